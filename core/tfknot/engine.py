@@ -1,0 +1,95 @@
+"""Which engine is modelled, and the table of how engines and versions differ."""
+
+import re
+from functools import cache
+from typing import Literal
+
+from msgspec import Struct
+
+from tfknot.errors import InputError
+
+EngineName = Literal["terraform", "opentofu"]
+Version = tuple[int, int, int]
+
+_NEWEST: Version = (9999, 0, 0)
+_VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?")
+_NAMES: dict[str, EngineName] = {
+    "terraform": "terraform",
+    "tf": "terraform",
+    "opentofu": "opentofu",
+    "tofu": "opentofu",
+}
+
+
+class Engine(Struct, frozen=True):
+    name: EngineName = "terraform"
+    version: str | None = None
+    """None where the input does not say; the newest behaviour is then assumed."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Engine":
+        """Read `terraform@1.10.3`, `opentofu@1.11` or a bare name."""
+        name, _, version = text.strip().lower().replace(" ", "@", 1).partition("@")
+        if name not in _NAMES or (version and not _VERSION.match(version)):
+            raise InputError(f"{text!r} is not an engine: write it like terraform@1.10.3 or opentofu@1.11.5")
+        return cls.of(_NAMES[name], version)
+
+    @classmethod
+    def of(cls, name: EngineName, version: object) -> "Engine":
+        """Keep only the numbers of a version that came from a file."""
+        match = _VERSION.match(version) if isinstance(version, str) else None
+        return cls(name, match[0].removeprefix("v") if match else None)
+
+    @property
+    def numbers(self) -> Version:
+        match = _VERSION.match(self.version or "")
+        # A version without its patch number stands for the last release of that series.
+        return (int(match[1]), int(match[2]), int(match[3] or 99)) if match else _NEWEST
+
+    @property
+    def command(self) -> str:
+        return "tofu" if self.name == "opentofu" else "terraform"
+
+    @property
+    def behaviour(self) -> "Behaviour":
+        return _behaviour(self)
+
+    def __str__(self) -> str:
+        return f"{'OpenTofu' if self.name == 'opentofu' else 'Terraform'} {self.version or ''}".strip()
+
+
+class Behaviour(Struct, frozen=True, kw_only=True):
+    destroy_provisioners_refer: bool
+    """A destroy-time provisioner's references are edges from the destroy node."""
+    values_wait_for_destroys: bool
+    """In a full destroy, an output or local waits for the destruction of what it reads."""
+    removed_objects_keep_flag: bool
+    """A removed object is destroyed with its stored create_before_destroy flag."""
+    refresh_rewrites_dependencies: bool
+    """An unchanged object's stored dependencies are replaced by the configured ones."""
+    unchanged_get_destroy_edges: bool
+    cross_provider_check: Literal["none", "whole-graph", "walk"]
+    """How a destroy edge between two provider configurations is tested before it is kept."""
+    forget_is_ordered: bool
+    """A forget node gets the edges of a destroy node."""
+    removed_dependents_force_flag: bool
+    """A removed create_before_destroy object passes its flag on to its stored dependencies."""
+    validations_are_nodes: bool
+
+
+@cache
+def _behaviour(engine: Engine) -> Behaviour:
+    tofu = engine.name == "opentofu"
+    # OpenTofu forked from Terraform 1.5.
+    version = (1, 5, 7) if tofu else engine.numbers
+    return Behaviour(
+        destroy_provisioners_refer=version < (0, 13, 0),
+        values_wait_for_destroys=version < (0, 13, 0),
+        removed_objects_keep_flag=version >= (0, 13, 0),
+        refresh_rewrites_dependencies=version >= (0, 14, 0),
+        unchanged_get_destroy_edges=(1, 3, 0) <= version <= (1, 3, 3),
+        cross_provider_check="none" if version < (1, 3, 2) else "whole-graph" if version < (1, 11, 0) else "walk",
+        forget_is_ordered=not tofu,
+        removed_dependents_force_flag=(1, 16, 0) <= version < _NEWEST,
+        validations_are_nodes=tofu or version >= (1, 9, 0),
+    )

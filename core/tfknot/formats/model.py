@@ -1,0 +1,192 @@
+"""What is left of a state, plan or configuration once every attribute value is dropped.
+
+Services store this model (`Artifact.to_bytes`): add fields, with defaults, and never change one.
+"""
+
+import zlib
+from typing import Literal, NewType
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+
+Block = NewType("Block", str)
+"""A resource block's address, with no instance keys: `module.a.aws_vpc.main`."""
+
+Key = int | str | None
+Kind = Literal["state", "state-json", "plan", "plan-json", "configuration"]
+Action = Literal[
+    "no-op", "create", "read", "update", "delete", "delete-create", "create-delete", "forget", "create-forget"
+]
+Via = Literal[
+    "value",
+    "depends_on",
+    "count",
+    "for_each",
+    "provisioner",
+    "destroy-provisioner",
+    "condition",
+    "replace_triggered_by",
+    "validation",
+    "import",
+]
+DeclarationKind = Literal["resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check"]
+
+
+class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Objects of one resource, in one module instance, that differ only in their key."""
+
+    block: Block
+    module: str
+    """The module instance, with its keys; empty for the root."""
+    provider: str
+    keys: tuple[Key, ...]
+    dependencies: tuple[Block, ...] = ()
+    managed: bool = True
+    create_before_destroy: bool = False
+    tainted: bool = False
+    deposed: str = ""
+
+
+class State(Struct, frozen=True, omit_defaults=True):
+    objects: tuple[Objects, ...] = ()
+    lineage: str | None = None
+    serial: int | None = None
+    complete: bool = True
+    """False for `show -json`, which drops provider aliases and create_before_destroy flags."""
+    places: dict[str, tuple[int, int]] = {}
+    """For each provider configuration, a number for its account and one for its region; 0 where unknown."""
+
+
+class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
+    target: str
+    """Relative to the module: `aws_vpc.main`, `data.aws_region.here`, `var.name`, `local.name` or `module.name`."""
+    key: Key = None
+    """A literal index straight after the target."""
+    path: tuple[str, ...] = ()
+    """The attribute names that follow."""
+    dynamic: bool = False
+    """A splat or a computed index comes before `path`, so the engine sees only the target."""
+    into: tuple[str, ...] = ()
+    """The argument, and the fields within it, that receive the value."""
+    whole: bool = False
+    """The reference is the entire expression at `into`."""
+    via: Via = "value"
+    file: str = ""
+    line: int = 0
+
+
+class Declaration(Struct, frozen=True, omit_defaults=True):
+    kind: DeclarationKind
+    name: str
+    """As references spell it; also `output.name`, `check.name` and `provider.aws.west`."""
+    file: str = ""
+    line: int = 0
+    references: tuple[Reference, ...] = ()
+    provider: str = ""
+    """A resource's provider configuration, by its local name: `aws` or `aws.west`."""
+    passed_providers: dict[str, str] | None = None
+    """A module call's `providers` argument."""
+    arguments: tuple[str, ...] = ()
+    """The names of the arguments and nested blocks that are set."""
+    repetition: Literal["", "count", "for_each"] = ""
+    create_before_destroy: bool = False
+    ignore_changes: tuple[str, ...] = ()
+    """Attribute names, or `*` for all."""
+    has_conditions: bool = False
+    check: str = ""
+    """The check block that holds this data source."""
+    place: tuple[int, int] = (0, 0)
+    """A provider's literal account and region, numbered as in `State.places`."""
+
+
+class Module(Struct, frozen=True, omit_defaults=True):
+    declarations: dict[str, Declaration] = {}
+    provider_sources: dict[str, str] = {}
+    moves: tuple[tuple[str, str], ...] = ()
+    forgotten: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that keep the real object."""
+
+
+class Configuration(Struct, frozen=True, omit_defaults=True):
+    modules: dict[str, Module] = {}
+    """By module path (`module.a.module.b`; empty for the root). A call with no entry is not installed."""
+    complete: bool = True
+    """False for plan JSON, which drops locals, lifecycle blocks and dynamic blocks."""
+
+
+class ForcingAttribute(Struct, frozen=True):
+    path: tuple[str, ...]
+    unknown: bool
+    """Its new value is not known until apply."""
+
+
+class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
+    block: Block
+    module: str
+    key: Key
+    action: Action
+    provider: str
+    managed: bool = True
+    deposed: str = ""
+    reason: str = ""
+    """As plan JSON spells `action_reason`."""
+    forcing: tuple[ForcingAttribute, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """Top-level attributes that hold something unknown."""
+    known_change: bool = False
+    """An update changes an attribute to a value that is already known."""
+
+
+class Backend(Struct, frozen=True):
+    """Where the S3 backend keeps a plan's state."""
+
+    bucket: str
+    key: str
+    workspace: str = "default"
+    workspace_key_prefix: str = "env:"
+
+    @property
+    def state_key(self) -> str:
+        if self.workspace in ("", "default"):
+            return self.key
+        return "/".join(part for part in (self.workspace_key_prefix.strip("/"), self.workspace, self.key) if part)
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    changes: tuple[ResourceChange, ...] = ()
+    mode: Literal["normal", "destroy", "refresh-only"] = "normal"
+    errored: bool = False
+    targets: tuple[str, ...] = ()
+    backend: Backend | None = None
+    timestamp: str | None = None
+    """RFC 3339."""
+    previous_state: State | None = None
+    """The state before the plan's refresh."""
+
+
+class Artifact(Struct, frozen=True):
+    kind: Kind
+    engine: Engine
+    state: State | None = None
+    """For a plan, the refreshed state that it starts from."""
+    configuration: Configuration | None = None
+    plan: Plan | None = None
+
+    def to_bytes(self) -> bytes:
+        return _STORED_FORMAT + zlib.compress(msgspec.msgpack.encode(self), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Artifact":
+        """Open what `to_bytes` wrote. Not for untrusted input."""
+        if not data.startswith(_STORED_FORMAT):
+            raise InputError("this stored artifact was written by a newer tfknot, or is damaged")
+        return msgspec.msgpack.decode(zlib.decompress(data[len(_STORED_FORMAT) :]), type=cls)
+
+    def configuration_only(self) -> "Artifact":
+        return Artifact("configuration", self.engine, configuration=self.configuration)
+
+
+_STORED_FORMAT = b"tfknot1\n"

@@ -1,0 +1,1 @@
+"""Dependency graphs as the engine builds them, what-ifs, and what they cost."""

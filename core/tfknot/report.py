@@ -1,0 +1,161 @@
+"""The typed report. Its JSON form is a public format: add fields, with defaults, and never change one."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.engine import Engine
+
+Severity = Literal["info", "warning", "critical"]
+Verdict = Literal["yes", "no", "maybe", "unknown"]
+Evidence = Literal["state", "configuration", "changes", "log"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+RULES = (
+    "cycle",
+    "cycle-risk",
+    "provider-on-resource",
+    "destroy-provisioner-reference",
+    "stale-dependency",
+    "slow-plan",
+    "deferred-replace",
+    "deferred-read-risk",
+    "growth",
+)
+
+
+def finding_id(rule: str, *cause: str) -> str:
+    """Name a finding by its root cause, so that the id outlives changing counts. Unique within one workspace."""
+    digest = hashlib.sha256("\0".join(cause).encode(errors="replace")).hexdigest()
+    return f"{rule}-{digest[:12]}"
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """One step of a loop or a chain. In a loop, `source` waits for `target`."""
+
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+    reason: str
+    origin: str = ""
+    """A file and line, or "stored in state"."""
+
+
+class Step(Struct, frozen=True):
+    """One change of a scenario."""
+
+    action: Literal["update", "replace", "remove", "destroy"]
+    address: str
+
+
+class Fix(Struct, frozen=True, kw_only=True):
+    kind: str
+    summary: str
+    simulated: bool = False
+    effect: str = "Not simulated."
+    addresses: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Quoted for a POSIX shell, to be run in order."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    rule: str
+    severity: Severity
+    summary: str
+    """What is wrong, in one sentence."""
+    why: str = ""
+    addresses: tuple[str, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    """Least invasive first."""
+    pattern: str | None = None
+    loop: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
+    scenario: tuple[Step, ...] | msgspec.UnsetType = msgspec.UNSET
+    chain: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
+    """Cause to effect, for findings that are not about a loop. Like `loop` and `scenario`, falsy where absent."""
+    assumes: str | None = None
+
+    def reaches(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+
+
+class GraphSize(Struct, frozen=True, kw_only=True):
+    resources: int = 0
+    instances: int = 0
+    edges: int = 0
+    cross_provider_edges: int = 0
+    cross_alias_edges: int = 0
+
+
+class Pair(Struct, frozen=True, kw_only=True):
+    """The edges between two blocks, two modules or two provider configurations."""
+
+    dependent: str
+    dependency: str
+    edges: int
+    cross_provider_edges: int = 0
+    cross_alias_edges: int = 0
+
+
+class Contributors(Struct, frozen=True, kw_only=True):
+    """The heaviest pairs, those that cross providers first."""
+
+    blocks: tuple[Pair, ...] = ()
+    modules: tuple[Pair, ...] = ()
+    providers: tuple[Pair, ...] = ()
+
+
+class WorstCase(Struct, frozen=True, kw_only=True):
+    replace: str
+    instances: int
+    destroy_edges: int
+    cross_provider_checks: int
+    estimated_seconds: float
+    extrapolated: bool = False
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    instances: int
+    destroy_edges: int
+    cross_provider_checks: int
+    estimated_seconds: float
+    extrapolated: bool = False
+    cycle: Verdict
+    deferred_reads: tuple[str, ...] = ()
+    assumes: str | None = None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    engine: Engine
+    evidence: tuple[Evidence, ...]
+    graph: GraphSize
+    worst_case: WorstCase | None = None
+    change: Change | None = None
+    findings: tuple[Finding, ...] = ()
+    """The most severe first."""
+    contributors: Contributors = Contributors()
+    configuration_age_seconds: float | None = None
+    """Set where the configuration was kept from an earlier plan."""
+    notes: tuple[str, ...] = ()
+    """What the evidence could not show, and where a search stopped early."""
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = msgspec.json.decode(self.to_json())
+        return document
+
+    @classmethod
+    def from_json(cls, data: bytes | str) -> "Report":
+        return msgspec.json.decode(data, type=cls)
+
+
+class BlockSize(Struct, frozen=True, array_like=True):
+    """A block's instances, and the edges from them to their dependencies."""
+
+    instances: int
+    edges: int
+    cross_alias_edges: int

@@ -1,0 +1,1 @@
+"""What people and machines talk to: the CLI, the HTTP API, metrics and pages."""

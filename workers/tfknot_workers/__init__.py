@@ -1,0 +1,1 @@
+"""What runs unattended: settings, sources, jobs, queues, the store and notifications."""
