@@ -1,0 +1,103 @@
+"""AWS clients for a source, and their errors in plain words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+import botocore.session
+from botocore import exceptions
+from botocore.config import Config
+from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
+from botocore.utils import parse_timestamp
+from urllib3.exceptions import HTTPError
+
+from tfknot_workers.settings import SourceSettings
+from tfknot_workers.sources.base import SourceError
+
+EXPIRED = ("ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId")
+_CONFIG = Config(
+    retries={"mode": "standard", "total_max_attempts": 3},
+    connect_timeout=5,
+    read_timeout=30,
+    user_agent_extra="tfknot",
+)
+_ADVICE = {
+    "NoSuchBucket": "the bucket does not exist; check its name, region and endpoint",
+    "PermanentRedirect": "the bucket is in another region; set the source's region",
+    "AuthorizationHeaderMalformed": "the bucket is in another region; set the source's region",
+    "InvalidAccessKeyId": "the access key is not known",
+    "SignatureDoesNotMatch": "the secret key is wrong",
+    "ExpiredToken": "the credentials have expired",
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "SlowDown": "S3 is throttling requests",
+}
+
+
+class DeniedError(SourceError):
+    pass
+
+
+def client(source: SourceSettings, service: Literal["s3", "kms"]) -> Any:
+    session = botocore.session.Session(profile=source.profile)
+    if source.region:
+        session.set_config_variable("region", source.region)
+    if source.role_arn:
+        session = _assuming(session, source.role_arn, source)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
+    return session.create_client(service, endpoint_url=source.endpoint_url if service == "s3" else None, config=_CONFIG)
+
+
+def _assuming(base: botocore.session.Session, role_arn: str, source: SourceSettings) -> botocore.session.Session:
+    if not (credentials := base.get_credentials()):
+        raise exceptions.NoCredentialsError
+
+    def sts(*arguments: Any, **options: Any) -> Any:
+        # An S3-compatible server, such as MinIO, answers STS calls at the same address.
+        own_endpoint = source.endpoint_url if ".amazonaws." not in (source.endpoint_url or "") else None
+        return base.create_client(*arguments, **options, endpoint_url=own_endpoint, config=_CONFIG)
+
+    extra = {"RoleSessionName": "tfknot"} | ({"ExternalId": source.external_id} if source.external_id else {})
+    fetcher = AssumeRoleCredentialFetcher(sts, credentials, role_arn, extra_args=extra)
+    session = botocore.session.Session(profile=source.profile)
+    session.set_config_variable("region", base.get_config_variable("region"))
+    # botocore has no public way to give a session credentials that refresh.
+    session._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")  # type: ignore[attr-defined]
+    return session
+
+
+def _timestamp(text: str) -> datetime:
+    """botocore's general parser takes half the time of a listing."""
+    try:
+        return datetime.fromisoformat(text) if text.endswith("Z") else parsedate_to_datetime(text)
+    except (AttributeError, ValueError):
+        return parse_timestamp(text)
+
+
+def error_code(error: exceptions.ClientError) -> str:
+    return str(error.response.get("Error", {}).get("Code", ""))
+
+
+@contextmanager
+def translated(permission: str, resource: str) -> Iterator[None]:
+    """Turn boto's errors into a SourceError that names what to mend. The server's own words are left out."""
+    try:
+        yield
+    except exceptions.ClientError as error:
+        code = error_code(error)
+        if error.operation_name.startswith("AssumeRole"):
+            raise SourceError(
+                f"cannot assume the role ({code}): check sts:AssumeRole, the role's trust policy and external_id"
+            ) from error
+        if code in ("AccessDenied", "AccessDeniedException", "403", "AllAccessDisabled"):
+            if "kms:Decrypt" in str(error):
+                permission, resource = "kms:Decrypt", f"the KMS key of {resource}"
+            raise DeniedError(f"access denied: allow {permission} on {resource}") from error
+        raise SourceError(
+            f"{permission} on {resource} failed: {_ADVICE.get(code, 'the server refused')} ({code})"
+        ) from error
+    except exceptions.NoCredentialsError as error:
+        raise SourceError("no AWS credentials: set AWS_PROFILE or the access key variables, or use a role") from error
+    except (exceptions.BotoCoreError, HTTPError) as error:
+        raise SourceError(f"{permission} on {resource} failed: {error}") from error

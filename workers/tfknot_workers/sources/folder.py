@@ -1,0 +1,64 @@
+"""A local folder of states and plans."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfknot_workers.settings import SourceSettings
+from tfknot_workers.sources.base import Content, GoneError, Listed, SourceError, Version, read_if_artifact
+from tfknot_workers.sources.keys import keys_for
+from tfknot_workers.sources.layout import is_watched
+
+_SKIPPED_FOLDERS = {".git", ".terraform", ".terragrunt-cache", "lost+found", "node_modules"}
+
+
+class Folder:
+    def __init__(self, settings: SourceSettings) -> None:
+        self._settings = settings
+        self._root = Path(settings.url)
+        self.keys = keys_for(settings)
+
+    def pages(self) -> Iterator[list[Listed]]:
+        errors: list[OSError] = []
+        listed = []
+        for folder, subfolders, names in os.walk(self._root, onerror=errors.append):
+            # Kubernetes keeps a mounted volume's real files under `..data`, and links to them.
+            subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS and name[:2] != ".."]
+            for name in names:
+                try:
+                    listed += self._entry(Path(folder, name))
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    errors.append(error)
+        yield listed
+        if errors:
+            raise SourceError(f"cannot list {errors[0].filename}: {errors[0].strerror}")
+
+    def _entry(self, path: Path) -> list[Listed]:
+        key = path.relative_to(self._root).as_posix()
+        if not is_watched(self._settings, key) or not stat.S_ISREG((status := path.stat()).st_mode):
+            return []
+        token = f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
+        return [Listed(os.fsencode(key).decode(errors="backslashreplace"), token, status.st_size, status.st_mtime)]
+
+    def get(self, key: str, max_size: int, version_id: str | None = None) -> Content:
+        try:
+            with self._path(key).open("rb") as file:
+                status = os.fstat(file.fileno())
+                return Content(read_if_artifact(file.read, status.st_size, max_size), status.st_mtime)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self._root.is_dir():
+                raise GoneError from None
+            raise SourceError(f"cannot read {self._root / key}: {error.strerror}") from None
+
+    def _path(self, key: str) -> Path:
+        if "\\x" in key and not (self._root / key).exists():
+            # A name that is not UTF-8 was listed with its odd bytes spelled out.
+            key = os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), key.encode()))
+        return self._root / key
+
+    def versions(self, key: str) -> Iterator[Version]:
+        return iter(())

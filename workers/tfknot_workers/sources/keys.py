@@ -1,0 +1,34 @@
+"""A source's ways to open what OpenTofu encrypted."""
+
+from functools import cache
+from typing import Any
+
+from tfknot.errors import EncryptedError
+from tfknot.options import Keys
+from tfknot_workers.settings import SourceSettings
+
+
+def keys_for(source: SourceSettings) -> Keys:
+    passphrases = tuple(passphrase.get_secret_value() for passphrase in source.passphrases)
+    if not source.kms:
+        return Keys(passphrases=passphrases)
+
+    from botocore.exceptions import ClientError
+
+    from tfknot_workers.sources import aws
+
+    @cache
+    def client() -> Any:
+        return aws.client(source, "kms")
+
+    def decrypt(wrapped: bytes) -> bytes:
+        with aws.translated("kms:Decrypt", "the state's key"):
+            try:
+                plain: bytes = client().decrypt(CiphertextBlob=wrapped)["Plaintext"]
+            except ClientError as error:
+                if aws.error_code(error) in ("InvalidCiphertextException", "IncorrectKeyException"):
+                    raise EncryptedError("it is encrypted, with a key that KMS in this region does not know") from None
+                raise
+        return plain
+
+    return Keys(passphrases=passphrases, kms_decrypt=decrypt)

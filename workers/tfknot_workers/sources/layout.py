@@ -1,0 +1,79 @@
+"""What a key's place in a source says about it."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Literal
+
+from tfknot_workers.settings import SourceSettings, matches
+from tfknot_workers.settings.model import PLACEHOLDER
+
+_NEVER = re.compile(r"(\.tflock|\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
+_PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
+_STATE_NAME = re.compile(r"\.tfstate(\.(json|gz))*$")
+_ARCHIVE_NAME = re.compile(r"\.(zip|jar|tar|t?gz|whl)$")
+_BURRITO = re.compile(r"(^|/)layers/[^/]+/[^/]+/[^/]+/\d+/plan\.")
+_PULL_REQUEST = (
+    re.compile(r"(?:^|[/_.-])(?:pr|mr|pull)[/_-]?(\d+)(?=[/_.-])", re.IGNORECASE),
+    re.compile(r"/(\d{1,7})/([^/]+)/(?:.*/)?(?:[^/]*-)?\2\.(?:tfplan|json)$"),  # Atlantis
+    re.compile(r"(?:^|/)[^/]+-[^/]+?-(\d{1,7})-[^/]+\.tfplan$"),  # Digger
+)
+
+
+def is_watched(source: SourceSettings, key: str) -> bool:
+    if _NEVER.search(key):
+        return False
+    if not source.include and not source.exclude:
+        return True
+    spellings = {key, _relative(source, key)}
+    included = not source.include or any(matches(spelling, source.include) for spelling in spellings)
+    return included and not any(matches(spelling, source.exclude) for spelling in spellings)
+
+
+def split_workspace(source: SourceSettings, key: str) -> tuple[str, str]:
+    """The Terraform workspace's name, and the key as the backend block spells it."""
+    prefix = re.escape((source.workspace_key_prefix or "").strip("/"))
+    if prefix and (match := re.fullmatch(rf"(?:.*/)??{prefix}/([^/]+)/(.+)", key, re.DOTALL)):
+        return match[1], match[2]
+    local = re.search(r"(?:^|/)terraform\.tfstate\.d/([^/]+)/", key)
+    return local[1] if local else "default", key
+
+
+def _relative(source: SourceSettings, key: str) -> str:
+    return split_workspace(source, key)[1].removeprefix(f"{source.prefix}/")
+
+
+def kind_by_name(key: str) -> Literal["state", "plan", "archive"] | None:
+    """Only for an object that cannot be read; otherwise content decides."""
+    if _PLAN_NAME.search(key):
+        return "plan"
+    return "state" if _STATE_NAME.search(key) else "archive" if _ARCHIVE_NAME.search(key) else None
+
+
+def proposal(key: str) -> str:
+    """The pull request that a plan belongs to. Plans of different ones do not supersede each other."""
+    if _BURRITO.search(key):
+        return ""
+    return next((match[1] for pattern in _PULL_REQUEST if (match := pattern.search(key))), "")
+
+
+def stem(key: str) -> str:
+    """Equal for the binary and the JSON form of one plan."""
+    return re.sub(r"(\.(tfplan|json|bin|out|gz))+$", "", key)
+
+
+def state_for_plan(source: SourceSettings, key: str) -> tuple[str | None, str] | None:
+    """The source and key of a plan's state, by the `plan_keys` setting."""
+    for rule in source.plan_keys:
+        parts = PLACEHOLDER.split(rule.plan)
+        pattern = "".join("(.+)" if n % 2 else re.escape(part).replace(r"\*", "[^/]*") for n, part in enumerate(parts))
+        if match := re.fullmatch(pattern, key):
+            values = dict(zip(parts[1::2], match.groups(), strict=True))
+            state = PLACEHOLDER.split(rule.state)
+            return rule.source, "".join(values[part] if n % 2 else part for n, part in enumerate(state))
+    return None
+
+
+def terragrunt_state(source: SourceSettings, key: str) -> str | None:
+    """Terragrunt keeps a unit's plan and, by its usual backend block, its state under the unit's path."""
+    path = PurePosixPath(_relative(source, key))
+    return str(path.with_name("terraform.tfstate")) if path.name in ("tfplan.json", "tfplan.tfplan") else None

@@ -1,0 +1,48 @@
+"""Lets one replica at a time poll the sources and send the alerts."""
+
+import time
+import uuid
+
+from sqlalchemy import Connection, delete, select
+
+from tfknot_workers.store.database import Database, upsert
+from tfknot_workers.store.tables import leases
+
+_NAME = "watcher"
+
+
+class LeaseLostError(Exception):
+    """Another replica has taken over."""
+
+
+class Lease:
+    def __init__(self, database: Database, seconds: float) -> None:
+        self._database = database
+        self._seconds = seconds
+        self._holder = uuid.uuid4().hex
+        self._held_until = 0.0
+
+    @property
+    def held(self) -> bool:
+        return time.time() < self._held_until
+
+    def renew(self) -> None:
+        """Keep the lease, or take it if it is free."""
+        with self._database.write() as connection:
+            now = time.time()
+            row = connection.execute(select(leases).where(leases.c.name == _NAME)).first()
+            if row and row.holder != self._holder and row.expires_at > now:
+                self._held_until = 0
+                return
+            upsert(connection, leases, [{"name": _NAME, "holder": self._holder, "expires_at": now + self._seconds}])
+        self._held_until = now + self._seconds
+
+    def confirm(self, connection: Connection) -> None:
+        """Call inside a write, so that a replica that stalled cannot record an old listing."""
+        if connection.scalar(select(leases.c.holder).where(leases.c.name == _NAME)) != self._holder:
+            raise LeaseLostError
+
+    def release(self) -> None:
+        self._held_until = 0
+        with self._database.write() as connection:
+            connection.execute(delete(leases).where(leases.c.holder == self._holder))

@@ -1,0 +1,156 @@
+"""The list of owed jobs. A worker claims some, renews its claim while it works, and settles them with their results.
+
+A claim that lapses makes its jobs due again, so nothing depends on a queue or on any process staying alive.
+"""
+
+import time
+import uuid
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, case, delete, func, select, update
+
+from tfknot.options import MIB
+from tfknot_workers.store import tallies
+from tfknot_workers.store.database import Database, insert_or
+from tfknot_workers.store.tables import jobs
+
+Kind = Literal["read", "reassess", "history", "analysis"]
+
+# Small jobs share a claim and a commit; at thousands of small states, transactions would otherwise cost the most.
+_BATCH_JOBS = 50
+_BATCH_BYTES = 8 * MIB
+_LONGEST_WAIT = 900
+_J = jobs.c
+
+
+class Priority(IntEnum):
+    REQUEST = 0
+    CHANGE = 1
+    SCAN = 2
+    BACKFILL = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: Kind
+    subject: str
+    source: str = ""
+    size: int = 0
+    priority: int = Priority.CHANGE
+    quiet: bool = False
+    attempts: int = 0
+    failures: int = 0
+    error: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.subject}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    token: str
+    jobs: Sequence[Job]
+
+
+def owe(connection: Connection, owed: Iterable[Job]) -> None:
+    """Make the jobs due now, with a clean record. One that is running will run once more."""
+    now = time.time()
+    rows = {job.id: vars(job) | {"id": job.id, "due_at": now, "priority": int(job.priority)} for job in owed}
+    if not rows:
+        return
+    statement = insert_or(connection, jobs)
+    new = statement.excluded
+    changes = {
+        "again": True,
+        "due_at": case((_J.claim.is_(None), new.due_at), else_=_J.due_at),
+        "priority": case((new.priority < _J.priority, new.priority), else_=_J.priority),
+        "size": new.size,
+        "attempts": 0,
+        "failures": 0,
+    }
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=changes), list(rows.values()))
+
+
+def count_due(database: Database, at_most: int) -> int:
+    due = select(_J.id).where(_J.due_at <= time.time()).limit(at_most).subquery()
+    with database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(due)) or 0
+
+
+def claim(database: Database, worker: str, lease_seconds: float) -> Claim | None:
+    if not count_due(database, 1):
+        return None
+    with database.write() as connection:
+        now = time.time()
+        columns = [_J[field.name] for field in fields(Job)]
+        due = select(*columns, _J.claim).where(_J.due_at <= now).order_by(_J.priority, _J.due_at).limit(_BATCH_JOBS)
+        rows = connection.execute(due).all()
+        if not (batch := _batch([Job(*row[:-1]) for row in rows])):
+            return None
+        token = f"{worker}/{uuid.uuid4().hex}"
+        claimed = {"claim": token, "due_at": now + lease_seconds, "again": False, "attempts": _J.attempts + 1}
+        connection.execute(update(jobs).where(_J.id.in_([job.id for job in batch])).values(claimed))
+        tallies.add(connection, {("jobs", "crashed"): sum(1 for row in rows[: len(batch)] if row.claim)})
+    return Claim(token, batch)
+
+
+def _batch(due: Sequence[Job]) -> list[Job]:
+    batch = list(due[:1])
+    size = sum(job.size for job in batch)
+    for job in due[1:]:
+        size += job.size
+        # A job that was in a crash, or whose source is failing, runs alone: it then harms and delays no other.
+        suspect = any(each.attempts or each.failures for each in (job, batch[0]))
+        if suspect or size > _BATCH_BYTES or job.priority != batch[0].priority or job.priority == Priority.REQUEST:
+            break
+        batch.append(job)
+    return batch
+
+
+def renew(database: Database, token: str, lease_seconds: float) -> None:
+    with database.write() as connection:
+        connection.execute(update(jobs).where(_J.claim == token).values(due_at=time.time() + lease_seconds))
+
+
+def still_held(connection: Connection, token: str) -> dict[str, bool]:
+    """The jobs that the claim still holds, each with whether it is owed again. Results of any other are stale."""
+    return {row.id: row.again for row in connection.execute(select(_J.id, _J.again).where(_J.claim == token))}
+
+
+def finish(connection: Connection, ids: Collection[str]) -> None:
+    connection.execute(delete(jobs).where(_J.id.in_(ids), ~_J.again))
+    # What is left was owed again by a change that came after the first reading.
+    fresh = {"claim": None, "due_at": time.time(), "attempts": 0, "failures": 0, "quiet": False, "error": None}
+    connection.execute(update(jobs).where(_J.id.in_(ids)).values(fresh))
+
+
+def postpone(connection: Connection, job: Job, error: str) -> None:
+    now = time.time()
+    due_at = case((_J.again, now), else_=now + min(_LONGEST_WAIT, 1.5 ** min(job.failures, 20)))
+    values = {"claim": None, "due_at": due_at, "attempts": 0, "failures": job.failures + 1, "error": error}
+    connection.execute(update(jobs).where(_J.id == job.id).values(values))
+
+
+def set_aside(connection: Connection, job: Job, error: str) -> None:
+    due_at = case((_J.again, time.time()), else_=None)
+    connection.execute(update(jobs).where(_J.id == job.id).values(claim=None, due_at=due_at, error=error))
+
+
+def blame(connection: Connection, which: ColumnElement[bool], error: str) -> None:
+    """Make jobs due again after a crash. The attempt counts."""
+    result = connection.execute(update(jobs).where(which).values(claim=None, due_at=time.time(), error=error))
+    tallies.add(connection, {("jobs", "crashed"): result.rowcount})
+
+
+def give_back(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Make jobs due again through no fault of theirs. The attempt does not count."""
+    attempts = case((_J.attempts > 0, _J.attempts - 1), else_=0)
+    connection.execute(update(jobs).where(which).values(claim=None, due_at=time.time(), attempts=attempts))
+
+
+def held_by(worker: str) -> ColumnElement[bool]:
+    return _J.claim.startswith(f"{worker}/", autoescape=True)

@@ -1,0 +1,29 @@
+"""Counters that live in the database, so that every replica exports the same ones."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, select
+
+from tfknot_workers.store.database import insert_or, upsert
+from tfknot_workers.store.tables import tallies
+
+DURATION_BUCKETS = (0.01, 0.1, 1.0, 10.0, 60.0, 600.0, float("inf"))
+
+
+def add(connection: Connection, amounts: Mapping[tuple[str, str], float]) -> None:
+    if rows := [{"name": name, "label": label, "value": value} for (name, label), value in amounts.items() if value]:
+        statement = insert_or(connection, tallies)
+        total = {"value": tallies.c.value + statement.excluded.value}
+        connection.execute(statement.on_conflict_do_update(index_elements=["name", "label"], set_=total), rows)
+
+
+def read(connection: Connection) -> dict[tuple[str, str], float]:
+    return {(row.name, row.label): row.value for row in connection.execute(select(tallies))}
+
+
+def last_run(connection: Connection, chore: str) -> float | None:
+    return connection.scalar(select(tallies.c.value).where(tallies.c.name == "last_run", tallies.c.label == chore))
+
+
+def record_run(connection: Connection, chore: str, now: float) -> None:
+    upsert(connection, tallies, [{"name": "last_run", "label": chore, "value": now}])
