@@ -1,0 +1,100 @@
+# Every replica exports the same series, so each rule takes `max by` first.
+# The chart rewrites the job selector and the address in the links.
+groups:
+  - name: tfknot-workspaces
+    rules:
+      - alert: TfknotCriticalFinding
+        expr: max by (job, namespace, source, workspace) (tfknot_workspace_findings{job="tfknot", severity="critical"}) > 0
+        for: 15m
+        # A workspace that will fail at its next change is no reason to wake someone.
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workspace }} has a critical finding"
+          description: A plan or an apply of this workspace is likely to stall or fail. Its page says why, and what to change.
+          workspace_url: &workspace http://localhost:9787/goto?source={{ urlquery $labels.source }}&workspace={{ urlquery $labels.workspace }}
+          runbook_url: http://localhost:9787/runbook#tfknotcriticalfinding
+
+      - alert: TfknotBudgetRunningOut
+        # Only with an open warning, so that silences and ignored rules hold here too.
+        expr: |
+          (min by (job, namespace, source, workspace) (
+            tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot"} - time() > 0
+          ) < 14 * 86400)
+          and on (job, namespace, source, workspace) tfknot_workspace_findings{job="tfknot", severity="warning"} > 0
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.workspace }} passes a budget within two weeks"
+          description: At its present growth this workspace passes a budget for edges or for planning time. Its page names the blocks that grow.
+          workspace_url: *workspace
+          runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
+
+  - name: tfknot-health
+    rules:
+      - alert: TfknotDown
+        expr: absent(up{job="tfknot"} == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus reaches no tfknot replica
+          description: No workspace is watched, and its other alerts cannot fire. Read the logs of the pod or process, where a wrong setting is named on the last line.
+          runbook_url: http://localhost:9787/runbook#tfknotdown
+
+      - alert: TfknotDatabaseDown
+        expr: max by (job, namespace) (tfknot_database_up{job="tfknot"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: tfknot cannot reach its database
+          description: Nothing is analysed or sent until it is back. `tfknot check` names the cause.
+          runbook_url: http://localhost:9787/runbook#tfknotdatabasedown
+
+      - alert: TfknotSourceStale
+        expr: |
+          time() - max by (job, namespace, source) (tfknot_source_last_success_timestamp_seconds{job="tfknot"})
+          > on (job, namespace) group_left () 600 + 3 * max by (job, namespace) (tfknot_poll_interval_seconds{job="tfknot"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.source }} is not being read"
+          description: No recent poll listed the whole source, so its figures are old. `tfknot check` names the missing permission.
+          runbook_url: http://localhost:9787/runbook#tfknotsourcestale
+
+      - alert: TfknotUnreadableObjects
+        expr: max by (job, namespace, source) (tfknot_source_unreadable_objects{job="tfknot"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.source }} holds states or plans that cannot be read"
+          description: The Sources page lists each with its cause. Their workspaces keep their last good figures.
+          runbook_url: http://localhost:9787/runbook#tfknotunreadableobjects
+
+      - alert: TfknotJobsStuck
+        # A long queue that moves, as in a first scan, is no fault.
+        expr: |
+          time() - max by (job, namespace) (tfknot_jobs_oldest_due_timestamp_seconds{job="tfknot"}) > 900
+          unless max by (job, namespace) (increase(tfknot_jobs_total{job="tfknot", outcome="done"}[15m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: tfknot's jobs wait, and none finishes
+          description: New states and plans are not analysed. Look at the workers and the broker.
+          runbook_url: http://localhost:9787/runbook#tfknotjobsstuck
+
+      - alert: TfknotJobsSetAside
+        expr: max by (job, namespace) (tfknot_jobs_set_aside{job="tfknot"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: tfknot gave up on an object
+          description: Its job kept crashing, or running out of time or memory. The Sources page names it.
+          runbook_url: http://localhost:9787/runbook#tfknotjobssetaside
+
+      - alert: TfknotSlackUndelivered
+        expr: time() - max by (job, namespace) (tfknot_alerts_oldest_undelivered_timestamp_seconds{job="tfknot"}) > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: tfknot's messages do not reach Slack
+          description: They wait in the outbox and none is lost. `tfknot check` tries each webhook and channel.
+          runbook_url: http://localhost:9787/runbook#tfknotslackundelivered

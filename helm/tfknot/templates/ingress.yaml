@@ -1,0 +1,33 @@
+{{- with .Values.ingress }}
+{{- if .enabled }}
+{{- $prefix := include "tfknot.pathPrefix" $ }}
+{{- /* Each route by name, so that /metrics, which needs no token and lists every workspace, stays inside. */}}
+{{- $paths := dict (printf "%s/" $prefix) "Exact" }}
+{{- if $prefix }}{{ $_ := set $paths $prefix "Exact" }}{{ end }}
+{{- range list "api" "analyses" "goto" "healthz" "plans" "rules" "runbook" "sign-in" "sign-out" "silences" "sources" "workspaces" }}
+{{- $_ := set $paths (printf "%s/%s" $prefix .) "Prefix" }}
+{{- end }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+{{ include "tfknot.metadata" (dict "root" $ "annotations" .annotations) }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ . }}
+  {{- end }}
+  {{- if .tlsSecret }}
+  tls:
+    - hosts: [{{ quote .host }}]
+      secretName: {{ quote .tlsSecret }}
+  {{- end }}
+  rules:
+    - host: {{ quote .host }}
+      http:
+        paths:
+          {{- range $path, $type := $paths }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
+            backend:
+              service: {name: {{ include "tfknot.fullname" $ }}, port: {name: http}}
+          {{- end }}
+{{- end }}
+{{- end }}
