@@ -15,6 +15,12 @@ class Load(Struct, frozen=True, kw_only=True):
     chained_edges: int = 0
     """Destroy edges whose dependent has changing dependents of its own, so that searches go on past it."""
     chained_checks: int = 0
+    skipped_edges: int = 0
+    """Pairs that would be destroy edges, did they not lie in different instances of one module."""
+    walked_edges: int = 0
+    """Summed over the checks: the edges between destroy nodes that the check's dependent waits for."""
+    blocks: int = 0
+    """Resource blocks in the whole workspace, changing or not."""
 
 
 class Estimate(Struct, frozen=True):
