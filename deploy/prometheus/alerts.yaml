@@ -1,0 +1,1 @@
+../../helm/tfknot/rules/alerts.yaml

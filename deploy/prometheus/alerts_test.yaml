@@ -1,0 +1,222 @@
+# promtool test rules deploy/prometheus/alerts_test.yaml
+rule_files: [../../helm/tfknot/rules/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: A critical finding fires once with two replicas, and a warning never
+    interval: 1m
+    input_series:
+      - series: 'tfknot_workspace_findings{job="tfknot", instance="a", source="s3://states", workspace="env:/a&b/iam", severity="critical"}'
+        values: 0x10 1x30 0x10
+      - series: 'tfknot_workspace_findings{job="tfknot", instance="b", source="s3://states", workspace="env:/a&b/iam", severity="critical"}'
+        values: 0x10 1x30 0x10
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="dns", severity="warning"}'
+        values: 3x50
+    alert_rule_test:
+      - {eval_time: 20m, alertname: TfknotCriticalFinding, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TfknotCriticalFinding
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "s3://states", workspace: "env:/a&b/iam", severity: "warning"}
+            exp_annotations:
+              summary: env:/a&b/iam has a critical finding
+              description: A plan or an apply of this workspace is likely to stall or fail. Its page says why, and what to change.
+              workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=env%3A%2Fa%26b%2Fiam
+              runbook_url: http://localhost:9787/runbook#tfknotcriticalfinding
+      - {eval_time: 45m, alertname: TfknotCriticalFinding, exp_alerts: []}
+
+  - name: A budget fires when it is near, and not when it is far, passed or silenced
+    interval: 1m
+    input_series:
+      - series: 'tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot", source="s3://states", workspace="env:/a&b/iam", measure="edges"}'
+        values: 864000x400
+      - series: 'tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot", source="s3://states", workspace="env:/a&b/iam", measure="cross_alias_edges"}'
+        values: 1x400
+      - series: 'tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot", source="s3://states", workspace="far"}'
+        values: 2592000x400
+      - series: 'tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot", source="s3://states", workspace="passed"}'
+        values: 1x400
+      - series: 'tfknot_workspace_budget_forecast_timestamp_seconds{job="tfknot", source="s3://states", workspace="silenced"}'
+        values: 864000x400
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="env:/a&b/iam", severity="warning"}'
+        values: 1x400
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="far", severity="warning"}'
+        values: 1x400
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="passed", severity="warning"}'
+        values: 1x400
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="silenced", severity="warning"}'
+        values: 0x400
+    alert_rule_test:
+      - {eval_time: 5h, alertname: TfknotBudgetRunningOut, exp_alerts: []}
+      - eval_time: 6h30m
+        alertname: TfknotBudgetRunningOut
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "s3://states", workspace: "env:/a&b/iam", severity: "info"}
+            exp_annotations:
+              summary: env:/a&b/iam passes a budget within two weeks
+              description: At its present growth this workspace passes a budget for edges or for planning time. Its page names the blocks that grow.
+              workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=env%3A%2Fa%26b%2Fiam
+              runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
+
+  - name: tfknot is down only when every replica is
+    interval: 1m
+    input_series:
+      - series: 'up{job="tfknot", instance="a"}'
+        values: 1x5 0x60
+      - series: 'up{job="tfknot", instance="b"}'
+        values: 1x30 0x35
+    alert_rule_test:
+      - {eval_time: 25m, alertname: TfknotDown, exp_alerts: []}
+      - {eval_time: 35m, alertname: TfknotDown, exp_alerts: []}
+      - eval_time: 45m
+        alertname: TfknotDown
+        exp_alerts:
+          - exp_labels: {severity: "critical"}
+            exp_annotations:
+              summary: Prometheus reaches no tfknot replica
+              description: No workspace is watched, and its other alerts cannot fire. Read the logs of the pod or process, where a wrong setting is named on the last line.
+              runbook_url: http://localhost:9787/runbook#tfknotdown
+
+  - name: tfknot is down when its target is gone
+    interval: 1m
+    input_series:
+      - series: 'up{job="tfknot", instance="a"}'
+        values: 1x5 stale
+    alert_rule_test:
+      - {eval_time: 10m, alertname: TfknotDown, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TfknotDown
+        exp_alerts:
+          - exp_labels: {severity: "critical"}
+            exp_annotations:
+              summary: Prometheus reaches no tfknot replica
+              description: No workspace is watched, and its other alerts cannot fire. Read the logs of the pod or process, where a wrong setting is named on the last line.
+              runbook_url: http://localhost:9787/runbook#tfknotdown
+
+  - name: A database restart is quiet, and an outage fires
+    interval: 1m
+    input_series:
+      - series: 'tfknot_database_up{job="tfknot", instance="a"}'
+        values: 1x5 0x2 1x10 0x20
+      - series: 'tfknot_database_up{job="tfknot", instance="b"}'
+        values: 1x5 0x2 1x10 0x20
+    alert_rule_test:
+      - {eval_time: 8m, alertname: TfknotDatabaseDown, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TfknotDatabaseDown
+        exp_alerts:
+          - exp_labels: {job: "tfknot", severity: "critical"}
+            exp_annotations:
+              summary: tfknot cannot reach its database
+              description: Nothing is analysed or sent until it is back. `tfknot check` names the cause.
+              runbook_url: http://localhost:9787/runbook#tfknotdatabasedown
+
+  - name: A source that stops answering fires, and its neighbour does not
+    interval: 1m
+    input_series:
+      - series: 'tfknot_source_last_success_timestamp_seconds{job="tfknot", source="s3://states"}'
+        values: 0+60x10 600x50
+      - series: 'tfknot_source_last_success_timestamp_seconds{job="tfknot", source="s3://fine"}'
+        values: 0+60x60
+      - series: 'tfknot_poll_interval_seconds{job="tfknot", instance="a"}'
+        values: 60x60
+      - series: 'tfknot_poll_interval_seconds{job="tfknot", instance="b"}'
+        values: 60x60
+    alert_rule_test:
+      - {eval_time: 30m, alertname: TfknotSourceStale, exp_alerts: []}
+      - eval_time: 45m
+        alertname: TfknotSourceStale
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "s3://states", severity: "warning"}
+            exp_annotations:
+              summary: s3://states is not being read
+              description: No recent poll listed the whole source, so its figures are old. `tfknot check` names the missing permission.
+              runbook_url: http://localhost:9787/runbook#tfknotsourcestale
+
+  - name: An hourly poll is not stale between polls
+    interval: 1m
+    input_series:
+      - series: 'tfknot_source_last_success_timestamp_seconds{job="tfknot", source="s3://states"}'
+        values: 0x59 3600x60
+      - series: 'tfknot_poll_interval_seconds{job="tfknot"}'
+        values: 3600x120
+    alert_rule_test:
+      - {eval_time: 59m, alertname: TfknotSourceStale, exp_alerts: []}
+      - {eval_time: 119m, alertname: TfknotSourceStale, exp_alerts: []}
+
+  - name: An object that stays unreadable fires
+    interval: 1m
+    input_series:
+      - series: 'tfknot_source_unreadable_objects{job="tfknot", source="s3://states"}'
+        values: 1x20 0x10 2x90
+    alert_rule_test:
+      - {eval_time: 20m, alertname: TfknotUnreadableObjects, exp_alerts: []}
+      - {eval_time: 80m, alertname: TfknotUnreadableObjects, exp_alerts: []}
+      - eval_time: 100m
+        alertname: TfknotUnreadableObjects
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "s3://states", severity: "info"}
+            exp_annotations:
+              summary: s3://states holds states or plans that cannot be read
+              description: The Sources page lists each with its cause. Their workspaces keep their last good figures.
+              runbook_url: http://localhost:9787/runbook#tfknotunreadableobjects
+
+  - name: A long queue is quiet while it moves, and fires when it stops
+    interval: 1m
+    input_series:
+      - series: 'tfknot_jobs_oldest_due_timestamp_seconds{job="tfknot"}'
+        values: 0x90
+      - series: 'tfknot_jobs_total{job="tfknot", outcome="done"}'
+        values: 0+5x50 250x40
+    alert_rule_test:
+      - {eval_time: 50m, alertname: TfknotJobsStuck, exp_alerts: []}
+      - eval_time: 80m
+        alertname: TfknotJobsStuck
+        exp_alerts:
+          - exp_labels: {job: "tfknot", severity: "warning"}
+            exp_annotations:
+              summary: tfknot's jobs wait, and none finishes
+              description: New states and plans are not analysed. Look at the workers and the broker.
+              runbook_url: http://localhost:9787/runbook#tfknotjobsstuck
+
+  - name: An idle watcher is not stuck
+    interval: 1m
+    input_series:
+      - series: 'tfknot_jobs_oldest_due_timestamp_seconds{job="tfknot"}'
+        values: 0+60x60
+      - series: 'tfknot_jobs_total{job="tfknot", outcome="done"}'
+        values: 7x60
+    alert_rule_test:
+      - {eval_time: 60m, alertname: TfknotJobsStuck, exp_alerts: []}
+
+  - name: A job that was set aside fires
+    interval: 1m
+    input_series:
+      - series: 'tfknot_jobs_set_aside{job="tfknot"}'
+        values: 0x30 1x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: TfknotJobsSetAside, exp_alerts: []}
+      - eval_time: 50m
+        alertname: TfknotJobsSetAside
+        exp_alerts:
+          - exp_labels: {job: "tfknot", severity: "warning"}
+            exp_annotations:
+              summary: tfknot gave up on an object
+              description: Its job kept crashing, or running out of time or memory. The Sources page names it.
+              runbook_url: http://localhost:9787/runbook#tfknotjobssetaside
+
+  - name: A short Slack outage is quiet, and a long one fires
+    interval: 1m
+    input_series:
+      - series: 'tfknot_alerts_oldest_undelivered_timestamp_seconds{job="tfknot"}'
+        values: 0x19 1200+60x20 2400x50
+    alert_rule_test:
+      - {eval_time: 19m, alertname: TfknotSlackUndelivered, exp_alerts: []}
+      - {eval_time: 60m, alertname: TfknotSlackUndelivered, exp_alerts: []}
+      - eval_time: 80m
+        alertname: TfknotSlackUndelivered
+        exp_alerts:
+          - exp_labels: {job: "tfknot", severity: "warning"}
+            exp_annotations:
+              summary: tfknot's messages do not reach Slack
+              description: They wait in the outbox and none is lost. `tfknot check` tries each webhook and channel.
+              runbook_url: http://localhost:9787/runbook#tfknotslackundelivered
