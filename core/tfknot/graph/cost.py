@@ -1,4 +1,6 @@
-"""How long an engine takes to build an apply graph."""
+"""How long an engine takes over a change, in CPU seconds on the reference machine of docs/accuracy.md."""
+
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,7 +15,6 @@ class Load(Struct, frozen=True, kw_only=True):
     checks: int = 0
     """Destroy edges that cross provider configurations and make the engine search the graph."""
     chained_edges: int = 0
-    """Destroy edges whose dependent has changing dependents of its own, so that searches go on past it."""
     chained_checks: int = 0
     skipped_edges: int = 0
     """Pairs that would be destroy edges, did they not lie in different instances of one module."""
@@ -28,12 +29,62 @@ class Estimate(Struct, frozen=True):
     extrapolated: bool
 
 
-def estimate(engine: Engine, load: Load) -> Estimate:
+class Model(NamedTuple):
+    """Seconds for each unit of the engine's work, on Terraform up to 1.10, and how other engines compare."""
+
+    instance_pair: float
+    """The list of changes is scanned for each instance."""
+    edge: float
+    skipped_edge: float
+    reduced_edge: float
+    """The transitive reduction walks the edges from each instance."""
+    searched_edge: float
+    searched_instance: float
+    searched_block: float
+    walked_edge: float
+    newer_terraform: float
+    opentofu: float
+
+
+# From `python -m benchmarks.calibrate fit`.
+FITTED = Model(
+    instance_pair=2.9e-06,
+    edge=2e-05,
+    skipped_edge=1.2e-08,
+    reduced_edge=2.2e-08,
+    searched_edge=4.2e-08,
+    searched_instance=1.4e-06,
+    searched_block=3.6e-06,
+    walked_edge=2.3e-08,
+    newer_terraform=0.77,
+    opentofu=0.71,
+)
+LONGEST_MEASURED_SECONDS = 75
+MOST_MEASURED_INSTANCES = 2200
+# Set, not fitted: it only shows in small changes, and the measurements use the built-in provider.
+_PROVIDER_CALLS = 0.002
+
+
+def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
     """Never falls when a count rises: the search for the worst case relies on that."""
-    wiring = 4.5e-5 * load.destroy_edges
+    seconds = (
+        load.instances
+        * (_PROVIDER_CALLS + model.instance_pair * load.instances + model.reduced_edge * load.destroy_edges)
+        + model.edge * load.destroy_edges
+        + model.skipped_edge * load.skipped_edges
+    )
     check = engine.behaviour.cross_provider_check
     if check == "whole-graph":
-        searching = (4.3e-8 if engine.name == "opentofu" else 6.7e-8) * load.checks * load.destroy_edges
-    else:
-        searching = 1.5e-5 * load.checks + 2e-4 * load.chained_checks if check == "walk" else 0
-    return Estimate(wiring + searching, wiring + searching > 60)
+        seconds += load.checks * (
+            model.searched_edge * load.destroy_edges
+            + model.searched_instance * load.instances
+            + model.searched_block * load.blocks
+        )
+    elif check == "walk":
+        seconds += model.walked_edge * load.walked_edges
+    if engine.name == "opentofu":
+        seconds *= model.opentofu
+    elif check == "walk":
+        seconds *= model.newer_terraform
+    beyond = seconds > LONGEST_MEASURED_SECONDS or load.instances > MOST_MEASURED_INSTANCES
+    return Estimate(seconds, beyond or engine.numbers < (1, 5, 0))

@@ -1,0 +1,53 @@
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tfknot
+from benchmarks.calibrate import measurements, predicted_seconds
+from tests.lab.shapes import chain, modules
+from tfknot.engine import Engine
+from tfknot.graph.cost import Load, estimate
+
+ENGINES = [Engine.parse(text) for text in ("terraform@1.2.9", "terraform@1.10.3", "terraform@1.15.5", "opentofu")]
+
+
+@pytest.mark.parametrize("row", measurements(), ids=lambda row: "-".join(row.values()))
+def test_the_estimate_is_within_three_times_of_each_measurement(row):
+    assert 1 / 3 < predicted_seconds(row) / float(row["cpu_seconds"]) < 3
+
+
+@pytest.mark.parametrize(
+    ("engine", "width", "depth", "one_provider", "with_alias"),
+    [
+        ("terraform@1.10.3", 50, 2, 0.9, 3.7),
+        ("terraform@1.10.3", 100, 2, 2.5, 42.8),
+        ("opentofu@1.11.5", 100, 2, 1.9, 27.8),
+        ("terraform@1.15.5", 100, 2, 1.9, 1.9),
+        ("terraform@1.15.5", 400, 2, 22.8, 27.5),
+        ("terraform@1.15.5", 100, 4, 8.6, 17.6),
+    ],
+)
+def test_the_estimate_fits_runs_that_were_measured_apart(engine, width, depth, one_provider, with_alias):
+    for alias, seconds in ((False, one_provider), (True, with_alias)):
+        assert 1 / 3 < estimate(Engine.parse(engine), chain(alias, width, depth).load()).seconds / seconds < 3
+
+
+def test_a_workspace_that_was_seen_to_hang_takes_over_ten_hours_and_says_that_it_extrapolates():
+    worst = tfknot.analyze(modules(True, 1135, 3405).state("1.10.3").encode()).worst_case
+    assert worst.estimated_seconds > 10 * 3600
+    assert worst.extrapolated
+
+
+def test_an_engine_older_than_those_measured_is_extrapolated():
+    load = chain(True, 50, 2).load()
+    assert [estimate(engine, load).extrapolated for engine in ENGINES] == [True, False, False, False]
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.fixed_dictionaries(dict.fromkeys(Load.__struct_fields__, st.integers(0, 10**9))), st.sampled_from(ENGINES))
+def test_the_estimate_never_falls_when_a_count_rises(counts, engine):
+    load = Load(**counts)
+    for name, count in counts.items():
+        more = msgspec.structs.replace(load, **{name: 2 * count + 1})
+        assert estimate(engine, more).seconds >= estimate(engine, load).seconds
