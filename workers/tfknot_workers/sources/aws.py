@@ -14,7 +14,7 @@ from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from tfknot_workers.settings import SourceSettings
-from tfknot_workers.sources.base import SourceError
+from tfknot_workers.sources.base import DeniedError, SourceError
 
 EXPIRED = ("ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId")
 _CONFIG = Config(
@@ -33,10 +33,6 @@ _ADVICE = {
     "RequestTimeTooSkewed": "this machine's clock is wrong",
     "SlowDown": "S3 is throttling requests",
 }
-
-
-class DeniedError(SourceError):
-    pass
 
 
 def client(source: SourceSettings, service: Literal["s3", "kms"]) -> Any:

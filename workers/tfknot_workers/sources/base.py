@@ -15,6 +15,10 @@ class SourceError(Exception):
     """The source failed, and may work later. The message says what to mend."""
 
 
+class DeniedError(SourceError):
+    """A permission is missing."""
+
+
 class OutOfReachError(SourceError):
     """All was listed but `prefix`, which a narrow policy may deny on purpose. It matters if objects were there."""
 

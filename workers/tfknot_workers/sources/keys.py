@@ -21,10 +21,10 @@ def keys_for(source: SourceSettings) -> Keys:
     def client() -> Any:
         return aws.client(source, "kms")
 
-    def decrypt(wrapped: bytes) -> bytes:
+    def decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
         with aws.translated("kms:Decrypt", "the state's key"):
             try:
-                plain: bytes = client().decrypt(CiphertextBlob=wrapped)["Plaintext"]
+                plain: bytes = client().decrypt(CiphertextBlob=wrapped, EncryptionContext=context)["Plaintext"]
             except ClientError as error:
                 if aws.error_code(error) in ("InvalidCiphertextException", "IncorrectKeyException"):
                     raise EncryptedError("it is encrypted, with a key that KMS in this region does not know") from None

@@ -12,6 +12,7 @@ from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import aws
 from tfknot_workers.sources.base import (
     Content,
+    DeniedError,
     GoneError,
     Listed,
     OutOfReachError,
@@ -60,7 +61,7 @@ class Bucket:
             for page in self._list(named):
                 answered = True
                 yield [item for item in page if item.key[len(named) :].partition("/")[2].startswith(prefix)]
-        except aws.DeniedError as error:
+        except DeniedError as error:
             if answered:
                 raise
             raise OutOfReachError(str(error), named) from None

@@ -116,9 +116,9 @@ def renew(database: Database, token: str, lease_seconds: float) -> None:
         connection.execute(update(jobs).where(_J.claim == token).values(due_at=time.time() + lease_seconds))
 
 
-def still_held(connection: Connection, token: str) -> dict[str, bool]:
-    """The jobs that the claim still holds, each with whether it is owed again. Results of any other are stale."""
-    return {row.id: row.again for row in connection.execute(select(_J.id, _J.again).where(_J.claim == token))}
+def still_held(connection: Connection, token: str) -> set[str]:
+    """The jobs that the claim still holds. The result of any other is stale."""
+    return set(connection.scalars(select(_J.id).where(_J.claim == token)))
 
 
 def finish(connection: Connection, ids: Collection[str]) -> None:

@@ -114,6 +114,7 @@ workspaces = Table(
     _optional("deleted_at", Double),
     _optional("lineage"),
     _optional("serial", BigInteger),
+    _optional("version_id"),
     _optional("digest"),
     _optional("shape"),  # a hash of its instances' addresses
     _optional("engine"),
@@ -167,14 +168,14 @@ plans = Table(
     _required("planned_at", Double),
     _optional("deleted_at", Double),
     _optional("digest"),
-    _required("binary", Boolean, False),
+    _required("is_binary", Boolean, False),
     _optional("bucket"),
     _optional("state_source"),
     _optional("state_key"),
     _optional("lineage"),
     _optional("serial", BigInteger),
     _optional("shape_before"),
-    _optional("shape_after"),  # null where applying it would not bring the state in line with its configuration
+    _optional("shape_after"),  # null where it cannot be applied
     _required("changes", Boolean, False),
     _optional("thresholds"),
     _optional("report", LargeBinary),
@@ -199,8 +200,7 @@ findings = Table(
     _required("silenced", Boolean),
     _optional("notice"),  # what is still to be told: "alert", "digest", or "summary:" and a source
     _optional("told"),  # the highest severity that has been told
-    _optional("thread"),
-    _required("destinations"),  # JSON: where it was told
+    _required("threads"),  # JSON: for each destination that was told, the thread
     _required("document", LargeBinary),
     Index("findings_by_notice", "notice"),
     Index("findings_open", "ended_at", "silenced", "workspace_id", "scope", "severity"),

@@ -1,0 +1,139 @@
+"""Routes what is still to be told, and writes it to the outbox in the caller's transaction."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+
+from tfknot_workers.alerts import messages
+from tfknot_workers.context import Context
+from tfknot_workers.settings import Settings
+from tfknot_workers.store import queries, tables, tallies
+from tfknot_workers.store.database import Row, upsert
+from tfknot_workers.store.views import Source, TrackedFinding, moment
+
+DEFAULT_DESTINATION = "default"
+ALERT = "alert"
+DIGEST = "digest"
+
+# A summary waits this long for history, to be able to include growth; and for the rest of a listing that keeps failing.
+_SUMMARY_PATIENCE = 300
+_F = tables.findings.c
+
+
+def summary_notice(source: str) -> str:
+    return f"summary:{source}"
+
+
+def destinations(settings: Settings, finding: TrackedFinding) -> list[str]:
+    """The first route that matches takes the finding, unless it says `continue`. The default comes last."""
+    found = []
+    for route in settings.routes:
+        wanted = finding.rule in route.rules and finding.reaches(route.min_severity)
+        if wanted and route.selects(finding.source, finding.workspace):
+            found.append(route.destination)
+            if not route.keep_matching:
+                break
+    else:
+        found.append(DEFAULT_DESTINATION)
+    return list(dict.fromkeys(found))
+
+
+def post(connection: Connection, destination: str, thread: str, message: messages.Message, now: float) -> None:
+    """Where Slack allows it, a thread's later messages become replies to its first."""
+    row = {"destination": destination, "thread": thread, "created_at": now, "message": msgspec.json.encode(message)}
+    connection.execute(insert(tables.outbox), row)
+
+
+def announce_alerts(context: Context, connection: Connection) -> None:
+    """One message for all that is new in a workspace, or in a plan."""
+    groups = defaultdict(list)
+    for row in _waiting(connection, _F.notice == ALERT):
+        groups[row.workspace_id, row.scope, row.told in ("warning", "critical")].append(row)
+    for (_, _, worse), rows in groups.items():
+        _tell(context, connection, rows, partial(messages.alert, base_url=context.settings.base_url, worse=worse))
+
+
+def announce_summaries(context: Context) -> None:
+    """One message for a source's first scan, once the scan is over; and for a rescan that finds something new."""
+    with context.database.read() as connection:
+        owed = set(connection.scalars(select(_F.notice).distinct().where(_F.notice > "", ~_F.silenced)))
+        rows = connection.execute(select(tables.sources).where(tables.sources.c.first_listed_at.is_not(None))).all()
+        due = [
+            row
+            for row in rows
+            if (row.summarised_at is None or summary_notice(row.name) in owed)
+            and _scan_is_over(context, connection, row)
+        ]
+    for source in queries.sources(context.database, [row.name for row in due]) if due else ():
+        with context.database.write() as connection:
+            _summarise(context, connection, source)
+
+
+def _scan_is_over(context: Context, connection: Connection, source: Row) -> bool:
+    jobs = tables.jobs.c
+    owed = [jobs.source == source.name, jobs.quiet, jobs.due_at.is_not(None), jobs.failures < 3]
+    if context.now() - source.first_listed_at > _SUMMARY_PATIENCE:
+        owed.append(jobs.kind != "history")
+    elif source.succeeded_at is None:
+        return False
+    return not connection.scalar(select(func.count()).where(*owed))
+
+
+def _summarise(context: Context, connection: Connection, source: Source) -> None:
+    this = tables.sources.c.name == source.name
+    first = connection.scalar(select(tables.sources.c.summarised_at).where(this)) is None
+    connection.execute(update(tables.sources).where(this).values(summarised_at=context.now()))
+    rows = _waiting(connection, _F.notice == summary_notice(source.name))
+    always = [DEFAULT_DESTINATION] if first and (source.workspaces or source.unreadable_objects) else []
+    write = partial(messages.summary, source, base_url=context.settings.base_url, first=first)
+    _tell(context, connection, rows, write, always)
+
+
+def announce_digest(context: Context) -> None:
+    """Once a day, and only if there is something in it."""
+    if not (at := context.settings.digest_time):
+        return
+    now = moment(context.now())
+    due = datetime.combine(now.astimezone(at.tzinfo or UTC).date(), at, at.tzinfo or UTC)
+    due -= timedelta(days=due > now)
+    with context.database.read() as connection:
+        if (tallies.last_run(connection, DIGEST) or 0) >= due.timestamp():
+            return
+    with context.database.write() as connection:
+        rows = _waiting(connection, _F.notice == DIGEST)
+        _tell(context, connection, rows, partial(messages.digest, base_url=context.settings.base_url))
+        tallies.record_run(connection, DIGEST, now.timestamp())
+
+
+def _waiting(connection: Connection, notice: ColumnElement[bool]) -> Sequence[Row]:
+    return connection.execute(queries.tracked_findings().where(notice, ~_F.silenced)).all()
+
+
+def _tell(
+    context: Context,
+    connection: Connection,
+    rows: Sequence[Row],
+    write: Callable[[list[TrackedFinding]], messages.Message],
+    always: Sequence[str] = (),
+) -> None:
+    thread = uuid.uuid4().hex
+    by_destination: dict[str, list[TrackedFinding]] = {destination: [] for destination in always}
+    told = []
+    for row in rows:
+        finding = queries.as_tracked(row)
+        targets = destinations(context.settings, finding)
+        for destination in targets:
+            by_destination.setdefault(destination, []).append(finding)
+        # Whoever heard of a finding hears of its end, also when a rise in severity took another route.
+        threads = json.loads(row.threads) | dict.fromkeys(targets, thread)
+        stored = {column.name: row._mapping[column.name] for column in _F}
+        told.append(stored | {"notice": None, "told": row.severity, "threads": json.dumps(threads)})
+    for destination, findings in by_destination.items():
+        post(connection, destination, thread, write(findings), context.now())
+    upsert(connection, tables.findings, told)

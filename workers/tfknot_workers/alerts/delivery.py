@@ -1,0 +1,86 @@
+"""Empties the outbox: in order for each destination, at least once, and at the pace that Slack asks for."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from sqlalchemy import delete, func, select, update
+
+from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
+from tfknot_workers.alerts.slack import DeliveryError, Posted, Sender
+from tfknot_workers.logs import log
+from tfknot_workers.store import tallies
+from tfknot_workers.store.database import Database, Row
+from tfknot_workers.store.tables import outbox
+
+_LONGEST_WAIT = 60
+_WAIT_AFTER_REFUSAL = 3600
+_O = outbox.c
+_UNSENT = _O.sent_at.is_(None)
+
+
+class Courier:
+    def __init__(self, database: Database, senders: Mapping[str, Sender], pace: float = 1) -> None:
+        self._database = database
+        self._senders = senders
+        self._pace = pace
+        self._next_at: dict[str, float] = {}
+        self._unrecorded: tuple[int, dict[str, Any]] | None = None
+
+    def retry_refused(self) -> None:
+        """For a start, when the settings may have been mended."""
+        with self._database.write() as connection:
+            connection.execute(update(outbox).where(_UNSENT, _O.refused).values(refused=False, due_at=0))
+
+    def deliver(self, may_go_on: Callable[[], bool] = lambda: True) -> bool:
+        """Try the next message of each destination. True if any was tried."""
+        self._record()
+        now = time.time()
+        # A refused message steps aside; any other keeps its place, so that an end never overtakes its alert.
+        in_line = (_UNSENT, ~_O.refused | (_O.due_at <= now))
+        heads = select(func.min(_O.id)).where(*in_line).group_by(_O.destination)
+        with self._database.read() as connection:
+            rows = connection.execute(select(outbox).where(_O.id.in_(heads), _O.due_at <= now).order_by(_O.id)).all()
+        ready = [row for row in rows if self._next_at.get(row.destination, 0) <= now]
+        for row in ready:
+            if may_go_on():
+                self._send(row)
+        return bool(ready)
+
+    def _send(self, row: Row) -> None:
+        own_sender = self._senders.get(row.destination)
+        # A route may have left the settings since the message was written.
+        if not (sender := own_sender or self._senders.get(DEFAULT_DESTINATION)):
+            with self._database.write() as connection:
+                connection.execute(delete(outbox).where(_UNSENT, _O.destination == row.destination))
+            return
+        parent = self._parent(row) if own_sender else None
+        try:
+            posted = sender.send(msgspec.json.decode(row.message), parent)
+        except DeliveryError as error:
+            wait = _WAIT_AFTER_REFUSAL if error.refused else min(_LONGEST_WAIT, 1.5 ** min(row.attempts, 20))
+            wait = max(wait, error.retry_after)
+            log.warning("alert not delivered", destination=row.destination, cause=str(error), retry_in=round(wait))
+            values = {"error": str(error), "refused": error.refused, "due_at": time.time() + wait}
+        else:
+            log.info("alert delivered", destination=row.destination)
+            values = {"error": None, "sent_at": time.time(), **posted._asdict()}
+        self._next_at[row.destination] = time.time() + self._pace
+        self._unrecorded = row.id, values | {"attempts": row.attempts + 1}
+        self._record()
+
+    def _record(self) -> None:
+        """Slack's answer is kept until the database takes it, so that a database outage repeats no message."""
+        if self._unrecorded:
+            message_id, values = self._unrecorded
+            with self._database.write() as connection:
+                connection.execute(update(outbox).where(_O.id == message_id).values(values))
+                tallies.add(connection, {("alerts", "errors" if values["error"] else "delivered"): 1})
+            self._unrecorded = None
+
+    def _parent(self, row: Row) -> Posted | None:
+        earlier = (_O.thread == row.thread, _O.destination == row.destination, _O.id < row.id, _O.ts.is_not(None))
+        with self._database.read() as connection:
+            first = connection.execute(select(_O.channel, _O.ts).where(*earlier).order_by(_O.id).limit(1)).first()
+        return Posted(*first) if first else None

@@ -1,0 +1,123 @@
+"""Silences hold alerts back. A finding that still stands when its silence ends is told then."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import sqlalchemy
+from msgspec import Struct, structs
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from tfknot.errors import InputError
+from tfknot.report import RULES
+from tfknot_workers.alerts import announcing
+from tfknot_workers.context import Context
+from tfknot_workers.settings import matches
+from tfknot_workers.store import queries, tables
+from tfknot_workers.store.views import Silence, moment
+
+_LONGEST_SECONDS = 10 * 366 * 86400
+_LONGEST_TEXT = 1024
+_F, _W, _S = tables.findings.c, tables.workspaces.c, tables.silences.c
+
+
+class NewSilence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Needs an end and something to match. `workspace` and `source` are shell patterns."""
+
+    reason: str
+    ends_at: datetime | None = None
+    duration_seconds: float | None = None
+    workspace: str | None = None
+    source: str | None = None
+    workspace_id: str | None = None
+    rule: str | None = None
+    finding_id: str | None = None
+
+
+def any_holds(
+    silences: Iterable[Silence], workspace_id: str, source: str, key: str, rule: str, finding_id: str
+) -> bool:
+    return any(
+        silence.workspace_id in (None, workspace_id)
+        and silence.rule in (None, rule)
+        and silence.finding_id in (None, finding_id)
+        and (silence.workspace in (key, workspace_id) or matches(key, [silence.workspace]))
+        and matches(source, [silence.source])
+        for silence in silences
+    )
+
+
+def create(context: Context, new: NewSilence) -> Silence:
+    now = context.now()
+    matchers = (new.workspace, new.source, new.workspace_id, new.rule, new.finding_id)
+    if not new.reason.strip():
+        raise InputError("a silence needs a reason")
+    if not any(matchers):
+        raise InputError('say what to silence: workspace_id, finding_id, rule, source, or workspace ("*" for all)')
+    if any(len(text or "") > _LONGEST_TEXT for text in (new.reason, *matchers)):
+        raise InputError(f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
+    if new.rule and new.rule not in RULES:
+        raise InputError(f"rule must be one of {', '.join(RULES)}")
+    if new.workspace_id and not queries.workspace(context.database, new.workspace_id):
+        raise InputError("no workspace has this workspace_id")
+    ends_at = _end(new, now)
+    silence = Silence(
+        id=uuid.uuid4().hex,
+        workspace=new.workspace or "*",
+        source=new.source or "*",
+        workspace_id=new.workspace_id or None,
+        rule=new.rule or None,
+        finding_id=new.finding_id or None,
+        reason=new.reason.strip(),
+        created_at=moment(now),
+        ends_at=moment(ends_at),
+    )
+    with context.database.write() as connection:
+        connection.execute(insert(tables.silences), structs.asdict(silence) | {"created_at": now, "ends_at": ends_at})
+        _apply(context, connection)
+    return silence
+
+
+def _end(new: NewSilence, now: float) -> float:
+    if new.ends_at and new.duration_seconds is None:
+        ends_at = new.ends_at.replace(tzinfo=new.ends_at.tzinfo or UTC).timestamp()
+    elif new.duration_seconds is not None and not new.ends_at:
+        ends_at = now + new.duration_seconds
+    else:
+        raise InputError("a silence needs an end: give either ends_at or duration_seconds")
+    if not now < ends_at <= now + _LONGEST_SECONDS:
+        raise InputError("a silence must end in the future, within ten years")
+    return ends_at
+
+
+def delete(context: Context, silence_id: str) -> bool:
+    """False if there is no such silence."""
+    with context.database.write() as connection:
+        found = connection.execute(sqlalchemy.delete(tables.silences).where(_S.id == silence_id)).rowcount
+        _apply(context, connection)
+    return bool(found)
+
+
+def expire(context: Context) -> None:
+    over = _S.ends_at <= context.now()
+    with context.database.read() as connection:
+        if not connection.scalar(select(_S.id).where(over).limit(1)):
+            return
+    with context.database.write() as connection:
+        connection.execute(sqlalchemy.delete(tables.silences).where(over))
+        _apply(context, connection)
+
+
+def _apply(context: Context, connection: Connection) -> None:
+    in_force = queries.silences_in_force(connection, context.now())
+    query = select(_F.workspace_id, _W.source, _W.key, _F.rule, _F.finding_id, _F.silenced)
+    query = query.join_from(tables.findings, tables.workspaces, _F.workspace_id == _W.id).where(_F.ended_at.is_(None))
+    flipped = [
+        {"of_workspace": row.workspace_id, "of_finding": row.finding_id, "silenced": not row.silenced}
+        for row in connection.execute(query)
+        if any_holds(in_force, *row[:-1]) != row.silenced
+    ]
+    if flipped:
+        which = (_F.workspace_id == bindparam("of_workspace"), _F.finding_id == bindparam("of_finding"))
+        connection.execute(update(tables.findings).where(*which), flipped)
+        announcing.announce_alerts(context, connection)

@@ -1,0 +1,76 @@
+"""Reads what a caller sent in a short-lived process with capped memory and time, so no upload can harm the service.
+
+The bytes travel through a pipe, and only the value-free result comes back.
+"""
+
+import pickle
+import subprocess
+import sys
+import threading
+from typing import Any, Literal
+
+from tfknot.errors import EncryptedError, InputError, LimitError
+from tfknot_workers.sources import SourceError
+
+Operation = Literal["read", "explain"]
+
+_turns = threading.BoundedSemaphore(2)
+
+
+def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: float, memory_mib: int) -> bytes:
+    """`read` gives a stored artifact and `explain` a report's JSON. Raises InputError."""
+    request = pickle.dumps((operation, arguments, seconds, memory_mib))
+    with _turns:
+        command = [sys.executable, "-P", "-m", __name__]
+        finished = subprocess.run(
+            command, input=request, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=False
+        )
+    if finished.returncode:
+        raise LimitError("reading this input took more time or memory than a job may use")
+    answer: bytes | Exception = pickle.loads(finished.stdout)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
+    import tfknot
+
+    if operation == "read":
+        return tfknot.read(**arguments).to_bytes()
+    limits, keys = arguments.pop("limits"), arguments.pop("keys")
+    if isinstance(arguments.get("plan"), bytes):
+        arguments["plan"] = tfknot.read(arguments["plan"], limits=limits, keys=keys)
+    return tfknot.explain(**arguments).to_json()
+
+
+def _main() -> None:
+    from tfknot_workers.confinement import OutOfTime, cap_memory, time_limit
+
+    operation, arguments, seconds, memory_mib = pickle.load(sys.stdin.buffer)
+    answer: bytes | Exception
+    try:
+        if source := arguments.pop("source_settings", None):
+            from tfknot_workers.sources.keys import keys_for
+
+            arguments["keys"] = keys_for(source)
+        cap_memory(memory_mib)
+        with time_limit(seconds):
+            answer = _perform(operation, arguments)
+    except InputError as error:
+        answer = error
+    except SourceError as error:
+        answer = EncryptedError(f"it is encrypted, and AWS KMS did not give the key: {error}")
+    except MemoryError:
+        answer = LimitError(f"reading this input takes more than the {memory_mib} MiB that a job may use")
+    except OutOfTime:
+        answer = LimitError(f"reading this input takes more than the {seconds:g} s that a job may use")
+    except Exception as error:
+        from tfknot_workers.logs import fault
+
+        answer = InputError(f"tfknot itself failed on this input, with {fault(error)}")
+    pickle.dump(answer, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,132 @@
+"""Claims jobs, runs them and records them: the one place for limits, retries and timing, in both kinds of worker."""
+
+import threading
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+
+from tfknot_workers.confinement import OutOfTime, time_limit
+from tfknot_workers.context import Context
+from tfknot_workers.jobs import outcomes
+from tfknot_workers.jobs.computing import Computer
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.recording import Recorder
+from tfknot_workers.logs import fault, log
+from tfknot_workers.store import ledger, tables, tallies
+from tfknot_workers.store.database import UNAVAILABLE, cause
+from tfknot_workers.store.ledger import Claim, Job
+
+# After this long a batch is recorded and its other jobs go back, so that urgent ones get their turn.
+_BATCH_SECONDS = 1.5
+
+Result = tuple[Job, Outcome, float]
+
+
+class Runner:
+    def __init__(self, context: Context, name: str | None = None, *, confined: bool = True) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._name = name or uuid.uuid4().hex
+        self._confined = confined
+        self._holds_claim = False
+
+    def run_batch(self) -> bool:
+        """False when there was nothing to do, or the database is away."""
+        database = self._context.database
+        try:
+            if self._holds_claim:
+                with database.write() as connection:
+                    ledger.give_back(connection, ledger.held_by(self._name))
+                self._holds_claim = False
+            if not (claim := ledger.claim(database, self._name, self._settings.lease_seconds)):
+                return False
+            self._holds_claim = True
+            self._run(claim)
+            self._holds_claim = False
+        except UNAVAILABLE as error:
+            log.warning("jobs wait for the database", cause=cause(error))
+            return False
+        return True
+
+    def _run(self, claim: Claim) -> None:
+        try:
+            with self._renewing(claim):
+                results = self._compute(claim.jobs)
+            self._record(claim, results)
+        except UNAVAILABLE:
+            raise
+        except (Exception, OutOfTime) as error:
+            with self._context.database.write() as connection:
+                ledger.blame(connection, tables.jobs.c.claim == claim.token, self._describe(error))
+
+    @contextmanager
+    def _renewing(self, claim: Claim) -> Iterator[None]:
+        done, seconds = threading.Event(), self._settings.lease_seconds
+
+        def renew() -> None:
+            while not done.wait(seconds / 4):
+                with suppress(MemoryError, *UNAVAILABLE):
+                    ledger.renew(self._context.database, claim.token, seconds)
+
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _compute(self, jobs: Sequence[Job]) -> list[Result]:
+        if jobs[0].attempts >= self._settings.job_attempts:
+            return [(jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory"), 0)]
+        computer = Computer(self._context, jobs)
+        results: list[Result] = []
+        deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)
+        with time_limit(self._settings.job_timeout) if self._confined else nullcontext():
+            for job in jobs:
+                started = time.monotonic()
+                try:
+                    outcome = computer.compute(job)
+                except UNAVAILABLE:
+                    raise
+                except (Exception, OutOfTime) as error:
+                    last = job.attempts + 1 >= self._settings.job_attempts
+                    outcome = (self._set_aside if last else outcomes.Crashed)(self._describe(error))
+                results.append((job, outcome, time.monotonic() - started))
+                if time.monotonic() > deadline:
+                    break
+        return results
+
+    def _set_aside(self, reason: str) -> outcomes.SetAside:
+        return outcomes.SetAside(f"set aside after {self._settings.job_attempts} attempts: {reason}")
+
+    def _describe(self, error: BaseException) -> str:
+        if isinstance(error, OutOfTime):
+            reason = f"it ran out of time (job_timeout is {self._settings.job_timeout:g} s)"
+        elif isinstance(error, MemoryError):
+            reason = f"it ran out of memory (job_memory_mib is {self._settings.job_memory_mib})"
+        else:
+            reason = f"tfknot itself failed, with {fault(error)}"
+        log.error("job crashed", cause=reason)
+        return reason
+
+    def _record(self, claim: Claim, results: Sequence[Result]) -> None:
+        with self._context.database.write() as connection:
+            held = ledger.still_held(connection, claim.token)
+            results = [result for result in results if result[0].id in held]
+            Recorder(self._context, connection).record([(job, outcome) for job, outcome, _ in results])
+            if len(results) < len(held):
+                ledger.give_back(connection, tables.jobs.c.claim == claim.token)
+            tallies.add(connection, _tally(results))
+
+
+def _tally(results: Sequence[Result]) -> dict[tuple[str, str], float]:
+    amounts: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for _, outcome, seconds in results:
+        if isinstance(outcome, outcomes.SetAside):
+            amounts["jobs", "crashed"] += seconds > 0
+        elif not isinstance(outcome, outcomes.Crashed):
+            amounts["jobs", "retried" if isinstance(outcome, outcomes.Postponed) else "done"] += 1
+            amounts["job_seconds", "sum"] += seconds
+            amounts["job_seconds", str(next(bound for bound in tallies.DURATION_BUCKETS if seconds <= bound))] += 1
+    return amounts

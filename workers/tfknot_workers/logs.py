@@ -1,0 +1,57 @@
+"""Structured logs on standard error."""
+
+import logging
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from tfknot_workers.settings import Settings
+
+log = structlog.get_logger()
+
+# At lower levels these print requests and bodies, and Celery a line for each hint.
+_QUIET_LIBRARIES = ("alembic", "botocore", "celery", "kombu", "python_multipart", "sqlalchemy", "urllib3", "uvicorn")
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A full disk must not stop the work. Celery replaces sys.stderr, so it is looked up each time.
+        with suppress(OSError, ValueError):
+            sys.stderr.write(self.format(record) + "\n")
+
+
+def configure_logging(settings: Settings) -> None:
+    stamps: list[structlog.typing.Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+        _without_exception_text,
+    ]
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *stamps, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
+    as_text = structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True, pad_event_to=0, pad_level=False)
+    renderer = structlog.processors.JSONRenderer() if settings.log_format == "json" else as_text
+    handler = _Handler()
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=stamps))
+    logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
+    for name in _QUIET_LIBRARIES:
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def fault(error: BaseException) -> str:
+    """An unexpected exception's type and place. Its text is left out, since it could quote a value."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"{type(error).__name__} at {places}"
+
+
+def _without_exception_text(
+    _logger: object, _method: str, event: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    if isinstance(details := event.pop("exc_info", None), tuple) and details[1]:
+        event["fault"] = fault(details[1])
+    return event

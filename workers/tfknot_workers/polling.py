@@ -1,0 +1,116 @@
+"""Compares a source's listing with the database, and owes a job for each difference."""
+
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from tfknot_workers.context import Context
+from tfknot_workers.jobs.describing import digest, object_id
+from tfknot_workers.jobs.removing import remove_objects
+from tfknot_workers.logs import log
+from tfknot_workers.settings import Settings, SourceSettings
+from tfknot_workers.sources import Listed, SourceError
+from tfknot_workers.sources.base import OutOfReachError
+from tfknot_workers.store import ledger, tables, tallies
+from tfknot_workers.store.database import upsert
+from tfknot_workers.store.ledger import Job, Priority
+
+_O, _S = tables.objects.c, tables.sources.c
+_AFFECT_REPORTS = {
+    "budgets",
+    "overrides",
+    "ignore_rules",
+    "slow_plan_warning_seconds",
+    "slow_plan_critical_seconds",
+    "max_object_mib",
+    "job_timeout",
+    "job_memory_mib",
+}
+
+
+class Poller:
+    def __init__(
+        self, context: Context, source: SourceSettings, confirm: Callable[[Connection], None] = lambda _: None
+    ) -> None:
+        """`confirm` raises inside a write if this replica may no longer poll."""
+        self._context = context
+        self._name = source.name
+        self._fingerprint = _fingerprint(context.settings, source)
+        self._confirm = confirm
+        self._may_have_new_keys = bool(source.passphrases or source.kms)
+
+    def poll(self) -> None:
+        started = time.monotonic()
+        first_scan = self._begin()
+        with self._context.database.read() as connection:
+            rows = connection.execute(select(_O.key, _O.token).where(_O.source == self._name))
+            unlisted = {key: token for key, token in rows}
+        failure, listed_any = None, False
+        try:
+            for page in self._context.source(self._name).pages():
+                listed_any = listed_any or bool(page)
+                known = {item.key for item in page if item.key in unlisted}
+                if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
+                    self._owe(changed, known, first_scan)
+        except OutOfReachError as error:
+            failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None
+        except SourceError as error:
+            failure = str(error)
+        if failure:
+            log.warning("poll failed", source=self._name, cause=failure)
+        self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
+
+    def _begin(self) -> bool:
+        """True until the source has been listed once."""
+        with self._context.database.write() as connection:
+            self._confirm(connection)
+            before = connection.execute(select(tables.sources).where(_S.name == self._name)).first()
+            if before and before.fingerprint != self._fingerprint:
+                log.info("settings or version changed: reading again", source=self._name)
+                self._read_again(connection, _O.kind.is_distinct_from("other"))
+            elif self._may_have_new_keys:
+                # No trace of a passphrase is stored, so each start tries them anew.
+                self._read_again(connection, _O.encrypted)
+            row = {"name": self._name, "fingerprint": self._fingerprint, "polled_at": self._context.now()}
+            upsert(connection, tables.sources, [row])
+        self._may_have_new_keys = False
+        return before is None or (before.succeeded_at is None and before.summarised_at is None)
+
+    def _read_again(self, connection: Connection, which: ColumnElement[bool]) -> None:
+        rows = connection.execute(select(_O.id, _O.size).where(_O.source == self._name, which)).all()
+        ledger.owe(connection, [Job("read", row.id, self._name, row.size, Priority.SCAN, quiet=True) for row in rows])
+
+    def _owe(self, changed: Sequence[Listed], known: set[str], first_scan: bool) -> None:
+        rows = [{"id": object_id(self._name, item.key), "source": self._name, **item._asdict()} for item in changed]
+        jobs = []
+        for row, item in zip(rows, changed, strict=True):
+            quiet = first_scan and item.key not in known
+            jobs.append(
+                Job("read", row["id"], self._name, item.size, Priority.SCAN if quiet else Priority.CHANGE, quiet)
+            )
+        with self._context.database.write() as connection:
+            self._confirm(connection)
+            upsert(connection, tables.objects, rows)
+            ledger.owe(connection, jobs)
+        self._context.wake()
+
+    def _end(self, failure: str | None, deleted: Sequence[str], seconds: float, listed_any: bool) -> None:
+        now = self._context.now()
+        values: dict[str, object] = {"error": failure, "poll_seconds": seconds}
+        if not failure:
+            values["succeeded_at"] = now
+        if listed_any or not failure:
+            values["first_listed_at"] = func.coalesce(_S.first_listed_at, now)
+        with self._context.database.write() as connection:
+            self._confirm(connection)
+            ids = [object_id(self._name, key) for key in deleted]
+            remove_objects(self._context, connection, ids, "The workspace was deleted.")
+            connection.execute(update(tables.sources).where(_S.name == self._name).values(values))
+            tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
+
+
+def _fingerprint(settings: Settings, source: SourceSettings) -> str:
+    own = source.model_dump_json(include={"url", "plan_keys", "workspace_key_prefix"})
+    return digest(f"{version('tfknot')}{settings.model_dump_json(include=_AFFECT_REPORTS)}{own}".encode())

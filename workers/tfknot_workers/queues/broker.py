@@ -1,0 +1,118 @@
+"""Celery over Redis. A task carries no data: it tells a worker to claim whatever is due."""
+
+import gc
+import ssl
+import warnings
+from functools import cache
+
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+from kombu.exceptions import ChannelError, KombuError
+from redis import RedisError
+
+from tfknot_workers.confinement import cap_memory
+from tfknot_workers.context import Context
+from tfknot_workers.jobs.runner import Runner
+from tfknot_workers.logs import log
+from tfknot_workers.settings import Settings
+from tfknot_workers.store import ledger
+
+_QUEUE = "tfknot"
+_TASK = "tfknot.run_jobs"
+_MOST_HINTS = 16
+_BROKER_ERRORS = (KombuError, RedisError, OSError)
+
+
+def _app(settings: Settings) -> Celery:
+    assert settings.broker_url
+    url = settings.broker_url.get_secret_value()
+    app = Celery("tfknot", broker=url, set_as_current=False)
+    app.conf.update(
+        task_default_queue=_QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5},
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        worker_lost_wait=1,
+        worker_proc_alive_timeout=60,
+    )
+    # Left alone, a bare rediss:// URL turns certificate checks off.
+    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
+    return app
+
+
+class Broker:
+    """Keeps a few hints in the queue while jobs are due, so a flushed or restarted Redis loses nothing."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._app = _app(context.settings)
+        self._connection = self._app.connection_for_write()
+        self._failing = False
+
+    def tend(self) -> None:
+        if not (due := ledger.count_due(self._context.database, _MOST_HINTS)):
+            return
+        try:
+            for _ in range(due - self._queued()):
+                self._app.send_task(_TASK, connection=self._connection)
+        except _BROKER_ERRORS as error:
+            if not self._failing:
+                log.warning("jobs wait for the broker", cause=str(error))
+            self._failing = True
+            self._connection.collect()
+            self._connection = self._app.connection_for_write()
+        else:
+            self._failing = False
+
+    def _queued(self) -> int:
+        self._connection.ensure_connection(max_retries=0)
+        try:
+            return int(self._connection.default_channel.queue_declare(_QUEUE, passive=True).message_count)
+        except ChannelError:
+            # Redis has no key for an empty list.
+            return 0
+
+    def problem(self) -> str | None:
+        try:
+            self._queued()
+        except _BROKER_ERRORS as error:
+            return str(error)
+        return None
+
+    def close(self) -> None:
+        self._connection.collect()
+
+
+def run_worker(settings: Settings) -> int:
+    """Blocks until SIGTERM, and returns the exit status."""
+    app = _app(settings)
+
+    @cache
+    def runner() -> Runner:
+        """Made in the pool's process, on its first task."""
+        cap_memory(settings.job_memory_mib)
+        return Runner(Context(settings))
+
+    def run_jobs() -> None:
+        runner().run_batch()
+
+    def leave_logging_alone(**_: object) -> None:
+        """Celery sets up its own logging unless something listens to this signal."""
+
+    app.task(name=_TASK)(run_jobs)
+    signals.setup_logging.connect(leave_logging_alone)
+    # Celery warns about root for the sake of pickled messages, which this app does not accept.
+    warnings.simplefilter("ignore", SecurityWarning)
+    gc.freeze()
+    log.info("worker started", processes=settings.workers)
+    options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
+    worker = app.Worker(pool="prefork", concurrency=settings.workers, **options)
+    worker.start()
+    return int(worker.exitcode or 0)

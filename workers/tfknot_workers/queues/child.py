@@ -1,0 +1,42 @@
+"""One process of the local pool. Its parent sends a name and the settings, and then a byte whenever jobs are due."""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+
+
+def main() -> None:
+    # Ctrl-C and a supervisor's SIGTERM reach the whole group; the parent decides when this process ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    name, settings = pickle.load(sys.stdin.buffer)
+    due = threading.Event()
+    threading.Thread(target=_listen, args=[due], daemon=True).start()
+
+    # These take a while, and the parent may die meanwhile.
+    from tfknot_workers.confinement import cap_memory
+    from tfknot_workers.context import Context
+    from tfknot_workers.jobs.runner import Runner
+    from tfknot_workers.logs import configure_logging
+
+    configure_logging(settings)
+    runner = Runner(Context(settings), name)
+    gc.freeze()
+    cap_memory(settings.job_memory_mib)
+    while due.wait():
+        due.clear()
+        while runner.run_batch():
+            pass
+
+
+def _listen(due: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 64):
+        due.set()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""The loops that run unattended. Any replica tends the queue; the one that holds the lease does the rest."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from tfknot_workers.alerts import slack
+from tfknot_workers.alerts.delivery import Courier
+from tfknot_workers.context import Context
+from tfknot_workers.housekeeping import keep_house
+from tfknot_workers.logs import fault, log
+from tfknot_workers.polling import Poller
+from tfknot_workers.queues import Queue
+from tfknot_workers.store.database import UNAVAILABLE, cause
+from tfknot_workers.store.lease import Lease, LeaseLostError
+
+_TICK = 0.25
+_STOP_SECONDS = 5
+
+
+class Watcher:
+    def __init__(self, context: Context, senders: Mapping[str, slack.Sender] | None = None) -> None:
+        self._context = context
+        self._lease = Lease(context.database, context.settings.lease_seconds)
+        self._courier = Courier(context.database, slack.senders(context.settings) if senders is None else senders)
+        self._stopping = threading.Event()
+        self._jobs_owed = threading.Event()
+        self._threads: dict[str, threading.Thread] = {}
+        self._queue: Queue | None = None
+
+    def start(self) -> None:
+        context, settings = self._context, self._context.settings
+        self._queue = queue = _open_queue(context)
+        context.wake = self._jobs_owed.set
+        self._repeat("queue", queue.tend, _TICK, wake=self._jobs_owed)
+        self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
+        self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK, leader_only=True)
+        self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
+        for source in settings.sources:
+            poller = Poller(context, source, self._lease.confirm)
+            self._repeat(f"poll of {source.name}", poller.poll, settings.poll_interval, leader_only=True)
+
+    def stop(self) -> None:
+        """A poll is safe to abandon. A message on its way is waited for, so that it is not sent twice."""
+        self._stopping.set()
+        self._jobs_owed.set()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for name in ("queue", "lease", "delivery"):
+            if thread := self._threads.get(name):
+                thread.join(max(0, deadline - time.monotonic()))
+        if self._queue:
+            self._queue.close()
+        with suppress(*UNAVAILABLE):
+            self._lease.release()
+
+    def _leading(self) -> bool:
+        return self._lease.held and not self._stopping.is_set()
+
+    def _renew_lease(self) -> None:
+        led = self._lease.held
+        self._lease.renew()
+        if self._lease.held and not led:
+            log.info("this replica polls and sends the alerts")
+            self._courier.retry_refused()
+
+    def _repeat(
+        self,
+        name: str,
+        step: Callable[[], object],
+        seconds: float,
+        *,
+        leader_only: bool = False,
+        wake: threading.Event | None = None,
+    ) -> None:
+        def loop() -> None:
+            complaint = None
+            while not self._stopping.is_set():
+                if leader_only and not self._lease.held:
+                    self._stopping.wait(_TICK / 5)
+                    continue
+                started = time.monotonic()
+                if (trouble := _attempt(step)) and trouble != complaint:
+                    log.error(f"{name} failed and will be tried again", cause=trouble)
+                complaint = trouble
+                pause = min(seconds, 5) if trouble else max(seconds / 10, seconds - (time.monotonic() - started))
+                if (wake or self._stopping).wait(pause) and wake:
+                    wake.clear()
+
+        self._threads[name] = threading.Thread(target=loop, name=name, daemon=True)
+        self._threads[name].start()
+
+
+def _attempt(step: Callable[[], object]) -> str | None:
+    """No failure may end a loop."""
+    try:
+        step()
+    except LeaseLostError:
+        return "another replica has taken over"
+    except UNAVAILABLE as error:
+        return f"the database: {cause(error)}"
+    except Exception as error:
+        return fault(error)
+    return None
+
+
+def _open_queue(context: Context) -> Queue:
+    if context.settings.broker_url:
+        from tfknot_workers.queues.broker import Broker
+
+        return Broker(context)
+    from tfknot_workers.queues.local import LocalPool
+
+    return LocalPool(context)
