@@ -1,0 +1,36 @@
+# Copy to .github/workflows/, and tfknot-review to ci/. Add your own cloud credentials step.
+name: Terraform plan
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    defaults:
+      run:
+        # Turns on pipefail, so that tee does not hide a failed plan.
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - run: terraform init -input=false
+      - name: Plan
+        run: terraform plan -input=false -no-color -out=tfplan 2>&1 | tee plan.log
+      - name: Review with tfknot
+        # A plan that fails with a cycle is the one most worth reading.
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        env:
+          TFKNOT_URL: ${{ vars.TFKNOT_URL }}
+          TFKNOT_API_TOKEN: ${{ secrets.TFKNOT_API_TOKEN }}
+          TFKNOT_PROPOSAL: pr-${{ github.event.number }}
+          PULL_REQUEST: ${{ github.event.number }}
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          ci/tfknot-review tfplan plan.log | tee tfknot.md >>"$GITHUB_STEP_SUMMARY"
+          gh pr comment "$PULL_REQUEST" --body-file tfknot.md

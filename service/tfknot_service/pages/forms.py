@@ -1,0 +1,59 @@
+"""Reads a posted form in memory: an upload is full of secrets, and must not be spooled to disk."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
+
+from tfknot_service.pages.routing import Page
+
+_LONGEST_PLAIN_FIELD = 16 * 1024
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = sys.maxsize
+
+
+@dataclass
+class Form:
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def text(self, name: str) -> str:
+        return self.fields.get(name, [""])[0]
+
+
+async def _collect(parser: FormParser | MultiPartParser) -> Form:
+    try:
+        items = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        cause = error.message if isinstance(error, MultiPartException) else "It is malformed."
+        raise HTTPException(400, f"The form could not be read. {cause}") from None
+    form = Form()
+    for name, value in items.multi_items():
+        if isinstance(value, str):
+            form.fields.setdefault(name, []).append(value.replace("\0", "").strip())
+        # A file input that was left alone still sends a part, with no name and no content.
+        elif (content := await value.read()) or value.filename:
+            form.files[name] = content
+    await items.close()
+    return form
+
+
+async def _plain(request: Request) -> Form:
+    return await _collect(
+        FormParser(request.headers, request.stream(), max_fields=50, max_part_size=_LONGEST_PLAIN_FIELD)
+    )
+
+
+async def _with_files(view: Page) -> Form:
+    headers, stream, limit = view.request.headers, view.request.stream(), view.settings.max_upload_bytes
+    if not headers.get("content-type", "").startswith("multipart/"):
+        return await _collect(FormParser(headers, stream, max_fields=10, max_part_size=limit))
+    return await _collect(_InMemoryParser(headers, stream, max_files=2, max_fields=10, max_part_size=limit))
+
+
+PlainForm = Annotated[Form, Depends(_plain)]
+UploadForm = Annotated[Form, Depends(_with_files)]

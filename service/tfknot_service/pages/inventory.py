@@ -1,0 +1,41 @@
+"""What the watcher has seen besides workspaces: plans, sources, and objects that it cannot read."""
+
+from fastapi import Response
+
+from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot_workers.store import overview, queries, views
+
+router = signed_in_router()
+
+
+@router.get("/plans")
+def plans(view: Page, status: views.PlanStatus = "proposed", page: PageNumber = 1) -> Response:
+    rows = queries.plans(view.database, status=status, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+    return view.render(
+        "plans.html",
+        status=status,
+        page=page,
+        more=len(rows) > PAGE_SIZE,
+        plans=rows[:PAGE_SIZE],
+        keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
+        worst=overview.plan_severities(view.database, [row.id for row in rows]),
+        totals=overview.totals(view.database),
+    )
+
+
+@router.get("/plans/{plan_id}")
+def plan(view: Page, plan_id: str) -> Response:
+    detail = found(queries.plan(view.database, plan_id), "plan")
+    return view.render("plan.html", plan=detail, workspace=queries.workspace(view.database, detail.workspace_id or ""))
+
+
+@router.get("/sources")
+def sources(view: Page, page: PageNumber = 1) -> Response:
+    unreadable = queries.unreadable_objects(view.database, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+    return view.render(
+        "sources.html",
+        sources=queries.sources(view.database, [source.name for source in view.settings.sources]),
+        page=page,
+        more=len(unreadable) > PAGE_SIZE,
+        unreadable=unreadable[:PAGE_SIZE],
+    )

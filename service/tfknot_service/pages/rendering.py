@@ -1,0 +1,100 @@
+"""Templates, links and the headers that every page is sent with."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
+
+from tfknot.render import duration
+from tfknot.report import RULES
+from tfknot_service.pages import session, wording
+from tfknot_service.pages.pictures import flows, growth
+from tfknot_workers.context import Context
+
+_FOLDER = Path(__file__).parent / "templates"
+_STYLE = "".join((_FOLDER / name).read_text("utf-8") for name in ("page.css", "pictures.css"))
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_HEADERS = {
+    "Content-Security-Policy": (
+        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer a browser would send our own forms with `Origin: null`.
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+@jinja2.pass_context
+def _url(context: jinja2.runtime.Context, /, *segments: str, **query: object) -> str:
+    view: View = context["view"]
+    return view.url(*segments, **query)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(
+    url=_url, style=Markup(_STYLE), RULES=RULES, MEASURES=wording.MEASURES, sparkline=growth.sparkline, flow=flows.draw
+)
+_TEMPLATES.filters.update(
+    amount=wording.amount,
+    compact=wording.compact,
+    counted=wording.counted,
+    duration=duration,
+    node_kind=wording.node_kind,
+    number=wording.number,
+    prose=wording.prose,
+    share=wording.share,
+    when=wording.when,
+)
+
+
+class View:
+    """One request's way to the store and to a response."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.context: Context = request.app.state.context
+        self.settings = self.context.settings
+        self.database = self.context.database
+        self.now = datetime.fromtimestamp(self.context.now(), UTC)
+
+    @property
+    def path(self) -> str:
+        """Without the prefix, which a proxy may or may not have taken off."""
+        path: str = self.request.scope["path"]
+        prefix = self.settings.path_prefix
+        return (path.removeprefix(prefix) or "/") if f"{path}/".startswith(f"{prefix}/") else path
+
+    @property
+    def signed_in(self) -> bool:
+        return session.is_signed_in(self.request)
+
+    def url(self, *segments: str, **query: object) -> str:
+        path = "/".join(quote(segment, safe="") for segment in segments)
+        given = urlencode({name: value for name, value in query.items() if value})
+        return f"{self.settings.path_prefix}/{path}{'?' if given else ''}{given}"
+
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+        text = _TEMPLATES.get_template(template).render(view=self, now=self.now, **values)
+        return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
+
+    def redirect(self, url: str) -> Response:
+        return RedirectResponse(url, 303, _HEADERS)
+
+    def error(self, status: int, message: str) -> Response:
+        return self.render("error.html", status, title=HTTPStatus(status).phrase.capitalize(), message=message)

@@ -1,0 +1,77 @@
+"""What every page has in common: the guards before it, and errors that are pages too."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException as AnyHTTPException
+
+from tfknot_service.pages import session
+from tfknot_service.pages.rendering import View
+from tfknot_workers.store.database import UNAVAILABLE
+
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+Page = Annotated[View, Depends()]
+
+
+def missing(what: str) -> HTTPException:
+    return HTTPException(404, f"There is no such {what}. It may have been deleted since the link was made.")
+
+
+def found(value: T | None, what: str) -> T:
+    if value is None:
+        raise missing(what)
+    return value
+
+
+class OpenRoute(APIRoute):
+    """A page that needs no sign-in."""
+
+    def refusal(self, view: View) -> Response | None:
+        request = view.request
+        if request.method == "POST" and session.is_from_another_site(request):
+            return view.error(403, "This form was sent from another site. Open it here and send it again.")
+        # PostgreSQL cannot compare text that holds one.
+        if "\0" in unquote(request.scope["query_string"]) + request.scope["path"]:
+            return view.error(400, "This address holds a null character.")
+        return None
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            view = View(request)
+            try:
+                return self.refusal(view) or await handle(request)
+            except AnyHTTPException as error:
+                return view.error(error.status_code, error.detail)
+            except RequestValidationError as error:
+                problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+                return view.error(400, f"This address is not valid ({'; '.join(problems)}).")
+            except UNAVAILABLE:
+                return view.error(503, "The database does not answer. Try again in a moment.")
+
+        return guarded
+
+
+class SignedInRoute(OpenRoute):
+    def refusal(self, view: View) -> Response | None:
+        request = view.request
+        if session.is_signed_in(request):
+            return super().refusal(view)
+        query = request.scope["query_string"].decode("latin-1")
+        wanted = quote(view.path) + (f"?{query}" if query else "") if request.method == "GET" else "/"
+        # The form is shown in place, so that scripts and probes see a 401 and not a redirect to a 200.
+        response = view.render("sign_in.html", 401, next=wanted, error=None)
+        response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+
+def signed_in_router() -> APIRouter:
+    return APIRouter(route_class=SignedInRoute)

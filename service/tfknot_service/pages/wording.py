@@ -1,0 +1,79 @@
+"""Numbers, times and addresses, as the pages spell them."""
+
+import re
+from datetime import datetime
+
+from markupsafe import Markup, escape
+
+MEASURES = {"worst_case_seconds": "Worst-case plan", "cross_alias_edges": "Cross-alias edges", "edges": "Edges"}
+TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+_CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
+_PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
+_ADDRESS = re.compile(
+    r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
+    r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+)'
+)
+
+
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def compact(value: float | None) -> str:
+    """Three figures at most: 950, 12.3k, 7.7M."""
+    if value is None:
+        return ""
+    value = float(f"{value:.3g}")
+    size, suffix = next((unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(value) >= unit[0]), (1, ""))
+    return f"{value / size:g}{suffix}"
+
+
+def seconds(value: float) -> str:
+    """Two figures, since these are estimates."""
+    if 0 < value < 0.1:
+        return "< 0.1 s"
+    size, unit = next((unit for unit in TIME_UNITS if value >= unit[0]), TIME_UNITS[-1])
+    return f"{float(f'{value / size:.2g}'):,g} {unit}"
+
+
+def amount(value: float | None, measure: str) -> str:
+    return seconds(value) if value is not None and measure.endswith("seconds") else compact(value)
+
+
+def share(used: float) -> str:
+    """Of a budget."""
+    return f"{used:.0%}" if used < 3 else f"{used:,.0f}\N{MULTIPLICATION SIGN}"
+
+
+def when(moment: datetime | None, now: datetime) -> Markup:
+    if moment is None:
+        return Markup("never")
+    gap = (moment - now).total_seconds()
+    # Up to 60 days are told in days, not as 2 months.
+    size, unit = next((unit for unit in _CALENDAR if abs(gap) >= 2 * unit[0]), _CALENDAR[-1])
+    span = counted(round(abs(gap) / size), unit)
+    text = "just now" if abs(gap) < 60 else f"in {span}" if gap > 0 else f"{span} ago"
+    stamp = moment.isoformat(timespec="seconds")
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(stamp, f"{moment:%Y-%m-%d %H:%M} UTC", text)
+
+
+def prose(text: str) -> Markup:
+    """The same text, with its addresses set as code."""
+    parts = _ADDRESS.split(text)
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+
+
+def short_address(address: str) -> str:
+    """`provider["registry.terraform.io/hashicorp/aws"].eu` becomes `aws.eu`."""
+    return _PROVIDER.sub(r"\1", address) or "root module"
+
+
+def node_kind(node: str) -> str:
+    if re.search(r"\((destroy|clean up|deposed)[^()]*\)$", node):
+        return "destroy"
+    return "provider" if re.search(r"(^|\.)provider[\[.]", node) else "other"

@@ -1,0 +1,132 @@
+"""The fleet, one workspace, what changed in it, and one of its findings."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import HTTPException, Query, Response
+
+from tfknot.report import BlockSize
+from tfknot.rules.growth import Measure
+from tfknot_service.pages.pictures import growth
+from tfknot_service.pages.rendering import View
+from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot_workers.alerts.silences import any_holds
+from tfknot_workers.store import overview, queries, views
+
+router = signed_in_router()
+
+_MOST_BLOCKS = 300
+_ABSENT = BlockSize(0, 0, 0)
+
+
+@router.get("/")
+def fleet(view: Page, q: str = "", source: str = "", page: PageNumber = 1) -> Response:
+    database = view.database
+    rows = queries.fleet(database, search=q, source=source or None, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
+    ids = [row.id for row in rows.items]
+    return view.render(
+        "fleet.html",
+        q=q,
+        source=source,
+        page=page,
+        more=page * PAGE_SIZE < rows.total,
+        fleet=rows,
+        lines=queries.sparklines(database, ids),
+        headlines=overview.headlines(database, ids),
+        totals=overview.totals(database),
+        sources=queries.sources(database, [source.name for source in view.settings.sources]),
+    )
+
+
+@router.get("/goto")
+def goto(view: Page, workspace: str, source: str = "") -> Response:
+    """For dashboards and alert rules, which know a workspace only by its labels."""
+    matching = queries.fleet(view.database, source=source or None, key=workspace, limit=2).items
+    if len(matching) == 1:
+        return view.redirect(view.url("workspaces", matching[0].id))
+    return view.redirect(view.url(q=workspace))
+
+
+@router.get("/workspaces/{workspace_id}")
+def workspace(view: Page, workspace_id: str, measure: Measure | None = None) -> Response:
+    detail = found(queries.workspace(view.database, workspace_id), "workspace")
+    history = queries.history(view.database, workspace_id)
+    forecasts = {forecast.measure: forecast for forecast in detail.forecasts}
+    measure = measure or _most_pressing(detail)
+    trend = [
+        (snapshot.taken_at, getattr(snapshot, measure)) for snapshot in history if snapshot.lineage == detail.lineage
+    ]
+    blocks = (queries.block_sizes(view.database, workspace_id, history[-1].id) if history else None) or {}
+    return view.render(
+        "workspace.html",
+        workspace=detail,
+        history=history,
+        measure=measure,
+        forecasts=forecasts,
+        chart=growth.draw(trend, forecasts.get(measure), measure, view.now) if trend else None,
+        findings=queries.findings(view.database, workspace_id=workspace_id),
+        plans=queries.plans(view.database, workspace_id=workspace_id, limit=5),
+        blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],
+    )
+
+
+def _most_pressing(detail: views.WorkspaceDetail) -> Measure:
+    """The measure that passes its budget first, or else uses most of it."""
+    first = min(
+        (forecast for forecast in detail.forecasts if forecast.current),
+        key=lambda f: (not f.over, f.passes_at.timestamp() if f.passes_at else float("inf"), -f.current / f.budget),
+        default=None,
+    )
+    return first.measure if first and (first.passes_at or first.current > first.budget / 10) else "edges"
+
+
+@dataclass(frozen=True)
+class BlockChange:
+    address: str
+    before: BlockSize
+    after: BlockSize
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        return abs(self.after.edges - self.before.edges), abs(self.after.instances - self.before.instances)
+
+
+@router.get("/workspaces/{workspace_id}/changes")
+def changes(
+    view: Page, workspace_id: str, start: Annotated[int | None, Query(alias="from")] = None, to: int | None = None
+) -> Response:
+    """By default the latest snapshot, against the one before it."""
+    detail = found(queries.workspace(view.database, workspace_id), "workspace")
+    history = queries.history(view.database, workspace_id)
+    if len(history) < 2:
+        raise HTTPException(404, "This workspace does not have two snapshots to compare yet.")
+    places = {snapshot.id: n for n, snapshot in enumerate(history)}
+    last = len(history) - 1 if to is None else found(places.get(to), "snapshot")
+    first = max(last - 1, 0) if start is None else found(places.get(start), "snapshot")
+    before, after = history[min(first, last)], history[max(first, last)]
+    blocks = _changed_blocks(view, workspace_id, before, after)
+    return view.render(
+        "changes.html", workspace=detail, history=history, before=before, after=after, blocks=blocks, most=_MOST_BLOCKS
+    )
+
+
+def _changed_blocks(
+    view: View, workspace_id: str, before: views.Snapshot, after: views.Snapshot
+) -> list[BlockChange] | None:
+    old, new = (queries.block_sizes(view.database, workspace_id, snapshot.id) for snapshot in (before, after))
+    if old is None or new is None:
+        return None
+    blocks = (BlockChange(block, old.get(block, _ABSENT), new.get(block, _ABSENT)) for block in sorted({*old, *new}))
+    return sorted((block for block in blocks if block.before != block.after), key=lambda b: b.weight, reverse=True)
+
+
+@router.get("/workspaces/{workspace_id}/findings/{finding_id}")
+def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = None) -> Response:
+    tracked = found(queries.finding(view.database, workspace_id, finding_id, plan), "finding")
+    detail = found(queries.workspace(view.database, workspace_id), "workspace")
+    return view.render("finding.html", finding=tracked, workspace=detail, silences=_silences_of(view, tracked))
+
+
+def _silences_of(view: View, finding: views.TrackedFinding) -> list[views.Silence]:
+    names = (finding.workspace_id, finding.source, finding.workspace, finding.rule, finding.id)
+    return [silence for silence in queries.silences(view.database, view.context.now()) if any_holds([silence], *names)]
