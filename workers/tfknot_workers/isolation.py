@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from subprocess import DEVNULL, PIPE
 from typing import Any, Literal
 
 from tfknot.errors import EncryptedError, InputError, LimitError
@@ -15,22 +16,30 @@ from tfknot_workers.sources import SourceError
 Operation = Literal["read", "explain"]
 
 _turns = threading.BoundedSemaphore(2)
+_running: set[subprocess.Popen[bytes]] = set()
 
 
 def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: float, memory_mib: int) -> bytes:
     """`read` gives a stored artifact and `explain` a report's JSON. Raises InputError."""
     request = pickle.dumps((operation, arguments, seconds, memory_mib))
-    with _turns:
-        command = [sys.executable, "-P", "-m", __name__]
-        finished = subprocess.run(
-            command, input=request, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=False
-        )
-    if finished.returncode:
+    command = [sys.executable, "-P", "-m", __name__]
+    with _turns, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
+        _running.add(process)
+        try:
+            output, _ = process.communicate(request)
+        finally:
+            _running.discard(process)
+    if process.returncode:
         raise LimitError("reading this input took more time or memory than a job may use")
-    answer: bytes | Exception = pickle.loads(finished.stdout)
+    answer: bytes | Exception = pickle.loads(output)
     if isinstance(answer, Exception):
         raise answer
     return answer
+
+
+def stop_all() -> None:
+    for process in list(_running):
+        process.kill()
 
 
 def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:

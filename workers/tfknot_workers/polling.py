@@ -46,7 +46,7 @@ class Poller:
         first_scan = self._begin()
         with self._context.database.read() as connection:
             rows = connection.execute(select(_O.key, _O.token).where(_O.source == self._name))
-            unlisted = {key: token for key, token in rows}
+            unlisted = dict(rows.all())
         failure, listed_any = None, False
         try:
             for page in self._context.source(self._name).pages():

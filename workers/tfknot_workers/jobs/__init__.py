@@ -1,1 +1,1 @@
-"""The work that the ledger owes. Each job first computes an outcome with no lock held; a short write then records it."""
+"""The work that the ledger owes. A job computes its outcome with no lock held; a short write then records it."""

@@ -235,7 +235,8 @@ class Recorder:
                 update_each(
                     self._connection, tables.workspaces, {workspace.id: values | describing.numbers(outcome.report)}
                 )
-                found = f"Found with the configuration of a new plan; the state is from {_apply(workspace.serial, workspace.changed_at)}."
+                apply = _apply(workspace.serial, workspace.changed_at)
+                found = f"Found with the configuration of a new plan; the state is from {apply}."
                 cause = Cause(found, "The configuration of the latest plan no longer has it.")
                 self._changed(job, workspace.id, cause, report=outcome.report)
         elif isinstance(outcome, outcomes.Backfilled):

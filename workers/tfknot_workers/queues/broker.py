@@ -2,8 +2,11 @@
 
 import gc
 import ssl
+import tempfile
 import warnings
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
@@ -20,6 +23,7 @@ from tfknot_workers.store import ledger
 _QUEUE = "tfknot"
 _TASK = "tfknot.run_jobs"
 _MOST_HINTS = 16
+_ALIVE_FILE = "tfknot-worker-alive"
 _BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
@@ -106,13 +110,18 @@ def run_worker(settings: Settings) -> int:
     def leave_logging_alone(**_: object) -> None:
         """Celery sets up its own logging unless something listens to this signal."""
 
+    def show_life(**_: object) -> None:
+        with suppress(OSError):
+            Path(tempfile.gettempdir(), _ALIVE_FILE).touch()
+
     app.task(name=_TASK)(run_jobs)
+    signals.heartbeat_sent.connect(show_life)
     signals.setup_logging.connect(leave_logging_alone)
     # Celery warns about root for the sake of pickled messages, which this app does not accept.
     warnings.simplefilter("ignore", SecurityWarning)
     gc.freeze()
     log.info("worker started", processes=settings.workers)
-    options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
+    options = {"without_gossip": True, "without_mingle": True, "heartbeat_interval": 10, "quiet": True}
     worker = app.Worker(pool="prefork", concurrency=settings.workers, **options)
     worker.start()
     return int(worker.exitcode or 0)

@@ -223,7 +223,7 @@ def sources(database: Database, names: Sequence[str]) -> list[views.Source]:
     with database.read() as connection:
         for row in connection.execute(select(tables.sources)):
             times = {"polled_at": moment(row.polled_at), "succeeded_at": moment(row.succeeded_at)}
-            fields[row.name] = {"error": row.error, **times}
+            fields[row.name] = {"error": row.error, "poll_seconds": row.poll_seconds, **times}
         for field, source, condition in counted:
             for name, count in connection.execute(select(source, func.count()).where(condition).group_by(source)):
                 fields[name][field] = count

@@ -109,6 +109,7 @@ class PlanDetail(Plan, frozen=True, kw_only=True):
 class Source(Struct, frozen=True, kw_only=True):
     name: str
     polled_at: datetime | None = None
+    poll_seconds: float | None = None
     succeeded_at: datetime | None = None
     error: str | None = None
     workspaces: int = 0

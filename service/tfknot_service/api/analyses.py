@@ -1,0 +1,133 @@
+"""Analyses on request: of a workspace, of an upload, and of a failed run's log."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Literal
+
+import anyio
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from tfknot import render
+from tfknot_service.api.common import Watcher, found, json, own_path, read_json
+from tfknot_service.api.openapi import described
+from tfknot_workers import analyses
+from tfknot_workers.context import Context
+from tfknot_workers.store import queries
+from tfknot_workers.store.views import Analysis, WhatIf
+
+Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the result, at most 600")]
+Addresses = Annotated[list[str], Query(default_factory=list, description="A what-if; may be repeated")]
+EngineName = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
+
+_LONGEST_WAIT = 600
+_UPLOAD_SECONDS = 600
+_STARTED = {202: Analysis, 200: Analysis}
+
+UPLOADS_AT_ONCE = 4
+"""Each is held in memory, since on disk its secrets would outlive the request."""
+
+router = APIRouter()
+
+
+@router.post("/workspaces/{workspace_id}/analyses", **described(_STARTED, body=WhatIf, optional=True))
+async def analyse_workspace(context: Watcher, request: Request, workspace_id: str, wait: Wait = 0) -> Response:
+    """Read the workspace's state again now. The body may ask a what-if, which leaves the workspace as it is."""
+    what_if = await read_json(request, WhatIf)
+    analysis_id = await run_in_threadpool(analyses.of_workspace, context, workspace_id, what_if)
+    return await _answer(context, request, analysis_id, wait)
+
+
+@router.post("/analyses", **described(_STARTED, body=bytes))
+async def analyse_upload(
+    context: Watcher,
+    request: Request,
+    replace: Addresses,
+    remove: Addresses,
+    update: Addresses,
+    destroy: bool = False,
+    engine: EngineName = None,
+    workspace: Annotated[str | None, Query(description="A workspace's id, or `auto` for a binary plan")] = None,
+    proposal: Annotated[str, Query(max_length=100, description="The plan's pull request")] = "",
+    wait: Wait = 0,
+) -> Response:
+    """Analyse the body: a state, a plan or an archive of a configuration, up to max_upload_mib (256 MiB by default).
+
+    With `workspace`, a plan becomes a proposed plan, whose findings alert, and a configuration is checked
+    against the workspace's state.
+    """
+    what_if = WhatIf(replace=tuple(replace), remove=tuple(remove), update=tuple(update), destroy=destroy, engine=engine)
+    async with _upload(request) as body:
+        analysis_id = await run_in_threadpool(analyses.of_upload, context, body, workspace, what_if, proposal)
+    return await _answer(context, request, analysis_id, wait)
+
+
+@router.post("/explanations", **described({200: Analysis}, body=bytes))
+async def explain(
+    context: Watcher,
+    request: Request,
+    workspace: Annotated[str | None, Query(description="Use this workspace's state and kept configuration")] = None,
+    analysis: Annotated[str | None, Query(description="Use the plan that was uploaded for this analysis")] = None,
+    engine: EngineName = None,
+) -> Response:
+    """Explain the `Error: Cycle` in the body, a failed run's log. The log is not kept."""
+    async with _upload(request) as body:
+        analysis_id = await run_in_threadpool(analyses.of_log, context, body, workspace, analysis, engine=engine)
+    return await _answer(context, request, analysis_id, _LONGEST_WAIT)
+
+
+@router.get("/analyses/{analysis_id}", **described({200: Analysis}))
+async def get_analysis(context: Watcher, analysis_id: str, wait: Wait = 0) -> Response:
+    """An analysis. It is kept for a week."""
+    return json(await _await_end(context, analysis_id, wait))
+
+
+@router.get("/analyses/{analysis_id}/report", **described({200: None}))
+def get_report(
+    context: Watcher, analysis_id: str, format: Literal["json", "text", "markdown", "dot", "mermaid"] = "json"
+) -> Response:
+    """A finished analysis's report alone, as the command line prints it."""
+    analysis = found(queries.analysis(context.database, analysis_id), "analysis")
+    if not analysis.report:
+        raise HTTPException(409, f"the analysis failed: {analysis.error}" if analysis.error else "it is still pending")
+    if format == "json":
+        return json(analysis.report)
+    writers = {
+        "text": render.as_text,
+        "markdown": render.as_markdown,
+        "dot": render.as_dot,
+        "mermaid": render.as_mermaid,
+    }
+    media_type = "text/markdown" if format == "markdown" else "text/plain"
+    return Response(
+        writers[format](analysis.report), media_type=media_type, headers={"X-Content-Type-Options": "nosniff"}
+    )
+
+
+@asynccontextmanager
+async def _upload(request: Request) -> AsyncIterator[bytes]:
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "send the file itself as the body, as with `curl --data-binary @FILE`")
+    async with request.app.state.upload_turns:
+        with anyio.move_on_after(_UPLOAD_SECONDS) as patience:
+            body = b"".join([chunk async for chunk in request.stream()])
+        if patience.cancelled_caught:
+            raise HTTPException(408, f"the upload took more than {_UPLOAD_SECONDS} s")
+        yield body
+
+
+async def _answer(context: Context, request: Request, analysis_id: str, wait: float) -> Response:
+    analysis = await _await_end(context, analysis_id, wait)
+    location = own_path(request, f"/api/v1/analyses/{analysis_id}")
+    return json(analysis, 200 if wait and analysis.status != "pending" else 202, {"Location": location})
+
+
+async def _await_end(context: Context, analysis_id: str, wait: float) -> Analysis:
+    started = time.monotonic()
+    while True:
+        analysis = found(await run_in_threadpool(queries.analysis, context.database, analysis_id), "analysis")
+        waited = time.monotonic() - started
+        if analysis.status != "pending" or waited >= min(wait, _LONGEST_WAIT):
+            return analysis
+        await anyio.sleep(min(0.5, 0.02 + waited / 5))

@@ -1,0 +1,40 @@
+"""Sources, and what else was found in them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot_service.api.openapi import described
+from tfknot_workers.store import queries, views
+
+router = APIRouter()
+
+
+@router.get("/sources", **described({200: Items[views.Source]}))
+def list_sources(context: Watcher) -> Response:
+    """The configured sources, each with the result of its last poll."""
+    return json(Items(queries.sources(context.database, [source.name for source in context.settings.sources])))
+
+
+@router.get("/unreadable", **described({200: Items[views.UnreadableObject]}))
+def list_unreadable(context: Watcher, page: Page) -> Response:
+    """Objects that cannot be read, or whose job was set aside, with the cause."""
+    return page.answer(queries.unreadable_objects(context.database, **page.window))
+
+
+@router.get("/plans", **described({200: Items[views.Plan]}))
+def list_plans(
+    context: Watcher,
+    page: Page,
+    workspace: Annotated[str | None, Query(description="A workspace's id")] = None,
+    status: views.PlanStatus | None = None,
+) -> Response:
+    """Plans from the sources and from uploads, newest first. `reason` says why one is not proposed."""
+    return page.answer(queries.plans(context.database, workspace_id=workspace, status=status, **page.window))
+
+
+@router.get("/plans/{plan_id}", **described({200: views.PlanDetail}))
+def get_plan(context: Watcher, plan_id: str) -> Response:
+    """A plan with its report."""
+    return json(found(queries.plan(context.database, plan_id), "plan"))

@@ -1,0 +1,67 @@
+"""The OpenAPI document, and a page made from it that loads nothing from other hosts."""
+
+from typing import Any
+
+import jinja2
+import msgspec
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import HTMLResponse
+
+from tfknot_service.api.common import json
+from tfknot_service.api.guards import require_token
+from tfknot_service.api.problems import MEDIA_TYPE, Problem
+from tfknot_service.pages import session
+
+_REFERENCE = "#/components/schemas/{name}"
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_described: list[Any] = [Problem]
+
+
+def described(answers: dict[int, Any], *, body: Any = None, optional: bool = False) -> dict[str, Any]:
+    """Arguments for a route's decorator: the Struct that it answers with for each status, and that it takes."""
+    responses: dict[int | str, Any] = {status: {"content": _content(kind)} for status, kind in answers.items() if kind}
+    responses["default"] = {"description": "An error", "content": _content(Problem, MEDIA_TYPE)}
+    takes = {"required": not optional, "content": _BYTES if body is bytes else _content(body)} if body else None
+    extra = {"requestBody": takes} if takes else None
+    return {
+        "status_code": next(iter(answers)),
+        "responses": responses,
+        "openapi_extra": extra,
+        "response_class": Response,
+    }
+
+
+def _content(kind: Any, media_type: str = "application/json") -> dict[str, Any]:
+    _described.append(kind)
+    return {media_type: {"schema": msgspec.json.schema_components([kind], ref_template=_REFERENCE)[0][0]}}
+
+
+def _document(request: Request) -> dict[str, Any]:
+    app = request.app
+    document = get_openapi(
+        title=app.title, version=app.version, routes=app.routes, servers=[{"url": app.root_path or "/"}]
+    )
+    schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)[1]
+    document["components"] = {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
+    return document | {"security": [{"token": []}]}
+
+
+async def _token_or_cookie(request: Request) -> None:
+    if not session.is_signed_in(request):
+        await require_token(request)
+
+
+router = APIRouter(dependencies=[Depends(_token_or_cookie)])
+
+
+@router.get("/openapi.json")
+def document(request: Request) -> Response:
+    return json(_document(request))
+
+
+@router.get("/docs")
+def reference(request: Request) -> Response:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    page = environment.get_template("reference.html").render(api=_document(request), prefix=request.app.root_path)
+    return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})

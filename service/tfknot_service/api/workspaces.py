@@ -1,0 +1,80 @@
+"""Workspaces, their history and their findings."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Path, Query, Response
+
+from tfknot.errors import InputError
+from tfknot.report import RULES, BlockSize, Severity
+from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot_service.api.openapi import described
+from tfknot_workers.store import queries, views
+
+router = APIRouter()
+
+
+@router.get("/workspaces", **described({200: Items[views.Workspace]}))
+def list_workspaces(
+    context: Watcher,
+    page: Page,
+    source: str | None = None,
+    key: str | None = None,
+    search: Annotated[str, Query(description="Words that must all be in the key or the source")] = "",
+    order: Literal["key", "risk"] = "key",
+    after: Annotated[str | None, Query(description="The id to go on after, in key order")] = None,
+) -> Response:
+    """Every state that is being watched."""
+    fleet = queries.fleet(
+        context.database, search=search, source=source, key=key, order=order, after=after, **page.window
+    )
+    last = fleet.items[: page.limit][-1].id if fleet.items and order == "key" else None
+    return page.answer(fleet.items, after=last)
+
+
+@router.get("/workspaces/{workspace_id}", **described({200: views.WorkspaceDetail}))
+def get_workspace(context: Watcher, workspace_id: str) -> Response:
+    """A workspace, with its latest good report and its forecasts."""
+    return json(found(queries.workspace(context.database, workspace_id), "workspace"))
+
+
+@router.get("/workspaces/{workspace_id}/history", **described({200: Items[views.Snapshot]}))
+def get_history(context: Watcher, page: Page, workspace_id: str) -> Response:
+    """The snapshots, oldest first. A trend uses only those since the lineage last changed."""
+    found(queries.workspace(context.database, workspace_id), "workspace")
+    return page.answer(queries.history(context.database, workspace_id, **page.window))
+
+
+@router.get("/workspaces/{workspace_id}/history/{snapshot_id}/blocks", **described({200: dict[str, BlockSize]}))
+def get_blocks(context: Watcher, workspace_id: str, snapshot_id: Annotated[int, Path(ge=0, lt=2**63)]) -> Response:
+    """For each resource block of a snapshot: its instances, edges and cross-alias edges."""
+    found(queries.workspace(context.database, workspace_id), "workspace")
+    if (sizes := queries.block_sizes(context.database, workspace_id, snapshot_id)) is None:
+        raise HTTPException(404, "no snapshot has this id")
+    return json(sizes)
+
+
+@router.get("/findings", **described({200: Items[views.TrackedFinding]}))
+def list_findings(
+    context: Watcher,
+    page: Page,
+    workspace: Annotated[str | None, Query(description="A workspace's id")] = None,
+    source: str | None = None,
+    rule: str | None = None,
+    severity: Severity | None = None,
+    silenced: bool | None = None,
+    proposed: Annotated[bool | None, Query(description="True for proposed plans' findings, false for the rest")] = None,
+) -> Response:
+    """Open findings, the most severe first."""
+    if rule is not None and rule not in RULES:
+        raise InputError(f"rule must be one of {', '.join(RULES)}")
+    findings = queries.findings(
+        context.database,
+        workspace_id=workspace,
+        source=source,
+        rule=rule,
+        severity=severity,
+        silenced=silenced,
+        proposed=proposed,
+        **page.window,
+    )
+    return page.answer(findings)

@@ -1,0 +1,36 @@
+"""The HTTP application: probes, metrics, the API and the pages."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Response
+from sqlalchemy import select
+
+from tfknot_service import api, metrics, pages
+from tfknot_service.api.guards import Guards
+from tfknot_workers.context import Context
+from tfknot_workers.store import tables
+
+
+def create_app(context: Context) -> FastAPI:
+    """The database must have been migrated. Paths answer with the path prefix and without it."""
+    app = FastAPI(title="tfknot", version=version("tfknot"), root_path=context.settings.path_prefix, openapi_url=None)
+    app.state.context = context
+    app.add_middleware(Guards, settings=context.settings)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/readyz", include_in_schema=False)
+    def readyz() -> dict[str, str]:
+        with context.database.read() as connection:
+            connection.execute(select(tables.leases))
+        return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False)
+    def scrape() -> Response:
+        return Response(metrics.render(context), media_type=metrics.CONTENT_TYPE)
+
+    api.install(app)
+    pages.install(app)
+    return app

@@ -1,0 +1,162 @@
+"""`tfknot check`: tries each thing that the service depends on, the way the service would, and changes nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sqlalchemy import exc, text
+
+import tfknot
+from tfknot.errors import EncryptedError, InputError
+from tfknot_service.server import serving_problems
+from tfknot_workers.alerts import slack
+from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
+from tfknot_workers.context import Context
+from tfknot_workers.settings import Settings, SettingsError, SourceSettings
+from tfknot_workers.settings.model import is_loopback
+from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout, open_source
+from tfknot_workers.sources.base import OutOfReachError
+from tfknot_workers.store.database import Database, cause
+
+_SAMPLES = 20
+
+
+class Result(NamedTuple):
+    status: Literal["ok", "note", "FAIL"]
+    subject: str
+    text: str
+
+
+def run_checks(settings: Settings) -> Iterator[Result]:
+    problems = [Result("FAIL", "settings", problem) for problem in serving_problems(settings)]
+    yield from problems or [Result("ok", "settings", f"valid; tfknot would listen on {settings.listen}")]
+    if not settings.sources:
+        yield Result("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
+    for source in settings.sources:
+        yield from _source(settings, source)
+    try:
+        yield _database(settings)
+        yield from _broker(settings)
+    except SettingsError as error:
+        yield Result("FAIL", "database", str(error))
+    yield from _slack(settings)
+
+
+def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Result]:
+    source, name = open_source(source_settings), source_settings.name
+    listed: list[Listed] = []
+    try:
+        for page in source.pages():
+            listed += page
+    except OutOfReachError as error:
+        yield Result("note", name, f"named workspaces under {error.prefix} are not watched: {error}")
+    except SourceError as error:
+        yield Result("FAIL", name, str(error))
+        return
+    if not listed:
+        yield Result(
+            "note", name, "it can be listed, but holds nothing to watch; check the prefix, include and exclude"
+        )
+        return
+    yield Result("ok", name, f"listed {len(listed):,} objects")
+    yield from dict.fromkeys(_read_samples(settings, source, name, listed))
+
+
+def _read_samples(settings: Settings, source: Source, name: str, listed: list[Listed]) -> Iterator[Result]:
+    """One object from each top folder, since permissions and keys often differ between them."""
+    likely_first = sorted(
+        listed, key=lambda item: (layout.kind_by_name(item.key) != "state", item.size == 0, item.size)
+    )
+    samples: dict[str, Listed] = {}
+    for item in likely_first:
+        samples.setdefault(item.key.partition("/")[0], item)
+    tried = list(samples.values())[:_SAMPLES]
+    readable, versioned = 0, None
+    for item in tried:
+        try:
+            content = source.get(item.key, settings.limits.size)
+            versioned = versioned or (content.version_id and (item.key, content.version_id))
+            tfknot.read(content.data, limits=settings.limits, keys=source.keys)
+            readable += 1
+        except SourceError as error:
+            yield Result("FAIL", name, str(error))
+        except EncryptedError as error:
+            yield Result("FAIL", name, f"{item.key}: {error} (the source's `passphrases` and `kms` settings)")
+        except (InputError, GoneError) as error:
+            if layout.kind_by_name(item.key) in ("state", "plan"):
+                yield Result("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
+    yield Result("ok" if readable else "note", name, f"read a state or plan from {readable} of {len(tried)} samples")
+    if versioned:
+        yield _versions(settings, source, name, *versioned)
+    elif readable:
+        yield Result("note", name, "it keeps no versions, so history starts when tfknot does")
+
+
+def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> Result:
+    try:
+        list(islice(source.versions(key), 1))
+        with suppress(InputError, GoneError):
+            source.get(key, settings.limits.size, version_id)
+    except SourceError as error:
+        return Result("FAIL", name, f"history cannot be backfilled: {error}")
+    return Result("ok", name, "older versions can be read")
+
+
+def _database(settings: Settings) -> Result:
+    database = Database(settings)
+    try:
+        if database.is_sqlite:
+            return _sqlite(database)
+        with database.read() as connection:
+            may_create = connection.scalar(text("SELECT has_schema_privilege(current_schema(), 'CREATE')"))
+    except exc.SQLAlchemyError as error:
+        return Result("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
+    finally:
+        database.close()
+    if not may_create:
+        return Result("FAIL", "database", "migrations need the CREATE privilege on the schema: grant it to this user")
+    return Result("ok", "database", "PostgreSQL answers")
+
+
+def _sqlite(database: Database) -> Result:
+    path = Path(database.engine.url.database or "").absolute()
+    folder = next(parent for parent in path.parents if os.path.exists(parent))  # noqa: PTH110 (Path.exists can raise)
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        return Result("FAIL", "database", f"cannot write in {folder}; set TFKNOT_DATA_DIR")
+    if path.exists():
+        with database.read() as connection:
+            connection.execute(text("SELECT count(*) FROM sqlite_master"))
+    return Result("ok", "database", f"SQLite at {path}")
+
+
+def _broker(settings: Settings) -> Iterator[Result]:
+    if not settings.broker_url:
+        yield Result("ok", "jobs", f"run in {settings.workers} local processes")
+        return
+    from tfknot_workers.queues.broker import Broker
+
+    with closing(Broker(Context(settings))) as broker:
+        problem = broker.problem()
+    yield (
+        Result("FAIL", "broker", f"{problem} Check TFKNOT_BROKER_URL")
+        if problem
+        else Result("ok", "broker", "Redis answers")
+    )
+
+
+def _slack(settings: Settings) -> Iterator[Result]:
+    senders = slack.senders(settings)
+    if DEFAULT_DESTINATION not in senders:
+        advice = "set TFKNOT_SLACK_WEBHOOK_URL, or TFKNOT_SLACK_BOT_TOKEN and TFKNOT_SLACK_CHANNEL"
+        yield Result("note", "Slack", f"{'alerts that match no route' if senders else 'alerts'} go nowhere; {advice}")
+    for destination, sender in senders.items():
+        try:
+            sender.check()
+            yield Result("ok", f"Slack ({destination})", "the credentials are accepted")
+        except slack.DeliveryError as error:
+            yield Result("FAIL", f"Slack ({destination})", str(error))
+    if senders and not settings.public_url and not is_loopback(settings.address[0]):
+        yield Result("note", "Slack", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")

@@ -1,0 +1,85 @@
+"""`tfknot serve --demo`: weeks of a sample fleet's life are replayed through the real pipeline, which then serves it."""
+
+import os
+import signal
+import socket
+import tempfile
+import textwrap
+import time
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from tfknot_service import server
+from tfknot_service.demo.fleet import timeline
+from tfknot_workers.alerts import announcing, messages
+from tfknot_workers.alerts.delivery import Courier
+from tfknot_workers.alerts.slack import Posted
+from tfknot_workers.context import Context
+from tfknot_workers.housekeeping import keep_house
+from tfknot_workers.jobs.runner import Runner
+from tfknot_workers.logs import configure_logging
+from tfknot_workers.polling import Poller
+from tfknot_workers.settings import Settings
+
+_DAY = 86400
+# The demo must never reach a real database, bucket or channel, whatever else is configured.
+_SETTINGS_KEPT = {"listen", "public_url", "path_prefix", "api_token", "allow_unauthenticated", "poll_interval"}
+
+
+class Terminal:
+    """Stands in for Slack."""
+
+    heading = "now"
+
+    def send(self, message: messages.Message, parent: Posted | None) -> Posted:
+        print(f"\nSlack, {self.heading}:\n{textwrap.indent(messages.as_text(message), '  | ')}", flush=True)
+        return Posted()
+
+
+def demo_settings(settings: Settings, folder: Path) -> Settings:
+    own = {"sources": [{"name": "demo", "url": str(folder / "bucket")}], "data_dir": folder, "workers": 1}
+    return Settings.model_validate(settings.model_dump(include=_SETTINGS_KEPT) | own | {"log_level": "error"})
+
+
+def replay(context: Context, terminal: Terminal) -> None:
+    """Write each day's objects, and run the pipeline with the clock set to that day."""
+    source, today = context.settings.sources[0], time.time() - 60
+    poller, runner = Poller(context, source), Runner(context, confined=False)
+    courier = Courier(context.database, {announcing.DEFAULT_DESTINATION: terminal}, pace=0)
+    for days_ago, writes in groupby(timeline(), lambda write: write.days_ago):
+        then = today - days_ago * _DAY
+        context.now = partial(float, then)
+        for write in writes:
+            path = Path(source.url, write.key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(write.body)
+            os.utime(path, (then, then))
+        poller.poll()
+        while runner.run_batch():
+            pass
+        keep_house(context)
+        terminal.heading = f"{days_ago} days ago" if days_ago else "today"
+        while courier.deliver():
+            pass
+    context.now = time.time
+
+
+def run_demo(settings: Settings, listener: socket.socket) -> None:
+    # So that the folder is removed also when the replay is cut short.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="tfknot-demo-") as folder:
+        settings = demo_settings(settings, Path(folder))
+        configure_logging(settings)
+        context, terminal = Context(settings), Terminal()
+        server.prepare(context.database)
+        print("Replaying ten weeks of a sample fleet. This is what Slack would have been told:", flush=True)
+        replay(context, terminal)
+        url = settings.base_url
+        print(
+            f"\nThe demo is ready. Ctrl-C stops it and removes its data.\n"
+            f"  Fleet    {url}/\n  API      {url}/docs\n  Metrics  {url}/metrics\n"
+            f"  States and plans that you copy into {settings.sources[0].url} are watched too.",
+            flush=True,
+        )
+        server.run(context, listener, {announcing.DEFAULT_DESTINATION: terminal})

@@ -1,0 +1,154 @@
+"""The sample fleet: ten weeks of states and plans, made up so that between them they raise most rules."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfknot_service.demo.files import Change, Resource, plan, state
+
+_FIRST_DAY = 70
+
+
+class Write(NamedTuple):
+    days_ago: int
+    key: str
+    body: bytes
+
+
+def timeline() -> list[Write]:
+    """Every version of every object, oldest first."""
+    stories = (_identity, _network, _cluster, _orders, _databases, _quiet_workspaces, _odd_objects)
+    return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
+
+
+def identity_resources(services: int, alias: str = "tokyo") -> list[Resource]:
+    """A role for each service under a provider alias, and its associations under the default provider."""
+    role = "module.role.aws_iam_role.this"
+    resources = []
+    for number in range(services):
+        module = f'module.role["service-{number}"]'
+        resources.append(Resource(f"{module}.aws_iam_role.this", alias=alias))
+        resources.append(Resource(f"{module}.aws_iam_role_policy_attachment.custom", [role], range(3), alias))
+    keys = [f"service-{number}/cluster-{cluster}" for number in range(services) for cluster in range(3)]
+    return [*resources, Resource("aws_eks_pod_identity_association.this", [role], keys)]
+
+
+def _identity() -> Iterator[Write]:
+    """A few more services each week; the edges grow as the square."""
+    for environment, start, a_week in (("prod", 8, 8), ("staging", 4, 1)):
+        key = f"env:/{environment}/identity/terraform.tfstate"
+        for serial, days_ago in enumerate(range(_FIRST_DAY, -1, -5), start=1):
+            services = start + a_week * (_FIRST_DAY - days_ago) // 7
+            yield Write(days_ago, key, state(key, serial, identity_resources(services)))
+
+
+def _network() -> Iterator[Write]:
+    """An apply adds a create_before_destroy resource; weeks later a pull request drops it and hits the cycle."""
+    key = "network/terraform.tfstate"
+    vpc, subnet = "aws_vpc.main", "aws_subnet.private"
+    resources = [Resource(vpc), Resource(subnet, [vpc])]
+    yield Write(_FIRST_DAY, key, state(key, 11, resources))
+    resources = [Resource(vpc, create_before_destroy=True), Resource(subnet, [vpc])]
+    current = state(key, 12, [*resources, Resource("aws_security_group.edge", [vpc], create_before_destroy=True)])
+    yield Write(20, key, current)
+    source = """
+resource "aws_vpc" "main" {
+  cidr_block = "10.8.0.0/16"
+}
+
+resource "aws_subnet" "private" {
+  vpc_id = aws_vpc.main.id
+}
+"""
+    changes = [
+        Change(vpc, "replace", "cidr_block"),
+        Change(subnet, "replace", "vpc_id", unknown=True),
+        Change("aws_security_group.edge", "delete"),
+    ]
+    yield Write(0, "plans/acme/infra/482/default/network/default.tfplan", plan(key, current, {"": source}, changes))
+
+
+def _cluster() -> Iterator[Write]:
+    """The kubernetes provider is configured from a cluster of the same workspace."""
+    key, cluster = "eks/terraform.tfstate", "aws_eks_cluster.main"
+    current = state(key, 40, [Resource(cluster), Resource("kubernetes_namespace.apps", [cluster])])
+    source = """
+resource "aws_eks_cluster" "main" {
+  name = "main"
+}
+
+provider "kubernetes" {
+  host = aws_eks_cluster.main.endpoint
+}
+
+resource "kubernetes_namespace" "apps" {
+  metadata {
+    name = "apps"
+  }
+}
+"""
+    yield Write(_FIRST_DAY, key, current)
+    yield Write(_FIRST_DAY, "plans/nightly/eks.tfplan", plan(key, current, {"": source}))
+
+
+def _orders() -> Iterator[Write]:
+    """A module's depends_on defers a read of the region, so a new tag on a role replaces a log group."""
+    key, role = "orders/terraform.tfstate", "aws_iam_role.worker"
+    region, logs = "module.service.data.aws_region.here", "module.service.aws_cloudwatch_log_group.app"
+    current = state(key, 7, [Resource(role), Resource(region), Resource(logs, [role, region])])
+    root = """
+resource "aws_iam_role" "worker" {
+  name = "orders-worker"
+}
+
+module "service" {
+  source     = "./service"
+  depends_on = [aws_iam_role.worker]
+}
+"""
+    service = """
+data "aws_region" "here" {}
+
+resource "aws_cloudwatch_log_group" "app" {
+  name = "/orders/${data.aws_region.here.region}"
+}
+"""
+    modules = {"": root, "service": service}
+    changes = [Change(role, "update"), Change(region, "read", unknown=True), Change(logs, "replace", "name", True)]
+    yield Write(_FIRST_DAY, key, current)
+    yield Write(_FIRST_DAY, "plans/nightly/orders.tfplan", plan(key, current, modules))
+    yield Write(2, "plans/acme/infra/479/default/orders/default.tfplan", plan(key, current, modules, changes))
+
+
+def _databases() -> Iterator[Write]:
+    """A failed apply left a deposed object behind."""
+    key, group = "databases/terraform.tfstate", "aws_db_parameter_group.main"
+    for days_ago, serial, deposed in ((_FIRST_DAY, 3, False), (10, 4, True)):
+        resources = [
+            Resource("aws_kms_key.storage", create_before_destroy=True),
+            Resource(group, ["aws_kms_key.storage"], create_before_destroy=True, deposed=deposed),
+            Resource("aws_db_instance.main", ["aws_kms_key.storage", group], range(3)),
+        ]
+        yield Write(days_ago, key, state(key, serial, resources))
+
+
+def _quiet_workspaces() -> Iterator[Write]:
+    """Most of a fleet has nothing wrong with it."""
+    for name, zones, records in (("dns", 6, 240), ("monitoring", 2, 60), ("sandbox", 1, 5)):
+        key = f"{name}/terraform.tfstate"
+        for serial, days_ago in enumerate(range(_FIRST_DAY, -1, -10), start=1):
+            resources = [
+                Resource("aws_route53_zone.this", keys=range(zones)),
+                Resource("aws_route53_record.this", ["aws_route53_zone.this"], range(records + serial % 3)),
+            ]
+            yield Write(days_ago, key, state(key, serial, resources, "1.13.4"))
+
+
+def _odd_objects() -> Iterator[Write]:
+    """A state that was cut short, and a plan whose state lives elsewhere."""
+    key = "legacy/terraform.tfstate"
+    whole = state(key, 90, [Resource("aws_instance.bastion", keys=range(2))], "1.5.7")
+    yield Write(_FIRST_DAY, key, whole)
+    yield Write(5, key, whole[:-40])
+    elsewhere, source = "billing/terraform.tfstate", 'resource "aws_s3_bucket" "invoices" {}\n'
+    body = plan(elsewhere, state(elsewhere, 5, [Resource("aws_s3_bucket.invoices")]), {"": source})
+    yield Write(5, "plans/nightly/billing.tfplan", body)

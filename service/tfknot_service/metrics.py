@@ -1,0 +1,185 @@
+"""Prometheus metrics, read from the database at each scrape. docs/metrics.md lists them."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from itertools import accumulate
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from sqlalchemy import Connection, func, select
+
+from tfknot.report import SEVERITIES
+from tfknot_workers.context import Context
+from tfknot_workers.settings import Settings
+from tfknot_workers.store import queries, tables, tallies
+from tfknot_workers.store.database import UNAVAILABLE
+from tfknot_workers.store.views import PlanStatus
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_VERSION = version("tfknot")
+_W, _F = tables.workspaces.c, tables.findings.c
+_COLUMN_GAUGES = {
+    "instances": (_W.instances, "Current instances of managed resources."),
+    "edges": (_W.edges, "Pairs of an instance and an instance that it depends on."),
+    "cross_provider_edges": (_W.cross_provider_edges, "Edges between different provider configurations."),
+    "cross_alias_edges": (_W.cross_alias_edges, "Edges between two configurations of one provider."),
+    "worst_case_seconds": (_W.worst_case_seconds, "Estimated CPU time of the costliest replacement's graph."),
+    "last_change_timestamp_seconds": (_W.changed_at, "When the latest readable state was written."),
+}
+_BUDGET_GAUGES = {
+    "edges": "edges_budget",
+    "cross_alias_edges": "cross_alias_edges_budget",
+    "worst_case_seconds": "worst_case_budget_seconds",
+}
+
+
+class _Families(Collector):
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def render(context: Context) -> bytes:
+    try:
+        with context.database.read() as connection:
+            workspaces = "".join(_workspaces(connection, context.settings))
+            families = [*_sources(context, connection), *_jobs(connection), *_alerts(connection)]
+    except UNAVAILABLE:
+        workspaces, families = "", []
+    families += [
+        _gauge("database_up", "Whether the database answered this scrape.", bool(families)),
+        _labelled("build_info", "The running version.", "version", {_VERSION: 1}),
+    ]
+    registry = CollectorRegistry(auto_describe=False)
+    registry.register(_Families(families))
+    return generate_latest(registry) + workspaces.encode()
+
+
+def _workspaces(connection: Connection, settings: Settings) -> Iterator[str]:
+    """Written by hand: the client library takes most of a second for the 60,000 series of 5,000 workspaces."""
+    watched = (_W.deleted_at.is_(None), _W.source.in_([source.name for source in settings.sources]))
+    passes = [_W[f"{measure}_pass_at"] for measure in tables.MEASURES]
+    columns = [_W.id, _W.source, _W.key, _W.error, *passes, *(column for column, _ in _COLUMN_GAUGES.values())]
+    rows = connection.execute(select(*columns).where(*watched)).all()
+    values = {column.name: [row[n] for row in rows] for n, column in enumerate(columns)}
+    labels = [f'source="{_escape(source)}",workspace="{_escape(key)}"' for _, source, key, *_ in rows]
+    readable = [instances is not None for instances in values["instances"]]
+
+    def family(name: str, text: str, by_extra_label: Mapping[str, Iterable[float | None]]) -> Iterator[str]:
+        name = f"tfknot_workspace_{name}"
+        yield f"# HELP {name} {text}\n# TYPE {name} gauge\n"
+        for extra, numbers in by_extra_label.items():
+            pairs = zip(labels, numbers, strict=True)
+            yield "".join([f"{name}{{{label}{extra}}} {number}\n" for label, number in pairs if number is not None])
+
+    for name, (column, text) in _COLUMN_GAUGES.items():
+        yield from family(name, text, {"": values[column.name]})
+    yield from family("unreadable", "The object cannot be read.", {"": (1 if e else None for e in values["error"])})
+    forecasts = {f',measure="{measure}"': values[f"{measure}_pass_at"] for measure in tables.MEASURES}
+    yield from family("budget_forecast_timestamp_seconds", "When the trend passes a budget.", forecasts)
+
+    budgets = [settings.policy(row.source, row.key).budgets if settings.overrides else settings.budgets for row in rows]
+    for measure, name in _BUDGET_GAUGES.items():
+        limits = (getattr(budget, measure) if known else None for budget, known in zip(budgets, readable, strict=True))
+        yield from family(name, f"The budget for {measure}.", {"": limits})
+
+    own, proposed = _finding_counts(connection)
+    ids = list(zip(values["id"], readable, strict=True))
+    counts = {f',severity="{s}"': [own.get((id_, s), 0 if known else None) for id_, known in ids] for s in SEVERITIES}
+    yield from family("findings", "Open findings that are not silenced.", counts)
+    counts = {f',severity="{s}"': [proposed.get((id_, s)) for id_, _ in ids] for s in SEVERITIES}
+    yield from family("plan_findings", "Open findings of proposed plans that are not silenced.", counts)
+
+
+def _finding_counts(connection: Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
+    own, proposed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    group = (_F.workspace_id, _F.scope, _F.severity)
+    query = select(*group, func.count()).where(_F.ended_at.is_(None), ~_F.silenced).group_by(*group)
+    for workspace_id, scope, severity, count in connection.execute(query).all():
+        (proposed if scope else own)[workspace_id, severity] += count
+    return own, proposed
+
+
+def _escape(text: str) -> str:
+    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+def _sources(context: Context, connection: Connection) -> Iterator[Metric]:
+    names = [source.name for source in context.settings.sources]
+    sources, totals = queries.sources(context.database, names), tallies.read(connection)
+    gauges: dict[tuple[str, str], list[float]] = {
+        ("up", "Whether the last poll listed the whole source."): [
+            bool(source.succeeded_at and not source.error) for source in sources
+        ],
+        ("last_success_timestamp_seconds", "The last complete poll."): [
+            source.succeeded_at.timestamp() if source.succeeded_at else 0 for source in sources
+        ],
+        ("poll_duration_seconds", "How long the last poll took."): [source.poll_seconds or 0 for source in sources],
+        ("workspaces", "Workspaces, readable or not."): [source.workspaces for source in sources],
+        ("unreadable_objects", "Objects that cannot be read."): [source.unreadable_objects for source in sources],
+    }
+    for (name, text), values in gauges.items():
+        yield _labelled(f"source_{name}", text, "source", dict(zip(names, values, strict=True)))
+    for tally, text in (("polls", "Polls."), ("poll_errors", "Polls that failed or were partial.")):
+        counts = {name: totals.get((tally, name), 0) for name in names}
+        yield _labelled(f"source_{tally}", text, "source", counts, CounterMetricFamily)
+    yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
+    plans = tables.plans.c
+    query = select(plans.status, func.count()).where(plans.deleted_at.is_(None)).group_by(plans.status)
+    by_status = dict.fromkeys(get_args(PlanStatus), 0) | {row[0]: row[1] for row in connection.execute(query)}
+    yield _labelled("plans", "Plans by status.", "status", by_status)
+
+
+def _jobs(connection: Connection) -> Iterator[Metric]:
+    jobs, now, totals = tables.jobs.c, time.time(), tallies.read(connection)
+    everything, owed, oldest = connection.execute(
+        select(func.count(), func.count(jobs.due_at), func.min(jobs.due_at))
+    ).one()
+    yield _gauge("jobs_owed", "Jobs that wait or run.", owed)
+    yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", everything - owed)
+    yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when a job has waited.", min(oldest or now, now))
+    outcomes = {outcome: totals.get(("jobs", outcome), 0) for outcome in ("done", "retried", "crashed")}
+    yield _labelled("jobs", "Finished attempts.", "outcome", outcomes, CounterMetricFamily)
+    counts = accumulate(totals.get(("job_seconds", str(bound)), 0) for bound in tallies.DURATION_BUCKETS)
+    bounds = map(floatToGoString, tallies.DURATION_BUCKETS)
+    yield HistogramMetricFamily(
+        "tfknot_job_duration_seconds",
+        "Time taken by attempts that did not crash.",
+        buckets=list(zip(bounds, counts, strict=True)),
+        sum_value=totals.get(("job_seconds", "sum"), 0),
+    )
+
+
+def _alerts(connection: Connection) -> Iterator[Metric]:
+    outbox, totals = tables.outbox.c, tallies.read(connection)
+    query = select(func.count(), func.min(outbox.created_at)).where(outbox.sent_at.is_(None))
+    waiting, oldest = connection.execute(query).one()
+    yield _gauge("alerts_undelivered", "Messages in the outbox.", waiting)
+    yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
+    yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))
+    yield CounterMetricFamily("tfknot_alerts_delivery_errors", "Failed attempts.", totals.get(("alerts", "errors"), 0))
+
+
+def _gauge(name: str, text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"tfknot_{name}", text, value)
+
+
+def _labelled(
+    name: str,
+    text: str,
+    label: str,
+    values: Mapping[str, float],
+    kind: type[GaugeMetricFamily | CounterMetricFamily] = GaugeMetricFamily,
+) -> Metric:
+    family = kind(f"tfknot_{name}", text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
