@@ -24,7 +24,7 @@ _NAMES: dict[str, EngineName] = {
 class Engine(Struct, frozen=True):
     name: EngineName = "terraform"
     version: str | None = None
-    """None where the input does not say; the newest behaviour is then assumed."""
+    """None where the input does not say; the newest engine that was measured is then assumed."""
 
     @classmethod
     def parse(cls, text: str) -> "Engine":
@@ -58,6 +58,9 @@ class Engine(Struct, frozen=True):
         return f"{'OpenTofu' if self.name == 'opentofu' else 'Terraform'} {self.version or ''}".strip()
 
 
+NEWEST_MEASURED = Engine("terraform", "1.15.5")
+
+
 class Behaviour(Struct, frozen=True, kw_only=True):
     destroy_provisioners_refer: bool
     """A destroy-time provisioner's references are edges from the destroy node."""
@@ -75,6 +78,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     removed_dependents_force_flag: bool
     """A removed create_before_destroy object passes its flag on to its stored dependencies."""
     validations_are_nodes: bool
+    fully_modelled: bool
+    """Older engines have further edges, so finding no cycle proves nothing there."""
 
 
 @cache
@@ -92,4 +97,5 @@ def _behaviour(engine: Engine) -> Behaviour:
         forget_is_ordered=not tofu,
         removed_dependents_force_flag=(1, 16, 0) <= version < _NEWEST,
         validations_are_nodes=tofu or version >= (1, 9, 0),
+        fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),
     )

@@ -14,10 +14,13 @@ class Limits(Struct, frozen=True, kw_only=True):
     unpacked_size: int = 1024 * MIB
     entries: int = 50_000
     """Files in an archive or a folder, and module calls in a configuration."""
+    declarations: int = 1_000_000
+    """Blocks and local values in a configuration, counting each call of a module."""
     nesting: int = 200
     """Depth of an expression or a block."""
     module_depth: int = 32
     archive_depth: int = 4
+    log_size: int = 64 * MIB
     configuration_file_size: int = 16 * MIB
 
 
@@ -25,8 +28,8 @@ class Keys(Struct, frozen=True, kw_only=True):
     """Ways to open what OpenTofu encrypted."""
 
     passphrases: tuple[str, ...] = ()
-    kms_decrypt: Callable[[bytes], bytes] | None = None
-    """Turns the data key that AWS KMS wrapped into the plain key."""
+    kms_decrypt: Callable[[bytes, dict[str, str]], bytes] | None = None
+    """Turns the data key that AWS KMS wrapped, and its encryption context, into the plain key."""
 
     def __repr__(self) -> str:
         return "Keys(...)"

@@ -4,7 +4,7 @@ Services store this model (`Artifact.to_bytes`): add fields, with defaults, and 
 """
 
 import zlib
-from typing import Literal, NewType
+from typing import Annotated, Literal, NewType
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +16,8 @@ Block = NewType("Block", str)
 """A resource block's address, with no instance keys: `module.a.aws_vpc.main`."""
 
 Key = int | str | None
+Index = Annotated[int, msgspec.Meta(ge=0, le=2**62)] | str | None
+"""A key as the readers accept it."""
 Kind = Literal["state", "state-json", "plan", "plan-json", "configuration"]
 Action = Literal[
     "no-op", "create", "read", "update", "delete", "delete-create", "create-delete", "forget", "create-forget"
@@ -92,6 +94,8 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     arguments: tuple[str, ...] = ()
     """The names of the arguments and nested blocks that are set."""
     repetition: Literal["", "count", "for_each"] = ""
+    several: bool = False
+    """A literal `count` asks for more than one instance."""
     create_before_destroy: bool = False
     ignore_changes: tuple[str, ...] = ()
     """Attribute names, or `*` for all."""

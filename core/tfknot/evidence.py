@@ -1,0 +1,120 @@
+"""Brings a caller's inputs together as one workspace, and says what they cannot show."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfknot import report
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.model import Artifact, Configuration, Plan, State
+from tfknot.formats.reader import read
+from tfknot.graph.configuration import ConfigurationGraph
+from tfknot.graph.moves import after_moves
+from tfknot.graph.stored import StoredGraph
+from tfknot.graph.workspace import Workspace
+from tfknot.options import Keys, Limits
+from tfknot.wording import listed
+
+Source = Artifact | bytes | Path | str
+"""A `str` is a path."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    artifact: Artifact
+    workspace: Workspace
+    """For a plan, with the refreshed state."""
+    before_refresh: Workspace
+    """With the state as it is stored, from which any other plan would start."""
+    starting_state: StoredGraph
+    configuration_age: float | None
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.artifact.plan
+
+    @property
+    def has_state(self) -> bool:
+        return self.artifact.state is not None
+
+    @property
+    def kinds(self) -> tuple[report.Evidence, ...]:
+        present: dict[report.Evidence, object] = {
+            "state": self.has_state,
+            "configuration": self.workspace.has_configuration,
+            "changes": self.plan,
+        }
+        return tuple(kind for kind, found in present.items() if found)
+
+    def notes(self) -> list[str]:
+        workspace, kind = self.workspace, self.artifact.kind
+        engine, missing = workspace.engine, workspace.graph.missing_modules
+        notes = {
+            (
+                "A state alone shows no references or lifecycle settings. A binary plan or --config allows a full "
+                "check for cycles and deferred reads."
+            ): kind == "state" and not workspace.has_configuration,
+            (
+                "The output of `show -json` has no provider aliases and no create_before_destroy flags. The state "
+                "file itself has both."
+            ): kind == "state-json",
+            (
+                "Plan JSON lacks locals, create_before_destroy flags and the aliases of removed resources, so a "
+                "cycle can go unseen. The binary plan has them."
+            ): kind == "plan-json",
+            "The configuration inside this plan could not be parsed, so only its state and changes were used.": kind
+            == "plan"
+            and not workspace.has_configuration,
+            "The engine marked this plan as failed, so its list of changes is incomplete.": self.plan
+            and self.plan.errored,
+            (
+                f"Not installed, and so not seen: {listed(missing)}. Run `{engine.command} init` in the "
+                "configuration's folder."
+            ): missing,
+            (
+                f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
+            ): not engine.behaviour.fully_modelled and (self.plan or workspace.has_configuration),
+            "The input names no engine version, so a current one is assumed. Set it with --engine.": self.has_state
+            and not engine.version,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+
+def gather(
+    source: Source, config: Source | None, age: float | None, engine: Engine | str | None, limits: Limits, keys: Keys
+) -> Evidence:
+    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
+    artifact = source if isinstance(source, Artifact) else read(source, limits=limits, keys=keys, engine=chosen)
+    if chosen and not chosen.version:
+        chosen = Engine(chosen.name, artifact.engine.version)
+    configuration = artifact.configuration
+    if config is not None:
+        given = config if isinstance(config, Artifact) else read(config, limits=limits, keys=keys, engine=chosen)
+        if given.configuration is None:
+            raise InputError("the configuration must be a folder of .tf files, an archive of one, or a plan")
+        if artifact.kind == "configuration":
+            raise InputError("two configurations were given: the artifact must be a state or a plan")
+        # A binary plan holds the very configuration that it was made from.
+        if artifact.kind != "plan" or configuration is None:
+            configuration = given.configuration
+        if (
+            not chosen
+            and given.engine.name == "opentofu"
+            and not any("registry.terraform.io" in item.provider for item in (artifact.state or State()).objects)
+        ):
+            chosen = Engine("opentofu", artifact.engine.version)
+    if config is None or artifact.kind == "plan":
+        age = None
+
+    engine = chosen or artifact.engine
+    state = artifact.state or State()
+    previous = artifact.plan.previous_state if artifact.plan else None
+    changes = artifact.plan.changes if artifact.plan else ()
+    providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
+    graph = ConfigurationGraph(configuration or Configuration(), engine, providers)
+    moved = state if artifact.plan else after_moves(state, graph)
+    workspace = Workspace(engine, moved, graph, outdated=age is not None)
+    before_refresh = Workspace(engine, after_moves(previous, graph), graph) if previous else workspace
+    return Evidence(
+        artifact, workspace, before_refresh, workspace.stored if moved is state else StoredGraph(state), age
+    )

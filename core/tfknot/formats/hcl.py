@@ -1,0 +1,191 @@
+"""Native HCL, through tree-sitter."""
+
+import re
+
+import tree_sitter_hcl
+from tree_sitter import Language, Node, Parser
+
+from tfknot.errors import InputError, LimitError
+from tfknot.formats.addresses import unquote
+from tfknot.formats.syntax import Attribute, Body, Computed, Dynamic, Index, Traversal, TraversalStep, Value
+from tfknot.options import Limits
+
+_LANGUAGE = Language(tree_sitter_hcl.language())
+# The grammar refuses an exponent that follows no decimal point.
+_BARE_EXPONENT = re.compile(rb'(?<![\w."-])(-?[0-9]+)[eE][+-]?[0-9]+\b')
+_POSTFIXES = frozenset({"get_attr", "index", "splat"})
+_WRAPPERS = frozenset({"expression", "literal_value", "collection_value", "template_expr", "template_interpolation"})
+_PUNCTUATION = frozenset(
+    {
+        "comment",
+        "template_interpolation_start",
+        "template_interpolation_end",
+        "strip_marker",
+        "tuple_start",
+        "tuple_end",
+    }
+)
+_LOOPS = {"for_tuple_expr": "for_intro", "for_object_expr": "for_intro", "template_for": "template_for_start"}
+_INTEGER = re.compile(r"[0-9]{1,18}")
+_BARE_KEY = re.compile(r"[\w.-]+")
+
+
+def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
+    root = _parse(source, file)
+    top = Body("", (), file, 1)
+    _Reader(file, limits).fill(top, root, 0)
+    return top
+
+
+def parse_template(text: str, file: str, line: int) -> Computed:
+    """A string of the JSON syntax."""
+    marker = "END_OF_TEMPLATE"
+    while marker in text:
+        marker += "_" * len(marker)
+    try:
+        root = _parse(f"value = <<{marker}\n{text}\n{marker}\n".encode(errors="replace"), file)
+    except InputError:
+        raise InputError(f"{file}, line {line}: a string is not a valid template") from None
+    traversals = [traversal._replace(line=line) for traversal in _traversals(root)]
+    return Computed(traversals, len(traversals) == 1 and re.fullmatch(r"\$\{[\w.-]+\}", text) is not None)
+
+
+def _parse(source: bytes, file: str) -> Node:
+    parser = Parser(_LANGUAGE)
+    source = source.replace(b"\r\n", b"\n") + b"\n"
+    root = parser.parse(source).root_node
+    if root.has_error:
+        root = parser.parse(_BARE_EXPONENT.sub(rb"\1", source)).root_node
+    if not root.has_error:
+        return root
+    node = root
+    while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
+        node = broken
+    raise InputError(f"{file}, line {_line(node)}: this is not valid HCL")
+
+
+def _line(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type not in _PUNCTUATION]
+
+
+class _Reader:
+    def __init__(self, file: str, limits: Limits) -> None:
+        self._file = file
+        self._nesting = limits.nesting
+
+    def fill(self, body: Body, node: Node, depth: int) -> None:
+        self._check(depth, node)
+        for child in node.named_children:
+            if child.type == "body":
+                self.fill(body, child, depth)
+            elif child.type == "attribute":
+                name, *_, expression = _parts(child)
+                body.attributes[_text(name)] = Attribute(self._value(expression, depth + 1), self._file, _line(child))
+            elif child.type == "block":
+                names = [
+                    _text(part).strip('"') for part in child.named_children if part.type in ("identifier", "string_lit")
+                ]
+                block = Body(names[0], tuple(names[1:]), self._file, _line(child))
+                self.fill(block, child, depth + 1)
+                body.blocks.append(block)
+
+    def _check(self, depth: int, node: Node) -> None:
+        if depth > self._nesting:
+            raise LimitError(f"{self._file}, line {_line(node)}: nested deeper than the limit of {self._nesting}")
+
+    def _value(self, node: Node, depth: int) -> Value:
+        self._check(depth, node)
+        parts = _parts(node)
+        while True:
+            if node.type == "quoted_template" and len(parts) == 3 and parts[1].type == "template_interpolation":
+                node = parts[1]
+            elif node.type in _WRAPPERS and len(parts) == 1:
+                node = parts[0]
+            else:
+                break
+            parts = _parts(node)
+
+        if node.type == "string_lit":
+            return unquote(_text(node)[1:-1])
+        if node.type == "bool_lit":
+            return _text(node) == "true"
+        if node.type in ("numeric_lit", "null_lit"):
+            return int(_text(node)) if _INTEGER.fullmatch(_text(node)) else None
+        if node.type == "tuple":
+            return [self._value(part, depth + 1) for part in parts]
+        if node.type == "object" and (fields := self._fields(parts, depth)) is not None:
+            return fields
+        if node.type == "variable_expr":
+            return Computed([Traversal((_text(node),), _line(node))], whole=True)
+        traversals = _traversals(node)
+        is_chain = (
+            bool(parts) and parts[0].type == "variable_expr" and all(part.type in _POSTFIXES for part in parts[1:])
+        )
+        return Computed(traversals, is_chain and node.type == "expression" and len(traversals) == 1)
+
+    def _fields(self, parts: list[Node], depth: int) -> dict[str, Value] | None:
+        """None where a key is computed."""
+        fields: dict[str, Value] = {}
+        for element in parts:
+            key, value = element.child_by_field_name("key"), element.child_by_field_name("val")
+            if key is None or value is None:
+                continue
+            name = _text(key) if _BARE_KEY.fullmatch(_text(key)) else self._value(key, depth + 1)
+            if not isinstance(name, str):
+                return None
+            fields[name] = self._value(value, depth + 1)
+        return fields
+
+
+def _traversals(root: Node) -> list[Traversal]:
+    """Every traversal in source order, less those of names that a `for` binds."""
+    found: list[Traversal] = []
+    pending: list[tuple[Node, frozenset[str]]] = [(root, frozenset())]
+    while pending:
+        node, bound = pending.pop()
+        children = node.named_children
+        inner = bound
+        if intro_type := _LOOPS.get(node.type):
+            intro = next(child for child in children if child.type == intro_type)
+            inner = bound | {_text(part) for part in intro.named_children if part.type == "identifier"}
+        deeper = []
+        for position, child in enumerate(children):
+            if child.type == "variable_expr":
+                if (name := _text(child)) not in inner:
+                    found.append(Traversal((name, *_steps(children, position + 1)), _line(child)))
+            elif child.named_child_count and child.type != "get_attr":
+                deeper.append((child, bound if child.type == intro_type else inner))
+        pending.extend(reversed(deeper))
+    return found
+
+
+def _steps(siblings: list[Node], start: int) -> list[TraversalStep]:
+    steps: list[TraversalStep] = []
+    for position in range(start, len(siblings)):
+        node = siblings[position]
+        if node.type == "get_attr":
+            steps.append(_text(_parts(node)[0]))
+        elif node.type == "index":
+            steps.append(_index(_text(node)))
+        elif node.type == "splat":
+            steps += [Dynamic.INDEX, *_steps(_parts(node)[0].named_children, 0)]
+        elif node.type != "comment":
+            break
+    return steps
+
+
+def _index(text: str) -> TraversalStep:
+    inside = text[1:].removesuffix("]").strip()
+    if _INTEGER.fullmatch(inside):
+        return Index(int(inside))
+    if re.fullmatch(r'"(?:[^"\\]|\\.)*+"', inside) and not re.search(r"(?<!\$)\$\{|(?<!%)%\{", inside):
+        return Index(unquote(inside[1:-1]))
+    return Dynamic.INDEX

@@ -1,0 +1,62 @@
+"""The few protobuf fields of a binary plan that are read. Variables and outputs are never decoded."""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+_Field = descriptor_pb2.FieldDescriptorProto
+_SCALARS = {"string": _Field.TYPE_STRING, "bytes": _Field.TYPE_BYTES, "int": _Field.TYPE_INT64}
+
+# Message: {field: (number, type)}. A type that starts with * is repeated.
+_MESSAGES = {
+    "Plan": {
+        "format": (1, "int"),
+        "changes": (3, "*ResourceChange"),
+        "targets": (5, "*string"),
+        "backend": (13, "Backend"),
+        "engine_version": (14, "string"),
+        "mode": (17, "int"),
+        "errored": (20, "int"),
+        "timestamp": (21, "string"),
+        "applyable": (25, "int"),
+    },
+    "Backend": {"type": (1, "string"), "config": (2, "Value"), "workspace": (3, "string")},
+    "ResourceChange": {
+        # Up to 0.14 the address comes in pieces.
+        "module": (1, "string"),
+        "is_data": (2, "int"),
+        "type": (3, "string"),
+        "name": (4, "string"),
+        "string_key": (5, "string"),
+        "number_key": (6, "int"),
+        "deposed": (7, "string"),
+        "provider": (8, "string"),
+        "change": (9, "Change"),
+        "forcing_paths": (11, "*Path"),
+        "reason": (12, "int"),
+        "address": (13, "string"),
+    },
+    "Change": {"action": (1, "int"), "values": (2, "*Value")},
+    "Value": {"msgpack": (1, "bytes")},
+    "Path": {"steps": (1, "*Step")},
+    "Step": {"attribute": (1, "string"), "key": (2, "Value")},
+}
+
+
+def _plan_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="plan.proto", package="tfknot")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, (number, kind) in fields.items():
+            label = _Field.LABEL_REPEATED if kind.startswith("*") else _Field.LABEL_OPTIONAL
+            kind = kind.removeprefix("*")
+            if kind in _SCALARS:
+                message.field.add(name=name, number=number, label=label, type=_SCALARS[kind])
+            else:
+                message.field.add(name=name, number=number, label=label, type_name=f".tfknot.{kind}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("tfknot.Plan"))
+
+
+PlanMessage = _plan_class()

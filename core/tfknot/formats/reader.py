@@ -1,0 +1,197 @@
+"""Decides from its content what an input is, and reads it."""
+
+import posixpath
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
+from tfknot.formats.archives import Unpacker, is_archive, is_compressed
+from tfknot.formats.json_document import read_json
+from tfknot.formats.model import Artifact
+from tfknot.formats.text import to_utf8
+from tfknot.options import Keys, Limits
+
+# The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
+if TYPE_CHECKING:
+    from tfknot.formats.configuration import Tree
+
+_OPENS_OBJECT = re.compile(rb"\s*\{")
+_ARTIFACT_KEY = re.compile(
+    rb'"(terraform_version|format_version|lineage|serial|modules|encrypted_data|meta|resources|outputs|'
+    rb'planned_values|resource_changes|prior_state|configuration|check_results|checks|applyable)"\s*:'
+)
+_HCL_BLOCK = re.compile(
+    rb"^[ \t]*(resource|data|module|provider|variable|output|locals|terraform)\b[^=\n]*\{", re.MULTILINE
+)
+_LOOKALIKES = (
+    (
+        re.compile(rb"(Error|\*)(\x1b\[[0-9;]*m|[ :])+Cycle:"),
+        "this is the log of a run that failed with a cycle: give it to `tfknot explain`",
+    ),
+    (
+        re.compile(
+            rb"will perform the following actions|No changes\.|Plan:.{0,12} \d+ to (add|import)|Refreshing state\.\.\."
+        ),
+        "this is a plan as printed for people: supply the file that `terraform plan -out=FILE` writes",
+    ),
+    (
+        re.compile(rb'This file is maintained automatically by|^provider "[^"/]+/[^"/]+/[^"/]+" \{', re.MULTILINE),
+        "this is a dependency lock file (.terraform.lock.hcl): supply a state, a plan or the folder of .tf files",
+    ),
+    (re.compile(rb"\A\x28\xb5\x2f\xfd"), "this file is compressed with zstd: supply it plain, or in gzip, zip or tar"),
+    (re.compile(rb"\Atfplan"), "this plan was written by Terraform 0.11 or earlier: supply its state and --config"),
+    (
+        re.compile(rb"\Aversion https://git-lfs"),
+        "this is a Git LFS pointer: run `git lfs pull` and supply the real file",
+    ),
+)
+_PREFERENCE = ("plan", "plan-json", "state", "state-json")
+
+
+def could_be_artifact(head: bytes) -> bool:
+    """Judge from the first few kilobytes whether an object may be a state or a plan."""
+    if is_compressed(head) or is_archive(head):
+        return True
+    text = to_utf8(head)
+    return bool(_OPENS_OBJECT.match(text) and _ARTIFACT_KEY.search(text))
+
+
+def read(
+    source: bytes | Path | str, *, limits: Limits = Limits(), keys: Keys = Keys(), engine: Engine | None = None
+) -> Artifact:
+    """Read a state, a plan or a configuration, and drop its attribute values.
+
+    A `str` is a path. `engine` decides whether `.tofu` files count; by default they do.
+    """
+    reader = _Reader(limits, keys, engine)
+    try:
+        return reader.read(source, 0) if isinstance(source, bytes) else reader.read_path(Path(source))
+    except RecursionError:
+        raise LimitError("the input is nested too deeply") from None
+
+
+def read_file(path: Path, limits: Limits) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            if size > limits.size:
+                raise _too_large(limits)
+            # A pipe has no size.
+            return file.read() if size else file.read(limits.size + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _too_large(limits: Limits) -> LimitError:
+    return LimitError(f"the input is larger than the limit of {limits.size:,} bytes")
+
+
+class _Reader:
+    def __init__(self, limits: Limits, keys: Keys, engine: Engine | None) -> None:
+        self._limits = limits
+        self._keys = keys
+        self._engine = engine
+        self._unpacker = Unpacker(limits)
+
+    def read_path(self, path: Path) -> Artifact:
+        try:
+            if path.is_dir():
+                from tfknot.formats.configuration import DiskTree
+
+                return self._read_tree(DiskTree(path, self._limits))
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+        return self.read(read_file(path, self._limits), 0)
+
+    def read(self, data: bytes, depth: int) -> Artifact:
+        if depth == 0 and len(data) > self._limits.size:
+            raise _too_large(self._limits)
+        if depth > self._limits.archive_depth:
+            raise LimitError(f"archives are nested deeper than the limit of {self._limits.archive_depth}")
+        if is_compressed(data):
+            return self.read(self._unpacker.decompress(data), depth + 1)
+        if is_archive(data):
+            return self._read_members(self._unpacker.members(data), depth + 1)
+        text = to_utf8(data)
+        if not _OPENS_OBJECT.match(text):
+            return self._read_other(text)
+        try:
+            return read_json(text)
+        except EncryptedError:
+            from tfknot.formats.encryption import decrypt
+
+            artifact = self.read(decrypt(text, self._keys), depth + 1)
+            return replace(artifact, engine=Engine("opentofu", artifact.engine.version))
+
+    def _read_other(self, text: bytes) -> Artifact:
+        if not text.strip():
+            raise NotAnArtifactError("the input is empty")
+        sample = text if len(text) < 2**17 else text[: 2**16] + text[-(2**16) :]
+        for pattern, message in _LOOKALIKES:
+            if pattern.search(sample):
+                raise NotAnArtifactError(message)
+        if not _HCL_BLOCK.search(sample):
+            raise NotAnArtifactError("this is not a state, a plan or a configuration")
+        from tfknot.formats.configuration import MemoryTree
+
+        return self._read_tree(MemoryTree({"input.tf": text}))
+
+    def _read_tree(self, tree: "Tree") -> Artifact:
+        from tfknot.formats.configuration import read_tree, uses_opentofu
+
+        engine = self._engine or Engine("opentofu" if uses_opentofu(tree) else "terraform")
+        tofu_files = self._engine is None or engine.name == "opentofu"
+        return Artifact("configuration", engine, configuration=read_tree(tree, self._limits, tofu_files=tofu_files))
+
+    def _read_members(self, files: dict[str, bytes], depth: int) -> Artifact:
+        from tfknot.formats.binary_plan import read_binary_plan
+        from tfknot.formats.configuration import MemoryTree, is_configuration_file
+
+        if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
+            return read_binary_plan(files, self._limits)
+        own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
+        sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
+        artifact = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)
+        if artifact and (artifact.plan or not sources):
+            return artifact
+        configuration = self._read_tree(MemoryTree(files, _root_folder(sources)))
+        return replace(artifact, configuration=configuration.configuration) if artifact else configuration
+
+    def _pick(self, files: dict[str, bytes], depth: int, required: bool) -> Artifact | None:
+        """The one plan or state among an archive's files."""
+        found: dict[str, Artifact] = {}
+        failure: InputError = NotAnArtifactError("the archive holds no state, plan or .tf file")
+        for name, data in files.items():
+            if could_be_artifact(data[:4096]) and not name.endswith(".backup"):
+                try:
+                    found[name] = self.read(data, depth)
+                except LimitError:
+                    raise
+                except NotAnArtifactError:
+                    continue
+                except InputError as error:
+                    failure = type(error)(f"{name}: {error}")
+                    required = True
+        for kind in (*_PREFERENCE, *(("configuration",) if required else ())):
+            names = sorted(name for name, artifact in found.items() if artifact.kind == kind)
+            if len(names) > 1:
+                raise InputError(f"the archive holds more than one {kind} ({', '.join(names[:3])}): supply one")
+            if names:
+                return found[names[0]]
+        if required:
+            raise failure
+        return None
+
+
+def _root_folder(sources: set[str]) -> str:
+    folders = {posixpath.dirname(name) for name in sources}
+    folders = {folder for folder in folders if "modules" not in folder.split("/")} or folders
+    least = min(len(Path(folder).parts) for folder in folders)
+    roots = sorted(folder for folder in folders if len(Path(folder).parts) == least)
+    if len(roots) > 1:
+        raise InputError(f"the archive holds more than one root module ({', '.join(roots[:3])}): pack only one")
+    return roots[0]

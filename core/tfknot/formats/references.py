@@ -1,0 +1,92 @@
+"""Turns the traversals in an expression into references."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from tfknot.formats.addresses import spell_key, unquote
+from tfknot.formats.model import Reference, Via
+from tfknot.formats.syntax import Attribute, Computed, Dynamic, Index, Traversal, TraversalStep, Value
+
+_STEP = re.compile(r'\.?([^\s.\[\]"]+)|\[([0-9]{1,18})\]|\["((?:[^"\\]|\\.)*+)"\]|(\[\*\])')
+_NOT_IN_GRAPH = frozenset({"self", "count", "path", "terraform", "tofu"})
+
+
+def references_in(
+    attribute: Attribute, into: tuple[str, ...], via: Via, bound: Collection[str] = ()
+) -> Iterator[Reference]:
+    """`bound` holds the iterators of enclosing dynamic blocks."""
+    pending = [(attribute.value, into, True)]
+    while pending:
+        value, into, addressable = pending.pop()
+        if isinstance(value, Computed):
+            whole = value.whole and addressable
+            for traversal in value.traversals:
+                if traversal.steps[0] not in bound and (
+                    found := _reference(traversal, into, via, whole, attribute.file)
+                ):
+                    yield found
+        elif isinstance(value, dict):
+            pending.extend(
+                (item, (*into, name) if addressable else into, addressable) for name, item in reversed(value.items())
+            )
+        elif isinstance(value, list):
+            pending.extend((item, into, False) for item in reversed(value))
+
+
+def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Reference]:
+    """A list such as `depends_on`, whose items are strings in JSON and in 0.11."""
+    if attribute is None:
+        return
+    for item in attribute.value if isinstance(attribute.value, list) else [attribute.value]:
+        value = Computed([Traversal(_steps(item), attribute.line)]) if isinstance(item, str) and _steps(item) else item
+        yield from references_in(attribute._replace(value=value), (), via)
+
+
+def reference_from_text(text: str, into: tuple[str, ...], via: Via) -> Reference | None:
+    return _reference(Traversal(_steps(text), 0), into, via, False, "")
+
+
+def keyword(value: Value) -> str:
+    """The text of a bare name such as `aws.west` or `destroy`, quoted or not."""
+    if not isinstance(value, Computed):
+        return value if isinstance(value, str) else ""
+    steps = value.traversals[0].steps if value.traversals else ()
+    parts = (
+        f".{step}" if isinstance(step, str) else spell_key(step.key) for step in steps if not isinstance(step, Dynamic)
+    )
+    return "".join(parts)[1:]
+
+
+def _steps(text: str) -> tuple[TraversalStep, ...]:
+    steps: list[TraversalStep] = []
+    for match in _STEP.finditer(text):
+        name, number, string, splat = match.groups()
+        if splat or name == "*":
+            steps.append(Dynamic.INDEX)
+        elif number or (name and name.isascii() and name.isdigit()):
+            steps.append(Index(int((number or name)[:18])))
+        else:
+            steps.append(name or Index(unquote(string)))
+    return tuple(steps)
+
+
+def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, whole: bool, file: str) -> Reference | None:
+    steps = traversal.steps[1:] if traversal.steps[:1] == ("resource",) else traversal.steps
+    length = 3 if steps[:1] in (("data",), ("ephemeral",)) else 2
+    names = [step for step in steps[:length] if isinstance(step, str)]
+    if len(names) < length or names[0] in _NOT_IN_GRAPH:
+        return None
+    rest = steps[length:]
+    key = None
+    if rest and isinstance(rest[0], Index) and names[0] not in ("var", "local", "each"):
+        key, rest = rest[0].key, rest[1:]
+    dynamic = bool(rest) and rest[0] is Dynamic.INDEX
+    if dynamic and names[0] not in ("var", "local", "each"):
+        rest = rest[1:]
+    path: list[str] = []
+    for step in rest:
+        if not isinstance(step, str):
+            whole = False
+            break
+        path.append(step)
+    return Reference(".".join(names), key, tuple(path), dynamic, into, whole, via, file, traversal.line)

@@ -1,0 +1,58 @@
+"""The tree that both configuration syntaxes are read into. It holds values, so it never leaves the readers."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+
+class Index(NamedTuple):
+    """A literal in square brackets."""
+
+    key: int | str
+
+
+class Dynamic(enum.Enum):
+    INDEX = enum.auto()
+    """A splat or a computed index."""
+
+
+TraversalStep: TypeAlias = str | Index | Dynamic
+
+
+class Traversal(NamedTuple):
+    steps: tuple[TraversalStep, ...]
+    line: int
+
+
+class Computed(NamedTuple):
+    """Any expression that is not a literal, a tuple or an object."""
+
+    traversals: list[Traversal]
+    whole: bool = False
+    """The expression is its one traversal and nothing more."""
+
+
+Value: TypeAlias = "Computed | dict[str, Value] | list[Value] | str | int | None"
+
+
+class Attribute(NamedTuple):
+    value: Value
+    file: str
+    line: int
+
+
+@dataclass
+class Body:
+    type: str
+    labels: tuple[str, ...]
+    file: str
+    line: int
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    blocks: list["Body"] = field(default_factory=list)
+
+    def get(self, name: str) -> Value:
+        attribute = self.attributes.get(name)
+        return attribute.value if attribute else None
+
+    def children(self, *types: str) -> list["Body"]:
+        return [block for block in self.blocks if block.type in types]

@@ -1,0 +1,54 @@
+"""What is commonly true of providers. tfknot has no provider schemas, so results that rest on this say "likely"."""
+
+import re
+
+from tfknot.formats.addresses import ProviderAddress
+
+_CLUSTERS = r"aws_eks_cluster|google_container_cluster|\w+_(kubernetes|k8s|lke|containerengine)_cluster|kind_cluster|rancher2_cluster(_v2)?"
+_DATABASES = r"aws_(db_instance|rds_cluster)|google_sql_database_instance|azurerm_(postgresql|mysql|mssql)(_flexible)?_server|digitalocean_database_cluster"
+_PROVIDER_SOURCES = {
+    **dict.fromkeys(("kubernetes", "helm", "kubectl", "flux", "argocd", "kustomization"), _CLUSTERS),
+    **dict.fromkeys(("postgresql", "mysql", "mssql"), _DATABASES),
+    **dict.fromkeys(
+        ("opensearch", "elasticsearch", "elasticstack"), r"aws_(opensearch|elasticsearch)_domain|ec_deployment"
+    ),
+    "databricks": r"azurerm_databricks_workspace|databricks_mws_workspaces",
+    "grafana": r"aws_grafana_workspace|grafana_cloud_stack|azurerm_dashboard_grafana",
+    "kafka": r"aws_msk_cluster|confluent_kafka_cluster",
+    "rabbitmq": r"aws_mq_broker|cloudamqp_instance",
+    "redshift": r"aws_redshift_cluster",
+    "vault": r"hcp_vault_cluster",
+    "aws": r"aws_organizations_account",
+    "azurerm": r"azurerm_subscription",
+}
+_FORCING = re.compile(
+    r"name|name_prefix|bucket|bucket_prefix|identifier|family|ami|image|user_data(_base64)?|role|user|group|member|scope"
+    r"|region|location|zone|project|parent|network|subnetwork|namespace|principal|domain|path|triggers(_replace)?|keepers"
+    r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
+)
+_UPDATED_IN_PLACE = re.compile(r"display_name|(\w+_)?role_arn|certificate_arn|(target|topic)_arn")
+_STEADY_READS = re.compile(
+    r"aws_(regions?|caller_identity|partition|availability_zones?|service_principal|canonical_user_id|elb_service_account)"
+    r"|google_(client_config|project|compute_zones)|azurerm_(client_config|subscription)|azuread_client_config"
+)
+
+
+def configures_provider(resource_type: str, provider: ProviderAddress) -> bool:
+    """Whether providers of this type are commonly configured from such a resource."""
+    pattern = _PROVIDER_SOURCES.get(provider.type)
+    return pattern is not None and re.fullmatch(pattern, resource_type) is not None
+
+
+def is_never_updated(resource_type: str) -> bool:
+    return resource_type == "null_resource" or resource_type.startswith(("random_", "local_", "tls_private_key"))
+
+
+def likely_forces_replacement(resource_type: str, argument: str) -> bool:
+    if is_never_updated(resource_type):
+        return True
+    return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
+def is_steady_read(data_type: str) -> bool:
+    """Whether a read gives the same answer whatever the apply does, as the region or the account."""
+    return bool(_STEADY_READS.fullmatch(data_type))

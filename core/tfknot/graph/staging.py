@@ -1,0 +1,87 @@
+"""What `-target` does to a set of changes."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import Address, is_within, split_block
+from tfknot.formats.model import Block
+from tfknot.graph.changes import ChangeSet, Planned
+from tfknot.graph.workspace import Workspace
+
+_MOST_TARGETS = 12
+
+
+def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, ...]:
+    """Addresses that select these changes. The engine needs each module key spelled out, or the whole module."""
+    chosen = dict.fromkeys(items)
+    shared = {(item.block, item.module) for item in changes.planned if item not in chosen}
+    targets: dict[Address, None] = {}
+    for item in chosen:
+        resource = split_block(item.block)[1]
+        keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
+        targets.update(dict.fromkeys(Address(item.module, resource, key) for key in keys))
+    if len(targets) > _MOST_TARGETS:
+        return tuple(
+            dict.fromkeys(
+                Address(target.module.partition("[")[0], "", None)
+                if "[" in target.module
+                else target._replace(key=None)
+                for target in targets
+            )
+        )
+    return tuple(targets)
+
+
+def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
+    """The changes that a targeted apply makes, and those that it leaves for the next."""
+    named: dict[Block, list[Address]] = {}
+    for target in targets:
+        for name in [target.block] if target.resource else workspace.module_contents.get(target.block, ()):
+            named.setdefault(Block(name), []).append(target)
+    modules = [target for target in targets if not target.resource]
+
+    def addresses_of(item: Planned) -> list[Address]:
+        return named.get(item.block) or [target for target in modules if is_within(item.block, target.block)]
+
+    surviving = [block for block in named if block not in changes.cut]
+    pulled = {name for block in surviving for name in workspace.dependencies(block)}
+    for provider in {item.provider for item in changes.planned if addresses_of(item)}:
+        for source in workspace.provider_sources(provider):
+            pulled.update((source, *workspace.dependencies(source)))
+    pulled -= changes.cut
+
+    first, second = [], []
+    for item in changes.planned:
+        addresses = addresses_of(item)
+        if item.block in pulled:
+            first.append(item)
+        elif not addresses:
+            second.append(item)
+        else:
+            whole = [address for address in addresses if address.covers_module(item.module)]
+            wanted = {address.key for address in whole}
+            now = item.keys if None in wanted else tuple(key for key in item.keys if key in wanted)
+            later = () if None in wanted else tuple(key for key in item.keys if key not in wanted)
+            first += [item.with_keys(now)] if now else []
+            second += [item.with_keys(later)] if later else []
+
+    # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
+    declaring = [block for block in (*pulled, *surviving) if block in workspace.declaring]
+    inheriting = {*declaring, *(name for block in declaring for name in workspace.dependencies(block))}
+    targeted = with_flags(
+        replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
+    )
+    return targeted, replace(changes, planned=tuple(second))
+
+
+def with_flags(changes: ChangeSet, is_flagged: Callable[[Planned], bool]) -> ChangeSet:
+    """Decide anew which replacements create before they destroy."""
+
+    def decided(item: Planned) -> Planned:
+        if item.action not in ("create-delete", "delete-create"):
+            return item
+        flagged = is_flagged(item)
+        return replace(item, action="create-delete" if flagged else "delete-create", flagged=flagged)
+
+    return replace(changes, planned=tuple(map(decided, changes.planned)))

@@ -1,0 +1,122 @@
+"""Walks over graphs given as a successor function.
+
+They run on the dictionaries that the builders already hold. Copying those into networkx, and importing it, takes
+longer than the rest of the analysis of a large state; the tests hold these walks against networkx instead.
+"""
+
+from collections import deque
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+N = TypeVar("N", bound=Hashable)
+_FINISHED = 1 << 62
+
+
+def components(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> Iterator[list[N]]:
+    """Strongly connected components, each after all that it leads to."""
+    rank: dict[N, int] = {}
+    unassigned: list[N] = []
+    for start in starts:
+        if start in rank:
+            continue
+        rank[start] = 0
+        unassigned.append(start)
+        trail = [(start, iter(successors(start)), 0)]
+        while trail:
+            node, remaining, position = trail[-1]
+            lowest = rank[node]
+            for following in remaining:
+                reached = rank.get(following)
+                if reached is None:
+                    rank[node] = lowest
+                    rank[following] = len(unassigned)
+                    trail.append((following, iter(successors(following)), len(unassigned)))
+                    unassigned.append(following)
+                    break
+                if reached < lowest:
+                    lowest = reached
+            else:
+                trail.pop()
+                if lowest < position:
+                    rank[node] = lowest
+                    parent = trail[-1][0]
+                    rank[parent] = min(rank[parent], lowest)
+                    continue
+                component = unassigned[position:]
+                del unassigned[position:]
+                for member in component:
+                    rank[member] = _FINISHED
+                yield component
+
+
+def knots(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> list[list[N]]:
+    """The components that hold a cycle."""
+    return [found for found in components(starts, successors) if len(found) > 1 or found[0] in successors(found[0])]
+
+
+def reachable(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> dict[N, None]:
+    """The starts and all that they lead to, as a set that keeps its order."""
+    seen = dict.fromkeys(starts)
+    pending = deque(seen)
+    while pending:
+        for following in successors(pending.popleft()):
+            if following not in seen:
+                seen[following] = None
+                pending.append(following)
+    return seen
+
+
+def shortest_path(
+    start: N, is_goal: Callable[[N], bool], successors: Callable[[N], Iterable[N]], within: Container[N] | None = None
+) -> list[N] | None:
+    """From `start` to a goal over at least one edge, both ends included."""
+    parents: dict[N, N] = {start: start}
+    pending = deque([start])
+    while pending:
+        node = pending.popleft()
+        for following in successors(node):
+            if is_goal(following):
+                path = [following, node]
+                while path[-1] != start:
+                    path.append(parents[path[-1]])
+                return path[::-1]
+            if following not in parents and (within is None or following in within):
+                parents[following] = node
+                pending.append(following)
+    return None
+
+
+def shortest_loop(knot: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
+    """The shortest cycle through any of the knot's first nodes. Its first node is repeated at the end."""
+    members = set(knot)
+    best: list[N] = []
+    for start in knot[:most_starts]:
+        loop = shortest_path(start, {start}.__contains__, successors, members)
+        if loop and (not best or len(loop) < len(best)):
+            best = loop
+        if 0 < len(best) <= 3:
+            break
+        # Every cycle through this node has now been measured.
+        members.discard(start)
+    return best
+
+
+class Reach(Generic[N]):
+    """The union of the marks, held as bits, of a node and all that it leads to. Computed on demand, and kept."""
+
+    def __init__(self, successors: Callable[[N], Iterable[N]], mark: Callable[[N], int]) -> None:
+        self._successors = successors
+        self._mark = mark
+        self._known: dict[N, int] = {}
+
+    def __call__(self, node: N) -> int:
+        known = self._known
+        if node not in known:
+            for component in components([node], lambda at: (to for to in self._successors(at) if to not in known)):
+                bits = 0
+                for member in component:
+                    bits |= self._mark(member)
+                    for following in self._successors(member):
+                        bits |= known.get(following, 0)
+                known.update(dict.fromkeys(component, bits))
+        return known[node]

@@ -1,0 +1,173 @@
+"""One workspace's evidence, and the graphs that are drawn from it on demand."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from tfknot.engine import Engine
+from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, split_block
+from tfknot.formats.model import Block, State
+from tfknot.graph.configuration import ConfigurationGraph
+from tfknot.graph.deferral import Deferral
+from tfknot.graph.flow import Flow
+from tfknot.graph.knowledge import configures_provider
+from tfknot.graph.stored import StoredGraph
+
+
+class Workspace:
+    def __init__(self, engine: Engine, state: State, graph: ConfigurationGraph, *, outdated: bool = False) -> None:
+        """`outdated` says that the configuration is older than the state, so that what it lacks was not removed."""
+        self.outdated = outdated
+        self.engine = engine
+        self.state = state
+        self.graph = graph
+        self.stored = StoredGraph(state)
+
+    def with_engine(self, engine: Engine) -> "Workspace":
+        other = copy.copy(self)
+        other.engine = engine
+        return other
+
+    @property
+    def has_configuration(self) -> bool:
+        return bool(self.graph.configuration.modules)
+
+    @property
+    def block_count(self) -> int:
+        return max(len(self.stored.objects), len(self.graph.blocks))
+
+    def knows(self, block: str) -> bool:
+        """Whether this block's references and lifecycle settings are all in the configuration."""
+        return self.graph.configuration.complete and block in self.graph.providers
+
+    @property
+    def rules_out_cycles(self) -> bool:
+        """Whether finding no cycle proves that there is none."""
+        sees_all = self.has_configuration and self.graph.configuration.complete and not self.graph.missing_modules
+        if self.outdated and self.undeclared:
+            return False
+        return sees_all and self.state.complete and self.engine.behaviour.fully_modelled
+
+    @property
+    def is_loop_free(self) -> bool:
+        """Whether the state alone is at hand and has none of the makings of a cycle, so that no graph need be built."""
+        stored = self.stored
+        return not (
+            self.has_configuration
+            or stored.flagged
+            or stored.deposed
+            or stored.knot_of
+            or self.inferred_provider_sources
+        )
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.graph)
+
+    @cached_property
+    def deferral(self) -> Deferral:
+        return Deferral(self.graph)
+
+    @cached_property
+    def check_reads(self) -> list[Block]:
+        return [block for block in self.graph.blocks if self.graph.declarations[block].check]
+
+    @cached_property
+    def undeclared(self) -> dict[Block, None]:
+        """Stored blocks for which the configuration cannot speak."""
+        return dict.fromkeys(
+            block for block in self.stored.objects if not self.knows(block) and block not in self.orphans
+        )
+
+    @cached_property
+    def orphans(self) -> dict[Block, None]:
+        """Stored blocks that have left the configuration."""
+        if self.outdated or not self.has_configuration:
+            return {}
+        return dict.fromkeys(
+            block for block in self.stored.objects if block not in self.graph.providers and self.graph.covers(block)
+        )
+
+    @cached_property
+    def module_contents(self) -> dict[str, list[str]]:
+        """The stored blocks and the configuration's nodes in each module, those of its children too."""
+        found = defaultdict(list)
+        for name in dict.fromkeys((*self.stored.objects, *self.graph.edges)):
+            item = self.graph.declarations.get(name)
+            path = split_block(name.rpartition(" (")[0] + "." if name.endswith(")") else name)[0]
+            while path and (item is None or item.kind != "provider"):
+                found[path].append(name)
+                path = parent_module(path)
+        return dict(found)
+
+    @cached_property
+    def declaring(self) -> dict[Block, None]:
+        """Blocks that set create_before_destroy themselves.
+
+        A state does not tell a declared flag from an inherited one, so there it is those with no flagged dependent.
+        """
+        declared = [block for block in self.graph.blocks if self.graph.declarations[block].create_before_destroy]
+        inherited = {name for block in self.stored.flagged for name in self.stored.dependencies[block]}
+        guessed = [block for block in self.stored.flagged if block in self.undeclared and block not in inherited]
+        return dict.fromkeys((*declared, *guessed))
+
+    def is_flagged(self, block: Block, without: Collection[str] = ()) -> bool:
+        """Whether a surviving block is create_before_destroy once the nodes in `without` are gone."""
+        flagged = self.graph.flagged if self.knows(block) else self.stored.flagged
+        return block in flagged and (not without or self.flag_source(block, without) is not None)
+
+    def flag_source(self, block: Block, without: Collection[str] = ()) -> Block | None:
+        """A block that declares create_before_destroy and is, or depends on, this one."""
+        known = self.knows(block)
+        flagged = self.graph.flagged if known else self.stored.flagged
+        seen: set[str] = set()
+        trail: list[Iterator[str]] = [iter([block])]
+        # Depth first and lazy, so that a block with thousands of flagged dependents answers at the first.
+        while trail:
+            node = next(trail[-1], None)
+            if node is None:
+                trail.pop()
+            elif node in self.declaring:
+                return Block(node)
+            else:
+                seen.add(node)
+                waiters = self.graph.waiters[node] if known else self.stored.dependents(Block(node))
+                trail.append(
+                    other for other in waiters if other in flagged and other not in without and other not in seen
+                )
+        return None
+
+    def depends_on(self, block: str, other: str) -> bool:
+        if self.knows(block):
+            return self.graph.waits_for(block, other)
+        return other in self.stored.dependencies.get(Block(block), ())
+
+    def dependencies(self, block: Block) -> tuple[Block, ...]:
+        """As configured, where that is known."""
+        return self.graph.dependencies(block) if self.knows(block) else self.stored.dependencies.get(block, ())
+
+    def provider_sources(self, provider: str) -> tuple[Block, ...]:
+        """The managed blocks that a provider configuration waits for."""
+        configured = tuple(filter(is_managed, self.graph.dependencies(provider)))
+        return configured or self.inferred_provider_sources.get(provider, ())
+
+    @cached_property
+    def inferred_provider_sources(self) -> dict[str, tuple[Block, ...]]:
+        """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
+        if self.has_configuration and self.graph.configuration.complete and not self.graph.missing_modules:
+            return {}
+        found = {}
+        for provider, objects in self.stored.providers.items():
+            address = parse_provider(provider)
+            sources = [
+                block
+                for block in objects[0].dependencies
+                if block in self.stored.objects
+                and configures_provider(resource_type(block), address)
+                and all(item.provider != provider for item in self.stored.objects[block])
+                and all(block in item.dependencies for item in objects)
+            ]
+            if sources:
+                found[provider] = tuple(sources)
+        return found

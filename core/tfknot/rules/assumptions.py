@@ -1,0 +1,27 @@
+"""What a simulated result takes for granted."""
+
+from collections.abc import Sequence
+
+from tfknot.formats.addresses import is_within
+from tfknot.graph.changes import ChangeSet
+from tfknot.graph.whatif import Dependents, Edit
+from tfknot.graph.workspace import Workspace
+
+_DEPENDENTS = {
+    "replace": "Dependents are replaced too.",
+    "update": "Dependents are updated in place.",
+    "unchanged": "Dependents do not change.",
+}
+
+
+def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[Edit], dependents: Dependents) -> str | None:
+    followers = (item for item in changes.planned if item.managed and item.action not in ("no-op", "delete", "forget"))
+    has_followers = any(not any(is_within(item.block, edit.address.block) for edit in edits) for item in followers)
+    parts = [_DEPENDENTS[dependents]] if has_followers or dependents == "unchanged" else []
+    removed = [item for item in changes.planned if item.action == "delete" and item.flagged]
+    if any(name in workspace.undeclared for item in removed for name in item.dependencies):
+        parts.append(
+            "A block with a create_before_destroy dependent inherits that flag and does not set it itself; a "
+            "state cannot tell."
+        )
+    return " ".join(parts) or None

@@ -1,0 +1,98 @@
+"""`cycle-risk`: an ordinary future change would fail with a cycle."""
+
+from collections.abc import Sequence
+
+from tfknot.graph.apply import ApplyGraph
+from tfknot.graph.changes import ChangeSet
+from tfknot.graph.verdict import Outcome, decide
+from tfknot.graph.whatif import ASSUMPTIONS, Dependents, Edit, simulate
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Finding, Step, finding_id
+from tfknot.rules.assumptions import assumption
+from tfknot.rules.cycle import ORDER_WARNING, addresses_of
+from tfknot.rules.fixes.untangle import Untangler
+from tfknot.rules.loops import loops_of
+from tfknot.rules.suspects import Suspect, suspects
+from tfknot.wording import listed
+
+# In planned groups and their dependencies: about two seconds of work.
+_BUDGET = 600_000
+_MOST_FINDINGS = 200
+_GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
+
+
+def search(workspace: Workspace) -> tuple[list[Finding], list[str]]:
+    """The findings, and a note if the search stopped early."""
+    searcher = _Searcher(workspace)
+    findings: dict[str, Finding] = {}
+    for suspect in suspects(workspace):
+        if searcher.work > _BUDGET or len(findings) >= _MOST_FINDINGS:
+            note = (
+                f"The search for cycle risks stopped early, after {searcher.tried:,} scenarios, so there may be more."
+            )
+            return list(findings.values()), [note]
+        if suspect.cause not in searcher.explained and (finding := searcher.try_out(suspect)):
+            findings.setdefault(finding.id, finding)
+    return list(findings.values()), []
+
+
+class _Searcher:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.work = 0
+        self.tried = 0
+        self.explained: set[tuple[str, str]] = set()
+
+    def try_out(self, suspect: Suspect) -> Finding | None:
+        for edits in suspect.scenarios:
+            if self.work > _BUDGET:
+                break
+            self.tried += 1
+            seen = set()
+            for dependents in ASSUMPTIONS:
+                changes = simulate(self._workspace, edits, dependents)
+                self._spend(changes)
+                if (fingerprint := tuple(item.action for item in changes.planned)) in seen:
+                    continue
+                seen.add(fingerprint)
+                graph = ApplyGraph(self._workspace, changes)
+                outcome = decide(graph)
+                if outcome.cycle != "no" and (finding := self._report(suspect, edits, dependents, graph, outcome)):
+                    return finding
+        return None
+
+    def _spend(self, changes: ChangeSet, times: int = 1) -> None:
+        self.work += times * sum(10 + len(item.dependencies) for item in changes.planned)
+
+    def _report(
+        self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents, graph: ApplyGraph, outcome: Outcome
+    ) -> Finding | None:
+        workspace = self._workspace
+        loops = loops_of(graph, outcome, workspace.stored)
+        # A loop of another kind has another cause, whose own suspect reports it.
+        loop = next((loop for loop in loops if loop.pattern is suspect.pattern), None)
+        if loop is None:
+            return None
+        self.explained.add(suspect.cause)
+        self._spend(graph.changes, times=4)
+        certain = outcome.cycle == "yes"
+        asked = " while ".join(f"{_GERUNDS[edit.effect]} {edit.address}" for edit in edits)
+        pending = [block for block in loop.blocks if block in workspace.orphans]
+        context = f", now that {listed(pending)} left the configuration," if pending else ""
+        steps = [Step("remove", block) for block in pending] + [Step(edit.effect, str(edit.address)) for edit in edits]
+        return Finding(
+            id=finding_id("cycle-risk", *suspect.cause),
+            rule="cycle-risk",
+            severity="warning" if len(edits) == 1 else "info",
+            summary=(
+                f"{asked[0].upper()}{asked[1:]}{context} would fail {'' if certain else 'on some runs '}with Error: "
+                "Cycle."
+            ),
+            why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
+            addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
+            fixes=Untangler(workspace, graph.changes, outcome).fixes(loop),
+            pattern=loop.pattern.name,
+            loop=loop.links,
+            scenario=tuple(steps),
+            assumes=assumption(workspace, graph.changes, edits, dependents),
+        )

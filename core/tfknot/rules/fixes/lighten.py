@@ -1,0 +1,121 @@
+"""Ways to make a slow change cheaper."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tfknot.engine import NEWEST_MEASURED, Engine
+from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
+from tfknot.formats.model import Block
+from tfknot.formats.places import known_to_differ
+from tfknot.graph.changes import ChangeSet
+from tfknot.graph.cost import Load, estimate
+from tfknot.graph.counting import load_of
+from tfknot.graph.staging import split, targets_for
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Fix, Pair
+from tfknot.rules.fixes.separate import describe_split, upstream_of
+from tfknot.rules.fixes.untangle import apply_commands
+from tfknot.wording import amount, counted, duration, listed
+
+# A remedy that saves less than this share of the time is not worth its trouble.
+_WORTHWHILE = 0.5
+
+
+class Lightener:
+    def __init__(self, workspace: Workspace, changes: ChangeSet, load: Load) -> None:
+        self._workspace = workspace
+        self._changes = changes
+        self._load = load
+        self._seconds = estimate(workspace.engine, load).seconds
+
+    def fixes(self, pair: Pair | None, providers: tuple[str, str] | None) -> tuple[Fix, ...]:
+        """`pair` is the heaviest pair of blocks, and `providers` the heaviest pair of provider configurations."""
+        found = [*(self._merge(*providers) if providers else ()), *self._upgrade()]
+        if pair:
+            found += [*self._in_two_steps(pair), *self._split(pair)]
+        advice = "Change fewer instances in one apply, with -target, or move part of them to another workspace."
+        return tuple(found) or (Fix(kind="advice", summary=advice),)
+
+    def _measure(self, *steps: ChangeSet, engine: Engine | None = None) -> str | None:
+        engine = engine or self._workspace.engine
+        loads = [load_of(step, engine, self._load.blocks) for step in steps]
+        seconds = sum(estimate(engine, load).seconds for load in loads)
+        if seconds > self._seconds * _WORTHWHILE:
+            return None
+        checks, edges = sum(load.checks for load in loads), sum(load.destroy_edges for load in loads)
+        counts = [
+            f"{counted(before, noun)} become {amount(after)}"
+            for before, after, noun in ((self._load.checks, checks, "check"), (self._load.destroy_edges, edges, "edge"))
+            if after != before
+        ]
+        was, now = duration(self._seconds), duration(seconds)
+        time = f"{was} becomes {now}" if was != now else f"{self._seconds / seconds:,.0f} times faster, but still {now}"
+        effect = "; ".join([*counts, time])
+        return f"{effect[0].upper()}{effect[1:]}."
+
+    def _merge(self, one: str, other: str) -> Iterator[Fix]:
+        if not are_aliases(one, other) or self._known_apart(one, other):
+            return
+        kept, dropped = sorted((one, other), key=lambda provider: (parse_provider(provider).alias != "", len(provider)))
+        planned = tuple(
+            replace(item, provider=kept) if item.provider == dropped else item for item in self._changes.planned
+        )
+        if effect := self._measure(replace(self._changes, planned=planned)):
+            summary = (
+                f"Use provider {short_provider(kept)} in place of {short_provider(dropped)}, if both reach the "
+                "same account "
+                "and region, or the same account where the resources are global, as in IAM."
+            )
+            yield Fix(kind="merge-aliases", summary=summary, simulated=True, effect=effect, addresses=(dropped, kept))
+
+    def _known_apart(self, one: str, other: str) -> bool:
+        stored = [self._workspace.state.places.get(provider, (0, 0)) for provider in (one, other)]
+        blocks = [self._workspace.graph.declarations.get(provider) for provider in (one, other)]
+        configured = [item.place if item else (0, 0) for item in blocks]
+        return known_to_differ(*stored) or known_to_differ(*configured)
+
+    def _upgrade(self) -> Iterator[Fix]:
+        engine = self._workspace.engine
+        if engine.behaviour.cross_provider_check == "whole-graph" and (
+            effect := self._measure(self._changes, engine=NEWEST_MEASURED)
+        ):
+            action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
+            summary = f"{action} Terraform 1.11 or later, which no longer searches the whole graph for each check."
+            yield Fix(kind="upgrade", summary=summary, simulated=True, effect=effect)
+
+    def _in_two_steps(self, pair: Pair) -> Iterator[Fix]:
+        changes = self._changes
+        # A destroy is targeted at the dependents; an apply pulls dependencies in, so it is targeted at those.
+        block = pair.dependent if changes.destroy else pair.dependency
+        targets = targets_for(changes, (item for item in changes.planned if item.block == block))
+        steps = (
+            self._partition(self._workspace.stored.closure([Block(block)]))
+            if changes.destroy
+            else split(self._workspace, changes, targets)
+        )
+        if not changes.targets and (effect := self._measure(*steps)):
+            names = [str(target) for target in targets]
+            warning = (
+                "" if changes.destroy else " Until the second step, its dependents point at objects that are gone."
+            )
+            commands = apply_commands(self._workspace, [targets], "destroy" if changes.destroy else "apply")
+            summary = f"Make the change in two steps, starting with {listed(names)}.{warning}"
+            yield Fix(
+                kind="two-steps",
+                summary=summary,
+                simulated=True,
+                effect=effect,
+                addresses=tuple(names),
+                commands=commands,
+            )
+
+    def _split(self, pair: Pair) -> Iterator[Fix]:
+        first = upstream_of(self._workspace, Block(pair.dependency), Block(pair.dependent))
+        if effect := self._measure(*self._partition(first)):
+            yield describe_split(self._workspace, first, effect)
+
+    def _partition(self, blocks: dict[Block, None]) -> tuple[ChangeSet, ChangeSet]:
+        inside = tuple(item for item in self._changes.planned if item.block in blocks)
+        outside = tuple(item for item in self._changes.planned if item.block not in blocks)
+        return replace(self._changes, planned=inside), replace(self._changes, planned=outside)

@@ -1,0 +1,45 @@
+"""Where a state is at odds with itself or with the configuration."""
+
+from collections import defaultdict
+
+from tfknot.formats.model import Block
+from tfknot.graph.workspace import Workspace
+
+
+def unflagged_dependencies(workspace: Workspace) -> dict[Block, list[tuple[Block, Block]]]:
+    """Pairs of a create_before_destroy block and a stored dependency with an object that lacks the flag.
+
+    They are grouped by the block that declares the flag.
+    """
+    stored = workspace.stored
+    if not workspace.state.complete or not workspace.engine.behaviour.fully_modelled or not workspace.declaring:
+        return {}
+    unflagged = {item.block for item in stored.current if not item.create_before_destroy}
+    found = defaultdict(list)
+    for block, dependencies in stored.dependencies.items():
+        if block not in workspace.orphans and workspace.is_flagged(block):
+            for dependency in filter(unflagged.__contains__, dependencies):
+                found[workspace.flag_source(block) or block].append((block, dependency))
+    return dict(found)
+
+
+def reversed_pairs(workspace: Workspace) -> list[tuple[Block, Block]]:
+    """Pairs in which the first stores a dependency on the second, while the second depends on the first."""
+    stored = workspace.stored
+    pairs = []
+    # Before 0.13 a dependency on a module stands for all its blocks, so loops there prove nothing.
+    for members in stored.order if workspace.engine.numbers >= (0, 13, 0) else ():
+        if len(members) > 1:
+            first = min(members)
+            pairs.append(
+                (first, next(other for other in stored.dependencies[first] if other in members and other != first))
+            )
+    graph = workspace.graph
+    paired = set(stored.knot_of)
+    for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
+        for other in stored.dependencies[block]:
+            is_new = block not in paired and other not in paired and other in stored.objects
+            if is_new and graph.waits_for(other, block) and not graph.waits_for(block, other):
+                pairs.append((block, other))
+                paired.update((block, other))
+    return pairs

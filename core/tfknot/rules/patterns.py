@@ -1,0 +1,50 @@
+"""The known kinds of cycle, in plain words."""
+
+from typing import NamedTuple
+
+
+class Pattern(NamedTuple):
+    name: str
+    explanation: str
+    advice: str
+
+
+CREATE_BEFORE_DESTROY = Pattern(
+    "create-before-destroy-mismatch",
+    "An object marked create_before_destroy is destroyed last, but something that it depends on is destroyed without "
+    "that mark, and so first.",
+    "Apply the removal and the replacement separately, or set create_before_destroy on the dependency too.",
+)
+MUTUAL = Pattern(
+    "mutual-dependencies",
+    "The dependencies between destroyed objects point both ways. The engine keeps the ones stored in the state beside "
+    "the configured ones, so turning a dependency around leaves both.",
+    "Apply the new direction of the dependency on its own, with nothing replaced or removed, and then the rest.",
+)
+PROVIDER = Pattern(
+    "provider-waits-on-change",
+    "An object can only be destroyed by its provider, that provider is configured from a resource that is changing, "
+    "and that change waits for the object to be destroyed.",
+    "Leave the resource that configures the provider unchanged in the apply that removes the provider's objects.",
+)
+CHECK = Pattern(
+    "check-block",
+    "A check block's data source is read after all changing resources, but one of those waits for the check's module.",
+    "Move the check block to the root module, or drop the depends_on that waits for its module.",
+)
+DESTROY_PROVISIONER = Pattern(
+    "destroy-provisioner",
+    "A destroy-time provisioner refers to something that can only change after the provisioner has run.",
+    "Copy the value into the resource's own arguments, such as triggers, and read it through self.",
+)
+CONFIGURATION = Pattern(
+    "configuration",
+    "References in the configuration form a loop. A resource, local, variable or output counts as one thing, however "
+    "it is indexed.",
+    "Drop one of the references, or move it to a separate resource or local.",
+)
+SELF_REFERENCE = Pattern(
+    "self-reference",
+    "A resource with several instances refers to itself by name, so that each instance waits for the others.",
+    "Use self in place of the resource's name.",
+)
