@@ -26,7 +26,7 @@ def keep_house(context: Context) -> None:
     announcing.announce_digest(context)
     _retire_sources(context)
     with context.database.read() as connection:
-        if context.now() - (tallies.last_run(connection, "tidying") or 0) < _EVERY:
+        if context.now() - tallies.last_run(connection, "tidying") < _EVERY:
             return
     _revisit(context)
     _thin_history(context)

@@ -1,4 +1,4 @@
-"""`tfknot serve --demo`: weeks of a sample fleet's life are replayed through the real pipeline, which then serves it."""
+"""`tfknot serve --demo`: replays weeks of a sample fleet through the real pipeline, and then serves it."""
 
 import os
 import signal

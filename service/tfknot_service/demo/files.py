@@ -69,7 +69,7 @@ def _entry(resource: Resource) -> dict[str, Any]:
 def plan(key: str, prior_state: bytes, modules: Mapping[str, str], changes: Sequence[Change] = ()) -> bytes:
     """`modules` holds each module's source, by its name; the root's is empty."""
     message = PlanMessage(
-        format=3, engine_version=json.loads(prior_state)["terraform_version"], applyable=bool(changes)
+        format=3, engine_version=json.loads(prior_state)["terraform_version"], applyable=int(bool(changes))
     )
     message.backend.type, message.backend.workspace = "s3", "default"
     message.backend.config.msgpack = msgspec.msgpack.encode({"bucket": BUCKET, "key": key})
@@ -89,7 +89,8 @@ def _add_change(message: Any, change: Change) -> None:
     entry = message.changes.add(address=change.address, provider=_provider(change.address))
     entry.change.action = _ACTIONS[change.action]
     attribute = change.forced_by or "description"
-    before, after = {attribute: "old"}, {attribute: _UNKNOWN if change.unknown else "new"}
+    before: object = {attribute: "old"}
+    after: object = {attribute: _UNKNOWN if change.unknown else "new"}
     for value in {"create": [after], "delete": [before]}.get(change.action, [before, after]):
         entry.change.values.add(msgpack=msgspec.msgpack.encode(value))
     if change.forced_by:

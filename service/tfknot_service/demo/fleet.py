@@ -16,7 +16,7 @@ class Write(NamedTuple):
 
 def timeline() -> list[Write]:
     """Every version of every object, oldest first."""
-    stories = (_identity, _network, _cluster, _orders, _databases, _quiet_workspaces, _odd_objects)
+    stories = (_identity, _network, _firewall, _cluster, _orders, _databases, _quiet_workspaces, _odd_objects)
     return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
 
 
@@ -47,9 +47,10 @@ def _network() -> Iterator[Write]:
     vpc, subnet = "aws_vpc.main", "aws_subnet.private"
     resources = [Resource(vpc), Resource(subnet, [vpc])]
     yield Write(_FIRST_DAY, key, state(key, 11, resources))
-    resources = [Resource(vpc, create_before_destroy=True), Resource(subnet, [vpc])]
-    current = state(key, 12, [*resources, Resource("aws_security_group.edge", [vpc], create_before_destroy=True)])
-    yield Write(20, key, current)
+    group = Resource("aws_security_group.edge", [vpc], create_before_destroy=True)
+    yield Write(20, key, state(key, 12, [Resource(vpc, create_before_destroy=True), resources[1], group]))
+    # Once the group has left the configuration, the plan's refresh takes the inherited flag off the VPC.
+    current = state(key, 12, [*resources, group])
     source = """
 resource "aws_vpc" "main" {
   cidr_block = "10.8.0.0/16"
@@ -65,6 +66,13 @@ resource "aws_subnet" "private" {
         Change("aws_security_group.edge", "delete"),
     ]
     yield Write(0, "plans/acme/infra/482/default/network/default.tfplan", plan(key, current, {"": source}, changes))
+
+
+def _firewall() -> Iterator[Write]:
+    """A dependency was turned around in a targeted apply, so the state now holds it in both directions."""
+    key, web, backend = "firewall/terraform.tfstate", "aws_security_group.web", "aws_security_group.backend"
+    yield Write(_FIRST_DAY, key, state(key, 21, [Resource(web), Resource(backend, [web])]))
+    yield Write(15, key, state(key, 22, [Resource(web, [backend]), Resource(backend, [web])]))
 
 
 def _cluster() -> Iterator[Write]:

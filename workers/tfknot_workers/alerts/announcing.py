@@ -103,7 +103,7 @@ def announce_digest(context: Context) -> None:
     due = datetime.combine(now.astimezone(at.tzinfo or UTC).date(), at, at.tzinfo or UTC)
     due -= timedelta(days=due > now)
     with context.database.read() as connection:
-        if (tallies.last_run(connection, DIGEST) or 0) >= due.timestamp():
+        if tallies.last_run(connection, DIGEST) >= due.timestamp():
             return
     with context.database.write() as connection:
         rows = _waiting(connection, _F.notice == DIGEST)

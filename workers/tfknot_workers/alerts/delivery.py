@@ -49,13 +49,13 @@ class Courier:
         return bool(ready)
 
     def _send(self, row: Row) -> None:
-        own_sender = self._senders.get(row.destination)
+        known = row.destination in self._senders
         # A route may have left the settings since the message was written.
-        if not (sender := own_sender or self._senders.get(DEFAULT_DESTINATION)):
+        if (sender := self._senders.get(row.destination if known else DEFAULT_DESTINATION)) is None:
             with self._database.write() as connection:
                 connection.execute(delete(outbox).where(_UNSENT, _O.destination == row.destination))
             return
-        parent = self._parent(row) if own_sender else None
+        parent = self._parent(row) if known else None
         try:
             posted = sender.send(msgspec.json.decode(row.message), parent)
         except DeliveryError as error:

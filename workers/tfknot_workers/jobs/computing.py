@@ -1,6 +1,7 @@
 """The jobs themselves. They read the source and the database, and write to neither."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import dropwhile, islice, takewhile
 from typing import Any
@@ -25,8 +26,7 @@ from tfknot_workers.store.views import WhatIf
 
 _MOST_VERSIONS_BETWEEN_POLLS = 1000
 _HISTORY_SECONDS = 5
-# S3's times have a resolution of one second; this keeps versions of the same second in their order.
-_TICK = 1e-5
+_TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
 _W = tables.workspaces.c
 _NO_WHAT_IF = WhatIf()
 
@@ -157,12 +157,13 @@ class Computer:
             query = select(columns.version_id, columns.digest, columns.taken_at)
             rows = connection.execute(query.where(columns.workspace_id == workspace.id)).all()
         times, digests = {row.version_id: row.taken_at for row in rows}, {row.digest for row in rows}
+        taken = sorted(row.taken_at for row in rows)
         versions = dropwhile(lambda version: version.id != workspace.version_id, source.versions(workspace.key))
         unseen = takewhile(lambda version: version.id != workspace.history_through, versions)
         limit = _MOST_VERSIONS_BETWEEN_POLLS if workspace.history_through else backfill
         deadline, at = time.monotonic() + _HISTORY_SECONDS, workspace.changed_at
         for version in list(islice(unseen, 1, limit + 1)):
-            at = times.get(version.id) or min(version.modified_at, at - _TICK)
+            at = times.get(version.id) or _time_before(at, version.modified_at, taken)
             if version.id in times:
                 continue
             if snapshots and time.monotonic() > deadline:
@@ -204,6 +205,13 @@ class Computer:
     def _one(self, query: Any) -> Row:
         with self._context.database.read() as connection:
             return connection.execute(query).first()
+
+
+def _time_before(newer: float, modified_at: float, taken: Sequence[float]) -> float:
+    """A version's time, nudged to keep the listing's order, since S3 tells only the second."""
+    older = bisect_left(taken, newer)
+    earliest = taken[older - 1] + describing.SNAPSHOT_GAP / 2 if older else 0
+    return min(max(modified_at, earliest), newer - _TICK)
 
 
 def _kept(workspace: Row) -> KeptConfiguration | None:

@@ -17,6 +17,9 @@ from tfknot_workers.store.packing import pack_blocks
 
 Instance = tuple[str, str, Key]
 
+SNAPSHOT_GAP = 0.01
+"""Seconds left between two snapshots of the same second, for the versions that a poll missed."""
+
 _LARGEST = 2**63 - 1
 _LONGEST_NAME = 1024
 

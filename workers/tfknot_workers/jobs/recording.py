@@ -19,8 +19,6 @@ from tfknot_workers.store.database import Row, insert_or, update_each, upsert
 from tfknot_workers.store.ledger import Job, Priority
 from tfknot_workers.store.views import WhatIf, moment
 
-# Leaves room between two snapshots of the same second for the versions that a poll missed.
-_GAP = 0.01
 _W, _S, _P, _A = tables.workspaces.c, tables.snapshots.c, tables.plans.c, tables.analyses.c
 _KEPT_COLUMNS = ("configuration_digest", "configuration_at", "configuration")
 
@@ -88,7 +86,7 @@ class Recorder:
                 snapshot["taken_at"] = before.changed_at
             else:
                 if known:
-                    snapshot["taken_at"] = max(snapshot["taken_at"], before.changed_at + _GAP)
+                    snapshot["taken_at"] = max(snapshot["taken_at"], before.changed_at + describing.SNAPSHOT_GAP)
                     # Deleting the current version makes an older one current again.
                     same = (_S.workspace_id == listed.id, _S.version_id == (snapshot["version_id"] or ""))
                     self._connection.execute(delete(tables.snapshots).where(*same))

@@ -109,7 +109,7 @@ def _assess(
 
 
 def _growth_columns(workspace: Row, budgets: growth.Budgets, trend: growth.Growth) -> dict[str, Any]:
-    passes = {forecast.measure: forecast.passes_at.timestamp() for forecast in trend.forecasts if forecast.passes_at}
+    passes = {str(each.measure): each.passes_at.timestamp() for each in trend.forecasts if each.passes_at}
     shares = (getattr(workspace, name) / budget for name in tables.MEASURES if (budget := getattr(budgets, name)))
     return {
         "growth": msgspec.json.encode(trend),
@@ -130,7 +130,7 @@ class _Proposals:
         self._target = Target(workspace.id, workspace.source, workspace.key)
         self._state = matching.StateNow(workspace.lineage, workspace.serial, workspace.shape)
 
-    def settle(self, plans: Sequence[dict[str, Any]]) -> None:
+    def settle(self, plans: Sequence[matching.Plan]) -> None:
         fates = {plan["id"]: self._fate(plan) for plan in plans}
         contenders = defaultdict(list)
         for plan in plans:

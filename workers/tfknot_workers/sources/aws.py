@@ -49,10 +49,10 @@ def _assuming(base: botocore.session.Session, role_arn: str, source: SourceSetti
     if not (credentials := base.get_credentials()):
         raise exceptions.NoCredentialsError
 
-    def sts(*arguments: Any, **options: Any) -> Any:
+    def sts(service: str, **options: Any) -> Any:
         # An S3-compatible server, such as MinIO, answers STS calls at the same address.
         own_endpoint = source.endpoint_url if ".amazonaws." not in (source.endpoint_url or "") else None
-        return base.create_client(*arguments, **options, endpoint_url=own_endpoint, config=_CONFIG)
+        return base.create_client(service, **options, endpoint_url=own_endpoint, config=_CONFIG)
 
     extra = {"RoleSessionName": "tfknot"} | ({"ExternalId": source.external_id} if source.external_id else {})
     fetcher = AssumeRoleCredentialFetcher(sts, credentials, role_arn, extra_args=extra)

@@ -209,7 +209,8 @@ def plan(database: Database, plan_id: str) -> views.PlanDetail | None:
         if not (row := connection.execute(query).first()):
             return None
     report = Report.from_json(row.report) if row.report else None
-    return views.PlanDetail(**row._asdict() | {"planned_at": moment(row.planned_at), "report": report})
+    fields: dict[str, Any] = row._asdict() | {"planned_at": moment(row.planned_at), "report": report}
+    return views.PlanDetail(**fields)
 
 
 def sources(database: Database, names: Sequence[str]) -> list[views.Source]:

@@ -21,8 +21,9 @@ def read(connection: Connection) -> dict[tuple[str, str], float]:
     return {(row.name, row.label): row.value for row in connection.execute(select(tallies))}
 
 
-def last_run(connection: Connection, chore: str) -> float | None:
-    return connection.scalar(select(tallies.c.value).where(tallies.c.name == "last_run", tallies.c.label == chore))
+def last_run(connection: Connection, chore: str) -> float:
+    which = (tallies.c.name == "last_run", tallies.c.label == chore)
+    return float(connection.scalar(select(tallies.c.value).where(*which)) or 0)
 
 
 def record_run(connection: Connection, chore: str, now: float) -> None:

@@ -1,0 +1,206 @@
+import json
+
+import pytest
+
+from tests.workers.samples import KEY, healthy, slow, state
+from tfknot.report import Finding, Fix
+from tfknot_service.demo.files import Resource
+from tfknot_workers.alerts import messages, silences
+from tfknot_workers.alerts.silences import NewSilence
+from tfknot_workers.alerts.tracking import OWN, Cause, Target, Tracker
+from tfknot_workers.store import queries
+
+
+@pytest.fixture
+def scanned(watch):
+    """Makes a harness whose first scan, of one healthy workspace, is over."""
+
+    def make(**settings):
+        harness = watch(**settings)
+        harness.write(KEY, healthy())
+        harness.told()
+        return harness
+
+    return make
+
+
+def report(harness, *findings):
+    """Record findings that no small state would raise."""
+    workspace = harness.workspace(KEY)
+    with harness.database.write() as connection:
+        tracker = Tracker(harness.context, connection, [workspace.id])
+        tracker.sync(Target(workspace.id, "main", KEY), OWN, findings, Cause("Came.", "Went."))
+        tracker.flush()
+    harness.run()
+
+
+def test_the_first_scan_sends_one_summary(watch):
+    harness = watch()
+    for number in range(20):
+        harness.put(f"app-{number}", slow())
+    harness.run()
+    harness.run()
+    [summary] = harness.told()
+    assert summary.startswith("First scan of main: 20 workspaces, 20 findings (20 warning)")
+    assert "And 5 more" in summary
+
+
+def test_a_change_during_the_first_scan_is_not_lost_in_it(watch):
+    harness = watch()
+    harness.put(KEY, healthy())
+    harness.poll()
+    harness.work()
+    harness.write(KEY, slow(serial=2))
+    assert [text.split(":")[0] for text in harness.told()] == ["Warning", "First scan of main"]
+
+
+def test_a_finding_alerts_when_it_appears_and_rises_and_its_end_is_told(scanned):
+    harness = scanned()
+    steps = [
+        (slow(serial=2), ["Warning"]),
+        (slow(serial=3, more=1), []),
+        (slow("critical", 4), ["Now critical"]),
+        (slow(serial=5), []),
+        (slow("critical", 6), []),
+        (healthy(7), ["Resolved"]),
+        (slow(serial=8), ["Warning"]),
+    ]
+    for body, expected in steps:
+        harness.write(KEY, body)
+        assert [text.split(":")[0] for text in harness.told()] == expected
+
+
+def test_an_alert_says_what_why_what_to_do_and_where(scanned):
+    harness = scanned(public_url="https://ops.test/knot")
+    harness.write(KEY, slow(serial=2))
+    [alert] = harness.told()
+    for part in (
+        "module.role.aws_iam_role.this",
+        "aws_eks_pod_identity_association.this",
+        "tokyo",
+        "Why: ",
+        "What to do: ",
+        "(serial 2)",
+        f"https://ops.test/knot/workspaces/{harness.workspace(KEY).id})",
+        "https://ops.test/knot/rules/slow-plan",
+    ):
+        assert part in alert
+
+
+def test_a_new_cycle_risk_names_the_apply_that_brought_it(scanned):
+    harness = scanned()
+    vpc = Resource("aws_vpc.main")
+    harness.write(KEY, state([vpc, Resource("aws_security_group.edge", [vpc.address], create_before_destroy=True)], 2))
+    [alert] = harness.told()
+    assert "New cycle risk" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
+
+
+def test_deleting_a_workspace_ends_its_findings(scanned):
+    harness = scanned()
+    harness.write(KEY, slow(serial=2))
+    (harness.folder / KEY).unlink()
+    harness.run()
+    assert "The workspace was deleted." in harness.told()[1]
+    assert harness.rules() == []
+
+
+def test_info_goes_to_one_daily_digest(scanned):
+    harness = scanned()
+    report(harness, *(Finding(id=f"r{n}", rule="cycle-risk", severity="info", summary=f"Risk {n}.") for n in (1, 2)))
+    assert harness.told() == []
+    for day, expected in ((1, 1), (1, 0), (2, 0)):
+        harness.days_passed = day
+        harness.run()
+        assert [text.count("Risk ") for text in harness.told()] == [2] * expected
+    report(harness)
+    assert harness.told() == []
+
+
+def test_routes_choose_channels_by_workspace_and_severity(scanned):
+    routes = [
+        {"min_severity": "critical", "channel": "#pager", "continue": True},
+        {"workspaces": "network/*", "channel": "#network"},
+    ]
+    harness = scanned(routes=routes)
+
+    def counts():
+        return [len(harness.told(name)) for name in ("channel:#pager", "channel:#network", "default")]
+
+    for key, body, expected in (
+        (KEY, slow(serial=2), [0, 1, 0]),
+        (KEY, slow("critical", 3), [1, 1, 0]),
+        ("other", slow(), [0, 0, 1]),
+        (KEY, healthy(4), [1, 1, 0]),
+    ):
+        harness.write(key, body)
+        assert counts() == expected
+
+
+def test_ignored_rules_and_thresholds_hold_for_matching_workspaces_only(scanned):
+    overrides = [
+        {"workspaces": "ignored", "ignore_rules": "slow-plan"},
+        {"workspaces": "patient", "slow_plan_warning_seconds": 1e6},
+    ]
+    harness = scanned(overrides=overrides)
+    for key in ("ignored", "patient", "ordinary"):
+        harness.write(key, slow())
+    assert [finding.workspace for finding in queries.findings(harness.database)] == ["ordinary"]
+    assert (harness.workspace("ignored").report.findings, len(harness.told())) == ((), 1)
+
+
+def test_tighter_settings_bring_one_summary_and_not_a_flood(watch):
+    harness = watch(slow_plan_warning_seconds=1e6, slow_plan_critical_seconds=1e6)
+    for key in "abc":
+        harness.put(key, slow())
+    harness.run()
+    harness.restart(slow_plan_warning_seconds=60)
+    harness.run()
+    [summary] = harness.told()
+    assert summary.startswith("New findings from a scan of main: 3 workspaces, 3 findings")
+
+
+@pytest.mark.parametrize("ending", ["expires", "is deleted"])
+def test_a_silenced_finding_is_told_when_its_silence_ends(scanned, ending):
+    harness = scanned()
+    silence = silences.create(harness.context, NewSilence(reason="known", workspace="network/*", duration_seconds=3600))
+    harness.write(KEY, slow(serial=2))
+    harness.write("other", slow())
+    assert ["other" in text for text in harness.told()] == [True]
+    assert (harness.rules(silenced=True), harness.workspace(KEY).open_findings["warning"]) == (["slow-plan"], 0)
+
+    if ending == "expires":
+        harness.days_passed = 1
+    else:
+        silences.delete(harness.context, silence.id)
+    harness.run()
+    assert [KEY in text for text in harness.told()] == [True]
+
+
+def test_a_finding_that_comes_and_goes_under_a_silence_is_never_told(scanned):
+    harness = scanned()
+    silences.create(harness.context, NewSilence(reason="migration", rule="slow-plan", duration_seconds=3600))
+    harness.write(KEY, slow(serial=2))
+    harness.write(KEY, healthy(3))
+    harness.days_passed = 1
+    harness.run()
+    assert harness.told() == []
+
+
+def test_users_text_stays_text_and_within_slack_limits(scanned):
+    harness = scanned()
+    nasty = "<!channel> & `x` <http://evil.test|click> \x1b[31m" * 300
+    fix = Fix(kind="k", summary=nasty, commands=("<!here>",))
+    findings = [
+        Finding(id=f"f{n}", rule="cycle", severity="critical", summary=nasty, why=nasty, fixes=(fix,))
+        for n in range(40)
+    ]
+    report(harness, *findings)
+    harness.write("<!everyone>`*", slow())
+    for message in harness.inboxes["default"]:
+        assert not any(part in json.dumps(message) for part in ("<!", "<http://evil", "\\u001b"))
+        assert len(message["blocks"]) <= 50 and len(message["text"]) < 4000
+        for block in message["blocks"]:
+            for part in block.get("elements") or [block["text"]]:
+                assert 0 < len(part["text"]) <= 3000
+                assert part["type"] == "plain_text" or part["verbatim"]
+    assert "And 22 more" in messages.as_text(harness.inboxes["default"][0])

@@ -1,0 +1,138 @@
+import time
+
+from tests.workers import samples
+from tests.workers.harness import DAY
+from tests.workers.samples import KEY, healthy, identity
+from tests.workers.stand_ins import DENIED, s3_error
+from tfknot_workers.store import queries, tables
+
+BUCKET = {"name": "main", "url": "s3://states"}
+EDGE_BUDGET = {"edges": 10_000, "cross_alias_edges": None, "worst_case_seconds": None, "jump_factor": None}
+
+
+def test_backfill_reads_the_newest_versions_up_to_its_limit(watch, s3):
+    same_second = time.time() - 100
+    for serial in range(1, 8):
+        s3.put(KEY, healthy(serial), at=same_second)
+        s3.put(f"{KEY}.tflock", b"{}")
+    harness = watch(sources=[BUCKET | {"backfill_versions": 3}])
+    harness.run()
+    assert harness.serials(KEY) == [4, 5, 6, 7]
+    read = [request.query.get("versionId") for request in s3.seen("get")]
+    assert read == [None, *(version.id for version in s3.objects[KEY][1:4])]
+
+
+def test_versions_written_between_polls_are_each_recorded_once(watch, s3):
+    s3.put(KEY, healthy(1))
+    harness = watch(sources=[BUCKET | {"backfill_versions": 0}])
+    harness.run()
+    for body in (healthy(2), b"damaged", healthy(3), healthy(3), healthy(4)):
+        s3.put(KEY, body)
+    harness.run()
+    s3.put(KEY, healthy(4), at=time.time() + 2)
+    harness.run()
+    s3.put(KEY, healthy(5))
+    harness.run()
+    assert harness.serials(KEY) == [1, 2, 3, 4, 5]
+
+
+def test_a_backfill_that_is_interrupted_goes_on_where_it_was(watch, s3):
+    for serial in range(1, 6):
+        s3.put(KEY, healthy(serial))
+    failing = s3.objects[KEY][3].id
+    s3.interfere = lambda request, _: request.query.get("versionId") == failing and s3_error(400, "Odd")
+    harness = watch(sources=[BUCKET])
+    harness.run()
+    assert harness.serials(KEY) == [3, 4, 5]
+    s3.interfere = lambda *_: None
+    harness.skip_waits()
+    harness.run()
+    assert harness.serials(KEY) == [1, 2, 3, 4, 5]
+
+
+def test_without_leave_to_list_versions_the_current_state_is_still_watched(watch, s3):
+    s3.interfere = lambda request, _: request.kind == "versions" and DENIED
+    s3.put(KEY, healthy(1))
+    s3.put(KEY, healthy(2))
+    harness = watch(sources=[BUCKET])
+    harness.run()
+    assert (harness.serials(KEY), harness.rows(tables.jobs)) == ([2], [])
+
+
+def test_removing_the_current_version_makes_the_older_one_the_latest(watch, s3):
+    s3.put(KEY, healthy(1))
+    s3.put(KEY, healthy(2))
+    harness = watch(sources=[BUCKET])
+    harness.run()
+    s3.objects[KEY].pop(0)
+    harness.run()
+    assert (harness.serials(KEY), harness.workspace(KEY).serial) == ([2, 1], 1)
+
+
+def test_backfill_gives_a_trend_on_the_first_day_and_raises_no_alert(watch, s3):
+    for day in range(20):
+        s3.put(KEY, identity(10 + day, day), at=time.time() - (19 - day) * 2 * DAY)
+    s3.put("was-slow", samples.slow("critical"), at=time.time() - DAY)
+    s3.put("was-slow", healthy(2))
+    harness = watch(sources=[BUCKET], budgets=EDGE_BUDGET)
+    harness.run()
+    assert harness.workspace(KEY).passes_budget_at
+    [summary] = harness.told()
+    assert summary.startswith("First scan of main: 2 workspaces, 1 finding (1 warning)")
+    assert "growth" in summary
+
+
+def test_steady_growth_alerts_once_and_a_new_lineage_starts_a_new_trend(watch):
+    harness = watch(budgets=EDGE_BUDGET)
+    harness.run()
+    for day in range(20):
+        harness.days_passed = 2 * day
+        harness.write(KEY, identity(10 + day, day))
+    [alert] = harness.told()
+    assert "Growth" in alert and "/rules/growth" in alert
+
+    harness.write(KEY, identity(30, 1, lineage="anew"))
+    assert (harness.rules(), harness.workspace(KEY).passes_budget_at) == ([], None)
+    assert len(harness.serials(KEY)) == 21
+    assert queries.sparklines(harness.database, [harness.workspace(KEY).id]) == {harness.workspace(KEY).id: [2790]}
+
+
+def test_a_jump_is_pinned_on_its_own_apply_when_a_poll_missed_it(watch, s3):
+    s3.put(KEY, identity(5, 1), at=time.time() - DAY)
+    harness = watch(sources=[BUCKET], budgets=EDGE_BUDGET | {"jump_factor": 2})
+    harness.run()
+    harness.told()
+    for serial, services in ((2, 5), (3, 30), (4, 30)):
+        s3.put(KEY, identity(services, serial))
+    harness.run()
+    [alert] = harness.told()
+    assert "serial 3" in alert.lower() and "aws_eks_pod_identity_association.this" in alert
+
+    harness.days_passed = 10
+    harness.run()
+    [end] = harness.told()
+    assert end.startswith("Resolved: growth")
+
+
+def test_old_history_is_thinned_and_the_latest_snapshot_always_stays(watch):
+    harness = watch(full_history_days=10, retention_days=100)
+    midday = 0.5 - time.time() % DAY / DAY
+    for serial, day in enumerate((0, 60, 60.1, 61, 115, 115.1), start=1):
+        harness.days_passed = midday + day
+        harness.write(KEY, healthy(serial))
+    assert harness.serials(KEY) == [3, 4, 5, 6]
+    harness.days_passed = 1000
+    harness.run()
+    assert harness.serials(KEY) == [6]
+
+
+def test_a_deleted_workspace_keeps_its_history_for_a_month(watch):
+    harness = watch()
+    for days, serial, expected in ((0, 1, [1]), (20, 2, [1, 2]), (60, 3, [3])):
+        harness.days_passed = days
+        harness.run()
+        harness.write(KEY, healthy(serial))
+        assert harness.serials(KEY) == expected
+        (harness.folder / KEY).unlink()
+        harness.run()
+        assert harness.keys() == []
