@@ -50,7 +50,7 @@ def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Res
     listed: list[Listed] = []
     try:
         for page in source.pages():
-            listed += page
+            listed += [item for item in page if not item.key.endswith(layout.LOCK_ENDING)]
     except OutOfReachError as error:
         yield Result("note", name, f"named workspaces under {error.prefix} are not watched: {error}")
     except SourceError as error:

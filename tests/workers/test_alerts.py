@@ -95,6 +95,23 @@ def test_a_new_cycle_risk_names_the_apply_that_brought_it(scanned):
     assert "New cycle risk" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
 
 
+@pytest.mark.parametrize("finishes", [True, False])
+def test_deposed_objects_alert_only_once_the_apply_is_over(scanned, finishes):
+    harness = scanned()
+    harness.write(KEY, state([Resource("aws_vpc.main", create_before_destroy=True, deposed=True)], 2))
+    harness.put(f"{KEY}.tflock", b"{}")
+    harness.days_passed = 1 / 24
+    harness.run()
+    assert (harness.rules(), harness.told()) == (["stale-dependency"], [])
+
+    (harness.folder / f"{KEY}.tflock").unlink()
+    if finishes:
+        harness.put(KEY, state([Resource("aws_vpc.main", create_before_destroy=True)], 3))
+    harness.days_passed = 2 / 24
+    harness.run()
+    assert len(harness.told()) == (0 if finishes else 1)
+
+
 def test_deleting_a_workspace_ends_its_findings(scanned):
     harness = scanned()
     harness.write(KEY, slow(serial=2))

@@ -141,7 +141,7 @@ def test_a_failing_download_is_retried_and_delays_no_other(watch, s3):
     s3.interfere = lambda *_: None
     harness.skip_waits()
     harness.run()
-    assert [harness.workspace(key).status for key in harness.keys()] == ["ok"] * 3
+    assert [harness.workspace(f"{name}.tfstate").status for name in "abc"] == ["ok"] * 3
 
 
 def test_an_archived_object_is_not_retried(watch, s3):

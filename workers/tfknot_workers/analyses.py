@@ -117,7 +117,8 @@ def _upload(context: Context, analysis_id: str) -> Artifact:
 def _isolated(context: Context, operation: Operation, workspace: Row, **arguments: Any) -> bytes:
     settings = context.settings
     source = settings.source(workspace.source) if workspace else None
-    arguments |= {"limits": settings.limits, "keys": Keys()}
+    passphrases = (settings.passphrase.get_secret_value(),) if settings.passphrase else ()
+    arguments |= {"limits": settings.limits, "keys": Keys(passphrases=passphrases)}
     if source and (source.passphrases or source.kms):
         arguments["source_settings"] = source
     return run_isolated(operation, arguments, seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)

@@ -22,6 +22,7 @@ _W, _S, _F, _P = tables.workspaces.c, tables.snapshots.c, tables.findings.c, tab
 def keep_house(context: Context) -> None:
     """Cheap when nothing is due, so it can run every second."""
     silences.expire(context)
+    announcing.announce_held(context)
     announcing.announce_summaries(context)
     announcing.announce_digest(context)
     _retire_sources(context)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
+from tfknot_workers.alerts.announcing import hold_while_locked
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.describing import digest, object_id
 from tfknot_workers.jobs.removing import remove_objects
@@ -13,6 +14,7 @@ from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import OutOfReachError
+from tfknot_workers.sources.layout import LOCK_ENDING
 from tfknot_workers.store import ledger, tables, tallies
 from tfknot_workers.store.database import upsert
 from tfknot_workers.store.ledger import Job, Priority
@@ -48,8 +50,11 @@ class Poller:
             rows = connection.execute(select(_O.key, _O.token).where(_O.source == self._name))
             unlisted = dict(rows.all())
         failure, listed_any = None, False
+        locked: list[str] = []
         try:
-            for page in self._context.source(self._name).pages():
+            for listed in self._context.source(self._name).pages():
+                page = [item for item in listed if not item.key.endswith(LOCK_ENDING)]
+                locked += [item.key.removesuffix(LOCK_ENDING) for item in listed if item.key.endswith(LOCK_ENDING)]
                 listed_any = listed_any or bool(page)
                 known = {item.key for item in page if item.key in unlisted}
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
@@ -60,6 +65,9 @@ class Poller:
             failure = str(error)
         if failure:
             log.warning("poll failed", source=self._name, cause=failure)
+        if locked:
+            with self._context.database.write() as connection:
+                hold_while_locked(self._context, connection, [object_id(self._name, key) for key in locked])
         self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
 
     def _begin(self) -> bool:

@@ -39,7 +39,9 @@ class Terminal:
 
 def demo_settings(settings: Settings, folder: Path) -> Settings:
     own = {"sources": [{"name": "demo", "url": str(folder / "bucket")}], "data_dir": folder, "workers": 1}
-    return Settings.model_validate(settings.model_dump(include=_SETTINGS_KEPT) | own | {"log_level": "error"})
+    return Settings.model_validate(
+        settings.model_dump(include=_SETTINGS_KEPT) | own | {"log_level": "error", "settle_seconds": 0}
+    )
 
 
 def replay(context: Context, terminal: Terminal) -> None:

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -23,6 +23,7 @@ DIGEST = "digest"
 
 # A summary waits this long for history, to be able to include growth; and for the rest of a listing that keeps failing.
 _SUMMARY_PATIENCE = 300
+_LONGEST_APPLY = 4 * 3600
 _F = tables.findings.c
 
 
@@ -53,10 +54,29 @@ def post(connection: Connection, destination: str, thread: str, message: message
 def announce_alerts(context: Context, connection: Connection) -> None:
     """One message for all that is new in a workspace, or in a plan."""
     groups = defaultdict(list)
-    for row in _waiting(connection, _F.notice == ALERT):
+    for row in _waiting(connection, (_F.notice == ALERT) & (func.coalesce(_F.held_until, 0) <= context.now())):
         groups[row.workspace_id, row.scope, row.told in ("warning", "critical")].append(row)
     for (_, _, worse), rows in groups.items():
         _tell(context, connection, rows, partial(messages.alert, base_url=context.settings.base_url, worse=worse))
+
+
+def announce_held(context: Context) -> None:
+    """Alerts that waited for an apply to end, and still stand."""
+    due = (_F.notice == ALERT, ~_F.silenced, _F.held_until <= context.now())
+    with context.database.read() as connection:
+        if not connection.scalar(select(func.count()).where(*due)):
+            return
+    with context.database.write() as connection:
+        announce_alerts(context, connection)
+
+
+def hold_while_locked(context: Context, connection: Connection, locked_ids: Collection[str]) -> None:
+    """A lock file shows that the apply goes on. One that is hours old was left behind."""
+    now = context.now()
+    held = (_F.notice == ALERT, _F.held_until.is_not(None), _F.opened_at > now - _LONGEST_APPLY)
+    if locked := set(connection.scalars(select(_F.workspace_id).where(*held))).intersection(locked_ids):
+        until = now + max(context.settings.settle_seconds, 2 * context.settings.poll_interval)
+        connection.execute(update(tables.findings).where(*held, _F.workspace_id.in_(locked)).values(held_until=until))
 
 
 def announce_summaries(context: Context) -> None:

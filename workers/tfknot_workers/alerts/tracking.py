@@ -18,6 +18,8 @@ from tfknot_workers.store.database import upsert
 OWN = ""
 """The scope of a workspace's own findings. Each proposal's plans have another."""
 
+_RAISED_MID_APPLY = ("stale-dependency", "cycle-risk")
+
 
 class Target(NamedTuple):
     id: str
@@ -34,6 +36,8 @@ class Cause(NamedTuple):
     """Told with those that end."""
     notice: str | None = None
     """Where new findings go instead of an alert."""
+    unsettled_until: float | None = None
+    """The state may be from the middle of an apply, whose deposed objects go away by themselves."""
 
 
 class Tracker:
@@ -80,6 +84,8 @@ class Tracker:
             if not before or before["severity"] != finding.severity:
                 row["notice"] = _notice(finding, row["told"], cause)
                 row["origin"] = cause.origin if row["notice"] else row["origin"]
+            if not before and finding.rule in _RAISED_MID_APPLY:
+                row["held_until"] = cause.unsettled_until
             if row != before:
                 rows[finding.id] = self._changed[target.id, scope, finding.id] = row
 

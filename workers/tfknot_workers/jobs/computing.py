@@ -78,7 +78,8 @@ class Computer:
         kept = self._configuration(object_id, matching.StateNow(**describing.identity(artifact.state), shape=shape))
         report = self._analyse(artifact, listed, kept)
         snapshot = describing.snapshot(artifact, report, digest, version_id, modified_at)
-        return outcomes.StateRead(snapshot, shape, report, artifact.to_bytes(), kept)
+        has_deposed = any(group.deposed for group in artifact.state.objects)
+        return outcomes.StateRead(snapshot, shape, report, artifact.to_bytes(), kept, has_deposed)
 
     def _fetch(self, name: str, key: str, version_id: str | None = None) -> tuple[Artifact, str, float, str | None]:
         """The object's bytes, with their secrets, go no further than this."""

@@ -20,6 +20,7 @@ class StateRead:
     report: Report
     artifact: bytes
     configuration: KeptConfiguration | None
+    has_deposed: bool
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ class Recorder:
             rows.append(self._workspace_row(listed, read, snapshot))
             awaits_history = self._owe_history(job, listed, snapshot, before if known else None)
             cause = _apply_as_cause(snapshot, before if known else None)
+            if read.has_deposed:
+                cause = cause._replace(unsettled_until=snapshot["taken_at"] + self._context.settings.settle_seconds)
             self._changed(job, listed.id, cause, report=read.report, awaits_history=awaits_history)
             if listed.kind == "plan":
                 self._plans_removed(job, listed.id)

@@ -14,7 +14,17 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from tfknot.options import MIB, Limits, Thresholds
 from tfknot.report import RULES, Severity
@@ -194,8 +204,10 @@ class Policy:
 
 
 class Settings(_Section):
+    passphrase: SecretStr | None = None
     sources: tuple[SourceSettings, ...] = ()
     poll_interval: Positive = 60
+    settle_seconds: float = Field(default_factory=lambda fields: 10 * fields.get("poll_interval", 0), ge=0)
 
     listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:9787"
     public_url: WebUrl | None = None
@@ -239,6 +251,12 @@ class Settings(_Section):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
+
+    @field_validator("sources")
+    @classmethod
+    def _share_passphrase(cls, sources: tuple[SourceSettings, ...], info: ValidationInfo) -> tuple[SourceSettings, ...]:
+        shared = [passphrase] if (passphrase := info.data.get("passphrase")) else []
+        return tuple(source.model_copy(update={"passphrases": (*source.passphrases, *shared)}) for source in sources)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -7,7 +7,9 @@ from typing import Literal
 from tfknot_workers.settings import SourceSettings, matches
 from tfknot_workers.settings.model import PLACEHOLDER
 
-_NEVER = re.compile(r"(\.tflock|\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
+LOCK_ENDING = ".tflock"
+
+_NEVER = re.compile(r"(\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
 _STATE_NAME = re.compile(r"\.tfstate(\.(json|gz))*$")
 _ARCHIVE_NAME = re.compile(r"\.(zip|jar|tar|t?gz|whl)$")
@@ -20,6 +22,8 @@ _PULL_REQUEST = (
 
 
 def is_watched(source: SourceSettings, key: str) -> bool:
+    """A watched state's lock file is listed too, though never read."""
+    key = key.removesuffix(LOCK_ENDING)
     if _NEVER.search(key):
         return False
     if not source.include and not source.exclude:

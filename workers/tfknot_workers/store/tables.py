@@ -199,6 +199,7 @@ findings = Table(
     _required("origin"),
     _required("silenced", Boolean),
     _optional("notice"),  # what is still to be told: "alert", "digest", or "summary:" and a source
+    _optional("held_until", Double),  # an apply may still be running
     _optional("told"),  # the highest severity that has been told
     _required("threads"),  # JSON: for each destination that was told, the thread
     _required("document", LargeBinary),

@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("origin", sa.Text(), nullable=False),
         sa.Column("silenced", sa.Boolean(), nullable=False),
         sa.Column("notice", sa.Text()),
+        sa.Column("held_until", sa.Double()),
         sa.Column("told", sa.Text()),
         sa.Column("threads", sa.Text(), nullable=False),
         sa.Column("document", sa.LargeBinary(), nullable=False),
