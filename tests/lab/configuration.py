@@ -14,7 +14,7 @@ class Use:
 
     target: "Item"
     place: str = "forcing"
-    """forcing, updating, depends_on, condition, trigger or count."""
+    """forcing, updating, depends_on, condition, provisioner, trigger or count."""
     style: str = "plain"
     """plain; index for a literal index; other for a second attribute or output; whole for an entire module."""
 
@@ -122,6 +122,10 @@ def _item(body, item, tls):
             f"input = {_digest(body, item, item.updates, 'updating')}",
             f"triggers_replace = {_digest(body, item, item.replacements, 'forcing')}",
         ]
+    lines += [
+        _block('provisioner "local-exec"', f'command = "true ${{md5({_value(use)})}}"')
+        for use in body.uses(item, "provisioner")
+    ]
     keyword = "data" if item.kind == "data" else "resource"
     return _block(f'{keyword} "{item.address.split(".")[-2]}" "{item.name}"', *lines, *_lifecycle(body, item))
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from dataclasses import dataclass, field
 
 from tests.lab.configuration import Body, Item, Use
@@ -23,9 +24,11 @@ class Generator:
         self.can_forget = can_forget
         self.names = 0
         # Each workspace has its own habits, so that plain ones are as common as tangled ones.
-        self.tls = rng.random() < 0.3
-        self.alias_share = rng.choice([0, 0, 0.3, 0.5])
+        self.tls = rng.random() < 0.45
+        self.alias_share = rng.choice([0, 0.3, 0.5])
         self.flag_share = rng.choice([0, 0.15, 0.3, 0.3])
+        self.module_weight = rng.choice([1, 3, 6])
+        self.root_provider_ready = False
 
     def workspace(self):
         return self._body(self.rng.randint(4, 8), depth=0, may_have_provider=True)
@@ -51,17 +54,23 @@ class Generator:
             self._taint: 1.5,
             self._depose: 2,
             self._refer_forward: 0.3,
+            self._change_provider_source: 8 * self.tls,
+            self._store_stale_dependency: 3,
+            self._move_into_module: 1,
         }
-        for edit in self.rng.choices(list(edits), list(edits.values()), k=self.rng.choice([1, 2, 2, 3, 4])):
+        for edit in self.rng.choices(list(edits), list(edits.values()), k=self.rng.choice([1, 2, 3, 4, 6])):
             if subject := edit(change):
                 change.steps.append(f"{edit.__name__.strip('_')} {subject}")
-        option = self.rng.choices(["", "destroy", "target", "replace"], [76, 6, 12, 6])[0]
-        if option == "destroy":
+        option = self.rng.choices(["", "target", "replace"], [80, 14, 6])[0]
+        if option != "replace" and self.rng.random() < 0.08:
             change.arguments.append("-destroy")
-        elif option and (instances := _instances(change.state)):
+        if option and (instances := _instances(change.state)):
             for resource, instance in self.rng.sample(instances, min(len(instances), self.rng.randint(1, 2))):
                 whole = option == "target" and self.rng.random() < 0.7
-                change.arguments.append(f"-{option}={_address(resource, {} if whole else instance)}")
+                address = _address(resource, {} if whole else instance)
+                if whole and self.rng.random() < 0.4:
+                    address = resource.get("module", address)
+                change.arguments.append(f"-{option}={address}")
         return change
 
     def _name(self, kind):
@@ -92,7 +101,13 @@ class Generator:
 
     def _item(self, earlier, depth, may_have_provider, keys):
         rng = self.rng
-        weights = {"resource": 10, "key": 7 * keys, "data": 1.5, "local": 1.2, "module": (3, 1, 0)[depth]}
+        weights = {
+            "resource": 10,
+            "key": 7 * keys,
+            "data": 1.5,
+            "local": 1.2,
+            "module": (self.module_weight, 2, 0)[depth],
+        }
         kind = rng.choices(list(weights), list(weights.values()))[0]
         item = Item(kind, self._name(kind), aliased=rng.random() < self.alias_share)
         item.create_before_destroy = item.managed and rng.random() < self.flag_share
@@ -121,6 +136,7 @@ class Generator:
             "updating": 6,
             "depends_on": 4 * can_wait * (2 if item.kind in ("module", "data") else 1),
             "condition": 1.2 * is_resource,
+            "provisioner": 0.7 * item.managed,
             "trigger": 1.2 * (item.managed and target.managed),
             "count": 3 * (item.repetition == "count" and target.managed and bool(target.repetition)),
         }
@@ -161,7 +177,7 @@ class Generator:
         prefix, body, item = self._pick(change, _is_block)
         if item:
             old, item.name = item.address, self._name(item.name)
-            body.statements.append(f"moved {{\n  from = {old}\n  to = {item.address}\n}}")
+            body.statements.append(_moved(old, item.address))
             return prefix + old
         return None
 
@@ -229,6 +245,37 @@ class Generator:
             return prefix + item.address
         return None
 
+    def _move_into_module(self, change):
+        prefix, body, call = self._pick(change, lambda item: item.kind == "module" and item.size)
+        if call and (resources := [item for item in body.items if item.kind == "resource"]):
+            item = self.rng.choice(resources)
+            body.items.remove(item)
+            call.body.items.append(self._wired(item, call.body.items))
+            body.statements.append(_moved(item.address, f"{call.address}{call.keys[0]}.{item.address}"))
+            return prefix + item.address
+        return None
+
+    def _change_provider_source(self, change):
+        prefix, _, provider = self._pick(change, lambda item: item.kind == "provider" and item.uses)
+        if provider:
+            source = self.rng.choice(provider.uses).target
+            source.updates += 1
+            source.replacements += self.rng.random() < 0.5
+            _, body, user = self._pick(change, lambda item: item.kind == "key")
+            if user and self.rng.random() < 0.6:
+                body.items.remove(user)
+        return provider and prefix + source.address
+
+    def _store_stale_dependency(self, change):
+        """What an older configuration, or an apply that failed halfway, leaves in a state."""
+        for resource, instance in self._one_instance(change):
+            other, _ = self.rng.choice(_instances(change.state))
+            block = re.sub(r"\[.*?\]", "", _address(other, {}))
+            if block != re.sub(r"\[.*?\]", "", _address(resource, {})):
+                instance["dependencies"] = sorted({*instance.get("dependencies", ()), block})
+                return _address(resource, instance)
+        return None
+
     def _taint(self, change):
         for resource, instance in self._one_instance(change):
             instance["status"] = "tainted"
@@ -246,6 +293,10 @@ class Generator:
     def _one_instance(self, change):
         instances = _instances(change.state)
         return self.rng.sample(instances, min(1, len(instances)))
+
+
+def _moved(old, new):
+    return f"moved {{\n  from = {old}\n  to = {new}\n}}"
 
 
 def _is_block(item):

@@ -63,9 +63,9 @@ def damage_text(rng, data):
     if rng.random() < 0.4:
         return damage_bytes(rng, data)
     by_line = rng.random() < 0.5
-    # Strings stay whole, so that no planted value turns into a name.
+    # Only words in lower case move, so that no planted value turns into a name.
     pieces = data.splitlines(keepends=True) if by_line else re.findall(rb'"[^"\n]*"|[\w-]+|.', data, re.DOTALL)
-    movable = [index for index, piece in enumerate(pieces) if by_line or piece[:1].isalnum()]
+    movable = [index for index, piece in enumerate(pieces) if by_line or piece[:1].islower()]
     for index in rng.choices(movable, k=rng.randint(1, 4)) if movable else ():
         pieces[index] = rng.choice([b"", pieces[rng.choice(movable)], pieces[index] + pieces[rng.choice(movable)]])
     return b"".join(pieces)

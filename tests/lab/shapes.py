@@ -74,20 +74,18 @@ class Shape:
             }
             for layer in self.layers
         }
-        edges = skipped = checks = walked = 0
+        edges = checks = walked = 0
         for layer in self.layers:
             walk = sum(count * (1 + sum(below[name].values())) for name, count in below[layer.name].items())
             for above in self.ancestors[layer.name]:
                 pairs = self._pairs(layer, above)
                 edges += 3 * pairs
-                skipped += 3 * (self._size(layer) * self._size(above) - pairs)
                 if layer.aliased != above.aliased:
                     checks += 2 * pairs
                     walked += 2 * pairs * walk
         return Load(
             instances=sum(map(self._size, self.layers)),
             destroy_edges=edges,
-            skipped_edges=skipped,
             checks=checks,
             walked_edges=walked,
             blocks=len(self.layers) + self.idle_blocks,

@@ -14,10 +14,6 @@ class Load(Struct, frozen=True, kw_only=True):
     destroy_edges: int = 0
     checks: int = 0
     """Destroy edges that cross provider configurations and make the engine search the graph."""
-    chained_edges: int = 0
-    chained_checks: int = 0
-    skipped_edges: int = 0
-    """Pairs that would be destroy edges, did they not lie in different instances of one module."""
     walked_edges: int = 0
     """Summed over the checks: the edges between destroy nodes that the check's dependent waits for."""
     blocks: int = 0
@@ -35,7 +31,6 @@ class Model(NamedTuple):
     instance_pair: float
     """The list of changes is scanned for each instance."""
     edge: float
-    skipped_edge: float
     reduced_edge: float
     """The transitive reduction walks the edges from each instance."""
     searched_edge: float
@@ -50,10 +45,9 @@ class Model(NamedTuple):
 FITTED = Model(
     instance_pair=2.9e-06,
     edge=2e-05,
-    skipped_edge=1.2e-08,
     reduced_edge=2.2e-08,
     searched_edge=4.2e-08,
-    searched_instance=1.4e-06,
+    searched_instance=1.5e-06,
     searched_block=3.6e-06,
     walked_edge=2.3e-08,
     newer_terraform=0.77,
@@ -71,7 +65,6 @@ def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
         load.instances
         * (_PROVIDER_CALLS + model.instance_pair * load.instances + model.reduced_edge * load.destroy_edges)
         + model.edge * load.destroy_edges
-        + model.skipped_edge * load.skipped_edges
     )
     check = engine.behaviour.cross_provider_check
     if check == "whole-graph":

@@ -1,0 +1,205 @@
+"""Play the scenarios that `cycle-risk` reports on real engines, and follow the first fix of each.
+
+python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--state-only] [--probes 16]
+
+Each failure is saved in FOLDER. The probes are random routine changes: one that fails with a cycle that no
+finding touches is a miss.
+"""
+
+import argparse
+import copy
+import json
+import random
+import re
+import shlex
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+import tfknot
+from tests.lab.configuration import files
+from tests.lab.driver import ENGINES, Workspace
+from tests.lab.generator import Generator
+from tfknot.report import Step
+
+FAILURES = ("false alarm", "fix failed", "missed")
+_RUNS_FOR_A_MAYBE = 30
+_PLACE_FOR_ASSUMPTION = {
+    "Dependents are replaced": "forcing",
+    "Dependents are updated": "updating",
+    # A provisioner's reference is a dependency that never changes its resource.
+    "Dependents do not change": "provisioner",
+}
+
+
+class Replay:
+    """One generated workspace, applied, with the report on it."""
+
+    def __init__(self, seed, folder, failures, *, state_only=False):
+        self.seed = seed
+        self.failures = Path(failures)
+        self.tally = Counter()
+        self.rng = random.Random(f"replay/{seed}")
+        self.workspace = Workspace(ENGINES[seed % len(ENGINES)], folder)
+        self.generator = Generator(self.rng, can_forget=False)
+        self.generator.flag_share = self.rng.choice([0.1, 0.2, 0.3, 0.4])
+        self.root = self.generator.workspace()
+        self.state = self._applied(self.root)
+        self._live_a_little()
+        self.workspace.must("plan", "-out=before.tfplan")
+        evidence = self.workspace.state if state_only else self.workspace.folder / "before.tfplan"
+        report = tfknot.analyze(evidence, engine=self.workspace.engine)
+        self.findings = [finding for finding in report.findings if finding.rule == "cycle-risk"]
+
+    def play_findings(self):
+        for finding in self.findings:
+            self.tally["scenarios"] += 1
+            if setting := self._reproduce(finding, self.root, self.state):
+                self.tally["cycle as written"] += 1
+            elif assumed := _as_assumed(self.root, finding):
+                setting = self._reproduce(finding, assumed, self._applied(assumed))
+            if not setting:
+                self._fail("false alarm", finding.summary, finding)
+                continue
+            self.tally["cycle"] += 1
+            if self._follow(finding.fixes[0], *setting):
+                self.tally["fixed"] += 1
+            else:
+                self._fail("fix failed", f"{finding.summary} {finding.fixes[0].summary}", finding)
+
+    def probe(self, count):
+        blocks = {prefix + item.address: item for prefix, _, item in self.root.walk() if item.managed or item.body}
+        singles = [[Step(action, name)] for name in blocks for action in ("update", "replace", "remove")]
+        pairs = [
+            [Step("remove", one), Step(action, other)]
+            for one in blocks
+            for other in blocks
+            if one != other
+            for action in ("update", "replace")
+        ]
+        for pool in (singles, pairs):
+            for steps in self.rng.sample(pool, min(len(pool), count // 2)):
+                self.tally["probes"] += 1
+                self._set_up(_changed(self.root, steps), self.state)
+                if (run := self._run("plan")).cycle:
+                    self.tally["probes with a cycle"] += 1
+                    printed = re.sub(r'\[(\d+|"k\.\d+")\]', "", run.output.partition("Error: Cycle")[2])
+                    if not any(
+                        re.search(rf"{re.escape(name)}\b", printed)
+                        for found in self.findings
+                        for name in found.addresses
+                    ):
+                        self._fail("missed", ", ".join(f"{step.action} {step.address}" for step in steps), steps)
+
+    def _live_a_little(self):
+        """Earlier applies leave stored dependencies and flags that a first apply would not."""
+        for _ in range(self.rng.randint(0, 2)):
+            change = self.generator.change(self.root, json.loads(self.state))
+            self._set_up(change.root, self.state)
+            if self._run("apply", "-auto-approve").ok:
+                self.root, self.state = change.root, self.workspace.state.read_text()
+        for _, body, _ in self.root.walk():
+            body.statements.clear()
+        self._set_up(self.root, self.state)
+
+    def _applied(self, root):
+        self.workspace.state.unlink(missing_ok=True)
+        self.workspace.write(files(root))
+        self.workspace.must("apply", "-auto-approve")
+        return self.workspace.state.read_text()
+
+    def _set_up(self, root, state):
+        self.starting_state = state
+        self.workspace.write(files(root))
+        self.workspace.state.write_text(state)
+
+    def _run(self, *arguments):
+        self.last_run = self.workspace.run(*arguments)
+        return self.last_run
+
+    def _reproduce(self, finding, root, state):
+        changed = _changed(root, finding.scenario)
+        self._set_up(changed, state)
+        runs = _RUNS_FOR_A_MAYBE if "on some runs" in finding.summary else 1
+        return (changed, state) if any(self._run("plan", "-out=after.tfplan").cycle for _ in range(runs)) else None
+
+    def _follow(self, fix, root, state):
+        """Whether the fix leads to a clean apply. Advice that a script cannot follow counts as a failure."""
+        if fix.kind in ("add-create-before-destroy", "drop-create-before-destroy"):
+            for prefix, _, item in root.walk():
+                if prefix + item.address in fix.addresses:
+                    item.create_before_destroy = fix.kind.startswith("add")
+        elif not (fix.simulated and fix.commands):
+            return False
+        self._set_up(root, state)
+        commands = [shlex.split(command)[1:] for command in fix.commands] or [["apply"]]
+        return all(self._run(*command, "-auto-approve").ok for command in commands)
+
+    def _fail(self, kind, text, detail):
+        self.tally[kind] += 1
+        case = self.failures / f"{self.seed}-{kind.replace(' ', '-')}-{self.tally[kind]}"
+        shutil.copytree(self.workspace.folder, case, ignore=shutil.ignore_patterns("providers"), dirs_exist_ok=True)
+        (case / "terraform.tfstate").write_text(self.starting_state)
+        (case / "last.log").write_text(self.last_run.output)
+        (case / "detail.json").write_bytes(msgspec.json.format(msgspec.json.encode(detail)))
+        print(f"{case} {self.workspace.engine}: {text}", flush=True)
+
+
+def _changed(root, steps):
+    root = copy.deepcopy(root)
+    found = {prefix + item.address: (body, item) for prefix, body, item in root.walk()}
+    for step in steps:
+        body, item = found[step.address]
+        if step.action != "remove":
+            item.updates += step.action == "update"
+            item.replacements += step.action == "replace"
+        elif item.body and any(inner.kind == "provider" for _, _, inner in item.body.walk()):
+            # The engine needs that provider to destroy the module's objects, so the module can only be emptied.
+            for _, holder, inner in list(item.body.walk()):
+                if inner.managed:
+                    holder.items.remove(inner)
+        else:
+            body.items.remove(item)
+    return root
+
+
+def _as_assumed(root, finding):
+    """The same graph, with dependents that react as the finding says it assumes."""
+    place = next((place for text, place in _PLACE_FOR_ASSUMPTION.items() if text in (finding.assumes or "")), None)
+    root = copy.deepcopy(root)
+    for _, _, item in root.walk():
+        for use in item.uses:
+            if use.target.kind == "resource" and use.style == "other":
+                use.style = "plain"
+            if place and item.managed and use.place in ("forcing", "updating"):
+                use.place = place
+    return root
+
+
+def replay(seed, failures, *, state_only=False, probes=0):
+    with tempfile.TemporaryDirectory() as folder:
+        played = Replay(seed, folder, failures, state_only=state_only)
+        played.play_findings()
+        played.probe(probes)
+    return played.tally
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--workspaces", type=int, default=100)
+    parser.add_argument("--state-only", action="store_true")
+    parser.add_argument("--probes", type=int, default=0)
+    options = parser.parse_args()
+    total = Counter(dict.fromkeys(FAILURES, 0))
+    for seed in range(options.first, options.first + options.workspaces):
+        total.update(replay(seed, options.folder, state_only=options.state_only, probes=options.probes))
+    print(dict(total))
+
+
+if __name__ == "__main__":
+    main()
