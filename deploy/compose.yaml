@@ -11,7 +11,7 @@ x-tfknot: &tfknot
   init: true
   restart: unless-stopped
   environment:
-    TFKNOT_SOURCES: s3://terraform-states
+    TFKNOT_SOURCES: s3://tfknot-demo
     TFKNOT_POLL_INTERVAL: "15"
     TFKNOT_WORKERS: "2"
     TFKNOT_PUBLIC_URL: http://localhost:9787
@@ -44,7 +44,7 @@ services:
   seed:
     <<: *tfknot
     entrypoint: [python]
-    command: [/seed.py, terraform-states]
+    command: [/seed.py, tfknot-demo]
     volumes: ["./seed.py:/seed.py:ro"]
     depends_on: [s3]
     restart: "no"

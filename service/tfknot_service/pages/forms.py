@@ -1,15 +1,18 @@
 """Reads a posted form in memory: an upload is full of secrets, and must not be spooled to disk."""
 
 import sys
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
+import anyio
 from fastapi import Depends, HTTPException, Request
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 
 from tfknot_service.pages.routing import Page
 
 _LONGEST_PLAIN_FIELD = 16 * 1024
+_UPLOAD_SECONDS = 600
 
 
 class _InMemoryParser(MultiPartParser):
@@ -48,11 +51,16 @@ async def _plain(request: Request) -> Form:
     )
 
 
-async def _with_files(view: Page) -> Form:
+async def _with_files(view: Page) -> AsyncIterator[Form]:
+    """Takes one of the turns that the API's uploads take, which bound the memory held at once."""
     headers, stream, limit = view.request.headers, view.request.stream(), view.settings.max_upload_bytes
-    if not headers.get("content-type", "").startswith("multipart/"):
-        return await _collect(FormParser(headers, stream, max_fields=10, max_part_size=limit))
-    return await _collect(_InMemoryParser(headers, stream, max_files=2, max_fields=10, max_part_size=limit))
+    parser = _InMemoryParser if headers.get("content-type", "").startswith("multipart/") else FormParser
+    async with view.request.app.state.upload_turns:
+        with anyio.move_on_after(_UPLOAD_SECONDS) as patience:
+            form = await _collect(parser(headers, stream, max_fields=10, max_part_size=limit))
+        if patience.cancelled_caught:
+            raise HTTPException(408, "The upload took too long.")
+        yield form
 
 
 PlainForm = Annotated[Form, Depends(_plain)]

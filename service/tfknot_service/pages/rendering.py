@@ -12,8 +12,8 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from tfknot.render import duration
 from tfknot.report import RULES
+from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
 from tfknot_service.pages.pictures import flows, growth
 from tfknot_workers.context import Context
@@ -53,7 +53,7 @@ _TEMPLATES.globals.update(
 _TEMPLATES.filters.update(
     amount=wording.amount,
     compact=wording.compact,
-    counted=wording.counted,
+    counted=counted,
     duration=duration,
     node_kind=wording.node_kind,
     number=wording.number,

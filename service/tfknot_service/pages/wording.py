@@ -5,6 +5,8 @@ from datetime import datetime
 
 from markupsafe import Markup, escape
 
+from tfknot.wording import counted
+
 MEASURES = {"worst_case_seconds": "Worst-case plan", "cross_alias_edges": "Cross-alias edges", "edges": "Edges"}
 TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
@@ -12,16 +14,12 @@ _CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600
 _PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
 _ADDRESS = re.compile(
     r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
-    r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+)'
+    r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|depends_on|for_each)\b)'
 )
 
 
 def number(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def compact(value: float | None) -> str:
@@ -63,14 +61,14 @@ def when(moment: datetime | None, now: datetime) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """The same text, with its addresses set as code."""
+    """The same text, with its addresses and the engine's keywords set as code."""
     parts = _ADDRESS.split(text)
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
 
 
 def short_address(address: str) -> str:
     """`provider["registry.terraform.io/hashicorp/aws"].eu` becomes `aws.eu`."""
-    return _PROVIDER.sub(r"\1", address) or "root module"
+    return _PROVIDER.sub(r"\1", address)
 
 
 def node_kind(node: str) -> str:

@@ -51,23 +51,27 @@ def goto(view: Page, workspace: str, source: str = "") -> Response:
 def workspace(view: Page, workspace_id: str, measure: Measure | None = None) -> Response:
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
     history = queries.history(view.database, workspace_id)
-    forecasts = {forecast.measure: forecast for forecast in detail.forecasts}
     measure = measure or _most_pressing(detail)
-    trend = [
-        (snapshot.taken_at, getattr(snapshot, measure)) for snapshot in history if snapshot.lineage == detail.lineage
-    ]
     blocks = (queries.block_sizes(view.database, workspace_id, history[-1].id) if history else None) or {}
     return view.render(
         "workspace.html",
         workspace=detail,
         history=history,
         measure=measure,
-        forecasts=forecasts,
-        chart=growth.draw(trend, forecasts.get(measure), measure, view.now) if trend else None,
+        forecasts={forecast.measure: forecast for forecast in detail.forecasts},
+        chart=_chart(view, detail, history, measure),
         findings=queries.findings(view.database, workspace_id=workspace_id),
         plans=queries.plans(view.database, workspace_id=workspace_id, limit=5),
         blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],
     )
+
+
+def _chart(
+    view: View, detail: views.WorkspaceDetail, history: list[views.Snapshot], measure: Measure
+) -> growth.Chart | None:
+    readings = [(each.taken_at, getattr(each, measure)) for each in history if each.lineage == detail.lineage]
+    forecast = next((forecast for forecast in detail.forecasts if forecast.measure == measure), None)
+    return growth.draw(readings, forecast, measure, view.now) if readings and detail.report else None
 
 
 def _most_pressing(detail: views.WorkspaceDetail) -> Measure:
@@ -124,7 +128,16 @@ def _changed_blocks(
 def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = None) -> Response:
     tracked = found(queries.finding(view.database, workspace_id, finding_id, plan), "finding")
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
-    return view.render("finding.html", finding=tracked, workspace=detail, silences=_silences_of(view, tracked))
+    measure = "worst_case_seconds" if tracked.rule == "slow-plan" else _most_pressing(detail)
+    about_size = tracked.rule in ("slow-plan", "growth") and not tracked.plan_id
+    return view.render(
+        "finding.html",
+        finding=tracked,
+        workspace=detail,
+        silences=_silences_of(view, tracked),
+        measure=measure,
+        chart=_chart(view, detail, queries.history(view.database, workspace_id), measure) if about_size else None,
+    )
 
 
 def _silences_of(view: View, finding: views.TrackedFinding) -> list[views.Silence]:

@@ -11,7 +11,6 @@ from tfknot_workers.store.database import Database
 
 _W, _F, _P = tables.workspaces.c, tables.findings.c, tables.plans.c
 _RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
-_STANDING = (_F.ended_at.is_(None), ~_F.silenced)
 
 
 class Totals(Struct, frozen=True, kw_only=True):
@@ -29,7 +28,7 @@ def totals(database: Database) -> Totals:
     worst = (
         select(func.max(_RANK).label("worst"))
         .join_from(tables.findings, tables.workspaces, _F.workspace_id == _W.id)
-        .where(live, *_STANDING)
+        .where(live, _F.ended_at.is_(None), ~_F.silenced)
         .group_by(_F.workspace_id)
         .subquery()
     )
@@ -48,9 +47,10 @@ def totals(database: Database) -> Totals:
 
 
 def headlines(database: Database, workspace_ids: Sequence[str]) -> dict[str, views.TrackedFinding]:
-    """The most severe finding of each workspace that has one which is not silenced."""
-    place = func.row_number().over(partition_by=_F.workspace_id, order_by=(_RANK.desc(), _F.scope, _F.finding_id))
-    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), *_STANDING)
+    """The most severe finding of each workspace that has one; a silenced one only if all are."""
+    order = (_F.silenced, _RANK.desc(), _F.scope, _F.finding_id)
+    place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
+    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), _F.ended_at.is_(None))
     ranked = standing.add_columns(place.label("place")).subquery()
     with database.read() as connection:
         rows = connection.execute(select(ranked).where(ranked.c.place == 1))

@@ -1,17 +1,20 @@
 """The heaviest pairs, as bands from what depends (left) to what it depends on (right)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from tfknot.report import Pair
 from tfknot_service.pages import wording
 
 _MOST_PAIRS = 6
+_FEW_EDGES = 1000
 _THICKEST = 34
 _THINNEST_SLOT = 22
 _GAP = 10
-_LONGEST_LABEL = 44
+_LONGEST_LABEL = 54
+_LETTER_WIDTH = 7.3
+_NARROWEST_MARGIN = 200
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,26 @@ class Band:
 @dataclass(frozen=True)
 class Flow:
     width = 1040
-    left = 350
-    right = 690
 
+    left: float
+    right: float
     height: float
     dependents: list[Node]
     dependencies: list[Node]
     bands: list[Band]
 
 
-def draw(pairs: Sequence[Pair]) -> Flow:
+def draw(pairs: Sequence[Pair], beside: Sequence[Pair] = ()) -> Flow:
+    """`beside` holds the pairs of the pictures that this one lines up with."""
     pairs = [pair for pair in pairs if pair.edges][:_MOST_PAIRS]
-    heaviest = max((pair.edges for pair in pairs), default=1)
+    heaviest = max([_FEW_EDGES, *(pair.edges for pair in pairs)])
     # By the square root, or a pair of millions would leave the others no width at all.
     thickness = {pair: round(max(2, _THICKEST * math.sqrt(pair.edges / heaviest)), 1) for pair in pairs}
     dependents, starts = _column(thickness, lambda pair: pair.dependent)
     dependencies, ends = _column(thickness, lambda pair: pair.dependency)
     return Flow(
+        left=_margin(pair.dependent for pair in (*pairs, *beside)),
+        right=Flow.width - _margin(pair.dependency for pair in (*pairs, *beside)),
         height=max((node.y + node.height for node in dependents + dependencies), default=0) + _GAP,
         dependents=dependents,
         dependencies=dependencies,
@@ -73,6 +79,10 @@ def _column(thickness: dict[Pair, float], side: Callable[[Pair], str]) -> tuple[
         nodes.append(Node(address, _label(address), top, y - top))
         y += _GAP
     return nodes, middles
+
+
+def _margin(addresses: Iterable[str]) -> int:
+    return max([_NARROWEST_MARGIN, *(round(len(_label(address)) * _LETTER_WIDTH) + 16 for address in addresses)])
 
 
 def _label(address: str) -> str:

@@ -11,6 +11,7 @@ from tfknot_service.pages import wording
 
 Reading = tuple[datetime, float]
 
+_FEW_EDGES = 100
 _SHORTEST_PAST = timedelta(days=1)
 _TICK_STEPS = [timedelta(hours=hours) for hours in (6, 12)] + [timedelta(days=days) for days in (1, 2, 7, 14, 28)]
 
@@ -44,7 +45,7 @@ class Chart:
 def draw(history: Sequence[Reading], forecast: Forecast | None, measure: str, now: datetime) -> Chart:
     now = max(now, history[-1][0])
     start = min(history[0][0], now - _SHORTEST_PAST)
-    curve = forecast.curve if forecast else ()
+    curve: Sequence[Reading] = forecast.curve if forecast else ()
     # The forecast never squeezes the history to under a quarter of the width.
     end = max(now, min(curve[-1][0], now + 3 * (now - start))) if curve else now
     peak = max(value for _, value in history)
@@ -81,9 +82,9 @@ def draw(history: Sequence[Reading], forecast: Forecast | None, measure: str, no
 
 
 def sparkline(values: Sequence[int], width: int, height: int) -> str:
-    """Measured from zero, so that a small change looks small."""
+    """Measured from zero, so that a small change, or a small workspace, looks small."""
     values = [*values, *values] if len(values) == 1 else values
-    peak = max(values, default=0) or 1
+    peak = max([_FEW_EDGES, *values])
     return _points(
         (round(2 + (width - 4) * n / (len(values) - 1), 1), round(height - 2 - (height - 4) * value / peak, 1))
         for n, value in enumerate(values)
