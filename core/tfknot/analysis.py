@@ -78,7 +78,7 @@ class _Analysis:
         self._thresholds = thresholds
         self._findings: list[Finding] = []
         self._notes = evidence.notes()
-        self._explained_deferrals: set[tuple[str, str]] = set()
+        self._explained_deferrals: set[str] = set()
 
     def report(self, edits: Sequence[Edit], destroy: bool) -> Report:
         evidence = self._evidence

@@ -1,6 +1,5 @@
 """Explains a failed run from its log and whatever else is at hand."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
 from tfknot.rules import cycle, patterns
 from tfknot.wording import listed
 
+_PASSING = "Only passing values on"
 _GROUPS = {
     "destroy": "Destroyed",
     "destroy deposed": "Destroyed after their replacement",
@@ -106,22 +106,22 @@ def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:
 
 
 def _from_log_alone(nodes: list[LoggedNode]) -> Finding:
-    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    groups: dict[str, dict[str, None]] = {kind: {} for kind in (*_GROUPS.values(), "Providers", _PASSING)}
     for node in nodes:
-        name = node.address if _is_provider(node) else module_path(node.address) or str(node)
-        kind = (
-            "Providers"
-            if _is_provider(node)
-            else "Passing values on"
-            if _is_value(node)
-            else _GROUPS.get(node.mark, "Passing values on")
-        )
-        groups[kind][name] = None
+        if _is_provider(node):
+            groups["Providers"][node.address] = None
+        else:
+            groups[_PASSING if _is_value(node) else _GROUPS.get(node.mark, _PASSING)][
+                module_path(node.address) or str(node)
+            ] = None
+    passing = groups.pop(_PASSING)
     pattern = _likely_pattern(nodes)
-    names = list(
-        dict.fromkeys(name for kind in (*_GROUPS.values(), "Providers") for name in groups.get(kind, ()))
-    ) or list(groups["Passing values on"])
-    grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items())
+    if pattern is patterns.CONFIGURATION:
+        groups["Resources"] = groups.pop(_GROUPS[""])
+    names = list(dict.fromkeys(name for members in groups.values() for name in members))
+    groups[_PASSING] = {name: None for name in passing if name not in names}
+    names = names or list(passing)
+    grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items() if members)
     return Finding(
         id=finding_id("cycle", pattern.name, *sorted(names)),
         rule="cycle",

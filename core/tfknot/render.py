@@ -122,8 +122,10 @@ def _details(finding: Finding, wrap: Callable[..., str]) -> Iterator[str]:
     if finding.why:
         yield wrap("Why", finding.why)
     for position, link in enumerate(finding.loop or ()):
-        yield wrap("" if position else "Loop", f"{position + 1}. {link.source} waits for {link.target}")
-        yield wrap("", link.reason + _origin(link), 5)
+        yield wrap(f"{'' if position else 'Loop':8}{position + 1}. ", link.source)
+        yield wrap(f"{'':8}|  ", link.reason + _origin(link))
+    if finding.loop:
+        yield wrap("", "and back to 1.")
     for position, link in enumerate(finding.chain or ()):
         yield wrap(f"{'' if position else 'Chain':8}{position + 1}. ", link.reason + _origin(link))
     if finding.assumes:

@@ -123,7 +123,7 @@ def test_stale_dependencies_are_seen_before_the_merge_and_in_the_plan(name, patt
 @pytest.mark.parametrize("name", ["mutual-stored-dependencies-both-removed", "leftover-deposed-dependency-replaced"])
 def test_a_state_alone_shows_its_own_contradictions(name):
     report = tfknot.analyze(case(f"cycles/{name}") / "terraform.tfstate")
-    assert {finding.rule for finding in report.findings if finding.reaches("warning")} == {
+    assert {finding.rule for finding in report.findings} == {
         "stale-dependency",
         "cycle-risk",
     }

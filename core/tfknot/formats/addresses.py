@@ -38,6 +38,8 @@ class Address(NamedTuple):
         return self.covers_module(module)
 
     def covers_module(self, module: str) -> bool:
+        if not self.module or self.module == module or module.startswith((f"{self.module}[", f"{self.module}.")):
+            return True
         wanted, actual = _steps(self.module), _steps(module)
         return len(wanted) <= len(actual) and all(
             step in (other, other.partition("[")[0]) for step, other in zip(wanted, actual, strict=False)
@@ -104,11 +106,13 @@ def are_aliases(first: str, second: str) -> bool:
     return first != second and (one.source in (other.source, other.type) or one.type == other.source)
 
 
+@lru_cache(maxsize=16384)
 def module_path(address: str) -> str:
     """Drop every instance key."""
     return _ANY_KEY.sub("", address) if "[" in address else address
 
 
+@lru_cache(maxsize=16384)
 def split_block(block: str) -> tuple[str, str]:
     """The module path, and the address within it."""
     match = _MODULE_PREFIX.match(block)
@@ -116,6 +120,7 @@ def split_block(block: str) -> tuple[str, str]:
     return block[: max(end - 1, 0)], block[end:]
 
 
+@lru_cache(maxsize=16384)
 def top_module(address: str) -> str:
     """The root's module call that holds a keyless address; empty for what stands in the root itself."""
     return ".".join(address.split(".", 2)[:2]) if address.startswith("module.") else ""
@@ -178,6 +183,6 @@ def _respell(module: str) -> str:
     return _ANY_KEY.sub(lambda match: spell_key(_read_key(match[0])), module)
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def _steps(module: str) -> tuple[str, ...]:
     return tuple(re.findall(rf"module\.({_NAME}(?:{_KEY})?)", module, re.DOTALL))

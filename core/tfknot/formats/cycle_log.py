@@ -10,7 +10,8 @@ from tfknot.formats.text import to_utf8
 _COLOUR = re.compile(r"(?:\x1b|\ufffd|\^\[|\\u001b|\\033|\\e)\[[0-9;]{0,40}[A-Za-z]")
 _START = re.compile(r"(?:Error:|\*|error:|^)\s{0,20}Cycle:")
 _TIMESTAMP = re.compile(
-    r"^(?:[^\t]{0,200}\t){0,2}\s{0,20}\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,]{0,12}(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE]\+?)?"
+    r"^(?:[^\t]{0,200}\t){0,2}\s{0,20}\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?"
+    r"\d\d:\d\d:\d\d[\d.,]{0,12}(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE]\+?)?"
 )
 _BOX = " \t│|╷\ufeff"
 _BOX_END = "╵"

@@ -7,14 +7,17 @@ from tree_sitter import Language, Node, Parser
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import unquote
-from tfknot.formats.syntax import Attribute, Body, Computed, Dynamic, Index, Traversal, TraversalStep, Value
+from tfknot.formats.syntax import Attribute, Body, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
 from tfknot.options import Limits
 
 _LANGUAGE = Language(tree_sitter_hcl.language())
 # The grammar refuses an exponent that follows no decimal point.
 _BARE_EXPONENT = re.compile(rb'(?<![\w."-])(-?[0-9]+)[eE][+-]?[0-9]+\b')
 _POSTFIXES = frozenset({"get_attr", "index", "splat"})
-_WRAPPERS = frozenset({"expression", "literal_value", "collection_value", "template_expr", "template_interpolation"})
+_WRAPPERS = frozenset(
+    {"expression", "literal_value", "collection_value", "template_expr", "template_interpolation", "for_expr"}
+)
+_KEEPING_FIELDS = frozenset({"merge", "try", "coalesce", "tomap", "sensitive", "nonsensitive"})
 _PUNCTUATION = frozenset(
     {
         "comment",
@@ -123,6 +126,8 @@ class _Reader:
             return [self._value(part, depth + 1) for part in parts]
         if node.type == "object" and (fields := self._fields(parts, depth)) is not None:
             return fields
+        if choice := self._choice(node, parts, depth):
+            return choice
         if node.type == "variable_expr":
             return Computed([Traversal((_text(node),), _line(node))], whole=True)
         traversals = _traversals(node)
@@ -130,6 +135,25 @@ class _Reader:
             bool(parts) and parts[0].type == "variable_expr" and all(part.type in _POSTFIXES for part in parts[1:])
         )
         return Computed(traversals, is_chain and node.type == "expression" and len(traversals) == 1)
+
+    def _choice(self, node: Node, parts: list[Node], depth: int) -> Choice | None:
+        # A long chain of conditionals is no reason to refuse a file: past the limit it is read as one expression.
+        if depth > self._nesting // 2:
+            return None
+        if node.type == "conditional":
+            return Choice([self._value(part, depth + 1) for part in parts[1:]], Computed(_traversals(parts[0])))
+        if node.type == "function_call" and len(parts) == 2 and _text(parts[0]) in _KEEPING_FIELDS:
+            arguments = _parts(parts[1])
+            if all(argument.type == "expression" for argument in arguments):
+                return Choice([self._value(argument, depth + 1) for argument in arguments], Computed([]))
+        if node.type == "for_object_expr":
+            intro, key, *_ = (part for part in parts if part.type in ("for_intro", "expression"))
+            *names, collection = _parts(intro)
+            if len(names) == 2 and _text(key) == _text(names[0]):
+                return Choice(
+                    [self._value(collection, depth + 1)], Computed(_traversals(node, skip=intro)), keys_only=True
+                )
+        return None
 
     def _fields(self, parts: list[Node], depth: int) -> dict[str, Value] | None:
         """None where a key is computed."""
@@ -145,7 +169,7 @@ class _Reader:
         return fields
 
 
-def _traversals(root: Node) -> list[Traversal]:
+def _traversals(root: Node, skip: Node | None = None) -> list[Traversal]:
     """Every traversal in source order, less those of names that a `for` binds."""
     found: list[Traversal] = []
     pending: list[tuple[Node, frozenset[str]]] = [(root, frozenset())]
@@ -161,7 +185,7 @@ def _traversals(root: Node) -> list[Traversal]:
             if child.type == "variable_expr":
                 if (name := _text(child)) not in inner:
                     found.append(Traversal((name, *_steps(children, position + 1)), _line(child)))
-            elif child.named_child_count and child.type != "get_attr":
+            elif child.named_child_count and child.type != "get_attr" and child != skip:
                 deeper.append((child, bound if child.type == intro_type else inner))
         pending.extend(reversed(deeper))
     return found

@@ -75,6 +75,8 @@ class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
     """The argument, and the fields within it, that receive the value."""
     whole: bool = False
     """The reference is the entire expression at `into`."""
+    keyed: bool = False
+    """The expression at `into` has the same keys as the referenced value."""
     via: Via = "value"
     file: str = ""
     line: int = 0

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator
+from typing import Literal
 
 from tfknot.formats.addresses import spell_key, unquote
 from tfknot.formats.model import Reference, Via
-from tfknot.formats.syntax import Attribute, Computed, Dynamic, Index, Traversal, TraversalStep, Value
+from tfknot.formats.syntax import Attribute, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
 
 _STEP = re.compile(r'\.?([^\s.\[\]"]+)|\[([0-9]{1,18})\]|\["((?:[^"\\]|\\.)*+)"\]|(\[\*\])')
+# How much of a value's structure survives at the place that receives it.
+_Shape = Literal["same", "keys", "lost"]
 _NOT_IN_GRAPH = frozenset({"self", "count", "path", "terraform", "tofu"})
 
 
@@ -15,22 +18,28 @@ def references_in(
     attribute: Attribute, into: tuple[str, ...], via: Via, bound: Collection[str] = ()
 ) -> Iterator[Reference]:
     """`bound` holds the iterators of enclosing dynamic blocks."""
-    pending = [(attribute.value, into, True)]
+    pending: list[tuple[Value, tuple[str, ...], _Shape]] = [(attribute.value, into, "same")]
     while pending:
-        value, into, addressable = pending.pop()
+        value, into, shape = pending.pop()
         if isinstance(value, Computed):
-            whole = value.whole and addressable
             for traversal in value.traversals:
-                if traversal.steps[0] not in bound and (
-                    found := _reference(traversal, into, via, whole, attribute.file)
-                ):
+                found = traversal.steps[0] not in bound and _reference(
+                    traversal, into, via, shape if value.whole else "lost", attribute.file
+                )
+                if found:
                     yield found
+        elif isinstance(value, Choice):
+            inner = "keys" if value.keys_only and shape == "same" else shape
+            pending += [*((option, into, inner) for option in reversed(value.options)), (value.deciders, into, "lost")]
         elif isinstance(value, dict):
-            pending.extend(
-                (item, (*into, name) if addressable else into, addressable) for name, item in reversed(value.items())
-            )
+            for name, item in reversed(value.items()):
+                pending.append(
+                    (item, into, "lost")
+                    if shape == "lost"
+                    else (item, (*into, name), "same" if shape == "same" else "lost")
+                )
         elif isinstance(value, list):
-            pending.extend((item, into, False) for item in reversed(value))
+            pending.extend((item, into, "lost") for item in reversed(value))
 
 
 def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Reference]:
@@ -43,7 +52,7 @@ def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Referen
 
 
 def reference_from_text(text: str, into: tuple[str, ...], via: Via) -> Reference | None:
-    return _reference(Traversal(_steps(text), 0), into, via, False, "")
+    return _reference(Traversal(_steps(text), 0), into, via, "lost", "")
 
 
 def keyword(value: Value) -> str:
@@ -70,7 +79,7 @@ def _steps(text: str) -> tuple[TraversalStep, ...]:
     return tuple(steps)
 
 
-def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, whole: bool, file: str) -> Reference | None:
+def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, shape: _Shape, file: str) -> Reference | None:
     steps = traversal.steps[1:] if traversal.steps[:1] == ("resource",) else traversal.steps
     length = 3 if steps[:1] in (("data",), ("ephemeral",)) else 2
     names = [step for step in steps[:length] if isinstance(step, str)]
@@ -85,8 +94,10 @@ def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, whole: boo
         rest = rest[1:]
     path: list[str] = []
     for step in rest:
-        if not isinstance(step, str):
-            whole = False
+        name = step.key if isinstance(step, Index) and names[0] in ("var", "local") else step
+        if not isinstance(name, str):
+            shape = "lost"
             break
-        path.append(step)
-    return Reference(".".join(names), key, tuple(path), dynamic, into, whole, via, file, traversal.line)
+        path.append(name)
+    position = (file, traversal.line)
+    return Reference(".".join(names), key, tuple(path), dynamic, into, shape == "same", shape == "keys", via, *position)

@@ -32,7 +32,16 @@ class Computed(NamedTuple):
     """The expression is its one traversal and nothing more."""
 
 
-Value: TypeAlias = "Computed | dict[str, Value] | list[Value] | str | int | None"
+class Choice(NamedTuple):
+    """A conditional, or a function such as `merge`: each field of the result is that field of some option."""
+
+    options: list["Value"]
+    deciders: Computed
+    keys_only: bool = False
+    """A `for` that keeps its collection's keys, but may reshape what is under them."""
+
+
+Value: TypeAlias = "Computed | Choice | dict[str, Value] | list[Value] | str | int | None"
 
 
 class Attribute(NamedTuple):

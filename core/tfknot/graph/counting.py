@@ -1,8 +1,10 @@
 """Counts edges by multiplication. No function here lists pairs of instances."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from msgspec import Struct
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import module_path, split_block
@@ -22,7 +24,7 @@ class Group(Protocol):
     def dependencies(self) -> tuple[Block, ...]: ...
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     """The pairs from one module's instances under one provider to one block's under one provider."""
 
     module: str
@@ -37,8 +39,9 @@ class Census:
 
     def __init__(self, groups: Iterable[tuple[Group, int]]) -> None:
         self.totals: dict[Block, dict[str, int]] = {}
-        self._in_module: Counter[tuple[Block, str, str]] = Counter()
+        self._in_module: dict[tuple[Block, str, str], int] = defaultdict(int)
         self._by_path: dict[str, set[Block]] = defaultdict(set)
+        repeated = set()
         for group, count in groups:
             if (counts := self.totals.get(group.block)) is None:
                 self.totals[group.block] = {group.provider: count}
@@ -46,7 +49,9 @@ class Census:
                 counts[group.provider] = counts.get(group.provider, 0) + count
             if "[" in group.module:
                 self._in_module[group.block, group.module, group.provider] += count
-                self._by_path[split_block(group.block)[0]].add(group.block)
+                repeated.add(group.block)
+        for block in repeated:
+            self._by_path[split_block(block)[0]].add(block)
 
     def size(self, block: Block) -> int:
         return sum(self.totals[block].values())
@@ -73,7 +78,7 @@ class Census:
             for dependency, weight in weights.items():
                 for other, total in self.totals.get(dependency, {}).items():
                     # Pairs in different instances of one module get no edge.
-                    joined = self._in_module[dependency, module, other] if dependency in siblings else total
+                    joined = self._in_module.get((dependency, module, other), 0) if dependency in siblings else total
                     yield Row(path, provider, dependency, other, weight * joined)
 
 
@@ -86,35 +91,37 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         for item in changes.planned
         if (count := item.destroy_nodes(behaviour.forget_is_ordered))
     ]
-    changing = Census([*creates, *destroys])
     destroyed = Census(destroys)
-    waiting_for_dependents = list(changing.rows(destroys))
-    rows = [*destroyed.rows(creates), *waiting_for_dependents]
+    # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
+    symmetric = creates == destroys
+    created = destroyed if symmetric else Census(creates)
+    between_destroys = list(destroyed.rows(destroys))
+    from_creates = between_destroys if symmetric else list(created.rows(destroys))
+    to_dependencies = between_destroys if symmetric else destroyed.rows(creates)
     searches = not changes.destroy and behaviour.cross_provider_check != "none"
-    checks = _crossing(waiting_for_dependents) if searches else 0
-    walks = checks and behaviour.cross_provider_check == "walk"
-    return Load(
-        instances=changes.instances,
-        blocks=blocks,
-        destroy_edges=sum(row.pairs for row in rows),
-        checks=checks,
-        walked_edges=_walked(destroys, destroyed, changing) if walks else 0,
-    )
+    checks = _crossing(between_destroys) + _crossing(from_creates) if searches else 0
+
+    walked = 0
+    if checks and behaviour.cross_provider_check == "walk":
+        # A check visits the edges below its dependent, and those below them in turn.
+        below = _per_instance(destroyed, between_destroys)
+        deeper = ((group, count * below.get(group.block, 0)) for group, count in destroys)
+        further = _per_instance(destroyed, destroyed.rows(deeper))
+        walks = [
+            (group, count * (below.get(group.block, 0) + further.get(group.block, 0))) for group, count in destroys
+        ]
+        walked = _crossing(destroyed.rows(walks))
+        walked += walked if symmetric else _crossing(created.rows(walks))
+    edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
+    return Load(instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked)
 
 
 def _crossing(rows: Iterable[Row]) -> int:
     return sum(row.pairs for row in rows if row.provider != row.dependency_provider)
 
 
-def _walked(destroys: Sequence[tuple[Group, int]], destroyed: Census, changing: Census) -> int:
-    """The edges that the checks visit: for each, those below its dependent and those below them in turn."""
-
-    def per_instance(weights: Iterable[tuple[Group, int]]) -> dict[Block, int]:
-        sums: Counter[Block] = Counter()
-        for row in destroyed.rows(weights):
-            sums[row.dependency] += row.pairs
-        return {block: total // destroyed.size(block) for block, total in sums.items()}
-
-    below = per_instance(destroys)
-    walk = per_instance((group, count * (1 + below.get(group.block, 0))) for group, count in destroys)
-    return _crossing(changing.rows((group, count * walk.get(group.block, 0)) for group, count in destroys))
+def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Block, int]:
+    sums: dict[Block, int] = defaultdict(int)
+    for row in rows:
+        sums[row.dependency] += row.pairs
+    return {block: total // census.size(block) for block, total in sums.items()}

@@ -87,7 +87,8 @@ class Flow:
                 owner = expand_node(self._graph.paths[slot.node]) if is_variable else slot.node
                 yield from self._read(item for item in self._graph.references.get(owner, ()) if item.via == "for_each")
             else:
-                yield from self._read([reference], slot.path[shared:] if reference.whole else ())
+                rest = slot.path[shared:]
+                yield from self._read([reference], rest if reference.whole else rest[:1] if reference.keyed else ())
 
     def _repetition(self, block: str) -> Iterator[Reference]:
         nodes, path = [block], self._graph.paths.get(block, "")

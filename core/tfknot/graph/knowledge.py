@@ -4,8 +4,14 @@ import re
 
 from tfknot.formats.addresses import ProviderAddress
 
-_CLUSTERS = r"aws_eks_cluster|google_container_cluster|\w+_(kubernetes|k8s|lke|containerengine)_cluster|kind_cluster|rancher2_cluster(_v2)?"
-_DATABASES = r"aws_(db_instance|rds_cluster)|google_sql_database_instance|azurerm_(postgresql|mysql|mssql)(_flexible)?_server|digitalocean_database_cluster"
+_CLUSTERS = (
+    r"aws_eks_cluster|google_container_cluster|\w+_(kubernetes|k8s|lke|containerengine)_cluster"
+    r"|kind_cluster|rancher2_cluster(_v2)?"
+)
+_DATABASES = (
+    r"aws_(db_instance|rds_cluster)|google_sql_database_instance"
+    r"|azurerm_(postgresql|mysql|mssql)(_flexible)?_server|digitalocean_database_cluster"
+)
 _PROVIDER_SOURCES = {
     **dict.fromkeys(("kubernetes", "helm", "kubectl", "flux", "argocd", "kustomization"), _CLUSTERS),
     **dict.fromkeys(("postgresql", "mysql", "mssql"), _DATABASES),

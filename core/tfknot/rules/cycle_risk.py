@@ -1,13 +1,14 @@
 """`cycle-risk`: an ordinary future change would fail with a cycle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tfknot.graph.apply import ApplyGraph
 from tfknot.graph.changes import ChangeSet
+from tfknot.graph.projection import after_apply
 from tfknot.graph.verdict import Outcome, decide
 from tfknot.graph.whatif import ASSUMPTIONS, Dependents, Edit, simulate
 from tfknot.graph.workspace import Workspace
-from tfknot.report import Finding, Step, finding_id
+from tfknot.report import Finding, Fix, Step, finding_id
 from tfknot.rules.assumptions import assumption
 from tfknot.rules.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.fixes.untangle import Untangler
@@ -18,6 +19,7 @@ from tfknot.wording import listed
 # In planned groups and their dependencies: about two seconds of work.
 _BUDGET = 600_000
 _MOST_FINDINGS = 200
+_LAGGING = ("deposed", "unflagged", "mutual")
 _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
 
@@ -39,6 +41,7 @@ def search(workspace: Workspace) -> tuple[list[Finding], list[str]]:
 class _Searcher:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._applied: Workspace | None = None
         self.work = 0
         self.tried = 0
         self.explained: set[tuple[str, str]] = set()
@@ -90,9 +93,33 @@ class _Searcher:
             ),
             why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
             addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
-            fixes=Untangler(workspace, graph.changes, outcome).fixes(loop),
+            fixes=(
+                *self._apply_first(suspect, edits, dependents),
+                *Untangler(workspace, graph.changes, outcome).fixes(loop),
+            ),
             pattern=loop.pattern.name,
             loop=loop.links,
             scenario=tuple(steps),
             assumes=assumption(workspace, graph.changes, edits, dependents),
         )
+
+    def _apply_first(self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents) -> Iterator[Fix]:
+        """Where the state merely lags behind, any apply catches it up."""
+        workspace = self._workspace
+        if suspect.cause[0] not in _LAGGING or workspace.orphans:
+            return
+        idle = simulate(workspace, (), dependents)
+        applied = self._applied = self._applied or after_apply(workspace, idle)
+        if all(
+            decide(ApplyGraph(at, changes)).cycle == "no"
+            for at, changes in ((workspace, idle), (applied, simulate(applied, edits, dependents)))
+        ):
+            yield Fix(
+                kind="apply-first",
+                summary=(
+                    "Apply the configuration as it is now, before any such change. That brings the state up to date."
+                ),
+                simulated=True,
+                effect="The change then has no cycle.",
+                commands=(f"{workspace.engine.command} apply",),
+            )

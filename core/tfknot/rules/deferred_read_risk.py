@@ -1,5 +1,7 @@
 """`deferred-read-risk`: a future change would defer a read on which resources rest."""
 
+import functools
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -34,16 +36,17 @@ class _Use(NamedTuple):
         )
 
 
-def find(workspace: Workspace, already_reported: Collection[tuple[str, str]]) -> Iterator[Finding]:
+def find(workspace: Workspace, already_reported: Collection[str]) -> Iterator[Finding]:
     graph, stored = workspace.graph, workspace.stored
     # With a state, blocks that have no instances are neither triggers nor victims.
     existing = {*stored.objects, *stored.data} if workspace.state.objects else set(graph.blocks)
     existing_bits = graph.bits(existing)
-    groups: dict[tuple[str, str], dict[Block, Wait]] = defaultdict(dict)
+    groups: dict[str, dict[Block, Wait]] = defaultdict(dict)
     for read, waits in workspace.deferral.waits.items():
-        for wait in waits:
-            if read in existing and wait.blocks & existing_bits and (wait.kind, wait.holder) not in already_reported:
-                groups[wait.kind, wait.holder].setdefault(read, wait)
+        # An explicit depends_on says more than a reference does.
+        for wait in sorted(waits, key=lambda wait: wait.kind == "reference"):
+            if read in existing and wait.blocks & existing_bits and wait.holder not in already_reported:
+                groups[wait.holder].setdefault(read, wait)
 
     for key, reads in groups.items():
         uses = {read: found for read in reads if (found := _uses(workspace, read, existing))}
@@ -70,15 +73,19 @@ def _uses(workspace: Workspace, read: Block, existing: set[Block]) -> list[_Use]
 
 
 def _finding(
-    workspace: Workspace, key: tuple[str, str], waits: dict[Block, Wait], uses: dict[Block, list[_Use]], existing: int
+    workspace: Workspace, key: str, waits: dict[Block, Wait], uses: dict[Block, list[_Use]], existing: int
 ) -> Finding:
     graph = workspace.graph
     harm = {read: max(use.harm for use in found) for read, found in uses.items()}
     worst = max(harm.values())
     reads = sorted((read for read in uses if harm[read] or not worst), key=harm.__getitem__, reverse=True)
     wait = waits[reads[0]]
+    held = functools.reduce(
+        operator.or_, (other.blocks for other in workspace.deferral.waits[reads[0]] if other.holder == key)
+    )
     triggers = sorted(
-        graph.blocks_in(wait.blocks & existing), key=lambda block: (-len(graph.dependencies(block)), block)
+        graph.blocks_in(held & existing),
+        key=lambda block: (not graph.bit(block) & wait.blocks, -len(graph.dependencies(block)), block),
     )
     shown = sorted(
         dict.fromkeys(use for read in reads for use in uses[read] if use.harm or not worst),
@@ -96,7 +103,7 @@ def _finding(
         for use in shown[:_SHOWN_LINKS]
     ]
     return Finding(
-        id=finding_id("deferred-read-risk", *key),
+        id=finding_id("deferred-read-risk", key),
         rule="deferred-read-risk",
         severity="warning" if worst else "info",
         summary=f"Any change to {listed(triggers, 1, 'or')} would defer the read of {listed(reads, 2)}, and {result}.",

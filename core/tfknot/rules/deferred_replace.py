@@ -35,8 +35,8 @@ class _Origin(NamedTuple):
     wait: Wait | None
 
     @property
-    def key(self) -> tuple[str, str]:
-        return (self.wait.kind, self.wait.holder) if self.wait else ("unknown", self.read.block)
+    def key(self) -> str:
+        return self.wait.holder if self.wait else self.read.block
 
 
 def address_of(change: ResourceChange) -> str:
@@ -74,7 +74,7 @@ class Attribution:
                 self._caused[item] = caused
 
     def findings(self) -> Iterator[Finding]:
-        groups: dict[tuple[str, str], list[ResourceChange]] = defaultdict(list)
+        groups: dict[str, list[ResourceChange]] = defaultdict(list)
         for item, caused in self._caused.items():
             if item.action in REPLACING:
                 groups[self._origin(caused.read).key].append(item)
@@ -82,7 +82,7 @@ class Attribution:
         if self._plan.errored:
             yield from self._failures()
 
-    def causes(self) -> set[tuple[str, str]]:
+    def causes(self) -> set[str]:
         """The lines of configuration that this plan already shows at work."""
         harmful = [caused.read for item, caused in self._caused.items() if item.action in REPLACING]
         return {self._origin(read).key for read in (self._reads if self._plan.errored else harmful)}
@@ -274,7 +274,7 @@ class Attribution:
                 )
             )
         return Finding(
-            id=finding_id("deferred-replace", *origin.key),
+            id=finding_id("deferred-replace", origin.key),
             rule="deferred-replace",
             severity="critical",
             summary=(
@@ -293,7 +293,7 @@ class Attribution:
         )
 
     def _failures(self) -> Iterator[Finding]:
-        groups: dict[tuple[str, str], list[tuple[ResourceChange, Block]]] = defaultdict(list)
+        groups: dict[str, list[tuple[ResourceChange, Block]]] = defaultdict(list)
         planned = {item.block for item in self._plan.changes}
         for read in {item.block: item for item in self._reads}.values():
             for block, argument in self._workspace.flow.consumers.get(read.block, ()):
@@ -310,7 +310,7 @@ class Attribution:
                 for read, block in pairs
             ]
             yield Finding(
-                id=finding_id("deferred-replace", "failed", *key),
+                id=finding_id("deferred-replace", "failed", key),
                 rule="deferred-replace",
                 severity="critical",
                 summary=(

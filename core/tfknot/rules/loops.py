@@ -89,7 +89,7 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
 
 
 def _with_direct_references(knot: list[Node], edges: Edges) -> Edges:
-    """In the engine an instance has its block's references too. The graph leaves those out, but loops are shorter with them."""
+    """In the engine an instance has its block's references too. The graph omits them, but they shorten loops."""
     members = set(knot)
     inside = {node: {target: edge for target, edge in edges[node].items() if target in members} for node in knot}
     for node in knot:

@@ -9,7 +9,7 @@ from tfknot.formats.model import Block
 from tfknot.graph.walks import shortest_path
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
-from tfknot.rules.fixes.separate import describe_split
+from tfknot.rules.fixes.separate import all_but, describe_split
 from tfknot.rules.loops import STORED, configuration_reason
 from tfknot.wording import listed, verb
 
@@ -80,10 +80,8 @@ def _fixes(workspace: Workspace, source: Block, users: list[Block]) -> tuple[Fix
             "objects."
         ),
     )
-    blocks = workspace.stored.objects or dict.fromkeys(filter(is_managed, workspace.graph.blocks))
-    using = set(users)
-    first = {block for block in blocks if block not in using and using.isdisjoint(workspace.dependencies(block))}
-    if source not in first or len(first) == len(blocks):
+    first = all_but(workspace, users, source)
+    if not first:
         return (habit,)
     return habit, describe_split(
         workspace, first, "The provider no longer waits for any resource of its own workspace."

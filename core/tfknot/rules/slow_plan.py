@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from msgspec import UNSET
+
 from tfknot.formats.addresses import short_provider
 from tfknot.formats.model import Block
 from tfknot.graph.changes import ChangeSet
@@ -14,42 +16,48 @@ from tfknot.report import Finding, Pair, Step, finding_id
 from tfknot.rules.fixes.lighten import Lightener
 from tfknot.wording import amount, counted, duration
 
+# The share of the cost from which two blocks are named as its cause.
+_STANDS_OUT = 0.02
+
 
 def find(
     workspace: Workspace, changes: ChangeSet, load: Load, thresholds: Thresholds, replaced: Block | None
 ) -> Finding | None:
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""
-    seconds, extrapolated = (result := estimate(workspace.engine, load)).seconds, result.extrapolated
-    if seconds < min(thresholds.warning_seconds, thresholds.critical_seconds):
+    engine = workspace.engine
+    cost = estimate(engine, load)
+    if cost.seconds < min(thresholds.warning_seconds, thresholds.critical_seconds):
         return None
     pair, providers = _blame(changes, by_crossing=load.checks > 0 and _checks_dominate(workspace, load))
     subject = f"Replacing {replaced} would keep" if replaced else "This change keeps"
-    summary = f"{subject} {workspace.engine} busy for {duration(seconds)}{' (extrapolated)' if extrapolated else ''}"
+    summary = f"{subject} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
+    one, other = map(short_provider, providers) if providers else ("", "")
+    if pair and providers:
+        summary += f": {pair.dependent} (provider {one}) depends on {pair.dependency} (provider {other})"
+    elif pair:
+        summary += f": {pair.dependent} depends on {pair.dependency}"
+    elif providers:
+        summary += f": many blocks under provider {one} depend on blocks under provider {other}"
     why = [
         (
             f"The engine wires {counted(load.destroy_edges, 'destroy edge')} between "
-            f"{counted(load.instances, 'instance')}, one for each pair."
+            f"{counted(load.instances, 'changing instance')}."
         )
     ]
-    if pair and providers:
-        one, other = map(short_provider, providers)
-        summary += f": {pair.dependent} (provider {one}) depends on {pair.dependency} (provider {other})"
-        whole = workspace.engine.behaviour.cross_provider_check == "whole-graph"
+    if providers and load.checks:
+        searched = "the whole graph" if engine.behaviour.cross_provider_check == "whole-graph" else "part of the graph"
         why.append(
-            f"{amount(load.checks)} of them cross provider configurations, and for each it searches "
-            f"{'the whole graph' if whole else 'part of the graph'} for a cycle."
+            f"{amount(load.checks)} of them cross provider configurations, and for each it searches {searched} "
+            "for a cycle."
         )
-    elif pair:
-        summary += f": {pair.dependent} depends on {pair.dependency}"
-    else:
-        why = [f"The engine compares each of the {counted(load.instances, 'changing instance')} with all the others."]
-    if pair:
-        why.append(f"The heaviest two blocks form {counted(pair.edges, 'pair')} of instances.")
+    why.append(
+        f"The two blocks alone form {counted(pair.edges, 'pair')} of instances." if pair else "No two blocks stand out."
+    )
     return Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
         id=finding_id("slow-plan", "worst-case" if replaced else "change"),
         rule="slow-plan",
-        severity="critical" if seconds >= thresholds.critical_seconds else "warning",
+        severity="critical" if cost.seconds >= thresholds.critical_seconds else "warning",
         summary=summary + ".",
         why=" ".join(why),
         addresses=tuple(
@@ -58,7 +66,8 @@ def find(
             )
         ),
         fixes=Lightener(workspace, changes, load).fixes(pair, providers),
-        **({"scenario": (Step("replace", replaced),), "assumes": "Dependents are replaced too."} if replaced else {}),  # type: ignore[arg-type]
+        scenario=(Step("replace", replaced),) if replaced else UNSET,
+        assumes="Dependents are replaced too." if replaced else None,
     )
 
 
@@ -74,12 +83,19 @@ def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[st
         if item.action != "no-op":
             groups[item.block].append((item, len(item.keys)))
     census = Census(member for members in groups.values() for member in members)
-    pairs = heaviest_block_pairs(groups, census, by_crossing)
-    if not pairs:
-        return None, None
-    pair = max(pairs, key=lambda pair: pair.cross_provider_edges if by_crossing else pair.edges)
+    rows = list(census.rows(member for members in groups.values() for member in members))
     crossing: Counter[tuple[str, str]] = Counter()
-    for row in census.rows(groups[Block(pair.dependent)]):
-        if row.dependency == pair.dependency and row.provider != row.dependency_provider:
+    for row in rows:
+        if row.provider != row.dependency_provider:
             crossing[row.provider, row.dependency_provider] += row.pairs
-    return pair, max(crossing, key=crossing.__getitem__) if crossing else None
+
+    def weight(pair: Pair) -> int:
+        return pair.cross_provider_edges if by_crossing else pair.edges
+
+    pair = max(heaviest_block_pairs(groups, census, by_crossing), key=weight, default=None)
+    total = crossing.total() if by_crossing else sum(row.pairs for row in rows)
+    if pair is None or weight(pair) < _STANDS_OUT * total:
+        return None, crossing.most_common(1)[0][0] if by_crossing and crossing else None
+    own = [row for row in census.rows(groups[Block(pair.dependent)]) if row.dependency == pair.dependency]
+    heaviest = max(own, key=lambda row: (row.provider != row.dependency_provider, row.pairs))
+    return pair, (heaviest.provider, heaviest.dependency_provider) if pair.cross_provider_edges else None

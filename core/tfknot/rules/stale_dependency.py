@@ -101,12 +101,12 @@ def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[
         block = pairs[0][0]
         dependencies = [dependency for other, dependency in pairs if other == block]
         mark = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
-        gone = dependencies if planned else [name for name in dependencies if name in workspace.orphans]
-        danger = (
-            f"This change removes {listed(gone)}. If it also replaces {block}, it"
-            if gone
-            else f"An apply that replaces {block} and removes any of those objects"
-        )
+        if planned:
+            danger = "This change replaces the one and removes objects of the other, which"
+        elif gone := [name for name in dependencies if name in workspace.orphans]:
+            danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
+        else:
+            danger = f"An apply that replaces {block} and removes any of those objects"
         yield _finding(
             ("unflagged", source),
             f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "

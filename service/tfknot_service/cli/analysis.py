@@ -120,13 +120,21 @@ def _keys(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
     passphrases = [os.environ.get(PASSPHRASE_VARIABLE, "")]
     if passphrase_file:
         passphrases.append(to_utf8(read_file(passphrase_file, _LIMITS)).decode(errors="replace").rstrip("\r\n"))
-    decrypt = None
-    if kms:
-        from tfknot_workers.settings import SourceSettings
-        from tfknot_workers.sources.keys import keys_for
+    return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=_kms_decrypt if kms else None)
 
-        decrypt = keys_for(SourceSettings(url="s3://unused", kms=True)).kms_decrypt
-    return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=decrypt)
+
+def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
+    from tfknot_workers.settings import SourceSettings
+    from tfknot_workers.sources import SourceError
+    from tfknot_workers.sources.keys import keys_for
+
+    # A source with no settings of its own uses boto3's chain; its location plays no part.
+    decrypt = keys_for(SourceSettings(url=".", kms=True)).kms_decrypt
+    assert decrypt is not None
+    try:
+        return decrypt(wrapped, context)
+    except SourceError as error:
+        raise tfknot.InputError(str(error)) from None
 
 
 def _bytes(name: str) -> bytes:

@@ -14,7 +14,7 @@ from tfknot.graph.counting import load_of
 from tfknot.graph.staging import split, targets_for
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix, Pair
-from tfknot.rules.fixes.separate import describe_split, upstream_of
+from tfknot.rules.fixes.separate import describe_split, earlier_half, upstream_of
 from tfknot.rules.fixes.untangle import apply_commands
 from tfknot.wording import amount, counted, duration, listed
 
@@ -30,10 +30,9 @@ class Lightener:
         self._seconds = estimate(workspace.engine, load).seconds
 
     def fixes(self, pair: Pair | None, providers: tuple[str, str] | None) -> tuple[Fix, ...]:
-        """`pair` is the heaviest pair of blocks, and `providers` the heaviest pair of provider configurations."""
+        """`pair` holds the two blocks that are to blame, if any are, and `providers` the two configurations."""
         found = [*(self._merge(*providers) if providers else ()), *self._upgrade()]
-        if pair:
-            found += [*self._in_two_steps(pair), *self._split(pair)]
+        found += [*(self._in_two_steps(pair) if pair else ()), *self._split(pair)]
         advice = "Change fewer instances in one apply, with -target, or move part of them to another workspace."
         return tuple(found) or (Fix(kind="advice", summary=advice),)
 
@@ -50,7 +49,11 @@ class Lightener:
             if after != before
         ]
         was, now = duration(self._seconds), duration(seconds)
-        time = f"{was} becomes {now}" if was != now else f"{self._seconds / seconds:,.0f} times faster, but still {now}"
+        time = (
+            f"the time falls from {was} to {now}"
+            if was != now
+            else f"{self._seconds / seconds:,.0f} times faster, but still {now}"
+        )
         effect = "; ".join([*counts, time])
         return f"{effect[0].upper()}{effect[1:]}."
 
@@ -110,8 +113,9 @@ class Lightener:
                 commands=commands,
             )
 
-    def _split(self, pair: Pair) -> Iterator[Fix]:
-        first = upstream_of(self._workspace, Block(pair.dependency), Block(pair.dependent))
+    def _split(self, pair: Pair | None) -> Iterator[Fix]:
+        blocks = [Block(pair.dependency)] if pair else earlier_half(self._changes)
+        first = upstream_of(self._workspace, blocks, Block(pair.dependent) if pair else None)
         if effect := self._measure(*self._partition(first)):
             yield describe_split(self._workspace, first, effect)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from tfknot.formats.addresses import top_module
+from tfknot.formats.addresses import is_managed, top_module
 from tfknot.formats.model import Block
+from tfknot.graph.changes import ChangeSet, Planned
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
@@ -13,25 +14,54 @@ from tfknot.wording import listed
 _SHOWN_REFERENCES = 50
 
 
-def upstream_of(workspace: Workspace, block: Block, dependent: Block) -> dict[Block, None]:
-    """A first stage that holds `block` and needs nothing from the second. Modules stay whole where they can."""
+def earlier_half(changes: ChangeSet) -> list[Block]:
+    """The changing blocks of the modules that depend on least, up to half of the changing instances."""
+    units: dict[str, list[Planned]] = {}
+    for item in changes.planned:
+        units.setdefault(_unit(item.block), []).append(item)
+    chosen: list[Block] = []
+    room = changes.instances // 2
+    for items in sorted(units.values(), key=lambda items: min(len(item.dependencies) for item in items)):
+        if (room := room - sum(len(item.keys) for item in items)) < 0:
+            break
+        chosen += (item.block for item in items)
+    return chosen
+
+
+def upstream_of(workspace: Workspace, blocks: Collection[Block], dependent: Block | None) -> dict[Block, None]:
+    """A first stage that holds `blocks` and needs nothing from the second. Modules stay whole where they can."""
     stored = workspace.stored
     neighbours: dict[str, list[Block]] = {}
     for name in stored.objects:
         neighbours.setdefault(_unit(name), []).append(name)
 
-    def needed(name: Block) -> list[Block]:
-        return [other for other in workspace.dependencies(name) if other in stored.objects]
+    def needed(name: Block) -> Iterator[Block]:
+        return filter(stored.objects.__contains__, workspace.dependencies(name))
 
     def needed_with_module(name: Block) -> list[Block]:
         return [*needed(name), *neighbours.pop(_unit(name), ())]
 
-    whole = reachable([block], needed_with_module)
-    return reachable([block], needed) if dependent in whole else whole
+    whole = reachable(blocks, needed_with_module)
+    return reachable(blocks, needed) if dependent in whole else whole
+
+
+def all_but(workspace: Workspace, later: Collection[Block], source: Block) -> set[Block]:
+    """A first stage that holds `source`, and none of `later` nor anything that needs them. Empty if there is none."""
+    blocks = _blocks(workspace)
+    units = set(map(_unit, later))
+    for second in ({block for block in blocks if _unit(block) in units}, set(later)):
+        first = {block for block in blocks if block not in second and second.isdisjoint(workspace.dependencies(block))}
+        if source in first and len(first) < len(blocks):
+            return first
+    return set()
+
+
+def _blocks(workspace: Workspace) -> list[Block]:
+    return list(workspace.stored.objects or filter(is_managed, workspace.graph.blocks))
 
 
 def describe_split(workspace: Workspace, first: Collection[Block], effect: str) -> Fix:
-    blocks = workspace.stored.objects or workspace.graph.providers
+    blocks = _blocks(workspace)
     units = [{_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
     divided = units[0] & units[1]
     names = [

@@ -1,7 +1,8 @@
 """Ways to let a data source be read at plan time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from tfknot.formats.addresses import resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.deferral import Wait
 from tfknot.graph.workspace import Workspace
@@ -14,42 +15,49 @@ def read_at_plan_time(
     workspace: Workspace, wait: Wait, reads: Sequence[Block], triggers: Collection[Block], gain: str
 ) -> tuple[Fix, ...]:
     """`gain` says what is won once none of the reads is deferred by the triggers."""
-    graph = workspace.graph
+    graph, holder = workspace.graph, wait.holder
     pending = graph.bits(triggers)
-    place = position(wait.reference) or graph.origin(wait.holder)
+    waits = [other for read in reads for other in workspace.deferral.waits.get(read, ()) if other.blocks & pending]
+    place = position(wait.reference) or graph.origin(holder)
     at = f" ({place})" if place else ""
-    names = listed(reads)
 
-    def offer(kind: str, summary: str, remaining: list[Wait]) -> Fix:
-        holders = list(dict.fromkeys(other.holder for other in remaining if other.blocks & pending))
+    def offer(kind: str, summary: str, remaining: list[Wait]) -> tuple[bool, Fix]:
+        holders = list(dict.fromkeys(other.holder for other in remaining))
         effect = f"Not enough alone: the read also waits because of {listed(holders)}." if holders else gain
-        return Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=(wait.holder,))
+        return bool(holders), Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=(holder,))
 
-    waits = [other for read in reads for other in workspace.deferral.waits.get(read, ())]
-    others = [other for other in waits if (other.kind, other.holder) != (wait.kind, wait.holder)]
+    others = [other for other in waits if other.holder != holder]
     if wait.kind == "module":
         at_root = [other for other in waits if other.kind != "module"]
-        return (
+        offers = [
             offer(
                 "replace-depends-on",
-                f"Drop depends_on from {wait.holder}{at}. Pass the value that it really needs as an argument.",
+                f"Drop depends_on from {holder}{at}. Pass the value that it really needs as an argument.",
                 others,
             ),
-            offer("move-read", f"Move {names} to the root module, and pass the result in as a variable.", at_root),
-        )
-    if wait.kind == "depends_on":
-        return (offer("replace-depends-on", f"Drop depends_on from {wait.holder}{at}.", others),)
-    if wait.kind == "condition":
-        return (
             offer(
-                "move-condition",
-                f"Move the condition of {wait.holder}{at} to a check block, or to the resource that uses the value.",
-                others,
+                "move-read", f"Move {listed(reads)} to the root module, and pass the result in as a variable.", at_root
             ),
-        )
-    target = wait.reference.target if wait.reference else "the resource"
-    summary = (
-        f"Take the value from {target} itself in place of {wait.holder}{at}, or pass the argument to the read "
-        "through a local value."
-    )
-    return (offer("use-resource", summary, others),)
+        ]
+    else:
+        own = [other for other in waits if other.holder == holder]
+        rereads = [
+            block
+            for other in own
+            for block in graph.blocks_in(other.blocks & pending)
+            if resource_type(block) == resource_type(holder)
+        ]
+        offers = [offer("use-resource", f"Use {block} itself in place of {holder}{at}.", []) for block in rereads[:1]]
+        offers.append(offer("loosen-read", f"In {holder}{at}, {listed(list(_edits(own)))}.", others))
+    return tuple(fix for _, fix in sorted(offers, key=lambda found: found[0]))
+
+
+def _edits(waits: list[Wait]) -> Iterator[str]:
+    if any(wait.kind == "depends_on" for wait in waits):
+        yield "drop depends_on"
+    if direct := list(
+        dict.fromkeys(wait.reference.target for wait in waits if wait.kind == "reference" and wait.reference)
+    ):
+        yield f"refer to {listed(direct)} through a local value"
+    if any(wait.kind == "condition" for wait in waits):
+        yield "move the condition to the resource that uses the value"
