@@ -13,7 +13,7 @@ from tfknot_workers.store import tables
 
 def create_app(context: Context) -> FastAPI:
     """The database must have been migrated. Paths answer with the path prefix and without it."""
-    app = FastAPI(title="tfknot", version=version("tfknot"), root_path=context.settings.path_prefix, openapi_url=None)
+    app = FastAPI(title="tfknot", version=version("tfknot"), openapi_url=None)
     app.state.context = context
     app.add_middleware(Guards, settings=context.settings)
 

@@ -116,7 +116,12 @@ class MinIO(Process):
             "AWS_ENDPOINT_URL": self.url,
         }
         settings = {"MINIO_ROOT_USER": self.access_key, "MINIO_ROOT_PASSWORD": self.secret_key, "HOME": str(folder)}
-        settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "PATH": os.defpath}
+        settings |= {
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_PROMETHEUS_AUTH_TYPE": "public",
+            "PATH": os.defpath,
+        }
         super().__init__(
             folder, [program("minio"), "server", Path(folder, "minio"), "--address", address], env=settings
         )

@@ -48,6 +48,8 @@ class _Rate:
 
 
 class Guards:
+    """Middleware that applies the path prefix, and the limits on size and rate."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._settings = settings
@@ -56,6 +58,7 @@ class Guards:
         self._too_large = f"the body is over the limit of {settings.max_upload_bytes / MIB:g} MiB (max_upload_mib)"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["root_path"] = self._settings.path_prefix
         if scope["type"] == "http" and (refusal := self._refusal(scope)):
             await refusal(scope, receive, send)
             return

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import HTMLResponse
 
-from tfknot_service.api.common import json
+from tfknot_service.api.common import json, own_path
 from tfknot_service.api.guards import require_token
 from tfknot_service.api.problems import MEDIA_TYPE, Problem
 from tfknot_service.pages import session
@@ -40,7 +40,7 @@ def _content(kind: Any, media_type: str = "application/json") -> dict[str, Any]:
 def _document(request: Request) -> dict[str, Any]:
     app = request.app
     document = get_openapi(
-        title=app.title, version=app.version, routes=app.routes, servers=[{"url": app.root_path or "/"}]
+        title=app.title, version=app.version, routes=app.routes, servers=[{"url": own_path(request, "") or "/"}]
     )
     schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)[1]
     document["components"] = {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
@@ -63,5 +63,5 @@ def document(request: Request) -> Response:
 @router.get("/docs")
 def reference(request: Request) -> Response:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    page = environment.get_template("reference.html").render(api=_document(request), prefix=request.app.root_path)
+    page = environment.get_template("reference.html").render(api=_document(request), prefix=own_path(request, ""))
     return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})
