@@ -4,10 +4,10 @@ python -m tests.lab.fuzz FOLDER [--first 0] [--rounds 5000]   a longer run; each
 """
 
 import argparse
-import gzip
 import json
 import random
 import signal
+import textwrap
 import traceback
 import zipfile
 from collections import Counter
@@ -17,7 +17,7 @@ from pathlib import Path
 import tfknot
 from tests.lab.configuration import files
 from tests.lab.generator import Generator
-from tests.lab.mutations import damage_bytes, damage_files, damage_json, damage_text
+from tests.lab.mutations import damage_bytes, damage_files, damage_json, damage_text, damage_wrapping
 from tfknot import render
 from tfknot.errors import InputError
 
@@ -99,10 +99,12 @@ def damaged_input(reader, seed):
     if reader == "log":
         secret = f'\n\n  password = "{CANARY}"\n\n'.encode()
         log = (CASES / _CYCLE / "after.log").read_bytes()
-        return secret + damage_text(rng, log[log.index(b"Plan:") :]) + secret
+        lines = textwrap.fill(log[log.index(b"Error:") :].decode(), rng.choice([80, 1000]), break_long_words=False)
+        margin = rng.choice(["", "\x1b[31m│\x1b[0m ", "2025-01-01T10:00:00.000Z │ "])
+        return secret + damage_text(rng, textwrap.indent(lines, margin).encode()) + secret
     if reader == "state":
         data = damage_json(rng, _planted(rng.choice(_STATES)))
-        return damage_bytes(rng, gzip.compress(data, mtime=0)) if rng.random() < 0.03 else data
+        return damage_wrapping(rng, data) if rng.random() < 0.1 else data
     if reader == "plan-json":
         return damage_json(rng, _planted(f"{rng.choice(_PLANS)}.plan.json"))
     if reader == "plan":

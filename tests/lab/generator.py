@@ -52,7 +52,7 @@ class Generator:
             self._move: 2,
             self._forget: 2 * self.can_forget,
             self._taint: 1.5,
-            self._depose: 2,
+            self.depose: 2,
             self._refer_forward: 0.3,
             self._change_provider_source: 8 * self.tls,
             self._store_stale_dependency: 3,
@@ -282,7 +282,7 @@ class Generator:
             return _address(resource, instance)
         return None
 
-    def _depose(self, change):
+    def depose(self, change):
         """What a create_before_destroy replacement leaves when its destroy step fails."""
         for resource, instance in self._one_instance(change):
             key = f"{self.rng.getrandbits(32):08x}"

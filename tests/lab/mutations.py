@@ -1,9 +1,11 @@
 """Ways to damage bytes, JSON documents and zip archives."""
 
 import copy
+import gzip
 import io
 import json
 import re
+import tarfile
 import zipfile
 
 _WORDS = r"""
@@ -42,7 +44,7 @@ def damage_bytes(rng, data):
     for _ in range(rng.choice([1, 1, 2, 4])):
         start = rng.randrange(len(data) + 1)
         end = start + rng.choice([1, 1, 2, 8, 64])
-        way = rng.choices(["token", "cut", "flip", "repeat", "flood", "truncate"], [6, 4, 4, 2, 1, 1])[0]
+        way = rng.choices(["token", "cut", "flip", "repeat", "flood", "truncate"], [6, 4, 4, 2, 1.5, 1])[0]
         if way == "token":
             data[start : rng.choice([start, end])] = rng.choice(_TOKENS)
         elif way == "cut":
@@ -52,7 +54,9 @@ def damage_bytes(rng, data):
         elif way == "repeat":
             data[start:start] = data[start:end] * rng.choice([1, 2, 500])
         elif way == "flood":
-            data[start:start] = rng.choice(_TOKENS)[:8] * 3000
+            data[start:start] = b"".join(rng.choices(_TOKENS, k=rng.randint(1, 2)))[:16] * rng.choice(
+                [300, 3000, 50_000]
+            )
         else:
             del data[start:]
     return bytes(data)
@@ -121,3 +125,20 @@ def damage_files(rng, files):
         for name, content in files.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return damage_bytes(rng, packed.getvalue()) if way == "archive" else packed.getvalue()
+
+
+def damage_wrapping(rng, data):
+    """Damage the compression, archive or encoding in which someone saved a file."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        entry = tarfile.TarInfo(rng.choice(["terraform.tfstate", "é/" * 80 + "state"]))
+        entry.size = len(data)
+        archive.addfile(entry, io.BytesIO(data))
+    tar = packed.getvalue()
+    return rng.choice(
+        [
+            damage_bytes(rng, gzip.compress(rng.choice([data, tar]), mtime=0)),
+            damage_bytes(rng, tar[:1536]) + tar[1536:],
+            damage_bytes(rng, data.decode(errors="replace").encode("utf-16")),
+        ]
+    )

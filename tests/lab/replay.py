@@ -22,7 +22,7 @@ import msgspec
 import tfknot
 from tests.lab.configuration import files
 from tests.lab.driver import ENGINES, Workspace
-from tests.lab.generator import Generator
+from tests.lab.generator import Change, Generator
 from tfknot.report import Step
 
 FAILURES = ("false alarm", "fix failed", "missed")
@@ -65,7 +65,7 @@ class Replay:
                 self._fail("false alarm", finding.summary, finding)
                 continue
             self.tally["cycle"] += 1
-            if self._follow(finding.fixes[0], *setting):
+            if self._follow(finding, *setting):
                 self.tally["fixed"] += 1
             else:
                 self._fail("fix failed", f"{finding.summary} {finding.fixes[0].summary}", finding)
@@ -103,6 +103,10 @@ class Replay:
                 self.root, self.state = change.root, self.workspace.state.read_text()
         for _, body, _ in self.root.walk():
             body.statements.clear()
+        if self.rng.random() < 0.15:
+            interrupted = Change(self.root, json.loads(self.state))
+            self.generator.depose(interrupted)
+            self.state = json.dumps(interrupted.state)
         self._set_up(self.root, self.state)
 
     def _applied(self, root):
@@ -121,21 +125,28 @@ class Replay:
         return self.last_run
 
     def _reproduce(self, finding, root, state):
-        changed = _changed(root, finding.scenario)
-        self._set_up(changed, state)
+        self._set_up(_changed(root, finding.scenario), state)
         runs = _RUNS_FOR_A_MAYBE if "on some runs" in finding.summary else 1
-        return (changed, state) if any(self._run("plan", "-out=after.tfplan").cycle for _ in range(runs)) else None
+        return (root, state) if any(self._run("plan", "-out=after.tfplan").cycle for _ in range(runs)) else None
 
-    def _follow(self, fix, root, state):
-        """Whether the fix leads to a clean apply. Advice that a script cannot follow counts as a failure."""
-        if fix.kind in ("add-create-before-destroy", "drop-create-before-destroy"):
-            for prefix, _, item in root.walk():
+    def _follow(self, finding, root, state):
+        """Whether the first fix leads to a clean apply. Advice that a script cannot follow counts as a failure."""
+        fix, changed = finding.fixes[0], _changed(root, finding.scenario)
+        self.tally[f"first fix: {fix.kind}"] += 1
+        commands = [["apply"]]
+        self._set_up(root, state)
+        if fix.kind == "apply-first":
+            if not self._run("apply", "-auto-approve").ok:
+                return False
+        elif fix.kind in ("add-create-before-destroy", "drop-create-before-destroy"):
+            for prefix, _, item in changed.walk():
                 if prefix + item.address in fix.addresses:
                     item.create_before_destroy = fix.kind.startswith("add")
-        elif not (fix.simulated and fix.commands):
+        elif fix.kind == "two-steps":
+            commands = [shlex.split(command)[1:] for command in fix.commands]
+        else:
             return False
-        self._set_up(root, state)
-        commands = [shlex.split(command)[1:] for command in fix.commands] or [["apply"]]
+        self.workspace.write(files(changed))
         return all(self._run(*command, "-auto-approve").ok for command in commands)
 
     def _fail(self, kind, text, detail):

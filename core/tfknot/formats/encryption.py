@@ -72,10 +72,10 @@ def _key_providers(envelope: _Envelope) -> tuple[list[_Derivation], list[_Wrappe
     if any(d.iterations < 1 or d.key_length not in _AES_KEY_SIZES or len(d.salt) > _LONGEST_SALT for d in derivations):
         raise EncryptedError("this encrypted file has PBKDF2 settings that give no AES key")
     wrapped_keys = [
-        found
+        wrapped
         for name, entry in entries.items()
         if not name.startswith("key_provider.") or name.startswith("key_provider.aws_kms.")
-        if (found := _decode(entry, _WrappedKey)) and 0 < len(found.ciphertext_blob) <= _LONGEST_WRAPPED_KEY
+        if (wrapped := _decode(entry, _WrappedKey)) and 0 < len(wrapped.ciphertext_blob) <= _LONGEST_WRAPPED_KEY
     ]
     return derivations, wrapped_keys
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tfknot.render import duration
 from tfknot.report import BlockSize, Contributors, Finding, Fix, finding_id
 from tfknot.rules.trend import WINDOWS, Trend, rising_trends
+from tfknot.wording import duration
 
 Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds"]
 
