@@ -11,7 +11,7 @@ PROVIDER_MIRROR = TOOLS / "mirror"
 
 def program(name):
     """A server or a tool by name, such as `minio` or `promtool`."""
-    for folder in ("servers/bin", "kubernetes/bin", "prometheus/usr/bin"):
+    for folder in ("servers/bin", "kubernetes/bin", "hadolint/bin", "prometheus/usr/bin"):
         if (TOOLS / folder / name).exists():
             return TOOLS / folder / name
     if found := shutil.which(name):

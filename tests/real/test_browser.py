@@ -1,0 +1,161 @@
+"""Uses the demo's pages in Chromium, behind the token and under a path prefix."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.pages.site import IDENTITY, NETWORK
+from tests.real.product import demo
+from tests.real.programs import program
+from tests.real.servers import free_port
+from tests.workers import samples
+
+TOKEN = "browser-token"
+
+# The elements whose text is too faint against what is behind it, by WCAG's level AA.
+FAINT_TEXT = """() => {
+  const channels = color => color.match(/[\\d.]+/g).map(Number);
+  const linear = c => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
+  const weights = [0.2126, 0.7152, 0.0722, 0];
+  const light = color => channels(color).reduce((sum, c, n) => sum + linear(c) * weights[n], 0.05);
+  const ink = e => getComputedStyle(e)[e.ownerSVGElement ? 'fill' : 'color'];
+  const paper = e => {
+    const color = getComputedStyle(e).backgroundColor;
+    return channels(color)[3] === 0 ? paper(e.parentElement) : color;
+  };
+  return [...document.body.querySelectorAll(':not(title, option)')]
+    .filter(e => [...e.childNodes].some(node => node.nodeType === Node.TEXT_NODE && node.data.trim()))
+    .filter(e => Math.abs(Math.log(light(ink(e)) / light(paper(e)))) < Math.log(4.5))
+    .map(e => e.textContent);
+}"""
+CLIPPED_LABELS = """() => [...document.querySelectorAll('svg text')].filter(text => {
+  const [inner, outer] = [text, text.ownerSVGElement].map(e => e.getBoundingClientRect());
+  return inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.top < outer.top - 1;
+}).map(text => text.textContent)"""
+UNNAMED_FIELDS = """() => [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
+  .filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"""
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with demo(tmp_path_factory.mktemp("demo"), TFKNOT_API_TOKEN=TOKEN, TFKNOT_PATH_PREFIX="/knots") as product:
+        product.home = f"{product.url}/knots"
+        yield product
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def page(browser, service):
+    """A signed-in page, which must log no policy violation and ask no other host for anything."""
+    with browser.new_context() as context:
+        page, problems = context.new_page(), []
+        page.on("console", lambda message: "Content Security" in message.text and problems.append(message.text))
+        page.on("request", lambda request: request.url.startswith(service.home) or problems.append(request.url))
+        page.goto(service.home + "/")
+        page.get_by_label("API token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Fleet")
+        yield page
+        assert problems == []
+
+
+def tab_to(page, locator):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if locator.evaluate("e => e === document.activeElement"):
+            assert locator.evaluate("e => getComputedStyle(e).outlineStyle") == "solid"
+            return
+    pytest.fail(f"Tab does not reach {locator}")
+
+
+def enter(page):
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def test_a_keyboard_alone_finds_a_loop_silences_it_and_ends_the_silence(page):
+    tab_to(page, page.get_by_role("searchbox"))
+    page.keyboard.type("network")
+    enter(page)
+    for name in (NETWORK, "fails with Error: Cycle"):
+        tab_to(page, page.get_by_role("link", name=name).first)
+        enter(page)
+    expect(page.locator(".loop .node")).to_have_count(3)
+    tab_to(page, page.get_by_label("Reason"))
+    page.keyboard.type("Being fixed")
+    enter(page)
+    expect(page.get_by_role("row").last).to_contain_text("Being fixed")
+    tab_to(page, page.get_by_role("button", name="End now"))
+    enter(page)
+    expect(page.get_by_text("Nothing is silenced")).to_be_visible()
+
+
+def test_a_plan_is_uploaded_and_an_error_is_pasted(page):
+    page.get_by_role("link", name="Analyse").click()
+    page.get_by_label("Plan or state").set_input_files({"name": "p", "mimeType": "", "buffer": samples.looping_plan()})
+    page.get_by_role("button", name="Analyse").click()
+    expect(page.locator(".loop").first).to_be_visible()
+    nodes = page.locator(".loop").first.locator(".node").all_inner_texts()
+    assert samples.SECRET not in page.content()
+
+    page.get_by_role("link", name="Analyse").click()
+    page.get_by_label("Output of the failed run").fill(f"╷\n│ Error: Cycle: {', '.join(nodes)}\n╵")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".finding")).to_contain_text(samples.GROUP)
+
+
+def test_a_workspace_is_compared_and_asked_a_what_if(page):
+    page.get_by_role("link", name=IDENTITY).click()
+    page.get_by_role("link", name=re.compile("^Cross-alias edges")).click()
+    expect(page.get_by_role("img", name="Cross-alias edges over time")).to_be_visible()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_role("rowheader").first).to_have_text("aws_eks_pod_identity_association.this")
+    page.get_by_role("link", name=IDENTITY).click()
+    page.get_by_label("Block, instance or module").fill("module.role.aws_iam_role.this")
+    page.get_by_role("button", name="Simulate").click()
+    expect(page.locator(".finding").first).to_contain_text("slow-plan")
+
+
+def test_a_form_on_another_site_changes_nothing_but_its_link_opens_signed_in(page, service):
+    other = page.context.new_page()
+    fields = "".join(f'<input name="{name}" value="1">' for name in ("workspace", "reason", "days"))
+    body = (
+        f'<a href="{service.home}/silences">link</a><form method=post action="{service.home}/silences">{fields}<button>'
+    )
+    # Another port is the same site to a cookie, so the cookie is sent and only the server's check is left.
+    elsewhere = f"http://127.0.0.1:{free_port()}/"
+    other.route(elsewhere, lambda route: route.fulfill(body=body, content_type="text/html"))
+    for role, text in (("button", "sent from another site"), ("link", "Nothing is silenced")):
+        other.goto(elsewhere)
+        other.get_by_role(role).click()
+        expect(other.get_by_text(text)).to_be_visible()
+
+
+def test_signing_out_asks_for_the_token_again(page, service):
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("API token")).to_be_focused()
+    assert page.goto(service.home + "/").status == 401
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
+def test_every_kind_of_page_is_legible_and_fits_the_window(page, service, scheme, width):
+    findings = {finding["rule"]: finding for finding in service.items("findings")}
+    workspace = f"/workspaces/{findings['growth']['workspace_id']}"
+    paths = ["/", "/plans", "/analyses", "/silences", "/sources", "/rules", "/rules/cycle", "/runbook", "/plans/none"]
+    paths += [workspace, f"{workspace}/changes", f"/plans/{findings['deferred-replace']['plan_id']}"]
+    paths += [f"/workspaces/{finding['workspace_id']}/findings/{finding['id']}" for finding in findings.values()]
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    for path in paths:
+        assert page.goto(service.home + path).status == (404 if path.endswith("/none") else 200), path
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert [page.evaluate(check) for check in (FAINT_TEXT, CLIPPED_LABELS, UNNAMED_FIELDS)] == [[], [], []], path
+    red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
+    assert (red < 128) == (scheme == "dark")

@@ -1,0 +1,121 @@
+"""Runs each CI recipe's shell steps with real Terraform, against a running tfknot."""
+
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from tests.deploy.files import DEPLOY
+from tests.real.product import Product
+from tests.real.programs import engine_program, program
+from tests.workers import samples
+
+RECIPES = DEPLOY / "ci"
+TOKEN = "recipe-token"
+
+SOURCE = 'resource "terraform_data" "a" {\n  triggers_replace = %s\n}\n'
+DEPENDENT = (
+    'resource "terraform_data" "b" {\n  input = terraform_data.a.id\n  lifecycle { create_before_destroy = true }\n}\n'
+)
+# What was applied, what is planned, and what the report must say.
+CHANGES = {
+    "sound": ("", SOURCE % 1, "No findings"),
+    "cycle with a plan file": (SOURCE % 1 + DEPENDENT, SOURCE % 2, "terraform_data.b (destroy)"),
+    "cycle with no plan file": ("", SOURCE % "terraform_data.b.id" + DEPENDENT, "`terraform_data.a`"),
+}
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("service")
+    (folder / "states").mkdir()
+    (folder / "states/network.tfstate").write_bytes(samples.network())
+    variables = {
+        "TFKNOT_API_TOKEN": TOKEN,
+        "TFKNOT_DATA_DIR": "data",
+        "TFKNOT_SOURCES": "states",
+        "TFKNOT_WORKERS": "1",
+    }
+    with Product(folder, ["tfknot", "serve"], variables) as product:
+        yield product
+
+
+@pytest.fixture
+def shell(service, tmp_path):
+    (tmp_path / "ci").mkdir()
+    (tmp_path / "ci/tfknot-review").symlink_to(RECIPES / "tfknot-review")
+    # Stands in for `gh pr comment NUMBER --body-file FILE`.
+    (tmp_path / "ci/gh").write_text('#!/bin/sh\ncp "$5" comment.md\n')
+    (tmp_path / "ci/gh").chmod(0o755)
+    environment = {
+        "PATH": os.pathsep.join(map(str, (tmp_path / "ci", engine_program("terraform@1.10.3").parent, os.defpath))),
+        "HOME": str(tmp_path),
+        "CHECKPOINT_DISABLE": "1",
+        "TFKNOT_URL": service.url,
+        "TFKNOT_API_TOKEN": TOKEN,
+    }
+
+    def run(script, program=("sh",), **variables):
+        options = {"cwd": tmp_path, "env": environment | variables, "capture_output": True, "text": True}
+        return subprocess.run([*program, "-c", script], **options)
+
+    return run
+
+
+def recipe(name):
+    return yaml.safe_load((RECIPES / f"{name}.yaml").read_text())
+
+
+def github(shell):
+    passed = True
+    for step in recipe("github-actions")["jobs"]["plan"]["steps"]:
+        if "run" in step and (passed or step.get("if") == "${{ !cancelled() }}"):
+            done = shell(step["run"], ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", PULL_REQUEST="7")
+            passed &= done.returncode == 0
+    return passed, shell("cat comment.md").stdout
+
+
+def gitlab(shell):
+    job = recipe("gitlab-ci")["plan"]
+    passed = shell("\n".join(job["script"]), ("sh", "-e")).returncode == 0
+    shell("\n".join(job["after_script"]), ("sh", "-e"))
+    return passed, shell(f"cat {job['artifacts']['paths'][0]}").stdout
+
+
+def atlantis(shell):
+    done = shell(
+        recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"][-1]["run"], PLANFILE="a.tfplan", PULL_NUM="7"
+    )
+    assert shell("test -e a.tfplan").returncode == done.returncode
+    return done.returncode == 0, done.stdout[done.stdout.index("## tfknot") :]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, change):
+    before, after, expected = CHANGES[change]
+    (tmp_path / "main.tf").write_text(before)
+    assert shell("terraform apply -auto-approve").returncode == 0
+    (tmp_path / "main.tf").write_text(after)
+    for pipeline in (github, gitlab, atlantis):
+        passed, report = pipeline(shell)
+        assert (passed, expected in report) == (change == "sound", True), report
+    assert (tmp_path / "tfplan").exists() == (change != "cycle with no plan file")
+
+
+def test_a_plan_reaches_its_workspace_under_its_pull_request(shell, service, tmp_path):
+    service.wait_for_workspaces(1)
+    (tmp_path / "tfplan").write_bytes(samples.looping_plan())
+    assert shell("tfknot-review tfplan", TFKNOT_PROPOSAL="pr 7&x").returncode == 0
+    assert [plan["proposal"] for plan in service.items("plans?status=proposed")] == ["pr-7-x"]
+
+
+@pytest.mark.parametrize(("token", "cause"), [("wrong", "HTTP 401"), (TOKEN, "HTTP 422")])
+def test_the_script_says_why_it_was_refused(shell, tmp_path, token, cause):
+    (tmp_path / "tfplan").write_text("not a plan")
+    done = shell("tfknot-review tfplan", TFKNOT_API_TOKEN=token)
+    assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True), done.stderr
+
+
+def test_the_github_workflow_passes_actionlint():
+    subprocess.run([program("actionlint"), RECIPES / "github-actions.yaml"], check=True)
