@@ -10,11 +10,14 @@ from tfknot.evidence import Evidence, Source, gather
 from tfknot.formats.addresses import parse_address, spell_instance
 from tfknot.formats.model import Artifact, Plan
 from tfknot.graph import sizes
+from tfknot.graph.apply import ApplyGraph
 from tfknot.graph.changes import ChangeSet, from_plan
 from tfknot.graph.cost import estimate
 from tfknot.graph.counting import load_of
+from tfknot.graph.doubts import other_readings
 from tfknot.graph.projection import after_apply
 from tfknot.graph.stored import StoredGraph
+from tfknot.graph.verdict import decide
 from tfknot.graph.whatif import ASSUMPTIONS, Edit, Effect, check_edits, destroy_all, simulate
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits, Thresholds
@@ -30,6 +33,7 @@ from tfknot.rules import (
     stale_dependency,
 )
 from tfknot.rules.assumptions import assumption
+from tfknot.wording import listed
 
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
 
@@ -83,8 +87,11 @@ class _Analysis:
     def report(self, edits: Sequence[Edit], destroy: bool) -> Report:
         evidence = self._evidence
         now = evidence.before_refresh
-        # A configuration that was kept from a plan has passed the engine.
-        self._findings += [] if now.outdated else cycle.in_configuration(now)
+        # The configuration of a plan that did not fail has passed the engine.
+        has_passed = (
+            now.outdated or (evidence.plan and not evidence.plan.errored) or not now.graph.configuration.complete
+        )
+        self._findings += [] if has_passed else cycle.in_configuration(now)
         change, planned = None, None
         if edits or destroy:
             change = self._what_if(now, edits, destroy)
@@ -221,6 +228,14 @@ class _Analysis:
         if not self._evidence.plan and workspace.is_loop_free:
             return "no"
         verdict, findings = cycle.in_changes(workspace, changes, self._evidence.before_refresh.stored)
+        if findings and any(
+            decide(ApplyGraph(workspace, other)).cycle == "no" for other in other_readings(workspace, changes)
+        ):
+            self._notes.append(
+                f"There may be a cycle through {listed(findings[0].addresses)}. "
+                "That turns on flags and aliases which only the binary plan or the state file shows."
+            )
+            return "unknown"
         self._findings += [with_fields(item, assumes=assumes, scenario=steps) if steps else item for item in findings]
         return verdict
 

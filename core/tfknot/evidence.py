@@ -50,6 +50,10 @@ class Evidence:
         workspace, kind = self.workspace, self.artifact.kind
         engine, missing = workspace.engine, workspace.graph.missing_modules
         notes = {
+            "No block of the state is in the configuration. Is it the right folder?": 0
+            < len(workspace.orphans)
+            == len(workspace.stored.objects)
+            and not self.plan,
             (
                 "A state alone shows no references or lifecycle settings. A binary plan or --config allows a full "
                 "check for cycles and deferred reads."

@@ -126,11 +126,8 @@ def _from_log_alone(nodes: list[LoggedNode]) -> Finding:
         id=finding_id("cycle", pattern.name, *sorted(names)),
         rule="cycle",
         severity="critical",
-        summary=(
-            f"The run failed with a cycle among {len(nodes):,} nodes, likely of the kind {pattern.name}, around "
-            f"{listed(names)}."
-        ),
-        why=f"{pattern.explanation} {grouped}",
+        summary=f"The run failed with a cycle among {len(nodes):,} nodes, around {listed(names)}.",
+        why=f"The likely pattern is {pattern.name}. {pattern.explanation} {grouped}",
         addresses=tuple(names),
         fixes=(Fix(kind="advice", summary=pattern.advice),),
         pattern=pattern.name,

@@ -19,9 +19,8 @@ _VERDICTS = {
 _DETAILED_INFO = 3
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_LENGTH = 60_000
-_ADDRESS_LIKE = re.compile(
-    r"""(?:[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.)*+")\])?+[./])++[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.)*+")\])?+(?::\d+)?|\w++"""
-)
+_SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
+_ADDRESS_LIKE = re.compile(rf"{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
 
 
 def printable(text: str) -> str:
@@ -150,7 +149,7 @@ def _markdown(text: str) -> str:
     text = printable(text)
     parts, end = [], 0
     for match in _ADDRESS_LIKE.finditer(text):
-        if re.search(r"[^\W\d]\w*[./\[]|[./][^\W\d]|_", match[0]):
+        if re.search(r"[^\W\d][./]|[./][^\W\d]|[_\[]", match[0]):
             parts += [_escape(text[end : match.start()]), _code(match[0])]
             end = match.end()
     return "".join([*parts, _escape(text[end:])])

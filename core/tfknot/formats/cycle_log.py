@@ -103,7 +103,7 @@ def _collect(first: str, prefix: re.Pattern[str] | None, lines: list[str], start
         if token.startswith('"'):
             items[-1] += token.replace("\n", " " if " " in token or "/" not in token else "")
         else:
-            head, *rest = re.split(r",|\n(?!\()" if one_per_line else ",", token)
+            head, *rest = re.split(r",|\n(?!\((?!execute))" if one_per_line else ",", token)
             items[-1] += "".join(head.split())
             items += ["".join(part.split()) for part in rest]
     return items

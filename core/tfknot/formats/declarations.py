@@ -124,7 +124,10 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             repetition=_repetition(block),
         )
     elif block.type == "provider":
-        references = (*_references(block, "value", skip=_META | {"alias", "version"}), *_meta_references(block))
+        arguments = (
+            replace(item, into=item.into[:1]) for item in _references(block, "value", skip=_META | {"alias", "version"})
+        )
+        references = (*arguments, *_meta_references(block))
         yield Declaration(
             "provider",
             *position,
@@ -168,7 +171,8 @@ def _resource(name: str, block: Body) -> Declaration:
         name,
         block.file,
         block.line,
-        tuple(references),
+        # Below the argument's name come the keys of maps, which end up in the state as values.
+        tuple(replace(item, into=item.into[:1], whole=False, keyed=False) for item in references),
         provider=_provider_name(block.get("provider")) or block.labels[0].partition("_")[0],
         arguments=_arguments(block, _RESOURCE_META),
         repetition=_repetition(block),

@@ -13,6 +13,9 @@ from tfknot.options import Limits
 _LANGUAGE = Language(tree_sitter_hcl.language())
 # The grammar refuses an exponent that follows no decimal point.
 _BARE_EXPONENT = re.compile(rb'(?<![\w."-])(-?[0-9]+)[eE][+-]?[0-9]+\b')
+# The scanner's time grows with the square of a run of white space, and no signal can stop it.
+_LONG_BLANK = re.compile(rb"\s{64,}")
+_BLANK_BUDGET = 10**8
 _POSTFIXES = frozenset({"get_attr", "index", "splat"})
 _WRAPPERS = frozenset(
     {"expression", "literal_value", "collection_value", "template_expr", "template_interpolation", "for_expr"}
@@ -56,6 +59,8 @@ def parse_template(text: str, file: str, line: int) -> Computed:
 def _parse(source: bytes, file: str) -> Node:
     parser = Parser(_LANGUAGE)
     source = source.replace(b"\r\n", b"\n") + b"\n"
+    if sum(len(run) ** 2 for run in _LONG_BLANK.findall(source)) > _BLANK_BUDGET:
+        raise LimitError(f"{file} holds runs of thousands of blank characters: remove them")
     root = parser.parse(source).root_node
     if root.has_error:
         root = parser.parse(_BARE_EXPONENT.sub(rb"\1", source)).root_node
@@ -120,7 +125,12 @@ class _Reader:
             return unquote(_text(node)[1:-1])
         if node.type == "bool_lit":
             return _text(node) == "true"
-        if node.type in ("numeric_lit", "null_lit"):
+        if node.type == "null_lit" or (
+            parts and parts[0].type == "literal_value" and _text(parts[0]) == "null" and node.type == "expression"
+        ):
+            # Where a provider is named, this is the null provider.
+            return Computed([Traversal(("null", *_steps(parts, 1)), _line(node))])
+        if node.type == "numeric_lit":
             return int(_text(node)) if _INTEGER.fullmatch(_text(node)) else None
         if node.type == "tuple":
             return [self._value(part, depth + 1) for part in parts]

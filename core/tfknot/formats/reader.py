@@ -1,9 +1,10 @@
 """Decides from its content what an input is, and reads it."""
 
+import io
 import posixpath
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
 from tfknot.formats.text import to_utf8
-from tfknot.options import Keys, Limits
+from tfknot.options import MIB, Keys, Limits
 
 # The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
 if TYPE_CHECKING:
@@ -81,9 +82,18 @@ def read_file(path: Path, limits: Limits) -> bytes:
             if size > limits.size:
                 raise _too_large(limits)
             # A pipe has no size.
-            return file.read() if size else file.read(limits.size + 1)
+            return file.read() if size else read_stream(file, limits)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, limits: Limits) -> bytes:
+    gathered = io.BytesIO()
+    while chunk := stream.read(MIB):
+        gathered.write(chunk)
+        if gathered.tell() > limits.size:
+            raise _too_large(limits)
+    return gathered.getvalue()
 
 
 def _too_large(limits: Limits) -> LimitError:

@@ -178,7 +178,8 @@ class ApplyGraph:
     def _connect_configuration(self) -> None:
         while self._unconnected:
             node = self._unconnected.pop()
-            for reference in self._graph.references.get(node.name, ()):
+            is_outdated = self.workspace.outdated and node.name in self.workspace.undeclared
+            for reference in () if is_outdated else self._graph.references.get(node.name, ()):
                 if reference.via not in ("destroy-provisioner", "import") and reference.target != node.name:
                     self._refer(node, reference)
             for target, edge in self._graph.edges.get(node.name, {}).items():

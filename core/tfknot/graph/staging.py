@@ -44,12 +44,13 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
     def addresses_of(item: Planned) -> list[Address]:
         return named.get(item.block) or [target for target in modules if is_within(item.block, target.block)]
 
-    surviving = [block for block in named if block not in changes.cut]
+    gone = changes.cut.union(workspace.orphans)
+    surviving = [block for block in named if block not in gone]
     pulled = {name for block in surviving for name in workspace.dependencies(block)}
     for provider in {item.provider for item in changes.planned if addresses_of(item)}:
         for source in workspace.provider_sources(provider):
             pulled.update((source, *workspace.dependencies(source)))
-    pulled -= changes.cut
+    pulled -= gone
 
     first, second = [], []
     for item in changes.planned:

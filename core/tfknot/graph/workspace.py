@@ -39,7 +39,21 @@ class Workspace:
 
     def knows(self, block: str) -> bool:
         """Whether this block's references and lifecycle settings are all in the configuration."""
-        return self.graph.configuration.complete and block in self.graph.providers
+        return self.graph.configuration.complete and block in self.graph.providers and block not in self._edited_since
+
+    @cached_property
+    def _edited_since(self) -> set[Block]:
+        """Where a newer state disagrees with an outdated configuration, the state is right."""
+        graph = self.graph
+        return {
+            item.block
+            for item in (self.stored.current if self.outdated else ())
+            if item.block in graph.providers
+            and (
+                item.create_before_destroy != (item.block in graph.flagged)
+                or set(filter(is_managed, item.dependencies)) != set(filter(is_managed, graph.dependencies(item.block)))
+            )
+        }
 
     @property
     def rules_out_cycles(self) -> bool:
@@ -107,7 +121,11 @@ class Workspace:
 
         A state does not tell a declared flag from an inherited one, so there it is those with no flagged dependent.
         """
-        declared = [block for block in self.graph.blocks if self.graph.declarations[block].create_before_destroy]
+        declared = [
+            block
+            for block in self.graph.blocks
+            if self.graph.declarations[block].create_before_destroy and self.knows(block)
+        ]
         inherited = {name for block in self.stored.flagged for name in self.stored.dependencies[block]}
         guessed = [block for block in self.stored.flagged if block in self.undeclared and block not in inherited]
         return dict.fromkeys((*declared, *guessed))

@@ -16,7 +16,7 @@ import typer
 
 import tfknot
 from tfknot import render
-from tfknot.formats.reader import read_file
+from tfknot.formats.reader import read_file, read_stream
 from tfknot.formats.text import to_utf8
 
 PASSPHRASE_VARIABLE = "TFKNOT_PASSPHRASE"
@@ -139,7 +139,7 @@ def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
 
 def _bytes(name: str) -> bytes:
     if name == "-":
-        return sys.stdin.buffer.read(_LIMITS.size + 1)
+        return read_stream(sys.stdin.buffer, _LIMITS)
     if name.startswith("s3://"):
         from tfknot_workers.sources import read_s3_url
 

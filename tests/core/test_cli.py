@@ -1,0 +1,120 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from markdown_it import MarkdownIt
+from typer.testing import CliRunner
+
+from tests.core.builders import SECRET, resource, roles_and_associations, state
+from tests.core.cases import CASES, case
+from tfknot_service.cli import app
+
+CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
+HOSTILE = '</b><img src=x>`[link](http://x.test) @team "\x1b[31m\n|'
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), **options)
+
+
+def test_the_json_report_has_the_documented_fields():
+    result = run(
+        "analyze", "-", "--format", "json", "--replace", "null_resource.role", input=roles_and_associations(10)
+    )
+    report = json.loads(result.stdout)
+    assert (report["schema_version"], report["engine"], report["evidence"]) == (
+        1,
+        {"name": "terraform", "version": "1.10.3"},
+        ["state"],
+    )
+    assert report["graph"] == {
+        "resources": 2,
+        "instances": 20,
+        "edges": 100,
+        "cross_provider_edges": 100,
+        "cross_alias_edges": 100,
+    }
+    assert (report["worst_case"]["replace"], report["change"]["deferred_reads"]) == ("null_resource.role", [])
+
+
+def test_a_loops_edges_have_from_to_and_reason():
+    (finding,) = json.loads(run("analyze", CYCLE / "after.tfplan", "--format", "json").stdout)["findings"]
+    assert {link["from"] for link in finding["loop"]} == set(CYCLE["cycle"])
+    assert all(link["to"] and link["reason"] for link in finding["loop"])
+
+
+@pytest.mark.parametrize(
+    ("size", "fail_on", "status"),
+    [
+        (400, [], 0),
+        (150, ["--fail-on", "critical"], 0),
+        (150, ["--fail-on", "warning"], 1),
+        (400, ["--fail-on", "critical"], 1),
+    ],
+)
+def test_the_exit_status_follows_fail_on(size, fail_on, status):
+    result = run("analyze", "-", *fail_on, input=roles_and_associations(size))
+    assert (result.exit_code, SECRET in result.output) == (status, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["analyze", "no-such-file"], "cannot read no-such-file"),
+        (["analyze", CASES], "holds no .tf"),
+        (["analyze", CYCLE / "after", "--destroy"], "needs a state"),
+        (["analyze", CYCLE / "terraform.tfstate", "--config", CYCLE / "terraform.tfstate"], "must be a folder"),
+        (["analyze", CASES / "encrypted" / "plan.tfplan"], "--passphrase-file"),
+        (["explain", CYCLE / "case.json"], "holds no"),
+    ],
+)
+def test_bad_input_exits_with_2_and_its_cause(arguments, cause):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_an_encrypted_plan_opens_with_its_passphrase():
+    folder = CASES / "encrypted"
+    opened = run("analyze", folder / "plan.tfplan", "--passphrase-file", folder / "passphrase.txt")
+    assert (opened.exit_code, opened.stdout) == (0, run("analyze", folder / "decrypted.tfplan").stdout)
+
+
+def test_a_pasted_log_is_explained():
+    result = run("explain", "-", "--plan", CYCLE / "after.tfplan", input=(CYCLE / "after.log").read_bytes())
+    assert "null_resource.balancer is create_before_destroy" in result.stdout
+    assert "terraform apply -target=null_resource.balancer" in result.stdout
+
+
+@pytest.fixture
+def hostile():
+    blocks = state(resource("x_y.a", flagged=True), resource("x_y.b", ["x_y.a"], keys=[HOSTILE], flagged=True))
+    return lambda output: (
+        run("analyze", "-", "--remove", "x_y.b", "--replace", "x_y.a", "--format", output, input=blocks).stdout
+    )
+
+
+def test_names_stay_text_in_a_terminal(hostile):
+    assert "<img src=x>" in hostile("text")
+    assert "\x1b" not in hostile("text")
+
+
+def test_names_stay_text_in_markdown(hostile):
+    html = MarkdownIt().render(hostile("markdown"))
+    assert "&lt;img src=x&gt;" in html
+    assert not re.search("<img|<a |</b>|@team", re.sub(r"<code.*?</code>", "", html, flags=re.DOTALL))
+
+
+@pytest.mark.parametrize(("output", "arrow"), [("dot", " -> "), ("mermaid", " -->|")])
+def test_a_loop_is_drawn_with_its_labels_quoted(hostile, output, arrow):
+    unquoted = re.sub(r'"(?:[^"\\\n]|\\.)*"', "", hostile(output))
+    assert unquoted.count(arrow) == 3
+    assert "img" not in unquoted
+
+
+def test_analyze_starts_without_the_services_libraries():
+    script = "import sys, tfknot_service.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"boto3", "sqlalchemy", "fastapi", "pydantic", "tree_sitter"} & set(loaded)

@@ -1,0 +1,179 @@
+import bz2
+import gzip
+import json
+import lzma
+import zlib
+from pathlib import Path
+
+import pytest
+
+import tfknot
+from tests.core.builders import SECRET, resource, roles_and_associations, state, tarred, zipped
+from tests.core.cases import CASES, case
+
+PUBLIC = Path(__file__).parents[3] / "shared" / "cases" / "public"
+ODD = json.loads((CASES / "odd-shapes" / "index.json").read_text())
+STATE = state(resource("null_resource.a", keys=["é", "日本"]), resource("null_resource.b", ["null_resource.a"]))
+TEXT = json.dumps(json.loads(STATE), indent=2, ensure_ascii=False)
+
+
+def assert_matches_index(folder, entry):
+    artifact = tfknot.read(folder / entry["file"])
+    report = tfknot.analyze(artifact)
+    counted = (
+        sum(change.managed and not change.deposed for change in artifact.plan.changes)
+        if artifact.plan
+        else report.graph.instances
+    )
+    assert artifact.kind == entry["kind"].removesuffix("-binary")
+    assert entry["managed_instances"] in (counted, report.graph.instances)
+    assert tfknot.could_be_artifact((folder / entry["file"]).read_bytes()[:4096])
+    assert tfknot.analyze(tfknot.Artifact.from_bytes(artifact.to_bytes())) == report
+    assert tfknot.Report.from_json(report.to_json()) == report
+
+
+@pytest.mark.parametrize("entry", ODD, ids=lambda entry: entry["file"])
+def test_odd_shapes_are_read(entry):
+    assert_matches_index(CASES / "odd-shapes", entry)
+
+
+@pytest.mark.skipif(
+    not PUBLIC.exists(), reason="other projects' files are not copied here; they are read from ../shared"
+)
+def test_other_projects_files_are_read_or_refused_with_a_cause():
+    for entry in json.loads((PUBLIC / "index.json").read_text()):
+        try:
+            assert_matches_index(PUBLIC, entry)
+        except tfknot.InputError:
+            assert entry["may_refuse"], entry["file"]
+
+
+def test_a_binary_plan_names_its_state():
+    artifact = tfknot.read(CASES / "s3-backend" / "plan.tfplan")
+    assert (artifact.plan.backend.bucket, artifact.plan.backend.state_key) == (
+        "sample-states",
+        "env:/staging/shop/app.tfstate",
+    )
+    assert artifact.state.lineage == tfknot.read(CASES / "s3-backend" / "terraform.tfstate").state.lineage
+
+
+@pytest.mark.parametrize("name", ["tf0.11-alias-deposed.tfstate", "tf0.12-alias-deposed.tfstate"])
+def test_old_states_keep_aliases_and_deposed_objects(name):
+    report = tfknot.analyze(CASES / "odd-shapes" / name)
+    assert report.graph.cross_alias_edges > 0
+    assert "deposed" in [finding.pattern for finding in report.findings]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TEXT.encode("utf-8-sig"),
+        TEXT.replace("\n", "\r\n").encode("utf-16"),
+        TEXT.encode("utf-16-le"),
+        TEXT.encode("utf-16-be"),
+        TEXT.encode("utf-32"),
+        b"\n\n " + STATE + b"\n",
+        gzip.compress(TEXT.encode("utf-16")),
+        bz2.compress(STATE),
+        lzma.compress(STATE),
+        zipped({"backup/any name": STATE, "README": "hello", "other.json": "{}", "__MACOSX/backup/._any": STATE}),
+        gzip.compress(tarred({"./terraform.tfstate": STATE, "terraform.tfstate.backup": state()})),
+    ],
+    ids=range(11),
+)
+def test_however_a_state_was_saved_it_reads_the_same(saved):
+    assert tfknot.read(saved) == tfknot.read(STATE)
+
+
+def test_a_plan_is_found_inside_an_archive():
+    plan = (case("cycles/reversed-dependency-both-replaced") / "after.tfplan").read_bytes()
+    for name in ("stack.tfplan", "tfplan"):
+        assert tfknot.read(tarred({name: plan, ".terraform.lock.hcl": "x", "terraform.tfstate": STATE})) == tfknot.read(
+            plan
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"\x89PNG\r\n", "not a state"),
+        (b'{"name": "%s", "resources": 3}' % SECRET.encode(), "neither a state nor a plan"),
+        (STATE[:-40], "cut short"),
+        (gzip.compress(STATE)[:-20], "cut short"),
+        (zipped({"a": STATE})[:-20], "cut short"),
+        (zipped({"a": STATE, "b": STATE}), "more than one state"),
+        (zipped({"README": "x"}), "holds no state"),
+        (zipped({"tfplan": SECRET}), "plan is damaged"),
+        (STATE.replace(b'"version": 4', b'"version": 5'), "format version"),
+        (state({"type": "a", "name": "b", "instances": SECRET}), r"damaged.*resources\[0\].instances"),
+        (state(resource("a.b", dependencies=SECRET)), "dependencies are not a list"),
+        (b'{"ID": "1", "Operation": "OperationTypePlan", "Who": "x"}', "lock file"),
+        (b'{"version": 3, "serial": 1, "backend": {"type": "s3"}, "modules": [{"path": ["root"]}]}', "pointer file"),
+        (b'{"@level":"info","@message":"x"}\n{"@level":"info"}\n', "event stream"),
+        (
+            b'# This file is maintained automatically by "terraform init".\nprovider "a/b/c" {\n}',
+            "dependency lock file",
+        ),
+        ((CASES / "s3-backend" / "plan.log").read_bytes(), "as printed for people"),
+        ((CASES / "cycles" / "mutual-group-references" / "after.log").read_bytes(), "tfknot explain"),
+        ((CASES / "encrypted" / "terraform.tfstate").read_bytes(), "encrypted"),
+        (b'resource "a" "b" {\n  x = "%s\n}' % SECRET.encode(), r"input.tf, line \d: this is not valid HCL"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_input_is_refused_with_its_cause_and_no_value(content, cause):
+    with pytest.raises(tfknot.InputError, match=cause) as refusal:
+        tfknot.read(content)
+    assert SECRET not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "limits"),
+    [
+        (STATE, {"size": 100}),
+        (gzip.compress(b" " * 10_000), {"unpacked_size": 5_000}),
+        (zipped({"a": " " * 3_000, "b": " " * 3_000}), {"unpacked_size": 5_000}),
+        (zipped({str(number): "" for number in range(20)}), {"entries": 10}),
+        (tarred({str(number): "" for number in range(20)}), {"entries": 10}),
+        (gzip.compress(gzip.compress(gzip.compress(STATE))), {"archive_depth": 2}),
+        (b'{"version": 4, "serial": 1, "x": ' + b"[" * 200_000, {}),
+        (b"locals {\n  a = " + b"[" * 300 + b"]" * 300 + b"\n}", {}),
+        (b"locals {\n a = " + b"\t\n" * 100_000 + b"1\n}", {}),
+        (b'module "self" {\n  source = "./"\n}', {}),
+    ],
+    ids=range(10),
+)
+def test_input_past_a_limit_is_refused(content, limits):
+    with pytest.raises(tfknot.LimitError):
+        tfknot.read(content, limits=tfknot.Limits(**limits))
+
+
+def test_no_value_is_in_what_is_stored_or_reported():
+    main = f"""
+        provider "aws" {{ region = "{SECRET}" }}
+        variable "v" {{ default = "{SECRET}" }}
+        module "m" {{ source = "git::https://user:{SECRET}@example.test/m" }}
+        resource "null_resource" "role" {{ triggers = {{ "{SECRET}" = "{SECRET}${{var.v}}" }} }}
+    """
+    arn = {"arn": "arn:aws:iam::123456789012:role/x"}
+    artifact = tfknot.read(zipped({"main.tf": main, "state": roles_and_associations(200, role=arn)}))
+    kept = zlib.decompress(artifact.to_bytes().partition(b"\n")[2]) + tfknot.analyze(artifact).to_json()
+    assert artifact.configuration and artifact.state
+    assert SECRET.encode() not in kept
+    assert b"123456789012" not in kept
+
+
+@pytest.mark.parametrize("path", ["random/1-9", "deferred/replacement-cascade"])
+def test_no_id_from_a_plan_is_stored(path):
+    resources = json.loads((case(path) / "terraform.tfstate").read_text())["resources"]
+    ids = [instance["attributes"]["id"] for item in resources for instance in item["instances"]]
+    kept = zlib.decompress(tfknot.read(case(path) / "after.tfplan").to_bytes().partition(b"\n")[2])
+    assert ids
+    assert not [value for value in ids if value.encode() in kept]
+
+
+def test_fields_from_newer_engines_are_ignored():
+    document = json.loads(STATE) | {"new": {"thing": 1}}
+    document["resources"][0]["instances"][0]["identity"] = {"a": [1]}
+    assert tfknot.read(json.dumps(document).encode()) == tfknot.read(STATE)
