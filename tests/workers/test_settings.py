@@ -1,8 +1,10 @@
+import re
 from datetime import time
+from pathlib import Path
 
 import pytest
 
-from tfknot_workers.settings import Settings, SettingsError, load_settings
+from tfknot_workers.settings import Route, Settings, SettingsError, SourceSettings, load_settings
 
 TYPED = """\
 # Zürich
@@ -131,3 +133,14 @@ def test_overrides_apply_in_order_to_the_workspaces_that_they_match():
 )
 def test_links_follow_the_public_url_and_the_path_prefix(values, prefix, base_url):
     assert (Settings(**values).path_prefix, Settings(**values).base_url) == (prefix, base_url)
+
+
+def test_the_manual_names_every_setting_and_its_examples_are_valid(load):
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "configuration.md").read_text() + (docs / "alerts.md").read_text()
+    names = {
+        field.alias or name for model in (Settings, SourceSettings, Route) for name, field in model.model_fields.items()
+    }
+    assert [name for name in names if f"`{name}`" not in manual and f"`{name}." not in manual] == []
+    for example in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
+        assert load(example, PROD_EXTERNAL_ID="x", NETWORK_WEBHOOK="https://hooks.test/x") != Settings()
