@@ -8,6 +8,7 @@ workflows:
     plan:
       steps:
         - init
+        - run: terraform workspace select -or-create "$WORKSPACE"
         # Atlantis stops at a step that fails, so the plan and the review are one step.
         - run: |
             log=$(mktemp)

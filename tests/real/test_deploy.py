@@ -71,12 +71,16 @@ def test_the_iam_policy_is_enough_to_watch_a_prefix_and_allows_no_more(minio, tm
     granted = client("sts", minio.access_key, minio.secret_key).assume_role(**role)["Credentials"]
     keys = [granted[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")]
     variables = dict(zip(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), keys, strict=True))
-    variables |= {"TFKNOT_SOURCES": f"s3://{bucket}/team", "TFKNOT_WORKERS": 1}
+    variables |= {"TFKNOT_SOURCES": f"s3://{bucket}/team", "TFKNOT_WORKERS": "1"}
     with Service(tmp_path, minio.environment | variables) as service:
         wait_for(
             lambda: [len(service.items(f"workspaces/{w['id']}/history")) for w in service.items("workspaces")] == [2, 2]
         )
+    checker = Product(tmp_path, ["tfknot", "check"], minio.environment | variables | {"HOME": str(tmp_path)})
+    assert checker.start().process.wait(60) == 0, checker.log.read_text()
     limited = client("s3", *keys)
     for call, key in ((limited.put_object, "team/a.tfstate"), (limited.get_object, "other/a.tfstate")):
         with pytest.raises(ClientError, match="AccessDenied"):
             call(Bucket=bucket, Key=key)
+    with pytest.raises(ClientError, match="AccessDenied"):
+        limited.list_objects_v2(Bucket=bucket, Prefix="other/")

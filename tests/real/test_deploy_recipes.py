@@ -6,8 +6,8 @@ import subprocess
 import pytest
 import yaml
 
-from tests.deploy.files import DEPLOY
-from tests.real.product import Product
+from tests.deploy.files import DEPLOY, ROOT
+from tests.real.product import INSTALLED, Product
 from tests.real.programs import engine_program, program
 from tests.workers import samples
 
@@ -49,7 +49,9 @@ def shell(service, tmp_path):
     (tmp_path / "ci/gh").write_text('#!/bin/sh\ncp "$5" comment.md\n')
     (tmp_path / "ci/gh").chmod(0o755)
     environment = {
-        "PATH": os.pathsep.join(map(str, (tmp_path / "ci", engine_program("terraform@1.10.3").parent, os.defpath))),
+        "PATH": os.pathsep.join(
+            map(str, (tmp_path / "ci", engine_program("terraform@1.10.3").parent, INSTALLED, os.defpath))
+        ),
         "HOME": str(tmp_path),
         "CHECKPOINT_DISABLE": "1",
         "TFKNOT_URL": service.url,
@@ -84,11 +86,19 @@ def gitlab(shell):
 
 
 def atlantis(shell):
-    done = shell(
-        recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"][-1]["run"], PLANFILE="a.tfplan", PULL_NUM="7"
-    )
+    for step in recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"]:
+        script = "terraform init" if step == "init" else step["run"]
+        done = shell(script, PLANFILE="a.tfplan", PULL_NUM="7", WORKSPACE="default")
+        if done.returncode:
+            break
     assert shell("test -e a.tfplan").returncode == done.returncode
     return done.returncode == 0, done.stdout[done.stdout.index("## tfknot") :]
+
+
+def in_the_job(shell):
+    snippet = (ROOT / "docs/ci.md").read_text().split("```sh\n")[1].partition("```")[0]
+    passed = shell(snippet.partition("\n\n")[2]).returncode == 0
+    return passed, shell("cat tfknot.md").stdout
 
 
 @pytest.mark.parametrize("change", CHANGES)
@@ -97,7 +107,7 @@ def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, c
     (tmp_path / "main.tf").write_text(before)
     assert shell("terraform apply -auto-approve").returncode == 0
     (tmp_path / "main.tf").write_text(after)
-    for pipeline in (github, gitlab, atlantis):
+    for pipeline in (github, gitlab, atlantis, in_the_job):
         passed, report = pipeline(shell)
         assert (passed, expected in report) == (change == "sound", True), report
     assert (tmp_path / "tfplan").exists() == (change != "cycle with no plan file")

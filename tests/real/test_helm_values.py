@@ -1,12 +1,13 @@
 """What the chart renders and refuses. test_helm.py installs it."""
 
 import json
+import re
 import subprocess
 
 import pytest
 import yaml
 
-from tests.deploy.files import ALERTS, DASHBOARDS
+from tests.deploy.files import ALERTS, DASHBOARDS, ROOT
 from tests.real.chart import EVERY_OPTION, LARGE, HelmError, helm, render
 from tests.real.programs import program
 from tfknot_service import pages
@@ -23,6 +24,12 @@ def everything():
 @pytest.mark.parametrize("values", [{}, LARGE | EVERY_OPTION], ids=["small", "large"])
 def test_the_chart_passes_strict_lint(values):
     assert "0 chart(s) failed" in helm("lint", "--strict", values=values).stdout
+
+
+def test_the_values_in_the_docs_work_together():
+    examples = re.findall("```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.DOTALL)
+    kinds = {kind for kind, _ in render(yaml.safe_load("".join(examples)))}
+    assert {"ServiceMonitor", "PrometheusRule", "Ingress", "NetworkPolicy", "PodDisruptionBudget"} < kinds
 
 
 def test_the_default_is_one_pod_with_a_volume_and_a_token():
