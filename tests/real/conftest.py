@@ -1,9 +1,9 @@
 import pytest
 
 from tests.real.servers import MinIO, PostgreSQL, Redis
-from tests.workers.fixtures import aws_environment, s3, slack
+from tests.workers.fixtures import aws_environment, s3, slack, watch
 
-__all__ = ["aws_environment", "s3", "slack"]
+__all__ = ["aws_environment", "s3", "slack", "watch"]
 
 
 @pytest.fixture(scope="session")

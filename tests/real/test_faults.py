@@ -60,7 +60,7 @@ class Story:
         self.tfknot.wait_until_idle()
         assert {key: self.tfknot.serials(key) for key in self.keys} == {key: [1, 2, 3] for key in self.keys}
         assert {key: len(self.slack.texts(key)) for key in self.keys} == dict.fromkeys(self.keys, 1)
-        assert "Traceback" not in self.tfknot.logs()
+        assert "most recent call last" not in self.tfknot.logs()
 
 
 @pytest.fixture(params=MODES)

@@ -1,3 +1,3 @@
-from tests.workers.fixtures import aws_environment, s3, slack, watch
+from tests.workers.fixtures import aws_environment, database_url, s3, slack, watch
 
-__all__ = ["aws_environment", "s3", "slack", "watch"]
+__all__ = ["aws_environment", "database_url", "s3", "slack", "watch"]

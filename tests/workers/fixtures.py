@@ -7,12 +7,17 @@ from tests.workers.stand_ins import S3, Slack
 
 
 @pytest.fixture
-def watch(tmp_path):
+def database_url():
+    """None is SQLite."""
+
+
+@pytest.fixture
+def watch(tmp_path, database_url):
     """Makes a Harness."""
     made = []
 
     def make(**settings):
-        made.append(Harness(tmp_path / f"watcher-{len(made)}", **settings))
+        made.append(Harness(tmp_path / f"watcher-{len(made)}", database_url=database_url, **settings))
         return made[-1]
 
     yield make

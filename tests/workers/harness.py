@@ -50,6 +50,8 @@ class Harness:
         self._values = {"sources": [{"name": "main", "url": str(self.folder)}], "data_dir": tmp_path}
         self._values["budgets"] = NO_BUDGETS
         self.restart(**settings)
+        if not self.database.is_sqlite:
+            self.database.migrate()
 
     def restart(self, **settings):
         self.close()

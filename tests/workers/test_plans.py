@@ -66,6 +66,13 @@ def test_a_new_commit_supersedes_its_own_proposal_only_and_repeats_no_alert(harn
     assert harness.rules() == []
 
 
+def test_an_unrelated_or_stale_plan_ends_nothing(harness):
+    harness.write("plans/change-1.tfplan", looping_plan())
+    harness.write("plans/nightly.tfplan", removing_plan())
+    harness.write("plans/change-2.tfplan", removing_plan(serial=0))
+    assert (harness.rules(), len(harness.told())) == (["cycle"], 1)
+
+
 def test_a_plan_that_arrives_first_and_in_another_source_is_matched_later(watch, s3, tmp_path):
     sources = [{"name": "states", "url": "s3://tfknot-demo"}, {"name": "plans", "url": str(tmp_path / "plans")}]
     (tmp_path / "plans").mkdir()

@@ -4,7 +4,6 @@ import logging
 import sys
 import traceback
 from contextlib import suppress
-from pathlib import Path
 
 import structlog
 
@@ -44,9 +43,9 @@ def configure_logging(settings: Settings) -> None:
 
 def fault(error: BaseException) -> str:
     """An unexpected exception's type and place. Its text is left out, since it could quote a value."""
-    frames = traceback.extract_tb(error.__traceback__)[-6:]
-    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-    return f"{type(error).__name__} at {places}"
+    frames = ((frame.f_globals.get("__name__", ""), line) for frame, line in traceback.walk_tb(error.__traceback__))
+    places = [f"{module}:{line}" for module, line in frames if module.startswith("tfknot")][:-5:-1]
+    return type(error).__name__ + (f" at {' < '.join(places)}" if places else "")
 
 
 def _without_exception_text(

@@ -35,7 +35,7 @@ class Watcher:
         context.wake = self._jobs_owed.set
         self._repeat("queue", queue.tend, _TICK, wake=self._jobs_owed)
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
-        self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK, leader_only=True)
+        self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
         self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
         for source in settings.sources:
             poller = Poller(context, source, self._lease.confirm)

@@ -36,6 +36,8 @@ class Courier:
     def deliver(self, may_go_on: Callable[[], bool] = lambda: True) -> bool:
         """Try the next message of each destination. True if any was tried."""
         self._record()
+        if not may_go_on():
+            return False
         now = time.time()
         # A refused message steps aside; any other keeps its place, so that an end never overtakes its alert.
         in_line = (_UNSENT, ~_O.refused | (_O.due_at <= now))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, or_, select
 
 from tfknot_workers.settings import Settings
-from tfknot_workers.sources.layout import stem
+from tfknot_workers.sources.layout import series, stem
 from tfknot_workers.store import tables
 
 Plan = Mapping[str, Any]
@@ -56,6 +56,13 @@ def match(connection: Connection, settings: Settings, plan: Plan) -> Match:
         return Match(reason=f"it was made for another lineage of {key}: the state has been created anew since")
     place = f"s3://{plan['bucket']}/{key}" if plan["bucket"] else key or f"lineage {lineage}"
     return Match(reason=f"no source has its state ({place})")
+
+
+def scope(plan: Plan) -> str:
+    """Plans of one scope supersede each other, and share their findings' alerts."""
+    if plan["proposal"]:
+        return f"proposal:{plan['proposal']}"
+    return f"series:{series(plan['key'])}" if plan["source"] else "uploads"
 
 
 def is_overtaken(plan: Plan, state: StateNow) -> bool:

@@ -135,7 +135,8 @@ class _Proposals:
         contenders = defaultdict(list)
         for plan in plans:
             # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
-            contenders[f"plan:{plan['proposal']}"].append(plan)
+            if not matching.is_overtaken(plan, self._state):
+                contenders[matching.scope(plan)].append(plan)
         proposed = {}
         for scope, rivals in contenders.items():
             latest = matching.newest(rivals)

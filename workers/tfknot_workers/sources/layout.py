@@ -60,6 +60,13 @@ def proposal(key: str) -> str:
     return next((match[1] for pattern in _PULL_REQUEST if (match := pattern.search(key))), "")
 
 
+def series(key: str) -> str:
+    """Equal for keys that differ only in a commit, a number or a run: a later one replaces an earlier."""
+    if _BURRITO.search(key):
+        return key.rsplit("/", 3)[0]
+    return re.sub(r"(?<![a-z])[0-9a-f]{7,}(?![a-z])|[0-9]+", "#", stem(key))
+
+
 def stem(key: str) -> str:
     """Equal for the binary and the JSON form of one plan."""
     return re.sub(r"(\.(tfplan|json|bin|out|gz))+$", "", key)

@@ -28,6 +28,8 @@ class Lease:
 
     def renew(self) -> None:
         """Keep the lease, or take it if it is free."""
+        if self._held_until - time.time() > 0.8 * self._seconds > 0:
+            return
         with self._database.write() as connection:
             now = time.time()
             row = connection.execute(select(leases).where(leases.c.name == _NAME)).first()

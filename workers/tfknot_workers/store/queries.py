@@ -1,5 +1,6 @@
 """Reads for the API and the pages. A deleted workspace is absent from all of them."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -59,6 +60,9 @@ def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | 
         if not (row := connection.execute(query).first()):
             return None
         report = current_report(connection, workspace_id, row.report) if row.report else None
+    if report and report.configuration_age_seconds is not None:
+        age = max(report.configuration_age_seconds, time.time() - row.configuration_at)
+        report = structs.replace(report, configuration_age_seconds=age)
     return views.WorkspaceDetail(**_workspace_fields(row), report=report, forecasts=unpack_growth(row.growth).forecasts)
 
 

@@ -189,7 +189,7 @@ findings = Table(
     "findings",
     metadata,
     _key("workspace_id"),
-    _key("scope"),  # empty for the workspace's own; "plan:" and the proposal for a plan's
+    _key("scope"),  # empty for the workspace's own; see matching.scope for a plan's
     _key("finding_id"),
     _optional("plan_id"),
     _required("rule"),

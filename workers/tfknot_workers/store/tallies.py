@@ -11,7 +11,9 @@ DURATION_BUCKETS = (0.01, 0.1, 1.0, 10.0, 60.0, 600.0, float("inf"))
 
 
 def add(connection: Connection, amounts: Mapping[tuple[str, str], float]) -> None:
-    if rows := [{"name": name, "label": label, "value": value} for (name, label), value in amounts.items() if value]:
+    if rows := [
+        {"name": name, "label": label, "value": float(value)} for (name, label), value in amounts.items() if value
+    ]:
         statement = insert_or(connection, tallies)
         total = {"value": tallies.c.value + statement.excluded.value}
         connection.execute(statement.on_conflict_do_update(index_elements=["name", "label"], set_=total), rows)
