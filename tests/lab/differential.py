@@ -29,12 +29,10 @@ def record_workspace(seed, destination, changes=CHANGES_PER_WORKSPACE):
     engine = ENGINES[seed % len(ENGINES)]
     rng = random.Random(seed)
     generator = Generator(rng, can_forget=engine != "terraform@1.5.7")
-    root = generator.workspace()
     cases = []
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(engine, folder)
-        workspace.write(files(root))
-        workspace.must("apply", "-auto-approve")
+        root = generator.apply_workspace(workspace)
         state = json.loads(workspace.state.read_text())
         for number in range(changes):
             change, keep = generator.change(root, state), rng.random() < 0.15

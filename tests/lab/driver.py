@@ -45,10 +45,11 @@ class Workspace:
         self.folder.mkdir(parents=True, exist_ok=True)
         settings = self.folder / "cli.tfrc"
         settings.write_text(f'provider_installation {{\n  filesystem_mirror {{ path = "{PROVIDER_MIRROR}" }}\n}}\n')
-        self._environment = {
+        self.environment = {
             "PATH": f"{engine_program(engine).parent}{os.pathsep}{os.defpath}",
             "HOME": str(self.folder),
             "CHECKPOINT_DISABLE": "1",
+            "AWS_EC2_METADATA_DISABLED": "true",
             "TF_CLI_CONFIG_FILE": str(settings),
             "TF_CLI_ARGS": "-no-color",
             "TF_IN_AUTOMATION": "1",
@@ -81,7 +82,7 @@ class Workspace:
     def _run(self, command, trace):
         log = self.folder / "trace.log"
         log.unlink(missing_ok=True)
-        environment = self._environment | ({"TF_LOG_CORE": "trace", "TF_LOG_PATH": str(log)} if trace else {})
+        environment = self.environment | ({"TF_LOG_CORE": "trace", "TF_LOG_PATH": str(log)} if trace else {})
         before = _cpu_of_children()
         done = subprocess.run(
             command,

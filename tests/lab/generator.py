@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from tests.lab.configuration import Body, Item, Use
+from tests.lab.configuration import Body, Item, Use, files
 
 _REFERABLE = ("resource", "key", "data", "local", "module", "variable")
 
@@ -32,6 +32,15 @@ class Generator:
 
     def workspace(self):
         return self._body(self.rng.randint(4, 8), depth=0, may_have_provider=True)
+
+    def apply_workspace(self, workspace):
+        """A few are born with a cycle, through a check block in a module that something waits for."""
+        while True:
+            root = self.workspace()
+            workspace.write(files(root))
+            if not (run := workspace.run("apply", "-auto-approve")).cycle:
+                assert run.ok, run.output
+                return root
 
     def change(self, root, state):
         change = Change(copy.deepcopy(root), copy.deepcopy(state))

@@ -46,12 +46,18 @@ class Replay:
         self.workspace = Workspace(ENGINES[seed % len(ENGINES)], folder)
         self.generator = Generator(self.rng, can_forget=False)
         self.generator.flag_share = self.rng.choice([0.1, 0.2, 0.3, 0.4])
-        self.root = self.generator.workspace()
-        self.state = self._applied(self.root)
+        self.root = self.generator.apply_workspace(self.workspace)
+        self.state = self.workspace.state.read_text()
         self._live_a_little()
-        self.workspace.must("plan", "-out=before.tfplan")
-        evidence = self.workspace.state if state_only else self.workspace.folder / "before.tfplan"
-        report = tfknot.analyze(evidence, engine=self.workspace.engine)
+        self.workspace.run("plan", "-out=before.tfplan")
+        folder, engine = self.workspace.folder, self.workspace.engine
+        if state_only:
+            report = tfknot.analyze(self.workspace.state, engine=engine)
+        elif '"deposed"' in self.state:
+            # A plan's risks are those that remain once it is applied, and this one would clear the deposed object.
+            report = tfknot.analyze(self.workspace.state, config=folder, engine=engine)
+        else:
+            report = tfknot.analyze(folder / "before.tfplan")
         self.findings = [finding for finding in report.findings if finding.rule == "cycle-risk"]
 
     def play_findings(self):
@@ -106,7 +112,9 @@ class Replay:
         if self.rng.random() < 0.15:
             interrupted = Change(self.root, json.loads(self.state))
             self.generator.depose(interrupted)
-            self.state = json.dumps(interrupted.state)
+            self._set_up(self.root, json.dumps(interrupted.state))
+            if self._run("plan").ok:
+                self.state = self.starting_state
         self._set_up(self.root, self.state)
 
     def _applied(self, root):

@@ -161,7 +161,8 @@ def _was_due_lately(
 
 def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, contributors: Contributors) -> Finding:
     measure = forecast.measure
-    budget, current = _amount(measure, forecast.budget), _amount(measure, forecast.current)
+    budget = f"{forecast.budget:,.12g}{' seconds' if measure == 'worst_case_seconds' else ''}"
+    current = _amount(measure, forecast.current)
     if forecast.over:
         summary = f"{_NAME[measure].capitalize()} ({current}) has grown past its budget of {budget}."
     elif forecast.passes_at:
