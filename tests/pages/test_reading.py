@@ -28,6 +28,11 @@ def test_every_link_under_a_prefix_leads_to_a_page_that_loads_nothing_else(open_
         assert not re.search(r"\bNone\b(?!\.)|UNSET", page.text), path
 
 
+@pytest.mark.parametrize("path", ["/knots", "/", "/plans"])
+def test_a_proxy_may_pass_the_prefix_on_or_strip_it(open_site, path):
+    assert "/knots/sources" in open_site(empty=True, path_prefix="/knots").get(path).all("a", "href")
+
+
 def test_the_fleet_puts_trouble_first_and_says_what_it_is(site):
     page = site.get("/")
     order = keys(page)
