@@ -48,7 +48,7 @@ def plain_download(bucket: str) -> float:
     """List, then GET each object, with boto3 already imported."""
     started = time.monotonic()
     pages = boto3.client("s3").get_paginator("list_objects_v2").paginate(Bucket=bucket)
-    keys = [item["Key"] for page in pages for item in page["Contents"]]
+    keys = [item["Key"] for page in pages for item in page.get("Contents", ())]
     with ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("fork")) as pool:
         list(pool.map(download, [bucket] * PROCESSES, [keys[n::PROCESSES] for n in range(PROCESSES)]))
     return time.monotonic() - started

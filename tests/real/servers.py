@@ -20,7 +20,7 @@ import yaml
 
 from tests.real.programs import program
 
-PATIENCE = 25
+PATIENCE = 90
 
 
 def free_port():

@@ -72,7 +72,7 @@ def test_findings_can_be_filtered(harness, http, workspace):
         return [item["rule"] for item in http.get(f"/api/v1/findings?{query}").json()["items"]]
 
     assert rules("") == ["cycle", "slow-plan", "cycle-risk"]
-    assert rules("severity=warning") == rules("rule=slow-plan") == ["slow-plan"]
+    assert rules("severity=warning") == rules("rule=slow-plan") == rules("workspace=slow") == ["slow-plan"]
     assert (rules("proposed=true"), rules(f"workspace={workspace}&proposed=false")) == (["cycle"], ["cycle-risk"])
     assert rules("source=other") == rules("source=%00") == []
 

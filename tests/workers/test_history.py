@@ -114,6 +114,18 @@ def test_a_jump_is_pinned_on_its_own_apply_when_a_poll_missed_it(watch, s3):
     assert end.startswith("Resolved: growth")
 
 
+def test_what_a_missed_apply_brought_comes_in_one_alert_that_names_it(watch, s3):
+    s3.put(KEY, identity(5, 1), at=time.time() - DAY)
+    harness = watch(sources=[BUCKET], budgets={})
+    harness.run()
+    harness.told()
+    for body in (identity(5, 2), samples.slow(serial=3), samples.slow(serial=4)):
+        s3.put(KEY, body)
+    harness.run()
+    [alert] = harness.told()
+    assert "Slow plan and 1 more" in alert and "(serial 3)." in alert and "serial 4" not in alert
+
+
 def test_old_history_is_thinned_and_the_latest_snapshot_always_stays(watch):
     harness = watch(full_history_days=10, retention_days=100)
     midday = 0.5 - time.time() % DAY / DAY

@@ -57,7 +57,7 @@ def get_blocks(context: Watcher, workspace_id: str, snapshot_id: Annotated[int, 
 def list_findings(
     context: Watcher,
     page: Page,
-    workspace: Annotated[str | None, Query(description="A workspace's id")] = None,
+    workspace: Annotated[str | None, Query(description="A workspace's id or key")] = None,
     source: str | None = None,
     rule: str | None = None,
     severity: Severity | None = None,
@@ -69,7 +69,7 @@ def list_findings(
         raise InputError(f"rule must be one of {', '.join(RULES)}")
     findings = queries.findings(
         context.database,
-        workspace_id=workspace,
+        id_or_key=workspace,
         source=source,
         rule=rule,
         severity=severity,

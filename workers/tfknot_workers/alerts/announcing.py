@@ -15,6 +15,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings
 from tfknot_workers.store import queries, tables, tallies
 from tfknot_workers.store.database import Row, upsert
+from tfknot_workers.store.ledger import Priority
 from tfknot_workers.store.views import Source, TrackedFinding, moment
 
 DEFAULT_DESTINATION = "default"
@@ -54,17 +55,24 @@ def post(connection: Connection, destination: str, thread: str, message: message
 def announce_alerts(context: Context, connection: Connection) -> None:
     """One message for all that is new in a workspace, or in a plan."""
     groups = defaultdict(list)
-    for row in _waiting(connection, (_F.notice == ALERT) & (func.coalesce(_F.held_until, 0) <= context.now())):
+    for row in _waiting(connection, _ripe_alerts(context.now())):
         groups[row.workspace_id, row.scope, row.told in ("warning", "critical")].append(row)
     for (_, _, worse), rows in groups.items():
         _tell(context, connection, rows, partial(messages.alert, base_url=context.settings.base_url, worse=worse))
 
 
+def _ripe_alerts(now: float) -> ColumnElement[bool]:
+    """An alert waits for an apply that may be running, and for versions that a poll missed, which may add to it."""
+    jobs = tables.jobs.c
+    first_try = (jobs.due_at.is_not(None), jobs.failures == 0, jobs.attempts <= 1)
+    catching_up = select(jobs.subject).where(jobs.priority == int(Priority.CHANGE), jobs.kind == "history", *first_try)
+    return (_F.notice == ALERT) & (func.coalesce(_F.held_until, 0) <= now) & _F.workspace_id.not_in(catching_up)
+
+
 def announce_held(context: Context) -> None:
-    """Alerts that waited for an apply to end, and still stand."""
-    due = (_F.notice == ALERT, ~_F.silenced, _F.held_until <= context.now())
+    """Alerts that had to wait, and still stand."""
     with context.database.read() as connection:
-        if not connection.scalar(select(func.count()).where(*due)):
+        if not connection.scalar(select(_F.rule).where(_ripe_alerts(context.now()), ~_F.silenced).limit(1)):
             return
     with context.database.write() as connection:
         announce_alerts(context, connection)

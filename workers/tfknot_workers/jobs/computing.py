@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import dropwhile, islice, takewhile
 from typing import Any
 
@@ -138,19 +139,20 @@ class Computer:
         workspace = self._workspaces.get(workspace_id)
         if not workspace or workspace.deleted_at:
             return outcomes.NothingToDo()
-        snapshots: list[dict[str, Any]] = []
+        found = outcomes.Backfilled([], {})
         try:
-            complete = self._read_versions(workspace, snapshots)
+            complete = self._read_versions(workspace, found)
         except DeniedError as error:
             log.warning("cannot read older versions", source=workspace.source, key=workspace.key, cause=str(error))
-            return outcomes.Backfilled(snapshots)
+            return found
         except SourceError:
-            if not snapshots:
+            if not found.snapshots:
                 raise
             complete = False
-        return outcomes.Backfilled(snapshots, workspace.version_id if complete else None, more=not complete)
+        return replace(found, through=workspace.version_id if complete else None, more=not complete)
 
-    def _read_versions(self, workspace: Row, snapshots: list[dict[str, Any]]) -> bool:
+    def _read_versions(self, workspace: Row, found: outcomes.Backfilled) -> bool:
+        """Adds to `found`, and returns False if versions are left for another turn."""
         source, settings = self._context.source(workspace.source), self._settings.source(workspace.source)
         backfill = settings.backfill_versions if settings else 0
         columns = tables.snapshots.c
@@ -167,15 +169,15 @@ class Computer:
             at = times.get(version.id) or _time_before(at, version.modified_at, taken)
             if version.id in times:
                 continue
-            if snapshots and time.monotonic() > deadline:
+            if found.snapshots and time.monotonic() > deadline:
                 return False
             try:
                 artifact, digest, _, _ = self._fetch(workspace.source, workspace.key, version.id)
                 if artifact.state and not artifact.plan and digest not in digests:
                     digests.add(digest)
-                    snapshots.append(
-                        describing.snapshot(artifact, self._analyse(artifact, workspace), digest, version.id, at)
-                    )
+                    report = self._analyse(artifact, workspace)
+                    found.snapshots.append(describing.snapshot(artifact, report, digest, version.id, at))
+                    found.first_seen.update((finding.id, found.snapshots[-1]) for finding in report.findings)
             except (GoneError, InputError):
                 continue
         return True

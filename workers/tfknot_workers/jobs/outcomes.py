@@ -49,6 +49,8 @@ class Reassessed:
 @dataclass(frozen=True)
 class Backfilled:
     snapshots: list[dict[str, Any]]
+    first_seen: dict[str, dict[str, Any]]
+    """For each finding, the oldest of these snapshots that has it."""
     through: str | None = None
     more: bool = False
 

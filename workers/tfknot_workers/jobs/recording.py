@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
 from tfknot_workers.alerts import announcing
-from tfknot_workers.alerts.tracking import Cause
+from tfknot_workers.alerts.tracking import OWN, Cause
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching, outcomes, removing
 from tfknot_workers.jobs.outcomes import Outcome
@@ -20,6 +20,7 @@ from tfknot_workers.store.ledger import Job, Priority
 from tfknot_workers.store.views import WhatIf, moment
 
 _W, _S, _P, _A = tables.workspaces.c, tables.snapshots.c, tables.plans.c, tables.analyses.c
+_F = tables.findings.c
 _KEPT_COLUMNS = ("configuration_digest", "configuration_at", "configuration")
 
 
@@ -60,7 +61,7 @@ class Recorder:
         finished = []
         for job, outcome in results:
             if isinstance(outcome, outcomes.Postponed):
-                ledger.postpone(self._connection, job, outcome.cause)
+                ledger.postpone(self._connection, job)
             elif isinstance(outcome, outcomes.Crashed):
                 ledger.blame(self._connection, tables.jobs.c.id == job.id, outcome.cause)
             elif isinstance(outcome, outcomes.SetAside):
@@ -130,10 +131,11 @@ class Recorder:
         """True if serials were skipped, so that the history job has versions to add."""
         if not snapshot["version_id"] or (before and before.history_through == snapshot["version_id"]):
             return False
-        priority = Priority.SCAN if before and before.history_through else Priority.BACKFILL
+        skipped = bool(before) and _skips_serials(before, snapshot)
+        backfilled = before and before.history_through
+        priority = Priority.BACKFILL if not backfilled else Priority.CHANGE if skipped else Priority.SCAN
         self._owed.append(Job("history", listed.id, listed.source, listed.size, priority, quiet=job.quiet))
-        same_lineage = before and before.lineage == snapshot["lineage"]
-        return bool(same_lineage and (snapshot["serial"] or 0) > (before.serial or 0) + 1)
+        return skipped
 
     def _match_waiting_plans(self, job: Job, workspaces: Sequence[dict[str, Any]]) -> None:
         keys = {row["key"] for row in workspaces}
@@ -251,6 +253,12 @@ class Recorder:
         if outcome.snapshots:
             rows = [snapshot | {"workspace_id": workspace.id} for snapshot in outcome.snapshots]
             self._connection.execute(insert_or(self._connection, tables.snapshots).on_conflict_do_nothing(), rows)
+        untold = (_F.workspace_id == workspace.id, _F.scope == OWN, _F.notice.is_not(None), _F.told.is_(None))
+        for finding_id, snapshot in outcome.first_seen.items() if workspace.history_through else ():
+            origin = f"Came with {_apply(snapshot['serial'], snapshot['taken_at'])}."
+            self._connection.execute(
+                update(tables.findings).where(*untold, _F.finding_id == finding_id), {"origin": origin}
+            )
         if outcome.through:
             update_each(self._connection, tables.workspaces, {workspace.id: {"history_through": outcome.through}})
         if outcome.more:
@@ -295,6 +303,10 @@ class Recorder:
                 ledger.owe(self._connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
 
 
+def _skips_serials(before: Row, snapshot: dict[str, Any]) -> bool:
+    return bool(before.lineage == snapshot["lineage"] and (snapshot["serial"] or 0) > (before.serial or 0) + 1)
+
+
 def _apply(serial: int | None, at: float) -> str:
     return f"the apply of {moment(at):%Y-%m-%d %H:%M} UTC" + (f" (serial {serial})" if serial is not None else "")
 
@@ -305,7 +317,7 @@ def _apply_as_cause(snapshot: dict[str, Any], before: Row) -> Cause:
         return Cause(f"Present when the workspace was first read, after {apply}.", "")
     if before.digest == snapshot["digest"]:
         return Cause(f"Found on a new reading of the state from {apply}.", "A new reading no longer finds it.")
-    skipped = before.lineage == snapshot["lineage"] and (snapshot["serial"] or 0) > (before.serial or 0) + 1
+    skipped = _skips_serials(before, snapshot)
     return Cause(
         f"Came with {apply}" + (f"; serial {before.serial} was clear." if skipped else "."), f"It ended with {apply}."
     )

@@ -78,7 +78,9 @@ class Runner:
 
     def _compute(self, jobs: Sequence[Job]) -> list[Result]:
         if jobs[0].attempts >= self._settings.job_attempts:
-            return [(jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory"), 0)]
+            return [
+                (jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory or time"), 0)
+            ]
         computer = Computer(self._context, jobs)
         results: list[Result] = []
         deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)

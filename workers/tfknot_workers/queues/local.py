@@ -49,7 +49,9 @@ class LocalPool:
 
     def _bury(self, child: _Child, status: int) -> None:
         reason = (
-            "was killed, perhaps for lack of memory" if status == -signal.SIGKILL else f"ended with status {status}"
+            "was killed, perhaps for lack of memory"
+            if status == -signal.SIGKILL
+            else f"crashed or ran out of time (status {status})"
         )
         log.error("job process died", cause=reason)
         child.pipe.close()

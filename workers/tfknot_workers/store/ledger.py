@@ -128,10 +128,10 @@ def finish(connection: Connection, ids: Collection[str]) -> None:
     connection.execute(update(jobs).where(_J.id.in_(ids)).values(fresh))
 
 
-def postpone(connection: Connection, job: Job, error: str) -> None:
+def postpone(connection: Connection, job: Job) -> None:
     now = time.time()
     due_at = case((_J.again, now), else_=now + min(_LONGEST_WAIT, 1.5 ** min(job.failures, 20)))
-    values = {"claim": None, "due_at": due_at, "attempts": 0, "failures": job.failures + 1, "error": error}
+    values = {"claim": None, "due_at": due_at, "attempts": 0, "failures": job.failures + 1, "error": None}
     connection.execute(update(jobs).where(_J.id == job.id).values(values))
 
 

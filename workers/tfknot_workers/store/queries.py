@@ -137,6 +137,7 @@ def findings(
     database: Database,
     *,
     workspace_id: str | None = None,
+    id_or_key: str | None = None,
     source: str | None = None,
     rule: str | None = None,
     severity: Severity | None = None,
@@ -155,6 +156,8 @@ def findings(
         (_F.plan_id.is_not(None), proposed),
     )
     query = tracked_findings().where(_F.ended_at.is_(None), *(a == b for a, b in filters if b is not None))
+    if id_or_key is not None:
+        query = query.where(or_(_W.id == id_or_key, _W.key == id_or_key))
     rank = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
     query = query.order_by(rank.desc(), _W.source, _W.key, _F.scope, _F.finding_id)
     with database.read() as connection:
