@@ -9,7 +9,7 @@ import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot import render
+from tfknot.render import as_dot, as_markdown, as_mermaid, as_text
 from tfknot_service.api.common import Watcher, found, json, own_path, read_json
 from tfknot_service.api.openapi import described
 from tfknot_workers import analyses
@@ -94,10 +94,10 @@ def get_report(
     if format == "json":
         return json(analysis.report)
     writers = {
-        "text": render.as_text,
-        "markdown": render.as_markdown,
-        "dot": render.as_dot,
-        "mermaid": render.as_mermaid,
+        "text": as_text,
+        "markdown": as_markdown,
+        "dot": as_dot,
+        "mermaid": as_mermaid,
     }
     media_type = "text/markdown" if format == "markdown" else "text/plain"
     return Response(
