@@ -1,9 +1,9 @@
 """Play the scenarios that `cycle-risk` reports on real engines, and follow the first fix of each.
 
-python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--state-only] [--probes 16]
+python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--state-only] [--probes 0]
 
-Each failure is saved in FOLDER. The probes are random routine changes: one that fails with a cycle that no
-finding touches is a miss.
+Each failure is saved in FOLDER. The probes are random changes to one block, or to two of which one depends on the
+other. One that fails with a cycle that no finding touches is a miss.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from tests.lab.generator import Change, Generator
 from tfknot.report import Step
 
 FAILURES = ("false alarm", "fix failed", "missed")
+_TWO_CHANGES = (("remove", "replace"), ("remove", "update"), ("replace", "remove"), ("replace", "update"))
 _RUNS_FOR_A_MAYBE = 30
 _PLACE_FOR_ASSUMPTION = {
     "Dependents are replaced": "forcing",
@@ -79,20 +80,19 @@ class Replay:
     def probe(self, count):
         blocks = {prefix + item.address: item for prefix, _, item in self.root.walk() if item.managed or item.body}
         singles = [[Step(action, name)] for name in blocks for action in ("update", "replace", "remove")]
+        related = sorted(pair for pair in _stored_dependencies(self.state) if blocks.keys() >= set(pair))
         pairs = [
-            [Step("remove", one), Step(action, other)]
-            for one in blocks
-            for other in blocks
-            if one != other
-            for action in ("update", "replace")
+            [Step(first, dependent), Step(second, dependency)]
+            for dependent, dependency in related
+            for first, second in _TWO_CHANGES
         ]
-        for pool in (singles, pairs):
-            for steps in self.rng.sample(pool, min(len(pool), count // 2)):
+        for pool, share in ((singles, count // 4), (pairs, count - count // 4)):
+            for steps in self.rng.sample(pool, min(len(pool), share)):
                 self.tally["probes"] += 1
                 self._set_up(_changed(self.root, steps), self.state)
                 if (run := self._run("plan")).cycle:
                     self.tally["probes with a cycle"] += 1
-                    printed = re.sub(r'\[(\d+|"k\.\d+")\]', "", run.output.partition("Error: Cycle")[2])
+                    printed = _without_keys(run.output.partition("Error: Cycle")[2])
                     if not any(
                         re.search(rf"{re.escape(name)}\b", printed)
                         for found in self.findings
@@ -165,6 +165,19 @@ class Replay:
         (case / "last.log").write_text(self.last_run.output)
         (case / "detail.json").write_bytes(msgspec.json.format(msgspec.json.encode(detail)))
         print(f"{case} {self.workspace.engine}: {text}", flush=True)
+
+
+def _stored_dependencies(state):
+    return {
+        (_without_keys(f"{resource.get('module', '')}.{resource['type']}.{resource['name']}").lstrip("."), dependency)
+        for resource in json.loads(state)["resources"]
+        for instance in resource["instances"]
+        for dependency in instance.get("dependencies", ())
+    }
+
+
+def _without_keys(text):
+    return re.sub(r'\[(\d+|"k\.\d+")\]', "", text)
 
 
 def _changed(root, steps):
