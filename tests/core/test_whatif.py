@@ -5,6 +5,10 @@ import pytest
 import tfknot
 from tests.core.builders import configuration, provider, resource, roles_and_associations, state
 from tests.core.cases import case, findings
+from tfknot.evidence import gather
+from tfknot.formats.addresses import parse_address
+from tfknot.graph.staging import split
+from tfknot.graph.whatif import edit_of, simulate
 
 FLAGGED = state(resource("x_y.network", flagged=True), resource("x_y.balancer", ["x_y.network"], flagged=True))
 IN_MODULES = state(
@@ -149,3 +153,38 @@ def test_plan_json_claims_no_cycle_that_turns_on_a_flag_it_lacks():
     assert (report.change.cycle, findings(report, "cycle")) == ("unknown", [])
     assert any("There may be a cycle" in note for note in report.notes)
     assert tfknot.analyze(case("cycles/reversed-dependency-both-replaced") / "after.plan.json").change.cycle == "yes"
+
+
+NETWORK = 'resource "x_y" "network" {}\n'
+BALANCER = 'resource "x_y" "balancer" {\n lifecycle { create_before_destroy = true }\n}\n'
+IN_A_WAITING_MODULE = state(
+    resource("x_y.network", flagged=True),
+    resource("x_y.balancer", ["x_y.network"], module="module.m", flagged=True),
+    resource("x_y.other", ["x_y.network"], module="module.m"),
+)
+
+
+@pytest.mark.parametrize("configured", [True, False])
+@pytest.mark.parametrize(
+    ("removed", "target"), [("module.m.x_y.balancer", "x_y.network"), ("module.m", "module.m.x_y.balancer")]
+)
+def test_targeting_a_removed_block_pulls_in_what_its_module_still_waits_for(removed, target, configured):
+    call = 'module "m" {\n source = "./m"\n depends_on = [x_y.network]\n}'
+    config = configuration(NETWORK + call, m=BALANCER + 'resource "x_y" "other" {}') if configured else None
+    report = tfknot.analyze(IN_A_WAITING_MODULE, config=config, remove=[removed], replace=["x_y.network"])
+    fix = findings(report, "cycle")[0].fixes[0]
+    assert fix.addresses == (target,)
+    assert ("the cloud may refuse" in fix.summary) == (target == "x_y.network")
+
+
+def test_a_target_pulls_nothing_in_through_a_block_that_is_removed():
+    main = NETWORK + 'resource "x_y" "between" { v = x_y.network.id }\nresource "x_y" "top" { v = x_y.between.id }'
+    stored = state(
+        resource("x_y.network"),
+        resource("x_y.between", ["x_y.network"]),
+        resource("x_y.top", ["x_y.between", "x_y.network"]),
+    )
+    workspace = gather(stored, configuration(main), None, None, tfknot.Limits(), tfknot.Keys()).workspace
+    changes = simulate(workspace, [edit_of("remove", "x_y.between"), edit_of("replace", "x_y.network")], "replace")
+    first, _ = split(workspace, changes, [parse_address("x_y.top")])
+    assert [item.block for item in first.planned] == ["x_y.top"]

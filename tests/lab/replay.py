@@ -229,7 +229,9 @@ def main():
     options = parser.parse_args()
     total = Counter(dict.fromkeys(FAILURES, 0))
     for seed in range(options.first, options.first + options.workspaces):
-        total.update(replay(seed, options.folder, state_only=options.state_only, probes=options.probes))
+        tally = replay(seed, options.folder, state_only=options.state_only, probes=options.probes)
+        print(f"workspace {seed}: {tally['scenarios']} scenarios", flush=True)
+        total.update(tally)
     print(dict(total))
 
 

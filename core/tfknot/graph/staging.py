@@ -1,12 +1,13 @@
 """What `-target` does to a set of changes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import Address, is_within, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.changes import ChangeSet, Planned
+from tfknot.graph.configuration import expand_node
 from tfknot.graph.workspace import Workspace
 
 _MOST_TARGETS = 12
@@ -46,11 +47,11 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
 
     gone = changes.cut.union(workspace.orphans)
     surviving = [block for block in named if block not in gone]
-    pulled = {name for block in surviving for name in workspace.dependencies(block)}
-    for provider in {item.provider for item in changes.planned if addresses_of(item)}:
-        for source in workspace.provider_sources(provider):
-            pulled.update((source, *workspace.dependencies(source)))
-    pulled -= gone
+    providers = {item.provider for item in changes.planned if addresses_of(item)}
+    awaited = {source for provider in providers for source in workspace.provider_sources(provider)}
+    for module in {split_block(block)[0] for block in named if block in gone}:
+        awaited.update(_module_sources(workspace, module, gone))
+    pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
 
     first, second = [], []
     for item in changes.planned:
@@ -69,11 +70,23 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
 
     # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
     declaring = [block for block in (*pulled, *surviving) if block in workspace.declaring]
-    inheriting = {*declaring, *(name for block in declaring for name in workspace.dependencies(block))}
+    inheriting = workspace.upstream(declaring, gone).union(declaring)
     targeted = with_flags(
         replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )
     return targeted, replace(changes, planned=tuple(second))
+
+
+def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:
+    """A removed block waits for nothing of its own, but for the start of its module while that is still called."""
+    if workspace.graph.covers(module):
+        start = expand_node(module)
+        return workspace.upstream([start], gone) if start in workspace.graph.edges else ()
+    # A state does not show a module's depends_on, so whatever all its blocks depend on may be one.
+    blocks = [Block(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
+    if all(block in gone for block in blocks):
+        return ()
+    return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
 
 
 def with_flags(changes: ChangeSet, is_flagged: Callable[[Planned], bool]) -> ChangeSet:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from tfknot.engine import Engine
@@ -13,6 +13,7 @@ from tfknot.graph.deferral import Deferral
 from tfknot.graph.flow import Flow
 from tfknot.graph.knowledge import configures_provider
 from tfknot.graph.stored import StoredGraph
+from tfknot.graph.walks import reachable
 
 
 class Workspace:
@@ -164,6 +165,22 @@ class Workspace:
     def dependencies(self, block: Block) -> tuple[Block, ...]:
         """As configured, where that is known."""
         return self.graph.dependencies(block) if self.knows(block) else self.stored.dependencies.get(block, ())
+
+    def upstream(self, nodes: Iterable[str], without: Collection[str]) -> set[Block]:
+        """The blocks that these nodes wait for, once those in `without` and every reference to them are gone."""
+        edges = self.graph.edges
+        found: set[str] = set()
+        direct: list[str] = []
+        for node in nodes:
+            if node in without:
+                continue
+            if node in self.undeclared or node not in edges:
+                found.update(self.stored.dependencies.get(Block(node), ()))
+            else:
+                direct += edges[node]
+        found.update(reachable(direct, lambda node: () if node in without else edges[node]))
+        blocks = (node for node in found if node in self.graph.providers or node in self.stored.objects)
+        return {Block(node) for node in blocks if node not in without}
 
     def provider_sources(self, provider: str) -> tuple[Block, ...]:
         """The managed blocks that a provider configuration waits for."""

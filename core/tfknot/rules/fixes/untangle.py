@@ -9,7 +9,7 @@ from tfknot.engine import NEWEST_MEASURED
 from tfknot.formats.addresses import Address
 from tfknot.formats.model import Block
 from tfknot.graph.apply import ApplyGraph, Node
-from tfknot.graph.changes import ChangeSet
+from tfknot.graph.changes import DESTROYING, ChangeSet
 from tfknot.graph.staging import split, targets_for, with_flags
 from tfknot.graph.verdict import Outcome, decide
 from tfknot.graph.workspace import Workspace
@@ -73,12 +73,21 @@ class Untangler:
         count = ("two", "three", "four")[len(self._stages) - 1]
         return Fix(
             kind="two-steps",
-            summary=f"Apply in {count} steps, starting with {listed(first)}.",
+            summary=f"Apply in {count} steps, starting with {listed(first)}.{self._still_in_use(self._stages[0])}",
             simulated=True,
             effect="No step has a cycle.",
             addresses=tuple(first),
             commands=apply_commands(self._workspace, self._stages, "destroy" if self._changes.destroy else "apply"),
         )
+
+    def _still_in_use(self, targets: Sequence[Address]) -> str:
+        """A warning where a step destroys what a later one still uses, which only the cloud can allow or refuse."""
+        first, rest = split(self._workspace, self._changes, targets)
+        destroyed = {item.block for item in first.planned if item.action in DESTROYING}
+        for item in rest.planned:
+            if item.action == "delete" and (used := sorted(destroyed.intersection(item.dependencies) - {item.block})):
+                return f" That destroys {listed(used)} before {item.block}, an order that the cloud may refuse."
+        return ""
 
     def _effect(self, changes: ChangeSet, loop: Loop, workspace: Workspace | None = None) -> str | None:
         """None unless the loop is gone and no other has appeared."""
@@ -128,7 +137,7 @@ class Untangler:
         if not dropped:
             return None
         kept = [block for block in workspace.declaring if block not in dropped and block not in self._changes.cut]
-        flagged = {*kept, *(name for block in kept for name in workspace.dependencies(block))}
+        flagged = workspace.upstream(kept, self._changes.cut).union(kept)
         effect = self._effect(with_flags(self._changes, lambda item: item.block in flagged), loop)
         summary = (
             f"Leave create_before_destroy off {listed(list(dropped))} for this apply. The old object then goes "
