@@ -51,6 +51,11 @@ def test_missing_credentials_and_profiles_are_named(failures, s3, monkeypatch):
     assert "(nobody) could not be found" in failures(sources=[{"url": "s3://states", "profile": "nobody"}])
 
 
+def test_an_endpoint_without_a_scheme_is_named(failures, s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url.removeprefix("http://"))
+    assert "AWS_ENDPOINT_URL is not valid" in failures(sources=["s3://states"])
+
+
 def test_an_encrypted_state_asks_for_its_passphrase(failures, s3):
     s3.put(KEY, ENCRYPTED.read_bytes())
     assert "passphrases" in failures(sources=["s3://states"])

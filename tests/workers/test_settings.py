@@ -59,6 +59,10 @@ def test_a_file_means_the_same_however_it_was_saved(load, encoding, newline):
         ("a: &a [*a]", "nested too deeply"),
         (b"workers: 1\n# caf\xe9", "line 2: not valid text"),
         ("broker_url: redis://localhost", "broker_url needs database_url"),
+        ("broker_url: redis://localhost/jobs", "line 1: broker_url: must end in a database number"),
+        ("broker_url: redis://localhost?ssl_cert_reqs=required", "these only with rediss://"),
+        ("public_url: https://ops.test/a%20b", "line 1: public_url: needs a plain path"),
+        ("public_url: 'https://[ops.test'", "line 1: public_url: is not a valid URL"),
     ],
 )
 def test_a_mistake_is_told_with_its_line(load, text, message):
@@ -69,7 +73,13 @@ def test_a_mistake_is_told_with_its_line(load, text, message):
 
 @pytest.mark.parametrize(
     "text",
-    ["slack_webhook_url: hooks.slack.com/s3cret", 'api_token: "s3cret', "api_token: *s3cret", "api_token: [s3cret]"],
+    [
+        "slack_webhook_url: hooks.slack.com/s3cret",
+        "database_url: postgresql://localhost\nbroker_url: redis://:s3cret/more@localhost/0",
+        'api_token: "s3cret',
+        "api_token: *s3cret",
+        "api_token: [s3cret]",
+    ],
 )
 def test_a_mistyped_secret_is_not_repeated(load, text):
     with pytest.raises(SettingsError) as raised:
@@ -81,6 +91,11 @@ def test_variables_win_over_the_file_and_arguments_add_sources(load):
     settings = load(TYPED, "s3://extra", TFKNOT_POLL_INTERVAL="5", TFKNOT_API_TOKEN="abc\n", TFKNOT_DATABASE_URL="")
     assert (settings.poll_interval, settings.api_token.get_secret_value(), settings.database_url) == (5, "abc", None)
     assert [source.bucket for source in settings.sources] == ["plain", "states", "extra"]
+
+
+def test_a_time_and_a_level_are_read_as_people_write_them(load):
+    settings = load("digest_time: 8:30\nlog_level: DEBUG")
+    assert (settings.digest_time, settings.log_level) == (time(8, 30), "debug")
 
 
 def test_lists_and_sections_can_come_from_variables():

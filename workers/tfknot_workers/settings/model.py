@@ -6,12 +6,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import platformdirs
 from pydantic import (
@@ -41,20 +42,54 @@ def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _lower_case(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _two_digit_hour(value: object) -> object:
+    return re.sub(r"^(?=\d:)", "0", value) if isinstance(value, str) else value
+
+
 def _known_rule(rule: str) -> str:
     if rule not in RULES:
         raise ValueError(f"{rule!r} is not a rule; the rules are {', '.join(RULES)}")
     return rule
 
 
+def _text(value: str | SecretStr) -> str:
+    return value if isinstance(value, str) else value.get_secret_value()
+
+
 def _scheme(*schemes: str) -> AfterValidator:
     def check(value: str | SecretStr) -> str | SecretStr:
-        text = value if isinstance(value, str) else value.get_secret_value()
-        if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)) or re.search(r"\s", text):
+        if not re.fullmatch(rf"({'|'.join(map(re.escape, schemes))})://\S*", _text(value)):
             raise ValueError(f"must be a URL with no spaces that starts with {schemes[0]}://")
         return value
 
     return AfterValidator(check)
+
+
+def _names_a_server(value: str | SecretStr) -> str | SecretStr:
+    """Left to a client library, a bad URL raises an error that quotes part of the password."""
+    with suppress(ValueError):
+        url = urlsplit(_text(value))
+        if url.hostname and url.port != 0 and url.path.isascii():
+            return value
+    raise ValueError("is not a valid URL: check its host and port, and write / ? # in a password as %2F %3F %23")
+
+
+def _redis_database(value: SecretStr) -> SecretStr:
+    url = urlsplit(_text(value))
+    if not re.fullmatch(r"/?[0-9]*", url.path):
+        raise ValueError("must end in a database number, as in redis://host:6379/0; write / in a password as %2F")
+    if any(url.scheme != "rediss" or not option.startswith("ssl_") for option in parse_qs(url.query)):
+        raise ValueError("takes no option but those that start with ssl_, and these only with rediss://")
+    return value
+
+
+def _plain_path(url: str) -> str:
+    _path_prefix(urlsplit(url).path)
+    return url
 
 
 def _split_address(listen: str) -> tuple[str, int]:
@@ -71,7 +106,7 @@ def _address(listen: str) -> str:
 
 def _path_prefix(prefix: str) -> str:
     if not re.fullmatch(r"[\w./~-]*", prefix, re.ASCII):
-        raise ValueError("must be a plain path, such as /tfknot")
+        raise ValueError("needs a plain path, such as /tfknot")
     return f"/{prefix.strip('/')}".rstrip("/")
 
 
@@ -94,8 +129,11 @@ def is_loopback(host: str) -> bool:
 
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 Rules = Annotated[tuple[Annotated[str, AfterValidator(_known_rule)], ...], BeforeValidator(_one_or_many)]
-WebUrl = Annotated[str, _scheme("https", "http")]
-SecretWebUrl = Annotated[SecretStr, _scheme("https", "http")]
+WebUrl = Annotated[str, _scheme("https", "http"), AfterValidator(_names_a_server)]
+SecretWebUrl = Annotated[SecretStr, _scheme("https", "http"), AfterValidator(_names_a_server)]
+RedisUrl = Annotated[
+    SecretStr, _scheme("redis", "rediss"), AfterValidator(_names_a_server), AfterValidator(_redis_database)
+]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 
@@ -210,7 +248,7 @@ class Settings(_Section):
     settle_seconds: float = Field(default_factory=lambda fields: 10 * fields.get("poll_interval", 0), ge=0)
 
     listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:9787"
-    public_url: WebUrl | None = None
+    public_url: Annotated[WebUrl, AfterValidator(_plain_path)] | None = None
     path_prefix: Annotated[str, AfterValidator(_path_prefix)] = Field(
         default_factory=lambda fields: _path_prefix(urlsplit(fields.get("public_url") or "").path)
     )
@@ -221,7 +259,7 @@ class Settings(_Section):
         default_factory=lambda: platformdirs.user_data_path("tfknot")
     )
     database_url: Annotated[SecretStr, _scheme("postgresql", "postgres", "postgresql+psycopg", "sqlite")] | None = None
-    broker_url: Annotated[SecretStr, _scheme("redis", "rediss")] | None = None
+    broker_url: RedisUrl | None = None
     retention_days: Positive = 730
     full_history_days: Positive = 90
     plan_max_age_days: Positive = 30
@@ -247,9 +285,9 @@ class Settings(_Section):
     slack_channel: str | None = None
     slack_api_url: WebUrl = "https://slack.com/api/"
     routes: tuple[Route, ...] = ()
-    digest_time: time | None = time(9)
+    digest_time: Annotated[time, BeforeValidator(_two_digit_hour)] | None = time(9)
 
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower_case)] = "info"
     log_format: Literal["text", "json"] = "text"
 
     @field_validator("sources")

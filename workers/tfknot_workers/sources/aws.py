@@ -42,7 +42,13 @@ def client(source: SourceSettings, service: Literal["s3", "kms"]) -> Any:
     if source.role_arn:
         session = _assuming(session, source.role_arn, source)
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
-    return session.create_client(service, endpoint_url=source.endpoint_url if service == "s3" else None, config=_CONFIG)
+    endpoint = source.endpoint_url if service == "s3" else None
+    try:
+        return session.create_client(service, endpoint_url=endpoint, config=_CONFIG)
+    except ValueError as error:
+        if isinstance(error, exceptions.BotoCoreError):
+            raise
+        raise SourceError("endpoint_url or AWS_ENDPOINT_URL is not valid: write it like https://host:9000") from None
 
 
 def _assuming(base: botocore.session.Session, role_arn: str, source: SourceSettings) -> botocore.session.Session:
