@@ -39,6 +39,22 @@ def test_states_are_recognised_by_content_and_nothing_is_downloaded_twice(watch,
     assert [request.kind for request in s3.requests] == ["list"]
 
 
+def test_only_what_starts_like_a_state_or_is_named_like_one_is_a_damaged_state(watch):
+    harness = watch()
+    others = {"audit.jsonl": b'{"a": 1}\n{"a": 2}\n', "template": b"{{ name }}", "draft.tf": b'resource "a" {'}
+    for key, body in (others | {"cut": healthy()[:200], "odd.tfstate": b"{{"}).items():
+        harness.put(key, body)
+    harness.run()
+    assert harness.keys() == [each.key for each in queries.unreadable_objects(harness.database)]
+    assert harness.keys() == ["cut", "odd.tfstate"]
+
+
+def test_its_own_database_is_never_opened_as_an_object(watch, tmp_path):
+    harness = watch(sources=[str(tmp_path)])
+    harness.write(KEY, healthy())
+    assert [row.key.endswith(KEY) for row in harness.rows(tables.objects)] == [True]
+
+
 def test_a_prefix_covers_its_named_workspaces_and_not_its_neighbours(watch, s3):
     for key in ("prod/app", "production/app", "env:/blue/prod/app", "env:/blue/dev/app", "prod/old/app"):
         s3.put(key, healthy())

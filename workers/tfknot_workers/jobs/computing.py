@@ -19,7 +19,7 @@ from tfknot_workers.jobs import describing, matching, outcomes
 from tfknot_workers.jobs.outcomes import KeptConfiguration, Outcome
 from tfknot_workers.logs import log
 from tfknot_workers.sources import GoneError, SourceError, layout
-from tfknot_workers.sources.base import DeniedError
+from tfknot_workers.sources.base import DeniedError, check_start
 from tfknot_workers.store import tables
 from tfknot_workers.store.database import Row
 from tfknot_workers.store.ledger import Job
@@ -63,7 +63,7 @@ class Computer:
             return outcomes.NothingToDo()
         expected = listed.kind in ("state", "plan") or layout.kind_by_name(listed.key) in ("state", "plan")
         try:
-            artifact, digest, modified_at, version_id = self._fetch(listed.source, listed.key)
+            artifact, digest, modified_at, version_id = self._fetch(listed.source, listed.key, expected=expected)
         except NotAnArtifactError:
             if expected:
                 raise
@@ -82,11 +82,19 @@ class Computer:
         has_deposed = any(group.deposed for group in artifact.state.objects)
         return outcomes.StateRead(snapshot, shape, report, artifact.to_bytes(), kept, has_deposed)
 
-    def _fetch(self, name: str, key: str, version_id: str | None = None) -> tuple[Artifact, str, float, str | None]:
+    def _fetch(
+        self, name: str, key: str, version_id: str | None = None, *, expected: bool = True
+    ) -> tuple[Artifact, str, float, str | None]:
         """The object's bytes, with their secrets, go no further than this."""
         source, limits = self._context.source(name), self._settings.limits
         content = source.get(key, limits.size, version_id)
-        artifact = tfknot.read(content.data, limits=limits, keys=source.keys)
+        try:
+            artifact = tfknot.read(content.data, limits=limits, keys=source.keys)
+        except InputError:
+            # A log or a template is not valid JSON either, but it is no damaged state.
+            if not expected:
+                check_start(content.data)
+            raise
         modified_at = min(max(0.0, content.modified_at), self._context.now())
         return artifact, describing.digest(content.data), modified_at, content.version_id
 

@@ -68,10 +68,14 @@ def read_if_artifact(read: Callable[[int | None], bytes], size: int, max_size: i
     head = b""
     if size > min(_HEAD_BYTES, max_size):
         head = read(_HEAD_BYTES)
-        if not tfknot.could_be_artifact(head):
-            raise NotAnArtifactError("this is not a Terraform state or plan")
+        check_start(head)
         check_size(size, max_size)
     return head + read(None)
+
+
+def check_start(data: bytes) -> None:
+    if not tfknot.could_be_artifact(data[:_HEAD_BYTES]):
+        raise NotAnArtifactError("this is not a Terraform state or plan")
 
 
 def check_size(size: int, max_size: int) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 from tfknot_workers.settings import SourceSettings
@@ -12,6 +13,8 @@ from tfknot_workers.sources.keys import keys_for
 from tfknot_workers.sources.layout import is_watched
 
 _SKIPPED_FOLDERS = {".git", ".terraform", ".terragrunt-cache", "lost+found", "node_modules"}
+# A process that closes any handle on these loses SQLite's locks, which can corrupt the database.
+_OWN_DATABASE = re.compile(r"tfknot\.db(-wal|-shm|-journal)?")
 
 
 class Folder:
@@ -26,7 +29,7 @@ class Folder:
         for folder, subfolders, names in os.walk(self._root, onerror=errors.append):
             # Kubernetes keeps a mounted volume's real files under `..data`, and links to them.
             subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS and name[:2] != ".."]
-            for name in names:
+            for name in filterfalse(_OWN_DATABASE.fullmatch, names):
                 try:
                     listed += self._entry(Path(folder, name))
                 except FileNotFoundError:
