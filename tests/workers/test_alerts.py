@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.workers.samples import KEY, healthy, slow, state
+import tfknot
+from tests.workers.samples import KEY, healthy, identity, slow, state
 from tfknot.report import Finding, Fix
 from tfknot_service.demo.files import Resource
 from tfknot_workers.alerts import messages, silences
@@ -68,6 +69,14 @@ def test_a_finding_alerts_when_it_appears_and_rises_and_its_end_is_told(scanned)
     for body, expected in steps:
         harness.write(KEY, body)
         assert [text.split(":")[0] for text in harness.told()] == expected
+
+
+def test_a_slow_plan_does_not_flap_around_its_threshold(scanned):
+    under, over = (tfknot.analyze(identity(services)).worst_case.estimated_seconds for services in (60, 61))
+    harness = scanned(slow_plan_warning_seconds=(under + over) / 2)
+    for serial, (services, expected) in enumerate([(60, 0), (61, 1), (60, 0), (61, 0), (50, 1), (60, 0)], start=2):
+        harness.write(KEY, identity(services, serial))
+        assert len(harness.told()) == expected
 
 
 def test_an_alert_says_what_why_what_to_do_and_where(scanned):
@@ -174,6 +183,50 @@ def test_tighter_settings_bring_one_summary_and_not_a_flood(watch):
     harness.run()
     [summary] = harness.told()
     assert summary.startswith("New findings from a scan of main: 3 workspaces, 3 findings")
+
+
+@pytest.mark.parametrize("ending", ["deleted", "looser settings"])
+def test_many_ends_at_once_share_one_message(watch, ending):
+    harness = watch(slow_plan_warning_seconds=1e-9)
+    for number in range(60):
+        harness.put(f"app-{number}", identity(2))
+    harness.run()
+    harness.told()
+    if ending == "deleted":
+        for path in harness.folder.iterdir():
+            path.unlink()
+    else:
+        harness.restart(slow_plan_warning_seconds=60)
+    harness.run()
+    harness.run()
+    [end] = harness.told()
+    assert end.startswith("Resolved: 60 findings in 60 workspaces") and "app-59" in end
+
+
+def test_changing_what_is_watched_brings_one_summary_and_reports_no_deletion(watch):
+    harness = watch()
+    for key in ("old/a", "new/a", "new/b"):
+        harness.put(key, slow())
+    for pattern, expected in (("old/*", "First scan of main: 1 workspace"), ("new/*", "New findings from a scan")):
+        harness.restart(sources=[{"name": "main", "url": str(harness.folder), "include": pattern}])
+        harness.run()
+        [summary] = harness.told()
+        assert summary.startswith(expected)
+    harness.write("new/c", slow())
+    assert [text.split(":")[0] for text in harness.told()] == ["Warning"]
+
+
+def test_an_apply_during_an_upgrade_gets_its_own_alert(scanned):
+    harness = scanned()
+    harness.restart(job_timeout=700)
+    harness.write(KEY, slow(serial=2))
+    assert [text.split(":")[0] for text in harness.told()] == ["Warning"]
+
+
+def test_a_summary_does_not_call_a_source_clear_whose_findings_went_elsewhere(watch):
+    harness = watch(routes=[{"workspaces": "network/*", "channel": "#network"}])
+    harness.write(KEY, slow())
+    assert "no findings for this channel and 1 for others" in harness.told()[0]
 
 
 @pytest.mark.parametrize("ending", ["expires", "is deleted"])

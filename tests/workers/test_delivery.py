@@ -57,9 +57,19 @@ def test_a_refused_message_blocks_no_other_and_is_tried_again_at_the_next_start(
     harness.write("first", slow())
     harness.write("second", slow())
     assert len(slack.texts("second")) == len(slack.messages) == 1
-    harness.courier.retry_refused()
+    harness.courier.resume()
     harness.run()
     assert len(slack.texts("first")) == 1
+
+
+def test_an_end_waits_for_its_refused_alert(harness, slack):
+    slack.failures = [slack.api(ok=False, error="not_in_channel") if harness.is_bot else Answer(403, b"invalid_token")]
+    harness.write(KEY, slow())
+    harness.write(KEY, healthy(2))
+    assert slack.messages == []
+    harness.skip_waits()
+    harness.run()
+    assert beginnings(slack) == ["Warning", "Resolved"]
 
 
 def test_a_database_outage_after_sending_repeats_nothing(harness, slack, monkeypatch):
@@ -86,8 +96,14 @@ def test_one_channel_gets_at_most_a_message_a_second(harness, slack):
     assert len(slack.messages) == 1
 
 
-def test_with_no_slack_configured_nothing_piles_up(watch):
+def test_with_no_slack_nothing_piles_up_and_setting_it_up_brings_one_summary(watch):
     harness = watch()
     harness.courier = Courier(harness.database, {})
     harness.write(KEY, slow())
+    harness.write("later", slow())
     assert harness.rows(tables.outbox) == []
+    for expected in (["First scan of main: 2 workspaces, 2 findings"], []):
+        harness.restart()
+        harness.courier.resume()
+        harness.run()
+        assert [text.split(" (")[0] for text in harness.told()] == expected

@@ -114,6 +114,14 @@ def test_a_jump_is_pinned_on_its_own_apply_when_a_poll_missed_it(watch, s3):
     assert end.startswith("Resolved: growth")
 
 
+def test_a_second_jump_does_not_resolve_the_first(watch):
+    harness = watch(budgets=EDGE_BUDGET | {"jump_factor": 2})
+    harness.run()
+    for serial, services in enumerate((5, 25, 45)):
+        harness.write(KEY, identity(services, serial))
+    assert [text.split(" in ")[0] for text in harness.told()] == ["Warning: Growth"] * 2
+
+
 def test_what_a_missed_apply_brought_comes_in_one_alert_that_names_it(watch, s3):
     s3.put(KEY, identity(5, 1), at=time.time() - DAY)
     harness = watch(sources=[BUCKET], budgets={})

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from tests.workers.samples import KEY, VPC, empty_plan, looping_plan, network, removing_plan
+from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
+from tfknot_service.demo import files
+from tfknot_service.demo.files import Change, Resource
 from tfknot_workers.sources import layout
 from tfknot_workers.store import queries
 
@@ -152,6 +154,18 @@ def test_the_configuration_of_a_plan_that_was_not_applied_is_not_kept(harness):
     harness.write(PLAN, removing_plan())
     harness.write(KEY, network(2))
     assert (harness.plans()[PLAN].status, harness.workspace(KEY).report.evidence) == ("superseded", ("state",))
+
+
+def test_a_finding_that_an_apply_makes_real_is_not_called_resolved(harness):
+    source = (
+        f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n{VPC_SOURCE}'
+    )
+    changes = [Change("kubernetes_namespace.app", "create")]
+    harness.write(KEY, network(2, group=False))
+    harness.write(PLAN, files.plan(KEY, network(2, group=False), {"": source}, changes))
+    harness.write(KEY, state([Resource(VPC), Resource("kubernetes_namespace.app")], 3))
+    assert (harness.plans()[PLAN].status, harness.rules(proposed=False)) == ("applied", ["provider-on-resource"])
+    assert [text.split(":")[0] for text in harness.told()] == ["Warning", "Warning"]
 
 
 def test_plans_in_the_first_scan_go_to_its_summary(watch):

@@ -14,7 +14,7 @@ from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import OutOfReachError
-from tfknot_workers.sources.layout import LOCK_ENDING
+from tfknot_workers.sources.layout import LOCK_ENDING, is_watched
 from tfknot_workers.store import ledger, tables, tallies
 from tfknot_workers.store.database import upsert
 from tfknot_workers.store.ledger import Job, Priority
@@ -38,14 +38,16 @@ class Poller:
     ) -> None:
         """`confirm` raises inside a write if this replica may no longer poll."""
         self._context = context
+        self._source = source
         self._name = source.name
         self._fingerprint = _fingerprint(context.settings, source)
         self._confirm = confirm
         self._may_have_new_keys = bool(source.passphrases or source.kms)
+        self._rescanning = False
 
     def poll(self) -> None:
         started = time.monotonic()
-        first_scan = self._begin()
+        scanning = self._begin()
         with self._context.database.read() as connection:
             rows = connection.execute(select(_O.key, _O.token).where(_O.source == self._name))
             unlisted = dict(rows.all())
@@ -58,7 +60,7 @@ class Poller:
                 listed_any = listed_any or bool(page)
                 known = {item.key for item in page if item.key in unlisted}
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
-                    self._owe(changed, known, first_scan)
+                    self._owe(changed, known, scanning)
         except OutOfReachError as error:
             failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None
         except SourceError as error:
@@ -69,32 +71,34 @@ class Poller:
             with self._context.database.write() as connection:
                 hold_while_locked(self._context, connection, [object_id(self._name, key) for key in locked])
         self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
+        self._rescanning = self._rescanning and bool(failure)
 
     def _begin(self) -> bool:
-        """True until the source has been listed once."""
+        """True until the source has been listed once with these settings, which may bring in many old states."""
         with self._context.database.write() as connection:
             self._confirm(connection)
             before = connection.execute(select(tables.sources).where(_S.name == self._name)).first()
             if before and before.fingerprint != self._fingerprint:
                 log.info("settings or version changed: reading again", source=self._name)
                 self._read_again(connection, _O.kind.is_distinct_from("other"))
+                self._rescanning = True
             elif self._may_have_new_keys:
                 # No trace of a passphrase is stored, so each start tries them anew.
                 self._read_again(connection, _O.encrypted)
             row = {"name": self._name, "fingerprint": self._fingerprint, "polled_at": self._context.now()}
             upsert(connection, tables.sources, [row])
         self._may_have_new_keys = False
-        return before is None or (before.succeeded_at is None and before.summarised_at is None)
+        return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
 
     def _read_again(self, connection: Connection, which: ColumnElement[bool]) -> None:
         rows = connection.execute(select(_O.id, _O.size).where(_O.source == self._name, which)).all()
         ledger.owe(connection, [Job("read", row.id, self._name, row.size, Priority.SCAN, quiet=True) for row in rows])
 
-    def _owe(self, changed: Sequence[Listed], known: set[str], first_scan: bool) -> None:
+    def _owe(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
         rows = [{"id": object_id(self._name, item.key), "source": self._name, **item._asdict()} for item in changed]
         jobs = []
         for row, item in zip(rows, changed, strict=True):
-            quiet = first_scan and item.key not in known
+            quiet = scanning and item.key not in known
             jobs.append(
                 Job("read", row["id"], self._name, item.size, Priority.SCAN if quiet else Priority.CHANGE, quiet)
             )
@@ -104,7 +108,7 @@ class Poller:
             ledger.owe(connection, jobs)
         self._context.wake()
 
-    def _end(self, failure: str | None, deleted: Sequence[str], seconds: float, listed_any: bool) -> None:
+    def _end(self, failure: str | None, unlisted: Sequence[str], seconds: float, listed_any: bool) -> None:
         now = self._context.now()
         values: dict[str, object] = {"error": failure, "poll_seconds": seconds}
         if not failure:
@@ -113,12 +117,13 @@ class Poller:
             values["first_listed_at"] = func.coalesce(_S.first_listed_at, now)
         with self._context.database.write() as connection:
             self._confirm(connection)
-            ids = [object_id(self._name, key) for key in deleted]
-            remove_objects(self._context, connection, ids, "The workspace was deleted.")
+            for watched, because in ((True, "The workspace was deleted."), (False, None)):
+                ids = [object_id(self._name, key) for key in unlisted if is_watched(self._source, key) == watched]
+                remove_objects(self._context, connection, ids, because)
             connection.execute(update(tables.sources).where(_S.name == self._name).values(values))
             tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
 
 
 def _fingerprint(settings: Settings, source: SourceSettings) -> str:
-    own = source.model_dump_json(include={"url", "plan_keys", "workspace_key_prefix"})
+    own = source.model_dump_json(include={"url", "include", "exclude", "plan_keys", "workspace_key_prefix"})
     return digest(f"{version('tfknot')}{settings.model_dump_json(include=_AFFECT_REPORTS)}{own}".encode())

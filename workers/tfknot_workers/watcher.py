@@ -28,6 +28,7 @@ class Watcher:
         self._jobs_owed = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self._queue: Queue | None = None
+        self._starting = True
 
     def start(self) -> None:
         context, settings = self._context, self._context.settings
@@ -62,7 +63,10 @@ class Watcher:
         self._lease.renew()
         if self._lease.held and not led:
             log.info("this replica polls and sends the alerts")
-            self._courier.retry_refused()
+            self._courier.resume()
+        elif not self._lease.held and (led or self._starting):
+            log.info("another tfknot on this database polls and sends the alerts; this one takes over when it stops")
+        self._starting = False
 
     def _repeat(
         self,

@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -25,6 +25,7 @@ DIGEST = "digest"
 # A summary waits this long for history, to be able to include growth; and for the rest of a listing that keeps failing.
 _SUMMARY_PATIENCE = 300
 _LONGEST_APPLY = 4 * 3600
+_MOST_SEPARATE_ENDS = 10
 _F = tables.findings.c
 
 
@@ -50,6 +51,22 @@ def post(connection: Connection, destination: str, thread: str, message: message
     """Where Slack allows it, a thread's later messages become replies to its first."""
     row = {"destination": destination, "thread": thread, "created_at": now, "message": msgspec.json.encode(message)}
     connection.execute(insert(tables.outbox), row)
+
+
+def announce_ends(context: Context, connection: Connection, rows: Iterable[Row], because: str) -> None:
+    """A message for each workspace in each thread that heard of these findings, or one for all if that is a flood."""
+    base_url, now = context.settings.base_url, context.now()
+    heard: defaultdict[str, defaultdict[tuple[str, str], list[TrackedFinding]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        for destination, thread in json.loads(row.threads).items():
+            heard[destination][thread, row.workspace_id].append(queries.as_tracked(row))
+    for destination, groups in heard.items():
+        if len({workspace_id for _, workspace_id in groups}) > _MOST_SEPARATE_ENDS:
+            findings = [finding for group in groups.values() for finding in group]
+            post(connection, destination, uuid.uuid4().hex, messages.many_ended(findings, base_url, because), now)
+        else:
+            for (thread, _), findings in groups.items():
+                post(connection, destination, thread, messages.ended(findings, base_url, because), now)
 
 
 def announce_alerts(context: Context, connection: Connection) -> None:
@@ -117,10 +134,23 @@ def _summarise(context: Context, connection: Connection, source: Source) -> None
     this = tables.sources.c.name == source.name
     first = connection.scalar(select(tables.sources.c.summarised_at).where(this)) is None
     connection.execute(update(tables.sources).where(this).values(summarised_at=context.now()))
-    rows = _waiting(connection, _F.notice == summary_notice(source.name))
+    owed = _F.notice == summary_notice(source.name)
+    ended = owed & _F.ended_at.is_not(None)
+    announce_ends(context, connection, _waiting(connection, ended), "The settings or tfknot's version changed.")
+    connection.execute(update(tables.findings).where(ended).values(notice=None))
+    rows = _waiting(connection, owed)
     always = [DEFAULT_DESTINATION] if first and (source.workspaces or source.unreadable_objects) else []
-    write = partial(messages.summary, source, base_url=context.settings.base_url, first=first)
+    write = partial(messages.summary, source, base_url=context.settings.base_url, first=first, total=len(rows))
     _tell(context, connection, rows, write, always)
+
+
+def summarise_again(connection: Connection) -> None:
+    """Owe each source's first summary once more, with what was meant for the default destination."""
+    workspaces = tables.workspaces.c
+    notice = select(summary_notice("") + workspaces.source).where(workspaces.id == _F.workspace_id).scalar_subquery()
+    told = (_F.ended_at.is_(None), _F.threads.contains(json.dumps(DEFAULT_DESTINATION)))
+    connection.execute(update(tables.findings).where(*told).values(notice=notice))
+    connection.execute(update(tables.sources).values(summarised_at=None))
 
 
 def announce_digest(context: Context) -> None:

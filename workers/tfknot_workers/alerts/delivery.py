@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select, tuple_, update
 
-from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
+from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION, summarise_again
 from tfknot_workers.alerts.slack import DeliveryError, Posted, Sender
 from tfknot_workers.logs import log
 from tfknot_workers.store import tallies
@@ -15,7 +15,8 @@ from tfknot_workers.store.database import Database, Row
 from tfknot_workers.store.tables import outbox
 
 _LONGEST_WAIT = 60
-_WAIT_AFTER_REFUSAL = 3600
+_LONGEST_WAIT_AFTER_REFUSAL = 3600
+_DROPPED = "dropping alerts"
 _O = outbox.c
 _UNSENT = _O.sent_at.is_(None)
 
@@ -28,10 +29,14 @@ class Courier:
         self._next_at: dict[str, float] = {}
         self._unrecorded: tuple[int, dict[str, Any]] | None = None
 
-    def retry_refused(self) -> None:
+    def resume(self) -> None:
         """For a start, when the settings may have been mended."""
         with self._database.write() as connection:
             connection.execute(update(outbox).where(_UNSENT, _O.refused).values(refused=False, due_at=0))
+            if DEFAULT_DESTINATION in self._senders and tallies.last_run(connection, _DROPPED):
+                # Slack has just been set up, so nobody has heard of what stands.
+                summarise_again(connection)
+                tallies.record_run(connection, _DROPPED, 0)
 
     def deliver(self, may_go_on: Callable[[], bool] = lambda: True) -> bool:
         """Try the next message of each destination. True if any was tried."""
@@ -39,8 +44,9 @@ class Courier:
         if not may_go_on():
             return False
         now = time.time()
-        # A refused message steps aside; any other keeps its place, so that an end never overtakes its alert.
-        in_line = (_UNSENT, ~_O.refused | (_O.due_at <= now))
+        # A refused message steps aside, and its thread with it, so that an end never overtakes its alert.
+        refused = select(_O.destination, _O.thread).where(_UNSENT, _O.refused, _O.due_at > now).correlate(None)
+        in_line = (_UNSENT, tuple_(_O.destination, _O.thread).not_in(refused))
         heads = select(func.min(_O.id)).where(*in_line).group_by(_O.destination)
         with self._database.read() as connection:
             rows = connection.execute(select(outbox).where(_O.id.in_(heads), _O.due_at <= now).order_by(_O.id)).all()
@@ -56,13 +62,14 @@ class Courier:
         if (sender := self._senders.get(row.destination if known else DEFAULT_DESTINATION)) is None:
             with self._database.write() as connection:
                 connection.execute(delete(outbox).where(_UNSENT, _O.destination == row.destination))
+                tallies.record_run(connection, _DROPPED, time.time())
             return
         parent = self._parent(row) if known else None
         try:
             posted = sender.send(msgspec.json.decode(row.message), parent)
         except DeliveryError as error:
-            wait = _WAIT_AFTER_REFUSAL if error.refused else min(_LONGEST_WAIT, 1.5 ** min(row.attempts, 20))
-            wait = max(wait, error.retry_after)
+            first, longest = (_LONGEST_WAIT, _LONGEST_WAIT_AFTER_REFUSAL) if error.refused else (1, _LONGEST_WAIT)
+            wait = max(min(longest, first * 1.5 ** min(row.attempts, 20)), error.retry_after)
             log.warning("alert not delivered", destination=row.destination, cause=str(error), retry_in=round(wait))
             values = {"error": str(error), "refused": error.refused, "due_at": time.time() + wait}
         else:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfknot.report import SEVERITIES
+from tfknot.wording import counted
 from tfknot_workers.store.views import Source, TrackedFinding
 
 Message = dict[str, Any]
@@ -68,18 +69,36 @@ def ended(findings: Sequence[TrackedFinding], base_url: str, because: str) -> Me
     first = findings[0]
     titles = ", ".join(sorted({finding.rule for finding in findings}))
     url = _workspace_url(first, base_url)
+    lines = [because, *(f"It was: {finding.summary}" for finding in findings[:_IN_FULL])]
+    if any(finding.rule == "growth" for finding in findings):
+        lines.append("A jump stands for a week and a trend until it slows, so the workspace may be no smaller.")
     blocks = [
         _markup(f":white_check_mark: *Resolved: {titles}* in {_code(first.workspace)}"),
-        _plain("\n".join([because, *(f"It was: {finding.summary}" for finding in findings[:_IN_FULL])])),
+        _plain("\n".join(lines)),
         _footer(f"{_link(url, 'Open the workspace')} in {_code(first.source)}"),
     ]
     return _message(f"Resolved: {titles} in {first.workspace}. {because}", url, blocks)
 
 
-def summary(source: Source, findings: Sequence[TrackedFinding], base_url: str, *, first: bool) -> Message:
-    counts = f"{_count(source.workspaces, 'workspace')}, {_by_severity(findings)}"
+def many_ended(findings: Sequence[TrackedFinding], base_url: str, because: str) -> Message:
+    keys = sorted({finding.workspace for finding in findings})
+    title = f"Resolved: {counted(len(findings), 'finding')} in {counted(len(keys), 'workspace')}"
+    blocks = [
+        _markup(f":white_check_mark: *{title}*"),
+        _plain(f"For each: {because}"),
+        _listing_of_code(keys),
+        _footer(_link(f"{base_url}/", "Open the fleet")),
+    ]
+    return _message(f"{title}. For each: {because}", f"{base_url}/", blocks)
+
+
+def summary(source: Source, findings: Sequence[TrackedFinding], base_url: str, *, first: bool, total: int) -> Message:
+    """`total` includes the findings that routes took elsewhere."""
+    counts = f"{counted(source.workspaces, 'workspace')}, {_by_severity(findings)}"
+    if total > len(findings):
+        counts += f" for this channel and {total - len(findings):,} for others"
     if source.unreadable_objects:
-        counts += f", {_count(source.unreadable_objects, 'unreadable object')}"
+        counts += f", {counted(source.unreadable_objects, 'unreadable object')}"
     title = "First scan of" if first else "New findings from a scan of"
     blocks = [
         _markup(f":mag: *{title}* {_code(source.name)}: {counts}."),
@@ -90,7 +109,7 @@ def summary(source: Source, findings: Sequence[TrackedFinding], base_url: str, *
 
 
 def digest(findings: Sequence[TrackedFinding], base_url: str) -> Message:
-    counts = f"{_count(len(findings), 'new finding')} that raised no alert"
+    counts = f"{counted(len(findings), 'new finding')} that raised no alert"
     blocks = [
         _markup(f":newspaper: *Daily digest*: {counts}."),
         *_listing(findings, base_url),
@@ -127,11 +146,7 @@ def _worst_first(findings: Sequence[TrackedFinding]) -> list[TrackedFinding]:
 def _by_severity(findings: Sequence[TrackedFinding]) -> str:
     counts = Counter(finding.severity for finding in findings)
     parts = ", ".join(f"{counts[severity]:,} {severity}" for severity in reversed(SEVERITIES) if counts[severity])
-    return f"{_count(len(findings), 'finding')} ({parts})" if findings else "no findings"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{counted(len(findings), 'finding')} ({parts})" if findings else "no findings"
 
 
 def _workspace_url(finding: TrackedFinding, base_url: str) -> str:

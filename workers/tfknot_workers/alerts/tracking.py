@@ -1,6 +1,5 @@
 """Compares a workspace's findings with those on record, and decides what is to be told."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from tfknot.report import SEVERITIES, Finding
-from tfknot_workers.alerts import announcing, messages, silences
+from tfknot_workers.alerts import announcing, silences
 from tfknot_workers.context import Context
 from tfknot_workers.store import queries, tables
 from tfknot_workers.store.database import upsert
@@ -35,7 +34,7 @@ class Cause(NamedTuple):
     ending: str
     """Told with those that end."""
     notice: str | None = None
-    """Where new findings go instead of an alert."""
+    """Where new findings go instead of an alert. A scan's summary also takes those that end."""
     unsettled_until: float | None = None
     """The state may be from the middle of an apply, whose deposed objects go away by themselves."""
 
@@ -49,6 +48,7 @@ class Tracker:
         self._now = context.now()
         self._silences = queries.silences_in_force(connection, self._now)
         self._changed: dict[tuple[str, str, str], dict[str, Any]] = {}
+        self._ends: defaultdict[str, list[SimpleNamespace]] = defaultdict(list)
         self._open: defaultdict[str, defaultdict[str, dict[str, dict[str, Any]]]] = defaultdict(
             lambda: defaultdict(dict)
         )
@@ -73,7 +73,10 @@ class Tracker:
         current = {finding.id: finding for finding in findings if finding.rule not in ignored}
         rows = self._open[target.id][scope]
         gone = [rows.pop(finding_id) for finding_id in list(rows) if finding_id not in current]
-        self._end(target, gone, cause.ending, untold_rules=ignored)
+        new = [finding for finding in current.values() if finding.id not in rows]
+        for row in gone:
+            untold = row["rule"] in ignored or self._goes_on(row, new)
+            self._end(target, row, None if untold else cause.ending, cause.notice)
         for finding in current.values():
             before = rows.get(finding.id)
             row = (before or self._opened(target, scope, finding)) | {
@@ -92,13 +95,17 @@ class Tracker:
     def end_all(self, target: Target, because: str | None) -> None:
         """With no reason, nobody is told."""
         for rows in self._open.pop(target.id, {}).values():
-            self._end(target, rows.values(), because)
+            for row in rows.values():
+                self._end(target, row, because)
 
     def flush(self) -> None:
         upsert(self._connection, tables.findings, list(self._changed.values()))
+        for because, rows in self._ends.items():
+            announcing.announce_ends(self._context, self._connection, rows, because)
         if any(row["notice"] == announcing.ALERT for row in self._changed.values()):
             announcing.announce_alerts(self._context, self._connection)
         self._changed.clear()
+        self._ends.clear()
 
     def _opened(self, target: Target, scope: str, finding: Finding) -> dict[str, Any]:
         silenced = silences.any_holds(self._silences, *target, finding.rule, finding.id)
@@ -112,20 +119,22 @@ class Tracker:
             "threads": "{}",
         }
 
-    def _end(
-        self, target: Target, rows: Iterable[dict[str, Any]], because: str | None, untold_rules: Collection[str] = ()
-    ) -> None:
-        replies = defaultdict(list)
-        for row in rows:
-            self._changed[target.id, row["scope"], row["finding_id"]] = row | {"ended_at": self._now, "notice": None}
-            if row["told"] not in (None, "info") and not row["silenced"] and row["rule"] not in untold_rules:
-                finding = queries.as_tracked(SimpleNamespace(**row, source=target.source, key=target.key))
-                for destination_and_thread in json.loads(row["threads"]).items():
-                    replies[destination_and_thread].append(finding)
-        if because:
-            for (destination, thread), findings in replies.items():
-                message = messages.ended(findings, self._context.settings.base_url, because)
-                announcing.post(self._connection, destination, thread, message, self._now)
+    def _goes_on(self, row: dict[str, Any], new: Iterable[Finding]) -> bool:
+        """It is not resolved if it has passed from a plan to the workspace, or if more growth has taken its place."""
+        if row["scope"] == OWN:
+            return row["rule"] == "growth" and any(finding.rule == "growth" for finding in new)
+        own = self.standing(row["workspace_id"]).get(row["finding_id"])
+        return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(row["severity"])
+
+    def _end(self, target: Target, row: dict[str, Any], because: str | None, notice: str | None = None) -> None:
+        ended = row | {"ended_at": self._now, "notice": None}
+        self._changed[target.id, row["scope"], row["finding_id"]] = ended
+        if not because or row["told"] in (None, "info") or row["silenced"]:
+            return
+        if notice in (None, announcing.DIGEST):
+            self._ends[because].append(SimpleNamespace(**ended, source=target.source, key=target.key))
+        else:
+            ended["notice"] = notice
 
 
 def _notice(finding: Finding, told: Any, cause: Cause) -> str | None:

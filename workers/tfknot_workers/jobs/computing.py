@@ -8,12 +8,14 @@ from itertools import dropwhile, islice, takewhile
 from typing import Any
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 import tfknot
 from tfknot.errors import EncryptedError, InputError, NotAnArtifactError
 from tfknot.formats.model import Artifact
-from tfknot.report import Report
+from tfknot.options import Thresholds
+from tfknot.report import Report, Severity
+from tfknot_workers.alerts.tracking import OWN
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching, outcomes
 from tfknot_workers.jobs.outcomes import KeptConfiguration, Outcome
@@ -27,6 +29,8 @@ from tfknot_workers.store.views import WhatIf
 
 _MOST_VERSIONS_BETWEEN_POLLS = 1000
 _HISTORY_SECONDS = 5
+# The share of its threshold down to which an open `slow-plan` keeps its severity, so that it does not flap.
+_SLOW_PLAN_STANDS = 0.8
 _TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
 _W = tables.workspaces.c
 _NO_WHAT_IF = WhatIf()
@@ -46,6 +50,9 @@ class Computer:
             workspaces = connection.execute(select(*columns).where(_W.id.in_(ids), _W.digest.is_not(None)))
             self._workspaces = {row.id: row for row in workspaces}
             self._plans = matching.plans_of(connection, list(self._workspaces)) if self._workspaces else {}
+            # A scan judges afresh, since the thresholds may have changed.
+            watched = [job.subject for job in jobs if not job.quiet and job.subject in self._workspaces]
+            self._slow = _open_slow_plans(connection, watched) if watched else {}
 
     def compute(self, job: Job) -> Outcome:
         run = {"read": self._read, "reassess": self._reassess, "history": self._history, "analysis": self._analysis}
@@ -77,7 +84,7 @@ class Computer:
             return outcomes.Ignored()
         shape = describing.shape(describing.instances(artifact.state))
         kept = self._configuration(object_id, matching.StateNow(**describing.identity(artifact.state), shape=shape))
-        report = self._analyse(artifact, listed, kept)
+        report = self._analyse(artifact, listed, kept, slow=self._slow.get(object_id))
         snapshot = describing.snapshot(artifact, report, digest, version_id, modified_at)
         has_deposed = any(group.deposed for group in artifact.state.objects)
         return outcomes.StateRead(snapshot, shape, report, artifact.to_bytes(), kept, has_deposed)
@@ -116,12 +123,13 @@ class Computer:
         kept: KeptConfiguration | None = None,
         what_if: WhatIf = _NO_WHAT_IF,
         proposed: Artifact | None = None,
+        slow: Severity | None = None,
     ) -> Report:
         return tfknot.analyze(
             artifact,
             config=proposed or (Artifact.from_bytes(kept.data) if kept else None),
             config_age_seconds=max(0.0, self._context.now() - kept.planned_at) if kept and not proposed else None,
-            thresholds=self._settings.policy(place.source, place.key).thresholds,
+            thresholds=_eased(self._settings.policy(place.source, place.key).thresholds, slow),
             limits=self._settings.limits,
             **msgspec.structs.asdict(what_if),
         )
@@ -139,7 +147,8 @@ class Computer:
     def _reassess(self, workspace_id: str) -> Outcome:
         if not (workspace := self._stored_workspace(workspace_id)):
             return outcomes.NothingToDo()
-        report = self._analyse(Artifact.from_bytes(workspace.artifact), workspace, _kept(workspace))
+        state = Artifact.from_bytes(workspace.artifact)
+        report = self._analyse(state, workspace, _kept(workspace), slow=self._slow.get(workspace_id))
         return outcomes.Reassessed(workspace.digest, workspace.configuration_digest, report)
 
     def _history(self, workspace_id: str) -> Outcome:
@@ -216,6 +225,20 @@ class Computer:
     def _one(self, query: Any) -> Row:
         with self._context.database.read() as connection:
             return connection.execute(query).first()
+
+
+def _open_slow_plans(connection: Connection, workspace_ids: Sequence[str]) -> dict[str, Severity]:
+    columns = tables.findings.c
+    standing = (columns.scope == OWN, columns.rule == "slow-plan", columns.ended_at.is_(None))
+    query = select(columns.workspace_id, columns.severity).where(columns.workspace_id.in_(workspace_ids), *standing)
+    return dict(connection.execute(query).all())
+
+
+def _eased(thresholds: Thresholds, standing: Severity | None) -> Thresholds:
+    return Thresholds(
+        warning_seconds=thresholds.warning_seconds * (_SLOW_PLAN_STANDS if standing else 1),
+        critical_seconds=thresholds.critical_seconds * (_SLOW_PLAN_STANDS if standing == "critical" else 1),
+    )
 
 
 def _time_before(newer: float, modified_at: float, taken: Sequence[float]) -> float:

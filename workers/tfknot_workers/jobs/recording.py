@@ -1,6 +1,7 @@
 """Records outcomes. Snapshots, findings, alerts and the settling of the jobs commit together or not at all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -92,6 +93,9 @@ class Recorder:
                     same = (_S.workspace_id == listed.id, _S.version_id == (snapshot["version_id"] or ""))
                     self._connection.execute(delete(tables.snapshots).where(*same))
                 snapshots.append(snapshot)
+            if known and not before.deleted_at and before.digest != snapshot["digest"]:
+                # An apply during a scan is news like any other.
+                job = replace(job, quiet=False)
             rows.append(self._workspace_row(listed, read, snapshot))
             awaits_history = self._owe_history(job, listed, snapshot, before if known else None)
             cause = _apply_as_cause(snapshot, before if known else None)

@@ -22,7 +22,7 @@ _DAY = 86400
 _W, _S, _P = tables.workspaces.c, tables.snapshots.c, tables.plans.c
 _POINT = ("serial", "instances", "edges", "cross_alias_edges", "worst_case_seconds")
 
-TIME_PASSED = Cause("Found in the workspace's history.", "The workspace's history no longer shows it.")
+TIME_PASSED = Cause("Found in the workspace's history.", "It no longer stands.")
 
 
 @dataclass(frozen=True)
