@@ -17,11 +17,11 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.add_middleware(Guards, settings=context.settings)
 
-    @app.get("/healthz", include_in_schema=False)
+    @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz", include_in_schema=False)
+    @app.api_route("/readyz", methods=["GET", "HEAD"], include_in_schema=False)
     def readyz() -> dict[str, str]:
         with context.database.read() as connection:
             connection.execute(select(tables.leases))

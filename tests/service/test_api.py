@@ -43,11 +43,23 @@ def test_a_workspace_has_its_report_and_history(harness, http, workspace):
     harness.write(KEY, samples.identity(2, serial=2))
     [item] = http.get("/api/v1/workspaces").json()["items"]
     assert (item["id"], item["source"], item["key"], item["instances"]) == (workspace, "main", KEY, 14)
-    assert http.get(f"/api/v1/workspaces/{workspace}").json()["report"]["graph"]["cross_alias_edges"] == 12
+    latest = http.get(f"/api/v1/workspaces/{workspace}").json()
+    assert (latest["key"], latest["graph"]["cross_alias_edges"], latest["engine"]["name"]) == (KEY, 12, "terraform")
+    assert latest["report"].items() <= latest.items()
     history = http.get(f"/api/v1/workspaces/{workspace}/history").json()["items"]
     assert [(snapshot["serial"], snapshot["edges"]) for snapshot in history] == [(1, 1), (2, 18)]
     blocks = http.get(f"/api/v1/workspaces/{workspace}/history/{history[0]['id']}/blocks").json()
     assert blocks == {VPC: [1, 0, 0], GROUP: [1, 1, 0]}
+
+
+def test_a_workspace_that_was_never_readable_has_its_cause_and_no_report(harness, http):
+    harness.write("cut.tfstate", healthy()[:99])
+    latest = http.get(f"/api/v1/workspaces/{harness.workspace('cut.tfstate').id}").json()
+    assert latest["report"] is None and "graph" not in latest and "cut short" in latest["error"]
+
+
+def test_probes_answer_head_too(http):
+    assert [http.head(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
 
 
 @pytest.mark.parametrize("order", ["key", "risk"])

@@ -3,14 +3,22 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Response
+from msgspec import UNSET, UnsetType, defstruct, structs
 
 from tfknot.errors import InputError
-from tfknot.report import RULES, BlockSize, Severity
+from tfknot.report import RULES, BlockSize, Report, Severity
 from tfknot_service.api.common import Items, Page, Watcher, found, json
 from tfknot_service.api.openapi import described
 from tfknot_workers.store import queries, views
 
 router = APIRouter()
+
+LatestReport = defstruct(
+    "LatestReport",
+    [(field.name, field.type | UnsetType, UNSET) for field in structs.fields(Report)],
+    bases=(views.WorkspaceDetail,),
+    kw_only=True,
+)
 
 
 @router.get("/workspaces", **described({200: Items[views.Workspace]}))
@@ -31,10 +39,12 @@ def list_workspaces(
     return page.answer(fleet.items, after=last)
 
 
-@router.get("/workspaces/{workspace_id}", **described({200: views.WorkspaceDetail}))
+@router.get("/workspaces/{workspace_id}", **described({200: LatestReport}))
 def get_workspace(context: Watcher, workspace_id: str) -> Response:
-    """A workspace, with its latest good report and its forecasts."""
-    return json(found(queries.workspace(context.database, workspace_id), "workspace"))
+    """The latest good report, with the workspace's own fields and forecasts beside it. `report` holds it alone."""
+    workspace = found(queries.workspace(context.database, workspace_id), "workspace")
+    report = structs.asdict(workspace.report) if workspace.report else {"engine": UNSET}
+    return json(LatestReport(**structs.asdict(workspace) | report))
 
 
 @router.get("/workspaces/{workspace_id}/history", **described({200: Items[views.Snapshot]}))
