@@ -78,9 +78,6 @@ def story(request, tmp_path, s3, slack):
         yield Story(tfknot, s3, slack)
 
 
-only_with_celery = pytest.mark.parametrize("story", ["celery"], indirect=True)
-
-
 def test_a_worker_or_the_whole_service_is_killed_in_mid_job(story):
     tfknot = story.start()
     with story.in_mid_job("worker-killed"):
@@ -165,7 +162,7 @@ def test_two_replicas_start_together_and_one_takes_over_from_the_other(story):
     story.nothing_was_lost()
 
 
-@only_with_celery
+@pytest.mark.parametrize("story", ["celery"], indirect=True)
 def test_redis_is_flushed_or_restarted(story, redis):
     tfknot = story.start()
     with story.in_mid_job("running"), redis.client() as client:
@@ -181,7 +178,7 @@ def test_redis_is_flushed_or_restarted(story, redis):
     story.nothing_was_lost()
 
 
-@only_with_celery
+@pytest.mark.parametrize("story", ["celery", "postgresql"], indirect=True)
 def test_postgresql_is_restarted_in_mid_job(story, postgresql):
     http = story.start().service.http
     with story.in_mid_job("running"):

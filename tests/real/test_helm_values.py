@@ -48,6 +48,7 @@ def test_the_default_is_one_pod_with_a_volume_and_a_token():
         ({"allowUnauthenticated": True, "service": {"type": "LoadBalancer"}}, "opens the API"),
         ({"config": {"allow_unauthenticated": True}}, "use allowUnauthenticated"),
         ({"config": {"slack_webhook_url": "https://a.example"}}, "in existingSecret"),
+        ({"config": {"passphrase": "open sesame"}}, "TFKNOT_PASSPHRASE in existingSecret"),
         ({"config": {"routes": [{"webhook_url": "https://a.example"}]}}, "would land in a ConfigMap"),
         ({"config": {"sources": [{"url": "s3://a", "passphrases": "open sesame"}]}}, "would land in a ConfigMap"),
         ({"replicaCount": 2}, "cannot share SQLite"),

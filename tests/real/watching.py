@@ -57,15 +57,16 @@ class Installation:
 
 @contextmanager
 def installed(request, mode, folder, variables):
-    """Not yet started."""
+    """Not yet started. Besides MODES there is "postgresql", with the local pool."""
     own = {
         "TFKNOT_DATA_DIR": folder / "data",
         "TFKNOT_POLL_INTERVAL": 0.3,
         "TFKNOT_LEASE_SECONDS": 3,
         "TFKNOT_WORKERS": 1,
     }
-    if mode == "celery":
+    if mode != "embedded":
         own["TFKNOT_DATABASE_URL"] = request.getfixturevalue("postgresql").new_database()
+    if mode == "celery":
         own["TFKNOT_BROKER_URL"] = request.getfixturevalue("redis").url
     with ExitStack() as stack:
         installation = Installation(stack, folder, own | variables)

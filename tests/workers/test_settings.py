@@ -3,7 +3,9 @@ from datetime import time
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
+from tfknot.options import MIB, Limits
 from tfknot_workers.settings import Route, Settings, SettingsError, SourceSettings, load_settings
 
 TYPED = """\
@@ -159,3 +161,9 @@ def test_the_manual_names_every_setting_and_its_examples_are_valid(load):
     assert [name for name in names if f"`{name}`" not in manual and f"`{name}." not in manual] == []
     for example in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
         assert load(example, PROD_EXTERNAL_ID="x", NETWORK_WEBHOOK="https://hooks.test/x") != Settings()
+
+
+def test_the_manual_states_every_limit_on_input():
+    manual = (Path(__file__).parents[2] / "docs/security.md").read_text()
+    for name, limit in structs.asdict(Limits()).items():
+        assert f"| `{name}` | {f'{limit // MIB:,} MiB' if name.endswith('size') else f'{limit:,}'} |" in manual

@@ -24,6 +24,7 @@
   "api_token" "TFKNOT_API_TOKEN in existingSecret"
   "slack_webhook_url" "TFKNOT_SLACK_WEBHOOK_URL in existingSecret"
   "slack_bot_token" "TFKNOT_SLACK_BOT_TOKEN in existingSecret"
+  "passphrase" "TFKNOT_PASSPHRASE in existingSecret"
   "database_url" "database.existingSecret"
   "broker_url" "broker.existingSecret" }}
 {{- range $key, $value := $instead }}

@@ -1,0 +1,76 @@
+"""Records a database as this version writes it: `python -m tests.workers.record_release`, once for each release."""
+
+import gzip
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.workers import samples
+from tests.workers.harness import Harness
+from tfknot_workers import analyses
+from tfknot_workers.alerts import silences
+from tfknot_workers.alerts.delivery import Courier
+from tfknot_workers.alerts.slack import Posted
+from tfknot_workers.store.views import WhatIf
+
+RELEASES = Path(__file__).parent / "releases"
+GROWING, CONFIGURED = "env:/prod/identity", "configured"
+
+_CASES = Path(__file__).parents[1] / "cases"
+_REAL_FILES = {
+    CONFIGURED: "deferred/module-depends-on-region/terraform.tfstate",
+    "plans/nightly": "deferred/module-depends-on-region/before.tfplan",
+    "plans/pr-1/deferred": "deferred/module-depends-on-region/after.tfplan",
+    "cluster": "cycles/provider-from-resource-module-emptied/terraform.tfstate",
+    "plans/pr-2/cycle": "cycles/provider-from-resource-module-emptied/after.tfplan",
+    "deposed": "odd-shapes/deposed-tainted-oddkeys.tfstate",
+    "plans/unmatched": "s3-backend/plan.json",
+    "encrypted.tfstate": "encrypted/terraform.tfstate",
+}
+
+
+class _Bot:
+    def __init__(self):
+        self._numbers = count()
+
+    def send(self, message, parent):
+        return Posted("C1", f"1700000000.{next(self._numbers):06}")
+
+
+def _fill(harness):
+    context = harness.context
+    harness.courier = Courier(harness.database, {"default": _Bot()}, pace=0)
+    for serial in range(8):
+        harness.days_passed = 5 * (serial - 7)
+        harness.write(GROWING, samples.identity(45 + 5 * serial, serial))
+    for key, name in _REAL_FILES.items():
+        harness.write(key, (_CASES / name).read_bytes())
+    harness.write("deleted", samples.slow())
+    (harness.folder / "deleted").unlink()
+    harness.run()
+    silences.create(context, silences.NewSilence(reason="known", workspace="sandbox/*", duration_seconds=86400))
+    harness.write("sandbox/slow", samples.slow())
+    analyses.of_workspace(context, harness.workspace(CONFIGURED).id, WhatIf(destroy=True))
+    analyses.of_log(context, "Error: Cycle: aws_vpc.main, aws_vpc.main (destroy)\n")
+    harness.work()
+
+    # It stops with an alert unsent and an upload's job owed.
+    harness.put("untold", samples.slow())
+    harness.poll()
+    harness.work()
+    analyses.of_upload(context, (_CASES / "odd-shapes/deposed-forget-move-import.tfplan").read_bytes())
+
+
+def main():
+    with TemporaryDirectory() as folder:
+        harness = Harness(Path(folder), budgets={})
+        _fill(harness)
+        with harness.database.read() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(copy := Path(folder, "copy.db")),))
+        harness.close()
+        (RELEASES / f"{version('tfknot')}.db.gz").write_bytes(gzip.compress(copy.read_bytes(), mtime=0))
+
+
+if __name__ == "__main__":
+    main()
