@@ -78,3 +78,13 @@ def test_a_what_if_knows_which_reads_it_defers():
     found = case("deferred/module-depends-on-region")
     report = tfknot.analyze(found / "before.tfplan", update=found["trigger"])
     assert sorted(report.change.deferred_reads) == sorted(found["deferred_reads"])
+
+
+@pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
+def test_a_plan_tells_which_attributes_change_and_which_results_are_unknown(plan):
+    changes = {
+        item.block: item for item in tfknot.read(case("deferred/needed-value-really-changes") / plan).plan.changes
+    }
+    assert changes["aws_ssm_parameter.channel"].changed == ("insecure_value",)
+    assert "value" in changes["data.aws_ssm_parameter.channel"].unknown
+    assert "name" not in changes["data.aws_ssm_parameter.channel"].unknown

@@ -144,6 +144,8 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """Top-level attributes that hold something unknown."""
     known_change: bool = False
     """An update changes an attribute to a value that is already known."""
+    changed: tuple[str, ...] = ()
+    """Top-level attributes that get a known string, number or flag other than the one that they had."""
 
 
 class Backend(Struct, frozen=True):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tfknot.formats.model import ForcingAttribute, ResourceChange
 
 UNKNOWN = Ext(0, b"\0")
-COMPARED_ACTIONS = frozenset({"update", "delete-create", "create-delete", "create-forget"})
+COMPARED_ACTIONS = frozenset({"read", "update", "delete-create", "create-delete", "create-forget"})
 _LONGEST_UNORDERED_MATCH = 200
 
 
@@ -26,11 +26,17 @@ def with_value_facts(
         name = tuple(step for step in path[:1] if isinstance(step, str))
         forcing[ForcingAttribute(name, _holds_unknown(new) and not _differs(old, new))] = None
     fields = after if isinstance(after, dict) else {}
+    earlier = before if isinstance(before, dict) else {}
     return replace(
         change,
         forcing=tuple(forcing),
         unknown=tuple(str(name) for name, value in fields.items() if _holds_unknown(value)),
         known_change=change.action == "update" and _differs(before, after),
+        changed=tuple(
+            str(name)
+            for name, value in fields.items()
+            if name in earlier and isinstance(_unwrap(value), str | int | float) and _differs(earlier[name], value)
+        ),
     )
 
 
