@@ -19,15 +19,21 @@ class Wait(NamedTuple):
     reference: Reference | None
     blocks: int
 
+    @property
+    def target(self) -> str:
+        return self.reference.target if self.reference else ""
+
 
 class Deferral:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
-        self.waits = {
-            block: [wait for wait in self._waits(block) if wait.blocks]
+        self.lines = {
+            block: list(self._waits(block))
             for block in graph.blocks
             if graph.declarations[block].kind == "data" and not graph.declarations[block].check
         }
+        """For each read, the lines that can defer it, also those that lead to no managed block that is in sight."""
+        self.waits = {read: [wait for wait in lines if wait.blocks] for read, lines in self.lines.items()}
 
     @cached_property
     def deferred_by(self) -> dict[Block, list[Block]]:

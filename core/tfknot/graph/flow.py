@@ -6,13 +6,16 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.formats.addresses import join, parent_module
-from tfknot.formats.model import Block, Reference
+from tfknot.formats.addresses import join, split_block
+from tfknot.formats.model import Block, Key, Reference
 from tfknot.graph.configuration import ConfigurationGraph, expand_node
 from tfknot.graph.walks import Reach, reachable, shortest_path
 
 REPETITION = "(count or for_each)"
 TRIGGER = "(replace_triggered_by)"
+# Steps of a path that stand for each element of a collection, and for its keys alone.
+_EACH = "(each)"
+_KEYS = "(keys)"
 # A local that refers to a field of itself would lengthen the path for ever.
 _LONGEST_PATH = 8
 
@@ -23,45 +26,71 @@ class Slot(NamedTuple):
     node: str
     path: tuple[str, ...] = ()
     reading: bool = False
+    key: Key = None
+    """The literal index of a resource."""
+    module: tuple[str, Key] | None = None
+    """The last module call that was entered through a literal index."""
+
+
+class Feed(NamedTuple):
+    """A result of a resource or a read that reaches an argument."""
+
+    block: Block
+    attribute: str
+    """Empty where it can be any."""
+    key: Key = None
+    module: tuple[str, Key] | None = None
 
 
 class Flow:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
+        self._feeds: dict[Slot, tuple[Feed, ...]] = {}
         self._reach = Reach(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
-        self._opaque = Reach(self._inputs, lambda slot: slot.node not in graph.edges)
+        self._hidden = Reach(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
+        self._opaque = Reach(self._inputs, self._is_hidden)
 
     def sources(self, block: str, argument: str) -> tuple[Block, ...]:
         """The resources and data sources whose results reach an argument, with none in between."""
-        return self._graph.blocks_in(self._reach(Slot(block, (argument,), reading=True)))
+        return self._graph.blocks_in(self._reach(_argument(block, argument)))
 
-    def is_opaque(self, block: str, argument: str) -> bool:
-        """Whether the argument reads something that the configuration does not show, as plan JSON's locals."""
-        return bool(self._opaque(Slot(block, (argument,), reading=True)))
+    def feeds(self, block: str, argument: str) -> tuple[Feed, ...]:
+        """As `sources`, with the attribute and the instance that each reference picks."""
+        start = _argument(block, argument)
+        if start not in self._feeds:
+            slots = reachable(self._inputs(start), lambda slot: filter(self._reach, self._inputs(slot)))
+            self._feeds[start] = tuple(
+                Feed(Block(slot.node), "".join(slot.path), slot.key, slot.module)
+                for slot in slots
+                if self._graph.bit(slot.node)
+            )
+        return self._feeds[start]
+
+    def hidden_sources(self, block: str, argument: str) -> int:
+        """The blocks, as bits, that may reach an argument through what plan JSON leaves out. Mostly none."""
+        start = _argument(block, argument)
+        return self._hidden(start) if self._opaque(start) else 0
 
     def route(self, block: str, argument: str, source: str) -> list[tuple[Slot, Reference]]:
         """From the argument back to the source: each slot that is read, and the reference that reads it."""
-        start = Slot(block, (argument,), reading=True)
+        start = _argument(block, argument)
         path = shortest_path(start, lambda slot: slot.node == source and not slot.reading, self._inputs) or []
         return [(following, self._inputs(slot)[following]) for slot, following in itertools.pairwise(path)]
 
-    def results_read(self, block: str, argument: str, source: str) -> set[str]:
-        """Which of the source's attributes reach the argument; an empty name stands for any."""
-        slots = reachable([Slot(block, (argument,), reading=True)], self._inputs)
-        return {"".join(slot.path) for slot in slots if slot.node == source and not slot.reading}
+    def watched(self, block: str) -> list[str]:
+        """The arguments that hold a reference, less those under ignore_changes."""
+        ignored = self._graph.declarations[block].ignore_changes
+        names = (item.into[0] for item in self._graph.references[block] if item.via == "value" and item.into)
+        return [] if "*" in ignored else [name for name in dict.fromkeys(names) if name not in ignored]
 
     @cached_property
     def consumers(self) -> dict[Block, list[tuple[Block, str]]]:
-        """For each source, the blocks and arguments that it reaches. Ignored arguments are left out."""
+        """For each source, the blocks and arguments that it reaches. A module call takes only REPETITION."""
+        calls = [Block(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
         found = defaultdict(list)
-        for block in self._graph.blocks:
-            ignored = self._graph.declarations[block].ignore_changes
-            arguments = dict.fromkeys(
-                item.into[0] for item in self._graph.references[block] if item.via == "value" and item.into
-            )
-            watched = [] if "*" in ignored else [name for name in arguments if name not in ignored]
-            for argument in (*watched, REPETITION, TRIGGER):
+        for block in (*self._graph.blocks, *calls):
+            for argument in (*self.watched(block), REPETITION, TRIGGER) if self._graph.bit(block) else (REPETITION,):
                 for source in self.sources(block, argument):
                     found[source].append((block, argument))
         return dict(found)
@@ -73,39 +102,75 @@ class Flow:
         return self._steps[slot]
 
     def _follow(self, slot: Slot) -> Iterator[tuple[Slot, Reference]]:
-        references = self._graph.references.get(slot.node, ())
-        if slot.path == (REPETITION,):
-            yield from self._read(self._repetition(slot.node))
-        elif slot.path == (TRIGGER,):
-            yield from self._read(item for item in references if item.via == "replace_triggered_by")
-        for reference in references:
-            shared = min(len(reference.into), len(slot.path))
-            if reference.via != "value" or reference.into[:shared] != slot.path[:shared]:
-                continue
-            if reference.target.endswith("each.value") and reference.target not in self._graph.edges:
-                is_variable = not slot.reading
-                owner = expand_node(self._graph.paths[slot.node]) if is_variable else slot.node
-                yield from self._read(item for item in self._graph.references.get(owner, ()) if item.via == "for_each")
-            else:
-                rest = slot.path[shared:]
-                yield from self._read([reference], rest if reference.whole else rest[:1] if reference.keyed else ())
+        node, path, via = slot.node, slot.path, "value"
+        if slot.reading and path[0] in (REPETITION, _EACH):
+            node = node if self._graph.bit(node) else expand_node(node)
+            # The values of a for_each may be unknown; only its keys may not.
+            path, via = (_KEYS,) if path[0] == REPETITION else path, "for_each"
+        for reference in self._graph.references.get(node, ()):
+            if (reference.via, slot.path) in (("count", (REPETITION,)), ("replace_triggered_by", (TRIGGER,))):
+                yield from self._read(slot, reference, ())
+            elif reference.via == via and all(
+                step in (field, _EACH) for step, field in zip(path, reference.into, strict=False)
+            ):
+                rest = path[len(reference.into) :]
+                yield from self._read(slot, reference, rest if reference.whole else rest[:1] if reference.keyed else ())
 
-    def _repetition(self, block: str) -> Iterator[Reference]:
-        nodes, path = [block], self._graph.paths.get(block, "")
-        while path:
-            nodes.append(expand_node(path))
-            path = parent_module(path)
-        return (
-            item for node in nodes for item in self._graph.references.get(node, ()) if item.via in ("count", "for_each")
-        )
+    def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[tuple[Slot, Reference]]:
+        graph, target = self._graph, reference.target
+        path = (*reference.path, *rest)[:_LONGEST_PATH]
+        item = graph.declarations.get(target)
+        if item is None and split_block(target)[1].startswith("each."):
+            # What reads each.value is a resource's argument, or else the variable of a module call.
+            owner = reader.node if reader.reading else graph.paths.get(reader.node)
+            if owner and target.endswith(".value"):
+                yield from self._follow(Slot(owner, (_EACH, *path), reading=True, module=reader.module))
+            return
+        if item is None or item.kind in ("local", "variable"):
+            yield Slot(target, path, module=reader.module), reference
+            return
+        if item.repetition and reference.key is None and not reference.dynamic:
+            # The whole collection of instances, whose keys are always known.
+            if path[:1] == (_KEYS,):
+                return
+            path = path[1:]
+        name = () if path[:1] in ((_EACH,), (_KEYS,)) else path[:1]
+        if item.kind != "module":
+            yield Slot(target, name, key=reference.key, module=reader.module), reference
+            return
+        module = reader.module if reference.key is None else (target, reference.key)
+        if name and (output := join(target, "output", *name)) in graph.edges:
+            yield Slot(output, path[1:], module=module), reference
+        else:
+            yield from ((Slot(output, module=module), reference) for output in graph.outputs(target))
 
-    def _read(self, references: Iterable[Reference], rest: tuple[str, ...] = ()) -> Iterator[tuple[Slot, Reference]]:
-        for reference in references:
-            path = (*reference.path, *rest)[:_LONGEST_PATH]
-            item = self._graph.declarations.get(reference.target)
-            if item is None or item.kind != "module":
-                yield Slot(reference.target, path[:1] if self._graph.bit(reference.target) else path), reference
-            elif path and (output := join(reference.target, "output", path[0])) in self._graph.edges:
-                yield Slot(output, path[1:]), reference
-            else:
-                yield from ((Slot(output), reference) for output in self._graph.outputs(reference.target))
+    def _is_hidden(self, slot: Slot) -> bool:
+        """Whether plan JSON left it out: a local, a dynamic block or replace_triggered_by."""
+        if self._graph.configuration.complete:
+            return False
+        item = self._graph.declarations.get(slot.node)
+        return item is None or (slot.reading and slot.path[0] not in (*item.arguments, REPETITION))
+
+    def _inputs_or_guesses(self, slot: Slot) -> Iterable[Slot]:
+        """What is hidden can read anything that its module can name."""
+        if not self._is_hidden(slot):
+            return self._inputs(slot)
+        nameable = self._nameable.get(split_block(slot.node)[0], ())
+        if slot.path == (TRIGGER,):
+            return [other for other in nameable if self._graph.bit(other.node) & self._graph.managed_bits]
+        return nameable
+
+    @cached_property
+    def _nameable(self) -> dict[str, list[Slot]]:
+        graph = self._graph
+        found: dict[str, list[Slot]] = defaultdict(list)
+        for name, item in graph.declarations.items():
+            if item.kind == "module":
+                found[graph.paths[name]] += map(Slot, graph.outputs(name))
+            elif item.kind not in ("output", "provider"):
+                found[graph.paths[name]].append(Slot(name))
+        return found
+
+
+def _argument(block: str, argument: str) -> Slot:
+    return Slot(block, (argument,), reading=True)

@@ -46,13 +46,18 @@ def configures_provider(resource_type: str, provider: ProviderAddress) -> bool:
 
 
 def is_never_updated(resource_type: str) -> bool:
-    return resource_type == "null_resource" or resource_type.startswith(("random_", "local_", "tls_private_key"))
+    return resource_type in ("null_resource", "time_static") or resource_type.startswith(("random_", "local_", "tls_"))
 
 
 def likely_forces_replacement(resource_type: str, argument: str) -> bool:
     if is_never_updated(resource_type):
         return True
     return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
+def follows_argument(resource_type: str, attribute: str, argument: str) -> bool:
+    """Whether an attribute is unknown whenever the argument is."""
+    return attribute == argument or (resource_type, argument, attribute) == ("terraform_data", "input", "output")
 
 
 def is_steady_read(data_type: str) -> bool:

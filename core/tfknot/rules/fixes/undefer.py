@@ -1,63 +1,99 @@
 """Ways to let a data source be read at plan time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from tfknot.formats.addresses import resource_type
+from tfknot.formats.addresses import Address, is_within, resource_type, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.deferral import Wait
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
+from tfknot.rules.fixes.untangle import apply_commands
 from tfknot.rules.loops import position
-from tfknot.wording import listed
+from tfknot.wording import listed, verb
+
+_MOST_EDITS = 4
+_MOST_TARGETS = 10
+
+Waits = Mapping[Block, Sequence[Wait]]
+"""For each read, every line that defers it."""
 
 
-def read_at_plan_time(
-    workspace: Workspace, wait: Wait, reads: Sequence[Block], triggers: Collection[Block], gain: str
-) -> tuple[Fix, ...]:
-    """`gain` says what is won once none of the reads is deferred by the triggers."""
-    graph, holder = workspace.graph, wait.holder
-    pending = graph.bits(triggers)
-    waits = [other for read in reads for other in workspace.deferral.waits.get(read, ()) if other.blocks & pending]
-    place = position(wait.reference) or graph.origin(holder)
-    at = f" ({place})" if place else ""
+def read_at_plan_time(workspace: Workspace, waits: Waits, gain: str) -> Iterator[Fix]:
+    """Each fix takes away all of the waits; `gain` says what that wins."""
+    by_holder: dict[str, list[Wait]] = {}
+    for wait in dict.fromkeys(wait for found in waits.values() for wait in found):
+        by_holder.setdefault(wait.holder, []).append(wait)
+    # A wait with no blocks is a guess at what the evidence does not show.
+    is_simulated = all(wait.blocks for found in waits.values() for wait in found)
 
-    def offer(kind: str, summary: str, remaining: list[Wait]) -> tuple[bool, Fix]:
-        holders = list(dict.fromkeys(other.holder for other in remaining))
-        effect = f"Not enough alone: the read also waits because of {listed(holders)}." if holders else gain
-        return bool(holders), Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=(holder,))
+    def fix(kind: str, summary: str) -> Fix:
+        effect = gain if is_simulated else "Not simulated."
+        return Fix(kind=kind, summary=summary, simulated=is_simulated, effect=effect, addresses=tuple(by_holder))
 
-    others = [other for other in waits if other.holder != holder]
-    if wait.kind == "module":
-        at_root = [other for other in waits if other.kind != "module"]
-        offers = [
-            offer(
-                "replace-depends-on",
-                f"Drop depends_on from {holder}{at}. Pass the value that it really needs as an argument.",
-                others,
-            ),
-            offer(
-                "move-read", f"Move {listed(reads)} to the root module, and pass the result in as a variable.", at_root
-            ),
-        ]
-    else:
-        own = [other for other in waits if other.holder == holder]
-        rereads = [
-            block
-            for other in own
-            for block in graph.blocks_in(other.blocks & pending)
-            if resource_type(block) == resource_type(holder)
-        ]
-        offers = [offer("use-resource", f"Use {block} itself in place of {holder}{at}.", []) for block in rereads[:1]]
-        offers.append(offer("loosen-read", f"In {holder}{at}, {listed(list(_edits(own)))}.", others))
-    return tuple(fix for _, fix in sorted(offers, key=lambda found: found[0]))
+    reads = list(waits)
+    twins = {read: twin for read in reads if (twin := looked_up(workspace, read, waits[read]))}
+    if len(twins) == len(reads) == 1:
+        read = reads[0]
+        yield fix(
+            "use-resource",
+            f"If {read}{_at(workspace.graph.origin(read))} looks up {twins[read]}, use that resource itself and "
+            "delete the data source.",
+        )
+    edits = [_edit(workspace, holder, found) for holder, found in list(by_holder.items())[:_MOST_EDITS]]
+    if rest := list(by_holder)[_MOST_EDITS:]:
+        edits.append(f"Do likewise in {listed(rest)}.")
+    kinds = {wait.kind for found in by_holder.values() for wait in found}
+    if "module" in kinds:
+        edits.append("To keep the order, pass the module a value from what it waits for, as an argument.")
+    if kinds != {"module"}:
+        edits.append("The read then sees things as they are before the apply.")
+    yield fix("replace-depends-on" if "module" in kinds else "loosen-read", " ".join(edits))
+    if kinds == {"module"} and all(is_within(read, wait.holder) for read in reads for wait in waits[read]):
+        has_inputs = any(workspace.graph.references[read] for read in reads)
+        yield fix(
+            "move-read",
+            f"Move {listed(reads)} to the root module, and pass the {verb(reads, 'result', 'results')} in."
+            + (" There, refer to resources only through local values." if has_inputs else ""),
+        )
 
 
-def _edits(waits: list[Wait]) -> Iterator[str]:
-    if any(wait.kind == "depends_on" for wait in waits):
-        yield "drop depends_on"
-    if direct := list(
-        dict.fromkeys(wait.reference.target for wait in waits if wait.kind == "reference" and wait.reference)
+def looked_up(workspace: Workspace, read: Block, waits: Sequence[Wait]) -> Block | None:
+    """A resource of the read's own type that it waits for by a line of its own, and so likely looks up."""
+    own = (block for wait in waits if wait.holder == read for block in workspace.graph.blocks_in(wait.blocks))
+    return next((block for block in own if resource_type(block) == resource_type(read)), None)
+
+
+def triggers_first(
+    workspace: Workspace, triggers: Sequence[Block], victims: Collection[Block], gain: str
+) -> Iterator[Fix]:
+    """`-target` takes along all that a target depends on, so no trigger may be, or rest on, a victim."""
+    harmed = set(victims)
+    if 0 < len(triggers) <= _MOST_TARGETS and all(
+        harmed.isdisjoint((block, *workspace.dependencies(block))) for block in triggers
     ):
-        yield f"refer to {listed(direct)} through a local value"
-    if any(wait.kind == "condition" for wait in waits):
-        yield "move the condition to the resource that uses the value"
+        yield Fix(
+            kind="two-steps",
+            summary=f"To get only this change through, apply {listed(triggers)} first. The trap stays.",
+            simulated=True,
+            effect=gain,
+            addresses=tuple(triggers),
+            commands=apply_commands(workspace, [[Address(*split_block(block), None) for block in triggers]]),
+        )
+
+
+def _edit(workspace: Workspace, holder: str, waits: list[Wait]) -> str:
+    at = _at(position(waits[0].reference) or workspace.graph.origin(holder))
+    if waits[0].kind == "module":
+        return f"Drop depends_on from {holder}{at}."
+    kinds = {wait.kind for wait in waits}
+    direct = list(dict.fromkeys(wait.target for wait in waits if wait.kind == "reference"))
+    edits = {
+        "depends_on": "drop depends_on",
+        "reference": f"refer to {listed(direct)} through a local value",
+        "condition": "move the condition to the resource that uses the value",
+    }
+    return f"In {holder}{at}, {listed([edit for kind, edit in edits.items() if kind in kinds])}."
+
+
+def _at(place: str) -> str:
+    return f" ({place})" if place else ""
