@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfknot.formats.addresses import Address, is_within, module_path, spell_key, split_block
-from tfknot.formats.addresses import _steps as module_steps
+from tfknot.formats.addresses import Address, is_within, module_path, module_steps, spell_key, split_block
 from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.changes import REPLACING
 from tfknot.graph.deferral import Wait
