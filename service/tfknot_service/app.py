@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI, Response
 from sqlalchemy import select
 
-from tfknot_service import api, metrics, pages
+from tfknot_service import api, metrics, pages, uploads
 from tfknot_service.api.guards import Guards
 from tfknot_workers.context import Context
 from tfknot_workers.store import tables
@@ -31,6 +31,7 @@ def create_app(context: Context) -> FastAPI:
     def scrape() -> Response:
         return Response(metrics.render(context), media_type=metrics.CONTENT_TYPE)
 
+    uploads.install(app)
     api.install(app)
     pages.install(app)
     return app

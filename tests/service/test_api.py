@@ -223,10 +223,11 @@ def test_the_token_guards_every_route_but_probes_and_metrics(watch):
     http = client_for(watch(api_token="s3cret"))
     document = http.get("/openapi.json", headers={"Authorization": "Bearer s3cret"}).json()
     routes = [(method, path) for path, methods in document["paths"].items() for method in methods]
-    for method, path in [*routes, ("get", "/docs"), ("get", "/openapi.json")]:
+    for method, path in [*routes, ("get", "/openapi.json")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic s3cret"}):
             assert problem(http.request(method, path, headers=headers))[0] == 401
     assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+    assert (http.get("/docs").status_code, "Sign in" in http.get("/docs").text) == (401, True)
 
 
 def test_with_no_token_other_sites_are_kept_out(harness, http, workspace):

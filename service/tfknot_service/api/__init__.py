@@ -1,6 +1,5 @@
 """The JSON API under /api/v1, and its OpenAPI description."""
 
-import anyio
 from fastapi import Depends, FastAPI
 
 from tfknot_service.api import analyses, inventory, openapi, problems, silences, workspaces
@@ -8,8 +7,8 @@ from tfknot_service.api.guards import require_token
 
 
 def install(app: FastAPI) -> None:
-    app.state.upload_turns = anyio.Semaphore(analyses.UPLOADS_AT_ONCE)
     problems.install(app)
     for part in (workspaces, analyses, silences, inventory):
         app.include_router(part.router, prefix="/api/v1", dependencies=[Depends(require_token)])
-    app.include_router(openapi.router, include_in_schema=False)
+    for router in (openapi.router, openapi.page_router):
+        app.include_router(router, include_in_schema=False)

@@ -1,8 +1,7 @@
 """Analyses on request: of a workspace, of an upload, and of a failed run's log."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from typing import Annotated, Literal
 
 import anyio
@@ -10,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from tfknot.render import as_dot, as_markdown, as_mermaid, as_text
+from tfknot_service import uploads
 from tfknot_service.api.common import Watcher, found, json, own_path, read_json
 from tfknot_service.api.openapi import described
 from tfknot_workers import analyses
@@ -22,11 +22,7 @@ Addresses = Annotated[list[str], Query(default_factory=list, description="A what
 EngineName = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
 
 _LONGEST_WAIT = 600
-_UPLOAD_SECONDS = 600
 _STARTED = {202: Analysis, 200: Analysis}
-
-UPLOADS_AT_ONCE = 4
-"""Each is held in memory, since on disk its secrets would outlive the request."""
 
 router = APIRouter()
 
@@ -60,6 +56,8 @@ async def analyse_upload(
     what_if = WhatIf(replace=tuple(replace), remove=tuple(remove), update=tuple(update), destroy=destroy, engine=engine)
     async with _upload(request) as body:
         analysis_id = await run_in_threadpool(analyses.of_upload, context, body, workspace, what_if, proposal)
+    # Its turn is over, so it must not stay in memory while the caller waits.
+    del body
     return await _answer(context, request, analysis_id, wait)
 
 
@@ -105,16 +103,15 @@ def get_report(
     )
 
 
-@asynccontextmanager
-async def _upload(request: Request) -> AsyncIterator[bytes]:
+def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the file itself as the body, as with `curl --data-binary @FILE`")
-    async with request.app.state.upload_turns:
-        with anyio.move_on_after(_UPLOAD_SECONDS) as patience:
-            body = b"".join([chunk async for chunk in request.stream()])
-        if patience.cancelled_caught:
-            raise HTTPException(408, f"the upload took more than {_UPLOAD_SECONDS} s")
-        yield body
+
+    async def receive() -> bytes:
+        # request.body() would keep the bytes for as long as the caller waits.
+        return b"".join([chunk async for chunk in request.stream()])
+
+    return uploads.held(request, receive)
 
 
 async def _answer(context: Context, request: Request, analysis_id: str, wait: float) -> Response:

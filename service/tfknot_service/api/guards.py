@@ -20,8 +20,7 @@ _MOST_CLIENTS = 10_000
 
 async def require_token(request: Request) -> None:
     if request.app.state.context.settings.api_token:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not session.is_token(request, token):
+        if not session.bears_token(request):
             raise HTTPException(401, "send the API token as `Authorization: Bearer`", {"WWW-Authenticate": "Bearer"})
     elif request.method != "GET" and session.is_from_another_site(request):
         raise HTTPException(403, "this request came from another site's page")

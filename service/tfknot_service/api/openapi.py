@@ -12,6 +12,7 @@ from tfknot_service.api.common import json, own_path
 from tfknot_service.api.guards import require_token
 from tfknot_service.api.problems import MEDIA_TYPE, Problem
 from tfknot_service.pages import session
+from tfknot_service.pages.routing import signed_in_router
 
 _REFERENCE = "#/components/schemas/{name}"
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -53,6 +54,7 @@ async def _token_or_cookie(request: Request) -> None:
 
 
 router = APIRouter(dependencies=[Depends(_token_or_cookie)])
+page_router = signed_in_router()
 
 
 @router.get("/openapi.json")
@@ -60,7 +62,7 @@ def document(request: Request) -> Response:
     return json(_document(request))
 
 
-@router.get("/docs")
+@page_router.get("/docs")
 def reference(request: Request) -> Response:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     page = environment.get_template("reference.html").render(api=_document(request), prefix=own_path(request, ""))

@@ -2,13 +2,12 @@
 
 from fastapi import FastAPI
 
-from tfknot_service.pages import analyses, inventory, manual, session, sign_in, silences, workspaces
+from tfknot_service.pages import analyses, inventory, manual, sign_in, silences, workspaces
 
 ROUTERS = tuple(part.router for part in (workspaces, analyses, inventory, silences, manual, sign_in))
 
 
 def install(app: FastAPI) -> None:
     """Add the pages to an app that has `state.context`."""
-    app.state.signed_in = session.is_signed_in
     for router in ROUTERS:
         app.include_router(router, include_in_schema=False)

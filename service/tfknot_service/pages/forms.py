@@ -3,16 +3,16 @@
 import sys
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
-import anyio
 from fastapi import Depends, HTTPException, Request
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 
+from tfknot_service import uploads
 from tfknot_service.pages.routing import Page
 
 _LONGEST_PLAIN_FIELD = 16 * 1024
-_UPLOAD_SECONDS = 600
 
 
 class _InMemoryParser(MultiPartParser):
@@ -52,14 +52,10 @@ async def _plain(request: Request) -> Form:
 
 
 async def _with_files(view: Page) -> AsyncIterator[Form]:
-    """Takes one of the turns that the API's uploads take, which bound the memory held at once."""
     headers, stream, limit = view.request.headers, view.request.stream(), view.settings.max_upload_bytes
     parser = _InMemoryParser if headers.get("content-type", "").startswith("multipart/") else FormParser
-    async with view.request.app.state.upload_turns:
-        with anyio.move_on_after(_UPLOAD_SECONDS) as patience:
-            form = await _collect(parser(headers, stream, max_fields=10, max_part_size=limit))
-        if patience.cancelled_caught:
-            raise HTTPException(408, "The upload took too long.")
+    receive = partial(_collect, parser(headers, stream, max_fields=10, max_part_size=limit))
+    async with uploads.held(view.request, receive) as form:
         yield form
 
 

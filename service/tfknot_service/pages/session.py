@@ -35,11 +35,13 @@ def is_token(request: Request, text: str) -> bool:
     return _same(text.strip(), _token(request))
 
 
+def bears_token(request: Request) -> bool:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and is_token(request, token)
+
+
 def is_signed_in(request: Request) -> bool:
-    if not (token := _token(request)):
-        return True
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and is_token(request, bearer):
+    if not (token := _token(request)) or bears_token(request):
         return True
     cookie = request.cookies.get(COOKIE, "")
     ends_at = cookie.partition(".")[0]

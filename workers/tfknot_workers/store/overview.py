@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from sqlalchemy import case, func, select
+from sqlalchemy import func, select
 
 from tfknot.report import SEVERITIES, Severity
 from tfknot_workers.store import queries, tables, views
 from tfknot_workers.store.database import Database
 
 _W, _F, _P = tables.workspaces.c, tables.findings.c, tables.plans.c
-_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
 
 
 class Totals(Struct, frozen=True, kw_only=True):
@@ -26,7 +25,7 @@ class Totals(Struct, frozen=True, kw_only=True):
 def totals(database: Database) -> Totals:
     live = _W.deleted_at.is_(None)
     worst = (
-        select(func.max(_RANK).label("worst"))
+        select(func.max(queries.SEVERITY_RANK).label("worst"))
         .join_from(tables.findings, tables.workspaces, _F.workspace_id == _W.id)
         .where(live, _F.ended_at.is_(None), ~_F.silenced)
         .group_by(_F.workspace_id)
@@ -48,7 +47,7 @@ def totals(database: Database) -> Totals:
 
 def headlines(database: Database, workspace_ids: Sequence[str]) -> dict[str, views.TrackedFinding]:
     """The most severe finding of each workspace that has one; a silenced one only if all are."""
-    order = (_F.silenced, _RANK.desc(), _F.scope, _F.finding_id)
+    order = (_F.silenced, queries.SEVERITY_RANK.desc(), _F.scope, _F.finding_id)
     place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
     standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), _F.ended_at.is_(None))
     ranked = standing.add_columns(place.label("place")).subquery()
@@ -65,6 +64,6 @@ def workspace_keys(database: Database, workspace_ids: Sequence[str]) -> dict[str
 
 def plan_severities(database: Database, plan_ids: Sequence[str]) -> dict[str, Severity]:
     """The worst open finding of each plan that has one."""
-    query = select(_F.plan_id, func.max(_RANK)).where(_F.plan_id.in_(plan_ids), _F.ended_at.is_(None))
+    query = select(_F.plan_id, func.max(queries.SEVERITY_RANK)).where(_F.plan_id.in_(plan_ids), _F.ended_at.is_(None))
     with database.read() as connection:
         return {plan_id: SEVERITIES[rank] for plan_id, rank in connection.execute(query.group_by(_F.plan_id))}

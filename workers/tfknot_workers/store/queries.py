@@ -21,6 +21,8 @@ _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBi
 _PLAN_COLUMNS = [_P[name] for name in views.Plan.__struct_fields__]
 _NUMBERS = (*tables.COUNTS, "worst_case_seconds")
 
+SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
+
 
 def fleet(
     database: Database,
@@ -158,8 +160,7 @@ def findings(
     query = tracked_findings().where(_F.ended_at.is_(None), *(a == b for a, b in filters if b is not None))
     if id_or_key is not None:
         query = query.where(or_(_W.id == id_or_key, _W.key == id_or_key))
-    rank = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
-    query = query.order_by(rank.desc(), _W.source, _W.key, _F.scope, _F.finding_id)
+    query = query.order_by(SEVERITY_RANK.desc(), _W.source, _W.key, _F.scope, _F.finding_id)
     with database.read() as connection:
         return [as_tracked(row) for row in connection.execute(query.limit(limit).offset(offset))]
 
