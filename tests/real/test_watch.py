@@ -86,7 +86,13 @@ def test_a_growing_workspace_is_charted_and_alerts_once(request, mode, tmp_path,
             tfknot.wait_until_idle()
 
             [alert] = slack.messages
-            for culprit in ("null_resource.role", "null_resource.association", "null.tokyo", STAGING):
+            for culprit in (
+                "null_resource.role",
+                "null_resource.association",
+                "null.tokyo",
+                STAGING,
+                tfknot.service.address,
+            ):
                 assert culprit in json.dumps(alert)
             versions = minio.s3.list_object_versions(Bucket=bucket, Prefix=STAGING)["Versions"]
             assert len(tfknot.serials(STAGING)) == len({v["ETag"] for v in versions if v["Key"] == STAGING})

@@ -23,7 +23,9 @@ class Installation:
         return self
 
     def _launch(self, kind):
-        return self._stack.push(kind(self.folder, self.variables).start())
+        # As with `tfknot serve SOURCE` and a bare `tfknot worker`.
+        given = {name: value for name, value in self.variables.items() if kind is Service or name != "TFKNOT_SOURCES"}
+        return self._stack.push(kind(self.folder, given).start())
 
     @property
     def service(self):

@@ -5,10 +5,11 @@ from sqlalchemy import exc, text
 
 import tfknot
 from tests.workers.samples import KEY, SECRET, healthy, slow
+from tfknot_workers.context import Context
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.polling import Poller
-from tfknot_workers.settings import SettingsError
+from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.store import ledger, tables
 from tfknot_workers.store.lease import Lease, LeaseLostError
 
@@ -35,6 +36,21 @@ def test_a_database_from_a_newer_version_is_refused(watch):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(SettingsError, match="a newer tfknot"):
         database.migrate()
+
+
+def test_a_worker_learns_the_sources_and_the_address_of_serve_but_no_secret(watch, tmp_path):
+    shared = {"database_url": f"sqlite:///{tmp_path}/shared.db", "broker_url": "redis://127.0.0.1"}
+    harness = watch()
+    source = {"url": str(harness.folder), "passphrases": SECRET, "external_id": SECRET}
+    harness.restart(sources=[source], listen="127.0.0.1:8123", **shared)
+    harness.database.migrate()
+    worker = Context(Settings(**shared))
+    harness.runner = Runner(worker, confined=False)
+    harness.run()
+    harness.write(KEY, slow())
+    worker.database.close()
+    [alert] = harness.told()
+    assert "http://127.0.0.1:8123/workspaces/" in alert and SECRET not in repr(harness.rows(tables.sources))
 
 
 def test_a_change_during_a_job_is_read_afterwards(watch, monkeypatch):

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 
-from tfknot_workers.settings import Settings
+from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Source, SourceError, open_source
+from tfknot_workers.store import sharing
 from tfknot_workers.store.database import Database
 
 
@@ -12,17 +13,22 @@ class Context:
     """One for each process: its connections and clients must not cross a fork."""
 
     def __init__(self, settings: Settings, now: Callable[[], float] = time.time) -> None:
-        self.settings = settings
+        self.settings = self._own_settings = settings
         self.database = Database(settings)
         self.now = now
         """The time of findings and history, which the demo replays. Leases and retries use the real clock."""
         self.wake: Callable[[], None] = lambda: None
         """Tells the workers that jobs are owed. Only a hint: they would find them anyway."""
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[SourceSettings, Source] = {}
 
     def source(self, name: str) -> Source:
-        if name not in self._sources:
-            if not (settings := self.settings.source(name)):
-                raise SourceError(f"the source {name} is not in this worker's settings: give it the same as `serve`")
-            self._sources[name] = open_source(settings)
-        return self._sources[name]
+        if not (settings := self.settings.source(name)):
+            raise SourceError(f"the source {name} is not in this process's settings: give every replica the same")
+        if settings not in self._sources:
+            self._sources[settings] = open_source(settings)
+        return self._sources[settings]
+
+    def follow_serve(self) -> None:
+        """For a Celery worker, which `serve`'s command line and address do not reach."""
+        with self.database.read() as connection:
+            self.settings = sharing.completed(connection, self._own_settings)

@@ -15,7 +15,7 @@ from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import OutOfReachError
 from tfknot_workers.sources.layout import LOCK_ENDING, is_watched
-from tfknot_workers.store import ledger, tables, tallies
+from tfknot_workers.store import ledger, sharing, tables, tallies
 from tfknot_workers.store.database import upsert
 from tfknot_workers.store.ledger import Job, Priority
 
@@ -86,6 +86,7 @@ class Poller:
                 # No trace of a passphrase is stored, so each start tries them anew.
                 self._read_again(connection, _O.encrypted)
             row = {"name": self._name, "fingerprint": self._fingerprint, "polled_at": self._context.now()}
+            row["for_workers"] = sharing.for_workers(self._context.settings, self._source)
             upsert(connection, tables.sources, [row])
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)

@@ -52,8 +52,8 @@ def serve(
             server.run(context, listener)
 
 
-def worker(sources: Sources = None) -> None:
-    """Run jobs as a Celery worker. Give it the same settings as `serve`."""
+def worker() -> None:
+    """Run jobs as a Celery worker. Give it the same settings as `serve`; it learns the sources by itself."""
     from tfknot_service import server
     from tfknot_workers.logs import configure_logging
     from tfknot_workers.queues.broker import run_worker
@@ -61,7 +61,7 @@ def worker(sources: Sources = None) -> None:
     from tfknot_workers.store.database import Database
 
     with _settings_errors():
-        settings = load_settings(sources or ())
+        settings = load_settings()
         if not settings.broker_url:
             raise SettingsError("a worker needs TFKNOT_BROKER_URL; without a broker, `serve` runs the jobs itself")
         configure_logging(settings)

@@ -52,6 +52,8 @@ class Runner:
 
     def _run(self, claim: Claim) -> None:
         try:
+            if self._settings.broker_url:
+                self._context.follow_serve()
             with self._renewing(claim):
                 results = self._compute(claim.jobs)
             self._record(claim, results)

@@ -65,6 +65,7 @@ sources = Table(
     _optional("first_listed_at", Double),
     _optional("summarised_at", Double),
     _optional("error"),
+    _optional("for_workers"),  # JSON; see sharing.py
 )
 
 # Everything that the last listing showed, so that nothing is downloaded twice.

@@ -178,6 +178,7 @@ def upgrade() -> None:
         sa.Column("first_listed_at", sa.Double()),
         sa.Column("summarised_at", sa.Double()),
         sa.Column("error", sa.Text()),
+        sa.Column("for_workers", sa.Text()),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(

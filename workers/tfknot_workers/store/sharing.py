@@ -1,0 +1,29 @@
+"""What `serve` tells its Celery workers through the database: its sources, and where its links point."""
+
+import json
+
+from sqlalchemy import Connection, select
+
+from tfknot_workers.settings import Settings, SourceSettings
+from tfknot_workers.store import tables
+
+_SECRETS = {"passphrases", "external_id"}
+
+
+def for_workers(settings: Settings, source: SourceSettings) -> str | None:
+    if not settings.broker_url:
+        return None
+    return json.dumps({"source": source.model_dump(mode="json", exclude=_SECRETS), "base_url": settings.base_url})
+
+
+def completed(connection: Connection, own: Settings) -> Settings:
+    """A worker's own settings win."""
+    columns = tables.sources.c
+    query = select(columns.for_workers).where(columns.for_workers.is_not(None)).order_by(columns.polled_at)
+    if not (shared := [json.loads(text) for text in connection.scalars(query)]):
+        return own
+    passphrases = (own.passphrase,) if own.passphrase else ()
+    lacking = (each["source"] for each in shared if not own.source(each["source"]["name"]))
+    added = [SourceSettings(**fields, passphrases=passphrases) for fields in lacking]
+    public_url = own.public_url or shared[-1]["base_url"]
+    return own.model_copy(update={"sources": (*own.sources, *added), "public_url": public_url})
