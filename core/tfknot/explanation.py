@@ -1,6 +1,8 @@
 """Explains a failed run from its log and whatever else is at hand."""
 
-from collections.abc import Iterator
+import itertools
+import re
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -8,22 +10,27 @@ from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.evidence import Source, gather
-from tfknot.formats.addresses import module_path
+from tfknot.formats.addresses import is_provider, module_path, split_block
+from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.cycle_log import LoggedNode, read_cycles
 from tfknot.formats.model import Artifact
-from tfknot.formats.reader import read
-from tfknot.graph.logged import readings
+from tfknot.formats.origin import identify_engine
+from tfknot.formats.reader import could_be_artifact, read
+from tfknot.graph.logged import addresses_in, readings
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits
 from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
 from tfknot.rules import cycle, patterns
 from tfknot.wording import listed
 
+_WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."
+_LEFTOVER_KEY = re.compile(r" [0-9a-f]{8}\)$")
 _PASSING = "Only passing values on"
 _GROUPS = {
     "destroy": "Destroyed",
     "destroy deposed": "Destroyed after their replacement",
     "forget": "Forgotten",
+    "forget deposed": "Forgotten",
     "": "Created, updated or read",
 }
 
@@ -42,57 +49,83 @@ def explain(
 
     A plan, or a state and its configuration, gives the exact loop. The log alone gives the likely pattern, and no edge.
     """
-    if len(log) > limits.log_size:
-        raise LimitError(f"the log is larger than the limit of {limits.log_size:,} bytes: paste only its end")
-    cycles = read_cycles(log)
-    if not cycles:
-        raise InputError(
-            "the log holds no `Error: Cycle:` with a list of nodes: paste the output of the run that failed"
-        )
+    cycles = _logged_cycles(log, limits)
+    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
     if plan is not None and state is not None:
         raise InputError("give a plan or a state, not both: a plan holds its state")
     source, config = next(((item, config) for item in (plan, state) if item is not None), (config, None))
     if source is None:
-        chosen = Engine.parse(engine) if isinstance(engine, str) else engine or Engine()
-        note = "The log lists nodes but no edges. Add the plan, or the state and the configuration, for the exact loop."
         return Report(
-            engine=chosen,
+            engine=chosen or identify_engine(None, (node.address for nodes in cycles for node in nodes)),
             evidence=("log",),
             graph=GraphSize(),
-            findings=tuple(map(_from_log_alone, cycles)),
-            notes=(note,),
+            findings=_unique(map(_from_log_alone, cycles)),
+            notes=(f"The log lists nodes but no edges. {_WHAT_TO_ADD}",),
         )
 
-    artifact = source if isinstance(source, Artifact) else read(source, limits=limits, keys=keys)
-    report = analyze(artifact, config=config, engine=engine, limits=limits, keys=keys)
-    workspace = gather(artifact, config, None, engine, limits, keys).before_refresh
+    def loaded(item: Source) -> Artifact:
+        return item if isinstance(item, Artifact) else read(item, limits=limits, keys=keys, engine=chosen)
+
+    artifact, given = loaded(source), None if config is None else loaded(config)
+    report = analyze(artifact, config=given, engine=chosen, limits=limits)
+    workspace = gather(artifact, given, None, chosen, limits, keys).before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     findings, notes = [], list(report.notes)
     for nodes in cycles:
-        matching = [item for item in known if _fits(item, nodes)] or next(filter(None, _rebuilt(workspace, nodes)), [])
+        matching = _best_fit(itertools.chain([known], _rebuilt(workspace, nodes)), nodes)
         findings += [_with_logged_keys(item, nodes) for item in matching] or [_from_log_alone(nodes)]
         if not matching:
-            notes.append("These files give no loop through the logged nodes. Are they from the run that failed?")
-    change = report.change if report.change and report.change.cycle in ("yes", "maybe") else None
-    unique = tuple({item.id: item for item in findings}.values())
+            sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
+            advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
+            notes.append(f"These files give no loop through the logged nodes. {advice}")
     return replace(
-        report, evidence=(*report.evidence, "log"), findings=unique, change=change, notes=tuple(dict.fromkeys(notes))
+        report,
+        evidence=(*report.evidence, "log"),
+        findings=_unique(findings),
+        change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
-def _fits(finding: Finding, nodes: list[LoggedNode]) -> bool:
-    """Whether every resource of the finding's loop is among the logged nodes."""
-    logged = {module_path(node.address) for node in nodes}
-    names = [link.source for link in finding.loop or ()]
-    return all(
-        module_path(name.rpartition(" (")[0] if name.endswith(")") else name) in logged or "provider" in name
-        for name in names
-    )
+def _logged_cycles(log: str | bytes, limits: Limits) -> list[list[LoggedNode]]:
+    if len(log) > limits.log_size:
+        raise LimitError(f"the log is larger than the limit of {limits.log_size:,} bytes: paste only its end")
+    if isinstance(log, bytes) and is_compressed(log):
+        log = Unpacker(replace(limits, unpacked_size=limits.log_size)).decompress(log)
+    if cycles := read_cycles(log):
+        return cycles
+    if isinstance(log, bytes) and could_be_artifact(log[:4096]):
+        raise InputError("this looks like a plan, a state or an archive, not a log: give it to `tfknot analyze`")
+    raise InputError("the log holds no `Error: Cycle:` with a list of nodes: paste the output of the run that failed")
+
+
+def _unique(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The engine prints a cycle again for each instance of its module."""
+    return tuple({item.id: item for item in findings}.values())
+
+
+def _best_fit(candidates: Iterable[list[Finding]], nodes: list[LoggedNode]) -> list[Finding]:
+    """The first loops that use only logged nodes; failing that, the first that use only logged blocks."""
+    exact = {module_path(str(node._replace(deposed=""))) for node in nodes}
+    blocks = {module_path(node.address) for node in nodes}
+    loose: list[Finding] = []
+    for findings in candidates:
+        loops = [
+            (item, {_LEFTOVER_KEY.sub(")", module_path(link.source)) for link in item.loop or ()}) for item in findings
+        ]
+        if fitting := [item for item, names in loops if names <= exact]:
+            return fitting
+        loose = loose or [item for item, names in loops if {name.partition(" (")[0] for name in names} <= blocks]
+    return loose
 
 
 def _rebuilt(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[list[Finding]]:
+    if _likely_pattern(nodes) is patterns.SELF_REFERENCE:
+        instances = addresses_in(nodes)
+        if instances and instances[0].block in workspace.graph.providers:
+            yield list(filter(None, [cycle.between_instances(workspace.graph, instances[0].block, instances)]))
     for changes in readings(workspace, nodes):
-        yield [item for item in cycle.in_changes(workspace, changes, workspace.stored)[1] if _fits(item, nodes)]
+        yield cycle.in_changes(workspace, changes, workspace.stored)[1]
 
 
 def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:
@@ -108,19 +141,18 @@ def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:
 def _from_log_alone(nodes: list[LoggedNode]) -> Finding:
     groups: dict[str, dict[str, None]] = {kind: {} for kind in (*_GROUPS.values(), "Providers", _PASSING)}
     for node in nodes:
-        if _is_provider(node):
+        if is_provider(node.address):
             groups["Providers"][node.address] = None
         else:
-            groups[_PASSING if _is_value(node) else _GROUPS.get(node.mark, _PASSING)][
-                module_path(node.address) or str(node)
-            ] = None
+            kind = _PASSING if _is_value(node) else _GROUPS.get(node.mark, _PASSING)
+            groups[kind][module_path(node.address) or str(node)] = None
     passing = groups.pop(_PASSING)
     pattern = _likely_pattern(nodes)
     if pattern is patterns.CONFIGURATION:
         groups["Resources"] = groups.pop(_GROUPS[""])
-    names = list(dict.fromkeys(name for members in groups.values() for name in members))
-    groups[_PASSING] = {name: None for name in passing if name not in names}
-    names = names or list(passing)
+    acting = {name: None for members in groups.values() for name in members}
+    groups[_PASSING] = {name: None for name in passing if name not in acting}
+    names = list(acting or passing)
     grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items() if members)
     return Finding(
         id=finding_id("cycle", pattern.name, *sorted(names)),
@@ -134,12 +166,8 @@ def _from_log_alone(nodes: list[LoggedNode]) -> Finding:
     )
 
 
-def _is_provider(node: LoggedNode) -> bool:
-    return "provider" in module_path(node.address).split(".")[::2]
-
-
 def _is_value(node: LoggedNode) -> bool:
-    return not {"local", "var", "output", "check"}.isdisjoint(module_path(node.address).split(".")[::2])
+    return split_block(module_path(node.address))[1].startswith(("local.", "var.", "output.", "check."))
 
 
 def _likely_pattern(nodes: list[LoggedNode]) -> patterns.Pattern:
@@ -147,9 +175,9 @@ def _likely_pattern(nodes: list[LoggedNode]) -> patterns.Pattern:
     if any(node.mark == "execute checks" for node in nodes):
         return patterns.CHECK
     if not destroyed:
-        one_block = len({module_path(node.address) for node in nodes}) == 1 and "[" in nodes[0].address
+        one_block = len({module_path(node.address) for node in nodes}) == 1 and nodes[0].address.endswith("]")
         return patterns.SELF_REFERENCE if one_block else patterns.CONFIGURATION
-    if any(map(_is_provider, nodes)):
+    if any(is_provider(node.address) for node in nodes):
         return patterns.PROVIDER
     if len(destroyed) == len(nodes):
         return patterns.MUTUAL

@@ -46,6 +46,10 @@ def dependencies(artifact, block):
         'lifecycle {\n precondition {\n condition = x_y.a.on\n error_message = "no"\n }\n }',
         "lifecycle {\n replace_triggered_by = [x_y.a.id]\n }",
         "provider = x.built",
+        "v = 2-1e3 + x_y.a.n",
+        "v = {\n name = item\n (x_y.a.id) = 1\n -1 = 2\n }",
+        'dynamic "rule" {\n for_each = [1]\n labels = [x_y.a.id]\n content {}\n }',
+        'tags {\n "kubernetes.io/role" = "${x_y.a.id}",\n guest.info = "0.11 allowed these",\n }',
     ],
 )
 def test_references_are_found_wherever_they_stand(body):
@@ -130,6 +134,25 @@ def test_the_json_syntax_gives_the_same_graph_with_lines():
     assert set(graph.dependencies("x_y.c")) == {"x_y.a", "x_y.b"}
     assert graph.declarations["x_y.a"].create_before_destroy
     assert "local.id" in text.splitlines()[graph.references["x_y.b"][0].line - 1]
+
+
+def test_the_json_syntax_may_repeat_a_name_and_keeps_the_backend_literal():
+    text = """{
+      "terraform": {"backend": {"local": {"path": "${"}}},
+      "resource": {"x_y": {"a": {}}},
+      "resource": {"x_y": {"b": {"v": "${x_y.a.id}"}}}
+    }"""
+    assert dependencies(tfknot.read(zipped({"main.tf.json": text})), "x_y.b") == {"x_y.a"}
+
+
+def test_an_import_makes_its_block_wait_also_inside_a_module():
+    main = 'resource "x_y" "a" {}\nmodule "m" { source = "./m" }\nimport {\n to = module.m.x_y.b[0]\n id = x_y.a.id\n}'
+    assert dependencies(configuration(main, m='resource "x_y" "b" {}'), "module.m.x_y.b") == {"x_y.a"}
+
+
+def test_a_lone_file_keeps_its_name_and_may_quote_a_plan(tmp_path):
+    (tmp_path / "network.tf").write_text('resource "x_y" "a" {\n  note = "No changes. Error: Cycle: none"\n}')
+    assert graph_of(tfknot.read(tmp_path / "network.tf")).origin("x_y.a") == "network.tf:1"
 
 
 def test_override_files_replace_arguments_and_merge_lifecycle():

@@ -75,14 +75,23 @@ def test_old_states_keep_aliases_and_deposed_objects(name):
         b"\n\n " + STATE + b"\n",
         gzip.compress(TEXT.encode("utf-16")),
         bz2.compress(STATE),
+        b"[command]/runner/terraform-bin state pull\n" + TEXT.encode() + b"\n::debug::exitcode: 0\n",
         lzma.compress(STATE),
         zipped({"backup/any name": STATE, "README": "hello", "other.json": "{}", "__MACOSX/backup/._any": STATE}),
         gzip.compress(tarred({"./terraform.tfstate": STATE, "terraform.tfstate.backup": state()})),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_however_a_state_was_saved_it_reads_the_same(saved):
     assert tfknot.read(saved) == tfknot.read(STATE)
+
+
+@pytest.mark.parametrize(("command", "name"), [("tofu", "opentofu"), ("terraform", "terraform")])
+def test_the_lock_file_names_the_engine_where_no_provider_does(command, name):
+    lock = {".terraform.lock.hcl": f'# This file is maintained automatically by "{command} init".\n'}
+    plan = zipped({"tfplan": b"\x08\x03", "tfstate": state()} | lock)
+    folder = zipped({"main.tf": 'resource "terraform_data" "a" {}'} | lock)
+    assert [tfknot.read(item).engine.name for item in (plan, folder)] == [name, name]
 
 
 def test_a_plan_is_found_inside_an_archive():
@@ -110,6 +119,11 @@ def test_a_plan_is_found_inside_an_archive():
         (state(resource("a.b", dependencies=SECRET)), "dependencies are not a list"),
         (b'{"ID": "1", "Operation": "OperationTypePlan", "Who": "x"}', "lock file"),
         (b'{"version": 3, "serial": 1, "backend": {"type": "s3"}, "modules": [{"path": ["root"]}]}', "pointer file"),
+        (b'# a_b.c:\nresource "a_b" "c" {\n    id = "%s"\n}\n' % SECRET.encode(), "state as printed for people"),
+        (b"\nChanges to Outputs:\n  + a = 1\n", "plan as printed for people"),
+        (b'terraform {\n  source = "../m"\n}\ninputs = {}\n', "Terragrunt"),
+        (b'{"resource": {"a_b": {"c": {}}}}', "name its folder"),
+        (zipped({"tfplan": "x"}).decode("cp437").encode("utf-16"), "saving it as text"),
         (b'{"@level":"info","@message":"x"}\n{"@level":"info"}\n', "event stream"),
         (
             b'# This file is maintained automatically by "terraform init".\nprovider "a/b/c" {\n}',

@@ -40,7 +40,7 @@ class Address(NamedTuple):
     def covers_module(self, module: str) -> bool:
         if not self.module or self.module == module or module.startswith((f"{self.module}[", f"{self.module}.")):
             return True
-        wanted, actual = _steps(self.module), _steps(module)
+        wanted, actual = module_steps(self.module), module_steps(module)
         return len(wanted) <= len(actual) and all(
             step in (other, other.partition("[")[0]) for step, other in zip(wanted, actual, strict=False)
         )
@@ -91,6 +91,10 @@ def parse_provider(text: str) -> ProviderAddress:
     if not match:
         raise InputError("a provider's address is not valid")
     return ProviderAddress(module_path(match[1].removesuffix(".")), match[2] or match[3], match[4] or "")
+
+
+def is_provider(address: str) -> bool:
+    return _PROVIDER.fullmatch(address) is not None
 
 
 def short_provider(provider: str) -> str:
@@ -184,5 +188,5 @@ def _respell(module: str) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _steps(module: str) -> tuple[str, ...]:
+def module_steps(module: str) -> tuple[str, ...]:
     return tuple(re.findall(rf"module\.({_NAME}(?:{_KEY})?)", module, re.DOTALL))

@@ -13,7 +13,7 @@ from tfknot.formats.addresses import Address, parse_address, parse_module, parse
 from tfknot.formats.configuration import read_snapshot
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Action, Artifact, Backend, Plan, ResourceChange, State
-from tfknot.formats.origin import identify_engine
+from tfknot.formats.origin import LOCK_FILE, identify_engine
 from tfknot.formats.plan_schema import PlanMessage
 from tfknot.formats.values import COMPARED_ACTIONS, with_value_facts
 from tfknot.options import Limits
@@ -62,6 +62,7 @@ def read_binary_plan(files: Mapping[str, bytes], limits: Limits) -> Artifact:
     engine = identify_engine(
         message.engine_version,
         {change.provider for change in changes} | {item.provider for item in state.objects},
+        lock_file=files.get(LOCK_FILE),
         lacks_applyable=has_changes and not message.errored and not message.applyable,
     )
     plan = Plan(

@@ -15,6 +15,7 @@ from tfknot.formats.declarations import read_module
 from tfknot.formats.hcl import parse_hcl
 from tfknot.formats.hcl_json import parse_hcl_json
 from tfknot.formats.model import Configuration, Module
+from tfknot.formats.origin import LOCK_FILE, locked_by_opentofu
 from tfknot.formats.places import Numbering
 from tfknot.formats.text import to_utf8
 from tfknot.options import Limits
@@ -81,7 +82,7 @@ def is_configuration_file(name: str) -> bool:
 
 def uses_opentofu(tree: Tree) -> bool:
     has_own_files = any(name.endswith((".tofu", ".tofu.json")) for name in tree.names("."))
-    return has_own_files or b"registry.opentofu.org/" in (tree.read(".terraform.lock.hcl") or b"")
+    return has_own_files or locked_by_opentofu(tree.read(LOCK_FILE))
 
 
 def read_tree(tree: Tree, limits: Limits, *, tofu_files: bool) -> Configuration:

@@ -1,35 +1,56 @@
 """Finds the nodes of each `Error: Cycle` in a run's log. Nothing else in the log is kept."""
 
+import html
+import itertools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from tfknot.formats.text import to_utf8
 
-_COLOUR = re.compile(r"(?:\x1b|\ufffd|\^\[|\\u001b|\\033|\\e)\[[0-9;]{0,40}[A-Za-z]")
-_START = re.compile(r"(?:Error:|\*|error:|^)\s{0,20}Cycle:")
+# Log viewers spell the escape character in many ways, or drop it.
+_COLOUR = re.compile(r"(?:[\x1b\ufffd\u241b]|\^\[|\\u001b|\\x1b|[\\#]033|\\e)\[[0-9;]{0,40}[A-Za-z]|\[[0-9;]{1,40}m")
+_LINE = re.compile(r"([^\r\n]*+)(?:\r{0,2}\n|\r|\Z)")
+_CYCLE_LINE = re.compile(r"(?<![^\r\n])[^\r\n]*?Cycle:")
+_START = re.compile(r"(?:[Ee]rror:(?:[\w ]{1,60}:)?|\*|:|^)\s{0,20}Cycle:")
 _TIMESTAMP = re.compile(
-    r"^(?:[^\t]{0,200}\t){0,2}\s{0,20}\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?"
-    r"\d\d:\d\d:\d\d[\d.,]{0,12}(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE]\+?)?"
+    r"(?:[^\t]{0,200}\t){0,2}\s{0,20}\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?"
+    r"\d\d:\d\d:\d\d[\d.,]{0,12}(?:Z|[+-]\d\d:?\d\d)?\]?(?: \d\d[OE])?"
 )
-_BOX = " \t│|╷\ufeff"
-_BOX_END = "╵"
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_TOKEN = re.compile(rf'{_QUOTED}|"|[^"]++', re.DOTALL)
+_MARGIN = " \t│|╷\ufeff"
+_MOST_STRAY_LINES = 3
+_USUAL_WIDTHS = frozenset({72, 76, 78, 80, 100, 120, 132})
+
+_INSIDE_QUOTES = r'(?:[^"\\]|\\.)*+'
+_QUOTED = rf'"{_INSIDE_QUOTES}"'
 _NAME = r"[^\W\d][\w-]*+"
-_MARK = re.compile(
-    r"(destroydeposed|forgetdeposed|deposed)([0-9a-f]{8})?|(destroy|expand|close|forget|validation|orphan|reference|preparestate|cleanupstate|executechecks|report)(?:tainted)?"
+_KEY = rf"\[(?:\d++|{_QUOTED})\]"
+_MODULE = rf"module\.{_NAME}(?:{_KEY})?"
+_ADDRESS = re.compile(
+    rf"(?:{_MODULE}\.)*(?:{_MODULE}|provider(?:{_KEY}|\.{_NAME})(?:\.{_NAME})?(?:{_KEY})?"
+    rf"|(?:data\.|ephemeral\.)?{_NAME}\.{_NAME}(?:{_KEY}|\.\d++)?)"
 )
-_SPACED = {
-    "destroydeposed": "destroy deposed",
-    "forgetdeposed": "forget deposed",
-    "preparestate": "prepare state",
-    "cleanupstate": "clean up state",
-    "executechecks": "execute checks",
+_ITEM = re.compile(rf"[\s│]*+((?:[\w.-]|{_KEY})*+)[\s│]*+(?:\(([^()]*+)\))?\s*+(,?)")
+# A piece of a list, cut anywhere. The group holds the quote or parenthesis that is still open at its end.
+_PIECE = re.compile(
+    rf"(?:{_QUOTED}|\([^()]*+\)|[\w.\]-]|\[(?![^\d\"])|[,│]\s*+|\s++(?=[(,]))*+"
+    rf'(?:("){_INSIDE_QUOTES}\\?$|(\()[^()]*+$)?'
+)
+_NODE_START = re.compile(rf"{_NAME}[.\[]|\(execute")
+_ENCLOSED = re.compile(rf'"{_INSIDE_QUOTES}"?|\([^()]*+\)?')
+_PUNCTUATION = re.compile(r"[,(\[\]]")
+_OPEN_STRING = re.compile(rf'(?:[^"]|{_QUOTED})*+"')
+_MARKS = {
+    mark.replace(" ", ""): mark
+    for mark in (
+        *("destroy deposed", "destroy", "forget deposed", "forget", "deposed", "orphan", "close", "execute checks"),
+        *("expand, input", "expand, reference", "expand", "validation", "reference", "report", "assertions"),
+        *("prepare state", "clean up state"),
+    )
 }
-_ADDRESS = re.compile(rf"{_NAME}(?:\.[\w-]++|\[(?:\d++|{_QUOTED})\])++", re.DOTALL)
-_PROSE = re.compile(r"[\w:!?] +\w")
+_MARK = re.compile(f"({'|'.join(_MARKS)})([0-9a-f]{{8}})?")
 
 
 class LoggedNode(NamedTuple):
@@ -43,80 +64,124 @@ class LoggedNode(NamedTuple):
         return f"{self.address} ({mark})".strip() if mark else self.address
 
 
+class _Line(NamedTuple):
+    text: str
+    indent: int
+    width: int
+    """With all that stands before the text."""
+    opened: str = ""
+    """The quote or parenthesis that the line before left open."""
+
+
 def read_cycles(log: str | bytes) -> list[list[LoggedNode]]:
     """Each distinct cycle's nodes, in the order printed."""
     text = to_utf8(log).decode(errors="replace") if isinstance(log, bytes) else log
-    lines = [part for line in re.split(r"\r\n|\n|\r", _COLOUR.sub("", text)) for part in _unwrap_json(line)]
     found: dict[frozenset[tuple[str, str]], list[LoggedNode]] = {}
-    for number, line in enumerate(lines):
-        if "Cycle:" in line and (start := _START.search(line) or _START.search(line := _strip(line, None))):
-            body = _collect(line[start.end() :].strip(), _prefix_pattern(line[: start.start()]), lines, number + 1)
-            if nodes := list(dict.fromkeys(filter(None, map(_node, body)))):
-                found.setdefault(frozenset(node[:2] for node in nodes), nodes)
+    for listing in _listings(text):
+        if nodes := list(dict.fromkeys(_nodes(listing))):
+            found.setdefault(frozenset(node[:2] for node in nodes), nodes)
     return list(found.values())
 
 
-def _unwrap_json(line: str) -> list[str]:
-    """With -json, the error is the `@message` of an event."""
-    if "Cycle:" not in line or '"@message"' not in line:
-        return [line]
+def _listings(log: str, layers: int = 2) -> Iterator[str]:
+    """The text that follows each `Cycle:`, on one line."""
+    log = _COLOUR.sub("", log).replace("\xa0", " ")
+    if "&quot;" in log:
+        log = html.unescape(log)
+    for found in _CYCLE_LINE.finditer(log):
+        lines = (match[1] for match in _LINE.finditer(log, found.start()))
+        line = next(lines)
+        if layers and (message := _quoted_message(line)):
+            yield from _listings(message, layers - 1)
+        elif start := _START.search(line) or _START.match(line := _cut_margin(line, None).text):
+            prefix = _prefix_pattern(line[: start.start()])
+            first = _Line(line[start.end() :].strip(_MARGIN), 0, len(line))
+            yield _join(_pieces(first, (_cut_margin(following, prefix) for following in lines)))
+
+
+def _quoted_message(line: str) -> str | None:
+    """The engine's -json, and the logs of tools that run it, hold the error as one escaped string."""
+    if "%0A" in line:
+        return line.replace("%0A", "\n").replace("%0D", "")
+    opening = _OPEN_STRING.match(line, 0, line.index("Cycle:"))
+    string = opening and re.compile(_QUOTED).match(line, opening.end() - 1)
     try:
-        event = msgspec.json.decode(line[line.index("{") :], type=dict[str, msgspec.Raw])
-        return [*msgspec.json.decode(event["@message"], type=str).split("\n"), ""]
-    except (ValueError, KeyError, RecursionError, msgspec.DecodeError):
-        return [line]
+        return msgspec.json.decode(string[0], type=str) if string else None
+    except (msgspec.DecodeError, UnicodeError):
+        return None
 
 
 def _prefix_pattern(prefix: str) -> re.Pattern[str] | None:
     """Whatever a CI system put before the first line, it likely put before the others, with other digits."""
-    prefix = prefix.rstrip(_BOX)
-    return re.compile(r"\d++".join(map(re.escape, re.split(r"\d+", prefix)))) if 0 < len(prefix) < 300 else None
+    prefix = prefix.strip(_MARGIN)
+    pattern = r"\d++".join(map(re.escape, re.split(r"\d+", prefix)))
+    return re.compile(f"[{_MARGIN}]*+{pattern}") if 0 < len(prefix) < 300 else None
 
 
-def _strip(line: str, prefix: re.Pattern[str] | None) -> str:
+def _cut_margin(line: str, prefix: re.Pattern[str] | None) -> _Line:
     match = (prefix and prefix.match(line)) or _TIMESTAMP.match(line)
-    return line[match.end() if match else 0 :].strip(_BOX)
+    rest = line[match.end() if match else 0 :]
+    # GitLab marks the rest of a long line with a plus.
+    text = rest.removeprefix("+").lstrip(_MARGIN)
+    if text.startswith(("- ", "* ")):
+        text = text[2:]
+    return _Line(text.rstrip(_MARGIN), len(rest) - len(text), len(line))
 
 
-def _collect(first: str, prefix: re.Pattern[str] | None, lines: list[str], start: int) -> list[str]:
-    """The list's items. A line can break anywhere, so white space outside quotes is dropped."""
-    kept = [first]
-    in_quotes = _count_quotes(first) % 2 == 1
-    for position in range(start, len(lines)):
-        line = _strip(lines[position], prefix)
-        if not line or line.startswith(_BOX_END) or "Cycle:" in line:
+def _pieces(first: _Line, following: Iterator[_Line]) -> list[_Line]:
+    """The lines that have the shape of a list of nodes."""
+    kept, strays = [first], 0
+    piece = _PIECE.fullmatch(first.text)
+    for line in following:
+        if piece is None or "Cycle:" in line.text or line.text.startswith("╵"):
             break
-        is_open = in_quotes or kept[-1].endswith(",") or kept[-1].rfind("(") > kept[-1].rfind(")")
-        bare = re.sub(rf'{_QUOTED}|".*|\([^()]*+(\)|$)', "", line)
-        if not is_open and (
-            _PROSE.search(bare)
-            or (first and not re.match(r"[\w.,(\[\]\"-]", line))
-            or (bare.isalpha() and len(kept[-1]) < 40)
-        ):
+        opened = piece[1] or piece[2] or ""
+        next_piece = _PIECE.fullmatch(opened + line.text) if line.text else None
+        awaits_node = not opened and kept[-1].text[-1:] in ("", ",")
+        if next_piece or (awaits_node and _ADDRESS.match(line.text)) or (opened == '"' and line.text):
+            kept.append(line._replace(opened=opened))
+            piece, strays = next_piece, 0
+        elif not (awaits_node or opened == "(") or (strays := strays + 1) > _MOST_STRAY_LINES:
             break
-        kept.append(line)
-        in_quotes ^= _count_quotes(line) % 2 == 1
-    tokens = _TOKEN.findall("\n".join(kept))
-    one_per_line = not first and not any("," in token for token in tokens if not token.startswith('"'))
-    items = [""]
-    for token in tokens:
-        if token.startswith('"'):
-            items[-1] += token.replace("\n", " " if " " in token or "/" not in token else "")
-        else:
-            head, *rest = re.split(r",|\n(?!\((?!execute))" if one_per_line else ",", token)
-            items[-1] += "".join(head.split())
-            items += ["".join(part.split()) for part in rest]
-    return items
+    return kept
 
 
-def _count_quotes(line: str) -> int:
-    return re.sub(r"\\.", "", line).count('"')
+def _join(lines: list[_Line]) -> str:
+    """Undo the wrapping. What follows the list can be a secret, so a bare word is added only where it has to belong."""
+    has_commas = "," in _ENCLOSED.sub("", "".join(line.text for line in lines))
+    last_sure = max((number for number, line in enumerate(lines) if _PUNCTUATION.search(line.text)), default=0)
+    widest = max(line.width for line in lines)
+    is_cut_at_column = all(line.width == widest for line in lines[:-1]) and (len(lines) > 2 or widest in _USUAL_WIDTHS)
+    parts = [lines[0].text]
+    for number, (previous, line) in enumerate(itertools.pairwise(lines), 1):
+        is_sure = number <= last_sure
+        was_full = is_cut_at_column or (number > 1 and previous.width == widest)
+        if line.opened == '"':
+            # Wrapping at words drops a space. A path or an ARN has none, so there a word was broken.
+            key = previous.text.rpartition('"')[2] + line.text.partition('"')[0]
+            parts.append("" if is_cut_at_column or previous.text.endswith("-") or "/" in key else " ")
+        elif line.opened or previous.text[-1:] in ("", ",") or line.text.startswith(","):
+            pass
+        elif not has_commas and _NODE_START.match(line.text) and (is_sure or line.indent == lines[1].indent):
+            parts.append(",")
+        elif previous.text.endswith(")") or not (is_sure or was_full or _is_unfinished(previous.text)):
+            break
+        parts.append(line.text)
+    return "".join(parts)
 
 
-def _node(text: str) -> LoggedNode | None:
-    address = match[0] if (match := _ADDRESS.match(text)) else ""
-    mark = _MARK.match(text, len(address) + 1) if text.startswith("(", len(address)) else None
-    if not mark:
-        return LoggedNode(address, "") if address else None
-    name = mark[1] or mark[3]
-    return LoggedNode(address, _SPACED.get(name, name), mark[2] or "") if address or name == "executechecks" else None
+def _is_unfinished(text: str) -> bool:
+    return text.endswith(".") or (", " in text and "." not in text.rpartition(", ")[2])
+
+
+def _nodes(listing: str) -> Iterator[LoggedNode]:
+    position = 0
+    while item := _ITEM.match(listing, position):
+        name = item[1].rstrip(".")
+        found = _MARK.match(re.sub(r"[\s│]", "", item[2] or ""))
+        mark, deposed = (_MARKS[found[1]], found[2] or "") if found else ("", "")
+        if _ADDRESS.fullmatch(name) or (not name and mark == "execute checks"):
+            yield LoggedNode(name, mark, deposed)
+        if not item[3]:
+            return
+        position = item.end()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tfknot.errors import InputError
 from tfknot.formats.addresses import join, module_path
-from tfknot.formats.model import Declaration, DeclarationKind, Module, Reference, Via
+from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
 from tfknot.formats.places import Numbering, account_and_region
 from tfknot.formats.references import keyword, listed_references, references_in
 from tfknot.formats.syntax import Attribute, Body, Value
@@ -42,25 +42,23 @@ def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Number
     for name, block in blocks.items():
         found.update((item.name, item) for item in _declare(name, block, number))
 
+    def declared(references: Iterable[Reference]) -> tuple[Reference, ...]:
+        """What is not declared here is a loop variable or a mistake; either way it is no edge."""
+        return tuple(item for item in references if item.target in found or item.target == "each.value")
+
+    imports: dict[str, tuple[Reference, ...]] = {}
     for block in others:
-        target = module_path(keyword(block.get("to")))
-        if block.type == "import" and target in found:
-            extra = _references(block, "import", skip={"to", "provider"})
-            found[target] = replace(found[target], references=(*found[target].references, *extra))
-    # What is not declared here is a loop variable or a mistake; either way it is no edge.
-    declarations = {
-        name: replace(
-            item, references=tuple(ref for ref in item.references if ref.target in found or ref.target == "each.value")
-        )
-        for name, item in found.items()
-    }
+        if block.type == "import" and (references := declared(_references(block, "import", skip={"to", "provider"}))):
+            target = module_path(keyword(block.get("to")))
+            imports[target] = (*imports.get(target, ()), *references)
     module = Module(
-        declarations,
+        {name: replace(item, references=declared(item.references)) for name, item in found.items()},
         dict(_provider_sources(others)),
         moves=tuple(
             (keyword(block.get("from")), keyword(block.get("to"))) for block in others if block.type == "moved"
         ),
         forgotten=tuple(keyword(block.get("from")) for block in others if _forgets(block)),
+        imports=imports,
     )
     return module, {name: keyword(block.get("source")) for name, block in blocks.items() if block.type == "module"}
 
@@ -165,26 +163,41 @@ def _resource(name: str, block: Body) -> Declaration:
     references += _nested(lifecycle, "condition", "precondition", "postcondition")
     if enabled := lifecycle.attributes.get("enabled"):
         references += references_in(enabled, (), "count")
-    ignored = lifecycle.get("ignore_changes")
     return Declaration(
         _RESOURCE_KINDS[block.type],
         name,
         block.file,
         block.line,
-        # Below the argument's name come the keys of maps, which end up in the state as values.
-        tuple(replace(item, into=item.into[:1], whole=False, keyed=False) for item in references),
+        tuple(map(_without_map_keys, references)),
         provider=_provider_name(block.get("provider")) or block.labels[0].partition("_")[0],
         arguments=_arguments(block, _RESOURCE_META),
         repetition=_repetition(block),
-        several=isinstance(count := block.get("count"), int) and count > 1,
+        first_keys=_first_keys(block) if any(item.target == name for item in references) else (),
         create_before_destroy=lifecycle.get("create_before_destroy") in (True, "true"),
-        ignore_changes=tuple(module_path(keyword(item)) for item in ignored)
-        if isinstance(ignored, list)
-        else ("*",)
-        if ignored
-        else (),
+        ignore_changes=_ignored(lifecycle.get("ignore_changes")),
         has_conditions=bool(lifecycle.children("precondition", "postcondition")),
     )
+
+
+def _without_map_keys(reference: Reference) -> Reference:
+    """Below an argument's name come the keys of maps, which end up in the state as values."""
+    if reference.via == "for_each":
+        return reference
+    return replace(reference, into=reference.into[:1], whole=False, keyed=False)
+
+
+def _ignored(listed: Value) -> tuple[str, ...]:
+    if isinstance(listed, list):
+        return tuple(module_path(keyword(item)) for item in listed)
+    return ("*",) if listed else ()
+
+
+def _first_keys(block: Body) -> tuple[Key, ...]:
+    count, collection = block.get("count"), block.get("for_each")
+    if isinstance(count, int):
+        return (0, 1)[:count]
+    keys = collection if isinstance(collection, dict | list) else ()
+    return tuple(dict.fromkeys(key for key in keys if isinstance(key, str)))[:2]
 
 
 def _references(
@@ -203,6 +216,8 @@ def _references(
         if collection := block.attributes.get("for_each"):
             yield from (replace(ref, into=inner, whole=False) for ref in references_in(collection, inner, via, bound))
         iterator = keyword(block.get("iterator")) or inner[-1]
+        if labels := block.attributes.get("labels"):
+            yield from references_in(labels, inner, via, (*bound, iterator))
         for content in block.children("content"):
             yield from _references(content, via, into=inner, bound=(*bound, iterator))
 

@@ -1,6 +1,7 @@
 """Native HCL, through tree-sitter."""
 
 import re
+from collections.abc import Iterator
 
 import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
@@ -11,8 +12,16 @@ from tfknot.formats.syntax import Attribute, Body, Choice, Computed, Dynamic, In
 from tfknot.options import Limits
 
 _LANGUAGE = Language(tree_sitter_hcl.language())
-# The grammar refuses an exponent that follows no decimal point.
-_BARE_EXPONENT = re.compile(rb'(?<![\w."-])(-?[0-9]+)[eE][+-]?[0-9]+\b')
+# Valid input that the grammar refuses. Each rewrite keeps all references and lines.
+_GRAMMAR_GAPS = (
+    # An exponent that follows no decimal point.
+    (re.compile(rb'(?<![\w."-])((?:[0-9]*+-)?[0-9]++)[eE][+-]?[0-9]+\b'), rb"\1"),
+    # An object's key that would go on with the value before it, as a call or a subtraction.
+    (re.compile(rb"^([ \t]*+)(?=(?:\([^\n]*?\)|-[0-9]++)[ \t]*+(?:=(?![=>])|:))", re.MULTILINE), rb"\1!"),
+)
+# Up to 0.11 an argument's name could be quoted or dotted, and a comma could follow its value.
+_OLD_NAME = re.compile(rb'^([ \t]*+)(?:"([^"$\n]++)"|([\w-]++(?:\.[\w-]++)++))(?=[ \t]*+=(?![=>]))', re.MULTILINE)
+_OLD_COMMA = re.compile(rb'^([ \t]*+[\w-]++[ \t]*+=[ \t]*+(?:"[^\n]*"|\w++|\[[^\n]*\])),[ \t]*+$', re.MULTILINE)
 # The scanner's time grows with the square of a run of white space, and no signal can stop it.
 _LONG_BLANK = re.compile(rb"\s{64,}")
 _BLANK_BUDGET = 10**8
@@ -61,15 +70,31 @@ def _parse(source: bytes, file: str) -> Node:
     source = source.replace(b"\r\n", b"\n") + b"\n"
     if sum(len(run) ** 2 for run in _LONG_BLANK.findall(source)) > _BLANK_BUDGET:
         raise LimitError(f"{file} holds runs of thousands of blank characters: remove them")
-    root = parser.parse(source).root_node
-    if root.has_error:
-        root = parser.parse(_BARE_EXPONENT.sub(rb"\1", source)).root_node
-    if not root.has_error:
-        return root
+    for spelling in _spellings(source):
+        root = parser.parse(spelling).root_node
+        if not root.has_error:
+            return root
     node = root
     while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
         node = broken
     raise InputError(f"{file}, line {_line(node)}: this is not valid HCL")
+
+
+def _spellings(source: bytes) -> Iterator[bytes]:
+    """The source, and then ever freer rewrites of it."""
+    yield source
+    mended = source
+    for pattern, replacement in _GRAMMAR_GAPS:
+        mended = pattern.sub(replacement, mended)
+    if mended != source:
+        yield mended
+    modern = _OLD_COMMA.sub(rb"\1", _OLD_NAME.sub(_as_identifier, mended))
+    if modern != mended:
+        yield modern
+
+
+def _as_identifier(match: re.Match[bytes]) -> bytes:
+    return match[1] + re.sub(rb"^(?=[0-9-])|[^\w-]", b"_", match[2] or match[3])
 
 
 def _line(node: Node) -> int:
@@ -134,6 +159,10 @@ class _Reader:
             return int(_text(node)) if _INTEGER.fullmatch(_text(node)) else None
         if node.type == "tuple":
             return [self._value(part, depth + 1) for part in parts]
+        if node.type == "function_call" and len(parts) == 2 and _text(parts[0]) == "toset":
+            items = self._value(_parts(parts[1])[0], depth + 1)
+            if isinstance(items, list):
+                return items
         if node.type == "object" and (fields := self._fields(parts, depth)) is not None:
             return fields
         if choice := self._choice(node, parts, depth):

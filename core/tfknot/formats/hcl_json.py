@@ -1,6 +1,7 @@
 """The JSON syntax of configuration (`.tf.json`)."""
 
 import bisect
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -33,16 +34,26 @@ _BLOCKS: dict[str, dict[str, int]] = {
     "dynamic": {"content": 0},
     "content": {"dynamic": 1},
 }
-_LITERAL_ARGUMENTS = {"variable": {"default", "description", "type"}, "output": {"description"}}
+_LITERAL_ARGUMENTS = {
+    "variable": {"default", "description", "type"},
+    "output": {"description"},
+    "terraform": {"backend", "cloud"},
+}
 _STRING = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
+
+
+class _Object(list[tuple[str, Any]]):
+    """A JSON object's members in order. A name can repeat, once for each block of that type."""
 
 
 def parse_hcl_json(source: bytes, file: str, limits: Limits) -> Body:
     try:
-        document = msgspec.json.decode(source)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        # Only the first decoder is strict about text and numbers, and only the second keeps repeated names.
+        msgspec.json.decode(source)
+        document = json.loads(source, object_pairs_hook=_Object)
+    except (msgspec.DecodeError, ValueError):
         raise InputError(f"{file}: this is not valid JSON") from None
-    if not isinstance(document, dict):
+    if not isinstance(document, _Object):
         raise InputError(f"{file}: the top level must be an object")
     return _Reader(source, file, limits).body("", (), document, 0)
 
@@ -59,10 +70,10 @@ class _Reader:
             self._offsets[match[1]].append(match.start())
         self._position = -1
 
-    def body(self, kind: str, labels: tuple[str, ...], fields: dict[str, Any], depth: int) -> Body:
+    def body(self, kind: str, labels: tuple[str, ...], fields: _Object, depth: int) -> Body:
         self._check(depth)
         body = Body(kind, labels, self._file, self._line)
-        for name, value in fields.items():
+        for name, value in fields:
             self._advance(name)
             if name in _BLOCKS.get(kind, ()):
                 body.blocks.extend(self._blocks(name, (), _BLOCKS[kind][name], value, depth + 1))
@@ -72,25 +83,25 @@ class _Reader:
         return body
 
     def _blocks(self, kind: str, labels: tuple[str, ...], label_count: int, value: Any, depth: int) -> Iterator[Body]:
-        for fields in value if isinstance(value, list) else [value]:
-            if not isinstance(fields, dict):
+        for fields in value if type(value) is list else [value]:
+            if not isinstance(fields, _Object):
                 continue
             if len(labels) == label_count:
                 yield self.body(kind, labels, fields, depth)
                 continue
-            for label, inner in fields.items():
+            for label, inner in fields:
                 self._advance(label)
                 if label != "//":
                     yield from self._blocks(kind, (*labels, label), label_count, inner, depth)
 
     def _value(self, value: Any, depth: int) -> Value:
         self._check(depth)
-        if isinstance(value, dict):
+        if isinstance(value, _Object):
             fields = {}
-            for name, item in value.items():
+            for name, item in value:
                 self._advance(name)
                 fields[name] = self._value(item, depth + 1)
-            computed_keys = [self._value(name, depth) for name in value if "${" in name]
+            computed_keys = [self._value(name, depth) for name in fields if "${" in name]
             return [*computed_keys, *fields.values()] if computed_keys else fields
         if isinstance(value, list):
             return [self._value(item, depth + 1) for item in value]

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, NotAnArtifactError
+from tfknot.formats import lookalikes
 from tfknot.formats.legacy_state import LegacyModule, read_legacy_state
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
@@ -46,7 +47,7 @@ def read_json(data: bytes) -> Artifact:
         raise InputError("the file is not valid UTF-8: save it as UTF-8 or UTF-16") from None
     except msgspec.DecodeError as error:
         if _EVENT_STREAM.search(data, 0, 200):
-            raise _other_json(set(), event_stream=True) from None
+            raise NotAnArtifactError(lookalikes.EVENT_STREAM) from None
         raise InputError(f"the file is cut short or is not valid JSON: {error}") from None
 
 
@@ -67,7 +68,7 @@ def _read(data: bytes) -> Artifact:
         from tfknot.formats.show_json import read_show_json
 
         return read_show_json(data)
-    raise _other_json(keys, event_stream="@level" in keys)
+    raise _other_json(keys)
 
 
 def _is_state(header: _Header) -> bool:
@@ -89,22 +90,18 @@ def _read_state(document: _Document) -> Artifact:
     modules = msgspec.json.decode(document.modules or b"null", type=list[LegacyModule] | None)
     state = read_legacy_state(modules or [], lineage, serial)
     if document.backend and not state.objects:
-        raise NotAnArtifactError(
-            "this is a backend pointer file (.terraform/terraform.tfstate), which only says where the state is: "
-            "supply the output of `terraform state pull`"
-        )
+        raise NotAnArtifactError(lookalikes.BACKEND_POINTER)
     if modules is None:
         raise InputError(f"the state is damaged: version {document.version} needs a list of modules")
     engine = Engine.of("terraform", document.terraform_version)
     return Artifact("state", engine if engine.version else Engine("terraform", "0.6"), state)
 
 
-def _other_json(keys: set[str], *, event_stream: bool = False) -> NotAnArtifactError:
-    if event_stream:
-        return NotAnArtifactError(
-            "this is the event stream of `terraform plan -json`, not a plan: "
-            "supply the file that `terraform plan -out=FILE` writes"
-        )
+def _other_json(keys: set[str]) -> NotAnArtifactError:
+    if "@level" in keys:
+        return NotAnArtifactError(lookalikes.EVENT_STREAM)
     if {"ID", "Operation"} <= keys:
-        return NotAnArtifactError("this is a state lock file: supply the state that it locks")
+        return NotAnArtifactError(lookalikes.STATE_LOCK)
+    if keys & {"resource", "module"}:
+        return NotAnArtifactError(lookalikes.JSON_CONFIGURATION)
     return NotAnArtifactError("this JSON is neither a state nor a plan")

@@ -96,8 +96,8 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     arguments: tuple[str, ...] = ()
     """The names of the arguments and nested blocks that are set."""
     repetition: Literal["", "count", "for_each"] = ""
-    several: bool = False
-    """A literal `count` asks for more than one instance."""
+    first_keys: tuple[Key, ...] = ()
+    """For a resource that names itself, up to two instance keys that a literal `count` or `for_each` gives it."""
     create_before_destroy: bool = False
     ignore_changes: tuple[str, ...] = ()
     """Attribute names, or `*` for all."""
@@ -114,6 +114,8 @@ class Module(Struct, frozen=True, omit_defaults=True):
     moves: tuple[tuple[str, str], ...] = ()
     forgotten: tuple[str, ...] = ()
     """Addresses in `removed` blocks that keep the real object."""
+    imports: dict[str, tuple[Reference, ...]] = {}
+    """What the `import` blocks refer to, by the block that they fill. That block can be in a child module."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):

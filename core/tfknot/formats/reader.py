@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
+from tfknot.formats import lookalikes
 from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
@@ -28,28 +29,8 @@ _ARTIFACT_KEY = re.compile(
 _HCL_BLOCK = re.compile(
     rb"^[ \t]*(resource|data|module|provider|variable|output|locals|terraform)\b[^=\n]*\{", re.MULTILINE
 )
-_LOOKALIKES = (
-    (
-        re.compile(rb"(Error|\*)(\x1b\[[0-9;]*m|[ :])+Cycle:"),
-        "this is the log of a run that failed with a cycle: give it to `tfknot explain`",
-    ),
-    (
-        re.compile(
-            rb"will perform the following actions|No changes\.|Plan:.{0,12} \d+ to (add|import)|Refreshing state\.\.\."
-        ),
-        "this is a plan as printed for people: supply the file that `terraform plan -out=FILE` writes",
-    ),
-    (
-        re.compile(rb'This file is maintained automatically by|^provider "[^"/]+/[^"/]+/[^"/]+" \{', re.MULTILINE),
-        "this is a dependency lock file (.terraform.lock.hcl): supply a state, a plan or the folder of .tf files",
-    ),
-    (re.compile(rb"\A\x28\xb5\x2f\xfd"), "this file is compressed with zstd: supply it plain, or in gzip, zip or tar"),
-    (re.compile(rb"\Atfplan"), "this plan was written by Terraform 0.11 or earlier: supply its state and --config"),
-    (
-        re.compile(rb"\Aversion https://git-lfs"),
-        "this is a Git LFS pointer: run `git lfs pull` and supply the real file",
-    ),
-)
+# GitHub's setup-terraform wraps the engine, and adds lines of its own around what is redirected to a file.
+_WRAPPED_JSON = re.compile(rb"\[command\][^\n]*+\n(\{.*?)(?:\n::|\Z)", re.DOTALL)
 _PREFERENCE = ("plan", "plan-json", "state", "state-json")
 
 
@@ -57,7 +38,7 @@ def could_be_artifact(head: bytes) -> bool:
     """Judge from the first few kilobytes whether an object may be a state or a plan."""
     if is_compressed(head) or is_archive(head):
         return True
-    text = to_utf8(head)
+    text = _text_of(head)
     return bool(_OPENS_OBJECT.match(text) and _ARTIFACT_KEY.search(text))
 
 
@@ -96,6 +77,11 @@ def read_stream(stream: BinaryIO, limits: Limits) -> bytes:
     return gathered.getvalue()
 
 
+def _text_of(data: bytes) -> bytes:
+    text = to_utf8(data)
+    return wrapped[1] if (wrapped := _WRAPPED_JSON.match(text)) else text
+
+
 def _too_large(limits: Limits) -> LimitError:
     return LimitError(f"the input is larger than the limit of {limits.size:,} bytes")
 
@@ -106,6 +92,8 @@ class _Reader:
         self._keys = keys
         self._engine = engine
         self._unpacker = Unpacker(limits)
+        self._lone_file = "input.tf"
+        """What to call a configuration file that comes without its folder."""
 
     def read_path(self, path: Path) -> Artifact:
         try:
@@ -115,6 +103,8 @@ class _Reader:
                 return self._read_tree(DiskTree(path, self._limits))
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+        if path.name.endswith((".tf", ".tofu")) and not path.name.startswith((".", "#")):
+            self._lone_file = path.name
         return self.read(read_file(path, self._limits), 0)
 
     def read(self, data: bytes, depth: int) -> Artifact:
@@ -126,7 +116,7 @@ class _Reader:
             return self.read(self._unpacker.decompress(data), depth + 1)
         if is_archive(data):
             return self._read_members(self._unpacker.members(data), depth + 1)
-        text = to_utf8(data)
+        text = _text_of(data)
         if not _OPENS_OBJECT.match(text):
             return self._read_other(text)
         try:
@@ -141,14 +131,13 @@ class _Reader:
         if not text.strip():
             raise NotAnArtifactError("the input is empty")
         sample = text if len(text) < 2**17 else text[: 2**16] + text[-(2**16) :]
-        for pattern, message in _LOOKALIKES:
-            if pattern.search(sample):
-                raise NotAnArtifactError(message)
+        if message := lookalikes.describe(sample):
+            raise NotAnArtifactError(message)
         if not _HCL_BLOCK.search(sample):
             raise NotAnArtifactError("this is not a state, a plan or a configuration")
         from tfknot.formats.configuration import MemoryTree
 
-        return self._read_tree(MemoryTree({"input.tf": text}))
+        return self._read_tree(MemoryTree({self._lone_file: text}))
 
     def _read_tree(self, tree: "Tree") -> Artifact:
         from tfknot.formats.configuration import read_tree, uses_opentofu

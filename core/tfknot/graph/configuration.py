@@ -7,8 +7,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, is_within, join, parent_module, split_block
-from tfknot.formats.model import Block, Configuration, Declaration, Key, Reference
+from tfknot.formats.addresses import is_managed, is_within, join, parent_module
+from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Reference
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.providers import ProviderResolver
 from tfknot.graph.walks import Reach, reachable
@@ -43,6 +43,7 @@ class ConfigurationGraph:
         self._resolver = ProviderResolver(configuration, engine, providers_in_use)
 
         self._add_declarations()
+        self._add_imports()
         self._add_providers(providers_in_use)
         self._connect_references()
         self._connect_modules()
@@ -153,6 +154,12 @@ class ConfigurationGraph:
                 elif item.kind in _RESOURCE_KINDS:
                     self.providers[Block(address)] = self._resolver.resolve(path, item.provider)
 
+    def _add_imports(self) -> None:
+        """Only the root module holds import blocks, so their references are absolute already."""
+        for block, references in self.configuration.modules.get("", Module()).imports.items():
+            if block in self.providers:
+                self.references[block] += references
+
     def _add_node(self, node: str, scope: str, references: Iterable[Reference]) -> None:
         self.edges[node] = {}
         self.references[node] = [
@@ -219,9 +226,21 @@ class ConfigurationGraph:
     def spell(self, node: str, *, expanding: bool) -> str:
         """As the engine prints it. Resources gain `(expand)` in the plan and apply graphs, and values always."""
         item = self.declarations.get(node)
+        if self._splits_variables and node.endswith(" (validation)"):
+            return f"{node.removesuffix(' (validation)')} (expand, reference)"
         if self.engine.numbers < (0, 13, 0) or (item is None and node in self.edges):
             return node
         if item is None or item.kind in _RESOURCE_KINDS:
             return expand_node(node) if expanding else node
-        is_root_variable = item.kind == "variable" and not split_block(node)[0]
-        return node if item.kind == "provider" or is_root_variable else expand_node(node)
+        if item.kind == "provider" or (item.kind == "variable" and not self.paths[node]):
+            return node
+        return f"{node} (expand, input)" if self.spell_reading(node) else expand_node(node)
+
+    def spell_reading(self, node: str) -> str | None:
+        """The node that OpenTofu puts between a variable and those that refer to it. This graph leaves it out."""
+        item = self.declarations.get(node)
+        return f"{node} (expand, reference)" if self._splits_variables and item and item.kind == "variable" else None
+
+    @property
+    def _splits_variables(self) -> bool:
+        return self.engine.name == "opentofu" and self.engine.numbers >= (1, 9, 0)

@@ -19,15 +19,8 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
     marks: dict[Address, set[str]] = defaultdict(set)
     leftovers = {item.deposed for item in workspace.stored.deposed}
     for node in nodes:
-        try:
-            address = parse_address(node.address)
-        except InputError:
-            continue
-        if (
-            address.resource
-            and node.mark in ("", "destroy", "destroy deposed", "forget")
-            and node.deposed not in leftovers
-        ):
+        address = _address(node)
+        if address and node.mark in ("", "destroy", "destroy deposed", "forget") and node.deposed not in leftovers:
             marks[address].add(node.mark)
 
     lone: Effect
@@ -47,6 +40,18 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
         ]
         yield replace(changes, planned=tuple(planned))
     yield destroy_all(workspace, pending_changes=True)
+
+
+def addresses_in(nodes: list[LoggedNode]) -> list[Address]:
+    return list(filter(None, map(_address, nodes)))
+
+
+def _address(node: LoggedNode) -> Address | None:
+    try:
+        address = parse_address(node.address)
+    except InputError:
+        return None
+    return address if address.resource else None
 
 
 def _effect(marks: set[str], lone: Effect) -> Effect:

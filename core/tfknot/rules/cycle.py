@@ -1,10 +1,10 @@
 """`cycle`: this configuration or change fails, or may fail, with `Error: Cycle`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from tfknot.formats.addresses import spell_instance
+from tfknot.formats.addresses import Address, spell_key, split_block
 from tfknot.formats.model import Block, Reference
 from tfknot.graph.apply import ApplyGraph
 from tfknot.graph.changes import ChangeSet
@@ -17,14 +17,15 @@ from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules import patterns
 from tfknot.rules.fixes.untangle import Untangler
-from tfknot.rules.loops import Loop, configuration_reason, loops_of, plain_name, position
+from tfknot.rules.loops import Loop, as_engine_edges, configuration_reason, loops_of, plain_name, position
 from tfknot.wording import listed
 
 ORDER_WARNING = (
     "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
     "fail in apply."
 )
-_SELF_REFERRING = ("provisioner", "value")
+_SELF_REFERRING = ("provisioner", "value", "depends_on")
+_OTHER_SELF_REFERENCE = "Drop the reference, or move the instances that need the others to a block of their own."
 
 
 def in_changes(
@@ -67,23 +68,15 @@ def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
 def in_configuration(workspace: Workspace) -> list[Finding]:
     graph = workspace.graph
     found = [_configuration_loop(graph, sorted(knot)) for knot in knots(graph.edges, graph.edges.__getitem__)]
-    return [*found, *_self_references(workspace)]
+    repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
+    own = (between_instances(graph, block, _some_instances(workspace, block)) for block in repeated)
+    return [*found, *filter(None, own)]
 
 
 def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
     path = shortest_loop(knot, graph.edges.__getitem__)
     steps = list(itertools.pairwise(path))
-    links = []
-    for source, target in steps:
-        reason, origin = configuration_reason(graph, source, target, graph.edges[source][target])
-        links.append(
-            Link(
-                source=graph.spell(source, expanding=False),
-                target=graph.spell(target, expanding=False),
-                reason=reason,
-                origin=origin,
-            )
-        )
+    links = [link for source, target in steps for link in _configuration_links(graph, source, target)]
     names = list(dict.fromkeys(map(plain_name, path)))
     return Finding(
         id=finding_id("cycle", "configuration", *sorted(names)),
@@ -96,6 +89,18 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
         pattern=patterns.CONFIGURATION.name,
         loop=tuple(links),
     )
+
+
+def _configuration_links(graph: ConfigurationGraph, source: str, target: str) -> tuple[Link, ...]:
+    edge = graph.edges[source][target]
+    reason, origin = configuration_reason(graph, source, target, edge)
+    link = Link(
+        source=graph.spell(source, expanding=False),
+        target=graph.spell(target, expanding=False),
+        reason=reason,
+        origin=origin,
+    )
+    return as_engine_edges(graph, link, target, edge)
 
 
 def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str]]) -> Iterator[Fix]:
@@ -130,36 +135,39 @@ def _cut_advice(source: str, reference: Reference) -> str:
     return f"Move the reference to {reference.target} out of {holder}{at}, into {home}."
 
 
-def _self_references(workspace: Workspace) -> Iterator[Finding]:
-    graph = workspace.graph
-    for block in graph.blocks:
-        for reference in graph.references[block]:
-            is_own = reference.target == block and reference.key is None and reference.via in _SELF_REFERRING
-            if is_own and (instances := _two_instances(workspace, block)):
-                reason, origin = configuration_reason(graph, block, block, Edge(Why.REFERENCE, reference))
-                yield Finding(
-                    id=finding_id("cycle", "self-reference", block),
-                    rule="cycle",
-                    severity="critical",
-                    summary=f"This configuration fails with Error: Cycle, between the instances of {block}.",
-                    why=patterns.SELF_REFERENCE.explanation,
-                    addresses=(block,),
-                    fixes=(Fix(kind="drop-reference", summary=patterns.SELF_REFERENCE.advice, addresses=(block,)),),
-                    pattern=patterns.SELF_REFERENCE.name,
-                    loop=tuple(
-                        Link(source=one, target=other, reason=f"{reason}, which means all its instances", origin=origin)
-                        for one, other in itertools.permutations(instances)
-                    ),
-                )
-                break
-
-
-def _two_instances(workspace: Workspace, block: Block) -> list[str]:
-    graph = workspace.graph
-    for item in workspace.stored.objects.get(block, ()):
-        if len(item.keys) > 1 and graph.declarations[block].repetition:
-            return [spell_instance(block, item.module, key) for key in item.keys[:2]]
-
-    return (
-        [spell_instance(block, graph.paths[block], key) for key in (0, 1)] if graph.declarations[block].several else []
+def between_instances(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> Finding | None:
+    """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
+    own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
+    by_key = {item.key: item for item in reversed(own)}
+    if len(instances) < 2 or (None not in by_key and len(by_key) < 2):
+        return None
+    # Each instance waits for all that are named, so two that are named wait for each other.
+    pair = instances[:2] if None in by_key else [instances[0]._replace(key=key) for key in list(by_key)[:2]]
+    links = []
+    for one, other in itertools.permutations(pair):
+        reference = by_key.get(None) or by_key[other.key]
+        reason, origin = configuration_reason(graph, block, block, Edge(Why.REFERENCE, reference))
+        reason += ", which means all its instances" if reference.key is None else spell_key(reference.key)
+        links.append(Link(source=str(one), target=str(other), reason=reason, origin=origin))
+    advice = patterns.SELF_REFERENCE.advice if reference.via == "provisioner" else _OTHER_SELF_REFERENCE
+    return Finding(
+        id=finding_id("cycle", "self-reference", block),
+        rule="cycle",
+        severity="critical",
+        summary=f"This configuration fails with Error: Cycle, between the instances of {block}.",
+        why=patterns.SELF_REFERENCE.explanation,
+        addresses=(block,),
+        fixes=(Fix(kind="drop-reference", summary=advice, addresses=(block,)),),
+        pattern=patterns.SELF_REFERENCE.name,
+        loop=tuple(links),
     )
+
+
+def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
+    """What the configuration spells out, or else what the state holds."""
+    stored = workspace.stored.objects.get(block, ())
+    keys = workspace.graph.declarations[block].first_keys
+    module = stored[0].module if stored else workspace.graph.paths[block]
+    if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
+        module, keys = item.module, item.keys[:2]
+    return [Address(module, split_block(block)[1], key) for key in keys]

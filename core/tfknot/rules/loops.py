@@ -3,7 +3,9 @@
 import itertools
 from dataclasses import dataclass
 
-from tfknot.formats.addresses import module_path, short_provider
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import is_provider, module_path, short_provider
 from tfknot.formats.model import Reference
 from tfknot.graph.apply import CHECK_START, ApplyGraph, Node
 from tfknot.graph.configuration import ConfigurationGraph
@@ -52,7 +54,7 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
         )
         path = shortest_loop(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
-        links = tuple(_link(graph, before_refresh, *step) for step in steps)
+        links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
         loop = Loop(path[:-1], knot, links, _pattern(steps))
         found.setdefault(tuple(sorted(loop.blocks)), loop)
     return list(found.values())
@@ -63,7 +65,7 @@ def position(reference: Reference | None) -> str:
 
 
 def plain_name(node: str) -> str:
-    if "provider[" in node or (node.startswith("provider.") and " " not in node):
+    if is_provider(node):
         return f"provider {short_provider(node)}"
     return node.rpartition(" (")[0] if node.endswith(")") and node != CHECK_START else node
 
@@ -86,6 +88,17 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
         Why.OWN_BLOCK: f"{one} waits for all that its block refers to",
     }[edge.why]
     return reason, graph.origin(target if edge.why in (Why.MODULE_START, Why.MODULE_END) else source)
+
+
+def as_engine_edges(graph: ConfigurationGraph, link: Link, target: str, edge: Edge) -> tuple[Link, ...]:
+    """In OpenTofu a reference to a variable takes two edges."""
+    reading = edge.reference and graph.spell_reading(target)
+    if not reading:
+        return (link,)
+    reason = f"{target} can be read only once it has its value"
+    return replace(link, target=reading), Link(
+        source=reading, target=link.target, reason=reason, origin=graph.origin(target) or link.origin
+    )
 
 
 def _with_direct_references(knot: list[Node], edges: Edges) -> Edges:
@@ -118,11 +131,12 @@ def _pattern(steps: list[tuple[Node, Node, Edge]]) -> patterns.Pattern:
     return patterns.MUTUAL if any(source.kind == "destroy" for source, _, _ in steps) else patterns.CONFIGURATION
 
 
-def _link(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> Link:
+def _links(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[Link, ...]:
     reason, origin = _reason(graph, stored, source, target, edge)
-    return Link(
+    link = Link(
         source=graph.spell(source), target=graph.spell(target), reason=reason, origin=origin or "the planned change"
     )
+    return as_engine_edges(graph.workspace.graph, link, target.name, edge)
 
 
 def _reason(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[str, str]:

@@ -46,5 +46,5 @@ CONFIGURATION = Pattern(
 SELF_REFERENCE = Pattern(
     "self-reference",
     "A resource with several instances refers to itself by name, so that each instance waits for the others.",
-    "Use self in place of the resource's name.",
+    "In a provisioner or its connection, use self in place of the resource's name.",
 )
