@@ -2,22 +2,31 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from tfknot.formats.addresses import is_managed, short_provider
+from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, short_provider
 from tfknot.formats.model import Block
-from tfknot.graph.walks import shortest_path
+from tfknot.graph.knowledge import configures_provider
+from tfknot.graph.walks import reachable, shortest_path
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.fixes.separate import all_but, describe_split
 from tfknot.rules.loops import STORED, configuration_reason
 from tfknot.wording import listed, verb
 
+_MOST_OTHER_SOURCES = 10
 _WHY = (
-    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can "
-    "then fail with "
-    "a cycle, or run against an unknown address."
+    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then fail "
+    "with a cycle, or run against an unknown address."
 )
+
+
+class _Origin(NamedTuple):
+    sources: list[Block]
+    """The managed blocks that a provider is built from, the likeliest first."""
+    chain: tuple[Link, ...]
+    """From the first of them to the provider."""
 
 
 def find(workspace: Workspace) -> Iterator[Finding]:
@@ -27,49 +36,75 @@ def find(workspace: Workspace) -> Iterator[Finding]:
     for provider, objects in workspace.stored.providers.items():
         users[provider].update(dict.fromkeys(item.block for item in objects))
 
-    by_source: dict[Block, dict[str, tuple[Link, ...]]] = defaultdict(dict)
+    by_source: dict[Block, dict[str, _Origin]] = defaultdict(dict)
     for provider in users:
-        if found := _chain(workspace, provider):
-            by_source[found[0]][provider] = found[1]
-    for source, chains in by_source.items():
-        names = [short_provider(provider) for provider in chains]
-        chain = next(iter(chains.values()))
-        is_inferred = chain[0].origin == STORED
+        if origin := _configured_origin(workspace, provider) or _inferred_origin(workspace, provider):
+            by_source[origin.sources[0]][provider] = origin
+    for source, origins in by_source.items():
+        names = [short_provider(provider) for provider in origins]
+        chain = next(iter(origins.values())).chain
+        others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
         yield Finding(
             id=finding_id("provider-on-resource", source),
             rule="provider-on-resource",
             severity="warning",
             summary=(
                 f"{verb(names, 'Provider', 'Providers')} {listed(names)} {verb(names, 'is', 'are')} "
-                f"{'likely ' if is_inferred else ''}configured from {source}, which this workspace manages."
+                f"{'likely ' if chain[0].origin == STORED else ''}configured from {source}, which this workspace "
+                "manages."
             ),
-            why=_WHY.format(source=source),
-            addresses=(*chains, source),
-            fixes=_fixes(workspace, source, [block for provider in chains for block in users[provider]]),
+            why=_WHY.format(source=source) + (f" The same goes for {listed(others)}." if others else ""),
+            addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
+            fixes=_fixes(workspace, source, [block for provider in origins for block in users[provider]]),
             chain=chain,
         )
 
 
-def _chain(workspace: Workspace, provider: str) -> tuple[Block, tuple[Link, ...]] | None:
-    """The nearest managed block that the provider waits for, and the way from it to the provider."""
+def _configured_origin(workspace: Workspace, provider: str) -> _Origin | None:
     graph = workspace.graph
-    # In a state with instances, a block without any (count = 0) is no risk yet.
-    exists = workspace.stored.objects.__contains__ if workspace.outdated else graph.providers.__contains__
-    path = (
-        shortest_path(provider, lambda node: exists(Block(node)) and is_managed(node), graph.edges.__getitem__)
-        if provider in graph.edges
-        else None
-    )
-    if path:
-        links = []
-        for waiter, node in itertools.pairwise(path):
-            reason, origin = configuration_reason(graph, waiter, node, graph.edges[waiter][node])
-            links.append(Link(source=node, target=waiter, reason=reason, origin=origin))
-        return Block(path[-1]), tuple(reversed(links))
-    if inferred := workspace.inferred_provider_sources.get(provider):
-        reason = f"every object of provider {short_provider(provider)} depends on {inferred[0]}"
-        return inferred[0], (Link(source=inferred[0], target=provider, reason=reason, origin=STORED),)
-    return None
+    if provider not in graph.edges:
+        return None
+
+    def is_resource(node: str) -> bool:
+        return node in graph.providers and is_managed(node)
+
+    def onward(node: str) -> Iterable[str]:
+        return () if is_resource(node) else graph.edges[node]
+
+    sources = [
+        Block(node)
+        for node in reachable([provider], onward)
+        if is_resource(node) and not _is_switched_off(workspace, Block(node), provider)
+    ]
+    # A cluster says more than the role that signs in to it, however much nearer that is.
+    sources.sort(key=lambda block: not configures_provider(resource_type(block), parse_provider(provider)))
+    path = shortest_path(provider, {sources[0]}.__contains__, onward) if sources else None
+    if not path:
+        return None
+    links = []
+    for waiter, node in itertools.pairwise(path):
+        reason, origin = configuration_reason(graph, waiter, node, graph.edges[waiter][node])
+        links.append(Link(source=node, target=waiter, reason=reason, origin=origin))
+    return _Origin(sources, tuple(reversed(links)))
+
+
+def _is_switched_off(workspace: Workspace, block: Block, provider: str) -> bool:
+    """Whether the provider already works without any instance of the block, as with `count = 0`."""
+    if block in workspace.stored.objects:
+        return False
+    graph = workspace.graph
+    is_optional, path = bool(graph.declarations[block].repetition), graph.paths[block]
+    while path and not is_optional:
+        is_optional, path = bool(graph.declarations[path].repetition), parent_module(path)
+    return workspace.outdated or (is_optional and provider in workspace.stored.providers)
+
+
+def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
+    sources = workspace.inferred_provider_sources.get(provider)
+    if not sources:
+        return None
+    reason = f"every object of provider {short_provider(provider)} depends on {sources[0]}"
+    return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
 
 
 def _fixes(workspace: Workspace, source: Block, users: list[Block]) -> tuple[Fix, ...]:

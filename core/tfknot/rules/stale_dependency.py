@@ -71,14 +71,20 @@ def _reversals(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[F
                 ("reversed", min(one, other)),
                 f"The state says that {one} depends on {other}, and "
                 f"{'also' if both_stored else 'the configuration says'} the opposite.",
-                "While both directions count, replacing or removing the two in one apply fails with a cycle.",
+                f"While both directions count, {_reversal_danger(workspace, one, other)}.",
                 (one, other),
-                _apply_first(
-                    workspace,
-                    "the dependency in its present direction, with no other change to these two",
-                    "rewrites the stored dependencies",
-                ),
+                _apply_first(workspace, "the new direction on its own", "rewrites the stored dependencies"),
             )
+
+
+def _reversal_danger(workspace: Workspace, one: Block, other: Block) -> str:
+    providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
+    if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
+        return (
+            "the order in which the two are destroyed is left to chance: between provider configurations the engine "
+            "drops one direction, except in a full destroy, which can fail with a cycle"
+        )
+    return "replacing or removing the two in one apply fails with a cycle"
 
 
 def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[Finding]:
@@ -107,13 +113,20 @@ def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[
             danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
         else:
             danger = f"An apply that replaces {block} and removes any of those objects"
+        is_new = block not in workspace.stored.flagged
+        # The apply that creates them flags only the instances that a literal index names.
+        partly = " on some instances" if all(name in workspace.stored.flagged for name in dependencies) else ""
         yield _finding(
             ("unflagged", source),
             f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
-            f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state.",
+            f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
             f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
             dict.fromkeys(name for pair in pairs for name in pair),
-            _apply_first(workspace, "create_before_destroy on its own first", "stores the flag on the dependencies"),
+            _apply_first(
+                workspace,
+                "create_before_destroy on its own first" if is_new else "the configuration once more",
+                "stores the flag on the dependencies",
+            ),
         )
 
 
