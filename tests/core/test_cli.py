@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,6 +14,7 @@ from tests.core.cases import CASES, case
 from tfknot_service.cli import app
 
 CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
+PROGRAM = (sys.executable, "-c", "from tfknot_service.cli import main; main()")
 HOSTILE = '</b><img src=x>`[link](http://x.test) @team "\x1b[31m\n|'
 
 
@@ -68,12 +71,34 @@ def test_the_exit_status_follows_fail_on(size, fail_on, status):
         (["analyze", CYCLE / "terraform.tfstate", "--config", CYCLE / "terraform.tfstate"], "must be a folder"),
         (["analyze", CASES / "encrypted" / "plan.tfplan"], "--passphrase-file"),
         (["explain", CYCLE / "case.json"], "holds no"),
+        (["explain", CYCLE / "after.tfplan"], "not a log"),
+        (["explain", "-", "--plan", "-"], "only one input"),
+        (["analyze", CYCLE / "terraform.tfstate", "--config", ""], "name is empty"),
+        (["analyze", f"https://user:{SECRET}@localhost/state"], "only s3:// URLs"),
     ],
 )
 def test_bad_input_exits_with_2_and_its_cause(arguments, cause):
     result = run(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+    assert SECRET not in result.stderr
+
+
+@pytest.mark.parametrize(("fail_on", "status"), [([], 0), (["--fail-on", "critical"], 1)])
+def test_a_reader_that_stops_early_does_not_change_the_exit_status(fail_on, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as closed:
+        done = subprocess.run(
+            [*PROGRAM, "analyze", CYCLE / "after.tfplan", *fail_on], stdout=closed, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (status, b"")
+
+
+def test_a_report_that_cannot_be_written_exits_with_2():
+    with Path(os.devnull).open("rb") as read_only:
+        done = subprocess.run([*PROGRAM, "analyze", CYCLE / "after.tfplan"], stdout=read_only, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.partition(b"report")[0]) == (2, b"tfknot: cannot write the ")
 
 
 def test_an_encrypted_plan_opens_with_its_passphrase():

@@ -3,13 +3,14 @@
 import enum
 import gc
 import os
+import re
 import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import msgspec
 import typer
@@ -79,7 +80,8 @@ def analyze(
     with _working() as progress:
         chosen = tfknot.Engine.parse(engine) if engine else None
         load = _loader(progress, _keys(passphrase_file, kms), chosen)
-        source, configuration = load(artifact), load(config) if config else None
+        _check_names(artifact, config)
+        source, configuration = load(artifact), None if config is None else load(config)
         progress("Building the graphs")
         report = tfknot.analyze(
             source,
@@ -109,11 +111,20 @@ def explain(
     with _working() as progress:
         chosen = tfknot.Engine.parse(engine) if engine else None
         load = _loader(progress, _keys(passphrase_file, kms), chosen)
+        _check_names(log, plan, state, config)
         text = _bytes(log)
-        loaded = [load(name) if name else None for name in (plan, state, config)]
+        loaded = [None if name is None else load(name) for name in (plan, state, config)]
         progress("Building the graphs")
         report = tfknot.explain(text, plan=loaded[0], state=loaded[1], config=loaded[2], engine=chosen)
     _finish(report, output, fail_on)
+
+
+def _check_names(*names: str | None) -> None:
+    # An unset variable in a CI script must not turn a check off unnoticed.
+    if "" in names:
+        raise tfknot.InputError("a file's name is empty")
+    if names.count("-") > 1:
+        raise tfknot.InputError("only one input can come from standard input")
 
 
 def _keys(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
@@ -139,11 +150,18 @@ def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
 
 def _bytes(name: str) -> bytes:
     if name == "-":
+        if sys.stdin is None:
+            raise tfknot.InputError("standard input is closed")
+        if sys.stdin.isatty():
+            typer.echo("Paste the text, and end it with Ctrl-D on a line of its own.", err=True)
         return read_stream(sys.stdin.buffer, _LIMITS)
     if name.startswith("s3://"):
         from tfknot_workers.sources import read_s3_url
 
         return read_s3_url(name, _LIMITS.size)
+    if re.match(r"[a-z][a-z0-9+]+://", name):
+        # The URL is not repeated, as it can hold a password or a signature.
+        raise tfknot.InputError("only s3:// URLs are read: download the file, or pipe it to -")
     return read_file(Path(name), _LIMITS)
 
 
@@ -151,15 +169,16 @@ def _loader(
     progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None
 ) -> Callable[[str], tfknot.Artifact]:
     def load(name: str) -> tfknot.Artifact:
+        label = "standard input" if name == "-" else name
         if name != "-":
             progress(f"Reading {name}")
-        source = Path(name) if os.path.isdir(name) else _bytes(name)  # noqa: PTH112 - Path.is_dir raises on a long name
+        source = Path(name) if name != "-" and os.path.exists(name) else _bytes(name)  # noqa: PTH110 - Path.exists raises on a long name
         try:
             return tfknot.read(source, keys=keys, engine=engine)
         except tfknot.EncryptedError as error:
-            raise tfknot.InputError(f"{name}: {error} (see --passphrase-file and --kms)") from None
+            raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:
-            raise tfknot.InputError(f"{'standard input' if name == '-' else name}: {error}") from None
+            raise tfknot.InputError(f"{label}: {error}") from None
 
     return load
 
@@ -206,23 +225,33 @@ def _working() -> Iterator[Callable[[str], None]]:
             gc.freeze()
             gc.enable()
     except tfknot.InputError as error:
-        typer.echo(f"tfknot: {render.printable(str(error))}", err=True)
-        raise typer.Exit(2) from None
+        _fail(str(error))
+
+
+def _fail(cause: str) -> NoReturn:
+    typer.echo(f"tfknot: {render.printable(cause)}", err=True)
+    raise typer.Exit(2) from None
 
 
 def _finish(report: tfknot.Report, output: Format, fail_on: FailOn | None) -> None:
+    try:
+        typer.echo(_written(report, output).encode(), nl=False)
+    except OSError as error:
+        # Python would otherwise try again as it exits, and change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader such as `head` may stop early; the findings still decide the exit status.
+        if not isinstance(error, BrokenPipeError):
+            _fail(f"cannot write the report: {error.strerror}")
+    if fail_on and any(finding.reaches(fail_on.value) for finding in report.findings):
+        raise typer.Exit(1)
+
+
+def _written(report: tfknot.Report, output: Format) -> str:
     if output is Format.json:
-        text = msgspec.json.format(report.to_json()).decode() + "\n"
-    elif output is Format.text:
+        return msgspec.json.format(report.to_json()).decode() + "\n"
+    if output is Format.text:
         terminal = sys.stdout.isatty()
         width = min(shutil.get_terminal_size().columns, 140) if terminal else 120
-        text = render.as_text(report, colour=terminal and not os.environ.get("NO_COLOR"), width=width)
-    else:
-        text = {Format.markdown: render.as_markdown, Format.dot: render.as_dot, Format.mermaid: render.as_mermaid}[
-            output
-        ](report)
-    typer.echo(text.encode(), nl=False)
-    if fail_on and any(
-        finding.reaches("critical" if fail_on is FailOn.critical else "warning") for finding in report.findings
-    ):
-        raise typer.Exit(1)
+        return render.as_text(report, colour=terminal and not os.environ.get("NO_COLOR"), width=width)
+    writers = {Format.markdown: render.as_markdown, Format.dot: render.as_dot, Format.mermaid: render.as_mermaid}
+    return writers[output](report)
