@@ -218,5 +218,5 @@ tests:
           - exp_labels: {job: "tfknot", severity: "warning"}
             exp_annotations:
               summary: tfknot's messages do not reach Slack
-              description: They wait in the outbox. `tfknot check` tries each webhook and channel.
+              description: They wait in the outbox. `tfknot check` tries each webhook and the bot token.
               runbook_url: http://localhost:9787/runbook#tfknotslackundelivered

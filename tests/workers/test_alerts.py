@@ -182,7 +182,7 @@ def test_tighter_settings_bring_one_summary_and_not_a_flood(watch):
     harness.restart(slow_plan_warning_seconds=60)
     harness.run()
     [summary] = harness.told()
-    assert summary.startswith("New findings from a scan of main: 3 workspaces, 3 findings")
+    assert summary.startswith("New findings in main: 3 workspaces, 3 findings")
 
 
 @pytest.mark.parametrize("ending", ["deleted", "looser settings"])
@@ -203,11 +203,32 @@ def test_many_ends_at_once_share_one_message(watch, ending):
     assert end.startswith("Resolved: 60 findings in 60 workspaces") and "app-59" in end
 
 
+def test_states_that_are_copied_in_by_the_hundred_bring_one_summary(scanned):
+    harness = scanned(slow_plan_warning_seconds=1e-9)
+    for number in range(100):
+        harness.put(f"app-{number}.tfstate", identity(2))
+    harness.run()
+    [summary] = harness.told()
+    assert summary.startswith("New findings in main: 101 workspaces, 100 findings")
+
+
+def test_the_end_of_a_wide_silence_brings_one_summary(scanned):
+    harness = scanned(slow_plan_warning_seconds=1e-9)
+    silence = silences.create(harness.context, NewSilence(reason="migration", workspace="*", duration_seconds=3600))
+    for number in range(11):
+        harness.put(f"app-{number}", identity(2))
+    harness.run()
+    silences.delete(harness.context, silence.id)
+    harness.run()
+    [summary] = harness.told()
+    assert summary.startswith("New findings in main: 12 workspaces, 11 findings")
+
+
 def test_changing_what_is_watched_brings_one_summary_and_reports_no_deletion(watch):
     harness = watch()
     for key in ("old/a", "new/a", "new/b"):
         harness.put(key, slow())
-    for pattern, expected in (("old/*", "First scan of main: 1 workspace"), ("new/*", "New findings from a scan")):
+    for pattern, expected in (("old/*", "First scan of main: 1 workspace"), ("new/*", "New findings in main")):
         harness.restart(sources=[{"name": "main", "url": str(harness.folder), "include": pattern}])
         harness.run()
         [summary] = harness.told()

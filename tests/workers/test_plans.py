@@ -52,7 +52,8 @@ def test_a_plans_findings_end_with_it(harness, key, body, ending):
     harness.write(PLAN, looping_plan())
     harness.put(key, body) if body else (harness.folder / key).unlink()
     harness.run()
-    assert ending in harness.told()[1]
+    end = harness.told()[1]
+    assert end.startswith("Resolved: cycle in a proposed plan for") and ending in end
     assert harness.rules() == []
 
 

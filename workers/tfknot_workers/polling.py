@@ -14,12 +14,14 @@ from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import OutOfReachError
-from tfknot_workers.sources.layout import LOCK_ENDING, is_watched
+from tfknot_workers.sources.layout import LOCK_ENDING, is_watched, kind_by_name
 from tfknot_workers.store import ledger, sharing, tables, tallies
 from tfknot_workers.store.database import upsert
 from tfknot_workers.store.ledger import Job, Priority
 
 _O, _S = tables.objects.c, tables.sources.c
+# So many new states at once were copied in, or have just become visible. No apply made them.
+_BULK = 100
 _AFFECT_REPORTS = {
     "budgets",
     "overrides",
@@ -60,6 +62,8 @@ class Poller:
                 listed_any = listed_any or bool(page)
                 known = {item.key for item in page if item.key in unlisted}
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
+                    arrived = (item for item in changed if item.key not in known)
+                    scanning = scanning or sum(kind_by_name(item.key) == "state" for item in arrived) >= _BULK
                     self._owe(changed, known, scanning)
         except OutOfReachError as error:
             failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None

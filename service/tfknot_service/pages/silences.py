@@ -38,7 +38,7 @@ def _new_silence(form: Form) -> silences.NewSilence:
     except ValueError:
         raise InputError("a silence needs a number of days") from None
     matchers = {name: form.text(name) or None for name in ("workspace", "workspace_id", "rule", "finding_id")}
-    return silences.NewSilence(reason=form.text("reason"), duration_seconds=days * 86400, **matchers)
+    return silences.NewSilence(reason=form.text("reason"), ends_at=None, duration_seconds=days * 86400, **matchers)
 
 
 def _listing(view: View, error: str | None = None) -> Response:

@@ -25,7 +25,8 @@ DIGEST = "digest"
 # A summary waits this long for history, to be able to include growth; and for the rest of a listing that keeps failing.
 _SUMMARY_PATIENCE = 300
 _LONGEST_APPLY = 4 * 3600
-_MOST_SEPARATE_ENDS = 10
+# When one event concerns more workspaces than this, they share a message.
+_MOST_TOLD_APART = 10
 _F = tables.findings.c
 
 
@@ -61,7 +62,7 @@ def announce_ends(context: Context, connection: Connection, rows: Iterable[Row],
         for destination, thread in json.loads(row.threads).items():
             heard[destination][thread, row.workspace_id].append(queries.as_tracked(row))
     for destination, groups in heard.items():
-        if len({workspace_id for _, workspace_id in groups}) > _MOST_SEPARATE_ENDS:
+        if len({workspace_id for _, workspace_id in groups}) > _MOST_TOLD_APART:
             findings = [finding for group in groups.values() for finding in group]
             post(connection, destination, uuid.uuid4().hex, messages.many_ended(findings, base_url, because), now)
         else:
@@ -86,6 +87,14 @@ def _ripe_alerts(now: float) -> ColumnElement[bool]:
     return (_F.notice == ALERT) & (func.coalesce(_F.held_until, 0) <= now) & _F.workspace_id.not_in(catching_up)
 
 
+def announce_released(context: Context, connection: Connection) -> None:
+    """What a silence held back."""
+    released = _ripe_alerts(context.now()) & ~_F.silenced
+    if (connection.scalar(select(func.count(_F.workspace_id.distinct())).where(released)) or 0) > _MOST_TOLD_APART:
+        _leave_to_summaries(connection, released)
+    announce_alerts(context, connection)
+
+
 def announce_held(context: Context) -> None:
     """Alerts that had to wait, and still stand."""
     with context.database.read() as connection:
@@ -105,7 +114,7 @@ def hold_while_locked(context: Context, connection: Connection, locked_ids: Coll
 
 
 def announce_summaries(context: Context) -> None:
-    """One message for a source's first scan, once the scan is over; and for a rescan that finds something new."""
+    """One message for a source's first scan, once the scan is over; and later for whatever would be a flood."""
     with context.database.read() as connection:
         owed = set(connection.scalars(select(_F.notice).distinct().where(_F.notice > "", ~_F.silenced)))
         rows = connection.execute(select(tables.sources).where(tables.sources.c.first_listed_at.is_not(None))).all()
@@ -146,11 +155,14 @@ def _summarise(context: Context, connection: Connection, source: Source) -> None
 
 def summarise_again(connection: Connection) -> None:
     """Owe each source's first summary once more, with what was meant for the default destination."""
+    _leave_to_summaries(connection, _F.ended_at.is_(None) & _F.threads.contains(json.dumps(DEFAULT_DESTINATION)))
+    connection.execute(update(tables.sources).values(summarised_at=None))
+
+
+def _leave_to_summaries(connection: Connection, which: ColumnElement[bool]) -> None:
     workspaces = tables.workspaces.c
     notice = select(summary_notice("") + workspaces.source).where(workspaces.id == _F.workspace_id).scalar_subquery()
-    told = (_F.ended_at.is_(None), _F.threads.contains(json.dumps(DEFAULT_DESTINATION)))
-    connection.execute(update(tables.findings).where(*told).values(notice=notice))
-    connection.execute(update(tables.sources).values(summarised_at=None))
+    connection.execute(update(tables.findings).where(which).values(notice=notice))
 
 
 def announce_digest(context: Context) -> None:

@@ -34,7 +34,7 @@ def alert(findings: Sequence[TrackedFinding], base_url: str, *, worse: bool) -> 
     findings = _worst_first(findings)
     first = findings[0]
     title = _TITLES.get(first.rule, first.rule) + (f" and {len(findings) - 1} more" if findings[1:] else "")
-    where = "in a proposed plan for" if first.plan_id else "in"
+    where = _where(first)
     level = f"{'Now ' if worse else ''}{first.severity}".capitalize()
     blocks = [_markup(f"{_ICONS[first.severity]} *{level}: {title}* {where} {_code(first.workspace)}")]
     for finding in findings[:_IN_FULL]:
@@ -73,11 +73,11 @@ def ended(findings: Sequence[TrackedFinding], base_url: str, because: str) -> Me
     if any(finding.rule == "growth" for finding in findings):
         lines.append("A jump stands for a week and a trend until it slows, so the workspace may be no smaller.")
     blocks = [
-        _markup(f":white_check_mark: *Resolved: {titles}* in {_code(first.workspace)}"),
+        _markup(f":white_check_mark: *Resolved: {titles}* {_where(first)} {_code(first.workspace)}"),
         _plain("\n".join(lines)),
         _footer(f"{_link(url, 'Open the workspace')} in {_code(first.source)}"),
     ]
-    return _message(f"Resolved: {titles} in {first.workspace}. {because}", url, blocks)
+    return _message(f"Resolved: {titles} {_where(first)} {first.workspace}. {because}", url, blocks)
 
 
 def many_ended(findings: Sequence[TrackedFinding], base_url: str, because: str) -> Message:
@@ -99,7 +99,7 @@ def summary(source: Source, findings: Sequence[TrackedFinding], base_url: str, *
         counts += f" for this channel and {total - len(findings):,} for others"
     if source.unreadable_objects:
         counts += f", {counted(source.unreadable_objects, 'unreadable object')}"
-    title = "First scan of" if first else "New findings from a scan of"
+    title = "First scan of" if first else "New findings in"
     blocks = [
         _markup(f":mag: *{title}* {_code(source.name)}: {counts}."),
         *_listing(findings, base_url),
@@ -133,10 +133,13 @@ def _listing(findings: Sequence[TrackedFinding], base_url: str) -> list[Block]:
     blocks = []
     for finding in _worst_first(findings)[:_LISTED]:
         link = _link(_finding_url(finding, base_url), finding.rule)
-        where = "in a proposed plan for" if finding.plan_id else "in"
-        blocks += [_markup(f"{_ICONS[finding.severity]} {link} {where} {_code(finding.workspace)}")]
+        blocks += [_markup(f"{_ICONS[finding.severity]} {link} {_where(finding)} {_code(finding.workspace)}")]
         blocks += [{"type": "context", "elements": [_plain(finding.summary, 600)["text"]]}]
     return blocks + [_footer(f"And {len(findings) - _LISTED:,} more.")] * (len(findings) > _LISTED)
+
+
+def _where(finding: TrackedFinding) -> str:
+    return "in a proposed plan for" if finding.plan_id else "in"
 
 
 def _worst_first(findings: Sequence[TrackedFinding]) -> list[TrackedFinding]:

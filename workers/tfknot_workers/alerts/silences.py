@@ -120,4 +120,4 @@ def _apply(context: Context, connection: Connection) -> None:
     if flipped:
         which = (_F.workspace_id == bindparam("of_workspace"), _F.finding_id == bindparam("of_finding"))
         connection.execute(update(tables.findings).where(*which), flipped)
-        announcing.announce_alerts(context, connection)
+        announcing.announce_released(context, connection)
