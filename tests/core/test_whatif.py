@@ -102,6 +102,7 @@ def test_a_risk_is_reported_once_for_its_root_cause_whatever_the_counts():
     assert (small.id, small.severity) == (large.id, "info")
     assert [step.action for step in large.scenario] == ["remove", "replace"]
     assert "a state cannot tell" in large.assumes
+    assert large.summary.endswith(f"unless {large.scenario[1].address} sets create_before_destroy itself.")
 
 
 def test_a_search_that_stops_early_says_so():

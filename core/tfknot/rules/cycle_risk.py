@@ -12,7 +12,7 @@ from tfknot.report import Finding, Fix, Step, finding_id
 from tfknot.rules.assumptions import assumption
 from tfknot.rules.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.fixes.untangle import Untangler
-from tfknot.rules.loops import loops_of
+from tfknot.rules.loops import Loop, loops_of
 from tfknot.rules.suspects import Suspect, suspects
 from tfknot.wording import listed
 
@@ -89,7 +89,7 @@ class _Searcher:
             severity="warning" if len(edits) == 1 else "info",
             summary=(
                 f"{asked[0].upper()}{asked[1:]}{context} would fail {'' if certain else 'on some runs '}with Error: "
-                "Cycle."
+                f"Cycle{self._unless(loop)}."
             ),
             why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
             addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
@@ -102,6 +102,15 @@ class _Searcher:
             scenario=tuple(steps),
             assumes=assumption(workspace, graph.changes, edits, dependents),
         )
+
+    def _unless(self, loop: Loop) -> str:
+        """A state does not tell a declared flag from an inherited one, and only an inherited one is lost."""
+        workspace = self._workspace
+        replaced = (
+            node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete-create"
+        )
+        guessed = [block for block in replaced if block in workspace.undeclared and block in workspace.stored.flagged]
+        return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
     def _apply_first(self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents) -> Iterator[Fix]:
         """Where the state merely lags behind, any apply catches it up."""
