@@ -1,5 +1,6 @@
 """Brings a caller's inputs together as one workspace, and says what they cannot show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,41 +48,43 @@ class Evidence:
         return tuple(kind for kind, found in present.items() if found)
 
     def notes(self) -> list[str]:
-        workspace, kind = self.workspace, self.artifact.kind
-        engine, missing = workspace.engine, workspace.graph.missing_modules
-        notes = {
-            "No block of the state is in the configuration. Is it the right folder?": 0
-            < len(workspace.orphans)
-            == len(workspace.stored.objects)
-            and not self.plan,
-            (
+        return [*self._missing_from_artifact(), *self._missing_from_workspace()]
+
+    def _missing_from_artifact(self) -> Iterator[str]:
+        kind, has_configuration = self.artifact.kind, self.workspace.has_configuration
+        if kind == "state" and not has_configuration:
+            yield (
                 "A state alone shows no references or lifecycle settings. A binary plan or --config allows a full "
                 "check for cycles and deferred reads."
-            ): kind == "state" and not workspace.has_configuration,
-            (
+            )
+        elif kind == "state-json":
+            yield (
                 "The output of `show -json` has no provider aliases and no create_before_destroy flags. The state "
                 "file itself has both."
-            ): kind == "state-json",
-            (
+            )
+        elif kind == "plan-json":
+            yield (
                 "Plan JSON lacks locals, create_before_destroy flags and the aliases of removed resources, so a "
                 "cycle can go unseen. The binary plan has them."
-            ): kind == "plan-json",
-            "The configuration inside this plan could not be parsed, so only its state and changes were used.": kind
-            == "plan"
-            and not workspace.has_configuration,
-            "The engine marked this plan as failed, so its list of changes is incomplete.": self.plan
-            and self.plan.errored,
-            (
-                f"Not installed, and so not seen: {listed(missing)}. Run `{engine.command} init` in the "
-                "configuration's folder."
-            ): missing,
-            (
-                f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
-            ): not engine.behaviour.fully_modelled and (self.plan or workspace.has_configuration),
-            "The input names no engine version, so a current one is assumed. Set it with --engine.": self.has_state
-            and not engine.version,
-        }
-        return [note for note, applies in notes.items() if applies]
+            )
+        elif kind == "plan" and not has_configuration:
+            yield "The configuration inside this plan could not be parsed, so only its state and changes were used."
+        if self.plan and self.plan.errored:
+            yield "The engine marked this plan as failed, so its list of changes is incomplete."
+
+    def _missing_from_workspace(self) -> Iterator[str]:
+        workspace, engine = self.workspace, self.workspace.engine
+        if not self.plan and 0 < len(workspace.orphans) == len(workspace.stored.objects):
+            yield "No block of the state is in the configuration. Is it the right folder?"
+        if missing := workspace.graph.missing_modules:
+            yield (
+                f"Not installed in the version asked for, and so not seen: {listed(missing)}. Run "
+                f"`{engine.command} init` in the root module, and give the whole folder with its local modules."
+            )
+        if not engine.behaviour.fully_modelled and (self.plan or workspace.has_configuration):
+            yield f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
+        if self.has_state and not engine.version:
+            yield "The input names no engine version, so a current one is assumed. Set it with --engine."
 
 
 def gather(

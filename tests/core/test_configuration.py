@@ -1,4 +1,5 @@
 import json
+import tarfile
 
 import pytest
 
@@ -187,6 +188,37 @@ def test_installed_modules_are_read_and_missing_ones_are_not_removals(tmp_path):
     (installed / "vpc" / "main.tf").write_bytes('resource "x_y" "a" {\r\n}\r\n'.encode("utf-16"))
     (installed / "modules.json").write_text('{"Modules": [{"Key": "vpc", "Dir": ".terraform/modules/vpc"}]}')
     assert graph_of(tfknot.read(tmp_path)).blocks == ["module.vpc.x_y.a"]
+
+
+@pytest.mark.parametrize(
+    ("call", "record", "is_read"),
+    [
+        ('source = "org/m/aws"\n version = "= 2.0.0"', {"Version": "2.0.0"}, True),
+        ('source = "org/m/aws"\n version = "~> 2.0"', {"Version": "2.4.1"}, True),
+        ('source = "org/m/aws"\n version = "3.0.0"', {"Version": "2.0.0"}, False),
+        ('source = "git.test/m?ref=fix/a"', {"Source": "git::https://git.test/m.git?ref=fix%2Fa"}, True),
+        ('source = "git.test/m?ref=v3"', {"Source": "git::https://git.test/m.git?ref=v2"}, False),
+    ],
+)
+def test_the_installed_module_does_not_stand_in_for_an_upgrade(call, record, is_read):
+    files = {
+        "main.tf": f'module "m" {{\n {call}\n}}',
+        ".terraform/modules/modules.json": json.dumps({"Modules": [{"Key": "m", "Dir": ".terraform/m"} | record]}),
+        ".terraform/m/main.tf": 'resource "x_y" "a" {}',
+    }
+    assert graph_of(tfknot.read(zipped(files))).missing_modules == ([] if is_read else ["module.m"])
+
+
+def test_an_archives_root_is_the_folder_that_calls_the_others_and_its_links_count(tmp_path):
+    (tmp_path / "live/prod").mkdir(parents=True)
+    (tmp_path / "network").mkdir()
+    (tmp_path / "network/main.tf").write_text('resource "x_y" "a" {}')
+    (tmp_path / "live/prod/main.tf").write_text('module "m" { source = "../../network" }')
+    (tmp_path / "live/prod/shared.tf").symlink_to("../../network/main.tf")
+    (tmp_path / "live/prod/outside.tf").symlink_to(__file__)
+    with tarfile.open(tmp_path / "packed", "w") as archive:
+        archive.add(tmp_path, ".")
+    assert sorted(graph_of(tfknot.read(tmp_path / "packed")).blocks) == ["module.m.x_y.a", "x_y.a"]
 
 
 def test_a_module_path_cannot_lead_out_of_an_archive(tmp_path):

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import tracemalloc
 import zlib
 from pathlib import Path
 
@@ -161,6 +162,19 @@ def test_other_input_is_refused_with_its_cause_and_no_value(content, cause):
 def test_input_past_a_limit_is_refused(content, limits):
     with pytest.raises(tfknot.LimitError):
         tfknot.read(content, limits=tfknot.Limits(**limits))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"a": data})], ids=["gzip", "zip"])
+def test_only_a_large_file_that_can_be_an_artifact_is_unpacked_whole(pack, monkeypatch):
+    monkeypatch.setattr("tfknot.formats.archives._KEPT_WHILE_MEASURING", 10_000)
+    assert tfknot.read(pack(STATE[:-1] + b" " * 50_000 + b"}")) == tfknot.read(STATE)
+    bomb = pack(bytes(30_000_000))
+    tracemalloc.start()
+    with pytest.raises(tfknot.NotAnArtifactError):
+        tfknot.read(bomb)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 def test_no_value_is_in_what_is_stored_or_reported():

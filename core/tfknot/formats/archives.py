@@ -8,10 +8,11 @@ import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from tfknot.errors import InputError, LimitError
+from tfknot.formats.text import to_utf8
 from tfknot.options import MIB, Limits
 
 _COMPRESSIONS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
@@ -20,6 +21,7 @@ _COMPRESSIONS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\xfd7zXZ\x00": lzma.LZMAFile,
 }
 _KEPT_WHILE_MEASURING = 64 * MIB
+_HEAD = 512
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, lzma.LZMAError)
 
 
@@ -40,13 +42,12 @@ class Unpacker:
                 # The rest is measured before it is kept, so that refusing a bomb takes little memory.
                 while chunk := file.read(MIB):
                     size += self._count(len(chunk))
-            if size == len(head):
+            if size == len(head) or not _can_be_large(head):
                 return head
             with opener(io.BytesIO(data)) as file:
                 return file.read(size)
 
     def members(self, data: bytes) -> dict[str, bytes]:
-        """Regular files only: links are left out."""
         with _reading("archive"):
             found = self._zip_members(data) if data.startswith(b"PK") else self._tar_members(data)
             return {posixpath.normpath(name.replace("\\", "/")).lstrip("/"): content for name, content in found}
@@ -63,15 +64,28 @@ class Unpacker:
                 # zipfile bounds what one read unpacks only for these methods.
                 if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise InputError("the zip archive uses a compression method other than deflate")
+                size = entry.file_size + 1
                 with archive.open(entry) as file:
-                    yield entry.filename, file.read(entry.file_size + 1)
+                    if size > _KEPT_WHILE_MEASURING and entry.filename != "tfplan":
+                        size = size if _can_be_large(file.read(_HEAD)) else _KEPT_WHILE_MEASURING
+                        file.seek(0)
+                    yield entry.filename, file.read(size)
 
-    def _tar_members(self, data: bytes) -> Iterator[tuple[str, bytes]]:
+    def _tar_members(self, data: bytes) -> Iterable[tuple[str, bytes]]:
+        """A link stands for its file where that is in the archive too."""
+        files: dict[str, bytes] = {}
+        links: dict[str, str] = {}
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:", errors="replace") as archive:
             for entry in archive:
                 self._count(entry.size if entry.issparse() else 0, entries=1)
                 if entry.isreg() and (file := archive.extractfile(entry)):
-                    yield entry.name, file.read()
+                    files[posixpath.normpath(entry.name)] = file.read()
+                elif entry.issym() or entry.islnk():
+                    folder = posixpath.dirname(entry.name) if entry.issym() else ""
+                    links[entry.name] = posixpath.normpath(posixpath.join(folder, entry.linkname))
+        linked = {name: files[target] for name, target in links.items() if target in files}
+        self._count(sum(map(len, linked.values())))
+        return (files | linked).items()
 
     def _count(self, size: int, entries: int = 0) -> int:
         self._size += size
@@ -89,6 +103,11 @@ def is_compressed(data: bytes) -> bool:
 
 def is_archive(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"PK\x05\x06")) or data[257:263] in (b"ustar\x00", b"ustar ")
+
+
+def _can_be_large(head: bytes) -> bool:
+    """Of anything else the start is enough to refuse it or pass it over, and the rest would only fill memory."""
+    return is_compressed(head) or is_archive(head) or to_utf8(head[:_HEAD]).lstrip().startswith((b"{", b"[command]"))
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """Loads a tree of modules from a folder, an archive or a plan's snapshot."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import join
-from tfknot.formats.declarations import read_module
+from tfknot.formats.declarations import Call, read_module
 from tfknot.formats.hcl import parse_hcl
 from tfknot.formats.hcl_json import parse_hcl_json
 from tfknot.formats.model import Configuration, Module
@@ -22,6 +24,8 @@ from tfknot.options import Limits
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
 _INSTALLED = ".terraform/modules/modules.json"
+_EXACT_VERSION = re.compile(r"\s*=?\s*v?(\d+\.\d+\.\d+)\s*")
+_GIT_REF = re.compile(r"[?&]ref=([^&]+)")
 
 
 class Tree(Protocol):
@@ -70,6 +74,16 @@ class MemoryTree:
 class _Record(Struct, rename="pascal"):
     key: str = ""
     dir: str = ""
+    source: str = ""
+    version: str = ""
+
+    def is_outdated(self, call: Call) -> bool:
+        """Whether the call is pinned to another release than the one that was installed."""
+        pinned = _EXACT_VERSION.fullmatch(call.version)
+        if pinned and self.version:
+            return pinned[1] != self.version.removeprefix("v")
+        wanted, installed = _GIT_REF.search(call.source), _GIT_REF.search(self.source)
+        return bool(wanted and installed and unquote(wanted[1]) != unquote(installed[1]))
 
 
 class _Manifest(Struct, rename="pascal"):
@@ -90,13 +104,12 @@ def read_tree(tree: Tree, limits: Limits, *, tofu_files: bool) -> Configuration:
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
     installed = _installed_modules(tree)
 
-    def locate(key: str, parent: str, source: str) -> str | None:
-        source = source.replace("\\", "/")
-        return (
-            posixpath.normpath(posixpath.join(parent, source))
-            if source.startswith(("./", "../"))
-            else installed.get(key)
-        )
+    def locate(key: str, parent: str, call: Call) -> str | None:
+        source = call.source.replace("\\", "/")
+        if source.startswith(("./", "../")):
+            return posixpath.normpath(posixpath.join(parent, source))
+        record = installed.get(key)
+        return record.dir.replace("\\", "/") if record and not record.is_outdated(call) else None
 
     return _Loader(tree, limits, tofu_files).load(".", locate, lambda folder: folder)
 
@@ -108,7 +121,7 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> Configuration |
         folders = {f"m-{record.key}": record.dir for record in records}
         loader = _Loader(MemoryTree(files, "tfconfig"), limits, tofu_files=True)
         configuration = loader.load(
-            "m-", lambda key, _parent, _source: f"m-{key}", lambda folder: folders.get(folder, ".")
+            "m-", lambda key, _parent, _call: f"m-{key}", lambda folder: folders.get(folder, ".")
         )
     except LimitError:
         raise
@@ -117,12 +130,12 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> Configuration |
     return configuration if configuration.modules else None
 
 
-def _installed_modules(tree: Tree) -> dict[str, str]:
+def _installed_modules(tree: Tree) -> dict[str, _Record]:
     try:
         manifest = msgspec.json.decode(to_utf8(tree.read(_INSTALLED) or b"{}"), type=_Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise InputError(f"{_INSTALLED} is damaged: run `terraform init` again") from None
-    return {record.key: record.dir.replace("\\", "/") for record in manifest.modules or ()}
+    return {record.key: record for record in manifest.modules or ()}
 
 
 class _Loader:
@@ -132,10 +145,10 @@ class _Loader:
         self._tofu_files = tofu_files
         self._number = Numbering()
         # One module is often called many times, and a plan repeats its source for each call.
-        self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[Module, dict[str, str]]] = {}
+        self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[Module, dict[str, Call]]] = {}
 
     def load(
-        self, root: str, locate: Callable[[str, str, str], str | None], shown: Callable[[str], str]
+        self, root: str, locate: Callable[[str, str, Call], str | None], shown: Callable[[str], str]
     ) -> Configuration:
         modules: dict[str, Module] = {}
         declarations = 0
@@ -150,9 +163,9 @@ class _Loader:
             modules[path], calls = self._parsed[sources]
             declarations += len(modules[path].declarations)
             self._check(len(modules), declarations, key.count("."))
-            for name, source in calls.items():
+            for name, call in calls.items():
                 child_key = join(key, name.removeprefix("module."))
-                if (child := locate(child_key, folder, source)) is not None:
+                if (child := locate(child_key, folder, call)) is not None:
                     pending.append((join(path, name), child_key, child))
         return Configuration(modules)
 
@@ -180,7 +193,7 @@ class _Loader:
             sources.append((file, data))
         return tuple(sources)
 
-    def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[Module, dict[str, str]]:
+    def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[Module, dict[str, Call]]:
         files, overrides = [], []
         for file, data in sources:
             body = (parse_hcl_json if file.endswith(".json") else parse_hcl)(to_utf8(data), file, self._limits)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,8 +30,15 @@ _RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
 _LABEL = re.compile(r"[\w-]+")
 
 
-def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Numbering) -> tuple[Module, dict[str, str]]:
-    """The module, and the source of each module that it calls. Sources can hold credentials, so they stay apart."""
+class Call(NamedTuple):
+    """A source can hold credentials, so this is no part of the model."""
+
+    source: str
+    version: str
+
+
+def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Numbering) -> tuple[Module, dict[str, Call]]:
+    """The module, and where each module that it calls comes from."""
     blocks, local_values, others = _merge(files, overrides)
     found = {
         f"local.{name}": Declaration(
@@ -60,7 +67,10 @@ def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Number
         forgotten=tuple(keyword(block.get("from")) for block in others if _forgets(block)),
         imports=imports,
     )
-    return module, {name: keyword(block.get("source")) for name, block in blocks.items() if block.type == "module"}
+    calls = {name: block for name, block in blocks.items() if block.type == "module"}
+    return module, {
+        name: Call(keyword(call.get("source")), keyword(call.get("version"))) for name, call in calls.items()
+    }
 
 
 def _merge(

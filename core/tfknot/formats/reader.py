@@ -31,6 +31,7 @@ _HCL_BLOCK = re.compile(
 )
 # GitHub's setup-terraform wraps the engine, and adds lines of its own around what is redirected to a file.
 _WRAPPED_JSON = re.compile(rb"\[command\][^\n]*+\n(\{.*?)(?:\n::|\Z)", re.DOTALL)
+_LOCAL_SOURCE = re.compile(rb'\bsource"?\s*[=:]\s*"(\.\.?/[^"\n]*)"')
 _PREFERENCE = ("plan", "plan-json", "state", "state-json")
 
 
@@ -157,7 +158,7 @@ class _Reader:
         artifact = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)
         if artifact and (artifact.plan or not sources):
             return artifact
-        configuration = self._read_tree(MemoryTree(files, _root_folder(sources)))
+        configuration = self._read_tree(MemoryTree(files, _root_folder(files, sources)))
         return replace(artifact, configuration=configuration.configuration) if artifact else configuration
 
     def _pick(self, files: dict[str, bytes], depth: int, required: bool) -> Artifact | None:
@@ -186,9 +187,15 @@ class _Reader:
         return None
 
 
-def _root_folder(sources: set[str]) -> str:
+def _root_folder(files: dict[str, bytes], sources: set[str]) -> str:
+    """The uppermost folder that no other one calls. The top of the archive counts even if its examples call it."""
+    called = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(name), path.decode(errors="replace")))
+        for name in sources
+        for path in _LOCAL_SOURCE.findall(files[name])
+    }
     folders = {posixpath.dirname(name) for name in sources}
-    folders = {folder for folder in folders if "modules" not in folder.split("/")} or folders
+    folders = {folder for folder in folders if folder not in called and "modules" not in folder.split("/")} or folders
     least = min(len(Path(folder).parts) for folder in folders)
     roots = sorted(folder for folder in folders if len(Path(folder).parts) == least)
     if len(roots) > 1:
