@@ -156,6 +156,7 @@ def test_two_replicas_start_together_and_one_takes_over_from_the_other(story):
     story.write("both")
     story.nothing_was_lost()
     leader = next(service for service in tfknot.services if "this replica polls" in service.log.read_text())
+    assert "another tfknot on this database polls" in tfknot.logs()
     leader.kill()
     tfknot.services.remove(leader)
     story.write("survivor")
