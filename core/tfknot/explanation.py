@@ -10,9 +10,8 @@ from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.evidence import Source, gather
-from tfknot.formats.addresses import is_provider, module_path, split_block
+from tfknot.formats.addresses import LoggedNode, is_provider, module_path, split_block
 from tfknot.formats.archives import Unpacker, is_compressed
-from tfknot.formats.cycle_log import LoggedNode, read_cycles
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
 from tfknot.formats.reader import could_be_artifact, read
@@ -72,7 +71,7 @@ def explain(
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     findings, notes = [], list(report.notes)
     for nodes in cycles:
-        matching = _best_fit(itertools.chain([known], _rebuilt(workspace, nodes)), nodes)
+        matching = _best_fit(itertools.chain([known], _rebuilt(workspace, nodes)), nodes, workspace.has_configuration)
         findings += [_with_logged_keys(item, nodes) for item in matching] or [_from_log_alone(nodes)]
         if not matching:
             sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
@@ -88,6 +87,9 @@ def explain(
 
 
 def _logged_cycles(log: str | bytes, limits: Limits) -> list[list[LoggedNode]]:
+    # Imported here because compiling its patterns would slow every start of the command line.
+    from tfknot.formats.cycle_log import read_cycles
+
     if len(log) > limits.log_size:
         raise LimitError(f"the log is larger than the limit of {limits.log_size:,} bytes: paste only its end")
     if isinstance(log, bytes) and is_compressed(log):
@@ -104,8 +106,11 @@ def _unique(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple({item.id: item for item in findings}.values())
 
 
-def _best_fit(candidates: Iterable[list[Finding]], nodes: list[LoggedNode]) -> list[Finding]:
-    """The first loops that use only logged nodes; failing that, the first that use only logged blocks."""
+def _best_fit(candidates: Iterable[list[Finding]], nodes: list[LoggedNode], is_grounded: bool) -> list[Finding]:
+    """The first loops that use only logged nodes.
+
+    Old engines mark nodes differently, so logged blocks are enough where the loop `is_grounded` in a configuration.
+    """
     exact = {module_path(str(node._replace(deposed=""))) for node in nodes}
     blocks = {module_path(node.address) for node in nodes}
     loose: list[Finding] = []
@@ -116,7 +121,7 @@ def _best_fit(candidates: Iterable[list[Finding]], nodes: list[LoggedNode]) -> l
         if fitting := [item for item, names in loops if names <= exact]:
             return fitting
         loose = loose or [item for item, names in loops if {name.partition(" (")[0] for name in names} <= blocks]
-    return loose
+    return loose if is_grounded else []
 
 
 def _rebuilt(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[list[Finding]]:

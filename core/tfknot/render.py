@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from tfknot.report import Change, Finding, Link, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
-__all__ = ["as_dot", "as_markdown", "as_mermaid", "as_text", "duration", "printable"]
+__all__ = ["as_dot", "as_markdown", "as_mermaid", "as_text", "printable"]
 
 _COLOURS = {"critical": "1;31", "warning": "1;33", "info": "1;36", "strong": "1", "faint": "2"}
 _VERDICTS = {

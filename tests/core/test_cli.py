@@ -113,6 +113,16 @@ def test_a_pasted_log_is_explained():
     assert "terraform apply -target=null_resource.balancer" in result.stdout
 
 
+def test_one_ctrl_d_ends_a_log_that_is_pasted_into_a_terminal():
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"Error: Cycle: a_b.c, a_b.d\n\x04")
+    done = subprocess.run([*PROGRAM, "explain", "-"], stdin=terminal, capture_output=True, text=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "a_b.c and a_b.d" in done.stdout
+    assert "Ctrl-D" in done.stderr
+
+
 @pytest.fixture
 def hostile():
     blocks = state(resource("x_y.a", flagged=True), resource("x_y.b", ["x_y.a"], keys=[HOSTILE], flagged=True))

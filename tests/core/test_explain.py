@@ -110,6 +110,13 @@ def test_of_several_loops_the_one_with_the_logged_nodes_is_chosen():
     assert {link.source for link in report.findings[0].loop} == set(found["cycle"])
 
 
+def test_a_state_alone_gives_no_loop_through_nodes_that_were_not_logged():
+    found = case("random/5-1")
+    (nodes,) = found["cycles"]
+    report = tfknot.explain(f"Error: Cycle: {', '.join(nodes)}", state=found / "terraform.tfstate")
+    assert {link.source for link in report.findings[0].loop or ()} <= set(nodes)
+
+
 def test_too_little_evidence_is_not_blamed_on_the_wrong_files():
     found = case("cycles/mutual-group-references")
     report = tfknot.explain((found / "after.log").read_text(), state=found / "terraform.tfstate")

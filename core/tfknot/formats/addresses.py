@@ -64,6 +64,19 @@ class ProviderAddress(NamedTuple):
         return join(self.module, provider, self.alias)
 
 
+class LoggedNode(NamedTuple):
+    """A node of the engine's graph, as an error names it."""
+
+    address: str
+    mark: str
+    """What the engine prints in parentheses, without a deposed key."""
+    deposed: str = ""
+
+    def __str__(self) -> str:
+        mark = f"{self.mark} {self.deposed}".strip()
+        return f"{self.address} ({mark})".strip() if mark else self.address
+
+
 def join(*parts: str) -> str:
     return ".".join(filter(None, parts))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tfknot.formats.addresses import LoggedNode
 from tfknot.formats.text import to_utf8
 
 # Log viewers spell the escape character in many ways, or drop it.
@@ -51,17 +52,6 @@ _MARKS = {
     )
 }
 _MARK = re.compile(f"({'|'.join(_MARKS)})([0-9a-f]{{8}})?")
-
-
-class LoggedNode(NamedTuple):
-    address: str
-    mark: str
-    """What the engine prints in parentheses, without a deposed key."""
-    deposed: str = ""
-
-    def __str__(self) -> str:
-        mark = f"{self.mark} {self.deposed}".strip()
-        return f"{self.address} ({mark})".strip() if mark else self.address
 
 
 class _Line(NamedTuple):

@@ -12,8 +12,8 @@ BACKEND_POINTER = (
     f"this is a backend pointer file (.terraform/terraform.tfstate), which only says where the state is: {_STATE_FILE}"
 )
 
-# Output that a configuration could quote counts only at the start of a line, after any colour or timestamp.
-_LINE_START = rb'(?m)^[^"#/=\n]{0,120}?'
+# A configuration can quote the engine's output, but only in a comment or after a quote or an equals sign.
+_LINE_START = rb'(?m)^(?![ \t]*+(# |//))[^"=\n]{0,120}?'
 _TEXTS = (
     (
         _LINE_START + rb"(Error|\*)(\x1b\[[0-9;]*m|[ :]){1,20}Cycle:",
@@ -25,7 +25,8 @@ _TEXTS = (
         f"this is a plan as printed for people: {_PLAN_FILE}",
     ),
     (
-        rb'\A\s*(\x1b\[[0-9;]*m)*# [\w-]+\.[^\n]+:( \([^\n]*)? ?\r?\n(resource|data) "|\AThe state file is empty',
+        rb'\A\s*(\x1b\[[0-9;]*m)*# [\w-]+\.[^\n]{1,2000}:( \([^\n]{1,80})? ?\r?\n(resource|data) "'
+        rb"|\AThe state file is empty",
         f"this is a state as printed for people: {_STATE_FILE}",
     ),
     (

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tfknot.errors import InputError
-from tfknot.formats.addresses import Address, parse_address
-from tfknot.formats.cycle_log import LoggedNode
+from tfknot.formats.addresses import Address, LoggedNode, parse_address
 from tfknot.formats.model import Action
 from tfknot.graph.changes import ChangeSet, Planned
 from tfknot.graph.whatif import Edit, Effect, destroy_all, simulate

@@ -153,7 +153,9 @@ def _bytes(name: str) -> bytes:
         if sys.stdin is None:
             raise tfknot.InputError("standard input is closed")
         if sys.stdin.isatty():
-            typer.echo("Paste the text, and end it with Ctrl-D on a line of its own.", err=True)
+            typer.echo("Paste, then press Enter and Ctrl-D. A terminal cuts long lines: pipe those in.", err=True)
+            # Reading in pieces would need a second Ctrl-D.
+            return sys.stdin.buffer.read()
         return read_stream(sys.stdin.buffer, _LIMITS)
     if name.startswith("s3://"):
         from tfknot_workers.sources import read_s3_url
