@@ -155,9 +155,10 @@ def test_other_input_is_refused_with_its_cause_and_no_value(content, cause):
         (b'{"version": 4, "serial": 1, "x": ' + b"[" * 200_000, {}),
         (b"locals {\n  a = " + b"[" * 300 + b"]" * 300 + b"\n}", {}),
         (b"locals {\n a = " + b"\t\n" * 100_000 + b"1\n}", {}),
+        (b"locals {\n a = b" + b"/*[*]" * 50_000 + b"\n}", {}),
         (b'module "self" {\n  source = "./"\n}', {}),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_input_past_a_limit_is_refused(content, limits):
     with pytest.raises(tfknot.LimitError):

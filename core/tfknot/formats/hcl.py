@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 import tree_sitter_hcl
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Point
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import unquote
@@ -22,9 +22,8 @@ _GRAMMAR_GAPS = (
 # Up to 0.11 an argument's name could be quoted or dotted, and a comma could follow its value.
 _OLD_NAME = re.compile(rb'^([ \t]*+)(?:"([^"$\n]++)"|([\w-]++(?:\.[\w-]++)++))(?=[ \t]*+=(?![=>]))', re.MULTILINE)
 _OLD_COMMA = re.compile(rb'^([ \t]*+[\w-]++[ \t]*+=[ \t]*+(?:"[^\n]*"|\w++|\[[^\n]*\])),[ \t]*+$', re.MULTILINE)
-# The scanner's time grows with the square of a run of white space, and no signal can stop it.
-_LONG_BLANK = re.compile(rb"\s{64,}")
-_BLANK_BUDGET = 10**8
+_CHUNK = 256
+_MOST_READINGS = 200
 _POSTFIXES = frozenset({"get_attr", "index", "splat"})
 _WRAPPERS = frozenset(
     {"expression", "literal_value", "collection_value", "template_expr", "template_interpolation", "for_expr"}
@@ -66,18 +65,31 @@ def parse_template(text: str, file: str, line: int) -> Computed:
 
 
 def _parse(source: bytes, file: str) -> Node:
-    parser = Parser(_LANGUAGE)
-    source = source.replace(b"\r\n", b"\n") + b"\n"
-    if sum(len(run) ** 2 for run in _LONG_BLANK.findall(source)) > _BLANK_BUDGET:
-        raise LimitError(f"{file} holds runs of thousands of blank characters: remove them")
-    for spelling in _spellings(source):
-        root = parser.parse(spelling).root_node
+    for spelling in _spellings(source.replace(b"\r\n", b"\n") + b"\n"):
+        root = _parse_within_budget(spelling, file)
         if not root.has_error:
             return root
     node = root
     while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
         node = broken
     raise InputError(f"{file}, line {_line(node)}: this is not valid HCL")
+
+
+def _parse_within_budget(source: bytes, file: str) -> Node:
+    """After each blank of a run, or each `/*` that never ends, the parser reads ahead again. No signal can stop it."""
+    budget = _MOST_READINGS * (len(source) // _CHUNK + 10)
+
+    def read(offset: int, _point: Point) -> bytes:
+        nonlocal budget
+        budget -= 1
+        return source[offset : offset + _CHUNK] if budget > 0 else b""
+
+    parser = Parser(_LANGUAGE)
+    tree = parser.parse(read)
+    if budget <= 0:
+        raise LimitError(f"{file} is too slow to parse: look for thousands of blanks in a row or of unclosed comments")
+    # This reuses the whole tree, and lets its nodes take their text from the bytes, which is faster than `read`.
+    return parser.parse(source, tree).root_node
 
 
 def _spellings(source: bytes) -> Iterator[bytes]:
