@@ -1,6 +1,9 @@
 """What is commonly true of providers. tfknot has no provider schemas, so results that rest on this say "likely"."""
 
+import functools
 import re
+from collections.abc import Collection
+from importlib import resources
 
 from tfknot.formats.addresses import ProviderAddress
 
@@ -32,7 +35,7 @@ _FORCING = re.compile(
     r"|region|location|zone|project|parent|network|subnetwork|namespace|principal|domain|path|triggers(_replace)?|keepers"
     r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
 )
-_UPDATED_IN_PLACE = re.compile(r"display_name|(\w+_)?role_arn|certificate_arn|(target|topic)_arn")
+_UPDATED_IN_PLACE = re.compile(r"(display|friendly)_name|(\w+_)?role_arn")
 _STEADY_READS = re.compile(
     r"aws_(regions?|caller_identity|partition|availability_zones?|service_principal|canonical_user_id|elb_service_account)"
     r"|google_(client_config|project|compute_zones)|azurerm_(client_config|subscription)|azuread_client_config"
@@ -49,10 +52,22 @@ def is_never_updated(resource_type: str) -> bool:
     return resource_type in ("null_resource", "time_static") or resource_type.startswith(("random_", "local_", "tls_"))
 
 
-def likely_forces_replacement(resource_type: str, argument: str) -> bool:
+def likely_forces_replacement(resource_type: str, argument: str, others: Collection[str]) -> bool:
+    """`others` are all the arguments that the block sets. Where the type was not measured, the name decides."""
     if is_never_updated(resource_type):
         return True
+    if argument.startswith("user_data") and "user_data_replace_on_change" in others:
+        return True
+    if (forcing := _measured().get(resource_type)) is not None:
+        return argument in forcing
     return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
+@functools.cache
+def _measured() -> dict[str, list[str]]:
+    table = resources.files("tfknot.graph").joinpath("aws_forcing.txt").read_text(encoding="utf-8")
+    rows = (line.split() for line in table.splitlines() if not line.startswith("#"))
+    return {row[0]: row[1:] for row in rows}
 
 
 def follows_argument(resource_type: str, attribute: str, argument: str) -> bool:

@@ -1,15 +1,17 @@
 """Traces each change of a plan back to the deferred reads that it comes from, unless it has another cause."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfknot.formats.addresses import Address, is_within, module_path, module_steps, spell_key, split_block
+from tfknot.formats.addresses import is_within, module_path
 from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.changes import REPLACING
 from tfknot.graph.deferral import Wait
 from tfknot.graph.flow import TRIGGER, Feed
 from tfknot.graph.workspace import Workspace
+from tfknot.rules.deferred_instances import Instances, Selection
 
 _NESTED = "nested block"
 """Stands for a dynamic block, which plan JSON does not name."""
@@ -45,6 +47,9 @@ class Blame(NamedTuple):
     other: ResourceChange | None = None
     """A change that would happen with no read deferred."""
 
+    def __bool__(self) -> bool:
+        return bool(self.trails or self.other)
+
 
 def _joined(blames: Iterable[Blame]) -> Blame:
     trails: dict[tuple[Block, Wait | None], Trail] = {}
@@ -73,9 +78,10 @@ class Tracer:
         self._tainted = {(item.block, item.module, key) for item in workspace.stored.tainted for key in item.keys}
         self._changes: dict[ResourceChange, Blame] = {}
         self._arguments: dict[tuple[ResourceChange, str], Blame] = {}
-        self._results: dict[tuple[Feed, bool, tuple[str, ...], tuple[str, ...]], Blame] = {}
+        self._results: dict[tuple[Selection, bool], Blame] = {}
         self._waits: dict[tuple[Wait, str], Blame] = {}
-        self._indexes: dict[tuple[Block, int], dict[tuple[str, ...], list[ResourceChange]]] = {}
+        self._instances = Instances(workspace.stored, self._pending)
+        self._upstream = functools.cache(self._find_upstream)
         # Sources first, which keeps the recursion shallow: a block has more dependencies than any of its own.
         for block in sorted(self._pending, key=lambda block: len(self._upstream(block))):
             for item in self._pending[block]:
@@ -120,7 +126,7 @@ class Tracer:
         if any(name in written and not blame.trails for name, blame in zip(names, blames, strict=True)):
             return Blame()
         blame = _joined(blames)
-        if blame == Blame() and item.action in REPLACING:
+        if not blame and item.action in REPLACING:
             # A provider may blame a computed attribute for what an argument did.
             return _joined(self._argument(item, name) for name in self._unknown_arguments(item))
         return blame
@@ -139,10 +145,11 @@ class Tracer:
         for wait in self._workspace.deferral.waits.get(read.block, ()):
             blame = self._awaited(wait, read.module)
             blames.append(self._start(read, blame.other, wait) if blame.other else _extended(blame, read, wait))
-        if read.reason == "read_because_config_unknown":
+        # Old engines give no reason.
+        if read.reason != "read_because_dependency_pending":
             blame = _joined(self._argument(read, name) for name in self._unknown_arguments(read) or [_NESTED])
             blames.append(Blame(blame.trails))
-            if blame.other or not blame.trails:
+            if blame.other or (read.reason and not blame.trails):
                 blames.append(self._start(read, blame.other, None))
         blame = _joined(blames)
         return blame if blame.trails else self._unseen_wait(read)
@@ -154,15 +161,16 @@ class Tracer:
     def _awaited(self, wait: Wait, module: str) -> Blame:
         """The pending changes that a read in this module instance waits for. The nearest comes first."""
         if (wait, module) not in self._waits:
-            path, target = module_path(module), wait.target
             blocks = self._graph.blocks_in(wait.blocks & self._pending_bits)
-            blames = []
-            for item in (
+            changes = (
                 item
-                for block in sorted(blocks, key=lambda block: not is_within(block, target))
+                for block in sorted(blocks, key=lambda block: not is_within(block, wait.target))
                 for item in self._pending[block]
-                if item.module == module or self._graph.paths[block] != path
-            ):
+                # Another instance of the read's own module does not count.
+                if item.module == module or self._graph.paths[block] != module_path(module)
+            )
+            blames = []
+            for item in changes:
                 blames.append(self._change(item))
                 if blames[-1].other:
                     break
@@ -193,7 +201,7 @@ class Tracer:
             if not blame.other:
                 for guesses in self._guesses(item.block, name):
                     blame = _joined((blame, self._fed(item, name, [Feed(block, "") for block in guesses])))
-                    if blame != Blame():
+                    if blame:
                         break
             self._arguments[item, name] = _extended(blame, item, name)
         return self._arguments[item, name]
@@ -207,13 +215,15 @@ class Tracer:
         else:
             return
         # A dependency that nothing else accounts for must have come through what is hidden.
-        indirect = {further for other in candidates for further in self._upstream(other)}
+        indirect: set[Block] = set()
+        for other in sorted(candidates, key=lambda other: -len(self._upstream(other))):
+            indirect.update(() if other in indirect else self._upstream(other))
         unseen = [other for other in candidates if not self._graph.waits_for(block, other)]
         yield [other for other in unseen if other not in indirect]
         yield unseen
         yield candidates
 
-    def _upstream(self, block: Block) -> tuple[Block, ...]:
+    def _find_upstream(self, block: Block) -> tuple[Block, ...]:
         workspace = self._workspace
         if workspace.knows(block) or block in workspace.stored.objects:
             return workspace.dependencies(block)
@@ -225,45 +235,20 @@ class Tracer:
     def _fed(self, item: ResourceChange, name: str, feeds: Iterable[Feed]) -> Blame:
         """`x[each.key]` and `x[*]` look alike, so instances with equal keys are paired unless that explains nothing."""
         feeds = [feed for feed in feeds if feed.block in self._pending]
-        paired = _joined(self._result(feed, item, name == TRIGGER, pair=True) for feed in feeds)
-        if paired != Blame():
-            return paired
-        return _joined(self._result(feed, item, name == TRIGGER, pair=False) for feed in feeds)
+        for pair in (True, False):
+            selections = (self._instances.select(feed, item, pair=pair) for feed in feeds)
+            if blame := _joined(self._result(selection, name == TRIGGER) for selection in selections):
+                return blame
+        return Blame()
 
-    def _result(self, feed: Feed, reader: ResourceChange, triggers: bool, *, pair: bool) -> Blame:
-        """Why a result is unknown, in the instances that can reach the reader."""
-        depth = _shared_depth(feed.block, reader.block)
-        scope = module_steps(reader.module)[:depth]
-        index = self._index(feed.block, depth)
-        keys = _own_keys(reader.module, spell_key(reader.key), depth) if pair and not (feed.key or feed.module) else ()
-        keys = tuple(key for key in keys if (*scope, key) in index) if feed.key is None else (spell_key(feed.key),)
-        if (feed, triggers, scope, keys) not in self._results:
-            module = Address(feed.module[0] + spell_key(feed.module[1]), "", None) if feed.module else None
-            self._results[feed, triggers, scope, keys] = _joined(
-                self._attribute(source, feed.attribute, triggers)
-                for place in [(*scope, key) for key in keys] or [scope]
-                for source in index.get(place, ())
-                if feed.key in (None, source.key)
-                and (not module or not is_within(feed.block, module.block) or module.covers_module(source.module))
+    def _result(self, selection: Selection, triggers: bool) -> Blame:
+        """Why a result is unknown or, with `triggers`, why it sets off replace_triggered_by."""
+        if (selection, triggers) not in self._results:
+            self._results[selection, triggers] = _joined(
+                self._attribute(source, selection.feed.attribute, triggers)
+                for source in self._instances.changes(selection)
             )
-        return self._results[feed, triggers, scope, keys]
-
-    def _index(self, block: Block, depth: int) -> dict[tuple[str, ...], list[ResourceChange]]:
-        """A block's changes by the first steps of their module, and by those and any later key."""
-        if (block, depth) not in self._indexes:
-            index = self._indexes[block, depth] = defaultdict(list)
-            stored = self._workspace.stored
-            for item in stored.objects.get(block) or stored.data.get(block, []):
-                for own in {own for key in item.keys for own in _own_keys(item.module, spell_key(key), depth)}:
-                    index[*module_steps(item.module)[:depth], own] = []
-            for change in self._pending[block]:
-                scope = module_steps(change.module)[:depth]
-                for place in (
-                    scope,
-                    *((*scope, key) for key in _own_keys(change.module, spell_key(change.key), depth)),
-                ):
-                    index[place].append(change)
-        return self._indexes[block, depth]
+        return self._results[selection, triggers]
 
     def _attribute(self, source: ResourceChange, attribute: str, triggers: bool) -> Blame:
         if source.deposed or source.action in ("delete", "forget") or (triggers and source.action == "create"):
@@ -276,8 +261,7 @@ class Tracer:
             return Blame()
         # An argument hands on what it was given, whatever else happens to its resource.
         if source.managed and attribute in self._set_arguments(source):
-            given = self._argument(source, attribute)
-            return given if given != Blame() else self._change(source)
+            return self._argument(source, attribute) or self._change(source)
         return self._change(source)
 
     def _set_arguments(self, item: ResourceChange) -> tuple[str, ...]:
@@ -286,16 +270,3 @@ class Tracer:
 
     def _unknown_arguments(self, item: ResourceChange) -> list[str]:
         return [name for name in self._set_arguments(item) if name in item.unknown]
-
-
-def _shared_depth(one: Block, other: Block) -> int:
-    """How many modules hold both blocks. A value never passes from one instance of such a module to another."""
-    first, second = (module_steps(split_block(block)[0]) for block in (one, other))
-    pairs = zip(first, second, strict=False)
-    return next((depth for depth, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
-
-
-def _own_keys(module: str, key: str, depth: int) -> tuple[str, ...]:
-    """An instance's key and those of its modules from `depth` on, as spelled."""
-    keys = (key, *("".join(step.partition("[")[1:]) for step in module_steps(module)[depth:]))
-    return tuple(dict.fromkeys(filter(None, keys)))

@@ -69,13 +69,15 @@ def find(workspace: Workspace, already_reported: Collection[str]) -> Iterator[Fi
 
 
 def _existing(workspace: Workspace) -> set[Block]:
-    """Leaves out the blocks that a count or for_each gives no instance, as far as a state shows it."""
+    """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
     filled = {parent for block in (*stored.objects, *stored.data) for parent in _modules(graph.paths.get(block, ""))}
 
     def exists(block: Block) -> bool:
         if not workspace.state.objects or block in stored.objects or block in stored.data:
             return True
+        if workspace.outdated:
+            return False
         empty_modules = (module for module in _modules(graph.paths[block]) if module not in filled)
         return not any(graph.declarations[name].repetition for name in (block, *empty_modules))
 
@@ -100,29 +102,48 @@ def _uses(workspace: Workspace, read: Block, existing: set[Block]) -> list[_Use]
     while pending:
         before = pending.popleft()
         source = before.block if before else read
-        for block, argument in workspace.flow.consumers.get(source, ()):
+        for block, argument in (*workspace.flow.consumers.get(source, ()), *_hidden_consumers(workspace, source)):
             # A count that needed a resource's result would have failed when that resource was first planned.
             is_live = not is_managed(source) if argument == REPETITION else block in existing
             if is_live and (block, argument) not in found and _reaches(workspace, source, before, block, argument):
-                use = found[block, argument] = _Use(block, argument, _harm(block, argument), source, before)
+                use = found[block, argument] = _Use(block, argument, _harm(workspace, block, argument), source, before)
                 if use.harm != _Harm.FAILS:
                     pending.append(use)
     return [use for use in found.values() if use.harm]
 
 
-def _harm(block: Block, argument: str) -> _Harm:
+def _hidden_consumers(workspace: Workspace, source: Block) -> Iterator[tuple[Block, str]]:
+    """Plan JSON hides locals, but a stored dependency on a read that nothing else accounts for came through one."""
+    graph, flow, stored = workspace.graph, workspace.flow, workspace.stored
+    if graph.configuration.complete or is_managed(source):
+        return
+    users = set(stored.dependents(source))
+    for block in sorted(users.intersection(graph.providers)):
+        if users.isdisjoint(stored.dependencies[block]) and not graph.waits_for(block, source):
+            names = [name for name in flow.watched(block) if flow.hidden_sources(block, name) & graph.bit(source)]
+            # Which of them has the value is not known, so they must agree on the harm.
+            if len({_harm(workspace, block, name) for name in names}) == 1:
+                yield block, names[0]
+
+
+def _harm(workspace: Workspace, block: Block, argument: str) -> _Harm:
     if argument == REPETITION:
         return _Harm.FAILS
     if not is_managed(block):
         return _Harm.DEFERS
-    forces = argument == TRIGGER or likely_forces_replacement(resource_type(block), argument)
+    others = workspace.graph.declarations[block].arguments
+    forces = argument == TRIGGER or likely_forces_replacement(resource_type(block), argument, others)
     return _Harm.REPLACES if forces else _Harm.UPDATES
 
 
 def _reaches(workspace: Workspace, source: Block, given: _Use | None, block: Block, argument: str) -> bool:
     """Whether the argument takes one of those attributes of the source that become unknown."""
     taken = {feed.attribute for feed in workspace.flow.feeds(block, argument) if feed.block == source}
-    if "" in taken or (given and any(follows_argument(resource_type(source), name, given.argument) for name in taken)):
+    if (
+        not taken
+        or "" in taken
+        or (given and any(follows_argument(resource_type(source), name, given.argument) for name in taken))
+    ):
         return True
     # A read or a new object knows only what its own arguments say.
     is_update = given and given.harm == _Harm.UPDATES

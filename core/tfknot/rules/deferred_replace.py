@@ -99,7 +99,7 @@ class Attribution:
         if is_steady_read(resource_type(read.block)):
             return False
         if wait is None:
-            return read.reason == "read_because_config_unknown"
+            return read.reason != "read_because_dependency_pending"
         if trigger is None or wait.holder != read.block or resource_type(trigger.block) != resource_type(read.block):
             return False
         # The read likely looks up the very resource that changes, and an attribute that changes with it is used.
