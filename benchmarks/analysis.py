@@ -143,6 +143,24 @@ def plan(_: Path, folder: Path) -> None:
     compare("a plan of 5,000 replacements in 200 modules, against terraform show -json", ours, theirs)
 
 
+def chain(_: Path, folder: Path) -> None:
+    terraform = engine_program("terraform@1.15.5")
+    blocks = ['variable "in" {}', 'output "out" { value = terraform_data.r0.id }']
+    for block in range(25):
+        source = f"terraform_data.r{block - 1}.id" if block else "var.in"
+        flag = "lifecycle { create_before_destroy = true }" if block % 10 == 9 else ""
+        blocks.append(f'resource "terraform_data" "r{block}" {{\n  input = {source}\n  {flag}\n}}')
+    (folder / "m").mkdir()
+    (folder / "m" / "main.tf").write_text("\n".join(blocks))
+    given = ["1", *(f"module.m{number}.out" for number in range(199))]
+    calls = (f'module "m{number}" {{\n  source = "./m"\n  in = {value}\n}}' for number, value in enumerate(given))
+    (folder / "main.tf").write_text("\n".join(calls))
+    run(terraform, "init", folder=folder)
+    run(terraform, "plan", "-out", "plan", folder=folder)
+    ours, theirs = best(analyzing(folder / "plan"), lambda: run(terraform, "show", "-json", "plan", folder=folder))
+    compare("a first plan of 5,000 resources in a chain of 200 modules, against terraform show -json", ours, theirs)
+
+
 def risks(_: Path, folder: Path) -> None:
     shapes: dict[str, Callable[[int], tuple[str, ...]]] = {
         "all on one network": lambda number: ("terraform_data.network",),
@@ -186,7 +204,7 @@ def main() -> None:
     # An installed package has its bytecode; a checkout may not.
     for package in ("core", "service"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
-    for section in (estate, identity, alias, plan, risks):
+    for section in (estate, identity, alias, plan, chain, risks):
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with tempfile.TemporaryDirectory() as folder:
                 section(Path(sys.argv[1]), Path(folder))

@@ -165,15 +165,15 @@ class _Analysis:
 
     def _plan(self, plan: Plan, planned: ChangeSet) -> Change:
         workspace = self._evidence.workspace
-        verdict = self._cycles(workspace, planned)
-        attribution = deferred_replace.Attribution(workspace, plan)
-        self._findings += attribution.findings()
-        self._notes += attribution.notes()
-        self._explained_deferrals = attribution.causes()
         # A plan that destroys nothing and reads no check has only the edges that the engine already walked.
         harmless = not any(item.destroy_nodes(True) for item in planned.planned) and not any(
             item.reason == "read_because_check_nested" for item in plan.changes
         )
+        verdict = "no" if harmless and not plan.errored else self._cycles(workspace, planned)
+        attribution = deferred_replace.Attribution(workspace, plan)
+        self._findings += attribution.findings()
+        self._notes += attribution.notes()
+        self._explained_deferrals = attribution.causes()
         if verdict == "no" and (plan.errored or not (workspace.rules_out_cycles or harmless)):
             verdict = "unknown"
         reads = map(deferred_replace.address_of, deferred_replace.deferred_reads(workspace, plan))

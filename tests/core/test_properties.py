@@ -13,6 +13,7 @@ from tfknot.graph.changes import ChangeSet, Planned
 from tfknot.graph.configuration import ConfigurationGraph
 from tfknot.graph.cost import Load, estimate
 from tfknot.graph.counting import load_of
+from tfknot.graph.flags import Inheritance
 from tfknot.graph.verdict import decide
 from tfknot.graph.workspace import Workspace
 
@@ -147,3 +148,16 @@ def test_any_key_survives_being_spelled_and_parsed(key, module_key):
     address = Address(f"module.m{spell_key(module_key)}", "x_y.z", key)
     assert parse_address(str(address)) == address
     assert address.block == "module.m.x_y.z"
+
+
+@seeded
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), max_size=25), *[st.sets(st.integers(0, 9))] * 2)
+def test_a_flag_is_lost_where_no_block_that_sets_it_leads_any_more(edges, declaring, removed):
+    graph = nx.DiGraph([(one, other) for one, other in edges if one < other])
+    graph.add_nodes_from(range(10))
+
+    def flagged(within):
+        return {node for start in declaring if start in within for node in (start, *nx.descendants(within, start))}
+
+    lost = Inheritance(flagged(graph), declaring, graph.successors).lost_without(removed)
+    assert sorted(lost) == sorted(flagged(graph) - flagged(graph.subgraph(set(graph) - removed)) - removed)

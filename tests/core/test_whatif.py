@@ -189,3 +189,17 @@ def test_a_target_pulls_nothing_in_through_a_block_that_is_removed():
     changes = simulate(workspace, [edit_of("remove", "x_y.between"), edit_of("replace", "x_y.network")], "replace")
     first, _ = split(workspace, changes, [parse_address("x_y.top")])
     assert [item.block for item in first.planned] == ["x_y.top"]
+
+
+@pytest.mark.parametrize(("calls", "expected"), [(2, 2), (30, 1)])
+def test_a_module_that_is_called_many_times_is_one_cause(calls, expected):
+    modules = [f"module.m{number}" for number in range(calls)]
+    main = "\n".join(f'module "m{number}" {{ source = "./m" }}' for number in range(calls))
+    body = NETWORK + BALANCER.replace("{\n", "{\n v = x_y.network.id\n", 1)
+    networks = (resource("x_y.network", module=module, flagged=True) for module in modules)
+    balancers = (resource("x_y.balancer", [f"{name}.x_y.network"], module=name, flagged=True) for name in modules)
+    risks = findings(tfknot.analyze(state(*networks, *balancers), config=configuration(main, m=body)), "cycle-risk")
+    assert len(risks) == expected
+    assert {name for risk in risks for name in risk.addresses} == {
+        f"{module}.x_y.{name}" for module in modules for name in ("network", "balancer")
+    }

@@ -91,6 +91,8 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         for item in changes.planned
         if (count := item.destroy_nodes(behaviour.forget_is_ordered))
     ]
+    if not destroys:
+        return Load(instances=changes.instances, blocks=blocks)
     destroyed = Census(destroys)
     # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
     symmetric = creates == destroys

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.formats.addresses import join, split_block
+from tfknot.formats.addresses import join, parent_module, split_block
 from tfknot.formats.model import Block, Key, Reference
 from tfknot.graph.configuration import ConfigurationGraph, expand_node
 from tfknot.graph.walks import Reach, reachable, shortest_path
@@ -90,10 +90,19 @@ class Flow:
         calls = [Block(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
         found = defaultdict(list)
         for block in (*self._graph.blocks, *calls):
-            for argument in (*self.watched(block), REPETITION, TRIGGER) if self._graph.bit(block) else (REPETITION,):
+            for argument in self._arguments(block):
                 for source in self.sources(block, argument):
                     found[source].append((block, argument))
         return dict(found)
+
+    def _arguments(self, block: Block) -> Iterator[str]:
+        is_call = not self._graph.bit(block)
+        ways = {item.via for item in self._graph.references[expand_node(block) if is_call else block]}
+        yield from () if is_call else self.watched(block)
+        if ways & {"count", "for_each"}:
+            yield REPETITION
+        if "replace_triggered_by" in ways:
+            yield TRIGGER
 
     def _inputs(self, slot: Slot) -> dict[Slot, Reference]:
         if slot not in self._steps:
@@ -170,6 +179,15 @@ class Flow:
             elif item.kind not in ("output", "provider"):
                 found[graph.paths[name]].append(Slot(name))
         return found
+
+
+def repeaters(block: Block) -> Iterator[Block]:
+    """The block and the module calls around it: all whose count or for_each decides its instances."""
+    yield block
+    path = split_block(block)[0]
+    while path:
+        yield Block(path)
+        path = parent_module(path)
 
 
 def _argument(block: str, argument: str) -> Slot:

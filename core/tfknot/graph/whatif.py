@@ -114,6 +114,7 @@ class _WhatIf:
                 self._cut.update(
                     [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
                 )
+        self._unflagged = workspace.losing_flag(self._cut) if self._cut else set()
         # A change within some instances of a module leaves its other instances alone.
         self._confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
         self._followers: dict[Block, Effect] = {}
@@ -218,7 +219,7 @@ class _WhatIf:
             dependencies, flagged = item.dependencies, item.create_before_destroy
         else:
             dependencies = _refreshed(workspace, item, changing=effect is not None)
-            flagged = effect == "replace" and workspace.is_flagged(item.block, self._cut)
+            flagged = effect == "replace" and workspace.is_flagged(item.block) and item.block not in self._unflagged
             action = (
                 "no-op"
                 if effect is None

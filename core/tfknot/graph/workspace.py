@@ -10,6 +10,7 @@ from tfknot.formats.addresses import is_managed, parent_module, parse_provider, 
 from tfknot.formats.model import Block, State
 from tfknot.graph.configuration import ConfigurationGraph
 from tfknot.graph.deferral import Deferral
+from tfknot.graph.flags import Inheritance
 from tfknot.graph.flow import Flow
 from tfknot.graph.knowledge import configures_provider
 from tfknot.graph.stored import StoredGraph
@@ -52,7 +53,7 @@ class Workspace:
             if item.block in graph.providers
             and (
                 item.create_before_destroy != (item.block in graph.flagged)
-                or set(filter(is_managed, item.dependencies)) != set(filter(is_managed, graph.dependencies(item.block)))
+                or any(map(is_managed, _difference(item.dependencies, graph.dependencies(item.block))))
             )
         }
 
@@ -127,14 +128,22 @@ class Workspace:
             for block in self.graph.blocks
             if self.graph.declarations[block].create_before_destroy and self.knows(block)
         ]
-        inherited = {name for block in self.stored.flagged for name in self.stored.dependencies[block]}
-        guessed = [block for block in self.stored.flagged if block in self.undeclared and block not in inherited]
+        guessed = [block for block in self.stored.flagged if block in self.undeclared]
+        if guessed:
+            inherited = {name for block in self.stored.flagged for name in self.stored.dependencies[block]}
+            guessed = [block for block in guessed if block not in inherited]
         return dict.fromkeys((*declared, *guessed))
 
-    def is_flagged(self, block: Block, without: Collection[str] = ()) -> bool:
-        """Whether a surviving block is create_before_destroy once the nodes in `without` are gone."""
-        flagged = self.graph.flagged if self.knows(block) else self.stored.flagged
-        return block in flagged and (not without or self.flag_source(block, without) is not None)
+    @cached_property
+    def _configured_flags(self) -> Inheritance:
+        return Inheritance(self.graph.flagged, self.declaring, self.graph.edges.__getitem__)
+
+    @cached_property
+    def _stored_flags(self) -> Inheritance:
+        return Inheritance(self.stored.flagged, self.declaring, lambda name: self.stored.dependencies[Block(name)])
+
+    def is_flagged(self, block: Block) -> bool:
+        return block in (self.graph.flagged if self.knows(block) else self.stored.flagged)
 
     def flag_source(self, block: Block, without: Collection[str] = ()) -> Block | None:
         """A block that declares create_before_destroy and is, or depends on, this one."""
@@ -156,6 +165,13 @@ class Workspace:
                     other for other in waiters if other in flagged and other not in without and other not in seen
                 )
         return None
+
+    def losing_flag(self, removed: Collection[str]) -> set[Block]:
+        """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
+        lost = [name for name in self._configured_flags.lost_without(removed) if self.knows(name)]
+        if self.undeclared:
+            lost += [name for name in self._stored_flags.lost_without(removed) if name in self.undeclared]
+        return {Block(name) for name in lost if name in self.stored.objects}
 
     def depends_on(self, block: str, other: str) -> bool:
         if self.knows(block):
@@ -206,3 +222,7 @@ class Workspace:
             if sources:
                 found[provider] = tuple(sources)
         return found
+
+
+def _difference(one: tuple[Block, ...], other: tuple[Block, ...]) -> Collection[Block]:
+    return () if one is other else set(one).symmetric_difference(other)

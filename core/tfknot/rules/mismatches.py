@@ -25,7 +25,12 @@ def unflagged_dependencies(workspace: Workspace) -> dict[Block, list[tuple[Block
 
 def reversed_pairs(workspace: Workspace) -> list[tuple[Block, Block]]:
     """Pairs in which the first stores a dependency on the second, while the second depends on the first."""
-    stored = workspace.stored
+    stored, graph = workspace.stored, workspace.graph
+    # As after any complete apply. A loop among these is the configuration's own.
+    if all(
+        workspace.knows(block) and listed == graph.dependencies(block) for block, listed in stored.dependencies.items()
+    ):
+        return []
     pairs = []
     # Before 0.13 a dependency on a module stands for all its blocks, so loops there prove nothing.
     for members in stored.order if workspace.engine.numbers >= (0, 13, 0) else ():
@@ -34,12 +39,11 @@ def reversed_pairs(workspace: Workspace) -> list[tuple[Block, Block]]:
             pairs.append(
                 (first, next(other for other in stored.dependencies[first] if other in members and other != first))
             )
-    graph = workspace.graph
     paired = set(stored.knot_of)
     for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
-        for other in stored.dependencies[block]:
+        for other in sorted(set(stored.dependencies[block]).difference(graph.dependencies(block))):
             is_new = block not in paired and other not in paired and other in stored.objects
-            if is_new and graph.waits_for(other, block) and not graph.waits_for(block, other):
+            if is_new and graph.waits_for(other, block):
                 pairs.append((block, other))
                 paired.update((block, other))
     return pairs

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from msgspec import UNSET
 
+from tfknot.engine import Engine
 from tfknot.formats.addresses import short_provider
 from tfknot.formats.model import Block
 from tfknot.graph.changes import ChangeSet
@@ -28,7 +29,8 @@ def find(
     cost = estimate(engine, load)
     if cost.seconds < min(thresholds.warning_seconds, thresholds.critical_seconds):
         return None
-    pair, providers = _blame(changes, by_crossing=load.checks > 0 and _checks_dominate(workspace, load))
+    by_crossing = load.checks > 0 and _checks_dominate(workspace, load)
+    pair, providers = _blame(changes, by_crossing) if load.destroy_edges else (None, None)
     subject = f"Replacing {replaced} would keep" if replaced else "This change keeps"
     summary = f"{subject} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
     one, other = map(short_provider, providers) if providers else ("", "")
@@ -38,28 +40,13 @@ def find(
         summary += f": {pair.dependent} depends on {pair.dependency}"
     elif providers:
         summary += f": many blocks under provider {one} depend on blocks under provider {other}"
-    why = [
-        (
-            f"The engine wires {counted(load.destroy_edges, 'destroy edge')} between "
-            f"{counted(load.instances, 'changing instance')}."
-        )
-    ]
-    if providers and load.checks:
-        searched = "the whole graph" if engine.behaviour.cross_provider_check == "whole-graph" else "part of the graph"
-        why.append(
-            f"{amount(load.checks)} of them cross provider configurations, and for each it searches {searched} "
-            "for a cycle."
-        )
-    why.append(
-        f"The two blocks alone form {counted(pair.edges, 'pair')} of instances." if pair else "No two blocks stand out."
-    )
     return Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
         id=finding_id("slow-plan", "worst-case" if replaced else "change"),
         rule="slow-plan",
         severity="critical" if cost.seconds >= thresholds.critical_seconds else "warning",
         summary=summary + ".",
-        why=" ".join(why),
+        why=_why(engine, load, pair, crossing=providers is not None),
         addresses=tuple(
             dict.fromkeys(
                 filter(None, (replaced, *((pair.dependency, pair.dependent) if pair else ()), *(providers or ())))
@@ -69,6 +56,22 @@ def find(
         scenario=(Step("replace", replaced),) if replaced else UNSET,
         assumes="Dependents are replaced too." if replaced else None,
     )
+
+
+def _why(engine: Engine, load: Load, pair: Pair | None, *, crossing: bool) -> str:
+    instances = counted(load.instances, "changing instance")
+    if not load.destroy_edges:
+        return f"There are {instances}, and for each the engine goes through the whole list of changes."
+    why = f"The engine wires {counted(load.destroy_edges, 'destroy edge')} between {instances}."
+    if crossing and load.checks:
+        searched = "the whole graph" if engine.behaviour.cross_provider_check == "whole-graph" else "part of the graph"
+        why += (
+            f" {amount(load.checks)} of them cross provider configurations, and for each it searches {searched} "
+            "for a cycle."
+        )
+    if pair:
+        return f"{why} The two blocks alone form {counted(pair.edges, 'pair')} of instances."
+    return f"{why} No two blocks stand out."
 
 
 def _checks_dominate(workspace: Workspace, load: Load) -> bool:

@@ -16,6 +16,7 @@ from tfknot.wording import listed
 
 _TRIES = 4
 _PROVIDER_TRIES = 40
+_CALLS_TOLD_APART = 3
 
 
 class Suspect(NamedTuple):
@@ -174,50 +175,63 @@ def _provider_changes(
 
 def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:
     """Removing a flagged block leaves its flag in the state, but takes the flag from its dependencies."""
-    stored = workspace.stored
-    exposures: dict[Block, list[tuple[str, list[Block]]]] = defaultdict(list)
-    modules: dict[str, list[Block]] = defaultdict(list)
-    for block in stored.flagged:
-        source = workspace.flag_source(block) or block
-        if exposed := _exposed(workspace, [block], {block}):
-            exposures[source].append((block, exposed))
-        path = split_block(block)[0]
-        while path:
-            modules[path].append(block)
-            path = parent_module(path)
-    covered = {block for found in exposures.values() for _, exposed in found for block in exposed}
-    for path in sorted(modules, key=len, reverse=True):
-        exposed = [
-            block
-            for block in _exposed(workspace, modules[path], set(workspace.module_contents[path]))
-            if block not in covered
-        ]
-        if exposed:
-            covered.update(exposed)
-            holder = next(block for block in modules[path] if exposed[0] in stored.dependencies[block])
-            exposures[workspace.flag_source(holder) or holder].append((path, exposed))
-
-    for source, found in sorted(exposures.items(), key=lambda item: item[0] not in workspace.orphans):
-        found.sort(key=lambda item: (item[0] not in workspace.orphans, item[0] != source))
+    exposures = _exposures(workspace)
+    for source, *copies in _alike(workspace, sorted(exposures, key=lambda block: block not in workspace.orphans)):
+        found = sorted(exposures[source], key=lambda item: (item[0] not in workspace.orphans, item[0] != source))
         wanted = ([("remove", name), ("replace", block)] for name, exposed in found for block in exposed[:2])
         others = list(dict.fromkeys(block for _, exposed in found for block in exposed))
-        also = f"The dependencies at risk are {listed(others)}." if len(others) > 1 else ""
-        involved = [source, *(name for name, _ in found), *others]
+        also = [f"The dependencies at risk are {listed(others)}."] if len(others) > 1 else []
+        also += [f"The same block passes its flag on in {len(copies):,} other calls of this module."] if copies else []
+        involved = [source, *(name for name, _ in found), *others, *copies]
+        involved += (block for copy in copies for _, exposed in exposures[copy] for block in exposed)
         yield Suspect(
             ("inheritance", source),
             patterns.CREATE_BEFORE_DESTROY,
             _scenarios(workspace, wanted, _TRIES),
             involved,
-            also,
+            " ".join(also),
         )
 
 
-def _exposed(workspace: Workspace, flagged: list[Block], removed: Collection[str]) -> list[Block]:
-    """The dependencies of these blocks that are no longer create_before_destroy once `removed` is gone."""
-    names = {name for block in flagged for name in workspace.stored.dependencies[block]}
-    surviving = (
-        name
-        for name in names
-        if name in workspace.stored.objects and name not in removed and name not in workspace.orphans
-    )
-    return _nearest(workspace, (name for name in surviving if not workspace.is_flagged(name, removed)))
+def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """A module that is called many times is one cause, since it is mended in one place."""
+    groups: dict[tuple[str, str], list[Block]] = defaultdict(list)
+    for block in blocks:
+        groups[workspace.graph.origin(block) or block, split_block(block)[1]].append(block)
+    for group in groups.values():
+        yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
+
+
+def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]]]:
+    """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
+    stored = workspace.stored
+    if not stored.flagged:
+        return {}
+    unflagged = {
+        block for block in stored.objects if block not in workspace.orphans and not workspace.is_flagged(block)
+    }
+
+    def exposed_by(flagged: list[Block], removed: Collection[str]) -> set[Block]:
+        lost = workspace.losing_flag(removed)
+        lists = [stored.dependencies[block] for block in flagged]
+        found = {name for names in lists for among in (lost, unflagged) if among for name in among.intersection(names)}
+        return found.difference(removed)
+
+    exposures: dict[Block, list[tuple[str, list[Block]]]] = defaultdict(list)
+    modules: dict[str, list[Block]] = defaultdict(list)
+    covered: set[Block] = set()
+    for block in stored.flagged:
+        if exposed := exposed_by([block], {block}):
+            covered |= exposed
+            exposures[workspace.flag_source(block) or block].append((block, _nearest(workspace, exposed)))
+        path = split_block(block)[0]
+        while path:
+            modules[path].append(block)
+            path = parent_module(path)
+    for path in sorted(modules, key=len, reverse=True):
+        if exposed := exposed_by(modules[path], set(workspace.module_contents[path])) - covered:
+            covered |= exposed
+            nearest = _nearest(workspace, exposed)
+            holder = next(block for block in modules[path] if nearest[0] in stored.dependencies[block])
+            exposures[workspace.flag_source(holder) or holder].append((path, nearest))
+    return exposures
