@@ -68,6 +68,12 @@ def test_a_failed_for_each_is_laid_at_the_module_call():
     assert finding.fixes[-1].commands == ("tofu apply -target=terraform_data.settings", "tofu apply")
 
 
+@pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
+def test_a_failed_count_is_found_behind_a_local(plan):
+    (finding,) = findings(shape("count-through-local-fails", plan), "deferred-replace")
+    assert "the count or for_each of module.a.terraform_data.disk is unknown" in finding.summary
+
+
 def test_a_plan_that_failed_for_another_reason_blames_no_for_each():
     (finding,) = findings(shape("prevent-destroy"), "deferred-replace")
     assert "The plan failed" not in finding.summary

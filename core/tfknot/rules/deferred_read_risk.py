@@ -5,10 +5,10 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from tfknot.formats.addresses import is_managed, parent_module, resource_type
+from tfknot.formats.addresses import is_managed, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.deferral import Wait
-from tfknot.graph.flow import REPETITION, TRIGGER
+from tfknot.graph.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Link, Step, finding_id
@@ -71,23 +71,14 @@ def find(workspace: Workspace, already_reported: Collection[str]) -> Iterator[Fi
 def _existing(workspace: Workspace) -> set[Block]:
     """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
-    filled = {parent for block in (*stored.objects, *stored.data) for parent in _modules(graph.paths.get(block, ""))}
+    if not workspace.state.objects:
+        return set(graph.blocks)
+    filled = {name for block in (*stored.objects, *stored.data) for name in repeaters(block)}
 
-    def exists(block: Block) -> bool:
-        if not workspace.state.objects or block in stored.objects or block in stored.data:
-            return True
-        if workspace.outdated:
-            return False
-        empty_modules = (module for module in _modules(graph.paths[block]) if module not in filled)
-        return not any(graph.declarations[name].repetition for name in (block, *empty_modules))
+    def is_coming(block: Block) -> bool:
+        return not any(graph.declarations[name].repetition for name in repeaters(block) if name not in filled)
 
-    return set(filter(exists, graph.blocks))
-
-
-def _modules(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = parent_module(path)
+    return {block for block in graph.blocks if block in filled or (not workspace.outdated and is_coming(block))}
 
 
 def _is_idle(wait: Wait) -> bool:

@@ -7,7 +7,7 @@ from tfknot.formats.addresses import resource_type, spell_instance
 from tfknot.formats.model import Block, Plan, ResourceChange
 from tfknot.graph.changes import REPLACING
 from tfknot.graph.deferral import Wait
-from tfknot.graph.flow import REPETITION, TRIGGER
+from tfknot.graph.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import is_steady_read
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
@@ -65,7 +65,7 @@ class Attribution:
 
     def notes(self) -> list[str]:
         trails = [trail for trail in self._updated if not self._may_change(trail)]
-        names = list(dict.fromkeys(address_of(trail.change) for trail in trails))
+        names = sorted({address_of(trail.change) for trail in trails})
         if not names:
             return []
         reads = _reads(trails)
@@ -79,19 +79,28 @@ class Attribution:
     def _unplannable(self, plan: Plan, reads: list[ResourceChange]) -> Iterator[tuple[tuple[Trail, ...], Block]]:
         """Blocks and module calls whose count or for_each needs a deferred read."""
         flow = self._workspace.flow
+        planned = {name for item in plan.changes for name in repeaters(item.block)}
         for read in {item.block: item for item in reads}.values():
             for block, argument in flow.consumers.get(read.block, ()):
-                if argument != REPETITION or not any(
-                    feed.block == read.block and self._tracer.is_unknown(read, feed.attribute)
-                    for feed in flow.feeds(block, argument)
-                ):
-                    continue
-                # Where it was planned after all, the plan failed for another reason.
-                if not any(
-                    (item.block + ".").startswith(block + ".") and item.module.startswith(read.module)
-                    for item in plan.changes
-                ):
-                    yield self._tracer.trails(read), block
+                # What was planned after all did not fail, unless it did in another instance of the read's module.
+                if argument == REPETITION and (block not in planned or "[" in read.module):
+                    taken = (feed.attribute for feed in flow.feeds(block, argument) if feed.block == read.block)
+                    if any(self._tracer.is_unknown(read, attribute) for attribute in taken):
+                        yield self._tracer.trails(read), block
+            # A replacement can fail a plan by itself, on prevent_destroy, so then nothing is guessed.
+            if not self._replaced:
+                yield from ((self._tracer.trails(read), block) for block in self._behind_locals(read.block, planned))
+
+    def _behind_locals(self, read: Block, planned: set[Block]) -> Iterator[Block]:
+        """In plan JSON: where the plan stopped, at a user of the read whose count or for_each comes from a local."""
+        flow, stored = self._workspace.flow, self._workspace.stored
+        for user in stored.dependents(read):
+            if all(other in planned for other in stored.dependencies[user] if other in stored.objects):
+                for block in repeaters(user):
+                    if block not in planned and flow.hidden_sources(block, REPETITION) & self._workspace.graph.bit(
+                        read
+                    ):
+                        yield block
 
     def _may_change(self, trail: Trail) -> bool:
         """Whether there is a sign that the read will give another answer than last time."""
@@ -214,7 +223,7 @@ def _steps(trail: Trail) -> list[Trail]:
 
 def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
     seen = set()
-    for trail in trails:
+    for trail in sorted(trails, key=lambda trail: address_of(trail.change)):
         if (key := (trail.change.block, trail.cause.holder)) not in seen:
             seen.add(key)
             yield trail
