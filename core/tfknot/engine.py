@@ -70,6 +70,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """A removed object is destroyed with its stored create_before_destroy flag."""
     refresh_rewrites_dependencies: bool
     """An unchanged object's stored dependencies are replaced by the configured ones."""
+    blocks_carry_references: bool
+    """In the apply graph a block's own node has all its references. Otherwise an unchanged block ends a path."""
     unchanged_get_destroy_edges: bool
     cross_provider_check: Literal["none", "whole-graph", "walk"]
     """How a destroy edge between two provider configurations is tested before it is kept."""
@@ -92,6 +94,7 @@ def _behaviour(engine: Engine) -> Behaviour:
         values_wait_for_destroys=version < (0, 13, 0),
         removed_objects_keep_flag=version >= (0, 13, 0),
         refresh_rewrites_dependencies=version >= (0, 14, 0),
+        blocks_carry_references=tofu or not (0, 13, 0) <= version < (1, 6, 0),
         unchanged_get_destroy_edges=(1, 3, 0) <= version <= (1, 3, 3),
         cross_provider_check="none" if version < (1, 3, 2) else "whole-graph" if version < (1, 11, 0) else "walk",
         forget_is_ordered=not tofu,

@@ -203,3 +203,21 @@ def test_a_module_that_is_called_many_times_is_one_cause(calls, expected):
     assert {name for risk in risks for name in risk.addresses} == {
         f"{module}.x_y.{name}" for module in modules for name in ("network", "balancer")
     }
+
+
+@pytest.mark.parametrize(("engine", "verdict"), [("terraform@1.5.7", "no"), ("terraform@1.6.0", "maybe")])
+def test_up_to_1_5_a_path_ends_at_an_unchanged_block(engine, verdict):
+    main = """
+        resource "null_resource" "cluster" {}
+        resource "null_resource" "between" { depends_on = [null_resource.cluster] }
+        provider "tls" { proxy = null_resource.between.id }
+    """
+    stored = state(
+        resource("null_resource.cluster"),
+        resource("null_resource.between", ["null_resource.cluster"]),
+        resource("null_resource.slot", ["null_resource.cluster"]),
+        resource("tls_private_key.key", ["null_resource.cluster", "null_resource.slot"], using=provider("tls")),
+    )
+    report = tfknot.analyze(stored, config=configuration(main), engine=engine, replace=["null_resource.cluster"])
+    assert report.change.cycle == verdict
+    assert report.to_dict()["change"]["cycle"] == verdict

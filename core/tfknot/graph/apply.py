@@ -165,7 +165,9 @@ class ApplyGraph:
 
     def _connect_instances_to_configuration(self) -> None:
         for node in self._creates:
-            # The block's node carries the references, so the instance needs no copy of them.
+            # Where the block's node carries the references, the instance needs no copy of them.
+            if not self._behaviour.blocks_carry_references:
+                self._follow(node, self._graph.references.get(node.name, ()))
             node.edges[self._node(node.name)] = _EDGES[Why.OWN_BLOCK]
             node.edges[self._node(node.provider)] = _EDGES[Why.PROVIDER]
         for node in self._destroys:
@@ -178,10 +180,7 @@ class ApplyGraph:
     def _connect_configuration(self) -> None:
         while self._unconnected:
             node = self._unconnected.pop()
-            is_outdated = self.workspace.outdated and node.name in self.workspace.undeclared
-            for reference in () if is_outdated else self._graph.references.get(node.name, ()):
-                if reference.via not in ("destroy-provisioner", "import") and reference.target != node.name:
-                    self._refer(node, reference)
+            self._follow(node, self._graph.carried_references(node.name))
             for target, edge in self._graph.edges.get(node.name, {}).items():
                 if edge.why is not Why.REFERENCE and self._leads_to_a_change(target):
                     self._wait_for(node, target, edge, with_instances=edge.why is Why.MODULE_END)
@@ -189,13 +188,19 @@ class ApplyGraph:
                 if target in self._creates.by_block:
                     self._wait_for(node, target, _EDGES[Why.INFERRED])
 
+    def _follow(self, node: Node, references: Iterable[Reference]) -> None:
+        is_outdated = self.workspace.outdated and node.name in self.workspace.undeclared
+        for reference in () if is_outdated else references:
+            if reference.via not in ("destroy-provisioner", "import") and reference.target != node.name:
+                self._refer(node, reference)
+
     def _leads_to_a_change(self, name: str) -> bool:
         return name not in self.changes.cut and bool(self._graph.reach(name) & self._wanted)
 
     def _refer(self, node: Node, reference: Reference) -> None:
         edge = Edge(Why.REFERENCE, reference)
         if reference.key is not None:
-            creates = self._creates.by_block.get(reference.target, ())
+            creates = self._creates.seen_from(node, reference.target)
             if named := [other for other in creates if other.planned and reference.key in other.planned.keys]:
                 node.edges.update(dict.fromkeys(named, edge))
                 return
@@ -207,7 +212,7 @@ class ApplyGraph:
 
     def _wait_for(self, node: Node, name: str, edge: Edge, with_instances: bool = True) -> None:
         if with_instances:
-            for create in self._creates.by_block.get(name, ()):
+            for create in self._creates.seen_from(node, name):
                 node.edges.setdefault(create, edge)
         node.edges.setdefault(self._node(name), edge)
 

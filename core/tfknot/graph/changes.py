@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import Address, parse_address, spell_instance
-from tfknot.formats.model import Action, Block, Key, Plan, State
+from tfknot.formats.model import Action, Block, Key, Plan, ResourceChange, State
 from tfknot.graph.configuration import ConfigurationGraph
 
 CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
@@ -69,18 +69,23 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
             leftovers[instance].append(change.deposed)
             changes.setdefault(instance, change)
 
+    def has_conditions(change: ResourceChange) -> bool:
+        declaration = configuration.declarations.get(change.block)
+        return declaration is not None and declaration.has_conditions and not change.deposed
+
+    ancestors = configuration.ancestry(
+        {item.block for item in changes.values() if item.action in CREATING or has_conditions(item)}
+    )
     groups: dict[tuple[Any, ...], list[Key]] = defaultdict(list)
     for instance, change in changes.items():
         action = "no-op" if change.deposed else change.action
-        declaration = configuration.declarations.get(change.block)
-        has_conditions = declaration is not None and declaration.has_conditions and not change.deposed
-        if action == "no-op" and instance not in leftovers and not has_conditions:
+        if action == "no-op" and instance not in leftovers and not has_conditions(change):
             continue
         if stored := current.get(instance):
             dependencies, flagged = stored.dependencies, stored.create_before_destroy
         else:
             # With no object to read them from, the engine takes the node's ancestors in the graph.
-            dependencies = configuration.dependencies(change.block if action in CREATING else change.provider)
+            dependencies = ancestors(change.block if action in CREATING else change.provider)
             flagged = False
         deposed = tuple(leftovers.get(instance, ()))
         groups[

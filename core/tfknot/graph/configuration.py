@@ -1,14 +1,15 @@
 """The graph of a configuration: one node for each block and value, however it is indexed."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, is_within, join, parent_module
-from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Reference
+from tfknot.formats.addresses import is_managed, is_within, join, parent_module, spell_instance, split_block
+from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Objects, Reference
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.providers import ProviderResolver
 from tfknot.graph.walks import Reach, reachable
@@ -74,6 +75,27 @@ class ConfigurationGraph:
         """What the engine would store: every block that the node waits for, directly or not."""
         return self.blocks_in(self.reach(node) & ~self.bit(node)) if node in self.edges else ()
 
+    def carried_references(self, node: str) -> list[Reference]:
+        """Those that the node has in the apply graph. The rest only its changing instances have."""
+        references = self.references.get(node, [])
+        if self.engine.behaviour.blocks_carry_references or node not in self.providers:
+            return references
+        return [item for item in references if item.via in ("count", "for_each")]
+
+    def ancestry(self, changing: Collection[str]) -> Callable[[str], tuple[Block, ...]]:
+        """As `dependencies`, but in the apply graph, where only these blocks have instances."""
+        if self.engine.behaviour.blocks_carry_references:
+            return self.dependencies
+
+        def awaited(node: str) -> Iterable[str]:
+            if node in changing or node not in self.providers:
+                return self.edges[node]
+            referred = (target for item in self.carried_references(node) for target in self.targets(item))
+            return [*referred, *(target for target, edge in self.edges[node].items() if not edge.reference)]
+
+        reach = Reach(awaited, self.bit)
+        return lambda node: self.blocks_in(reach(node) & ~self.bit(node)) if node in self.edges else ()
+
     def waits_for(self, node: str, block: str) -> bool:
         return node in self.edges and node != block and bool(self.reach(node) & self.bit(block))
 
@@ -104,6 +126,18 @@ class ConfigurationGraph:
         """Nodes that a create_before_destroy block is, or waits for."""
         declaring = [block for block in self.blocks if self.declarations[block].create_before_destroy]
         return reachable(declaring, self.edges.__getitem__)
+
+    def with_orphans(self, orphans: Iterable[Objects]) -> "ConfigurationGraph":
+        """The plan's graph, where a module that is still called also waits for the objects that left it."""
+        graph = copy.copy(self)
+        graph.edges = edges = dict(self.edges)
+        for item in orphans:
+            end = close_node(split_block(item.block)[0])
+            if end in edges and self.edges.get(item.provider):
+                node = f"{spell_instance(item.block, item.module, item.keys[0])} (orphan)"
+                edges[node] = {item.provider: Edge(Why.PROVIDER)}
+                edges[end] = edges[end] | {node: Edge(Why.MODULE_END)}
+        return graph
 
     def covers(self, block: str) -> bool:
         """Whether the module that would declare this block was read."""

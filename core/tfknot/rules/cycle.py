@@ -66,7 +66,8 @@ def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
 
 
 def in_configuration(workspace: Workspace) -> list[Finding]:
-    graph = workspace.graph
+    orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
+    graph = workspace.graph.with_orphans(orphans)
     found = [_configuration_loop(graph, sorted(knot)) for knot in knots(graph.edges, graph.edges.__getitem__)]
     repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
     own = (between_instances(graph, block, _some_instances(workspace, block)) for block in repeated)
@@ -78,12 +79,16 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
     steps = list(itertools.pairwise(path))
     links = [link for source, target in steps for link in _configuration_links(graph, source, target)]
     names = list(dict.fromkeys(map(plain_name, path)))
+    removed = [plain_name(node) for node in path[1:] if node.endswith(" (orphan)")]
+    lingering = (
+        f" Although it left the configuration, {listed(removed)} counts until it is destroyed." if removed else ""
+    )
     return Finding(
         id=finding_id("cycle", "configuration", *sorted(names)),
         rule="cycle",
         severity="critical",
         summary=f"This configuration fails with Error: Cycle, through {listed(names)}.",
-        why=patterns.CONFIGURATION.explanation,
+        why=patterns.CONFIGURATION.explanation + lingering,
         addresses=tuple(dict.fromkeys(node.rpartition(" (")[0] or node for node in path)),
         fixes=tuple(_cuts(graph, knot, steps)) or (Fix(kind="advice", summary=patterns.CONFIGURATION.advice),),
         pattern=patterns.CONFIGURATION.name,

@@ -1,0 +1,47 @@
+"""Shapes that the generator seldom draws, with the engine as the referee."""
+
+import pytest
+
+import tfknot
+from tests.core.cases import findings
+from tests.lab.driver import ENGINES, Workspace
+
+KEY = 'resource "tls_private_key" "key" {\n algorithm = "ED25519"\n %s\n}\n'
+PROVIDER = 'provider "tls" {\n proxy { url = "http://127.0.0.1/${%s}" }\n}\n'
+
+
+@pytest.mark.parametrize(("engine", "verdict"), [("terraform@1.5.7", "no"), ("terraform@1.10.3", "maybe")])
+def test_an_unchanged_block_passes_a_wait_on_only_from_1_6(engine, verdict, tmp_path):
+    kept = 'resource "terraform_data" "cluster" { triggers_replace = %d }\n'
+    kept += 'resource "terraform_data" "between" { depends_on = [terraform_data.cluster] }\n'
+    removed = 'resource "terraform_data" "slot" { input = terraform_data.cluster.id }\n'
+    removed += KEY % "depends_on = [terraform_data.slot]"
+    provider = PROVIDER % "terraform_data.between.id"
+    workspace = Workspace(engine, tmp_path)
+    workspace.write({"main.tf": kept % 1 + provider + removed})
+    workspace.must("apply", "-auto-approve")
+    workspace.write({"main.tf": kept % 2 + provider})
+
+    # A run that may fail does so about every second time.
+    runs = range(8 if verdict == "no" else 60)
+    assert any(workspace.run("plan", "-out=plan").cycle for _ in runs) == (verdict == "maybe")
+    assert tfknot.analyze(tmp_path / "plan").change.cycle == verdict
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_removed_object_keeps_only_its_own_module_waiting_for_its_provider(engine, nested, tmp_path):
+    def root(source):
+        cluster = f'resource "terraform_data" "cluster" {{ {source} }}\n'
+        return cluster + PROVIDER % "terraform_data.cluster.id" + 'module "m" { source = "./modules/m" }'
+
+    workspace = Workspace(engine, tmp_path)
+    inner = {"modules/m/main.tf": 'module "inner" { source = "../inner" }', "modules/inner/main.tf": KEY % ""}
+    workspace.write({"main.tf": root("")} | (inner if nested else {"modules/m/main.tf": KEY % ""}))
+    workspace.must("apply", "-auto-approve")
+    workspace.write({"main.tf": root("depends_on = [module.m]"), "modules/m/main.tf": ""})
+    run = workspace.run("plan")
+
+    found = findings(tfknot.analyze(workspace.state, config=tmp_path, engine=engine), "cycle")
+    assert len(found) == run.cycle == (not nested)
+    assert all(link.source in run.output for finding in found for link in finding.loop)
