@@ -80,6 +80,11 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     removed_dependents_force_flag: bool
     """A removed create_before_destroy object passes its flag on to its stored dependencies."""
     validations_are_nodes: bool
+    splits_variables: bool
+    """A variable is printed as two nodes: one takes its value, and the other is what references wait for."""
+    prints_expand_nodes: bool
+    stores_exact_dependencies: bool
+    """Otherwise a dependency on a module stands for all its blocks, so stored loops prove nothing."""
     fully_modelled: bool
     """Older engines have further edges, so finding no cycle proves nothing there."""
 
@@ -100,5 +105,8 @@ def _behaviour(engine: Engine) -> Behaviour:
         forget_is_ordered=not tofu,
         removed_dependents_force_flag=(1, 16, 0) <= version < _NEWEST,
         validations_are_nodes=tofu or version >= (1, 9, 0),
+        splits_variables=tofu and engine.numbers >= (1, 9, 0),
+        prints_expand_nodes=engine.numbers >= (0, 13, 0),
+        stores_exact_dependencies=engine.numbers >= (0, 13, 0),
         fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),
     )

@@ -260,9 +260,9 @@ class ConfigurationGraph:
     def spell(self, node: str, *, expanding: bool) -> str:
         """As the engine prints it. Resources gain `(expand)` in the plan and apply graphs, and values always."""
         item = self.declarations.get(node)
-        if self._splits_variables and node.endswith(" (validation)"):
+        if self.engine.behaviour.splits_variables and node.endswith(" (validation)"):
             return f"{node.removesuffix(' (validation)')} (expand, reference)"
-        if self.engine.numbers < (0, 13, 0) or (item is None and node in self.edges):
+        if not self.engine.behaviour.prints_expand_nodes or (item is None and node in self.edges):
             return node
         if item is None or item.kind in _RESOURCE_KINDS:
             return expand_node(node) if expanding else node
@@ -273,8 +273,5 @@ class ConfigurationGraph:
     def spell_reading(self, node: str) -> str | None:
         """The node that OpenTofu puts between a variable and those that refer to it. This graph leaves it out."""
         item = self.declarations.get(node)
-        return f"{node} (expand, reference)" if self._splits_variables and item and item.kind == "variable" else None
-
-    @property
-    def _splits_variables(self) -> bool:
-        return self.engine.name == "opentofu" and self.engine.numbers >= (1, 9, 0)
+        is_split = self.engine.behaviour.splits_variables and item and item.kind == "variable"
+        return f"{node} (expand, reference)" if is_split else None

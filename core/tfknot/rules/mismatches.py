@@ -32,8 +32,7 @@ def reversed_pairs(workspace: Workspace) -> list[tuple[Block, Block]]:
     ):
         return []
     pairs = []
-    # Before 0.13 a dependency on a module stands for all its blocks, so loops there prove nothing.
-    for members in stored.order if workspace.engine.numbers >= (0, 13, 0) else ():
+    for members in stored.order if workspace.engine.behaviour.stores_exact_dependencies else ():
         if len(members) > 1:
             first = min(members)
             pairs.append(
