@@ -1,0 +1,1 @@
+"""What providers do with a configuration, from tables that were measured on the real ones."""
