@@ -20,7 +20,7 @@ import tfknot
 from tests.real.programs import engine_program
 from tfknot.formats.addresses import split_block
 from tfknot.formats.model import Configuration
-from tfknot.graph.configuration import ConfigurationGraph
+from tfknot.graph.configuration.builder import ConfigurationGraph
 
 TFKNOT = Path(sys.executable).with_name("tfknot")
 ENVIRONMENT = os.environ | {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull}

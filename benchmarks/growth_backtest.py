@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
-from tfknot.rules.growth import TREND_ID, Budgets, Point, assess
+from tfknot.rules.growth.growth import TREND_ID, Budgets, Point, assess
 
 KINDS = ("steady", "stepwise", "noisy", "flat", "shrinking")
 START = datetime(2025, 1, 1, tzinfo=UTC)

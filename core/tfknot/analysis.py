@@ -9,30 +9,23 @@ from tfknot.errors import InputError
 from tfknot.evidence import Evidence, Source, gather
 from tfknot.formats.addresses import parse_address, spell_instance
 from tfknot.formats.model import Artifact, Plan
-from tfknot.graph import sizes
-from tfknot.graph.apply import ApplyGraph
-from tfknot.graph.changes import ChangeSet, from_plan
-from tfknot.graph.cost import estimate
-from tfknot.graph.counting import load_of
-from tfknot.graph.doubts import other_readings
-from tfknot.graph.projection import after_apply
-from tfknot.graph.stored import StoredGraph
-from tfknot.graph.verdict import decide
-from tfknot.graph.whatif import ASSUMPTIONS, Edit, Effect, check_edits, destroy_all, simulate
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.verdict import decide
+from tfknot.graph.changes.change_set import ChangeSet, from_plan
+from tfknot.graph.changes.doubts import other_readings
+from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, Effect, check_edits, destroy_all, simulate
+from tfknot.graph.size import sizes
+from tfknot.graph.size.cost import estimate
+from tfknot.graph.size.counting import load_of
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits, Thresholds
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, Report, Step, Verdict, WorstCase
-from tfknot.rules import (
-    cycle,
-    cycle_risk,
-    deferred_read_risk,
-    deferred_replace,
-    destroy_provisioner,
-    provider_on_resource,
-    slow_plan,
-    stale_dependency,
-)
 from tfknot.rules.assumptions import assumption
+from tfknot.rules.cycles import cycle, cycle_risk, destroy_provisioner, provider_on_resource, stale_dependency
+from tfknot.rules.deferrals import deferred_read_risk, deferred_replace
+from tfknot.rules.growth import slow_plan
 from tfknot.wording import listed
 
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."

@@ -9,9 +9,9 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact, Configuration, Plan, State
 from tfknot.formats.reader import read
-from tfknot.graph.configuration import ConfigurationGraph
-from tfknot.graph.moves import after_moves
-from tfknot.graph.stored import StoredGraph
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.state.moves import after_moves
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits
 from tfknot.wording import listed

@@ -15,11 +15,12 @@ from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
 from tfknot.formats.reader import could_be_artifact, read
-from tfknot.graph.logged import addresses_in, readings
+from tfknot.graph.changes.logged import addresses_in, readings
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits
 from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
-from tfknot.rules import cycle, patterns
+from tfknot.rules.cycles import cycle
+from tfknot.rules.cycles.helpers import patterns
 from tfknot.wording import listed
 
 _WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."

@@ -5,7 +5,7 @@ import pytest
 
 import tfknot
 from tests.core.builders import configuration, provider, resource, state, zipped
-from tfknot.graph.configuration import ConfigurationGraph
+from tfknot.graph.configuration.builder import ConfigurationGraph
 
 
 def graph_of(artifact):

@@ -7,7 +7,7 @@ import tfknot
 from benchmarks.calibrate import measurements, predicted_seconds
 from tests.lab.shapes import chain, modules
 from tfknot.engine import Engine
-from tfknot.graph.cost import Load, estimate
+from tfknot.graph.size.cost import Load, estimate
 
 ENGINES = [Engine.parse(text) for text in ("terraform@1.2.9", "terraform@1.10.3", "terraform@1.15.5", "opentofu")]
 

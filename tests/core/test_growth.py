@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.growth_backtest import backtest, ever_warned, warned_in_time
 from tfknot.report import BlockSize, Contributors, Pair
-from tfknot.rules.growth import TREND_ID, Budgets, Growth, Point, assess
+from tfknot.rules.growth.growth import TREND_ID, Budgets, Growth, Point, assess
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 BUDGETS = Budgets(edges=1_000_000, cross_alias_edges=None, worst_case_seconds=None)

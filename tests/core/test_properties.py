@@ -8,13 +8,13 @@ from tests.core.builders import provider, resource, state
 from tfknot.formats.addresses import Address, parse_address, spell_key
 from tfknot.formats.model import Configuration, State
 from tfknot.graph import walks
-from tfknot.graph.apply import ApplyGraph
-from tfknot.graph.changes import ChangeSet, Planned
-from tfknot.graph.configuration import ConfigurationGraph
-from tfknot.graph.cost import Load, estimate
-from tfknot.graph.counting import load_of
-from tfknot.graph.flags import Inheritance
-from tfknot.graph.verdict import decide
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.verdict import decide
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.size.cost import Load, estimate
+from tfknot.graph.size.counting import load_of
+from tfknot.graph.state.create_before_destroy import Inheritance
 from tfknot.graph.workspace import Workspace
 
 MODULES = {

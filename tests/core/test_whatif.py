@@ -7,8 +7,8 @@ from tests.core.builders import configuration, provider, resource, roles_and_ass
 from tests.core.cases import case, findings
 from tfknot.evidence import gather
 from tfknot.formats.addresses import parse_address
-from tfknot.graph.staging import split
-from tfknot.graph.whatif import edit_of, simulate
+from tfknot.graph.changes.staging import split
+from tfknot.graph.changes.whatif import edit_of, simulate
 
 FLAGGED = state(resource("x_y.network", flagged=True), resource("x_y.balancer", ["x_y.network"], flagged=True))
 IN_MODULES = state(

@@ -9,10 +9,10 @@ from msgspec import Raw, Struct
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, NotAnArtifactError
 from tfknot.formats import lookalikes
-from tfknot.formats.legacy_state import LegacyModule, read_legacy_state
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
-from tfknot.formats.state import StoredResource, read_state
+from tfknot.formats.state.current import StoredResource, read_state
+from tfknot.formats.state.legacy import LegacyModule, read_legacy_state
 
 _ABSENT = Raw()
 _SHOW_JSON_KEYS = {"values", "planned_values", "resource_changes", "prior_state", "configuration", "terraform_version"}
@@ -65,7 +65,7 @@ def _read(data: bytes) -> Artifact:
 
     keys = set(msgspec.json.decode(data, type=dict[str, Raw]))
     if isinstance(document.format_version, str) and (keys & _SHOW_JSON_KEYS or len(keys) == 1):
-        from tfknot.formats.show_json import read_show_json
+        from tfknot.formats.plan.show_json import read_show_json
 
         return read_show_json(data)
     raise _other_json(keys)

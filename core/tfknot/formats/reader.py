@@ -19,7 +19,7 @@ from tfknot.options import MIB, Keys, Limits
 
 # The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
 if TYPE_CHECKING:
-    from tfknot.formats.configuration import Tree
+    from tfknot.formats.configuration.loader import Tree
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
 _ARTIFACT_KEY = re.compile(
@@ -99,7 +99,7 @@ class _Reader:
     def read_path(self, path: Path) -> Artifact:
         try:
             if path.is_dir():
-                from tfknot.formats.configuration import DiskTree
+                from tfknot.formats.configuration.loader import DiskTree
 
                 return self._read_tree(DiskTree(path, self._limits))
         except OSError as error:
@@ -136,20 +136,20 @@ class _Reader:
             raise NotAnArtifactError(message)
         if not _HCL_BLOCK.search(sample):
             raise NotAnArtifactError("this is not a state, a plan or a configuration")
-        from tfknot.formats.configuration import MemoryTree
+        from tfknot.formats.configuration.loader import MemoryTree
 
         return self._read_tree(MemoryTree({self._lone_file: text}))
 
     def _read_tree(self, tree: "Tree") -> Artifact:
-        from tfknot.formats.configuration import read_tree, uses_opentofu
+        from tfknot.formats.configuration.loader import read_tree, uses_opentofu
 
         engine = self._engine or Engine("opentofu" if uses_opentofu(tree) else "terraform")
         tofu_files = self._engine is None or engine.name == "opentofu"
         return Artifact("configuration", engine, configuration=read_tree(tree, self._limits, tofu_files=tofu_files))
 
     def _read_members(self, files: dict[str, bytes], depth: int) -> Artifact:
-        from tfknot.formats.binary_plan import read_binary_plan
-        from tfknot.formats.configuration import MemoryTree, is_configuration_file
+        from tfknot.formats.configuration.loader import MemoryTree, is_configuration_file
+        from tfknot.formats.plan.binary import read_binary_plan
 
         if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
             return read_binary_plan(files, self._limits)

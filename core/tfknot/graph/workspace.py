@@ -8,12 +8,12 @@ from functools import cached_property
 from tfknot.engine import Engine
 from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, split_block
 from tfknot.formats.model import Block, State
-from tfknot.graph.configuration import ConfigurationGraph
-from tfknot.graph.deferral import Deferral
-from tfknot.graph.flags import Inheritance
-from tfknot.graph.flow import Flow
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.deferral import Deferral
+from tfknot.graph.configuration.flow import Flow
 from tfknot.graph.knowledge import configures_provider
-from tfknot.graph.stored import StoredGraph
+from tfknot.graph.state.create_before_destroy import Inheritance
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tfknot.formats.addresses import is_within
-from tfknot.graph.changes import ChangeSet
-from tfknot.graph.whatif import Dependents, Edit
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.whatif import Dependents, Edit
 from tfknot.graph.workspace import Workspace
 
 _DEPENDENTS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from tfknot.formats.plan_schema import PlanMessage
+from tfknot.formats.plan.schema import PlanMessage
 
 BUCKET = "tfknot-demo"
 _ACTIONS = {"create": 1, "read": 2, "update": 3, "delete": 5, "replace": 6, "create-delete": 7}

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import HTTPException, Query, Response
 
 from tfknot.report import BlockSize
-from tfknot.rules.growth import Measure
+from tfknot.rules.growth.growth import Measure
 from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection, func, select, update
 
 from tfknot.report import SEVERITIES, BlockSize, Report
-from tfknot.rules import growth
+from tfknot.rules.growth import growth
 from tfknot_workers.alerts.tracking import OWN, Cause, Target, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching

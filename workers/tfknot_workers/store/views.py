@@ -6,7 +6,7 @@ from typing import Literal, overload
 from msgspec import Struct
 
 from tfknot.report import Finding, Report, Severity
-from tfknot.rules.growth import Forecast
+from tfknot.rules.growth.growth import Forecast
 
 PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable"]
 

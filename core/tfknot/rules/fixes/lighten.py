@@ -8,10 +8,10 @@ from tfknot.engine import NEWEST_MEASURED, Engine
 from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
 from tfknot.formats.model import Block
 from tfknot.formats.places import known_to_differ
-from tfknot.graph.changes import ChangeSet
-from tfknot.graph.cost import Load, estimate
-from tfknot.graph.counting import load_of
-from tfknot.graph.staging import split, targets_for
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.staging import split, targets_for
+from tfknot.graph.size.cost import Load, estimate
+from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix, Pair
 from tfknot.rules.fixes.separate import describe_split, earlier_half, upstream_of

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 
 from tfknot.formats.addresses import is_managed, top_module
 from tfknot.formats.model import Block
-from tfknot.graph.changes import ChangeSet, Planned
+from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
-from tfknot.rules.loops import plain_name, position
+from tfknot.rules.cycles.helpers.loops import plain_name, position
 from tfknot.wording import listed
 
 _SHOWN_REFERENCES = 50

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tfknot.formats.addresses import Address, is_within, resource_type, split_block
 from tfknot.formats.model import Block
-from tfknot.graph.deferral import Wait
+from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
+from tfknot.rules.cycles.helpers.loops import position
 from tfknot.rules.fixes.untangle import apply_commands
-from tfknot.rules.loops import position
 from tfknot.wording import listed, verb
 
 _MOST_EDITS = 4

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.formats.addresses import Address
 from tfknot.formats.model import Block
-from tfknot.graph.apply import ApplyGraph, Node
-from tfknot.graph.changes import DESTROYING, ChangeSet
-from tfknot.graph.staging import split, targets_for, with_flags
-from tfknot.graph.verdict import Outcome, decide
+from tfknot.graph.apply.builder import ApplyGraph, Node
+from tfknot.graph.apply.verdict import Outcome, decide
+from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
+from tfknot.graph.changes.staging import split, targets_for, with_flags
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
-from tfknot.rules import patterns
-from tfknot.rules.loops import Loop
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.rules.cycles.helpers.loops import Loop
 from tfknot.wording import listed
 
 _MOST_STEPS = 4

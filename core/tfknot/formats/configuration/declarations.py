@@ -1,0 +1,280 @@
+"""Reduces the parsed files of one module to its declarations and their references."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from tfknot.errors import InputError
+from tfknot.formats.addresses import join, module_path
+from tfknot.formats.configuration.references import keyword, listed_references, references_in
+from tfknot.formats.configuration.syntax import Attribute, Body, Value
+from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
+from tfknot.formats.places import Numbering, account_and_region
+
+_LABEL_COUNTS = {
+    "resource": 2,
+    "data": 2,
+    "ephemeral": 2,
+    "module": 1,
+    "provider": 1,
+    "variable": 1,
+    "output": 1,
+    "check": 1,
+}
+_RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
+_REPETITIONS: tuple[Literal["count", "for_each"], ...] = ("count", "for_each")
+_META = frozenset({"count", "for_each", "depends_on"})
+_RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
+_LABEL = re.compile(r"[\w-]+")
+
+
+class Call(NamedTuple):
+    """A source can hold credentials, so this is no part of the model."""
+
+    source: str
+    version: str
+
+
+def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Numbering) -> tuple[Module, dict[str, Call]]:
+    """The module, and where each module that it calls comes from."""
+    blocks, local_values, others = _merge(files, overrides)
+    found = {
+        f"local.{name}": Declaration(
+            "local", f"local.{name}", value.file, value.line, tuple(references_in(value, (), "value"))
+        )
+        for name, value in local_values.items()
+    }
+    for name, block in blocks.items():
+        found.update((item.name, item) for item in _declare(name, block, number))
+
+    def declared(references: Iterable[Reference]) -> tuple[Reference, ...]:
+        """What is not declared here is a loop variable or a mistake; either way it is no edge."""
+        return tuple(item for item in references if item.target in found or item.target == "each.value")
+
+    imports: dict[str, tuple[Reference, ...]] = {}
+    for block in others:
+        if block.type == "import" and (references := declared(_references(block, "import", skip={"to", "provider"}))):
+            target = module_path(keyword(block.get("to")))
+            imports[target] = (*imports.get(target, ()), *references)
+    module = Module(
+        {name: replace(item, references=declared(item.references)) for name, item in found.items()},
+        dict(_provider_sources(others)),
+        moves=tuple(
+            (keyword(block.get("from")), keyword(block.get("to"))) for block in others if block.type == "moved"
+        ),
+        forgotten=tuple(keyword(block.get("from")) for block in others if _forgets(block)),
+        imports=imports,
+    )
+    calls = {name: block for name, block in blocks.items() if block.type == "module"}
+    return module, {
+        name: Call(keyword(call.get("source")), keyword(call.get("version"))) for name, call in calls.items()
+    }
+
+
+def _merge(
+    files: Iterable[Body], overrides: Iterable[Body]
+) -> tuple[dict[str, Body], dict[str, Attribute], list[Body]]:
+    blocks: dict[str, Body] = {}
+    local_values: dict[str, Attribute] = {}
+    others = []
+    for is_override, bodies in ((False, files), (True, overrides)):
+        for block in (block for body in bodies for block in body.blocks):
+            if block.type == "locals":
+                local_values |= block.attributes
+            elif block.type not in _LABEL_COUNTS:
+                others.append(block)
+            elif (name := _name(block)) not in blocks:
+                blocks[name] = block
+            elif is_override:
+                _override(blocks[name], block)
+            else:
+                first = blocks[name]
+                raise InputError(
+                    f"{block.file}, line {block.line}: {name} is already declared in {first.file}, line {first.line}"
+                )
+    return blocks, local_values, others
+
+
+def _override(base: Body, override: Body) -> None:
+    """Arguments replace their namesakes and nested blocks all of their type; `lifecycle` is merged."""
+    base.attributes |= override.attributes
+    incoming = override.blocks
+    for lifecycle in base.children("lifecycle"):
+        for block in override.children("lifecycle"):
+            _override(lifecycle, block)
+        incoming = [block for block in incoming if block.type != "lifecycle"]
+    replaced = set(map(_argument_name, incoming))
+    base.blocks = [block for block in base.blocks if _argument_name(block) not in replaced] + incoming
+
+
+def _name(block: Body) -> str:
+    alias = keyword(block.get("alias")) if block.type == "provider" else ""
+    if len(block.labels) != _LABEL_COUNTS[block.type] or not all(map(_LABEL.fullmatch, (*block.labels, alias or "_"))):
+        raise InputError(f"{block.file}, line {block.line}: this {block.type} block is not named correctly")
+    return join({"resource": "", "variable": "var"}.get(block.type, block.type), *block.labels, alias)
+
+
+def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]:
+    position = (name, block.file, block.line)
+    if block.type in _RESOURCE_KINDS:
+        yield _resource(name, block)
+    elif block.type == "module":
+        passed = block.get("providers")
+        yield Declaration(
+            "module",
+            *position,
+            (*_references(block, "value", skip=_META | {"source", "version", "providers"}), *_meta_references(block)),
+            passed_providers={key: _provider_name(value) for key, value in passed.items()}
+            if isinstance(passed, dict)
+            else None,
+            repetition=_repetition(block),
+        )
+    elif block.type == "provider":
+        arguments = (
+            replace(item, into=item.into[:1]) for item in _references(block, "value", skip=_META | {"alias", "version"})
+        )
+        references = (*arguments, *_meta_references(block))
+        yield Declaration(
+            "provider",
+            *position,
+            references,
+            arguments=_arguments(block, {"alias", "version"}),
+            place=_place(block, number),
+        )
+    elif block.type == "variable":
+        rules = _nested(block, "validation", "validation")
+        yield Declaration("variable", *position, tuple(rules), has_conditions=bool(block.children("validation")))
+    elif block.type == "output":
+        value = references_in(block.attributes["value"], (), "value") if "value" in block.attributes else ()
+        yield Declaration(
+            "output", *position, (*value, *_meta_references(block), *_nested(block, "condition", "precondition"))
+        )
+    else:
+        scoped = [replace(_resource(_name(data), data), check=name) for data in block.children("data")]
+        reads = [Reference(data.name, via="condition", file=data.file, line=data.line) for data in scoped]
+        yield from scoped
+        yield Declaration("check", *position, (*_nested(block, "condition", "assert"), *reads))
+
+
+def _resource(name: str, block: Body) -> Declaration:
+    references = [*_references(block, "value", skip=_RESOURCE_META), *_meta_references(block)]
+    references += _nested(block, "provisioner", "connection")
+    for provisioner in block.children("provisioner"):
+        on_destroy = keyword(provisioner.get("when")) == "destroy"
+        via: Via = "destroy-provisioner" if on_destroy else "provisioner"
+        references += _references(provisioner, via, skip={"when", "on_failure"})
+        if on_destroy:
+            references += _nested(block, via, "connection")
+
+    lifecycle = next(iter(block.children("lifecycle")), Body("lifecycle", (), "", 0))
+    references += listed_references(lifecycle.attributes.get("replace_triggered_by"), "replace_triggered_by")
+    references += _nested(lifecycle, "condition", "precondition", "postcondition")
+    if enabled := lifecycle.attributes.get("enabled"):
+        references += references_in(enabled, (), "count")
+    return Declaration(
+        _RESOURCE_KINDS[block.type],
+        name,
+        block.file,
+        block.line,
+        tuple(map(_without_map_keys, references)),
+        provider=_provider_name(block.get("provider")) or block.labels[0].partition("_")[0],
+        arguments=_arguments(block, _RESOURCE_META),
+        repetition=_repetition(block),
+        first_keys=_first_keys(block) if any(item.target == name for item in references) else (),
+        create_before_destroy=lifecycle.get("create_before_destroy") in (True, "true"),
+        ignore_changes=_ignored(lifecycle.get("ignore_changes")),
+        has_conditions=bool(lifecycle.children("precondition", "postcondition")),
+    )
+
+
+def _without_map_keys(reference: Reference) -> Reference:
+    """Below an argument's name come the keys of maps, which end up in the state as values."""
+    if reference.via == "for_each":
+        return reference
+    return replace(reference, into=reference.into[:1], whole=False, keyed=False)
+
+
+def _ignored(listed: Value) -> tuple[str, ...]:
+    if isinstance(listed, list):
+        return tuple(module_path(keyword(item)) for item in listed)
+    return ("*",) if listed else ()
+
+
+def _first_keys(block: Body) -> tuple[Key, ...]:
+    count, collection = block.get("count"), block.get("for_each")
+    if isinstance(count, int):
+        return (0, 1)[:count]
+    keys = collection if isinstance(collection, dict | list) else ()
+    return tuple(dict.fromkeys(key for key in keys if isinstance(key, str)))[:2]
+
+
+def _references(
+    body: Body, via: Via, skip: Iterable[str] = (), into: tuple[str, ...] = (), bound: tuple[str, ...] = ()
+) -> Iterator[Reference]:
+    for name, attribute in body.attributes.items():
+        if name not in skip:
+            yield from references_in(attribute, (*into, name), via, bound)
+    for block in body.blocks:
+        if block.type in skip:
+            continue
+        inner = (*into, _argument_name(block))
+        if block.type != "dynamic":
+            yield from _references(block, via, into=inner, bound=bound)
+            continue
+        if collection := block.attributes.get("for_each"):
+            yield from (replace(ref, into=inner, whole=False) for ref in references_in(collection, inner, via, bound))
+        iterator = keyword(block.get("iterator")) or inner[-1]
+        if labels := block.attributes.get("labels"):
+            yield from references_in(labels, inner, via, (*bound, iterator))
+        for content in block.children("content"):
+            yield from _references(content, via, into=inner, bound=(*bound, iterator))
+
+
+def _nested(body: Body, via: Via, *types: str) -> Iterator[Reference]:
+    for block in body.children(*types):
+        yield from _references(block, via)
+
+
+def _meta_references(block: Body) -> Iterator[Reference]:
+    for name in _REPETITIONS:
+        if name in block.attributes:
+            yield from references_in(block.attributes[name], (), name)
+    yield from listed_references(block.attributes.get("depends_on"), "depends_on")
+
+
+def _repetition(block: Body) -> Literal["", "count", "for_each"]:
+    return next((name for name in _REPETITIONS if name in block.attributes), "")
+
+
+def _argument_name(block: Body) -> str:
+    return block.labels[0] if block.type == "dynamic" and block.labels else block.type
+
+
+def _arguments(block: Body, skip: Iterable[str]) -> tuple[str, ...]:
+    names = dict.fromkeys((*block.attributes, *map(_argument_name, block.blocks)))
+    return tuple(name for name in names if name not in skip)
+
+
+def _provider_name(value: Value) -> str:
+    name = module_path(keyword(value))
+    return name if re.fullmatch(r"[\w-]+(\.[\w-]+)?", name) else ""
+
+
+def _place(provider: Body, number: Numbering) -> tuple[int, int]:
+    role = next((block.get("role_arn") for block in provider.children("assume_role")), None)
+    account = account_and_region(role)[0] or provider.get("project") or provider.get("subscription_id")
+    return number(account), number(provider.get("region"))
+
+
+def _provider_sources(blocks: list[Body]) -> Iterator[tuple[str, str]]:
+    for required in (required for block in blocks for required in block.children("required_providers")):
+        for name, attribute in required.attributes.items():
+            source = attribute.value.get("source") if isinstance(attribute.value, dict) else None
+            if isinstance(source, str) and re.fullmatch(r"[\w.:/-]+", source):
+                yield name, source.lower()
+
+
+def _forgets(block: Body) -> bool:
+    return block.type == "removed" and any(item.get("destroy") is False for item in block.children("lifecycle"))

@@ -1,0 +1,124 @@
+"""The JSON syntax of configuration (`.tf.json`)."""
+
+import bisect
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.hcl import parse_template
+from tfknot.formats.configuration.syntax import Attribute, Body, Value
+from tfknot.options import Limits
+
+# JSON does not mark blocks, so the ones that the engine defines are listed: parent type -> type -> label count.
+_RESOURCE = {"lifecycle": 0, "provisioner": 1, "connection": 0, "dynamic": 1}
+_CONDITIONS = {"precondition": 0, "postcondition": 0}
+_BLOCKS: dict[str, dict[str, int]] = {
+    "": {"resource": 2, "data": 2, "ephemeral": 2, "module": 1, "provider": 1, "variable": 1, "output": 1, "check": 1}
+    | dict.fromkeys(("locals", "terraform", "moved", "removed", "import"), 0),
+    "resource": _RESOURCE,
+    "data": _RESOURCE,
+    "ephemeral": _RESOURCE,
+    "provider": {"assume_role": 0, "dynamic": 1},
+    "lifecycle": _CONDITIONS,
+    "output": _CONDITIONS,
+    "variable": {"validation": 0},
+    "check": {"data": 2, "assert": 0},
+    "provisioner": {"connection": 0},
+    "terraform": {"required_providers": 0},
+    "removed": {"lifecycle": 0},
+    "dynamic": {"content": 0},
+    "content": {"dynamic": 1},
+}
+_LITERAL_ARGUMENTS = {
+    "variable": {"default", "description", "type"},
+    "output": {"description"},
+    "terraform": {"backend", "cloud"},
+}
+_STRING = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
+
+
+class _Object(list[tuple[str, Any]]):
+    """A JSON object's members in order. A name can repeat, once for each block of that type."""
+
+
+def parse_hcl_json(source: bytes, file: str, limits: Limits) -> Body:
+    try:
+        # Only the first decoder is strict about text and numbers, and only the second keeps repeated names.
+        msgspec.json.decode(source)
+        document = json.loads(source, object_pairs_hook=_Object)
+    except (msgspec.DecodeError, ValueError):
+        raise InputError(f"{file}: this is not valid JSON") from None
+    if not isinstance(document, _Object):
+        raise InputError(f"{file}: the top level must be an object")
+    return _Reader(source, file, limits).body("", (), document, 0)
+
+
+class _Reader:
+    """Finds each key's line by following the file in order, since the JSON decoder keeps no positions."""
+
+    def __init__(self, source: bytes, file: str, limits: Limits) -> None:
+        self._file = file
+        self._nesting = limits.nesting
+        self._newlines = [match.start() for match in re.finditer(b"\n", source)]
+        self._offsets: dict[bytes, list[int]] = defaultdict(list)
+        for match in _STRING.finditer(source):
+            self._offsets[match[1]].append(match.start())
+        self._position = -1
+
+    def body(self, kind: str, labels: tuple[str, ...], fields: _Object, depth: int) -> Body:
+        self._check(depth)
+        body = Body(kind, labels, self._file, self._line)
+        for name, value in fields:
+            self._advance(name)
+            if name in _BLOCKS.get(kind, ()):
+                body.blocks.extend(self._blocks(name, (), _BLOCKS[kind][name], value, depth + 1))
+            elif name != "//" and name not in _LITERAL_ARGUMENTS.get(kind, ()):
+                line = self._line
+                body.attributes[name] = Attribute(self._value(value, depth + 1), self._file, line)
+        return body
+
+    def _blocks(self, kind: str, labels: tuple[str, ...], label_count: int, value: Any, depth: int) -> Iterator[Body]:
+        for fields in value if type(value) is list else [value]:
+            if not isinstance(fields, _Object):
+                continue
+            if len(labels) == label_count:
+                yield self.body(kind, labels, fields, depth)
+                continue
+            for label, inner in fields:
+                self._advance(label)
+                if label != "//":
+                    yield from self._blocks(kind, (*labels, label), label_count, inner, depth)
+
+    def _value(self, value: Any, depth: int) -> Value:
+        self._check(depth)
+        if isinstance(value, _Object):
+            fields = {}
+            for name, item in value:
+                self._advance(name)
+                fields[name] = self._value(item, depth + 1)
+            computed_keys = [self._value(name, depth) for name in fields if "${" in name]
+            return [*computed_keys, *fields.values()] if computed_keys else fields
+        if isinstance(value, list):
+            return [self._value(item, depth + 1) for item in value]
+        if isinstance(value, str) and ("${" in value or "%{" in value):
+            return parse_template(value, self._file, self._line)
+        return value if isinstance(value, str | int) else None
+
+    def _check(self, depth: int) -> None:
+        if depth > self._nesting:
+            raise LimitError(f"{self._file}, line {self._line}: nested deeper than the limit of {self._nesting}")
+
+    def _advance(self, name: str) -> None:
+        offsets = self._offsets.get(name.encode(errors="replace"), [])
+        following = bisect.bisect_right(offsets, self._position)
+        if following < len(offsets):
+            self._position = offsets[following]
+
+    @property
+    def _line(self) -> int:
+        return bisect.bisect_right(self._newlines, self._position) + 1

@@ -1,0 +1,146 @@
+"""Binary plans: a zip of the changes, two states and the whole configuration."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from google.protobuf.message import DecodeError
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.addresses import Address, parse_address, parse_module, parse_provider
+from tfknot.formats.configuration.loader import read_snapshot
+from tfknot.formats.json_document import read_json
+from tfknot.formats.model import Action, Artifact, Backend, Plan, ResourceChange, State
+from tfknot.formats.origin import LOCK_FILE, identify_engine
+from tfknot.formats.plan.schema import PlanMessage
+from tfknot.formats.plan.values import COMPARED_ACTIONS, with_value_facts
+from tfknot.options import Limits
+
+_ACTIONS: dict[int, Action] = {
+    0: "no-op",
+    1: "create",
+    2: "read",
+    3: "update",
+    5: "delete",
+    6: "delete-create",
+    7: "create-delete",
+    8: "forget",
+    9: "create-forget",
+}
+_REASONS = {
+    0: "",
+    1: "replace_because_tainted",
+    2: "replace_by_request",
+    3: "replace_because_cannot_update",
+    9: "replace_by_triggers",
+    10: "read_because_config_unknown",
+    11: "read_because_dependency_pending",
+    13: "read_because_check_nested",
+}
+_MODES: dict[int, Literal["destroy", "refresh-only"]] = {1: "destroy", 2: "refresh-only"}
+_TIMESTAMP = re.compile(r"[0-9T:.+Z-]{20,40}")
+
+
+def read_binary_plan(files: Mapping[str, bytes], limits: Limits) -> Artifact:
+    message = PlanMessage()
+    try:
+        message.ParseFromString(files["tfplan"])
+        # A newer engine's actions have no place in the model, so they are passed over like its other new fields.
+        changes = tuple(_read_change(item) for item in message.changes if item.change.action in _ACTIONS)
+        backend = _read_backend(message.backend)
+    except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
+        raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
+    if not message.format:
+        raise InputError("the plan is damaged: its tfplan entry names no format")
+
+    state = _read_state(files, "tfstate")
+    if state is None:
+        raise InputError("the plan is damaged: it has no tfstate entry")
+    has_changes = any(change.action != "no-op" for change in changes if change.managed)
+    engine = identify_engine(
+        message.engine_version,
+        {change.provider for change in changes} | {item.provider for item in state.objects},
+        lock_file=files.get(LOCK_FILE),
+        lacks_applyable=has_changes and not message.errored and not message.applyable,
+    )
+    plan = Plan(
+        changes,
+        _MODES.get(message.mode) or _implied_mode(engine, changes, message.targets),
+        errored=bool(message.errored),
+        targets=tuple(str(parse_address(_text(target))) for target in message.targets),
+        backend=backend,
+        timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
+        previous_state=_read_state(files, "tfstate-prev"),
+    )
+    return Artifact("plan", engine, state, read_snapshot(files, limits), plan)
+
+
+def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: Any) -> Literal["normal", "destroy"]:
+    """Plans from before 0.15 do not record their mode."""
+    only_deletes = bool(changes) and all(change.action == "delete" for change in changes)
+    return "destroy" if engine.numbers < (0, 15, 0) and only_deletes and not targets else "normal"
+
+
+def _read_state(files: Mapping[str, bytes], name: str) -> State | None:
+    if name not in files:
+        return None
+    try:
+        return read_json(files[name]).state
+    except InputError as error:
+        raise InputError(f"the plan's {name} entry cannot be read: {error}") from None
+
+
+def _text(value: str | bytes) -> str:
+    """protobuf hands over bytes where a string field is not UTF-8."""
+    if isinstance(value, bytes):
+        raise InputError("the plan is damaged: a name in it is not text")
+    return value
+
+
+def _read_change(item: Any) -> ResourceChange:
+    if item.address:
+        address = parse_address(_text(item.address))
+    else:
+        key = _text(item.string_key) if item.HasField("string_key") else None
+        address = Address(
+            parse_module(_text(item.module)),
+            f"{'data.' if item.is_data else ''}{_text(item.type)}.{_text(item.name)}",
+            item.number_key if item.HasField("number_key") else key,
+        )
+    if not address.resource:
+        raise InputError("the plan is damaged: a change names no resource")
+    change = ResourceChange(
+        address.block,
+        address.module,
+        address.key,
+        _ACTIONS[item.change.action],
+        str(parse_provider(_text(item.provider))),
+        managed=not address.resource.startswith(("data.", "ephemeral.")),
+        deposed=_text(item.deposed),
+        reason=_REASONS.get(item.reason, "other"),
+    )
+    if change.action not in COMPARED_ACTIONS or len(item.change.values) != 2:
+        return change
+    before, after = (_decode(value) for value in item.change.values)
+    paths = ([step.attribute or _decode(step.key) for step in path.steps] for path in item.forcing_paths)
+    return with_value_facts(change, before, after, paths)
+
+
+def _decode(value: Any) -> Any:
+    if not value.msgpack:
+        return None
+    decoded = msgspec.msgpack.decode(value.msgpack)
+    # A path's key is wrapped with its type.
+    return decoded[1] if isinstance(decoded, list) and len(decoded) == 2 else decoded
+
+
+def _read_backend(backend: Any) -> Backend | None:
+    settings = _decode(backend.config) if backend.type == "s3" else None
+    if not isinstance(settings, dict):
+        return None
+    bucket, key, prefix = settings.get("bucket"), settings.get("key"), settings.get("workspace_key_prefix")
+    if not isinstance(bucket, str) or not isinstance(key, str):
+        return None
+    return Backend(bucket, key, _text(backend.workspace) or "default", prefix if isinstance(prefix, str) else "env:")

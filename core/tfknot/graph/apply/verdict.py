@@ -1,0 +1,178 @@
+"""Whether an apply graph has a cycle, on every run or only on some.
+
+The engine visits destroy nodes in a random order and adds the edges into each. It backs out an edge between two
+provider configurations if that edge closes a loop at that moment. Only afterwards does it reverse the edges into
+create_before_destroy nodes. So an edge that is kept on one run can be backed out on the next:
+
+    create(cluster) ──▶ destroy(slot) ╌╌▶ destroy(workload) ──▶ provider ──▶ create(cluster)
+
+The dashed edge crosses providers. If it comes last it is backed out; if the first edge comes last, the plan fails.
+"""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from tfknot.graph.apply.builder import ApplyGraph, Node
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.walks import knots, reachable, shortest_path
+
+Edges = dict[Node, dict[Node, Edge]]
+_LATE = (Why.DEPENDENT_DESTROY, Why.CROSS_PROVIDER_DESTROY)
+_REVERSED = Edge(Why.REVERSED)
+_EXHAUSTIVE_UP_TO = 5
+_RANDOM_ORDERS = 200
+_EDGE_VISITS = 3_000_000
+
+
+class Outcome(NamedTuple):
+    cycle: Literal["yes", "no", "maybe"]
+    edges: Edges
+    """The final graph of a run that fails."""
+    knots: list[list[Node]]
+
+
+def decide(graph: ApplyGraph) -> Outcome:
+    before: Edges = {node: node.edges for node in graph.nodes}
+    with_every_edge = _finish(graph, before)
+    if not with_every_edge.knots:
+        return with_every_edge
+
+    loops_before = {node: number for number, knot in enumerate(knots(before, before.__getitem__)) for node in knot}
+    relevant = {node for knot in with_every_edge.knots for node in knot} | loops_before.keys()
+    # The older check backs an edge out on any cycle, even one that the edge has no part in.
+    any_cycle_counts = graph.workspace.engine.behaviour.cross_provider_check == "whole-graph" and bool(loops_before)
+
+    def is_contested(source: Node, target: Node) -> bool:
+        return any_cycle_counts or (source in loops_before and loops_before[source] == loops_before.get(target))
+
+    if not graph.changes.targets:
+        before = {
+            node: {to: edge for to, edge in node.edges.items() if to in relevant}
+            for node in graph.nodes
+            if node in relevant
+        }
+    settled: Edges = {node: {} for node in before}
+    late: dict[Node, list[tuple[Node, Edge]]] = defaultdict(list)
+    for source, targets in before.items():
+        for target, edge in targets.items():
+            if edge.why in _LATE and source in relevant and target in relevant and is_contested(source, target):
+                late[target].append((source, edge))
+            else:
+                settled[source][target] = edge
+
+    certain = _finish(graph, _with(settled, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))
+    if certain.knots:
+        return certain
+    return _Orders(graph, settled, late, any_cycle_counts).explore(with_every_edge)
+
+
+def _with(settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], keep: Callable[[Edge], bool]) -> Edges:
+    edges = {node: dict(targets) for node, targets in settled.items()}
+    for target, sources in late.items():
+        for source, edge in sources:
+            if keep(edge):
+                edges[source][target] = edge
+    return edges
+
+
+def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
+    """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles."""
+    if any(node.flagged for node in edges):
+        edges = {node: dict(targets) for node, targets in edges.items()}
+        for node, targets in edges.items():
+            if node.kind == "create":
+                for target in [target for target in targets if target.flagged]:
+                    del targets[target]
+                    edges[target][node] = _REVERSED
+    starts = filter(graph.is_targeted, edges) if graph.changes.targets else edges
+    found = knots(starts, edges.__getitem__)
+    return Outcome("yes" if found else "no", edges, found)
+
+
+class _Orders:
+    """Replays the engine's wiring in different orders of the destroy nodes whose order matters."""
+
+    def __init__(
+        self, graph: ApplyGraph, settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], any_cycle_counts: bool
+    ) -> None:
+        self._graph = graph
+        self._settled = settled
+        self._late = late
+        self._any_cycle_counts = any_cycle_counts
+        self._visits = 0
+        for target, sources in late.items():
+            position = {
+                block: number for number, block in enumerate(target.planned.dependencies if target.planned else ())
+            }
+            sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))  # type: ignore[call-overload]
+
+    def explore(self, with_every_edge: Outcome) -> Outcome:
+        # A loop of settled and crossing edges alone is always broken, by whichever of the latter comes last.
+        closers = [
+            (source, target)
+            for knot in map(dict.fromkeys, with_every_edge.knots)
+            for source in knot
+            for target, edge in with_every_edge.edges[source].items()
+            if target in knot and edge.why in (Why.DEPENDENT_DESTROY, Why.REVERSED)
+        ]
+        if not closers:
+            return Outcome("no", {}, [])
+        failed: Outcome | None = None
+        passed = False
+        for order in self._orders(closers):
+            outcome = _finish(self._graph, self._wire(order))
+            failed = failed or (outcome if outcome.knots else None)
+            passed = passed or not outcome.knots
+            if (failed and passed) or self._visits > _EDGE_VISITS:
+                return (failed or with_every_edge)._replace(cycle="maybe")
+        return failed or Outcome("no", {}, [])
+
+    def _orders(self, closers: list[tuple[Node, Node]]) -> Iterator[Sequence[Node]]:
+        nodes = list(self._late)
+        if len(nodes) <= _EXHAUSTIVE_UP_TO:
+            yield from itertools.permutations(nodes)
+            return
+        # Kindest first: edges that cannot be backed out come early, so that the others close the loops.
+        yield sorted(nodes, key=self._crossing_share)
+        yield from self._harshest(nodes, closers)
+        shuffler = random.Random(0)
+        for _ in range(_RANDOM_ORDERS):
+            yield shuffler.sample(nodes, len(nodes))
+
+    def _crossing_share(self, node: Node) -> float:
+        return sum(edge.why is Why.CROSS_PROVIDER_DESTROY for _, edge in self._late[node]) / len(self._late[node])
+
+    def _harshest(self, nodes: list[Node], closers: Iterable[tuple[Node, Node]]) -> Iterator[list[Node]]:
+        """For each edge that could close a loop unchecked, the order that wires the loop's crossing edges first."""
+        survivors = _with(self._settled, self._late, lambda edge: True)
+        for target, sources in self._late.items():
+            waited_for = reachable([target], self._settled.__getitem__)
+            for source, edge in sources:
+                if edge.why is Why.CROSS_PROVIDER_DESTROY and source in waited_for:
+                    del survivors[source][target]
+        edges = _finish(self._graph, survivors).edges
+        tried = set()
+        for source, target in closers:
+            path = shortest_path(target, {source}.__contains__, edges.__getitem__) or []
+            first = tuple(to for at, to in itertools.pairwise(path) if edges[at][to].why is Why.CROSS_PROVIDER_DESTROY)
+            if path and first not in tried:
+                tried.add(first)
+                yield [node for node in dict.fromkeys((*first, *nodes)) if node in self._late]
+
+    def _wire(self, order: Sequence[Node]) -> Edges:
+        edges = {node: dict(targets) for node, targets in self._settled.items()}
+        size = sum(map(len, edges.values()))
+        has_cycle = self._any_cycle_counts and bool(knots(edges, edges.__getitem__))
+        for target in order:
+            # Edges into the target do not change what it waits for.
+            waited_for = reachable([target], edges.__getitem__)
+            self._visits += size
+            for source, edge in self._late[target]:
+                if edge.why is Why.DEPENDENT_DESTROY or not (has_cycle or source in waited_for):
+                    edges[source][target] = edge
+                    size += 1
+                    has_cycle = has_cycle or (self._any_cycle_counts and source in waited_for)
+        return edges

@@ -1,0 +1,1 @@
+"""Sets of changes: from a plan, a what-if or a log, and what becomes of them."""

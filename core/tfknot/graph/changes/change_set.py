@@ -1,0 +1,96 @@
+"""A set of planned changes, joined with what the refreshed state holds for each instance."""
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import Address, parse_address, spell_instance
+from tfknot.formats.model import Action, Block, Key, Plan, ResourceChange, State
+from tfknot.graph.configuration.builder import ConfigurationGraph
+
+CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
+DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
+FORGETTING: frozenset[Action] = frozenset({"forget", "create-forget"})
+REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "create-forget"})
+
+
+class Planned(Struct, frozen=True, gc=False):
+    """Instances of one resource, in one module instance, to which the same thing happens."""
+
+    block: Block
+    module: str
+    provider: str
+    keys: tuple[Key, ...]
+    action: Action
+    dependencies: tuple[Block, ...] = ()
+    flagged: bool = False
+    """The refreshed state says create_before_destroy."""
+    deposed: tuple[str, ...] = ()
+    """The keys of each instance's leftover objects, which are destroyed too."""
+    managed: bool = True
+
+    @property
+    def address(self) -> str:
+        return spell_instance(self.block, self.module, self.keys[0])
+
+    def with_keys(self, keys: tuple[Key, ...]) -> "Planned":
+        return replace(self, keys=keys)
+
+    def destroy_nodes(self, forget_is_ordered: bool) -> int:
+        """For each instance."""
+        return len(self.deposed) + (self.action in DESTROYING or (forget_is_ordered and self.action in FORGETTING))
+
+
+class ChangeSet(Struct, frozen=True):
+    planned: tuple[Planned, ...] = ()
+    destroy: bool = False
+    targets: tuple[Address, ...] = ()
+    cut: frozenset[str] = frozenset()
+    """Nodes that a what-if takes out of the configuration."""
+
+    @property
+    def instances(self) -> int:
+        return sum(len(item.keys) for item in self.planned if item.managed and (item.action != "no-op" or item.deposed))
+
+
+def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:
+    current = {(item.block, item.module, key): item for item in state.objects if not item.deposed for key in item.keys}
+    leftovers: dict[tuple[Block, str, Key], list[str]] = defaultdict(list)
+    changes = {}
+    for change in plan.changes:
+        instance = (change.block, change.module, change.key)
+        if not change.deposed:
+            changes[instance] = change
+        elif change.action == "delete" or (
+            change.action == "forget" and configuration.engine.behaviour.forget_is_ordered
+        ):
+            leftovers[instance].append(change.deposed)
+            changes.setdefault(instance, change)
+
+    def has_conditions(change: ResourceChange) -> bool:
+        declaration = configuration.declarations.get(change.block)
+        return declaration is not None and declaration.has_conditions and not change.deposed
+
+    ancestors = configuration.ancestry(
+        {item.block for item in changes.values() if item.action in CREATING or has_conditions(item)}
+    )
+    groups: dict[tuple[Any, ...], list[Key]] = defaultdict(list)
+    for instance, change in changes.items():
+        action = "no-op" if change.deposed else change.action
+        if action == "no-op" and instance not in leftovers and not has_conditions(change):
+            continue
+        if stored := current.get(instance):
+            dependencies, flagged = stored.dependencies, stored.create_before_destroy
+        else:
+            # With no object to read them from, the engine takes the node's ancestors in the graph.
+            dependencies = ancestors(change.block if action in CREATING else change.provider)
+            flagged = False
+        deposed = tuple(leftovers.get(instance, ()))
+        groups[
+            change.block, change.module, change.provider, action, dependencies, flagged, deposed, change.managed
+        ].append(change.key)
+
+    planned = (Planned(*traits[:3], tuple(keys), *traits[3:]) for traits, keys in groups.items())  # type: ignore[call-arg]
+    return ChangeSet(tuple(planned), plan.mode == "destroy", tuple(map(parse_address, plan.targets)))

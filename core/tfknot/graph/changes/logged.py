@@ -1,0 +1,92 @@
+"""The changes behind a logged cycle. The log names every node of the knot, and so all the changes that matter."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tfknot.errors import InputError
+from tfknot.formats.addresses import Address, LoggedNode, parse_address
+from tfknot.formats.model import Action
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.whatif import Edit, Effect, destroy_all, simulate
+from tfknot.graph.workspace import Workspace
+
+
+def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSet]:
+    """A lone destroy node can be a removal, half of a replacement, or part of a full destroy."""
+    marks: dict[Address, set[str]] = defaultdict(set)
+    leftovers = {item.deposed for item in workspace.stored.deposed}
+    for node in nodes:
+        address = _address(node)
+        if address and node.mark in ("", "destroy", "destroy deposed", "forget") and node.deposed not in leftovers:
+            marks[address].add(node.mark)
+
+    lone: Effect
+    for lone in ("remove", "replace"):
+        edits = [
+            Edit(_effect(found, lone), address) for address, found in marks.items() if _is_stored(workspace, address)
+        ]
+        # The configuration is the one that was planned, so nothing more is cut from it.
+        changes = simulate(workspace, edits, "unchanged", cuts=False)
+        planned = [_as_logged(item, marks) for item in changes.planned]
+        planned += [
+            _new(workspace, address)
+            for address in marks
+            if address.block in workspace.graph.providers
+            and not _is_stored(workspace, address)
+            and address.block not in workspace.check_reads
+        ]
+        yield replace(changes, planned=tuple(planned))
+    yield destroy_all(workspace, pending_changes=True)
+
+
+def addresses_in(nodes: list[LoggedNode]) -> list[Address]:
+    return list(filter(None, map(_address, nodes)))
+
+
+def _address(node: LoggedNode) -> Address | None:
+    try:
+        address = parse_address(node.address)
+    except InputError:
+        return None
+    return address if address.resource else None
+
+
+def _effect(marks: set[str], lone: Effect) -> Effect:
+    if marks == {""}:
+        return "update"
+    return "replace" if "" in marks or "destroy deposed" in marks else lone
+
+
+def _is_stored(workspace: Workspace, address: Address) -> bool:
+    return any(
+        item.module == address.module and address.key in item.keys
+        for item in workspace.stored.objects.get(address.block, ())
+    )
+
+
+def _as_logged(item: Planned, marks: dict[Address, set[str]]) -> Planned:
+    """The log shows the order of a replacement even where no configuration does."""
+    found = marks.get(parse_address(item.address), set())
+    if "forget" in found:
+        return replace(item, action="forget")
+    if item.action in ("create-delete", "delete-create") and found - {""}:
+        flagged = "destroy deposed" in found
+        return replace(item, action="create-delete" if flagged else "delete-create", flagged=flagged)
+    return item
+
+
+def _new(workspace: Workspace, address: Address) -> Planned:
+    graph, block = workspace.graph, address.block
+    managed = graph.declarations[block].kind == "resource"
+    action: Action = "create" if managed else "read"
+    return Planned(
+        block,
+        address.module,
+        graph.providers[block],
+        (address.key,),
+        action,
+        graph.dependencies(block),
+        managed=managed,
+    )

@@ -1,0 +1,101 @@
+"""What `-target` does to a set of changes."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import Address, is_within, split_block
+from tfknot.formats.model import Block
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.configuration.builder import expand_node
+from tfknot.graph.workspace import Workspace
+
+_MOST_TARGETS = 12
+
+
+def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, ...]:
+    """Addresses that select these changes. The engine needs each module key spelled out, or the whole module."""
+    chosen = dict.fromkeys(items)
+    shared = {(item.block, item.module) for item in changes.planned if item not in chosen}
+    targets: dict[Address, None] = {}
+    for item in chosen:
+        resource = split_block(item.block)[1]
+        keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
+        targets.update(dict.fromkeys(Address(item.module, resource, key) for key in keys))
+    if len(targets) > _MOST_TARGETS:
+        return tuple(
+            dict.fromkeys(
+                Address(target.module.partition("[")[0], "", None)
+                if "[" in target.module
+                else target._replace(key=None)
+                for target in targets
+            )
+        )
+    return tuple(targets)
+
+
+def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
+    """The changes that a targeted apply makes, and those that it leaves for the next."""
+    named: dict[Block, list[Address]] = {}
+    for target in targets:
+        for name in [target.block] if target.resource else workspace.module_contents.get(target.block, ()):
+            named.setdefault(Block(name), []).append(target)
+    modules = [target for target in targets if not target.resource]
+
+    def addresses_of(item: Planned) -> list[Address]:
+        return named.get(item.block) or [target for target in modules if is_within(item.block, target.block)]
+
+    gone = changes.cut.union(workspace.orphans)
+    surviving = [block for block in named if block not in gone]
+    providers = {item.provider for item in changes.planned if addresses_of(item)}
+    awaited = {source for provider in providers for source in workspace.provider_sources(provider)}
+    for module in {split_block(block)[0] for block in named if block in gone}:
+        awaited.update(_module_sources(workspace, module, gone))
+    pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
+
+    first, second = [], []
+    for item in changes.planned:
+        addresses = addresses_of(item)
+        if item.block in pulled:
+            first.append(item)
+        elif not addresses:
+            second.append(item)
+        else:
+            whole = [address for address in addresses if address.covers_module(item.module)]
+            wanted = {address.key for address in whole}
+            now = item.keys if None in wanted else tuple(key for key in item.keys if key in wanted)
+            later = () if None in wanted else tuple(key for key in item.keys if key not in wanted)
+            first += [item.with_keys(now)] if now else []
+            second += [item.with_keys(later)] if later else []
+
+    # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
+    declaring = [block for block in (*pulled, *surviving) if block in workspace.declaring]
+    inheriting = workspace.upstream(declaring, gone).union(declaring)
+    targeted = with_flags(
+        replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
+    )
+    return targeted, replace(changes, planned=tuple(second))
+
+
+def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:
+    """A removed block waits for nothing of its own, but for the start of its module while that is still called."""
+    if workspace.graph.covers(module):
+        start = expand_node(module)
+        return workspace.upstream([start], gone) if start in workspace.graph.edges else ()
+    # A state does not show a module's depends_on, so whatever all its blocks depend on may be one.
+    blocks = [Block(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
+    if all(block in gone for block in blocks):
+        return ()
+    return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
+
+
+def with_flags(changes: ChangeSet, is_flagged: Callable[[Planned], bool]) -> ChangeSet:
+    """Decide anew which replacements create before they destroy."""
+
+    def decided(item: Planned) -> Planned:
+        if item.action not in ("create-delete", "delete-create"):
+            return item
+        flagged = is_flagged(item)
+        return replace(item, action="create-delete" if flagged else "delete-create", flagged=flagged)
+
+    return replace(changes, planned=tuple(map(decided, changes.planned)))

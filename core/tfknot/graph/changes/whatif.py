@@ -1,0 +1,242 @@
+"""The changes that a plan would hold, had someone asked for them. This redoes the engine's refresh step."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from tfknot.errors import InputError
+from tfknot.formats.addresses import Address, is_managed, is_within, module_path, resource_type, split_block
+from tfknot.formats.model import Action, Block, Key, Objects
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.configuration.flow import REPETITION, TRIGGER
+from tfknot.graph.knowledge import is_never_updated
+from tfknot.graph.state.moves import is_forgotten
+from tfknot.graph.workspace import Workspace
+
+Effect = Literal["update", "replace", "remove"]
+Dependents = Literal["replace", "update", "unchanged"]
+ASSUMPTIONS: tuple[Dependents, ...] = ("replace", "update", "unchanged")
+_STRENGTH = {None: 0, "update": 1, "replace": 2, "remove": 3}
+
+
+class Edit(NamedTuple):
+    effect: Effect
+    address: Address
+
+
+def edit_of(effect: Effect, name: str) -> Edit:
+    """For a whole block, or a whole module by its path."""
+    module, resource = split_block(name + ".")
+    return Edit(effect, Address(module, resource.removesuffix("."), None))
+
+
+def check_edits(workspace: Workspace, edits: Iterable[Edit]) -> None:
+    for edit in edits:
+        objects = (item for block in _blocks(workspace, edit.address) for item in workspace.stored.objects[block])
+        if not any(edit.address.covers(item.block, item.module, key) for item in objects for key in item.keys):
+            close = difflib.get_close_matches(edit.address.block, list(workspace.stored.objects)[:20_000], 1, 0.75)
+            hint = f": did you mean {close[0]}?" if close else ""
+            raise InputError(
+                f"cannot {edit.effect} {edit.address}, which matches no managed instance in the state{hint}"
+            )
+
+
+def simulate(workspace: Workspace, edits: Sequence[Edit], dependents: Dependents, *, cuts: bool = True) -> ChangeSet:
+    """Also holds what the next plan does unasked: removing orphans and deposed objects, and reading checks.
+
+    `cuts` takes a block or module that is removed whole out of the configuration too.
+    """
+    return _WhatIf(workspace, edits, dependents, cuts).changes()
+
+
+def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
+    """With `pending_changes`, the refresh keeps stored dependencies beside the configured ones."""
+    merges = pending_changes or not workspace.engine.behaviour.refresh_rewrites_dependencies
+    planned = []
+    for item, keys, deposed in _instances(workspace, workspace.stored.objects):
+        dependencies = _refreshed(workspace, item, changing=merges)
+        planned.append(Planned(item.block, item.module, item.provider, keys, "delete", dependencies, deposed=deposed))
+    return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)
+
+
+def _blocks(workspace: Workspace, address: Address) -> list[Block]:
+    names = [address.block] if address.resource else workspace.module_contents.get(address.block, [])
+    return [Block(name) for name in names if name in workspace.stored.objects]
+
+
+def _refreshed(workspace: Workspace, item: Objects, changing: bool) -> tuple[Block, ...]:
+    if not workspace.knows(item.block):
+        return item.dependencies
+    configured = workspace.graph.dependencies(item.block)
+    if not changing or set(configured).issuperset(item.dependencies):
+        return configured
+    return tuple(sorted({*configured, *item.dependencies}))
+
+
+def _instances(
+    workspace: Workspace, blocks: Iterable[Block]
+) -> Iterator[tuple[Objects, tuple[Key, ...], tuple[str, ...]]]:
+    """Current objects, split by the deposed objects that they have."""
+    leftovers = workspace.stored.leftovers
+    for block in blocks:
+        for item in workspace.stored.objects.get(block, ()):
+            if not leftovers:
+                yield item, item.keys, ()
+                continue
+            groups = defaultdict(list)
+            for key in item.keys:
+                groups[leftovers.get((block, item.module, key), ())].append(key)
+            yield from ((item, tuple(keys), deposed) for deposed, keys in groups.items())
+
+
+def _lone_leftovers(workspace: Workspace) -> Iterator[Planned]:
+    """Deposed objects whose instance has no current object."""
+    for item in workspace.stored.deposed:
+        current = workspace.stored.objects.get(item.block, ())
+        if not any(other.module == item.module and item.keys[0] in other.keys for other in current):
+            dependencies = workspace.graph.dependencies(item.provider)
+            yield Planned(
+                item.block, item.module, item.provider, item.keys, "no-op", dependencies, deposed=(item.deposed,)
+            )
+
+
+class _WhatIf:
+    def __init__(self, workspace: Workspace, edits: Sequence[Edit], dependents: Dependents, cuts: bool) -> None:
+        self._workspace = workspace
+        self._dependents = dependents
+        self._edits: dict[Block, list[Edit]] = defaultdict(list)
+        self._cut: set[str] = set(workspace.orphans)
+        for edit in edits:
+            for block in _blocks(workspace, edit.address):
+                self._edits[block].append(edit)
+            if cuts and edit.effect == "remove" and "[" not in str(edit.address):
+                self._cut.update(
+                    [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
+                )
+        self._unflagged = workspace.losing_flag(self._cut) if self._cut else set()
+        # A change within some instances of a module leaves its other instances alone.
+        self._confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
+        self._followers: dict[Block, Effect] = {}
+        self._reads: dict[Block, None] = {}
+        self._follow_configuration()
+        self._follow_stored_dependencies()
+
+    def changes(self) -> ChangeSet:
+        workspace = self._workspace
+        unasked = (item.block for item in (*workspace.stored.deposed, *workspace.stored.tainted))
+        planned = []
+        for item, keys, deposed in _instances(
+            workspace, dict.fromkeys((*self._edits, *self._followers, *workspace.orphans, *unasked))
+        ):
+            for effect, members in self._effects(item, keys).items():
+                if effect or deposed:
+                    planned.append(self._plan(item, members, effect, deposed))
+        planned += _lone_leftovers(workspace)
+        for read in (*self._reads, *workspace.check_reads):
+            if read not in self._cut:
+                planned += self._plan_read(read)
+        return ChangeSet(tuple(planned), cut=frozenset(self._cut))
+
+    def _follow_configuration(self) -> None:
+        workspace = self._workspace
+        if not workspace.has_configuration or not workspace.graph.configuration.complete:
+            return
+        # With each block, whether the values that it offers change too. An update in place mostly keeps them.
+        pending = [(block, any(edit.effect != "update" for edit in edits)) for block, edits in self._edits.items()]
+        while pending:
+            block, values_change = pending.pop()
+            reads = [] if block in self._cut else list(workspace.deferral.deferred_by.get(block, ()))
+            for consumer, argument in workspace.flow.consumers.get(block, ()):
+                if argument == REPETITION or consumer in self._cut or not (values_change or argument == TRIGGER):
+                    continue
+                if not is_managed(consumer):
+                    reads += [] if block in self._cut else [consumer]
+                elif self._add_follower(consumer, "replace" if argument == TRIGGER else self._dependents):
+                    pending.append((consumer, True))
+            for read in reads:
+                if (
+                    read not in self._reads
+                    and read in workspace.stored.data
+                    and not workspace.graph.declarations[read].check
+                ):
+                    self._reads[read] = None
+                    pending.append((read, True))
+
+    def _follow_stored_dependencies(self) -> None:
+        workspace = self._workspace
+        if workspace.undeclared:
+            starts = [block for block, edits in self._edits.items() if any(edit.effect != "update" for edit in edits)]
+            direct = [
+                dependent for block in (*starts, *self._followers) for dependent in workspace.stored.dependents(block)
+            ]
+            for block in workspace.stored.closure(direct):
+                if block in workspace.undeclared:
+                    self._add_follower(block, self._dependents)
+
+    def _add_follower(self, block: Block, effect: Dependents) -> bool:
+        if effect == "unchanged" or block not in self._workspace.stored.objects:
+            return False
+        if effect == "update" and is_never_updated(resource_type(block)):
+            effect = "replace"
+        is_new = _STRENGTH[effect] > _STRENGTH[self._followers.get(block)]
+        if is_new:
+            self._followers[block] = effect
+        return is_new
+
+    def _is_reached(self, module: str) -> bool:
+        confining = [
+            address for address in self._confines if is_within(module_path(module), module_path(address.module))
+        ]
+        return not confining or any(address.covers_module(module) for address in confining)
+
+    def _effects(self, item: Objects, keys: tuple[Key, ...]) -> dict[Effect | None, tuple[Key, ...]]:
+        shared = self._followers.get(item.block) if self._is_reached(item.module) else None
+        if item.block in self._workspace.orphans:
+            shared = "remove"
+        elif item.tainted:
+            shared = "replace"
+        by_key: dict[Key, Effect] = {}
+        for effect, address in sorted(self._edits.get(item.block, ()), key=lambda edit: _STRENGTH[edit.effect]):
+            if _STRENGTH[effect] > _STRENGTH[shared] and address.covers_module(item.module):
+                if address.key is None:
+                    shared, by_key = effect, {}
+                else:
+                    by_key[address.key] = effect
+        if not by_key:
+            return {shared: keys}
+        groups: dict[Effect | None, list[Key]] = defaultdict(list)
+        for key in keys:
+            groups[by_key.get(key, shared)].append(key)
+        return {effect: tuple(members) for effect, members in groups.items()}
+
+    def _plan(self, item: Objects, keys: tuple[Key, ...], effect: Effect | None, deposed: tuple[str, ...]) -> Planned:
+        workspace = self._workspace
+        action: Action
+        if effect == "remove":
+            forgotten = item.block in workspace.orphans and is_forgotten(item.block, workspace.graph)
+            action = "forget" if forgotten else "delete"
+            dependencies, flagged = item.dependencies, item.create_before_destroy
+        else:
+            dependencies = _refreshed(workspace, item, changing=effect is not None)
+            flagged = effect == "replace" and workspace.is_flagged(item.block) and item.block not in self._unflagged
+            action = (
+                "no-op"
+                if effect is None
+                else "update"
+                if effect == "update"
+                else "create-delete"
+                if flagged
+                else "delete-create"
+            )
+        provider = workspace.graph.providers[item.block] if workspace.knows(item.block) else item.provider
+        return Planned(item.block, item.module, provider, keys, action, dependencies, flagged, deposed)
+
+    def _plan_read(self, read: Block) -> Iterator[Planned]:
+        graph = self._workspace.graph
+        instances = [(item.module, item.keys) for item in self._workspace.stored.data.get(read, ())]
+        for module, keys in instances or [(graph.paths[read], (None,))]:
+            if self._is_reached(module) or graph.declarations[read].check:
+                yield Planned(
+                    read, module, graph.providers[read], keys, "read", graph.dependencies(read), managed=False
+                )

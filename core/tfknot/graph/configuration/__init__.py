@@ -1,0 +1,1 @@
+"""The graph of a configuration, and what flows along it."""

@@ -1,0 +1,277 @@
+"""The graph of a configuration: one node for each block and value, however it is indexed."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.formats.addresses import is_managed, is_within, join, parent_module, spell_instance, split_block
+from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Objects, Reference
+from tfknot.graph.configuration.providers import ProviderResolver
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.walks import Reach, reachable
+
+_RESOURCE_KINDS = ("resource", "data", "ephemeral")
+
+
+def expand_node(module: str) -> str:
+    return f"{module} (expand)"
+
+
+def close_node(module: str) -> str:
+    return f"{module} (close)"
+
+
+class ConfigurationGraph:
+    """A resource's node is its block address. `edges[x][y]` says why x waits for y."""
+
+    def __init__(self, configuration: Configuration, engine: Engine, providers_in_use: Collection[str] = ()) -> None:
+        self.configuration = configuration
+        self.engine = engine
+        self.edges: dict[str, dict[str, Edge]] = {}
+        self.declarations: dict[str, Declaration] = {}
+        """By absolute address; a module call's is its module path."""
+        self.paths: dict[str, str] = {}
+        """The module in which each declaration stands."""
+        self.references: dict[str, list[Reference]] = {}
+        """What each node reads, with `target` made absolute."""
+        self.providers: dict[Block, str] = {}
+        self.missing_modules: list[str] = []
+        self._outputs: dict[str, list[str]] = defaultdict(list)
+        self._resolver = ProviderResolver(configuration, engine, providers_in_use)
+
+        self._add_declarations()
+        self._add_imports()
+        self._add_providers(providers_in_use)
+        self._connect_references()
+        self._connect_modules()
+
+        self.blocks = list(self.providers)
+        self._positions: dict[str, int] = {block: position for position, block in enumerate(self.blocks)}
+        self.reach = Reach(self.edges.__getitem__, self.bit)
+        """The blocks that a node is or waits for, as bits."""
+        self._decoded: dict[int, tuple[Block, ...]] = {}
+
+    def bit(self, node: str) -> int:
+        return 1 << self._positions[node] if node in self._positions else 0
+
+    def bits(self, nodes: Iterable[str]) -> int:
+        return sum(map(self.bit, set(nodes)))
+
+    def blocks_in(self, bits: int) -> tuple[Block, ...]:
+        if bits not in self._decoded:
+            digits = f"{bits:b}"[::-1]
+            found, position = [], digits.find("1")
+            while position >= 0:
+                found.append(self.blocks[position])
+                position = digits.find("1", position + 1)
+            self._decoded[bits] = tuple(found)
+        return self._decoded[bits]
+
+    def dependencies(self, node: str) -> tuple[Block, ...]:
+        """What the engine would store: every block that the node waits for, directly or not."""
+        return self.blocks_in(self.reach(node) & ~self.bit(node)) if node in self.edges else ()
+
+    def carried_references(self, node: str) -> list[Reference]:
+        """Those that the node has in the apply graph. The rest only its changing instances have."""
+        references = self.references.get(node, [])
+        if self.engine.behaviour.blocks_carry_references or node not in self.providers:
+            return references
+        return [item for item in references if item.via in ("count", "for_each")]
+
+    def ancestry(self, changing: Collection[str]) -> Callable[[str], tuple[Block, ...]]:
+        """As `dependencies`, but in the apply graph, where only these blocks have instances."""
+        if self.engine.behaviour.blocks_carry_references:
+            return self.dependencies
+
+        def awaited(node: str) -> Iterable[str]:
+            if node in changing or node not in self.providers:
+                return self.edges[node]
+            referred = (target for item in self.carried_references(node) for target in self.targets(item))
+            return [*referred, *(target for target, edge in self.edges[node].items() if not edge.reference)]
+
+        reach = Reach(awaited, self.bit)
+        return lambda node: self.blocks_in(reach(node) & ~self.bit(node)) if node in self.edges else ()
+
+    def waits_for(self, node: str, block: str) -> bool:
+        return node in self.edges and node != block and bool(self.reach(node) & self.bit(block))
+
+    @cached_property
+    def managed_bits(self) -> int:
+        return self.bits(filter(is_managed, self.blocks))
+
+    @cached_property
+    def literal_keys(self) -> dict[str, set[Key]]:
+        """The instance keys that references spell out, by block."""
+        found: dict[str, set[Key]] = defaultdict(set)
+        for references in self.references.values():
+            for reference in references:
+                if reference.key is not None:
+                    found[reference.target].add(reference.key)
+        return dict(found)
+
+    @cached_property
+    def waiters(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {node: [] for node in self.edges}
+        for node, targets in self.edges.items():
+            for target in targets:
+                found[target].append(node)
+        return found
+
+    @cached_property
+    def flagged(self) -> Collection[str]:
+        """Nodes that a create_before_destroy block is, or waits for."""
+        declaring = [block for block in self.blocks if self.declarations[block].create_before_destroy]
+        return reachable(declaring, self.edges.__getitem__)
+
+    def with_orphans(self, orphans: Iterable[Objects]) -> "ConfigurationGraph":
+        """The plan's graph, where a module that is still called also waits for the objects that left it."""
+        graph = copy.copy(self)
+        graph.edges = edges = dict(self.edges)
+        for item in orphans:
+            end = close_node(split_block(item.block)[0])
+            if end in edges and self.edges.get(item.provider):
+                node = f"{spell_instance(item.block, item.module, item.keys[0])} (orphan)"
+                edges[node] = {item.provider: Edge(Why.PROVIDER)}
+                edges[end] = edges[end] | {node: Edge(Why.MODULE_END)}
+        return graph
+
+    def covers(self, block: str) -> bool:
+        """Whether the module that would declare this block was read."""
+        return bool(self.configuration.modules) and not any(is_within(block, path) for path in self.missing_modules)
+
+    def origin(self, node: str) -> str:
+        item = self.declarations.get(
+            node.removesuffix(" (expand)").removesuffix(" (close)").removesuffix(" (validation)")
+        )
+        return f"{item.file}:{item.line}" if item and item.file else ""
+
+    def targets(self, reference: Reference) -> list[str]:
+        """The nodes that an absolute reference waits for."""
+        item = self.declarations.get(reference.target)
+        if item is None:
+            return []
+        if item.kind != "module":
+            validation = f"{reference.target} (validation)"
+            return [reference.target, validation] if validation in self.edges else [reference.target]
+        module = reference.target
+        if reference.path and not reference.dynamic:
+            output = join(module, "output", reference.path[0])
+            if output in self.edges:
+                return [output]
+            if module in self.missing_modules:
+                return [expand_node(module)]
+        return [expand_node(module), close_node(module), *self.outputs(module)]
+
+    def outputs(self, module: str) -> list[str]:
+        return self._outputs.get(module, [])
+
+    def _add_declarations(self) -> None:
+        for path, module in self.configuration.modules.items():
+            for item in module.declarations.values():
+                if item.kind == "provider":
+                    continue
+                address = join(path, item.name)
+                self.declarations[address] = item
+                self.paths[address] = path
+                if item.kind == "module":
+                    self._add_call(address, path, item)
+                elif item.kind == "variable":
+                    self._add_variable(address, path, item)
+                else:
+                    self._add_node(address, path, item.references)
+                if item.kind == "output":
+                    self._outputs[path].append(address)
+                elif item.kind in _RESOURCE_KINDS:
+                    self.providers[Block(address)] = self._resolver.resolve(path, item.provider)
+
+    def _add_imports(self) -> None:
+        """Only the root module holds import blocks, so their references are absolute already."""
+        for block, references in self.configuration.modules.get("", Module()).imports.items():
+            if block in self.providers:
+                self.references[block] += references
+
+    def _add_node(self, node: str, scope: str, references: Iterable[Reference]) -> None:
+        self.edges[node] = {}
+        self.references[node] = [
+            replace(reference, target=f"{scope}.{reference.target}") if scope else reference for reference in references
+        ]
+
+    def _add_call(self, module: str, path: str, call: Declaration) -> None:
+        installed = module in self.configuration.modules
+        self._add_node(expand_node(module), path, (item for item in call.references if item.via != "value"))
+        # With no variables to receive the arguments, only the end of the module is known to wait for them.
+        self._add_node(
+            close_node(module), path, (item for item in call.references if item.via == "value" and not installed)
+        )
+        if not installed:
+            self.missing_modules.append(module)
+
+    def _add_variable(self, node: str, path: str, variable: Declaration) -> None:
+        name = variable.name.removeprefix("var.")
+        call = self.declarations.get(path)
+        given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
+        self._add_node(node, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
+        if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
+            validation = f"{node} (validation)"
+            self._add_node(validation, path, (item for item in variable.references if item.target != variable.name))
+            self.edges[validation][node] = Edge(Why.VALIDATES)
+
+    def _add_providers(self, in_use: Collection[str]) -> None:
+        """The engine drops a provider configuration that nothing uses."""
+        for provider in dict.fromkeys((*self.providers.values(), *in_use)):
+            path, item = self._resolver.declared.get(provider, ("", None))
+            self._add_node(provider, path, item.references if item else ())
+            if item:
+                self.declarations[provider] = item
+                self.paths[provider] = path
+        for block, provider in self.providers.items():
+            self.edges[block][provider] = Edge(Why.PROVIDER)
+
+    def _connect_references(self) -> None:
+        for node, references in self.references.items():
+            edges = self.edges[node]
+            for reference in references:
+                if reference.via == "destroy-provisioner":
+                    continue
+                for target in self.targets(reference):
+                    if target != node and target not in edges:
+                        edges[target] = Edge(Why.REFERENCE, reference)
+
+    def _connect_modules(self) -> None:
+        for path, node in self._contents():
+            item = self.declarations.get(node)
+            first, last = (expand_node(node), close_node(node)) if item and item.kind == "module" else (node, node)
+            if first != last:
+                self.edges[last].setdefault(first, Edge(Why.MODULE_START))
+            if path:
+                self.edges[first].setdefault(expand_node(path), Edge(Why.MODULE_START))
+                self.edges[close_node(path)][last] = Edge(Why.MODULE_END)
+
+    def _contents(self) -> Iterator[tuple[str, str]]:
+        for node, path in self.paths.items():
+            yield path, node
+            if f"{node} (validation)" in self.edges:
+                yield path, f"{node} (validation)"
+
+    def spell(self, node: str, *, expanding: bool) -> str:
+        """As the engine prints it. Resources gain `(expand)` in the plan and apply graphs, and values always."""
+        item = self.declarations.get(node)
+        if self.engine.behaviour.splits_variables and node.endswith(" (validation)"):
+            return f"{node.removesuffix(' (validation)')} (expand, reference)"
+        if not self.engine.behaviour.prints_expand_nodes or (item is None and node in self.edges):
+            return node
+        if item is None or item.kind in _RESOURCE_KINDS:
+            return expand_node(node) if expanding else node
+        if item.kind == "provider" or (item.kind == "variable" and not self.paths[node]):
+            return node
+        return f"{node} (expand, input)" if self.spell_reading(node) else expand_node(node)
+
+    def spell_reading(self, node: str) -> str | None:
+        """The node that OpenTofu puts between a variable and those that refer to it. This graph leaves it out."""
+        item = self.declarations.get(node)
+        is_split = self.engine.behaviour.splits_variables and item and item.kind == "variable"
+        return f"{node} (expand, reference)" if is_split else None

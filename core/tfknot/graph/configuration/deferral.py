@@ -1,0 +1,77 @@
+"""Which pending changes make the engine put off a data source's read until apply."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from tfknot.formats.addresses import parent_module
+from tfknot.formats.model import Block, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph, expand_node
+
+
+class Wait(NamedTuple):
+    """One line of configuration that ties a read to the pending changes of some managed blocks."""
+
+    kind: Literal["reference", "depends_on", "module", "condition"]
+    holder: str
+    """The data source, or the module call whose `depends_on` it inherits."""
+    reference: Reference | None
+    blocks: int
+
+    @property
+    def target(self) -> str:
+        return self.reference.target if self.reference else ""
+
+
+class Deferral:
+    def __init__(self, graph: ConfigurationGraph) -> None:
+        self._graph = graph
+        self.lines = {
+            block: list(self._waits(block))
+            for block in graph.blocks
+            if graph.declarations[block].kind == "data" and not graph.declarations[block].check
+        }
+        """For each read, the lines that can defer it, also those that lead to no managed block that is in sight."""
+        self.waits = {read: [wait for wait in lines if wait.blocks] for read, lines in self.lines.items()}
+
+    @cached_property
+    def deferred_by(self) -> dict[Block, list[Block]]:
+        """For each managed block, the reads that any change to it defers."""
+        found = defaultdict(list)
+        for read, waits in self.waits.items():
+            bits = 0
+            for wait in waits:
+                bits |= wait.blocks
+            for block in self._graph.blocks_in(bits):
+                found[block].append(read)
+        return dict(found)
+
+    def _waits(self, read: Block) -> Iterator[Wait]:
+        graph = self._graph
+        modules = [graph.paths[read]]
+        for reference in graph.references[read]:
+            targets = graph.targets(reference)
+            if graph.bit(reference.target):
+                # A resource counts alone, without what it depends on.
+                is_explicit = reference.via == "depends_on"
+                bits = graph.bit(reference.target) & graph.managed_bits
+                yield Wait("depends_on" if is_explicit else "reference", read, reference, bits)
+            elif reference.via == "depends_on":
+                yield Wait("depends_on", read, reference, self._ancestors(targets))
+            if expand_node(reference.target) in targets:
+                modules.append(reference.target)
+        for module in modules:
+            while module:
+                for reference in graph.references[expand_node(module)]:
+                    if reference.via == "depends_on":
+                        yield Wait("module", module, reference, self._ancestors(graph.targets(reference)))
+                module = parent_module(module)
+        if graph.declarations[read].has_conditions:
+            yield Wait("condition", read, None, self._ancestors([read]))
+
+    def _ancestors(self, nodes: list[str]) -> int:
+        bits = 0
+        for node in nodes:
+            bits |= self._graph.reach(node)
+        return bits & self._graph.managed_bits

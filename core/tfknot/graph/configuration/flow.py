@@ -1,0 +1,194 @@
+"""Where values come from: through locals, variables and outputs, field by field, back to resources and reads."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tfknot.formats.addresses import join, parent_module, split_block
+from tfknot.formats.model import Block, Key, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph, expand_node
+from tfknot.graph.walks import Reach, reachable, shortest_path
+
+REPETITION = "(count or for_each)"
+TRIGGER = "(replace_triggered_by)"
+# Steps of a path that stand for each element of a collection, and for its keys alone.
+_EACH = "(each)"
+_KEYS = "(keys)"
+# A local that refers to a field of itself would lengthen the path for ever.
+_LONGEST_PATH = 8
+
+
+class Slot(NamedTuple):
+    """A value, or a field within it. For a resource, `reading` tells its arguments from its results."""
+
+    node: str
+    path: tuple[str, ...] = ()
+    reading: bool = False
+    key: Key = None
+    """The literal index of a resource."""
+    module: tuple[str, Key] | None = None
+    """The last module call that was entered through a literal index."""
+
+
+class Feed(NamedTuple):
+    """A result of a resource or a read that reaches an argument."""
+
+    block: Block
+    attribute: str
+    """Empty where it can be any."""
+    key: Key = None
+    module: tuple[str, Key] | None = None
+
+
+class Flow:
+    def __init__(self, graph: ConfigurationGraph) -> None:
+        self._graph = graph
+        self._steps: dict[Slot, dict[Slot, Reference]] = {}
+        self._feeds: dict[Slot, tuple[Feed, ...]] = {}
+        self._reach = Reach(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
+        self._hidden = Reach(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
+        self._opaque = Reach(self._inputs, self._is_hidden)
+
+    def sources(self, block: str, argument: str) -> tuple[Block, ...]:
+        """The resources and data sources whose results reach an argument, with none in between."""
+        return self._graph.blocks_in(self._reach(_argument(block, argument)))
+
+    def feeds(self, block: str, argument: str) -> tuple[Feed, ...]:
+        """As `sources`, with the attribute and the instance that each reference picks."""
+        start = _argument(block, argument)
+        if start not in self._feeds:
+            slots = reachable(self._inputs(start), lambda slot: filter(self._reach, self._inputs(slot)))
+            self._feeds[start] = tuple(
+                Feed(Block(slot.node), "".join(slot.path), slot.key, slot.module)
+                for slot in slots
+                if self._graph.bit(slot.node)
+            )
+        return self._feeds[start]
+
+    def hidden_sources(self, block: str, argument: str) -> int:
+        """The blocks, as bits, that may reach an argument through what plan JSON leaves out. Mostly none."""
+        start = _argument(block, argument)
+        return self._hidden(start) if self._opaque(start) else 0
+
+    def route(self, block: str, argument: str, source: str) -> list[tuple[Slot, Reference]]:
+        """From the argument back to the source: each slot that is read, and the reference that reads it."""
+        start = _argument(block, argument)
+        path = shortest_path(start, lambda slot: slot.node == source and not slot.reading, self._inputs) or []
+        return [(following, self._inputs(slot)[following]) for slot, following in itertools.pairwise(path)]
+
+    def watched(self, block: str) -> list[str]:
+        """The arguments that hold a reference, less those under ignore_changes."""
+        ignored = self._graph.declarations[block].ignore_changes
+        names = (item.into[0] for item in self._graph.references[block] if item.via == "value" and item.into)
+        return [] if "*" in ignored else [name for name in dict.fromkeys(names) if name not in ignored]
+
+    @cached_property
+    def consumers(self) -> dict[Block, list[tuple[Block, str]]]:
+        """For each source, the blocks and arguments that it reaches. A module call takes only REPETITION."""
+        calls = [Block(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
+        found = defaultdict(list)
+        for block in (*self._graph.blocks, *calls):
+            for argument in self._arguments(block):
+                for source in self.sources(block, argument):
+                    found[source].append((block, argument))
+        return dict(found)
+
+    def _arguments(self, block: Block) -> Iterator[str]:
+        is_call = not self._graph.bit(block)
+        ways = {item.via for item in self._graph.references[expand_node(block) if is_call else block]}
+        yield from () if is_call else self.watched(block)
+        if ways & {"count", "for_each"}:
+            yield REPETITION
+        if "replace_triggered_by" in ways:
+            yield TRIGGER
+
+    def _inputs(self, slot: Slot) -> dict[Slot, Reference]:
+        if slot not in self._steps:
+            is_result = not slot.reading and self._graph.bit(slot.node)
+            self._steps[slot] = {} if is_result else dict(self._follow(slot))
+        return self._steps[slot]
+
+    def _follow(self, slot: Slot) -> Iterator[tuple[Slot, Reference]]:
+        node, path, via = slot.node, slot.path, "value"
+        if slot.reading and path[0] in (REPETITION, _EACH):
+            node = node if self._graph.bit(node) else expand_node(node)
+            # The values of a for_each may be unknown; only its keys may not.
+            path, via = (_KEYS,) if path[0] == REPETITION else path, "for_each"
+        for reference in self._graph.references.get(node, ()):
+            if (reference.via, slot.path) in (("count", (REPETITION,)), ("replace_triggered_by", (TRIGGER,))):
+                yield from self._read(slot, reference, ())
+            elif reference.via == via and all(
+                step in (field, _EACH) for step, field in zip(path, reference.into, strict=False)
+            ):
+                rest = path[len(reference.into) :]
+                yield from self._read(slot, reference, rest if reference.whole else rest[:1] if reference.keyed else ())
+
+    def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[tuple[Slot, Reference]]:
+        graph, target = self._graph, reference.target
+        path = (*reference.path, *rest)[:_LONGEST_PATH]
+        item = graph.declarations.get(target)
+        if item is None and split_block(target)[1].startswith("each."):
+            # What reads each.value is a resource's argument, or else the variable of a module call.
+            owner = reader.node if reader.reading else graph.paths.get(reader.node)
+            if owner and target.endswith(".value"):
+                yield from self._follow(Slot(owner, (_EACH, *path), reading=True, module=reader.module))
+            return
+        if item is None or item.kind in ("local", "variable"):
+            yield Slot(target, path, module=reader.module), reference
+            return
+        if item.repetition and reference.key is None and not reference.dynamic:
+            # The whole collection of instances, whose keys are always known.
+            if path[:1] == (_KEYS,):
+                return
+            path = path[1:]
+        name = () if path[:1] in ((_EACH,), (_KEYS,)) else path[:1]
+        if item.kind != "module":
+            yield Slot(target, name, key=reference.key, module=reader.module), reference
+            return
+        module = reader.module if reference.key is None else (target, reference.key)
+        if name and (output := join(target, "output", *name)) in graph.edges:
+            yield Slot(output, path[1:], module=module), reference
+        else:
+            yield from ((Slot(output, module=module), reference) for output in graph.outputs(target))
+
+    def _is_hidden(self, slot: Slot) -> bool:
+        """Whether plan JSON left it out: a local, a dynamic block or replace_triggered_by."""
+        if self._graph.configuration.complete:
+            return False
+        item = self._graph.declarations.get(slot.node)
+        return item is None or (slot.reading and slot.path[0] not in (*item.arguments, REPETITION))
+
+    def _inputs_or_guesses(self, slot: Slot) -> Iterable[Slot]:
+        """What is hidden can read anything that its module can name."""
+        if not self._is_hidden(slot):
+            return self._inputs(slot)
+        nameable = self._nameable.get(split_block(slot.node)[0], ())
+        if slot.path == (TRIGGER,):
+            return [other for other in nameable if self._graph.bit(other.node) & self._graph.managed_bits]
+        return nameable
+
+    @cached_property
+    def _nameable(self) -> dict[str, list[Slot]]:
+        graph = self._graph
+        found: dict[str, list[Slot]] = defaultdict(list)
+        for name, item in graph.declarations.items():
+            if item.kind == "module":
+                found[graph.paths[name]] += map(Slot, graph.outputs(name))
+            elif item.kind not in ("output", "provider"):
+                found[graph.paths[name]].append(Slot(name))
+        return found
+
+
+def repeaters(block: Block) -> Iterator[Block]:
+    """The block and the module calls around it: all whose count or for_each decides its instances."""
+    yield block
+    path = split_block(block)[0]
+    while path:
+        yield Block(path)
+        path = parent_module(path)
+
+
+def _argument(block: str, argument: str) -> Slot:
+    return Slot(block, (argument,), reading=True)

@@ -1,0 +1,1 @@
+"""How large a graph is, and how long the engine takes over it."""

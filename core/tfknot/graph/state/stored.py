@@ -1,0 +1,109 @@
+"""The graph that a state's stored dependencies describe, block by block."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from tfknot.formats.model import Block, Key, Objects, State
+from tfknot.graph.size.counting import Census
+from tfknot.graph.walks import components
+
+
+class StoredGraph:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.current = [item for item in state.objects if item.managed and not item.deposed]
+        self.deposed = [item for item in state.objects if item.deposed]
+        self.objects: dict[Block, list[Objects]] = {}
+        """The current objects of each managed block."""
+        self.dependencies: dict[Block, tuple[Block, ...]] = {}
+        """All that any of a block's objects stores; some of these blocks may be absent."""
+        merged: dict[Block, dict[int, tuple[Block, ...]]] = defaultdict(dict)
+        for item in self.current:
+            if (known := self.objects.get(item.block)) is None:
+                self.objects[item.block] = [item]
+                self.dependencies[item.block] = item.dependencies
+            else:
+                known.append(item)
+                if item.dependencies is not self.dependencies[item.block]:
+                    merged[item.block][id(item.dependencies)] = item.dependencies
+        for block, lists in merged.items():
+            names = (name for listed in (self.dependencies[block], *lists.values()) for name in listed)
+            self.dependencies[block] = tuple(dict.fromkeys(names))
+
+    @cached_property
+    def census(self) -> Census:
+        return Census((item, len(item.keys)) for item in self.current)
+
+    @cached_property
+    def data(self) -> dict[Block, list[Objects]]:
+        found = defaultdict(list)
+        for item in self.state.objects:
+            if not item.managed:
+                found[item.block].append(item)
+        return dict(found)
+
+    @cached_property
+    def leftovers(self) -> dict[tuple[Block, str, Key], tuple[str, ...]]:
+        """The deposed keys of each instance that has any."""
+        found: dict[tuple[Block, str, Key], tuple[str, ...]] = defaultdict(tuple)
+        for item in self.deposed:
+            for key in item.keys:
+                found[item.block, item.module, key] += (item.deposed,)
+        return dict(found)
+
+    @cached_property
+    def tainted(self) -> list[Objects]:
+        return [item for item in self.current if item.tainted]
+
+    @cached_property
+    def flagged(self) -> dict[Block, None]:
+        return dict.fromkeys(item.block for item in self.current if item.create_before_destroy)
+
+    @cached_property
+    def providers(self) -> dict[str, list[Objects]]:
+        found = defaultdict(list)
+        for item in self.current:
+            found[item.provider].append(item)
+        return dict(found)
+
+    @cached_property
+    def _cohorts(self) -> dict[Block, list[list[Block]]]:
+        """For each dependency, the groups of blocks that name it. Blocks with one list share a group."""
+        groups: dict[int, list[Block]] = {}
+        naming: dict[Block, list[list[Block]]] = defaultdict(list)
+        for block, listed in self.dependencies.items():
+            if (group := groups.get(id(listed))) is None:
+                group = groups[id(listed)] = []
+                for dependency in listed:
+                    naming[dependency].append(group)
+            group.append(block)
+        return naming
+
+    def dependents(self, block: Block) -> Iterable[Block]:
+        return (dependent for group in self._cohorts.get(block, ()) for dependent in group)
+
+    def closure(self, starts: Iterable[Block]) -> dict[Block, None]:
+        """These blocks and all that depend on them, also where old states store only direct dependencies."""
+        found = dict.fromkeys(starts)
+        pending = list(found)
+        visited: set[int] = set()
+        while pending:
+            for group in self._cohorts.get(pending.pop(), ()):
+                if id(group) not in visited:
+                    visited.add(id(group))
+                    found.update(dict.fromkeys(group))
+                    pending.extend(group)
+        return found
+
+    @cached_property
+    def order(self) -> list[list[Block]]:
+        """The blocks that have dependents, dependencies first. Blocks that depend on each other share an entry."""
+        present = self.dependencies
+        named = [block for block in self._cohorts if block in present]
+        return list(components(named, lambda block: filter(present.__contains__, present[block])))
+
+    @cached_property
+    def knot_of(self) -> dict[Block, int]:
+        """A number for each set of blocks whose stored dependencies form a loop."""
+        return {block: number for number, members in enumerate(self.order) if len(members) > 1 for block in members}

@@ -1,0 +1,1 @@
+"""Rules about cycles, one to a file."""

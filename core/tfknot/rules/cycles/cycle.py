@@ -1,0 +1,185 @@
+"""`cycle`: this configuration or change fails, or may fail, with `Error: Cycle`."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from tfknot.formats.addresses import Address, spell_key, split_block
+from tfknot.formats.model import Block, Reference
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.verdict import decide
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.walks import knots, shortest_loop
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Finding, Fix, Link, finding_id
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.rules.cycles.helpers.loops import (
+    Loop,
+    as_engine_edges,
+    configuration_reason,
+    loops_of,
+    plain_name,
+    position,
+)
+from tfknot.rules.fixes.untangle import Untangler
+from tfknot.wording import listed
+
+ORDER_WARNING = (
+    "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
+    "fail in apply."
+)
+_SELF_REFERRING = ("provisioner", "value", "depends_on")
+_OTHER_SELF_REFERENCE = "Drop the reference, or move the instances that need the others to a block of their own."
+
+
+def in_changes(
+    workspace: Workspace, changes: ChangeSet, before_refresh: StoredGraph
+) -> tuple[Literal["yes", "no", "maybe"], list[Finding]]:
+    graph = ApplyGraph(workspace, changes)
+    outcome = decide(graph)
+    if outcome.cycle == "no":
+        return "no", []
+    untangler = Untangler(workspace, changes, outcome)
+    findings = [
+        _finding(loop, outcome.cycle == "yes", untangler.fixes(loop))
+        for loop in loops_of(graph, outcome, before_refresh)
+    ]
+    return outcome.cycle, findings
+
+
+def addresses_of(loop: Loop) -> tuple[str, ...]:
+    """The blocks of the loop, and then those of the rest of its knot."""
+    return tuple(dict.fromkeys((*loop.blocks, *sorted(node.name for node in loop.knot if node.planned))))
+
+
+def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
+    return Finding(
+        id=finding_id("cycle", loop.pattern.name, *sorted(loop.blocks)),
+        rule="cycle",
+        severity="critical",
+        summary=(
+            f"This change {'fails' if certain else 'fails on some runs'} with Error: Cycle, through "
+            f"{listed(loop.blocks)}."
+        ),
+        why=loop.pattern.explanation + ("" if certain else f" {ORDER_WARNING}"),
+        addresses=addresses_of(loop),
+        fixes=fixes,
+        pattern=loop.pattern.name,
+        loop=loop.links,
+    )
+
+
+def in_configuration(workspace: Workspace) -> list[Finding]:
+    orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
+    graph = workspace.graph.with_orphans(orphans)
+    found = [_configuration_loop(graph, sorted(knot)) for knot in knots(graph.edges, graph.edges.__getitem__)]
+    repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
+    own = (between_instances(graph, block, _some_instances(workspace, block)) for block in repeated)
+    return [*found, *filter(None, own)]
+
+
+def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
+    path = shortest_loop(knot, graph.edges.__getitem__)
+    steps = list(itertools.pairwise(path))
+    links = [link for source, target in steps for link in _configuration_links(graph, source, target)]
+    names = list(dict.fromkeys(map(plain_name, path)))
+    removed = [plain_name(node) for node in path[1:] if node.endswith(" (orphan)")]
+    lingering = (
+        f" Although it left the configuration, {listed(removed)} counts until it is destroyed." if removed else ""
+    )
+    return Finding(
+        id=finding_id("cycle", "configuration", *sorted(names)),
+        rule="cycle",
+        severity="critical",
+        summary=f"This configuration fails with Error: Cycle, through {listed(names)}.",
+        why=patterns.CONFIGURATION.explanation + lingering,
+        addresses=tuple(dict.fromkeys(node.rpartition(" (")[0] or node for node in path)),
+        fixes=tuple(_cuts(graph, knot, steps)) or (Fix(kind="advice", summary=patterns.CONFIGURATION.advice),),
+        pattern=patterns.CONFIGURATION.name,
+        loop=tuple(links),
+    )
+
+
+def _configuration_links(graph: ConfigurationGraph, source: str, target: str) -> tuple[Link, ...]:
+    edge = graph.edges[source][target]
+    reason, origin = configuration_reason(graph, source, target, edge)
+    link = Link(
+        source=graph.spell(source, expanding=False),
+        target=graph.spell(target, expanding=False),
+        reason=reason,
+        origin=origin,
+    )
+    return as_engine_edges(graph, link, target, edge)
+
+
+def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str]]) -> Iterator[Fix]:
+    """The references whose removal alone opens every loop of the knot; those that carry no value first."""
+    members = set(knot)
+    references = [
+        (source, reference) for source, target in steps if (reference := graph.edges[source][target].reference)
+    ]
+    references.sort(key=lambda item: (item[1].via in ("value", "count", "for_each"), ".local." not in f".{item[0]}"))
+    offered = 0
+    for source, reference in references[:20]:
+        kept = {node: [target for target in graph.edges[node] if target in members] for node in knot}
+        kept[source] = [target for target in kept[source] if target not in graph.targets(reference)]
+        if offered < 2 and not knots(knot, kept.__getitem__):
+            offered += 1
+            yield Fix(
+                kind="drop-reference",
+                summary=_cut_advice(source, reference),
+                simulated=True,
+                effect="The loop is gone.",
+                addresses=(plain_name(source),),
+            )
+
+
+def _cut_advice(source: str, reference: Reference) -> str:
+    holder, at = plain_name(source), f" ({position(reference)})" if reference.file else ""
+    if reference.via in ("depends_on", "replace_triggered_by"):
+        return f"Take {reference.target} out of the {reference.via} of {holder}{at}."
+    if reference.via in ("validation", "condition"):
+        return f"Drop the {reference.via} of {holder} that refers to {reference.target}{at}."
+    home = "a local of its own" if ".local." in f".{source}" else "a separate resource, such as a rule or an attachment"
+    return f"Move the reference to {reference.target} out of {holder}{at}, into {home}."
+
+
+def between_instances(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> Finding | None:
+    """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
+    own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
+    by_key = {item.key: item for item in reversed(own)}
+    if len(instances) < 2 or (None not in by_key and len(by_key) < 2):
+        return None
+    # Each instance waits for all that are named, so two that are named wait for each other.
+    pair = instances[:2] if None in by_key else [instances[0]._replace(key=key) for key in list(by_key)[:2]]
+    links = []
+    for one, other in itertools.permutations(pair):
+        reference = by_key.get(None) or by_key[other.key]
+        reason, origin = configuration_reason(graph, block, block, Edge(Why.REFERENCE, reference))
+        reason += ", which means all its instances" if reference.key is None else spell_key(reference.key)
+        links.append(Link(source=str(one), target=str(other), reason=reason, origin=origin))
+    advice = patterns.SELF_REFERENCE.advice if reference.via == "provisioner" else _OTHER_SELF_REFERENCE
+    return Finding(
+        id=finding_id("cycle", "self-reference", block),
+        rule="cycle",
+        severity="critical",
+        summary=f"This configuration fails with Error: Cycle, between the instances of {block}.",
+        why=patterns.SELF_REFERENCE.explanation,
+        addresses=(block,),
+        fixes=(Fix(kind="drop-reference", summary=advice, addresses=(block,)),),
+        pattern=patterns.SELF_REFERENCE.name,
+        loop=tuple(links),
+    )
+
+
+def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
+    """What the configuration spells out, or else what the state holds."""
+    stored = workspace.stored.objects.get(block, ())
+    keys = workspace.graph.declarations[block].first_keys
+    module = stored[0].module if stored else workspace.graph.paths[block]
+    if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
+        module, keys = item.module, item.keys[:2]
+    return [Address(module, split_block(block)[1], key) for key in keys]

@@ -1,0 +1,203 @@
+"""Turns a knot of the apply graph into its shortest loop, with a reason for each edge."""
+
+import itertools
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import is_provider, module_path, short_provider
+from tfknot.formats.model import Reference
+from tfknot.graph.apply.builder import CHECK_START, ApplyGraph, Node
+from tfknot.graph.apply.verdict import Edges, Outcome
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.walks import shortest_loop
+from tfknot.report import Link
+from tfknot.rules.cycles.helpers import patterns
+
+STORED = "stored in state"
+_VERBS = {
+    "value": "refers to",
+    "depends_on": "has depends_on for",
+    "count": "takes its count from",
+    "for_each": "takes its for_each from",
+    "provisioner": "has a provisioner that refers to",
+    "destroy-provisioner": "has a destroy-time provisioner that refers to",
+    "condition": "has a condition that refers to",
+    "replace_triggered_by": "has replace_triggered_by for",
+    "validation": "has a validation rule that refers to",
+    "import": "is imported with a value from",
+}
+
+
+@dataclass(frozen=True)
+class Loop:
+    nodes: list[Node]
+    knot: list[Node]
+    links: tuple[Link, ...]
+    pattern: patterns.Pattern
+
+    @property
+    def blocks(self) -> list[str]:
+        return list(dict.fromkeys(node.name for node in self.nodes if node.planned))
+
+
+def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Loop]:
+    """One for each knot, less those that only repeat another in a further module instance."""
+    found: dict[tuple[str, ...], Loop] = {}
+    for knot in outcome.knots:
+        edges = _with_direct_references(knot, outcome.edges)
+        # Every loop passes a destroy node or the start of the checks.
+        starts = sorted(
+            knot, key=lambda node: (node.kind != "destroy" and node.name != CHECK_START, not node.flagged, node.name)
+        )
+        path = shortest_loop(starts, edges.__getitem__)
+        steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
+        links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
+        loop = Loop(path[:-1], knot, links, _pattern(steps))
+        found.setdefault(tuple(sorted(loop.blocks)), loop)
+    return list(found.values())
+
+
+def position(reference: Reference | None) -> str:
+    return f"{reference.file}:{reference.line}" if reference and reference.file else ""
+
+
+def plain_name(node: str) -> str:
+    if is_provider(node):
+        return f"provider {short_provider(node)}"
+    return node.rpartition(" (")[0] if node.endswith(")") and node != CHECK_START else node
+
+
+def configuration_reason(graph: ConfigurationGraph, source: str, target: str, edge: Edge) -> tuple[str, str]:
+    """The reason for an edge that the configuration draws, and where it stands."""
+    one, other = plain_name(source), plain_name(target)
+    if edge.reference:
+        referent = edge.reference.target
+        is_whole_module = (
+            referent in graph.declarations and graph.declarations[referent].kind == "module" and other == referent
+        )
+        reason = f"{one} {_VERBS[edge.reference.via]} {other}"
+        return reason + (", and so waits for the whole module" if is_whole_module else ""), position(edge.reference)
+    reason = {
+        Why.PROVIDER: f"{one} needs {other}",
+        Why.MODULE_START: f"nothing in {other} starts before its count, for_each and depends_on are settled",
+        Why.MODULE_END: f"{one} is finished only when {other} is",
+        Why.VALIDATES: f"the validation of {one} needs its value",
+        Why.OWN_BLOCK: f"{one} waits for all that its block refers to",
+    }[edge.why]
+    return reason, graph.origin(target if edge.why in (Why.MODULE_START, Why.MODULE_END) else source)
+
+
+def as_engine_edges(graph: ConfigurationGraph, link: Link, target: str, edge: Edge) -> tuple[Link, ...]:
+    """In OpenTofu a reference to a variable takes two edges."""
+    reading = edge.reference and graph.spell_reading(target)
+    if not reading:
+        return (link,)
+    reason = f"{target} can be read only once it has its value"
+    return replace(link, target=reading), Link(
+        source=reading, target=link.target, reason=reason, origin=graph.origin(target) or link.origin
+    )
+
+
+def _with_direct_references(knot: list[Node], edges: Edges) -> Edges:
+    """In the engine an instance has its block's references too. The graph omits them, but they shorten loops."""
+    members = set(knot)
+    inside = {node: {target: edge for target, edge in edges[node].items() if target in members} for node in knot}
+    for node in knot:
+        for block in [target for target, edge in inside[node].items() if edge.why is Why.OWN_BLOCK]:
+            for target, edge in inside[block].items():
+                apart = (
+                    target.planned
+                    and target.module != node.module
+                    and module_path(target.module) == module_path(node.module)
+                )
+                if not apart:
+                    inside[node].setdefault(target, edge)
+    return inside
+
+
+def _pattern(steps: list[tuple[Node, Node, Edge]]) -> patterns.Pattern:
+    reasons = {edge.why for _, _, edge in steps}
+    if any(edge.reference and edge.reference.via == "destroy-provisioner" for _, _, edge in steps):
+        return patterns.DESTROY_PROVISIONER
+    if Why.CHECKS in reasons:
+        return patterns.CHECK
+    if any(source.kind == "destroy" and edge.why is Why.PROVIDER for source, _, edge in steps):
+        return patterns.PROVIDER
+    if Why.REVERSED in reasons:
+        return patterns.CREATE_BEFORE_DESTROY
+    return patterns.MUTUAL if any(source.kind == "destroy" for source, _, _ in steps) else patterns.CONFIGURATION
+
+
+def _links(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[Link, ...]:
+    reason, origin = _reason(graph, stored, source, target, edge)
+    link = Link(
+        source=graph.spell(source), target=graph.spell(target), reason=reason, origin=origin or "the planned change"
+    )
+    return as_engine_edges(graph.workspace.graph, link, target.name, edge)
+
+
+def _reason(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[str, str]:
+    workspace = graph.workspace
+    one, other = _name(source), _name(target)
+
+    def dependency_origin(dependent: Node, dependency: Node) -> str:
+        is_stored = dependency.name in stored.dependencies.get(dependent.name, ())  # type: ignore[call-overload]
+        return STORED if is_stored else workspace.graph.origin(dependent.name) or STORED
+
+    match edge.why:
+        case Why.OWN_DESTROY:
+            return f"{one} is replaced by destroying the old object first", workspace.graph.origin(source.name)
+        case Why.DEPENDENCY_DESTROY:
+            return f"{one} {_fate(source)} only after its dependency {other} {_fate(target)}", dependency_origin(
+                source, target
+            )
+        case Why.DEPENDENT_DESTROY | Why.CROSS_PROVIDER_DESTROY:
+            return f"{one} {_fate(source)} only after {other}, which depends on it, {_fate(target)}", dependency_origin(
+                target, source
+            )
+        case Why.REVERSED:
+            return _reversal(graph, source, target)
+        case Why.INFERRED:
+            return f"{one} depends on {other}" if source.planned else f"{one} is likely configured from {other}", STORED
+        case Why.CHECKS if source.planned:
+            return f"{one} is in a check block, so it is read last", workspace.graph.origin(source.name)
+        case Why.CHECKS:
+            return f"checks start only after {other} {_fate(target)}", ""
+        case Why.PROVIDER if source.kind == "destroy":
+            return f"destroying {one} needs {other}", workspace.graph.origin(source.name) or STORED
+    return configuration_reason(workspace.graph, source.name, target.name, edge)
+
+
+def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
+    workspace = graph.workspace
+    item = source.planned
+    assert item is not None
+    later = "its replacement is created" if target.planned is item else f"{_name(target)} {_fate(target)}"
+    if source.suffix.startswith(" (destroy deposed "):
+        return (
+            f"a leftover deposed object of {item.address} always counts as create_before_destroy, so it is "
+            f"destroyed only after {later}",
+            STORED,
+        )
+    declaring = workspace.flag_source(item.block, graph.changes.cut) if item.action == "create-delete" else None
+    mark = (
+        f"inherits create_before_destroy from {declaring}"
+        if declaring not in (None, item.block)
+        else "is create_before_destroy"
+    )
+    origin = workspace.graph.origin(declaring) if declaring else ""
+    return f"{item.address} {mark}, so it is destroyed only after {later}", origin or STORED
+
+
+def _name(node: Node) -> str:
+    return node.planned.address if node.planned else plain_name(node.name)
+
+
+def _fate(node: Node) -> str:
+    if node.kind == "destroy":
+        return "is forgotten" if node.suffix == " (forget)" else "is destroyed"
+    action = node.planned.action if node.planned else ""
+    return {"update": "is updated", "read": "is read", "no-op": "is checked"}.get(action, "is created")

@@ -1,0 +1,237 @@
+"""Where cycles can come from: for each root cause, the few changes that are worth simulating."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tfknot.formats.addresses import parent_module, resource_type, split_block
+from tfknot.formats.model import Block
+from tfknot.graph.changes.whatif import Edit, edit_of
+from tfknot.graph.knowledge import is_never_updated
+from tfknot.graph.workspace import Workspace
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.rules.cycles.helpers.mismatches import reversed_pairs, unflagged_dependencies
+from tfknot.wording import listed
+
+_TRIES = 4
+_PROVIDER_TRIES = 40
+_CALLS_TOLD_APART = 3
+
+
+class Suspect(NamedTuple):
+    cause: tuple[str, str]
+    pattern: patterns.Pattern
+    scenarios: Iterable[Sequence[Edit]]
+    """The likeliest first; the first that fails is reported."""
+    addresses: Sequence[str] = ()
+    also: str = ""
+
+
+def suspects(workspace: Workspace) -> Iterator[Suspect]:
+    """Those that one change can set off come first, in case the search must stop early."""
+    yield from _leftovers(workspace)
+    yield from _missing_flags(workspace)
+    yield from _loops_in_dependencies(workspace)
+    yield from _checks(workspace)
+    yield from _provisioners(workspace)
+    yield from _providers(workspace)
+    yield from _lost_inheritance(workspace)
+
+
+def _edits(workspace: Workspace, *wanted: tuple[str, str]) -> list[Edit]:
+    """A block that has left the configuration is removed in any case, and can have no other change."""
+    edits = []
+    for effect, name in wanted:
+        if name not in workspace.orphans:
+            in_place = effect == "update" and not is_never_updated(resource_type(name))
+            edits.append(edit_of("remove" if effect == "remove" else "update" if in_place else "replace", name))
+    return edits
+
+
+def _scenarios(workspace: Workspace, wanted: Iterable[Sequence[tuple[str, str]]], most: int) -> Iterator[list[Edit]]:
+    distinct = (edits for steps in wanted if (edits := _edits(workspace, *steps)))
+    return itertools.islice(distinct, most)
+
+
+def _nearest(workspace: Workspace, blocks: Iterable[Block]) -> list[Block]:
+    """Those with most dependencies first: little else depends on them, so the scenario stays small."""
+    present = [block for block in blocks if block in workspace.stored.objects]
+    return sorted(present, key=lambda block: (-len(workspace.stored.dependencies[block]), block))
+
+
+def _leftovers(workspace: Workspace) -> Iterator[Suspect]:
+    for block in dict.fromkeys(item.block for item in workspace.stored.deposed):
+        dependencies = _nearest(
+            workspace, {*workspace.dependencies(block), *workspace.stored.dependencies.get(block, ())}
+        )
+        wanted = [[("replace", other)] for other in dependencies if not workspace.is_flagged(other)][:_TRIES]
+        wanted += [[("remove", other)] for other in dependencies if other not in workspace.stored.flagged][:_TRIES]
+        yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, _scenarios(workspace, wanted, 2 * _TRIES))
+
+
+def _missing_flags(workspace: Workspace) -> Iterator[Suspect]:
+    for source, pairs in unflagged_dependencies(workspace).items():
+        few = sorted(pairs, key=lambda pair: pair[1] not in workspace.orphans)[:_TRIES]
+        wanted = [[("remove", dependency)] for _, dependency in few if dependency not in workspace.orphans]
+        wanted = [
+            [("remove", dependency), ("replace", block)] for block, dependency in few if dependency in workspace.orphans
+        ] + wanted
+        wanted += [[("remove", dependency), ("replace", block)] for block, dependency in few]
+        involved = list(dict.fromkeys(itertools.chain.from_iterable(pairs)))
+        yield Suspect(
+            ("unflagged", source), patterns.CREATE_BEFORE_DESTROY, _scenarios(workspace, wanted, 3 * _TRIES), involved
+        )
+
+
+def _loops_in_dependencies(workspace: Workspace) -> Iterator[Suspect]:
+    for one, other in reversed_pairs(workspace):
+        wanted = [
+            [("replace", one)],
+            [("replace", other)],
+            [("replace", one), ("replace", other)],
+            [("remove", one), ("remove", other)],
+        ]
+        yield Suspect(("mutual", min(one, other)), patterns.MUTUAL, _scenarios(workspace, wanted, _TRIES))
+
+
+def _checks(workspace: Workspace) -> Iterator[Suspect]:
+    for read in workspace.check_reads:
+        waiting = [block for block in workspace.stored.objects if workspace.graph.waits_for(block, read)]
+        yield Suspect(
+            ("check", read),
+            patterns.CHECK,
+            _scenarios(workspace, ([("update", block)] for block in waiting), _TRIES),
+            waiting,
+        )
+
+
+def _provisioners(workspace: Workspace) -> Iterator[Suspect]:
+    graph = workspace.graph
+    for block in graph.blocks if workspace.engine.behaviour.destroy_provisioners_refer else ():
+        read = [
+            target
+            for item in graph.references[block]
+            if item.via == "destroy-provisioner"
+            for target in graph.targets(item)
+        ]
+        sources = _nearest(
+            workspace, {name for target in read for name in graph.blocks_in(graph.reach(target))} - {block}
+        )
+        if block in workspace.stored.objects:
+            wanted = [[("replace", source)] for source in sources[:_TRIES]] + [
+                [("replace", source), ("replace", block)] for source in sources
+            ]
+            yield Suspect(
+                ("provisioner", block), patterns.DESTROY_PROVISIONER, _scenarios(workspace, wanted, 2 * _TRIES)
+            )
+
+
+def _providers(workspace: Workspace) -> Iterator[Suspect]:
+    for provider, objects in workspace.stored.providers.items():
+        sources = _nearest(workspace, workspace.provider_sources(provider))
+        if sources:
+            users = list(dict.fromkeys(item.block for item in objects))
+            scenarios = _scenarios(workspace, _provider_changes(workspace, sources, users), _PROVIDER_TRIES)
+            yield Suspect(("provider", sources[0]), patterns.PROVIDER, scenarios, [*sources, *users])
+
+
+def _provider_changes(
+    workspace: Workspace, sources: list[Block], users: list[Block]
+) -> Iterator[Sequence[tuple[str, str]]]:
+    """The provider's source changes, alone or while its objects, or what lies between the two, go away."""
+    stored, own = workspace.stored, set(users)
+    yield from ([("replace", source)] for source in sources[:_TRIES])
+    upstream = set(sources)
+    between = {
+        user: [
+            block
+            for block in stored.dependencies[user]
+            if block in stored.objects
+            and block not in own
+            and block not in upstream
+            and not upstream.isdisjoint(stored.dependencies[block])
+        ]
+        for user in users
+    }
+    users = sorted(
+        users, key=lambda user: (user not in workspace.orphans, not between[user], user not in stored.flagged)
+    )
+    modules = [path for path in dict.fromkeys(split_block(user)[0] for user in users) if path]
+    for source in sources[:2]:
+        for effect in ("update", "replace"):
+            yield from ([(effect, source), ("remove", user)] for user in users[:1] if user in workspace.orphans)
+            yield from (
+                [(effect, source), ("remove", path)] for path in modules[:_TRIES] if not source.startswith(f"{path}.")
+            )
+            for user in users[:2]:
+                yield from (
+                    [(effect, source), (change, block)]
+                    for block in between[user][:1]
+                    for change in ("replace", "remove")
+                )
+                yield [(effect, source), ("remove", user)]
+
+
+def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:
+    """Removing a flagged block leaves its flag in the state, but takes the flag from its dependencies."""
+    exposures = _exposures(workspace)
+    for source, *copies in _alike(workspace, sorted(exposures, key=lambda block: block not in workspace.orphans)):
+        found = sorted(exposures[source], key=lambda item: (item[0] not in workspace.orphans, item[0] != source))
+        wanted = ([("remove", name), ("replace", block)] for name, exposed in found for block in exposed[:2])
+        others = list(dict.fromkeys(block for _, exposed in found for block in exposed))
+        also = [f"The dependencies at risk are {listed(others)}."] if len(others) > 1 else []
+        also += [f"The same block passes its flag on in {len(copies):,} other calls of this module."] if copies else []
+        involved = [source, *(name for name, _ in found), *others, *copies]
+        involved += (block for copy in copies for _, exposed in exposures[copy] for block in exposed)
+        yield Suspect(
+            ("inheritance", source),
+            patterns.CREATE_BEFORE_DESTROY,
+            _scenarios(workspace, wanted, _TRIES),
+            involved,
+            " ".join(also),
+        )
+
+
+def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """A module that is called many times is one cause, since it is mended in one place."""
+    groups: dict[tuple[str, str], list[Block]] = defaultdict(list)
+    for block in blocks:
+        groups[workspace.graph.origin(block) or block, split_block(block)[1]].append(block)
+    for group in groups.values():
+        yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
+
+
+def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]]]:
+    """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
+    stored = workspace.stored
+    if not stored.flagged:
+        return {}
+    unflagged = {
+        block for block in stored.objects if block not in workspace.orphans and not workspace.is_flagged(block)
+    }
+
+    def exposed_by(flagged: list[Block], removed: Collection[str]) -> set[Block]:
+        lost = workspace.losing_flag(removed)
+        lists = [stored.dependencies[block] for block in flagged]
+        found = {name for names in lists for among in (lost, unflagged) if among for name in among.intersection(names)}
+        return found.difference(removed)
+
+    exposures: dict[Block, list[tuple[str, list[Block]]]] = defaultdict(list)
+    modules: dict[str, list[Block]] = defaultdict(list)
+    covered: set[Block] = set()
+    for block in stored.flagged:
+        if exposed := exposed_by([block], {block}):
+            covered |= exposed
+            exposures[workspace.flag_source(block) or block].append((block, _nearest(workspace, exposed)))
+        path = split_block(block)[0]
+        while path:
+            modules[path].append(block)
+            path = parent_module(path)
+    for path in sorted(modules, key=len, reverse=True):
+        if exposed := exposed_by(modules[path], set(workspace.module_contents[path])) - covered:
+            covered |= exposed
+            nearest = _nearest(workspace, exposed)
+            holder = next(block for block in modules[path] if nearest[0] in stored.dependencies[block])
+            exposures[workspace.flag_source(holder) or holder].append((path, nearest))
+    return exposures

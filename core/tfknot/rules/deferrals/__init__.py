@@ -1,0 +1,1 @@
+"""Rules about reads that wait for apply, one to a file."""

@@ -1,0 +1,1 @@
+"""What the deferral rules share."""

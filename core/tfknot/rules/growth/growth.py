@@ -1,0 +1,274 @@
+"""The `growth` rule: the date on which a workspace passes a budget, and the apply that made it jump."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from tfknot.report import BlockSize, Contributors, Finding, Fix, finding_id
+from tfknot.rules.growth.helpers.trend import WINDOWS, Trend, rising_trends
+from tfknot.wording import duration
+
+Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds"]
+
+MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds")
+LOOKBACK = timedelta(days=max(WINDOWS))
+TREND_ID = finding_id("growth", "trend")
+
+_DAY = timedelta(days=1)
+_FARTHEST_FORECAST_DAYS = 730
+_JUMP_STANDS = timedelta(days=7)
+_JUMP_BASELINE = timedelta(days=30)
+_POWER: dict[Measure, int] = {"edges": 2, "cross_alias_edges": 2, "worst_case_seconds": 4}
+_NAME: dict[Measure, str] = {
+    "edges": "the number of edges",
+    "cross_alias_edges": "the number of cross-alias edges",
+    "worst_case_seconds": "the worst-case plan time",
+}
+
+
+class Point(Struct, frozen=True, kw_only=True):
+    """One snapshot of a workspace."""
+
+    at: datetime
+    serial: int | None = None
+    instances: int = 0
+    edges: int = 0
+    cross_alias_edges: int = 0
+    worst_case_seconds: float = 0
+
+
+class Budgets(Struct, frozen=True, kw_only=True):
+    """None turns a budget, or the search for jumps, off."""
+
+    edges: int | None = 1_000_000
+    cross_alias_edges: int | None = 50_000
+    worst_case_seconds: float | None = 600.0
+    horizon_days: float = 60.0
+    jump_factor: float | None = 2.0
+
+
+class Forecast(Struct, frozen=True, kw_only=True):
+    measure: Measure
+    budget: float
+    current: float
+    over: bool
+    passes_at: datetime | None = None
+    """When the budget was passed, or will be; None if not within two years."""
+    curve: tuple[tuple[datetime, float], ...] = ()
+    """From now on; empty where the measure is not growing."""
+
+
+class Growth(Struct, frozen=True, kw_only=True):
+    findings: tuple[Finding, ...] = ()
+    forecasts: tuple[Forecast, ...] = ()
+
+
+Sizes = Callable[[Point], Mapping[str, BlockSize] | None]
+_DEFAULT_BUDGETS = Budgets()
+
+
+def assess(
+    history: Sequence[Point],
+    budgets: Budgets = _DEFAULT_BUDGETS,
+    *,
+    now: datetime,
+    standing: Collection[str] = (),
+    sizes: Sizes | None = None,
+    contributors: Contributors | None = None,
+) -> Growth:
+    """Judge the snapshots of one lineage.
+
+    `standing` holds the ids of the findings that are open, which take less to keep than to raise. `sizes` gives
+    a snapshot's blocks, to name a jump's cause; `contributors`, from the latest report, names a trend's.
+    """
+    if not history:
+        return Growth()
+    history = sorted(history, key=lambda point: point.at)
+    # The store's clock may be ahead of the caller's.
+    now = max(now, history[-1].at)
+    days = [(point.at - now) / _DAY for point in history]
+    judged = [
+        _forecast(history, days, measure, budget, budgets.horizon_days, now, TREND_ID in standing)
+        for measure, budget in _limits(budgets).items()
+    ]
+    findings = []
+    if due := [forecast for forecast, is_due in judged if is_due]:
+        first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
+        findings.append(_trend_finding(first, history, now, contributors or Contributors()))
+    if jump := _latest_jump(history, budgets, now):
+        findings.append(_jump_finding(*jump, sizes))
+    return Growth(findings=tuple(findings), forecasts=tuple(forecast for forecast, _ in judged))
+
+
+def _limits(budgets: Budgets) -> dict[Measure, float]:
+    return {measure: budget for measure in MEASURES if (budget := getattr(budgets, measure)) is not None}
+
+
+def _forecast(
+    history: Sequence[Point],
+    days: Sequence[float],
+    measure: Measure,
+    budget: float,
+    horizon: float,
+    now: datetime,
+    standing: bool,
+) -> tuple[Forecast, bool]:
+    """The forecast, and whether it calls for a finding."""
+    values = [getattr(point, measure) for point in history]
+    current = values[-1]
+    over = current > budget
+    trends = _trends(days, values, measure, lenient=standing)
+    if standing:
+        due = current > 0.95 * budget or _was_due_lately(days, values, measure, budget, 2 * horizon)
+    else:
+        # A few days of building a new workspace say little about the coming months.
+        due = any(
+            trend.days_until(budget, min(current, trend.level)) <= min(horizon, 4 * trend.days_seen) for trend in trends
+        )
+    passes_at = None
+    curve: tuple[tuple[datetime, float], ...] = ()
+    if trends:
+        trend = min(trends, key=lambda trend: trend.days_until(budget, current))
+        left = trend.days_until(budget, current)
+        passes_at = now + left * _DAY if left <= _FARTHEST_FORECAST_DAYS else None
+        reach = max(14, 1.1 * left) if left <= max(WINDOWS) else min(horizon, _FARTHEST_FORECAST_DAYS)
+        curve = tuple((now + reach * n / 12 * _DAY, trend.after(reach * n / 12, current)) for n in range(13))
+    if over:
+        last_within = max((index for index, value in enumerate(values) if value <= budget), default=-1)
+        passes_at = history[last_within + 1].at
+    return Forecast(measure=measure, budget=budget, current=current, over=over, passes_at=passes_at, curve=curve), due
+
+
+def _trends(days: Sequence[float], values: Sequence[float], measure: Measure, *, lenient: bool) -> list[Trend]:
+    trends = rising_trends(days, values, _POWER[measure], lenient=lenient)
+    # A fall to under half of the trend is a repair, after which the old pace says nothing.
+    return [trend for trend in trends if values[-1] >= trend.level / 2]
+
+
+def _was_due_lately(
+    days: Sequence[float], values: Sequence[float], measure: Measure, budget: float, horizon: float
+) -> bool:
+    """A few quiet days do not end a finding, but a repair ends it at once."""
+    for days_ago in (0, 2, 4, 7):
+        then = [day + days_ago for day in days if day + days_ago <= 0]
+        for trend in _trends(then, values[: len(then)], measure, lenient=True) if then else ():
+            if values[-1] >= trend.level / 2 and trend.days_until(budget, max(values[-1], trend.level)) <= horizon:
+                return True
+    return False
+
+
+def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, contributors: Contributors) -> Finding:
+    measure = forecast.measure
+    budget = f"{forecast.budget:,.12g}{' seconds' if measure == 'worst_case_seconds' else ''}"
+    current = _amount(measure, forecast.current)
+    if forecast.over:
+        summary = f"{_NAME[measure].capitalize()} ({current}) has grown past its budget of {budget}."
+    elif forecast.passes_at:
+        left = round((forecast.passes_at - now) / _DAY)
+        summary = (
+            f"At the present trend, {_NAME[measure]} ({current}) passes its budget of {budget} "
+            f"around {forecast.passes_at.date()}, {f'in {left} days' if left > 1 else 'any day now'}."
+        )
+    else:
+        summary = f"{_NAME[measure].capitalize()} ({current}) has been growing toward its budget of {budget}."
+
+    earlier = next((point for point in reversed(history) if point.at <= now - 30 * _DAY), history[0])
+    why = [
+        f"On {earlier.at.date()} it was {_amount(measure, getattr(earlier, measure))} with {earlier.instances:,} "
+        f"instances; now there are {history[-1].instances:,}. A replacement has to order every pair of dependent "
+        "instances, so its cost rises much faster than their number."
+    ]
+    rank = "edges" if measure == "edges" else "cross_provider_edges"
+    blocks = max(contributors.blocks, key=lambda pair: (getattr(pair, rank), pair.edges), default=None)
+    aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
+    if blocks:
+        why.append(f"The heaviest pair is {blocks.dependent} on {blocks.dependency}, with {blocks.edges:,} edges.")
+    if aliases and aliases.cross_alias_edges:
+        why.append(f"{aliases.cross_alias_edges:,} edges run from {aliases.dependent} to {aliases.dependency}.")
+    return Finding(
+        id=TREND_ID,
+        rule="growth",
+        severity="warning",
+        summary=summary,
+        why=" ".join(why),
+        addresses=(blocks.dependency, blocks.dependent) if blocks else (),
+        fixes=_advice(measure, history[-1]),
+    )
+
+
+def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> tuple[Measure, Point, Point] | None:
+    if budgets.jump_factor is None:
+        return None
+    for index in reversed(range(1, len(history))):
+        before, after = history[index - 1], history[index]
+        if now - after.at > _JUMP_STANDS:
+            break
+        for measure, budget in _limits(budgets).items():
+            factor = budgets.jump_factor ** (_POWER[measure] / 2)
+            old, new = getattr(before, measure), getattr(after, measure)
+            # The first apply of a workspace is no jump, and neither is one that is small beside the budget.
+            if not before.instances or new < factor * old or new - old < budget / 10:
+                continue
+            recent = [getattr(point, measure) for point in history[:index] if after.at - point.at <= _JUMP_BASELINE]
+            rebuilt = new < factor * max(recent, default=0)
+            undone = any(getattr(point, measure) < (old + new) / 2 for point in history[index:])
+            if not rebuilt and not undone:
+                return measure, before, after
+    return None
+
+
+def _jump_finding(measure: Measure, before: Point, after: Point, sizes: Sizes | None) -> Finding:
+    causes = _causes(measure, sizes(before), sizes(after)) if sizes else {}
+    serial = "" if after.serial is None else f" (state serial {after.serial})"
+    why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
+    return Finding(
+        id=finding_id("growth", "jump", after.at.isoformat() if after.serial is None else str(after.serial)),
+        rule="growth",
+        severity="warning",
+        summary=(
+            f"One apply on {after.at.date()}{serial} took {_NAME[measure]} from "
+            f"{_amount(measure, getattr(before, measure))} to {_amount(measure, getattr(after, measure))}."
+        ),
+        why=f"{why} Most of the rise comes from {'; '.join(causes.values())}." if causes else why,
+        addresses=tuple(causes),
+        fixes=_advice(measure, after),
+    )
+
+
+def _causes(
+    measure: Measure, before: Mapping[str, BlockSize] | None, after: Mapping[str, BlockSize] | None
+) -> dict[str, str]:
+    """The blocks that gained most edges, and those that gained most instances, since edges count for the dependent."""
+    if before is None or after is None:
+        return {}
+    absent = BlockSize(0, 0, 0)
+    causes = {}
+    for field in ("cross_alias_edges" if measure == "cross_alias_edges" else "edges", "instances"):
+        gains = {
+            block: getattr(size, field) - getattr(before.get(block, absent), field) for block, size in after.items()
+        }
+        ranked = sorted(gains, key=lambda block: (-gains[block], block))[:3]
+        for block in ranked:
+            if gains[block] > 0 and gains[block] >= gains[ranked[0]] / 10:
+                old, new = before.get(block, absent), after[block]
+                edges = f", {old.edges:,} to {new.edges:,} edges" if new.edges != old.edges else ""
+                causes[block] = f"{block} ({old.instances:,} to {new.instances:,} instances{edges})"
+    return causes
+
+
+def _advice(measure: Measure, point: Point) -> tuple[Fix, ...]:
+    merge = Fix(
+        kind="merge-aliases",
+        summary="If both provider configurations use the same account and region, put both sides under one of them.",
+    )
+    split = Fix(
+        kind="split-workspace",
+        summary="Move the blocks that grow to a workspace of their own. Back up the state before you move anything.",
+    )
+    return (merge, split) if measure != "edges" and point.cross_alias_edges else (split,)
+
+
+def _amount(measure: Measure, value: float) -> str:
+    return duration(value) if measure == "worst_case_seconds" else f"{round(value):,}"

@@ -1,0 +1,1 @@
+"""What the growth rules share."""

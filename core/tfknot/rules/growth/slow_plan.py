@@ -1,0 +1,104 @@
+"""`slow-plan`: this change, or the worst case, will stall the engine."""
+
+from collections import Counter, defaultdict
+
+from msgspec import UNSET
+
+from tfknot.engine import Engine
+from tfknot.formats.addresses import short_provider
+from tfknot.formats.model import Block
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.size.cost import Load, estimate
+from tfknot.graph.size.counting import Census, Group
+from tfknot.graph.size.sizes import heaviest_block_pairs
+from tfknot.graph.workspace import Workspace
+from tfknot.options import Thresholds
+from tfknot.report import Finding, Pair, Step, finding_id
+from tfknot.rules.fixes.lighten import Lightener
+from tfknot.wording import amount, counted, duration
+
+# The share of the cost from which two blocks are named as its cause.
+_STANDS_OUT = 0.02
+
+
+def find(
+    workspace: Workspace, changes: ChangeSet, load: Load, thresholds: Thresholds, replaced: Block | None
+) -> Finding | None:
+    """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""
+    engine = workspace.engine
+    cost = estimate(engine, load)
+    if cost.seconds < min(thresholds.warning_seconds, thresholds.critical_seconds):
+        return None
+    by_crossing = load.checks > 0 and _checks_dominate(workspace, load)
+    pair, providers = _blame(changes, by_crossing) if load.destroy_edges else (None, None)
+    subject = f"Replacing {replaced} would keep" if replaced else "This change keeps"
+    summary = f"{subject} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
+    one, other = map(short_provider, providers) if providers else ("", "")
+    if pair and providers:
+        summary += f": {pair.dependent} (provider {one}) depends on {pair.dependency} (provider {other})"
+    elif pair:
+        summary += f": {pair.dependent} depends on {pair.dependency}"
+    elif providers:
+        summary += f": many blocks under provider {one} depend on blocks under provider {other}"
+    return Finding(
+        # One id for the worst case, so that two blocks trading first place raise no new alert.
+        id=finding_id("slow-plan", "worst-case" if replaced else "change"),
+        rule="slow-plan",
+        severity="critical" if cost.seconds >= thresholds.critical_seconds else "warning",
+        summary=summary + ".",
+        why=_why(engine, load, pair, crossing=providers is not None),
+        addresses=tuple(
+            dict.fromkeys(
+                filter(None, (replaced, *((pair.dependency, pair.dependent) if pair else ()), *(providers or ())))
+            )
+        ),
+        fixes=Lightener(workspace, changes, load).fixes(pair, providers),
+        scenario=(Step("replace", replaced),) if replaced else UNSET,
+        assumes="Dependents are replaced too." if replaced else None,
+    )
+
+
+def _why(engine: Engine, load: Load, pair: Pair | None, *, crossing: bool) -> str:
+    instances = counted(load.instances, "changing instance")
+    if not load.destroy_edges:
+        return f"There are {instances}, and for each the engine goes through the whole list of changes."
+    why = f"The engine wires {counted(load.destroy_edges, 'destroy edge')} between {instances}."
+    if crossing and load.checks:
+        searched = "the whole graph" if engine.behaviour.cross_provider_check == "whole-graph" else "part of the graph"
+        why += (
+            f" {amount(load.checks)} of them cross provider configurations, and for each it searches {searched} "
+            "for a cycle."
+        )
+    if pair:
+        return f"{why} The two blocks alone form {counted(pair.edges, 'pair')} of instances."
+    return f"{why} No two blocks stand out."
+
+
+def _checks_dominate(workspace: Workspace, load: Load) -> bool:
+    unchecked = Load(instances=load.instances, destroy_edges=load.destroy_edges, blocks=load.blocks)
+    return estimate(workspace.engine, unchecked).seconds < 0.9 * estimate(workspace.engine, load).seconds
+
+
+def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[str, str] | None]:
+    """The two blocks that cost most and, where that is because they cross providers, the two configurations."""
+    groups: dict[Block, list[tuple[Group, int]]] = defaultdict(list)
+    for item in changes.planned:
+        if item.action != "no-op":
+            groups[item.block].append((item, len(item.keys)))
+    census = Census(member for members in groups.values() for member in members)
+    rows = list(census.rows(member for members in groups.values() for member in members))
+    crossing: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        if row.provider != row.dependency_provider:
+            crossing[row.provider, row.dependency_provider] += row.pairs
+
+    def weight(pair: Pair) -> int:
+        return pair.cross_provider_edges if by_crossing else pair.edges
+
+    pair = max(heaviest_block_pairs(groups, census, by_crossing), key=weight, default=None)
+    total = crossing.total() if by_crossing else sum(row.pairs for row in rows)
+    if pair is None or weight(pair) < _STANDS_OUT * total:
+        return None, crossing.most_common(1)[0][0] if by_crossing and crossing else None
+    own = [row for row in census.rows(groups[Block(pair.dependent)]) if row.dependency == pair.dependency]
+    heaviest = max(own, key=lambda row: (row.provider != row.dependency_provider, row.pairs))
+    return pair, (heaviest.provider, heaviest.dependency_provider) if pair.cross_provider_edges else None
