@@ -1,0 +1,15 @@
+"""Why an expression has no value. The messages hold names, never a value."""
+
+from tfknot.errors import InputError
+
+
+class EvaluationError(InputError):
+    """The engine would reject this too. `try` and `can` catch it."""
+
+
+class OutOfReach(Exception):  # noqa: N818
+    """A file that the engine may be able to read, and that tfknot must not or cannot."""
+
+
+class NotUnderstoodError(Exception):
+    """The engine has an answer for these arguments, and tfknot cannot be sure of giving the same one."""
