@@ -4,21 +4,38 @@ from tfknot.analysis import analyze, block_sizes
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.explanation import explain
-from tfknot.formats.model import Artifact
+from tfknot.formats.model import Artifact, Gap
 from tfknot.formats.reader import could_be_artifact, read
-from tfknot.options import Keys, Limits, Thresholds
-from tfknot.report import BlockSize, Change, Finding, Fix, GraphSize, Link, Pair, Report, Step, WorstCase
+from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
+from tfknot.report import (
+    BlockSize,
+    Change,
+    Doubt,
+    Finding,
+    Fix,
+    GraphSize,
+    InstanceAction,
+    Link,
+    Pair,
+    Report,
+    Step,
+    WorstCase,
+)
 
 __all__ = [
     "Artifact",
     "BlockSize",
     "Change",
+    "Checkout",
+    "Doubt",
     "EncryptedError",
     "Engine",
     "Finding",
     "Fix",
+    "Gap",
     "GraphSize",
     "InputError",
+    "InstanceAction",
     "Keys",
     "LimitError",
     "Limits",
@@ -28,6 +45,7 @@ __all__ = [
     "Report",
     "Step",
     "Thresholds",
+    "Variables",
     "WorstCase",
     "analyze",
     "block_sizes",

@@ -1,6 +1,7 @@
 """What a caller can tune. The core reads no settings of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,6 +17,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     """Files in an archive or a folder, and module calls in a configuration."""
     declarations: int = 1_000_000
     """Blocks and local values in a configuration, counting each call of a module."""
+    instances: int = 250_000
+    """Instances of resources and modules in a prediction."""
     nesting: int = 200
     """Depth of an expression or a block."""
     module_depth: int = 32
@@ -40,3 +43,31 @@ class Thresholds(Struct, frozen=True, kw_only=True):
 
     warning_seconds: float = 60
     critical_seconds: float = 600
+
+
+class Variables(Struct, frozen=True, kw_only=True):
+    """Root variables from outside the folder, as the engine takes them. Those in `*.auto.tfvars` are found."""
+
+    files: tuple[Path | str, ...] = ()
+    assignments: tuple[str, ...] = ()
+    """Each is `NAME=VALUE`. They win over `files`."""
+    environment: Mapping[str, str] = {}
+    """Its `TF_VAR_*` entries count."""
+
+    def __repr__(self) -> str:
+        return "Variables(...)"
+
+
+ModuleFinder = Callable[[str, str, str], Path | None]
+"""From a call's key (`eks.kms`), source and version constraint to the module's folder, if it can be had."""
+
+
+class Checkout(Struct, frozen=True):
+    """A root module on disk."""
+
+    root: Path
+    repository: Path | None = None
+    """The folder that local modules, links and `file()` may not leave. By default only `file()` is held, to the git
+    repository around the root module."""
+    modules: ModuleFinder | None = None
+    """Asked for each remote module that is not installed in a version that fits."""

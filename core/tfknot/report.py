@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.engine import Engine
+from tfknot.formats.model import Action, Gap
 
 Severity = Literal["info", "warning", "critical"]
 Verdict = Literal["yes", "no", "maybe", "unknown"]
@@ -75,6 +76,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     chain: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
     """Cause to effect, for findings that are not about a loop. Like `loop` and `scenario`, falsy where absent."""
     assumes: str | None = None
+    introduced: bool | None = None
+    """Whether the change brings this finding. None where there is nothing to compare with."""
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
@@ -115,6 +118,26 @@ class WorstCase(Struct, frozen=True, kw_only=True):
     extrapolated: bool = False
 
 
+class InstanceAction(Struct, frozen=True, kw_only=True):
+    """What happens to one managed instance."""
+
+    address: str
+    action: Action
+    certain: bool = True
+    attributes: tuple[str, ...] = ()
+    """The names of the attributes that cause it."""
+
+
+class Doubt(Struct, frozen=True, kw_only=True):
+    """A block whose instances' action a prediction could not settle."""
+
+    address: str
+    instances: int
+    actions: tuple[Action, ...]
+    """The likeliest first."""
+    reason: str
+
+
 class Change(Struct, frozen=True, kw_only=True):
     instances: int
     destroy_edges: int
@@ -124,6 +147,10 @@ class Change(Struct, frozen=True, kw_only=True):
     cycle: Verdict
     deferred_reads: tuple[str, ...] = ()
     assumes: str | None = None
+    predicted: bool = False
+    """No plan was read."""
+    actions: tuple[InstanceAction, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -140,6 +167,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Set where the configuration was kept from an earlier plan."""
     notes: tuple[str, ...] = ()
     """What the evidence could not show, and where a search stopped early."""
+    gaps: tuple[Gap, ...] = ()
+    """What tfknot could not see or does not understand."""
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

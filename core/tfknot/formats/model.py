@@ -148,6 +148,14 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """An update changes an attribute to a value that is already known."""
     changed: tuple[str, ...] = ()
     """Top-level attributes that get a known string, number or flag other than the one that they had."""
+    attributes: tuple[str, ...] = ()
+    """In a prediction, the top-level attributes that cause the change."""
+    alternatives: tuple[Action, ...] = ()
+    """In a prediction, what else the engine may plan. `action` is the likeliest."""
+    doubt: str = ""
+    """Why there are alternatives."""
+    moved_from: str = ""
+    """The address in the state, where a `moved` block or a new `count` gives the instance another."""
 
 
 class Backend(Struct, frozen=True):
@@ -165,6 +173,26 @@ class Backend(Struct, frozen=True):
         return "/".join(part for part in (self.workspace_key_prefix.strip("/"), self.workspace, self.key) if part)
 
 
+class Gap(Struct, frozen=True):
+    """Something that tfknot could not see or does not understand."""
+
+    kind: str
+    """Such as `module`, `variable` or `function`."""
+    name: str
+    message: str
+    hides_change: bool = True
+    """False where it makes no difference to what changes."""
+
+
+class Prediction(Struct, frozen=True, omit_defaults=True):
+    """What goes with a plan that tfknot worked out, and no engine wrote."""
+
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
+    base: "Artifact | None" = None
+    """The plan of the configuration that was last applied."""
+
+
 class Plan(Struct, frozen=True, omit_defaults=True):
     changes: tuple[ResourceChange, ...] = ()
     mode: Literal["normal", "destroy", "refresh-only"] = "normal"
@@ -175,6 +203,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """RFC 3339."""
     previous_state: State | None = None
     """The state before the plan's refresh."""
+    prediction: Prediction | None = None
 
 
 class Artifact(Struct, frozen=True):

@@ -6,28 +6,17 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.errors import InputError
-from tfknot.formats.addresses import join, module_path
+from tfknot.formats.addresses import module_path
+from tfknot.formats.configuration.merging import MergedModule, argument_name, declared_name
 from tfknot.formats.configuration.references import keyword, listed_references, references_in
-from tfknot.formats.configuration.syntax import Attribute, Body, Value
+from tfknot.formats.configuration.syntax import Body, Value
 from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
 from tfknot.formats.places import Numbering, account_and_region
 
-_LABEL_COUNTS = {
-    "resource": 2,
-    "data": 2,
-    "ephemeral": 2,
-    "module": 1,
-    "provider": 1,
-    "variable": 1,
-    "output": 1,
-    "check": 1,
-}
 _RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
 _REPETITIONS: tuple[Literal["count", "for_each"], ...] = ("count", "for_each")
 _META = frozenset({"count", "for_each", "depends_on"})
 _RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
-_LABEL = re.compile(r"[\w-]+")
 
 
 class Call(NamedTuple):
@@ -37,9 +26,9 @@ class Call(NamedTuple):
     version: str
 
 
-def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Numbering) -> tuple[Module, dict[str, Call]]:
+def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[str, Call]]:
     """The module, and where each module that it calls comes from."""
-    blocks, local_values, others = _merge(files, overrides)
+    blocks, local_values, others = merged
     found = {
         f"local.{name}": Declaration(
             "local", f"local.{name}", value.file, value.line, tuple(references_in(value, (), "value"))
@@ -71,49 +60,6 @@ def read_module(files: Iterable[Body], overrides: Iterable[Body], number: Number
     return module, {
         name: Call(keyword(call.get("source")), keyword(call.get("version"))) for name, call in calls.items()
     }
-
-
-def _merge(
-    files: Iterable[Body], overrides: Iterable[Body]
-) -> tuple[dict[str, Body], dict[str, Attribute], list[Body]]:
-    blocks: dict[str, Body] = {}
-    local_values: dict[str, Attribute] = {}
-    others = []
-    for is_override, bodies in ((False, files), (True, overrides)):
-        for block in (block for body in bodies for block in body.blocks):
-            if block.type == "locals":
-                local_values |= block.attributes
-            elif block.type not in _LABEL_COUNTS:
-                others.append(block)
-            elif (name := _name(block)) not in blocks:
-                blocks[name] = block
-            elif is_override:
-                _override(blocks[name], block)
-            else:
-                first = blocks[name]
-                raise InputError(
-                    f"{block.file}, line {block.line}: {name} is already declared in {first.file}, line {first.line}"
-                )
-    return blocks, local_values, others
-
-
-def _override(base: Body, override: Body) -> None:
-    """Arguments replace their namesakes and nested blocks all of their type; `lifecycle` is merged."""
-    base.attributes |= override.attributes
-    incoming = override.blocks
-    for lifecycle in base.children("lifecycle"):
-        for block in override.children("lifecycle"):
-            _override(lifecycle, block)
-        incoming = [block for block in incoming if block.type != "lifecycle"]
-    replaced = set(map(_argument_name, incoming))
-    base.blocks = [block for block in base.blocks if _argument_name(block) not in replaced] + incoming
-
-
-def _name(block: Body) -> str:
-    alias = keyword(block.get("alias")) if block.type == "provider" else ""
-    if len(block.labels) != _LABEL_COUNTS[block.type] or not all(map(_LABEL.fullmatch, (*block.labels, alias or "_"))):
-        raise InputError(f"{block.file}, line {block.line}: this {block.type} block is not named correctly")
-    return join({"resource": "", "variable": "var"}.get(block.type, block.type), *block.labels, alias)
 
 
 def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]:
@@ -152,7 +98,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             "output", *position, (*value, *_meta_references(block), *_nested(block, "condition", "precondition"))
         )
     else:
-        scoped = [replace(_resource(_name(data), data), check=name) for data in block.children("data")]
+        scoped = [replace(_resource(declared_name(data), data), check=name) for data in block.children("data")]
         reads = [Reference(data.name, via="condition", file=data.file, line=data.line) for data in scoped]
         yield from scoped
         yield Declaration("check", *position, (*_nested(block, "condition", "assert"), *reads))
@@ -219,7 +165,7 @@ def _references(
     for block in body.blocks:
         if block.type in skip:
             continue
-        inner = (*into, _argument_name(block))
+        inner = (*into, argument_name(block))
         if block.type != "dynamic":
             yield from _references(block, via, into=inner, bound=bound)
             continue
@@ -248,12 +194,8 @@ def _repetition(block: Body) -> Literal["", "count", "for_each"]:
     return next((name for name in _REPETITIONS if name in block.attributes), "")
 
 
-def _argument_name(block: Body) -> str:
-    return block.labels[0] if block.type == "dynamic" and block.labels else block.type
-
-
 def _arguments(block: Body, skip: Iterable[str]) -> tuple[str, ...]:
-    names = dict.fromkeys((*block.attributes, *map(_argument_name, block.blocks)))
+    names = dict.fromkeys((*block.attributes, *map(argument_name, block.blocks)))
     return tuple(name for name in names if name not in skip)
 
 

@@ -16,6 +16,7 @@ from tfknot.formats.addresses import join
 from tfknot.formats.configuration.declarations import Call, read_module
 from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_hcl_json
+from tfknot.formats.configuration.merging import merge
 from tfknot.formats.model import Configuration, Module
 from tfknot.formats.origin import LOCK_FILE, locked_by_opentofu
 from tfknot.formats.places import Numbering
@@ -202,4 +203,4 @@ class _Loader:
                 overrides.append(body)
             else:
                 files.append(body)
-        return read_module(files, overrides, self._number)
+        return read_module(merge(files, overrides), self._number)
