@@ -3,6 +3,7 @@
 import io
 import posixpath
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -15,11 +16,12 @@ from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
 from tfknot.formats.text import to_utf8
-from tfknot.options import MIB, Keys, Limits
+from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder
 
 # The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
 if TYPE_CHECKING:
-    from tfknot.formats.configuration.loader import Tree
+    from tfknot.formats.configuration.loader import LoadedConfiguration
+    from tfknot.formats.configuration.trees import Tree
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
 _ARTIFACT_KEY = re.compile(
@@ -35,6 +37,18 @@ _LOCAL_SOURCE = re.compile(rb'\bsource"?\s*[=:]\s*"(\.\.?/[^"\n]*)"')
 _PREFERENCE = ("plan", "plan-json", "state", "state-json")
 
 
+@dataclass(frozen=True, repr=False)
+class Opened:
+    """An artifact, and beside it the values that a prediction needs. It lives no longer than one job."""
+
+    artifact: Artifact
+    state_text: bytes | None = None
+    """The JSON of a state file."""
+    loaded: "LoadedConfiguration | None" = None
+    folder: Path | None = None
+    """Where the root module is on disk."""
+
+
 def could_be_artifact(head: bytes) -> bool:
     """Judge from the first few kilobytes whether an object may be a state or a plan."""
     if is_compressed(head) or is_archive(head):
@@ -44,15 +58,33 @@ def could_be_artifact(head: bytes) -> bool:
 
 
 def read(
-    source: bytes | Path | str, *, limits: Limits = Limits(), keys: Keys = Keys(), engine: Engine | None = None
+    source: bytes | Path | str | Checkout,
+    *,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+    engine: Engine | None = None,
 ) -> Artifact:
     """Read a state, a plan or a configuration, and drop its attribute values.
 
     A `str` is a path. `engine` decides whether `.tofu` files count; by default they do.
     """
-    reader = _Reader(limits, keys, engine)
+    return open_input(source, limits=limits, keys=keys, engine=engine).artifact
+
+
+def open_input(
+    source: bytes | Path | str | Checkout,
+    *,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+    engine: Engine | None = None,
+    lender: Opened | None = None,
+) -> Opened:
+    """As `read`, but with the values. A configuration borrows the modules that it lacks from `lender`."""
+    reader = _Reader(limits, keys, engine, lender)
     try:
-        return reader.read(source, 0) if isinstance(source, bytes) else reader.read_path(Path(source))
+        if isinstance(source, bytes):
+            return reader.read(source, 0)
+        return reader.read_path(source if isinstance(source, Checkout) else Checkout(Path(source)))
     except RecursionError:
         raise LimitError("the input is nested too deeply") from None
 
@@ -88,7 +120,8 @@ def _too_large(limits: Limits) -> LimitError:
 
 
 class _Reader:
-    def __init__(self, limits: Limits, keys: Keys, engine: Engine | None) -> None:
+    def __init__(self, limits: Limits, keys: Keys, engine: Engine | None, lender: Opened | None) -> None:
+        self._lender = lender.loaded.locator if lender and lender.loaded else None
         self._limits = limits
         self._keys = keys
         self._engine = engine
@@ -96,19 +129,21 @@ class _Reader:
         self._lone_file = "input.tf"
         """What to call a configuration file that comes without its folder."""
 
-    def read_path(self, path: Path) -> Artifact:
+    def read_path(self, checkout: Checkout) -> Opened:
+        path = Path(checkout.root)
         try:
             if path.is_dir():
-                from tfknot.formats.configuration.loader import DiskTree
+                from tfknot.formats.configuration.trees import DiskTree
 
-                return self._read_tree(DiskTree(path, self._limits))
+                opened = self._read_tree(DiskTree(path, self._limits, checkout.repository), checkout.modules)
+                return Opened(opened.artifact, loaded=opened.loaded, folder=path)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
         if path.name.endswith((".tf", ".tofu")) and not path.name.startswith((".", "#")):
             self._lone_file = path.name
         return self.read(read_file(path, self._limits), 0)
 
-    def read(self, data: bytes, depth: int) -> Artifact:
+    def read(self, data: bytes, depth: int) -> Opened:
         if depth == 0 and len(data) > self._limits.size:
             raise _too_large(self._limits)
         if depth > self._limits.archive_depth:
@@ -121,14 +156,16 @@ class _Reader:
         if not _OPENS_OBJECT.match(text):
             return self._read_other(text)
         try:
-            return read_json(text)
+            artifact = read_json(text)
         except EncryptedError:
             from tfknot.formats.encryption import decrypt
 
-            artifact = self.read(decrypt(text, self._keys), depth + 1)
-            return replace(artifact, engine=Engine("opentofu", artifact.engine.version))
+            plain = self.read(decrypt(text, self._keys), depth + 1)
+            artifact = replace(plain.artifact, engine=Engine("opentofu", plain.artifact.engine.version))
+            return Opened(artifact, plain.state_text, plain.loaded)
+        return Opened(artifact, text if artifact.kind == "state" else None)
 
-    def _read_other(self, text: bytes) -> Artifact:
+    def _read_other(self, text: bytes) -> Opened:
         if not text.strip():
             raise NotAnArtifactError("the input is empty")
         sample = text if len(text) < 2**17 else text[: 2**16] + text[-(2**16) :]
@@ -136,34 +173,42 @@ class _Reader:
             raise NotAnArtifactError(message)
         if not _HCL_BLOCK.search(sample):
             raise NotAnArtifactError("this is not a state, a plan or a configuration")
-        from tfknot.formats.configuration.loader import MemoryTree
+        from tfknot.formats.configuration.trees import MemoryTree
 
         return self._read_tree(MemoryTree({self._lone_file: text}))
 
-    def _read_tree(self, tree: "Tree") -> Artifact:
+    def _read_tree(self, tree: "Tree", finder: ModuleFinder | None = None) -> Opened:
+        from tfknot.formats.configuration.installed import ModuleLocator
         from tfknot.formats.configuration.loader import read_tree, uses_opentofu
 
         engine = self._engine or Engine("opentofu" if uses_opentofu(tree) else "terraform")
         tofu_files = self._engine is None or engine.name == "opentofu"
-        return Artifact("configuration", engine, configuration=read_tree(tree, self._limits, tofu_files=tofu_files))
+        locator = ModuleLocator(tree, self._limits, finder, self._lender)
+        loaded = read_tree(locator, self._limits, tofu_files=tofu_files)
+        return Opened(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)
 
-    def _read_members(self, files: dict[str, bytes], depth: int) -> Artifact:
-        from tfknot.formats.configuration.loader import MemoryTree, is_configuration_file
+    def _read_members(self, files: dict[str, bytes], depth: int) -> Opened:
+        from tfknot.formats.configuration.loader import is_configuration_file, read_snapshot
+        from tfknot.formats.configuration.trees import MemoryTree
         from tfknot.formats.plan.binary import read_binary_plan
 
         if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
-            return read_binary_plan(files, self._limits)
+            snapshot = read_snapshot(files, self._limits)
+            return Opened(read_binary_plan(files, snapshot.configuration if snapshot else None), loaded=snapshot)
         own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
         sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
-        artifact = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)
-        if artifact and (artifact.plan or not sources):
-            return artifact
-        configuration = self._read_tree(MemoryTree(files, _root_folder(files, sources)))
-        return replace(artifact, configuration=configuration.configuration) if artifact else configuration
+        picked = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)
+        if picked and (picked.artifact.plan or not sources):
+            return picked
+        root = self._read_tree(MemoryTree(files, _root_folder(files, sources)))
+        if not picked:
+            return root
+        artifact = replace(picked.artifact, configuration=root.artifact.configuration)
+        return Opened(artifact, picked.state_text, root.loaded)
 
-    def _pick(self, files: dict[str, bytes], depth: int, required: bool) -> Artifact | None:
+    def _pick(self, files: dict[str, bytes], depth: int, required: bool) -> Opened | None:
         """The one plan or state among an archive's files."""
-        found: dict[str, Artifact] = {}
+        found: dict[str, Opened] = {}
         failure: InputError = NotAnArtifactError("the archive holds no state, plan or .tf file")
         for name, data in files.items():
             if could_be_artifact(data[:4096]) and not name.endswith(".backup"):
@@ -177,7 +222,7 @@ class _Reader:
                     failure = type(error)(f"{name}: {error}")
                     required = True
         for kind in (*_PREFERENCE, *(("configuration",) if required else ())):
-            names = sorted(name for name, artifact in found.items() if artifact.kind == kind)
+            names = sorted(name for name, opened in found.items() if opened.artifact.kind == kind)
             if len(names) > 1:
                 raise InputError(f"the archive holds more than one {kind} ({', '.join(names[:3])}): supply one")
             if names:

@@ -10,13 +10,11 @@ from google.protobuf.message import DecodeError
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, parse_address, parse_module, parse_provider
-from tfknot.formats.configuration.loader import read_snapshot
 from tfknot.formats.json_document import read_json
-from tfknot.formats.model import Action, Artifact, Backend, Plan, ResourceChange, State
+from tfknot.formats.model import Action, Artifact, Backend, Configuration, Plan, ResourceChange, State
 from tfknot.formats.origin import LOCK_FILE, identify_engine
 from tfknot.formats.plan.schema import PlanMessage
 from tfknot.formats.plan.values import COMPARED_ACTIONS, with_value_facts
-from tfknot.options import Limits
 
 _ACTIONS: dict[int, Action] = {
     0: "no-op",
@@ -43,7 +41,7 @@ _MODES: dict[int, Literal["destroy", "refresh-only"]] = {1: "destroy", 2: "refre
 _TIMESTAMP = re.compile(r"[0-9T:.+Z-]{20,40}")
 
 
-def read_binary_plan(files: Mapping[str, bytes], limits: Limits) -> Artifact:
+def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | None) -> Artifact:
     message = PlanMessage()
     try:
         message.ParseFromString(files["tfplan"])
@@ -74,7 +72,7 @@ def read_binary_plan(files: Mapping[str, bytes], limits: Limits) -> Artifact:
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev"),
     )
-    return Artifact("plan", engine, state, read_snapshot(files, limits), plan)
+    return Artifact("plan", engine, state, configuration, plan)
 
 
 def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: Any) -> Literal["normal", "destroy"]:

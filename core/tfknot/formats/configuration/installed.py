@@ -1,0 +1,92 @@
+"""Finds the folder of each module call: a local path, what `init` installed, or a copy from elsewhere."""
+
+import posixpath
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.errors import InputError
+from tfknot.formats.configuration.declarations import Call
+from tfknot.formats.configuration.trees import DiskTree, MountedTree, Tree
+from tfknot.formats.configuration.versions import satisfies
+from tfknot.formats.text import to_utf8
+from tfknot.options import Limits, ModuleFinder
+
+MODULES_FOLDER = ".terraform/modules"
+MANIFEST = f"{MODULES_FOLDER}/modules.json"
+_GIT_REF = re.compile(r"[?&]ref=([^&]+)")
+_REGISTRY_ADDRESS = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?/)?([\w-]+/[\w-]+/[\w-]+(?://.*)?)")
+_SUBFOLDER = re.compile(r"(?<![:/])//([^?]*)")
+
+
+class Record(Struct, rename="pascal"):
+    """A module in the engine's manifest."""
+
+    key: str = ""
+    dir: str = ""
+    source: str = ""
+    version: str = ""
+
+    def fits(self, call: Call) -> bool:
+        """False where the call now asks for another module, or another release, than the one that was installed."""
+        wanted, installed = _REGISTRY_ADDRESS.fullmatch(call.source), _REGISTRY_ADDRESS.fullmatch(self.source)
+        if wanted and installed and wanted[1].lower() != installed[1].lower():
+            return False
+        if call.version and self.version:
+            return satisfies(self.version, call.version)
+        wanted, installed = _GIT_REF.search(call.source), _GIT_REF.search(self.source)
+        return not (wanted and installed) or unquote(wanted[1]) == unquote(installed[1])
+
+
+class _Manifest(Struct, rename="pascal"):
+    modules: list[Record] | None = None
+
+
+class ModuleLocator:
+    def __init__(
+        self, tree: Tree, limits: Limits, finder: ModuleFinder | None = None, lender: "ModuleLocator | None" = None
+    ) -> None:
+        """`lender` is another revision of the same root, whose modules serve where a call is written the same."""
+        self.tree = MountedTree(tree)
+        self._limits = limits
+        self._finder = finder
+        self._lender = lender
+        self._installed = _read_manifest(tree)
+        self._found: dict[Call, str] = {}
+
+    def locate(self, key: str, parent: str, call: Call) -> str | None:
+        source = call.source.replace("\\", "/")
+        if source.startswith(("./", "../")):
+            return posixpath.normpath(posixpath.join(parent, source))
+        record = self._installed.get(key)
+        folder = record.dir.replace("\\", "/") if record and record.fits(call) else self._mount(key, call)
+        if folder is not None:
+            self._found[call] = folder
+        return folder
+
+    def _mount(self, key: str, call: Call) -> str | None:
+        """The whole package is mounted, since a module in a subfolder may call its neighbours."""
+        subfolder = posixpath.normpath(match[1].strip("/")) if (match := _SUBFOLDER.search(call.source)) else "."
+        if subfolder.startswith(".."):
+            return None
+        upwards = [] if subfolder == "." else [".."] * len(subfolder.split("/"))
+        at = f"{MODULES_FOLDER}/{key}"
+        if self._lender and (lent := self._lender._found.get(call)):
+            self.tree.mount(at, self._lender.tree, posixpath.normpath(posixpath.join(lent, *upwards)))
+        elif self._finder and (path := self._finder(key, call.source, call.version)):
+            package = Path(posixpath.normpath(path.joinpath(*upwards)))
+            self.tree.mount(at, DiskTree(package, self._limits, package), ".")
+        else:
+            return None
+        return posixpath.normpath(posixpath.join(at, subfolder))
+
+
+def _read_manifest(tree: Tree) -> dict[str, Record]:
+    try:
+        manifest = msgspec.json.decode(to_utf8(tree.read(MANIFEST) or b"{}"), type=_Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise InputError(f"{MANIFEST} is damaged: run `terraform init` again") from None
+    return {record.key: record for record in manifest.modules or ()}
