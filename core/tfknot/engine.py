@@ -66,7 +66,7 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """A destroy-time provisioner's references are edges from the destroy node."""
     values_wait_for_destroys: bool
     """In a full destroy, an output or local waits for the destruction of what it reads."""
-    removed_objects_keep_flag: bool
+    removed_objects_keep_create_before_destroy: bool
     """A removed object is destroyed with its stored create_before_destroy flag."""
     refresh_rewrites_dependencies: bool
     """An unchanged object's stored dependencies are replaced by the configured ones."""
@@ -77,7 +77,7 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """How a destroy edge between two provider configurations is tested before it is kept."""
     forget_is_ordered: bool
     """A forget node gets the edges of a destroy node."""
-    removed_dependents_force_flag: bool
+    removed_dependents_force_create_before_destroy: bool
     """A removed create_before_destroy object passes its flag on to its stored dependencies."""
     validations_are_nodes: bool
     splits_variables: bool
@@ -97,13 +97,13 @@ def _behaviour(engine: Engine) -> Behaviour:
     return Behaviour(
         destroy_provisioners_refer=version < (0, 13, 0),
         values_wait_for_destroys=version < (0, 13, 0),
-        removed_objects_keep_flag=version >= (0, 13, 0),
+        removed_objects_keep_create_before_destroy=version >= (0, 13, 0),
         refresh_rewrites_dependencies=version >= (0, 14, 0),
         blocks_carry_references=tofu or not (0, 13, 0) <= version < (1, 6, 0),
         unchanged_get_destroy_edges=(1, 3, 0) <= version <= (1, 3, 3),
         cross_provider_check="none" if version < (1, 3, 2) else "whole-graph" if version < (1, 11, 0) else "walk",
         forget_is_ordered=not tofu,
-        removed_dependents_force_flag=(1, 16, 0) <= version < _NEWEST,
+        removed_dependents_force_create_before_destroy=(1, 16, 0) <= version < _NEWEST,
         validations_are_nodes=tofu or version >= (1, 9, 0),
         splits_variables=tofu and engine.numbers >= (1, 9, 0),
         prints_expand_nodes=engine.numbers >= (0, 13, 0),

@@ -16,7 +16,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits
 from tfknot.wording import listed
 
-Source = Artifact | bytes | Path | str
+Input = Artifact | bytes | Path | str
 """A `str` is a path."""
 
 
@@ -88,7 +88,7 @@ class Evidence:
 
 
 def gather(
-    source: Source, config: Source | None, age: float | None, engine: Engine | str | None, limits: Limits, keys: Keys
+    source: Input, config: Input | None, age: float | None, engine: Engine | str | None, limits: Limits, keys: Keys
 ) -> Evidence:
     chosen = Engine.parse(engine) if isinstance(engine, str) else engine
     artifact = source if isinstance(source, Artifact) else read(source, limits=limits, keys=keys, engine=chosen)

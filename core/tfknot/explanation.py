@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.evidence import Source, gather
+from tfknot.evidence import Input, gather
 from tfknot.formats.addresses import LoggedNode, is_provider, module_path, split_block
 from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
 from tfknot.formats.reader import could_be_artifact, read
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.logged import addresses_in, readings
+from tfknot.graph.configuration.loops import self_reference
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Keys, Limits
 from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
@@ -38,9 +41,9 @@ _GROUPS = {
 def explain(
     log: str | bytes,
     *,
-    plan: Source | None = None,
-    state: Source | None = None,
-    config: Source | None = None,
+    plan: Input | None = None,
+    state: Input | None = None,
+    config: Input | None = None,
     engine: Engine | str | None = None,
     limits: Limits = Limits(),
     keys: Keys = Keys(),
@@ -63,7 +66,7 @@ def explain(
             notes=(f"The log lists nodes but no edges. {_WHAT_TO_ADD}",),
         )
 
-    def loaded(item: Source) -> Artifact:
+    def loaded(item: Input) -> Artifact:
         return item if isinstance(item, Artifact) else read(item, limits=limits, keys=keys, engine=chosen)
 
     artifact, given = loaded(source), None if config is None else loaded(config)
@@ -129,9 +132,11 @@ def _rebuilt(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[list[Fin
     if _likely_pattern(nodes) is patterns.SELF_REFERENCE:
         instances = addresses_in(nodes)
         if instances and instances[0].block in workspace.graph.providers:
-            yield list(filter(None, [cycle.between_instances(workspace.graph, instances[0].block, instances)]))
+            loop = self_reference(workspace.graph, instances[0].block, instances)
+            yield [cycle.between_instances(workspace.graph, loop)] if loop else []
     for changes in readings(workspace, nodes):
-        yield cycle.in_changes(workspace, changes, workspace.stored)[1]
+        graph = ApplyGraph(workspace, changes)
+        yield cycle.in_apply_graph(graph, decide(graph), workspace.stored)
 
 
 def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:

@@ -1,7 +1,8 @@
 """The typed report. Its JSON form is a public format: add fields, with defaults, and never change one."""
 
 import hashlib
-from typing import Any, Literal
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -14,17 +15,15 @@ Verdict = Literal["yes", "no", "maybe", "unknown"]
 Evidence = Literal["state", "configuration", "changes", "log"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
-RULES = (
-    "cycle",
-    "cycle-risk",
-    "provider-on-resource",
-    "destroy-provisioner-reference",
-    "stale-dependency",
-    "slow-plan",
-    "deferred-replace",
-    "deferred-read-risk",
-    "growth",
-)
+RULES: tuple[str, ...]
+"""The ids in `tfknot.rules.table`."""
+
+if not TYPE_CHECKING:
+    # The rules import this module, so their table is only read when someone asks for it.
+    def __getattr__(name: str) -> tuple[str, ...]:
+        if name != "RULES":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return tuple(import_module("tfknot.rules.table").RULES_BY_ID)
 
 
 def finding_id(rule: str, *cause: str) -> str:

@@ -14,7 +14,7 @@ class Instance(NamedTuple):
     provider: str
     dependencies: tuple
     action: str = "delete"
-    flagged: bool = False
+    create_before_destroy: bool = False
 
     @property
     def path(self):
@@ -70,7 +70,7 @@ def has_cycle(instances, order, whole_graph_check):
             if closes:
                 graph.remove_edge(source, target)
     for source, target in list(graph.edges):
-        if source[0] == "create" and target[1].flagged:
+        if source[0] == "create" and target[1].create_before_destroy:
             graph.remove_edge(source, target)
             graph.add_edge(target, source)
     return not nx.is_directed_acyclic_graph(graph)

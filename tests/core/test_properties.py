@@ -12,9 +12,9 @@ from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.create_before_destroy import Inheritance
 from tfknot.graph.size.cost import Load, estimate
 from tfknot.graph.size.counting import load_of
-from tfknot.graph.state.create_before_destroy import Inheritance
 from tfknot.graph.workspace import Workspace
 
 MODULES = {
@@ -56,7 +56,15 @@ def state_of(found, version="1.10.3"):
 def changes_of(found):
     return ChangeSet(
         tuple(
-            Planned(item.block, item.module, item.provider, (item.key,), item.action, item.dependencies, item.flagged)
+            Planned(
+                item.block,
+                item.module,
+                item.provider,
+                (item.key,),
+                item.action,
+                item.dependencies,
+                item.create_before_destroy,
+            )
             for item in found
         )
     )

@@ -2,17 +2,17 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, split_block
+from tfknot.formats.addresses import is_managed, parent_module, split_block
 from tfknot.formats.model import Block, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import Flow
-from tfknot.graph.knowledge import configures_provider
-from tfknot.graph.state.create_before_destroy import Inheritance
+from tfknot.graph.create_before_destroy import CreateBeforeDestroy
+from tfknot.graph.provider_sources import ProviderSources
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
@@ -52,7 +52,7 @@ class Workspace:
             for item in (self.stored.current if self.outdated else ())
             if item.block in graph.providers
             and (
-                item.create_before_destroy != (item.block in graph.flagged)
+                item.create_before_destroy != (item.block in graph.creating_first)
                 or any(map(is_managed, _difference(item.dependencies, graph.dependencies(item.block))))
             )
         }
@@ -71,11 +71,19 @@ class Workspace:
         stored = self.stored
         return not (
             self.has_configuration
-            or stored.flagged
+            or stored.creating_first
             or stored.deposed
             or stored.knot_of
-            or self.inferred_provider_sources
+            or self.provider_sources.inferred
         )
+
+    @cached_property
+    def create_before_destroy(self) -> CreateBeforeDestroy:
+        return CreateBeforeDestroy(self)
+
+    @cached_property
+    def provider_sources(self) -> ProviderSources:
+        return ProviderSources(self)
 
     @cached_property
     def flow(self) -> Flow:
@@ -117,62 +125,6 @@ class Workspace:
                 path = parent_module(path)
         return dict(found)
 
-    @cached_property
-    def declaring(self) -> dict[Block, None]:
-        """Blocks that set create_before_destroy themselves.
-
-        A state does not tell a declared flag from an inherited one, so there it is those with no flagged dependent.
-        """
-        declared = [
-            block
-            for block in self.graph.blocks
-            if self.graph.declarations[block].create_before_destroy and self.knows(block)
-        ]
-        guessed = [block for block in self.stored.flagged if block in self.undeclared]
-        if guessed:
-            inherited = {name for block in self.stored.flagged for name in self.stored.dependencies[block]}
-            guessed = [block for block in guessed if block not in inherited]
-        return dict.fromkeys((*declared, *guessed))
-
-    @cached_property
-    def _configured_flags(self) -> Inheritance:
-        return Inheritance(self.graph.flagged, self.declaring, self.graph.edges.__getitem__)
-
-    @cached_property
-    def _stored_flags(self) -> Inheritance:
-        return Inheritance(self.stored.flagged, self.declaring, lambda name: self.stored.dependencies[Block(name)])
-
-    def is_flagged(self, block: Block) -> bool:
-        return block in (self.graph.flagged if self.knows(block) else self.stored.flagged)
-
-    def flag_source(self, block: Block, without: Collection[str] = ()) -> Block | None:
-        """A block that declares create_before_destroy and is, or depends on, this one."""
-        known = self.knows(block)
-        flagged = self.graph.flagged if known else self.stored.flagged
-        seen: set[str] = set()
-        trail: list[Iterator[str]] = [iter([block])]
-        # Depth first and lazy, so that a block with thousands of flagged dependents answers at the first.
-        while trail:
-            node = next(trail[-1], None)
-            if node is None:
-                trail.pop()
-            elif node in self.declaring:
-                return Block(node)
-            else:
-                seen.add(node)
-                waiters = self.graph.waiters[node] if known else self.stored.dependents(Block(node))
-                trail.append(
-                    other for other in waiters if other in flagged and other not in without and other not in seen
-                )
-        return None
-
-    def losing_flag(self, removed: Collection[str]) -> set[Block]:
-        """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
-        lost = [name for name in self._configured_flags.lost_without(removed) if self.knows(name)]
-        if self.undeclared:
-            lost += [name for name in self._stored_flags.lost_without(removed) if name in self.undeclared]
-        return {Block(name) for name in lost if name in self.stored.objects}
-
     def depends_on(self, block: str, other: str) -> bool:
         if self.knows(block):
             return self.graph.waits_for(block, other)
@@ -197,31 +149,6 @@ class Workspace:
         found.update(reachable(direct, lambda node: () if node in without else edges[node]))
         blocks = (node for node in found if node in self.graph.providers or node in self.stored.objects)
         return {Block(node) for node in blocks if node not in without}
-
-    def provider_sources(self, provider: str) -> tuple[Block, ...]:
-        """The managed blocks that a provider configuration waits for."""
-        configured = tuple(filter(is_managed, self.graph.dependencies(provider)))
-        return configured or self.inferred_provider_sources.get(provider, ())
-
-    @cached_property
-    def inferred_provider_sources(self) -> dict[str, tuple[Block, ...]]:
-        """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
-        if self.has_configuration and self.graph.configuration.complete and not self.graph.missing_modules:
-            return {}
-        found = {}
-        for provider, objects in self.stored.providers.items():
-            address = parse_provider(provider)
-            sources = [
-                block
-                for block in objects[0].dependencies
-                if block in self.stored.objects
-                and configures_provider(resource_type(block), address)
-                and all(item.provider != provider for item in self.stored.objects[block])
-                and all(block in item.dependencies for item in objects)
-            ]
-            if sources:
-                found[provider] = tuple(sources)
-        return found
 
 
 def _difference(one: tuple[Block, ...], other: tuple[Block, ...]) -> Collection[Block]:

@@ -2,16 +2,17 @@
 
 import time
 from contextlib import AbstractAsyncContextManager
-from typing import Annotated, Literal
+from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot.render import as_dot, as_markdown, as_mermaid, as_text
+from tfknot.render import FORMATS
 from tfknot_service import uploads
 from tfknot_service.api.common import Watcher, found, json, own_path, read_json
 from tfknot_service.api.openapi import described
+from tfknot_service.output_formats import Format
 from tfknot_workers import analyses
 from tfknot_workers.context import Context
 from tfknot_workers.store import queries
@@ -82,25 +83,13 @@ async def get_analysis(context: Watcher, analysis_id: str, wait: Wait = 0) -> Re
 
 
 @router.get("/analyses/{analysis_id}/report", **described({200: None}))
-def get_report(
-    context: Watcher, analysis_id: str, format: Literal["json", "text", "markdown", "dot", "mermaid"] = "json"
-) -> Response:
+def get_report(context: Watcher, analysis_id: str, format: Format = "json") -> Response:
     """A finished analysis's report alone, as the command line prints it."""
     analysis = found(queries.analysis(context.database, analysis_id), "analysis")
     if not analysis.report:
         raise HTTPException(409, f"the analysis failed: {analysis.error}" if analysis.error else "it is still pending")
-    if format == "json":
-        return json(analysis.report)
-    writers = {
-        "text": as_text,
-        "markdown": as_markdown,
-        "dot": as_dot,
-        "mermaid": as_mermaid,
-    }
-    media_type = "text/markdown" if format == "markdown" else "text/plain"
-    return Response(
-        writers[format](analysis.report), media_type=media_type, headers={"X-Content-Type-Options": "nosniff"}
-    )
+    write, media_type = FORMATS[format]
+    return Response(write(analysis.report), media_type=media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 
 def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:

@@ -12,26 +12,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NoReturn
 
-import msgspec
 import typer
 
 import tfknot
 from tfknot import render
 from tfknot.formats.reader import read_file, read_stream
 from tfknot.formats.text import to_utf8
+from tfknot_service.output_formats import Format
 
 PASSPHRASE_VARIABLE = "TFKNOT_PASSPHRASE"
 _LIMITS = tfknot.Limits()
 _THRESHOLDS = tfknot.Thresholds()
 _QUIET_SECONDS = 0.5
-
-
-class Format(enum.StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    dot = "dot"
-    mermaid = "mermaid"
 
 
 class FailOn(enum.StrEnum):
@@ -65,7 +57,7 @@ def analyze(
     remove: Annotated[list[str] | None, typer.Option(metavar="ADDR", help="What if it is removed?")] = None,
     update: Annotated[list[str] | None, typer.Option(metavar="ADDR", help="What if it is updated in place?")] = None,
     destroy: Annotated[bool, typer.Option("--destroy", help="What if everything is destroyed?")] = False,
-    output: _Format = Format.text,
+    output: _Format = "text",
     fail_on: _FailOn = None,
     warning_seconds: Annotated[
         float, typer.Option(min=0, help="slow-plan warns from here.")
@@ -102,7 +94,7 @@ def explain(
     state: Annotated[str | None, typer.Option(metavar="FILE", help="The state, where there is no plan.")] = None,
     config: _Config = None,
     engine: _Engine = None,
-    output: _Format = Format.text,
+    output: _Format = "text",
     fail_on: _FailOn = None,
     passphrase_file: _Passphrase = None,
     kms: _Kms = False,
@@ -249,11 +241,7 @@ def _finish(report: tfknot.Report, output: Format, fail_on: FailOn | None) -> No
 
 
 def _written(report: tfknot.Report, output: Format) -> str:
-    if output is Format.json:
-        return msgspec.json.format(report.to_json()).decode() + "\n"
-    if output is Format.text:
-        terminal = sys.stdout.isatty()
-        width = min(shutil.get_terminal_size().columns, 140) if terminal else 120
-        return render.as_text(report, colour=terminal and not os.environ.get("NO_COLOR"), width=width)
-    writers = {Format.markdown: render.as_markdown, Format.dot: render.as_dot, Format.mermaid: render.as_mermaid}
-    return writers[output](report)
+    if output == "text" and sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 140)
+        return render.as_text(report, colour=not os.environ.get("NO_COLOR"), width=width)
+    return render.FORMATS[output].write(report)

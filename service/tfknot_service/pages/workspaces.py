@@ -7,6 +7,7 @@ from fastapi import HTTPException, Query, Response
 
 from tfknot.report import BlockSize
 from tfknot.rules.growth.growth import Measure
+from tfknot.rules.table import RULES_BY_ID
 from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
@@ -128,8 +129,9 @@ def _changed_blocks(
 def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = None) -> Response:
     tracked = found(queries.finding(view.database, workspace_id, finding_id, plan), "finding")
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
-    measure = "worst_case_seconds" if tracked.rule == "slow-plan" else _most_pressing(detail)
-    about_size = tracked.rule in ("slow-plan", "growth") and not tracked.plan_id
+    rule = RULES_BY_ID.get(tracked.rule)
+    measure = "worst_case_seconds" if rule and rule.uses_thresholds else _most_pressing(detail)
+    about_size = rule is not None and rule.about_size and not tracked.plan_id
     return view.render(
         "finding.html",
         finding=tracked,

@@ -27,7 +27,7 @@ class Node:
     """A configuration node's name, or an instance node's block."""
     planned: Planned | None = None
     """The instances that stand for the group."""
-    flagged: bool = False
+    create_before_destroy: bool = False
     suffix: str = ""
     edges: dict["Node", Edge] = field(default_factory=dict, repr=False)
 
@@ -83,7 +83,7 @@ class ApplyGraph:
         self._connect_checks()
         self._wait_for_dependencies_to_be_destroyed()
         self._wait_for_dependents_to_be_destroyed()
-        self._spread_flags()
+        self._spread_create_before_destroy()
         self.nodes = [*self._destroys, *self._creates, *self._configuration.values()]
 
     def spell(self, node: Node) -> str:
@@ -106,8 +106,10 @@ class ApplyGraph:
             if item.action == "create-delete":
                 destroys.append(Node("destroy", item.block, item, True, " (destroy deposed)"))
             elif item.action in DESTROYING:
-                flagged = item.flagged and self._behaviour.removed_objects_keep_flag
-                destroys.append(Node("destroy", item.block, item, flagged, " (destroy)"))
+                creates_first = (
+                    item.create_before_destroy and self._behaviour.removed_objects_keep_create_before_destroy
+                )
+                destroys.append(Node("destroy", item.block, item, creates_first, " (destroy)"))
             elif item.action in FORGETTING and self._behaviour.forget_is_ordered:
                 destroys.append(Node("destroy", item.block, item, False, " (forget)"))
             for node in destroys:
@@ -139,7 +141,7 @@ class ApplyGraph:
             item.provider,
             item.action,
             item.dependencies,
-            item.flagged,
+            item.create_before_destroy,
             bool(item.deposed),
             several,
             *named,
@@ -219,7 +221,7 @@ class ApplyGraph:
     def _inferred_dependencies(self, name: str) -> Iterable[Block]:
         workspace = self.workspace
         if name not in workspace.undeclared:
-            return workspace.inferred_provider_sources.get(name, ())
+            return workspace.provider_sources.inferred.get(name, ())
         if workspace.has_configuration and not workspace.graph.configuration.complete:
             # A plan's refreshed state mixes old and new dependencies, so it cannot stand in for references.
             return ()
@@ -266,14 +268,16 @@ class ApplyGraph:
                         else:
                             other.edges[node] = crossing
 
-    def _spread_flags(self) -> None:
-        if not self._behaviour.removed_dependents_force_flag:
+    def _spread_create_before_destroy(self) -> None:
+        if not self._behaviour.removed_dependents_force_create_before_destroy:
             return
-        flagged = [node for node in self._destroys if node.flagged]
-        flagged += [node for node in self._destroys if any(other.flagged for other in node.edges)]
-        flagged += [node for node in self._creates if node.name in self.workspace.declaring]
-        for node in reachable(flagged, lambda node: node.edges):
-            node.flagged = node.kind == "destroy" and node.suffix != " (forget)"
+        creating_first = [node for node in self._destroys if node.create_before_destroy]
+        creating_first += [node for node in self._destroys if any(other.create_before_destroy for other in node.edges)]
+        creating_first += [
+            node for node in self._creates if node.name in self.workspace.create_before_destroy.declaring
+        ]
+        for node in reachable(creating_first, lambda node: node.edges):
+            node.create_before_destroy = node.kind == "destroy" and node.suffix != " (forget)"
 
 
 def _dependencies(node: Node) -> tuple[Block, ...]:

@@ -80,11 +80,11 @@ def _with(settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], keep: Calla
 
 def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
     """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles."""
-    if any(node.flagged for node in edges):
+    if any(node.create_before_destroy for node in edges):
         edges = {node: dict(targets) for node, targets in edges.items()}
         for node, targets in edges.items():
             if node.kind == "create":
-                for target in [target for target in targets if target.flagged]:
+                for target in [target for target in targets if target.create_before_destroy]:
                     del targets[target]
                     edges[target][node] = _REVERSED
     starts = filter(graph.is_targeted, edges) if graph.changes.targets else edges

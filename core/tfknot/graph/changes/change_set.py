@@ -1,6 +1,7 @@
 """A set of planned changes, joined with what the refreshed state holds for each instance."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -25,7 +26,7 @@ class Planned(Struct, frozen=True, gc=False):
     keys: tuple[Key, ...]
     action: Action
     dependencies: tuple[Block, ...] = ()
-    flagged: bool = False
+    create_before_destroy: bool = False
     """The refreshed state says create_before_destroy."""
     deposed: tuple[str, ...] = ()
     """The keys of each instance's leftover objects, which are destroyed too."""
@@ -82,15 +83,28 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
         if action == "no-op" and instance not in leftovers and not has_conditions(change):
             continue
         if stored := current.get(instance):
-            dependencies, flagged = stored.dependencies, stored.create_before_destroy
+            dependencies, creates_first = stored.dependencies, stored.create_before_destroy
         else:
             # With no object to read them from, the engine takes the node's ancestors in the graph.
             dependencies = ancestors(change.block if action in CREATING else change.provider)
-            flagged = False
+            creates_first = False
         deposed = tuple(leftovers.get(instance, ()))
         groups[
-            change.block, change.module, change.provider, action, dependencies, flagged, deposed, change.managed
+            change.block, change.module, change.provider, action, dependencies, creates_first, deposed, change.managed
         ].append(change.key)
 
     planned = (Planned(*traits[:3], tuple(keys), *traits[3:]) for traits, keys in groups.items())  # type: ignore[call-arg]
     return ChangeSet(tuple(planned), plan.mode == "destroy", tuple(map(parse_address, plan.targets)))
+
+
+def address_of(change: ResourceChange) -> str:
+    return spell_instance(change.block, change.module, change.key)
+
+
+def deferred_reads(plan: Plan, check_reads: Iterable[Block]) -> list[ResourceChange]:
+    in_checks = set(check_reads)
+    return [
+        item
+        for item in plan.changes
+        if item.action == "read" and item.reason != "read_because_check_nested" and item.block not in in_checks
+    ]

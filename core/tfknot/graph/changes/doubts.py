@@ -13,11 +13,13 @@ def other_readings(workspace: Workspace, changes: ChangeSet) -> Iterator[ChangeS
     if workspace.state.complete:
         return
     inheriting = {name for item in changes.planned if item.action == "create-delete" for name in item.dependencies}
-    for flagged in (inheriting, {item.block for item in changes.planned}):
+    for creating_first in (inheriting, {item.block for item in changes.planned}):
         yield replace(
             changes,
             planned=tuple(
-                replace(item, flagged=True) if item.action == "delete" and item.block in flagged else item
+                replace(item, create_before_destroy=True)
+                if item.action == "delete" and item.block in creating_first
+                else item
                 for item in changes.planned
             ),
         )

@@ -72,8 +72,10 @@ def _as_logged(item: Planned, marks: dict[Address, set[str]]) -> Planned:
     if "forget" in found:
         return replace(item, action="forget")
     if item.action in ("create-delete", "delete-create") and found - {""}:
-        flagged = "destroy deposed" in found
-        return replace(item, action="create-delete" if flagged else "delete-create", flagged=flagged)
+        creates_first = "destroy deposed" in found
+        return replace(
+            item, action="create-delete" if creates_first else "delete-create", create_before_destroy=creates_first
+        )
     return item
 
 

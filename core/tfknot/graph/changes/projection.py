@@ -29,7 +29,7 @@ def after_apply(workspace: Workspace, changes: ChangeSet) -> Workspace:
         replace(
             item,
             dependencies=workspace.dependencies(item.block),
-            create_before_destroy=workspace.is_flagged(item.block),
+            create_before_destroy=workspace.create_before_destroy.applies_to(item.block),
         )
         if item.managed and workspace.knows(item.block)
         else item

@@ -48,7 +48,7 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
     gone = changes.cut.union(workspace.orphans)
     surviving = [block for block in named if block not in gone]
     providers = {item.provider for item in changes.planned if addresses_of(item)}
-    awaited = {source for provider in providers for source in workspace.provider_sources(provider)}
+    awaited = {source for provider in providers for source in workspace.provider_sources.of(provider)}
     for module in {split_block(block)[0] for block in named if block in gone}:
         awaited.update(_module_sources(workspace, module, gone))
     pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
@@ -69,9 +69,9 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
             second += [item.with_keys(later)] if later else []
 
     # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
-    declaring = [block for block in (*pulled, *surviving) if block in workspace.declaring]
+    declaring = [block for block in (*pulled, *surviving) if block in workspace.create_before_destroy.declaring]
     inheriting = workspace.upstream(declaring, gone).union(declaring)
-    targeted = with_flags(
+    targeted = with_replacement_order(
         replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )
     return targeted, replace(changes, planned=tuple(second))
@@ -89,13 +89,13 @@ def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) ->
     return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
 
 
-def with_flags(changes: ChangeSet, is_flagged: Callable[[Planned], bool]) -> ChangeSet:
+def with_replacement_order(changes: ChangeSet, creates_first: Callable[[Planned], bool]) -> ChangeSet:
     """Decide anew which replacements create before they destroy."""
 
     def decided(item: Planned) -> Planned:
         if item.action not in ("create-delete", "delete-create"):
             return item
-        flagged = is_flagged(item)
-        return replace(item, action="create-delete" if flagged else "delete-create", flagged=flagged)
+        first = creates_first(item)
+        return replace(item, action="create-delete" if first else "delete-create", create_before_destroy=first)
 
     return replace(changes, planned=tuple(map(decided, changes.planned)))

@@ -114,7 +114,7 @@ class _WhatIf:
                 self._cut.update(
                     [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
                 )
-        self._unflagged = workspace.losing_flag(self._cut) if self._cut else set()
+        self._no_longer_creating_first = workspace.create_before_destroy.lost_without(self._cut) if self._cut else set()
         # A change within some instances of a module leaves its other instances alone.
         self._confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
         self._followers: dict[Block, Effect] = {}
@@ -216,21 +216,25 @@ class _WhatIf:
         if effect == "remove":
             forgotten = item.block in workspace.orphans and is_forgotten(item.block, workspace.graph)
             action = "forget" if forgotten else "delete"
-            dependencies, flagged = item.dependencies, item.create_before_destroy
+            dependencies, creates_first = item.dependencies, item.create_before_destroy
         else:
             dependencies = _refreshed(workspace, item, changing=effect is not None)
-            flagged = effect == "replace" and workspace.is_flagged(item.block) and item.block not in self._unflagged
+            creates_first = (
+                effect == "replace"
+                and workspace.create_before_destroy.applies_to(item.block)
+                and item.block not in self._no_longer_creating_first
+            )
             action = (
                 "no-op"
                 if effect is None
                 else "update"
                 if effect == "update"
                 else "create-delete"
-                if flagged
+                if creates_first
                 else "delete-create"
             )
         provider = workspace.graph.providers[item.block] if workspace.knows(item.block) else item.provider
-        return Planned(item.block, item.module, provider, keys, action, dependencies, flagged, deposed)
+        return Planned(item.block, item.module, provider, keys, action, dependencies, creates_first, deposed)
 
     def _plan_read(self, read: Block) -> Iterator[Planned]:
         graph = self._workspace.graph

@@ -122,7 +122,7 @@ class ConfigurationGraph:
         return found
 
     @cached_property
-    def flagged(self) -> Collection[str]:
+    def creating_first(self) -> Collection[str]:
         """Nodes that a create_before_destroy block is, or waits for."""
         declaring = [block for block in self.blocks if self.declarations[block].create_before_destroy]
         return reachable(declaring, self.edges.__getitem__)

@@ -57,7 +57,7 @@ class StoredGraph:
         return [item for item in self.current if item.tainted]
 
     @cached_property
-    def flagged(self) -> dict[Block, None]:
+    def creating_first(self) -> dict[Block, None]:
         return dict.fromkeys(item.block for item in self.current if item.create_before_destroy)
 
     @cached_property

@@ -1,19 +1,19 @@
 """`cycle`: this configuration or change fails, or may fail, with `Error: Cycle`."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator
 
-from tfknot.formats.addresses import Address, spell_key, split_block
-from tfknot.formats.model import Block, Reference
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import spell_key
+from tfknot.formats.model import Reference
 from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.verdict import decide
-from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.apply.verdict import Outcome
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.loops import SelfReference
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import knots, shortest_loop
-from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.loops import (
@@ -25,29 +25,36 @@ from tfknot.rules.cycles.helpers.loops import (
     position,
 )
 from tfknot.rules.fixes.untangle import Untangler
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed
 
 ORDER_WARNING = (
     "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
     "fail in apply."
 )
-_SELF_REFERRING = ("provisioner", "value", "depends_on")
 _OTHER_SELF_REFERENCE = "Drop the reference, or move the instances that need the others to a block of their own."
 
 
-def in_changes(
-    workspace: Workspace, changes: ChangeSet, before_refresh: StoredGraph
-) -> tuple[Literal["yes", "no", "maybe"], list[Finding]]:
-    graph = ApplyGraph(workspace, changes)
-    outcome = decide(graph)
+def find(subject: Subject) -> Iterator[Finding]:
+    loops, proposal = subject.loops, subject.proposal
+    yield from (_configuration_loop(loops.graph, sorted(knot)) for knot in loops.knots)
+    yield from (between_instances(loops.graph, loop) for loop in loops.self_references)
+    if proposal and (failure := proposal.failure):
+        for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored):
+            if proposal.scenario:
+                finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
+            yield finding
+
+
+RULE = Rule(id="cycle", title="Dependency cycle", find=find)
+
+
+def in_apply_graph(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Finding]:
     if outcome.cycle == "no":
-        return "no", []
-    untangler = Untangler(workspace, changes, outcome)
-    findings = [
-        _finding(loop, outcome.cycle == "yes", untangler.fixes(loop))
-        for loop in loops_of(graph, outcome, before_refresh)
-    ]
-    return outcome.cycle, findings
+        return []
+    untangler = Untangler(graph.workspace, graph.changes, outcome)
+    loops = loops_of(graph, outcome, before_refresh)
+    return [_finding(loop, outcome.cycle == "yes", untangler.fixes(loop)) for loop in loops]
 
 
 def addresses_of(loop: Loop) -> tuple[str, ...]:
@@ -70,15 +77,6 @@ def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
         pattern=loop.pattern.name,
         loop=loop.links,
     )
-
-
-def in_configuration(workspace: Workspace) -> list[Finding]:
-    orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
-    graph = workspace.graph.with_orphans(orphans)
-    found = [_configuration_loop(graph, sorted(knot)) for knot in knots(graph.edges, graph.edges.__getitem__)]
-    repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
-    own = (between_instances(graph, block, _some_instances(workspace, block)) for block in repeated)
-    return [*found, *filter(None, own)]
 
 
 def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
@@ -147,17 +145,9 @@ def _cut_advice(source: str, reference: Reference) -> str:
     return f"Move the reference to {reference.target} out of {holder}{at}, into {home}."
 
 
-def between_instances(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> Finding | None:
-    """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
-    own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
-    by_key = {item.key: item for item in reversed(own)}
-    if len(instances) < 2 or (None not in by_key and len(by_key) < 2):
-        return None
-    # Each instance waits for all that are named, so two that are named wait for each other.
-    pair = instances[:2] if None in by_key else [instances[0]._replace(key=key) for key in list(by_key)[:2]]
-    links = []
-    for one, other in itertools.permutations(pair):
-        reference = by_key.get(None) or by_key[other.key]
+def between_instances(graph: ConfigurationGraph, loop: SelfReference) -> Finding:
+    block, links = loop.block, []
+    for one, other, reference in loop.steps:
         reason, origin = configuration_reason(graph, block, block, Edge(Why.REFERENCE, reference))
         reason += ", which means all its instances" if reference.key is None else spell_key(reference.key)
         links.append(Link(source=str(one), target=str(other), reason=reason, origin=origin))
@@ -173,13 +163,3 @@ def between_instances(graph: ConfigurationGraph, block: Block, instances: Sequen
         pattern=patterns.SELF_REFERENCE.name,
         loop=tuple(links),
     )
-
-
-def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
-    """What the configuration spells out, or else what the state holds."""
-    stored = workspace.stored.objects.get(block, ())
-    keys = workspace.graph.declarations[block].first_keys
-    module = stored[0].module if stored else workspace.graph.paths[block]
-    if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
-        module, keys = item.module, item.keys[:2]
-    return [Address(module, split_block(block)[1], key) for key in keys]

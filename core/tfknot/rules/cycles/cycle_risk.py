@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
+from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, Edit, simulate
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Step, finding_id
-from tfknot.rules.assumptions import assumption
 from tfknot.rules.cycles.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.cycles.helpers.loops import Loop, loops_of
 from tfknot.rules.cycles.helpers.suspects import Suspect, suspects
 from tfknot.rules.fixes.untangle import Untangler
+from tfknot.rules.rule import Note, Rule, Subject
 from tfknot.wording import listed
 
 # In planned groups and their dependencies: about two seconds of work.
@@ -23,19 +24,25 @@ _LAGGING = ("deposed", "unflagged", "mutual")
 _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
 
-def search(workspace: Workspace) -> tuple[list[Finding], list[str]]:
-    """The findings, and a note if the search stopped early."""
-    searcher = _Searcher(workspace)
-    findings: dict[str, Finding] = {}
-    for suspect in suspects(workspace):
-        if searcher.work > _BUDGET or len(findings) >= _MOST_FINDINGS:
-            note = (
+def find(subject: Subject) -> Iterator[Finding | Note]:
+    planned = subject.planned
+    # What a failed, destroying or targeted apply leaves behind is not the workspace that will be changed next.
+    if subject.has_cycle or (planned and (planned.destroy or planned.targets)):
+        return
+    searcher = _Searcher(subject.ahead)
+    reported: set[str] = set()
+    for suspect in suspects(subject.ahead):
+        if searcher.work > _BUDGET or len(reported) >= _MOST_FINDINGS:
+            yield Note(
                 f"The search for cycle risks stopped early, after {searcher.tried:,} scenarios, so there may be more."
             )
-            return list(findings.values()), [note]
+            return
         if suspect.cause not in searcher.explained and (finding := searcher.try_out(suspect)):
-            findings.setdefault(finding.id, finding)
-    return list(findings.values()), []
+            reported.add(finding.id)
+            yield finding
+
+
+RULE = Rule(id="cycle-risk", title="New cycle risk", needs=("state",), find=find, waits_for_apply=True)
 
 
 class _Searcher:
@@ -109,7 +116,9 @@ class _Searcher:
         replaced = (
             node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete-create"
         )
-        guessed = [block for block in replaced if block in workspace.undeclared and block in workspace.stored.flagged]
+        guessed = [
+            block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first
+        ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
     def _apply_first(self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents) -> Iterator[Fix]:

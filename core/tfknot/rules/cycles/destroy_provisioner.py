@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import position
 from tfknot.rules.cycles.helpers.patterns import DESTROY_PROVISIONER
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed
 
 
-def find(workspace: Workspace) -> Iterator[Finding]:
+def find(subject: Subject) -> Iterator[Finding]:
+    workspace = subject.workspace
     graph = workspace.graph
     for block in graph.blocks:
         references = {
@@ -45,3 +46,11 @@ def find(workspace: Workspace) -> Iterator[Finding]:
                 for target, item in references.items()
             ),
         )
+
+
+RULE = Rule(
+    id="destroy-provisioner-reference",
+    title="Destroy provisioner with a reference",
+    needs=("configuration",),
+    find=find,
+)

@@ -13,6 +13,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import STORED, configuration_reason
 from tfknot.rules.fixes.separate import all_but, describe_split
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed, verb
 
 _MOST_OTHER_SOURCES = 10
@@ -29,7 +30,8 @@ class _Origin(NamedTuple):
     """From the first of them to the provider."""
 
 
-def find(workspace: Workspace) -> Iterator[Finding]:
+def find(subject: Subject) -> Iterator[Finding]:
+    workspace = subject.workspace
     users: dict[str, dict[Block, None]] = defaultdict(dict)
     for block, provider in workspace.graph.providers.items():
         users[provider][block] = None
@@ -58,6 +60,9 @@ def find(workspace: Workspace) -> Iterator[Finding]:
             fixes=_fixes(workspace, source, [block for provider in origins for block in users[provider]]),
             chain=chain,
         )
+
+
+RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
 
 
 def _configured_origin(workspace: Workspace, provider: str) -> _Origin | None:
@@ -100,7 +105,7 @@ def _is_switched_off(workspace: Workspace, block: Block, provider: str) -> bool:
 
 
 def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
-    sources = workspace.inferred_provider_sources.get(provider)
+    sources = workspace.provider_sources.inferred.get(provider)
     if not sources:
         return None
     reason = f"every object of provider {short_provider(provider)} depends on {sources[0]}"

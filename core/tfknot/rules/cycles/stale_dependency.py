@@ -7,18 +7,23 @@ from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, finding_id
-from tfknot.rules.cycles.helpers.mismatches import reversed_pairs, unflagged_dependencies
+from tfknot.rules.cycles.helpers.mismatches import destroy_first_dependencies, reversed_pairs
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import counted, listed, verb
 
 
-def find(workspace: Workspace, planned: ChangeSet | None) -> Iterator[Finding]:
-    """`planned` holds a plan's changes, which settle whether a mismatch matters in it."""
+def find(subject: Subject) -> Iterator[Finding]:
+    """Where there is a plan, its changes settle whether a mismatch matters."""
+    workspace, planned = subject.workspace, subject.planned
     destroyed = (
         {item.block for item in planned.planned if item.action in DESTROYING} if planned and planned.instances else None
     )
     yield from _leftovers(workspace, destroyed)
     yield from _reversals(workspace, destroyed)
-    yield from _missing_flags(workspace, planned if destroyed is not None else None)
+    yield from _missing_create_before_destroy(workspace, planned if destroyed is not None else None)
+
+
+RULE = Rule(id="stale-dependency", title="Stale dependency", needs=("state",), find=find, waits_for_apply=True)
 
 
 def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collection[str], fix: Fix) -> Finding:
@@ -87,7 +92,7 @@ def _reversal_danger(workspace: Workspace, one: Block, other: Block) -> str:
     return "replacing or removing the two in one apply fails with a cycle"
 
 
-def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[Finding]:
+def _missing_create_before_destroy(workspace: Workspace, planned: ChangeSet | None) -> Iterator[Finding]:
     actions = {(item.block, item.action) for item in planned.planned} if planned else set()
 
     def matters(block: Block, dependency: Block) -> bool:
@@ -99,7 +104,7 @@ def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[
             or _can_lose_instances(workspace, dependency)
         )
 
-    for source, pairs in unflagged_dependencies(workspace).items():
+    for source, pairs in destroy_first_dependencies(workspace).items():
         pairs = [pair for pair in pairs if matters(*pair)]
         if not pairs:
             continue
@@ -113,9 +118,9 @@ def _missing_flags(workspace: Workspace, planned: ChangeSet | None) -> Iterator[
             danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
         else:
             danger = f"An apply that replaces {block} and removes any of those objects"
-        is_new = block not in workspace.stored.flagged
+        is_new = block not in workspace.stored.creating_first
         # The apply that creates them flags only the instances that a literal index names.
-        partly = " on some instances" if all(name in workspace.stored.flagged for name in dependencies) else ""
+        partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
         yield _finding(
             ("unflagged", source),
             f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "

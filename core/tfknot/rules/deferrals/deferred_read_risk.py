@@ -2,7 +2,7 @@
 
 import enum
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfknot.formats.addresses import is_managed, resource_type
@@ -12,8 +12,10 @@ from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Link, Step, finding_id
+from tfknot.rules.deferrals.deferred_replace import attribution_of
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
 from tfknot.rules.fixes.undefer import read_at_plan_time
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed, verb
 
 _NAMED_TRIGGERS = 20
@@ -50,7 +52,9 @@ class _Use(NamedTuple):
     """What made the source unknown, unless that is the read itself."""
 
 
-def find(workspace: Workspace, already_reported: Collection[str]) -> Iterator[Finding]:
+def find(subject: Subject) -> Iterator[Finding]:
+    workspace, attribution = subject.ahead, subject.shared(attribution_of)
+    already_reported = attribution.causes() if attribution else set()
     existing = _existing(workspace)
     bits = workspace.graph.bits(existing)
     waits = {
@@ -66,6 +70,9 @@ def find(workspace: Workspace, already_reported: Collection[str]) -> Iterator[Fi
                 groups[holder][read] = uses
     for holder, reads in groups.items():
         yield _finding(workspace, holder, reads, waits)
+
+
+RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
 
 
 def _existing(workspace: Workspace) -> set[Block]:

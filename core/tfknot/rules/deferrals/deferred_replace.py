@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tfknot.formats.addresses import resource_type, spell_instance
+from tfknot.formats.addresses import resource_type
 from tfknot.formats.model import Block, Plan, ResourceChange
-from tfknot.graph.changes.change_set import REPLACING
+from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import is_steady_read
@@ -14,6 +14,7 @@ from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.deferrals.helpers.causes import Cause, Tracer, Trail
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
 from tfknot.rules.fixes.undefer import read_at_plan_time, triggers_first
+from tfknot.rules.rule import Note, Rule, Subject
 from tfknot.wording import counted, listed, verb
 
 _KNOWN_ARGUMENTS = Fix(
@@ -22,17 +23,18 @@ _KNOWN_ARGUMENTS = Fix(
 )
 
 
-def address_of(change: ResourceChange) -> str:
-    return spell_instance(change.block, change.module, change.key)
+def find(subject: Subject) -> Iterator[Finding | Note]:
+    if attribution := subject.shared(attribution_of):
+        yield from attribution.findings()
+        yield from map(Note, attribution.notes())
 
 
-def deferred_reads(workspace: Workspace, plan: Plan) -> list[ResourceChange]:
-    in_checks = set(workspace.check_reads)
-    return [
-        item
-        for item in plan.changes
-        if item.action == "read" and item.reason != "read_because_check_nested" and item.block not in in_checks
-    ]
+RULE = Rule(id="deferred-replace", title="Likely needless replacement", needs=("changes",), find=find)
+
+
+def attribution_of(subject: Subject) -> "Attribution | None":
+    proposal = subject.proposal
+    return Attribution(proposal.workspace, proposal.plan) if proposal and proposal.plan else None
 
 
 class Attribution:
@@ -43,7 +45,7 @@ class Attribution:
         self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
         self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
         self._updated: list[Trail] = []
-        reads = deferred_reads(workspace, plan)
+        reads = deferred_reads(plan, workspace.check_reads)
         self._tracer = Tracer(workspace, plan.changes if reads else (), reads)
         for item in plan.changes if reads else ():
             trails = self._tracer.trails(item) if item.managed and item.action != "no-op" else ()

@@ -11,7 +11,7 @@ from tfknot.formats.model import Block
 from tfknot.graph.apply.builder import ApplyGraph, Node
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
-from tfknot.graph.changes.staging import split, targets_for, with_flags
+from tfknot.graph.changes.staging import split, targets_for, with_replacement_order
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
 from tfknot.rules.cycles.helpers import patterns
@@ -39,7 +39,12 @@ class Untangler:
         self._stages = self._stage(changes, outcome, _MOST_STEPS - 1) if not changes.targets else None
 
     def fixes(self, loop: Loop) -> tuple[Fix, ...]:
-        found = [self._in_steps(), self._add_flag(loop), self._drop_flag(loop), self._upgrade(loop)]
+        found = [
+            self._in_steps(),
+            self._add_create_before_destroy(loop),
+            self._drop_create_before_destroy(loop),
+            self._upgrade(loop),
+        ]
         simulated = [fix for fix in found if fix]
         needs_advice = not simulated or loop.pattern in (patterns.CHECK, patterns.DESTROY_PROVISIONER, patterns.MUTUAL)
         advice = [Fix(kind="advice", summary=loop.pattern.advice)] if needs_advice else []
@@ -100,15 +105,15 @@ class Untangler:
         is_gone = all(node.name in others for knot in outcome.knots for node in knot)
         return "This cycle goes; the others remain." if is_gone else None
 
-    def _add_flag(self, loop: Loop) -> Fix | None:
+    def _add_create_before_destroy(self, loop: Loop) -> Fix | None:
         workspace = self._workspace
         for nodes in (loop.nodes, loop.knot) if loop.pattern is patterns.CREATE_BEFORE_DESTROY else ():
-            unflagged = dict.fromkeys(
+            destroying_first = dict.fromkeys(
                 node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
             )
-            inherited = {name for block in unflagged for name in workspace.dependencies(block)}
-            blocks = [block for block in unflagged if block not in inherited] or list(unflagged)
-            changed = _flagging(self._changes, {*blocks, *inherited})
+            inherited = {name for block in destroying_first for name in workspace.dependencies(block)}
+            blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
+            changed = _creating_first(self._changes, {*blocks, *inherited})
             if blocks and (effect := self._effect(changed, loop)):
                 summary = (
                     f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to "
@@ -123,7 +128,7 @@ class Untangler:
                 )
         return None
 
-    def _drop_flag(self, loop: Loop) -> Fix | None:
+    def _drop_create_before_destroy(self, loop: Loop) -> Fix | None:
         workspace = self._workspace
         dropped: dict[Block, None] = {}
         for node in loop.nodes:
@@ -131,14 +136,18 @@ class Untangler:
                 block = node.planned.block
                 dropped.update(
                     (other, None)
-                    for other in workspace.declaring
+                    for other in workspace.create_before_destroy.declaring
                     if other == block or workspace.depends_on(other, block)
                 )
         if not dropped:
             return None
-        kept = [block for block in workspace.declaring if block not in dropped and block not in self._changes.cut]
-        flagged = workspace.upstream(kept, self._changes.cut).union(kept)
-        effect = self._effect(with_flags(self._changes, lambda item: item.block in flagged), loop)
+        kept = [
+            block
+            for block in workspace.create_before_destroy.declaring
+            if block not in dropped and block not in self._changes.cut
+        ]
+        creating_first = workspace.upstream(kept, self._changes.cut).union(kept)
+        effect = self._effect(with_replacement_order(self._changes, lambda item: item.block in creating_first), loop)
         summary = (
             f"Leave create_before_destroy off {listed(list(dropped))} for this apply. The old object then goes "
             "before the new one exists."
@@ -160,11 +169,13 @@ class Untangler:
         if engine.behaviour.fully_modelled or loop.pattern is patterns.DESTROY_PROVISIONER:
             return None
         # A current engine stores the flag that these objects would have inherited.
-        flagged = {
+        creating_first = {
             name for item in self._changes.planned if item.action == "create-delete" for name in item.dependencies
         }
         planned = tuple(
-            replace(item, flagged=True) if item.block in flagged and item.action == "delete" else item
+            replace(item, create_before_destroy=True)
+            if item.block in creating_first and item.action == "delete"
+            else item
             for item in self._changes.planned
         )
         effect = self._effect(
@@ -188,8 +199,8 @@ class Untangler:
         ]
 
 
-def _flagging(changes: ChangeSet, blocks: set[Block]) -> ChangeSet:
-    return with_flags(changes, lambda item: item.action == "create-delete" or item.block in blocks)
+def _creating_first(changes: ChangeSet, blocks: set[Block]) -> ChangeSet:
+    return with_replacement_order(changes, lambda item: item.action == "create-delete" or item.block in blocks)
 
 
 def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
@@ -198,8 +209,8 @@ def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
     deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
     nodes.sort(key=lambda node: (-len(node.planned.dependencies) if node.planned else 0, node.name))
     groups = [
-        [node for node in deleted if node.flagged],
-        [node for node in nodes if node.flagged],
+        [node for node in deleted if node.create_before_destroy],
+        [node for node in nodes if node.create_before_destroy],
         deleted,
         *([node] for node in nodes if node.kind == "destroy"),
         *([node] for node in reversed(nodes)),

@@ -8,11 +8,15 @@ from msgspec import Struct
 
 from tfknot.report import BlockSize, Contributors, Finding, Fix, finding_id
 from tfknot.rules.growth.helpers.trend import WINDOWS, Trend, rising_trends
+from tfknot.rules.rule import Rule
 from tfknot.wording import duration
 
 Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds"]
 
 MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds")
+RULE = Rule(
+    id="growth", title="Growth", needs=("history",), changes_with_time=True, succeeds_itself=True, about_size=True
+)
 LOOKBACK = timedelta(days=max(WINDOWS))
 TREND_ID = finding_id("growth", "trend")
 

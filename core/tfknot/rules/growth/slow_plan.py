@@ -1,6 +1,7 @@
 """`slow-plan`: this change, or the worst case, will stall the engine."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from msgspec import UNSET
 
@@ -15,13 +16,33 @@ from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Pair, Step, finding_id
 from tfknot.rules.fixes.lighten import Lightener
+from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import amount, counted, duration
 
 # The share of the cost from which two blocks are named as its cause.
 _STANDS_OUT = 0.02
 
 
-def find(
+def find(subject: Subject) -> Iterator[Finding]:
+    proposal, thresholds = subject.proposal, subject.thresholds
+    engine = subject.workspace.engine
+    reported_seconds = None
+    if proposal and (finding := _judge(proposal.workspace, proposal.changes, proposal.load, thresholds, None)):
+        reported_seconds = estimate(engine, proposal.load).seconds
+        yield finding
+    if subject.costliest_replacement:
+        block, changes, load = subject.costliest_replacement
+        # A change that is as slow as the worst case has said it all.
+        if reported_seconds is not None and reported_seconds >= 0.9 * estimate(engine, load).seconds:
+            return
+        if finding := _judge(subject.workspace, changes, load, thresholds, block):
+            yield finding
+
+
+RULE = Rule(id="slow-plan", title="Slow plan", needs=("state",), find=find, uses_thresholds=True, about_size=True)
+
+
+def _judge(
     workspace: Workspace, changes: ChangeSet, load: Load, thresholds: Thresholds, replaced: Block | None
 ) -> Finding | None:
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""

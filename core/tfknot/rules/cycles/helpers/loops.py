@@ -50,7 +50,12 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
         edges = _with_direct_references(knot, outcome.edges)
         # Every loop passes a destroy node or the start of the checks.
         starts = sorted(
-            knot, key=lambda node: (node.kind != "destroy" and node.name != CHECK_START, not node.flagged, node.name)
+            knot,
+            key=lambda node: (
+                node.kind != "destroy" and node.name != CHECK_START,
+                not node.create_before_destroy,
+                node.name,
+            ),
         )
         path = shortest_loop(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
@@ -182,7 +187,11 @@ def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
             f"destroyed only after {later}",
             STORED,
         )
-    declaring = workspace.flag_source(item.block, graph.changes.cut) if item.action == "create-delete" else None
+    declaring = (
+        workspace.create_before_destroy.source(item.block, graph.changes.cut)
+        if item.action == "create-delete"
+        else None
+    )
     mark = (
         f"inherits create_before_destroy from {declaring}"
         if declaring not in (None, item.block)

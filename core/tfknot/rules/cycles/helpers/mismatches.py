@@ -6,20 +6,24 @@ from tfknot.formats.model import Block
 from tfknot.graph.workspace import Workspace
 
 
-def unflagged_dependencies(workspace: Workspace) -> dict[Block, list[tuple[Block, Block]]]:
+def destroy_first_dependencies(workspace: Workspace) -> dict[Block, list[tuple[Block, Block]]]:
     """Pairs of a create_before_destroy block and a stored dependency with an object that lacks the flag.
 
     They are grouped by the block that declares the flag.
     """
     stored = workspace.stored
-    if not workspace.state.complete or not workspace.engine.behaviour.fully_modelled or not workspace.declaring:
+    if (
+        not workspace.state.complete
+        or not workspace.engine.behaviour.fully_modelled
+        or not workspace.create_before_destroy.declaring
+    ):
         return {}
-    unflagged = {item.block for item in stored.current if not item.create_before_destroy}
+    destroying_first = {item.block for item in stored.current if not item.create_before_destroy}
     found = defaultdict(list)
     for block, dependencies in stored.dependencies.items():
-        if block not in workspace.orphans and workspace.is_flagged(block):
-            for dependency in filter(unflagged.__contains__, dependencies):
-                found[workspace.flag_source(block) or block].append((block, dependency))
+        if block not in workspace.orphans and workspace.create_before_destroy.applies_to(block):
+            for dependency in filter(destroying_first.__contains__, dependencies):
+                found[workspace.create_before_destroy.source(block) or block].append((block, dependency))
     return dict(found)
 
 

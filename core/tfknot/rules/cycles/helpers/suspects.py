@@ -11,7 +11,7 @@ from tfknot.graph.changes.whatif import Edit, edit_of
 from tfknot.graph.knowledge import is_never_updated
 from tfknot.graph.workspace import Workspace
 from tfknot.rules.cycles.helpers import patterns
-from tfknot.rules.cycles.helpers.mismatches import reversed_pairs, unflagged_dependencies
+from tfknot.rules.cycles.helpers.mismatches import destroy_first_dependencies, reversed_pairs
 from tfknot.wording import listed
 
 _TRIES = 4
@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
 def suspects(workspace: Workspace) -> Iterator[Suspect]:
     """Those that one change can set off come first, in case the search must stop early."""
     yield from _leftovers(workspace)
-    yield from _missing_flags(workspace)
+    yield from _missing_create_before_destroy(workspace)
     yield from _loops_in_dependencies(workspace)
     yield from _checks(workspace)
     yield from _provisioners(workspace)
@@ -65,13 +65,17 @@ def _leftovers(workspace: Workspace) -> Iterator[Suspect]:
         dependencies = _nearest(
             workspace, {*workspace.dependencies(block), *workspace.stored.dependencies.get(block, ())}
         )
-        wanted = [[("replace", other)] for other in dependencies if not workspace.is_flagged(other)][:_TRIES]
-        wanted += [[("remove", other)] for other in dependencies if other not in workspace.stored.flagged][:_TRIES]
+        wanted = [
+            [("replace", other)] for other in dependencies if not workspace.create_before_destroy.applies_to(other)
+        ][:_TRIES]
+        wanted += [[("remove", other)] for other in dependencies if other not in workspace.stored.creating_first][
+            :_TRIES
+        ]
         yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, _scenarios(workspace, wanted, 2 * _TRIES))
 
 
-def _missing_flags(workspace: Workspace) -> Iterator[Suspect]:
-    for source, pairs in unflagged_dependencies(workspace).items():
+def _missing_create_before_destroy(workspace: Workspace) -> Iterator[Suspect]:
+    for source, pairs in destroy_first_dependencies(workspace).items():
         few = sorted(pairs, key=lambda pair: pair[1] not in workspace.orphans)[:_TRIES]
         wanted = [[("remove", dependency)] for _, dependency in few if dependency not in workspace.orphans]
         wanted = [
@@ -129,7 +133,7 @@ def _provisioners(workspace: Workspace) -> Iterator[Suspect]:
 
 def _providers(workspace: Workspace) -> Iterator[Suspect]:
     for provider, objects in workspace.stored.providers.items():
-        sources = _nearest(workspace, workspace.provider_sources(provider))
+        sources = _nearest(workspace, workspace.provider_sources.of(provider))
         if sources:
             users = list(dict.fromkeys(item.block for item in objects))
             scenarios = _scenarios(workspace, _provider_changes(workspace, sources, users), _PROVIDER_TRIES)
@@ -155,7 +159,7 @@ def _provider_changes(
         for user in users
     }
     users = sorted(
-        users, key=lambda user: (user not in workspace.orphans, not between[user], user not in stored.flagged)
+        users, key=lambda user: (user not in workspace.orphans, not between[user], user not in stored.creating_first)
     )
     modules = [path for path in dict.fromkeys(split_block(user)[0] for user in users) if path]
     for source in sources[:2]:
@@ -174,7 +178,7 @@ def _provider_changes(
 
 
 def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:
-    """Removing a flagged block leaves its flag in the state, but takes the flag from its dependencies."""
+    """A removed block keeps create_before_destroy in the state, but its dependencies stop inheriting it."""
     exposures = _exposures(workspace)
     for source, *copies in _alike(workspace, sorted(exposures, key=lambda block: block not in workspace.orphans)):
         found = sorted(exposures[source], key=lambda item: (item[0] not in workspace.orphans, item[0] != source))
@@ -205,25 +209,31 @@ def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block
 def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]]]:
     """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
     stored = workspace.stored
-    if not stored.flagged:
+    if not stored.creating_first:
         return {}
-    unflagged = {
-        block for block in stored.objects if block not in workspace.orphans and not workspace.is_flagged(block)
+    destroying_first = {
+        block
+        for block in stored.objects
+        if block not in workspace.orphans and not workspace.create_before_destroy.applies_to(block)
     }
 
-    def exposed_by(flagged: list[Block], removed: Collection[str]) -> set[Block]:
-        lost = workspace.losing_flag(removed)
-        lists = [stored.dependencies[block] for block in flagged]
-        found = {name for names in lists for among in (lost, unflagged) if among for name in among.intersection(names)}
+    def exposed_by(creating_first: list[Block], removed: Collection[str]) -> set[Block]:
+        lost = workspace.create_before_destroy.lost_without(removed)
+        lists = [stored.dependencies[block] for block in creating_first]
+        found = {
+            name for names in lists for among in (lost, destroying_first) if among for name in among.intersection(names)
+        }
         return found.difference(removed)
 
     exposures: dict[Block, list[tuple[str, list[Block]]]] = defaultdict(list)
     modules: dict[str, list[Block]] = defaultdict(list)
     covered: set[Block] = set()
-    for block in stored.flagged:
+    for block in stored.creating_first:
         if exposed := exposed_by([block], {block}):
             covered |= exposed
-            exposures[workspace.flag_source(block) or block].append((block, _nearest(workspace, exposed)))
+            exposures[workspace.create_before_destroy.source(block) or block].append(
+                (block, _nearest(workspace, exposed))
+            )
         path = split_block(block)[0]
         while path:
             modules[path].append(block)
@@ -233,5 +243,5 @@ def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]
             covered |= exposed
             nearest = _nearest(workspace, exposed)
             holder = next(block for block in modules[path] if nearest[0] in stored.dependencies[block])
-            exposures[workspace.flag_source(holder) or holder].append((path, nearest))
+            exposures[workspace.create_before_destroy.source(holder) or holder].append((path, nearest))
     return exposures

@@ -18,7 +18,7 @@ def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[Edit], 
     followers = (item for item in changes.planned if item.managed and item.action not in ("no-op", "delete", "forget"))
     has_followers = any(not any(is_within(item.block, edit.address.block) for edit in edits) for item in followers)
     parts = [_DEPENDENTS[dependents]] if has_followers or dependents == "unchanged" else []
-    removed = [item for item in changes.planned if item.action == "delete" and item.flagged]
+    removed = [item for item in changes.planned if item.action == "delete" and item.create_before_destroy]
     if any(name in workspace.undeclared for item in removed for name in item.dependencies):
         parts.append(
             "A block with a create_before_destroy dependent inherits that flag and does not set it itself; a "

@@ -1,0 +1,62 @@
+"""The loops for which the engine rejects a configuration before it has planned anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfknot.formats.addresses import Address, split_block
+from tfknot.formats.model import Block, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.walks import knots
+from tfknot.graph.workspace import Workspace
+
+_SELF_REFERRING = ("provisioner", "value", "depends_on")
+
+
+class SelfReference(NamedTuple):
+    """Two instances of one block that wait for each other."""
+
+    block: Block
+    steps: list[tuple[Address, Address, Reference]]
+
+
+@dataclass(frozen=True)
+class ConfigurationLoops:
+    graph: ConfigurationGraph
+    knots: Sequence[list[str]] = ()
+    self_references: Sequence[SelfReference] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.knots or self.self_references)
+
+
+def find_loops(workspace: Workspace) -> ConfigurationLoops:
+    orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
+    graph = workspace.graph.with_orphans(orphans)
+    repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
+    own = (self_reference(graph, block, _some_instances(workspace, block)) for block in repeated)
+    return ConfigurationLoops(graph, knots(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
+
+
+def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> SelfReference | None:
+    """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
+    own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
+    by_key = {item.key: item for item in reversed(own)}
+    if len(instances) < 2 or (None not in by_key and len(by_key) < 2):
+        return None
+    # Each instance waits for all that are named, so two that are named wait for each other.
+    one, other = instances[:2] if None in by_key else [instances[0]._replace(key=key) for key in list(by_key)[:2]]
+    steps = [
+        (source, target, by_key.get(None) or by_key[target.key]) for source, target in ((one, other), (other, one))
+    ]
+    return SelfReference(block, steps)
+
+
+def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
+    """What the configuration spells out, or else what the state holds."""
+    stored = workspace.stored.objects.get(block, ())
+    keys = workspace.graph.declarations[block].first_keys
+    module = stored[0].module if stored else workspace.graph.paths[block]
+    if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
+        module, keys = item.module, item.keys[:2]
+    return [Address(module, split_block(block)[1], key) for key in keys]

@@ -1,0 +1,108 @@
+"""How create_before_destroy passes from the blocks that set it to all that they depend on."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tfknot.formats.model import Block
+
+if TYPE_CHECKING:
+    from tfknot.graph.workspace import Workspace
+
+
+class CreateBeforeDestroy:
+    """As the configuration has it, where that is known, and otherwise as the state does."""
+
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._graph = workspace.graph
+        self._stored = workspace.stored
+
+    @cached_property
+    def declaring(self) -> dict[Block, None]:
+        """Blocks that set create_before_destroy themselves.
+
+        A state does not tell a declared setting from an inherited one, so there it is the outermost that have it.
+        """
+        declared = [
+            block
+            for block in self._graph.blocks
+            if self._graph.declarations[block].create_before_destroy and self._workspace.knows(block)
+        ]
+        guessed = [block for block in self._stored.creating_first if block in self._workspace.undeclared]
+        if guessed:
+            inherited = {name for block in self._stored.creating_first for name in self._stored.dependencies[block]}
+            guessed = [block for block in guessed if block not in inherited]
+        return dict.fromkeys((*declared, *guessed))
+
+    @cached_property
+    def _configured(self) -> "Inheritance":
+        return Inheritance(self._graph.creating_first, self.declaring, self._graph.edges.__getitem__)
+
+    @cached_property
+    def _recorded(self) -> "Inheritance":
+        return Inheritance(
+            self._stored.creating_first, self.declaring, lambda name: self._stored.dependencies[Block(name)]
+        )
+
+    def applies_to(self, block: Block) -> bool:
+        return block in (self._graph.creating_first if self._workspace.knows(block) else self._stored.creating_first)
+
+    def source(self, block: Block, without: Collection[str] = ()) -> Block | None:
+        """A block that declares create_before_destroy and is, or depends on, this one."""
+        known = self._workspace.knows(block)
+        holders = self._graph.creating_first if known else self._stored.creating_first
+        seen: set[str] = set()
+        trail: list[Iterator[str]] = [iter([block])]
+        # Depth first and lazy, so that a block with thousands of such dependents answers at the first.
+        while trail:
+            node = next(trail[-1], None)
+            if node is None:
+                trail.pop()
+            elif node in self.declaring:
+                return Block(node)
+            else:
+                seen.add(node)
+                waiters = self._graph.waiters[node] if known else self._stored.dependents(Block(node))
+                trail.append(
+                    other for other in waiters if other in holders and other not in without and other not in seen
+                )
+        return None
+
+    def lost_without(self, removed: Collection[str]) -> set[Block]:
+        """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
+        lost = [name for name in self._configured.lost_without(removed) if self._workspace.knows(name)]
+        if self._workspace.undeclared:
+            lost += [name for name in self._recorded.lost_without(removed) if name in self._workspace.undeclared]
+        return {Block(name) for name in lost if name in self._stored.objects}
+
+
+class Inheritance:
+    def __init__(
+        self, holders: Collection[str], declaring: Collection[Block], awaited: Callable[[str], Iterable[str]]
+    ) -> None:
+        self._holders = holders
+        self._declaring = declaring
+        self._awaited = awaited
+
+    @cached_property
+    def _holding_waiters(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for node in self._holders:
+            counts.update(iter(self._awaited(node)))
+        return counts
+
+    def lost_without(self, removed: Collection[str]) -> list[str]:
+        """The nodes that lose the setting with the last waiter that has it. It costs no more than what is lost."""
+        gone: Counter[str] = Counter()
+        lost = []
+        pending = [node for node in removed if node in self._holders]
+        while pending:
+            for node in self._awaited(pending.pop()):
+                gone[node] += 1
+                inherits = node in self._holders and node not in self._declaring and node not in removed
+                if inherits and gone[node] == self._holding_waiters[node]:
+                    lost.append(node)
+                    pending.append(node)
+        return lost

@@ -1,0 +1,43 @@
+"""The resources from which provider configurations are built."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tfknot.formats.addresses import is_managed, parse_provider, resource_type
+from tfknot.formats.model import Block
+from tfknot.graph.knowledge import configures_provider
+
+if TYPE_CHECKING:
+    from tfknot.graph.workspace import Workspace
+
+
+class ProviderSources:
+    def __init__(self, workspace: "Workspace") -> None:
+        self._workspace = workspace
+        self._graph = workspace.graph
+        self._stored = workspace.stored
+
+    def of(self, provider: str) -> tuple[Block, ...]:
+        """The managed blocks that a provider configuration waits for."""
+        configured = tuple(filter(is_managed, self._graph.dependencies(provider)))
+        return configured or self.inferred.get(provider, ())
+
+    @cached_property
+    def inferred(self) -> dict[str, tuple[Block, ...]]:
+        """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
+        if self._workspace.has_configuration and self._graph.configuration.complete and not self._graph.missing_modules:
+            return {}
+        found = {}
+        for provider, objects in self._stored.providers.items():
+            address = parse_provider(provider)
+            sources = [
+                block
+                for block in objects[0].dependencies
+                if block in self._stored.objects
+                and configures_provider(resource_type(block), address)
+                and all(item.provider != provider for item in self._stored.objects[block])
+                and all(block in item.dependencies for item in objects)
+            ]
+            if sources:
+                found[provider] = tuple(sources)
+        return found

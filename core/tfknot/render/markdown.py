@@ -1,0 +1,80 @@
+"""A report for pull request comments."""
+
+import re
+from collections.abc import Iterator
+
+from tfknot.render.common import facts_of, headline, printable
+from tfknot.report import Finding, Report
+from tfknot.wording import counted
+
+# GitHub refuses a comment of more than 65,536 characters.
+_MARKDOWN_LENGTH = 60_000
+_SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
+_ADDRESS_LIKE = re.compile(rf"{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _markdown(text: str) -> str:
+    """Addresses and file names become code. All other punctuation that means something is escaped."""
+    text = printable(text)
+    parts, end = [], 0
+    for match in _ADDRESS_LIKE.finditer(text):
+        if re.search(r"[^\W\d][./]|[./][^\W\d]|[_\[]", match[0]):
+            parts += [_escape(text[end : match.start()]), _code(match[0])]
+            end = match.end()
+    return "".join([*parts, _escape(text[end:])])
+
+
+def _escape(text: str) -> str:
+    # A backslash does not stop a mention, but a zero-width space does.
+    escaped = re.sub(r"[\\`*_\[\]#|~$!]", r"\\\g<0>", text)
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@&#8203;")
+
+
+def as_markdown(report: Report) -> str:
+    head = f"## tfknot: {_markdown(headline(report))}\n"
+    facts = "".join(f"- **{label or 'Also'}:** {_markdown(text)}\n" for label, text in facts_of(report))
+    notes = "".join(f"\n> {_markdown(note)}\n" for note in report.notes)
+    sections: list[str] = []
+    room = _MARKDOWN_LENGTH - len(head) - len(facts) - len(notes)
+    for position, finding in enumerate(report.findings):
+        section = "\n".join(_markdown_finding(finding)) + "\n"
+        if (room := room - len(section)) < 0:
+            sections.append(f"{counted(len(report.findings) - position, 'more finding')} did not fit in a comment.\n")
+            break
+        sections.append(section)
+    return "\n".join([head, *sections, facts + notes])
+
+
+def _markdown_finding(finding: Finding) -> Iterator[str]:
+    yield from (
+        f"### {finding.severity.capitalize()}: {finding.rule}",
+        "",
+        f"**{_markdown(finding.summary)}**",
+        "",
+        _markdown(finding.why),
+    )
+    if finding.assumes:
+        yield from ("", f"Assumes: {_markdown(finding.assumes)}")
+    if finding.loop or finding.chain:
+        yield from ("", f"<details><summary>{'The loop' if finding.loop else 'The chain'}</summary>", "")
+        for position, link in enumerate(finding.loop or finding.chain or (), 1):
+            ends = (
+                f"{_code(printable(link.source))} waits for {_code(printable(link.target))}: " if finding.loop else ""
+            )
+            yield f"{position}. {ends}{_markdown(link.reason)}" + (
+                f" ({_markdown(link.origin)})" if link.origin else ""
+            )
+        yield from ("", "</details>")
+    if finding.fixes:
+        yield from ("", "What to change:", "")
+    for position, fix in enumerate(finding.fixes, 1):
+        yield f"{position}. {_markdown(fix.summary)} {'Simulated: ' if fix.simulated else ''}{_markdown(fix.effect)}"
+        if fix.commands:
+            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(fix.commands))), default=0))
+            yield from (f"   {line}" for line in (f"{fence}sh", *map(printable, fix.commands), fence))
