@@ -16,8 +16,8 @@ from tfknot_workers.alerts import slack
 from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings, SettingsError, SourceSettings
-from tfknot_workers.settings.model import is_loopback
-from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout, open_source
+from tfknot_workers.settings.serving import is_loopback
+from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
 from tfknot_workers.sources.base import OutOfReachError
 from tfknot_workers.store.database import Database, cause
 
@@ -46,7 +46,7 @@ def run_checks(settings: Settings) -> Iterator[Result]:
 
 
 def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Result]:
-    source, name = open_source(source_settings), source_settings.name
+    source, name = source_settings.open(), source_settings.name
     listed: list[Listed] = []
     try:
         for page in source.pages():

@@ -13,8 +13,8 @@ from tfknot_workers import isolation
 from tfknot_workers.alerts.slack import Sender
 from tfknot_workers.context import Context
 from tfknot_workers.logs import log
-from tfknot_workers.settings import SettingsError
-from tfknot_workers.settings.model import Settings, is_loopback
+from tfknot_workers.settings import Settings, SettingsError
+from tfknot_workers.settings.serving import is_loopback
 from tfknot_workers.store.database import UNAVAILABLE, Database, cause
 from tfknot_workers.watcher import Watcher
 

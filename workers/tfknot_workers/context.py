@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from tfknot_workers.settings import Settings, SourceSettings
-from tfknot_workers.sources import Source, SourceError, open_source
+from tfknot_workers.sources import Source, SourceError
 from tfknot_workers.store import sharing
 from tfknot_workers.store.database import Database
 
@@ -25,7 +25,7 @@ class Context:
         if not (settings := self.settings.source(name)):
             raise SourceError(f"the source {name} is not in this process's settings: give every replica the same")
         if settings not in self._sources:
-            self._sources[settings] = open_source(settings)
+            self._sources[settings] = settings.open()
         return self._sources[settings]
 
     def follow_serve(self) -> None:

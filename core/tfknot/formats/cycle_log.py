@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tfknot.formats.addresses import LoggedNode
-from tfknot.formats.text import to_utf8
+from tfknot.formats.text import to_text
 
 # Log viewers spell the escape character in many ways, or drop it.
 _COLOUR = re.compile(r"(?:[\x1b\ufffd\u241b]|\^\[|\\u001b|\\x1b|[\\#]033|\\e)\[[0-9;]{0,40}[A-Za-z]|\[[0-9;]{1,40}m")
@@ -65,7 +65,7 @@ class _Line(NamedTuple):
 
 def read_cycles(log: str | bytes) -> list[list[LoggedNode]]:
     """Each distinct cycle's nodes, in the order printed."""
-    text = to_utf8(log).decode(errors="replace") if isinstance(log, bytes) else log
+    text = to_text(log) if isinstance(log, bytes) else log
     found: dict[frozenset[tuple[str, str]], list[LoggedNode]] = {}
     for listing in _listings(text):
         if nodes := list(dict.fromkeys(_nodes(listing))):

@@ -158,8 +158,22 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
 
 
+class StateLocator(Struct, frozen=True):
+    """Where a state is kept, in any store. It holds names only, never a credential."""
+
+    root: str
+    """`s3://bucket`, `gs://bucket`, `az://account/container`, `tfe://host/organization` or `gitlab://host/project`.
+    Empty for a local file."""
+    key: str
+    """As a source lists it, with the workspace in it. For a local file, its path."""
+
+    @property
+    def url(self) -> str:
+        return f"{self.root}/{self.key}" if self.root else self.key
+
+
 class Backend(Struct, frozen=True):
-    """Where the S3 backend keeps a plan's state."""
+    """The S3 backend's settings, as release 0.1.0 stored them. `StateLocator` covers every backend."""
 
     bucket: str
     key: str
@@ -171,6 +185,10 @@ class Backend(Struct, frozen=True):
         if self.workspace in ("", "default"):
             return self.key
         return "/".join(part for part in (self.workspace_key_prefix.strip("/"), self.workspace, self.key) if part)
+
+    @property
+    def locator(self) -> StateLocator:
+        return StateLocator(f"s3://{self.bucket}", self.state_key)
 
 
 class Gap(Struct, frozen=True):
@@ -203,6 +221,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """RFC 3339."""
     previous_state: State | None = None
     """The state before the plan's refresh."""
+    locator: StateLocator | None = None
     prediction: Prediction | None = None
 
 

@@ -12,7 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tfknot.options import MIB
 from tfknot_service.api.problems import problem
 from tfknot_service.pages import session
-from tfknot_workers.settings.model import Settings, is_loopback
+from tfknot_workers.settings import Settings
+from tfknot_workers.settings.serving import is_loopback
 
 _OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
 _MOST_CLIENTS = 10_000

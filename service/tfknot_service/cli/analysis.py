@@ -17,7 +17,7 @@ import typer
 import tfknot
 from tfknot import render
 from tfknot.formats.reader import read_file, read_stream
-from tfknot.formats.text import to_utf8
+from tfknot.formats.text import to_text
 from tfknot_service.output_formats import Format
 
 PASSPHRASE_VARIABLE = "TFKNOT_PASSPHRASE"
@@ -47,7 +47,7 @@ _Kms = Annotated[bool, typer.Option("--kms", help="Open an OpenTofu-encrypted fi
 
 def analyze(
     artifact: Annotated[
-        str, typer.Argument(help="A state, a plan or a folder of .tf files: a path, - or an s3:// URL.")
+        str, typer.Argument(help="A state, a plan or a folder of .tf files: a path, - or a store's URL.")
     ],
     config: _Config = None,
     engine: _Engine = None,
@@ -122,17 +122,17 @@ def _check_names(*names: str | None) -> None:
 def _keys(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
     passphrases = [os.environ.get(PASSPHRASE_VARIABLE, "")]
     if passphrase_file:
-        passphrases.append(to_utf8(read_file(passphrase_file, _LIMITS)).decode(errors="replace").rstrip("\r\n"))
+        passphrases.append(to_text(read_file(passphrase_file, _LIMITS)).rstrip("\r\n"))
     return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=_kms_decrypt if kms else None)
 
 
 def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
-    from tfknot_workers.settings import SourceSettings
+    from tfknot_workers.settings import source_settings
     from tfknot_workers.sources import SourceError
     from tfknot_workers.sources.keys import keys_for
 
     # A source with no settings of its own uses boto3's chain; its location plays no part.
-    decrypt = keys_for(SourceSettings(url=".", kms=True)).kms_decrypt
+    decrypt = keys_for(source_settings({"url": ".", "kms": True})).kms_decrypt
     assert decrypt is not None
     try:
         return decrypt(wrapped, context)
@@ -149,13 +149,10 @@ def _bytes(name: str) -> bytes:
             # Reading in pieces would need a second Ctrl-D.
             return sys.stdin.buffer.read()
         return read_stream(sys.stdin.buffer, _LIMITS)
-    if name.startswith("s3://"):
-        from tfknot_workers.sources import read_s3_url
-
-        return read_s3_url(name, _LIMITS.size)
     if re.match(r"[a-z][a-z0-9+]+://", name):
-        # The URL is not repeated, as it can hold a password or a signature.
-        raise tfknot.InputError("only s3:// URLs are read: download the file, or pipe it to -")
+        from tfknot_workers.sources.fetching import fetch_url
+
+        return fetch_url(name, _LIMITS.size)
     return read_file(Path(name), _LIMITS)
 
 

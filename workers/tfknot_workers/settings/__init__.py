@@ -1,6 +1,20 @@
 """Settings, from `TFKNOT_*` variables and a YAML file."""
 
-from tfknot_workers.settings.loading import SettingsError, load_settings
-from tfknot_workers.settings.model import Policy, Route, Settings, SourceSettings, matches
+from tfknot_workers.settings.alerts import Route
+from tfknot_workers.settings.fields import matches
+from tfknot_workers.settings.loading import load_settings
+from tfknot_workers.settings.model import Settings
+from tfknot_workers.settings.policy import Policy
+from tfknot_workers.settings.sources import SourceSettings, source_settings
+from tfknot_workers.settings.yaml_reader import SettingsError
 
-__all__ = ["Policy", "Route", "Settings", "SettingsError", "SourceSettings", "load_settings", "matches"]
+__all__ = [
+    "Policy",
+    "Route",
+    "Settings",
+    "SettingsError",
+    "SourceSettings",
+    "load_settings",
+    "matches",
+    "source_settings",
+]

@@ -6,6 +6,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+import boto3
 import botocore.session
 from botocore import exceptions
 from botocore.config import Config
@@ -36,37 +37,34 @@ _ADVICE = {
 
 
 def client(source: SourceSettings, service: Literal["s3", "kms"]) -> Any:
-    session = botocore.session.Session(profile=source.profile)
-    if source.region:
-        session.set_config_variable("region", source.region)
+    core = botocore.session.get_session()
+    core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     if source.role_arn:
-        session = _assuming(session, source.role_arn, source)
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
+        # boto3 has no public way to give a session credentials that refresh.
+        core._credentials = _role_credentials(source.role_arn, source)  # type: ignore[attr-defined]
+    session = boto3.Session(botocore_session=core, profile_name=source.profile, region_name=source.region)
     endpoint = source.endpoint_url if service == "s3" else None
     try:
-        return session.create_client(service, endpoint_url=endpoint, config=_CONFIG)
+        return session.client(service, endpoint_url=endpoint, config=_CONFIG)
     except ValueError as error:
         if isinstance(error, exceptions.BotoCoreError):
             raise
         raise SourceError("endpoint_url or AWS_ENDPOINT_URL is not valid: write it like https://host:9000") from None
 
 
-def _assuming(base: botocore.session.Session, role_arn: str, source: SourceSettings) -> botocore.session.Session:
+def _role_credentials(role_arn: str, source: SourceSettings) -> DeferredRefreshableCredentials:
+    base = boto3.Session(profile_name=source.profile, region_name=source.region)
     if not (credentials := base.get_credentials()):
         raise exceptions.NoCredentialsError
 
-    def sts(service: str, **options: Any) -> Any:
+    def sts(service: Literal["sts"], **options: Any) -> Any:
         # An S3-compatible server, such as MinIO, answers STS calls at the same address.
         own_endpoint = source.endpoint_url if ".amazonaws." not in (source.endpoint_url or "") else None
-        return base.create_client(service, **options, endpoint_url=own_endpoint, config=_CONFIG)
+        return base.client(service, **options, endpoint_url=own_endpoint, config=_CONFIG)
 
     extra = {"RoleSessionName": "tfknot"} | ({"ExternalId": source.external_id} if source.external_id else {})
     fetcher = AssumeRoleCredentialFetcher(sts, credentials, role_arn, extra_args=extra)
-    session = botocore.session.Session(profile=source.profile)
-    session.set_config_variable("region", base.get_config_variable("region"))
-    # botocore has no public way to give a session credentials that refresh.
-    session._credentials = DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")  # type: ignore[attr-defined]
-    return session
+    return DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
 
 
 def _timestamp(text: str) -> datetime:

@@ -1,14 +1,24 @@
 """What all sources have in common."""
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import tfknot
 from tfknot.errors import LimitError, NotAnArtifactError
 from tfknot.options import MIB, Keys
 
+if TYPE_CHECKING:
+    from tfknot_workers.settings import SourceSettings
+
+LOCK_ENDING = ".tflock"
+
 _HEAD_BYTES = 64 * 1024
+_NEVER_WATCHED = re.compile(r"(\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
 
 
 class SourceError(Exception):
@@ -51,26 +61,61 @@ class Content:
     version_id: str | None = None
 
 
-class Source(Protocol):
-    keys: Keys
+class Download(NamedTuple):
+    read: Callable[[int | None], bytes]
+    """So many bytes, or with None all that are left."""
+    size: int
+    modified_at: float
+    version_id: str | None = None
 
-    def pages(self) -> Iterator[list[Listed]]:
-        """The objects to watch. Raises SourceError, after the pages that it could get, unless it listed them all."""
 
-    def get(self, key: str, max_size: int, version_id: str | None = None) -> Content: ...
+class Source(ABC):
+    """A store gives `listing` and `download`, and `versions` if it keeps history. They raise SourceError."""
+
+    def __init__(self, settings: "SourceSettings") -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def listing(self) -> Iterator[list[Listed]]:
+        """Every object under the prefix, in pages. Unless it listed them all, it raises after the pages that it got."""
+
+    @abstractmethod
+    def download(self, key: str, version_id: str | None = None) -> AbstractContextManager[Download]:
+        """Raises GoneError if there is no such object."""
 
     def versions(self, key: str) -> Iterator[Version]:
-        """Newest first."""
+        """Newest first, starting with the present one."""
+        return iter(())
+
+    def close(self) -> None:  # noqa: B027 (most stores hold nothing open)
+        """Ends the connections."""
+
+    @cached_property
+    def keys(self) -> Keys:
+        from tfknot_workers.sources.keys import keys_for
+
+        return keys_for(self.settings)
+
+    def pages(self) -> Iterator[list[Listed]]:
+        """The part of the listing that is watched."""
+        for page in self.listing():
+            yield [item for item in page if is_watched(self.settings, item.key)]
+
+    def get(self, key: str, max_size: int, version_id: str | None = None) -> Content:
+        """Reads a large object to its end only if its start could be a state's or a plan's."""
+        with self.download(key, version_id) as download:
+            head = b""
+            if download.size > min(_HEAD_BYTES, max_size):
+                head = download.read(_HEAD_BYTES)
+                check_start(head)
+                check_size(download.size, max_size)
+            return Content(head + download.read(None), download.modified_at, download.version_id)
 
 
-def read_if_artifact(read: Callable[[int | None], bytes], size: int, max_size: int) -> bytes:
-    """Read a large object to its end only if its start could be a state's or a plan's."""
-    head = b""
-    if size > min(_HEAD_BYTES, max_size):
-        head = read(_HEAD_BYTES)
-        check_start(head)
-        check_size(size, max_size)
-    return head + read(None)
+def is_watched(source: "SourceSettings", key: str) -> bool:
+    """A watched state's lock file is listed too, though never read."""
+    key = key.removesuffix(LOCK_ENDING)
+    return not _NEVER_WATCHED.search(key) and source.includes(key)
 
 
 def check_start(data: bytes) -> None:

@@ -4,12 +4,10 @@ import re
 from pathlib import PurePosixPath
 from typing import Literal
 
-from tfknot_workers.settings import SourceSettings, matches
-from tfknot_workers.settings.model import PLACEHOLDER
+from tfknot_workers.settings.sources import PLACEHOLDER, SourceSettings
+from tfknot_workers.sources.base import LOCK_ENDING as LOCK_ENDING
+from tfknot_workers.sources.base import is_watched as is_watched
 
-LOCK_ENDING = ".tflock"
-
-_NEVER = re.compile(r"(\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
 _STATE_NAME = re.compile(r"\.tfstate(\.(json|gz))*$")
 _ARCHIVE_NAME = re.compile(r"\.(zip|jar|tar|t?gz|whl)$")
@@ -21,29 +19,8 @@ _PULL_REQUEST = (
 )
 
 
-def is_watched(source: SourceSettings, key: str) -> bool:
-    """A watched state's lock file is listed too, though never read."""
-    key = key.removesuffix(LOCK_ENDING)
-    if _NEVER.search(key):
-        return False
-    if not source.include and not source.exclude:
-        return True
-    spellings = {key, _relative(source, key)}
-    included = not source.include or any(matches(spelling, source.include) for spelling in spellings)
-    return included and not any(matches(spelling, source.exclude) for spelling in spellings)
-
-
 def split_workspace(source: SourceSettings, key: str) -> tuple[str, str]:
-    """The Terraform workspace's name, and the key as the backend block spells it."""
-    prefix = re.escape((source.workspace_key_prefix or "").strip("/"))
-    if prefix and (match := re.fullmatch(rf"(?:.*/)??{prefix}/([^/]+)/(.+)", key, re.DOTALL)):
-        return match[1], match[2]
-    local = re.search(r"(?:^|/)terraform\.tfstate\.d/([^/]+)/", key)
-    return local[1] if local else "default", key
-
-
-def _relative(source: SourceSettings, key: str) -> str:
-    return split_workspace(source, key)[1].removeprefix(f"{source.prefix}/")
+    return source.split_workspace(key)
 
 
 def kind_by_name(key: str) -> Literal["state", "plan", "archive"] | None:
@@ -86,5 +63,5 @@ def state_for_plan(source: SourceSettings, key: str) -> tuple[str | None, str] |
 
 def terragrunt_state(source: SourceSettings, key: str) -> str | None:
     """Terragrunt keeps a unit's plan and, by its usual backend block, its state under the unit's path."""
-    path = PurePosixPath(_relative(source, key))
+    path = PurePosixPath(source.relative(key))
     return str(path.with_name("terraform.tfstate")) if path.name in ("tfplan.json", "tfplan.tfplan") else None

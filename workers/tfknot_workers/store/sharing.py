@@ -4,16 +4,14 @@ import json
 
 from sqlalchemy import Connection, select
 
-from tfknot_workers.settings import Settings, SourceSettings
+from tfknot_workers.settings import Settings, SourceSettings, source_settings
 from tfknot_workers.store import tables
-
-_SECRETS = {"passphrases", "external_id"}
 
 
 def for_workers(settings: Settings, source: SourceSettings) -> str | None:
     if not settings.broker_url:
         return None
-    return json.dumps({"source": source.model_dump(mode="json", exclude=_SECRETS), "base_url": settings.base_url})
+    return json.dumps({"source": source.without_secrets(), "base_url": settings.base_url})
 
 
 def completed(connection: Connection, own: Settings) -> Settings:
@@ -24,6 +22,6 @@ def completed(connection: Connection, own: Settings) -> Settings:
         return own
     passphrases = (own.passphrase,) if own.passphrase else ()
     lacking = (each["source"] for each in shared if not own.source(each["source"]["name"]))
-    added = [SourceSettings(**fields, passphrases=passphrases) for fields in lacking]
+    added = [source_settings(fields | {"passphrases": passphrases}) for fields in lacking]
     public_url = own.public_url or shared[-1]["base_url"]
     return own.model_copy(update={"sources": (*own.sources, *added), "public_url": public_url})

@@ -11,7 +11,8 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, parse_address, parse_module, parse_provider
 from tfknot.formats.json_document import read_json
-from tfknot.formats.model import Action, Artifact, Backend, Configuration, Plan, ResourceChange, State
+from tfknot.formats.locator import BACKEND_TYPES, locate_state, s3_backend
+from tfknot.formats.model import Action, Artifact, Backend, Configuration, Plan, ResourceChange, State, StateLocator
 from tfknot.formats.origin import LOCK_FILE, identify_engine
 from tfknot.formats.plan.schema import PlanMessage
 from tfknot.formats.plan.values import COMPARED_ACTIONS, with_value_facts
@@ -47,7 +48,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         message.ParseFromString(files["tfplan"])
         # A newer engine's actions have no place in the model, so they are passed over like its other new fields.
         changes = tuple(_read_change(item) for item in message.changes if item.change.action in _ACTIONS)
-        backend = _read_backend(message.backend)
+        backend, locator = _read_backend(message.backend)
     except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
         raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
     if not message.format:
@@ -69,6 +70,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         errored=bool(message.errored),
         targets=tuple(str(parse_address(_text(target))) for target in message.targets),
         backend=backend,
+        locator=locator,
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev"),
     )
@@ -134,11 +136,10 @@ def _decode(value: Any) -> Any:
     return decoded[1] if isinstance(decoded, list) and len(decoded) == 2 else decoded
 
 
-def _read_backend(backend: Any) -> Backend | None:
-    settings = _decode(backend.config) if backend.type == "s3" else None
+def _read_backend(backend: Any) -> tuple[Backend | None, StateLocator | None]:
+    settings = _decode(backend.config) if backend.type in BACKEND_TYPES else None
     if not isinstance(settings, dict):
-        return None
-    bucket, key, prefix = settings.get("bucket"), settings.get("key"), settings.get("workspace_key_prefix")
-    if not isinstance(bucket, str) or not isinstance(key, str):
-        return None
-    return Backend(bucket, key, _text(backend.workspace) or "default", prefix if isinstance(prefix, str) else "env:")
+        return None, None
+    workspace = _text(backend.workspace) or "default"
+    s3 = s3_backend(settings, workspace) if backend.type == "s3" else None
+    return s3, locate_state(backend.type, settings, workspace)

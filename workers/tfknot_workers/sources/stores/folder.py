@@ -4,26 +4,53 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import filterfalse
 from pathlib import Path
 
-from tfknot_workers.settings import SourceSettings
-from tfknot_workers.sources.base import Content, GoneError, Listed, SourceError, Version, read_if_artifact
-from tfknot_workers.sources.keys import keys_for
-from tfknot_workers.sources.layout import is_watched
+from tfknot.formats.model import StateLocator
+from tfknot_workers.settings.sources import S3LayoutSettings
+from tfknot_workers.sources.base import Download, GoneError, Listed, Source, SourceError, is_watched
 
 _SKIPPED_FOLDERS = {".git", ".terraform", ".terragrunt-cache", "lost+found", "node_modules"}
 # A process that closes any handle on these loses SQLite's locks, which can corrupt the database.
 _OWN_DATABASE = re.compile(r"tfknot\.db(-wal|-shm|-journal)?")
 
 
-class Folder:
-    def __init__(self, settings: SourceSettings) -> None:
-        self._settings = settings
-        self._root = Path(settings.url)
-        self.keys = keys_for(settings)
+class FolderSettings(S3LayoutSettings):
+    def open(self) -> Source:
+        return Folder(self)
 
-    def pages(self) -> Iterator[list[Listed]]:
+    @classmethod
+    def clean_url(cls, url: str) -> str:
+        if not url:
+            raise ValueError("must be s3://bucket/prefix or a folder")
+        return str(Path(url).expanduser().resolve())
+
+    @classmethod
+    def split_object_url(cls, url: str) -> tuple[str, str]:
+        return str(Path(url).parent), Path(url).name
+
+    @property
+    def root(self) -> str:
+        return self.url
+
+    @property
+    def prefix(self) -> str:
+        return ""
+
+    def key_of(self, locator: StateLocator) -> str | None:
+        path = Path(locator.key)
+        inside = not locator.root and path.is_relative_to(self.url)
+        return path.relative_to(self.url).as_posix() if inside else None
+
+
+class Folder(Source):
+    def __init__(self, settings: FolderSettings) -> None:
+        super().__init__(settings)
+        self._root = Path(settings.url)
+
+    def listing(self) -> Iterator[list[Listed]]:
         errors: list[OSError] = []
         listed = []
         for folder, subfolders, names in os.walk(self._root, onerror=errors.append):
@@ -42,16 +69,17 @@ class Folder:
 
     def _entry(self, path: Path) -> list[Listed]:
         key = path.relative_to(self._root).as_posix()
-        if not is_watched(self._settings, key) or not stat.S_ISREG((status := path.stat()).st_mode):
+        if not is_watched(self.settings, key) or not stat.S_ISREG((status := path.stat()).st_mode):
             return []
         token = f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
         return [Listed(os.fsencode(key).decode(errors="backslashreplace"), token, status.st_size, status.st_mtime)]
 
-    def get(self, key: str, max_size: int, version_id: str | None = None) -> Content:
+    @contextmanager
+    def download(self, key: str, version_id: str | None = None) -> Iterator[Download]:
         try:
             with self._path(key).open("rb") as file:
                 status = os.fstat(file.fileno())
-                return Content(read_if_artifact(file.read, status.st_size, max_size), status.st_mtime)
+                yield Download(file.read, status.st_size, status.st_mtime)
         except OSError as error:
             if isinstance(error, FileNotFoundError) and self._root.is_dir():
                 raise GoneError from None
@@ -62,6 +90,3 @@ class Folder:
             # A name that is not UTF-8 was listed with its odd bytes spelled out.
             key = os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), key.encode()))
         return self._root / key
-
-    def versions(self, key: str) -> Iterator[Version]:
-        return iter(())

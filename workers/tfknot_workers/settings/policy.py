@@ -1,0 +1,62 @@
+"""Rules and budgets, and how they differ between workspaces."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from tfknot.options import Thresholds
+from tfknot_workers.settings.fields import Count, Positive, Rules, Section, Selector
+
+
+class Budgets(Section):
+    """None turns one off."""
+
+    edges: Count | None = 1_000_000
+    cross_alias_edges: Count | None = 50_000
+    worst_case_seconds: Positive | None = 600
+    horizon_days: Positive = 60
+    jump_factor: Annotated[float, Field(gt=1)] | None = 2
+
+
+class Override(Selector):
+    budgets: Budgets = Budgets()
+    ignore_rules: Rules = ()
+    slow_plan_warning_seconds: Positive | None = None
+    slow_plan_critical_seconds: Positive | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that hold for one workspace."""
+
+    budgets: Budgets
+    thresholds: Thresholds
+    ignore_rules: frozenset[str]
+
+
+class PolicySettings(Section):
+    slow_plan_warning_seconds: Positive = 60
+    slow_plan_critical_seconds: Positive = 600
+    budgets: Budgets = Budgets()
+    ignore_rules: Rules = ()
+    overrides: tuple[Override, ...] = ()
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.slow_plan_warning_seconds > self.slow_plan_critical_seconds:
+            raise ValueError("slow_plan_warning_seconds is above slow_plan_critical_seconds")
+        return self
+
+    def policy(self, source: str = "", key: str = "") -> Policy:
+        """Later overrides win, and ignored rules add up. With no key, the policy for files tied to no workspace."""
+        budgets, ignored = self.budgets, set(self.ignore_rules)
+        warning, critical = self.slow_plan_warning_seconds, self.slow_plan_critical_seconds
+        for override in self.overrides:
+            if key and override.selects(source, key):
+                budgets = budgets.model_copy(update=override.budgets.model_dump(exclude_unset=True))
+                ignored.update(override.ignore_rules)
+                warning = override.slow_plan_warning_seconds or warning
+                critical = override.slow_plan_critical_seconds or critical
+        thresholds = Thresholds(warning_seconds=warning, critical_seconds=max(warning, critical))
+        return Policy(budgets, thresholds, frozenset(ignored))
