@@ -1,0 +1,7 @@
+"""Errors of repositories, registries and forges. No message holds a token, or a URL that could."""
+
+from tfknot.errors import InputError
+
+
+class RemoteError(InputError):
+    """git or a server failed, and may work later."""

@@ -1,0 +1,1 @@
+"""Reading git repositories, whose branches may come from strangers."""

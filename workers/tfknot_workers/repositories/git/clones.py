@@ -1,0 +1,110 @@
+"""Bare clones in a cache, which any worker fills for itself and which can be deleted at any time."""
+
+import fcntl
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from tfknot_workers.repositories.errors import RemoteError
+from tfknot_workers.repositories.git.command import Git, GitLimits
+from tfknot_workers.repositories.git.remotes import Remote
+
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class Refs(NamedTuple):
+    commits: dict[str, str]
+    """By full name, such as `refs/heads/main`."""
+    head: str | None
+    """The full name of the default branch."""
+
+
+class Comparison(NamedTuple):
+    """Two trees that differ by what a branch brings."""
+
+    base: str
+    new: str
+
+
+def list_refs(remote: Remote, limits: GitLimits, *patterns: str, as_user: bool = False) -> Refs:
+    # An empty folder, so that the settings of no repository around the working directory apply.
+    with tempfile.TemporaryDirectory(prefix="tfknot-") as folder:
+        listing = Git(Path(folder), remote, limits, as_user).run("ls-remote", "--symref", "--", "origin", *patterns)
+    commits, head = {}, None
+    for line in os.fsdecode(listing).splitlines():
+        target, _, name = line.partition("\t")
+        if name == "HEAD" and target.startswith("ref: "):
+            head = target.removeprefix("ref: ")
+        elif _OBJECT_ID.fullmatch(target):
+            # An annotated tag is followed by the commit that it names.
+            commits[name.removesuffix("^{}")] = target
+    return Refs(commits, head)
+
+
+class Clone:
+    def __init__(self, cache: Path, remote: Remote, limits: GitLimits) -> None:
+        name = hashlib.sha256(remote.url.encode()).hexdigest()[:24]
+        self.git = Git(cache.absolute() / "clones" / f"{name}.git", remote, limits)
+
+    def provide(self, wanted: Mapping[str, str]) -> None:
+        """Make sure of these commits, each given under the ref that had it."""
+        if self._has(wanted):
+            return
+        with self._locked():
+            if self._has(wanted):
+                return
+            if not (self.git.folder / "HEAD").exists():
+                self.git.create_bare()
+            self._sweep()
+            try:
+                # Hashed, since a branch `a` may give way to a branch `a/b`, and git cannot hold both.
+                self.git.fetch(*(f"+{ref}:refs/seen/{hashlib.sha256(os.fsencode(ref)).hexdigest()}" for ref in wanted))
+            finally:
+                self._sweep()
+            if not self._has(wanted):
+                raise RemoteError("the branch was rewritten since the last poll")
+            self.git.ask("gc", "--auto", "--quiet")
+
+    def compare(self, default: str, head: str) -> Comparison | None:
+        """What merging `head` would do. None if the two share no history.
+
+        The state follows the default branch, so the branch alone would seem to undo all that was merged since it began.
+        It is taken alone only where it conflicts, or git is older than 2.38.
+        """
+        if not (fork := self.git.ask("merge-base", default, head)):
+            return None
+        if fork == head:
+            return Comparison(default, default)
+        if fork == default:
+            return Comparison(default, head)
+        merged = self.git.ask("merge-tree", "--write-tree", "--no-messages", default, head)
+        return Comparison(default, merged) if merged else Comparison(fork, head)
+
+    def committed_at(self, commit: str) -> float:
+        header = self.git.run("cat-file", "commit", commit).partition(b"\n\n")[0]
+        match = re.search(rb"^committer .*> (\d{1,12}) ", header, re.MULTILINE)
+        return float(match[1]) if match else 0.0
+
+    def _has(self, wanted: Mapping[str, str]) -> bool:
+        if not (self.git.folder / "HEAD").exists():
+            return False
+        # Unlike a look at the commit alone, this fails if a fetch was cut short.
+        return self.git.ask("rev-list", "--quiet", "--objects", *wanted.values(), "--not", "--all") is not None
+
+    def _sweep(self) -> None:
+        """Remove what a git that was killed left behind."""
+        for pattern in ("objects/pack/tmp_*", "*.lock", "refs/seen/*.lock"):
+            for path in self.git.folder.glob(pattern):
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.git.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.git.folder.with_suffix(".lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield

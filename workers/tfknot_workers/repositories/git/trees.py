@@ -1,0 +1,134 @@
+"""The files of a commit, read from git's objects."""
+
+import os
+import posixpath
+import subprocess
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from tfknot.errors import LimitError
+from tfknot.options import Limits
+from tfknot_workers.repositories.errors import RemoteError
+from tfknot_workers.repositories.files import NEVER_READ, Writer, is_inside, join, too_large
+from tfknot_workers.repositories.git.command import Git
+
+LINK, SUBMODULE = "120000", "160000"
+MOST_FILES = 1_000_000
+_MOST_LINKS = 40
+_LONGEST_LINK = 4096
+
+
+class Entry(NamedTuple):
+    mode: str
+    object_id: str
+
+
+class Tree:
+    """Use it in a `with` block: one git process serves all its reads."""
+
+    def __init__(self, git: Git, revision: str, limits: Limits) -> None:
+        self._git = git
+        self._limits = limits
+        self._stack = ExitStack()
+        self._reader: subprocess.Popen[bytes] | None = None
+        self.entries = dict(_listing(git, revision))
+        self._paths = sorted(path for path, entry in self.entries.items() if entry.mode != SUBMODULE)
+        self.folders: dict[str, list[str]] = defaultdict(list)
+        for path in self._paths:
+            self.folders[posixpath.dirname(path) or "."].append(posixpath.basename(path))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader = None
+        self._stack.close()
+
+    def resolve(self, path: str) -> str | None:
+        reached: list[str] = []
+        ahead, links = path.split("/")[::-1], 0
+        if path.startswith("/"):
+            return None
+        while ahead:
+            name = ahead.pop()
+            if name == "..":
+                if not reached:
+                    return None
+                reached.pop()
+            elif name not in ("", "."):
+                entry = self.entries.get("/".join((*reached, name)))
+                if not entry or entry.mode != LINK:
+                    reached.append(name)
+                    continue
+                target = os.fsdecode(self._blob(path, entry, _LONGEST_LINK))
+                links += 1
+                if target.startswith("/") or links > _MOST_LINKS:
+                    return None
+                ahead += target.split("/")[::-1]
+        return "/".join(reached) or "."
+
+    def names(self, folder: str) -> list[str]:
+        return self.folders.get(self.resolve(folder) or "", [])
+
+    def under(self, path: str) -> Iterator[str]:
+        real = self.resolve(path)
+        if real == ".":
+            yield from self._paths
+        elif real in self.entries:
+            yield real
+        elif real:
+            # "0" is the character after "/".
+            yield from self._paths[bisect_left(self._paths, f"{real}/") : bisect_left(self._paths, f"{real}0")]
+
+    def read(self, path: str) -> bytes | None:
+        entry = self.entries.get(self.resolve(path) or "")
+        if not entry or entry.mode == SUBMODULE:
+            return None
+        return self._blob(path, entry, self._limits.configuration_file_size)
+
+    def export(self, paths: Iterable[str], folder: Path) -> None:
+        """Write these files as they are stored. A link that leaves the repository is left out."""
+        writer, links = Writer(folder, self._limits), []
+        for path in paths:
+            entry = self.entries.get(path)
+            if entry and entry.mode == LINK:
+                links += [(path, target)] if (target := self.resolve(path)) else []
+            elif entry and entry.mode != SUBMODULE:
+                writer.write(path, self._blob(path, entry, self._limits.unpacked_size))
+        writer.link(links)
+
+    def _blob(self, path: str, entry: Entry, most: int) -> bytes:
+        if not self._reader:
+            started = self._git.started(("cat-file", "--batch"), subprocess.PIPE, subprocess.DEVNULL)
+            self._reader = self._stack.enter_context(started)
+        questions, answers = self._reader.stdin, self._reader.stdout
+        assert questions and answers
+        questions.write(f"{entry.object_id}\n".encode())
+        questions.flush()
+        header = answers.readline().split()
+        if len(header) != 3:
+            self.__exit__()
+            raise RemoteError(f"git does not have the content of {path}")
+        if (size := int(header[2])) > most:
+            self.__exit__()
+            raise too_large(path, most)
+        return answers.read(size + 1)[:-1]
+
+
+def _listing(git: Git, revision: str) -> Iterator[tuple[str, Entry]]:
+    listing = git.run("ls-tree", "-r", "-z", "--full-tree", revision)
+    if listing.count(b"\0") > MOST_FILES:
+        raise LimitError(f"the commit has more than the limit of {MOST_FILES:,} files")
+    for line in os.fsdecode(listing).split("\0")[:-1]:
+        details, _, path = line.partition("\t")
+        mode, _, object_id = details.split(" ")
+        if is_inside(path) and path == join(path) and NEVER_READ.isdisjoint(path.split("/")):
+            yield path, Entry(mode, object_id)
+
+
+def changed_paths(git: Git, old: str, new: str) -> list[str]:
+    return os.fsdecode(git.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new)).split("\0")[:-1]

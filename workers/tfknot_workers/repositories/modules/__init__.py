@@ -1,0 +1,1 @@
+"""Remote modules, from registries and from git, through a cache."""

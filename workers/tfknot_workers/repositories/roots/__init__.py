@@ -1,0 +1,1 @@
+"""Root modules: which folders they are, which files they read, and where their states are."""
