@@ -3,12 +3,11 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
-from sqlalchemy import select
 
 from tfknot_service import api, metrics, pages, uploads
 from tfknot_service.api.guards import Guards
+from tfknot_workers import store
 from tfknot_workers.context import Context
-from tfknot_workers.store import tables
 
 
 def create_app(context: Context) -> FastAPI:
@@ -24,7 +23,7 @@ def create_app(context: Context) -> FastAPI:
     @app.api_route("/readyz", methods=["GET", "HEAD"], include_in_schema=False)
     def readyz() -> dict[str, str]:
         with context.database.read() as connection:
-            connection.execute(select(tables.leases))
+            store.lease.is_taken(connection)
         return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)

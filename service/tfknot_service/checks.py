@@ -4,10 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
-from pathlib import Path
 from typing import Literal, NamedTuple
-
-from sqlalchemy import exc, text
 
 import tfknot
 from tfknot.errors import EncryptedError, InputError
@@ -19,7 +16,7 @@ from tfknot_workers.settings import Settings, SettingsError, SourceSettings
 from tfknot_workers.settings.serving import is_loopback
 from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
 from tfknot_workers.sources.base import OutOfReachError
-from tfknot_workers.store.database import Database, cause
+from tfknot_workers.store.database import Database, DatabaseError, cause
 
 _SAMPLES = 20
 
@@ -110,9 +107,8 @@ def _database(settings: Settings) -> Result:
     try:
         if database.is_sqlite:
             return _sqlite(database)
-        with database.read() as connection:
-            may_create = connection.scalar(text("SELECT has_schema_privilege(current_schema(), 'CREATE')"))
-    except exc.SQLAlchemyError as error:
+        may_create = database.may_migrate()
+    except DatabaseError as error:
         return Result("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
     finally:
         database.close()
@@ -122,13 +118,12 @@ def _database(settings: Settings) -> Result:
 
 
 def _sqlite(database: Database) -> Result:
-    path = Path(database.engine.url.database or "").absolute()
+    path = database.file
     folder = next(parent for parent in path.parents if os.path.exists(parent))  # noqa: PTH110 (Path.exists can raise)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return Result("FAIL", "database", f"cannot write in {folder}; set TFKNOT_DATA_DIR")
     if path.exists():
-        with database.read() as connection:
-            connection.execute(text("SELECT count(*) FROM sqlite_master"))
+        database.may_migrate()
     return Result("ok", "database", f"SQLite at {path}")
 
 

@@ -5,32 +5,30 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from itertools import accumulate
-from typing import get_args
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
-from sqlalchemy import Connection, func, select
 
 from tfknot.report import SEVERITIES
+from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import queries, tables, tallies
+from tfknot_workers.store import queries, tallies
 from tfknot_workers.store.database import UNAVAILABLE
-from tfknot_workers.store.views import PlanStatus
+from tfknot_workers.store.workspaces import MEASURES, Gauges
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _VERSION = version("tfknot")
-_W, _F = tables.workspaces.c, tables.findings.c
 _COLUMN_GAUGES = {
-    "instances": (_W.instances, "Current instances of managed resources."),
-    "edges": (_W.edges, "Pairs of an instance and an instance that it depends on."),
-    "cross_provider_edges": (_W.cross_provider_edges, "Edges between different provider configurations."),
-    "cross_alias_edges": (_W.cross_alias_edges, "Edges between two configurations of one provider."),
-    "worst_case_seconds": (_W.worst_case_seconds, "Estimated CPU time of the costliest replacement's graph."),
-    "last_change_timestamp_seconds": (_W.changed_at, "When the latest readable state was written."),
+    "instances": ("instances", "Current instances of managed resources."),
+    "edges": ("edges", "Pairs of an instance and an instance that it depends on."),
+    "cross_provider_edges": ("cross_provider_edges", "Edges between different provider configurations."),
+    "cross_alias_edges": ("cross_alias_edges", "Edges between two configurations of one provider."),
+    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the costliest replacement's graph."),
+    "last_change_timestamp_seconds": ("changed_at", "When the latest readable state was written."),
 }
 _BUDGET_GAUGES = {
     "edges": "edges_budget",
@@ -63,14 +61,11 @@ def render(context: Context) -> bytes:
     return generate_latest(registry) + workspaces.encode()
 
 
-def _workspaces(connection: Connection, settings: Settings) -> Iterator[str]:
+def _workspaces(connection: store.Connection, settings: Settings) -> Iterator[str]:
     """Written by hand: the client library takes most of a second for the 60,000 series of 5,000 workspaces."""
-    watched = (_W.deleted_at.is_(None), _W.source.in_([source.name for source in settings.sources]))
-    passes = [_W[f"{measure}_pass_at"] for measure in tables.MEASURES]
-    columns = [_W.id, _W.source, _W.key, _W.error, *passes, *(column for column, _ in _COLUMN_GAUGES.values())]
-    rows = connection.execute(select(*columns).where(*watched)).all()
-    values = {column.name: [row[n] for row in rows] for n, column in enumerate(columns)}
-    labels = [f'source="{_escape(source)}",workspace="{_escape(key)}"' for _, source, key, *_ in rows]
+    rows = store.workspaces.gauges(connection, [source.name for source in settings.sources])
+    values = {name: [getattr(row, name) for row in rows] for name in Gauges.__struct_fields__}
+    labels = [f'source="{_escape(row.source)}",workspace="{_escape(row.key)}"' for row in rows]
     readable = [instances is not None for instances in values["instances"]]
 
     def family(name: str, text: str, by_extra_label: Mapping[str, Iterable[float | None]]) -> Iterator[str]:
@@ -81,9 +76,9 @@ def _workspaces(connection: Connection, settings: Settings) -> Iterator[str]:
             yield "".join([f"{name}{{{label}{extra}}} {number}\n" for label, number in pairs if number is not None])
 
     for name, (column, text) in _COLUMN_GAUGES.items():
-        yield from family(name, text, {"": values[column.name]})
+        yield from family(name, text, {"": values[column]})
     yield from family("unreadable", "The object cannot be read.", {"": (1 if e else None for e in values["error"])})
-    forecasts = {f',measure="{measure}"': values[f"{measure}_pass_at"] for measure in tables.MEASURES}
+    forecasts = {f',measure="{measure}"': values[f"{measure}_pass_at"] for measure in MEASURES}
     yield from family("budget_forecast_timestamp_seconds", "When the trend passes a budget.", forecasts)
 
     budgets = [settings.policy(row.source, row.key).budgets if settings.overrides else settings.budgets for row in rows]
@@ -99,12 +94,10 @@ def _workspaces(connection: Connection, settings: Settings) -> Iterator[str]:
     yield from family("plan_findings", "Open findings of proposed plans that are not silenced.", counts)
 
 
-def _finding_counts(connection: Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
+def _finding_counts(connection: store.Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
     own, proposed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    group = (_F.workspace_id, _F.scope, _F.severity)
-    query = select(*group, func.count()).where(_F.ended_at.is_(None), ~_F.silenced).group_by(*group)
-    for workspace_id, scope, severity, count in connection.execute(query).all():
-        (proposed if scope else own)[workspace_id, severity] += count
+    for each in store.findings.counts(connection):
+        (proposed if each.scope else own)[each.workspace_id, each.severity] += each.count
     return own, proposed
 
 
@@ -112,7 +105,7 @@ def _escape(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
-def _sources(context: Context, connection: Connection) -> Iterator[Metric]:
+def _sources(context: Context, connection: store.Connection) -> Iterator[Metric]:
     names = [source.name for source in context.settings.sources]
     sources, totals = queries.sources(context.database, names), tallies.read(connection)
     gauges: dict[tuple[str, str], list[float]] = {
@@ -132,19 +125,15 @@ def _sources(context: Context, connection: Connection) -> Iterator[Metric]:
         counts = {name: totals.get((tally, name), 0) for name in names}
         yield _labelled(f"source_{tally}", text, "source", counts, CounterMetricFamily)
     yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
-    plans = tables.plans.c
-    query = select(plans.status, func.count()).where(plans.deleted_at.is_(None)).group_by(plans.status)
-    by_status = dict.fromkeys(get_args(PlanStatus), 0) | {row[0]: row[1] for row in connection.execute(query)}
+    by_status = {str(status): count for status, count in store.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
 
 
-def _jobs(connection: Connection) -> Iterator[Metric]:
-    jobs, now, totals = tables.jobs.c, time.time(), tallies.read(connection)
-    everything, owed, oldest = connection.execute(
-        select(func.count(), func.count(jobs.due_at), func.min(jobs.due_at))
-    ).one()
-    yield _gauge("jobs_owed", "Jobs that wait or run.", owed)
-    yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", everything - owed)
+def _jobs(connection: store.Connection) -> Iterator[Metric]:
+    now, totals = time.time(), tallies.read(connection)
+    pending, set_aside, oldest = store.jobs.backlog(connection)
+    yield _gauge("jobs_owed", "Jobs that wait or run.", pending)
+    yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", set_aside)
     yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when a job has waited.", min(oldest or now, now))
     outcomes = {outcome: totals.get(("jobs", outcome), 0) for outcome in ("done", "retried", "crashed")}
     yield _labelled("jobs", "Finished attempts.", "outcome", outcomes, CounterMetricFamily)
@@ -158,10 +147,9 @@ def _jobs(connection: Connection) -> Iterator[Metric]:
     )
 
 
-def _alerts(connection: Connection) -> Iterator[Metric]:
-    outbox, totals = tables.outbox.c, tallies.read(connection)
-    query = select(func.count(), func.min(outbox.created_at)).where(outbox.sent_at.is_(None))
-    waiting, oldest = connection.execute(query).one()
+def _alerts(connection: store.Connection) -> Iterator[Metric]:
+    totals = tallies.read(connection)
+    waiting, oldest = store.outbox.backlog(connection)
     yield _gauge("alerts_undelivered", "Messages in the outbox.", waiting)
     yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
     yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))

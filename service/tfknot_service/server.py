@@ -7,15 +7,13 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import exc
-
 from tfknot_workers import isolation
 from tfknot_workers.alerts.slack import Sender
 from tfknot_workers.context import Context
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.settings.serving import is_loopback
-from tfknot_workers.store.database import UNAVAILABLE, Database, cause
+from tfknot_workers.store.database import UNAVAILABLE, Database, DatabaseError, cause
 from tfknot_workers.watcher import Watcher
 
 _DATABASE_PATIENCE = 30
@@ -54,7 +52,7 @@ def prepare(database: Database) -> None:
         try:
             database.migrate()
             return
-        except exc.SQLAlchemyError as error:
+        except DatabaseError as error:
             if not isinstance(error, UNAVAILABLE) or time.monotonic() > deadline:
                 raise SettingsError(f"cannot use the database: {cause(error)}") from None
             log.warning("waiting for the database", cause=cause(error))

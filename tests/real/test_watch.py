@@ -18,8 +18,8 @@ from tests.real.watching import MODES, installed
 from tests.workers import samples
 from tests.workers.samples import KEY, SECRET
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import tables
 from tfknot_workers.store.database import Database
+from tfknot_workers.store.schema import metadata
 
 STAGING = "env:/staging/identity/terraform.tfstate"
 CONFIGURATION = """
@@ -106,7 +106,7 @@ def test_a_growing_workspace_is_charted_and_alerts_once(request, mode, tmp_path,
 def everything_stored(database):
     """Every value of every table, and what the compressed ones hold."""
     with database.read() as connection:
-        for table in tables.metadata.sorted_tables:
+        for table in metadata.sorted_tables:
             for value in (value for row in connection.execute(select(table)) for value in row):
                 yield repr(value).encode()
                 with suppress(AttributeError, TypeError, zlib.error):
@@ -171,4 +171,4 @@ def test_replicas_that_migrate_postgresql_together_get_the_tables_that_the_code_
             for migration in [pool.submit(database.migrate) for _ in range(4)]:
                 migration.result()
         with database.read() as connection:
-            assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+            assert compare_metadata(MigrationContext.configure(connection), metadata) == []

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import select, update
 
+from tfknot_workers import store
 from tfknot_workers.alerts import messages
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.slack import Posted
@@ -16,7 +17,7 @@ from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.polling import Poller
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import queries, tables
+from tfknot_workers.store import queries
 from tfknot_workers.store.database import Database
 
 DAY = 86400
@@ -97,7 +98,7 @@ class Harness:
     def skip_waits(self):
         """As if every pause before a retry, and every claim, had run out."""
         with self.database.write() as connection:
-            for table in (tables.jobs, tables.outbox):
+            for table in (store.jobs.table, store.outbox.table):
                 connection.execute(update(table).where(table.c.due_at.is_not(None)).values(due_at=1))
 
     def told(self, destination="default"):

@@ -7,7 +7,8 @@ import pytest
 from tests.workers import samples
 from tests.workers.samples import KEY, healthy
 from tests.workers.stand_ins import DENIED, s3_error
-from tfknot_workers.store import queries, tables
+from tfknot_workers import store
+from tfknot_workers.store import queries
 
 
 def bucket(**settings):
@@ -52,7 +53,7 @@ def test_only_what_starts_like_a_state_or_is_named_like_one_is_a_damaged_state(w
 def test_its_own_database_is_never_opened_as_an_object(watch, tmp_path):
     harness = watch(sources=[str(tmp_path)])
     harness.write(KEY, healthy())
-    assert [row.key.endswith(KEY) for row in harness.rows(tables.objects)] == [True]
+    assert [row.key.endswith(KEY) for row in harness.rows(store.objects.table)] == [True]
 
 
 def test_a_prefix_covers_its_named_workspaces_and_not_its_neighbours(watch, s3):
@@ -126,7 +127,7 @@ def test_an_unreadable_state_shows_its_cause_and_keeps_its_last_report(watch, da
     broken = harness.workspace("app")
     assert (broken.status, broken.report) == ("unreadable", good.report)
     assert broken.error == queries.unreadable_objects(harness.database)[0].error
-    assert not harness.rows(tables.jobs)
+    assert not harness.rows(store.jobs.table)
 
     harness.write("app", healthy(3))
     assert (harness.workspace("app").status, harness.serials("app")) == ("ok", [1, 3])
@@ -166,7 +167,7 @@ def test_an_archived_object_is_not_retried(watch, s3):
     harness = watch(**bucket())
     harness.run()
     assert "Glacier" in harness.workspace(KEY).error
-    assert not harness.rows(tables.jobs)
+    assert not harness.rows(store.jobs.table)
 
 
 def test_an_assumed_role_sends_its_external_id_and_is_renewed(watch, s3):

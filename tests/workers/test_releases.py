@@ -18,11 +18,12 @@ from tests.workers.record_release import CONFIGURED, GROWING, RELEASES
 from tests.workers.samples import identity, slow
 from tfknot.formats.model import Artifact
 from tfknot.report import Finding, Report
-from tfknot_workers import analyses
+from tfknot_workers import analyses, store
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.slack import Bot
-from tfknot_workers.store import queries, tables
+from tfknot_workers.store import queries
 from tfknot_workers.store.packing import unpack_blocks, unpack_growth
+from tfknot_workers.store.schema import metadata
 from tfknot_workers.store.views import WhatIf
 
 
@@ -101,9 +102,9 @@ def test_this_version_has_been_recorded():
 
 def test_every_row_and_every_stored_field_survives(upgraded):
     with upgraded.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
     for name, recorded in upgraded.recorded.items():
-        table = tables.metadata.tables[name]
+        table = metadata.tables[name]
         rows = upgraded.rows(table)
         assert len(rows) == len(recorded) and (rows or name == "leases")
         for column in (column.name for column in table.c if isinstance(column.type, sqlalchemy.LargeBinary)):
@@ -140,7 +141,7 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     while courier.deliver():
         pass
 
-    assert {row.status for row in upgraded.rows(tables.analyses)} == {"done"}
+    assert {row.status for row in upgraded.rows(store.analyses.table)} == {"done"}
     assert "configuration" in queries.analysis(upgraded.database, what_if).report.evidence
     assert upgraded.serials(GROWING) == list(range(9))
     unsent, *ends = slack.messages

@@ -4,25 +4,25 @@ import uuid
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, insert, select
+from msgspec import structs
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact
 from tfknot.options import Keys
+from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.isolation import Operation, run_isolated
-from tfknot_workers.store import ledger, tables
-from tfknot_workers.store.database import Row
-from tfknot_workers.store.ledger import Job, Priority
+from tfknot_workers.store.analyses import Request
+from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.views import WhatIf
+from tfknot_workers.store.workspaces import WithState, WorkspaceName
 
 AUTO = "auto"
 """In place of a workspace's id: match the plan as one from a source would be."""
 
 _MOST_STEPS = 1000
 _NO_WHAT_IF = WhatIf()
-_W = tables.workspaces.c
 
 
 class NotFoundError(Exception):
@@ -32,15 +32,15 @@ class NotFoundError(Exception):
 def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT_IF, *, reread: bool = True) -> str:
     _check(what_if)
     workspace = _workspace(context, workspace_id)
+    request = structs.replace(_request(context, what_if, workspace), awaits_read=reread)
     with context.database.write() as connection:
-        size = connection.scalar(select(tables.objects.c.size).where(tables.objects.c.id == workspace_id))
-        if size is None:
+        if not (listed := store.objects.by_id(connection, [workspace_id]).get(workspace_id)):
             raise NotFoundError("no workspace has this id")
-        analysis_id = _insert(context, connection, what_if, workspace_id=workspace_id, awaits_read=reread)
-        read = Job("read", workspace_id, workspace.source, size, Priority.REQUEST)
-        ledger.owe(connection, [read if reread else Job("analysis", analysis_id, priority=Priority.REQUEST)])
+        store.analyses.add(connection, request)
+        read = Job("read", workspace_id, workspace.source, listed.size, Priority.REQUEST)
+        store.jobs.enqueue(connection, [read if reread else Job("analysis", request.id, priority=Priority.REQUEST)])
     context.wake()
-    return analysis_id
+    return request.id
 
 
 def of_upload(
@@ -51,12 +51,13 @@ def of_upload(
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
     artifact = _isolated(context, "read", workspace, source=data)
     proposes = bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
-    values = {"workspace_id": workspace and workspace.id, "proposal": proposal if proposes else None}
+    request = _request(context, what_if, workspace)
+    request = structs.replace(request, artifact=artifact, proposal=proposal if proposes else None)
     with context.database.write() as connection:
-        analysis_id = _insert(context, connection, what_if, artifact=artifact, **values)
-        ledger.owe(connection, [Job("analysis", analysis_id, priority=Priority.REQUEST)])
+        store.analyses.add(connection, request)
+        store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
     context.wake()
-    return analysis_id
+    return request.id
 
 
 def of_log(
@@ -74,19 +75,25 @@ def of_log(
     what_if = WhatIf(engine=engine)
     _check(what_if)
     workspace = _workspace(context, workspace_id) if workspace_id else None
-    evidence: dict[str, Artifact | bytes] = {}
-    if workspace:
-        stored = {"state": workspace.artifact, "config": workspace.configuration}
-        evidence = {name: Artifact.from_bytes(data) for name, data in stored.items() if data}
     upload = _upload(context, analysis_id) if analysis_id else None
+    evidence: dict[str, Artifact | bytes] = {**_stored_evidence(context, workspace.id)} if workspace else {}
     if the_plan := plan or (upload if upload and upload.plan else None):
         evidence = {"plan": the_plan}
     elif upload:
         evidence["state" if upload.state else "config"] = upload
     report = _isolated(context, "explain", workspace, log=log, engine=engine, **evidence)
-    done = {"status": "done", "report": report, "finished_at": context.now()}
+    request = _request(context, what_if, workspace)
     with context.database.write() as connection:
-        return _insert(context, connection, what_if, workspace_id=workspace_id or None, **done)
+        store.analyses.add(connection, request)
+        store.analyses.finish(connection, request.id, report, context.now())
+    return request.id
+
+
+def _stored_evidence(context: Context, workspace_id: str) -> dict[str, Artifact]:
+    with context.database.read() as connection:
+        workspace = store.workspaces.get(connection, workspace_id, WithState)
+    stored = {"state": workspace.artifact, "config": workspace.configuration} if workspace else {}
+    return {name: Artifact.from_bytes(data) for name, data in stored.items() if data}
 
 
 def _check(what_if: WhatIf) -> None:
@@ -96,25 +103,22 @@ def _check(what_if: WhatIf) -> None:
         raise InputError(f"a what-if names at most {_MOST_STEPS:,} addresses")
 
 
-def _workspace(context: Context, workspace_id: str) -> Row:
-    query = select(_W.id, _W.source, _W.artifact, _W.configuration).where(
-        _W.id == workspace_id, _W.deleted_at.is_(None)
-    )
+def _workspace(context: Context, workspace_id: str) -> WorkspaceName:
     with context.database.read() as connection:
-        if not (row := connection.execute(query).first()):
+        if not (found := store.workspaces.names(connection, [workspace_id])):
             raise NotFoundError("no workspace has this id")
-    return row
+    return found[0]
 
 
 def _upload(context: Context, analysis_id: str) -> Artifact:
-    columns = tables.analyses.c
     with context.database.read() as connection:
-        if not (data := connection.scalar(select(columns.artifact).where(columns.id == analysis_id))):
-            raise NotFoundError("no analysis of an upload has this id")
-    return Artifact.from_bytes(data)
+        request = store.analyses.get(connection, analysis_id)
+    if not request or not request.artifact:
+        raise NotFoundError("no analysis of an upload has this id")
+    return Artifact.from_bytes(request.artifact)
 
 
-def _isolated(context: Context, operation: Operation, workspace: Row, **arguments: Any) -> bytes:
+def _isolated(context: Context, operation: Operation, workspace: WorkspaceName | None, **arguments: Any) -> bytes:
     settings = context.settings
     source = settings.source(workspace.source) if workspace else None
     passphrases = (settings.passphrase.get_secret_value(),) if settings.passphrase else ()
@@ -124,8 +128,10 @@ def _isolated(context: Context, operation: Operation, workspace: Row, **argument
     return run_isolated(operation, arguments, seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)
 
 
-def _insert(context: Context, connection: Connection, what_if: WhatIf, **values: Any) -> str:
-    analysis_id = uuid.uuid4().hex
-    row = {"id": analysis_id, "status": "pending", "created_at": context.now(), "request": msgspec.json.encode(what_if)}
-    connection.execute(insert(tables.analyses), row | values)
-    return analysis_id
+def _request(context: Context, what_if: WhatIf, workspace: WorkspaceName | None) -> Request:
+    return Request(
+        id=uuid.uuid4().hex,
+        created_at=context.now(),
+        request=msgspec.json.encode(what_if),
+        workspace_id=workspace.id if workspace else None,
+    )

@@ -18,7 +18,7 @@ class Context:
         self.now = now
         """The time of findings and history, which the demo replays. Leases and retries use the real clock."""
         self.wake: Callable[[], None] = lambda: None
-        """Tells the workers that jobs are owed. Only a hint: they would find them anyway."""
+        """Tells the workers that jobs were enqueued. Only a hint: they would find them anyway."""
         self._sources: dict[SourceSettings, Source] = {}
 
     def source(self, name: str) -> Source:

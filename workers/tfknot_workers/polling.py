@@ -1,11 +1,10 @@
-"""Compares a source's listing with the database, and owes a job for each difference."""
+"""Compares a source's listing with the database, and enqueues a job for each difference."""
 
 import time
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
-
+from tfknot_workers import store
 from tfknot_workers.alerts.announcing import hold_while_locked
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.describing import digest, object_id
@@ -15,11 +14,10 @@ from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import OutOfReachError
 from tfknot_workers.sources.layout import LOCK_ENDING, is_watched, kind_by_name
-from tfknot_workers.store import ledger, sharing, tables, tallies
-from tfknot_workers.store.database import upsert
-from tfknot_workers.store.ledger import Job, Priority
+from tfknot_workers.store import sharing
+from tfknot_workers.store.jobs import Job, Priority
+from tfknot_workers.store.objects import ListedObject, StoredObject
 
-_O, _S = tables.objects.c, tables.sources.c
 # So many new states at once were copied in, or have just become visible. No apply made them.
 _BULK = 100
 _AFFECT_REPORTS = {
@@ -36,7 +34,7 @@ _AFFECT_REPORTS = {
 
 class Poller:
     def __init__(
-        self, context: Context, source: SourceSettings, confirm: Callable[[Connection], None] = lambda _: None
+        self, context: Context, source: SourceSettings, confirm: Callable[[store.Connection], None] = lambda _: None
     ) -> None:
         """`confirm` raises inside a write if this replica may no longer poll."""
         self._context = context
@@ -51,8 +49,7 @@ class Poller:
         started = time.monotonic()
         scanning = self._begin()
         with self._context.database.read() as connection:
-            rows = connection.execute(select(_O.key, _O.token).where(_O.source == self._name))
-            unlisted = dict(rows.all())
+            unlisted = store.objects.tokens_by_key(connection, self._name)
         failure, listed_any = None, False
         locked: list[str] = []
         try:
@@ -64,7 +61,7 @@ class Poller:
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
                     arrived = (item for item in changed if item.key not in known)
                     scanning = scanning or sum(kind_by_name(item.key) == "state" for item in arrived) >= _BULK
-                    self._owe(changed, known, scanning)
+                    self._enqueue(changed, known, scanning)
         except OutOfReachError as error:
             failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None
         except SourceError as error:
@@ -81,52 +78,46 @@ class Poller:
         """True until the source has been listed once with these settings, which may bring in many old states."""
         with self._context.database.write() as connection:
             self._confirm(connection)
-            before = connection.execute(select(tables.sources).where(_S.name == self._name)).first()
+            before = store.sources.get(connection, self._name)
             if before and before.fingerprint != self._fingerprint:
                 log.info("settings or version changed: reading again", source=self._name)
-                self._read_again(connection, _O.kind.is_distinct_from("other"))
+                self._read_again(connection, store.objects.possible_artifacts(connection, self._name))
                 self._rescanning = True
             elif self._may_have_new_keys:
                 # No trace of a passphrase is stored, so each start tries them anew.
-                self._read_again(connection, _O.encrypted)
-            row = {"name": self._name, "fingerprint": self._fingerprint, "polled_at": self._context.now()}
-            row["for_workers"] = sharing.for_workers(self._context.settings, self._source)
-            upsert(connection, tables.sources, [row])
+                self._read_again(connection, store.objects.undecrypted(connection, self._name))
+            for_workers = sharing.for_workers(self._context.settings, self._source)
+            store.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
 
-    def _read_again(self, connection: Connection, which: ColumnElement[bool]) -> None:
-        rows = connection.execute(select(_O.id, _O.size).where(_O.source == self._name, which)).all()
-        ledger.owe(connection, [Job("read", row.id, self._name, row.size, Priority.SCAN, quiet=True) for row in rows])
+    def _read_again(self, connection: store.Connection, objects: Sequence[StoredObject]) -> None:
+        store.jobs.enqueue(connection, [_read_job(each, scanning=True) for each in objects])
 
-    def _owe(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
-        rows = [{"id": object_id(self._name, item.key), "source": self._name, **item._asdict()} for item in changed]
-        jobs = []
-        for row, item in zip(rows, changed, strict=True):
-            quiet = scanning and item.key not in known
-            jobs.append(
-                Job("read", row["id"], self._name, item.size, Priority.SCAN if quiet else Priority.CHANGE, quiet)
-            )
+    def _enqueue(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
+        objects = [
+            ListedObject(id=object_id(self._name, item.key), source=self._name, **item._asdict()) for item in changed
+        ]
+        jobs = [_read_job(each, scanning=scanning and each.key not in known) for each in objects]
         with self._context.database.write() as connection:
             self._confirm(connection)
-            upsert(connection, tables.objects, rows)
-            ledger.owe(connection, jobs)
+            store.objects.save_listing(connection, objects)
+            store.jobs.enqueue(connection, jobs)
         self._context.wake()
 
     def _end(self, failure: str | None, unlisted: Sequence[str], seconds: float, listed_any: bool) -> None:
         now = self._context.now()
-        values: dict[str, object] = {"error": failure, "poll_seconds": seconds}
-        if not failure:
-            values["succeeded_at"] = now
-        if listed_any or not failure:
-            values["first_listed_at"] = func.coalesce(_S.first_listed_at, now)
         with self._context.database.write() as connection:
             self._confirm(connection)
             for watched, because in ((True, "The workspace was deleted."), (False, None)):
                 ids = [object_id(self._name, key) for key in unlisted if is_watched(self._source, key) == watched]
                 remove_objects(self._context, connection, ids, because)
-            connection.execute(update(tables.sources).where(_S.name == self._name).values(values))
-            tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
+            store.sources.end_poll(connection, self._name, now, seconds=seconds, error=failure, listed_any=listed_any)
+            store.tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
+
+
+def _read_job(listed: ListedObject, *, scanning: bool) -> Job:
+    return Job("read", listed.id, listed.source, listed.size, Priority.SCAN if scanning else Priority.CHANGE, scanning)
 
 
 def _fingerprint(settings: Settings, source: SourceSettings) -> str:

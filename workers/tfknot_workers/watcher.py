@@ -25,7 +25,7 @@ class Watcher:
         self._lease = Lease(context.database, context.settings.lease_seconds)
         self._courier = Courier(context.database, slack.senders(context.settings) if senders is None else senders)
         self._stopping = threading.Event()
-        self._jobs_owed = threading.Event()
+        self._jobs_enqueued = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self._queue: Queue | None = None
         self._starting = True
@@ -33,8 +33,8 @@ class Watcher:
     def start(self) -> None:
         context, settings = self._context, self._context.settings
         self._queue = queue = _open_queue(context)
-        context.wake = self._jobs_owed.set
-        self._repeat("queue", queue.tend, _TICK, wake=self._jobs_owed)
+        context.wake = self._jobs_enqueued.set
+        self._repeat("queue", queue.tend, _TICK, wake=self._jobs_enqueued)
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
         self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
         self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
@@ -45,7 +45,7 @@ class Watcher:
     def stop(self) -> None:
         """A poll is safe to abandon. A message on its way is waited for, so that it is not sent twice."""
         self._stopping.set()
-        self._jobs_owed.set()
+        self._jobs_enqueued.set()
         deadline = time.monotonic() + _STOP_SECONDS
         for name in ("queue", "lease", "delivery"):
             if thread := self._threads.get(name):

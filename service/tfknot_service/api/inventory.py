@@ -11,7 +11,7 @@ from tfknot_workers.store import queries, views
 router = APIRouter()
 
 
-@router.get("/sources", **described({200: Items[views.Source]}))
+@router.get("/sources", **described({200: Items[views.SourceStatus]}))
 def list_sources(context: Watcher) -> Response:
     """The configured sources, each with the result of its last poll."""
     return json(Items(queries.sources(context.database, [source.name for source in context.settings.sources])))

@@ -11,8 +11,8 @@ from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION, summarise_agai
 from tfknot_workers.alerts.slack import DeliveryError, Posted, Sender
 from tfknot_workers.logs import log
 from tfknot_workers.store import tallies
-from tfknot_workers.store.database import Database, Row
-from tfknot_workers.store.tables import outbox
+from tfknot_workers.store.database import Database
+from tfknot_workers.store.outbox import table as outbox
 
 _LONGEST_WAIT = 60
 _LONGEST_WAIT_AFTER_REFUSAL = 3600
@@ -56,7 +56,7 @@ class Courier:
                 self._send(row)
         return bool(ready)
 
-    def _send(self, row: Row) -> None:
+    def _send(self, row: Any) -> None:
         known = row.destination in self._senders
         # A route may have left the settings since the message was written.
         if (sender := self._senders.get(row.destination if known else DEFAULT_DESTINATION)) is None:
@@ -88,7 +88,7 @@ class Courier:
                 tallies.add(connection, {("alerts", "errors" if values["error"] else "delivered"): 1})
             self._unrecorded = None
 
-    def _parent(self, row: Row) -> Posted | None:
+    def _parent(self, row: Any) -> Posted | None:
         earlier = (_O.thread == row.thread, _O.destination == row.destination, _O.id < row.id, _O.ts.is_not(None))
         with self._database.read() as connection:
             first = connection.execute(select(_O.channel, _O.ts).where(*earlier).order_by(_O.id).limit(1)).first()

@@ -6,23 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfknot.report import SEVERITIES
+from tfknot.rules.table import RULES_BY_ID
 from tfknot.wording import counted
-from tfknot_workers.store.views import Source, TrackedFinding
+from tfknot_workers.store.views import SourceStatus, TrackedFinding
 
 Message = dict[str, Any]
 Block = dict[str, Any]
 
-_TITLES = {
-    "cycle": "Dependency cycle",
-    "cycle-risk": "New cycle risk",
-    "provider-on-resource": "Provider built from a resource",
-    "destroy-provisioner-reference": "Destroy provisioner with a reference",
-    "stale-dependency": "Stale dependency",
-    "slow-plan": "Slow plan",
-    "deferred-replace": "Likely needless replacement",
-    "deferred-read-risk": "Deferred read risk",
-    "growth": "Growth",
-}
+_TITLES = {rule.id: rule.title for rule in RULES_BY_ID.values()}
 _ICONS = {"info": ":information_source:", "warning": ":warning:", "critical": ":rotating_light:"}
 _IN_FULL = 3
 _LISTED = 15
@@ -92,7 +83,9 @@ def many_ended(findings: Sequence[TrackedFinding], base_url: str, because: str) 
     return _message(f"{title}. For each: {because}", f"{base_url}/", blocks)
 
 
-def summary(source: Source, findings: Sequence[TrackedFinding], base_url: str, *, first: bool, total: int) -> Message:
+def summary(
+    source: SourceStatus, findings: Sequence[TrackedFinding], base_url: str, *, first: bool, total: int
+) -> Message:
     """`total` includes the findings that routes took elsewhere."""
     counts = f"{counted(source.workspaces, 'workspace')}, {_by_severity(findings)}"
     if total > len(findings):

@@ -4,21 +4,19 @@ import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-import sqlalchemy
-from msgspec import Struct, structs
-from sqlalchemy import Connection, bindparam, insert, select, update
+from msgspec import Struct
 
 from tfknot.errors import InputError
 from tfknot.report import RULES
+from tfknot_workers import store
 from tfknot_workers.alerts import announcing
 from tfknot_workers.context import Context
 from tfknot_workers.settings import matches
-from tfknot_workers.store import queries, tables
+from tfknot_workers.store import queries
 from tfknot_workers.store.views import Silence, moment
 
 _LONGEST_SECONDS = 10 * 366 * 86400
 _LONGEST_TEXT = 1024
-_F, _W, _S = tables.findings.c, tables.workspaces.c, tables.silences.c
 
 
 class NewSilence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -73,7 +71,7 @@ def create(context: Context, new: NewSilence) -> Silence:
         ends_at=moment(ends_at),
     )
     with context.database.write() as connection:
-        connection.execute(insert(tables.silences), structs.asdict(silence) | {"created_at": now, "ends_at": ends_at})
+        store.silences.add(connection, silence)
         _apply(context, connection)
     return silence
 
@@ -93,31 +91,27 @@ def _end(new: NewSilence, now: float) -> float:
 def delete(context: Context, silence_id: str) -> bool:
     """False if there is no such silence."""
     with context.database.write() as connection:
-        found = connection.execute(sqlalchemy.delete(tables.silences).where(_S.id == silence_id)).rowcount
+        found = store.silences.remove(connection, silence_id)
         _apply(context, connection)
-    return bool(found)
+    return found
 
 
 def expire(context: Context) -> None:
-    over = _S.ends_at <= context.now()
     with context.database.read() as connection:
-        if not connection.scalar(select(_S.id).where(over).limit(1)):
+        if not store.silences.any_expired(connection, context.now()):
             return
     with context.database.write() as connection:
-        connection.execute(sqlalchemy.delete(tables.silences).where(over))
+        store.silences.remove_expired(connection, context.now())
         _apply(context, connection)
 
 
-def _apply(context: Context, connection: Connection) -> None:
-    in_force = queries.silences_in_force(connection, context.now())
-    query = select(_F.workspace_id, _W.source, _W.key, _F.rule, _F.finding_id, _F.silenced)
-    query = query.join_from(tables.findings, tables.workspaces, _F.workspace_id == _W.id).where(_F.ended_at.is_(None))
+def _apply(context: Context, connection: store.Connection) -> None:
+    in_force = store.silences.in_force(connection, context.now())
     flipped = [
-        {"of_workspace": row.workspace_id, "of_finding": row.finding_id, "silenced": not row.silenced}
-        for row in connection.execute(query)
-        if any_holds(in_force, *row[:-1]) != row.silenced
+        each
+        for each in store.findings.silenceable(connection)
+        if any_holds(in_force, each.workspace_id, each.source, each.key, each.rule, each.finding_id) != each.silenced
     ]
     if flipped:
-        which = (_F.workspace_id == bindparam("of_workspace"), _F.finding_id == bindparam("of_finding"))
-        connection.execute(update(tables.findings).where(*which), flipped)
+        store.findings.toggle_silenced(connection, flipped)
         announcing.announce_released(context, connection)

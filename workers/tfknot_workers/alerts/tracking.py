@@ -3,27 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from msgspec import structs
 
-from tfknot.report import SEVERITIES, Finding
+from tfknot.report import SEVERITIES, Finding, Severity
+from tfknot.rules.table import RULES_BY_ID
+from tfknot_workers import store
 from tfknot_workers.alerts import announcing, silences
 from tfknot_workers.context import Context
-from tfknot_workers.store import queries, tables
-from tfknot_workers.store.database import upsert
+from tfknot_workers.store.findings import OWN, StoredFinding
+from tfknot_workers.store.workspaces import WorkspaceName
 
-OWN = ""
-"""The scope of a workspace's own findings. Each proposal's plans have another."""
-
-_RAISED_MID_APPLY = ("stale-dependency", "cycle-risk")
-
-
-class Target(NamedTuple):
-    id: str
-    source: str
-    key: str
+_WAITS_FOR_APPLY = {rule.id for rule in RULES_BY_ID.values() if rule.waits_for_apply}
+_SUCCEEDS_ITSELF = {rule.id for rule in RULES_BY_ID.values() if rule.succeeds_itself}
 
 
 class Cause(NamedTuple):
@@ -42,102 +36,107 @@ class Cause(NamedTuple):
 class Tracker:
     """Serves many workspaces with a fixed number of statements. Call `flush` before the transaction ends."""
 
-    def __init__(self, context: Context, connection: Connection, workspace_ids: Collection[str]) -> None:
+    def __init__(self, context: Context, connection: store.Connection, workspace_ids: Collection[str]) -> None:
         self._context = context
         self._connection = connection
         self._now = context.now()
-        self._silences = queries.silences_in_force(connection, self._now)
-        self._changed: dict[tuple[str, str, str], dict[str, Any]] = {}
+        self._silences = store.silences.in_force(connection, self._now)
+        self._changed: dict[tuple[str, str, str], StoredFinding] = {}
         self._ends: defaultdict[str, list[SimpleNamespace]] = defaultdict(list)
-        self._open: defaultdict[str, defaultdict[str, dict[str, dict[str, Any]]]] = defaultdict(
+        self._open: defaultdict[str, defaultdict[str, dict[str, StoredFinding]]] = defaultdict(
             lambda: defaultdict(dict)
         )
-        columns = tables.findings.c
-        query = select(tables.findings).where(columns.workspace_id.in_(workspace_ids), columns.ended_at.is_(None))
-        for row in connection.execute(query):
-            self._open[row.workspace_id][row.scope][row.finding_id] = row._asdict()
+        for row in store.findings.open_in(connection, workspace_ids):
+            self._open[row.workspace_id][row.scope][row.finding_id] = row
 
-    def standing(self, workspace_id: str) -> dict[str, str]:
+    def standing(self, workspace_id: str) -> dict[str, Severity]:
         """The severity of each of the workspace's own open findings."""
-        return {finding_id: row["severity"] for finding_id, row in self._open[workspace_id][OWN].items()}
+        return {finding_id: row.severity for finding_id, row in self._open[workspace_id][OWN].items()}
 
     def plans(self, workspace_id: str) -> dict[str, str]:
         """For each proposal's scope that has open findings, the plan that they came from."""
         scopes = self._open[workspace_id].items()
-        return {scope: row["plan_id"] for scope, rows in scopes if scope != OWN for row in rows.values()}
+        return {scope: row.plan_id or "" for scope, rows in scopes if scope != OWN for row in rows.values()}
 
     def sync(
-        self, target: Target, scope: str, findings: Iterable[Finding], cause: Cause, plan_id: str | None = None
+        self,
+        workspace: WorkspaceName,
+        scope: str,
+        findings: Iterable[Finding],
+        cause: Cause,
+        plan_id: str | None = None,
     ) -> None:
-        ignored = self._context.settings.policy(target.source, target.key).ignore_rules
+        ignored = self._context.settings.policy(workspace.source, workspace.key).ignore_rules
         current = {finding.id: finding for finding in findings if finding.rule not in ignored}
-        rows = self._open[target.id][scope]
+        rows = self._open[workspace.id][scope]
         gone = [rows.pop(finding_id) for finding_id in list(rows) if finding_id not in current]
         new = [finding for finding in current.values() if finding.id not in rows]
         for row in gone:
-            untold = row["rule"] in ignored or self._goes_on(row, new)
-            self._end(target, row, None if untold else cause.ending, cause.notice)
+            untold = row.rule in ignored or self._goes_on(row, new)
+            self._end(workspace, row, None if untold else cause.ending, cause.notice)
         for finding in current.values():
             before = rows.get(finding.id)
-            row = (before or self._opened(target, scope, finding)) | {
-                "plan_id": plan_id,
-                "severity": finding.severity,
-                "document": msgspec.json.encode(finding),
-            }
-            if not before or before["severity"] != finding.severity:
-                row["notice"] = _notice(finding, row["told"], cause)
-                row["origin"] = cause.origin if row["notice"] else row["origin"]
-            if not before and finding.rule in _RAISED_MID_APPLY:
-                row["held_until"] = cause.unsettled_until
+            row = before or self._opened(workspace, scope, finding, cause)
+            row = structs.replace(
+                row, plan_id=plan_id, severity=finding.severity, document=msgspec.json.encode(finding)
+            )
+            if not before or before.severity != finding.severity:
+                notice = _notice(finding, row.told, cause)
+                row = structs.replace(row, notice=notice, origin=cause.origin if notice else row.origin)
             if row != before:
-                rows[finding.id] = self._changed[target.id, scope, finding.id] = row
+                rows[finding.id] = self._changed[workspace.id, scope, finding.id] = row
 
-    def end_all(self, target: Target, because: str | None) -> None:
+    def end_all(self, workspace: WorkspaceName, because: str | None) -> None:
         """With no reason, nobody is told."""
-        for rows in self._open.pop(target.id, {}).values():
+        for rows in self._open.pop(workspace.id, {}).values():
             for row in rows.values():
-                self._end(target, row, because)
+                self._end(workspace, row, because)
 
     def flush(self) -> None:
-        upsert(self._connection, tables.findings, list(self._changed.values()))
+        store.findings.save(self._connection, self._changed.values())
         for because, rows in self._ends.items():
             announcing.announce_ends(self._context, self._connection, rows, because)
-        if any(row["notice"] == announcing.ALERT for row in self._changed.values()):
+        if any(row.notice == announcing.ALERT for row in self._changed.values()):
             announcing.announce_alerts(self._context, self._connection)
         self._changed.clear()
         self._ends.clear()
 
-    def _opened(self, target: Target, scope: str, finding: Finding) -> dict[str, Any]:
-        silenced = silences.any_holds(self._silences, *target, finding.rule, finding.id)
-        return dict.fromkeys(tables.findings.c.keys()) | {
-            "workspace_id": target.id,
-            "scope": scope,
-            "finding_id": finding.id,
-            "rule": finding.rule,
-            "opened_at": self._now,
-            "silenced": silenced,
-            "threads": "{}",
-        }
+    def _opened(self, workspace: WorkspaceName, scope: str, finding: Finding, cause: Cause) -> StoredFinding:
+        names = (workspace.id, workspace.source, workspace.key, finding.rule, finding.id)
+        return StoredFinding(
+            workspace_id=workspace.id,
+            scope=scope,
+            finding_id=finding.id,
+            rule=finding.rule,
+            severity=finding.severity,
+            opened_at=self._now,
+            silenced=silences.any_holds(self._silences, *names),
+            held_until=cause.unsettled_until if finding.rule in _WAITS_FOR_APPLY else None,
+        )
 
-    def _goes_on(self, row: dict[str, Any], new: Iterable[Finding]) -> bool:
-        """It is not resolved if it has passed from a plan to the workspace, or if more growth has taken its place."""
-        if row["scope"] == OWN:
-            return row["rule"] == "growth" and any(finding.rule == "growth" for finding in new)
-        own = self.standing(row["workspace_id"]).get(row["finding_id"])
-        return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(row["severity"])
+    def _goes_on(self, row: StoredFinding, new: Iterable[Finding]) -> bool:
+        """It is not resolved if it has passed from a plan to the workspace, or if another has taken its place."""
+        if row.scope == OWN:
+            return row.rule in _SUCCEEDS_ITSELF and any(finding.rule == row.rule for finding in new)
+        own = self.standing(row.workspace_id).get(row.finding_id)
+        return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(row.severity)
 
-    def _end(self, target: Target, row: dict[str, Any], because: str | None, notice: str | None = None) -> None:
-        ended = row | {"ended_at": self._now, "notice": None}
-        self._changed[target.id, row["scope"], row["finding_id"]] = ended
-        if not because or row["told"] in (None, "info") or row["silenced"]:
+    def _end(
+        self, workspace: WorkspaceName, row: StoredFinding, because: str | None, notice: str | None = None
+    ) -> None:
+        ended = structs.replace(row, ended_at=self._now, notice=None)
+        self._changed[workspace.id, row.scope, row.finding_id] = ended
+        if not because or row.told in (None, "info") or row.silenced:
             return
         if notice in (None, announcing.DIGEST):
-            self._ends[because].append(SimpleNamespace(**ended, source=target.source, key=target.key))
+            self._ends[because].append(
+                SimpleNamespace(**structs.asdict(ended), source=workspace.source, key=workspace.key)
+            )
         else:
-            ended["notice"] = notice
+            self._changed[workspace.id, row.scope, row.finding_id] = structs.replace(ended, notice=notice)
 
 
-def _notice(finding: Finding, told: Any, cause: Cause) -> str | None:
+def _notice(finding: Finding, told: Severity | None, cause: Cause) -> str | None:
     if told and SEVERITIES.index(finding.severity) <= SEVERITIES.index(told):
         return None
     return cause.notice or (announcing.DIGEST if finding.severity == "info" else announcing.ALERT)

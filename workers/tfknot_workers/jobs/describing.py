@@ -1,10 +1,10 @@
-"""Turns an artifact and its report into the rows that are stored."""
+"""Turns an artifact and its report into the records that are stored."""
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
+from msgspec import structs
 
 import tfknot
 from tfknot.formats.model import Artifact, Key, State
@@ -12,8 +12,11 @@ from tfknot.options import Thresholds
 from tfknot.report import Report
 from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import layout
-from tfknot_workers.store import tables
 from tfknot_workers.store.packing import pack_blocks
+from tfknot_workers.store.plans import AnalysedPlan, Plan
+from tfknot_workers.store.snapshots import NewSnapshot
+from tfknot_workers.store.views import moment
+from tfknot_workers.store.workspaces import COUNTS, Size
 
 Instance = tuple[str, str, Key]
 
@@ -33,34 +36,42 @@ def object_id(source: str, key: str) -> str:
     return digest(f"{source}\0{key}".encode())[:20]
 
 
-def identity(state: State | None) -> dict[str, Any]:
+def identity(state: State | None) -> tuple[str | None, int | None]:
     """Lineage and serial, fit for their columns whatever a hand-edited file holds."""
     lineage, serial = (state.lineage, state.serial) if state else (None, None)
-    return {
-        "lineage": lineage[:256].replace("\0", "\ufffd") if lineage else None,
-        "serial": None if serial is None else max(0, min(serial, _LARGEST)),
-    }
+    return (
+        lineage[:256].replace("\0", "\ufffd") if lineage else None,
+        None if serial is None else max(0, min(serial, _LARGEST)),
+    )
 
 
-def numbers(report: Report) -> dict[str, Any]:
-    return {name: getattr(report.graph, name) for name in tables.COUNTS} | {
-        "worst_case_seconds": report.worst_case.estimated_seconds if report.worst_case else 0.0,
-        "engine": str(report.engine),
-    }
+def apply_text(serial: int | None, at: float) -> str:
+    return f"the apply of {moment(at):%Y-%m-%d %H:%M} UTC" + (f" (serial {serial})" if serial is not None else "")
+
+
+def size(report: Report) -> Size:
+    return Size(
+        engine=str(report.engine),
+        worst_case_seconds=report.worst_case.estimated_seconds if report.worst_case else 0.0,
+        **{name: getattr(report.graph, name) for name in COUNTS},
+    )
 
 
 def snapshot(
-    artifact: Artifact, report: Report, content_digest: str, version_id: str | None, at: float
-) -> dict[str, Any]:
-    return {
-        **identity(artifact.state),
-        **numbers(report),
-        "digest": content_digest,
+    workspace_id: str, artifact: Artifact, report: Report, content_digest: str, version_id: str | None, at: float
+) -> NewSnapshot:
+    lineage, serial = identity(artifact.state)
+    return NewSnapshot(
+        workspace_id=workspace_id,
+        taken_at=at,
         # S3 calls every version "null" that was written while versioning was off.
-        "version_id": None if version_id == "null" else version_id,
-        "taken_at": at,
-        "blocks": pack_blocks(tfknot.block_sizes(artifact)),
-    }
+        version_id=None if version_id == "null" else version_id,
+        digest=content_digest,
+        lineage=lineage,
+        serial=serial,
+        size=size(report),
+        blocks=pack_blocks(tfknot.block_sizes(artifact)),
+    )
 
 
 def instances(state: State | None) -> set[Instance]:
@@ -72,41 +83,48 @@ def shape(addresses: Iterable[Instance]) -> str:
     return digest(b"".join(sorted(map(msgspec.msgpack.encode, addresses))))
 
 
-def plan_origin(artifact: Artifact, source: SourceSettings | None, key: str) -> dict[str, Any]:
-    """What a plan and its key say about the state that it belongs to."""
+def with_origin(plan: Plan, artifact: Artifact, source: SourceSettings | None) -> Plan:
+    """Adds what a plan and its key say about the state that it belongs to."""
     backend = artifact.plan.backend if artifact.plan else None
     bucket, state_source, state_key = None, None, None
-    if source and (by_setting := layout.state_for_plan(source, key)):
+    if source and (by_setting := layout.state_for_plan(source, plan.key)):
         state_source, state_key = by_setting
     elif backend:
         bucket, state_key = backend.bucket, backend.state_key
     elif source:
-        state_key = layout.terragrunt_state(source, key)
-    place = {"bucket": bucket, "state_source": state_source, "state_key": state_key and state_key[:_LONGEST_NAME]}
-    return identity(artifact.state) | place
+        state_key = layout.terragrunt_state(source, plan.key)
+    lineage, serial = identity(artifact.state)
+    state_key = state_key and state_key[:_LONGEST_NAME]
+    return structs.replace(
+        plan, bucket=bucket, state_source=state_source, state_key=state_key, lineage=lineage, serial=serial
+    )
 
 
-def plan_content(artifact: Artifact, report: Report, thresholds: Thresholds) -> dict[str, Any]:
-    plan = artifact.plan
-    changes = [c for c in (plan.changes if plan else ()) if c.managed and c.action not in ("no-op", "read")]
-    after = instances(artifact.state)
-    shape_before = shape(after)
+def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Thresholds) -> AnalysedPlan:
+    content = artifact.plan
+    assert content
+    changes = [change for change in content.changes if change.managed and change.action not in ("no-op", "read")]
+    before = instances(artifact.state)
+    after = set(before)
     for change in changes:
         if not change.deposed:
             keep = after.discard if change.action in ("delete", "forget") else after.add
             keep((change.module, change.block, change.key))
-    fails = report.change is not None and report.change.cycle == "yes"
-    complete = plan is not None and plan.mode == "normal" and not (plan.errored or plan.targets or fails)
-    return {
-        "digest": digest(artifact.to_bytes()),
-        "is_binary": artifact.kind == "plan",
-        "changes": bool(changes),
-        "shape_before": shape_before,
-        "shape_after": None if fails or (plan and plan.errored) else shape(after),
-        "thresholds": thresholds_text(thresholds),
-        "report": report.to_json(),
-        "configuration": artifact.configuration_only().to_bytes() if complete and artifact.configuration else None,
-    }
+    fails = content.errored or (report.change is not None and report.change.cycle == "yes")
+    # Only a whole plan that can be applied shows the configuration that the workspace will have.
+    complete = content.mode == "normal" and not content.targets and not fails
+    configuration = artifact.configuration_only().to_bytes() if complete and artifact.configuration else None
+    plan = structs.replace(
+        plan,
+        digest=digest(artifact.to_bytes()),
+        is_binary=artifact.kind == "plan",
+        changes=bool(changes),
+        has_configuration=configuration is not None,
+        shape_before=shape(before),
+        shape_after=None if fails else shape(after),
+        thresholds=thresholds_text(thresholds),
+    )
+    return AnalysedPlan(plan, report.to_json(), configuration)
 
 
 def thresholds_text(thresholds: Thresholds) -> str:

@@ -1,96 +1,40 @@
-"""What a job can come to. None of these holds an attribute value."""
+"""What any job can come to. Each kind of job adds its own results. None of them holds an attribute value."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from tfknot.report import Report
-
-
-class KeptConfiguration(NamedTuple):
-    digest: str
-    """Of the plan that it came from."""
-    planned_at: float
-    data: bytes
 
 
 @dataclass(frozen=True)
-class StateRead:
-    snapshot: dict[str, Any]
-    shape: str
-    report: Report
-    artifact: bytes
-    configuration: KeptConfiguration | None
-    has_deposed: bool
+class Outcome:
+    pass
 
 
 @dataclass(frozen=True)
-class PlanRead:
-    plan: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Ignored:
-    """Neither a state nor a plan."""
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    cause: str
-    encrypted: bool = False
-
-
-@dataclass(frozen=True)
-class Reassessed:
-    digest: str
-    configuration_digest: str | None
-    report: Report
-
-
-@dataclass(frozen=True)
-class Backfilled:
-    snapshots: list[dict[str, Any]]
-    first_seen: dict[str, dict[str, Any]]
-    """For each finding, the oldest of these snapshots that has it."""
-    through: str | None = None
-    more: bool = False
-
-
-@dataclass(frozen=True)
-class Answered:
-    report: Report
-    plan: PlanRead | None
-
-
-@dataclass(frozen=True)
-class NothingToDo:
+class NothingToDo(Outcome):
     """The job's subject is gone."""
 
 
 @dataclass(frozen=True)
-class Postponed:
+class Failure(Outcome):
     cause: str
 
 
 @dataclass(frozen=True)
-class Crashed:
-    cause: str
+class Unreadable(Failure):
+    """The input is at fault, so trying again would not help."""
+
+    encrypted: bool = False
 
 
 @dataclass(frozen=True)
-class SetAside:
-    cause: str
+class Postponed(Failure):
+    """The source failed. The job is tried again after a pause."""
 
 
-Outcome = (
-    StateRead
-    | PlanRead
-    | Ignored
-    | Unreadable
-    | Reassessed
-    | Backfilled
-    | Answered
-    | NothingToDo
-    | Postponed
-    | Crashed
-    | SetAside
-)
+@dataclass(frozen=True)
+class Crashed(Failure):
+    """The job is tried again at once, alone."""
+
+
+@dataclass(frozen=True)
+class SetAside(Failure):
+    """It crashed too often, and waits until its object changes."""

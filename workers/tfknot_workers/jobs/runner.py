@@ -7,16 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 
+from tfknot.errors import EncryptedError, InputError
+from tfknot_workers import store
 from tfknot_workers.confinement import OutOfTime, time_limit
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import outcomes
-from tfknot_workers.jobs.computing import Computer
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.kinds import KINDS
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.logs import fault, log
-from tfknot_workers.store import ledger, tables, tallies
+from tfknot_workers.sources import GoneError, SourceError
 from tfknot_workers.store.database import UNAVAILABLE, cause
-from tfknot_workers.store.ledger import Claim, Job
+from tfknot_workers.store.jobs import Claim, Job
 
 # After this long a batch is recorded and its other jobs go back, so that urgent ones get their turn.
 _BATCH_SECONDS = 1.5
@@ -38,9 +41,9 @@ class Runner:
         try:
             if self._holds_claim:
                 with database.write() as connection:
-                    ledger.give_back(connection, ledger.held_by(self._name))
+                    store.jobs.release(connection, self._name)
                 self._holds_claim = False
-            if not (claim := ledger.claim(database, self._name, self._settings.lease_seconds)):
+            if not (claim := store.jobs.claim(database, self._name, self._settings.lease_seconds)):
                 return False
             self._holds_claim = True
             self._run(claim)
@@ -55,13 +58,13 @@ class Runner:
             if self._settings.broker_url:
                 self._context.follow_serve()
             with self._renewing(claim):
-                results = self._compute(claim.jobs)
+                results = self._run_jobs(claim.jobs)
             self._record(claim, results)
         except UNAVAILABLE:
             raise
         except (Exception, OutOfTime) as error:
             with self._context.database.write() as connection:
-                ledger.blame(connection, tables.jobs.c.claim == claim.token, self._describe(error))
+                store.jobs.record_worker_crash(connection, self._name, self._describe(error))
 
     @contextmanager
     def _renewing(self, claim: Claim) -> Iterator[None]:
@@ -70,7 +73,7 @@ class Runner:
         def renew() -> None:
             while not done.wait(seconds / 4):
                 with suppress(MemoryError, *UNAVAILABLE):
-                    ledger.renew(self._context.database, claim.token, seconds)
+                    store.jobs.renew(self._context.database, claim.token, seconds)
 
         threading.Thread(target=renew, daemon=True).start()
         try:
@@ -78,19 +81,19 @@ class Runner:
         finally:
             done.set()
 
-    def _compute(self, jobs: Sequence[Job]) -> list[Result]:
+    def _run_jobs(self, jobs: Sequence[Job]) -> list[Result]:
         if jobs[0].attempts >= self._settings.job_attempts:
             return [
                 (jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory or time"), 0)
             ]
-        computer = Computer(self._context, jobs)
+        batch = Batch(self._context, jobs)
         results: list[Result] = []
         deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)
         with time_limit(self._settings.job_timeout) if self._confined else nullcontext():
             for job in jobs:
                 started = time.monotonic()
                 try:
-                    outcome = computer.compute(job)
+                    outcome = _run_job(batch, job)
                 except UNAVAILABLE:
                     raise
                 except (Exception, OutOfTime) as error:
@@ -116,12 +119,23 @@ class Runner:
 
     def _record(self, claim: Claim, results: Sequence[Result]) -> None:
         with self._context.database.write() as connection:
-            held = ledger.still_held(connection, claim.token)
+            held = store.jobs.still_held(connection, claim.token)
             results = [result for result in results if result[0].id in held]
             Recorder(self._context, connection).record([(job, outcome) for job, outcome, _ in results])
             if len(results) < len(held):
-                ledger.give_back(connection, tables.jobs.c.claim == claim.token)
-            tallies.add(connection, _tally(results))
+                store.jobs.release(connection, self._name)
+            store.tallies.add(connection, _tally(results))
+
+
+def _run_job(batch: Batch, job: Job) -> Outcome:
+    try:
+        return KINDS[job.kind].run(batch, job.subject)
+    except GoneError:
+        return outcomes.Postponed("the object was listed but is gone")
+    except SourceError as error:
+        return outcomes.Postponed(str(error))
+    except InputError as error:
+        return outcomes.Unreadable(str(error), encrypted=isinstance(error, EncryptedError))
 
 
 def _tally(results: Sequence[Result]) -> dict[tuple[str, str], float]:
@@ -132,5 +146,6 @@ def _tally(results: Sequence[Result]) -> dict[tuple[str, str], float]:
         elif not isinstance(outcome, outcomes.Crashed):
             amounts["jobs", "retried" if isinstance(outcome, outcomes.Postponed) else "done"] += 1
             amounts["job_seconds", "sum"] += seconds
-            amounts["job_seconds", str(next(bound for bound in tallies.DURATION_BUCKETS if seconds <= bound))] += 1
+            bucket = next(bound for bound in store.tallies.DURATION_BUCKETS if seconds <= bound)
+            amounts["job_seconds", str(bucket)] += 1
     return amounts

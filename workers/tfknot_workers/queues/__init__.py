@@ -5,6 +5,6 @@ from typing import Protocol
 
 class Queue(Protocol):
     def tend(self) -> None:
-        """Called a few times a second, and at once when jobs are owed."""
+        """Called a few times a second, and at once when jobs are enqueued."""
 
     def close(self) -> None: ...

@@ -13,12 +13,12 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import ChannelError, KombuError
 from redis import RedisError
 
+from tfknot_workers import store
 from tfknot_workers.confinement import cap_memory
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import ledger
 
 _QUEUE = "tfknot"
 _TASK = "tfknot.run_jobs"
@@ -61,7 +61,7 @@ class Broker:
         self._failing = False
 
     def tend(self) -> None:
-        if not (due := ledger.count_due(self._context.database, _MOST_HINTS)):
+        if not (due := store.jobs.count_due(self._context.database, _MOST_HINTS)):
             return
         try:
             for _ in range(due - self._queued()):

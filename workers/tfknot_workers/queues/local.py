@@ -9,10 +9,10 @@ import time
 import uuid
 from contextlib import suppress
 
+from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import ledger
 from tfknot_workers.store.database import UNAVAILABLE
 
 _RESTART_SECONDS = 1
@@ -40,14 +40,14 @@ class LocalPool:
         for n, child in enumerate(self._children):
             status = child.process.poll()
             if status is not None and time.monotonic() - child.started_at > _RESTART_SECONDS:
-                self._bury(child, status)
+                self._record_death(child, status)
                 self._children[n] = _Child(self._context.settings)
-        if ledger.count_due(self._context.database, 1):
+        if store.jobs.count_due(self._context.database, 1):
             for child in self._children:
                 with suppress(BrokenPipeError):
                     child.pipe.write(b".")
 
-    def _bury(self, child: _Child, status: int) -> None:
+    def _record_death(self, child: _Child, status: int) -> None:
         reason = (
             "was killed, perhaps for lack of memory"
             if status == -signal.SIGKILL
@@ -57,7 +57,7 @@ class LocalPool:
         child.pipe.close()
         # If the database is away, the claim lapses by itself.
         with suppress(*UNAVAILABLE), self._context.database.write() as connection:
-            ledger.blame(connection, ledger.held_by(child.name), f"its process {reason}")
+            store.jobs.record_worker_crash(connection, child.name, f"its process {reason}")
 
     def close(self) -> None:
         """Jobs are safe to cut short, so none is waited for."""
@@ -67,4 +67,4 @@ class LocalPool:
             child.pipe.close()
         with suppress(*UNAVAILABLE), self._context.database.write() as connection:
             for child in self._children:
-                ledger.give_back(connection, ledger.held_by(child.name))
+                store.jobs.release(connection, child.name)

@@ -1,20 +1,16 @@
 """Connections, transactions and migrations, the same on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import sqlalchemy
-from sqlalchemy import URL, Connection, Table, bindparam, event, exc, update
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, event, exc
 
 from tfknot_workers.settings import Settings, SettingsError
 
-Row: TypeAlias = Any
-"""A result row. SQLAlchemy cannot type the columns of a `Table`."""
-
+DatabaseError = exc.SQLAlchemyError
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 """The database is down, full or busy: the same work may succeed later."""
 
@@ -33,6 +29,11 @@ class Database:
         )
         if self.is_sqlite:
             event.listen(self.engine, "connect", _tune_sqlite)
+
+    @property
+    def file(self) -> Path:
+        """SQLite's."""
+        return Path(self.engine.url.database or "").absolute()
 
     def read(self) -> Connection:
         return self.engine.connect()
@@ -60,7 +61,7 @@ class Database:
         from alembic import command, config, util
 
         if self.is_sqlite:
-            folder = Path(self.engine.url.database or "").parent
+            folder = self.file.parent
             try:
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             except OSError as error:
@@ -74,6 +75,14 @@ class Database:
                 command.upgrade(options, "head")
             except util.CommandError:
                 raise SettingsError("a newer tfknot has migrated this database: upgrade, or restore a backup") from None
+
+    def may_migrate(self) -> bool:
+        """Changes nothing. Raises DatabaseError if the database does not answer."""
+        with self.read() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("SELECT count(*) FROM sqlite_master")
+                return True
+            return bool(connection.exec_driver_sql("SELECT has_schema_privilege(current_schema(), 'CREATE')").scalar())
 
     def close(self) -> None:
         self.engine.dispose()
@@ -96,7 +105,7 @@ def _url(settings: Settings) -> URL:
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # A power cut may undo the last commits, whole; the next poll then owes that work again.
+    # A power cut may undo the last commits, whole; the next poll then enqueues that work again.
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA journal_size_limit = 67108864")
 
@@ -104,29 +113,3 @@ def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def cause(error: BaseException) -> str:
     """The driver's own first line, without the statement."""
     return str(getattr(error, "orig", error)).strip().partition("\n")[0]
-
-
-def insert_or(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can take an `on_conflict_*` clause."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert the rows, or set the columns that they name. All name the same columns."""
-    if rows:
-        statement = insert_or(connection, table)
-        keys = table.primary_key.columns.keys()
-        changes = {name: statement.excluded[name] for name in rows[0] if name not in keys}
-        connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=changes), rows)
-
-
-def update_each(connection: Connection, table: Table, changes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Set the same columns of many rows, by id."""
-    if changes:
-        rows = [{"row_id": row_id, **values} for row_id, values in changes.items()]
-        connection.execute(update(table).where(table.c.id == bindparam("row_id")), rows)
-
-
-def in_chunks(ids: Sequence[str], size: int = 500) -> Iterator[Sequence[str]]:
-    """Both databases limit the parameters of one statement."""
-    return (ids[start : start + size] for start in range(0, len(ids), size))

@@ -7,21 +7,23 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import structs
-from sqlalchemy import ColumnElement, Connection, LargeBinary, Select, Subquery, case, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, Subquery, case, func, or_, select, tuple_
 
 from tfknot.report import SEVERITIES, BlockSize, Finding, Report, Severity
-from tfknot_workers.store import tables, views
-from tfknot_workers.store.database import Database, Row
-from tfknot_workers.store.packing import unpack_blocks, unpack_growth
+from tfknot_workers import store
+from tfknot_workers.store import views
+from tfknot_workers.store.database import Database
+from tfknot_workers.store.findings import SEVERITY_RANK
+from tfknot_workers.store.packing import unpack_growth
+from tfknot_workers.store.statements import Query
 from tfknot_workers.store.views import moment
 
-_W, _S, _F, _P = tables.workspaces.c, tables.snapshots.c, tables.findings.c, tables.plans.c
+_W, _S = store.workspaces.table.c, store.snapshots.table.c
+_F, _P = store.findings.table.c, store.plans.table.c
 _LIVE = _W.deleted_at.is_(None)
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
 _PLAN_COLUMNS = [_P[name] for name in views.Plan.__struct_fields__]
-_NUMBERS = (*tables.COUNTS, "worst_case_seconds")
-
-SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
+_NUMBERS = (*store.workspaces.COUNTS, "worst_case_seconds")
 
 
 def fleet(
@@ -84,14 +86,14 @@ def _finding_counts(*conditions: ColumnElement[bool]) -> Subquery:
     return query.group_by(_F.workspace_id).subquery()
 
 
-def _with_counts(counts: Subquery) -> Select[*tuple[Any, ...]]:
+def _with_counts(counts: Subquery) -> Query:
     columns = [*_SMALL_COLUMNS, *(counts.c[severity] for severity in SEVERITIES)]
-    return select(*columns).outerjoin_from(tables.workspaces, counts, counts.c.workspace_id == _W.id)
+    return select(*columns).outerjoin_from(store.workspaces.table, counts, counts.c.workspace_id == _W.id)
 
 
-def _workspace_fields(row: Row) -> dict[str, Any]:
+def _workspace_fields(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
     values = row._mapping
-    passes = [at for measure in tables.MEASURES if (at := values[f"{measure}_pass_at"]) is not None]
+    passes = [at for measure in store.workspaces.MEASURES if (at := values[f"{measure}_pass_at"]) is not None]
     copied = ("id", "source", "key", "name", "error", "lineage", "serial", "engine", *_NUMBERS)
     return {name: values[name] for name in copied} | {
         "status": "unreadable" if row.error else "ok",
@@ -108,7 +110,7 @@ def sparklines(database: Database, workspace_ids: Sequence[str], points: int = 3
     age = func.row_number().over(partition_by=_S.workspace_id, order_by=_S.taken_at.desc()).label("age")
     recent = (
         select(_S.workspace_id, _S.edges, age)
-        .join_from(tables.snapshots, tables.workspaces, _S.workspace_id == _W.id)
+        .join_from(store.snapshots.table, store.workspaces.table, _S.workspace_id == _W.id)
         .where(_W.id.in_(workspace_ids), _S.lineage.is_not_distinct_from(_W.lineage))
         .subquery()
     )
@@ -131,8 +133,7 @@ def history(
 
 def block_sizes(database: Database, workspace_id: str, snapshot_id: int) -> dict[str, BlockSize] | None:
     with database.read() as connection:
-        data = connection.scalar(select(_S.blocks).where(_S.workspace_id == workspace_id, _S.id == snapshot_id))
-    return unpack_blocks(data) if data else None
+        return store.snapshots.block_sizes(connection, workspace_id, snapshot_id)
 
 
 def findings(
@@ -176,12 +177,14 @@ def finding(
     return as_tracked(best) if best else None
 
 
-def tracked_findings() -> Select[*tuple[Any, ...]]:
+def tracked_findings() -> Query:
     columns = [*_F, _W.source, _W.key]
-    return select(*columns).join_from(tables.findings, tables.workspaces, _F.workspace_id == _W.id).where(_LIVE)
+    return (
+        select(*columns).join_from(store.findings.table, store.workspaces.table, _F.workspace_id == _W.id).where(_LIVE)
+    )
 
 
-def as_tracked(row: Row) -> views.TrackedFinding:
+def as_tracked(row: Row[*tuple[Any, ...]]) -> views.TrackedFinding:
     return views.TrackedFinding(
         **structs.asdict(msgspec.json.decode(row.document, type=Finding)),
         workspace_id=row.workspace_id,
@@ -221,8 +224,8 @@ def plan(database: Database, plan_id: str) -> views.PlanDetail | None:
     return views.PlanDetail(**fields)
 
 
-def sources(database: Database, names: Sequence[str]) -> list[views.Source]:
-    objects, jobs = tables.objects.c, tables.jobs.c
+def sources(database: Database, names: Sequence[str]) -> list[views.SourceStatus]:
+    objects, jobs = store.objects.table.c, store.jobs.table.c
     counted = (
         ("workspaces", _W.source, _LIVE),
         ("unreadable_objects", objects.source, objects.error.is_not(None)),
@@ -230,20 +233,20 @@ def sources(database: Database, names: Sequence[str]) -> list[views.Source]:
     )
     fields: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     with database.read() as connection:
-        for row in connection.execute(select(tables.sources)):
+        for row in connection.execute(select(store.sources.table)):
             times = {"polled_at": moment(row.polled_at), "succeeded_at": moment(row.succeeded_at)}
             fields[row.name] = {"error": row.error, "poll_seconds": row.poll_seconds, **times}
         for field, source, condition in counted:
             for name, count in connection.execute(select(source, func.count()).where(condition).group_by(source)):
                 fields[name][field] = count
-    return [views.Source(name=name, **fields[name]) for name in names]
+    return [views.SourceStatus(name=name, **fields[name]) for name in names]
 
 
 def unreadable_objects(
     database: Database, *, limit: int | None = None, offset: int = 0
 ) -> list[views.UnreadableObject]:
     """Also those that could not be told to be a state or a plan."""
-    o = tables.objects.c
+    o = store.objects.table.c
     query = select(o.id, o.source, o.key, o.error).where(o.error.is_not(None)).order_by(o.source, o.key)
     with database.read() as connection:
         return [
@@ -254,19 +257,11 @@ def unreadable_objects(
 def silences(database: Database, now: float) -> list[views.Silence]:
     """Those in force, the first to end first."""
     with database.read() as connection:
-        return silences_in_force(connection, now)
-
-
-def silences_in_force(connection: Connection, now: float) -> list[views.Silence]:
-    ends_at = tables.silences.c.ends_at
-    return [
-        views.Silence(**row._asdict() | {"created_at": moment(row.created_at), "ends_at": moment(row.ends_at)})
-        for row in connection.execute(select(tables.silences).where(ends_at > now).order_by(ends_at))
-    ]
+        return store.silences.in_force(connection, now)
 
 
 def analysis(database: Database, analysis_id: str) -> views.Analysis | None:
-    a = tables.analyses.c
+    a = store.analyses.table.c
     query = select(*(column for column in a if column is not a.artifact)).where(a.id == analysis_id)
     with database.read() as connection:
         if not (row := connection.execute(query).first()):

@@ -2,10 +2,10 @@
 
 import json
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tfknot_workers.settings import Settings, SourceSettings, source_settings
-from tfknot_workers.store import tables
+from tfknot_workers.store import sources
 
 
 def for_workers(settings: Settings, source: SourceSettings) -> str | None:
@@ -16,9 +16,7 @@ def for_workers(settings: Settings, source: SourceSettings) -> str | None:
 
 def completed(connection: Connection, own: Settings) -> Settings:
     """A worker's own settings win."""
-    columns = tables.sources.c
-    query = select(columns.for_workers).where(columns.for_workers.is_not(None)).order_by(columns.polled_at)
-    if not (shared := [json.loads(text) for text in connection.scalars(query)]):
+    if not (shared := [json.loads(text) for text in sources.shared_with_workers(connection)]):
         return own
     passphrases = (own.passphrase,) if own.passphrase else ()
     lacking = (each["source"] for each in shared if not own.source(each["source"]["name"]))

@@ -106,7 +106,7 @@ class PlanDetail(Plan, frozen=True, kw_only=True):
     report: Report | None
 
 
-class Source(Struct, frozen=True, kw_only=True):
+class SourceStatus(Struct, frozen=True, kw_only=True):
     name: str
     polled_at: datetime | None = None
     poll_seconds: float | None = None

@@ -1,4 +1,4 @@
-"""The list of owed jobs. A worker claims some, renews its claim while it works, and settles them with their results.
+"""Jobs that are still to do. A worker claims some, renews its claim while it works, and finishes them.
 
 A claim that lapses makes its jobs due again, so nothing depends on a queue or on any process staying alive.
 """
@@ -8,22 +8,55 @@ import uuid
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import Literal
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, delete, func, select, update
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    Table,
+    case,
+    delete,
+    func,
+    select,
+    update,
+)
 
 from tfknot.options import MIB
+from tfknot_workers.backoff import Backoff
 from tfknot_workers.store import tallies
-from tfknot_workers.store.database import Database, insert_or
-from tfknot_workers.store.tables import jobs
+from tfknot_workers.store.database import Database
+from tfknot_workers.store.schema import metadata, optional, primary_key, required
+from tfknot_workers.store.statements import Condition, insert_or
 
-Kind = Literal["read", "reassess", "history", "analysis"]
+table = Table(
+    "jobs",
+    metadata,
+    primary_key(),
+    required("kind"),
+    required("subject"),
+    required("source"),
+    required("size", BigInteger),
+    required("priority", Integer),
+    required("quiet", Boolean),
+    optional("due_at", Double),  # while claimed, when the claim lapses; null once set aside
+    optional("claim"),
+    required("again", Boolean, False),  # enqueued once more since it was claimed
+    required("attempts", Integer, 0),
+    required("failures", Integer, 0),
+    optional("error"),
+    Index("jobs_in_order", "priority", "due_at"),
+    Index("jobs_by_claim", "claim"),
+)
 
 # Small jobs share a claim and a commit; at thousands of small states, transactions would otherwise cost the most.
 _BATCH_JOBS = 50
 _BATCH_BYTES = 8 * MIB
-_LONGEST_WAIT = 900
-_J = jobs.c
+_BACKOFF = Backoff(first=1, longest=900, factor=1.5)
+_J = table.c
 
 
 class Priority(IntEnum):
@@ -35,14 +68,19 @@ class Priority(IntEnum):
 
 @dataclass(frozen=True)
 class Job:
-    kind: Kind
+    kind: str
+    """A key of `jobs.kinds.KINDS`."""
     subject: str
+    """The id of the object, workspace or analysis that it is about."""
     source: str = ""
     size: int = 0
     priority: int = Priority.CHANGE
     quiet: bool = False
+    """It is part of a scan, so its findings go to a summary."""
     attempts: int = 0
+    """Claims that never reported back."""
     failures: int = 0
+    """Times that the source failed."""
     error: str | None = None
 
     @property
@@ -56,13 +94,19 @@ class Claim:
     jobs: Sequence[Job]
 
 
-def owe(connection: Connection, owed: Iterable[Job]) -> None:
+class Backlog(NamedTuple):
+    pending: int
+    set_aside: int
+    oldest_due_at: float | None
+
+
+def enqueue(connection: Connection, jobs: Iterable[Job]) -> None:
     """Make the jobs due now, with a clean record. One that is running will run once more."""
     now = time.time()
-    rows = {job.id: vars(job) | {"id": job.id, "due_at": now, "priority": int(job.priority)} for job in owed}
+    rows = {job.id: vars(job) | {"id": job.id, "due_at": now, "priority": int(job.priority)} for job in jobs}
     if not rows:
         return
-    statement = insert_or(connection, jobs)
+    statement = insert_or(connection, table)
     new = statement.excluded
     changes = {
         "again": True,
@@ -93,7 +137,7 @@ def claim(database: Database, worker: str, lease_seconds: float) -> Claim | None
             return None
         token = f"{worker}/{uuid.uuid4().hex}"
         claimed = {"claim": token, "due_at": now + lease_seconds, "again": False, "attempts": _J.attempts + 1}
-        connection.execute(update(jobs).where(_J.id.in_([job.id for job in batch])).values(claimed))
+        connection.execute(update(table).where(_J.id.in_([job.id for job in batch])).values(claimed))
         tallies.add(connection, {("jobs", "crashed"): sum(1 for row in rows[: len(batch)] if row.claim)})
     return Claim(token, batch)
 
@@ -113,7 +157,7 @@ def _batch(due: Sequence[Job]) -> list[Job]:
 
 def renew(database: Database, token: str, lease_seconds: float) -> None:
     with database.write() as connection:
-        connection.execute(update(jobs).where(_J.claim == token).values(due_at=time.time() + lease_seconds))
+        connection.execute(update(table).where(_J.claim == token).values(due_at=time.time() + lease_seconds))
 
 
 def still_held(connection: Connection, token: str) -> set[str]:
@@ -122,35 +166,62 @@ def still_held(connection: Connection, token: str) -> set[str]:
 
 
 def finish(connection: Connection, ids: Collection[str]) -> None:
-    connection.execute(delete(jobs).where(_J.id.in_(ids), ~_J.again))
-    # What is left was owed again by a change that came after the first reading.
+    connection.execute(delete(table).where(_J.id.in_(ids), ~_J.again))
+    # What is left was enqueued again by a change that came after the first reading.
     fresh = {"claim": None, "due_at": time.time(), "attempts": 0, "failures": 0, "quiet": False, "error": None}
-    connection.execute(update(jobs).where(_J.id.in_(ids)).values(fresh))
+    connection.execute(update(table).where(_J.id.in_(ids)).values(fresh))
 
 
 def postpone(connection: Connection, job: Job) -> None:
     now = time.time()
-    due_at = case((_J.again, now), else_=now + min(_LONGEST_WAIT, 1.5 ** min(job.failures, 20)))
+    due_at = case((_J.again, now), else_=now + _BACKOFF.seconds(job.failures))
     values = {"claim": None, "due_at": due_at, "attempts": 0, "failures": job.failures + 1, "error": None}
-    connection.execute(update(jobs).where(_J.id == job.id).values(values))
+    connection.execute(update(table).where(_J.id == job.id).values(values))
 
 
 def set_aside(connection: Connection, job: Job, error: str) -> None:
     due_at = case((_J.again, time.time()), else_=None)
-    connection.execute(update(jobs).where(_J.id == job.id).values(claim=None, due_at=due_at, error=error))
+    connection.execute(update(table).where(_J.id == job.id).values(claim=None, due_at=due_at, error=error))
 
 
-def blame(connection: Connection, which: ColumnElement[bool], error: str) -> None:
-    """Make jobs due again after a crash. The attempt counts."""
-    result = connection.execute(update(jobs).where(which).values(claim=None, due_at=time.time(), error=error))
+def record_crash(connection: Connection, job: Job, error: str) -> None:
+    """Make the job due again. The attempt counts."""
+    _record_crashes(connection, _J.id == job.id, error)
+
+
+def record_worker_crash(connection: Connection, worker: str, error: str) -> None:
+    _record_crashes(connection, _held_by(worker), error)
+
+
+def _record_crashes(connection: Connection, which: Condition, error: str) -> None:
+    result = connection.execute(update(table).where(which).values(claim=None, due_at=time.time(), error=error))
     tallies.add(connection, {("jobs", "crashed"): result.rowcount})
 
 
-def give_back(connection: Connection, which: ColumnElement[bool]) -> None:
-    """Make jobs due again through no fault of theirs. The attempt does not count."""
+def release(connection: Connection, worker: str) -> None:
+    """Make the worker's jobs due again, through no fault of theirs. The attempt does not count."""
     attempts = case((_J.attempts > 0, _J.attempts - 1), else_=0)
-    connection.execute(update(jobs).where(which).values(claim=None, due_at=time.time(), attempts=attempts))
+    connection.execute(update(table).where(_held_by(worker)).values(claim=None, due_at=time.time(), attempts=attempts))
 
 
-def held_by(worker: str) -> ColumnElement[bool]:
+def _held_by(worker: str) -> Condition:
     return _J.claim.startswith(f"{worker}/", autoescape=True)
+
+
+def cancel(connection: Connection, subjects: Collection[str]) -> None:
+    """The result of one that is running will be dropped."""
+    if subjects:
+        connection.execute(delete(table).where(_J.subject.in_(subjects)))
+
+
+def runs_again(connection: Connection, job: Job) -> bool:
+    return bool(connection.scalar(select(_J.again).where(_J.id == job.id)))
+
+
+def pending_subjects(connection: Connection, kind: str) -> set[str]:
+    return set(connection.scalars(select(_J.subject).where(_J.kind == kind, _J.due_at.is_not(None))))
+
+
+def backlog(connection: Connection) -> Backlog:
+    total, pending, oldest = connection.execute(select(func.count(), func.count(_J.due_at), func.min(_J.due_at))).one()
+    return Backlog(pending, total - pending, oldest)

@@ -1,0 +1,108 @@
+"""What the jobs of one batch work with. Jobs read the source and the database, and write to neither."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import structs
+
+import tfknot
+from tfknot.errors import InputError
+from tfknot.formats.model import Artifact
+from tfknot.options import Thresholds
+from tfknot.report import Report, Severity
+from tfknot.rules.table import RULES_BY_ID
+from tfknot_workers import store
+from tfknot_workers.context import Context
+from tfknot_workers.jobs import describing, matching
+from tfknot_workers.sources.base import check_start
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.plans import AnalysedPlan, Plan
+from tfknot_workers.store.views import WhatIf
+from tfknot_workers.store.workspaces import KeptConfiguration, WithConfiguration, WithState, WorkspaceName
+
+# The share of its threshold down to which an open finding keeps its severity, so that it does not flap.
+_STANDS_DOWN_TO = 0.8
+_RULES_WITH_THRESHOLDS = [rule.id for rule in RULES_BY_ID.values() if rule.uses_thresholds]
+_NO_WHAT_IF = WhatIf()
+
+NO_WORKSPACE = WorkspaceName("", "", "")
+"""For a file that is tied to no workspace, so that no override applies to it."""
+
+
+class Fetched(NamedTuple):
+    artifact: Artifact
+    digest: str
+    modified_at: float
+    version_id: str | None
+
+
+class Batch:
+    """Loads what its jobs need with a few queries, however many they are."""
+
+    def __init__(self, context: Context, jobs: Sequence[Job]) -> None:
+        self.context = context
+        self.settings = context.settings
+        ids = [job.subject for job in jobs]
+        with context.database.read() as connection:
+            self.objects = store.objects.by_id(connection, ids)
+            self.workspaces = store.workspaces.by_id(connection, ids, WithConfiguration)
+            self.plans = store.plans.by_workspace(connection, list(self.workspaces))
+            # A scan judges afresh, since the thresholds may have changed.
+            watched = [job.subject for job in jobs if not job.quiet and job.subject in self.workspaces]
+            self.standing = store.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
+
+    def fetch(self, source_name: str, key: str, version_id: str | None = None, *, expected: bool = True) -> Fetched:
+        """The object's bytes, with their secrets, go no further than this."""
+        source, limits = self.context.source(source_name), self.settings.limits
+        content = source.get(key, limits.size, version_id)
+        try:
+            artifact = tfknot.read(content.data, limits=limits, keys=source.keys)
+        except InputError:
+            # A log or a template is not valid JSON either, but it is no damaged state.
+            if not expected:
+                check_start(content.data)
+            raise
+        modified_at = min(max(0.0, content.modified_at), self.context.now())
+        return Fetched(artifact, describing.digest(content.data), modified_at, content.version_id)
+
+    def stored_state(self, workspace_id: str) -> WithState | None:
+        with self.context.database.read() as connection:
+            return store.workspaces.get(connection, workspace_id, WithState)
+
+    def analyse(
+        self,
+        artifact: Artifact,
+        workspace: WorkspaceName,
+        kept: KeptConfiguration | None = None,
+        *,
+        what_if: WhatIf = _NO_WHAT_IF,
+        proposed: Artifact | None = None,
+        standing: Severity | None = None,
+    ) -> Report:
+        """`proposed` is an uploaded configuration, which takes the place of the kept one."""
+        return tfknot.analyze(
+            artifact,
+            config=proposed or (Artifact.from_bytes(kept.data) if kept else None),
+            config_age_seconds=max(0.0, self.context.now() - kept.planned_at) if kept and not proposed else None,
+            thresholds=_eased(self.settings.policy(workspace.source, workspace.key).thresholds, standing),
+            limits=self.settings.limits,
+            **structs.asdict(what_if),
+        )
+
+    def analyse_plan(
+        self, artifact: Artifact, plan: Plan, workspace: WorkspaceName | None = None, what_if: WhatIf = _NO_WHAT_IF
+    ) -> tuple[Report, AnalysedPlan]:
+        """By the thresholds of the plan's workspace."""
+        if not workspace:
+            with self.context.database.read() as connection:
+                workspace = matching.match(connection, self.settings, plan).workspace or NO_WORKSPACE
+        report = self.analyse(artifact, workspace, what_if=what_if)
+        thresholds = self.settings.policy(workspace.source, workspace.key).thresholds
+        return report, describing.analysed_plan(plan, artifact, report, thresholds)
+
+
+def _eased(thresholds: Thresholds, standing: Severity | None) -> Thresholds:
+    return Thresholds(
+        warning_seconds=thresholds.warning_seconds * (_STANDS_DOWN_TO if standing else 1),
+        critical_seconds=thresholds.critical_seconds * (_STANDS_DOWN_TO if standing == "critical" else 1),
+    )

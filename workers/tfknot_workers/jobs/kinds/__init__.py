@@ -1,0 +1,25 @@
+"""The kinds of job. To add one, write a module with `run` and `record`, and list it here."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.kinds import analysis, history, read, reassess
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+
+
+class JobKind(NamedTuple):
+    run: Callable[[Batch, str], Outcome]
+    """Does the work for one subject, and writes nothing. It may raise InputError or SourceError."""
+    record: Callable[[Transaction, Results], None]
+    """Stores the outcomes of a batch's jobs of this kind, failures included."""
+
+
+# Recorded in this order. Reads come last, since a new state outdates what the others found in the old one.
+KINDS = {
+    "analysis": JobKind(analysis.run, analysis.record),
+    "reassess": JobKind(reassess.run, reassess.record),
+    "history": JobKind(history.run, history.record),
+    "read": JobKind(read.run, read.record),
+}

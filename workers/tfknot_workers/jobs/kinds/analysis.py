@@ -1,0 +1,99 @@
+"""Answers an analysis that someone asked for: of an upload, or a what-if of a workspace."""
+
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from tfknot.errors import InputError
+from tfknot.formats.model import Artifact
+from tfknot.report import Report
+from tfknot_workers import store
+from tfknot_workers.jobs import describing, outcomes, proposals
+from tfknot_workers.jobs.batch import NO_WORKSPACE, Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.states import StateRead
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.store import queries
+from tfknot_workers.store.analyses import Request
+from tfknot_workers.store.jobs import Job, Priority
+from tfknot_workers.store.plans import AnalysedPlan, Plan
+from tfknot_workers.store.views import WhatIf
+from tfknot_workers.store.workspaces import WithState, Workspace
+
+
+@dataclass(frozen=True)
+class Answered(Outcome):
+    report: Report
+    proposed_plan: AnalysedPlan | None
+
+
+def run(batch: Batch, analysis_id: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        request = store.analyses.get(connection, analysis_id)
+    if not request:
+        return outcomes.NothingToDo()
+    upload = Artifact.from_bytes(request.artifact) if request.artifact else None
+    workspace = batch.stored_state(request.workspace_id) if request.workspace_id else None
+    if upload and upload.plan and request.proposal is not None:
+        plan = _uploaded_plan(request, upload, workspace)
+        report, proposed_plan = batch.analyse_plan(upload, plan, workspace, request.what_if)
+    else:
+        report, proposed_plan = _analyse(batch, upload, workspace, request.what_if), None
+    place = workspace or NO_WORKSPACE
+    ignored = batch.settings.policy(place.source, place.key).ignore_rules
+    findings = tuple(finding for finding in report.findings if finding.rule not in ignored)
+    return Answered(structs.replace(report, findings=findings), proposed_plan)
+
+
+def _analyse(batch: Batch, upload: Artifact | None, workspace: WithState | None, what_if: WhatIf) -> Report:
+    if not workspace:
+        if not upload:
+            raise InputError("the workspace has no readable state")
+        return batch.analyse(upload, NO_WORKSPACE, what_if=what_if)
+    if upload and upload.plan:
+        return batch.analyse(upload, workspace, what_if=what_if)
+    if upload and upload.state:
+        return batch.analyse(upload, workspace, workspace.kept, what_if=what_if)
+    state = Artifact.from_bytes(workspace.artifact)
+    return batch.analyse(state, workspace, workspace.kept, what_if=what_if, proposed=upload)
+
+
+def _uploaded_plan(request: Request, artifact: Artifact, workspace: Workspace | None) -> Plan:
+    key, proposal = f"upload {request.id[:8]}", request.proposal or ""
+    plan = Plan(id=request.id, source=None, key=key, proposal=proposal, planned_at=request.created_at)
+    plan = describing.with_origin(plan, artifact, None)
+    if not workspace:
+        return plan
+    # The caller's word outweighs the plan's own.
+    plan = structs.replace(plan, bucket=None, state_source=workspace.source, state_key=workspace.key)
+    return plan if plan.lineage == workspace.lineage else structs.replace(plan, lineage=None, serial=None)
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    connection, now = transaction.connection, transaction.context.now()
+    for job, outcome in results:
+        if isinstance(outcome, Answered):
+            store.analyses.finish(connection, job.subject, outcome.report.to_json(), now)
+            if outcome.proposed_plan:
+                proposals.record(transaction, job, outcome.proposed_plan)
+        elif isinstance(outcome, outcomes.Unreadable | outcomes.SetAside):
+            store.analyses.fail(connection, [job.subject], outcome.cause, now)
+
+
+def resume_after_reads(transaction: Transaction, reads: Results) -> None:
+    """Go on with the analyses that asked for their workspace to be read again. Its findings must be up to date."""
+    connection, now = transaction.connection, transaction.context.now()
+    by_workspace = {job.subject: (job, outcome) for job, outcome in reads}
+    for request in store.analyses.awaiting_read(connection, by_workspace):
+        job, outcome = by_workspace[request.workspace_id or ""]
+        if isinstance(outcome, outcomes.Crashed) or store.jobs.runs_again(connection, job):
+            continue
+        if not isinstance(outcome, StateRead):
+            cause = outcome.cause if isinstance(outcome, outcomes.Failure) else "the object is no longer a state"
+            store.analyses.fail(connection, [request.id], cause, now)
+        elif request.what_if == WhatIf():
+            report = queries.current_report(connection, job.subject, outcome.report.to_json())
+            store.analyses.finish(connection, request.id, report.to_json(), now)
+        else:
+            store.analyses.stop_awaiting_read(connection, request.id)
+            store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])

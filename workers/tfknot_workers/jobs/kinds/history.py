@@ -1,0 +1,135 @@
+"""Reads the versions before a state's current one, newest first: at first a backfill, later what polls missed."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, islice, takewhile
+
+from tfknot.errors import InputError
+from tfknot_workers import store
+from tfknot_workers.alerts import announcing
+from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.settling import TIME_PASSED, Change
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.logs import log
+from tfknot_workers.sources import GoneError, SourceError
+from tfknot_workers.sources.base import DeniedError
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.snapshots import NewSnapshot, Snapshot
+from tfknot_workers.store.workspaces import Workspace
+
+_MOST_VERSIONS_BETWEEN_POLLS = 1000
+# After this long the job records what it has and is enqueued again, so that urgent jobs get their turn.
+_TURN_SECONDS = 5
+_TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
+
+
+@dataclass(frozen=True)
+class Backfilled(Outcome):
+    snapshots: list[NewSnapshot] = field(default_factory=list)
+    first_seen: dict[str, NewSnapshot] = field(default_factory=dict)
+    """For each finding, the oldest of these snapshots that has it."""
+    through: str | None = None
+    """The version from which all older ones have now been dealt with."""
+    more: bool = False
+
+
+def run(batch: Batch, workspace_id: str) -> Outcome:
+    workspace = batch.workspaces.get(workspace_id)
+    if not workspace or workspace.deleted_at:
+        return outcomes.NothingToDo()
+    found = Backfilled()
+    try:
+        complete = _read_versions(batch, workspace, found)
+    except DeniedError as error:
+        log.warning("cannot read older versions", source=workspace.source, key=workspace.key, cause=str(error))
+        return found
+    except SourceError:
+        if not found.snapshots:
+            raise
+        complete = False
+    return replace(found, through=workspace.version_id if complete else None, more=not complete)
+
+
+def _read_versions(batch: Batch, workspace: Workspace, found: Backfilled) -> bool:
+    """Adds to `found`, and returns False if versions are left for another turn."""
+    with batch.context.database.read() as connection:
+        stored = store.snapshots.of_workspace(connection, workspace.id)
+    digests = {snapshot.digest for snapshot in stored}
+    deadline = time.monotonic() + _TURN_SECONDS
+    for version_id, taken_at in _missing_versions(batch, workspace, stored):
+        if found.snapshots and time.monotonic() > deadline:
+            return False
+        try:
+            artifact, digest, _, _ = batch.fetch(workspace.source, workspace.key, version_id)
+            if not artifact.state or artifact.plan or digest in digests:
+                continue
+            digests.add(digest)
+            report = batch.analyse(artifact, workspace)
+        except (GoneError, InputError):
+            continue
+        snapshot = describing.snapshot(workspace.id, artifact, report, digest, version_id, taken_at)
+        found.snapshots.append(snapshot)
+        found.first_seen.update((finding.id, snapshot) for finding in report.findings)
+    return True
+
+
+def _missing_versions(batch: Batch, workspace: Workspace, stored: Sequence[Snapshot]) -> Iterator[tuple[str, float]]:
+    """The id of each, and the time that its snapshot gets."""
+    source, settings = batch.context.source(workspace.source), batch.settings.source(workspace.source)
+    backfill = settings.backfill_versions if settings else 0
+    limit = _MOST_VERSIONS_BETWEEN_POLLS if workspace.history_through else backfill
+    from_current = dropwhile(lambda version: version.id != workspace.version_id, source.versions(workspace.key))
+    unseen = takewhile(lambda version: version.id != workspace.history_through, from_current)
+    stored_times = {snapshot.version_id: snapshot.taken_at for snapshot in stored}
+    times_in_order = sorted(snapshot.taken_at for snapshot in stored)
+    taken_at = workspace.changed_at
+    for version in list(islice(unseen, 1, limit + 1)):
+        taken_at = stored_times.get(version.id) or _time_before(taken_at, version.modified_at, times_in_order)
+        if version.id not in stored_times:
+            yield version.id, taken_at
+
+
+def _time_before(newer: float, modified_at: float, stored_times: Sequence[float]) -> float:
+    """A version's time, nudged to keep the listing's order, since S3 tells only the second."""
+    older = bisect_left(stored_times, newer)
+    earliest = stored_times[older - 1] + describing.SNAPSHOT_GAP / 2 if older else 0
+    return min(max(modified_at, earliest), newer - _TICK)
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    workspaces = store.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], Workspace)
+    for job, outcome in results:
+        if not (workspace := workspaces.get(job.subject)):
+            continue
+        if isinstance(outcome, Backfilled):
+            _save_versions(transaction.connection, outcome, workspace)
+            _go_on(transaction, job, outcome, workspace)
+        elif isinstance(outcome, outcomes.SetAside | outcomes.Unreadable):
+            log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
+            transaction.changed(job, workspace.id)
+
+
+def _save_versions(connection: store.Connection, outcome: Backfilled, workspace: Workspace) -> None:
+    store.snapshots.add(connection, outcome.snapshots)
+    if workspace.history_through:
+        for finding_id, snapshot in outcome.first_seen.items():
+            origin = f"Came with {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
+            store.findings.correct_origin(connection, workspace.id, finding_id, origin)
+    if outcome.through:
+        store.workspaces.save_history_through(connection, workspace.id, outcome.through)
+
+
+def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: Workspace) -> None:
+    if outcome.more:
+        transaction.follow_ups.append(Job("history", job.subject, job.source, job.size, job.priority, job.quiet))
+    elif workspace.history_through or not outcome.through:
+        transaction.changed(job, workspace.id)
+    else:
+        # A backfill raises no alert: what it shows goes to the scan's summary or, after that, to the digest.
+        source = store.sources.get(transaction.connection, workspace.source)
+        notice = announcing.DIGEST if source and source.summarised_at else announcing.summary_notice(workspace.source)
+        transaction.changes.setdefault(workspace.id, Change(TIME_PASSED._replace(notice=notice)))

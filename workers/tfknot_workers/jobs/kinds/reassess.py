@@ -1,0 +1,57 @@
+"""Analyses a workspace's stored state again, once a plan has brought a newer configuration."""
+
+from dataclasses import dataclass
+
+from tfknot.formats.model import Artifact
+from tfknot.report import Report
+from tfknot_workers import store
+from tfknot_workers.alerts.tracking import Cause
+from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.logs import log
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.workspaces import Workspace
+
+
+@dataclass(frozen=True)
+class Reassessed(Outcome):
+    digest: str
+    configuration_digest: str | None
+    report: Report
+
+
+def run(batch: Batch, workspace_id: str) -> Outcome:
+    if not (workspace := batch.stored_state(workspace_id)):
+        return outcomes.NothingToDo()
+    state = Artifact.from_bytes(workspace.artifact)
+    report = batch.analyse(state, workspace, workspace.kept, standing=batch.standing.get(workspace_id))
+    return Reassessed(workspace.digest, workspace.configuration_digest, report)
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    workspaces = store.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], Workspace)
+    for job, outcome in results:
+        if not (workspace := workspaces.get(job.subject)):
+            continue
+        if isinstance(outcome, Reassessed):
+            _record_report(transaction, job, outcome, workspace)
+        elif isinstance(outcome, outcomes.SetAside | outcomes.Unreadable):
+            log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
+            store.workspaces.save_error(transaction.connection, workspace.id, outcome.cause)
+            transaction.changed(job, workspace.id)
+
+
+def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, workspace: Workspace) -> None:
+    if (outcome.digest, outcome.configuration_digest) != (workspace.digest, workspace.configuration_digest):
+        # The state or the configuration changed while the job ran, and that change brings its own report.
+        return
+    report, now = outcome.report, transaction.context.now()
+    store.workspaces.save_report(transaction.connection, workspace.id, report, describing.size(report), now)
+    apply = describing.apply_text(workspace.serial, workspace.changed_at)
+    cause = Cause(
+        f"Found with the configuration of a new plan; the state is from {apply}.",
+        "The configuration of the latest plan no longer has it.",
+    )
+    transaction.changed(job, workspace.id, cause, report=report)

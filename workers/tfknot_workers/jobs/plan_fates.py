@@ -1,0 +1,122 @@
+"""Decides what has become of each of a workspace's plans, and tracks the findings of those still proposed."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from tfknot.report import SEVERITIES
+from tfknot_workers import store
+from tfknot_workers.alerts.tracking import Cause, Tracker
+from tfknot_workers.context import Context
+from tfknot_workers.jobs import describing, matching
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.plans import Plan
+from tfknot_workers.store.views import PlanStatus
+from tfknot_workers.store.workspaces import Workspace
+
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class WorkspacePlans:
+    context: Context
+    connection: store.Connection
+    tracker: Tracker
+    workspace: Workspace
+    notice: str | None
+    """Where new findings go instead of an alert."""
+    scanning: str | None
+    """The source whose scan this is part of."""
+
+    @property
+    def _state(self) -> matching.StateNow:
+        return matching.StateNow(self.workspace.lineage, self.workspace.serial, self.workspace.shape)
+
+    def settle(self, stored: Sequence[Plan]) -> None:
+        plans = {plan.id: self._against_state(plan) for plan in stored}
+        proposed = self._supersede(plans)
+        store.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
+        adopted = self._adopt_configuration(stored)
+        self._end_findings(plans, proposed)
+        for scope, plan in proposed.items():
+            self._sync_findings(scope, plan, is_own=plan.digest == adopted and not plan.changes)
+
+    def _against_state(self, plan: Plan) -> Plan:
+        if plan.status in ("applied", "unreadable"):
+            return plan
+        if matching.was_applied(plan, self._state):
+            return _with_status(plan, "applied", f"serial {self._state.serial} has what it planned")
+        if matching.is_overtaken(plan, self._state):
+            return _with_status(plan, "superseded", "the state has changed since it was made")
+        # Nobody deletes an upload, and plan JSON cannot prove that it still fits.
+        days = self.context.settings.plan_max_age_days
+        if (not plan.source or not plan.is_binary) and self.context.now() - plan.planned_at > days * _DAY:
+            return _with_status(plan, "expired", f"it is over {days:g} days old")
+        return plan if plan.status == "superseded" else _with_status(plan, "proposed", None)
+
+    def _supersede(self, plans: dict[str, Plan]) -> dict[str, Plan]:
+        """Marks all but the newest plan of each scope in `plans`, and returns those that stay proposed, by scope."""
+        by_scope = defaultdict(list)
+        for plan in plans.values():
+            # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
+            if not matching.is_overtaken(plan, self._state):
+                by_scope[matching.scope(plan)].append(plan)
+        proposed = {}
+        for scope, rivals in by_scope.items():
+            latest = matching.newest(rivals)
+            for plan in rivals:
+                if plan.status == "proposed" and plan is not latest:
+                    plans[plan.id] = _with_status(plan, "superseded", f"{latest.key} took its place")
+            if latest.status == "proposed" and latest.deleted_at is None:
+                proposed[scope] = latest
+        return proposed
+
+    def _adopt_configuration(self, plans: Sequence[Plan]) -> str | None:
+        """Returns the digest of the plan whose configuration the workspace keeps from now on."""
+        workspace = self.workspace
+        plan = matching.describing_plan(plans, self._state, workspace.configuration_at)
+        if not plan or plan.digest == workspace.configuration_digest:
+            return workspace.configuration_digest
+        store.workspaces.save_configuration(
+            self.connection, workspace.id, store.plans.configuration(self.connection, plan)
+        )
+        self._enqueue("reassess", workspace.id, self.scanning or workspace.source)
+        return plan.digest
+
+    def _end_findings(self, plans: Mapping[str, Plan], proposed: Mapping[str, Plan]) -> None:
+        for scope, plan_id in self.tracker.plans(self.workspace.id).items():
+            if scope in proposed:
+                continue
+            plan = plans.get(plan_id)
+            if plan and plan.status != "proposed":
+                ending = f"The plan is {plan.status}: {plan.reason}."
+            else:
+                ending = "The plan was deleted."
+            self.tracker.sync(self.workspace, scope, (), Cause("", ending))
+
+    def _sync_findings(self, scope: str, plan: Plan, *, is_own: bool) -> None:
+        """A plan is blamed only for what the workspace does not already have at that severity."""
+        thresholds = self.context.settings.policy(self.workspace.source, self.workspace.key).thresholds
+        if plan.source and plan.thresholds != describing.thresholds_text(thresholds):
+            # It arrived before its workspace, so it was judged by the default thresholds.
+            self._enqueue("read", plan.id, plan.source)
+            return
+        own = self.tracker.standing(self.workspace.id)
+        findings = [
+            finding
+            for finding in (() if is_own else store.plans.report(self.connection, plan.id).findings)
+            if finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id])
+        ]
+        name = f"the plan {plan.key}" if plan.source else "an uploaded plan"
+        origin = f"In {name}" + (f", proposal {plan.proposal}." if plan.proposal else ".")
+        cause = Cause(origin, "The latest plan no longer brings it.", self.notice)
+        self.tracker.sync(self.workspace, scope, findings, cause, plan.id)
+
+    def _enqueue(self, kind: str, subject: str, source: str) -> None:
+        store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
+
+
+def _with_status(plan: Plan, status: PlanStatus, reason: str | None) -> Plan:
+    return structs.replace(plan, status=status, reason=reason)

@@ -1,0 +1,59 @@
+"""Records a plan, and ties it to its workspace."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from tfknot_workers import store
+from tfknot_workers.jobs import matching
+from tfknot_workers.jobs.transaction import Transaction
+from tfknot_workers.sources import layout
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.objects import StoredObject
+from tfknot_workers.store.plans import AnalysedPlan, Plan
+from tfknot_workers.store.workspaces import Reading
+
+
+def record(transaction: Transaction, job: Job, analysed: AnalysedPlan) -> None:
+    before = store.plans.get(transaction.connection, analysed.plan.id)
+    plan = _matched(transaction, job, analysed.plan)
+    if before and before.workspace_id:
+        transaction.changed(job, before.workspace_id)
+        if _is_same(before, plan) and before.status != "unreadable":
+            plan = structs.replace(plan, status=before.status, reason=before.reason, serial=before.serial)
+    store.plans.save(transaction.connection, analysed._replace(plan=plan))
+
+
+def _is_same(before: Plan, plan: Plan) -> bool:
+    return (before.digest, before.planned_at, before.workspace_id) == (plan.digest, plan.planned_at, plan.workspace_id)
+
+
+def record_unreadable(transaction: Transaction, job: Job, listed: StoredObject, cause: str, *, temporary: bool) -> None:
+    """A plan that was read before outlasts an outage of its source."""
+    before = store.plans.get(transaction.connection, listed.id)
+    if temporary and before:
+        return
+    store.plans.save_unreadable(transaction.connection, listed, layout.proposal(listed.key), cause)
+    if before and before.workspace_id:
+        transaction.changed(job, before.workspace_id)
+
+
+def match_waiting(transaction: Transaction, job: Job, states: Sequence[Reading]) -> None:
+    """For plans that arrived before these states."""
+    keys = {state.key for state in states}
+    keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.context.settings.sources}
+    waiting = store.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
+    store.plans.save_fates(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
+
+
+def _matched(transaction: Transaction, job: Job, plan: Plan) -> Plan:
+    workspace, reason = matching.match(transaction.connection, transaction.context.settings, plan)
+    if not workspace:
+        return structs.replace(plan, workspace_id=None, status="unmatched", reason=reason)
+    transaction.changed(job, workspace.id)
+    serial = plan.serial
+    if not plan.lineage:
+        # With no serial of its own, a plan is held against the present state, unless it was made for an older one.
+        outdated = workspace.changed_at > plan.planned_at and workspace.shape != plan.shape_before
+        serial = (workspace.serial or 0) - (1 if outdated else 0)
+    return structs.replace(plan, workspace_id=workspace.id, status="proposed", reason=None, serial=serial)

@@ -1,0 +1,107 @@
+"""A workspace's history: one row for each version of its state."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct, structs
+from sqlalchemy import BigInteger, Connection, Double, Index, LargeBinary, Table, delete, func, select
+
+from tfknot.report import BlockSize
+from tfknot_workers.store import workspaces
+from tfknot_workers.store.packing import unpack_blocks
+from tfknot_workers.store.schema import metadata, optional, required, serial_key
+from tfknot_workers.store.statements import as_records, column_values, in_chunks, insert_or, load, select_fields
+
+table = Table(
+    "snapshots",
+    metadata,
+    serial_key(),
+    required("workspace_id"),
+    required("taken_at", Double),
+    optional("version_id"),
+    required("digest"),
+    optional("lineage"),
+    optional("serial", BigInteger),
+    required("engine"),
+    *(required(name, BigInteger) for name in workspaces.COUNTS),
+    required("worst_case_seconds", Double),
+    required("blocks", LargeBinary),
+    Index("snapshots_in_order", "workspace_id", "taken_at"),
+    Index("snapshots_once", "workspace_id", "version_id", unique=True),
+    sqlite_autoincrement=True,
+)
+_S, _W = table.c, workspaces.table.c
+
+
+class NewSnapshot(Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    taken_at: float
+    version_id: str | None
+    digest: str
+    lineage: str | None
+    serial: int | None
+    size: workspaces.Size
+    blocks: bytes
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    id: int
+    workspace_id: str
+    taken_at: float
+    version_id: str | None
+    digest: str
+    lineage: str | None
+    serial: int | None
+    instances: int
+    edges: int
+    cross_alias_edges: int
+    worst_case_seconds: float
+
+
+def add(connection: Connection, snapshots: Iterable[NewSnapshot]) -> None:
+    """A version that is already stored is left as it is."""
+    if rows := [column_values(each, table) | structs.asdict(each.size) for each in snapshots]:
+        connection.execute(insert_or(connection, table).on_conflict_do_nothing(), rows)
+
+
+def of_workspace(connection: Connection, workspace_id: str) -> list[Snapshot]:
+    return load(connection, Snapshot, table, _S.workspace_id == workspace_id)
+
+
+def since(connection: Connection, workspace_ids: Collection[str], start: float) -> list[Snapshot]:
+    """Oldest first. Each workspace's begin with its last before `start`, which says what held at that time."""
+    earlier = table.alias()
+    first = select(func.max(earlier.c.taken_at)).where(earlier.c.workspace_id == _W.id, earlier.c.taken_at < start)
+    first_at = func.coalesce(first.correlate(workspaces.table).scalar_subquery(), 0)
+    query = select_fields(Snapshot, table).join_from(workspaces.table, table, _S.workspace_id == _W.id)
+    query = query.where(_W.id.in_(workspace_ids), _S.taken_at >= first_at)
+    return as_records(connection, Snapshot, query.order_by(_S.taken_at, _S.serial, _S.id))
+
+
+def block_sizes(connection: Connection, workspace_id: str, snapshot_id: int) -> dict[str, BlockSize] | None:
+    data = connection.scalar(select(_S.blocks).where(_S.workspace_id == workspace_id, _S.id == snapshot_id))
+    return unpack_blocks(data) if data else None
+
+
+def workspaces_with_older(connection: Connection, before: float) -> list[str]:
+    return list(connection.scalars(select(_S.workspace_id).distinct().where(_S.taken_at < before)))
+
+
+def superseded_before(connection: Connection, workspace_ids: Collection[str], before: float) -> list[Snapshot]:
+    """Oldest first, without each workspace's latest."""
+    latest = select(_W.changed_at).where(_W.id == _S.workspace_id).scalar_subquery()
+    which = (_S.workspace_id.in_(workspace_ids), _S.taken_at < before, _S.taken_at < latest)
+    return as_records(connection, Snapshot, select_fields(Snapshot, table).where(*which).order_by(_S.taken_at))
+
+
+def remove(connection: Connection, ids: Sequence[int]) -> None:
+    for chunk in in_chunks(ids):
+        connection.execute(delete(table).where(_S.id.in_(chunk)))
+
+
+def remove_version(connection: Connection, workspace_id: str, version_id: str) -> None:
+    connection.execute(delete(table).where(_S.workspace_id == workspace_id, _S.version_id == version_id))
+
+
+def purge(connection: Connection, deleted_before: float) -> None:
+    """Those of workspaces that were deleted long ago."""
+    connection.execute(delete(table).where(_S.workspace_id.in_(select(_W.id).where(_W.deleted_at < deleted_before))))

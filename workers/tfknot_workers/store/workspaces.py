@@ -1,0 +1,243 @@
+"""One row for each state object, with its latest good reading."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+from sqlalchemy import BigInteger, Connection, Double, Index, LargeBinary, Table, delete, or_, select, update
+
+from tfknot.report import Report
+from tfknot.rules.growth.growth import Growth
+from tfknot_workers.store.schema import metadata, optional, primary_key, required
+from tfknot_workers.store.statements import column_values, load, load_one, update_each, upsert
+
+COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
+MEASURES = ("edges", "cross_alias_edges", "worst_case_seconds")
+
+table = Table(
+    "workspaces",
+    metadata,
+    primary_key(),
+    required("source"),
+    required("key"),
+    required("name"),
+    optional("error"),
+    optional("deleted_at", Double),
+    optional("lineage"),
+    optional("serial", BigInteger),
+    optional("version_id"),
+    optional("digest"),
+    optional("shape"),
+    optional("engine"),
+    *(optional(name, BigInteger) for name in COUNTS),
+    optional("worst_case_seconds", Double),
+    required("pressure", Double, 0),  # the largest share of a budget in use
+    *(optional(f"{measure}_pass_at", Double) for measure in MEASURES),
+    optional("changed_at", Double),
+    optional("analysed_at", Double),
+    optional("history_through"),
+    optional("configuration_digest"),
+    optional("configuration_at", Double),
+    # Large values come last, where SQLite need not read past them.
+    optional("growth", LargeBinary),
+    optional("report", LargeBinary),
+    optional("artifact", LargeBinary),
+    optional("configuration", LargeBinary),
+    Index("workspaces_by_key", "key"),
+    Index("workspaces_by_lineage", "lineage"),
+)
+_W = table.c
+LIVE = _W.deleted_at.is_(None)
+_WAS_READ = _W.digest.is_not(None)
+
+
+class WorkspaceName(Struct, frozen=True):
+    id: str
+    source: str
+    key: str
+
+
+class Size(Struct, frozen=True, kw_only=True):
+    """The figures that a workspace and each of its snapshots take from a report."""
+
+    engine: str
+    resources: int
+    instances: int
+    edges: int
+    cross_provider_edges: int
+    cross_alias_edges: int
+    worst_case_seconds: float
+
+
+class KeptConfiguration(NamedTuple):
+    digest: str
+    """Of the plan that it came from."""
+    planned_at: float
+    data: bytes
+
+
+class Workspace(WorkspaceName, frozen=True, kw_only=True):
+    """One that has been read at least once. The subclasses add the large columns."""
+
+    deleted_at: float | None
+    lineage: str | None
+    serial: int | None
+    version_id: str | None
+    digest: str
+    shape: str
+    """A hash of its instances' addresses."""
+    changed_at: float
+    history_through: str | None
+    """The version from which all older ones have been dealt with."""
+    configuration_digest: str | None
+    configuration_at: float | None
+
+
+class WithConfiguration(Workspace, frozen=True, kw_only=True):
+    configuration: bytes | None
+
+    @property
+    def kept(self) -> KeptConfiguration | None:
+        if not self.configuration:
+            return None
+        return KeptConfiguration(self.configuration_digest or "", self.configuration_at or 0, self.configuration)
+
+
+class WithState(WithConfiguration, frozen=True, kw_only=True):
+    artifact: bytes
+
+
+class WithReport(Workspace, frozen=True, kw_only=True):
+    edges: int
+    cross_alias_edges: int
+    worst_case_seconds: float
+    report: bytes
+    growth: bytes | None
+
+
+class Reading(WorkspaceName, frozen=True, kw_only=True):
+    """What a state's reading stores."""
+
+    name: str
+    lineage: str | None
+    serial: int | None
+    version_id: str | None
+    digest: str
+    shape: str
+    size: Size
+    changed_at: float
+    analysed_at: float
+    report: bytes
+    artifact: bytes
+    kept: KeptConfiguration | None
+
+
+class Gauges(WorkspaceName, frozen=True, kw_only=True):
+    """What the metrics show. The figures are None until the workspace has been read."""
+
+    error: str | None
+    instances: int | None
+    edges: int | None
+    cross_provider_edges: int | None
+    cross_alias_edges: int | None
+    worst_case_seconds: float | None
+    changed_at: float | None
+    edges_pass_at: float | None
+    cross_alias_edges_pass_at: float | None
+    worst_case_seconds_pass_at: float | None
+
+
+class Trend(NamedTuple):
+    growth: Growth
+    budget_used: float
+
+
+Read = TypeVar("Read", bound=Workspace)
+
+
+def by_id(connection: Connection, ids: Collection[str], record: type[Read]) -> dict[str, Read]:
+    """Deleted ones too."""
+    return {each.id: each for each in load(connection, record, table, _W.id.in_(ids), _WAS_READ)}
+
+
+def get(connection: Connection, workspace_id: str, record: type[Read]) -> Read | None:
+    return load_one(connection, record, table, _W.id == workspace_id, _WAS_READ, LIVE)
+
+
+def names(connection: Connection, ids: Collection[str]) -> list[WorkspaceName]:
+    """Of those that are not deleted, readable or not."""
+    return load(connection, WorkspaceName, table, _W.id.in_(ids), LIVE)
+
+
+def with_key_or_lineage(connection: Connection, keys: Collection[str], lineage: str | None) -> list[Workspace]:
+    alike = or_(_W.key.in_(keys), _W.lineage.in_([lineage] if lineage else []))
+    return load(connection, Workspace, table, alike, LIVE, _WAS_READ)
+
+
+def gauges(connection: Connection, sources: Collection[str]) -> list[Gauges]:
+    return load(connection, Gauges, table, LIVE, _W.source.in_(sources))
+
+
+def ids_with_forecast(connection: Connection) -> set[str]:
+    forecast = or_(*(_W[f"{measure}_pass_at"].is_not(None) for measure in MEASURES))
+    return set(connection.scalars(select(_W.id).where(forecast, LIVE)))
+
+
+def save_readings(connection: Connection, readings: Iterable[Reading]) -> None:
+    rows = [
+        column_values(reading, table)
+        | structs.asdict(reading.size)
+        | _configuration_columns(reading.kept)
+        | {"error": None, "deleted_at": None}
+        for reading in readings
+    ]
+    upsert(connection, table, rows)
+
+
+def save_unreadable(connection: Connection, workspace: WorkspaceName, name: str, error: str) -> None:
+    """A last good report stays."""
+    upsert(connection, table, [structs.asdict(workspace) | {"name": name, "deleted_at": None, "error": error}])
+
+
+def save_report(connection: Connection, workspace_id: str, report: Report, size: Size, now: float) -> None:
+    values = structs.asdict(size) | {"report": report.to_json(), "analysed_at": now}
+    update_each(connection, table, {workspace_id: values})
+
+
+def save_error(connection: Connection, workspace_id: str, error: str) -> None:
+    update_each(connection, table, {workspace_id: {"error": error}})
+
+
+def save_history_through(connection: Connection, workspace_id: str, version_id: str) -> None:
+    update_each(connection, table, {workspace_id: {"history_through": version_id}})
+
+
+def save_configuration(connection: Connection, workspace_id: str, kept: KeptConfiguration | None) -> None:
+    update_each(connection, table, {workspace_id: _configuration_columns(kept)})
+
+
+def _configuration_columns(kept: KeptConfiguration | None) -> dict[str, object]:
+    digest, planned_at, data = kept or (None, None, None)
+    return {"configuration_digest": digest, "configuration_at": planned_at, "configuration": data}
+
+
+def save_trends(connection: Connection, trends: Mapping[str, Trend]) -> None:
+    update_each(connection, table, {workspace_id: _trend_columns(trend) for workspace_id, trend in trends.items()})
+
+
+def _trend_columns(trend: Trend) -> dict[str, object]:
+    passes = {str(each.measure): each.passes_at.timestamp() for each in trend.growth.forecasts if each.passes_at}
+    return {
+        "growth": msgspec.json.encode(trend.growth),
+        "pressure": trend.budget_used,
+        **{f"{measure}_pass_at": passes.get(measure) for measure in MEASURES},
+    }
+
+
+def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> None:
+    connection.execute(update(table).where(_W.id.in_(ids), LIVE).values(deleted_at=now))
+
+
+def purge(connection: Connection, deleted_before: float) -> None:
+    connection.execute(delete(table).where(_W.deleted_at < deleted_before))
