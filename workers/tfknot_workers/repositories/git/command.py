@@ -85,7 +85,13 @@ class Git:
         self.run("init", "--quiet", "--bare", "--template=")
 
     def fetch(self, *refspecs: str, depth: int | None = None) -> None:
-        options = ["--quiet", "--no-tags", "--no-auto-gc", *([f"--depth={depth}"] if depth else [])]
+        options = [
+            "--quiet",
+            "--no-tags",
+            "--no-auto-gc",
+            "--no-write-fetch-head",
+            *([f"--depth={depth}"] if depth else []),
+        ]
         self.run("fetch", *options, "--", "origin", *refspecs)
 
     @contextmanager

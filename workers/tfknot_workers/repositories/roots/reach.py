@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from tfknot.formats.configuration.loader import is_configuration_file
-from tfknot.formats.text import to_utf8
+from tfknot.formats.text import to_text
 from tfknot_workers.repositories.files import Files, join, parents
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
@@ -65,7 +65,7 @@ def reach_of(files: Files, root: str, named: Iterable[str] = ()) -> Reach:
                 read.add(path)
             elif is_configuration_file(posixpath.basename(path)):
                 read.add(path)
-                text = to_utf8(files.read(path) or b"").decode(errors="replace")
+                text = to_text(files.read(path) or b"")
                 pending += [join(folder, source.replace("\\", "/")) for source in _LOCAL_SOURCE.findall(text)]
                 reads_files = reads_files or bool(_READS_FILES.search(text))
                 data.update(_places_named(_LOCAL_SOURCE.sub("", text), (folder, root)))

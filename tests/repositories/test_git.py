@@ -1,0 +1,156 @@
+import os
+import socket
+
+import pytest
+
+from tests.repositories.support import Link, Repository, Server, all_bytes
+from tfknot import InputError, LimitError, Limits
+from tfknot_workers.repositories.git.checkouts import WorkTree
+from tfknot_workers.repositories.git.clones import Clone, list_refs
+from tfknot_workers.repositories.git.command import Git, GitLimits
+from tfknot_workers.repositories.git.remotes import Credentials, Remote
+from tfknot_workers.repositories.git.trees import Tree, changed_paths
+from tfknot_workers.repositories.roots.reach import reach_of
+
+TOKEN = "a-secret-token"
+
+
+def cloned(cache, remote, limits=None):
+    clone = Clone(cache, remote, limits or GitLimits())
+    commits = list_refs(remote, GitLimits(), "refs/heads/*").commits
+    clone.provide(commits)
+    return clone, commits
+
+
+@pytest.mark.parametrize("in_url", [False, True])
+def test_a_token_opens_the_repository_and_is_not_kept(tmp_path, in_url):
+    commit = Repository(tmp_path / "infra", {"main.tf": "# one"}).git("rev-parse", "HEAD")
+    with Server(tmp_path, TOKEN) as server:
+        url = f"http://{f'ci:{TOKEN}@' * in_url}{server.host}/git/infra"
+        remote = Remote.parse(url, None if in_url else Credentials(TOKEN))
+        clone, _ = cloned(tmp_path / "cache", remote)
+        with pytest.raises(InputError, match="refused the token") as refusal:
+            list_refs(Remote.parse(f"http://ci:wrong-{TOKEN}@{server.host}/git/infra"), GitLimits())
+    with Tree(clone.git, commit, Limits()) as tree:
+        assert tree.read("main.tf") == b"# one"
+    assert TOKEN not in f"{refusal.value} {remote} {clone.git}"
+    assert not any(TOKEN.encode() in data or b"127.0.0.1" in data for data in all_bytes(tmp_path / "cache").values())
+
+
+@pytest.mark.parametrize("url", ["ext::true", "--upload-pack=true", "ssh://-oProxyCommand=true/x", "git://host/x"])
+def test_a_url_that_is_no_plain_address_is_refused(url):
+    with pytest.raises(InputError, match="git URL"):
+        Remote.parse(url)
+
+
+def test_a_redirect_is_not_followed(tmp_path):
+    with Server(tmp_path) as server, Server(tmp_path) as other:
+        server.answer("/git/infra/info/refs", status=301, Location=f"{other.url}/git/infra/info/refs")
+        with pytest.raises(InputError, match="redirects"):
+            list_refs(Remote.parse(f"{server.url}/git/infra"), GitLimits())
+    assert not other.requests
+
+
+def test_a_fetch_has_limits_of_size_and_time(tmp_path):
+    origin = Repository(tmp_path / "infra", {"noise": os.urandom(300_000)})
+    with pytest.raises(LimitError, match=r"limit of 0\.125 MiB"):
+        cloned(tmp_path / "cache", Remote.parse(str(origin.path)), GitLimits(fetch_size=2**17))
+    assert sum(map(len, all_bytes(tmp_path / "cache").values())) < 10_000
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="took more than"):
+        list_refs(Remote.parse(f"http://127.0.0.1:{silent.getsockname()[1]}/x"), GitLimits(seconds=0.2))
+
+
+def test_an_export_runs_nothing_and_keeps_only_the_links_that_stay_inside(tmp_path):
+    (tmp_path / "outside.tf").write_text("outside")
+    files = {
+        "app/main.tf": "$Id$\n",
+        "app/shared.tf": Link("../shared/common.tf"),
+        "app/absolute.tf": Link(tmp_path / "outside.tf"),
+        "app/upward.tf": Link("../../outside.tf"),
+        "app/.terraform/modules/modules.json": "{}",
+        "shared/common.tf": "common",
+        "here": Link("."),
+        "chained.tf": Link("here/../outside.tf"),
+        "loop": Link("loop"),
+    }
+    origin = Repository(tmp_path / "infra", files)
+    origin.commit({".gitattributes": "*.tf filter=mark ident eol=crlf export-ignore"})
+    origin.git("config", "filter.mark.smudge", f"touch {tmp_path}/ran")
+    with Tree(Git(origin.path, as_user=True), "HEAD", Limits()) as tree:
+        tree.export(tree.entries, tmp_path / "copy")
+    copied = {str(path.relative_to(tmp_path / "copy")): data for path, data in all_bytes(tmp_path / "copy").items()}
+    del copied[".gitattributes"]
+    assert copied == {"app/main.tf": b"$Id$\n", "app/shared.tf": b"common", "shared/common.tf": b"common"}
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_export_has_limits(tmp_path):
+    origin = Repository(tmp_path / "infra", {"a": "x" * 600, "b": "x" * 600})
+    for limits, cause in ((Limits(entries=1), "1 files"), (Limits(unpacked_size=1000), "files take more")):
+        with Tree(Git(origin.path), "HEAD", limits) as tree, pytest.raises(LimitError, match=cause):
+            tree.export(tree.entries, tmp_path / "copy")
+
+
+def test_a_branch_is_compared_as_it_would_be_merged(tmp_path):
+    origin = Repository(tmp_path / "infra", {"a.tf": "1\n", "b.tf": "1\n"})
+    fork = origin.git("rev-parse", "HEAD")
+    clean, conflicting = origin.branch("clean", {"a.tf": "2\n"}), origin.branch("conflicting", {"b.tf": "3\n"})
+    squashed = origin.branch("squashed", {"b.tf": "2\n"}, GIT_AUTHOR_NAME="another")
+    main = origin.commit({"b.tf": "2\n"})
+    clone, _ = cloned(tmp_path / "cache", Remote.parse(str(origin.path)))
+    assert clone.compare(main, clean).base == main
+    assert changed_paths(clone.git, *clone.compare(main, clean)) == ["a.tf"]
+    assert changed_paths(clone.git, *clone.compare(main, squashed)) == []
+    assert clone.compare(main, conflicting) == (fork, conflicting)
+
+
+@pytest.mark.parametrize(
+    ("ref", "environment"), [(None, {}), (None, {"GITHUB_BASE_REF": "main"}), ("origin/main", {}), ("HEAD~61", {})]
+)
+def test_a_shallow_clone_finds_its_base_and_stays_as_it_was(tmp_path, ref, environment):
+    origin = Repository(tmp_path / "infra", {"main.tf": "base"})
+    fork = tip = origin.git("rev-parse", "HEAD")
+    for _ in range(60):
+        tip = origin.git("commit-tree", "-m", "more", "-p", tip, "HEAD^{tree}")
+    origin.git("branch", "feature", tip)
+    origin.commit({"main.tf": "later"})
+    checkout = origin.clone(tmp_path / "ci", "--depth=1", "--branch=feature")
+    checkout.commit({"main.tf": "not pushed"})
+    before = all_bytes(checkout.path)
+    base = WorkTree.around(checkout.path).base(ref, tmp_path / "scratch", environment)
+    with Tree(base.git, base.commit, Limits()) as tree:
+        assert (base.commit, tree.read("main.tf")) == (fork, b"base")
+    assert all_bytes(checkout.path) == before
+
+
+def test_a_shallow_clone_uses_the_header_that_ci_left_in_its_settings(tmp_path):
+    origin = Repository(tmp_path / "infra", {"main.tf": "base"})
+    origin.branch("feature", {"main.tf": "new"})
+    checkout = origin.clone(tmp_path / "ci", "--depth=1", "--branch=feature")
+    with Server(tmp_path, TOKEN) as server:
+        checkout.git("remote", "set-url", "origin", f"{server.url}/git/infra")
+        with pytest.raises(InputError, match=r"refused the token.*--base-ref"):
+            WorkTree(checkout.path).base(None, tmp_path / "first", {})
+        checkout.git("config", f"http.{server.url}/.extraheader", f"Authorization: Bearer {TOKEN}")
+        assert WorkTree(checkout.path).base(None, tmp_path / "second", {}).commit == origin.git("rev-parse", "main")
+    assert not any(TOKEN.encode() in data for data in all_bytes(tmp_path / "second").values())
+
+
+def test_a_root_reaches_its_modules_links_and_the_files_that_it_reads(tmp_path):
+    reached = {
+        "app/main.tf": 'module "a" { source = "../linked/a" }',
+        "app/providers.tf": Link("../shared/providers.tf"),
+        "app/prod.auto.tfvars": "",
+        "app/templates/user_data.sh": "",
+        "linked": Link("modules"),
+        "modules/a/main.tf": 'locals { x = file("${path.module}/../../config/${var.env}.yaml") }',
+        "config/prod.yaml": "",
+        "shared/providers.tf": "",
+    }
+    others = {"app/nested/main.tf": "", "modules/b/main.tf": "", "shared/other.tf": "", "README.md": ""}
+    origin = Repository(tmp_path / "infra", reached | others)
+    with Tree(Git(origin.path), "HEAD", Limits()) as tree:
+        reach = reach_of(tree, "app")
+        assert set(reach.paths(tree)) & set(tree.entries) == set(reached)
+        assert reach.covers("app/new.tf")
+        assert not reach_of(tree, "modules/b").covers("modules/b/README.md")
