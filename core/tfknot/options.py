@@ -71,3 +71,5 @@ class Checkout(Struct, frozen=True):
     repository around the root module."""
     modules: ModuleFinder | None = None
     """Asked for each remote module that is not installed in a version that fits."""
+    variables: Variables = Variables()
+    """Those that belong to this revision, such as a Terragrunt unit's inputs. The caller's own win over them."""

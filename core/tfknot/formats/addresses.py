@@ -45,6 +45,15 @@ class Address(NamedTuple):
             step in (other, other.partition("[")[0]) for step, other in zip(wanted, actual, strict=False)
         )
 
+    def calls(self) -> list[tuple[str, str, Key]]:
+        """From the root down: the calling module instance, the call (`module.name`) and its key."""
+        found, caller = [], ""
+        for step in module_steps(self.module):
+            name, bracket, key = step.partition("[")
+            found.append((caller, f"module.{name}", _read_key(bracket + key) if bracket else None))
+            caller = join(caller, "module", step)
+        return found
+
     def __str__(self) -> str:
         return join(self.module, self.resource) + spell_key(self.key)
 

@@ -16,7 +16,7 @@ from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
 from tfknot.formats.text import to_utf8
-from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder
+from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder, Variables
 
 # The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Opened:
     loaded: "LoadedConfiguration | None" = None
     folder: Path | None = None
     """Where the root module is on disk."""
+    variables: Variables = Variables()  # noqa: RUF009 - frozen
 
 
 def could_be_artifact(head: bytes) -> bool:
@@ -136,7 +137,7 @@ class _Reader:
                 from tfknot.formats.configuration.trees import DiskTree
 
                 opened = self._read_tree(DiskTree(path, self._limits, checkout.repository), checkout.modules)
-                return Opened(opened.artifact, loaded=opened.loaded, folder=path)
+                return Opened(opened.artifact, loaded=opened.loaded, folder=path, variables=checkout.variables)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
         if path.name.endswith((".tf", ".tofu")) and not path.name.startswith((".", "#")):
