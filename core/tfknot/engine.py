@@ -83,8 +83,18 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     splits_variables: bool
     """A variable is printed as two nodes: one takes its value, and the other is what references wait for."""
     prints_expand_nodes: bool
+    stores_absolute_dependencies: bool
+    """Otherwise a stored dependency can be relative to its module."""
     stores_exact_dependencies: bool
     """Otherwise a dependency on a module stands for all its blocks, so stored loops prove nothing."""
+    providers_have_sources: bool
+    """A provider's address holds its registry and namespace, and not only its type."""
+    plans_record_mode: bool
+    """A binary plan says whether it is a full destroy."""
+    marks_plans_applyable: bool
+    reads_tofu_files: bool
+    registry: str
+    """The host of a provider whose source names none."""
     fully_modelled: bool
     """Older engines have further edges, so finding no cycle proves nothing there."""
 
@@ -107,6 +117,12 @@ def _behaviour(engine: Engine) -> Behaviour:
         validations_are_nodes=tofu or version >= (1, 9, 0),
         splits_variables=tofu and engine.numbers >= (1, 9, 0),
         prints_expand_nodes=engine.numbers >= (0, 13, 0),
+        stores_absolute_dependencies=version >= (0, 13, 0),
         stores_exact_dependencies=engine.numbers >= (0, 13, 0),
+        providers_have_sources=version >= (0, 13, 0),
+        plans_record_mode=version >= (0, 15, 0),
+        marks_plans_applyable=version >= (1, 8, 0),
+        reads_tofu_files=tofu,
+        registry="registry.opentofu.org" if tofu else "registry.terraform.io",
         fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),
     )

@@ -7,7 +7,7 @@ from tests.core import reference
 from tests.core.builders import provider, resource, state
 from tfknot.formats.addresses import Address, parse_address, spell_key
 from tfknot.formats.model import Configuration, State
-from tfknot.graph import walks
+from tfknot.graph import paths, walks
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
@@ -147,7 +147,7 @@ def test_the_walks_agree_with_networkx(edges):
         assert reach(node) == sum(1 << other for other in {node, *nx.descendants(graph, node)})
     for knot in walks.knots(graph, graph.successors):
         shortest = min(map(len, nx.simple_cycles(graph.subgraph(knot))))
-        assert max(len(walks.shortest_loop(knot, graph.successors)) - 1, 2) == max(shortest, 2)
+        assert max(len(paths.shortest_loop(knot, graph.successors)) - 1, 2) == max(shortest, 2)
 
 
 @seeded

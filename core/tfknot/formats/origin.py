@@ -15,7 +15,10 @@ def identify_engine(
     registries = "".join(providers)
     is_opentofu = "registry.opentofu.org/" in registries or (
         "registry.terraform.io/" not in registries
-        and (locked_by_opentofu(lock_file) or (lacks_applyable and engine.version and engine.numbers >= (1, 8, 0)))
+        and (
+            locked_by_opentofu(lock_file)
+            or (lacks_applyable and engine.version and engine.behaviour.marks_plans_applyable)
+        )
     )
     return Engine("opentofu", engine.version) if is_opentofu else engine
 

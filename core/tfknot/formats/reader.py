@@ -183,7 +183,7 @@ class _Reader:
         from tfknot.formats.configuration.loader import read_tree, uses_opentofu
 
         engine = self._engine or Engine("opentofu" if uses_opentofu(tree) else "terraform")
-        tofu_files = self._engine is None or engine.name == "opentofu"
+        tofu_files = self._engine is None or engine.behaviour.reads_tofu_files
         locator = ModuleLocator(tree, self._limits, finder, self._lender)
         loaded = read_tree(locator, self._limits, tofu_files=tofu_files)
         return Opened(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)

@@ -1,11 +1,11 @@
-"""Walks over graphs given as a successor function.
+"""The walks that every analysis makes over whole graphs, given as a successor function.
 
-They run on the dictionaries that the builders already hold. Copying those into networkx, and importing it, takes
-longer than the rest of the analysis of a large state; the tests hold these walks against networkx instead.
+They run on the dictionaries that the builders already hold. `python -m benchmarks.walks` shows what copying those
+into networkx would cost, and the tests hold the two together. What runs only for a finding is in `paths`.
 """
 
 from collections import deque
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 N = TypeVar("N", bound=Hashable)
@@ -64,41 +64,6 @@ def reachable(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> di
                 seen[following] = None
                 pending.append(following)
     return seen
-
-
-def shortest_path(
-    start: N, is_goal: Callable[[N], bool], successors: Callable[[N], Iterable[N]], within: Container[N] | None = None
-) -> list[N] | None:
-    """From `start` to a goal over at least one edge, both ends included."""
-    parents: dict[N, N] = {start: start}
-    pending = deque([start])
-    while pending:
-        node = pending.popleft()
-        for following in successors(node):
-            if is_goal(following):
-                path = [following, node]
-                while path[-1] != start:
-                    path.append(parents[path[-1]])
-                return path[::-1]
-            if following not in parents and (within is None or following in within):
-                parents[following] = node
-                pending.append(following)
-    return None
-
-
-def shortest_loop(knot: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
-    """The shortest cycle through any of the knot's first nodes. Its first node is repeated at the end."""
-    members = set(knot)
-    best: list[N] = []
-    for start in knot[:most_starts]:
-        loop = shortest_path(start, {start}.__contains__, successors, members)
-        if loop and (not best or len(loop) < len(best)):
-            best = loop
-        if 0 < len(best) <= 3:
-            break
-        # Every cycle through this node has now been measured.
-        members.discard(start)
-    return best
 
 
 class Reach(Generic[N]):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, parent_module, split_block
+from tfknot.formats.addresses import is_managed, parent_module
 from tfknot.formats.model import Block, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
@@ -118,9 +118,9 @@ class Workspace:
         """The stored blocks and the configuration's nodes in each module, those of its children too."""
         found = defaultdict(list)
         for name in dict.fromkeys((*self.stored.objects, *self.graph.edges)):
-            item = self.graph.declarations.get(name)
-            path = split_block(name.rpartition(" (")[0] + "." if name.endswith(")") else name)[0]
-            while path and (item is None or item.kind != "provider"):
+            node = self.graph.node(name)
+            path = node.home
+            while path and node.kind != "provider":
                 found[path].append(name)
                 path = parent_module(path)
         return dict(found)

@@ -80,7 +80,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
 def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: Any) -> Literal["normal", "destroy"]:
     """Plans from before 0.15 do not record their mode."""
     only_deletes = bool(changes) and all(change.action == "delete" for change in changes)
-    return "destroy" if engine.numbers < (0, 15, 0) and only_deletes and not targets else "normal"
+    return "destroy" if not engine.behaviour.plans_record_mode and only_deletes and not targets else "normal"
 
 
 def _read_state(files: Mapping[str, bytes], name: str) -> State | None:

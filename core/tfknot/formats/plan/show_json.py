@@ -100,12 +100,15 @@ def read_show_json(data: bytes) -> Artifact:
     if document.format_version.partition(".")[0] not in ("0", "1"):
         raise InputError("this JSON's format_version is not 0.x or 1.x, which tfknot reads: supply the binary plan")
     version = document.terraform_version or (document.prior_state and document.prior_state.terraform_version)
-    relative = Engine.of("terraform", version).numbers < (0, 13, 0)
+    relative = not Engine.of("terraform", version).behaviour.stores_absolute_dependencies
     plan_parts = (document.resource_changes, document.configuration, document.prior_state)
     if not document.planned_values and all(part is None for part in plan_parts):
         state = _read_state(document, {}, relative)
         return Artifact("state-json", identify_engine(version, {item.provider for item in state.objects}), state)
+    return _read_plan(document, version, relative)
 
+
+def _read_plan(document: _Document, version: object, relative: bool) -> Artifact:
     listed = [item for item in document.resource_changes or () if item.change.actions in _ACTIONS]
     sources = {item.address(parse_module(item.module_address)).block: item.default_provider() for item in listed}
     configuration, providers = read_json_configuration(document.configuration, sources)

@@ -70,7 +70,12 @@ def read_json_configuration(
         for name, call in (module.module_calls or {}).items():
             pending.append((parse_module(join(path, f"module.{name}")), call.module or _Module()))
 
-    for provider in (document.provider_config or {}).values():
+    _declare_providers(document.provider_config or {}, modules)
+    return Configuration(modules, complete=False), _resolve_providers(keys, modules, default_providers)
+
+
+def _declare_providers(providers: dict[str, _Provider], modules: dict[str, Module]) -> None:
+    for provider in providers.values():
         owner = modules.get(provider.module_address)
         if owner is None:
             continue
@@ -81,6 +86,11 @@ def read_json_configuration(
             name = join("provider", provider.name, provider.alias)
             owner.declarations[name] = Declaration("provider", name, references=tuple(_arguments(provider.expressions)))
 
+
+def _resolve_providers(
+    keys: dict[Block, tuple[str, str]], modules: dict[str, Module], default_providers: dict[Block, str]
+) -> dict[Block, str]:
+    """`keys` holds each block's module and the local name of its provider."""
     providers = {}
     for block, (path, local) in keys.items():
         name, _, alias = local.partition(".")
@@ -90,7 +100,7 @@ def read_json_configuration(
         source = parse_provider(known).source if known else modules[path].provider_sources.get(name, name)
         modules[path].provider_sources.setdefault(name, source)
         providers[block] = str(parse_provider(str(ProviderAddress(path, source, alias))))
-    return Configuration(modules, complete=False), providers
+    return providers
 
 
 def _name(resource: _Resource) -> str:

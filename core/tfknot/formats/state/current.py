@@ -64,19 +64,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
         managed = resource.mode == "managed"
         block = Block(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
 
-        groups: dict[tuple[Any, ...], list[Key]] = {}
-        for instance in resource.instances or ():
-            traits = (
-                bytes(instance.dependencies),
-                instance.provider or resource.provider or f"provider.{resource.type.partition('_')[0]}",
-                instance.create_before_destroy,
-                instance.status,
-                instance.deposed,
-                instance.depends_on and tuple(instance.depends_on),
-            )
-            groups.setdefault(traits, []).append(instance.index_key)
-
-        for (listed, spelled, flag, status, deposed, depends_on), keys in groups.items():
+        for (listed, spelled, creates_first, status, deposed, depends_on), keys in _alike(resource).items():
             if (dependencies := dependency_lists.get(listed)) is None:
                 dependencies = dependency_lists[listed] = _read_dependencies(listed)
             if (provider := providers.get(spelled)) is None:
@@ -85,12 +73,38 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
                 relative[len(objects)] = depends_on
             tainted = status == "tainted"
             objects.append(
-                Objects(block, module, provider, tuple(keys), dependencies, managed, bool(flag), tainted, deposed or "")
+                Objects(
+                    block,
+                    module,
+                    provider,
+                    tuple(keys),
+                    dependencies,
+                    managed,
+                    bool(creates_first),
+                    tainted,
+                    deposed or "",
+                )
             )
         if managed and resource.instances and objects[-1].provider not in places.settled:
             places.sample(objects[-1].provider, resource.instances[-1].attributes)
 
     return State(resolve_relative(objects, relative), lineage, serial, places=places.found)
+
+
+def _alike(resource: StoredResource) -> dict[tuple[Any, ...], list[Key]]:
+    """The keys of the instances that differ in nothing else."""
+    groups: dict[tuple[Any, ...], list[Key]] = {}
+    for instance in resource.instances or ():
+        traits = (
+            bytes(instance.dependencies),
+            instance.provider or resource.provider or f"provider.{resource.type.partition('_')[0]}",
+            instance.create_before_destroy,
+            instance.status,
+            instance.deposed,
+            instance.depends_on and tuple(instance.depends_on),
+        )
+        groups.setdefault(traits, []).append(instance.index_key)
+    return groups
 
 
 def _read_dependencies(listed: bytes) -> tuple[Block, ...]:

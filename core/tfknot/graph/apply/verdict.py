@@ -15,11 +15,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tfknot.graph.apply.builder import ApplyGraph, Node
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.nodes import Node
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import knots, reachable, shortest_path
+from tfknot.graph.paths import shortest_path
+from tfknot.graph.walks import knots, reachable
 
 Edges = dict[Node, dict[Node, Edge]]
+_Late = dict[Node, list[tuple[Node, Edge]]]
 _LATE = (Why.DEPENDENT_DESTROY, Why.CROSS_PROVIDER_DESTROY)
 _REVERSED = Edge(Why.REVERSED)
 _EXHAUSTIVE_UP_TO = 5
@@ -48,28 +51,34 @@ def decide(graph: ApplyGraph) -> Outcome:
     def is_contested(source: Node, target: Node) -> bool:
         return any_cycle_counts or (source in loops_before and loops_before[source] == loops_before.get(target))
 
-    if not graph.changes.targets:
-        before = {
-            node: {to: edge for to, edge in node.edges.items() if to in relevant}
-            for node in graph.nodes
-            if node in relevant
-        }
-    settled: Edges = {node: {} for node in before}
-    late: dict[Node, list[tuple[Node, Edge]]] = defaultdict(list)
-    for source, targets in before.items():
-        for target, edge in targets.items():
-            if edge.why in _LATE and source in relevant and target in relevant and is_contested(source, target):
-                late[target].append((source, edge))
-            else:
-                settled[source][target] = edge
+    def is_late(source: Node, target: Node) -> bool:
+        return source in relevant and target in relevant and is_contested(source, target)
 
+    settled, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
     certain = _finish(graph, _with(settled, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))
     if certain.knots:
         return certain
     return _Orders(graph, settled, late, any_cycle_counts).explore(with_every_edge)
 
 
-def _with(settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], keep: Callable[[Edge], bool]) -> Edges:
+def _among(edges: Edges, kept: set[Node]) -> Edges:
+    return {node: {to: edge for to, edge in node.edges.items() if to in kept} for node in edges if node in kept}
+
+
+def _set_aside(edges: Edges, is_late: Callable[[Node, Node], bool]) -> tuple[Edges, _Late]:
+    """The edges that every run has, and by their target those that the engine adds in a random order."""
+    settled: Edges = {node: {} for node in edges}
+    late: _Late = defaultdict(list)
+    for source, targets in edges.items():
+        for target, edge in targets.items():
+            if edge.why in _LATE and is_late(source, target):
+                late[target].append((source, edge))
+            else:
+                settled[source][target] = edge
+    return settled, late
+
+
+def _with(settled: Edges, late: _Late, keep: Callable[[Edge], bool]) -> Edges:
     edges = {node: dict(targets) for node, targets in settled.items()}
     for target, sources in late.items():
         for source, edge in sources:
@@ -79,7 +88,10 @@ def _with(settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], keep: Calla
 
 
 def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
-    """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles."""
+    """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles.
+
+    create(subnet) ──▶ destroy(subnet)      becomes      destroy(subnet) ──▶ create(subnet)
+    """
     if any(node.create_before_destroy for node in edges):
         edges = {node: dict(targets) for node, targets in edges.items()}
         for node, targets in edges.items():
@@ -95,19 +107,15 @@ def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
 class _Orders:
     """Replays the engine's wiring in different orders of the destroy nodes whose order matters."""
 
-    def __init__(
-        self, graph: ApplyGraph, settled: Edges, late: dict[Node, list[tuple[Node, Edge]]], any_cycle_counts: bool
-    ) -> None:
+    def __init__(self, graph: ApplyGraph, settled: Edges, late: _Late, any_cycle_counts: bool) -> None:
         self._graph = graph
         self._settled = settled
         self._late = late
         self._any_cycle_counts = any_cycle_counts
         self._visits = 0
         for target, sources in late.items():
-            position = {
-                block: number for number, block in enumerate(target.planned.dependencies if target.planned else ())
-            }
-            sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))  # type: ignore[call-overload]
+            position: dict[str, int] = {block: number for number, block in enumerate(target.dependencies)}
+            sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))
 
     def explore(self, with_every_edge: Outcome) -> Outcome:
         # A loop of settled and crossing edges alone is always broken, by whichever of the latter comes last.

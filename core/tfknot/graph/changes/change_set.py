@@ -16,6 +16,8 @@ DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-de
 FORGETTING: frozenset[Action] = frozenset({"forget", "create-forget"})
 REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "create-forget"})
 
+_Instance = tuple[Block, str, Key]
+
 
 class Planned(Struct, frozen=True, gc=False):
     """Instances of one resource, in one module instance, to which the same thing happens."""
@@ -58,17 +60,7 @@ class ChangeSet(Struct, frozen=True):
 
 def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:
     current = {(item.block, item.module, key): item for item in state.objects if not item.deposed for key in item.keys}
-    leftovers: dict[tuple[Block, str, Key], list[str]] = defaultdict(list)
-    changes = {}
-    for change in plan.changes:
-        instance = (change.block, change.module, change.key)
-        if not change.deposed:
-            changes[instance] = change
-        elif change.action == "delete" or (
-            change.action == "forget" and configuration.engine.behaviour.forget_is_ordered
-        ):
-            leftovers[instance].append(change.deposed)
-            changes.setdefault(instance, change)
+    changes, leftovers = _by_instance(plan, configuration.engine.behaviour.forget_is_ordered)
 
     def has_conditions(change: ResourceChange) -> bool:
         declaration = configuration.declarations.get(change.block)
@@ -95,6 +87,22 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
 
     planned = (Planned(*traits[:3], tuple(keys), *traits[3:]) for traits, keys in groups.items())  # type: ignore[call-arg]
     return ChangeSet(tuple(planned), plan.mode == "destroy", tuple(map(parse_address, plan.targets)))
+
+
+def _by_instance(
+    plan: Plan, forget_is_ordered: bool
+) -> tuple[dict[_Instance, ResourceChange], dict[_Instance, list[str]]]:
+    """Each instance's change, and the keys of its deposed objects that get a node."""
+    leftovers: dict[_Instance, list[str]] = defaultdict(list)
+    changes = {}
+    for change in plan.changes:
+        instance = (change.block, change.module, change.key)
+        if not change.deposed:
+            changes[instance] = change
+        elif change.action == "delete" or (change.action == "forget" and forget_is_ordered):
+            leftovers[instance].append(change.deposed)
+            changes.setdefault(instance, change)
+    return changes, leftovers
 
 
 def address_of(change: ResourceChange) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import Address, is_within, split_block
-from tfknot.formats.model import Block
+from tfknot.formats.model import Block, Key
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.configuration.builder import expand_node
+from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.workspace import Workspace
 
 _MOST_TARGETS = 12
@@ -36,45 +36,56 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
 
 def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
     """The changes that a targeted apply makes, and those that it leaves for the next."""
-    named: dict[Block, list[Address]] = {}
-    for target in targets:
-        for name in [target.block] if target.resource else workspace.module_contents.get(target.block, ()):
-            named.setdefault(Block(name), []).append(target)
-    modules = [target for target in targets if not target.resource]
-
-    def addresses_of(item: Planned) -> list[Address]:
-        return named.get(item.block) or [target for target in modules if is_within(item.block, target.block)]
-
+    selection = _Selection(workspace, targets)
     gone = changes.cut.union(workspace.orphans)
-    surviving = [block for block in named if block not in gone]
-    providers = {item.provider for item in changes.planned if addresses_of(item)}
-    awaited = {source for provider in providers for source in workspace.provider_sources.of(provider)}
-    for module in {split_block(block)[0] for block in named if block in gone}:
-        awaited.update(_module_sources(workspace, module, gone))
-    pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
-
+    pulled = _pulled_in(workspace, changes, selection, gone)
     first, second = [], []
     for item in changes.planned:
-        addresses = addresses_of(item)
-        if item.block in pulled:
-            first.append(item)
-        elif not addresses:
-            second.append(item)
-        else:
-            whole = [address for address in addresses if address.covers_module(item.module)]
-            wanted = {address.key for address in whole}
-            now = item.keys if None in wanted else tuple(key for key in item.keys if key in wanted)
-            later = () if None in wanted else tuple(key for key in item.keys if key not in wanted)
-            first += [item.with_keys(now)] if now else []
-            second += [item.with_keys(later)] if later else []
+        now, later = (item.keys, ()) if item.block in pulled else selection.divide(item)
+        if now:
+            first.append(item.with_keys(now))
+        if later:
+            second.append(item.with_keys(later))
 
     # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
-    declaring = [block for block in (*pulled, *surviving) if block in workspace.create_before_destroy.declaring]
+    kept = pulled | (selection.named.keys() - gone)
+    declaring = [block for block in kept if block in workspace.create_before_destroy.declaring]
     inheriting = workspace.upstream(declaring, gone).union(declaring)
     targeted = with_replacement_order(
         replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )
     return targeted, replace(changes, planned=tuple(second))
+
+
+class _Selection:
+    """What the targets name themselves."""
+
+    def __init__(self, workspace: Workspace, targets: Sequence[Address]) -> None:
+        self.named: dict[Block, list[Address]] = {}
+        for target in targets:
+            for name in [target.block] if target.resource else workspace.module_contents.get(target.block, ()):
+                self.named.setdefault(Block(name), []).append(target)
+        self._modules = [target for target in targets if not target.resource]
+
+    def targets_of(self, block: Block) -> list[Address]:
+        return self.named.get(block) or [target for target in self._modules if is_within(block, target.block)]
+
+    def divide(self, item: Planned) -> tuple[tuple[Key, ...], tuple[Key, ...]]:
+        """The keys that are targeted, and the others."""
+        wanted = {target.key for target in self.targets_of(item.block) if target.covers_module(item.module)}
+        if None in wanted:
+            return item.keys, ()
+        return tuple(key for key in item.keys if key in wanted), tuple(key for key in item.keys if key not in wanted)
+
+
+def _pulled_in(workspace: Workspace, changes: ChangeSet, selection: _Selection, gone: frozenset[str]) -> set[Block]:
+    """The blocks that the targets, their providers and their modules wait for. Those are applied whole."""
+    surviving = [block for block in selection.named if block not in gone]
+    providers = {item.provider for item in changes.planned if selection.targets_of(item.block)}
+    awaited = {source for provider in providers for source in workspace.provider_sources.of(provider)}
+    for module in {split_block(block)[0] for block in selection.named if block in gone}:
+        awaited.update(_module_sources(workspace, module, gone))
+    return workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
 
 
 def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:

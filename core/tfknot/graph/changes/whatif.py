@@ -146,22 +146,24 @@ class _WhatIf:
         pending = [(block, any(edit.effect != "update" for edit in edits)) for block, edits in self._edits.items()]
         while pending:
             block, values_change = pending.pop()
-            reads = [] if block in self._cut else list(workspace.deferral.deferred_by.get(block, ()))
+            reads = list(workspace.deferral.deferred_by.get(block, ()))
             for consumer, argument in workspace.flow.consumers.get(block, ()):
                 if argument == REPETITION or consumer in self._cut or not (values_change or argument == TRIGGER):
                     continue
                 if not is_managed(consumer):
-                    reads += [] if block in self._cut else [consumer]
+                    reads.append(consumer)
                 elif self._add_follower(consumer, "replace" if argument == TRIGGER else self._dependents):
                     pending.append((consumer, True))
-            for read in reads:
-                if (
-                    read not in self._reads
-                    and read in workspace.stored.data
-                    and not workspace.graph.declarations[read].check
-                ):
-                    self._reads[read] = None
-                    pending.append((read, True))
+            if block not in self._cut:
+                pending += [(read, True) for read in reads if self._defer(read)]
+
+    def _defer(self, read: Block) -> bool:
+        """Whether that is news. A check's read is planned apart."""
+        workspace = self._workspace
+        if read in self._reads or read not in workspace.stored.data or workspace.graph.declarations[read].check:
+            return False
+        self._reads[read] = None
+        return True
 
     def _follow_stored_dependencies(self) -> None:
         workspace = self._workspace

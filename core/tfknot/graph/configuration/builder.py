@@ -10,27 +10,19 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.formats.addresses import is_managed, is_within, join, parent_module, spell_instance, split_block
 from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Objects, Reference
+from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import Reach, reachable
 
-_RESOURCE_KINDS = ("resource", "data", "ephemeral")
-
-
-def expand_node(module: str) -> str:
-    return f"{module} (expand)"
-
-
-def close_node(module: str) -> str:
-    return f"{module} (close)"
-
 
 class ConfigurationGraph:
-    """A resource's node is its block address. `edges[x][y]` says why x waits for y."""
+    """`edges[x][y]` says why x waits for y. Both are keys of `nodes`; a block's key is its address."""
 
     def __init__(self, configuration: Configuration, engine: Engine, providers_in_use: Collection[str] = ()) -> None:
         self.configuration = configuration
         self.engine = engine
+        self.nodes: dict[str, ConfigurationNode] = {}
         self.edges: dict[str, dict[str, Edge]] = {}
         self.declarations: dict[str, Declaration] = {}
         """By absolute address; a module call's is its module path."""
@@ -131,22 +123,26 @@ class ConfigurationGraph:
         """The plan's graph, where a module that is still called also waits for the objects that left it."""
         graph = copy.copy(self)
         graph.edges = edges = dict(self.edges)
+        graph.nodes = dict(self.nodes)
         for item in orphans:
             end = close_node(split_block(item.block)[0])
             if end in edges and self.edges.get(item.provider):
-                node = f"{spell_instance(item.block, item.module, item.keys[0])} (orphan)"
-                edges[node] = {item.provider: Edge(Why.PROVIDER)}
-                edges[end] = edges[end] | {node: Edge(Why.MODULE_END)}
+                node = ConfigurationNode("orphan", item.module, spell_instance(item.block, "", item.keys[0]))
+                graph.nodes[node.key] = node
+                edges[node.key] = {item.provider: Edge(Why.PROVIDER)}
+                edges[end] = edges[end] | {node.key: Edge(Why.MODULE_END)}
         return graph
 
     def covers(self, block: str) -> bool:
         """Whether the module that would declare this block was read."""
         return bool(self.configuration.modules) and not any(is_within(block, path) for path in self.missing_modules)
 
-    def origin(self, node: str) -> str:
-        item = self.declarations.get(
-            node.removesuffix(" (expand)").removesuffix(" (close)").removesuffix(" (validation)")
-        )
+    def node(self, key: str) -> ConfigurationNode:
+        """A block that only the state knows counts as a resource."""
+        return self.nodes.get(key) or ConfigurationNode("resource", *split_block(key))
+
+    def origin(self, key: str) -> str:
+        item = self.declarations.get(self.node(key).address)
         return f"{item.file}:{item.line}" if item and item.file else ""
 
     def targets(self, reference: Reference) -> list[str]:
@@ -154,9 +150,10 @@ class ConfigurationGraph:
         item = self.declarations.get(reference.target)
         if item is None:
             return []
+        if item.kind == "variable" and (validation := validation_node(reference.target)) in self.edges:
+            return [reference.target, validation]
         if item.kind != "module":
-            validation = f"{reference.target} (validation)"
-            return [reference.target, validation] if validation in self.edges else [reference.target]
+            return [reference.target]
         module = reference.target
         if reference.path and not reference.dynamic:
             output = join(module, "output", reference.path[0])
@@ -182,10 +179,10 @@ class ConfigurationGraph:
                 elif item.kind == "variable":
                     self._add_variable(address, path, item)
                 else:
-                    self._add_node(address, path, item.references)
+                    self._add_node(ConfigurationNode(item.kind, path, item.name), path, item.references)
                 if item.kind == "output":
                     self._outputs[path].append(address)
-                elif item.kind in _RESOURCE_KINDS:
+                elif item.kind in RESOURCE_KINDS:
                     self.providers[Block(address)] = self._resolver.resolve(path, item.provider)
 
     def _add_imports(self) -> None:
@@ -194,19 +191,24 @@ class ConfigurationGraph:
             if block in self.providers:
                 self.references[block] += references
 
-    def _add_node(self, node: str, scope: str, references: Iterable[Reference]) -> None:
-        self.edges[node] = {}
-        self.references[node] = [
+    def _add_node(self, node: ConfigurationNode, scope: str, references: Iterable[Reference]) -> None:
+        """`scope` is the module in which the references are written."""
+        key = node.key
+        self.nodes[key] = node
+        self.edges[key] = {}
+        self.references[key] = [
             replace(reference, target=f"{scope}.{reference.target}") if scope else reference for reference in references
         ]
 
     def _add_call(self, module: str, path: str, call: Declaration) -> None:
         installed = module in self.configuration.modules
-        self._add_node(expand_node(module), path, (item for item in call.references if item.via != "value"))
-        # With no variables to receive the arguments, only the end of the module is known to wait for them.
-        self._add_node(
-            close_node(module), path, (item for item in call.references if item.via == "value" and not installed)
+        start, end = (
+            ConfigurationNode("module-start", path, call.name),
+            ConfigurationNode("module-end", path, call.name),
         )
+        self._add_node(start, path, (item for item in call.references if item.via != "value"))
+        # With no variables to receive the arguments, only the end of the module is known to wait for them.
+        self._add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
         if not installed:
             self.missing_modules.append(module)
 
@@ -214,17 +216,18 @@ class ConfigurationGraph:
         name = variable.name.removeprefix("var.")
         call = self.declarations.get(path)
         given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
-        self._add_node(node, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
+        own = ConfigurationNode("variable", path, variable.name)
+        self._add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
         if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
-            validation = f"{node} (validation)"
+            validation = own._replace(kind="validation")
             self._add_node(validation, path, (item for item in variable.references if item.target != variable.name))
-            self.edges[validation][node] = Edge(Why.VALIDATES)
+            self.edges[validation.key][node] = Edge(Why.VALIDATES)
 
     def _add_providers(self, in_use: Collection[str]) -> None:
         """The engine drops a provider configuration that nothing uses."""
         for provider in dict.fromkeys((*self.providers.values(), *in_use)):
             path, item = self._resolver.declared.get(provider, ("", None))
-            self._add_node(provider, path, item.references if item else ())
+            self._add_node(ConfigurationNode("provider", path, provider), path, item.references if item else ())
             if item:
                 self.declarations[provider] = item
                 self.paths[provider] = path
@@ -254,24 +257,5 @@ class ConfigurationGraph:
     def _contents(self) -> Iterator[tuple[str, str]]:
         for node, path in self.paths.items():
             yield path, node
-            if f"{node} (validation)" in self.edges:
-                yield path, f"{node} (validation)"
-
-    def spell(self, node: str, *, expanding: bool) -> str:
-        """As the engine prints it. Resources gain `(expand)` in the plan and apply graphs, and values always."""
-        item = self.declarations.get(node)
-        if self.engine.behaviour.splits_variables and node.endswith(" (validation)"):
-            return f"{node.removesuffix(' (validation)')} (expand, reference)"
-        if not self.engine.behaviour.prints_expand_nodes or (item is None and node in self.edges):
-            return node
-        if item is None or item.kind in _RESOURCE_KINDS:
-            return expand_node(node) if expanding else node
-        if item.kind == "provider" or (item.kind == "variable" and not self.paths[node]):
-            return node
-        return f"{node} (expand, input)" if self.spell_reading(node) else expand_node(node)
-
-    def spell_reading(self, node: str) -> str | None:
-        """The node that OpenTofu puts between a variable and those that refer to it. This graph leaves it out."""
-        item = self.declarations.get(node)
-        is_split = self.engine.behaviour.splits_variables and item and item.kind == "variable"
-        return f"{node} (expand, reference)" if is_split else None
+            if validation_node(node) in self.edges:
+                yield path, validation_node(node)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from tfknot.formats.addresses import parent_module
 from tfknot.formats.model import Block, Reference
-from tfknot.graph.configuration.builder import ConfigurationGraph, expand_node
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.nodes import expand_node
 
 
 class Wait(NamedTuple):

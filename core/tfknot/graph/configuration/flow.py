@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from tfknot.formats.addresses import join, parent_module, split_block
 from tfknot.formats.model import Block, Key, Reference
-from tfknot.graph.configuration.builder import ConfigurationGraph, expand_node
-from tfknot.graph.walks import Reach, reachable, shortest_path
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.paths import shortest_path
+from tfknot.graph.walks import Reach, reachable
 
 REPETITION = "(count or for_each)"
 TRIGGER = "(replace_triggered_by)"

@@ -6,14 +6,12 @@ from tfknot.engine import Engine
 from tfknot.formats.addresses import ProviderAddress, join, parent_module, parse_provider
 from tfknot.formats.model import Configuration, Declaration, Module
 
-_REGISTRIES = {"terraform": "registry.terraform.io", "opentofu": "registry.opentofu.org"}
-
 
 class ProviderResolver:
     def __init__(self, configuration: Configuration, engine: Engine, in_use: Iterable[str]) -> None:
         """`in_use` gives the spellings of the state and the plan, which win over what the engine would write."""
         self._modules = configuration.modules
-        self._engine = engine
+        self._behaviour = engine.behaviour
         self._spellings = {_identity(parse_provider(provider)): provider for provider in in_use}
         self._resolved: dict[tuple[str, str], str] = {}
         self.declared: dict[str, tuple[str, Declaration]] = {}
@@ -46,11 +44,11 @@ class ProviderResolver:
 
     def _address(self, path: str, local_name: str) -> ProviderAddress:
         name, _, alias = local_name.partition(".")
-        if self._engine.numbers < (0, 13, 0):
+        if not self._behaviour.providers_have_sources:
             return ProviderAddress(path, name, alias)
         default = "terraform.io/builtin/terraform" if name == "terraform" else name
         parts = self._modules.get(path, Module()).provider_sources.get(name, default).split("/")
-        source = "/".join([*(_REGISTRIES[self._engine.name], "hashicorp")[: max(3 - len(parts), 0)], *parts])
+        source = "/".join([*(self._behaviour.registry, "hashicorp")[: max(3 - len(parts), 0)], *parts])
         return ProviderAddress(path, source, alias)
 
     def _spell(self, address: ProviderAddress) -> str:

@@ -11,17 +11,18 @@ from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.loops import SelfReference
+from tfknot.graph.configuration.nodes import ConfigurationNode
 from tfknot.graph.edges import Edge, Why
+from tfknot.graph.paths import shortest_loop
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.walks import knots, shortest_loop
+from tfknot.graph.walks import knots
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.loops import (
     Loop,
-    as_engine_edges,
     configuration_reason,
+    engine_links,
     loops_of,
-    plain_name,
     position,
 )
 from tfknot.rules.fixes.untangle import Untangler
@@ -83,8 +84,9 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
     path = shortest_loop(knot, graph.edges.__getitem__)
     steps = list(itertools.pairwise(path))
     links = [link for source, target in steps for link in _configuration_links(graph, source, target)]
-    names = list(dict.fromkeys(map(plain_name, path)))
-    removed = [plain_name(node) for node in path[1:] if node.endswith(" (orphan)")]
+    nodes = [graph.node(key) for key in path[:-1]]
+    names = list(dict.fromkeys(node.plain_name for node in nodes))
+    removed = [node.address for node in nodes if node.kind == "orphan"]
     lingering = (
         f" Although it left the configuration, {listed(removed)} counts until it is destroyed." if removed else ""
     )
@@ -94,7 +96,7 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
         severity="critical",
         summary=f"This configuration fails with Error: Cycle, through {listed(names)}.",
         why=patterns.CONFIGURATION.explanation + lingering,
-        addresses=tuple(dict.fromkeys(node.rpartition(" (")[0] or node for node in path)),
+        addresses=tuple(dict.fromkeys(node.address for node in nodes)),
         fixes=tuple(_cuts(graph, knot, steps)) or (Fix(kind="advice", summary=patterns.CONFIGURATION.advice),),
         pattern=patterns.CONFIGURATION.name,
         loop=tuple(links),
@@ -104,13 +106,8 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
 def _configuration_links(graph: ConfigurationGraph, source: str, target: str) -> tuple[Link, ...]:
     edge = graph.edges[source][target]
     reason, origin = configuration_reason(graph, source, target, edge)
-    link = Link(
-        source=graph.spell(source, expanding=False),
-        target=graph.spell(target, expanding=False),
-        reason=reason,
-        origin=origin,
-    )
-    return as_engine_edges(graph, link, target, edge)
+    first, last = (graph.node(key).printed(graph.engine.behaviour, expanding=False) for key in (source, target))
+    return engine_links(graph, (first, last), target, edge, reason, origin)
 
 
 def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str]]) -> Iterator[Fix]:
@@ -119,7 +116,9 @@ def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str
     references = [
         (source, reference) for source, target in steps if (reference := graph.edges[source][target].reference)
     ]
-    references.sort(key=lambda item: (item[1].via in ("value", "count", "for_each"), ".local." not in f".{item[0]}"))
+    references.sort(
+        key=lambda item: (item[1].via in ("value", "count", "for_each"), graph.node(item[0]).kind != "local")
+    )
     offered = 0
     for source, reference in references[:20]:
         kept = {node: [target for target in graph.edges[node] if target in members] for node in knot}
@@ -128,20 +127,20 @@ def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str
             offered += 1
             yield Fix(
                 kind="drop-reference",
-                summary=_cut_advice(source, reference),
+                summary=_cut_advice(graph.node(source), reference),
                 simulated=True,
                 effect="The loop is gone.",
-                addresses=(plain_name(source),),
+                addresses=(graph.node(source).plain_name,),
             )
 
 
-def _cut_advice(source: str, reference: Reference) -> str:
-    holder, at = plain_name(source), f" ({position(reference)})" if reference.file else ""
+def _cut_advice(source: ConfigurationNode, reference: Reference) -> str:
+    holder, at = source.plain_name, f" ({position(reference)})" if reference.file else ""
     if reference.via in ("depends_on", "replace_triggered_by"):
         return f"Take {reference.target} out of the {reference.via} of {holder}{at}."
     if reference.via in ("validation", "condition"):
         return f"Drop the {reference.via} of {holder} that refers to {reference.target}{at}."
-    home = "a local of its own" if ".local." in f".{source}" else "a separate resource, such as a rule or an attachment"
+    home = "a local of its own" if source.kind == "local" else "a separate resource, such as a rule or an attachment"
     return f"Move the reference to {reference.target} out of {holder}{at}, into {home}."
 
 

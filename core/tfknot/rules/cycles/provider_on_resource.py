@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, short_provider
 from tfknot.formats.model import Block
 from tfknot.graph.knowledge import configures_provider
-from tfknot.graph.walks import reachable, shortest_path
+from tfknot.graph.paths import shortest_path
+from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import STORED, configuration_reason

@@ -105,34 +105,37 @@ def _missing_create_before_destroy(workspace: Workspace, planned: ChangeSet | No
         )
 
     for source, pairs in destroy_first_dependencies(workspace).items():
-        pairs = [pair for pair in pairs if matters(*pair)]
-        if not pairs:
-            continue
-        pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
-        block = pairs[0][0]
-        dependencies = [dependency for other, dependency in pairs if other == block]
-        mark = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
-        if planned:
-            danger = "This change replaces the one and removes objects of the other, which"
-        elif gone := [name for name in dependencies if name in workspace.orphans]:
-            danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
-        else:
-            danger = f"An apply that replaces {block} and removes any of those objects"
-        is_new = block not in workspace.stored.creating_first
-        # The apply that creates them flags only the instances that a literal index names.
-        partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
-        yield _finding(
-            ("unflagged", source),
-            f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
-            f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
-            f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
-            dict.fromkeys(name for pair in pairs for name in pair),
-            _apply_first(
-                workspace,
-                "create_before_destroy on its own first" if is_new else "the configuration once more",
-                "stores the flag on the dependencies",
-            ),
-        )
+        if pairs := [pair for pair in pairs if matters(*pair)]:
+            yield _mismatch(workspace, source, pairs, in_plan=planned is not None)
+
+
+def _mismatch(workspace: Workspace, source: Block, pairs: list[tuple[Block, Block]], *, in_plan: bool) -> Finding:
+    """`source` sets create_before_destroy. Each pair is a block that has it and a stored dependency that lacks it."""
+    pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
+    block = pairs[0][0]
+    dependencies = [dependency for other, dependency in pairs if other == block]
+    mark = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
+    if in_plan:
+        danger = "This change replaces the one and removes objects of the other, which"
+    elif gone := [name for name in dependencies if name in workspace.orphans]:
+        danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
+    else:
+        danger = f"An apply that replaces {block} and removes any of those objects"
+    is_new = block not in workspace.stored.creating_first
+    # The apply that creates them flags only the instances that a literal index names.
+    partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
+    return _finding(
+        ("unflagged", source),
+        f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
+        f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
+        f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
+        dict.fromkeys(name for pair in pairs for name in pair),
+        _apply_first(
+            workspace,
+            "create_before_destroy on its own first" if is_new else "the configuration once more",
+            "stores the flag on the dependencies",
+        ),
+    )
 
 
 def _can_lose_instances(workspace: Workspace, block: Block) -> bool:

@@ -165,28 +165,9 @@ def _finding(
         for read in reads
     }
     wait = own[reads[0]][0]
-    triggers = sorted(
-        {block for other in own[reads[0]] for block in graph.blocks_in(other.blocks)},
-        key=lambda block: (
-            not graph.bit(block) & wait.blocks,
-            is_never_updated(resource_type(block)),
-            -graph.reach(block).bit_count(),
-            block,
-        ),
-    )
+    triggers = _triggers(workspace, own[reads[0]])
     trigger = triggers[0]
     victims = list(dict.fromkeys(use.block for _, use in shown if use.harm == worst))
-
-    def links(read: Block, use: _Use | None) -> Iterator[Link]:
-        steps = []
-        while use:
-            steps.append(use)
-            use = use.before
-        if cause := next((other for other in own[read] if other.blocks & graph.bit(trigger)), None):
-            yield deferral_link(workspace, trigger, read, cause)
-        for step in reversed(steps):
-            yield value_link(workspace, step.source, step.block, step.argument, _CONSEQUENCES[step.harm])
-
     # Other lines that wait for the same change must go too, or the fix is none.
     to_remove = {
         read: [*own[read], *(other for other in waits[read] if other.blocks & graph.bit(trigger))] for read in reads
@@ -206,5 +187,30 @@ def _finding(
         addresses=tuple(dict.fromkeys((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS]))),
         fixes=tuple(read_at_plan_time(workspace, to_remove, f"A change to {trigger} no longer defers the read.")),
         scenario=(Step("replace" if is_never_updated(resource_type(trigger)) else "update", trigger),),
-        chain=shortened(link for read, use in shown for link in links(read, use)),
+        chain=shortened(link for read, use in shown for link in _links(workspace, trigger, read, own[read], use)),
     )
+
+
+def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Block]:
+    """The blocks whose change defers the read. Those of the first wait lead, and of them the likeliest to change."""
+    graph = workspace.graph
+    return sorted(
+        {block for wait in waits for block in graph.blocks_in(wait.blocks)},
+        key=lambda block: (
+            not graph.bit(block) & waits[0].blocks,
+            is_never_updated(resource_type(block)),
+            -graph.reach(block).bit_count(),
+            block,
+        ),
+    )
+
+
+def _links(workspace: Workspace, trigger: Block, read: Block, waits: list[Wait], use: _Use | None) -> Iterator[Link]:
+    steps = []
+    while use:
+        steps.append(use)
+        use = use.before
+    if cause := next((wait for wait in waits if wait.blocks & workspace.graph.bit(trigger)), None):
+        yield deferral_link(workspace, trigger, read, cause)
+    for step in reversed(steps):
+        yield value_link(workspace, step.source, step.block, step.argument, _CONSEQUENCES[step.harm])

@@ -8,7 +8,7 @@ from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
-from tfknot.rules.cycles.helpers.loops import plain_name, position
+from tfknot.rules.cycles.helpers.loops import position
 from tfknot.wording import listed
 
 _SHOWN_REFERENCES = 50
@@ -105,7 +105,7 @@ def _references(workspace: Workspace, first: Collection[Block], names: set[str])
                     yield f"{_unit(dependent) if _unit(dependent) != _unit(dependency) else dependent} to {dependency}"
         return
     for node, references in workspace.graph.references.items():
-        holder = plain_name(node)
+        holder = workspace.graph.node(node).plain_name
         for reference in references if holder not in names and _unit(holder) not in names else ():
             if reference.target in names:
                 place = position(reference)

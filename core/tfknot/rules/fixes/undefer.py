@@ -1,6 +1,6 @@
 """Ways to let a data source be read at plan time."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 
 from tfknot.formats.addresses import Address, is_within, resource_type, split_block
 from tfknot.formats.model import Block
@@ -39,15 +39,8 @@ def read_at_plan_time(workspace: Workspace, waits: Waits, gain: str) -> Iterator
             f"If {read}{_at(workspace.graph.origin(read))} looks up {twins[read]}, use that resource itself and "
             "delete the data source.",
         )
-    edits = [_edit(workspace, holder, found) for holder, found in list(by_holder.items())[:_MOST_EDITS]]
-    if rest := list(by_holder)[_MOST_EDITS:]:
-        edits.append(f"Do likewise in {listed(rest)}.")
     kinds = {wait.kind for found in by_holder.values() for wait in found}
-    if "module" in kinds:
-        edits.append("To keep the order, pass the module a value from what it waits for, as an argument.")
-    if kinds != {"module"}:
-        edits.append("The read then sees things as they are before the apply.")
-    yield fix("replace-depends-on" if "module" in kinds else "loosen-read", " ".join(edits))
+    yield fix("replace-depends-on" if "module" in kinds else "loosen-read", _edits(workspace, by_holder, kinds))
     if kinds == {"module"} and all(is_within(read, wait.holder) for read in reads for wait in waits[read]):
         has_inputs = any(workspace.graph.references[read] for read in reads)
         yield fix(
@@ -79,6 +72,17 @@ def triggers_first(
             addresses=tuple(triggers),
             commands=apply_commands(workspace, [[Address(*split_block(block), None) for block in triggers]]),
         )
+
+
+def _edits(workspace: Workspace, by_holder: dict[str, list[Wait]], kinds: Set[str]) -> str:
+    edits = [_edit(workspace, holder, found) for holder, found in list(by_holder.items())[:_MOST_EDITS]]
+    if rest := list(by_holder)[_MOST_EDITS:]:
+        edits.append(f"Do likewise in {listed(rest)}.")
+    if "module" in kinds:
+        edits.append("To keep the order, pass the module a value from what it waits for, as an argument.")
+    if kinds != {"module"}:
+        edits.append("The read then sees things as they are before the apply.")
+    return " ".join(edits)
 
 
 def _edit(workspace: Workspace, holder: str, waits: list[Wait]) -> str:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.formats.addresses import Address
 from tfknot.formats.model import Block
-from tfknot.graph.apply.builder import ApplyGraph, Node
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.nodes import Node
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
 from tfknot.graph.changes.staging import split, targets_for, with_replacement_order
@@ -204,20 +205,21 @@ def _creating_first(changes: ChangeSet, blocks: set[Block]) -> ChangeSet:
 
 
 def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
-    """Dependents before their dependencies, as that is the order in which a cloud lets objects go."""
-    nodes = [node for knot in knots for node in knot if node.planned and node.planned.managed]
-    deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
-    nodes.sort(key=lambda node: (-len(node.planned.dependencies) if node.planned else 0, node.name))
-    groups = [
-        [node for node in deleted if node.create_before_destroy],
-        [node for node in nodes if node.create_before_destroy],
-        deleted,
-        *([node] for node in nodes if node.kind == "destroy"),
-        *([node] for node in reversed(nodes)),
-    ]
+    """The first few candidates that differ."""
     tried: set[frozenset[tuple[str, str]]] = set()
-    for group in groups:
+    for group in _candidates([node for knot in knots for node in knot if node.planned and node.planned.managed]):
         identity = frozenset((node.name, node.planned.action) for node in group if node.planned)
         if group and identity not in tried and len(tried) < _MOST_CANDIDATES:
             tried.add(identity)
             yield group
+
+
+def _candidates(nodes: list[Node]) -> Iterator[list[Node]]:
+    """Dependents before their dependencies, as that is the order in which a cloud lets objects go."""
+    deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
+    nodes = sorted(nodes, key=lambda node: (-len(node.dependencies), node.name))
+    yield [node for node in deleted if node.create_before_destroy]
+    yield [node for node in nodes if node.create_before_destroy]
+    yield deleted
+    yield from ([node] for node in nodes if node.kind == "destroy")
+    yield from ([node] for node in reversed(nodes))

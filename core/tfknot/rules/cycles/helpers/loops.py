@@ -3,16 +3,15 @@
 import itertools
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
-from tfknot.formats.addresses import is_provider, module_path, short_provider
+from tfknot.formats.addresses import LoggedNode, module_path
 from tfknot.formats.model import Reference
-from tfknot.graph.apply.builder import CHECK_START, ApplyGraph, Node
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.nodes import Node
 from tfknot.graph.apply.verdict import Edges, Outcome
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.edges import Edge, Why
+from tfknot.graph.paths import shortest_loop
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.walks import shortest_loop
 from tfknot.report import Link
 from tfknot.rules.cycles.helpers import patterns
 
@@ -52,7 +51,7 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
         starts = sorted(
             knot,
             key=lambda node: (
-                node.kind != "destroy" and node.name != CHECK_START,
+                node.kind not in ("destroy", "checks"),
                 not node.create_before_destroy,
                 node.name,
             ),
@@ -69,15 +68,9 @@ def position(reference: Reference | None) -> str:
     return f"{reference.file}:{reference.line}" if reference and reference.file else ""
 
 
-def plain_name(node: str) -> str:
-    if is_provider(node):
-        return f"provider {short_provider(node)}"
-    return node.rpartition(" (")[0] if node.endswith(")") and node != CHECK_START else node
-
-
 def configuration_reason(graph: ConfigurationGraph, source: str, target: str, edge: Edge) -> tuple[str, str]:
     """The reason for an edge that the configuration draws, and where it stands."""
-    one, other = plain_name(source), plain_name(target)
+    one, other = graph.node(source).plain_name, graph.node(target).plain_name
     if edge.reference:
         referent = edge.reference.target
         is_whole_module = (
@@ -95,14 +88,18 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
     return reason, graph.origin(target if edge.why in (Why.MODULE_START, Why.MODULE_END) else source)
 
 
-def as_engine_edges(graph: ConfigurationGraph, link: Link, target: str, edge: Edge) -> tuple[Link, ...]:
-    """In OpenTofu a reference to a variable takes two edges."""
-    reading = edge.reference and graph.spell_reading(target)
+def engine_links(
+    graph: ConfigurationGraph, ends: tuple[LoggedNode, LoggedNode], target: str, edge: Edge, reason: str, origin: str
+) -> tuple[Link, ...]:
+    """One link, or two where OpenTofu reads a variable through a node of its own. `target` is the end's key."""
+    first, last = map(str, ends)
+    reading = edge.reference and graph.node(target).printed_reading(graph.engine.behaviour)
     if not reading:
-        return (link,)
-    reason = f"{target} can be read only once it has its value"
-    return replace(link, target=reading), Link(
-        source=reading, target=link.target, reason=reason, origin=graph.origin(target) or link.origin
+        return (Link(source=first, target=last, reason=reason, origin=origin),)
+    ready = f"{target} can be read only once it has its value"
+    return (
+        Link(source=first, target=str(reading), reason=reason, origin=origin),
+        Link(source=str(reading), target=last, reason=ready, origin=graph.origin(target) or origin),
     )
 
 
@@ -138,15 +135,13 @@ def _pattern(steps: list[tuple[Node, Node, Edge]]) -> patterns.Pattern:
 
 def _links(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[Link, ...]:
     reason, origin = _reason(graph, stored, source, target, edge)
-    link = Link(
-        source=graph.spell(source), target=graph.spell(target), reason=reason, origin=origin or "the planned change"
-    )
-    return as_engine_edges(graph.workspace.graph, link, target.name, edge)
+    ends = graph.printed(source), graph.printed(target)
+    return engine_links(graph.workspace.graph, ends, target.name, edge, reason, origin or "the planned change")
 
 
 def _reason(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[str, str]:
     workspace = graph.workspace
-    one, other = _name(source), _name(target)
+    one, other = _name(graph, source), _name(graph, target)
 
     def dependency_origin(dependent: Node, dependency: Node) -> str:
         is_stored = dependency.name in stored.dependencies.get(dependent.name, ())  # type: ignore[call-overload]
@@ -180,8 +175,8 @@ def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
     workspace = graph.workspace
     item = source.planned
     assert item is not None
-    later = "its replacement is created" if target.planned is item else f"{_name(target)} {_fate(target)}"
-    if source.suffix.startswith(" (destroy deposed "):
+    later = "its replacement is created" if target.planned is item else f"{_name(graph, target)} {_fate(target)}"
+    if source.deposed_key:
         return (
             f"a leftover deposed object of {item.address} always counts as create_before_destroy, so it is "
             f"destroyed only after {later}",
@@ -201,12 +196,12 @@ def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
     return f"{item.address} {mark}, so it is destroyed only after {later}", origin or STORED
 
 
-def _name(node: Node) -> str:
-    return node.planned.address if node.planned else plain_name(node.name)
+def _name(graph: ApplyGraph, node: Node) -> str:
+    return node.planned.address if node.planned else graph.workspace.graph.node(node.name).plain_name
 
 
 def _fate(node: Node) -> str:
     if node.kind == "destroy":
-        return "is forgotten" if node.suffix == " (forget)" else "is destroyed"
+        return "is forgotten" if node.removal == "forget" else "is destroyed"
     action = node.planned.action if node.planned else ""
     return {"update": "is updated", "read": "is read", "no-op": "is checked"}.get(action, "is created")

@@ -147,17 +147,7 @@ def _provider_changes(
     stored, own = workspace.stored, set(users)
     yield from ([("replace", source)] for source in sources[:_TRIES])
     upstream = set(sources)
-    between = {
-        user: [
-            block
-            for block in stored.dependencies[user]
-            if block in stored.objects
-            and block not in own
-            and block not in upstream
-            and not upstream.isdisjoint(stored.dependencies[block])
-        ]
-        for user in users
-    }
+    between = {user: _between(workspace, user, own, upstream) for user in users}
     users = sorted(
         users, key=lambda user: (user not in workspace.orphans, not between[user], user not in stored.creating_first)
     )
@@ -175,6 +165,13 @@ def _provider_changes(
                     for change in ("replace", "remove")
                 )
                 yield [(effect, source), ("remove", user)]
+
+
+def _between(workspace: Workspace, user: Block, users: set[Block], sources: set[Block]) -> list[Block]:
+    """The blocks of other providers through which a provider's object depends on that provider's sources."""
+    stored = workspace.stored
+    others = (block for block in stored.dependencies[user] if block not in users and block not in sources)
+    return [block for block in others if not sources.isdisjoint(stored.dependencies.get(block, ()))]
 
 
 def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:

@@ -1,0 +1,62 @@
+"""The nodes of the apply graph."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tfknot.formats.addresses import module_path
+from tfknot.formats.model import Block
+from tfknot.graph.changes.change_set import Planned
+from tfknot.graph.edges import Edge
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    kind: Literal["configuration", "checks", "create", "destroy"]
+    """`create` also covers an update and a read. `checks` is the one node after which check blocks run."""
+    name: str
+    """The key of a configuration's node, or an instance node's block."""
+    planned: Planned | None = None
+    """The instances that stand for the group."""
+    create_before_destroy: bool = False
+    removal: Literal["destroy", "destroy deposed", "forget"] | None = None
+    """What a destroy node does, in the engine's words."""
+    deposed_key: str = ""
+    """Of an object that an earlier apply left behind. One that this apply deposes has no key yet."""
+    edges: dict["Node", Edge] = field(default_factory=dict, repr=False)
+
+    @property
+    def module(self) -> str:
+        return self.planned.module if self.planned else ""
+
+    @property
+    def provider(self) -> str:
+        return self.planned.provider if self.planned else ""
+
+    @property
+    def dependencies(self) -> tuple[Block, ...]:
+        return self.planned.dependencies if self.planned else ()
+
+
+class NodeIndex:
+    """Instance nodes by block, and by block within one module instance."""
+
+    def __init__(self) -> None:
+        self.by_block: dict[str, list[Node]] = {}
+        self._by_module: dict[tuple[str, str], list[Node]] = defaultdict(list)
+
+    def add(self, node: Node) -> Node:
+        self.by_block.setdefault(node.name, []).append(node)
+        self._by_module[node.name, node.module].append(node)
+        return node
+
+    def __iter__(self) -> Iterator[Node]:
+        return (node for nodes in self.by_block.values() for node in nodes)
+
+    def seen_from(self, node: Node, block: str) -> list[Node]:
+        """The engine draws no edge between different instances of one module."""
+        found = self.by_block.get(block, [])
+        if found and "[" in node.module and module_path(found[0].module) == module_path(node.module):
+            return self._by_module.get((block, node.module), [])
+        return found

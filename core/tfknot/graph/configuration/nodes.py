@@ -1,0 +1,80 @@
+"""The nodes of a configuration's graph, and how the engine prints them."""
+
+from typing import Literal, NamedTuple
+
+from tfknot.engine import Behaviour
+from tfknot.formats.addresses import LoggedNode, join, short_provider
+from tfknot.formats.model import DeclarationKind
+
+NodeKind = DeclarationKind | Literal["module-start", "module-end", "validation", "orphan"]
+RESOURCE_KINDS = ("resource", "data", "ephemeral")
+_MARKS: dict[NodeKind, str] = {
+    "module-start": "expand",
+    "module-end": "close",
+    "validation": "validation",
+    "orphan": "orphan",
+}
+
+
+class ConfigurationNode(NamedTuple):
+    kind: NodeKind
+    module: str
+    """Where it is declared; for the start or the end of a module, where that is called."""
+    name: str
+    """Within the module. A provider configuration has its whole address here."""
+
+    @property
+    def address(self) -> str:
+        return self.name if self.kind == "provider" else join(self.module, self.name)
+
+    @property
+    def key(self) -> str:
+        """Stands for the node in the graph's dictionaries. That of a block or a value is its address."""
+        return _key(self.kind, self.address)
+
+    @property
+    def home(self) -> str:
+        """The module whose removal takes the node along."""
+        return self.address if self.kind in ("module-start", "module-end") else self.module
+
+    @property
+    def plain_name(self) -> str:
+        """For a sentence."""
+        return f"provider {short_provider(self.name)}" if self.kind == "provider" else self.address
+
+    def printed(self, behaviour: Behaviour, *, expanding: bool) -> LoggedNode:
+        """As the engine prints it. `expanding` is for the plan and apply graphs, as against that of validation."""
+        if self.kind == "validation" and behaviour.splits_variables:
+            mark = "expand, reference"
+        elif self.kind in _MARKS:
+            mark = _MARKS[self.kind]
+        elif self.kind == "provider" or not behaviour.prints_expand_nodes:
+            mark = ""
+        elif self.kind in RESOURCE_KINDS:
+            mark = "expand" if expanding else ""
+        elif self.kind == "variable" and not self.module:
+            mark = ""
+        else:
+            mark = "expand, input" if self.printed_reading(behaviour) else "expand"
+        return LoggedNode(self.address, mark)
+
+    def printed_reading(self, behaviour: Behaviour) -> LoggedNode | None:
+        """The node that OpenTofu puts between a variable and those that refer to it. The graph leaves it out."""
+        is_split = behaviour.splits_variables and self.kind == "variable"
+        return LoggedNode(self.address, "expand, reference") if is_split else None
+
+
+def expand_node(module: str) -> str:
+    return _key("module-start", module)
+
+
+def close_node(module: str) -> str:
+    return _key("module-end", module)
+
+
+def validation_node(variable: str) -> str:
+    return _key("validation", variable)
+
+
+def _key(kind: NodeKind, address: str) -> str:
+    return f"{address} ({_MARKS[kind]})" if kind in _MARKS else address
