@@ -1,8 +1,8 @@
 """Times whole `tfknot analyze` processes against other programs on the same input, and prints the ratios.
 
-    python -m benchmarks.analysis MAKE_STATE [SECTION]...
+    python -m benchmarks.analysis [SECTION]...
 
-MAKE_STATE is the path of the state generator, make_state.py. The engines come from .ci/install-tools.
+Times are CPU seconds. The engines come from .ci/install-tools.
 """
 
 import compileall
@@ -11,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,13 +32,12 @@ class Run(NamedTuple):
 
 
 def run(*command: object, folder: Path | None = None) -> Run:
-    started = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{command} failed")
-    return Run(time.perf_counter() - started, usage.ru_maxrss * 1024)
+    return Run(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def best(*commands: Callable[[], Run], rounds: int = 5) -> list[Run]:
@@ -56,17 +54,16 @@ def compare(name: str, ours: Run, theirs: Run) -> None:
     print(f"{name}: {ours.seconds / theirs.seconds:.3g}x ({ours.seconds:.2f} s / {theirs.seconds:.2f} s)", flush=True)
 
 
-def generate(make_state: Path, folder: Path, shape: str, size: int) -> Path:
+def generate(folder: Path, shape: str, size: int) -> Path:
+    """In a process of its own, since a child's peak memory starts from that of its parent."""
     path = folder / f"{shape}-{size}.tfstate"
     with path.open("wb") as file:
-        subprocess.run(
-            [sys.executable, make_state, shape, "--size", str(size)], stdout=file, stderr=subprocess.DEVNULL, check=True
-        )
+        subprocess.run([sys.executable, "-m", "benchmarks.states", shape, str(size)], stdout=file, check=True)
     return path
 
 
-def estate(make_state: Path, folder: Path) -> None:
-    small, large = (generate(make_state, folder, "estate", size) for size in (400, 4000))
+def estate(folder: Path) -> None:
+    small, large = (generate(folder, "estate", size) for size in (400, 4000))
     load = "import json, sys; json.load(open(sys.argv[1]))"
     ours, theirs, smaller = best(
         analyzing(large), lambda: run(sys.executable, "-c", load, large), analyzing(small), rounds=3
@@ -78,8 +75,8 @@ def estate(make_state: Path, folder: Path) -> None:
     )
 
 
-def identity(make_state: Path, folder: Path) -> None:
-    state = generate(make_state, folder, "identity", 1135)
+def identity(folder: Path) -> None:
+    state = generate(folder, "identity", 1135)
     terraform = engine_program("terraform@1.10.3")
     what_if = analyzing(state, "--replace", "module.role.aws_iam_role.this")
     ours, theirs, asked = best(
@@ -89,7 +86,7 @@ def identity(make_state: Path, folder: Path) -> None:
     compare("identity 1135, a what-if against a plain analysis", asked, ours)
 
 
-def alias(_: Path, folder: Path) -> None:
+def alias(folder: Path) -> None:
     tofu = engine_program("opentofu@1.11.5")
     configuration = """
         variable "revision" {}
@@ -119,7 +116,7 @@ def alias(_: Path, folder: Path) -> None:
     )
 
 
-def plan(_: Path, folder: Path) -> None:
+def plan(folder: Path) -> None:
     terraform = engine_program("terraform@1.15.5")
     calls = ['variable "revision" {}']
     for number in range(200):
@@ -143,7 +140,7 @@ def plan(_: Path, folder: Path) -> None:
     compare("a plan of 5,000 replacements in 200 modules, against terraform show -json", ours, theirs)
 
 
-def chain(_: Path, folder: Path) -> None:
+def chain(folder: Path) -> None:
     terraform = engine_program("terraform@1.15.5")
     blocks = ['variable "in" {}', 'output "out" { value = terraform_data.r0.id }']
     for block in range(25):
@@ -161,7 +158,7 @@ def chain(_: Path, folder: Path) -> None:
     compare("a first plan of 5,000 resources in a chain of 200 modules, against terraform show -json", ours, theirs)
 
 
-def risks(_: Path, folder: Path) -> None:
+def risks(folder: Path) -> None:
     shapes: dict[str, Callable[[int], tuple[str, ...]]] = {
         "all on one network": lambda number: ("terraform_data.network",),
         "each on a block of its own": lambda number: (f"terraform_data.base{number}", "terraform_data.network"),
@@ -171,14 +168,18 @@ def risks(_: Path, folder: Path) -> None:
         for size in (2_000, 20_000):
             blocks = {f"terraform_data.app{number}": dependencies(number) for number in range(size)}
             paths.append(folder / f"{size}.tfstate")
-            write_state(paths[-1], {name: () for names in blocks.values() for name in names} | blocks, flagged=True)
+            write_state(
+                paths[-1],
+                {name: () for names in blocks.values() for name in names} | blocks,
+                create_before_destroy=True,
+            )
         compare(
             f"10x the create_before_destroy resources, {name}",
             *best(analyzing(paths[1]), analyzing(paths[0]), rounds=3),
         )
 
 
-def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], flagged: bool = False) -> None:
+def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], create_before_destroy: bool = False) -> None:
     resources = []
     for block, dependencies in blocks.items():
         module, name = split_block(block)
@@ -187,7 +188,7 @@ def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], flagged: bool
             "schema_version": 0,
             "attributes": attributes,
             "dependencies": dependencies,
-            "create_before_destroy": flagged,
+            "create_before_destroy": create_before_destroy,
         }
         resource = {"mode": "managed", "type": "terraform_data", "name": name.partition(".")[2], "provider": BUILTIN}
         resources.append(resource | {"module": module, "instances": [instance]})
@@ -199,15 +200,13 @@ def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], flagged: bool
 
 
 def main() -> None:
-    if len(sys.argv) < 2:
-        raise SystemExit(__doc__)
     # An installed package has its bytecode; a checkout may not.
     for package in ("core", "service"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
     for section in (estate, identity, alias, plan, chain, risks):
-        if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
-                section(Path(sys.argv[1]), Path(folder))
+                section(Path(folder))
 
 
 if __name__ == "__main__":

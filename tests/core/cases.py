@@ -26,11 +26,18 @@ def case(name):
     return Case(CASES / name)
 
 
-def each(group, keep=lambda case: True):
+def each(group, keep=lambda case: True, misses=None):
+    """`misses` gives the reason for each case that tfknot is known to get wrong. It must go on failing."""
     found = [Case(path.parent) for path in sorted((CASES / group).glob("*/case.json"))]
     chosen = [item for item in found if keep(item)]
     assert chosen
-    return pytest.mark.parametrize("case", chosen, ids=[item.folder.name for item in chosen])
+    marks = {
+        name: pytest.mark.xfail(reason=why, strict=True, raises=AssertionError) for name, why in (misses or {}).items()
+    }
+    assert marks.keys() <= {item.folder.name for item in chosen}
+    return pytest.mark.parametrize(
+        "case", [pytest.param(item, id=item.folder.name, marks=marks.get(item.folder.name, ())) for item in chosen]
+    )
 
 
 def findings(report, rule):

@@ -12,8 +12,10 @@ from tfknot.graph.size.cost import Load, estimate
 ENGINES = [Engine.parse(text) for text in ("terraform@1.2.9", "terraform@1.10.3", "terraform@1.15.5", "opentofu")]
 
 
-@pytest.mark.parametrize("row", measurements(), ids=lambda row: "-".join(row.values()))
-def test_the_estimate_is_within_three_times_of_each_measurement(row):
+@pytest.mark.parametrize(
+    "row", [row for row in measurements() if row["use"] == "check"], ids=lambda row: "-".join(row.values())
+)
+def test_the_estimate_is_within_three_times_of_each_measurement_that_it_was_not_fitted_to(row):
     assert 1 / 3 < predicted_seconds(row) / float(row["cpu_seconds"]) < 3
 
 

@@ -3,17 +3,28 @@ import pytest
 import tfknot
 from tests.core.cases import block_of, case, each, findings
 
+HIDDEN_CHANGE = {"near-real-change-hidden-in-unknown": "one plan does not show that a part of an unknown value changed"}
 
-@each("deferred")
+
+@each("deferred", misses=HIDDEN_CHANGE)
 @pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
 def test_exactly_the_replacements_caused_by_deferral_are_named(case, plan):
     report = tfknot.analyze(case / plan)
-    found = findings(report, "deferred-replace")
+    named = [name for finding in findings(report, "deferred-replace") for name in finding.addresses]
+    assert sorted(named) == sorted(case["replaced_by_deferral"])
+
+
+@each("deferred")
+@pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
+def test_exactly_the_deferred_reads_are_listed(case, plan):
+    report = tfknot.analyze(case / plan)
     assert sorted(report.change.deferred_reads) == sorted(case["deferred_reads"])
-    if case.folder.name == "near-real-change-hidden-in-unknown":
-        assert all("likely" in finding.summary for finding in found)
-    else:
-        assert sorted(name for finding in found for name in finding.addresses) == sorted(case["replaced_by_deferral"])
+
+
+@pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
+def test_a_replacement_that_may_hide_a_real_change_is_only_called_likely_needless(plan):
+    report = tfknot.analyze(case("deferred/near-real-change-hidden-in-unknown") / plan)
+    assert all("likely" in finding.summary for finding in findings(report, "deferred-replace"))
 
 
 @each("deferred", lambda case: case["outcome"] in ("deferred-replace", "plan-error"))
@@ -36,21 +47,17 @@ def test_needless_replacements_are_foreseen(case, evidence):
     assert set(map(block_of, [*case["needless"], *case["deferred_reads"]])) <= set(risks[0].addresses)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "near-check-block-read",
-        "near-module-input-only",
-        "near-read-forces-nothing",
-        "near-reference-through-local",
-        "default-tags-policy-documents",
-    ],
-)
+@each("deferred", lambda case: case["outcome"] in ("ok", "deferred-update"), misses=HIDDEN_CHANGE)
+def test_near_misses_raise_no_critical_alarm(case):
+    assert not [finding for finding in tfknot.analyze(case / "after.tfplan").findings if finding.reaches("critical")]
+
+
+@each("deferred", lambda case: case["outcome"] in ("ok", "deferred-update"))
 @pytest.mark.parametrize("plan", ["before.tfplan", "after.tfplan"])
-def test_near_misses_raise_no_alarm(name, plan):
-    assert not [
-        finding for finding in tfknot.analyze(case(f"deferred/{name}") / plan).findings if finding.reaches("warning")
-    ]
+def test_near_misses_warn_only_of_a_real_risk(case, plan):
+    # In these two the deferred read does reach an argument that forces replacement.
+    is_at_risk = case.folder.name in ("near-real-change-hidden-in-unknown", "near-replace-requested")
+    assert any(finding.reaches("warning") for finding in tfknot.analyze(case / plan).findings) == is_at_risk
 
 
 def test_in_place_noise_is_mentioned():
@@ -67,7 +74,7 @@ def test_values_are_followed_field_by_field():
     ]
 
 
-@each("deferred", lambda case: case.has("fixed") and case["needless"] and "ignore" not in case.folder.name)
+@each("deferred", lambda case: case.has("fixed"))
 def test_mended_configurations_carry_no_risk(case):
     assert not [
         risk for risk in findings(tfknot.analyze(case / "fixed"), "deferred-read-risk") if risk.reaches("warning")

@@ -5,6 +5,7 @@ python -m tests.lab.differential compare FOLDER [--rerun 40]                    
 
 The engine adds edges in a random order, so one run does not settle a verdict. With --rerun, each case that
 tfknot calls `maybe`, or gets wrong, is planned again until both outcomes were seen or it has had that many runs.
+A `maybe` is wrong once 40 runs have all ended alike.
 """
 
 import argparse
@@ -22,6 +23,8 @@ from tests.lab.driver import ENGINES, Workspace
 from tests.lab.generator import Generator
 
 CHANGES_PER_WORKSPACE = 12
+# An outcome that comes one run in ten is missed by this many runs 1.5% of the time.
+RUNS_THAT_REFUTE_MAYBE = 40
 
 
 def record_workspace(seed, destination, changes=CHANGES_PER_WORKSPACE):
@@ -105,8 +108,8 @@ class Comparison:
 
     @property
     def contradicted(self):
-        """No number of runs can refute `maybe`, so it is counted apart."""
-        return not self.edges_agree or self.verdict not in (self.outcome, "maybe")
+        is_undecided = self.verdict == "maybe" and self.facts["runs"] < RUNS_THAT_REFUTE_MAYBE
+        return not self.edges_agree or (self.verdict != self.outcome and not is_undecided)
 
     def __str__(self):
         facts = self.facts
@@ -149,8 +152,8 @@ def _report(folder, rerun):
             sum(result.outcome != "no" for result in own),
             f"{sum(result.edges_agree for result in counted)} of {len(counted)}",
             sum(result.verdict == result.outcome for result in own),
-            sum(result.verdict == "maybe" != result.outcome for result in own),
-            sum(result.verdict not in (result.outcome, "maybe") for result in own),
+            sum(result.verdict != result.outcome and not result.contradicted for result in own),
+            sum(result.contradicted for result in own),
         ]
         print("|", " | ".join(map(str, cells)), "|")
     kinds = Counter(
