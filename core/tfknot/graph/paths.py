@@ -20,7 +20,12 @@ def shortest_path(start: N, is_goal: Callable[[N], bool], successors: Callable[[
 
 def shortest_loop(knot: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
     """The shortest cycle through any of the knot's first nodes. Its first node is repeated at the end."""
-    graph = _subgraph(knot, successors)
+    members = set(knot)
+    inside = {node: [to for to in successors(node) if to in members] for node in knot}
+    # Many knots are a single loop. That needs no search, and so is spared the tenth of a second for the import.
+    if all(len(following) == 1 for following in inside.values()):
+        return [*reachable(knot[:1], inside.__getitem__), knot[0]]
+    graph = _subgraph(knot, inside.__getitem__)
     best: list[N] = []
     for start in knot[:most_starts]:
         loop = _path(graph, start, {start}.__contains__)
