@@ -1,11 +1,13 @@
 """Bytes in, report out: Terraform and OpenTofu graphs as the engine builds them."""
 
 from tfknot.analysis import analyze, block_sizes
+from tfknot.comparison import compared_with
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.explanation import explain
 from tfknot.formats.model import Artifact, Gap
 from tfknot.formats.reader import could_be_artifact, read
+from tfknot.inputs import Predictor, predict
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
 from tfknot.report import (
     BlockSize,
@@ -42,6 +44,7 @@ __all__ = [
     "Link",
     "NotAnArtifactError",
     "Pair",
+    "Predictor",
     "Report",
     "Step",
     "Thresholds",
@@ -49,7 +52,9 @@ __all__ = [
     "WorstCase",
     "analyze",
     "block_sizes",
+    "compared_with",
     "could_be_artifact",
     "explain",
+    "predict",
     "read",
 ]

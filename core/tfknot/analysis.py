@@ -2,56 +2,77 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tfknot.change import Proposal, of_plan, of_what_if
+from tfknot import actions
+from tfknot.change import Proposal, of_plan, of_prediction, of_what_if
+from tfknot.comparison import compared_with
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.evidence import Evidence, Input, gather
-from tfknot.formats.addresses import parse_address
-from tfknot.formats.model import Artifact
+from tfknot.evidence import Evidence, gather
+from tfknot.formats.addresses import Address, parse_address
+from tfknot.formats.model import Artifact, Gap
 from tfknot.graph.changes.projection import after_apply
-from tfknot.graph.changes.whatif import Edit, Effect
+from tfknot.graph.changes.request import Request
+from tfknot.graph.changes.whatif import Edit, Effect, check_edits
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
+from tfknot.graph.size.counting import load_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
-from tfknot.options import Keys, Limits, Thresholds
+from tfknot.inputs import Input, Inputs, Predictor, open_inputs
+from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, Report, WorstCase
-from tfknot.rules.cycles import cycle_risk
 from tfknot.rules.rule import Note, Subject
 from tfknot.rules.table import RULES_BY_ID
+from tfknot.wording import duration, listed
 
 
 def analyze(
-    source: Input,
+    source: Input | Predictor,
     *,
     config: Input | None = None,
+    base: Input | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
     config_age_seconds: float | None = None,
     engine: Engine | str | None = None,
     replace: Iterable[str] = (),
     remove: Iterable[str] = (),
     update: Iterable[str] = (),
     destroy: bool = False,
+    target: Iterable[str] = (),
     thresholds: Thresholds = Thresholds(),
     limits: Limits = Limits(),
     keys: Keys = Keys(),
 ) -> Report:
     """Analyse a state, a plan or a configuration, given as bytes, a path or what `read` returned.
 
-    A state with `config` is a pre-merge check: blocks that left the configuration are removals. With
+    For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
     `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
-    and `destroy` ask a what-if. Raises `InputError` for input that cannot be analysed.
+    and `destroy` ask a what-if, and `target` narrows a prediction. Bad input raises `InputError`.
     """
     asked: tuple[tuple[Effect, Iterable[str]], ...] = (("replace", replace), ("remove", remove), ("update", update))
-    edits = [
-        Edit(effect, parse_address(address.strip()))
-        for effect, addresses in asked
-        for address in ([addresses] if isinstance(addresses, str) else addresses)
-    ]
+    edits = [Edit(effect, address) for effect, addresses in asked for address in _parsed(addresses)]
     if destroy and edits:
         raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
-    evidence = gather(source, config, config_age_seconds, engine, limits, keys)
-    return _report(evidence, edits, destroy, thresholds)
+    if isinstance(source, Predictor):
+        inputs = source.inputs
+    else:
+        inputs = open_inputs(
+            source,
+            config,
+            base=base,
+            age=config_age_seconds,
+            variables=variables,
+            workspace=workspace,
+            engine=engine,
+            limits=limits,
+            keys=keys,
+        )
+    evidence = gather(inputs, _predicted(inputs, edits, destroy, _parsed(target)))
+    report = _report(evidence, inputs, edits, destroy, thresholds)
+    standing = _standing(evidence, inputs, thresholds) if report.findings else None
+    return report if standing is None else compared_with(report, standing.findings)
 
 
 def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
@@ -59,10 +80,37 @@ def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
     return sizes.block_sizes(StoredGraph(artifact.state)) if artifact.state else {}
 
 
-def _report(evidence: Evidence, edits: Sequence[Edit], destroy: bool, thresholds: Thresholds) -> Report:
+def _parsed(addresses: Iterable[str]) -> list[Address]:
+    return [parse_address(address.strip()) for address in ([addresses] if isinstance(addresses, str) else addresses)]
+
+
+def _predicted(inputs: Inputs, edits: Sequence[Edit], destroy: bool, targets: Sequence[Address]) -> Artifact | None:
+    if targets and (inputs.planner is None or destroy):
+        raise InputError("a target narrows a prediction: give a state file and --config, and no --destroy")
+    if inputs.planner is None:
+        return None
+    if not (edits or destroy or targets):
+        return inputs.planner.artifact
+    if edits:
+        check_edits(gather(inputs).workspace, edits)
+    return inputs.planner.predict(Request(edits, destroy, targets))
+
+
+def _standing(evidence: Evidence, inputs: Inputs, thresholds: Thresholds) -> Report | None:
+    """The report of the same state with the base, if there is one."""
+    if evidence.prediction and evidence.prediction.base:
+        return analyze(evidence.prediction.base, engine=inputs.engine, thresholds=thresholds)
+    if inputs.base is None:
+        return None
+    state = (evidence.plan.previous_state if evidence.plan else None) or evidence.artifact.state
+    kind = "state" if state else "configuration"
+    return analyze(Artifact(kind, inputs.engine, state, inputs.base), thresholds=thresholds)
+
+
+def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: bool, thresholds: Thresholds) -> Report:
     now = evidence.before_refresh
     loops = _configuration_loops(evidence)
-    proposal = _proposal(evidence, edits, destroy, configuration_fails=bool(loops))
+    proposal = _proposal(evidence, inputs, edits, destroy, configuration_fails=bool(loops))
     is_planned = proposal is not None and proposal.plan is not None
     measured = sizes.Sizes(evidence.starting_state)
     subject = Subject(
@@ -72,6 +120,7 @@ def _report(evidence: Evidence, edits: Sequence[Edit], destroy: bool, thresholds
         proposal=proposal,
         costliest_replacement=measured.worst_case(now.engine),
         thresholds=thresholds,
+        planner=inputs.planner,
     )
     findings, notes = _run_rules(subject, {*evidence.kinds, *(["state", "changes"] if is_planned else [])})
     return Report(
@@ -79,30 +128,33 @@ def _report(evidence: Evidence, edits: Sequence[Edit], destroy: bool, thresholds
         evidence=evidence.kinds,
         graph=measured.graph(),
         worst_case=_worst_case(subject),
-        change=_change(proposal, findings) if proposal else None,
+        change=_change(proposal, edits) if proposal else None,
         findings=findings,
         contributors=measured.contributors(),
         configuration_age_seconds=evidence.configuration_age,
         notes=(*evidence.notes(), *_notes_on(proposal, evidence), *notes),
+        gaps=(*evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ())),
     )
 
 
 def _configuration_loops(evidence: Evidence) -> ConfigurationLoops:
     now = evidence.before_refresh
     # A kept configuration, and that of a plan that did not fail, have passed the engine.
-    has_passed = now.outdated or (evidence.plan and not evidence.plan.errored)
+    has_passed = now.outdated or (evidence.plan and not evidence.plan.errored and not evidence.prediction)
     return ConfigurationLoops(now.graph) if has_passed or not now.graph.configuration.complete else find_loops(now)
 
 
 def _proposal(
-    evidence: Evidence, edits: Sequence[Edit], destroy: bool, *, configuration_fails: bool
+    evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: bool, *, configuration_fails: bool
 ) -> Proposal | None:
     now, is_asked = evidence.before_refresh, bool(edits or destroy)
     if is_asked and not evidence.has_state:
         raise InputError("a what-if needs a state or a plan: give one, and the folder with --config")
+    if evidence.plan and evidence.prediction and (inputs.planner or not is_asked):
+        return of_prediction(evidence.workspace, evidence.plan, edits, configuration_fails=configuration_fails)
     if evidence.plan and not is_asked:
         return of_plan(evidence.workspace, evidence.plan, configuration_fails=configuration_fails)
-    if is_asked or now.orphans or (configuration_fails and evidence.has_state):
+    if is_asked or evidence.is_proposed:
         return of_what_if(now, edits, destroy=destroy, configuration_fails=configuration_fails)
     return None
 
@@ -134,10 +186,26 @@ def _rank(finding: Finding) -> tuple[int, str, str]:
 def _notes_on(proposal: Proposal | None, evidence: Evidence) -> Iterator[str]:
     if proposal is None:
         return
-    own_changes = evidence.plan.changes if evidence.plan and proposal.scenario else ()
+    own_changes = evidence.plan.changes if evidence.plan and not proposal.plan else ()
     if any(item.managed and item.action != "no-op" for item in own_changes):
         yield "The what-if starts from the plan's state and configuration, without the plan's own changes."
     yield from proposal.notes
+
+
+def _gaps_of(proposal: Proposal, thresholds: Thresholds) -> Iterator[Gap]:
+    """Beside the verdict, a doubt matters where it may hide a slow plan."""
+    yield from proposal.gaps
+    workspace = proposal.workspace
+    seconds = estimate(workspace.engine, proposal.load).seconds
+    for other in (other for other in proposal.alternatives if other.is_plausible):
+        slowest = estimate(workspace.engine, load_of(other.changes, workspace.engine, workspace.block_count)).seconds
+        if seconds < thresholds.warning_seconds <= slowest:
+            blocks = list(dict.fromkeys(item.block for item in other.differences))
+            reason = other.differences[0].doubt
+            message = (
+                f"If {listed(blocks)} is replaced, the plan takes {duration(slowest)}. That is in doubt: {reason}."
+            )
+            yield Gap("doubt", blocks[0], message)
 
 
 def _worst_case(subject: Subject) -> WorstCase | None:
@@ -155,13 +223,14 @@ def _worst_case(subject: Subject) -> WorstCase | None:
     )
 
 
-def _change(proposal: Proposal, findings: Sequence[Finding]) -> Change:
-    load, verdict = proposal.load, proposal.verdict
+def _change(proposal: Proposal, edits: Sequence[Edit]) -> Change:
+    load, verdict, plan = proposal.load, proposal.verdict, proposal.plan
     cost = estimate(proposal.workspace.engine, load)
-    # With neither a plan nor a what-if, the change may be the very one that a cycle risk warns of.
-    is_at_risk = any(item.rule == cycle_risk.RULE.id and item.reaches("warning") for item in findings)
-    if verdict == "no" and is_at_risk and not (proposal.plan or proposal.scenario):
+    # With neither values nor a what-if, nothing is known of the blocks that stay.
+    if verdict == "no" and not (plan or proposal.scenario):
         verdict = "unknown"
+    named = [edit.address for edit in edits]
+    assumed = actions.assumed_actions(proposal.changes, named, assumes=bool(proposal.assumes))
     return Change(
         instances=load.instances,
         destroy_edges=load.destroy_edges,
@@ -171,6 +240,9 @@ def _change(proposal: Proposal, findings: Sequence[Finding]) -> Change:
         cycle=verdict,
         deferred_reads=proposal.deferred_reads,
         assumes=proposal.assumes,
+        predicted=plan is None or plan.prediction is not None,
+        actions=actions.planned_actions(plan) if plan else tuple(assumed),
+        doubts=actions.doubts(plan) if plan else (),
     )
 
 

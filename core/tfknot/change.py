@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfknot.formats.addresses import spell_instance
-from tfknot.formats.model import Plan
+from tfknot.formats.model import Gap, Plan
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
+from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
 from tfknot.graph.changes.doubts import other_readings
@@ -16,7 +17,7 @@ from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, check_edits, destroy_
 from tfknot.graph.size.cost import Load
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
-from tfknot.report import Step, Verdict
+from tfknot.report import Severity, Step, Verdict
 from tfknot.wording import listed
 
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
@@ -28,6 +29,8 @@ class Failure(NamedTuple):
     graph: ApplyGraph
     outcome: Outcome
     assumes: str | None = None
+    severity: Severity = "critical"
+    """Less where it rests on an action that a prediction left in doubt."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,9 @@ class Proposal:
     deferred_reads: tuple[str, ...] = ()
     assumes: str | None = None
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+    """What else a predicted plan could be."""
 
     @cached_property
     def load(self) -> Load:
@@ -56,6 +62,7 @@ class _Judgement(NamedTuple):
     verdict: Verdict
     failure: Failure | None = None
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 def of_plan(workspace: Workspace, plan: Plan, *, configuration_fails: bool) -> Proposal:
@@ -83,6 +90,67 @@ def of_plan(workspace: Workspace, plan: Plan, *, configuration_fails: bool) -> P
     )
 
 
+def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, configuration_fails: bool) -> Proposal:
+    """As `of_plan`, but the verdict is `yes` or `no` only if no action that is in doubt can change it."""
+    changes = from_plan(plan, workspace.state, workspace.graph)
+    others = tuple(alternatives(workspace, plan))
+    judgement = _Judgement("yes") if configuration_fails else _judge_with_doubts(workspace, plan, changes, others)
+    # Instances that are only guessed can come and go in any mixture, which the extremes do not cover.
+    is_guessed = any(
+        {"create", "delete"} & {item.action, *item.alternatives} for item in plan.changes if item.alternatives
+    )
+    is_unproven = plan.errored or is_guessed or not workspace.rules_out_cycles
+    removed = [str(edit.address) for edit in edits if edit.effect == "remove"]
+    assumes = f"Whatever uses {listed(removed)} is given another value." if removed else None
+    return Proposal(
+        workspace=workspace,
+        changes=changes,
+        verdict="unknown" if judgement.verdict == "no" and is_unproven else judgement.verdict,
+        failure=judgement.failure,
+        plan=plan,
+        scenario=_steps(edits, plan.mode == "destroy"),
+        deferred_reads=tuple(sorted(map(address_of, deferred_reads(plan, workspace.check_reads)))),
+        assumes=assumes,
+        notes=judgement.notes,
+        gaps=judgement.gaps,
+        alternatives=others,
+    )
+
+
+def _judge_with_doubts(
+    workspace: Workspace, plan: Plan, changes: ChangeSet, others: Sequence[Alternative]
+) -> _Judgement:
+    likeliest = _judge(workspace, changes)
+    for other in others:
+        judgement = _judge(workspace, other.changes)
+        if (judgement.verdict == "no") == (likeliest.verdict == "no"):
+            likeliest = judgement if judgement.verdict == "maybe" else likeliest
+        elif failure := likeliest.failure or judgement.failure:
+            return _in_doubt(failure, plan, other, is_likely=likeliest.failure is not None)
+    return likeliest
+
+
+def _in_doubt(failure: Failure, plan: Plan, other: Alternative, *, is_likely: bool) -> _Judgement:
+    """The plan has a cycle on one reading and none on the other."""
+    in_loop = {node.planned.block for knot in failure.outcome.knots for node in knot if node.planned}
+    differences = [item for item in other.differences if item.block in in_loop] or list(other.differences)
+    blocks = list(dict.fromkeys(item.block for item in differences))
+    failing = (
+        next(item for item in plan.changes if item.block == blocks[0] and item.alternatives)
+        if is_likely
+        else differences[0]
+    )
+    reason = differences[0].doubt
+    assumes = f"The engine plans {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
+    gap = Gap("doubt", blocks[0], f"Whether there is a cycle turns on what happens to {listed(blocks)}: {reason}.")
+    severity: Severity = "warning" if is_likely or other.is_plausible else "info"
+    return _Judgement("unknown", failure._replace(assumes=assumes, severity=severity), gaps=(gap,))
+
+
+def _steps(edits: Sequence[Edit], destroy: bool) -> tuple[Step, ...]:
+    return (Step("destroy", ""),) if destroy else tuple(Step(edit.effect, str(edit.address)) for edit in edits)
+
+
 def of_what_if(workspace: Workspace, edits: Sequence[Edit], *, destroy: bool, configuration_fails: bool) -> Proposal:
     """With no edits, the change is only what the next plan does unasked, such as removing orphans."""
     check_edits(workspace, edits)
@@ -104,7 +172,7 @@ def of_what_if(workspace: Workspace, edits: Sequence[Edit], *, destroy: bool, co
         changes=changes,
         verdict="unknown" if judgement.verdict == "no" and not workspace.rules_out_cycles else judgement.verdict,
         failure=judgement.failure,
-        scenario=(Step("destroy", ""),) if destroy else tuple(Step(edit.effect, str(edit.address)) for edit in edits),
+        scenario=_steps(edits, destroy),
         deferred_reads=tuple(sorted(_reads(workspace, changes))),
         assumes=assumes,
         notes=judgement.notes,

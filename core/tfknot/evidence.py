@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from tfknot import report
-from tfknot.engine import Engine
-from tfknot.errors import InputError
-from tfknot.formats.model import Artifact, Configuration, Plan, State
-from tfknot.formats.reader import read
+from tfknot.formats.model import Artifact, Configuration, Gap, Plan, Prediction, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
-from tfknot.options import Keys, Limits
+from tfknot.inputs import Inputs
 from tfknot.wording import listed
 
-Input = Artifact | bytes | Path | str
-"""A `str` is a path."""
+_NO_VALUES = (
+    "Which blocks change is not seen, only which are removed. That takes a state file of version 4 and the "
+    "configuration's own files."
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,12 @@ class Evidence:
     """With the state as it is stored, from which any other plan would start."""
     starting_state: StoredGraph
     configuration_age: float | None
+    is_proposed: bool = False
+    """The configuration is the state's next one."""
+
+    @property
+    def prediction(self) -> Prediction | None:
+        return self.plan.prediction if self.plan else None
 
     @property
     def plan(self) -> Plan | None:
@@ -43,12 +47,27 @@ class Evidence:
         present: dict[report.Evidence, object] = {
             "state": self.has_state,
             "configuration": self.workspace.has_configuration,
-            "changes": self.plan,
+            "changes": self.plan and not self.prediction,
         }
         return tuple(kind for kind, found in present.items() if found)
 
     def notes(self) -> list[str]:
-        return [*self._missing_from_artifact(), *self._missing_from_workspace()]
+        predicted = self.prediction.notes if self.prediction else ()
+        return [*self._missing_from_artifact(), *self._missing_from_workspace(), *predicted]
+
+    def gaps(self) -> Iterator[Gap]:
+        if missing := self.workspace.graph.missing_modules:
+            yield Gap("module", missing[0], self._not_installed())
+        if self.is_proposed and not self.plan:
+            yield Gap("values", "state", _NO_VALUES)
+        yield from self.prediction.gaps if self.prediction else ()
+
+    def _not_installed(self) -> str:
+        return (
+            f"Not installed in the version asked for, and so not seen: {listed(self.workspace.graph.missing_modules)}. "
+            f"Run `{self.workspace.engine.command} init` in the root module, and give the whole folder with its local "
+            "modules."
+        )
 
     def _missing_from_artifact(self) -> Iterator[str]:
         kind, has_configuration = self.artifact.kind, self.workspace.has_configuration
@@ -69,51 +88,25 @@ class Evidence:
             )
         elif kind == "plan" and not has_configuration:
             yield "The configuration inside this plan could not be parsed, so only its state and changes were used."
-        if self.plan and self.plan.errored:
+        if self.plan and self.plan.errored and not self.prediction:
             yield "The engine marked this plan as failed, so its list of changes is incomplete."
 
     def _missing_from_workspace(self) -> Iterator[str]:
         workspace, engine = self.workspace, self.workspace.engine
-        if not self.plan and 0 < len(workspace.orphans) == len(workspace.stored.objects):
+        if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
             yield "No block of the state is in the configuration. Is it the right folder?"
-        if missing := workspace.graph.missing_modules:
-            yield (
-                f"Not installed in the version asked for, and so not seen: {listed(missing)}. Run "
-                f"`{engine.command} init` in the root module, and give the whole folder with its local modules."
-            )
+        if workspace.graph.missing_modules:
+            yield self._not_installed()
         if not engine.behaviour.fully_modelled and (self.plan or workspace.has_configuration):
             yield f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
         if self.has_state and not engine.version:
             yield "The input names no engine version, so a current one is assumed. Set it with --engine."
 
 
-def gather(
-    source: Input, config: Input | None, age: float | None, engine: Engine | str | None, limits: Limits, keys: Keys
-) -> Evidence:
-    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
-    artifact = source if isinstance(source, Artifact) else read(source, limits=limits, keys=keys, engine=chosen)
-    if chosen and not chosen.version:
-        chosen = Engine(chosen.name, artifact.engine.version)
-    configuration = artifact.configuration
-    if config is not None:
-        given = config if isinstance(config, Artifact) else read(config, limits=limits, keys=keys, engine=chosen)
-        if given.configuration is None:
-            raise InputError("the configuration must be a folder of .tf files, an archive of one, or a plan")
-        if artifact.kind == "configuration":
-            raise InputError("two configurations were given: the artifact must be a state or a plan")
-        # A binary plan holds the very configuration that it was made from.
-        if artifact.kind != "plan" or configuration is None:
-            configuration = given.configuration
-        if (
-            not chosen
-            and given.engine.name == "opentofu"
-            and not any("registry.terraform.io" in item.provider for item in (artifact.state or State()).objects)
-        ):
-            chosen = Engine("opentofu", artifact.engine.version)
-    if config is None or artifact.kind == "plan":
-        age = None
-
-    engine = chosen or artifact.engine
+def gather(inputs: Inputs, predicted: Artifact | None = None) -> Evidence:
+    """A `predicted` plan takes the place of the state and the configuration that it was made from."""
+    artifact, engine, age = predicted or inputs.artifact, inputs.engine, inputs.configuration_age
+    configuration = predicted.configuration if predicted else inputs.configuration
     state = artifact.state or State()
     previous = artifact.plan.previous_state if artifact.plan else None
     changes = artifact.plan.changes if artifact.plan else ()
@@ -122,6 +115,7 @@ def gather(
     moved = state if artifact.plan else after_moves(state, graph)
     workspace = Workspace(engine, moved, graph, outdated=age is not None)
     before_refresh = Workspace(engine, after_moves(previous, graph), graph) if previous else workspace
-    return Evidence(
-        artifact, workspace, before_refresh, workspace.stored if moved is state else StoredGraph(state), age
-    )
+    # The sizes of a prediction are those of the state that was given, as they are with no configuration.
+    starting = previous if previous and artifact.plan and artifact.plan.prediction else state
+    stored = workspace.stored if starting is moved else StoredGraph(starting)
+    return Evidence(artifact, workspace, before_refresh, stored, age, inputs.is_proposed)

@@ -9,17 +9,18 @@ from msgspec.structs import replace
 from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.evidence import Input, gather
+from tfknot.evidence import gather
 from tfknot.formats.addresses import LoggedNode, is_provider, module_path, split_block
 from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
-from tfknot.formats.reader import could_be_artifact, read
+from tfknot.formats.reader import Opened, could_be_artifact, read
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.logged import addresses_in, readings
 from tfknot.graph.configuration.loops import self_reference
 from tfknot.graph.workspace import Workspace
+from tfknot.inputs import Input, open_inputs
 from tfknot.options import Keys, Limits
 from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
 from tfknot.rules.cycles import cycle
@@ -67,11 +68,13 @@ def explain(
         )
 
     def loaded(item: Input) -> Artifact:
+        if isinstance(item, Opened):
+            return item.artifact
         return item if isinstance(item, Artifact) else read(item, limits=limits, keys=keys, engine=chosen)
 
     artifact, given = loaded(source), None if config is None else loaded(config)
     report = analyze(artifact, config=given, engine=chosen, limits=limits)
-    workspace = gather(artifact, given, None, chosen, limits, keys).before_refresh
+    workspace = gather(open_inputs(artifact, given, engine=chosen)).before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     findings, notes = [], list(report.notes)
     for nodes in cycles:

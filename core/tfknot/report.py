@@ -125,6 +125,8 @@ class InstanceAction(Struct, frozen=True, kw_only=True):
     certain: bool = True
     attributes: tuple[str, ...] = ()
     """The names of the attributes that cause it."""
+    deposed: bool = False
+    """It is a leftover object of the instance that is destroyed."""
 
 
 class Doubt(Struct, frozen=True, kw_only=True):
@@ -168,6 +170,15 @@ class Report(Struct, frozen=True, kw_only=True):
     """What the evidence could not show, and where a search stopped early."""
     gaps: tuple[Gap, ...] = ()
     """What tfknot could not see or does not understand."""
+
+    def fails(self, severity: Severity) -> bool:
+        """Whether a finding is this severe. After a comparison, only those that are introduced count."""
+        return any(finding.reaches(severity) and finding.introduced is not False for finding in self.findings)
+
+    @property
+    def misses_change(self) -> bool:
+        """Whether a gap may hide part of the change."""
+        return self.change is not None and any(gap.hides_change for gap in self.gaps)
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

@@ -180,7 +180,7 @@ def test_installed_modules_are_read_and_missing_ones_are_not_removals(tmp_path):
     (tmp_path / "main.tf").write_text('module "vpc" { source = "org/vpc/aws" }')
     stored = state(resource("x_y.a", module="module.vpc"))
     report = tfknot.analyze(stored, config=tmp_path)
-    assert report.change is None
+    assert (report.change.actions, report.change.cycle, report.misses_change) == ((), "unknown", True)
     assert any("Not installed" in note and "module.vpc" in note for note in report.notes)
 
     installed = tmp_path / ".terraform" / "modules"

@@ -47,7 +47,7 @@ class Opened:
     loaded: "LoadedConfiguration | None" = None
     folder: Path | None = None
     """Where the root module is on disk."""
-    variables: Variables = Variables()  # noqa: RUF009 - frozen
+    variables: Variables = Variables()
 
 
 def could_be_artifact(head: bytes) -> bool:

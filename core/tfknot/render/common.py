@@ -1,8 +1,10 @@
 """What every output format says, before it is escaped and laid out."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tfknot.report import Change, Link, Report, WorstCase
+from tfknot.formats.addresses import module_path
+from tfknot.report import Change, InstanceAction, Link, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
 _VERDICTS = {
@@ -11,6 +13,19 @@ _VERDICTS = {
     "no": "no cycle",
     "unknown": "no cycle seen, on too little evidence",
 }
+_SUMMARY_WORDS = {
+    "create": "add",
+    "update": "change",
+    "delete-create": "replace",
+    "create-delete": "replace",
+    "create-forget": "replace",
+    "forget-create": "replace",
+    "delete": "destroy",
+    "forget": "forget",
+}
+_DISRUPTIVE_FIRST = ("replace", "destroy", "forget", "change", "add")
+_MOST_BLOCKS = 8
+_MOST_DOUBTS = 4
 
 
 def printable(text: str) -> str:
@@ -29,19 +44,65 @@ def _cost(result: WorstCase | Change) -> str:
 
 
 def headline(report: Report) -> str:
-    counts = [
-        (sum(item.severity == name for item in report.findings), name) for name in ("critical", "warning", "info")
-    ]
-    found = ", ".join(
-        counted(number, name) if name == "warning" else f"{number:,} {name}" for number, name in counts if number
-    )
-    return f"{found or 'No findings'} ({report.engine}; from {listed(report.evidence)})"
+    own = [item for item in report.findings if item.introduced is not False]
+    counts = [(sum(item.severity == name for item in own), name) for name in ("critical", "warning", "info")]
+    found = [counted(number, name) if name == "warning" else f"{number:,} {name}" for number, name in counts if number]
+    is_open = report.gaps or (report.change and report.change.cycle == "unknown")
+    if standing := len(report.findings) - len(own):
+        found = [f"{', '.join(found) or 'Nothing'} from this change", f"{standing:,} standing"]
+    if report.gaps:
+        found.append(f"{'not' if found else 'Not'} everything was seen")
+    summary = ", ".join(found) or ("Nothing found, on too little evidence" if is_open else "No findings")
+    return f"{summary} ({report.engine}; from {listed(report.evidence)})"
+
+
+def plan_summary(change: Change) -> str:
+    """As the engine sums up a plan, but with replacements counted apart."""
+    counts = Counter(_SUMMARY_WORDS[item.action] for item in change.actions)
+    parts = [f"{counts[word]:,} to {word}" for word in dict.fromkeys(_SUMMARY_WORDS.values()) if counts[word]]
+    doubtful = sum(doubt.instances for doubt in change.doubts)
+    return (", ".join(parts) or "No changes") + (f" ({counted(doubtful, 'instance')} in doubt)" if doubtful else "")
+
+
+def changed_blocks(change: Change) -> Iterator[str]:
+    """A line for each block and action, the most disruptive first."""
+    groups: dict[tuple[str, str], list[InstanceAction]] = defaultdict(list)
+    for item in change.actions:
+        groups[_SUMMARY_WORDS[item.action], module_path(item.address)].append(item)
+    ranked = sorted(groups.items(), key=lambda group: (_DISRUPTIVE_FIRST.index(group[0][0]), -len(group[1])))
+    for (word, block), items in ranked[:_MOST_BLOCKS]:
+        name = items[0].address if len(items) == 1 else f"{block}, {counted(len(items), 'instance')}"
+        attributes = list(dict.fromkeys(attribute for item in items for attribute in item.attributes))
+        likely = "" if all(item.certain for item in items) else "likely "
+        yield f"{likely}{word} {name}" + (f" ({listed(attributes)})" if attributes else "")
+    if len(ranked) > _MOST_BLOCKS:
+        yield f"and {counted(len(ranked) - _MOST_BLOCKS, 'more block')}"
+
+
+def lead_of(report: Report) -> Iterator[tuple[str, str]]:
+    """What comes before the findings: what was not seen, and the plan that was predicted."""
+    for gap in report.gaps:
+        yield "Not seen", gap.message
+    if (change := report.change) and change.predicted:
+        yield "Predicted", f"{plan_summary(change)}; {_VERDICTS[change.cycle]}"
+
+
+def notes_of(report: Report) -> list[str]:
+    said = {gap.message for gap in report.gaps}
+    return [note for note in report.notes if note not in said]
 
 
 def facts_of(report: Report) -> Iterator[tuple[str, str]]:
     graph = report.graph
     if change := report.change:
         yield "Change", f"{_cost(change)}; {_VERDICTS[change.cycle]}"
+        for position, line in enumerate(changed_blocks(change) if change.predicted else ()):
+            yield "" if position else "Actions", line
+        for position, doubt in enumerate(change.doubts[:_MOST_DOUBTS]):
+            either = listed(
+                list(dict.fromkeys(_SUMMARY_WORDS.get(name, "no change") for name in doubt.actions)), 4, "or"
+            )
+            yield "" if position else "In doubt", f"{doubt.address}: {either}, since {doubt.reason}"
         if change.assumes:
             yield "Assumes", change.assumes
         if change.deferred_reads:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tfknot.render.common import facts_of, headline, printable
+from tfknot.render.common import facts_of, headline, lead_of, notes_of, printable
 from tfknot.report import Finding, Report
 from tfknot.wording import counted
 
@@ -38,12 +38,16 @@ def _escape(text: str) -> str:
 
 def as_markdown(report: Report) -> str:
     head = f"## tfknot: {_markdown(headline(report))}\n"
+    head += "".join(f"\n**{label}:** {_markdown(text)}\n" for label, text in lead_of(report))
     facts = "".join(f"- **{label or 'Also'}:** {_markdown(text)}\n" for label, text in facts_of(report))
-    notes = "".join(f"\n> {_markdown(note)}\n" for note in report.notes)
+    notes = "".join(f"\n> {_markdown(note)}\n" for note in notes_of(report))
     sections: list[str] = []
     room = _MARKDOWN_LENGTH - len(head) - len(facts) - len(notes)
     for position, finding in enumerate(report.findings):
-        section = "\n".join(_markdown_finding(finding)) + "\n"
+        if finding.introduced is False:
+            section = f"Standing, not from this change: {_markdown(finding.summary)}\n"
+        else:
+            section = "\n".join(_markdown_finding(finding)) + "\n"
         if (room := room - len(section)) < 0:
             sections.append(f"{counted(len(report.findings) - position, 'more finding')} did not fit in a comment.\n")
             break

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterator
 
-from tfknot.render.common import bracketed_origin, facts_of, headline, printable
+from tfknot.render.common import bracketed_origin, facts_of, headline, lead_of, notes_of, printable
 from tfknot.report import Finding, Report
 
 _COLOURS = {"critical": "1;31", "warning": "1;33", "info": "1;36", "strong": "1", "faint": "2"}
@@ -26,9 +26,10 @@ def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
         )
 
     lines = [paint(headline(report), "strong")]
+    lines += [wrap(label, text, 0, 15) for label, text in lead_of(report)]
+    own = [item for item in report.findings if item.introduced is not False]
     # Beside something urgent, or in numbers, notices get one line each.
-    urgent = [item for item in report.findings if item.severity != "info"]
-    detailed = urgent or list(report.findings[:_DETAILED_INFO])
+    detailed = [item for item in own if item.severity != "info"] or own[:_DETAILED_INFO]
     for finding in detailed:
         lines += [
             "",
@@ -36,15 +37,16 @@ def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
             paint(wrap("", finding.summary, room=0), "strong"),
         ]
         lines += _details(finding, wrap)
-    if brief := report.findings[len(detailed) :]:
-        lines += [
-            "",
-            paint("INFO (--format json has the details)", "info"),
-            *(wrap("-", f"{item.rule}: {item.summary}", room=2) for item in brief[:10]),
-        ]
-        lines += [wrap("-", f"and {len(brief) - 10:,} more", room=2)] if len(brief) > 10 else []
+    for title, brief in (
+        ("INFO", own[len(detailed) :]),
+        ("STANDING, not from this change", report.findings[len(own) :]),
+    ):
+        if brief:
+            lines += ["", paint(f"{title} (--format json has the details)", "info")]
+            lines += [wrap("-", f"{item.rule}: {item.summary}", room=2) for item in brief[:10]]
+            lines += [wrap("-", f"and {len(brief) - 10:,} more", room=2)] if len(brief) > 10 else []
     lines += ["", *(wrap(label, text, 0, 15) for label, text in facts_of(report))]
-    lines += [paint(wrap("Note", note, 0, 15), "faint") for note in report.notes]
+    lines += [paint(wrap("Note", note, 0, 15), "faint") for note in notes_of(report)]
     return "\n".join(lines).rstrip() + "\n"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from tfknot.change import Proposal
 from tfknot.formats.model import Block
@@ -12,6 +12,9 @@ from tfknot.graph.size.cost import Load
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding
+
+if TYPE_CHECKING:
+    from tfknot.prediction.planner import Planner
 
 Need = Literal["state", "configuration", "changes", "history", "fleet"]
 """`changes` are those of a plan. `history` is a workspace's earlier snapshots, and `fleet` the other workspaces."""
@@ -36,11 +39,13 @@ class Subject:
     proposal: Proposal | None
     costliest_replacement: tuple[Block, ChangeSet, Load] | None
     thresholds: Thresholds
+    planner: "Planner | None" = None
+    """Predicts the plan again, with a what-if or an edit. Only where a state and its next configuration were given."""
     _shared: dict[object, Any] = field(default_factory=dict)
 
     @property
     def planned(self) -> ChangeSet | None:
-        """A plan's changes. None for a what-if."""
+        """The changes of a saved or a predicted plan. None for a what-if that had no values to go by."""
         return self.proposal.changes if self.proposal and self.proposal.plan else None
 
     @property

@@ -44,6 +44,9 @@ def find(subject: Subject) -> Iterator[Finding]:
         for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored):
             if proposal.scenario:
                 finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
+            if failure.severity != "critical":
+                summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}."
+                finding = replace(finding, severity=failure.severity, summary=summary, assumes=failure.assumes)
             yield finding
 
 

@@ -1,0 +1,144 @@
+"""Opens what a caller gives, and decides which configuration and which engine count."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.reader import Opened, open_input
+from tfknot.options import Checkout, Keys, Limits, Variables
+
+# The language and the provider tables are imported on use: a state or a saved plan needs neither.
+if TYPE_CHECKING:
+    from tfknot.prediction.planner import Planner
+
+Input = Artifact | Opened | Checkout | bytes | Path | str
+"""A `str` is a path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    artifact: Artifact
+    engine: Engine
+    configuration: Configuration | None
+    base: Configuration | None = None
+    configuration_age: float | None = None
+    is_proposed: bool = False
+    """The configuration was given as the state's next one."""
+    planner: "Planner | None" = None
+    """Set where the values of a state and of its next configuration are both at hand."""
+
+
+class Predictor:
+    """A state and its next configuration, opened once for `artifact` and for `analyze`. It holds their values."""
+
+    def __init__(
+        self,
+        state: Input,
+        config: Input,
+        *,
+        base: Input | None = None,
+        variables: Variables = Variables(),
+        workspace: str | None = None,
+        engine: Engine | str | None = None,
+        limits: Limits = Limits(),
+        keys: Keys = Keys(),
+    ) -> None:
+        self.inputs = open_inputs(
+            state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+        )
+        if self.inputs.planner is None:
+            raise InputError(
+                "a plan is predicted from a state file of version 4 and the configuration's own files, and not from a "
+                "plan, the output of `show -json` or what `read` returned"
+            )
+        self._planner = self.inputs.planner
+
+    @property
+    def artifact(self) -> Artifact:
+        """The predicted plan, which holds no value."""
+        return self._planner.artifact
+
+
+def predict(
+    state: Input,
+    config: Input,
+    *,
+    base: Input | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    engine: Engine | str | None = None,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Artifact:
+    """The plan that the engine would make of `config`. `base` is the configuration that was last applied."""
+    return Predictor(
+        state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+    ).artifact
+
+
+def open_inputs(
+    source: Input,
+    config: Input | None,
+    *,
+    base: Input | None = None,
+    age: float | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    engine: Engine | str | None = None,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Inputs:
+    asked = Engine.parse(engine) if isinstance(engine, str) else engine
+
+    def opened(given: Input, lender: Opened | None = None) -> Opened:
+        if isinstance(given, Opened):
+            return given
+        if isinstance(given, Artifact):
+            return Opened(given)
+        return open_input(given, limits=limits, keys=keys, engine=asked, lender=lender)
+
+    state = opened(source)
+    artifact = state.artifact
+    given = None if config is None else _with_configuration(opened(config), "configuration")
+    if given and artifact.kind == "configuration":
+        raise InputError("two configurations were given: the artifact must be a state or a plan")
+    # A binary plan holds the very configuration that it was made from.
+    has_own = artifact.kind == "plan" and artifact.configuration is not None
+    chosen = state if has_own or given is None else given
+    earlier = None if base is None else _with_configuration(opened(base, chosen), "base")
+    if earlier and (chosen.artifact.configuration is None or age is not None):
+        raise InputError("a base is compared with a newer configuration: give that too, with --config")
+
+    age = age if given and artifact.kind != "plan" else None
+    modelled = _engine(asked, artifact, given)
+    is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
+    planner = None
+    return Inputs(
+        artifact=artifact,
+        engine=modelled,
+        configuration=chosen.artifact.configuration,
+        base=earlier.artifact.configuration if earlier else None,
+        configuration_age=age,
+        is_proposed=is_proposed,
+        planner=planner,
+    )
+
+
+def _with_configuration(opened: Opened, role: str) -> Opened:
+    if opened.artifact.configuration is None:
+        raise InputError(f"the {role} must be a folder of .tf files, an archive of one, or a plan")
+    return opened
+
+
+def _engine(asked: Engine | None, artifact: Artifact, config: Opened | None) -> Engine:
+    if asked:
+        return asked if asked.version else Engine(asked.name, artifact.engine.version)
+    # A state with only built-in resources does not show which engine wrote it, and its configuration may.
+    objects = artifact.state.objects if artifact.state else ()
+    is_terraform = any("registry.terraform.io" in item.provider for item in objects)
+    if config and config.artifact.engine.name == "opentofu" and not is_terraform:
+        return Engine("opentofu", artifact.engine.version)
+    return artifact.engine

@@ -1,0 +1,88 @@
+"""Opens the inputs that a command names: paths, URLs and standard input."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import typer
+
+import tfknot
+from tfknot.formats.reader import Opened, open_input, read_file, read_stream
+from tfknot.formats.text import to_text
+from tfknot_service.cli.options import PASSPHRASE_VARIABLE
+
+LIMITS = tfknot.Limits()
+# Where the local backend, and the S3 backend by default, keep a workspace other than the default one.
+_WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/")
+
+
+class Load(Protocol):
+    def __call__(self, name: str, lender: Opened | None = None) -> Opened: ...
+
+
+def workspace_of(state: str) -> str | None:
+    return match[1] if (match := _WORKSPACE_IN_PATH.search(state)) else None
+
+
+def check_names(*names: str | None) -> None:
+    # An unset variable in a CI script must not turn a check off unnoticed.
+    if "" in names:
+        raise tfknot.InputError("a file's name is empty")
+    if names.count("-") > 1:
+        raise tfknot.InputError("only one input can come from standard input")
+
+
+def keys_from(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
+    passphrases = [os.environ.get(PASSPHRASE_VARIABLE, "")]
+    if passphrase_file:
+        passphrases.append(to_text(read_file(passphrase_file, LIMITS)).rstrip("\r\n"))
+    return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=_kms_decrypt if kms else None)
+
+
+def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
+    from tfknot_workers.settings import source_settings
+    from tfknot_workers.sources import SourceError
+    from tfknot_workers.sources.keys import keys_for
+
+    # A source with no settings of its own uses boto3's chain; its location plays no part.
+    decrypt = keys_for(source_settings({"url": ".", "kms": True})).kms_decrypt
+    assert decrypt is not None
+    try:
+        return decrypt(wrapped, context)
+    except SourceError as error:
+        raise tfknot.InputError(str(error)) from None
+
+
+def bytes_of(name: str) -> bytes:
+    if name == "-":
+        if sys.stdin is None:
+            raise tfknot.InputError("standard input is closed")
+        if sys.stdin.isatty():
+            typer.echo("Paste, then press Enter and Ctrl-D. A terminal cuts long lines: pipe those in.", err=True)
+            # Reading in pieces would need a second Ctrl-D.
+            return sys.stdin.buffer.read()
+        return read_stream(sys.stdin.buffer, LIMITS)
+    if re.match(r"[a-z][a-z0-9+]+://", name):
+        from tfknot_workers.sources.fetching import fetch_url
+
+        return fetch_url(name, LIMITS.size)
+    return read_file(Path(name), LIMITS)
+
+
+def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> Load:
+    def load(name: str, lender: Opened | None = None) -> Opened:
+        label = "standard input" if name == "-" else name
+        if name != "-":
+            progress(f"Reading {name}")
+        source = Path(name) if name != "-" and os.path.exists(name) else bytes_of(name)  # noqa: PTH110 - Path.exists raises on a long name
+        try:
+            return open_input(source, keys=keys, engine=engine, lender=lender)
+        except tfknot.EncryptedError as error:
+            raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
+        except tfknot.InputError as error:
+            raise tfknot.InputError(f"{label}: {error}") from None
+
+    return load

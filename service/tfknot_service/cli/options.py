@@ -1,0 +1,62 @@
+"""The options that several commands share."""
+
+import enum
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tfknot
+from tfknot_service.output_formats import Format
+
+PASSPHRASE_VARIABLE = "TFKNOT_PASSPHRASE"
+THRESHOLDS = tfknot.Thresholds()
+
+
+class FailOn(enum.StrEnum):
+    warning = "warning"
+    critical = "critical"
+
+
+ConfigOption = Annotated[str | None, typer.Option(metavar="DIR", help="The root module's folder, or an archive of it.")]
+EngineOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME@VERSION", help="Model this engine, such as terraform@1.10.3 or opentofu@1.11.5."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="dot and mermaid draw the loops and chains.")]
+FailOnOption = Annotated[FailOn | None, typer.Option(help="Exit with 1 if a finding is this severe or worse.")]
+PassphraseOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help=f"Holds OpenTofu's encryption passphrase; {PASSPHRASE_VARIABLE} works too."),
+]
+KmsOption = Annotated[bool, typer.Option("--kms", help="Open an OpenTofu-encrypted file through AWS KMS.")]
+BaseOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR", help="The configuration that was last applied. Findings are then told from standing ones."
+    ),
+]
+VarFileOption = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Root variables, as the engine takes them.")
+]
+VarOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="One root variable. It wins over files.")
+]
+WorkspaceOption = Annotated[str | None, typer.Option(metavar="NAME", help="The value of terraform.workspace.")]
+ReplaceOption = Annotated[
+    list[str] | None, typer.Option(metavar="ADDR", help="What if this block, instance or module is replaced?")
+]
+RemoveOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="What if it is removed?")]
+UpdateOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="What if it is updated in place?")]
+DestroyOption = Annotated[bool, typer.Option("--destroy", help="What if everything is destroyed?")]
+TargetOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="Predict the plan with this -target.")]
+AllowGapsOption = Annotated[
+    bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if part of the change could not be seen.")
+]
+WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
+CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]
+
+
+def variables_from(files: list[Path] | None, assignments: list[str] | None) -> tfknot.Variables:
+    return tfknot.Variables(files=tuple(files or ()), assignments=tuple(assignments or ()), environment=os.environ)

@@ -1,0 +1,96 @@
+"""Progress, output and exit status of a command."""
+
+import gc
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+
+import tfknot
+from tfknot import render
+from tfknot_service.cli.options import FailOn
+from tfknot_service.output_formats import Format
+
+_QUIET_SECONDS = 0.5
+
+
+class _Spinner:
+    """Shows what is going on, on a terminal only, and only once the work has lasted a moment."""
+
+    def __init__(self) -> None:
+        self._message = ""
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._show, daemon=True)
+
+    def __call__(self, message: str) -> None:
+        self._message = render.printable(message)
+        if sys.stderr.isatty() and self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        self._done.set()
+        if self._thread.ident is not None:
+            self._thread.join()
+
+    def _show(self) -> None:
+        if self._done.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(self._message)) as status:
+            while not self._done.wait(0.1):
+                status.update(Text(self._message))
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str], None]]:
+    spinner = _Spinner()
+    # The analysis frees next to nothing before it ends, so looking for garbage only costs time.
+    gc.disable()
+    try:
+        try:
+            yield spinner
+        finally:
+            spinner.stop()
+            gc.freeze()
+            gc.enable()
+    except tfknot.InputError as error:
+        fail(str(error))
+
+
+def fail(cause: str) -> NoReturn:
+    typer.echo(f"tfknot: {render.printable(cause)}", err=True)
+    raise typer.Exit(2) from None
+
+
+def write(text: str) -> None:
+    try:
+        typer.echo(text.encode(), nl=False)
+    except OSError as error:
+        # Python would otherwise try again as it exits, and change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader such as `head` may stop early; the findings still decide the exit status.
+        if not isinstance(error, BrokenPipeError):
+            fail(f"cannot write the report: {error.strerror}")
+
+
+def finish(report: tfknot.Report, output: Format, fail_on: FailOn | None, *, allow_gaps: bool = False) -> None:
+    write(_written(report, output))
+    if fail_on and report.fails(fail_on.value):
+        raise typer.Exit(1)
+    if fail_on and report.misses_change and not allow_gaps:
+        first = next(gap for gap in report.gaps if gap.hides_change)
+        fail(f"the check could not see the whole change. {first.message} With --allow-gaps it passes all the same.")
+
+
+def _written(report: tfknot.Report, output: Format) -> str:
+    if output == "text" and sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 140)
+        return render.as_text(report, colour=not os.environ.get("NO_COLOR"), width=width)
+    return render.FORMATS[output].write(report)
