@@ -112,12 +112,13 @@ def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Th
             keep((change.module, change.block, change.key))
     fails = content.errored or (report.change is not None and report.change.cycle == "yes")
     # Only a whole plan that can be applied shows the configuration that the workspace will have.
-    complete = content.mode == "normal" and not content.targets and not fails
+    complete = content.mode == "normal" and not content.targets and not fails and not content.prediction
     configuration = artifact.configuration_only().to_bytes() if complete and artifact.configuration else None
     plan = structs.replace(
         plan,
         digest=digest(artifact.to_bytes()),
         is_binary=artifact.kind == "plan",
+        predicted=content.prediction is not None,
         changes=bool(changes),
         has_configuration=configuration is not None,
         shape_before=shape(before),

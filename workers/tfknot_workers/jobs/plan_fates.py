@@ -46,9 +46,9 @@ class WorkspacePlans:
     def _against_state(self, plan: Plan) -> Plan:
         if plan.status in ("applied", "unreadable"):
             return plan
-        if matching.was_applied(plan, self._state):
+        if not plan.repository and matching.was_applied(plan, self._state):
             return _with_status(plan, "applied", f"serial {self._state.serial} has what it planned")
-        if matching.is_overtaken(plan, self._state):
+        if self._is_overtaken(plan):
             return _with_status(plan, "superseded", "the state has changed since it was made")
         # Nobody deletes an upload, and plan JSON cannot prove that it still fits.
         days = self.context.settings.plan_max_age_days
@@ -56,12 +56,16 @@ class WorkspacePlans:
             return _with_status(plan, "expired", f"it is over {days:g} days old")
         return plan if plan.status == "superseded" else _with_status(plan, "proposed", None)
 
+    def _is_overtaken(self, plan: Plan) -> bool:
+        """A branch's findings stand until it has been predicted against the new state."""
+        return not plan.repository and matching.is_overtaken(plan, self._state)
+
     def _supersede(self, plans: dict[str, Plan]) -> dict[str, Plan]:
         """Marks all but the newest plan of each scope in `plans`, and returns those that stay proposed, by scope."""
         by_scope = defaultdict(list)
         for plan in plans.values():
             # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
-            if not matching.is_overtaken(plan, self._state):
+            if not self._is_overtaken(plan):
                 by_scope[matching.scope(plan)].append(plan)
         proposed = {}
         for scope, rivals in by_scope.items():
@@ -90,7 +94,9 @@ class WorkspacePlans:
             if scope in proposed:
                 continue
             plan = plans.get(plan_id)
-            if plan and plan.status != "proposed":
+            if plan and plan.repository and plan.deleted_at and plan.reason:
+                ending = plan.reason
+            elif plan and plan.status != "proposed":
                 ending = f"The plan is {plan.status}: {plan.reason}."
             else:
                 ending = "The plan was deleted."
@@ -107,15 +113,22 @@ class WorkspacePlans:
         findings = [
             finding
             for finding in (() if is_own else store.plans.report(self.connection, plan.id).findings)
-            if finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id])
+            if finding.introduced is not False
+            and (finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id]))
         ]
-        name = f"the plan {plan.key}" if plan.source else "an uploaded plan"
-        origin = f"In {name}" + (f", proposal {plan.proposal}." if plan.proposal else ".")
-        cause = Cause(origin, "The latest plan no longer brings it.", self.notice)
+        cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
         self.tracker.sync(self.workspace, scope, findings, cause, plan.id)
 
     def _enqueue(self, kind: str, subject: str, source: str) -> None:
         store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
+
+
+def _origin(plan: Plan) -> str:
+    if plan.repository:
+        return f"Predicted for {plan.key} of {plan.repository}, before any plan was run."
+    upload = "a prediction from `tfknot preview`" if plan.predicted else "an uploaded plan"
+    name = f"the plan {plan.key}" if plan.source else upload
+    return f"In {name}" + (f", proposal {plan.proposal}." if plan.proposal else ".")
 
 
 def _with_status(plan: Plan, status: PlanStatus, reason: str | None) -> Plan:

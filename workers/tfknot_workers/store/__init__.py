@@ -13,31 +13,37 @@ from sqlalchemy import Connection
 
 from tfknot_workers.store import (
     analyses,
+    branches,
     findings,
     jobs,
     lease,
     objects,
     outbox,
     plans,
+    repositories,
     silences,
     snapshots,
     sources,
     tallies,
+    ties,
     workspaces,
 )
 
 __all__ = [
     "Connection",
     "analyses",
+    "branches",
     "findings",
     "jobs",
     "lease",
     "objects",
     "outbox",
     "plans",
+    "repositories",
     "silences",
     "snapshots",
     "sources",
     "tallies",
+    "ties",
     "workspaces",
 ]

@@ -49,6 +49,8 @@ table = Table(
     optional("shape_after"),
     required("changes", Boolean, False),
     optional("thresholds"),
+    optional("repository"),
+    optional("predicted", Boolean),
     optional("report", LargeBinary),
     optional("configuration", LargeBinary),
     Index("plans_by_workspace", "workspace_id"),
@@ -62,7 +64,10 @@ _LIVE = _P.deleted_at.is_(None)
 class Plan(Struct, frozen=True, kw_only=True):
     id: str
     source: str | None
-    """None for an upload."""
+    """None for an upload, and for the prediction of a branch."""
+    repository: str | None = None
+    """Set for the prediction of a branch, which is made again when the state changes."""
+    predicted: bool | None = None
     key: str
     proposal: str
     """A pull request's number, where known."""
@@ -167,6 +172,12 @@ def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> se
     owners = set(connection.scalars(select(_P.workspace_id).where(*which, _P.workspace_id.is_not(None))))
     connection.execute(update(table).where(*which).values(deleted_at=now))
     return owners
+
+
+def withdraw(connection: Connection, ids: Collection[str], reason: str, now: float) -> set[str]:
+    """Delete them, with a reason that the end of their findings gives. Returns the ids of their workspaces."""
+    connection.execute(update(table).where(_P.id.in_(ids), _LIVE).values(status="superseded", reason=reason))
+    return mark_deleted(connection, ids, now)
 
 
 def purge(connection: Connection, deleted_before: float, uploaded_before: float) -> None:

@@ -90,7 +90,7 @@ class TrackedFinding(Finding, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """A plan from a source or, where `source` is null, an upload."""
+    """A plan from a source, a branch's prediction from a repository or, where both are null, an upload."""
 
     id: str
     source: str | None
@@ -100,6 +100,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     workspace_id: str | None
     proposal: str
     planned_at: datetime
+    repository: str | None = None
+    predicted: bool | None = None
 
 
 class PlanDetail(Plan, frozen=True, kw_only=True):

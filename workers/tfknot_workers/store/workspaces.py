@@ -170,6 +170,11 @@ def names(connection: Connection, ids: Collection[str]) -> list[WorkspaceName]:
     return load(connection, WorkspaceName, table, _W.id.in_(ids), LIVE)
 
 
+def all_names(connection: Connection) -> list[WorkspaceName]:
+    """Of those that have been read and are not deleted."""
+    return load(connection, WorkspaceName, table, LIVE, _WAS_READ)
+
+
 def with_key_or_lineage(connection: Connection, keys: Collection[str], lineage: str | None) -> list[Workspace]:
     alike = or_(_W.key.in_(keys), _W.lineage.in_([lineage] if lineage else []))
     return load(connection, Workspace, table, alike, LIVE, _WAS_READ)
