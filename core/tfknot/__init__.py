@@ -19,8 +19,10 @@ from tfknot.report import (
     InstanceAction,
     Link,
     Pair,
+    PlanTime,
     Report,
     Step,
+    TimeCause,
     WorstCase,
 )
 
@@ -44,10 +46,12 @@ __all__ = [
     "Link",
     "NotAnArtifactError",
     "Pair",
+    "PlanTime",
     "Predictor",
     "Report",
     "Step",
     "Thresholds",
+    "TimeCause",
     "Variables",
     "WorstCase",
     "analyze",

@@ -22,9 +22,10 @@ from tfknot.graph.workspace import Workspace
 from tfknot.inputs import Input, Inputs, Predictor, open_inputs
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, Report, WorstCase
+from tfknot.rules.growth.helpers.whole_plan import plan_time_of
 from tfknot.rules.rule import Note, Subject
 from tfknot.rules.table import RULES_BY_ID
-from tfknot.wording import duration, listed
+from tfknot.wording import duration, listed, rounded
 
 
 def analyze(
@@ -130,6 +131,7 @@ def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: 
         worst_case=_worst_case(subject),
         change=_change(proposal, edits) if proposal else None,
         findings=findings,
+        plan_time=subject.shared(plan_time_of),
         contributors=measured.contributors(),
         configuration_age_seconds=evidence.configuration_age,
         notes=(*evidence.notes(), *_notes_on(proposal, evidence), *notes),
@@ -218,7 +220,7 @@ def _worst_case(subject: Subject) -> WorstCase | None:
         instances=load.instances,
         destroy_edges=load.destroy_edges,
         cross_provider_checks=load.checks,
-        estimated_seconds=_rounded(cost.seconds),
+        estimated_seconds=rounded(cost.seconds),
         extrapolated=cost.extrapolated,
     )
 
@@ -235,7 +237,7 @@ def _change(proposal: Proposal, edits: Sequence[Edit]) -> Change:
         instances=load.instances,
         destroy_edges=load.destroy_edges,
         cross_provider_checks=load.checks,
-        estimated_seconds=_rounded(cost.seconds),
+        estimated_seconds=rounded(cost.seconds),
         extrapolated=cost.extrapolated,
         cycle=verdict,
         deferred_reads=proposal.deferred_reads,
@@ -244,7 +246,3 @@ def _change(proposal: Proposal, edits: Sequence[Edit]) -> Change:
         actions=actions.planned_actions(plan) if plan else tuple(assumed),
         doubts=actions.doubts(plan) if plan else (),
     )
-
-
-def _rounded(seconds: float) -> float:
-    return float(f"{seconds:.3g}")

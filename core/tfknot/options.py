@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -43,6 +44,11 @@ class Thresholds(Struct, frozen=True, kw_only=True):
 
     warning_seconds: float = 60
     critical_seconds: float = 600
+
+    def severity(self, seconds: float) -> Literal["warning", "critical"] | None:
+        if seconds >= self.critical_seconds:
+            return "critical"
+        return "warning" if seconds >= self.warning_seconds else None
 
 
 class Variables(Struct, frozen=True, kw_only=True):

@@ -12,6 +12,18 @@ from tfknot.formats.model import Action, Gap
 
 Severity = Literal["info", "warning", "critical"]
 Verdict = Literal["yes", "no", "maybe", "unknown"]
+TimeCauseKind = Literal[
+    "block-read",
+    "module-read",
+    "for-each",
+    "module-depends-on",
+    "dependencies",
+    "module-calls",
+    "blocks",
+    "instances",
+    "change",
+    "start",
+]
 Evidence = Literal["state", "configuration", "changes", "log"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
@@ -154,6 +166,39 @@ class Change(Struct, frozen=True, kw_only=True):
     doubts: tuple[Doubt, ...] = ()
 
 
+class TimeCause(Struct, frozen=True, kw_only=True):
+    """One share of a plan's time."""
+
+    kind: TimeCauseKind
+    seconds: float
+    summary: str
+    address: str = ""
+    """The block or module call; where the share is spread over several, the heaviest."""
+    file: str = ""
+    line: int = 0
+    others: int = 0
+    """How many more blocks and calls share it."""
+    target: str = ""
+    """What a `block-read` or a `module-read` reads."""
+    fixes: tuple[Fix, ...] = ()
+    """Least invasive first. Only for a large share of a plan that takes seconds."""
+
+
+class PlanTime(Struct, frozen=True, kw_only=True):
+    """The CPU time of a whole plan, with the change if there is one."""
+
+    estimated_seconds: float
+    extrapolated: bool = False
+    unchanged_seconds: float = 0
+    """The part that is paid on every run, with no change too."""
+    causes: tuple[TimeCause, ...] = ()
+    """The heaviest first."""
+    partial: bool = False
+    """The evidence hides some causes, so the plan can take longer."""
+    notes: tuple[str, ...] = ()
+    """What the estimate leaves out."""
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     engine: Engine
@@ -170,6 +215,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """What the evidence could not show, and where a search stopped early."""
     gaps: tuple[Gap, ...] = ()
     """What tfknot could not see or does not understand."""
+    plan_time: PlanTime | None = None
+    """None in a report that an earlier release stored, and for an error log."""
 
     def fails(self, severity: Severity) -> bool:
         """Whether a finding is this severe. After a comparison, only those that are introduced count."""

@@ -18,6 +18,15 @@ def duration(seconds: float) -> str:
     return "under a second"
 
 
+def time_saved(before: float, after: float) -> str:
+    was, now = duration(before), duration(after)
+    return f"falls from {was} to {now}" if was != now else f"is {1 - after / before:.0%} quicker, but still takes {now}"
+
+
+def rounded(seconds: float) -> float:
+    return float(f"{seconds:.3g}")
+
+
 def amount(number: int) -> str:
     for size, word in ((10**12, "trillion"), (10**9, "billion"), (10**6, "million")):
         if number >= size:

@@ -34,6 +34,7 @@ Via = Literal[
     "validation",
     "import",
 ]
+CollectionKind = Literal["", "set", "map"]
 DeclarationKind = Literal["resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check"]
 
 
@@ -106,6 +107,10 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     """The check block that holds this data source."""
     place: tuple[int, int] = (0, 0)
     """A provider's literal account and region, numbered as in `State.places`."""
+    collection: CollectionKind = ""
+    """What a `for_each`, a local or a variable is, where its text shows that."""
+    literal_size: int | None = None
+    """The number of instances, where `count` or `for_each` spells it out."""
 
 
 class Module(Struct, frozen=True, omit_defaults=True):

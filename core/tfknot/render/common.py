@@ -4,9 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from tfknot.formats.addresses import module_path
-from tfknot.report import Change, InstanceAction, Link, Report, WorstCase
+from tfknot.report import Change, InstanceAction, Link, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
+_SHOWN_CAUSES = 3
+_NOTICEABLE_SECONDS = 5
 _VERDICTS = {
     "yes": "fails with a cycle",
     "maybe": "may fail with a cycle",
@@ -40,7 +42,24 @@ def printable(text: str) -> str:
 def _cost(result: WorstCase | Change) -> str:
     parts = [counted(result.instances, "instance"), counted(result.destroy_edges, "destroy edge")]
     parts += [counted(result.cross_provider_checks, "cross-provider check")] if result.cross_provider_checks else []
-    return f"{', '.join(parts)}; {duration(result.estimated_seconds)}{' (extrapolated)' if result.extrapolated else ''}"
+    return f"{', '.join(parts)}; {_time(result)} for these changes alone"
+
+
+def _time(result: WorstCase | Change | PlanTime) -> str:
+    return duration(result.estimated_seconds) + (" (extrapolated)" if result.extrapolated else "")
+
+
+def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
+    scope = "the whole plan, with the change" if report.change and report.change.instances else "a whole plan"
+    yield "Plan time", " ".join([f"{_time(time)} of CPU for {scope}.", *time.notes])
+    # A finding has already named the causes and their fixes.
+    told = {fix for finding in report.findings for fix in finding.fixes}
+    for cause in time.causes[:_SHOWN_CAUSES] if time.estimated_seconds >= _NOTICEABLE_SECONDS else ():
+        place = f" [{cause.file}:{cause.line}]" if cause.file else ""
+        share = f"{cause.seconds / time.estimated_seconds:.0%}"
+        fix = cause.fixes[0] if cause.fixes and told.isdisjoint(cause.fixes[:1]) else None
+        told.update(cause.fixes[:1])
+        yield "", f"{share}: {cause.summary}{place}" + (f" Fix: {fix.summary} Simulated: {fix.effect}" if fix else "")
 
 
 def headline(report: Report) -> str:
@@ -107,6 +126,8 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
             yield "Assumes", change.assumes
         if change.deferred_reads:
             yield "Deferred", listed(change.deferred_reads)
+    if report.plan_time:
+        yield from _plan_time(report, report.plan_time)
     if "state" in report.evidence:
         crossing = (
             f" ({amount(graph.cross_provider_edges)} across providers, {amount(graph.cross_alias_edges)} across "

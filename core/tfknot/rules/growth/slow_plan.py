@@ -1,4 +1,4 @@
-"""`slow-plan`: this change, or the worst case, will stall the engine."""
+"""`slow-plan`: every plan, this change, or the worst case will stall the engine."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Pair, Step, finding_id
 from tfknot.rules.fixes.lighten import Lightener
+from tfknot.rules.growth.helpers import whole_plan
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import amount, counted, duration
 
@@ -30,6 +31,11 @@ def find(subject: Subject) -> Iterator[Finding]:
     if proposal and (finding := _judge(proposal.workspace, proposal.changes, proposal.load, thresholds, None)):
         reported_seconds = estimate(engine, proposal.load).seconds
         yield finding
+    if finding := whole_plan.every_plan(subject):
+        yield finding
+    elif reported_seconds is None and (finding := whole_plan.this_plan(subject)):
+        reported_seconds = estimate(engine, proposal.load).seconds if proposal else 0
+        yield finding
     if subject.costliest_replacement:
         block, changes, load = subject.costliest_replacement
         # A change that is as slow as the worst case has said it all.
@@ -39,7 +45,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             yield finding
 
 
-RULE = Rule(id="slow-plan", title="Slow plan", needs=("state",), find=find, uses_thresholds=True, about_size=True)
+RULE = Rule(id="slow-plan", title="Slow plan", find=find, uses_thresholds=True, about_size=True)
 
 
 def _judge(
@@ -48,7 +54,8 @@ def _judge(
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""
     engine = workspace.engine
     cost = estimate(engine, load)
-    if cost.seconds < min(thresholds.warning_seconds, thresholds.critical_seconds):
+    severity = thresholds.severity(cost.seconds)
+    if severity is None:
         return None
     by_crossing = load.checks > 0 and _checks_dominate(workspace, load)
     pair, providers = _blame(changes, by_crossing) if load.destroy_edges else (None, None)
@@ -65,7 +72,7 @@ def _judge(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
         id=finding_id("slow-plan", "worst-case" if replaced else "change"),
         rule="slow-plan",
-        severity="critical" if cost.seconds >= thresholds.critical_seconds else "warning",
+        severity=severity,
         summary=summary + ".",
         why=_why(engine, load, pair, crossing=providers is not None),
         addresses=tuple(

@@ -1,0 +1,1 @@
+"""The CPU time of a whole plan, and where it goes."""

@@ -1,0 +1,88 @@
+"""Gathers the many small shares of a plan's time into a few causes, and says what each is."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from tfknot.formats.addresses import split_block
+from tfknot.graph.timing.tally import Tally
+from tfknot.graph.timing.work import Origin
+from tfknot.report import TimeCause
+from tfknot.wording import amount, counted, rounded
+
+# Shares of the whole time: from which a block is a cause of its own, and below which a cause is left out.
+_STANDS_ALONE = 0.1
+_NEGLIGIBLE = 0.02
+# These come from the sum of many blocks, so that no single one is to blame.
+_SPREAD = frozenset({"module-depends-on", "dependencies", "module-calls", "blocks"})
+
+
+def causes_of(shares: Mapping[Origin, float], tally: Tally) -> list[tuple[TimeCause, list[Origin]]]:
+    """The heaviest first, each with the origins that it stands for."""
+    total = sum(shares.values())
+    by_block: dict[tuple[str, str, str], list[Origin]] = defaultdict(list)
+    for origin in shares:
+        by_block[origin.kind, "" if origin.kind in _SPREAD else origin.address, origin.target].append(origin)
+    groups: dict[object, list[Origin]] = defaultdict(list)
+    for key, origins in by_block.items():
+        is_alone = key[1] and sum(map(shares.__getitem__, origins)) >= _STANDS_ALONE * total
+        groups[key if is_alone else key[0]] += origins
+
+    found = []
+    for origins in groups.values():
+        if (seconds := sum(map(shares.__getitem__, origins))) >= _NEGLIGIBLE * total:
+            origins.sort(key=shares.__getitem__, reverse=True)
+            found.append((_cause(origins, seconds, tally), origins))
+    return sorted(found, key=lambda pair: -pair[0].seconds)
+
+
+def _cause(origins: list[Origin], seconds: float, tally: Tally) -> TimeCause:
+    heaviest = origins[0]
+    if heaviest.kind == "change" and tally.expansion.changing:
+        heaviest = heaviest._replace(address=tally.expansion.changing.most_common(1)[0][0])
+    others = len({origin.address for origin in origins}) - 1
+    place = heaviest if heaviest.file else tally.workspace.graph.declarations.get(heaviest.address, heaviest)
+    return TimeCause(
+        kind=heaviest.kind,
+        seconds=rounded(seconds),
+        summary=_summary(heaviest, others, tally),
+        address=heaviest.address,
+        file=place.file,
+        line=place.line,
+        others=others,
+        target=heaviest.target,
+    )
+
+
+def _summary(origin: Origin, others: int, tally: Tally) -> str:
+    expansion, address, target = tally.expansion, origin.address, origin.target
+    alike = f" The same goes for {amount(others)} more." if others else ""
+    size = (
+        expansion.instances.get(address) or expansion.copies.get(address) or expansion.copies[split_block(address)[0]]
+    )
+    reader = f"Each of the {amount(size)} instances of {address}" if size > 1 else address
+    most = f", most of all in {address}" if address else ""
+    match origin.kind:
+        case "block-read":
+            whole = counted(round(expansion.siblings(target)), "instance")
+            return f"{reader} makes the engine rebuild all {whole} of {target}, even to read one.{alike}"
+        case "module-read":
+            return f"{reader} makes the engine gather the outputs of every instance of {target}.{alike}"
+        case "for-each":
+            return f"{reader} evaluates the whole for_each again.{alike}"
+        case "module-depends-on":
+            return f"By depends_on, every block in {address} depends on every block in and before {target}.{alike}"
+        case "dependencies":
+            return f"The engine walks and stores all that each block depends on, directly or not{most}."
+        case "module-calls":
+            calls, values = counted(len(expansion.copies) - 1, "module call"), tally.module_values
+            held = f" and {amount(values)} variables, locals and outputs" if values else ""
+            return f"The engine expands {calls}, with {counted(expansion.copies.total() - 1, 'module instance')}{held}."
+        case "blocks":
+            return f"The engine builds and walks a graph of {counted(tally.block_count, 'block')}."
+        case "instances":
+            whole = counted(expansion.instances.total() if others else size, "instance")
+            return f"The engine plans {whole}{most if others else f' of {address}'}."
+        case "change":
+            edges = f", with {counted(tally.load.destroy_edges, 'destroy edge')}" if tally.load.destroy_edges else ""
+            return f"The engine plans and orders {counted(expansion.changing.total(), 'changing instance')}{edges}."
+    return "The engine and its providers start, and load their schemas."

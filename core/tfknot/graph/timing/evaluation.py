@@ -1,0 +1,136 @@
+"""The work of evaluating expressions: references to whole blocks and modules, and `for_each`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from math import log2
+
+from tfknot.formats.addresses import split_block
+from tfknot.formats.model import Block, Declaration, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.timing.expansion import Expansion
+from tfknot.graph.timing.providers import cost_of
+from tfknot.graph.timing.work import Origin, Work
+from tfknot.report import TimeCauseKind
+
+_EVALUATED = frozenset({"value", "count", "for_each", "condition"})
+# A `for_each` whose type no declaration shows is taken as a set this often.
+_SHARE_OF_SETS = 0.3
+_LONGEST_TRAIL = 50
+
+
+class Evaluation:
+    def __init__(self, graph: ConfigurationGraph, expansion: Expansion, work: Work) -> None:
+        self._graph = graph
+        self._expansion = expansion
+        self._work = work
+        self.times: Counter[Origin] = Counter()
+        """How often each reference is evaluated."""
+        self._changes = expansion.instances.total()
+        self._outputs = sum(copies * (1 + len(graph.outputs(path))) for path, copies in expansion.copies.items())
+
+    def add(self, addresses: Iterable[str]) -> None:
+        graph = self._graph
+        for address in addresses:
+            item = graph.declarations[address]
+            evaluated = 0
+            for reference, times in self._evaluations(address, item):
+                evaluated += times
+                if not self._expansion.holds(reference.target):
+                    continue
+                if reference.target in graph.providers:
+                    self._read_block(address, reference, times)
+                elif reference.target in graph.configuration.modules:
+                    self._read_module(address, reference, times)
+            if evaluated:
+                is_block = address in graph.providers or not graph.paths[address]
+                origin = Origin("instances", address) if is_block else Origin("module-calls", graph.paths[address])
+                self._work.add(origin, "reference", evaluated)
+            if item.repetition == "for_each" and item.kind != "module":
+                self._repeat(address, item)
+
+    def _evaluations(self, address: str, item: Declaration) -> Iterator[tuple[Reference, int]]:
+        """Each reference, and how often it is evaluated."""
+        graph, expansion = self._graph, self._expansion
+        references = graph.references[expand_node(address) if item.kind == "module" else address]
+        copies = expansion.copies[graph.paths[address]]
+        instances = expansion.instances.get(address, copies)
+        for reference in references:
+            if instances and reference.via in _EVALUATED:
+                yield reference, copies if reference.via == "count" else instances
+
+    def _read_block(self, reader: str, reference: Reference, times: int) -> None:
+        expansion, target = self._expansion, Block(reference.target)
+        is_repeated = expansion.per_module(reader) > 1
+        size = expansion.siblings(target) if is_repeated else expansion.per_module(target)
+        origin = (
+            self._origin("block-read", reader, reference, times) if size > 1 else Origin("instances", _owner(reader))
+        )
+        weight = cost_of(self._graph.providers[target]).read_weight
+        self._work.add(origin, "decoded", times * size * weight)
+        self._work.add(origin, "decoded_change", times * size * self._changes)
+        self._work.add(origin, "searched_change", times * self._changes)
+        self._work.add(origin, "copied_change", times * expansion.instances[target])
+        if changing := expansion.changing[reader]:
+            share = expansion.changing[target] / max(1, expansion.instances[target])
+            self._work.add(
+                Origin("change"), "apply_edge", changing * (share if reference.key is not None else share * size)
+            )
+
+    def _read_module(self, reader: str, reference: Reference, times: int) -> None:
+        copies, call = self._expansion.copies, reference.target
+        size = copies[call] / max(1, copies[self._graph.paths[call]])
+        origin = self._origin("module-read", reader, reference, times) if size > 1 else Origin("module-calls", call)
+        self._work.add(origin, "gathered_output", times * size * (1 + len(self._graph.outputs(call))))
+        self._work.add(origin, "searched_output", times * self._outputs)
+
+    def _origin(self, kind: TimeCauseKind, reader: str, reference: Reference, times: int) -> Origin:
+        owner = _owner(reader)
+        item = self._graph.declarations[owner]
+        collection = self._source(owner, item) if item.repetition == "for_each" and reference.dynamic else None
+        is_own = collection is not None and collection.target == reference.target and not collection.path
+        origin = Origin(kind, owner, reference.target, reference.via, reference.file, reference.line, is_own)
+        self.times[origin] += times
+        return origin
+
+    def _repeat(self, block: str, item: Declaration) -> None:
+        size = self._expansion.siblings(block)
+        if size <= 1:
+            return
+        keys = self._expansion.instances[block] * size
+        origin = Origin("for-each", block)
+        self._work.add(origin, "map_key", keys)
+        # A set is sorted each time that it is gone through.
+        collection = self._collection(block)
+        share = {"set": 1, "": _SHARE_OF_SETS}.get(collection, 0)
+        self._work.add(origin, "set_comparison", share * keys * log2(size))
+        if self._source(block, item) is None:
+            self._work.add(origin, "built_key", keys)
+            self._work.add(origin, "built_set_comparison", share * keys * log2(size))
+        if collection == "block":
+            self._work.add(origin, "object_key", keys)
+
+    def _source(self, address: str, item: Declaration) -> Reference | None:
+        """The reference that is the whole of a `for_each`, or of a value."""
+        via = "for_each" if item.repetition else "value"
+        references = self._graph.references[expand_node(address) if item.kind == "module" else address]
+        return next((found for found in references if found.via == via and found.whole), None)
+
+    def _collection(self, address: str) -> str:
+        for step in range(_LONGEST_TRAIL):
+            item = self._graph.declarations[address]
+            if step and item.kind not in ("local", "variable"):
+                return "block"
+            if item.collection:
+                return item.collection
+            source = self._source(address, item)
+            if source is None or source.path or source.target not in self._graph.declarations:
+                break
+            address = source.target
+        return ""
+
+
+def _owner(reader: str) -> str:
+    """A module's variable is written in its call."""
+    path, name = split_block(reader)
+    return path if path and name.startswith("var.") else reader

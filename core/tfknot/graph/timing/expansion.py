@@ -1,0 +1,106 @@
+"""How many instances a plan goes through: those of the state, and those that the change adds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from tfknot.formats.addresses import join, module_path, module_steps, parent_module, split_block, top_module
+from tfknot.formats.model import Declaration, Objects
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.workspace import Workspace
+
+
+def root_unit(address: str) -> str:
+    """The root module's block or module call that holds a keyless address."""
+    return top_module(address) or address
+
+
+class Expansion:
+    def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
+        self._graph = workspace.graph
+        self._part = part
+        self.objects = [item for item in workspace.state.objects if part is None or self.holds(item.block)]
+        self.planned = [item for item in changes.planned if item.action != "no-op" and self.holds(item.block)]
+        self.instances: Counter[str] = Counter()
+        """By block, over all instances of its module. Data sources count too."""
+        self.copies: Counter[str] = Counter({"": 1})
+        """The instances of each module path."""
+        self.created: Counter[str] = Counter()
+        self.changing: Counter[str] = Counter()
+        self.uncounted: list[str] = []
+        """Blocks and calls for whose `count` or `for_each` there is no evidence. Each is taken as one instance."""
+        self._squares: Counter[str] = Counter()
+
+        self._count_known()
+        if workspace.has_configuration:
+            self._count_declared(is_applied=bool(workspace.state.objects or changes.planned))
+
+    def holds(self, address: str) -> bool:
+        return self._part is None or root_unit(address) in self._part
+
+    def count_held(self, blocks: Collection[str]) -> int:
+        return len(blocks) if self._part is None else sum(map(self.holds, blocks))
+
+    def per_module(self, block: str) -> float:
+        """A block's mean size in one instance of its module."""
+        return self.instances[block] / max(1, self.copies[split_block(block)[0]])
+
+    def siblings(self, block: str) -> float:
+        """A block's size as its own instances meet it, so that large module instances weigh more."""
+        return self._squares[block] / self.instances[block] if self._squares[block] else self.per_module(block)
+
+    def _count_known(self) -> None:
+        for change in self.planned:
+            self.changing[change.block] += len(change.keys)
+            if change.action == "create":
+                self.created[change.block] += len(change.keys)
+        read = {(item.block, item.module) for item in self.objects if not item.managed}
+        added = [
+            item
+            for item in self.planned
+            if item.action == "create" or (item.action == "read" and (item.block, item.module) not in read)
+        ]
+        items: list[Objects | Planned] = [*self.objects, *added]
+        sizes: dict[tuple[str, str], int] = defaultdict(int)
+        for item in items:
+            sizes[item.block, item.module] += len(item.keys)
+        totals: dict[str, int] = defaultdict(int)
+        for (block, _), size in sizes.items():
+            totals[block] += size
+            if size > 1:
+                self._squares[block] += size * size
+        self.instances.update(totals)
+        self.copies.update(map(module_path, _with_parents({module for _, module in sizes})))
+
+    def _count_declared(self, *, is_applied: bool) -> None:
+        """What neither the state nor the change holds. In an applied workspace, that mostly has a count of zero."""
+        graph = self._graph
+        with_resources = _with_parents({graph.paths[block] for block in graph.blocks})
+        for path in sorted(graph.configuration.modules, key=len):
+            if path and self.holds(path) and (call := graph.declarations.get(path)):
+                parents = self.copies[parent_module(path)]
+                if not (call.repetition and self.copies[path]):
+                    is_off = is_applied and path in with_resources
+                    self.copies[path] = max(self.copies[path], parents * self._declared_size(path, call, is_off))
+        for block in graph.blocks:
+            if block not in self.instances and self.holds(block) and (copies := self.copies[graph.paths[block]]):
+                self.instances[block] = copies * self._declared_size(block, graph.declarations[block], is_applied)
+                if not is_applied and graph.declarations[block].kind == "resource":
+                    self.created[block] = self.changing[block] = self.instances[block]
+
+    def _declared_size(self, address: str, item: Declaration, is_off: bool) -> int:
+        if not item.repetition:
+            return 1
+        if item.literal_size is not None:
+            return item.literal_size
+        if is_off:
+            return 0
+        self.uncounted.append(address)
+        return 1
+
+
+def _with_parents(modules: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for module in filter(None, modules):
+        steps = [f"module.{step}" for step in module_steps(module)]
+        found.update(join(*steps[:length]) for length in range(1, len(steps) + 1))
+    return found

@@ -1,0 +1,114 @@
+"""The work of walking a graph's edges, and of storing the dependencies that they give."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from math import log2
+from typing import Any
+
+from tfknot.formats.addresses import is_managed, module_path, parent_module
+from tfknot.formats.model import Reference
+from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.graph.timing.ancestry import Ancestry
+from tfknot.graph.timing.tally import Tally
+from tfknot.graph.timing.work import Origin, Work
+
+Edges = Mapping[Any, Collection[Any]]
+# A state shows no edges. A block has one to its provider, one to its module and, mostly, one reference.
+_EDGES_PER_BLOCK = 3
+
+
+class Ordering:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._graph = graph = tally.workspace.graph
+        self._configured = dict.fromkeys(filter(tally.workspace.knows, tally.blocks))
+        self._members: dict[str, list[Any]] = defaultdict(list)
+        self._waiting: set[str] = set()
+        self.broad: dict[str, list[Reference]] = {}
+        """For each call whose `depends_on` names whole modules, those references."""
+        for address in tally.declared:
+            if graph.declarations[address].kind == "module":
+                self._add_call(address)
+            else:
+                self._members[graph.paths[address] or address].append(address)
+
+    def _add_call(self, call: str) -> None:
+        graph = self._graph
+        self._members[call] += (expand_node(call), close_node(call))
+        for item in graph.references[expand_node(call)]:
+            if item.via == "depends_on" and self._tally.expansion.holds(item.target):
+                self._waiting.add(call)
+                if not item.path and item.target in graph.configuration.modules:
+                    self.broad.setdefault(call, []).append(item)
+
+    def as_written(self) -> Work:
+        return self._count(self._graph.edges)
+
+    def narrowed(self) -> Work:
+        """As if each call waited for one resource of a module, in place of all of it."""
+        graph = self._graph
+        last_blocks = {graph.paths[block]: block for block in self._tally.blocks if is_managed(block)}
+        edges: dict[Any, Collection[Any]] = dict(graph.edges)
+        for call, references in self.broad.items():
+            dropped = {target for item in references for target in graph.targets(item)}
+            kept = [target for target in graph.edges[expand_node(call)] if target not in dropped]
+            edges[expand_node(call)] = [*kept, *filter(None, (last_blocks.get(item.target) for item in references))]
+        return self._count(edges)
+
+    def blamed_call(self, address: str) -> str:
+        """The call with a broad `depends_on` around this address, or else one that it waits for."""
+        return enclosing(address, self.broad) or next(reversed(self.broad))
+
+    def _count(self, edges: Edges) -> Work:
+        work, graph, expansion = Work(), self._graph, self._tally.expansion
+        degrees = {node: len(edges[node]) for nodes in self._members.values() for node in nodes}
+        # Providers cost little themselves, but lead on to other nodes.
+        degrees |= {graph.providers[block]: 0 for block in self._tally.blocks}
+        ancestry = Ancestry(edges, degrees, self._tally.blocks)
+        for owner, nodes in self._members.items():
+            work.add(Origin("dependencies", owner), "walked_edge", ancestry.edges_below(nodes) * self._tally.builds)
+        total = expansion.instances.total()
+        for block in self._configured:
+            below = ancestry.blocks_below(block)
+            if not below:
+                continue
+            origin = Origin("dependencies", graph.paths[block] or block)
+            if is_managed(block):
+                work.add(origin, "ancestor", below)
+                work.add(origin, "new_dependency", below * expansion.created[block])
+                _add_lists(work, origin, below, expansion.instances[block] - expansion.created[block])
+            elif enclosing(graph.paths[block], self._waiting):
+                work.add(origin, "awaited_change", below * expansion.instances[block] * total)
+        self._add_stored(work)
+        return work
+
+    def _add_stored(self, work: Work) -> None:
+        """Where the configuration cannot speak, the state's own lists do."""
+        lengths: dict[int, int] = {}
+        # By module path and length of the list: the instances that store one, and the blocks that they belong to.
+        instances: dict[tuple[str, int], int] = defaultdict(int)
+        blocks: dict[str, tuple[str, int]] = {}
+        for item in self._tally.expansion.objects:
+            if item.dependencies and item.block not in self._configured:
+                if (length := lengths.get(id(item.dependencies))) is None:
+                    length = lengths[id(item.dependencies)] = self._tally.expansion.count_held(item.dependencies)
+                blocks[item.block] = key = (module_path(item.module) or item.block, length)
+                instances[key] += len(item.keys)
+        for (owner, length), count in instances.items():
+            _add_lists(work, Origin("dependencies", owner), length, count)
+        for (owner, length), count in Counter(blocks.values()).items():
+            work.add(Origin("dependencies", owner), "ancestor", length * count)
+            work.add(Origin("dependencies", owner), "walked_edge", length * count * _EDGES_PER_BLOCK)
+
+
+def _add_lists(work: Work, origin: Origin, length: int, instances: int) -> None:
+    comparisons = instances * length * log2(1 + length)
+    work.add(origin, "dependency", comparisons)
+    work.add(origin, "module_dependency", comparisons * origin.address.count("module."))
+
+
+def enclosing(path: str, calls: Collection[str]) -> str:
+    """The innermost of these calls that is, or holds, this module. Empty if none does."""
+    while path and path not in calls:
+        path = parent_module(path)
+    return path

@@ -1,0 +1,173 @@
+"""Ways to make every plan quicker. Each is simulated by pricing the work that is left."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from tfknot.engine import NEWEST_MEASURED
+from tfknot.formats.addresses import is_managed, split_block
+from tfknot.formats.model import Block
+from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.graph.timing.estimate import Timing
+from tfknot.graph.timing.expansion import root_unit
+from tfknot.graph.timing.rates import rates_of
+from tfknot.graph.timing.work import Origin, Unit
+from tfknot.graph.walks import reachable
+from tfknot.report import Fix, TimeCause
+from tfknot.rules.fixes.separate import describe_split, upstream_of
+from tfknot.wording import amount, listed, time_saved
+
+# The share of the time that a fix must save: an edit, and a move to another engine or workspace.
+_WORTH_AN_EDIT = 0.1
+_WORTH_A_MOVE = 0.25
+
+
+class Quickener:
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
+        self._workspace = timing.workspace
+        self._graph = timing.workspace.graph
+
+    def edits(self, cause: TimeCause, origins: list[Origin]) -> list[Fix]:
+        """Changes to the configuration that go to this cause."""
+        match cause.kind:
+            case "block-read" | "module-read":
+                return [*self._each_value(origins), *self._read_once(origins)]
+            case "for-each":
+                return list(self._map_for_each(origins))
+            case "module-depends-on":
+                return list(self._narrow_depends_on(origins))
+            case "module-calls":
+                return list(self._merge_calls(origins))
+        return []
+
+    @cached_property
+    def moves(self) -> list[Fix]:
+        """What helps whatever the cause."""
+        return [*self._upgrade(), *self._split()]
+
+    def _fix(self, kind: str, summary: str, saved: float, addresses: Iterable[str]) -> Iterator[Fix]:
+        before = self._timing.seconds
+        if saved >= _WORTH_AN_EDIT * before:
+            effect = f"A plan {time_saved(before, before - saved)}."
+            yield Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=tuple(addresses)[:20])
+
+    def _seconds(self, origins: Iterable[Origin], *units: Unit) -> float:
+        """All that these origins cost, or only these units of it."""
+        if not units:
+            return sum(map(self._timing.shares.__getitem__, origins))
+        rates, counts = rates_of(self._workspace.engine), self._timing.tally.work.units
+        return sum(rates[unit] * counts.get(unit, {}).get(origin, 0) for origin in origins for unit in units)
+
+    def _each_value(self, origins: list[Origin]) -> Iterator[Fix]:
+        indexing = [origin for origin in origins if origin.indexes_own_collection]
+        if indexing:
+            first = indexing[0]
+            summary = (
+                f"In {_places(indexing)}, write each.value in place of {_local_name(first.target)}[each.key]: "
+                "for_each already goes through it."
+            )
+            yield from self._fix("each-value", summary, self._seconds(indexing), _addresses(indexing))
+
+    def _read_once(self, origins: list[Origin]) -> Iterator[Fix]:
+        """What is left is one read of each target, in each instance of its module."""
+        tally, left = self._timing.tally, {}
+        for origin in origins:
+            readings = tally.expansion.copies[self._graph.paths[origin.target]]
+            left[origin.target] = self._timing.shares[origin] / tally.evaluations[origin] * readings
+        name = _local_name(origins[0].target)
+        local = f"all_{name.rpartition('.')[2]}"
+        summary = (
+            f"Read {listed([_local_name(target) for target in left])} once, in a local value such as "
+            f"`{local} = {name}`, and use local.{local} in {_places(origins)}."
+        )
+        if any(origin.via == "for_each" for origin in origins):
+            summary += " Do so in for_each too, which every instance evaluates again."
+        if any(split_block(origin.address)[1].startswith("data.") for origin in origins):
+            summary += " A data source that reads through a local no longer waits for that block's pending changes."
+        yield from self._fix("read-once", summary, self._seconds(origins) - sum(left.values()), _addresses(origins))
+
+    def _map_for_each(self, origins: list[Origin]) -> Iterator[Fix]:
+        summary = (
+            f"Give the for_each of {listed(_addresses(origins))} a map that a local value builds once. A set is sorted "
+            "again for every instance; `{ for key in SET : key => key }` has the same keys, so nothing moves."
+        )
+        saved = self._seconds(origins, "built_key", "set_comparison", "built_set_comparison")
+        yield from self._fix("for-each-map", summary, saved, _addresses(origins))
+
+    def _narrow_depends_on(self, origins: list[Origin]) -> Iterator[Fix]:
+        summary = (
+            f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, in place "
+            "of the whole module. Better still, pass that output to the blocks that need it, and drop depends_on."
+        )
+        yield from self._fix("narrow-depends-on", summary, self._seconds(origins), _addresses(origins))
+
+    def _merge_calls(self, origins: list[Origin]) -> Iterator[Fix]:
+        graph = self._graph
+        alike: dict[object, list[Origin]] = defaultdict(list)
+        for origin in origins:
+            call, module = graph.declarations.get(origin.address), graph.configuration.modules.get(origin.address)
+            if call and module and not call.repetition:
+                providers = tuple((call.passed_providers or {}).items())
+                alike[graph.paths[origin.address], providers, tuple(module.declarations)].append(origin)
+        group = max(alike.values(), key=self._seconds, default=[])
+        calls = _addresses(group)
+        if len(calls) > 1 and self._can_be_one_call(calls):
+            summary = (
+                f"{amount(len(calls))} calls ({listed(calls, 2)}) declare the same blocks. If they have one source, "
+                "make them one call with for_each, and add a moved block for each."
+            )
+            saved = self._seconds(group[1:], "call", "call_node", "value")
+            yield from self._fix("merge-calls", summary, saved, calls)
+
+    def _can_be_one_call(self, calls: list[str]) -> bool:
+        """No instance of a call can wait for another, or configure a provider."""
+        graph, members = self._graph, set(calls)
+        if any(item.kind == "provider" for item in graph.configuration.modules[calls[0]].declarations.values()):
+            return False
+        inputs = [node for node, path in graph.paths.items() if path in members and node.startswith(f"{path}.var.")]
+        awaited = reachable([*inputs, *map(expand_node, calls)], graph.edges.__getitem__)
+        return not any(node in awaited for call in calls for node in (close_node(call), *graph.outputs(call)))
+
+    def _upgrade(self) -> Iterator[Fix]:
+        engine, before = self._workspace.engine, self._timing.seconds
+        if (saved := before - self._timing.seconds_on(NEWEST_MEASURED)) >= _WORTH_A_MOVE * before:
+            action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
+            yield from self._fix(
+                "upgrade", f"{action} {NEWEST_MEASURED} or later, which does this work faster.", saved, ()
+            )
+
+    def _split(self) -> Iterator[Fix]:
+        """The half of the workspace that depends on least goes first."""
+        workspace, instances = self._workspace, self._timing.tally.expansion.instances
+        blocks = sorted(workspace.stored.objects, key=lambda block: len(workspace.stored.dependencies[block]))
+        room = instances.total() / 2
+        chosen: list[Block] = []
+        for block in blocks:
+            if (room := room - instances[block]) < 0 and chosen:
+                break
+            chosen.append(block)
+        first = upstream_of(workspace, chosen, None)
+        earlier = set(map(root_unit, first))
+        later = set(map(root_unit, filter(is_managed, instances))) - earlier
+        if earlier and later:
+            slower = max(Timing(workspace, self._timing.changes, part).seconds for part in (earlier, later))
+            if slower <= (1 - _WORTH_A_MOVE) * self._timing.seconds:
+                effect = f"A plan {time_saved(self._timing.seconds, slower)} in the slower part."
+                yield describe_split(workspace, first, effect)
+
+
+def _local_name(address: str) -> str:
+    """As the module that holds it spells it."""
+    return split_block(address)[1] or ".".join(address.split(".")[-2:])
+
+
+def _addresses(origins: Iterable[Origin]) -> list[str]:
+    return list(dict.fromkeys(origin.address for origin in origins))
+
+
+def _places(origins: Iterable[Origin]) -> str:
+    places = {
+        origin.address: f" ({origin.file}:{origin.line})" if origin.file else "" for origin in reversed(list(origins))
+    }
+    return listed([address + places[address] for address in _addresses(origins)], 2)

@@ -1,0 +1,87 @@
+"""The time of the whole plan, with a fix for each cause: the report's `plan_time`, and its part in `slow-plan`."""
+
+from msgspec.structs import replace
+
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.timing.estimate import Timing
+from tfknot.report import Finding, Fix, PlanTime, TimeCause, finding_id
+from tfknot.rules.fixes.quicken import Quickener
+from tfknot.rules.rule import Subject
+from tfknot.wording import duration, listed
+
+# A quicker plan is not worth the time that it takes to simulate fixes.
+_WORTH_FIXING_SECONDS = 5
+# However low the threshold, a plan that is all start-up leaves nothing to change.
+_LEAST_TO_GAIN_SECONDS = 1
+_NAMED_SHARE = 0.1
+
+
+def plan_time_of(subject: Subject) -> PlanTime:
+    proposal = subject.proposal
+    timing = Timing(proposal.workspace, proposal.changes) if proposal else Timing(subject.workspace, ChangeSet())
+    report = timing.report()
+    if timing.seconds < min(_WORTH_FIXING_SECONDS, subject.thresholds.warning_seconds):
+        return report
+    quickener = Quickener(timing)
+    causes = []
+    for cause, origins in timing.causes:
+        is_heavy = cause.seconds >= _NAMED_SHARE * timing.seconds and cause.kind != "start"
+        causes.append(replace(cause, fixes=(*quickener.edits(cause, origins), *quickener.moves)) if is_heavy else cause)
+    return replace(report, causes=tuple(causes))
+
+
+def every_plan(subject: Subject) -> Finding | None:
+    """The time that is paid with no change at all."""
+    time = subject.shared(plan_time_of)
+    causes = [cause for cause in time.causes if cause.kind != "change"]
+    return _finding(subject, "every-plan", "Every plan, even with no change,", time.unchanged_seconds, causes)
+
+
+def this_plan(subject: Subject) -> Finding | None:
+    """For a plan that is slow only as the sum of its change and the rest."""
+    time = subject.shared(plan_time_of)
+    return _finding(subject, "change", "This plan", time.estimated_seconds, list(time.causes))
+
+
+def _finding(subject: Subject, name: str, what: str, seconds: float, causes: list[TimeCause]) -> Finding | None:
+    severity = subject.thresholds.severity(seconds)
+    if severity is None or sum(cause.seconds for cause in causes if cause.kind != "start") < _LEAST_TO_GAIN_SECONDS:
+        return None
+    time = subject.shared(plan_time_of)
+    named = [cause for cause in causes if cause.seconds >= _NAMED_SHARE * seconds] or causes[:1]
+    busy = duration(seconds) + (" or more" if time.partial else "") + (" (extrapolated)" if time.extrapolated else "")
+    return Finding(
+        id=finding_id("slow-plan", name),
+        rule="slow-plan",
+        severity=severity,
+        summary=f"{what} keeps {subject.workspace.engine} busy for {busy}: {_blame(named[0])}.",
+        why=" ".join(f"{cause.summary} That takes {duration(cause.seconds)}{_place(cause)}." for cause in named),
+        addresses=tuple(dict.fromkeys(filter(None, (part for item in named for part in (item.address, item.target))))),
+        fixes=_fixes(named),
+    )
+
+
+def _blame(cause: TimeCause) -> str:
+    who = listed([cause.address, f"{cause.others:,} more"] if cause.others else [cause.address])
+    return {
+        "block-read": f"all of {cause.target} is rebuilt for each reference from {who}",
+        "module-read": f"all of {cause.target} is rebuilt for each reference from {who}",
+        "for-each": f"the for_each of {who} is evaluated again for each instance",
+        "module-depends-on": f"the depends_on of {who} names a whole module",
+        "dependencies": "its blocks have long chains of dependencies",
+        "module-calls": "it has many module calls and variables",
+        "blocks": "it has very many blocks",
+        "instances": "it has very many instances",
+        "change": "it changes very many instances",
+        "start": "its providers are slow to start",
+    }[cause.kind]
+
+
+def _place(cause: TimeCause) -> str:
+    return f" ({cause.file}:{cause.line})" if cause.file else ""
+
+
+def _fixes(causes: list[TimeCause]) -> tuple[Fix, ...]:
+    fixes = dict.fromkeys(fix for cause in causes for fix in cause.fixes)
+    advice = Fix(kind="advice", summary="Move part of the instances to another workspace.")
+    return tuple(sorted(fixes, key=lambda fix: (fix.kind == "split", fix.kind == "upgrade"))) or (advice,)
