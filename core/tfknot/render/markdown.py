@@ -19,7 +19,7 @@ def _code(text: str) -> str:
     return f"{fence}{padding}{text}{padding}{fence}"
 
 
-def _markdown(text: str) -> str:
+def as_inline_markdown(text: str) -> str:
     """Addresses and file names become code. All other punctuation that means something is escaped."""
     text = printable(text)
     parts, end = [], 0
@@ -37,15 +37,15 @@ def _escape(text: str) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    head = f"## tfknot: {_markdown(headline(report))}\n"
-    head += "".join(f"\n**{label}:** {_markdown(text)}\n" for label, text in lead_of(report))
-    facts = "".join(f"- **{label or 'Also'}:** {_markdown(text)}\n" for label, text in facts_of(report))
-    notes = "".join(f"\n> {_markdown(note)}\n" for note in notes_of(report))
+    head = f"## tfknot: {as_inline_markdown(headline(report))}\n"
+    head += "".join(f"\n**{label}:** {as_inline_markdown(text)}\n" for label, text in lead_of(report))
+    facts = "".join(f"- **{label or 'Also'}:** {as_inline_markdown(text)}\n" for label, text in facts_of(report))
+    notes = "".join(f"\n> {as_inline_markdown(note)}\n" for note in notes_of(report))
     sections: list[str] = []
     room = _MARKDOWN_LENGTH - len(head) - len(facts) - len(notes)
     for position, finding in enumerate(report.findings):
         if finding.introduced is False:
-            section = f"Standing, not from this change: {_markdown(finding.summary)}\n"
+            section = f"Standing, not from this change: {as_inline_markdown(finding.summary)}\n"
         else:
             section = "\n".join(_markdown_finding(finding)) + "\n"
         if (room := room - len(section)) < 0:
@@ -59,26 +59,26 @@ def _markdown_finding(finding: Finding) -> Iterator[str]:
     yield from (
         f"### {finding.severity.capitalize()}: {finding.rule}",
         "",
-        f"**{_markdown(finding.summary)}**",
+        f"**{as_inline_markdown(finding.summary)}**",
         "",
-        _markdown(finding.why),
+        as_inline_markdown(finding.why),
     )
     if finding.assumes:
-        yield from ("", f"Assumes: {_markdown(finding.assumes)}")
+        yield from ("", f"Assumes: {as_inline_markdown(finding.assumes)}")
     if finding.loop or finding.chain:
         yield from ("", f"<details><summary>{'The loop' if finding.loop else 'The chain'}</summary>", "")
         for position, link in enumerate(finding.loop or finding.chain or (), 1):
             ends = (
                 f"{_code(printable(link.source))} waits for {_code(printable(link.target))}: " if finding.loop else ""
             )
-            yield f"{position}. {ends}{_markdown(link.reason)}" + (
-                f" ({_markdown(link.origin)})" if link.origin else ""
+            yield f"{position}. {ends}{as_inline_markdown(link.reason)}" + (
+                f" ({as_inline_markdown(link.origin)})" if link.origin else ""
             )
         yield from ("", "</details>")
     if finding.fixes:
         yield from ("", "What to change:", "")
     for position, fix in enumerate(finding.fixes, 1):
-        yield f"{position}. {_markdown(fix.summary)} {'Simulated: ' if fix.simulated else ''}{_markdown(fix.effect)}"
+        yield f"{position}. {as_inline_markdown(fix.summary)} {'Simulated: ' if fix.simulated else ''}{as_inline_markdown(fix.effect)}"
         if fix.commands:
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(fix.commands))), default=0))
             yield from (f"   {line}" for line in (f"{fence}sh", *map(printable, fix.commands), fence))
