@@ -15,7 +15,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings, SettingsError, SourceSettings
 from tfknot_workers.settings.serving import is_loopback
 from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
-from tfknot_workers.sources.base import OutOfReachError
+from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError
 from tfknot_workers.store.database import Database, DatabaseError, cause
 
 _SAMPLES = 20
@@ -33,7 +33,7 @@ def run_checks(settings: Settings) -> Iterator[Result]:
     if not settings.sources:
         yield Result("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
     for source in settings.sources:
-        yield from _source(settings, source)
+        yield from dict.fromkeys(_source(settings, source))
     try:
         yield _database(settings)
         yield from _broker(settings)
@@ -43,11 +43,19 @@ def run_checks(settings: Settings) -> Iterator[Result]:
 
 
 def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Result]:
-    source, name = source_settings.open(), source_settings.name
+    with closing(source_settings.open()) as source:
+        yield from _objects(settings, source, source_settings.name)
+        try:
+            yield from (Result("note", source_settings.name, text) for text in source.advice())
+        except SourceError as error:
+            yield Result("FAIL", source_settings.name, str(error))
+
+
+def _objects(settings: Settings, source: Source, name: str) -> Iterator[Result]:
     listed: list[Listed] = []
     try:
         for page in source.pages():
-            listed += [item for item in page if not item.key.endswith(layout.LOCK_ENDING)]
+            listed += [item for item in page if not item.key.endswith(LOCK_ENDING)]
     except OutOfReachError as error:
         yield Result("note", name, f"named workspaces under {error.prefix} are not watched: {error}")
     except SourceError as error:
@@ -59,7 +67,7 @@ def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Res
         )
         return
     yield Result("ok", name, f"listed {len(listed):,} objects")
-    yield from dict.fromkeys(_read_samples(settings, source, name, listed))
+    yield from _read_samples(settings, source, name, listed)
 
 
 def _read_samples(settings: Settings, source: Source, name: str, listed: list[Listed]) -> Iterator[Result]:
@@ -73,6 +81,7 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
     tried = list(samples.values())[:_SAMPLES]
     readable, versioned = 0, None
     for item in tried:
+        content = None
         try:
             content = source.get(item.key, settings.limits.size)
             versioned = versioned or (content.version_id and (item.key, content.version_id))
@@ -81,9 +90,11 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
         except SourceError as error:
             yield Result("FAIL", name, str(error))
         except EncryptedError as error:
-            yield Result("FAIL", name, f"{item.key}: {error} (the source's `passphrases` and `kms` settings)")
+            # The store's own encryption fails before there is any content, and names its own setting.
+            advice = " (the source's `passphrases` and `kms` settings)" if content else ""
+            yield Result("FAIL", name, f"{item.key}: {error}{advice}")
         except (InputError, GoneError) as error:
-            if layout.kind_by_name(item.key) in ("state", "plan"):
+            if source.holds_only_states or layout.kind_by_name(item.key) in ("state", "plan"):
                 yield Result("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
     yield Result("ok" if readable else "note", name, f"read a state or plan from {readable} of {len(tried)} samples")
     if versioned:
@@ -94,11 +105,13 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
 
 def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> Result:
     try:
-        list(islice(source.versions(key), 1))
+        kept = list(islice(source.versions(key), 2))
         with suppress(InputError, GoneError):
             source.get(key, settings.limits.size, version_id)
     except SourceError as error:
         return Result("FAIL", name, f"history cannot be backfilled: {error}")
+    if len(kept) < 2:
+        return Result("note", name, f"versions can be read, but {key} has no older one: is versioning turned on?")
     return Result("ok", name, "older versions can be read")
 
 

@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import accumulate
+from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -45,53 +46,75 @@ class _Families(Collector):
         return self._families
 
 
+class _WorkspaceGauge(NamedTuple):
+    name: str
+    text: str
+    samples: Sequence[tuple[tuple[str, ...], float | None]]
+    """The labels' values and a number, or None where there is no series."""
+    extra_labels: tuple[str, ...] = ()
+
+
+_last_rendered: dict[str, tuple[_WorkspaceGauge, bytes]] = {}
+
+
 def render(context: Context) -> bytes:
     try:
         with context.database.read() as connection:
-            workspaces = "".join(_workspaces(connection, context.settings))
+            workspaces = list(_workspaces(connection, context.settings))
             families = [*_sources(context, connection), *_jobs(connection), *_alerts(connection)]
     except UNAVAILABLE:
-        workspaces, families = "", []
+        workspaces, families = [], []
     families += [
         _gauge("database_up", "Whether the database answered this scrape.", bool(families)),
         _labelled("build_info", "The running version.", "version", {_VERSION: 1}),
     ]
-    registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Families(families))
-    return generate_latest(registry) + workspaces.encode()
+    return generate_latest(_Families(families)) + b"".join(map(_rendered, workspaces))
 
 
-def _workspaces(connection: store.Connection, settings: Settings) -> Iterator[str]:
-    """Written by hand: the client library takes most of a second for the 60,000 series of 5,000 workspaces."""
+def _rendered(gauge: _WorkspaceGauge) -> bytes:
+    """A large fleet's series are slow to render, and most gauges are the same as at the last scrape."""
+    last = _last_rendered.get(gauge.name)
+    if last and last[0] == gauge:
+        return last[1]
+    label_names = ["source", "workspace", *gauge.extra_labels]
+    family = GaugeMetricFamily(f"tfknot_workspace_{gauge.name}", gauge.text, labels=label_names)
+    for labels, number in gauge.samples:
+        if number is not None:
+            family.add_metric(labels, number)
+    text = generate_latest(_Families([family]))
+    _last_rendered[gauge.name] = gauge, text
+    return text
+
+
+def _workspaces(connection: store.Connection, settings: Settings) -> Iterator[_WorkspaceGauge]:
     rows = store.workspaces.gauges(connection, [source.name for source in settings.sources])
-    values = {name: [getattr(row, name) for row in rows] for name in Gauges.__struct_fields__}
-    labels = [f'source="{_escape(row.source)}",workspace="{_escape(row.key)}"' for row in rows]
-    readable = [instances is not None for instances in values["instances"]]
-
-    def family(name: str, text: str, by_extra_label: Mapping[str, Iterable[float | None]]) -> Iterator[str]:
-        name = f"tfknot_workspace_{name}"
-        yield f"# HELP {name} {text}\n# TYPE {name} gauge\n"
-        for extra, numbers in by_extra_label.items():
-            pairs = zip(labels, numbers, strict=True)
-            yield "".join([f"{name}{{{label}{extra}}} {number}\n" for label, number in pairs if number is not None])
-
     for name, (column, text) in _COLUMN_GAUGES.items():
-        yield from family(name, text, {"": values[column]})
-    yield from family("unreadable", "The object cannot be read.", {"": (1 if e else None for e in values["error"])})
-    forecasts = {f',measure="{measure}"': values[f"{measure}_pass_at"] for measure in MEASURES}
-    yield from family("budget_forecast_timestamp_seconds", "When the trend passes a budget.", forecasts)
+        yield _WorkspaceGauge(name, text, [((row.source, row.key), getattr(row, column)) for row in rows])
+    unreadable = [((row.source, row.key), 1) for row in rows if row.error]
+    yield _WorkspaceGauge("unreadable", "The object cannot be read.", unreadable)
+    yield from _budgets(settings, rows)
+    yield from _findings(connection, rows)
 
-    budgets = [settings.policy(row.source, row.key).budgets if settings.overrides else settings.budgets for row in rows]
+
+def _budgets(settings: Settings, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
+    passes = [((row.source, row.key, each), getattr(row, f"{each}_pass_at")) for each in MEASURES for row in rows]
+    yield _WorkspaceGauge("budget_forecast_timestamp_seconds", "When the trend passes a budget.", passes, ("measure",))
+    readable = [(row.source, row.key) for row in rows if row.instances is not None]
+    budgets = {place: settings.policy(*place).budgets if settings.overrides else settings.budgets for place in readable}
     for measure, name in _BUDGET_GAUGES.items():
-        limits = (getattr(budget, measure) if known else None for budget, known in zip(budgets, readable, strict=True))
-        yield from family(name, f"The budget for {measure}.", {"": limits})
+        limits = [(place, getattr(budget, measure)) for place, budget in budgets.items()]
+        yield _WorkspaceGauge(name, f"The budget for {measure}.", limits)
 
+
+def _findings(connection: store.Connection, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
     own, proposed = _finding_counts(connection)
-    ids = list(zip(values["id"], readable, strict=True))
-    counts = {f',severity="{s}"': [own.get((id_, s), 0 if known else None) for id_, known in ids] for s in SEVERITIES}
-    yield from family("findings", "Open findings that are not silenced.", counts)
-    counts = {f',severity="{s}"': [proposed.get((id_, s)) for id_, _ in ids] for s in SEVERITIES}
-    yield from family("plan_findings", "Open findings of proposed plans that are not silenced.", counts)
+    series = [((row.source, row.key, severity), row, severity) for severity in SEVERITIES for row in rows]
+    counts = [(labels, own.get((row.id, level), None if row.instances is None else 0)) for labels, row, level in series]
+    yield _WorkspaceGauge("findings", "Open findings that are not silenced.", counts, ("severity",))
+    counts = [(labels, proposed.get((row.id, level))) for labels, row, level in series]
+    yield _WorkspaceGauge(
+        "plan_findings", "Open findings of proposed plans that are not silenced.", counts, ("severity",)
+    )
 
 
 def _finding_counts(connection: store.Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
@@ -99,10 +122,6 @@ def _finding_counts(connection: store.Connection) -> tuple[Counter[tuple[str, st
     for each in store.findings.counts(connection):
         (proposed if each.scope else own)[each.workspace_id, each.severity] += each.count
     return own, proposed
-
-
-def _escape(text: str) -> str:
-    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
 
 
 def _sources(context: Context, connection: store.Connection) -> Iterator[Metric]:

@@ -74,7 +74,7 @@ def test_the_exit_status_follows_fail_on(size, fail_on, status):
         (["explain", CYCLE / "after.tfplan"], "not a log"),
         (["explain", "-", "--plan", "-"], "only one input"),
         (["analyze", CYCLE / "terraform.tfstate", "--config", ""], "name is empty"),
-        (["analyze", f"https://user:{SECRET}@localhost/state"], "only s3:// URLs"),
+        (["analyze", f"https://user:{SECRET}@localhost/state"], "or start with one of s3://"),
     ],
 )
 def test_bad_input_exits_with_2_and_its_cause(arguments, cause):

@@ -11,7 +11,14 @@ PROVIDER_MIRROR = TOOLS / "mirror"
 
 def program(name):
     """A server or a tool by name, such as `minio` or `promtool`."""
-    for folder in ("servers/bin", "kubernetes/bin", "hadolint/bin", "prometheus/usr/bin"):
+    for folder in (
+        "servers/bin",
+        "kubernetes/bin",
+        "hadolint/bin",
+        "prometheus/usr/bin",
+        "node/bin",
+        "azurite/node_modules/.bin",
+    ):
         if (TOOLS / folder / name).exists():
             return TOOLS / folder / name
     if found := shutil.which(name):

@@ -106,9 +106,10 @@ class Process:
 class MinIO(Process):
     access_key, secret_key = "tester", "tester-secret"
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificates=None):
+        """With a folder that holds public.crt and private.key, it serves HTTPS."""
         address = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{address}"
+        self.url = f"{'https' if certificates else 'http'}://{address}"
         self.environment = {
             "AWS_ACCESS_KEY_ID": self.access_key,
             "AWS_SECRET_ACCESS_KEY": self.secret_key,
@@ -122,9 +123,8 @@ class MinIO(Process):
             "MINIO_PROMETHEUS_AUTH_TYPE": "public",
             "PATH": os.defpath,
         }
-        super().__init__(
-            folder, [program("minio"), "server", Path(folder, "minio"), "--address", address], env=settings
-        )
+        command = [program("minio"), "server", Path(folder, "minio"), "--address", address]
+        super().__init__(folder, [*command, *(["--certs-dir", certificates] if certificates else [])], env=settings)
         keys = {"aws_access_key_id": self.access_key, "aws_secret_access_key": self.secret_key}
         self.s3 = boto3.Session(region_name="us-east-1", **keys).client("s3", endpoint_url=self.url)
 

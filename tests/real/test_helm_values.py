@@ -106,6 +106,7 @@ def test_the_ingress_routes_every_page_and_the_api_but_not_the_metrics(everythin
     wanted = [route.path for router in pages.ROUTERS for route in router.routes]
     assert [path for path in [*wanted, "/api/v1/workspaces", "/docs", "/openapi.json"] if not is_routed(path)] == []
     assert not is_routed("/metrics")
+    assert [each["pathType"] for each in paths if "." in each["path"]] == ["ImplementationSpecific"]
 
 
 def test_an_empty_list_of_peers_admits_no_one():

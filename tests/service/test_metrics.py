@@ -8,10 +8,15 @@ from tests.workers.samples import KEY, healthy
 from tfknot_service import metrics
 
 
+def in_order(labels):
+    """The source and the workspace first."""
+    return [labels[name] for name in sorted(labels, key=lambda name: (name not in ("source", "workspace"), name))]
+
+
 def scrape(harness):
     families = text_string_to_metric_families(metrics.render(harness.context).decode())
     found = [sample for family in families for sample in family.samples]
-    series = {(sample.name, *sample.labels.values()): sample.value for sample in found}
+    series = {(sample.name, *in_order(sample.labels)): sample.value for sample in found}
     assert len(series) == len(found)
     return series
 

@@ -60,13 +60,14 @@ class Harness:
         self.context = Context(Settings(**self._values), lambda: time.time() + self.days_passed * DAY)
         self.database = self.context.database
         self.runner = Runner(self.context, confined=False)
-        self._pollers = [Poller(self.context, source) for source in self.context.settings.sources]
+        self.pollers = [Poller(self.context, source) for source in self.context.settings.sources]
         names = ["default", *(route.destination for route in self.context.settings.routes)]
         self.inboxes = {name: Inbox() for name in names}
         self.courier = Courier(self.database, self.inboxes, pace=0)
 
     def close(self):
         if self.context:
+            self.context.close_sources()
             self.database.close()
 
     def put(self, key, body):
@@ -76,7 +77,7 @@ class Harness:
         os.utime(path, (self.context.now(),) * 2)
 
     def poll(self):
-        for poller in self._pollers:
+        for poller in self.pollers:
             poller.poll()
 
     def work(self):

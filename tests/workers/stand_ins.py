@@ -35,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(answer.body[: len(answer.body) // 2] if answer.cut_short else answer.body)
 
-    do_GET = do_POST = _serve  # noqa: N815 (http.server's names)
+    do_GET = do_HEAD = do_POST = _serve  # noqa: N815 (http.server's names)
 
     def log_message(self, *_):
         pass

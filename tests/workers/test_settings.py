@@ -54,7 +54,7 @@ def test_a_file_means_the_same_however_it_was_saved(load, encoding, newline):
         ("sources:\n  - url: s3://a\n    include: *.tfstate", 'put quotes around a value that starts with "*"'),
         ("routes:\n  - channel: #alerts", "line 2: routes[0]: needs either a channel or a webhook_url (quote"),
         ("ignore_rules: [slowplan]", "line 1: ignore_rules[0]: 'slowplan' is not a rule"),
-        ("sources: [gs://a]", "must be s3://bucket/prefix or a folder"),
+        ("sources: [ftp://a]", "sources[0]: must be a local path, or start with one of s3://, gs://"),
         ("sources: [s3://a, s3://a/]", "two sources are named 's3://a'"),
         ("api_token: ${MISSING}", "line 1: the variable MISSING is not set"),
         ("just some words", "line 1: the file must hold lines like"),

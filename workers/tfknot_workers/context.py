@@ -28,6 +28,10 @@ class Context:
             self._sources[settings] = settings.open()
         return self._sources[settings]
 
+    def close_sources(self) -> None:
+        while self._sources:
+            self._sources.popitem()[1].close()
+
     def follow_serve(self) -> None:
         """For a Celery worker, which `serve`'s command line and address do not reach."""
         with self.database.read() as connection:

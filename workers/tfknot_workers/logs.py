@@ -12,7 +12,23 @@ from tfknot_workers.settings import Settings
 log = structlog.get_logger()
 
 # At lower levels these print requests and bodies, and Celery a line for each hint.
-_QUIET_LIBRARIES = ("alembic", "botocore", "celery", "kombu", "python_multipart", "sqlalchemy", "urllib3", "uvicorn")
+_QUIET_LIBRARIES = (
+    "alembic",
+    "google",
+    "h2",
+    "hpack",
+    "httpcore",
+    "httpx",
+    "msal",
+    "pytfe",
+    "botocore",
+    "celery",
+    "kombu",
+    "python_multipart",
+    "sqlalchemy",
+    "urllib3",
+    "uvicorn",
+)
 
 
 class _Handler(logging.Handler):
@@ -39,6 +55,8 @@ def configure_logging(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     for name in _QUIET_LIBRARIES:
         logging.getLogger(name).setLevel(logging.WARNING)
+    # Azure's SDK warns with the server's own words, and again at each poll.
+    logging.getLogger("azure").setLevel(logging.ERROR)
 
 
 def fault(error: BaseException) -> str:

@@ -1,7 +1,8 @@
 """Compares a source's listing with the database, and enqueues a job for each difference."""
 
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 
 from tfknot_workers import store
@@ -12,14 +13,16 @@ from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
-from tfknot_workers.sources.base import OutOfReachError
-from tfknot_workers.sources.layout import LOCK_ENDING, is_watched, kind_by_name
+from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError, is_watched
+from tfknot_workers.sources.layout import kind_by_name
 from tfknot_workers.store import sharing
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.objects import ListedObject, StoredObject
 
 # So many new states at once were copied in, or have just become visible. No apply made them.
 _BULK = 100
+# For more keys than this, one listing of the source takes fewer requests than a look at each.
+_MOST_LOOK_UPS = 20
 _AFFECT_REPORTS = {
     "budgets",
     "overrides",
@@ -38,14 +41,39 @@ class Poller:
     ) -> None:
         """`confirm` raises inside a write if this replica may no longer poll."""
         self._context = context
-        self._source = source
+        self.source = source
         self._name = source.name
         self._fingerprint = _fingerprint(context.settings, source)
         self._confirm = confirm
-        self._may_have_new_keys = bool(source.passphrases or source.kms)
+        self._may_have_new_keys = True
         self._rescanning = False
+        self._listed = False
+        # A listing that began before an event was handled must not record what it saw after that.
+        self._turn = threading.Lock()
 
     def poll(self) -> None:
+        with self._turn:
+            self._poll()
+
+    def look_at(self, keys: Collection[str]) -> None:
+        """For keys that an event named. Only a poll removes an object, and only a poll scans."""
+        wanted = [key for key in keys if is_watched(self.source, key) and not key.endswith(LOCK_ENDING)]
+        if not wanted:
+            return
+        with self._turn:
+            if len(wanted) > _MOST_LOOK_UPS or not self._listed:
+                self._poll()
+                return
+            source = self._context.source(self._name)
+            found, locked = _without_locks([item for key in wanted for item in source.look_up(key)])
+            with self._context.database.read() as connection:
+                known = store.objects.by_id(connection, [object_id(self._name, item.key) for item in found])
+            tokens = {each.key: each.token for each in known.values()}
+            if changed := [item for item in found if tokens.get(item.key) != item.token]:
+                self._enqueue(changed, set(tokens), scanning=False)
+            self._hold(locked)
+
+    def _poll(self) -> None:
         started = time.monotonic()
         scanning = self._begin()
         with self._context.database.read() as connection:
@@ -54,13 +82,13 @@ class Poller:
         locked: list[str] = []
         try:
             for listed in self._context.source(self._name).pages():
-                page = [item for item in listed if not item.key.endswith(LOCK_ENDING)]
-                locked += [item.key.removesuffix(LOCK_ENDING) for item in listed if item.key.endswith(LOCK_ENDING)]
+                page, locks = _without_locks(listed)
+                locked += locks
                 listed_any = listed_any or bool(page)
                 known = {item.key for item in page if item.key in unlisted}
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
                     arrived = (item for item in changed if item.key not in known)
-                    scanning = scanning or sum(kind_by_name(item.key) == "state" for item in arrived) >= _BULK
+                    scanning = scanning or sum(self._is_named_like_a_state(item.key) for item in arrived) >= _BULK
                     self._enqueue(changed, known, scanning)
         except OutOfReachError as error:
             failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None
@@ -68,11 +96,18 @@ class Poller:
             failure = str(error)
         if failure:
             log.warning("poll failed", source=self._name, cause=failure)
+        self._hold(locked)
+        self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
+        self._rescanning = self._rescanning and bool(failure)
+        self._listed = self._listed or not failure
+
+    def _is_named_like_a_state(self, key: str) -> bool:
+        return self._context.source(self._name).holds_only_states or kind_by_name(key) == "state"
+
+    def _hold(self, locked: Sequence[str]) -> None:
         if locked:
             with self._context.database.write() as connection:
                 hold_while_locked(self._context, connection, [object_id(self._name, key) for key in locked])
-        self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
-        self._rescanning = self._rescanning and bool(failure)
 
     def _begin(self) -> bool:
         """True until the source has been listed once with these settings, which may bring in many old states."""
@@ -84,9 +119,9 @@ class Poller:
                 self._read_again(connection, store.objects.possible_artifacts(connection, self._name))
                 self._rescanning = True
             elif self._may_have_new_keys:
-                # No trace of a passphrase is stored, so each start tries them anew.
+                # No trace of a passphrase or key is stored, so each start tries them anew.
                 self._read_again(connection, store.objects.undecrypted(connection, self._name))
-            for_workers = sharing.for_workers(self._context.settings, self._source)
+            for_workers = sharing.for_workers(self._context.settings, self.source)
             store.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
@@ -110,10 +145,16 @@ class Poller:
         with self._context.database.write() as connection:
             self._confirm(connection)
             for watched, because in ((True, "The workspace was deleted."), (False, None)):
-                ids = [object_id(self._name, key) for key in unlisted if is_watched(self._source, key) == watched]
+                ids = [object_id(self._name, key) for key in unlisted if is_watched(self.source, key) == watched]
                 remove_objects(self._context, connection, ids, because)
             store.sources.end_poll(connection, self._name, now, seconds=seconds, error=failure, listed_any=listed_any)
             store.tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
+
+
+def _without_locks(listed: Sequence[Listed]) -> tuple[list[Listed], list[str]]:
+    """The objects, and the keys of those that are locked."""
+    objects = [item for item in listed if not item.key.endswith(LOCK_ENDING)]
+    return objects, [item.key.removesuffix(LOCK_ENDING) for item in listed if item.key.endswith(LOCK_ENDING)]
 
 
 def _read_job(listed: ListedObject, *, scanning: bool) -> Job:

@@ -8,15 +8,18 @@ from contextlib import suppress
 from tfknot_workers.alerts import slack
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.context import Context
+from tfknot_workers.events import listeners
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.logs import fault, log
 from tfknot_workers.polling import Poller
 from tfknot_workers.queues import Queue
+from tfknot_workers.sources import SourceError
 from tfknot_workers.store.database import UNAVAILABLE, cause
 from tfknot_workers.store.lease import Lease, LeaseLostError
 
 _TICK = 0.25
 _STOP_SECONDS = 5
+_EVENT_SECONDS = 2
 
 
 class Watcher:
@@ -38,9 +41,11 @@ class Watcher:
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
         self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
         self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
-        for source in settings.sources:
-            poller = Poller(context, source, self._lease.confirm)
-            self._repeat(f"poll of {source.name}", poller.poll, settings.poll_interval, leader_only=True)
+        pollers = [Poller(context, source, self._lease.confirm) for source in settings.sources]
+        for poller in pollers:
+            self._repeat(f"poll of {poller.source.name}", poller.poll, settings.poll_interval, leader_only=True)
+        for listener in listeners(context, pollers):
+            self._repeat(listener.name, listener.listen, _EVENT_SECONDS, leader_only=True)
 
     def stop(self) -> None:
         """A poll is safe to abandon. A message on its way is waited for, so that it is not sent twice."""
@@ -101,6 +106,8 @@ def _attempt(step: Callable[[], object]) -> str | None:
         step()
     except LeaseLostError:
         return "another replica has taken over"
+    except SourceError as error:
+        return str(error)
     except UNAVAILABLE as error:
         return f"the database: {cause(error)}"
     except Exception as error:

@@ -8,7 +8,9 @@ import typer
 
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SOURCE]...", help="s3://bucket/prefix or a folder, besides those in the settings."),
+    typer.Argument(
+        metavar="[SOURCE]...", help="A folder, or a URL such as s3://bucket/prefix, besides the configured ones."
+    ),
 ]
 
 

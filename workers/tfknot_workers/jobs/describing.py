@@ -7,7 +7,7 @@ import msgspec
 from msgspec import structs
 
 import tfknot
-from tfknot.formats.model import Artifact, Key, State
+from tfknot.formats.model import Artifact, Key, State, StateLocator
 from tfknot.options import Thresholds
 from tfknot.report import Report
 from tfknot_workers.settings import SourceSettings
@@ -85,12 +85,13 @@ def shape(addresses: Iterable[Instance]) -> str:
 
 def with_origin(plan: Plan, artifact: Artifact, source: SourceSettings | None) -> Plan:
     """Adds what a plan and its key say about the state that it belongs to."""
-    backend = artifact.plan.backend if artifact.plan else None
+    locator = _locator(artifact)
     bucket, state_source, state_key = None, None, None
     if source and (by_setting := layout.state_for_plan(source, plan.key)):
         state_source, state_key = by_setting
-    elif backend:
-        bucket, state_key = backend.bucket, backend.state_key
+    elif locator:
+        # The column has an S3 bucket's bare name, and any other store's root with its scheme.
+        bucket, state_key = locator.root.removeprefix("s3://")[:_LONGEST_NAME], locator.key
     elif source:
         state_key = layout.terragrunt_state(source, plan.key)
     lineage, serial = identity(artifact.state)
@@ -98,6 +99,13 @@ def with_origin(plan: Plan, artifact: Artifact, source: SourceSettings | None) -
     return structs.replace(
         plan, bucket=bucket, state_source=state_source, state_key=state_key, lineage=lineage, serial=serial
     )
+
+
+def _locator(artifact: Artifact) -> StateLocator | None:
+    """A local backend's path is one on the machine that planned, and says nothing here."""
+    plan = artifact.plan
+    locator = (plan.locator or (plan.backend.locator if plan.backend else None)) if plan else None
+    return locator if locator and locator.root else None
 
 
 def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Thresholds) -> AnalysedPlan:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfknot.formats.model import StateLocator
 from tfknot_workers import store
 from tfknot_workers.settings import Settings
 from tfknot_workers.sources.layout import series, stem
@@ -25,30 +26,51 @@ class StateNow(NamedTuple):
 
 
 def match(connection: store.Connection, settings: Settings, plan: Plan) -> Match:
-    """By the state's key, confirmed by lineage; else by lineage alone, which finds copies and other backends."""
-    key, lineage = plan.state_key, plan.lineage
-    if not key and not lineage:
+    """By the state's place, confirmed by lineage; else by lineage alone, which finds copies and other backends."""
+    if not plan.state_key and not plan.lineage:
         return Match(reason="it names no state, as plan JSON never does: add plan_keys, or upload it with ?workspace=")
-    keys = [key, *(f"{source.prefix}/{key}" for source in settings.sources if source.prefix)] if key else []
-    rows = store.workspaces.with_key_or_lineage(connection, keys, lineage)
-    buckets = {source.name: source.bucket for source in settings.sources}
-    named = [row for row in rows if row.key in keys and plan.state_source in (None, row.source)]
-    exact = [row for row in named if not plan.bucket or (buckets.get(row.source), row.key) == (plan.bucket, key)]
-    if lineage:
-        tiers = [[row for row in tier if row.lineage == lineage] for tier in (exact, named, rows)]
-        found = tiers[0] if exact else tiers[1] or tiers[2]
-    else:
-        found = exact
-    if len(found) > 1:
-        found = [row for row in found if row.source == plan.source] or found
-    if len(found) == 1:
-        return Match(found[0])
+    keys = _possible_keys(settings, plan.state_key)
+    alike = store.workspaces.with_key_or_lineage(connection, keys, plan.lineage)
+    named = [each for each in alike if each.key in keys and plan.state_source in (None, each.source)]
+    in_place = _in_place(settings, plan, named)
+    found = in_place
+    if plan.lineage:
+        # Where the place itself is watched, a copy elsewhere must not stand in for it.
+        found = _of_lineage(plan, in_place) if in_place else _of_lineage(plan, named) or _of_lineage(plan, alike)
+    found = [each for each in found if each.source == plan.source] or found
+    return Match(found[0]) if len(found) == 1 else Match(reason=_why_unmatched(plan, found, in_place))
+
+
+def _possible_keys(settings: Settings, key: str | None) -> list[str]:
+    """A key from `plan_keys` or Terragrunt may lack its source's prefix."""
+    return [key, *(f"{source.prefix}/{key}" for source in settings.sources if source.prefix)] if key else []
+
+
+def _locator(plan: Plan) -> StateLocator | None:
+    if not plan.bucket or not plan.state_key:
+        return None
+    return StateLocator(plan.bucket if "://" in plan.bucket else f"s3://{plan.bucket}", plan.state_key)
+
+
+def _in_place(settings: Settings, plan: Plan, named: list[Workspace]) -> list[Workspace]:
+    if not (locator := _locator(plan)):
+        return named
+    places = settings.places_of(locator)
+    return [each for each in named if (each.source, each.key) in places]
+
+
+def _of_lineage(plan: Plan, workspaces: Sequence[Workspace]) -> list[Workspace]:
+    return [each for each in workspaces if each.lineage == plan.lineage]
+
+
+def _why_unmatched(plan: Plan, found: Sequence[Workspace], in_place: Sequence[Workspace]) -> str:
     if found:
-        return Match(reason=f"{len(found)} workspaces fit it equally: name one with plan_keys")
-    if exact:
-        return Match(reason=f"it was made for another lineage of {key}: the state has been created anew since")
-    place = f"s3://{plan.bucket}/{key}" if plan.bucket else key or f"lineage {lineage}"
-    return Match(reason=f"no source has its state ({place})")
+        return f"{len(found)} workspaces fit it equally: name one with plan_keys"
+    if in_place:
+        return f"it was made for another lineage of {plan.state_key}: the state has been created anew since"
+    locator = _locator(plan)
+    place = locator.url if locator else plan.state_key or f"lineage {plan.lineage}"
+    return f"no source has its state ({place})"
 
 
 def scope(plan: Plan) -> str:

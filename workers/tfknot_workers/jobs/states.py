@@ -13,7 +13,6 @@ from tfknot_workers.jobs.batch import Batch, Fetched
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Transaction
 from tfknot_workers.settings import Settings
-from tfknot_workers.sources import layout
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.objects import StoredObject
 from tfknot_workers.store.snapshots import NewSnapshot
@@ -86,7 +85,7 @@ def _name(listed: StoredObject) -> WorkspaceName:
 def _engine_name(settings: Settings, listed: StoredObject) -> str:
     """What `terraform workspace list` calls it."""
     source = settings.source(listed.source)
-    return layout.split_workspace(source, listed.key)[0] if source else "default"
+    return source.split_workspace(listed.key)[0] if source else "default"
 
 
 def _after(before: Workspace | None, snapshot: NewSnapshot) -> NewSnapshot:

@@ -1,5 +1,7 @@
 """The kinds of value that settings are made of."""
 
+import base64
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,6 +21,26 @@ def matches(text: str, patterns: Iterable[str]) -> bool:
 
 def one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
+
+
+def secret_or_variable(secret: SecretStr | None, *variables: str) -> str | None:
+    """The setting, or else the first of the variables that is set. A secret from a file ends in a line break."""
+    candidates = [secret.get_secret_value() if secret else "", *(os.environ.get(name, "") for name in variables)]
+    return next(filter(None, map(str.strip, candidates)), None)
+
+
+def key_bytes(key: str) -> bytes | None:
+    """An AES-256 key as the backends take it, in base64. None if it is not one."""
+    with suppress(ValueError):
+        if len(raw := base64.b64decode(key.strip(), validate=True)) == 32:
+            return raw
+    return None
+
+
+def _encryption_key(key: SecretStr) -> SecretStr:
+    if not key_bytes(key.get_secret_value()):
+        raise ValueError("must be 32 bytes in base64")
+    return key
 
 
 def _known_rule(rule: str) -> str:
@@ -65,6 +87,7 @@ SecretWebUrl = Annotated[SecretStr, url_scheme("https", "http"), AfterValidator(
 RedisUrl = Annotated[
     SecretStr, url_scheme("redis", "rediss"), AfterValidator(_names_a_server), AfterValidator(_redis_database)
 ]
+EncryptionKey = Annotated[SecretStr, AfterValidator(_encryption_key)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
@@ -37,6 +37,7 @@ class SourceSettings(Section):
 
     root_pattern: ClassVar[str] = r"[a-z][a-z0-9+]*://[\w.-]+"
     url_advice: ClassVar[str] = "must name a bucket, as in scheme://bucket/prefix"
+    takes_prefix: ClassVar[bool] = True
 
     url: str
     name: str = Field(default_factory=lambda fields: fields.get("url", ""), min_length=1)
@@ -59,7 +60,7 @@ class SourceSettings(Section):
         """Makes no request yet, and does not fail."""
 
     @classmethod
-    def from_backend(cls, backend: Mapping[str, Any]) -> dict[str, Any]:
+    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that reach a state as a backend block with these arguments would."""
         return {}
 
@@ -71,7 +72,7 @@ class SourceSettings(Section):
 
     @classmethod
     def clean_url(cls, url: str) -> str:
-        if not re.fullmatch(rf"{cls.root_pattern}(/.*)?", url):
+        if not re.fullmatch(cls.root_pattern + ("(/.*)?" if cls.takes_prefix else "/?"), url):
             raise ValueError(cls.url_advice)
         return url.rstrip("/")
 
@@ -82,15 +83,21 @@ class SourceSettings(Section):
 
     @property
     def root(self) -> str:
-        return self.split_object_url(self.url)[0]
+        return self.split_object_url(self.url)[0] if self.takes_prefix else self.url
 
     @property
     def prefix(self) -> str:
-        return self.split_object_url(self.url)[1]
+        return self.split_object_url(self.url)[1] if self.takes_prefix else ""
 
     @property
-    def bucket(self) -> str | None:
-        return self.url.split("/")[2] if self.url.startswith("s3://") else None
+    def sts_endpoint(self) -> str | None:
+        """Where `role_arn` is assumed, if not in AWS itself."""
+        return None
+
+    @property
+    def event_queue(self) -> str | None:
+        """Where this source hears of changes between polls. Sources may share one."""
+        return None
 
     @property
     def listing_prefix(self) -> str:
@@ -118,14 +125,24 @@ class SourceSettings(Section):
         return locator.key if inside else None
 
     def without_secrets(self) -> dict[str, Any]:
-        secrets = {name for name, value in self if isinstance(value, SecretStr)} | {"passphrases", "external_id"}
+        fields = type(self).model_fields
+        secrets = {name for name, field in fields.items() if _holds_secret(field.annotation)} | {"external_id"}
         return self.model_dump(mode="json", exclude=secrets)
+
+
+def _holds_secret(annotation: Any) -> bool:
+    return annotation is SecretStr or any(map(_holds_secret, get_args(annotation)))
 
 
 class S3LayoutSettings(SourceSettings):
     """For a store whose keys are the S3 backend's or the local backend's. A folder may be a copy of a bucket."""
 
     workspace_key_prefix: str | None = "env:"
+
+    @property
+    def sts_endpoint(self) -> str | None:
+        """An S3-compatible server, such as MinIO, answers STS calls at its own address."""
+        return None if ".amazonaws." in (self.endpoint_url or "") else self.endpoint_url
 
     def split_workspace(self, key: str) -> tuple[str, str]:
         prefix = re.escape((self.workspace_key_prefix or "").strip("/"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, Literal
 
 import boto3
@@ -17,7 +18,9 @@ from urllib3.exceptions import HTTPError
 from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources.base import DeniedError, SourceError
 
-EXPIRED = ("ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId")
+_Service = Literal["s3", "kms", "sqs"]
+
+_EXPIRED = ("ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId")
 _CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
     connect_timeout=5,
@@ -32,18 +35,42 @@ _ADVICE = {
     "SignatureDoesNotMatch": "the secret key is wrong",
     "ExpiredToken": "the credentials have expired",
     "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "AWS.SimpleQueueService.NonExistentQueue": "the queue does not exist",
     "SlowDown": "S3 is throttling requests",
 }
 
 
-def client(source: SourceSettings, service: Literal["s3", "kms"]) -> Any:
+class Client:
+    """A boto3 client that is made when it is first needed."""
+
+    def __init__(self, source: SourceSettings, service: _Service, endpoint: str | None = None) -> None:
+        self._connect = partial(_connect, source, service, endpoint)
+        self._client: Any = None
+
+    @contextmanager
+    def calling(self, permission: str, resource: str) -> Iterator[Any]:
+        with _translated(permission, resource):
+            self._client = self._client or self._connect()
+            try:
+                yield self._client
+            except (exceptions.ClientError, exceptions.NoCredentialsError) as error:
+                # Keys in a file do not refresh by themselves: a new client reads the file again.
+                if not isinstance(error, exceptions.ClientError) or error_code(error) in _EXPIRED:
+                    self._client = None
+                raise
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+
+def _connect(source: SourceSettings, service: _Service, endpoint: str | None) -> Any:
     core = botocore.session.get_session()
     core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     if source.role_arn:
         # boto3 has no public way to give a session credentials that refresh.
         core._credentials = _role_credentials(source.role_arn, source)  # type: ignore[attr-defined]
     session = boto3.Session(botocore_session=core, profile_name=source.profile, region_name=source.region)
-    endpoint = source.endpoint_url if service == "s3" else None
     try:
         return session.client(service, endpoint_url=endpoint, config=_CONFIG)
     except ValueError as error:
@@ -58,9 +85,7 @@ def _role_credentials(role_arn: str, source: SourceSettings) -> DeferredRefresha
         raise exceptions.NoCredentialsError
 
     def sts(service: Literal["sts"], **options: Any) -> Any:
-        # An S3-compatible server, such as MinIO, answers STS calls at the same address.
-        own_endpoint = source.endpoint_url if ".amazonaws." not in (source.endpoint_url or "") else None
-        return base.client(service, **options, endpoint_url=own_endpoint, config=_CONFIG)
+        return base.client(service, **options, endpoint_url=source.sts_endpoint, config=_CONFIG)
 
     extra = {"RoleSessionName": "tfknot"} | ({"ExternalId": source.external_id} if source.external_id else {})
     fetcher = AssumeRoleCredentialFetcher(sts, credentials, role_arn, extra_args=extra)
@@ -80,7 +105,7 @@ def error_code(error: exceptions.ClientError) -> str:
 
 
 @contextmanager
-def translated(permission: str, resource: str) -> Iterator[None]:
+def _translated(permission: str, resource: str) -> Iterator[None]:
     """Turn boto's errors into a SourceError that names what to mend. The server's own words are left out."""
     try:
         yield

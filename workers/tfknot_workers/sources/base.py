@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import tfknot
 from tfknot.errors import LimitError, NotAnArtifactError
+from tfknot.formats.model import StateLocator
 from tfknot.options import MIB, Keys
 
 if TYPE_CHECKING:
@@ -35,6 +36,21 @@ class OutOfReachError(SourceError):
     def __init__(self, message: str, prefix: str) -> None:
         super().__init__(message)
         self.prefix = prefix
+
+
+def refusal(status: int | None, permission: str, resource: str) -> SourceError:
+    """For an HTTP status, or None where nothing whole came back. A server's own words could quote a credential."""
+    if status == 401:
+        return SourceError(f"the credentials for {resource} are wrong or have expired")
+    if status == 403:
+        return DeniedError(f"access denied: allow {permission} on {resource}")
+    if status == 404:
+        return SourceError(f"{resource} does not exist, or the credentials may not see it")
+    if status == 429:
+        return SourceError(f"{resource} is throttling requests")
+    if status:
+        return SourceError(f"{resource} answered with HTTP {status}")
+    return SourceError(f"{resource} gave no whole answer: check the address, the network and the server's certificate")
 
 
 class GoneError(Exception):
@@ -64,13 +80,26 @@ class Content:
 class Download(NamedTuple):
     read: Callable[[int | None], bytes]
     """So many bytes, or with None all that are left."""
-    size: int
+    size: int | None
     modified_at: float
     version_id: str | None = None
+
+    def read_all(self, max_size: int) -> bytes:
+        if self.size is not None:
+            check_size(self.size, max_size)
+            return self.read(None)
+        data = bytearray()
+        while part := self.read(MIB):
+            data += part
+            if len(data) > max_size:
+                raise LimitError(f"the object has more than the limit of {max_size / MIB:,.1f} MiB")
+        return bytes(data)
 
 
 class Source(ABC):
     """A store gives `listing` and `download`, and `versions` if it keeps history. They raise SourceError."""
+
+    holds_only_states = False
 
     def __init__(self, settings: "SourceSettings") -> None:
         self.settings = settings
@@ -85,6 +114,18 @@ class Source(ABC):
 
     def versions(self, key: str) -> Iterator[Version]:
         """Newest first, starting with the present one."""
+        return iter(())
+
+    def next_events(self) -> AbstractContextManager[list[StateLocator]]:
+        """Waits for objects that may have changed, where the settings name an `event_queue`."""
+        return nullcontext([])
+
+    def look_up(self, key: str) -> list[Listed]:
+        """One object and its lock file, exactly as the listing would give them."""
+        return [item for page in self.listing() for item in page if item.key in (key, key + LOCK_ENDING)]
+
+    def advice(self) -> Iterator[str]:
+        """What `tfknot check` should say besides. Raises SourceError for a failure."""
         return iter(())
 
     def close(self) -> None:  # noqa: B027 (most stores hold nothing open)
@@ -105,11 +146,10 @@ class Source(ABC):
         """Reads a large object to its end only if its start could be a state's or a plan's."""
         with self.download(key, version_id) as download:
             head = b""
-            if download.size > min(_HEAD_BYTES, max_size):
+            if not self.holds_only_states and (download.size or 0) > min(_HEAD_BYTES, max_size):
                 head = download.read(_HEAD_BYTES)
                 check_start(head)
-                check_size(download.size, max_size)
-            return Content(head + download.read(None), download.modified_at, download.version_id)
+            return Content(head + download.read_all(max_size), download.modified_at, download.version_id)
 
 
 def is_watched(source: "SourceSettings", key: str) -> bool:

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from tfknot.errors import InputError
 from tfknot.formats.model import StateLocator
-from tfknot_workers.sources.base import GoneError, SourceError, check_size
+from tfknot_workers.settings import SourceSettings
+from tfknot_workers.sources.base import GoneError, SourceError
 from tfknot_workers.sources.stores import settings_class
 
 
@@ -26,27 +27,32 @@ def fetch_state(locator: StateLocator, max_size: int, backend: Mapping[str, Any]
 
 def fetch_url(url: str, max_size: int) -> bytes:
     """With the credentials that the store's own tools would find."""
-    return _fetch(url, max_size, {})
+    return _fetch(url, max_size, None)
 
 
-def _fetch(url: str, max_size: int, backend: Mapping[str, Any]) -> bytes:
+def _fetch(url: str, max_size: int, backend: Mapping[str, Any] | None) -> bytes:
     try:
-        store = settings_class(url)
-        root, key = store.split_object_url(url)
-        given = {name: value for name, value in store.from_backend(backend).items() if value}
-        settings = store.model_validate(given | {"url": root})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"the state's {problem['loc'][0]} {problem['msg'].removeprefix('Value error, ')}") from None
-    except ValueError as error:
-        raise InputError(f"the URL {error}. Download the file, or pipe it to -") from None
-    if not key:
-        raise InputError(f"{url} names no object: add the state's key or name to it")
-    try:
+        settings, key = _source_of(url, backend)
         with closing(settings.open()) as source, source.download(key) as download:
-            check_size(download.size, max_size)
-            return download.read(None)
+            return download.read_all(max_size)
     except GoneError:
         raise MissingError(f"{url} does not exist") from None
     except SourceError as error:
         raise InputError(str(error)) from None
+
+
+def _source_of(url: str, backend: Mapping[str, Any] | None) -> tuple[SourceSettings, str]:
+    try:
+        store = settings_class(url)
+        root, key = store.split_object_url(url)
+        root = store.clean_url(root)
+    except ValueError as error:
+        raise InputError(f"the URL {error}. Any other file can be piped to -") from None
+    if not key:
+        raise InputError(f"{root} names no object: add the state's key or name to it")
+    given = {} if backend is None else store.from_backend(root, backend)
+    try:
+        return store.model_validate({name: value for name, value in given.items() if value} | {"url": root}), key
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"the backend's {problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}") from None

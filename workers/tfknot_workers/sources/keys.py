@@ -1,8 +1,5 @@
 """A source's ways to open what OpenTofu encrypted."""
 
-from functools import cache
-from typing import Any
-
 from tfknot.errors import EncryptedError
 from tfknot.options import Keys
 from tfknot_workers.settings import SourceSettings
@@ -17,14 +14,12 @@ def keys_for(source: SourceSettings) -> Keys:
 
     from tfknot_workers.sources import aws
 
-    @cache
-    def client() -> Any:
-        return aws.client(source, "kms")
+    client = aws.Client(source, "kms")
 
     def decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
-        with aws.translated("kms:Decrypt", "the state's key"):
+        with client.calling("kms:Decrypt", "the state's key") as kms:
             try:
-                plain: bytes = client().decrypt(CiphertextBlob=wrapped, EncryptionContext=context)["Plaintext"]
+                plain: bytes = kms.decrypt(CiphertextBlob=wrapped, EncryptionContext=context)["Plaintext"]
             except ClientError as error:
                 if aws.error_code(error) in ("InvalidCiphertextException", "IncorrectKeyException"):
                     raise EncryptedError("it is encrypted, with a key that KMS in this region does not know") from None

@@ -5,11 +5,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from tfknot_workers.settings.sources import PLACEHOLDER, SourceSettings
-from tfknot_workers.sources.base import LOCK_ENDING as LOCK_ENDING
-from tfknot_workers.sources.base import is_watched as is_watched
 
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
-_STATE_NAME = re.compile(r"\.tfstate(\.(json|gz))*$")
+_STATE_NAME = re.compile(r"\.tfstate(env:[^/]+|(\.(json|gz))*)$")
 _ARCHIVE_NAME = re.compile(r"\.(zip|jar|tar|t?gz|whl)$")
 _BURRITO = re.compile(r"(^|/)layers/[^/]+/[^/]+/[^/]+/\d+/plan\.")
 _PULL_REQUEST = (
@@ -17,10 +15,6 @@ _PULL_REQUEST = (
     re.compile(r"/(\d{1,7})/([^/]+)/(?:.*/)?(?:[^/]*-)?\2\.(?:tfplan|json)$"),  # Atlantis
     re.compile(r"(?:^|/)[^/]+-[^/]+?-(\d{1,7})-[^/]+\.tfplan$"),  # Digger
 )
-
-
-def split_workspace(source: SourceSettings, key: str) -> tuple[str, str]:
-    return source.split_workspace(key)
 
 
 def kind_by_name(key: str) -> Literal["state", "plan", "archive"] | None:

@@ -17,6 +17,10 @@ class Store(NamedTuple):
 STORES = {
     "": Store("folder:FolderSettings"),
     "s3": Store("s3:S3Settings"),
+    "gs": Store("gcs:GcsSettings", extra="gcs"),
+    "az": Store("azure:AzureSettings", extra="azure"),
+    "tfe": Store("hcp_terraform:HcpTerraformSettings", extra="tfe"),
+    "gitlab": Store("gitlab:GitLabSettings"),
 }
 
 
@@ -25,7 +29,7 @@ def settings_class(url: str) -> "type[SourceSettings]":
     scheme = url.partition("://")[0] if "://" in url else ""
     if scheme not in STORES or url.startswith("://"):
         schemes = ", ".join(f"{scheme}://" for scheme in STORES if scheme)
-        raise ValueError(f"must be s3://bucket/prefix or a folder: only {schemes} URLs are read")
+        raise ValueError(f"must be a local path, or start with one of {schemes}")
     store = STORES[scheme]
     try:
         found: type[SourceSettings] = pkgutil.resolve_name(f"{__name__}.{store.settings}")

@@ -18,26 +18,21 @@ _OWN_DATABASE = re.compile(r"tfknot\.db(-wal|-shm|-journal)?")
 
 
 class FolderSettings(S3LayoutSettings):
+    takes_prefix = False
+
     def open(self) -> Source:
         return Folder(self)
 
     @classmethod
     def clean_url(cls, url: str) -> str:
         if not url:
-            raise ValueError("must be s3://bucket/prefix or a folder")
+            raise ValueError("must be a folder, or a URL such as s3://bucket/prefix")
         return str(Path(url).expanduser().resolve())
 
     @classmethod
     def split_object_url(cls, url: str) -> tuple[str, str]:
-        return str(Path(url).parent), Path(url).name
-
-    @property
-    def root(self) -> str:
-        return self.url
-
-    @property
-    def prefix(self) -> str:
-        return ""
+        """The file system's root, since a workspace that was never applied has no folder yet."""
+        return "/", str(Path(url).absolute()).lstrip("/")
 
     def key_of(self, locator: StateLocator) -> str | None:
         path = Path(locator.key)

@@ -1,16 +1,20 @@
 """An S3 bucket, or a prefix in one."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import Any
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Annotated, Any
 
-from botocore.exceptions import ClientError, NoCredentialsError
+from botocore.exceptions import ClientError
+from pydantic import BeforeValidator
 
-from tfknot.errors import InputError
+from tfknot.errors import EncryptedError, InputError
 from tfknot.formats.locator import nested_block
+from tfknot.formats.model import StateLocator
+from tfknot_workers.settings.fields import EncryptionKey, WebUrl, key_bytes, one_or_many, secret_or_variable
 from tfknot_workers.settings.sources import S3LayoutSettings
 from tfknot_workers.sources import aws
 from tfknot_workers.sources.base import (
+    LOCK_ENDING,
     DeniedError,
     Download,
     GoneError,
@@ -19,16 +23,30 @@ from tfknot_workers.sources.base import (
     Source,
     Version,
 )
+from tfknot_workers.sources.sqs import EventQueue
+
+_SSE_VARIABLE = "AWS_SSE_CUSTOMER_KEY"
 
 
 class S3Settings(S3LayoutSettings):
     url_advice = "must name a bucket, as in s3://bucket/prefix"
 
+    sse_customer_key: Annotated[tuple[EncryptionKey, ...], BeforeValidator(one_or_many)] = ()
+    sqs_queue_url: WebUrl | None = None
+
+    @property
+    def bucket(self) -> str:
+        return self.root.removeprefix("s3://")
+
+    @property
+    def event_queue(self) -> str | None:
+        return self.sqs_queue_url
+
     def open(self) -> Source:
         return Bucket(self)
 
     @classmethod
-    def from_backend(cls, backend: Mapping[str, Any]) -> dict[str, Any]:
+    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
         role = nested_block(backend, "assume_role") or backend
         return {
             "region": backend.get("region"),
@@ -36,6 +54,7 @@ class S3Settings(S3LayoutSettings):
             "endpoint_url": nested_block(backend, "endpoints").get("s3") or backend.get("endpoint"),
             "role_arn": role.get("role_arn"),
             "external_id": role.get("external_id"),
+            "sse_customer_key": backend.get("sse_customer_key"),
         }
 
 
@@ -44,20 +63,9 @@ class Bucket(Source):
 
     def __init__(self, settings: S3Settings) -> None:
         super().__init__(settings)
-        self._client: Any = None
+        self._client = aws.Client(settings, "s3", settings.endpoint_url)
+        self._queue = EventQueue(settings, settings.sqs_queue_url) if settings.sqs_queue_url else None
         self._arn = f"arn:aws:s3:::{settings.bucket}"
-
-    @contextmanager
-    def _calling(self, permission: str, resource: str) -> Iterator[Any]:
-        with aws.translated(permission, resource):
-            self._client = self._client or aws.client(self.settings, "s3")
-            try:
-                yield self._client
-            except (ClientError, NoCredentialsError) as error:
-                # Keys in a file do not refresh by themselves: a new client reads the file again.
-                if not isinstance(error, ClientError) or aws.error_code(error) in aws.EXPIRED:
-                    self._client = None
-                raise
 
     def listing(self) -> Iterator[list[Listed]]:
         prefix = self.settings.listing_prefix
@@ -79,17 +87,17 @@ class Bucket(Source):
                 raise
             raise OutOfReachError(str(error), named) from None
 
-    def _list(self, prefix: str) -> Iterator[list[Listed]]:
-        with self._calling("s3:ListBucket", self._arn) as s3:
+    def _list(self, prefix: str) -> Generator[list[Listed], None, None]:
+        with self._client.calling("s3:ListBucket", self._arn) as s3:
             for page in s3.get_paginator("list_objects_v2").paginate(Bucket=self.settings.bucket, Prefix=prefix):
                 yield [_listed(item) for item in page.get("Contents", ())]
 
     @contextmanager
     def download(self, key: str, version_id: str | None = None) -> Iterator[Download]:
         version = {"VersionId": version_id} if version_id else {}
-        with self._calling("s3:GetObjectVersion" if version else "s3:GetObject", f"{self._arn}/{key}") as s3:
+        with self._client.calling("s3:GetObjectVersion" if version else "s3:GetObject", f"{self._arn}/{key}") as s3:
             try:
-                answer = s3.get_object(Bucket=self.settings.bucket, Key=key, **version)
+                answer = self._get_object(s3, {"Bucket": self.settings.bucket, "Key": key, **version})
             except ClientError as error:
                 if aws.error_code(error) in ("NoSuchKey", "NoSuchVersion", "MethodNotAllowed"):
                     raise GoneError from None
@@ -100,14 +108,49 @@ class Bucket(Source):
                 modified_at = answer["LastModified"].timestamp()
                 yield Download(answer["Body"].read, answer["ContentLength"], modified_at, answer.get("VersionId"))
 
+    def _get_object(self, s3: Any, request: dict[str, str]) -> Any:
+        """S3 refuses a customer's key for an object that has none, so it is sent only when S3 asks for it."""
+        try:
+            return s3.get_object(**request)
+        except ClientError as error:
+            if aws.error_code(error) != "InvalidRequest" or "encrypt" not in str(error).lower():
+                raise
+        given = [*map(secret_or_variable, self.settings.sse_customer_key), secret_or_variable(None, _SSE_VARIABLE)]
+        for key in filter(None, (key_bytes(text) for text in given if text)):
+            try:
+                return s3.get_object(**request, SSECustomerAlgorithm="AES256", SSECustomerKey=key)
+            except ClientError as error:
+                if aws.error_code(error) not in ("AccessDenied", "InvalidArgument", "InvalidRequest"):
+                    raise
+        cause = "the key that was given does not fit" if any(given) else "no key was given"
+        raise EncryptedError(
+            f"S3 encrypted it with a customer's key (SSE-C), and {cause}: "
+            f"set the source's sse_customer_key or {_SSE_VARIABLE}, and reach S3 by HTTPS"
+        )
+
     def versions(self, key: str) -> Iterator[Version]:
-        with self._calling("s3:ListBucketVersions", self._arn) as s3:
+        with self._client.calling("s3:ListBucketVersions", self._arn) as s3:
             for page in s3.get_paginator("list_object_versions").paginate(Bucket=self.settings.bucket, Prefix=key):
                 for item in page.get("Versions", ()):
                     # The key itself sorts first; its lock file, with many more versions, follows.
                     if item["Key"] != key:
                         return
                     yield Version(item["VersionId"], item["LastModified"].timestamp())
+
+    def next_events(self) -> AbstractContextManager[list[StateLocator]]:
+        return self._queue.next_events() if self._queue else super().next_events()
+
+    def look_up(self, key: str) -> list[Listed]:
+        with closing(self._list(key)) as pages:
+            return [item for item in next(pages) if item.key in (key, key + LOCK_ENDING)]
+
+    def advice(self) -> Iterator[str]:
+        if self._queue:
+            self._queue.check()
+            yield "its queue can be read; sqs:DeleteMessage was not tried, as that would take an event away"
+
+    def close(self) -> None:
+        self._client.close()
 
 
 def _listed(item: dict[str, Any]) -> Listed:
