@@ -57,6 +57,39 @@ tests:
               workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=env%3A%2Fa%26b%2Fiam
               runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
 
+  - name: A plan's time fires over its budget, and not under it or when silenced
+    interval: 1m
+    input_series:
+      - series: 'tfknot_workspace_plan_seconds{job="tfknot", source="s3://states", workspace="iam"}'
+        values: 420x90
+      - series: 'tfknot_workspace_plan_budget_seconds{job="tfknot", source="s3://states", workspace="iam"}'
+        values: 300x90
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="iam", severity="warning"}'
+        values: 1x90
+      - series: 'tfknot_workspace_plan_seconds{job="tfknot", source="s3://states", workspace="quick"}'
+        values: 90x90
+      - series: 'tfknot_workspace_plan_budget_seconds{job="tfknot", source="s3://states", workspace="quick"}'
+        values: 300x90
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="quick", severity="warning"}'
+        values: 1x90
+      - series: 'tfknot_workspace_plan_seconds{job="tfknot", source="s3://states", workspace="silenced"}'
+        values: 420x90
+      - series: 'tfknot_workspace_plan_budget_seconds{job="tfknot", source="s3://states", workspace="silenced"}'
+        values: 300x90
+      - series: 'tfknot_workspace_findings{job="tfknot", source="s3://states", workspace="silenced", severity="warning"}'
+        values: 0x90
+    alert_rule_test:
+      - {eval_time: 50m, alertname: TfknotPlanOverBudget, exp_alerts: []}
+      - eval_time: 70m
+        alertname: TfknotPlanOverBudget
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "s3://states", workspace: "iam", severity: "info"}
+            exp_annotations:
+              summary: Every plan of iam takes about 7m 0s
+              description: The estimated CPU time of a plan with no change is over its budget. The workspace's page gives the causes and their fixes.
+              workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=iam
+              runbook_url: http://localhost:9787/runbook#tfknotplanoverbudget
+
   - name: tfknot is down only when every replica is
     interval: 1m
     input_series:

@@ -28,13 +28,15 @@ _COLUMN_GAUGES = {
     "edges": ("edges", "Pairs of an instance and an instance that it depends on."),
     "cross_provider_edges": ("cross_provider_edges", "Edges between different provider configurations."),
     "cross_alias_edges": ("cross_alias_edges", "Edges between two configurations of one provider."),
-    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the costliest replacement's graph."),
+    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the costliest replacement alone."),
+    "plan_seconds": ("plan_seconds", "Estimated CPU time of a whole plan with no change."),
     "last_change_timestamp_seconds": ("changed_at", "When the latest readable state was written."),
 }
 _BUDGET_GAUGES = {
     "edges": "edges_budget",
     "cross_alias_edges": "cross_alias_edges_budget",
     "worst_case_seconds": "worst_case_budget_seconds",
+    "plan_seconds": "plan_budget_seconds",
 }
 
 

@@ -21,7 +21,7 @@ from tfknot_workers.store import queries
 from tfknot_workers.store.database import Database
 
 DAY = 86400
-NO_BUDGETS = dict.fromkeys(("edges", "cross_alias_edges", "worst_case_seconds", "jump_factor"))
+NO_BUDGETS = dict.fromkeys(("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds", "jump_factor"))
 
 
 @cache

@@ -29,6 +29,20 @@ groups:
           workspace_url: *workspace
           runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
 
+      - alert: TfknotPlanOverBudget
+        # Only with an open finding, so that silences and ignored rules hold here too.
+        expr: |
+          (max by (job, namespace, source, workspace) (tfknot_workspace_plan_seconds{job="tfknot"})
+          > max by (job, namespace, source, workspace) (tfknot_workspace_plan_budget_seconds{job="tfknot"}))
+          and on (job, namespace, source, workspace) tfknot_workspace_findings{job="tfknot", severity!="info"} > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Every plan of {{ $labels.workspace }} takes about {{ $value | humanizeDuration }}"
+          description: The estimated CPU time of a plan with no change is over its budget. The workspace's page gives the causes and their fixes.
+          workspace_url: *workspace
+          runbook_url: http://localhost:9787/runbook#tfknotplanoverbudget
+
   - name: tfknot-health
     rules:
       - alert: TfknotDown

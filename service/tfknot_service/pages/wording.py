@@ -7,7 +7,12 @@ from markupsafe import Markup, escape
 
 from tfknot.wording import counted
 
-MEASURES = {"worst_case_seconds": "Worst-case plan", "cross_alias_edges": "Cross-alias edges", "edges": "Edges"}
+MEASURES = {
+    "plan_seconds": "Every plan",
+    "worst_case_seconds": "Costliest replacement",
+    "cross_alias_edges": "Cross-alias edges",
+    "edges": "Edges",
+}
 TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 _CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))

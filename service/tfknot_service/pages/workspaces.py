@@ -7,6 +7,7 @@ from fastapi import HTTPException, Query, Response
 
 from tfknot.report import BlockSize
 from tfknot.rules.growth.growth import Measure
+from tfknot.rules.growth.helpers.whole_plan import EVERY_PLAN_ID
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
@@ -70,7 +71,11 @@ def workspace(view: Page, workspace_id: str, measure: Measure | None = None) -> 
 def _chart(
     view: View, detail: views.WorkspaceDetail, history: list[views.Snapshot], measure: Measure
 ) -> growth.Chart | None:
-    readings = [(each.taken_at, getattr(each, measure)) for each in history if each.lineage == detail.lineage]
+    shown = [each for each in history if each.lineage == detail.lineage and getattr(each, measure) is not None]
+    if measure == "plan_seconds":
+        # As in the trend: estimates with and without a configuration would show a step that never happened.
+        shown = [each for each in shown if each.plan_seconds_from_state == shown[-1].plan_seconds_from_state]
+    readings = [(each.taken_at, getattr(each, measure)) for each in shown]
     forecast = next((forecast for forecast in detail.forecasts if forecast.measure == measure), None)
     return growth.draw(readings, forecast, measure, view.now) if readings and detail.report else None
 
@@ -130,7 +135,8 @@ def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = N
     tracked = found(queries.finding(view.database, workspace_id, finding_id, plan), "finding")
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
     rule = RULES_BY_ID.get(tracked.rule)
-    measure = "worst_case_seconds" if rule and rule.uses_thresholds else _most_pressing(detail)
+    timed: Measure = "plan_seconds" if finding_id == EVERY_PLAN_ID else "worst_case_seconds"
+    measure = timed if rule and rule.uses_thresholds else _most_pressing(detail)
     about_size = rule is not None and rule.about_size and not tracked.plan_id
     return view.render(
         "finding.html",

@@ -53,6 +53,8 @@ def size(report: Report) -> Size:
     return Size(
         engine=str(report.engine),
         worst_case_seconds=report.worst_case.estimated_seconds if report.worst_case else 0.0,
+        plan_seconds=report.plan_time.unchanged_seconds if report.plan_time else None,
+        plan_seconds_from_state="configuration" not in report.evidence,
         **{name: getattr(report.graph, name) for name in COUNTS},
     )
 

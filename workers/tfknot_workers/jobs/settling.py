@@ -91,7 +91,15 @@ def _assess(
         return store.snapshots.block_sizes(connection, snapshot.workspace_id, snapshot.id)
 
     now = moment(context.now())
-    return growth.assess(points, budgets, now=now, standing=standing, sizes=sizes, contributors=report.contributors)
+    return growth.assess(
+        points,
+        budgets,
+        now=now,
+        standing=standing,
+        sizes=sizes,
+        contributors=report.contributors,
+        plan_time=report.plan_time,
+    )
 
 
 def _point(snapshot: Snapshot) -> growth.Point:
@@ -102,10 +110,14 @@ def _point(snapshot: Snapshot) -> growth.Point:
         edges=snapshot.edges,
         cross_alias_edges=snapshot.cross_alias_edges,
         worst_case_seconds=snapshot.worst_case_seconds,
+        plan_seconds=snapshot.plan_seconds,
+        from_state=bool(snapshot.plan_seconds_from_state),
     )
 
 
 def _budget_used(workspace: WithReport, budgets: growth.Budgets) -> float:
     """The largest share of a budget in use."""
-    shares = [getattr(workspace, measure) / budget for measure in MEASURES if (budget := getattr(budgets, measure))]
+    shares = [
+        (getattr(workspace, measure) or 0) / budget for measure in MEASURES if (budget := getattr(budgets, measure))
+    ]
     return max(shares, default=0.0)

@@ -15,6 +15,7 @@ class Budgets(Section):
     edges: Count | None = 1_000_000
     cross_alias_edges: Count | None = 50_000
     worst_case_seconds: Positive | None = 600
+    plan_seconds: Positive | None = 300
     horizon_days: Positive = 60
     jump_factor: Annotated[float, Field(gt=1)] | None = 2
 

@@ -23,7 +23,7 @@ _F, _P = store.findings.table.c, store.plans.table.c
 _LIVE = _W.deleted_at.is_(None)
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
 _PLAN_COLUMNS = [_P[name] for name in views.Plan.__struct_fields__]
-_NUMBERS = (*store.workspaces.COUNTS, "worst_case_seconds")
+_NUMBERS = (*store.workspaces.COUNTS, "worst_case_seconds", "plan_seconds")
 
 
 def fleet(

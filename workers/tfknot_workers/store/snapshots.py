@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
-from sqlalchemy import BigInteger, Connection, Double, Index, LargeBinary, Table, delete, func, select
+from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, func, select, update
 
 from tfknot.report import BlockSize
 from tfknot_workers.store import workspaces
@@ -24,6 +24,8 @@ table = Table(
     required("engine"),
     *(required(name, BigInteger) for name in workspaces.COUNTS),
     required("worst_case_seconds", Double),
+    optional("plan_seconds", Double),
+    optional("plan_seconds_from_state", Boolean),
     required("blocks", LargeBinary),
     Index("snapshots_in_order", "workspace_id", "taken_at"),
     Index("snapshots_once", "workspace_id", "version_id", unique=True),
@@ -55,12 +57,21 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     edges: int
     cross_alias_edges: int
     worst_case_seconds: float
+    plan_seconds: float | None
+    plan_seconds_from_state: bool | None
 
 
 def add(connection: Connection, snapshots: Iterable[NewSnapshot]) -> None:
     """A version that is already stored is left as it is."""
     if rows := [column_values(each, table) | structs.asdict(each.size) for each in snapshots]:
         connection.execute(insert_or(connection, table).on_conflict_do_nothing(), rows)
+
+
+def save_plan_seconds(connection: Connection, workspace: workspaces.Workspace, size: workspaces.Size) -> None:
+    """On the workspace's latest snapshot, for a configuration that came after its state."""
+    latest = (_S.workspace_id == workspace.id, _S.digest == workspace.digest, _S.taken_at >= workspace.changed_at)
+    values = {"plan_seconds": size.plan_seconds, "plan_seconds_from_state": size.plan_seconds_from_state}
+    connection.execute(update(table).where(*latest).values(values))
 
 
 def of_workspace(connection: Connection, workspace_id: str) -> list[Snapshot]:

@@ -37,6 +37,9 @@ class Workspace(Struct, frozen=True, kw_only=True):
     cross_provider_edges: int | None
     cross_alias_edges: int | None
     worst_case_seconds: float | None
+    """The costliest replacement alone."""
+    plan_seconds: float | None
+    """A whole plan with no change."""
     budget_used: float
     """The largest share of a budget in use."""
     passes_budget_at: datetime | None
@@ -73,6 +76,9 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     cross_provider_edges: int
     cross_alias_edges: int
     worst_case_seconds: float
+    plan_seconds: float | None
+    """Null in a snapshot that an earlier release took."""
+    plan_seconds_from_state: bool | None
 
 
 class TrackedFinding(Finding, frozen=True, kw_only=True):

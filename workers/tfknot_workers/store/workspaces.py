@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import BigInteger, Connection, Double, Index, LargeBinary, Table, delete, or_, select, update
+from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, or_, select, update
 
 from tfknot.report import Report
 from tfknot.rules.growth.growth import Growth
@@ -13,7 +13,7 @@ from tfknot_workers.store.schema import metadata, optional, primary_key, require
 from tfknot_workers.store.statements import column_values, load, load_one, update_each, upsert
 
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
-MEASURES = ("edges", "cross_alias_edges", "worst_case_seconds")
+MEASURES = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
 
 table = Table(
     "workspaces",
@@ -32,6 +32,8 @@ table = Table(
     optional("engine"),
     *(optional(name, BigInteger) for name in COUNTS),
     optional("worst_case_seconds", Double),
+    optional("plan_seconds", Double),
+    optional("plan_seconds_from_state", Boolean),
     required("pressure", Double, 0),  # the largest share of a budget in use
     *(optional(f"{measure}_pass_at", Double) for measure in MEASURES),
     optional("changed_at", Double),
@@ -68,6 +70,9 @@ class Size(Struct, frozen=True, kw_only=True):
     cross_provider_edges: int
     cross_alias_edges: int
     worst_case_seconds: float
+    plan_seconds: float | None
+    plan_seconds_from_state: bool
+    """No configuration was at hand, so the figure cannot be compared with one that had it."""
 
 
 class KeptConfiguration(NamedTuple):
@@ -112,6 +117,7 @@ class WithReport(Workspace, frozen=True, kw_only=True):
     edges: int
     cross_alias_edges: int
     worst_case_seconds: float
+    plan_seconds: float | None
     report: bytes
     growth: bytes | None
 
@@ -142,10 +148,12 @@ class Gauges(WorkspaceName, frozen=True, kw_only=True):
     cross_provider_edges: int | None
     cross_alias_edges: int | None
     worst_case_seconds: float | None
+    plan_seconds: float | None
     changed_at: float | None
     edges_pass_at: float | None
     cross_alias_edges_pass_at: float | None
     worst_case_seconds_pass_at: float | None
+    plan_seconds_pass_at: float | None
 
 
 class Trend(NamedTuple):

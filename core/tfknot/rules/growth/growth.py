@@ -6,14 +6,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tfknot.report import BlockSize, Contributors, Finding, Fix, finding_id
+from tfknot.report import BlockSize, Contributors, Finding, Fix, PlanTime, finding_id
+from tfknot.rules.growth.helpers import blame
 from tfknot.rules.growth.helpers.trend import WINDOWS, Trend, rising_trends
 from tfknot.rules.rule import Rule
 from tfknot.wording import duration
 
-Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds"]
+Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds"]
 
-MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds")
+MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
 RULE = Rule(
     id="growth", title="Growth", needs=("history",), changes_with_time=True, succeeds_itself=True, about_size=True
 )
@@ -24,11 +25,12 @@ _DAY = timedelta(days=1)
 _FARTHEST_FORECAST_DAYS = 730
 _JUMP_STANDS = timedelta(days=7)
 _JUMP_BASELINE = timedelta(days=30)
-_POWER: dict[Measure, int] = {"edges": 2, "cross_alias_edges": 2, "worst_case_seconds": 4}
+_POWER: dict[Measure, int] = {"edges": 2, "cross_alias_edges": 2, "worst_case_seconds": 4, "plan_seconds": 2}
 _NAME: dict[Measure, str] = {
     "edges": "the number of edges",
     "cross_alias_edges": "the number of cross-alias edges",
-    "worst_case_seconds": "the worst-case plan time",
+    "worst_case_seconds": "the time of the costliest replacement",
+    "plan_seconds": "the time of every plan",
 }
 
 
@@ -41,6 +43,9 @@ class Point(Struct, frozen=True, kw_only=True):
     edges: int = 0
     cross_alias_edges: int = 0
     worst_case_seconds: float = 0
+    plan_seconds: float | None = None
+    from_state: bool = False
+    """`plan_seconds` was estimated with no configuration."""
 
 
 class Budgets(Struct, frozen=True, kw_only=True):
@@ -49,6 +54,7 @@ class Budgets(Struct, frozen=True, kw_only=True):
     edges: int | None = 1_000_000
     cross_alias_edges: int | None = 50_000
     worst_case_seconds: float | None = 600.0
+    plan_seconds: float | None = 300.0
     horizon_days: float = 60.0
     jump_factor: float | None = 2.0
 
@@ -81,28 +87,30 @@ def assess(
     standing: Collection[str] = (),
     sizes: Sizes | None = None,
     contributors: Contributors | None = None,
+    plan_time: PlanTime | None = None,
 ) -> Growth:
     """Judge the snapshots of one lineage.
 
     `standing` holds the ids of the findings that are open, which take less to keep than to raise. `sizes` gives
-    a snapshot's blocks, to name a jump's cause; `contributors`, from the latest report, names a trend's.
+    a snapshot's blocks, to name a jump's cause; `contributors` and `plan_time`, from the latest report,
+    name a trend's.
     """
     if not history:
         return Growth()
     history = sorted(history, key=lambda point: point.at)
     # The store's clock may be ahead of the caller's.
     now = max(now, history[-1].at)
-    days = [(point.at - now) / _DAY for point in history]
     judged = [
-        _forecast(history, days, measure, budget, budgets.horizon_days, now, TREND_ID in standing)
+        _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in standing)
         for measure, budget in _limits(budgets).items()
+        if (points := _comparable(history, measure))
     ]
     findings = []
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
-        findings.append(_trend_finding(first, history, now, contributors or Contributors()))
+        findings.append(_trend_finding(first, _comparable(history, first.measure), now, contributors, plan_time))
     if jump := _latest_jump(history, budgets, now):
-        findings.append(_jump_finding(*jump, sizes))
+        findings.append(_jump_finding(*jump, sizes, plan_time))
     return Growth(findings=tuple(findings), forecasts=tuple(forecast for forecast, _ in judged))
 
 
@@ -110,9 +118,15 @@ def _limits(budgets: Budgets) -> dict[Measure, float]:
     return {measure: budget for measure in MEASURES if (budget := getattr(budgets, measure)) is not None}
 
 
+def _comparable(history: Sequence[Point], measure: Measure) -> Sequence[Point]:
+    """A configuration shows far more of a plan's time than a state does, and its arrival is no growth."""
+    if measure != "plan_seconds":
+        return history
+    return [point for point in history if point.plan_seconds is not None and point.from_state == history[-1].from_state]
+
+
 def _forecast(
     history: Sequence[Point],
-    days: Sequence[float],
     measure: Measure,
     budget: float,
     horizon: float,
@@ -120,6 +134,7 @@ def _forecast(
     standing: bool,
 ) -> tuple[Forecast, bool]:
     """The forecast, and whether it calls for a finding."""
+    days = [(point.at - now) / _DAY for point in history]
     values = [getattr(point, measure) for point in history]
     current = values[-1]
     over = current > budget
@@ -163,9 +178,15 @@ def _was_due_lately(
     return False
 
 
-def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, contributors: Contributors) -> Finding:
+def _trend_finding(
+    forecast: Forecast,
+    history: Sequence[Point],
+    now: datetime,
+    contributors: Contributors | None,
+    plan_time: PlanTime | None,
+) -> Finding:
     measure = forecast.measure
-    budget = f"{forecast.budget:,.12g}{' seconds' if measure == 'worst_case_seconds' else ''}"
+    budget = f"{forecast.budget:,.12g}{' seconds' if measure.endswith('seconds') else ''}"
     current = _amount(measure, forecast.current)
     if forecast.over:
         summary = f"{_NAME[measure].capitalize()} ({current}) has grown past its budget of {budget}."
@@ -179,26 +200,21 @@ def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, 
         summary = f"{_NAME[measure].capitalize()} ({current}) has been growing toward its budget of {budget}."
 
     earlier = next((point for point in reversed(history) if point.at <= now - 30 * _DAY), history[0])
-    why = [
-        f"On {earlier.at.date()} it was {_amount(measure, getattr(earlier, measure))} with {earlier.instances:,} "
-        f"instances; now there are {history[-1].instances:,}. A replacement has to order every pair of dependent "
-        "instances, so its cost rises much faster than their number."
-    ]
-    rank = "edges" if measure == "edges" else "cross_provider_edges"
-    blocks = max(contributors.blocks, key=lambda pair: (getattr(pair, rank), pair.edges), default=None)
-    aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
-    if blocks:
-        why.append(f"The heaviest pair is {blocks.dependent} on {blocks.dependency}, with {blocks.edges:,} edges.")
-    if aliases and aliases.cross_alias_edges:
-        why.append(f"{aliases.cross_alias_edges:,} edges run from {aliases.dependent} to {aliases.dependency}.")
+    if measure == "plan_seconds":
+        why, addresses = blame.slowest_cause(plan_time)
+    else:
+        why, addresses = blame.heaviest_pairs(contributors or Contributors(), by_edges=measure == "edges")
     return Finding(
         id=TREND_ID,
         rule="growth",
         severity="warning",
         summary=summary,
-        why=" ".join(why),
-        addresses=(blocks.dependency, blocks.dependent) if blocks else (),
-        fixes=_advice(measure, history[-1]),
+        why=(
+            f"On {earlier.at.date()} it was {_amount(measure, getattr(earlier, measure))} with {earlier.instances:,} "
+            f"instances; now there are {history[-1].instances:,}. {why}"
+        ),
+        addresses=addresses,
+        fixes=_advice(measure, history[-1], plan_time),
     )
 
 
@@ -210,21 +226,26 @@ def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> t
         if now - after.at > _JUMP_STANDS:
             break
         for measure, budget in _limits(budgets).items():
+            if len(_comparable([before, after], measure)) < 2:
+                continue
             factor = budgets.jump_factor ** (_POWER[measure] / 2)
             old, new = getattr(before, measure), getattr(after, measure)
             # The first apply of a workspace is no jump, and neither is one that is small beside the budget.
             if not before.instances or new < factor * old or new - old < budget / 10:
                 continue
-            recent = [getattr(point, measure) for point in history[:index] if after.at - point.at <= _JUMP_BASELINE]
+            earlier, later = _comparable(history[:index], measure), _comparable(history[index:], measure)
+            recent = [getattr(point, measure) for point in earlier if after.at - point.at <= _JUMP_BASELINE]
             rebuilt = new < factor * max(recent, default=0)
-            undone = any(getattr(point, measure) < (old + new) / 2 for point in history[index:])
+            undone = any(getattr(point, measure) < (old + new) / 2 for point in later)
             if not rebuilt and not undone:
                 return measure, before, after
     return None
 
 
-def _jump_finding(measure: Measure, before: Point, after: Point, sizes: Sizes | None) -> Finding:
-    causes = _causes(measure, sizes(before), sizes(after)) if sizes else {}
+def _jump_finding(
+    measure: Measure, before: Point, after: Point, sizes: Sizes | None, plan_time: PlanTime | None
+) -> Finding:
+    causes = blame.gainers(sizes(before), sizes(after), by_aliases=measure == "cross_alias_edges") if sizes else {}
     serial = "" if after.serial is None else f" (state serial {after.serial})"
     why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
     return Finding(
@@ -237,32 +258,13 @@ def _jump_finding(measure: Measure, before: Point, after: Point, sizes: Sizes | 
         ),
         why=f"{why} Most of the rise comes from {'; '.join(causes.values())}." if causes else why,
         addresses=tuple(causes),
-        fixes=_advice(measure, after),
+        fixes=_advice(measure, after, plan_time),
     )
 
 
-def _causes(
-    measure: Measure, before: Mapping[str, BlockSize] | None, after: Mapping[str, BlockSize] | None
-) -> dict[str, str]:
-    """The blocks that gained most edges, and those that gained most instances, since edges count for the dependent."""
-    if before is None or after is None:
-        return {}
-    absent = BlockSize(0, 0, 0)
-    causes = {}
-    for field in ("cross_alias_edges" if measure == "cross_alias_edges" else "edges", "instances"):
-        gains = {
-            block: getattr(size, field) - getattr(before.get(block, absent), field) for block, size in after.items()
-        }
-        ranked = sorted(gains, key=lambda block: (-gains[block], block))[:3]
-        for block in ranked:
-            if gains[block] > 0 and gains[block] >= gains[ranked[0]] / 10:
-                old, new = before.get(block, absent), after[block]
-                edges = f", {old.edges:,} to {new.edges:,} edges" if new.edges != old.edges else ""
-                causes[block] = f"{block} ({old.instances:,} to {new.instances:,} instances{edges})"
-    return causes
-
-
-def _advice(measure: Measure, point: Point) -> tuple[Fix, ...]:
+def _advice(measure: Measure, point: Point, plan_time: PlanTime | None) -> tuple[Fix, ...]:
+    if measure == "plan_seconds" and plan_time and plan_time.causes and plan_time.causes[0].fixes:
+        return plan_time.causes[0].fixes
     merge = Fix(
         kind="merge-aliases",
         summary="If both provider configurations use the same account and region, put both sides under one of them.",
@@ -271,8 +273,8 @@ def _advice(measure: Measure, point: Point) -> tuple[Fix, ...]:
         kind="split-workspace",
         summary="Move the blocks that grow to a workspace of their own. Back up the state before you move anything.",
     )
-    return (merge, split) if measure != "edges" and point.cross_alias_edges else (split,)
+    return (merge, split) if measure not in ("edges", "plan_seconds") and point.cross_alias_edges else (split,)
 
 
 def _amount(measure: Measure, value: float) -> str:
-    return duration(value) if measure == "worst_case_seconds" else f"{round(value):,}"
+    return duration(value) if measure.endswith("seconds") else f"{round(value):,}"

@@ -70,7 +70,7 @@ def _judge(
         summary += f": many blocks under provider {one} depend on blocks under provider {other}"
     return Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
-        id=finding_id("slow-plan", "worst-case" if replaced else "change"),
+        id=finding_id("slow-plan", "worst-case") if replaced else whole_plan.CHANGE_ID,
         rule="slow-plan",
         severity=severity,
         summary=summary + ".",

@@ -48,7 +48,9 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
         # The state or the configuration changed while the job ran, and that change brings its own report.
         return
     report, now = outcome.report, transaction.context.now()
-    store.workspaces.save_report(transaction.connection, workspace.id, report, describing.size(report), now)
+    size = describing.size(report)
+    store.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
+    store.snapshots.save_plan_seconds(transaction.connection, workspace, size)
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
     cause = Cause(
         f"Found with the configuration of a new plan; the state is from {apply}.",

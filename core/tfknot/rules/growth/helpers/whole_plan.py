@@ -9,6 +9,8 @@ from tfknot.rules.fixes.quicken import Quickener
 from tfknot.rules.rule import Subject
 from tfknot.wording import duration, listed
 
+EVERY_PLAN_ID = finding_id("slow-plan", "every-plan")
+CHANGE_ID = finding_id("slow-plan", "change")
 # A quicker plan is not worth the time that it takes to simulate fixes.
 _WORTH_FIXING_SECONDS = 5
 # However low the threshold, a plan that is all start-up leaves nothing to change.
@@ -34,16 +36,16 @@ def every_plan(subject: Subject) -> Finding | None:
     """The time that is paid with no change at all."""
     time = subject.shared(plan_time_of)
     causes = [cause for cause in time.causes if cause.kind != "change"]
-    return _finding(subject, "every-plan", "Every plan, even with no change,", time.unchanged_seconds, causes)
+    return _finding(subject, EVERY_PLAN_ID, "Every plan, even with no change,", time.unchanged_seconds, causes)
 
 
 def this_plan(subject: Subject) -> Finding | None:
     """For a plan that is slow only as the sum of its change and the rest."""
     time = subject.shared(plan_time_of)
-    return _finding(subject, "change", "This plan", time.estimated_seconds, list(time.causes))
+    return _finding(subject, CHANGE_ID, "This plan", time.estimated_seconds, list(time.causes))
 
 
-def _finding(subject: Subject, name: str, what: str, seconds: float, causes: list[TimeCause]) -> Finding | None:
+def _finding(subject: Subject, identity: str, what: str, seconds: float, causes: list[TimeCause]) -> Finding | None:
     severity = subject.thresholds.severity(seconds)
     if severity is None or sum(cause.seconds for cause in causes if cause.kind != "start") < _LEAST_TO_GAIN_SECONDS:
         return None
@@ -51,7 +53,7 @@ def _finding(subject: Subject, name: str, what: str, seconds: float, causes: lis
     named = [cause for cause in causes if cause.seconds >= _NAMED_SHARE * seconds] or causes[:1]
     busy = duration(seconds) + (" or more" if time.partial else "") + (" (extrapolated)" if time.extrapolated else "")
     return Finding(
-        id=finding_id("slow-plan", name),
+        id=identity,
         rule="slow-plan",
         severity=severity,
         summary=f"{what} keeps {subject.workspace.engine} busy for {busy}: {_blame(named[0])}.",
