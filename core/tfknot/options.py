@@ -26,6 +26,17 @@ class Limits(Struct, frozen=True, kw_only=True):
     archive_depth: int = 4
     log_size: int = 64 * MIB
     configuration_file_size: int = 16 * MIB
+    tokens: int = 1_000_000
+    """Names, literals and symbols in one configuration file."""
+    value_size: int = 256 * MIB
+    """One value that an expression gives, if it were written out."""
+    string_length: int = 16 * MIB
+    collection_length: int = 1_000_000
+    """Items that one function or `for` makes."""
+    evaluation_steps: int = 50_000_000
+    """Work in one prediction. A step is a part of an expression, an item that is made, or 16 characters."""
+    template_depth: int = 32
+    """Template files that render each other."""
 
 
 class Keys(Struct, frozen=True, kw_only=True):

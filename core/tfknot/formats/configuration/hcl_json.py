@@ -5,13 +5,17 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.expressions import Expression, Literal, Object, Tuple
 from tfknot.formats.configuration.hcl import parse_template
-from tfknot.formats.configuration.syntax import Attribute, Body, Value
+from tfknot.formats.configuration.outline import outline
+from tfknot.formats.configuration.scanner import composed
+from tfknot.formats.configuration.syntax import Attribute, Body
 from tfknot.options import Limits
 
 # JSON does not mark blocks, so the ones that the engine defines are listed: parent type -> type -> label count.
@@ -29,7 +33,8 @@ _BLOCKS: dict[str, dict[str, int]] = {
     "variable": {"validation": 0},
     "check": {"data": 2, "assert": 0},
     "provisioner": {"connection": 0},
-    "terraform": {"required_providers": 0},
+    "terraform": {"required_providers": 0, "backend": 1, "cloud": 0},
+    "cloud": {"workspaces": 0},
     "removed": {"lifecycle": 0},
     "dynamic": {"content": 0},
     "content": {"dynamic": 1},
@@ -37,8 +42,8 @@ _BLOCKS: dict[str, dict[str, int]] = {
 _LITERAL_ARGUMENTS = {
     "variable": {"default", "description", "type"},
     "output": {"description"},
-    "terraform": {"backend", "cloud"},
 }
+_LITERAL_BLOCKS = frozenset({"backend", "cloud", "workspaces", "tfvars"})
 _STRING = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
 
 
@@ -47,15 +52,24 @@ class _Object(list[tuple[str, Any]]):
 
 
 def parse_hcl_json(source: bytes, file: str, limits: Limits) -> Body:
+    return _parse(source, file, limits, "")
+
+
+def parse_tfvars_json(source: bytes, file: str, limits: Limits) -> Body:
+    """A `.tfvars.json` file. It has no blocks, and its strings are not templates."""
+    return _parse(source, file, limits, "tfvars")
+
+
+def _parse(source: bytes, file: str, limits: Limits, kind: str) -> Body:
     try:
         # Only the first decoder is strict about text and numbers, and only the second keeps repeated names.
         msgspec.json.decode(source)
-        document = json.loads(source, object_pairs_hook=_Object)
-    except (msgspec.DecodeError, ValueError):
+        document = json.loads(source, object_pairs_hook=_Object, parse_float=Decimal)
+    except (msgspec.DecodeError, ValueError, ArithmeticError):
         raise InputError(f"{file}: this is not valid JSON") from None
     if not isinstance(document, _Object):
         raise InputError(f"{file}: the top level must be an object")
-    return _Reader(source, file, limits).body("", (), document, 0)
+    return _Reader(source, file, limits).body(kind, (), document, 0)
 
 
 class _Reader:
@@ -63,6 +77,7 @@ class _Reader:
 
     def __init__(self, source: bytes, file: str, limits: Limits) -> None:
         self._file = file
+        self._limits = limits
         self._nesting = limits.nesting
         self._newlines = [match.start() for match in re.finditer(b"\n", source)]
         self._offsets: dict[bytes, list[int]] = defaultdict(list)
@@ -77,9 +92,12 @@ class _Reader:
             self._advance(name)
             if name in _BLOCKS.get(kind, ()):
                 body.blocks.extend(self._blocks(name, (), _BLOCKS[kind][name], value, depth + 1))
-            elif name != "//" and name not in _LITERAL_ARGUMENTS.get(kind, ()):
+            elif name != "//":
                 line = self._line
-                body.attributes[name] = Attribute(self._value(value, depth + 1), self._file, line)
+                literal = kind in _LITERAL_BLOCKS or name in _LITERAL_ARGUMENTS.get(kind, ())
+                expression = self._expression(value, depth + 1, literal)
+                shape = None if value is None else outline(expression, line)
+                body.attributes[name] = Attribute(shape, self._file, line, expression)
         return body
 
     def _blocks(self, kind: str, labels: tuple[str, ...], label_count: int, value: Any, depth: int) -> Iterator[Body]:
@@ -94,20 +112,21 @@ class _Reader:
                 if label != "//":
                     yield from self._blocks(kind, (*labels, label), label_count, inner, depth)
 
-    def _value(self, value: Any, depth: int) -> Value:
+    def _expression(self, value: Any, depth: int, literal: bool) -> Expression:
         self._check(depth)
         if isinstance(value, _Object):
-            fields = {}
+            items = []
             for name, item in value:
                 self._advance(name)
-                fields[name] = self._value(item, depth + 1)
-            computed_keys = [self._value(name, depth) for name in fields if "${" in name]
-            return [*computed_keys, *fields.values()] if computed_keys else fields
+                items.append((self._expression(name, depth, literal), self._expression(item, depth + 1, literal)))
+            return Object(tuple(items))
         if isinstance(value, list):
-            return [self._value(item, depth + 1) for item in value]
-        if isinstance(value, str) and ("${" in value or "%{" in value):
-            return parse_template(value, self._file, self._line)
-        return value if isinstance(value, str | int) else None
+            return Tuple(tuple([self._expression(item, depth + 1, literal) for item in value]))
+        if not isinstance(value, str):
+            return Literal(value)
+        if not literal and ("${" in value or "%{" in value):
+            return parse_template(value, self._file, self._limits, self._line)
+        return Literal(composed(value))
 
     def _check(self, depth: int) -> None:
         if depth > self._nesting:

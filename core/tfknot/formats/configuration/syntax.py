@@ -1,8 +1,10 @@
-"""The tree that both configuration syntaxes are read into. It holds values, so it never leaves the readers."""
+"""The tree that both configuration syntaxes are read into. It holds values, so it is never stored."""
 
 import enum
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+from tfknot.formats.configuration.expressions import Expression, Literal
 
 
 class Index(NamedTuple):
@@ -44,13 +46,26 @@ class Choice(NamedTuple):
 Value: TypeAlias = "Computed | Choice | dict[str, Value] | list[Value] | str | int | None"
 
 
+class Span(NamedTuple):
+    """Bytes of a file, from the first of a name to the last of its value or block. Empty in the JSON syntax."""
+
+    start: int
+    end: int
+
+
+_NO_SPAN = Span(0, 0)
+
+
 class Attribute(NamedTuple):
     value: Value
+    """The outline of the expression."""
     file: str
     line: int
+    expression: Expression = Literal(None)
+    span: Span = _NO_SPAN
 
 
-@dataclass
+@dataclass(slots=True)
 class Body:
     type: str
     labels: tuple[str, ...]
@@ -58,6 +73,7 @@ class Body:
     line: int
     attributes: dict[str, Attribute] = field(default_factory=dict)
     blocks: list["Body"] = field(default_factory=list)
+    span: Span = _NO_SPAN
 
     def get(self, name: str) -> Value:
         attribute = self.attributes.get(name)
