@@ -11,7 +11,7 @@ x-tfknot: &tfknot
   init: true
   restart: unless-stopped
   environment:
-    TFKNOT_SOURCES: s3://tfknot-demo
+    TFKNOT_SOURCES: ${TFKNOT_SOURCES:-s3://tfknot-demo}
     TFKNOT_POLL_INTERVAL: "15"
     TFKNOT_WORKERS: "2"
     TFKNOT_PUBLIC_URL: http://localhost:9787
@@ -24,6 +24,11 @@ x-tfknot: &tfknot
     AWS_SECRET_ACCESS_KEY: tfknot-trial
     AWS_DEFAULT_REGION: us-east-1
     AWS_EC2_METADATA_DISABLED: "true"
+    # For gs://, az://, tfe:// and gitlab:// sources (docs/stores.md). An empty one counts as unset.
+    GOOGLE_CREDENTIALS: ${GOOGLE_CREDENTIALS:-}
+    ARM_SAS_TOKEN: ${ARM_SAS_TOKEN:-}
+    TFE_TOKEN: ${TFE_TOKEN:-}
+    GITLAB_TOKEN: ${GITLAB_TOKEN:-}
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}

@@ -15,6 +15,8 @@ fullnameOverride: ""
 # as ${NAME} and put NAME in existingSecret.
 config:
   # - s3://acme-terraform-state
+  # - {url: "tfe://app.terraform.io/acme", token: "${TFE_TOKEN}"}
+  # docs/stores.md also has gs://, az:// and gitlab://, and S3's events.
   sources: []
   # Keep workers x job_memory_mib, plus 512 MiB, under the memory limit.
   workers: 2
@@ -64,6 +66,7 @@ serviceAccount:
   create: true
   name: ""
   # For IRSA, eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/tfknot
+  # docs/deploy.md has the annotations of GKE and AKS.
   annotations: {}
 
 service:
@@ -111,7 +114,7 @@ networkPolicy:
   # Who may reach the HTTP port: add your ingress controller and Prometheus.
   from:
     - podSelector: {}
-  # Egress rules for S3, STS, Slack, the database and the broker; DNS is added. If empty, egress is open.
+  # Egress rules for the stores and their sign-in, SQS, Slack, the database and the broker; DNS is added. If empty, egress is open.
   egress: []
 
 # Made for each Deployment with more than one replica.

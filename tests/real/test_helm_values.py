@@ -51,6 +51,8 @@ def test_the_default_is_one_pod_with_a_volume_and_a_token():
         ({"config": {"passphrase": "open sesame"}}, "TFKNOT_PASSPHRASE in existingSecret"),
         ({"config": {"routes": [{"webhook_url": "https://a.example"}]}}, "would land in a ConfigMap"),
         ({"config": {"sources": [{"url": "s3://a", "passphrases": "open sesame"}]}}, "would land in a ConfigMap"),
+        ({"config": {"sources": [{"url": "tfe://a.example/b", "token": "abc"}]}}, "would land in a ConfigMap"),
+        ({"config": {"sources": [{"url": "gs://a", "credentials": "{}"}]}}, "would land in a ConfigMap"),
         ({"replicaCount": 2}, "cannot share SQLite"),
         ({"broker": {"existingSecret": "redis"}}, "needs database.existingSecret"),
         ({"demo": True, "config": {"sources": ["s3://a"]}}, "demo brings its own source"),

@@ -2,21 +2,27 @@
 
 import base64
 import json
+import re
+import sys
 from contextlib import closing
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 from tests.stores import stand_ins
 from tests.stores.contract import Contract, checked
 from tests.stores.stand_ins import TOKEN, Azure, Gcs, GitLab, HcpTerraform
+from tests.workers import samples
 from tests.workers.samples import healthy
 from tfknot.errors import EncryptedError, InputError
 from tfknot.formats.locator import locate_state
 from tfknot.options import MIB
-from tfknot_workers.settings import SettingsError, load_settings, source_settings
-from tfknot_workers.sources.fetching import fetch_state
-from tfknot_workers.sources.stores import STORES, Store
+from tfknot_workers.settings import SettingsError, SourceSettings, load_settings, source_settings
+from tfknot_workers.sources.fetching import fetch_state, fetch_url
+from tfknot_workers.sources.stores import STORES, Store, settings_class
 
+DOCS = Path(__file__).parents[2] / "docs"
 pytestmark = pytest.mark.usefixtures("no_own_credentials")
 EVERY_STAND_IN = pytest.mark.parametrize("store", [Gcs, Azure, HcpTerraform, GitLab], indirect=True)
 
@@ -185,3 +191,26 @@ def test_a_stores_settings_are_its_own(entry, message, monkeypatch):
         load_settings((), {"TFKNOT_SOURCES": f"[{entry!r}]" if entry[0] != "{" else f"[{entry}]"})
     assert message in str(raised.value)
     assert TOKEN not in str(raised.value)
+
+
+def test_the_manual_names_each_stores_settings():
+    own = {name for scheme in STORES if scheme for name in settings_class(f"{scheme}://").model_fields}
+    manual = (DOCS / "stores.md").read_text()
+    assert [name for name in own - SourceSettings.model_fields.keys() if f"`{name}`" not in manual] == []
+
+
+def test_the_manuals_example_store_works_with_one_line_in_the_table(monkeypatch, tmp_path, watch):
+    [code] = re.findall(r"## A store.*?```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.DOTALL)
+    module = ModuleType("tfknot_workers.sources.stores.shelf")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec(code, vars(module))
+    monkeypatch.setitem(STORES, "shelf", Store("shelf:ShelfSettings"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "top").mkdir()
+    (tmp_path / "top/state").write_bytes(samples.network())
+    (tmp_path / "top/plan").write_bytes(samples.looping_plan())
+    harness = watch(sources=["shelf://top"])
+    harness.run()
+    assert (harness.keys(), harness.plans()["plan"].status) == (["state"], "proposed")
+    assert failures("shelf://top", tmp_path) == ""
+    assert fetch_url("shelf://top/state", MIB) == samples.network()

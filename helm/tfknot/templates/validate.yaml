@@ -37,11 +37,15 @@
 {{- range .Values.config.routes }}{{ $secrets = append $secrets .webhook_url }}{{ end }}
 {{- range .Values.config.sources }}
 {{- if kindIs "map" . }}
-{{- $secrets = concat $secrets (ternary .passphrases (list .passphrases) (kindIs "slice" .passphrases)) }}
+{{- range pick . "passphrases" "sse_customer_key" "encryption_key" "token" "access_token" "access_key" "sas_token" }}
+{{- $secrets = concat $secrets (ternary . (list .) (kindIs "slice" .)) }}
+{{- end }}
+{{- /* Google's credentials may be the path of a mounted file. */}}
+{{- if not (hasPrefix "/" (toString .credentials)) }}{{ $secrets = append $secrets .credentials }}{{ end }}
 {{- end }}
 {{- end }}
 {{- range compact $secrets }}
 {{- if not (contains "${" (toString .)) }}
-{{- fail "config holds a webhook_url or a passphrase, which would land in a ConfigMap. Write ${NAME} and put NAME in existingSecret." }}
+{{- fail "config holds a webhook_url, a passphrase, a token or a key, which would land in a ConfigMap. Write ${NAME} and put NAME in existingSecret." }}
 {{- end }}
 {{- end }}
