@@ -73,6 +73,10 @@ class SetValue(tuple["Value", ...]):
         return value
 
 
+class Blocks(tuple["Value", ...]):
+    """The nested blocks of one type in an evaluated body, each a `dict`."""
+
+
 class MapValue(dict[str, "Value"]):
     def __init__(self, items: Mapping[str, "Value"], element: Type = ANY) -> None:
         super().__init__(items)

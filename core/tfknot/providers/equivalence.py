@@ -1,0 +1,111 @@
+"""When a provider takes two known values for the same."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from tfknot.language.numbers import number_text
+from tfknot.language.values import SetValue, Value, identical
+
+_ACCOUNT_ROOT = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
+_PROTOCOLS = {"all": "-1", "6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6"}
+_CONTAINER_DEFAULTS = {"essential": True, "protocol": "tcp", "interval": 30, "retries": 3, "timeout": 5}
+_NOT_LISTS_OF_CHOICES = ("command", "entrypoint")
+
+
+def equivalent(old: Value, new: Value, kinds: Collection[str]) -> bool:
+    """`kinds` are the differences to overlook."""
+    if identical(old, new):
+        return True
+    if "exact" in kinds:
+        return False
+    if isinstance(old, str) and isinstance(new, str):
+        return bool(kinds) and _same_text(old, new, kinds)
+    unordered = "order" in kinds or isinstance(old, SetValue) or isinstance(new, SetValue)
+    return _plain(old, unordered) == _plain(new, unordered)
+
+
+def is_empty(value: Value) -> bool:
+    """What SDKv2 cannot tell from null."""
+    if isinstance(value, dict):
+        return all(item is None for item in value.values())
+    return not value
+
+
+def _plain(value: Value, unordered: bool) -> object:
+    """Without types, which a state that is older than the schema may have otherwise, and without null entries."""
+    if isinstance(value, dict):
+        return sorted((key, _plain(item, unordered)) for key, item in value.items() if item is not None)
+    if isinstance(value, tuple):
+        items = [_plain(item, unordered) for item in value]
+        return sorted(set(map(repr, items))) if unordered else items
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number_text(value) if isinstance(value, (int, Decimal)) else value
+
+
+def _same_text(old: str, new: str, kinds: Collection[str]) -> bool:
+    if "sha1" in kinds and old == stored_digest(new):
+        return True
+    for kind in kinds:
+        if kind in _DOCUMENTS:
+            with suppress(ValueError, RecursionError):
+                if _DOCUMENTS[kind](json.loads(old or "{}")) == _DOCUMENTS[kind](json.loads(new or "{}")):
+                    return True
+        elif kind in _SPELLINGS:
+            old, new = _SPELLINGS[kind](old), _SPELLINGS[kind](new)
+    return old == new
+
+
+def stored_digest(text: str) -> str:
+    return hashlib.sha1(text.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def _policy(part: Any, key: str = "") -> Any:
+    """IAM does not mind order, one value with or without a list, or an account by its id or its root."""
+    if isinstance(part, dict):
+        inner = {name: _policy(item, name) for name, item in part.items() if item not in ("", [], {}, None)}
+        return [json.dumps(inner, sort_keys=True)] if key == "Statement" else inner
+    if isinstance(part, list):
+        return sorted(text for item in part for text in map(str, _policy(item, key)))
+    text = part if isinstance(part, str) else json.dumps(part)
+    if key == "AWS" and (root := _ACCOUNT_ROOT.fullmatch(text)):
+        return [root[1]]
+    return [text.lower() if key == "Effect" else text]
+
+
+def _containers(part: Any, key: str = "") -> Any:
+    """ECS fills in defaults, and sorts containers, variables and secrets."""
+    if isinstance(part, list):
+        items = [_containers(item) for item in part]
+        return items if key in _NOT_LISTS_OF_CHOICES else sorted(json.dumps(item, sort_keys=True) for item in items)
+    if not isinstance(part, dict):
+        return part
+    if key in ("options", "dockerlabels"):
+        return part
+    fields = {name.lower(): _containers(item, name.lower()) for name, item in part.items()}
+    if fields.get("hostport") == fields.get("containerport"):
+        fields.pop("hostport", None)
+    return {name: item for name, item in fields.items() if not _is_container_default(name, item)}
+
+
+def _is_container_default(name: str, value: Any) -> bool:
+    return value is None or (value == _CONTAINER_DEFAULTS[name] if name in _CONTAINER_DEFAULTS else not value)
+
+
+_DOCUMENTS: dict[str, Callable[[Any], Any]] = {
+    "json": lambda document: document,
+    "unclear": lambda document: document,
+    "policy": _policy,
+    "containers": _containers,
+}
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "case": str.lower,
+    "dot": lambda text: text.removesuffix("."),
+    "space": str.strip,
+    "protocol": lambda text: _PROTOCOLS.get(text.lower(), text.lower()),
+}

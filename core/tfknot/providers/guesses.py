@@ -1,0 +1,24 @@
+"""What is commonly true of arguments that no table covers. Whatever rests on this is marked as in doubt."""
+
+import re
+
+from tfknot.language.values import Blocks, Value
+from tfknot.providers.tables import Field
+
+_FORCING = re.compile(
+    r"name|name_prefix|bucket|bucket_prefix|identifier|family|ami|image|user_data(_base64)?|role|user|group|member|scope"
+    r"|region|location|zone|project|parent|network|subnetwork|namespace|principal|domain|path|triggers(_replace)?|keepers"
+    r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
+)
+_UPDATED_IN_PLACE = re.compile(r"(display|friendly)_name|(\w+_)?role_arn")
+
+GUESSED_ATTRIBUTE = Field("dynamic", forces=None, equivalence=("unclear", "order"))
+GUESSED_BLOCK = Field(nesting="set", block=True, forces=None)
+
+
+def sounds_forcing(argument: str) -> bool:
+    return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
+def guessed_field(*values: Value) -> Field:
+    return GUESSED_BLOCK if any(isinstance(value, Blocks) for value in values) else GUESSED_ATTRIBUTE

@@ -1,0 +1,75 @@
+"""The planned object, as the expressions that refer to it see it."""
+
+from collections.abc import Collection
+from itertools import zip_longest
+
+from tfknot.language.conversion import from_json
+from tfknot.language.unification import type_of
+from tfknot.language.values import Cause, ListValue, OpenObject, Unknown, Value, make_set, unseen
+from tfknot.providers import facts
+from tfknot.providers.arguments import Object, items_of
+from tfknot.providers.tables import Field, Schema
+
+
+def created(kind: str, schema: Schema | None, arguments: Object) -> Object:
+    if schema is None:
+        return OpenObject(arguments, Unknown())
+    value = filled(schema.fields, arguments, None)
+    for name, field in schema.fields.items():
+        if field.derived and arguments.get(name) is None:
+            value[name] = unseen(Cause("attribute", f"{kind}.{name}"), arguments)
+    return _with_output(kind, value)
+
+
+def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, changed: Collection[str]) -> Object:
+    fields = schema.fields if schema else {}
+    value = dict(prior)
+    for name in changed:
+        new = arguments.get(name)
+        value[name] = _planned(fields[name], new, prior.get(name)) if name in fields else new
+    if schema:
+        # A default tag is to the provider what the resource's own tag is.
+        edited = {"tags" if name == "tags_all" else name for name in changed} & fields.keys()
+        unsettled = set(schema.unsettles).union(*(fields[name].unsettles for name in edited))
+        unsettled |= facts.also_unsettled(kind, changed, unsettled, arguments)
+        value |= {name: Unknown(fields[name].type) for name in unsettled & fields.keys() if arguments.get(name) is None}
+    if "input" in changed:
+        value = _with_output(kind, value)
+    return OpenObject(value, prior.rest) if isinstance(prior, OpenObject) else value
+
+
+def _with_output(kind: str, value: Object) -> Object:
+    if kind != "terraform_data":
+        return value
+    given = value["input"]
+    is_new = given is None and isinstance(value["id"], Unknown)
+    return value | {"output": None if is_new else Unknown(type_of(given))}
+
+
+def filled(fields: dict[str, Field], arguments: Object, prior: Object | None) -> Object:
+    """Every attribute of an object. What is computed is kept from the prior object, or else unknown."""
+    value = dict(arguments)
+    for name, field in fields.items():
+        new = arguments.get(name)
+        if new is None and field.computed and field.default is None:
+            value[name] = Unknown(field.type) if prior is None else prior.get(name)
+        else:
+            value[name] = _planned(field, new, prior.get(name) if prior else None)
+    return value
+
+
+def _planned(field: Field, new: Value, old: Value) -> Value:
+    if field.write_only:
+        return None
+    if not field.nesting:
+        return from_json(field.default, field.type) if new is None and field.default is not None else new
+    if not isinstance(new, (tuple, dict, type(None))) or field.nesting == "map" or (new is None and not field.block):
+        return new
+    olds = () if field.nesting == "set" else items_of(old)[: len(items_of(new))]
+    blocks = [
+        filled(field.fields, block, prior if isinstance(prior, dict) else None) if isinstance(block, dict) else block
+        for block, prior in zip_longest(items_of(new), olds)
+    ]
+    if field.nesting == "single":
+        return blocks[0] if blocks else None
+    return (make_set if field.nesting == "set" else ListValue)(blocks, field.element)

@@ -1,0 +1,121 @@
+"""What a provider would plan for one instance, given its stored object and its evaluated configuration."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from tfknot.language.values import OpenObject, Unknown, holds_unknown, identical
+from tfknot.providers import objects, reads
+from tfknot.providers.arguments import Object, Steps, converted, ignoring
+from tfknot.providers.catalog import Catalog
+from tfknot.providers.differences import Comparison, Difference
+from tfknot.providers.inheritance import Inheritance
+from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
+from tfknot.providers.stored import stored_object
+from tfknot.providers.tables import Schema
+
+__all__ = ["Applied", "Provider", "ResourcePlan"]
+
+_UNCHANGED: frozenset[Action] = frozenset({"no-op"})
+
+
+class Applied(NamedTuple):
+    """What the base configuration gave an instance."""
+
+    configuration: Object
+    provider: "Provider"
+
+
+class Provider:
+    """One provider configuration. `source` is like `hashicorp/aws`, and `version` may be only a lower bound."""
+
+    def __init__(self, source: str, version: str | None, configuration: Object) -> None:
+        self._catalog = Catalog(source, version)
+        self._configuration = configuration
+        self._inheritance = Inheritance(self._catalog.name, configuration)
+        self._alike: dict[Provider, bool] = {}
+
+    def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
+        return stored_object(self._catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes), attributes)
+
+    def plan(
+        self,
+        kind: str,
+        prior: Object | None,
+        configuration: Object,
+        *,
+        base: Applied | None = None,
+        ignore_changes: Sequence[Steps] | Literal["all"] = (),
+        replace: bool = False,
+    ) -> ResourcePlan:
+        """`replace` is for an object that is tainted, or whose replacement is triggered or requested."""
+        schema = self._catalog.schema(kind)
+        if prior is None:
+            value = self._created(kind, schema, configuration, {})
+            return ResourcePlan("create", frozenset({"create"}), value, unknown=unknown_names(value))
+        arguments: Object = {}
+        differences: list[Difference] = []
+        if ignore_changes != "all" and not self._is_as_applied(configuration, base):
+            arguments = self._arguments(schema, configuration, prior, ignore_changes)
+            earlier = base.provider._arguments(schema, base.configuration, prior, ignore_changes) if base else None
+            comparison = Comparison(kind, schema.legacy if schema else True, arguments, has_base=base is not None)
+            differences = list(comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier))
+        if not differences and not replace:
+            return ResourcePlan("no-op", _UNCHANGED, prior)
+
+        action: Action
+        action, possible = ("replace", frozenset({"replace"})) if replace else actions(differences)
+        values: dict[Action, Object] = {"no-op": prior} if "no-op" in possible else {}
+        if "update" in possible:
+            changed = {difference.path[0] for difference in differences}
+            values["update"] = objects.updated(kind, schema, prior, arguments, changed)
+        if "replace" in possible:
+            values["replace"] = self._created(kind, schema, configuration, prior)
+        return summed_up(kind, action, values, prior, differences)
+
+    def read(self, kind: str, configuration: Object, stored: Object | None, *, base: Applied | None = None) -> Object:
+        """The result of a data source that is read while planning. `stored` is its last one."""
+        if stored is not None and base and identical(base.configuration, configuration):
+            settings = (self._inheritance.setting("region"), self._inheritance.default_tags)
+            if identical(
+                settings, (base.provider._inheritance.setting("region"), base.provider._inheritance.default_tags)
+            ):
+                return stored
+        return self._read(kind, configuration).result(stored)
+
+    def answers(self, kind: str, configuration: Object, stored: Object) -> bool:
+        """Whether a stored result is one for these arguments."""
+        return self._read(kind, configuration).is_answered_by(stored)
+
+    def deferred(self, kind: str, configuration: Object) -> Object:
+        """The value of a data source whose read is put off until the apply."""
+        return self._read(kind, configuration).deferred()
+
+    def _read(self, kind: str, configuration: Object) -> reads.Read:
+        schema = self._catalog.schema(f"data.{kind}")
+        return reads.Read(kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance)
+
+    def _is_as_applied(self, configuration: Object, base: Applied | None) -> bool:
+        if base is None:
+            return False
+        if base.provider not in self._alike:
+            is_same = identical(base.provider._configuration, self._configuration)
+            self._alike[base.provider] = is_same and not holds_unknown(self._inheritance.default_tags)
+        is_same = self._alike[base.provider] and identical(base.configuration, configuration)
+        return is_same and not holds_unknown(configuration)
+
+    def _arguments(
+        self, schema: Schema | None, configuration: Object, prior: Object | None, ignored: Sequence[Steps]
+    ) -> Object:
+        arguments = ignoring(ignored, prior or {}, converted(schema.fields if schema else {}, configuration))
+        if schema is None:
+            return arguments
+        arguments = self._inheritance.added_to(schema, arguments, prior)
+        # The engine applies ignore_changes again to what an SDKv2 resource plans, which covers tags_all.
+        return ignoring(ignored, prior or {}, arguments) if schema.legacy else arguments
+
+    def _created(self, kind: str, schema: Schema | None, configuration: Object, prior: Object) -> Object:
+        value = objects.created(kind, schema, self._arguments(schema, configuration, None, ()))
+        if isinstance(value, OpenObject):
+            return value
+        # The state can have attributes of a provider that is newer than the table.
+        return value | dict.fromkeys(prior.keys() - value.keys(), Unknown())

@@ -1,0 +1,58 @@
+"""The results of data sources: worked out here, taken from the state, or unseen."""
+
+from dataclasses import dataclass
+
+from tfknot.language.values import Cause, OpenObject, Unknown, Unseen, Value, derived, is_known, unseen
+from tfknot.providers.arguments import Object
+from tfknot.providers.differences import Comparison
+from tfknot.providers.inheritance import Inheritance
+from tfknot.providers.local_reads import LOCAL_READS
+from tfknot.providers.objects import filled
+from tfknot.providers.tables import Schema
+
+
+@dataclass(frozen=True, repr=False)
+class Read:
+    kind: str
+    schema: Schema | None
+    arguments: Object
+    provider: Inheritance
+
+    def result(self, stored: Object | None) -> Object:
+        work_out = LOCAL_READS.get(self.kind)
+        found = work_out(self.arguments, self.provider) if work_out and is_known(self.arguments) else None
+        agrees = stored is not None and all(stored.get(name) in (value, None) for name, value in (found or {}).items())
+        if stored is not None and agrees and self.is_answered_by(stored):
+            return stored | (found or {})
+        inputs = (self.arguments, self.provider.setting("region"))
+        is_hidden_by_arguments = work_out and not is_known(self.arguments)
+        hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(Cause("read", self.kind), *inputs)
+        if self.schema is None:
+            return OpenObject(self.arguments, hidden)
+        return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
+
+    def is_answered_by(self, stored: Object) -> bool:
+        fields = self.schema.fields if self.schema else {}
+        region = self.provider.setting("region") if "region" in fields and stored.get("region") else None
+        # The defaults of data sources are not measured, so a stored scalar that is not asked for is taken for one.
+        asked: Object = {name: value for name, value in stored.items() if isinstance(value, (tuple, dict))}
+        arguments = ({"region": region} if region and self.kind.startswith("aws_") else {}) | self.arguments
+        asked |= {name: stored.get(name) for name in arguments}
+        comparison = Comparison(self.kind, legacy=True, arguments=arguments, has_base=False)
+        return not any(comparison.of_objects(fields, asked, arguments, None))
+
+    def deferred(self) -> Object:
+        if self.schema is None:
+            return OpenObject(self.arguments, Unknown())
+        return filled(self.schema.fields, self.arguments, None)
+
+
+def _hide(value: Value, name: str, hidden: Unseen) -> Value:
+    """The engine has a value wherever a read that is put off has none."""
+    if isinstance(value, Unknown):
+        return derived("index", hidden, name, type=value.type)
+    if isinstance(value, dict) and not is_known(value):
+        return {key: _hide(item, f"{name}.{key}", hidden) for key, item in value.items()}
+    if isinstance(value, tuple) and not is_known(value):
+        return tuple(_hide(item, f"{name}.{index}", hidden) for index, item in enumerate(value))
+    return value
