@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.formats.addresses import spell_instance
+from tfknot.formats.addresses import short_provider, spell_instance
 from tfknot.formats.model import Gap, Plan
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
-from tfknot.graph.changes.doubts import other_readings
+from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, check_edits, destroy_all, simulate
 from tfknot.graph.size.cost import Load
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Severity, Step, Verdict
-from tfknot.wording import listed
+from tfknot.wording import listed, verb
 
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
 
@@ -30,7 +30,9 @@ class Failure(NamedTuple):
     outcome: Outcome
     assumes: str | None = None
     severity: Severity = "critical"
-    """Less where it rests on an action that a prediction left in doubt."""
+    """Less where it rests on an action that a prediction left in doubt, or on an `unless`."""
+    unless: str | None = None
+    """What the evidence cannot show, and would mean that there is no cycle."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,17 +70,14 @@ class _Judgement(NamedTuple):
 def of_plan(workspace: Workspace, plan: Plan, *, configuration_fails: bool) -> Proposal:
     """`workspace` holds the plan's refreshed state."""
     changes = from_plan(plan, workspace.state, workspace.graph)
-    # A plan that destroys nothing and reads no check has only the edges that the engine already walked.
-    harmless = not any(item.destroy_nodes(True) for item in changes.planned) and not any(
-        item.reason == "read_because_check_nested" for item in plan.changes
-    )
+    harmless = _adds_no_edge(workspace, plan, changes)
     if configuration_fails:
         judgement = _Judgement("yes")
     elif harmless and not plan.errored:
         judgement = _Judgement("no")
     else:
-        judgement = _judge(workspace, changes)
-    is_unproven = plan.errored or not (workspace.rules_out_cycles or harmless)
+        judgement = _judge(workspace, changes, is_saved=True)
+    is_unproven = plan.errored or plan.gaps or not (workspace.rules_out_cycles or harmless)
     return Proposal(
         workspace=workspace,
         changes=changes,
@@ -88,6 +87,15 @@ def of_plan(workspace: Workspace, plan: Plan, *, configuration_fails: bool) -> P
         deferred_reads=tuple(sorted(map(address_of, deferred_reads(plan, workspace.check_reads)))),
         notes=judgement.notes,
     )
+
+
+def _adds_no_edge(workspace: Workspace, plan: Plan, changes: ChangeSet) -> bool:
+    """Whether the apply graph has only edges that the engine already walked while it planned."""
+    if workspace.graph.triggering or workspace.unmodelled or not workspace.has_configuration:
+        return not changes.planned and not workspace.unmodelled
+    in_checks = set(workspace.check_reads)
+    reads_check = any(item.block in in_checks or item.reason == "read_because_check_nested" for item in plan.changes)
+    return not reads_check and not any(item.destroy_nodes(True) for item in changes.planned)
 
 
 def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, configuration_fails: bool) -> Proposal:
@@ -201,7 +209,9 @@ def _first_that_fails(
     return None
 
 
-def _judge(workspace: Workspace, changes: ChangeSet, assumes: str | None = None) -> _Judgement:
+def _judge(
+    workspace: Workspace, changes: ChangeSet, assumes: str | None = None, *, is_saved: bool = False
+) -> _Judgement:
     graph = ApplyGraph(workspace, changes)
     outcome = decide(graph)
     if outcome.cycle == "no":
@@ -213,7 +223,21 @@ def _judge(workspace: Workspace, changes: ChangeSet, assumes: str | None = None)
             "That turns on flags and aliases which only the binary plan or the state file shows."
         )
         return _Judgement("unknown", notes=(note,))
+    if unless := next(_ways_out(workspace, changes, is_saved), None):
+        return _Judgement("unknown", Failure(graph, outcome, assumes, "warning", unless))
     return _Judgement(outcome.cycle, Failure(graph, outcome, assumes))
+
+
+def _ways_out(workspace: Workspace, changes: ChangeSet, is_saved: bool) -> Iterator[str]:
+    """What a state alone cannot show, and would mean that there is no cycle."""
+    # The order of a saved plan's replacements is no guess.
+    blocks, declared = ([], changes) if is_saved else as_if_declared(workspace, changes)
+    if blocks and decide(ApplyGraph(workspace, declared)).cycle == "no":
+        yield listed(blocks) + verb(blocks, " sets create_before_destroy itself", " each set create_before_destroy")
+    inferred = workspace.provider_sources.inferred
+    if inferred and decide(ApplyGraph(workspace.without_inferred_providers(), declared)).cycle == "no":
+        provider, sources = next(iter(inferred.items()))
+        yield f"provider {short_provider(provider)} is not configured from {listed(sources)}"
 
 
 def _reads(workspace: Workspace, changes: ChangeSet) -> Iterator[str]:

@@ -11,7 +11,9 @@ from tfknot.errors import InputError
 EngineName = Literal["terraform", "opentofu"]
 Version = tuple[int, int, int]
 
-_NEWEST: Version = (9999, 0, 0)
+_NEWEST_MEASURED: dict[EngineName, Version] = {"terraform": (1, 15, 5), "opentofu": (1, 11, 5)}
+NEWEST_MODELLED: dict[EngineName, tuple[int, int]] = {"terraform": (1, 16), "opentofu": (1, 12)}
+"""The series after the newest that was measured is modelled from the engine's source."""
 _VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?")
 _NAMES: dict[str, EngineName] = {
     "terraform": "terraform",
@@ -44,7 +46,7 @@ class Engine(Struct, frozen=True):
     def numbers(self) -> Version:
         match = _VERSION.match(self.version or "")
         # A version without its patch number stands for the last release of that series.
-        return (int(match[1]), int(match[2]), int(match[3] or 99)) if match else _NEWEST
+        return (int(match[1]), int(match[2]), int(match[3] or 99)) if match else _NEWEST_MEASURED[self.name]
 
     @property
     def command(self) -> str:
@@ -95,6 +97,20 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     reads_tofu_files: bool
     registry: str
     """The host of a provider whose source names none."""
+    missing_output_means_module: bool
+    """A reference to an output that does not exist waits for the whole module. Otherwise it waits for nothing."""
+    functions_need_provider: bool
+    """A call of a provider's function waits for that provider's configuration."""
+    import_keys_refer: bool
+    """The computed keys in an import's `to` are references."""
+    removed_forgets_by_default: bool
+    stores_skip_destroy: bool
+    """`destroy = false` is recorded in the state, and so outlives its block."""
+    modules_wait_for_checks: bool
+    """The end of a module waits for its check blocks and their data sources."""
+    triggers_are_nodes: bool
+    """Each action of an `action_trigger` is a node. Later engines order actions in a way that is not modelled."""
+    is_newer_than_model: bool
     fully_modelled: bool
     """Older engines have further edges, so finding no cycle proves nothing there."""
 
@@ -113,7 +129,7 @@ def _behaviour(engine: Engine) -> Behaviour:
         unchanged_get_destroy_edges=(1, 3, 0) <= version <= (1, 3, 3),
         cross_provider_check="none" if version < (1, 3, 2) else "whole-graph" if version < (1, 11, 0) else "walk",
         forget_is_ordered=not tofu,
-        removed_dependents_force_create_before_destroy=(1, 16, 0) <= version < _NEWEST,
+        removed_dependents_force_create_before_destroy=version >= (1, 16, 0),
         validations_are_nodes=tofu or version >= (1, 9, 0),
         splits_variables=tofu and engine.numbers >= (1, 9, 0),
         prints_expand_nodes=engine.numbers >= (0, 13, 0),
@@ -124,5 +140,13 @@ def _behaviour(engine: Engine) -> Behaviour:
         marks_plans_applyable=version >= (1, 8, 0),
         reads_tofu_files=tofu,
         registry="registry.opentofu.org" if tofu else "registry.terraform.io",
+        missing_output_means_module=version >= (1, 9, 0),
+        functions_need_provider=tofu,
+        import_keys_refer=tofu,
+        removed_forgets_by_default=tofu,
+        stores_skip_destroy=tofu,
+        modules_wait_for_checks=not (tofu and engine.numbers >= (1, 12, 0)),
+        triggers_are_nodes=version < (1, 16, 0),
+        is_newer_than_model=engine.numbers[:2] > NEWEST_MODELLED[engine.name],
         fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tfknot import report
 from tfknot.formats.model import Artifact, Configuration, Gap, Plan, Prediction, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
@@ -60,6 +61,12 @@ class Evidence:
             yield Gap("module", missing[0], self._not_installed())
         if self.is_proposed and not self.plan:
             yield Gap("values", "state", _NO_VALUES)
+        yield from self.workspace.unmodelled
+        if self.plan:
+            yield from self.plan.gaps
+        is_accepted = self.workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
+        if not is_accepted and self.workspace.graph.configuration.complete:
+            yield from missing_outputs(self.workspace.graph)
         yield from self.prediction.gaps if self.prediction else ()
 
     def _not_installed(self) -> str:

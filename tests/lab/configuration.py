@@ -3,7 +3,13 @@
 import json
 from dataclasses import dataclass, field
 
-TYPES = {"resource": "terraform_data", "key": "tls_private_key", "data": "data.terraform_remote_state"}
+TYPES = {
+    "resource": "terraform_data",
+    "key": "tls_private_key",
+    "data": "data.terraform_remote_state",
+    "action": "action.local_command",
+    "ephemeral": "ephemeral.tls_private_key",
+}
 _EMPTY_STATE = {"version": 4, "terraform_version": "1.5.7", "serial": 1, "lineage": "empty", "resources": []}
 _REQUIREMENTS = 'terraform {\n  required_providers {\n    tls = { source = "hashicorp/tls" }\n  }\n}'
 
@@ -14,7 +20,7 @@ class Use:
 
     target: "Item"
     place: str = "forcing"
-    """forcing, updating, depends_on, condition, provisioner, trigger or count."""
+    """forcing, updating, depends_on, condition, provisioner, trigger or count; and those of `constructs`."""
     style: str = "plain"
     """plain; index for a literal index; other for a second attribute or output; whole for an entire module."""
 
@@ -22,7 +28,7 @@ class Use:
 @dataclass(eq=False)
 class Item:
     kind: str
-    """resource, key (of the tls provider), data, local, module, output, provider, check or variable."""
+    """resource, key (a tls one), data, local, module, output, provider, check, variable, action or ephemeral."""
     name: str
     uses: list[Use] = field(default_factory=list)
     repetition: str = ""
@@ -71,12 +77,14 @@ class Body:
 
 
 def files(root):
-    tls = any(item.kind in ("key", "provider") for _, _, item in root.walk())
+    tls = any(item.kind in ("key", "provider", "ephemeral") for _, _, item in root.walk())
     written = {"empty-state.json": json.dumps(_EMPTY_STATE)}
     for body in [root, *(item.body for _, _, item in root.walk() if item.body)]:
         blocks = [_REQUIREMENTS] if tls else []
         if body is root:
             blocks += ['provider "terraform" {}', 'provider "terraform" {\n  alias = "other"\n}']
+            if any(body.uses(item, "provider_key") for item in body.items):
+                blocks.append(_block('provider "terraform"', 'alias = "each"', 'for_each = toset(["only"])'))
         blocks += [_item(body, item, tls) for item in body.items]
         written[f"modules/{body.folder}/main.tf" if body.folder else "main.tf"] = (
             "\n\n".join(blocks + body.statements) + "\n"
@@ -95,6 +103,11 @@ def _item(body, item, tls):
     if item.kind == "provider":
         # Only the tls_certificate data source would use this proxy, and nothing here has one.
         return _block('provider "tls"', _block("proxy", f'url = "http://127.0.0.1/${{{everything}}}"'))
+    if item.kind == "action":
+        settings = _block("config", 'command = "true"', f"arguments = [{everything}]")
+        return _block(f'action "local_command" "{item.name}"', settings)
+    if item.kind == "ephemeral":
+        return _block(f'ephemeral "tls_private_key" "{item.name}"', 'algorithm = "ED25519"', *_depends_on(body, item))
     if item.kind == "check":
         read = _block(f'data "terraform_remote_state" "{item.name}"', *_read(everything))
         holds = _condition("assert", f"data.terraform_remote_state.{item.name}.outputs.value")
@@ -109,9 +122,11 @@ def _item(body, item, tls):
         ]
         if item.aliased and not body.folder:
             lines.append(f"providers = {{ terraform = terraform.other{', tls = tls' if tls else ''} }}")
-        return _block(f'module "{item.name}"', *lines)
+        return _block(f'module "{item.name}"', *lines, *_lifecycle(body, item))
 
-    if item.aliased and not body.folder and item.kind != "key":
+    if keys := body.uses(item, "provider_key"):
+        lines.append(f'provider = terraform.each[{_always(keys)} ? "only" : "only"]')
+    elif item.aliased and not body.folder and item.kind != "key":
         lines.append("provider = terraform.other")
     if item.kind == "data":
         lines += _read(everything)
@@ -132,12 +147,23 @@ def _item(body, item, tls):
 
 def _lifecycle(body, item):
     lines = [_condition("precondition", _value(use)) for use in body.uses(item, "condition")]
+    if (switches := body.uses(item, "enabled")) and not item.repetition:
+        lines.append(f"enabled = {_always(switches)}")
+    for use in body.uses(item, "before", "after"):
+        events = f"events = [{use.place}_create, {use.place}_update]"
+        condition = [f"condition = {_always(deciders)}"] if (deciders := body.uses(item, "action_condition")) else []
+        lines.append(_block("action_trigger", events, f"actions = [{use.target.address}]", *condition))
     if item.managed:
         lines += ["create_before_destroy = true"] * item.create_before_destroy
         lines += [_condition("postcondition", "self.id")] * item.postcondition
         if triggers := [use.target.address for use in body.uses(item, "trigger") if use.target.size]:
             lines.append(f"replace_triggered_by = [{', '.join(triggers)}]")
     return [_block("lifecycle", *lines)] if lines else []
+
+
+def _always(uses):
+    """True, and known in the plan, but with a reference to each target."""
+    return f"length([{', '.join(use.target.address for use in uses)}]) > 0"
 
 
 def _repetition(body, item):
@@ -174,6 +200,7 @@ def _value(use):
     attribute = {
         "resource": "output" if other else "id",
         "key": "id",
+        "ephemeral": "public_key_pem",
         "data": "outputs.value",
         "module": "second" if other else "first",
     }[target.kind]

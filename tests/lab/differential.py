@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tfknot
+from tests.lab import constructs
 from tests.lab.configuration import files
 from tests.lab.driver import ENGINES, Workspace
 from tests.lab.generator import Generator
@@ -27,11 +28,14 @@ CHANGES_PER_WORKSPACE = 12
 RUNS_THAT_REFUTE_MAYBE = 40
 
 
-def record_workspace(seed, destination, changes=CHANGES_PER_WORKSPACE):
+def record_workspace(seed, destination, changes=CHANGES_PER_WORKSPACE, *, newer=False):
     """Apply one workspace and plan changes to it. Some are applied too, so that its state gains a past."""
-    engine = ENGINES[seed % len(ENGINES)]
+    engines = constructs.ENGINES if newer else ENGINES
+    engine = engines[seed % len(engines)]
     rng = random.Random(seed)
-    generator = Generator(rng, can_forget=engine != "terraform@1.5.7")
+    generator = (
+        constructs.NewerGenerator(rng, engine) if newer else Generator(rng, can_forget=engine != "terraform@1.5.7")
+    )
     cases = []
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(engine, folder)
@@ -172,11 +176,14 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--workspaces", type=int, default=100)
     parser.add_argument("--rerun", type=int, default=0)
+    parser.add_argument("--newer", action="store_true", help="add actions, enabled, ephemeral resources and the like")
     options = parser.parse_args()
     if options.command == "compare":
         raise SystemExit(_report(options.folder, options.rerun))
     for seed in range(options.first, options.first + options.workspaces):
-        print(f"workspace {seed}: {len(record_workspace(seed, options.folder))} changes", flush=True)
+        print(
+            f"workspace {seed}: {len(record_workspace(seed, options.folder, newer=options.newer))} changes", flush=True
+        )
 
 
 if __name__ == "__main__":

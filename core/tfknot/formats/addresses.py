@@ -80,10 +80,13 @@ class LoggedNode(NamedTuple):
     mark: str
     """What the engine prints in parentheses, without a deposed key."""
     deposed: str = ""
+    caller: str = ""
+    """The resource that triggers an action."""
 
     def __str__(self) -> str:
+        name = f"{self.address} triggered by {self.caller}" if self.caller else self.address
         mark = f"{self.mark} {self.deposed}".strip()
-        return f"{self.address} ({mark})".strip() if mark else self.address
+        return f"{name} ({mark})".strip() if mark else name
 
 
 def join(*parts: str) -> str:

@@ -33,9 +33,14 @@ Via = Literal[
     "replace_triggered_by",
     "validation",
     "import",
+    "import_key",
+    "provider_key",
+    "action_trigger",
 ]
 CollectionKind = Literal["", "set", "map"]
-DeclarationKind = Literal["resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check"]
+DeclarationKind = Literal[
+    "resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check", "action"
+]
 
 
 class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -51,6 +56,8 @@ class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
     create_before_destroy: bool = False
     tainted: bool = False
     deposed: str = ""
+    skip_destroy: bool = False
+    """OpenTofu's record of `lifecycle { destroy = false }`."""
 
 
 class State(Struct, frozen=True, omit_defaults=True):
@@ -65,7 +72,8 @@ class State(Struct, frozen=True, omit_defaults=True):
 
 class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
     target: str
-    """Relative to the module: `aws_vpc.main`, `data.aws_region.here`, `var.name`, `local.name` or `module.name`."""
+    """Relative to the module: `aws_vpc.main`, `data.aws_region.here`, `var.name`, `local.name` or `module.name`.
+    A call of a provider's function has the target `provider.aws` or `provider.aws.west`."""
     key: Key = None
     """A literal index straight after the target."""
     path: tuple[str, ...] = ()
@@ -81,6 +89,17 @@ class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
     via: Via = "value"
     file: str = ""
     line: int = 0
+    guarded: bool = False
+    """It names a module's output in an expression with `try` or `can`, so the output need not exist."""
+
+
+class ActionTrigger(Struct, frozen=True, omit_defaults=True):
+    """One action that a resource's `action_trigger` block lists."""
+
+    references: tuple[Reference, ...]
+    """To the action, and then those of the condition."""
+    before: bool = False
+    after: bool = False
 
 
 class Declaration(Struct, frozen=True, omit_defaults=True):
@@ -107,6 +126,9 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     """The check block that holds this data source."""
     place: tuple[int, int] = (0, 0)
     """A provider's literal account and region, numbered as in `State.places`."""
+    skip_destroy: bool = False
+    """`lifecycle { destroy = false }`."""
+    action_triggers: tuple[ActionTrigger, ...] = ()
     collection: CollectionKind = ""
     """What a `for_each`, a local or a variable is, where its text shows that."""
     literal_size: int | None = None
@@ -121,6 +143,12 @@ class Module(Struct, frozen=True, omit_defaults=True):
     """Addresses in `removed` blocks that keep the real object."""
     imports: dict[str, tuple[Reference, ...]] = {}
     """What the `import` blocks refer to, by the block that they fill. That block can be in a child module."""
+    destroyed: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that say `destroy = true`."""
+    removed_by_default: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that say neither, on which the engines differ."""
+    gaps: "tuple[Gap, ...]" = ()
+    """Blocks and meta-arguments that tfknot does not know."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):
@@ -226,6 +254,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """RFC 3339."""
     previous_state: State | None = None
     """The state before the plan's refresh."""
+    gaps: tuple[Gap, ...] = ()
+    """What the file holds and tfknot does not understand."""
     locator: StateLocator | None = None
     prediction: Prediction | None = None
 

@@ -16,6 +16,11 @@ class Why(enum.Enum):
     INFERRED = enum.auto()
     """The configuration is unknown here, and a stored dependency stands in for it."""
     CHECKS = enum.auto()
+    ACTION_FIRST = enum.auto()
+    """A resource waits for an action that runs before its change."""
+    RESOURCE_FIRST = enum.auto()
+    """An action runs after the change of the resource that triggers it."""
+    EARLIER_ACTION = enum.auto()
     OWN_DESTROY = enum.auto()
     DEPENDENCY_DESTROY = enum.auto()
     """An instance is created only once the objects that it depends on are destroyed."""

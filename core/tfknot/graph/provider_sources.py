@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 
 class ProviderSources:
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: "Workspace", *, infers: bool = True) -> None:
+        self._infers = infers
         self._workspace = workspace
         self._graph = workspace.graph
         self._stored = workspace.stored
@@ -25,6 +26,8 @@ class ProviderSources:
     @cached_property
     def inferred(self) -> dict[str, tuple[Block, ...]]:
         """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
+        if not self._infers:
+            return {}
         if self._workspace.has_configuration and self._graph.configuration.complete and not self._graph.missing_modules:
             return {}
         found = {}

@@ -7,11 +7,12 @@ from functools import cached_property
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import is_managed, parent_module
-from tfknot.formats.model import Block, State
+from tfknot.formats.model import Block, Gap, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import Flow
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
+from tfknot.graph.gaps import unmodelled
 from tfknot.graph.provider_sources import ProviderSources
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
@@ -29,6 +30,11 @@ class Workspace:
     def with_engine(self, engine: Engine) -> "Workspace":
         other = copy.copy(self)
         other.engine = engine
+        return other
+
+    def without_inferred_providers(self) -> "Workspace":
+        other = copy.copy(self)
+        other.provider_sources = ProviderSources(self, infers=False)
         return other
 
     @property
@@ -63,7 +69,11 @@ class Workspace:
         sees_all = self.has_configuration and self.graph.configuration.complete and not self.graph.missing_modules
         if self.outdated and self.undeclared:
             return False
-        return sees_all and self.state.complete and self.engine.behaviour.fully_modelled
+        return sees_all and self.state.complete and self.engine.behaviour.fully_modelled and not self.unmodelled
+
+    @cached_property
+    def unmodelled(self) -> list[Gap]:
+        return unmodelled(self.graph)
 
     @property
     def is_loop_free(self) -> bool:

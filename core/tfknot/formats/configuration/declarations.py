@@ -1,20 +1,28 @@
 """Reduces the parsed files of one module to its declarations and their references."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import module_path
+from tfknot.formats.addresses import join, module_path
+from tfknot.formats.configuration.body_references import (
+    REPETITIONS,
+    action_triggers,
+    body_references,
+    meta_references,
+    nested_references,
+)
 from tfknot.formats.configuration.merging import MergedModule, argument_name, declared_name
-from tfknot.formats.configuration.references import keyword, listed_references, references_in
+from tfknot.formats.configuration.references import key_references, keyword, listed_references, references_in
 from tfknot.formats.configuration.syntax import Body, Value
+from tfknot.formats.configuration.vocabulary import unknown_in
 from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
 from tfknot.formats.places import Numbering, account_and_region
 
 _RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
-_REPETITIONS: tuple[Literal["count", "for_each"], ...] = ("count", "for_each")
+_UNDECLARED = ("each.value", "provider.")
 _META = frozenset({"count", "for_each", "depends_on"})
 _RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
 
@@ -37,29 +45,49 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
     }
     for name, block in blocks.items():
         found.update((item.name, item) for item in _declare(name, block, number))
-
-    def declared(references: Iterable[Reference]) -> tuple[Reference, ...]:
-        """What is not declared here is a loop variable or a mistake; either way it is no edge."""
-        return tuple(item for item in references if item.target in found or item.target == "each.value")
-
-    imports: dict[str, tuple[Reference, ...]] = {}
-    for block in others:
-        if block.type == "import" and (references := declared(_references(block, "import", skip={"to", "provider"}))):
-            target = module_path(keyword(block.get("to")))
-            imports[target] = (*imports.get(target, ()), *references)
+    found.update((item.name, item) for item in map(_action, _of_type(others, "action")))
     module = Module(
-        {name: replace(item, references=declared(item.references)) for name, item in found.items()},
+        {name: _with_declared_references(item, found) for name, item in found.items()},
         dict(_provider_sources(others)),
-        moves=tuple(
-            (keyword(block.get("from")), keyword(block.get("to"))) for block in others if block.type == "moved"
-        ),
-        forgotten=tuple(keyword(block.get("from")) for block in others if _forgets(block)),
-        imports=imports,
+        moves=tuple((keyword(block.get("from")), keyword(block.get("to"))) for block in _of_type(others, "moved")),
+        forgotten=_removed(others, destroy=False),
+        destroyed=_removed(others, destroy=True),
+        removed_by_default=_removed(others, destroy=None),
+        imports=_imports(others, found),
+        gaps=tuple(unknown_in(merged)),
     )
     calls = {name: block for name, block in blocks.items() if block.type == "module"}
     return module, {
         name: Call(keyword(call.get("source")), keyword(call.get("version"))) for name, call in calls.items()
     }
+
+
+def _of_type(blocks: list[Body], kind: str) -> list[Body]:
+    return [block for block in blocks if block.type == kind]
+
+
+def _declared(references: Iterable[Reference], names: Container[str]) -> tuple[Reference, ...]:
+    """What is not declared here is a loop variable or a mistake; either way it is no edge."""
+    return tuple(item for item in references if item.target in names or item.target.startswith(_UNDECLARED))
+
+
+def _with_declared_references(item: Declaration, names: Container[str]) -> Declaration:
+    triggers = tuple(
+        replace(trigger, references=_declared(trigger.references, names))
+        for trigger in item.action_triggers
+        if trigger.references[0].target in names
+    )
+    return replace(item, references=_declared(item.references, names), action_triggers=triggers)
+
+
+def _imports(blocks: list[Body], names: Container[str]) -> dict[str, tuple[Reference, ...]]:
+    found: dict[str, tuple[Reference, ...]] = {}
+    for block in _of_type(blocks, "import"):
+        keys = key_references(block.get("to"), block.file, "import_key")
+        if references := _declared((*body_references(block, "import", skip={"to", "provider"}), *keys), names):
+            target = module_path(keyword(block.get("to")))
+            found[target] = (*found.get(target, ()), *references)
+    return found
 
 
 def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]:
@@ -71,7 +99,10 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
         yield Declaration(
             "module",
             *position,
-            (*_references(block, "value", skip=_META | {"source", "version", "providers"}), *_meta_references(block)),
+            (
+                *body_references(block, "value", skip=_META | {"source", "version", "providers", "lifecycle"}),
+                *meta_references(block),
+            ),
             passed_providers={key: _provider_name(value) for key, value in passed.items()}
             if isinstance(passed, dict)
             else None,
@@ -79,9 +110,10 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
         )
     elif block.type == "provider":
         arguments = (
-            replace(item, into=item.into[:1]) for item in _references(block, "value", skip=_META | {"alias", "version"})
+            replace(item, into=item.into[:1])
+            for item in body_references(block, "value", skip=_META | {"alias", "version"})
         )
-        references = (*arguments, *_meta_references(block))
+        references = (*arguments, *meta_references(block))
         yield Declaration(
             "provider",
             *position,
@@ -90,35 +122,35 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             place=_place(block, number),
         )
     elif block.type == "variable":
-        rules = _nested(block, "validation", "validation")
+        rules = nested_references(block, "validation", "validation")
         yield Declaration("variable", *position, tuple(rules), has_conditions=bool(block.children("validation")))
     elif block.type == "output":
         value = references_in(block.attributes["value"], (), "value") if "value" in block.attributes else ()
         yield Declaration(
-            "output", *position, (*value, *_meta_references(block), *_nested(block, "condition", "precondition"))
+            "output",
+            *position,
+            (*value, *meta_references(block), *nested_references(block, "condition", "precondition")),
         )
     else:
         scoped = [replace(_resource(declared_name(data), data), check=name) for data in block.children("data")]
         reads = [Reference(data.name, via="condition", file=data.file, line=data.line) for data in scoped]
         yield from scoped
-        yield Declaration("check", *position, (*_nested(block, "condition", "assert"), *reads))
+        yield Declaration("check", *position, (*nested_references(block, "condition", "assert"), *reads))
 
 
 def _resource(name: str, block: Body) -> Declaration:
-    references = [*_references(block, "value", skip=_RESOURCE_META), *_meta_references(block)]
-    references += _nested(block, "provisioner", "connection")
+    references = [*body_references(block, "value", skip=_RESOURCE_META), *meta_references(block)]
+    references += nested_references(block, "provisioner", "connection")
     for provisioner in block.children("provisioner"):
         on_destroy = keyword(provisioner.get("when")) == "destroy"
         via: Via = "destroy-provisioner" if on_destroy else "provisioner"
-        references += _references(provisioner, via, skip={"when", "on_failure"})
+        references += body_references(provisioner, via, skip={"when", "on_failure"})
         if on_destroy:
-            references += _nested(block, via, "connection")
+            references += nested_references(block, via, "connection")
 
     lifecycle = next(iter(block.children("lifecycle")), Body("lifecycle", (), "", 0))
     references += listed_references(lifecycle.attributes.get("replace_triggered_by"), "replace_triggered_by")
-    references += _nested(lifecycle, "condition", "precondition", "postcondition")
-    if enabled := lifecycle.attributes.get("enabled"):
-        references += references_in(enabled, (), "count")
+    references += nested_references(lifecycle, "condition", "precondition", "postcondition")
     return Declaration(
         _RESOURCE_KINDS[block.type],
         name,
@@ -132,6 +164,21 @@ def _resource(name: str, block: Body) -> Declaration:
         create_before_destroy=lifecycle.get("create_before_destroy") in (True, "true"),
         ignore_changes=_ignored(lifecycle.get("ignore_changes")),
         has_conditions=bool(lifecycle.children("precondition", "postcondition")),
+        skip_destroy=_destroys(block) is False,
+        action_triggers=tuple(action_triggers(lifecycle)),
+    )
+
+
+def _action(block: Body) -> Declaration:
+    settings = map(_without_map_keys, nested_references(block, "value", "config"))
+    return Declaration(
+        "action",
+        join("action", *block.labels),
+        block.file,
+        block.line,
+        (*settings, *meta_references(block)),
+        provider=_provider_name(block.get("provider")) or "".join(block.labels[:1]).partition("_")[0],
+        repetition=_repetition(block),
     )
 
 
@@ -156,42 +203,8 @@ def _first_keys(block: Body) -> tuple[Key, ...]:
     return tuple(dict.fromkeys(key for key in keys if isinstance(key, str)))[:2]
 
 
-def _references(
-    body: Body, via: Via, skip: Iterable[str] = (), into: tuple[str, ...] = (), bound: tuple[str, ...] = ()
-) -> Iterator[Reference]:
-    for name, attribute in body.attributes.items():
-        if name not in skip:
-            yield from references_in(attribute, (*into, name), via, bound)
-    for block in body.blocks:
-        if block.type in skip:
-            continue
-        inner = (*into, argument_name(block))
-        if block.type != "dynamic":
-            yield from _references(block, via, into=inner, bound=bound)
-            continue
-        if collection := block.attributes.get("for_each"):
-            yield from (replace(ref, into=inner, whole=False) for ref in references_in(collection, inner, via, bound))
-        iterator = keyword(block.get("iterator")) or inner[-1]
-        if labels := block.attributes.get("labels"):
-            yield from references_in(labels, inner, via, (*bound, iterator))
-        for content in block.children("content"):
-            yield from _references(content, via, into=inner, bound=(*bound, iterator))
-
-
-def _nested(body: Body, via: Via, *types: str) -> Iterator[Reference]:
-    for block in body.children(*types):
-        yield from _references(block, via)
-
-
-def _meta_references(block: Body) -> Iterator[Reference]:
-    for name in _REPETITIONS:
-        if name in block.attributes:
-            yield from references_in(block.attributes[name], (), name)
-    yield from listed_references(block.attributes.get("depends_on"), "depends_on")
-
-
 def _repetition(block: Body) -> Literal["", "count", "for_each"]:
-    return next((name for name in _REPETITIONS if name in block.attributes), "")
+    return next((name for name in REPETITIONS if name in block.attributes), "")
 
 
 def _arguments(block: Body, skip: Iterable[str]) -> tuple[str, ...]:
@@ -218,5 +231,11 @@ def _provider_sources(blocks: list[Body]) -> Iterator[tuple[str, str]]:
                 yield name, source.lower()
 
 
-def _forgets(block: Body) -> bool:
-    return block.type == "removed" and any(item.get("destroy") is False for item in block.children("lifecycle"))
+def _removed(blocks: list[Body], destroy: bool | None) -> tuple[str, ...]:
+    return tuple(keyword(block.get("from")) for block in _of_type(blocks, "removed") if _destroys(block) is destroy)
+
+
+def _destroys(block: Body) -> bool | None:
+    """What its `lifecycle` says, if anything."""
+    said = next((lifecycle.get("destroy") for lifecycle in block.children("lifecycle")), None)
+    return None if said is None else said not in (False, "false")

@@ -29,17 +29,19 @@ class MergedModule(NamedTuple):
     """By the name of their declaration."""
     local_values: dict[str, Attribute]
     others: list[Body]
-    """The blocks that declare nothing, such as `moved` and `terraform`."""
+    """The blocks that give no value, such as `action`, `moved` and `terraform`."""
 
 
 def merge(files: Iterable[Body], overrides: Iterable[Body]) -> MergedModule:
     blocks: dict[str, Body] = {}
     local_values: dict[str, Attribute] = {}
-    others = []
+    others: list[Body] = []
     for is_override, bodies in ((False, files), (True, overrides)):
-        for block in (block for body in bodies for block in body.blocks):
+        for block in (block for body in bodies for block in _top_level(body)):
             if block.type == "locals":
                 local_values |= block.attributes
+            elif is_override and (action := _same_action(others, block)):
+                _override(action, block)
             elif block.type not in _LABEL_COUNTS:
                 others.append(block)
             elif (name := declared_name(block)) not in blocks:
@@ -52,6 +54,15 @@ def merge(files: Iterable[Body], overrides: Iterable[Body]) -> MergedModule:
                     f"{block.file}, line {block.line}: {name} is already declared in {first.file}, line {first.line}"
                 )
     return MergedModule(blocks, local_values, others)
+
+
+def _top_level(file: Body) -> list[Body]:
+    """The JSON syntax does not mark blocks, so there one of an unknown type arrives as an argument."""
+    return [*file.blocks, *(Body(name, (), item.file, item.line) for name, item in file.attributes.items())]
+
+
+def _same_action(others: list[Body], block: Body) -> Body | None:
+    return next((item for item in others if item.type == block.type == "action" and item.labels == block.labels), None)
 
 
 def _override(base: Body, override: Body) -> None:

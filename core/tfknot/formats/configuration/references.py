@@ -60,6 +60,12 @@ def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Referen
         yield from references_in(attribute._replace(value=value), (), via)
 
 
+def key_references(value: Value, file: str, via: Via) -> Iterator[Reference]:
+    """Those in the computed keys of an address, such as `aws.region[local.home]`. The address itself is none."""
+    if isinstance(value, Computed):
+        yield from references_in(Attribute(Computed(value.traversals[1:]), file, 0), (), via)
+
+
 def reference_from_text(text: str, into: tuple[str, ...], via: Via) -> Reference | None:
     return _reference(Traversal(_steps(text), 0), into, via, "lost", "")
 
@@ -90,7 +96,7 @@ def _steps(text: str) -> tuple[TraversalStep, ...]:
 
 def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, shape: _Shape, file: str) -> Reference | None:
     steps = traversal.steps[1:] if traversal.steps[:1] == ("resource",) else traversal.steps
-    length = 3 if steps[:1] in (("data",), ("ephemeral",)) else 2
+    length = 3 if steps[:1] in (("data",), ("ephemeral",), ("action",)) else 2
     names = [step for step in steps[:length] if isinstance(step, str)]
     if len(names) < length or names[0] in _NOT_IN_GRAPH:
         return None

@@ -1,7 +1,7 @@
 """Binary plans: a zip of the changes, two states and the whole configuration."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -12,9 +12,20 @@ from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, parse_address, parse_module, parse_provider
 from tfknot.formats.json_document import read_json
 from tfknot.formats.locator import BACKEND_TYPES, locate_state, s3_backend
-from tfknot.formats.model import Action, Artifact, Backend, Configuration, Plan, ResourceChange, State, StateLocator
+from tfknot.formats.model import (
+    Action,
+    Artifact,
+    Backend,
+    Configuration,
+    Gap,
+    Plan,
+    ResourceChange,
+    State,
+    StateLocator,
+)
 from tfknot.formats.origin import LOCK_FILE, identify_engine
-from tfknot.formats.plan.schema import PlanMessage
+from tfknot.formats.plan import gaps
+from tfknot.formats.plan.schema import PlanMessage, unknown_field_numbers
 from tfknot.formats.plan.values import COMPARED_ACTIONS, with_value_facts
 
 _ACTIONS: dict[int, Action] = {
@@ -27,7 +38,10 @@ _ACTIONS: dict[int, Action] = {
     7: "create-delete",
     8: "forget",
     9: "create-forget",
+    10: "create-forget",
 }
+_OPEN = 9
+_NEWEST_FORMAT = 3
 _REASONS = {
     0: "",
     1: "replace_because_tainted",
@@ -46,8 +60,8 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
     message = PlanMessage()
     try:
         message.ParseFromString(files["tfplan"])
-        # A newer engine's actions have no place in the model, so they are passed over like its other new fields.
-        changes = tuple(_read_change(item) for item in message.changes if item.change.action in _ACTIONS)
+        changes = tuple(_read_change(item) for item in message.changes if _has_known_action(item))
+        not_understood = tuple(_gaps(message))
         backend, locator = _read_backend(message.backend)
     except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
         raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
@@ -73,8 +87,36 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         locator=locator,
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev"),
+        gaps=not_understood,
     )
     return Artifact("plan", engine, state, configuration, plan)
+
+
+def _has_known_action(item: Any) -> bool:
+    return item.change.action in _ACTIONS and not _opens_ephemeral(item)
+
+
+def _opens_ephemeral(item: Any) -> bool:
+    """OpenTofu 1.11 gives this the number of Terraform's create-then-forget. It adds no edge to those of the block."""
+    return item.change.action == _OPEN and _address(item).resource.startswith("ephemeral.")
+
+
+def _gaps(message: Any) -> Iterator[Gap]:
+    yield from gaps.unknown_actions(
+        [str(_address(item)) for item in message.changes if item.change.action not in _ACTIONS]
+    )
+    names = [f"field {number}" for number in sorted(unknown_field_numbers(message))]
+    in_changes = {number for item in message.changes for number in unknown_field_numbers(item)}
+    names += [f"field {number} of a change" for number in sorted(in_changes)]
+    if message.format > _NEWEST_FORMAT:
+        names.append(f"format {message.format}")
+    if message.mode and message.mode not in _MODES:
+        names.append(f"mode {message.mode}")
+    yield from gaps.unknown_fields(names)
+    if message.deferred_changes or message.deferred_actions:
+        yield gaps.DEFERRED_CHANGES
+    if message.invoked_actions:
+        yield gaps.INVOKED_ACTION
 
 
 def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: Any) -> Literal["normal", "destroy"]:
@@ -99,7 +141,7 @@ def _text(value: str | bytes) -> str:
     return value
 
 
-def _read_change(item: Any) -> ResourceChange:
+def _address(item: Any) -> Address:
     if item.address:
         address = parse_address(_text(item.address))
     else:
@@ -111,6 +153,11 @@ def _read_change(item: Any) -> ResourceChange:
         )
     if not address.resource:
         raise InputError("the plan is damaged: a change names no resource")
+    return address
+
+
+def _read_change(item: Any) -> ResourceChange:
+    address = _address(item)
     change = ResourceChange(
         address.block,
         address.module,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {"string": _Field.TYPE_STRING, "bytes": _Field.TYPE_BYTES, "int": _Field.TYPE_INT64}
@@ -19,7 +20,11 @@ _MESSAGES = {
         "errored": (20, "int"),
         "timestamp": (21, "string"),
         "applyable": (25, "int"),
+        "deferred_changes": (27, "*Opaque"),
+        "deferred_actions": (31, "*Opaque"),
+        "invoked_actions": (32, "*string"),
     },
+    "Opaque": {},
     "Backend": {"type": (1, "string"), "config": (2, "Value"), "workspace": (3, "string")},
     "ResourceChange": {
         # Up to 0.14 the address comes in pieces.
@@ -41,6 +46,14 @@ _MESSAGES = {
     "Path": {"steps": (1, "*Step")},
     "Step": {"attribute": (1, "string"), "key": (2, "Value")},
 }
+# Variables, outputs, drift, check results and the like: what is known not to bear on the graph, or only through the
+# changes and the configuration.
+_PASSED_OVER = {"Plan": {2, 4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10, 14}}
+
+
+def unknown_field_numbers(message: Any) -> set[int]:
+    unknown: Any = UnknownFieldSet(message)
+    return {field.field_number for field in unknown} - _PASSED_OVER[message.DESCRIPTOR.name]
 
 
 def _plan_class() -> Any:

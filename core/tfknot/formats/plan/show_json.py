@@ -9,8 +9,9 @@ from msgspec import Raw, Struct
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, ProviderAddress, module_path, parse_module, parse_provider
-from tfknot.formats.model import Action, Artifact, Block, Index, Key, Objects, Plan, ResourceChange, State
+from tfknot.formats.model import Action, Artifact, Block, Gap, Index, Key, Objects, Plan, ResourceChange, State
 from tfknot.formats.origin import identify_engine
+from tfknot.formats.plan import gaps
 from tfknot.formats.plan.show_json_configuration import JsonConfiguration, read_json_configuration
 from tfknot.formats.plan.values import COMPARED_ACTIONS, UNKNOWN, with_value_facts
 from tfknot.formats.state.legacy_dependencies import resolve_relative
@@ -27,6 +28,10 @@ _ACTIONS: dict[tuple[str, ...], Action] = {
     ("create", "delete"): "create-delete",
     ("create", "forget"): "create-forget",
     ("forget", "create"): "create-forget",
+}
+_PASSED_OVER = {
+    *("variables", "output_changes", "resource_drift", "relevant_attributes", "complete", "proposed_unknown"),
+    *("condition_results", "provider_schemas"),
 }
 
 
@@ -84,6 +89,15 @@ class _Change(_Resource):
     action_reason: str = ""
 
 
+class _Checked(Struct):
+    kind: str = ""
+    module: str = ""
+
+
+class _Check(Struct):
+    address: _Checked | None = None
+
+
 class _Document(_State):
     format_version: str = ""
     prior_state: _State | None = None
@@ -93,6 +107,9 @@ class _Document(_State):
     errored: bool = False
     applyable: bool | None = None
     timestamp: str | None = None
+    checks: list[_Check] | None = None
+    deferred_changes: list[Raw] | None = None
+    action_invocations: list[Raw] | None = None
 
 
 def read_show_json(data: bytes) -> Artifact:
@@ -105,10 +122,10 @@ def read_show_json(data: bytes) -> Artifact:
     if not document.planned_values and all(part is None for part in plan_parts):
         state = _read_state(document, {}, relative)
         return Artifact("state-json", identify_engine(version, {item.provider for item in state.objects}), state)
-    return _read_plan(document, version, relative)
+    return _read_plan(document, version, relative, tuple(_gaps(document, data)))
 
 
-def _read_plan(document: _Document, version: object, relative: bool) -> Artifact:
+def _read_plan(document: _Document, version: object, relative: bool, not_understood: tuple[Gap, ...]) -> Artifact:
     listed = [item for item in document.resource_changes or () if item.change.actions in _ACTIONS]
     sources = {item.address(parse_module(item.module_address)).block: item.default_provider() for item in listed}
     configuration, providers = read_json_configuration(document.configuration, sources)
@@ -124,8 +141,33 @@ def _read_plan(document: _Document, version: object, relative: bool) -> Artifact
         change.action == "delete" and not change.reason for change in changes if change.managed
     )
     is_destroy = destroys and any(change.managed and change.block in providers for change in changes)
-    plan = Plan(changes, "destroy" if is_destroy else "normal", errored=document.errored, timestamp=document.timestamp)
+    plan = Plan(
+        changes,
+        "destroy" if is_destroy else "normal",
+        errored=document.errored,
+        timestamp=document.timestamp,
+        gaps=not_understood,
+    )
     return Artifact("plan-json", engine, state, configuration, plan)
+
+
+def _gaps(document: _Document, data: bytes) -> Iterator[Gap]:
+    changes = document.resource_changes or []
+    unknown = (item for item in changes if item.change.actions not in _ACTIONS and item.mode != "ephemeral")
+    yield from gaps.unknown_actions([str(item.address(parse_module(item.module_address))) for item in unknown])
+    fields = msgspec.json.decode(data, type=dict[str, Raw])
+    names = fields.keys() - _PASSED_OVER - set(_Document.__struct_fields__)
+    yield from gaps.unknown_fields([f"the field {name[:80]}" for name in sorted(names)])
+    if document.deferred_changes:
+        yield gaps.DEFERRED_CHANGES
+    if document.action_invocations or (document.configuration and document.configuration.has_actions):
+        yield gaps.HIDDEN_ACTIONS
+    checks = (item.address for item in document.checks or () if item.address)
+    checked_modules = {check.module for check in checks if check.kind == "check" and check.module}
+    if any(
+        item.change.actions == ("read",) and module_path(item.module_address) in checked_modules for item in changes
+    ):
+        yield gaps.HIDDEN_CHECKS
 
 
 def _walk(root: _Module | None) -> Iterator[tuple[Address, _StateResource]]:

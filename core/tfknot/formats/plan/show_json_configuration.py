@@ -39,6 +39,13 @@ class _Module(Struct):
     outputs: dict[str, _Output] | None = None
     module_calls: dict[str, _Call] | None = None
     variables: dict[str, Any] | None = None
+    actions: list[Any] | None = None
+
+    @property
+    def has_actions(self) -> bool:
+        return bool(self.actions) or any(
+            call.module and call.module.has_actions for call in (self.module_calls or {}).values()
+        )
 
 
 class _Provider(Struct):
@@ -52,6 +59,10 @@ class _Provider(Struct):
 class JsonConfiguration(Struct):
     provider_config: dict[str, _Provider] | None = None
     root_module: _Module | None = None
+
+    @property
+    def has_actions(self) -> bool:
+        return self.root_module is not None and self.root_module.has_actions
 
 
 def read_json_configuration(

@@ -23,6 +23,7 @@ class StoredInstance(Struct, gc=False):
     deposed: str | None = None
     provider: str | None = None
     create_before_destroy: bool | None = False
+    skip_destroy: bool | None = False
     # Thousands of instances repeat one list, so each distinct list is decoded once.
     dependencies: Raw = _NOTHING
     depends_on: list[str] | None = None
@@ -64,7 +65,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
         managed = resource.mode == "managed"
         block = Block(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
 
-        for (listed, spelled, creates_first, status, deposed, depends_on), keys in _alike(resource).items():
+        for (listed, spelled, creates_first, is_kept, status, deposed, depends_on), keys in _alike(resource).items():
             if (dependencies := dependency_lists.get(listed)) is None:
                 dependencies = dependency_lists[listed] = _read_dependencies(listed)
             if (provider := providers.get(spelled)) is None:
@@ -83,6 +84,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
                     bool(creates_first),
                     tainted,
                     deposed or "",
+                    bool(is_kept),
                 )
             )
         if managed and resource.instances and objects[-1].provider not in places.settled:
@@ -99,6 +101,7 @@ def _alike(resource: StoredResource) -> dict[tuple[Any, ...], list[Key]]:
             bytes(instance.dependencies),
             instance.provider or resource.provider or f"provider.{resource.type.partition('_')[0]}",
             instance.create_before_destroy,
+            instance.skip_destroy,
             instance.status,
             instance.deposed,
             instance.depends_on and tuple(instance.depends_on),

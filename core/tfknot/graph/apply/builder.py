@@ -26,7 +26,9 @@ class ApplyGraph:
     def __init__(self, workspace: Workspace, changes: ChangeSet) -> None:
         self.workspace = workspace
         self.changes = changes
-        self._graph = workspace.graph
+        # A full destroy runs no action, and the engine builds no apply graph for a plan with no change.
+        self._has_triggers = bool(workspace.graph.triggering and changes.instances and not changes.destroy)
+        self.configuration = workspace.graph.applying if self._has_triggers else workspace.graph
         self._behaviour = workspace.engine.behaviour
         self._creates = NodeIndex()
         self._destroys = NodeIndex()
@@ -34,7 +36,9 @@ class ApplyGraph:
         self._unconnected: list[Node] = []
 
         self._add_instances()
-        self._wanted = self._graph.bits((*self._creates.by_block, *self._destroys.by_block))
+        self._wanted = self.configuration.bits((*self._creates.by_block, *self._destroys.by_block))
+        if self._has_triggers:
+            self._connect_triggers()
         self._connect_instances_to_configuration()
         self._connect_configuration()
         self._connect_checks()
@@ -51,7 +55,7 @@ class ApplyGraph:
             return LoggedNode(node.planned.address, node.removal or "", node.deposed_key)
         if node.kind == "checks":
             return LoggedNode("", "execute checks")
-        return self._graph.node(node.name).printed(self._graph.engine.behaviour, expanding=True)
+        return self.configuration.node(node.name).printed(self.configuration.engine.behaviour, expanding=True)
 
     def is_targeted(self, node: Node) -> bool:
         item = node.planned
@@ -59,7 +63,7 @@ class ApplyGraph:
             return any(
                 target.covers(item.block, item.module, key) for target in self.changes.targets for key in item.keys
             )
-        is_block = node.name in self._graph.providers
+        is_block = node.name in self.configuration.providers
         return is_block and any(f"{node.name}.".startswith(f"{target.block}.") for target in self.changes.targets)
 
     def _add_instances(self) -> None:
@@ -67,9 +71,9 @@ class ApplyGraph:
 
         create(vpc) ──▶ destroy(vpc)
         """
-        for item in representatives(self.changes, self._graph.literal_keys):
+        for item in representatives(self.changes, self.configuration.literal_keys):
             destroys = [self._destroys.add(node) for node in self._destroy_nodes(item)]
-            declaration = self._graph.declarations.get(item.block)
+            declaration = self.configuration.declarations.get(item.block)
             if item.action in CREATING or (item.action == "no-op" and declaration and declaration.has_conditions):
                 create = self._creates.add(Node("create", item.block, item))
                 create.edges.update(dict.fromkeys(destroys, _EDGES[Why.OWN_DESTROY]))
@@ -91,6 +95,24 @@ class ApplyGraph:
             self._unconnected.append(node)
         return node
 
+    def _connect_triggers(self) -> None:
+        """An action holds up, or waits for, every node of its resource. That can close a loop with no change in it.
+
+        create(vpc), destroy(vpc) ──▶ trigger (before)
+        trigger (after) ──▶ create(vpc), destroy(vpc)
+        """
+        for key, trigger in self.configuration.nodes.items():
+            if not trigger.caller or trigger.caller in self.changes.cut:
+                continue
+            self._wanted |= self.configuration.bit(trigger.caller)
+            node = self._node(key)
+            for index in (self._creates, self._destroys):
+                for instance in index.by_block.get(trigger.caller, ()):
+                    if trigger.kind == "trigger-before":
+                        instance.edges[node] = _EDGES[Why.ACTION_FIRST]
+                    else:
+                        node.edges[instance] = _EDGES[Why.RESOURCE_FIRST]
+
     def _connect_instances_to_configuration(self) -> None:
         """A destroy node needs only its provider.
 
@@ -101,13 +123,13 @@ class ApplyGraph:
         for node in self._creates:
             # Where the block's node carries the references, the instance needs no copy of them.
             if not self._behaviour.blocks_carry_references:
-                self._follow(node, self._graph.references.get(node.name, ()))
+                self._follow(node, self.configuration.references.get(node.name, ()))
             node.edges[self._node(node.name)] = _EDGES[Why.OWN_BLOCK]
             node.edges[self._node(node.provider)] = _EDGES[Why.PROVIDER]
         for node in self._destroys:
             node.edges[self._node(node.provider)] = _EDGES[Why.PROVIDER]
             if self._behaviour.destroy_provisioners_refer:
-                for reference in self._graph.references.get(node.name, ()):
+                for reference in self.configuration.references.get(node.name, ()):
                     if reference.via == "destroy-provisioner" and reference.target != node.name:
                         self._refer(node, reference)
 
@@ -119,8 +141,8 @@ class ApplyGraph:
         """
         while self._unconnected:
             node = self._unconnected.pop()
-            self._follow(node, self._graph.carried_references(node.name))
-            for target, edge in self._graph.edges.get(node.name, {}).items():
+            self._follow(node, self.configuration.carried_references(node.name))
+            for target, edge in self.configuration.edges.get(node.name, {}).items():
                 if edge.why is not Why.REFERENCE and self._leads_to_a_change(target):
                     self._wait_for(node, target, edge, with_instances=edge.why is Why.MODULE_END)
             for target in self._inferred_dependencies(node.name):
@@ -134,7 +156,7 @@ class ApplyGraph:
                 self._refer(node, reference)
 
     def _leads_to_a_change(self, name: str) -> bool:
-        return name not in self.changes.cut and bool(self._graph.reach(name) & self._wanted)
+        return name not in self.changes.cut and bool(self.configuration.reach(name) & self._wanted)
 
     def _refer(self, node: Node, reference: Reference) -> None:
         edge = Edge(Why.REFERENCE, reference)
@@ -143,10 +165,14 @@ class ApplyGraph:
             if named := [other for other in creates if other.planned and reference.key in other.planned.keys]:
                 node.edges.update(dict.fromkeys(named, edge))
                 return
-        for target in self._graph.targets(reference):
+        for target in self.configuration.targets(reference):
             if target != node.name and self._leads_to_a_change(target):
                 self._wait_for(node, target, edge)
-                if self.changes.destroy and self._behaviour.values_wait_for_destroys and not self._graph.bit(node.name):
+                if (
+                    self.changes.destroy
+                    and self._behaviour.values_wait_for_destroys
+                    and not self.configuration.bit(node.name)
+                ):
                     node.edges.update(dict.fromkeys(self._destroys.by_block.get(target, ()), edge))
 
     def _wait_for(self, node: Node, name: str, edge: Edge, with_instances: bool = True) -> None:

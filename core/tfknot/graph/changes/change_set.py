@@ -66,7 +66,7 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
         declaration = configuration.declarations.get(change.block)
         return declaration is not None and declaration.has_conditions and not change.deposed
 
-    ancestors = configuration.ancestry(
+    ancestors = (configuration if plan.mode == "destroy" else configuration.applying).ancestry(
         {item.block for item in changes.values() if item.action in CREATING or has_conditions(item)}
     )
     groups: dict[tuple[Any, ...], list[Key]] = defaultdict(list)

@@ -1,10 +1,12 @@
-"""What else a plan could be, where its JSON form leaves things out."""
+"""What else a set of changes could be, where plan JSON or a state alone leaves things out."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import Workspace
 
 
@@ -35,3 +37,17 @@ def other_readings(workspace: Workspace, changes: ChangeSet) -> Iterator[ChangeS
                 for item in changes.planned
             ),
         )
+
+
+def as_if_declared(workspace: Workspace, changes: ChangeSet) -> tuple[list[Block], ChangeSet]:
+    """The replaced blocks that are only guessed to lose create_before_destroy, and the changes if they keep it.
+
+    A state does not tell a block that sets it from one that inherits it, and only the latter can lose it.
+    """
+    replaced = (item.block for item in changes.planned if item.action == "delete-create")
+    guessed = {
+        block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first
+    }
+    inheriting = {name for block in guessed for name in workspace.dependencies(block)}
+    declared = with_replacement_order(changes, lambda item: item.action == "create-delete" or item.block in guessed)
+    return sorted(guessed - inheriting or guessed), declared

@@ -25,11 +25,13 @@ def after_apply(workspace: Workspace, changes: ChangeSet) -> Workspace:
         for item in changes.planned
         if item.action in ("create", "read")
     ]
+    stores_skip_destroy = workspace.engine.behaviour.stores_skip_destroy
     refreshed = tuple(
         replace(
             item,
             dependencies=workspace.dependencies(item.block),
             create_before_destroy=workspace.create_before_destroy.applies_to(item.block),
+            skip_destroy=workspace.graph.declarations[item.block].skip_destroy and stores_skip_destroy,
         )
         if item.managed and workspace.knows(item.block)
         else item

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, is_managed, is_within, module_path, resource_type, split_block
 from tfknot.formats.model import Action, Block, Key, Objects
-from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
 from tfknot.graph.knowledge import is_never_updated
 from tfknot.graph.state.moves import is_forgotten
@@ -56,7 +56,9 @@ def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
     planned = []
     for item, keys, deposed in _instances(workspace, workspace.stored.objects):
         dependencies = _refreshed(workspace, item, changing=merges)
-        planned.append(Planned(item.block, item.module, item.provider, keys, "delete", dependencies, deposed=deposed))
+        is_kept = is_forgotten(item, workspace.graph, is_declared=item.block not in workspace.orphans)
+        action: Action = "forget" if is_kept else "delete"
+        planned.append(Planned(item.block, item.module, item.provider, keys, action, dependencies, deposed=deposed))
     return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)
 
 
@@ -214,29 +216,29 @@ class _WhatIf:
 
     def _plan(self, item: Objects, keys: tuple[Key, ...], effect: Effect | None, deposed: tuple[str, ...]) -> Planned:
         workspace = self._workspace
-        action: Action
+        action = self._action(item, effect)
         if effect == "remove":
-            forgotten = item.block in workspace.orphans and is_forgotten(item.block, workspace.graph)
-            action = "forget" if forgotten else "delete"
             dependencies, creates_first = item.dependencies, item.create_before_destroy
         else:
             dependencies = _refreshed(workspace, item, changing=effect is not None)
-            creates_first = (
-                effect == "replace"
-                and workspace.create_before_destroy.applies_to(item.block)
-                and item.block not in self._no_longer_creating_first
-            )
-            action = (
-                "no-op"
-                if effect is None
-                else "update"
-                if effect == "update"
-                else "create-delete"
-                if creates_first
-                else "delete-create"
-            )
+            creates_first = action == "create-delete"
+        if action in FORGETTING and not workspace.engine.behaviour.forget_is_ordered:
+            deposed = ()
         provider = workspace.graph.providers[item.block] if workspace.knows(item.block) else item.provider
         return Planned(item.block, item.module, provider, keys, action, dependencies, creates_first, deposed)
+
+    def _action(self, item: Objects, effect: Effect | None) -> Action:
+        workspace, block = self._workspace, item.block
+        if effect == "remove":
+            return "forget" if is_forgotten(item, workspace.graph, is_declared=block not in self._cut) else "delete"
+        if effect != "replace":
+            return effect or "no-op"
+        if workspace.graph.declarations[block].skip_destroy if workspace.knows(block) else item.skip_destroy:
+            return "create-forget"
+        creates_first = (
+            workspace.create_before_destroy.applies_to(block) and block not in self._no_longer_creating_first
+        )
+        return "create-delete" if creates_first else "delete-create"
 
     def _plan_read(self, read: Block) -> Iterator[Planned]:
         graph = self._workspace.graph

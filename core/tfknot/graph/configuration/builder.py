@@ -1,6 +1,7 @@
 """The graph of a configuration: one node for each block and value, however it is indexed."""
 
 import copy
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
@@ -9,9 +10,10 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import is_managed, is_within, join, parent_module, spell_instance, split_block
-from tfknot.formats.model import Block, Configuration, Declaration, Key, Module, Objects, Reference
+from tfknot.formats.model import Block, Configuration, Declaration, Key, Objects, Reference
 from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
+from tfknot.graph.configuration.triggers import add_triggers
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import Reach, reachable
 
@@ -19,7 +21,14 @@ from tfknot.graph.walks import Reach, reachable
 class ConfigurationGraph:
     """`edges[x][y]` says why x waits for y. Both are keys of `nodes`; a block's key is its address."""
 
-    def __init__(self, configuration: Configuration, engine: Engine, providers_in_use: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        engine: Engine,
+        providers_in_use: Collection[str] = (),
+        *,
+        applying: bool = False,
+    ) -> None:
         self.configuration = configuration
         self.engine = engine
         self.nodes: dict[str, ConfigurationNode] = {}
@@ -33,19 +42,35 @@ class ConfigurationGraph:
         self.providers: dict[Block, str] = {}
         self.missing_modules: list[str] = []
         self._outputs: dict[str, list[str]] = defaultdict(list)
+        self._action_providers: dict[str, str] = {}
+        self._called_providers: list[str] = []
+        self._providers_in_use = providers_in_use
         self._resolver = ProviderResolver(configuration, engine, providers_in_use)
 
         self._add_declarations()
         self._add_imports()
         self._add_providers(providers_in_use)
-        self._connect_references()
+        for node in self.references:
+            self.connect_references(node)
         self._connect_modules()
+        self.triggering = [block for block in self.providers if self.declarations[block].action_triggers]
+        """The blocks that trigger actions."""
+        if engine.behaviour.triggers_are_nodes:
+            for kind in ("trigger-before", "trigger-after") if applying else ("trigger",):
+                add_triggers(self, kind)
 
         self.blocks = list(self.providers)
         self._positions: dict[str, int] = {block: position for position, block in enumerate(self.blocks)}
         self.reach = Reach(self.edges.__getitem__, self.bit)
         """The blocks that a node is or waits for, as bits."""
         self._decoded: dict[int, tuple[Block, ...]] = {}
+
+    @cached_property
+    def applying(self) -> "ConfigurationGraph":
+        """The configuration's part of the apply graph. Only action triggers make it differ."""
+        if not self.triggering:
+            return self
+        return ConfigurationGraph(self.configuration, self.engine, self._providers_in_use, applying=True)
 
     def bit(self, node: str) -> int:
         return 1 << self._positions[node] if node in self._positions else 0
@@ -161,7 +186,19 @@ class ConfigurationGraph:
                 return [output]
             if module in self.missing_modules:
                 return [expand_node(module)]
+            if not self.engine.behaviour.missing_output_means_module:
+                return []
         return [expand_node(module), close_node(module), *self.outputs(module)]
+
+    def missing_output(self, reference: Reference) -> str | None:
+        """The output that a reference names, if its module has none such."""
+        call = self.declarations.get(reference.target)
+        if call is None or call.kind != "module" or not reference.path or reference.target in self.missing_modules:
+            return None
+        # Straight after a call with for_each, a name is an instance's key.
+        if call.repetition and reference.key is None and not reference.dynamic:
+            return None
+        return None if join(reference.target, "output", reference.path[0]) in self.edges else reference.path[0]
 
     def outputs(self, module: str) -> list[str]:
         return self._outputs.get(module, [])
@@ -179,26 +216,37 @@ class ConfigurationGraph:
                 elif item.kind == "variable":
                     self._add_variable(address, path, item)
                 else:
-                    self._add_node(ConfigurationNode(item.kind, path, item.name), path, item.references)
+                    self.add_node(ConfigurationNode(item.kind, path, item.name), path, item.references)
                 if item.kind == "output":
                     self._outputs[path].append(address)
+                elif item.kind == "action":
+                    self._action_providers[address] = self._resolver.resolve(path, item.provider)
                 elif item.kind in RESOURCE_KINDS:
                     self.providers[Block(address)] = self._resolver.resolve(path, item.provider)
 
     def _add_imports(self) -> None:
-        """Only the root module holds import blocks, so their references are absolute already."""
-        for block, references in self.configuration.modules.get("", Module()).imports.items():
-            if block in self.providers:
-                self.references[block] += references
+        for path, module in self.configuration.modules.items():
+            for name, references in module.imports.items():
+                if (block := join(path, name)) in self.providers:
+                    counts = self.engine.behaviour.import_keys_refer
+                    kept = (replace(item, via="import") for item in references if counts or item.via != "import_key")
+                    self.references[block] += self._absolute(path, kept)
 
-    def _add_node(self, node: ConfigurationNode, scope: str, references: Iterable[Reference]) -> None:
+    def add_node(self, node: ConfigurationNode, scope: str, references: Iterable[Reference]) -> None:
         """`scope` is the module in which the references are written."""
         key = node.key
         self.nodes[key] = node
         self.edges[key] = {}
-        self.references[key] = [
-            replace(reference, target=f"{scope}.{reference.target}") if scope else reference for reference in references
-        ]
+        self.references[key] = list(self._absolute(scope, references))
+
+    def _absolute(self, scope: str, references: Iterable[Reference]) -> Iterator[Reference]:
+        for reference in references:
+            if not reference.target.startswith("provider."):
+                yield replace(reference, target=f"{scope}.{reference.target}") if scope else reference
+            elif self.engine.behaviour.functions_need_provider:
+                provider = self._resolver.resolve(scope, reference.target.removeprefix("provider."))
+                self._called_providers.append(provider)
+                yield replace(reference, target=provider)
 
     def _add_call(self, module: str, path: str, call: Declaration) -> None:
         installed = module in self.configuration.modules
@@ -206,9 +254,9 @@ class ConfigurationGraph:
             ConfigurationNode("module-start", path, call.name),
             ConfigurationNode("module-end", path, call.name),
         )
-        self._add_node(start, path, (item for item in call.references if item.via != "value"))
+        self.add_node(start, path, (item for item in call.references if item.via != "value"))
         # With no variables to receive the arguments, only the end of the module is known to wait for them.
-        self._add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
+        self.add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
         if not installed:
             self.missing_modules.append(module)
 
@@ -217,32 +265,35 @@ class ConfigurationGraph:
         call = self.declarations.get(path)
         given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
         own = ConfigurationNode("variable", path, variable.name)
-        self._add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
+        self.add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
         if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
             validation = own._replace(kind="validation")
-            self._add_node(validation, path, (item for item in variable.references if item.target != variable.name))
+            self.add_node(validation, path, (item for item in variable.references if item.target != variable.name))
             self.edges[validation.key][node] = Edge(Why.VALIDATES)
 
     def _add_providers(self, in_use: Collection[str]) -> None:
         """The engine drops a provider configuration that nothing uses."""
-        for provider in dict.fromkeys((*self.providers.values(), *in_use)):
+        users = self.providers | self._action_providers
+        # A provider's own arguments can call functions, so the last list can grow on the way.
+        for provider in itertools.chain(users.values(), in_use, self._called_providers):
+            if provider in self.nodes:
+                continue
             path, item = self._resolver.declared.get(provider, ("", None))
-            self._add_node(ConfigurationNode("provider", path, provider), path, item.references if item else ())
+            self.add_node(ConfigurationNode("provider", path, provider), path, item.references if item else ())
             if item:
                 self.declarations[provider] = item
                 self.paths[provider] = path
-        for block, provider in self.providers.items():
-            self.edges[block][provider] = Edge(Why.PROVIDER)
+        for user, provider in users.items():
+            self.edges[user][provider] = Edge(Why.PROVIDER)
 
-    def _connect_references(self) -> None:
-        for node, references in self.references.items():
-            edges = self.edges[node]
-            for reference in references:
-                if reference.via == "destroy-provisioner":
-                    continue
-                for target in self.targets(reference):
-                    if target != node and target not in edges:
-                        edges[target] = Edge(Why.REFERENCE, reference)
+    def connect_references(self, node: str) -> None:
+        edges = self.edges[node]
+        for reference in self.references[node]:
+            if reference.via == "destroy-provisioner":
+                continue
+            for target in self.targets(reference):
+                if target != node and target not in edges:
+                    edges[target] = Edge(Why.REFERENCE, reference)
 
     def _connect_modules(self) -> None:
         for path, node in self._contents():
@@ -252,7 +303,9 @@ class ConfigurationGraph:
                 self.edges[last].setdefault(first, Edge(Why.MODULE_START))
             if path:
                 self.edges[first].setdefault(expand_node(path), Edge(Why.MODULE_START))
-                self.edges[close_node(path)][last] = Edge(Why.MODULE_END)
+                is_check = item is not None and (item.kind == "check" or bool(item.check))
+                if self.engine.behaviour.modules_wait_for_checks or not is_check:
+                    self.edges[close_node(path)][last] = Edge(Why.MODULE_END)
 
     def _contents(self) -> Iterator[tuple[str, str]]:
         for node, path in self.paths.items():

@@ -137,6 +137,8 @@ class Flow:
             if owner and target.endswith(".value"):
                 yield from self._follow(Slot(owner, (_EACH, *path), reading=True, module=reader.module))
             return
+        if graph.node(target).kind == "provider":
+            return
         if item is None or item.kind in ("local", "variable"):
             yield Slot(target, path, module=reader.module), reference
             return

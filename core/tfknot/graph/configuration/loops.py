@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tfknot.engine import Engine
 from tfknot.formats.addresses import Address, split_block
 from tfknot.formats.model import Block, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -32,10 +33,22 @@ class ConfigurationLoops:
 
 def find_loops(workspace: Workspace) -> ConfigurationLoops:
     orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
-    graph = workspace.graph.with_orphans(orphans)
+    # With no state the first plan is sure to change something, and so to reach the apply graph.
+    graph = (workspace.graph if workspace.state.objects else workspace.graph.applying).with_orphans(orphans)
     repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
     own = (self_reference(graph, block, _some_instances(workspace, block)) for block in repeated)
     return ConfigurationLoops(graph, knots(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
+
+
+def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
+    """Where nothing says which engine is used: the loops through references that only OpenTofu counts."""
+    modules = graph.configuration.modules.values()
+    called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
+    has_functions = any(target.startswith("provider.") for target in called)
+    if graph.engine != Engine() or not (has_functions or any(module.imports for module in modules)):
+        return ConfigurationLoops(graph)
+    other = ConfigurationGraph(graph.configuration, Engine("opentofu"))
+    return ConfigurationLoops(other, knots(other.edges, other.edges.__getitem__))
 
 
 def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> SelfReference | None:

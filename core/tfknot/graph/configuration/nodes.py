@@ -6,13 +6,18 @@ from tfknot.engine import Behaviour
 from tfknot.formats.addresses import LoggedNode, join, short_provider
 from tfknot.formats.model import DeclarationKind
 
-NodeKind = DeclarationKind | Literal["module-start", "module-end", "validation", "orphan"]
+TriggerKind = Literal["trigger", "trigger-before", "trigger-after"]
+"""An action of a resource's `action_trigger`: in the plan graph, and its two forms in the apply graph."""
+NodeKind = DeclarationKind | Literal["module-start", "module-end", "validation", "orphan"] | TriggerKind
 RESOURCE_KINDS = ("resource", "data", "ephemeral")
 _MARKS: dict[NodeKind, str] = {
     "module-start": "expand",
     "module-end": "close",
     "validation": "validation",
     "orphan": "orphan",
+    "trigger": "plan",
+    "trigger-before": "apply - before",
+    "trigger-after": "apply - after",
 }
 
 
@@ -22,6 +27,10 @@ class ConfigurationNode(NamedTuple):
     """Where it is declared; for the start or the end of a module, where that is called."""
     name: str
     """Within the module. A provider configuration has its whole address here."""
+    caller: str = ""
+    """A trigger's resource. The trigger's name is that of its action."""
+    position: int = 0
+    """Among the resource's triggers."""
 
     @property
     def address(self) -> str:
@@ -30,7 +39,7 @@ class ConfigurationNode(NamedTuple):
     @property
     def key(self) -> str:
         """Stands for the node in the graph's dictionaries. That of a block or a value is its address."""
-        return _key(self.kind, self.address)
+        return _key(self.kind, f"{self._title} #{self.position}" if self.caller else self.address)
 
     @property
     def home(self) -> str:
@@ -40,7 +49,11 @@ class ConfigurationNode(NamedTuple):
     @property
     def plain_name(self) -> str:
         """For a sentence."""
-        return f"provider {short_provider(self.name)}" if self.kind == "provider" else self.address
+        return f"provider {short_provider(self.name)}" if self.kind == "provider" else self._title
+
+    @property
+    def _title(self) -> str:
+        return f"{self.address} triggered by {self.caller}" if self.caller else self.address
 
     def printed(self, behaviour: Behaviour, *, expanding: bool) -> LoggedNode:
         """As the engine prints it. `expanding` is for the plan and apply graphs, as against that of validation."""
@@ -56,7 +69,7 @@ class ConfigurationNode(NamedTuple):
             mark = ""
         else:
             mark = "expand, input" if self.printed_reading(behaviour) else "expand"
-        return LoggedNode(self.address, mark)
+        return LoggedNode(self.address, mark, caller=self.caller)
 
     def printed_reading(self, behaviour: Behaviour) -> LoggedNode | None:
         """The node that OpenTofu puts between a variable and those that refer to it. The graph leaves it out."""

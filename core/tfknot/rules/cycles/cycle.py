@@ -10,9 +10,10 @@ from tfknot.formats.model import Reference
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.configuration.loops import SelfReference
+from tfknot.graph.configuration.loops import ConfigurationLoops, SelfReference, opentofu_only_loops
 from tfknot.graph.configuration.nodes import ConfigurationNode
 from tfknot.graph.edges import Edge, Why
+from tfknot.graph.gaps import no_such_output
 from tfknot.graph.paths import shortest_loop
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import knots
@@ -40,17 +41,32 @@ def find(subject: Subject) -> Iterator[Finding]:
     loops, proposal = subject.loops, subject.proposal
     yield from (_configuration_loop(loops.graph, sorted(knot)) for knot in loops.knots)
     yield from (between_instances(loops.graph, loop) for loop in loops.self_references)
+    if not loops and not subject.workspace.state.objects and not subject.planned:
+        yield from _with_opentofu(opentofu_only_loops(loops.graph))
     if proposal and (failure := proposal.failure):
         for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored):
             if proposal.scenario:
                 finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
             if failure.severity != "critical":
                 summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}."
+                if failure.unless:
+                    summary = f"{summary.removesuffix('.')}, unless {failure.unless}. The configuration would tell."
                 finding = replace(finding, severity=failure.severity, summary=summary, assumes=failure.assumes)
             yield finding
 
 
 RULE = Rule(id="cycle", title="Dependency cycle", find=find)
+
+
+def _with_opentofu(loops: ConfigurationLoops) -> Iterator[Finding]:
+    for knot in loops.knots:
+        finding = _configuration_loop(loops.graph, sorted(knot))
+        yield replace(
+            finding,
+            severity="warning",
+            summary=f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}",
+            assumes="The engine is OpenTofu; Terraform accepts this. Name yours, with its version, in --engine.",
+        )
 
 
 def in_apply_graph(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Finding]:
@@ -93,17 +109,30 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str]) -> Finding:
     lingering = (
         f" Although it left the configuration, {listed(removed)} counts until it is destroyed." if removed else ""
     )
+    edges = [graph.edges[source][target] for source, target in steps]
+    pattern = patterns.ACTION if any(edge.why is Why.ACTION_FIRST for edge in edges) else patterns.CONFIGURATION
+    renames = tuple(_output_names(graph, edges))
+    if renames:
+        pattern = patterns.MISSING_OUTPUT
+    cuts = () if pattern is not patterns.CONFIGURATION else tuple(_cuts(graph, knot, steps))
     return Finding(
         id=finding_id("cycle", "configuration", *sorted(names)),
         rule="cycle",
         severity="critical",
         summary=f"This configuration fails with Error: Cycle, through {listed(names)}.",
-        why=patterns.CONFIGURATION.explanation + lingering,
+        why=pattern.explanation + lingering,
         addresses=tuple(dict.fromkeys(node.address for node in nodes)),
-        fixes=tuple(_cuts(graph, knot, steps)) or (Fix(kind="advice", summary=patterns.CONFIGURATION.advice),),
-        pattern=patterns.CONFIGURATION.name,
+        fixes=renames or cuts or (Fix(kind="advice", summary=pattern.advice),),
+        pattern=pattern.name,
         loop=tuple(links),
     )
+
+
+def _output_names(graph: ConfigurationGraph, edges: list[Edge]) -> Iterator[Fix]:
+    for reference in filter(None, (edge.reference for edge in edges)):
+        if graph.missing_output(reference):
+            summary = f"{no_such_output(graph, reference)} {patterns.MISSING_OUTPUT.advice}"
+            yield Fix(kind="name-output", summary=summary, addresses=(reference.target,))
 
 
 def _configuration_links(graph: ConfigurationGraph, source: str, target: str) -> tuple[Link, ...]:

@@ -47,7 +47,12 @@ class Untangler:
             self._upgrade(loop),
         ]
         simulated = [fix for fix in found if fix]
-        needs_advice = not simulated or loop.pattern in (patterns.CHECK, patterns.DESTROY_PROVISIONER, patterns.MUTUAL)
+        needs_advice = not simulated or loop.pattern in (
+            patterns.ACTION,
+            patterns.CHECK,
+            patterns.DESTROY_PROVISIONER,
+            patterns.MUTUAL,
+        )
         advice = [Fix(kind="advice", summary=loop.pattern.advice)] if needs_advice else []
         return (*simulated, *advice, *([] if simulated else self._edit_state(loop)))
 

@@ -27,6 +27,8 @@ _VERBS = {
     "replace_triggered_by": "has replace_triggered_by for",
     "validation": "has a validation rule that refers to",
     "import": "is imported with a value from",
+    "provider_key": "picks its provider instance by",
+    "action_trigger": "runs",
 }
 
 
@@ -36,10 +38,12 @@ class Loop:
     knot: list[Node]
     links: tuple[Link, ...]
     pattern: patterns.Pattern
+    declared: list[str]
+    """The blocks whose own node is in the loop."""
 
     @property
     def blocks(self) -> list[str]:
-        return list(dict.fromkeys(node.name for node in self.nodes if node.planned))
+        return list(dict.fromkeys(node.name for node in self.nodes if node.planned)) or self.declared
 
 
 def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Loop]:
@@ -47,7 +51,7 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
     found: dict[tuple[str, ...], Loop] = {}
     for knot in outcome.knots:
         edges = _with_direct_references(knot, outcome.edges)
-        # Every loop passes a destroy node or the start of the checks.
+        # Every loop but one through an action passes a destroy node or the start of the checks.
         starts = sorted(
             knot,
             key=lambda node: (
@@ -59,7 +63,8 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
         path = shortest_loop(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
         links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
-        loop = Loop(path[:-1], knot, links, _pattern(steps))
+        declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
+        loop = Loop(path[:-1], knot, links, _pattern(steps), declared)
         found.setdefault(tuple(sorted(loop.blocks)), loop)
     return list(found.values())
 
@@ -76,7 +81,9 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
         is_whole_module = (
             referent in graph.declarations and graph.declarations[referent].kind == "module" and other == referent
         )
-        reason = f"{one} {_VERBS[edge.reference.via]} {other}"
+        reason = f"{one} {_verb(graph, edge.reference)} {other}"
+        if missing := graph.missing_output(edge.reference):
+            reason = f"{one} refers to {referent}.{missing}, which is no output of it"
         return reason + (", and so waits for the whole module" if is_whole_module else ""), position(edge.reference)
     reason = {
         Why.PROVIDER: f"{one} needs {other}",
@@ -84,8 +91,18 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
         Why.MODULE_END: f"{one} is finished only when {other} is",
         Why.VALIDATES: f"the validation of {one} needs its value",
         Why.OWN_BLOCK: f"{one} waits for all that its block refers to",
+        Why.ACTION_FIRST: f"{one} changes only after {graph.node(target).address}, which it triggers beforehand",
+        Why.RESOURCE_FIRST: f"{graph.node(source).address} runs only after every change to {other}",
+        Why.EARLIER_ACTION: f"{graph.node(source).address} runs after {graph.node(target).address}, listed earlier",
     }[edge.why]
     return reason, graph.origin(target if edge.why in (Why.MODULE_START, Why.MODULE_END) else source)
+
+
+def _verb(graph: ConfigurationGraph, reference: Reference) -> str:
+    if graph.node(reference.target).kind == "provider":
+        return "calls a function of"
+    is_enabled = reference.via == "count" and reference.into == ("enabled",)
+    return "is enabled by" if is_enabled else _VERBS[reference.via]
 
 
 def engine_links(
@@ -124,6 +141,8 @@ def _pattern(steps: list[tuple[Node, Node, Edge]]) -> patterns.Pattern:
     reasons = {edge.why for _, _, edge in steps}
     if any(edge.reference and edge.reference.via == "destroy-provisioner" for _, _, edge in steps):
         return patterns.DESTROY_PROVISIONER
+    if reasons & {Why.ACTION_FIRST, Why.RESOURCE_FIRST}:
+        return patterns.ACTION
     if Why.CHECKS in reasons:
         return patterns.CHECK
     if any(source.kind == "destroy" and edge.why is Why.PROVIDER for source, _, edge in steps):
@@ -136,7 +155,7 @@ def _pattern(steps: list[tuple[Node, Node, Edge]]) -> patterns.Pattern:
 def _links(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[Link, ...]:
     reason, origin = _reason(graph, stored, source, target, edge)
     ends = graph.printed(source), graph.printed(target)
-    return engine_links(graph.workspace.graph, ends, target.name, edge, reason, origin or "the planned change")
+    return engine_links(graph.configuration, ends, target.name, edge, reason, origin or "the planned change")
 
 
 def _reason(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, edge: Edge) -> tuple[str, str]:
@@ -168,7 +187,7 @@ def _reason(graph: ApplyGraph, stored: StoredGraph, source: Node, target: Node, 
             return f"checks start only after {other} {_fate(target)}", ""
         case Why.PROVIDER if source.kind == "destroy":
             return f"destroying {one} needs {other}", workspace.graph.origin(source.name) or STORED
-    return configuration_reason(workspace.graph, source.name, target.name, edge)
+    return configuration_reason(graph.configuration, source.name, target.name, edge)
 
 
 def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
@@ -197,7 +216,7 @@ def _reversal(graph: ApplyGraph, source: Node, target: Node) -> tuple[str, str]:
 
 
 def _name(graph: ApplyGraph, node: Node) -> str:
-    return node.planned.address if node.planned else graph.workspace.graph.node(node.name).plain_name
+    return node.planned.address if node.planned else graph.configuration.node(node.name).plain_name
 
 
 def _fate(node: Node) -> str:

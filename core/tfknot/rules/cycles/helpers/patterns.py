@@ -32,6 +32,12 @@ CHECK = Pattern(
     "A check block's data source is read after all changing resources, but one of those waits for the check's module.",
     "Move the check block to the root module, or drop the depends_on that waits for its module.",
 )
+ACTION = Pattern(
+    "action-trigger",
+    "An action that runs before a resource's change holds up all of that change, the old object's destruction too, and "
+    "one that runs after it waits for all of it. Here the action also needs something that is on the other side.",
+    "Trigger the action on an after_ event, or from a separate terraform_data resource that nothing depends on.",
+)
 DESTROY_PROVISIONER = Pattern(
     "destroy-provisioner",
     "A destroy-time provisioner refers to something that can only change after the provisioner has run.",
@@ -42,6 +48,12 @@ CONFIGURATION = Pattern(
     "References in the configuration form a loop. A resource, local, variable or output counts as one thing, however "
     "it is indexed.",
     "Drop one of the references, or move it to a separate resource or local.",
+)
+MISSING_OUTPUT = Pattern(
+    "missing-output",
+    "A reference names an output that its module does not have. The engine then waits for the whole module, and "
+    "reports the loop that this closes in place of the wrong name.",
+    "Name an output that exists.",
 )
 SELF_REFERENCE = Pattern(
     "self-reference",

@@ -34,6 +34,7 @@ def suspects(workspace: Workspace) -> Iterator[Suspect]:
     yield from _missing_create_before_destroy(workspace)
     yield from _loops_in_dependencies(workspace)
     yield from _checks(workspace)
+    yield from _actions(workspace)
     yield from _provisioners(workspace)
     yield from _providers(workspace)
     yield from _lost_inheritance(workspace)
@@ -108,6 +109,15 @@ def _checks(workspace: Workspace) -> Iterator[Suspect]:
             _scenarios(workspace, ([("update", block)] for block in waiting), _TRIES),
             waiting,
         )
+
+
+def _actions(workspace: Workspace) -> Iterator[Suspect]:
+    for block in filter(workspace.stored.objects.__contains__, workspace.graph.triggering):
+        # What a `before_` action reads counts among the dependencies only while applying.
+        upstream = _nearest(workspace, workspace.graph.applying.dependencies(block))[:_TRIES]
+        wanted = [[("update", block)], [("replace", block)], *([("replace", other)] for other in upstream)]
+        wanted += [[("replace", other), ("replace", block)] for other in upstream]
+        yield Suspect(("action", block), patterns.ACTION, _scenarios(workspace, wanted, 3 * _TRIES))
 
 
 def _provisioners(workspace: Workspace) -> Iterator[Suspect]:
