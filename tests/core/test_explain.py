@@ -8,6 +8,7 @@ import pytest
 import tfknot
 from tests.core.builders import SECRET, configuration
 from tests.core.cases import case
+from tfknot.formats.addresses import LoggedNode
 from tfknot.formats.cycle_log import read_cycles
 
 NODES = [
@@ -72,7 +73,7 @@ def test_the_line_after_the_list_is_no_part_of_it(form, after):
 
 def test_a_key_that_never_ends_is_dropped():
     assert read_cycles('Error: Cycle: a_b.c, a_b.d["' + '\\"' * 200_000 + f"\n{SECRET}") == [
-        [("a_b.c", "", ""), ("a_b.d", "", "")]
+        [LoggedNode("a_b.c", ""), LoggedNode("a_b.d", "")]
     ]
 
 

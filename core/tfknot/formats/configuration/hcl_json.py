@@ -23,12 +23,16 @@ _RESOURCE = {"lifecycle": 0, "provisioner": 1, "connection": 0, "dynamic": 1}
 _CONDITIONS = {"precondition": 0, "postcondition": 0}
 _BLOCKS: dict[str, dict[str, int]] = {
     "": {"resource": 2, "data": 2, "ephemeral": 2, "module": 1, "provider": 1, "variable": 1, "output": 1, "check": 1}
+    | {"action": 2}
     | dict.fromkeys(("locals", "terraform", "moved", "removed", "import"), 0),
     "resource": _RESOURCE,
     "data": _RESOURCE,
     "ephemeral": _RESOURCE,
     "provider": {"assume_role": 0, "dynamic": 1},
-    "lifecycle": _CONDITIONS,
+    "lifecycle": _CONDITIONS | {"action_trigger": 0},
+    "module": {"lifecycle": 0},
+    "action": {"config": 0},
+    "config": {"dynamic": 1},
     "output": _CONDITIONS,
     "variable": {"validation": 0},
     "check": {"data": 2, "assert": 0},

@@ -61,7 +61,7 @@ def _fields(expression: Object, line: int) -> dict[str, Value] | None:
 
 
 def traversals(root: Expression, bound: frozenset[str] = frozenset()) -> list[Traversal]:
-    """Every traversal in source order, less those of names that a `for` binds."""
+    """Every traversal in source order, less those of names that a `for` binds. A provider's function is one step."""
     found: list[Traversal] = []
     _collect(root, bound, found)
     return found
@@ -81,6 +81,8 @@ def _collect(node: Expression, bound: frozenset[str], found: list[Traversal]) ->
         for part in node.body:
             _collect(part, bound | node.names, found)
     elif not isinstance(node, Literal):
+        if isinstance(node, Call) and node.name.startswith("provider::"):
+            found.append(Traversal((node.name,), 0))
         for child in children(node):
             _collect(child, bound, found)
 

@@ -4,7 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from tfknot.formats.addresses import spell_key, unquote
+from tfknot.formats.configuration.expressions import Call, Expression, children
 from tfknot.formats.configuration.syntax import (
     Attribute,
     Choice,
@@ -27,6 +30,17 @@ def references_in(
     attribute: Attribute, into: tuple[str, ...], via: Via, bound: Collection[str] = ()
 ) -> Iterator[Reference]:
     """`bound` holds the iterators of enclosing dynamic blocks."""
+    found = list(_references(attribute, into, via, bound))
+    if any(map(_names_output, found)) and _catches_errors(attribute.expression):
+        return (replace(item, guarded=_names_output(item)) for item in found)
+    return iter(found)
+
+
+def _names_output(reference: Reference) -> bool:
+    return bool(reference.path) and reference.target.startswith("module.")
+
+
+def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Collection[str]) -> Iterator[Reference]:
     pending: list[tuple[Value, tuple[str, ...], _Shape]] = [(attribute.value, into, "same")]
     while pending:
         value, into, shape = pending.pop()
@@ -36,7 +50,7 @@ def references_in(
                     traversal, into, via, shape if value.whole else "lost", attribute.file
                 )
                 if found:
-                    yield found
+                    yield found if found.line else replace(found, line=attribute.line)
         elif isinstance(value, Choice):
             inner = "keys" if value.keys_only and shape == "same" else shape
             pending += [*((option, into, inner) for option in reversed(value.options)), (value.deciders, into, "lost")]
@@ -49,6 +63,16 @@ def references_in(
                 )
         elif isinstance(value, list):
             pending.extend((item, into, "lost") for item in reversed(value))
+
+
+def _catches_errors(expression: Expression) -> bool:
+    pending = [expression]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Call) and node.name in ("try", "can"):
+            return True
+        pending += children(node)
+    return False
 
 
 def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Reference]:
@@ -95,6 +119,10 @@ def _steps(text: str) -> tuple[TraversalStep, ...]:
 
 
 def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, shape: _Shape, file: str) -> Reference | None:
+    first = traversal.steps[0] if traversal.steps else ""
+    if isinstance(first, str) and first.startswith("provider::"):
+        # `provider::aws::west::arn_parse` is a function of the configuration `provider.aws.west`.
+        return Reference(".".join(first.split("::")[:-1]), into=into, via=via, file=file)
     steps = traversal.steps[1:] if traversal.steps[:1] == ("resource",) else traversal.steps
     length = 3 if steps[:1] in (("data",), ("ephemeral",), ("action",)) else 2
     names = [step for step in steps[:length] if isinstance(step, str)]
