@@ -35,6 +35,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     """Items that one function or `for` makes."""
     evaluation_steps: int = 50_000_000
     """Work in one prediction. A step is a part of an expression, an item that is made, or 16 characters."""
+    expression_steps: int = 5_000_000
+    """Work on one argument of one instance."""
     template_depth: int = 32
     """Template files that render each other."""
 

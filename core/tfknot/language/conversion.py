@@ -84,6 +84,7 @@ def _convert_primitive(value: Value, wanted: Primitive) -> Value:
 
 
 def _convert_container(value: tuple[Value, ...] | dict[str, Value], wanted: Type) -> Value:
+    current_memory().spend(len(value))
     if isinstance(value, dict):
         if isinstance(wanted, ObjectType):
             return _to_object(value, wanted)

@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from contextvars import ContextVar, Token
 from typing import Any
 
+from tfknot.language.budget import Budget
+
 _MOST_HELD = 2_000_000
 
 
@@ -13,7 +15,8 @@ class Memory:
     It belongs to one prediction, so that no value outlives that.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget | None = None) -> None:
+        self._budget = budget
         # Each entry holds its value, since Python gives the identity of a freed value to the next one.
         self._answers: dict[tuple[Hashable, int], tuple[object, Any]] = {}
         self._held = 0
@@ -29,6 +32,10 @@ class Memory:
             self._answers.clear()
             self._held = 0
         self._answers[question, id(value)] = value, answer
+
+    def spend(self, steps: int) -> None:
+        if self._budget:
+            self._budget.spend(steps)
 
     def __enter__(self) -> None:
         self._tokens.append(_CURRENT.set(self))

@@ -42,6 +42,7 @@ def type_of(value: Value, memory: Memory | None = None) -> Type:
 def _structural_type(value: tuple[Value, ...] | dict[str, Value], memory: Memory) -> Type:
     found: Type | None = memory.recall("type", value)
     if found is None:
+        memory.spend(len(value))
         if isinstance(value, tuple):
             found = TupleType(tuple(type_of(item, memory) for item in value))
         else:

@@ -51,6 +51,8 @@ class Unseen:
     """It was chosen among values of which some are unknown."""
     type: Type = field(default=ANY, compare=False)
     not_null: bool = field(default=False, compare=False)
+    parts: "tuple[str | Unseen, ...]" = field(default=(), compare=False, repr=False)
+    """What a string was joined from, so that it is the same however the joining was written."""
 
 
 class ListValue(tuple["Value", ...]):

@@ -1,0 +1,271 @@
+"""Evaluates expressions."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from tfknot.errors import LimitError
+from tfknot.formats.configuration import expressions as tree
+from tfknot.formats.configuration.expressions import Expression
+from tfknot.formats.configuration.syntax import Attribute
+from tfknot.language import access, operators
+from tfknot.language.concatenation import concatenate
+from tfknot.language.conditionals import FAILED, choose
+from tfknot.language.constraints import type_constraint
+from tfknot.language.conversion import convert
+from tfknot.language.environment import Environment
+from tfknot.language.equality import UNKNOWN_BOOL
+from tfknot.language.errors import EvaluationError
+from tfknot.language.functions.calls import call
+from tfknot.language.loops import Bindings, object_key, run_loop, splat
+from tfknot.language.numbers import normal
+from tfknot.language.references import split_reference, static_references
+from tfknot.language.types import BOOL, STRING
+from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, holds_unknown, holds_unseen
+
+Resolver: TypeAlias = Callable[[tuple[str, ...]], Value]
+"""Gives the value at an address such as `("var", "name")` or `("data", "type", "name")`."""
+
+NO_BINDINGS: Bindings = MappingProxyType({})
+
+
+class Scope:
+    """The names of one instance of a module."""
+
+    def __init__(self, environment: Environment, resolve: Resolver) -> None:
+        self.environment = environment
+        self._resolve = resolve
+        self._constants: dict[int, tuple[Expression, Value | EvaluationError, int]] = {}
+        # Counts operations on unseen values. Each may fail in the engine, which `try` and `can` must allow for.
+        self._risks = 0
+
+    def evaluate(self, expression: Expression, bindings: Bindings = NO_BINDINGS) -> Value:
+        """`bindings` hold `each`, `count`, `self` and the iterators of dynamic blocks."""
+        environment = self.environment
+        allowance = environment.budget.start_expression()
+        risks = self._risks
+        try:
+            with environment.memory:
+                return self.value(expression, bindings)
+        except RecursionError:
+            raise LimitError("expressions and their references are nested too deeply") from None
+        finally:
+            self._risks = risks
+            environment.budget.end_expression(allowance)
+
+    def attempt(self, attribute: Attribute, bindings: Bindings = NO_BINDINGS) -> Value:
+        """An argument that fails is unseen, so that it does not stop the rest."""
+        try:
+            return self.evaluate(attribute.expression, bindings)
+        except EvaluationError as error:
+            return self.failure(attribute.file, attribute.line, error)
+        except LimitError as error:
+            if ", line " in str(error):
+                raise
+            raise LimitError(f"{attribute.file}, line {attribute.line}: {error}") from None
+
+    def failure(self, file: str, line: int, error: EvaluationError) -> Unseen:
+        return self.environment.unrepeatable(Cause("error", f"{file}:{line}: {error}"))
+
+    def value(self, node: Expression, bindings: Bindings) -> Value:
+        """Evaluate a part of an expression that is already being evaluated."""
+        self.environment.budget.spend(1)
+        if isinstance(node, tree.Literal):
+            return normal(node.value) if isinstance(node.value, Decimal) else node.value
+        if isinstance(node, tree.Variable):
+            return bindings[node.name] if node.name in bindings else self._access(tree.Access(node, ()), bindings)
+        if bindings and self.environment.names_in(node).isdisjoint(bindings):
+            return self._constant(node)
+        result = _EVALUATORS[type(node)](self, node, bindings)
+        if isinstance(result, Unseen) and not isinstance(node, tree.Access):
+            self._risks += 1
+        return result
+
+    def _constant(self, node: Expression) -> Value:
+        """What uses no binding is the same for every instance and every turn of a loop."""
+        if id(node) not in self._constants:
+            before = self._risks
+            outcome = self._outcome(node, NO_BINDINGS)
+            self._constants[id(node)] = node, outcome, self._risks - before
+        _, outcome, risks = self._constants[id(node)]
+        self._risks += risks
+        if isinstance(outcome, EvaluationError):
+            raise EvaluationError(*outcome.args)
+        return outcome
+
+    def _outcome(self, node: Expression, bindings: Bindings) -> Value | EvaluationError:
+        try:
+            return self.value(node, bindings)
+        except EvaluationError as error:
+            return error.with_traceback(None)
+
+    def _access(self, node: tree.Access, bindings: Bindings) -> Value:
+        if isinstance(node.source, tree.Variable) and node.source.name not in bindings:
+            address, steps = split_reference(node.source.name, node.steps)
+            return self._follow(self._resolve(address), steps, bindings)
+        return self._follow(self.value(node.source, bindings), node.steps, bindings)
+
+    def _follow(self, source: Value, steps: tuple[tree.Step, ...], bindings: Bindings) -> Value:
+        for step in steps:
+            key: Value = None
+            if isinstance(step, str):
+                key, result = step, access.attribute(source, step)
+            elif isinstance(step, tree.Subscript):
+                key = self.value(step.key, bindings)
+                result = access.index(source, key)
+            else:
+                result = self._splat(source, step, bindings)
+            if isinstance(result, Unseen) and not _is_listed(source, key):
+                self._risks += 1
+            source = result
+        return source
+
+    def _splat(self, source: Value, step: tree.Splat, bindings: Bindings) -> Value:
+        """`a[*].id[count.index]` and `a.*.id[count.index]` use a binding, yet the splat in them need not."""
+        memory = self.environment.memory
+        is_shared = isinstance(source, tuple) and len(source) > 32 and not any(tree.keys_in(step.steps))
+        if is_shared and (earlier := memory.recall(step, source)):
+            self._risks += earlier[1]
+            return earlier[0]  # type: ignore[no-any-return]
+        before = self._risks
+        memory.spend(len(source) if isinstance(source, tuple) else 1)
+        result = splat(source, bindings, lambda item: self._follow(item, step.steps, bindings))
+        if is_shared and isinstance(source, tuple):
+            memory.keep(step, source, (result, self._risks - before), len(source))
+        return result
+
+    def _template(self, node: tree.Template, bindings: Bindings) -> Value:
+        return concatenate(self.environment, [self.value(part, bindings) for part in node.parts])
+
+    def _join(self, node: tree.Join, bindings: Bindings) -> Value:
+        parts = self.value(node.loop, bindings)
+        if isinstance(parts, Unseen):
+            return derived("join all", parts, type=STRING, not_null=True)
+        if not isinstance(parts, tuple) or holds_unknown(parts):
+            return Unknown(STRING)
+        return concatenate(self.environment, parts)
+
+    def _unary(self, node: tree.Unary, bindings: Bindings) -> Value:
+        return operators.unary(node.operator, self.value(node.operand, bindings))
+
+    def _binary(self, node: tree.Binary, bindings: Bindings) -> Value:
+        dialect = self.environment.dialect
+        left = self._outcome(node.first, bindings)
+        for symbol, operand in node.rest:
+            right = self._outcome(operand, bindings)
+            try:
+                if symbol in ("&&", "||"):
+                    left = operators.logical(symbol, left, right, dialect)
+                else:
+                    left = operators.binary(symbol, _unwrapped(left), _unwrapped(right), dialect)
+            except EvaluationError as error:
+                left = error
+        return _unwrapped(left)
+
+    def _conditional(self, node: tree.Conditional, bindings: Bindings) -> Value:
+        result, risks = self._branch(node.otherwise, bindings)
+        for condition, branch in reversed(node.cases):
+            then, then_risks = self._branch(branch, bindings)
+            try:
+                decision = self.value(condition, bindings)
+                risks = then_risks if decision is True else risks if decision is False else risks + then_risks
+                result = choose(self.environment, decision, then, result)
+            except EvaluationError as error:
+                result = error
+        self._risks += risks
+        return _unwrapped(result)
+
+    def _branch(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:
+        """The outcome, and its risks, which count only if the caller takes it."""
+        before = self._risks
+        outcome = self._outcome(node, bindings)
+        risks, self._risks = self._risks - before, before
+        return outcome, risks
+
+    def _tuple(self, node: tree.Tuple, bindings: Bindings) -> Value:
+        return self.environment.checked(tuple([self.value(item, bindings) for item in node.items]))
+
+    def _object(self, node: tree.Object, bindings: Bindings) -> Value:
+        items = [(object_key(self.value(key, bindings)), self.value(value, bindings)) for key, value in node.items]
+        if all(isinstance(key, str) for key, _ in items):
+            return self.environment.checked({str(key): value for key, value in items})
+        if any(isinstance(key, Unknown) for key, _ in items):
+            return Unknown()
+        return derived("object", *items, not_null=True)
+
+    def _for(self, node: tree.For, bindings: Bindings) -> Value:
+        return self.environment.checked(run_loop(node, bindings, self.value))
+
+    def _call(self, node: tree.Call, bindings: Bindings) -> Value:
+        name = node.name.removeprefix("core::")
+        if name in ("try", "can") and not node.expands:
+            return self._try(node.arguments, bindings) if name == "try" else self._can(node.arguments, bindings)
+        if name == "convert" and len(node.arguments) == 2:
+            return convert(self.value(node.arguments[0], bindings), type_constraint(node.arguments[1], self))
+        arguments = [self.value(argument, bindings) for argument in node.arguments]
+        return call(self.environment, name, arguments, node.expands)
+
+    def _try(self, arguments: tuple[Expression, ...], bindings: Bindings) -> Value:
+        candidates: list[Value] = []
+        for argument in arguments:
+            outcome, risks = self._tried(argument, bindings)
+            if isinstance(outcome, EvaluationError):
+                continue
+            if holds_unknown(outcome) and not risks:
+                outcome = Unknown()
+            if not risks:
+                return derived("try", *candidates, outcome) if candidates else outcome
+            candidates.append(outcome)
+        if not candidates:
+            raise EvaluationError("no argument of try succeeded")
+        return candidates[0] if len(candidates) == 1 else derived("try", *candidates, FAILED)
+
+    def _can(self, arguments: tuple[Expression, ...], bindings: Bindings) -> Value:
+        if len(arguments) != 1:
+            raise EvaluationError("can takes one argument")
+        outcome, risks = self._tried(arguments[0], bindings)
+        if isinstance(outcome, EvaluationError):
+            return False
+        if risks or (isinstance(outcome, Unseen) and outcome.may_be_unknown):
+            return derived("can", outcome, type=BOOL, not_null=True)
+        return UNKNOWN_BOOL if holds_unknown(outcome) else True
+
+    def _tried(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:
+        if not self.environment.dialect.refines_unknowns:
+            # Up to 1.5 an argument is not even tried if it refers to anything unknown.
+            references = self.environment.memory.recall("references", node)
+            if references is None:
+                references = list(static_references(node))
+                self.environment.memory.keep("references", node, references, len(references))
+            for reference in references:
+                outcome = self._branch(reference, bindings)[0]
+                if not isinstance(outcome, EvaluationError) and holds_unknown(outcome):
+                    return Unknown(), 0
+        outcome, risks = self._branch(node, bindings)
+        # A result with nothing unseen in it says nothing about the operations that were made on the way.
+        return outcome, risks if not isinstance(outcome, EvaluationError) and holds_unseen(outcome) else 0
+
+
+def _is_listed(source: Value, key: Value) -> bool:
+    return isinstance(key, (str, int)) and (isinstance(source, tuple) or (isinstance(source, dict) and key in source))
+
+
+def _unwrapped(outcome: Value | EvaluationError) -> Value:
+    if isinstance(outcome, EvaluationError):
+        raise outcome
+    return outcome
+
+
+_EVALUATORS: dict[type, Callable[[Scope, Any, Bindings], Value]] = {
+    tree.Access: Scope._access,
+    tree.Template: Scope._template,
+    tree.Join: Scope._join,
+    tree.Unary: Scope._unary,
+    tree.Binary: Scope._binary,
+    tree.Conditional: Scope._conditional,
+    tree.Tuple: Scope._tuple,
+    tree.Object: Scope._object,
+    tree.For: Scope._for,
+    tree.Call: Scope._call,
+}

@@ -1,0 +1,1 @@
+"""The built-in functions of both engines, by family."""
