@@ -1,6 +1,7 @@
 """Splitting a workspace into two stages, the second reading the first."""
 
-from collections.abc import Collection, Iterator
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 
 from tfknot.formats.addresses import is_managed, top_module
 from tfknot.formats.model import Block
@@ -12,6 +13,7 @@ from tfknot.rules.cycles.helpers.loops import position
 from tfknot.wording import listed
 
 _SHOWN_REFERENCES = 50
+_MOST_MOVES = 12
 
 
 def earlier_half(changes: ChangeSet) -> list[Block]:
@@ -79,9 +81,23 @@ def describe_split(workspace: Workspace, first: Collection[Block], effect: str) 
             "reads its outputs. "
         )
         + (f"References that would cross: {listed(crossing)}. " if crossing else "")
-        + "This moves objects between states, so back both up first."
+        + (
+            f"`tfknot split` keeps module calls whole, so first divide {listed(sorted(divided))} in the configuration."
+            if divided
+            else "In the root module, this writes the parts and a script that backs the state up and moves it."
+        )
     )
-    return Fix(kind="split", summary=summary, simulated=True, effect=effect, addresses=tuple(names[0]))
+    commands = () if divided else _commands(workspace, min(reversed(names), key=len))
+    return Fix(
+        kind="split", summary=summary, simulated=True, effect=effect, addresses=tuple(names[0]), commands=commands
+    )
+
+
+def _commands(workspace: Workspace, moved: Sequence[str]) -> tuple[str, ...]:
+    """Either side names the cut. Given too many to type, the command is left to find one itself."""
+    moves = [word for name in moved for word in ("--move", name)] if len(moved) <= _MOST_MOVES else []
+    split = shlex.join(["tfknot", "split", "-", "--config", ".", "--out", "../parts", *moves])
+    return (f"{workspace.engine.command} state pull | {split}",)
 
 
 def _unit(block: str) -> str:

@@ -1,0 +1,52 @@
+"""`tfknot split`."""
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tfknot
+from tfknot_service.cli.loading import check_names, loader, workspace_of
+from tfknot_service.cli.options import THRESHOLDS, EngineOption, WorkspaceOption
+from tfknot_service.cli.terminal import working, write
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+
+
+def split(
+    state: Annotated[str, typer.Argument(help="The workspace's state file: a path, - or a URL.")],
+    config: Annotated[str, typer.Option(metavar="DIR", help="The root module's folder, as it was last applied.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="A new folder for the parts and split.sh.")],
+    move: Annotated[
+        list[str] | None, typer.Option(metavar="ADDR", help="Put this resource or module call in a part of its own.")
+    ] = None,
+    var_file: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="For the script's plans.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+    engine: EngineOption = None,
+    budget_seconds: Annotated[
+        float, typer.Option(min=0, help="Cut until no part's plan takes this long.")
+    ] = THRESHOLDS.warning_seconds,
+    output: Annotated[Format, typer.Option("--format")] = Format.text,
+) -> None:
+    """Cut a workspace into parts, and write their root modules and a script that moves the state."""
+    from tfknot.splitting.render import FORMATS
+    from tfknot.splitting.splitter import Splitter
+
+    with working() as progress:
+        check_names(state, config, out)
+        chosen = tfknot.Engine.parse(engine) if engine else None
+        opened = loader(progress, tfknot.Keys(), chosen)(state)
+        progress("Looking for the cut")
+        workspace = workspace or workspace_of(state)
+        splitter = Splitter(opened, Path(config), state_name=state, engine=chosen, workspace=workspace)
+        result = splitter.write(Path(out), move=move or (), var_files=var_file or (), budget_seconds=budget_seconds)
+    write(FORMATS[output](result))
+    if not result.parts:
+        raise typer.Exit(1)
