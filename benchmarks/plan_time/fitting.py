@@ -1,7 +1,6 @@
 """Finds the rates that bring the estimates closest to the measured times."""
 
 import math
-from functools import cache
 from statistics import geometric_mean
 
 from benchmarks.plan_time.measuring import artifact_of, measurements
@@ -18,10 +17,9 @@ _NOT_FITTED = ("check_second", "provider_second")
 _PULL = 0.004
 
 
-@cache
-def units_of(spelling):
+def units_of(spelling, engine):
     artifact = artifact_of(spelling)
-    workspace = gather(open_inputs(artifact, None)).workspace
+    workspace = gather(open_inputs(artifact, None, engine=engine)).workspace
     timing = Timing(workspace, from_plan(artifact.plan, workspace.state, workspace.graph))
     return timing.works[0].totals() | timing.works[1].totals()
 
@@ -32,7 +30,7 @@ def fit():
     for row in measurements():
         if row["use"] == "fit":
             column = MEASURED.index(Engine.parse(row["engine"]))
-            rows[column].append((units_of(row["workspace"]), float(row["cpu_seconds"])))
+            rows[column].append((units_of(row["workspace"], row["engine"]), float(row["cpu_seconds"])))
     rates = {unit: list(row) for unit, row in RATES.items()}
     for step in (1.6, 1.2, 1.05):
         for _ in range(25):

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import tfknot
-from benchmarks.plan_time.runs import FIT, HELD_OUT
+from benchmarks.plan_time.runs import FIT, FIT_ONCE, HELD_OUT
 from benchmarks.plan_time.shapes import PROVIDER, Generated, block_of
 from tests.lab.driver import ENGINES, Workspace
 from tfknot.formats.model import Artifact, Plan, ResourceChange
@@ -37,7 +37,8 @@ def measurements():
 def measure():
     done = {(row["engine"], row["workspace"]) for row in measurements()}
     runs = [("fit", engine, spelling) for spelling in FIT for engine in ENGINES]
-    for use, engine, spelling in (*runs, *(("held-out", *run) for run in HELD_OUT)):
+    runs += [("fit", *run) for run in FIT_ONCE] + [("held-out", *run) for run in HELD_OUT]
+    for use, engine, spelling in runs:
         if (engine, spelling) not in done:
             row = f"{use},{engine},{spelling},{plan_seconds(engine, spelling):.2f}"
             with MEASUREMENTS.open("a") as file:

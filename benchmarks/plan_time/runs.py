@@ -57,6 +57,8 @@ FIT = (
     "counted:1000:replace",
     "line:2x170:replace",
     "line:12x16:replace",
+    "counted:25x80:replace",
+    "repeated:300x1x1x3:replace",
     "deep_layers:6x40x3",
     # Larger, to tell the terms that grow fastest from the others.
     "counted:20x450",
@@ -65,8 +67,8 @@ FIT = (
     "repeated:3500x1x0x1",
 )
 
-# None of these is used for the fit.
-HELD_OUT = (
+# Larger and mixed workspaces, each on one engine.
+FIT_ONCE = (
     ("terraform@1.5.7", "by_key:380"),
     ("terraform@1.5.7", "layers:9x55"),
     ("terraform@1.5.7", "calls:260x40x3x2"),
@@ -95,4 +97,36 @@ HELD_OUT = (
     ("opentofu@1.11.5", "counted:2500:create splat:300x400:create"),
     ("opentofu@1.11.5", "layers:4x12x12:replace keyed_call:300x10x3"),
     ("opentofu@1.11.5", "blocks:4000x3"),
+)
+
+# None of these was used to fit the rates, or to choose the units.
+HELD_OUT = (
+    ("terraform@1.5.7", "index:500x450x2"),
+    ("terraform@1.5.7", "from_set:300 by_key:250"),
+    ("terraform@1.5.7", "deep_layers:8x50x2"),
+    ("terraform@1.5.7", "calls:300x60x1x2"),
+    ("terraform@1.5.7", "reads_call:400x250x8 blocks:900x5"),
+    ("terraform@1.5.7", "line:3x35x1:replace repeated:150x6x4x4"),
+    ("terraform@1.5.7", "counted:40x120:create layers:7x35:create by_value:250"),
+    ("terraform@1.10.3", "by_key:520"),
+    ("terraform@1.10.3", "layers:14x35"),
+    ("terraform@1.10.3", "calls:200x30x12x6"),
+    ("terraform@1.10.3", "from_local_set:330 splat:400x500 line:300"),
+    ("terraform@1.10.3", "nested:60x20x4x2 counted:1200"),
+    ("terraform@1.10.3", "counted:12x110:replace layers:6x25x1x8"),
+    ("terraform@1.10.3", "keyed_call:500x12x4 feeds_call:120x200x3 pipeline:25x20x6:create"),
+    ("terraform@1.15.5", "from_set:520"),
+    ("terraform@1.15.5", "index:900x800"),
+    ("terraform@1.15.5", "layers:7x22x6"),
+    ("terraform@1.15.5", "blocks:5000x2"),
+    ("terraform@1.15.5", "repeated:500x12x6x3 by_value:300"),
+    ("terraform@1.15.5", "line:3x140x1:replace calls:80x40x3x3"),
+    ("terraform@1.15.5", "literal:300x500 deep_layers:5x45x3 locals:30x50"),
+    ("opentofu@1.11.5", "by_key:480"),
+    ("opentofu@1.11.5", "layers:18x25"),
+    ("opentofu@1.11.5", "calls:420x45x0x1"),
+    ("opentofu@1.11.5", "reads_call:450x350x3"),
+    ("opentofu@1.11.5", "from_built_map:700 index_often:250x250x3 calls:60x20x5x5"),
+    ("opentofu@1.11.5", "line:2x55x1:replace blocks:400x3"),
+    ("opentofu@1.11.5", "nested:50x10x3x3:create by_local:450 counted:2000"),
 )

@@ -46,8 +46,11 @@ def test_an_engine_older_than_those_measured_is_extrapolated():
     assert [estimate(engine, load).extrapolated for engine in ENGINES] == [True, False, False, False]
 
 
+COUNTS = [name for name in Load.__struct_fields__ if name != "created"]
+
+
 @settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.fixed_dictionaries(dict.fromkeys(Load.__struct_fields__, st.integers(0, 10**9))), st.sampled_from(ENGINES))
+@given(st.fixed_dictionaries(dict.fromkeys(COUNTS, st.integers(0, 10**9))), st.sampled_from(ENGINES))
 def test_the_estimate_never_falls_when_a_count_rises(counts, engine):
     load = Load(**counts)
     for name, count in counts.items():

@@ -27,6 +27,8 @@ def test_a_workspace_has_its_gauges_until_it_is_deleted(watch):
     series = scrape(harness)
     names = ("instances", "edges", "cross_provider_edges", "cross_alias_edges", "edges_budget")
     assert [series[f"tfknot_workspace_{name}", "main", key] for name in names] == [14, 18, 12, 12, 500]
+    assert 0 < series["tfknot_workspace_plan_seconds", "main", key] < 60
+    assert series["tfknot_workspace_plan_budget_seconds", "main", key] == 300
     assert series["tfknot_workspace_findings", "main", key, "critical"] == 0
     (harness.folder / key).unlink()
     harness.run()

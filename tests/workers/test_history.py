@@ -157,3 +157,15 @@ def test_a_deleted_workspace_keeps_its_history_for_a_month(watch):
         (harness.folder / KEY).unlink()
         harness.run()
         assert harness.keys() == []
+
+
+def test_a_configuration_that_comes_after_its_state_completes_the_latest_plan_time(watch):
+    harness = watch(budgets={"plan_seconds": 300})
+    harness.write(KEY, samples.network(1))
+    harness.write(KEY, samples.network(2, group=False))
+    harness.write("plan", samples.empty_plan(2))
+    workspace = harness.workspace(KEY)
+    history = queries.history(harness.database, workspace.id)
+    assert [snapshot.plan_seconds_from_state for snapshot in history] == [True, False]
+    assert history[-1].plan_seconds == workspace.plan_seconds == workspace.report.plan_time.estimated_seconds
+    assert "plan_seconds" in [forecast.measure for forecast in workspace.forecasts]

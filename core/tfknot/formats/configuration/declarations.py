@@ -14,6 +14,7 @@ from tfknot.formats.configuration.body_references import (
     meta_references,
     nested_references,
 )
+from tfknot.formats.configuration.collection import collection_kind, literal_size
 from tfknot.formats.configuration.merging import MergedModule, argument_name, declared_name
 from tfknot.formats.configuration.references import key_references, keyword, listed_references, references_in
 from tfknot.formats.configuration.syntax import Body, Value
@@ -39,7 +40,12 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
     blocks, local_values, others = merged
     found = {
         f"local.{name}": Declaration(
-            "local", f"local.{name}", value.file, value.line, tuple(references_in(value, (), "value"))
+            "local",
+            f"local.{name}",
+            value.file,
+            value.line,
+            tuple(references_in(value, (), "value")),
+            collection=collection_kind(value),
         )
         for name, value in local_values.items()
     }
@@ -107,6 +113,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             if isinstance(passed, dict)
             else None,
             repetition=_repetition(block),
+            literal_size=literal_size(block),
         )
     elif block.type == "provider":
         arguments = (
@@ -123,7 +130,13 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
         )
     elif block.type == "variable":
         rules = nested_references(block, "validation", "validation")
-        yield Declaration("variable", *position, tuple(rules), has_conditions=bool(block.children("validation")))
+        yield Declaration(
+            "variable",
+            *position,
+            tuple(rules),
+            has_conditions=bool(block.children("validation")),
+            collection=collection_kind(block.attributes.get("type")),
+        )
     elif block.type == "output":
         value = references_in(block.attributes["value"], (), "value") if "value" in block.attributes else ()
         yield Declaration(
@@ -160,6 +173,8 @@ def _resource(name: str, block: Body) -> Declaration:
         provider=_provider_name(block.get("provider")) or block.labels[0].partition("_")[0],
         arguments=_arguments(block, _RESOURCE_META),
         repetition=_repetition(block),
+        collection=collection_kind(block.attributes.get("for_each")),
+        literal_size=literal_size(block),
         first_keys=_first_keys(block) if any(item.target == name for item in references) else (),
         create_before_destroy=lifecycle.get("create_before_destroy") in (True, "true"),
         ignore_changes=_ignored(lifecycle.get("ignore_changes")),

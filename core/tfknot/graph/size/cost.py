@@ -18,6 +18,8 @@ class Load(Struct, frozen=True, kw_only=True):
     """Summed over the checks: the edges between destroy nodes that the check's dependent waits for."""
     blocks: int = 0
     """Resource blocks in the whole workspace, changing or not."""
+    created: int = 0
+    """Those of the instances that are new."""
 
 
 class Estimate(Struct, frozen=True):
@@ -57,13 +59,17 @@ LONGEST_MEASURED_SECONDS = 75
 MOST_MEASURED_INSTANCES = 2200
 # Set, not fitted: it only shows in small changes, and the measurements use the built-in provider.
 _PROVIDER_CALLS = 0.002
+# A new instance has no state to copy or to compare with.
+_CREATION = 0.0005
 
 
 def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
-    """Never falls when a count rises: the search for the worst case relies on that."""
+    """Never falls when a count other than `created` rises: the search for the worst case relies on that."""
+    existing = load.instances - load.created
     seconds = (
-        load.instances
-        * (_PROVIDER_CALLS + model.instance_pair * load.instances + model.reduced_edge * load.destroy_edges)
+        existing * (_PROVIDER_CALLS + model.instance_pair * existing)
+        + load.created * _CREATION
+        + model.reduced_edge * load.instances * load.destroy_edges
         + model.edge * load.destroy_edges
     )
     check = engine.behaviour.cross_provider_check

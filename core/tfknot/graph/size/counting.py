@@ -91,8 +91,9 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         for item in changes.planned
         if (count := item.destroy_nodes(behaviour.forget_is_ordered))
     ]
+    new = sum(len(item.keys) for item in changes.planned if item.action == "create")
     if not destroys:
-        return Load(instances=changes.instances, blocks=blocks)
+        return Load(instances=changes.instances, blocks=blocks, created=new)
     destroyed = Census(destroys)
     # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
     symmetric = creates == destroys
@@ -115,7 +116,9 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         walked = _crossing(destroyed.rows(walks))
         walked += walked if symmetric else _crossing(created.rows(walks))
     edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
-    return Load(instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked)
+    return Load(
+        instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked, created=new
+    )
 
 
 def _crossing(rows: Iterable[Row]) -> int:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from tfknot.formats.addresses import split_block
-from tfknot.graph.timing.tally import Tally
+from tfknot.graph.timing.tally import LARGE_BLOCK, Tally
 from tfknot.graph.timing.work import Origin
 from tfknot.report import TimeCause
 from tfknot.wording import amount, counted, rounded
@@ -80,8 +80,9 @@ def _summary(origin: Origin, others: int, tally: Tally) -> str:
         case "blocks":
             return f"The engine builds and walks a graph of {counted(tally.block_count, 'block')}."
         case "instances":
-            whole = counted(expansion.instances.total() if others else size, "instance")
-            return f"The engine plans {whole}{most if others else f' of {address}'}."
+            if others or size < LARGE_BLOCK or address not in expansion.instances:
+                return f"The engine plans {counted(expansion.instances.total(), 'instance')} in all."
+            return f"The engine plans {counted(size, 'instance')} of {address}."
         case "change":
             edges = f", with {counted(tally.load.destroy_edges, 'destroy edge')}" if tally.load.destroy_edges else ""
             return f"The engine plans and orders {counted(expansion.changing.total(), 'changing instance')}{edges}."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.size.cost import estimate
+from tfknot.graph.size.cost import Load, estimate
 from tfknot.graph.timing.causes import causes_of
 from tfknot.graph.timing.ordering import Ordering
 from tfknot.graph.timing.rates import LONGEST_MEASURED_SECONDS, MOST_MEASURED_INSTANCES, rates_of
@@ -27,10 +27,17 @@ def plan_time(workspace: Workspace, changes: ChangeSet = _NO_CHANGES, part: Coll
 
 
 class Timing:
-    def __init__(self, workspace: Workspace, changes: ChangeSet = _NO_CHANGES, part: Collection[str] | None = None):
+    def __init__(
+        self,
+        workspace: Workspace,
+        changes: ChangeSet = _NO_CHANGES,
+        part: Collection[str] | None = None,
+        load: Load | None = None,
+    ) -> None:
+        """`load` is that of the changes, where the caller has counted it already."""
         self.workspace = workspace
         self.changes = changes
-        self.tally = Tally(workspace, changes, None if part is None else frozenset(part))
+        self.tally = Tally(workspace, changes, None if part is None else frozenset(part), load)
         self.ordering = Ordering(self.tally)
         self.works = (self.tally.work, self.ordering.as_written())
         self._shares = self._priced(workspace.engine)

@@ -33,6 +33,8 @@ class Evaluation:
         graph = self._graph
         for address in addresses:
             item = graph.declarations[address]
+            if not (item.repetition or graph.references.get(address)):
+                continue
             evaluated = 0
             for reference, times in self._evaluations(address, item):
                 evaluated += times

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from tfknot.formats.addresses import join, module_path, module_steps, parent_module, split_block, top_module
-from tfknot.formats.model import Declaration, Objects
+from tfknot.formats.model import Block, Declaration, Objects
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
 
@@ -28,7 +28,9 @@ class Expansion:
         self.changing: Counter[str] = Counter()
         self.uncounted: list[str] = []
         """Blocks and calls for whose `count` or `for_each` there is no evidence. Each is taken as one instance."""
-        self._squares: Counter[str] = Counter()
+        self.examples: dict[Block, Objects | Planned] = {}
+        """For each block that the state or the change holds, some of its instances."""
+        self._squares: dict[str, int] = defaultdict(int)
 
         self._count_known()
         if workspace.has_configuration:
@@ -46,7 +48,7 @@ class Expansion:
 
     def siblings(self, block: str) -> float:
         """A block's size as its own instances meet it, so that large module instances weigh more."""
-        return self._squares[block] / self.instances[block] if self._squares[block] else self.per_module(block)
+        return self._squares[block] / self.instances[block] if block in self._squares else self.per_module(block)
 
     def _count_known(self) -> None:
         for change in self.planned:
@@ -60,21 +62,22 @@ class Expansion:
             if item.action == "create" or (item.action == "read" and (item.block, item.module) not in read)
         ]
         items: list[Objects | Planned] = [*self.objects, *added]
+        totals: dict[str, int] = defaultdict(int)
         sizes: dict[tuple[str, str], int] = defaultdict(int)
         for item in items:
-            sizes[item.block, item.module] += len(item.keys)
-        totals: dict[str, int] = defaultdict(int)
+            totals[item.block] += len(item.keys)
+            if item.keys != (None,):
+                sizes[item.block, item.module] += len(item.keys)
         for (block, _), size in sizes.items():
-            totals[block] += size
-            if size > 1:
-                self._squares[block] += size * size
+            self._squares[block] += size * size
         self.instances.update(totals)
-        self.copies.update(map(module_path, _with_parents({module for _, module in sizes})))
+        self.examples = {item.block: item for item in items}
+        self.copies.update(map(module_path, _with_parents([item.module for item in items])))
 
     def _count_declared(self, *, is_applied: bool) -> None:
         """What neither the state nor the change holds. In an applied workspace, that mostly has a count of zero."""
         graph = self._graph
-        with_resources = _with_parents({graph.paths[block] for block in graph.blocks})
+        with_resources = _with_parents(graph.paths[block] for block in graph.blocks)
         for path in sorted(graph.configuration.modules, key=len):
             if path and self.holds(path) and (call := graph.declarations.get(path)):
                 parents = self.copies[parent_module(path)]
@@ -98,9 +101,9 @@ class Expansion:
         return 1
 
 
-def _with_parents(modules: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    for module in filter(None, modules):
+def _with_parents(modules: Iterable[str]) -> dict[str, None]:
+    found: dict[str, None] = {}
+    for module in filter(None, dict.fromkeys(modules)):
         steps = [f"module.{step}" for step in module_steps(module)]
-        found.update(join(*steps[:length]) for length in range(1, len(steps) + 1))
+        found.update((join(*steps[:length]), None) for length in range(1, len(steps) + 1))
     return found

@@ -1,12 +1,12 @@
 """The work of walking a graph's edges, and of storing the dependencies that they give."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from math import log2
 from typing import Any
 
 from tfknot.formats.addresses import is_managed, module_path, parent_module
-from tfknot.formats.model import Reference
+from tfknot.formats.model import Objects, Reference
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.timing.ancestry import Ancestry
 from tfknot.graph.timing.tally import Tally
@@ -76,7 +76,7 @@ class Ordering:
             if is_managed(block):
                 work.add(origin, "ancestor", below)
                 work.add(origin, "new_dependency", below * expansion.created[block])
-                _add_lists(work, origin, below, expansion.instances[block] - expansion.created[block])
+                _add_lists(work, origin, _comparisons(below) * (expansion.instances[block] - expansion.created[block]))
             elif enclosing(graph.paths[block], self._waiting):
                 work.add(origin, "awaited_change", below * expansion.instances[block] * total)
         self._add_stored(work)
@@ -84,25 +84,32 @@ class Ordering:
 
     def _add_stored(self, work: Work) -> None:
         """Where the configuration cannot speak, the state's own lists do."""
-        lengths: dict[int, int] = {}
-        # By module path and length of the list: the instances that store one, and the blocks that they belong to.
-        instances: dict[tuple[str, int], int] = defaultdict(int)
-        blocks: dict[str, tuple[str, int]] = {}
-        for item in self._tally.expansion.objects:
+        expansion = self._tally.expansion
+        # The readers share equal lists, so identity finds most repeats.
+        alike: dict[tuple[str, int], list[Objects]] = defaultdict(list)
+        for item in expansion.objects:
             if item.dependencies and item.block not in self._configured:
-                if (length := lengths.get(id(item.dependencies))) is None:
-                    length = lengths[id(item.dependencies)] = self._tally.expansion.count_held(item.dependencies)
-                blocks[item.block] = key = (module_path(item.module) or item.block, length)
-                instances[key] += len(item.keys)
-        for (owner, length), count in instances.items():
-            _add_lists(work, Origin("dependencies", owner), length, count)
-        for (owner, length), count in Counter(blocks.values()).items():
-            work.add(Origin("dependencies", owner), "ancestor", length * count)
-            work.add(Origin("dependencies", owner), "walked_edge", length * count * _EDGES_PER_BLOCK)
+                alike[item.module, id(item.dependencies)].append(item)
+        comparisons: dict[str, float] = defaultdict(float)
+        ancestors: dict[str, float] = defaultdict(float)
+        for (module, _), items in alike.items():
+            path, length = module_path(module), expansion.count_held(items[0].dependencies)
+            owner = path or items[0].block
+            comparisons[owner] += _comparisons(length) * sum([len(item.keys) for item in items])
+            ancestors[owner] += length * len(items) / expansion.copies[path]
+        for owner, count in ancestors.items():
+            origin = Origin("dependencies", owner)
+            _add_lists(work, origin, comparisons[owner])
+            work.add(origin, "ancestor", count)
+            work.add(origin, "walked_edge", count * _EDGES_PER_BLOCK)
 
 
-def _add_lists(work: Work, origin: Origin, length: int, instances: int) -> None:
-    comparisons = instances * length * log2(1 + length)
+def _comparisons(length: int) -> float:
+    """To sort one list."""
+    return length * log2(1 + length)
+
+
+def _add_lists(work: Work, origin: Origin, comparisons: float) -> None:
     work.add(origin, "dependency", comparisons)
     work.add(origin, "module_dependency", comparisons * origin.address.count("module."))
 

@@ -1,12 +1,12 @@
 """Counts the engine's work on one plan, but for what follows from the graph's edges (`ordering.py`)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from operator import mul
+from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import parse_provider, split_block
+from tfknot.formats.addresses import module_path, parse_provider
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
@@ -20,25 +20,25 @@ from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 
 _VALUES = ("variable", "local", "output")
+LARGE_BLOCK = 20
 
 
 class Tally:
-    def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None, load: Load | None
+    ) -> None:
         self.workspace = workspace
         self.expansion = Expansion(workspace, changes, part)
         self.work = Work()
         self._graph = workspace.graph
         self.declared = self._declarations(part)
-        self.blocks = [block for block in self._graph.blocks if self.expansion.holds(block)]
+        self.blocks = list(filter(self.expansion.holds, self._graph.blocks))
         self.builds = 1.5 if self.expansion.changing else 1.0
         """A plan with changes builds a third graph."""
-        self.load = load_of(replace(changes, planned=tuple(self.expansion.planned)), workspace.engine, self.block_count)
+        own_changes = replace(changes, planned=tuple(self.expansion.planned))
+        self.load = load or load_of(own_changes, workspace.engine, self.block_count)
 
         self.module_values = 0
-        self._providers = {item.block: item.provider for item in self.expansion.objects}
-        self._providers |= {item.block: item.provider for item in self.expansion.planned}
-        self._providers |= {block: self._graph.providers[block] for block in self.blocks}
-        self._add_start()
         self._add_instances()
         self._add_modules()
         self._add_change(self.load)
@@ -64,8 +64,27 @@ class Tally:
         needed = reachable(starts, lambda node: filter(shared.__contains__, graph.edges[node]))
         return list(dict.fromkeys((*inside, *filter(needed.__contains__, sorted(shared)))))
 
-    def _add_start(self) -> None:
-        configurations = dict.fromkeys(self._providers.values())
+    def _cohorts(self) -> dict[tuple[str, str], list[Block]]:
+        """The blocks by owner and provider. Small ones are gathered by module, as a state can hold 100,000 of them."""
+        graph, expansion = self._graph, self.expansion
+        in_modules: dict[tuple[str, str], list[Block]] = defaultdict(list)
+        for block, item in expansion.examples.items():
+            in_modules[item.module, item.provider].append(block)
+        for block in self.blocks:
+            if block not in expansion.examples:
+                in_modules[graph.paths[block], graph.providers[block]].append(block)
+        size = expansion.instances.__getitem__
+        cohorts: dict[tuple[str, str], list[Block]] = defaultdict(list)
+        for (module, provider), blocks in in_modules.items():
+            blocks.sort(key=size, reverse=True)
+            large = list(takewhile(lambda block: size(block) >= LARGE_BLOCK, blocks))
+            cohorts.update(((block, provider), [block]) for block in large)
+            if small := blocks[len(large) :]:
+                cohorts[module_path(module) or small[0], provider] += small
+        return cohorts
+
+    def _add_start(self, providers: Iterable[str]) -> None:
+        configurations = dict.fromkeys(providers)
         plugins = {parse_provider(provider).type: cost_of(provider) for provider in configurations}
         seconds = sum(cost.start_seconds for cost in plugins.values())
         seconds += sum(cost_of(provider).configuration_seconds for provider in configurations)
@@ -74,23 +93,19 @@ class Tally:
 
     def _add_instances(self) -> None:
         expansion, add = self.expansion, self.work.add
-        total = expansion.instances.total()
-        # Single resources are gathered by their module, as a state can hold a hundred thousand.
-        members: dict[str, list[Block]] = defaultdict(list)
-        for block in self._providers:
-            members[block if expansion.instances.get(block, 0) > 1 else split_block(block)[0] or block].append(block)
-        for address, blocks in members.items():
-            origin = Origin("instances", address)
-            sizes = [expansion.instances.get(block, 0) for block in blocks]
-            size = sum(sizes)
-            costs = (cost_of(self._providers[block]).instance_seconds for block in blocks)
+        total, cohorts = expansion.instances.total(), self._cohorts()
+        self._add_start(provider for _, provider in cohorts)
+        for (owner, provider), blocks in cohorts.items():
+            origin = Origin("instances", owner)
+            size = sum(map(expansion.instances.__getitem__, blocks))
+            stored = size - sum(map(expansion.created.__getitem__, blocks)) if expansion.created else size
             add(origin, "instance", size)
-            add(origin, "provider_second", sum(map(mul, sizes, costs)))
-            add(origin, "stored_instance", size - sum(expansion.created.get(block, 0) for block in blocks))
+            add(origin, "provider_second", size * cost_of(provider).instance_seconds)
+            add(origin, "stored_instance", stored)
             add(origin, "instance_pair", size * total)
-            if sizes[0] > 1:
-                add(origin, "sibling_pair", size * expansion.siblings(address))
-            add(Origin("blocks", address), "block", len(blocks) * self.builds)
+            if len(blocks) == 1:
+                add(origin, "sibling_pair", stored * expansion.siblings(blocks[0]))
+            add(Origin("blocks", owner), "block", len(blocks) * self.builds)
 
     def _add_modules(self) -> None:
         graph, copies, add = self._graph, self.expansion.copies, self.work.add
@@ -118,8 +133,19 @@ class Tally:
     def _add_change(self, load: Load) -> None:
         origin, add, engine = Origin("change"), self.work.add, self.workspace.engine
         created = self.expansion.created.total()
-        add(origin, "changed", self.expansion.changing.total() - created)
+        changed = self.expansion.changing.total() - created
+        add(origin, "changed", changed)
+        add(origin, "changed_pair", changed * self.expansion.instances.total())
         add(origin, "destroy_edge", load.destroy_edges)
         add(origin, "reduced_edge", load.destroy_edges * load.instances)
-        unchecked = replace(load, checks=0, walked_edges=0)
-        add(origin, "check_second", estimate(engine, load).seconds - estimate(engine, unchecked).seconds)
+        if load.checks:
+            searched = replace(load, blocks=self._searched_nodes())
+            unchecked = replace(load, checks=0, walked_edges=0)
+            add(origin, "check_second", estimate(engine, searched).seconds - estimate(engine, unchecked).seconds)
+
+    def _searched_nodes(self) -> int:
+        """A search for a cycle also meets each module's two nodes, and the values that are used."""
+        graph = self._graph
+        read = {item.target for address in self.declared for item in graph.references.get(address, ())}
+        values = sum(address in read and graph.declarations[address].kind in _VALUES for address in self.declared)
+        return self.block_count + 2 * (len(self.expansion.copies) - 1) + values

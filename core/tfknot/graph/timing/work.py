@@ -13,6 +13,7 @@ Unit = Literal[
     "stored_instance",
     "sibling_pair",  # The block's whole state is copied for each of its instances.
     "changed",
+    "changed_pair",
     # Nodes of the graph, which is built to validate, to plan and, if there are changes, to check the apply.
     "block",
     "value",

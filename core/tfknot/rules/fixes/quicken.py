@@ -20,6 +20,8 @@ from tfknot.wording import amount, listed, time_saved
 # The share of the time that a fix must save: an edit, and a move to another engine or workspace.
 _WORTH_AN_EDIT = 0.1
 _WORTH_A_MOVE = 0.25
+# Trying a cut on a larger workspace would take longer than the rest of its analysis.
+_MOST_NODES_TO_CUT = 2000
 
 
 class Quickener:
@@ -44,7 +46,9 @@ class Quickener:
     @cached_property
     def moves(self) -> list[Fix]:
         """What helps whatever the cause."""
-        return [*self._upgrade(), *self._split()]
+        tally = self._timing.tally
+        is_large = tally.block_count + len(tally.declared) > _MOST_NODES_TO_CUT
+        return [*self._upgrade(), *(self._even_split() if is_large else self._split())]
 
     def _fix(self, kind: str, summary: str, saved: float, addresses: Iterable[str]) -> Iterator[Fix]:
         before = self._timing.seconds
@@ -135,6 +139,24 @@ class Quickener:
             action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
             yield from self._fix(
                 "upgrade", f"{action} {NEWEST_MEASURED} or later, which does this work faster.", saved, ()
+            )
+
+    def _even_split(self) -> Iterator[Fix]:
+        """With no cut tried: each part starts its providers, and one has half the rest or the heaviest unit."""
+        units: dict[str, float] = defaultdict(float)
+        for origin, seconds in self._timing.shares.items():
+            units[root_unit(origin.address)] += seconds
+        before, shared = self._timing.seconds, units.pop("", 0)
+        slower = shared + max((before - shared) / 2, *units.values(), 0)
+        if slower <= (1 - _WORTH_A_MOVE) * before:
+            summary = (
+                "Split the workspace. `tfknot split STATE --config DIR --out DIR` finds the cut, and writes the parts."
+            )
+            yield Fix(
+                kind="split",
+                summary=summary,
+                simulated=True,
+                effect=f"In two even parts, a plan {time_saved(before, slower)}.",
             )
 
     def _split(self) -> Iterator[Fix]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import short_provider
@@ -103,7 +104,7 @@ def _why(engine: Engine, load: Load, pair: Pair | None, *, crossing: bool) -> st
 
 
 def _checks_dominate(workspace: Workspace, load: Load) -> bool:
-    unchecked = Load(instances=load.instances, destroy_edges=load.destroy_edges, blocks=load.blocks)
+    unchecked = replace(load, checks=0, walked_edges=0)
     return estimate(workspace.engine, unchecked).seconds < 0.9 * estimate(workspace.engine, load).seconds
 
 

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.timing.estimate import Timing
 from tfknot.report import Finding, Fix, PlanTime, TimeCause, finding_id
 from tfknot.rules.fixes.quicken import Quickener
@@ -20,7 +19,7 @@ _NAMED_SHARE = 0.1
 
 def plan_time_of(subject: Subject) -> PlanTime:
     proposal = subject.proposal
-    timing = Timing(proposal.workspace, proposal.changes) if proposal else Timing(subject.workspace, ChangeSet())
+    timing = Timing(proposal.workspace, proposal.changes, load=proposal.load) if proposal else Timing(subject.workspace)
     report = timing.report()
     if timing.seconds < min(_WORTH_FIXING_SECONDS, subject.thresholds.warning_seconds):
         return report
