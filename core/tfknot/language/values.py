@@ -94,7 +94,7 @@ class OpenObject(dict[str, "Value"]):
         """Stands for any attribute that is not listed."""
 
 
-Value: TypeAlias = "bool | int | Decimal | str | tuple[Value, ...] | dict[str, Value] | Unknown | Unseen | None"
+Value: TypeAlias = bool | int | Decimal | str | tuple["Value", ...] | dict[str, "Value"] | Unknown | Unseen | None
 
 
 class Summary(NamedTuple):
