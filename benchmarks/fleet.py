@@ -1,6 +1,6 @@
 """A fleet in MinIO: the first scan against a plain download, answer times, idle polls, and a second Celery worker.
 
-    python -m benchmarks.fleet [--workspaces 5000] [--polls 1000]
+    python -m benchmarks.fleet [--workspaces 5000] [--rounds 5] [--polls 1000] [--scan-only]
 
 Needs Linux and the programs of .ci/install-tools.
 """
@@ -22,7 +22,7 @@ import boto3
 import httpx2
 import msgspec
 
-from tests.real.servers import MinIO, PostgreSQL, Redis, Service, Worker, wait_for
+from tests.real.servers import MinIO, PostgreSQL, Redis, Service, Worker
 from tfknot_service.demo import files
 from tfknot_service.demo.fleet import identity_resources
 
@@ -78,11 +78,14 @@ def timing_answers(service: Service) -> Iterator[dict[str, list[float]]]:
 
 
 def finish_scan(service: Service, workspaces: int) -> None:
-    def finished() -> bool:
+    """Asks less often while much is left, since each answer takes CPU time from the scan."""
+    deadline = time.monotonic() + 600
+    while time.monotonic() < deadline:
         [source] = service.items("sources")
-        return source["workspaces"] == workspaces and not source["owed_jobs"]
-
-    wait_for(finished, 600)
+        if source["workspaces"] == workspaces and not source["owed_jobs"]:
+            return
+        time.sleep(0.5 if workspaces - source["workspaces"] > 1000 else 0.1)
+    raise TimeoutError("the scan did not finish")
 
 
 def gets(minio: MinIO) -> float:
@@ -103,14 +106,23 @@ def show(name: str, times: dict[str, list[float]]) -> None:
         )
 
 
-def embedded(folder: Path, variables: dict[str, object], bucket: str, workspaces: int, rounds: int) -> None:
+def first_scans(folder: Path, variables: dict[str, object], bucket: str, workspaces: int, rounds: int) -> None:
     """Rounds alternate, so that a busy moment hits both sides."""
+    scans, plains = [], []
     for number in range(rounds):
         plain, started = plain_download(bucket), time.monotonic()
         with Service(folder, variables | {"TFKNOT_DATA_DIR": folder / f"scan-{number}"}) as service:
             finish_scan(service, workspaces)
             scan = time.monotonic() - started
         print(f"first scan, from process start: {scan:.1f} s; plain download: {plain:.1f} s; ratio {scan / plain:.2f}")
+        scans.append(scan)
+        plains.append(plain)
+    ratio = statistics.median(scan / plain for scan, plain in zip(scans, plains, strict=True))
+    seconds = f"{statistics.median(scans):.1f} s against {statistics.median(plains):.1f} s"
+    print(f"median of {rounds}: ratio {ratio:.2f}; {seconds}")
+
+
+def answers(folder: Path, variables: dict[str, object], workspaces: int) -> None:
     with Service(folder, variables | {"TFKNOT_DATA_DIR": folder / "answers"}) as service:
         with timing_answers(service) as times:
             finish_scan(service, workspaces)
@@ -151,9 +163,10 @@ def celery(folder: Path, variables: dict[str, object], workspaces: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--workspaces", type=int, default=5000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--polls", type=int, default=1000, help="0 skips this part, which takes the longest")
     parser.add_argument("--no-celery", action="store_true")
+    parser.add_argument("--scan-only", action="store_true", help="only the first scan against a plain download")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, MinIO(folder := Path(name)) as minio:
         os.environ.update(minio.environment, AWS_EC2_METADATA_DISABLED="true")
@@ -171,7 +184,10 @@ def main() -> None:
             f"{options.workspaces} states, {size / 2**20:.0f} MiB in all; {PROCESSES} processes; {os.cpu_count()} cores"
         )
         variables = minio.environment | {"TFKNOT_SOURCES": f"s3://{bucket}", "TFKNOT_WORKERS": PROCESSES}
-        embedded(folder, variables, bucket, options.workspaces, options.rounds)
+        first_scans(folder, variables, bucket, options.workspaces, options.rounds)
+        if options.scan_only:
+            return
+        answers(folder, variables, options.workspaces)
         if not options.no_celery:
             celery(folder, variables, options.workspaces)
         if options.polls:

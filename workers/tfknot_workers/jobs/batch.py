@@ -14,6 +14,7 @@ from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching
+from tfknot_workers.jobs.read_ahead import ReadAhead
 from tfknot_workers.sources.base import check_start
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import AnalysedPlan, Plan
@@ -50,11 +51,17 @@ class Batch:
             # A scan judges afresh, since the thresholds may have changed.
             watched = [job.subject for job in jobs if not job.quiet and job.subject in self.workspaces]
             self.standing = store.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
+        scanned = [job.subject for job in jobs if job.kind == "read" and job.quiet and job.subject in self.objects]
+        self.read_ahead = ReadAhead(context, [self.objects[subject] for subject in scanned])
+
+    def is_under_way(self, job: Job) -> bool:
+        """Its download has begun, and would be made again if the job went back to the queue."""
+        return job.subject in self.objects and self.read_ahead.has_started(self.objects[job.subject])
 
     def fetch(self, source_name: str, key: str, version_id: str | None = None, *, expected: bool = True) -> Fetched:
         """The object's bytes, with their secrets, go no further than this."""
         source, limits = self.context.source(source_name), self.settings.limits
-        content = source.get(key, limits.size, version_id)
+        content = source.get(key, limits.size, version_id) if version_id else self.read_ahead.get(source_name, key)
         try:
             artifact = tfknot.read(content.data, limits=limits, keys=source.keys)
         except InputError:

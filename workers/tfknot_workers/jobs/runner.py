@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 from tfknot.errors import EncryptedError, InputError
 from tfknot_workers import store
@@ -89,9 +89,15 @@ class Runner:
         batch = Batch(self._context, jobs)
         results: list[Result] = []
         deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)
-        with time_limit(self._settings.job_timeout) if self._confined else nullcontext():
+        # The time limit covers the whole batch, so a job that starts later than this would not get its share.
+        last_start = time.monotonic() + self._settings.job_timeout / 5
+        with closing(batch.read_ahead), time_limit(self._settings.job_timeout) if self._confined else nullcontext():
             for job in jobs:
                 started = time.monotonic()
+                if results and started > deadline:
+                    batch.read_ahead.stop()
+                    if not batch.is_under_way(job) or started > last_start:
+                        break
                 try:
                     outcome = _run_job(batch, job)
                 except UNAVAILABLE:
@@ -100,8 +106,6 @@ class Runner:
                     last = job.attempts + 1 >= self._settings.job_attempts
                     outcome = (self._set_aside if last else outcomes.Crashed)(self._describe(error))
                 results.append((job, outcome, time.monotonic() - started))
-                if time.monotonic() > deadline:
-                    break
         return results
 
     def _set_aside(self, reason: str) -> outcomes.SetAside:

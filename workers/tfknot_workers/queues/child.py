@@ -12,6 +12,8 @@ def main() -> None:
     # Ctrl-C and a supervisor's SIGTERM reach the whole group; the parent decides when this process ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Imports make much that lasts and little garbage, so looking for it would only slow the start.
+    gc.disable()
     name, settings = pickle.load(sys.stdin.buffer)
     due = threading.Event()
     threading.Thread(target=_listen, args=[due], daemon=True).start()
@@ -25,6 +27,7 @@ def main() -> None:
     configure_logging(settings)
     runner = Runner(Context(settings), name)
     gc.freeze()
+    gc.enable()
     cap_memory(settings.job_memory_mib)
     while due.wait():
         due.clear()

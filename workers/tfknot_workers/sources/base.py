@@ -100,6 +100,8 @@ class Source(ABC):
     """A store gives `listing` and `download`, and `versions` if it keeps history. They raise SourceError."""
 
     holds_only_states = False
+    downloads_in_threads = False
+    """Its listing gives sizes and its client is thread-safe, so a scan may download several objects at once."""
 
     def __init__(self, settings: "SourceSettings") -> None:
         self.settings = settings

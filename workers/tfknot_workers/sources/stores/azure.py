@@ -50,6 +50,7 @@ class AzureSettings(SourceSettings):
 
 class Container(Source):
     settings: AzureSettings
+    downloads_in_threads = True
 
     def __init__(self, settings: AzureSettings) -> None:
         super().__init__(settings)

@@ -56,6 +56,7 @@ class GcsSettings(SourceSettings):
 
 class GcsBucket(Source):
     settings: GcsSettings
+    downloads_in_threads = True
     _client: Client | None = None
 
     @contextmanager

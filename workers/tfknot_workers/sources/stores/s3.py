@@ -60,6 +60,7 @@ class S3Settings(S3LayoutSettings):
 
 class Bucket(Source):
     settings: S3Settings
+    downloads_in_threads = True
 
     def __init__(self, settings: S3Settings) -> None:
         super().__init__(settings)

@@ -1,0 +1,60 @@
+"""Downloads a scan's next few objects while one is analysed: a distant store takes longer than a small state does."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from tfknot.options import MIB
+from tfknot_workers.context import Context
+from tfknot_workers.sources import Content
+from tfknot_workers.store.objects import StoredObject
+
+_AT_ONCE = 4
+# A larger object waits for its turn, so that it has the job's memory to itself.
+_LARGEST = MIB
+# Threads cost CPU time, so they start only when several downloads in a row had to wait this long.
+_SLOW_SECONDS = 0.01
+_SLOW_IN_A_ROW = 3
+
+
+class ReadAhead:
+    def __init__(self, context: Context, objects: Iterable[StoredObject]) -> None:
+        """`objects` are in the order in which they will be asked for."""
+        self._context = context
+        self._waiting = deque((each.source, each.key) for each in objects if each.size <= _LARGEST)
+        self._started: dict[tuple[str, str], Future[Content]] = {}
+        self._threads = ThreadPoolExecutor(_AT_ONCE)
+        self._slow_downloads = 0
+
+    def get(self, source_name: str, key: str) -> Content:
+        if self._waiting and self._waiting[0] == (source_name, key):
+            self._waiting.popleft()
+        started = self._started.pop((source_name, key), None)
+        content = started.result() if started else self._download_now(source_name, key)
+        # Only a success starts more, so a store that is failing is not pressed harder.
+        if self._slow_downloads >= _SLOW_IN_A_ROW and self._context.source(source_name).downloads_in_threads:
+            while self._waiting and self._waiting[0][0] == source_name and len(self._started) < _AT_ONCE:
+                place = self._waiting.popleft()
+                self._started[place] = self._threads.submit(self._download, *place)
+        return content
+
+    def _download_now(self, source_name: str, key: str) -> Content:
+        began, worked = time.monotonic(), time.thread_time()
+        content = self._download(source_name, key)
+        waited = (time.monotonic() - began) - (time.thread_time() - worked)
+        self._slow_downloads = self._slow_downloads + 1 if waited > _SLOW_SECONDS else 0
+        return content
+
+    def _download(self, source_name: str, key: str) -> Content:
+        return self._context.source(source_name).get(key, self._context.settings.limits.size)
+
+    def stop(self) -> None:
+        """Starts no further download."""
+        self._waiting.clear()
+
+    def has_started(self, listed: StoredObject) -> bool:
+        return (listed.source, listed.key) in self._started
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
