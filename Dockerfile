@@ -19,6 +19,13 @@ RUN /opt/tfknot/bin/pip install --no-cache-dir --no-deps . \
 FROM ${PYTHON_IMAGE}
 LABEL org.opencontainers.image.title="tfknot" \
       org.opencontainers.image.description="Warns before a Terraform or OpenTofu workspace becomes impossible to plan or apply"
+# git reads the repositories. ssh refuses to run as a user who has no name.
+# The versions are those of the base image's release, whose mirror keeps only the latest.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends git openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --no-log-init --uid 10001 --user-group --home-dir /tmp tfknot
 COPY --from=build /opt/tfknot /opt/tfknot
 COPY --from=build --chown=10001:10001 /var/lib/tfknot /var/lib/tfknot
 ENV PATH=/opt/tfknot/bin:$PATH \

@@ -253,3 +253,19 @@ tests:
               summary: tfknot's messages do not reach Slack
               description: They wait in the outbox. `tfknot check` tries each webhook and the bot token.
               runbook_url: http://localhost:9787/runbook#tfknotslackundelivered
+
+  - name: A repository fires after half an hour of failed polls
+    interval: 1m
+    input_series:
+      - series: 'tfknot_repository_up{job="tfknot", repository="infra"}'
+        values: 1x10 0x60
+    alert_rule_test:
+      - {eval_time: 30m, alertname: TfknotRepositoryFailing, exp_alerts: []}
+      - eval_time: 50m
+        alertname: TfknotRepositoryFailing
+        exp_alerts:
+          - exp_labels: {job: "tfknot", repository: "infra", severity: "warning"}
+            exp_annotations:
+              summary: infra is not being read
+              description: Its new commits and pull requests are not predicted. The Sources page says why.
+              runbook_url: http://localhost:9787/runbook#tfknotrepositoryfailing

@@ -62,6 +62,13 @@ persistence:
   storageClass: ""
   size: 10Gi
 
+# For config.repositories.
+git:
+  # A Secret whose keys become files in /etc/tfknot-git, for ssh_key_file and known_hosts_file.
+  existingSecret: ""
+  # Each pod's clones and modules, which hold source text. They are fetched again when a pod is replaced.
+  cacheSizeLimit: 10Gi
+
 serviceAccount:
   create: true
   name: ""
@@ -114,7 +121,7 @@ networkPolicy:
   # Who may reach the HTTP port: add your ingress controller and Prometheus.
   from:
     - podSelector: {}
-  # Egress rules for the stores and their sign-in, SQS, Slack, the database and the broker; DNS is added. If empty, egress is open.
+  # Egress rules for the stores and their sign-in, SQS, git and module hosts, Slack, the database and the broker; DNS is added. If empty, egress is open.
   egress: []
 
 # Made for each Deployment with more than one replica.

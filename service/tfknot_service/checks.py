@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import tfknot
 from tfknot.errors import EncryptedError, InputError
+from tfknot_service.repository_checks import check_repositories
 from tfknot_service.server import serving_problems
 from tfknot_workers.alerts import slack
 from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
@@ -34,6 +35,7 @@ def run_checks(settings: Settings) -> Iterator[Result]:
         yield Result("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
     for source in settings.sources:
         yield from dict.fromkeys(_source(settings, source))
+    yield from map(Result._make, check_repositories(settings))
     try:
         yield _database(settings)
         yield from _broker(settings)

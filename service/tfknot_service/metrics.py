@@ -16,7 +16,7 @@ from tfknot.report import SEVERITIES
 from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import queries, tallies
+from tfknot_workers.store import queries, repository_views, tallies
 from tfknot_workers.store.database import UNAVAILABLE
 from tfknot_workers.store.workspaces import MEASURES, Gauges
 
@@ -63,7 +63,12 @@ def render(context: Context) -> bytes:
     try:
         with context.database.read() as connection:
             workspaces = list(_workspaces(connection, context.settings))
-            families = [*_sources(context, connection), *_jobs(connection), *_alerts(connection)]
+            families = [
+                *_sources(context, connection),
+                *_repositories(context),
+                *_jobs(connection),
+                *_alerts(connection),
+            ]
     except UNAVAILABLE:
         workspaces, families = [], []
     families += [
@@ -148,6 +153,14 @@ def _sources(context: Context, connection: store.Connection) -> Iterator[Metric]
     yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
     by_status = {str(status): count for status, count in store.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
+
+
+def _repositories(context: Context) -> Iterator[Metric]:
+    statuses = repository_views.statuses(context.database, [each.name for each in context.settings.repositories])
+    up = {each.name: float(bool(each.commit and not each.error)) for each in statuses}
+    yield _labelled("repository_up", "Whether its last poll and reading worked.", "repository", up)
+    tied = {each.name: float(each.workspaces) for each in statuses}
+    yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", tied)
 
 
 def _jobs(connection: store.Connection) -> Iterator[Metric]:

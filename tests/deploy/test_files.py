@@ -17,7 +17,8 @@ def test_the_image_is_built_in_stages_and_runs_as_the_chart_s_user():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
     assert dict(final)["USER"] == "{runAsUser}:{runAsGroup}".format(**values["podSecurityContext"]) != "0:0"
     assert "RUN" in dict(build)
-    assert "RUN" not in dict(final)
+    assert "git openssh-client" in dict(final)["RUN"]
+    assert "pip" not in dict(final)["RUN"]
 
 
 def test_every_image_is_pinned():

@@ -12,6 +12,8 @@ PROVIDER_MIRROR = TOOLS / "mirror"
 def program(name):
     """A server or a tool by name, such as `minio` or `promtool`."""
     for folder in (
+        "terragrunt/bin",
+        "openssh/bin",
         "servers/bin",
         "kubernetes/bin",
         "hadolint/bin",

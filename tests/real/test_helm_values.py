@@ -32,6 +32,16 @@ def test_the_values_in_the_docs_work_together():
     assert {"ServiceMonitor", "PrometheusRule", "Ingress", "NetworkPolicy", "PodDisruptionBudget"} < kinds
 
 
+def test_every_pod_gets_the_git_keys_and_a_cache():
+    objects = render(LARGE | {"git": {"existingSecret": "deploy-key"}})
+    for name in ("tfknot", "tfknot-worker"):
+        volumes = {
+            each.pop("name"): each for each in objects["Deployment", name]["spec"]["template"]["spec"]["volumes"]
+        }
+        assert volumes["git-keys"] == {"secret": {"secretName": "deploy-key", "defaultMode": 0o440}}
+        assert volumes["git-cache"] == {"emptyDir": {"sizeLimit": "10Gi"}}
+
+
 def test_the_default_is_one_pod_with_a_volume_and_a_token():
     objects = render({})
     kinds = ["ConfigMap", "Deployment", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount"]
@@ -53,6 +63,8 @@ def test_the_default_is_one_pod_with_a_volume_and_a_token():
         ({"config": {"sources": [{"url": "s3://a", "passphrases": "open sesame"}]}}, "would land in a ConfigMap"),
         ({"config": {"sources": [{"url": "tfe://a.example/b", "token": "abc"}]}}, "would land in a ConfigMap"),
         ({"config": {"sources": [{"url": "gs://a", "credentials": "{}"}]}}, "would land in a ConfigMap"),
+        ({"config": {"repositories": [{"url": "https://a.example/b", "token": "c"}]}}, "would land in a ConfigMap"),
+        ({"config": {"module_tokens": {"a.example": "b"}}}, "would land in a ConfigMap"),
         ({"replicaCount": 2}, "cannot share SQLite"),
         ({"broker": {"existingSecret": "redis"}}, "needs database.existingSecret"),
         ({"demo": True, "config": {"sources": ["s3://a"]}}, "demo brings its own source"),

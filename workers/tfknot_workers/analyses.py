@@ -52,7 +52,18 @@ def of_upload(
     artifact = _isolated(context, "read", workspace, source=data)
     proposes = bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
     request = _request(context, what_if, workspace)
-    request = structs.replace(request, artifact=artifact, proposal=proposal if proposes else None)
+    return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal if proposes else None))
+
+
+def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str) -> str:
+    """What `tfknot preview` sends becomes a proposed plan of the workspace that is named, or else of its state's."""
+    workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
+    artifact = _isolated(context, "read-prediction", None, source=data)
+    request = _request(context, _NO_WHAT_IF, workspace)
+    return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal))
+
+
+def _enqueue(context: Context, request: Request) -> str:
     with context.database.write() as connection:
         store.analyses.add(connection, request)
         store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])

@@ -4,6 +4,7 @@ from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store
 from tfknot_workers.alerts import announcing, silences
 from tfknot_workers.context import Context
+from tfknot_workers.jobs.predictions import retire_repositories
 from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.jobs.settling import Change, settle
 from tfknot_workers.logs import log
@@ -25,6 +26,7 @@ def keep_house(context: Context) -> None:
     announcing.announce_summaries(context)
     announcing.announce_digest(context)
     _retire_sources(context)
+    retire_repositories(context)
     with context.database.read() as connection:
         if context.now() - store.tallies.last_run(connection, "tidying") < _TIDY_EVERY:
             return

@@ -13,14 +13,14 @@ from typing import Any, Literal
 from tfknot.errors import EncryptedError, InputError, LimitError
 from tfknot_workers.sources import SourceError
 
-Operation = Literal["read", "explain"]
+Operation = Literal["read", "read-prediction", "explain"]
 
 _turns = threading.BoundedSemaphore(2)
 _running: set[subprocess.Popen[bytes]] = set()
 
 
 def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: float, memory_mib: int) -> bytes:
-    """`read` gives a stored artifact and `explain` a report's JSON. Raises InputError."""
+    """Reading gives a stored artifact, and `explain` a report's JSON. Raises InputError."""
     request = pickle.dumps((operation, arguments, seconds, memory_mib))
     command = [sys.executable, "-P", "-m", __name__]
     with _turns, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
@@ -48,6 +48,10 @@ def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
     if operation == "read":
         return tfknot.read(**arguments).to_bytes()
     limits, keys = arguments.pop("limits"), arguments.pop("keys")
+    if operation == "read-prediction":
+        from tfknot_workers.sent_predictions import read_prediction
+
+        return read_prediction(arguments["source"], limits).to_bytes()
     if isinstance(arguments.get("plan"), bytes):
         arguments["plan"] = tfknot.read(arguments["plan"], limits=limits, keys=keys)
     return tfknot.explain(**arguments).to_json()

@@ -13,6 +13,7 @@ from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.logs import fault, log
 from tfknot_workers.polling import Poller
 from tfknot_workers.queues import Queue
+from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.sources import SourceError
 from tfknot_workers.store.database import UNAVAILABLE, cause
 from tfknot_workers.store.lease import Lease, LeaseLostError
@@ -46,6 +47,9 @@ class Watcher:
             self._repeat(f"poll of {poller.source.name}", poller.poll, settings.poll_interval, leader_only=True)
         for listener in listeners(context, pollers):
             self._repeat(listener.name, listener.listen, _EVENT_SECONDS, leader_only=True)
+        for repository in settings.repositories:
+            poll = RepositoryPoller(context, repository, self._lease.confirm).poll
+            self._repeat(f"poll of the repository {repository.name}", poll, settings.poll_interval, leader_only=True)
 
     def stop(self) -> None:
         """A poll is safe to abandon. A message on its way is waited for, so that it is not sent twice."""

@@ -74,6 +74,15 @@ groups:
           description: No recent poll listed the whole source, so its figures are old. `tfknot check` names the missing permission.
           runbook_url: http://localhost:9787/runbook#tfknotsourcestale
 
+      - alert: TfknotRepositoryFailing
+        expr: max by (job, namespace, repository) (tfknot_repository_up{job="tfknot"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.repository }} is not being read"
+          description: Its new commits and pull requests are not predicted. The Sources page says why.
+          runbook_url: http://localhost:9787/runbook#tfknotrepositoryfailing
+
       - alert: TfknotUnreadableObjects
         expr: max by (job, namespace, source) (tfknot_source_unreadable_objects{job="tfknot"}) > 0
         for: 1h

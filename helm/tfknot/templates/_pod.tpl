@@ -46,6 +46,7 @@ spec:
       env:
         - {name: TFKNOT_CONFIG, value: /etc/tfknot/tfknot.yaml}
         - {name: TFKNOT_DATA_DIR, value: /var/lib/tfknot}
+        - {name: TFKNOT_CACHE_DIR, value: /var/cache/tfknot}
         - {name: TFKNOT_LISTEN, value: "0.0.0.0:9787"}
         {{- if not $values.allowUnauthenticated }}
         # Named, so that a Secret without this key stops the pod.
@@ -106,6 +107,10 @@ spec:
         - {name: config, mountPath: /etc/tfknot, readOnly: true}
         - {name: data, mountPath: /var/lib/tfknot}
         - {name: tmp, mountPath: /tmp}
+        - {name: git-cache, mountPath: /var/cache/tfknot}
+        {{- if $values.git.existingSecret }}
+        - {name: git-keys, mountPath: /etc/tfknot-git, readOnly: true}
+        {{- end }}
         {{- with $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -120,6 +125,13 @@ spec:
       {{- end }}
     - name: tmp
       emptyDir: {}
+    - name: git-cache
+      emptyDir: {sizeLimit: {{ $values.git.cacheSizeLimit | quote }}}
+    {{- with $values.git.existingSecret }}
+    # The files are root's, and the pod's fsGroup may read them: ssh accepts such a key.
+    - name: git-keys
+      secret: {secretName: {{ quote . }}, defaultMode: 0440}
+    {{- end }}
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -19,6 +19,7 @@
 {{- $instead := dict
   "listen" "service.port"
   "data_dir" "persistence"
+  "cache_dir" "git.cacheSizeLimit"
   "path_prefix" "ingress.path, or a path in config.public_url"
   "allow_unauthenticated" "allowUnauthenticated"
   "api_token" "TFKNOT_API_TOKEN in existingSecret"
@@ -44,6 +45,10 @@
 {{- if not (hasPrefix "/" (toString .credentials)) }}{{ $secrets = append $secrets .credentials }}{{ end }}
 {{- end }}
 {{- end }}
+{{- range .Values.config.repositories }}
+{{- if kindIs "map" . }}{{ $secrets = append $secrets .token }}{{ end }}
+{{- end }}
+{{- range .Values.config.module_tokens }}{{ $secrets = append $secrets . }}{{ end }}
 {{- range compact $secrets }}
 {{- if not (contains "${" (toString .)) }}
 {{- fail "config holds a webhook_url, a passphrase, a token or a key, which would land in a ConfigMap. Write ${NAME} and put NAME in existingSecret." }}

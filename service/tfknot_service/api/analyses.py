@@ -62,6 +62,21 @@ async def analyse_upload(
     return await _answer(context, request, analysis_id, wait)
 
 
+@router.post("/predictions", **described(_STARTED, body=bytes))
+async def propose_prediction(
+    context: Watcher,
+    request: Request,
+    workspace: Annotated[str | None, Query(description="A workspace's id; by default its state decides")] = None,
+    proposal: Annotated[str, Query(max_length=100, description="The prediction's pull request")] = "",
+    wait: Wait = 0,
+) -> Response:
+    """Take the body, which `tfknot preview --send` writes, as a proposed plan. Its id is that of the analysis."""
+    async with _upload(request) as body:
+        analysis_id = await run_in_threadpool(analyses.of_prediction, context, body, workspace, proposal)
+    del body
+    return await _answer(context, request, analysis_id, wait)
+
+
 @router.post("/explanations", **described({200: Analysis}, body=bytes))
 async def explain(
     context: Watcher,

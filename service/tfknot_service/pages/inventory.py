@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
-from tfknot_workers.store import overview, queries, views
+from tfknot_workers.store import overview, queries, repository_views, views
 
 router = signed_in_router()
 
@@ -32,10 +32,13 @@ def plan(view: Page, plan_id: str) -> Response:
 @router.get("/sources")
 def sources(view: Page, page: PageNumber = 1) -> Response:
     unreadable = queries.unreadable_objects(view.database, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+    problems = repository_views.problems(view.database)[(page - 1) * PAGE_SIZE :]
     return view.render(
         "sources.html",
+        repositories=repository_views.statuses(view.database, [each.name for each in view.settings.repositories]),
+        problems=problems[:PAGE_SIZE],
         sources=queries.sources(view.database, [source.name for source in view.settings.sources]),
         page=page,
-        more=len(unreadable) > PAGE_SIZE,
+        more=max(len(unreadable), len(problems)) > PAGE_SIZE,
         unreadable=unreadable[:PAGE_SIZE],
     )

@@ -17,6 +17,7 @@ from tfknot_workers.jobs.kinds import KINDS
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.logs import fault, log
+from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.sources import GoneError, SourceError
 from tfknot_workers.store.database import UNAVAILABLE, cause
 from tfknot_workers.store.jobs import Claim, Job
@@ -136,7 +137,7 @@ def _run_job(batch: Batch, job: Job) -> Outcome:
         return KINDS[job.kind].run(batch, job.subject)
     except GoneError:
         return outcomes.Postponed("the object was listed but is gone")
-    except SourceError as error:
+    except (SourceError, RemoteError) as error:
         return outcomes.Postponed(str(error))
     except InputError as error:
         return outcomes.Unreadable(str(error), encrypted=isinstance(error, EncryptedError))

@@ -8,7 +8,7 @@ from msgspec import structs
 from tfknot.report import Report
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause
-from tfknot_workers.jobs import describing, matching, proposals
+from tfknot_workers.jobs import describing, matching, predictions, proposals
 from tfknot_workers.jobs.batch import Batch, Fetched
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Transaction
@@ -71,6 +71,8 @@ def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -
     store.snapshots.add(connection, snapshots)
     store.objects.save_reading(connection, ids, "state")
     proposals.match_waiting(transaction, results[0][0], readings)
+    changed = {snapshot.workspace_id for snapshot in snapshots}
+    predictions.after_new_states(transaction, [reading for reading in readings if reading.id in changed])
 
 
 def record_unreadable(transaction: Transaction, listed: StoredObject, cause: str) -> None:

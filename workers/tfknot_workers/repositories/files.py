@@ -13,6 +13,12 @@ NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
 """What a branch puts there could pose as installed modules."""
 
 
+class TooLargeError(LimitError):
+    def __init__(self, path: str, most: int) -> None:
+        super().__init__(f"{path} is larger than the limit of {most / MIB:,g} MiB")
+        self.most = most
+
+
 class Files(Protocol):
     def resolve(self, path: str) -> str | None:
         """The path with its links followed. None if it leaves the repository; it need not exist."""
@@ -79,15 +85,63 @@ class Folder:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         if len(data) > self._most:
-            raise too_large(path, self._most)
+            raise TooLargeError(path, self._most)
         return data
 
     def _is_file(self, path: str) -> bool:
         return os.path.isfile(self.top / path)  # noqa: PTH113 - Path.is_file raises on a long name
 
 
-def too_large(path: str, most: int) -> LimitError:
-    return LimitError(f"{path} is larger than the limit of {most / MIB:,g} MiB")
+class Overlay:
+    """One set of files, with some paths taken from another."""
+
+    def __init__(self, main: Files, other: Files, paths: Iterable[str]) -> None:
+        self._main, self._other = main, other
+        self._paths = {path for path in paths if NEVER_READ.isdisjoint(path.split("/"))}
+
+    def resolve(self, path: str) -> str | None:
+        return self._side(path).resolve(path)
+
+    def names(self, folder: str) -> list[str]:
+        added = (name for name in self._other.names(folder) if self._side(join(folder, name)) is self._other)
+        return sorted({*self._main.names(folder), *added})
+
+    def under(self, path: str) -> Iterator[str]:
+        yield from self._side(path).under(path)
+        for added in sorted(self._paths):
+            if path in parents(added):
+                yield from self._other.under(added)
+
+    def read(self, path: str) -> bytes | None:
+        own = self._main.read(path)
+        return self._side(path).read(path) if own is None else own
+
+    def _side(self, path: str) -> Files:
+        path = join(path)
+        return self._main if self._paths.isdisjoint((path, *parents(path))) else self._other
+
+
+class Watching:
+    """Notes what is asked for, whether it exists or not."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self.asked: set[str] = set()
+        self.walked: set[str] = set()
+
+    def resolve(self, path: str) -> str | None:
+        return self._files.resolve(path)
+
+    def names(self, folder: str) -> list[str]:
+        return self._files.names(folder)
+
+    def under(self, path: str) -> Iterator[str]:
+        self.walked.add(path)
+        return self._files.under(path)
+
+    def read(self, path: str) -> bytes | None:
+        self.asked.add(path)
+        return self._files.read(path)
 
 
 class Writer:
@@ -98,11 +152,16 @@ class Writer:
         self._top = top.resolve()
         self._limits = limits
         self._entries = 0
-        self.room = limits.unpacked_size
+        self._room = limits.unpacked_size
 
-    def write(self, path: str, data: bytes) -> None:
-        self.room -= len(data)
-        if self.room < 0:
+    def has(self, path: str) -> bool:
+        return is_inside(path) and os.path.lexists(self._top / path)
+
+    def write(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            return
+        self._room -= len(data)
+        if self._room < 0:
             raise LimitError(f"the files take more than the limit of {self._limits.unpacked_size / MIB:,g} MiB")
         try:
             if place := self._place(path):

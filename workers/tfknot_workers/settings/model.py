@@ -3,12 +3,14 @@
 from tfknot_workers.settings.alerts import AlertSettings
 from tfknot_workers.settings.jobs import JobSettings
 from tfknot_workers.settings.policy import PolicySettings
+from tfknot_workers.settings.repositories import GitSettings
 from tfknot_workers.settings.serving import ServingSettings
 from tfknot_workers.settings.sources import PollingSettings
 
 
 class Settings(
     AlertSettings,
+    GitSettings,
     JobSettings,
     PolicySettings,
     PollingSettings,

@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, Double, Index, LargeBinary, Table, delete, func, select, update
 
 from tfknot_workers.store.schema import metadata, optional, primary_key, required
-from tfknot_workers.store.statements import as_records, column_values, in_chunks, load, load_one, select_fields, upsert
+from tfknot_workers.store.statements import column_values, in_chunks, load, load_one, upsert
 
 table = Table(
     "repositories",
@@ -110,12 +110,9 @@ def replace_roots(connection: Connection, name: str, found: Iterable[Root]) -> N
         connection.execute(delete(roots_table).where(_O.id.in_(chunk)))
 
 
-def count_roots(connection: Connection) -> dict[str, tuple[int, int]]:
-    """For each repository, its root modules and how many of them have a problem."""
-    query = select(_O.repository, func.count(), func.count(_O.problem)).group_by(_O.repository)
-    return {name: (count, problems) for name, count, problems in connection.execute(query)}
+def count_roots(connection: Connection) -> dict[str, int]:
+    return dict(connection.execute(select(_O.repository, func.count()).group_by(_O.repository)).all())
 
 
-def root_problems(connection: Connection, limit: int, offset: int) -> list[RootProblem]:
-    query = select_fields(RootProblem, roots_table).where(_O.problem.is_not(None)).order_by(_O.repository, _O.folder)
-    return as_records(connection, RootProblem, query.limit(limit).offset(offset))
+def root_problems(connection: Connection) -> list[RootProblem]:
+    return load(connection, RootProblem, roots_table, _O.problem.is_not(None))

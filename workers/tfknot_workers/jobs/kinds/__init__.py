@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import analysis, history, read, reassess
+from tfknot_workers.jobs.kinds import analysis, compare, configure, history, predict, read, reassess, status, survey
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 
@@ -21,5 +21,10 @@ KINDS = {
     "analysis": JobKind(analysis.run, analysis.record),
     "reassess": JobKind(reassess.run, reassess.record),
     "history": JobKind(history.run, history.record),
+    "survey": JobKind(survey.run, survey.record),
+    "configure": JobKind(configure.run, configure.record),
+    "compare": JobKind(compare.run, compare.record),
+    "predict": JobKind(predict.run, predict.record),
+    "status": JobKind(status.run, status.record),
     "read": JobKind(read.run, read.record),
 }

@@ -55,6 +55,7 @@ class WorkTree:
             return None
         has_origin = self.git.ask("config", "remote.origin.url") is not None
         wanted = ref or next(filter(None, map(environment.get, _TARGET_VARIABLES)), "").removeprefix("refs/heads/")
+        candidates: tuple[str, ...]
         if wanted:
             # A local branch of that name may be far behind the one that the pull request is for.
             candidates = (ref, f"origin/{ref}") if ref else (f"origin/{wanted}", wanted)
@@ -73,10 +74,10 @@ class WorkTree:
             )
         return Base(self.git, head, "HEAD")
 
-    def ignored(self, paths: list[str]) -> list[str]:
-        """What git ignores at or under these paths. A folder that is ignored as a whole is one entry."""
+    def ignored(self) -> list[str]:
+        """The paths that git ignores. A folder that is ignored as a whole is one entry."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        listing = self.git.run("ls-files", *options, "--", *(f":(literal){path}" for path in paths))
+        listing = self.git.run("ls-files", *options)
         return [name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]]
 
     def _is_shallow(self) -> bool:

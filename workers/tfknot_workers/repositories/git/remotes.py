@@ -72,6 +72,9 @@ class Remote:
             # A redirect could lead to a host that the settings do not allow.
             ("http.followRedirects", "false"),
         ]
+        if self.scheme == "file":
+            # A mounted repository often belongs to another user. Serving a fetch runs nothing that it configures.
+            settings.append(("remote.origin.uploadpack", "git -c safe.directory='*' upload-pack"))
         token, username = self.credentials.token, self.credentials.username
         if token and self.scheme in ("https", "http"):
             basic = base64.b64encode(f"{username}:{token}".encode()).decode()

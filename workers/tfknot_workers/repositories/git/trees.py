@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from tfknot.errors import LimitError
 from tfknot.options import Limits
 from tfknot_workers.repositories.errors import RemoteError
-from tfknot_workers.repositories.files import NEVER_READ, Writer, is_inside, join, too_large
+from tfknot_workers.repositories.files import NEVER_READ, TooLargeError, Writer, is_inside, join
 from tfknot_workers.repositories.git.command import Git
 
 LINK, SUBMODULE = "120000", "160000"
@@ -115,7 +115,7 @@ class Tree:
             raise RemoteError(f"git does not have the content of {path}")
         if (size := int(header[2])) > most:
             self.__exit__()
-            raise too_large(path, most)
+            raise TooLargeError(path, most)
         return answers.read(size + 1)[:-1]
 
 

@@ -6,6 +6,9 @@ from urllib.parse import parse_qs
 
 from tfknot.errors import InputError
 
+UNIT_SOURCE = ""
+"""The key under which a `ModuleFinder` is asked for a Terragrunt unit's source, which is the root module."""
+
 _NAME = r"[0-9A-Za-z][\w-]*"
 _REGISTRY = re.compile(rf"(?:([\w-]+(?:\.[\w-]+)+(?::\d+)?|localhost:\d+)/)?({_NAME}/{_NAME}/[0-9a-z]+)")
 _SHORTHAND = re.compile(r"(github\.com|bitbucket\.org)/([\w.-]+/[\w.-]+?)(?:\.git)?(?:/(.+))?")
@@ -38,6 +41,12 @@ def split_folder(source: str) -> tuple[str, str]:
     """`a//b` as `a` and `b`. The slashes after a scheme do not count."""
     package, *folder = re.split(r"(?<![:/])//", source, maxsplit=1)
     return package, "".join(folder).strip("/")
+
+
+def as_module_call(source: str) -> tuple[str, str]:
+    """Terragrunt's `tfr://host/module?version=1.0.0` as a module block's source and version."""
+    location, _, query = source.removeprefix("tfr://").partition("?")
+    return location.removeprefix("/"), parse_qs(query).get("version", [""])[0]
 
 
 def parse_source(source: str, default_registry: str, *, from_registry: bool = False) -> Address:

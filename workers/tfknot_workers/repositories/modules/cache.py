@@ -10,14 +10,19 @@ import re
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.configuration.versions import satisfies, version_numbers
 from tfknot.options import MIB, Limits
+from tfknot.report import Report
+from tfknot.wording import listed
 from tfknot_workers.repositories import web
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.files import Writer
@@ -25,16 +30,24 @@ from tfknot_workers.repositories.git.clones import list_refs
 from tfknot_workers.repositories.git.command import Git, GitLimits
 from tfknot_workers.repositories.git.remotes import Remote
 from tfknot_workers.repositories.git.trees import Tree
-from tfknot_workers.repositories.modules.addresses import Address, Archive, GitPackage, RegistryModule, parse_source
+from tfknot_workers.repositories.modules.addresses import (
+    UNIT_SOURCE,
+    Address,
+    Archive,
+    GitPackage,
+    RegistryModule,
+    as_module_call,
+    parse_source,
+)
 from tfknot_workers.repositories.modules.hosts import Hosts
 from tfknot_workers.repositories.modules.registry import Registry
 
+# It holds the package's size, and its time is that of the last use.
 PACKAGE_MARKER = ".tfknot-package"
-"""Marks the top of a package. It holds the package's size, and its time is that of the last use."""
-
 MOST_PACKAGES = 200
 _PACKAGE_LIMITS = Limits(size=256 * MIB, unpacked_size=256 * MIB)
 _GIT_LIMITS = GitLimits(fetch_size=_PACKAGE_LIMITS.size)
+_MOST_CAUSES = 5
 _FRESH_SECONDS = 600
 _IN_USE_SECONDS = 3600
 _COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -49,14 +62,14 @@ class Modules:
         cache: Path,
         hosts: Hosts,
         *,
-        default_registry: str = "registry.terraform.io",
+        default_registry: str | None = None,
         cache_size: int = 2048 * MIB,
         as_user: bool = False,
     ) -> None:
         self._folder = cache.absolute() / "modules"
         self._hosts = hosts
         self._registry = Registry(hosts)
-        self._default_registry = default_registry
+        self._default_registry = default_registry or hosts.public_registry
         self._cache_size = cache_size
         self._as_user = as_user
         self._found: dict[tuple[str, str], Path | InputError] = {}
@@ -75,11 +88,36 @@ class Modules:
         if isinstance(found, Path):
             return found
         self.failures[key] = found
+        if key == UNIT_SOURCE:
+            raise type(found)(f"the unit's source cannot be had, since {found}")
         return None
+
+    @property
+    def complaint(self) -> str | None:
+        return next((f"module {key} cannot be had: {error}" for key, error in self.failures.items()), None)
+
+    @property
+    def may_work_later(self) -> bool:
+        return any(isinstance(error, RemoteError) for error in self.failures.values())
+
+    def explained(self, report: Report) -> Report:
+        """With the reasons why modules are missing, in place of the advice to run `init`."""
+        by_cause = defaultdict(list)
+        for key, error in self.failures.items():
+            by_cause[str(error)].append("module." + key.replace(".", ".module."))
+        causes = [f"Not seen: {listed(names)}, since {cause}." for cause, names in by_cause.items()]
+        message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
+        gaps = list(report.gaps)
+        first = next((at for at, gap in enumerate(gaps) if gap.kind == "module"), None)
+        if causes and first is not None:
+            gaps[first] = structs.replace(gaps[first], message=message)
+        return structs.replace(report, gaps=tuple(gaps))
 
     def _find(self, source: str, constraint: str) -> Path:
         if len(self._found) >= MOST_PACKAGES:
             raise InputError(f"the configuration names more than the limit of {MOST_PACKAGES} remote modules")
+        if source.startswith("tfr://"):
+            source, constraint = as_module_call(source)
         address = parse_source(source, self._default_registry)
         if isinstance(address.package, RegistryModule):
             package, folder = self._from_registry(address.package, constraint)

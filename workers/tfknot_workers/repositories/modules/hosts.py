@@ -8,6 +8,8 @@ from tfknot.errors import InputError
 from tfknot_workers.repositories.git.remotes import Credentials, Remote
 from tfknot_workers.repositories.web import host_of
 
+_TERRAFORM, _OPENTOFU = "registry.terraform.io", "registry.opentofu.org"
+
 
 @dataclass(frozen=True)
 class Hosts:
@@ -16,6 +18,12 @@ class Hosts:
     credentials: Mapping[str, Credentials] = field(default_factory=dict)
     setting: str = "module_hosts"
     """What the user must change to allow one more."""
+
+    @property
+    def public_registry(self) -> str:
+        """For a source that names no host. Both registries offer the same modules."""
+        only_opentofu = self._allows("https", _OPENTOFU) and not self._allows("https", _TERRAFORM)
+        return _OPENTOFU if only_opentofu else _TERRAFORM
 
     def origin(self, host: str) -> str:
         """Where a registry answers."""

@@ -20,6 +20,7 @@ _READS_FILES = re.compile(r"\b(?:templatefile|file\w*)\s*\(")
 _LEAVES_FOLDER = re.compile(r'(?<=["/])\.\.(?:/[^"$%*?{\[\n]*)?(?=(.))')
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl")
+_STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
 
 
 class Reach(Struct, frozen=True):
@@ -39,6 +40,8 @@ class Reach(Struct, frozen=True):
             return True
         if is_configuration_file(name) or _FOUND_BY_NAME.fullmatch(name):
             return (folder or ".") in self.modules
+        if _STATE_OR_PLAN.search(name):
+            return False
         return path in self.data or not self.data.isdisjoint(parents(path))
 
     def paths(self, files: Files) -> list[str]:
@@ -47,11 +50,14 @@ class Reach(Struct, frozen=True):
         return sorted(filter(self.covers, {*beside, *below, *self.files}))
 
 
-def reach_of(files: Files, root: str, named: Iterable[str] = ()) -> Reach:
-    """`named` are files that it is given besides, such as var files."""
+def reach_of_files(files: Files, paths: Iterable[str]) -> Reach:
+    return Reach(files=frozenset(_with_links(files, paths)))
+
+
+def reach_of(files: Files, root: str) -> Reach:
     modules: set[str] = set()
     data: set[str] = set()
-    read = set(named)
+    read: set[str] = set()
     places: set[str] = set()
     pending, reads_files = [root], False
     while pending:

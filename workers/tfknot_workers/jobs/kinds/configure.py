@@ -1,0 +1,67 @@
+"""Gives a workspace the configuration that its root module has on the default branch."""
+
+from dataclasses import dataclass
+
+import tfknot
+from tfknot_workers import store
+from tfknot_workers.jobs import describing, outcomes, predictions
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.workspaces import KeptConfiguration, Workspace
+
+
+@dataclass(frozen=True)
+class Configured(Outcome):
+    configuration: bytes
+    missing: str | None
+    """Which modules it lacks, and why."""
+
+
+@dataclass(frozen=True)
+class ConfiguredForNow(outcomes.Postponed):
+    """A module's host is away. What there is counts, and the job is tried again."""
+
+    result: Configured
+
+
+def run(batch: Batch, workspace_id: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        tie = store.ties.by_id(connection, [workspace_id]).get(workspace_id)
+        polled = store.repositories.get(connection, tie.repository) if tie else None
+    if not tie or not polled or not polled.ref or not polled.surveyed_commit:
+        return outcomes.NothingToDo()
+    watched = Watched.named(batch.settings, tie.repository)
+    watched.clone.provide({polled.ref: polled.surveyed_commit})
+    modules = watched.modules()
+    with watched.checkout(polled.surveyed_commit, tie, modules) as checkout:
+        artifact = tfknot.read(checkout, limits=batch.settings.limits)
+    result = Configured(artifact.configuration_only().to_bytes(), modules.complaint)
+    return ConfiguredForNow(modules.complaint or "", result) if modules.may_work_later else result
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    connection = transaction.connection
+    workspaces = store.workspaces.by_id(connection, [job.subject for job, _ in results], Workspace)
+    for job, outcome in results:
+        result = outcome.result if isinstance(outcome, ConfiguredForNow) else outcome
+        if isinstance(result, Configured):
+            store.ties.save_error(connection, job.subject, result.missing)
+            if workspace := workspaces.get(job.subject):
+                _keep(transaction, workspace, result, for_now=result is not outcome)
+        elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
+            store.ties.save_error(connection, job.subject, result.cause)
+
+
+def _keep(transaction: Transaction, workspace: Workspace, result: Configured, *, for_now: bool) -> None:
+    before = workspace.configuration_digest
+    # A configuration that lacks modules does not displace a plan's, which has them all, nor any during an outage.
+    if before and result.missing and (for_now or not before.startswith(predictions.FROM_GIT)):
+        return
+    digest = predictions.FROM_GIT + describing.digest(result.configuration)
+    kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
+    store.workspaces.save_configuration(transaction.connection, workspace.id, kept)
+    if digest != before:
+        transaction.follow_ups.append(Job("reassess", workspace.id, workspace.source))

@@ -1,0 +1,144 @@
+"""Predicts what a branch would do to one workspace, and records it as a proposed plan."""
+
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+
+from msgspec import structs
+
+import tfknot
+from tfknot.errors import InputError
+from tfknot.language.values import Value
+from tfknot.report import SEVERITIES, Report, Severity
+from tfknot_workers import store
+from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.kinds import status
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.repositories.git.clones import Comparison
+from tfknot_workers.repositories.predicting import open_predictor
+from tfknot_workers.repositories.roots.outputs import read_outputs
+from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.store.branches import Branch, Prediction
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.plans import AnalysedPlan, Plan
+from tfknot_workers.store.repositories import Repository
+from tfknot_workers.store.ties import Tie
+from tfknot_workers.store.workspaces import WorkspaceName
+
+
+@dataclass(frozen=True)
+class Predicted(Outcome):
+    analysed: AnalysedPlan
+    severity: Severity | None
+    unseen: str | None
+    """What hides part of the change."""
+
+
+@dataclass(frozen=True)
+class PredictedForNow(outcomes.Postponed):
+    """A module's host is away. What there is counts, and the job is tried again."""
+
+    result: Predicted
+
+
+def run(batch: Batch, prediction_id: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        if not (prediction := store.branches.prediction(connection, prediction_id)):
+            return outcomes.NothingToDo()
+        branch = store.branches.get(connection, prediction.branch_id)
+        tie = store.ties.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
+        polled = store.repositories.get(connection, branch.repository) if branch else None
+        workspace = next(iter(store.workspaces.names(connection, [prediction.workspace_id])), None)
+    if not (branch and tie and polled and workspace):
+        return outcomes.NothingToDo()
+    watched = Watched.named(batch.settings, branch.repository)
+    if not (comparison := _comparison(watched, polled, branch, prediction)):
+        return outcomes.NothingToDo()
+    modules, outputs = watched.modules(), cache(partial(_outputs, batch, tie))
+    source, limits = batch.context.source(workspace.source), batch.settings.limits
+    policy = batch.settings.policy(workspace.source, workspace.key)
+    with ExitStack() as stack:
+        new, base = stack.enter_context(watched.checkout(comparison.new, tie, modules, outputs)), None
+        with suppress(InputError):
+            base = stack.enter_context(watched.checkout(comparison.base, tie, modules, outputs))
+        state, name = source.get(workspace.key, limits.size).data, tie.values["workspace"]
+        predictor, _ = open_predictor(state, new, base, workspace=name, limits=limits, keys=source.keys)
+        report = modules.explained(tfknot.analyze(predictor, thresholds=policy.thresholds, limits=limits))
+        plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
+        analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds)
+    unseen = next((gap.message for gap in report.gaps if gap.hides_change), None)
+    result = Predicted(analysed, _severity(report, policy.ignore_rules), unseen)
+    return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
+
+
+def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: Prediction) -> Comparison | None:
+    if not polled.ref or not (default := polled.surveyed_commit):
+        return None
+    if prediction.base_commit:
+        watched.clone.provide({polled.ref: default})
+        # After a forced push a new clone lacks the old commit, and nothing is left to compare with.
+        return Comparison(prediction.base_commit, default) if watched.clone.git.commit(prediction.base_commit) else None
+    watched.clone.provide({polled.ref: default, branch.ref: branch.commit_id})
+    return watched.clone.compare(default, branch.commit_id)
+
+
+def _outputs(batch: Batch, tie: Tie, folder: str) -> dict[str, Value] | None:
+    """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
+    with batch.context.database.read() as connection:
+        ids = [each.id for each in store.ties.of_folder(connection, tie.repository, folder)]
+        found = store.workspaces.names(connection, ids)
+    if len(found) != 1:
+        return None
+    source = batch.context.source(found[0].source)
+    return read_outputs(source.get(found[0].key, batch.settings.limits.size).data, source.keys)
+
+
+def _plan(
+    batch: Batch, prediction: Prediction, branch: Branch, workspace: WorkspaceName, artifact: tfknot.Artifact
+) -> Plan:
+    lineage, serial = describing.identity(artifact.state)
+    return Plan(
+        id=prediction.id,
+        source=None,
+        repository=branch.repository,
+        key=f"{branch.proposal} at {branch.commit_id[:8]}",
+        proposal=branch.proposal,
+        planned_at=batch.context.now(),
+        state_source=workspace.source,
+        state_key=workspace.key,
+        lineage=lineage,
+        serial=serial,
+        workspace_id=workspace.id,
+        status="proposed",
+    )
+
+
+def _severity(report: Report, ignored: Collection[str]) -> Severity | None:
+    brought = (each for each in report.findings if each.introduced is not False and each.rule not in ignored)
+    return max((finding.severity for finding in brought), key=SEVERITIES.index, default=None)
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    for job, outcome in results:
+        if prediction := store.branches.prediction(transaction.connection, job.subject):
+            _record(transaction, job, prediction, outcome.result if isinstance(outcome, PredictedForNow) else outcome)
+
+
+def _record(transaction: Transaction, job: Job, prediction: Prediction, outcome: Outcome) -> None:
+    connection = transaction.connection
+    if isinstance(outcome, Predicted):
+        store.plans.save(connection, outcome.analysed)
+        transaction.changed(job, prediction.workspace_id)
+        prediction = structs.replace(prediction, severity=outcome.severity, error=outcome.unseen)
+    elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+        # The findings of its last commit that could be read stay open: nothing shows that they are mended.
+        prediction = structs.replace(prediction, severity=None, error=outcome.cause)
+    else:
+        return
+    done = not store.jobs.runs_again(connection, job)
+    store.branches.save_predictions(connection, [structs.replace(prediction, done=done)])
+    if branch := store.branches.get(connection, prediction.branch_id):
+        status.renew(transaction, branch)

@@ -1,0 +1,72 @@
+"""Sets the status of a branch's commit on GitHub or GitLab. It holds counts only, as anyone may read it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from tfknot_workers import store
+from tfknot_workers.jobs import outcomes
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.repositories.forges import State, Status
+from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.store.branches import Branch, Prediction
+from tfknot_workers.store.jobs import Job
+
+
+@dataclass(frozen=True)
+class Sent(Outcome):
+    status: str
+
+
+def renew(transaction: Transaction, branch: Branch) -> None:
+    repository = transaction.context.settings.repository(branch.repository)
+    if repository and repository.commit_status and not branch.is_default and not branch.dormant:
+        transaction.follow_ups.append(Job("status", branch.id))
+
+
+def run(batch: Batch, branch_id: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        branch = store.branches.get(connection, branch_id)
+        predictions = list(store.branches.predictions(connection, branch_id).values())
+    if not branch or not (forge := Watched.named(batch.settings, branch.repository).forge):
+        return outcomes.NothingToDo()
+    status = Status(*_verdict(branch, predictions), _link(batch.settings.base_url, branch, predictions))
+    if (text := f"{branch.commit_id} {status}") != branch.status_sent:
+        forge.set_status(branch.commit_id, status)
+    return Sent(text)
+
+
+def _verdict(branch: Branch, predictions: Collection[Prediction]) -> tuple[State, str]:
+    total = f"{len(predictions):,} workspace{'s' * (len(predictions) != 1)}"
+    if branch.error:
+        return "error", "The branch could not be read"
+    if not branch.compared or not all(each.done for each in predictions):
+        return "pending", "Predicting the plans"
+    if critical := sum(each.severity == "critical" for each in predictions):
+        return "failure", f"Critical findings in {critical:,} of {total}"
+    if unseen := sum(each.error is not None for each in predictions):
+        return "error", f"The change could not be fully seen in {unseen:,} of {total}"
+    if warned := sum(each.severity == "warning" for each in predictions):
+        return "success", f"Warnings in {warned:,} of {total}"
+    return "success", f"Brings no finding to {total}" if predictions else "Changes no watched workspace"
+
+
+def _link(base_url: str, branch: Branch, predictions: Collection[Prediction]) -> str:
+    for severity in ("critical", "warning"):
+        if worst := sorted(each.id for each in predictions if each.done and each.severity == severity):
+            return f"{base_url}/plans/{worst[0]}"
+    failed = branch.error or any(each.error for each in predictions)
+    return f"{base_url}/sources#repositories" if failed else f"{base_url}/plans"
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    for job, outcome in results:
+        branch = store.branches.get(transaction.connection, job.subject)
+        if branch and isinstance(outcome, Sent):
+            branch = structs.replace(branch, status_sent=outcome.status, status_error=None)
+        elif branch and isinstance(outcome, outcomes.Failure):
+            branch = structs.replace(branch, status_error=outcome.cause)
+        store.branches.save(transaction.connection, [branch] if branch else [])

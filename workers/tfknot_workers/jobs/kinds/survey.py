@@ -1,0 +1,108 @@
+"""Finds the root modules on a repository's default branch, and ties them to workspaces."""
+
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import structs
+
+from tfknot_workers import store
+from tfknot_workers.jobs import describing, outcomes, predictions
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.logs import log
+from tfknot_workers.repositories.roots.outlines import Outline, find_roots
+from tfknot_workers.repositories.roots.tying import Fleet, tie_roots
+from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.store.jobs import Job, Priority
+from tfknot_workers.store.repositories import Root
+from tfknot_workers.store.ties import Tie
+
+
+@dataclass(frozen=True)
+class Surveyed(Outcome):
+    commit: str
+    roots: list[Root]
+    ties: list[Tie]
+
+
+def run(batch: Batch, name: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        polled = store.repositories.get(connection, name)
+        known = store.repositories.roots(connection, name)
+        fleet = Fleet(batch.settings, store.workspaces.all_names(connection))
+        owners = store.ties.owners(connection)
+    if not polled or not polled.ref or not (commit := polled.commit_id):
+        return outcomes.NothingToDo()
+    watched = Watched.named(batch.settings, name)
+    watched.clone.provide({polled.ref: commit})
+    with watched.tree(commit) as tree:
+        before = {folder: Outline.from_bytes(root.outline) for folder, root in known.items()}
+        outlines = find_roots(watched.site(tree), tree, watched.repository, before, watched.salt)
+        matches, problems = tie_roots(fleet, watched.repository, outlines, owners)
+        ties = [
+            Tie(
+                id=workspace.id,
+                repository=name,
+                folder=folder,
+                placeholders=msgspec.json.encode(values).decode(),
+                commit_id=commit,
+                fingerprint=watched.workspace_fingerprint(tree, outlines[folder].fingerprint, folder, values),
+            )
+            for folder, found in matches.items()
+            for workspace, values in found
+        ]
+    roots = [
+        Root(
+            id=describing.object_id(name, folder),
+            repository=name,
+            folder=folder,
+            fingerprint=outline.fingerprint,
+            problem=problems.get(folder),
+            outline=outline.to_bytes(),
+        )
+        for folder, outline in outlines.items()
+    ]
+    return Surveyed(commit, roots, ties)
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    for job, outcome in results:
+        if isinstance(outcome, Surveyed):
+            store.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
+            store.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
+            _record_ties(transaction, job, outcome.ties)
+        elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+            log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
+            store.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
+
+
+def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
+    connection = transaction.connection
+    known = store.ties.of_repository(connection, job.subject)
+    changed = [tie for tie in ties if tie.id not in known or known[tie.id].fingerprint != tie.fingerprint]
+    store.ties.save(connection, changed)
+    for workspace_id in predictions.untie(transaction.context, connection, sorted(known.keys() - {t.id for t in ties})):
+        transaction.changed(job, workspace_id)
+    transaction.follow_ups += [
+        Job("configure", tie.id, priority=Priority.CHANGE if tie.id in known else Priority.SCAN) for tie in changed
+    ]
+    for branch in store.branches.of_repository(connection, job.subject).values():
+        if branch.is_default:
+            merged = [(known[tie.id], tie) for tie in changed if tie.id in known]
+            _predict_merged(connection, branch.id, merged)
+        elif not branch.dormant:
+            transaction.follow_ups.append(Job("compare", branch.id))
+
+
+def _predict_merged(connection: store.Connection, branch_id: str, ties: list[tuple[Tie, Tie]]) -> None:
+    """What is merged and not yet applied can still cycle, so it stays a proposal until the state changes."""
+    unapplied = store.branches.predictions(connection, branch_id)
+    due = []
+    for before, tie in ties:
+        earlier = unapplied.get(tie.id)
+        if earlier:
+            due.append(structs.replace(earlier, fingerprint=tie.fingerprint))
+        elif before.folder == tie.folder and before.commit_id != tie.commit_id:
+            due.append(predictions.new(branch_id, tie.id, tie.fingerprint, before.commit_id))
+    predictions.start(connection, due)

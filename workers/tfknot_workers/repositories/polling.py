@@ -1,0 +1,109 @@
+"""Compares a repository's refs with the database, and enqueues a job for each difference.
+
+A poll asks only for the names of commits. What is in them is read by jobs, under their limits.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from msgspec import structs
+
+from tfknot.errors import InputError
+from tfknot_workers import store
+from tfknot_workers.context import Context
+from tfknot_workers.jobs import describing, predictions
+from tfknot_workers.logs import log
+from tfknot_workers.repositories.git.clones import list_refs
+from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.settings.repositories import RepositorySettings
+from tfknot_workers.store.branches import Branch
+from tfknot_workers.store.jobs import Job
+
+MOST_BRANCHES = 2000
+_HEADS = "refs/heads/"
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+
+
+class RepositoryPoller:
+    def __init__(
+        self,
+        context: Context,
+        repository: RepositorySettings,
+        confirm: Callable[[store.Connection], None] = lambda _: None,
+    ) -> None:
+        """`confirm` raises inside a write if this replica may no longer poll."""
+        self._context = context
+        self._name = repository.name
+        self._watched = Watched(context.settings, repository)
+        self._confirm = confirm
+        sources = [(source.name, source.url) for source in context.settings.sources]
+        self._settings_text = f"{self._watched.salt}{repository.model_dump_json()}{sources}"
+
+    def poll(self) -> None:
+        context = self._context
+        try:
+            default, *others = list_branches(self._watched)
+        except InputError as error:
+            log.warning("poll failed", repository=self._name, cause=str(error))
+            with context.database.write() as connection:
+                self._confirm(connection)
+                store.repositories.save_failed_poll(connection, self._name, context.now(), str(error))
+            return
+        with context.database.read() as connection:
+            workspaces = sorted(workspace.id for workspace in store.workspaces.all_names(connection))
+            rivals = sorted(item for item in store.ties.count(connection).items() if item[0] != self._name)
+        fingerprint = describing.digest(f"{default.commit_id}{self._settings_text}{workspaces}{rivals}".encode())
+        with context.database.write() as connection:
+            self._confirm(connection)
+            before = store.repositories.get(connection, self._name)
+            store.repositories.save_poll(
+                connection, self._name, context.now(), default.ref, default.commit_id, fingerprint
+            )
+            if not before or before.fingerprint != fingerprint:
+                store.jobs.enqueue(connection, [Job("survey", self._name)])
+            self._save_branches(connection, [default, *others])
+        context.wake()
+
+    def _save_branches(self, connection: store.Connection, listed: list[Branch]) -> None:
+        unlisted = store.branches.of_repository(connection, self._name)
+        changed = []
+        for branch in listed:
+            before = unlisted.pop(branch.id, None)
+            if not before or (before.commit_id, before.ref) != (branch.commit_id, branch.ref):
+                changed.append(branch)
+        store.branches.save(connection, changed)
+        store.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])
+        predictions.remove_branches(self._context, connection, list(unlisted), "The branch is merged or gone.")
+
+
+def list_branches(watched: Watched) -> list[Branch]:
+    """The default branch first, then the pull requests and the branches that are watched."""
+    repository = watched.repository
+    refs = list_refs(watched.remote, watched.git_limits, "HEAD", f"{_HEADS}*")
+    ref = f"{_HEADS}{repository.default_branch}" if repository.default_branch else refs.head
+    if not ref or ref not in refs.commits:
+        raise InputError(f"it has no branch {repository.default_branch or 'that is its default: set default_branch'}")
+    default = structs.replace(_branch(watched, ref.removeprefix(_HEADS), ref, refs.commits[ref]), is_default=True)
+    heads = {name.removeprefix(_HEADS): commit for name, commit in refs.commits.items() if name.startswith(_HEADS)}
+    others = list(islice(_proposed(watched, default.proposal, heads), MOST_BRANCHES + 1))
+    if len(others) > MOST_BRANCHES:
+        raise InputError(f"it has more than the limit of {MOST_BRANCHES:,} branches: set `branches` or `forge`")
+    return [default, *others]
+
+
+def _proposed(watched: Watched, default: str, heads: dict[str, str]) -> Iterator[Branch]:
+    taken = {default}
+    if forge := watched.forge:
+        for pull in forge.open_pull_requests():
+            if pull.target == default and _COMMIT.fullmatch(pull.commit):
+                taken.add(pull.branch or default)
+                yield _branch(watched, f"{forge.prefix}-{pull.number}", pull.ref, pull.commit)
+    for name, commit in heads.items():
+        if name not in taken and watched.repository.watches_branch(name):
+            yield _branch(watched, name, f"{_HEADS}{name}", commit)
+
+
+def _branch(watched: Watched, proposal: str, ref: str, commit: str) -> Branch:
+    name = watched.repository.name
+    return Branch(id=describing.object_id(name, ref), repository=name, proposal=proposal, ref=ref, commit_id=commit)

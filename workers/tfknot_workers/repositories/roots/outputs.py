@@ -1,0 +1,28 @@
+"""A state's outputs, for the Terragrunt units that depend on it. They stay inside the prediction that asks."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.errors import InputError
+from tfknot.formats.reader import open_input
+from tfknot.language.conversion import from_json
+from tfknot.language.values import Value
+from tfknot.options import Keys
+
+
+class _Output(Struct):
+    value: Any = None
+
+
+class _State(Struct):
+    outputs: dict[str, _Output] = {}
+
+
+def read_outputs(state: bytes, keys: Keys) -> dict[str, Value] | None:
+    try:
+        outputs = msgspec.json.decode(open_input(state, keys=keys).state_text or b"", type=_State).outputs
+    except (InputError, msgspec.DecodeError):
+        return None
+    return {name: from_json(output.value) for name, output in outputs.items()}

@@ -1,0 +1,88 @@
+"""Puts on disk the files that a root module reads, laid out as the engine would find them."""
+
+import posixpath
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import structs
+
+from tfknot.errors import InputError
+from tfknot.options import Checkout, ModuleFinder, Variables
+from tfknot_workers.repositories.files import Files, Folder, TooLargeError, Writer, join
+from tfknot_workers.repositories.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_workers.repositories.roots.reach import reach_of, reach_of_files
+from tfknot_workers.repositories.roots.reading import Root
+from tfknot_workers.repositories.terragrunt.units import Unit, read_inputs
+
+_DOWNLOADED = ".downloaded"
+
+
+def stage(root: Root, top: Path, modules: ModuleFinder, variables: Variables, named: Iterable[str] = ()) -> Checkout:
+    """Into the new folder `top`. The files of `variables`, and those `named` besides, are paths in the repository."""
+    files, writer = root.site.files, Writer(top, root.site.limits)
+    paths = (root.reach | reach_of_files(files, [*map(str, variables.files), *named])).paths(files)
+    links = _copy(files, paths, writer)
+    folder = root.folder
+    if root.unit:
+        folder = _assemble(root, root.unit, writer, modules, links)
+        variables = _with_unit(variables, read_inputs(root.site, root.folder), root.unit.arguments)
+    writer.link(links)
+    present = tuple(top / path for path in variables.files if (top / path).is_file())
+    return Checkout(top / folder, top, modules, structs.replace(variables, files=present))
+
+
+def _copy(files: Files, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
+    """Returns the links, which are made last."""
+    links = []
+    for path in paths:
+        target = files.resolve(path)
+        if target and target != path:
+            links.append((join(into, path), join(into, target)))
+        elif target:
+            writer.write(join(into, path), _content(files, path))
+    return links
+
+
+def _content(files: Files, path: str) -> bytes | None:
+    try:
+        return files.read(path)
+    except TooLargeError as error:
+        # The prediction would not read it either, but must find it too large rather than absent.
+        return bytes(error.most + 1)
+
+
+def _assemble(root: Root, unit: Unit, writer: Writer, modules: ModuleFinder, links: list[tuple[str, str]]) -> str:
+    """The source, then the unit's own files over it, then the generated ones. Returns the folder."""
+    files, folder = root.site.files, unit.module_folder
+    if unit.remote_source:
+        package, inner = _download(unit.remote_source, modules)
+        downloaded = Folder(package, root.site.limits)
+        links += _copy(downloaded, reach_of(downloaded, inner).paths(downloaded), writer, _DOWNLOADED)
+        folder = join(_DOWNLOADED, inner)
+    if folder != root.folder:
+        for path in root.reach.paths(files):
+            if root.folder == "." or path.startswith(f"{root.folder}/"):
+                writer.write(join(folder, posixpath.relpath(path, root.folder)), _content(files, path))
+    for name, file in unit.generated.items():
+        if not (file.gives_way and writer.has(join(folder, name))):
+            writer.write(join(folder, name), file.data)
+    return folder
+
+
+def _download(source: str, modules: ModuleFinder) -> tuple[Path, str]:
+    """The package, and the module's folder in it."""
+    inner = join(split_folder(source.partition("?")[0])[1] or ".")
+    if inner.startswith("..") or not (found := modules(UNIT_SOURCE, source, "")):
+        raise InputError("the unit's source cannot be had")
+    return (found if inner == "." else found.parents[inner.count("/")]), inner
+
+
+def _with_unit(given: Variables, inputs: Variables, arguments: Variables) -> Variables:
+    """A variable in the environment wins over an input."""
+    environment = {**inputs.environment, **arguments.environment, **given.environment}
+    return Variables(
+        files=(*arguments.files, *given.files),
+        assignments=arguments.assignments,
+        environment=environment,
+        values={name: value for name, value in inputs.values.items() if f"TF_VAR_{name}" not in environment},
+    )

@@ -1,0 +1,1 @@
+"""Reads Terragrunt units without running Terragrunt, or anything that a unit would run."""

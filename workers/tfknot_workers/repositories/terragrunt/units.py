@@ -1,0 +1,170 @@
+"""What a Terragrunt unit gives the engine: a source, generated files, a backend and variables."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.expressions import Template
+from tfknot.formats.configuration.syntax import Body
+from tfknot.language.conversion import convert, to_json
+from tfknot.language.errors import EvaluationError, OutOfReach
+from tfknot.language.types import STRING
+from tfknot.language.values import Unseen, Value, causes_of, fingerprint, is_known
+from tfknot.options import Variables
+from tfknot_workers.repositories.files import Watching, join
+from tfknot_workers.repositories.modules.addresses import split_folder
+from tfknot_workers.repositories.roots.arguments import variables_in
+from tfknot_workers.repositories.roots.backends import Backend
+from tfknot_workers.repositories.roots.evaluation import evaluated
+from tfknot_workers.repositories.roots.reach import Reach, reach_of_files
+from tfknot_workers.repositories.roots.site import Site
+from tfknot_workers.repositories.terragrunt.configs import UNIT_FILE, Config, Reading
+
+
+class Generated(NamedTuple):
+    data: bytes
+    gives_way: bool
+    """To a file of the same name."""
+
+
+@dataclass(frozen=True, repr=False)
+class Unit:
+    module_folder: str
+    """The source where that is in the repository, and otherwise the unit's own folder."""
+    remote_source: str | None
+    remote_state: Backend | None
+    generated: dict[str, Generated]
+    arguments: Variables
+    """From `extra_arguments`. Its files are paths from the top of the repository."""
+    dependencies: dict[str, str]
+    """The folder of each `dependency` block, by its label."""
+    reach: Reach
+    """Of Terragrunt's own reading."""
+
+
+def read_unit(site: Site, folder: str) -> Unit:
+    """No dependency's outputs go into it, since generated files are written to disk."""
+    watching = Watching(site.files)
+    try:
+        config = _open(replace(site, files=watching, outputs=None), folder)
+        module_folder, remote_source = _source(config, site, folder)
+        blocks = config.blocks("dependency").items()
+        dependencies = {name: path for name, (each, block) in blocks if (path := each.dependency_folder(block))}
+        remote_state, generated, arguments = _remote_state(config), dict(_generated(config)), _arguments(config)
+        config.inputs()
+    except RecursionError:
+        raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
+    reach = reach_of_files(site.files, {*watching.asked, *map(str, arguments.files)})
+    reach |= Reach(data=frozenset(watching.walked))
+    return Unit(module_folder, remote_source, remote_state, generated, arguments, dependencies, reach)
+
+
+def read_inputs(site: Site, folder: str) -> Variables:
+    inputs = _open(site, folder).inputs() or {}
+    if not isinstance(inputs, dict):
+        raise InputError(f"{join(folder, UNIT_FILE)}: its inputs cannot be worked out{_because(inputs)}")
+    known = {name: value for name, value in inputs.items() if is_known(value) and value is not None}
+    return Variables(
+        environment={f"TF_VAR_{name}": _as_text(value) for name, value in known.items()},
+        values={name: value for name, value in inputs.items() if name not in known},
+    )
+
+
+def _as_text(value: Value) -> str:
+    """As Terragrunt puts it in the engine's environment."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(to_json(value), ensure_ascii=False, separators=(",", ":")).replace("${", "$${")
+
+
+def _open(site: Site, folder: str) -> Config:
+    reading, path = Reading(site, folder), join(folder, UNIT_FILE)
+    if not (body := reading.open(path)):
+        raise InputError(f"{path} leads out of the repository")
+    return Config(reading, path, body)
+
+
+def _because(value: Value) -> str:
+    return next((f", because of {cause.name}" for cause in sorted(causes_of(value))), "")
+
+
+def _source(config: Config, site: Site, folder: str) -> tuple[str, str | None]:
+    given = (each.argument(block, "source") for each, _ in config.layers for block in each.body.children("terraform"))
+    source = next(reversed([each for each in given if each is not None]), ".")
+    if not isinstance(source, str):
+        raise InputError(f"{config.path}: its source cannot be worked out{_because(source)}")
+    package, inner = split_folder(source)
+    if ":" in package or not (source.startswith((".", "/")) or site.files.names(join(folder, package, inner))):
+        return folder, source
+    with suppress(OutOfReach):
+        return site.files.resolve(config.files.inside(join(package, inner))) or folder, None
+    raise InputError(f"{config.path}: its source is a folder outside the repository")
+
+
+def _remote_state(config: Config) -> Backend | None:
+    settings = config.merged("remote_state", lambda _, over: over)
+    if settings is None:
+        return None
+    kind, arguments = (settings.get("backend"), settings.get("config")) if isinstance(settings, dict) else (None, None)
+    # With a name that no backend has, it locates no state, and the user is asked for it.
+    if not isinstance(kind, str) or not isinstance(arguments, dict | None):
+        return Backend("")
+    return Backend(kind, arguments or {})
+
+
+def _generated(config: Config) -> Iterator[tuple[str, Generated]]:
+    found: dict[str, Value] = {}
+    for each, _ in config.layers:
+        as_argument = each.argument(each.body, "generate")
+        found |= as_argument if isinstance(as_argument, dict) else {}
+        for block in each.body.children("generate"):
+            found["".join(block.labels)] = evaluated(each.scope, block) | {"contents": _contents(each, block)}
+    for name, given in found.items():
+        settings = given if isinstance(given, dict) else {}
+        if settings.get("disable") is True:
+            continue
+        path, text = settings.get("path"), settings.get("contents")
+        if not isinstance(path, str) or not isinstance(text, str):
+            raise InputError(f"{config.path}: what `generate {name}` writes cannot be worked out{_because(given)}")
+        yield join(path), Generated(text.encode(errors="replace"), settings.get("if_exists") == "skip")
+
+
+def _contents(config: Config, block: Body) -> Value:
+    """An unseen part becomes a call that the prediction cannot see through either, and the rest stays readable."""
+    whole, attribute = config.argument(block, "contents"), block.attributes.get("contents")
+    if not (isinstance(whole, Unseen) and attribute and isinstance(attribute.expression, Template)):
+        return whole
+    try:
+        parts = [convert(config.value(part), STRING) for part in attribute.expression.parts]
+    except EvaluationError:
+        return whole
+    return "".join(part if isinstance(part, str) else f'${{terragrunt("{fingerprint(part).hex()}")}}' for part in parts)
+
+
+def _arguments(config: Config) -> Variables:
+    files: list[str] = []
+    words: list[str] = []
+    environment: dict[str, str] = {}
+    for each, _ in config.layers:
+        for block in (
+            inner for outer in each.body.children("terraform") for inner in outer.children("extra_arguments")
+        ):
+            given = evaluated(each.scope, block)
+            if "plan" in _texts(given.get("commands")):
+                words += _texts(given.get("arguments"))
+                files += [*_texts(given.get("required_var_files")), *_texts(given.get("optional_var_files"))]
+                variables = given.get("env_vars")
+                pairs = variables.items() if isinstance(variables, dict) else ()
+                environment |= {name: text for name, text in pairs if isinstance(text, str)}
+    flags, paths = variables_in(words), []
+    for file in (*map(str, flags.files), *files):
+        with suppress(OutOfReach):
+            paths.append(config.files.inside(file))
+    return Variables(files=tuple(paths), assignments=flags.assignments, environment=environment)
+
+
+def _texts(value: Value) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, tuple) else []

@@ -1,0 +1,109 @@
+"""One repository of the settings, as the service's polls and jobs use it."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tfknot.errors import InputError
+from tfknot.options import MIB, Checkout, Variables
+from tfknot_workers.jobs.describing import digest
+from tfknot_workers.repositories.files import join
+from tfknot_workers.repositories.forges import Forge, GitHub, GitLab
+from tfknot_workers.repositories.git.clones import Clone
+from tfknot_workers.repositories.git.command import GitLimits
+from tfknot_workers.repositories.git.remotes import Credentials
+from tfknot_workers.repositories.git.trees import Tree
+from tfknot_workers.repositories.modules.cache import Modules
+from tfknot_workers.repositories.modules.hosts import Hosts
+from tfknot_workers.repositories.roots.outlines import fingerprint
+from tfknot_workers.repositories.roots.reach import reach_of_files
+from tfknot_workers.repositories.roots.reading import read_root
+from tfknot_workers.repositories.roots.site import Outputs, Site
+from tfknot_workers.repositories.roots.staging import stage
+from tfknot_workers.settings import Settings
+from tfknot_workers.settings.repositories import RepositorySettings, filled
+from tfknot_workers.store.ties import Tie
+
+# Where a remote repository believes itself to be. Every commit gets the same, so that paths never look changed.
+_TOP = "/repository"
+
+
+class Watched:
+    def __init__(self, settings: Settings, repository: RepositorySettings) -> None:
+        self._settings = settings
+        self._cache = settings.cache_dir or settings.data_dir / "cache"
+        self.repository = repository
+        self.remote = repository.remote
+        self.git_limits = GitLimits(settings.git_timeout, int(settings.max_fetch_mib * MIB))
+        self.clone = Clone(self._cache, self.remote, self.git_limits)
+
+    @classmethod
+    def named(cls, settings: Settings, name: str) -> "Watched":
+        if not (repository := settings.repository(name)):
+            raise InputError(f"the repository {name} is not in this process's settings: give every replica the same")
+        return cls(settings, repository)
+
+    @property
+    def salt(self) -> str:
+        """Changes with the settings that a root module's reading depends on."""
+        own = self.repository.model_dump_json(include={"url", "roots", "environment"})
+        hosts = (self._settings.module_hosts, sorted(self._settings.module_tokens))
+        return digest(f"{version('tfknot')}{own}{hosts}".encode())
+
+    @property
+    def forge(self) -> Forge | None:
+        repository, remote = self.repository, self.remote
+        if not repository.forge:
+            return None
+        origin = f"https://{urlsplit(f'//{remote.host}').hostname}"
+        origin = origin if remote.scheme == "ssh" else f"{remote.scheme}://{remote.host}"
+        token = repository.token.get_secret_value() if repository.token else ""
+        if repository.forge == "gitlab":
+            return GitLab(repository.api_url or f"{origin}/api/v4", remote.project, token)
+        usual = "https://api.github.com" if origin == "https://github.com" else f"{origin}/api/v3"
+        return GitHub(repository.api_url or usual, remote.project, token)
+
+    def modules(self) -> Modules:
+        tokens = self._settings.module_tokens
+        credentials = {self.remote.host: self.remote.credentials}
+        credentials |= {host.lower(): Credentials(token.get_secret_value()) for host, token in tokens.items()}
+        hosts = Hosts(self._settings.module_hosts, credentials)
+        return Modules(self._cache, hosts, cache_size=int(self._settings.module_cache_mib * MIB))
+
+    def tree(self, revision: str) -> Tree:
+        return Tree(self.clone.git, revision, self._settings.limits)
+
+    def site(self, tree: Tree, outputs: Outputs | None = None) -> Site:
+        top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
+        return Site(tree, top, self._settings.limits, self.repository.environment, outputs)
+
+    def var_files(self, folder: str, values: Mapping[str, str]) -> dict[str, bool]:
+        """Each one's path, and whether it must exist. One that is named after a workspace need not."""
+        names = (name for entry, _ in self.repository.settings_of(folder) for name in entry.var_files)
+        return {join(folder, filled(name, values)): filled(name, values) == name for name in names}
+
+    def workspace_fingerprint(self, tree: Tree, root_fingerprint: str, folder: str, values: Mapping[str, str]) -> str:
+        paths = sorted(reach_of_files(tree, self.var_files(folder, values)).files)
+        return fingerprint(tree, paths, f"{root_fingerprint}{sorted(values.items())}")
+
+    @contextmanager
+    def checkout(self, revision: str, tie: Tie, modules: Modules, outputs: Outputs | None = None) -> Iterator[Checkout]:
+        """A workspace's files at one revision, in a folder that goes away with the block."""
+        with self.tree(revision) as tree, tempfile.TemporaryDirectory(prefix="tfknot-") as scratch:
+            var_files = self.var_files(tie.folder, tie.values)
+            present = [path for path in var_files if tree.read(path) is not None]
+            if missing := [path for path, is_needed in var_files.items() if is_needed and path not in present]:
+                raise InputError(f"the var file {missing[0]} is not in the repository")
+            variables = Variables(files=tuple(present), environment=self._variables(tie))
+            yield stage(read_root(self.site(tree, outputs), tie.folder), Path(scratch), modules, variables)
+
+    def _variables(self, tie: Tie) -> dict[str, str]:
+        given = (item for entry, _ in self.repository.settings_of(tie.folder) for item in entry.variables.items())
+        return {
+            f"TF_VAR_{name}": filled(value, tie.values) if isinstance(value, str) else json.dumps(value, default=str)
+            for name, value in given
+        }
