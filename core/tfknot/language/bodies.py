@@ -8,13 +8,9 @@ from tfknot.language.access import hidden_items, items_of
 from tfknot.language.errors import EvaluationError
 from tfknot.language.evaluation import NO_BINDINGS, Scope
 from tfknot.language.loops import Bindings, stand_ins
-from tfknot.language.values import Unknown, Unseen, Value, derived
+from tfknot.language.values import Blocks, Unknown, Unseen, Value, derived
 
 _STEPS_PER_BLOCK = 16
-
-
-class Blocks(tuple[Value, ...]):
-    """The nested blocks of one type in their order, each a dict."""
 
 
 def evaluate_body(

@@ -50,5 +50,6 @@ def _merged(parts: list[str | Unseen]) -> list[str | Unseen]:
     flat = [inner for part in parts if part != "" for inner in getattr(part, "parts", ()) or [part]]
     merged: list[str | Unseen] = []
     for is_text, run in groupby(flat, lambda part: isinstance(part, str)):
-        merged += ["".join(map(str, run))] if is_text else run
+        items = list(run)
+        merged += ["".join(map(str, items))] if is_text else items
     return merged

@@ -35,9 +35,9 @@ def choose(
         return _either(first, second, kind) if environment.dialect.refines_unknowns else Unknown(kind)
     if isinstance(condition, Unseen):
         results = [FAILED if isinstance(side, EvaluationError) else _fitted(side, kind) for side in (then, otherwise)]
-        if identical(*results) and results[0] is not FAILED:
-            if not condition.may_be_unknown or holds_unknown(results[0]):
-                return results[0]
+        is_settled = not condition.may_be_unknown or holds_unknown(results[0])
+        if is_settled and results[0] is not FAILED and identical(*results):
+            return results[0]
         return derived("if", condition, *results, type=kind, not_null=all(map(is_not_null, results)))
     chosen = then if condition else otherwise
     if isinstance(chosen, EvaluationError):

@@ -6,7 +6,7 @@ from decimal import Decimal
 from tfknot.language.environment import Dialect
 from tfknot.language.memory import current_memory
 from tfknot.language.types import ANY, BOOL, ObjectType, Primitive, TupleType, Type
-from tfknot.language.unification import element_types, is_exact, type_of
+from tfknot.language.unification import element_types, type_of
 from tfknot.language.values import OpenObject, SetValue, Unknown, Unseen, Value, derived, fingerprint, summary
 
 UNKNOWN_BOOL = Unknown(BOOL, not_null=True)
