@@ -10,6 +10,7 @@ from tfknot.errors import InputError
 from tfknot.evidence import Evidence, gather
 from tfknot.formats.addresses import Address, parse_address
 from tfknot.formats.model import Artifact, Gap
+from tfknot.formats.module_sources import sources_by_module
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit, Effect, check_edits
@@ -136,6 +137,8 @@ def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: 
         configuration_age_seconds=evidence.configuration_age,
         notes=(*evidence.notes(), *_notes_on(proposal, evidence), *notes),
         gaps=(*evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ())),
+        partial_evidence=evidence.partial_kinds,
+        module_sources=sources_by_module(now.graph.configuration),
     )
 
 

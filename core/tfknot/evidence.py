@@ -52,6 +52,17 @@ class Evidence:
         }
         return tuple(kind for kind, found in present.items() if found)
 
+    @property
+    def partial_kinds(self) -> tuple[report.Evidence, ...]:
+        state, plan = self.artifact.state, self.plan
+        partial: dict[report.Evidence, object] = {
+            "state": state and not state.complete,
+            "configuration": not self.workspace.graph.configuration.complete
+            or any(gap.hides_change for gap in self.gaps()),
+            "changes": plan and (plan.errored or plan.targets or plan.mode != "normal"),
+        }
+        return tuple(kind for kind in self.kinds if partial[kind])
+
     def notes(self) -> list[str]:
         predicted = self.prediction.notes if self.prediction else ()
         return [*self._missing_from_artifact(), *self._missing_from_workspace(), *predicted]

@@ -215,6 +215,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """What the evidence could not show, and where a search stopped early."""
     gaps: tuple[Gap, ...] = ()
     """What tfknot could not see or does not understand."""
+    partial_evidence: tuple[Evidence, ...] = ()
+    """The evidence that was there only in part, as in plan JSON or a plan with `-target`."""
+    module_sources: dict[str, str] = {}
+    """By module path: host and path, without credentials or version."""
     plan_time: PlanTime | None = None
     """None in a report that an earlier release stored, and for an error log."""
 

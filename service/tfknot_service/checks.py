@@ -1,4 +1,4 @@
-"""`tfknot check`: tries each thing that the service depends on, the way the service would, and changes nothing."""
+"""`tfknot check`: tries each thing that the service depends on, the way the service would."""
 
 import os
 from collections.abc import Iterator
@@ -10,10 +10,10 @@ import tfknot
 from tfknot.errors import EncryptedError, InputError
 from tfknot_service.repository_checks import check_repositories
 from tfknot_service.server import serving_problems
-from tfknot_workers.alerts import slack
-from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION
+from tfknot_workers.alerts.receivers.base import DeliveryError
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings, SettingsError, SourceSettings
+from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 from tfknot_workers.settings.serving import is_loopback
 from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
 from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError
@@ -41,7 +41,7 @@ def run_checks(settings: Settings) -> Iterator[Result]:
         yield from _broker(settings)
     except SettingsError as error:
         yield Result("FAIL", "database", str(error))
-    yield from _slack(settings)
+    yield from _receivers(settings)
 
 
 def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Result]:
@@ -157,16 +157,19 @@ def _broker(settings: Settings) -> Iterator[Result]:
     )
 
 
-def _slack(settings: Settings) -> Iterator[Result]:
-    senders = slack.senders(settings)
-    if DEFAULT_DESTINATION not in senders:
+def _receivers(settings: Settings) -> Iterator[Result]:
+    receivers = settings.all_receivers()
+    if DEFAULT_RECEIVER not in receivers:
         advice = "set TFKNOT_SLACK_WEBHOOK_URL, or TFKNOT_SLACK_BOT_TOKEN and TFKNOT_SLACK_CHANNEL"
-        yield Result("note", "Slack", f"{'alerts that match no route' if senders else 'alerts'} go nowhere; {advice}")
-    for destination, sender in senders.items():
+        lost = "alerts that match no route" if receivers else "alerts"
+        yield Result("note", "receivers", f"{lost} go nowhere; {advice}, or name a receiver {DEFAULT_RECEIVER}")
+    for name, receiver in receivers.items():
+        subject = f"{receiver.type.capitalize()} ({name})"
         try:
-            sender.check()
-            yield Result("ok", f"Slack ({destination})", "the credentials are accepted")
-        except slack.DeliveryError as error:
-            yield Result("FAIL", f"Slack ({destination})", str(error))
-    if senders and not settings.public_url and not is_loopback(settings.address[0]):
-        yield Result("note", "Slack", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")
+            yield Result("ok", subject, receiver.open(settings).check())
+        except DeliveryError as error:
+            yield Result("FAIL", subject, str(error))
+        except ValueError:
+            yield Result("note", subject, "not tried, since a setting is missing")
+    if receivers and not settings.public_url and not is_loopback(settings.address[0]):
+        yield Result("note", "receivers", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")

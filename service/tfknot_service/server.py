@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 
 from tfknot_workers import isolation
-from tfknot_workers.alerts.slack import Sender
+from tfknot_workers.alerts.receivers.base import Receiver
 from tfknot_workers.context import Context
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SettingsError
@@ -20,14 +20,17 @@ _DATABASE_PATIENCE = 30
 
 
 def serving_problems(settings: Settings) -> Iterator[str]:
-    """What is wrong for `serve` alone: a worker needs neither token."""
+    """What is wrong for `serve` alone: a worker needs no token."""
     if not (settings.api_token or settings.allow_unauthenticated or is_loopback(settings.address[0])):
         yield (
             f"{settings.listen} can be reached from other machines: set TFKNOT_API_TOKEN, "
             "or TFKNOT_ALLOW_UNAUTHENTICATED=true if something in front of tfknot guards it"
         )
-    if not settings.slack_bot_token and any(route.channel for route in settings.routes):
-        yield "a route names a channel, which needs TFKNOT_SLACK_BOT_TOKEN; without one, give the route a webhook_url"
+    for receiver in settings.all_receivers().values():
+        try:
+            receiver.open(settings)
+        except ValueError as error:
+            yield str(error)
 
 
 def listen(settings: Settings) -> tuple[socket.socket, Settings]:
@@ -59,9 +62,9 @@ def prepare(database: Database) -> None:
             time.sleep(1)
 
 
-def run(context: Context, listener: socket.socket, senders: Mapping[str, Sender] | None = None) -> None:
+def run(context: Context, listener: socket.socket, receivers: Mapping[str, Receiver] | None = None) -> None:
     """Until SIGTERM or Ctrl-C."""
-    watcher = Watcher(context, senders)
+    watcher = Watcher(context, receivers)
     stop_asked = threading.Event()
     # uvicorn takes these over while it runs, and raises the signal again when it has stopped.
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import select, update
 
 from tfknot_workers import store
-from tfknot_workers.alerts import messages
+from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.delivery import Courier
-from tfknot_workers.alerts.slack import Posted
+from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.context import Context
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
@@ -19,6 +19,7 @@ from tfknot_workers.polling import Poller
 from tfknot_workers.settings import Settings
 from tfknot_workers.store import queries
 from tfknot_workers.store.database import Database
+from tfknot_workers.store.outbox import Posted
 
 DAY = 86400
 NO_BUDGETS = dict.fromkeys(("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds", "jump_factor"))
@@ -34,8 +35,8 @@ def _empty_database():
 
 
 class Inbox(list):
-    def send(self, message, parent):
-        self.append(message)
+    def send(self, event, parent):
+        self.append(event)
         return Posted()
 
 
@@ -61,7 +62,7 @@ class Harness:
         self.database = self.context.database
         self.runner = Runner(self.context, confined=False)
         self.pollers = [Poller(self.context, source) for source in self.context.settings.sources]
-        names = ["default", *(route.destination for route in self.context.settings.routes)]
+        names = ["default", *self.context.settings.all_receivers()]
         self.inboxes = {name: Inbox() for name in names}
         self.courier = Courier(self.database, self.inboxes, pace=0)
 
@@ -89,11 +90,16 @@ class Harness:
         self.poll()
         self.work()
         keep_house(self.context)
+        dispatch(self.context)
         while self.courier.deliver():
             pass
 
     def write(self, key, body):
         self.put(key, body)
+        self.run()
+
+    def wait(self, seconds):
+        self.days_passed += seconds / DAY
         self.run()
 
     def skip_waits(self):
@@ -102,10 +108,10 @@ class Harness:
             for table in (store.jobs.table, store.outbox.table):
                 connection.execute(update(table).where(table.c.due_at.is_not(None)).values(due_at=1))
 
-    def told(self, destination="default"):
+    def told(self, receiver="default"):
         """The messages since the last call, as text."""
-        texts = [messages.as_text(message) for message in self.inboxes[destination]]
-        self.inboxes[destination].clear()
+        texts = [wording.describe(event).as_text() for event in self.inboxes[receiver]]
+        self.inboxes[receiver].clear()
         return texts
 
     def rows(self, table):

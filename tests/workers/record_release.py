@@ -11,7 +11,8 @@ from tests.workers.harness import Harness
 from tfknot_workers import analyses
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.delivery import Courier
-from tfknot_workers.alerts.slack import Posted
+from tfknot_workers.alerts.dispatching import dispatch
+from tfknot_workers.store.outbox import Posted
 from tfknot_workers.store.views import WhatIf
 
 RELEASES = Path(__file__).parent / "releases"
@@ -34,7 +35,7 @@ class _Bot:
     def __init__(self):
         self._numbers = count()
 
-    def send(self, message, parent):
+    def send(self, event, parent):
         return Posted("C1", f"1700000000.{next(self._numbers):06}")
 
 
@@ -59,6 +60,8 @@ def _fill(harness):
     harness.put("untold", samples.slow())
     harness.poll()
     harness.work()
+    harness.days_passed += 1 / 24
+    dispatch(context)
     analyses.of_upload(context, (_CASES / "odd-shapes/deposed-forget-move-import.tfplan").read_bytes())
 
 

@@ -56,6 +56,37 @@ class _StandIn:
         self._server.server_close()
 
 
+def slack_objections(message):
+    """The limits that Slack documents for a message and for the blocks that tfknot uses."""
+    if not 0 < len(message["text"]) <= 4000:
+        yield f"a text of {len(message['text'])} characters"
+    if len(message["blocks"]) > 50:
+        yield f"{len(message['blocks'])} blocks"
+    for block in message["blocks"]:
+        texts = {"section": lambda b: [b["text"]], "context": lambda b: b["elements"]}[block["type"]](block)
+        if not 0 < len(texts) <= 10:
+            yield f"a context of {len(texts)} elements"
+        for text in texts:
+            if not 0 < len(text["text"]) <= 3000:
+                yield f"a block's text of {len(text['text'])} characters"
+
+
+class Endpoint(_StandIn):
+    """Keeps the path, headers and body of what it accepts."""
+
+    def __init__(self):
+        self.requests = []
+        self.failures = []
+
+    def answer(self, path, _query, headers, body):
+        self.requests.append((path, headers, body))
+        return self.failures.pop(0) if self.failures else Answer(202)
+
+    @property
+    def documents(self):
+        return [json.loads(body) for _, _, body in self.requests]
+
+
 class Slack(_StandIn):
     """A webhook at any path but /api/, and the Web API there."""
 
@@ -65,9 +96,16 @@ class Slack(_StandIn):
         self.failures = []
         """Answers to give first, one for each request."""
         self.down = False
+        self.delay = 0
+        """Seconds between taking a request and answering it."""
 
     def answer(self, path, _query, headers, body):
         self.attempts.append(time.time())
+        answer = self._take(path, headers, body)
+        time.sleep(self.delay)
+        return answer
+
+    def _take(self, path, headers, body):
         if self.down:
             return None
         if self.failures:
@@ -79,6 +117,12 @@ class Slack(_StandIn):
             )
         if not message:
             return Answer(400, b"no_text")
+        if any(slack_objections(message)):
+            return (
+                self.api(ok=False, error="invalid_blocks")
+                if path.startswith("/api/")
+                else Answer(400, b"invalid_blocks")
+            )
         ts = f"1700000000.{len(self.messages):06}"
         self.messages.append(message | {"path": path, "ts": ts})
         return self.api(ok=True, ts=ts, channel="C1") if path.startswith("/api/") else Answer(200, b"ok")

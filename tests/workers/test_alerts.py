@@ -1,12 +1,10 @@
-import json
-
 import pytest
 
 import tfknot
 from tests.workers.samples import KEY, healthy, identity, slow, state
-from tfknot.report import Finding, Fix
+from tfknot.report import Finding
 from tfknot_service.demo.files import Resource
-from tfknot_workers.alerts import messages, silences
+from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.silences import NewSilence
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.store import queries
@@ -211,7 +209,7 @@ def test_states_that_are_copied_in_by_the_hundred_bring_one_summary(scanned):
         harness.put(f"app-{number}.tfstate", identity(2))
     harness.run()
     [summary] = harness.told()
-    assert summary.startswith("New findings in main: 101 workspaces, 100 findings")
+    assert summary.startswith("Warning: 100 new findings in 100 workspaces")
 
 
 def test_the_end_of_a_wide_silence_brings_one_summary(scanned):
@@ -223,7 +221,7 @@ def test_the_end_of_a_wide_silence_brings_one_summary(scanned):
     silences.delete(harness.context, silence.id)
     harness.run()
     [summary] = harness.told()
-    assert summary.startswith("New findings in main: 12 workspaces, 11 findings")
+    assert summary.startswith("Warning: 11 new findings in 11 workspaces")
 
 
 def test_changing_what_is_watched_brings_one_summary_and_reports_no_deletion(watch):
@@ -277,23 +275,3 @@ def test_a_finding_that_comes_and_goes_under_a_silence_is_never_told(scanned):
     harness.days_passed = 1
     harness.run()
     assert harness.told() == []
-
-
-def test_users_text_stays_text_and_within_slack_limits(scanned):
-    harness = scanned()
-    nasty = "<!channel> & `x` <http://evil.test|click> \x1b[31m" * 300
-    fix = Fix(kind="k", summary=nasty, commands=("<!here>",))
-    findings = [
-        Finding(id=f"f{n}", rule="cycle", severity="critical", summary=nasty, why=nasty, fixes=(fix,))
-        for n in range(40)
-    ]
-    report(harness, *findings)
-    harness.write("<!everyone>`*", slow())
-    for message in harness.inboxes["default"]:
-        assert not any(part in json.dumps(message) for part in ("<!", "<http://evil", "\\u001b"))
-        assert len(message["blocks"]) <= 50 and len(message["text"]) < 4000
-        for block in message["blocks"]:
-            for part in block.get("elements") or [block["text"]]:
-                assert 0 < len(part["text"]) <= 3000
-                assert part["type"] == "plain_text" or part["verbatim"]
-    assert "And 22 more" in messages.as_text(harness.inboxes["default"][0])

@@ -7,7 +7,7 @@ from tests.workers.samples import KEY, healthy, slow
 from tests.workers.stand_ins import Answer
 from tfknot_workers import store
 from tfknot_workers.alerts.delivery import Courier
-from tfknot_workers.alerts.slack import senders
+from tfknot_workers.alerts.dispatching import dispatch
 
 
 @pytest.fixture(params=["webhook", "bot"])
@@ -15,7 +15,7 @@ def harness(request, watch, slack):
     webhook = {"slack_webhook_url": f"{slack.url}/s3cret"}
     bot = {"slack_bot_token": "xoxb-s3cret", "slack_channel": "#alerts", "slack_api_url": f"{slack.url}/api"}
     harness = watch(**webhook if request.param == "webhook" else bot)
-    harness.courier = Courier(harness.database, senders(harness.context.settings), pace=0)
+    harness.courier = Courier(harness.database, harness.context.settings.open_receivers(), pace=0)
     harness.is_bot = request.param == "bot"
     harness.run()
     return harness
@@ -76,6 +76,7 @@ def test_a_database_outage_after_sending_repeats_nothing(harness, slack, monkeyp
     harness.put(KEY, slow())
     harness.poll()
     harness.work()
+    dispatch(harness.context)
 
     def unavailable():
         raise exc.OperationalError("", (), OSError("disk full"))
@@ -90,7 +91,7 @@ def test_a_database_outage_after_sending_repeats_nothing(harness, slack, monkeyp
 
 
 def test_one_channel_gets_at_most_a_message_a_second(harness, slack):
-    harness.courier = Courier(harness.database, senders(harness.context.settings), pace=1000)
+    harness.courier = Courier(harness.database, harness.context.settings.open_receivers(), pace=1000)
     harness.write("first", slow())
     harness.write("second", slow())
     assert len(slack.messages) == 1

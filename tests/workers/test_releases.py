@@ -19,8 +19,10 @@ from tests.workers.samples import identity, slow
 from tfknot.formats.model import Artifact
 from tfknot.report import Finding, Report
 from tfknot_workers import analyses, store
+from tfknot_workers.alerts import events
 from tfknot_workers.alerts.delivery import Courier
-from tfknot_workers.alerts.slack import Bot
+from tfknot_workers.alerts.dispatching import dispatch
+from tfknot_workers.alerts.receivers.slack import Bot
 from tfknot_workers.store import queries
 from tfknot_workers.store.packing import unpack_blocks, unpack_growth
 from tfknot_workers.store.schema import metadata
@@ -87,7 +89,7 @@ OPENERS = {
     "report": _json(Report),
     "document": _json(Finding),
     "request": _json(WhatIf),
-    "message": _json(dict),
+    "event": _json(events.Event),
     "growth": lambda data: (unpack_growth(data), msgspec.json.decode(data)),
     "blocks": lambda data: (unpack_blocks(data), msgspec.msgpack.decode(zlib.decompress(data))),
     "artifact": _artifact,
@@ -138,6 +140,7 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     reread("sandbox/slow", slow("critical", 2))
     reread("untold", slow(serial=2))
     reread(GROWING, identity(1, 8))
+    dispatch(upgraded.context)
     while courier.deliver():
         pass
 

@@ -13,10 +13,11 @@ from tfknot.options import Keys
 from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.isolation import Operation, run_isolated
+from tfknot_workers.jobs.describing import identity
 from tfknot_workers.store.analyses import Request
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.views import WhatIf
-from tfknot_workers.store.workspaces import WithState, WorkspaceName
+from tfknot_workers.store.workspaces import WithState, Workspace, WorkspaceName
 
 AUTO = "auto"
 """In place of a workspace's id: match the plan as one from a source would be."""
@@ -51,6 +52,8 @@ def of_upload(
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
     artifact = _isolated(context, "read", workspace, source=data)
     proposes = bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
+    if proposes and workspace:
+        _check_lineage(context, workspace, Artifact.from_bytes(artifact))
     request = _request(context, what_if, workspace)
     return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal if proposes else None))
 
@@ -69,6 +72,18 @@ def _enqueue(context: Context, request: Request) -> str:
         store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
     context.wake()
     return request.id
+
+
+def _check_lineage(context: Context, workspace: WorkspaceName, upload: Artifact) -> None:
+    """The engine would refuse to apply such a plan, so its findings must not alert in this workspace's name."""
+    with context.database.read() as connection:
+        stored = store.workspaces.get(connection, workspace.id, Workspace)
+    lineage, _ = identity(upload.state)
+    if upload.plan and lineage and stored and stored.lineage and lineage != stored.lineage:
+        raise InputError(
+            "this plan was made for another state: its lineage is not the workspace's. "
+            "Name the right workspace, use workspace=auto, or leave the workspace out"
+        )
 
 
 def of_log(

@@ -2,7 +2,6 @@
 
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store
-from tfknot_workers.alerts import announcing, silences
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.predictions import retire_repositories
 from tfknot_workers.jobs.removing import remove_objects
@@ -21,10 +20,6 @@ _RULES_THAT_AGE = [rule.id for rule in RULES_BY_ID.values() if rule.changes_with
 
 def keep_house(context: Context) -> None:
     """Cheap when nothing is due, so it can run every second."""
-    silences.expire(context)
-    announcing.announce_held(context)
-    announcing.announce_summaries(context)
-    announcing.announce_digest(context)
     _retire_sources(context)
     retire_repositories(context)
     with context.database.read() as connection:

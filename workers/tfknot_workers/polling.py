@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 
 from tfknot_workers import store
-from tfknot_workers.alerts.announcing import hold_while_locked
+from tfknot_workers.alerts.dispatching import hold_while_locked
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.describing import digest, object_id
 from tfknot_workers.jobs.removing import remove_objects

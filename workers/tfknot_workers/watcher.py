@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from tfknot_workers.alerts import slack
 from tfknot_workers.alerts.delivery import Courier
+from tfknot_workers.alerts.dispatching import dispatch
+from tfknot_workers.alerts.receivers.base import Receiver
 from tfknot_workers.context import Context
 from tfknot_workers.events import listeners
 from tfknot_workers.housekeeping import keep_house
@@ -24,10 +25,11 @@ _EVENT_SECONDS = 2
 
 
 class Watcher:
-    def __init__(self, context: Context, senders: Mapping[str, slack.Sender] | None = None) -> None:
+    def __init__(self, context: Context, receivers: Mapping[str, Receiver] | None = None) -> None:
         self._context = context
         self._lease = Lease(context.database, context.settings.lease_seconds)
-        self._courier = Courier(context.database, slack.senders(context.settings) if senders is None else senders)
+        receivers = context.settings.open_receivers() if receivers is None else receivers
+        self._courier = Courier(context.database, receivers, in_background=True)
         self._stopping = threading.Event()
         self._jobs_enqueued = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
@@ -41,6 +43,7 @@ class Watcher:
         self._repeat("queue", queue.tend, _TICK, wake=self._jobs_enqueued)
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
         self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
+        self._repeat("grouping", lambda: dispatch(context), _TICK, leader_only=True)
         self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
         pollers = [Poller(context, source, self._lease.confirm) for source in settings.sources]
         for poller in pollers:
@@ -59,6 +62,7 @@ class Watcher:
         for name in ("queue", "lease", "delivery"):
             if thread := self._threads.get(name):
                 thread.join(max(0, deadline - time.monotonic()))
+        self._courier.finish(deadline - time.monotonic())
         if self._queue:
             self._queue.close()
         with suppress(*UNAVAILABLE):

@@ -129,6 +129,8 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     skip_destroy: bool = False
     """`lifecycle { destroy = false }`."""
     action_triggers: tuple[ActionTrigger, ...] = ()
+    source: str = ""
+    """A module call's source, as `module_sources.cleaned_source` leaves it."""
     collection: CollectionKind = ""
     """What a `for_each`, a local or a variable is, where its text shows that."""
     literal_size: int | None = None

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from tfknot_service.api.common import Items, Page, Watcher, found, json
 from tfknot_service.api.openapi import described
+from tfknot_workers.jobs import withdrawing
 from tfknot_workers.store import queries, views
 
 router = APIRouter()
@@ -38,3 +39,10 @@ def list_plans(
 def get_plan(context: Watcher, plan_id: str) -> Response:
     """A plan with its report."""
     return json(found(queries.plan(context.database, plan_id), "plan"))
+
+
+@router.delete("/plans/{plan_id}", **described({204: None}))
+def withdraw_plan(context: Watcher, plan_id: str) -> Response:
+    """Withdraw a plan: its findings end, and a plan that it superseded is proposed again. No object is deleted."""
+    found(withdrawing.withdraw(context, plan_id), "plan")
+    return Response(status_code=204)

@@ -74,7 +74,7 @@ def worker() -> None:
 
 
 def check(sources: Sources = None) -> None:
-    """Try the settings, sources, database, broker and Slack, and say what to mend. Posts and changes nothing."""
+    """Try the settings, sources, database, broker and receivers, and say what to mend. Some receivers get a test."""
     from tfknot_service.checks import run_checks
     from tfknot_workers.settings import load_settings
 

@@ -12,15 +12,18 @@ from pathlib import Path
 
 from tfknot_service import server
 from tfknot_service.demo.fleet import timeline
-from tfknot_workers.alerts import announcing, messages
+from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.delivery import Courier
-from tfknot_workers.alerts.slack import Posted
+from tfknot_workers.alerts.dispatching import dispatch
+from tfknot_workers.alerts.events import Event
 from tfknot_workers.context import Context
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import configure_logging
 from tfknot_workers.polling import Poller
 from tfknot_workers.settings import Settings
+from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
+from tfknot_workers.store.outbox import Posted
 
 _DAY = 86400
 # The demo must never reach a real database, bucket or channel, whatever else is configured.
@@ -32,9 +35,12 @@ class Terminal:
 
     heading = "now"
 
-    def send(self, message: messages.Message, parent: Posted | None) -> Posted:
-        print(f"\nSlack, {self.heading}:\n{textwrap.indent(messages.as_text(message), '  | ')}", flush=True)
+    def send(self, event: Event, parent: Posted | None) -> Posted:
+        print(f"\nSlack, {self.heading}:\n{textwrap.indent(wording.describe(event).as_text(), '  | ')}", flush=True)
         return Posted()
+
+    def check(self) -> str:
+        return "it prints"
 
 
 def demo_settings(settings: Settings, folder: Path) -> Settings:
@@ -48,7 +54,7 @@ def replay(context: Context, terminal: Terminal) -> None:
     """Write each day's objects, and run the pipeline with the clock set to that day."""
     source, today = context.settings.sources[0], time.time() - 60
     poller, runner = Poller(context, source), Runner(context, confined=False)
-    courier = Courier(context.database, {announcing.DEFAULT_DESTINATION: terminal}, pace=0)
+    courier = Courier(context.database, {DEFAULT_RECEIVER: terminal}, pace=0)
     for days_ago, writes in groupby(timeline(), lambda write: write.days_ago):
         then = today - days_ago * _DAY
         context.now = partial(float, then)
@@ -61,6 +67,7 @@ def replay(context: Context, terminal: Terminal) -> None:
         while runner.run_batch():
             pass
         keep_house(context)
+        dispatch(context)
         terminal.heading = f"{days_ago} days ago" if days_ago else "today"
         while courier.deliver():
             pass
@@ -84,4 +91,4 @@ def run_demo(settings: Settings, listener: socket.socket) -> None:
             f"  States and plans that you copy into {settings.sources[0].url} are watched too.",
             flush=True,
         )
-        server.run(context, listener, {announcing.DEFAULT_DESTINATION: terminal})
+        server.run(context, listener, {DEFAULT_RECEIVER: terminal})

@@ -37,7 +37,9 @@ def _new_silence(form: Form) -> silences.NewSilence:
         days = float(form.text("days"))
     except ValueError:
         raise InputError("a silence needs a number of days") from None
-    matchers = {name: form.text(name) or None for name in ("workspace", "workspace_id", "rule", "finding_id")}
+    matchers = {
+        name: form.text(name) or None for name in ("workspace", "workspace_id", "rule", "finding_id", "module_source")
+    }
     return silences.NewSilence(reason=form.text("reason"), ends_at=None, duration_seconds=days * 86400, **matchers)
 
 

@@ -12,7 +12,7 @@ from tfknot.rules.table import RULES_BY_ID
 from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
-from tfknot_workers.alerts.silences import any_holds
+from tfknot_workers.alerts.silences import holds
 from tfknot_workers.store import overview, queries, views
 
 router = signed_in_router()
@@ -149,5 +149,4 @@ def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = N
 
 
 def _silences_of(view: View, finding: views.TrackedFinding) -> list[views.Silence]:
-    names = (finding.workspace_id, finding.source, finding.workspace, finding.rule, finding.id)
-    return [silence for silence in queries.silences(view.database, view.context.now()) if any_holds([silence], *names)]
+    return [silence for silence in queries.silences(view.database, view.context.now()) if holds(silence, finding)]

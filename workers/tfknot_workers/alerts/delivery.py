@@ -1,95 +1,124 @@
-"""Empties the outbox: in order for each destination, at least once, and at the pace that Slack asks for."""
+"""Empties the outbox: in order for each receiver, at least once, and at most one message a second."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextlib import suppress
 
-import msgspec
-from sqlalchemy import delete, func, select, tuple_, update
+from tfknot_workers import store
+from tfknot_workers.alerts import events
+from tfknot_workers.alerts.receivers.base import DeliveryError, Receiver
+from tfknot_workers.backoff import Backoff
+from tfknot_workers.logs import fault, log
+from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
+from tfknot_workers.store.database import UNAVAILABLE, Database
+from tfknot_workers.store.outbox import Attempt, Entry, Posted
 
-from tfknot_workers.alerts.announcing import DEFAULT_DESTINATION, summarise_again
-from tfknot_workers.alerts.slack import DeliveryError, Posted, Sender
-from tfknot_workers.logs import log
-from tfknot_workers.store import tallies
-from tfknot_workers.store.database import Database
-from tfknot_workers.store.outbox import table as outbox
-
-_LONGEST_WAIT = 60
-_LONGEST_WAIT_AFTER_REFUSAL = 3600
+_AFTER_FAILURE = Backoff(first=1, longest=60, factor=1.5)
+_AFTER_REFUSAL = Backoff(first=60, longest=3600, factor=1.5)
 _DROPPED = "dropping alerts"
-_O = outbox.c
-_UNSENT = _O.sent_at.is_(None)
 
 
 class Courier:
-    def __init__(self, database: Database, senders: Mapping[str, Sender], pace: float = 1) -> None:
+    def __init__(
+        self, database: Database, receivers: Mapping[str, Receiver], pace: float = 1, *, in_background: bool = False
+    ) -> None:
+        """`in_background` sends to each receiver from a thread of its own, so that a slow one holds up no other."""
         self._database = database
-        self._senders = senders
+        self._receivers = receivers
         self._pace = pace
+        self._in_background = in_background
         self._next_at: dict[str, float] = {}
-        self._unrecorded: tuple[int, dict[str, Any]] | None = None
+        self._sending: dict[str, threading.Thread] = {}
+        self._unrecorded: dict[int, Attempt] = {}
+        self._recording = threading.Lock()
 
     def resume(self) -> None:
         """For a start, when the settings may have been mended."""
         with self._database.write() as connection:
-            connection.execute(update(outbox).where(_UNSENT, _O.refused).values(refused=False, due_at=0))
-            if DEFAULT_DESTINATION in self._senders and tallies.last_run(connection, _DROPPED):
-                # Slack has just been set up, so nobody has heard of what stands.
-                summarise_again(connection)
-                tallies.record_run(connection, _DROPPED, 0)
+            store.outbox.retry_refused(connection)
+            if DEFAULT_RECEIVER in self._receivers and store.tallies.last_run(connection, _DROPPED):
+                # The default receiver has just been set up, so nobody has heard of what stands.
+                store.notices.summarise_again(connection, DEFAULT_RECEIVER)
+                store.sources.forget_summaries(connection)
+                store.tallies.record_run(connection, _DROPPED, 0)
 
     def deliver(self, may_go_on: Callable[[], bool] = lambda: True) -> bool:
-        """Try the next message of each destination. True if any was tried."""
+        """Try each receiver's next event. True if any was tried."""
+        # In this order, so that an event that has just been sent cannot look unsent.
+        busy = {name for name, thread in self._sending.items() if thread.is_alive()}
         self._record()
         if not may_go_on():
             return False
         now = time.time()
-        # A refused message steps aside, and its thread with it, so that an end never overtakes its alert.
-        refused = select(_O.destination, _O.thread).where(_UNSENT, _O.refused, _O.due_at > now).correlate(None)
-        in_line = (_UNSENT, tuple_(_O.destination, _O.thread).not_in(refused))
-        heads = select(func.min(_O.id)).where(*in_line).group_by(_O.destination)
         with self._database.read() as connection:
-            rows = connection.execute(select(outbox).where(_O.id.in_(heads), _O.due_at <= now).order_by(_O.id)).all()
-        ready = [row for row in rows if self._next_at.get(row.destination, 0) <= now]
-        for row in ready:
-            if may_go_on():
-                self._send(row)
+            entries = store.outbox.next_in_line(connection, now)
+        ready = [each for each in entries if each.receiver not in busy and self._next_at.get(each.receiver, 0) <= now]
+        for entry in ready:
+            self._start(entry)
         return bool(ready)
 
-    def _send(self, row: Any) -> None:
-        known = row.destination in self._senders
-        # A route may have left the settings since the message was written.
-        if (sender := self._senders.get(row.destination if known else DEFAULT_DESTINATION)) is None:
-            with self._database.write() as connection:
-                connection.execute(delete(outbox).where(_UNSENT, _O.destination == row.destination))
-                tallies.record_run(connection, _DROPPED, time.time())
-            return
-        parent = self._parent(row) if known else None
-        try:
-            posted = sender.send(msgspec.json.decode(row.message), parent)
-        except DeliveryError as error:
-            first, longest = (_LONGEST_WAIT, _LONGEST_WAIT_AFTER_REFUSAL) if error.refused else (1, _LONGEST_WAIT)
-            wait = max(min(longest, first * 1.5 ** min(row.attempts, 20)), error.retry_after)
-            log.warning("alert not delivered", destination=row.destination, cause=str(error), retry_in=round(wait))
-            values = {"error": str(error), "refused": error.refused, "due_at": time.time() + wait}
+    def finish(self, seconds: float) -> None:
+        """Wait for what is on its way, so that it is not sent again after a restart."""
+        deadline = time.monotonic() + seconds
+        for thread in list(self._sending.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _start(self, entry: Entry) -> None:
+        if entry.receiver in self._receivers:
+            with self._database.read() as connection:
+                receiver, parent = self._receivers[entry.receiver], store.outbox.start_of_thread(connection, entry)
+        elif DEFAULT_RECEIVER in self._receivers:
+            # Its receiver has left the settings since the event was written.
+            receiver, parent = self._receivers[DEFAULT_RECEIVER], None
         else:
-            log.info("alert delivered", destination=row.destination)
-            values = {"error": None, "sent_at": time.time(), **posted._asdict()}
-        self._next_at[row.destination] = time.time() + self._pace
-        self._unrecorded = row.id, values | {"attempts": row.attempts + 1}
+            with self._database.write() as connection:
+                store.outbox.drop_unsent(connection, entry.receiver)
+                store.tallies.record_run(connection, _DROPPED, time.time())
+            return
+        if self._in_background:
+            thread = threading.Thread(target=self._send_in_background, args=(entry, receiver, parent), daemon=True)
+            thread.start()
+            self._sending[entry.receiver] = thread
+        else:
+            self._send(entry, receiver, parent)
+
+    def _send_in_background(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> None:
+        with suppress(*UNAVAILABLE):
+            self._send(entry, receiver, parent)
+
+    def _send(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> None:
+        try:
+            posted = self._post(entry, receiver, parent)
+        except DeliveryError as error:
+            wait = (_AFTER_REFUSAL if error.refused else _AFTER_FAILURE).seconds(entry.attempts, error.retry_after)
+            log.warning("alert not delivered", receiver=entry.receiver, cause=str(error), retry_in=round(wait))
+            due_at = time.time() + wait
+            attempt = Attempt(attempts=entry.attempts + 1, error=str(error), refused=error.refused, due_at=due_at)
+        else:
+            log.info("alert delivered", receiver=entry.receiver)
+            attempt = Attempt(attempts=entry.attempts + 1, sent_at=time.time(), channel=posted.channel, ts=posted.ts)
+        self._next_at[entry.receiver] = time.time() + self._pace
+        self._unrecorded[entry.id] = attempt
         self._record()
 
-    def _record(self) -> None:
-        """Slack's answer is kept until the database takes it, so that a database outage repeats no message."""
-        if self._unrecorded:
-            message_id, values = self._unrecorded
-            with self._database.write() as connection:
-                connection.execute(update(outbox).where(_O.id == message_id).values(values))
-                tallies.add(connection, {("alerts", "errors" if values["error"] else "delivered"): 1})
-            self._unrecorded = None
+    def _post(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> Posted:
+        try:
+            event = events.decode(entry.event)
+            if isinstance(event, events.Closed) and entry.receiver not in self._receivers:
+                return Posted()
+            return receiver.send(event, parent)
+        except DeliveryError:
+            raise
+        except Exception as error:
+            # As a refusal, the event steps aside and blocks no other.
+            raise DeliveryError(f"tfknot itself failed, with {fault(error)}", refused=True) from None
 
-    def _parent(self, row: Any) -> Posted | None:
-        earlier = (_O.thread == row.thread, _O.destination == row.destination, _O.id < row.id, _O.ts.is_not(None))
-        with self._database.read() as connection:
-            first = connection.execute(select(_O.channel, _O.ts).where(*earlier).order_by(_O.id).limit(1)).first()
-        return Posted(*first) if first else None
+    def _record(self) -> None:
+        """An answer is kept until the database takes it, so that a database outage repeats no message."""
+        with self._recording:
+            for entry_id, attempt in list(self._unrecorded.items()):
+                with self._database.write() as connection:
+                    store.outbox.save_attempt(connection, entry_id, attempt)
+                    store.tallies.add(connection, {("alerts", "errors" if attempt.error else "delivered"): 1})
+                del self._unrecorded[entry_id]

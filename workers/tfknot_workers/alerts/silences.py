@@ -7,20 +7,21 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from tfknot.errors import InputError
+from tfknot.formats.module_sources import cleaned_source
 from tfknot.report import RULES
 from tfknot_workers import store
-from tfknot_workers.alerts import announcing
 from tfknot_workers.context import Context
 from tfknot_workers.settings import matches
 from tfknot_workers.store import queries
-from tfknot_workers.store.views import Silence, moment
+from tfknot_workers.store.findings import Silenceable
+from tfknot_workers.store.views import Silence, TrackedFinding, moment
 
 _LONGEST_SECONDS = 10 * 366 * 86400
 _LONGEST_TEXT = 1024
 
 
 class NewSilence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Needs an end and something to match. `workspace` and `source` are shell patterns."""
+    """Needs an end and something to match. `workspace`, `source` and `module_source` are shell patterns."""
 
     reason: str
     ends_at: datetime | None = None
@@ -30,34 +31,34 @@ class NewSilence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     workspace_id: str | None = None
     rule: str | None = None
     finding_id: str | None = None
+    module_source: str | None = None
 
 
-def any_holds(
-    silences: Iterable[Silence], workspace_id: str, source: str, key: str, rule: str, finding_id: str
-) -> bool:
-    return any(
-        silence.workspace_id in (None, workspace_id)
-        and silence.rule in (None, rule)
+def holds(silence: Silence, finding: Silenceable | TrackedFinding) -> bool:
+    finding_id = finding.id if isinstance(finding, TrackedFinding) else finding.finding_id
+    names = (finding.workspace, finding.workspace_id)
+    return (
+        silence.workspace_id in (None, finding.workspace_id)
+        and silence.rule in (None, finding.rule)
         and silence.finding_id in (None, finding_id)
-        and (silence.workspace in (key, workspace_id) or matches(key, [silence.workspace]))
-        and matches(source, [silence.source])
-        for silence in silences
+        and (silence.workspace in names or matches(finding.workspace, [silence.workspace]))
+        and matches(finding.source, [silence.source])
+        and (not silence.module_source or _is_in_module(finding.module_sources, silence.module_source))
     )
+
+
+def _is_in_module(sources: Iterable[str], pattern: str) -> bool:
+    """A package's source also stands for the folders in it."""
+    return any(matches(source, [pattern, f"{pattern}//*"]) for source in sources)
+
+
+def any_holds(silences: Iterable[Silence], finding: Silenceable) -> bool:
+    return any(holds(silence, finding) for silence in silences)
 
 
 def create(context: Context, new: NewSilence) -> Silence:
     now = context.now()
-    matchers = (new.workspace, new.source, new.workspace_id, new.rule, new.finding_id)
-    if not new.reason.strip():
-        raise InputError("a silence needs a reason")
-    if not any(matchers):
-        raise InputError('say what to silence: workspace_id, finding_id, rule, source, or workspace ("*" for all)')
-    if any(len(text or "") > _LONGEST_TEXT for text in (new.reason, *matchers)):
-        raise InputError(f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
-    if new.rule and new.rule not in RULES:
-        raise InputError(f"rule must be one of {', '.join(RULES)}")
-    if new.workspace_id and not queries.workspace(context.database, new.workspace_id):
-        raise InputError("no workspace has this workspace_id")
+    _check(context, new)
     ends_at = _end(new, now)
     silence = Silence(
         id=uuid.uuid4().hex,
@@ -66,6 +67,7 @@ def create(context: Context, new: NewSilence) -> Silence:
         workspace_id=new.workspace_id or None,
         rule=new.rule or None,
         finding_id=new.finding_id or None,
+        module_source=cleaned_source(new.module_source or "") or None,
         reason=new.reason.strip(),
         created_at=moment(now),
         ends_at=moment(ends_at),
@@ -74,6 +76,24 @@ def create(context: Context, new: NewSilence) -> Silence:
         store.silences.add(connection, silence)
         _apply(context, connection)
     return silence
+
+
+def _check(context: Context, new: NewSilence) -> None:
+    matchers = (new.workspace, new.source, new.workspace_id, new.rule, new.finding_id, new.module_source)
+    if not new.reason.strip():
+        raise InputError("a silence needs a reason")
+    if not any(matchers):
+        raise InputError(
+            'say what to silence: workspace_id, finding_id, rule, source, module_source, or workspace ("*" for all)'
+        )
+    if any(len(text or "") > _LONGEST_TEXT for text in (new.reason, *matchers)):
+        raise InputError(f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
+    if new.module_source and not cleaned_source(new.module_source):
+        raise InputError("module_source must be a module's source, such as terraform-aws-modules/eks/aws")
+    if new.rule and new.rule not in RULES:
+        raise InputError(f"rule must be one of {', '.join(RULES)}")
+    if new.workspace_id and not queries.workspace(context.database, new.workspace_id):
+        raise InputError("no workspace has this workspace_id")
 
 
 def _end(new: NewSilence, now: float) -> float:
@@ -107,11 +127,6 @@ def expire(context: Context) -> None:
 
 def _apply(context: Context, connection: store.Connection) -> None:
     in_force = store.silences.in_force(connection, context.now())
-    flipped = [
-        each
-        for each in store.findings.silenceable(connection)
-        if any_holds(in_force, each.workspace_id, each.source, each.key, each.rule, each.finding_id) != each.silenced
-    ]
+    flipped = [each for each in store.findings.silenceable(connection) if any_holds(in_force, each) != each.silenced]
     if flipped:
-        store.findings.toggle_silenced(connection, flipped)
-        announcing.announce_released(context, connection)
+        store.findings.toggle_silenced(connection, flipped, context.now())

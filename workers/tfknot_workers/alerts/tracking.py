@@ -1,19 +1,21 @@
-"""Compares a workspace's findings with those on record, and decides what is to be told."""
+"""Compares a workspace's findings with those on record, and notes what is to be announced."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
 
-from tfknot.report import SEVERITIES, Finding, Severity
+from tfknot.formats.module_sources import sources_holding
+from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store
-from tfknot_workers.alerts import announcing, silences
+from tfknot_workers.alerts import evidence, silences
 from tfknot_workers.context import Context
-from tfknot_workers.store.findings import OWN, StoredFinding
+from tfknot_workers.store import notices
+from tfknot_workers.store.announcements import FindingKey
+from tfknot_workers.store.findings import OWN, Silenceable, StoredFinding
 from tfknot_workers.store.workspaces import WorkspaceName
 
 _WAITS_FOR_APPLY = {rule.id for rule in RULES_BY_ID.values() if rule.waits_for_apply}
@@ -37,26 +39,29 @@ class Tracker:
     """Serves many workspaces with a fixed number of statements. Call `flush` before the transaction ends."""
 
     def __init__(self, context: Context, connection: store.Connection, workspace_ids: Collection[str]) -> None:
-        self._context = context
+        self._settings = context.settings
         self._connection = connection
         self._now = context.now()
         self._silences = store.silences.in_force(connection, self._now)
-        self._changed: dict[tuple[str, str, str], StoredFinding] = {}
-        self._ends: defaultdict[str, list[SimpleNamespace]] = defaultdict(list)
+        self._changed: dict[FindingKey, StoredFinding] = {}
+        self._ending: dict[FindingKey, StoredFinding] = {}
         self._open: defaultdict[str, defaultdict[str, dict[str, StoredFinding]]] = defaultdict(
             lambda: defaultdict(dict)
         )
-        for row in store.findings.open_in(connection, workspace_ids):
-            self._open[row.workspace_id][row.scope][row.finding_id] = row
+        for stored in store.findings.unfinished(connection, workspace_ids):
+            if stored.ended_at is None:
+                self._open[stored.workspace_id][stored.scope][stored.finding_id] = stored
+            else:
+                self._ending[stored.key] = stored
 
     def standing(self, workspace_id: str) -> dict[str, Severity]:
         """The severity of each of the workspace's own open findings."""
-        return {finding_id: row.severity for finding_id, row in self._open[workspace_id][OWN].items()}
+        return {finding_id: stored.severity for finding_id, stored in self._open[workspace_id][OWN].items()}
 
     def plans(self, workspace_id: str) -> dict[str, str]:
         """For each proposal's scope that has open findings, the plan that they came from."""
         scopes = self._open[workspace_id].items()
-        return {scope: row.plan_id or "" for scope, rows in scopes if scope != OWN for row in rows.values()}
+        return {scope: stored.plan_id for scope, found in scopes for stored in found.values() if stored.plan_id}
 
     def sync(
         self,
@@ -65,44 +70,42 @@ class Tracker:
         findings: Iterable[Finding],
         cause: Cause,
         plan_id: str | None = None,
+        *,
+        report: Report | None = None,
     ) -> None:
-        ignored = self._context.settings.policy(workspace.source, workspace.key).ignore_rules
+        """`report` is where the findings come from. Without one, every other finding of the scope ends."""
+        ignored = self._settings.policy(workspace.source, workspace.key).ignore_rules
         current = {finding.id: finding for finding in findings if finding.rule not in ignored}
-        rows = self._open[workspace.id][scope]
-        gone = [rows.pop(finding_id) for finding_id in list(rows) if finding_id not in current]
-        new = [finding for finding in current.values() if finding.id not in rows]
-        for row in gone:
-            untold = row.rule in ignored or self._goes_on(row, new)
-            self._end(workspace, row, None if untold else cause.ending, cause.notice)
+        on_record = self._open[workspace.id][scope]
+        new = [finding for finding in current.values() if finding.id not in on_record]
+        for stored in [stored for stored in on_record.values() if stored.finding_id not in current]:
+            silently = stored.rule in ignored or self._goes_on(stored, new)
+            if silently or not _outweighs(stored, report):
+                self._end(stored, None if silently else cause.ending, cause.notice)
         for finding in current.values():
-            before = rows.get(finding.id)
-            row = before or self._opened(workspace, scope, finding, cause)
-            row = structs.replace(
-                row, plan_id=plan_id, severity=finding.severity, document=msgspec.json.encode(finding)
-            )
+            before = on_record.get(finding.id)
+            if before and not finding.reaches(before.severity) and _outweighs(before, report):
+                continue
+            after = _updated(before or self._opened(workspace, scope, finding, cause), finding, plan_id, report)
             if not before or before.severity != finding.severity:
-                notice = _notice(finding, row.told, cause)
-                row = structs.replace(row, notice=notice, origin=cause.origin if notice else row.origin)
-            if row != before:
-                rows[finding.id] = self._changed[workspace.id, scope, finding.id] = row
+                after = self._with_notice(after, cause)
+            after = structs.replace(after, silenced=self._is_silenced(workspace, after))
+            if after != before:
+                on_record[finding.id] = self._changed[after.key] = after
 
     def end_all(self, workspace: WorkspaceName, because: str | None) -> None:
         """With no reason, nobody is told."""
-        for rows in self._open.pop(workspace.id, {}).values():
-            for row in rows.values():
-                self._end(workspace, row, because)
+        for stored in [stored for found in self._open[workspace.id].values() for stored in found.values()]:
+            self._end(stored, because)
 
     def flush(self) -> None:
         store.findings.save(self._connection, self._changed.values())
-        for because, rows in self._ends.items():
-            announcing.announce_ends(self._context, self._connection, rows, because)
-        if any(row.notice == announcing.ALERT for row in self._changed.values()):
-            announcing.announce_alerts(self._context, self._connection)
         self._changed.clear()
-        self._ends.clear()
 
     def _opened(self, workspace: WorkspaceName, scope: str, finding: Finding, cause: Cause) -> StoredFinding:
-        names = (workspace.id, workspace.source, workspace.key, finding.rule, finding.id)
+        if ending := self._ending.pop((workspace.id, scope, finding.id), None):
+            # It is back before its end was announced, so for the receivers it never went away.
+            return structs.replace(ending, ended_at=None, ending=None)
         return StoredFinding(
             workspace_id=workspace.id,
             scope=scope,
@@ -110,33 +113,71 @@ class Tracker:
             rule=finding.rule,
             severity=finding.severity,
             opened_at=self._now,
-            silenced=silences.any_holds(self._silences, *names),
+            silenced=False,
             held_until=cause.unsettled_until if finding.rule in _WAITS_FOR_APPLY else None,
         )
 
-    def _goes_on(self, row: StoredFinding, new: Iterable[Finding]) -> bool:
+    def _with_notice(self, stored: StoredFinding, cause: Cause) -> StoredFinding:
+        if stored.told and SEVERITIES.index(stored.severity) <= SEVERITIES.index(stored.told):
+            return structs.replace(stored, notice=None)
+        is_minor = stored.severity == "info" and not notices.is_summary(cause.notice)
+        notice = notices.DIGEST if is_minor else cause.notice or notices.ALERT
+        return structs.replace(stored, notice=notice, noticed_at=self._now, origin=cause.origin)
+
+    def _is_silenced(self, workspace: WorkspaceName, stored: StoredFinding) -> bool:
+        finding = Silenceable(
+            workspace_id=workspace.id,
+            source=workspace.source,
+            workspace=workspace.key,
+            scope=stored.scope,
+            rule=stored.rule,
+            finding_id=stored.finding_id,
+            module_sources=stored.module_sources,
+        )
+        return silences.any_holds(self._silences, finding)
+
+    def _goes_on(self, stored: StoredFinding, new: Iterable[Finding]) -> bool:
         """It is not resolved if it has passed from a plan to the workspace, or if another has taken its place."""
-        if row.scope == OWN:
-            return row.rule in _SUCCEEDS_ITSELF and any(finding.rule == row.rule for finding in new)
-        own = self.standing(row.workspace_id).get(row.finding_id)
-        return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(row.severity)
+        if not stored.plan_id:
+            return stored.rule in _SUCCEEDS_ITSELF and any(finding.rule == stored.rule for finding in new)
+        own = self.standing(stored.workspace_id).get(stored.finding_id)
+        return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(stored.severity)
 
-    def _end(
-        self, workspace: WorkspaceName, row: StoredFinding, because: str | None, notice: str | None = None
-    ) -> None:
-        ended = structs.replace(row, ended_at=self._now, notice=None)
-        self._changed[workspace.id, row.scope, row.finding_id] = ended
-        if not because or row.told in (None, "info") or row.silenced:
-            return
-        if notice in (None, announcing.DIGEST):
-            self._ends[because].append(
-                SimpleNamespace(**structs.asdict(ended), source=workspace.source, key=workspace.key)
-            )
+    def _end(self, stored: StoredFinding, because: str | None, notice: str | None = None) -> None:
+        if stored.told is None:
+            notice = None
+        elif not because or stored.told == "info" or stored.silenced:
+            notice = notices.SILENT_END
+        elif notices.is_summary(notice):
+            because = "The settings or tfknot's version changed."
         else:
-            self._changed[workspace.id, row.scope, row.finding_id] = structs.replace(ended, notice=notice)
+            notice = notices.ALERT
+        del self._open[stored.workspace_id][stored.scope][stored.finding_id]
+        self._changed[stored.key] = self._ending[stored.key] = structs.replace(
+            stored,
+            ended_at=self._now,
+            ending=because,
+            notice=notice,
+            noticed_at=self._now,
+            held_until=None,
+            # A silence holds back alerts, not the closing of an incident.
+            silenced=stored.silenced and not notice,
+        )
 
 
-def _notice(finding: Finding, told: Severity | None, cause: Cause) -> str | None:
-    if told and SEVERITIES.index(finding.severity) <= SEVERITIES.index(told):
-        return None
-    return cause.notice or (announcing.DIGEST if finding.severity == "info" else announcing.ALERT)
+def _outweighs(stored: StoredFinding, report: Report | None) -> bool:
+    """The finding was made with evidence that the report lacks."""
+    if report is None:
+        return False
+    return evidence.is_weaker(evidence.seen_by(report, stored.rule, is_plan=bool(stored.plan_id)), stored.evidence)
+
+
+def _updated(stored: StoredFinding, finding: Finding, plan_id: str | None, report: Report | None) -> StoredFinding:
+    stored = structs.replace(stored, plan_id=plan_id, severity=finding.severity, document=msgspec.json.encode(finding))
+    if report is None:
+        return stored
+    # Evidence that shows the finding can also show that it is gone, however weak it is.
+    seen = sorted(evidence.seen_by(report, finding.rule, is_plan=bool(plan_id)))
+    return structs.replace(
+        stored, evidence=seen, module_sources=sources_holding(finding.addresses, report.module_sources)
+    )

@@ -38,13 +38,13 @@ class WorkspacePlans:
         plans = {plan.id: self._against_state(plan) for plan in stored}
         proposed = self._supersede(plans)
         store.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
-        adopted = self._adopt_configuration(stored)
+        adopted = self._adopt_configuration([plan for plan in stored if plan.status != "withdrawn"])
         self._end_findings(plans, proposed)
         for scope, plan in proposed.items():
             self._sync_findings(scope, plan, is_own=plan.digest == adopted and not plan.changes)
 
     def _against_state(self, plan: Plan) -> Plan:
-        if plan.status in ("applied", "unreadable"):
+        if plan.status in ("applied", "unreadable", "withdrawn"):
             return plan
         if not plan.repository and matching.was_applied(plan, self._state):
             return _with_status(plan, "applied", f"serial {self._state.serial} has what it planned")
@@ -65,14 +65,14 @@ class WorkspacePlans:
         by_scope = defaultdict(list)
         for plan in plans.values():
             # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
-            if not self._is_overtaken(plan):
+            if plan.status != "withdrawn" and not self._is_overtaken(plan):
                 by_scope[matching.scope(plan)].append(plan)
         proposed = {}
         for scope, rivals in by_scope.items():
             latest = matching.newest(rivals)
             for plan in rivals:
                 if plan.status == "proposed" and plan is not latest:
-                    plans[plan.id] = _with_status(plan, "superseded", f"{latest.key} took its place")
+                    plans[plan.id] = _with_status(plan, "superseded", superseded_by(latest))
             if latest.status == "proposed" and latest.deleted_at is None:
                 proposed[scope] = latest
         return proposed
@@ -110,14 +110,15 @@ class WorkspacePlans:
             self._enqueue("read", plan.id, plan.source)
             return
         own = self.tracker.standing(self.workspace.id)
+        report = store.plans.report(self.connection, plan.id)
         findings = [
             finding
-            for finding in (() if is_own else store.plans.report(self.connection, plan.id).findings)
+            for finding in (() if is_own else report.findings)
             if finding.introduced is not False
             and (finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id]))
         ]
         cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
-        self.tracker.sync(self.workspace, scope, findings, cause, plan.id)
+        self.tracker.sync(self.workspace, scope, findings, cause, plan.id, report=report)
 
     def _enqueue(self, kind: str, subject: str, source: str) -> None:
         store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
@@ -129,6 +130,10 @@ def _origin(plan: Plan) -> str:
     upload = "a prediction from `tfknot preview`" if plan.predicted else "an uploaded plan"
     name = f"the plan {plan.key}" if plan.source else upload
     return f"In {name}" + (f", proposal {plan.proposal}." if plan.proposal else ".")
+
+
+def superseded_by(plan: Plan) -> str:
+    return f"{plan.key} took its place"
 
 
 def _with_status(plan: Plan, status: PlanStatus, reason: str | None) -> Plan:

@@ -54,7 +54,7 @@ def settle(context: Context, connection: store.Connection, changes: Mapping[str,
             standing = tracker.standing(workspace.id)
             trend = _assess(context, connection, histories[workspace.id], budgets, report, standing)
         trends[workspace.id] = Trend(trend, _budget_used(workspace, budgets))
-        tracker.sync(workspace, OWN, (*report.findings, *trend.findings), change.cause)
+        tracker.sync(workspace, OWN, (*report.findings, *trend.findings), change.cause, report=report)
         if workspace.id in plans or tracker.plans(workspace.id):
             own_plans = WorkspacePlans(context, connection, tracker, workspace, change.cause.notice, change.scanning)
             own_plans.settle(plans.get(workspace.id, []))

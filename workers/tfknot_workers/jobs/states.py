@@ -45,7 +45,8 @@ def _configuration(batch: Batch, workspace_id: str, state: matching.StateNow) ->
     """Chosen before the analysis, so that the apply of a plan is never judged by the configuration before it."""
     workspace = batch.workspaces.get(workspace_id)
     kept = workspace.kept if workspace and workspace.lineage == state.lineage else None
-    plan = matching.describing_plan(batch.plans.get(workspace_id, ()), state, kept.planned_at if kept else None)
+    plans = [plan for plan in batch.plans.get(workspace_id, ()) if plan.status != "withdrawn"]
+    plan = matching.describing_plan(plans, state, kept.planned_at if kept else None)
     if not plan or (kept and kept.digest == plan.digest):
         return kept
     with batch.context.database.read() as connection:
@@ -126,6 +127,11 @@ def _note_change(transaction: Transaction, job: Job, read: StateRead, before: Wo
         job = replace(job, quiet=False)
     awaits_history = _enqueue_history(transaction, job, read, before)
     cause = _apply_as_cause(snapshot, before)
+    if not before or before.deleted_at:
+        cause = cause._replace(notice=store.notices.ARRIVAL)
+    if before and before.lineage and snapshot.lineage and before.lineage != snapshot.lineage:
+        # The state was made anew, so what was known of the old one no longer counts.
+        store.findings.forget_evidence(transaction.connection, before.id)
     if read.has_deposed:
         cause = cause._replace(unsettled_until=snapshot.taken_at + transaction.context.settings.settle_seconds)
     transaction.changed(job, read.listed.id, cause, report=read.report, awaits_history=awaits_history)

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from tfknot.report import Report
 from tfknot_workers import store
-from tfknot_workers.alerts import announcing
 from tfknot_workers.alerts.tracking import Cause
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.outcomes import Outcome
@@ -35,7 +34,7 @@ class Transaction:
     ) -> None:
         """The workspace's growth, findings and plans will be brought up to date before the commit."""
         if job.quiet:
-            cause = cause._replace(notice=announcing.summary_notice(job.source))
+            cause = cause._replace(notice=store.notices.summary_of(job.source))
         # What is known about a new report outweighs a plan's mere arrival.
         if report or workspace_id not in self.changes:
             self.changes[workspace_id] = Change(cause, report, awaits_history, job.source if job.quiet else None)

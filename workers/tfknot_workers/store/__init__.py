@@ -13,10 +13,13 @@ from sqlalchemy import Connection
 
 from tfknot_workers.store import (
     analyses,
+    announcements,
     branches,
     findings,
+    groups,
     jobs,
     lease,
+    notices,
     objects,
     outbox,
     plans,
@@ -32,10 +35,13 @@ from tfknot_workers.store import (
 __all__ = [
     "Connection",
     "analyses",
+    "announcements",
     "branches",
     "findings",
+    "groups",
     "jobs",
     "lease",
+    "notices",
     "objects",
     "outbox",
     "plans",

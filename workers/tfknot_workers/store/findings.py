@@ -1,9 +1,10 @@
 """The findings of workspaces and of their proposed plans, and how far each has been announced."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
 from sqlalchemy import (
+    JSON,
     Boolean,
     Connection,
     Double,
@@ -21,7 +22,7 @@ from sqlalchemy import (
 from tfknot.report import SEVERITIES, Severity
 from tfknot_workers.store import workspaces
 from tfknot_workers.store.schema import metadata, optional, primary_key, required
-from tfknot_workers.store.statements import as_records, load, upsert
+from tfknot_workers.store.statements import as_records, load, select_fields, upsert
 
 OWN = ""
 """The scope of a workspace's own findings. Each proposal's plans have another."""
@@ -42,8 +43,11 @@ table = Table(
     optional("notice"),
     optional("held_until", Double),
     optional("told"),
-    required("threads"),
     required("document", LargeBinary),
+    required("noticed_at", Double),
+    optional("ending"),
+    required("evidence", JSON),
+    required("module_sources", JSON),
     Index("findings_by_notice", "notice"),
     Index("findings_open", "ended_at", "silenced", "workspace_id", "scope", "severity"),
 )
@@ -65,14 +69,28 @@ class StoredFinding(Struct, frozen=True, kw_only=True):
     """The apply or plan that brought it, as a sentence."""
     silenced: bool
     notice: str | None = None
-    """What is still to be sent: "alert", "digest", or "summary:" and a source."""
+    """How it is still to be announced; see notices.py."""
+    noticed_at: float = 0
+    ending: str | None = None
+    """Why it ended, as a sentence."""
     held_until: float | None = None
     """An apply may still be running."""
     told: Severity | None = None
     """The highest severity that has been sent."""
-    threads: str = "{}"
-    """JSON: for each receiver that heard of it, the thread."""
+    evidence: list[str] = []
+    """What it was found with; see alerts/evidence.py."""
+    module_sources: list[str] = []
     document: bytes = b""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.workspace_id, self.scope, self.finding_id
+
+
+class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
+    source: str
+    workspace: str
+    """Its key."""
 
 
 class Silenceable(Struct, frozen=True, kw_only=True):
@@ -80,9 +98,11 @@ class Silenceable(Struct, frozen=True, kw_only=True):
 
     workspace_id: str
     source: str
-    key: str
+    scope: str
+    workspace: str
     rule: str
     finding_id: str
+    module_sources: Sequence[str] = ()
     silenced: bool = False
 
 
@@ -93,8 +113,9 @@ class FindingCount(Struct, frozen=True, kw_only=True):
     count: int
 
 
-def open_in(connection: Connection, workspace_ids: Collection[str]) -> list[StoredFinding]:
-    return load(connection, StoredFinding, table, _F.workspace_id.in_(workspace_ids), OPEN)
+def unfinished(connection: Connection, workspace_ids: Collection[str]) -> list[StoredFinding]:
+    """Those that are open, or whose end is still to be announced."""
+    return load(connection, StoredFinding, table, _F.workspace_id.in_(workspace_ids), OPEN | _F.notice.is_not(None))
 
 
 def worst_own(connection: Connection, workspace_ids: Collection[str], rules: Collection[str]) -> dict[str, Severity]:
@@ -118,14 +139,21 @@ def counts(connection: Connection) -> list[FindingCount]:
 
 
 def silenceable(connection: Connection) -> list[Silenceable]:
-    query = select(_F.workspace_id, _W.source, _W.key, _F.rule, _F.finding_id, _F.silenced).where(OPEN)
+    query = select_fields(Silenceable, table).add_columns(_W.source, _W.key.label("workspace")).where(OPEN)
     return as_records(connection, Silenceable, query.join_from(table, workspaces.table, _F.workspace_id == _W.id))
 
 
-def toggle_silenced(connection: Connection, findings: Iterable[Silenceable]) -> None:
-    rows = [{"of_workspace": f.workspace_id, "of_finding": f.finding_id, "silenced": not f.silenced} for f in findings]
-    which = (_F.workspace_id == bindparam("of_workspace"), _F.finding_id == bindparam("of_finding"))
-    connection.execute(update(table).where(*which), rows)
+def toggle_silenced(connection: Connection, findings: Iterable[Silenceable], now: float) -> None:
+    """What a silence held back counts as noticed when the silence ends."""
+    rows = [{"w": f.workspace_id, "s": f.scope, "f": f.finding_id, "silenced": not f.silenced} for f in findings]
+    this = (_F.workspace_id == bindparam("w"), _F.scope == bindparam("s"), _F.finding_id == bindparam("f"))
+    connection.execute(update(table).where(*this).values(noticed_at=now), rows)
+
+
+def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | None = None) -> None:
+    """Lets any later report end the findings of this plan or, with none, the workspace's own."""
+    which = (_F.workspace_id == workspace_id, _F.plan_id == plan_id)
+    connection.execute(update(table).where(*which).values(evidence=[]))
 
 
 def save(connection: Connection, findings: Iterable[StoredFinding]) -> None:

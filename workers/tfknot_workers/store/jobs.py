@@ -57,6 +57,9 @@ _BATCH_JOBS = 50
 _BATCH_BYTES = 8 * MIB
 _BACKOFF = Backoff(first=1, longest=900, factor=1.5)
 _J = table.c
+FIRST_TRY = _J.due_at.is_not(None) & (_J.failures == 0) & (_J.attempts <= 1)
+"""The job can be expected to finish soon."""
+_FAILURES_THAT_A_SCAN_AWAITS = 3
 
 
 class Priority(IntEnum):
@@ -220,6 +223,18 @@ def runs_again(connection: Connection, job: Job) -> bool:
 
 def pending_subjects(connection: Connection, kind: str) -> set[str]:
     return set(connection.scalars(select(_J.subject).where(_J.kind == kind, _J.due_at.is_not(None))))
+
+
+def changes_pending(connection: Connection) -> bool:
+    """Whether objects that changed outside a scan are still to be dealt with."""
+    is_change = (_J.priority.in_([int(Priority.CHANGE), int(Priority.SCAN)]), ~_J.quiet, _J.kind != "history")
+    return connection.scalar(select(_J.id).where(*is_change, FIRST_TRY).limit(1)) is not None
+
+
+def scan_pending(connection: Connection, source: str, *, with_history: bool) -> bool:
+    query = select(_J.id).where(_J.source == source, _J.quiet, _J.due_at.is_not(None))
+    query = query.where(_J.failures < _FAILURES_THAT_A_SCAN_AWAITS)
+    return connection.scalar((query if with_history else query.where(_J.kind != "history")).limit(1)) is not None
 
 
 def backlog(connection: Connection) -> Backlog:

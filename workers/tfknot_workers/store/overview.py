@@ -9,6 +9,8 @@ from tfknot.report import SEVERITIES, Severity
 from tfknot_workers import store
 from tfknot_workers.store import queries, views
 from tfknot_workers.store.database import Database
+from tfknot_workers.store.findings import LocatedFinding
+from tfknot_workers.store.statements import as_records
 
 _W, _F = store.workspaces.table.c, store.findings.table.c
 
@@ -52,7 +54,8 @@ def headlines(database: Database, workspace_ids: Sequence[str]) -> dict[str, vie
     standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), _F.ended_at.is_(None))
     ranked = standing.add_columns(place.label("place")).subquery()
     with database.read() as connection:
-        rows = connection.execute(select(ranked).where(ranked.c.place == 1))
+        columns = (ranked.c[name] for name in LocatedFinding.__struct_fields__)
+        rows = as_records(connection, LocatedFinding, select(*columns).where(ranked.c.place == 1))
         return {row.workspace_id: queries.as_tracked(row) for row in rows}
 
 

@@ -162,7 +162,7 @@ def save_unreadable(connection: Connection, listed: ListedObject, proposal: str,
 
 
 def detach_from(connection: Connection, workspace_ids: Collection[str], reason: str) -> None:
-    statement = update(table).where(_P.workspace_id.in_(workspace_ids), _P.status != "unreadable")
+    statement = update(table).where(_P.workspace_id.in_(workspace_ids), _P.status.not_in(("unreadable", "withdrawn")))
     connection.execute(statement.values(workspace_id=None, status="unmatched", reason=reason))
 
 

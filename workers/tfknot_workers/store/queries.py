@@ -13,9 +13,9 @@ from tfknot.report import SEVERITIES, BlockSize, Finding, Report, Severity
 from tfknot_workers import store
 from tfknot_workers.store import views
 from tfknot_workers.store.database import Database
-from tfknot_workers.store.findings import SEVERITY_RANK
+from tfknot_workers.store.findings import SEVERITY_RANK, LocatedFinding
 from tfknot_workers.store.packing import unpack_growth
-from tfknot_workers.store.statements import Query
+from tfknot_workers.store.statements import Query, as_records
 from tfknot_workers.store.views import moment
 
 _W, _S = store.workspaces.table.c, store.snapshots.table.c
@@ -163,7 +163,7 @@ def findings(
         query = query.where(or_(_W.id == id_or_key, _W.key == id_or_key))
     query = query.order_by(SEVERITY_RANK.desc(), _W.source, _W.key, _F.scope, _F.finding_id)
     with database.read() as connection:
-        return [as_tracked(row) for row in connection.execute(query.limit(limit).offset(offset))]
+        return [as_tracked(row) for row in as_records(connection, LocatedFinding, query.limit(limit).offset(offset))]
 
 
 def finding(
@@ -172,29 +172,30 @@ def finding(
     """Ended ones too, for links in old alerts. Prefers an open one, then the plan's, then the workspace's own."""
     query = tracked_findings().where(_F.workspace_id == workspace_id, _F.finding_id == finding_id)
     with database.read() as connection:
-        rows = connection.execute(query).all()
+        rows = as_records(connection, LocatedFinding, query)
     best = min(rows, key=lambda row: (row.ended_at is not None, row.plan_id != plan_id, row.scope), default=None)
     return as_tracked(best) if best else None
 
 
 def tracked_findings() -> Query:
-    columns = [*_F, _W.source, _W.key]
+    columns = [*_F, _W.source, _W.key.label("workspace")]
     return (
         select(*columns).join_from(store.findings.table, store.workspaces.table, _F.workspace_id == _W.id).where(_LIVE)
     )
 
 
-def as_tracked(row: Row[*tuple[Any, ...]]) -> views.TrackedFinding:
+def as_tracked(row: LocatedFinding) -> views.TrackedFinding:
     return views.TrackedFinding(
         **structs.asdict(msgspec.json.decode(row.document, type=Finding)),
         workspace_id=row.workspace_id,
         source=row.source,
-        workspace=row.key,
+        workspace=row.workspace,
         plan_id=row.plan_id,
         origin=row.origin,
         opened_at=moment(row.opened_at),
         ended_at=moment(row.ended_at),
         silenced=row.silenced,
+        module_sources=tuple(row.module_sources),
     )
 
 

@@ -18,6 +18,7 @@ table = Table(
     required("reason"),
     required("created_at", Double),
     required("ends_at", Double),
+    optional("module_source"),
 )
 _S = table.c
 

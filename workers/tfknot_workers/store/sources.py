@@ -60,6 +60,14 @@ def end_poll(
     connection.execute(update(table).where(_S.name == name).values(values))
 
 
+def mark_summarised(connection: Connection, names: Collection[str], now: float) -> None:
+    connection.execute(update(table).where(_S.name.in_(names)).values(summarised_at=now))
+
+
+def forget_summaries(connection: Connection) -> None:
+    connection.execute(update(table).values(summarised_at=None))
+
+
 def shared_with_workers(connection: Connection) -> list[str]:
     """The most recently polled last."""
     return list(connection.scalars(select(_S.for_workers).where(_S.for_workers.is_not(None)).order_by(_S.polled_at)))

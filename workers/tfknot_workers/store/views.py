@@ -8,7 +8,7 @@ from msgspec import Struct
 from tfknot.report import Finding, Report, Severity
 from tfknot.rules.growth.growth import Forecast
 
-PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable"]
+PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable", "withdrawn"]
 
 
 @overload
@@ -93,6 +93,8 @@ class TrackedFinding(Finding, frozen=True, kw_only=True):
     opened_at: datetime
     ended_at: datetime | None
     silenced: bool
+    module_sources: tuple[str, ...] = ()
+    """Of the modules that hold its addresses, where the configuration is known."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -144,6 +146,7 @@ class Silence(Struct, frozen=True, kw_only=True):
     reason: str
     created_at: datetime
     ends_at: datetime
+    module_source: str | None = None
 
 
 class WhatIf(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

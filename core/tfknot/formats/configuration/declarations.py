@@ -20,6 +20,7 @@ from tfknot.formats.configuration.references import key_references, keyword, lis
 from tfknot.formats.configuration.syntax import Body, Value
 from tfknot.formats.configuration.vocabulary import unknown_in
 from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
+from tfknot.formats.module_sources import cleaned_source
 from tfknot.formats.places import Numbering, account_and_region
 
 _RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
@@ -114,6 +115,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             else None,
             repetition=_repetition(block),
             literal_size=literal_size(block),
+            source=cleaned_source(keyword(block.get("source"))),
         )
     elif block.type == "provider":
         arguments = (

@@ -8,6 +8,7 @@ from msgspec import Struct
 from tfknot.formats.addresses import ProviderAddress, join, parent_module, parse_module, parse_provider
 from tfknot.formats.configuration.references import reference_from_text
 from tfknot.formats.model import Block, Configuration, Declaration, Module, Reference, Via
+from tfknot.formats.module_sources import cleaned_source
 
 
 class _Repeatable(Struct, kw_only=True):
@@ -32,6 +33,7 @@ class _Output(Struct):
 
 class _Call(_Repeatable):
     module: "_Module | None" = None
+    source: str | None = None
 
 
 class _Module(Struct):
@@ -136,7 +138,9 @@ def _declarations(module: _Module) -> Iterator[Declaration]:
             repetition="count" if resource.count_expression else "for_each" if resource.for_each_expression else "",
         )
     for name, call in (module.module_calls or {}).items():
-        yield Declaration("module", f"module.{name}", references=tuple(_references_of(call)))
+        yield Declaration(
+            "module", f"module.{name}", references=tuple(_references_of(call)), source=cleaned_source(call.source or "")
+        )
     for name, output in (module.outputs or {}).items():
         references = _references(output.expression, (), "value") + _named(output.depends_on or [], (), "depends_on")
         yield Declaration("output", f"output.{name}", references=tuple(references))

@@ -64,9 +64,9 @@ def _uploaded_plan(request: Request, artifact: Artifact, workspace: Workspace | 
     plan = describing.with_origin(plan, artifact, None)
     if not workspace:
         return plan
-    # The caller's word outweighs the plan's own.
+    # The caller's word outweighs the plan's backend, but not its lineage.
     plan = structs.replace(plan, bucket=None, state_source=workspace.source, state_key=workspace.key)
-    return plan if plan.lineage == workspace.lineage else structs.replace(plan, lineage=None, serial=None)
+    return plan if workspace.lineage else structs.replace(plan, lineage=None, serial=None)
 
 
 def record(transaction: Transaction, results: Results) -> None:

@@ -8,7 +8,6 @@ from itertools import dropwhile, islice, takewhile
 
 from tfknot.errors import InputError
 from tfknot_workers import store
-from tfknot_workers.alerts import announcing
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
@@ -131,5 +130,5 @@ def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: W
     else:
         # A backfill raises no alert: what it shows goes to the scan's summary or, after that, to the digest.
         source = store.sources.get(transaction.connection, workspace.source)
-        notice = announcing.DIGEST if source and source.summarised_at else announcing.summary_notice(workspace.source)
+        notice = store.notices.DIGEST if source and source.summarised_at else store.notices.summary_of(workspace.source)
         transaction.changes.setdefault(workspace.id, Change(TIME_PASSED._replace(notice=notice)))

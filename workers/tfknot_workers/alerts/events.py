@@ -1,0 +1,143 @@
+"""What receivers are told. The outbox stores these and the webhook sends them: add fields, and never change one."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import msgspec
+from msgspec import Struct, structs
+
+from tfknot.render.common import printable
+from tfknot.report import SEVERITIES, Severity
+from tfknot_workers.store.views import TrackedFinding
+
+_MOST_FINDINGS = 500
+_MOST_WITH_DETAILS = 20
+_NO_DETAILS: dict[str, Any] = {"why": "", "addresses": (), "fixes": ()}
+_NO_DETAILS |= dict.fromkeys(("loop", "scenario", "chain"), msgspec.UNSET)
+
+
+class EventFinding(TrackedFinding, frozen=True, kw_only=True):
+    url: str
+    ending: str | None = None
+    """Why it ended."""
+
+
+class Count(Struct, frozen=True):
+    rule: str
+    severity: Severity
+    findings: int
+
+
+class Findings(Struct, frozen=True, kw_only=True):
+    """The worst first. A long list is cut, but its figures count all."""
+
+    items: tuple[EventFinding, ...] = ()
+    total: int = 0
+    workspaces: int = 0
+    counts: tuple[Count, ...] = ()
+
+    @classmethod
+    def of(cls, findings: Iterable[EventFinding]) -> "Findings":
+        given = list(findings)
+        counts = Counter((finding.rule, finding.severity) for finding in given)
+        # A rare finding comes before a common one, so that a flood does not hide it.
+        given.sort(key=lambda f: (-SEVERITIES.index(f.severity), counts[f.rule, f.severity], f.workspace, f.id))
+        brief = (structs.replace(finding, **_NO_DETAILS) for finding in given[_MOST_WITH_DETAILS:_MOST_FINDINGS])
+        in_order = dict.fromkeys((finding.rule, finding.severity) for finding in given)
+        return cls(
+            items=(*given[:_MOST_WITH_DETAILS], *brief),
+            total=len(given),
+            workspaces=len({finding.workspace_id for finding in given}),
+            counts=tuple(Count(rule, severity, counts[rule, severity]) for rule, severity in in_order),
+        )
+
+
+class Scan(Struct, frozen=True, kw_only=True):
+    """A reading of whole sources: their first, or one after the settings or tfknot's version changed."""
+
+    sources: tuple[str, ...]
+    first: bool
+    workspaces: int
+    unreadable_objects: int
+    findings_elsewhere: int = 0
+    """Those that routes took to other receivers only."""
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
+    id: str
+    """The same on each attempt to deliver it."""
+    thread: str
+    """Shared by an alert and by what later becomes of it."""
+    created_at: datetime | None = None
+    base_url: str = ""
+
+
+class Opened(_Event, frozen=True, kw_only=True):
+    """New findings of one workspace, or of one of its plans."""
+
+    findings: Findings
+
+
+class Rose(_Event, frozen=True, kw_only=True):
+    """Findings of one workspace or plan that are more severe than was told."""
+
+    findings: Findings
+
+
+class Resolved(_Event, frozen=True, kw_only=True):
+    resolved: Findings
+
+
+class Summary(_Event, frozen=True, kw_only=True):
+    """What a scan found, or what came and went in many workspaces at once."""
+
+    findings: Findings
+    resolved: Findings = Findings()
+    scan: Scan | None = None
+
+
+class Digest(_Event, frozen=True, kw_only=True):
+    findings: Findings
+
+
+class Closed(_Event, frozen=True, kw_only=True):
+    """No warning or critical finding of the thread stands any more. Only for receivers that keep incidents."""
+
+
+class Prerendered(_Event, frozen=True, kw_only=True):
+    """A Slack message as release 0.1.0 left it in the outbox."""
+
+    text: str
+    blocks: tuple[dict[str, Any], ...]
+
+
+Event: TypeAlias = Opened | Rose | Resolved | Summary | Digest | Closed | Prerendered
+
+
+def severity_of(event: Event) -> Severity | None:
+    """That of the worst finding that it raises."""
+    if isinstance(event, Opened | Rose | Summary) and event.findings.items:
+        return event.findings.items[0].severity
+    return None
+
+
+def encode(event: Event) -> bytes:
+    return msgspec.json.encode(event)
+
+
+def decode(data: bytes) -> Event:
+    """Every event passes here, so no receiver gets an escape code or a direction override from a user's file."""
+    event: Event = msgspec.convert(_spelled_out(msgspec.json.decode(data)), Event)
+    return event
+
+
+def _spelled_out(value: object) -> object:
+    if isinstance(value, str):
+        return "\n".join(printable(line) for line in value.split("\n"))
+    if isinstance(value, list):
+        return [_spelled_out(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _spelled_out(item) for name, item in value.items()}
+    return value

@@ -1,0 +1,127 @@
+"""Email, Microsoft Teams, PagerDuty and the other services of the Apprise library, each named by a URL."""
+
+import logging
+import re
+import uuid
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from pydantic import SecretStr, field_validator
+
+from tfknot_workers.alerts import events, wording
+from tfknot_workers.alerts.events import Event
+from tfknot_workers.alerts.messages import Code, Message
+from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
+from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
+from tfknot_workers.store.outbox import Posted
+
+_PAGERDUTY = "pagerduty://"
+_LONGEST_INCIDENT_SUMMARY = 1024
+_LONGEST_TITLE = 250
+_TYPES = {"critical": NotifyType.FAILURE, "warning": NotifyType.WARNING, "resolved": NotifyType.SUCCESS}
+
+
+class AppriseSettings(ReceiverSettings):
+    url: SecretStr
+
+    @field_validator("url")
+    @classmethod
+    def _is_known_to_apprise(cls, url: SecretStr) -> SecretStr:
+        _service(url.get_secret_value())
+        return url
+
+    @property
+    def keeps_incidents(self) -> bool:
+        return self.url.get_secret_value().lower().startswith(_PAGERDUTY)
+
+    def open(self, settings: AlertSettings) -> "Notifier | PagerDuty":
+        return (PagerDuty if self.keeps_incidents else Notifier)(self.url.get_secret_value())
+
+
+class Notifier:
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def send(self, event: Event, parent: Posted | None) -> Posted:
+        message = wording.describe(event)
+        # Some services cut a long body, so the link comes first.
+        body = f"{message.url}\n\n{_without_commands(message).body}" if message.parts else message.title
+        kind = _TYPES.get(message.heading.mood or "", NotifyType.INFO)
+        _notify(_service(self._url), message.title[:_LONGEST_TITLE], body, kind)
+        return Posted()
+
+    def check(self) -> str:
+        _notify(_service(self._url), "A test by tfknot check", "tfknot's alerts can reach you.", NotifyType.INFO)
+        return "it accepted a test message"
+
+
+class PagerDuty:
+    """A thread is an incident, and its id the key that opens and resolves it."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def send(self, event: Event, parent: Posted | None) -> Posted:
+        if isinstance(event, events.Closed):
+            self._resolve(event.thread)
+        elif severity := events.severity_of(event):
+            message, service = wording.describe(event), _service(self._url)
+            service.action, service.dedup, service.click = "trigger", event.thread, message.url
+            service.details["details"] = message.body
+            _notify(
+                service, "", message.notification[:_LONGEST_INCIDENT_SUMMARY], _TYPES.get(severity, NotifyType.INFO)
+            )
+        return Posted()
+
+    def check(self) -> str:
+        self._resolve(uuid.uuid4().hex)
+        return "it accepted a request that pages nobody"
+
+    def _resolve(self, key: str) -> None:
+        service = _service(self._url)
+        service.action, service.dedup = "resolve", key
+        _notify(service, "", "Resolved", NotifyType.SUCCESS)
+
+
+def _without_commands(message: Message) -> Message:
+    """A service may cut or reflow the text, and half a command could do harm. The page has them whole."""
+    return replace(
+        message, parts=tuple(part for part in message.parts if not (isinstance(part, Code) and part.verbatim))
+    )
+
+
+@cache
+def _asset() -> AppriseAsset:
+    # Apprise logs URLs and payloads.
+    logging.getLogger("apprise").propagate = False
+    # Left alone, it links an image on its author's site.
+    look: dict[str, Any] = {
+        "app_id": "tfknot",
+        "app_desc": "tfknot",
+        "app_url": "",
+        "image_url_mask": "",
+        "image_url_logo": "",
+    }
+    return AppriseAsset(async_mode=False, **look)
+
+
+def _service(url: str) -> Any:
+    """A new one for each message, since the message's own options are set on it."""
+    if not (service := Apprise.instantiate(url, asset=_asset())):
+        raise ValueError("is no URL that Apprise takes, such as mailtos://, workflows:// or pagerduty://")
+    if "rto=" not in url:
+        service.socket_read_timeout = TIMEOUT_SECONDS
+    return service
+
+
+def _notify(service: Any, title: str, body: str, kind: NotifyType) -> None:
+    with Apprise(service, asset=_asset()).notify(body, title, kind, body_format=NotifyFormat.TEXT) as result:
+        if result:
+            return
+        # Only a status is repeated, since the rest could quote the URL.
+        statuses = [int(code) for entry in result.logs() for code in re.findall(r"error=(\d{3})\b", entry.message)]
+    if statuses:
+        raise DeliveryError(f"{service.service_name} answered {statuses[0]}", refused=is_refusal(statuses[0]))
+    raise DeliveryError(f"{service.service_name} did not take the message: check the URL's host, port and credentials")

@@ -1,0 +1,42 @@
+"""What all receivers have in common. No error or log may hold a URL or a token."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from tfknot_workers.alerts.events import Event
+from tfknot_workers.store.outbox import Posted
+
+TIMEOUT_SECONDS = 60
+"""Generous, since a message whose answer is not waited for may well have arrived, and would be sent twice."""
+
+_LONGEST_RETRY_AFTER = 3600
+
+
+class DeliveryError(Exception):
+    def __init__(self, cause: str, *, refused: bool = False, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.refused = refused
+        """Trying again will not help until someone mends a setting."""
+        self.retry_after = retry_after
+
+
+class Receiver(Protocol):
+    def send(self, event: Event, parent: Posted | None) -> Posted:
+        """Raises DeliveryError. `parent` is what this method returned for the first event of the same thread."""
+
+    def check(self) -> str:
+        """For `tfknot check`. Says what worked, or raises DeliveryError."""
+
+
+def is_refusal(status: int) -> bool:
+    return status < 500 and status not in (408, 429)
+
+
+def retry_after(headers: Mapping[str, Any]) -> int:
+    wait = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), "")
+    return min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
+
+
+def unreachable(who: str, error: Exception) -> DeliveryError:
+    reason = getattr(error, "reason", error)
+    return DeliveryError(f"cannot reach {who}: {getattr(reason, 'strerror', None) or type(reason).__name__}")

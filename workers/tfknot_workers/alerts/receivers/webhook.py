@@ -1,0 +1,98 @@
+"""Posts each event as JSON, signed as the Standard Webhooks specification describes."""
+
+import base64
+import binascii
+import hmac
+import time
+import urllib.request
+import uuid
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+
+import msgspec
+from pydantic import SecretStr, field_validator
+
+from tfknot_workers.alerts import wording
+from tfknot_workers.alerts.events import Event
+from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal, retry_after, unreachable
+from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
+from tfknot_workers.settings.fields import SecretWebUrl
+from tfknot_workers.store.outbox import Posted
+
+_FORMAT_VERSION = 1
+_BASE64_PREFIX = "whsec_"
+_SHORTEST_KEY = 16
+
+
+class WebhookSettings(ReceiverSettings):
+    url: SecretWebUrl
+    secret: SecretStr
+
+    @field_validator("url")
+    @classmethod
+    def _has_no_password(cls, url: SecretStr) -> SecretStr:
+        if "@" in urlsplit(url.get_secret_value()).netloc:
+            raise ValueError("takes no user or password: the signature tells the endpoint who is calling")
+        return url
+
+    @field_validator("secret")
+    @classmethod
+    def _is_long_enough(cls, secret: SecretStr) -> SecretStr:
+        if len(_key(secret)) < _SHORTEST_KEY:
+            raise ValueError(f"needs at least {_SHORTEST_KEY} bytes, such as the output of `openssl rand -hex 32`")
+        return secret
+
+    def open(self, settings: AlertSettings) -> "SignedWebhook":
+        return SignedWebhook(self.url.get_secret_value(), _key(self.secret))
+
+
+def _key(secret: SecretStr) -> bytes:
+    text = secret.get_secret_value()
+    try:
+        return base64.b64decode(text.removeprefix(_BASE64_PREFIX)) if text.startswith(_BASE64_PREFIX) else text.encode()
+    except binascii.Error:
+        raise ValueError(f"is not base64 after {_BASE64_PREFIX}") from None
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """urllib would follow one with a GET, and the event would be lost."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
+
+
+class SignedWebhook:
+    def __init__(self, url: str, key: bytes) -> None:
+        self._url = url
+        self._key = key
+        self._opener = urllib.request.build_opener(_NoRedirects)
+
+    def send(self, event: Event, parent: Posted | None) -> Posted:
+        self._post(event.id, msgspec.to_builtins(event) | {"title": wording.describe(event).title})
+        return Posted()
+
+    def check(self) -> str:
+        event_id = uuid.uuid4().hex
+        self._post(event_id, {"type": "test", "id": event_id, "title": "A test by `tfknot check`"})
+        return "it accepted a signed test event"
+
+    def _post(self, event_id: str, fields: dict[str, Any]) -> None:
+        body, now = msgspec.json.encode({"version": _FORMAT_VERSION} | fields), int(time.time())
+        signature = hmac.digest(self._key, f"{event_id}.{now}.".encode() + body, "sha256")
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": "tfknot",
+            "webhook-id": event_id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        }
+        try:
+            self._opener.open(urllib.request.Request(self._url, body, headers), timeout=TIMEOUT_SECONDS).close()
+        except HTTPError as answer:
+            answer.close()
+            cause, wait = f"the webhook answered {answer.code}", retry_after(dict(answer.headers))
+            raise DeliveryError(cause, refused=is_refusal(answer.code), retry_after=wait) from None
+        except (OSError, HTTPException, ValueError) as error:
+            raise unreachable("the webhook", error) from None

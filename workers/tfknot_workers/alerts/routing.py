@@ -1,0 +1,143 @@
+"""Turns findings into an event for each receiver that they are routed to, and puts those in the outbox."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypedDict
+
+from msgspec import structs
+
+from tfknot_workers import store
+from tfknot_workers.alerts import events
+from tfknot_workers.alerts.events import Event, EventFinding, Findings, Scan
+from tfknot_workers.context import Context
+from tfknot_workers.settings import Settings
+from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
+from tfknot_workers.store import queries
+from tfknot_workers.store.announcements import Announcement
+from tfknot_workers.store.findings import LocatedFinding
+from tfknot_workers.store.notices import SILENT_END
+from tfknot_workers.store.views import moment
+
+
+class _Envelope(TypedDict):
+    id: str
+    thread: str
+    created_at: datetime
+    base_url: str
+
+
+@dataclass
+class _Share:
+    """What one receiver hears."""
+
+    standing: list[LocatedFinding] = field(default_factory=list)
+    ended: list[LocatedFinding] = field(default_factory=list)
+    heard_in: list[Announcement] = field(default_factory=list)
+
+
+def receivers_for(settings: Settings, finding: LocatedFinding) -> list[str]:
+    """The first route that matches takes the finding, unless it says `continue`. The default comes last."""
+    found: list[str] = []
+    for route in settings.routes:
+        if route.takes(finding.source, finding.workspace, finding.rule, finding.severity):
+            found += route.receiver_names
+            if not route.keep_matching:
+                break
+    else:
+        found.append(DEFAULT_RECEIVER)
+    return list(dict.fromkeys(found))
+
+
+class Announcer:
+    """Works in the caller's transaction, so a finding is marked as sent only together with its events."""
+
+    def __init__(self, context: Context, connection: store.Connection) -> None:
+        self._settings = context.settings
+        self._connection = connection
+        self._now = context.now()
+
+    def announce(self, findings: Sequence[LocatedFinding], *, scan: Scan | None = None, digest: bool = False) -> None:
+        """At most one message for each receiver."""
+        standing = [finding for finding in findings if finding.ended_at is None]
+        ended = [finding for finding in findings if finding.ended_at is not None]
+        heard = store.announcements.of_findings(self._connection, [finding.key for finding in ended])
+        shares: defaultdict[str, _Share] = defaultdict(_Share)
+        if scan and scan.first and (scan.workspaces or scan.unreadable_objects):
+            shares[DEFAULT_RECEIVER] = _Share()
+        for finding in standing:
+            for receiver in receivers_for(self._settings, finding):
+                shares[receiver].standing.append(finding)
+        # Whoever heard of a finding hears of its end, also when a rise in severity took another route.
+        for finding in (finding for finding in ended if finding.notice != SILENT_END):
+            for receiver in dict.fromkeys(each.receiver for each in heard[finding.key]):
+                shares[receiver].ended.append(finding)
+                shares[receiver].heard_in += [each for each in heard[finding.key] if each.receiver == receiver]
+        for receiver, share in shares.items():
+            own_scan = scan and structs.replace(scan, findings_elsewhere=len(standing) - len(share.standing))
+            event = self._event(share, own_scan, digest)
+            self._post(receiver, event)
+            self._remember(receiver, event.thread, share.standing)
+        store.notices.clear(self._connection, findings)
+        store.announcements.remove(self._connection, list(heard))
+        self._close_incidents([each for announcements in heard.values() for each in announcements])
+
+    def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
+        standing, ended = self._listed(share.standing), self._listed(share.ended)
+        one_subject = len({(each.workspace_id, each.scope) for each in (*share.standing, *share.ended)}) == 1
+        if digest:
+            return events.Digest(**self._envelope(), findings=standing)
+        if share.ended and not share.standing and not (scan and scan.first):
+            thread = max(share.heard_in, key=lambda each: each.created_at).thread if one_subject else None
+            return events.Resolved(**self._envelope(thread), resolved=ended)
+        if scan or share.ended or not one_subject:
+            return events.Summary(**self._envelope(), findings=standing, resolved=ended, scan=scan)
+        if any(finding.told in (None, "info") for finding in share.standing):
+            return events.Opened(**self._envelope(), findings=standing)
+        return events.Rose(**self._envelope(), findings=standing)
+
+    def _envelope(self, thread: str | None = None) -> _Envelope:
+        event_id, base_url = uuid.uuid4().hex, self._settings.base_url
+        return _Envelope(id=event_id, thread=thread or event_id, created_at=moment(self._now), base_url=base_url)
+
+    def _listed(self, findings: Sequence[LocatedFinding]) -> Findings:
+        return Findings.of(self._for_event(finding) for finding in findings)
+
+    def _for_event(self, finding: LocatedFinding) -> EventFinding:
+        url = f"{self._settings.base_url}/workspaces/{finding.workspace_id}/findings/{finding.finding_id}"
+        url += f"?plan={finding.plan_id}" if finding.plan_id else ""
+        return EventFinding(**structs.asdict(queries.as_tracked(finding)), url=url, ending=finding.ending)
+
+    def _post(self, receiver: str, event: Event) -> None:
+        if not self._keeps_incidents(receiver) or isinstance(event, events.Closed) or _is_incident(event):
+            store.outbox.add(self._connection, receiver, event.thread, events.encode(event), self._now)
+
+    def _keeps_incidents(self, receiver: str) -> bool:
+        return any(each.name == receiver and each.keeps_incidents for each in self._settings.receivers)
+
+    def _remember(self, receiver: str, thread: str, findings: Sequence[LocatedFinding]) -> None:
+        announcements = [
+            Announcement(
+                workspace_id=finding.workspace_id,
+                scope=finding.scope,
+                finding_id=finding.finding_id,
+                receiver=receiver,
+                thread=thread,
+                severity=finding.severity,
+                created_at=self._now,
+            )
+            for finding in findings
+        ]
+        store.announcements.add(self._connection, announcements)
+
+    def _close_incidents(self, over: Sequence[Announcement]) -> None:
+        threads = dict.fromkeys((each.receiver, each.thread) for each in over if each.severity != "info")
+        for receiver, thread in (each for each in threads if self._keeps_incidents(each[0])):
+            if not store.announcements.has_standing_alert(self._connection, receiver, thread):
+                self._post(receiver, events.Closed(**self._envelope(thread)))
+
+
+def _is_incident(event: Event) -> bool:
+    return events.severity_of(event) in ("warning", "critical")

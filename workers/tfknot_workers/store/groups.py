@@ -1,0 +1,38 @@
+"""What has been sent for each cause of alerts, for as long as findings of that cause keep coming."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct, structs
+from sqlalchemy import JSON, Connection, Double, Integer, Table, delete
+
+from tfknot_workers.store.schema import metadata, primary_key, required
+from tfknot_workers.store.statements import load, upsert
+
+table = Table(
+    "alert_groups",
+    metadata,
+    primary_key("cause"),
+    required("subjects", JSON),
+    required("messages", Integer),
+    required("sent_at", Double),
+    required("noticed_at", Double),
+)
+
+
+class Group(Struct, frozen=True, kw_only=True):
+    cause: str
+    subjects: list[str]
+    """The workspaces and plans that got messages of their own. Empty once the group's findings share messages."""
+    messages: int
+    sent_at: float
+    noticed_at: float
+    """Of the latest finding that was sent."""
+
+
+def by_cause(connection: Connection) -> dict[str, Group]:
+    return {group.cause: group for group in load(connection, Group, table)}
+
+
+def replace_all(connection: Connection, groups: Iterable[Group]) -> None:
+    connection.execute(delete(table))
+    upsert(connection, table, [structs.asdict(group) for group in groups])
