@@ -22,6 +22,11 @@ config:
   workers: 2
   job_memory_mib: 1536
   log_format: json
+  # Receivers besides Slack, and the routes to them (docs/alerts.md).
+  # receivers:
+  #   - {name: pager, type: apprise, url: "pagerduty://${PAGERDUTY_KEY}@tfknot"}
+  # routes:
+  #   - {min_severity: critical, receiver: pager, continue: true}
 
 # Watch a built-in sample fleet, to try the chart with no AWS account.
 demo: false

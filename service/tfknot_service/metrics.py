@@ -184,6 +184,9 @@ def _jobs(connection: store.Connection) -> Iterator[Metric]:
 def _alerts(connection: store.Connection) -> Iterator[Metric]:
     totals = tallies.read(connection)
     waiting, oldest = store.outbox.backlog(connection)
+    yield _gauge(
+        "alerts_grouping", "Findings whose alert or end waits to be sent.", store.notices.count_alerts(connection)
+    )
     yield _gauge("alerts_undelivered", "Messages in the outbox.", waiting)
     yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
     yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))

@@ -267,8 +267,9 @@ def test_slack_throttles_fails_and_stays_down_over_a_restart(story):
     assert slack.attempts[1] - slack.attempts[0] >= 2
 
     slack.down = True
-    story.write("first"), story.write("second")
-    wait_for(lambda: tfknot.service.metric("tfknot_alerts_undelivered") == 2)
+    for waiting, name in enumerate(("first", "second"), start=1):
+        story.write(name)
+        wait_for(lambda waiting=waiting: tfknot.service.metric("tfknot_alerts_undelivered") == waiting)
     tfknot.service.stop(signal.SIGTERM)
     slack.down = False
     tfknot.service.start().wait_until_ready()

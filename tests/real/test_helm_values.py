@@ -57,6 +57,7 @@ def test_the_default_is_one_pod_with_a_volume_and_a_token():
         ({"allowUnauthenticated": True, "ingress": {"enabled": True, "host": "a.example"}}, "opens the API"),
         ({"allowUnauthenticated": True, "service": {"type": "LoadBalancer"}}, "opens the API"),
         ({"config": {"allow_unauthenticated": True}}, "use allowUnauthenticated"),
+        ({"config": {"receivers": [{"name": "a", "type": "apprise", "url": "pagerduty://key@a"}]}}, "in a ConfigMap"),
         ({"config": {"slack_webhook_url": "https://a.example"}}, "in existingSecret"),
         ({"config": {"passphrase": "open sesame"}}, "TFKNOT_PASSPHRASE in existingSecret"),
         ({"config": {"routes": [{"webhook_url": "https://a.example"}]}}, "would land in a ConfigMap"),

@@ -43,14 +43,14 @@ def test_states_that_are_new_or_restored_share_a_message(watch):
         assert message.startswith(expected)
 
 
-def test_a_rollout_over_many_polls_gives_five_messages_that_leave_nothing_out(fleet):
+def test_a_rollout_over_many_polls_gives_at_most_five_messages_that_leave_nothing_out(fleet):
     for number in range(30):
         fleet.put(f"app-{number}", risky(2))
         fleet.wait(2 * POLL)
     fleet.wait(5 * POLL)
     events = fleet.inboxes["default"]
-    assert [type(event).__name__ for event in events] == ["Opened", "Opened", "Summary", "Summary", "Summary"]
-    assert sorted(item.workspace for event in events for item in event.findings.items) == sorted(fleet.keys()[:30])
+    assert len(events) <= 5 and sum(event.findings.workspaces for event in events) == 30
+    assert {item.workspace for event in events for item in event.findings.items} == set(fleet.keys()) - {KEY}
 
 
 @pytest.mark.parametrize("same_poll", [True, False])

@@ -154,13 +154,16 @@ def test_links_follow_the_public_url_and_the_path_prefix(values, prefix, base_ur
 
 def test_the_manual_names_every_setting_and_its_examples_are_valid(load):
     docs = Path(__file__).parents[2] / "docs"
-    manual = (docs / "configuration.md").read_text() + (docs / "alerts.md").read_text()
+    manual = (
+        (docs / "configuration.md").read_text() + (docs / "alerts.md").read_text() + (docs / "receivers.md").read_text()
+    )
     names = {
         field.alias or name for model in (Settings, SourceSettings, Route) for name, field in model.model_fields.items()
     }
     assert [name for name in names if f"`{name}`" not in manual and f"`{name}." not in manual] == []
+    secrets = dict.fromkeys(("PAGERDUTY_KEY", "SMTP_PASSWORD", "TEAMS_SIGNATURE", "WEBHOOK_SECRET"), "x" * 32)
     for example in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
-        assert load(example, PROD_EXTERNAL_ID="x", NETWORK_WEBHOOK="https://hooks.test/x") != Settings()
+        assert load(example, PROD_EXTERNAL_ID="x", NETWORK_WEBHOOK="https://hooks.test/x", **secrets) != Settings()
 
 
 def test_the_manual_states_every_limit_on_input():

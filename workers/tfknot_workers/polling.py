@@ -14,12 +14,11 @@ from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import Listed, SourceError
 from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError, is_watched
-from tfknot_workers.sources.layout import kind_by_name
 from tfknot_workers.store import sharing
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.objects import ListedObject, StoredObject
 
-# So many new states at once were copied in, or have just become visible. No apply made them.
+# So many new objects at once were copied in, or have just become visible. They are read after what an apply changed.
 _BULK = 100
 # For more keys than this, one listing of the source takes fewer requests than a look at each.
 _MOST_LOOK_UPS = 20
@@ -87,8 +86,6 @@ class Poller:
                 listed_any = listed_any or bool(page)
                 known = {item.key for item in page if item.key in unlisted}
                 if changed := [item for item in page if unlisted.pop(item.key, None) != item.token]:
-                    arrived = (item for item in changed if item.key not in known)
-                    scanning = scanning or sum(self._is_named_like_a_state(item.key) for item in arrived) >= _BULK
                     self._enqueue(changed, known, scanning)
         except OutOfReachError as error:
             failure = str(error) if any(key.startswith(error.prefix) for key in unlisted) else None
@@ -100,9 +97,6 @@ class Poller:
         self._end(failure, [] if failure else list(unlisted), time.monotonic() - started, listed_any)
         self._rescanning = self._rescanning and bool(failure)
         self._listed = self._listed or not failure
-
-    def _is_named_like_a_state(self, key: str) -> bool:
-        return self._context.source(self._name).holds_only_states or kind_by_name(key) == "state"
 
     def _hold(self, locked: Sequence[str]) -> None:
         if locked:
@@ -127,13 +121,17 @@ class Poller:
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
 
     def _read_again(self, connection: store.Connection, objects: Sequence[StoredObject]) -> None:
-        store.jobs.enqueue(connection, [_read_job(each, scanning=True) for each in objects])
+        store.jobs.enqueue(connection, [_read_job(each, Priority.SCAN, quiet=True) for each in objects])
 
     def _enqueue(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
         objects = [
             ListedObject(id=object_id(self._name, item.key), source=self._name, **item._asdict()) for item in changed
         ]
-        jobs = [_read_job(each, scanning=scanning and each.key not in known) for each in objects]
+        new_priority = (
+            Priority.SCAN if scanning or len({item.key for item in changed} - known) >= _BULK else Priority.CHANGE
+        )
+        jobs = [_read_job(each, Priority.CHANGE) for each in objects if each.key in known]
+        jobs += [_read_job(each, new_priority, quiet=scanning) for each in objects if each.key not in known]
         with self._context.database.write() as connection:
             self._confirm(connection)
             store.objects.save_listing(connection, objects)
@@ -157,8 +155,8 @@ def _without_locks(listed: Sequence[Listed]) -> tuple[list[Listed], list[str]]:
     return objects, [item.key.removesuffix(LOCK_ENDING) for item in listed if item.key.endswith(LOCK_ENDING)]
 
 
-def _read_job(listed: ListedObject, *, scanning: bool) -> Job:
-    return Job("read", listed.id, listed.source, listed.size, Priority.SCAN if scanning else Priority.CHANGE, scanning)
+def _read_job(listed: ListedObject, priority: Priority, *, quiet: bool = False) -> Job:
+    return Job("read", listed.id, listed.source, listed.size, priority, quiet)
 
 
 def _fingerprint(settings: Settings, source: SourceSettings) -> str:

@@ -36,6 +36,9 @@
 
 {{- $secrets := list }}
 {{- range .Values.config.routes }}{{ $secrets = append $secrets .webhook_url }}{{ end }}
+{{- range .Values.config.receivers }}
+{{- $secrets = concat $secrets (list .webhook_url .bot_token .secret (ternary .url nil (eq (toString .type) "apprise"))) }}
+{{- end }}
 {{- range .Values.config.sources }}
 {{- if kindIs "map" . }}
 {{- range pick . "passphrases" "sse_customer_key" "encryption_key" "token" "access_token" "access_key" "sas_token" }}
@@ -51,6 +54,6 @@
 {{- range .Values.config.module_tokens }}{{ $secrets = append $secrets . }}{{ end }}
 {{- range compact $secrets }}
 {{- if not (contains "${" (toString .)) }}
-{{- fail "config holds a webhook_url, a passphrase, a token or a key, which would land in a ConfigMap. Write ${NAME} and put NAME in existingSecret." }}
+{{- fail "config holds a webhook_url, a receiver's secret or Apprise URL, a passphrase, a token or a key, which would land in a ConfigMap. Write ${NAME} and put NAME in existingSecret." }}
 {{- end }}
 {{- end }}

@@ -65,6 +65,11 @@ class Message:
         return _plain(self.heading.spans)
 
     @property
+    def topic(self) -> str:
+        """The title without any user's text."""
+        return next((span.text for span in self.heading.spans if isinstance(span, Strong)), "tfknot")
+
+    @property
     def notification(self) -> str:
         """For where only a line or two is shown."""
         return f"{self.title}. {self.gist}" if self.gist else self.title

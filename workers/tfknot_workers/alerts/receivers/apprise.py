@@ -45,11 +45,13 @@ class Notifier:
         self._url = url
 
     def send(self, event: Event, parent: Posted | None) -> Posted:
-        message = wording.describe(event)
+        message, service = _without_commands(wording.describe(event)), _service(self._url)
         # Some services cut a long body, so the link comes first.
-        body = f"{message.url}\n\n{_without_commands(message).body}" if message.parts else message.title
-        kind = _TYPES.get(message.heading.mood or "", NotifyType.INFO)
-        _notify(_service(self._url), message.title[:_LONGEST_TITLE], body, kind)
+        title, body = message.title, f"{message.url}\n\n{message.body}"
+        if service.notify_format == NotifyFormat.MARKDOWN or not message.parts:
+            # Apprise escapes the body but not the title, where a key could then become a link.
+            title, body = message.topic, f"{message.title}\n\n{body}"
+        _notify(service, title[:_LONGEST_TITLE], body, _TYPES.get(message.heading.mood or "", NotifyType.INFO))
         return Posted()
 
     def check(self) -> str:
