@@ -126,7 +126,7 @@ networkPolicy:
   # Who may reach the HTTP port: add your ingress controller and Prometheus.
   from:
     - podSelector: {}
-  # Egress rules for the stores and their sign-in, SQS, git and module hosts, Slack, the database and the broker; DNS is added. If empty, egress is open.
+  # Egress rules for the stores and their sign-in, SQS, git and module hosts, receivers, the database and the broker; DNS is added. If empty, egress is open.
   egress: []
 
 # Made for each Deployment with more than one replica.

@@ -184,10 +184,8 @@ def _jobs(connection: store.Connection) -> Iterator[Metric]:
 def _alerts(connection: store.Connection) -> Iterator[Metric]:
     totals = tallies.read(connection)
     waiting, oldest = store.outbox.backlog(connection)
-    yield _gauge(
-        "alerts_grouping", "Findings whose alert or end waits to be sent.", store.notices.count_alerts(connection)
-    )
-    yield _gauge("alerts_undelivered", "Messages in the outbox.", waiting)
+    ungrouped = {(each.workspace_id, each.scope) for each in store.notices.alerts(connection, time.time())}
+    yield _gauge("alerts_undelivered", "Alerts that wait, to be grouped or in the outbox.", waiting + len(ungrouped))
     yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
     yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))
     yield CounterMetricFamily("tfknot_alerts_delivery_errors", "Failed attempts.", totals.get(("alerts", "errors"), 0))

@@ -51,11 +51,7 @@ class Installation:
 
     def wait_until_idle(self):
         self.wait_for_polls()
-        wait_for(
-            lambda: (
-                self.service.metric(("tfknot_jobs_owed", "tfknot_alerts_grouping", "tfknot_alerts_undelivered")) == 0
-            )
-        )
+        wait_for(lambda: self.service.metric(("tfknot_jobs_owed", "tfknot_alerts_undelivered")) == 0)
 
     def logs(self):
         return "".join(path.read_text() for kind in ("service", "worker") for path in self.folder.glob(f"{kind}-*.log"))

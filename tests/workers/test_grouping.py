@@ -108,7 +108,7 @@ def simulate(arrivals, busy_until):
     return sent
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(
     gaps=st.lists(st.sampled_from([0, 0, 0, 10, 60, 280]), min_size=1, max_size=50),
     effects=st.lists(

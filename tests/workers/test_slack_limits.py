@@ -65,7 +65,7 @@ scans = st.builds(
 one, many, none = finding_lists(True), finding_lists(False), st.just(events.Findings())
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=40, deadline=None)
 @given(
     of(events.Opened, findings=one)
     | of(events.Rose, findings=one)

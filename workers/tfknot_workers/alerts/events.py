@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from tfknot.render.common import printable
 from tfknot.report import SEVERITIES, Severity
+from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers.store.views import TrackedFinding
 
 _MOST_FINDINGS = 500
@@ -22,6 +23,12 @@ class EventFinding(TrackedFinding, frozen=True, kw_only=True):
     url: str
     ending: str | None = None
     """Why it ended."""
+
+
+def _place(finding: EventFinding) -> tuple[str, bool, str]:
+    """Within a workspace, what is wrong now comes before a trend."""
+    is_trend = finding.rule in RULES_BY_ID and RULES_BY_ID[finding.rule].changes_with_time
+    return finding.workspace, is_trend, finding.id
 
 
 class Count(Struct, frozen=True):
@@ -43,7 +50,7 @@ class Findings(Struct, frozen=True, kw_only=True):
         given = list(findings)
         counts = Counter((finding.rule, finding.severity) for finding in given)
         # A rare finding comes before a common one, so that a flood does not hide it.
-        given.sort(key=lambda f: (-SEVERITIES.index(f.severity), counts[f.rule, f.severity], f.workspace, f.id))
+        given.sort(key=lambda f: (-SEVERITIES.index(f.severity), counts[f.rule, f.severity], *_place(f)))
         brief = (structs.replace(finding, **_NO_DETAILS) for finding in given[_MOST_WITH_DETAILS:_MOST_FINDINGS])
         in_order = dict.fromkeys((finding.rule, finding.severity) for finding in given)
         return cls(

@@ -116,10 +116,10 @@ def _has_backlog(group: Group, waiting: Sequence[Notice] | None) -> bool:
 
 
 def _own_messages(lone: Sequence[Notice], waiting: Sequence[Notice]) -> list[list[Notice]]:
-    """The critical ones first. Each also takes what else of the same kind waits for its workspace."""
-    by_message = _by(waiting, _message_of)
-    messages = [by_message[key] for key in dict.fromkeys(map(_message_of, lone))]
-    return sorted(messages, key=lambda message: not _is_critical(message))
+    """The critical ones first. Whatever else waits for the same workspace goes now too."""
+    subjects = {subject_of(notice) for notice in lone}
+    messages = _by((notice for notice in waiting if subject_of(notice) in subjects), _message_of)
+    return sorted(messages.values(), key=lambda message: not _is_critical(message))
 
 
 def _message_of(notice: Notice) -> tuple[str, str]:

@@ -68,7 +68,7 @@ class Route(Selector):
     @model_validator(mode="after")
     def _one_destination(self) -> Self:
         if bool(self.receiver) + bool(self.channel) + bool(self.webhook_url) != 1:
-            raise ValueError('needs either a channel or a webhook_url or a receiver (quote a channel like "#alerts")')
+            raise ValueError('needs either a channel or a webhook_url (quote a channel like "#alerts"), or a receiver')
         return self
 
     @property

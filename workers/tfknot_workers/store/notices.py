@@ -58,10 +58,6 @@ def alerts(connection: Connection, now: float) -> list[Notice]:
     return as_records(connection, Notice, select_fields(Notice, findings.table).where(*is_due))
 
 
-def count_alerts(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).where(_IS_ALERT, ~_F.silenced)) or 0
-
-
 def kinds(connection: Connection) -> set[str]:
     """The notices that any finding waits with."""
     return set(connection.scalars(select(_F.notice).distinct().where(_F.notice > "", ~_F.silenced)))
