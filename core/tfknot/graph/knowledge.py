@@ -1,11 +1,11 @@
-"""What is commonly true of providers. tfknot has no provider schemas, so results that rest on this say "likely"."""
+"""What is commonly true of providers. Results that rest on this say "likely"."""
 
-import functools
 import re
 from collections.abc import Collection
-from importlib import resources
 
 from tfknot.formats.addresses import ProviderAddress
+from tfknot.providers.catalog import Catalog
+from tfknot.providers.guesses import sounds_forcing
 
 _CLUSTERS = (
     r"aws_eks_cluster|google_container_cluster|\w+_(kubernetes|k8s|lke|containerengine)_cluster"
@@ -30,12 +30,6 @@ _PROVIDER_SOURCES = {
     "aws": r"aws_organizations_account",
     "azurerm": r"azurerm_subscription",
 }
-_FORCING = re.compile(
-    r"name|name_prefix|bucket|bucket_prefix|identifier|family|ami|image|user_data(_base64)?|role|user|group|member|scope"
-    r"|region|location|zone|project|parent|network|subnetwork|namespace|principal|domain|path|triggers(_replace)?|keepers"
-    r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
-)
-_UPDATED_IN_PLACE = re.compile(r"(display|friendly)_name|(\w+_)?role_arn")
 _STEADY_READS = re.compile(
     r"aws_(regions?|caller_identity|partition|availability_zones?|service_principal|canonical_user_id|elb_service_account)"
     r"|google_(client_config|project|compute_zones)|azurerm_(client_config|subscription)|azuread_client_config"
@@ -58,16 +52,11 @@ def likely_forces_replacement(resource_type: str, argument: str, others: Collect
         return True
     if argument.startswith("user_data") and "user_data_replace_on_change" in others:
         return True
-    if (forcing := _measured().get(resource_type)) is not None:
-        return argument in forcing
-    return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
-
-
-@functools.cache
-def _measured() -> dict[str, list[str]]:
-    table = resources.files("tfknot.graph").joinpath("aws_forcing.txt").read_text(encoding="utf-8")
-    rows = (line.split() for line in table.splitlines() if not line.startswith("#"))
-    return {row[0]: row[1:] for row in rows}
+    schema = Catalog(resource_type.partition("_")[0], None).schema(resource_type)
+    field = schema.fields.get(argument) if schema else None
+    if field is None or field.forces is None:
+        return sounds_forcing(argument)
+    return field.forces_if_unknown()
 
 
 def follows_argument(resource_type: str, attribute: str, argument: str) -> bool:

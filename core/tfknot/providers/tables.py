@@ -45,6 +45,10 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
     unsettles: tuple[str, ...] = ()
     """The attributes that turn unknown when this one is updated."""
 
+    def forces_if_unknown(self) -> bool:
+        """Whether the object is replaced if this, or some argument inside it, is not known until apply."""
+        return "unknown" in (self.forces or ()) or any(field.forces_if_unknown() for field in self.fields.values())
+
     @functools.cached_property
     def type(self) -> Type:
         if not self.nesting:

@@ -98,8 +98,9 @@ def bounded_fields(block):
 
 
 def measure(plugin, entry):
-    probes = Probes(plugin, entry.name, bounded_fields(entry.schema.block))
-    return probes.measure(thorough=entry.ByteSize() < HUGE_SCHEMA_BYTES)
+    is_huge = entry.ByteSize() > HUGE_SCHEMA_BYTES
+    fields = fields_of(entry.schema.block, 0) if is_huge else bounded_fields(entry.schema.block)
+    return Probes(plugin, entry.name, fields).measure(thorough=not is_huge)
 
 
 def main():

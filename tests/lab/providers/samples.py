@@ -18,6 +18,13 @@ _FORMATS = {
 }
 # Arguments that every probe of a type sets, with two values that its checks accept.
 _KNOWN = {
+    "aws_sns_topic": {("name",): ("a", "b")},
+    "aws_ecs_capacity_provider": {("auto_scaling_group_provider", "auto_scaling_group_arn"): ("a", "b")},
+    "aws_elasticache_cluster": {("engine",): ("redis", "memcached"), ("engine_version",): ("6.2", "7.0")},
+    "aws_kinesis_firehose_delivery_stream": {
+        ("destination",): ("extended_s3", "redshift"),
+        ("extended_s3_configuration", "role_arn"): ("a", "b"),
+    },
     "aws_dynamodb_table": {("hash_key",): ("a", "b"), ("attribute", "name"): ("a", "b")},
     "aws_cloudwatch_metric_alarm": {("evaluation_periods",): (1, 2)}
     | {(name,): ("a", "b") for name in ("comparison_operator", "metric_name", "namespace", "statistic")},

@@ -1,0 +1,19 @@
+"""The command that renews the provider tables gives the shipped rows."""
+
+import pytest
+
+from tests.lab.providers.measure import measure, running
+from tests.real.programs import PROVIDER_MIRROR
+from tfknot.providers.tables import table
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("null", "null_resource"), ("time", "time_sleep"), ("tls", "tls_private_key")]
+)
+def test_probing_a_real_provider_gives_the_shipped_row(name, kind):
+    (program,) = PROVIDER_MIRROR.glob(f"registry.terraform.io/hashicorp/{name}/*/*/terraform-provider-*")
+    with running(program) as (plugin, _, version):
+        (entry,) = (entry for entry in plugin.schemas.resources if entry.name == kind)
+        found = measure(plugin, entry)
+    assert found == table(name, int(version.split(".")[0])).get(kind)
+    assert any(field.forces for field in found.fields.values())
