@@ -138,7 +138,9 @@ def test_a_shallow_clone_uses_the_header_that_ci_left_in_its_settings(tmp_path):
 
 def test_a_root_reaches_its_modules_links_and_the_files_that_it_reads(tmp_path):
     reached = {
-        "app/main.tf": 'module "a" { source = "../linked/a" }',
+        "app/main.tf": 'module "a" { source = "../linked/a" }\nlocals { x = file("templates/${var.name}") }',
+        "app/remote.tf": 'module "b" {\n source = "a/b/c"\n code = "${path.module}/lambda"\n}',
+        "app/lambda/deep/handler.py": "",
         "app/providers.tf": Link("../shared/providers.tf"),
         "app/prod.auto.tfvars": "",
         "app/templates/user_data.sh": "",
@@ -147,10 +149,12 @@ def test_a_root_reaches_its_modules_links_and_the_files_that_it_reads(tmp_path):
         "config/prod.yaml": "",
         "shared/providers.tf": "",
     }
-    others = {"app/nested/main.tf": "", "modules/b/main.tf": "", "shared/other.tf": "", "README.md": ""}
+    others = {"app/nested/main.tf": "", "modules/b/main.tf": "", "shared/other.tf": "", "app/README.md": ""}
+    others["computed/main.tf"] = "locals { x = file(var.path) }"
     origin = Repository(tmp_path / "infra", reached | others)
     with Tree(Git(origin.path), "HEAD", Limits()) as tree:
         reach = reach_of(tree, "app")
         assert set(reach.paths(tree)) & set(tree.entries) == set(reached)
         assert reach.covers("app/new.tf")
-        assert not reach_of(tree, "modules/b").covers("modules/b/README.md")
+        assert reach_of(tree, "computed").covers("computed/any/file")
+        assert not reach_of(tree, "computed").covers("computed/terraform.tfstate")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -92,11 +92,9 @@ def preview(
             source, locator = (load(state), None) if state else _backend_state(root, workspace, backend_config or [])
             progress("Predicting the plan")
             variables = user_variables(options.variables_from(var_file, var), root.path)
-            new, earlier = root.new(), tfknot.Checkout(Path(base)) if base else None
-            with suppress(tfknot.InputError):
-                earlier = earlier or root.base(variables.files)
+            find_base = partial(tfknot.Checkout, Path(base)) if base else partial(root.base, variables.files)
             given = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
-            predictor, has_base = open_predictor(source, new, earlier, **given)
+            predictor, base_problem = open_predictor(source, root.new(), find_base, **given)
             report = tfknot.analyze(
                 predictor,
                 replace=replace or (),
@@ -108,7 +106,7 @@ def preview(
             )
             artifact = predictor.artifact if send else None
     _tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
-    _tell(f"base: {_base_text(root, base, has_base=has_base)}")
+    _tell(f"base: {_base_text(root, base, base_problem)}")
     unsent = _send(artifact, locator, send, proposal or _proposal(root)) if artifact and send else None
     finish(modules.explained(report), output, fail_on, allow_gaps=allow_gaps)
     if unsent:
@@ -140,14 +138,12 @@ def _backend_state(root: "LocalRoot", workspace: str, backend_config: list[str])
     return data or _EMPTY_STATE, locator
 
 
-def _base_text(root: "LocalRoot", folder: str | None, *, has_base: bool) -> str:
-    if has_base:
-        return folder or root.base_name or ""
+def _base_text(root: "LocalRoot", folder: str | None, problem: str | None) -> str:
+    if problem:
+        return f"none, since {folder or root.base_name} cannot be read ({problem})"
     if root.is_new:
         return f"none, since this root module is not in {root.base_name}"
-    if folder or root.base_name:
-        return f"none, since the configuration in {folder or root.base_name} cannot be read"
-    return "none, so standing findings count as well"
+    return folder or root.base_name or "none, so standing findings count as well"
 
 
 def _proposal(root: "LocalRoot") -> str:

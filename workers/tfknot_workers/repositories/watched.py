@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -30,6 +31,13 @@ from tfknot_workers.store.ties import Tie
 
 # Where a remote repository believes itself to be. Every commit gets the same, so that paths never look changed.
 _TOP = "/repository"
+_AFFECT_PREDICTIONS = {
+    "module_hosts",
+    "module_tokens",
+    "overrides",
+    "slow_plan_warning_seconds",
+    "slow_plan_critical_seconds",
+}
 
 
 class Watched:
@@ -47,12 +55,12 @@ class Watched:
             raise InputError(f"the repository {name} is not in this process's settings: give every replica the same")
         return cls(settings, repository)
 
-    @property
+    @cached_property
     def salt(self) -> str:
-        """Changes with the settings that a root module's reading depends on."""
+        """Changes with the settings that a root module's reading and its predictions depend on."""
         own = self.repository.model_dump_json(include={"url", "roots", "environment"})
-        hosts = (self._settings.module_hosts, sorted(self._settings.module_tokens))
-        return digest(f"{version('tfknot')}{own}{hosts}".encode())
+        shared = self._settings.model_dump_json(include=_AFFECT_PREDICTIONS)
+        return digest(f"{version('tfknot')}{own}{shared}".encode())
 
     @property
     def forge(self) -> Forge | None:
@@ -88,7 +96,7 @@ class Watched:
 
     def workspace_fingerprint(self, tree: Tree, root_fingerprint: str, folder: str, values: Mapping[str, str]) -> str:
         paths = sorted(reach_of_files(tree, self.var_files(folder, values)).files)
-        return fingerprint(tree, paths, f"{root_fingerprint}{sorted(values.items())}")
+        return f"{fingerprint(tree, paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
     @contextmanager
     def checkout(self, revision: str, tie: Tie, modules: Modules, outputs: Outputs | None = None) -> Iterator[Checkout]:

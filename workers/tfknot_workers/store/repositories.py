@@ -59,7 +59,7 @@ class RootProblem(Struct, frozen=True, kw_only=True):
 class Root(RootProblem, frozen=True, kw_only=True):
     id: str
     fingerprint: str
-    """Of the files that it reads, and the settings that it was read with."""
+    """Of the files that it reads."""
     outline: bytes
 
 

@@ -34,8 +34,11 @@ class Tie(Struct, frozen=True, kw_only=True):
     commit_id: str
     """The first commit seen on the default branch that has this fingerprint."""
     fingerprint: str
-    """Of the root module's files and this workspace's var files."""
+    """Of the root module's files and this workspace's var files, and after a slash of the settings."""
     error: str | None = None
+
+    def has_other_files(self, other: "Tie") -> bool:
+        return self.fingerprint.partition("/")[0] != other.fingerprint.partition("/")[0]
 
     @property
     def values(self) -> dict[str, str]:

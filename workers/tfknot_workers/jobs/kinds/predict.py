@@ -1,14 +1,13 @@
 """Predicts what a branch would do to one workspace, and records it as a proposed plan."""
 
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
 
 from msgspec import structs
 
 import tfknot
-from tfknot.errors import InputError
 from tfknot.language.values import Value
 from tfknot.report import SEVERITIES, Report, Severity
 from tfknot_workers import store
@@ -61,11 +60,13 @@ def run(batch: Batch, prediction_id: str) -> Outcome:
     source, limits = batch.context.source(workspace.source), batch.settings.limits
     policy = batch.settings.policy(workspace.source, workspace.key)
     with ExitStack() as stack:
-        new, base = stack.enter_context(watched.checkout(comparison.new, tie, modules, outputs)), None
-        with suppress(InputError):
-            base = stack.enter_context(watched.checkout(comparison.base, tie, modules, outputs))
-        state, name = source.get(workspace.key, limits.size).data, tie.values["workspace"]
-        predictor, _ = open_predictor(state, new, base, workspace=name, limits=limits, keys=source.keys)
+
+        def checkout(revision: str) -> tfknot.Checkout:
+            return stack.enter_context(watched.checkout(revision, tie, modules, outputs))
+
+        state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
+        options = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
+        predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
         report = modules.explained(tfknot.analyze(predictor, thresholds=policy.thresholds, limits=limits))
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds)

@@ -103,6 +103,6 @@ def _predict_merged(connection: store.Connection, branch_id: str, ties: list[tup
         earlier = unapplied.get(tie.id)
         if earlier:
             due.append(structs.replace(earlier, fingerprint=tie.fingerprint))
-        elif before.folder == tie.folder and before.commit_id != tie.commit_id:
+        elif (before.folder, before.placeholders) == (tie.folder, tie.placeholders) and tie.has_other_files(before):
             due.append(predictions.new(branch_id, tie.id, tie.fingerprint, before.commit_id))
     predictions.start(connection, due)

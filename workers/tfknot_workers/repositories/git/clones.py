@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.git.command import Git, GitLimits
 from tfknot_workers.repositories.git.remotes import Remote
 
+_KEPT_SECONDS = 90 * 86400
+_FORGOTTEN_AT_ONCE = 20
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -68,6 +71,7 @@ class Clone:
                 self._sweep()
             if not self._has(wanted):
                 raise RemoteError("the branch was rewritten since the last poll")
+            self._forget_old(wanted)
             self.git.ask("gc", "--auto", "--quiet")
 
     def compare(self, default: str, head: str) -> Comparison | None:
@@ -95,6 +99,14 @@ class Clone:
             return False
         # Unlike a look at the commit alone, this fails if a fetch was cut short.
         return self.git.ask("rev-list", "--quiet", "--objects", *wanted.values(), "--not", "--all") is not None
+
+    def _forget_old(self, wanted: Mapping[str, str]) -> None:
+        """So that git can drop the text of branches that are long gone. One that is needed again is fetched again."""
+        options = ("--sort=committerdate", f"--count={_FORGOTTEN_AT_ONCE}")
+        listing = self.git.run("for-each-ref", *options, "--format=%(refname) %(objectname) 0%(committerdate:unix)")
+        for ref, commit, at in map(str.split, listing.decode().splitlines()):
+            if commit not in wanted.values() and int(at) < time.time() - _KEPT_SECONDS:
+                self.git.ask("update-ref", "-d", ref)
 
     def _sweep(self) -> None:
         """Remove what a git that was killed left behind."""

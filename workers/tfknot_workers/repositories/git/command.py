@@ -26,6 +26,9 @@ _SETTINGS = (
     ("core.attributesFile", os.devnull),
     ("fetch.recurseSubmodules", "false"),
     ("protocol.ext.allow", "never"),
+    # A git whose job was killed must not wait for a silent server for ever.
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "600"),
     ("maintenance.auto", "false"),
     ("gc.autoDetach", "false"),
     # All that a fetch brings is then one file, to which the limit on size applies.

@@ -82,7 +82,7 @@ class Remote:
         return settings
 
     def ssh_command(self) -> str:
-        words = ["ssh", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes"]
+        words = ["ssh", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes", "-o", "ServerAliveInterval=60"]
         if key := self.credentials.ssh_key_file:
             words += ["-F", "/dev/null", "-o", "IdentitiesOnly=yes", "-i", str(key.absolute())]
         if known_hosts := self.credentials.known_hosts_file:

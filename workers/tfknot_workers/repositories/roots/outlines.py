@@ -38,6 +38,8 @@ class Outline(Struct, frozen=True):
     """The folder of each `dependency` block of a Terragrunt unit, by its label."""
     problem: str | None = None
     fingerprint: str = ""
+    salt: str = ""
+    """Of the settings that it was read with."""
 
     def to_bytes(self) -> bytes:
         return msgspec.msgpack.encode(self, order="sorted")
@@ -60,7 +62,7 @@ def find_roots(
     outlines = {}
     for folder in filter(repository.watches_folder, list(tree.folders)):
         before = known.get(folder)
-        if before and not before.problem and before.fingerprint == fingerprint(tree, before.reach.paths(tree), salt):
+        if before and _is_current(before, tree, salt):
             outlines[folder] = before
         elif _may_be_root(tree, folder, repository):
             outlines[folder] = _outline(site, tree, folder, repository, before, salt)
@@ -73,6 +75,12 @@ def find_roots(
         if join(parent, UNIT_FILE) in outline.reach.files and UNIT_FILE in tree.names(parent)
     }
     return {folder: outline for folder, outline in outlines.items() if folder not in called and folder not in included}
+
+
+def _is_current(outline: Outline, tree: Tree, salt: str) -> bool:
+    if outline.problem or outline.salt != salt:
+        return False
+    return outline.fingerprint == fingerprint(tree, outline.reach.paths(tree))
 
 
 def _may_be_root(tree: Tree, folder: str, repository: RepositorySettings) -> bool:
@@ -104,7 +112,8 @@ def _outline(
         locators=_locators(root, backend, posixpath.join(site.top, folder)),
         has_backend=backend.is_declared,
         dependencies=root.unit.dependencies if root.unit else {},
-        fingerprint=fingerprint(tree, reach.paths(tree), salt),
+        fingerprint=fingerprint(tree, reach.paths(tree)),
+        salt=salt,
     )
 
 

@@ -15,9 +15,11 @@ from tfknot.formats.text import to_text
 from tfknot_workers.repositories.files import Files, join, parents
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
-_READS_FILES = re.compile(r"\b(?:templatefile|file\w*)\s*\(")
-# From the first `..` of a string to its end, or to the first part that is computed.
-_LEAVES_FOLDER = re.compile(r'(?<=["/])\.\.(?:/[^"$%*?{\[\n]*)?(?=(.))')
+# A string's text up to its end, or to the first part that is computed or a wildcard, and the character that follows.
+_FIXED_TEXT = r'(?P<path>[^"$%*?{\[\n]{0,1000})(?=(?P<after>.?))'
+_FROM_PATH_VALUE = re.compile(rf"\bpath\.(?P<start>module|root|cwd)\b(?:\}}/?{_FIXED_TEXT})?")
+_RELATIVE_PATH = re.compile(rf'(?:(?<=")(?=\./)|(?<=["/])(?=\.\.["/])){_FIXED_TEXT}')
+_FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path\.)(?:"{_FIXED_TEXT})?')
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
@@ -27,7 +29,7 @@ class Reach(Struct, frozen=True):
     modules: frozenset[str] = frozenset()
     """Folders whose configuration files it reads."""
     data: frozenset[str] = frozenset()
-    """Folders in which it may read any other file, however deep."""
+    """Paths at or below which it may read any other file."""
     files: frozenset[str] = frozenset()
     """Paths that it reads or looks for. They need not exist."""
 
@@ -38,7 +40,7 @@ class Reach(Struct, frozen=True):
         folder, name = posixpath.split(path)
         if path in self.files:
             return True
-        if is_configuration_file(name) or _FOUND_BY_NAME.fullmatch(name):
+        if _is_found_by_name(name):
             return (folder or ".") in self.modules
         if _STATE_OR_PLAN.search(name):
             return False
@@ -58,38 +60,47 @@ def reach_of(files: Files, root: str) -> Reach:
     modules: set[str] = set()
     data: set[str] = set()
     read: set[str] = set()
-    places: set[str] = set()
-    pending, reads_files = [root], False
+    pending, computes_paths = [root], False
     while pending:
-        spelled = pending.pop()
-        places.add(spelled)
+        read.add(spelled := pending.pop())
         if not (folder := files.resolve(spelled)) or folder in modules:
             continue
         modules.add(folder)
-        for path in (join(folder, name) for name in files.names(folder)):
-            if _FOUND_BY_NAME.fullmatch(posixpath.basename(path)):
-                read.add(path)
-            elif is_configuration_file(posixpath.basename(path)):
-                read.add(path)
-                text = to_text(files.read(path) or b"")
-                pending += [join(folder, source.replace("\\", "/")) for source in _LOCAL_SOURCE.findall(text)]
-                reads_files = reads_files or bool(_READS_FILES.search(text))
-                data.update(_places_named(_LOCAL_SOURCE.sub("", text), (folder, root)))
+        for name in filter(_is_found_by_name, files.names(folder)):
+            read.add(path := join(folder, name))
+            text = to_text(files.read(path) or b"")
+            pending += [join(folder, source.replace("\\", "/")) for source in _LOCAL_SOURCE.findall(text)]
+            data.update(_paths_named(_LOCAL_SOURCE.sub("", text), folder, root))
+            computes_paths = computes_paths or any(not call["path"] for call in _FILE_CALL.finditer(text))
     # One module may build a path that another one reads.
-    data = data | modules if reads_files else set()
+    data |= modules if computes_paths else set()
     for path in [path for place in data for path in files.under(place)]:
-        if (target := files.resolve(path)) and target != path:
-            data.add(target)
+        if files.resolve(path) != path:
+            data.add(path)
     real = {target for path in data if (target := files.resolve(path))}
-    return Reach(frozenset(modules), frozenset(real), frozenset(_with_links(files, read | places | data)))
+    return Reach(frozenset(modules), frozenset(real), frozenset(_with_links(files, read | (data - real))))
 
 
-def _places_named(text: str, folders: Iterable[str]) -> Iterator[str]:
+def _is_found_by_name(name: str) -> bool:
+    return is_configuration_file(name) or bool(_FOUND_BY_NAME.fullmatch(name))
+
+
+def _paths_named(text: str, folder: str, root: str) -> Iterator[str]:
+    """Also those that no function here reads, since a remote module may."""
     if _LOOKS_UPWARD.search(text):
         yield "."
-    for match in _LEAVES_FOLDER.finditer(text):
-        path = match[0] if match[1] == '"' or "/" not in match[0] else posixpath.dirname(match[0])
-        yield from (join(folder, path) for folder in folders)
+    for match in _FROM_PATH_VALUE.finditer(text):
+        yield join(folder if match["start"] == "module" else root, _certain_part(match))
+    for match in _RELATIVE_PATH.finditer(text):
+        yield from (join(start, _certain_part(match)) for start in (folder, root))
+    for match in _FILE_CALL.finditer(text):
+        if match["path"]:
+            yield join(root, _certain_part(match))
+
+
+def _certain_part(match: re.Match[str]) -> str:
+    path = match["path"] or "."
+    return path if match["after"] == '"' else posixpath.dirname(path) or "."
 
 
 def _with_links(files: Files, paths: Iterable[str]) -> Iterator[str]:
