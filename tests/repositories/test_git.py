@@ -158,3 +158,20 @@ def test_a_root_reaches_its_modules_links_and_the_files_that_it_reads(tmp_path):
         assert reach.covers("app/new.tf")
         assert reach_of(tree, "computed").covers("computed/any/file")
         assert not reach_of(tree, "computed").covers("computed/terraform.tfstate")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_a_local_repository_may_belong_to_another_user(tmp_path):
+    origin = Repository(tmp_path / "infra", {"main.tf": ""})
+    for path in (origin.path, *origin.path.rglob("*")):
+        os.chown(path, 12345, 12345)
+    assert list(cloned(tmp_path / "cache", Remote.parse(str(origin.path)))[1]) == ["refs/heads/main"]
+
+
+def test_a_clone_forgets_old_branches_but_not_the_one_in_use(tmp_path):
+    origin, long_ago = Repository(tmp_path / "infra"), {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+    main, _ = origin.commit({"main.tf": ""}, **long_ago), origin.branch("old", {"a.tf": ""}, **long_ago)
+    clone, _ = cloned(tmp_path / "cache", Remote.parse(str(origin.path)))
+    new = origin.branch("new", {"b.tf": ""})
+    clone.provide({"refs/heads/main": main, "refs/heads/new": new})
+    assert set(clone.git.ask("for-each-ref", "--format=%(objectname)").split()) == {main, new}

@@ -27,7 +27,6 @@ roots_table = Table(
     primary_key(),
     required("repository"),
     required("folder"),
-    required("fingerprint"),
     optional("problem"),
     required("outline", LargeBinary),
     Index("roots_by_repository", "repository"),
@@ -58,8 +57,6 @@ class RootProblem(Struct, frozen=True, kw_only=True):
 
 class Root(RootProblem, frozen=True, kw_only=True):
     id: str
-    fingerprint: str
-    """Of the files that it reads."""
     outline: bytes
 
 

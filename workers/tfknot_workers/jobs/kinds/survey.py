@@ -57,7 +57,6 @@ def run(batch: Batch, name: str) -> Outcome:
             id=describing.object_id(name, folder),
             repository=name,
             folder=folder,
-            fingerprint=outline.fingerprint,
             problem=problems.get(folder),
             outline=outline.to_bytes(),
         )

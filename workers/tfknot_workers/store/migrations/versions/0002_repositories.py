@@ -28,7 +28,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "roots",
-        *_required("id", "repository", "folder", "fingerprint"),
+        *_required("id", "repository", "folder"),
         *_optional("problem"),
         sa.Column("outline", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
