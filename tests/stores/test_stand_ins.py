@@ -19,6 +19,7 @@ from tfknot.errors import EncryptedError, InputError
 from tfknot.formats.locator import locate_state
 from tfknot.options import MIB
 from tfknot_workers.settings import SettingsError, SourceSettings, load_settings, source_settings
+from tfknot_workers.sources import SourceError
 from tfknot_workers.sources.fetching import fetch_state, fetch_url
 from tfknot_workers.sources.stores import STORES, Store, settings_class
 
@@ -83,6 +84,8 @@ def test_a_refusal_names_its_cause_and_deletes_nothing(store, watch, tmp_path):
         told = failures(store.source, tmp_path)
         assert cause in told
         assert TOKEN not in told
+        with closing(source_settings(store.source).open()) as source, pytest.raises(SourceError):
+            source.get(store.key("prod"), MIB)
 
 
 @EVERY_STAND_IN

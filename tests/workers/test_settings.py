@@ -57,6 +57,7 @@ def test_a_file_means_the_same_however_it_was_saved(load, encoding, newline):
         ("sources: [ftp://a]", "sources[0]: must be a local path, or start with one of s3://, gs://"),
         ("sources: [s3://a, s3://a/]", "two sources are named 's3://a'"),
         ("api_token: ${MISSING}", "line 1: the variable MISSING is not set"),
+        ("sources:\n  - url: s3://a\n    include:", "line 3: sources[0].include: Input should be a list"),
         ("just some words", "line 1: the file must hold lines like"),
         ("a: &a [*a]", "nested too deeply"),
         (b"workers: 1\n# caf\xe9", "line 2: not valid text"),
@@ -93,6 +94,10 @@ def test_variables_win_over_the_file_and_arguments_add_sources(load):
     settings = load(TYPED, "s3://extra", TFKNOT_POLL_INTERVAL="5", TFKNOT_API_TOKEN="abc\n", TFKNOT_DATABASE_URL="")
     assert (settings.poll_interval, settings.api_token.get_secret_value(), settings.database_url) == (5, "abc", None)
     assert [source.bucket for source in settings.sources] == ["plain", "states", "extra"]
+
+
+def test_a_section_whose_entries_are_commented_out_is_empty(load):
+    assert load("budgets:\nsources:\n#  - s3://a\n") == Settings()
 
 
 def test_a_time_and_a_level_are_read_as_people_write_them(load):

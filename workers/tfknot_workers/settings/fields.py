@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
@@ -41,6 +41,13 @@ def _encryption_key(key: SecretStr) -> SecretStr:
     if not key_bytes(key.get_secret_value()):
         raise ValueError("must be 32 bytes in base64")
     return key
+
+
+def holds(annotation: Any, kind: type) -> bool:
+    """Whether a setting of this type is a `kind`, or a list or choice that has one."""
+    if inner := get_args(annotation):
+        return any(holds(each, kind) for each in inner)
+    return isinstance(annotation, type) and issubclass(annotation, kind)
 
 
 def _known_rule(rule: str) -> str:
@@ -98,10 +105,10 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _skip_empty_sections(cls, values: Any) -> Any:
-        """YAML gives null for a list or section whose entries are all commented out."""
+        """YAML gives null for a section, or a list of them, whose entries are all commented out."""
         if not isinstance(values, dict):
             return values
-        nested = {name for name, field in cls.model_fields.items() if isinstance(field.default, tuple | BaseModel)}
+        nested = {name for name, field in cls.model_fields.items() if holds(field.annotation, Section)}
         return {name: value for name, value in values.items() if value is not None or name not in nested}
 
 

@@ -4,12 +4,12 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from tfknot.formats.model import StateLocator
-from tfknot_workers.settings.fields import Patterns, Positive, Section, WebUrl, matches, one_or_many
+from tfknot_workers.settings.fields import Patterns, Positive, Section, WebUrl, holds, matches, one_or_many
 from tfknot_workers.sources.stores import settings_class
 
 if TYPE_CHECKING:
@@ -126,12 +126,8 @@ class SourceSettings(Section):
 
     def without_secrets(self) -> dict[str, Any]:
         fields = type(self).model_fields
-        secrets = {name for name, field in fields.items() if _holds_secret(field.annotation)} | {"external_id"}
+        secrets = {name for name, field in fields.items() if holds(field.annotation, SecretStr)} | {"external_id"}
         return self.model_dump(mode="json", exclude=secrets)
-
-
-def _holds_secret(annotation: Any) -> bool:
-    return annotation is SecretStr or any(map(_holds_secret, get_args(annotation)))
 
 
 class S3LayoutSettings(SourceSettings):

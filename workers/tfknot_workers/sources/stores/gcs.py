@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +91,9 @@ class GcsBucket(Source):
         with self._calling("storage.objects.get") as bucket:
             blob = bucket.get_blob(key, generation=int(version_id) if version_id else None, **_PATIENCE)
             if not blob:
+                # A missing bucket looks the same, and must not pass for a workspace that was never applied.
+                with suppress(exceptions.Forbidden):
+                    list(bucket.list_blobs(prefix=key, max_results=1, **_PATIENCE))
                 raise GoneError
             if encrypted := "customerEncryption" in blob._properties:
                 blob.encryption_key = self._encryption_key()
