@@ -198,6 +198,11 @@ class PlanTime(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """What the estimate leaves out."""
 
+    @property
+    def own_seconds(self) -> float:
+        """Without the start of the engine and its providers, which even an empty workspace pays."""
+        return self.estimated_seconds - sum(cause.seconds for cause in self.causes if cause.kind == "start")
+
 
 class Report(Struct, frozen=True, kw_only=True):
     schema_version: int = 1

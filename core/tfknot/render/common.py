@@ -54,7 +54,7 @@ def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
     yield "Plan time", " ".join([f"{_time(time)} of CPU for {scope}.", *time.notes])
     # A finding has already named the causes and their fixes.
     told = {fix for finding in report.findings for fix in finding.fixes}
-    for cause in time.causes[:_SHOWN_CAUSES] if time.estimated_seconds >= _NOTICEABLE_SECONDS else ():
+    for cause in time.causes[:_SHOWN_CAUSES] if time.own_seconds >= _NOTICEABLE_SECONDS else ():
         place = f" [{cause.file}:{cause.line}]" if cause.file else ""
         share = f"{cause.seconds / time.estimated_seconds:.0%}"
         fix = cause.fixes[0] if cause.fixes and told.isdisjoint(cause.fixes[:1]) else None

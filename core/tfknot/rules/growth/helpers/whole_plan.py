@@ -21,7 +21,7 @@ def plan_time_of(subject: Subject) -> PlanTime:
     proposal = subject.proposal
     timing = Timing(proposal.workspace, proposal.changes, load=proposal.load) if proposal else Timing(subject.workspace)
     report = timing.report()
-    if timing.seconds < min(_WORTH_FIXING_SECONDS, subject.thresholds.warning_seconds):
+    if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(timing.seconds):
         return report
     quickener = Quickener(timing)
     causes = []
