@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import module_path, parse_provider
+from tfknot.formats.addresses import module_path, parse_provider, split_block
 from tfknot.formats.model import Block
-from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.size.cost import Load, estimate
 from tfknot.graph.size.counting import load_of
@@ -136,12 +136,23 @@ class Tally:
         changed = self.expansion.changing.total() - created
         add(origin, "changed", changed)
         add(origin, "changed_pair", changed * self.expansion.instances.total())
+        add(origin, "skipped_pair", self._skipped_pairs())
         add(origin, "destroy_edge", load.destroy_edges)
         add(origin, "reduced_edge", load.destroy_edges * load.instances)
         if load.checks:
             searched = replace(load, blocks=self._searched_nodes())
             unchecked = replace(load, checks=0, walked_edges=0)
             add(origin, "check_second", estimate(engine, searched).seconds - estimate(engine, unchecked).seconds)
+
+    def _skipped_pairs(self) -> int:
+        """Changes in different instances of one module get no edge, but the engine looks at every pair to see that."""
+        changing = self.expansion.changing
+        pairs = 0
+        for item in {item.block: item for item in self.expansion.planned if "[" in item.module}.values():
+            path = module_path(item.module)
+            awaited = sum(changing[block] for block in item.dependencies if split_block(block)[0] == path)
+            pairs += changing[item.block] * awaited * (3 if item.action in REPLACING else 1)
+        return pairs
 
     def _searched_nodes(self) -> int:
         """A search for a cycle also meets each module's two nodes, and the values that are used."""

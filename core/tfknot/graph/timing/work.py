@@ -48,6 +48,7 @@ Unit = Literal[
     "awaited_change",  # A data source looks for pending changes of all that `depends_on` makes it wait for.
     # The apply graph.
     "apply_edge",
+    "skipped_pair",
     "destroy_edge",
     "reduced_edge",
     "check_second",
