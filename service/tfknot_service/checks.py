@@ -112,7 +112,7 @@ def _versions(settings: Settings, source: Source, name: str, key: str, version_i
             source.get(key, settings.limits.size, version_id)
     except SourceError as error:
         return Result("FAIL", name, f"history cannot be backfilled: {error}")
-    if len(kept) < 2:
+    if len(kept) < 2 and not source.holds_only_states:
         return Result("note", name, f"versions can be read, but {key} has no older one: is versioning turned on?")
     return Result("ok", name, "older versions can be read")
 

@@ -21,9 +21,11 @@ from tests.workers.samples import healthy
 from tfknot.errors import LimitError
 from tfknot.formats.locator import locate_state
 from tfknot.formats.plan.schema import PlanMessage
-from tfknot.options import MIB
+from tfknot.options import MIB, Keys
 from tfknot_service.checks import run_checks
 from tfknot_service.cli import app
+from tfknot_workers.repositories.preview.local import LocalRoot
+from tfknot_workers.repositories.preview.surroundings import user_modules
 from tfknot_workers.settings import Settings, source_settings
 from tfknot_workers.sources import GoneError
 from tfknot_workers.sources.fetching import MissingError, fetch_state
@@ -166,3 +168,14 @@ class Contract:
         result = CliRunner().invoke(app, ["analyze", f"{source_settings(store.source).root}/{key}", "--format", "json"])
         assert result.exit_code == 0, result.stderr
         assert json.loads(result.stdout)["graph"]["instances"] == 7
+
+    @pytest.mark.usefixtures("reachable")
+    def test_preview_finds_the_state_by_itself(self, store, tmp_path):
+        store.put(store.key("prod"), samples.network(group=False))
+        backend_type, arguments, workspace = store.backend("prod")
+        (root := tmp_path / "root").mkdir()
+        (root / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {backend_type: arguments}}}))
+        (root / "main.tf").write_text(samples.VPC_SOURCE)
+        with LocalRoot(root, os.environ, Keys(), user_modules((), os.environ)) as checkout:
+            locator, state = checkout.state(workspace, [])
+        assert (locator, state) == (locate_state(backend_type, arguments, workspace), samples.network(group=False))

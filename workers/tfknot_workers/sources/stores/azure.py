@@ -178,5 +178,5 @@ def _translated(error: AzureError, root: str) -> Exception:
         case "AuthenticationFailed":
             status = 401
     if isinstance(error, ClientAuthenticationError) and not status:
-        return SourceError("no usable Azure credentials: use a workload identity, or set access_key or sas_token")
+        return SourceError("no usable Azure credentials: use a workload identity, or a valid access_key or sas_token")
     return refusal(status, _ROLE, root)
