@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
@@ -66,6 +66,7 @@ class Environment:
         self.memory = Memory(self.budget)
         self.templates: dict[str, Expression] = {}
         """Parsed templates, by their text."""
+        self.patterns: dict[str, Any] = {}
         self.template_depth = 0
         self._salt = os.urandom(16).hex()
         self._names: dict[int, tuple[Expression, frozenset[str]]] = {}

@@ -13,7 +13,7 @@ from tfknot.language.functions.signatures import FUNCTIONS, Function, HiddenResu
 from tfknot.language.types import ANY
 from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, summary, unseen
 
-_FAMILIES = ()
+_FAMILIES = ("casts", "dates", "encodings", "files", "formatting", "hashes", "lists", "maps", "networks", "numeric", "patterns", "sets", "strings", "yaml_text")
 _MANY = 32
 
 
@@ -39,6 +39,9 @@ def call(environment: Environment, name: str, arguments: list[Value], expands: b
     if function is None:
         is_unknown = any(isinstance(argument, Unknown) for argument in arguments)
         return Unknown() if is_unknown else unseen(Cause("function", name), *arguments)
+    if _reads_files(name) and _hides_the_file(arguments):
+        # The change may have edited the very file, so this must not cancel out against the base.
+        return environment.unrepeatable(Cause("file", name), *arguments)
     try:
         return _remembered(environment, name, function, arguments)
     except EvaluationError as error:
@@ -49,8 +52,17 @@ def call(environment: Environment, name: str, arguments: list[Value], expands: b
         return unseen(Cause("function", name), *arguments)
 
 
+def _reads_files(name: str) -> bool:
+    return name.startswith("file") or name == "templatefile"
+
+
+def _hides_the_file(arguments: list[Value]) -> bool:
+    hidden = {type(hidden_items(argument)) for argument in arguments}
+    return Unseen in hidden and Unknown not in hidden
+
+
 def _expanded_unseen(environment: Environment, name: str, arguments: list[Value]) -> Unseen:
-    if "file" in name:
+    if _reads_files(name):
         return environment.unrepeatable(Cause("file", name), *arguments)
     return derived(f"{name}...", *arguments) if name in builtins() else unseen(Cause("function", name), *arguments)
 

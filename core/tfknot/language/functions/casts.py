@@ -1,0 +1,36 @@
+"""Conversions, and the functions for marks such as `sensitive`, which tfknot does not track."""
+
+from functools import partial
+
+from tfknot.language.conversion import convert
+from tfknot.language.errors import NotUnderstoodError
+from tfknot.language.functions.signatures import builtin
+from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, Primitive, SetType, Type
+from tfknot.language.values import Unseen, Value, derived
+
+_TARGETS: dict[str, Type] = {
+    "tobool": BOOL,
+    "tonumber": NUMBER,
+    "tostring": STRING,
+    "tolist": ListType(ANY),
+    "toset": SetType(ANY),
+    "tomap": MapType(ANY),
+    "sensitive": ANY,
+    "nonsensitive": ANY,
+}
+
+
+def _cast(wanted: Type, value: Value) -> Value:
+    if isinstance(value, Unseen) and isinstance(wanted, Primitive) and wanted not in (ANY, value.type):
+        return derived(wanted.value, value, type=wanted, not_null=value.not_null)
+    return convert(value, wanted)
+
+
+for _name, _type in _TARGETS.items():
+    builtin(_name, ANY, needs="nothing", takes_null=True)(partial(_cast, _type))
+
+
+@builtin("issensitive", ANY, needs="nothing", takes_null=True)
+@builtin("ephemeralasnull", ANY, needs="nothing", takes_null=True)
+def _depends_on_marks(_value: Value) -> Value:
+    raise NotUnderstoodError
