@@ -77,9 +77,7 @@ def _compare_hidden(hidden: Unknown | Unseen, other: Value, dialect: Dialect) ->
         return None
     if dialect.refines_unknowns and _rules_out(hidden, other):
         return False
-    return (
-        False if other is not None and is_exact(hidden.type) and not may_be_same(hidden.type, type_of(other)) else None
-    )
+    return None if may_be_same(hidden.type, type_of(other)) else False
 
 
 def _rules_out(hidden: Unknown, other: Value) -> bool:

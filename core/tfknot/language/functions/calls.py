@@ -13,7 +13,22 @@ from tfknot.language.functions.signatures import FUNCTIONS, Function, HiddenResu
 from tfknot.language.types import ANY
 from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, summary, unseen
 
-_FAMILIES = ("casts", "dates", "encodings", "files", "formatting", "hashes", "lists", "maps", "networks", "numeric", "patterns", "sets", "strings", "yaml_text")
+_FAMILIES = (
+    "casts",
+    "dates",
+    "encodings",
+    "files",
+    "formatting",
+    "hashes",
+    "lists",
+    "maps",
+    "networks",
+    "numeric",
+    "patterns",
+    "sets",
+    "strings",
+    "yaml_text",
+)
 _MANY = 32
 
 

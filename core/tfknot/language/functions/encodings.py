@@ -6,7 +6,6 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 

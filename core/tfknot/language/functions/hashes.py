@@ -11,7 +11,12 @@ from tfknot.language.functions.signatures import builtin
 from tfknot.language.types import NUMBER, STRING
 from tfknot.language.values import Unknown, Value
 
-_NAMESPACES = {"dns": uuid.NAMESPACE_DNS, "url": uuid.NAMESPACE_URL, "oid": uuid.NAMESPACE_OID, "x500": uuid.NAMESPACE_X500}
+_NAMESPACES = {
+    "dns": uuid.NAMESPACE_DNS,
+    "url": uuid.NAMESPACE_URL,
+    "oid": uuid.NAMESPACE_OID,
+    "x500": uuid.NAMESPACE_X500,
+}
 
 
 def _hasher(algorithm: str, spell: Callable[[bytes], str]) -> Callable[[bytes], str]:

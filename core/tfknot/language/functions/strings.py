@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 
 from tfknot.language.concatenation import concatenate
@@ -110,7 +109,9 @@ def _split(environment: Environment, separator: str, text: str) -> Value:
     return ListValue(text.split(separator) if separator else text, STRING)
 
 
-@builtin("join", STRING, ListType(STRING), rest=ListType(STRING), returns=STRING, needs="shapes", takes_environment=True)
+@builtin(
+    "join", STRING, ListType(STRING), rest=ListType(STRING), returns=STRING, needs="shapes", takes_environment=True
+)
 def _join(environment: Environment, separator: str, *lists: ListValue) -> Value:
     if any(map(holds_unknown, lists)):
         raise HiddenResultError
