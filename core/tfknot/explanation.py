@@ -1,8 +1,8 @@
 """Explains a failed run from its log and whatever else is at hand."""
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.evidence import gather
-from tfknot.formats.addresses import LoggedNode, is_provider, module_path, split_block
+from tfknot.formats.addresses import LoggedNode, module_path
 from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
@@ -22,21 +22,18 @@ from tfknot.graph.configuration.loops import self_reference
 from tfknot.graph.workspace import Workspace
 from tfknot.inputs import Input, open_inputs
 from tfknot.options import Keys, Limits
-from tfknot.report import Finding, Fix, GraphSize, Link, Report, finding_id
+from tfknot.report import Finding, GraphSize, Link, Report
 from tfknot.rules.cycles import cycle
 from tfknot.rules.cycles.helpers import patterns
-from tfknot.wording import listed
+from tfknot.rules.cycles.helpers.logged_cycle import from_log_alone, likely_pattern
+from tfknot.rules.cycles.helpers.logged_nodes import place
+from tfknot.wording import counted
+
+if TYPE_CHECKING:
+    from tfknot.formats.cycle_nodes import LoggedCycle
 
 _WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."
-_LEFTOVER_KEY = re.compile(r" [0-9a-f]{8}\)$")
-_PASSING = "Only passing values on"
-_GROUPS = {
-    "destroy": "Destroyed",
-    "destroy deposed": "Destroyed after their replacement",
-    "forget": "Forgotten",
-    "forget deposed": "Forgotten",
-    "": "Created, updated or read",
-}
+_PRINTED_MARKS = ("", "expand", "close", "validation", "orphan", "destroy", "destroy deposed", "forget")
 
 
 def explain(
@@ -51,7 +48,8 @@ def explain(
 ) -> Report:
     """Explain each `Error: Cycle` in a log, given as its text. Only the cycles are reported.
 
-    A plan, or a state and its configuration, gives the exact loop. The log alone gives the likely pattern, and no edge.
+    A plan, or a state and its configuration, gives the exact loop. The log alone gives the likely pattern, and a loop
+    only where its nodes allow one order.
     """
     cycles = _logged_cycles(log, limits)
     chosen = Engine.parse(engine) if isinstance(engine, str) else engine
@@ -59,29 +57,41 @@ def explain(
         raise InputError("give a plan or a state, not both: a plan holds its state")
     source, config = next(((item, config) for item in (plan, state) if item is not None), (config, None))
     if source is None:
-        return Report(
-            engine=chosen or identify_engine(None, (node.address for nodes in cycles for node in nodes)),
-            evidence=("log",),
-            graph=GraphSize(),
-            findings=_unique(map(_from_log_alone, cycles)),
-            notes=(f"The log lists nodes but no edges. {_WHAT_TO_ADD}",),
-        )
+        return _from_log(cycles, chosen)
 
     def loaded(item: Input) -> Artifact:
         if isinstance(item, Opened):
             return item.artifact
         return item if isinstance(item, Artifact) else read(item, limits=limits, keys=keys, engine=chosen)
 
-    artifact, given = loaded(source), None if config is None else loaded(config)
-    report = analyze(artifact, config=given, engine=chosen, limits=limits)
-    workspace = gather(open_inputs(artifact, given, engine=chosen)).before_refresh
+    return _from_files(cycles, loaded(source), None if config is None else loaded(config), chosen, limits)
+
+
+def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
+    engine = chosen or identify_engine(None, (node.address for nodes in cycles for node in nodes))
+    return Report(
+        engine=engine,
+        evidence=("log",),
+        graph=GraphSize(),
+        findings=_unique(from_log_alone(nodes, nodes.skipped, engine) for nodes in cycles),
+        notes=(*_on_skipped(cycles), f"The log lists nodes but no edges. {_WHAT_TO_ADD}"),
+    )
+
+
+def _from_files(
+    cycles: "list[LoggedCycle]", artifact: Artifact, config: Artifact | None, chosen: Engine | None, limits: Limits
+) -> Report:
+    report = analyze(artifact, config=config, engine=chosen, limits=limits)
+    workspace = gather(open_inputs(artifact, config, engine=chosen)).before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
-    findings, notes = [], list(report.notes)
+    sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
+    findings, notes = [], [*_on_skipped(cycles), *report.notes]
     for nodes in cycles:
-        matching = _best_fit(itertools.chain([known], _rebuilt(workspace, nodes)), nodes, workspace.has_configuration)
-        findings += [_with_logged_keys(item, nodes) for item in matching] or [_from_log_alone(nodes)]
-        if not matching:
-            sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
+        candidates = itertools.chain([known], _rebuilt(workspace, nodes))
+        if matching := _best_fit(candidates, nodes, workspace.has_configuration):
+            findings += [_with_logged_keys(item, nodes) for item in matching]
+        else:
+            findings.append(from_log_alone(nodes, nodes.skipped, report.engine))
             advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
             notes.append(f"These files give no loop through the logged nodes. {advice}")
     return replace(
@@ -93,7 +103,12 @@ def explain(
     )
 
 
-def _logged_cycles(log: str | bytes, limits: Limits) -> list[list[LoggedNode]]:
+def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[str]:
+    if skipped := sum(nodes.skipped for nodes in cycles):
+        yield f"Skipped {counted(skipped, 'node')} of the log that could not be read, so the cause may lie elsewhere."
+
+
+def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":
     # Imported here because compiling its patterns would slow every start of the command line.
     from tfknot.formats.cycle_log import read_cycles
 
@@ -113,26 +128,33 @@ def _unique(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple({item.id: item for item in findings}.values())
 
 
-def _best_fit(candidates: Iterable[list[Finding]], nodes: list[LoggedNode], is_grounded: bool) -> list[Finding]:
-    """The first loops that use only logged nodes.
+def _best_fit(candidates: Iterable[list[Finding]], nodes: "LoggedCycle", is_grounded: bool) -> list[Finding]:
+    """The first loops that use only logged nodes, and as many others as could not be read.
 
     Old engines mark nodes differently, so logged blocks are enough where the loop `is_grounded` in a configuration.
     """
-    exact = {module_path(str(node._replace(deposed=""))) for node in nodes}
-    blocks = {module_path(node.address) for node in nodes}
+    exact = _spellings(nodes)
+    any_mark = _spellings(node._replace(mark=mark) for node in nodes for mark in _PRINTED_MARKS) | exact
+
+    def fits(finding: Finding, logged: set[str]) -> bool:
+        names = {module_path(link.source) for link in finding.loop or ()}
+        return len(names - logged) <= min(nodes.skipped, len(names) // 2)
+
     loose: list[Finding] = []
     for findings in candidates:
-        loops = [
-            (item, {_LEFTOVER_KEY.sub(")", module_path(link.source)) for link in item.loop or ()}) for item in findings
-        ]
-        if fitting := [item for item, names in loops if names <= exact]:
+        if fitting := [item for item in findings if fits(item, exact)]:
             return fitting
-        loose = loose or [item for item, names in loops if {name.partition(" (")[0] for name in names} <= blocks]
+        loose = loose or [item for item in findings if fits(item, any_mark)]
     return loose if is_grounded else []
 
 
+def _spellings(nodes: Iterable[LoggedNode]) -> set[str]:
+    """With and without the deposed key, which a loop has only for an object that the state holds."""
+    return {module_path(str(form)) for node in nodes for form in (node, node._replace(deposed=""))}
+
+
 def _rebuilt(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[list[Finding]]:
-    if _likely_pattern(nodes) is patterns.SELF_REFERENCE:
+    if likely_pattern(list(map(place, nodes))) is patterns.OWN_INSTANCES:
         instances = addresses_in(nodes)
         if instances and instances[0].block in workspace.graph.providers:
             loop = self_reference(workspace.graph, instances[0].block, instances)
@@ -150,51 +172,3 @@ def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:
         return replace(link, source=spelled.get(link.source, link.source), target=spelled.get(link.target, link.target))
 
     return replace(finding, loop=tuple(map(respell, finding.loop or ())))
-
-
-def _from_log_alone(nodes: list[LoggedNode]) -> Finding:
-    groups: dict[str, dict[str, None]] = {kind: {} for kind in (*_GROUPS.values(), "Providers", _PASSING)}
-    for node in nodes:
-        if is_provider(node.address):
-            groups["Providers"][node.address] = None
-        else:
-            kind = _PASSING if _is_value(node) else _GROUPS.get(node.mark, _PASSING)
-            groups[kind][module_path(node.address) or str(node)] = None
-    passing = groups.pop(_PASSING)
-    pattern = _likely_pattern(nodes)
-    if pattern is patterns.CONFIGURATION:
-        groups["Resources"] = groups.pop(_GROUPS[""])
-    acting = {name: None for members in groups.values() for name in members}
-    groups[_PASSING] = {name: None for name in passing if name not in acting}
-    names = list(acting or passing)
-    grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items() if members)
-    return Finding(
-        id=finding_id("cycle", pattern.name, *sorted(names)),
-        rule="cycle",
-        severity="critical",
-        summary=f"The run failed with a cycle among {len(nodes):,} nodes, around {listed(names)}.",
-        why=f"The likely pattern is {pattern.name}. {pattern.explanation} {grouped}",
-        addresses=tuple(names),
-        fixes=(Fix(kind="advice", summary=pattern.advice),),
-        pattern=pattern.name,
-    )
-
-
-def _is_value(node: LoggedNode) -> bool:
-    return split_block(module_path(node.address))[1].startswith(("local.", "var.", "output.", "check."))
-
-
-def _likely_pattern(nodes: list[LoggedNode]) -> patterns.Pattern:
-    destroyed = [node for node in nodes if node.mark.startswith(("destroy", "forget", "deposed"))]
-    if any(node.mark == "execute checks" for node in nodes):
-        return patterns.CHECK
-    if not destroyed:
-        one_block = len({module_path(node.address) for node in nodes}) == 1 and nodes[0].address.endswith("]")
-        return patterns.SELF_REFERENCE if one_block else patterns.CONFIGURATION
-    if any(is_provider(node.address) for node in nodes):
-        return patterns.PROVIDER
-    if len(destroyed) == len(nodes):
-        return patterns.MUTUAL
-    # Without a create node only a destroy-time provisioner can lead from a destroy node to a value.
-    creates = [node for node in nodes if not node.mark and not _is_value(node)]
-    return patterns.CREATE_BEFORE_DESTROY if creates else patterns.DESTROY_PROVISIONER

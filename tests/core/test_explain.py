@@ -134,8 +134,8 @@ def test_a_log_without_a_cycle_is_refused():
         tfknot.explain("Error: Invalid count argument")
 
 
-def test_files_from_another_run_give_no_loop():
+def test_files_from_another_run_give_no_loop_of_their_own():
     log = (case("cycles/reversed-dependency-both-replaced") / "after.log").read_text()
     report = tfknot.explain(log, plan=case("cycles/cbd-dependent-removed-base-replaced") / "after.tfplan")
-    assert not report.findings[0].loop
+    assert {link.origin for link in report.findings[0].loop} == {"inferred from the log"}
     assert any("from the run that failed" in note for note in report.notes)

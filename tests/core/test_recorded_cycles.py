@@ -14,6 +14,10 @@ def is_current(case):
     return not case["engine"].startswith("terraform 0.")
 
 
+def edges_of(finding):
+    return {(link.source, link.target) for link in finding.loop}
+
+
 def assert_is_closed(loop):
     assert [link.target for link in loop] == [link.source for link in (*loop[1:], loop[0])]
     assert all(link.reason and link.origin for link in loop)
@@ -84,10 +88,14 @@ def test_destroy_provisioners_may_only_refer_to_themselves(case):
 
 
 @each("cycles", lambda case: case["outcome"] != "ok")
-def test_the_log_alone_gives_a_pattern_and_no_edge(case):
+def test_the_log_alone_gives_a_pattern_and_only_edges_that_are_real(case):
     (finding,) = tfknot.explain((case / "after.log").read_bytes()).findings
     assert finding.pattern
-    assert not finding.loop
+    if finding.loop and is_current(case):
+        exact = tfknot.explain(
+            (case / "after.log").read_bytes(), state=case / "terraform.tfstate", config=case / "after"
+        )
+        assert edges_of(finding) == edges_of(exact.findings[0])
     assert f"among {len(case['cycle'])} nodes" in finding.summary
 
 

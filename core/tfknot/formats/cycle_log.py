@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tfknot.formats.addresses import LoggedNode
+from tfknot.formats.cycle_nodes import ADDRESS, INSIDE_QUOTES, NAME, QUOTED, LoggedCycle, read_nodes
 from tfknot.formats.text import to_text
 
 # Log viewers spell the escape character in many ways, or drop it.
@@ -24,34 +25,18 @@ _MARGIN = " \t│|╷\ufeff"
 _MOST_STRAY_LINES = 3
 _USUAL_WIDTHS = frozenset({72, 76, 78, 80, 100, 120, 132})
 
-_INSIDE_QUOTES = r'(?:[^"\\]|\\.)*+'
-_QUOTED = rf'"{_INSIDE_QUOTES}"'
-_NAME = r"[^\W\d][\w-]*+"
-_KEY = rf"\[(?:\d++|{_QUOTED})\]"
-_MODULE = rf"module\.{_NAME}(?:{_KEY})?"
-_ADDRESS = re.compile(
-    rf"(?:{_MODULE}\.)*(?:{_MODULE}|provider(?:{_KEY}|\.{_NAME})(?:\.{_NAME})?(?:{_KEY})?"
-    rf"|(?:data\.|ephemeral\.)?{_NAME}\.{_NAME}(?:{_KEY}|\.\d++)?)"
-)
-_ITEM = re.compile(rf"[\s│]*+((?:[\w.-]|{_KEY})*+)[\s│]*+(?:\(([^()]*+)\))?\s*+(,?)")
 # A piece of a list, cut anywhere. The group holds the quote or parenthesis that is still open at its end.
 _PIECE = re.compile(
-    rf"(?:{_QUOTED}|\([^()]*+\)|[\w.\]-]|\[(?![^\d\"])|[,│]\s*+|\s++(?=[(,]))*+"
-    rf'(?:("){_INSIDE_QUOTES}\\?$|(\()[^()]*+$)?'
+    rf"(?:{QUOTED}|\([^()]*+\)|[\w.\]-]|\[(?![^\d\"])|[,│]\s*+|\s++(?=[(,]|triggered\b|by\b)|(?<=\bby) )*+"
+    rf'(?:("){INSIDE_QUOTES}\\?$|(\()[^()]*+$)?'
 )
-_NODE_START = re.compile(rf"{_NAME}[.\[]|\(execute")
-_ENCLOSED = re.compile(rf'"{_INSIDE_QUOTES}"?|\([^()]*+\)?')
+_NODE_START = re.compile(rf"{NAME}[.\[]|\(execute")
+_MARKED = re.compile(r"\w\.[\w.\[\]\" -]{1,300} \([a-z][a-z ,-]{0,40}\)(?:,|$)")
+_OPEN_MARK = re.compile(r" \([a-z][a-z -]{0,40}$")
+_LIST_GOES_ON = re.compile(r"[a-z]\),|\w\.\w[\w.]{0,300} \([a-z ]{1,40}\)$")
+_ENCLOSED = re.compile(rf'"{INSIDE_QUOTES}"?|\([^()]*+\)?')
 _PUNCTUATION = re.compile(r"[,(\[\]]")
-_OPEN_STRING = re.compile(rf'(?:[^"]|{_QUOTED})*+"')
-_MARKS = {
-    mark.replace(" ", ""): mark
-    for mark in (
-        *("destroy deposed", "destroy", "forget deposed", "forget", "deposed", "orphan", "close", "execute checks"),
-        *("expand, input", "expand, reference", "expand", "validation", "reference", "report", "assertions"),
-        *("prepare state", "clean up state"),
-    )
-}
-_MARK = re.compile(f"({'|'.join(_MARKS)})([0-9a-f]{{8}})?")
+_OPEN_STRING = re.compile(rf'(?:[^"]|{QUOTED})*+"')
 
 
 class _Line(NamedTuple):
@@ -63,13 +48,13 @@ class _Line(NamedTuple):
     """The quote or parenthesis that the line before left open."""
 
 
-def read_cycles(log: str | bytes) -> list[list[LoggedNode]]:
+def read_cycles(log: str | bytes) -> list[LoggedCycle]:
     """Each distinct cycle's nodes, in the order printed."""
     text = to_text(log) if isinstance(log, bytes) else log
-    found: dict[frozenset[tuple[str, str]], list[LoggedNode]] = {}
+    found: dict[frozenset[LoggedNode], LoggedCycle] = {}
     for listing in _listings(text):
-        if nodes := list(dict.fromkeys(_nodes(listing))):
-            found.setdefault(frozenset(node[:2] for node in nodes), nodes)
+        if nodes := read_nodes(listing):
+            found.setdefault(frozenset(node._replace(deposed="") for node in nodes), nodes)
     return list(found.values())
 
 
@@ -94,7 +79,7 @@ def _quoted_message(line: str) -> str | None:
     if "%0A" in line:
         return line.replace("%0A", "\n").replace("%0D", "")
     opening = _OPEN_STRING.match(line, 0, line.index("Cycle:"))
-    string = opening and re.compile(_QUOTED).match(line, opening.end() - 1)
+    string = opening and re.compile(QUOTED).match(line, opening.end() - 1)
     try:
         return msgspec.json.decode(string[0], type=str) if string else None
     except (msgspec.DecodeError, UnicodeError):
@@ -122,18 +107,40 @@ def _pieces(first: _Line, following: Iterator[_Line]) -> list[_Line]:
     """The lines that have the shape of a list of nodes."""
     kept, strays = [first], 0
     piece = _PIECE.fullmatch(first.text)
-    for line in following:
-        if piece is None or "Cycle:" in line.text or line.text.startswith("╵"):
+    for line, upcoming in itertools.pairwise(itertools.chain(following, [_Line("", 0, 0)])):
+        if "Cycle:" in line.text or line.text.startswith("╵"):
             break
-        opened = piece[1] or piece[2] or ""
+        opened = _left_open(piece, kept[-1])
         next_piece = _PIECE.fullmatch(opened + line.text) if line.text else None
         awaits_node = not opened and kept[-1].text[-1:] in ("", ",")
-        if next_piece or (awaits_node and _ADDRESS.match(line.text)) or (opened == '"' and line.text):
+        is_expected = bool(piece or awaits_node or opened)
+        if (next_piece and is_expected) or _is_odd_piece(line._replace(opened=opened), upcoming, kept):
             kept.append(line._replace(opened=opened))
             piece, strays = next_piece, 0
         elif not (awaits_node or opened == "(") or (strays := strays + 1) > _MOST_STRAY_LINES:
             break
     return kept
+
+
+def _left_open(piece: re.Match[str] | None, line: _Line) -> str:
+    if piece:
+        return piece[1] or piece[2] or ""
+    return "(" if _OPEN_MARK.search(line.text) else ""
+
+
+def _is_odd_piece(line: _Line, upcoming: _Line, kept: list[_Line]) -> bool:
+    """Whether a line belongs to the list, although it or the one before holds something that is no known node."""
+    previous = kept[-1]
+    if not line.text or line.opened == '"':
+        return bool(line.text)
+    if not line.opened and previous.text[-1:] in ("", ","):
+        return bool(ADDRESS.match(line.text) or _MARKED.search(line.text))
+    if len(kept) > 1 and line.indent == previous.indent > 0 and _MARKED.search(line.text):
+        return True
+    # A node that was wrapped goes on to its mark, or to the comma before the next node.
+    ahead = line.text if "Cycle:" in upcoming.text else f"{line.text} {upcoming.text}".strip()
+    is_continued = line.text.startswith("(") or _LIST_GOES_ON.search(ahead)
+    return bool(is_continued) and not previous.text.endswith(")")
 
 
 def _join(lines: list[_Line]) -> str:
@@ -147,31 +154,25 @@ def _join(lines: list[_Line]) -> str:
         is_sure = number <= last_sure
         was_full = is_cut_at_column or (number > 1 and previous.width == widest)
         if line.opened == '"':
-            # Wrapping at words drops a space. A path or an ARN has none, so there a word was broken.
-            key = previous.text.rpartition('"')[2] + line.text.partition('"')[0]
-            parts.append("" if is_cut_at_column or previous.text.endswith("-") or "/" in key else " ")
-        elif line.opened or previous.text[-1:] in ("", ",") or line.text.startswith(","):
-            pass
-        elif not has_commas and _NODE_START.match(line.text) and (is_sure or line.indent == lines[1].indent):
-            parts.append(",")
-        elif previous.text.endswith(")") or not (is_sure or was_full or _is_unfinished(previous.text)):
-            break
+            parts.append("" if is_cut_at_column else _lost_in_key(previous.text, line.text))
+        elif not _is_joined(previous, line):
+            if not has_commas and _NODE_START.match(line.text) and (is_sure or line.indent == lines[1].indent):
+                parts.append(",")
+            elif previous.text.endswith(")") or not (is_sure or was_full or _is_unfinished(previous.text)):
+                break
         parts.append(line.text)
     return "".join(parts)
 
 
+def _lost_in_key(before: str, after: str) -> str:
+    """Wrapping at words drops a space. A path or an ARN has none, so there a word was broken."""
+    key = before.rpartition('"')[2] + after.partition('"')[0]
+    return "" if before.endswith("-") or "/" in key else " "
+
+
+def _is_joined(previous: _Line, line: _Line) -> bool:
+    return bool(line.opened) or previous.text[-1:] in ("", ",") or line.text.startswith(",")
+
+
 def _is_unfinished(text: str) -> bool:
     return text.endswith(".") or (", " in text and "." not in text.rpartition(", ")[2])
-
-
-def _nodes(listing: str) -> Iterator[LoggedNode]:
-    position = 0
-    while item := _ITEM.match(listing, position):
-        name = item[1].rstrip(".")
-        found = _MARK.match(re.sub(r"[\s│]", "", item[2] or ""))
-        mark, deposed = (_MARKS[found[1]], found[2] or "") if found else ("", "")
-        if _ADDRESS.fullmatch(name) or (not name and mark == "execute checks"):
-            yield LoggedNode(name, mark, deposed)
-        if not item[3]:
-            return
-        position = item.end()

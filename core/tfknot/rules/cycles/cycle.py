@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import spell_key
+from tfknot.formats.addresses import is_provider, short_provider, spell_key
 from tfknot.formats.model import Reference
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome
@@ -168,6 +168,8 @@ def _cuts(graph: ConfigurationGraph, knot: list[str], steps: list[tuple[str, str
 
 def _cut_advice(source: ConfigurationNode, reference: Reference) -> str:
     holder, at = source.plain_name, f" ({position(reference)})" if reference.file else ""
+    if is_provider(reference.target):
+        return f"Work out the value of {holder}{at} without a function of provider {short_provider(reference.target)}."
     if reference.via in ("depends_on", "replace_triggered_by"):
         return f"Take {reference.target} out of the {reference.via} of {holder}{at}."
     if reference.via in ("validation", "condition"):

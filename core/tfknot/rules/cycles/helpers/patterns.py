@@ -60,3 +60,45 @@ SELF_REFERENCE = Pattern(
     "A resource with several instances refers to itself by name, so that each instance waits for the others.",
     "In a provisioner or its connection, use self in place of the resource's name.",
 )
+
+# What a log alone suggests. It shows less than the files do, so these cover more causes.
+WHOLE_MODULE = CONFIGURATION._replace(
+    explanation=(
+        "Something waits for a whole module, which its (close) node stands for, while the module takes a value from "
+        "that same thing."
+    ),
+    advice=(
+        "Find what waits for the whole module: a depends_on, a reference with no output's name, a computed index such "
+        "as module.m[each.key], or an output that does not exist. Name one existing output instead, by a literal key."
+    ),
+)
+PROVIDER_NEEDS_ITSELF = CONFIGURATION._replace(
+    explanation="A provider is configured from a data source or a resource that needs that same provider.",
+    advice=(
+        "Give that data source or resource a provider alias of its own, which does not use the value, or pass the "
+        "value in as a variable."
+    ),
+)
+OWN_INSTANCES = SELF_REFERENCE._replace(
+    advice=(
+        "Find where the block names itself. If one instance needs another, such as its parent, give each level a "
+        "block of its own. If it means the same instance, in a provisioner or a connection, write self."
+    )
+)
+PROVIDER_IN_DESTROY = PROVIDER._replace(
+    explanation=(
+        "Nothing in the cycle is created or updated, so this is likely a destroy. A provider is configured from a "
+        "resource that is being destroyed, and is still needed to destroy its own objects."
+    ),
+    advice="Destroy the provider's objects first, with -target, and then the rest.",
+)
+RESOURCES_ALONE = CONFIGURATION._replace(
+    explanation=(
+        "Either these resources refer to each other, or the run was a destroy and the dependencies that the state "
+        "stores for them point both ways."
+    ),
+    advice=(
+        "If `validate` fails too, drop one of the references or move it to a separate resource. If only the destroy "
+        "fails, first apply the configuration as it is, which rewrites the stored dependencies."
+    ),
+)
