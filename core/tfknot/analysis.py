@@ -105,8 +105,9 @@ def _standing(evidence: Evidence, inputs: Inputs, thresholds: Thresholds) -> Rep
     if inputs.base is None:
         return None
     state = (evidence.plan.previous_state if evidence.plan else None) or evidence.artifact.state
-    kind = "state" if state else "configuration"
-    return analyze(Artifact(kind, inputs.engine, state, inputs.base), thresholds=thresholds)
+    return analyze(
+        Artifact("state" if state else "configuration", inputs.engine, state, inputs.base), thresholds=thresholds
+    )
 
 
 def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: bool, thresholds: Thresholds) -> Report:

@@ -116,6 +116,12 @@ def open_inputs(
     modelled = _engine(asked, artifact, given)
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
     planner = None
+    if is_proposed and state.state_text and chosen.loaded:
+        from tfknot.prediction.planner import Planner
+
+        planner = Planner(
+            state, chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
+        )
     return Inputs(
         artifact=artifact,
         engine=modelled,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -72,6 +72,8 @@ class Variables(Struct, frozen=True, kw_only=True):
     """Each is `NAME=VALUE`. They win over `files`."""
     environment: Mapping[str, str] = {}
     """Its `TF_VAR_*` entries count."""
+    values: Mapping[str, Any] = {}
+    """Values that are evaluated already, such as a Terragrunt unit's inputs. They rank just below the environment."""
 
     def __repr__(self) -> str:
         return "Variables(...)"

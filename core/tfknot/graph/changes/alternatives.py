@@ -10,7 +10,15 @@ from tfknot.formats.model import Action, Objects, Plan, ResourceChange
 from tfknot.graph.changes.change_set import ChangeSet, address_of, from_plan
 from tfknot.graph.workspace import Workspace
 
-_LIGHTEST_FIRST: tuple[Action, ...] = ("no-op", "read", "create", "update", "delete-create", "create-delete")
+_LIGHTEST_FIRST: tuple[Action, ...] = (
+    "no-op",
+    "read",
+    "create",
+    "update",
+    "delete-create",
+    "create-delete",
+    "create-forget",
+)
 
 
 class Alternative(NamedTuple):
@@ -23,7 +31,7 @@ class Alternative(NamedTuple):
 
 def alternatives(workspace: Workspace, plan: Plan) -> Iterator[Alternative]:
     """The extremes. A heavier action only adds edges, so what holds for both ends holds for all that lies between."""
-    tried = {()}
+    tried: set[tuple[ResourceChange, ...]] = {()}
     choices: tuple[tuple[Callable[[ResourceChange], Action], bool], ...] = (
         (lambda item: item.action if item.action == "no-op" else _heaviest(item), True),
         (_heaviest, False),

@@ -1,0 +1,55 @@
+"""What the parts of one walk share."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from tfknot.graph.changes.request import Request
+from tfknot.language.environment import Environment
+from tfknot.language.values import Value
+from tfknot.prediction.imports import Imports
+from tfknot.prediction.outcomes import Outcomes
+from tfknot.prediction.plan_graph import PlanGraph
+from tfknot.prediction.provider_instances import Providers
+from tfknot.prediction.secret_keys import without_secrets
+from tfknot.prediction.stored import StoredIndex, StoredInstance
+from tfknot.providers.planning import Applied
+
+
+@dataclass(repr=False)
+class Evaluated:
+    """What a configuration gave each stored instance. That of the base is what the new one is compared with."""
+
+    configurations: dict[StoredInstance, Applied] = field(default_factory=dict)
+    unseen_repetitions: dict[tuple[str, str], Value] = field(default_factory=dict)
+    """By module instance and name."""
+    file_digests: dict[StoredInstance, bytes] = field(default_factory=dict)
+    """Of the files that a data source reads."""
+    contradicted: set[StoredInstance] = field(default_factory=set)
+    """In the base, the objects whose state differs from it so far that the engine would replace them."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Context:
+    environment: Environment
+    plan_graph: PlanGraph
+    stored: StoredIndex
+    providers: Providers
+    request: Request
+    outcomes: Outcomes
+    creating_first: Collection[str]
+    imports: Imports
+    evaluated: Evaluated
+    base: Evaluated | None
+    """In the walk of the base itself this is `evaluated`, as each instance is then compared with itself."""
+    hides_secrets: bool = False
+    """This walk only finds out which keys can be shown."""
+
+    def visible(self, planned: Value, configuration: dict[str, Value]) -> Value:
+        return without_secrets(planned, configuration) if self.hides_secrets else planned
+
+    def applied(self, stored: StoredInstance | None, now: Applied) -> Applied | None:
+        """Note what the instance is given now, and return what the base gave it."""
+        if stored is None:
+            return None
+        self.evaluated.configurations[stored] = now
+        return self.base.configurations.get(stored) if self.base else None

@@ -1,0 +1,49 @@
+"""What `file()` and its kin may read: the repository, and nothing around it."""
+
+import itertools
+import posixpath
+
+from tfknot.errors import LimitError
+from tfknot.formats.configuration.trees import Tree
+from tfknot.language.errors import OutOfReach
+from tfknot.options import Limits
+
+# They hold the backend's credentials or every secret of the workspace, and a configuration has no use for them.
+_PRIVATE_ENDINGS = (".tfstate", ".tfstate.backup", ".tfplan")
+
+
+class RepositoryFiles:
+    def __init__(self, tree: Tree, root: str, limits: Limits) -> None:
+        """`root` is the absolute path that the configuration believes itself at. A base is given the new one's."""
+        self.root = root
+        self._tree = tree
+        self._limits = limits
+
+    def read(self, path: str) -> bytes | None:
+        if path.endswith(_PRIVATE_ENDINGS):
+            raise OutOfReach
+        try:
+            data = self._tree.read(self._inside(path))
+        except OSError:
+            raise OutOfReach from None
+        if data and len(data) > self._limits.configuration_file_size:
+            raise OutOfReach
+        return data
+
+    def walk(self, folder: str) -> list[str]:
+        most = self._limits.entries
+        try:
+            names = list(itertools.islice(self._tree.walk(self._inside(folder)), most + 1))
+        except OSError:
+            raise OutOfReach from None
+        if len(names) > most:
+            raise LimitError(f"a folder that the configuration lists has more than the limit of {most:,} files")
+        return names
+
+    def _inside(self, path: str) -> str:
+        if path.startswith("~") or "\0" in path:
+            raise OutOfReach
+        relative = posixpath.relpath(path, self.root) if posixpath.isabs(path) else path
+        if not self._tree.is_inside(relative):
+            raise OutOfReach
+        return relative

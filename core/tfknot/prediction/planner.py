@@ -1,0 +1,133 @@
+"""Predicts the plan of one configuration over one state, as often as it is asked and with whatever is asked."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.model import Artifact, Plan, Prediction, State
+from tfknot.formats.reader import Opened
+from tfknot.formats.text import to_text
+from tfknot.graph.changes.request import Request
+from tfknot.options import Limits, Variables
+from tfknot.prediction.gaps import gaps_of
+from tfknot.prediction.refreshed import refreshed_state
+from tfknot.prediction.removals import destroy_all
+from tfknot.prediction.secret_keys import KeyMask, keys_of
+from tfknot.prediction.stored import read_instances
+from tfknot.prediction.variables import applied_values, given_values
+from tfknot.prediction.walk import Revision, Setting, Walk
+from tfknot.wording import listed
+
+_SELECTED_WORKSPACE = ".terraform/environment"
+
+
+class Planner:
+    """It holds the values of the state and the configuration. Nothing that it returns does."""
+
+    def __init__(
+        self,
+        state: Opened,
+        config: Opened,
+        base: Opened | None,
+        *,
+        variables: Variables,
+        workspace: str | None,
+        engine: Engine,
+        limits: Limits,
+    ) -> None:
+        assert state.artifact.state and state.state_text and config.loaded
+        self.state: State = state.artifact.state
+        self.loaded = config.loaded
+        self._named_workspace = workspace or variables.environment.get("TF_WORKSPACE") or _selected(config.loaded)
+        self._setting = Setting(
+            engine=engine,
+            limits=limits,
+            instances=read_instances(self.state, state.state_text),
+            workspace=self._named_workspace or "default",
+            root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
+        )
+        self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
+        self._base = None
+        if base and base.loaded:
+            applied = applied_values(base.loaded.tree, base.variables, variables, config.folder, limits)
+            self._base = Revision(base.loaded, applied)
+
+    @cached_property
+    def artifact(self) -> Artifact:
+        return self.predict(Request())
+
+    def predict(self, request: Request, loaded: LoadedConfiguration | None = None) -> Artifact:
+        """`loaded` takes the place of the configuration, to try an edit of it."""
+        base = self._base_walk
+        revision = Revision(loaded or self.loaded, self._variables)
+        walk = _run(Walk(self._setting, revision, request, base.context.evaluated if base else None))
+        mask = self._mask(walk, revision)
+        notes = tuple(self._notes(walk, mask))
+        return self._artifact(walk, mask, Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact))
+
+    def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
+        if not (new := [key for key in walk.computed_keys if key not in self._stored_keys]):
+            return None
+        shown = _run(Walk(self._setting, revision, walk.context.request, None, is_base=True, hides_secrets=True)).keys
+        secret = [key for key in new if key not in shown]
+        return KeyMask(secret) if secret else None
+
+    @cached_property
+    def _stored_keys(self) -> set[str]:
+        return {key for instance in self._setting.instances for key in keys_of(instance.address)}
+
+    @cached_property
+    def _base_walk(self) -> Walk | None:
+        return _run(Walk(self._setting, self._base, Request(), None, is_base=True)) if self._base else None
+
+    @cached_property
+    def _base_artifact(self) -> Artifact | None:
+        walk = self._base_walk
+        return self._artifact(walk, self._mask(walk, self._base), Prediction()) if walk and self._base else None
+
+    def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction) -> Artifact:
+        context, request = walk.context, walk.context.request
+        refreshed = refreshed_state(context, self.state)
+        if mask:
+            refreshed = replace(refreshed, objects=tuple(mask.objects(refreshed.objects)))
+        changes = mask.changes(context.outcomes.changes) if mask else context.outcomes.changes
+        plan = Plan(
+            tuple(destroy_all(context, refreshed) if request.destroy else changes),
+            "destroy" if request.destroy else "normal",
+            errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
+            targets=tuple(map(str, request.targets)),
+            previous_state=self.state,
+            prediction=prediction,
+        )
+        return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
+
+    def _notes(self, walk: Walk, mask: KeyMask | None) -> Iterator[str]:
+        if walk.uses_workspace and not self._named_workspace:
+            yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
+        if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
+            yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
+        if imports := walk.context.outcomes.imports:
+            addresses = [str(mask.address(address) if mask else address) for address in imports]
+            yield f"Imported, and taken to match the configuration: {listed(addresses)}."
+        if mask:
+            yield "New keys that are made from sensitive variables or from values in the state are hidden."
+
+
+def _run(walk: Walk) -> Walk:
+    try:
+        walk.run()
+    except RecursionError:
+        raise LimitError("a value or an expression is nested too deeply") from None
+    return walk
+
+
+def _selected(loaded: LoadedConfiguration) -> str | None:
+    try:
+        return to_text(loaded.tree.read(_SELECTED_WORKSPACE) or b"").strip() if loaded.tree else None
+    except OSError as error:
+        raise InputError(f"cannot read {_SELECTED_WORKSPACE}: {error.strerror}") from None

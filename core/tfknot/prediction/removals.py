@@ -1,0 +1,38 @@
+"""Plans the stored objects that the configuration no longer has: orphans, deposed objects, and all in a destroy."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tfknot.formats.model import Action, Block, Objects, ResourceChange, State
+from tfknot.graph.state.moves import is_forgotten
+from tfknot.prediction.context import Context
+
+
+def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
+    """Call this once the block's own instances are planned. One that `has_left` has none."""
+    outcomes = context.outcomes
+    for address, stored in context.stored.instances(block):
+        is_orphan = stored.current and address not in outcomes.kept
+        if not (is_orphan or stored.deposed) or context.request.leaves_out(block, address):
+            continue
+        provider = stored.objects.provider if has_left else context.plan_graph.graph.providers[block]
+        action = _action(context, replace(stored.objects, block=block), has_left)
+        moved_from = "" if stored.address == address else str(stored.address)
+        change = ResourceChange(block, address.module, address.key, action, provider, moved_from=moved_from)
+        if is_orphan:
+            outcomes.add(change)
+        for leftover in stored.deposed:
+            outcomes.add(replace(change, deposed=leftover.deposed))
+
+
+def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
+    orphans = set(context.plan_graph.orphans)
+    for item in (item for item in refreshed.objects if item.managed):
+        action = _action(context, item, item.block in orphans)
+        for key in item.keys:
+            yield ResourceChange(item.block, item.module, key, action, item.provider, deposed=item.deposed)
+
+
+def _action(context: Context, item: Objects, has_left: bool) -> Action:
+    return "forget" if is_forgotten(item, context.plan_graph.graph, is_declared=not has_left) else "delete"

@@ -1,0 +1,94 @@
+"""The values of root variables, from the places and in the order that the engine takes them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.expressions import Expression
+from tfknot.formats.configuration.hcl import parse_hcl
+from tfknot.formats.configuration.hcl_json import parse_tfvars_json
+from tfknot.formats.configuration.trees import Tree
+from tfknot.formats.reader import read_file
+from tfknot.formats.text import to_utf8
+from tfknot.language.values import Value
+from tfknot.options import Limits, Variables
+
+_PREFIX = "TF_VAR_"
+
+
+class Given(NamedTuple):
+    """One variable's value as it was written."""
+
+    origin: str
+    value: "Expression | Ready | str | None"
+    """Text from a flag or the environment is read by the variable's type. None where the value is not to be trusted."""
+
+
+class Ready(NamedTuple):
+    value: Value
+
+
+def given_values(tree: Tree | None, layers: Sequence[Variables], limits: Limits) -> dict[str, Given]:
+    """Later ones win: the environment, the files that are found, and then each layer's files and flags."""
+    found: dict[str, Given] = {}
+    for layer in layers:
+        found.update(_from_environment(layer))
+    for name, data in _automatic_files(tree) if tree else ():
+        found.update(_from_file(name, data, limits))
+    for layer in layers:
+        for file in layer.files:
+            found.update(_from_file(str(file), read_file(Path(file), limits), limits))
+        found.update(map(_from_flag, layer.assignments))
+    return found
+
+
+def applied_values(
+    tree: Tree | None, own: Variables, passed: Variables, folder: Path | None, limits: Limits
+) -> dict[str, Given]:
+    """Those of a base. Nothing shows that the last apply had the flags and the environment that are `passed` now.
+
+    A file that is passed from inside the repository at `folder` is read in the base's own revision.
+    """
+    found = {name: Given(given.origin, None) for name, given in _from_environment(passed)}
+    found |= given_values(tree, [own], limits)
+    for file in passed.files:
+        relative = os.path.relpath(file, folder) if folder else None
+        if tree and relative and tree.is_inside(relative) and (data := tree.read(relative)) is not None:
+            found.update(_from_file(relative, data, limits))
+        else:
+            given_now = _from_file(str(file), read_file(Path(file), limits), limits)
+            found.update((name, Given(given.origin, None)) for name, given in given_now)
+    return found | {name: Given(given.origin, None) for name, given in map(_from_flag, passed.assignments)}
+
+
+def _from_environment(variables: Variables) -> Iterator[tuple[str, Given]]:
+    yield from ((name, Given("inputs", Ready(value))) for name, value in variables.values.items())
+    for name, text in variables.environment.items():
+        if name.startswith(_PREFIX):
+            yield name.removeprefix(_PREFIX), Given(name, text)
+
+
+def _from_flag(assignment: str) -> tuple[str, Given]:
+    name, equals, text = assignment.partition("=")
+    if not equals or not name.strip():
+        raise InputError("a variable is not given correctly: write it like --var NAME=VALUE")
+    return name.strip(), Given("--var", text)
+
+
+def _automatic_files(tree: Tree) -> Iterator[tuple[str, bytes]]:
+    automatic = sorted(name for name in tree.names(".") if name.endswith((".auto.tfvars", ".auto.tfvars.json")))
+    for name in ("terraform.tfvars", "terraform.tfvars.json", *automatic):
+        if (data := tree.read(name)) is not None:
+            if not tree.is_inside(name):
+                raise InputError(f"{name} leads out of the repository, so it is not read: give it with --var-file")
+            yield name, data
+
+
+def _from_file(name: str, data: bytes, limits: Limits) -> Iterator[tuple[str, Given]]:
+    if len(data) > limits.configuration_file_size:
+        raise LimitError(f"{name} is larger than the limit of {limits.configuration_file_size:,} bytes")
+    body = (parse_tfvars_json if name.endswith(".json") else parse_hcl)(to_utf8(data), name, limits)
+    for variable, attribute in body.attributes.items():
+        yield variable, Given(name, attribute.expression)

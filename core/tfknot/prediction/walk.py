@@ -1,0 +1,241 @@
+"""Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tfknot.engine import Engine
+from tfknot.formats.addresses import is_managed, join, parent_module
+from tfknot.formats.configuration.hcl import parse_expression
+from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.syntax import Body
+from tfknot.formats.model import Block, Key
+from tfknot.graph.changes.request import Request
+from tfknot.language.environment import Environment
+from tfknot.language.errors import EvaluationError
+from tfknot.language.evaluation import Scope
+from tfknot.language.types import Primitive, Type
+from tfknot.language.values import Cause, Unseen, Value, identical, unseen
+from tfknot.options import Limits
+from tfknot.prediction.context import Context, Evaluated
+from tfknot.prediction.expansion import (
+    SINGLE,
+    Expansion,
+    Repetition,
+    UnknownInstancesError,
+    expand,
+    guessed,
+    repetition_of,
+    too_many_instances,
+)
+from tfknot.prediction.files import RepositoryFiles
+from tfknot.prediction.imports import Imports
+from tfknot.prediction.managed import ManagedResources
+from tfknot.prediction.modules import ModuleInstance
+from tfknot.prediction.moves import place
+from tfknot.prediction.outcomes import Outcomes
+from tfknot.prediction.plan_graph import PlanGraph, Visit
+from tfknot.prediction.provider_instances import Providers
+from tfknot.prediction.reads import DataSources
+from tfknot.prediction.removals import plan_removals
+from tfknot.prediction.secret_keys import HIDDEN
+from tfknot.prediction.stored import StoredIndex, StoredInstance
+from tfknot.prediction.variables import Given, Ready
+
+_VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Setting:
+    """What stays the same from the base to the new configuration."""
+
+    engine: Engine
+    limits: Limits
+    instances: Sequence[StoredInstance]
+    workspace: str
+    root: str
+    """The root module's absolute path."""
+
+
+@dataclass(frozen=True, repr=False)
+class Revision:
+    loaded: LoadedConfiguration
+    variables: dict[str, Given]
+
+
+class Walk:
+    def __init__(
+        self,
+        setting: Setting,
+        revision: Revision,
+        request: Request,
+        base: Evaluated | None,
+        *,
+        is_base: bool = False,
+        hides_secrets: bool = False,
+    ) -> None:
+        self.loaded = revision.loaded
+        self.cut = request.cut
+        self.uses_workspace = False
+        self.keys: dict[str, None] = {}
+        """Those of every for_each."""
+        self.computed_keys: dict[str, None] = {}
+        """Those of a for_each that may have read the state or a sensitive variable."""
+        tree = self.loaded.tree
+        files = RepositoryFiles(tree, setting.root, setting.limits) if tree else None
+        self.environment = Environment(setting.engine, files, setting.limits)
+        self._setting = setting
+        self._variables = revision.variables
+        self._instance_count = 0
+        self._has_sensitive_input = False
+        self._modules = {"": [ModuleInstance(self)]}
+
+        self.configuration = request.edited(self.loaded.configuration)
+        stored = StoredIndex(place(setting.instances, self.configuration))
+        providers = {block: next(stored.instances(block))[1].objects.provider for block in stored.blocks}
+        plan_graph = PlanGraph(
+            self.configuration,
+            setting.engine,
+            {block: provider for block, provider in providers.items() if is_managed(block)},
+            {instance.objects.provider: None for instance in setting.instances},
+        )
+        self._targeted = plan_graph.targeted(request.targets) if request.targets else None
+        evaluated = Evaluated()
+        self.context = Context(
+            environment=self.environment,
+            plan_graph=plan_graph,
+            stored=stored,
+            providers=Providers(self.loaded, self._instances_of),
+            request=request,
+            outcomes=Outcomes(plan_graph.graph),
+            creating_first=plan_graph.creating_first(self._targeted),
+            imports=Imports(self.loaded, self._instances_of, setting.limits),
+            evaluated=evaluated,
+            base=evaluated if is_base else base,
+            hides_secrets=hides_secrets,
+        )
+        self._managed = ManagedResources(self.context)
+        self._data = DataSources(self.context)
+
+    def run(self) -> None:
+        """Values are worked out on demand. Going through them in the graph's order keeps the recursion shallow."""
+        plan_graph = self.context.plan_graph
+        if plan_graph.has_loop:
+            return
+        stopped: set[str] = set()
+        with self.environment.memory:
+            for block in filter(self._is_targeted, plan_graph.orphans):
+                plan_removals(self.context, block, has_left=True)
+            for visit in plan_graph.visits():
+                is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
+                if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
+                    stopped.add(visit.node)
+
+    def _is_targeted(self, node: str) -> bool:
+        return self._targeted is None or node in self._targeted
+
+    def _visit(self, visit: Visit) -> bool:
+        """False where the engine's plan would stop here."""
+        declaration = visit.declaration
+        try:
+            if visit.starts_module:
+                self._instances_of(visit.starts_module)
+            if declaration is None or declaration.kind not in _VALUE_KINDS:
+                return True
+            block = Block(join(visit.path, declaration.name))
+            for module in self._instances_of(visit.path):
+                module.value(declaration.name)
+        except UnknownInstancesError as error:
+            self.context.outcomes.unplannable.append(str(error))
+            return False
+        if declaration.kind == "resource":
+            plan_removals(self.context, block, has_left=False)
+        return True
+
+    def _instances_of(self, path: str) -> list[ModuleInstance]:
+        if path not in self._modules:
+            parent, call = parent_module(path), join(*path.split(".")[-2:])
+            self._modules[path] = [
+                child for module in self._instances_of(parent) for child in module.children(call).values()
+            ]
+        return self._modules[path]
+
+    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+        expansion = self.expand(module, name, body)
+        planner = self._managed.plan if body.type == "resource" else self._data.read
+        return planner(module, name, body, expansion)
+
+    def expand(self, module: ModuleInstance, name: str, body: Body) -> Expansion:
+        repetition, attribute = repetition_of(body)
+        expansion, most = SINGLE, self._setting.limits.instances
+        if attribute:
+            value = module.scope.attempt(attribute, {})
+            try:
+                found = expand(repetition, value, most)
+            except EvaluationError as error:
+                found = module.scope.failure(attribute.file, attribute.line, error)
+            except UnknownInstancesError:
+                if not self.context.request.removes:
+                    raise UnknownInstancesError(join(module.path, name)) from None
+                found = unseen(Cause("expression", f"the {repetition} of {join(module.path, name)}"))
+            expansion = self._guess(module, name, repetition, found) if isinstance(found, Unseen) else found
+        if repetition == "for_each":
+            self._note_keys(join(module.path, name), expansion)
+        self._instance_count += len(expansion.items)
+        if self._instance_count > most:
+            raise too_many_instances(most)
+        return expansion
+
+    def _note_keys(self, address: str, expansion: Expansion) -> None:
+        keys = dict.fromkeys(key for key in expansion.items if isinstance(key, str))
+        self.keys |= keys
+        if self._has_sensitive_input or self.context.plan_graph.repeats_over_blocks(address):
+            self.computed_keys |= keys
+
+    def _guess(self, module: ModuleInstance, name: str, repetition: Repetition, hidden: Unseen) -> Expansion:
+        context = self.context
+        context.outcomes.notice(hidden)
+        context.evaluated.unseen_repetitions[module.address, name] = hidden
+        settled = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
+        if not settled:
+            context.outcomes.unseen_instances.update(hidden.causes)
+        keys: list[Key] = (
+            context.stored.module_keys(module.address, name)
+            if name.startswith("module.")
+            else list(context.stored.of(Block(join(module.path, name)), module.address))
+        )
+        return guessed(repetition, hidden, keys, settled=settled)
+
+    def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
+        given = self._variables.get(name)
+        if given and body.get("sensitive") in (True, "true"):
+            self._has_sensitive_input = True
+            if self.context.hides_secrets:
+                return unseen(HIDDEN)
+        if given is None and "default" in body.attributes:
+            return scope.evaluate(body.attributes["default"].expression, {})
+        if given is None:
+            self.context.outcomes.noticed.add(Cause("variable", name))
+            return unseen(Cause("variable", name))
+        if given.value is None:
+            return unseen(Cause("variable", name), "as it was last applied")
+        if isinstance(given.value, Ready):
+            return given.value.value
+        if not isinstance(given.value, str):
+            return scope.evaluate(given.value, {})
+        # From a flag or the environment, only a variable of a complex type is read as an expression.
+        if "type" not in body.attributes or (isinstance(kind, Primitive) and kind is not Primitive.ANY):
+            return given.value
+        return scope.evaluate(parse_expression(given.value, f"{given.origin} {name}", self._setting.limits), {})
+
+    def ambient(self, kind: str, name: str) -> Value:
+        if kind == "path" and name in ("root", "cwd"):
+            return "." if name == "root" else self._setting.root
+        if kind != "path" and name in ("workspace", "env"):
+            self.uses_workspace = True
+            return self._setting.workspace
+        if kind != "path" and name == "applying":
+            return False
+        raise EvaluationError(f"{kind}.{name} is not known")
+
+    def notice(self, value: Value) -> None:
+        self.context.outcomes.notice(value)

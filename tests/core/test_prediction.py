@@ -1,0 +1,186 @@
+"""The walk: what the engine plans for a state and a configuration."""
+
+import json
+
+import pytest
+
+import tfknot
+from tests.core.builders import state
+from tests.core.predicting import actions, block, data, files, predicted
+
+CHAIN = block("a", "triggers_replace = var.release") + block("b", "triggers_replace = terraform_data.a.id")
+CHAIN_STATE = [data("a", trigger="1"), data("b", trigger="id-a", depends=["terraform_data.a"])]
+REPLACED = {"a": "delete-create", "b": "delete-create"}
+
+
+def test_a_configuration_that_changes_nothing_gives_an_empty_change():
+    report = predicted(CHAIN_STATE, CHAIN + 'variable "release" { default = "1" }')
+    assert (report.change.predicted, report.change.actions, report.change.cycle) == (True, (), "no")
+    assert report.evidence == ("state", "configuration")
+
+
+def test_a_replacement_spreads_through_the_values_that_it_makes_unknown():
+    report = predicted(CHAIN_STATE, CHAIN + 'variable "release" { default = "2" }')
+    assert actions(report) == REPLACED
+    assert {(item.certain, item.attributes) for item in report.change.actions} == {(True, ("triggers_replace",))}
+
+
+@pytest.mark.parametrize(
+    ("found", "passed", "changes"),
+    [
+        ({}, {"environment": {"TF_VAR_release": "2"}}, True),
+        ({"terraform.tfvars": 'release = "1"'}, {"environment": {"TF_VAR_release": "2"}}, False),
+        ({"terraform.tfvars": 'release = "1"', "a.auto.tfvars.json": '{"release": "2"}'}, {}, True),
+        ({"a.auto.tfvars": 'release = "2"', "b.auto.tfvars": '\ufeffrelease = "1"\r\n'}, {}, False),
+        ({"terraform.tfvars": 'release = "1"'}, {"assignments": ("release=2",)}, True),
+        ({"other.tfvars": 'release = "2"'}, {}, False),
+    ],
+)
+def test_variables_are_taken_in_the_engines_order(found, passed, changes):
+    main = {"main.tf": CHAIN + 'variable "release" { default = "1" }'} | found
+    assert actions(predicted(CHAIN_STATE, main, variables=tfknot.Variables(**passed))) == (REPLACED if changes else {})
+
+
+def test_a_flag_is_an_expression_only_for_a_variable_of_a_complex_type():
+    main = 'variable "names" { type = set(string) }\n' + block("a", "for_each = var.names")
+    report = predicted([], main, variables=tfknot.Variables(assignments=('names=["x", "y"]',)))
+    assert actions(report) == {'a["x"]': "create", 'a["y"]': "create"}
+
+
+def test_a_flag_is_not_taken_to_have_been_applied_with_the_base():
+    main = CHAIN + 'variable "release" {}'
+    report = predicted(CHAIN_STATE, main, base=main, variables=tfknot.Variables(assignments=("release=2",)))
+    assert actions(report) == REPLACED
+
+
+def test_a_variable_file_in_the_repository_is_read_in_each_revision(tmp_path):
+    for name, release in (("base", "1"), ("new", "2")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "main.tf").write_text(CHAIN + 'variable "release" {}')
+        (tmp_path / name / "prod.tfvars").write_text(f'release = "{release}"')
+    variables = tfknot.Variables(files=(tmp_path / "new" / "prod.tfvars",))
+    report = tfknot.analyze(state(*CHAIN_STATE), config=tmp_path / "new", base=tmp_path / "base", variables=variables)
+    assert actions(report) == REPLACED
+
+
+def test_the_workspace_is_named_or_said_to_be_assumed():
+    stored, main = [data("a", trigger="prod")], block("a", "triggers_replace = terraform.workspace")
+    assert actions(predicted(stored, main, workspace="prod")) == {}
+    assert actions(predicted(stored, {"main.tf": main, ".terraform/environment": "prod"})) == {}
+    assert any("--workspace" in note for note in predicted(stored, main).notes)
+
+
+MODULE = {"m/main.tf": block("a")}
+
+
+@pytest.mark.parametrize(
+    ("stored", "main", "moves", "expected"),
+    [
+        (data("old"), block("a"), [("terraform_data.old", "terraform_data.a")], {}),
+        (
+            data("x"),
+            block("a"),
+            [("terraform_data.y", "terraform_data.a"), ("terraform_data.x", "terraform_data.y")],
+            {},
+        ),
+        (data("a"), block("a", "count = 2"), [], {"a[1]": "create"}),
+        (data("a", keys=[0, 1]), block("a"), [], {"a[1]": "delete"}),
+        (data("a"), block("a", 'for_each = toset(["k"])'), [], {"a": "delete", 'a["k"]': "create"}),
+        (
+            data("a", keys=[0]),
+            block("a", 'for_each = toset(["k"])'),
+            [("terraform_data.a[0]", 'terraform_data.a["k"]')],
+            {},
+        ),
+        (data("a"), 'module "m" { source = "./m" }', [("terraform_data.a", "module.m.terraform_data.a")], {}),
+        (data("a", module="module.n"), 'module "m" {\nsource = "./m"\ncount = 1\n}', [("module.n", "module.m[0]")], {}),
+        (data("a", module="module.n[0]"), 'module "m" {\nsource = "./m"\ncount = 1\n}', [("module.n", "module.m")], {}),
+    ],
+)
+def test_moves(stored, main, moves, expected):
+    moved = "".join(f"\nmoved {{\nfrom = {old}\nto = {new}\n}}\n" for old, new in moves)
+    assert actions(predicted([stored], {"main.tf": main + moved} | MODULE)) == expected
+
+
+def test_a_move_onto_an_occupied_address_leaves_the_object_behind():
+    main = block("a") + "moved {\nfrom = terraform_data.old\nto = terraform_data.a\n}"
+    assert actions(predicted([data("old"), data("a")], main)) == {"old": "delete"}
+
+
+def test_a_removed_block_forgets_and_an_import_does_not_create():
+    main = (
+        "removed {\nfrom = terraform_data.old\nlifecycle { destroy = false }\n}\n"
+        'import {\nfor_each = ["x"]\nto = terraform_data.a[each.value]\nid = "1"\n}\n'
+    )
+    report = predicted([data("old")], main + block("a", 'for_each = toset(["x", "y"])'))
+    assert actions(report) == {"old": "forget", 'a["y"]': "create"}
+    assert [doubt.address for doubt in report.change.doubts] == ["terraform_data.a"]
+
+
+@pytest.mark.parametrize(
+    ("ignored", "expected"), [("[input]", {}), ("all", {}), ("[triggers_replace]", {"a": "update"})]
+)
+def test_ignore_changes(ignored, expected):
+    main = block("a", 'input = "new"', f"lifecycle {{ ignore_changes = {ignored} }}")
+    assert actions(predicted([data("a", given="old")], main)) == expected
+
+
+@pytest.mark.parametrize(
+    ("entry", "replaced"),
+    [
+        ("terraform_data.a", ["b[0]", "b[1]"]),
+        ("terraform_data.a[count.index]", ["b[1]"]),
+        ("terraform_data.a[1].output", ["b[0]", "b[1]"]),
+        ("terraform_data.a[1].id", []),
+        ("terraform_data.a[2]", []),
+    ],
+)
+def test_replace_triggered_by_fires_on_updates_of_what_it_names(entry, replaced):
+    main = block("a", "count = 3", 'input = count.index == 1 ? "new" : "old"')
+    main += block("b", "count = 2", f"lifecycle {{ replace_triggered_by = [{entry}] }}")
+    report = predicted([data("a", given="old", keys=[0, 1]), data("b", keys=[0, 1])], main)
+    assert actions(report) == {"a[1]": "update", "a[2]": "create"} | dict.fromkeys(replaced, "delete-create")
+
+
+def test_the_json_syntax():
+    document = {
+        "variable": {"names": {"type": "list(string)", "default": ["${x}"]}},
+        "resource": {
+            "terraform_data": {
+                "a": {"input": "${var.names[0]}"},
+                "b": {"lifecycle": {"replace_triggered_by": ["terraform_data.a"]}},
+            }
+        },
+    }
+    main = {"main.tf.json": json.dumps(document)}
+    assert actions(predicted([data("a", given="${x}"), data("b")], main)) == {}
+    assert actions(predicted([data("a", given="y"), data("b")], main)) == {"a": "update", "b": "delete-create"}
+
+
+def test_what_ifs_and_targets_come_on_top_of_the_prediction():
+    main = CHAIN + 'variable "release" { default = "1" }\n' + block("c")
+    assert actions(predicted(CHAIN_STATE, main, replace=["terraform_data.a"])) == REPLACED | {"c": "create"}
+    assert actions(predicted(CHAIN_STATE, main, remove=["terraform_data.b"])) == {"b": "delete", "c": "create"}
+    targeted = predicted(CHAIN_STATE, main, replace=["terraform_data.a"], target=["terraform_data.a"])
+    assert actions(targeted) == {"a": "delete-create"}
+    assert actions(predicted(CHAIN_STATE, main, destroy=True)) == {"a": "delete", "b": "delete"}
+
+
+def test_instances_that_are_unknown_until_apply_fail_the_plan():
+    report = predicted([], block("a") + block("b", "for_each = toset([terraform_data.a.id])"))
+    assert (report.change.cycle, [gap.name for gap in report.gaps]) == ("unknown", ["terraform_data.b"])
+
+
+def test_a_long_chain_needs_no_deep_recursion():
+    main = block("r0") + "".join(block(f"r{n}", f"input = terraform_data.r{n - 1}.id") for n in range(1, 1200))
+    assert len(actions(predicted([], main))) == 1200
+
+
+def test_a_predicted_plan_is_stored_and_analysed_like_a_saved_one():
+    main = CHAIN + 'variable "release" { default = "%s" }'
+    plan = tfknot.predict(state(*CHAIN_STATE), files(main % 2), base=files(main % 1))
+    assert actions(tfknot.analyze(tfknot.Artifact.from_bytes(plan.to_bytes()))) == REPLACED
+
+
+def test_a_configuration_that_is_older_than_the_state_is_not_predicted():
+    assert predicted(CHAIN_STATE, block("c"), config_age_seconds=60).change is None
