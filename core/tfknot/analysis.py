@@ -87,8 +87,8 @@ def _parsed(addresses: Iterable[str]) -> list[Address]:
 
 
 def _predicted(inputs: Inputs, edits: Sequence[Edit], destroy: bool, targets: Sequence[Address]) -> Artifact | None:
-    if targets and (inputs.planner is None or destroy):
-        raise InputError("a target narrows a prediction: give a state file and --config, and no --destroy")
+    if targets and inputs.planner is None:
+        raise InputError("a target narrows a prediction: give a state file and --config")
     if inputs.planner is None:
         return None
     if not (edits or destroy or targets):

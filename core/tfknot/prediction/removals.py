@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tfknot.formats.model import Action, Block, Objects, ResourceChange, State
+from tfknot.graph.changes.request import is_named
 from tfknot.graph.state.moves import is_forgotten
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.prediction.context import Context
 
 
@@ -27,11 +29,17 @@ def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
 
 
 def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
-    orphans = set(context.plan_graph.orphans)
+    """With targets, these and all that depends on them."""
+    orphans, targets = set(context.plan_graph.orphans), context.request.targets
+    stored = StoredGraph(refreshed)
+    named = [block for block in stored.objects if is_named(block, targets)]
+    dependents = stored.closure(dependent for block in named for dependent in stored.dependents(block))
     for item in (item for item in refreshed.objects if item.managed):
         action = _action(context, item, item.block in orphans)
         for key in item.keys:
-            yield ResourceChange(item.block, item.module, key, action, item.provider, deposed=item.deposed)
+            is_named_here = any(target.covers(item.block, item.module, key) for target in targets)
+            if not targets or is_named_here or item.block in dependents:
+                yield ResourceChange(item.block, item.module, key, action, item.provider, deposed=item.deposed)
 
 
 def _action(context: Context, item: Objects, has_left: bool) -> Action:
