@@ -13,7 +13,7 @@ from tfknot.formats.model import Artifact, Gap
 from tfknot.formats.module_sources import sources_by_module
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
-from tfknot.graph.changes.whatif import Edit, Effect, check_edits
+from tfknot.graph.changes.whatif import Edit, Effect
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
@@ -93,8 +93,6 @@ def _predicted(inputs: Inputs, edits: Sequence[Edit], destroy: bool, targets: Se
         return None
     if not (edits or destroy or targets):
         return inputs.planner.artifact
-    if edits:
-        check_edits(gather(inputs).workspace, edits)
     return inputs.planner.predict(Request(edits, destroy, targets))
 
 

@@ -100,6 +100,7 @@ def _adds_no_edge(workspace: Workspace, plan: Plan, changes: ChangeSet) -> bool:
 
 def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, configuration_fails: bool) -> Proposal:
     """As `of_plan`, but the verdict is `yes` or `no` only if no action that is in doubt can change it."""
+    check_edits(workspace, edits)
     changes = from_plan(plan, workspace.state, workspace.graph)
     others = tuple(alternatives(workspace, plan))
     judgement = _Judgement("yes") if configuration_fails else _judge_with_doubts(workspace, plan, changes, others)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tfknot
+from tfknot.formats.addresses import spell_instance
 
 VERDICTS = {"cycle": "yes", "either": "maybe"}
 _FLAGS = {"-replace": "replace", "-target": "target"}
@@ -83,7 +84,13 @@ def score_plan(case, *, with_base=False):
     facts, plan = json.loads((case / "case.json").read_text()), case / "after.tfplan"
     config = case / "after" if (case / "after").exists() else plan
     base = next((path for path in (case / "before", case / "before.tfplan") if with_base and path.exists()), None)
-    report = tfknot.analyze(case / "terraform.tfstate", config=config, base=base, **options_of(facts))
+    state, options = case / "terraform.tfstate", options_of(facts)
+    if options["replace"]:
+        # The engine passes over a -replace that names nothing, and tfknot refuses it.
+        moved = tfknot.predict(state, config).state.objects
+        stored = {spell_instance(item.block, item.module, key) for item in moved for key in item.keys}
+        options["replace"] = [address for address in options["replace"] if address in stored]
+    report = tfknot.analyze(state, config=config, base=base, **options)
     if "runs" in facts:
         verdict = {0: "no", facts["runs"]: "yes"}.get(facts["cycles"], "maybe")
     else:
