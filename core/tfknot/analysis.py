@@ -145,7 +145,11 @@ def _configuration_loops(evidence: Evidence) -> ConfigurationLoops:
     now = evidence.before_refresh
     # A kept configuration, and that of a plan that did not fail, have passed the engine.
     has_passed = now.outdated or (evidence.plan and not evidence.plan.errored and not evidence.prediction)
-    return ConfigurationLoops(now.graph) if has_passed or not now.graph.configuration.complete else find_loops(now)
+    return (
+        ConfigurationLoops(now.graph)
+        if has_passed or not now.graph.configuration.complete
+        else find_loops(now, evidence.plan if evidence.prediction else None)
+    )
 
 
 def _proposal(

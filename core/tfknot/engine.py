@@ -104,6 +104,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     import_keys_refer: bool
     """The computed keys in an import's `to` are references."""
     removed_forgets_by_default: bool
+    stores_inherited_setting_late: bool
+    """create_before_destroy that comes from a block with no instances is only stored at the next refresh."""
     stores_skip_destroy: bool
     """`destroy = false` is recorded in the state, and so outlives its block."""
     modules_wait_for_checks: bool
@@ -144,6 +146,7 @@ def _behaviour(engine: Engine) -> Behaviour:
         functions_need_provider=tofu,
         import_keys_refer=tofu,
         removed_forgets_by_default=tofu,
+        stores_inherited_setting_late=version < (1, 10, 0),
         stores_skip_destroy=tofu,
         modules_wait_for_checks=not (tofu and engine.numbers >= (1, 12, 0)),
         triggers_are_nodes=version < (1, 16, 0),

@@ -28,7 +28,10 @@ _GAPS = {
 
 
 def doubt_from(causes: Iterable[Cause]) -> str:
-    reasons = [_SHORT[cause.kind].format(cause.name) for cause in sorted(causes)]
+    """A doubt about an attribute is often only the echo of another, so it is named last and alone."""
+    ranked = sorted(causes, key=lambda cause: (cause.name.startswith("whether"), cause))
+    reasons = [_SHORT[cause.kind].format(cause.name) for cause in ranked if cause.kind != "attribute"]
+    reasons = reasons or [_SHORT[cause.kind].format(cause.name) for cause in ranked[:1]]
     return listed(reasons, 2) or "the provider's behaviour is not known"
 
 

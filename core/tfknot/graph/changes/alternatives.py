@@ -1,12 +1,12 @@
 """What else a predicted plan could be, where the prediction has left actions in doubt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import spell_instance
-from tfknot.formats.model import Action, Objects, Plan, ResourceChange
+from tfknot.formats.model import Action, Objects, Plan, ResourceChange, State
 from tfknot.graph.changes.change_set import ChangeSet, address_of, from_plan
 from tfknot.graph.workspace import Workspace
 
@@ -44,7 +44,10 @@ def alternatives(workspace: Workspace, plan: Plan) -> Iterator[Alternative]:
         if (differences := tuple(chosen.values())) not in tried:
             tried.add(differences)
             other = replace(plan, changes=tuple(chosen.get(item, item) for item in plan.changes))
-            state = replace(workspace.state, objects=(*workspace.state.objects, *_refreshed(workspace, plan, chosen)))
+            state = replace(
+                workspace.state,
+                objects=(*workspace.state.objects, *refreshed_again(workspace, plan.previous_state, differences)),
+            )
             yield Alternative(from_plan(other, state, workspace.graph), differences, is_plausible)
 
 
@@ -60,19 +63,19 @@ def _heaviest(item: ResourceChange) -> Action:
     return _ranked(item)[-1]
 
 
-def _refreshed(workspace: Workspace, plan: Plan, chosen: dict[ResourceChange, ResourceChange]) -> Iterator[Objects]:
-    """What the refresh leaves of stored dependencies depends on the action, so it is redone for these."""
-    objects = plan.previous_state.objects if plan.previous_state else ()
+def refreshed_again(workspace: Workspace, state: State | None, changes: Iterable[ResourceChange]) -> Iterator[Objects]:
+    """What the refresh leaves of stored dependencies depends on the action, so it is redone from `state`."""
+    objects = state.objects if state else ()
     stored = {
         spell_instance(item.block, item.module, key): item for item in objects if not item.deposed for key in item.keys
     }
     merged: dict[tuple[str, int], tuple[str, ...]] = {}
-    for change in chosen.values():
+    for change in changes:
         before = stored.get(change.moved_from or address_of(change))
         if before is None or not change.managed:
             continue
         placed = replace(before, block=change.block, module=change.module, keys=(change.key,))
-        if change.action == "delete":
+        if change.action in ("delete", "forget"):
             yield placed
             continue
         if (known := (change.block, id(before.dependencies))) not in merged:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import Address, split_block
-from tfknot.formats.model import Block, Reference
+from tfknot.formats.model import Block, Plan, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.walks import knots
 from tfknot.graph.workspace import Workspace
@@ -31,12 +31,17 @@ class ConfigurationLoops:
         return bool(self.knots or self.self_references)
 
 
-def find_loops(workspace: Workspace) -> ConfigurationLoops:
+def find_loops(workspace: Workspace, predicted: Plan | None = None) -> ConfigurationLoops:
+    """A `predicted` plan says which instances each block has."""
     orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
     # With no state the first plan is sure to change something, and so to reach the apply graph.
     graph = (workspace.graph if workspace.state.objects else workspace.graph.applying).with_orphans(orphans)
     repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
-    own = (self_reference(graph, block, _some_instances(workspace, block)) for block in repeated)
+    planned = _planned_instances(predicted) if predicted and not predicted.errored else None
+    own = (
+        self_reference(graph, block, _some_instances(workspace, block) if planned is None else planned.get(block, ()))
+        for block in repeated
+    )
     return ConfigurationLoops(graph, knots(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
 
 
@@ -63,6 +68,22 @@ def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[
         (source, target, by_key.get(None) or by_key[target.key]) for source, target in ((one, other), (other, one))
     ]
     return SelfReference(block, steps)
+
+
+def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
+    """For each block, two instances that share a module instance."""
+    first: dict[tuple[Block, str], Address] = {}
+    pairs: dict[Block, list[Address]] = {}
+    for item in plan.changes:
+        if (
+            item.block not in pairs
+            and not item.deposed
+            and (item.action not in ("delete", "forget") or plan.mode == "destroy")
+        ):
+            address = Address(item.module, split_block(item.block)[1], item.key)
+            if (other := first.setdefault((item.block, item.module), address)) != address:
+                pairs[item.block] = [other, address]
+    return pairs
 
 
 def _some_instances(workspace: Workspace, block: Block) -> list[Address]:

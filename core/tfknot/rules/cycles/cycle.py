@@ -26,6 +26,7 @@ from tfknot.rules.cycles.helpers.loops import (
     loops_of,
     position,
 )
+from tfknot.rules.fixes.catch_up import old_configuration_first
 from tfknot.rules.fixes.untangle import Untangler
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed
@@ -44,7 +45,10 @@ def find(subject: Subject) -> Iterator[Finding]:
     if not loops and not subject.workspace.state.objects and not subject.planned:
         yield from _with_opentofu(opentofu_only_loops(loops.graph))
     if proposal and (failure := proposal.failure):
+        catch_up = old_configuration_first(proposal, failure)
         for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored):
+            if catch_up:
+                finding = replace(finding, fixes=(catch_up, *finding.fixes))
             if proposal.scenario:
                 finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
             if failure.severity != "critical":
