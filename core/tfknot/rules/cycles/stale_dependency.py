@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from msgspec.structs import replace
+
 from tfknot.formats.addresses import spell_instance
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
@@ -18,9 +20,18 @@ def find(subject: Subject) -> Iterator[Finding]:
     destroyed = (
         {item.block for item in planned.planned if item.action in DESTROYING} if planned and planned.instances else None
     )
-    yield from _leftovers(workspace, destroyed)
-    yield from _reversals(workspace, destroyed)
-    yield from _missing_create_before_destroy(workspace, planned if destroyed is not None else None)
+    for finding in (
+        *_leftovers(workspace, destroyed),
+        *_reversals(workspace, destroyed),
+        *_missing_create_before_destroy(workspace, planned if destroyed is not None else None),
+    ):
+        yield replace(finding, fixes=tuple(map(_before_merging, finding.fixes))) if destroyed else finding
+
+
+def _before_merging(fix: Fix) -> Fix:
+    """Run on the new configuration, the fix's command is the very one that fails."""
+    summary = fix.summary.replace("the configuration", "the old configuration", 1)
+    return replace(fix, summary=f"{summary} Then merge this change.", commands=())
 
 
 RULE = Rule(id="stale-dependency", title="Stale dependency", needs=("state",), find=find, waits_for_apply=True)
