@@ -147,8 +147,7 @@ def _join(lines: list[_Line]) -> str:
     """Undo the wrapping. What follows the list can be a secret, so a bare word is added only where it has to belong."""
     has_commas = "," in _ENCLOSED.sub("", "".join(line.text for line in lines))
     last_sure = max((number for number, line in enumerate(lines) if _PUNCTUATION.search(line.text)), default=0)
-    widest = max(line.width for line in lines)
-    is_cut_at_column = all(line.width == widest for line in lines[:-1]) and (len(lines) > 2 or widest in _USUAL_WIDTHS)
+    widest, is_cut_at_column = _width(lines)
     parts = [lines[0].text]
     for number, (previous, line) in enumerate(itertools.pairwise(lines), 1):
         is_sure = number <= last_sure
@@ -162,6 +161,12 @@ def _join(lines: list[_Line]) -> str:
                 break
         parts.append(line.text)
     return "".join(parts)
+
+
+def _width(lines: list[_Line]) -> tuple[int, bool]:
+    """That of the widest line, and whether the text was cut there with no regard for words."""
+    widest = max(line.width for line in lines)
+    return widest, all(line.width == widest for line in lines[:-1]) and (len(lines) > 2 or widest in _USUAL_WIDTHS)
 
 
 def _lost_in_key(before: str, after: str) -> str:

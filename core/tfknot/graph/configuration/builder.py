@@ -1,6 +1,5 @@
 """The graph of a configuration: one node for each block and value, however it is indexed."""
 
-import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -9,8 +8,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, is_within, join, parent_module, spell_instance, split_block
-from tfknot.formats.model import Block, Configuration, Declaration, Key, Objects, Reference
+from tfknot.formats.addresses import is_managed, is_within, join, parent_module, split_block
+from tfknot.formats.model import Block, Configuration, Declaration, Key, Reference
 from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.configuration.triggers import add_triggers
@@ -143,20 +142,6 @@ class ConfigurationGraph:
         """Nodes that a create_before_destroy block is, or waits for."""
         declaring = [block for block in self.blocks if self.declarations[block].create_before_destroy]
         return reachable(declaring, self.edges.__getitem__)
-
-    def with_orphans(self, orphans: Iterable[Objects]) -> "ConfigurationGraph":
-        """The plan's graph, where a module that is still called also waits for the objects that left it."""
-        graph = copy.copy(self)
-        graph.edges = edges = dict(self.edges)
-        graph.nodes = dict(self.nodes)
-        for item in orphans:
-            end = close_node(split_block(item.block)[0])
-            if end in edges and self.edges.get(item.provider):
-                node = ConfigurationNode("orphan", item.module, spell_instance(item.block, "", item.keys[0]))
-                graph.nodes[node.key] = node
-                edges[node.key] = {item.provider: Edge(Why.PROVIDER)}
-                edges[end] = edges[end] | {node.key: Edge(Why.MODULE_END)}
-        return graph
 
     def covers(self, block: str) -> bool:
         """Whether the module that would declare this block was read."""

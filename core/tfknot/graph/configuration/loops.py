@@ -1,13 +1,16 @@
 """The loops for which the engine rejects a configuration before it has planned anything."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import Address, split_block
-from tfknot.formats.model import Block, Plan, Reference
+from tfknot.formats.addresses import Address, spell_instance, split_block
+from tfknot.formats.model import Block, Objects, Plan, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
+from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import knots
 from tfknot.graph.workspace import Workspace
 
@@ -35,7 +38,7 @@ def find_loops(workspace: Workspace, predicted: Plan | None = None) -> Configura
     """A `predicted` plan says which instances each block has."""
     orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
     # With no state the first plan is sure to change something, and so to reach the apply graph.
-    graph = (workspace.graph if workspace.state.objects else workspace.graph.applying).with_orphans(orphans)
+    graph = _with_orphans(workspace.graph if workspace.state.objects else workspace.graph.applying, orphans)
     repeated = (block for block in graph.blocks if graph.declarations[block].repetition)
     planned = _planned_instances(predicted) if predicted and not predicted.errored else None
     own = (
@@ -43,6 +46,21 @@ def find_loops(workspace: Workspace, predicted: Plan | None = None) -> Configura
         for block in repeated
     )
     return ConfigurationLoops(graph, knots(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
+
+
+def _with_orphans(configured: ConfigurationGraph, orphans: Iterable[Objects]) -> ConfigurationGraph:
+    """The plan's graph, where a module that is still called also waits for the objects that left it."""
+    graph = copy.copy(configured)
+    graph.edges = edges = dict(configured.edges)
+    graph.nodes = dict(configured.nodes)
+    for item in orphans:
+        end = close_node(split_block(item.block)[0])
+        if end in edges and configured.edges.get(item.provider):
+            node = ConfigurationNode("orphan", item.module, spell_instance(item.block, "", item.keys[0]))
+            graph.nodes[node.key] = node
+            edges[node.key] = {item.provider: Edge(Why.PROVIDER)}
+            edges[end] = edges[end] | {node.key: Edge(Why.MODULE_END)}
+    return graph
 
 
 def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
