@@ -8,12 +8,13 @@ from msgspec import Struct
 from tfknot.errors import InputError
 from tfknot.formats.reader import open_input
 from tfknot.language.conversion import from_json
-from tfknot.language.values import Value
+from tfknot.language.values import Cause, Value, unseen
 from tfknot.options import Keys
 
 
 class _Output(Struct):
     value: Any = None
+    sensitive: bool = False
 
 
 class _State(Struct):
@@ -25,4 +26,8 @@ def read_outputs(state: bytes, keys: Keys) -> dict[str, Value] | None:
         outputs = msgspec.json.decode(open_input(state, keys=keys).state_text or b"", type=_State).outputs
     except (InputError, msgspec.DecodeError):
         return None
-    return {name: from_json(output.value) for name, output in outputs.items()}
+    # As an input, a sensitive output would lose its mark, and could become a key of an address.
+    return {
+        name: unseen(Cause("variable", f"the sensitive output {name}")) if output.sensitive else from_json(output.value)
+        for name, output in outputs.items()
+    }

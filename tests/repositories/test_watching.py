@@ -1,0 +1,288 @@
+"""The service with a repository: real git, and the whole pipeline a step at a time."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.repositories import samples
+from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, HARMLESS, STATE, TRIGGERED, backend
+from tests.repositories.support import Repository, Server, all_bytes
+from tests.service.serving import client_for
+from tests.workers.harness import Harness
+from tfknot_service.repository_checks import check_repositories
+from tfknot_workers.jobs.kinds import KINDS
+from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.settings import SettingsError, load_settings
+from tfknot_workers.store import queries, repository_views
+
+BY_FOLDER = [{"path": "{name}", "state": "{name}.tfstate"}]
+
+
+class GitHarness(Harness):
+    def watch(self, states, files, settings=None, **repository):
+        for key, body in states.items():
+            self.put(key, body)
+        self.origin = Repository(self.folder.parent / "infra", files)
+        self.restart(repositories=[{"name": "infra", "url": str(self.origin.path)} | repository], **settings or {})
+        self.run()
+        self.told()
+        self.jobs.clear()
+
+    def poll(self):
+        super().poll()
+        self.work()
+        for repository in self.context.settings.repositories:
+            RepositoryPoller(self.context, repository).poll()
+
+    def push(self, branch, files, **variables):
+        commit = self.origin.branch(branch, files, **variables)
+        self.run()
+        return commit
+
+    def proposed(self):
+        """The actions that each branch would bring to each workspace."""
+        plans = (queries.plan(self.database, plan.id) for plan in queries.plans(self.database, status="proposed"))
+        return {
+            (plan.proposal, queries.workspace(self.database, plan.workspace_id).key): [
+                action.action for action in plan.report.change.actions
+            ]
+            for plan in plans
+        }
+
+    def configured(self):
+        return [key for key in self.keys() if "configuration" in self.workspace(key).report.evidence]
+
+    def problems(self):
+        return {each.branch or each.folder: each.cause for each in repository_views.problems(self.database)}
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    harness = GitHarness(tmp_path)
+    harness.jobs = Counter()
+    for name, kind in KINDS.items():
+
+        def run(batch, subject, name=name, real=kind.run):
+            harness.jobs[name] += 1
+            return real(batch, subject)
+
+        monkeypatch.setitem(KINDS, name, kind._replace(run=run))
+    yield harness
+    harness.close()
+
+
+@pytest.fixture
+def cycling(service):
+    service.watch({"prod.tfstate": STATE}, {"prod/main.tf": APPLIED}, roots=BY_FOLDER)
+    service.push("feature", {"prod/main.tf": CYCLING})
+    [alert] = service.told()
+    assert all(text in alert for text in ("prod.tfstate", "Cycle", "feature at", "before any plan was run"))
+    return service
+
+
+@pytest.mark.parametrize(
+    ("act", "ending"),
+    [
+        (lambda origin: origin.git("branch", "-D", "feature"), "merged or gone"),
+        (lambda origin: origin.branch("feature", {"prod/main.tf": HARMLESS}), "no longer brings it"),
+        (lambda origin: origin.branch("feature", {"prod/main.tf": APPLIED, "a.md": ""}), "no longer changes"),
+    ],
+)
+def test_a_branch_that_would_cycle_alerts_until_it_is_mended_or_gone(cycling, act, ending):
+    act(cycling.origin)
+    cycling.run()
+    [resolution] = cycling.told()
+    assert ending in resolution
+    assert "cycle" not in cycling.rules()
+
+
+def test_what_is_merged_stays_a_proposal_until_it_is_applied(cycling):
+    cycling.origin.commit({"prod/main.tf": CYCLING}, GIT_AUTHOR_NAME="squashed")
+    cycling.run()
+    assert list(cycling.proposed()) == [("main", "prod.tfstate")]
+    assert "cycle" in cycling.rules()
+    cycling.write("prod.tfstate", json.dumps(json.loads(STATE) | {"serial": 99, "resources": []}).encode())
+    assert not cycling.proposed()
+    assert "cycle" not in cycling.rules()
+
+
+def test_a_new_state_is_predicted_against_without_a_second_alert(cycling):
+    cycling.jobs.clear()
+    document = json.loads(STATE)
+    cycling.write("prod.tfstate", json.dumps(document | {"serial": 98}).encode())
+    assert (cycling.jobs["predict"], cycling.told()) == (1, [])
+    cycling.write("prod.tfstate", json.dumps(document | {"serial": 99, "resources": []}).encode())
+    assert "cycle" not in cycling.rules()
+    assert set(cycling.proposed()["feature", "prod.tfstate"]) == {"create"}
+
+
+def test_a_commit_that_cannot_be_read_is_listed_and_ends_nothing(cycling):
+    cycling.push("feature", {"prod/main.tf": "resource {{"})
+    assert "main.tf, line 1" in cycling.problems()["feature"]
+    assert ("cycle" in cycling.rules(), cycling.told()) == (True, [])
+
+
+def test_an_outage_ends_nothing_and_a_repository_that_leaves_the_settings_takes_all_back(cycling):
+    cycling.origin.path.rename(cycling.origin.path.with_name("away"))
+    cycling.run()
+    [status] = repository_views.statuses(cycling.database, ["infra"])
+    assert ("no such repository" in status.error, "cycle" in cycling.rules()) == (True, True)
+    cycling.restart(repositories=[])
+    cycling.days_passed = 1
+    cycling.run()
+    cycling.run()
+    assert (cycling.proposed(), cycling.configured()) == ({}, [])
+
+
+def test_only_the_workspaces_that_a_commit_touches_are_predicted(service):
+    call = 'module "m" {\n  source = "../modules/m"\n}\n'
+    files = {"a/main.tf": TRIGGERED % 1, "b/main.tf": call, "c/main.tf": call, "modules/m/main.tf": TRIGGERED % 1}
+    states = {"a.tfstate": samples.state()} | {f"{name}.tfstate": samples.state(module="module.m") for name in "bc"}
+    service.watch(states, files, roots=BY_FOLDER)
+    service.run()
+    assert not service.jobs
+    service.push("one", {"a/main.tf": TRIGGERED % 2})
+    assert service.jobs == {"compare": 1, "predict": 1}
+    service.push("one", {"a/README.md": "words"})
+    assert service.jobs["predict"] == 1
+    service.push("shared", {"modules/m/main.tf": TRIGGERED % 2})
+    touched = [("one", "a.tfstate"), ("shared", "b.tfstate"), ("shared", "c.tfstate")]
+    assert service.proposed() == {key: ["delete-create"] for key in touched}
+    service.jobs.clear()
+    service.origin.commit({"README.md": "words"})
+    service.run()
+    assert service.jobs == {"survey": 1, "compare": 2}
+
+
+def test_a_branch_with_no_recent_commit_is_left_alone(service):
+    service.watch({"a.tfstate": samples.state()}, {"a/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    service.push("old", {"a/main.tf": TRIGGERED % 2}, GIT_COMMITTER_DATE="2020-01-01T00:00:00Z")
+    assert not service.proposed()
+
+
+def test_roots_are_tied_by_their_backends_and_the_others_say_why_not(service):
+    states = service.folder
+    files = {
+        "app/main.tf": backend("local", path="../../states/app.tfstate", workspace_dir="../../states/app.d"),
+        "partial/main.tf": backend("s3", key="partial"),
+        "elsewhere/main.tf": backend("s3", bucket="other", key="partial"),
+        "empty/main.tf": backend("s3"),
+        "none/main.tf": 'module "m" {\n  source = "../lib"\n}\n',
+        "lib/main.tf": "",
+        "modules/unused/main.tf": "",
+        "twin-1/main.tf": backend("local", path=str(states / "twin")),
+        "twin-2/main.tf": backend("local", path=str(states / "twin")),
+        "broken/main.tf": backend("s3")[:-3],
+    }
+    tied = ["app.d/dev/terraform.tfstate", "app.tfstate", "env:/prod/partial", "partial"]
+    service.watch({key: samples.state(lineage=key) for key in (*tied, "twin", "unrelated")}, files)
+    assert service.configured() == tied
+    causes = {"broken": "main.tf, line", "elsewhere": "s3://other/partial", "empty": "does not say where"}
+    causes |= {"none": "no backend block", "twin-1": "also claimed by twin-2", "twin-2": "also claimed by twin-1"}
+    problems = service.problems()
+    assert problems.keys() == causes.keys()
+    assert all(cause in problems[folder] for folder, cause in causes.items()), problems
+
+
+def test_each_workspace_gets_its_own_var_file(service):
+    files = {"app/main.tf": FROM_VARIABLE} | {
+        f"app/env/{name}.tfvars": f'trigger = "{name}"' for name in ("dev", "prod")
+    }
+    roots = [{"path": "app", "state": "{env}/app.tfstate", "var_files": "env/{env}.tfvars"}]
+    service.watch({f"{name}/app.tfstate": samples.state(name, name) for name in ("dev", "prod")}, files, roots=roots)
+    service.push("values", {"app/env/dev.tfvars": 'trigger = "new"'})
+    service.push("comment", {"app/main.tf": f"# words\n{FROM_VARIABLE}"})
+    unchanged = {("comment", f"{name}/app.tfstate"): [] for name in ("dev", "prod")}
+    assert service.proposed() == {("values", "dev/app.tfstate"): ["delete-create"]} | unchanged
+
+
+def test_a_terragrunt_unit_gets_its_inputs_and_no_value_is_kept(service):
+    secret = "planted-secret"
+    root = 'remote_state {\n  backend = "s3"\n  config = { bucket = "tf-${get_aws_account_id()}", key = "${path_relative_to_include()}.tfstate" }\n}\n'  # noqa: E501
+    unit = 'include {\n  path = find_in_parent_folders()\n}\nterraform {\n  source = "../../modules//m"\n}\n'
+    reads = unit + 'dependency "net" {\n  config_path = "../net"\n}\ninputs = { trigger = %s }\n'
+    files = {"live/terragrunt.hcl": root, "live/net/terragrunt.hcl": unit, "modules/m/main.tf": FROM_VARIABLE}
+    files["live/app/terragrunt.hcl"] = reads % "dependency.net.outputs.id"
+    states = {
+        "net.tfstate": samples.state("unset", "net", outputs={"id": secret}),
+        "app.tfstate": samples.state(secret),
+    }
+    service.watch(states, files)
+    service.push("same", {"live/app/terragrunt.hcl": reads % "lower(dependency.net.outputs.id)"})
+    service.push("other", {"live/app/terragrunt.hcl": reads % "upper(dependency.net.outputs.id)"})
+    assert service.proposed() == {("same", "app.tfstate"): [], ("other", "app.tfstate"): ["delete-create"]}
+    assert not service.problems()
+    kept = {path: data for path, data in all_bytes(service.folder.parent).items() if path.parent != service.folder}
+    assert not [path for path, data in kept.items() if secret.encode() in data.lower()]
+
+
+def test_a_module_upgrade_is_predicted_once_its_registry_answers(service, tmp_path):
+    module = Repository(tmp_path / "module")
+    commits = {f"{number}.0.0": module.commit({"main.tf": TRIGGERED % number}) for number in (1, 2)}
+    with Server(tmp_path) as server:
+        server.publish("acme/m/aws", {v: f"git::{server.url}/git/module?ref={c}" for v, c in commits.items()})
+        call = f'module "m" {{\n  source = "{server.host}/acme/m/aws"\n  version = "~> %s.0"\n}}\n'
+        states = {"a.tfstate": samples.state(module="module.m")}
+        service.watch(states, {"a/main.tf": call % 1}, roots=BY_FOLDER)
+        assert "add it to module_hosts" in service.problems()["a"]
+        service.restart(module_hosts=[server.url])
+        working = dict(server.routes)
+        server.answer("/v1/modules/acme/m/aws/2.0.0/download", status=503)
+        service.push("upgrade", {"a/main.tf": call % 2})
+        assert "HTTP 503" in service.problems()["upgrade"]
+        server.routes = working
+        service.skip_waits()
+        service.run()
+    assert (service.proposed()["upgrade", "a.tfstate"], service.problems()) == (["delete-create"], {})
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+def test_a_fork_s_pull_request_gets_a_status(service, tmp_path, forge):
+    origin = Repository(tmp_path / "infra", {"prod/main.tf": APPLIED})
+    commit = origin.branch("unwatched", {"prod/main.tf": CYCLING})
+    if forge == "github":
+        ref, listing, name, failed = "pull", "/repos/git/infra/pulls", "pr-7", "failure"
+        side = {"ref": "main", "sha": commit}
+        pull = {"number": 7, "head": side | {"repo": {"id": 2}}, "base": side | {"repo": {"id": 1}}}
+    else:
+        ref, listing, name, failed = "merge-requests", "/projects/git%2Finfra/merge_requests", "mr-7", "failed"
+        pull = {"iid": 7, "sha": commit, "source_branch": "main", "target_branch": "main"}
+        pull |= {"source_project_id": 2, "target_project_id": 1}
+    origin.git("update-ref", f"refs/{ref}/7/head", commit)
+    with Server(tmp_path, "a-token") as server:
+        server.answer(listing, [pull])
+        access = {"url": f"{server.url}/git/infra", "token": "a-token", "api_url": server.url}
+        service.watch({"prod.tfstate": STATE}, None, roots=BY_FOLDER, forge=forge, commit_status=True, **access)
+        assert list(service.proposed()) == [(name, "prod.tfstate")]
+        path, status = server.posted()[-1]
+        assert (path, status["state"]) == (f"{listing.rpartition('/')[0]}/statuses/{commit}", failed)
+        assert status["target_url"].endswith(f"/plans/{queries.plans(service.database)[0].id}")
+        server.answer(listing, [])
+        service.run()
+    assert not service.proposed()
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("https://ci:hunter2@example.com/a.git", "set `token`"),
+        ({"url": "https://example.com/a.git", "commit_status": True}, "needs `forge`"),
+        ({"url": ".", "root": []}, "did you mean roots"),
+    ],
+)
+def test_bad_settings_say_what_to_mend(entry, cause):
+    with pytest.raises(SettingsError, match=cause) as refusal:
+        load_settings(environ={"TFKNOT_REPOSITORIES": json.dumps([entry])})
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_the_page_the_api_and_the_check_show_a_repository(service):
+    service.watch({"a.tfstate": samples.state()}, {"a/main.tf": "", "<b>/main.tf": ""}, roots=BY_FOLDER)
+    with client_for(service) as client:
+        page = client.get("/sources").text
+        [status] = client.get("/api/v1/repositories").json()["items"]
+        [problem] = client.get("/api/v1/repositories/problems").json()["items"]
+    assert "no watched state has the key &lt;b&gt;.tfstate" in page
+    assert (status["roots"], status["workspaces"], problem["folder"]) == (2, 1, "<b>")
+    assert [result[0] for result in check_repositories(service.context.settings)] == ["ok", "note"]
