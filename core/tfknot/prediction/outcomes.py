@@ -54,7 +54,8 @@ class Outcomes:
         if change.alternatives:
             self.doubt_causes.update(causes)
             self._causes[change.block].update(causes)
-        if change.managed and (pending := Pending.of(change)):
+        # The destruction of a deposed object defers no read.
+        if change.managed and not change.deposed and (pending := Pending.of(change)):
             by_module = self._pending[change.block]
             if not by_module:
                 self._pending_bits |= self._graph.bit(change.block)

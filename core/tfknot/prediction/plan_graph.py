@@ -84,7 +84,7 @@ class PlanGraph:
     def deferring_bits(self, read: Block) -> int:
         """The managed blocks whose pending changes put this read off."""
         bits = 0
-        for wait in self._deferral.waits.get(read, ()):
+        for wait in self._deferral.waits_of(read):
             bits |= wait.blocks
         return bits
 

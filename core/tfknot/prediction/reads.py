@@ -50,9 +50,11 @@ class DataSources:
         deferred, reason, causes = self._deferral(block, path, address, configuration)
         if deferred < Pending.LIKELY:
             context.outcomes.reads.append(address)
-            result = self._result(block, provider, stored, configuration, base)
-            if not deferred:
-                return result
+        if context.plan_graph.graph.declarations[block].check:
+            # It is read again in the apply, whether or not it could be read now.
+            deferred, reason = Pending.YES, "read_because_check_nested"
+        if not deferred:
+            return self._result(block, provider, stored, configuration, base)
 
         unknown = provider.deferred(resource_type(block), configuration)
         change = ResourceChange(
@@ -74,8 +76,6 @@ class DataSources:
         self, block: Block, path: str, address: Address, configuration: dict[str, Value]
     ) -> tuple[Pending, str, set[Cause]]:
         context = self._context
-        if context.plan_graph.graph.declarations[block].check:
-            return Pending.YES, "read_because_check_nested", set()
         held = summary(configuration)
         if held.unknown:
             return Pending.YES, "read_because_config_unknown", set()

@@ -29,17 +29,17 @@ def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
 
 
 def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
-    """With targets, these and all that depends on them."""
-    orphans, targets = set(context.plan_graph.orphans), context.request.targets
+    """With targets, these and all that depends on them. A destroy heeds no `removed` block, and takes data sources too."""
+    targets = context.request.targets
     stored = StoredGraph(refreshed)
-    named = [block for block in stored.objects if is_named(block, targets)]
-    dependents = stored.closure(dependent for block in named for dependent in stored.dependents(block))
-    for item in (item for item in refreshed.objects if item.managed):
-        action = _action(context, item, item.block in orphans)
+    destroyed = stored.closure(block for block in stored.objects if is_named(block, targets)).keys()
+    for item in refreshed.objects:
+        action = _action(context, item, has_left=False)
+        is_dependent = not destroyed.isdisjoint(item.dependencies)
         for key in item.keys:
             is_named_here = any(target.covers(item.block, item.module, key) for target in targets)
-            if not targets or is_named_here or item.block in dependents:
-                yield ResourceChange(item.block, item.module, key, action, item.provider, deposed=item.deposed)
+            if not targets or is_named_here or is_dependent:
+                yield ResourceChange(item.block, item.module, key, action, item.provider, item.managed, item.deposed)
 
 
 def _action(context: Context, item: Objects, has_left: bool) -> Action:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tfknot.language.values import Value, identical
 from tfknot.providers.arguments import Object
 from tfknot.providers.inheritance import Inheritance
 from tfknot.providers.policy_document import policy_document
@@ -52,6 +53,15 @@ def _arn(arguments: Object, _: Inheritance) -> Object | None:
     arn = str(arguments.get("arn"))
     parts = arn.split(":", 5)[1:]
     return {"id": arn, **dict(zip(_ARN_PARTS, parts, strict=True))} if len(parts) == len(_ARN_PARTS) else None
+
+
+def with_other_defaults(remote_state: Object, defaults: Value) -> Object:
+    """A remote state's stored outputs have its defaults merged in, so those that equal a default are taken for one."""
+    outputs, old, new = remote_state.get("outputs"), remote_state.get("defaults") or {}, defaults or {}
+    if not (isinstance(outputs, dict) and isinstance(old, dict) and isinstance(new, dict)) or identical(old, new):
+        return remote_state
+    own = {name: value for name, value in outputs.items() if name not in old or not identical(value, old[name])}
+    return remote_state | {"defaults": defaults, "outputs": new | own}
 
 
 LOCAL_READS: dict[str, Callable[[Object, Inheritance], Object | None]] = {

@@ -6,7 +6,7 @@ from tfknot.language.values import Cause, OpenObject, Unknown, Unseen, Value, de
 from tfknot.providers.arguments import Object
 from tfknot.providers.differences import Comparison
 from tfknot.providers.inheritance import Inheritance
-from tfknot.providers.local_reads import LOCAL_READS
+from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
 from tfknot.providers.objects import filled
 from tfknot.providers.tables import Schema
 
@@ -19,6 +19,8 @@ class Read:
     provider: Inheritance
 
     def result(self, stored: Object | None) -> Object:
+        if stored and self.kind == "terraform_remote_state":
+            stored = with_other_defaults(stored, self.arguments.get("defaults"))
         work_out = LOCAL_READS.get(self.kind)
         found = work_out(self.arguments, self.provider) if work_out and is_known(self.arguments) else None
         agrees = stored is not None and all(stored.get(name) in (value, None) for name, value in (found or {}).items())

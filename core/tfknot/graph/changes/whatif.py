@@ -56,7 +56,7 @@ def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
     planned = []
     for item, keys, deposed in _instances(workspace, workspace.stored.objects):
         dependencies = _refreshed(workspace, item, changing=merges)
-        is_kept = is_forgotten(item, workspace.graph, is_declared=item.block not in workspace.orphans)
+        is_kept = is_forgotten(item, workspace.graph, is_declared=True)
         action: Action = "forget" if is_kept else "delete"
         planned.append(Planned(item.block, item.module, item.provider, keys, action, dependencies, deposed=deposed))
     return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)

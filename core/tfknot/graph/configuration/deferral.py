@@ -29,7 +29,7 @@ class Deferral:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self.lines = {
-            block: list(self._waits(block))
+            block: list(self.waits_of(block))
             for block in graph.blocks
             if graph.declarations[block].kind == "data" and not graph.declarations[block].check
         }
@@ -48,7 +48,7 @@ class Deferral:
                 found[block].append(read)
         return dict(found)
 
-    def _waits(self, read: Block) -> Iterator[Wait]:
+    def waits_of(self, read: Block) -> Iterator[Wait]:
         graph = self._graph
         modules = [graph.paths[read]]
         for reference in graph.references[read]:
