@@ -1,5 +1,7 @@
 """`condition ? a : b`. Both results decide the type, whichever is chosen."""
 
+from typing import NamedTuple
+
 from tfknot.language.conversion import convert
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
@@ -24,11 +26,22 @@ FAILED: Value = ("\0failed",)
 """Stands in a fingerprint for a part that has no value."""
 
 
-def choose(
-    environment: Environment, condition: Value, then: Value | EvaluationError, otherwise: Value | EvaluationError
-) -> Value:
-    """A result that failed is given as its error, which matters only if it is chosen."""
-    first, second = (Unknown() if isinstance(side, EvaluationError) else side for side in (then, otherwise))
+class Branch(NamedTuple):
+    outcome: Value | EvaluationError
+    """An error matters only if the branch is chosen."""
+    type: Type = ANY
+    """That of a null or of a result that failed."""
+
+    @property
+    def typed_value(self) -> Value:
+        if isinstance(self.outcome, EvaluationError) or (self.outcome is None and self.type is not ANY):
+            return Unknown(self.type)
+        return self.outcome
+
+
+def choose(environment: Environment, condition: Value, if_true: Branch, if_false: Branch) -> Value:
+    then, otherwise = if_true.outcome, if_false.outcome
+    first, second = if_true.typed_value, if_false.typed_value
     kind = _result_type(environment, first, second)
     condition = operand(condition, BOOL)
     if isinstance(condition, Unknown):

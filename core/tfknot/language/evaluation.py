@@ -11,17 +11,18 @@ from tfknot.formats.configuration.expressions import Expression
 from tfknot.formats.configuration.syntax import Attribute
 from tfknot.language import access, operators
 from tfknot.language.concatenation import concatenate
-from tfknot.language.conditionals import FAILED, choose
+from tfknot.language.conditionals import FAILED, Branch, choose
 from tfknot.language.constraints import type_constraint
 from tfknot.language.conversion import convert
 from tfknot.language.environment import Environment
 from tfknot.language.equality import UNKNOWN_BOOL
 from tfknot.language.errors import EvaluationError
 from tfknot.language.functions.calls import call
+from tfknot.language.hints import failure_type, null_type
 from tfknot.language.loops import Bindings, object_key, run_loop, splat
 from tfknot.language.numbers import normal
 from tfknot.language.references import split_reference, static_references
-from tfknot.language.types import BOOL, STRING
+from tfknot.language.types import BOOL, STRING, Type
 from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, holds_unknown, holds_unseen
 
 Resolver: TypeAlias = Callable[[tuple[str, ...]], Value]
@@ -35,6 +36,8 @@ class Scope:
 
     def __init__(self, environment: Environment, resolve: Resolver) -> None:
         self.environment = environment
+        self.variable_types: dict[str, Type] = {}
+        """The module's declared types, which the resolver may note as it goes. They give a null its type."""
         self._resolve = resolve
         self._constants: dict[int, tuple[Expression, Value | EvaluationError, int]] = {}
         # Counts operations on unseen values. Each may fail in the engine, which `try` and `can` must allow for.
@@ -165,16 +168,23 @@ class Scope:
 
     def _conditional(self, node: tree.Conditional, bindings: Bindings) -> Value:
         result, risks = self._branch(node.otherwise, bindings)
+        otherwise = self._typed(node.otherwise, result, bindings)
         for condition, branch in reversed(node.cases):
             then, then_risks = self._branch(branch, bindings)
             try:
                 decision = self.value(condition, bindings)
                 risks = then_risks if decision is True else risks if decision is False else risks + then_risks
-                result = choose(self.environment, decision, then, result)
+                result = choose(self.environment, decision, self._typed(branch, then, bindings), otherwise)
             except EvaluationError as error:
                 result = error
+            otherwise = Branch(result)
         self._risks += risks
         return _unwrapped(result)
+
+    def _typed(self, node: Expression, outcome: Value | EvaluationError, bindings: Bindings) -> Branch:
+        if isinstance(outcome, EvaluationError):
+            return Branch(outcome, failure_type(node, lambda part: self._branch(part, bindings)[0]))
+        return Branch(outcome, null_type(node, self.variable_types)) if outcome is None else Branch(outcome)
 
     def _branch(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:
         """The outcome, and its risks, which count only if the caller takes it."""
@@ -204,7 +214,10 @@ class Scope:
         if name == "convert" and len(node.arguments) == 2:
             return convert(self.value(node.arguments[0], bindings), type_constraint(node.arguments[1], self))
         arguments = [self.value(argument, bindings) for argument in node.arguments]
-        return call(self.environment, name, arguments, node.expands)
+        result = call(self.environment, name, arguments, node.expands)
+        if name == "coalesce" and STRING in (null_type(argument, self.variable_types) for argument in node.arguments):
+            return convert(result, STRING)
+        return result
 
     def _try(self, arguments: tuple[Expression, ...], bindings: Bindings) -> Value:
         candidates: list[Value] = []

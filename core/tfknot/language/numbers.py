@@ -19,8 +19,8 @@ _MOST_EXACT_DIGITS = 153
 _SPELLING = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf)")
 
 
-def is_number(value: object) -> bool:
-    return type(value) is int or type(value) is Decimal
+class Float64(Decimal):
+    """A result of `pow` or `log`, which the engine holds in 64 bits."""
 
 
 def parse_number(text: str) -> Number:
@@ -65,7 +65,7 @@ def calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number)
         result: int = operation(left, right)
         if result.bit_length() < _BITS:
             return result
-    if is_infinite(left) or is_infinite(right):
+    if is_infinite(left) or is_infinite(right) or type(left) is type(right) is Float64:
         return normal(operation(float(Decimal(left)), float(Decimal(right))))
     return _shortest(_rounded(operation(binary(left), binary(right))))
 
@@ -93,7 +93,7 @@ def remainder(left: Number, right: Number) -> Number:
 
 
 def negate(number: Number) -> Number:
-    return -number if isinstance(number, int) else number.copy_negate()
+    return -number if isinstance(number, int) else type(number)(number.copy_negate())
 
 
 def is_infinite(number: Number) -> bool:
@@ -102,7 +102,7 @@ def is_infinite(number: Number) -> bool:
 
 def binary(number: Number) -> Fraction:
     """The value that the engine holds for this number."""
-    return _rounded(Fraction(number))
+    return Fraction(float(number)) if isinstance(number, Float64) else _rounded(Fraction(number))
 
 
 def _rounded(exact: Fraction) -> Fraction:

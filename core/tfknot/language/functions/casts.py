@@ -5,19 +5,9 @@ from functools import partial
 from tfknot.language.conversion import convert
 from tfknot.language.errors import NotUnderstoodError
 from tfknot.language.functions.signatures import builtin
-from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, Primitive, SetType, Type
+from tfknot.language.hints import CASTS
+from tfknot.language.types import ANY, Primitive, Type
 from tfknot.language.values import Unseen, Value, derived
-
-_TARGETS: dict[str, Type] = {
-    "tobool": BOOL,
-    "tonumber": NUMBER,
-    "tostring": STRING,
-    "tolist": ListType(ANY),
-    "toset": SetType(ANY),
-    "tomap": MapType(ANY),
-    "sensitive": ANY,
-    "nonsensitive": ANY,
-}
 
 
 def _cast(wanted: Type, value: Value) -> Value:
@@ -26,7 +16,7 @@ def _cast(wanted: Type, value: Value) -> Value:
     return convert(value, wanted)
 
 
-for _name, _type in _TARGETS.items():
+for _name, _type in {**CASTS, "sensitive": ANY, "nonsensitive": ANY}.items():
     builtin(_name, ANY, needs="nothing", takes_null=True)(partial(_cast, _type))
 
 

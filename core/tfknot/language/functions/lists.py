@@ -236,14 +236,14 @@ def _coalesce(*values: Value) -> Value:
 
 @builtin("coalescelist", ANY, rest=ANY, needs="nothing", takes_null=True)
 def _coalescelist(*lists: Value) -> Value:
-    candidates = [
-        items for items in lists if isinstance(items, (Unknown, Unseen)) or (items is not None and sequence(items))
-    ]
-    if not candidates:
-        raise EvaluationError("every argument is null or empty")
-    if isinstance(candidates[0], Unseen):
-        return derived("coalescelist", *candidates, not_null=True)
-    return candidates[0]
+    for position, items in enumerate(lists):
+        if isinstance(items, Unseen):
+            return derived("coalescelist", *lists[position:], not_null=True)
+        if isinstance(items, Unknown):
+            return Unknown()
+        if items is not None and sequence(items):
+            return items
+    raise EvaluationError("every argument is null or empty")
 
 
 @builtin("one", ANY, needs="shapes")

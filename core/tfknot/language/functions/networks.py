@@ -60,6 +60,9 @@ def _cidrsubnet(prefix: str, new_bits: Number, number: Number) -> str:
 @builtin("cidrsubnets", STRING, rest=NUMBER, returns=ListType(STRING))
 def _cidrsubnets(prefix: str, *new_bits: Number) -> Value:
     network = _network(prefix)
+    if not int(network.network_address):
+        # The engine's arithmetic wraps around there.
+        raise NotUnderstoodError
     subnets = []
     offset = 0
     for bits in map(whole, new_bits):

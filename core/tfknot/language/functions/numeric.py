@@ -10,7 +10,7 @@ from tfknot.errors import LimitError
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.functions.lists import sequence
 from tfknot.language.functions.signatures import builtin
-from tfknot.language.numbers import MOST_DIGITS, Number, calculate, is_infinite, negate, normal, whole
+from tfknot.language.numbers import MOST_DIGITS, Float64, Number, calculate, is_infinite, negate, normal, whole
 from tfknot.language.operators import operand
 from tfknot.language.types import ANY, NUMBER
 from tfknot.language.values import Value
@@ -63,11 +63,11 @@ def _pow(base: Number, power: Number) -> Number:
         raise NotUnderstoodError
     try:
         if not isinstance(power, int):
-            return normal(math.sqrt(base))
+            return _from_float(math.sqrt(base))
         result, square = 1.0, float(base)
         for bit in reversed(f"{abs(power):b}"):
             result, square = result * square if bit == "1" else result, square * square
-        return normal(1 / result if power < 0 else result)
+        return _from_float(1 / result if power < 0 else result)
     except ValueError:
         raise EvaluationError("the result is not a number") from None
     except ArithmeticError:
@@ -79,9 +79,16 @@ def _log(number: Number, base: Number) -> Number:
     if number < 0 or base < 0:
         raise EvaluationError("the result is not a number")
     try:
-        return normal(math.log(float(number)) / math.log(float(base)))
+        return _from_float(math.log(float(number)) / math.log(float(base)))
     except (ValueError, ArithmeticError):
         raise NotUnderstoodError from None
+
+
+def _from_float(result: float) -> Number:
+    if abs(result) > 2**53:
+        raise NotUnderstoodError
+    number = normal(result)
+    return number if isinstance(number, int) else Float64(number)
 
 
 @builtin("parseint", ANY, NUMBER, returns=NUMBER)

@@ -1,0 +1,62 @@
+"""The types of values that carry none here: nulls, and results that failed.
+
+The engine keeps them, and they decide what the other result of a conditional is converted to.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+from tfknot.formats.configuration import expressions as tree
+from tfknot.language.access import attribute
+from tfknot.language.errors import EvaluationError
+from tfknot.language.operators import ARITHMETIC
+from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, ObjectType, SetType, TupleType, Type
+from tfknot.language.unification import type_of
+from tfknot.language.values import Unknown, Value
+
+CASTS: dict[str, Type] = {
+    "tobool": BOOL,
+    "tonumber": NUMBER,
+    "tostring": STRING,
+    "tolist": ListType(ANY),
+    "toset": SetType(ANY),
+    "tomap": MapType(ANY),
+}
+
+
+def null_type(node: tree.Expression, variable_types: Mapping[str, Type]) -> Type:
+    """ANY unless the null comes straight from a variable, a cast or a conditional that shows its type."""
+    match node:
+        case tree.Call(name):
+            return CASTS.get(name, ANY)
+        case tree.Conditional(cases, otherwise):
+            types = [null_type(branch, variable_types) for branch in (*(value for _, value in cases), otherwise)]
+            return STRING if STRING in types else ANY
+        case tree.Template() | tree.Literal(str()):
+            return STRING
+        case tree.Access(tree.Variable("var"), (str(name), *steps)) if all(isinstance(step, str) for step in steps):
+            declared: Value = Unknown(variable_types.get(name, ANY))
+            try:
+                return type_of(reduce(attribute, map(str, steps), declared))
+            except EvaluationError:
+                return ANY
+    return ANY
+
+
+def failure_type(node: tree.Expression, outcome: Callable[[tree.Expression], Value | EvaluationError]) -> Type:
+    def part_type(part: tree.Expression) -> Type:
+        result = outcome(part)
+        return failure_type(part, outcome) if isinstance(result, EvaluationError) else type_of(result)
+
+    match node:
+        case tree.Template():
+            return STRING
+        case tree.Unary(symbol):
+            return BOOL if symbol == "!" else NUMBER
+        case tree.Binary(_, rest):
+            return NUMBER if rest[-1][0] in ARITHMETIC else BOOL
+        case tree.Tuple(items):
+            return TupleType(tuple(map(part_type, items)))
+        case tree.Object(fields) if all(isinstance(outcome(key), str) for key, _ in fields):
+            return ObjectType({str(outcome(key)): part_type(value) for key, value in fields})
+    return ANY
