@@ -1,4 +1,5 @@
-# Server-side repos.yaml. Put tfknot-review on the server's PATH, and TFKNOT_URL and TFKNOT_API_TOKEN in its environment.
+# Server-side repos.yaml. Put tfknot and tfknot-review on the server's PATH, and TFKNOT_URL and TFKNOT_API_TOKEN in its
+# environment. Atlantis puts each step's output in a code fence, so the reports are plain text with no backticks.
 repos:
   - id: /.*/
     workflow: tfknot
@@ -8,16 +9,12 @@ workflows:
     plan:
       steps:
         - init
-        - run: terraform workspace select -or-create "$WORKSPACE"
-        # Atlantis stops at a step that fails, so the plan and the review are one step.
+        # Atlantis stops at a plan that fails, so this step is the one that explains a cycle.
         - run: |
-            log=$(mktemp)
-            rm -f "$PLANFILE"
-            terraform plan -input=false -no-color -out="$PLANFILE" >"$log" 2>&1
-            status=$?
-            cat "$log"
-            TFKNOT_PROPOSAL="pr-$PULL_NUM" tfknot-review "$PLANFILE" "$log"
-            rm -f "$log"
-            # Leave nothing that could be applied.
-            [ $status -eq 0 ] || rm -f "$PLANFILE"
-            exit $status
+            set --
+            [ ! -f "env/$WORKSPACE.tfvars" ] || set -- --var-file "env/$WORKSPACE.tfvars"
+            [ -z "$COMMENT_ARGS" ] || echo "tfknot's preview leaves out the comment's arguments."
+            tfknot preview "$@" --workspace "$WORKSPACE" --send "$TFKNOT_URL" --proposal "pr-$PULL_NUM" 2>&1 | tr '`' "'"
+        # The built-in step, which adds the comment's arguments and the workspace's var file, and runs the pinned engine.
+        - plan
+        - run: TFKNOT_PROPOSAL="pr-$PULL_NUM" TFKNOT_FORMAT=text tfknot-review "$PLANFILE" 2>&1 | tr '`' "'"

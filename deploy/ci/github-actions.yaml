@@ -13,12 +13,26 @@ jobs:
       run:
         # Turns on pipefail, so that tee does not hide a failed plan.
         shell: bash
+    env:
+      TFKNOT_URL: ${{ vars.TFKNOT_URL }}
+      TFKNOT_PROPOSAL: pr-${{ github.event.number }}
     steps:
       - uses: actions/checkout@v4
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
+      - name: Install tfknot
+        env:
+          TFKNOT_GIT_URL: ${{ vars.TFKNOT_GIT_URL }}
+        run: pipx install "git+$TFKNOT_GIT_URL"
       - run: terraform init -input=false
+      - name: Preview with tfknot
+        # Takes seconds where the plan may take hours. With `--fail-on critical`, and without the next line, it
+        # stops the job before such a plan starts.
+        continue-on-error: true
+        env:
+          TFKNOT_API_TOKEN: ${{ secrets.TFKNOT_API_TOKEN }}
+        run: tfknot preview --format markdown --send "$TFKNOT_URL" | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Plan
         run: terraform plan -input=false -no-color -out=tfplan 2>&1 | tee plan.log
       - name: Review with tfknot
@@ -26,9 +40,7 @@ jobs:
         if: ${{ !cancelled() }}
         continue-on-error: true
         env:
-          TFKNOT_URL: ${{ vars.TFKNOT_URL }}
           TFKNOT_API_TOKEN: ${{ secrets.TFKNOT_API_TOKEN }}
-          TFKNOT_PROPOSAL: pr-${{ github.event.number }}
           PULL_REQUEST: ${{ github.event.number }}
           GH_TOKEN: ${{ github.token }}
         run: |

@@ -13,7 +13,6 @@ def program(name):
     """A server or a tool by name, such as `minio` or `promtool`."""
     for folder in (
         "terragrunt/bin",
-        "openssh/bin",
         "servers/bin",
         "kubernetes/bin",
         "hadolint/bin",

@@ -1,6 +1,7 @@
 """Runs each CI recipe's shell steps with real Terraform, against a running tfknot."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -72,9 +73,10 @@ def recipe(name):
 def github(shell):
     passed = True
     for step in recipe("github-actions")["jobs"]["plan"]["steps"]:
-        if "run" in step and (passed or step.get("if") == "${{ !cancelled() }}"):
+        wanted = "run" in step and step.get("name") != "Install tfknot"
+        if wanted and (passed or step.get("if") == "${{ !cancelled() }}"):
             done = shell(step["run"], ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", PULL_REQUEST="7")
-            passed &= done.returncode == 0
+            passed &= done.returncode == 0 or step.get("continue-on-error", False)
     return passed, shell("cat comment.md").stdout
 
 
@@ -86,17 +88,24 @@ def gitlab(shell):
 
 
 def atlantis(shell):
-    for step in recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"]:
-        script = "terraform init" if step == "init" else step["run"]
+    """Stands in for Atlantis's own two steps, and stops where it would."""
+    built_in = {"init": "terraform init", "plan": "terraform plan -out=$PLANFILE"}
+    steps, own_output = recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"], ""
+    assert "plan" in steps
+    for step in steps:
+        script = step["run"] if isinstance(step, dict) else built_in[step]
         done = shell(script, PLANFILE="a.tfplan", PULL_NUM="7", WORKSPACE="default")
+        own_output += done.stdout if isinstance(step, dict) else ""
         if done.returncode:
             break
-    assert shell("test -e a.tfplan").returncode == done.returncode
-    return done.returncode == 0, done.stdout[done.stdout.index("## tfknot") :]
+    assert "`" not in own_output
+    # Atlantis takes the first such line for the plan's summary.
+    assert not re.search(r"Plan: \d+ to |No changes\. ", own_output)
+    return done.returncode == 0, own_output
 
 
 def in_the_job(shell):
-    snippet = (ROOT / "docs/ci.md").read_text().split("```sh\n")[1].partition("```")[0]
+    snippet = (ROOT / "docs/ci.md").read_text().partition("### In the job")[2].split("```sh\n")[1].partition("```")[0]
     passed = shell(snippet.partition("\n\n")[2]).returncode == 0
     return passed, shell("cat tfknot.md").stdout
 
@@ -109,7 +118,11 @@ def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, c
     (tmp_path / "main.tf").write_text(after)
     for pipeline in (github, gitlab, atlantis, in_the_job):
         passed, report = pipeline(shell)
-        assert (passed, expected in report) == (change == "sound", True), report
+        wanted = expected.strip("`") if pipeline is atlantis else expected
+        assert (passed, wanted in report) == (change == "sound", True), report
+    # What the steps before the plan said. This folder's state is not among the service's.
+    previews = (shell("cat summary.md").stdout, shell("\n".join(recipe("gitlab-ci")["preview"]["script"])).stdout)
+    assert all(expected.strip("`") in preview for preview in previews), previews
     assert (tmp_path / "tfplan").exists() == (change != "cycle with no plan file")
 
 

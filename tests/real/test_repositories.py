@@ -1,0 +1,180 @@
+"""`preview` and repositories against real Terraform, Terragrunt, MinIO and ssh."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.real.product import INSTALLED, Product
+from tests.real.programs import PROVIDER_MIRROR, engine_program, program
+from tests.real.servers import Process, free_port, wait_for
+from tests.repositories import support
+from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE
+from tests.repositories.support import Repository
+from tfknot import InputError, Limits
+from tfknot.language.conversion import to_json
+from tfknot_workers.repositories.files import Folder
+from tfknot_workers.repositories.git.clones import list_refs
+from tfknot_workers.repositories.git.command import GitLimits
+from tfknot_workers.repositories.git.remotes import Credentials, Remote
+from tfknot_workers.repositories.roots.site import Site
+from tfknot_workers.repositories.terragrunt.units import read_inputs, read_unit
+
+IGNORED = {".gitignore": ".terraform*\n.terragrunt-cache\n*.tfstate*\n"}
+
+
+def run(folder, *command, status=0, **variables):
+    programs = (engine_program("terraform@1.10.3").parent, program("terragrunt").parent, INSTALLED, os.defpath)
+    environment = {"PATH": os.pathsep.join(map(str, programs)), "HOME": str(folder), "TG_TF_PATH": "terraform"}
+    environment |= {"CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true"} | variables
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def test_preview_finds_the_state_that_init_did_and_alerts_through_the_service(tmp_path, minio):
+    bucket = minio.new_bucket()
+    skips = ("credentials_validation", "requesting_account_id", "metadata_api_check", "s3_checksum")
+    block = "".join(f"skip_{name} = true\n" for name in skips) + f'endpoints = {{ s3 = "{minio.url}" }}\n'
+    backend = f'terraform {{\nbackend "s3" {{\nkey = "app"\nuse_path_style = true\n{block}}}\n}}\n'
+    checkout = Repository(tmp_path / "infra", IGNORED | {"backend.tf": backend, "main.tf": APPLIED})
+    access = {name: value for name, value in minio.environment.items() if "ENDPOINT" not in name}
+    run(
+        checkout.path,
+        "terraform",
+        "init",
+        f"-plugin-dir={PROVIDER_MIRROR}",
+        f"-backend-config=bucket={bucket}",
+        **access,
+    )
+    run(checkout.path, "terraform", "workspace", "new", "prod", **access)
+    run(checkout.path, "terraform", "apply", "-auto-approve", **access)
+    checkout.git("checkout", "-b", "feature")
+    checkout.commit({"main.tf": CYCLING})
+    settings = {"TFKNOT_SOURCES": f"s3://{bucket}", "TFKNOT_DATA_DIR": "data", "TFKNOT_WORKERS": "1"}
+    settings["TFKNOT_API_TOKEN"] = "a-token"
+    with Product(tmp_path / "service", ["tfknot", "serve"], minio.environment | settings) as service:
+        service.wait_for_workspaces(1)
+        command = ("tfknot", "preview", "--send", service.url)
+        done = run(checkout.path, *command, "--fail-on=critical", status=1, TFKNOT_API_TOKEN="a-token", **access)
+        [plan] = service.items("plans?status=proposed")
+        assert f"s3://{bucket}/env:/prod/app" in done.stderr
+        assert (plan["proposal"], f"{service.url}/plans/{plan['id']}" in done.stderr) == ("feature", True)
+        assert "cycle" in [finding["rule"] for finding in service.items("findings")]
+        refused = run(checkout.path, *command, status=2, **access)
+        assert ("TFKNOT_API_TOKEN" in refused.stderr, refused.stdout) == (True, done.stdout)
+    assert "Cycle" in run(checkout.path, "terraform", "plan", status=1, **access).stderr
+
+
+_ROOT = """
+locals {
+  environment = read_terragrunt_config(find_in_parent_folders("environment.hcl"))
+  folder      = get_terragrunt_dir()
+}
+remote_state {
+  backend  = "local"
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+  config   = { path = "${get_repo_root()}/states/${path_relative_to_include()}/terraform.tfstate" }
+}
+inputs = {
+  environment = local.environment.locals
+  parent      = get_parent_terragrunt_dir()
+  paths       = [path_relative_from_include(), get_path_from_repo_root(), get_path_to_repo_root()]
+  text        = file("text")
+  tags        = { a = 1, list = [1] }
+}
+"""
+_ENVIRONMENT = """
+locals {
+  folders = [get_terragrunt_dir(), get_original_terragrunt_dir(), path_relative_to_include(), file("text")]
+  missing = [get_env("NOT_SET", "default"), find_in_parent_folders("nothing", "fallback")]
+}
+"""
+_UNIT = """
+include "root" {
+  path           = find_in_parent_folders("root.hcl")
+  expose         = true
+  merge_strategy = "%s"
+}
+terraform {
+  source = "%s"
+}
+inputs = {
+  own     = [path_relative_to_include(), get_parent_terragrunt_dir("root"), include.root.locals.folder]
+  tags    = { b = 2, list = [2] }
+  trigger = %s
+}
+"""
+_DEPENDENCY = 'dependency "net" {\n  config_path = "../net"\n}\n'
+
+
+@pytest.fixture
+def live(tmp_path):
+    files = {"live/root.hcl": _ROOT, "live/prod/environment.hcl": _ENVIRONMENT, "live/text": "a", "live/prod/text": "b"}
+    files["modules/m/main.tf"] = FROM_VARIABLE + 'output "id" {\n  value = terraform_data.a.id\n}\n'
+    files["live/prod/net/terragrunt.hcl"] = _UNIT % ("deep", "../../../modules//m", '"1"')
+    return Repository(tmp_path / "infra", IGNORED | files)
+
+
+@pytest.mark.parametrize("strategy", ["shallow", "deep"])
+def test_a_unit_is_read_as_terragrunt_renders_it(live, strategy):
+    live.write({"live/prod/net/terragrunt.hcl": _UNIT % (strategy, "../../../modules//m", '"1"')})
+    rendered = json.loads(run(live.path / "live/prod/net", "terragrunt", "render", "--json").stdout)
+    site = Site(Folder(live.path, Limits()), str(live.path), Limits(), {})
+    inputs = read_inputs(site, "live/prod/net").environment
+    assert inputs == {
+        f"TF_VAR_{name}": value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+        for name, value in rendered["inputs"].items()
+    }
+    assert to_json(read_unit(site, "live/prod/net").remote_state.arguments) == rendered["remote_state"]["config"]
+
+
+def test_preview_in_a_unit_with_a_downloaded_source_and_a_dependency(live):
+    source, app = f"git::file://{live.path}//modules/m?ref=main", live.path / "live/prod/app"
+    live.commit({app / "terragrunt.hcl": _DEPENDENCY + _UNIT % ("shallow", source, "dependency.net.outputs.id")})
+    for unit in (app.with_name("net"), app):
+        run(unit, "terragrunt", "apply", "-auto-approve")
+    for trigger, actions in (("lower(dependency.net.outputs.id)", []), ('"other"', ["delete-create"])):
+        live.write({app / "terragrunt.hcl": _DEPENDENCY + _UNIT % ("shallow", source, trigger)})
+        report = json.loads(run(app, "tfknot", "preview", "--format=json", "--fail-on=critical").stdout)
+        assert [each["action"] for each in report["change"]["actions"]] == actions
+
+
+class SshHost(Process):
+    def __init__(self, folder):
+        self.port = free_port()
+        for name in ("host", "deploy", "other"):
+            subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
+        for name, key in (("known", "host"), ("mistaken", "other")):
+            (folder / name).write_text(f"[127.0.0.1]:{self.port} {(folder / f'{key}.pub').read_text()}")
+        script = Path(support.__file__).with_name("ssh_host.py")
+        super().__init__(folder, [sys.executable, script, self.port, folder / "host", folder / "deploy.pub"])
+
+    def is_ready(self):
+        with socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+
+def test_the_service_watches_a_repository_over_ssh(tmp_path):
+    origin = Repository(tmp_path / "infra", {"main.tf": APPLIED})
+    origin.branch("feature", {"main.tf": CYCLING})
+    (tmp_path / "states").mkdir()
+    (tmp_path / "states/prod").write_bytes(STATE)
+    with SshHost(tmp_path) as host:
+        url = f"ssh://git@127.0.0.1:{host.port}{origin.path}"
+        for key, hosts, cause in (("other", "known", "refused the SSH key"), ("deploy", "mistaken", "host key")):
+            credentials = Credentials(ssh_key_file=tmp_path / key, known_hosts_file=tmp_path / hosts)
+            with pytest.raises(InputError, match=cause):
+                list_refs(Remote.parse(url, credentials), GitLimits())
+        repository = {"url": url, "ssh_key_file": "deploy", "known_hosts_file": "known", "roots": [{"state": "prod"}]}
+        settings = {"TFKNOT_SOURCES": "states", "TFKNOT_DATA_DIR": "data", "TFKNOT_WORKERS": "1"}
+        settings |= {"TFKNOT_POLL_INTERVAL": "2", "TFKNOT_REPOSITORIES": json.dumps([repository])}
+        with Product(tmp_path, ["tfknot", "serve"], settings) as service:
+            wait_for(lambda: "cycle" in [finding["rule"] for finding in service.items("findings")])
+            [status] = service.items("repositories")
+            assert (status["workspaces"], status["open_branches"], status["error"]) == (1, 1, None)
+            assert 'tfknot_repository_up{repository="ssh://' in service.request("GET", "/metrics").text
