@@ -121,7 +121,7 @@ def lab_scope(engine, hidden=()):
             return convert(scope.evaluate(variables[name]["default"].expression), wanted)
         if kind == "local":
             return unseen(Cause("variable", name)) if name in hidden else scope.evaluate(local_values[name].expression)
-        return {"id": Unknown(STRING, not_null=True), "output": Unknown()}
+        return {"id": Unknown(STRING), "output": Unknown()}
 
     scope = Scope(Environment(Engine.parse(engine), FolderFiles(), Limits()), resolve)
     return scope

@@ -183,7 +183,7 @@ class Scope:
 
     def _typed(self, node: Expression, outcome: Value | EvaluationError, bindings: Bindings) -> Branch:
         if isinstance(outcome, EvaluationError):
-            return Branch(outcome, failure_type(node, lambda part: self._branch(part, bindings)[0]))
+            return Branch(outcome, failure_type(node, bindings, lambda part, inner: self._branch(part, inner)[0]))
         return Branch(outcome, null_type(node, self.variable_types)) if outcome is None else Branch(outcome)
 
     def _branch(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:

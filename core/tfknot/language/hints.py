@@ -4,15 +4,20 @@ The engine keeps them, and they decide what the other result of a conditional is
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import reduce
+from typing import TypeAlias
 
 from tfknot.formats.configuration import expressions as tree
 from tfknot.language.access import attribute
 from tfknot.language.errors import EvaluationError
+from tfknot.language.loops import Bindings, run_loop
 from tfknot.language.operators import ARITHMETIC
-from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, ObjectType, SetType, TupleType, Type
+from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, SetType, Type
 from tfknot.language.unification import type_of
 from tfknot.language.values import Unknown, Value
+
+_Attempt: TypeAlias = Callable[[tree.Expression, Bindings], Value | EvaluationError]
 
 CASTS: dict[str, Type] = {
     "tobool": BOOL,
@@ -43,10 +48,12 @@ def null_type(node: tree.Expression, variable_types: Mapping[str, Type]) -> Type
     return ANY
 
 
-def failure_type(node: tree.Expression, outcome: Callable[[tree.Expression], Value | EvaluationError]) -> Type:
-    def part_type(part: tree.Expression) -> Type:
-        result = outcome(part)
-        return failure_type(part, outcome) if isinstance(result, EvaluationError) else type_of(result)
+def failure_type(node: tree.Expression, bindings: Bindings, attempt: _Attempt) -> Type:
+    """The engine carries on after an error, with an unknown in the place of the part that failed."""
+
+    def value(part: tree.Expression, inner: Bindings = bindings) -> Value:
+        outcome = attempt(part, inner)
+        return Unknown(failure_type(part, inner, attempt)) if isinstance(outcome, EvaluationError) else outcome
 
     match node:
         case tree.Template():
@@ -56,7 +63,10 @@ def failure_type(node: tree.Expression, outcome: Callable[[tree.Expression], Val
         case tree.Binary(_, rest):
             return NUMBER if rest[-1][0] in ARITHMETIC else BOOL
         case tree.Tuple(items):
-            return TupleType(tuple(map(part_type, items)))
-        case tree.Object(fields) if all(isinstance(outcome(key), str) for key, _ in fields):
-            return ObjectType({str(outcome(key)): part_type(value) for key, value in fields})
+            return type_of(tuple(map(value, items)))
+        case tree.Object(fields) if all(isinstance(value(key), str) for key, _ in fields):
+            return type_of({str(value(key)): value(item) for key, item in fields})
+        case tree.For():
+            with suppress(EvaluationError):
+                return type_of(run_loop(node, bindings, value, allow_repeats=True))
     return ANY

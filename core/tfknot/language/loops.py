@@ -29,7 +29,7 @@ def stand_ins(collection: Unseen, bindings: Bindings) -> tuple[dict[str, Value],
     return {**bindings, _DEPTH: depth + 1}, *placeholders(collection, depth)
 
 
-def run_loop(loop: For, bindings: Bindings, evaluate: _Evaluate) -> Value:
+def run_loop(loop: For, bindings: Bindings, evaluate: _Evaluate, allow_repeats: bool = False) -> Value:
     collection = evaluate(loop.collection, bindings)
     hidden = hidden_items(collection)
     if isinstance(hidden, Unknown):
@@ -45,7 +45,7 @@ def run_loop(loop: For, bindings: Bindings, evaluate: _Evaluate) -> Value:
         return Unknown()
     if Unseen in deciders:
         return derived("rows", tuple(rows), loop.groups, not_null=True)
-    return tuple(value for _, _, value in rows) if loop.key is None else _object(rows, loop.groups)
+    return tuple(value for _, _, value in rows) if loop.key is None else _object(rows, loop.groups, allow_repeats)
 
 
 def _over_unseen(loop: For, collection: Unseen, bindings: Bindings, evaluate: _Evaluate) -> Value:
@@ -83,14 +83,14 @@ def object_key(value: Value) -> Value:
     return convert(value, STRING)
 
 
-def _object(rows: list[_Row], groups: bool) -> dict[str, Value]:
+def _object(rows: list[_Row], groups: bool, allow_repeats: bool) -> dict[str, Value]:
     if groups:
         grouped: dict[str, list[Value]] = {}
         for _, key, value in rows:
             grouped.setdefault(str(key), []).append(value)
         return {key: tuple(values) for key, values in grouped.items()}
     result = {str(key): value for _, key, value in rows}
-    if len(result) < len(rows):
+    if len(result) < len(rows) and not allow_repeats:
         raise EvaluationError("two items of a for expression have the same key")
     return result
 

@@ -103,6 +103,7 @@ class ModuleInstance:
         try:
             declared = body.attributes.get("type")
             kind = type_constraint(declared.expression, self.scope) if declared else ANY
+            self.scope.variable_types[name] = kind
             if self._caller is None:
                 value = self._host.root_variable(name, body, kind, self.scope)
             else:

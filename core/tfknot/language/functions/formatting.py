@@ -59,8 +59,9 @@ def _formatted(environment: Environment, piece: re.Match[str], value: Value) -> 
     verb, flags, width = piece["verb"], piece["flags"], int(piece["width"] or 0)
     precision = None if piece["precision"] is None else int(piece["precision"] or 0)
     environment.budget.make_string(width + (precision or 0))
-    if value is None and verb != "v":
-        raise EvaluationError("a null value cannot be formatted")
+    if value is None:
+        # With `%v` the result depends on the null's type, and on the engine's version.
+        raise NotUnderstoodError if verb == "v" else EvaluationError("a null value cannot be formatted")
     if verb == "t":
         return str(convert(convert(value, BOOL), STRING))
     if verb not in "vsq":

@@ -6,8 +6,8 @@ from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
 from tfknot.language.functions.lists import sequence
 from tfknot.language.functions.signatures import HiddenResultError, builtin
-from tfknot.language.types import ANY, STRING, ListType, MapType, ObjectType, Type
-from tfknot.language.unification import type_of, unify
+from tfknot.language.types import ANY, STRING, ListType, MapType, ObjectType
+from tfknot.language.unification import unify
 from tfknot.language.values import (
     ListValue,
     MapValue,
@@ -58,9 +58,8 @@ def _lookup(source: Value, key: Value, *default: Value) -> Value:
     fallback = [convert(value, kind) for value in default]
     if isinstance(source, Unknown) or isinstance(key, Unknown):
         return Unknown(kind)
-    if not isinstance(source, Unseen) and holds_unknown(mapping(source)):
-        # The engine wants the whole map known, not just the value that is asked for.
-        return Unknown(_type_of_result(mapping(source), key, fallback))
+    if not isinstance(source, Unseen):
+        source = mapping(source)
     if isinstance(source, dict) and isinstance(key, str):
         if key in source or not fallback:
             return _required(source, key)
@@ -75,14 +74,6 @@ def _required(source: dict[str, Value], key: str) -> Value:
     if key not in source and not isinstance(source, OpenObject):
         raise EvaluationError("the map has no such key")
     return attribute(source, key)
-
-
-def _type_of_result(source: dict[str, Value], key: Value, fallback: list[Value]) -> Type:
-    if isinstance(source, MapValue):
-        return source.element
-    if not isinstance(key, str) or isinstance(source, OpenObject):
-        return ANY
-    return type_of(fallback[0] if fallback and key not in source else _required(source, key))
 
 
 @builtin("merge", rest=ANY, needs="nothing", takes_null=True, takes_environment=True)

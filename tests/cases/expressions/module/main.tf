@@ -42,6 +42,6 @@ locals {
   ids       = toset(["y", "x"])
   tags      = tomap({ a = "1", Name = "n" })
   rules     = tolist([{ a = "tcp", b = 80 }, { a = "udp", b = 53 }])
-  later_id  = terraform_data.text.id
+  later_id  = lower(terraform_data.text.id)
   later_any = terraform_data.anything.output
 }
