@@ -137,6 +137,16 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     """The number of instances, where `count` or `for_each` spells it out."""
 
 
+Need = Literal["required", "guarded", "unknown"]
+"""Whether a plan fails without an output. `guarded`: `try` or a default takes its place."""
+
+
+class OutputUse(Struct, frozen=True, omit_defaults=True):
+    needs: dict[str, Need] = {}
+    takes_any: bool = False
+    """The outputs are also passed on whole, or taken by a computed name."""
+
+
 class Module(Struct, frozen=True, omit_defaults=True):
     declarations: dict[str, Declaration] = {}
     provider_sources: dict[str, str] = {}
@@ -151,6 +161,8 @@ class Module(Struct, frozen=True, omit_defaults=True):
     """Addresses in `removed` blocks that say neither, on which the engines differ."""
     gaps: "tuple[Gap, ...]" = ()
     """Blocks and meta-arguments that tfknot does not know."""
+    output_uses: dict[str, OutputUse] = {}
+    """For each data source that reads another workspace. Absent where that is not known."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):

@@ -23,35 +23,34 @@ def _label(link: Link) -> list[str]:
     )
 
 
-def as_dot(report: Report) -> str:
-    def quoted(*lines: str) -> str:
-        return '"' + "\\n".join(printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in lines) + '"'
+def dot_label(*lines: str) -> str:
+    return '"' + "\\n".join(printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in lines) + '"'
 
+
+def mermaid_label(*lines: str) -> str:
+    escaped = (re.sub(r"[^\w .,:()/-]", lambda match: f"#{ord(match[0])};", printable(line)) for line in lines)
+    return '"' + "<br>".join(escaped) + '"'
+
+
+def as_dot(report: Report) -> str:
     lines = ["digraph tfknot {", "  node [shape=box];"]
     for identity, title, nodes, links in _drawings(report):
-        lines += [f"  subgraph cluster_{identity} {{", f"    label={quoted(title)};"]
-        lines += [f"    {node} [label={quoted(name)}];" for name, node in nodes.items()]
+        lines += [f"  subgraph cluster_{identity} {{", f"    label={dot_label(title)};"]
+        lines += [f"    {node} [label={dot_label(name)}];" for name, node in nodes.items()]
         lines += [
-            f"    {nodes[link.source]} -> {nodes[link.target]} [label={quoted(*_label(link))}];" for link in links
+            f"    {nodes[link.source]} -> {nodes[link.target]} [label={dot_label(*_label(link))}];" for link in links
         ]
         lines.append("  }")
     return "\n".join([*lines, "}\n"])
 
 
 def as_mermaid(report: Report) -> str:
-    def quoted(*lines: str) -> str:
-        return (
-            '"'
-            + "<br>".join(
-                re.sub(r"[^\w .,:()/-]", lambda match: f"#{ord(match[0])};", printable(line)) for line in lines
-            )
-            + '"'
-        )
-
     lines = ["flowchart TD"]
     for identity, title, nodes, links in _drawings(report):
-        lines.append(f"  subgraph {identity}[{quoted(title)}]")
-        lines += [f"    {node}[{quoted(name)}]" for name, node in nodes.items()]
-        lines += [f"    {nodes[link.source]} -->|{quoted(*_label(link))}| {nodes[link.target]}" for link in links]
+        lines.append(f"  subgraph {identity}[{mermaid_label(title)}]")
+        lines += [f"    {node}[{mermaid_label(name)}]" for name, node in nodes.items()]
+        lines += [
+            f"    {nodes[link.source]} -->|{mermaid_label(*_label(link))}| {nodes[link.target]}" for link in links
+        ]
         lines.append("  end")
     return "\n".join(lines) + "\n"

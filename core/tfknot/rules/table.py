@@ -14,6 +14,9 @@ _MODULES = (
     "deferrals.deferred_replace",
     "deferrals.deferred_read_risk",
     "growth.growth",
+    "links.broken_remote_state",
+    "links.stale_remote_state",
+    "links.workspace_cycle",
 )
 """Under `tfknot.rules`. Each defines `RULE`."""
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from tfknot_service.cli import analysis, operations, preview, split
+from tfknot_service.cli import analysis, fleet, operations, preview, split
 
 # Locals could hold a state, so tracebacks stay plain.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (preview.preview, analysis.analyze, analysis.explain, split.split, *operations.COMMANDS):
+for command in (preview.preview, analysis.analyze, analysis.explain, split.split, fleet.fleet, *operations.COMMANDS):
     app.command()(command)
 
 

@@ -14,6 +14,7 @@ from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_hcl_json
 from tfknot.formats.configuration.installed import ModuleLocator, Record
 from tfknot.formats.configuration.merging import MergedModule, merge
+from tfknot.formats.configuration.output_uses import output_uses
 from tfknot.formats.configuration.trees import MemoryTree, Tree
 from tfknot.formats.model import Configuration, Module
 from tfknot.formats.origin import LOCK_FILE, locked_by_opentofu
@@ -147,4 +148,5 @@ class _Loader:
             else:
                 files.append(body)
         merged = merge(files, overrides)
-        return merged, *read_module(merged, self._number)
+        module, calls = read_module(merged, self._number)
+        return merged, msgspec.structs.replace(module, output_uses=output_uses(merged)), calls

@@ -1,0 +1,1 @@
+"""Rules about links between workspaces. Whoever holds the fleet calls them."""

@@ -1,0 +1,39 @@
+"""Links between workspaces."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from tfknot.fleet.links import LinkStatus
+from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot_service.api.openapi import described
+from tfknot_workers.links import views
+from tfknot_workers.store import queries
+
+router = APIRouter()
+
+
+@router.get("/links", **described({200: Items[views.Link]}))
+def list_links(
+    context: Watcher,
+    page: Page,
+    workspace: Annotated[str | None, Query(description="The id of the workspace at either end")] = None,
+    status: LinkStatus | None = None,
+) -> Response:
+    """What each workspace reads from another, by the consumer's key."""
+    statuses = [status] if status else []
+    return page.answer(views.links(context.database, workspace_id=workspace, statuses=statuses, **page.window))
+
+
+@router.get("/links/order", **described({200: views.Order}))
+def get_order(context: Watcher) -> Response:
+    """The linked workspaces, in the order to apply them."""
+    fleet = views.LinkedFleet(context.database)
+    return json(views.Order(fleet.named(fleet.graph.stages)))
+
+
+@router.get("/workspaces/{workspace_id}/links", **described({200: views.WorkspaceLinks}))
+def get_workspace_links(context: Watcher, workspace_id: str) -> Response:
+    """A workspace's producers and consumers, and the order to apply them in."""
+    found(queries.workspace(context.database, workspace_id), "workspace")
+    return json(views.of_workspace(context.database, workspace_id))

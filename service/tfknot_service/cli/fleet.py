@@ -1,0 +1,64 @@
+"""`tfknot fleet`."""
+
+import enum
+from typing import Annotated
+
+import typer
+
+import tfknot
+from tfknot_service.cli.loading import check_names, keys_from, loader
+from tfknot_service.cli.options import FailOnOption
+from tfknot_service.cli.terminal import fail, working, write
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    dot = "dot"
+    mermaid = "mermaid"
+
+
+def fleet(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SOURCE...", help="A folder, or a URL such as s3://bucket/prefix, besides configured ones."
+        ),
+    ] = None,
+    config: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=DIR", help="A state's root module, which shows the outputs it uses."),
+    ] = None,
+    plan: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Name the consumers that this saved plan would break.")
+    ] = None,
+    output: Annotated[Format, typer.Option("--format", help="dot and mermaid draw the links.")] = Format.text,
+    fail_on: FailOnOption = None,
+) -> None:
+    """Read every state once, and report on the links between workspaces."""
+    from tfknot.fleet.render import FORMATS
+    from tfknot_workers.links.survey import Survey
+    from tfknot_workers.settings import SettingsError, load_settings
+
+    with working() as progress:
+        check_names(*(sources or ()), *(plan or ()))
+        try:
+            settings = load_settings(sources or ())
+        except SettingsError as error:
+            raise tfknot.InputError("; ".join(str(error).splitlines())) from None
+        if not settings.sources:
+            raise tfknot.InputError("name a source: a folder, or a URL such as s3://bucket/prefix")
+        load = loader(progress, keys_from(None, kms=False), None)
+        configurations = {}
+        for key, _, folder in (entry.partition("=") for entry in config or ()):
+            if not folder or not (configuration := load(folder).artifact.configuration):
+                raise tfknot.InputError("--config takes a state's key and its root module, as in app.tfstate=infra/app")
+            configurations[key] = configuration
+        plans = [load(name).artifact for name in plan or ()]
+        report = Survey(settings, progress).report(configurations, plans)
+    write(FORMATS[output](report))
+    if fail_on and any(finding.reaches(fail_on.value) for finding in report.findings):
+        raise typer.Exit(1)
+    if fail_on and not report.workspaces:
+        fail("the sources hold no state, so nothing was checked")

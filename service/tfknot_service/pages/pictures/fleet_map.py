@@ -1,0 +1,126 @@
+"""The map of links: a column for each stage. A long column names its faults and hubs, and groups the rest."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tfknot_workers.links.views import FAULTS, Linked
+from tfknot_workers.store.links import Edge
+
+BOX_WIDTH, BOX_HEIGHT = 176, 28
+_COLUMN, _ROW, _TOP = 216, 38, 30
+_MOST_COLUMNS = 8
+_MOST_ROWS = 12
+_MOST_OF_A_KIND = 4
+_MOST_LINES = 60
+_LABEL_LENGTH = 23
+
+
+@dataclass(eq=False)
+class Box:
+    label: str
+    members: list[Linked]
+    stage: int
+    fault: str = ""
+    x: int = 0
+    y: int = 0
+
+
+class Line(NamedTuple):
+    path: str
+    fault: str
+    width: float
+    title: str
+
+
+class FleetMap(NamedTuple):
+    width: int
+    height: int
+    headings: list[tuple[int, str]]
+    boxes: list[Box]
+    lines: list[Line]
+    hidden_lines: int
+
+
+def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap | None:
+    """Stages may be empty, where a search has left them so."""
+    numbered = [(number, list(stage)) for number, stage in enumerate(stages, 1) if stage]
+    if not numbered:
+        return None
+    columns, later = numbered[:_MOST_COLUMNS], numbered[_MOST_COLUMNS:]
+    columns[-1][1].extend(workspace for _, stage in later for workspace in stage)
+    shown = {workspace.id for _, stage in columns for workspace in stage}
+    faults = {edge.consumer_id: str(edge.status) for edge in sorted(edges, key=_rank, reverse=True) if edge.status in FAULTS}
+    inside = [edge for edge in edges if {edge.consumer_id, edge.producer_id} <= shown and edge.status != "gone"]
+    readers = Counter(edge.producer_id or "" for edge in inside)
+    box_of: dict[str, Box] = {}
+    producers = defaultdict(list)
+    for edge in inside:
+        producers[edge.consumer_id].append(edge.producer_id)
+
+    def height_of_producers(box: Box) -> float:
+        heights = [box_of[name].y for member in box.members for name in producers[member.id] if name in box_of]
+        return sum(heights) / len(heights) if heights else 0
+
+    for position, (number, stage) in enumerate(columns):
+        # Beside its producers, a box's lines cross fewer others.
+        for row, box in enumerate(sorted(_boxes(stage, number, faults, readers), key=height_of_producers)):
+            box.x, box.y = 1 + position * _COLUMN, _TOP + row * _ROW
+            box.fault = min((faults[each.id] for each in box.members if each.id in faults), key=FAULTS.index, default="")
+            box_of |= {member.id: box for member in box.members}
+    boxes, lines = list(dict.fromkeys(box_of.values())), _lines(inside, box_of)
+    headings = [(1 + position * _COLUMN, f"Stage {number}") for position, (number, _) in enumerate(columns)]
+    headings[-1] = (headings[-1][0], headings[-1][1] + (" and later" if later else ""))
+    height = max(box.y for box in boxes) + _ROW
+    return FleetMap(len(columns) * _COLUMN, height, headings, boxes, lines[:_MOST_LINES][::-1], len(lines[_MOST_LINES:]))
+
+
+def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str]) -> Iterator[Box]:
+    named = stage
+    if len(stage) > _MOST_ROWS:
+        faulty = sorted((each for each in stage if each.id in faults), key=lambda each: FAULTS.index(faults[each.id]))
+        hubs = sorted((each for each in stage if readers[each.id] > 1), key=lambda each: -readers[each.id])
+        named = list(dict.fromkeys([*faulty[:_MOST_OF_A_KIND], *hubs[:_MOST_OF_A_KIND]]))
+    yield from (Box(_short(workspace.key), [workspace], number) for workspace in named)
+    folders = defaultdict(list)
+    for workspace in (each for each in stage if each not in named):
+        folders[re.split(r"(?<!:)[/-]", workspace.key)[0]].append(workspace)
+    largest = sorted(folders, key=lambda folder: -len(folders[folder]))[: _MOST_ROWS - len(named) - 1]
+    for folder in (folder for folder in largest if len(folders[folder]) > 1):
+        members = folders.pop(folder)
+        yield Box(_short(f"{folder}… ({len(members):,})"), members, number)
+    if others := [workspace for members in folders.values() for workspace in members]:
+        yield Box(f"{len(others):,} others" if len(others) > 1 else _short(others[0].key), others, number)
+
+
+def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
+    """Faults first, and then those that stand for most links."""
+    bundles = defaultdict(list)
+    for edge in edges:
+        ends = (box_of[edge.producer_id or ""], box_of[edge.consumer_id])
+        if ends[0] is not ends[1]:
+            bundles[ends].append(edge)
+    lines = []
+    for (start, end), bundle in sorted(bundles.items(), key=lambda item: (min(map(_rank, item[1])), -len(item[1]))):
+        worst = min(bundle, key=_rank).status
+        title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
+        lines.append(Line(_path(start, end), worst if worst in FAULTS else "", min(1 + len(bundle) ** 0.5 / 3, 6), title))
+    return lines
+
+
+def _path(start: Box, end: Box) -> str:
+    x, y, end_y = start.x + BOX_WIDTH, start.y + BOX_HEIGHT // 2, end.y + BOX_HEIGHT // 2
+    if start.x == end.x:
+        return f"M{x} {y}C{x + 30} {y} {x + 30} {end_y} {x} {end_y}"
+    return f"M{x} {y}C{x + 28} {y} {end.x - 28} {end_y} {end.x} {end_y}"
+
+
+def _rank(edge: Edge) -> int:
+    return FAULTS.index(edge.status) if edge.status in FAULTS else len(FAULTS)
+
+
+def _short(key: str) -> str:
+    name = re.sub(r"(/terraform)?\.tfstate$", "", key)
+    return name if len(name) <= _LABEL_LENGTH else f"…{name[1 - _LABEL_LENGTH :]}"

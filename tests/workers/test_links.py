@@ -1,0 +1,135 @@
+import pytest
+
+from tests.core.linked_states import SECRET, parameter, reads, state
+from tfknot_service import metrics
+from tfknot_service.demo.files import plan
+from tfknot_workers import store
+from tfknot_workers.links import recording, views
+from tfknot_workers.sources import SourceError
+from tfknot_workers.sources.stores.folder import Folder
+from tfknot_workers.store import queries
+
+APP, NET = "app/terraform.tfstate", "net/terraform.tfstate"
+PRODUCER = state("net", vpc=SECRET)
+CONSUMER = state("app", reads("net", {"vpc": SECRET}))
+USES_IT = 'data "terraform_remote_state" "net" {}\nlocals { a = data.terraform_remote_state.net.outputs.vpc }'
+
+
+@pytest.fixture
+def linked(harness):
+    harness.restart(settle_seconds=0)
+    harness.put(NET, PRODUCER)
+    harness.write(APP, CONSUMER)
+    assert statuses(harness) == ["current"] and harness.rules() == []
+    harness.told()
+    return harness
+
+
+def statuses(harness):
+    return [link.status for link in views.links(harness.database, limit=1000)]
+
+
+def findings(harness):
+    return [(each.workspace, each.rule, each.severity) for each in queries.findings(harness.database)]
+
+
+def test_a_changed_output_is_stale_until_the_consumer_is_applied(linked):
+    linked.write(NET, state("net", serial=2, vpc=f"{SECRET}-2"))
+    assert findings(linked) == [(APP, "stale-remote-state", "warning")]
+    [alert] = linked.told()
+    assert "the output vpc" in alert and SECRET not in alert
+    assert b'tfknot_links{status="stale"} 1.0' in metrics.render(linked.context)
+    linked.write(APP, state("app", reads("net", {"vpc": f"{SECRET}-2"}), serial=2))
+    assert linked.rules() == [] and len(linked.told()) == 1
+    assert not any(SECRET in repr(linked.rows(table)) for table in store.schema.metadata.tables.values())
+
+
+def test_a_removed_output_is_critical_once_its_use_is_known(linked):
+    linked.write(NET, state("net", serial=2))
+    assert findings(linked) == [(APP, "broken-remote-state", "warning")]
+    linked.write("app.tfplan", plan(APP, CONSUMER, {"": USES_IT}))
+    assert findings(linked) == [(APP, "broken-remote-state", "critical")]
+
+
+def test_a_deleted_state_breaks_its_consumers_until_it_is_back(linked):
+    (linked.folder / NET).unlink()
+    linked.run()
+    assert findings(linked) == [(APP, "broken-remote-state", "critical")]
+    linked.write(NET, PRODUCER)
+    assert linked.rules() == []
+
+
+def test_a_producer_that_no_poll_has_seen_yet_is_not_gone(harness):
+    harness.put(APP, CONSUMER)
+    harness.poll()
+    harness.put(NET, PRODUCER)
+    harness.work()
+    assert statuses(harness) == ["current"]
+
+
+def test_a_changed_state_rechecks_only_its_own_links(linked, monkeypatch):
+    linked.put("dns/terraform.tfstate", state("dns", zone=1))
+    linked.put("web/terraform.tfstate", state("web", reads("dns", {"zone": 1})))
+    linked.write(APP, state("app", reads("net", {"vpc": SECRET}), reads("dns", {"zone": 1}), serial=2))
+    fetched, download = [], Folder.download
+    monkeypatch.setattr(Folder, "download", lambda self, key, *more: fetched.append(key) or download(self, key, *more))
+    linked.write(NET, state("net", serial=2, vpc=SECRET, new=1))
+    assert sorted(fetched) == [APP, NET, NET]
+
+
+def test_a_source_that_is_away_changes_no_verdict(linked, monkeypatch):
+    download = Folder.download
+
+    def failing(self, key, *more):
+        if key == APP:
+            raise SourceError("away")
+        return download(self, key, *more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "download", failing)
+        linked.write(NET, state("net", serial=2))
+    assert statuses(linked) == ["current"]
+    linked.skip_waits()
+    linked.run()
+    assert statuses(linked) == ["broken"]
+
+
+def test_a_workspace_that_many_read_is_checked_in_turns(linked):
+    for number in range(55):
+        linked.put(f"app{number}/terraform.tfstate", state(f"app{number}", reads("net", {"vpc": SECRET})))
+    linked.run()
+    linked.write(NET, state("net", serial=2))
+    assert statuses(linked) == ["broken"] * 56
+
+
+def test_a_cycle_opens_and_ends_with_a_link_of_another_workspace(linked):
+    linked.write(NET, state("net", reads("app", {}), serial=2, vpc=SECRET))
+    assert findings(linked) == [(APP, "workspace-cycle", "warning")]
+    linked.write(NET, state("net", serial=3, vpc=SECRET))
+    assert linked.rules() == []
+
+
+def test_a_terragrunt_dependency_counts_for_cycles(linked):
+    app, net = (linked.workspace(key).id for key in (APP, NET))
+    for dependencies, rules in (({(net, app): "live/app"}, ["workspace-cycle"]), ({}, [])):
+        with linked.database.write() as connection:
+            store.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
+        linked.run()
+        assert linked.rules() == rules
+
+
+def test_a_parameter_is_linked_whichever_state_comes_first(harness):
+    harness.write(APP, state("app", parameter("data", 1)))
+    assert statuses(harness) == ["unwatched"]
+    harness.write(NET, state("net", parameter("managed", 2)))
+    assert findings(harness) == [(APP, "stale-remote-state", "warning")]
+
+
+def test_a_plan_names_the_consumers_that_it_would_break(harness):
+    harness.put(NET, PRODUCER)
+    harness.write("pr-7/net.tfplan", plan(NET, PRODUCER, {"": "locals {}"}))
+    assert harness.rules() == []
+    harness.write(APP, CONSUMER)
+    [finding] = queries.findings(harness.database)
+    assert finding.plan_id and finding.workspace == NET and APP in finding.summary
+    assert [each.rule for each in queries.plan(harness.database, finding.plan_id).report.findings] == [finding.rule]

@@ -1,0 +1,223 @@
+"""Checks the links at either end of which a workspace lies. Outputs are compared here, and only names are kept."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec import structs
+
+from tfknot.errors import InputError
+from tfknot.fleet.links import LinkStatus, WorkspaceLink
+from tfknot.formats.model import StateLocator
+from tfknot.formats.state.connections import Outputs, Parameter
+from tfknot_workers import store
+from tfknot_workers.alerts.tracking import Cause
+from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.links.comparing import fetch_outputs, with_outputs_compared, with_versions_compared
+from tfknot_workers.links.locating import url_of
+from tfknot_workers.logs import log
+from tfknot_workers.settings import Settings
+from tfknot_workers.sources import GoneError, SourceError
+from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.links import Names, StoredLink, StoredParameter
+from tfknot_workers.store.statements import in_chunks
+from tfknot_workers.store.workspaces import Workspace, WorkspaceName
+
+# A workspace that hundreds read is checked in turns, each well within a job's time.
+_LINKS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Checked(Outcome):
+    links: list[StoredLink]
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class CheckedForNow(outcomes.Postponed):
+    """A source is away. The other links' verdicts count, and the job is tried again."""
+
+    result: Checked
+
+
+class _Ends(NamedTuple):
+    consumer: WorkspaceName
+    producer: WorkspaceName | None
+    parameter: StoredParameter | None
+    stamp: str
+    """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
+
+
+def run(batch: Batch, workspace_id: str) -> Outcome:
+    with batch.context.database.read() as connection:
+        links = _links_of(batch.settings, connection, workspace_id)
+        ends = _ends(batch.settings, connection, links)
+    due = [link for link in links if link.id in ends and link.checked != ends[link.id].stamp]
+    checker, checked, failure = _Checker(batch), [], None
+    for link in due:
+        try:
+            checked.append(checker.check(link, ends[link.id]))
+        except SourceError as error:
+            failure = str(error)
+        if len(checked) == _LINKS_AT_ONCE:
+            return Checked(checked, has_more=True)
+    return CheckedForNow(failure, Checked(checked, False)) if failure else Checked(checked, False)
+
+
+def _links_of(settings: Settings, connection: store.Connection, workspace_id: str) -> list[StoredLink]:
+    targets = store.links.arns_of(connection, workspace_id)
+    for workspace in store.workspaces.names(connection, [workspace_id]):
+        targets += [url_of(source, workspace.key)] if (source := settings.source(workspace.source)) else []
+    links = [
+        *store.links.of_consumers(connection, [workspace_id]),
+        *store.links.of_producers(connection, [workspace_id]),
+    ]
+    links += store.links.with_targets(connection, targets)
+    return list({link.id: link for link in links if link.kind != "terragrunt"}.values())
+
+
+def _ends(settings: Settings, connection: store.Connection, links: Collection[StoredLink]) -> dict[str, _Ends]:
+    parameters = store.links.parameters(connection, {link.target for link in links if link.kind == "ssm_parameter"})
+    places = {link.id: _places(settings, link) for link in links}
+    ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
+    ids |= {place.id for found in places.values() for place in found}
+    live = {
+        workspace.id: workspace
+        for chunk in in_chunks(sorted(ids))
+        for workspace in store.workspaces.by_id(connection, chunk, Workspace).values()
+        if not workspace.deleted_at
+    }
+    ends = {}
+    for link in links:
+        parameter = parameters.get(link.target)
+        candidates = [parameter.workspace_id] if parameter else [place.id for place in places[link.id]]
+        read = next((live[name] for name in candidates if name in live), None)
+        producer = read or next(iter(places[link.id]), None)
+        if consumer := live.get(link.consumer_id):
+            stamp = f"{consumer.digest} {producer and producer.id} {read and read.digest}"
+            ends[link.id] = _Ends(consumer, producer, parameter, stamp)
+    return ends
+
+
+def _places(settings: Settings, link: StoredLink) -> list[WorkspaceName]:
+    if link.kind == "ssm_parameter" or not link.target:
+        return []
+    locator = StateLocator(
+        link.target_root, link.target.removeprefix(f"{link.target_root}/" if link.target_root else "")
+    )
+    return [WorkspaceName(describing.object_id(*place), *place) for place in settings.places_of(locator)]
+
+
+class _Checker:
+    """Fetches each state once. The store itself is asked, so a state that no poll has seen yet is not called gone."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._fetched: dict[str, Outputs | SourceError | None] = {}
+
+    def check(self, stored: StoredLink, ends: _Ends) -> StoredLink:
+        link = self._judged(stored, ends)
+        producer = None if link.status == "unwatched" else ends.producer
+        return structs.replace(
+            stored,
+            producer_id=producer.id if producer else None,
+            producer=producer.key if producer else None,
+            status=link.status,
+            names=Names(link.outputs, link.missing, link.changed).to_text(),
+            checked=ends.stamp,
+        )
+
+    def _judged(self, stored: StoredLink, ends: _Ends) -> WorkspaceLink:
+        def without_verdict(status: LinkStatus) -> WorkspaceLink:
+            return structs.replace(stored.link, status=status, missing=(), changed=())
+
+        if not ends.producer:
+            return without_verdict("unwatched")
+        if managed := ends.parameter:
+            return with_versions_compared(
+                stored.link, stored.version, Parameter(managed.address, managed.arn, managed.version)
+            )
+        if (producer := self._outputs(ends.producer)) is None:
+            return without_verdict("gone" if stored.is_certain else "unwatched")
+        return with_outputs_compared(stored.link, self._outputs(ends.consumer) or Outputs(), producer)
+
+    def _outputs(self, workspace: WorkspaceName) -> Outputs | None:
+        """None if the state is gone."""
+        if workspace.id not in self._fetched:
+            self._fetched[workspace.id] = self._fetch(workspace)
+        if isinstance(found := self._fetched[workspace.id], SourceError):
+            raise found
+        return found
+
+    def _fetch(self, workspace: WorkspaceName) -> Outputs | SourceError | None:
+        try:
+            return fetch_outputs(
+                self._batch.context.source(workspace.source), workspace.key, self._batch.settings.limits
+            )
+        except GoneError:
+            return None
+        except InputError:
+            # Its own read says why, on its own page.
+            return Outputs()
+        except SourceError as error:
+            return error
+
+
+def record(transaction: Transaction, results: Results) -> None:
+    for job, outcome in results:
+        if isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+            log.warning("cannot check links", workspace=job.subject, cause=outcome.cause)
+        if isinstance(result := outcome.result if isinstance(outcome, CheckedForNow) else outcome, Checked):
+            _record_verdicts(transaction, job, result.links)
+            transaction.follow_ups += [job] if result.has_more else []
+    _record_cycles(transaction, results[0][0])
+    for job, _ in results:
+        _changed(transaction, job, job.subject)
+
+
+def _record_verdicts(transaction: Transaction, job: Job, checked: list[StoredLink]) -> None:
+    stored = store.links.by_id(transaction.connection, [link.id for link in checked])
+    ends = _ends(transaction.context.settings, transaction.connection, stored.values())
+    # Where a state changed while the job ran, that change brings its own check.
+    fresh = [link for link in checked if link.id in ends and link.checked == ends[link.id].stamp]
+    store.links.save(
+        transaction.connection, [structs.replace(link, in_cycle=stored[link.id].in_cycle) for link in fresh]
+    )
+    for link in fresh:
+        if link.link != (before := stored[link.id]).link:
+            for workspace_id in filter(None, (link.consumer_id, link.producer_id, before.producer_id)):
+                _changed(transaction, job, workspace_id)
+
+
+def _record_cycles(transaction: Transaction, job: Job) -> None:
+    from tfknot.fleet.graph import FleetGraph
+
+    marked = store.links.in_cycles(transaction.connection)
+    edges = [edge for edge in store.links.edges(transaction.connection) if edge.status != "gone"]
+    graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
+    cycle_of = {member: members[0] for members, _ in graph.cycles() for member in members}
+    inside = [
+        edge
+        for edge in edges
+        if edge.consumer_id in cycle_of
+        and edge.consumer_id != edge.producer_id
+        and cycle_of[edge.consumer_id] == cycle_of.get(edge.producer_id or "")
+    ]
+    before, now = {link.id for link in marked}, {edge.id for edge in inside}
+    store.links.save_in_cycle(transaction.connection, sorted(before - now), False)
+    store.links.save_in_cycle(transaction.connection, sorted(now - before), True)
+    if before != now:
+        for edge in (*marked, *inside):
+            _changed(transaction, job, edge.consumer_id)
+
+
+def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
+    # A pipeline applies a consumer soon after its producer, so a stale link is given time to settle.
+    settled = transaction.context.now() + transaction.context.settings.settle_seconds
+    cause = Cause(
+        "Found when linked states were compared.", "The linked states no longer show it.", unsettled_until=settled
+    )
+    transaction.changed(job, workspace_id, cause)

@@ -1,0 +1,1 @@
+"""Links between workspaces: where they lead, and whether they still hold."""

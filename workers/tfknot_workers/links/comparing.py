@@ -1,0 +1,29 @@
+"""Holds one link against its producer."""
+
+from msgspec.structs import replace
+
+from tfknot.fleet.links import WorkspaceLink, status_of
+from tfknot.formats.reader import open_input
+from tfknot.formats.state.connections import Outputs, Parameter, read_outputs
+from tfknot.options import Limits
+from tfknot_workers.sources import Source
+
+
+def fetch_outputs(source: Source, key: str, limits: Limits) -> Outputs:
+    """They are values, and must end with the job."""
+    return read_outputs(open_input(source.get(key, limits.size).data, limits=limits, keys=source.keys).state_text)
+
+
+def with_outputs_compared(link: WorkspaceLink, consumer: Outputs, producer: Outputs) -> WorkspaceLink:
+    if (difference := consumer.difference(link.address, producer)) is None:
+        return replace(link, status="unchecked", missing=(), changed=())
+    status = status_of(difference.missing, difference.changed)
+    return replace(link, status=status, missing=difference.missing, changed=difference.changed)
+
+
+def with_versions_compared(link: WorkspaceLink, read: int | None, managed: Parameter) -> WorkspaceLink:
+    """A consumer that read a later version than the producer has stored is not behind."""
+    if read is None or managed.version is None:
+        return replace(link, status="unchecked", outputs=(managed.address,), changed=())
+    changed = (managed.address,) if read < managed.version else ()
+    return replace(link, status=status_of((), changed), outputs=(managed.address,), changed=changed)

@@ -1,0 +1,72 @@
+"""The findings about links, from the stored verdicts. No state is read for them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from tfknot.fleet.links import Removals
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.report import SEVERITIES, Finding, Report
+from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
+from tfknot_workers import store
+from tfknot_workers.store.links import StoredLink
+from tfknot_workers.store.statements import in_chunks
+from tfknot_workers.store.workspaces import WithConfiguration
+
+
+def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[str, list[Finding]]:
+    links = store.links.of_consumers(connection, ids)
+    faulty = defaultdict(list)
+    for link in links:
+        if link.status in ("stale", "broken", "gone"):
+            faulty[link.consumer_id].append(link.link)
+    configurations = _configurations(connection, faulty)
+    found = defaultdict(list)
+    for consumer, own in faulty.items():
+        for rule in (broken_remote_state, stale_remote_state):
+            found[consumer] += rule.find(own, configurations.get(consumer))
+    if any(link.in_cycle for link in links):
+        for holder, finding in _cycles(store.links.in_cycles(connection)):
+            found[holder].append(finding)
+    return found
+
+
+def of_plan(connection: store.Connection, workspace_id: str, removals: Removals) -> list[Finding]:
+    """The consumers that a plan of this workspace would break."""
+    links = [each for each in store.links.of_producers(connection, [workspace_id]) if removals.taken_from(each.link)]
+    by_id = _configurations(connection, {each.consumer_id for each in links})
+    configurations = {each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id}
+    return list(broken_remote_state.in_plan(removals, [each.link for each in links], configurations))
+
+
+def with_consumers(
+    connection: store.Connection, report: Report, workspace_id: str, removals: Removals | None
+) -> Report:
+    """A plan's report, with the consumers as they are now."""
+    if not removals:
+        return report
+    others = [finding for finding in report.findings if finding.rule != broken_remote_state.RULE.id]
+    findings = [*others, *of_plan(connection, workspace_id, removals)]
+    findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
+    return msgspec.structs.replace(report, findings=tuple(findings))
+
+
+def _cycles(links: list[StoredLink]) -> Iterable[tuple[str, Finding]]:
+    from tfknot.fleet.graph import FleetGraph
+
+    # Two sources can have the same key, so the graph goes by id too.
+    nodes = {link.consumer_id: f"{link.consumer}\0{link.consumer_id}" for link in links}
+    pairs = [(nodes[link.consumer_id], nodes[link.producer_id]) for link in links if link.producer_id in nodes]
+    for members, loop in FleetGraph(pairs).cycles():
+        keys, steps = ([node.rpartition("\0")[0] for node in each] for each in (members, loop))
+        yield members[0].rpartition("\0")[2], workspace_cycle.finding(keys, steps, (each.link for each in links))
+
+
+def _configurations(connection: store.Connection, ids: Collection[str]) -> dict[str, Configuration]:
+    found = {}
+    for chunk in in_chunks(sorted(ids), 50):
+        for workspace in store.workspaces.by_id(connection, chunk, WithConfiguration).values():
+            if workspace.kept and (configuration := Artifact.from_bytes(workspace.kept.data).configuration):
+                found[workspace.id] = configuration
+    return found

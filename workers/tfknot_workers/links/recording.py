@@ -1,0 +1,118 @@
+"""Keeps the table of links in step with states and Terragrunt units, and enqueues the checks that follow."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import msgspec
+from msgspec import structs
+
+from tfknot.formats.state.connections import Connections, Read
+from tfknot_workers import store
+from tfknot_workers.jobs.describing import object_id
+from tfknot_workers.links.locating import target_of, url_of
+from tfknot_workers.settings import Settings
+from tfknot_workers.store.jobs import Job, Priority
+from tfknot_workers.store.links import Names, StoredLink, StoredParameter
+from tfknot_workers.store.statements import in_chunks
+from tfknot_workers.store.workspaces import WorkspaceName
+
+KIND = "links"
+
+
+def record_states(
+    settings: Settings, connection: store.Connection, states: Sequence[tuple[Job, WorkspaceName, Connections]]
+) -> list[Job]:
+    """Returns a check for each state that is at either end of a link."""
+    ids = [workspace.id for _, workspace, _ in states]
+    before = {link.id: link for link in store.links.of_consumers(connection, ids) if link.kind != "terragrunt"}
+    links = [_link(settings, workspace, read) for _, workspace, found in states for read in found.reads]
+    merged = {link.id: _with_last_verdict(link, before.get(link.id)) for link in links}
+    store.links.save(connection, [link for link in merged.values() if link != before.get(link.id)])
+    dropped = [link for link in before.values() if link.id not in merged]
+    store.links.remove(connection, [link.id for link in dropped])
+    parameters = [
+        StoredParameter(workspace_id=workspace.id, **structs.asdict(parameter))
+        for _, workspace, found in states
+        for parameter in found.parameters
+    ]
+    store.links.replace_parameters(connection, ids, parameters)
+
+    offered = {parameter.arn: parameter.workspace_id for parameter in parameters}
+    offered |= {url_of(source, each.key): each.id for _, each, _ in states if (source := settings.source(each.source))}
+    linked = {link.consumer_id for link in (*before.values(), *links)}
+    linked |= {offered[link.target] for link in store.links.with_targets(connection, offered)}
+    linked |= {link.producer_id for link in store.links.of_producers(connection, ids) if link.producer_id}
+    checks = [
+        Job(KIND, workspace.id, workspace.source, priority=max(job.priority, Priority.CHANGE), quiet=job.quiet)
+        for job, workspace, _ in states
+        if workspace.id in linked
+    ]
+    return [*checks, *_checks_of_producers(dropped)]
+
+
+def record_removed(connection: store.Connection, ids: Collection[str]) -> None:
+    """The links that start at these workspaces go, and those that lead to them are checked."""
+    own, reading = store.links.of_consumers(connection, ids), store.links.of_producers(connection, ids)
+    store.links.remove(
+        connection, [link.id for link in (*own, *reading) if link.consumer_id in ids or link.kind == "terragrunt"]
+    )
+    store.links.replace_parameters(connection, ids, ())
+    store.jobs.enqueue(connection, _checks_of_producers((*own, *reading)))
+
+
+def record_dependencies(
+    connection: store.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], str]
+) -> list[Job]:
+    """`dependencies` holds the folder that a Terragrunt unit names, by the ids of its workspace and of that one."""
+    wanted = sorted({name for pair in dependencies for name in pair})
+    keys = {each.id: each.key for chunk in in_chunks(wanted) for each in store.workspaces.names(connection, chunk)}
+    links = {
+        object_id(consumer, producer): StoredLink(
+            id=object_id(consumer, producer),
+            consumer_id=consumer,
+            consumer=keys[consumer],
+            producer_id=producer,
+            producer=keys[producer],
+            address=f"dependency on {folder}",
+            kind="terragrunt",
+        )
+        for (consumer, producer), folder in dependencies.items()
+        if consumer in keys and producer in keys
+    }
+    before = {link.id: link for link in store.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}
+    new = [link for link in links.values() if link.id not in before]
+    dropped = [link for link in before.values() if link.id not in links]
+    store.links.save(connection, new)
+    store.links.remove(connection, [link.id for link in dropped])
+    return _checks_of_producers((*new, *dropped))
+
+
+def _checks_of_producers(links: Iterable[StoredLink]) -> list[Job]:
+    """A producer's plans and cycles depend on who reads it."""
+    return [Job(KIND, producer) for producer in sorted({link.producer_id for link in links if link.producer_id})]
+
+
+def _link(settings: Settings, workspace: WorkspaceName, read: Read) -> StoredLink:
+    source = settings.source(workspace.source)
+    target = target_of(settings, source, workspace.key, read) if source else None
+    name = read.parameter.arn if read.parameter else target.locator.url if target else ""
+    return StoredLink(
+        id=object_id(workspace.id, f"{read.address}\0{name}"),
+        consumer_id=workspace.id,
+        consumer=workspace.key,
+        address=read.address,
+        kind=read.kind,
+        target=name,
+        target_root=target.locator.root if target else "",
+        is_certain=target.is_certain if target else True,
+        version=read.parameter.version if read.parameter else None,
+        names=Names(read.outputs).to_text(),
+    )
+
+
+def _with_last_verdict(link: StoredLink, before: StoredLink | None) -> StoredLink:
+    """It stands until the check has run, so that a finding does not end and open again."""
+    if not before:
+        return link
+    names = msgspec.json.decode(before.names, type=Names)
+    outputs = names.outputs if link.kind == "ssm_parameter" else link.link.outputs
+    return structs.replace(before, version=link.version, names=structs.replace(names, outputs=outputs).to_text())

@@ -1,0 +1,156 @@
+"""`tfknot fleet`: reads every state once, and needs no database."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from tfknot.errors import InputError, NotAnArtifactError
+from tfknot.fleet.links import WorkspaceLink
+from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.reader import open_input
+from tfknot.formats.state.connections import Outputs, Read, read_outputs
+from tfknot.options import Limits
+from tfknot.wording import listed
+from tfknot_workers.links.comparing import with_outputs_compared, with_versions_compared
+from tfknot_workers.links.locating import target_of
+from tfknot_workers.settings import Settings, SourceSettings
+from tfknot_workers.sources import GoneError, Source, SourceError
+from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError, check_start, is_watched
+from tfknot_workers.sources.layout import kind_by_name
+
+_DOWNLOADS_AT_ONCE = 8
+
+
+@dataclass(frozen=True, repr=False)
+class _State:
+    source: SourceSettings
+    key: str
+    lineage: str | None = None
+    outputs: Outputs = field(default_factory=Outputs)
+    error: str | None = None
+
+
+class Survey:
+    def __init__(self, settings: Settings, progress: Callable[[str], None] = lambda _: None) -> None:
+        """Raises `InputError` if a source cannot be listed: a state that was not seen would look deleted."""
+        self._settings = settings
+        self._listed: set[tuple[str, str]] = set()
+        self._notes: list[str] = []
+        self._out_of_reach: dict[str, str] = {}
+        self._states = {
+            (source.name, state.key): state for source in settings.sources for state in self._read(source, progress)
+        }
+        self._key_counts = Counter(key for _, key in self._states)
+        self._parameters = {
+            parameter.arn: (state, parameter)
+            for state in self._states.values()
+            for parameter in state.outputs.connections.parameters
+        }
+
+    def report(self, configurations: Mapping[str, Configuration], plans: Sequence[Artifact]) -> FleetReport:
+        """`configurations` go by the key of their workspace."""
+        workspaces = [
+            FleetWorkspace(key=self._name(*place), source=place[0], error=state.error)
+            for place, state in sorted(self._states.items())
+        ]
+        if unknown := sorted(configurations.keys() - {workspace.key for workspace in workspaces}):
+            raise InputError(f"no state has the key {listed(unknown)}")
+        links = [link for _, state in sorted(self._states.items()) for link in self._links(state)]
+        opaque = [
+            self._name(*place) for place, item in self._states.items() if item.outputs.own is None and not item.error
+        ]
+        notes = [f"Not a state file of version 4, so its links are not seen: {listed(opaque)}."] if opaque else []
+        owned = [(self._owner(plan), plan) for plan in plans]
+        return fleet_report(workspaces, links, configurations, owned, [*self._notes, *notes])
+
+    def _read(self, settings: SourceSettings, progress: Callable[[str], None]) -> Iterator[_State]:
+        with closing(settings.open()) as source, ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+            progress(f"Listing {settings.name}")
+            keys = list(self._keys(source))
+            self._listed.update((settings.name, key) for key in keys)
+            progress(f"Reading {len(keys):,} objects of {settings.name}")
+            yield from filter(None, pool.map(partial(_read_state, source, self._settings.limits), keys))
+
+    def _keys(self, source: Source) -> Iterator[str]:
+        try:
+            for page in source.pages():
+                yield from (item.key for item in page if not item.key.endswith(LOCK_ENDING))
+        except OutOfReachError as error:
+            self._out_of_reach[source.settings.name] = error.prefix
+            self._notes.append(f"{source.settings.name}: {error}")
+        except SourceError as error:
+            raise InputError(str(error)) from None
+
+    def _name(self, source: str, key: str) -> str:
+        """Only a key that several sources have needs its source's name."""
+        return f"{source}/{key}" if self._key_counts[key] > ((source, key) in self._states) else key
+
+    def _links(self, state: _State) -> Iterator[WorkspaceLink]:
+        consumer = self._name(state.source.name, state.key)
+        links = (
+            self._judged(
+                WorkspaceLink(consumer=consumer, producer=None, address=read.address, kind=read.kind), state, read
+            )
+            for read in state.outputs.connections.reads
+        )
+        yield from dict.fromkeys(links)
+
+    def _judged(self, link: WorkspaceLink, state: _State, read: Read) -> WorkspaceLink:
+        link = replace(link, status="unwatched", outputs=read.outputs)
+        if read.parameter and (found := self._parameters.get(read.parameter.arn)):
+            link = replace(link, producer=self._name(found[0].source.name, found[0].key))
+            return with_versions_compared(link, read.parameter.version, found[1])
+        target = target_of(self._settings, state.source, state.key, read)
+        places = self._settings.places_of(target.locator) if target else []
+        for place in places:
+            if producer := self._states.get(place):
+                return with_outputs_compared(
+                    replace(link, producer=self._name(*place)), state.outputs, producer.outputs
+                )
+        if target and target.is_certain and places and all(map(self._would_be_listed, places)):
+            return replace(link, producer=self._name(*places[0]), status="gone")
+        return link
+
+    def _would_be_listed(self, place: tuple[str, str]) -> bool:
+        name, key = place
+        source, hidden = self._settings.source(name), self._out_of_reach.get(name)
+        is_hidden = hidden is not None and key.startswith(hidden)
+        return bool(source and is_watched(source, key)) and not is_hidden and place not in self._listed
+
+    def _owner(self, plan: Artifact) -> str:
+        if not plan.plan:
+            raise InputError("--plan takes a saved plan")
+        lineage = plan.state.lineage if plan.state else None
+        owners = [place for place, state in self._states.items() if lineage and state.lineage == lineage]
+        if len(owners) > 1 and plan.plan.locator:
+            owners = [place for place in owners if place in self._settings.places_of(plan.plan.locator)]
+        if len(owners) != 1:
+            raise InputError("a plan must have the lineage of exactly one of the states. Plan JSON has none")
+        return self._name(*owners[0])
+
+
+def _read_state(source: Source, limits: Limits, key: str) -> _State | None:
+    """None for what is no state."""
+    named = "state" if source.holds_only_states else kind_by_name(key)
+    if named in ("plan", "archive"):
+        return None
+    try:
+        data = source.get(key, limits.size).data
+        if not named:
+            check_start(data)
+        opened = open_input(data, limits=limits, keys=source.keys)
+    except GoneError:
+        return None
+    except (InputError, SourceError) as error:
+        is_something_else = isinstance(error, NotAnArtifactError) and not named
+        return None if is_something_else else _State(source.settings, key, error=str(error))
+    state = opened.artifact.state
+    if not state or opened.artifact.plan:
+        return None
+    return _State(source.settings, key, state.lineage, read_outputs(opened.state_text))

@@ -1,0 +1,75 @@
+"""Links as the API and the pages show them."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct, structs
+
+from tfknot.fleet.links import LinkStatus, WorkspaceLink
+from tfknot_workers import store
+from tfknot_workers.store.database import Database
+from tfknot_workers.store.links import StoredLink
+
+FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
+"""The worst first."""
+
+
+class Link(WorkspaceLink, frozen=True, kw_only=True):
+    consumer_id: str
+    producer_id: str | None
+
+
+class Linked(Struct, frozen=True):
+    id: str
+    key: str
+
+
+class Order(Struct, frozen=True):
+    stages: list[list[Linked]]
+    """Each needs only earlier ones. Workspaces that read each other share a stage."""
+
+
+class WorkspaceLinks(Order, frozen=True):
+    """Its stages hold all that it needs and all that needs it."""
+
+    producers: list[Link]
+    consumers: list[Link]
+
+
+class LinkedFleet:
+    def __init__(self, database: Database) -> None:
+        from tfknot.fleet.graph import FleetGraph
+
+        with database.read() as connection:
+            self.edges = store.links.edges(connection)
+        self.keys = {edge.producer_id or "": edge.producer or "" for edge in self.edges}
+        self.keys |= {edge.consumer_id: edge.consumer for edge in self.edges}
+        self.graph = FleetGraph(
+            (edge.consumer_id, edge.producer_id) for edge in self.edges if edge.producer_id and edge.status != "gone"
+        )
+
+    def named(self, stages: Iterable[Iterable[str]]) -> list[list[Linked]]:
+        named = ([Linked(workspace_id, self.keys[workspace_id]) for workspace_id in stage] for stage in stages)
+        return [sorted(stage, key=lambda workspace: workspace.key) for stage in named]
+
+
+def links(
+    database: Database, *, workspace_id: str | None = None, statuses: Collection[str] = (), limit: int, offset: int = 0
+) -> list[Link]:
+    with database.read() as connection:
+        found = store.links.page(connection, workspace_id=workspace_id, statuses=statuses, limit=limit, offset=offset)
+    return list(map(_shown, found))
+
+
+def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
+    with database.read() as connection:
+        producers = store.links.of_consumers(connection, [workspace_id])
+        consumers = store.links.of_producers(connection, [workspace_id])
+    if not producers and not consumers:
+        return WorkspaceLinks([], [], [])
+    fleet = LinkedFleet(database)
+    faults_first = (sorted(map(_shown, each), key=lambda link: link.status not in FAULTS) for each in (producers, consumers))
+    return WorkspaceLinks(fleet.named(fleet.graph.stages_around(workspace_id)), *faults_first)
+
+
+def _shown(stored: StoredLink) -> Link:
+    return Link(**structs.asdict(stored.link), consumer_id=stored.consumer_id, producer_id=stored.producer_id)
