@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from tfknot.fleet.links import LinkStatus
 from tfknot.report import SEVERITIES
 from tfknot_workers import store
 from tfknot_workers.context import Context
@@ -101,6 +102,12 @@ def _workspaces(connection: store.Connection, settings: Settings) -> Iterator[_W
     yield _WorkspaceGauge("unreadable", "The object cannot be read.", unreadable)
     yield from _budgets(settings, rows)
     yield from _findings(connection, rows)
+    producers, consumers = store.links.count_neighbours(connection)
+    for name, text, counts in (
+        ("producers", "Watched workspaces that it reads.", producers),
+        ("consumers", "Workspaces that read it.", consumers),
+    ):
+        yield _WorkspaceGauge(name, text, [((row.source, row.key), counts[row.id]) for row in rows if row.id in counts])
 
 
 def _budgets(settings: Settings, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
@@ -153,6 +160,8 @@ def _sources(context: Context, connection: store.Connection) -> Iterator[Metric]
     yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
     by_status = {str(status): count for status, count in store.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
+    links = dict.fromkeys(get_args(LinkStatus), 0) | store.links.count_by_status(connection)
+    yield _labelled("links", "Links between workspaces, by status.", "status", links)
 
 
 def _repositories(context: Context) -> Iterator[Metric]:

@@ -16,8 +16,12 @@ USES_IT = 'data "terraform_remote_state" "net" {}\nlocals { a = data.terraform_r
 
 
 @pytest.fixture
+def harness(watch):
+    return watch(settle_seconds=0)
+
+
+@pytest.fixture
 def linked(harness):
-    harness.restart(settle_seconds=0)
     harness.put(NET, PRODUCER)
     harness.write(APP, CONSUMER)
     assert statuses(harness) == ["current"] and harness.rules() == []

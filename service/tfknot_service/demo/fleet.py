@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfknot_service.demo.files import Change, Resource, plan, state
+from tfknot_service.demo.links import linked_workspaces
 
 _FIRST_DAY = 70
 
@@ -16,7 +17,7 @@ class Write(NamedTuple):
 
 def timeline() -> list[Write]:
     """Every version of every object, oldest first."""
-    stories = (_identity, _network, _firewall, _cluster, _orders, _databases, _quiet_workspaces, _odd_objects)
+    stories = (_identity, _network, _firewall, _cluster, _orders, _databases, _links, _quiet_workspaces, _odd_objects)
     return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
 
 
@@ -137,6 +138,10 @@ def _databases() -> Iterator[Write]:
             Resource("aws_db_instance.main", ["aws_kms_key.storage", group], range(3)),
         ]
         yield Write(days_ago, key, state(key, serial, resources))
+
+
+def _links() -> Iterator[Write]:
+    return map(Write._make, linked_workspaces(_FIRST_DAY))
 
 
 def _quiet_workspaces() -> Iterator[Write]:

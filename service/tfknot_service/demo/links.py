@@ -28,7 +28,11 @@ def linked_workspaces(first_day: int) -> Iterator[tuple[int, str, bytes]]:
 
     # These two also read each other.
     search, edge = {"address": "search.internal"}, {"zone": "Z1"}
-    yield first_day, "search/terraform.tfstate", _state("search", 8, search, {"platform": {"cluster": "blue"}, "edge": edge})
+    yield (
+        first_day,
+        "search/terraform.tfstate",
+        _state("search", 8, search, {"platform": {"cluster": "blue"}, "edge": edge}),
+    )
     yield first_day, "edge/terraform.tfstate", _state("edge", 5, edge, {"search": search})
 
 
@@ -43,7 +47,11 @@ def _remote_state(producer: str, copy: Mapping[str, str]) -> dict[str, Any]:
     def typed(value: Mapping[str, str]) -> dict[str, Any]:
         return {"value": value, "type": ["object", dict.fromkeys(value, "string")]}
 
-    attributes = {"backend": "local", "config": typed({"path": f"../{producer}/terraform.tfstate"}), "outputs": typed(copy)}
+    attributes = {
+        "backend": "local",
+        "config": typed({"path": f"../{producer}/terraform.tfstate"}),
+        "outputs": typed(copy),
+    }
     return {
         "mode": "data",
         "type": "terraform_remote_state",

@@ -2,9 +2,9 @@
 
 from fastapi import FastAPI
 
-from tfknot_service.pages import analyses, inventory, manual, sign_in, silences, workspaces
+from tfknot_service.pages import analyses, inventory, links, manual, sign_in, silences, workspaces
 
-ROUTERS = tuple(part.router for part in (workspaces, analyses, inventory, silences, manual, sign_in))
+ROUTERS = tuple(part.router for part in (workspaces, links, analyses, inventory, silences, manual, sign_in))
 
 
 def install(app: FastAPI) -> None:

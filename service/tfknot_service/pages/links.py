@@ -37,8 +37,6 @@ def links(view: Page, q: str = "", around: str = "", stage: Annotated[int, Query
         box=(fleet_map.BOX_WIDTH, fleet_map.BOX_HEIGHT),
         counts=counts,
         faults=[
-            link
-            for status in views.FAULTS
-            for link in views.links(view.database, statuses=[status], limit=PAGE_SIZE)
+            link for status in views.FAULTS for link in views.links(view.database, statuses=[status], limit=PAGE_SIZE)
         ][:PAGE_SIZE],
     )

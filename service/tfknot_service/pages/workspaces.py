@@ -13,6 +13,7 @@ from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
 from tfknot_workers.alerts.silences import holds
+from tfknot_workers.links import views as link_views
 from tfknot_workers.store import overview, queries, views
 
 router = signed_in_router()
@@ -64,6 +65,7 @@ def workspace(view: Page, workspace_id: str, measure: Measure | None = None) -> 
         chart=_chart(view, detail, history, measure),
         findings=queries.findings(view.database, workspace_id=workspace_id),
         plans=queries.plans(view.database, workspace_id=workspace_id, limit=5),
+        links=link_views.of_workspace(view.database, workspace_id),
         blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],
     )
 

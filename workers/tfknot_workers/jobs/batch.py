@@ -7,7 +7,10 @@ from msgspec import structs
 
 import tfknot
 from tfknot.errors import InputError
+from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact
+from tfknot.formats.reader import open_input
+from tfknot.formats.state.connections import Connections, read_connections
 from tfknot.options import Thresholds
 from tfknot.report import Report, Severity
 from tfknot.rules.table import RULES_BY_ID
@@ -15,6 +18,7 @@ from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.read_ahead import ReadAhead
+from tfknot_workers.links import findings as link_findings
 from tfknot_workers.sources.base import check_start
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import AnalysedPlan, Plan
@@ -35,6 +39,7 @@ class Fetched(NamedTuple):
     digest: str
     modified_at: float
     version_id: str | None
+    connections: Connections
 
 
 class Batch:
@@ -63,14 +68,15 @@ class Batch:
         source, limits = self.context.source(source_name), self.settings.limits
         content = source.get(key, limits.size, version_id) if version_id else self.read_ahead.get(source_name, key)
         try:
-            artifact = tfknot.read(content.data, limits=limits, keys=source.keys)
+            opened = open_input(content.data, limits=limits, keys=source.keys)
         except InputError:
             # A log or a template is not valid JSON either, but it is no damaged state.
             if not expected:
                 check_start(content.data)
             raise
         modified_at = min(max(0.0, content.modified_at), self.context.now())
-        return Fetched(artifact, describing.digest(content.data), modified_at, content.version_id)
+        digest = describing.digest(content.data)
+        return Fetched(opened.artifact, digest, modified_at, content.version_id, read_connections(opened))
 
     def stored_state(self, workspace_id: str) -> WithState | None:
         with self.context.database.read() as connection:
@@ -87,7 +93,7 @@ class Batch:
         standing: Severity | None = None,
     ) -> Report:
         """`proposed` is an uploaded configuration, which takes the place of the kept one."""
-        return tfknot.analyze(
+        report = tfknot.analyze(
             artifact,
             config=proposed or (Artifact.from_bytes(kept.data) if kept else None),
             config_age_seconds=max(0.0, self.context.now() - kept.planned_at) if kept and not proposed else None,
@@ -95,6 +101,14 @@ class Batch:
             limits=self.settings.limits,
             **structs.asdict(what_if),
         )
+        return self.with_consumers(report, artifact, workspace)
+
+    def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:
+        """Adds the workspaces that a plan would break."""
+        if not workspace.id or not (removals := Removals.of(artifact)):
+            return report
+        with self.context.database.read() as connection:
+            return link_findings.with_consumers(connection, report, workspace.id, removals)
 
     def analyse_plan(
         self, artifact: Artifact, plan: Plan, workspace: WorkspaceName | None = None, what_if: WhatIf = _NO_WHAT_IF

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 import tfknot
+from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact, Key, State, StateLocator
 from tfknot.options import Thresholds
 from tfknot.report import Report
@@ -134,6 +135,7 @@ def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Th
         shape_before=shape(before),
         shape_after=None if fails else shape(after),
         thresholds=thresholds_text(thresholds),
+        removals=msgspec.json.encode(removals).decode() if (removals := Removals.of(artifact)) else None,
     )
     return AnalysedPlan(plan, report.to_json(), configuration)
 

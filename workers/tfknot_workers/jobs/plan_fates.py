@@ -11,6 +11,7 @@ from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching
+from tfknot_workers.links import findings as link_findings
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import Plan
 from tfknot_workers.store.views import PlanStatus
@@ -110,11 +111,12 @@ class WorkspacePlans:
             self._enqueue("read", plan.id, plan.source)
             return
         own = self.tracker.standing(self.workspace.id)
-        report = store.plans.report(self.connection, plan.id)
+        report = link_findings.renewed(self.connection, plan)
         findings = [
             finding
-            for finding in (() if is_own else report.findings)
-            if finding.introduced is not False
+            for finding in report.findings
+            if (finding.rule == link_findings.PLAN_RULE or not is_own)
+            and finding.introduced is not False
             and (finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id]))
         ]
         cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)

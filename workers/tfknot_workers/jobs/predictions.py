@@ -9,6 +9,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.settling import Change, settle
 from tfknot_workers.jobs.transaction import Transaction
+from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.store.branches import Prediction
 from tfknot_workers.store.jobs import Job
@@ -56,6 +57,7 @@ def remove_branches(context: Context, connection: store.Connection, branch_ids: 
 def untie(context: Context, connection: store.Connection, workspace_ids: Sequence[str]) -> set[str]:
     """Take from these workspaces all that they got from a repository. Returns those that have to be settled."""
     store.ties.remove(connection, workspace_ids)
+    store.jobs.enqueue(connection, record_dependencies(connection, workspace_ids, {}))
     owners: set[str] = set()
     for ids in in_chunks(workspace_ids):
         because = "The workspace is no longer tied to the repository."

@@ -6,6 +6,7 @@ from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.settling import Change, settle
+from tfknot_workers.links import recording as link_recording
 from tfknot_workers.store.statements import in_chunks
 
 
@@ -26,6 +27,7 @@ def remove_workspaces(context: Context, connection: store.Connection, ids: Seque
         tracker.end_all(workspace, because)
     tracker.flush()
     store.workspaces.mark_deleted(connection, ids, context.now())
+    link_recording.record_removed(connection, ids)
     store.plans.detach_from(connection, ids, "its workspace was deleted")
     waiting = [request.id for request in store.analyses.awaiting_read(connection, ids)]
     store.analyses.fail(connection, waiting, "the workspace was deleted", context.now())

@@ -10,6 +10,7 @@ from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.plan_fates import WorkspacePlans
+from tfknot_workers.links import findings as link_findings
 from tfknot_workers.store.findings import OWN
 from tfknot_workers.store.packing import unpack_growth
 from tfknot_workers.store.snapshots import Snapshot
@@ -41,6 +42,7 @@ def settle(context: Context, connection: store.Connection, changes: Mapping[str,
     tracker = Tracker(context, connection, changes)
     plans = store.plans.by_workspace(connection, changes)
     histories = _histories(context, connection, changes)
+    linked = link_findings.of_workspaces(connection, changes)
     trends = {}
     for workspace in workspaces.values():
         if workspace.deleted_at:
@@ -54,7 +56,8 @@ def settle(context: Context, connection: store.Connection, changes: Mapping[str,
             standing = tracker.standing(workspace.id)
             trend = _assess(context, connection, histories[workspace.id], budgets, report, standing)
         trends[workspace.id] = Trend(trend, _budget_used(workspace, budgets))
-        tracker.sync(workspace, OWN, (*report.findings, *trend.findings), change.cause, report=report)
+        findings = (*report.findings, *trend.findings, *linked.get(workspace.id, ()))
+        tracker.sync(workspace, OWN, findings, change.cause, report=report)
         if workspace.id in plans or tracker.plans(workspace.id):
             own_plans = WorkspacePlans(context, connection, tracker, workspace, change.cause.notice, change.scanning)
             own_plans.settle(plans.get(workspace.id, []))

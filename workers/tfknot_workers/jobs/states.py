@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from tfknot.formats.state.connections import Connections
 from tfknot.report import Report
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause
@@ -12,6 +13,7 @@ from tfknot_workers.jobs import describing, matching, predictions, proposals
 from tfknot_workers.jobs.batch import Batch, Fetched
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Transaction
+from tfknot_workers.links import recording as link_recording
 from tfknot_workers.settings import Settings
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.objects import StoredObject
@@ -28,6 +30,7 @@ class StateRead(Outcome):
     artifact: bytes
     configuration: KeptConfiguration | None
     has_deposed: bool
+    connections: Connections
 
 
 def analyse(batch: Batch, listed: StoredObject, fetched: Fetched) -> StateRead:
@@ -38,7 +41,7 @@ def analyse(batch: Batch, listed: StoredObject, fetched: Fetched) -> StateRead:
     report = batch.analyse(artifact, _name(listed), kept, standing=batch.standing.get(listed.id))
     snapshot = describing.snapshot(listed.id, artifact, report, fetched.digest, fetched.version_id, fetched.modified_at)
     has_deposed = any(group.deposed for group in state.objects)
-    return StateRead(listed, snapshot, shape, report, artifact.to_bytes(), kept, has_deposed)
+    return StateRead(listed, snapshot, shape, report, artifact.to_bytes(), kept, has_deposed, fetched.connections)
 
 
 def _configuration(batch: Batch, workspace_id: str, state: matching.StateNow) -> KeptConfiguration | None:
@@ -71,6 +74,8 @@ def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -
     store.workspaces.save_readings(connection, readings)
     store.snapshots.add(connection, snapshots)
     store.objects.save_reading(connection, ids, "state")
+    connected = [(job, _name(read.listed), read.connections) for job, read in results]
+    transaction.follow_ups += link_recording.record_states(transaction.context.settings, connection, connected)
     proposals.match_waiting(transaction, results[0][0], readings)
     changed = {snapshot.workspace_id for snapshot in snapshots}
     predictions.after_new_states(transaction, [reading for reading in readings if reading.id in changed])

@@ -11,8 +11,11 @@ from tfknot.report import SEVERITIES, Finding, Report
 from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
 from tfknot_workers import store
 from tfknot_workers.store.links import StoredLink
+from tfknot_workers.store.plans import Plan
 from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import WithConfiguration
+
+PLAN_RULE = broken_remote_state.RULE.id
 
 
 def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[str, list[Finding]]:
@@ -32,24 +35,26 @@ def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[st
     return found
 
 
-def of_plan(connection: store.Connection, workspace_id: str, removals: Removals) -> list[Finding]:
-    """The consumers that a plan of this workspace would break."""
+def with_consumers(connection: store.Connection, report: Report, workspace_id: str, removals: Removals) -> Report:
+    """A plan's report, with the workspaces that it would break as they are now."""
     links = [each for each in store.links.of_producers(connection, [workspace_id]) if removals.taken_from(each.link)]
     by_id = _configurations(connection, {each.consumer_id for each in links})
     configurations = {each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id}
-    return list(broken_remote_state.in_plan(removals, [each.link for each in links], configurations))
-
-
-def with_consumers(
-    connection: store.Connection, report: Report, workspace_id: str, removals: Removals | None
-) -> Report:
-    """A plan's report, with the consumers as they are now."""
-    if not removals:
-        return report
-    others = [finding for finding in report.findings if finding.rule != broken_remote_state.RULE.id]
-    findings = [*others, *of_plan(connection, workspace_id, removals)]
-    findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
+    findings = [finding for finding in report.findings if finding.rule != PLAN_RULE]
+    findings += broken_remote_state.in_plan(removals, [each.link for each in links], configurations)
+    findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
     return msgspec.structs.replace(report, findings=tuple(findings))
+
+
+def renewed(connection: store.Connection, plan: Plan) -> Report:
+    """A stored plan's report. Consumers come and go while a plan waits, so its finding about them is made anew."""
+    stored = store.plans.report(connection, plan.id)
+    if not plan.removals or not plan.workspace_id:
+        return stored
+    report = with_consumers(connection, stored, plan.workspace_id, msgspec.json.decode(plan.removals, type=Removals))
+    if report != stored:
+        store.plans.save_report(connection, plan.id, report)
+    return report
 
 
 def _cycles(links: list[StoredLink]) -> Iterable[tuple[str, Finding]]:

@@ -67,7 +67,9 @@ def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
     if not producers and not consumers:
         return WorkspaceLinks([], [], [])
     fleet = LinkedFleet(database)
-    faults_first = (sorted(map(_shown, each), key=lambda link: link.status not in FAULTS) for each in (producers, consumers))
+    faults_first = (
+        sorted(map(_shown, each), key=lambda link: link.status not in FAULTS) for each in (producers, consumers)
+    )
     return WorkspaceLinks(fleet.named(fleet.graph.stages_around(workspace_id)), *faults_first)
 
 

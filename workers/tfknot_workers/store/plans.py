@@ -49,6 +49,7 @@ table = Table(
     optional("shape_after"),
     required("changes", Boolean, False),
     optional("thresholds"),
+    optional("removals"),
     optional("repository"),
     optional("predicted", Boolean),
     optional("report", LargeBinary),
@@ -90,6 +91,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     shape_after: str | None = None
     """A hash of the addresses that it would leave. None where it cannot be applied."""
     thresholds: str | None = None
+    removals: str | None = None
+    """JSON: what it would take from other workspaces."""
 
     # What has become of it.
     workspace_id: str | None = None
@@ -127,6 +130,10 @@ def unmatched(connection: Connection, state_keys: Collection[str], lineages: Col
 
 def report(connection: Connection, plan_id: str) -> Report:
     return Report.from_json(connection.execute(select(_P.report).where(_P.id == plan_id)).scalar_one())
+
+
+def save_report(connection: Connection, plan_id: str, report: Report) -> None:
+    update_each(connection, table, {plan_id: {"report": report.to_json()}})
 
 
 def configuration(connection: Connection, plan: Plan) -> KeptConfiguration | None:

@@ -9,13 +9,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.formats.addresses import join, spell_key
+from tfknot.formats.addresses import join, resource_type, spell_key
 from tfknot.formats.locator import locate_state
 from tfknot.formats.model import Index, StateLocator
+from tfknot.formats.reader import Opened
 
 LinkKind = Literal["terraform_remote_state", "tfe_outputs", "ssm_parameter", "terragrunt"]
 
-_TYPES = (b"terraform_remote_state", b"tfe_outputs", b"aws_ssm_parameter")
+_DATA_SOURCES = ("terraform_remote_state", "tfe_outputs", "aws_ssm_parameters_by_path")
+_PARAMETER = "aws_ssm_parameter"
 # Only an ARN is taken as a parameter's name. AWS's own public parameters have no account, and belong to no workspace.
 _PARAMETER_ARN = re.compile(r"arn:[\w-]+:ssm:[\w-]+:[0-9]+:parameter/(?!aws/service/)[\w./-]+")
 
@@ -95,9 +97,11 @@ class _State(Struct):
 _values = msgspec.json.Decoder(float_hook=Decimal)
 
 
-def has_connections(state_text: bytes) -> bool:
-    """False saves a second pass over the many states that have none."""
-    return any(name in state_text for name in _TYPES)
+def read_connections(opened: Opened) -> Connections:
+    """Most states have none, and are spared a second pass."""
+    objects = opened.artifact.state.objects if opened.artifact.state else ()
+    has_any = any(resource_type(item.block) in (*_DATA_SOURCES, _PARAMETER) for item in objects)
+    return read_outputs(opened.state_text).connections if has_any else Connections()
 
 
 def read_outputs(state_text: bytes | None) -> Outputs:
@@ -117,7 +121,7 @@ def _read(state: _State) -> Outputs:
     for resource, address, attributes in _instances(state):
         if resource.mode == "managed":
             parameters += _parameters(address, attributes)
-        elif resource.type.startswith("aws_ssm_parameter"):
+        elif resource.type.startswith(_PARAMETER):
             reads += (Read(address, "ssm_parameter", parameter=item) for item in _parameters(address, attributes))
         else:
             is_hcp = resource.type == "tfe_outputs"
@@ -133,8 +137,7 @@ def _read(state: _State) -> Outputs:
 def _instances(state: _State) -> Iterator[tuple[_Resource, str, dict[str, Any]]]:
     for resource in state.resources or ():
         is_data = resource.mode == "data"
-        sources = ("terraform_remote_state", "tfe_outputs", "aws_ssm_parameters_by_path") if is_data else ()
-        if resource.type not in (*sources, "aws_ssm_parameter"):
+        if resource.type != _PARAMETER and not (is_data and resource.type in _DATA_SOURCES):
             continue
         block = join(resource.module or "", "data" if is_data else "", resource.type, resource.name)
         for instance in resource.instances or ():

@@ -52,7 +52,9 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap 
     columns, later = numbered[:_MOST_COLUMNS], numbered[_MOST_COLUMNS:]
     columns[-1][1].extend(workspace for _, stage in later for workspace in stage)
     shown = {workspace.id for _, stage in columns for workspace in stage}
-    faults = {edge.consumer_id: str(edge.status) for edge in sorted(edges, key=_rank, reverse=True) if edge.status in FAULTS}
+    faults = {
+        edge.consumer_id: str(edge.status) for edge in sorted(edges, key=_rank, reverse=True) if edge.status in FAULTS
+    }
     inside = [edge for edge in edges if {edge.consumer_id, edge.producer_id} <= shown and edge.status != "gone"]
     readers = Counter(edge.producer_id or "" for edge in inside)
     box_of: dict[str, Box] = {}
@@ -68,13 +70,17 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap 
         # Beside its producers, a box's lines cross fewer others.
         for row, box in enumerate(sorted(_boxes(stage, number, faults, readers), key=height_of_producers)):
             box.x, box.y = 1 + position * _COLUMN, _TOP + row * _ROW
-            box.fault = min((faults[each.id] for each in box.members if each.id in faults), key=FAULTS.index, default="")
+            box.fault = min(
+                (faults[each.id] for each in box.members if each.id in faults), key=FAULTS.index, default=""
+            )
             box_of |= {member.id: box for member in box.members}
     boxes, lines = list(dict.fromkeys(box_of.values())), _lines(inside, box_of)
     headings = [(1 + position * _COLUMN, f"Stage {number}") for position, (number, _) in enumerate(columns)]
     headings[-1] = (headings[-1][0], headings[-1][1] + (" and later" if later else ""))
     height = max(box.y for box in boxes) + _ROW
-    return FleetMap(len(columns) * _COLUMN, height, headings, boxes, lines[:_MOST_LINES][::-1], len(lines[_MOST_LINES:]))
+    return FleetMap(
+        len(columns) * _COLUMN, height, headings, boxes, lines[:_MOST_LINES][::-1], len(lines[_MOST_LINES:])
+    )
 
 
 def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str]) -> Iterator[Box]:
@@ -106,7 +112,9 @@ def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
     for (start, end), bundle in sorted(bundles.items(), key=lambda item: (min(map(_rank, item[1])), -len(item[1]))):
         worst = min(bundle, key=_rank).status
         title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
-        lines.append(Line(_path(start, end), worst if worst in FAULTS else "", min(1 + len(bundle) ** 0.5 / 3, 6), title))
+        lines.append(
+            Line(_path(start, end), worst if worst in FAULTS else "", min(1 + len(bundle) ** 0.5 / 3, 6), title)
+        )
     return lines
 
 

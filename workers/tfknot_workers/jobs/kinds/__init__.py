@@ -4,7 +4,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import analysis, compare, configure, history, predict, read, reassess, status, survey
+from tfknot_workers.jobs.kinds import (
+    analysis,
+    compare,
+    configure,
+    history,
+    links,
+    predict,
+    read,
+    reassess,
+    status,
+    survey,
+)
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 
@@ -26,5 +37,6 @@ KINDS = {
     "compare": JobKind(compare.run, compare.record),
     "predict": JobKind(predict.run, predict.record),
     "status": JobKind(status.run, status.record),
+    "links": JobKind(links.run, links.record),
     "read": JobKind(read.run, read.record),
 }

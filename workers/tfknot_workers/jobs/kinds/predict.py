@@ -68,6 +68,7 @@ def run(batch: Batch, prediction_id: str) -> Outcome:
         options = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
         predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
         report = modules.explained(tfknot.analyze(predictor, thresholds=policy.thresholds, limits=limits))
+        report = batch.with_consumers(report, predictor.artifact, workspace)
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds)
     unseen = next((gap.message for gap in report.gaps if gap.hides_change), None)

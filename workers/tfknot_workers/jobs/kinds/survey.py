@@ -10,6 +10,7 @@ from tfknot_workers.jobs import describing, outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.roots.outlines import Outline, find_roots
 from tfknot_workers.repositories.roots.tying import Fleet, tie_roots
@@ -24,6 +25,8 @@ class Surveyed(Outcome):
     commit: str
     roots: list[Root]
     ties: list[Tie]
+    dependencies: dict[tuple[str, str], str]
+    """The folder that a Terragrunt unit names, by the ids of its workspace and of that one."""
 
 
 def run(batch: Batch, name: str) -> Outcome:
@@ -62,7 +65,14 @@ def run(batch: Batch, name: str) -> Outcome:
         )
         for folder, outline in outlines.items()
     ]
-    return Surveyed(commit, roots, ties)
+    dependencies = {
+        (consumer.workspace.id, producer.workspace.id): needed
+        for folder, found in matches.items()
+        for needed in outlines[folder].dependencies
+        for consumer in found
+        for producer in matches.get(needed, ())
+    }
+    return Surveyed(commit, roots, ties, dependencies)
 
 
 def record(transaction: Transaction, results: Results) -> None:
@@ -71,6 +81,8 @@ def record(transaction: Transaction, results: Results) -> None:
             store.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
             store.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
             _record_ties(transaction, job, outcome.ties)
+            units = [tie.id for tie in outcome.ties]
+            transaction.follow_ups += record_dependencies(transaction.connection, units, outcome.dependencies)
         elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
             log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
             store.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
