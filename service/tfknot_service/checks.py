@@ -18,6 +18,7 @@ from tfknot_workers.settings.serving import is_loopback
 from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
 from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError
 from tfknot_workers.store.database import Database, DatabaseError, cause
+from tfknot_workers.store.probing import folder_problem, write_problem
 
 _SAMPLES = 20
 
@@ -81,7 +82,7 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
     for item in likely_first:
         samples.setdefault(item.key.partition("/")[0], item)
     tried = list(samples.values())[:_SAMPLES]
-    readable, versioned = 0, None
+    readable, damaged, versioned = 0, 0, None
     for item in tried:
         content = None
         try:
@@ -97,12 +98,27 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
             yield Result("FAIL", name, f"{item.key}: {error}{advice}")
         except (InputError, GoneError) as error:
             if source.holds_only_states or layout.kind_by_name(item.key) in ("state", "plan"):
+                damaged += isinstance(error, InputError)
                 yield Result("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
-    yield Result("ok" if readable else "note", name, f"read a state or plan from {readable} of {len(tried)} samples")
+    # One damaged object is no fault of the source, so it fails only if no other could be tried instead.
+    all_damaged = not readable and damaged > 0 and not _any_readable(settings, source, likely_first[:_SAMPLES])
+    yield Result(
+        "ok" if readable else "FAIL" if all_damaged else "note",
+        name,
+        f"read a state or plan from {readable} of {len(tried)} samples",
+    )
     if versioned:
         yield _versions(settings, source, name, *versioned)
     elif readable:
         yield Result("note", name, "it keeps no versions, so history starts when tfknot does")
+
+
+def _any_readable(settings: Settings, source: Source, items: list[Listed]) -> bool:
+    for item in items:
+        with suppress(SourceError, InputError, GoneError):
+            tfknot.read(source.get(item.key, settings.limits.size).data, limits=settings.limits, keys=source.keys)
+            return True
+    return False
 
 
 def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> Result:
@@ -123,6 +139,8 @@ def _database(settings: Settings) -> Result:
         if database.is_sqlite:
             return _sqlite(database)
         may_create = database.may_migrate()
+        if problem := write_problem(database):
+            return Result("FAIL", "database", problem)
     except DatabaseError as error:
         return Result("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
     finally:
@@ -137,6 +155,8 @@ def _sqlite(database: Database) -> Result:
     folder = next(parent for parent in path.parents if os.path.exists(parent))  # noqa: PTH110 (Path.exists can raise)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return Result("FAIL", "database", f"cannot write in {folder}; set TFKNOT_DATA_DIR")
+    if problem := folder_problem(folder):
+        return Result("FAIL", "database", f"{problem}; make room, or set TFKNOT_DATA_DIR")
     if path.exists():
         database.may_migrate()
     return Result("ok", "database", f"SQLite at {path}")

@@ -14,16 +14,19 @@ from prometheus_client.utils import floatToGoString
 
 from tfknot.fleet.links import LinkStatus
 from tfknot.report import SEVERITIES
-from tfknot_workers import store
+from tfknot_service.safe_text import without_steering
+from tfknot_workers import health, store
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import queries, repository_views, tallies
+from tfknot_workers.store import repository_views, tallies
 from tfknot_workers.store.database import UNAVAILABLE
+from tfknot_workers.store.probing import DatabaseHealth
 from tfknot_workers.store.workspaces import MEASURES, Gauges
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _VERSION = version("tfknot")
+_WELL = DatabaseHealth()
 _COLUMN_GAUGES = {
     "instances": ("instances", "Current instances of managed resources."),
     "edges": ("edges", "Pairs of an instance and an instance that it depends on."),
@@ -60,20 +63,25 @@ class _WorkspaceGauge(NamedTuple):
 _last_rendered: dict[str, tuple[_WorkspaceGauge, bytes]] = {}
 
 
-def render(context: Context) -> bytes:
+def render(context: Context, database: DatabaseHealth = _WELL) -> bytes:
+    workspaces: list[_WorkspaceGauge] = []
+    families: list[Metric] = []
     try:
-        with context.database.read() as connection:
-            workspaces = list(_workspaces(connection, context.settings))
-            families = [
-                *_sources(context, connection),
-                *_repositories(context),
-                *_jobs(connection),
-                *_alerts(connection),
-            ]
+        if database.readable:
+            with context.database.read() as connection:
+                workspaces = list(_workspaces(connection, context.settings))
+                families = [
+                    *_sources(context, connection, database),
+                    *_repositories(context),
+                    *_jobs(connection),
+                    *_alerts(connection),
+                ]
     except UNAVAILABLE:
         workspaces, families = [], []
     families += [
-        _gauge("database_up", "Whether the database answered this scrape.", bool(families)),
+        _gauge(
+            "database_up", "Whether the database answers and takes writes.", bool(families) and not database.problem
+        ),
         _labelled("build_info", "The running version.", "version", {_VERSION: 1}),
     ]
     return generate_latest(_Families(families)) + b"".join(map(_rendered, workspaces))
@@ -88,7 +96,7 @@ def _rendered(gauge: _WorkspaceGauge) -> bytes:
     family = GaugeMetricFamily(f"tfknot_workspace_{gauge.name}", gauge.text, labels=label_names)
     for labels, number in gauge.samples:
         if number is not None:
-            family.add_metric(labels, number)
+            family.add_metric([without_steering(label) for label in labels], number)
     text = generate_latest(_Families([family]))
     _last_rendered[gauge.name] = gauge, text
     return text
@@ -138,12 +146,12 @@ def _finding_counts(connection: store.Connection) -> tuple[Counter[tuple[str, st
     return own, proposed
 
 
-def _sources(context: Context, connection: store.Connection) -> Iterator[Metric]:
+def _sources(context: Context, connection: store.Connection, database: DatabaseHealth) -> Iterator[Metric]:
     names = [source.name for source in context.settings.sources]
-    sources, totals = queries.sources(context.database, names), tallies.read(connection)
+    sources, totals = health.sources(context), tallies.read(connection)
     gauges: dict[tuple[str, str], list[float]] = {
-        ("up", "Whether the last poll listed the whole source."): [
-            bool(source.succeeded_at and not source.error) for source in sources
+        ("up", "Whether a recent poll listed the whole source, and it can be read."): [
+            source.status == "ok" and not database.problem for source in sources
         ],
         ("last_success_timestamp_seconds", "The last complete poll."): [
             source.succeeded_at.timestamp() if source.succeeded_at else 0 for source in sources
@@ -213,5 +221,5 @@ def _labelled(
 ) -> Metric:
     family = kind(f"tfknot_{name}", text, labels=[label])
     for key, value in values.items():
-        family.add_metric([key], value)
+        family.add_metric([without_steering(key)], value)
     return family

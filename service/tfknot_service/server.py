@@ -1,11 +1,13 @@
 """Starts and stops the service."""
 
 import gc
+import os
 import signal
 import socket
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from types import FrameType
 
 from tfknot_workers import isolation
 from tfknot_workers.alerts.receivers.base import Receiver
@@ -17,6 +19,7 @@ from tfknot_workers.store.database import UNAVAILABLE, Database, DatabaseError, 
 from tfknot_workers.watcher import Watcher
 
 _DATABASE_PATIENCE = 30
+_STOP_PATIENCE = 9
 
 
 def serving_problems(settings: Settings) -> Iterator[str]:
@@ -66,6 +69,7 @@ def run(context: Context, listener: socket.socket, receivers: Mapping[str, Recei
     """Until SIGTERM or Ctrl-C."""
     watcher = Watcher(context, receivers)
     stop_asked = threading.Event()
+    threading.Thread(target=_exit_if_stuck, args=[stop_asked], daemon=True).start()
     # uvicorn takes these over while it runs, and raises the signal again when it has stopped.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop_asked.set())
@@ -76,14 +80,27 @@ def run(context: Context, listener: socket.socket, receivers: Mapping[str, Recei
 
         from tfknot_service.app import create_app
 
+        class Server(uvicorn.Server):
+            def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+                stop_asked.set()
+                super().handle_exit(sig, frame)
+
         config = uvicorn.Config(
             create_app(context), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
         )
         gc.freeze()
         log.info("serving", url=f"{context.settings.base_url}/", sources=len(context.settings.sources))
         if not stop_asked.is_set():
-            uvicorn.Server(config).run([listener])
+            Server(config).run([listener])
     finally:
         isolation.stop_all()
         watcher.stop()
         log.info("stopped")
+
+
+def _exit_if_stuck(stop_asked: threading.Event) -> None:
+    """A call to a frozen database cannot be interrupted. Leases and claims lapse by themselves."""
+    stop_asked.wait()
+    time.sleep(_STOP_PATIENCE)
+    log.warning("stopped without handing its work back: the database or a request did not answer in time")
+    os._exit(0)

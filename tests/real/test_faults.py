@@ -200,7 +200,9 @@ def full_disk(tfknot):
         with psycopg.connect(tfknot.variables["TFKNOT_DATABASE_URL"], autocommit=True) as connection:
             connection.execute(
                 "CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
-                "CREATE TRIGGER full_disk BEFORE INSERT ON outbox EXECUTE FUNCTION full_disk()"
+                "CREATE TRIGGER full_disk BEFORE INSERT ON findings EXECUTE FUNCTION full_disk();"
+                "CREATE TRIGGER full_disk BEFORE INSERT ON tallies FOR EACH ROW WHEN (NEW.label = 'probe')"
+                " EXECUTE FUNCTION full_disk()"
             )
             yield
             connection.execute("DROP FUNCTION full_disk CASCADE")
@@ -225,7 +227,10 @@ def test_the_disk_fills_up_in_mid_job(story):
             assert tfknot.service.http.post("/api/v1/silences", json=silence).status_code == 503
             wait_for(lambda: tfknot.service.metric("tfknot_jobs_oldest_due_timestamp") < time.time() - 1)
         assert story.slack.messages == []
+        wait_for(lambda: tfknot.service.http.get("/readyz").status_code == 503)
+        assert [tfknot.service.metric(f"tfknot_{name}_up") for name in ("database", "source")] == [0, 0]
     story.nothing_was_lost()
+    tfknot.service.wait_until_ready()
 
 
 def test_s3_fails_in_many_ways(story, tmp_path):

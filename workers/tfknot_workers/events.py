@@ -13,7 +13,8 @@ class Listener:
     def __init__(self, context: Context, pollers: Sequence[Poller]) -> None:
         self._context = context
         self._pollers = pollers
-        self.name = f"events of {', '.join(poller.source.name for poller in pollers)}"
+        self.sources = [poller.source.name for poller in pollers]
+        self.name = f"events of {', '.join(self.sources)}"
 
     def listen(self) -> None:
         with self._context.source(self._pollers[0].source.name).next_events() as places:

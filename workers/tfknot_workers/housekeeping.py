@@ -37,8 +37,9 @@ def _retire_sources(context: Context) -> None:
     configured = [source.name for source in context.settings.sources]
     with context.database.read() as connection:
         retired = store.sources.abandoned(connection, configured, context.now() - 3 * context.settings.poll_interval)
+        retired = [name for name in retired if store.lease.for_source(name) not in store.lease.in_use(connection)]
     for name in retired:
-        log.info("source is no longer configured", source=name)
+        log.warning("dropping a source that no replica has any more", source=name)
         with context.database.write() as connection:
             remove_objects(context, connection, store.objects.ids_in(connection, name), None)
             store.sources.remove(connection, name)

@@ -1,9 +1,10 @@
-"""The loops that run unattended. Any replica tends the queue; the one that holds the lease does the rest."""
+"""The loops that run unattended. Any replica tends the queue; the rest is done by whichever holds the lease for it."""
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
@@ -17,7 +18,7 @@ from tfknot_workers.queues import Queue
 from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.sources import SourceError
 from tfknot_workers.store.database import UNAVAILABLE, cause
-from tfknot_workers.store.lease import Lease, LeaseLostError
+from tfknot_workers.store.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
 
 _TICK = 0.25
 _STOP_SECONDS = 5
@@ -27,7 +28,9 @@ _EVENT_SECONDS = 2
 class Watcher:
     def __init__(self, context: Context, receivers: Mapping[str, Receiver] | None = None) -> None:
         self._context = context
-        self._lease = Lease(context.database, context.settings.lease_seconds)
+        polled = [for_source(source.name) for source in context.settings.sources]
+        polled += [for_repository(repository.name) for repository in context.settings.repositories]
+        self._lease = Lease(context.database, context.settings.lease_seconds, also=polled)
         receivers = context.settings.open_receivers() if receivers is None else receivers
         self._courier = Courier(context.database, receivers, in_background=True)
         self._stopping = threading.Event()
@@ -43,16 +46,19 @@ class Watcher:
         self._repeat("queue", queue.tend, _TICK, wake=self._jobs_enqueued)
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
         self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
-        self._repeat("grouping", lambda: dispatch(context), _TICK, leader_only=True)
-        self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, leader_only=True)
-        pollers = [Poller(context, source, self._lease.confirm) for source in settings.sources]
-        for poller in pollers:
-            self._repeat(f"poll of {poller.source.name}", poller.poll, settings.poll_interval, leader_only=True)
+        self._repeat("grouping", lambda: dispatch(context), _TICK, needs=[LEADER])
+        self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, needs=[LEADER])
+        pollers = []
+        for source in settings.sources:
+            lease = for_source(source.name)
+            pollers.append(Poller(context, source, partial(self._lease.confirm, name=lease)))
+            self._repeat(f"poll of {source.name}", pollers[-1].poll, settings.poll_interval, needs=[lease])
         for listener in listeners(context, pollers):
-            self._repeat(listener.name, listener.listen, _EVENT_SECONDS, leader_only=True)
+            self._repeat(listener.name, listener.listen, _EVENT_SECONDS, needs=list(map(for_source, listener.sources)))
         for repository in settings.repositories:
-            poll = RepositoryPoller(context, repository, self._lease.confirm).poll
-            self._repeat(f"poll of the repository {repository.name}", poll, settings.poll_interval, leader_only=True)
+            lease = for_repository(repository.name)
+            poll = RepositoryPoller(context, repository, partial(self._lease.confirm, name=lease)).poll
+            self._repeat(f"poll of the repository {repository.name}", poll, settings.poll_interval, needs=[lease])
 
     def stop(self) -> None:
         """A poll is safe to abandon. A message on its way is waited for, so that it is not sent twice."""
@@ -78,7 +84,9 @@ class Watcher:
             log.info("this replica polls and sends the alerts")
             self._courier.resume()
         elif not self._lease.held and (led or self._starting):
-            log.info("another tfknot on this database polls and sends the alerts; this one takes over when it stops")
+            own = [each.name for each in self._context.settings.sources if self._lease.holds(for_source(each.name))]
+            message = "another tfknot on this database polls and sends the alerts; this one takes over when it stops"
+            log.info(message, **({"still_polled_here": own} if own else {}))
         self._starting = False
 
     def _repeat(
@@ -87,13 +95,13 @@ class Watcher:
         step: Callable[[], object],
         seconds: float,
         *,
-        leader_only: bool = False,
+        needs: Collection[str] = (),
         wake: threading.Event | None = None,
     ) -> None:
         def loop() -> None:
             complaint = None
             while not self._stopping.is_set():
-                if leader_only and not self._lease.held:
+                if not all(map(self._lease.holds, needs)):
                     self._stopping.wait(_TICK / 5)
                     continue
                 started = time.monotonic()

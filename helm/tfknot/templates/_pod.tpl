@@ -90,7 +90,7 @@ spec:
         httpGet: {path: /readyz, port: http}
         timeoutSeconds: 5
       {{- else }}
-      # A worker has no port: it touches this file while it is connected to the broker.
+      # A worker has no port: it touches this file while it takes jobs, or the broker shows that none waits.
       startupProbe:
         exec: &alive
           command: [sh, -c, "find /tmp/tfknot-worker-alive -mmin -2 | grep -q ."]

@@ -1,6 +1,7 @@
 """Analyses on request: of a workspace, of an upload, and of a failed run's log."""
 
 import time
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated
 
@@ -111,9 +112,9 @@ def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the file itself as the body, as with `curl --data-binary @FILE`")
 
-    async def receive() -> bytes:
+    async def receive(chunks: AsyncIterator[bytes]) -> bytes:
         # request.body() would keep the bytes for as long as the caller waits.
-        return b"".join([chunk async for chunk in request.stream()])
+        return b"".join([chunk async for chunk in chunks])
 
     return uploads.held(request, receive)
 

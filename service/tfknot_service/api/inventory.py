@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from tfknot_service.api.common import Items, Page, Watcher, found, json
 from tfknot_service.api.openapi import described
+from tfknot_workers import health
 from tfknot_workers.jobs import withdrawing
 from tfknot_workers.store import queries, views
 
@@ -15,7 +16,7 @@ router = APIRouter()
 @router.get("/sources", **described({200: Items[views.SourceStatus]}))
 def list_sources(context: Watcher) -> Response:
     """The configured sources, each with the result of its last poll."""
-    return json(Items(queries.sources(context.database, [source.name for source in context.settings.sources])))
+    return json(Items(health.sources(context)))
 
 
 @router.get("/unreadable", **described({200: Items[views.UnreadableObject]}))

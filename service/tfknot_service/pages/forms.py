@@ -1,9 +1,8 @@
 """Reads a posted form in memory: an upload is full of secrets, and must not be spooled to disk."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -52,9 +51,12 @@ async def _plain(request: Request) -> Form:
 
 
 async def _with_files(view: Page) -> AsyncIterator[Form]:
-    headers, stream, limit = view.request.headers, view.request.stream(), view.settings.max_upload_bytes
+    headers, limit = view.request.headers, view.settings.max_upload_bytes
     parser = _InMemoryParser if headers.get("content-type", "").startswith("multipart/") else FormParser
-    receive = partial(_collect, parser(headers, stream, max_fields=10, max_part_size=limit))
+
+    async def receive(chunks: AsyncGenerator[bytes, None]) -> Form:
+        return await _collect(parser(headers, chunks, max_fields=10, max_part_size=limit))
+
     async with uploads.held(view.request, receive) as form:
         yield form
 

@@ -3,6 +3,7 @@
 from fastapi import Response
 
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot_workers import health
 from tfknot_workers.store import overview, queries, repository_views, views
 
 router = signed_in_router()
@@ -37,7 +38,7 @@ def sources(view: Page, page: PageNumber = 1) -> Response:
         "sources.html",
         repositories=repository_views.statuses(view.database, [each.name for each in view.settings.repositories]),
         problems=problems[:PAGE_SIZE],
-        sources=queries.sources(view.database, [source.name for source in view.settings.sources]),
+        sources=health.sources(view.context),
         page=page,
         more=max(len(unreadable), len(problems)) > PAGE_SIZE,
         unreadable=unreadable[:PAGE_SIZE],

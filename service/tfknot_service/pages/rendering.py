@@ -16,6 +16,7 @@ from tfknot.report import RULES
 from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
 from tfknot_service.pages.pictures import flows, growth
+from tfknot_service.safe_text import without_steering
 from tfknot_workers.context import Context
 
 _FOLDER = Path(__file__).parent / "templates"
@@ -91,7 +92,7 @@ class View:
 
     def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         text = _TEMPLATES.get_template(template).render(view=self, now=self.now, **values)
-        return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
+        return HTMLResponse(without_steering(text).encode(errors="replace"), status, _HEADERS)
 
     def redirect(self, url: str) -> Response:
         return RedirectResponse(url, 303, _HEADERS)

@@ -12,6 +12,7 @@ from tfknot.rules.table import RULES_BY_ID
 from tfknot_service.pages.pictures import growth
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot_workers import health
 from tfknot_workers.alerts.silences import holds
 from tfknot_workers.links import views as link_views
 from tfknot_workers.store import overview, queries, views
@@ -37,7 +38,7 @@ def fleet(view: Page, q: str = "", source: str = "", page: PageNumber = 1) -> Re
         lines=queries.sparklines(database, ids),
         headlines=overview.headlines(database, ids),
         totals=overview.totals(database),
-        sources=queries.sources(database, [source.name for source in view.settings.sources]),
+        sources=health.sources(view.context),
     )
 
 

@@ -88,6 +88,7 @@ def retire_repositories(context: Context) -> None:
     configured = [repository.name for repository in settings.repositories]
     with context.database.read() as connection:
         retired = store.repositories.abandoned(connection, configured, context.now() - 3 * settings.poll_interval)
+        retired = [name for name in retired if store.lease.for_repository(name) not in store.lease.in_use(connection)]
     for name in retired:
         log.info("repository is no longer configured", repository=name)
         with context.database.write() as connection:

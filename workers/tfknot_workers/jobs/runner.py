@@ -34,6 +34,8 @@ class Runner:
         self._settings = context.settings
         self._name = name or uuid.uuid4().hex
         self._confined = confined
+        # A Celery worker learns every replica's sources, but a local process knows only those of its own.
+        self._sources = None if self._settings.broker_url else [source.name for source in self._settings.sources]
         self._holds_claim = False
 
     def run_batch(self) -> bool:
@@ -44,7 +46,7 @@ class Runner:
                 with database.write() as connection:
                     store.jobs.release(connection, self._name)
                 self._holds_claim = False
-            if not (claim := store.jobs.claim(database, self._name, self._settings.lease_seconds)):
+            if not (claim := store.jobs.claim(database, self._name, self._settings.lease_seconds, self._sources)):
                 return False
             self._holds_claim = True
             self._run(claim)

@@ -2,15 +2,15 @@
 
 import gc
 import ssl
-import tempfile
 import warnings
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from kombu.exceptions import ChannelError, KombuError
+from kombu.transport import redis as redis_transport
+from kombu.transport import virtual
 from redis import RedisError
 
 from tfknot_workers import store
@@ -18,12 +18,12 @@ from tfknot_workers.confinement import cap_memory
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import log
+from tfknot_workers.queues.liveness import Liveness
 from tfknot_workers.settings import Settings
 
 _QUEUE = "tfknot"
 _TASK = "tfknot.run_jobs"
 _MOST_HINTS = 16
-_ALIVE_FILE = "tfknot-worker-alive"
 _BROKER_ERRORS = (KombuError, RedisError, OSError)
 
 
@@ -51,31 +51,31 @@ def _app(settings: Settings) -> Celery:
     return app
 
 
-class Broker:
-    """Keeps a few hints in the queue while jobs are due, so a flushed or restarted Redis loses nothing."""
+class _Hints:
+    """The queue in Redis."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._app = _app(context.settings)
-        self._connection = self._app.connection_for_write()
-        self._failing = False
+    def __init__(self, app: Celery) -> None:
+        self._app = app
+        self._connection = app.connection_for_write()
 
-    def tend(self) -> None:
-        if not (due := store.jobs.count_due(self._context.database, _MOST_HINTS)):
-            return
+    def fill(self, wanted: int) -> str | None:
+        """Returns the broker's error, if any."""
         try:
-            for _ in range(due - self._queued()):
+            for _ in range(wanted - self._count()):
                 self._app.send_task(_TASK, connection=self._connection)
         except _BROKER_ERRORS as error:
-            if not self._failing:
-                log.warning("jobs wait for the broker", cause=str(error))
-            self._failing = True
-            self._connection.collect()
-            self._connection = self._app.connection_for_write()
-        else:
-            self._failing = False
+            self._reconnect()
+            return str(error)
+        return None
 
-    def _queued(self) -> int:
+    def is_empty(self) -> bool:
+        try:
+            return not self._count()
+        except _BROKER_ERRORS:
+            self._reconnect()
+            return False
+
+    def _count(self) -> int:
         self._connection.ensure_connection(max_retries=0)
         try:
             return int(self._connection.default_channel.queue_declare(_QUEUE, passive=True).message_count)
@@ -83,15 +83,47 @@ class Broker:
             # Redis has no key for an empty list.
             return 0
 
-    def problem(self) -> str | None:
-        try:
-            self._queued()
-        except _BROKER_ERRORS as error:
-            return str(error)
-        return None
+    def _reconnect(self) -> None:
+        self.close()
+        self._connection = self._app.connection_for_write()
 
     def close(self) -> None:
         self._connection.collect()
+
+
+class Broker:
+    """Keeps a few hints in the queue while jobs are due, so a flushed or restarted Redis loses nothing."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._hints = _Hints(_app(context.settings))
+        self._failing = False
+
+    def tend(self) -> None:
+        if not (due := store.jobs.count_due(self._context.database, _MOST_HINTS)):
+            return
+        problem = self._hints.fill(due)
+        if problem and not self._failing:
+            log.warning("jobs wait for the broker", cause=problem)
+        self._failing = bool(problem)
+
+    def problem(self) -> str | None:
+        return self._hints.fill(0)
+
+    def close(self) -> None:
+        self._hints.close()
+
+
+class _SlotFreeingQoS(redis_transport.QoS):  # type: ignore[misc]
+    """If Redis is away when a message is acknowledged, kombu counts that message as in hand for ever.
+
+    Once all prefetch slots are so taken, the worker never reads from Redis again, and never notices that it is back.
+    """
+
+    def ack(self, delivery_tag: str) -> None:
+        with suppress(*_BROKER_ERRORS):
+            super().ack(delivery_tag)
+        virtual.QoS.ack(self, delivery_tag)
 
 
 def run_worker(settings: Settings) -> int:
@@ -110,18 +142,18 @@ def run_worker(settings: Settings) -> int:
     def leave_logging_alone(**_: object) -> None:
         """Celery sets up its own logging unless something listens to this signal."""
 
-    def show_life(**_: object) -> None:
-        with suppress(OSError):
-            Path(tempfile.gettempdir(), _ALIVE_FILE).touch()
-
     app.task(name=_TASK)(run_jobs)
-    signals.heartbeat_sent.connect(show_life)
+    redis_transport.Channel.QoS = _SlotFreeingQoS
+    hints = _Hints(app)
+    liveness = Liveness(settings.job_timeout, hints.is_empty)
+    signals.heartbeat_sent.connect(liveness.beat)
     signals.setup_logging.connect(leave_logging_alone)
     # Celery warns about root for the sake of pickled messages, which this app does not accept.
     warnings.simplefilter("ignore", SecurityWarning)
     gc.freeze()
     log.info("worker started", processes=settings.workers)
-    options = {"without_gossip": True, "without_mingle": True, "heartbeat_interval": 10, "quiet": True}
+    heartbeat = min(10, settings.lease_seconds / 2)
+    options = {"without_gossip": True, "without_mingle": True, "heartbeat_interval": heartbeat, "quiet": True}
     worker = app.Worker(pool="prefork", concurrency=settings.workers, **options)
     worker.start()
     return int(worker.exitcode or 0)

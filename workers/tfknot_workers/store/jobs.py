@@ -122,19 +122,27 @@ def enqueue(connection: Connection, jobs: Iterable[Job]) -> None:
     connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=changes), list(rows.values()))
 
 
-def count_due(database: Database, at_most: int) -> int:
-    due = select(_J.id).where(_J.due_at <= time.time()).limit(at_most).subquery()
+def _is_due(only_of: Collection[str] | None) -> Condition:
+    is_due = _J.due_at <= time.time()
+    return is_due if only_of is None else is_due & _J.source.in_(["", *only_of])
+
+
+def count_due(database: Database, at_most: int, only_of: Collection[str] | None = None) -> int:
+    due = select(_J.id).where(_is_due(only_of)).limit(at_most).subquery()
     with database.read() as connection:
         return connection.scalar(select(func.count()).select_from(due)) or 0
 
 
-def claim(database: Database, worker: str, lease_seconds: float) -> Claim | None:
-    if not count_due(database, 1):
+def claim(
+    database: Database, worker: str, lease_seconds: float, only_of: Collection[str] | None = None
+) -> Claim | None:
+    """With `only_of`, the jobs of other sources are left to the replicas that have them."""
+    if not count_due(database, 1, only_of):
         return None
     with database.write() as connection:
         now = time.time()
         columns = [_J[field.name] for field in fields(Job)]
-        due = select(*columns, _J.claim).where(_J.due_at <= now).order_by(_J.priority, _J.due_at).limit(_BATCH_JOBS)
+        due = select(*columns, _J.claim).where(_is_due(only_of)).order_by(_J.priority, _J.due_at).limit(_BATCH_JOBS)
         rows = connection.execute(due).all()
         if not (batch := _batch([Job(*row[:-1]) for row in rows])):
             return None

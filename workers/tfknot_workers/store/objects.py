@@ -60,6 +60,12 @@ def possible_artifacts(connection: Connection, source: str) -> list[StoredObject
     return load(connection, StoredObject, table, _O.source == source, _O.kind.is_distinct_from("other"))
 
 
+def any_readable(connection: Connection, source: str) -> bool:
+    """Whether a state or plan was read with no error, or an object is still to be read."""
+    readable = (_O.source == source, _O.error.is_(None), _O.kind.is_distinct_from("other"))
+    return connection.scalar(select(_O.id).where(*readable).limit(1)) is not None
+
+
 def undecrypted(connection: Connection, source: str) -> list[StoredObject]:
     return load(connection, StoredObject, table, _O.source == source, _O.encrypted)
 

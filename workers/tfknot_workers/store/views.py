@@ -9,6 +9,7 @@ from tfknot.report import Finding, Report, Severity
 from tfknot.rules.growth.growth import Forecast
 
 PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable", "withdrawn"]
+SourceHealth = Literal["ok", "waiting", "failing", "stale", "unreadable"]
 
 
 @overload
@@ -118,6 +119,8 @@ class PlanDetail(Plan, frozen=True, kw_only=True):
 
 class SourceStatus(Struct, frozen=True, kw_only=True):
     name: str
+    status: SourceHealth = "waiting"
+    """`waiting`: it has never answered. `stale`: polls have stopped. `unreadable`: none of its objects can be read."""
     polled_at: datetime | None = None
     poll_seconds: float | None = None
     succeeded_at: datetime | None = None

@@ -1,0 +1,30 @@
+"""Whether each source is really being watched, for the API, the pages and the metrics alike."""
+
+from msgspec import structs
+
+from tfknot_workers import store
+from tfknot_workers.context import Context
+from tfknot_workers.store import queries
+from tfknot_workers.store.views import SourceHealth, SourceStatus
+
+_MISSED_POLLS = 3
+
+
+def sources(context: Context) -> list[SourceStatus]:
+    statuses = queries.sources(context.database, [source.name for source in context.settings.sources])
+    with context.database.read() as connection:
+        unreadable = {each.name for each in statuses if each.unreadable_objects}
+        unreadable = {name for name in unreadable if not store.objects.any_readable(connection, name)}
+    return [structs.replace(each, status=_status(context, each, each.name in unreadable)) for each in statuses]
+
+
+def _status(context: Context, source: SourceStatus, nothing_readable: bool) -> SourceHealth:
+    if source.error:
+        return "failing"
+    if not source.succeeded_at:
+        return "waiting"
+    # A replica that takes over first waits for the lease.
+    patience = _MISSED_POLLS * (context.settings.poll_interval + (source.poll_seconds or 0))
+    if context.now() - source.succeeded_at.timestamp() > patience + context.settings.lease_seconds:
+        return "stale"
+    return "unreadable" if nothing_readable else "ok"
