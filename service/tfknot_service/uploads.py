@@ -1,7 +1,7 @@
 """Bounds the uploads that the API and the pages hold. Each stays in memory, since on disk its secrets would remain.
 
-All uploads share room for one of the largest size, and take of it only what they have sent, so a client that stalls keeps
-nobody out. One that finds no room there waits for one of three places of the largest size.
+All uploads share room for one of the largest size, and take of it only what they have sent, so a stalled client
+keeps nobody out. One that finds no room there waits for one of three places of the largest size.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
