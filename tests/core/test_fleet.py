@@ -124,3 +124,15 @@ def test_keys_stay_text_in_every_format(fleet, form):
 
 def test_a_source_that_cannot_be_listed_is_an_error(fleet):
     assert fleet({}).exit_code == 2
+
+
+def test_terragrunt_dependencies_come_from_a_checkout(fleet, tmp_path):
+    unit = (
+        b'remote_state {\n  backend = "local"\n  config = { path = "${get_terragrunt_dir()}/terraform.tfstate" }\n}\n'
+    )
+    needs_net = b'dependency "net" {\n  config_path = "../net"\n}\n'
+    files = {APP: state("app"), NET: state("net"), "net/terragrunt.hcl": unit, "app/terragrunt.hcl": unit + needs_net}
+    report = fleet(files, "--terragrunt", str(tmp_path / "states"))
+    assert [(link["consumer"], link["producer"], link["kind"]) for link in report["links"]] == [
+        (APP, NET, "terragrunt")
+    ]

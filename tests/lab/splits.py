@@ -1,7 +1,7 @@
 """Splits generated workspaces with the real engines: every part must plan no change, and hold its own objects.
 
 python -m tests.lab.splits FOLDER [--count 100] [--first 0]
-python -m tests.lab.splits FOLDER --replacement | --awkward | --stops
+python -m tests.lab.splits FOLDER --replacement | --awkward | --stops | --aws CASE MIRROR
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from tests.lab import split_shapes
 from tests.lab.driver import ENGINES, Workspace
 from tests.lab.generator import Generator
+from tests.real import emulators
 from tests.real.servers import MinIO
 from tfknot import Engine, InputError
 from tfknot.formats.reader import open_input
@@ -233,6 +234,27 @@ def awkward(engine, folder):
     return [run.stdout + run.stderr] if run.returncode else list(trial.faults())
 
 
+def recorded(case, mirror, folder):
+    """An AWS workspace of which `before` was applied to moto. A new moto answers its data sources."""
+    state = json.loads((case / "terraform.tfstate").read_text())
+    trial = Trial(f"terraform@{state['terraform_version']}", folder)
+    shutil.copytree(case / "before", trial.old.folder, dirs_exist_ok=True)
+    shutil.copy(case / "terraform.tfstate", trial.old.state)
+    (trial.old.folder / ".terraform.lock.hcl").unlink()
+    (trial.old.folder / "cli.tfrc").write_text(
+        f'provider_installation {{\nfilesystem_mirror {{ path = "{mirror}" }}\n}}\n'
+    )
+    with emulators.moto(folder) as aws:
+        keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+        trial.old.environment |= keys | {"AWS_ENDPOINT_URL": aws.url, "TF_CLI_ARGS_plan": "-refresh=false"}
+        trial.old.must("init")
+        modules = Counter(item["module"].split("[")[0] for item in state["resources"] if "module" in item)
+        split = trial.write(".".join(modules.most_common(1)[0][0].split(".")[:2]))
+        print(len(split.parts), "parts,", len(split.crossings), "references cross", flush=True)
+        run = trial.script()
+        return [run.stdout + run.stderr] if run.returncode else list(trial.faults())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -241,9 +263,14 @@ def main():
     parser.add_argument("--replacement", action="store_true", help="time the pod identity shape")
     parser.add_argument("--awkward", action="store_true", help="split tests/lab/split_shapes.py on each engine")
     parser.add_argument("--stops", action="store_true", help="kill the script at each line, and run it again")
+    parser.add_argument("--aws", nargs=2, type=Path, metavar=("CASE", "MIRROR"), help="split a recorded AWS workspace")
     arguments = parser.parse_args()
     arguments.folder = arguments.folder.resolve()
     arguments.folder.mkdir(parents=True, exist_ok=True)
+    if arguments.aws:
+        faults = recorded(*(path.resolve() for path in arguments.aws), arguments.folder)
+        print("\n".join(faults) or "ok")
+        return len(faults)
     if arguments.awkward or arguments.stops:
         engines = ((engine, awkward(engine, arguments.folder / engine)) for engine in ENGINES)
         failed = False

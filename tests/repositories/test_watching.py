@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from tests.core import linked_states
 from tests.repositories import samples
 from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, HARMLESS, STATE, TRIGGERED, backend
 from tests.repositories.support import Repository, Server, all_bytes
@@ -12,6 +13,7 @@ from tests.service.serving import client_for
 from tests.workers.harness import Harness
 from tfknot_service.repository_checks import check_repositories
 from tfknot_workers.jobs.kinds import KINDS
+from tfknot_workers.links import views as link_views
 from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.settings import SettingsError, load_settings
 from tfknot_workers.store import queries, repository_views
@@ -213,8 +215,22 @@ def test_a_terragrunt_unit_gets_its_inputs_and_no_value_is_kept(service):
     service.push("other", {"live/app/terragrunt.hcl": reads % "upper(dependency.net.outputs.id)"})
     assert service.proposed() == {("same", "app.tfstate"): [], ("other", "app.tfstate"): ["delete-create"]}
     assert not service.problems()
+    [link] = link_views.links(service.database, limit=5)
+    assert (link.consumer, link.producer, link.kind) == ("app.tfstate", "net.tfstate", "terragrunt")
     kept = {path: data for path, data in all_bytes(service.folder.parent).items() if path.parent != service.folder}
     assert not [path for path, data in kept.items() if secret.encode() in data.lower()]
+
+
+def test_a_branch_that_removes_an_output_names_its_consumer(service):
+    states = {
+        "net.tfstate": linked_states.state("net", vpc="x"),
+        "app.tfstate": linked_states.state("app", linked_states.reads("net", {"vpc": "x"}, path="net.tfstate")),
+    }
+    uses = 'data "terraform_remote_state" "net" {}\nlocals { vpc = data.terraform_remote_state.net.outputs.vpc }\n'
+    service.watch(states, {"net/main.tf": 'output "vpc" { value = "x" }\n', "app/main.tf": uses}, roots=BY_FOLDER)
+    service.push("rename", {"net/main.tf": 'output "vpc_id" { value = "x" }\n'})
+    [finding] = queries.findings(service.database)
+    assert finding.severity == "critical" and "the output vpc, which will break app.tfstate" in finding.summary
 
 
 def test_a_module_upgrade_is_predicted_once_its_registry_answers(service, tmp_path):

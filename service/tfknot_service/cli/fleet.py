@@ -1,6 +1,7 @@
 """`tfknot fleet`."""
 
 import enum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,6 +34,9 @@ def fleet(
     plan: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Name the consumers that this saved plan would break.")
     ] = None,
+    terragrunt: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
+    ] = None,
     output: Annotated[Format, typer.Option("--format", help="dot and mermaid draw the links.")] = Format.text,
     fail_on: FailOnOption = None,
 ) -> None:
@@ -56,7 +60,7 @@ def fleet(
                 raise tfknot.InputError("--config takes a state's key and its root module, as in app.tfstate=infra/app")
             configurations[key] = configuration
         plans = [load(name).artifact for name in plan or ()]
-        report = Survey(settings, progress).report(configurations, plans)
+        report = Survey(settings, progress).report(configurations, plans, terragrunt or ())
     write(FORMATS[output](report))
     if fail_on and any(finding.reaches(fail_on.value) for finding in report.findings):
         raise typer.Exit(1)

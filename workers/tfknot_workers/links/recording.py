@@ -62,7 +62,7 @@ def record_removed(connection: store.Connection, ids: Collection[str]) -> None:
 def record_dependencies(
     connection: store.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], str]
 ) -> list[Job]:
-    """`dependencies` holds the folder that a Terragrunt unit names, by the ids of its workspace and of that one."""
+    """`dependencies` holds the label of each `dependency` block, by the ids of its consumer and its producer."""
     wanted = sorted({name for pair in dependencies for name in pair})
     keys = {each.id: each.key for chunk in in_chunks(wanted) for each in store.workspaces.names(connection, chunk)}
     links = {
@@ -72,10 +72,10 @@ def record_dependencies(
             consumer=keys[consumer],
             producer_id=producer,
             producer=keys[producer],
-            address=f"dependency on {folder}",
+            address=f"dependency.{label}",
             kind="terragrunt",
         )
-        for (consumer, producer), folder in dependencies.items()
+        for (consumer, producer), label in dependencies.items()
         if consumer in keys and producer in keys
     }
     before = {link.id: link for link in store.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}

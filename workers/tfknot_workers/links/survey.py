@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from tfknot.errors import InputError, NotAnArtifactError
-from tfknot.fleet.links import WorkspaceLink
+from tfknot.fleet.links import LinkStatus, WorkspaceLink
 from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
-from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.model import Artifact, Configuration, StateLocator
 from tfknot.formats.reader import open_input
 from tfknot.formats.state.connections import Outputs, Read, read_outputs
 from tfknot.options import Limits
@@ -53,7 +54,9 @@ class Survey:
             for parameter in state.outputs.connections.parameters
         }
 
-    def report(self, configurations: Mapping[str, Configuration], plans: Sequence[Artifact]) -> FleetReport:
+    def report(
+        self, configurations: Mapping[str, Configuration], plans: Sequence[Artifact], terragrunt: Sequence[Path]
+    ) -> FleetReport:
         """`configurations` go by the key of their workspace."""
         workspaces = [
             FleetWorkspace(key=self._name(*place), source=place[0], error=state.error)
@@ -62,6 +65,7 @@ class Survey:
         if unknown := sorted(configurations.keys() - {workspace.key for workspace in workspaces}):
             raise InputError(f"no state has the key {listed(unknown)}")
         links = [link for _, state in sorted(self._states.items()) for link in self._links(state)]
+        links += [link for folder in terragrunt for link in self._terragrunt_links(folder)]
         opaque = [
             self._name(*place) for place, item in self._states.items() if item.outputs.own is None and not item.error
         ]
@@ -116,6 +120,25 @@ class Survey:
         if target and target.is_certain and places and all(map(self._would_be_listed, places)):
             return replace(link, producer=self._name(*places[0]), status="gone")
         return link
+
+    def _terragrunt_links(self, folder: Path) -> Iterator[WorkspaceLink]:
+        from tfknot_workers.links.terragrunt import read_dependencies
+
+        dependencies, problems = read_dependencies(folder, self._settings.limits)
+        self._notes += problems
+        for dependency in dependencies:
+            producer, address = self._key_at(dependency.producer), f"dependency.{dependency.label}"
+            if consumer := self._key_at(dependency.consumer):
+                status: LinkStatus = "unchecked" if producer else "unwatched"
+                yield WorkspaceLink(
+                    consumer=consumer, producer=producer, address=address, kind="terragrunt", status=status
+                )
+            else:
+                self._notes.append(f"A unit with {address} has no state in these sources.")
+
+    def _key_at(self, locator: StateLocator | None) -> str | None:
+        places = self._settings.places_of(locator) if locator else []
+        return next((self._name(*place) for place in places if place in self._states), None)
 
     def _would_be_listed(self, place: tuple[str, str]) -> bool:
         name, key = place

@@ -26,7 +26,7 @@ class Surveyed(Outcome):
     roots: list[Root]
     ties: list[Tie]
     dependencies: dict[tuple[str, str], str]
-    """The folder that a Terragrunt unit names, by the ids of its workspace and of that one."""
+    """The label of each Terragrunt `dependency` block, by the ids of its consumer and its producer."""
 
 
 def run(batch: Batch, name: str) -> Outcome:
@@ -66,9 +66,9 @@ def run(batch: Batch, name: str) -> Outcome:
         for folder, outline in outlines.items()
     ]
     dependencies = {
-        (consumer.workspace.id, producer.workspace.id): needed
+        (consumer.workspace.id, producer.workspace.id): label
         for folder, found in matches.items()
-        for needed in outlines[folder].dependencies
+        for label, needed in outlines[folder].dependencies.items()
         for consumer in found
         for producer in matches.get(needed, ())
     }

@@ -1,0 +1,43 @@
+"""The `dependency` blocks of the Terragrunt units in a folder. They leave nothing in a state."""
+
+import os
+import posixpath
+from pathlib import Path
+from typing import NamedTuple
+
+from tfknot.errors import InputError
+from tfknot.formats.locator import locate_state
+from tfknot.formats.model import StateLocator
+from tfknot.options import Limits
+from tfknot_workers.repositories.files import Folder, join
+from tfknot_workers.repositories.roots.reading import read_root
+from tfknot_workers.repositories.roots.site import Site
+from tfknot_workers.repositories.terragrunt.configs import UNIT_FILE
+
+
+class Dependency(NamedTuple):
+    consumer: StateLocator | None
+    producer: StateLocator | None
+    """None where a unit's backend does not say where its state is."""
+    label: str
+
+
+def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list[str]]:
+    """Also returns why some units cannot be read."""
+    if not top.is_dir():
+        raise InputError(f"{top} is not a folder")
+    files = Folder(top, limits)
+    site = Site(files, str(files.top), limits, os.environ)
+    states: dict[str, StateLocator | None] = {}
+    needs: list[tuple[str, str, str]] = []
+    problems = []
+    for folder in (join(posixpath.dirname(path)) for path in files.under(".") if posixpath.basename(path) == UNIT_FILE):
+        try:
+            root = read_root(site, folder)
+            backend = root.backend
+        except InputError as error:
+            problems.append(f"The dependencies of {folder} are not seen: {error}")
+            continue
+        states[folder] = locate_state(backend.type, backend.arguments, folder=posixpath.join(site.top, folder))
+        needs += [(folder, *block) for block in (root.unit.dependencies.items() if root.unit else ())]
+    return [Dependency(states[folder], states.get(needed), label) for folder, label, needed in needs], problems
