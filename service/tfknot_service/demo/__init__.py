@@ -1,6 +1,7 @@
 """`tfknot serve --demo`: replays weeks of a sample fleet through the real pipeline, and then serves it."""
 
 import os
+import shutil
 import signal
 import socket
 import tempfile
@@ -11,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 from tfknot_service import server
+from tfknot_service.demo import repository
 from tfknot_service.demo.fleet import timeline
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.delivery import Courier
@@ -21,6 +23,7 @@ from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import configure_logging
 from tfknot_workers.polling import Poller
+from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 from tfknot_workers.store.outbox import Posted
@@ -45,6 +48,8 @@ class Terminal:
 
 def demo_settings(settings: Settings, folder: Path) -> Settings:
     own = {"sources": [{"name": "demo", "url": str(folder / "bucket")}], "data_dir": folder, "workers": 1}
+    if shutil.which("git"):
+        own["repositories"] = [repository.SETTINGS | {"url": str(folder / "infra")}]
     return Settings.model_validate(
         settings.model_dump(include=_SETTINGS_KEPT) | own | {"log_level": "error", "settle_seconds": 0}
     )
@@ -66,6 +71,11 @@ def replay(context: Context, terminal: Terminal) -> None:
         poller.poll()
         while runner.run_batch():
             pass
+        for watched in context.settings.repositories if days_ago == 0 else ():
+            repository.create_repository(Path(watched.url))
+            RepositoryPoller(context, watched).poll()
+            while runner.run_batch():
+                pass
         keep_house(context)
         dispatch(context)
         terminal.heading = f"{days_ago} days ago" if days_ago else "today"

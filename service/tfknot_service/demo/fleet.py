@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tfknot_service.demo import repository
 from tfknot_service.demo.files import Change, Resource, plan, state
 from tfknot_service.demo.links import linked_workspaces
 
@@ -17,7 +18,18 @@ class Write(NamedTuple):
 
 def timeline() -> list[Write]:
     """Every version of every object, oldest first."""
-    stories = (_identity, _network, _firewall, _cluster, _orders, _databases, _links, _quiet_workspaces, _odd_objects)
+    stories = (
+        _identity,
+        _network,
+        _firewall,
+        _cluster,
+        _orders,
+        _databases,
+        _links,
+        _workers,
+        _quiet_workspaces,
+        _odd_objects,
+    )
     return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
 
 
@@ -142,6 +154,11 @@ def _databases() -> Iterator[Write]:
 
 def _links() -> Iterator[Write]:
     return map(Write._make, linked_workspaces(_FIRST_DAY))
+
+
+def _workers() -> Iterator[Write]:
+    """Its configuration, and a branch that would cycle, come from the sample repository."""
+    yield Write(_FIRST_DAY, repository.KEY, repository.applied_state())
 
 
 def _quiet_workspaces() -> Iterator[Write]:

@@ -105,7 +105,7 @@ class Modules:
         by_cause = defaultdict(list)
         for key, error in self.failures.items():
             by_cause[str(error)].append("module." + key.replace(".", ".module."))
-        causes = [f"Not seen: {listed(names)}, since {cause}." for cause, names in by_cause.items()]
+        causes = [f"{listed(names)} could not be fetched: {cause}." for cause, names in by_cause.items()]
         message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
         gaps = list(report.gaps)
         first = next((at for at, gap in enumerate(gaps) if gap.kind == "module"), None)
