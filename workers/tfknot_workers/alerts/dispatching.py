@@ -75,8 +75,8 @@ def _announce_alerts(context: Context) -> None:
 def _scanned_sources(context: Context, connection: store.Connection, waiting: Collection[str]) -> list[PolledSource]:
     """Those whose summary is due. Sources that are scanned at the same time wait for each other, and share one."""
     sources = store.sources.get_all(connection)
-    owing = [each for each in sources if each.summarised_at is None or notices.summary_of(each.name) in waiting]
-    listed = [each for each in owing if each.first_listed_at is not None]
+    pending = [each for each in sources if each.summarised_at is None or notices.summary_of(each.name) in waiting]
+    listed = [each for each in pending if each.first_listed_at is not None]
     if not listed or any(_is_being_scanned(context, connection, each) for each in sources):
         return []
     return [each for each in listed if each.succeeded_at or _is_overdue(context, each)]

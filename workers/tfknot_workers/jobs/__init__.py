@@ -1,1 +1,1 @@
-"""The work that the ledger owes. A job computes its outcome with no lock held; a short write then records it."""
+"""The jobs. Each computes its outcome with no lock held; a short write then records it."""

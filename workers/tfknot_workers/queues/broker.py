@@ -114,7 +114,7 @@ class Broker:
         self._hints.close()
 
 
-class _SlotFreeingQoS(redis_transport.QoS):  # type: ignore[misc]
+class _SlotFreeingQoS(redis_transport.QoS):
     """If Redis is away when a message is acknowledged, kombu counts that message as in hand for ever.
 
     Once all prefetch slots are so taken, the worker never reads from Redis again, and never notices that it is back.
@@ -122,8 +122,8 @@ class _SlotFreeingQoS(redis_transport.QoS):  # type: ignore[misc]
 
     def ack(self, delivery_tag: str) -> None:
         with suppress(*_BROKER_ERRORS):
-            super().ack(delivery_tag)
-        virtual.QoS.ack(self, delivery_tag)
+            super().ack(delivery_tag)  # type: ignore[no-untyped-call]
+        virtual.QoS.ack(self, delivery_tag)  # type: ignore[no-untyped-call]
 
 
 def run_worker(settings: Settings) -> int:

@@ -63,7 +63,7 @@ def _read_versions(batch: Batch, workspace: Workspace, found: Backfilled) -> boo
         if found.snapshots and time.monotonic() > deadline:
             return False
         try:
-            artifact, digest, _, _ = batch.fetch(workspace.source, workspace.key, version_id)
+            artifact, digest, *_ = batch.fetch(workspace.source, workspace.key, version_id)
             if not artifact.state or artifact.plan or digest in digests:
                 continue
             digests.add(digest)
