@@ -26,8 +26,12 @@ class Limits(Struct, frozen=True, kw_only=True):
     archive_depth: int = 4
     log_size: int = 64 * MIB
     configuration_file_size: int = 16 * MIB
-    tokens: int = 1_000_000
+    tokens: int = 2_000_000
     """Names, literals and symbols in one configuration file."""
+    configuration_tokens: int = 20_000_000
+    """The same in all the files of a configuration."""
+    tiny_json_items: int = 1_000_000
+    """In a state or a plan: items beyond one for every 8 bytes, or objects beyond one for every 32."""
     value_size: int = 256 * MIB
     """One value that an expression gives, if it were written out."""
     string_length: int = 16 * MIB

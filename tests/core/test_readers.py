@@ -155,10 +155,12 @@ def test_other_input_is_refused_with_its_cause_and_no_value(content, cause):
         (b'{"version": 4, "serial": 1, "x": ' + b"[" * 200_000, {}),
         (b"locals {\n  a = " + b"[" * 300 + b"]" * 300 + b"\n}", {}),
         (b"locals {\n a = [" + b"1," * 100 + b"]\n}", {"tokens": 100}),
+        (b"locals {\n a = [" + b"1," * 100 + b"]\n}", {"configuration_tokens": 100}),
+        (b'{"version": 4, "serial": 1, "resources": [' + b"{}," * 1000 + b"{}]}", {"tiny_json_items": 100}),
         (b"locals {\n a = b" + b"[*]" * 50_000 + b"\n}", {}),
         (b'module "self" {\n  source = "./"\n}', {}),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_input_past_a_limit_is_refused(content, limits):
     with pytest.raises(tfknot.LimitError):

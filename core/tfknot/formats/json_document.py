@@ -7,12 +7,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tfknot.engine import Engine
-from tfknot.errors import EncryptedError, InputError, NotAnArtifactError
+from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.formats import lookalikes
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
 from tfknot.formats.state.current import StoredResource, read_state
 from tfknot.formats.state.legacy import LegacyModule, read_legacy_state
+from tfknot.options import Limits
 
 _ABSENT = Raw()
 _SHOW_JSON_KEYS = {"values", "planned_values", "resource_changes", "prior_state", "configuration", "terraform_version"}
@@ -37,7 +38,8 @@ class _Document(_Header):
 _document = msgspec.json.Decoder(_Document)
 
 
-def read_json(data: bytes) -> Artifact:
+def read_json(data: bytes, limits: Limits) -> Artifact:
+    _check_density(data, limits)
     try:
         return _read(data)
     except msgspec.ValidationError as error:
@@ -49,6 +51,15 @@ def read_json(data: bytes) -> Artifact:
         if _EVENT_STREAM.search(data, 0, 200):
             raise NotAnArtifactError(lookalikes.EVENT_STREAM) from None
         raise InputError(f"the file is cut short or is not valid JSON: {error}") from None
+
+
+def _check_density(data: bytes, limits: Limits) -> None:
+    """Decoded, `{}` takes fifty times its three bytes. Engines write nothing that is mostly made of such items."""
+    allowed = limits.tiny_json_items
+    if len(data) <= allowed:
+        return
+    if data.count(b"{") > allowed + len(data) // 32 or data.count(b",") > allowed + len(data) // 8:
+        raise LimitError(f"the file has more than the limit of {allowed:,} empty or tiny items: no engine writes those")
 
 
 def _read(data: bytes) -> Artifact:

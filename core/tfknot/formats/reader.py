@@ -157,7 +157,7 @@ class _Reader:
         if not _OPENS_OBJECT.match(text):
             return self._read_other(text)
         try:
-            artifact = read_json(text)
+            artifact = read_json(text, self._limits)
         except EncryptedError:
             from tfknot.formats.encryption import decrypt
 

@@ -57,10 +57,10 @@ def convert(value: Value, wanted: Type) -> Value:
     if len(value) < _MANY:
         return _convert_container(value, wanted)
     memory = current_memory()
-    earlier: tuple[Type, Value] | None = memory.recall(type(wanted), value)
+    earlier: tuple[Type, Value] | None = memory.recall(_NAMES[type(wanted)], value)
     if earlier is None or earlier[0] != wanted:
         earlier = wanted, _convert_container(value, wanted)
-        memory.keep(type(wanted), value, earlier, 2 * len(value))
+        memory.keep(_NAMES[type(wanted)], value, earlier, 2 * len(value))
     return earlier[1]
 
 

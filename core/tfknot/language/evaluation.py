@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from tfknot.errors import LimitError
 from tfknot.formats.configuration import expressions as tree
@@ -28,6 +28,9 @@ from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, holds
 Resolver: TypeAlias = Callable[[tuple[str, ...]], Value]
 """Gives the value at an address such as `("var", "name")` or `("data", "type", "name")`."""
 
+_Attempt: TypeAlias = tuple[Value | EvaluationError, Unseen | None]
+"""An outcome, and the risk that it carries."""
+
 NO_BINDINGS: Bindings = MappingProxyType({})
 
 
@@ -39,22 +42,22 @@ class Scope:
         self.variable_types: dict[str, Type] = {}
         """The module's declared types, which the resolver may note as it goes. They give a null its type."""
         self._resolve = resolve
-        self._constants: dict[int, tuple[Expression, Value | EvaluationError, int]] = {}
-        # Counts operations on unseen values. Each may fail in the engine, which `try` and `can` must allow for.
-        self._risks = 0
+        self._constants: dict[int, tuple[Expression, _Attempt]] = {}
+        # The latest result of an operation on an unseen value. It may fail in the engine, which matters to `try`.
+        self._risk: Unseen | None = None
 
     def evaluate(self, expression: Expression, bindings: Bindings = NO_BINDINGS) -> Value:
         """`bindings` hold `each`, `count`, `self` and the iterators of dynamic blocks."""
         environment = self.environment
         allowance = environment.budget.start_expression()
-        risks = self._risks
+        risk = self._risk
         try:
             with environment.memory:
                 return self.value(expression, bindings)
         except RecursionError:
             raise LimitError("expressions and their references are nested too deeply") from None
         finally:
-            self._risks = risks
+            self._risk = risk
             environment.budget.end_expression(allowance)
 
     def attempt(self, attribute: Attribute, bindings: Bindings = NO_BINDINGS) -> Value:
@@ -82,17 +85,15 @@ class Scope:
             return self._constant(node)
         result = _EVALUATORS[type(node)](self, node, bindings)
         if isinstance(result, Unseen) and not isinstance(node, tree.Access):
-            self._risks += 1
+            self._risk = result
         return result
 
     def _constant(self, node: Expression) -> Value:
         """What uses no binding is the same for every instance and every turn of a loop."""
         if id(node) not in self._constants:
-            before = self._risks
-            outcome = self._outcome(node, NO_BINDINGS)
-            self._constants[id(node)] = node, outcome, self._risks - before
-        _, outcome, risks = self._constants[id(node)]
-        self._risks += risks
+            self._constants[id(node)] = node, self._branch(node, NO_BINDINGS)
+        outcome, risk = self._constants[id(node)][1]
+        self._risk = risk or self._risk
         if isinstance(outcome, EvaluationError):
             raise EvaluationError(*outcome.args)
         return outcome
@@ -120,7 +121,7 @@ class Scope:
             else:
                 result = self._splat(source, step, bindings)
             if isinstance(result, Unseen) and not _is_listed(source, key):
-                self._risks += 1
+                self._risk = result
             source = result
         return source
 
@@ -129,13 +130,13 @@ class Scope:
         memory = self.environment.memory
         is_shared = isinstance(source, tuple) and len(source) > 32 and not any(tree.keys_in(step.steps))
         if is_shared and (earlier := memory.recall(step, source)):
-            self._risks += earlier[1]
-            return earlier[0]  # type: ignore[no-any-return]
-        before = self._risks
+            self._risk = earlier[1] or self._risk
+            return cast(Value, earlier[0])
+        before = self._risk
         memory.spend(len(source) if isinstance(source, tuple) else 1)
         result = splat(source, bindings, lambda item: self._follow(item, step.steps, bindings))
         if is_shared and isinstance(source, tuple):
-            memory.keep(step, source, (result, self._risks - before), len(source))
+            memory.keep(step, source, (result, None if self._risk is before else self._risk), len(source))
         return result
 
     def _template(self, node: tree.Template, bindings: Bindings) -> Value:
@@ -167,18 +168,19 @@ class Scope:
         return _unwrapped(left)
 
     def _conditional(self, node: tree.Conditional, bindings: Bindings) -> Value:
-        result, risks = self._branch(node.otherwise, bindings)
+        result, risk = self._branch(node.otherwise, bindings)
         otherwise = self._typed(node.otherwise, result, bindings)
         for condition, branch in reversed(node.cases):
-            then, then_risks = self._branch(branch, bindings)
+            then, then_risk = self._branch(branch, bindings)
             try:
                 decision = self.value(condition, bindings)
-                risks = then_risks if decision is True else risks if decision is False else risks + then_risks
+                if decision is not False:
+                    risk = then_risk if decision is True else then_risk or risk
                 result = choose(self.environment, decision, self._typed(branch, then, bindings), otherwise)
             except EvaluationError as error:
                 result = error
             otherwise = Branch(result)
-        self._risks += risks
+        self._risk = risk or self._risk
         return _unwrapped(result)
 
     def _typed(self, node: Expression, outcome: Value | EvaluationError, bindings: Bindings) -> Branch:
@@ -186,12 +188,12 @@ class Scope:
             return Branch(outcome, failure_type(node, bindings, lambda part, inner: self._branch(part, inner)[0]))
         return Branch(outcome, null_type(node, self.variable_types)) if outcome is None else Branch(outcome)
 
-    def _branch(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:
-        """The outcome, and its risks, which count only if the caller takes it."""
-        before = self._risks
+    def _branch(self, node: Expression, bindings: Bindings) -> _Attempt:
+        """The outcome, and its risk, which counts only if the caller takes it."""
+        before, self._risk = self._risk, None
         outcome = self._outcome(node, bindings)
-        risks, self._risks = self._risks - before, before
-        return outcome, risks
+        risk, self._risk = self._risk, before
+        return outcome, risk
 
     def _tuple(self, node: tree.Tuple, bindings: Bindings) -> Value:
         return self.environment.checked(tuple([self.value(item, bindings) for item in node.items]))
@@ -222,12 +224,12 @@ class Scope:
     def _try(self, arguments: tuple[Expression, ...], bindings: Bindings) -> Value:
         candidates: list[Value] = []
         for argument in arguments:
-            outcome, risks = self._tried(argument, bindings)
+            outcome, risk = self._tried(argument, bindings)
             if isinstance(outcome, EvaluationError):
                 continue
-            if holds_unknown(outcome) and not risks:
+            if holds_unknown(outcome) and not risk:
                 outcome = Unknown()
-            if not risks:
+            if not risk:
                 return derived("try", *candidates, outcome) if candidates else outcome
             candidates.append(outcome)
         if not candidates:
@@ -237,14 +239,14 @@ class Scope:
     def _can(self, arguments: tuple[Expression, ...], bindings: Bindings) -> Value:
         if len(arguments) != 1:
             raise EvaluationError("can takes one argument")
-        outcome, risks = self._tried(arguments[0], bindings)
+        outcome, risk = self._tried(arguments[0], bindings)
         if isinstance(outcome, EvaluationError):
             return False
-        if risks or (isinstance(outcome, Unseen) and outcome.may_be_unknown):
+        if risk or (isinstance(outcome, Unseen) and outcome.may_be_unknown):
             return derived("can", outcome, type=BOOL, not_null=True)
         return UNKNOWN_BOOL if holds_unknown(outcome) else True
 
-    def _tried(self, node: Expression, bindings: Bindings) -> tuple[Value | EvaluationError, int]:
+    def _tried(self, node: Expression, bindings: Bindings) -> _Attempt:
         if not self.environment.dialect.refines_unknowns:
             # Up to 1.5 an argument is not even tried if it refers to anything unknown.
             references = self.environment.memory.recall("references", node)
@@ -254,10 +256,11 @@ class Scope:
             for reference in references:
                 outcome = self._branch(reference, bindings)[0]
                 if not isinstance(outcome, EvaluationError) and holds_unknown(outcome):
-                    return Unknown(), 0
-        outcome, risks = self._branch(node, bindings)
-        # A result with nothing unseen in it says nothing about the operations that were made on the way.
-        return outcome, risks if not isinstance(outcome, EvaluationError) and holds_unseen(outcome) else 0
+                    return Unknown(), None
+        outcome, risk = self._branch(node, bindings)
+        if risk and not isinstance(outcome, EvaluationError) and not holds_unseen(outcome):
+            return derived("unless it fails", outcome, risk), risk
+        return outcome, risk
 
 
 def _is_listed(source: Value, key: Value) -> bool:

@@ -1,6 +1,7 @@
 """Numbers. The engine computes in binary with 512 bits, and prints the shortest decimal that reads back the same."""
 
 import decimal
+import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
@@ -21,6 +22,13 @@ _SPELLING = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)
 
 class Float64(Decimal):
     """A result of `pow` or `log`, which the engine holds in 64 bits."""
+
+
+class _NegativeZero(int):
+    """It equals 0, and the engine prints it with its sign."""
+
+
+NEGATIVE_ZERO = _NegativeZero()
 
 
 def parse_number(text: str) -> Number:
@@ -47,7 +55,7 @@ def normal(number: Decimal | float) -> Number:
 
 def number_text(number: Number) -> str:
     if isinstance(number, int):
-        return str(number)
+        return "-0" if number is NEGATIVE_ZERO else str(number)
     if number.is_infinite():
         return "+Inf" if number > 0 else "-Inf"
     return format(number, "f")
@@ -70,14 +78,26 @@ def calculate(operation: Callable[[Any, Any], Any], left: Number, right: Number)
     return _shortest(_rounded(operation(binary(left), binary(right))))
 
 
+def multiply(left: Number, right: Number) -> Number:
+    return _signed(calculate(operator.mul, left, right), left, right)
+
+
+def is_negative(number: Number) -> bool:
+    return number < 0 or number is NEGATIVE_ZERO
+
+
+def _signed(result: Number, left: Number, right: Number) -> Number:
+    return NEGATIVE_ZERO if result == 0 and is_negative(left) != is_negative(right) else result
+
+
 def divide(left: Number, right: Number) -> Number:
     if (left == 0 and right == 0) or (is_infinite(left) and is_infinite(right)):
         raise EvaluationError("zero cannot be divided by zero, nor infinity by infinity")
     if is_infinite(right):
         return 0
     if right == 0 or is_infinite(left):
-        return INFINITY if (left > 0) == (right >= 0) else -INFINITY
-    return _shortest(_rounded(binary(left) / binary(right)))
+        return INFINITY if (left > 0) == (not is_negative(right)) else -INFINITY
+    return _signed(_shortest(_rounded(binary(left) / binary(right))), left, right)
 
 
 def remainder(left: Number, right: Number) -> Number:
@@ -93,6 +113,8 @@ def remainder(left: Number, right: Number) -> Number:
 
 
 def negate(number: Number) -> Number:
+    if number == 0 and number is not NEGATIVE_ZERO:
+        return NEGATIVE_ZERO
     return -number if isinstance(number, int) else type(number)(number.copy_negate())
 
 

@@ -10,7 +10,7 @@ from tfknot.language.conversion import convert
 from tfknot.language.environment import Dialect
 from tfknot.language.equality import UNKNOWN_BOOL, equal
 from tfknot.language.errors import EvaluationError
-from tfknot.language.numbers import INFINITY, Number, calculate, divide, negate, remainder
+from tfknot.language.numbers import INFINITY, Number, calculate, divide, multiply, negate, remainder
 from tfknot.language.types import BOOL, NUMBER, Type
 from tfknot.language.values import Unknown, Unseen, Value, derived
 
@@ -18,7 +18,7 @@ UNKNOWN_NUMBER = Unknown(NUMBER, not_null=True)
 ARITHMETIC: dict[str, Callable[[Number, Number], Number]] = {
     "+": partial(calculate, operator.add),
     "-": partial(calculate, operator.sub),
-    "*": partial(calculate, operator.mul),
+    "*": multiply,
     "/": divide,
     "%": remainder,
 }

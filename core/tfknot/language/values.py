@@ -202,7 +202,7 @@ def _spelling(value: bool | int | Decimal | str | Unknown | None) -> bytes:
         return b'"' + value.encode(errors="surrogatepass")
     if isinstance(value, Unknown):
         return b"?"
-    return (str(value) if value is None or isinstance(value, bool) else number_text(value)).encode()
+    return (str(value) if value is None or isinstance(value, bool) else number_text(value or 0)).encode()
 
 
 def _digest(data: bytes) -> bytes:

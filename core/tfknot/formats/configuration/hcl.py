@@ -22,6 +22,7 @@ def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
         _BodyParser(scanner).fill(top, "end")
     except RecursionError:
         raise scanner.too_deep() from None
+    top.tokens = scanner.tokens
     return top
 
 

@@ -27,6 +27,7 @@ from tfknot.formats.configuration.scanner import NAME, Scanner, composed, decode
 _LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
 _KEYWORDS = {"true": Literal(True), "false": Literal(False), "null": Literal(None)}
+_SMALL_NUMBERS = {str(number): Literal(number) for number in range(100)}
 _BARE_KEY = re.compile(rf"({NAME}(?:\.[\w-]++)*+)[ \t]*+(?:=(?![=>])|:(?!:))", re.ASCII)
 _FOR = re.compile(r"for(?![\w-])(?!\s*+[=:.,\]])", re.ASCII)
 _FULL_SPLAT = re.compile(r"\[\s*+\*\s*+\]", re.ASCII)
@@ -111,7 +112,7 @@ class ExpressionParser:
         if len(scanner.text) > _LONGEST_NUMBER or len(scanner.text.lower().partition("e")[2]) > 9:
             raise LimitError(f"{scanner.file}, line {scanner.line}: a number is past the limit of 1,000 digits")
         text = scanner.advance()
-        return Literal(int(text) if text.isdigit() else Decimal(text))
+        return _SMALL_NUMBERS.get(text) or Literal(int(text) if text.isdigit() else Decimal(text))
 
     def _parenthesised(self) -> Expression:
         self._scanner.advance()

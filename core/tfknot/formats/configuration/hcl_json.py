@@ -14,7 +14,7 @@ from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.expressions import Expression, Literal, Object, Tuple
 from tfknot.formats.configuration.hcl import parse_template
 from tfknot.formats.configuration.outline import outline
-from tfknot.formats.configuration.scanner import composed
+from tfknot.formats.configuration.scanner import composed, too_many_tokens
 from tfknot.formats.configuration.syntax import Attribute, Body
 from tfknot.options import Limits
 
@@ -48,6 +48,7 @@ _LITERAL_ARGUMENTS = {
     "output": {"description"},
 }
 _LITERAL_BLOCKS = frozenset({"backend", "cloud", "workspaces", "tfvars"})
+_MARK = re.compile(r"[-+*/%.(!?<>=&|\n]")
 _STRING = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
 
 
@@ -65,6 +66,10 @@ def parse_tfvars_json(source: bytes, file: str, limits: Limits) -> Body:
 
 
 def _parse(source: bytes, file: str, limits: Limits, kind: str) -> Body:
+    # Each of these marks comes with a value, or with the parts of an interpolation.
+    tokens = 2 * sum(map(source.count, (b",", b":", b"[", b"{")))
+    if tokens > limits.tokens:
+        raise too_many_tokens(file, limits)
     try:
         # Only the first decoder is strict about text and numbers, and only the second keeps repeated names.
         msgspec.json.decode(source)
@@ -73,7 +78,9 @@ def _parse(source: bytes, file: str, limits: Limits, kind: str) -> Body:
         raise InputError(f"{file}: this is not valid JSON") from None
     if not isinstance(document, _Object):
         raise InputError(f"{file}: the top level must be an object")
-    return _Reader(source, file, limits).body(kind, (), document, 0)
+    top = _Reader(source, file, limits).body(kind, (), document, 0)
+    top.tokens = tokens
+    return top
 
 
 class _Reader:
@@ -88,6 +95,7 @@ class _Reader:
         for match in _STRING.finditer(source):
             self._offsets[match[1]].append(match.start())
         self._position = -1
+        self._template_marks = 0
 
     def body(self, kind: str, labels: tuple[str, ...], fields: _Object, depth: int) -> Body:
         self._check(depth)
@@ -129,6 +137,10 @@ class _Reader:
         if not isinstance(value, str):
             return Literal(value)
         if not literal and ("${" in value or "%{" in value):
+            # A string is one value to the JSON decoder, whatever number of tokens it holds.
+            self._template_marks += len(_MARK.findall(value)) if len(value) < self._limits.tokens else len(value)
+            if self._template_marks > self._limits.tokens:
+                raise too_many_tokens(self._file, self._limits)
             return parse_template(value, self._file, self._limits, self._line)
         return Literal(composed(value))
 

@@ -31,7 +31,7 @@ class Scanner:
         self.start = self.end = self.previous_end = 0
         self.after_newline = False
         self._limits = limits
-        self._tokens_left = limits.tokens
+        self.tokens = 0
         self._depth = 0
         self._fixed_line = line
         self._line = 1
@@ -48,15 +48,13 @@ class Scanner:
         self.text = match[kind]
         self.kind = self.text if kind == "symbol" else kind
         self.after_newline = match.start(1) >= 0
-        self._tokens_left -= 1
-        if self._tokens_left < 0:
-            raise self._too_long()
+        self.count_token()
         return passed
 
     def count_token(self) -> None:
-        self._tokens_left -= 1
-        if self._tokens_left < 0:
-            raise self._too_long()
+        self.tokens += 1
+        if self.tokens > self._limits.tokens:
+            raise too_many_tokens(self.file, self._limits)
 
     def accept(self, text: str) -> bool:
         if self.text != text:
@@ -102,8 +100,9 @@ class Scanner:
     def too_deep(self) -> LimitError:
         return LimitError(f"{self.file}, line {self.line}: nested deeper than the limit of {self._limits.nesting}")
 
-    def _too_long(self) -> LimitError:
-        return LimitError(f"{self.file} has more than the limit of {self._limits.tokens:,} tokens")
+
+def too_many_tokens(file: str, limits: Limits) -> LimitError:
+    return LimitError(f"{file} has more than the limit of {limits.tokens:,} names, literals and symbols")
 
 
 def decode(piece: str) -> str:

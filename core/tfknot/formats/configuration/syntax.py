@@ -74,6 +74,8 @@ class Body:
     attributes: dict[str, Attribute] = field(default_factory=dict)
     blocks: list["Body"] = field(default_factory=list)
     span: Span = _NO_SPAN
+    tokens: int = 0
+    """In the body of a whole file: a measure of the memory that its tree takes."""
 
     def get(self, name: str) -> Value:
         attribute = self.attributes.get(name)

@@ -8,7 +8,7 @@ import msgspec
 from google.protobuf.message import DecodeError
 
 from tfknot.engine import Engine
-from tfknot.errors import InputError
+from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import Address, parse_address, parse_module, parse_provider
 from tfknot.formats.json_document import read_json
 from tfknot.formats.locator import BACKEND_TYPES, locate_state, s3_backend
@@ -68,7 +68,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
     if not message.format:
         raise InputError("the plan is damaged: its tfplan entry names no format")
 
-    state = _read_state(files, "tfstate")
+    state = _read_state(files, "tfstate", limits)
     if state is None:
         raise InputError("the plan is damaged: it has no tfstate entry")
     has_changes = any(change.action != "no-op" for change in changes if change.managed)
@@ -86,7 +86,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         backend=backend,
         locator=locator,
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
-        previous_state=_read_state(files, "tfstate-prev"),
+        previous_state=_read_state(files, "tfstate-prev", limits),
         gaps=not_understood,
     )
     return Artifact("plan", engine, state, configuration, plan)
@@ -125,11 +125,13 @@ def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: 
     return "destroy" if not engine.behaviour.plans_record_mode and only_deletes and not targets else "normal"
 
 
-def _read_state(files: Mapping[str, bytes], name: str) -> State | None:
+def _read_state(files: Mapping[str, bytes], name: str, limits: Limits) -> State | None:
     if name not in files:
         return None
     try:
-        return read_json(files[name]).state
+        return read_json(files[name], limits).state
+    except LimitError:
+        raise
     except InputError as error:
         raise InputError(f"the plan's {name} entry cannot be read: {error}") from None
 

@@ -11,7 +11,7 @@ from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.functions.encodings import json_text
 from tfknot.language.functions.signatures import HiddenResultError, builtin
 from tfknot.language.functions.strings import characters
-from tfknot.language.numbers import Number, binary, is_infinite
+from tfknot.language.numbers import Number, binary, is_infinite, is_negative
 from tfknot.language.quoting import json_quote
 from tfknot.language.types import ANY, BOOL, NUMBER, STRING, ListType, Primitive
 from tfknot.language.values import ListValue, Unknown, Unseen, Value, derived, holds_unknown, holds_unseen
@@ -88,7 +88,8 @@ def _plainly(environment: Environment, value: Value, as_json: bool) -> str:
 def _number(number: Number, verb: str, flags: str, width: int, precision: int | None) -> str:
     if is_infinite(number):
         raise NotUnderstoodError
-    sign = "-" if number < 0 else "+" if "+" in flags else " " if " " in flags else ""
+    is_signed = number < 0 if verb in _BASE_PREFIXES else is_negative(number)
+    sign = "-" if is_signed else "+" if "+" in flags else " " if " " in flags else ""
     pads_with_zeros = "0" in flags and "-" not in flags
     if verb in _BASE_PREFIXES:
         if not isinstance(number, int):

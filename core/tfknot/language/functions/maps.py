@@ -97,15 +97,18 @@ def _merge(environment: Environment, *sources: Value) -> Value:
     return merged
 
 
-@builtin("zipmap", _STRINGS, ANY, needs="shapes")
-def _zipmap(keys: ListValue, values: Value) -> Value:
-    items = sequence(values)
+@builtin("zipmap", _STRINGS, ANY, needs="nothing", takes_environment=True)
+def _zipmap(environment: Environment, keys: Value, values: Value) -> Value:
+    if isinstance(values, Unknown):
+        return Unknown()
+    items = values if isinstance(values, Unseen) else sequence(values)
     if holds_unknown(keys):
-        raise HiddenResultError
-    if not is_known(keys):
+        return Unknown()
+    if not isinstance(keys, tuple) or not isinstance(items, tuple) or not is_known(keys):
         return derived("zipmap", keys, items, not_null=True)
     if len(keys) != len(items) or None in keys:
         raise EvaluationError("each value needs one key that is not null")
+    environment.budget.make_collection(len(keys))
     result = dict(zip(map(str, keys), items, strict=True))
     return MapValue(result, items.element) if isinstance(items, ListValue) else result
 

@@ -10,7 +10,7 @@ from tfknot.errors import LimitError
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.functions.lists import sequence
 from tfknot.language.functions.signatures import builtin
-from tfknot.language.numbers import MOST_DIGITS, Float64, Number, calculate, is_infinite, negate, normal, whole
+from tfknot.language.numbers import MOST_DIGITS, Float64, Number, calculate, is_infinite, is_negative, negate, normal, whole
 from tfknot.language.operators import operand
 from tfknot.language.types import ANY, NUMBER
 from tfknot.language.values import Value
@@ -20,7 +20,7 @@ _DIGITS = string.digits + string.ascii_lowercase + string.ascii_uppercase
 
 @builtin("abs", NUMBER, returns=NUMBER)
 def _abs(number: Number) -> Number:
-    return negate(number) if number < 0 else number
+    return negate(number) if is_negative(number) else number
 
 
 @builtin("ceil", NUMBER, returns=NUMBER)

@@ -20,7 +20,7 @@ _WORDS: dict[str, Value] = {
     for value, words in ((True, "y yes on true"), (False, "n no off false"), (None, "~ null"))
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None}
+}
 _INFINITY = re.compile(r"[-+]?\.(?:inf|Inf|INF)")
 _DECIMAL = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _OTHER_BASE = re.compile(r"0o[0-7]{1,20}|0x[0-9a-fA-F]{1,15}")
@@ -112,8 +112,8 @@ def _scalar(event: Any) -> Value:
         raise NotUnderstoodError
     if event.style or event.tag:
         return composed(text)
-    if text in _WORDS:
-        return _WORDS[text]
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
     if _DECIMAL.fullmatch(text):
         return parse_number(text)
     if _OTHER_BASE.fullmatch(text):
