@@ -109,7 +109,10 @@ def test_a_failing_argument_names_its_place_and_no_value():
     body = parse_hcl(b'good = 1\nbad = {a = 1}["hunter2"]\nworse = tonumber("hunter2")', "main.tf", Limits())
     result = evaluate_body(scope_of(), body)
     assert result["good"] == 1
-    assert [cause.name[:10] for name in ("bad", "worse") for cause in result[name].causes] == ["main.tf:2:", "main.tf:3:"]
+    assert [cause.name[:10] for name in ("bad", "worse") for cause in result[name].causes] == [
+        "main.tf:2:",
+        "main.tf:3:",
+    ]
     assert "hunter2" not in repr(result)
 
 
@@ -138,7 +141,10 @@ def test_dynamic_blocks_keep_their_place_among_written_ones():
 def test_json_syntax_has_templates_except_where_the_engine_takes_strings_as_they_are():
     source = {"locals": {"a": {"${1 + 1}": ["${[1]}", "$${x}", 1.5]}}, "variable": {"v": {"default": "${x}"}}}
     blocks = parse_hcl_json(json.dumps(source).encode(), "main.tf.json", Limits()).blocks
-    assert [evaluate_body(scope_of(), block) for block in blocks] == [{"a": {"2": ((1,), "${x}", 1.5)}}, {"default": "${x}"}]
+    assert [evaluate_body(scope_of(), block) for block in blocks] == [
+        {"a": {"2": ((1,), "${x}", 1.5)}},
+        {"default": "${x}"},
+    ]
 
 
 def test_spans_are_bytes_of_the_file_as_it_was_saved():

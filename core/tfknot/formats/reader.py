@@ -195,7 +195,8 @@ class _Reader:
 
         if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
             snapshot = read_snapshot(files, self._limits)
-            return Opened(read_binary_plan(files, snapshot.configuration if snapshot else None), loaded=snapshot)
+            configuration = snapshot.configuration if snapshot else None
+            return Opened(read_binary_plan(files, configuration, self._limits), loaded=snapshot)
         own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
         sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
         picked = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)

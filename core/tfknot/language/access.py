@@ -1,7 +1,6 @@
 """Reaches into a collection: by attribute, by index, or item by item."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from tfknot.language.conversion import convert
 from tfknot.language.errors import EvaluationError
@@ -111,4 +110,4 @@ def placeholders(collection: Unseen, depth: int) -> tuple[Unseen, Unseen]:
     """Stand for any one key and its value. `depth` tells apart two loops, one in the other, over one collection."""
     key = derived("key", collection, depth, not_null=True)
     value = derived("item", collection, depth, type=getattr(collection.type, "element", ANY))
-    return replace(key, may_be_unknown=False), value
+    return key, value

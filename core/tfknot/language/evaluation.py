@@ -127,6 +127,8 @@ class Scope:
 
     def _splat(self, source: Value, step: tree.Splat, bindings: Bindings) -> Value:
         """`a[*].id[count.index]` and `a.*.id[count.index]` use a binding, yet the splat in them need not."""
+        if isinstance(source, Unknown) and not self.environment.dialect.refines_unknowns:
+            source = Unknown(source.type)
         memory = self.environment.memory
         is_shared = isinstance(source, tuple) and len(source) > 32 and not any(tree.keys_in(step.steps))
         if is_shared and (earlier := memory.recall(step, source)):

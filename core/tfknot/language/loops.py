@@ -56,7 +56,8 @@ def _over_unseen(loop: For, collection: Unseen, bindings: Bindings, evaluate: _E
         row = FAILED
     if row is None:
         return () if loop.key is None else {}
-    return derived("for", collection, row, loop.groups, not_null=True)
+    # The key names the collection, and says which placeholders in the row are this loop's own.
+    return derived("for", key, row, loop.groups, not_null=True)
 
 
 def _turn(loop: For, bindings: dict[str, Value], key: Value, value: Value, evaluate: _Evaluate) -> _Row | None:
@@ -103,11 +104,12 @@ def splat(source: Value, bindings: Bindings, reach: Callable[[Value], Value]) ->
         return _unknown_splat(source, reach)
     hidden = None if isinstance(source, dict) else hidden_items(source)
     if isinstance(hidden, Unseen):
+        _, key, item = stand_ins(hidden, bindings)
         try:
-            row: Value = True, None, reach(stand_ins(hidden, bindings)[2])
+            row: Value = True, None, reach(item)
         except EvaluationError:
             row = FAILED
-        return derived("for", hidden, row, False, not_null=True)
+        return derived("for", key, row, False, not_null=True)
     if not isinstance(source, (ListValue, SetValue)):
         return tuple(map(reach, source if isinstance(source, tuple) else (source,)))
     items = [reach(item) for item in source]

@@ -87,6 +87,7 @@ class _Loader:
         self._limits = limits
         self._tofu_files = tofu_files
         self._number = Numbering()
+        self._tokens = 0
         # One module is often called many times, and a plan repeats its source for each call.
         self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[MergedModule, Module, dict[str, Call]]] = {}
 
@@ -142,6 +143,9 @@ class _Loader:
         files, overrides = [], []
         for file, data in sources:
             body = (parse_hcl_json if file.endswith(".json") else parse_hcl)(to_utf8(data), file, self._limits)
+            self._tokens += body.tokens
+            if self._tokens > (most := self._limits.configuration_tokens):
+                raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
             stem = posixpath.basename(file).removesuffix(".json").rpartition(".")[0]
             if stem == "override" or stem.endswith("_override"):
                 overrides.append(body)

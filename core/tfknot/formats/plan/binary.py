@@ -27,6 +27,7 @@ from tfknot.formats.origin import LOCK_FILE, identify_engine
 from tfknot.formats.plan import gaps
 from tfknot.formats.plan.schema import PlanMessage, unknown_field_numbers
 from tfknot.formats.plan.values import COMPARED_ACTIONS, with_value_facts
+from tfknot.options import Limits
 
 _ACTIONS: dict[int, Action] = {
     0: "no-op",
@@ -56,7 +57,7 @@ _MODES: dict[int, Literal["destroy", "refresh-only"]] = {1: "destroy", 2: "refre
 _TIMESTAMP = re.compile(r"[0-9T:.+Z-]{20,40}")
 
 
-def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | None) -> Artifact:
+def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | None, limits: Limits) -> Artifact:
     message = PlanMessage()
     try:
         message.ParseFromString(files["tfplan"])

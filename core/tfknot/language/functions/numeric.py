@@ -10,7 +10,17 @@ from tfknot.errors import LimitError
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.functions.lists import sequence
 from tfknot.language.functions.signatures import builtin
-from tfknot.language.numbers import MOST_DIGITS, Float64, Number, calculate, is_infinite, is_negative, negate, normal, whole
+from tfknot.language.numbers import (
+    MOST_DIGITS,
+    Float64,
+    Number,
+    calculate,
+    is_infinite,
+    is_negative,
+    negate,
+    normal,
+    whole,
+)
 from tfknot.language.operators import operand
 from tfknot.language.types import ANY, NUMBER
 from tfknot.language.values import Value
