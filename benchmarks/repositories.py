@@ -76,7 +76,10 @@ def main(folder, count):
         while runner.run_batch():
             pass
         seconds = cpu_seconds() - started
-        print(f"{label:<32} {seconds:7.2f} s  {seconds / (first or seconds):7.4f} of the first  jobs: {dict(jobs)}")
+        print(
+            f"{label:<32} {seconds:7.2f} s  {seconds / (first or seconds):7.4f} of the first  jobs: {dict(jobs)}",
+            flush=True,
+        )
         return seconds
 
     first = measure("First poll")

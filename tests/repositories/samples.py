@@ -8,6 +8,7 @@ _CASE = CASES / "cycles/cbd-dependent-removed-base-replaced"
 STATE = (_CASE / "terraform.tfstate").read_bytes()
 APPLIED = (_CASE / "before/main.tf").read_text()
 CYCLING = (_CASE / "after/main.tf").read_text()
+REAL_PLAN = (_CASE / "after.tfplan").read_bytes()
 HARMLESS = APPLIED + '\nresource "terraform_data" "extra" {}\n'
 
 

@@ -302,3 +302,25 @@ def test_the_page_the_api_and_the_check_show_a_repository(service):
     assert "no watched state has the key &lt;b&gt;.tfstate" in page
     assert (status["roots"], status["workspaces"], problem["folder"]) == (2, 1, "<b>")
     assert [result[0] for result in check_repositories(service.context.settings)] == ["ok", "note"]
+
+
+def test_a_change_that_is_applied_before_it_is_merged_brings_nothing_more(service):
+    service.watch({"a.tfstate": samples.state()}, {"a/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    service.push("feature", {"a/main.tf": TRIGGERED % 2})
+    service.write("a.tfstate", samples.state("2", serial=2))
+    assert service.proposed() == {("feature", "a.tfstate"): []}
+    service.origin.git("merge", "feature")
+    service.run()
+    assert service.proposed() == {("main", "a.tfstate"): []}
+
+
+def test_the_real_plan_of_a_pull_request_shares_its_alert_and_ends_with_it(cycling):
+    with client_for(cycling) as client:
+        client.post("/api/v1/analyses?workspace=auto&proposal=feature", content=samples.REAL_PLAN)
+    cycling.run()
+    [plan] = queries.plans(cycling.database, status="proposed")
+    assert (plan.predicted, cycling.rules().count("cycle"), cycling.told()) == (False, 1, [])
+    cycling.origin.git("branch", "-D", "feature")
+    cycling.run()
+    [resolution] = cycling.told()
+    assert ("cycle" in cycling.rules(), "merged or gone" in resolution) == (False, True)

@@ -55,7 +55,9 @@ class WorkspacePlans:
         days = self.context.settings.plan_max_age_days
         if (not plan.source or not plan.is_binary) and self.context.now() - plan.planned_at > days * _DAY:
             return _with_status(plan, "expired", f"it is over {days:g} days old")
-        return plan if plan.status == "superseded" else _with_status(plan, "proposed", None)
+        # A branch's prediction comes back once the real plan that took its place is outdated.
+        is_final = plan.status == "superseded" and not (plan.repository and not plan.deleted_at)
+        return plan if is_final else _with_status(plan, "proposed", None)
 
     def _is_overtaken(self, plan: Plan) -> bool:
         """A branch's findings stand until it has been predicted against the new state."""
@@ -91,12 +93,13 @@ class WorkspacePlans:
         return plan.digest
 
     def _end_findings(self, plans: Mapping[str, Plan], proposed: Mapping[str, Plan]) -> None:
+        closed = {matching.scope(plan): plan for plan in plans.values() if plan.repository and plan.deleted_at}
         for scope, plan_id in self.tracker.plans(self.workspace.id).items():
             if scope in proposed:
                 continue
             plan = plans.get(plan_id)
-            if plan and plan.repository and plan.deleted_at and plan.reason:
-                ending = plan.reason
+            if plan and scope in closed and closed[scope].planned_at >= plan.planned_at:
+                ending = closed[scope].reason or ""
             elif plan and plan.status != "proposed":
                 ending = f"The plan is {plan.status}: {plan.reason}."
             else:

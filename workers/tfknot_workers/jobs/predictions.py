@@ -42,7 +42,7 @@ def end(context: Context, connection: store.Connection, predictions: Iterable[Pr
     for ids in in_chunks([each.id for each in predictions]):
         store.branches.remove_predictions(connection, ids)
         store.jobs.cancel(connection, ids)
-        owners |= store.plans.withdraw(connection, ids, because, context.now())
+        owners |= store.plans.end_predictions(connection, ids, because, context.now())
     return owners
 
 

@@ -3,7 +3,6 @@
 A poll asks only for the names of commits. What is in them is read by jobs, under their limits.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -15,6 +14,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, predictions
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.git.clones import list_refs
+from tfknot_workers.repositories.git.command import OBJECT_ID
 from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.settings.repositories import RepositorySettings
 from tfknot_workers.store.branches import Branch
@@ -22,7 +22,6 @@ from tfknot_workers.store.jobs import Job
 
 MOST_BRANCHES = 2000
 _HEADS = "refs/heads/"
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
 
 class RepositoryPoller:
@@ -96,7 +95,7 @@ def _proposed(watched: Watched, default: str, heads: dict[str, str]) -> Iterator
     taken = {default}
     if forge := watched.forge:
         for pull in forge.open_pull_requests():
-            if pull.target == default and _COMMIT.fullmatch(pull.commit):
+            if pull.target == default and OBJECT_ID.fullmatch(pull.commit):
                 taken.add(pull.branch or default)
                 yield _branch(watched, f"{forge.prefix}-{pull.number}", pull.ref, pull.commit)
     for name, commit in heads.items():

@@ -181,9 +181,10 @@ def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> se
     return owners
 
 
-def withdraw(connection: Connection, ids: Collection[str], reason: str, now: float) -> set[str]:
-    """Delete them, with a reason that the end of their findings gives. Returns the ids of their workspaces."""
-    connection.execute(update(table).where(_P.id.in_(ids), _LIVE).values(status="superseded", reason=reason))
+def end_predictions(connection: Connection, ids: Collection[str], reason: str, now: float) -> set[str]:
+    """Returns the ids of their workspaces. Each becomes its proposal's last word, so that its other plans end too."""
+    ended = {"status": "superseded", "reason": reason, "planned_at": now}
+    connection.execute(update(table).where(_P.id.in_(ids), _LIVE).values(ended))
     return mark_deleted(connection, ids, now)
 
 

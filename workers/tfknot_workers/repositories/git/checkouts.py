@@ -90,7 +90,7 @@ class WorkTree:
         """Fetch the missing history into a repository of our own, which borrows the checkout's objects."""
         if target.startswith(("-", "+")) or set(target) & set(":*"):
             raise InputError(f"git has no branch or commit {target}")
-        git = replace(self.git, folder=scratch / "history.git", settings=self._access())
+        git = replace(self.git, folder=scratch / "history.git", settings=tuple(self._access()))
         git.create_bare()
         (git.folder / "objects/info/alternates").write_text(f"{self._own_file('objects')}\n")
         cut_at = self._own_file("shallow").read_text().split() if self._is_shallow() else []

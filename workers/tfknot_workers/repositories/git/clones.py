@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfknot_workers.repositories.errors import RemoteError
-from tfknot_workers.repositories.git.command import Git, GitLimits
+from tfknot_workers.repositories.git.command import OBJECT_ID, Git, GitLimits
 from tfknot_workers.repositories.git.remotes import Remote
 
 _KEPT_SECONDS = 90 * 86400
 _FORGOTTEN_AT_ONCE = 20
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Refs(NamedTuple):
@@ -43,7 +42,7 @@ def list_refs(remote: Remote, limits: GitLimits, *patterns: str, as_user: bool =
         target, _, name = line.partition("\t")
         if name == "HEAD" and target.startswith("ref: "):
             head = target.removeprefix("ref: ")
-        elif _OBJECT_ID.fullmatch(target):
+        elif OBJECT_ID.fullmatch(target):
             # An annotated tag is followed by the commit that it names.
             commits[name.removesuffix("^{}")] = target
     return Refs(commits, head)

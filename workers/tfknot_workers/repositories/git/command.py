@@ -20,6 +20,8 @@ from tfknot.options import MIB
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.git.remotes import Remote
 
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
 _SETTINGS = (
     ("core.hooksPath", os.devnull),
     ("core.fsmonitor", "false"),
@@ -67,7 +69,7 @@ class Git:
     limits: GitLimits = GitLimits()
     as_user: bool = False
     """Use the user's own git settings and credential helpers, as the command line should and the service must not."""
-    settings: Sequence[tuple[str, str]] = field(default=(), repr=False)
+    settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     def run(self, *arguments: str) -> bytes:
         status, output, complaint = self._run(arguments)

@@ -4,9 +4,9 @@ import os
 import posixpath
 import subprocess
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,7 +14,7 @@ from tfknot.errors import LimitError
 from tfknot.options import Limits
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.files import NEVER_READ, TooLargeError, Writer, is_inside, join
-from tfknot_workers.repositories.git.command import Git
+from tfknot_workers.repositories.git.command import OBJECT_ID, Git
 
 LINK, SUBMODULE = "120000", "160000"
 MOST_FILES = 1_000_000
@@ -35,11 +35,7 @@ class Tree:
         self._limits = limits
         self._stack = ExitStack()
         self._reader: subprocess.Popen[bytes] | None = None
-        self.entries = dict(_listing(git, revision))
-        self._paths = sorted(path for path, entry in self.entries.items() if entry.mode != SUBMODULE)
-        self.folders: dict[str, list[str]] = defaultdict(list)
-        for path in self._paths:
-            self.folders[posixpath.dirname(path) or "."].append(posixpath.basename(path))
+        self.entries, self._paths, self.folders = (_indexed if OBJECT_ID.fullmatch(revision) else _index)(git, revision)
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +113,26 @@ class Tree:
             self.__exit__()
             raise TooLargeError(path, most)
         return answers.read(size + 1)[:-1]
+
+
+class _Index(NamedTuple):
+    entries: dict[str, Entry]
+    paths: list[str]
+    """Sorted, and without submodules."""
+    folders: dict[str, list[str]]
+
+
+def _index(git: Git, revision: str) -> _Index:
+    entries = dict(_listing(git, revision))
+    paths = sorted(path for path, entry in entries.items() if entry.mode != SUBMODULE)
+    folders: dict[str, list[str]] = {}
+    for path in paths:
+        folders.setdefault(posixpath.dirname(path) or ".", []).append(posixpath.basename(path))
+    return _Index(entries, paths, folders)
+
+
+# Each of a repository's thousands of workspaces would otherwise list the same commit again.
+_indexed = lru_cache(maxsize=2)(_index)
 
 
 def _listing(git: Git, revision: str) -> Iterator[tuple[str, Entry]]:
