@@ -2,9 +2,12 @@
 
 import pytest
 
+import tfknot
 from tests.lab import split_shapes
 from tests.lab.splits import Trial, objects, s3_backend, stopped_at
 from tests.real.servers import MinIO
+from tfknot_workers.links.survey import Survey
+from tfknot_workers.settings import Settings
 
 SMALL = {"main.tf": 'resource "terraform_data" "a" {}\nresource "terraform_data" "b" { input = terraform_data.a.id }\n'}
 
@@ -69,3 +72,24 @@ def test_the_script_goes_on_where_it_was_killed(tmp_path):
     trial = applied("terraform@1.5.7", tmp_path, SMALL)
     trial.write("terraform_data.b")
     assert list(stopped_at(trial, ': >"$work/closing"')) == []
+
+
+def test_the_links_of_a_split_are_judged_as_the_engine_does(tmp_path):
+    trial = applied("terraform@1.5.7", tmp_path, SMALL)
+    trial.write("terraform_data.b")
+    assert trial.script().returncode == 0
+    assert tfknot.analyze(trial.old.state).findings == ()
+    first, second = (trial.out / part.folder for part in trial.split.parts)
+
+    def seen():
+        report = Survey(Settings(sources=[str(trial.out)])).report({}, (), ())
+        return [link.status for link in report.links], trial.engine(second, "plan", "-detailed-exitcode").returncode
+
+    assert seen() == (["current"], 0)
+    trial.engine(first, "apply", "-auto-approve", "-replace=terraform_data.a")
+    assert seen() == (["stale"], 2)
+    (first / "for_later_parts.tf").unlink()
+    trial.engine(first, "apply", "-auto-approve")
+    assert seen() == (["broken"], 1)
+    (first / "terraform.tfstate").unlink()
+    assert seen() == (["gone"], 1)

@@ -33,6 +33,7 @@ class Line(NamedTuple):
     fault: str
     width: float
     title: str
+    skips_column: bool
 
 
 class FleetMap(NamedTuple):
@@ -77,10 +78,11 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap 
     boxes, lines = list(dict.fromkeys(box_of.values())), _lines(inside, box_of)
     headings = [(1 + position * _COLUMN, f"Stage {number}") for position, (number, _) in enumerate(columns)]
     headings[-1] = (headings[-1][0], headings[-1][1] + (" and later" if later else ""))
+    # On a crowded map, a line that passes behind a column would seem to start there.
+    is_crowded = any(len(box.members) > 1 for box in boxes)
+    drawn = [line for line in lines if line.fault or not (is_crowded and line.skips_column)][:_MOST_LINES]
     height = max(box.y for box in boxes) + _ROW
-    return FleetMap(
-        len(columns) * _COLUMN, height, headings, boxes, lines[:_MOST_LINES][::-1], len(lines[_MOST_LINES:])
-    )
+    return FleetMap(len(columns) * _COLUMN, height, headings, boxes, drawn[::-1], len(lines) - len(drawn))
 
 
 def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str]) -> Iterator[Box]:
@@ -113,7 +115,13 @@ def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
         worst = min(bundle, key=_rank).status
         title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
         lines.append(
-            Line(_path(start, end), worst if worst in FAULTS else "", min(1 + len(bundle) ** 0.5 / 3, 6), title)
+            Line(
+                _path(start, end),
+                worst if worst in FAULTS else "",
+                min(1 + len(bundle) ** 0.5 / 3, 6),
+                title,
+                end.x - start.x > _COLUMN,
+            )
         )
     return lines
 
