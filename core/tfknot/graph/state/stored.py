@@ -13,7 +13,8 @@ class StoredGraph:
     def __init__(self, state: State) -> None:
         self.state = state
         self.current = [item for item in state.objects if item.managed and not item.deposed]
-        self.deposed = [item for item in state.objects if item.deposed]
+        # The deposed data source that split.sh leaves in an old state is no object.
+        self.deposed = [item for item in state.objects if item.deposed and item.managed]
         self.objects: dict[Block, list[Objects]] = {}
         """The current objects of each managed block."""
         self.dependencies: dict[Block, tuple[Block, ...]] = {}
