@@ -38,7 +38,8 @@ def test_a_pasted_error_is_explained_and_with_its_plan_exactly(site):
     alone = site.post("/analyses/explain", data={"log": log}, files={"plan": ("", b"")})
     exact = site.post("/analyses/explain", data={"log": log}, files={"plan": ("tfplan", LOOPING_PLAN)})
     assert "card finding critical" in alone.all("article", "class")
-    assert ("links loop" in alone.all("ol", "class"), "links loop" in exact.all("ol", "class")) == (False, True)
+    assert "links loop" in exact.all("ol", "class")
+    assert ["inferred from the log" in page.response.text for page in (alone, exact)] == [True, False]
     assert SECRET not in alone.response.text + exact.response.text
 
 

@@ -109,7 +109,8 @@ def test_without_wait_the_answer_is_202_with_a_location(harness, http, workspace
 
 def test_a_what_if_is_answered_and_changes_nothing(harness, http, workspace):
     answer = http.post(f"/api/v1/workspaces/{workspace}/analyses?wait=5", json={"replace": [VPC], "remove": [GROUP]})
-    assert answer.json()["report"]["change"]["cycle"] == "yes"
+    assert answer.json()["report"]["change"]["cycle"] == "unknown"
+    assert "unless" in answer.json()["report"]["findings"][0]["summary"]
     assert "Cycle" in http.get(answer.headers["location"] + "/report?format=markdown").text
     harness.run()
     assert (harness.workspace(KEY).report.change, harness.told()) == (None, [])
@@ -160,7 +161,7 @@ def test_a_configuration_that_is_tied_to_a_workspace_is_checked_against_its_stat
 def test_a_log_is_explained_with_an_uploaded_plan_and_is_not_kept(harness, http):
     analysis = http.post("/api/v1/analyses", content=samples.looping_plan()).json()["id"]
     alone, exact = (http.post(f"/api/v1/explanations{query}", content=LOG) for query in ("", f"?analysis={analysis}"))
-    assert "loop" not in alone.json()["report"]["findings"][0]
+    assert {link["origin"] for link in alone.json()["report"]["findings"][0]["loop"]} == {"inferred from the log"}
     assert len(exact.json()["report"]["findings"][0]["loop"]) == 3
     assert SECRET not in repr(harness.rows(store.analyses.table))
 

@@ -13,7 +13,7 @@ _VERDICTS = {
     "yes": "fails with a cycle",
     "maybe": "may fail with a cycle",
     "no": "no cycle",
-    "unknown": "no cycle seen, on too little evidence",
+    "unknown": "too little evidence to rule out a cycle",
 }
 _SUMMARY_WORDS = {
     "create": "add",
