@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from tests.real.product import INSTALLED, Product
 from tests.real.programs import PROVIDER_MIRROR, engine_program, program
 from tests.real.servers import Process, free_port, wait_for
+from tests.real.watching import installed
 from tests.repositories import support
 from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE
 from tests.repositories.support import Repository
@@ -21,6 +23,8 @@ from tfknot_workers.repositories.files import Folder
 from tfknot_workers.repositories.git.clones import list_refs
 from tfknot_workers.repositories.git.command import GitLimits
 from tfknot_workers.repositories.git.remotes import Credentials, Remote
+from tfknot_workers.repositories.modules.cache import Modules
+from tfknot_workers.repositories.modules.hosts import Hosts
 from tfknot_workers.repositories.roots.site import Site
 from tfknot_workers.repositories.terragrunt.units import read_inputs, read_unit
 
@@ -159,7 +163,7 @@ class SshHost(Process):
             return True
 
 
-def test_the_service_watches_a_repository_over_ssh(tmp_path):
+def test_celery_workers_watch_a_repository_over_ssh(request, tmp_path):
     origin = Repository(tmp_path / "infra", {"main.tf": APPLIED})
     origin.branch("feature", {"main.tf": CYCLING})
     (tmp_path / "states").mkdir()
@@ -170,11 +174,36 @@ def test_the_service_watches_a_repository_over_ssh(tmp_path):
             credentials = Credentials(ssh_key_file=tmp_path / key, known_hosts_file=tmp_path / hosts)
             with pytest.raises(InputError, match=cause):
                 list_refs(Remote.parse(url, credentials), GitLimits())
-        repository = {"url": url, "ssh_key_file": "deploy", "known_hosts_file": "known", "roots": [{"state": "prod"}]}
-        settings = {"TFKNOT_SOURCES": "states", "TFKNOT_DATA_DIR": "data", "TFKNOT_WORKERS": "1"}
-        settings |= {"TFKNOT_POLL_INTERVAL": "2", "TFKNOT_REPOSITORIES": json.dumps([repository])}
-        with Product(tmp_path, ["tfknot", "serve"], settings) as service:
+        keys = {"ssh_key_file": str(tmp_path / "deploy"), "known_hosts_file": str(tmp_path / "known")}
+        repositories = json.dumps([{"url": url, "roots": [{"state": "prod"}]} | keys])
+        settings = {
+            "TFKNOT_SOURCES": tmp_path / "states",
+            "TFKNOT_POLL_INTERVAL": 2,
+            "TFKNOT_REPOSITORIES": repositories,
+        }
+        with installed(request, "celery", tmp_path, settings) as installation:
+            service = installation.start().service
             wait_for(lambda: "cycle" in [finding["rule"] for finding in service.items("findings")])
             [status] = service.items("repositories")
-            assert (status["workspaces"], status["open_branches"], status["error"]) == (1, 1, None)
-            assert 'tfknot_repository_up{repository="ssh://' in service.request("GET", "/metrics").text
+            assert (status["workspaces"], status["open_branches"], service.metric("tfknot_repository_up")) == (1, 1, 1)
+            origin.git("branch", "-D", "feature")
+            wait_for(lambda: not service.items("plans"))
+
+
+def test_a_registry_and_its_git_host_over_https(tmp_path, monkeypatch):
+    openssl = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=git -addext subjectAltName=IP:127.0.0.1"
+    run(tmp_path, *openssl.split(), "-keyout", "key", "-out", "certificate")
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), support.Server(tmp_path, "a-token")
+    context.load_cert_chain(tmp_path / "certificate", tmp_path / "key")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    Repository(tmp_path / "module", {"main.tf": "# found"})
+    server.publish("acme/m/aws", {"1.0.0": f"git::https://{server.host}/git/module"})
+    hosts = Hosts([server.host], {server.host: Credentials("a-token")})
+    with server:
+        for variable in ("SSL_CERT_FILE", "GIT_SSL_CAINFO"):
+            modules = Modules(tmp_path / "cache", hosts)
+            assert modules("m", f"{server.host}/acme/m/aws", "") is None
+            assert variable in modules.complaint
+            monkeypatch.setenv(variable, str(tmp_path / "certificate"))
+        found = Modules(tmp_path / "cache", hosts)("m", f"{server.host}/acme/m/aws", "")
+    assert (found / "main.tf").read_text() == "# found"

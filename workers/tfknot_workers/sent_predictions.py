@@ -70,6 +70,8 @@ def _check_configuration(configuration: Configuration, limits: Limits) -> None:
             raise InputError("a module of the prediction's configuration is called by no other, or nested too deeply")
         if any(name != declaration.name for name, declaration in module.declarations.items()):
             raise InputError("a declaration of the prediction's configuration has two names")
+        if not all(reference.target for each in module.declarations.values() for reference in each.references):
+            raise InputError("a reference in the prediction's configuration names nothing")
 
 
 def _check_sizes(document: object) -> None:

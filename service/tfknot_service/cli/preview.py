@@ -74,7 +74,7 @@ def preview(
     kms: options.KmsOption = False,
 ) -> None:
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
-    from tfknot_workers.repositories.predicting import open_predictor
+    from tfknot_workers.repositories.predicting import only_repeats_base, open_predictor
     from tfknot_workers.repositories.preview.local import LocalRoot
     from tfknot_workers.repositories.preview.surroundings import user_modules, user_variables
 
@@ -94,7 +94,13 @@ def preview(
             variables = user_variables(options.variables_from(var_file, var), root.path)
             find_base = partial(tfknot.Checkout, Path(base)) if base else partial(root.base, variables.files)
             given = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
-            predictor, base_problem = open_predictor(source, root.new(), find_base, **given)
+            new = root.new()
+            predictor, base_problem = open_predictor(source, new, find_base, **given)
+            base_text = _base_text(root, base, base_problem)
+            # After a merge and before its apply, the cycle would otherwise pass as a standing one.
+            if root.is_on_target and only_repeats_base(predictor):
+                predictor = open_predictor(source, new, lambda: None, **given).predictor
+                base_text = "none, since what is committed has not been applied yet"
             report = tfknot.analyze(
                 predictor,
                 replace=replace or (),
@@ -104,10 +110,10 @@ def preview(
                 target=target or (),
                 thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
             )
-            artifact = predictor.artifact if send else None
+            artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
     _tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
-    _tell(f"base: {_base_text(root, base, base_problem)}")
-    unsent = _send(artifact, locator, send, proposal or _proposal(root)) if artifact and send else None
+    _tell(f"base: {base_text}")
+    unsent = _send(artifact, locator, send, proposal or "") if artifact and send else None
     finish(modules.explained(report), output, fail_on, allow_gaps=allow_gaps)
     if unsent:
         raise typer.Exit(2)

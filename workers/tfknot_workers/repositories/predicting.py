@@ -4,12 +4,25 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tfknot import Checkout, InputError, Predictor
+from tfknot.formats.model import Plan
 from tfknot.inputs import Input
 
 
 class Opened(NamedTuple):
     predictor: Predictor
     base_problem: str | None = None
+
+
+def only_repeats_base(predictor: Predictor) -> bool:
+    """The plan changes something, and just what the base's own plan would: the base was never applied."""
+    plan = predictor.artifact.plan
+    base = plan.prediction.base if plan and plan.prediction else None
+    return bool(plan and base and base.plan and _actions(plan) and _actions(plan) == _actions(base.plan))
+
+
+def _actions(plan: Plan) -> set[tuple[object, ...]]:
+    changes = (each for each in plan.changes if each.managed and each.action != "no-op" and not each.alternatives)
+    return {(each.module, each.block, each.key, each.action) for each in changes}
 
 
 def open_predictor(state: Input, new: Checkout, find_base: Callable[[], Checkout | None], **options: Any) -> Opened:

@@ -1,5 +1,6 @@
 """HTTP for registries, forges and `preview --send`: bounded, and a token goes only to the host that it is for."""
 
+import ssl
 import time
 import urllib.error
 import urllib.request
@@ -75,6 +76,8 @@ def request(
                     break
     except (OSError, HTTPException, ValueError) as error:
         reason = getattr(error, "reason", error)
+        if isinstance(reason, ssl.SSLCertVerificationError):
+            raise RemoteError(f"the certificate of {host} is not trusted: set SSL_CERT_FILE") from None
         cause = getattr(reason, "strerror", None) or type(reason).__name__
         raise RemoteError(f"cannot reach {host}: {cause}") from None
     if len(content) > most:

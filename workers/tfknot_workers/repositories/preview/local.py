@@ -54,6 +54,10 @@ class LocalRoot:
         self._stack = ExitStack()
         self._base_site: Site | None = None
         self.base_name: str | None = None
+        self.is_new = False
+        """The base does not have this root module."""
+        self.is_on_target = False
+        """HEAD has nothing that the branch to compare with lacks."""
 
     def __enter__(self) -> Self:
         self._scratch = Path(self._stack.enter_context(TemporaryDirectory(prefix="tfknot-")))
@@ -61,11 +65,6 @@ class LocalRoot:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-
-    @property
-    def is_new(self) -> bool:
-        """The base does not have this root module."""
-        return self._base_site is not None and not is_root(self._base_site.files, self._folder)
 
     def find_base(self, ref: str | None) -> None:
         base = self.work_tree.base(ref, self._scratch, self._environment) if self.work_tree else None
@@ -77,9 +76,10 @@ class LocalRoot:
         # What git does not version is the same on both sides: ignored var files, and submodules that did not move.
         shared = [*self.work_tree.ignored(), *self._unmoved_submodules(self.work_tree, tree)]
         self._base_site = replace(self._site, files=Overlay(tree, self._site.files, shared))
-        self.base_name = f"{base.commit[:8]}" + (
-            "" if base.target == "HEAD" else f", the merge base with {base.target}"
-        )
+        found_by = "" if base.target == "HEAD" else f", the merge base with {base.target}"
+        self.base_name = base.commit[:8] + found_by
+        self.is_new = not is_root(tree, self._folder)
+        self.is_on_target = not ref and base.commit == self.work_tree.git.commit("HEAD")
 
     def _unmoved_submodules(self, work_tree: WorkTree, tree: Tree) -> Iterator[str]:
         for path, entry in tree.entries.items():
@@ -127,7 +127,7 @@ class LocalRoot:
         yield from filter(None, (applied if applied and applied.is_declared else None, saved, written))
 
     def _is_committed(self, path: Path) -> bool:
-        return bool(self.work_tree and self.work_tree.git.ask("ls-files", "--", str(path)))
+        return bool(self._base_site and self.work_tree and self.work_tree.git.ask("ls-files", "--", str(path)))
 
     def _outputs(self, folder: str) -> dict[str, Value] | None:
         with suppress(InputError):
