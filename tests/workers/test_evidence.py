@@ -1,12 +1,15 @@
 """Weaker evidence never ends a finding, and a plan that does not belong can be kept out or taken back."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from tests.pages.site import Site
-from tests.workers.samples import KEY, empty_plan, looping_plan, network, removing_plan
+from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
 from tfknot.errors import InputError
+from tfknot_service.demo import files
+from tfknot_service.demo.files import Resource
 from tfknot_workers import analyses
 from tfknot_workers.jobs.withdrawing import withdraw
 
@@ -76,3 +79,28 @@ def test_a_withdrawn_plans_configuration_is_no_longer_kept(harness):
     withdraw(harness.context, plan_id)
     harness.write(KEY, network(3, group=False))
     assert harness.workspace(KEY).report.evidence == ("state",)
+
+
+def test_a_configuration_from_plan_json_does_not_resolve_what_a_binary_plans_showed(harness):
+    source = (
+        f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n{VPC_SOURCE}'
+    )
+    stored = state([Resource(VPC), Resource("kubernetes_namespace.app")], 2)
+    harness.write(KEY, stored)
+    upload(harness, files.plan(KEY, stored, {"": source}))
+    [alert] = harness.told()
+    assert alert.startswith("Warning: Provider built from a resource")
+
+    resources = [
+        {"address": address, "mode": "managed", "type": address.split(".")[0], "name": address.split(".")[1]}
+        for address in (VPC, "kubernetes_namespace.app")
+    ]
+    values = {
+        "root_module": {"resources": [each | {"provider_name": each["type"].split("_")[0]} for each in resources]}
+    }
+    document = {"format_version": "1.2", "terraform_version": "1.10.3", "planned_values": values}
+    document |= {"prior_state": {"values": values}, "configuration": {"root_module": {"resources": resources}}}
+    upload(harness, json.dumps(document).encode())
+    harness.wait(86400)
+    assert harness.workspace(KEY).report.partial_evidence == ("configuration",)
+    assert (harness.rules(), harness.told()) == (["provider-on-resource"], [])

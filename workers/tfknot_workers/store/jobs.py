@@ -60,6 +60,8 @@ _J = table.c
 FIRST_TRY = _J.due_at.is_not(None) & (_J.failures == 0) & (_J.attempts <= 1)
 """The job can be expected to finish soon."""
 _FAILURES_THAT_A_SCAN_AWAITS = 3
+# A job that has been due for longer may have no worker left, so alerts stop waiting for it.
+_LONGEST_WAIT_FOR_A_WORKER = 3600
 
 
 class Priority(IntEnum):
@@ -236,7 +238,8 @@ def pending_subjects(connection: Connection, kind: str) -> set[str]:
 def changes_pending(connection: Connection) -> bool:
     """Whether objects that changed outside a scan are still to be dealt with."""
     is_change = (_J.priority.in_([int(Priority.CHANGE), int(Priority.SCAN)]), ~_J.quiet, _J.kind != "history")
-    return connection.scalar(select(_J.id).where(*is_change, FIRST_TRY).limit(1)) is not None
+    is_recent = _J.due_at > time.time() - _LONGEST_WAIT_FOR_A_WORKER
+    return connection.scalar(select(_J.id).where(*is_change, FIRST_TRY, is_recent).limit(1)) is not None
 
 
 def scan_pending(connection: Connection, source: str, *, with_history: bool) -> bool:
