@@ -1,6 +1,6 @@
 """Measure how long real engines take over whole plans, and fit `plan_time` to that.
 
-python -m benchmarks.plan_time measure   run the engines (about 20 CPU minutes); rows already on file are kept
+python -m benchmarks.plan_time measure   run the engines (about 25 CPU minutes); rows already on file are kept
 python -m benchmarks.plan_time fit       print the table for core/tfknot/graph/timing/rates.py, from the `fit` rows
 python -m benchmarks.plan_time check     compare the product's estimate with every row
 python -m benchmarks.plan_time providers MIRROR [ENGINE]   what the AWS provider adds (about one CPU minute)
@@ -21,10 +21,11 @@ def check():
         estimated = tfknot.analyze(artifact_of(row["workspace"]), engine=row["engine"]).plan_time.estimated_seconds
         ratio = estimated / float(row["cpu_seconds"])
         print(*row.values(), f"estimate is {ratio:.2f}x", sep=", ")
-        ratios.setdefault(row["use"], []).append(ratio)
+        length = "over" if float(row["cpu_seconds"]) > 5 else "up to"
+        ratios.setdefault(f"`{row['use']}` rows {length} 5 seconds", []).append(ratio)
     for use, found in ratios.items():
         typical = median(max(ratio, 1 / ratio) for ratio in found)
-        print(f"{len(found)} `{use}` rows: {min(found):.2f}x to {max(found):.2f}x, off by {typical:.2f}x at the median")
+        print(f"{len(found)} {use}: {min(found):.2f}x to {max(found):.2f}x, off by {typical:.2f}x at the median")
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ FIT = (
     "line:12x16:replace",
     "counted:25x80:replace",
     "repeated:300x1x1x3:replace",
+    "layers:6x20x1x12 counted:20x50",
     "deep_layers:6x40x3",
     # Larger, to tell the terms that grow fastest from the others.
     "counted:20x450",
@@ -99,7 +100,7 @@ FIT_ONCE = (
     ("opentofu@1.11.5", "blocks:4000x3"),
 )
 
-# None of these was used to fit the rates, or to choose the units.
+# None of these is used to fit the rates.
 HELD_OUT = (
     ("terraform@1.5.7", "index:500x450x2"),
     ("terraform@1.5.7", "from_set:300 by_key:250"),

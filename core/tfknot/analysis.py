@@ -22,7 +22,7 @@ from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
 from tfknot.inputs import Input, Inputs, Predictor, open_inputs
 from tfknot.options import Keys, Limits, Thresholds, Variables
-from tfknot.report import SEVERITIES, BlockSize, Change, Finding, Report, WorstCase
+from tfknot.report import SEVERITIES, BlockSize, Change, Finding, PlanTime, Report, WorstCase
 from tfknot.rules.growth.helpers.whole_plan import plan_time_of
 from tfknot.rules.rule import Note, Subject
 from tfknot.rules.table import RULES_BY_ID
@@ -129,7 +129,7 @@ def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: 
         evidence=evidence.kinds,
         graph=measured.graph(),
         worst_case=_worst_case(subject),
-        change=_change(proposal, edits) if proposal else None,
+        change=_change(proposal, edits, subject.shared(plan_time_of)) if proposal else None,
         findings=findings,
         plan_time=subject.shared(plan_time_of),
         contributors=measured.contributors(),
@@ -231,7 +231,7 @@ def _worst_case(subject: Subject) -> WorstCase | None:
     )
 
 
-def _change(proposal: Proposal, edits: Sequence[Edit]) -> Change:
+def _change(proposal: Proposal, edits: Sequence[Edit], whole: PlanTime) -> Change:
     load, verdict, plan = proposal.load, proposal.verdict, proposal.plan
     cost = estimate(proposal.workspace.engine, load)
     # With neither values nor a what-if, nothing is known of the blocks that stay.
@@ -243,7 +243,8 @@ def _change(proposal: Proposal, edits: Sequence[Edit]) -> Change:
         instances=load.instances,
         destroy_edges=load.destroy_edges,
         cross_provider_checks=load.checks,
-        estimated_seconds=rounded(cost.seconds),
+        # The whole plan is estimated from more evidence, and no part of it can take longer.
+        estimated_seconds=min(rounded(cost.seconds), whole.estimated_seconds),
         extrapolated=cost.extrapolated,
         cycle=verdict,
         deferred_reads=proposal.deferred_reads,

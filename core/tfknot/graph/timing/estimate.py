@@ -50,7 +50,7 @@ class Timing:
     def _priced(self, engine: Engine) -> dict[Origin, float]:
         rates = rates_of(engine)
         shares = self.works[0].seconds(rates) | self.works[1].seconds(rates)
-        if self.tally.load.instances:
+        if self.tally.load.instances and not self.workspace.has_configuration:
             # The change's own estimate also covers references, which a state alone does not show.
             shortfall = estimate(engine, self.tally.load).seconds - sum(shares.values())
             shares[Origin("change")] = shares.get(Origin("change"), 0) + max(0, shortfall)

@@ -78,6 +78,7 @@ class Ordering:
                 work.add(origin, "new_dependency", below * expansion.created[block])
                 _add_lists(work, origin, _comparisons(below) * (expansion.instances[block] - expansion.created[block]))
             elif enclosing(graph.paths[block], self._waiting):
+                work.add(origin, "awaited_block", below * expansion.instances[block])
                 work.add(origin, "awaited_change", below * expansion.instances[block] * total)
         self._add_stored(work)
         return work

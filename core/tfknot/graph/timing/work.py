@@ -45,7 +45,9 @@ Unit = Literal[
     "dependency",
     "module_dependency",  # A longer address takes longer to parse and to compare.
     "new_dependency",
-    "awaited_change",  # A data source looks for pending changes of all that `depends_on` makes it wait for.
+    # A data source searches all changes for each block that `depends_on` makes it wait for.
+    "awaited_block",
+    "awaited_change",
     # The apply graph.
     "apply_edge",
     "skipped_pair",
