@@ -1,11 +1,13 @@
 """split.sh with the real engines. `python -m tests.lab.splits` tries far more."""
 
+import json
+
 import pytest
 
 import tfknot
 from tests.lab import split_shapes
 from tests.lab.splits import Trial, objects, s3_backend, stopped_at
-from tests.real.servers import MinIO
+from tests.real.servers import MinIO, free_port
 from tfknot_workers.links.survey import Survey
 from tfknot_workers.settings import Settings
 
@@ -31,7 +33,7 @@ def test_parts_with_awkward_values_plan_no_change(tmp_path, engine, workspace):
     assert "hunter2" not in run.stdout + run.stderr
 
 
-def test_a_split_in_s3_can_be_undone(tmp_path):
+def test_a_split_in_s3_is_linked_and_can_be_undone(tmp_path, monkeypatch):
     with MinIO(tmp_path) as minio:
         trial = Trial("terraform@1.10.3", tmp_path)
         block, environment = s3_backend(minio, trial.old.engine)
@@ -41,6 +43,14 @@ def test_a_split_in_s3_can_be_undone(tmp_path):
         trial.write("terraform_data.b")
         assert trial.script().returncode == 0
         assert list(trial.faults()) == []
+        for name, value in (environment | {"AWS_EC2_METADATA_DISABLED": "true"}).items():
+            monkeypatch.setenv(name, value)
+        [bucket] = minio.s3.list_buckets()["Buckets"]
+        [link] = Survey(Settings(sources=[f"s3://{bucket['Name']}"])).report({}, (), ()).links
+        assert [link.producer, link.consumer, link.status] == [
+            *(part.state_key for part in trial.split.parts),
+            "current",
+        ]
         assert trial.script("--undo").returncode == 0
         assert objects(trial.pull(trial.old.folder)) == objects(trial.before)
         assert [objects(trial.pull(trial.out / part.folder)) for part in trial.split.parts] == [[], []]
@@ -93,3 +103,31 @@ def test_the_links_of_a_split_are_judged_as_the_engine_does(tmp_path):
     assert seen() == (["broken"], 1)
     (first / "terraform.tfstate").unlink()
     assert seen() == (["gone"], 1)
+
+
+def test_a_part_keeps_the_installed_release_of_a_module_below_a_shared_one(tmp_path):
+    installed = [
+        {"Key": "shared", "Source": "../shared", "Dir": "../shared"},
+        {
+            "Key": "shared.inner",
+            "Source": "registry.terraform.io/acme/inner/aws",
+            "Version": "1.0.0",
+            "Dir": ".terraform/modules/shared.inner",
+        },
+    ]
+    files = SMALL | {
+        "shared.tf": 'module "shared" { source = "../shared" }',
+        "../shared/main.tf": 'module "inner" {\n  source = "acme/inner/aws"\n  version = "~> 1.0"\n}\n',
+        ".terraform/modules/shared.inner/main.tf": 'resource "terraform_data" "this" {}',
+        ".terraform/modules/modules.json": json.dumps({"Modules": installed}),
+    }
+    trial = Trial("terraform@1.10.3", tmp_path)
+    # Any attempt to fetch the module fails, at a port of this machine on which nothing listens.
+    with (trial.old.folder / "cli.tfrc").open("a") as settings:
+        services = f'services = {{ "modules.v1" = "http://127.0.0.1:{free_port()}/" }}'
+        settings.write(f'host "registry.terraform.io" {{\n{services}\n}}\n')
+    trial.old.write(files)
+    trial.old.must("apply", "-auto-approve")
+    trial.write("module.shared")
+    run = trial.script()
+    assert run.returncode == 0, run.stdout + run.stderr

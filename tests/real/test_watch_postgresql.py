@@ -5,6 +5,7 @@ import pytest
 from tests.service.test_metrics import *  # noqa: F403
 from tests.workers.test_alerts import *  # noqa: F403
 from tests.workers.test_history import *  # noqa: F403
+from tests.workers.test_links import *  # noqa: F403
 from tests.workers.test_plans import *  # noqa: F403
 from tests.workers.test_polling import *  # noqa: F403
 from tests.workers.test_releases import *  # noqa: F403

@@ -87,6 +87,8 @@ def _headline(report: FleetReport) -> str:
         if counts[name]
     )
     size = f"{counted(len(report.workspaces), 'workspace')}, {counted(len(report.links), 'link')}"
+    if unreadable := sum(bool(workspace.error) for workspace in report.workspaces):
+        size += f"; {counted(unreadable, 'state')} cannot be read"
     return f"{found or 'No findings'} ({size})"
 
 

@@ -73,7 +73,8 @@ class Surroundings:
         self._copy(self._root.folder, part, set(others))
         for name in self._states:
             _link(self._root.folder / name, part / name)
-        self._copy_installed(part, [path for path in self._installed if top_module(path) in units])
+        if any(top_module(path) in units for path in self._installed):
+            self._copy_installed(part, [path for path in self._folders if top_module(path) in units])
 
     @property
     def _named(self) -> set[str]:
@@ -151,18 +152,21 @@ class Surroundings:
 
     def _copy_installed(self, part: Path, paths: list[str]) -> None:
         """With these, `init` keeps the releases that the state was applied with, and does not take newer ones."""
-        if not paths:
-            return
-        keys = {".".join(path.split(".")[1::2]) for path in paths}
+        by_key = {".".join(path.split(".")[1::2]): path for path in paths}
         manifest = msgspec.json.decode(to_utf8((self._root.folder / MANIFEST).read_bytes()))
-        records = [record for record in manifest["Modules"] if record.get("Key") in keys]
+        # Local calls are listed too: `init` installs anew all that lies below a call that it does not find.
+        records = [record for record in manifest["Modules"] if record.get("Key") in by_key]
+        sources = self.new_sources(part)
         for record in records:
-            steps = posixpath.normpath(record["Dir"].replace("\\", "/")).split("/")
-            if "/".join(steps[:2]) != MODULES_FOLDER:
-                record["Dir"] = os.path.relpath(self._root.folder / record["Dir"], part)
-            elif not (package := part.joinpath(*steps[:3])).exists():
-                source = self._root.folder.joinpath(*steps[:3])
-                shutil.copytree(source, package, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+            path = by_key[record["Key"]]
+            steps = self._folders[path].split("/")
+            record["Source"] = sources.get(path, record.get("Source"))
+            if "/".join(steps[:2]) == MODULES_FOLDER:
+                if not (package := part.joinpath(*steps[:3])).exists():
+                    source = self._root.folder.joinpath(*steps[:3])
+                    shutil.copytree(source, package, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+            elif path in self._installed or top_module(path) in self.shared_calls:
+                record["Dir"] = os.path.relpath(self._root.folder / self._folders[path], part)
         (part / MODULES_FOLDER).mkdir(parents=True, exist_ok=True)
         (part / MANIFEST).write_bytes(msgspec.json.encode({"Modules": records}))
 

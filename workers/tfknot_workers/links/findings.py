@@ -25,7 +25,7 @@ def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[st
         if link.status in ("stale", "broken", "gone"):
             faulty[link.consumer_id].append(link.link)
     configurations = _configurations(connection, faulty)
-    found = defaultdict(list)
+    found: dict[str, list[Finding]] = defaultdict(list)
     for consumer, own in faulty.items():
         for rule in (broken_remote_state, stale_remote_state):
             found[consumer] += rule.find(own, configurations.get(consumer))
