@@ -16,25 +16,25 @@ USES_IT = 'data "terraform_remote_state" "net" {}\nlocals { a = data.terraform_r
 
 
 @pytest.fixture
-def harness(watch):
+def watcher(watch):
     return watch(settle_seconds=0)
 
 
 @pytest.fixture
-def linked(harness):
-    harness.put(NET, PRODUCER)
-    harness.write(APP, CONSUMER)
-    assert statuses(harness) == ["current"] and harness.rules() == []
-    harness.told()
-    return harness
+def linked(watcher):
+    watcher.put(NET, PRODUCER)
+    watcher.write(APP, CONSUMER)
+    assert statuses(watcher) == ["current"] and watcher.rules() == []
+    watcher.told()
+    return watcher
 
 
-def statuses(harness):
-    return [link.status for link in views.links(harness.database, limit=1000)]
+def statuses(watcher):
+    return [link.status for link in views.links(watcher.database, limit=1000)]
 
 
-def findings(harness):
-    return [(each.workspace, each.rule, each.severity) for each in queries.findings(harness.database)]
+def findings(watcher):
+    return [(each.workspace, each.rule, each.severity) for each in queries.findings(watcher.database)]
 
 
 def test_a_changed_output_is_stale_until_the_consumer_is_applied(linked):
@@ -63,12 +63,12 @@ def test_a_deleted_state_breaks_its_consumers_until_it_is_back(linked):
     assert linked.rules() == []
 
 
-def test_a_producer_that_no_poll_has_seen_yet_is_not_gone(harness):
-    harness.put(APP, CONSUMER)
-    harness.poll()
-    harness.put(NET, PRODUCER)
-    harness.work()
-    assert statuses(harness) == ["current"]
+def test_a_producer_that_no_poll_has_seen_yet_is_not_gone(watcher):
+    watcher.put(APP, CONSUMER)
+    watcher.poll()
+    watcher.put(NET, PRODUCER)
+    watcher.work()
+    assert statuses(watcher) == ["current"]
 
 
 def test_a_changed_state_rechecks_only_its_own_links(linked, monkeypatch):
@@ -122,18 +122,18 @@ def test_a_terragrunt_dependency_counts_for_cycles(linked):
         assert linked.rules() == rules
 
 
-def test_a_parameter_is_linked_whichever_state_comes_first(harness):
-    harness.write(APP, state("app", parameter("data", 1)))
-    assert statuses(harness) == ["unwatched"]
-    harness.write(NET, state("net", parameter("managed", 2)))
-    assert findings(harness) == [(APP, "stale-remote-state", "warning")]
+def test_a_parameter_is_linked_whichever_state_comes_first(watcher):
+    watcher.write(APP, state("app", parameter("data", 1)))
+    assert statuses(watcher) == ["unwatched"]
+    watcher.write(NET, state("net", parameter("managed", 2)))
+    assert findings(watcher) == [(APP, "stale-remote-state", "warning")]
 
 
-def test_a_plan_names_the_consumers_that_it_would_break(harness):
-    harness.put(NET, PRODUCER)
-    harness.write("pr-7/net.tfplan", plan(NET, PRODUCER, {"": "locals {}"}))
-    assert harness.rules() == []
-    harness.write(APP, CONSUMER)
-    [finding] = queries.findings(harness.database)
+def test_a_plan_names_the_consumers_that_it_would_break(watcher):
+    watcher.put(NET, PRODUCER)
+    watcher.write("pr-7/net.tfplan", plan(NET, PRODUCER, {"": "locals {}"}))
+    assert watcher.rules() == []
+    watcher.write(APP, CONSUMER)
+    [finding] = queries.findings(watcher.database)
     assert finding.plan_id and finding.workspace == NET and APP in finding.summary
-    assert [each.rule for each in queries.plan(harness.database, finding.plan_id).report.findings] == [finding.rule]
+    assert [each.rule for each in queries.plan(watcher.database, finding.plan_id).report.findings] == [finding.rule]
