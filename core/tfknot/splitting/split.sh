@@ -146,7 +146,7 @@ move() {
   drifted=
   for_each_part final_plan
   [ -z "$drifted" ] || say "real objects differ from the state in:$drifted. Without a refresh no change was planned."
-  say "done. Every plan of the old root module now fails: delete it. $way_back"
+  say "done. Every plan against the old state now fails. $way_back"
 }
 
 check_part_unchanged() {
