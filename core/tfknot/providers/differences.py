@@ -22,7 +22,7 @@ from tfknot.language.values import (
 from tfknot.providers import facts
 from tfknot.providers.arguments import Object, attribute_of, items_of
 from tfknot.providers.doubts import Likelihood, likelihood_of_change
-from tfknot.providers.equivalence import equivalent, is_empty
+from tfknot.providers.equivalence import equivalent, is_empty, may_be_rewritten
 from tfknot.providers.guesses import GUESSED_ATTRIBUTE, GUESSED_BLOCK, guessed_field
 from tfknot.providers.tables import Edit, Field
 
@@ -126,6 +126,8 @@ class Comparison:
     def _likelihood(self, field: Field, old: Value, new: Value, path: Path) -> Likelihood:
         if field is GUESSED_ATTRIBUTE and new is None:
             return Likelihood.LIKELY
+        if not self.has_base and self.legacy and may_be_rewritten(old, new):
+            return Likelihood.UNLIKELY
         if self.has_base or "unclear" not in facts.EQUIVALENCE.get((self.kind, *path), field.equivalence):
             return Likelihood.CERTAIN
         # The provider may rewrite the value, or not store it.

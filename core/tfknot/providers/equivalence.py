@@ -49,7 +49,9 @@ def _plain(value: Value, unordered: bool) -> object:
 
 
 def _same_text(old: str, new: str, kinds: Collection[str]) -> bool:
-    if "sha1" in kinds and old == stored_digest(new):
+    if "sha1" in kinds and old == _sha1(new):
+        return True
+    if "link" in kinds and _names_the_same(old, new):
         return True
     for kind in kinds:
         if kind in _DOCUMENTS:
@@ -61,8 +63,20 @@ def _same_text(old: str, new: str, kinds: Collection[str]) -> bool:
     return old == new
 
 
-def stored_digest(text: str) -> str:
+def _sha1(text: str) -> str:
     return hashlib.sha1(text.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def may_be_rewritten(old: Value, new: Value) -> bool:
+    """Whether a stored string looks like the configured one in another form, such as an ARN for a name."""
+    if not isinstance(old, str) or not isinstance(new, str) or not old or not new:
+        return False
+    return old.lower() == new.lower() or _names_the_same(old, new)
+
+
+def _names_the_same(old: str, new: str) -> bool:
+    short, long = sorted((old, new), key=len)
+    return long.startswith(("arn:", "https://", "projects/")) and long.endswith((f"/{short}", f":{short}"))
 
 
 def _policy(part: Any, key: str = "") -> Any:
@@ -106,6 +120,7 @@ _DOCUMENTS: dict[str, Callable[[Any], Any]] = {
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "case": str.lower,
     "dot": lambda text: text.removesuffix("."),
+    "location": lambda text: text.replace(" ", "").lower(),
     "space": str.strip,
     "protocol": lambda text: _PROTOCOLS.get(text.lower(), text.lower()),
 }

@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec.msgpack import Ext
 
 from tests.lab.providers.plugin import UNKNOWN
-from tests.lab.providers.samples import EQUIVALENTS, MARK, Samples, at, proposed, walk
+from tests.lab.providers.samples import EQUIVALENTS, MARK, PROVIDER_EQUIVALENTS, Samples, at, proposed, walk
 from tfknot.providers.tables import EDITS, Schema
 
 MOST_CRASHES = 2
@@ -206,7 +206,7 @@ class Probes:
         """Only SDKv2 overlooks differences while it plans."""
         strings = [path for path in self.leaves if self.legacy and self.paths[path].spelling == "string"]
         strings = [path for path in strings if not self.paths[path].inherits]
-        for name, (old, new) in EQUIVALENTS.items():
+        for name, (old, new) in (EQUIVALENTS | PROVIDER_EQUIVALENTS.get(self.kind.split("_")[0], {})).items():
             tried = [path for path in strings if name != "policy" or "json" in self.paths[path].equivalence]
             for path, answer in self._answers(tried, lambda _, pair=(old, new): pair):
                 if at(answer.value, self.fields, path) == old:

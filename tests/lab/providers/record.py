@@ -62,6 +62,8 @@ def record(root, plugins, scratch):
     version = re.search(r'"hashicorp/aws"[^}]*version\s*=\s*"([\d.]+)"', "".join(before.values()))[1]
     (program,) = plugins.glob(f"registry.terraform.io/hashicorp/aws/{version}/*/terraform-provider-aws*")
     workspace = Workspace(ENGINE, scratch)
+    # Most of a run is spent collecting the garbage of reading the provider's schema.
+    workspace.environment["GOGC"] = "800"
     with emulators.moto(scratch) as moto:
         environment = (
             workspace.environment

@@ -7,6 +7,7 @@ from tests.lab.providers.plugin import completed
 
 MARK = "123456789012"
 _ARN = f"arn:aws:iam::{MARK}:role/"
+_NETWORK = "projects/probe-project/global/networks/n"
 _POLICY = '{"Statement":[{"Action":%s,"Effect":"Allow","Resource":"*"}],"Version":"2012-10-17"}'
 # Pairs of strings, each tried where the provider's complaint matches.
 _FORMATS = {
@@ -41,6 +42,10 @@ EQUIVALENTS = {
     "dot": ("example.com", "example.com."),
     "space": ("abc", "abc\n"),
     "sha1": (hashlib.sha1(b"#!/bin/sh").hexdigest(), "#!/bin/sh"),
+}
+PROVIDER_EQUIVALENTS = {
+    "google": {"link": (f"https://www.googleapis.com/compute/v1/{_NETWORK}", _NETWORK)},
+    "azurerm": {"location": ("westeurope", "West Europe")},
 }
 
 
