@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import structs
+
 from tfknot import actions
 from tfknot.change import Proposal, of_plan, of_prediction, of_what_if
 from tfknot.comparison import compared_with
@@ -15,6 +17,7 @@ from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit, Effect
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
+from tfknot.graph.configuration.ownership import own_first
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
 from tfknot.graph.size.counting import load_of
@@ -183,7 +186,7 @@ def _run_rules(subject: Subject, at_hand: set[str]) -> tuple[tuple[Finding, ...]
             if isinstance(item, Note):
                 notes.append(item.text)
             else:
-                findings.setdefault(item.id, item)
+                findings.setdefault(item.id, structs.replace(item, fixes=own_first(item.fixes)))
     return tuple(sorted(findings.values(), key=_rank)), notes
 
 

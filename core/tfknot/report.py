@@ -69,6 +69,13 @@ class Fix(Struct, frozen=True, kw_only=True):
     addresses: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """Quoted for a POSIX shell, to be run in order."""
+    for_authors_of: str = ""
+    """The call of a registry or git module, where the fix edits that module's code and so is not the team's to make."""
+
+    @property
+    def instruction(self) -> str:
+        """The summary, led by whom it is for."""
+        return f"For the authors of {self.for_authors_of}: {self.summary}" if self.for_authors_of else self.summary
 
 
 class Finding(Struct, frozen=True, kw_only=True):

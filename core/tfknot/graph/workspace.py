@@ -11,6 +11,7 @@ from tfknot.formats.model import Block, Gap, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import Flow
+from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
 from tfknot.graph.gaps import unmodelled
 from tfknot.graph.provider_sources import ProviderSources
@@ -94,6 +95,10 @@ class Workspace:
     @cached_property
     def provider_sources(self) -> ProviderSources:
         return ProviderSources(self)
+
+    @cached_property
+    def ownership(self) -> Ownership:
+        return Ownership(self.graph.configuration)
 
     @cached_property
     def flow(self) -> Flow:

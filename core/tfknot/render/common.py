@@ -59,7 +59,10 @@ def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
         share = f"{cause.seconds / time.estimated_seconds:.0%}"
         fix = cause.fixes[0] if cause.fixes and told.isdisjoint(cause.fixes[:1]) else None
         told.update(cause.fixes[:1])
-        yield "", f"{share}: {cause.summary}{place}" + (f" Fix: {fix.summary} Simulated: {fix.effect}" if fix else "")
+        yield (
+            "",
+            f"{share}: {cause.summary}{place}" + (f" Fix: {fix.instruction} Simulated: {fix.effect}" if fix else ""),
+        )
 
 
 def headline(report: Report) -> str:

@@ -78,7 +78,8 @@ def _markdown_finding(finding: Finding) -> Iterator[str]:
     if finding.fixes:
         yield from ("", "What to change:", "")
     for position, fix in enumerate(finding.fixes, 1):
-        yield f"{position}. {as_inline_markdown(fix.summary)} {'Simulated: ' if fix.simulated else ''}{as_inline_markdown(fix.effect)}"
+        effect = f"{'Simulated: ' if fix.simulated else ''}{as_inline_markdown(fix.effect)}"
+        yield f"{position}. {as_inline_markdown(fix.instruction)} {effect}"
         if fix.commands:
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(fix.commands))), default=0))
             yield from (f"   {line}" for line in (f"{fence}sh", *map(printable, fix.commands), fence))

@@ -65,7 +65,7 @@ def _details(finding: Finding, wrap: Callable[..., str]) -> Iterator[str]:
     for position, fix in enumerate(finding.fixes):
         yield wrap(
             f"{'' if position else 'Fix':8}{position + 1}. ",
-            f"{fix.summary} {'Simulated: ' if fix.simulated else ''}{fix.effect}",
+            f"{fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}",
         )
         # Commands are never wrapped, so that they can be copied.
         yield from (" " * 15 + printable(command) for command in fix.commands)

@@ -51,7 +51,7 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
         yield Code((*steps, *_and_more(len(finding.loop) - len(steps))))
     if finding.fixes:
         fix = finding.fixes[0]
-        yield Paragraph(f"What to do: {fix.summary} {fix.effect}")
+        yield Paragraph(f"What to do: {fix.instruction} {fix.effect}")
         if fix.commands:
             yield Code(fix.commands, verbatim=True)
     about = Link(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")

@@ -1,0 +1,52 @@
+"""Whose code a block is. A team edits its root and local modules, but not what comes from a registry or from git."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import module_path
+from tfknot.formats.model import Configuration
+from tfknot.report import Fix
+
+_INSTALLED = ".terraform/modules/"
+
+
+class Ownership:
+    """Without a configuration no source is known, and everything counts as the team's."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._modules = configuration.modules
+
+    def remote_call(self, address: str) -> str:
+        """The team's own call, such as `module.eks`, of the remote module in which this stands. Empty for their code.
+
+        The address is that of anything in a module. A call stands in its caller, so `module.eks` itself is the team's.
+        """
+        steps = module_path(address).split(".")
+        for end in range(2, len(steps), 2):
+            if steps[end - 2] != "module":
+                break
+            caller, call = ".".join(steps[: end - 2]), ".".join(steps[end - 2 : end])
+            if self._is_remote(caller, call, path := ".".join(steps[:end])):
+                return path
+        return ""
+
+    def is_own(self, address: str) -> bool:
+        return not self.remote_call(address)
+
+    def marked(self, fix: Fix, edited: Iterable[str]) -> Fix:
+        """The fix, addressed to a module's authors if any of what it edits is theirs."""
+        return replace(fix, for_authors_of=next(filter(None, map(self.remote_call, edited)), ""))
+
+    def _is_remote(self, caller: str, name: str, path: str) -> bool:
+        call = self._modules[caller].declarations.get(name) if caller in self._modules else None
+        if call and call.source:
+            return not call.source.startswith(("./", "../"))
+        # A source is left out where it may hold a credential, and release 0.1.0 stored none.
+        contents = self._modules[path].declarations.values() if path in self._modules else ()
+        return next((_INSTALLED in item.file for item in contents if item.file), False)
+
+
+def own_first(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
+    """In the same order, but with those for a module's authors last."""
+    return tuple(sorted(fixes, key=lambda fix: bool(fix.for_authors_of)))
