@@ -135,6 +135,8 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     """What a `for_each`, a local or a variable is, where its text shows that."""
     literal_size: int | None = None
     """The number of instances, where `count` or `for_each` spells it out."""
+    volatile: tuple[str, ...] = ()
+    """The arguments that call a function such as `timestamp`. A local's is `value`."""
 
 
 Need = Literal["required", "guarded", "unknown"]
@@ -256,6 +258,8 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
+    moved_reads: tuple[tuple[str, str], ...] = ()
+    """The old and the new address of each data source that moves, as when it gains a `count`."""
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):

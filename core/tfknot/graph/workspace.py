@@ -12,6 +12,7 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import Flow
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.graph.configuration.volatility import volatile_blocks
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
 from tfknot.graph.gaps import unmodelled
 from tfknot.graph.provider_sources import ProviderSources
@@ -107,6 +108,11 @@ class Workspace:
     @cached_property
     def deferral(self) -> Deferral:
         return Deferral(self.graph)
+
+    @cached_property
+    def volatile(self) -> set[Block]:
+        """The blocks whose diff can return on every plan."""
+        return volatile_blocks(self.graph, self.deferral)
 
     @cached_property
     def check_reads(self) -> list[Block]:

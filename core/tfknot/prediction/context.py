@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from tfknot.formats.addresses import Address
 from tfknot.graph.changes.request import Request
 from tfknot.language.environment import Environment
 from tfknot.language.values import Value
@@ -26,6 +27,8 @@ class Evaluated:
     """Of the files that a data source reads."""
     contradicted: set[StoredInstance] = field(default_factory=set)
     """In the base, the objects whose state differs from it so far that the engine would replace them."""
+    planned: dict[Address, Value] = field(default_factory=dict)
+    """The new value of each managed instance that changes or is imported."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

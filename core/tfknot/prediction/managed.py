@@ -115,6 +115,8 @@ class ManagedResources:
             decision, value = self._new(resource, address, configuration)
         change = decision.settled()
         context.outcomes.add(change, decision.causes)
+        if change.action != "no-op" or prior is None:
+            context.evaluated.planned[address] = value
         if prior is not None and decision.possible - {"no-op", "delete"}:
             resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
         return context.visible(value, configuration)
@@ -172,7 +174,10 @@ class ManagedResources:
         self, resource: _Resource, stored: StoredInstance, prior: dict[str, Value], configuration: dict[str, Value]
     ) -> Applied | None:
         context = self._context
-        base = context.applied(stored, Applied(configuration, resource.provider))
+        now = Applied(configuration, resource.provider)
+        if stored.is_up_to_date:
+            return now
+        base = context.applied(stored, now)
         if resource_type(resource.block) in _STORED_AS_GIVEN and not holds_unseen(configuration):
             return None
         if context.base is context.evaluated:
@@ -209,6 +214,8 @@ def _change(resource: _Resource, address: Address, plan: ResourcePlan, reason: s
 
 def _prior(resource: _Resource, stored: StoredInstance) -> dict[str, Value]:
     """A `moved` block can change an object's type, and then only its provider knows what becomes of the attributes."""
+    if stored.applied_value is not None:
+        return stored.applied_value
     attributes, kind = stored.attributes(), resource_type(resource.block)
     earlier = resource_type(stored.objects.block)
     if attributes is not None and (earlier, kind) == ("null_resource", "terraform_data"):

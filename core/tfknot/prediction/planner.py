@@ -1,19 +1,23 @@
 """Predicts the plan of one configuration over one state, as often as it is asked and with whatever is asked."""
 
+import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
+from tfknot.formats.addresses import is_managed
 from tfknot.formats.configuration.loader import LoadedConfiguration
-from tfknot.formats.model import Artifact, Plan, Prediction, State
+from tfknot.formats.model import Artifact, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
 from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
+from tfknot.prediction.applied import Start, after_apply
+from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
 from tfknot.prediction.refreshed import refreshed_state
 from tfknot.prediction.removals import destroy_all
@@ -68,7 +72,23 @@ class Planner:
         walk = _run(Walk(self._setting, revision, request, base.context.evaluated if base else None))
         mask = self._mask(walk, revision)
         notes = tuple(self._notes(walk, mask))
-        return self._artifact(walk, mask, Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact))
+        prediction = Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact)
+        return self._artifact(walk, mask, prediction, self.state)
+
+    def predict_in_turn(
+        self, requests: Iterable[Request], loaded: LoadedConfiguration | None = None, *, after_base: bool = False
+    ) -> Iterator[Artifact]:
+        """Each plan starts from the state that the apply of the one before leaves. `after_base` applies that first."""
+        base = self._base_walk
+        revision = Revision(loaded or self.loaded, self._variables)
+        start = Start(self.state, self._setting.instances, base.context.evaluated if base else None)
+        walk = base if after_base else None
+        for request in requests:
+            if walk:
+                start = after_apply(start, walk.context, _changes(walk.context, start.state))
+            setting = dataclasses.replace(self._setting, instances=start.instances)
+            walk = _run(Walk(setting, revision, request, start.base))
+            yield self._artifact(walk, self._mask(walk, revision), Prediction(), start.state)
 
     def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
         if not (new := [key for key in walk.computed_keys if key not in self._stored_keys]):
@@ -88,21 +108,24 @@ class Planner:
     @cached_property
     def _base_artifact(self) -> Artifact | None:
         walk = self._base_walk
-        return self._artifact(walk, self._mask(walk, self._base), Prediction()) if walk and self._base else None
+        if not (walk and self._base):
+            return None
+        return self._artifact(walk, self._mask(walk, self._base), Prediction(), self.state)
 
-    def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction) -> Artifact:
+    def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:
         context, request = walk.context, walk.context.request
-        refreshed = refreshed_state(context, self.state)
+        refreshed = refreshed_state(context, state)
         if mask:
             refreshed = replace(refreshed, objects=tuple(mask.objects(refreshed.objects)))
+            state = replace(state, objects=tuple(mask.objects(state.objects)))
         changes = mask.changes(context.outcomes.changes) if mask else context.outcomes.changes
         plan = Plan(
             tuple(destroy_all(context, refreshed) if request.destroy else changes),
             "destroy" if request.destroy else "normal",
             errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
             targets=tuple(map(str, request.targets)),
-            previous_state=self.state,
-            prediction=prediction,
+            previous_state=state,
+            prediction=replace(prediction, moved_reads=tuple(_moved_reads(context))),
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 
@@ -116,6 +139,19 @@ class Planner:
             yield f"Imported, and taken to match the configuration: {listed(addresses)}."
         if mask:
             yield "New keys that are made from sensitive variables or from values in the state are hidden."
+
+
+def _changes(context: Context, state: State) -> Iterable[ResourceChange]:
+    if context.request.destroy:
+        return destroy_all(context, refreshed_state(context, state))
+    return context.outcomes.changes
+
+
+def _moved_reads(context: Context) -> Iterator[tuple[str, str]]:
+    for block in (block for block in context.stored.blocks if not is_managed(block)):
+        for address, stored in context.stored.instances(block):
+            if stored.address != address:
+                yield str(stored.address), str(address)
 
 
 def _run(walk: Walk) -> Walk:

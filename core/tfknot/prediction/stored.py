@@ -11,6 +11,7 @@ from msgspec import Raw, Struct
 from tfknot.formats.addresses import Address, parse_module, split_block
 from tfknot.formats.model import Block, Key, Objects, State
 from tfknot.formats.state.current import StoredResource
+from tfknot.language.values import Value
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -20,6 +21,10 @@ class StoredInstance:
     current: Objects | None
     deposed: tuple[Objects, ...]
     encoded: Raw | None
+    applied_value: dict[str, Value] | None = None
+    """What a predicted apply made of it. That takes the place of `encoded`."""
+    is_up_to_date: bool = False
+    """That apply was of the very configuration that is planned now."""
 
     @property
     def objects(self) -> Objects:

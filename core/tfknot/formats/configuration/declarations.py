@@ -19,6 +19,7 @@ from tfknot.formats.configuration.merging import MergedModule, argument_name, de
 from tfknot.formats.configuration.references import key_references, keyword, listed_references, references_in
 from tfknot.formats.configuration.syntax import Body, Value
 from tfknot.formats.configuration.vocabulary import unknown_in
+from tfknot.formats.configuration.volatile_calls import is_volatile, volatile_arguments
 from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
 from tfknot.formats.module_sources import cleaned_source
 from tfknot.formats.places import Numbering, account_and_region
@@ -47,6 +48,7 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
             value.line,
             tuple(references_in(value, (), "value")),
             collection=collection_kind(value),
+            volatile=("value",) if is_volatile(value) else (),
         )
         for name, value in local_values.items()
     }
@@ -116,6 +118,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             repetition=_repetition(block),
             literal_size=literal_size(block),
             source=cleaned_source(keyword(block.get("source"))),
+            volatile=tuple(volatile_arguments(block)),
         )
     elif block.type == "provider":
         arguments = (
@@ -145,6 +148,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             "output",
             *position,
             (*value, *meta_references(block), *nested_references(block, "condition", "precondition")),
+            volatile=tuple(volatile_arguments(block)),
         )
     else:
         scoped = [replace(_resource(declared_name(data), data), check=name) for data in block.children("data")]
@@ -183,6 +187,7 @@ def _resource(name: str, block: Body) -> Declaration:
         has_conditions=bool(lifecycle.children("precondition", "postcondition")),
         skip_destroy=_destroys(block) is False,
         action_triggers=tuple(action_triggers(lifecycle)),
+        volatile=tuple(volatile_arguments(block)),
     )
 
 

@@ -161,6 +161,7 @@ def _address(item: Any) -> Address:
 
 def _read_change(item: Any) -> ResourceChange:
     address = _address(item)
+    earlier = parse_address(_text(item.previous_address)) if item.previous_address else address
     change = ResourceChange(
         address.block,
         address.module,
@@ -170,6 +171,7 @@ def _read_change(item: Any) -> ResourceChange:
         managed=not address.resource.startswith(("data.", "ephemeral.")),
         deposed=_text(item.deposed),
         reason=_REASONS.get(item.reason, "other"),
+        moved_from=str(earlier) if earlier != address else "",
     )
     if change.action not in COMPARED_ACTIONS or len(item.change.values) != 2:
         return change

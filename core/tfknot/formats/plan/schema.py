@@ -40,6 +40,7 @@ _MESSAGES = {
         "forcing_paths": (11, "*Path"),
         "reason": (12, "int"),
         "address": (13, "string"),
+        "previous_address": (14, "string"),
     },
     "Change": {"action": (1, "int"), "values": (2, "*Value")},
     "Value": {"msgpack": (1, "bytes")},
@@ -48,7 +49,7 @@ _MESSAGES = {
 }
 # Variables, outputs, drift, check results and the like: what is known not to bear on the graph, or only through the
 # changes and the configuration.
-_PASSED_OVER = {"Plan": {2, 4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10, 14}}
+_PASSED_OVER = {"Plan": {2, 4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10}}
 
 
 def unknown_field_numbers(message: Any) -> set[int]:

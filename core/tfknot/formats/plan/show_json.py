@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.formats.addresses import Address, ProviderAddress, module_path, parse_module, parse_provider
+from tfknot.formats.addresses import Address, ProviderAddress, module_path, parse_address, parse_module, parse_provider
 from tfknot.formats.model import Action, Artifact, Block, Gap, Index, Key, Objects, Plan, ResourceChange, State
 from tfknot.formats.origin import identify_engine
 from tfknot.formats.plan import gaps
@@ -87,6 +87,7 @@ class _Change(_Resource):
     module_address: str = ""
     deposed: str = ""
     action_reason: str = ""
+    previous_address: str = ""
 
 
 class _Checked(Struct):
@@ -215,6 +216,7 @@ def _read_change(item: _Change, providers: dict[Block, str]) -> ResourceChange:
         managed=item.mode == "managed",
         deposed=item.deposed,
         reason=item.action_reason,
+        moved_from=item.previous_address and str(parse_address(item.previous_address)),
     )
     if change.action not in COMPARED_ACTIONS:
         return change

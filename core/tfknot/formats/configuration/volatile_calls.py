@@ -1,0 +1,27 @@
+"""Finds the calls whose result is new in every plan."""
+
+from collections.abc import Iterator
+
+from tfknot.formats.configuration.expressions import Call, children
+from tfknot.formats.configuration.merging import argument_name
+from tfknot.formats.configuration.syntax import Attribute, Body
+
+_VOLATILE = frozenset({"bcrypt", "plantimestamp", "timestamp", "uuid"})
+_AFTER_THE_PLAN = ("lifecycle", "provisioner", "connection")
+
+
+def is_volatile(attribute: Attribute) -> bool:
+    pending = [attribute.expression]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Call) and node.name in _VOLATILE:
+            return True
+        pending += children(node)
+    return False
+
+
+def volatile_arguments(body: Body) -> Iterator[str]:
+    yield from (name for name, attribute in body.attributes.items() if is_volatile(attribute))
+    for block in body.blocks:
+        if block.type not in _AFTER_THE_PLAN and any(volatile_arguments(block)):
+            yield argument_name(block)
