@@ -5,7 +5,7 @@ from tfknot.comparison import compared_with
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.explanation import explain
-from tfknot.formats.model import Artifact, Gap
+from tfknot.formats.model import Artifact, Gap, Ignore
 from tfknot.formats.reader import could_be_artifact, read
 from tfknot.inputs import Predictor, predict
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
@@ -16,8 +16,10 @@ from tfknot.report import (
     Finding,
     Fix,
     GraphSize,
+    IgnoredFinding,
     InstanceAction,
     Link,
+    Location,
     Pair,
     PlanTime,
     Report,
@@ -38,12 +40,15 @@ __all__ = [
     "Fix",
     "Gap",
     "GraphSize",
+    "Ignore",
+    "IgnoredFinding",
     "InputError",
     "InstanceAction",
     "Keys",
     "LimitError",
     "Limits",
     "Link",
+    "Location",
     "NotAnArtifactError",
     "Pair",
     "PlanTime",

@@ -1,6 +1,7 @@
 """Evidence in, report out: decides what the evidence supports and runs those rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import structs
 
@@ -11,8 +12,10 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evidence import Evidence, gather
 from tfknot.formats.addresses import Address, parse_address
-from tfknot.formats.model import Artifact, Gap
+from tfknot.formats.ignores import read_ignore_file
+from tfknot.formats.model import Artifact, Configuration, Gap
 from tfknot.formats.module_sources import sources_by_module
+from tfknot.formats.reader import read_file
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit, Effect
@@ -23,7 +26,9 @@ from tfknot.graph.size.cost import estimate
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
+from tfknot.ignoring import with_ignores
 from tfknot.inputs import Input, Inputs, Predictor, open_inputs
+from tfknot.locating import with_locations
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, PlanTime, Report, WorstCase
 from tfknot.rules.growth.helpers.whole_plan import plan_time_of
@@ -46,6 +51,8 @@ def analyze(
     update: Iterable[str] = (),
     destroy: bool = False,
     target: Iterable[str] = (),
+    ignore_file: Path | str | None = None,
+    use_ignores: bool = True,
     thresholds: Thresholds = Thresholds(),
     limits: Limits = Limits(),
     keys: Keys = Keys(),
@@ -54,7 +61,8 @@ def analyze(
 
     For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
     `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
-    and `destroy` ask a what-if, and `target` narrows a prediction. Bad input raises `InputError`.
+    and `destroy` ask a what-if, and `target` narrows a prediction. `ignore_file` counts beside the configuration's own
+    ignores. Bad input raises `InputError`.
     """
     asked: tuple[tuple[Effect, Iterable[str]], ...] = (("replace", replace), ("remove", remove), ("update", update))
     edits = [Edit(effect, address) for effect, addresses in asked for address in _parsed(addresses)]
@@ -77,7 +85,14 @@ def analyze(
     evidence = gather(inputs, _predicted(inputs, edits, destroy, _parsed(target)))
     report = _report(evidence, inputs, edits, destroy, thresholds)
     standing = _standing(evidence, inputs, thresholds) if report.findings else None
-    return report if standing is None else compared_with(report, standing.findings)
+    report = report if standing is None else compared_with(report, standing.findings)
+    configuration = inputs.configuration or Configuration()
+    report = with_locations(report, configuration)
+    if not use_ignores:
+        return report
+    given = read_ignore_file(read_file(Path(ignore_file), limits), Path(ignore_file).name) if ignore_file else ()
+    base_plan = evidence.prediction.base if evidence.prediction else None
+    return with_ignores(report, configuration, base_plan.configuration if base_plan else inputs.base, given)
 
 
 def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
@@ -102,12 +117,14 @@ def _predicted(inputs: Inputs, edits: Sequence[Edit], destroy: bool, targets: Se
 def _standing(evidence: Evidence, inputs: Inputs, thresholds: Thresholds) -> Report | None:
     """The report of the same state with the base, if there is one."""
     if evidence.prediction and evidence.prediction.base:
-        return analyze(evidence.prediction.base, engine=inputs.engine, thresholds=thresholds)
+        return analyze(evidence.prediction.base, engine=inputs.engine, thresholds=thresholds, use_ignores=False)
     if inputs.base is None:
         return None
     state = (evidence.plan.previous_state if evidence.plan else None) or evidence.artifact.state
     return analyze(
-        Artifact("state" if state else "configuration", inputs.engine, state, inputs.base), thresholds=thresholds
+        Artifact("state" if state else "configuration", inputs.engine, state, inputs.base),
+        thresholds=thresholds,
+        use_ignores=False,
     )
 
 

@@ -21,6 +21,7 @@ from tfknot.graph.changes.logged import addresses_in, readings
 from tfknot.graph.configuration.loops import self_reference
 from tfknot.graph.workspace import Workspace
 from tfknot.inputs import Input, open_inputs
+from tfknot.locating import with_locations
 from tfknot.options import Keys, Limits
 from tfknot.report import Finding, GraphSize, Link, Report
 from tfknot.rules.cycles import cycle
@@ -81,7 +82,7 @@ def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
 def _from_files(
     cycles: "list[LoggedCycle]", artifact: Artifact, config: Artifact | None, chosen: Engine | None, limits: Limits
 ) -> Report:
-    report = analyze(artifact, config=config, engine=chosen, limits=limits)
+    report = analyze(artifact, config=config, engine=chosen, limits=limits, use_ignores=False)
     workspace = gather(open_inputs(artifact, config, engine=chosen)).before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
@@ -94,13 +95,14 @@ def _from_files(
             findings.append(from_log_alone(nodes, nodes.skipped, report.engine))
             advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
             notes.append(f"These files give no loop through the logged nodes. {advice}")
-    return replace(
+    report = replace(
         report,
         evidence=(*report.evidence, "log"),
         findings=_unique(findings),
         change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
         notes=tuple(dict.fromkeys(notes)),
     )
+    return with_locations(report, workspace.graph.configuration)
 
 
 def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[str]:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.engine import Engine
-from tfknot.formats.model import Action, Gap
+from tfknot.formats.model import Action, Gap, Ignore
 
 Severity = Literal["info", "warning", "critical"]
 Verdict = Literal["yes", "no", "maybe", "unknown"]
@@ -78,6 +78,13 @@ class Fix(Struct, frozen=True, kw_only=True):
         return f"For the authors of {self.for_authors_of}: {self.summary}" if self.for_authors_of else self.summary
 
 
+class Location(Struct, frozen=True, kw_only=True):
+    address: str
+    file: str
+    """Relative to the root module."""
+    line: int
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     id: str
     rule: str
@@ -96,9 +103,16 @@ class Finding(Struct, frozen=True, kw_only=True):
     assumes: str | None = None
     introduced: bool | None = None
     """Whether the change brings this finding. None where there is nothing to compare with."""
+    locations: tuple[Location, ...] = ()
+    """Where its blocks stand. For one in a remote module, the team's call of that module."""
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+
+
+class IgnoredFinding(Struct, frozen=True, kw_only=True):
+    finding: Finding
+    ignore: Ignore
 
 
 class GraphSize(Struct, frozen=True, kw_only=True):
@@ -233,6 +247,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """By module path: host and path, without credentials or version."""
     plan_time: PlanTime | None = None
     """None in a report that an earlier release stored, and for an error log."""
+    ignored: tuple[IgnoredFinding, ...] = ()
+    """They are not among `findings`, so they neither fail a check nor alert."""
+    ignores: tuple[Ignore, ...] = ()
+    """All that count, whether or not they cover a finding."""
 
     def fails(self, severity: Severity) -> bool:
         """Whether a finding is this severe. After a comparison, only those that are introduced count."""

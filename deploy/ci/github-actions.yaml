@@ -5,6 +5,7 @@ on: pull_request
 permissions:
   contents: read
   pull-requests: write
+  security-events: write
 
 jobs:
   plan:
@@ -33,6 +34,17 @@ jobs:
         env:
           TFKNOT_API_TOKEN: ${{ secrets.TFKNOT_API_TOKEN }}
         run: tfknot preview --format markdown --send "$TFKNOT_URL" | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Write the findings as SARIF
+        id: sarif
+        continue-on-error: true
+        run: tfknot preview --format sarif >"$RUNNER_TEMP/tfknot.sarif"
+      - name: Annotate the pull request
+        # Needs code scanning, which a private repository may not have.
+        if: ${{ steps.sarif.outcome == 'success' }}
+        continue-on-error: true
+        uses: github/codeql-action/upload-sarif@v3
+        with:
+          sarif_file: ${{ runner.temp }}/tfknot.sarif
       - name: Plan
         run: terraform plan -input=false -no-color -out=tfplan 2>&1 | tee plan.log
       - name: Review with tfknot

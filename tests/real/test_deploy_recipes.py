@@ -1,5 +1,6 @@
 """Runs each CI recipe's shell steps with real Terraform, against a running tfknot."""
 
+import json
 import os
 import re
 import subprocess
@@ -75,7 +76,8 @@ def github(shell):
     for step in recipe("github-actions")["jobs"]["plan"]["steps"]:
         wanted = "run" in step and step.get("name") != "Install tfknot"
         if wanted and (passed or step.get("if") == "${{ !cancelled() }}"):
-            done = shell(step["run"], ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", PULL_REQUEST="7")
+            variables = {"GITHUB_STEP_SUMMARY": "summary.md", "PULL_REQUEST": "7", "RUNNER_TEMP": "."}
+            done = shell(step["run"], ("bash", "-eo", "pipefail"), **variables)
             passed &= done.returncode == 0 or step.get("continue-on-error", False)
     return passed, shell("cat comment.md").stdout
 
@@ -123,6 +125,8 @@ def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, c
     # What the steps before the plan said. This folder's state is not among the service's.
     previews = (shell("cat summary.md").stdout, shell("\n".join(recipe("gitlab-ci")["preview"]["script"])).stdout)
     assert all(expected.strip("`") in preview for preview in previews), previews
+    results = json.loads((tmp_path / "tfknot.sarif").read_text())["runs"][0]["results"]
+    assert [result["ruleId"] for result in results] == ([] if change == "sound" else ["cycle"])
     assert (tmp_path / "tfplan").exists() == (change != "cycle with no plan file")
 
 

@@ -324,3 +324,30 @@ def test_the_real_plan_of_a_pull_request_shares_its_alert_and_ends_with_it(cycli
     cycling.run()
     [resolution] = cycling.told()
     assert ("cycle" in cycling.rules(), "merged or gone" in resolution) == (False, True)
+
+
+def test_a_branch_cannot_ignore_its_own_cycle_but_the_default_branch_can(cycling):
+    ignore = {"prod/.tfknotignore": "cycle # applied in two steps\n"}
+    cycling.push("feature", ignore)
+    assert "cycle" in cycling.rules()
+    cycling.origin.commit(ignore)
+    cycling.run()
+    cycling.push("feature", {"prod/main.tf": CYCLING + "\n"})
+    assert "cycle" not in cycling.rules() and not cycling.told()
+    [plan] = [each for each in queries.plans(cycling.database, status="proposed") if each.proposal == "feature"]
+    [ignored] = queries.plan(cycling.database, plan.id).report.ignored
+    assert ignored.ignore.reason == "applied in two steps"
+    assert "applied in two steps" in client_for(cycling).get(f"/workspaces/{plan.workspace_id}").text
+
+
+def test_a_saved_plan_takes_the_ignore_file_of_its_workspaces_repository(service):
+    files = {"prod/main.tf": APPLIED, "prod/.tfknotignore": "cycle # applied in two steps\n"}
+    service.watch({"prod.tfstate": STATE}, files, roots=BY_FOLDER)
+    http, plan = client_for(service), samples.REAL_PLAN
+    posted = http.post(f"/api/v1/analyses?workspace={service.workspace('prod.tfstate').id}", content=plan)
+    service.run()
+    answer = http.get(f"/api/v1/analyses/{posted.json()['id']}/report?format=sarif&folder=prod")
+    (run,) = answer.json()["runs"]
+    assert (answer.headers["content-type"], run["results"]) == ("application/sarif+json", [])
+    assert run["automationDetails"]["id"] == "tfknot/prod/" and "applied in two steps" in answer.text
+    assert not service.told()

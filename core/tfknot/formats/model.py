@@ -149,6 +149,26 @@ class OutputUse(Struct, frozen=True, omit_defaults=True):
     """The outputs are also passed on whole, or taken by a computed name."""
 
 
+class Ignore(Struct, frozen=True):
+    """A line of the ignore file or a `tfknot:ignore` comment, for one rule."""
+
+    rule: str = ""
+    """Or a finding's id."""
+    address: str = ""
+    """A block or a module call; empty for the whole workspace. In a `Module`, relative to it."""
+    reason: str = ""
+    file: str = ""
+    line: int = 0
+    fault: str = ""
+    """Why it does not count."""
+    added: bool = False
+    """In a report: the base does not have it."""
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 class Module(Struct, frozen=True, omit_defaults=True):
     declarations: dict[str, Declaration] = {}
     provider_sources: dict[str, str] = {}
@@ -165,6 +185,7 @@ class Module(Struct, frozen=True, omit_defaults=True):
     """Blocks and meta-arguments that tfknot does not know."""
     output_uses: dict[str, OutputUse] = {}
     """For each data source that reads another workspace. Absent where that is not known."""
+    ignores: tuple[Ignore, ...] = ()
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):
@@ -172,6 +193,8 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
     """By module path (`module.a.module.b`; empty for the root). A call with no entry is not installed."""
     complete: bool = True
     """False for plan JSON, which drops locals, lifecycle blocks and dynamic blocks."""
+    ignores: tuple[Ignore, ...] = ()
+    """Those of the ignore file. Each module has those of its comments."""
 
 
 class ForcingAttribute(Struct, frozen=True):

@@ -7,15 +7,32 @@ from tfknot.render.common import printable
 from tfknot.render.drawings import as_dot, as_mermaid
 from tfknot.render.json import as_json
 from tfknot.render.markdown import as_markdown
+from tfknot.render.sarif import Site, as_sarif
 from tfknot.render.text import as_text
 from tfknot.report import Report
 
-__all__ = ["FORMATS", "OutputFormat", "as_dot", "as_json", "as_markdown", "as_mermaid", "as_text", "printable"]
+__all__ = [
+    "FORMATS",
+    "OutputFormat",
+    "Site",
+    "as_dot",
+    "as_json",
+    "as_markdown",
+    "as_mermaid",
+    "as_sarif",
+    "as_text",
+    "printable",
+]
 
 
 class OutputFormat(NamedTuple):
     write: Callable[[Report], str]
     media_type: str = "text/plain"
+    write_for_site: Callable[[Report, Site], str] | None = None
+    """For a format that points into the repository or to the service."""
+
+    def written(self, report: Report, site: Site) -> str:
+        return self.write_for_site(report, site) if self.write_for_site else self.write(report)
 
 
 FORMATS = {
@@ -24,4 +41,5 @@ FORMATS = {
     "markdown": OutputFormat(as_markdown, "text/markdown"),
     "dot": OutputFormat(as_dot),
     "mermaid": OutputFormat(as_mermaid),
+    "sarif": OutputFormat(as_sarif, "application/sarif+json", as_sarif),
 }

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from tfknot.formats.addresses import module_path
 from tfknot.report import Change, InstanceAction, Link, PlanTime, Report, WorstCase
@@ -28,6 +29,7 @@ _SUMMARY_WORDS = {
 _DISRUPTIVE_FIRST = ("replace", "destroy", "forget", "change", "add")
 _MOST_BLOCKS = 8
 _MOST_DOUBTS = 4
+_MOST_IGNORED = 10
 
 
 def printable(text: str) -> str:
@@ -75,6 +77,8 @@ def headline(report: Report) -> str:
     if report.gaps:
         found.append(f"{'not' if found else 'Not'} everything was seen")
     summary = ", ".join(found) or ("Nothing found, on too little evidence" if is_open else "No findings")
+    if report.ignored:
+        summary += f", {len(report.ignored):,} ignored"
     return f"{summary} ({report.engine}; from {listed(report.evidence)})"
 
 
@@ -109,6 +113,14 @@ def lead_of(report: Report) -> Iterator[tuple[str, str]]:
         yield "Predicted", f"{plan_summary(change)}; {_VERDICTS[change.cycle]}"
 
 
+def ignored_lines(report: Report) -> Iterator[str]:
+    """Those that a reviewer must see come first: the change itself adds their ignore."""
+    for item in sorted(report.ignored, key=lambda item: not item.ignore.added):
+        finding, ignore = item.finding, item.ignore
+        where = f"{ignore.origin}, added by this change" if ignore.added else ignore.origin
+        yield f"{finding.severity} {finding.rule}: {finding.summary} Reason: {ignore.reason} [{where}]"
+
+
 def notes_of(report: Report) -> list[str]:
     said = {gap.message for gap in report.gaps}
     return [note for note in report.notes if note not in said]
@@ -116,6 +128,10 @@ def notes_of(report: Report) -> list[str]:
 
 def facts_of(report: Report) -> Iterator[tuple[str, str]]:
     graph = report.graph
+    for position, line in enumerate(islice(ignored_lines(report), _MOST_IGNORED)):
+        yield "" if position else "Ignored", line
+    if len(report.ignored) > _MOST_IGNORED:
+        yield "", f"and {len(report.ignored) - _MOST_IGNORED:,} more"
     if change := report.change:
         yield "Change", f"{_cost(change)}; {_VERDICTS[change.cycle]}"
         for position, line in enumerate(changed_blocks(change) if change.predicted else ()):

@@ -1,5 +1,6 @@
 """Analyses on request: of a workspace, of an upload, and of a failed run's log."""
 
+import posixpath
 import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
@@ -9,7 +10,7 @@ import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot.render import FORMATS
+from tfknot.render import FORMATS, Site
 from tfknot_service import uploads
 from tfknot_service.api.common import Watcher, found, json, own_path, read_json
 from tfknot_service.api.openapi import described
@@ -22,6 +23,7 @@ from tfknot_workers.store.views import Analysis, WhatIf
 Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the result, at most 600")]
 Addresses = Annotated[list[str], Query(default_factory=list, description="A what-if; may be repeated")]
 EngineName = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
+Folder = Annotated[str, Query(max_length=1024, description="For sarif: the root module's folder in its repository")]
 
 _LONGEST_WAIT = 600
 _STARTED = {202: Analysis, 200: Analysis}
@@ -99,13 +101,13 @@ async def get_analysis(context: Watcher, analysis_id: str, wait: Wait = 0) -> Re
 
 
 @router.get("/analyses/{analysis_id}/report", **described({200: None}))
-def get_report(context: Watcher, analysis_id: str, format: Format = "json") -> Response:
+def get_report(context: Watcher, analysis_id: str, format: Format = "json", folder: Folder = ".") -> Response:
     """A finished analysis's report alone, as the command line prints it."""
     analysis = found(queries.analysis(context.database, analysis_id), "analysis")
     if not analysis.report:
         raise HTTPException(409, f"the analysis failed: {analysis.error}" if analysis.error else "it is still pending")
-    write, media_type = FORMATS[format]
-    return Response(write(analysis.report), media_type=media_type, headers={"X-Content-Type-Options": "nosniff"})
+    text = FORMATS[format].written(analysis.report, Site(posixpath.normpath(folder), context.settings.base_url))
+    return Response(text, media_type=FORMATS[format].media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 
 def _upload(request: Request) -> AbstractAsyncContextManager[bytes]:

@@ -1,5 +1,6 @@
 """`tfknot analyze` and `tfknot explain`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 import tfknot
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import bytes_of, check_names, keys_from, loader, workspace_of
+from tfknot_service.cli.surroundings import ignore_file_in, root_folder
 from tfknot_service.cli.terminal import finish, working
 
 
@@ -28,6 +30,8 @@ def analyze(
     output: options.FormatOption = "text",
     fail_on: options.FailOnOption = None,
     allow_gaps: options.AllowGapsOption = False,
+    ignore_file: options.IgnoreFileOption = None,
+    no_ignore: options.NoIgnoreOption = False,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -41,6 +45,7 @@ def analyze(
         source = load(artifact)
         configuration = None if config is None else load(config)
         earlier = None if base is None else load(base, configuration or source)
+        folder = root_folder(artifact, config, source.artifact)
         progress("Building the graphs")
         report = tfknot.analyze(
             source,
@@ -54,9 +59,11 @@ def analyze(
             update=update or (),
             destroy=destroy,
             target=target or (),
+            ignore_file=ignore_file or ignore_file_in(folder),
+            use_ignores=not no_ignore,
             thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
         )
-    finish(report, output, fail_on, allow_gaps=allow_gaps)
+    finish(report, output, fail_on, folder, allow_gaps=allow_gaps)
 
 
 def explain(
@@ -79,4 +86,4 @@ def explain(
         loaded = [None if name is None else load(name).artifact for name in (plan, state, config)]
         progress("Building the graphs")
         report = tfknot.explain(text, plan=loaded[0], state=loaded[1], config=loaded[2], engine=chosen)
-    finish(report, output, fail_on)
+    finish(report, output, fail_on, Path(config) if config and Path(config).is_dir() else None)

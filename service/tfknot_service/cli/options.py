@@ -54,6 +54,11 @@ TargetOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="Pr
 AllowGapsOption = Annotated[
     bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if part of the change could not be seen.")
 ]
+IgnoreFileOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Findings to accept, beside those in the root module's .tfknotignore."),
+]
+NoIgnoreOption = Annotated[bool, typer.Option("--no-ignore", help="Report ignored findings like any other.")]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
 CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]
 

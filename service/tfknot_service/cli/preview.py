@@ -68,6 +68,8 @@ def preview(
     output: options.FormatOption = "text",
     fail_on: options.FailOnOption = None,
     allow_gaps: options.AllowGapsOption = False,
+    ignore_file: options.IgnoreFileOption = None,
+    no_ignore: options.NoIgnoreOption = False,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -108,13 +110,15 @@ def preview(
                 update=update or (),
                 destroy=destroy,
                 target=target or (),
+                ignore_file=ignore_file,
+                use_ignores=not no_ignore,
                 thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
             )
             artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
     _tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
     _tell(f"base: {base_text}")
     unsent = _send(artifact, locator, send, proposal or "") if artifact and send else None
-    finish(modules.explained(report), output, fail_on, allow_gaps=allow_gaps)
+    finish(modules.explained(report), output, fail_on, folder, allow_gaps=allow_gaps)
     if unsent:
         raise typer.Exit(2)
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 import typer
@@ -14,6 +15,7 @@ import typer
 import tfknot
 from tfknot import render
 from tfknot_service.cli.options import FailOn
+from tfknot_service.cli.surroundings import site_of
 from tfknot_service.output_formats import Format
 
 _QUIET_SECONDS = 0.5
@@ -80,8 +82,11 @@ def write(text: str) -> None:
             fail(f"cannot write the report: {error.strerror}")
 
 
-def finish(report: tfknot.Report, output: Format, fail_on: FailOn | None, *, allow_gaps: bool = False) -> None:
-    write(_written(report, output))
+def finish(
+    report: tfknot.Report, output: Format, fail_on: FailOn | None, folder: Path | None, *, allow_gaps: bool = False
+) -> None:
+    """`folder` is the root module's."""
+    write(_written(report, output, folder))
     if fail_on and report.fails(fail_on.value):
         raise typer.Exit(1)
     if fail_on and report.misses_change and not allow_gaps:
@@ -89,8 +94,8 @@ def finish(report: tfknot.Report, output: Format, fail_on: FailOn | None, *, all
         fail(f"the check could not see the whole change. {first.message} With --allow-gaps it passes all the same.")
 
 
-def _written(report: tfknot.Report, output: Format) -> str:
+def _written(report: tfknot.Report, output: Format, folder: Path | None) -> str:
     if output == "text" and sys.stdout.isatty():
         width = min(shutil.get_terminal_size().columns, 140)
         return render.as_text(report, colour=not os.environ.get("NO_COLOR"), width=width)
-    return render.FORMATS[output].write(report)
+    return render.FORMATS[output].written(report, site_of(folder))

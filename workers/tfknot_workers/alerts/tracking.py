@@ -8,6 +8,7 @@ import msgspec
 from msgspec import structs
 
 from tfknot.formats.module_sources import sources_holding
+from tfknot.ignoring import set_aside
 from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store
@@ -75,11 +76,16 @@ class Tracker:
     ) -> None:
         """`report` is where the findings come from. Without one, every other finding of the scope ends."""
         ignored = self._settings.policy(workspace.source, workspace.key).ignore_rules
+        accepted: set[str] = set()
+        if report and report.ignores:
+            # Growth and links are judged outside the report, so its ignores have not yet met those findings.
+            sifted = set_aside(structs.replace(report, findings=tuple(findings)))
+            findings, accepted = sifted.findings, {each.finding.id for each in sifted.ignored}
         current = {finding.id: finding for finding in findings if finding.rule not in ignored}
         on_record = self._open[workspace.id][scope]
         new = [finding for finding in current.values() if finding.id not in on_record]
         for stored in [stored for stored in on_record.values() if stored.finding_id not in current]:
-            silently = stored.rule in ignored or self._goes_on(stored, new)
+            silently = stored.rule in ignored or stored.finding_id in accepted or self._goes_on(stored, new)
             if silently or not _outweighs(stored, report):
                 self._end(stored, None if silently else cause.ending, cause.notice)
         for finding in current.values():

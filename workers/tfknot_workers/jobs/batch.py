@@ -117,9 +117,21 @@ class Batch:
         if not workspace:
             with self.context.database.read() as connection:
                 workspace = matching.match(connection, self.settings, plan).workspace or NO_WORKSPACE
+        artifact = self._with_ignore_file(artifact, workspace)
         report = self.analyse(artifact, workspace, what_if=what_if)
         thresholds = self.settings.policy(workspace.source, workspace.key).thresholds
         return report, describing.analysed_plan(plan, artifact, report, thresholds)
+
+    def _with_ignore_file(self, artifact: Artifact, workspace: WorkspaceName) -> Artifact:
+        """A saved plan holds no ignore file, so it takes the one of its workspace's repository, and passes it on."""
+        if not (workspace.id and artifact.configuration and artifact.plan) or artifact.plan.prediction:
+            return artifact
+        with self.context.database.read() as connection:
+            stored = store.workspaces.get(connection, workspace.id, WithConfiguration)
+        kept = Artifact.from_bytes(stored.kept.data).configuration if stored and stored.kept else None
+        if not kept or not kept.ignores:
+            return artifact
+        return structs.replace(artifact, configuration=structs.replace(artifact.configuration, ignores=kept.ignores))
 
 
 def _eased(thresholds: Thresholds, standing: Severity | None) -> Thresholds:

@@ -7,6 +7,7 @@ import msgspec
 
 from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact, Configuration
+from tfknot.ignoring import set_aside
 from tfknot.report import SEVERITIES, Finding, Report
 from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
 from tfknot_workers import store
@@ -43,7 +44,8 @@ def with_consumers(connection: store.Connection, report: Report, workspace_id: s
     findings = [finding for finding in report.findings if finding.rule != PLAN_RULE]
     findings += broken_remote_state.in_plan(removals, [each.link for each in links], configurations)
     findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
-    return msgspec.structs.replace(report, findings=tuple(findings))
+    ignored = tuple(each for each in report.ignored if each.finding.rule != PLAN_RULE)
+    return set_aside(msgspec.structs.replace(report, findings=tuple(findings), ignored=ignored))
 
 
 def renewed(connection: store.Connection, plan: Plan) -> Report:

@@ -22,7 +22,7 @@ def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
         _BodyParser(scanner).fill(top, "end")
     except RecursionError:
         raise scanner.too_deep() from None
-    top.tokens = scanner.tokens
+    top.tokens, top.marked_gaps = scanner.tokens, scanner.marked_gaps
     return top
 
 

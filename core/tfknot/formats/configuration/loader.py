@@ -12,11 +12,13 @@ from tfknot.formats.addresses import join
 from tfknot.formats.configuration.declarations import Call, read_module
 from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_hcl_json
+from tfknot.formats.configuration.ignore_comments import ignores_in
 from tfknot.formats.configuration.installed import ModuleLocator, Record
 from tfknot.formats.configuration.merging import MergedModule, merge
 from tfknot.formats.configuration.output_uses import output_uses
 from tfknot.formats.configuration.trees import MemoryTree, Tree
-from tfknot.formats.model import Configuration, Module
+from tfknot.formats.ignores import IGNORE_FILE, read_ignore_file
+from tfknot.formats.model import Configuration, Ignore, Module
 from tfknot.formats.origin import LOCK_FILE, locked_by_opentofu
 from tfknot.formats.places import Numbering
 from tfknot.formats.text import to_utf8
@@ -62,6 +64,7 @@ def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> Lo
     if not any(map(is_configuration_file, tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
     configuration, modules = _Loader(tree, limits, tofu_files).load(".", locator.locate, lambda folder: folder)
+    configuration = msgspec.structs.replace(configuration, ignores=read_ignore_file(tree.read(IGNORE_FILE) or b""))
     return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), locator)
 
 
@@ -141,8 +144,11 @@ class _Loader:
 
     def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, Call]]:
         files, overrides = [], []
+        ignores: list[Ignore] = []
         for file, data in sources:
-            body = (parse_hcl_json if file.endswith(".json") else parse_hcl)(to_utf8(data), file, self._limits)
+            text = to_utf8(data)
+            body = (parse_hcl_json if file.endswith(".json") else parse_hcl)(text, file, self._limits)
+            ignores += ignores_in(body, text)
             self._tokens += body.tokens
             if self._tokens > (most := self._limits.configuration_tokens):
                 raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
@@ -153,4 +159,4 @@ class _Loader:
                 files.append(body)
         merged = merge(files, overrides)
         module, calls = read_module(merged, self._number)
-        return merged, msgspec.structs.replace(module, output_uses=output_uses(merged)), calls
+        return merged, msgspec.structs.replace(module, output_uses=output_uses(merged), ignores=tuple(ignores)), calls

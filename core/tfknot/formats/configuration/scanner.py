@@ -5,6 +5,8 @@ import sys
 import unicodedata
 
 from tfknot.errors import InputError, LimitError
+from tfknot.formats.configuration.syntax import Span
+from tfknot.formats.ignores import MARKER
 from tfknot.options import Limits
 
 NAME = r"[A-Za-z_\x80-\xff][\w\x80-\xff-]*+"
@@ -36,6 +38,8 @@ class Scanner:
         self._fixed_line = line
         self._line = 1
         self._counted = 0
+        self.marked_gaps: list[Span] = []
+        self._has_marker = MARKER in self.source
 
     def advance(self) -> str:
         """Move to the next token, and return the text of the one that is left behind."""
@@ -48,6 +52,8 @@ class Scanner:
         self.text = match[kind]
         self.kind = self.text if kind == "symbol" else kind
         self.after_newline = match.start(1) >= 0
+        if self._has_marker and self.source.find(MARKER, self.previous_end, self.start) >= 0:
+            self.marked_gaps.append(Span(self.previous_end, self.start))
         self.count_token()
         return passed
 

@@ -1,6 +1,7 @@
 """The tree that both configuration syntaxes are read into. It holds values, so it is never stored."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -76,6 +77,8 @@ class Body:
     span: Span = _NO_SPAN
     tokens: int = 0
     """In the body of a whole file: a measure of the memory that its tree takes."""
+    marked_gaps: Sequence[Span] = ()
+    """In the body of a whole file: the stretches between tokens whose comments mention `tfknot:ignore`."""
 
     def get(self, name: str) -> Value:
         attribute = self.attributes.get(name)

@@ -21,7 +21,7 @@ _FROM_PATH_VALUE = re.compile(rf"\bpath\.(?P<start>module|root|cwd)\b(?:\}}/?{_F
 _RELATIVE_PATH = re.compile(rf'(?:(?<=")(?=\./)|(?<=["/])(?=\.\.["/])){_FIXED_TEXT}')
 _FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path\.)(?:"{_FIXED_TEXT})?')
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
-_FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl")
+_FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfknotignore")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
 
 

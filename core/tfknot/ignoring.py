@@ -1,0 +1,127 @@
+"""Sets aside the findings that a team has accepted, and names each ignore that does not work."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import is_provider, join, module_path, parse_provider
+from tfknot.formats.ignores import IGNORE_FILE
+from tfknot.formats.model import Configuration, Ignore, Module
+from tfknot.graph.configuration.ownership import Ownership
+from tfknot.report import Finding, IgnoredFinding, Report
+from tfknot.rules.rule import Rule
+from tfknot.rules.table import RULES_BY_ID
+from tfknot.wording import counted
+
+_MOST_NOTES = 20
+
+
+def with_ignores(
+    report: Report, configuration: Configuration, base: Configuration | None, given: Sequence[Ignore]
+) -> Report:
+    """`given` are those of a file that the caller names."""
+    written = list(dict.fromkeys((*_written(configuration), *given)))
+    if not written:
+        return report
+    if base:
+        merged = {(item.rule, item.address) for item in _written(base) if not item.fault}
+        # The base cannot show a file from outside the root module, so that is taken as the caller's own word.
+        outside = {item for item in given if item.file != IGNORE_FILE}
+        written = [
+            replace(item, added=(item.rule, item.address) not in merged and item not in outside) for item in written
+        ]
+    used = {item for _, covering in _covering(report.findings, written) for item in covering}
+    report = set_aside(replace(report, ignores=tuple(item for item in written if not item.fault and _rule(item))))
+    notes = [*_refusals(report), *_complaints(report, written, used, Ownership(configuration))]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"There is a note like these on {counted(len(notes) - _MOST_NOTES, 'more ignore')}."]
+    return replace(report, notes=(*notes, *report.notes))
+
+
+def set_aside(report: Report) -> Report:
+    """Moves the findings that the report's ignores cover to `ignored`. Call it again after adding findings."""
+    if not report.ignores:
+        return report
+    kept, ignored = [], list(report.ignored)
+    for finding, covering in _covering(report.findings, report.ignores):
+        if ignore := next((item for item in covering if not _excuses_itself(item, finding)), None):
+            ignored.append(IgnoredFinding(finding=finding, ignore=ignore))
+        else:
+            kept.append(finding)
+    return replace(report, findings=tuple(kept), ignored=tuple(ignored))
+
+
+def _excuses_itself(ignore: Ignore, finding: Finding) -> bool:
+    """Anyone can open a pull request, so none may switch off the check that it fails."""
+    return ignore.added and finding.severity == "critical" and finding.introduced is not False
+
+
+def _written(configuration: Configuration) -> Iterator[Ignore]:
+    """With addresses from the root."""
+    yield from configuration.ignores
+    for path, module in configuration.modules.items():
+        for item in module.ignores:
+            yield replace(item, address=join(path, _by_provider_type(item.address, module)))
+
+
+def _by_provider_type(name: str, module: Module) -> str:
+    """A provider block goes by a local name, and findings by the provider's type."""
+    kind, _, rest = name.partition(".")
+    local, _, alias = rest.partition(".")
+    source = module.provider_sources.get(local) if kind == "provider" else None
+    return join(kind, source.rpartition("/")[2], alias) if source else name
+
+
+def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterator[tuple[Finding, list[Ignore]]]:
+    by_target = defaultdict(list)
+    for item in ignores:
+        by_target[item.rule, item.address].append(item)
+    for finding in findings:
+        scopes = dict.fromkeys((*(scope for address in finding.addresses for scope in _scopes(address)), ""))
+        targets = ((rule, scope) for rule in (finding.id, finding.rule) for scope in scopes)
+        yield finding, [item for target in targets for item in by_target.get(target, ())]
+
+
+def _scopes(address: str) -> Iterator[str]:
+    """The block, and then each module call around it."""
+    if is_provider(address):
+        provider = parse_provider(address)
+        address = join(provider.module, "provider", provider.type, provider.alias)
+    steps = module_path(address).split(".")
+    yield ".".join(steps)
+    yield from (".".join(steps[:end]) for end in reversed(range(2, len(steps), 2)) if steps[end - 2] == "module")
+
+
+def _rule(ignore: Ignore) -> Rule | None:
+    """An ignore names a rule, or one finding by its id: the rule and twelve digits."""
+    prefix, _, digest = ignore.rule.rpartition("-")
+    return RULES_BY_ID.get(prefix if len(digest) == 12 and set(digest) <= set("0123456789abcdef") else ignore.rule)
+
+
+def _refusals(report: Report) -> Iterator[str]:
+    for finding, covering in _covering(report.findings, report.ignores):
+        for item in covering[:1]:
+            yield (
+                f"The ignore at {item.origin} does not count yet: a change cannot ignore a critical {finding.rule} "
+                "that it brings itself. Merge the ignore first, on its own."
+            )
+
+
+def _complaints(report: Report, written: Iterable[Ignore], used: set[Ignore], ownership: Ownership) -> Iterator[str]:
+    evidence = {*report.evidence, *(["changes"] if report.change else [])}
+    # One comment stands for as many ignores as its module has calls.
+    settled = {(item.origin, item.rule) for item in used if not item.fault}
+    for item in written:
+        if (item.origin, item.rule) in settled or not ownership.is_own(item.address):
+            continue
+        settled.add((item.origin, item.rule))
+        rule = _rule(item)
+        if item.rule and not rule:
+            rules = ", ".join(RULES_BY_ID)
+            yield f"The ignore at {item.origin} does not count: {item.rule} is no rule. The rules are {rules}."
+        elif item.fault:
+            yield f"The ignore at {item.origin} does not count: {item.fault}."
+        elif rule and rule.find and evidence.issuperset(("state", "configuration", *rule.needs)):
+            about = f" about {item.address}" if item.address else ""
+            yield f"The ignore at {item.origin} is unused: there is no {item.rule} finding{about}."

@@ -1,0 +1,50 @@
+"""Finds where a finding's blocks stand in the code that the team can edit."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import is_provider, join, module_path, parse_provider, split_block
+from tfknot.formats.model import Configuration, Declaration
+from tfknot.graph.configuration.ownership import Ownership
+from tfknot.report import Finding, Location, Report
+
+_MOST_LOCATIONS = 10
+
+
+def with_locations(report: Report, configuration: Configuration) -> Report:
+    located = (replace(item, locations=_locations(item, configuration)) for item in report.findings)
+    return replace(report, findings=tuple(located))
+
+
+def _locations(finding: Finding, configuration: Configuration) -> tuple[Location, ...]:
+    ownership = Ownership(configuration)
+    found: dict[tuple[str, int], Location] = {}
+    for address in finding.addresses:
+        for name, item in islice(_declarations(ownership.remote_call(address) or address, configuration), 1):
+            found.setdefault((item.file, item.line), Location(address=name, file=item.file, line=item.line))
+        if len(found) == _MOST_LOCATIONS:
+            break
+    return tuple(found.values())
+
+
+def _declarations(address: str, configuration: Configuration) -> Iterator[tuple[str, Declaration]]:
+    """Its own, and then those of the calls around it, which stand in for a block that was removed."""
+    path, name = _module_and_name(address, configuration)
+    while name or path:
+        module = configuration.modules.get(path)
+        if module and (item := module.declarations.get(name)) and item.file:
+            yield join(path, name), item
+        steps = path.split(".")
+        path, name = ".".join(steps[:-2]), ".".join(steps[-2:])
+
+
+def _module_and_name(address: str, configuration: Configuration) -> tuple[str, str]:
+    if not is_provider(address):
+        return split_block(module_path(address))
+    provider = parse_provider(address)
+    module = configuration.modules.get(provider.module)
+    sources = module.provider_sources if module else {}
+    local = next((name for name, source in sources.items() if provider.source.endswith(source)), provider.type)
+    return provider.module, join("provider", local, provider.alias)
