@@ -14,7 +14,7 @@ from tfknot.graph.timing.rates import rates_of
 from tfknot.graph.timing.work import Origin, Unit
 from tfknot.graph.walks import reachable
 from tfknot.report import Fix, TimeCause
-from tfknot.rules.fixes.separate import describe_split, upstream_of
+from tfknot.rules.fixes.separate import describe_split, split_commands, upstream_of
 from tfknot.wording import amount, listed, time_saved
 
 # The share of the time that a fix must save: an edit, and a move to another engine or workspace.
@@ -149,12 +149,10 @@ class Quickener:
         before, shared = self._timing.seconds, units.pop("", 0)
         slower = shared + max((before - shared) / 2, *units.values(), 0)
         if slower <= (1 - _WORTH_A_MOVE) * before:
-            summary = (
-                "Split the workspace. `tfknot split STATE --config DIR --out DIR` finds the cut, and writes the parts."
-            )
             yield Fix(
                 kind="split",
-                summary=summary,
+                summary="Split the workspace. `tfknot split` finds the cut, and writes the parts.",
+                commands=split_commands(self._workspace),
                 simulated=True,
                 effect=f"In two even parts, a plan {time_saved(before, slower)}.",
             )

@@ -75,27 +75,29 @@ def describe_split(workspace: Workspace, first: Collection[Block], effect: str) 
         for side in (True, False)
     ]
     crossing = _crossing(workspace, first, set(names[0]))
-    summary = (
-        (
-            f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second that "
-            "reads its outputs. "
-        )
-        + (f"References that would cross: {listed(crossing)}. " if crossing else "")
-        + (
+    summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
+    summary += f" that reads its outputs. References that would cross: {listed(crossing)}. " if crossing else ". "
+    # Either side names the cut.
+    moved = min(reversed(names), key=len)
+    if divided:
+        summary += (
             f"`tfknot split` keeps module calls whole, so first divide {listed(sorted(divided))} in the configuration."
-            if divided
-            else "In the root module, this writes the parts and a script that backs the state up and moves it."
         )
-    )
-    commands = () if divided else _commands(workspace, min(reversed(names), key=len))
+        commands: tuple[str, ...] = ()
+    elif len(moved) > _MOST_MOVES:
+        summary += "`tfknot split` looks for the best such cut, and writes the parts and a script that moves the state."
+        commands = split_commands(workspace)
+    else:
+        summary += "`tfknot split` writes the parts, and a script that backs the state up and moves it."
+        commands = split_commands(workspace, moved)
     return Fix(
         kind="split", summary=summary, simulated=True, effect=effect, addresses=tuple(names[0]), commands=commands
     )
 
 
-def _commands(workspace: Workspace, moved: Sequence[str]) -> tuple[str, ...]:
-    """Either side names the cut. Given too many to type, the command is left to find one itself."""
-    moves = [word for name in moved for word in ("--move", name)] if len(moved) <= _MOST_MOVES else []
+def split_commands(workspace: Workspace, moved: Sequence[str] = ()) -> tuple[str, ...]:
+    """To be run in the root module."""
+    moves = [word for name in moved for word in ("--move", name)]
     split = shlex.join(["tfknot", "split", "-", "--config", ".", "--out", "../parts", *moves])
     return (f"{workspace.engine.command} state pull | {split}",)
 
