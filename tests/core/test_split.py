@@ -169,6 +169,16 @@ def test_a_refusal_names_its_reason(split, tmp_path, files, state, move, reason)
     assert result.exit_code == 2 and reason in result.stderr and not (tmp_path / "out").exists()
 
 
+def test_a_block_with_no_instance_may_use_the_working_directory(split):
+    assert parts(split(PAIR + block("off", "count = 0", "input = path.cwd"), PAIR_STATE, *MOVE_B))
+
+
+def test_a_note_names_the_variables_that_the_script_would_lack(split):
+    variables = 'variable "given" {}\nvariable "lacking" {}\nvariable "optional" { default = null }\n'
+    result = split({"main.tf": PAIR + variables, "terraform.tfvars": "given = 1"}, PAIR_STATE, *MOVE_B)
+    assert [note.partition(". ")[0] for note in loads(result)["notes"]] == ["No file gives var.lacking"]
+
+
 def test_a_folder_with_files_is_never_written_to(split, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/mine").write_text("mine")

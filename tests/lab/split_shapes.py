@@ -89,6 +89,7 @@ check "network" {
   }
 }
 
+output "change" { value = "as in the JSON of a plan" }
 output "network" { value = terraform_data.network.id }
 output "both" { value = [terraform_data.network.id, terraform_data.app.id] }
 """

@@ -1,11 +1,10 @@
 """Splits generated workspaces with the real engines: every part must plan no change, and hold its own objects.
 
 python -m tests.lab.splits FOLDER [--count 100] [--first 0]
-python -m tests.lab.splits FOLDER --replacement | --awkward | --stops | --aws CASE MIRROR
+python -m tests.lab.splits FOLDER --replacement | --awkward | --aws CASE MIRROR
 """
 
 import argparse
-import itertools
 import json
 import random
 import shutil
@@ -20,6 +19,7 @@ from tests.lab.generator import Generator
 from tests.real import emulators
 from tests.real.servers import MinIO
 from tfknot import Engine, InputError
+from tfknot.formats.addresses import module_path, top_module
 from tfknot.formats.reader import open_input
 from tfknot.splitting.splitter import Splitter
 
@@ -149,18 +149,20 @@ def generated(seed, folder, minio):
         return "unsettled", "its own plan has changes"
     units = [item.address for item in root.items if item.managed or item.kind == "module"]
     choices = [[]] + [rng.sample(units, rng.randint(1, (len(units) + 1) // 2)) for _ in range(3) if units]
-    reason = "no cut helps"
+    reason, refusals = "no cut helps", []
     for move in choices:
         try:
             if trial.write(*move).parts:
                 break
         except InputError as error:
-            reason = str(error)
+            refusals.append(reason := str(error))
     else:
         return "refused", reason
     run = trial.script()
     faults = [run.stdout + run.stderr] if run.returncode else list(trial.faults())
-    return "FAILED" if faults else "split", "\n".join(faults) or f"{len(trial.split.crossings)} references cross"
+    details = f"{len(trial.split.parts)} parts, {len(trial.split.crossings)} references cross"
+    details += "".join(f"; refused before: {refusal}" for refusal in refusals)
+    return "FAILED" if faults else "split", "\n".join(faults) or details
 
 
 def _only_reads(workspace):
@@ -186,42 +188,6 @@ def replacement(engine, folder):
     return before, after
 
 
-def stopped_at(trial, line):
-    """What is wrong after the script is killed on reaching this line, and then run again."""
-    script = trial.out / "split.sh"
-    whole = script.read_text()
-    script.write_text(whole.replace(line, f"kill -9 $$; {line}", 1))
-    if trial.script().returncode != -9:
-        yield "not reached"
-    script.write_text(whole)
-    states = [trial.old.state, *trial.out.glob("*/terraform.tfstate")]
-    kept = {item for path in states for item in objects(json.loads(path.read_text() or "{}"))}
-    if kept != set(objects(trial.before)):
-        yield "an object is in no state"
-    plan = trial.engine(trial.old.folder, "plan", "-detailed-exitcode")
-    if plan.returncode == 2:
-        yield "the old root module plans a change"
-    run = trial.script()
-    yield from [run.stdout + run.stderr] if run.returncode else trial.faults()
-
-
-def stops(folder):
-    """Kills the script at each line of the functions that move, in turn."""
-    trial = Trial(ENGINES[0], folder / "live")
-    trial.old.write({"main.tf": POD_IDENTITY["main.tf"].replace("40", "2")} | dict(list(POD_IDENTITY.items())[1:]))
-    trial.old.must("apply", "-auto-approve")
-    trial.write("terraform_data.association")
-    shutil.copytree(trial.folder, folder / "start")
-    text = (trial.out / "split.sh").read_text()
-    lines = text[text.index("open_old_state() {") : text.index("check_part_unchanged() {")].splitlines()
-    for before, line in itertools.pairwise(lines):
-        starts_command = line.startswith("  ") and not before.endswith(("|", "\\")) and line.strip() != "fi"
-        if starts_command and not line.strip().startswith(("#", "fail", "cat", "return")):
-            shutil.rmtree(trial.folder)
-            shutil.copytree(folder / "start", trial.folder)
-            yield line.strip(), list(stopped_at(trial, f"{line}\n"))
-
-
 def awkward(engine, folder):
     trial = Trial(engine, folder)
     trial.old.write(split_shapes.FILES)
@@ -234,23 +200,24 @@ def awkward(engine, folder):
     return [run.stdout + run.stderr] if run.returncode else list(trial.faults())
 
 
-def recorded(case, mirror, folder):
-    """An AWS workspace of which `before` was applied to moto. A new moto answers its data sources."""
-    state = json.loads((case / "terraform.tfstate").read_text())
-    trial = Trial(f"terraform@{state['terraform_version']}", folder)
+def on_moto(case, mirror, folder):
+    """Applies an AWS workspace to moto, and moves its largest module call."""
+    engine = f"terraform@{json.loads((case / 'terraform.tfstate').read_text())['terraform_version']}"
+    trial = Trial(engine, folder)
     shutil.copytree(case / "before", trial.old.folder, dirs_exist_ok=True)
-    shutil.copy(case / "terraform.tfstate", trial.old.state)
     (trial.old.folder / ".terraform.lock.hcl").unlink()
     (trial.old.folder / "cli.tfrc").write_text(
         f'provider_installation {{\nfilesystem_mirror {{ path = "{mirror}" }}\n}}\n'
     )
     with emulators.moto(folder) as aws:
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
-        trial.old.environment |= keys | {"AWS_ENDPOINT_URL": aws.url, "TF_CLI_ARGS_plan": "-refresh=false"}
+        trial.old.environment |= keys | {"AWS_ENDPOINT_URL": aws.url}
         trial.old.must("init")
-        modules = Counter(item["module"].split("[")[0] for item in state["resources"] if "module" in item)
-        split = trial.write(".".join(modules.most_common(1)[0][0].split(".")[:2]))
-        print(len(split.parts), "parts,", len(split.crossings), "references cross", flush=True)
+        trial.old.must("apply", "-auto-approve")
+        resources = trial.pull(trial.old.folder)["resources"]
+        calls = Counter(top_module(module_path(item["module"])) for item in resources if "module" in item)
+        split = trial.write(calls.most_common(1)[0][0])
+        print(split.before.instances, "objects,", len(split.parts), "parts,", len(split.crossings), "references cross")
         run = trial.script()
         return [run.stdout + run.stderr] if run.returncode else list(trial.faults())
 
@@ -262,21 +229,20 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--replacement", action="store_true", help="time the pod identity shape")
     parser.add_argument("--awkward", action="store_true", help="split tests/lab/split_shapes.py on each engine")
-    parser.add_argument("--stops", action="store_true", help="kill the script at each line, and run it again")
-    parser.add_argument("--aws", nargs=2, type=Path, metavar=("CASE", "MIRROR"), help="split a recorded AWS workspace")
+    parser.add_argument("--aws", nargs=2, type=Path, metavar=("CASE", "MIRROR"), help="split an AWS workspace on moto")
     arguments = parser.parse_args()
     arguments.folder = arguments.folder.resolve()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if arguments.aws:
-        faults = recorded(*(path.resolve() for path in arguments.aws), arguments.folder)
+        faults = on_moto(*(path.resolve() for path in arguments.aws), arguments.folder)
         print("\n".join(faults) or "ok")
         return len(faults)
-    if arguments.awkward or arguments.stops:
-        engines = ((engine, awkward(engine, arguments.folder / engine)) for engine in ENGINES)
+    if arguments.awkward:
         failed = False
-        for name, faults in stops(arguments.folder) if arguments.stops else engines:
-            print(name, "->", "\n".join(faults) or "ok", flush=True)
-            failed |= faults not in ([], ["not reached"])
+        for engine in ENGINES:
+            faults = awkward(engine, arguments.folder / engine)
+            print(engine, "->", "\n".join(faults) or "ok", flush=True)
+            failed |= bool(faults)
         return int(failed)
     if arguments.replacement:
         for engine in ("terraform@1.10.3", "opentofu@1.11.5"):

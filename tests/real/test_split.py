@@ -6,7 +6,8 @@ import pytest
 
 import tfknot
 from tests.lab import split_shapes
-from tests.lab.splits import Trial, objects, s3_backend, stopped_at
+from tests.lab.split_stops import Stops
+from tests.lab.splits import Trial, objects, s3_backend
 from tests.real.servers import MinIO, free_port
 from tfknot_workers.links.survey import Survey
 from tfknot_workers.settings import Settings
@@ -81,7 +82,22 @@ def test_a_part_that_would_change_an_object_stops_the_script(tmp_path):
 def test_the_script_goes_on_where_it_was_killed(tmp_path):
     trial = applied("terraform@1.5.7", tmp_path, SMALL)
     trial.write("terraform_data.b")
-    assert list(stopped_at(trial, ': >"$work/closing"')) == []
+    stops = Stops(trial)
+    assert stops.kill(': >"$work/closing"') and list(stops.faults_of_the_stop()) == []
+    assert list(stops.faults_of_a_new_run()) == []
+    assert stops.kill('rm -f "$work/$name.claimed"', "--undo")
+    assert list(stops.faults_of_a_new_run("--undo")) == []
+
+
+def test_a_key_whose_state_has_only_outputs_is_not_overwritten(tmp_path):
+    trial = applied("terraform@1.5.7", tmp_path, SMALL)
+    trial.write("terraform_data.b")
+    other = applied("terraform@1.5.7", tmp_path / "other", {"main.tf": 'output "region" { value = "north" }'})
+    taken = trial.out / trial.split.parts[0].folder / "terraform.tfstate"
+    taken.write_bytes(other.old.state.read_bytes())
+    run = trial.script()
+    assert run.returncode == 1 and "already in use" in run.stderr
+    assert taken.read_bytes() == other.old.state.read_bytes()
 
 
 def test_the_links_of_a_split_are_judged_as_the_engine_does(tmp_path):

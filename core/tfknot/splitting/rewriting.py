@@ -47,7 +47,7 @@ class Rewriter:
             start = piece.source.index(b'"', attribute.span.start)
             edits.append((Span(start, attribute.span.end), quoted(self.sources[piece.name])))
         for backend in piece.body.children("backend") if piece.kind == "terraform" else ():
-            edits.append((backend.span, "# This part's backend is set in its own file."))
+            edits.append((backend.span, "# This part has a state of its own."))
         return _edited(piece.source, piece.span, edits)
 
     def _references(self, source: bytes, uses: Iterable[Use]) -> Iterator[_Edit]:

@@ -46,6 +46,7 @@ class Root:
         """The resources and module calls. Each lives in exactly one part."""
         self.copied = set(self.named(*_COPIED))
         self.providers = self._providers_by_user(state, engine)
+        self._stored = {item.block for item in state.objects}
         self._found: dict[tuple[str, str], Found] = {}
 
     def named(self, *kinds: str) -> list[str]:
@@ -73,6 +74,12 @@ class Root:
             yield from self.providers.get(name, ())
 
         return reachable(names, needs)
+
+    def is_switched_off(self, path: str, name: str) -> bool:
+        """Whether this is a resource or data source to which its `count` or `for_each` gives no instance."""
+        declaration = self.loaded.configuration.modules[path].declarations.get(name)
+        is_repeated = bool(declaration and declaration.kind != "module" and declaration.repetition)
+        return is_repeated and join(path, name) not in self._stored
 
     def found_in_module(self, path: str, name: str) -> Found:
         """What a block or local value of any module holds, with overrides merged in."""

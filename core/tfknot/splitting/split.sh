@@ -37,6 +37,7 @@ field() { head -c 400 "$2" | tr ',' '\n' | sed -n "s/^ *\"$1\": *//p" | tr -d '"
 version_of() { echo "$(field lineage "$1") $(field serial "$1")"; }
 with_version() { sed "1,5s/\"serial\": *[0-9]*/\"serial\": $2/; 1,5s/\"lineage\": *\"[^\"]*\"/\"lineage\": \"$1\"/"; }
 has_entries() { grep -q '"instances":' "$1"; }
+has_outputs() { grep -q '"value":' "$1"; }
 is_closed() { grep -q "\"name\": *\"$marker\"" "$1"; }
 pull() { engine "$1" state pull >"$2"; }
 
@@ -69,8 +70,8 @@ cut_out() {
 }
 
 fill_part() {
-  if has_entries "$copies/part"; then
-    [ -e "$work/$name.claimed" ] || fail "the state of $folder already holds objects. Give it another backend key."
+  if has_entries "$copies/part" || has_outputs "$copies/part"; then
+    [ -e "$work/$name.claimed" ] || fail "the state of $folder is already in use. Give it another backend key."
     return 0
   fi
   cut_out "$work/$name.others"
@@ -81,15 +82,20 @@ fill_part() {
   quietly engine "$folder" state push -force "$copies/push"
 }
 
+# Whatever is not known to be harmless counts. Only an output that is named "change" comes right after a brace.
+changes_objects() {
+  sed -e 's/"change":{"actions":\["no-op"\]//g' -e 's/"change":{"actions":\["read"\]//g' \
+    -e 's/[{}],\{0,1\}"change":{"actions"//g' "$1" | grep -q '"change":{"actions":'
+}
+
 # Later parts read this one's outputs, and only an apply stores them. It also renews the stored dependencies.
 store_outputs() {
   quietly plan_part -refresh=false -out="$copies/plan" || fail "$folder cannot be planned. $still_whole"
   engine "$folder" show -json "$copies/plan" >"$copies/plan.json"
   grep -q '"format_version"' "$copies/plan.json" || fail "the plan of $folder cannot be read. $still_whole"
-  if sed -e 's/"change":{"actions":\["no-op"\]//g' -e 's/"change":{"actions":\["read"\]//g' "$copies/plan.json" |
-    grep -q '"change":{"actions":'; then
+  if changes_objects "$copies/plan.json"; then
     cat "$copies/log" >&2
-    fail "$folder would change real objects, as shown above. $still_whole"
+    fail "$folder would change real objects, as shown above. Are the variables those of the last apply? $still_whole"
   fi
   quietly engine "$folder" apply "$copies/plan" || fail "the outputs of $folder were not stored. $still_whole"
 }
@@ -158,11 +164,12 @@ check_part_unchanged() {
 
 empty_part() {
   [ -e "$work/$name.claimed" ] || return 0
+  rm -f "$work/$name.version"
   open_part
   printf '{"version": 4, "terraform_version": "%s", "serial": %s, "lineage": "%s", "outputs": {}, "resources": []}\n' \
     "$(field terraform_version "$backup")" "$((serial + 2))" "$part_lineage" >"$copies/push"
   quietly engine "$folder" state push -force "$copies/push"
-  rm -f "$work/$name.version" "$work/$name.claimed"
+  rm -f "$work/$name.claimed"
 }
 
 undo() {

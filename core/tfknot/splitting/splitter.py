@@ -11,9 +11,11 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evidence import gather
 from tfknot.formats.addresses import is_managed, parse_address, top_module
+from tfknot.formats.configuration.trees import DiskTree
 from tfknot.formats.reader import Opened, open_input
 from tfknot.inputs import open_inputs
-from tfknot.options import Limits, Thresholds
+from tfknot.options import Limits, Thresholds, Variables
+from tfknot.prediction.variables import given_values
 from tfknot.splitting.backends import read_backend
 from tfknot.splitting.costs import Costs
 from tfknot.splitting.cut import Cutter, ProviderNeed
@@ -93,6 +95,7 @@ class Splitter:
             return Split(engine=self._engine, budget_seconds=budget_seconds, before=before, notes=notes)
         surroundings = Surroundings(self._root, out, self._limits)
         layout = Layout(self._root, self._sensitivity, cut, self._instances, surroundings.parent)
+        unset = list(self._unset_variables(var_files))
         self._write(layout, surroundings, out, [file.resolve() for file in var_files])
         parts = tuple(self._part(layout, part) for part in layout.parts)
         return Split(
@@ -101,7 +104,7 @@ class Splitter:
             before=before,
             parts=parts,
             crossings=layout.crossings(),
-            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *self._cautions(layout, surroundings)),
+            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *unset, *self._cautions(layout, surroundings)),
         )
 
     def _write(self, layout: Layout, surroundings: Surroundings, out: Path, var_files: list[Path]) -> None:
@@ -158,6 +161,22 @@ class Splitter:
             outputs=tuple(name.removeprefix("output.") for name in self._root.named("output") if name in part.members),
             after=tuple(earlier.name for earlier in layout.producers(part)),
         )
+
+    def _unset_variables(self, var_files: Sequence[Path]) -> Iterator[str]:
+        # The engine follows a link to a .tfvars file wherever it leads.
+        tree = DiskTree(self._root.folder, self._limits, repository=Path(self._root.folder.anchor))
+        given = given_values(tree, [Variables(files=tuple(var_files))], self._limits)
+        blocks = self._root.loaded.modules[""].merged.blocks
+        unset = [
+            name
+            for name in self._root.named("variable")
+            if "default" not in blocks[name].attributes and name.removeprefix("var.") not in given
+        ]
+        if unset:
+            yield (
+                f"No file gives {listed(unset)}. The script's plans need the values of the last apply: set TF_VAR_name "
+                "for it, or split again with --var-file."
+            )
 
     def _cautions(self, layout: Layout, surroundings: Surroundings) -> Iterator[str]:
         graph = self._workspace.graph

@@ -87,10 +87,11 @@ class Surroundings:
     def _everything(self) -> Iterator[tuple[str, Found]]:
         for path, module in self._root.loaded.modules.items():
             names = (*module.merged.blocks, *(f"local.{name}" for name in module.merged.local_values))
-            # A provider's arguments are in no plan, so only the files that they name matter.
             for name in names:
                 found = self._root.found_in_module(path, name)
-                yield path, Found(paths=found.paths) if name.startswith("provider.") else found
+                # Of arguments that are in no plan, only the files that they name matter.
+                is_in_no_plan = name.startswith("provider.") or self._root.is_switched_off(path, name)
+                yield path, Found(paths=found.paths) if is_in_no_plan else found
 
     def _is_installed(self, path: str) -> bool:
         """Whether the module came from a registry or the like, or lies within one that did."""
