@@ -30,6 +30,7 @@ from tfknot.ignoring import with_ignores
 from tfknot.inputs import Input, Inputs, Predictor, open_inputs
 from tfknot.locating import with_locations
 from tfknot.options import Keys, Limits, Thresholds, Variables
+from tfknot.patching.editor import Editor
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, PlanTime, Report, WorstCase
 from tfknot.rules.growth.helpers.whole_plan import plan_time_of
 from tfknot.rules.rule import Note, Subject
@@ -53,6 +54,7 @@ def analyze(
     target: Iterable[str] = (),
     ignore_file: Path | str | None = None,
     use_ignores: bool = True,
+    patches: bool = False,
     thresholds: Thresholds = Thresholds(),
     limits: Limits = Limits(),
     keys: Keys = Keys(),
@@ -62,7 +64,7 @@ def analyze(
     For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
     `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
     and `destroy` ask a what-if, and `target` narrows a prediction. `ignore_file` counts beside the configuration's own
-    ignores. Bad input raises `InputError`.
+    ignores. With `patches`, fixes hold source text, and the report is not fit to store. Bad input raises `InputError`.
     """
     asked: tuple[tuple[Effect, Iterable[str]], ...] = (("replace", replace), ("remove", remove), ("update", update))
     edits = [Edit(effect, address) for effect, addresses in asked for address in _parsed(addresses)]
@@ -82,8 +84,9 @@ def analyze(
             limits=limits,
             keys=keys,
         )
-    evidence = gather(inputs, _predicted(inputs, edits, destroy, _parsed(target)))
-    report = _report(evidence, inputs, edits, destroy, thresholds)
+    request = Request(edits, destroy, _parsed(target))
+    evidence = gather(inputs, _predicted(inputs, edits, destroy, request.targets))
+    report = _report(evidence, inputs, request, thresholds, patches=patches)
     standing = _standing(evidence, inputs, thresholds) if report.findings else None
     report = report if standing is None else compared_with(report, standing.findings)
     configuration = inputs.configuration or Configuration()
@@ -128,10 +131,14 @@ def _standing(evidence: Evidence, inputs: Inputs, thresholds: Thresholds) -> Rep
     )
 
 
-def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: bool, thresholds: Thresholds) -> Report:
-    now = evidence.before_refresh
+def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Thresholds, *, patches: bool) -> Report:
+    now, edits = evidence.before_refresh, request.edits
+
+    def judge(given: Evidence, has_loop: bool) -> Proposal | None:
+        return _proposal(given, inputs, edits, request.destroy, configuration_fails=has_loop)
+
     loops = _configuration_loops(evidence)
-    proposal = _proposal(evidence, inputs, edits, destroy, configuration_fails=bool(loops))
+    proposal = judge(evidence, bool(loops))
     is_planned = proposal is not None and proposal.plan is not None
     measured = sizes.Sizes(evidence.starting_state)
     subject = Subject(
@@ -141,6 +148,7 @@ def _report(evidence: Evidence, inputs: Inputs, edits: Sequence[Edit], destroy: 
         proposal=proposal,
         costliest_replacement=measured.worst_case(now.engine),
         thresholds=thresholds,
+        editor=Editor(inputs, evidence, request, judge, patches=patches),
         planner=inputs.planner,
     )
     findings, notes = _run_rules(subject, {*evidence.kinds, *(["state", "changes"] if is_planned else [])})

@@ -12,6 +12,7 @@ from tfknot.options import Checkout, Keys, Limits, Variables
 
 # The language and the provider tables are imported on use: a state or a saved plan needs neither.
 if TYPE_CHECKING:
+    from tfknot.formats.configuration.loader import LoadedConfiguration
     from tfknot.prediction.planner import Planner
 
 Input = Artifact | Opened | Checkout | bytes | Path | str
@@ -29,6 +30,11 @@ class Inputs:
     """The configuration was given as the state's next one."""
     planner: "Planner | None" = None
     """Set where the values of a state and of its next configuration are both at hand."""
+    loaded: "LoadedConfiguration | None" = None
+    """The text of `configuration`, where that is at hand."""
+    checkout: Opened | None = None
+    """The configuration as the caller gave it, whose files a patch edits."""
+    limits: Limits = Limits()
 
 
 class Predictor:
@@ -130,6 +136,9 @@ def open_inputs(
         configuration_age=age,
         is_proposed=is_proposed,
         planner=planner,
+        loaded=chosen.loaded,
+        checkout=given or state,
+        limits=limits,
     )
 
 

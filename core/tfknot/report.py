@@ -71,6 +71,13 @@ class Fix(Struct, frozen=True, kw_only=True):
     """Quoted for a POSIX shell, to be run in order."""
     for_authors_of: str = ""
     """The call of a registry or git module, where the fix edits that module's code and so is not the team's to make."""
+    patch: str | msgspec.UnsetType = msgspec.UNSET
+    """The edit, for `git apply`. It holds source text, so it is there only where the caller asked for patches."""
+
+    @property
+    def patch_name(self) -> str:
+        """A file name that changes only with the patch."""
+        return f"{self.kind}-{hashlib.sha256((self.patch or '').encode()).hexdigest()[:6]}.patch"
 
     @property
     def instruction(self) -> str:
@@ -255,6 +262,13 @@ class Report(Struct, frozen=True, kw_only=True):
     def fails(self, severity: Severity) -> bool:
         """Whether a finding is this severe. After a comparison, only those that are introduced count."""
         return any(finding.reaches(severity) and finding.introduced is not False for finding in self.findings)
+
+    @property
+    def fixes(self) -> list[Fix]:
+        """Those of the findings, in order, and then those of the plan's time."""
+        causes = self.plan_time.causes if self.plan_time else ()
+        groups = [*(finding.fixes for finding in self.findings), *(cause.fixes for cause in causes)]
+        return [fix for group in groups for fix in group]
 
     @property
     def misses_change(self) -> bool:

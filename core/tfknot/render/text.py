@@ -69,3 +69,5 @@ def _details(finding: Finding, wrap: Callable[..., str]) -> Iterator[str]:
         )
         # Commands are never wrapped, so that they can be copied.
         yield from (" " * 15 + printable(command) for command in fix.commands)
+        if fix.patch:
+            yield " " * 15 + f"Patch: {fix.patch_name} (--patch-dir DIR writes it)"

@@ -11,6 +11,7 @@ from tfknot.graph.configuration.loops import ConfigurationLoops
 from tfknot.graph.size.cost import Load
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
+from tfknot.patching.editor import Editor
 from tfknot.report import Finding
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Subject:
     proposal: Proposal | None
     costliest_replacement: tuple[Block, ChangeSet, Load] | None
     thresholds: Thresholds
+    editor: Editor
+    """Tries an edit of the configuration on top of the change."""
     planner: "Planner | None" = None
     """Predicts the plan again, with a what-if or an edit. Only where a state and its next configuration were given."""
     _shared: dict[object, Any] = field(default_factory=dict)

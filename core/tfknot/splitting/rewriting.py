@@ -11,6 +11,7 @@ import msgspec
 
 from tfknot.errors import InputError
 from tfknot.formats.configuration.hcl import parse_expression, parse_hcl, parse_template
+from tfknot.formats.configuration.splicing import spliced
 from tfknot.formats.configuration.syntax import Span
 from tfknot.options import Limits
 from tfknot.splitting.pieces import Piece, read_json, with_comments
@@ -48,7 +49,7 @@ class Rewriter:
             edits.append((Span(start, attribute.span.end), quoted(self.sources[piece.name])))
         for backend in piece.body.children("backend") if piece.kind == "terraform" else ():
             edits.append((backend.span, "# This part has a state of its own."))
-        return _edited(piece.source, piece.span, edits)
+        return spliced(piece.source, edits, piece.span)
 
     def _references(self, source: bytes, uses: Iterable[Use]) -> Iterator[_Edit]:
         for use in uses:
@@ -93,7 +94,7 @@ class Rewriter:
         file, line, text = piece.body.file, piece.body.line, value.encode()
         expression = (parse_expression if is_order else parse_template)(value, file, self.limits, line)
         uses = found_in_expression(expression, "depends_on" if is_order else "", file, line).uses
-        return _edited(text, Span(0, len(text)), self._references(text, uses)).decode()
+        return spliced(text, self._references(text, uses)).decode()
 
 
 def variable_values(file: str, source: bytes, variables: Collection[str], limits: Limits) -> bytes:
@@ -116,11 +117,3 @@ def quoted(value: object) -> str:
 
 def _as_json(document: object) -> bytes:
     return msgspec.json.format(_JSON.encode(document)) + b"\n"
-
-
-def _edited(source: bytes, span: Span, edits: Iterable[_Edit]) -> bytes:
-    texts, position = [], span.start
-    for (start, end), replacement in sorted(edits):
-        texts += [source[position:start], replacement.encode()]
-        position = end
-    return b"".join([*texts, source[position : span.end]])

@@ -8,6 +8,7 @@ import typer
 import tfknot
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import bytes_of, check_names, keys_from, loader, workspace_of
+from tfknot_service.cli.patches import write_patches
 from tfknot_service.cli.surroundings import ignore_file_in, root_folder
 from tfknot_service.cli.terminal import finish, working
 
@@ -32,6 +33,8 @@ def analyze(
     allow_gaps: options.AllowGapsOption = False,
     ignore_file: options.IgnoreFileOption = None,
     no_ignore: options.NoIgnoreOption = False,
+    patch: options.PatchOption = None,
+    patch_dir: options.PatchDirOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -61,8 +64,10 @@ def analyze(
             target=target or (),
             ignore_file=ignore_file or ignore_file_in(folder),
             use_ignores=not no_ignore,
+            patches=True,
             thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
         )
+    write_patches(report, configuration or source, patch, patch_dir)
     finish(report, output, fail_on, folder, allow_gaps=allow_gaps)
 
 

@@ -59,6 +59,13 @@ IgnoreFileOption = Annotated[
     typer.Option(metavar="FILE", help="Findings to accept, beside those in the root module's .tfknotignore."),
 ]
 NoIgnoreOption = Annotated[bool, typer.Option("--no-ignore", help="Report ignored findings like any other.")]
+PatchOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the first fix that has a patch here, for git apply.")
+]
+PatchDirOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Write every fix's patch here. Those of one finding are alternatives."),
+]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
 CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]
 

@@ -10,12 +10,12 @@ import typer
 from msgspec import structs
 
 import tfknot
-from tfknot import render
 from tfknot.formats.model import StateLocator
 from tfknot.inputs import Input
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, keys_from, loader, workspace_of
-from tfknot_service.cli.terminal import finish, working
+from tfknot_service.cli.patches import write_patches
+from tfknot_service.cli.terminal import finish, tell, working
 
 if TYPE_CHECKING:
     from tfknot_workers.repositories.preview.local import LocalRoot
@@ -70,6 +70,8 @@ def preview(
     allow_gaps: options.AllowGapsOption = False,
     ignore_file: options.IgnoreFileOption = None,
     no_ignore: options.NoIgnoreOption = False,
+    patch: options.PatchOption = None,
+    patch_dir: options.PatchDirOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -103,6 +105,8 @@ def preview(
             if root.is_on_target and only_repeats_base(predictor):
                 predictor = open_predictor(source, new, lambda: None, **given).predictor
                 base_text = "none, since what is committed has not been applied yet"
+            # A Terragrunt unit is read from a copy, in which a patch would be of no use.
+            checkout = predictor.inputs.checkout if new.root == root.path else None
             report = tfknot.analyze(
                 predictor,
                 replace=replace or (),
@@ -112,12 +116,14 @@ def preview(
                 target=target or (),
                 ignore_file=ignore_file,
                 use_ignores=not no_ignore,
+                patches=checkout is not None,
                 thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
             )
             artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
-    _tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
-    _tell(f"base: {base_text}")
+    tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
+    tell(f"base: {base_text}")
     unsent = _send(artifact, locator, send, proposal or "") if artifact and send else None
+    write_patches(report, checkout, patch, patch_dir)
     finish(modules.explained(report), output, fail_on, folder, allow_gaps=allow_gaps)
     if unsent:
         raise typer.Exit(2)
@@ -168,16 +174,12 @@ def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, pro
     located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=locator))
     token, workspace_id = os.environ.get("TFKNOT_API_TOKEN", "").strip(), os.environ.get("TFKNOT_WORKSPACE", "")
     try:
-        _tell(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id)}")
+        tell(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id)}")
     except tfknot.InputError as error:
-        _tell(f"--send failed: {error}")
+        tell(f"--send failed: {error}")
         return True
     return False
 
 
 def _without_query(name: str) -> str:
     return "standard input" if name == "-" else name.partition("?")[0]
-
-
-def _tell(text: str) -> None:
-    typer.echo(f"tfknot: {render.printable(text)}", err=True)

@@ -66,8 +66,12 @@ def working() -> Iterator[Callable[[str], None]]:
         fail(str(error))
 
 
+def tell(text: str) -> None:
+    typer.echo(f"tfknot: {render.printable(text)}", err=True)
+
+
 def fail(cause: str) -> NoReturn:
-    typer.echo(f"tfknot: {render.printable(cause)}", err=True)
+    tell(cause)
     raise typer.Exit(2) from None
 
 

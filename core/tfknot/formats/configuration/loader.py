@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -32,6 +33,8 @@ class ModuleSource(NamedTuple):
     """Relative to the root module, as `path.module` gives it."""
     merged: MergedModule
     calls: dict[str, Call]
+    files: tuple[tuple[str, bytes], ...]
+    """Each by its path from the root module."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,12 +45,27 @@ class LoadedConfiguration:
     modules: dict[str, ModuleSource]
     """By module path, as in `configuration`."""
     lock_file: bytes | None
+    parser: "_Parser"
     locator: ModuleLocator | None = None
     """None for a plan's snapshot, which holds no other files."""
 
     @property
     def tree(self) -> Tree | None:
         return self.locator.tree if self.locator else None
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        return dict(file for module in self.modules.values() for file in module.files)
+
+    def edited(self, files: Mapping[str, bytes]) -> "LoadedConfiguration":
+        """With a new text for some files. The module calls must keep their sources."""
+        parser, models, modules = self.parser.renewed(), dict(self.configuration.modules), dict(self.modules)
+        for path, module in self.modules.items():
+            if any(name in files for name, _ in module.files):
+                sources = tuple((name, files.get(name, data)) for name, data in module.files)
+                merged, models[path], calls = parser.parse(sources)
+                modules[path] = ModuleSource(module.folder, merged, calls, sources)
+        return replace(self, configuration=msgspec.structs.replace(self.configuration, modules=models), modules=modules)
 
 
 def is_configuration_file(name: str) -> bool:
@@ -63,9 +81,10 @@ def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> Lo
     tree = locator.tree
     if not any(map(is_configuration_file, tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
-    configuration, modules = _Loader(tree, limits, tofu_files).load(".", locator.locate, lambda folder: folder)
+    loader = _Loader(tree, limits, tofu_files)
+    configuration, modules = loader.load(".", locator.locate, lambda folder: folder)
     configuration = msgspec.structs.replace(configuration, ignores=read_ignore_file(tree.read(IGNORE_FILE) or b""))
-    return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), locator)
+    return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), loader.parser, locator)
 
 
 def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfiguration | None:
@@ -81,7 +100,7 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfigura
         raise
     except (InputError, msgspec.DecodeError, UnicodeDecodeError):
         return None
-    return LoadedConfiguration(configuration, modules, files.get(LOCK_FILE)) if modules else None
+    return LoadedConfiguration(configuration, modules, files.get(LOCK_FILE), loader.parser) if modules else None
 
 
 class _Loader:
@@ -89,10 +108,7 @@ class _Loader:
         self._tree = tree
         self._limits = limits
         self._tofu_files = tofu_files
-        self._number = Numbering()
-        self._tokens = 0
-        # One module is often called many times, and a plan repeats its source for each call.
-        self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[MergedModule, Module, dict[str, Call]]] = {}
+        self.parser = _Parser(limits, Numbering())
 
     def load(
         self, root: str, locate: Callable[[str, str, Call], str | None], shown: Callable[[str], str]
@@ -106,10 +122,8 @@ class _Loader:
             sources = self._sources(folder, shown(folder))
             if not sources:
                 continue
-            if sources not in self._parsed:
-                self._parsed[sources] = self._parse(sources)
-            merged, modules[path], calls = self._parsed[sources]
-            module_sources[path] = ModuleSource(shown(folder), merged, calls)
+            merged, modules[path], calls = self.parser.parse(sources)
+            module_sources[path] = ModuleSource(shown(folder), merged, calls, sources)
             declarations += len(modules[path].declarations)
             self._check(len(modules), declarations, key.count("."))
             for name, call in calls.items():
@@ -141,6 +155,24 @@ class _Loader:
                 raise LimitError(f"{file} is larger than the limit of {self._limits.configuration_file_size:,} bytes")
             sources.append((file, data))
         return tuple(sources)
+
+
+class _Parser:
+    def __init__(self, limits: Limits, number: Numbering) -> None:
+        self._limits = limits
+        self._number = number
+        self._tokens = 0
+        # One module is often called many times, and a plan repeats its source for each call.
+        self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[MergedModule, Module, dict[str, Call]]] = {}
+
+    def renewed(self) -> "_Parser":
+        """With nothing parsed yet. It gives accounts and regions the same numbers."""
+        return _Parser(self._limits, self._number)
+
+    def parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, Call]]:
+        if sources not in self._parsed:
+            self._parsed[sources] = self._parse(sources)
+        return self._parsed[sources]
 
     def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, Call]]:
         files, overrides = [], []

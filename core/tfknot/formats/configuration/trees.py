@@ -33,7 +33,7 @@ class DiskTree:
         self.root = root
         self._most = limits.configuration_file_size
         self._confined = repository is not None
-        self._repository = _real(repository or _repository_around(_real(root)))
+        self._repository = _real(repository or repository_around(_real(root)))
 
     def names(self, folder: str) -> list[str]:
         path = self.root / folder
@@ -126,5 +126,5 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _repository_around(folder: Path) -> Path:
+def repository_around(folder: Path) -> Path:
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)

@@ -1,0 +1,162 @@
+"""Edits that change only the order of an apply: `depends_on` and `create_before_destroy`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import join
+from tfknot.formats.configuration.references import listed_references
+from tfknot.formats.configuration.syntax import Attribute, Body
+from tfknot.formats.model import Configuration, Declaration, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.patching.amendment import Amendment, NotMechanicalError, free_name, redeclared, written_in
+
+if TYPE_CHECKING:
+    from tfknot.patching.files import TextEdit
+    from tfknot.patching.source import Source
+
+_FLAG = "create_before_destroy"
+_META = ("count", "for_each", "depends_on", "provider")
+
+
+@dataclass
+class DropListed(Amendment):
+    """Takes entries out of a block's list of addresses."""
+
+    address: str
+    targets: frozenset[str]
+    """Whole addresses of blocks and module calls."""
+    argument: Literal["depends_on", "replace_triggered_by"] = "depends_on"
+
+    def __post_init__(self) -> None:
+        self.alters_actions = self.argument == "replace_triggered_by"
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        block, path = source.block(self.address), written_in(source.graph, self.address)[0]
+        holder = block if self.argument == "depends_on" else _lifecycle(block)
+        if holder is None or (attribute := holder.attributes.get(self.argument)) is None:
+            raise NotMechanicalError
+        entries = _entries(attribute)
+        dropped = {at for at, entry in enumerate(entries) if entry and join(path, entry.target) in self.targets}
+        if len(dropped) == len(entries):
+            yield _without(source, holder, attribute)
+        else:
+            yield from source.file(attribute.file).drop_items(attribute, dropped)
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            kept = (
+                found
+                for found in item.references
+                if found.via != self.argument or join(path, found.target) not in self.targets
+            )
+            yield replace(item, references=tuple(kept))
+
+        return redeclared(configuration, path, name, change)
+
+
+@dataclass
+class NarrowDependency(Amendment):
+    """Lets `depends_on` name some outputs of a module, in place of all of it."""
+
+    address: str
+    module: str
+    outputs: tuple[str, ...]
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        path = written_in(source.graph, self.address)[0]
+        attribute = source.block(self.address).attributes["depends_on"]
+        file = source.file(attribute.file)
+        for entry, span in zip(_entries(attribute), file.items(attribute), strict=True):
+            if entry and self._is_whole(path, entry):
+                yield file.replace(span, ", ".join(f"{entry.target}.{output}" for output in self.outputs))
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            whole = [found for found in item.references if self._is_whole(path, found)]
+            narrow = (replace(found, path=(output,)) for found in whole for output in self.outputs)
+            yield replace(item, references=(*(found for found in item.references if found not in whole), *narrow))
+
+        return redeclared(configuration, path, name, change)
+
+    def _is_whole(self, path: str, entry: Reference) -> bool:
+        return entry.via == "depends_on" and join(path, entry.target) == self.module and not entry.path
+
+
+@dataclass
+class AwaitCreation(Amendment):
+    """Lets a read wait for a resource only while that has no id, by making one of its arguments unknown until then."""
+
+    address: str
+    resource: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        block, resource = source.block(self.address), source.graph.declarations[self.resource].name
+        bodies = (block, *(inner for inner in block.blocks if inner.type not in ("lifecycle", "dynamic")))
+        arguments = (item for body in bodies for name, item in body.attributes.items() if name not in _META)
+        if (argument := next(arguments, None)) is None:
+            raise NotMechanicalError
+        file, name = source.file(argument.file), self._name(source.graph)
+        span = file.value_span(argument)
+        if file.text(span).startswith("<<"):
+            raise NotMechanicalError
+        yield file.replace(span, f'local.{name} != "" ? {file.text(span)} : null')
+        yield source.add_locals(self.address, {name: f"{resource}.id"})
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        local, resource = f"local.{self._name(graph)}", graph.declarations[self.resource].name
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            yield replace(item, references=(*item.references, Reference(local, into=item.arguments[:1])))
+            yield Declaration("local", local, references=(Reference(resource, path=("id",), whole=True),))
+
+        return redeclared(configuration, *written_in(graph, self.address), change)
+
+    def _name(self, graph: ConfigurationGraph) -> str:
+        return free_name(graph, graph.paths[self.address], "local", f"{self.resource.rpartition('.')[2]}_id")
+
+
+@dataclass
+class SetCreateBeforeDestroy(Amendment):
+    address: str
+    value: bool
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        block = source.block(self.address)
+        lifecycle = _lifecycle(block)
+        written = lifecycle.attributes.get(_FLAG) if lifecycle else None
+        if not self.value:
+            yield from [_without(source, lifecycle, written)] if lifecycle and written else ()
+        elif written:
+            yield source.file(written.file).replace(written.span, f"{_FLAG} = true")
+        elif lifecycle:
+            yield source.file(lifecycle.file).add_to(lifecycle, f"{_FLAG} = true")
+        else:
+            yield source.file(block.file).add_to(block, f"lifecycle {{\n  {_FLAG} = true\n}}")
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+        return redeclared(configuration, path, name, lambda item: [replace(item, create_before_destroy=self.value)])
+
+
+def _lifecycle(block: Body) -> Body | None:
+    return next(iter(block.children("lifecycle")), None)
+
+
+def _entries(attribute: Attribute) -> list[Reference | None]:
+    if not isinstance(attribute.value, list):
+        raise NotMechanicalError
+    return [next(listed_references(attribute._replace(value=item), "depends_on"), None) for item in attribute.value]
+
+
+def _without(source: "Source", holder: Body, attribute: Attribute) -> "TextEdit":
+    """A `lifecycle` block goes with its last argument."""
+    is_emptied = holder.type == "lifecycle" and len(holder.attributes) == 1 and not holder.blocks
+    span = holder.span if is_emptied and holder.file == attribute.file else attribute.span
+    return source.file(attribute.file).remove(span)

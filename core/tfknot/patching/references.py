@@ -1,0 +1,164 @@
+"""Edits that let a block take the same value by another way."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tfknot.formats.addresses import join, split_block
+from tfknot.formats.model import Configuration, Declaration, Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.patching.amendment import Amendment, NotMechanicalError, free_name, redeclared, written_in
+
+if TYPE_CHECKING:
+    from tfknot.patching.files import TextEdit
+    from tfknot.patching.source import Source
+
+OWN_KEY = r"\[\s*(?:each\.key|count\.index)\s*\]"
+"""The index by which an instance picks its like in another block."""
+
+
+@dataclass
+class Respell(Amendment):
+    """Writes `spelling` for each reference to `target` that goes on as the pattern `tail`."""
+
+    address: str
+    target: str
+    tail: str
+    spelling: str
+    arguments: tuple[str, ...] = ()
+    """The arguments and nested blocks to look in. By default all that take a value."""
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        for use in source.uses(self.address, self.target):
+            is_meant = use.argument in self.arguments if self.arguments else source.takes_value(use)
+            if is_meant and (span := source.span_of(use, self.tail)):
+                yield source.file(use.file).replace(span, self.spelling)
+
+
+@dataclass
+class DropReference(Amendment):
+    """Stands for an edit that takes judgement, such as moving an argument to another resource. It has no text."""
+
+    address: str
+    reference: Reference
+    """With its whole target."""
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        raise NotMechanicalError
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+        dropped = (self.reference.target, self.reference.via)
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            kept = (found for found in item.references if (join(path, found.target), found.via) != dropped)
+            yield replace(item, references=tuple(kept))
+
+        return redeclared(configuration, path, name, change)
+
+
+@dataclass
+class ThroughLocal(Amendment):
+    """Lets blocks of one module read another through a local value."""
+
+    readers: tuple[str, ...]
+    target: str
+    prefix: str = ""
+    """Of the local's name."""
+
+    def __post_init__(self) -> None:
+        self.address = self.readers[0]
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        graph = source.graph
+        uses = [use for reader in self.readers for use in source.uses(reader, self.target) if source.takes_value(use)]
+        values = {}
+        for use in uses:
+            is_single = not graph.declarations[self.target].repetition
+            attribute = use.steps[0] if is_single and use.steps else None
+            if not (span := source.span_of(use, rf"\.{re.escape(attribute)}" if attribute else "")):
+                raise NotMechanicalError
+            name = self._name(graph, attribute)
+            values[name] = join(use.target, attribute or "")
+            yield source.file(use.file).replace(span, f"local.{name}")
+        if values:
+            yield source.add_locals(self.address, values)
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        local, target = f"local.{self._name(graph, None)}", graph.declarations[self.target].name
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            references = (
+                replace(found, target=local) if found.target == target and found.via != "depends_on" else found
+                for found in item.references
+            )
+            yield replace(item, references=tuple(references))
+            yield Declaration("local", local, references=(Reference(target, whole=True),))
+
+        for reader in self.readers:
+            configuration = redeclared(configuration, *written_in(graph, reader), change)
+        return configuration
+
+    def _name(self, graph: ConfigurationGraph, attribute: str | None) -> str:
+        words = (self.prefix, self.target.rpartition(".")[2], attribute)
+        return free_name(graph, graph.paths[self.target], "local", "_".join(filter(None, words)))
+
+
+@dataclass
+class SplitLocal(Amendment):
+    """Gives one field of an object a local value of its own, for those that need no more than that field."""
+
+    address: str
+    field: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        graph, attribute = source.graph, source.block(self.address).attributes["value"]
+        file, path = source.file(attribute.file), graph.paths[self.address]
+        spans = file.items(attribute) if isinstance(attribute.value, dict) else []
+        fields = {file.text(key).strip('"'): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
+        if (span := fields.get(self.field)) is None or "<<" in file.text(span) or not file.starts_line(attribute.span):
+            raise NotMechanicalError
+        name = free_name(graph, path, "local", f"{self.address.rpartition('.')[2]}_{self.field}")
+        outer = file.indentation(attribute.span.start)
+        value = file.dedented(span).replace("\n", f"\n{outer}")
+        yield file.insert(attribute.span.start, f"{name} = {value}\n{outer}")
+        yield file.replace(span, f"local.{name}")
+        field = re.escape(self.field)
+        for use in source.uses_in_module(self.address):
+            if found := source.span_of(use, rf'(?:\.{field}|\["{field}"\])'):
+                yield source.file(use.file).replace(found, f"local.{name}")
+
+
+@dataclass
+class UseResource(Amendment):
+    """Takes from a resource what a data source in the same module looks up about it."""
+
+    address: str
+    resource: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        for use in source.uses_in_module(self.address):
+            if not (span := source.span_of(use)):
+                raise NotMechanicalError
+            yield source.file(use.file).replace(span, split_block(self.resource)[1])
+        # Its conditions are still worth checking.
+        if not source.graph.declarations[self.address].has_conditions:
+            block = source.block(self.address)
+            yield source.file(block.file).remove(block.span)
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        (path, read), resource = written_in(graph, self.address), split_block(self.resource)[1]
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            references = (
+                replace(found, target=resource) if found.target == read else found for found in item.references
+            )
+            yield replace(item, references=tuple(references))
+
+        for name, item in configuration.modules[path].declarations.items():
+            if any(found.target == read for found in item.references):
+                configuration = redeclared(configuration, path, name, change)
+        return configuration

@@ -1,0 +1,122 @@
+"""Edits that add a block, or move one to where it closes no loop and waits for nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tfknot.formats.addresses import parent_module, resource_type, split_block
+from tfknot.formats.configuration.outline import traversals
+from tfknot.formats.configuration.syntax import Body
+from tfknot.patching.amendment import Amendment, NotMechanicalError, free_name
+
+if TYPE_CHECKING:
+    from tfknot.patching.files import TextEdit
+    from tfknot.patching.source import Source
+
+
+@dataclass
+class Rename(Amendment):
+    """Adds a `moved` block, from another name in the same module."""
+
+    address: str
+    previous: str
+    alters_actions = True
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        block = source.block(self.address)
+        old, new = split_block(self.previous)[1], split_block(self.address)[1]
+        yield source.file(block.file).add_before(block, f"moved {{\n  from = {old}\n  to   = {new}\n}}")
+
+
+@dataclass
+class Forget(Amendment):
+    """Adds a `removed` block to the root module, for a block that has left the configuration."""
+
+    removed: str
+    address = ""
+    alters_actions = True
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        text = f"removed {{\n  from = {self.removed}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}"
+        yield source.main_file().append(text)
+
+
+@dataclass
+class MoveValidation(Amendment):
+    """Hands a variable's rules that compare it with another variable to that one."""
+
+    address: str
+    other: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        own, other = (source.declared(address) for address in (self.address, self.other))
+        rules = [rule for rule in own.children("validation") if _tests(rule, other.labels[0])]
+        texts = [source.file(rule.file).dedented(rule.span) for rule in rules]
+        if not rules or any("<<" in text for text in texts):
+            raise NotMechanicalError
+        yield from (source.file(rule.file).remove(rule.span) for rule in rules)
+        yield source.file(other.file).add_to(other, "\n\n".join(texts))
+
+
+def _tests(rule: Body, variable: str) -> bool:
+    condition = rule.attributes.get("condition")
+    return condition is not None and any(
+        item.steps[:2] == ("var", variable) for item in traversals(condition.expression)
+    )
+
+
+@dataclass
+class OwnProvider(Amendment):
+    """Gives a data source or a module call of the root module a copy of its provider, less one argument."""
+
+    address: str
+    provider: str
+    argument: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        provider, user = source.declared(self.provider), source.block(self.address)
+        file, kind = source.file(provider.file), provider.labels[0]
+        parts = [(name, item.file, item.span) for name, item in provider.attributes.items()]
+        parts += [(block.type, block.file, block.span) for block in provider.blocks]
+        is_plain = not {"alias", "for_each"} & provider.attributes.keys() and all(
+            part[1] == file.name for part in parts
+        )
+        if not is_plain or {"provider", "providers"} & user.attributes.keys():
+            raise NotMechanicalError
+        alias = free_name(source.graph, "", f"provider.{kind}", "lookups")
+        kept = [file.text(span) for name, _, span in sorted(parts, key=lambda part: part[2]) if name != self.argument]
+        lines = "".join(f"  {line}\n" for line in (f'alias = "{alias}"', *kept))
+        yield file.add_before(provider, f'provider "{kind}" {{\n{lines}}}')
+        choice = f"providers = {{ {kind} = {kind}.{alias} }}" if user.type == "module" else f"provider = {kind}.{alias}"
+        yield source.file(user.file).add_to(user, choice)
+
+
+@dataclass
+class HoistRead(Amendment):
+    """Moves a data source that refers to nothing to its module's caller, which passes in what is used of it."""
+
+    address: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        graph, path = source.graph, source.graph.paths[self.address]
+        read, call, kind = source.block(self.address), source.block(path), resource_type(self.address)
+        file = source.file(read.file)
+        if {"count", "for_each", "provider"} & read.attributes.keys() or "path." in file.text(read.span):
+            raise NotMechanicalError
+        label = free_name(graph, parent_module(path), f"data.{kind}", read.labels[1])
+        passed = {}
+        for use in source.uses_in_module(self.address):
+            attribute = use.steps[0] if use.steps else None
+            if not attribute or not (span := source.span_of(use, rf"\.{re.escape(attribute)}")):
+                raise NotMechanicalError
+            words = dict.fromkeys((kind.partition("_")[2], read.labels[1], attribute))
+            name = free_name(graph, path, "var", "_".join(words))
+            passed[name] = f"data.{kind}.{label}.{attribute}"
+            yield source.file(use.file).replace(span, f"var.{name}")
+        if not passed:
+            raise NotMechanicalError
+        yield file.replace(read.span, "\n\n".join(f'variable "{name}" {{}}' for name in passed))
+        text, outer = file.text(read.span), source.file(call.file)
+        yield outer.add_before(call, f'data "{kind}" "{label}" {text[text.index("{") :]}')
+        yield from (outer.add_to(call, f"{name} = {value}") for name, value in passed.items())
