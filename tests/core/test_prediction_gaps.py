@@ -158,3 +158,26 @@ def test_a_base_borrows_an_installed_module_only_where_its_call_is_the_same():
     assert any("base's version of module.m" in note for note in upgrade.notes)
     assert not predicted(stored, {"main.tf": call % "~> 2.0"} | installed, base=call % "~> 2.0").notes
     assert predicted(stored, {"main.tf": call % "~> 3.0"} | installed).misses_change
+
+
+def test_a_slice_of_an_unseen_list_has_a_known_length():
+    main = 'variable "zones" {}\n' + block("a", "count = length(slice(var.zones, 1, 3))")
+    report = predicted([], main)
+    assert [(item.address, item.certain) for item in report.change.actions] == [
+        ("terraform_data.a[0]", True),
+        ("terraform_data.a[1]", True),
+    ]
+
+
+def test_the_home_folder_is_no_gap_that_anyone_could_fill():
+    report = predicted([], block("a", 'input = substr(pathexpand("~"), 0, 1) == "/" ? "python3" : "python.exe"'))
+    assert (actions(report), report.gaps) == ({"a": "create"}, ())
+
+
+@pytest.mark.parametrize(("content", "expected"), [("old", {}), ("new", {"a": "update"})])
+def test_an_edited_file_behind_a_data_source_is_seen_with_a_base(content, expected):
+    main = 'data "local_file" "f" { filename = "f.txt" }\n' + block("a", "input = data.local_file.f.content")
+    read = resource("data.local_file.f", using=provider("local"), attributes={"filename": "f.txt", "content": "old"})
+    stored = [read, data("a", given="old", depends=["data.local_file.f"])]
+    report = predicted(stored, {"main.tf": main, "f.txt": content}, {"main.tf": main, "f.txt": "old"})
+    assert actions(report) == expected

@@ -153,7 +153,8 @@ def test_emptying_a_module_while_its_providers_source_changes_is_foreseen():
 
 def test_a_state_with_a_configuration_treats_missing_blocks_as_removals():
     found = case("cycles/cbd-dependent-removed-base-replaced")
-    report = tfknot.analyze(found / "terraform.tfstate", config=found / "after")
+    # What `read` returns holds no value, so nothing can be predicted from it.
+    report = tfknot.analyze(found / "terraform.tfstate", config=tfknot.read(found / "after"))
     (risk,) = findings(report, "cycle-risk")
     assert (report.change.instances, report.change.cycle, risk.severity) == (1, "unknown", "warning")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import tfknot
 from tfknot.formats.addresses import spell_instance
 
-VERDICTS = {"cycle": "yes", "either": "maybe"}
+VERDICTS = {"cycle": "yes", "either": "maybe", "plan-error": "unknown"}
 _FLAGS = {"-replace": "replace", "-target": "target"}
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace as with_fields
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
 from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
+from tfknot.prediction.hidden_edits import may_hide_edits, reveal_edits
 from tfknot.prediction.refreshed import refreshed_state
 from tfknot.prediction.removals import destroy_all
 from tfknot.prediction.secret_keys import KeyMask, keys_of
@@ -70,6 +72,10 @@ class Planner:
         base = self._base_walk
         revision = Revision(loaded or self.loaded, self._variables)
         walk = _run(Walk(self._setting, revision, request, base.context.evaluated if base else None))
+        if may_hide_edits(walk.context.outcomes.changes):
+            at_once = with_fields(request, reads_at_once=True)
+            unwaited = _run(Walk(self._setting, revision, at_once, walk.context.base))
+            reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
         notes = tuple(self._notes(walk, mask))
         prediction = Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact)

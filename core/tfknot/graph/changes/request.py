@@ -19,6 +19,8 @@ class Request:
     edits: Sequence[Edit] = ()
     destroy: bool = False
     targets: Sequence[Address] = ()
+    reads_at_once: bool = False
+    """No read waits for a pending change. The engine has no such option: it shows what the waiting brings."""
 
     @cached_property
     def removes(self) -> bool:

@@ -33,7 +33,7 @@ def _parsed(text: str) -> datetime:
 
 @builtin("plantimestamp", takes_environment=True)
 def _plantimestamp(environment: Environment) -> Value:
-    return environment.unrepeatable(Cause("function", "plantimestamp"))
+    return environment.unrepeatable(Cause("attribute", "the time of the plan"))
 
 
 @builtin("timecmp", STRING, STRING, returns=NUMBER)

@@ -18,7 +18,7 @@ from tfknot.language.functions.patterns import compile_pattern
 from tfknot.language.functions.signatures import builtin
 from tfknot.language.functions.strings import clean_path
 from tfknot.language.types import ANY, BOOL, STRING, SetType
-from tfknot.language.values import Value, make_set
+from tfknot.language.values import Cause, Value, make_set, unseen
 
 _GLOB_PIECE = re.compile(r"(?<![^/{,])\*\*(?:/|$)|\[(?:\\.|[^\]\\])++\]|\\.|.", re.DOTALL)
 _GLOB_MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -91,10 +91,10 @@ def _abspath(environment: Environment, path: str) -> str:
 
 
 @builtin("pathexpand", STRING, returns=STRING)
-def _pathexpand(path: str) -> str:
-    if path.startswith("~"):
-        raise OutOfReach
-    return path
+def _pathexpand(path: str) -> Value:
+    if not path.startswith("~"):
+        return path
+    return unseen(Cause("attribute", "the home folder"), path)
 
 
 @builtin("templatefile", STRING, ANY, needs="shapes", takes_environment=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
 
+from tfknot.language.access import hidden_items, index
 from tfknot.language.conditionals import bounded, length_bounds
 from tfknot.language.conversion import convert, hidden_order
 from tfknot.language.environment import Environment
@@ -82,10 +83,19 @@ def _element(environment: Environment, items: Value, position: Number) -> Value:
     return items[whole(position) % len(items)]
 
 
-@builtin("slice", ANY, NUMBER, NUMBER, needs="shapes")
-def _slice(items: Value, start: Number, end: Number) -> Value:
+@builtin("slice", ANY, NUMBER, NUMBER, needs="nothing", takes_environment=True)
+def _slice(environment: Environment, items: Value, start: Value, end: Value) -> Value:
+    if not isinstance(start, (int, Decimal)) or not isinstance(end, (int, Decimal)):
+        raise HiddenResultError
+    # The usual way to pick availability zones: how many there are is known, whatever their names.
+    if isinstance(items, Unseen) and not items.may_be_unknown and 0 <= start <= end <= _LONGEST_RANGE:
+        environment.budget.make_collection(whole(end) - whole(start))
+        return ListValue(index(items, position) for position in range(whole(start), whole(end)))
+    if hidden_items(items):
+        raise HiddenResultError
     if not 0 <= whole(start) <= whole(end) <= len(sequence(items)):
         raise EvaluationError("the indexes are out of range")
+    environment.budget.make_collection(whole(end) - whole(start))
     return _like(items, sequence(items)[whole(start) : whole(end)])
 
 
