@@ -1,7 +1,7 @@
 """Tells a replacement that a deferred read brings from one that it only hides.
 
-In `name = "new-${data.aws_region.here.name}"` a plan shows only that the name is unknown. Predicted with the read's last
-result, the name is seen to change, and so the read is not to blame.
+In `name = "new-${data.aws_region.here.name}"` a plan shows only that the name is unknown. Predicted with the
+read's last result, the name is seen to change, and so the read is not to blame.
 """
 
 from collections.abc import Sequence

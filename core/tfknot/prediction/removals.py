@@ -29,7 +29,7 @@ def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
 
 
 def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
-    """With targets, these and all that depends on them. A destroy heeds no `removed` block, and takes data sources too."""
+    """With targets, these and their dependents. A destroy heeds no `removed` block, and takes data sources too."""
     targets = context.request.targets
     stored = StoredGraph(refreshed)
     destroyed = stored.closure(block for block in stored.objects if is_named(block, targets)).keys()
