@@ -23,6 +23,7 @@ from tfknot_workers.sources.base import (
     Source,
     Version,
 )
+from tfknot_workers.sources.s3_shortcut import Shortcut
 from tfknot_workers.sources.sqs import EventQueue
 
 _SSE_VARIABLE = "AWS_SSE_CUSTOMER_KEY"
@@ -67,6 +68,7 @@ class Bucket(Source):
         self._client = aws.Client(settings, "s3", settings.endpoint_url)
         self._queue = EventQueue(settings, settings.sqs_queue_url) if settings.sqs_queue_url else None
         self._arn = f"arn:aws:s3:::{settings.bucket}"
+        self._shortcut: Shortcut | None = None
 
     def listing(self) -> Iterator[list[Listed]]:
         prefix = self.settings.listing_prefix
@@ -98,7 +100,8 @@ class Bucket(Source):
         version = {"VersionId": version_id} if version_id else {}
         with self._client.calling("s3:GetObjectVersion" if version else "s3:GetObject", f"{self._arn}/{key}") as s3:
             try:
-                answer = self._get_object(s3, {"Bucket": self.settings.bucket, "Key": key, **version})
+                answer = None if version else self._shortcut_of(s3).get_object(key)
+                answer = answer or self._get_object(s3, {"Bucket": self.settings.bucket, "Key": key, **version})
             except ClientError as error:
                 if aws.error_code(error) in ("NoSuchKey", "NoSuchVersion", "MethodNotAllowed"):
                     raise GoneError from None
@@ -108,6 +111,12 @@ class Bucket(Source):
             with closing(answer["Body"]):
                 modified_at = answer["LastModified"].timestamp()
                 yield Download(answer["Body"].read, answer["ContentLength"], modified_at, answer.get("VersionId"))
+
+    def _shortcut_of(self, s3: Any) -> Shortcut:
+        """The client is made anew when its credentials expire."""
+        if not self._shortcut or self._shortcut.client is not s3:
+            self._shortcut = Shortcut(s3)
+        return self._shortcut
 
     def _get_object(self, s3: Any, request: dict[str, str]) -> Any:
         """S3 refuses a customer's key for an object that has none, so it is sent only when S3 asks for it."""
