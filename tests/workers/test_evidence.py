@@ -46,6 +46,40 @@ def test_a_plans_json_form_does_not_resolve_what_its_binary_showed(harness, way)
     assert ([text.split(":")[0] for text in harness.told()], harness.rules()) == (["Resolved"], [])
 
 
+@pytest.mark.parametrize(
+    ("key", "body", "ending"),
+    [
+        (PLAN, removing_plan(), "no longer brings it"),
+        (PLAN, None, "The plan was deleted"),
+        (KEY, network(2), "the state has changed"),
+    ],
+    ids=["mended", "deleted", "state changed"],
+)
+def test_a_damaged_plan_ends_no_finding(harness, key, body, ending):
+    harness.write(PLAN, looping_plan())
+    [finding] = harness.inboxes["default"][0].findings.items
+    for damaged in (looping_plan()[:200], b"", b"Error: no credentials"):
+        harness.write(PLAN, damaged)
+    harness.wait(86400)
+    assert ([text.split(":")[0] for text in harness.told()], harness.rules()) == (["Critical"], ["cycle"])
+    assert harness.plans()[PLAN].status == "unreadable"
+    page = Site(harness.context).client.get(finding.url.removeprefix(harness.context.settings.base_url))
+    assert "Error: Cycle" in page.raise_for_status().text
+
+    harness.put(key, body) if body else (harness.folder / key).unlink()
+    harness.run()
+    [resolved] = harness.told()
+    assert ending in resolved and harness.rules() == []
+
+
+def test_damage_to_an_older_plan_leaves_the_newer_one_proposed(harness):
+    older, newer = "repo/0a1b2c3/network/prod.tfplan", "repo/4d5e6f7/network/prod.tfplan"
+    harness.write(older, removing_plan())
+    harness.write(newer, looping_plan())
+    harness.write(older, b"")
+    assert (harness.plans()[newer].status, harness.rules()) == ("proposed", ["cycle"])
+
+
 def test_an_upload_of_another_lineage_is_refused(harness):
     with pytest.raises(InputError, match="its lineage is not the workspace's"):
         upload(harness, looping_plan(lineage="another"))

@@ -7,6 +7,7 @@ import tfknot
 from tests.workers.samples import KEY, SECRET, healthy, slow
 from tfknot_workers import store
 from tfknot_workers.context import Context
+from tfknot_workers.jobs import batch
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.polling import Poller
@@ -83,7 +84,7 @@ def test_a_job_cannot_bring_back_a_workspace_that_was_deleted_meanwhile(watch, m
 
 
 def test_a_job_that_always_fails_is_set_aside_until_its_object_changes(watch, monkeypatch):
-    harness, read, attempts = watch(), tfknot.read, []
+    harness, read, attempts = watch(), batch.open_input, []
 
     def failing(data, **options):
         if data == healthy(13):
@@ -91,7 +92,7 @@ def test_a_job_that_always_fails_is_set_aside_until_its_object_changes(watch, mo
             raise KeyError(SECRET)
         return read(data, **options)
 
-    monkeypatch.setattr(tfknot, "read", failing)
+    monkeypatch.setattr(batch, "open_input", failing)
     for key, serial in (("a", 1), ("b", 13), ("c", 1)):
         harness.put(key, healthy(serial))
     for _ in range(2):

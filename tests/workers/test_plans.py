@@ -42,11 +42,10 @@ def test_a_proposed_plans_findings_alert_and_leave_the_workspaces_own_alone(harn
     [
         (PLAN, None, "The plan was deleted."),
         (PLAN, removing_plan(), "The latest plan no longer brings it."),
-        (PLAN, looping_plan()[:200], "The plan is unreadable"),
         (KEY, network(2), "The plan is superseded: the state has changed"),
         (KEY, network(1, lineage="anew"), "The plan is superseded"),
     ],
-    ids=["deleted", "overwritten", "damaged", "state changed", "state made anew"],
+    ids=["deleted", "overwritten", "state changed", "state made anew"],
 )
 def test_a_plans_findings_end_with_it(harness, key, body, ending):
     harness.write(PLAN, looping_plan())

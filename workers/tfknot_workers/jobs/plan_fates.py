@@ -51,13 +51,16 @@ class WorkspacePlans:
             return _with_status(plan, "applied", f"serial {self._state.serial} has what it planned")
         if self._is_overtaken(plan):
             return _with_status(plan, "superseded", "the state has changed since it was made")
-        # Nobody deletes an upload, and plan JSON cannot prove that it still fits.
-        days = self.context.settings.plan_max_age_days
-        if (not plan.source or not plan.is_binary) and self.context.now() - plan.planned_at > days * _DAY:
-            return _with_status(plan, "expired", f"it is over {days:g} days old")
+        if self._has_expired(plan):
+            return _with_status(plan, "expired", f"it is over {self.context.settings.plan_max_age_days:g} days old")
         # A branch's prediction comes back once the real plan that took its place is outdated.
         is_final = plan.status == "superseded" and not (plan.repository and not plan.deleted_at)
         return plan if is_final else _with_status(plan, "proposed", None)
+
+    def _has_expired(self, plan: Plan) -> bool:
+        """Nobody deletes an upload, and plan JSON cannot prove that it still fits."""
+        is_old = self.context.now() - plan.planned_at > self.context.settings.plan_max_age_days * _DAY
+        return is_old and (not plan.source or not plan.is_binary)
 
     def _is_overtaken(self, plan: Plan) -> bool:
         """A branch's findings stand until it has been predicted against the new state."""
@@ -68,7 +71,7 @@ class WorkspacePlans:
         by_scope = defaultdict(list)
         for plan in plans.values():
             # A deleted plan still supersedes: otherwise its removal would bring an older one back to life.
-            if plan.status != "withdrawn" and not self._is_overtaken(plan):
+            if plan.status not in ("withdrawn", "unreadable") and not self._is_overtaken(plan):
                 by_scope[matching.scope(plan)].append(plan)
         proposed = {}
         for scope, rivals in by_scope.items():
@@ -98,8 +101,13 @@ class WorkspacePlans:
             if scope in proposed:
                 continue
             plan = plans.get(plan_id)
+            if plan and plan.status == "unreadable":
+                # A damaged file does not show that anything was mended, so its last good reading still counts.
+                plan = self._against_state(_with_status(plan, "proposed", None))
             if plan and scope in closed and closed[scope].planned_at >= plan.planned_at:
                 ending = closed[scope].reason or ""
+            elif plan and plan.status == "proposed" and not plan.deleted_at:
+                continue
             elif plan and plan.status != "proposed":
                 ending = f"The plan is {plan.status}: {plan.reason}."
             else:

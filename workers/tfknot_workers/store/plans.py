@@ -148,7 +148,9 @@ def count_by_status(connection: Connection) -> dict[PlanStatus, int]:
 
 
 def workspaces_with_proposed(connection: Connection) -> set[str]:
-    return set(connection.scalars(select(_P.workspace_id).where(_P.status == "proposed", _LIVE)))
+    """Also those whose plan was readable once."""
+    which = (_P.status.in_(("proposed", "unreadable")), _P.workspace_id.is_not(None), _LIVE)
+    return set(connection.scalars(select(_P.workspace_id).where(*which)))
 
 
 def save(connection: Connection, analysed: AnalysedPlan) -> None:
