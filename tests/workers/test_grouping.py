@@ -63,7 +63,7 @@ def test_a_lone_critical_finding_gets_its_own_message_during_a_flood(fleet, same
         fleet.put("app-20", risky(2))
     fleet.write("pr-1.tfplan", looping_plan(lineage="own"))
     first, *rest = fleet.told()
-    assert first.startswith("Critical: Dependency cycle") and len(rest) == same_poll
+    assert first.startswith("Critical: Dependency cycle") and len(rest) == 1
 
 
 def test_a_finding_that_is_back_before_its_end_was_sent_never_went_away(fleet):
@@ -129,3 +129,38 @@ def test_the_bar_holds_however_an_event_is_spread_over_time(gaps, effects, arriv
     assert sorted(each.key for _, message in sent for each in message) == sorted(each.key for each in [*event, lone])
     assert len([message for _, message in sent if message != [lone]]) <= 5
     assert [at - lone_at < 15 for at, message in sent if lone in message] == [True]
+
+
+def spread(gaps, effects):
+    """One workspace after each gap, with its own rule, severity and kind of notice."""
+    return [notice(f"w{n}", sum(gaps[:n]), *effects[n % len(effects)]) for n in range(len(gaps))]
+
+
+RULES = st.sampled_from(["a", "b", "c", "d", "e", "f", "g"])
+GAPS = st.lists(st.sampled_from([0, 10, 60, 280]), min_size=1, max_size=40)
+
+
+@settings(max_examples=40, deadline=None)
+@given(GAPS, st.lists(st.tuples(RULES, st.just("warning"), st.sampled_from(["alert", "end", "arrival"])), min_size=1))
+def test_the_bar_holds_where_each_workspace_gets_another_rule(gaps, effects):
+    event = spread(gaps, effects)
+    sent = simulate(event, 0)
+    assert len(sent) <= 5 and sum(len(message) for _, message in sent) == len(event)
+
+
+def test_the_bar_holds_for_a_rollout_of_warnings_ends_and_critical_findings():
+    effects = [("a", "warning"), ("b", "critical"), ("c", "warning", "end"), ("d", "critical")]
+    assert len(simulate(spread([POLL] * 100, effects), 0)) == 5
+    assert len(simulate(spread([0] * 300, effects), 0)) == 1
+
+
+@pytest.mark.parametrize("busy_until", [0, 1000])
+def test_four_workspaces_in_a_row_hear_of_the_same_critical_rule_within_a_poll(busy_until):
+    sent = simulate(spread([POLL] * 4, [("cycle", "critical")]), busy_until)
+    waits = [at - only.noticed_at for at, [only] in sent]
+    assert len(waits) == 4 and waits[0] == 0 and max(waits) < POLL
+
+
+def test_a_critical_finding_waits_for_no_flood_of_its_own_rule_that_was_sent():
+    late = notice("late", 2 * POLL, "cycle", "critical")
+    assert simulate([*spread([0] * 300, [("cycle", "critical")]), late], 0)[1:] == [(2 * POLL, [late])]

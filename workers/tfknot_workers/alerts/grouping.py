@@ -1,26 +1,28 @@
-"""Decides which waiting alerts go out now, and which share a message. Like Alertmanager, it groups by cause and time.
+"""Decides which waiting alerts go out now, and which share a message. Like Alertmanager, it groups by time and cause.
 
-A cause's first two workspaces get messages of their own. Beyond that its findings share one, at intervals that grow
-with the messages sent, and once more when the cause has gone quiet:
+Findings that follow each other within `group_interval` may all come from one event, such as a module's rollout, so they
+are a wave with five messages to spend. The first two go at once, and the last is kept for when the wave has passed:
 
     findings   x    x    x x x x x x x x x x x x x x x x x x x x
     messages   1    2         3                             4        5
                     |-- 1 --->|------------ 6 ------------->|  |- 1 ->|    times group_interval
+
+Critical findings may spend the first four at once. The first of a cause is always sent at once, even as a sixth.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from tfknot_workers.store.groups import Group
 from tfknot_workers.store.notices import ARRIVAL, Notice
 
+_WAVE = "wave"
 _TOLD_APART = 2
 # A workspace can have new, risen and ended findings at once, and each kind is a message.
 _MOST_MESSAGES_AT_ONCE = 3
-_INTERVALS_AFTER_MESSAGE = (1, 1, 6, 48)
-_CRITICAL_WAIT = 2
+_INTERVALS_BEFORE_MESSAGE = (0, 0, 1, 6, 48)
+_MESSAGES_BEFORE_THE_LAST = len(_INTERVALS_BEFORE_MESSAGE) - 1
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -28,7 +30,7 @@ Key = TypeVar("Key", bound=Hashable)
 class Moment(NamedTuple):
     now: float
     jobs_pending: bool
-    """Changed objects are still being read, so more findings of the same cause may follow."""
+    """Changed objects are still being read, so more findings may follow."""
     group_wait: float
     group_interval: float
 
@@ -36,130 +38,118 @@ class Moment(NamedTuple):
 class Plan(NamedTuple):
     messages: list[list[Notice]]
     groups: dict[str, Group]
-    """As they are once the messages are sent."""
-
-
-def cause_of(notice: Notice) -> str:
-    if notice.ended_at is not None:
-        return "ended"
-    if notice.notice == ARRIVAL:
-        return f"arrived {notice.severity}"
-    return f"{'plan' if notice.scope else 'state'} {notice.rule} {notice.severity}"
-
-
-def subject_of(notice: Notice) -> str:
-    """A workspace, or one of its proposals."""
-    return f"{notice.workspace_id} {notice.scope}"
-
-
-@dataclass(frozen=True)
-class _Waiting:
-    """The notices of one cause."""
-
-    notices: Sequence[Notice]
-    group: Group | None
-    others_sent: int
-    """Messages for the other causes that are under way, which may belong to the same event."""
-
-    @property
-    def subjects(self) -> set[str]:
-        return {subject_of(notice) for notice in self.notices}
-
-    @property
-    def is_lone(self) -> bool:
-        if not self.group:
-            return len(self.subjects) <= _TOLD_APART
-        if self.subjects.issubset(self.group.subjects):
-            return True
-        sent = self.group.messages + (0 if _is_critical(self.notices) else self.others_sent)
-        few = len(self.subjects.union(self.group.subjects)) <= _TOLD_APART
-        return bool(self.group.subjects) and few and sent < _TOLD_APART
-
-    def is_due(self, moment: Moment) -> bool:
-        times = [_waits_since(notice) for notice in self.notices]
-        if self.is_lone or not self.group:
-            is_urgent = self.is_lone and _is_critical(self.notices)
-            wait = min(moment.group_wait, _CRITICAL_WAIT) if is_urgent else moment.group_wait
-            return not moment.jobs_pending or moment.now - min(times) >= wait
-        intervals = _INTERVALS_AFTER_MESSAGE[min(self.group.messages, len(_INTERVALS_AFTER_MESSAGE)) - 1]
-        return _is_quiet(max(times), moment) or moment.now - self.group.sent_at >= intervals * moment.group_interval
+    """The wave and each critical cause, as they are once the messages are sent."""
 
 
 def plan(notices: Sequence[Notice], groups: Mapping[str, Group], moment: Moment) -> Plan:
-    by_cause = _by(notices, cause_of)
-    live = {cause: group for cause, group in groups.items() if _goes_on(group, by_cause.get(cause), moment)}
-    sent = sum(group.messages for group in live.values())
-    causes = [
-        _Waiting(waiting, group := live.get(cause), sent - (group.messages if group else 0))
-        for cause, waiting in by_cause.items()
-    ]
-    due = [cause for cause in causes if cause.is_due(moment)]
-    own = _own_messages([notice for cause in due if cause.is_lone for notice in cause.notices], notices)
-    # Once one flood is due, the others go with it rather than take a message each.
-    floods = [cause for cause in causes if not cause.is_lone] if any(not cause.is_lone for cause in due) else []
-    taken = {notice.key for message in own for notice in message}
-    shared = [notice for cause in floods for notice in cause.notices if notice.key not in taken]
-    if shared or len(own) > _MOST_MESSAGES_AT_ONCE:
-        shared += [notice for message in own[_TOLD_APART:] for notice in message]
-        own = own[:_TOLD_APART]
-    return Plan([*own, shared] if shared else own, live | _after_sending(live, own, shared, moment.now))
+    critical = _by(filter(_is_critical, notices), _cause_of)
+    waiting = {**critical, _WAVE: notices}
+    live = {cause: group for cause, group in groups.items() if _goes_on(group, waiting.get(cause), moment)}
+    wave = live.get(_WAVE) or Group(cause=_WAVE, subjects=[], messages=0, sent_at=0, noticed_at=0)
+    room = _MESSAGES_BEFORE_THE_LAST - wave.messages
+    unheard = [found for cause, found in critical.items() if cause not in live]
+    lone = [notice for found in unheard if len(_subjects(found)) <= _TOLD_APART for notice in found]
+    is_new_flood = any(len(_subjects(found)) > _TOLD_APART for found in unheard)
+    urgent = [notice for found in critical.values() for notice in found]
+    if notices and _is_due(notices, wave, moment):
+        due = notices
+    elif urgent and _has_gathered(urgent, moment) and (room > 0 or is_new_flood or _has_passed(urgent, moment)):
+        due = urgent
+    else:
+        due = lone
+    if not due:
+        return Plan([], live)
+    is_follow_up = _is_follow_up(notices, wave)
+    own, shared = _divided(due, lone, notices, _MOST_MESSAGES_AT_ONCE if is_follow_up else room)
+    messages = [*own, shared] if shared else own
+    sent = [notice for message in messages for notice in message]
+    for cause, found in _by(filter(_is_critical, sent), _cause_of).items():
+        live[cause] = Group(cause=cause, subjects=[], messages=0, sent_at=moment.now, noticed_at=_latest(found))
+    live[_WAVE] = Group(
+        cause=_WAVE,
+        subjects=[] if shared else list(dict.fromkeys([*sorted(_subjects(sent)), *wave.subjects]))[:_TOLD_APART],
+        messages=wave.messages + (0 if is_follow_up else len(messages)),
+        sent_at=moment.now,
+        noticed_at=max(wave.noticed_at, _latest(sent)),
+    )
+    return Plan(messages, live)
 
 
 def _goes_on(group: Group, waiting: Sequence[Notice] | None, moment: Moment) -> bool:
     next_at = min(map(_waits_since, waiting)) if waiting else moment.now
-    return moment.jobs_pending or next_at - group.noticed_at < moment.group_interval or _has_backlog(group, waiting)
+    return moment.jobs_pending or next_at - group.noticed_at < moment.group_interval
 
 
-def _has_backlog(group: Group, waiting: Sequence[Notice] | None) -> bool:
-    """After a long job, a flood's next findings can come late. They are still the same flood."""
-    return waiting is not None and not group.subjects and len(waiting) > _TOLD_APART
+def _is_due(notices: Sequence[Notice], wave: Group, moment: Moment) -> bool:
+    if not _has_gathered(notices, moment):
+        return False
+    intervals = _INTERVALS_BEFORE_MESSAGE[min(wave.messages, _MESSAGES_BEFORE_THE_LAST)]
+    return (
+        _is_follow_up(notices, wave)
+        or moment.now - wave.sent_at >= intervals * moment.group_interval
+        or (_has_passed(notices, moment) and moment.now - wave.noticed_at >= moment.group_interval)
+    )
 
 
-def _own_messages(lone: Sequence[Notice], waiting: Sequence[Notice]) -> list[list[Notice]]:
-    """The critical ones first. Whatever else waits for the same workspace goes now too."""
-    subjects = {subject_of(notice) for notice in lone}
-    messages = _by((notice for notice in waiting if subject_of(notice) in subjects), _message_of)
-    return sorted(messages.values(), key=lambda message: not _is_critical(message))
+def _has_gathered(notices: Sequence[Notice], moment: Moment) -> bool:
+    """What the same poll brings has joined them, or has had its time."""
+    return not moment.jobs_pending or moment.now - min(map(_waits_since, notices)) >= moment.group_wait
+
+
+def _has_passed(notices: Sequence[Notice], moment: Moment) -> bool:
+    return not moment.jobs_pending and moment.now - _latest(notices) >= moment.group_interval
+
+
+def _is_follow_up(notices: Sequence[Notice], wave: Group) -> bool:
+    """Later news of a workspace that got its own message is no sign of a flood."""
+    return all(_subject_of(each) in wave.subjects and _waits_since(each) > wave.sent_at for each in notices)
+
+
+def _divided(
+    due: Sequence[Notice], lone: Sequence[Notice], waiting: Sequence[Notice], room: int
+) -> tuple[list[list[Notice]], list[Notice]]:
+    """Messages for one workspace each, the critical ones first, and a shared one that takes all else that waits."""
+    possible = _by(waiting, _message_of)
+    wanted = dict.fromkeys(map(_message_of, sorted(due, key=lambda notice: not _is_critical(notice))))
+    if len(_subjects(due)) <= _TOLD_APART and len(wanted) <= _between(1, room, _MOST_MESSAGES_AT_ONCE):
+        return [possible[message] for message in wanted], []
+    apart = list(dict.fromkeys(map(_message_of, lone)))[: _between(0, room - 1, _TOLD_APART)]
+    return [possible[message] for message in apart], [each for each in waiting if _message_of(each) not in apart]
+
+
+def _between(least: int, number: int, most: int) -> int:
+    return max(least, min(number, most))
 
 
 def _message_of(notice: Notice) -> tuple[str, str]:
     if notice.ended_at is not None:
-        return subject_of(notice), "ended"
-    return subject_of(notice), "opened" if notice.told in (None, "info") else "rose"
+        return _subject_of(notice), "ended"
+    return _subject_of(notice), "opened" if notice.told in (None, "info") else "rose"
 
 
-def _after_sending(
-    before: Mapping[str, Group], own: Sequence[Sequence[Notice]], shared: Sequence[Notice], now: float
-) -> dict[str, Group]:
-    """What goes out together may be one event, so each of its causes is charged with all of its messages."""
-    messages = len(own) + bool(shared)
-    flooding = {cause_of(notice) for notice in shared}
-    after = {}
-    for cause, sent in _by([*shared, *(notice for message in own for notice in message)], cause_of).items():
-        group, subjects = before.get(cause), {subject_of(notice) for notice in sent}
-        known = set(group.subjects if group else ())
-        is_flood = cause in flooding or (group is not None and not known)
-        after[cause] = Group(
-            cause=cause,
-            subjects=[] if is_flood else sorted(known | subjects)[:_TOLD_APART],
-            # More news of the same workspace is no sign of a flood.
-            messages=(group.messages if group else 0) + (0 if subjects <= known else messages),
-            sent_at=now,
-            noticed_at=max(map(_waits_since, sent)),
-        )
-    return after
+def _cause_of(notice: Notice) -> str:
+    return "arrived" if notice.notice == ARRIVAL else f"{'plan' if notice.scope else 'state'} {notice.rule}"
 
 
-def _is_quiet(last_at: float, moment: Moment) -> bool:
-    return not moment.jobs_pending and moment.now - last_at >= moment.group_interval
+def _subject_of(notice: Notice) -> str:
+    """A workspace, or one of its proposals."""
+    return f"{notice.workspace_id} {notice.scope}"
 
 
-def _is_critical(notices: Iterable[Notice]) -> bool:
-    return any(notice.severity == "critical" and notice.ended_at is None for notice in notices)
+def _subjects(notices: Iterable[Notice]) -> set[str]:
+    return set(map(_subject_of, notices))
+
+
+def _is_critical(notice: Notice) -> bool:
+    return notice.severity == "critical" and notice.ended_at is None
 
 
 def _waits_since(notice: Notice) -> float:
     return max(notice.noticed_at, notice.held_until or 0)
+
+
+def _latest(notices: Iterable[Notice]) -> float:
+    return max(map(_waits_since, notices))
 
 
 def _by(notices: Iterable[Notice], key: Callable[[Notice], Key]) -> dict[Key, list[Notice]]:

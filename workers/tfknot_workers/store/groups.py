@@ -1,4 +1,4 @@
-"""What has been sent for each cause of alerts, for as long as findings of that cause keep coming."""
+"""What has been sent for the present wave of alerts, and for each critical cause, while such findings keep coming."""
 
 from collections.abc import Iterable
 
@@ -22,7 +22,7 @@ table = Table(
 class Group(Struct, frozen=True, kw_only=True):
     cause: str
     subjects: list[str]
-    """The workspaces and plans that got messages of their own. Empty once the group's findings share messages."""
+    """The last workspaces and plans that got messages of their own, unless a shared one came after."""
     messages: int
     sent_at: float
     noticed_at: float

@@ -18,6 +18,7 @@ DIGEST = "digest"
 SILENT_END = "silent-end"
 """Nobody is told, but incidents that were opened for the finding are closed."""
 _SUMMARY = "summary:"
+_CRITICAL_WAIT_FOR_HISTORY = 1
 
 _F, _W, _J = findings.table.c, workspaces.table.c, jobs.table.c
 _IS_ALERT = _F.notice.in_((ALERT, ARRIVAL))
@@ -54,7 +55,9 @@ def alerts(connection: Connection, now: float) -> list[Notice]:
     """An alert waits for an apply that may be running, and for versions that a poll missed, which may add to it."""
     is_history = (_J.kind == "history") & (_J.priority == int(jobs.Priority.CHANGE))
     catching_up = select(_J.subject).where(is_history, jobs.FIRST_TRY)
-    is_due = (_IS_ALERT, ~_F.silenced, func.coalesce(_F.held_until, 0) <= now, _F.workspace_id.not_in(catching_up))
+    is_urgent = (_F.severity == "critical") & findings.OPEN & (_F.noticed_at <= now - _CRITICAL_WAIT_FOR_HISTORY)
+    is_complete = _F.workspace_id.not_in(catching_up) | is_urgent
+    is_due = (_IS_ALERT, ~_F.silenced, func.coalesce(_F.held_until, 0) <= now, is_complete)
     return as_records(connection, Notice, select_fields(Notice, findings.table).where(*is_due))
 
 
