@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from tests.core.builders import SECRET, resource, roles_and_associations, state
 from tests.core.cases import CASES, case
+from tfknot.render.markdown import as_inline_markdown
 from tfknot_service.cli import app
 
 CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
@@ -153,3 +154,8 @@ def test_analyze_starts_without_the_services_libraries():
     script = "import sys, tfknot_service.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"boto3", "sqlalchemy", "fastapi", "pydantic", "re2", "regex"} & set(loaded)
+
+
+@pytest.mark.parametrize("path", [".terraform/modules/eks/main.tf:7", "../../modules/vpc/main.tf:7"])
+def test_a_path_that_starts_with_a_dot_is_one_piece_of_code(path):
+    assert as_inline_markdown(f"See ({path}). Then") == f"See (`{path}`). Then"

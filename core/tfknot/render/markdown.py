@@ -10,7 +10,8 @@ from tfknot.wording import counted
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_LENGTH = 60_000
 _SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
-_ADDRESS_LIKE = re.compile(rf"{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
+_LEADING_DOTS = r"(?<![^\s(\[])(?:\.\.?/)*+\.?"
+_ADDRESS_LIKE = re.compile(rf"(?:{_LEADING_DOTS})?{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
 
 
 def _code(text: str) -> str:
