@@ -1,44 +1,26 @@
 """What `-target` does to a set of changes."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import Address, is_within, split_block
 from tfknot.formats.model import Block, Key
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
-
-_MOST_TARGETS = 12
-
-
-def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, ...]:
-    """Addresses that select these changes. The engine needs each module key spelled out, or the whole module."""
-    chosen = dict.fromkeys(items)
-    shared = {(item.block, item.module) for item in changes.planned if item not in chosen}
-    targets: dict[Address, None] = {}
-    for item in chosen:
-        resource = split_block(item.block)[1]
-        keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
-        targets.update(dict.fromkeys(Address(item.module, resource, key) for key in keys))
-    if len(targets) > _MOST_TARGETS:
-        return tuple(
-            dict.fromkeys(
-                Address(target.module.partition("[")[0], "", None)
-                if "[" in target.module
-                else target._replace(key=None)
-                for target in targets
-            )
-        )
-    return tuple(targets)
 
 
 def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
-    """The changes that a targeted apply makes, and those that it leaves for the next."""
+    """The changes that a targeted apply makes, and those that the next plan holds."""
     selection = _Selection(workspace, targets)
     gone = changes.cut.union(workspace.orphans)
-    pulled = _pulled_in(workspace, changes, selection, gone)
+    if changes.destroy:
+        direct = (other for block in selection.named for other in workspace.stored.dependents(block))
+        pulled = set(workspace.stored.closure(direct))
+    else:
+        pulled = _pulled_in(workspace, changes, selection, gone)
     first, second = [], []
     for item in changes.planned:
         now, later = (item.keys, ()) if item.block in pulled else selection.divide(item)
@@ -48,13 +30,32 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
             second.append(item.with_keys(later))
 
     # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
-    kept = pulled | (selection.named.keys() - gone)
+    kept = (pulled | selection.named.keys()) - gone
     declaring = [block for block in kept if block in workspace.create_before_destroy.declaring]
     inheriting = workspace.upstream(declaring, gone).union(declaring)
+    if not workspace.state.complete:
+        # Plan JSON does not show which block sets it.
+        inheriting.update(kept)
     targeted = with_replacement_order(
         replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
     )
-    return targeted, replace(changes, planned=tuple(second))
+    return targeted, replace(changes, planned=(*second, *_returning(workspace, first)))
+
+
+def _returning(workspace: Workspace, applied: Iterable[Planned]) -> Iterator[Planned]:
+    """What has a node in every plan: a diff that never settles, a check's read, and an instance with conditions."""
+    for item in applied:
+        declaration = workspace.graph.declarations.get(item.block)
+        if declaration is None or item.action in ("delete", "forget"):
+            continue
+        settled = replace(item, dependencies=workspace.dependencies(item.block), deposed=())
+        if item.block in workspace.volatile and item.action == "create":
+            creates_first = workspace.create_before_destroy.applies_to(item.block)
+            yield replace(settled, action="create-delete" if creates_first else "delete-create")
+        elif item.block in workspace.volatile or declaration.check:
+            yield settled
+        elif declaration.has_conditions and item.managed:
+            yield replace(settled, action="no-op")
 
 
 class _Selection:
@@ -85,7 +86,21 @@ def _pulled_in(workspace: Workspace, changes: ChangeSet, selection: _Selection, 
     awaited = {source for provider in providers for source in workspace.provider_sources.of(provider)}
     for module in {split_block(block)[0] for block in selection.named if block in gone}:
         awaited.update(_module_sources(workspace, module, gone))
-    return workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
+    pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
+    starts = [*surviving, *providers, *(expand_node(split_block(block)[0]) for block in selection.named)]
+    return pulled | _awaited_orphans(workspace, changes, starts, gone)
+
+
+def _awaited_orphans(workspace: Workspace, changes: ChangeSet, starts: list[str], gone: frozenset[str]) -> set[Block]:
+    """The end of a module that is still called waits for the blocks that have left it, and so for their providers."""
+    edges = workspace.graph.edges
+    orphans = [item for item in changes.planned if item.block in gone and item.module]
+    if not orphans:
+        return set()
+    reached = reachable(filter(edges.__contains__, starts), lambda node: () if node in gone else edges[node])
+    ends = reached.keys() - gone
+    awaited = [item for item in orphans if close_node(split_block(item.block)[0]) in ends]
+    return {item.block for item in awaited} | workspace.upstream({item.provider for item in awaited}, gone)
 
 
 def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:

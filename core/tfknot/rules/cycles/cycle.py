@@ -26,7 +26,8 @@ from tfknot.rules.cycles.helpers.loops import (
     loops_of,
     position,
 )
-from tfknot.rules.fixes.catch_up import old_configuration_first
+from tfknot.rules.fixes.catch_up import catching_up
+from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
 from tfknot.rules.fixes.untangle import Untangler
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed
@@ -45,10 +46,10 @@ def find(subject: Subject) -> Iterator[Finding]:
     if not loops and not subject.workspace.state.objects and not subject.planned:
         yield from _with_opentofu(opentofu_only_loops(loops.graph))
     if proposal and (failure := proposal.failure):
-        catch_up = old_configuration_first(proposal, failure)
-        for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored):
-            if catch_up:
-                finding = replace(finding, fixes=(catch_up, *finding.fixes))
+        rehearsal = Rehearsal.of(subject)
+        first, last = catching_up(proposal, failure, rehearsal)
+        for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored, rehearsal):
+            finding = replace(finding, fixes=(*first, *finding.fixes, *last))
             if proposal.scenario:
                 finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
             if failure.severity != "critical":
@@ -73,10 +74,12 @@ def _with_opentofu(loops: ConfigurationLoops) -> Iterator[Finding]:
         )
 
 
-def in_apply_graph(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Finding]:
+def in_apply_graph(
+    graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph, rehearsal: Rehearsal = UNPLANNED
+) -> list[Finding]:
     if outcome.cycle == "no":
         return []
-    untangler = Untangler(graph.workspace, graph.changes, outcome)
+    untangler = Untangler(graph.workspace, graph.changes, outcome, rehearsal)
     loops = loops_of(graph, outcome, before_refresh)
     return [_finding(loop, outcome.cycle == "yes", untangler.fixes(loop)) for loop in loops]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tfknot.formats.addresses import resource_type
 from tfknot.formats.model import Block, Plan, ResourceChange
-from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
+from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import is_steady_read
@@ -13,7 +13,9 @@ from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.deferrals.helpers.causes import Cause, Tracer, Trail
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
-from tfknot.rules.fixes.undefer import read_at_plan_time, triggers_first
+from tfknot.rules.fixes.rehearsal import Rehearsal
+from tfknot.rules.fixes.triggers_first import triggers_first
+from tfknot.rules.fixes.undefer import read_at_plan_time
 from tfknot.rules.rule import Note, Rule, Subject
 from tfknot.wording import counted, listed, verb
 
@@ -34,14 +36,18 @@ RULE = Rule(id="deferred-replace", title="Likely needless replacement", needs=("
 
 def attribution_of(subject: Subject) -> "Attribution | None":
     proposal = subject.proposal
-    return Attribution(proposal.workspace, proposal.plan) if proposal and proposal.plan else None
+    if proposal is None or proposal.plan is None:
+        return None
+    return Attribution(proposal.workspace, proposal.plan, proposal.changes, Rehearsal.of(subject))
 
 
 class Attribution:
     """What a plan's deferred reads bring about, grouped by the line of configuration that is to blame."""
 
-    def __init__(self, workspace: Workspace, plan: Plan) -> None:
+    def __init__(self, workspace: Workspace, plan: Plan, changes: ChangeSet, rehearsal: Rehearsal) -> None:
         self._workspace = workspace
+        self._changes = changes
+        self._rehearsal = rehearsal
         self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
         self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
         self._updated: list[Trail] = []
@@ -188,7 +194,7 @@ class Attribution:
         triggers = self._tracer.triggers(wait for found in waits.values() for wait in found)
         return (
             *read_at_plan_time(self._workspace, waits, gain),
-            *triggers_first(self._workspace, triggers, victims, gain),
+            *triggers_first(self._workspace, self._changes, self._rehearsal, triggers, victims, gain),
         )
 
     def _links(self, trail: Trail) -> Iterator[Link]:

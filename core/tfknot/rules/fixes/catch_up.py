@@ -1,57 +1,109 @@
 """The fix for a cycle that only comes from a state which lags behind the old configuration."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from tfknot.change import Failure, Proposal
-from tfknot.formats.model import Artifact, Plan
+from tfknot.formats.model import Artifact, Block, Plan
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.alternatives import refreshed_again
-from tfknot.graph.changes.change_set import ChangeSet, from_plan
+from tfknot.graph.changes.change_set import ChangeSet, Planned, from_plan
+from tfknot.graph.changes.request import Request
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
+from tfknot.rules.fixes.rehearsal import Rehearsal, all_pass, judged
 from tfknot.wording import listed
 
 KIND = "apply-base-first"
 SUMMARY = "Apply the old configuration once, then merge."
+_NOT_SIMULATED = "Not simulated: that takes the state, --config, and a --base whose modules are installed."
 
 
-def old_configuration_first(proposal: Proposal, failure: Failure) -> Fix | None:
-    """Such an apply changes no object. It stores dependencies and create_before_destroy, and destroys deposed objects."""
-    plan, workspace, changes = proposal.plan, proposal.workspace, failure.graph.changes
-    if plan is None or changes is not proposal.changes:
-        return None
-    base = plan.prediction.base if plan.prediction else None
-    is_simulated = base is not None and _is_whole_and_applied(base)
-    after = _from_base(workspace, plan, base) if base and is_simulated else _assumed(workspace, changes)
-    if decide(ApplyGraph(workspace, after)).cycle != "no":
-        return None
-    caught_up = {item.block for item in after.planned if item.action == "delete" and item.create_before_destroy}
-    in_loop = [node.planned for knot in failure.outcome.knots for node in knot if node.planned]
-    lagging = sorted({item.block for item in in_loop if item.block in caught_up and not item.create_before_destroy})
-    leftovers = sorted({item.block for item in in_loop if item.deposed})
-    if lagging:
-        outcome = f"stores create_before_destroy on {listed(lagging)}"
+def catching_up(proposal: Proposal, failure: Failure, rehearsal: Rehearsal) -> tuple[list[Fix], list[Fix]]:
+    """The fixes that go before all others, and those that go after them."""
+    if proposal.plan is None:
+        return [], []
+    fix = _old_configuration_first(proposal, proposal.plan, failure, rehearsal)
+    if fix is None:
+        return [], list(_apply_before_destroy(proposal.workspace, rehearsal))
+    # With no base, only a setting that the engine is known to store late makes this better than a simulated fix.
+    is_first = fix.simulated or not any(item.deposed for item in _in_loop(failure))
+    return ([fix], []) if is_first else ([], [fix])
+
+
+def _old_configuration_first(proposal: Proposal, plan: Plan, failure: Failure, rehearsal: Rehearsal) -> Fix | None:
+    """Such an apply stores dependencies and create_before_destroy, and destroys deposed objects."""
+    workspace, changes = proposal.workspace, failure.graph.changes
+    base = plan.prediction.base if plan.prediction and _is_whole(plan.prediction.base) else None
+    pending = _pending(base) if base else []
+    if base and rehearsal.planner:
+        if not all_pass([judged(base)]):
+            return None
+        (later,) = rehearsal.in_turn([rehearsal.request], after_base=True)
+        after, passes = later.changes, all_pass([later])
+    elif changes is proposal.changes and not pending:
+        after = _from_base(workspace, plan, base) if base else _assumed(workspace, changes)
+        passes = decide(ApplyGraph(workspace, after)).cycle == "no" and (base is None or all_pass([judged(base)]))
     else:
-        outcome = (
-            f"destroys the deposed objects of {listed(leftovers)}" if leftovers else "renews the stored dependencies"
-        )
+        return None
+    if not passes:
+        return None
+    outcome, blocks = _caught_up(failure, after)
+    others = f"also makes the change that is pending for {listed(pending)}" if pending else "changes nothing else"
     return Fix(
         kind=KIND,
-        summary=f"{SUMMARY} That apply {outcome}, and changes nothing else.",
-        simulated=is_simulated,
-        effect="No cycle remains." if is_simulated else "Not simulated, as that takes the old configuration (--base).",
-        addresses=tuple(lagging or leftovers),
+        summary=f"{SUMMARY} That apply {outcome}, and {others}.",
+        simulated=base is not None,
+        effect="No cycle remains." if base else _NOT_SIMULATED,
+        addresses=tuple(blocks),
     )
 
 
-def _is_whole_and_applied(base: Artifact) -> bool:
-    assert base.plan and base.configuration
+def _apply_before_destroy(workspace: Workspace, rehearsal: Rehearsal) -> Iterator[Fix]:
+    request, command = rehearsal.request, workspace.engine.command
+    if (
+        rehearsal.planner
+        and request.destroy
+        and not request.targets
+        and all_pass(rehearsal.in_turn([Request(), request]))
+    ):
+        yield Fix(
+            kind="apply-first",
+            summary="Apply the configuration as it is, then destroy. That apply renews the stored dependencies.",
+            simulated=True,
+            effect="No step has a cycle.",
+            commands=(f"{command} apply", f"{command} destroy"),
+        )
+
+
+def _in_loop(failure: Failure) -> list[Planned]:
+    return [node.planned for knot in failure.outcome.knots for node in knot if node.planned]
+
+
+def _caught_up(failure: Failure, after: ChangeSet) -> tuple[str, list[Block]]:
+    """What the apply does for the loop, and to which blocks."""
+    in_loop = _in_loop(failure)
+    flagged = {item.block for item in after.planned if item.action == "delete" and item.create_before_destroy}
+    if lagging := sorted({item.block for item in in_loop if item.block in flagged and not item.create_before_destroy}):
+        return f"stores create_before_destroy on {listed(lagging)}", lagging
+    if leftovers := sorted({item.block for item in in_loop if item.deposed}):
+        return f"destroys the deposed objects of {listed(leftovers)}", leftovers
+    return "renews the stored dependencies", []
+
+
+def _is_whole(base: Artifact | None) -> bool:
+    if not (base and base.plan and base.configuration):
+        return False
     modules = base.configuration.modules
     calls = (f"{path}.{name}".lstrip(".") for path in modules for name in modules[path].declarations)
-    is_installed = all(call in modules for call in calls if call.split(".")[-2] == "module")
-    changes_nothing = all(item.deposed or not item.managed or item.action == "no-op" for item in base.plan.changes)
-    return is_installed and changes_nothing and not base.plan.errored
+    return not base.plan.errored and all(call in modules for call in calls if call.split(".")[-2] == "module")
+
+
+def _pending(base: Artifact) -> list[Block]:
+    changes = base.plan.changes if base.plan else ()
+    return sorted({item.block for item in changes if item.managed and item.action != "no-op" and not item.deposed})
 
 
 def _from_base(workspace: Workspace, plan: Plan, base: Artifact) -> ChangeSet:

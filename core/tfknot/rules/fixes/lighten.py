@@ -9,13 +9,14 @@ from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
 from tfknot.formats.model import Block
 from tfknot.formats.places import known_to_differ
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.staging import split, targets_for
+from tfknot.graph.changes.targets import targets_for
 from tfknot.graph.size.cost import Load, estimate
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix, Pair
+from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
 from tfknot.rules.fixes.separate import describe_split, earlier_half, upstream_of
-from tfknot.rules.fixes.untangle import apply_commands
+from tfknot.rules.fixes.stages import Stager
 from tfknot.wording import amount, counted, duration, listed
 
 # A remedy that saves less than this share of the time is not worth its trouble.
@@ -23,7 +24,8 @@ _WORTHWHILE = 0.5
 
 
 class Lightener:
-    def __init__(self, workspace: Workspace, changes: ChangeSet, load: Load) -> None:
+    def __init__(self, workspace: Workspace, changes: ChangeSet, load: Load, rehearsal: Rehearsal = UNPLANNED) -> None:
+        self._rehearsal = rehearsal
         self._workspace = workspace
         self._changes = changes
         self._load = load
@@ -61,8 +63,11 @@ class Lightener:
         if not are_aliases(one, other) or self._known_apart(one, other):
             return
         kept, dropped = sorted((one, other), key=lambda provider: (parse_provider(provider).alias != "", len(provider)))
+        # An object whose block is gone is destroyed by the configuration that the state names.
+        gone = self._changes.cut.union(self._workspace.orphans)
         planned = tuple(
-            replace(item, provider=kept) if item.provider == dropped else item for item in self._changes.planned
+            replace(item, provider=kept) if item.provider == dropped and item.block not in gone else item
+            for item in self._changes.planned
         )
         if effect := self._measure(replace(self._changes, planned=planned)):
             summary = (
@@ -88,30 +93,21 @@ class Lightener:
             yield Fix(kind="upgrade", summary=summary, simulated=True, effect=effect)
 
     def _in_two_steps(self, pair: Pair) -> Iterator[Fix]:
+        """The dependents go first where they can. Mostly they stay, and then take their dependencies along."""
         changes = self._changes
-        # A destroy is targeted at the dependents; an apply pulls dependencies in, so it is targeted at those.
-        block = pair.dependent if changes.destroy else pair.dependency
-        targets = targets_for(changes, (item for item in changes.planned if item.block == block))
-        steps = (
-            self._partition(self._workspace.stored.closure([Block(block)]))
-            if changes.destroy
-            else split(self._workspace, changes, targets)
-        )
-        if not changes.targets and (effect := self._measure(*steps)):
-            names = [str(target) for target in targets]
-            warning = (
-                "" if changes.destroy else " Until the second step, its dependents point at objects that are gone."
-            )
-            commands = apply_commands(self._workspace, [targets], "destroy" if changes.destroy else "apply")
-            summary = f"Make the change in two steps, starting with {listed(names)}.{warning}"
-            yield Fix(
-                kind="two-steps",
-                summary=summary,
-                simulated=True,
-                effect=effect,
-                addresses=tuple(names),
-                commands=commands,
-            )
+        stager = Stager(self._workspace, changes, self._rehearsal)
+        for block in () if changes.targets else (pair.dependent, pair.dependency):
+            targets = targets_for(changes, (item for item in changes.planned if item.block == block))
+            found = stager.stage(changes, targets)
+            effect = self._measure(found.applied, found.rest) if found.divides else None
+            if not effect or stager.has_cycle(found.applied) or stager.has_cycle(found.rest):
+                continue
+            if (stage := stager.tidied(found)) and stager.holds([stage]):
+                summary = f"Make the change in two steps, starting with {listed(list(map(str, stage.chosen)))}."
+                if any(stager.undercut(stage)):
+                    summary += " Until the second step, its dependents point at objects that are gone."
+                yield stager.fix([stage], summary, effect)
+                return
 
     def _split(self, pair: Pair | None) -> Iterator[Fix]:
         blocks = [Block(pair.dependency)] if pair else earlier_half(self._changes)

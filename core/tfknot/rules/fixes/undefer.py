@@ -1,18 +1,16 @@
 """Ways to let a data source be read at plan time."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
-from tfknot.formats.addresses import Address, is_within, resource_type, split_block
+from tfknot.formats.addresses import is_within, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
 from tfknot.rules.cycles.helpers.loops import position
-from tfknot.rules.fixes.untangle import apply_commands
 from tfknot.wording import listed, verb
 
 _MOST_EDITS = 4
-_MOST_TARGETS = 10
 
 Waits = Mapping[Block, Sequence[Wait]]
 """For each read, every line that defers it."""
@@ -54,24 +52,6 @@ def looked_up(workspace: Workspace, read: Block, waits: Sequence[Wait]) -> Block
     """A resource of the read's own type that it waits for by a line of its own, and so likely looks up."""
     own = (block for wait in waits if wait.holder == read for block in workspace.graph.blocks_in(wait.blocks))
     return next((block for block in own if resource_type(block) == resource_type(read)), None)
-
-
-def triggers_first(
-    workspace: Workspace, triggers: Sequence[Block], victims: Collection[Block], gain: str
-) -> Iterator[Fix]:
-    """`-target` takes along all that a target depends on, so no trigger may be, or rest on, a victim."""
-    harmed = set(victims)
-    if 0 < len(triggers) <= _MOST_TARGETS and all(
-        harmed.isdisjoint((block, *workspace.dependencies(block))) for block in triggers
-    ):
-        yield Fix(
-            kind="two-steps",
-            summary=f"To get only this change through, apply {listed(triggers)} first. The trap stays.",
-            simulated=True,
-            effect=gain,
-            addresses=tuple(triggers),
-            commands=apply_commands(workspace, [[Address(*split_block(block), None) for block in triggers]]),
-        )
 
 
 def _edits(workspace: Workspace, by_holder: dict[str, list[Wait]], kinds: Set[str]) -> str:

@@ -17,6 +17,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Pair, Step, finding_id
 from tfknot.rules.fixes.lighten import Lightener
+from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
 from tfknot.rules.growth.helpers import whole_plan
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import amount, counted, duration
@@ -29,7 +30,9 @@ def find(subject: Subject) -> Iterator[Finding]:
     proposal, thresholds = subject.proposal, subject.thresholds
     engine = subject.workspace.engine
     reported_seconds = None
-    if proposal and (finding := _judge(proposal.workspace, proposal.changes, proposal.load, thresholds, None)):
+    if proposal and (
+        finding := _judge(proposal.workspace, proposal.changes, proposal.load, thresholds, None, Rehearsal.of(subject))
+    ):
         reported_seconds = estimate(engine, proposal.load).seconds
         yield finding
     if finding := whole_plan.every_plan(subject):
@@ -50,7 +53,12 @@ RULE = Rule(id="slow-plan", title="Slow plan", find=find, uses_thresholds=True, 
 
 
 def _judge(
-    workspace: Workspace, changes: ChangeSet, load: Load, thresholds: Thresholds, replaced: Block | None
+    workspace: Workspace,
+    changes: ChangeSet,
+    load: Load,
+    thresholds: Thresholds,
+    replaced: Block | None,
+    rehearsal: Rehearsal = UNPLANNED,
 ) -> Finding | None:
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""
     engine = workspace.engine
@@ -81,7 +89,7 @@ def _judge(
                 filter(None, (replaced, *((pair.dependency, pair.dependent) if pair else ()), *(providers or ())))
             )
         ),
-        fixes=Lightener(workspace, changes, load).fixes(pair, providers),
+        fixes=Lightener(workspace, changes, load, rehearsal).fixes(pair, providers),
         scenario=(Step("replace", replaced),) if replaced else UNSET,
         assumes="Dependents are replaced too." if replaced else None,
     )

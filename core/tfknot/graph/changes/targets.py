@@ -1,0 +1,90 @@
+"""Chooses the addresses for `-target`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block, top_module
+from tfknot.formats.model import Plan
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.workspace import Workspace
+
+_MOST_TARGETS = 12
+
+
+def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, ...]:
+    """Addresses that select these changes. The engine needs each module key spelled out, or the whole module."""
+    chosen = dict.fromkeys(items)
+    shared = {(item.block, item.module) for item in changes.planned if item not in chosen}
+    targets: dict[Address, None] = {}
+    for item in chosen:
+        resource = split_block(item.block)[1]
+        keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
+        targets.update(dict.fromkeys(Address(item.module, resource, key) for key in keys))
+    if len(targets) > _MOST_TARGETS:
+        return tuple(
+            dict.fromkeys(
+                Address(target.module.partition("[")[0], "", None)
+                if "[" in target.module
+                else target._replace(key=None)
+                for target in targets
+            )
+        )
+    return tuple(targets)
+
+
+def moved_resources(plan: Plan) -> tuple[Address, ...]:
+    """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
+    addresses = []
+    for item in (item for item in plan.changes if item.moved_from):
+        addresses += [parse_address(item.moved_from), Address(item.module, split_block(item.block)[1], None)]
+    for move in plan.prediction.moved_reads if plan.prediction else ():
+        addresses += map(parse_address, move)
+    return tuple(dict.fromkeys(address._replace(key=None) for address in addresses))
+
+
+def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Address]:
+    """A saved plan keeps no trace of a data source that gained a `count`. That takes an edit in its module."""
+    if plan.prediction:
+        return
+    edited = {
+        top_module(item.block)
+        for item in plan.changes
+        if item.managed and item.action != "no-op" and item.reason != "replace_by_request"
+    }
+    for block, objects in workspace.stored.data.items():
+        for item in objects:
+            if top_module(block) in edited and item.keys == (0,):
+                yield Address(item.module, split_block(block)[1], None)
+
+
+def without_covered(targets: Iterable[Address]) -> tuple[Address, ...]:
+    """Leaves out each target that another one holds."""
+    found = dict.fromkeys(targets)
+
+    def wider(target: Address) -> Iterator[Address]:
+        yield from (module for module in modules_around(target) if module != target)
+        if target.key is not None:
+            yield target._replace(key=None)
+
+    return tuple(target for target in found if found.keys().isdisjoint(wider(target)))
+
+
+def modules_around(target: Address) -> Iterator[Address]:
+    """The outermost first: each call with all its instances, and then the one instance."""
+    for caller, call, key in target.calls():
+        yield Address(join(caller, call), "", None)
+        if key is not None:
+            yield Address(join(caller, call + spell_key(key)), "", None)
+
+
+def shortened(targets: Sequence[Address], accepts: Callable[[Address], bool]) -> tuple[Address, ...]:
+    """Puts a module in the place of several targets inside it, if it `accepts` that module."""
+    inside = defaultdict(list)
+    for target in targets:
+        for module in modules_around(target):
+            inside[module].append(target)
+    widened: dict[Address, Address] = {}
+    for module, members in inside.items():
+        if len(members) > 1 and members[0] not in widened and accepts(module):
+            widened.update(dict.fromkeys(members, module))
+    return tuple(dict.fromkeys(widened.get(target, target) for target in targets))
