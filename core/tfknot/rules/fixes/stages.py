@@ -128,13 +128,14 @@ class Stager:
 
     def fix(self, stages: Sequence[Stage], summary: str, effect: str) -> Fix:
         command = f"{self._workspace.engine.command} {'destroy' if self._changes.destroy else 'apply'}"
-        commands, notes = [], {}
+        commands: list[str] = []
+        notes = []
         if any(target not in stages[0].chosen for target in stages[0].targets):
-            notes[_ALSO_MOVED if self._moved or self._may_have_moved else _ALSO_SKIPPED] = None
+            notes.append(_ALSO_MOVED if self._moved or self._may_have_moved else _ALSO_SKIPPED)
         for request in self.requests(stages):
             replaced = [edit.address for edit in request.edits if edit.effect == "replace"]
             if len(replaced) > _MOST_OPTIONS:
-                notes[f"Add -replace for {listed(list(map(str, replaced)))} to step {len(commands) + 1}."] = None
+                notes.append(f"Add -replace for {listed(list(map(str, replaced)))} to step {len(commands) + 1}.")
                 replaced = []
             commands.append(" ".join((command, *_options("target", request.targets), *_options("replace", replaced))))
         return Fix(

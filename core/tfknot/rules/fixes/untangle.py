@@ -91,7 +91,9 @@ class Untangler:
             if other not in self._changes.cut
             and any(other == block or workspace.depends_on(other, block) for block in replaced)
         ]
-        if not blocks or not (effect := self._with_setting(blocks, loop, is_set=False)):
+        # No module's authors would take a setting out for one caller's apply.
+        is_editable = blocks and all(map(workspace.ownership.is_own, blocks))
+        if not is_editable or not (effect := self._with_setting(blocks, loop, is_set=False)):
             return None
         summary = (
             f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object then goes before the "
