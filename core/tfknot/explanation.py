@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
+from tfknot.evaluation import read
 from tfknot.evidence import gather
 from tfknot.formats.addresses import LoggedNode, module_path
 from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
-from tfknot.formats.reader import Opened, could_be_artifact, read
+from tfknot.formats.reader import Opened, could_be_artifact
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.logged import addresses_in, readings

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.evaluation import evaluated
 from tfknot.formats.model import Artifact, Configuration
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Checkout, Keys, Limits, Variables
@@ -120,6 +121,8 @@ def open_inputs(
 
     age = age if given and artifact.kind != "plan" else None
     modelled = _engine(asked, artifact, given)
+    chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
+    earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
     planner = None
     if is_proposed and state.state_text and chosen.loaded:

@@ -135,6 +135,8 @@ class Declaration(Struct, frozen=True, omit_defaults=True):
     """What a `for_each`, a local or a variable is, where its text shows that."""
     literal_size: int | None = None
     """The number of instances, where `count` or `for_each` spells it out."""
+    version: str = ""
+    """A module call's version constraint or git ref."""
     volatile: tuple[str, ...] = ()
     """The arguments that call a function such as `timestamp`. A local's is `value`."""
 
@@ -188,11 +190,23 @@ class Module(Struct, frozen=True, omit_defaults=True):
     ignores: tuple[Ignore, ...] = ()
 
 
+class Evaluation(Struct, frozen=True, omit_defaults=True):
+    """What a configuration's values showed before they were dropped. Where it is silent, the references count."""
+
+    switched_off: tuple[Block, ...] = ()
+    """The blocks that have no instance. Only worked out where no state or plan tells."""
+    unaffected: dict[Block, tuple[tuple[Block, str], ...]] = {}
+    """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
+
+
 class Configuration(Struct, frozen=True, omit_defaults=True):
     modules: dict[str, Module] = {}
     """By module path (`module.a.module.b`; empty for the root). A call with no entry is not installed."""
     complete: bool = True
     """False for plan JSON, which drops locals, lifecycle blocks and dynamic blocks."""
+    evaluation: Evaluation = Evaluation()
+    outgrown: tuple[str, ...] = ()
+    """The calls that ask for another version of their module than the one that `init` installed."""
     ignores: tuple[Ignore, ...] = ()
     """Those of the ignore file. Each module has those of its comments."""
 

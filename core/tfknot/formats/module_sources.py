@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
 from tfknot.formats.addresses import module_path
 from tfknot.formats.model import Configuration
@@ -11,6 +12,8 @@ _ADDRESS = re.compile(r"(?:(?P<getter>\w+)::)?(?:(?P<scheme>[\w+.-]+)://)?(?P<re
 _HOST_AND_PATH = re.compile(r"[\w.-]+(:\d+)?/[^:]*")
 _PUBLIC_REGISTRY = re.compile(r"^registry\.(terraform\.io|opentofu\.org)/")
 _PLAIN = re.compile(r"[\w./*~+%:\[\] -]+")
+_VERSION = re.compile(r"[\w./+~<>=!, -]{1,100}")
+GIT_REF = re.compile(r"[?&]ref=([^&]+)")
 
 
 def cleaned_source(source: str) -> str:
@@ -28,6 +31,13 @@ def cleaned_source(source: str) -> str:
             return ""
         place = _package_and_folder(place.rpartition("@")[2], address["getter"], address["scheme"])
     return place if _PLAIN.fullmatch(place) else ""
+
+
+def asked_version(source: str, constraint: str) -> str:
+    """The constraint, or else the source's git ref. Empty if it is more than a plain name."""
+    ref = GIT_REF.search(source)
+    asked = constraint or (unquote(ref[1]) if ref else "")
+    return asked if _VERSION.fullmatch(asked) else ""
 
 
 def _package_and_folder(place: str, getter: str | None, scheme: str | None) -> str:

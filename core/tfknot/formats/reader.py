@@ -3,7 +3,8 @@
 import io
 import posixpath
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -48,6 +49,8 @@ class Opened:
     folder: Path | None = None
     """Where the root module is on disk."""
     variables: Variables = Variables()
+    plan_variables: Mapping[str, bytes] = field(default_factory=dict)
+    """The root variables that a binary plan was made with, in msgpack."""
 
 
 def could_be_artifact(head: bytes) -> bool:
@@ -58,20 +61,6 @@ def could_be_artifact(head: bytes) -> bool:
     return bool(_OPENS_OBJECT.match(text) and _ARTIFACT_KEY.search(text))
 
 
-def read(
-    source: bytes | Path | str | Checkout,
-    *,
-    limits: Limits = Limits(),
-    keys: Keys = Keys(),
-    engine: Engine | None = None,
-) -> Artifact:
-    """Read a state, a plan or a configuration, and drop its attribute values.
-
-    A `str` is a path. `engine` decides whether `.tofu` files count; by default they do.
-    """
-    return open_input(source, limits=limits, keys=keys, engine=engine).artifact
-
-
 def open_input(
     source: bytes | Path | str | Checkout,
     *,
@@ -80,7 +69,7 @@ def open_input(
     engine: Engine | None = None,
     lender: Opened | None = None,
 ) -> Opened:
-    """As `read`, but with the values. A configuration borrows the modules that it lacks from `lender`."""
+    """As `tfknot.read`, but with the values. A configuration borrows the modules that it lacks from `lender`."""
     reader = _Reader(limits, keys, engine, lender)
     try:
         if isinstance(source, bytes):
@@ -163,7 +152,7 @@ class _Reader:
 
             plain = self.read(decrypt(text, self._keys), depth + 1)
             artifact = replace(plain.artifact, engine=Engine("opentofu", plain.artifact.engine.version))
-            return Opened(artifact, plain.state_text, plain.loaded)
+            return Opened(artifact, plain.state_text, plain.loaded, plan_variables=plain.plan_variables)
         return Opened(artifact, text if artifact.kind == "state" else None)
 
     def _read_other(self, text: bytes) -> Opened:
@@ -191,12 +180,13 @@ class _Reader:
     def _read_members(self, files: dict[str, bytes], depth: int) -> Opened:
         from tfknot.formats.configuration.loader import is_configuration_file, read_snapshot
         from tfknot.formats.configuration.trees import MemoryTree
-        from tfknot.formats.plan.binary import read_binary_plan
+        from tfknot.formats.plan.binary import read_binary_plan, read_variables
 
         if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
             snapshot = read_snapshot(files, self._limits)
             configuration = snapshot.configuration if snapshot else None
-            return Opened(read_binary_plan(files, configuration, self._limits), loaded=snapshot)
+            artifact = read_binary_plan(files, configuration, self._limits)
+            return Opened(artifact, loaded=snapshot, plan_variables=read_variables(files))
         own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
         sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
         picked = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)

@@ -1,9 +1,11 @@
 """The values of root variables, from the places and in the order that the engine takes them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.expressions import Expression
@@ -12,6 +14,8 @@ from tfknot.formats.configuration.hcl_json import parse_tfvars_json
 from tfknot.formats.configuration.trees import Tree
 from tfknot.formats.reader import read_file
 from tfknot.formats.text import to_utf8
+from tfknot.language.conversion import from_json, type_from_json
+from tfknot.language.errors import EvaluationError
 from tfknot.language.values import Value
 from tfknot.options import Limits, Variables
 
@@ -61,6 +65,19 @@ def applied_values(
             given_now = _from_file(str(file), read_file(Path(file), limits), limits)
             found.update((name, Given(given.origin, None)) for name, given in given_now)
     return found | {name: Given(given.origin, None) for name, given in map(_from_flag, passed.assignments)}
+
+
+def planned_values(encoded: Mapping[str, bytes]) -> dict[str, Given]:
+    """Those of a binary plan, which writes each as its type and then its value."""
+    found = {}
+    for name, data in encoded.items():
+        try:
+            kind, value = msgspec.msgpack.decode(data, type=tuple[bytes, Any])
+            value = msgspec.to_builtins(value, str_keys=True)
+            found[name] = Given("the plan", Ready(from_json(value, type_from_json(msgspec.json.decode(kind)))))
+        except (msgspec.DecodeError, UnicodeDecodeError, TypeError, RecursionError, EvaluationError):
+            found[name] = Given("the plan", None)
+    return found
 
 
 def _from_environment(variables: Variables) -> Iterator[tuple[str, Given]]:

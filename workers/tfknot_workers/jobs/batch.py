@@ -7,6 +7,7 @@ from msgspec import structs
 
 import tfknot
 from tfknot.errors import InputError
+from tfknot.evaluation import evaluated
 from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact
 from tfknot.formats.reader import open_input
@@ -68,7 +69,7 @@ class Batch:
         source, limits = self.context.source(source_name), self.settings.limits
         content = source.get(key, limits.size, version_id) if version_id else self.read_ahead.get(source_name, key)
         try:
-            opened = open_input(content.data, limits=limits, keys=source.keys)
+            opened = evaluated(open_input(content.data, limits=limits, keys=source.keys), limits)
         except InputError:
             # A log or a template is not valid JSON either, but it is no damaged state.
             if not expected:

@@ -21,7 +21,7 @@ from tfknot.formats.configuration.syntax import Body, Value
 from tfknot.formats.configuration.vocabulary import unknown_in
 from tfknot.formats.configuration.volatile_calls import is_volatile, volatile_arguments
 from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
-from tfknot.formats.module_sources import cleaned_source
+from tfknot.formats.module_sources import asked_version, cleaned_source
 from tfknot.formats.places import Numbering, account_and_region
 
 _RESOURCE_KINDS: dict[str, DeclarationKind] = {"resource": "resource", "data": "data", "ephemeral": "ephemeral"}
@@ -118,6 +118,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             repetition=_repetition(block),
             literal_size=literal_size(block),
             source=cleaned_source(keyword(block.get("source"))),
+            version=asked_version(keyword(block.get("source")), keyword(block.get("version"))),
             volatile=tuple(volatile_arguments(block)),
         )
     elif block.type == "provider":

@@ -12,12 +12,12 @@ from tfknot.errors import InputError
 from tfknot.formats.configuration.declarations import Call
 from tfknot.formats.configuration.trees import DiskTree, MountedTree, Tree
 from tfknot.formats.configuration.versions import satisfies
+from tfknot.formats.module_sources import GIT_REF
 from tfknot.formats.text import to_utf8
 from tfknot.options import Limits, ModuleFinder
 
 MODULES_FOLDER = ".terraform/modules"
 MANIFEST = f"{MODULES_FOLDER}/modules.json"
-_GIT_REF = re.compile(r"[?&]ref=([^&]+)")
 _REGISTRY_ADDRESS = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?/)?([\w-]+/[\w-]+/[\w-]+(?://.*)?)")
 _SUBFOLDER = re.compile(r"(?<![:/])//([^?]*)")
 
@@ -37,7 +37,7 @@ class Record(Struct, rename="pascal"):
             return False
         if call.version and self.version:
             return satisfies(self.version, call.version)
-        wanted, installed = _GIT_REF.search(call.source), _GIT_REF.search(self.source)
+        wanted, installed = GIT_REF.search(call.source), GIT_REF.search(self.source)
         return not (wanted and installed) or unquote(wanted[1]) == unquote(installed[1])
 
 
@@ -56,12 +56,16 @@ class ModuleLocator:
         self._lender = lender
         self._installed = _read_manifest(tree)
         self._found: dict[Call, str] = {}
+        self.outgrown: list[str] = []
+        """The paths of the calls that the installed module no longer fits."""
 
     def locate(self, key: str, parent: str, call: Call) -> str | None:
         source = call.source.replace("\\", "/")
         if source.startswith(("./", "../")):
             return posixpath.normpath(posixpath.join(parent, source))
         record = self._installed.get(key)
+        if record and not record.fits(call):
+            self.outgrown.append(".".join(f"module.{name}" for name in key.split(".")))
         folder = record.dir.replace("\\", "/") if record and record.fits(call) else self._mount(key, call)
         if folder is not None:
             self._found[call] = folder

@@ -83,7 +83,8 @@ def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> Lo
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
     loader = _Loader(tree, limits, tofu_files)
     configuration, modules = loader.load(".", locator.locate, lambda folder: folder)
-    configuration = msgspec.structs.replace(configuration, ignores=read_ignore_file(tree.read(IGNORE_FILE) or b""))
+    ignores = read_ignore_file(tree.read(IGNORE_FILE) or b"")
+    configuration = msgspec.structs.replace(configuration, ignores=ignores, outgrown=tuple(locator.outgrown))
     return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), loader.parser, locator)
 
 

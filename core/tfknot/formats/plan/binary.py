@@ -93,6 +93,13 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
     return Artifact("plan", engine, state, configuration, plan)
 
 
+def read_variables(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The root variables of a plan that `read_binary_plan` has accepted, each still in msgpack."""
+    message = PlanMessage()
+    message.ParseFromString(files["tfplan"])
+    return {item.name.decode(errors="replace"): item.value.msgpack for item in message.variables}
+
+
 def _has_known_action(item: Any) -> bool:
     return item.change.action in _ACTIONS and not _opens_ephemeral(item)
 

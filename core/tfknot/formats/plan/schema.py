@@ -1,4 +1,4 @@
-"""The few protobuf fields of a binary plan that are read. Variables and outputs are never decoded."""
+"""The few protobuf fields of a binary plan that are read. Outputs are never decoded."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ _SCALARS = {"string": _Field.TYPE_STRING, "bytes": _Field.TYPE_BYTES, "int": _Fi
 _MESSAGES = {
     "Plan": {
         "format": (1, "int"),
+        "variables": (2, "*Variable"),
         "changes": (3, "*ResourceChange"),
         "targets": (5, "*string"),
         "backend": (13, "Backend"),
@@ -25,6 +26,7 @@ _MESSAGES = {
         "invoked_actions": (32, "*string"),
     },
     "Opaque": {},
+    "Variable": {"name": (1, "bytes"), "value": (2, "Value")},
     "Backend": {"type": (1, "string"), "config": (2, "Value"), "workspace": (3, "string")},
     "ResourceChange": {
         # Up to 0.14 the address comes in pieces.
@@ -47,9 +49,9 @@ _MESSAGES = {
     "Path": {"steps": (1, "*Step")},
     "Step": {"attribute": (1, "string"), "key": (2, "Value")},
 }
-# Variables, outputs, drift, check results and the like: what is known not to bear on the graph, or only through the
+# Outputs, drift, check results and the like: what is known not to bear on the graph, or only through the
 # changes and the configuration.
-_PASSED_OVER = {"Plan": {2, 4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10}}
+_PASSED_OVER = {"Plan": {4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10}}
 
 
 def unknown_field_numbers(message: Any) -> set[int]:

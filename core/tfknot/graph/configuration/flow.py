@@ -97,6 +97,11 @@ class Flow:
                     found[source].append((block, argument))
         return dict(found)
 
+    def affected_by(self, source: Block) -> list[tuple[Block, str]]:
+        """Its `consumers`, less those that were evaluated and make no use of it."""
+        unaffected = set(self._graph.configuration.evaluation.unaffected.get(source, ()))
+        return [consumer for consumer in self.consumers.get(source, ()) if consumer not in unaffected]
+
     def _arguments(self, block: Block) -> Iterator[str]:
         is_call = not self._graph.bit(block)
         ways = {item.via for item in self._graph.references[expand_node(block) if is_call else block]}

@@ -79,7 +79,7 @@ def _existing(workspace: Workspace) -> set[Block]:
     """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
     if not workspace.state.objects:
-        return set(graph.blocks)
+        return set(graph.blocks).difference(graph.configuration.evaluation.switched_off)
     filled = {name for block in (*stored.objects, *stored.data) for name in repeaters(block)}
 
     def is_coming(block: Block) -> bool:
@@ -100,7 +100,7 @@ def _uses(workspace: Workspace, read: Block, existing: set[Block]) -> list[_Use]
     while pending:
         before = pending.popleft()
         source = before.block if before else read
-        for block, argument in (*workspace.flow.consumers.get(source, ()), *_hidden_consumers(workspace, source)):
+        for block, argument in (*workspace.flow.affected_by(source), *_hidden_consumers(workspace, source)):
             # A count that needed a resource's result would have failed when that resource was first planned.
             is_live = not is_managed(source) if argument == REPETITION else block in existing
             if is_live and (block, argument) not in found and _reaches(workspace, source, before, block, argument):

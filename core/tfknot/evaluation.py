@@ -1,0 +1,69 @@
+"""Adds to a configuration what only its values show, before they are dropped."""
+
+import dataclasses
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.reader import Opened, open_input
+from tfknot.options import Checkout, Keys, Limits, Variables
+
+
+def read(
+    source: bytes | Path | str | Checkout,
+    *,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+    engine: Engine | None = None,
+) -> Artifact:
+    """Read a state, a plan or a configuration, and drop its attribute values.
+
+    A `str` is a path. `engine` decides whether `.tofu` files count; by default they do.
+    """
+    return evaluated(open_input(source, limits=limits, keys=keys, engine=engine), limits).artifact
+
+
+def evaluated(
+    opened: Opened,
+    limits: Limits,
+    variables: Variables = Variables(),
+    engine: Engine | None = None,
+    *,
+    has_state: bool = False,
+) -> Opened:
+    loaded, artifact = opened.loaded, opened.artifact
+    if loaded is None or not _may_be_warned_of(loaded.configuration):
+        return opened
+    # The language is imported on use: a state needs none of it.
+    from tfknot.prediction.survey import survey
+    from tfknot.prediction.variables import given_values, planned_values
+
+    try:
+        if artifact.plan:
+            given = planned_values(opened.plan_variables)
+        else:
+            given = given_values(loaded.tree, [opened.variables, variables], limits)
+    except InputError:
+        # A stray file that the user did not name must not stop the analysis, which then goes by references.
+        if variables.files or variables.assignments:
+            raise
+        return opened
+    evaluation = survey(loaded, given, engine or artifact.engine, limits, counts=not (has_state or artifact.state))
+    configuration = replace(loaded.configuration, evaluation=evaluation)
+    return dataclasses.replace(
+        opened,
+        artifact=replace(artifact, configuration=configuration),
+        loaded=dataclasses.replace(loaded, configuration=configuration),
+    )
+
+
+def _may_be_warned_of(configuration: Configuration) -> bool:
+    """Only the warnings about reads and about providers ask for an evaluation."""
+    return any(
+        item.kind == "data" or (item.kind == "provider" and item.references)
+        for module in configuration.modules.values()
+        for item in module.declarations.values()
+    )

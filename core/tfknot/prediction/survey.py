@@ -1,0 +1,123 @@
+"""Evaluates a configuration with no state, to learn what its references alone do not show.
+
+Every resource is taken to exist, with attributes that are unseen. Only the expressions in question are evaluated.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.errors import LimitError
+from tfknot.formats.addresses import is_managed, join, parse_provider, resource_type
+from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.merging import argument_name
+from tfknot.formats.configuration.syntax import Body
+from tfknot.formats.model import Block, Evaluation
+from tfknot.graph.changes.request import Request
+from tfknot.graph.configuration.deferral import Deferral
+from tfknot.graph.configuration.flow import REPETITION, Flow
+from tfknot.graph.walks import reachable
+from tfknot.language.bodies import evaluate_body
+from tfknot.language.errors import EvaluationError
+from tfknot.language.values import Cause, OpenObject, Unknown, Value, derived, summary, unseen
+from tfknot.options import Limits
+from tfknot.prediction.expansion import Expansion, UnknownInstancesError
+from tfknot.prediction.modules import ModuleInstance
+from tfknot.prediction.variables import Given
+from tfknot.prediction.walk import Revision, Setting, Walk
+from tfknot.providers.catalog import Catalog
+
+# A few seconds of work. What is not evaluated by then is judged by its references.
+_MOST_STEPS = 2_000_000
+
+
+def survey(
+    loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, *, counts: bool
+) -> Evaluation:
+    """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
+    limits = replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS))
+    setting = Setting(engine=engine, limits=limits, instances=(), workspace="", root="/workspace")
+    walk = _Survey(setting, Revision(loaded, variables), Request(), None)
+    graph = walk.context.plan_graph.graph
+    switched_off: list[Block] = []
+    unaffected: dict[Block, list[tuple[Block, str]]] = defaultdict(list)
+    if not walk.context.plan_graph.has_loop:
+        with suppress(LimitError), walk.environment.memory:
+            for block in graph.blocks if counts else ():
+                if not walk.has_instances(block):
+                    switched_off.append(block)
+            for read, use in walk.unaffected_uses():
+                unaffected[read].append(use)
+    return Evaluation(tuple(switched_off), {read: tuple(uses) for read, uses in unaffected.items()})
+
+
+class _Survey(Walk):
+    _deferred: Block | None = None
+
+    def has_instances(self, block: Block) -> bool:
+        """True where that is not seen."""
+        try:
+            return any(expansion.items for _, _, expansion in self._expansions(block))
+        except (EvaluationError, UnknownInstancesError):
+            return True
+
+    def unaffected_uses(self) -> Iterator[tuple[Block, tuple[Block, str]]]:
+        """Each read that can be deferred, with an argument that refers to it and yet stays known."""
+        graph = self.context.plan_graph.graph
+        flow = Flow(graph)
+        waiting = [read for read, waits in Deferral(graph).waits.items() if waits]
+
+        def further_reads(read: Block) -> list[Block]:
+            return [block for block, _ in flow.consumers.get(read, ()) if graph.bit(block) and not is_managed(block)]
+
+        reads = [read for read in reachable(waiting, further_reads) if read in flow.consumers]
+        for read in list(filter(self.has_instances, reads)):
+            self._deferred, self._modules = read, {"": [ModuleInstance(self)]}
+            yield from ((read, use) for use in flow.consumers[read] if self._stays_known(*use))
+
+    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+        expansion, block = self.expand(module, name, body), Block(join(module.path, name))
+        value = OpenObject({}, Unknown()) if block == self._deferred else self._existing(block)
+        return expansion.collect(dict.fromkeys(expansion.items, value))
+
+    def ambient(self, kind: str, name: str) -> Value:
+        is_workspace = kind != "path" and name in ("workspace", "env")
+        return unseen(Cause("variable", "workspace")) if is_workspace else super().ambient(kind, name)
+
+    def _existing(self, block: Block) -> Value:
+        """Its attributes are listed where the type is known, so that a `try` of one is known to succeed."""
+        hidden = unseen(Cause("attribute", block))
+        source = parse_provider(self.context.plan_graph.graph.providers[block]).source
+        kind = resource_type(block) if is_managed(block) else f"data.{resource_type(block)}"
+        schema = Catalog("/".join(source.split("/")[-2:]), None).schema(kind)
+        return OpenObject({name: derived("index", hidden, name) for name in (schema.fields if schema else ())}, hidden)
+
+    def _expansions(self, address: Block) -> Iterator[tuple[ModuleInstance, Body, Expansion]]:
+        """Of a block or a module call, in each instance of its module."""
+        graph = self.context.plan_graph.graph
+        declaration = graph.declarations[address]
+        for module in self._instances_of(graph.paths[address]):
+            if declaration.check:
+                raise EvaluationError("a check's read is not surveyed")
+            body = module.source.merged.blocks[declaration.name]
+            yield module, body, self.expand(module, declaration.name, body)
+
+    def _stays_known(self, address: Block, argument: str) -> bool:
+        """False where there is no instance to judge by."""
+        values: list[Value] = []
+        try:
+            for module, body, expansion in self._expansions(address):
+                values += (expansion.doubt, module.doubt) if expansion.items or argument == REPETITION else ()
+                if argument != REPETITION:
+                    others = {*body.attributes, *map(argument_name, body.blocks)} - {argument}
+                    values += (
+                        evaluate_body(module.scope, body, expansion.bindings(key), others) for key in expansion.items
+                    )
+        except (EvaluationError, UnknownInstancesError):
+            return False
+        held = summary(tuple(values))
+        is_understood = all(cause.kind != "error" for cause in held.causes)
+        return bool(values) and is_understood and not (held.unknown or held.may_be_unknown)
