@@ -24,6 +24,7 @@ TimeCauseKind = Literal[
     "change",
     "start",
 ]
+Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds"]
 Evidence = Literal["state", "configuration", "changes", "log"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
@@ -112,6 +113,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Whether the change brings this finding. None where there is nothing to compare with."""
     locations: tuple[Location, ...] = ()
     """Where its blocks stand. For one in a remote module, the team's call of that module."""
+    measure: Measure | msgspec.UnsetType = msgspec.UNSET
+    """The figure that a `growth` finding is about."""
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
@@ -274,6 +277,11 @@ class Report(Struct, frozen=True, kw_only=True):
     def misses_change(self) -> bool:
         """Whether a gap may hide part of the change."""
         return self.change is not None and any(gap.hides_change for gap in self.gaps)
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether having no finding would be good news: all was seen, and the change, if any, has no cycle."""
+        return not self.gaps and (self.change is None or self.change.cycle == "no")
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

@@ -148,3 +148,8 @@ def test_backtest_warns_steady_growers_two_weeks_ahead():
 def test_backtest_leaves_flat_and_shrinking_workspaces_alone():
     assert ever_warned(backtest("flat", 100, seed=7)) <= 0.02
     assert ever_warned(backtest("shrinking", 20, seed=7)) == 0
+
+
+def test_a_workspace_that_was_over_when_first_seen_is_not_said_to_have_passed_its_budget():
+    history = squares(95)
+    assert [judge(part).forecasts[0].was_always_over for part in (history, history[-2:])] == [False, True]

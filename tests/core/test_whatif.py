@@ -52,6 +52,9 @@ def test_a_block_an_instance_or_a_module_can_be_named(asked, instances):
     ("asked", "cause"),
     [
         ({"replace": ["module.m.x_y.aa"]}, "did you mean module.m.x_y.a"),
+        ({"replace": ["x_y.a"]}, r"did you mean module.m.x_y.a\?"),
+        ({"replace": ['module.m["Q"].X_Y.b[1]']}, r'did you mean module.m\["q"].x_y.b\[1]\?'),
+        ({"remove": ["module.M"]}, r"did you mean module.m\?"),
         ({"remove": ["x_y.c[4]"]}, "matches no managed instance"),
         ({"remove": ["not an address"]}, "not valid"),
         ({"remove": ["x_y.c"], "destroy": True}, "cannot be combined"),

@@ -1,5 +1,7 @@
 """States and plans for the watcher's tests."""
 
+import io
+import zipfile
 from functools import cache
 
 import tfknot
@@ -59,3 +61,11 @@ def removing_plan(serial=1):
 
 def empty_plan(serial=1):
     return files.plan(KEY, network(serial, group=False), {"": VPC_SOURCE})
+
+
+def archive(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as bundle:
+        for name, data in files.items():
+            bundle.writestr(name, data)
+    return packed.getvalue()

@@ -1,6 +1,8 @@
 """Analyses that someone asks for. Each function returns the id of one, or raises InputError or NotFoundError."""
 
 import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -10,19 +12,23 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact
 from tfknot.options import Keys
+from tfknot.report import Report
 from tfknot_workers import store
 from tfknot_workers.context import Context
+from tfknot_workers.errors import FieldError, in_field
 from tfknot_workers.isolation import Operation, run_isolated
-from tfknot_workers.jobs.describing import identity
+from tfknot_workers.jobs.batch import NO_WORKSPACE
 from tfknot_workers.store.analyses import Request
 from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.views import WhatIf
+from tfknot_workers.store.views import Basis, WhatIf, moment
 from tfknot_workers.store.workspaces import WithState, Workspace, WorkspaceName
+from tfknot_workers.uploaded import Reduced, Upload
 
 AUTO = "auto"
 """In place of a workspace's id: match the plan as one from a source would be."""
 
 _MOST_STEPS = 1000
+_LONGEST_NAME = 200
 _NO_WHAT_IF = WhatIf()
 
 
@@ -30,10 +36,18 @@ class NotFoundError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes = field(repr=False)
+
+
 def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT_IF, *, reread: bool = True) -> str:
     _check(what_if)
     workspace = _workspace(context, workspace_id)
-    request = structs.replace(_request(context, what_if, workspace), awaits_read=reread)
+    watched = _basis_of(context, workspace)
+    basis = Basis(configuration_at=watched.configuration_at) if reread else watched
+    request = structs.replace(_request(context, what_if, workspace, basis), awaits_read=reread)
     with context.database.write() as connection:
         if not (listed := store.objects.by_id(connection, [workspace_id]).get(workspace_id)):
             raise NotFoundError("no workspace has this id")
@@ -45,24 +59,65 @@ def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT
 
 
 def of_upload(
-    context: Context, data: bytes, workspace_id: str | None = None, what_if: WhatIf = _NO_WHAT_IF, proposal: str = ""
+    context: Context,
+    data: bytes,
+    workspace_id: str | None = None,
+    what_if: WhatIf = _NO_WHAT_IF,
+    proposal: str = "",
+    *,
+    name: str = "",
+    config: File | None = None,
+    base: File | None = None,
 ) -> str:
-    """A plan that is tied to a workspace becomes one of its proposed plans, unless the caller asks a what-if of it."""
+    """A plan that is tied to a workspace becomes one of its proposed plans, unless the caller asks a what-if of it.
+
+    A configuration is predicted against the state that comes with it, or else against the workspace's.
+    """
     _check(what_if)
+    settings = context.settings
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
-    artifact = _isolated(context, "read", workspace, source=data)
-    proposes = bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
-    if proposes and workspace:
-        _check_lineage(context, workspace, Artifact.from_bytes(artifact))
-    request = _request(context, what_if, workspace)
-    return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal if proposes else None))
+    place = workspace or NO_WORKSPACE
+    upload = Upload(
+        data=data,
+        config=config.data if config else None,
+        base=base.data if base else None,
+        what_if=what_if,
+        thresholds=settings.policy(place.source, place.key).thresholds,
+        source=settings.source(workspace.source) if workspace else None,
+        key=workspace.key if workspace else None,
+    )
+    reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, upload=upload), type=Reduced)
+    proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
+    watched = _basis_of(context, workspace)
+    if proposes:
+        _check_lineage(reduced, watched)
+    files = {reduced.kind: name[:_LONGEST_NAME]} | _names({"configuration": config, "base": base})
+    request = structs.replace(
+        _request(context, what_if, workspace, _basis_of_upload(reduced, watched, files)),
+        artifact=reduced.artifact,
+        report=reduced.report,
+        proposal=proposal if proposes else None,
+    )
+    if not reduced.failure:
+        return _enqueue(context, request)
+    with context.database.write() as connection:
+        store.analyses.add(connection, request)
+        store.analyses.fail(connection, [request.id], reduced.failure, context.now())
+    return request.id
+
+
+def _basis_of_upload(reduced: Reduced, watched: Basis, files: dict[str, str]) -> Basis:
+    if reduced.unread:
+        return Basis(files=files, lineage=watched.lineage, serial=watched.serial, unread=reduced.unread)
+    kept_at = watched.configuration_at if reduced.kind == "state" and not reduced.report else None
+    return Basis(files=files, lineage=reduced.lineage, serial=reduced.serial, configuration_at=kept_at)
 
 
 def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str) -> str:
     """What `tfknot preview` sends becomes a proposed plan of the workspace that is named, or else of its state's."""
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
     artifact = _isolated(context, "read-prediction", None, source=data)
-    request = _request(context, _NO_WHAT_IF, workspace)
+    request = _request(context, _NO_WHAT_IF, workspace, Basis(files={"prediction": ""}))
     return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal))
 
 
@@ -74,12 +129,9 @@ def _enqueue(context: Context, request: Request) -> str:
     return request.id
 
 
-def _check_lineage(context: Context, workspace: WorkspaceName, upload: Artifact) -> None:
+def _check_lineage(plan: Reduced, watched: Basis) -> None:
     """The engine would refuse to apply such a plan, so its findings must not alert in this workspace's name."""
-    with context.database.read() as connection:
-        stored = store.workspaces.get(connection, workspace.id, Workspace)
-    lineage, _ = identity(upload.state)
-    if upload.plan and lineage and stored and stored.lineage and lineage != stored.lineage:
+    if plan.lineage and watched.lineage and plan.lineage != watched.lineage:
         raise InputError(
             "this plan was made for another state: its lineage is not the workspace's. "
             "Name the right workspace, use workspace=auto, or leave the workspace out"
@@ -91,28 +143,61 @@ def of_log(
     log: bytes | str,
     workspace_id: str | None = None,
     analysis_id: str | None = None,
-    plan: bytes | None = None,
+    *,
+    plan: File | None = None,
+    state: File | None = None,
+    config: File | None = None,
     engine: str | None = None,
 ) -> str:
     """Explain a failed run. The log is neither stored nor queued, so the analysis is finished on return.
 
-    The evidence is `plan`, or the upload of `analysis_id`, and the workspace's state and kept configuration.
+    The evidence is the files, or the upload of `analysis_id`. The workspace gives the state and the configuration
+    that those lack.
     """
     what_if = WhatIf(engine=engine)
     _check(what_if)
+    if plan and (state or config):
+        raise FieldError("plan", "a plan holds its state and its configuration: give either it or them")
     workspace = _workspace(context, workspace_id) if workspace_id else None
-    upload = _upload(context, analysis_id) if analysis_id else None
-    evidence: dict[str, Artifact | bytes] = {**_stored_evidence(context, workspace.id)} if workspace else {}
-    if the_plan := plan or (upload if upload and upload.plan else None):
-        evidence = {"plan": the_plan}
-    elif upload:
-        evidence["state" if upload.state else "config"] = upload
-    report = _isolated(context, "explain", workspace, log=log, engine=engine, **evidence)
-    request = _request(context, what_if, workspace)
+    sent: dict[str, Artifact | bytes] = {
+        role: file.data for role, file in (("plan", plan), ("state", state), ("config", config)) if file
+    }
+    if analysis_id:
+        upload = _upload(context, analysis_id)
+        sent.setdefault("plan" if upload.plan else "state" if upload.state else "config", upload)
+    stored = _stored_evidence(context, workspace.id) if workspace and "plan" not in sent else {}
+    report = _isolated(context, "explain", workspace, log=log, engine=engine, **(stored | sent))
+
+    used, watched = stored.keys() - sent.keys(), _basis_of(context, workspace)
+    basis = structs.replace(
+        watched if "state" in used else Basis(),
+        files={"log": ""} | _names({"plan": plan, "state": state, "configuration": config}),
+        configuration_at=watched.configuration_at if "config" in used else None,
+    )
+    request = _request(context, what_if, workspace, basis)
     with context.database.write() as connection:
         store.analyses.add(connection, request)
-        store.analyses.finish(connection, request.id, report, context.now())
+        store.analyses.finish(connection, request.id, Report.from_json(report), context.now())
     return request.id
+
+
+def cycle_errors(context: Context, log: str) -> str:
+    """Only the `Error: Cycle` lines, which name nodes. The rest of a log can hold values."""
+    return _isolated(context, "cycle-errors", None, log=log).decode()
+
+
+def _names(files: Mapping[str, File | None]) -> dict[str, str]:
+    return {role: file.name[:_LONGEST_NAME] for role, file in files.items() if file}
+
+
+def _basis_of(context: Context, workspace: WorkspaceName | None) -> Basis:
+    """What the workspace has stored now."""
+    with context.database.read() as connection:
+        stored = store.workspaces.get(connection, workspace.id, Workspace) if workspace else None
+    if not stored:
+        return Basis()
+    kept_at = None if stored.is_configured_from_git else moment(stored.configuration_at)
+    return Basis(lineage=stored.lineage, serial=stored.serial, configuration_at=kept_at, unread=stored.error)
 
 
 def _stored_evidence(context: Context, workspace_id: str) -> dict[str, Artifact]:
@@ -124,7 +209,8 @@ def _stored_evidence(context: Context, workspace_id: str) -> dict[str, Artifact]
 
 def _check(what_if: WhatIf) -> None:
     if what_if.engine:
-        Engine.parse(what_if.engine)
+        with in_field("engine"):
+            Engine.parse(what_if.engine)
     if len(what_if.replace) + len(what_if.remove) + len(what_if.update) > _MOST_STEPS:
         raise InputError(f"a what-if names at most {_MOST_STEPS:,} addresses")
 
@@ -154,10 +240,11 @@ def _isolated(context: Context, operation: Operation, workspace: WorkspaceName |
     return run_isolated(operation, arguments, seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)
 
 
-def _request(context: Context, what_if: WhatIf, workspace: WorkspaceName | None) -> Request:
+def _request(context: Context, what_if: WhatIf, workspace: WorkspaceName | None, basis: Basis) -> Request:
     return Request(
         id=uuid.uuid4().hex,
         created_at=context.now(),
         request=msgspec.json.encode(what_if),
+        basis=msgspec.json.encode(basis).decode(),
         workspace_id=workspace.id if workspace else None,
     )

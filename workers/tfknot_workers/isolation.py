@@ -11,16 +11,17 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, Literal
 
 from tfknot.errors import EncryptedError, InputError, LimitError
+from tfknot_workers.errors import in_field
 from tfknot_workers.sources import SourceError
 
-Operation = Literal["read", "read-prediction", "explain"]
+Operation = Literal["upload", "read-prediction", "explain", "cycle-errors"]
 
 _turns = threading.BoundedSemaphore(2)
 _running: set[subprocess.Popen[bytes]] = set()
 
 
 def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: float, memory_mib: int) -> bytes:
-    """Reading gives a stored artifact, and `explain` a report's JSON. Raises InputError."""
+    """Gives a packed `Reduced`, a stored artifact, a report's JSON, or a log's cycles alone. Raises InputError."""
     request = pickle.dumps((operation, arguments, seconds, memory_mib))
     command = [sys.executable, "-P", "-m", __name__]
     with _turns, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
@@ -43,17 +44,26 @@ def stop_all() -> None:
 
 
 def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
+    import msgspec
+
     import tfknot
 
-    if operation == "read":
-        return tfknot.read(**arguments).to_bytes()
     limits, keys = arguments.pop("limits"), arguments.pop("keys")
+    if operation == "upload":
+        return msgspec.msgpack.encode(arguments["upload"].reduce(limits, keys))
     if operation == "read-prediction":
         from tfknot_workers.sent_predictions import read_prediction
 
         return read_prediction(arguments["source"], limits).to_bytes()
-    if isinstance(arguments.get("plan"), bytes):
-        arguments["plan"] = tfknot.read(arguments["plan"], limits=limits, keys=keys)
+    if operation == "cycle-errors":
+        from tfknot.formats.cycle_log import read_cycles
+
+        cycles = read_cycles(arguments["log"][-limits.log_size :])
+        return "\n\n".join(f"Error: Cycle: {', '.join(map(str, nodes))}" for nodes in cycles).encode(errors="replace")
+    for name in ("plan", "state", "config"):
+        if isinstance(arguments.get(name), bytes):
+            with in_field(name):
+                arguments[name] = tfknot.read(arguments[name], limits=limits, keys=keys)
     return tfknot.explain(**arguments).to_json()
 
 

@@ -163,7 +163,7 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
         for position, pair in enumerate(pairs[:2] if graph.edges >= 100 else ()):
             yield "" if position else label, f"{pair.dependent} on {pair.dependency}: {counted(pair.edges, 'edge')}"
     if report.configuration_age_seconds is not None:
-        yield "Configuration", f"kept from a plan or a commit, {duration(report.configuration_age_seconds)} old"
+        yield "Configuration", f"kept from a plan, {duration(report.configuration_age_seconds)} old"
 
 
 def bracketed_origin(link: Link) -> str:

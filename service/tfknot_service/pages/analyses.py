@@ -36,7 +36,9 @@ def explain(view: Page, form: UploadForm, workspace: str = "") -> Response:
         if not form.text("log"):
             raise InputError("Paste the output of the run that failed.")
         log, plan = form.text("log").encode(errors="replace"), form.files.get("plan")
-        return analyses.of_log(view.context, log, workspace_id=workspace or None, plan=plan)
+        return analyses.of_log(
+            view.context, log, workspace_id=workspace or None, plan=analyses.File("", plan) if plan else None
+        )
 
     return _started(view, workspace, start)
 

@@ -19,7 +19,7 @@ def plans(view: Page, status: views.PlanStatus = "proposed", page: PageNumber = 
         more=len(rows) > PAGE_SIZE,
         plans=rows[:PAGE_SIZE],
         keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
-        worst=overview.plan_severities(view.database, [row.id for row in rows]),
+        worst=overview.plan_findings(view.database, [row.id for row in rows]),
         totals=overview.totals(view.database),
     )
 

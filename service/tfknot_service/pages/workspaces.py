@@ -5,8 +5,7 @@ from typing import Annotated
 
 from fastapi import HTTPException, Query, Response
 
-from tfknot.report import BlockSize
-from tfknot.rules.growth.growth import Measure
+from tfknot.report import BlockSize, Measure
 from tfknot.rules.growth.helpers.whole_plan import EVERY_PLAN_ID
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_service.pages.pictures import growth

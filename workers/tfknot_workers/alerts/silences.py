@@ -4,13 +4,14 @@ import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tfknot.errors import InputError
 from tfknot.formats.module_sources import cleaned_source
 from tfknot.report import RULES
 from tfknot_workers import store
 from tfknot_workers.context import Context
+from tfknot_workers.errors import FieldError
 from tfknot_workers.settings import matches
 from tfknot_workers.store import queries
 from tfknot_workers.store.findings import Silenceable
@@ -36,14 +37,19 @@ class NewSilence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def holds(silence: Silence, finding: Silenceable | TrackedFinding) -> bool:
     finding_id = finding.id if isinstance(finding, TrackedFinding) else finding.finding_id
-    names = (finding.workspace, finding.workspace_id)
     return (
-        silence.workspace_id in (None, finding.workspace_id)
-        and silence.rule in (None, finding.rule)
+        silence.rule in (None, finding.rule)
         and silence.finding_id in (None, finding_id)
-        and (silence.workspace in names or matches(finding.workspace, [silence.workspace]))
-        and matches(finding.source, [silence.source])
+        and covers(silence, finding.workspace_id, finding.source, finding.workspace)
         and (not silence.module_source or _is_in_module(finding.module_sources, silence.module_source))
+    )
+
+
+def covers(silence: Silence, workspace_id: str, source: str, key: str) -> bool:
+    return (
+        silence.workspace_id in (None, workspace_id)
+        and (silence.workspace in (key, workspace_id) or matches(key, [silence.workspace]))
+        and matches(source, [silence.source])
     )
 
 
@@ -57,10 +63,19 @@ def any_holds(silences: Iterable[Silence], finding: Silenceable) -> bool:
 
 
 def create(context: Context, new: NewSilence) -> Silence:
+    silence = draft(context, new)
+    with context.database.write() as connection:
+        store.silences.add(connection, silence)
+        _apply(context, connection)
+    return silence
+
+
+def draft(context: Context, new: NewSilence) -> Silence:
+    """Checked, but not in force."""
     now = context.now()
     _check(context, new)
     ends_at = _end(new, now)
-    silence = Silence(
+    return Silence(
         id=uuid.uuid4().hex,
         workspace=new.workspace or "*",
         source=new.source or "*",
@@ -72,26 +87,26 @@ def create(context: Context, new: NewSilence) -> Silence:
         created_at=moment(now),
         ends_at=moment(ends_at),
     )
-    with context.database.write() as connection:
-        store.silences.add(connection, silence)
-        _apply(context, connection)
-    return silence
 
 
 def _check(context: Context, new: NewSilence) -> None:
     matchers = (new.workspace, new.source, new.workspace_id, new.rule, new.finding_id, new.module_source)
     if not new.reason.strip():
-        raise InputError("a silence needs a reason")
+        raise FieldError("reason", "a silence needs a reason")
     if not any(matchers):
-        raise InputError(
-            'say what to silence: workspace_id, finding_id, rule, source, module_source, or workspace ("*" for all)'
+        raise FieldError(
+            "workspace",
+            'say what to silence: workspace_id, finding_id, rule, source, module_source, or workspace ("*" for all)',
         )
-    if any(len(text or "") > _LONGEST_TEXT for text in (new.reason, *matchers)):
-        raise InputError(f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
+    for name, value in structs.asdict(new).items():
+        if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+            raise FieldError(name, f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
     if new.module_source and not cleaned_source(new.module_source):
-        raise InputError("module_source must be a module's source, such as terraform-aws-modules/eks/aws")
+        raise FieldError(
+            "module_source", "module_source must be a module's source, such as terraform-aws-modules/eks/aws"
+        )
     if new.rule and new.rule not in RULES:
-        raise InputError(f"rule must be one of {', '.join(RULES)}")
+        raise FieldError("rule", f"rule must be one of {', '.join(RULES)}")
     if new.workspace_id and not queries.workspace(context.database, new.workspace_id):
         raise InputError("no workspace has this workspace_id")
 
@@ -104,7 +119,7 @@ def _end(new: NewSilence, now: float) -> float:
     else:
         raise InputError("a silence needs an end: give either ends_at or duration_seconds")
     if not now < ends_at <= now + _LONGEST_SECONDS:
-        raise InputError("a silence must end in the future, within ten years")
+        raise FieldError("ends_at", "a silence must end in the future, within ten years")
     return ends_at
 
 

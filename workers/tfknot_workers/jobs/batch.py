@@ -24,7 +24,7 @@ from tfknot_workers.sources.base import check_start
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import AnalysedPlan, Plan
 from tfknot_workers.store.views import WhatIf
-from tfknot_workers.store.workspaces import KeptConfiguration, WithConfiguration, WithState, WorkspaceName
+from tfknot_workers.store.workspaces import FROM_GIT, KeptConfiguration, WithConfiguration, WithState, WorkspaceName
 
 # The share of its threshold down to which an open finding keeps its severity, so that it does not flap.
 _STANDS_DOWN_TO = 0.8
@@ -102,6 +102,9 @@ class Batch:
             limits=self.settings.limits,
             **structs.asdict(what_if),
         )
+        if kept and kept.digest.startswith(FROM_GIT):
+            # It is the default branch's as of the last poll, however long ago that changed.
+            report = structs.replace(report, configuration_age_seconds=None)
         return self.with_consumers(report, artifact, workspace)
 
     def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:

@@ -16,9 +16,6 @@ from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import Reading, WithConfiguration
 
-FROM_GIT = "git:"
-"""Starts the digest of a kept configuration that came from a repository."""
-
 
 def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | None = None) -> Prediction:
     return Prediction(
@@ -63,7 +60,7 @@ def untie(context: Context, connection: store.Connection, workspace_ids: Sequenc
         because = "The workspace is no longer tied to the repository."
         owners |= end(context, connection, store.branches.predictions_for(connection, ids), because)
         for workspace in store.workspaces.by_id(connection, ids, WithConfiguration).values():
-            if (workspace.configuration_digest or "").startswith(FROM_GIT):
+            if workspace.is_configured_from_git:
                 store.workspaces.save_configuration(connection, workspace.id, None)
                 store.jobs.enqueue(connection, [Job("reassess", workspace.id, workspace.source)])
     return owners

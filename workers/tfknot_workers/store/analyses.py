@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Boolean, Connection, Double, Index, LargeBinary, Table, delete, insert, select, update
 
+from tfknot.report import SEVERITIES, Report
 from tfknot_workers.store import jobs
 from tfknot_workers.store.schema import metadata, optional, primary_key, required
 from tfknot_workers.store.statements import column_values, load, load_one, update_each
-from tfknot_workers.store.views import WhatIf
+from tfknot_workers.store.views import AnalysisOutcome, WhatIf
 
 table = Table(
     "analyses",
@@ -25,7 +26,10 @@ table = Table(
     required("request", LargeBinary),
     optional("report", LargeBinary),
     optional("artifact", LargeBinary),
+    optional("outcome"),
+    optional("basis"),
     Index("analyses_waiting", "awaits_read", "workspace_id"),
+    Index("analyses_by_time", "created_at"),
 )
 _A = table.c
 
@@ -40,6 +44,10 @@ class Request(Struct, frozen=True, kw_only=True):
     proposal: str | None = None
     """Set where the upload is to become one of the workspace's proposed plans."""
     artifact: bytes | None = None
+    report: bytes | None = None
+    """While it is pending: a prediction's, which is still to be held against the workspace."""
+    basis: str | None = None
+    """JSON."""
 
     @property
     def what_if(self) -> WhatIf:
@@ -62,9 +70,16 @@ def stop_awaiting_read(connection: Connection, analysis_id: str) -> None:
     update_each(connection, table, {analysis_id: {"awaits_read": False}})
 
 
-def finish(connection: Connection, analysis_id: str, report: bytes, now: float) -> None:
-    done = {"status": "done", "report": report, "error": None, "awaits_read": False, "finished_at": now}
-    update_each(connection, table, {analysis_id: done})
+def finish(connection: Connection, analysis_id: str, report: Report, now: float) -> None:
+    done = {"status": "done", "error": None, "awaits_read": False, "finished_at": now}
+    update_each(connection, table, {analysis_id: done | {"report": report.to_json(), "outcome": _outcome(report)}})
+
+
+def _outcome(report: Report) -> AnalysisOutcome:
+    own = [finding.severity for finding in report.findings if finding.introduced is not False]
+    if own:
+        return max(own, key=SEVERITIES.index)
+    return "clear" if report.is_conclusive else "unknown"
 
 
 def fail(connection: Connection, analysis_ids: Collection[str], error: str, now: float) -> None:

@@ -1,15 +1,18 @@
 """Reads that sum up many workspaces at once, for the pages."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from tfknot.report import SEVERITIES, Severity
+from tfknot.rules.growth.growth import Forecast
 from tfknot_workers import store
 from tfknot_workers.store import queries, views
 from tfknot_workers.store.database import Database
 from tfknot_workers.store.findings import LocatedFinding
+from tfknot_workers.store.packing import unpack_growth
 from tfknot_workers.store.statements import as_records
 
 _W, _F = store.workspaces.table.c, store.findings.table.c
@@ -47,11 +50,13 @@ def totals(database: Database) -> Totals:
         )
 
 
-def headlines(database: Database, workspace_ids: Sequence[str]) -> dict[str, views.TrackedFinding]:
+def headlines(
+    database: Database, workspace_ids: Sequence[str], rule: str | None = None
+) -> dict[str, views.TrackedFinding]:
     """The most severe finding of each workspace that has one; a silenced one only if all are."""
     order = (_F.silenced, store.findings.SEVERITY_RANK.desc(), _F.scope, _F.finding_id)
     place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
-    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), _F.ended_at.is_(None))
+    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule))
     ranked = standing.add_columns(place.label("place")).subquery()
     with database.read() as connection:
         columns = (ranked.c[name] for name in LocatedFinding.__struct_fields__)
@@ -64,10 +69,26 @@ def workspace_keys(database: Database, workspace_ids: Sequence[str]) -> dict[str
         return {each.id: each.key for each in store.workspaces.names(connection, workspace_ids)}
 
 
-def plan_severities(database: Database, plan_ids: Sequence[str]) -> dict[str, Severity]:
-    """The worst open finding of each plan that has one."""
-    query = select(_F.plan_id, func.max(store.findings.SEVERITY_RANK)).where(
-        _F.plan_id.in_(plan_ids), _F.ended_at.is_(None)
-    )
+def forecasts(database: Database, workspace_ids: Sequence[str]) -> dict[str, tuple[Forecast, ...]]:
     with database.read() as connection:
-        return {plan_id: SEVERITIES[rank] for plan_id, rank in connection.execute(query.group_by(_F.plan_id))}
+        rows = connection.execute(select(_W.id, _W.growth).where(_W.id.in_(workspace_ids)))
+        return {row.id: unpack_growth(row.growth).forecasts for row in rows}
+
+
+class PlanFindings(NamedTuple):
+    """The open findings of one plan."""
+
+    worst: Severity | None
+    """Of those that are not silenced."""
+    silenced: int
+
+
+def plan_findings(database: Database, plan_ids: Sequence[str]) -> dict[str, PlanFindings]:
+    worst = func.max(case((~_F.silenced, store.findings.SEVERITY_RANK)))
+    query = select(_F.plan_id, worst, func.count(case((_F.silenced, 1))))
+    query = query.where(_F.plan_id.in_(plan_ids), _F.ended_at.is_(None)).group_by(_F.plan_id)
+    with database.read() as connection:
+        return {
+            plan_id: PlanFindings(None if rank is None else SEVERITIES[rank], silenced)
+            for plan_id, rank, silenced in connection.execute(query)
+        }

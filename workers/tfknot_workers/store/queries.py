@@ -9,7 +9,7 @@ import msgspec
 from msgspec import structs
 from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, Subquery, case, func, or_, select, tuple_
 
-from tfknot.report import SEVERITIES, BlockSize, Finding, Report, Severity
+from tfknot.report import SEVERITIES, BlockSize, Finding, Measure, Report, Severity
 from tfknot_workers import store
 from tfknot_workers.store import views
 from tfknot_workers.store.database import Database
@@ -17,6 +17,8 @@ from tfknot_workers.store.findings import SEVERITY_RANK, LocatedFinding
 from tfknot_workers.store.packing import unpack_growth
 from tfknot_workers.store.statements import Query, as_records
 from tfknot_workers.store.views import moment
+
+FleetOrder = Literal["risk", "key", "budget_used", "changed_at"] | Measure
 
 _W, _S = store.workspaces.table.c, store.snapshots.table.c
 _F, _P = store.findings.table.c, store.plans.table.c
@@ -32,29 +34,48 @@ def fleet(
     search: str = "",
     source: str | None = None,
     key: str | None = None,
-    order: Literal["risk", "key"] = "risk",
+    severity: Severity | None = None,
+    rule: str | None = None,
+    order: FleetOrder = "risk",
     limit: int = 50,
     offset: int = 0,
     after: str | None = None,
 ) -> views.Fleet:
-    """`search` holds words that must all be in the key or source. `after` is an id, for paging in key order."""
+    """`search` holds words that must all be in the key or source. `after` is an id, for paging in key order.
+
+    `severity` and `rule` ask for an open finding: see `finding_filter`. A measure's order is the largest first.
+    """
     conditions: list[ColumnElement[bool]] = [_LIVE]
     conditions += [
         or_(_W.key.icontains(word, autoescape=True), _W.source.icontains(word, autoescape=True))
         for word in search.split()[:10]
     ]
     conditions += [column == value for column, value in ((_W.source, source), (_W.key, key)) if value is not None]
+    if severity or rule:
+        conditions.append(_W.id.in_(select(_F.workspace_id).where(*finding_filter(severity, rule))))
     counts = _finding_counts()
     query = _with_counts(counts).where(*conditions)
     if order == "risk":
         rank = case((counts.c.critical > 0, 3), (counts.c.warning > 0, 2), (_W.error.is_not(None), 1), else_=0)
         query = query.order_by(rank.desc(), _W.pressure.desc())
+    elif order != "key":
+        query = query.order_by((_W.pressure if order == "budget_used" else _W[order]).desc().nulls_last())
     with database.read() as connection:
         if after and (last := connection.execute(select(_W.source, _W.key).where(_W.id == after)).first()):
             query = query.where(tuple_(_W.source, _W.key) > tuple(last))
         rows = connection.execute(query.order_by(_W.source, _W.key).limit(limit).offset(offset)).all()
         total = connection.scalar(select(func.count()).where(*conditions)) or 0
     return views.Fleet([views.Workspace(**_workspace_fields(row)) for row in rows], total)
+
+
+def finding_filter(severity: Severity | None, rule: str | None) -> list[ColumnElement[bool]]:
+    """Open findings of this rule that are at least this severe. A silenced one has no severity to match."""
+    conditions: list[ColumnElement[bool]] = [_F.ended_at.is_(None)]
+    if severity:
+        conditions += [~_F.silenced, _F.severity.in_(SEVERITIES[SEVERITIES.index(severity) :])]
+    if rule:
+        conditions.append(_F.rule == rule)
+    return conditions
 
 
 def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | None:
@@ -267,10 +288,28 @@ def analysis(database: Database, analysis_id: str) -> views.Analysis | None:
     with database.read() as connection:
         if not (row := connection.execute(query).first()):
             return None
+    return _as_analysis(row, Report.from_json(row.report) if row.status == "done" else None)
+
+
+def analyses(
+    database: Database, *, workspace_id: str | None = None, limit: int, offset: int = 0
+) -> list[views.Analysis]:
+    """Newest first, and without their reports."""
+    a = store.analyses.table.c
+    query = select(*(column for column in a if column.name not in ("artifact", "report")))
+    query = query.where(a.workspace_id == workspace_id) if workspace_id else query
+    with database.read() as connection:
+        rows = connection.execute(query.order_by(a.created_at.desc()).limit(limit).offset(offset))
+        return [_as_analysis(row, None) for row in rows]
+
+
+def _as_analysis(row: Row[*tuple[Any, ...]], report: Report | None) -> views.Analysis:
     return views.Analysis(
         id=row.id,
         status=row.status,
-        report=Report.from_json(row.report) if row.report else None,
+        report=report,
+        basis=msgspec.json.decode(row.basis or "{}", type=views.Basis),
+        outcome=row.outcome,
         error=row.error,
         workspace_id=row.workspace_id,
         what_if=msgspec.json.decode(row.request, type=views.WhatIf),

@@ -8,6 +8,7 @@ from msgspec import Struct
 from tfknot.report import Finding, Report, Severity
 from tfknot.rules.growth.growth import Forecast
 
+AnalysisOutcome = Literal["critical", "warning", "info", "unknown", "clear"]
 PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable", "withdrawn"]
 SourceHealth = Literal["ok", "waiting", "failing", "stale", "unreadable"]
 
@@ -162,6 +163,20 @@ class WhatIf(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     engine: str | None = None
 
 
+class Basis(Struct, frozen=True, kw_only=True):
+    """What an analysis rests on."""
+
+    files: dict[str, str] = {}
+    """By role (`plan`, `state`, `configuration`, `base`, `log`, `prediction`), the name of what was sent, if any."""
+    lineage: str | None = None
+    serial: int | None = None
+    """With `lineage`, of the state that it started from, where that is known."""
+    configuration_at: datetime | None = None
+    """Set where it used the configuration that the workspace kept from a plan of this time."""
+    unread: str | None = None
+    """Why the workspace's last readable state stood in for its present one."""
+
+
 class Analysis(Struct, frozen=True, kw_only=True):
     id: str
     status: Literal["pending", "done", "failed"]
@@ -171,3 +186,6 @@ class Analysis(Struct, frozen=True, kw_only=True):
     what_if: WhatIf
     created_at: datetime
     finished_at: datetime | None
+    basis: Basis = Basis()
+    outcome: AnalysisOutcome | None = None
+    """The worst finding that is not a standing one. With none, whether the report is conclusive."""

@@ -15,6 +15,9 @@ from tfknot_workers.store.statements import column_values, load, load_one, updat
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
 MEASURES = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
 
+FROM_GIT = "git:"
+"""Starts the digest of a kept configuration that came from a repository."""
+
 table = Table(
     "workspaces",
     metadata,
@@ -97,6 +100,11 @@ class Workspace(WorkspaceName, frozen=True, kw_only=True):
     """The version from which all older ones have been dealt with."""
     configuration_digest: str | None
     configuration_at: float | None
+    error: str | None = None
+
+    @property
+    def is_configured_from_git(self) -> bool:
+        return (self.configuration_digest or "").startswith(FROM_GIT)
 
 
 class WithConfiguration(Workspace, frozen=True, kw_only=True):

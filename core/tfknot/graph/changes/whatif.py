@@ -1,6 +1,5 @@
 """The changes that a plan would hold, had someone asked for them. This redoes the engine's refresh step."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -12,6 +11,7 @@ from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
 from tfknot.graph.knowledge import is_never_updated
 from tfknot.graph.state.moves import is_forgotten
+from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import Workspace
 
 Effect = Literal["update", "replace", "remove"]
@@ -35,8 +35,7 @@ def check_edits(workspace: Workspace, edits: Iterable[Edit]) -> None:
     for edit in edits:
         objects = (item for block in _blocks(workspace, edit.address) for item in workspace.stored.objects[block])
         if not any(edit.address.covers(item.block, item.module, key) for item in objects for key in item.keys):
-            close = difflib.get_close_matches(edit.address.block, list(workspace.stored.objects)[:20_000], 1, 0.75)
-            hint = f": did you mean {close[0]}?" if close else ""
+            hint = did_you_mean(workspace.stored, str(edit.address))
             raise InputError(
                 f"cannot {edit.effect} {edit.address}, which matches no managed instance in the state{hint}"
             )

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Literal
 
 from msgspec import Struct
 
-from tfknot.report import BlockSize, Contributors, Finding, Fix, PlanTime, finding_id
+from tfknot.report import BlockSize, Contributors, Finding, Fix, Measure, PlanTime, finding_id
 from tfknot.rules.growth.helpers import blame
 from tfknot.rules.growth.helpers.trend import WINDOWS, Trend, rising_trends
 from tfknot.rules.rule import Rule
 from tfknot.wording import duration
-
-Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds"]
 
 MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
 RULE = Rule(
@@ -68,6 +65,8 @@ class Forecast(Struct, frozen=True, kw_only=True):
     """When the budget was passed, or will be; None if not within two years."""
     curve: tuple[tuple[datetime, float], ...] = ()
     """From now on; empty where the measure is not growing."""
+    was_always_over: bool = False
+    """No snapshot shows it within the budget, so `passes_at` is only the time of the first."""
 
 
 class Growth(Struct, frozen=True, kw_only=True):
@@ -154,10 +153,17 @@ def _forecast(
         passes_at = now + left * _DAY if left <= _FARTHEST_FORECAST_DAYS else None
         reach = max(14, 1.1 * left) if left <= max(WINDOWS) else min(horizon, _FARTHEST_FORECAST_DAYS)
         curve = tuple((now + reach * n / 12 * _DAY, trend.after(reach * n / 12, current)) for n in range(13))
-    if over:
-        last_within = max((index for index, value in enumerate(values) if value <= budget), default=-1)
-        passes_at = history[last_within + 1].at
-    return Forecast(measure=measure, budget=budget, current=current, over=over, passes_at=passes_at, curve=curve), due
+    last_within = max((index for index, value in enumerate(values) if value <= budget), default=-1)
+    forecast = Forecast(
+        measure=measure,
+        budget=budget,
+        current=current,
+        over=over,
+        passes_at=history[last_within + 1].at if over else passes_at,
+        curve=curve,
+        was_always_over=last_within < 0,
+    )
+    return forecast, due
 
 
 def _trends(days: Sequence[float], values: Sequence[float], measure: Measure, *, lenient: bool) -> list[Trend]:
@@ -189,7 +195,8 @@ def _trend_finding(
     budget = f"{forecast.budget:,.12g}{' seconds' if measure.endswith('seconds') else ''}"
     current = _amount(measure, forecast.current)
     if forecast.over:
-        summary = f"{_NAME[measure].capitalize()} ({current}) has grown past its budget of {budget}."
+        how = "keeps growing, and is over" if forecast.was_always_over else "has grown past"
+        summary = f"{_NAME[measure].capitalize()} ({current}) {how} its budget of {budget}."
     elif forecast.passes_at:
         left = round((forecast.passes_at - now) / _DAY)
         summary = (
@@ -215,6 +222,7 @@ def _trend_finding(
         ),
         addresses=addresses,
         fixes=_advice(measure, history[-1], plan_time),
+        measure=measure,
     )
 
 
@@ -242,6 +250,11 @@ def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> t
     return None
 
 
+def jump_id(serial: int | None, at: datetime) -> str:
+    """From the snapshot that the apply left."""
+    return finding_id("growth", "jump", at.isoformat() if serial is None else str(serial))
+
+
 def _jump_finding(
     measure: Measure, before: Point, after: Point, sizes: Sizes | None, plan_time: PlanTime | None
 ) -> Finding:
@@ -249,7 +262,7 @@ def _jump_finding(
     serial = "" if after.serial is None else f" (state serial {after.serial})"
     why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
     return Finding(
-        id=finding_id("growth", "jump", after.at.isoformat() if after.serial is None else str(after.serial)),
+        id=jump_id(after.serial, after.at),
         rule="growth",
         severity="warning",
         summary=(
@@ -259,6 +272,7 @@ def _jump_finding(
         why=f"{why} Most of the rise comes from {'; '.join(causes.values())}." if causes else why,
         addresses=tuple(causes),
         fixes=_advice(measure, after, plan_time),
+        measure=measure,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from tfknot.comparison import compared_with
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact
 from tfknot.report import Report
@@ -37,12 +38,19 @@ def run(batch: Batch, analysis_id: str) -> Outcome:
     if upload and upload.plan and request.proposal is not None:
         plan = _uploaded_plan(request, upload, workspace)
         report, proposed_plan = batch.analyse_plan(upload, plan, workspace, request.what_if)
+    elif upload and request.report:
+        report = batch.with_consumers(Report.from_json(request.report), upload, workspace or NO_WORKSPACE)
+        proposed_plan = None
     else:
         report, proposed_plan = _analyse(batch, upload, workspace, request.what_if), None
     place = workspace or NO_WORKSPACE
     ignored = batch.settings.policy(place.source, place.key).ignore_rules
     findings = tuple(finding for finding in report.findings if finding.rule not in ignored)
-    return Answered(structs.replace(report, findings=findings), proposed_plan)
+    report = structs.replace(report, findings=findings)
+    if workspace and all(finding.introduced is None for finding in findings):
+        standing = queries.findings(batch.context.database, workspace_id=workspace.id, proposed=False)
+        report = compared_with(report, standing)
+    return Answered(report, proposed_plan)
 
 
 def _analyse(batch: Batch, upload: Artifact | None, workspace: WithState | None, what_if: WhatIf) -> Report:
@@ -73,7 +81,7 @@ def record(transaction: Transaction, results: Results) -> None:
     connection, now = transaction.connection, transaction.context.now()
     for job, outcome in results:
         if isinstance(outcome, Answered):
-            store.analyses.finish(connection, job.subject, outcome.report.to_json(), now)
+            store.analyses.finish(connection, job.subject, outcome.report, now)
             if outcome.proposed_plan:
                 proposals.record(transaction, job, outcome.proposed_plan)
         elif isinstance(outcome, outcomes.Unreadable | outcomes.SetAside):
@@ -93,7 +101,7 @@ def resume_after_reads(transaction: Transaction, reads: Results) -> None:
             store.analyses.fail(connection, [request.id], cause, now)
         elif request.what_if == WhatIf():
             report = queries.current_report(connection, job.subject, outcome.report.to_json())
-            store.analyses.finish(connection, request.id, report.to_json(), now)
+            store.analyses.finish(connection, request.id, report, now)
         else:
             store.analyses.stop_awaiting_read(connection, request.id)
             store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import tfknot
 from tfknot_workers import store
-from tfknot_workers.jobs import describing, outcomes, predictions
+from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.workspaces import KeptConfiguration, Workspace
+from tfknot_workers.store.workspaces import FROM_GIT, KeptConfiguration, Workspace
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def record(transaction: Transaction, results: Results) -> None:
 def _keep(transaction: Transaction, workspace: Workspace, result: Configured, *, for_now: bool) -> None:
     before = workspace.configuration_digest
     # A configuration that lacks modules does not displace a plan's, which has them all, nor any during an outage.
-    if before and result.missing and (for_now or not before.startswith(predictions.FROM_GIT)):
+    if before and result.missing and (for_now or not workspace.is_configured_from_git):
         return
-    digest = predictions.FROM_GIT + describing.digest(result.configuration)
+    digest = FROM_GIT + describing.digest(result.configuration)
     kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
     store.workspaces.save_configuration(transaction.connection, workspace.id, kept)
     if digest != before:

@@ -6,7 +6,7 @@ from tfknot.formats.model import Artifact
 from tfknot.report import Report
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause
-from tfknot_workers.jobs import describing, outcomes, predictions
+from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -52,8 +52,7 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
     store.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
     store.snapshots.save_plan_seconds(transaction.connection, workspace, size)
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
-    from_git = (workspace.configuration_digest or "").startswith(predictions.FROM_GIT)
-    origin = "the default branch" if from_git else "the latest plan"
+    origin = "the default branch" if workspace.is_configured_from_git else "the latest plan"
     cause = Cause(
         f"Found with the configuration of {origin}; the state is from {apply}.",
         f"The configuration of {origin} no longer has it."

@@ -1,0 +1,50 @@
+import json
+
+import pytest
+
+from tests.service.serving import client_for
+from tests.workers.samples import SECRET, archive
+from tfknot_service.demo import repository
+from tfknot_workers import store
+
+KEY, ROLE = repository.KEY, "aws_iam_role.worker"
+STATE = repository.applied_state().replace(b'"id":', f'"password":"{SECRET}","id":'.encode())
+RENAMED = json.dumps({"resource": {"aws_iam_role": {"worker": {"name": SECRET, "assume_role_policy": "{}"}}}})
+
+
+@pytest.fixture
+def harness(watch):
+    harness = watch()
+    harness.write(KEY, STATE)
+    return harness
+
+
+def upload(harness, files, **query):
+    body = archive({"main.tf.json": RENAMED.encode(), **files})
+    return client_for(harness).post("/api/v1/analyses", params={"wait": 30, **query}, content=body).json()
+
+
+def test_a_configuration_is_predicted_against_the_workspace_and_leaves_no_value(harness):
+    analysis = upload(harness, {}, workspace=harness.workspace(KEY).id)
+    change, first = analysis["report"]["change"], analysis["report"]["findings"][0]
+    assert (change["predicted"], change["cycle"], first["rule"], first["introduced"]) == (True, "yes", "cycle", True)
+    assert {each["address"]: each["action"] for each in change["actions"]}[ROLE] == "delete-create"
+    assert (analysis["outcome"], analysis["basis"]["serial"]) == ("critical", 8)
+    assert SECRET not in repr(harness.rows(store.analyses.table))
+    assert harness.rules(proposed=True) == []
+
+
+def test_a_state_is_predicted_with_the_configuration_beside_it(harness):
+    assert upload(harness, {"terraform.tfstate": STATE})["report"]["change"]["cycle"] == "yes"
+
+
+def test_a_what_if_on_top_of_a_prediction_fails_as_any_other_does(harness):
+    analysis = upload(harness, {"terraform.tfstate": STATE}, replace="AWS_iam_role.worker")
+    assert (analysis["status"], analysis["error"].endswith(f"did you mean {ROLE}?")) == ("failed", True)
+
+
+def test_the_stored_state_stands_in_where_the_source_does_not_give_it(harness):
+    (harness.folder / KEY).unlink()
+    analysis = upload(harness, {}, workspace=harness.workspace(KEY).id)
+    assert (analysis["basis"]["unread"], analysis["report"]["change"]["cycle"]) == ("it was deleted", "unknown")
+    assert [gap["kind"] for gap in analysis["report"]["gaps"]] == ["values"]

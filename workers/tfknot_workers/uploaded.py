@@ -1,0 +1,108 @@
+"""What the isolated process does with an upload. A prediction needs values, so it is made here and not in a job."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from msgspec import Struct, structs
+
+import tfknot
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.reader import Opened, open_input
+from tfknot.options import Keys, Limits, Thresholds
+from tfknot_workers.errors import FieldError, in_field
+from tfknot_workers.jobs.describing import identity
+from tfknot_workers.settings import SourceSettings
+from tfknot_workers.sources import GoneError, SourceError
+from tfknot_workers.store.views import WhatIf
+
+
+class Reduced(Struct, frozen=True, kw_only=True):
+    """What is left of an upload once its values are dropped."""
+
+    kind: str
+    """Of the main file: `plan`, `state` or `configuration`."""
+    artifact: bytes
+    lineage: str | None = None
+    serial: int | None = None
+    report: bytes | None = None
+    """Set where a state met its next configuration."""
+    failure: str | None = None
+    """Why they gave no report."""
+    unread: str | None = None
+    """Why the workspace's own state could not be had."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Upload:
+    data: bytes
+    config: bytes | None
+    base: bytes | None
+    what_if: WhatIf
+    thresholds: Thresholds
+    source: SourceSettings | None
+    key: str | None
+    """With `source`, the workspace that the upload is for."""
+
+    def reduce(self, limits: Limits, keys: Keys) -> Reduced:
+        engine = Engine.parse(self.what_if.engine) if self.what_if.engine else None
+        main = open_input(self.data, limits=limits, keys=keys, engine=engine)
+        kind = main.artifact.kind.removesuffix("-json")
+        state, config = (None, main) if kind == "configuration" else (main, main if main.loaded else None)
+        if self.config is not None:
+            if kind != "state":
+                raise FieldError("config", f"a configuration goes with a state, and the first file is a {kind}")
+            config = _configuration("config", self.config, limits, engine)
+        is_pair = kind != "plan" and config is not None and bool(state or self.source)
+        if self.base is not None and not is_pair:
+            raise FieldError("base", "it is compared with a newer configuration, and that needs a state or a workspace")
+        if not (is_pair and config):
+            return _reduced(kind, main.artifact)
+        base = None if self.base is None else _configuration("base", self.base, limits, engine, config)
+        try:
+            state = state or self._watched_state(limits, keys)
+        except (SourceError, InputError) as error:
+            return structs.replace(_reduced(kind, main.artifact), unread=str(error))
+        try:
+            return self._predict(kind, state, config, base, limits)
+        except InputError as error:
+            return structs.replace(_reduced(kind, main.artifact), failure=str(error))
+
+    def _watched_state(self, limits: Limits, keys: Keys) -> Opened:
+        assert self.source and self.key
+        with closing(self.source.open()) as source:
+            try:
+                opened = open_input(source.get(self.key, limits.size).data, limits=limits, keys=keys)
+            except GoneError:
+                raise InputError("it was deleted") from None
+        if opened.artifact.plan or not opened.artifact.state:
+            raise InputError("the object is no longer a state")
+        return opened
+
+    def _predict(self, kind: str, state: Opened, config: Opened, base: Opened | None, limits: Limits) -> Reduced:
+        asked = structs.asdict(self.what_if)
+        if state.state_text and config.loaded:
+            name = self.source.split_workspace(self.key)[0] if self.source and self.key else None
+            engine = self.what_if.engine
+            predictor = tfknot.Predictor(state, config, base=base, workspace=name, engine=engine, limits=limits)
+            report = tfknot.analyze(predictor, thresholds=self.thresholds, limits=limits, **asked)
+            artifact = predictor.artifact
+        else:
+            report = tfknot.analyze(state, config=config, base=base, thresholds=self.thresholds, limits=limits, **asked)
+            artifact = structs.replace(state.artifact, configuration=config.artifact.configuration)
+        return structs.replace(_reduced(kind, artifact), report=report.to_json())
+
+
+def _configuration(
+    field: str, data: bytes, limits: Limits, engine: Engine | None, lender: Opened | None = None
+) -> Opened:
+    with in_field(field):
+        opened = open_input(data, limits=limits, engine=engine, lender=lender)
+        if opened.artifact.configuration is None:
+            raise InputError("this is not a configuration: give a .tf file, or an archive of the root module")
+    return opened
+
+
+def _reduced(kind: str, artifact: tfknot.Artifact) -> Reduced:
+    lineage, serial = identity(artifact.state)
+    return Reduced(kind=kind, artifact=artifact.to_bytes(), lineage=lineage, serial=serial)
