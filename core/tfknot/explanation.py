@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.evaluation import read
 from tfknot.evidence import gather
 from tfknot.formats.addresses import LoggedNode, module_path
 from tfknot.formats.archives import Unpacker, is_compressed
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
-from tfknot.formats.reader import Opened, could_be_artifact
+from tfknot.formats.reader import Opened, could_be_artifact, open_input
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.logged import addresses_in, readings
@@ -61,12 +60,12 @@ def explain(
     if source is None:
         return _from_log(cycles, chosen)
 
-    def loaded(item: Input) -> Artifact:
+    def opened(item: Input) -> Opened:
         if isinstance(item, Opened):
-            return item.artifact
-        return item if isinstance(item, Artifact) else read(item, limits=limits, keys=keys, engine=chosen)
+            return item
+        return Opened(item) if isinstance(item, Artifact) else open_input(item, limits=limits, keys=keys, engine=chosen)
 
-    return _from_files(cycles, loaded(source), None if config is None else loaded(config), chosen, limits)
+    return _from_files(cycles, opened(source), None if config is None else opened(config), chosen, limits)
 
 
 def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
@@ -81,19 +80,24 @@ def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
 
 
 def _from_files(
-    cycles: "list[LoggedCycle]", artifact: Artifact, config: Artifact | None, chosen: Engine | None, limits: Limits
+    cycles: "list[LoggedCycle]", source: Opened, config: Opened | None, chosen: Engine | None, limits: Limits
 ) -> Report:
-    report = analyze(artifact, config=config, engine=chosen, limits=limits, use_ignores=False)
-    workspace = gather(open_inputs(artifact, config, engine=chosen)).before_refresh
+    artifact = source.artifact
+    report = analyze(source, config=config, engine=chosen, limits=limits, use_ignores=False)
+    workspace = gather(open_inputs(artifact, config.artifact if config else None, engine=chosen)).before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
+    # The log settles what a prediction left in doubt, so a loop that is rebuilt from it comes before a hedged one.
+    certain = [finding for finding in known if finding.severity == "critical"]
     sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
     findings, notes = [], [*_on_skipped(cycles), *report.notes]
+    is_explained = True
     for nodes in cycles:
-        candidates = itertools.chain([known], _rebuilt(workspace, nodes))
+        candidates = itertools.chain([certain], _rebuilt(workspace, nodes), [known])
         if matching := _best_fit(candidates, nodes, workspace.has_configuration):
             findings += [_with_logged_keys(item, nodes) for item in matching]
         else:
             findings.append(from_log_alone(nodes, nodes.skipped, report.engine))
+            is_explained = False
             advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
             notes.append(f"These files give no loop through the logged nodes. {advice}")
     report = replace(
@@ -102,6 +106,8 @@ def _from_files(
         findings=_unique(findings),
         change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
         notes=tuple(dict.fromkeys(notes)),
+        # What was not seen matters only while it could hide the loop.
+        gaps=() if is_explained else report.gaps,
     )
     return with_locations(report, workspace.graph.configuration)
 

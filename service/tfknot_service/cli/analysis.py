@@ -88,7 +88,7 @@ def explain(
         load = loader(progress, keys_from(passphrase_file, kms), chosen)
         check_names(log, plan, state, config)
         text = bytes_of(log)
-        loaded = [None if name is None else load(name).artifact for name in (plan, state, config)]
+        loaded = [None if name is None else load(name) for name in (plan, state, config)]
         progress("Building the graphs")
         report = tfknot.explain(text, plan=loaded[0], state=loaded[1], config=loaded[2], engine=chosen)
     finish(report, output, fail_on, Path(config) if config and Path(config).is_dir() else None)
