@@ -254,5 +254,7 @@ def test_the_openapi_document_is_valid_and_its_page_loads_nothing_from_elsewhere
     document = http.get("/openapi.json").json()
     validate(document)
     assert "cross_alias_edges" in json.dumps(document["components"]["schemas"]["GraphSize"])
+    # Two types of one name would both get their module's path, and clients that are generated would change.
+    assert not [name for name in document["components"]["schemas"] if "." in name]
     page = http.get("/docs").text
     assert "POST /api/v1/analyses" in page and "http" not in page

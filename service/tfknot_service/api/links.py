@@ -13,7 +13,7 @@ from tfknot_workers.store import queries
 router = APIRouter()
 
 
-@router.get("/links", **described({200: Items[views.Link]}))
+@router.get("/links", **described({200: Items[views.WatchedLink]}))
 def list_links(
     context: Watcher,
     page: Page,

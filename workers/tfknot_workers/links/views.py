@@ -13,7 +13,7 @@ FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
 """The worst first."""
 
 
-class Link(WorkspaceLink, frozen=True, kw_only=True):
+class WatchedLink(WorkspaceLink, frozen=True, kw_only=True):
     consumer_id: str
     producer_id: str | None
 
@@ -31,8 +31,8 @@ class Order(Struct, frozen=True):
 class WorkspaceLinks(Order, frozen=True):
     """Its stages hold all that it needs and all that needs it."""
 
-    producers: list[Link]
-    consumers: list[Link]
+    producers: list[WatchedLink]
+    consumers: list[WatchedLink]
 
 
 class LinkedFleet:
@@ -54,7 +54,7 @@ class LinkedFleet:
 
 def links(
     database: Database, *, workspace_id: str | None = None, statuses: Collection[str] = (), limit: int, offset: int = 0
-) -> list[Link]:
+) -> list[WatchedLink]:
     with database.read() as connection:
         found = store.links.page(connection, workspace_id=workspace_id, statuses=statuses, limit=limit, offset=offset)
     return list(map(_shown, found))
@@ -73,5 +73,5 @@ def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
     return WorkspaceLinks(fleet.named(fleet.graph.stages_around(workspace_id)), *faults_first)
 
 
-def _shown(stored: StoredLink) -> Link:
-    return Link(**structs.asdict(stored.link), consumer_id=stored.consumer_id, producer_id=stored.producer_id)
+def _shown(stored: StoredLink) -> WatchedLink:
+    return WatchedLink(**structs.asdict(stored.link), consumer_id=stored.consumer_id, producer_id=stored.producer_id)
