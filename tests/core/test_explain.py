@@ -139,3 +139,12 @@ def test_files_from_another_run_give_no_loop_of_their_own():
     report = tfknot.explain(log, plan=case("cycles/cbd-dependent-removed-base-replaced") / "after.tfplan")
     assert {link.origin for link in report.findings[0].loop} == {"inferred from the log"}
     assert any("from the run that failed" in note for note in report.notes)
+
+
+def test_a_state_and_its_configuration_explain_a_log_with_nothing_left_unseen():
+    found = case("reported/gateway-backend-removed-handler-replaced")
+    report = tfknot.explain(
+        (found / "after.log").read_bytes(), state=found / "terraform.tfstate", config=found / "after"
+    )
+    assert (report.gaps, report.change.cycle) == ((), "yes")
+    assert report.findings[0].fixes[0].simulated and report.findings[0].locations

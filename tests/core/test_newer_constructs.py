@@ -65,8 +65,9 @@ def test_a_missing_output_is_named_and_is_a_cycle_only_where_the_engine_says_so(
     assert not tfknot.analyze(found / "fixed", engine=engine).gaps
 
 
-def test_an_output_need_not_exist_inside_try():
-    main = 'module "m" { source = "./m" }\noutput "o" { value = try(module.m.gone, null) }'
+@pytest.mark.parametrize("body", ["value = try(module.m.gone, null)", "value = 1\ndepends_on = [module.m.gone]"])
+def test_an_output_need_not_exist_inside_try_or_depends_on(body):
+    main = f'module "m" {{ source = "./m" }}\noutput "o" {{\n{body}\n}}'
     assert not tfknot.analyze(configuration(main, m='output "x" { value = 1 }')).gaps
 
 

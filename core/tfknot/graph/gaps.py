@@ -30,7 +30,9 @@ def unmodelled(graph: ConfigurationGraph) -> list[Gap]:
 
 def missing_outputs(graph: ConfigurationGraph) -> Iterator[Gap]:
     """The engine rejects these, so whatever else is said of the change is moot."""
-    references = (item for found in graph.references.values() for item in found if item.path and not item.guarded)
+    # The engine never evaluates what `depends_on` lists.
+    evaluated = (item for found in graph.references.values() for item in found if item.via != "depends_on")
+    references = (item for item in evaluated if item.path and not item.guarded)
     missing = {(item.file, item.line, item.path[0]): item for item in references if graph.missing_output(item)}
     for item in list(missing.values())[:_MOST_NAMED]:
         message = f"{no_such_output(graph, item)} The engine rejects that."
