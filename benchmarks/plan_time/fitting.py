@@ -4,11 +4,11 @@ import math
 from statistics import geometric_mean
 
 from benchmarks.plan_time.measuring import artifact_of, measurements
-from tfknot.engine import Engine
+from tfknot.engine import MEASURED, Engine
 from tfknot.evidence import gather
 from tfknot.graph.changes.change_set import from_plan
 from tfknot.graph.timing.estimate import Timing
-from tfknot.graph.timing.rates import MEASURED, RATES
+from tfknot.graph.timing.rates import RATES
 from tfknot.inputs import open_inputs
 
 # These are already seconds.

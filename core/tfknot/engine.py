@@ -60,7 +60,13 @@ class Engine(Struct, frozen=True):
         return f"{'OpenTofu' if self.name == 'opentofu' else 'Terraform'} {self.version or ''}".strip()
 
 
-NEWEST_MEASURED = Engine("terraform", "1.15.5")
+MEASURED = (
+    Engine("terraform", "1.5.7"),
+    Engine("terraform", "1.10.3"),
+    Engine("terraform", "1.15.5"),
+    Engine("opentofu", "1.11.5"),
+)
+NEWEST_MEASURED = MEASURED[2]
 
 
 class Behaviour(Struct, frozen=True, kw_only=True):
@@ -115,6 +121,26 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     is_newer_than_model: bool
     fully_modelled: bool
     """Older engines have further edges, so finding no cycle proves nothing there."""
+    refines_unknowns: bool
+    """An unknown can be known not to be null, to start with some text or to lie in a range."""
+    short_circuits: bool
+    """`false && x` is false even where `x` is unknown or fails."""
+    counts_from_the_end: bool
+    """`element` takes a negative index."""
+    stores_schema_sensitivity: bool
+    """A state also marks the attributes that a provider's schema calls sensitive."""
+    timed_as: Engine
+    """The measured engine whose speed is nearest."""
+    is_older_than_measured: bool
+
+    # The names that release 0.1.0 gave these two.
+    @property
+    def removed_objects_keep_flag(self) -> bool:
+        return self.removed_objects_keep_create_before_destroy
+
+    @property
+    def removed_dependents_force_flag(self) -> bool:
+        return self.removed_dependents_force_create_before_destroy
 
 
 @cache
@@ -152,4 +178,11 @@ def _behaviour(engine: Engine) -> Behaviour:
         triggers_are_nodes=version < (1, 16, 0),
         is_newer_than_model=engine.numbers[:2] > NEWEST_MODELLED[engine.name],
         fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),
+        refines_unknowns=engine.numbers >= (1, 6, 0),
+        short_circuits=engine.numbers >= ((1, 10, 0) if tofu else (1, 12, 0)),
+        counts_from_the_end=engine.numbers >= (1, 10, 0),
+        stores_schema_sensitivity=engine.numbers >= (1, 10, 0),
+        # Terraform 1.10 and 1.13 changed how a reference is evaluated.
+        timed_as=MEASURED[3 if tofu else 2 if version >= (1, 13, 0) else 1 if version >= (1, 10, 0) else 0],
+        is_older_than_measured=engine.numbers < (1, 5, 0),
     )

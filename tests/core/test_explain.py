@@ -142,7 +142,7 @@ def test_files_from_another_run_give_no_loop_of_their_own():
 
 
 def test_a_state_and_its_configuration_explain_a_log_with_nothing_left_unseen():
-    found = case("reported/gateway-backend-removed-handler-replaced")
+    found = case("cycles/cbd-dependent-removed-base-replaced")
     report = tfknot.explain(
         (found / "after.log").read_bytes(), state=found / "terraform.tfstate", config=found / "after"
     )

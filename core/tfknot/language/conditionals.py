@@ -45,7 +45,7 @@ def choose(environment: Environment, condition: Value, if_true: Branch, if_false
     kind = _result_type(environment, first, second)
     condition = operand(condition, BOOL)
     if isinstance(condition, Unknown):
-        return _either(first, second, kind) if environment.dialect.refines_unknowns else Unknown(kind)
+        return _either(first, second, kind) if environment.behaviour.refines_unknowns else Unknown(kind)
     if isinstance(condition, Unseen):
         results = [FAILED if isinstance(side, EvaluationError) else _fitted(side, kind) for side in (then, otherwise)]
         is_settled = not condition.may_be_unknown or holds_unknown(results[0])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
@@ -27,26 +27,6 @@ class Files(Protocol):
         """The files at any depth, relative to the folder."""
 
 
-class Dialect(NamedTuple):
-    """Where engines differ on expressions."""
-
-    refines_unknowns: bool
-    """An unknown can be known not to be null, to start with some text or to lie in a range."""
-    short_circuits: bool
-    """`false && x` is false even where `x` is unknown or fails."""
-    counts_from_the_end: bool
-    """`element` takes a negative index."""
-
-    @classmethod
-    def of(cls, engine: Engine) -> "Dialect":
-        tofu = engine.name == "opentofu"
-        return cls(
-            refines_unknowns=engine.numbers >= (1, 6, 0),
-            short_circuits=engine.numbers >= ((1, 10, 0) if tofu else (1, 12, 0)),
-            counts_from_the_end=engine.numbers >= (1, 10, 0),
-        )
-
-
 class Environment:
     """`extra_functions` come before the built-in ones, and are given their arguments as they are."""
 
@@ -58,7 +38,7 @@ class Environment:
         extra_functions: Mapping[str, Callable[..., Value]] | None = None,
     ) -> None:
         self.engine = engine
-        self.dialect = Dialect.of(engine)
+        self.behaviour = engine.behaviour
         self.files = files
         self.limits = limits
         self.extra_functions = extra_functions or {}

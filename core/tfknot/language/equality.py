@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
-from tfknot.language.environment import Dialect
+from tfknot.engine import Behaviour
 from tfknot.language.memory import current_memory
 from tfknot.language.types import ANY, BOOL, ObjectType, Primitive, TupleType, Type
 from tfknot.language.unification import element_types, type_of
@@ -12,10 +12,10 @@ from tfknot.language.values import OpenObject, SetValue, Unknown, Unseen, Value,
 UNKNOWN_BOOL = Unknown(BOOL, not_null=True)
 
 
-def equal(left: Value, right: Value, dialect: Dialect) -> bool | Unknown | Unseen:
+def equal(left: Value, right: Value, behaviour: Behaviour) -> bool | Unknown | Unseen:
     if type(left) is str and type(right) is str:
         return left == right
-    answer = _compare(left, right, dialect)
+    answer = _compare(left, right, behaviour)
     if answer is not None:
         return answer
     if summary((left, right)).unknown:
@@ -23,12 +23,12 @@ def equal(left: Value, right: Value, dialect: Dialect) -> bool | Unknown | Unsee
     return derived("==", *sorted((left, right), key=fingerprint), type=BOOL, not_null=True)
 
 
-def _compare(left: Value, right: Value, dialect: Dialect) -> bool | None:
+def _compare(left: Value, right: Value, behaviour: Behaviour) -> bool | None:
     """None where it cannot be told."""
     if isinstance(left, (Unknown, Unseen)):
-        return _compare_hidden(left, right, dialect)
+        return _compare_hidden(left, right, behaviour)
     if isinstance(right, (Unknown, Unseen)):
-        return _compare_hidden(right, left, dialect)
+        return _compare_hidden(right, left, behaviour)
     if not isinstance(left, (tuple, dict)) or not isinstance(right, (tuple, dict)):
         return left == right and isinstance(left, bool) == isinstance(right, bool)
     if isinstance(left, OpenObject) or isinstance(right, OpenObject):
@@ -39,15 +39,17 @@ def _compare(left: Value, right: Value, dialect: Dialect) -> bool | None:
         return False
     current_memory().spend(len(left))
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and _compare_all(((left[key], right[key]) for key in sorted(left)), dialect)
-    return _compare_all(zip(left, right, strict=True), dialect)
+        return left.keys() == right.keys() and _compare_all(
+            ((left[key], right[key]) for key in sorted(left)), behaviour
+        )
+    return _compare_all(zip(left, right, strict=True), behaviour)
 
 
-def _compare_all(pairs: Iterable[tuple[Value, Value]], dialect: Dialect) -> bool | None:
+def _compare_all(pairs: Iterable[tuple[Value, Value]], behaviour: Behaviour) -> bool | None:
     """The engine stops at the first pair that is unknown, even if a later one differs."""
     result: bool | None = True
     for pair in pairs:
-        answer = _compare(*pair, dialect)
+        answer = _compare(*pair, behaviour)
         if answer is False or (answer is None and summary(pair).unknown):
             return answer
         result = result and answer
@@ -64,7 +66,7 @@ def _compare_sets(left: SetValue, right: SetValue) -> bool | None:
     return None if found.unseen and not same else same
 
 
-def _compare_hidden(hidden: Unknown | Unseen, other: Value, dialect: Dialect) -> bool | None:
+def _compare_hidden(hidden: Unknown | Unseen, other: Value, behaviour: Behaviour) -> bool | None:
     if isinstance(hidden, Unseen):
         if hidden.may_be_unknown:
             return None
@@ -75,7 +77,7 @@ def _compare_hidden(hidden: Unknown | Unseen, other: Value, dialect: Dialect) ->
         return False if other is None and hidden.not_null else None
     if isinstance(other, (Unknown, Unseen)):
         return None
-    if dialect.refines_unknowns and _rules_out(hidden, other):
+    if behaviour.refines_unknowns and _rules_out(hidden, other):
         return False
     return None if may_be_same(hidden.type, type_of(other)) else False
 

@@ -127,7 +127,7 @@ class Scope:
 
     def _splat(self, source: Value, step: tree.Splat, bindings: Bindings) -> Value:
         """`a[*].id[count.index]` and `a.*.id[count.index]` use a binding, yet the splat in them need not."""
-        if isinstance(source, Unknown) and not self.environment.dialect.refines_unknowns:
+        if isinstance(source, Unknown) and not self.environment.behaviour.refines_unknowns:
             source = Unknown(source.type)
         memory = self.environment.memory
         is_shared = isinstance(source, tuple) and len(source) > 32 and not any(tree.keys_in(step.steps))
@@ -156,15 +156,15 @@ class Scope:
         return operators.unary(node.operator, self.value(node.operand, bindings))
 
     def _binary(self, node: tree.Binary, bindings: Bindings) -> Value:
-        dialect = self.environment.dialect
+        behaviour = self.environment.behaviour
         left = self._outcome(node.first, bindings)
         for symbol, operand in node.rest:
             right = self._outcome(operand, bindings)
             try:
                 if symbol in ("&&", "||"):
-                    left = operators.logical(symbol, left, right, dialect)
+                    left = operators.logical(symbol, left, right, behaviour)
                 else:
-                    left = operators.binary(symbol, _unwrapped(left), _unwrapped(right), dialect)
+                    left = operators.binary(symbol, _unwrapped(left), _unwrapped(right), behaviour)
             except EvaluationError as error:
                 left = error
         return _unwrapped(left)
@@ -249,7 +249,7 @@ class Scope:
         return UNKNOWN_BOOL if holds_unknown(outcome) else True
 
     def _tried(self, node: Expression, bindings: Bindings) -> _Attempt:
-        if not self.environment.dialect.refines_unknowns:
+        if not self.environment.behaviour.refines_unknowns:
             # Up to 1.5 an argument is not even tried if it refers to anything unknown.
             references = self.environment.memory.recall("references", node)
             if references is None:

@@ -6,8 +6,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, cast
 
+from tfknot.engine import Behaviour
 from tfknot.language.conversion import convert
-from tfknot.language.environment import Dialect
 from tfknot.language.equality import UNKNOWN_BOOL, equal
 from tfknot.language.errors import EvaluationError
 from tfknot.language.numbers import INFINITY, Number, calculate, divide, multiply, negate, remainder
@@ -46,11 +46,11 @@ def unary(symbol: str, value: Value) -> Value:
     return not value if symbol == "!" else negate(cast(Number, value))
 
 
-def binary(symbol: str, left: Value, right: Value, dialect: Dialect) -> Value:
+def binary(symbol: str, left: Value, right: Value, behaviour: Behaviour) -> Value:
     if symbol == "==":
-        return equal(left, right, dialect)
+        return equal(left, right, behaviour)
     if symbol == "!=":
-        return unary("!", equal(left, right, dialect))
+        return unary("!", equal(left, right, behaviour))
     left, right = operand(left, NUMBER), operand(right, NUMBER)
     if isinstance(left, (int, Decimal)) and isinstance(right, (int, Decimal)):
         return (ARITHMETIC.get(symbol) or _ORDER[symbol])(left, right)
@@ -58,7 +58,7 @@ def binary(symbol: str, left: Value, right: Value, dialect: Dialect) -> Value:
         return derived(symbol, left, right, type=NUMBER if symbol in ARITHMETIC else BOOL, not_null=True)
     if symbol in ARITHMETIC:
         return UNKNOWN_NUMBER
-    if dialect.refines_unknowns:
+    if behaviour.refines_unknowns:
         (left_least, left_most), (right_least, right_most) = bounds_of(left), bounds_of(right)
         if left_most < right_least or left_least > right_most:
             return _ORDER[symbol](left_least, right_least)
@@ -71,13 +71,13 @@ def bounds_of(value: Value) -> tuple[Number, Number]:
     return (isinstance(value, Unknown) and value.bounds) or (-INFINITY, INFINITY)
 
 
-def logical(symbol: str, left: Value | EvaluationError, right: Value | EvaluationError, dialect: Dialect) -> Value:
+def logical(symbol: str, left: Value | EvaluationError, right: Value | EvaluationError, behaviour: Behaviour) -> Value:
     """A side that failed is given as its error, which does not matter where the other side decides."""
     deciding = symbol == "||"
     sides = [side if isinstance(side, EvaluationError) else convert(side, BOOL) for side in (left, right)]
-    if dialect.short_circuits and any(side is deciding or (side is None and not deciding) for side in sides):
+    if behaviour.short_circuits and any(side is deciding or (side is None and not deciding) for side in sides):
         return deciding
-    if dialect.short_circuits and isinstance(sides[1], EvaluationError):
+    if behaviour.short_circuits and isinstance(sides[1], EvaluationError):
         if isinstance(sides[0], Unknown):
             return UNKNOWN_BOOL
         if isinstance(sides[0], Unseen):
@@ -87,15 +87,17 @@ def logical(symbol: str, left: Value | EvaluationError, right: Value | Evaluatio
         if isinstance(side, EvaluationError):
             raise side
         values.append(operand(side, BOOL))
-    return _combine(symbol, [value for value in values if value is not (not deciding)], dialect)
+    return _combine(symbol, [value for value in values if value is not (not deciding)], behaviour)
 
 
-def _combine(symbol: str, values: list[Value], dialect: Dialect) -> Value:
+def _combine(symbol: str, values: list[Value], behaviour: Behaviour) -> Value:
     """`values` lacks those that change nothing, such as the `true` of `true && x`."""
     deciding = symbol == "||"
     hidden = [value for value in values if isinstance(value, Unseen)]
     if any(isinstance(value, Unknown) for value in values):
-        return derived(symbol, *values, type=BOOL, not_null=True) if hidden and dialect.short_circuits else UNKNOWN_BOOL
+        return (
+            derived(symbol, *values, type=BOOL, not_null=True) if hidden and behaviour.short_circuits else UNKNOWN_BOOL
+        )
     if not values:
         return not deciding
     if len(hidden) < len(values) and not any(value.may_be_unknown for value in hidden):

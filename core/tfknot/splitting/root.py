@@ -125,7 +125,8 @@ def _named_providers(piece: Piece) -> Iterator[str]:
 def _configuration_files(folder: Path, engine: Engine) -> list[str]:
     names = {path.name for path in folder.iterdir() if is_configuration_file(path.name) and path.is_file()}
     own = {name for name in names if name.endswith((".tofu", ".tofu.json"))}
-    return sorted(names - ({".tf".join(name.rsplit(".tofu", 1)) for name in own} if engine.name == "opentofu" else own))
+    shadowed = {".tf".join(name.rsplit(".tofu", 1)) for name in own}
+    return sorted(names - (shadowed if engine.behaviour.reads_tofu_files else own))
 
 
 def leads_outside(path: str) -> bool:

@@ -19,7 +19,6 @@ from tfknot.splitting.uses import Use
 
 # Older states do not record which attributes a provider declares sensitive. No provider declares these.
 _PLAINLY_PUBLIC = re.compile(r"(?!.*(secret|token|password|key_id))(.*_)?(id|arn|name|cidr_block|self_link|tag)s?")
-_FIRST_TO_RECORD_SCHEMA = (1, 10, 0)
 _NOTHING_SENSITIVE_IN_SCHEMA = ("terraform_data.", "null_resource.")
 
 
@@ -69,7 +68,7 @@ class Sensitivity:
     def __init__(self, root: Root, state_text: bytes, writer: Engine) -> None:
         self._root = root
         self._stored = _read_attributes(state_text)
-        self._state_knows_schema = writer.numbers >= _FIRST_TO_RECORD_SCHEMA
+        self._state_knows_schema = writer.behaviour.stores_schema_sensitivity
         self._marks: dict[tuple[str, str], Marks] = {}
 
     def attributes_of(self, unit: str) -> set[str]:

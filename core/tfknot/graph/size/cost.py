@@ -86,4 +86,4 @@ def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
     elif check == "walk":
         seconds *= model.newer_terraform
     beyond = seconds > LONGEST_MEASURED_SECONDS or load.instances > MOST_MEASURED_INSTANCES
-    return Estimate(seconds, beyond or engine.numbers < (1, 5, 0))
+    return Estimate(seconds, beyond or engine.behaviour.is_older_than_measured)

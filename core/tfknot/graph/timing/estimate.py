@@ -81,7 +81,8 @@ class Timing:
     @property
     def is_extrapolated(self) -> bool:
         is_large = self.tally.expansion.instances.total() > MOST_MEASURED_INSTANCES
-        return is_large or self.seconds > LONGEST_MEASURED_SECONDS or self.workspace.engine.numbers < (1, 5, 0)
+        is_old = self.workspace.engine.behaviour.is_older_than_measured
+        return is_large or is_old or self.seconds > LONGEST_MEASURED_SECONDS
 
     def report(self) -> PlanTime:
         hidden = tuple(self._hidden())

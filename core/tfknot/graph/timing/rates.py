@@ -1,14 +1,8 @@
 """CPU seconds for each unit of work, on the reference machine of docs/accuracy.md."""
 
-from tfknot.engine import Engine
+from tfknot.engine import MEASURED, Engine
 from tfknot.graph.timing.work import Unit
 
-MEASURED = (
-    Engine("terraform", "1.5.7"),
-    Engine("terraform", "1.10.3"),
-    Engine("terraform", "1.15.5"),
-    Engine("opentofu", "1.11.5"),
-)
 LONGEST_MEASURED_SECONDS = 120
 MOST_MEASURED_INSTANCES = 6000
 
@@ -58,13 +52,6 @@ RATES: dict[Unit, tuple[float, ...]] = {
 }
 
 
-def nearest_measured(engine: Engine) -> Engine:
-    """Terraform 1.10 and 1.13 changed how a reference is evaluated."""
-    if engine.name == "opentofu":
-        return MEASURED[3]
-    return MEASURED[(engine.numbers >= (1, 10, 0)) + (engine.numbers >= (1, 13, 0))]
-
-
 def rates_of(engine: Engine) -> dict[Unit, float]:
-    column = MEASURED.index(nearest_measured(engine))
+    column = MEASURED.index(engine.behaviour.timed_as)
     return {unit: row[column] for unit, row in RATES.items()}

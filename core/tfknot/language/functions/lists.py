@@ -69,7 +69,7 @@ def _unknown_length(environment: Environment, value: Unknown) -> Value:
         return len(kind.elements if isinstance(kind, TupleType) else kind.attributes)
     if kind in (NUMBER, BOOL):
         raise EvaluationError("a string or a collection is required")
-    if kind is ANY or not environment.dialect.refines_unknowns:
+    if kind is ANY or not environment.behaviour.refines_unknowns:
         return UNKNOWN_NUMBER
     bounds = (len(characters(value.prefix)), INFINITY) if kind is STRING else length_bounds(value)
     return bounded(NUMBER, True, *bounds)
@@ -78,7 +78,7 @@ def _unknown_length(environment: Environment, value: Unknown) -> Value:
 @builtin("element", ANY, NUMBER, needs="shapes", takes_environment=True)
 def _element(environment: Environment, items: Value, position: Number) -> Value:
     items = sequence(items)
-    if not items or (whole(position) < 0 and not environment.dialect.counts_from_the_end):
+    if not items or (whole(position) < 0 and not environment.behaviour.counts_from_the_end):
         raise EvaluationError("the list is empty, or the index is negative")
     return items[whole(position) % len(items)]
 
@@ -165,7 +165,7 @@ def _distinct(items: ListValue) -> Value:
 
 @builtin("sort", _STRINGS, returns=_STRINGS, needs="nothing", takes_environment=True)
 def _sort(environment: Environment, items: Value) -> Value:
-    if holds_unknown(items) and environment.dialect.refines_unknowns:
+    if holds_unknown(items) and environment.behaviour.refines_unknowns:
         return bounded(_STRINGS, True, *length_bounds(items))
     if not is_known(items):
         raise HiddenResultError
@@ -188,7 +188,7 @@ def _contains(environment: Environment, items: Value, wanted: Value) -> Value:
         if is_known(items):
             return False
     environment.budget.spend(len(items))
-    answers = [equal(wanted, item, environment.dialect) for item in items]
+    answers = [equal(wanted, item, environment.behaviour) for item in items]
     if True in answers or not any(answers):
         return True in answers
     if any(isinstance(answer, Unseen) for answer in answers):
@@ -207,7 +207,7 @@ def _index(environment: Environment, items: Value, wanted: Value) -> Value:
     else:
         environment.budget.spend(len(items))
         for position, item in enumerate(items):
-            answer = equal(item, wanted, environment.dialect)
+            answer = equal(item, wanted, environment.behaviour)
             if answer is True:
                 return position
             if answer is not False:

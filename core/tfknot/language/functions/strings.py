@@ -77,7 +77,7 @@ builtin("strcontains", STRING, STRING, returns=BOOL)(str.__contains__)
 def _startswith(environment: Environment, text: Value, prefix: Value) -> Value:
     if isinstance(text, str) and isinstance(prefix, str):
         return text.startswith(prefix)
-    is_refined = environment.dialect.refines_unknowns
+    is_refined = environment.behaviour.refines_unknowns
     if is_refined and isinstance(text, Unknown) and isinstance(prefix, str) and len(text.prefix) >= len(prefix):
         return text.prefix.startswith(prefix)
     raise HiddenResultError
