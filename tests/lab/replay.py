@@ -1,9 +1,11 @@
-"""Play the scenarios that `cycle-risk` reports on real engines, and follow the first fix of each.
+"""Follow every fix that tfknot offers for generated workspaces, on real engines.
 
-python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--state-only] [--probes 0]
+python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--changes 0] [--state-only] [--probes 0]
 
-Each failure is saved in FOLDER. The probes are random changes to one block, or to two of which one depends on the
-other. One that fails with a cycle that no finding touches is a miss.
+Each scenario that `cycle-risk` reports is made in the configuration and planned. With --changes, that many random
+changes are drawn for each workspace, and those that fail with a cycle are analysed as a saved plan and as a prediction.
+The probes are random changes to one block, or to two of which one depends on the other. One that fails with a cycle
+that no finding touches is a miss. Each failure is saved in FOLDER.
 """
 
 import argparse
@@ -11,7 +13,6 @@ import copy
 import json
 import random
 import re
-import shlex
 import shutil
 import tempfile
 from collections import Counter
@@ -22,6 +23,7 @@ import msgspec
 import tfknot
 from tests.lab.configuration import files
 from tests.lab.driver import ENGINES, Workspace
+from tests.lab.fixes import Trial, table
 from tests.lab.generator import Change, Generator
 from tfknot.report import Step
 
@@ -44,7 +46,8 @@ class Replay:
         self.failures = Path(failures)
         self.tally = Counter()
         self.rng = random.Random(f"replay/{seed}")
-        self.workspace = Workspace(ENGINES[seed % len(ENGINES)], folder)
+        self.scratch, self.trials = Path(folder), 0
+        self.workspace = Workspace(ENGINES[seed % len(ENGINES)], self.scratch / "engine")
         self.generator = Generator(self.rng, can_forget=False)
         self.generator.flag_share = self.rng.choice([0.1, 0.2, 0.3, 0.4])
         self.root = self.generator.apply_workspace(self.workspace)
@@ -72,10 +75,29 @@ class Replay:
                 self._fail("false alarm", finding.summary, finding)
                 continue
             self.tally["cycle"] += 1
-            if self._follow(finding, *setting):
-                self.tally["fixed"] += 1
-            else:
-                self._fail("fix failed", f"{finding.summary} {finding.fixes[0].summary}", finding)
+            root, state = setting
+            trial = self._trial(root, _changed(root, finding.scenario), state)
+            self.tally += trial.follow_all({"risk": [finding]})
+
+    def play_changes(self, count):
+        """tfknot picks the changes for the engine to plan, as few have a cycle and each run is slow."""
+        for _ in range(count):
+            change = self.generator.change(self.root, json.loads(self.state))
+            trial = self._trial(self.root, change.root, json.dumps(change.state), change.arguments)
+            if trial.is_predicted_to_fail():
+                self.tally += trial.replay()
+
+    def _trial(self, before, after, state, arguments=()):
+        self.trials += 1
+        case = self.scratch / f"{self.seed}-{self.trials}"
+        for name, root in (("before", before), ("after", after)):
+            for path, text in files(root).items():
+                (case / name / path).parent.mkdir(parents=True, exist_ok=True)
+                (case / name / path).write_text(text)
+        (case / "terraform.tfstate").write_text(state)
+        facts = {"engine": self.workspace.engine, "args": list(arguments)}
+        (case / "case.json").write_text(json.dumps(facts))
+        return Trial(self.workspace, case, self.failures)
 
     def probe(self, count):
         blocks = {prefix + item.address: item for prefix, _, item in self.root.walk() if item.managed or item.body}
@@ -137,26 +159,6 @@ class Replay:
         runs = _RUNS_FOR_A_MAYBE if "on some runs" in finding.summary else 1
         return (root, state) if any(self._run("plan", "-out=after.tfplan").cycle for _ in range(runs)) else None
 
-    def _follow(self, finding, root, state):
-        """Whether the first fix leads to a clean apply. Advice that a script cannot follow counts as a failure."""
-        fix, changed = finding.fixes[0], _changed(root, finding.scenario)
-        self.tally[f"first fix: {fix.kind}"] += 1
-        commands = [["apply"]]
-        self._set_up(root, state)
-        if fix.kind == "apply-first":
-            if not self._run("apply", "-auto-approve").ok:
-                return False
-        elif fix.kind in ("add-create-before-destroy", "drop-create-before-destroy"):
-            for prefix, _, item in changed.walk():
-                if prefix + item.address in fix.addresses:
-                    item.create_before_destroy = fix.kind.startswith("add")
-        elif fix.kind == "two-steps":
-            commands = [shlex.split(command)[1:] for command in fix.commands]
-        else:
-            return False
-        self.workspace.write(files(changed))
-        return all(self._run(*command, "-auto-approve").ok for command in commands)
-
     def _fail(self, kind, text, detail):
         self.tally[kind] += 1
         case = self.failures / f"{self.seed}-{kind.replace(' ', '-')}-{self.tally[kind]}"
@@ -211,11 +213,12 @@ def _as_assumed(root, finding):
     return root
 
 
-def replay(seed, failures, *, state_only=False, probes=0):
+def replay(seed, failures, *, state_only=False, probes=0, changes=0):
     with tempfile.TemporaryDirectory() as folder:
         played = Replay(seed, folder, failures, state_only=state_only)
         played.play_findings()
         played.probe(probes)
+        played.play_changes(changes)
     return played.tally
 
 
@@ -224,15 +227,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--workspaces", type=int, default=100)
+    parser.add_argument("--changes", type=int, default=0)
     parser.add_argument("--state-only", action="store_true")
     parser.add_argument("--probes", type=int, default=0)
     options = parser.parse_args()
     total = Counter(dict.fromkeys(FAILURES, 0))
     for seed in range(options.first, options.first + options.workspaces):
-        tally = replay(seed, options.folder, state_only=options.state_only, probes=options.probes)
-        print(f"workspace {seed}: {tally['scenarios']} scenarios", flush=True)
+        tally = replay(
+            seed, options.folder, state_only=options.state_only, probes=options.probes, changes=options.changes
+        )
+        print(f"workspace {seed}: {dict(tally)}", flush=True)
         total.update(tally)
-    print(dict(total))
+    print(table(total))
 
 
 if __name__ == "__main__":

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from dataclasses import replace as with_fields
 from typing import TYPE_CHECKING
 
 from tfknot.change import Proposal, of_prediction
 from tfknot.evidence import gather
 from tfknot.formats.addresses import parse_address
-from tfknot.formats.model import Artifact, Configuration, Plan
+from tfknot.formats.model import Artifact, Plan
 from tfknot.graph.apply.verdict import Outcome
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit
 from tfknot.inputs import Inputs
+from tfknot.patching.editor import Editor
 from tfknot.rules.rule import Subject
 
 if TYPE_CHECKING:
+    from tfknot.formats.configuration.loader import LoadedConfiguration
     from tfknot.prediction.planner import Planner
 
 NO_CYCLE = Outcome("no", {}, [])
@@ -28,6 +29,7 @@ class Rehearsal:
     plan: Plan | None = None
     planner: "Planner | None" = None
     request: Request = field(default_factory=Request)
+    editor: Editor | None = None
 
     @classmethod
     def of(cls, subject: Subject) -> "Rehearsal":
@@ -37,14 +39,14 @@ class Rehearsal:
         edits = [
             Edit(step.action, parse_address(step.address)) for step in proposal.scenario if step.action != "destroy"
         ]
-        return cls(proposal.plan, subject.planner, Request(edits, proposal.changes.destroy, proposal.changes.targets))
+        request = Request(edits, proposal.changes.destroy, proposal.changes.targets)
+        return cls(proposal.plan, subject.planner, request, subject.editor)
 
     def in_turn(
-        self, requests: Sequence[Request], configuration: Configuration | None = None, *, after_base: bool = False
+        self, requests: Sequence[Request], loaded: "LoadedConfiguration | None" = None, *, after_base: bool = False
     ) -> Iterator[Proposal]:
-        """Each plan, from the state that the one before leaves. `configuration` has other lifecycle settings."""
+        """Each plan, from the state that the one before leaves. `loaded` is an edit of the configuration."""
         assert self.planner
-        loaded = with_fields(self.planner.loaded, configuration=configuration) if configuration else None
         return map(judged, self.planner.predict_in_turn(requests, loaded, after_base=after_base))
 
 

@@ -1,18 +1,19 @@
 """Ways out of a cycle in the apply graph."""
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from tfknot.engine import NEWEST_MEASURED
-from tfknot.formats.addresses import Address, join, split_block
-from tfknot.formats.model import Block, Configuration
+from tfknot.formats.addresses import Address, split_block
+from tfknot.formats.model import Block
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import Workspace
+from tfknot.patching.ordering import SetCreateBeforeDestroy
 from tfknot.report import Fix
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.loops import Loop
@@ -70,12 +71,13 @@ class Untangler:
             )
             inherited = self._workspace.upstream(destroying_first, self._changes.cut)
             blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
-            if blocks and (effect := self._with_setting(blocks, loop, is_set=True)):
-                summary = (
-                    f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to "
-                    "exist together."
-                )
-                return self._edit("add-create-before-destroy", summary, effect, blocks)
+            summary = (
+                f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to exist "
+                "together."
+            )
+            fix = Fix(kind="add-create-before-destroy", summary=summary, addresses=tuple(blocks))
+            if blocks and (tried := self._with_setting(fix, blocks, loop, is_set=True)):
+                return tried
         return None
 
     def _drop_create_before_destroy(self, loop: Loop) -> Fix | None:
@@ -92,21 +94,17 @@ class Untangler:
             and any(other == block or workspace.depends_on(other, block) for block in replaced)
         ]
         # No module's authors would take a setting out for one caller's apply.
-        is_editable = blocks and all(map(workspace.ownership.is_own, blocks))
-        if not is_editable or not (effect := self._with_setting(blocks, loop, is_set=False)):
+        if not blocks or not all(map(workspace.ownership.is_own, blocks)):
             return None
         summary = (
             f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object then goes before the "
             "new one exists."
         )
-        return self._edit("drop-create-before-destroy", summary, effect, blocks)
+        fix = Fix(kind="drop-create-before-destroy", summary=summary, addresses=tuple(blocks))
+        return self._with_setting(fix, blocks, loop, is_set=False)
 
-    def _edit(self, kind: str, summary: str, effect: str, blocks: list[Block]) -> Fix:
-        fix = Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=tuple(blocks))
-        return self._workspace.ownership.marked(fix, blocks)
-
-    def _with_setting(self, blocks: list[Block], loop: Loop, *, is_set: bool) -> str | None:
-        """The effect of setting create_before_destroy on these blocks, or of taking it off."""
+    def _with_setting(self, fix: Fix, blocks: list[Block], loop: Loop, *, is_set: bool) -> Fix | None:
+        """The fix, if setting create_before_destroy on these blocks or taking it off opens the loop."""
         workspace, cut, rehearsal = self._workspace, self._changes.cut, self._rehearsal
         edited = _with_twins(workspace, blocks) - cut
         declaring = edited if is_set else workspace.create_before_destroy.declaring.keys() - edited - cut
@@ -115,12 +113,20 @@ class Untangler:
             self._changes, lambda item: item.block in creating_first or (is_set and item.action == "create-delete")
         )
         effect = self._effect(changes, loop)
-        if effect is None or rehearsal.planner is None:
-            return effect
-        configuration = _configured(rehearsal.planner.loaded.configuration, edited, is_set=is_set)
-        (proposal,) = rehearsal.in_turn([rehearsal.request], configuration)
-        predicted = self._described(outcome_of(proposal), loop)
-        return effect if predicted == _CLEAN else predicted
+        if effect is None:
+            return None
+        fix, editor = workspace.ownership.marked(fix, blocks), rehearsal.editor
+        # Blocks in several calls of one module are one piece of text.
+        written = {workspace.graph.origin(block) or block: block for block in blocks}.values()
+        draft = editor.draft(*(SetCreateBeforeDestroy(block, is_set) for block in written)) if editor else None
+        if rehearsal.planner:
+            if not (draft and draft.loaded):
+                return fix
+            (proposal,) = rehearsal.in_turn([rehearsal.request], draft.loaded)
+            if (predicted := self._described(outcome_of(proposal), loop)) is None:
+                return None
+            effect = effect if predicted == _CLEAN else predicted
+        return editor.confirmed(fix, draft, effect) if editor and draft else replace(fix, simulated=True, effect=effect)
 
     def _upgrade(self, loop: Loop) -> Fix | None:
         engine = self._workspace.engine
@@ -183,17 +189,3 @@ def _with_twins(workspace: Workspace, blocks: Iterable[Block]) -> set[Block]:
     names = {split_block(block)[1] for block in found}
     twins = (block for block in graph.blocks if origins and graph.declarations[block].name in names)
     return found.union(block for block in twins if graph.origin(block) in origins)
-
-
-def _configured(configuration: Configuration, blocks: Collection[str], *, is_set: bool) -> Configuration:
-    modules = {
-        path: replace(
-            module,
-            declarations={
-                name: replace(item, create_before_destroy=is_set) if join(path, name) in blocks else item
-                for name, item in module.declarations.items()
-            },
-        )
-        for path, module in configuration.modules.items()
-    }
-    return replace(configuration, modules=modules)
