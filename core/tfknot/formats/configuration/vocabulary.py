@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tfknot.formats.configuration.merging import MergedModule
-from tfknot.formats.configuration.syntax import Body
+from tfknot.formats.configuration.references import keyword
+from tfknot.formats.configuration.syntax import Attribute, Body
 from tfknot.formats.model import Gap
 
 _TOP_LEVEL = {
@@ -22,11 +23,20 @@ _CONTENTS = {
     "action": {"count", "for_each", "provider", "config"},
     "variable": _DESCRIPTIVE | {"default", "nullable", "const", "validation"},
     "output": _DESCRIPTIVE | {"value", "depends_on", "precondition"},
+    "terraform": {
+        *("required_version", "required_providers", "provider_meta", "experiments", "language"),
+        *("backend", "cloud", "state_store", "encryption"),
+    },
     "check": {"data", "assert"},
     "moved": {"from", "to"},
     "removed": {"from", "lifecycle", "provisioner", "connection"},
     "import": {"to", "id", "identity", "provider", "for_each"},
     **dict.fromkeys(("precondition", "postcondition", "validation", "assert"), _CONDITION),
+}
+# By block type and argument: the words that decide when something runs.
+_KEYWORDS = {
+    ("action_trigger", "events"): {"before_create", "after_create", "before_update", "after_update"},
+    ("provisioner", "when"): {"create", "destroy"},
 }
 _LONGEST_NAME = 80
 
@@ -45,12 +55,21 @@ def _unknown_within(block: Body) -> Iterator[Gap]:
     for name, attribute in block.attributes.items():
         if known is not None and name not in known:
             yield _gap("argument", name, what, attribute.file, attribute.line)
+        elif words := _KEYWORDS.get((block.type, name)):
+            yield from _unknown_keywords(name, attribute, words)
     for inner in block.blocks:
-        if inner.type == "lifecycle" or (known is not None and inner.type in known):
+        is_engines = inner.type == "lifecycle" or (block.type, inner.type) == ("resource", "provisioner")
+        if is_engines or (known is not None and inner.type in known):
             yield from _unknown_within(inner)
         # A module's inputs are all arguments, so any block in a call is the engine's.
         elif known is not None or block.type == "module":
             yield _gap("argument", inner.type, what, inner.file, inner.line)
+
+
+def _unknown_keywords(name: str, attribute: Attribute, known: set[str]) -> Iterator[Gap]:
+    for word in map(keyword, attribute.value if isinstance(attribute.value, list) else [attribute.value]):
+        if word not in known:
+            yield _gap("keyword", word, f"word {{}} in {name}", attribute.file, attribute.line)
 
 
 def _gap(kind: str, name: str, what: str, file: str, line: int) -> Gap:
