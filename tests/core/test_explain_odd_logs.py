@@ -93,3 +93,8 @@ def test_the_plan_gives_the_loop_through_a_node_that_was_skipped():
     report = tfknot.explain(log, plan=found / "after.tfplan")
     assert {link.source for link in report.findings[0].loop} <= set(found["cycle"])
     assert report.notes[0].startswith("Skipped 1 node")
+
+
+def test_a_blocks_own_node_counts_as_a_resource_in_a_loop_of_references():
+    (finding,) = tfknot.explain("Error: Cycle: aws_a.a (expand), local.x (expand), aws_b.b (expand)\n").findings
+    assert "Resources: aws_a.a and aws_b.b. Only passing values on: local.x." in finding.why

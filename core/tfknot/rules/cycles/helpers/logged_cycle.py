@@ -83,7 +83,9 @@ def _grouped(nodes: list[Placed], *, is_configuration: bool) -> dict[str, dict[s
     groups: dict[str, dict[str, None]] = {kind: {} for kind in kinds}
     for item in nodes:
         if item.role in ("resource", "destroy"):
-            kind = changed if item.is_change else _GROUPS.get(item.node.mark, _PASSING)
+            # Before the plan has instances, a block's own node is all there is of a resource.
+            is_block = is_configuration and item.role == "resource"
+            kind = changed if item.is_change or is_block else _GROUPS.get(item.node.mark, _PASSING)
         else:
             kind = _ROLES.get(item.role, _PASSING)
         groups[kind][item.node.address if item.role == "provider" else item.block or str(item.node)] = None
