@@ -21,7 +21,8 @@ def with_locations(report: Report, configuration: Configuration) -> Report:
 def _locations(finding: Finding, configuration: Configuration) -> tuple[Location, ...]:
     ownership = Ownership(configuration)
     found: dict[tuple[str, int], Location] = {}
-    for address in finding.addresses:
+    # A plan that failed on a deferred read has replaced nothing, so only the chain names a block.
+    for address in finding.addresses or [link.target for link in finding.chain or ()]:
         for name, item in islice(_declarations(ownership.remote_call(address) or address, configuration), 1):
             found.setdefault((item.file, item.line), Location(address=name, file=item.file, line=item.line))
         if len(found) == _MOST_LOCATIONS:

@@ -172,6 +172,7 @@ def test_sarif_points_into_the_repository_and_keeps_its_fingerprints(tmp_path):
     )
     assert run["tool"]["driver"]["rules"][0]["helpUri"] == "https://ops.example.test/tfknot/rules/cycle"
     assert run["automationDetails"]["id"] == "tfknot/envs/a b/"
+    assert "hunter2" not in json.dumps(sarif_run(tmp_path / "envs/a b", TFKNOT_URL="https://u:hunter2@example.test"))
     folder(tmp_path, {"m/main.tf": OTHER + B + A})
     assert sarif_run(tmp_path / "envs/a b")["results"][0]["partialFingerprints"] == result["partialFingerprints"]
 

@@ -1,6 +1,7 @@
 """Where a command's root module lies: for its ignore file, and for the paths and links in SARIF."""
 
 import os
+import re
 from pathlib import Path
 
 from tfknot import Artifact
@@ -27,8 +28,18 @@ def ignore_file_in(folder: Path | None) -> Path | None:
 
 
 def site_of(folder: Path | None) -> Site:
-    root = (folder or Path()).resolve()
+    url = os.environ.get("TFKNOT_URL", "").strip()
+    # The file is uploaded, so an address that holds a password or a query stays out of it.
+    site = Site(service_url=url if re.fullmatch(r"https?://[^@?#\s]+", url) else "")
+    try:
+        return _placed(site, (folder or Path()).resolve())
+    except OSError:
+        # The working directory can be gone or unreadable, and no other format needs it.
+        return site
+
+
+def _placed(site: Site, root: Path) -> Site:
     top = next((parent for parent in (root, *root.parents) if (parent / ".git").exists()), None)
     top = top or (Path.cwd() if root.is_relative_to(Path.cwd()) else root)
     only_file = _UNIT_FILE if (root / _UNIT_FILE).exists() and not any(root.glob("*.tf")) else ""
-    return Site(root.relative_to(top).as_posix(), os.environ.get("TFKNOT_URL", "").strip(), only_file)
+    return site._replace(folder=root.relative_to(top).as_posix(), only_file=only_file)

@@ -125,7 +125,7 @@ class _Loader:
                 continue
             merged, modules[path], calls = self.parser.parse(sources)
             module_sources[path] = ModuleSource(shown(folder), merged, calls, sources)
-            declarations += len(modules[path].declarations)
+            declarations += len(modules[path].declarations) + len(modules[path].ignores)
             self._check(len(modules), declarations, key.count("."))
             for name, call in calls.items():
                 child_key = join(key, name.removeprefix("module."))
