@@ -131,9 +131,11 @@ def gather(inputs: Inputs, predicted: Artifact | None = None) -> Evidence:
     providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
     graph = ConfigurationGraph(configuration or Configuration(), engine, providers)
     moved = state if artifact.plan else after_moves(state, graph)
-    workspace = Workspace(engine, moved, graph, outdated=age is not None)
-    before_refresh = Workspace(engine, after_moves(previous, graph), graph) if previous else workspace
     # The sizes of a prediction are those of the state that was given, as they are with no configuration.
     starting = previous if previous and artifact.plan and artifact.plan.prediction else state
+    # Both states in a saved plan have had their moves.
+    unmoved = None if age is not None or (artifact.plan and not artifact.plan.prediction) else starting
+    workspace = Workspace(engine, moved, graph, outdated=age is not None, unmoved=unmoved)
+    before_refresh = Workspace(engine, after_moves(previous, graph), graph, unmoved=unmoved) if previous else workspace
     stored = workspace.stored if starting is moved else StoredGraph(starting)
     return Evidence(artifact, workspace, before_refresh, stored, age, inputs.is_proposed)

@@ -295,8 +295,6 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
-    moved_reads: tuple[tuple[str, str], ...] = ()
-    """The old and the new address of each data source that moves, as when it gains a `count`."""
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):

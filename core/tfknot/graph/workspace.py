@@ -21,8 +21,20 @@ from tfknot.graph.walks import reachable
 
 
 class Workspace:
-    def __init__(self, engine: Engine, state: State, graph: ConfigurationGraph, *, outdated: bool = False) -> None:
-        """`outdated` says that the configuration is older than the state, so that what it lacks was not removed."""
+    def __init__(
+        self,
+        engine: Engine,
+        state: State,
+        graph: ConfigurationGraph,
+        *,
+        outdated: bool = False,
+        unmoved: State | None = None,
+    ) -> None:
+        """`outdated` says that the configuration is older than the state, so that what it lacks was not removed.
+
+        `unmoved` is the state before the configuration's moves, where these are still to be recorded.
+        """
+        self.unmoved = unmoved
         self.outdated = outdated
         self.engine = engine
         self.state = state

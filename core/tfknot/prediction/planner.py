@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.formats.addresses import is_managed
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.model import Artifact, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
@@ -131,7 +130,7 @@ class Planner:
             errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
             targets=tuple(map(str, request.targets)),
             previous_state=state,
-            prediction=replace(prediction, moved_reads=tuple(_moved_reads(context))),
+            prediction=prediction,
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 
@@ -151,13 +150,6 @@ def _changes(context: Context, state: State) -> Iterable[ResourceChange]:
     if context.request.destroy:
         return destroy_all(context, refreshed_state(context, state))
     return context.outcomes.changes
-
-
-def _moved_reads(context: Context) -> Iterator[tuple[str, str]]:
-    for block in (block for block in context.stored.blocks if not is_managed(block)):
-        for address, stored in context.stored.instances(block):
-            if stored.address != address:
-                yield str(stored.address), str(address)
 
 
 def _run(walk: Walk) -> Walk:

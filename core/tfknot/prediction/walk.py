@@ -10,6 +10,7 @@ from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Block, Key
 from tfknot.graph.changes.request import Request
+from tfknot.graph.state.placement import place
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
 from tfknot.language.evaluation import Scope
@@ -31,7 +32,6 @@ from tfknot.prediction.files import RepositoryFiles
 from tfknot.prediction.imports import Imports
 from tfknot.prediction.managed import ManagedResources
 from tfknot.prediction.modules import ModuleInstance
-from tfknot.prediction.moves import place
 from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph, Visit
 from tfknot.prediction.provider_instances import Providers
@@ -90,7 +90,7 @@ class Walk:
         self._modules = {"": [ModuleInstance(self)]}
 
         self.configuration = request.edited(self.loaded.configuration)
-        stored = StoredIndex(place(setting.instances, self.configuration))
+        stored = StoredIndex(place({item.address: item for item in setting.instances}, self.configuration))
         providers = {block: next(stored.instances(block))[1].objects.provider for block in stored.blocks}
         plan_graph = PlanGraph(
             self.configuration,

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block, top_module
 from tfknot.formats.model import Plan
-from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
+from tfknot.graph.state.placement import moves_of
 from tfknot.graph.workspace import Workspace
 
 _MOST_TARGETS = 12
@@ -32,14 +33,14 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
     return tuple(targets)
 
 
-def moved_resources(plan: Plan) -> tuple[Address, ...]:
+def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, ...]:
     """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
-    addresses = []
-    for item in (item for item in plan.changes if item.moved_from):
-        addresses += [parse_address(item.moved_from), Address(item.module, split_block(item.block)[1], None)]
-    for move in plan.prediction.moved_reads if plan.prediction else ():
-        addresses += map(parse_address, move)
-    return tuple(dict.fromkeys(address._replace(key=None) for address in addresses))
+    if workspace.unmoved:
+        moves = moves_of(workspace.unmoved, workspace.graph.configuration)
+    else:
+        moved = (item for item in (plan.changes if plan else ()) if item.moved_from)
+        moves = [(parse_address(item.moved_from), parse_address(address_of(item))) for item in moved]
+    return tuple(dict.fromkeys(address._replace(key=None) for move in moves for address in move))
 
 
 def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Address]:

@@ -18,6 +18,7 @@ from tfknot.wording import listed
 
 KIND = "apply-base-first"
 SUMMARY = "Apply the old configuration once, then merge."
+_TAINTED = "replace_because_tainted"
 _NOT_SIMULATED = "Not simulated: that takes the state, --config, and a --base whose modules are installed."
 
 
@@ -37,7 +38,8 @@ def _old_configuration_first(proposal: Proposal, plan: Plan, failure: Failure, r
     """Such an apply stores dependencies and create_before_destroy, and destroys deposed objects."""
     workspace, changes = proposal.workspace, failure.graph.changes
     base = plan.prediction.base if plan.prediction and _is_whole(plan.prediction.base) else None
-    pending = _pending(base) if base else []
+    # Any configuration replaces a tainted object.
+    pending = _pending(base) if base else [item.block for item in plan.changes if item.reason == _TAINTED]
     if base and rehearsal.planner:
         if not all_pass([judged(base)]):
             return None

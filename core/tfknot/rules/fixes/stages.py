@@ -149,7 +149,7 @@ class Stager:
 
     @cached_property
     def _moved(self) -> tuple[Address, ...]:
-        return moved_resources(self._rehearsal.plan) if self._rehearsal.plan else ()
+        return moved_resources(self._workspace, self._rehearsal.plan)
 
     @cached_property
     def _may_have_moved(self) -> list[Address]:

@@ -1,14 +1,14 @@
 """Where `moved` blocks, and adding or dropping `count`, put each stored instance."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, TypeVar
 
 from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block
-from tfknot.formats.model import Configuration, Key
-from tfknot.prediction.stored import StoredInstance
+from tfknot.formats.model import Configuration, Key, State
 
+T = TypeVar("T")
 Step = tuple[str, Key]
 """A module call or a resource, and its instance key."""
 Steps = tuple[Step, ...]
@@ -31,15 +31,21 @@ class Move(NamedTuple):
         return (*steps[: self.depth], *self.new[:-1], last, *steps[end:])
 
 
-def place(instances: Iterable[StoredInstance], configuration: Configuration) -> dict[Address, StoredInstance]:
+def place(instances: Mapping[Address, T], configuration: Configuration) -> dict[Address, T]:
     """As in the engine, an instance stays where it is if another holds the address that it would move to."""
     mover = _Mover(configuration)
-    wishes = [(instance, mover.destination(instance.address)) for instance in instances]
-    placed = {address: instance for instance, address in wishes if address == instance.address}
-    for instance, address in wishes:
-        if address != instance.address:
-            placed[instance.address if address in placed else address] = instance
+    wishes = {old: mover.destination(old) for old in instances}
+    placed = {old: instances[old] for old, new in wishes.items() if new == old}
+    for old, new in wishes.items():
+        if new != old:
+            placed[old if new in placed else new] = instances[old]
     return placed
+
+
+def moves_of(state: State, configuration: Configuration) -> list[tuple[Address, Address]]:
+    """The old and the new address of each instance that moves."""
+    stored = (Address(item.module, split_block(item.block)[1], key) for item in state.objects for key in item.keys)
+    return [(old, new) for new, old in place({old: old for old in stored}, configuration).items() if new != old]
 
 
 class _Mover:
