@@ -209,7 +209,7 @@ def on_moto(case, mirror, folder):
     (trial.old.folder / "cli.tfrc").write_text(
         f'provider_installation {{\nfilesystem_mirror {{ path = "{mirror}" }}\n}}\n'
     )
-    with emulators.moto(folder) as aws:
+    with emulators.moto(folder, MOTO_IAM_LOAD_MANAGED_POLICIES="true") as aws:
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
         trial.old.environment |= keys | {"AWS_ENDPOINT_URL": aws.url}
         trial.old.must("init")

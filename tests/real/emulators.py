@@ -35,8 +35,8 @@ def azurite(folder):
     return _Emulator(folder, command, AZURITE_ACCOUNTS=f"acme:{AZURE_KEY}")
 
 
-def moto(folder):
-    return _Emulator(folder, [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port"])
+def moto(folder, **variables):
+    return _Emulator(folder, [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port"], **variables)
 
 
 def _new_name():
