@@ -12,6 +12,7 @@ APP, NET = "app/terraform.tfstate", "net/terraform.tfstate"
 CONSUMER = state("app", reads("net", {"vpc": SECRET, "zone": "a"}))
 READER = 'data "terraform_remote_state" "net" {}\n'
 VPC = "data.terraform_remote_state.net.outputs.vpc"
+UNIT = b'remote_state {\n  backend = "local"\n  config = { path = "${get_terragrunt_dir()}/terraform.tfstate" }\n}\n'
 
 
 @pytest.fixture
@@ -115,6 +116,43 @@ def test_a_plan_that_removes_an_output_names_its_consumers(fleet, tmp_path):
     assert finding["workspace"] == NET and f"the output vpc, which may break {APP}" in finding["summary"]
 
 
+@pytest.mark.parametrize(("after", "is_unknown", "count"), [(None, False, 1), (None, True, 0), ("b", False, 0)])
+def test_an_output_that_plan_json_makes_null_is_removed(fleet, tmp_path, after, is_unknown, count):
+    change = {"actions": ["update"], "before": "a", "after": after, "after_unknown": is_unknown}
+    outputs = {"root_module": {"outputs": {"vpc": {}, "zone": {}}}}
+    document = {"format_version": "1.2", "terraform_version": "1.10.3", "planned_values": {}}
+    (tmp_path / "plan").write_text(
+        json.dumps(document | {"configuration": outputs, "output_changes": {"zone": change}})
+    )
+    report = fleet({APP: CONSUMER, NET: state("net", vpc=SECRET, zone="a")}, "--plan", f"{NET}={tmp_path / 'plan'}")
+    assert [item["addresses"] for item in report["findings"]] == [["zone", APP]] * count
+
+
+def test_a_consumer_whose_own_plan_drops_the_link_is_not_broken(fleet, tmp_path):
+    producer = state("net", vpc=SECRET, zone="a")
+    (tmp_path / "net").write_bytes(plan(NET, producer, {"": "locals {}"}))
+    (tmp_path / "app").write_bytes(plan(APP, CONSUMER, {"": "locals {}"}))
+    report = fleet({APP: CONSUMER, NET: producer}, "--plan", str(tmp_path / "net"), "--plan", str(tmp_path / "app"))
+    assert found(report) == []
+
+
+@pytest.mark.parametrize(
+    ("block", "outputs"),
+    [
+        ("", ["vpc", "zone"]),
+        ('mock_outputs = { vpc = "" }', ["vpc", "zone"]),
+        ('mock_outputs = { vpc = "" }\nmock_outputs_merge_strategy_with_state = "shallow"', ["zone"]),
+        ("skip_outputs = true", []),
+    ],
+)
+def test_a_terragrunt_link_names_the_outputs_that_the_unit_needs(fleet, tmp_path, block, outputs):
+    inputs = 'a = dependency.net.outputs.vpc, b = dependency.net.outputs["zone"], c = try(dependency.net.outputs.x, 0)'
+    needs_net = f'dependency "net" {{\nconfig_path = "../net"\n{block}\n}}\ninputs = {{ {inputs} }}\n'.encode()
+    files = {APP: state("app"), NET: state("net"), "net/terragrunt.hcl": UNIT, "app/terragrunt.hcl": UNIT + needs_net}
+    [link] = fleet(files, "--terragrunt", str(tmp_path / "states"))["links"]
+    assert (link["consumer"], link["producer"], link["kind"], link["outputs"]) == (APP, NET, "terragrunt", outputs)
+
+
 @pytest.mark.parametrize("form", ["text", "markdown", "dot", "mermaid"])
 def test_keys_stay_text_in_every_format(fleet, form):
     result = fleet({'<b>"x\x1b/terraform.tfstate': CONSUMER}, "--fail-on", "critical", form=form)
@@ -124,15 +162,3 @@ def test_keys_stay_text_in_every_format(fleet, form):
 
 def test_a_source_that_cannot_be_listed_is_an_error(fleet):
     assert fleet({}).exit_code == 2
-
-
-def test_terragrunt_dependencies_come_from_a_checkout(fleet, tmp_path):
-    unit = (
-        b'remote_state {\n  backend = "local"\n  config = { path = "${get_terragrunt_dir()}/terraform.tfstate" }\n}\n'
-    )
-    needs_net = b'dependency "net" {\n  config_path = "../net"\n}\n'
-    files = {APP: state("app"), NET: state("net"), "net/terragrunt.hcl": unit, "app/terragrunt.hcl": unit + needs_net}
-    report = fleet(files, "--terragrunt", str(tmp_path / "states"))
-    assert [(link["consumer"], link["producer"], link["kind"]) for link in report["links"]] == [
-        (APP, NET, "terragrunt")
-    ]

@@ -12,6 +12,7 @@ from tests.repositories.support import Repository, Server, all_bytes
 from tests.service.serving import client_for
 from tests.workers.harness import Harness
 from tfknot_service.repository_checks import check_repositories
+from tfknot_workers import store
 from tfknot_workers.jobs.kinds import KINDS
 from tfknot_workers.links import views as link_views
 from tfknot_workers.repositories.polling import RepositoryPoller
@@ -221,16 +222,44 @@ def test_a_terragrunt_unit_gets_its_inputs_and_no_value_is_kept(service):
     assert not [path for path, data in kept.items() if secret.encode() in data.lower()]
 
 
-def test_a_branch_that_removes_an_output_names_its_consumer(service):
+READS_NET = 'data "terraform_remote_state" "net" {}\nlocals { vpc = data.terraform_remote_state.net.outputs.%s }\n'
+DEPENDS_ON_NET = 'dependency "net" {\n  config_path = "../net"\n}\ninputs = { vpc = dependency.net.outputs.%s }\n'
+OFFERS = 'output "%s" { value = "x" }\n'
+
+
+@pytest.mark.parametrize(("file", "text"), [("app/main.tf", READS_NET), ("app/terragrunt.hcl", DEPENDS_ON_NET)])
+def test_a_branch_that_removes_an_output_names_its_consumer_until_it_mends_that_too(service, file, text):
+    copies = [linked_states.reads("net", {"vpc": "x"}, path="net.tfstate")] if text == READS_NET else []
+    states = {"net.tfstate": linked_states.state("net", vpc="x"), "app.tfstate": linked_states.state("app", *copies)}
+    service.watch(states, {"net/main.tf": OFFERS % "vpc", "app/main.tf": "", file: text % "vpc"}, roots=BY_FOLDER)
+
+    def severities():
+        with service.database.read() as connection:
+            [branch] = (
+                each for each in store.branches.of_repository(connection, "infra").values() if not each.is_default
+            )
+            return {each.severity for each in store.branches.predictions(connection, branch.id).values()} - {None}
+
+    service.push("rename", {"net/main.tf": OFFERS % "vpc_id"})
+    [finding] = queries.findings(service.database)
+    assert finding.severity == "critical" and "the output vpc, which will break app.tfstate" in finding.summary
+    service.push("rename", {file: text % "vpc_id"})
+    assert (queries.findings(service.database), severities()) == ([], set())
+    service.push("rename", {file: text % "vpc"})
+    assert [each.summary for each in queries.findings(service.database)] == [finding.summary]
+    assert severities() == {"critical"}
+
+
+def test_a_branch_that_makes_an_output_null_names_its_consumer(service):
     states = {
         "net.tfstate": linked_states.state("net", vpc="x"),
         "app.tfstate": linked_states.state("app", linked_states.reads("net", {"vpc": "x"}, path="net.tfstate")),
     }
-    uses = 'data "terraform_remote_state" "net" {}\nlocals { vpc = data.terraform_remote_state.net.outputs.vpc }\n'
-    service.watch(states, {"net/main.tf": 'output "vpc" { value = "x" }\n', "app/main.tf": uses}, roots=BY_FOLDER)
-    service.push("rename", {"net/main.tf": 'output "vpc_id" { value = "x" }\n'})
+    offers = 'locals { on = %s }\noutput "vpc" { value = local.on ? "x" : null }\n'
+    service.watch(states, {"net/main.tf": offers % "true", "app/main.tf": READS_NET % "vpc"}, roots=BY_FOLDER)
+    service.push("off", {"net/main.tf": offers % "false"})
     [finding] = queries.findings(service.database)
-    assert finding.severity == "critical" and "the output vpc, which will break app.tfstate" in finding.summary
+    assert "the output vpc, which will break app.tfstate" in finding.summary
 
 
 def test_a_module_upgrade_is_predicted_once_its_registry_answers(service, tmp_path):

@@ -115,7 +115,7 @@ def test_a_cycle_opens_and_ends_with_a_link_of_another_workspace(linked):
 
 def test_a_terragrunt_dependency_counts_for_cycles(linked):
     app, net = (linked.workspace(key).id for key in (APP, NET))
-    for dependencies, rules in (({(net, app): "app"}, ["workspace-cycle"]), ({}, [])):
+    for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"]), ({}, [])):
         with linked.database.write() as connection:
             store.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
         linked.run()

@@ -1,12 +1,13 @@
 """One workspace reading another. Its JSON form is a public format, and holds names only."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
 
-from tfknot.formats.addresses import module_path, resource_type, spell_instance, split_block
-from tfknot.formats.model import Artifact, Configuration, Need
-from tfknot.formats.state.connections import LinkKind
+from tfknot.formats.addresses import join, module_path, resource_type, spell_instance, split_block
+from tfknot.formats.model import Artifact, Configuration, Need, OutputUse, ResourceChange, State
+from tfknot.formats.state.connections import LINK_TYPES, PARAMETER, LinkKind
 
 LinkStatus = Literal["current", "stale", "broken", "gone", "unchecked", "unwatched"]
 
@@ -20,47 +21,51 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
     status: LinkStatus = "unchecked"
     """`gone`: the producer's state is. `broken`: an output is. `unchecked`: the two could not be compared."""
     outputs: tuple[str, ...] = ()
-    """Those that the consumer copied and has no default for. For a parameter, the producer's resource."""
+    """Those that the consumer copied and has no default for. For a parameter, the producer's resource. For a
+    Terragrunt unit, those that it cannot do without."""
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
 
-    def need(self, output: str, configuration: Configuration | None) -> Need | None:
-        """How the consumer's configuration takes an output. None if it does not."""
-        if self.kind == "ssm_parameter":
-            return "required"
-        path, name = split_block(module_path(self.address))
+    def need(self, output: str, configuration: Configuration | None, proposed: "Removals | None" = None) -> Need | None:
+        """How the consumer takes an output. None if it does not. A `proposed` change of its own comes first."""
+        block = module_path(self.address)
+        path, name = split_block(block)
         module = configuration.modules.get(path) if configuration else None
-        if not module or not (use := module.output_uses.get(name)):
-            return "unknown"
-        need = use.needs.get(output)
-        return "unknown" if use.takes_any and need != "required" else need
+        use = (proposed.uses.get(block) if proposed else None) or (module.output_uses.get(name) if module else None)
+        if use:
+            need = use.needs.get(output)
+            return "unknown" if use.takes_any and need != "required" else need
+        names_what_it_needs = self.kind == "terragrunt" or resource_type(block) == PARAMETER
+        return "required" if names_what_it_needs else "unknown"
 
 
 class Removals(Struct, frozen=True, omit_defaults=True):
-    """What a plan would take away from other workspaces."""
+    """What a plan would take away from other workspaces, and what it would still take from them."""
 
     outputs_left: tuple[str, ...] | None = None
     """None where the plan removes none, or does not show it."""
     parameters: tuple[str, ...] = ()
-    """The addresses of the SSM parameters that it deletes."""
+    """The addresses of the SSM parameters that it deletes or renames."""
     outputs_before: tuple[str, ...] | None = None
     """Those of a prediction's base. A branch is not blamed for an output that its base lacks too."""
+    uses: dict[str, OutputUse] = {}
+    """By the block that reads another workspace. Empty for one that the plan drops."""
 
     @classmethod
-    def of(cls, artifact: Artifact) -> "Removals | None":
+    def of(cls, artifact: Artifact, dependency_uses: Mapping[str, OutputUse] = {}) -> "Removals | None":
+        """`dependency_uses` are those of a Terragrunt unit, which its plan does not show."""
         plan = artifact.plan
         if not plan or plan.mode == "refresh-only":
             return None
-        deleted = (item for item in plan.changes if item.action == "delete" and item.managed and not item.deposed)
         parameters = tuple(
-            spell_instance(item.block, item.module, item.key)
-            for item in deleted
-            if resource_type(item.block) == "aws_ssm_parameter"
+            spell_instance(item.block, item.module, item.key) for item in plan.changes if _ends_parameter(item)
         )
+        uses = {**_uses(artifact.configuration, plan.previous_state or artifact.state), **dependency_uses}
         if plan.targets:
-            return cls(None, parameters)
+            return cls(None, parameters, uses=uses)
         base = plan.prediction.base if plan.prediction else None
-        return cls(() if plan.mode == "destroy" else _outputs(artifact), parameters, _outputs(base) if base else None)
+        left = () if plan.mode == "destroy" else _outputs(artifact)
+        return cls(left, parameters, _outputs(base) if base else None, uses)
 
     def taken_from(self, link: WorkspaceLink) -> list[str]:
         if link.kind == "ssm_parameter":
@@ -71,11 +76,30 @@ class Removals(Struct, frozen=True, omit_defaults=True):
         return sorted({*link.outputs} & {*before} - {*self.outputs_left, *link.missing})
 
 
+def _ends_parameter(change: ResourceChange) -> bool:
+    if resource_type(change.block) != PARAMETER or not change.managed or change.deposed or change.alternatives:
+        return False
+    return change.action == "delete" or "name" in change.changed
+
+
+def _uses(configuration: Configuration | None, state: State | None) -> dict[str, OutputUse]:
+    modules = configuration.modules if configuration else {}
+    uses = {join(path, name): use for path, module in modules.items() for name, use in module.output_uses.items()}
+    for item in state.objects if state else ():
+        path, name = split_block(item.block)
+        is_reader = name.startswith("data.") and resource_type(name) in LINK_TYPES
+        if is_reader and path in modules and name not in modules[path].declarations:
+            uses[item.block] = OutputUse()
+    return uses
+
+
 def _outputs(artifact: Artifact) -> tuple[str, ...] | None:
     root = artifact.configuration.modules.get("") if artifact.configuration else None
     if not root:
         return None
-    return tuple(item.name.removeprefix("output.") for item in root.declarations.values() if item.kind == "output")
+    names = (item.name.removeprefix("output.") for item in root.declarations.values() if item.kind == "output")
+    null = set(artifact.plan.null_outputs if artifact.plan else ())
+    return tuple(name for name in names if name not in null)
 
 
 def status_of(missing: tuple[str, ...], changed: tuple[str, ...]) -> LinkStatus:

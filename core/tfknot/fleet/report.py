@@ -86,7 +86,8 @@ def _findings(
             yield from ((consumer, finding) for finding in rule.find(own, configurations.get(consumer)))
     for members, loop in graph.cycles():
         yield members[0], workspace_cycle.finding(members, loop, (link for key in loop for link in by_consumer[key]))
-    for producer, plan in plans:
+    planned = [(key, removals) for key, plan in plans if (removals := Removals.of(plan))]
+    for producer, removals in planned:
         reading = [link for link in links if link.producer == producer]
-        if removals := Removals.of(plan):
-            yield from ((producer, item) for item in broken_remote_state.in_plan(removals, reading, configurations))
+        found = broken_remote_state.in_plan(removals, reading, configurations, dict(planned))
+        yield from ((producer, finding) for finding in found)

@@ -311,6 +311,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """What the file holds and tfknot does not understand."""
     locator: StateLocator | None = None
     prediction: Prediction | None = None
+    null_outputs: tuple[str, ...] = ()
+    """Outputs that are declared, and will be null. A state does not keep such an output."""
 
 
 class Artifact(Struct, frozen=True):

@@ -131,6 +131,7 @@ class Planner:
             targets=tuple(map(str, request.targets)),
             previous_state=state,
             prediction=prediction,
+            null_outputs=tuple(walk.null_outputs),
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 

@@ -80,6 +80,8 @@ class Walk:
         """Those of every for_each."""
         self.computed_keys: dict[str, None] = {}
         """Those of a for_each that may have read the state or a sensitive variable."""
+        self.null_outputs: list[str] = []
+        """Those of the root module."""
         tree = self.loaded.tree
         files = RepositoryFiles(tree, setting.root, setting.limits) if tree else None
         self.environment = Environment(setting.engine, files, setting.limits)
@@ -143,7 +145,8 @@ class Walk:
                 return True
             block = Block(join(visit.path, declaration.name))
             for module in self._instances_of(visit.path):
-                module.value(declaration.name)
+                if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
+                    self.null_outputs.append(declaration.name.removeprefix("output."))
         except UnknownInstancesError as error:
             self.context.outcomes.unplannable.append(str(error))
             return False

@@ -11,7 +11,7 @@ from tfknot.wording import counted
 _MARKDOWN_LENGTH = 60_000
 _SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
 _LEADING_DOTS = r"(?<![^\s(\[])(?:\.\.?/)*+\.?"
-_ADDRESS_LIKE = re.compile(rf"(?:{_LEADING_DOTS})?{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
+_ADDRESS_LIKE = re.compile(rf"(?:{_LEADING_DOTS}|env:/)?{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
 
 
 def _code(text: str) -> str:

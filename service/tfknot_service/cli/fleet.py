@@ -32,7 +32,8 @@ def fleet(
         typer.Option(metavar="KEY=DIR", help="A state's root module, which shows the outputs it uses."),
     ] = None,
     plan: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Name the consumers that this saved plan would break.")
+        list[str] | None,
+        typer.Option(metavar="[KEY=]FILE", help="Name the consumers that this saved plan would break."),
     ] = None,
     terragrunt: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
@@ -59,10 +60,15 @@ def fleet(
             if not folder or not (configuration := load(folder).artifact.configuration):
                 raise tfknot.InputError("--config takes a state's key and its root module, as in app.tfstate=infra/app")
             configurations[key] = configuration
-        plans = [load(name).artifact for name in plan or ()]
+        plans = [(key, load(name).artifact) for key, name in map(_key_and_file, plan or ())]
         report = Survey(settings, progress).report(configurations, plans, terragrunt or ())
     write(FORMATS[output](report))
     if fail_on and any(finding.reaches(fail_on.value) for finding in report.findings):
         raise typer.Exit(1)
     if fail_on and not report.workspaces:
         fail("the sources hold no state, so nothing was checked")
+
+
+def _key_and_file(entry: str) -> tuple[str, str]:
+    key, equals, name = entry.partition("=")
+    return (key, name) if equals and "://" not in key and not Path(entry).exists() else ("", entry)

@@ -1,16 +1,16 @@
 """Turns an artifact and its report into the records that are stored."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from msgspec import structs
 
 import tfknot
 from tfknot.fleet.links import Removals
-from tfknot.formats.model import Artifact, Key, State, StateLocator
+from tfknot.formats.model import Artifact, Key, OutputUse, State, StateLocator
 from tfknot.options import Thresholds
-from tfknot.report import Report
+from tfknot.report import SEVERITIES, Report, Severity
 from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import layout
 from tfknot_workers.store.packing import pack_blocks
@@ -111,7 +111,13 @@ def _locator(artifact: Artifact) -> StateLocator | None:
     return locator if locator and locator.root else None
 
 
-def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Thresholds) -> AnalysedPlan:
+def analysed_plan(
+    plan: Plan,
+    artifact: Artifact,
+    report: Report,
+    thresholds: Thresholds,
+    dependency_uses: Mapping[str, OutputUse] = {},
+) -> AnalysedPlan:
     content = artifact.plan
     assert content
     changes = [change for change in content.changes if change.managed and change.action not in ("no-op", "read")]
@@ -135,9 +141,16 @@ def analysed_plan(plan: Plan, artifact: Artifact, report: Report, thresholds: Th
         shape_before=shape(before),
         shape_after=None if fails else shape(after),
         thresholds=thresholds_text(thresholds),
-        removals=msgspec.json.encode(removals).decode() if (removals := Removals.of(artifact)) else None,
+        removals=msgspec.json.encode(removals).decode()
+        if (removals := Removals.of(artifact, dependency_uses))
+        else None,
     )
     return AnalysedPlan(plan, report.to_json(), configuration)
+
+
+def severity_brought(report: Report, ignored: Collection[str]) -> Severity | None:
+    brought = (each for each in report.findings if each.introduced is not False and each.rule not in ignored)
+    return max((finding.severity for finding in brought), key=SEVERITIES.index, default=None)
 
 
 def thresholds_text(thresholds: Thresholds) -> str:

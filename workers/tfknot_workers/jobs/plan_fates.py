@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from tfknot.report import SEVERITIES
+from tfknot.report import SEVERITIES, Report
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching
+from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.links import findings as link_findings
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import Plan
@@ -122,7 +123,7 @@ class WorkspacePlans:
             self._enqueue("read", plan.id, plan.source)
             return
         own = self.tracker.standing(self.workspace.id)
-        report = link_findings.renewed(self.connection, plan)
+        report = self._renewed_report(plan)
         findings = [
             finding
             for finding in report.findings
@@ -132,6 +133,19 @@ class WorkspacePlans:
         ]
         cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
         self.tracker.sync(self.workspace, scope, findings, cause, plan.id, report=report)
+
+    def _renewed_report(self, plan: Plan) -> Report:
+        stored = store.plans.report(self.connection, plan.id)
+        if (report := link_findings.renewed(self.connection, plan, stored)) == stored:
+            return stored
+        store.plans.save_report(self.connection, plan.id, report)
+        if plan.repository and (prediction := store.branches.prediction(self.connection, plan.id)):
+            ignored = self.context.settings.policy(self.workspace.source, self.workspace.key).ignore_rules
+            severity = describing.severity_brought(report, ignored)
+            store.branches.save_predictions(self.connection, [structs.replace(prediction, severity=severity)])
+            if branch := store.branches.get(self.connection, prediction.branch_id):
+                store.jobs.enqueue(self.connection, status_jobs(self.context.settings, branch))
+        return report
 
     def _enqueue(self, kind: str, subject: str, source: str) -> None:
         store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])

@@ -13,6 +13,7 @@ from tfknot_workers.jobs.plan_fates import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
 from tfknot_workers.store.findings import OWN
 from tfknot_workers.store.packing import unpack_growth
+from tfknot_workers.store.plans import Plan
 from tfknot_workers.store.snapshots import Snapshot
 from tfknot_workers.store.views import moment
 from tfknot_workers.store.workspaces import MEASURES, Trend, WithReport
@@ -36,8 +37,15 @@ class Change:
 
 
 def settle(context: Context, connection: store.Connection, changes: Mapping[str, Change]) -> None:
+    plans = _settle(context, connection, changes)
+    # A consumer's plan can give up an output that its producer's plan removes.
+    _settle(context, connection, dict.fromkeys(link_findings.producers_in_same_proposal(connection, plans), Change()))
+
+
+def _settle(context: Context, connection: store.Connection, changes: Mapping[str, Change]) -> dict[str, list[Plan]]:
+    """Returns the workspaces' plans."""
     if not changes:
-        return
+        return {}
     workspaces = store.workspaces.by_id(connection, changes, WithReport)
     tracker = Tracker(context, connection, changes)
     plans = store.plans.by_workspace(connection, changes)
@@ -63,6 +71,7 @@ def settle(context: Context, connection: store.Connection, changes: Mapping[str,
             own_plans.settle(plans.get(workspace.id, []))
     store.workspaces.save_trends(connection, trends)
     tracker.flush()
+    return plans
 
 
 def _histories(

@@ -1,7 +1,7 @@
 """The findings about links, from the stored verdicts. No state is read for them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -36,27 +36,58 @@ def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[st
     return found
 
 
-def with_consumers(connection: store.Connection, report: Report, workspace_id: str, removals: Removals) -> Report:
+def with_consumers(
+    connection: store.Connection, report: Report, workspace_id: str, removals: Removals, proposal: str = ""
+) -> Report:
     """A plan's report, with the workspaces that it would break as they are now."""
     links = [each for each in store.links.of_producers(connection, [workspace_id]) if removals.taken_from(each.link)]
     by_id = _configurations(connection, {each.consumer_id for each in links})
     configurations = {each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id}
     findings = [finding for finding in report.findings if finding.rule != PLAN_RULE]
-    findings += broken_remote_state.in_plan(removals, [each.link for each in links], configurations)
+    companions = _companions(connection, links, proposal) if proposal else {}
+    findings += broken_remote_state.in_plan(removals, [each.link for each in links], configurations, companions)
     findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
     ignored = tuple(each for each in report.ignored if each.finding.rule != PLAN_RULE)
     return set_aside(msgspec.structs.replace(report, findings=tuple(findings), ignored=ignored))
 
 
-def renewed(connection: store.Connection, plan: Plan) -> Report:
+def renewed(connection: store.Connection, plan: Plan, report: Report) -> Report:
     """A stored plan's report. Consumers come and go while a plan waits, so its finding about them is made anew."""
-    stored = store.plans.report(connection, plan.id)
     if not plan.removals or not plan.workspace_id:
-        return stored
-    report = with_consumers(connection, stored, plan.workspace_id, msgspec.json.decode(plan.removals, type=Removals))
-    if report != stored:
-        store.plans.save_report(connection, plan.id, report)
-    return report
+        return report
+    removals = msgspec.json.decode(plan.removals, type=Removals)
+    return with_consumers(connection, report, plan.workspace_id, removals, plan.proposal)
+
+
+def producers_in_same_proposal(connection: store.Connection, plans: Mapping[str, Sequence[Plan]]) -> set[str]:
+    """The workspaces whose plans' findings depend on these `plans`, which go by the id of their workspace."""
+    proposals = {consumer: {plan.proposal for plan in own if plan.proposal} for consumer, own in plans.items()}
+    links = store.links.of_consumers(connection, [consumer for consumer, own in proposals.items() if own])
+    proposed = _proposed(connection, {link.producer_id for link in links if link.producer_id})
+    return {
+        link.producer_id
+        for link in links
+        if link.producer_id and any(plan.proposal in proposals[link.consumer_id] for plan in proposed[link.producer_id])
+    }
+
+
+def _proposed(connection: store.Connection, ids: Collection[str]) -> defaultdict[str, list[Plan]]:
+    found = defaultdict(list)
+    for chunk in in_chunks(sorted(ids)):
+        for workspace_id, plans in store.plans.by_workspace(connection, chunk).items():
+            found[workspace_id] = [plan for plan in plans if plan.status == "proposed" and not plan.deleted_at]
+    return found
+
+
+def _companions(connection: store.Connection, links: Collection[StoredLink], proposal: str) -> dict[str, Removals]:
+    """The consumers' own plans in a pull request, by their keys."""
+    proposed = _proposed(connection, {link.consumer_id for link in links})
+    return {
+        link.consumer: msgspec.json.decode(plan.removals, type=Removals)
+        for link in links
+        for plan in proposed[link.consumer_id]
+        if plan.proposal == proposal and plan.removals
+    }
 
 
 def _cycles(links: list[StoredLink]) -> Iterable[tuple[str, Finding]]:

@@ -1,6 +1,7 @@
 """Keeps the table of links in step with states and Terragrunt units, and enqueues the checks that follow."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -16,6 +17,11 @@ from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import WorkspaceName
 
 KIND = "links"
+
+
+class DependencyBlock(NamedTuple):
+    label: str
+    required_outputs: tuple[str, ...] = ()
 
 
 def record_states(
@@ -60,9 +66,9 @@ def record_removed(connection: store.Connection, ids: Collection[str]) -> None:
 
 
 def record_dependencies(
-    connection: store.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], str]
+    connection: store.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], DependencyBlock]
 ) -> list[Job]:
-    """`dependencies` holds the label of each `dependency` block, by the ids of its consumer and its producer."""
+    """Terragrunt's `dependencies` go by the ids of their consumer and their producer."""
     wanted = sorted({name for pair in dependencies for name in pair})
     keys = {each.id: each.key for chunk in in_chunks(wanted) for each in store.workspaces.names(connection, chunk)}
     links = {
@@ -72,14 +78,19 @@ def record_dependencies(
             consumer=keys[consumer],
             producer_id=producer,
             producer=keys[producer],
-            address=f"dependency.{label}",
+            address=f"dependency.{block.label}",
             kind="terragrunt",
+            names=Names(block.required_outputs).to_text(),
         )
-        for (consumer, producer), label in dependencies.items()
+        for (consumer, producer), block in dependencies.items()
         if consumer in keys and producer in keys
     }
     before = {link.id: link for link in store.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}
-    new = [link for link in links.values() if link.id not in before]
+    new = [
+        structs.replace(link, in_cycle=link.id in before and before[link.id].in_cycle)
+        for link in links.values()
+        if link.id not in before or link.link != before[link.id].link
+    ]
     dropped = [link for link in before.values() if link.id not in links]
     store.links.save(connection, new)
     store.links.remove(connection, [link.id for link in dropped])

@@ -55,14 +55,20 @@ class Survey:
         }
 
     def report(
-        self, configurations: Mapping[str, Configuration], plans: Sequence[Artifact], terragrunt: Sequence[Path]
+        self,
+        configurations: Mapping[str, Configuration],
+        plans: Sequence[tuple[str, Artifact]],
+        terragrunt: Sequence[Path],
     ) -> FleetReport:
-        """`configurations` go by the key of their workspace."""
+        """`configurations` and `plans` go by their workspace's key. A plan with none is placed by its lineage."""
         workspaces = [
             FleetWorkspace(key=self._name(*place), source=place[0], error=state.error)
             for place, state in sorted(self._states.items())
         ]
-        if unknown := sorted(configurations.keys() - {workspace.key for workspace in workspaces}):
+        if not all(plan.plan for _, plan in plans):
+            raise InputError("--plan takes a saved plan")
+        named = {*configurations, *(key for key, _ in plans if key)}
+        if unknown := sorted(named - {workspace.key for workspace in workspaces}):
             raise InputError(f"no state has the key {listed(unknown)}")
         links = [link for _, state in sorted(self._states.items()) for link in self._links(state)]
         links += [link for folder in terragrunt for link in self._terragrunt_links(folder)]
@@ -70,7 +76,7 @@ class Survey:
             self._name(*place) for place, item in self._states.items() if item.outputs.own is None and not item.error
         ]
         notes = [f"Not a state file of version 4, so its links are not seen: {listed(opaque)}."] if opaque else []
-        owned = [(self._owner(plan), plan) for plan in plans]
+        owned = [(key or self._owner(plan), plan) for key, plan in plans]
         return fleet_report(workspaces, links, configurations, owned, [*self._notes, *notes])
 
     def _read(self, settings: SourceSettings, progress: Callable[[str], None]) -> Iterator[_State]:
@@ -131,7 +137,12 @@ class Survey:
             if consumer := self._key_at(dependency.consumer):
                 status: LinkStatus = "unchecked" if producer else "unwatched"
                 yield WorkspaceLink(
-                    consumer=consumer, producer=producer, address=address, kind="terragrunt", status=status
+                    consumer=consumer,
+                    producer=producer,
+                    address=address,
+                    kind="terragrunt",
+                    status=status,
+                    outputs=dependency.required_outputs,
                 )
             else:
                 self._notes.append(f"A unit with {address} has no state in these sources.")
@@ -147,14 +158,12 @@ class Survey:
         return bool(source and is_watched(source, key)) and not is_hidden and place not in self._listed
 
     def _owner(self, plan: Artifact) -> str:
-        if not plan.plan:
-            raise InputError("--plan takes a saved plan")
         lineage = plan.state.lineage if plan.state else None
         owners = [place for place, state in self._states.items() if lineage and state.lineage == lineage]
-        if len(owners) > 1 and plan.plan.locator:
+        if len(owners) > 1 and plan.plan and plan.plan.locator:
             owners = [place for place in owners if place in self._settings.places_of(plan.plan.locator)]
         if len(owners) != 1:
-            raise InputError("a plan must have the lineage of exactly one of the states. Plan JSON has none")
+            raise InputError("a plan does not show which of these states it is for: name that, as in --plan KEY=FILE")
         return self._name(*owners[0])
 
 

@@ -13,6 +13,7 @@ from tfknot_workers.repositories.files import Folder, join
 from tfknot_workers.repositories.roots.reading import read_root
 from tfknot_workers.repositories.roots.site import Site
 from tfknot_workers.repositories.terragrunt.configs import UNIT_FILE
+from tfknot_workers.repositories.terragrunt.units import Unit
 
 
 class Dependency(NamedTuple):
@@ -20,6 +21,7 @@ class Dependency(NamedTuple):
     producer: StateLocator | None
     """None where a unit's backend does not say where its state is."""
     label: str
+    required_outputs: tuple[str, ...]
 
 
 def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list[str]]:
@@ -29,7 +31,7 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list
     files = Folder(top, limits)
     site = Site(files, str(files.top), limits, os.environ)
     states: dict[str, StateLocator | None] = {}
-    needs: list[tuple[str, str, str]] = []
+    units: dict[str, Unit] = {}
     problems = []
     for folder in (join(posixpath.dirname(path)) for path in files.under(".") if posixpath.basename(path) == UNIT_FILE):
         try:
@@ -39,5 +41,10 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list
             problems.append(f"The dependencies of {folder} are not seen: {error}")
             continue
         states[folder] = locate_state(backend.type, backend.arguments, folder=posixpath.join(site.top, folder))
-        needs += [(folder, *block) for block in (root.unit.dependencies.items() if root.unit else ())]
-    return [Dependency(states[folder], states.get(needed), label) for folder, label, needed in needs], problems
+        units |= {folder: root.unit} if root.unit else {}
+    dependencies = [
+        Dependency(states[folder], states.get(needed), label, unit.required_outputs[label])
+        for folder, unit in units.items()
+        for label, needed in unit.dependencies.items()
+    ]
+    return dependencies, problems

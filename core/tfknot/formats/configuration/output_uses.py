@@ -41,6 +41,12 @@ def output_uses(module: MergedModule) -> dict[str, OutputUse]:
     }
 
 
+def required_references(body: Body) -> Iterator[_Steps]:
+    """Those that are evaluated whatever the conditions, and whose failure nothing catches."""
+    found = (each for expression in _expressions(body) for each in _references(expression))
+    return (steps for steps, need in found if need == "required")
+
+
 def _reader(steps: _Steps, readers: dict[str, Body]) -> str | None:
     name = ".".join(filter(None, steps[:3]))
     return name if name in readers else None

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 from google.protobuf.message import DecodeError
+from msgspec import Raw
+from msgspec.msgpack import Ext
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
@@ -42,6 +44,7 @@ _ACTIONS: dict[int, Action] = {
     10: "create-forget",
 }
 _OPEN = 9
+_NULL = msgspec.msgpack.encode(None)
 _NEWEST_FORMAT = 3
 _REASONS = {
     0: "",
@@ -64,6 +67,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         changes = tuple(_read_change(item) for item in message.changes if _has_known_action(item))
         not_understood = tuple(_gaps(message))
         backend, locator = _read_backend(message.backend)
+        null_outputs = tuple(_text(item.name) for item in message.outputs if _becomes_null(item.change))
     except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
         raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
     if not message.format:
@@ -89,6 +93,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev", limits),
         gaps=not_understood,
+        null_outputs=null_outputs,
     )
     return Artifact("plan", engine, state, configuration, plan)
 
@@ -185,6 +190,14 @@ def _read_change(item: Any) -> ResourceChange:
     before, after = (_decode(value) for value in item.change.values)
     paths = ([step.attribute or _decode(step.key) for step in path.steps] for path in item.forcing_paths)
     return with_value_facts(change, before, after, paths)
+
+
+def _becomes_null(change: Any) -> bool:
+    """An output's value comes with its type, unless it is a bare null or unknown."""
+    if _ACTIONS.get(change.action) != "update" or len(change.values) != 2:
+        return False
+    typed = msgspec.msgpack.decode(change.values[1].msgpack, type=list[Raw] | Ext | None)
+    return typed is None or (isinstance(typed, list) and list(map(bytes, typed[1:])) == [_NULL])
 
 
 def _decode(value: Any) -> Any:

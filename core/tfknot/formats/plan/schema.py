@@ -1,4 +1,4 @@
-"""The few protobuf fields of a binary plan that are read. Outputs are never decoded."""
+"""The few protobuf fields of a binary plan that are read."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ _MESSAGES = {
         "format": (1, "int"),
         "variables": (2, "*Variable"),
         "changes": (3, "*ResourceChange"),
+        "outputs": (4, "*OutputChange"),
         "targets": (5, "*string"),
         "backend": (13, "Backend"),
         "engine_version": (14, "string"),
@@ -44,14 +45,15 @@ _MESSAGES = {
         "address": (13, "string"),
         "previous_address": (14, "string"),
     },
+    "OutputChange": {"name": (1, "string"), "change": (2, "Change")},
     "Change": {"action": (1, "int"), "values": (2, "*Value")},
     "Value": {"msgpack": (1, "bytes")},
     "Path": {"steps": (1, "*Step")},
     "Step": {"attribute": (1, "string"), "key": (2, "Value")},
 }
-# Outputs, drift, check results and the like: what is known not to bear on the graph, or only through the
+# Drift, check results and the like: what is known not to bear on the graph, or only through the
 # changes and the configuration.
-_PASSED_OVER = {"Plan": {4, 6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10}}
+_PASSED_OVER = {"Plan": {6, 15, 16, 18, 19, 22, 26, 28, 29, 30, 500_000_001}, "ResourceChange": {10}}
 
 
 def unknown_field_numbers(message: Any) -> set[int]:

@@ -30,7 +30,7 @@ _ACTIONS: dict[tuple[str, ...], Action] = {
     ("forget", "create"): "create-forget",
 }
 _PASSED_OVER = {
-    *("variables", "output_changes", "resource_drift", "relevant_attributes", "complete", "proposed_unknown"),
+    *("variables", "resource_drift", "relevant_attributes", "complete", "proposed_unknown"),
     *("condition_results", "provider_schemas"),
 }
 
@@ -104,6 +104,7 @@ class _Document(_State):
     prior_state: _State | None = None
     planned_values: Raw = Raw()
     resource_changes: list[_Change] | None = None
+    output_changes: dict[str, _Difference] | None = None
     configuration: JsonConfiguration | None = None
     errored: bool = False
     applyable: bool | None = None
@@ -148,8 +149,14 @@ def _read_plan(document: _Document, version: object, relative: bool, not_underst
         errored=document.errored,
         timestamp=document.timestamp,
         gaps=not_understood,
+        null_outputs=tuple(name for name, change in (document.output_changes or {}).items() if _becomes_null(change)),
     )
     return Artifact("plan-json", engine, state, configuration, plan)
+
+
+def _becomes_null(change: _Difference) -> bool:
+    is_known = bytes(change.after_unknown) in (b"false", b"null")
+    return change.actions == ("update",) and is_known and bytes(change.after) == b"null"
 
 
 def _gaps(document: _Document, data: bytes) -> Iterator[Gap]:

@@ -16,8 +16,8 @@ from tfknot.formats.reader import Opened
 
 LinkKind = Literal["terraform_remote_state", "tfe_outputs", "ssm_parameter", "terragrunt"]
 
-_DATA_SOURCES = ("terraform_remote_state", "tfe_outputs", "aws_ssm_parameters_by_path")
-_PARAMETER = "aws_ssm_parameter"
+PARAMETER = "aws_ssm_parameter"
+LINK_TYPES = ("terraform_remote_state", "tfe_outputs", "aws_ssm_parameters_by_path", PARAMETER)
 # Only an ARN is taken as a parameter's name. AWS's own public parameters have no account, and belong to no workspace.
 _PARAMETER_ARN = re.compile(r"arn:[\w-]+:ssm:[\w-]+:[0-9]+:parameter/(?!aws/service/)[\w./-]+")
 
@@ -100,7 +100,7 @@ _values = msgspec.json.Decoder(float_hook=Decimal)
 def read_connections(opened: Opened) -> Connections:
     """Most states have none, and are spared a second pass."""
     objects = opened.artifact.state.objects if opened.artifact.state else ()
-    has_any = any(resource_type(item.block) in (*_DATA_SOURCES, _PARAMETER) for item in objects)
+    has_any = any(resource_type(item.block) in LINK_TYPES for item in objects)
     return read_outputs(opened.state_text).connections if has_any else Connections()
 
 
@@ -121,7 +121,7 @@ def _read(state: _State) -> Outputs:
     for resource, address, attributes in _instances(state):
         if resource.mode == "managed":
             parameters += _parameters(address, attributes)
-        elif resource.type.startswith(_PARAMETER):
+        elif resource.type.startswith(PARAMETER):
             reads += (Read(address, "ssm_parameter", parameter=item) for item in _parameters(address, attributes))
         else:
             is_hcp = resource.type == "tfe_outputs"
@@ -137,7 +137,7 @@ def _read(state: _State) -> Outputs:
 def _instances(state: _State) -> Iterator[tuple[_Resource, str, dict[str, Any]]]:
     for resource in state.resources or ():
         is_data = resource.mode == "data"
-        if resource.type != _PARAMETER and not (is_data and resource.type in _DATA_SOURCES):
+        if resource.type != PARAMETER and not (is_data and resource.type in LINK_TYPES):
             continue
         block = join(resource.module or "", "data" if is_data else "", resource.type, resource.name)
         for instance in resource.instances or ():

@@ -27,14 +27,20 @@ def find(links: Iterable[WorkspaceLink], configuration: Configuration | None) ->
 
 
 def in_plan(
-    removals: Removals, links: Iterable[WorkspaceLink], configurations: Mapping[str, Configuration]
+    removals: Removals,
+    links: Iterable[WorkspaceLink],
+    configurations: Mapping[str, Configuration],
+    companions: Mapping[str, Removals],
 ) -> Iterator[Finding]:
-    """For the links that lead to the plan's workspace. `configurations` are those of the consumers."""
+    """For the links that lead to the plan's workspace. The consumers' `configurations` go by their keys, and so do
+    `companions`: their own plans in the same pull request, which may give up an output as it goes."""
     losses = [
         loss
         for own in by_producer(links).values()
         for link in own
-        for loss in _losses(link, removals.taken_from(link), configurations.get(link.consumer))
+        for loss in _losses(
+            link, removals.taken_from(link), configurations.get(link.consumer), companions.get(link.consumer)
+        )
     ]
     if not losses:
         return
@@ -60,9 +66,11 @@ def in_plan(
     )
 
 
-def _losses(link: WorkspaceLink, outputs: Iterable[str], configuration: Configuration | None) -> Iterator[_Loss]:
+def _losses(
+    link: WorkspaceLink, outputs: Iterable[str], configuration: Configuration | None, proposed: Removals | None = None
+) -> Iterator[_Loss]:
     for name in outputs:
-        if (need := link.need(name, configuration)) and need != "guarded":
+        if (need := link.need(name, configuration, proposed)) and need != "guarded":
             yield link, name, need
 
 

@@ -1,6 +1,5 @@
 """Predicts what a branch would do to one workspace, and records it as a proposed plan."""
 
-from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,8 +7,9 @@ from functools import cache, partial
 from msgspec import structs
 
 import tfknot
+from tfknot.formats.model import OutputUse
 from tfknot.language.values import Value
-from tfknot.report import SEVERITIES, Report, Severity
+from tfknot.report import Severity
 from tfknot_workers import store
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
@@ -19,6 +19,7 @@ from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.git.clones import Comparison
 from tfknot_workers.repositories.predicting import open_predictor
 from tfknot_workers.repositories.roots.outputs import read_outputs
+from tfknot_workers.repositories.roots.reading import read_root
 from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.store.branches import Branch, Prediction
 from tfknot_workers.store.jobs import Job
@@ -70,9 +71,10 @@ def run(batch: Batch, prediction_id: str) -> Outcome:
         report = modules.explained(tfknot.analyze(predictor, thresholds=policy.thresholds, limits=limits))
         report = batch.with_consumers(report, predictor.artifact, workspace)
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
-        analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds)
+        uses = _dependency_uses(batch, watched, comparison.new, tie)
+        analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
     unseen = next((gap.message for gap in report.gaps if gap.hides_change), None)
-    result = Predicted(analysed, _severity(report, policy.ignore_rules), unseen)
+    result = Predicted(analysed, describing.severity_brought(report, policy.ignore_rules), unseen)
     return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
 
 
@@ -118,9 +120,16 @@ def _plan(
     )
 
 
-def _severity(report: Report, ignored: Collection[str]) -> Severity | None:
-    brought = (each for each in report.findings if each.introduced is not False and each.rule not in ignored)
-    return max((finding.severity for finding in brought), key=SEVERITIES.index, default=None)
+def _dependency_uses(batch: Batch, watched: Watched, revision: str, tie: Tie) -> dict[str, OutputUse]:
+    """What a Terragrunt unit would still take from each dependency that it has today."""
+    with batch.context.database.read() as connection:
+        links = [link for link in store.links.of_consumers(connection, [tie.id]) if link.kind == "terragrunt"]
+    if not links:
+        return {}
+    with watched.tree(revision) as tree:
+        unit = read_root(watched.site(tree), tie.folder).unit
+    required = {f"dependency.{label}": names for label, names in unit.required_outputs.items()} if unit else {}
+    return {link.address: OutputUse(dict.fromkeys(required.get(link.address, ()), "required")) for link in links}
 
 
 def record(transaction: Transaction, results: Results) -> None:

@@ -8,12 +8,12 @@ from msgspec import structs
 from tfknot_workers import store
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
+from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.forges import State, Status
 from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.store.branches import Branch, Prediction
-from tfknot_workers.store.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,7 @@ class Sent(Outcome):
 
 
 def renew(transaction: Transaction, branch: Branch) -> None:
-    repository = transaction.context.settings.repository(branch.repository)
-    if repository and repository.commit_status and not branch.is_default and not branch.dormant:
-        transaction.follow_ups.append(Job("status", branch.id))
+    transaction.follow_ups += status_jobs(transaction.context.settings, branch)
 
 
 def run(batch: Batch, branch_id: str) -> Outcome:

@@ -10,7 +10,7 @@ from tfknot_workers.jobs import describing, outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.recording import record_dependencies
+from tfknot_workers.links.recording import DependencyBlock, record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.roots.outlines import Outline, find_roots
 from tfknot_workers.repositories.roots.tying import Fleet, tie_roots
@@ -25,8 +25,8 @@ class Surveyed(Outcome):
     commit: str
     roots: list[Root]
     ties: list[Tie]
-    dependencies: dict[tuple[str, str], str]
-    """The label of each Terragrunt `dependency` block, by the ids of its consumer and its producer."""
+    dependencies: dict[tuple[str, str], DependencyBlock]
+    """Terragrunt's, by the ids of its consumer and its producer."""
 
 
 def run(batch: Batch, name: str) -> Outcome:
@@ -66,7 +66,9 @@ def run(batch: Batch, name: str) -> Outcome:
         for folder, outline in outlines.items()
     ]
     dependencies = {
-        (consumer.workspace.id, producer.workspace.id): label
+        (consumer.workspace.id, producer.workspace.id): DependencyBlock(
+            label, outlines[folder].required_outputs.get(label, ())
+        )
         for folder, found in matches.items()
         for label, needed in outlines[folder].dependencies.items()
         for consumer in found

@@ -36,6 +36,7 @@ class Outline(Struct, frozen=True):
     has_backend: bool = False
     dependencies: dict[str, str] = {}
     """The folder of each `dependency` block of a Terragrunt unit, by its label."""
+    required_outputs: dict[str, tuple[str, ...]] = {}
     problem: str | None = None
     fingerprint: str = ""
     salt: str = ""
@@ -112,6 +113,7 @@ def _outline(
         locators=_locators(root, backend, posixpath.join(site.top, folder)),
         has_backend=backend.is_declared,
         dependencies=root.unit.dependencies if root.unit else {},
+        required_outputs=root.unit.required_outputs if root.unit else {},
         fingerprint=fingerprint(tree, reach.paths(tree)),
         salt=salt,
     )

@@ -9,6 +9,7 @@ from inspect import signature
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.expressions import Expression
 from tfknot.formats.configuration.hcl_json import parse_tfvars_json
+from tfknot.formats.configuration.output_uses import required_references
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.text import to_utf8
 from tfknot.language.conversion import to_json
@@ -142,16 +143,37 @@ class Config:
             "terraform": self.section("terraform"),
         }
 
+    def required_outputs(self, dependency: Body) -> tuple[str, ...]:
+        """Those that the unit always takes, and for which no mock stands in."""
+        mocks = self.argument(dependency, "mock_outputs") if self._merges_mocks(dependency) else {}
+        if self._skips_outputs(dependency) or not isinstance(mocks, dict | None):
+            return ()
+        start = ("dependency", "".join(dependency.labels), "outputs")
+        references = (steps for layer, _ in (self._child or self).layers for steps in required_references(layer.body))
+        names = (name for steps in references if steps[:3] == start for name in steps[3:4])
+        return tuple(sorted({name for name in names if name and name not in (mocks or {})}))
+
+    def _skips_outputs(self, dependency: Body) -> bool:
+        return self.argument(dependency, "skip_outputs") is True or self.argument(dependency, "enabled") is False
+
+    def _merges_mocks(self, dependency: Body) -> bool:
+        strategy = self.argument(dependency, "mock_outputs_merge_strategy_with_state")
+        return strategy not in (None, "no_merge") or self.argument(dependency, "mock_outputs_merge_with_state") is True
+
     def _dependency(self, block: Body) -> Value:
         folder, mocks = self.dependency_folder(block), self.argument(block, "mock_outputs")
-        if self.argument(block, "skip_outputs") is True or self.argument(block, "enabled") is False:
+        if self._skips_outputs(block):
             return {"outputs": mocks or {}}
         outputs = self._site.outputs(folder) if self._site.outputs and folder else None
+        address = f"dependency.{''.join(block.labels)}.outputs"
         if outputs is None:
-            return {"outputs": unseen(Cause("variable", f"dependency.{''.join(block.labels)}.outputs"), folder)}
-        strategy = self.argument(block, "mock_outputs_merge_strategy_with_state")
-        merges = strategy not in (None, "no_merge") or self.argument(block, "mock_outputs_merge_with_state") is True
-        return {"outputs": _shallow_merge(mocks, outputs) if mocks and (merges or not outputs) else outputs}
+            return {"outputs": unseen(Cause("variable", address), folder)}
+        is_mocked = mocks and (self._merges_mocks(block) or not outputs)
+        # A change can take an output that it also adds, and that the dependency's next apply will store.
+        awaited: dict[str, Value] = {
+            name: unseen(Cause("variable", f"{address}.{name}"), folder) for name in self.required_outputs(block)
+        }
+        return {"outputs": _shallow_merge(awaited, _shallow_merge(mocks, outputs) if is_mocked else outputs)}
 
     def _functions(self) -> dict[str, Callable[..., Value]]:
         top = self._site.top

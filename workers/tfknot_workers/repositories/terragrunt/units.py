@@ -41,6 +41,8 @@ class Unit:
     """From `extra_arguments`. Its files are paths from the top of the repository."""
     dependencies: dict[str, str]
     """The folder of each `dependency` block, by its label."""
+    required_outputs: dict[str, tuple[str, ...]]
+    """Those without which the unit cannot be planned, by the label of their `dependency` block."""
     reach: Reach
     """Of Terragrunt's own reading."""
 
@@ -53,13 +55,14 @@ def read_unit(site: Site, folder: str) -> Unit:
         module_folder, remote_source = _source(config, site, folder)
         blocks = config.blocks("dependency").items()
         dependencies = {name: path for name, (each, block) in blocks if (path := each.dependency_folder(block))}
+        required = {name: each.required_outputs(block) for name, (each, block) in blocks}
         remote_state, generated, arguments = _remote_state(config), dict(_generated(config)), _arguments(config)
         config.inputs()
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
     reach = reach_of_files(site.files, {*watching.asked, *map(str, arguments.files)})
     reach |= Reach(data=frozenset(watching.walked))
-    return Unit(module_folder, remote_source, remote_state, generated, arguments, dependencies, reach)
+    return Unit(module_folder, remote_source, remote_state, generated, arguments, dependencies, required, reach)
 
 
 def read_inputs(site: Site, folder: str) -> Variables:
