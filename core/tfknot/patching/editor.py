@@ -51,6 +51,8 @@ class Trial:
     workspace: Workspace
     loops: ConfigurationLoops
     proposal: Proposal | None
+    is_predicted: bool
+    """The actions were worked out again. Otherwise they are those of the analysed change."""
     is_sound: bool
     """The edit brings no gap, such as an expression that fails, and does not stop a plan that ran to its end."""
 
@@ -65,7 +67,7 @@ class Editor:
         self._evidence = evidence
         self._request = request
         self._judge = judge
-        self._patches = patches
+        self.writes_patches = bool(patches and inputs.checkout and inputs.checkout.folder)
         self._graph = evidence.workspace.graph
         self._drafts = self._trials = 0
 
@@ -101,7 +103,9 @@ class Editor:
                 now = evidence.before_refresh
                 loops = find_loops(now, evidence.plan if evidence.prediction else None)
                 proposal = self._judge(evidence, bool(loops))
-                return Trial(draft, now, loops, proposal, self._is_sound(evidence))
+                return Trial(
+                    draft, now, loops, proposal, bool(self._inputs.planner and draft.loaded), self._is_sound(evidence)
+                )
         return None
 
     def confirmed(self, fix: Fix, draft: Draft, effect: str) -> Fix:
@@ -109,7 +113,7 @@ class Editor:
         ownership = self._evidence.workspace.ownership
         fix = ownership.marked(replace(fix, simulated=True, effect=effect), (item.address for item in draft.amendments))
         checkout = self._inputs.checkout
-        if not (self._patches and self._source and checkout and draft.files) or fix.for_authors_of:
+        if not (self.writes_patches and self._source and checkout and draft.files) or fix.for_authors_of:
             return fix
         from tfknot.patching.diff import patch_of
 
@@ -127,11 +131,14 @@ class Editor:
 
     def _is_sound(self, after: Evidence) -> bool:
         before = self._evidence
+        # Some gaps are named by their line, which an edit can move.
+        had, has = (
+            Counter(gap.kind for gap in item.gaps() if gap.hides_change or gap.kind == "error")
+            for item in (before, after)
+        )
         if before.plan and before.prediction and before.plan.errored:
             # A plan that stopped early shows none of the gaps that lie further on.
-            return not any(gap.kind == "error" for gap in after.gaps())
-        # Some gaps are named by their line, which an edit can move.
-        had, has = (Counter(gap.kind for gap in item.gaps() if gap.hides_change) for item in (before, after))
+            return has["error"] <= had["error"]
         stops = bool(after.prediction and after.plan and after.plan.errored)
         return not stops and has <= had
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import join, split_block
+from tfknot.formats.addresses import join, spell_key, split_block
+from tfknot.formats.configuration.expressions import Call
 from tfknot.formats.model import Configuration, Declaration, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.patching.amendment import Amendment, NotMechanicalError, free_name, redeclared, written_in
@@ -39,6 +40,23 @@ class Respell(Amendment):
 
 
 @dataclass
+class LiteralKey(Amendment):
+    """Spells out the key of a module call that has one instance, where the call itself picks that by a computed one."""
+
+    address: str
+    module: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        call = source.block(self.module)
+        collection = call.get("for_each")
+        keys = list(collection) if isinstance(collection, dict | list) else [0] * (call.get("count") == 1)
+        if source.block(self.address) is not call or len(keys) != 1 or not isinstance(keys[0], str | int):
+            raise NotMechanicalError
+        spelling = source.graph.declarations[self.module].name + spell_key(keys[0])
+        yield from Respell(self.address, self.module, OWN_KEY, spelling).in_text(source)
+
+
+@dataclass
 class DropReference(Amendment):
     """Stands for an edit that takes judgement, such as moving an argument to another resource. It has no text."""
 
@@ -51,11 +69,15 @@ class DropReference(Amendment):
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         path, name = written_in(graph, self.address)
-        dropped = (self.reference.target, self.reference.via)
+        node = graph.node(self.address)
+        argument = (node.name.removeprefix("var."),) if node.kind == "variable" else None
+
+        def is_meant(found: Reference) -> bool:
+            is_target = join(path, found.target) == self.reference.target or found.target.startswith("provider.")
+            return is_target and (argument is None or found.into[:1] == argument)
 
         def change(item: Declaration) -> Iterator[Declaration]:
-            kept = (found for found in item.references if (join(path, found.target), found.via) != dropped)
-            yield replace(item, references=tuple(kept))
+            yield replace(item, references=tuple(found for found in item.references if not is_meant(found)))
 
         return redeclared(configuration, path, name, change)
 
@@ -105,6 +127,23 @@ class ThroughLocal(Amendment):
     def _name(self, graph: ConfigurationGraph, attribute: str | None) -> str:
         words = (self.prefix, self.target.rpartition(".")[2], attribute)
         return free_name(graph, graph.paths[self.target], "local", "_".join(filter(None, words)))
+
+
+@dataclass
+class ForEachMap(Amendment):
+    """Turns a `for_each = toset(...)` into a local map with the same keys and values."""
+
+    address: str
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        attribute = source.block(self.address).attributes["for_each"]
+        file, path = source.file(attribute.file), source.graph.paths[self.address]
+        span = file.value_span(attribute)
+        if not (isinstance(attribute.expression, Call) and attribute.expression.name == "toset"):
+            raise NotMechanicalError
+        name = free_name(source.graph, path, "local", f"{self.address.rpartition('.')[2]}_keys")
+        yield source.add_locals(self.address, {name: f"{{ for key in {file.text(span)} : key => key }}"})
+        yield file.replace(span, f"local.{name}")
 
 
 @dataclass

@@ -86,8 +86,8 @@ class OwnProvider(Amendment):
             raise NotMechanicalError
         alias = free_name(source.graph, "", f"provider.{kind}", "lookups")
         kept = [file.text(span) for name, _, span in sorted(parts, key=lambda part: part[2]) if name != self.argument]
-        lines = "".join(f"  {line}\n" for line in (f'alias = "{alias}"', *kept))
-        yield file.add_before(provider, f'provider "{kind}" {{\n{lines}}}')
+        lines = "".join(f"  {line}\n" for line in kept)
+        yield file.add_before(provider, f'provider "{kind}" {{\n  alias = "{alias}"\n\n{lines}}}')
         choice = f"providers = {{ {kind} = {kind}.{alias} }}" if user.type == "module" else f"provider = {kind}.{alias}"
         yield source.file(user.file).add_to(user, choice)
 
@@ -103,6 +103,10 @@ class HoistRead(Amendment):
         read, call, kind = source.block(self.address), source.block(path), resource_type(self.address)
         file = source.file(read.file)
         if {"count", "for_each", "provider"} & read.attributes.keys() or "path." in file.text(read.span):
+            raise NotMechanicalError
+        # Every other call would lack the new variable. A module outside the root's folder likely has some elsewhere.
+        folders = [module.folder for module in source.loaded.modules.values()]
+        if (folder := source.loaded.modules[path].folder).startswith("../") or folders.count(folder) > 1:
             raise NotMechanicalError
         label = free_name(graph, parent_module(path), f"data.{kind}", read.labels[1])
         passed = {}

@@ -69,7 +69,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             for holder in holders:
                 groups[holder][read] = uses
     for holder, reads in groups.items():
-        yield _finding(workspace, holder, reads, waits)
+        yield _finding(subject, holder, reads, waits)
 
 
 RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
@@ -148,10 +148,8 @@ def _reaches(workspace: Workspace, source: Block, given: _Use | None, block: Blo
     return not is_update and not taken.issubset(workspace.graph.declarations[source].arguments)
 
 
-def _finding(
-    workspace: Workspace, holder: str, uses: dict[Block, list[_Use]], waits: dict[Block, list[Wait]]
-) -> Finding:
-    graph = workspace.graph
+def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits: dict[Block, list[Wait]]) -> Finding:
+    workspace, graph = subject.ahead, subject.ahead.graph
     worst = max(use.harm for found in uses.values() for use in found)
     least = min(worst, _Harm.REPLACES)
     shown = sorted(
@@ -185,7 +183,9 @@ def _finding(
             "then unknown in the plan."
         ),
         addresses=tuple(dict.fromkeys((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS]))),
-        fixes=tuple(read_at_plan_time(workspace, to_remove, f"A change to {trigger} no longer defers the read.")),
+        fixes=tuple(
+            read_at_plan_time(subject, to_remove, [trigger], f"A change to {trigger} no longer defers the read.")
+        ),
         scenario=(Step("replace" if is_never_updated(resource_type(trigger)) else "update", trigger),),
         chain=shortened(link for read, use in shown for link in _links(workspace, trigger, read, own[read], use)),
     )

@@ -38,16 +38,17 @@ def attribution_of(subject: Subject) -> "Attribution | None":
     proposal = subject.proposal
     if proposal is None or proposal.plan is None:
         return None
-    return Attribution(proposal.workspace, proposal.plan, proposal.changes, Rehearsal.of(subject))
+    return Attribution(subject, proposal.workspace, proposal.plan, proposal.changes)
 
 
 class Attribution:
     """What a plan's deferred reads bring about, grouped by the line of configuration that is to blame."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, changes: ChangeSet, rehearsal: Rehearsal) -> None:
+    def __init__(self, subject: Subject, workspace: Workspace, plan: Plan, changes: ChangeSet) -> None:
+        self._subject = subject
         self._workspace = workspace
         self._changes = changes
-        self._rehearsal = rehearsal
+        self._rehearsal = Rehearsal.of(subject)
         self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
         self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
         self._updated: list[Trail] = []
@@ -158,7 +159,7 @@ class Attribution:
             why=why,
             addresses=tuple(names),
             # To read sooner what this very apply changes would only give the old value.
-            fixes=tuple(fix for fix in fixes if not (may_change and fix.kind == "loosen-read")),
+            fixes=tuple(fix for fix in fixes if not (may_change and fix.kind in ("loosen-read", "use-resource"))),
             chain=shortened(link for trail in _one_per_block(trails) for link in self._links(trail)),
         )
 
@@ -193,7 +194,7 @@ class Attribution:
             waits[read].append(wait)
         triggers = self._tracer.triggers(wait for found in waits.values() for wait in found)
         return (
-            *read_at_plan_time(self._workspace, waits, gain),
+            *read_at_plan_time(self._subject, waits, triggers, gain, [trail.change for trail in trails]),
             *triggers_first(self._workspace, self._changes, self._rehearsal, triggers, victims, gain),
         )
 

@@ -1,8 +1,10 @@
-"""Ways to make every plan quicker. Each is simulated by pricing the work that is left."""
+"""Ways to make every plan quicker. Each is simulated by pricing the work that is left, and a patch by a trial."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.formats.addresses import is_managed, split_block
@@ -13,8 +15,15 @@ from tfknot.graph.timing.expansion import root_unit
 from tfknot.graph.timing.rates import rates_of
 from tfknot.graph.timing.work import Origin, Unit
 from tfknot.graph.walks import reachable
+from tfknot.patching.amendment import Amendment
+from tfknot.patching.editor import Trial
+from tfknot.patching.ordering import NarrowDependency
+from tfknot.patching.references import ForEachMap, Respell, ThroughLocal
 from tfknot.report import Fix, TimeCause
+from tfknot.rules.fixes.first_plan import FirstPlan
+from tfknot.rules.fixes.remedy import actions_of
 from tfknot.rules.fixes.separate import describe_split, split_commands, upstream_of
+from tfknot.rules.rule import Subject
 from tfknot.wording import amount, listed, time_saved
 
 # The share of the time that a fix must save: an edit, and a move to another engine or workspace.
@@ -22,13 +31,16 @@ _WORTH_AN_EDIT = 0.1
 _WORTH_A_MOVE = 0.25
 # Trying a cut on a larger workspace would take longer than the rest of its analysis.
 _MOST_NODES_TO_CUT = 2000
+_EACH_KEY = r"\[\s*each\.key\s*\]"
 
 
 class Quickener:
-    def __init__(self, timing: Timing) -> None:
+    def __init__(self, timing: Timing, subject: Subject) -> None:
+        self._subject = subject
         self._timing = timing
         self._workspace = timing.workspace
         self._graph = timing.workspace.graph
+        self._first_plan = FirstPlan(timing.workspace)
 
     def edits(self, cause: TimeCause, origins: list[Origin]) -> list[Fix]:
         """Changes to the configuration that go to this cause."""
@@ -50,11 +62,28 @@ class Quickener:
         is_large = tally.block_count + len(tally.declared) > _MOST_NODES_TO_CUT
         return [*self._upgrade(), *(self._even_split() if is_large else self._split())]
 
-    def _fix(self, kind: str, summary: str, saved: float, addresses: Iterable[str]) -> Iterator[Fix]:
-        before = self._timing.seconds
-        if saved >= _WORTH_AN_EDIT * before:
-            effect = f"A plan {time_saved(before, before - saved)}."
-            yield Fix(kind=kind, summary=summary, simulated=True, effect=effect, addresses=tuple(addresses)[:20])
+    def _fix(
+        self, kind: str, summary: str, saved: float, addresses: Sequence[str], amendments: Sequence[Amendment] = ()
+    ) -> Iterator[Fix]:
+        before, editor = self._timing.seconds, self._subject.editor
+        if saved < _WORTH_AN_EDIT * before:
+            return
+        fix = self._workspace.ownership.marked(
+            Fix(kind=kind, summary=summary, addresses=tuple(addresses[:20])), addresses
+        )
+        # A slow workspace is slow to predict too, so that is done only for a patch.
+        trial = editor.attempt(*amendments) if editor.writes_patches and not fix.for_authors_of else None
+        if trial is None:
+            yield replace(fix, simulated=True, effect=f"A plan {time_saved(before, before - saved)}.")
+        elif self._changes_nothing(trial):
+            proposal = trial.proposal
+            after = Timing(proposal.workspace, proposal.changes) if proposal else Timing(trial.workspace)
+            if before - after.seconds >= _WORTH_AN_EDIT * before:
+                yield editor.confirmed(fix, trial.draft, f"A plan {time_saved(before, after.seconds)}.")
+
+    def _changes_nothing(self, trial: Trial) -> bool:
+        is_alike = actions_of(trial.proposal) == actions_of(self._subject.proposal)
+        return is_alike and trial.is_sound and trial.has_cycle <= self._subject.has_cycle
 
     def _seconds(self, origins: Iterable[Origin], *units: Unit) -> float:
         """All that these origins cost, or only these units of it."""
@@ -71,7 +100,8 @@ class Quickener:
                 f"In {_places(indexing)}, write each.value in place of {_local_name(first.target)}[each.key]: "
                 "for_each already goes through it."
             )
-            yield from self._fix("each-value", summary, self._seconds(indexing), _addresses(indexing))
+            edits = [Respell(origin.address, origin.target, _EACH_KEY, "each.value") for origin in indexing]
+            yield from self._fix("each-value", summary, self._seconds(indexing), _addresses(indexing), edits)
 
     def _read_once(self, origins: list[Origin]) -> Iterator[Fix]:
         """What is left is one read of each target, in each instance of its module."""
@@ -87,24 +117,49 @@ class Quickener:
         )
         if any(origin.via == "for_each" for origin in origins):
             summary += " Do so in for_each too, which every instance evaluates again."
+        readers = {target: _addresses(item for item in origins if item.target == target) for target in left}
+        edits = [ThroughLocal(tuple(found), target, "all") for target, found in readers.items()]
         if any(split_block(origin.address)[1].startswith("data.") for origin in origins):
+            edits = []
             summary += " A data source that reads through a local no longer waits for that block's pending changes."
-        yield from self._fix("read-once", summary, self._seconds(origins) - sum(left.values()), _addresses(origins))
+        yield from self._fix(
+            "read-once", summary, self._seconds(origins) - sum(left.values()), _addresses(origins), edits
+        )
 
     def _map_for_each(self, origins: list[Origin]) -> Iterator[Fix]:
+        blocks = _addresses(origins)
         summary = (
-            f"Give the for_each of {listed(_addresses(origins))} a map that a local value builds once. A set is sorted "
+            f"Give the for_each of {listed(blocks)} a map that a local value builds once. A set is sorted "
             "again for every instance; `{ for key in SET : key => key }` has the same keys, so nothing moves."
         )
         saved = self._seconds(origins, "built_key", "set_comparison", "built_set_comparison")
-        yield from self._fix("for-each-map", summary, saved, _addresses(origins))
+        yield from self._fix("for-each-map", summary, saved, blocks, [ForEachMap(block) for block in blocks])
 
     def _narrow_depends_on(self, origins: list[Origin]) -> Iterator[Fix]:
         summary = (
             f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, in place "
             "of the whole module. Better still, pass that output to the blocks that need it, and drop depends_on."
         )
-        yield from self._fix("narrow-depends-on", summary, self._seconds(origins), _addresses(origins))
+        calls = _addresses(origins)
+        narrowed = [
+            self._to_outputs_in_use(call, item.target) for call in calls for item in self._timing.ordering.broad[call]
+        ]
+        edits = list(filter(None, narrowed)) if all(narrowed) else []
+        if edits:
+            summary = (
+                f"In {_places(origins)}, let depends_on name only the outputs that the call takes as arguments, in "
+                "place of the whole module. Check that it needs nothing else of that module."
+            )
+        yield from self._fix("narrow-depends-on", summary, self._seconds(origins), calls, edits)
+
+    def _to_outputs_in_use(self, call: str, module: str) -> NarrowDependency | None:
+        """Which part of a module must come first shows only in what the call takes from it."""
+        graph = self._graph
+        given = (item for item in graph.declarations[call].references if item.via == "value" and item.path)
+        outputs = dict.fromkeys(item.path[0] for item in given if item.target == graph.declarations[module].name)
+        if not outputs or graph.declarations[module].repetition or self._first_plan.reads_that_need(call, module):
+            return None
+        return NarrowDependency(call, module, tuple(outputs))
 
     def _merge_calls(self, origins: list[Origin]) -> Iterator[Fix]:
         graph = self._graph

@@ -1,83 +1,73 @@
 """Ways to let a data source be read at plan time."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from tfknot.formats.addresses import is_within, resource_type
-from tfknot.formats.model import Block
-from tfknot.graph.configuration.deferral import Wait
-from tfknot.graph.workspace import Workspace
+from tfknot.formats.model import Block, ResourceChange
+from tfknot.graph.changes.change_set import REPLACING
+from tfknot.graph.configuration.deferral import Deferral
+from tfknot.patching.editor import Draft, Trial
+from tfknot.patching.references import UseResource
 from tfknot.report import Fix
-from tfknot.rules.cycles.helpers.loops import position
-from tfknot.wording import listed, verb
+from tfknot.rules.fixes.read_remedies import ReadRemedies, Waits
+from tfknot.rules.fixes.remedy import Remedy, actions_of
+from tfknot.rules.rule import Subject
 
-_MOST_EDITS = 4
-
-Waits = Mapping[Block, Sequence[Wait]]
-"""For each read, every line that defers it."""
-
-
-def read_at_plan_time(workspace: Workspace, waits: Waits, gain: str) -> Iterator[Fix]:
-    """Each fix takes away all of the waits; `gain` says what that wins."""
-    by_holder: dict[str, list[Wait]] = {}
-    for wait in dict.fromkeys(wait for found in waits.values() for wait in found):
-        by_holder.setdefault(wait.holder, []).append(wait)
-    # A wait with no blocks is a guess at what the evidence does not show.
-    is_simulated = all(wait.blocks for found in waits.values() for wait in found)
-
-    def fix(kind: str, summary: str) -> Fix:
-        effect = gain if is_simulated else "Not simulated."
-        return Fix(kind=kind, summary=summary, simulated=is_simulated, effect=effect, addresses=tuple(by_holder))
-
-    reads = list(waits)
-    twins = {read: twin for read in reads if (twin := looked_up(workspace, read, waits[read]))}
-    if len(twins) == len(reads) == 1:
-        read = reads[0]
-        yield fix(
-            "use-resource",
-            f"If {read}{_at(workspace.graph.origin(read))} looks up {twins[read]}, use that resource itself and "
-            "delete the data source.",
-        )
-    kinds = {wait.kind for found in by_holder.values() for wait in found}
-    yield fix("replace-depends-on" if "module" in kinds else "loosen-read", _edits(workspace, by_holder, kinds))
-    if kinds == {"module"} and all(is_within(read, wait.holder) for read in reads for wait in waits[read]):
-        has_inputs = any(workspace.graph.references[read] for read in reads)
-        yield fix(
-            "move-read",
-            f"Move {listed(reads)} to the root module, and pass the {verb(reads, 'result', 'results')} in."
-            + (" There, refer to resources only through local values." if has_inputs else ""),
-        )
+_NO_GAIN = Fix(
+    kind="advice",
+    summary="Reading at plan time was tried, and does not help. Check whether the value really changes.",
+)
 
 
-def looked_up(workspace: Workspace, read: Block, waits: Sequence[Wait]) -> Block | None:
-    """A resource of the read's own type that it waits for by a line of its own, and so likely looks up."""
-    own = (block for wait in waits if wait.holder == read for block in workspace.graph.blocks_in(wait.blocks))
-    return next((block for block in own if resource_type(block) == resource_type(read)), None)
+def read_at_plan_time(
+    subject: Subject, waits: Waits, triggers: Collection[Block], gain: str, spared: Collection[ResourceChange] = ()
+) -> list[Fix]:
+    """After each fix no change to the `triggers` defers the reads, so the `spared` changes go. That wins `gain`."""
+    plan = subject.proposal.plan if subject.proposal and spared else None
+    remedies = ReadRemedies(subject.workspace, waits, plan.changes if plan else ())
+    goal = _Goal(subject, waits, triggers, spared)
+    fixes = [fix for remedy in remedies if (fix := goal.tried(remedy, gain))]
+    return sorted(fixes, key=lambda fix: not fix.simulated) or [_NO_GAIN]
 
 
-def _edits(workspace: Workspace, by_holder: dict[str, list[Wait]], kinds: Set[str]) -> str:
-    edits = [_edit(workspace, holder, found) for holder, found in list(by_holder.items())[:_MOST_EDITS]]
-    if rest := list(by_holder)[_MOST_EDITS:]:
-        edits.append(f"Do likewise in {listed(rest)}.")
-    if "module" in kinds:
-        edits.append("To keep the order, pass the module a value from what it waits for, as an argument.")
-    if kinds != {"module"}:
-        edits.append("The read then sees things as they are before the apply.")
-    return " ".join(edits)
+@dataclass(frozen=True)
+class _Goal:
+    subject: Subject
+    waits: Waits
+    triggers: Collection[Block]
+    spared: Collection[ResourceChange]
 
+    def tried(self, remedy: Remedy, gain: str) -> Fix | None:
+        """None where the edit was tried, and failed."""
+        editor = self.subject.editor
+        # A wait with no blocks is a guess at what the evidence does not show.
+        is_seen = all(wait.blocks for found in self.waits.values() for wait in found)
+        draft = editor.draft(*remedy.amendments) if is_seen else None
+        if draft and self._still_waits(draft):
+            return None
+        trial = editor.run(draft) if draft else None
+        if trial and not self._works(trial):
+            return None
+        # Plan JSON shows every wait, though not all that a cycle can come from.
+        if draft and (trial or not self.subject.workspace.graph.configuration.complete):
+            return editor.confirmed(remedy.untried, draft, gain)
+        return self.subject.workspace.ownership.marked(remedy.untried, remedy.addresses)
 
-def _edit(workspace: Workspace, holder: str, waits: list[Wait]) -> str:
-    at = _at(position(waits[0].reference) or workspace.graph.origin(holder))
-    if waits[0].kind == "module":
-        return f"Drop depends_on from {holder}{at}."
-    kinds = {wait.kind for wait in waits}
-    direct = list(dict.fromkeys(wait.target for wait in waits if wait.kind == "reference"))
-    edits = {
-        "depends_on": "drop depends_on",
-        "reference": f"refer to {listed(direct)} through a local value",
-        "condition": "move the condition to the resource that uses the value",
-    }
-    return f"In {holder}{at}, {listed([edit for kind, edit in edits.items() if kind in kinds])}."
+    def _still_waits(self, draft: Draft) -> bool:
+        graph, deferral = draft.graph, Deferral(draft.graph)
+        triggers = graph.bits(self.triggers)
+        unused = {item.address for item in draft.amendments if isinstance(item, UseResource)}
+        reads = (read for read in self.waits if read not in unused)
+        return any(wait.blocks & triggers for read in reads for wait in deferral.waits.get(read, ()))
 
-
-def _at(place: str) -> str:
-    return f" ({place})" if place else ""
+    def _works(self, trial: Trial) -> bool:
+        if not trial.is_sound or (trial.has_cycle and not self.subject.has_cycle):
+            return False
+        before, after = self.subject.proposal, trial.proposal
+        if not (trial.is_predicted and before and before.plan and after and after.plan):
+            return True
+        if before.plan.errored:
+            return not (self.spared and after.plan.errored)
+        actions = actions_of(after)
+        stays = any(actions.get((item.block, item.module, item.key)) in REPLACING for item in self.spared)
+        return not stays and actions.keys() <= actions_of(before).keys()

@@ -40,6 +40,8 @@ class Loop:
     pattern: patterns.Pattern
     declared: list[str]
     """The blocks whose own node is in the loop."""
+    configured: list[tuple[str, Edge]]
+    """The edges that a reference or an action's trigger draws, each with the name of the node that waits."""
 
     @property
     def blocks(self) -> list[str]:
@@ -64,7 +66,10 @@ def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
         links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
         declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
-        loop = Loop(path[:-1], knot, links, _pattern(steps), declared)
+        configured = [
+            (source.name, edge) for source, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST
+        ]
+        loop = Loop(path[:-1], knot, links, _pattern(steps), declared, configured)
         found.setdefault(tuple(sorted(loop.blocks)), loop)
     return list(found.values())
 

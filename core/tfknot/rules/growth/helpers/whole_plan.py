@@ -23,7 +23,7 @@ def plan_time_of(subject: Subject) -> PlanTime:
     report = timing.report()
     if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(timing.seconds):
         return report
-    quickener = Quickener(timing)
+    quickener = Quickener(timing, subject)
     causes = []
     for cause, origins in timing.causes:
         is_heavy = cause.seconds >= _NAMED_SHARE * timing.seconds and cause.kind != "start"
