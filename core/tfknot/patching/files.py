@@ -42,9 +42,7 @@ class SourceFile:
         start, rest = self._line_start(span.start), _REST_OF_LINE.match(self.data, span.end)
         if not rest or not self.starts_line(span):
             return self.replace(span, "")
-        end = rest.end()
-        while start and self._line_before(start).lstrip().startswith((b"#", b"//")):
-            start = self._line_start(start - 1)
+        start, end = self._above_comment(start), rest.end()
         before = self._line_before(start).strip()
         if start and not before and _BLANK_OR_CLOSING.match(self.data, end):
             start = self._line_start(start - 1)
@@ -68,10 +66,7 @@ class SourceFile:
 
     def add_before(self, block: Body, text: str) -> TextEdit:
         """A top-level block, above this one and its comment."""
-        start = self._line_start(block.span.start)
-        while start and self._line_before(start).startswith((b"#", b"//")):
-            start = self._line_start(start - 1)
-        return self.insert(start, f"{text}\n\n")
+        return self.insert(self._above_comment(self._line_start(block.span.start)), f"{text}\n\n")
 
     def append(self, text: str) -> TextEdit:
         return self.insert(len(self.data), f"\n{text}\n" if self.data.endswith(b"\n") else f"\n\n{text}")
@@ -120,6 +115,12 @@ class SourceFile:
         scanner = Scanner(self.data, self.name, self._limits)
         scanner.resume(position)
         return scanner
+
+    def _above_comment(self, start: int) -> int:
+        """A line that ends a block comment is none of the comment lines that lead up to `start`."""
+        while (line := self._line_before(start).lstrip()).startswith((b"#", b"//")) and b"*/" not in line:
+            start = self._line_start(start - 1)
+        return start
 
     def _line_start(self, position: int) -> int:
         return self.data.rfind(b"\n", 0, position) + 1
