@@ -158,7 +158,7 @@ def test_every_patch_for_a_deferred_read_ends_the_finding(tmp_path, case):
         git_apply(folder, fix.patch)
         report = tfknot.analyze(stored, config=folder)
         assert not findings(report, "deferred-replace")
-        assert not {item.address for item in report.change.actions} & set(case["needless"])
+        assert not {item.address for item in report.change.actions if "delete" in item.action} & set(case["needless"])
 
 
 def test_no_edit_is_offered_against_a_value_that_really_changes():

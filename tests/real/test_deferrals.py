@@ -1,6 +1,5 @@
 """Follows tfknot's fixes for a deferred read, and asks the engine whether the replacements are gone."""
 
-import re
 import shlex
 import shutil
 
@@ -9,6 +8,7 @@ import pytest
 import tfknot
 from tests.core.cases import case, findings
 from tests.lab.driver import Workspace
+from tests.lab.patches import git_apply
 from tfknot.formats.addresses import spell_instance
 
 
@@ -25,17 +25,16 @@ def planned(name, folder):
     workspace.must("init")
     workspace.must("apply", "-auto-approve")
     replaced = replacements(workspace, found)
-    (finding,) = findings(tfknot.analyze(workspace.folder / "plan"), "deferred-replace")
+    (finding,) = findings(
+        tfknot.analyze(workspace.folder / "plan", config=workspace.folder, patches=True), "deferred-replace"
+    )
     return found, workspace, replaced, finding
 
 
 @pytest.mark.parametrize("name", ["two-lines", "instances", "through-updates"])
 def test_the_first_fix_ends_the_named_replacements_and_no_others(name, tmp_path):
     found, workspace, replaced, finding = planned(name, tmp_path)
-    for file, line in re.findall(r"\((\S+\.tf):(\d+)\)", finding.fixes[0].summary):
-        lines = (workspace.folder / file).read_text().split("\n")
-        assert "depends_on" in lines.pop(int(line) - 1)
-        (workspace.folder / file).write_text("\n".join(lines))
+    git_apply(workspace.folder, finding.fixes[0].patch)
     assert replaced - replacements(workspace, found) == set(finding.addresses)
 
 

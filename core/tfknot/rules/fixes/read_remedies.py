@@ -13,7 +13,6 @@ from tfknot.patching.amendment import Amendment
 from tfknot.patching.ordering import AwaitCreation, DropListed
 from tfknot.patching.references import ThroughLocal, UseResource
 from tfknot.patching.relocating import HoistRead
-from tfknot.providers.catalog import Catalog
 from tfknot.rules.fixes.first_plan import FirstPlan
 from tfknot.rules.fixes.remedy import Remedy, at
 from tfknot.wording import listed, verb
@@ -179,6 +178,9 @@ class ReadRemedies:
 
     def _has_attribute(self, resource: str, name: str) -> bool:
         """Where the type was not measured, only its id and the arguments that are set are sure."""
+        # The tables bring the whole language with them, which few analyses need.
+        from tfknot.providers.catalog import Catalog
+
         kind = resource_type(resource)
         schema = Catalog(kind.partition("_")[0], None).schema(kind)
         return name in (schema.fields if schema else ("id", *self._graph.declarations[resource].arguments))
