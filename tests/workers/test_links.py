@@ -113,6 +113,15 @@ def test_a_cycle_opens_and_ends_with_a_link_of_another_workspace(linked):
     assert linked.rules() == []
 
 
+def test_a_long_cycle_is_found_from_the_state_that_closes_it_and_outlasts_other_changes(linked):
+    linked.write("web/terraform.tfstate", state("web", reads("app", {})))
+    linked.write(NET, state("net", reads("web", {}), serial=2, vpc=SECRET))
+    linked.put("dns/terraform.tfstate", state("dns"))
+    linked.write("mail/terraform.tfstate", state("mail", reads("dns", {})))
+    [finding] = queries.findings(linked.database)
+    assert finding.addresses == (APP, NET, "web/terraform.tfstate")
+
+
 def test_a_terragrunt_dependency_counts_for_cycles(linked):
     app, net = (linked.workspace(key).id for key in (APP, NET))
     for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"]), ({}, [])):

@@ -131,6 +131,19 @@ def edges(connection: Connection) -> list[Edge]:
     return load(connection, Edge, table, _L.producer_id.is_not(None))
 
 
+def upstream_of(connection: Connection, ids: Collection[str]) -> list[Edge]:
+    """The links of these workspaces to states that are there, and those of their producers in turn."""
+    found: list[Edge] = []
+    seen, waiting = set(ids), set(ids)
+    while waiting:
+        chunks = (_L.consumer_id.in_(chunk) for chunk in in_chunks(sorted(waiting)))
+        step = [edge for chunk in chunks for edge in load(connection, Edge, table, chunk, *_LEADS_TO_A_STATE)]
+        waiting = {edge.producer_id for edge in step if edge.producer_id} - seen
+        seen |= waiting
+        found += step
+    return found
+
+
 def page(
     connection: Connection, *, workspace_id: str | None, statuses: Collection[str], limit: int, offset: int
 ) -> list[StoredLink]:

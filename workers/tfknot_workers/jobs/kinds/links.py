@@ -1,6 +1,6 @@
 """Checks the links at either end of which a workspace lies. Outputs are compared here, and only names are kept."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -173,7 +173,7 @@ def record(transaction: Transaction, results: Results) -> None:
         if isinstance(result := outcome.result if isinstance(outcome, CheckedForNow) else outcome, Checked):
             _record_verdicts(transaction, job, result.links)
             transaction.follow_ups += [job] if result.has_more else []
-    _record_cycles(transaction, results[0][0])
+    _record_cycles(transaction, [job for job, _ in results])
     for job, _ in results:
         _changed(transaction, job, job.subject)
 
@@ -192,11 +192,13 @@ def _record_verdicts(transaction: Transaction, job: Job, checked: list[StoredLin
                 _changed(transaction, job, workspace_id)
 
 
-def _record_cycles(transaction: Transaction, job: Job) -> None:
+def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
+    """A new cycle passes through one of these workspaces, and so lies among those that it reads, directly or not."""
     from tfknot.fleet.graph import FleetGraph
 
     marked = store.links.in_cycles(transaction.connection)
-    edges = [edge for edge in store.links.edges(transaction.connection) if edge.status != "gone"]
+    starts = {*(job.subject for job in jobs), *(link.consumer_id for link in marked)}
+    edges = store.links.upstream_of(transaction.connection, starts)
     graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
     cycle_of = {member: members[0] for members, _ in graph.cycles() for member in members}
     inside = [
@@ -211,7 +213,7 @@ def _record_cycles(transaction: Transaction, job: Job) -> None:
     store.links.save_in_cycle(transaction.connection, sorted(now - before), True)
     if before != now:
         for edge in (*marked, *inside):
-            _changed(transaction, job, edge.consumer_id)
+            _changed(transaction, jobs[0], edge.consumer_id)
 
 
 def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
