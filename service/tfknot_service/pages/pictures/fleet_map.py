@@ -15,7 +15,7 @@ _MOST_COLUMNS = 8
 _MOST_ROWS = 12
 _MOST_OF_A_KIND = 4
 _MOST_LINES = 60
-_LABEL_LENGTH = 23
+_LABEL_LENGTH, _START_LENGTH = 23, 7
 
 
 @dataclass(eq=False)
@@ -78,7 +78,7 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap 
     boxes, lines = list(dict.fromkeys(box_of.values())), _lines(inside, box_of)
     headings = [(1 + position * _COLUMN, f"Stage {number}") for position, (number, _) in enumerate(columns)]
     headings[-1] = (headings[-1][0], headings[-1][1] + (" and later" if later else ""))
-    # On a crowded map, a line that passes behind a column would seem to start there.
+    # On a crowded map, lines that cross a column would run into each other.
     is_crowded = any(len(box.members) > 1 for box in boxes)
     drawn = [line for line in lines if line.fault or not (is_crowded and line.skips_column)][:_MOST_LINES]
     height = max(box.y for box in boxes) + _ROW
@@ -113,16 +113,12 @@ def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
     lines = []
     for (start, end), bundle in sorted(bundles.items(), key=lambda item: (min(map(_rank, item[1])), -len(item[1]))):
         worst = min(bundle, key=_rank).status
+        fault = worst if worst in FAULTS else ""
+        # A coloured line is as thick as its faults are many, not its links.
+        count = sum(edge.status in FAULTS for edge in bundle) or len(bundle)
         title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
-        lines.append(
-            Line(
-                _path(start, end),
-                worst if worst in FAULTS else "",
-                min(1 + len(bundle) ** 0.5 / 3, 6),
-                title,
-                end.x - start.x > _COLUMN,
-            )
-        )
+        title += f", {count:,} broken or stale" if fault and len(bundle) > 1 else ""
+        lines.append(Line(_path(start, end), fault, min(1 + count**0.5 / 3, 6), title, end.x - start.x > _COLUMN))
     return lines
 
 
@@ -130,7 +126,15 @@ def _path(start: Box, end: Box) -> str:
     x, y, end_y = start.x + BOX_WIDTH, start.y + BOX_HEIGHT // 2, end.y + BOX_HEIGHT // 2
     if start.x == end.x:
         return f"M{x} {y}C{x + 30} {y} {x + 30} {end_y} {x} {end_y}"
-    return f"M{x} {y}C{x + 28} {y} {end.x - 28} {end_y} {end.x} {end_y}"
+    if end.x - start.x <= _COLUMN:
+        return f"M{x} {y}{_curve(x, y, end.x, end_y)}"
+    # It crosses other columns between two rows, so that it seems to touch none of their boxes.
+    lane, entry, leaving = end_y + _ROW // 2, start.x + _COLUMN, end.x - _COLUMN + BOX_WIDTH
+    return f"M{x} {y}{_curve(x, y, entry, lane)}H{leaving}{_curve(leaving, lane, end.x, end_y)}"
+
+
+def _curve(x: int, y: int, end_x: int, end_y: int) -> str:
+    return f"C{x + 28} {y} {end_x - 28} {end_y} {end_x} {end_y}"
 
 
 def _rank(edge: Edge) -> int:
@@ -139,4 +143,8 @@ def _rank(edge: Edge) -> int:
 
 def _short(key: str) -> str:
     name = re.sub(r"(/terraform)?\.tfstate$", "", key)
-    return name if len(name) <= _LABEL_LENGTH else f"…{name[1 - _LABEL_LENGTH :]}"
+    if len(name) <= _LABEL_LENGTH:
+        return name
+    # A key tends to start with its environment, and to end with what it holds.
+    start = f"{name.removeprefix('env:/').partition('/')[0][:_START_LENGTH]}…"
+    return start + name[len(start) - _LABEL_LENGTH :]
