@@ -36,6 +36,8 @@ class Item:
     aliased: bool = False
     create_before_destroy: bool = False
     postcondition: bool = False
+    volatile: bool = False
+    """A resource that is replaced on every plan."""
     updates: int = 0
     replacements: int = 0
     body: "Body | None" = None
@@ -135,7 +137,7 @@ def _item(body, item, tls):
     else:
         lines += [
             f"input = {_digest(body, item, item.updates, 'updating')}",
-            f"triggers_replace = {_digest(body, item, item.replacements, 'forcing')}",
+            f"triggers_replace = {_digest(body, item, '${uuid()}' if item.volatile else item.replacements, 'forcing')}",
         ]
     lines += [
         _block('provisioner "local-exec"', f'command = "true ${{md5({_value(use)})}}"')

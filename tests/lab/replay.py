@@ -30,6 +30,7 @@ from tfknot.report import Step
 FAILURES = ("false alarm", "fix failed", "missed")
 _TWO_CHANGES = (("remove", "replace"), ("remove", "update"), ("replace", "remove"), ("replace", "update"))
 _RUNS_FOR_A_MAYBE = 30
+_VOLATILE_SHARE = 0.15
 _PLACE_FOR_ASSUMPTION = {
     "Dependents are replaced": "forcing",
     "Dependents are updated": "updating",
@@ -83,6 +84,9 @@ class Replay:
         """tfknot picks the changes for the engine to plan, as few have a cycle and each run is slow."""
         for _ in range(count):
             change = self.generator.change(self.root, json.loads(self.state))
+            resources = [item for _, _, item in change.root.walk() if item.kind == "resource"]
+            if resources and self.rng.random() < _VOLATILE_SHARE:
+                self.rng.choice(resources).volatile = True
             trial = self._trial(self.root, change.root, json.dumps(change.state), change.arguments)
             if trial.is_predicted_to_fail():
                 self.tally += trial.replay()

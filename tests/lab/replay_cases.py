@@ -72,7 +72,7 @@ def replay_case(case, failures, plugins=None):
             return Counter(["cases that name an endpoint other than the mock"])
         if plugins is None:
             return Counter(["cases that need the AWS provider"])
-        with emulators.moto(Path(folder)) as moto:
+        with emulators.moto_with_addons(Path(folder)) as moto:
             return AwsTrial(workspace, case, failures, moto, plugins).replay()
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import uuid
+from pathlib import Path
 
 import httpx2
 from azure.storage.blob import ContainerClient
@@ -37,6 +38,12 @@ def azurite(folder):
 
 def moto(folder, **variables):
     return _Emulator(folder, [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port"], **variables)
+
+
+def moto_with_addons(folder):
+    """For the community modules, which attach the policies that AWS manages."""
+    script = Path(__file__).parent.parent / "lab/moto_with_addons.py"
+    return _Emulator(folder, [sys.executable, "-P", script], MOTO_IAM_LOAD_MANAGED_POLICIES="true")
 
 
 def _new_name():

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, parent_module
+from tfknot.formats.addresses import Address, is_managed, parent_module
 from tfknot.formats.model import Block, Gap, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
@@ -16,6 +16,7 @@ from tfknot.graph.configuration.volatility import volatile_blocks
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
 from tfknot.graph.gaps import unmodelled
 from tfknot.graph.provider_sources import ProviderSources
+from tfknot.graph.state.placement import moves_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
@@ -34,7 +35,7 @@ class Workspace:
 
         `unmoved` is the state before the configuration's moves, where these are still to be recorded.
         """
-        self.unmoved = unmoved
+        self._unmoved = unmoved
         self.outdated = outdated
         self.engine = engine
         self.state = state
@@ -120,6 +121,11 @@ class Workspace:
     @cached_property
     def deferral(self) -> Deferral:
         return Deferral(self.graph)
+
+    @cached_property
+    def moves(self) -> list[tuple[Address, Address]]:
+        """The old and the new address of each instance that the next apply moves."""
+        return moves_of(self._unmoved, self.graph.configuration) if self._unmoved and self.has_configuration else []
 
     @cached_property
     def volatile(self) -> set[Block]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block, top_module
 from tfknot.formats.model import Plan
 from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
-from tfknot.graph.state.placement import moves_of
 from tfknot.graph.workspace import Workspace
 
 _MOST_TARGETS = 12
@@ -35,9 +34,8 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
 
 def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, ...]:
     """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
-    if workspace.unmoved:
-        moves = moves_of(workspace.unmoved, workspace.graph.configuration)
-    else:
+    moves = workspace.moves
+    if plan and not plan.prediction:
         moved = (item for item in (plan.changes if plan else ()) if item.moved_from)
         moves = [(parse_address(item.moved_from), parse_address(address_of(item))) for item in moved]
     return tuple(dict.fromkeys(address._replace(key=None) for move in moves for address in move))

@@ -31,6 +31,7 @@ from tfknot.rules.fixes.rehearsal import Rehearsal, all_pass
 from tfknot.wording import listed
 
 _MOST_OPTIONS = 30
+_MOST_TARGETS = 500
 _ALSO_MOVED = "Keep the other targets too: the engine refuses a set that leaves out anything that has moved."
 _ALSO_SKIPPED = "Keep the other targets too: the engine would plan them, but not apply all of their change."
 
@@ -114,7 +115,7 @@ class Stager:
         return not self._rehearsal.planner or all_pass(self._rehearsal.in_turn(self.requests(stages)))
 
     def tidied(self, stage: Stage) -> Stage | None:
-        """The same apply with the fewest targets, or None where nobody could type them."""
+        """The same apply with the fewest targets, or None where no shell would take them."""
 
         def is_same_with(target: Address) -> bool:
             return split(self._workspace, stage.before, (*stage.targets, target))[0] == stage.applied
@@ -122,7 +123,7 @@ class Stager:
         guessed = self._may_have_moved if stage.before is self._changes else []
         targets = without_covered((*stage.targets, *filter(is_same_with, guessed[:_MOST_OPTIONS])))
         targets = shortened(targets, is_same_with)
-        if len(targets) > _MOST_OPTIONS or any('["(hidden ' in str(target) for target in targets):
+        if len(targets) > _MOST_TARGETS or any('["(hidden ' in str(target) for target in targets):
             return None
         return stage._replace(targets=targets, chosen=shortened(stage.chosen, targets.__contains__))
 

@@ -23,6 +23,7 @@ from tfknot.wording import listed
 
 _CLEAN = "No cycle remains."
 _MOST_FORGOTTEN = 5
+_MOST_LOOPS = 10
 
 
 class Untangler:
@@ -33,15 +34,15 @@ class Untangler:
         self._changes = changes
         self._outcome = outcome
         self._rehearsal = rehearsal
+        self._loops = 0
         self._in_steps = in_steps(workspace, changes, outcome, rehearsal)
 
     def fixes(self, loop: Loop) -> tuple[Fix, ...]:
-        found = [
-            self._in_steps,
-            self._add_create_before_destroy(loop),
-            self._drop_create_before_destroy(loop),
-            self._upgrade(loop),
-        ]
+        self._loops += 1
+        # Each of these builds the whole graph again, and only the steps are a way out of many loops at once.
+        is_affordable = self._loops <= _MOST_LOOPS
+        remedies = (self._add_create_before_destroy, self._drop_create_before_destroy, self._upgrade)
+        found = [self._in_steps, *(remedy(loop) for remedy in remedies if is_affordable)]
         offered = [fix for fix in found if fix]
         needs_advice = not offered or loop.pattern in (
             patterns.ACTION,
@@ -50,7 +51,7 @@ class Untangler:
             patterns.MUTUAL,
         )
         advice = [Fix(kind="advice", summary=loop.pattern.advice)] if needs_advice else []
-        return (*offered, *advice, *([] if offered else self._edit_state(loop)))
+        return (*offered, *advice, *([] if offered or not is_affordable else self._edit_state(loop)))
 
     def _effect(self, changes: ChangeSet, loop: Loop, workspace: Workspace | None = None) -> str | None:
         return self._described(decide(ApplyGraph(workspace or self._workspace, changes)), loop)
