@@ -132,9 +132,10 @@ def _enqueue(context: Context, request: Request) -> str:
 def _check_lineage(plan: Reduced, watched: Basis) -> None:
     """The engine would refuse to apply such a plan, so its findings must not alert in this workspace's name."""
     if plan.lineage and watched.lineage and plan.lineage != watched.lineage:
-        raise InputError(
+        raise FieldError(
+            "workspace",
             "this plan was made for another state: its lineage is not the workspace's. "
-            "Name the right workspace, use workspace=auto, or leave the workspace out"
+            "Name the right workspace, use workspace=auto, or leave the workspace out",
         )
 
 

@@ -6,11 +6,10 @@ from collections import OrderedDict
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request, Response
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tfknot.options import MIB
-from tfknot_service.api.problems import problem
+from tfknot_service.api.problems import is_for_people, refusal
 from tfknot_service.pages import session
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.serving import is_loopback
@@ -59,13 +58,18 @@ class Guards:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["root_path"] = self._settings.path_prefix
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
-            await refusal(scope, receive, send)
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        if answer := self._refusal(scope):
+            await answer(scope, receive, send)
             return
         received = 0
 
         async def counted() -> Message:
             nonlocal received
+            if self._declares_too_much(scope):
+                raise HTTPException(413, self._too_large)
             message = await receive()
             received += len(message.get("body", b""))
             if received > self._settings.max_upload_bytes:
@@ -77,15 +81,20 @@ class Guards:
     def _refusal(self, scope: Scope) -> Response | None:
         if scope["path"] in _OPEN_PATHS or scope["path"].removeprefix(self._settings.path_prefix) in _OPEN_PATHS:
             return None
-        headers, client = Headers(scope=scope), (scope.get("client") or ("",))[0]
+        request = Request(scope)
+        headers, client = request.headers, (scope.get("client") or ("",))[0]
         if not self._is_our_name(headers.get("host", "")):
-            return problem(421, "with no API token, tfknot answers only as localhost or at its public_url")
+            return refusal(request, 421, "with no API token, tfknot answers only as localhost or at its public_url")
         if wait := self._requests.wait(client) or (scope["method"] == "POST" and self._posts.wait(client)):
-            return problem(429, "too many requests from this address", {"Retry-After": str(math.ceil(wait))})
-        length = headers.get("content-length", "")
-        if length.isdecimal() and int(length) > self._settings.max_upload_bytes:
-            return problem(413, self._too_large)
+            return refusal(request, 429, "too many requests from this address", {"Retry-After": str(math.ceil(wait))})
+        # A form is refused when its page starts to read it, so that the page can show it again.
+        if self._declares_too_much(scope) and not is_for_people(request):
+            return refusal(request, 413, self._too_large)
         return None
+
+    def _declares_too_much(self, scope: Scope) -> bool:
+        length = Request(scope).headers.get("content-length", "")
+        return length.isdecimal() and int(length) > self._settings.max_upload_bytes
 
     def _is_our_name(self, host: str) -> bool:
         """Without this, a web page could point its own name at the loopback address and read everything."""

@@ -1,6 +1,8 @@
-"""Every error of the API is an RFC 9457 problem document."""
+"""Every error of the API is an RFC 9457 problem document. At any other address, a person gets a page."""
 
+import re
 from collections.abc import Mapping
+from functools import partial
 from http import HTTPStatus
 
 import msgspec
@@ -10,10 +12,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tfknot.errors import InputError, LimitError
+from tfknot_service.pages.rendering import View
+from tfknot_service.pages.wording import sentence
 from tfknot_workers.analyses import NotFoundError
 from tfknot_workers.store.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"
+
+_FOR_PROGRAMS = re.compile(r"/(api|openapi\.json|healthz|readyz|metrics)(/|$)")
+_ON_A_PAGE = {
+    404: "There is no page at this address.",
+    405: "This address cannot be opened in this way. Go back to the page that you came from.",
+}
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -34,17 +44,31 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _answer)
 
 
-async def _answer(_request: Request, error: Exception) -> Response:
+def is_for_people(request: Request) -> bool:
+    return not _FOR_PROGRAMS.match(View(request).path)
+
+
+def refusal(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """A page, or a problem document, by the address that was asked for."""
+    if not is_for_people(request):
+        return problem(status, detail, headers)
+    response = View(request).error(status, _ON_A_PAGE.get(status) or sentence(detail))
+    response.headers.update(headers or {})
+    return response
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    answer = partial(refusal, request)
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return answer(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        return problem(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+        return answer(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
     if isinstance(error, InputError):
-        return problem(413 if isinstance(error, LimitError) else 422, str(error))
+        return answer(413 if isinstance(error, LimitError) else 422, str(error))
     if isinstance(error, NotFoundError):
-        return problem(404, str(error))
+        return answer(404, str(error))
     if isinstance(error, ClientDisconnect):
-        return problem(400, "the body was cut short")
+        return answer(400, "the body was cut short")
     if isinstance(error, UNAVAILABLE):
-        return problem(503, "the database is unavailable or full", {"Retry-After": "5"})
-    return problem(500, "tfknot itself failed; its log says where")
+        return answer(503, "the database is unavailable or full", {"Retry-After": "5"})
+    return answer(500, "tfknot itself failed; its log says where")

@@ -2,9 +2,10 @@
 
 from fastapi import FastAPI
 
-from tfknot_service.pages import analyses, inventory, links, manual, sign_in, silences, workspaces
+from tfknot_service.pages import analyses, findings, fleet, inventory, links, manual, sign_in, silences, workspaces
 
-ROUTERS = tuple(part.router for part in (workspaces, links, analyses, inventory, silences, manual, sign_in))
+_PARTS = (fleet, workspaces, findings, links, analyses, inventory, silences, manual, sign_in)
+ROUTERS = tuple(part.router for part in _PARTS)
 
 
 def install(app: FastAPI) -> None:

@@ -1,94 +1,111 @@
-"""Analyses that people ask for: an upload, a pasted cycle error, a what-if."""
+"""Analyses that people ask for: an upload or a pasted cycle error, their results, and the earlier ones."""
 
-from collections.abc import Callable
+from contextlib import suppress
 
 from fastapi import Response
 
 from tfknot.errors import InputError
-from tfknot_service.pages.forms import Form, PlainForm, UploadForm
+from tfknot_service.pages import picking
+from tfknot_service.pages.forms import Form, UploadForm
 from tfknot_service.pages.rendering import View
-from tfknot_service.pages.routing import Page, found, missing, signed_in_router
+from tfknot_service.pages.routing import Page, PageNumber, found, signed_in_router
+from tfknot_service.pages.what_if import as_query
 from tfknot_workers import analyses
-from tfknot_workers.store import queries
+from tfknot_workers.store import overview, queries
 from tfknot_workers.store.views import WhatIf
 
 router = signed_in_router()
 
+_EARLIER_ON_A_PAGE = 15
+_MOST_CHOICES = 2000
+
 
 @router.get("/analyses")
-def forms(view: Page, workspace: str = "") -> Response:
-    return _forms(view, workspace)
+def forms(view: Page, workspace: str = "", page: PageNumber = 1) -> Response:
+    return _forms(view, workspace, page)
 
 
 @router.post("/analyses")
 def upload(view: Page, form: UploadForm, workspace: str = "") -> Response:
-    def start() -> str:
-        if "artifact" not in form.files:
-            raise InputError("Choose a plan or a state to analyse.")
-        return analyses.of_upload(view.context, form.files["artifact"], workspace_id=workspace or None)
-
-    return _started(view, workspace, start)
+    with form.blaming("artifact"):
+        if not (file := form.files.get("artifact")):
+            raise InputError("Choose a plan or a state, or a configuration.")
+        analysis_id = analyses.of_upload(
+            view.context,
+            file.data,
+            _workspace_id(view, form, workspace),
+            WhatIf(engine=form.text("engine") or None),
+            name=file.name,
+            config=form.files.get("config"),
+            base=form.files.get("base"),
+        )
+        return view.redirect(view.url("analyses", analysis_id))
+    return _forms(view, workspace, upload=form)
 
 
 @router.post("/analyses/explain")
 def explain(view: Page, form: UploadForm, workspace: str = "") -> Response:
-    def start() -> str:
-        if not form.text("log"):
+    log = form.text("log")
+    with form.blaming("log"):
+        if not log:
             raise InputError("Paste the output of the run that failed.")
-        log, plan = form.text("log").encode(errors="replace"), form.files.get("plan")
-        return analyses.of_log(
-            view.context, log, workspace_id=workspace or None, plan=analyses.File("", plan) if plan else None
+        analysis_id = analyses.of_log(
+            view.context,
+            log.encode(errors="replace"),
+            _workspace_id(view, form, workspace),
+            plan=form.files.get("plan"),
+            state=form.files.get("state"),
+            config=form.files.get("config"),
+            engine=form.text("engine") or None,
         )
-
-    return _started(view, workspace, start)
-
-
-@router.post("/workspaces/{workspace_id}/what-if")
-def what_if(view: Page, workspace_id: str, form: PlainForm) -> Response:
-    def start() -> str:
-        return analyses.of_workspace(view.context, workspace_id, _what_if(form), reread=False)
-
-    return _started(view, workspace_id, start)
+        return view.redirect(view.url("analyses", analysis_id))
+    # The rest of a log holds attribute values, so only its cycles go back into the form.
+    form.fields["log"] = [""]
+    if log:
+        with suppress(InputError):
+            form.fields["log"] = [analyses.cycle_errors(view.context, log)]
+    return _forms(view, workspace, explain=form)
 
 
 @router.get("/analyses/{analysis_id}")
 def result(view: Page, analysis_id: str) -> Response:
     analysis = found(queries.analysis(view.database, analysis_id), "analysis")
-    workspace = queries.workspace(view.database, analysis.workspace_id or "")
-    response = view.render("analysis.html", analysis=analysis, workspace=workspace)
+    response = view.render(
+        "analysis.html",
+        analysis=analysis,
+        workspace=queries.workspace(view.database, analysis.workspace_id or ""),
+        plan=queries.plan(view.database, analysis_id),
+        asked=as_query(analysis.what_if),
+    )
     if analysis.status == "pending":
         response.headers["Refresh"] = "1"
     return response
 
 
-def _what_if(form: Form) -> WhatIf:
-    steps = list(zip(form.fields.get("action", ()), form.fields.get("address", ()), strict=False))
-
-    def addresses(wanted: str) -> tuple[str, ...]:
-        return tuple(address for action, address in steps if address and action == wanted)
-
-    asked = WhatIf(
-        replace=addresses("replace"),
-        remove=addresses("remove"),
-        update=addresses("update"),
-        destroy=any(action == "destroy" for action, _ in steps),
-        engine=form.text("engine") or None,
-    )
-    if asked == WhatIf():
-        raise InputError("Name a block, an instance or a module to change, or another engine.")
-    return asked
+def _workspace_id(view: View, form: Form, in_address: str) -> str | None:
+    if "workspace" in form.fields:
+        return picking.picked(view, form.text("workspace"))
+    return found(queries.workspace(view.database, in_address), "workspace").id if in_address else None
 
 
-def _started(view: View, workspace_id: str, start: Callable[[], str]) -> Response:
-    try:
-        return view.redirect(view.url("analyses", start()))
-    except analyses.NotFoundError:
-        raise missing("workspace") from None
-    except InputError as error:
-        # What was sent is not put back in the form: a log holds attribute values.
-        return _forms(view, workspace_id, str(error))
-
-
-def _forms(view: View, workspace_id: str, error: str | None = None) -> Response:
+def _forms(view: View, workspace_id: str, page: int = 1, **sent: Form) -> Response:
+    """`sent` is the form that was refused, by its name."""
     workspace = found(queries.workspace(view.database, workspace_id), "workspace") if workspace_id else None
-    return view.render("analyse.html", 422 if error else 200, workspace=workspace, error=error)
+    choices = picking.choices(view)
+    blank = Form({"workspace": [label for label, each in choices.items() if each == workspace_id]})
+    for form in sent.values():
+        form.fields = blank.fields | form.fields
+    earlier = queries.analyses(
+        view.database, workspace_id=workspace_id, limit=_EARLIER_ON_A_PAGE + 1, offset=(page - 1) * _EARLIER_ON_A_PAGE
+    )
+    return view.render(
+        "analyse.html",
+        max(form.status for form in (blank, *sent.values())),
+        workspace=workspace,
+        choices=list(choices)[:_MOST_CHOICES],
+        earlier=earlier[:_EARLIER_ON_A_PAGE],
+        keys=overview.workspace_keys(view.database, [each.workspace_id for each in earlier if each.workspace_id]),
+        page=page,
+        more=len(earlier) > _EARLIER_ON_A_PAGE,
+        **{"upload": blank, "explain": blank} | sent,
+    )

@@ -1,15 +1,20 @@
 """Reads a posted form in memory: an upload is full of secrets, and must not be spooled to disk."""
 
 import sys
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 
+from tfknot.errors import InputError
+from tfknot.options import MIB
 from tfknot_service import uploads
 from tfknot_service.pages.routing import Page
+from tfknot_workers.analyses import File
+from tfknot_workers.errors import FieldError
 
 _LONGEST_PLAIN_FIELD = 16 * 1024
 
@@ -21,10 +26,23 @@ class _InMemoryParser(MultiPartParser):
 @dataclass
 class Form:
     fields: dict[str, list[str]] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, File] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    """By field. One that belongs to no field is under the empty name."""
+    status: int = 200
 
     def text(self, name: str) -> str:
-        return self.fields.get(name, [""])[0]
+        return next(iter(self.fields.get(name, ())), "")
+
+    @contextmanager
+    def blaming(self, default: str) -> Iterator[None]:
+        """Ends the block on bad input, and notes it for the field that the error names, or else for this one."""
+        try:
+            yield
+        except InputError as error:
+            if not self.errors:
+                self.errors[error.field if isinstance(error, FieldError) else default] = str(error)
+                self.status = 422
 
 
 async def _collect(parser: FormParser | MultiPartParser) -> Form:
@@ -39,14 +57,14 @@ async def _collect(parser: FormParser | MultiPartParser) -> Form:
             form.fields.setdefault(name, []).append(value.replace("\0", "").strip())
         # A file input that was left alone still sends a part, with no name and no content.
         elif (content := await value.read()) or value.filename:
-            form.files[name] = content
+            form.files[name] = File(value.filename or "", content)
     await items.close()
     return form
 
 
 async def _plain(request: Request) -> Form:
     return await _collect(
-        FormParser(request.headers, request.stream(), max_fields=50, max_part_size=_LONGEST_PLAIN_FIELD)
+        FormParser(request.headers, request.stream(), max_fields=100, max_part_size=_LONGEST_PLAIN_FIELD)
     )
 
 
@@ -55,11 +73,22 @@ async def _with_files(view: Page) -> AsyncIterator[Form]:
     parser = _InMemoryParser if headers.get("content-type", "").startswith("multipart/") else FormParser
 
     async def receive(chunks: AsyncGenerator[bytes, None]) -> Form:
-        return await _collect(parser(headers, chunks, max_fields=10, max_part_size=limit))
+        try:
+            return await _collect(parser(headers, chunks, max_fields=10, max_part_size=limit))
+        except HTTPException as error:
+            if error.status_code != 413:
+                raise
+            return Form(errors={"": f"What you sent is over the limit of {limit / MIB:g} MiB."}, status=413)
 
     async with uploads.held(view.request, receive) as form:
         yield form
 
 
+def _in_query(request: Request) -> Form:
+    query = request.query_params
+    return Form({name: [value.strip() for value in query.getlist(name)] for name in query})
+
+
+QueryForm = Annotated[Form, Depends(_in_query)]
 PlainForm = Annotated[Form, Depends(_plain)]
 UploadForm = Annotated[Form, Depends(_with_files)]

@@ -2,8 +2,10 @@
 
 from fastapi import Response
 
-from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot.comparison import compared_with
+from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, missing, signed_in_router
 from tfknot_workers import health
+from tfknot_workers.jobs import withdrawing
 from tfknot_workers.store import overview, queries, repository_views, views
 
 router = signed_in_router()
@@ -27,7 +29,28 @@ def plans(view: Page, status: views.PlanStatus = "proposed", page: PageNumber = 
 @router.get("/plans/{plan_id}")
 def plan(view: Page, plan_id: str) -> Response:
     detail = found(queries.plan(view.database, plan_id), "plan")
-    return view.render("plan.html", plan=detail, workspace=queries.workspace(view.database, detail.workspace_id or ""))
+    workspace = queries.workspace(view.database, detail.workspace_id or "")
+    tracked = queries.findings(view.database, workspace_id=workspace.id) if workspace else []
+    report = detail.report
+    # Once a plan is applied, what it brought stands in the workspace too, and the two can no longer be told apart.
+    if report and detail.status == "proposed" and all(finding.introduced is None for finding in report.findings):
+        report = compared_with(report, [finding for finding in tracked if not finding.plan_id])
+    upload = queries.analysis(view.database, plan_id)
+    return view.render(
+        "plan.html",
+        plan=detail,
+        report=report,
+        workspace=workspace,
+        file_name=upload.basis.files.get("plan") if upload else None,
+        silenced={finding.id for finding in tracked if finding.silenced and finding.plan_id in (None, plan_id)},
+    )
+
+
+@router.post("/plans/{plan_id}/withdraw")
+def withdraw(view: Page, plan_id: str) -> Response:
+    if not withdrawing.withdraw(view.context, plan_id):
+        raise missing("plan")
+    return view.redirect(view.url("plans", plan_id))
 
 
 @router.get("/sources")

@@ -12,9 +12,11 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from tfknot.render.common import changed_blocks, notes_of, plan_summary
 from tfknot.report import RULES
 from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
+from tfknot_service.pages.outline import outline
 from tfknot_service.pages.pictures import flows, growth
 from tfknot_service.safe_text import without_steering
 from tfknot_workers.context import Context
@@ -49,13 +51,26 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(
-    url=_url, style=Markup(_STYLE), RULES=RULES, MEASURES=wording.MEASURES, sparkline=growth.sparkline, flow=flows.draw
+    url=_url,
+    style=Markup(_STYLE),
+    RULES=RULES,
+    MEASURES=wording.MEASURES,
+    sparkline=growth.sparkline,
+    flow=flows.draw,
+    outline=outline,
+    plan_summary=plan_summary,
+    changed_blocks=changed_blocks,
+    notes_of=notes_of,
 )
 _TEMPLATES.filters.update(
     amount=wording.amount,
     compact=wording.compact,
     counted=counted,
     duration=duration,
+    day=wording.day,
+    message=wording.message,
+    sentence=wording.sentence,
+    short_address=wording.short_address,
     node_kind=wording.node_kind,
     number=wording.number,
     prose=wording.prose,
@@ -87,7 +102,7 @@ class View:
 
     def url(self, *segments: str, **query: object) -> str:
         path = "/".join(quote(segment, safe="") for segment in segments)
-        given = urlencode({name: value for name, value in query.items() if value})
+        given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
         return f"{self.settings.path_prefix}/{path}{'?' if given else ''}{given}"
 
     def render(self, template: str, status: int = 200, /, **values: object) -> Response:

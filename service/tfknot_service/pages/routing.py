@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from tfknot_service.pages import session
 from tfknot_service.pages.rendering import View
+from tfknot_workers.analyses import NotFoundError
 from tfknot_workers.store.database import UNAVAILABLE
 
 T = TypeVar("T")
@@ -51,6 +52,8 @@ class OpenRoute(APIRoute):
                 return self.refusal(view) or await handle(request)
             except AnyHTTPException as error:
                 return view.error(error.status_code, error.detail)
+            except NotFoundError:
+                return view.error(404, missing("workspace").detail)
             except RequestValidationError as error:
                 problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
                 return view.error(400, f"This address is not valid ({'; '.join(problems)}).")
@@ -67,10 +70,17 @@ class SignedInRoute(OpenRoute):
             return super().refusal(view)
         query = request.scope["query_string"].decode("latin-1")
         wanted = quote(view.path) + (f"?{query}" if query else "") if request.method == "GET" else "/"
-        # The form is shown in place, so that scripts and probes see a 401 and not a redirect to a 200.
-        response = view.render("sign_in.html", 401, next=wanted, error=None)
-        response.headers["WWW-Authenticate"] = "Bearer"
-        return response
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            # A browser never sends the #section, but carries it along redirects and to a form's own address.
+            return view.redirect(view.url("sign-in", next=wanted))
+        # Scripts and probes see a 401 in place, and not a redirect.
+        return ask_for_token(view, wanted)
+
+
+def ask_for_token(view: View, wanted: str, error: str | None = None) -> Response:
+    response = view.render("sign_in.html", 401, next=wanted, error=error)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def signed_in_router() -> APIRouter:

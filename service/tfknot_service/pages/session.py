@@ -43,23 +43,30 @@ def bears_token(request: Request) -> bool:
 def is_signed_in(request: Request) -> bool:
     if not (token := _token(request)) or bears_token(request):
         return True
-    cookie = request.cookies.get(COOKIE, "")
+    # A browser sends one cookie for each path that fits, and `request.cookies` would keep only the last.
+    pairs = (pair.strip().partition("=") for header in request.headers.getlist("cookie") for pair in header.split(";"))
+    return any(_is_valid(value, token) for name, _, value in pairs if name == COOKIE)
+
+
+def _is_valid(cookie: str, token: str) -> bool:
     ends_at = cookie.partition(".")[0]
     return _same(cookie, _cookie(token, ends_at)) and int(ends_at) > time.time()
 
 
 def begin(request: Request, response: Response) -> None:
-    _set(request, response, _cookie(_token(request), str(int(time.time()) + LIFETIME_SECONDS)), LIFETIME_SECONDS)
+    value = _cookie(_token(request), str(int(time.time()) + LIFETIME_SECONDS))
+    _set(request, response, _settings(request).path_prefix or "/", value, LIFETIME_SECONDS)
 
 
 def end(request: Request, response: Response) -> None:
-    _set(request, response, "", 0)
+    """Also a session from before the path prefix was set, which would keep the browser signed in."""
+    for path in {_settings(request).path_prefix or "/", "/"}:
+        _set(request, response, path, "", 0)
 
 
-def _set(request: Request, response: Response, value: str, seconds: int) -> None:
+def _set(request: Request, response: Response, path: str, value: str, seconds: int) -> None:
     # Behind a proxy that ends TLS, the browser's Origin still names the scheme that it used.
     secure = request.headers.get("origin", str(request.url)).startswith("https://")
-    path = _settings(request).path_prefix or "/"
     # Lax rather than Strict, so that a link from Slack or Grafana opens signed in.
     response.set_cookie(COOKIE, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="lax")
 

@@ -5,8 +5,8 @@ import re
 from fastapi import APIRouter, Response
 
 from tfknot_service.pages import session
-from tfknot_service.pages.forms import PlainForm
-from tfknot_service.pages.routing import OpenRoute, Page
+from tfknot_service.pages.forms import Form, PlainForm, QueryForm
+from tfknot_service.pages.routing import OpenRoute, Page, ask_for_token
 
 router = APIRouter(route_class=OpenRoute)
 
@@ -14,16 +14,24 @@ router = APIRouter(route_class=OpenRoute)
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
+def _wanted(form: Form) -> str:
+    return form.text("next") if _OWN_PATH.fullmatch(form.text("next")) else "/"
+
+
 @router.get("/sign-in")
-def form(view: Page) -> Response:
-    return view.redirect(view.url()) if view.signed_in else view.render("sign_in.html", next="/", error=None)
+def form(view: Page, form: QueryForm) -> Response:
+    if view.signed_in:
+        return view.redirect(view.settings.path_prefix + _wanted(form))
+    return (
+        ask_for_token(view, _wanted(form)) if form.text("next") else view.render("sign_in.html", next="/", error=None)
+    )
 
 
 @router.post("/sign-in")
 def sign_in(view: Page, form: PlainForm) -> Response:
-    wanted = form.text("next") if _OWN_PATH.fullmatch(form.text("next")) else "/"
+    wanted = _wanted(form)
     if not session.is_token(view.request, form.text("token")):
-        return view.render("sign_in.html", 401, next=wanted, error="That is not the token.")
+        return ask_for_token(view, wanted, "That is not the token.")
     response = view.redirect(view.settings.path_prefix + wanted)
     session.begin(view.request, response)
     return response

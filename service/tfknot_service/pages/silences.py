@@ -1,49 +1,92 @@
-"""Silences: list them, make one, end one."""
+"""Silences: what each one matches, a look at a new one before it is made, and ending one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from fastapi import Response
 
-from tfknot.errors import InputError
-from tfknot_service.pages.forms import Form, PlainForm
+from tfknot_service.pages.findings import finding_page
+from tfknot_service.pages.forms import Form, PlainForm, QueryForm
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, signed_in_router
+from tfknot_workers import store
 from tfknot_workers.alerts import silences
+from tfknot_workers.errors import FieldError
 from tfknot_workers.store import overview, queries
+from tfknot_workers.store.findings import Silenceable
+from tfknot_workers.store.views import Silence
+from tfknot_workers.store.workspaces import WorkspaceName
 
 router = signed_in_router()
 
+_MATCHERS = ("workspace", "source", "workspace_id", "rule", "finding_id", "module_source")
+_MOST_MODULES = 500
+
+
+class Reach(NamedTuple):
+    findings: list[Silenceable]
+    covers_a_workspace: bool
+
 
 @router.get("/silences")
-def in_force(view: Page) -> Response:
-    return _listing(view)
+def in_force(view: Page, form: QueryForm) -> Response:
+    """With the form's fields in the query, also what such a silence would match."""
+    draft = None
+    if form.fields.keys() & set(_MATCHERS):
+        with form.blaming("workspace"):
+            # What it matches depends on neither its reason nor its length.
+            draft = silences.draft(view.context, _new_silence(form, "A draft", 1))
+    return _listing(view, form, draft)
 
 
 @router.post("/silences")
 def create(view: Page, form: PlainForm) -> Response:
-    try:
-        silences.create(view.context, _new_silence(form))
-    except InputError as error:
-        return _listing(view, f"Nothing was silenced: {error}.")
-    return view.redirect(view.url("silences"))
+    with form.blaming(""):
+        silence = silences.create(view.context, _new_silence(form, form.text("reason"), _days(form)))
+        return view.redirect(f"{view.url('silences')}#{silence.id}")
+    if form.text("workspace_id") and form.text("finding_id"):
+        return finding_page(view, form.text("workspace_id"), form.text("finding_id"), form.text("plan") or None, form)
+    return _listing(view, form)
 
 
 @router.post("/silences/{silence_id}/end")
-def end(view: Page, silence_id: str) -> Response:
+def end(view: Page, silence_id: str, form: PlainForm) -> Response:
+    """The form names the finding whose page it is on, if any."""
     silences.delete(view.context, silence_id)
+    if (workspace_id := form.text("workspace_id")) and (finding_id := form.text("finding_id")):
+        return view.redirect(view.url("workspaces", workspace_id, "findings", finding_id, plan=form.text("plan")))
     return view.redirect(view.url("silences"))
 
 
-def _new_silence(form: Form) -> silences.NewSilence:
+def _days(form: Form) -> float:
     try:
-        days = float(form.text("days"))
+        return float(form.text("days"))
     except ValueError:
-        raise InputError("a silence needs a number of days") from None
-    matchers = {
-        name: form.text(name) or None for name in ("workspace", "workspace_id", "rule", "finding_id", "module_source")
-    }
-    return silences.NewSilence(reason=form.text("reason"), ends_at=None, duration_seconds=days * 86400, **matchers)
+        raise FieldError("ends_at", "a silence needs a number of days") from None
 
 
-def _listing(view: View, error: str | None = None) -> Response:
+def _new_silence(form: Form, reason: str, days: float) -> silences.NewSilence:
+    matchers = {name: form.text(name) or None for name in _MATCHERS}
+    return silences.NewSilence(reason=reason, ends_at=None, duration_seconds=days * 86400, **matchers)
+
+
+def _reach(silence: Silence, findings: Sequence[Silenceable], workspaces: Sequence[WorkspaceName]) -> Reach:
+    held = [finding for finding in findings if silences.holds(silence, finding)]
+    is_covering = bool(held) or any(silences.covers(silence, each.id, each.source, each.key) for each in workspaces)
+    return Reach(sorted(held, key=lambda finding: (finding.workspace, finding.finding_id)), is_covering)
+
+
+def _listing(view: View, form: Form, draft: Silence | None = None) -> Response:
     rows = queries.silences(view.database, view.context.now())
-    keys = overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id])
-    return view.render("silences.html", 422 if error else 200, silences=rows, keys=keys, error=error)
+    with view.database.read() as connection:
+        findings, workspaces = store.findings.silenceable(connection), store.workspaces.all_names(connection)
+    return view.render(
+        "silences.html",
+        form.status,
+        silences=rows,
+        keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
+        reaches={row.id: _reach(row, findings, workspaces) for row in rows},
+        form=form,
+        preview=_reach(draft, findings, workspaces) if draft else None,
+        modules=sorted({source for finding in findings for source in finding.module_sources})[:_MOST_MODULES],
+    )

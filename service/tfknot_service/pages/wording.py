@@ -6,6 +6,7 @@ from datetime import datetime
 from markupsafe import Markup, escape
 
 from tfknot.wording import counted
+from tfknot_service.pages import hints
 
 MEASURES = {
     "plan_seconds": "Every plan",
@@ -17,6 +18,7 @@ TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s
 
 _CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 _PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
+_QUOTED_CODE = re.compile(r"`([^`]+)`")
 _ADDRESS = re.compile(
     r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
     r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|depends_on|for_each)\b)'
@@ -53,6 +55,10 @@ def share(used: float) -> str:
     return f"{used:.0%}" if used < 3 else f"{used:,.0f}\N{MULTIPLICATION SIGN}"
 
 
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b}"
+
+
 def when(moment: datetime | None, now: datetime) -> Markup:
     if moment is None:
         return Markup("never")
@@ -69,6 +75,19 @@ def prose(text: str) -> Markup:
     """The same text, with its addresses and the engine's keywords set as code."""
     parts = _ADDRESS.split(text)
     return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+
+
+def message(text: str) -> Markup:
+    """One of tfknot's own notes or errors, which are written for a terminal."""
+    parts = _QUOTED_CODE.split(hints.for_page(text))
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else prose(part) for n, part in enumerate(parts))
+
+
+def sentence(text: str) -> str:
+    """A name at its start, such as a file's, keeps its case."""
+    first = text.partition(" ")[0]
+    start = first.capitalize() if first.isalpha() and first.islower() and first != "tfknot" else first
+    return start + text.removeprefix(first) + ("" if text.endswith((".", "?")) else ".")
 
 
 def short_address(address: str) -> str:

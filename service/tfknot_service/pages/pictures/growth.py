@@ -25,10 +25,12 @@ class Mark:
 
 @dataclass(frozen=True)
 class Chart:
-    width = 1040
+    """It is stretched to the page's width, so an `x` is in thousandths of that, and a `y` in pixels."""
+
+    width = 1000
     height = 300
-    left = 60
-    right = 1020
+    left = 1
+    right = 1000
     top = 24
     bottom = 268
 
@@ -40,9 +42,12 @@ class Chart:
     dates: list[Mark]
     budget: Mark | None
     crossing: Mark | None
+    jump: Mark | None
 
 
-def draw(history: Sequence[Reading], forecast: Forecast | None, measure: str, now: datetime) -> Chart:
+def draw(
+    history: Sequence[Reading], forecast: Forecast | None, measure: str, now: datetime, jump: Reading | None = None
+) -> Chart:
     now = max(now, history[-1][0])
     start = min(history[0][0], now - _SHORTEST_PAST)
     curve: Sequence[Reading] = forecast.curve if forecast else ()
@@ -69,7 +74,7 @@ def draw(history: Sequence[Reading], forecast: Forecast | None, measure: str, no
         for (x0, y0), (x1, _) in pairwise([*readings.items(), (round(latest.x), latest.y)])
         for point in ((x0, y0), (x1, y0))
     ]
-    passes_at = forecast.passes_at if forecast and budget else None
+    passes_at = forecast.passes_at if forecast and budget and not forecast.was_always_over else None
     return Chart(
         history=_points(steps),
         forecast=_points((x(moment), y(value)) for moment, value in _until(curve, end, levels[-1])),
@@ -77,7 +82,10 @@ def draw(history: Sequence[Reading], forecast: Forecast | None, measure: str, no
         levels=[Mark(Chart.left, y(level), wording.amount(level, measure) if level else "0") for level in levels],
         dates=[Mark(x(moment), Chart.bottom, label) for moment, label in _dates(start, end)],
         budget=Mark(Chart.left, y(budget), wording.amount(budget, measure)) if budget else None,
-        crossing=Mark(x(passes_at), y(budget), _day(passes_at)) if passes_at and start < passes_at <= end else None,
+        crossing=Mark(x(passes_at), y(budget), wording.day(passes_at))
+        if passes_at and start < passes_at <= end
+        else None,
+        jump=Mark(x(jump[0]), y(jump[1]), f"Jump on {wording.day(jump[0])}") if jump else None,
     )
 
 
@@ -123,11 +131,7 @@ def _dates(start: datetime, end: datetime) -> list[tuple[datetime, str]]:
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     moments = (midnight + n * step for n in range(1, int((end - midnight) / step) + 1))
     return [
-        (moment, f"{moment:%H:%M}" if moment.hour else f"{moment:%b %Y}" if span.days > 300 else _day(moment))
+        (moment, f"{moment:%H:%M}" if moment.hour else f"{moment:%b %Y}" if span.days > 300 else wording.day(moment))
         for moment in moments
         if moment >= start
     ]
-
-
-def _day(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b}"

@@ -1,0 +1,50 @@
+"""Which of a workspace's measures to show, and its chart."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from tfknot.report import Measure
+from tfknot.rules.growth.growth import Forecast
+from tfknot_service.pages.pictures import growth
+from tfknot_workers.store import views
+
+
+class Pressure(NamedTuple):
+    fullest: Forecast | None
+    """The measure that uses most of its budget."""
+    soonest: Forecast | None
+    """The one that is over its budget, or else passes it first. It can be another."""
+
+
+def pressure(forecasts: Sequence[Forecast]) -> Pressure:
+    fullest = max(forecasts, key=lambda each: each.current / each.budget, default=None)
+    if fullest and fullest.over:
+        return Pressure(fullest, fullest)
+    dates = {each.passes_at: each for each in forecasts if each.passes_at}
+    return Pressure(fullest, dates[min(dates)] if dates else None)
+
+
+def most_pressing(workspace: views.WorkspaceDetail) -> Measure:
+    fullest, soonest = pressure(workspace.forecasts)
+    if soonest:
+        return soonest.measure
+    return fullest.measure if fullest and fullest.current > fullest.budget / 10 else "edges"
+
+
+def chart(
+    workspace: views.WorkspaceDetail,
+    history: Sequence[views.Snapshot],
+    measure: Measure,
+    now: datetime,
+    jump: views.Snapshot | None = None,
+) -> growth.Chart | None:
+    shown = [each for each in history if each.lineage == workspace.lineage and getattr(each, measure) is not None]
+    if measure == "plan_seconds":
+        # As in the trend: estimates with and without a configuration would show a step that never happened.
+        shown = [each for each in shown if each.plan_seconds_from_state == shown[-1].plan_seconds_from_state]
+    if not (shown and workspace.report):
+        return None
+    readings = [(each.taken_at, getattr(each, measure)) for each in shown]
+    forecast = next((forecast for forecast in workspace.forecasts if forecast.measure == measure), None)
+    return growth.draw(readings, forecast, measure, now, readings[shown.index(jump)] if jump in shown else None)

@@ -1,0 +1,33 @@
+"""Sorts a report's findings by how they bear on the question that was asked."""
+
+from dataclasses import dataclass, field
+
+from tfknot.report import Finding, Report
+from tfknot.rules.growth.helpers.whole_plan import CHANGE_ID
+
+# The other rules warn of later changes, or describe the workspace.
+_JUDGE_THE_CHANGE = ("cycle", "deferred-replace", "broken-remote-state")
+
+
+@dataclass
+class Outline:
+    own: list[Finding] = field(default_factory=list)
+    """What goes wrong with the change itself or, where there is none, with the file."""
+    later: list[Finding] = field(default_factory=list)
+    """Risks for later changes, which this one brings."""
+    standing: list[Finding] = field(default_factory=list)
+    """There with or without it."""
+    others: list[Finding] = field(default_factory=list)
+    """Not about the change, and with nothing to show whether it brings them."""
+
+
+def outline(report: Report) -> Outline:
+    parts = Outline()
+    for finding in report.findings:
+        if finding.introduced is False:
+            parts.standing.append(finding)
+        elif not report.change or finding.rule in _JUDGE_THE_CHANGE or finding.id == CHANGE_ID:
+            parts.own.append(finding)
+        else:
+            (parts.later if finding.introduced else parts.others).append(finding)
+    return parts
