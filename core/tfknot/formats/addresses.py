@@ -180,7 +180,8 @@ def spell_key(key: Key) -> str:
         return ""
     if isinstance(key, int):
         return f"[{key}]"
-    quoted = "".join(map(_escape, key)).replace("${", "$${").replace("%{", "%%{")
+    is_plain = key.isprintable() and _ESCAPED.keys().isdisjoint(key)
+    quoted = (key if is_plain else "".join(map(_escape, key))).replace("${", "$${").replace("%{", "%%{")
     return f'["{quoted}"]'
 
 
