@@ -13,7 +13,12 @@ from tfknot_workers.store import queries, views
 router = APIRouter()
 
 
-@router.get("/sources", **described({200: Items[views.SourceStatus]}))
+# Clients that are generated from the OpenAPI document know the type by this name.
+class Source(views.SourceStatus, frozen=True, kw_only=True):
+    pass
+
+
+@router.get("/sources", **described({200: Items[Source]}))
 def list_sources(context: Watcher) -> Response:
     """The configured sources, each with the result of its last poll."""
     return json(Items(health.sources(context)))
