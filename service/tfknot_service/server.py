@@ -69,13 +69,13 @@ def run(context: Context, listener: socket.socket, receivers: Mapping[str, Recei
     """Until SIGTERM or Ctrl-C."""
     watcher = Watcher(context, receivers)
     stop_asked = threading.Event()
-    threading.Thread(target=_exit_if_stuck, args=[stop_asked], daemon=True).start()
     # uvicorn takes these over while it runs, and raises the signal again when it has stopped.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop_asked.set())
     try:
-        # The job processes start up while the web framework is imported.
+        # First, so that the job processes are forked before there is a thread or a web framework to copy.
         watcher.start()
+        threading.Thread(target=_exit_if_stuck, args=[stop_asked], daemon=True).start()
         import uvicorn
 
         from tfknot_service.app import create_app
@@ -89,6 +89,7 @@ def run(context: Context, listener: socket.socket, receivers: Mapping[str, Recei
             create_app(context), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=3
         )
         gc.freeze()
+        gc.enable()
         log.info("serving", url=f"{context.settings.base_url}/", sources=len(context.settings.sources))
         if not stop_asked.is_set():
             Server(config).run([listener])

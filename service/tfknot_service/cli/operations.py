@@ -1,5 +1,6 @@
 """`serve`, `worker` and `check`. Each imports in its body, so that `analyze` starts without the service's libraries."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -31,6 +32,9 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Watch a sample fleet, and print what Slack would get.")] = False,
 ) -> None:
     """Watch the sources, serve HTTP and, with no broker, run the jobs too."""
+    if not demo:
+        # The start makes much that lasts and little garbage. `server.run` turns this on again.
+        gc.disable()
     from tfknot_service import server
     from tfknot_workers.context import Context
     from tfknot_workers.logs import configure_logging, log

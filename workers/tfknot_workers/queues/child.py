@@ -4,8 +4,9 @@ import gc
 import os
 import pickle
 import signal
-import sys
 import threading
+
+_STDIN = 0
 
 
 def main() -> None:
@@ -14,7 +15,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # Imports make much that lasts and little garbage, so looking for it would only slow the start.
     gc.disable()
-    name, settings = pickle.load(sys.stdin.buffer)
+    with open(_STDIN, "rb", closefd=False) as pipe:
+        name, settings = pickle.load(pipe)
     due = threading.Event()
     threading.Thread(target=_listen, args=[due], daemon=True).start()
 
@@ -36,7 +38,7 @@ def main() -> None:
 
 
 def _listen(due: threading.Event) -> None:
-    while os.read(sys.stdin.fileno(), 64):
+    while os.read(_STDIN, 64):
         due.set()
     os._exit(0)
 
