@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.workers.samples import KEY, healthy, identity, looping_plan, network, state
 from tfknot_service.demo.files import Resource
+from tfknot_workers import polling
 from tfknot_workers.alerts import grouping
 from tfknot_workers.store.notices import Notice
 
@@ -64,6 +65,17 @@ def test_a_lone_critical_finding_gets_its_own_message_during_a_flood(fleet, same
     fleet.write("pr-1.tfplan", looping_plan(lineage="own"))
     first, *rest = fleet.told()
     assert first.startswith("Critical: Dependency cycle") and len(rest) == 1
+
+
+def test_a_single_apply_is_read_before_a_rollout_that_came_earlier(fleet, monkeypatch):
+    monkeypatch.setattr(polling, "_BULK", 20)
+    for number in range(1, 30):
+        fleet.put(f"app-{number}", risky(2))
+    fleet.poll()
+    fleet.put("app-0", risky(2))
+    fleet.poll()
+    fleet.runner.run_batch()
+    assert [fleet.workspace(key).serial for key in ("app-0", "app-1")] == [2, 1]
 
 
 def test_a_finding_that_is_back_before_its_end_was_sent_never_went_away(fleet):

@@ -18,7 +18,7 @@ from tfknot_workers.store import sharing
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.objects import ListedObject, StoredObject
 
-# So many new objects at once were copied in, or have just become visible. They are read after what an apply changed.
+# So many objects at once were copied in, or rewritten by a rollout. They are read after what a single apply changed.
 _BULK = 100
 # For more keys than this, one listing of the source takes fewer requests than a look at each.
 _MOST_LOOK_UPS = 20
@@ -127,11 +127,10 @@ class Poller:
         objects = [
             ListedObject(id=object_id(self._name, item.key), source=self._name, **item._asdict()) for item in changed
         ]
-        new_priority = (
-            Priority.SCAN if scanning or len({item.key for item in changed} - known) >= _BULK else Priority.CHANGE
-        )
-        jobs = [_read_job(each, Priority.CHANGE) for each in objects if each.key in known]
-        jobs += [_read_job(each, new_priority, quiet=scanning) for each in objects if each.key not in known]
+        old, new = [each for each in objects if each.key in known], [each for each in objects if each.key not in known]
+        jobs = [_read_job(each, Priority.SCAN if len(old) >= _BULK else Priority.CHANGE) for each in old]
+        new_priority = Priority.SCAN if scanning or len(new) >= _BULK else Priority.CHANGE
+        jobs += [_read_job(each, new_priority, quiet=scanning) for each in new]
         with self._context.database.write() as connection:
             self._confirm(connection)
             store.objects.save_listing(connection, objects)

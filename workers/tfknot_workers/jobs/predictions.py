@@ -12,9 +12,11 @@ from tfknot_workers.jobs.transaction import Transaction
 from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 from tfknot_workers.store.branches import Prediction
-from tfknot_workers.store.jobs import Job
+from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import Reading, WithConfiguration
+
+_MANY = 10
 
 
 def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | None = None) -> Prediction:
@@ -27,10 +29,15 @@ def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | 
     )
 
 
+def priority_of(workspaces: int) -> Priority:
+    """A commit to a module that many use must not delay the news of a single apply or pull request."""
+    return Priority.SCAN if workspaces >= _MANY else Priority.CHANGE
+
+
 def start(connection: store.Connection, predictions: Iterable[Prediction]) -> None:
     due = [structs.replace(each, done=False) for each in predictions]
     store.branches.save_predictions(connection, due)
-    store.jobs.enqueue(connection, [Job("predict", each.id) for each in due])
+    store.jobs.enqueue(connection, [Job("predict", each.id, priority=priority_of(len(due))) for each in due])
 
 
 def end(context: Context, connection: store.Connection, predictions: Iterable[Prediction], because: str) -> set[str]:

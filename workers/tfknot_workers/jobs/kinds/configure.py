@@ -50,12 +50,12 @@ def record(transaction: Transaction, results: Results) -> None:
         if isinstance(result, Configured):
             store.ties.save_error(connection, job.subject, result.missing)
             if workspace := workspaces.get(job.subject):
-                _keep(transaction, workspace, result, for_now=result is not outcome)
+                _keep(transaction, job, workspace, result, for_now=result is not outcome)
         elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
             store.ties.save_error(connection, job.subject, result.cause)
 
 
-def _keep(transaction: Transaction, workspace: Workspace, result: Configured, *, for_now: bool) -> None:
+def _keep(transaction: Transaction, job: Job, workspace: Workspace, result: Configured, *, for_now: bool) -> None:
     before = workspace.configuration_digest
     # A configuration that lacks modules does not displace a plan's, which has them all, nor any during an outage.
     if before and result.missing and (for_now or not workspace.is_configured_from_git):
@@ -64,4 +64,4 @@ def _keep(transaction: Transaction, workspace: Workspace, result: Configured, *,
     kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
     store.workspaces.save_configuration(transaction.connection, workspace.id, kept)
     if digest != before:
-        transaction.follow_ups.append(Job("reassess", workspace.id, workspace.source))
+        transaction.follow_ups.append(Job("reassess", workspace.id, workspace.source, priority=job.priority))

@@ -97,8 +97,9 @@ def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
     store.ties.save(connection, changed)
     for workspace_id in predictions.untie(transaction.context, connection, sorted(known.keys() - {t.id for t in ties})):
         transaction.changed(job, workspace_id)
+    priority = predictions.priority_of(sum(tie.id in known for tie in changed))
     transaction.follow_ups += [
-        Job("configure", tie.id, priority=Priority.CHANGE if tie.id in known else Priority.SCAN) for tie in changed
+        Job("configure", tie.id, priority=priority if tie.id in known else Priority.SCAN) for tie in changed
     ]
     for branch in store.branches.of_repository(connection, job.subject).values():
         if branch.is_default:
