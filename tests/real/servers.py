@@ -155,7 +155,7 @@ class Redis(Process):
 
 
 class PostgreSQL(Process):
-    stop_signal = signal.SIGINT
+    stop_signal = signal.SIGQUIT
 
     def __init__(self, folder):
         self._port = free_port()

@@ -8,6 +8,7 @@ from tests.workers import samples
 from tests.workers.samples import KEY, healthy
 from tests.workers.stand_ins import DENIED, s3_error
 from tfknot_workers import store
+from tfknot_workers.backoff import Backoff
 from tfknot_workers.store import queries
 
 
@@ -142,7 +143,8 @@ def test_an_object_over_the_size_limit_is_refused_until_the_limit_is_raised(watc
     assert harness.workspace(KEY).instances == 280
 
 
-def test_a_failing_download_is_retried_and_delays_no_other(watch, s3):
+def test_a_failing_download_is_retried_and_delays_no_other(watch, s3, monkeypatch):
+    monkeypatch.setattr(store.jobs, "_BACKOFF", Backoff(first=900, longest=900))
     for key in ("a.tfstate", "b.tfstate", "c.tfstate"):
         s3.put(key, healthy())
     s3.interfere = lambda request, answer: {"a.tfstate": DENIED, "b.tfstate": answer._replace(cut_short=True)}.get(
