@@ -184,3 +184,22 @@ def test_a_predicted_plan_is_stored_and_analysed_like_a_saved_one():
 
 def test_a_configuration_that_is_older_than_the_state_is_not_predicted():
     assert predicted(CHAIN_STATE, block("c"), config_age_seconds=60).change is None
+
+
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        (
+            'terraform::encode_tfvars({a = 1, long = "$${x}", m = {"a b" = [true], c = {}}, z = null})',
+            'a    = 1\nlong = "$${x}"\nm = {\n  "a b" = [true]\n  c     = {}\n}\nz = null\n',
+        ),
+        ('terraform::encode_expr([1, {a = "b"}])', '[1, {\n  a = "b"\n}]'),
+        ('terraform::decode_tfvars("a = \\"b\\"").a', "b"),
+        ('aws::arn_parse("arn:aws:logs:eu-west-1:1:log-group:a").resource', "log-group:a"),
+        ('aws::arn_build("aws", "iam", "", "1", "role/a")', "arn:aws:iam::1:role/a"),
+        ('aws::trim_iam_role_path("arn:aws:iam::1:role/team/b/a")', "arn:aws:iam::1:role/a"),
+    ],
+)
+def test_functions_of_providers(expression, result):
+    report = predicted([data("a", given=result)], block("a", f"input = provider::{expression}"))
+    assert (actions(report), report.change.doubts, report.gaps) == ({}, (), ())

@@ -175,9 +175,37 @@ def test_the_home_folder_is_no_gap_that_anyone_could_fill():
 
 
 @pytest.mark.parametrize(("content", "expected"), [("old", {}), ("new", {"a": "update"})])
-def test_an_edited_file_behind_a_data_source_is_seen_with_a_base(content, expected):
-    main = 'data "local_file" "f" { filename = "f.txt" }\n' + block("a", "input = data.local_file.f.content")
-    read = resource("data.local_file.f", using=provider("local"), attributes={"filename": "f.txt", "content": "old"})
-    stored = [read, data("a", given="old", depends=["data.local_file.f"])]
-    report = predicted(stored, {"main.tf": main, "f.txt": content}, {"main.tf": main, "f.txt": "old"})
+def test_an_edited_file_in_an_archive_is_seen_with_a_base(content, expected):
+    main = 'data "archive_file" "f" { source_dir = "src" }\n' + block("a", "input = data.archive_file.f.id")
+    read = resource("data.archive_file.f", using=provider("archive"), attributes={"source_dir": "src", "id": "sum"})
+    stored = [read, data("a", given="sum", depends=["data.archive_file.f"])]
+    report = predicted(stored, {"main.tf": main, "src/f": content}, {"main.tf": main, "src/f": "old"})
     assert actions(report) == expected
+
+
+@pytest.mark.parametrize(("content", "expected"), [("old", {}), ("new", {"a": "update"})])
+def test_a_local_file_is_read_from_the_repository(content, expected):
+    main = 'data "local_file" "f" { filename = "f.txt" }\n' + block("a", "input = data.local_file.f.content")
+    report = predicted([data("a", given="old")], {"main.tf": main, "f.txt": content})
+    assert (actions(report), report.change.doubts) == (expected, ())
+
+
+@pytest.mark.parametrize(("trigger", "is_noted"), [("1", False), ("2", True)])
+def test_a_destroy_that_the_configuration_forbids_is_noted(trigger, is_noted):
+    main = block("a", f'triggers_replace = "{trigger}"', "lifecycle { prevent_destroy = true }")
+    assert any("prevent_destroy" in note for note in predicted([data("a", trigger="1")], main).notes) == is_noted
+
+
+def test_a_switch_of_sensitivity_is_noted():
+    base = 'variable "v" {\ndefault = "x"\n}\n' + block("a", "input = var.v")
+    report = predicted([data("a", given="x")], base.replace("default", "sensitive = true\ndefault"), base)
+    assert any("`sensitive` on var.v" in note for note in report.notes)
+
+
+def test_a_base_that_the_state_contradicts_leaves_the_object_in_doubt():
+    main = 'resource "random_pet" "a" { prefix = "new" }'
+    attributes = {"id": "old-cat", "prefix": "old", "length": 2, "separator": "-"}
+    (doubt,) = predicted(
+        [resource("random_pet.a", using=provider("random"), attributes=attributes)], main, main
+    ).change.doubts
+    assert "whether the base was applied" in doubt.reason

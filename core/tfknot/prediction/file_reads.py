@@ -3,19 +3,40 @@
 import hashlib
 import posixpath
 
+from tfknot.formats.configuration.scanner import composed
 from tfknot.language.environment import Files
 from tfknot.language.errors import OutOfReach
+from tfknot.language.functions.encodings import to_base64
+from tfknot.language.functions.hashes import HASHES
 from tfknot.language.values import Value
 
-_FILE_ARGUMENTS = {"archive_file": "source_file", "local_file": "filename", "local_sensitive_file": "filename"}
-_FOLDER_ARGUMENTS = {"archive_file": "source_dir"}
 
-
-def digest_of_files(kind: str, configuration: dict[str, Value], files: Files | None) -> bytes | None:
-    """None for any other data source, and where its files are not there, as with the output of a build."""
-    if files is None or kind not in _FILE_ARGUMENTS:
+def read_local_file(kind: str, configuration: dict[str, Value], files: Files | None) -> dict[str, Value] | None:
+    """None for any other data source, and where its file is not there, as with the output of a build."""
+    path = configuration.get("filename")
+    if files is None or kind not in ("local_file", "local_sensitive_file") or not isinstance(path, str):
         return None
-    file, folder = configuration.get(_FILE_ARGUMENTS[kind]), configuration.get(_FOLDER_ARGUMENTS.get(kind, ""))
+    try:
+        content = files.read(path)
+    except OutOfReach:
+        return None
+    if content is None:
+        return None
+    digests = {f"content_{name}": digest(content) for name, digest in HASHES.items()}
+    return {
+        "id": digests["content_sha1"],
+        "filename": path,
+        "content": composed(content.decode(errors="replace")),
+        "content_base64": to_base64(content),
+        **digests,
+    }
+
+
+def digest_of_archive(kind: str, configuration: dict[str, Value], files: Files | None) -> bytes | None:
+    """Stands for an `archive_file`, whose bytes only Go's compressor can write. None where its files are not there."""
+    if files is None or kind != "archive_file":
+        return None
+    file, folder = configuration.get("source_file"), configuration.get("source_dir")
     digest = hashlib.sha256()
     try:
         paths = [posixpath.join(folder, name) for name in sorted(files.walk(folder))] if isinstance(folder, str) else []

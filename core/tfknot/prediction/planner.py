@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace as with_fields
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
+from tfknot.prediction.caveats import on_prevented_destroys, on_sensitivity
 from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
 from tfknot.prediction.hidden_edits import may_hide_edits, reveal_edits
@@ -72,7 +72,7 @@ class Planner:
         revision = Revision(loaded or self.loaded, self._variables)
         walk = _run(Walk(self._setting, revision, request, base.context.evaluated if base else None))
         if may_hide_edits(walk.context.outcomes.changes):
-            at_once = with_fields(request, reads_at_once=True)
+            at_once = dataclasses.replace(request, reads_at_once=True)
             unwaited = _run(Walk(self._setting, revision, at_once, walk.context.base))
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
@@ -140,6 +140,9 @@ class Planner:
             yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
+        yield from on_prevented_destroys(walk.loaded, walk.context.outcomes.changes)
+        if self._base:
+            yield from on_sensitivity(walk.loaded, self._base.loaded)
         if imports := walk.context.outcomes.imports:
             addresses = [str(mask.address(address) if mask else address) for address in imports]
             yield f"Imported, and taken to match the configuration: {listed(addresses)}."

@@ -11,7 +11,7 @@ from tfknot.language.bodies import evaluate_body
 from tfknot.language.values import Cause, OpenObject, Unknown, Value, derived, holds_unknown, summary, unseen
 from tfknot.prediction.context import Context
 from tfknot.prediction.expansion import Expansion
-from tfknot.prediction.file_reads import digest_of_files
+from tfknot.prediction.file_reads import digest_of_archive, read_local_file
 from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.managed import META_ARGUMENTS
 from tfknot.prediction.modules import ModuleInstance
@@ -96,6 +96,8 @@ class DataSources:
         base: Applied | None,
     ) -> dict[str, Value]:
         kind = resource_type(block)
+        if file := read_local_file(kind, configuration, self._context.environment.files):
+            return file
         if stored and self._reads_other_files(kind, stored, configuration):
             return provider.read(kind, configuration, None)
         last = self._decoded(provider, kind, stored) if stored else None
@@ -108,7 +110,7 @@ class DataSources:
 
     def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: dict[str, Value]) -> bool:
         context = self._context
-        if (digest := digest_of_files(kind, configuration, context.environment.files)) is None:
+        if (digest := digest_of_archive(kind, configuration, context.environment.files)) is None:
             return False
         context.evaluated.file_digests[stored] = digest
         return context.base is not None and context.base.file_digests.get(stored, digest) != digest

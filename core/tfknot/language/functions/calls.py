@@ -25,6 +25,7 @@ _FAMILIES = (
     "networks",
     "numeric",
     "patterns",
+    "provided",
     "sets",
     "strings",
     "yaml_text",

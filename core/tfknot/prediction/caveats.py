@@ -1,0 +1,45 @@
+"""What the engine will do beside the predicted actions, told in the report's notes."""
+
+from collections.abc import Iterable, Iterator
+
+from tfknot.formats.addresses import join, split_block
+from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.model import ResourceChange
+from tfknot.prediction import lifecycle
+from tfknot.wording import listed, verb
+
+_DESTROYING = ("delete", "delete-create", "create-delete")
+
+
+def on_prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> Iterator[str]:
+    certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
+    blocks = [block for block in dict.fromkeys(item.block for item in certain) if _prevents_destroy(loaded, block)]
+    if blocks:
+        has = verb(blocks, "has", "have")
+        yield f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."
+
+
+def _prevents_destroy(loaded: LoadedConfiguration, block: str) -> bool:
+    path, name = split_block(block)
+    body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
+    setting = lifecycle.setting(body, "prevent_destroy") if body else None
+    return setting is not None and setting.value in (True, "true")
+
+
+def on_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[str]:
+    now, before = _sensitivity(loaded), _sensitivity(base)
+    if names := [name for name, is_sensitive in now.items() if before.get(name, is_sensitive) != is_sensitive]:
+        yield (
+            f"The change switches `sensitive` on {listed(names)}. The engine may plan updates that change nothing for "
+            "what uses that, and they are not predicted."
+        )
+
+
+def _sensitivity(loaded: LoadedConfiguration) -> dict[str, bool]:
+    """The root module's outputs are left out, as nothing in the workspace uses them."""
+    return {
+        join(path, name): body.get("sensitive") in (True, "true")
+        for path, module in loaded.modules.items()
+        for name, body in module.merged.blocks.items()
+        if body.type == "variable" or (body.type == "output" and path)
+    }
