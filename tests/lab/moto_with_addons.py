@@ -3,6 +3,7 @@
 import sys
 
 from flask import Flask, request
+from moto.eks.models import Cluster
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import run_simple
@@ -46,6 +47,8 @@ def describe_update(_cluster):
 
 
 def main():
+    # moto drops this setting, and the provider would then replace the cluster on every plan.
+    Cluster.access_config = {"authenticationMode": "API_AND_CONFIG_MAP"}
     moto = DomainDispatcherApplication(create_backend_app)
 
     def application(environment, respond):
