@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-import subprocess
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 import tfknot
+from tests.lab.patches import git_apply
 from tests.lab.predictions import options_of
 from tfknot.formats.addresses import module_path, split_block
 
@@ -113,7 +113,7 @@ class Trial:
             commands = []
         self.check_out(self.after)
         if fix.patch and not is_risk:
-            subprocess.run(["git", "apply"], input=fix.patch.encode(), cwd=self.workspace.folder, check=True)
+            git_apply(self.workspace.folder, fix.patch)
         elif fix.kind in _SETTINGS:
             self._set_create_before_destroy(fix.addresses, _SETTINGS[fix.kind])
         if not commands or commands[-1][0] == "state":
@@ -159,7 +159,9 @@ def _findings(report, rules=RULES):
 
 def _identity(fix):
     words = tuple(frozenset(shlex.split(command)) for command in fix.commands)
-    return fix.kind, words or (() if fix.kind == _OLD_CONFIGURATION_FIRST else frozenset(fix.addresses))
+    if fix.kind in _SETTINGS:
+        return fix.kind, frozenset(fix.addresses)
+    return fix.kind, words, frozenset(() if fix.kind == _OLD_CONFIGURATION_FIRST or words else fix.addresses)
 
 
 def _holds(output, finding):

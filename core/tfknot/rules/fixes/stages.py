@@ -99,15 +99,12 @@ class Stager:
         return any(user == updated.block for user, _ in workspace.flow.consumers.get(destroyed.block, ()))
 
     def requests(self, stages: Sequence[Stage]) -> list[Request]:
-        """What each apply is asked for, the last one too."""
-        whole, requests = self._rehearsal.request, []
-        steps = [*((stage.targets, stage.applied) for stage in stages), ((), stages[-1].rest)]
-        earlier: set[Block] = set()
-        for targets, changes in steps:
-            edits = [edit for edit in whole.edits if edit.effect == "remove" or _updates(edit, changes)]
-            edits += [Edit("replace", address) for address in self._to_replace(changes, earlier)]
+        """What each apply is asked for, the last one too. A what-if belongs to the apply that holds its instances."""
+        requests = []
+        for targets, changes, replaced in self._steps(stages):
+            asked = (edit for edit in self._rehearsal.request.edits if self._carries(edit, changes))
+            edits = [*asked, *(Edit("replace", address) for address in replaced)]
             requests.append(Request(edits, self._changes.destroy, targets))
-            earlier.update(item.block for item in changes.planned if item.action != "no-op")
         return requests
 
     def holds(self, stages: Sequence[Stage]) -> bool:
@@ -133,12 +130,11 @@ class Stager:
         notes = []
         if any(target not in stages[0].chosen for target in stages[0].targets):
             notes.append(_ALSO_MOVED if self._moved or self._may_have_moved else _ALSO_SKIPPED)
-        for request in self.requests(stages):
-            replaced = [edit.address for edit in request.edits if edit.effect == "replace"]
+        for targets, _, replaced in self._steps(stages):
             if len(replaced) > _MOST_OPTIONS:
                 notes.append(f"Add -replace for {listed(list(map(str, replaced)))} to step {len(commands) + 1}.")
                 replaced = []
-            commands.append(" ".join((command, *_options("target", request.targets), *_options("replace", replaced))))
+            commands.append(" ".join((command, *_options("target", targets), *_options("replace", replaced))))
         return Fix(
             kind="two-steps",
             summary=" ".join((summary, *notes)),
@@ -147,6 +143,22 @@ class Stager:
             addresses=tuple(map(str, stages[0].chosen)),
             commands=tuple(commands),
         )
+
+    def _steps(self, stages: Sequence[Stage]) -> Iterator[tuple[tuple[Address, ...], ChangeSet, list[Address]]]:
+        """The targets of each apply, its changes, and what it needs -replace for."""
+        earlier: set[Block] = set()
+        for targets, changes in (*((stage.targets, stage.applied) for stage in stages), ((), stages[-1].rest)):
+            yield targets, changes, list(self._to_replace(changes, earlier))
+            earlier.update(item.block for item in changes.planned if item.action != "no-op")
+
+    def _carries(self, edit: Edit, changes: ChangeSet) -> bool:
+        if edit.effect == "remove":
+            return True
+        # With a plan, each replacement that was asked for is an option of its own.
+        if edit.effect == "replace" and self._rehearsal.plan:
+            return False
+        changing = (item for item in changes.planned if item.action != "no-op")
+        return any(edit.address.covers(item.block, item.module, key) for item in changing for key in item.keys)
 
     @cached_property
     def _moved(self) -> tuple[Address, ...]:
@@ -196,11 +208,6 @@ class Stager:
         reached = reachable(filter(is_named, graph.nodes), surely_awaited)
         missed = {node.name for node in graph.nodes if node.planned and node not in reached}
         return [item for item in applied.planned if item.block in missed and (item.action != "no-op" or item.deposed)]
-
-
-def _updates(edit: Edit, changes: ChangeSet) -> bool:
-    instances = ((item.block, item.module, key) for item in changes.planned for key in item.keys)
-    return edit.effect == "update" and any(edit.address.covers(*instance) for instance in instances)
 
 
 def _options(name: str, addresses: Iterable[Address]) -> Iterator[str]:
