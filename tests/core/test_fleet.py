@@ -148,8 +148,15 @@ def test_a_consumer_whose_own_plan_drops_the_link_is_not_broken(fleet, tmp_path)
 def test_a_terragrunt_link_names_the_outputs_that_the_unit_needs(fleet, tmp_path, block, outputs):
     inputs = 'a = dependency.net.outputs.vpc, b = dependency.net.outputs["zone"], c = try(dependency.net.outputs.x, 0)'
     needs_net = f'dependency "net" {{\nconfig_path = "../net"\n{block}\n}}\ninputs = {{ {inputs} }}\n'.encode()
-    files = {APP: state("app"), NET: state("net"), "net/terragrunt.hcl": UNIT, "app/terragrunt.hcl": UNIT + needs_net}
-    [link] = fleet(files, "--terragrunt", str(tmp_path / "states"))["links"]
+    files = {
+        APP: state("app"),
+        NET: state("net", vpc="a"),
+        "net/terragrunt.hcl": UNIT,
+        "app/terragrunt.hcl": UNIT + needs_net,
+    }
+    report = fleet(files, "--terragrunt", str(tmp_path / "states"))
+    assert found(report) == [("broken-remote-state", "critical", APP)] * ("zone" in outputs)
+    [link] = report["links"]
     assert (link["consumer"], link["producer"], link["kind"], link["outputs"]) == (APP, NET, "terragrunt", outputs)
 
 

@@ -131,6 +131,26 @@ def test_a_terragrunt_dependency_counts_for_cycles(linked):
         assert linked.rules() == rules
 
 
+def test_a_terragrunt_unit_awaits_a_new_output_and_breaks_once_it_goes(linked):
+    app, net = (linked.workspace(key).id for key in (APP, NET))
+
+    def take(*outputs):
+        with linked.database.write() as connection:
+            dependencies = {(app, net): recording.DependencyBlock("net", outputs)}
+            store.jobs.enqueue(connection, recording.record_dependencies(connection, [app], dependencies))
+        linked.run()
+
+    take("zone")
+    assert (statuses(linked), findings(linked)) == (["current", "unchecked"], [])
+    linked.write(NET, state("net", serial=2, vpc=SECRET, zone="a"))
+    take("vpc", "zone")
+    assert statuses(linked) == ["current", "current"]
+    linked.write(NET, state("net", serial=3, vpc=SECRET))
+    assert findings(linked) == [(APP, "broken-remote-state", "critical")]
+    take("vpc")
+    assert (statuses(linked), findings(linked)) == (["current", "current"], [])
+
+
 def test_a_parameter_is_linked_whichever_state_comes_first(watcher):
     watcher.write(APP, state("app", parameter("data", 1)))
     assert statuses(watcher) == ["unwatched"]

@@ -25,6 +25,8 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
     Terragrunt unit, those that it cannot do without."""
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
+    awaited: tuple[str, ...] = ()
+    """Outputs that a Terragrunt unit takes, and that the producer has not been seen to have yet."""
 
     def need(self, output: str, configuration: Configuration | None, proposed: "Removals | None" = None) -> Need | None:
         """How the consumer takes an output. None if it does not. A `proposed` change of its own comes first."""

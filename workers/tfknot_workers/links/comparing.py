@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tfknot.fleet.links import WorkspaceLink, status_of
+from tfknot.fleet.links import LinkStatus, WorkspaceLink, status_of
 from tfknot.formats.reader import open_input
 from tfknot.formats.state.connections import Outputs, Parameter, read_outputs
 from tfknot.options import Limits
@@ -19,6 +19,17 @@ def with_outputs_compared(link: WorkspaceLink, consumer: Outputs, producer: Outp
         return replace(link, status="unchecked", missing=(), changed=())
     status = status_of(difference.missing, difference.changed)
     return replace(link, status=status, missing=difference.missing, changed=difference.changed)
+
+
+def with_names_compared(link: WorkspaceLink, producer: Outputs) -> WorkspaceLink:
+    """For a Terragrunt unit, which keeps no copy. An output that is merged and not yet applied is not missing."""
+    if producer.own is None or not link.outputs:
+        return replace(link, status="unchecked", missing=())
+    absent = [name for name in link.outputs if name not in producer.own]
+    missing = tuple(name for name in absent if name not in link.awaited)
+    awaited = tuple(name for name in absent if name in link.awaited)
+    status: LinkStatus = "unchecked" if awaited and not missing else status_of(missing, ())
+    return replace(link, status=status, missing=missing, awaited=awaited)
 
 
 def with_versions_compared(link: WorkspaceLink, read: int | None, managed: Parameter) -> WorkspaceLink:

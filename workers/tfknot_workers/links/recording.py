@@ -80,17 +80,14 @@ def record_dependencies(
             producer=keys[producer],
             address=f"dependency.{block.label}",
             kind="terragrunt",
-            names=Names(block.required_outputs).to_text(),
+            names=Names(block.required_outputs, awaited=block.required_outputs).to_text(),
         )
         for (consumer, producer), block in dependencies.items()
         if consumer in keys and producer in keys
     }
     before = {link.id: link for link in store.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}
-    new = [
-        structs.replace(link, in_cycle=link.id in before and before[link.id].in_cycle)
-        for link in links.values()
-        if link.id not in before or link.link != before[link.id].link
-    ]
+    merged = (_with_what_was_seen(link, before.get(link.id)) for link in links.values())
+    new = [link for link in merged if link != before.get(link.id)]
     dropped = [link for link in before.values() if link.id not in links]
     store.links.save(connection, new)
     store.links.remove(connection, [link.id for link in dropped])
@@ -127,3 +124,14 @@ def _with_last_verdict(link: StoredLink, before: StoredLink | None) -> StoredLin
     names = msgspec.json.decode(before.names, type=Names)
     outputs = names.outputs if link.kind == "ssm_parameter" else link.link.outputs
     return structs.replace(before, version=link.version, names=structs.replace(names, outputs=outputs).to_text())
+
+
+def _with_what_was_seen(link: StoredLink, before: StoredLink | None) -> StoredLink:
+    """For a Terragrunt unit. Only an output that it has just begun to take is awaited."""
+    if not before:
+        return link
+    outputs, last = link.link.outputs, before.link
+    missing = tuple(name for name in outputs if name in last.missing)
+    awaited = tuple(name for name in outputs if name in last.awaited or name not in last.outputs)
+    names = Names(outputs, missing, (), awaited).to_text()
+    return structs.replace(link, names=names, status=before.status, checked=before.checked, in_cycle=before.in_cycle)

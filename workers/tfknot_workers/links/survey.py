@@ -11,14 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tfknot.errors import InputError, NotAnArtifactError
-from tfknot.fleet.links import LinkStatus, WorkspaceLink
+from tfknot.fleet.links import WorkspaceLink
 from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
 from tfknot.formats.model import Artifact, Configuration, StateLocator
 from tfknot.formats.reader import open_input
 from tfknot.formats.state.connections import Outputs, Read, read_outputs
 from tfknot.options import Limits
 from tfknot.wording import listed
-from tfknot_workers.links.comparing import with_outputs_compared, with_versions_compared
+from tfknot_workers.links.comparing import with_names_compared, with_outputs_compared, with_versions_compared
 from tfknot_workers.links.locating import target_of
 from tfknot_workers.settings import Settings, SourceSettings
 from tfknot_workers.sources import GoneError, Source, SourceError
@@ -133,23 +133,26 @@ class Survey:
         dependencies, problems = read_dependencies(folder, self._settings.limits)
         self._notes += problems
         for dependency in dependencies:
-            producer, address = self._key_at(dependency.producer), f"dependency.{dependency.label}"
-            if consumer := self._key_at(dependency.consumer):
-                status: LinkStatus = "unchecked" if producer else "unwatched"
-                yield WorkspaceLink(
-                    consumer=consumer,
-                    producer=producer,
-                    address=address,
-                    kind="terragrunt",
-                    status=status,
-                    outputs=dependency.required_outputs,
-                )
-            else:
+            consumer, producer = map(self._state_at, (dependency.consumer, dependency.producer))
+            address, outputs = f"dependency.{dependency.label}", dependency.required_outputs
+            if not consumer:
                 self._notes.append(f"A unit with {address} has no state in these sources.")
+                continue
+            link = WorkspaceLink(
+                consumer=self._name(consumer.source.name, consumer.key),
+                producer=self._name(producer.source.name, producer.key) if producer else None,
+                address=address,
+                kind="terragrunt",
+                status="unwatched",
+                outputs=outputs,
+                # A state with no output at all was not applied yet, and mocks stand in for it.
+                awaited=() if producer and producer.outputs.own else outputs,
+            )
+            yield with_names_compared(link, producer.outputs) if producer else link
 
-    def _key_at(self, locator: StateLocator | None) -> str | None:
+    def _state_at(self, locator: StateLocator | None) -> _State | None:
         places = self._settings.places_of(locator) if locator else []
-        return next((self._name(*place) for place in places if place in self._states), None)
+        return next(filter(None, map(self._states.get, places)), None)
 
     def _would_be_listed(self, place: tuple[str, str]) -> bool:
         name, key = place

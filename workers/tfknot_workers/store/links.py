@@ -51,6 +51,7 @@ class Names(Struct, frozen=True, omit_defaults=True):
     outputs: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
+    awaited: tuple[str, ...] = ()
 
     def to_text(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -97,12 +97,16 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
     what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
     verdict = "uses that, so its next plan fails" if required else "fails in its next plan if it uses that"
     unused = Fix(kind="advice", summary="If nothing here uses it, `apply -refresh-only` renews the copy and ends this.")
+    if all(link.kind == "terragrunt" for link in links):
+        lacks, why = "does not have", f"Terragrunt reads {listed(readers)} from that state before every command."
+    else:
+        lacks, why = "no longer has", f"It was there when {listed(readers)} last read that state."
     return Finding(
         id=finding_id(RULE.id, producer, "output"),
         rule=RULE.id,
         severity="critical" if required else "warning",
-        summary=f"{producer} no longer has {what}. This workspace {verdict}.",
-        why=f"It was there when {listed(readers)} last read that state. The engine removes an output with no warning.",
+        summary=f"{producer} {lacks} {what}. This workspace {verdict}.",
+        why=f"{why} The engine removes an output with no warning.",
         addresses=readers,
         pattern="output",
         fixes=(

@@ -16,7 +16,12 @@ from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.comparing import fetch_outputs, with_outputs_compared, with_versions_compared
+from tfknot_workers.links.comparing import (
+    fetch_outputs,
+    with_names_compared,
+    with_outputs_compared,
+    with_versions_compared,
+)
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
@@ -76,7 +81,7 @@ def _links_of(settings: Settings, connection: store.Connection, workspace_id: st
         *store.links.of_producers(connection, [workspace_id]),
     ]
     links += store.links.with_targets(connection, targets)
-    return list({link.id: link for link in links if link.kind != "terragrunt"}.values())
+    return list({link.id: link for link in links}.values())
 
 
 def _ends(settings: Settings, connection: store.Connection, links: Collection[StoredLink]) -> dict[str, _Ends]:
@@ -84,6 +89,8 @@ def _ends(settings: Settings, connection: store.Connection, links: Collection[St
     places = {link.id: _places(settings, link) for link in links}
     ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
     ids |= {place.id for found in places.values() for place in found}
+    tied = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
+    ids.update(*tied.values())
     live = {
         workspace.id: workspace
         for chunk in in_chunks(sorted(ids))
@@ -94,10 +101,12 @@ def _ends(settings: Settings, connection: store.Connection, links: Collection[St
     for link in links:
         parameter = parameters.get(link.target)
         candidates = [parameter.workspace_id] if parameter else [place.id for place in places[link.id]]
-        read = next((live[name] for name in candidates if name in live), None)
+        read = next((live[name] for name in tied.get(link.id, candidates) if name in live), None)
         producer = read or next(iter(places[link.id]), None)
         if consumer := live.get(link.consumer_id):
-            stamp = f"{consumer.digest} {producer and producer.id} {read and read.digest}"
+            # What a Terragrunt unit takes comes from its text, and not from its state.
+            taken = link.link.outputs if link.id in tied else consumer.digest
+            stamp = f"{taken} {producer and producer.id} {read and read.digest}"
             ends[link.id] = _Ends(consumer, producer, parameter, stamp)
     return ends
 
@@ -126,7 +135,7 @@ class _Checker:
             producer_id=producer.id if producer else None,
             producer=producer.key if producer else None,
             status=link.status,
-            names=Names(link.outputs, link.missing, link.changed).to_text(),
+            names=Names(link.outputs, link.missing, link.changed, link.awaited).to_text(),
             checked=ends.stamp,
         )
 
@@ -136,6 +145,8 @@ class _Checker:
 
         if not ends.producer:
             return without_verdict("unwatched")
+        if stored.kind == "terragrunt":
+            return with_names_compared(stored.link, self._outputs(ends.producer) or Outputs())
         if managed := ends.parameter:
             return with_versions_compared(
                 stored.link, stored.version, Parameter(managed.address, managed.arn, managed.version)
