@@ -7,7 +7,8 @@ _VAGUE = ((730 * 86_400, "years"), (60 * 86_400, "months"), (14 * 86_400, "weeks
 
 
 def duration(seconds: float) -> str:
-    """An estimate, no more exact than it deserves."""
+    """An estimate, no more exact than it deserves. It reads the same before and after a report has rounded it."""
+    seconds = rounded(seconds)
     for least, word in _VAGUE:
         if seconds >= least:
             return word

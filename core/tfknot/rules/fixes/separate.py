@@ -76,7 +76,8 @@ def describe_split(workspace: Workspace, first: Collection[Block], effect: str) 
     ]
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
-    summary += f" that reads its outputs. References that would cross: {listed(crossing)}. " if crossing else ". "
+    what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
+    summary += f" that reads its outputs. {what} that would cross: {listed(crossing)}. " if crossing else ". "
     # Either side names the cut.
     moved = min(reversed(names), key=len)
     if divided:
@@ -120,7 +121,8 @@ def _references(workspace: Workspace, first: Collection[Block], names: set[str])
         for dependency in first:
             for dependent in workspace.stored.dependents(dependency):
                 if dependent not in first:
-                    yield f"{_unit(dependent) if _unit(dependent) != _unit(dependency) else dependent} to {dependency}"
+                    ends = (_unit(dependent), _unit(dependency))
+                    yield " to ".join(ends if ends[0] != ends[1] else (dependent, dependency))
         return
     for node, references in workspace.graph.references.items():
         holder = workspace.graph.node(node).plain_name
