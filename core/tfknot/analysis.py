@@ -1,6 +1,7 @@
 """Evidence in, report out: decides what the evidence supports and runs those rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -11,20 +12,24 @@ from tfknot.comparison import compared_with
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evidence import Evidence, gather
+from tfknot.foresight import foresee
 from tfknot.formats.addresses import Address, parse_address
 from tfknot.formats.ignores import read_ignore_file
-from tfknot.formats.model import Artifact, Configuration, Gap
+from tfknot.formats.model import Artifact, Block, Configuration, Gap
 from tfknot.formats.module_sources import sources_by_module
 from tfknot.formats.reader import read_file
+from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
-from tfknot.graph.changes.whatif import Edit, Effect
+from tfknot.graph.changes.whatif import Edit, Effect, edit_of
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.configuration.ownership import own_first
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
+from tfknot.graph.size.costliest import costliest_replacement
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import Workspace
 from tfknot.ignoring import with_ignores
 from tfknot.inputs import Input, Inputs, Predictor, open_inputs
@@ -94,8 +99,7 @@ def analyze(
     if not use_ignores:
         return report
     given = read_ignore_file(read_file(Path(ignore_file), limits), Path(ignore_file).name) if ignore_file else ()
-    base_plan = evidence.prediction.base if evidence.prediction else None
-    return with_ignores(report, configuration, base_plan.configuration if base_plan else inputs.base, given)
+    return with_ignores(report, configuration, _base_configuration(evidence, inputs), given)
 
 
 def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
@@ -146,7 +150,9 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
         ahead=_ahead(now, proposal),
         loops=loops,
         proposal=proposal,
-        costliest_replacement=measured.worst_case(now.engine),
+        costliest_replacement=_costliest(now, measured, inputs),
+        upgraded=upgraded_calls(now, _base_configuration(evidence, inputs)),
+        foresee=partial(foresee, inputs),
         thresholds=thresholds,
         editor=Editor(inputs, evidence, request, judge, patches=patches),
         planner=inputs.planner,
@@ -167,6 +173,20 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
         partial_evidence=evidence.partial_kinds,
         module_sources=sources_by_module(now.graph.configuration),
     )
+
+
+def _base_configuration(evidence: Evidence, inputs: Inputs) -> Configuration | None:
+    base_plan = evidence.prediction.base if evidence.prediction else None
+    return base_plan.configuration if base_plan else inputs.base
+
+
+def _costliest(now: Workspace, measured: sizes.Sizes, inputs: Inputs) -> sizes.Replacement | None:
+    def predict(block: Block) -> ChangeSet | None:
+        foreseen = foresee(inputs, [edit_of("replace", block)])
+        return foreseen.heaviest if foreseen else None
+
+    by_state = measured.worst_case(now.engine)
+    return costliest_replacement(now, by_state.block, predict) if by_state and now.shows_references else by_state
 
 
 def _configuration_loops(evidence: Evidence) -> ConfigurationLoops:

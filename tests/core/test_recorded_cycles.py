@@ -113,28 +113,34 @@ def test_the_log_with_evidence_gives_the_exact_loop(case, evidence):
 
 
 @pytest.mark.parametrize(
-    ("name", "pattern"),
+    ("name", "cause"),
     [
-        ("module-upgrade-sleep-replaced-grant-removed", "unflagged"),
-        ("module-upgrade-inherited-flag-not-stored", "unflagged"),
-        ("cbd-added-while-dependency-removed", "unflagged"),
-        ("reversed-dependency-both-replaced", "reversed"),
-        ("leftover-deposed-dependency-replaced", "deposed"),
+        ("module-upgrade-sleep-replaced-grant-removed", "the flag in the state"),
+        ("module-upgrade-inherited-flag-not-stored", "the flag in the state"),
+        ("cbd-added-while-dependency-removed", "the flag in the state"),
+        ("reversed-dependency-both-replaced", "the configuration says the opposite"),
+        ("leftover-deposed-dependency-replaced", "An apply that did not finish"),
     ],
 )
-def test_stale_dependencies_are_seen_before_the_merge_and_in_the_plan(name, pattern):
+def test_a_cycle_names_the_stale_dependency_behind_it_before_the_merge_and_in_the_plan(name, cause):
     found = case(f"cycles/{name}")
     for report in (tfknot.analyze(found / "terraform.tfstate", config=found / "after"), analyze_after(found)):
-        assert [finding.pattern for finding in findings(report, "stale-dependency")] == [pattern]
+        (cycle,) = findings(report, "cycle")
+        assert cause in cycle.why
+        assert not findings(report, "stale-dependency")
 
 
 @pytest.mark.parametrize("name", ["mutual-stored-dependencies-both-removed", "leftover-deposed-dependency-replaced"])
-def test_a_state_alone_shows_its_own_contradictions(name):
+def test_a_state_alone_shows_its_own_contradiction_in_one_warning(name):
     report = tfknot.analyze(case(f"cycles/{name}") / "terraform.tfstate")
-    assert {finding.rule for finding in report.findings} == {
-        "stale-dependency",
-        "cycle-risk",
-    }
+    (finding,) = (finding for finding in report.findings if finding.reaches("warning"))
+    assert (finding.rule, finding.fixes[0].kind) == ("stale-dependency", "apply-first")
+
+
+def test_a_stale_dependency_shows_the_change_that_it_would_fail():
+    (finding,) = tfknot.analyze(case("cycles/mutual-stored-dependencies-both-removed") / "terraform.tfstate").findings
+    assert finding.scenario == (tfknot.Step("replace", "null_resource.consumer"),)
+    assert_is_closed(finding.loop)
 
 
 @each("cycles", lambda case: "provider-from" in case.folder.name or "provider-via" in case.folder.name)

@@ -2,7 +2,7 @@
 
 python -m tests.lab.replay FOLDER [--first 0] [--workspaces 100] [--changes 0] [--state-only] [--probes 0]
 
-Each scenario that `cycle-risk` reports is made in the configuration and planned. With --changes, that many random
+Each scenario that a risk reports is made in the configuration and planned. With --changes, that many random
 changes are drawn for each workspace, and those that fail with a cycle are analysed as a saved plan and as a prediction.
 The probes are random changes to one block, or to two of which one depends on the other. One that fails with a cycle
 that no finding touches is a miss. Each failure is saved in FOLDER.
@@ -63,7 +63,7 @@ class Replay:
             report = tfknot.analyze(self.workspace.state, config=folder, engine=engine)
         else:
             report = tfknot.analyze(folder / "before.tfplan")
-        self.findings = [finding for finding in report.findings if finding.rule == "cycle-risk"]
+        self.findings = [finding for finding in report.findings if finding.scenario and finding.loop]
 
     def play_findings(self):
         for finding in self.findings:

@@ -96,12 +96,12 @@ def test_an_alert_says_what_why_what_to_do_and_where(scanned):
         assert part in alert
 
 
-def test_a_new_cycle_risk_names_the_apply_that_brought_it(scanned):
+def test_a_new_warning_names_the_apply_that_brought_it(scanned):
     harness = scanned()
     vpc = Resource("aws_vpc.main")
     harness.write(KEY, state([vpc, Resource("aws_security_group.edge", [vpc.address], create_before_destroy=True)], 2))
     [alert] = harness.told()
-    assert "New cycle risk" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
+    assert "Stale dependency" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
 
 
 @pytest.mark.parametrize("finishes", [True, False])

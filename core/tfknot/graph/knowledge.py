@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from tfknot.formats.addresses import ProviderAddress
-from tfknot.providers.catalog import Catalog
 from tfknot.providers.guesses import sounds_forcing
+
+# The tables bring the whole language with them, and a state alone needs neither.
+if TYPE_CHECKING:
+    from tfknot.providers.tables import Field, Schema
 
 _CLUSTERS = (
     r"aws_eks_cluster|google_container_cluster|\w+_(kubernetes|k8s|lke|containerengine)_cluster"
@@ -52,11 +57,33 @@ def likely_forces_replacement(resource_type: str, argument: str, others: Collect
         return True
     if argument.startswith("user_data") and "user_data_replace_on_change" in others:
         return True
-    schema = Catalog(resource_type.partition("_")[0], None).schema(resource_type)
+    field = _measured(resource_type, argument)
+    return field.forces_if_unknown() if field else sounds_forcing(argument)
+
+
+def updates_in_place(resource_type: str, argument: str, others: Collection[str]) -> bool:
+    """Whether it was measured that a new value of this argument replaces nothing."""
+    is_measured = _measured(resource_type, argument) is not None
+    return is_measured and not likely_forces_replacement(resource_type, argument, others)
+
+
+def unsettled_by(resource_type: str, argument: str) -> set[str]:
+    """The attributes that turn unknown when this argument is updated in place with an unknown value."""
+    schema, field = _schema(resource_type), _measured(resource_type, argument)
+    return {argument, *(schema.unsettles if schema else ()), *(field.unsettles if field else ())}
+
+
+@lru_cache(maxsize=4096)
+def _schema(resource_type: str) -> "Schema | None":
+    from tfknot.providers.catalog import Catalog
+
+    return Catalog(resource_type.partition("_")[0], None).schema(resource_type)
+
+
+def _measured(resource_type: str, argument: str) -> "Field | None":
+    schema = _schema(resource_type)
     field = schema.fields.get(argument) if schema else None
-    if field is None or field.forces is None:
-        return sounds_forcing(argument)
-    return field.forces_if_unknown()
+    return field if field and field.forces is not None else None
 
 
 def follows_argument(resource_type: str, attribute: str, argument: str) -> bool:

@@ -57,6 +57,11 @@ class Workspace:
         return bool(self.graph.configuration.modules)
 
     @property
+    def shows_references(self) -> bool:
+        """Whether values can be followed from block to block, as they cannot in plan JSON."""
+        return self.has_configuration and self.graph.configuration.complete
+
+    @property
     def block_count(self) -> int:
         return max(len(self.stored.objects), len(self.graph.blocks))
 

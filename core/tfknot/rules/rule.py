@@ -1,14 +1,15 @@
 """What a rule is, and what it is given to look at."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from tfknot.change import Proposal
-from tfknot.formats.model import Block
+from tfknot.foresight import Foreseen
 from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.whatif import Edit
 from tfknot.graph.configuration.loops import ConfigurationLoops
-from tfknot.graph.size.cost import Load
+from tfknot.graph.size.sizes import Replacement
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.patching.editor import Editor
@@ -38,10 +39,14 @@ class Subject:
     """Once the plan is applied, which is where future risks count. Without a plan, the same as `workspace`."""
     loops: ConfigurationLoops
     proposal: Proposal | None
-    costliest_replacement: tuple[Block, ChangeSet, Load] | None
+    costliest_replacement: Replacement | None
     thresholds: Thresholds
     editor: Editor
     """Tries an edit of the configuration on top of the change."""
+    upgraded: frozenset[str]
+    """The calls of registry and git modules that the change takes to another version."""
+    foresee: Callable[[Sequence[Edit]], Foreseen | None]
+    """Predicts a what-if. Each call costs as much as the prediction of the change."""
     planner: "Planner | None" = None
     """Predicts the plan again, with a what-if or an edit. Only where a state and its next configuration were given."""
     _shared: dict[object, Any] = field(default_factory=dict)
@@ -54,6 +59,10 @@ class Subject:
     @property
     def has_cycle(self) -> bool:
         return bool(self.loops or (self.proposal and self.proposal.failure))
+
+    def is_open_to_change(self, address: str) -> bool:
+        """Whether this is the team's own code, or stands in a module whose version the change moves."""
+        return self.workspace.ownership.remote_call(address) in ("", *self.upgraded)
 
     def shared(self, compute: "Callable[[Subject], T]") -> T:
         """For work that several rules need: it is done once."""

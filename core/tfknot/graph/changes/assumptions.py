@@ -7,6 +7,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import Dependents, Edit
 from tfknot.graph.workspace import Workspace
 
+REPLACED_IF_NEEDED = "Dependents are replaced too, unless their provider is known to update them in place."
 _DEPENDENTS = {
     "replace": "Dependents are replaced too.",
     "update": "Dependents are updated in place.",
@@ -16,8 +17,12 @@ _DEPENDENTS = {
 
 def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[Edit], dependents: Dependents) -> str | None:
     followers = (item for item in changes.planned if item.managed and item.action not in ("no-op", "delete", "forget"))
-    has_followers = any(not any(is_within(item.block, edit.address.block) for edit in edits) for item in followers)
-    parts = [_DEPENDENTS[dependents]] if has_followers or dependents == "unchanged" else []
+    actions = {
+        item.action for item in followers if not any(is_within(item.block, edit.address.block) for edit in edits)
+    }
+    parts = [_DEPENDENTS[dependents]] if actions or dependents == "unchanged" else []
+    if dependents == "replace" and "update" in actions:
+        parts = [_DEPENDENTS["update"] if len(actions) == 1 else REPLACED_IF_NEEDED]
     removed = [item for item in changes.planned if item.action == "delete" and item.create_before_destroy]
     if any(name in workspace.undeclared for item in removed for name in item.dependencies):
         parts.append(

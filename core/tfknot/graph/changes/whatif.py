@@ -1,7 +1,7 @@
 """The changes that a plan would hold, had someone asked for them. This redoes the engine's refresh step."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tfknot.errors import InputError
@@ -9,7 +9,7 @@ from tfknot.formats.addresses import Address, is_managed, is_within, module_path
 from tfknot.formats.model import Action, Block, Key, Objects
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
-from tfknot.graph.knowledge import is_never_updated
+from tfknot.graph.knowledge import is_never_updated, unsettled_by, updates_in_place
 from tfknot.graph.state.moves import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import Workspace
@@ -47,6 +47,11 @@ def simulate(workspace: Workspace, edits: Sequence[Edit], dependents: Dependents
     `cuts` takes a block or module that is removed whole out of the configuration too.
     """
     return _WhatIf(workspace, edits, dependents, cuts).changes()
+
+
+def replacing(workspace: Workspace, block: Block) -> ChangeSet:
+    """The most that one replacement can take along, and nothing that is pending anyway."""
+    return _WhatIf(workspace, [edit_of("replace", block)], "replace", cuts=False).own_changes()
 
 
 def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
@@ -139,24 +144,52 @@ class _WhatIf:
                 planned += self._plan_read(read)
         return ChangeSet(tuple(planned), cut=frozenset(self._cut))
 
+    def own_changes(self) -> ChangeSet:
+        objects = self._workspace.stored.objects
+        effects = self._followers | {block: edits[0].effect for block, edits in self._edits.items()}
+        planned = [self._plan(item, item.keys, effects[block], ()) for block in effects for item in objects[block]]
+        return ChangeSet((*planned, *(item for read in self._reads for item in self._plan_read(read))))
+
     def _follow_configuration(self) -> None:
         workspace = self._workspace
-        if not workspace.has_configuration or not workspace.graph.configuration.complete:
+        if not workspace.shows_references:
             return
-        # With each block, whether the values that it offers change too. An update in place mostly keeps them.
-        pending = [(block, any(edit.effect != "update" for edit in edits)) for block, edits in self._edits.items()]
+        # With each block, the attributes that change too; None for all. An update in place mostly keeps them.
+        pending: list[tuple[Block, Collection[str] | None]] = [
+            (block, () if all(edit.effect == "update" for edit in edits) else None)
+            for block, edits in self._edits.items()
+        ]
+        updated: set[tuple[Block, str]] = set()
         while pending:
-            block, values_change = pending.pop()
+            block, changed = pending.pop()
             reads = list(workspace.deferral.deferred_by.get(block, ()))
-            for consumer, argument in workspace.flow.consumers.get(block, ()):
-                if argument == REPETITION or consumer in self._cut or not (values_change or argument == TRIGGER):
-                    continue
+            for consumer, argument in self._reached(block, changed):
                 if not is_managed(consumer):
                     reads.append(consumer)
+                elif self._dependents != "unchanged" and self._stays_in_place(consumer, argument):
+                    self._add_follower(consumer, "update")
+                    if (consumer, argument) not in updated and consumer in self._followers:
+                        updated.add((consumer, argument))
+                        pending.append((consumer, unsettled_by(resource_type(consumer), argument)))
                 elif self._add_follower(consumer, "replace" if argument == TRIGGER else self._dependents):
-                    pending.append((consumer, True))
+                    pending.append((consumer, None))
             if block not in self._cut:
-                pending += [(read, True) for read in reads if self._defer(read)]
+                pending += [(read, None) for read in reads if self._defer(read)]
+
+    def _reached(self, block: Block, changed: Collection[str] | None) -> Iterator[tuple[Block, str]]:
+        flow = self._workspace.flow
+        for consumer, argument in flow.affected_by(block):
+            if argument == REPETITION or consumer in self._cut:
+                continue
+            if changed is None or argument == TRIGGER:
+                yield consumer, argument
+            elif changed:
+                taken = {feed.attribute for feed in flow.feeds(consumer, argument) if feed.block == block}
+                if not taken.isdisjoint(("", *changed)):
+                    yield consumer, argument
+
+    def _stays_in_place(self, block: Block, argument: str) -> bool:
+        return updates_in_place(resource_type(block), argument, self._workspace.graph.declarations[block].arguments)
 
     def _defer(self, read: Block) -> bool:
         """Whether that is news. A check's read is planned apart."""

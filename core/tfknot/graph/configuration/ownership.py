@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import module_path
+from tfknot.formats.addresses import module_path, split_block
 from tfknot.formats.model import Configuration
 from tfknot.report import Fix
 
@@ -22,10 +22,12 @@ class Ownership:
 
         The address is that of anything in a module. A call stands in its caller, so `module.eks` itself is the team's.
         """
-        steps = module_path(address).split(".")
-        for end in range(2, len(steps), 2):
-            if steps[end - 2] != "module":
-                break
+        return self.remote_call_around(split_block(module_path(address))[0])
+
+    def remote_call_around(self, module: str) -> str:
+        """The same for what stands in the module at this path."""
+        steps = module.split(".")
+        for end in range(2, len(steps) + 1, 2):
             caller, call = ".".join(steps[: end - 2]), ".".join(steps[end - 2 : end])
             if self._is_remote(caller, call, path := ".".join(steps[:end])):
                 return path

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import are_aliases, short_provider, top_module
@@ -18,6 +19,12 @@ ROOT_MODULE = "(root)"
 _RANKED = 5
 _RANKED_MODULES = 15
 _FINALISTS = 3
+
+
+class Replacement(NamedTuple):
+    block: Block
+    changes: ChangeSet
+    load: Load
 
 
 class Sizes:
@@ -47,8 +54,8 @@ class Sizes:
             providers=_ranked(self._provider_pairs, _RANKED_MODULES),
         )
 
-    def worst_case(self, engine: Engine) -> tuple[Block, ChangeSet, Load] | None:
-        """Whatever depends on a block also depends on that block's dependencies, so only roots can cost most."""
+    def worst_case(self, engine: Engine) -> Replacement | None:
+        """As far as a state shows it: every dependent is replaced too, so only roots can cost most."""
         stored = self._stored
         if not stored.objects:
             return None
@@ -65,8 +72,8 @@ class Sizes:
         results = []
         for block in dict.fromkeys(finalists):
             changes = self._replacing(block)
-            results.append((block, changes, load_of(changes, engine, len(stored.objects))))
-        return max(results, key=lambda result: estimate(engine, result[2]).seconds)
+            results.append(Replacement(block, changes, load_of(changes, engine, len(stored.objects))))
+        return max(results, key=lambda result: estimate(engine, result.load).seconds)
 
     def _replacing(self, root: Block) -> ChangeSet:
         objects = (item for block in self._stored.closure([root]) for item in self._stored.objects[block])

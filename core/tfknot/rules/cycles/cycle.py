@@ -22,6 +22,7 @@ from tfknot.rules.cycles.helpers.loops import (
     engine_links,
     loops_of,
 )
+from tfknot.rules.cycles.helpers.stale import with_stale_cause
 from tfknot.rules.fixes.catch_up import catching_up
 from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
 from tfknot.rules.fixes.rewire import placed_advice, with_edits
@@ -47,6 +48,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         first, last = catching_up(proposal, failure, rehearsal)
         for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored, rehearsal, subject):
             finding = replace(finding, fixes=(*first, *finding.fixes, *last))
+            finding = with_stale_cause(subject, finding)
             if proposal.scenario:
                 finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
             if failure.severity != "critical":

@@ -14,6 +14,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import STORED, configuration_reason
 from tfknot.rules.fixes.separate import all_but, describe_split
+from tfknot.rules.instances import switched_off
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed, verb
 
@@ -34,14 +35,16 @@ class _Origin(NamedTuple):
 def find(subject: Subject) -> Iterator[Finding]:
     workspace = subject.workspace
     users: dict[str, dict[Block, None]] = defaultdict(dict)
+    off = subject.shared(switched_off)
     for block, provider in workspace.graph.providers.items():
-        users[provider][block] = None
+        if block not in off:
+            users[provider][block] = None
     for provider, objects in workspace.stored.providers.items():
         users[provider].update(dict.fromkeys(item.block for item in objects))
 
     by_source: dict[Block, dict[str, _Origin]] = defaultdict(dict)
-    for provider in users:
-        if origin := _configured_origin(workspace, provider) or _inferred_origin(workspace, provider):
+    for provider in filter(subject.is_open_to_change, users):
+        if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
             by_source[origin.sources[0]][provider] = origin
     for source, origins in by_source.items():
         names = [short_provider(provider) for provider in origins]
@@ -66,7 +69,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
 
 
-def _configured_origin(workspace: Workspace, provider: str) -> _Origin | None:
+def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> _Origin | None:
     graph = workspace.graph
     if provider not in graph.edges:
         return None
@@ -80,7 +83,7 @@ def _configured_origin(workspace: Workspace, provider: str) -> _Origin | None:
     sources = [
         Block(node)
         for node in reachable([provider], onward)
-        if is_resource(node) and not _is_switched_off(workspace, Block(node), provider)
+        if is_resource(node) and node not in off and not _works_without(workspace, Block(node), provider)
     ]
     # A cluster says more than the role that signs in to it, however much nearer that is.
     sources.sort(key=lambda block: not configures_provider(resource_type(block), parse_provider(provider)))
@@ -94,7 +97,7 @@ def _configured_origin(workspace: Workspace, provider: str) -> _Origin | None:
     return _Origin(sources, tuple(reversed(links)))
 
 
-def _is_switched_off(workspace: Workspace, block: Block, provider: str) -> bool:
+def _works_without(workspace: Workspace, block: Block, provider: str) -> bool:
     """Whether the provider already works without any instance of the block, as with `count = 0`."""
     if block in workspace.stored.objects:
         return False

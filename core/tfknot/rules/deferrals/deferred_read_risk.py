@@ -5,6 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tfknot.formats.addresses import is_managed, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
@@ -15,6 +17,7 @@ from tfknot.report import Finding, Link, Step, finding_id
 from tfknot.rules.deferrals.deferred_replace import attribution_of
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
 from tfknot.rules.fixes.undefer import read_at_plan_time
+from tfknot.rules.instances import switched_off
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed, verb
 
@@ -55,7 +58,8 @@ class _Use(NamedTuple):
 def find(subject: Subject) -> Iterator[Finding]:
     workspace, attribution = subject.ahead, subject.shared(attribution_of)
     already_reported = attribution.causes() if attribution else set()
-    existing = _existing(workspace)
+    existing = _existing(workspace) - subject.shared(switched_off)
+    in_use = {name for block in existing for name in repeaters(block)}
     bits = workspace.graph.bits(existing)
     waits = {
         read: [wait._replace(blocks=wait.blocks & bits) for wait in found if wait.blocks & bits and _is_idle(wait)]
@@ -65,11 +69,16 @@ def find(subject: Subject) -> Iterator[Finding]:
     groups: dict[str, dict[Block, list[_Use]]] = defaultdict(dict)
     for read, found in waits.items():
         holders = dict.fromkeys(wait.holder for wait in found if wait.holder not in already_reported)
-        if holders and (uses := _uses(workspace, read, existing)):
+        if holders and (uses := _uses(workspace, read, existing, in_use)):
             for holder in holders:
                 groups[holder][read] = uses
     for holder, reads in groups.items():
-        yield _finding(subject, holder, reads, waits)
+        harmed = (use.block for uses in reads.values() for use in uses if use.harm >= _Harm.REPLACES)
+        if workspace.ownership.is_own(holder) or any(map(workspace.ownership.is_own, harmed)):
+            yield _finding(subject, holder, reads, waits)
+        elif subject.is_open_to_change(holder):
+            # Only the module's authors can mend it, and a new version is the moment to ask them.
+            yield replace(_finding(subject, holder, reads, waits), severity="info")
 
 
 RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
@@ -79,7 +88,7 @@ def _existing(workspace: Workspace) -> set[Block]:
     """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
     if not workspace.state.objects:
-        return set(graph.blocks).difference(graph.configuration.evaluation.switched_off)
+        return set(graph.blocks)
     filled = {name for block in (*stored.objects, *stored.data) for name in repeaters(block)}
 
     def is_coming(block: Block) -> bool:
@@ -93,7 +102,7 @@ def _is_idle(wait: Wait) -> bool:
     return not (wait.kind == "reference" and is_never_updated(resource_type(wait.target)))
 
 
-def _uses(workspace: Workspace, read: Block, existing: set[Block]) -> list[_Use]:
+def _uses(workspace: Workspace, read: Block, existing: set[Block], in_use: set[Block]) -> list[_Use]:
     """The arguments that the read's result reaches, also through further reads, updates and likely replacements."""
     found: dict[tuple[Block, str], _Use] = {}
     pending: deque[_Use | None] = deque([None])
@@ -101,13 +110,21 @@ def _uses(workspace: Workspace, read: Block, existing: set[Block]) -> list[_Use]
         before = pending.popleft()
         source = before.block if before else read
         for block, argument in (*workspace.flow.affected_by(source), *_hidden_consumers(workspace, source)):
-            # A count that needed a resource's result would have failed when that resource was first planned.
-            is_live = not is_managed(source) if argument == REPETITION else block in existing
+            is_live = block in existing
+            if argument == REPETITION:
+                # A count that needed a resource's result would have failed when that resource was first planned.
+                is_live = not is_managed(source) and _is_expanded(workspace, block, in_use)
             if is_live and (block, argument) not in found and _reaches(workspace, source, before, block, argument):
                 use = found[block, argument] = _Use(block, argument, _harm(workspace, block, argument), source, before)
                 if use.harm != _Harm.FAILS:
                     pending.append(use)
     return [use for use in found.values() if use.harm]
+
+
+def _is_expanded(workspace: Workspace, block: Block, in_use: set[Block]) -> bool:
+    """Whether the engine works out its count at all, as it does not in a module with no instances."""
+    _, *calls = repeaters(block)
+    return all(call in in_use or not workspace.graph.declarations[call].repetition for call in calls)
 
 
 def _hidden_consumers(workspace: Workspace, source: Block) -> Iterator[tuple[Block, str]]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.formats.addresses import short_provider
 from tfknot.formats.model import Block
+from tfknot.graph.changes.assumptions import REPLACED_IF_NEEDED
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.size.cost import Load, estimate
 from tfknot.graph.size.counting import Census, Group
@@ -91,8 +92,12 @@ def _judge(
         ),
         fixes=Lightener(workspace, changes, load, rehearsal).fixes(pair, providers),
         scenario=(Step("replace", replaced),) if replaced else UNSET,
-        assumes="Dependents are replaced too." if replaced else None,
+        assumes=_assumption(workspace) if replaced else None,
     )
+
+
+def _assumption(workspace: Workspace) -> str:
+    return REPLACED_IF_NEEDED if workspace.shows_references else "Dependents are replaced too."
 
 
 def _why(engine: Engine, load: Load, pair: Pair | None, *, crossing: bool) -> str:

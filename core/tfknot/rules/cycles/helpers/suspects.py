@@ -2,25 +2,32 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from tfknot.formats.addresses import parent_module, resource_type, split_block
+from tfknot.formats.addresses import is_within, parent_module, resource_type, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.changes.whatif import Edit, edit_of
 from tfknot.graph.knowledge import is_never_updated
 from tfknot.graph.workspace import Workspace
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.mismatches import destroy_first_dependencies, reversed_pairs
+from tfknot.rules.cycles.helpers.removals import Removals
 from tfknot.wording import listed
 
 _TRIES = 4
 _PROVIDER_TRIES = 40
 _CALLS_TOLD_APART = 3
 
+Cause = tuple[str, str]
+"""A kind, and the block that it lies with."""
+_Wanted = Sequence[tuple[str, str]]
+_Scenarios = Callable[[Iterable[_Wanted], int], Iterator[list[Edit]]]
+
 
 class Suspect(NamedTuple):
-    cause: tuple[str, str]
+    cause: Cause
     pattern: patterns.Pattern
     scenarios: Iterable[Sequence[Edit]]
     """The likeliest first; the first that fails is reported."""
@@ -28,31 +35,34 @@ class Suspect(NamedTuple):
     also: str = ""
 
 
-def suspects(workspace: Workspace) -> Iterator[Suspect]:
+def suspects(workspace: Workspace, removals: Removals) -> Iterator[Suspect]:
     """Those that one change can set off come first, in case the search must stop early."""
-    yield from _leftovers(workspace)
-    yield from _missing_create_before_destroy(workspace)
-    yield from _loops_in_dependencies(workspace)
-    yield from _checks(workspace)
-    yield from _actions(workspace)
-    yield from _provisioners(workspace)
-    yield from _providers(workspace)
-    yield from _lost_inheritance(workspace)
+    scenarios = partial(_scenarios, workspace, removals)
+    for find in (_leftovers, _missing_create_before_destroy, _loops_in_dependencies, _checks, _actions, _provisioners):
+        yield from find(workspace, scenarios)
+    yield from _providers(workspace, scenarios)
+    yield from _lost_inheritance(workspace, removals)
 
 
-def _edits(workspace: Workspace, *wanted: tuple[str, str]) -> list[Edit]:
+def _edits(workspace: Workspace, removals: Removals, wanted: _Wanted) -> list[Edit]:
     """A block that has left the configuration is removed in any case, and can have no other change."""
     edits = []
     for effect, name in wanted:
-        if name not in workspace.orphans:
+        if name in workspace.orphans:
+            continue
+        if effect == "remove":
+            edits.append(removals.nearest(name))
+        else:
             in_place = effect == "update" and not is_never_updated(resource_type(name))
-            edits.append(edit_of("remove" if effect == "remove" else "update" if in_place else "replace", name))
-    return edits
+            edits.append(edit_of("update" if in_place else "replace", name))
+    calls = [edit.address.block for edit in edits if not edit.address.resource]
+    is_moot = any(is_within(edit.address.block, call) for edit in edits if edit.effect != "remove" for call in calls)
+    return [] if is_moot else list(dict.fromkeys(edits))
 
 
-def _scenarios(workspace: Workspace, wanted: Iterable[Sequence[tuple[str, str]]], most: int) -> Iterator[list[Edit]]:
-    distinct = (edits for steps in wanted if (edits := _edits(workspace, *steps)))
-    return itertools.islice(distinct, most)
+def _scenarios(workspace: Workspace, removals: Removals, wanted: Iterable[_Wanted], most: int) -> Iterator[list[Edit]]:
+    possible = (edits for steps in wanted if (edits := _edits(workspace, removals, steps)))
+    return itertools.islice(possible, most)
 
 
 def _nearest(workspace: Workspace, blocks: Iterable[Block]) -> list[Block]:
@@ -61,7 +71,7 @@ def _nearest(workspace: Workspace, blocks: Iterable[Block]) -> list[Block]:
     return sorted(present, key=lambda block: (-len(workspace.stored.dependencies[block]), block))
 
 
-def _leftovers(workspace: Workspace) -> Iterator[Suspect]:
+def _leftovers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for block in dict.fromkeys(item.block for item in workspace.stored.deposed):
         dependencies = _nearest(
             workspace, {*workspace.dependencies(block), *workspace.stored.dependencies.get(block, ())}
@@ -72,10 +82,10 @@ def _leftovers(workspace: Workspace) -> Iterator[Suspect]:
         wanted += [[("remove", other)] for other in dependencies if other not in workspace.stored.creating_first][
             :_TRIES
         ]
-        yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, _scenarios(workspace, wanted, 2 * _TRIES))
+        yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, scenarios(wanted, 2 * _TRIES))
 
 
-def _missing_create_before_destroy(workspace: Workspace) -> Iterator[Suspect]:
+def _missing_create_before_destroy(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for source, pairs in destroy_first_dependencies(workspace).items():
         few = sorted(pairs, key=lambda pair: pair[1] not in workspace.orphans)[:_TRIES]
         wanted = [[("remove", dependency)] for _, dependency in few if dependency not in workspace.orphans]
@@ -84,12 +94,10 @@ def _missing_create_before_destroy(workspace: Workspace) -> Iterator[Suspect]:
         ] + wanted
         wanted += [[("remove", dependency), ("replace", block)] for block, dependency in few]
         involved = list(dict.fromkeys(itertools.chain.from_iterable(pairs)))
-        yield Suspect(
-            ("unflagged", source), patterns.CREATE_BEFORE_DESTROY, _scenarios(workspace, wanted, 3 * _TRIES), involved
-        )
+        yield Suspect(("unflagged", source), patterns.CREATE_BEFORE_DESTROY, scenarios(wanted, 3 * _TRIES), involved)
 
 
-def _loops_in_dependencies(workspace: Workspace) -> Iterator[Suspect]:
+def _loops_in_dependencies(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for one, other in reversed_pairs(workspace):
         wanted = [
             [("replace", one)],
@@ -97,30 +105,30 @@ def _loops_in_dependencies(workspace: Workspace) -> Iterator[Suspect]:
             [("replace", one), ("replace", other)],
             [("remove", one), ("remove", other)],
         ]
-        yield Suspect(("mutual", min(one, other)), patterns.MUTUAL, _scenarios(workspace, wanted, _TRIES))
+        yield Suspect(("mutual", min(one, other)), patterns.MUTUAL, scenarios(wanted, _TRIES))
 
 
-def _checks(workspace: Workspace) -> Iterator[Suspect]:
+def _checks(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for read in workspace.check_reads:
         waiting = [block for block in workspace.stored.objects if workspace.graph.waits_for(block, read)]
         yield Suspect(
             ("check", read),
             patterns.CHECK,
-            _scenarios(workspace, ([("update", block)] for block in waiting), _TRIES),
+            scenarios(([("update", block)] for block in waiting), _TRIES),
             waiting,
         )
 
 
-def _actions(workspace: Workspace) -> Iterator[Suspect]:
+def _actions(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for block in filter(workspace.stored.objects.__contains__, workspace.graph.triggering):
         # What a `before_` action reads counts among the dependencies only while applying.
         upstream = _nearest(workspace, workspace.graph.applying.dependencies(block))[:_TRIES]
         wanted = [[("update", block)], [("replace", block)], *([("replace", other)] for other in upstream)]
         wanted += [[("replace", other), ("replace", block)] for other in upstream]
-        yield Suspect(("action", block), patterns.ACTION, _scenarios(workspace, wanted, 3 * _TRIES))
+        yield Suspect(("action", block), patterns.ACTION, scenarios(wanted, 3 * _TRIES))
 
 
-def _provisioners(workspace: Workspace) -> Iterator[Suspect]:
+def _provisioners(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     graph = workspace.graph
     for block in graph.blocks if workspace.engine.behaviour.destroy_provisioners_refer else ():
         read = [
@@ -136,18 +144,16 @@ def _provisioners(workspace: Workspace) -> Iterator[Suspect]:
             wanted = [[("replace", source)] for source in sources[:_TRIES]] + [
                 [("replace", source), ("replace", block)] for source in sources
             ]
-            yield Suspect(
-                ("provisioner", block), patterns.DESTROY_PROVISIONER, _scenarios(workspace, wanted, 2 * _TRIES)
-            )
+            yield Suspect(("provisioner", block), patterns.DESTROY_PROVISIONER, scenarios(wanted, 2 * _TRIES))
 
 
-def _providers(workspace: Workspace) -> Iterator[Suspect]:
+def _providers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for provider, objects in workspace.stored.providers.items():
         sources = _nearest(workspace, workspace.provider_sources.of(provider))
         if sources:
             users = list(dict.fromkeys(item.block for item in objects))
-            scenarios = _scenarios(workspace, _provider_changes(workspace, sources, users), _PROVIDER_TRIES)
-            yield Suspect(("provider", sources[0]), patterns.PROVIDER, scenarios, [*sources, *users])
+            changes = scenarios(_provider_changes(workspace, sources, users), _PROVIDER_TRIES)
+            yield Suspect(("provider", sources[0]), patterns.PROVIDER, changes, [*sources, *users])
 
 
 def _provider_changes(
@@ -184,12 +190,15 @@ def _between(workspace: Workspace, user: Block, users: set[Block], sources: set[
     return [block for block in others if not sources.isdisjoint(stored.dependencies.get(block, ()))]
 
 
-def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:
-    """A removed block keeps create_before_destroy in the state, but its dependencies stop inheriting it."""
-    exposures = _exposures(workspace)
+def _lost_inheritance(workspace: Workspace, removals: Removals) -> Iterator[Suspect]:
+    """A removed block keeps create_before_destroy in the state, but its dependencies stop inheriting it.
+
+    A block that only loses its instances goes on passing the flag on, so here no input can stand in for its deletion.
+    """
+    exposures = _exposures(workspace, removals)
     for source, *copies in _alike(workspace, sorted(exposures, key=lambda block: block not in workspace.orphans)):
         found = sorted(exposures[source], key=lambda item: (item[0] not in workspace.orphans, item[0] != source))
-        wanted = ([("remove", name), ("replace", block)] for name, exposed in found for block in exposed[:2])
+        pairs = [(name, block) for name, exposed in found for block in exposed[:2]]
         others = list(dict.fromkeys(block for _, exposed in found for block in exposed))
         also = [f"The dependencies at risk are {listed(others)}."] if len(others) > 1 else []
         also += [f"The same block passes its flag on in {len(copies):,} other calls of this module."] if copies else []
@@ -198,10 +207,15 @@ def _lost_inheritance(workspace: Workspace) -> Iterator[Suspect]:
         yield Suspect(
             ("inheritance", source),
             patterns.CREATE_BEFORE_DESTROY,
-            _scenarios(workspace, wanted, _TRIES),
+            [_delete_and_replace(workspace, *pair) for pair in pairs[:_TRIES]],
             involved,
             " ".join(also),
         )
+
+
+def _delete_and_replace(workspace: Workspace, name: str, block: Block) -> list[Edit]:
+    deletion = [] if name in workspace.orphans else [edit_of("remove", name)]
+    return [*deletion, edit_of("replace", block)]
 
 
 def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block]]:
@@ -213,7 +227,7 @@ def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block
         yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
 
 
-def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]]]:
+def _exposures(workspace: Workspace, removals: Removals) -> dict[Block, list[tuple[str, list[Block]]]]:
     """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
     stored = workspace.stored
     if not stored.creating_first:
@@ -236,7 +250,7 @@ def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]
     modules: dict[str, list[Block]] = defaultdict(list)
     covered: set[Block] = set()
     for block in stored.creating_first:
-        if exposed := exposed_by([block], {block}):
+        if removals.can_surely_delete(block) and (exposed := exposed_by([block], {block})):
             covered |= exposed
             exposures[workspace.create_before_destroy.source(block) or block].append(
                 (block, _nearest(workspace, exposed))
@@ -245,7 +259,7 @@ def _exposures(workspace: Workspace) -> dict[Block, list[tuple[str, list[Block]]
         while path:
             modules[path].append(block)
             path = parent_module(path)
-    for path in sorted(modules, key=len, reverse=True):
+    for path in sorted(filter(removals.can_surely_delete, modules), key=len, reverse=True):
         if exposed := exposed_by(modules[path], set(workspace.module_contents[path])) - covered:
             covered |= exposed
             nearest = _nearest(workspace, exposed)
