@@ -67,6 +67,13 @@ def test_a_lone_critical_finding_gets_its_own_message_during_a_flood(fleet, same
     assert first.startswith("Critical: Dependency cycle") and len(rest) == 1
 
 
+def test_a_shared_message_says_that_its_findings_are_only_proposed(fleet):
+    for number in range(3):
+        fleet.put(f"pr-{number}.tfplan", looping_plan(lineage="own"))
+    fleet.run()
+    assert fleet.told()[0].startswith("Critical: 3 new findings in proposed plans for 1 workspace")
+
+
 def test_a_single_apply_is_read_before_a_rollout_that_came_earlier(fleet, monkeypatch):
     monkeypatch.setattr(polling, "_BULK", 20)
     for number in range(1, 30):

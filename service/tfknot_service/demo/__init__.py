@@ -78,7 +78,7 @@ def replay(context: Context, terminal: Terminal) -> None:
                 pass
         keep_house(context)
         dispatch(context)
-        terminal.heading = f"{days_ago} days ago" if days_ago else "today"
+        terminal.heading = {0: "today", 1: "yesterday"}.get(days_ago, f"{days_ago} days ago")
         while courier.deliver():
             pass
     context.now = time.time

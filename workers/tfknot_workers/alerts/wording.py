@@ -80,8 +80,11 @@ def _flood(event: events.Summary) -> Message:
     findings = event.findings
     severity = findings.items[0].severity
     heading = Line((Strong(f"{severity.capitalize()}: {_spread(findings, 'new finding')}"),), severity)
-    gist = f"{_by_rule(findings)}. In {', '.join(_keys(findings))}."
-    parts = [Paragraph(f"{_by_rule(findings)}."), *_listing(findings), *_also_resolved(event.resolved)]
+    # Such as the one pull request that brought them all.
+    origin, *others = {finding.origin for finding in findings.items}
+    overview = f"{_by_rule(findings)}. {'' if others else origin}".strip()
+    gist = f"{overview} In {', '.join(_keys(findings))}."
+    parts = [Paragraph(overview), *_listing(findings), *_also_resolved(event.resolved)]
     return _about_fleet(event, heading, gist, *parts)
 
 
@@ -148,7 +151,8 @@ def _and_more(rest: int) -> list[str]:
 
 
 def _spread(findings: Findings, noun: str = "finding") -> str:
-    return f"{counted(findings.total, noun)} in {counted(findings.workspaces, 'workspace')}"
+    where = "in proposed plans for" if all(finding.plan_id for finding in findings.items) else "in"
+    return f"{counted(findings.total, noun)} {where} {counted(findings.workspaces, 'workspace')}"
 
 
 def _by_rule(findings: Findings) -> str:
