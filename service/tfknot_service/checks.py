@@ -1,6 +1,5 @@
 """`tfknot check`: tries each thing that the service depends on, the way the service would."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
@@ -152,11 +151,8 @@ def _database(settings: Settings) -> Result:
 
 def _sqlite(database: Database) -> Result:
     path = database.file
-    folder = next(parent for parent in path.parents if os.path.exists(parent))  # noqa: PTH110 (Path.exists can raise)
-    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
-        return Result("FAIL", "database", f"cannot write in {folder}; set TFKNOT_DATA_DIR")
-    if problem := folder_problem(folder):
-        return Result("FAIL", "database", f"{problem}; make room, or set TFKNOT_DATA_DIR")
+    if problem := folder_problem(path.parent):
+        return Result("FAIL", "database", f"{problem}; mend that, or set TFKNOT_DATA_DIR")
     if path.exists():
         database.may_migrate()
     return Result("ok", "database", f"SQLite at {path}")

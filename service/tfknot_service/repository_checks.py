@@ -5,8 +5,9 @@ from typing import Literal
 
 from tfknot.errors import InputError
 from tfknot_workers.repositories.polling import list_branches
-from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.repositories.watched import Watched, cache_folder
 from tfknot_workers.settings import Settings
+from tfknot_workers.store.probing import folder_problem
 
 
 def check_repositories(settings: Settings) -> Iterator[tuple[Literal["ok", "note", "FAIL"], str, str]]:
@@ -17,6 +18,8 @@ def check_repositories(settings: Settings) -> Iterator[tuple[Literal["ok", "note
             yield "FAIL", repository.name, str(error)
         else:
             yield "ok", repository.name, f"listed {default.proposal}, and {len(others):,} branches or pull requests"
+    if settings.repositories and (problem := folder_problem(cache_folder(settings))):
+        yield "FAIL", "cache", f"{problem}; mend that, or set TFKNOT_CACHE_DIR"
     if settings.repositories and not settings.module_hosts:
         yield (
             "note",

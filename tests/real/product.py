@@ -55,7 +55,7 @@ class Product(Process):
         return httpx2.get(self.url + probe["httpGet"]["path"]).is_success
 
     def wait_for_workspaces(self, count):
-        wait_for(lambda: len([each for each in self.items("workspaces") if each["edges"] is not None]) >= count, 60)
+        wait_for(lambda: len([each for each in self.items("workspaces") if each["edges"] is not None]) >= count)
 
     def stops_cleanly(self):
         return self.stop(signal.SIGTERM) == 0

@@ -43,7 +43,7 @@ def servers(tmp_path_factory):
 
         def wait_for_scrapes(count):
             for server, targets in ((one, 1), (two, 2)):
-                wait_for(lambda s=server, n=targets: len(s.query(f"sum_over_time(up[5m]) >= {count}")) == n, 60)
+                wait_for(lambda s=server, n=targets: len(s.query(f"sum_over_time(up[5m]) >= {count}")) == n)
 
         wait_for_scrapes(3)
         # Rates and durations need a job that ran while Prometheus watched.

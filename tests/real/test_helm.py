@@ -30,7 +30,7 @@ def release(cluster, namespace, values):
 def assert_probes_pass(pod, product):
     (container,) = pod["spec"]["containers"]
     for probe in [container[name] for name in PROBES if name in container]:
-        wait_for(lambda probe=probe: product.passes(probe), 60)
+        wait_for(lambda probe=probe: product.passes(probe))
 
 
 def test_the_small_size_keeps_its_token_and_its_history_through_an_upgrade(cluster, tmp_path):
@@ -72,7 +72,7 @@ def test_the_large_size_starts_all_at_once_on_an_empty_database(cluster, postgre
             stack.callback(product.start().kill)
         for pod, product in zip(pods, products, strict=True):
             assert_probes_pass(pod, product)
-        (message,) = wait_for(lambda: slack.messages, 60)
+        (message,) = wait_for(lambda: slack.messages)
         assert "https://ops.example.com/knots/" in str(message)
         for replica in products[:2]:
             (finding,) = replica.items("findings?rule=slow-plan")

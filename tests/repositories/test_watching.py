@@ -303,6 +303,10 @@ def test_a_fork_s_pull_request_gets_a_status(service, tmp_path, forge):
         path, status = server.posted()[-1]
         assert (path, status["state"]) == (f"{listing.rpartition('/')[0]}/statuses/{commit}", failed)
         assert status["target_url"].endswith(f"/plans/{queries.plans(service.database)[0].id}")
+        for body, code, cause in (([pull] * 100, 200, "limit of 2,000 open"), (b"", 404, "the token may read")):
+            server.answer(listing, body, code)
+            service.run()
+            assert cause in next(check_repositories(service.context.settings))[2] and service.proposed()
         server.answer(listing, [])
         service.run()
     assert not service.proposed()
@@ -320,6 +324,15 @@ def test_bad_settings_say_what_to_mend(entry, cause):
     with pytest.raises(SettingsError, match=cause) as refusal:
         load_settings(environ={"TFKNOT_REPOSITORIES": json.dumps([entry])})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_cache_that_cannot_be_written_is_named(service, tmp_path):
+    (tmp_path / "file").touch()
+    service.restart(cache_dir=tmp_path / "file/cache")
+    service.watch({"a.tfstate": samples.state()}, {"a/main.tf": ""}, roots=BY_FOLDER)
+    with client_for(service) as client:
+        assert client.get("/api/v1/repositories").json()["items"][0]["error"].endswith("set cache_dir")
+    assert ("FAIL", "cache") in [result[:2] for result in check_repositories(service.context.settings)]
 
 
 def test_the_page_the_api_and_the_check_show_a_repository(service):

@@ -8,13 +8,15 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
+from tfknot.errors import LimitError
 from tfknot_workers.repositories import web
+from tfknot_workers.repositories.errors import RemoteError
 
 T = TypeVar("T")
 State = Literal["pending", "success", "failure", "error"]
 
 _PAGE = 100
-_MOST_PAGES = 10
+_MOST_PAGES = 20
 _LONGEST_DESCRIPTION = 140
 _NAME = "tfknot"
 
@@ -71,11 +73,18 @@ class _Api:
         return web.request(f"{self.api_url.rstrip('/')}/{path}", headers, msgspec.json.encode(body) if body else None)
 
     def _pages(self, path: str, kind: type[list[T]]) -> Iterator[T]:
+        """A pull request that is left out would count as closed, so a push must not change the order."""
         for number in range(1, _MOST_PAGES + 1):
-            page = self._request(f"{path}&per_page={_PAGE}&page={number}").json(kind)
-            yield from page
+            answer = self._request(f"{path}&per_page={_PAGE}&page={number}")
+            if answer.status == 404:
+                raise RemoteError(
+                    f"{web.host_of(answer.url)} lists no pull requests for {self.project} (HTTP 404): "
+                    "check `forge`, `api_url`, and that the token may read them"
+                )
+            yield from (page := answer.json(kind))
             if len(page) < _PAGE:
                 return
+        raise LimitError(f"it has reached the limit of {_MOST_PAGES * _PAGE:,} open pull requests")
 
 
 class GitHub(_Api):
@@ -90,7 +99,7 @@ class GitHub(_Api):
                 pull.head.ref if pull.head.repo == pull.base.repo else None,
                 pull.base.ref,
             )
-            for pull in self._pages(f"repos/{self.project}/pulls?state=open&sort=updated&direction=desc", list[_Pull])
+            for pull in self._pages(f"repos/{self.project}/pulls?state=open&sort=created&direction=asc", list[_Pull])
         ]
 
     def set_status(self, commit: str, status: Status) -> None:
@@ -102,7 +111,7 @@ class GitLab(_Api):
     prefix = "mr"
 
     def open_pull_requests(self) -> list[PullRequest]:
-        path = f"projects/{quote(self.project, safe='')}/merge_requests?state=opened&order_by=updated_at"
+        path = f"projects/{quote(self.project, safe='')}/merge_requests?state=opened&order_by=created_at&sort=asc"
         return [
             PullRequest(
                 request.iid,

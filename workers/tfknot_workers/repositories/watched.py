@@ -40,10 +40,14 @@ _AFFECT_PREDICTIONS = {
 }
 
 
+def cache_folder(settings: Settings) -> Path:
+    return settings.cache_dir or settings.data_dir / "cache"
+
+
 class Watched:
     def __init__(self, settings: Settings, repository: RepositorySettings) -> None:
         self._settings = settings
-        self._cache = settings.cache_dir or settings.data_dir / "cache"
+        self._cache = cache_folder(settings)
         self.repository = repository
         self.remote = repository.remote
         self.git_limits = GitLimits(settings.git_timeout, int(settings.max_fetch_mib * MIB))

@@ -69,7 +69,11 @@ def write_problem(database: Database) -> str | None:
 
 
 def folder_problem(folder: Path) -> str | None:
-    """SQLite can go on making small changes in place on a full volume, so this asks for new space."""
+    """Asks for new space, since SQLite can go on making small changes in place on a full volume.
+
+    For a folder that is still to be made, the one that would hold it is tried.
+    """
+    folder = next(filter(os.path.exists, (folder, *folder.absolute().parents)))
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(os.urandom(_TRIAL_BYTES))

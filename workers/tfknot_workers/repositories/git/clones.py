@@ -115,7 +115,11 @@ class Clone:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        self.git.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with self.git.folder.with_suffix(".lock").open("w") as file:
+        try:
+            self.git.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file = self.git.folder.with_suffix(".lock").open("w")
+        except OSError as error:
+            raise RemoteError(f"cannot write in {self.git.folder.parent}: {error.strerror}; set cache_dir") from None
+        with file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
