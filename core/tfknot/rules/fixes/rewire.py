@@ -76,7 +76,7 @@ def _renames(subject: Subject, loop: Loop) -> Iterator[Fix]:
 
 
 def _forgetting(subject: Subject, loop: Loop) -> list[Remedy]:
-    if subject.workspace.engine.numbers < (1, 7, 0):
+    if not subject.workspace.engine.behaviour.has_removed_blocks:
         return []
     summary = "Let a removed block forget {}, and then delete the real object yourself."
     return [Remedy("add-removed", summary.format(old), (old,), [Forget(old)]) for old in _removed(subject, loop)]
