@@ -57,7 +57,11 @@ class Case:
         """For each patch, its kind and what is wrong with it, if anything."""
         workspace = self.workspace
         self._write("before")
-        workspace.must("apply", "-auto-approve")
+        if not workspace.run("apply", "-auto-approve").ok:
+            # A count that rests on a deferred read can only be planned once what that waits for exists.
+            declared = tfknot.read(workspace.folder).configuration.modules[""].declarations.values()
+            workspace.must("apply", "-auto-approve", *(f"-target={x.name}" for x in declared if x.kind == "resource"))
+            workspace.must("apply", "-auto-approve")
         offers = {(side, fix.patch): (finding, fix) for side in self.files for finding, fix in self._offers(side)}
         faults = {key: self._fault(key[0], *offer) for key, offer in offers.items()}
         # What a read looks for must not be left over from the apply above.

@@ -91,9 +91,9 @@ class ReadRemedies:
             sentences.append(f"Do likewise in {listed(rest)}.")
         kinds = {wait.kind for wait in self._waits}
         is_mechanical = all(amendments for _, amendments in edits.values())
-        if is_mechanical and kinds != {"module"}:
-            sentences.append("The read then sees things as they are before the apply.")
         amendments = [item for _, found in edits.values() for item in found if is_mechanical]
+        if amendments and kinds != {"module"} and not any(isinstance(item, AwaitCreation) for item in amendments):
+            sentences.append("The read then sees things as they are before the apply.")
         kind = "replace-depends-on" if "module" in kinds else "loosen-read"
         return Remedy(kind, " ".join(sentences), tuple(edits), amendments)
 
@@ -148,7 +148,7 @@ class ReadRemedies:
         summary = (
             f"On a first plan, what {name} looks for may not exist before {listed(targets)}, so it "
             f"must still wait then. Instead of naming {target} there, let one argument depend on its id, through a "
-            "local value: the read then waits only while that is created or replaced."
+            "local value, so that it waits only while that is created or replaced."
         )
         is_mechanical = len(waits) == 1 and waits[0].kind == "depends_on" and self._keeps_its_id(target)
         return summary, [DropListed(read, frozenset([target])), AwaitCreation(read, target)] if is_mechanical else []

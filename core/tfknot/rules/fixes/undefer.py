@@ -7,6 +7,8 @@ from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.patching.editor import Draft, Trial
+from tfknot.patching.ordering import AwaitCreation
+from tfknot.wording import listed
 from tfknot.patching.references import UseResource
 from tfknot.report import Fix
 from tfknot.rules.fixes.read_remedies import ReadRemedies, Waits
@@ -50,7 +52,9 @@ class _Goal:
             return None
         # Plan JSON shows every wait, though not all that a cycle can come from.
         if draft and (trial or not self.subject.workspace.graph.configuration.complete):
-            return editor.confirmed(remedy.untried, draft, gain)
+            kept = [item.resource for item in draft.amendments if isinstance(item, AwaitCreation)]
+            limit = f" Only creating or replacing {listed(kept)} still defers the read." if kept else ""
+            return editor.confirmed(remedy.untried, draft, gain + limit)
         return self.subject.workspace.ownership.marked(remedy.untried, remedy.addresses)
 
     def _still_waits(self, draft: Draft) -> bool:
