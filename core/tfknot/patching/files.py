@@ -41,7 +41,11 @@ class SourceFile:
         """With its lines if it has them to itself, and then also with the comment above and a blank line to spare."""
         start, rest = self._line_start(span.start), _REST_OF_LINE.match(self.data, span.end)
         if not rest or not self.starts_line(span):
-            return self.replace(span, "")
+            # Inside a block on one line, the spaces around it go too.
+            before, after = self.data[start : span.start], self.data[span.end :]
+            is_alone = before.rstrip().endswith(b"{") and after.lstrip(b" ").startswith(b"}")
+            inner = Span(start + len(before.rstrip()), self.data.find(b"}", span.end))
+            return self.replace(inner if is_alone else span, "")
         start, end = self._above_comment(start), rest.end()
         before = self._line_before(start).strip()
         if start and not before and _BLANK_OR_CLOSING.match(self.data, end):

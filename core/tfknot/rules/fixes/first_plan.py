@@ -5,7 +5,7 @@ import re
 from tfknot.formats.addresses import is_within, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
-from tfknot.graph.knowledge import is_steady_read
+from tfknot.graph.knowledge import is_steady_read, schema_of
 from tfknot.graph.workspace import Workspace
 
 # They work out their result from their arguments, and look for no object.
@@ -79,4 +79,8 @@ class FirstPlan:
         ]
 
     def _is_computed(self, block: Block, attribute: str) -> bool:
-        return bool(attribute) and attribute not in self._graph.declarations[block].arguments
+        if not attribute or attribute in self._graph.declarations[block].arguments:
+            return False
+        schema = schema_of(resource_type(block))
+        field = schema.fields.get(attribute) if schema else None
+        return field is None or (field.computed and field.default is None and not field.inherits)

@@ -7,7 +7,7 @@ from tfknot.formats.addresses import is_within, parent_module, parse_provider, r
 from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.knowledge import is_never_updated
+from tfknot.graph.knowledge import is_never_updated, schema_of
 from tfknot.graph.workspace import Workspace
 from tfknot.patching.amendment import Amendment
 from tfknot.patching.ordering import AwaitCreation, DropListed
@@ -178,9 +178,5 @@ class ReadRemedies:
 
     def _has_attribute(self, resource: str, name: str) -> bool:
         """Where the type was not measured, only its id and the arguments that are set are sure."""
-        # The tables bring the whole language with them, which few analyses need.
-        from tfknot.providers.catalog import Catalog
-
-        kind = resource_type(resource)
-        schema = Catalog(kind.partition("_")[0], None).schema(kind)
+        schema = schema_of(resource_type(resource))
         return name in (schema.fields if schema else ("id", *self._graph.declarations[resource].arguments))
