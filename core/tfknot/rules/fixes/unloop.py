@@ -10,7 +10,7 @@ from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.walks import knots
 from tfknot.patching.editor import Editor, Trial
 from tfknot.patching.ordering import DropListed
-from tfknot.patching.references import OWN_KEY, Respell
+from tfknot.patching.references import OWN_KEY, DropReference, Respell
 from tfknot.report import Fix
 from tfknot.rules.fixes.loop_remedies import Cut
 from tfknot.rules.fixes.remedy import Remedy, at
@@ -125,8 +125,8 @@ def _tried(editor: Editor | None, graph: ConfigurationGraph, remedy: Remedy, kno
 
 
 def _effect(trial: Trial) -> str:
+    is_sketch = any(isinstance(item, DropReference) for item in trial.draft.amendments)
+    gone = "Without that reference the loop is gone" if is_sketch else "The loop is gone"
     if trial.loops:
-        return "This loop goes; the others remain."
-    return (
-        "The loop is gone, but the change then has a cycle of another kind." if trial.has_cycle else "The loop is gone."
-    )
+        return f"{gone}; others remain."
+    return f"{gone}, but the change then has a cycle of another kind." if trial.has_cycle else f"{gone}."
