@@ -69,19 +69,19 @@ def updates_in_place(resource_type: str, argument: str, others: Collection[str])
 
 def unsettled_by(resource_type: str, argument: str) -> set[str]:
     """The attributes that turn unknown when this argument is updated in place with an unknown value."""
-    schema, field = _schema(resource_type), _measured(resource_type, argument)
+    schema, field = schema_of(resource_type), _measured(resource_type, argument)
     return {argument, *(schema.unsettles if schema else ()), *(field.unsettles if field else ())}
 
 
 @lru_cache(maxsize=4096)
-def _schema(resource_type: str) -> "Schema | None":
+def schema_of(resource_type: str) -> "Schema | None":
     from tfknot.providers.catalog import Catalog
 
     return Catalog(resource_type.partition("_")[0], None).schema(resource_type)
 
 
 def _measured(resource_type: str, argument: str) -> "Field | None":
-    schema = _schema(resource_type)
+    schema = schema_of(resource_type)
     field = schema.fields.get(argument) if schema else None
     return field if field and field.forces is not None else None
 

@@ -6,7 +6,8 @@ from tfknot.formats.addresses import is_within, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.knowledge import is_steady_read, schema_of
-from tfknot.graph.workspace import Workspace
+from tfknot.rules.instances import switched_off
+from tfknot.rules.rule import Subject
 
 # They work out their result from their arguments, and look for no object.
 _ASK_NO_SERVER = re.compile(
@@ -32,16 +33,18 @@ _CATALOGUES = {
 class FirstPlan:
     """Nothing in a configuration says what a read finds, so a wait counts as needed unless it plainly is not."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._graph = workspace.graph
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._workspace = subject.workspace
+        self._graph = subject.workspace.graph
 
     def reads_that_need(self, holder: str, target: str) -> list[Block]:
         """Of all those that this entry of a `depends_on` defers."""
         return [
             read
             for read, waits in self._workspace.deferral.waits.items()
-            if any(
+            if read not in self._subject.shared(switched_off)
+            and any(
                 (wait.holder, wait.target) == (holder, target) and wait.kind != "reference" and self.needs(read, wait)
                 for wait in waits
             )

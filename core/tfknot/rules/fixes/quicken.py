@@ -40,7 +40,7 @@ class Quickener:
         self._timing = timing
         self._workspace = timing.workspace
         self._graph = timing.workspace.graph
-        self._first_plan = FirstPlan(timing.workspace)
+        self._first_plan = FirstPlan(subject)
 
     def edits(self, cause: TimeCause, origins: list[Origin]) -> list[Fix]:
         """Changes to the configuration that go to this cause."""

@@ -8,13 +8,13 @@ from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.knowledge import is_never_updated, schema_of
-from tfknot.graph.workspace import Workspace
 from tfknot.patching.amendment import Amendment
 from tfknot.patching.ordering import AwaitCreation, DropListed
 from tfknot.patching.references import ThroughLocal, UseResource
 from tfknot.patching.relocating import HoistRead
 from tfknot.rules.fixes.first_plan import FirstPlan
 from tfknot.rules.fixes.remedy import Remedy, at
+from tfknot.rules.rule import Subject
 from tfknot.wording import listed, verb
 
 _MOST_EDITS = 4
@@ -24,10 +24,11 @@ Waits = Mapping[Block, Sequence[Wait]]
 
 
 class ReadRemedies:
-    def __init__(self, workspace: Workspace, waits: Waits, changes: Sequence[ResourceChange]) -> None:
+    def __init__(self, subject: Subject, waits: Waits, changes: Sequence[ResourceChange]) -> None:
         """`changes` are those of the plan that defers the reads, if there is one yet."""
-        self._graph = workspace.graph
-        self._first_plan = FirstPlan(workspace)
+        self._graph = subject.workspace.graph
+        self._ownership = subject.workspace.ownership
+        self._first_plan = FirstPlan(subject)
         self._changes = changes
         self._reads = list(waits)
         self._waits = list(dict.fromkeys(wait for found in waits.values() for wait in found))
@@ -74,6 +75,10 @@ class ReadRemedies:
             f"Move {listed(reads)} to the root module, and pass the {verb(reads, 'result', 'results')} in from each "
             "call of the module." + (" There, refer to resources only through local values." if has_inputs else "")
         )
+        if not all(map(self._ownership.is_own, reads)):
+            summary = (
+                f"Accept what {listed(reads, 2)} {verb(reads, 'gives', 'give')} as a variable, for callers to read."
+            )
         is_mechanical = not has_inputs and all(map(self._reads_alike_in_root, reads))
         yield Remedy("move-read", summary, tuple(reads), [HoistRead(read) for read in reads if is_mechanical])
 

@@ -46,7 +46,7 @@ def _passing(subject: Subject, remedy: Remedy) -> Trial | None:
 
 
 def _looser_orders(subject: Subject, loop: Loop) -> list[Remedy]:
-    graph, first_plan = subject.workspace.graph, FirstPlan(subject.workspace)
+    graph, first_plan = subject.workspace.graph, FirstPlan(subject)
     remedies = []
     for source, edge in loop.configured:
         holder, reference = graph.node(source).address, edge.reference

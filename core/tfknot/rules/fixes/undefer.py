@@ -8,12 +8,12 @@ from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.patching.editor import Draft, Trial
 from tfknot.patching.ordering import AwaitCreation
-from tfknot.wording import listed
 from tfknot.patching.references import UseResource
 from tfknot.report import Fix
 from tfknot.rules.fixes.read_remedies import ReadRemedies, Waits
 from tfknot.rules.fixes.remedy import Remedy, actions_of
 from tfknot.rules.rule import Subject
+from tfknot.wording import listed
 
 _NO_GAIN = Fix(
     kind="advice",
@@ -26,7 +26,7 @@ def read_at_plan_time(
 ) -> list[Fix]:
     """After each fix no change to the `triggers` defers the reads, so the `spared` changes go. That wins `gain`."""
     plan = subject.proposal.plan if subject.proposal and spared else None
-    remedies = ReadRemedies(subject.workspace, waits, plan.changes if plan else ())
+    remedies = ReadRemedies(subject, waits, plan.changes if plan else ())
     goal = _Goal(subject, waits, triggers, spared)
     fixes = [fix for remedy in remedies if (fix := goal.tried(remedy, gain))]
     return sorted(fixes, key=lambda fix: not fix.simulated) or [_NO_GAIN]
