@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tfknot.formats.addresses import ProviderAddress
-from tfknot.providers.guesses import sounds_forcing
 
 # The tables bring the whole language with them, and a state alone needs neither.
 if TYPE_CHECKING:
@@ -57,6 +56,8 @@ def likely_forces_replacement(resource_type: str, argument: str, others: Collect
         return True
     if argument.startswith("user_data") and "user_data_replace_on_change" in others:
         return True
+    from tfknot.providers.guesses import sounds_forcing
+
     field = _measured(resource_type, argument)
     return field.forces_if_unknown() if field else sounds_forcing(argument)
 

@@ -49,8 +49,7 @@ def told_by(cause: Cause) -> tuple[str, ...]:
 
 def _before_merging(fix: Fix) -> Fix:
     """Run on the new configuration, the fix's command is the very one that fails."""
-    summary = fix.summary.replace("the configuration", "the old configuration", 1)
-    return replace(fix, summary=f"{summary} Then merge this change.", commands=())
+    return replace(fix, summary=f"{fix.summary} Do that without this change, and merge it afterwards.", commands=())
 
 
 def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collection[str], fix: Fix) -> _Mismatch:
