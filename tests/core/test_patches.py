@@ -86,6 +86,12 @@ def test_only_the_entry_that_closes_the_loop_goes(tmp_path, before, after):
     assert patched(tmp_path, fix) == rest + block("b", after)
 
 
+def test_a_block_on_one_line_is_left_as_the_formatter_writes_it(tmp_path):
+    rest = block("a", "  input = terraform_data.b.id")
+    (fix,) = fixes(written(tmp_path, rest + 'resource "terraform_data" "b" { depends_on = [terraform_data.a] }\n'))
+    assert patched(tmp_path, fix) == rest + 'resource "terraform_data" "b" {}\n'
+
+
 def test_a_knot_that_no_one_edit_opens_loses_each_depends_on_that_it_must(tmp_path):
     text = LOOP + block("c", "  depends_on = [terraform_data.d]") + block("d", "  input = terraform_data.c.id")
     text = text.replace("input = terraform_data.b.id", "input = [terraform_data.b.id, terraform_data.c.id]")
@@ -115,6 +121,14 @@ def test_a_loop_gets_the_edit_that_fits_its_cause(tmp_path, name, kind, line):
     assert (fix.kind, line in fix.patch.split("\n")) == (kind, True)
     patched(folder, fix)
     assert not findings(tfknot.analyze(stored, config=folder), "cycle")
+
+
+def test_a_risk_has_a_patch_too(tmp_path):
+    found = case("cycles/cbd-dependent-removed-base-replaced")
+    stored, folder = found / "terraform.tfstate", shutil.copytree(found / "before", tmp_path / "before")
+    (risk,) = findings(tfknot.analyze(stored, config=folder, patches=True), "cycle-risk")
+    patched(folder, next(fix for fix in risk.fixes if fix.kind == "add-create-before-destroy"))
+    assert "+    create_before_destroy = true" in "".join(fix.patch or "" for fix in risk.fixes)
 
 
 def test_an_edit_that_takes_judgement_is_named_with_its_place(tmp_path):

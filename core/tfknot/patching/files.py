@@ -8,6 +8,7 @@ from tfknot.formats.configuration.hcl_expressions import ExpressionParser
 from tfknot.formats.configuration.scanner import Scanner
 from tfknot.formats.configuration.syntax import Attribute, Body, Span
 from tfknot.options import Limits
+from tfknot.patching.amendment import NotMechanicalError
 
 INDENT = "  "
 _REST_OF_LINE = re.compile(rb"[ \t]*+,?[ \t]*+(?:(?:#|//)[^\n]*+)?\r?(?:\n|\Z)")
@@ -72,9 +73,6 @@ class SourceFile:
         """A top-level block, above this one and its comment."""
         return self.insert(self._above_comment(self._line_start(block.span.start)), f"{text}\n\n")
 
-    def append(self, text: str) -> TextEdit:
-        return self.insert(len(self.data), f"\n{text}\n" if self.data.endswith(b"\n") else f"\n\n{text}")
-
     def dedented(self, span: Span) -> str:
         return self.text(span).replace(f"\n{self.indentation(span.start)}", "\n")
 
@@ -108,7 +106,9 @@ class SourceFile:
 
     def _items(self, scanner: Scanner) -> Iterator[Span]:
         opener, parser = scanner.advance(), ExpressionParser(scanner)
-        while opener in ("[", "{") and scanner.kind not in ("]", "}"):
+        if opener not in ("[", "{"):
+            raise NotMechanicalError
+        while scanner.kind not in ("]", "}"):
             start = scanner.start
             parser.expression(by_line=opener == "{")
             yield Span(start, scanner.previous_end)

@@ -30,19 +30,6 @@ class Rename(Amendment):
 
 
 @dataclass
-class Forget(Amendment):
-    """Adds a `removed` block to the root module, for a block that has left the configuration."""
-
-    removed: str
-    address = ""
-    alters_actions = True
-
-    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
-        text = f"removed {{\n  from = {self.removed}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}"
-        yield source.main_file().append(text)
-
-
-@dataclass
 class MoveValidation(Amendment):
     """Hands a variable's rules that compare it with another variable to that one."""
 

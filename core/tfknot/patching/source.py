@@ -61,13 +61,6 @@ class Source:
         lines = "".join(f"  {name} = {value}\n" for name, value in values.items())
         return self.file(block.file).add_before(block, f"locals {{\n{lines}}}")
 
-    def main_file(self) -> SourceFile:
-        """Where a block goes that belongs beside no other."""
-        names = [name for name, _ in self.loaded.modules[""].files if "override" not in name]
-        if not names:
-            raise NotMechanicalError
-        return self.file(min(names, key=lambda name: (name.endswith(".json"), not name.startswith("main."))))
-
     def file(self, name: str) -> SourceFile:
         if name.endswith(".json"):
             raise NotMechanicalError

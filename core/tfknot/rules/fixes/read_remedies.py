@@ -160,8 +160,8 @@ class ReadRemedies:
 
     def _keeps_its_id(self, block: str) -> bool:
         """Whether this is one resource, whose id is known in the plan that defers the read."""
-        declared = self._graph.declarations[block]
-        if declared.kind != "resource" or declared.repetition or is_never_updated(resource_type(block)):
+        declared = self._graph.declarations.get(block)
+        if not declared or declared.kind != "resource" or declared.repetition or is_never_updated(resource_type(block)):
             return False
         changes = (item for item in self._changes if item.block == block)
         is_kept = all(item.action in ("no-op", "update") and "id" not in item.unknown for item in changes)

@@ -12,7 +12,7 @@ from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.edges import Edge, Why
 from tfknot.patching.editor import Trial
 from tfknot.patching.ordering import DropListed
-from tfknot.patching.relocating import Forget, Rename
+from tfknot.patching.relocating import Rename
 from tfknot.report import Fix
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.loops import Loop
@@ -25,19 +25,10 @@ _CLEAN = "No cycle remains."
 
 
 def with_edits(subject: Subject, loop: Loop, fixes: Sequence[Fix]) -> tuple[Fix, ...]:
-    """A rename goes first, as it spares the destroy. The rest come after the `fixes` that were simulated."""
-    simulated = [fix for fix in fixes if fix.simulated]
-    renames = list(_renames(subject, loop))
-    edits = list(_working(subject, _looser_orders(subject, loop)))
-    if not (renames or simulated or edits):
-        edits = list(_working(subject, _forgetting(subject, loop)))
-    return (*renames, *simulated, *edits, *(fix for fix in fixes if not fix.simulated))
-
-
-def _working(subject: Subject, remedies: list[Remedy]) -> Iterator[Fix]:
-    for remedy in remedies[:_MOST_OF_A_KIND]:
-        if trial := _passing(subject, remedy):
-            yield subject.editor.confirmed(remedy.untried, trial.draft, _CLEAN)
+    """A rename goes first, as it spares the destroy. A looser order comes last but for general advice."""
+    advice = [fix for fix in fixes if fix.kind in ("advice", "edit-state")]
+    others = (fix for fix in fixes if fix not in advice)
+    return (*_renames(subject, loop), *others, *_looser_orders(subject, loop), *advice)
 
 
 def _passing(subject: Subject, remedy: Remedy) -> Trial | None:
@@ -45,20 +36,17 @@ def _passing(subject: Subject, remedy: Remedy) -> Trial | None:
     return trial if trial and trial.is_sound and not trial.has_cycle else None
 
 
-def _looser_orders(subject: Subject, loop: Loop) -> list[Remedy]:
-    graph, first_plan = subject.workspace.graph, FirstPlan(subject)
-    remedies = []
-    for source, edge in loop.configured:
-        holder, reference = graph.node(source).address, edge.reference
-        if reference and reference.via == "depends_on" and not first_plan.reads_that_need(holder, reference.target):
-            summary = (
-                f"Take {reference.target} out of the depends_on of {holder}{at(reference)}. To keep the order, pass it "
-                "a value from what it waits for."
-            )
-            remedies.append(
-                Remedy("drop-reference", summary, (holder,), [DropListed(source, frozenset([reference.target]))])
-            )
-    return remedies
+def _looser_orders(subject: Subject, loop: Loop) -> Iterator[Fix]:
+    entries = [(source, edge.reference) for source, edge in loop.configured if edge.reference]
+    for source, entry in [item for item in entries if item[1].via == "depends_on"][:_MOST_OF_A_KIND]:
+        holder = subject.workspace.graph.node(source).address
+        summary = (
+            f"Take {entry.target} out of the depends_on of {holder}{at(entry)}. If the two need an order, pass it a "
+            "value from what it waits for."
+        )
+        remedy = Remedy("drop-reference", summary, (holder,), [DropListed(source, frozenset([entry.target]))])
+        if not FirstPlan(subject).reads_that_need(holder, entry.target) and (trial := _passing(subject, remedy)):
+            yield subject.editor.confirmed(remedy.untried, trial.draft, _CLEAN)
 
 
 def _renames(subject: Subject, loop: Loop) -> Iterator[Fix]:
@@ -73,13 +61,6 @@ def _renames(subject: Subject, loop: Loop) -> Iterator[Fix]:
             actions = {item.action for item in trial.proposal.changes.planned if item.block == block}
             if actions.isdisjoint(DESTROYING):
                 yield subject.editor.confirmed(remedy.untried, trial.draft, f"The object is kept. {_CLEAN}")
-
-
-def _forgetting(subject: Subject, loop: Loop) -> list[Remedy]:
-    if not subject.workspace.engine.behaviour.has_removed_blocks:
-        return []
-    summary = "Let a removed block forget {}, and then delete the real object yourself."
-    return [Remedy("add-removed", summary.format(old), (old,), [Forget(old)]) for old in _removed(subject, loop)]
 
 
 def _removed(subject: Subject, loop: Loop) -> list[Block]:

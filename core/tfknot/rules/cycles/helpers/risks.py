@@ -18,6 +18,7 @@ from tfknot.rules.cycles.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.cycles.helpers.loops import Loop, loops_of
 from tfknot.rules.cycles.helpers.removals import Removals
 from tfknot.rules.cycles.helpers.suspects import Cause, Suspect, suspects
+from tfknot.rules.fixes.rehearsal import Rehearsal
 from tfknot.rules.fixes.untangle import Untangler
 from tfknot.rules.rule import Subject
 from tfknot.wording import listed
@@ -126,6 +127,8 @@ class _Searcher:
         context = f", now that {listed(pending)} left the configuration," if pending else ""
         steps = [Step("remove", block) for block in pending] + [Step(edit.effect, str(edit.address)) for edit in edits]
         assumed = (assumption(workspace, graph.changes, edits, dependents), *map(self._who_removes, edits))
+        editor = self._subject.editor
+        rehearsal = Rehearsal(editor=editor if editor.writes_patches else None)
         return Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
@@ -138,7 +141,7 @@ class _Searcher:
             addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
             fixes=(
                 *self._apply_first(suspect, edits, dependents),
-                *Untangler(workspace, graph.changes, outcome).fixes(loop),
+                *Untangler(workspace, graph.changes, outcome, rehearsal).fixes(loop),
             ),
             pattern=loop.pattern.name,
             loop=loop.links,
