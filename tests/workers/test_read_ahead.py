@@ -5,7 +5,7 @@ import pytest
 
 from tests.workers.samples import healthy
 from tests.workers.stand_ins import DENIED
-from tfknot_workers.jobs import runner
+from tfknot_workers.jobs import read_ahead, runner
 
 KEYS = [f"{number:02}.tfstate" for number in range(16)]
 
@@ -48,3 +48,16 @@ def test_a_batch_that_runs_out_of_time_throws_no_download_away(s3, distant, watc
     harness = watch(sources=["s3://states"])
     harness.run()
     assert sorted(request.key for request in s3.seen("get")) == harness.keys() == KEYS
+
+
+def test_a_failure_in_a_run_of_downloads_stays_with_its_object(s3, watch, monkeypatch):
+    monkeypatch.setattr(read_ahead, "_SLOW_SECONDS", 60)
+    monkeypatch.setattr(runner, "_BATCH_SECONDS", 60)
+    s3.versioned, s3.interfere = False, lambda request, _: request.key == KEYS[2] and DENIED
+    for key in KEYS[:6]:
+        s3.put(key, healthy(lineage=key))
+    harness = watch(sources=["s3://states"])
+    harness.poll()
+    harness.runner.run_batch()
+    assert harness.keys() == [*KEYS[:2], *KEYS[3:6]]
+    assert [request.key for request in s3.seen("get") if request.key != KEYS[2]] == harness.keys()

@@ -1,4 +1,8 @@
-"""Downloads a scan's next few objects while one is analysed: a distant store takes longer than a small state does."""
+"""Downloads a scan's next objects before their turn.
+
+A distant store takes longer than a small state does, so threads wait for it during the analysis. From a near one they
+come in runs: downloading and analysing by turns costs a tenth more CPU time, as each evicts the other from the caches.
+"""
 
 import time
 from collections import deque
@@ -11,6 +15,7 @@ from tfknot_workers.sources import Content
 from tfknot_workers.store.objects import StoredObject
 
 _AT_ONCE = 4
+_IN_A_RUN = 25
 # A larger object waits for its turn, so that it has the job's memory to itself.
 _LARGEST = MIB
 # Threads cost CPU time, so they start only when several downloads in a row had to wait this long.
@@ -33,11 +38,31 @@ class ReadAhead:
         started = self._started.pop((source_name, key), None)
         content = started.result() if started else self._download_now(source_name, key)
         # Only a success starts more, so a store that is failing is not pressed harder.
-        if self._slow_downloads >= _SLOW_IN_A_ROW and self._context.source(source_name).downloads_in_threads:
-            while self._waiting and self._waiting[0][0] == source_name and len(self._started) < _AT_ONCE:
-                place = self._waiting.popleft()
+        if self._context.source(source_name).downloads_in_threads:
+            if not self._started:
+                self._download_run(source_name)
+            while self._slow_downloads >= _SLOW_IN_A_ROW and (place := self._next(source_name, _AT_ONCE)):
                 self._started[place] = self._threads.submit(self._download, *place)
         return content
+
+    def _next(self, source_name: str, most: int) -> tuple[str, str] | None:
+        has_next = self._waiting and self._waiting[0][0] == source_name and len(self._started) < most
+        return self._waiting.popleft() if has_next else None
+
+    def _download_run(self, source_name: str) -> None:
+        """A run is short, since its jobs are finished before any more urgent one starts."""
+        size = 0
+        while not self._slow_downloads and size < _LARGEST and (place := self._next(source_name, _IN_A_RUN)):
+            download = Future[Content]()
+            try:
+                download.set_result(self._download_now(*place))
+            except Exception as error:
+                # It is that object's job that fails.
+                download.set_exception(error)
+            self._started[place] = download
+            if download.exception():
+                return
+            size += len(download.result().data)
 
     def _download_now(self, source_name: str, key: str) -> Content:
         began, worked = time.monotonic(), time.thread_time()
