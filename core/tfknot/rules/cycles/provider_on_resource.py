@@ -13,6 +13,7 @@ from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import STORED, configuration_reason
+from tfknot.rules.cycles.helpers.risks import search
 from tfknot.rules.fixes.separate import all_but, describe_split
 from tfknot.rules.instances import switched_off
 from tfknot.rules.rule import Rule, Subject
@@ -22,6 +23,10 @@ _MOST_OTHER_SOURCES = 10
 _WHY = (
     "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then fail "
     "with a cycle, or run against an unknown address."
+)
+_WHY_WITH_NO_CYCLE = (
+    "No change that was tried gives a cycle. But a plan that replaces {source} runs the provider against an unknown "
+    "address."
 )
 
 
@@ -50,16 +55,18 @@ def find(subject: Subject) -> Iterator[Finding]:
         names = [short_provider(provider) for provider in origins]
         chain = next(iter(origins.values())).chain
         others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
+        is_cleared = _is_cleared(subject, source)
         yield Finding(
             id=finding_id("provider-on-resource", source),
             rule="provider-on-resource",
-            severity="warning",
+            severity="info" if is_cleared else "warning",
             summary=(
                 f"{verb(names, 'Provider', 'Providers')} {listed(names)} {verb(names, 'is', 'are')} "
                 f"{'likely ' if chain[0].origin == STORED else ''}configured from {source}, which this workspace "
                 "manages."
             ),
-            why=_WHY.format(source=source) + (f" The same goes for {listed(others)}." if others else ""),
+            why=(_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
+            + (f" The same goes for {listed(others)}." if others else ""),
             addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
             fixes=_fixes(workspace, source, [block for provider in origins for block in users[provider]]),
             chain=chain,
@@ -67,6 +74,13 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
+
+
+def _is_cleared(subject: Subject, source: Block) -> bool:
+    """Whether the search for cycle risks had objects to try its changes on, and none failed."""
+    found = subject.shared(search)
+    at_risk = (name for (kind, _), risk in found.risks.items() if kind == "provider" for name in risk.addresses)
+    return found.is_complete and source in subject.ahead.stored.objects and source not in at_risk
 
 
 def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> _Origin | None:

@@ -15,13 +15,14 @@ def find(subject: Subject) -> Iterator[Finding]:
     failure = subject.proposal.failure if subject.proposal else None
     in_cycle = {node.name for knot in failure.outcome.knots for node in knot} if failure else set()
     found = subject.shared(search)
+    is_searched = found.is_complete and subject.ahead is subject.workspace
     risks = {told_by(cause): risk for cause, risk in reversed(found.risks.items())}
     for cause, finding in subject.shared(mismatches).items():
         if not in_cycle.isdisjoint(finding.addresses):
             continue
         if cause in risks:
             yield _with_risk(finding, risks[cause])
-        elif cause not in found.cleared or finding.pattern != "unflagged":
+        elif finding.pattern != "unflagged" or not is_searched:
             yield finding
         elif any(map(subject.is_open_to_change, finding.addresses)):
             yield replace(finding, severity="info")

@@ -33,14 +33,14 @@ _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
 class Search(NamedTuple):
     risks: dict[Cause, Finding]
-    cleared: set[Cause]
-    """Those that no change which was tried sets off."""
+    is_complete: bool = False
+    """Every suspect was tried, so a cause with no risk is set off by no ordinary change."""
     stopped_after: int | None = None
-    """The number of scenarios, where the search did not get to its end."""
+    """The number of scenarios, where the search ran out of its budget."""
 
 
 def search(subject: Subject) -> Search:
-    planned, found = subject.planned, Search({}, set())
+    planned, found = subject.planned, Search({})
     # What a failed, destroying or targeted apply leaves behind is not the workspace that will be changed next.
     if subject.has_cycle or (planned and (planned.destroy or planned.targets)):
         return found
@@ -49,10 +49,7 @@ def search(subject: Subject) -> Search:
     for suspect in suspects(subject.ahead, Removals(subject.ahead, subject.upgraded)):
         if searcher.work > _BUDGET or len(found.risks) >= _MOST_FINDINGS:
             return found._replace(stopped_after=searcher.tried)
-        if suspect.cause in found.risks:
-            continue
-        if (risk := searcher.try_out(suspect)) is None:
-            found.cleared.update([suspect.cause] if searcher.work <= _BUDGET else [])
+        if suspect.cause in found.risks or (risk := searcher.try_out(suspect)) is None:
             continue
         first = by_scenario.setdefault(frozenset(risk.scenario or ()), suspect.cause)
         if first == suspect.cause or suspect.cause[0] in _LAGGING:
@@ -61,7 +58,7 @@ def search(subject: Subject) -> Search:
             # Several blocks of one module can each close a loop in the same change.
             addresses = tuple(dict.fromkeys((*found.risks[first].addresses, *risk.addresses)))
             found.risks[first] = replace(found.risks[first], addresses=addresses)
-    return found
+    return found._replace(is_complete=searcher.work <= _BUDGET)
 
 
 class _Searcher:
