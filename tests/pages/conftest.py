@@ -25,7 +25,11 @@ def open_site(replayed, tmp_path):
     with ExitStack() as stack:
 
         def open_site(*, empty=False, **settings):
-            context = Context(demo_settings(Settings(**settings), tmp_path))
+            given = Settings(**settings)
+            # The demo drops most settings.
+            context = Context(
+                demo_settings(given, tmp_path).model_copy(update={n: getattr(given, n) for n in settings})
+            )
             stack.enter_context(closing(context.database))
             if empty:
                 context.database.migrate()

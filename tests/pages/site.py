@@ -1,5 +1,6 @@
 """The pages, served in this process, and a small reader for their HTML."""
 
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -28,6 +29,14 @@ class Page(HTMLParser):
     def handle_data(self, data):
         if self.elements and self.elements[-1][0] != "style":
             self._words.append(data)
+
+    @property
+    def keys(self):
+        return re.findall(r'<a class="key"[^>]*>([^<]*)', self.response.text)
+
+    @property
+    def wrong_fields(self):
+        return [attributes["name"] for _, attributes in self.elements if "aria-invalid" in attributes]
 
     def all(self, tag, attribute):
         return [attributes[attribute] for name, attributes in self.elements if name == tag and attribute in attributes]

@@ -4,6 +4,8 @@ import tempfile
 import pytest
 
 from tests.pages.site import IDENTITY, NETWORK
+from tests.workers.samples import network
+from tfknot_service.demo import repository
 from tfknot_service.demo.files import Resource, state
 from tfknot_service.demo.fleet import timeline
 from tfknot_workers.store import queries
@@ -113,3 +115,25 @@ def test_a_finding_is_silenced_from_its_page_until_the_silence_is_ended(site):
     (end,) = [action for action in site.get(path).all("form", "action") if action.endswith("/end")]
     assert "Nothing is silenced" in site.post(end).text
     assert finding.summary in site.get("/").text
+
+
+def test_a_refused_explanation_keeps_its_cycle_and_names_the_wrong_file(site):
+    form = {"log": f"password = {SECRET}\n\n│ Error: Cycle: a_b.c, a_b.d (destroy)\n", "engine": "opentofu"}
+    page = site.post("/analyses/explain", data=form, files={"config": ("notes.txt", SECRET), "state": ("s", network())})
+    assert (page.status, page.wrong_fields) == (422, ["config"])
+    assert "Error: Cycle: a_b.c, a_b.d (destroy)" in page.text and "opentofu" in page.all("input", "value")
+    assert SECRET not in page.response.text
+
+
+def test_an_error_is_explained_with_a_workspace_that_is_named_by_its_key(site):
+    finding, _ = site.finding(repository.KEY, "cycle")
+    form = {"log": "Error: Cycle: " + ", ".join(link.source for link in finding.loop), "workspace": repository.KEY}
+    assert "stored in state" in site.post("/analyses/explain", data=form).text
+    page = site.post("/analyses", data={"workspace": "Workers"}, files={"artifact": ("tfplan", LOOPING_PLAN)})
+    assert (page.wrong_fields, f"did you mean {repository.KEY}?" in page.text) == (["workspace"], True)
+
+
+def test_an_oversized_upload_comes_back_to_its_form(open_site):
+    page = open_site(empty=True, max_upload_mib=0.001).post("/analyses", files={"artifact": ("big", b"x" * 2000)})
+    assert (page.status, "over the limit of 0.001 MiB" in page.text) == (413, True)
+    assert "/analyses" in page.all("form", "action")

@@ -11,10 +11,6 @@ from tfknot_service.pages.routing import PAGE_SIZE
 from tfknot_workers.store import queries
 
 
-def keys(page):
-    return re.findall(r'<a class="key"[^>]*>([^<]*)', page.response.text)
-
-
 def test_every_link_under_a_prefix_leads_to_a_page_that_loads_nothing_else(open_site):
     pages = open_site(path_prefix="/knots").crawl("/knots/")
     assert {f"/knots/rules/{rule}" for rule in RULES} < set(pages)
@@ -35,7 +31,7 @@ def test_a_proxy_may_pass_the_prefix_on_or_strip_it(open_site, path):
 
 def test_the_fleet_puts_trouble_first_and_says_what_it_is(site):
     page = site.get("/")
-    order = keys(page)
+    order = page.keys
     assert order.index(NETWORK) < order.index("legacy/terraform.tfstate") < order.index("dns/terraform.tfstate")
     assert site.finding(NETWORK, "cycle")[0].summary in page.text
     assert "1 object cannot be read. No workspace matches 1 plan." in page.text
@@ -44,7 +40,7 @@ def test_the_fleet_puts_trouble_first_and_says_what_it_is(site):
 
 @pytest.mark.parametrize(("words", "found"), [("PROD identity", [IDENTITY]), ("%", []), ("nothing", [])])
 def test_search_matches_every_word_literally(site, words, found):
-    assert keys(site.get("/", params={"q": words})) == found
+    assert site.get("/", params={"q": words}).keys == found
 
 
 def test_a_large_fleet_is_paged_and_costs_no_more_queries(site):
@@ -58,8 +54,8 @@ def test_a_large_fleet_is_paged_and_costs_no_more_queries(site):
     site.write("many-more", state("more", 1, [Resource("aws_vpc.main")]))
     statements.clear()
     first = site.get("/", params={"q": "many"})
-    assert (len(keys(first)), len(statements)) == (PAGE_SIZE, few)
-    assert keys(site.get(first.all("a", "href")[-1])) == ["many-more"]
+    assert (len(first.keys), len(statements)) == (PAGE_SIZE, few)
+    assert site.get(first.all("a", "href")[-1]).keys == ["many-more"]
 
 
 def test_an_empty_fleet_says_where_to_look(open_site):
@@ -157,6 +153,8 @@ def test_the_runbook_has_the_anchors_and_links_that_alerts_use(site):
         ("/analyses/none", 404),
         ("/plans/none", 404),
         ("/rules/runbook", 404),
+        ("/workspace/none", 404),
+        ("/sign-out", 405),
         ("/?page=0", 400),
         ("/?page=99999999999999999999", 400),
         ("/?q=%00", 400),
@@ -176,3 +174,13 @@ def test_a_database_that_is_away_gets_a_page_that_says_so(site, monkeypatch):
     monkeypatch.setattr(site.context.database, "read", refuse)
     page = site.get("/")
     assert (page.status, "The database does not answer" in page.text) == (503, True)
+
+
+def test_escape_codes_and_direction_overrides_in_a_key_reach_no_page(open_site):
+    site, key = open_site(empty=True), "a\x1b[31m\u202e\x9b.tfstate"
+    site.write(key, state(key, 1, [Resource("aws_vpc.a", deposed=True)]))
+    site.write(f"cut-{key}", b'{"version": 4, "serial"')
+    site.post("/silences", data={"workspace": key, "reason": "Known", "days": "1"})
+    texts = [site.get(path).response.text for path in ("/", "/sources", "/silences", "/analyses", site.path(key))]
+    assert all(r"a\x1b[31m\u202e\x9b.tfstate" in text for text in texts)
+    assert not set("\x1b\u202e\x9b") & set("".join(texts))

@@ -96,3 +96,16 @@ def test_no_form_is_taken_from_another_site(open_site, token, headers):
 def test_a_form_from_the_public_address_is_taken_behind_a_proxy_that_changes_the_host(open_site):
     site = open_site(empty=True, public_url="https://ops.example.com")
     assert "quiet" in site.post("/silences", data=SILENCE, headers={"Origin": "https://ops.example.com"}).text
+
+
+def test_a_browser_signs_in_at_an_address_that_keeps_its_section(site):
+    page = site.get("/plans?status=unmatched", headers={"Accept": "text/html"})
+    assert (page.status, page.response.url.path, page.all("form", "action")) == (401, "/sign-in", [])
+    assert page.all("input", "value") == ["/plans?status=unmatched"]
+
+
+def test_an_old_cookie_for_another_path_does_not_block_the_new_one(open_site):
+    site = open_site(empty=True, api_token=TOKEN, path_prefix="/knots")
+    cookie = sign_in(site, "/knots/sign-in").cookies[session.COOKIE]
+    both = f"{session.COOKIE}={cookie}; {session.COOKIE}=1.old"
+    assert site.get("/knots/", headers={"Cookie": both}).status == 200

@@ -31,8 +31,11 @@ FAINT_TEXT = """() => {
 }"""
 CLIPPED_LABELS = """() => [...document.querySelectorAll('svg text')].filter(text => {
   const [inner, outer] = [text, text.ownerSVGElement].map(e => e.getBoundingClientRect());
-  return inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.top < outer.top - 1;
+  return inner.width && (inner.left < outer.left - 1 || inner.right > outer.right + 1 || inner.top < outer.top - 1);
 }).map(text => text.textContent)"""
+# Those that only a sideways scroll would bring into view.
+OUT_OF_SIGHT = """() => [...document.querySelectorAll('button, .button, .chart circle, .chart text')]
+  .filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML)"""
 UNNAMED_FIELDS = """() => [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
   .filter(field => !field.labels.length && !field.ariaLabel).map(field => field.name)"""
 
@@ -91,7 +94,7 @@ def test_a_keyboard_alone_finds_a_loop_silences_it_and_ends_the_silence(page):
     tab_to(page, page.get_by_label("Reason"))
     page.keyboard.type("Being fixed")
     enter(page)
-    expect(page.get_by_role("row").last).to_contain_text("Being fixed")
+    expect(page.get_by_role("row").last).to_contain_text(re.compile("Being fixed.*1 open finding", re.DOTALL))
     tab_to(page, page.get_by_role("button", name="End now"))
     enter(page)
     expect(page.get_by_text("Nothing is silenced")).to_be_visible()
@@ -144,6 +147,17 @@ def test_signing_out_asks_for_the_token_again(page, service):
     assert page.goto(service.home + "/").status == 401
 
 
+def test_signing_in_keeps_the_section_and_is_not_blocked_by_an_old_cookie(page, service):
+    page.context.clear_cookies()
+    page.context.add_cookies([{"name": "tfknot_session", "value": "1.old", "url": service.url + "/"}])
+    page.goto(service.home + "/runbook#tfknotdown")
+    for token in ("wrong", TOKEN):
+        page.get_by_label("API token").fill(token)
+        enter(page)
+    assert page.url == service.home + "/runbook#tfknotdown"
+    expect(page.locator(":target")).to_be_in_viewport()
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
 def test_every_kind_of_page_is_legible_and_fits_the_window(page, service, scheme, width):
     findings = {finding["rule"]: finding for finding in service.items("findings")}
@@ -151,11 +165,16 @@ def test_every_kind_of_page_is_legible_and_fits_the_window(page, service, scheme
     paths = ["/", "/plans", "/analyses", "/silences", "/sources", "/rules", "/rules/cycle", "/runbook", "/plans/none"]
     paths += [workspace, f"{workspace}/changes", f"/plans/{findings['deferred-replace']['plan_id']}"]
     paths += [f"/workspaces/{finding['workspace_id']}/findings/{finding['id']}" for finding in findings.values()]
+    paths += ["/links", "/silences?rule=cycle"]
+    silence = {"workspace": "env:/sandbox/*", "reason": "It is rebuilt every night", "duration_seconds": 600}
+    silence_path = service.request("POST", "/api/v1/silences", json=silence).headers["location"]
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 800})
     for path in paths:
         assert page.goto(service.home + path).status == (404 if path.endswith("/none") else 200), path
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        assert [page.evaluate(check) for check in (FAINT_TEXT, CLIPPED_LABELS, UNNAMED_FIELDS)] == [[], [], []], path
+        for check in (FAINT_TEXT, CLIPPED_LABELS, UNNAMED_FIELDS, OUT_OF_SIGHT):
+            assert page.evaluate(check) == [], path
+    service.request("DELETE", silence_path)
     red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
     assert (red < 128) == (scheme == "dark")

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -22,24 +21,17 @@ from tfknot_workers.store.analyses import Request
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.views import Basis, WhatIf, moment
 from tfknot_workers.store.workspaces import WithState, Workspace, WorkspaceName
-from tfknot_workers.uploaded import Reduced, Upload
+from tfknot_workers.uploaded import File, Reduced, Upload
 
 AUTO = "auto"
 """In place of a workspace's id: match the plan as one from a source would be."""
 
 _MOST_STEPS = 1000
-_LONGEST_NAME = 200
 _NO_WHAT_IF = WhatIf()
 
 
 class NotFoundError(Exception):
     pass
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    data: bytes = field(repr=False)
 
 
 def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT_IF, *, reread: bool = True) -> str:
@@ -78,9 +70,9 @@ def of_upload(
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
     place = workspace or NO_WORKSPACE
     upload = Upload(
-        data=data,
-        config=config.data if config else None,
-        base=base.data if base else None,
+        main=File(name, data),
+        config=config,
+        base=base,
         what_if=what_if,
         thresholds=settings.policy(place.source, place.key).thresholds,
         source=settings.source(workspace.source) if workspace else None,
@@ -91,7 +83,7 @@ def of_upload(
     watched = _basis_of(context, workspace)
     if proposes:
         _check_lineage(reduced, watched)
-    files = {reduced.kind: name[:_LONGEST_NAME]} | _names({"configuration": config, "base": base})
+    files = _names({reduced.kind: upload.main}) | _names({"configuration": config, "base": base})
     request = structs.replace(
         _request(context, what_if, workspace, _basis_of_upload(reduced, watched, files)),
         artifact=reduced.artifact,
@@ -188,7 +180,7 @@ def cycle_errors(context: Context, log: str) -> str:
 
 
 def _names(files: Mapping[str, File | None]) -> dict[str, str]:
-    return {role: file.name[:_LONGEST_NAME] for role, file in files.items() if file}
+    return {role: file.name for role, file in files.items() if file}
 
 
 def _basis_of(context: Context, workspace: WorkspaceName | None) -> Basis:

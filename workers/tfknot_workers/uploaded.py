@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 import tfknot
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.evaluation import evaluated
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Keys, Limits, Thresholds
 from tfknot_workers.errors import FieldError, in_field
@@ -15,6 +16,12 @@ from tfknot_workers.jobs.describing import identity
 from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import GoneError, SourceError
 from tfknot_workers.store.views import WhatIf
+
+
+@dataclass(frozen=True, repr=False)
+class File:
+    name: str
+    data: bytes
 
 
 class Reduced(Struct, frozen=True, kw_only=True):
@@ -35,9 +42,9 @@ class Reduced(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Upload:
-    data: bytes
-    config: bytes | None
-    base: bytes | None
+    main: File
+    config: File | None
+    base: File | None
     what_if: WhatIf
     thresholds: Thresholds
     source: SourceSettings | None
@@ -46,7 +53,7 @@ class Upload:
 
     def reduce(self, limits: Limits, keys: Keys) -> Reduced:
         engine = Engine.parse(self.what_if.engine) if self.what_if.engine else None
-        main = open_input(self.data, limits=limits, keys=keys, engine=engine)
+        main = open_input(self.main.data, limits=limits, keys=keys, engine=engine, name=self.main.name)
         kind = main.artifact.kind.removesuffix("-json")
         state, config = (None, main) if kind == "configuration" else (main, main if main.loaded else None)
         if self.config is not None:
@@ -57,12 +64,12 @@ class Upload:
         if self.base is not None and not is_pair:
             raise FieldError("base", "it is compared with a newer configuration, and that needs a state or a workspace")
         if not (is_pair and config):
-            return _reduced(kind, main.artifact)
+            return _reduced(kind, evaluated(main, limits).artifact)
         base = None if self.base is None else _configuration("base", self.base, limits, engine, config)
         try:
             state = state or self._watched_state(limits, keys)
         except (SourceError, InputError) as error:
-            return structs.replace(_reduced(kind, main.artifact), unread=str(error))
+            return structs.replace(_reduced(kind, evaluated(main, limits, has_state=True).artifact), unread=str(error))
         try:
             return self._predict(kind, state, config, base, limits)
         except InputError as error:
@@ -94,10 +101,10 @@ class Upload:
 
 
 def _configuration(
-    field: str, data: bytes, limits: Limits, engine: Engine | None, lender: Opened | None = None
+    field: str, file: File, limits: Limits, engine: Engine | None, lender: Opened | None = None
 ) -> Opened:
     with in_field(field):
-        opened = open_input(data, limits=limits, engine=engine, lender=lender)
+        opened = open_input(file.data, limits=limits, engine=engine, lender=lender, name=file.name)
         if opened.artifact.configuration is None:
             raise InputError("this is not a configuration: give a .tf file, or an archive of the root module")
     return opened

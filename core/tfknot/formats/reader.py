@@ -68,12 +68,16 @@ def open_input(
     keys: Keys = Keys(),
     engine: Engine | None = None,
     lender: Opened | None = None,
+    name: str = "",
 ) -> Opened:
-    """As `tfknot.read`, but with the values. A configuration borrows the modules that it lacks from `lender`."""
+    """As `tfknot.read`, but with the values. A configuration borrows the modules that it lacks from `lender`.
+
+    `name` is that of the file that the bytes came from.
+    """
     reader = _Reader(limits, keys, engine, lender)
     try:
         if isinstance(source, bytes):
-            return reader.read(source, 0)
+            return reader.read_named(name, source)
         return reader.read_path(source if isinstance(source, Checkout) else Checkout(Path(source)))
     except RecursionError:
         raise LimitError("the input is nested too deeply") from None
@@ -129,9 +133,12 @@ class _Reader:
                 return Opened(opened.artifact, loaded=opened.loaded, folder=path, variables=checkout.variables)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-        if path.name.endswith((".tf", ".tofu")) and not path.name.startswith((".", "#")):
-            self._lone_file = path.name
-        return self.read(read_file(path, self._limits), 0)
+        return self.read_named(path.name, read_file(path, self._limits))
+
+    def read_named(self, name: str, data: bytes) -> Opened:
+        if name.endswith((".tf", ".tofu")) and not name.startswith((".", "#")) and "/" not in name:
+            self._lone_file = name
+        return self.read(data, 0)
 
     def read(self, data: bytes, depth: int) -> Opened:
         if depth == 0 and len(data) > self._limits.size:

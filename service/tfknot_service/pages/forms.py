@@ -10,13 +10,13 @@ from fastapi import Depends, HTTPException, Request
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 
 from tfknot.errors import InputError
-from tfknot.options import MIB
 from tfknot_service import uploads
 from tfknot_service.pages.routing import Page
-from tfknot_workers.analyses import File
 from tfknot_workers.errors import FieldError
+from tfknot_workers.uploaded import File
 
 _LONGEST_PLAIN_FIELD = 16 * 1024
+_LONGEST_FILE_NAME = 255
 
 
 class _InMemoryParser(MultiPartParser):
@@ -57,7 +57,7 @@ async def _collect(parser: FormParser | MultiPartParser) -> Form:
             form.fields.setdefault(name, []).append(value.replace("\0", "").strip())
         # A file input that was left alone still sends a part, with no name and no content.
         elif (content := await value.read()) or value.filename:
-            form.files[name] = File(value.filename or "", content)
+            form.files[name] = File((value.filename or "")[:_LONGEST_FILE_NAME], content)
     await items.close()
     return form
 
@@ -78,7 +78,9 @@ async def _with_files(view: Page) -> AsyncIterator[Form]:
         except HTTPException as error:
             if error.status_code != 413:
                 raise
-            return Form(errors={"": f"What you sent is over the limit of {limit / MIB:g} MiB."}, status=413)
+            return Form(
+                errors={"": f"What you sent is over the limit of {view.settings.max_upload_mib:g} MiB."}, status=413
+            )
 
     async with uploads.held(view.request, receive) as form:
         yield form

@@ -12,7 +12,7 @@ _REWORDED = tuple(
         (r"ive it with --var-file(, --var or TF_VAR_[\w-]+)?", "ive it in a terraform.tfvars in the root module"),
         (r"its state and --config", "its state and its configuration"),
         (r"give one, and the folder with --config", "give one, or choose a workspace"),
-        (r" \(--base\)", ""),
+        (r"--config, and a --base whose modules are installed", "the new configuration, and the last applied one"),
         (r"name its folder", "put it in an archive"),
         (r"the folder of \.tf files|a folder of \.tf files, an archive of one", "an archive of the .tf files"),
         (r"give it to `tfknot explain`", "paste it under “Explain an Error: Cycle”"),

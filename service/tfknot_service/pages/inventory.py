@@ -33,7 +33,7 @@ def plan(view: Page, plan_id: str) -> Response:
     tracked = queries.findings(view.database, workspace_id=workspace.id) if workspace else []
     report = detail.report
     # Once a plan is applied, what it brought stands in the workspace too, and the two can no longer be told apart.
-    if report and detail.status == "proposed" and all(finding.introduced is None for finding in report.findings):
+    if report and detail.status == "proposed" and not any(each.introduced is False for each in report.findings):
         report = compared_with(report, [finding for finding in tracked if not finding.plan_id])
     upload = queries.analysis(view.database, plan_id)
     return view.render(

@@ -18,10 +18,10 @@ TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s
 
 _CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 _PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
-_QUOTED_CODE = re.compile(r"`([^`]+)`")
-_ADDRESS = re.compile(
+_CODE = re.compile(
     r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
     r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|depends_on|for_each)\b)'
+    r"|`([^`]{1,500})`"
 )
 
 
@@ -72,15 +72,17 @@ def when(moment: datetime | None, now: datetime) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """The same text, with its addresses and the engine's keywords set as code."""
-    parts = _ADDRESS.split(text)
-    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else escape(part) for n, part in enumerate(parts))
+    """The same text, with its addresses, the engine's keywords and what is in backticks set as code."""
+    marked, end = [], 0
+    for found in _CODE.finditer(text):
+        marked += [escape(text[end : found.start()]), Markup("<code>%s</code>") % (found[1] or found[2])]
+        end = found.end()
+    return Markup().join([*marked, text[end:]])
 
 
 def message(text: str) -> Markup:
     """One of tfknot's own notes or errors, which are written for a terminal."""
-    parts = _QUOTED_CODE.split(hints.for_page(text))
-    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else prose(part) for n, part in enumerate(parts))
+    return prose(hints.for_page(text))
 
 
 def sentence(text: str) -> str:

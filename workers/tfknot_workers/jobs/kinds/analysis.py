@@ -47,7 +47,8 @@ def run(batch: Batch, analysis_id: str) -> Outcome:
     ignored = batch.settings.policy(place.source, place.key).ignore_rules
     findings = tuple(finding for finding in report.findings if finding.rule not in ignored)
     report = structs.replace(report, findings=findings)
-    if workspace and all(finding.introduced is None for finding in findings):
+    # What a base has shown to stand is surer than the workspace's findings.
+    if workspace and not any(finding.introduced is False for finding in findings):
         standing = queries.findings(batch.context.database, workspace_id=workspace.id, proposed=False)
         report = compared_with(report, standing)
     return Answered(report, proposed_plan)
