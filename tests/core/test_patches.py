@@ -193,6 +193,7 @@ def test_a_read_goes_on_waiting_for_what_a_first_plan_has_yet_to_make(tmp_path):
     [
         {"main.tf": ROLE + CALL, "m/main.tf": lookup() + GRANT},
         {"main.tf": ROLE + CALL, "m/main.tf": lookup() + REGIONAL},
+        {"main.tf": ROLE + lookup("id = aws_iam_role.sso.name") + GRANT},
         {"main.tf": ROLE + lookup("path_prefix = aws_iam_role.sso.name") + GRANT},
         {"main.tf": ROLE.replace("{", "{\n  count = 2") + lookup("depends_on = [aws_iam_role.sso]") + GRANT},
     ],
@@ -203,6 +204,23 @@ def test_no_patch_lets_a_first_plan_read_too_early(tmp_path, files):
     for fix in (fix for fix in found if fix.patch):
         git_apply(written(tmp_path, files), fix.patch)
         assert any("aws_iam_roles" in read for read in tfknot.analyze(state(), config=tmp_path).change.deferred_reads)
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        'resource "google_project_service" "api" {}\n' + CALL.replace("aws_iam_role.sso", "google_project_service.api"),
+        ROLE + CALL + 'provider "aws" {\n  assume_role {\n    role_arn = terraform_data.role.output\n  }\n}\n',
+    ],
+)
+def test_a_steady_read_can_need_its_wait_too(tmp_path, main):
+    main = block("role") + main.replace("aws_iam_role.sso]", "terraform_data.role]")
+    zones = 'data "google_compute_zones" "all" {}\n' + block(
+        "x", "  triggers_replace = data.google_compute_zones.all.names"
+    )
+    inner = zones if "google" in main else REGIONAL
+    (fix,) = fixes(written(tmp_path, {"main.tf": main, "m/main.tf": inner}), "deferred-read-risk")
+    assert (fix.summary.startswith("Keep the depends_on"), fix.simulated) == (True, False)
 
 
 def test_a_module_with_other_callers_gets_no_new_variable(tmp_path):

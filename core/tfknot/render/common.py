@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tfknot.formats.addresses import module_path
-from tfknot.report import Change, InstanceAction, Link, PlanTime, Report, WorstCase
+from tfknot.report import Change, Fix, InstanceAction, Link, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
 _SHOWN_CAUSES = 3
@@ -61,10 +61,12 @@ def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
         share = f"{cause.seconds / time.estimated_seconds:.0%}"
         fix = cause.fixes[0] if cause.fixes and told.isdisjoint(cause.fixes[:1]) else None
         told.update(cause.fixes[:1])
-        yield (
-            "",
-            f"{share}: {cause.summary}{place}" + (f" Fix: {fix.instruction} Simulated: {fix.effect}" if fix else ""),
-        )
+        advice = f" Fix: {fix.instruction} Simulated: {fix.effect}" if fix else ""
+        yield "", f"{share}: {cause.summary}{place}{advice}" + (f" {patch_hint(fix)}" if fix and fix.patch else "")
+
+
+def patch_hint(fix: Fix) -> str:
+    return f"Patch: {fix.patch_name} (--patch-dir DIR writes it)"
 
 
 def headline(report: Report) -> str:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterator
 
-from tfknot.render.common import bracketed_origin, facts_of, headline, lead_of, notes_of, printable
+from tfknot.render.common import bracketed_origin, facts_of, headline, lead_of, notes_of, patch_hint, printable
 from tfknot.report import Finding, Report
 
 _COLOURS = {"critical": "1;31", "warning": "1;33", "info": "1;36", "strong": "1", "faint": "2"}
@@ -70,4 +70,4 @@ def _details(finding: Finding, wrap: Callable[..., str]) -> Iterator[str]:
         # Commands are never wrapped, so that they can be copied.
         yield from (" " * 15 + printable(command) for command in fix.commands)
         if fix.patch:
-            yield " " * 15 + f"Patch: {fix.patch_name} (--patch-dir DIR writes it)"
+            yield " " * 15 + patch_hint(fix)

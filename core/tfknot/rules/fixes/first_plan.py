@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.formats.addresses import is_within, resource_type
+from tfknot.formats.addresses import is_managed, is_within, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.knowledge import is_steady_read, schema_of
@@ -14,20 +14,11 @@ _ASK_NO_SERVER = re.compile(
     r"aws_(arn|default_tags|iam_policy_document|iam_session_context|ip_ranges)|google_iam_policy|null_data_source"
     r"|cloudinit_config|template_(file|cloudinit_config)|tls_public_key"
 )
-# They mostly find what the cloud's owner publishes. Each comes with the resources that could make its like.
-_CATALOGUES = {
-    "aws_ami": "aws_ami",
-    "aws_ec2_instance_type": "",
-    "aws_ec2_instance_type_offerings": "",
-    "aws_eks_addon_version": "",
-    "aws_iam_policy": "aws_iam_policy",
-    "aws_rds_engine_version": "",
-    "aws_rds_orderable_db_instance": "",
-    "aws_ssm_parameter": "aws_ssm_parameter",
-    "aws_vpc_endpoint_service": "aws_vpc_endpoint_service",
-    "google_compute_image": "google_compute_image",
-    "google_container_engine_versions": "",
-}
+# In a module they mostly find what the cloud's owner publishes.
+_CATALOGUES = re.compile(
+    r"aws_(ami|ec2_instance_type(_offerings)?|eks_addon_version|iam_policy|rds_(engine_version|orderable_db_instance)"
+    r"|ssm_parameter|vpc_endpoint_service)|google_(compute_image|container_engine_versions)"
+)
 
 
 class FirstPlan:
@@ -51,16 +42,26 @@ class FirstPlan:
         ]
 
     def needs(self, read: Block, wait: Wait) -> bool:
-        kind = resource_type(read)
-        if is_steady_read(kind) or _ASK_NO_SERVER.fullmatch(kind):
+        kind, graph = resource_type(read), self._graph
+        if _ASK_NO_SERVER.fullmatch(kind):
             return False
-        # Whoever knows an object's id has seen it made.
-        if "id" in self._graph.declarations[read].arguments:
-            return False
-        if wait.kind == "module" and kind in _CATALOGUES:
-            maker, awaited = _CATALOGUES[kind], self._graph.blocks_in(wait.blocks)
-            return bool(maker) and any(resource_type(block).startswith(maker) for block in awaited)
-        return not any(self._stands_for(source, read, wait) for source in self._unknown_sources(read))
+        # The read's provider cannot be reached before what configures it exists.
+        if graph.reach(graph.providers[read]) & wait.blocks:
+            return not self._unknown_sources(read)
+        if is_steady_read(kind) or (wait.kind == "module" and _CATALOGUES.fullmatch(kind)):
+            # A project or a subscription is steady only once it is made, and Google's services once they are enabled.
+            makers = (kind, "google_project")
+            if not any(resource_type(block).startswith(makers) for block in graph.blocks_in(wait.blocks)):
+                return False
+        return not self._is_by_id(read) and not any(
+            self._stands_for(source, read, wait) for source in self._unknown_sources(read)
+        )
+
+    def _is_by_id(self, read: Block) -> bool:
+        """Whoever knows an id has seen the object made, unless the id is a name that a resource was given."""
+        feeds = (feed for feed in self._workspace.flow.feeds(read, "id") if is_managed(feed.block))
+        is_generated = all(self._is_computed(feed.block, feed.attribute) for feed in feeds)
+        return is_generated and "id" in self._graph.declarations[read].arguments
 
     def _stands_for(self, source: Block, read: Block, wait: Wait) -> bool:
         """Whether waiting for this source is as good as the wait: it is the very object, or comes after the target."""
@@ -73,12 +74,12 @@ class FirstPlan:
 
     def _unknown_sources(self, read: Block) -> list[Block]:
         """The resources from which the read takes a value that only their creation gives."""
-        graph, flow = self._graph, self._workspace.flow
+        flow = self._workspace.flow
         return [
             feed.block
             for argument in flow.watched(read)
             for feed in flow.feeds(read, argument)
-            if graph.bit(feed.block) & graph.managed_bits and self._is_computed(feed.block, feed.attribute)
+            if is_managed(feed.block) and self._is_computed(feed.block, feed.attribute)
         ]
 
     def _is_computed(self, block: Block, attribute: str) -> bool:

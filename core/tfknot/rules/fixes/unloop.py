@@ -115,10 +115,9 @@ def _tried(editor: Editor | None, graph: ConfigurationGraph, remedy: Remedy, kno
     trial = editor.attempt(*remedy.amendments) if editor else None
     if editor is None or trial is None or not trial.is_sound:
         return Ownership(graph.configuration).marked(remedy.untried, remedy.addresses[:1])
-    looping = (
-        *(node for found in trial.loops.knots for node in found),
-        *(s.block for s in trial.loops.self_references),
-    )
+    knotted = [node for found in trial.loops.knots for node in found]
+    # A knot of one block is a loop among its own instances.
+    looping = knotted if len(knot) > 1 else [loop.block for loop in trial.loops.self_references]
     if any(node in knot for node in looping):
         return None
     return editor.confirmed(remedy.untried, trial.draft, _effect(trial))
