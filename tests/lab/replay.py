@@ -58,6 +58,8 @@ class Replay:
         folder, engine = self.workspace.folder, self.workspace.engine
         if state_only:
             report = tfknot.analyze(self.workspace.state, engine=engine)
+        elif seed // len(ENGINES) % 2:
+            report = tfknot.analyze(self.workspace.state, config=folder, engine=engine)
         elif '"deposed"' in self.state:
             # A plan's risks are those that remain once it is applied, and this one would clear the deposed object.
             report = tfknot.analyze(self.workspace.state, config=folder, engine=engine)

@@ -11,6 +11,7 @@ from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, Edit, simulate
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Severity, Step, finding_id
@@ -18,7 +19,7 @@ from tfknot.rules.cycles.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.cycles.helpers.loops import Loop, loops_of
 from tfknot.rules.cycles.helpers.removals import Removals
 from tfknot.rules.cycles.helpers.suspects import Cause, Suspect, suspects
-from tfknot.rules.fixes.rehearsal import Rehearsal
+from tfknot.rules.fixes.rehearsal import Rehearsal, all_pass
 from tfknot.rules.fixes.untangle import Untangler
 from tfknot.rules.rule import Subject
 from tfknot.wording import listed
@@ -68,6 +69,7 @@ class _Searcher:
         self._applied: Workspace | None = None
         # A prediction starts from the state as it is, so it cannot speak for the one that a change leaves.
         self._predictions_left = _MOST_PREDICTIONS if subject.planned and not subject.planned.instances else 0
+        self._rehearsals_left = self._predictions_left
         self.work = 0
         self.tried = 0
 
@@ -124,8 +126,7 @@ class _Searcher:
         context = f", now that {listed(pending)} left the configuration," if pending else ""
         steps = [Step("remove", block) for block in pending] + [Step(edit.effect, str(edit.address)) for edit in edits]
         assumed = (assumption(workspace, graph.changes, edits, dependents), *map(self._who_removes, edits))
-        editor = self._subject.editor
-        rehearsal = Rehearsal(editor=editor if editor.writes_patches else None)
+        rehearsal = self._rehearsal(edits)
         return Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
@@ -137,7 +138,7 @@ class _Searcher:
             why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
             addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
             fixes=(
-                *self._apply_first(suspect, edits, dependents),
+                *self._apply_first(suspect, edits, dependents, rehearsal),
                 *Untangler(workspace, graph.changes, outcome, rehearsal).fixes(loop),
             ),
             pattern=loop.pattern.name,
@@ -145,6 +146,14 @@ class _Searcher:
             scenario=tuple(steps),
             assumes=" ".join(filter(None, assumed)) or None,
         )
+
+    def _rehearsal(self, edits: Sequence[Edit]) -> Rehearsal:
+        """The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes."""
+        editor, planner = self._subject.editor, self._subject.planner
+        if planner and self._rehearsals_left:
+            self._rehearsals_left -= 1
+            return Rehearsal(planner=planner, request=Request(edits), editor=editor)
+        return Rehearsal(editor=editor if editor.writes_patches else None)
 
     def _severity(self, suspect: Suspect, edits: Sequence[Edit]) -> Severity:
         """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""
@@ -179,10 +188,14 @@ class _Searcher:
         ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
-    def _apply_first(self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents) -> Iterator[Fix]:
+    def _apply_first(
+        self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents, rehearsal: Rehearsal
+    ) -> Iterator[Fix]:
         """Where the state merely lags behind, any apply catches it up."""
         workspace = self._workspace
         if suspect.cause[0] not in _LAGGING or workspace.orphans:
+            return
+        if rehearsal.planner and not all_pass(rehearsal.in_turn([Request(), rehearsal.request])):
             return
         idle = simulate(workspace, (), dependents)
         applied = self._applied = self._applied or after_apply(workspace, idle)
