@@ -38,7 +38,8 @@ class Trial:
     def is_predicted_to_fail(self):
         # tfknot refuses a -replace that names nothing, where the engine passes over it.
         with suppress(tfknot.InputError):
-            return bool(_findings(self._predict(base=None)))
+            found = _findings(self._predict(base=None))
+            return any(finding.rule == "cycle" or any(map(_can_be_followed, finding.fixes)) for finding in found)
         return False
 
     def replay(self):
@@ -69,7 +70,7 @@ class Trial:
                     offers[_identity(fix)].append((evidence, finding, fix))
         for alike in offers.values():
             evidence, finding, fix = max(alike, key=lambda offer: (bool(offer[2].patch), offer[2].simulated))
-            if not (fix.patch or fix.commands or fix.kind in (*_SETTINGS, _OLD_CONFIGURATION_FIRST)):
+            if not _can_be_followed(fix):
                 tally[finding.rule, fix.kind, "in words only"] += 1
                 continue
             self.log = []
@@ -155,6 +156,10 @@ class Trial:
 
 def _findings(report, rules=RULES):
     return [finding for finding in report.findings if finding.rule in rules]
+
+
+def _can_be_followed(fix):
+    return bool(fix.patch or fix.commands or fix.kind in (*_SETTINGS, _OLD_CONFIGURATION_FIRST))
 
 
 def _identity(fix):

@@ -37,6 +37,8 @@ def triggers_first(
         proposals = list(rehearsal.in_turn(stager.requests([stage])))
         if not all_pass(proposals) or any(_replaces(proposal, harmed) for proposal in proposals):
             return
+    elif stager.has_cycle(stage.rest):
+        return
     summary = f"To get only this change through, apply {listed(triggers)} first. The trap stays."
     yield stager.fix([stage], summary, gain)
 
