@@ -2,6 +2,7 @@ import pytest
 
 from tests.pages.site import IDENTITY, NETWORK
 from tests.workers.samples import GROUP
+from tfknot_service.demo.files import Resource, plan, state
 from tfknot_workers.store import queries
 
 
@@ -42,3 +43,15 @@ def test_a_refused_silence_of_one_finding_stays_on_its_page(site):
     page = site.post("/silences", data=form)
     assert (page.status, page.wrong_fields, GROUP in page.text) == (422, ["reason"], True)
     assert [names["value"] for _, names in page.elements if "selected" in names] == ["30"]
+
+
+def test_a_finding_in_a_module_offers_to_silence_that_module_everywhere(open_site):
+    site, module = open_site(empty=True), 'resource "aws_vpc" "a" {}\n'
+    for name in ("one", "two"):
+        held = state(name, 1, [Resource(f"module.{name}.aws_vpc.a", deposed=True)])
+        root = f'module "{name}" {{\n  source = "acme/network/aws"\n}}\n'
+        site.write(name, held)
+        site.write(f"{name}.tfplan", plan(name, held, {"": root, name: module}))
+    links = site.get(site.finding("one", "stale-dependency")[1]).all("a", "href")
+    (offer,) = [link for link in links if "module_source" in link]
+    assert "It would match 2 open findings in 2 workspaces" in site.get(offer).text

@@ -108,7 +108,7 @@ def test_a_plan_is_uploaded_and_an_error_is_pasted(page):
     nodes = page.locator(".loop").first.locator(".node").all_inner_texts()
     assert samples.SECRET not in page.content()
 
-    page.get_by_role("link", name="Analyse").click()
+    page.get_by_role("link", name="Analyse another").click()
     page.get_by_label("Output of the failed run").fill(f"╷\n│ Error: Cycle: {', '.join(nodes)}\n╵")
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".finding")).to_contain_text(samples.GROUP)
