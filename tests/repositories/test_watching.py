@@ -126,6 +126,16 @@ def test_a_commit_that_cannot_be_read_is_listed_and_ends_nothing(cycling):
     assert ("cycle" in cycling.rules(), cycling.told()) == (True, [])
 
 
+def test_a_commit_that_hides_more_than_the_last_ends_nothing(service):
+    remote = 'module "%s" {\n  source = "example.com/acme/m/aws"\n}\n'
+    service.watch({"prod.tfstate": STATE}, {"prod/main.tf": APPLIED}, roots=BY_FOLDER)
+    service.push("feature", {"prod/main.tf": CYCLING, "prod/other.tf": remote % "other"})
+    service.push("feature", {"prod/main.tf": APPLIED + remote % "network"})
+    assert [text.split(":")[0] for text in service.told()] == ["Critical"]
+    service.push("feature", {"prod/main.tf": HARMLESS})
+    assert [text.split(":")[0] for text in service.told()] == ["Resolved"]
+
+
 def test_an_outage_ends_nothing_and_a_repository_that_leaves_the_settings_takes_all_back(cycling):
     cycling.origin.path.rename(cycling.origin.path.with_name("away"))
     cycling.run()

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from tfknot.report import Report
 from tfknot.rules.table import RULES_BY_ID
 
+_DESPITE = "despite "
+
 
 def seen_by(report: Report, rule: str, *, is_plan: bool) -> set[str]:
     """Such as "configuration" and, unless it came from plan JSON, also "whole configuration"."""
@@ -12,8 +14,12 @@ def seen_by(report: Report, rule: str, *, is_plan: bool) -> set[str]:
     if not is_plan and rule in RULES_BY_ID and RULES_BY_ID[rule].about_size:
         # The state decides how large a workspace is.
         kinds.discard("configuration")
-    return kinds | {f"whole {kind}" for kind in kinds.difference(report.partial_evidence)}
+    seen = kinds | {f"whole {kind}" for kind in kinds.difference(report.partial_evidence)}
+    # Few predictions are whole, so a proposal's also remember what they missed. Its findings end with it in any case.
+    return seen | {f"{_DESPITE}{gap.kind} {gap.name}" for gap in report.gaps if is_plan and gap.hides_change}
 
 
 def is_weaker(seen: Collection[str], found_with: Collection[str]) -> bool:
-    return not set(found_with).issubset(seen)
+    lost = {each for each in found_with if each not in seen and not each.startswith(_DESPITE)}
+    new_gaps = {each for each in seen if each not in found_with and each.startswith(_DESPITE)}
+    return bool(found_with and (lost or new_gaps))
