@@ -62,8 +62,14 @@ def test_after_a_failure_boto3_makes_each_request_until_one_succeeds(server, buc
     for _ in range(2):
         with pytest.raises(DeniedError, match="allow s3:GetObject"):
             bucket.get("a", 100)
-    assert [bucket.get("a", 100).data for _ in range(3)] == [BODY] * 3
+    assert [bucket.get("b", 100).data for _ in range(3)] == [BODY] * 3
     assert made_by_boto3(server) == [True, False, True, True, True, False, False, True]
+
+
+def test_a_store_that_takes_only_boto3s_requests_gets_only_those(server, bucket):
+    server.failures = [DENIED, GOOD, GOOD, GOOD]
+    assert [bucket.get(key, 100).data for key in "abc"] == [BODY] * 3
+    assert made_by_boto3(server) == [True, False, True, True, True]
 
 
 @pytest.mark.parametrize("answer", [GOOD._replace(body=BODY.upper()), GOOD._replace(cut_short=True)])

@@ -24,6 +24,7 @@ from urllib3.exceptions import HTTPError
 _ALGORITHM = "AWS4-HMAC-SHA256"
 _SIGNED = re.compile(rf"{_ALGORITHM} Credential=.+/\d{{8}}/(?P<region>[^/]+)/s3/aws4_request, SignedHeaders=([^,]+)")
 _NO_BODY = hashlib.sha256().hexdigest()
+_PASSING = (404, 408, 429, 500, 502, 503, 504)
 _COPIED = ("x-amz-checksum-mode",)
 _MADE_ANEW = ("host", "x-amz-content-sha256", "x-amz-date", "x-amz-security-token")
 
@@ -48,6 +49,8 @@ class Shortcut:
         self.client = client
         self._credentials = client._get_credentials()
         self._example: _Example | None = None
+        self._refused_path: str | None = None
+        self._is_useless = False
         client.meta.events.register("before-parameter-build.s3.GetObject", _keep_key)
         client.meta.events.register_last("request-created.s3.GetObject", _keep_request)
         client.meta.events.register("after-call.s3.GetObject", self._learn)
@@ -74,6 +77,7 @@ class Shortcut:
             return _fields(answer, example)
         answer.close()
         answer.release_conn()
+        self._refused_path = None if answer.status in _PASSING else path
         self._example = None
         return None
 
@@ -101,10 +105,14 @@ class Shortcut:
         # Any other header, such as a customer's key, belongs to that object or to a kind of bucket that is not known.
         if not (names := set(signed[2].split(";"))).issubset((*_COPIED, *_MADE_ANEW)):
             return
+        # A store that takes from boto3 what it refused here would get each request twice.
+        self._is_useless |= address.path == self._refused_path
+        if self._is_useless:
+            return
         host = address.netloc.lower().removesuffix(":443" if address.scheme == "https" else ":80")
         self._example = _Example(
             pool=http_response.raw._pool,
-            origin=http_response.raw.url.removesuffix(address.path),
+            origin=http_response.raw.geturl().removesuffix(address.path),
             folder=address.path.removesuffix(key),
             region=signed["region"],
             headers={"host": host} | {name: request.headers[name] for name in names.intersection(_COPIED)},
