@@ -21,6 +21,7 @@ from tfknot_workers.store.database import UNAVAILABLE, cause
 from tfknot_workers.store.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
 
 _TICK = 0.25
+_LONGEST_REST = 1
 _STOP_SECONDS = 5
 _EVENT_SECONDS = 2
 
@@ -46,7 +47,7 @@ class Watcher:
         self._repeat("queue", queue.tend, _TICK, wake=self._jobs_enqueued)
         self._repeat("lease", self._renew_lease, min(1, settings.lease_seconds / 4))
         self._repeat("delivery", lambda: self._courier.deliver(self._leading), _TICK)
-        self._repeat("grouping", lambda: dispatch(context), _TICK, needs=[LEADER])
+        self._repeat("grouping", self._dispatch, _TICK, needs=[LEADER])
         self._repeat("housekeeping", lambda: keep_house(context), 2 * _TICK, needs=[LEADER])
         pollers = []
         for source in settings.sources:
@@ -73,6 +74,12 @@ class Watcher:
             self._queue.close()
         with suppress(*UNAVAILABLE):
             self._lease.release()
+
+    def _dispatch(self) -> None:
+        """Thousands of alerts can wait for minutes, and looking them over must leave time to serve HTTP."""
+        worked = time.thread_time()
+        dispatch(self._context)
+        self._stopping.wait(min(_LONGEST_REST, 4 * (time.thread_time() - worked)))
 
     def _leading(self) -> bool:
         return self._lease.held and not self._stopping.is_set()
