@@ -1,6 +1,7 @@
 """The pipeline's own tests again, on PostgreSQL, which is stricter about types than SQLite."""
 
-import psycopg
+from contextlib import closing
+
 import pytest
 
 from tests.service.test_metrics import *  # noqa: F403
@@ -10,16 +11,26 @@ from tests.workers.test_links import *  # noqa: F403
 from tests.workers.test_plans import *  # noqa: F403
 from tests.workers.test_polling import *  # noqa: F403
 from tests.workers.test_releases import *  # noqa: F403
+from tfknot_workers.settings import Settings
+from tfknot_workers.store.database import Database
+from tfknot_workers.store.schema import metadata
 
 
 @pytest.fixture(scope="module")
-def shared_database(postgresql):
-    return postgresql.new_database()
+def migrated(postgresql):
+    url = postgresql.new_database()
+    with closing(Database(Settings(database_url=url))) as database:
+        database.migrate()
+        yield url, database
 
 
 @pytest.fixture
-def database_url(shared_database):
-    """A new database for each test would take hundreds of files to copy and to delete."""
-    with psycopg.connect(shared_database) as connection:
-        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    return shared_database
+def database_url(request, postgresql, migrated):
+    """Migrating takes longer than most tests do, so those that are not about it share their tables."""
+    if request.function.__module__.endswith("test_releases"):
+        return postgresql.new_database()
+    url, database = migrated
+    with database.write() as connection:
+        for table in metadata.sorted_tables:
+            connection.execute(table.delete())
+    return url
