@@ -177,3 +177,11 @@ def test_create_before_destroy_comes_as_a_patch(tmp_path):
     fix = fixes(report)["add-create-before-destroy"]
     assert fix.simulated
     assert any(line.startswith("+") and "create_before_destroy = true" in line for line in fix.patch.splitlines())
+
+
+def test_an_object_is_taken_out_of_the_state_by_the_address_that_it_has_there():
+    stored = [data("was_b"), data("was_a", depends=["terraform_data.b"])]
+    main = block("a", 'input = "new"') + block("b", "depends_on = [terraform_data.a]")
+    main += "".join(f"moved {{\n from = terraform_data.was_{name}\n to = terraform_data.{name}\n}}\n" for name in "ab")
+    (removed,) = fixes(predicted(stored, main, destroy=True))["edit-state"].addresses
+    assert removed in ("terraform_data.was_a", "terraform_data.was_b")

@@ -75,8 +75,11 @@ class Trial:
                 continue
             self.log = []
             works = self._follow(finding, fix, is_risk=evidence == "risk")
-            tally[finding.rule, fix.kind, "works" if works else "fails"] += 1
-            if not works:
+            result = "works" if works else "fails"
+            if works and finding.rule == "deferred-replace":
+                result = _after_deferral(self.log, finding)
+            tally[finding.rule, fix.kind, result] += 1
+            if result == "fails":
                 tally["fix failed"] += 1
                 self._keep(sorted({offer[0] for offer in alike}), fix)
         return tally
@@ -123,8 +126,6 @@ class Trial:
             run = self.run(*command, *["-auto-approve"] * (command[0] != "state"))
             if not run.ok:
                 return run.cycle and "the others remain" in fix.effect and not _holds(run.output, finding)
-            if finding.rule == "deferred-replace" and _replaces(run.output, finding.addresses):
-                return False
         return True
 
     def _set_create_before_destroy(self, blocks, is_set):
@@ -176,14 +177,22 @@ def _holds(output, finding):
     return any(all(node in cycle for node in loop) for cycle in printed.split("Error: Cycle")[1:])
 
 
-def _replaces(output, addresses):
-    return not set(re.findall(r"# (\S+) (?:must|will) be replaced", output)).isdisjoint(addresses)
+def _after_deferral(outputs, finding):
+    """A fix promises no replacement only if the value is the same, which shows once the read is no longer put off."""
+    reads = {link.target for link in finding.chain}
+    result = "works"
+    for output in outputs:
+        if not set(re.findall(r"# (\S+) (?:must|will) be replaced", output)).isdisjoint(finding.addresses):
+            if not reads.isdisjoint(re.findall(r"# (\S+) will be read during apply", output)):
+                return "fails"
+            result = "the value did change"
+    return result
 
 
 def table(tally):
     kinds = sorted({key[:2] for key in tally if isinstance(key, tuple)})
-    columns = ("works", "fails", "in words only")
+    columns = ("works", "fails", "the value did change", "in words only")
     rows = [(rule, kind, *(tally[rule, kind, column] for column in columns)) for rule, kind in kinds]
-    total = ("all", "", *(sum(row[at] for row in rows) for at in (2, 3, 4)))
+    total = ("all", "", *(sum(row[at] for row in rows) for at in range(2, 2 + len(columns))))
     lines = [" | ".join(map(str, row)) for row in (("rule", "fix", *columns), *rows, total)]
     return "\n".join([*lines, str({key: count for key, count in tally.items() if isinstance(key, str)})])

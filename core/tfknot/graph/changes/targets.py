@@ -32,13 +32,18 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
     return tuple(targets)
 
 
+def moves(workspace: Workspace, plan: Plan | None) -> list[tuple[Address, Address]]:
+    """The old and the new address of each instance that moves."""
+    if plan is None or plan.prediction:
+        return workspace.moves
+    return [
+        (parse_address(item.moved_from), parse_address(address_of(item))) for item in plan.changes if item.moved_from
+    ]
+
+
 def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, ...]:
     """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
-    moves = workspace.moves
-    if plan and not plan.prediction:
-        moved = (item for item in (plan.changes if plan else ()) if item.moved_from)
-        moves = [(parse_address(item.moved_from), parse_address(address_of(item))) for item in moved]
-    return tuple(dict.fromkeys(address._replace(key=None) for move in moves for address in move))
+    return tuple(dict.fromkeys(address._replace(key=None) for move in moves(workspace, plan) for address in move))
 
 
 def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Address]:

@@ -22,12 +22,12 @@ def triggers_first(
     gain: str,
 ) -> Iterator[Fix]:
     """`-target` takes along all that a target depends on, so no trigger may be, or rest on, a victim."""
-    if not triggers or changes.targets or not _returning(workspace, rehearsal).isdisjoint(triggers):
+    if not triggers or changes.targets or not _returning(workspace, rehearsal).isdisjoint((*triggers, *victims)):
         return
     stager, harmed = Stager(workspace, changes, rehearsal), set(victims)
     targets = targets_for(changes, (item for item in changes.planned if item.block in triggers))
     stage = stager.tidied(stager.stage(changes, targets)) if targets else None
-    if stage is None or stager.has_cycle(stage.applied):
+    if stage is None or stager.has_cycle(stage.applied) or stager.has_cycle(stage.rest):
         return
     # A victim whose count is unknown has no change in the plan, so it is looked for among the dependencies too.
     blocks = [item.block for item in stage.applied.planned]
@@ -37,8 +37,6 @@ def triggers_first(
         proposals = list(rehearsal.in_turn(stager.requests([stage])))
         if not all_pass(proposals) or any(_replaces(proposal, harmed) for proposal in proposals):
             return
-    elif stager.has_cycle(stage.rest):
-        return
     summary = f"To get only this change through, apply {listed(triggers)} first. The trap stays."
     yield stager.fix([stage], summary, gain)
 

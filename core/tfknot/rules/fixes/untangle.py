@@ -12,6 +12,7 @@ from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.staging import with_replacement_order
+from tfknot.graph.changes.targets import moves
 from tfknot.graph.workspace import Workspace
 from tfknot.patching.ordering import SetCreateBeforeDestroy
 from tfknot.report import Fix
@@ -166,14 +167,10 @@ class Untangler:
         return []
 
     def _forget(self, taken: list[Planned]) -> Fix:
-        plan, command = self._rehearsal.plan, self._workspace.engine.command
-        before_move = {(item.block, item.module, item.key): item.moved_from for item in (plan.changes if plan else ())}
-        addresses = [
-            before_move.get((item.block, item.module, key))
-            or str(Address(item.module, split_block(item.block)[1], key))
-            for item in taken
-            for key in item.keys
-        ]
+        command = self._workspace.engine.command
+        as_stored = {new: old for old, new in moves(self._workspace, self._rehearsal.plan)}
+        planned = (Address(item.module, split_block(item.block)[1], key) for item in taken for key in item.keys)
+        addresses = [str(as_stored.get(address, address)) for address in planned]
         return Fix(
             kind="edit-state",
             summary=f"Back up the state, take {listed(addresses)} out of it, and delete what is real by hand.",
