@@ -147,7 +147,7 @@ def test_a_stale_dependency_shows_the_change_that_it_would_fail():
 def test_providers_on_resources_are_traced_to_their_source(case):
     (finding,) = findings(tfknot.analyze(case / "before.tfplan"), "provider-on-resource")
     assert "tls.inner" in finding.summary
-    assert finding.severity == "warning" or case["outcome"] == "ok"
+    assert "fail with a cycle" in finding.why
     assert finding.chain[0].source.endswith(("cluster", "control_plane"))
 
 

@@ -79,11 +79,12 @@ def test_a_source_without_instances_counts_only_while_its_provider_is_new(in_use
     assert bool(findings(report, "provider-on-resource")) == raised
 
 
-def test_a_provider_on_a_cluster_is_a_notice_where_no_change_gives_a_cycle():
+def test_a_provider_on_a_cluster_threatens_no_cycle_where_no_change_gives_one():
     cluster = resource("aws_eks_cluster.main", keys=[0], using=provider("aws"))
     namespace = resource("kubernetes_namespace.app", ["aws_eks_cluster.main"], using=provider("kubernetes"))
     (finding,) = tfknot.analyze(state(cluster, namespace), config=configuration(CLUSTER % "")).findings
-    assert (finding.rule, finding.severity) == ("provider-on-resource", "info")
+    assert finding.rule == "provider-on-resource"
+    assert finding.why.startswith("No change that was tried gives a cycle")
 
 
 def test_a_reversal_across_providers_is_not_said_to_fail():

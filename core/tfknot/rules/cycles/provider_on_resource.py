@@ -48,25 +48,23 @@ def find(subject: Subject) -> Iterator[Finding]:
         users[provider].update(dict.fromkeys(item.block for item in objects))
 
     by_source: dict[Block, dict[str, _Origin]] = defaultdict(dict)
-    for provider in filter(subject.is_open_to_change, users):
+    for provider in users:
         if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
             by_source[origin.sources[0]][provider] = origin
     for source, origins in by_source.items():
         names = [short_provider(provider) for provider in origins]
         chain = next(iter(origins.values())).chain
         others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
-        is_cleared = _is_cleared(subject, source)
         yield Finding(
             id=finding_id("provider-on-resource", source),
             rule="provider-on-resource",
-            severity="info" if is_cleared else "warning",
+            severity="warning",
             summary=(
                 f"{verb(names, 'Provider', 'Providers')} {listed(names)} {verb(names, 'is', 'are')} "
                 f"{'likely ' if chain[0].origin == STORED else ''}configured from {source}, which this workspace "
                 "manages."
             ),
-            why=(_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
-            + (f" The same goes for {listed(others)}." if others else ""),
+            why=_why(subject, source) + (f" The same goes for {listed(others)}." if others else ""),
             addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
             fixes=_fixes(workspace, source, [block for provider in origins for block in users[provider]]),
             chain=chain,
@@ -76,11 +74,12 @@ def find(subject: Subject) -> Iterator[Finding]:
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
 
 
-def _is_cleared(subject: Subject, source: Block) -> bool:
-    """Whether the search for cycle risks had objects to try its changes on, and none failed."""
+def _why(subject: Subject, source: Block) -> str:
+    """It speaks of a cycle unless the search for cycle risks had objects to try its changes on, and none failed."""
     found = subject.shared(search)
-    at_risk = (name for (kind, _), risk in found.risks.items() if kind == "provider" for name in risk.addresses)
-    return found.is_complete and source in subject.ahead.stored.objects and source not in at_risk
+    is_at_risk = any(kind == "provider" and source in risk.addresses for (kind, _), risk in found.risks.items())
+    is_cleared = not is_at_risk and found.is_complete and source in subject.ahead.stored.objects
+    return (_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
 
 
 def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> _Origin | None:
