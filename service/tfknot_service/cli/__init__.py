@@ -1,15 +1,14 @@
 """The `tfknot` command. Nothing heavy is imported here, so that `analyze` starts quickly."""
 
+import sys
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
 
 from tfknot_service.cli import analysis, fleet, operations, preview, split
 
-# Locals could hold a state, so tracebacks stay plain.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (preview.preview, analysis.analyze, analysis.explain, split.split, fleet.fleet, *operations.COMMANDS):
-    app.command()(command)
+_COMMANDS = (preview.preview, analysis.analyze, analysis.explain, split.split, fleet.fleet, *operations.COMMANDS)
 
 
 def _show_version(wanted: bool) -> None:
@@ -20,7 +19,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -29,5 +27,18 @@ def _options(
     """Warns before a Terraform or OpenTofu workspace becomes impossible to plan or apply."""
 
 
+def _app_of(commands: Iterable[Callable[..., None]]) -> typer.Typer:
+    # Locals could hold a state, so tracebacks stay plain.
+    built = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for command in commands:
+        built.command()(command)
+    return built
+
+
+app = _app_of(_COMMANDS)
+
+
 def main() -> None:
-    app(prog_name="tfknot")
+    # typer builds a validator for each option of every command that it has, whichever one runs.
+    named = [command for command in _COMMANDS if [command.__name__] == sys.argv[1:2]]
+    (_app_of(named) if named else app)(prog_name="tfknot")

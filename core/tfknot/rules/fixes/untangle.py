@@ -89,6 +89,8 @@ class Untangler:
             for node in loop.nodes
             if node.planned and node.planned.action == "create-delete" and workspace.knows(node.name)
         ]
+        if not replaced:
+            return None
         blocks = [
             other
             for other in workspace.create_before_destroy.declaring
