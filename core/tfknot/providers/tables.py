@@ -38,8 +38,10 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
     """The provider works it out from other arguments while it plans."""
     forces: tuple[Edit, ...] | None = ()
     """The edits that replace the object. None where the provider refused every probe."""
-    when_absent: Literal["", "kept", "implied"] = ""
-    """Left out, it keeps its stored value, or counts as an empty block."""
+    forcing_steps: tuple[tuple[str, str], ...] = ()
+    """The changes from one allowed value to another that replace the object, where others do not."""
+    when_absent: Literal["", "kept", "implied", "unclear"] = ""
+    """Left out, it keeps its stored value, or counts as an empty block, or other arguments decide whether it counts."""
     equivalence: tuple[str, ...] = ()
     """The differences that the provider overlooks, by their names in `equivalence.py`."""
     unsettles: tuple[str, ...] = ()

@@ -7,8 +7,6 @@ Nothing leaves the machine: every endpoint and proxy is a server on the loopback
 """
 
 import argparse
-import base64
-import json
 import lzma
 import re
 import resource
@@ -27,21 +25,13 @@ from tfknot.providers.tables import Schema
 TABLES = Path(tfknot.providers.__file__).parent / "measured"
 MOST_FIELDS = 600
 HUGE_SCHEMA_BYTES = 150_000
-NO_ID = "00000000-0000-0000-0000-000000000000"
 
 
 class Refuser(BaseHTTPRequestHandler):
-    """Stands in for the cloud, which a few types call while planning. Azure's provider must get a token to start."""
+    """Stands in for the cloud, which a few types call while planning."""
 
     def do_GET(self):
-        if not self.path.startswith("/token"):
-            self.send_error(400)
-            return
-        claims = base64.urlsafe_b64encode(json.dumps(dict.fromkeys(("oid", "tid", "appid"), NO_ID)).encode())
-        token = {"access_token": f"e30.{claims.decode().rstrip('=')}.x", "token_type": "Bearer", "expires_in": "86400"}
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(token).encode())
+        self.send_error(400)
 
     do_POST = do_PUT = do_HEAD = do_CONNECT = do_GET  # noqa: N815 - the names are http.server's
 
@@ -57,8 +47,8 @@ def settings_of(provider, url):
         | dict.fromkeys(skips, True),
         "google": {"project": "probe-project", "region": "probe-region1", "zone": "probe-region1-b"}
         | {"access_token": "probe-token", "add_terraform_attribution_label": False, "request_timeout": "1001ms"},
-        "azurerm": {"features": [{}], "use_cli": False, "use_msi": True, "msi_endpoint": f"{url}/token"}
-        | {"subscription_id": NO_ID, "tenant_id": NO_ID, "resource_provider_registrations": "none"},
+        # It signs in as soon as it is configured. Most of its types can plan without that.
+        "azurerm": None,
         "kubernetes": {"host": url},
     }.get(provider, {})
 

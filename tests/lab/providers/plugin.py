@@ -14,7 +14,12 @@ from tfknot.providers.tables import Field
 UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
 HANDSHAKE = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
-    "PLUGIN_PROTOCOL_VERSIONS": "5",
+    "PLUGIN_PROTOCOL_VERSIONS": "5,6",
+}
+_RENAMED_IN_6 = {
+    "GetSchema": "GetProviderSchema",
+    "Configure": "ConfigureProvider",
+    "ValidateResourceTypeConfig": "ValidateResourceConfig",
 }
 _NESTING = {1: "single", 2: "list", 3: "set", 4: "map", 5: "single"}
 _ERROR = 1
@@ -31,7 +36,8 @@ _MESSAGES = {
     "Step": "1:attribute:string",
     "Diagnostic": "1:severity:int64 2:summary:string 3:detail:string 4:path:Path",
     "Configure": "1:engine_version:string 2:configuration:Value",
-    "Configured": "1:diagnostics:*Diagnostic",
+    "Validate": "1:type:string 2:configuration:Value",
+    "Diagnostics": "1:diagnostics:*Diagnostic",
     "Plan": "1:type:string 2:prior:Value 3:proposed:Value 4:configuration:Value 6:meta:Value",
     "Planned": "1:value:Value 2:forcing:*Path 4:diagnostics:*Diagnostic 5:legacy:bool",
 }
@@ -71,7 +77,8 @@ class Answer:
 def fields_of(block, depth):
     """Blocks below this depth are left without fields: a web ACL's rules would have hundreds of thousands."""
     fields = {}
-    for attribute in block.attributes:
+    # Protocol 6 gives no type for an attribute that nests others. It is left out, so a change to it is in doubt.
+    for attribute in (attribute for attribute in block.attributes if attribute.type):
         fields[attribute.name] = field = _typed(json.loads(attribute.type), attribute.required or attribute.optional)
         field.required, field.computed, field.write_only = attribute.required, attribute.computed, attribute.write_only
     for nested in block.blocks:
@@ -107,7 +114,9 @@ def _names(path):
 
 class Plugin:
     def __init__(self, program, environment, settings):
-        self.program, self.environment, self.settings = program, environment, settings
+        """With None for `settings`, the provider is never configured."""
+        self.program, self.environment, self.settings = program, environment, settings or {}
+        self.is_configured = settings is not None
         self.schemas = None
         self.calls = self.crashes = 0
         self._start()
@@ -118,17 +127,20 @@ class Plugin:
         self.process = subprocess.Popen(
             [self.program], env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         )
-        socket = self.process.stdout.readline().split("|")[3]
+        _, self.protocol, _, socket, *_ = self.process.stdout.readline().split("|")
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
         self.channel = grpc.insecure_channel(f"unix:{socket}", options)
         self.schemas = self.schemas or self._call("GetSchema", b"", "Schemas")
+        if self.is_configured:
+            self._configure()
+
+    def _configure(self):
         fields = fields_of(self.schemas.provider.block, 1)
-        settings = {
-            name: [completed(fields[name].fields, item) for item in value] if fields[name].block else value
-            for name, value in self.settings.items()
-        }
+        # Google's provider has a setting for each service's address.
+        endpoints = [name for name in fields if name.endswith("_custom_endpoint")]
+        settings = dict.fromkeys(endpoints, f"{self.environment['HTTP_PROXY']}/v1/") | self.settings
         request = MESSAGES["Configure"](engine_version="1.15.5", configuration=_packed(completed(fields, settings)))
-        for problem in self._call("Configure", request.SerializeToString(), "Configured").diagnostics:
+        for problem in self._call("Configure", request.SerializeToString(), "Diagnostics").diagnostics:
             if problem.severity == _ERROR:
                 self.stop()
                 raise RuntimeError(f"{problem.summary}: {problem.detail}")
@@ -140,16 +152,15 @@ class Plugin:
         self.home.cleanup()
 
     def _call(self, method, request, response, timeout=120):
-        call = self.channel.unary_unary(f"/tfplugin5.Provider/{method}")
+        method = _RENAMED_IN_6.get(method, method) if self.protocol == "6" else method
+        call = self.channel.unary_unary(f"/tfplugin{self.protocol}.Provider/{method}")
         return MESSAGES[response].FromString(call(request, timeout=timeout))
 
-    def plan(self, kind, prior, proposed, configuration):
+    def _ask(self, method, request, response):
+        """The response, and an `Answer` with the errors if there are any."""
         self.calls += 1
-        request = MESSAGES["Plan"](
-            type=kind, prior=_packed(prior), proposed=_packed(proposed), configuration=_packed(configuration)
-        )
         try:
-            planned = self._call("PlanResourceChange", request.SerializeToString(), "Planned", timeout=30)
+            reply = self._call(method, request.SerializeToString(), response, timeout=30)
         except grpc.RpcError as error:
             # Made-up values make some types panic, which ends the process.
             crashed = error.code() != grpc.StatusCode.UNKNOWN
@@ -157,13 +168,24 @@ class Plugin:
                 self.crashes += 1
                 self.stop()
                 self._start()
-            return Answer(errors=(((), str(error.details())),), crashed=crashed)
+            return None, Answer(errors=(((), str(error.details())),), crashed=crashed)
         errors = tuple(
             (_names(problem.path), f"{problem.summary}: {problem.detail}")
-            for problem in planned.diagnostics
+            for problem in reply.diagnostics
             if problem.severity == _ERROR
         )
-        if errors:
-            return Answer(errors=errors)
+        return reply, Answer(errors=errors)
+
+    def validate(self, kind, configuration):
+        request = MESSAGES["Validate"](type=kind, configuration=_packed(configuration))
+        return self._ask("ValidateResourceTypeConfig", request, "Diagnostics")[1].errors
+
+    def plan(self, kind, prior, proposed, configuration):
+        request = MESSAGES["Plan"](
+            type=kind, prior=_packed(prior), proposed=_packed(proposed), configuration=_packed(configuration)
+        )
+        planned, refusal = self._ask("PlanResourceChange", request, "Planned")
+        if refusal.errors:
+            return refusal
         value = msgspec.msgpack.decode(planned.value.msgpack)
         return Answer(value, frozenset(map(_names, planned.forcing)), legacy=planned.legacy)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from itertools import groupby
+from itertools import groupby, permutations
 
 from msgspec.msgpack import Ext
 
@@ -12,6 +12,7 @@ from tfknot.providers.tables import EDITS, Schema
 
 MOST_CRASHES = 2
 MOST_REFUSALS = 250
+MOST_CHOICES = 8
 
 
 class Probes:
@@ -23,6 +24,7 @@ class Probes:
         self.forces = defaultdict(dict)
         self.unsettled = {}
         self.noise = set()
+        self.overlooked = set()
         self.always_stored = {path: first for path, (first, _) in self.samples.known.items()}
         self.always_configured = dict(self.always_stored)
         """What every probe needs for the provider to accept it."""
@@ -31,6 +33,9 @@ class Probes:
 
     def measure(self, thorough):
         """A type with a huge schema takes a second for each plan, so it gets only the probes that matter most."""
+        if thorough:
+            everything = {path: self.samples.value(path, self.paths[path]) for path in self.leaves}
+            self.samples.learn(self.plugin.validate(self.kind, self.samples.object(self.fields, (), everything, False)))
         steady = self._find_footing()
         for paths in self._by_depth(self.paths):
             self._defaults(paths)
@@ -49,11 +54,17 @@ class Probes:
             optional = [path for path in paths if not self.paths[path].required]
             self._edit("remove", optional)
             self._edit("add", optional if thorough else [])
+        self._forcing_steps()
+        self._implied_defaults()
         return self._schema()
 
     def _find_footing(self):
         """Whether an object was found that the provider is willing to plan."""
+        if (answer := self._plan(lambda: ({}, {}))).errors and not answer.crashed:
+            self.samples.use_choices()
         for _ in range(4):
+            if answer.value or self.crashes >= MOST_CRASHES:
+                break
             answer = self._plan(lambda: ({}, {}))
             named = {(word,) for _, text in answer.errors for word in re.findall(r"\w+", text)} & set(self.leaves)
             missing = {path for path in named - self.always_stored.keys() if self.paths[path].spelling != "bool"}
@@ -133,7 +144,9 @@ class Probes:
                     self._note_default(name, field, at(answer.value, self.fields, (*parent, name)))
 
     def _note_default(self, name, field, value):
-        settings = {value: setting for setting, value in self.plugin.settings.items() if isinstance(value, str)}
+        settings = {
+            value: name for name, value in self.plugin.settings.items() if name in ("region", "project", "zone")
+        }
         if isinstance(value, Ext):
             field.computed = True
         elif isinstance(value, str) and value in settings:
@@ -162,11 +175,15 @@ class Probes:
             by_parent = any(path[:length] in answer.forcing for length in range(1, len(path)))
             forced = self._is_forced(path, answer)
             field = self.paths[path]
+            if edit == "change" and self._is_overlooked(path, answer):
+                return False
             if edit == "change":
                 return not by_parent and (not forced or field.required or len(path) > 1 or len(paths) < 6)
             expected = self.forces[path].get("change", self.forces[path].get("unknown", forced))
             if edit == "remove" and field.computed and not forced:
                 return True
+            if edit == "remove" and at(answer.value, self.fields, path) == self._pair(edit, path)[0]:
+                return False
             return forced == expected and (not by_parent or bool(self.forces[path]))
 
         for path, answer in self._answers(paths, lambda path: self._pair(edit, path), is_clear):
@@ -175,6 +192,8 @@ class Probes:
                 continue
             field, planned = self.paths[path], at(answer.value, self.fields, path)
             self.forces[path][edit] = self._is_forced(path, answer)
+            if edit == "change" and self._is_overlooked(path, answer):
+                self.overlooked.add(path)
             if edit == "change" and self.legacy and isinstance(planned, str) and planned != new:
                 field.equivalence += ("unclear",)
             elif edit == "remove" and field.nesting and planned and not isinstance(planned, Ext):
@@ -182,10 +201,59 @@ class Probes:
             elif edit == "remove" and path in self.always_configured and planned not in (old, None, "", 0, UNKNOWN):
                 field.default = None if field.nesting or isinstance(planned, Ext) else planned
             elif edit == "remove" and planned == old and (field.default is not None or not field.computed):
-                field.when_absent = "kept"
+                alone = self._answers([path], lambda path: self._pair("change", path))
+                field.when_absent = "unclear" if any(self._is_overlooked(*found) for found in alone) else "kept"
+
+    def _is_overlooked(self, path, answer):
+        """Whether the provider took a change for none, as it may with two values that both mean nothing to it."""
+        old, new = self._pair("change", path)
+        return self.legacy and new is not None and old != new and at(answer.value, self.fields, path) in (old, UNKNOWN)
 
     def _is_forced(self, path, answer):
+        if path == ("labels",) and ("effective_labels",) in answer.forcing:
+            return True
         return any(path[:length] in answer.forcing for length in range(1, len(path) + 1))
+
+    def _forcing_steps(self):
+        """Among the values that an argument allows, some steps can replace the object: a lower tier, say."""
+        choices = {
+            path: values[:MOST_CHOICES]
+            for path, values in self.samples.choices.items()
+            if self.forces[path].get("change") is False and not self.forces[path].get("unknown")
+        }
+        suspects = set()
+        for index in range(max(map(len, choices.values()), default=0)):
+            paths = [path for path, values in choices.items() if index < len(values)]
+            for order in (1, -1):
+                steps = {path: (choices[path][index - 1], choices[path][index])[::order] for path in paths}
+                suspects |= {path for path, answer in self._answers(paths, steps.get) if self._is_forced(path, answer)}
+        for path in suspects:
+            forcing = tuple(
+                step
+                for step in permutations(choices[path], 2)
+                if any(self._is_forced(*found) for found in self._answers([path], lambda _, step=step: step))
+            )
+            if forcing and len(self.samples.choices[path]) > MOST_CHOICES:
+                self.forces[path].clear()
+            else:
+                self.paths[path].forcing_steps = forcing
+
+    def _implied_defaults(self):
+        """The cloud reads its own default back, and the provider does not mind that one value being left out."""
+        choices = {
+            path: values[:MOST_CHOICES]
+            for path, values in self.samples.choices.items()
+            if self.legacy and not ((field := self.paths[path]).required or field.computed or field.default)
+        }
+        kept = defaultdict(list)
+        for index in range(max(map(len, choices.values()), default=0)):
+            removals = {path: (values[index], None) for path, values in choices.items() if index < len(values)}
+            for path, answer in self._answers(list(removals), removals.get):
+                if at(answer.value, self.fields, path) == removals[path][0]:
+                    kept[path].append(removals[path][0])
+        for path, values in kept.items():
+            if len(values) == 1:
+                self.paths[path].default, self.paths[path].when_absent = values[0], ""
 
     def _unsettling(self):
         """What turns unknown on an update. Few types have any, so all arguments are first changed at once."""
@@ -207,7 +275,7 @@ class Probes:
         strings = [path for path in self.leaves if self.legacy and self.paths[path].spelling == "string"]
         strings = [path for path in strings if not self.paths[path].inherits]
         for name, (old, new) in (EQUIVALENTS | PROVIDER_EQUIVALENTS.get(self.kind.split("_")[0], {})).items():
-            tried = [path for path in strings if name != "policy" or "json" in self.paths[path].equivalence]
+            tried = [path for path in strings if "policy" not in name or "json" in self.paths[path].equivalence]
             for path, answer in self._answers(tried, lambda _, pair=(old, new): pair):
                 if at(answer.value, self.fields, path) == old:
                     self.paths[path].equivalence += (name,)
@@ -219,9 +287,12 @@ class Probes:
     def _schema(self):
         for path, field in self.paths.items():
             found = self.forces[path]
+            if path in self.overlooked:
+                found = {edit: forced for edit, forced in found.items() if forced or edit == "unknown"}
             usual = found.get("change", found.get("unknown", found.get("remove")))
             field.forces = None if usual is None else tuple(edit for edit in EDITS if found.get(edit, usual))
-            field.equivalence = _plainest(field.equivalence)
+            is_unclear = path in self.overlooked and field.spelling == "string"
+            field.equivalence = ("unclear",) if is_unclear else _plainest(field.equivalence)
         # An attribute is not unknown in the probe that sets it.
         seen = set().union(*self.unsettled.values())
         common = {
@@ -229,12 +300,14 @@ class Probes:
         }
         for name, found in self.unsettled.items():
             self.fields[name].unsettles = tuple(sorted(found - common))
-        return Schema(self.fields, bool(self.legacy), tuple(sorted(common)))
+        return Schema(self.fields, self.legacy is not False, tuple(sorted(common)))
 
 
 def _plainest(found):
     """A provider that finds every pair equal has a rule that these probes do not reveal."""
     kinds = {"case" if name == "upper" else name for name in found}
+    if "another policy" in kinds:
+        return ("unclear",)
     if {"case", "dot", "space", "sha1"} <= kinds:
         return ("policy",) if "policy" in kinds and "unclear" not in kinds else ("unclear",)
     for strongest in ("policy", "json", "sha1"):

@@ -19,9 +19,12 @@ _FORMATS = {
 }
 # Arguments that every probe of a type sets, with two values that its checks accept.
 _KNOWN = {
-    "aws_sns_topic": {("name",): ("a", "b")},
+    "aws_sns_topic": {("name",): ("a", "b"), ("fifo_throughput_scope",): ("", ""), ("archive_policy",): ("", "")},
+    "azurerm_redis_cache": {("sku_name",): ("Standard", "Premium"), ("family",): ("C", "P"), ("capacity",): (1, 2)},
+    "azurerm_application_gateway": {("sku", "tier"): ("Standard_v2", "WAF_v2"), ("sku", "capacity"): (1, 2)},
     "aws_ecs_capacity_provider": {("auto_scaling_group_provider", "auto_scaling_group_arn"): ("a", "b")},
-    "aws_elasticache_cluster": {("engine",): ("redis", "memcached"), ("engine_version",): ("6.2", "7.0")},
+    "aws_elasticache_cluster": {("engine",): ("redis", "memcached"), ("engine_version",): ("6.2", "7.0")}
+    | {("num_cache_nodes",): (1, 1)},
     "aws_kinesis_firehose_delivery_stream": {
         ("destination",): ("extended_s3", "redshift"),
         ("extended_s3_configuration", "role_arn"): ("a", "b"),
@@ -37,6 +40,7 @@ _KNOWN = {
 EQUIVALENTS = {
     "json": ('{"Id":"a","Version":"2012-10-17"}', '{ "Version": "2012-10-17", "Id": "a" }'),
     "policy": (_POLICY % '"s3:Get"', _POLICY % '["s3:Get"]'),
+    "another policy": (_POLICY % '"s3:Get"', _POLICY % '"s3:Put"'),
     "case": ("abc", "ABC"),
     "upper": ("ABC", "abc"),
     "dot": ("example.com", "example.com."),
@@ -81,9 +85,16 @@ def proposed(fields, prior, configuration):
             result[name] = old
         elif field.nesting == "single" and isinstance(old, dict) and isinstance(new, dict):
             result[name] = proposed(field.fields, old, new)
-        elif field.block and isinstance(old, list) and isinstance(new, list) and old and new:
-            result[name] = [proposed(field.fields, old[0], new[0])]
+        elif field.block and isinstance(old, list) and isinstance(new, list):
+            paired = [proposed(field.fields, *pair) for pair in zip(old, new, strict=False)]
+            result[name] = paired + new[len(paired) :]
     return result
+
+
+def _listed_values(complaint):
+    listed = re.search(r"(?:Valid Values:|one of:?) \[(.+?)\]", complaint)
+    words = re.findall(r'"([^"]*)"|(\S+)', listed[1]) if listed else []
+    return [quoted or bare for quoted, bare in words if quoted or bare]
 
 
 class Samples:
@@ -91,6 +102,17 @@ class Samples:
         self.known = _KNOWN.get(kind, {})
         self.fields, self.settings = fields, settings
         self.strings = {}
+        self.choices = {}
+        """The values that a string argument allows, where the provider lists them."""
+
+    def learn(self, errors):
+        strings = {path for path, field in walk(self.fields) if field.spelling == "string" and not field.nesting}
+        listed = ((path, _listed_values(text)) for path, text in errors if path in strings)
+        self.choices |= {path: values for path, values in listed if len(values) > 1}
+
+    def use_choices(self):
+        """Made-up strings come first, since they wake fewer of the rules that tie one argument to another."""
+        self.strings |= {path: tuple(values[:2]) for path, values in self.choices.items()}
 
     def mend(self, errors):
         """Choose other strings where the provider refused these. False if there is nothing more to try."""
@@ -98,9 +120,9 @@ class Samples:
         for path, text in dict(errors).items():
             if not path:
                 continue
-            choices = re.search(r"Valid Values: \[(.+?)\]", text)
+            choices = _listed_values(text)
             pair = next(pair for pattern, pair in _FORMATS.items() if re.search(pattern, text))
-            pair = (*choices[1].split(), None)[:2] if choices else pair
+            pair = (*choices, None)[:2] if choices else pair
             self.strings[path] = (None, None) if path in before else pair
         return self.strings != before
 
