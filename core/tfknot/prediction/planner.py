@@ -96,10 +96,15 @@ class Planner:
             yield self._artifact(walk, self._mask(walk, revision), Prediction(), start.state)
 
     def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
-        if not (new := [key for key in walk.computed_keys if key not in self._stored_keys]):
-            return None
-        shown = _run(Walk(self._setting, revision, walk.context.request, None, is_base=True, hides_secrets=True)).keys
-        secret = [key for key in new if key not in shown]
+        secret = [key for key in walk.computed_keys if key not in self._stored_keys]
+        # An identifier can come from a stored object, or from what the change makes of it.
+        for as_applied in (True, False):
+            if secret:
+                hiding = Walk(
+                    self._setting, revision, walk.context.request, None, is_base=as_applied, hides_secrets=True
+                )
+                shown = _run(hiding).keys
+                secret = [key for key in secret if key not in shown]
         return KeyMask(secret) if secret else None
 
     @cached_property
