@@ -16,6 +16,7 @@ from tfknot.language.values import (
     causes_of,
     fingerprint,
     holds_unknown,
+    holds_unseen,
     identical,
     is_known,
 )
@@ -45,6 +46,7 @@ class Comparison:
     kind: str
     legacy: bool
     arguments: Object
+    prior: Object
     has_base: bool
     from_base: bool = False
     """The old side is the base configuration, not the state."""
@@ -63,7 +65,10 @@ class Comparison:
             if name not in fields and value is None and earlier is None:
                 continue
             field = fields.get(name) or guessed_field(value, given)
-            if self._is_overlooked(name, field, value):
+            if self._is_overlooked(name, field, before, value):
+                continue
+            overlooks = None if self.from_base else facts.OVERLOOKED.get((self.kind, *path, name))
+            if overlooks and overlooks(facts.Edited(before, value, self.arguments, self.prior)):
                 continue
             compare = self._of_blocks if field.nesting and field.nesting != "map" else self._of_attribute
             found = list(compare(field, before, value, (*path, name)))
@@ -71,12 +76,16 @@ class Comparison:
                 found = self._since_base(field, found, before, value, given, (*path, name))
             yield from found
 
-    def _is_overlooked(self, name: str, field: Field, value: Value) -> bool:
+    def _is_overlooked(self, name: str, field: Field, old: Value, value: Value) -> bool:
         if field.write_only or (name == "timeouts" and self.legacy):
+            return True
+        # SDKv2 takes a wholly unknown list or set for one that is left out.
+        if self.legacy and field.computed and isinstance(value, Unknown) and isinstance(old, tuple):
             return True
         is_left_out = value is None or (self.legacy and value == "" and field.computed)
         has_default = field.default is not None and field.settable
-        keeps = field.when_absent == "kept" or (field.computed and not has_default)
+        is_kept = field.when_absent == "kept" or (field.when_absent == "unclear" and not self.has_base)
+        keeps = is_kept or (field.computed and not has_default)
         return is_left_out and keeps
 
     def _since_base(
@@ -94,7 +103,9 @@ class Comparison:
         is_removed = new is None
         if field.default is not None:
             default = from_json(field.default, field.type)
-            old, new = default if old is None else old, default if new is None else new
+            # A default that does not apply to this kind of object is stored as an empty string.
+            is_unset = old is None or (old == "" and is_removed and self.legacy and not self.from_base)
+            old, new = default if is_unset else old, default if is_removed else new
         if not (is_known(old) and is_known(new)):
             yield from self._of_hidden(field, old, new, path)
         elif not self._same(field, old, new, path):
@@ -106,7 +117,9 @@ class Comparison:
     def _of_hidden(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
         surely = surely_differs(old, new)
         if holds_unknown(new):
-            yield Difference(path, self._forces(field, "unknown", old, new, path), unknown=not surely)
+            # A collection that only holds an unknown is an ordinary change to the provider.
+            pending: Edit = "unknown" if isinstance(new, Unknown) else "change" if old else "add"
+            yield Difference(path, self._forces(field, pending, old, new, path), unknown=not surely)
         elif not identical(old, new):
             likelihood = Likelihood.CERTAIN if surely else likelihood_of_change(new, self.has_base)
             causes = frozenset() if surely else causes_of((old, new))
@@ -116,10 +129,7 @@ class Comparison:
     def _same(self, field: Field, old: Value, new: Value, path: Path) -> bool:
         if "exact" not in field.equivalence and is_empty(old) and is_empty(new):
             is_scalar = isinstance(new, (int, Decimal)) or isinstance(old, (int, Decimal))
-            # SDKv2 stores an unset flag or number as zero or as null, and only the null is a change when it gets set.
-            if self.legacy and (new is None or not is_scalar or len(path) > 1 or field is GUESSED_ATTRIBUTE):
-                return True
-            if not self.has_base and not is_scalar:
+            if self.legacy or not (self.has_base or is_scalar):
                 return True
         return equivalent(old, new, facts.EQUIVALENCE.get((self.kind, *path), field.equivalence))
 
@@ -134,8 +144,10 @@ class Comparison:
         return Likelihood.UNLIKELY if old is None and field is GUESSED_ATTRIBUTE else Likelihood.LIKELY
 
     def _forces(self, field: Field, edit: Edit, old: Value, new: Value, path: Path) -> bool | None:
-        if rule := facts.FORCES.get((self.kind, *path)):
-            return rule(facts.Edited(old, new, self.arguments))
+        if rule := facts.forcing_rule(self.kind, path):
+            return rule(facts.Edited(old, new, self.arguments, self.prior))
+        if field.forcing_steps and edit not in (field.forces or ()):
+            return None if holds_unseen((old, new)) else (old, new) in field.forcing_steps
         return None if field.forces is None else edit in field.forces
 
     def _of_blocks(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:

@@ -79,13 +79,18 @@ def _names_the_same(old: str, new: str) -> bool:
     return long.startswith(("arn:", "https://", "projects/")) and long.endswith((f"/{short}", f":{short}"))
 
 
-def _policy(part: Any, key: str = "") -> Any:
+def _digest(part: Any) -> str:
+    """To sort parts by. Their JSON would do, but JSON inside JSON doubles its backslashes at every level."""
+    return _sha1(json.dumps(part, sort_keys=True))
+
+
+def _policy(part: Any, key: str = "") -> list[str]:
     """IAM does not mind order, one value with or without a list, or an account by its id or its root."""
     if isinstance(part, dict):
         inner = {name: _policy(item, name) for name, item in part.items() if item not in ("", [], {}, None)}
-        return [json.dumps(inner, sort_keys=True)] if key == "Statement" else inner
+        return [_digest(inner)]
     if isinstance(part, list):
-        return sorted(text for item in part for text in map(str, _policy(item, key)))
+        return sorted(text for item in part for text in _policy(item, key))
     text = part if isinstance(part, str) else json.dumps(part)
     if key == "AWS" and (root := _ACCOUNT_ROOT.fullmatch(text)):
         return [root[1]]
@@ -96,7 +101,7 @@ def _containers(part: Any, key: str = "") -> Any:
     """ECS fills in defaults, and sorts containers, variables and secrets."""
     if isinstance(part, list):
         items = [_containers(item) for item in part]
-        return items if key in _NOT_LISTS_OF_CHOICES else sorted(json.dumps(item, sort_keys=True) for item in items)
+        return items if key in _NOT_LISTS_OF_CHOICES else sorted(map(_digest, items))
     if not isinstance(part, dict):
         return part
     if key in ("options", "dockerlabels"):

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from itertools import zip_longest
 
 from tfknot.language.conversion import from_json
+from tfknot.language.types import STRING
 from tfknot.language.unification import type_of
 from tfknot.language.values import Cause, ListValue, OpenObject, Unknown, Value, make_set, unseen
-from tfknot.providers import facts
+from tfknot.providers import computed
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Field, Schema
 
@@ -18,7 +19,7 @@ def created(kind: str, schema: Schema | None, arguments: Object) -> Object:
     for name, field in schema.fields.items():
         if field.derived and arguments.get(name) is None:
             value[name] = unseen(Cause("attribute", f"{kind}.{name}"), arguments)
-    return _with_output(kind, value)
+    return _with_output(kind, value | computed.known_at_creation(kind, arguments))
 
 
 def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, changed: Collection[str]) -> Object:
@@ -28,10 +29,10 @@ def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, 
         new = arguments.get(name)
         value[name] = _planned(fields[name], new, prior.get(name)) if name in fields else new
     if schema:
-        # A default tag is to the provider what the resource's own tag is.
-        edited = {"tags" if name == "tags_all" else name for name in changed} & fields.keys()
+        # SDKv2 merges the default tags in after its own rules have run. The framework does so before.
+        edited = {"tags" if name == "tags_all" and not schema.legacy else name for name in changed} & fields.keys()
         unsettled = set(schema.unsettles).union(*(fields[name].unsettles for name in edited))
-        unsettled |= facts.also_unsettled(kind, changed, unsettled, arguments)
+        unsettled = computed.unsettled(kind, changed, unsettled, arguments, prior)
         value |= {name: Unknown(fields[name].type) for name in unsettled & fields.keys() if arguments.get(name) is None}
     if "input" in changed:
         value = _with_output(kind, value)
@@ -41,9 +42,9 @@ def updated(kind: str, schema: Schema | None, prior: Object, arguments: Object, 
 def _with_output(kind: str, value: Object) -> Object:
     if kind != "terraform_data":
         return value
-    given = value["input"]
-    is_new = given is None and isinstance(value["id"], Unknown)
-    return value | {"output": None if is_new else Unknown(type_of(given))}
+    given, is_new = value["input"], isinstance(value["id"], Unknown)
+    output = None if is_new and given is None else Unknown(type_of(given))
+    return value | {"output": output, "id": Unknown(STRING, not_null=True) if is_new else value["id"]}
 
 
 def filled(fields: dict[str, Field], arguments: Object, prior: Object | None) -> Object:

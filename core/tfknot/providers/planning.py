@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tfknot.language.values import OpenObject, Unknown, holds_unknown, identical
-from tfknot.providers import objects, reads
+from tfknot.providers import computed, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
 from tfknot.providers.differences import Comparison, Difference
@@ -55,9 +55,10 @@ class Provider:
         arguments: Object = {}
         differences: list[Difference] = []
         if ignore_changes != "all" and not self._is_as_applied(configuration, base):
-            arguments = self._arguments(schema, configuration, prior, ignore_changes)
-            earlier = base.provider._arguments(schema, base.configuration, prior, ignore_changes) if base else None
-            comparison = Comparison(kind, schema.legacy if schema else True, arguments, has_base=base is not None)
+            arguments = self._arguments(kind, configuration, prior, ignore_changes, schema)
+            earlier = base and base.provider._arguments(kind, base.configuration, prior, ignore_changes, schema)
+            legacy = schema.legacy if schema else True
+            comparison = Comparison(kind, legacy, arguments, prior, has_base=base is not None)
             differences = list(comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier))
         if not differences and not replace:
             return ResourcePlan("no-op", _UNCHANGED, prior)
@@ -104,17 +105,17 @@ class Provider:
         return is_same and not holds_unknown(configuration)
 
     def _arguments(
-        self, schema: Schema | None, configuration: Object, prior: Object | None, ignored: Sequence[Steps]
+        self, kind: str, configuration: Object, prior: Object | None, ignored: Sequence[Steps], schema: Schema | None
     ) -> Object:
         arguments = ignoring(ignored, prior or {}, converted(schema.fields if schema else {}, configuration))
         if schema is None:
             return arguments
-        arguments = self._inheritance.added_to(schema, arguments, prior)
+        arguments = computed.completed_arguments(kind, self._inheritance.added_to(schema, arguments, prior))
         # The engine applies ignore_changes again to what an SDKv2 resource plans, which covers tags_all.
         return ignoring(ignored, prior or {}, arguments) if schema.legacy else arguments
 
     def _created(self, kind: str, schema: Schema | None, configuration: Object, prior: Object) -> Object:
-        value = objects.created(kind, schema, self._arguments(schema, configuration, None, ()))
+        value = objects.created(kind, schema, self._arguments(kind, configuration, None, (), schema))
         if isinstance(value, OpenObject):
             return value
         # The state can have attributes of a provider that is newer than the table.

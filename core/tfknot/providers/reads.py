@@ -40,7 +40,7 @@ class Read:
         asked: Object = {name: value for name, value in stored.items() if isinstance(value, (tuple, dict))}
         arguments = ({"region": region} if region and self.kind.startswith("aws_") else {}) | self.arguments
         asked |= {name: stored.get(name) for name in arguments}
-        comparison = Comparison(self.kind, legacy=True, arguments=arguments, has_base=False)
+        comparison = Comparison(self.kind, legacy=True, arguments=arguments, prior=stored, has_base=False)
         return not any(comparison.of_objects(fields, asked, arguments, None))
 
     def deferred(self) -> Object:

@@ -1,0 +1,22 @@
+"""Pull requests to AWS workspaces, against what the engine planned for them with moto."""
+
+import pytest
+
+from tests.core.cases import CASES
+from tests.lab.predictions import score_request
+
+REQUESTS = sorted(path.parent for path in (CASES / "pull-requests").glob("*/changes/*/case.json"))
+
+
+def name_of(request):
+    return f"{request.parent.parent.name}/{request.name}"
+
+
+@pytest.mark.parametrize("case", REQUESTS, ids=name_of)
+def test_a_pull_request_is_predicted_from_its_base(case):
+    assert score_request(case, with_base=True).faults == []
+
+
+@pytest.mark.parametrize("case", REQUESTS[::4], ids=name_of)
+def test_a_pull_request_is_predicted_from_the_state_alone(case):
+    assert score_request(case, with_base=False).faults == []
