@@ -203,3 +203,23 @@ def test_a_configuration_that_is_older_than_the_state_is_not_predicted():
 def test_functions_of_providers(expression, result):
     report = predicted([data("a", given=result)], block("a", f"input = provider::{expression}"))
     assert (actions(report), report.change.doubts, report.gaps) == ({}, (), ())
+
+
+@pytest.mark.parametrize(
+    ("target", "engine", "is_destroyed"),
+    [
+        ("module.m", "terraform@1.15.5", True),
+        ("terraform_data.refers", "opentofu@1.11.5", False),
+        ("terraform_data.waits", "opentofu@1.11.5", True),
+        ("terraform_data.waits", "terraform@1.15.5", False),
+    ],
+)
+def test_a_target_pulls_in_no_deposed_object_by_a_reference(target, engine, is_destroyed):
+    stored = data("x", module="module.m")
+    stored["instances"].append(stored["instances"][0] | {"deposed": "aaaaaaaa"})
+    root = block("waits", "depends_on = [module.m]") + block("refers", "input = module.m.id")
+    main = {
+        "main.tf": 'module "m" { source = "./m" }\n' + root,
+        "m/main.tf": block("x") + 'output "id" { value = terraform_data.x.id }',
+    }
+    assert ("module.m.x" in actions(predicted([stored], main, target=[target], engine=engine))) == is_destroyed

@@ -11,7 +11,7 @@ from tfknot.graph.state.stored import StoredGraph
 from tfknot.prediction.context import Context
 
 
-def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
+def plan_removals(context: Context, block: Block, *, has_left: bool, with_deposed: bool) -> None:
     """Call this once the block's own instances are planned. One that `has_left` has none."""
     outcomes = context.outcomes
     for address, stored in context.stored.instances(block):
@@ -24,7 +24,7 @@ def plan_removals(context: Context, block: Block, *, has_left: bool) -> None:
         change = ResourceChange(block, address.module, address.key, action, provider, moved_from=moved_from)
         if is_orphan:
             outcomes.add(change)
-        for leftover in stored.deposed:
+        for leftover in stored.deposed if with_deposed else ():
             outcomes.add(replace(change, deposed=leftover.deposed))
 
 

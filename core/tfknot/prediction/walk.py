@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, join, parent_module
+from tfknot.formats.addresses import is_managed, join, parent_module, split_block
 from tfknot.formats.configuration.hcl import parse_expression
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Block, Key
-from tfknot.graph.changes.request import Request
+from tfknot.graph.changes.request import Request, is_named
+from tfknot.graph.configuration.nodes import close_node
 from tfknot.graph.state.placement import place
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
@@ -126,7 +127,7 @@ class Walk:
         stopped: set[str] = set()
         with self.environment.memory:
             for block in filter(self._is_targeted, plan_graph.orphans):
-                plan_removals(self.context, block, has_left=True)
+                plan_removals(self.context, block, has_left=True, with_deposed=self._plans_deposed(block))
             for visit in plan_graph.visits():
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
                 if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
@@ -134,6 +135,13 @@ class Walk:
 
     def _is_targeted(self, node: str) -> bool:
         return self._targeted is None or node in self._targeted
+
+    def _plans_deposed(self, block: Block) -> bool:
+        """Nothing can refer to a deposed object, so a target does not pull one in along with its block."""
+        if self._targeted is None or is_named(block, self.context.request.targets):
+            return True
+        module_end = close_node(split_block(block)[0])
+        return self._setting.engine.behaviour.modules_wait_for_deposed and module_end in self._targeted
 
     def _visit(self, visit: Visit) -> bool:
         """False where the engine's plan would stop here."""
@@ -151,7 +159,7 @@ class Walk:
             self.context.outcomes.unplannable.append(str(error))
             return False
         if declaration.kind == "resource":
-            plan_removals(self.context, block, has_left=False)
+            plan_removals(self.context, block, has_left=False, with_deposed=self._plans_deposed(block))
         return True
 
     def _instances_of(self, path: str) -> list[ModuleInstance]:

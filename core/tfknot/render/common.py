@@ -112,7 +112,9 @@ def lead_of(report: Report) -> Iterator[tuple[str, str]]:
     for gap in report.gaps:
         yield "Not seen", gap.message
     if (change := report.change) and change.predicted:
-        yield "Predicted", f"{plan_summary(change)}; {_VERDICTS[change.cycle]}"
+        scope = "in what was seen, " if report.misses_change else ""
+        summary = plan_summary(change)
+        yield "Predicted", f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
 
 
 def ignored_lines(report: Report) -> Iterator[str]:
