@@ -17,6 +17,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.errors import FieldError, in_field
 from tfknot_workers.isolation import Operation, run_isolated
 from tfknot_workers.jobs.batch import NO_WORKSPACE
+from tfknot_workers.jobs.describing import identity
 from tfknot_workers.store.analyses import Request
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.views import Basis, WhatIf, moment
@@ -73,7 +74,7 @@ def of_upload(
         main=File(name, data),
         config=config,
         base=base,
-        what_if=what_if,
+        what_if=structs.asdict(what_if),
         thresholds=settings.policy(place.source, place.key).thresholds,
         source=settings.source(workspace.source) if workspace else None,
         key=workspace.key if workspace else None,
@@ -81,11 +82,16 @@ def of_upload(
     reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, upload=upload), type=Reduced)
     proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
     watched = _basis_of(context, workspace)
+    lineage, serial = identity(Artifact.from_bytes(reduced.artifact).state)
     if proposes:
-        _check_lineage(reduced, watched)
+        _check_lineage(lineage, watched.lineage)
     files = _names({reduced.kind: upload.main}) | _names({"configuration": config, "base": base})
+    if reduced.unread:
+        lineage, serial = watched.lineage, watched.serial
+    kept_at = watched.configuration_at if reduced.kind == "state" and not reduced.report else None
+    basis = Basis(files=files, lineage=lineage, serial=serial, configuration_at=kept_at, unread=reduced.unread)
     request = structs.replace(
-        _request(context, what_if, workspace, _basis_of_upload(reduced, watched, files)),
+        _request(context, what_if, workspace, basis),
         artifact=reduced.artifact,
         report=reduced.report,
         proposal=proposal if proposes else None,
@@ -96,13 +102,6 @@ def of_upload(
         store.analyses.add(connection, request)
         store.analyses.fail(connection, [request.id], reduced.failure, context.now())
     return request.id
-
-
-def _basis_of_upload(reduced: Reduced, watched: Basis, files: dict[str, str]) -> Basis:
-    if reduced.unread:
-        return Basis(files=files, lineage=watched.lineage, serial=watched.serial, unread=reduced.unread)
-    kept_at = watched.configuration_at if reduced.kind == "state" and not reduced.report else None
-    return Basis(files=files, lineage=reduced.lineage, serial=reduced.serial, configuration_at=kept_at)
 
 
 def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str) -> str:
@@ -121,9 +120,9 @@ def _enqueue(context: Context, request: Request) -> str:
     return request.id
 
 
-def _check_lineage(plan: Reduced, watched: Basis) -> None:
+def _check_lineage(planned: str | None, watched: str | None) -> None:
     """The engine would refuse to apply such a plan, so its findings must not alert in this workspace's name."""
-    if plan.lineage and watched.lineage and plan.lineage != watched.lineage:
+    if planned and watched and planned != watched:
         raise FieldError(
             "workspace",
             "this plan was made for another state: its lineage is not the workspace's. "

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
 
@@ -12,10 +13,11 @@ from tfknot.evaluation import evaluated
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Keys, Limits, Thresholds
 from tfknot_workers.errors import FieldError, in_field
-from tfknot_workers.jobs.describing import identity
-from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import GoneError, SourceError
-from tfknot_workers.store.views import WhatIf
+
+# Each upload starts a process, which should not wait for the libraries of the settings and the database.
+if TYPE_CHECKING:
+    from tfknot_workers.settings import SourceSettings
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,14 +26,12 @@ class File:
     data: bytes
 
 
-class Reduced(Struct, frozen=True, kw_only=True):
+class Reduced(Struct, frozen=True):
     """What is left of an upload once its values are dropped."""
 
     kind: str
     """Of the main file: `plan`, `state` or `configuration`."""
     artifact: bytes
-    lineage: str | None = None
-    serial: int | None = None
     report: bytes | None = None
     """Set where a state met its next configuration."""
     failure: str | None = None
@@ -45,14 +45,15 @@ class Upload:
     main: File
     config: File | None
     base: File | None
-    what_if: WhatIf
+    what_if: dict[str, Any]
+    """As arguments of `tfknot.analyze`."""
     thresholds: Thresholds
-    source: SourceSettings | None
+    source: "SourceSettings | None"
     key: str | None
     """With `source`, the workspace that the upload is for."""
 
     def reduce(self, limits: Limits, keys: Keys) -> Reduced:
-        engine = Engine.parse(self.what_if.engine) if self.what_if.engine else None
+        engine = Engine.parse(self.what_if["engine"]) if self.what_if["engine"] else None
         main = open_input(self.main.data, limits=limits, keys=keys, engine=engine, name=self.main.name)
         kind = main.artifact.kind.removesuffix("-json")
         state, config = (None, main) if kind == "configuration" else (main, main if main.loaded else None)
@@ -64,16 +65,16 @@ class Upload:
         if self.base is not None and not is_pair:
             raise FieldError("base", "it is compared with a newer configuration, and that needs a state or a workspace")
         if not (is_pair and config):
-            return _reduced(kind, evaluated(main, limits).artifact)
+            return Reduced(kind, evaluated(main, limits).artifact.to_bytes())
         base = None if self.base is None else _configuration("base", self.base, limits, engine, config)
         try:
             state = state or self._watched_state(limits, keys)
         except (SourceError, InputError) as error:
-            return structs.replace(_reduced(kind, evaluated(main, limits, has_state=True).artifact), unread=str(error))
+            return Reduced(kind, evaluated(main, limits, has_state=True).artifact.to_bytes(), unread=str(error))
         try:
             return self._predict(kind, state, config, base, limits)
         except InputError as error:
-            return structs.replace(_reduced(kind, main.artifact), failure=str(error))
+            return Reduced(kind, main.artifact.to_bytes(), failure=str(error))
 
     def _watched_state(self, limits: Limits, keys: Keys) -> Opened:
         assert self.source and self.key
@@ -87,17 +88,17 @@ class Upload:
         return opened
 
     def _predict(self, kind: str, state: Opened, config: Opened, base: Opened | None, limits: Limits) -> Reduced:
-        asked = structs.asdict(self.what_if)
+        asked = self.what_if
         if state.state_text and config.loaded:
             name = self.source.split_workspace(self.key)[0] if self.source and self.key else None
-            engine = self.what_if.engine
+            engine = asked["engine"]
             predictor = tfknot.Predictor(state, config, base=base, workspace=name, engine=engine, limits=limits)
             report = tfknot.analyze(predictor, thresholds=self.thresholds, limits=limits, **asked)
             artifact = predictor.artifact
         else:
             report = tfknot.analyze(state, config=config, base=base, thresholds=self.thresholds, limits=limits, **asked)
             artifact = structs.replace(state.artifact, configuration=config.artifact.configuration)
-        return structs.replace(_reduced(kind, artifact), report=report.to_json())
+        return Reduced(kind, artifact.to_bytes(), report=report.to_json())
 
 
 def _configuration(
@@ -108,8 +109,3 @@ def _configuration(
         if opened.artifact.configuration is None:
             raise InputError("this is not a configuration: give a .tf file, or an archive of the root module")
     return opened
-
-
-def _reduced(kind: str, artifact: tfknot.Artifact) -> Reduced:
-    lineage, serial = identity(artifact.state)
-    return Reduced(kind=kind, artifact=artifact.to_bytes(), lineage=lineage, serial=serial)
