@@ -1,6 +1,7 @@
 """Follows a fix on a real engine, as its reader would, to the end of the last apply."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -95,8 +96,8 @@ class Trial:
         ignored = shutil.ignore_patterns(".terraform.lock.hcl")
         shutil.copytree(configuration, folder, dirs_exist_ok=True, copy_function=shutil.copyfile, ignore=ignored)
         # The recorded cases are read-only, and so would their copies be.
-        for path in (folder, *(path for path in folder.glob("modules/**") if path.is_dir())):
-            path.chmod(0o755)
+        for path, _, _ in os.walk(folder):
+            Path(path).chmod(0o755)
 
     def run(self, *arguments):
         run = self.workspace.run(*arguments)

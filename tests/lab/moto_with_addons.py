@@ -1,12 +1,17 @@
-"""Serves moto, and the EKS add-ons that it lacks: python -m tests.lab.moto_with_addons PORT"""
+"""Serves moto, and the EKS add-ons that it lacks: python -m tests.lab.moto_with_addons PORT
 
+The first POST to /rewind marks what the mock holds, and each later one returns to that.
+"""
+
+import os
 import sys
+from socketserver import BaseServer
 
-from flask import Flask, request
+from flask import Flask, Response, request
 from moto.eks.models import Cluster
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.exceptions import HTTPException
-from werkzeug.serving import run_simple
+from werkzeug.serving import make_server
 
 VERSION = "v1.0.0-eksbuild.1"
 _DONE = {"update": {"id": "done", "status": "Successful"}}
@@ -58,7 +63,19 @@ def main():
             return moto(environment, respond)
         return addons(environment, respond)
 
-    run_simple("127.0.0.1", int(sys.argv[1]), application, threaded=True)
+    server = make_server("127.0.0.1", int(sys.argv[1]), application, threaded=True)
+
+    @addons.post("/rewind")
+    def rewind():
+        response = Response()
+        response.call_on_close(server.shutdown)
+        return response
+
+    # werkzeug's own loop closes the socket when it ends.
+    BaseServer.serve_forever(server, poll_interval=0.01)
+    while os.fork():
+        os.wait()
+    BaseServer.serve_forever(server, poll_interval=0.01)
 
 
 if __name__ == "__main__":

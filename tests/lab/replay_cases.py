@@ -21,12 +21,12 @@ from tests.real import emulators
 
 
 class AwsTrial(Trial):
-    """The recorded state is of objects that are long gone, so `before` is applied to an empty mock each time."""
+    """The recorded state is of objects that are long gone, so `before` is first applied to an empty mock."""
 
     def __init__(self, workspace, case, failures, moto, plugins):
         super().__init__(workspace, case, failures)
         self._moto, self._plugins = moto, plugins
-        self._is_untouched = False
+        self._applied = self._initialised = None
         workspace.environment |= (
             dict.fromkeys(("AWS_ENDPOINT_URL", "HTTP_PROXY", "HTTPS_PROXY"), moto.url)
             | dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "test")
@@ -35,25 +35,24 @@ class AwsTrial(Trial):
         )
 
     def restore(self):
-        if self._is_untouched:
-            return
-        httpx2.post(f"{self._moto.url}/moto-api/reset").raise_for_status()
-        self.workspace.state.unlink(missing_ok=True)
-        self.check_out(self.before)
-        self.workspace.must("apply", "-auto-approve")
-        self._is_untouched = True
+        if self._applied is None:
+            self.check_out(self.before)
+            self.workspace.must("apply", "-auto-approve")
+            self._applied = self.workspace.state.read_text()
+        httpx2.post(f"{self._moto.url}/rewind", timeout=120).raise_for_status()
+        self.workspace.state.write_text(self._applied)
 
     def check_out(self, configuration):
         folder = self.workspace.folder
-        shutil.rmtree(folder / ".terraform", ignore_errors=True)
-        (folder / ".terraform.lock.hcl").unlink(missing_ok=True)
+        is_other = configuration != self._initialised
+        if is_other:
+            shutil.rmtree(folder / ".terraform", ignore_errors=True)
+            (folder / ".terraform.lock.hcl").unlink(missing_ok=True)
         super().check_out(configuration)
-        is_installed = (folder / ".terraform/modules").exists()
-        self.workspace.must("init", f"-get={str(not is_installed).lower()}", f"-plugin-dir={self._plugins}")
-
-    def run(self, *arguments):
-        self._is_untouched = self._is_untouched and arguments[0] == "plan"
-        return super().run(*arguments)
+        if is_other:
+            is_installed = (folder / ".terraform/modules").exists()
+            self.workspace.must("init", f"-get={str(not is_installed).lower()}", f"-plugin-dir={self._plugins}")
+            self._initialised = configuration
 
 
 def replay_case(case, failures, plugins=None):
