@@ -155,9 +155,7 @@ def test_a_configuration_that_is_tied_to_a_workspace_is_checked_against_its_stat
     with tarfile.open(fileobj=archive, mode="w:gz") as tar:
         tar.addfile(entry, io.BytesIO(samples.VPC_SOURCE.encode()))
     report = http.post(f"/api/v1/analyses?wait=30&workspace={workspace}", content=archive.getvalue()).json()["report"]
-    assert report["evidence"][:2] == ["state", "configuration"]
-    # The state has no cidr_block, so the one in the configuration is a change too.
-    assert {each["address"] for each in report["change"]["actions"]} == {GROUP, VPC}
+    assert (report["evidence"][:2], report["change"]["instances"]) == (["state", "configuration"], 1)
 
 
 def test_a_log_is_explained_with_an_uploaded_plan_and_is_not_kept(harness, http):

@@ -14,7 +14,7 @@ RENAMED = json.dumps({"resource": {"aws_iam_role": {"worker": {"name": SECRET, "
 
 @pytest.fixture
 def harness(watch):
-    harness = watch()
+    harness = watch(predict_uploads=True)
     harness.write(KEY, STATE)
     return harness
 
@@ -48,3 +48,12 @@ def test_the_stored_state_stands_in_where_the_source_does_not_give_it(harness):
     analysis = upload(harness, {}, workspace=harness.workspace(KEY).id)
     assert (analysis["basis"]["unread"], analysis["report"]["change"]["cycle"]) == ("it was deleted", "unknown")
     assert [gap["kind"] for gap in analysis["report"]["gaps"]] == ["values"]
+
+
+def test_an_upload_learns_nothing_of_a_watched_states_values_by_default(watch):
+    harness = watch()
+    harness.write(KEY, STATE)
+    probe = b'resource "terraform_data" "probe" { count = length(aws_iam_role.worker.password) }'
+    analysis = upload(harness, {"probe.tf": probe}, workspace=harness.workspace(KEY).id)
+    assert "predict_uploads" in analysis["basis"]["unread"]
+    assert not [each for each in analysis["report"]["change"]["actions"] if "probe[" in each["address"]]

@@ -51,6 +51,8 @@ class Upload:
     source: "SourceSettings | None"
     key: str | None
     """With `source`, the workspace that the upload is for."""
+    may_read_state: bool
+    """A configuration can make what it changes depend on a state's values, and so tell them to whoever wrote it."""
 
     def reduce(self, limits: Limits, keys: Keys) -> Reduced:
         engine = Engine.parse(self.what_if["engine"]) if self.what_if["engine"] else None
@@ -78,6 +80,8 @@ class Upload:
 
     def _watched_state(self, limits: Limits, keys: Keys) -> Opened:
         assert self.source and self.key
+        if not self.may_read_state:
+            raise InputError("the service reads no state for an upload unless predict_uploads is set")
         with closing(self.source.open()) as source:
             try:
                 opened = open_input(source.get(self.key, limits.size).data, limits=limits, keys=keys)

@@ -53,6 +53,7 @@ class ServingSettings(Section):
     )
     api_token: SecretStr | None = None
     allow_unauthenticated: bool = False
+    predict_uploads: bool = False
 
     max_upload_mib: Positive = 256
     requests_per_minute: int = Field(default=6000, ge=0)
