@@ -45,8 +45,6 @@ def unsettled(kind: str, changed: Collection[str], measured: set[str], arguments
     if kind == "aws_instance":
         is_moved = prior.get("public_ip") and _RESTARTS_INSTANCE.intersection(changed)
         return measured | _PUBLIC_ADDRESS if is_moved else measured - _PUBLIC_ADDRESS
-    if "terraform_labels" in changed:
-        return measured | {"effective_labels"}
     triggers, attributes = _UNSETTLES.get(kind, (set(), set()))
     return measured | attributes if triggers.intersection(changed) else measured
 

@@ -79,9 +79,9 @@ class Comparison:
     def _is_overlooked(self, name: str, field: Field, old: Value, value: Value) -> bool:
         if field.write_only or (name == "timeouts" and self.legacy):
             return True
-        # SDKv2 takes a wholly unknown list or set for one that is left out.
+        # SDKv2 takes a wholly unknown list or set for one that is left out. A rule of the provider's own may not.
         if self.legacy and field.computed and isinstance(value, Unknown) and isinstance(old, tuple):
-            return True
+            return not field.unsettles
         is_left_out = value is None or (self.legacy and value == "" and field.computed)
         has_default = field.default is not None and field.settable
         is_kept = field.when_absent == "kept" or (field.when_absent == "unclear" and not self.has_base)

@@ -12,6 +12,7 @@ from tfknot.language.numbers import number_text
 from tfknot.language.values import SetValue, Value, identical
 
 _ACCOUNT_ROOT = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
+_CONSTANT = re.compile(r"[A-Z][A-Z_]+")
 _PROTOCOLS = {"all": "-1", "6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6"}
 _CONTAINER_DEFAULTS = {"essential": True, "protocol": "tcp", "interval": 30, "retries": 3, "timeout": 5}
 _NOT_LISTS_OF_CHOICES = ("command", "entrypoint")
@@ -68,7 +69,9 @@ def _sha1(text: str) -> str:
 
 
 def may_be_rewritten(old: Value, new: Value) -> bool:
-    """Whether a stored string looks like the configured one in another form, such as an ARN for a name."""
+    """Whether a stored string looks like the cloud's doing: an ARN for a name, or a default such as NONE."""
+    if isinstance(old, str) and new is None:
+        return bool(_CONSTANT.fullmatch(old))
     if not isinstance(old, str) or not isinstance(new, str) or not old or not new:
         return False
     return old.lower() == new.lower() or _names_the_same(old, new)

@@ -5,6 +5,7 @@ tests/cases/provider-edits.jsonl holds the real provider's answers on them.
 
 import re
 from collections.abc import Callable
+from ipaddress import IPv4Network
 from typing import NamedTuple, TypeAlias
 
 from tfknot.language.values import Value, holds_unknown, holds_unseen, is_known
@@ -81,6 +82,14 @@ def _loses_an_item(old: Value, new: Value) -> bool:
 @_by_values
 def _keeps_no_item(old: Value, new: Value) -> bool:
     return not any(item in items_of(new) for item in items_of(old))
+
+
+@_by_values
+def _loses_addresses(old: Value, new: Value) -> bool | None:
+    try:
+        return not IPv4Network(str(old)).subnet_of(IPv4Network(str(new)))
+    except ValueError:
+        return None
 
 
 def _outside_aurora(edit: Edited) -> bool:
@@ -163,8 +172,12 @@ _FORCES: dict[tuple[str, ...], Rule] = {
     ("aws_subnet", "ipv6_cidr_block"): _subnet_hands_out_ipv6,
     ("aws_vpc", "instance_tenancy"): _by_values(lambda old, new: (old, new) != ("dedicated", "default")),
     **{(rule, source): _comes_or_goes for rule in _RULES for source in _RULE_SOURCES},
-    # A range can grow in place, and no other change can.
-    ("google_compute_subnetwork", "ip_cidr_range"): _undecided,
+    ("google_compute_subnetwork", "ip_cidr_range"): _loses_addresses,
+    **{
+        (f"kubernetes_{kind}", name): _where("immutable", True, _always)
+        for kind in ("config_map", "config_map_v1", "secret", "secret_v1")
+        for name in ("data", "binary_data")
+    },
     ("tls_cert_request", "private_key_pem"): _always,
     ("tls_self_signed_cert", "private_key_pem"): _always,
     **{
@@ -194,6 +207,9 @@ def _stays_off(edit: Edited) -> bool:
 
 
 OVERLOOKED: dict[tuple[str, ...], Callable[[Edited], bool]] = {
+    ("aws_apigatewayv2_integration", "integration_method"): lambda edit: (
+        (edit.old, edit.new, edit.arguments.get("integration_type")) == ("POST", None, "AWS_PROXY")
+    ),
     ("aws_db_instance", "allocated_storage"): _storage_grew_by_itself,
     **{("aws_dynamodb_table", name): _stays_off for name in ("point_in_time_recovery", "server_side_encryption")},
     ("aws_dynamodb_table", "table_class"): lambda edit: (edit.old or "STANDARD") == (edit.new or "STANDARD"),

@@ -81,6 +81,20 @@ def test_a_dependent_of_an_unlikely_replacement_is_likely_unchanged():
     assert (found.action, found.possible) == ("no-op", {"no-op", "replace"})
 
 
+@pytest.mark.parametrize(("stored", "possible"), [("HTTP_AND_HTTPS", {"no-op", "update"}), ("Jobs", {"update"})])
+def test_without_a_base_a_constant_that_nobody_wrote_may_be_the_default_of_the_cloud(stored, possible):
+    kind, prior = "aws_iam_role", {"id": "1", "description": stored}
+    assert plan(kind, prior, {}).possible == possible
+    assert plan(kind, prior, {}, {"description": stored}).possible == {"update"}
+
+
+def test_a_deeply_nested_policy_is_compared():
+    def policy(leaf):
+        return '{"Statement":' + '[{"a":' * 60 + leaf + "}]" * 60 + "}"
+
+    assert plan("aws_iam_policy", {"id": "1", "policy": policy("1")}, {"policy": policy("2")}).action == "update"
+
+
 def test_default_tags_update_a_resource_unless_they_are_ignored():
     new, tags = {"name": "jobs", "visibility_timeout_seconds": 60}, Blocks([{"tags": {"Team": "a"}}])
     found = plan("aws_sqs_queue", QUEUE, new, provider=aws(default_tags=tags))

@@ -25,7 +25,7 @@ def test_an_edit_is_planned_as_the_provider_plans_it(case):
     assert case["answers"]
     kind, base, new = case["type"], value_of(case["base"]), value_of(case["base"] | case["edit"])
     for version, answer in case["answers"].items():
-        provider = Provider("hashicorp/aws", version, {})
+        provider = Provider(f"hashicorp/{kind.split('_')[0]}", version, {})
         prior = provider.stored_value("managed", kind, answer["stored"])
         plan = provider.plan(kind, prior, new, base=Applied(base, provider))
         assert plan.possible == {answer["action"]}, version

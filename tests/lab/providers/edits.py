@@ -1,4 +1,4 @@
-"""Records what the real AWS provider plans for the single edits in tests/cases/provider-edits.jsonl.
+"""Records what real providers plan for the single edits in tests/cases/provider-edits.jsonl.
 
     python -m tests.lab.providers.edits PROGRAM...
 
@@ -88,7 +88,7 @@ def main():
     for program in parser.parse_args().programs:
         with running(program) as (plugin, _, version):
             blocks = {entry.name: entry.schema.block for entry in plugin.schemas.resources}
-            for case in cases:
+            for case in (case for case in cases if case["type"] in blocks):
                 found = answer(plugin, case, bounded_fields(blocks[case["type"]]))
                 if "refused" in found:
                     print(f"{version} refuses {case['type']} {case['edit']}: {found['refused']}")
