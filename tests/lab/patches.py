@@ -2,8 +2,9 @@
 
     python -m tests.lab.patches [--plugins MIRROR] CASE...
 
-A case has before/, after/ and a case.json that names its engine. before/ is applied, AWS against moto, for which MIRROR
-must hold the provider. The patches are those for before/, and those for after/ from the state and from the saved plan.
+A case has before/, after/ and a case.json that names its engine. Its recorded state is used. With AWS, or with none,
+before/ is applied: against moto, and MIRROR must hold the provider. The patches are those for before/, and those for
+after/ from the state and from the saved plan.
 """
 
 import argparse
@@ -36,6 +37,7 @@ class Case:
         self.facts = json.loads((folder / "case.json").read_text())
         self.workspace = Workspace(self.facts["engine"].replace(" ", "@"), scratch)
         self.files = {name: files_of(folder / name) for name in ("before", "after")}
+        self.recorded_state = folder / "terraform.tfstate"
         self.plugins, self.moto = plugins, None
         if "hashicorp/aws" in "".join(self.files["after"].values()):
             self._use_moto(stack)
@@ -57,7 +59,9 @@ class Case:
         """For each patch, its kind and what is wrong with it, if anything."""
         workspace = self.workspace
         self._write("before")
-        if not workspace.run("apply", "-auto-approve").ok:
+        if self.recorded_state.exists() and not self.moto:
+            shutil.copyfile(self.recorded_state, workspace.state)
+        elif not workspace.run("apply", "-auto-approve").ok:
             # A count that rests on a deferred read can only be planned once what that waits for exists.
             declared = tfknot.read(workspace.folder).configuration.modules[""].declarations.values()
             workspace.must("apply", "-auto-approve", *(f"-target={x.name}" for x in declared if x.kind == "resource"))
@@ -134,7 +138,7 @@ def main():
     offered, working = Counter(), Counter()
     for folder in options.cases:
         engine = json.loads((folder / "case.json").read_text())["engine"].replace(" ", "@")
-        if engine not in ENGINES or not (folder / "after").exists():
+        if engine not in ENGINES or not all((folder / side).exists() for side in ("before", "after")):
             continue
         with ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
