@@ -293,10 +293,10 @@ def test_preview_writes_a_patch(tmp_path):
     assert (tmp_path / "main.tf").read_text() == OPENED
 
 
-def test_source_text_is_in_no_report_but_the_commands_json(tmp_path):
+def test_source_text_is_in_no_report_unless_patches_are_asked_for(tmp_path):
     written(tmp_path, LOOP.replace("  depends_on", f'  input = "{SECRET}"\n  depends_on'))
-    assert SECRET in run("analyze", tmp_path, "--format=json").stdout
-    for output in tfknot.render.FORMATS.keys() - {"json"}:
+    assert SECRET in run("analyze", tmp_path, "--format=json", "--patch", tmp_path / "fix.patch").stdout
+    for output in tfknot.render.FORMATS:
         assert SECRET not in run("analyze", tmp_path, "--format", output).stdout
     report = tfknot.analyze(state(), config=tmp_path)
     assert (report.findings[0].fixes[0].simulated, b"patch" in report.to_json()) == (True, False)

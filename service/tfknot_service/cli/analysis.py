@@ -8,7 +8,7 @@ import typer
 import tfknot
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import bytes_of, check_names, keys_from, loader, workspace_of
-from tfknot_service.cli.patches import write_patches
+from tfknot_service.cli.patches import are_wanted, write_patches
 from tfknot_service.cli.surroundings import ignore_file_in, root_folder
 from tfknot_service.cli.terminal import finish, working
 
@@ -64,7 +64,7 @@ def analyze(
             target=target or (),
             ignore_file=ignore_file or ignore_file_in(folder),
             use_ignores=not no_ignore,
-            patches=True,
+            patches=are_wanted(output, patch, patch_dir),
             thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
         )
     write_patches(report, configuration or source, patch, patch_dir)

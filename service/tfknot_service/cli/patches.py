@@ -11,6 +11,11 @@ from tfknot_service.cli.terminal import fail, tell
 _NONE = "no fix in this report has a patch"
 
 
+def are_wanted(output: str, first: Path | None, folder: Path | None) -> bool:
+    """The text report only names a patch. JSON would hold it, and source text can hold secrets, so it must be asked."""
+    return output == "text" or bool(first or folder)
+
+
 def write_patches(report: tfknot.Report, checkout: Opened | None, first: Path | None, folder: Path | None) -> None:
     if not (first or folder):
         return

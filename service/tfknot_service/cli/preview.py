@@ -14,7 +14,7 @@ from tfknot.formats.model import StateLocator
 from tfknot.inputs import Input
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, keys_from, loader, workspace_of
-from tfknot_service.cli.patches import write_patches
+from tfknot_service.cli.patches import are_wanted, write_patches
 from tfknot_service.cli.terminal import finish, tell, working
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def preview(
                 target=target or (),
                 ignore_file=ignore_file,
                 use_ignores=not no_ignore,
-                patches=checkout is not None,
+                patches=checkout is not None and are_wanted(output, patch, patch_dir),
                 thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
             )
             artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
