@@ -5,7 +5,7 @@ import json
 import pytest
 
 import tfknot
-from tests.core.builders import state
+from tests.core.builders import provider, resource, state
 from tests.core.predicting import actions, block, data, files, predicted
 
 CHAIN = block("a", "triggers_replace = var.release") + block("b", "triggers_replace = terraform_data.a.id")
@@ -223,3 +223,36 @@ def test_a_target_pulls_in_no_deposed_object_by_a_reference(target, engine, is_d
         "m/main.tf": block("x") + 'output "id" { value = terraform_data.x.id }',
     }
     assert ("module.m.x" in actions(predicted([stored], main, target=[target], engine=engine))) == is_destroyed
+
+
+@pytest.mark.parametrize("ignored", ["[prefix]", "all"])
+def test_what_the_base_ignored_was_never_applied(ignored):
+    main = 'resource "random_pet" "a" {\nprefix = "new"\n%s\n}'
+    attributes = {"id": "old-cat", "prefix": "old", "length": 2, "separator": "-"}
+    stored = [resource("random_pet.a", using=provider("random"), attributes=attributes)]
+    base = main % f"lifecycle {{ ignore_changes = {ignored} }}"
+    assert actions(predicted(stored, main % "", base)) == {"random_pet.a": "delete-create"}
+    assert actions(predicted(stored, base, base)) == {}
+
+
+@pytest.mark.parametrize(
+    ("stored_type", "before", "after", "expected"),
+    [
+        (["tuple", ["string"]], '["x"]', 'tolist(["x"])', {"a": "delete-create"}),
+        (["list", "string"], 'tolist(["x"])', '["x"]', {"a": "delete-create"}),
+        (["list", "string"], 'tolist(["x"])', 'split(",", "x")', {}),
+        (["tuple", ["string"]], '["x"]', '[for item in tolist(["x"]) : item]', {}),
+    ],
+)
+def test_terraform_data_changes_with_the_type_of_its_value(stored_type, before, after, expected):
+    stored = data("a")
+    stored["instances"][0]["attributes"]["triggers_replace"] = {"value": ["x"], "type": stored_type}
+    report = predicted([stored], *(block("a", f"triggers_replace = {value}") for value in (after, before)))
+    assert (actions(report), report.change.doubts) == (expected, ())
+
+
+@pytest.mark.parametrize(("before", "expected"), [({}, "update"), ({"a": None}, "delete-create")])
+def test_empty_triggers_are_not_null(before, expected):
+    main = 'resource "null_resource" "a" { triggers = %s }'
+    stored = resource("null_resource.a", using=provider("null"), attributes={"id": "1", "triggers": before})
+    assert actions(predicted([stored], main % "null", main % json.dumps(before))) == {"null_resource.a": expected}

@@ -126,7 +126,36 @@ def test_a_secret_does_not_become_a_key(secret):
     assert SECRET not in repr(plan)
 
 
-@pytest.mark.parametrize("expression", ["tonumber(%s)", "{}[%s]", "file(%s)", "jsondecode(%s)", 'regex("(${%s}", "")'])
+def test_a_change_cannot_show_a_key_by_taking_the_sensitive_mark_away():
+    variables = tfknot.Variables(environment={"TF_VAR_token": SECRET})
+    main = UNGIVEN + block("a", "for_each = toset([var.token])")
+    report = predicted([], main, 'variable "token" { sensitive = true }', variables=variables)
+    assert list(actions(report)) == ['a["(hidden 1)"]']
+
+
+@pytest.mark.parametrize("value", ["%s", "[%s]", "%s()", "var.%s", "{ a = 1 }.%s"])
+def test_a_secret_that_lacks_its_quotes_is_not_quoted(value):
+    main, text = 'variable "token" { type = any }\n' + block("a", "input = var.token"), value % SECRET
+    from_file = predicted([], {"main.tf": main, "terraform.tfvars": f"token = {text}"})
+    from_flag = predicted([], main, variables=tfknot.Variables(assignments=(f"token={text}",)))
+    for report in (from_file, from_flag):
+        assert "var.token" in report.gaps[0].message
+        assert SECRET.encode() not in report.to_json()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "tonumber(%s)",
+        "{}[%s]",
+        "file(%s)",
+        "jsondecode(%s)",
+        'regex("(${%s}", "")',
+        'templatestring("$${${%s}()}", {})',
+        'templatestring("$${a.${%s}}", { a = {} })',
+        'provider::terraform::decode_tfvars("a = ${%s}()")',
+    ],
+)
 def test_an_error_quotes_no_value(expression):
     main = block("a", "lifecycle { ignore_changes = all }") + block(
         "b", f"input = {expression % 'terraform_data.a.output'}"
@@ -209,3 +238,47 @@ def test_a_base_that_the_state_contradicts_leaves_the_object_in_doubt():
         [resource("random_pet.a", using=provider("random"), attributes=attributes)], main, main
     ).change.doubts
     assert "whether the base was applied" in doubt.reason
+
+
+def test_a_file_that_is_too_large_to_read_does_not_cancel_out():
+    main = block("a", 'triggers_replace = filesha256("code.zip")')
+    new, base = ({"main.tf": main, "code.zip": letter * 2000} for letter in "ab")
+    report = predicted([data("a", trigger="1")], new, base, limits=tfknot.Limits(configuration_file_size=1000))
+    assert report.misses_change
+
+
+@pytest.mark.parametrize(("edited", "is_missed"), [('token = "2"', True), ('token = "1"', False)])
+def test_a_missing_variable_does_not_cancel_out_if_the_change_edits_a_file_that_sets_it(edited, is_missed):
+    main = UNGIVEN + block("a", "triggers_replace = var.token")
+    new, base = ({"main.tf": main, "vars/prod.tfvars": text} for text in (edited, 'token = "1"'))
+    report = predicted([data("a", trigger="1")], new, base)
+    assert (report.misses_change, any("vars/prod.tfvars" in note for note in report.notes)) == (is_missed, is_missed)
+
+
+def test_a_flag_for_an_undeclared_variable_is_noted():
+    report = predicted([], block("a"), variables=tfknot.Variables(assignments=(f"{SECRET}=",)))
+    assert any("A --var has no effect" in note for note in report.notes)
+    assert SECRET.encode() not in report.to_json()
+
+
+@pytest.mark.parametrize("name", ["link", "terraform.tfstate.1700000000.backup", "tfplan"])
+def test_a_state_is_not_read_under_another_name(tmp_path, name):
+    (tmp_path / "main.tf").write_text(block("a", f'for_each = toset([file("{name}")])'))
+    (tmp_path / "link").symlink_to("terraform.tfstate")
+    for private in ("terraform.tfstate", name):
+        (tmp_path / private).write_text(SECRET)
+    report = tfknot.analyze(state(), config=tmp_path)
+    assert [gap.kind for gap in report.gaps] == ["file"]
+    assert SECRET.encode() not in report.to_json()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        'provider::terraform::encode_expr({ for i in range(1000) : format("%${i == 0 ? 99999 : 1}d", i) => 1 })',
+        'fileset(".", replace(format("%9999s", ""), " ", "["))',
+    ],
+)
+def test_work_that_grows_with_the_square_of_a_value_is_refused(expression):
+    with pytest.raises(tfknot.LimitError):
+        predicted([], block("a", f"input = {expression}"))

@@ -84,6 +84,14 @@ def test_each_side_has_its_own_var_file_and_both_have_the_ignored_one(tmp_path, 
     assert actions(checkout.path / "app", TF_CLI_ARGS_plan="-var-file ../vars/a.tfvars") == REPLACED
 
 
+def test_an_edited_var_file_that_is_not_given_does_not_pass(tmp_path, preview):
+    files = {"main.tf": 'variable "trigger" {}\n' + TRIGGERED % "${var.trigger}", "prod.tfvars": 'trigger = "1"'}
+    checkout = Repository(tmp_path / "infra", IGNORED | files | {"terraform.tfstate": samples.state("1")})
+    checkout.write({"prod.tfvars": 'trigger = "2"'})
+    done = preview(checkout.path, "--fail-on=critical")
+    assert (done.exit_code, "The change edits prod.tfvars" in done.stdout) == (2, True)
+
+
 def test_a_branch_cannot_move_the_backend_or_link_out_of_the_repository(tmp_path, preview):
     files = {
         "backend.tf": backend("local", path="own.tfstate"),

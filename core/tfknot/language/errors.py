@@ -11,5 +11,9 @@ class OutOfReach(Exception):  # noqa: N818
     """A file that the engine may be able to read, and that tfknot must not or cannot."""
 
 
+class TooLargeToRead(OutOfReach):
+    """Unlike one outside the repository, this file may be what the change edits."""
+
+
 class NotUnderstoodError(Exception):
     """The engine has an answer for these arguments, and tfknot cannot be sure of giving the same one."""

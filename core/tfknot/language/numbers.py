@@ -17,7 +17,7 @@ INFINITY = Decimal("Infinity")
 MOST_DIGITS = 1000
 _BITS = 512
 _MOST_EXACT_DIGITS = 153
-_SPELLING = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf)")
+_SPELLING = re.compile(r"[+-]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf)")
 
 
 class Float64(Decimal):

@@ -1,11 +1,12 @@
 """What the engine will do beside the predicted actions, told in the report's notes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfknot.formats.addresses import join, split_block
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.model import ResourceChange
 from tfknot.prediction import lifecycle
+from tfknot.prediction.variables import Given, root_variables
 from tfknot.wording import listed, verb
 
 _DESTROYING = ("delete", "delete-create", "create-delete")
@@ -24,6 +25,17 @@ def _prevents_destroy(loaded: LoadedConfiguration, block: str) -> bool:
     body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
     setting = lifecycle.setting(body, "prevent_destroy") if body else None
     return setting is not None and setting.value in (True, "true")
+
+
+def on_undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) -> Iterator[str]:
+    """The name is not repeated: where it was forgotten, the start of the value stands in its place."""
+    if any(given[name].origin == "--var" for name in given.keys() - root_variables(loaded).keys()):
+        yield "A --var has no effect, as the root module declares no such variable. The engine would refuse it."
+
+
+def on_unread_files(files: Collection[str]) -> Iterator[str]:
+    if files:
+        yield f"The change edits {listed(list(files))}. If this workspace takes variables from there, add --var-file."
 
 
 def on_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[str]:

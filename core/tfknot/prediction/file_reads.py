@@ -1,11 +1,12 @@
 """Data sources whose result follows files in the repository, and so changes while their arguments do not."""
 
 import hashlib
+import os
 import posixpath
 
 from tfknot.formats.configuration.scanner import composed
 from tfknot.language.environment import Files
-from tfknot.language.errors import OutOfReach
+from tfknot.language.errors import OutOfReach, TooLargeToRead
 from tfknot.language.functions.encodings import to_base64
 from tfknot.language.functions.hashes import HASHES
 from tfknot.language.values import Value
@@ -44,6 +45,9 @@ def digest_of_archive(kind: str, configuration: dict[str, Value], files: Files |
             if (content := files.read(path)) is None:
                 return None
             digest.update(hashlib.sha256(path.encode()).digest() + hashlib.sha256(content).digest())
+    except TooLargeToRead:
+        # The change may have edited that file, so the digest must not equal the base's.
+        return os.urandom(digest.digest_size)
     except OutOfReach:
         return None
     return digest.digest() if isinstance(file, str) or paths else None

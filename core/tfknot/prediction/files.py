@@ -2,14 +2,15 @@
 
 import itertools
 import posixpath
+import re
 
 from tfknot.errors import LimitError
 from tfknot.formats.configuration.trees import Tree
-from tfknot.language.errors import OutOfReach
+from tfknot.language.errors import OutOfReach, TooLargeToRead
 from tfknot.options import Limits
 
 # They hold the backend's credentials or every secret of the workspace, and a configuration has no use for them.
-_PRIVATE_ENDINGS = (".tfstate", ".tfstate.backup", ".tfplan")
+_PRIVATE_NAME = re.compile(r"(.*\.)?(tfstate((\.\d+)?\.backup)?|tfplan(\.json)?)", re.DOTALL)
 
 
 class RepositoryFiles:
@@ -20,14 +21,15 @@ class RepositoryFiles:
         self._limits = limits
 
     def read(self, path: str) -> bytes | None:
-        if path.endswith(_PRIVATE_ENDINGS):
+        relative = self._inside(path)
+        if _PRIVATE_NAME.fullmatch(self._tree.real_name(relative)):
             raise OutOfReach
         try:
-            data = self._tree.read(self._inside(path))
+            data = self._tree.read(relative)
         except OSError:
             raise OutOfReach from None
         if data and len(data) > self._limits.configuration_file_size:
-            raise OutOfReach
+            raise TooLargeToRead
         return data
 
     def walk(self, folder: str) -> list[str]:

@@ -21,7 +21,7 @@ _SHORT = {
 _GAPS = {
     "variable": "var.{} has no value. Give it with --var-file, --var or TF_VAR_{}.",
     "function": "The function {} is not understood, so its results are not seen.",
-    "file": "A file that {} reads is outside the repository or cannot be had, so its content is not seen.",
+    "file": "A file that {} reads is outside the repository, too large or a state, so its content is not seen.",
     "expression": "Not understood: {}.",
     "error": "An expression cannot be evaluated, and the engine may reject it too: {}.",
 }

@@ -159,7 +159,7 @@ class ManagedResources:
             decision.allow({resource.replacement}, trigger_causes)
         elif fired == Pending.LIKELY and reason == "replace_by_triggers":
             decision.allow({"no-op", "update"}, trigger_causes)
-        if base and self._context.base and stored in self._context.base.contradicted:
+        if base and base.shows_values and self._context.base and stored in self._context.base.contradicted:
             decision.allow({resource.replacement}, {_UNAPPLIED_BASE})
         if doubt := resource.expansion.doubt or resource.module.doubt:
             decision.allow({"delete"}, doubt.causes)
@@ -174,12 +174,15 @@ class ManagedResources:
         self, resource: _Resource, stored: StoredInstance, prior: dict[str, Value], configuration: dict[str, Value]
     ) -> Applied | None:
         context = self._context
-        now = Applied(configuration, resource.provider)
+        if resource.ignored == "all":
+            # None of its arguments was applied, so they say nothing to a later revision.
+            return None
+        now = Applied(configuration, resource.provider, resource.ignored)
         if stored.is_up_to_date:
             return now
         base = context.applied(stored, now)
         if resource_type(resource.block) in _STORED_AS_GIVEN and not holds_unseen(configuration):
-            return None
+            return base and base._replace(shows_values=False)
         if context.base is context.evaluated:
             alone = _plan(resource, prior, configuration, None, forced=False)
             if alone.possible == {"replace"} and not all(attribute.unknown for attribute in alone.forcing):

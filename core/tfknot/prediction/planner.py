@@ -16,7 +16,7 @@ from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
-from tfknot.prediction.caveats import on_prevented_destroys, on_sensitivity
+from tfknot.prediction.caveats import on_prevented_destroys, on_sensitivity, on_undeclared_flags, on_unread_files
 from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
 from tfknot.prediction.hidden_edits import may_hide_edits, reveal_edits
@@ -24,7 +24,14 @@ from tfknot.prediction.refreshed import refreshed_state
 from tfknot.prediction.removals import destroy_all
 from tfknot.prediction.secret_keys import KeyMask, keys_of
 from tfknot.prediction.stored import read_instances
-from tfknot.prediction.variables import applied_values, given_values
+from tfknot.prediction.variables import (
+    Given,
+    applied_values,
+    edits_not_read,
+    given_values,
+    root_variables,
+    sensitive_variables,
+)
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.wording import listed
 
@@ -55,11 +62,18 @@ class Planner:
             instances=read_instances(self.state, state.state_text),
             workspace=self._named_workspace or "default",
             root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
+            sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self._base = None
+        self._unread_edits: dict[str, set[str]] = {}
         if base and base.loaded:
             applied = applied_values(base.loaded.tree, base.variables, variables, config.folder, limits)
+            if not (variables.files or config.variables.files):
+                self._unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
+            # A missing variable must not cancel out when the change edits a file that gives it a value.
+            for file, names in self._unread_edits.items():
+                applied |= {name: Given(file, None) for name in names if not _has_default(config.loaded, name)}
             self._base = Revision(base.loaded, applied)
 
     @cached_property
@@ -145,6 +159,8 @@ class Planner:
             yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
+        yield from on_undeclared_flags(walk.loaded, self._variables)
+        yield from on_unread_files(self._unread_edits)
         yield from on_prevented_destroys(walk.loaded, walk.context.outcomes.changes)
         if self._base:
             yield from on_sensitivity(walk.loaded, self._base.loaded)
@@ -159,6 +175,10 @@ def _changes(context: Context, state: State) -> Iterable[ResourceChange]:
     if context.request.destroy:
         return destroy_all(context, refreshed_state(context, state))
     return context.outcomes.changes
+
+
+def _has_default(loaded: LoadedConfiguration, name: str) -> bool:
+    return "default" in root_variables(loaded)[name].attributes
 
 
 def _run(walk: Walk) -> Walk:

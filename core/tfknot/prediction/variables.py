@@ -1,7 +1,9 @@
 """The values of root variables, from the places and in the order that the engine takes them."""
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.expressions import Expression
 from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_tfvars_json
+from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.configuration.trees import Tree
 from tfknot.formats.reader import read_file
 from tfknot.formats.text import to_utf8
@@ -65,6 +69,37 @@ def applied_values(
             given_now = _from_file(str(file), read_file(Path(file), limits), limits)
             found.update((name, Given(given.origin, None)) for name, given in given_now)
     return found | {name: Given(given.origin, None) for name, given in map(_from_flag, passed.assignments)}
+
+
+def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
+    blocks = loaded.modules[""].merged.blocks
+    return {name.removeprefix("var."): body for name, body in blocks.items() if body.type == "variable"}
+
+
+def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str]:
+    declared = (item for loaded in revisions if loaded for item in root_variables(loaded).items())
+    return frozenset(name for name, body in declared if body.get("sensitive") in (True, "true"))
+
+
+def edits_not_read(
+    new: LoadedConfiguration, base: LoadedConfiguration, given: Mapping[str, Given], limits: Limits
+) -> dict[str, set[str]]:
+    """The variable files below the root module that the change edits, each with the variables that only it sets."""
+    ungiven = root_variables(new).keys() - given.keys()
+    if not (ungiven and new.tree and base.tree):
+        return {}
+    found = {}
+    for path in sorted(filter(is_variable_file, itertools.islice(new.tree.walk("."), limits.entries))):
+        # The engine does not read the file unless it is told to, so a fault in it is not this workspace's.
+        with suppress(InputError, OSError):
+            now, before = (tree.read(path) if tree.is_inside(path) else None for tree in (new.tree, base.tree))
+            if now is not None and before is not None and now != before:
+                found[path] = ungiven & {name for data in (now, before) for name, _ in _from_file(path, data, limits)}
+    return {path: names for path, names in found.items() if names}
+
+
+def is_variable_file(path: str) -> bool:
+    return path.endswith((".tfvars", ".tfvars.json")) and not path.startswith(".terraform/")
 
 
 def planned_values(encoded: Mapping[str, bytes]) -> dict[str, Given]:

@@ -15,6 +15,7 @@ from tfknot.graph.state.placement import place
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
 from tfknot.language.evaluation import Scope
+from tfknot.language.literals import literal_value
 from tfknot.language.types import Primitive, Type
 from tfknot.language.values import Cause, Unseen, Value, identical, unseen
 from tfknot.options import Limits
@@ -55,6 +56,8 @@ class Setting:
     workspace: str
     root: str
     """The root module's absolute path."""
+    sensitive_variables: frozenset[str] = frozenset()
+    """The root module's, in either revision: a change cannot bring a secret out by taking its mark away."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -218,7 +221,7 @@ class Walk:
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
         given = self._variables.get(name)
-        if given and body.get("sensitive") in (True, "true"):
+        if name in self._setting.sensitive_variables:
             self._has_sensitive_input = True
             if self.context.hides_secrets:
                 return unseen(HIDDEN)
@@ -232,11 +235,11 @@ class Walk:
         if isinstance(given.value, Ready):
             return given.value.value
         if not isinstance(given.value, str):
-            return scope.evaluate(given.value, {})
+            return literal_value(scope, given.value)
         # From a flag or the environment, only a variable of a complex type is read as an expression.
         if "type" not in body.attributes or (isinstance(kind, Primitive) and kind is not Primitive.ANY):
             return given.value
-        return scope.evaluate(parse_expression(given.value, f"{given.origin} {name}", self._setting.limits), {})
+        return literal_value(scope, parse_expression(given.value, f"{given.origin} {name}", self._setting.limits))
 
     def ambient(self, kind: str, name: str) -> Value:
         if kind == "path" and name in ("root", "cwd"):

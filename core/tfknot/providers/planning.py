@@ -10,6 +10,7 @@ from tfknot.providers.catalog import Catalog
 from tfknot.providers.differences import Comparison, Difference
 from tfknot.providers.inheritance import Inheritance
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
+from tfknot.providers.retyping import differences_of_type
 from tfknot.providers.stored import stored_object
 from tfknot.providers.tables import Schema
 
@@ -23,6 +24,10 @@ class Applied(NamedTuple):
 
     configuration: Object
     provider: "Provider"
+    ignored: Sequence[Steps] = ()
+    """What its `ignore_changes` kept from being applied."""
+    shows_values: bool = True
+    """False where the state is the better witness, and the base only tells how types were written."""
 
 
 class Provider:
@@ -54,12 +59,19 @@ class Provider:
             return ResourcePlan("create", frozenset({"create"}), value, unknown=unknown_names(value))
         arguments: Object = {}
         differences: list[Difference] = []
-        if ignore_changes != "all" and not self._is_as_applied(configuration, base):
+        written, base = base, base if base and base.shows_values else None
+        if ignore_changes != "all" and not self._is_as_applied(configuration, ignore_changes, base):
             arguments = self._arguments(kind, configuration, prior, ignore_changes, schema)
-            earlier = base and base.provider._arguments(kind, base.configuration, prior, ignore_changes, schema)
+            earlier = None
+            if written:
+                ignored = [*written.ignored, *ignore_changes]
+                earlier = written.provider._arguments(kind, written.configuration, prior, ignored, schema)
             legacy = schema.legacy if schema else True
             comparison = Comparison(kind, legacy, arguments, prior, has_base=base is not None)
-            differences = list(comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier))
+            differences = [
+                *comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier if base else None),
+                *differences_of_type(kind, prior, arguments, earlier),
+            ]
         if not differences and not replace:
             return ResourcePlan("no-op", _UNCHANGED, prior)
 
@@ -95,8 +107,8 @@ class Provider:
         schema = self._catalog.schema(f"data.{kind}")
         return reads.Read(kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance)
 
-    def _is_as_applied(self, configuration: Object, base: Applied | None) -> bool:
-        if base is None:
+    def _is_as_applied(self, configuration: Object, ignored: Sequence[Steps], base: Applied | None) -> bool:
+        if base is None or not set(base.ignored) <= set(ignored):
             return False
         if base.provider not in self._alike:
             is_same = identical(base.provider._configuration, self._configuration)

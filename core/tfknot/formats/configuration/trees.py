@@ -26,6 +26,9 @@ class Tree(Protocol):
     def is_inside(self, path: str) -> bool:
         """Whether a path, with its links followed, stays in the repository."""
 
+    def real_name(self, path: str) -> str:
+        """The name of the file that a path leads to."""
+
 
 class DiskTree:
     def __init__(self, root: Path, limits: Limits, repository: Path | None = None) -> None:
@@ -59,6 +62,9 @@ class DiskTree:
         real = _real(self.root / path)
         return real.is_relative_to(self._repository) and ".git" not in real.relative_to(self._repository).parts
 
+    def real_name(self, path: str) -> str:
+        return _real(self.root / path).name
+
 
 class MemoryTree:
     """An archive's files. No path can lead out of it."""
@@ -83,6 +89,9 @@ class MemoryTree:
     def is_inside(self, path: str) -> bool:
         steps = self._resolve(path).split("/")
         return steps[0] not in ("", "..") and ".git" not in steps
+
+    def real_name(self, path: str) -> str:
+        return posixpath.basename(self._resolve(path))
 
     def _resolve(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self._root, path))
@@ -113,6 +122,10 @@ class MountedTree:
     def is_inside(self, path: str) -> bool:
         tree, inner = self._locate(path)
         return tree.is_inside(inner)
+
+    def real_name(self, path: str) -> str:
+        tree, inner = self._locate(path)
+        return tree.real_name(inner)
 
     def _locate(self, path: str) -> tuple[Tree, str]:
         steps = posixpath.normpath(path).split("/")

@@ -8,7 +8,7 @@ from tfknot.language.access import hidden_items
 from tfknot.language.budget import CHARACTERS_PER_STEP
 from tfknot.language.conversion import convert
 from tfknot.language.environment import Environment
-from tfknot.language.errors import EvaluationError, NotUnderstoodError, OutOfReach
+from tfknot.language.errors import EvaluationError, NotUnderstoodError, OutOfReach, TooLargeToRead
 from tfknot.language.functions.signatures import FUNCTIONS, Function, HiddenResultError
 from tfknot.language.types import ANY
 from tfknot.language.values import Cause, Unknown, Unseen, Value, derived, summary, unseen
@@ -62,6 +62,8 @@ def call(environment: Environment, name: str, arguments: list[Value], expands: b
         return _remembered(environment, name, function, arguments)
     except EvaluationError as error:
         raise EvaluationError(f"{name}: {error}") from None
+    except TooLargeToRead:
+        return environment.unrepeatable(Cause("file", name), *arguments)
     except OutOfReach:
         return unseen(Cause("file", name), *arguments)
     except NotUnderstoodError:

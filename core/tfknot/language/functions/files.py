@@ -15,8 +15,9 @@ from tfknot.language.functions.encodings import to_base64, utf8_text
 from tfknot.language.functions.hashes import HASHES
 from tfknot.language.functions.maps import mapping
 from tfknot.language.functions.patterns import compile_pattern
-from tfknot.language.functions.signatures import builtin
+from tfknot.language.functions.signatures import FUNCTIONS, builtin
 from tfknot.language.functions.strings import clean_path
+from tfknot.language.literals import called_functions
 from tfknot.language.types import ANY, BOOL, STRING, SetType
 from tfknot.language.values import Cause, Value, make_set, unseen
 
@@ -59,6 +60,8 @@ def _fileexists(environment: Environment, path: str) -> bool:
 
 @builtin("fileset", STRING, STRING, returns=SetType(STRING), takes_environment=True)
 def _fileset(environment: Environment, folder: str, pattern: str) -> Value:
+    # Each bracket that is not closed is searched to the end of the pattern.
+    environment.budget.spend(len(pattern) * (1 + pattern.count("[")))
     pattern = clean_path(pattern.lstrip("/"))
     # Only the folder that the pattern starts with is walked, which may also lie above.
     start = re.split(r"[*?[{\\]", pattern)[0].rpartition("/")[0]
@@ -104,11 +107,17 @@ def _templatefile(environment: Environment, path: str, variables: Value) -> Valu
 
 @builtin("templatestring", STRING, ANY, returns=STRING, needs="shapes", takes_environment=True)
 def _templatestring(environment: Environment, text: str, variables: Value) -> Value:
-    return convert(_render(environment, text, variables), STRING)
+    """The text can be made of secrets, so neither a gap nor an error may name anything in it."""
+    if not set(called_functions(_parsed(environment, text))) <= {"try", "can", "convert", *FUNCTIONS}:
+        raise NotUnderstoodError
+    try:
+        return convert(_render(environment, text, variables), STRING)
+    except EvaluationError:
+        raise EvaluationError("the template fails with these variables") from None
 
 
 def _render(environment: Environment, text: str, variables: Value) -> Value:
-    template = environment.templates.get(text) or _parsed(environment, text)
+    template = _parsed(environment, text)
     if not environment.names_in(template) <= mapping(variables).keys():
         raise EvaluationError("the template uses a variable that it is not given")
     if environment.template_depth >= environment.limits.template_depth:
@@ -121,6 +130,8 @@ def _render(environment: Environment, text: str, variables: Value) -> Value:
 
 
 def _parsed(environment: Environment, text: str) -> Expression:
+    if template := environment.templates.get(text):
+        return template
     environment.budget.spend(len(text) // 2)
     try:
         environment.templates[text] = parse_template(text, "a template", environment.limits)

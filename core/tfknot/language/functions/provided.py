@@ -5,30 +5,32 @@ import re
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.hcl import parse_hcl
+from tfknot.language.budget import Budget
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.evaluation import Scope
 from tfknot.language.functions.maps import mapping
 from tfknot.language.functions.signatures import builtin
+from tfknot.language.literals import literal_value
 from tfknot.language.numbers import number_text
 from tfknot.language.types import ANY, STRING
 from tfknot.language.values import Value
 
 _IDENTIFIER = re.compile(r"[^\W\d][\w-]*")
-_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 _ARN_PARTS = ("partition", "service", "region", "account_id", "resource")
 
 
-@builtin("provider::terraform::encode_expr", ANY, returns=STRING)
-def _encode_expr(value: Value) -> str:
-    return _source(value, "")
+@builtin("provider::terraform::encode_expr", ANY, returns=STRING, takes_environment=True)
+def _encode_expr(environment: Environment, value: Value) -> str:
+    return _source(environment.budget, value, "")
 
 
-@builtin("provider::terraform::encode_tfvars", ANY, returns=STRING)
-def _encode_tfvars(value: Value) -> str:
+@builtin("provider::terraform::encode_tfvars", ANY, returns=STRING, takes_environment=True)
+def _encode_tfvars(environment: Environment, value: Value) -> str:
     if not all(map(_IDENTIFIER.fullmatch, mapping(value))):
         raise EvaluationError("a key is not the name of a variable")
-    return _assignments(mapping(value), "")
+    return _assignments(environment.budget, mapping(value), "")
 
 
 @builtin("provider::terraform::decode_tfvars", STRING, takes_environment=True)
@@ -41,18 +43,19 @@ def _decode_tfvars(environment: Environment, text: str) -> Value:
     except InputError:
         raise EvaluationError("the text is not a valid variables file") from None
     scope = Scope(environment, _no_references)
-    return {name: scope.value(attribute.expression, {}) for name, attribute in body.attributes.items()}
+    return {name: literal_value(scope, attribute.expression) for name, attribute in body.attributes.items()}
 
 
 def _no_references(_address: tuple[str, ...]) -> Value:
     raise EvaluationError("a variables file cannot refer to anything")
 
 
-def _source(value: Value, indent: str) -> str:
+def _source(budget: Budget, value: Value, indent: str) -> str:
     if isinstance(value, dict):
-        return f"{{\n{_assignments(value, indent + '  ')}{indent}}}" if value else "{}"
+        return f"{{\n{_assignments(budget, value, indent + '  ')}{indent}}}" if value else "{}"
     if isinstance(value, tuple):
-        items = [_source(item, indent) for item in value]
+        items = [_source(budget, item, indent) for item in value]
+        budget.make_string(sum(map(len, items)))
         # Where an object ends and its list goes on, the engine indents in a way of its own.
         if any("\n" in item for item in items[:-1]):
             raise NotUnderstoodError
@@ -64,20 +67,21 @@ def _source(value: Value, indent: str) -> str:
     return number_text(value)  # type: ignore[arg-type]  # the call has ruled out unknown and unseen values
 
 
-def _assignments(values: dict[str, Value], indent: str) -> str:
+def _assignments(budget: Budget, values: dict[str, Value], indent: str) -> str:
     """Laid out as `fmt` does: the signs line up within each run of values that take one line."""
     names = {key: key if _IDENTIFIER.fullmatch(key) else _quoted(key) for key in sorted(values)}
-    pairs = [(name, _source(values[key], indent)) for key, name in names.items()]
+    pairs = [(name, _source(budget, values[key], indent)) for key, name in names.items()]
     lines = []
     for is_long, found in itertools.groupby(pairs, key=lambda pair: "\n" in pair[1]):
         run = list(found)
         width = 0 if is_long else max(len(key) for key, _ in run)
+        budget.make_string(len(run) * (len(indent) + width) + sum(len(text) for _, text in run))
         lines += [f"{indent}{key.ljust(width)} = {text}\n" for key, text in run]
     return "".join(lines)
 
 
 def _quoted(text: str) -> str:
-    escaped = "".join(_ESCAPES.get(character, character) for character in text)
+    escaped = text.translate(_ESCAPES)
     if not escaped.isprintable():
         raise NotUnderstoodError
     return '"' + escaped.replace("${", "$${").replace("%{", "%%{") + '"'
@@ -98,6 +102,6 @@ def _arn_build(*parts: str) -> str:
 
 @builtin("provider::aws::trim_iam_role_path", STRING, returns=STRING)
 def _trim_iam_role_path(arn: str) -> str:
-    if not (match := re.fullmatch(r"(arn:[^:]*:iam::[^:]*:role/)(?:.*/)?(.*)", arn)):
+    if not (match := re.match(r"arn:[^:]*:iam::[^:]*:role/", arn)):
         raise EvaluationError("the string is not the ARN of a role")
-    return match[1] + match[2]
+    return match[0] + arn.rpartition("/")[2]

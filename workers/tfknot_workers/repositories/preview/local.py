@@ -14,6 +14,7 @@ from tfknot.errors import InputError
 from tfknot.formats.model import StateLocator
 from tfknot.language.values import Value
 from tfknot.options import Checkout, Keys, Limits, ModuleFinder, Variables
+from tfknot.prediction.variables import is_variable_file
 from tfknot_workers.repositories.files import Folder, Overlay
 from tfknot_workers.repositories.git.checkouts import WorkTree
 from tfknot_workers.repositories.git.trees import SUBMODULE, Tree
@@ -103,6 +104,8 @@ class LocalRoot:
             return None
         inside = [path for path in map(Path, var_files) if path.resolve().is_relative_to(self._top)]
         named = [path.resolve().relative_to(self._top).as_posix() for path in inside]
+        # The prediction tells where the change edits a variable file that it was not given.
+        named += filter(is_variable_file, self._base_site.files.under(self._folder))
         root = read_root(self._base_site, self._folder)
         return stage(root, self._scratch / "base", self._find_module, Variables(), named)
 
