@@ -197,7 +197,9 @@ def _lost_inheritance(workspace: Workspace, removals: Removals) -> Iterator[Susp
     """
     exposures = _exposures(workspace, removals)
     for source, *copies in _alike(workspace, sorted(exposures, key=lambda block: block not in workspace.orphans)):
-        found = sorted(exposures[source], key=lambda item: (item[0] not in workspace.orphans, not is_within(source, item[0])))
+        found = sorted(
+            exposures[source], key=lambda item: (item[0] not in workspace.orphans, not is_within(source, item[0]))
+        )
         pairs = [(name, block) for name, exposed in found for block in exposed[:2]]
         others = list(dict.fromkeys(block for _, exposed in found for block in exposed))
         also = [f"The dependencies at risk are {listed(others)}."] if len(others) > 1 else []
