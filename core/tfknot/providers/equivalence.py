@@ -129,6 +129,7 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
     "case": str.lower,
     "dot": lambda text: text.removesuffix("."),
     "location": lambda text: text.replace(" ", "").lower(),
+    "scheme": lambda text: text.removeprefix("https://"),
     "space": str.strip,
     "protocol": lambda text: _PROTOCOLS.get(text.lower(), text.lower()),
 }

@@ -225,6 +225,7 @@ OVERLOOKED: dict[tuple[str, ...], Callable[[Edited], bool]] = {
 EQUIVALENCE: dict[tuple[str, ...], tuple[str, ...]] = {
     ("aws_batch_job_definition", "container_properties"): ("containers",),
     ("aws_ecs_task_definition", "container_definitions"): ("containers",),
+    ("aws_iam_openid_connect_provider", "url"): ("scheme",),
     ("aws_lambda_alias", "function_name"): ("link",),
     ("aws_lambda_event_source_mapping", "function_name"): ("link",),
     ("aws_security_group_rule", "protocol"): ("protocol",),
