@@ -109,7 +109,6 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """A call of a provider's function waits for that provider's configuration."""
     import_keys_refer: bool
     """The computed keys in an import's `to` are references."""
-    has_removed_blocks: bool
     removed_forgets_by_default: bool
     stores_inherited_setting_late: bool
     """create_before_destroy that comes from a block with no instances is only stored at the next refresh."""
@@ -174,7 +173,6 @@ def _behaviour(engine: Engine) -> Behaviour:
         missing_output_means_module=version >= (1, 9, 0),
         functions_need_provider=tofu,
         import_keys_refer=tofu,
-        has_removed_blocks=engine.numbers >= (1, 7, 0),
         removed_forgets_by_default=tofu,
         stores_inherited_setting_late=version < (1, 10, 0),
         stores_skip_destroy=tofu,

@@ -141,6 +141,7 @@ def _best_fit(candidates: Iterable[list[Finding]], nodes: "LoggedCycle", is_grou
     """The first loops that use only logged nodes, and as many others as could not be read.
 
     Old engines mark nodes differently, so logged blocks are enough where the loop `is_grounded` in a configuration.
+    A log and a report's loop both hold nodes only as the engine prints them, so they are compared as text.
     """
     exact = _spellings(nodes)
     any_mark = _spellings(node._replace(mark=mark) for node in nodes for mark in _PRINTED_MARKS) | exact

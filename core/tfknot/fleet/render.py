@@ -4,12 +4,11 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-import msgspec
-
 from tfknot.fleet.links import LinkStatus
 from tfknot.fleet.report import FleetReport
 from tfknot.render.common import printable
 from tfknot.render.drawings import dot_label, mermaid_label
+from tfknot.render.json import as_json
 from tfknot.render.markdown import as_inline_markdown
 from tfknot.report import SEVERITIES
 from tfknot.wording import counted, listed
@@ -18,10 +17,6 @@ _SHOWN_IN_STAGE = 8
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_LENGTH = 60_000
 _COLOURS: dict[LinkStatus, str] = {"stale": "orange", "broken": "red", "gone": "red"}
-
-
-def as_json(report: FleetReport) -> str:
-    return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
 
 
 def as_text(report: FleetReport) -> str:

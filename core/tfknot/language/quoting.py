@@ -3,7 +3,8 @@
 import json
 
 _SHORT = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
-_HTML_SAFE = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+JSON_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+"""What Go's JSON escapes and Python's does not, for `str.translate`."""
 
 
 def go_quote(text: str) -> str:
@@ -24,4 +25,4 @@ def _escaped(character: str) -> str:
 
 
 def json_quote(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).translate(_HTML_SAFE)
+    return json.dumps(text, ensure_ascii=False).translate(JSON_ESCAPES)

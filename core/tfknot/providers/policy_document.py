@@ -5,11 +5,11 @@ import zlib
 from typing import Any
 
 from tfknot.language.conversion import to_json
+from tfknot.language.quoting import JSON_ESCAPES
 from tfknot.providers.arguments import Object
 
 _VERSION = "2012-10-17"
 _KEYS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Principal", "NotPrincipal", "Condition")
-_AS_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
 def policy_document(arguments: Object) -> Object | None:
@@ -26,8 +26,8 @@ def policy_document(arguments: Object) -> Object | None:
         document = _merged([*sources, own, *overrides])
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
-    text = json.dumps(document, indent=2, ensure_ascii=False).translate(_AS_GO_ESCAPES)
-    minified = json.dumps(document, separators=(",", ":"), ensure_ascii=False).translate(_AS_GO_ESCAPES)
+    text = json.dumps(document, indent=2, ensure_ascii=False).translate(JSON_ESCAPES)
+    minified = json.dumps(document, separators=(",", ":"), ensure_ascii=False).translate(JSON_ESCAPES)
     checksum = zlib.crc32(text.encode(errors="replace"))
     return {"id": str(checksum), "json": text, "minified_json": minified, "version": own["Version"]}
 

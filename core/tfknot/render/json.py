@@ -2,8 +2,7 @@
 
 import msgspec
 
-from tfknot.report import Report
 
-
-def as_json(report: Report) -> str:
-    return msgspec.json.format(report.to_json()).decode() + "\n"
+def as_json(report: msgspec.Struct) -> str:
+    """For a workspace's report, a fleet's or a split."""
+    return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
 from tfknot.errors import InputError
 from tfknot.formats.configuration import expressions as nodes
+from tfknot.formats.configuration.saved_backend import read_saved_backend
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.locator import locate_state
 from tfknot.formats.text import to_text
@@ -23,15 +21,7 @@ DEFAULT_WORKSPACE = "default"
 _KEY_SETTINGS = {"s3": "key", "azurerm": "key", "gcs": "prefix", "consul": "path"}
 _CREDENTIAL = re.compile(r"access_key|secret|token$|password|credentials$|customer_key|encryption_key$|http_auth")
 _NOT_LITERAL = object()
-
-
-class _Initialised(Struct):
-    type: str = ""
-    config: dict[str, Any] = {}
-
-
-class _Pointer(Struct):
-    backend: _Initialised | None = None
+_SAVED_BACKEND = ".terraform/terraform.tfstate"
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +78,7 @@ def read_backend(root: Root, state_name: str, workspace: str | None) -> Backend:
     if kind != "local" and kind not in _KEY_SETTINGS:
         raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
     written = _literal_body(block) if block else {}
-    given = {name: value for name, value in _initialised(root.folder, kind).items() if value is not None}
+    given = _initialised(root.folder, kind)
     left_out = tuple(name for name in given if _CREDENTIAL.search(name) and given[name] != written.get(name))
     settings = written | {name: _without_nulls(value) for name, value in given.items() if name not in left_out}
     settings = {name: value for name, value in settings.items() if value is not _NOT_LITERAL or name not in left_out}
@@ -123,13 +113,11 @@ def _backend_block(root: Root) -> Body | None:
 
 def _initialised(folder: Path, kind: str) -> dict[str, Any]:
     """The settings as `init` completed them with -backend-config."""
-    try:
-        backend = msgspec.json.decode((folder / ".terraform/terraform.tfstate").read_bytes(), type=_Pointer).backend
-    except FileNotFoundError:
+    path = folder / _SAVED_BACKEND
+    if not path.is_file():
         return {}
-    except msgspec.DecodeError:
-        raise InputError(".terraform/terraform.tfstate is damaged: run `init` again") from None
-    return backend.config if backend and backend.type == kind else {}
+    saved_kind, settings = read_saved_backend(to_text(path.read_bytes()), _SAVED_BACKEND)
+    return settings if saved_kind == kind else {}
 
 
 def _workspace(folder: Path, state_name: str) -> str:

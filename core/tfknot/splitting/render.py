@@ -3,9 +3,8 @@
 import textwrap
 from collections.abc import Callable, Iterator
 
-import msgspec
-
 from tfknot.render.common import printable
+from tfknot.render.json import as_json
 from tfknot.render.markdown import as_inline_markdown
 from tfknot.splitting.proposal import Cost, Crossing, Split
 from tfknot.wording import counted, duration, listed
@@ -13,10 +12,6 @@ from tfknot.wording import counted, duration, listed
 _SHOWN_ADDRESSES = 12
 _WIDTH = 120
 _NEXT = "Review the parts, then run `sh split.sh` beside them. No state has been touched."
-
-
-def as_json(split: Split) -> str:
-    return msgspec.json.format(msgspec.json.encode(split)).decode() + "\n"
 
 
 def as_text(split: Split) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 from fastapi import Depends, HTTPException, Query, Request, Response
 
+from tfknot.formats.text import to_text
 from tfknot.options import MIB
 from tfknot_workers.context import Context
 
@@ -72,6 +73,6 @@ async def read_json(request: Request, kind: type[T]) -> T:
         if len(body) > MIB:
             raise HTTPException(413, "a JSON body holds at most 1 MiB")
     try:
-        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", type=kind)
+        return msgspec.json.decode(to_text(body, "strict").strip() or "{}", type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise HTTPException(422, f"the body is not what this route takes: {error}") from None

@@ -41,7 +41,7 @@ class Record(Struct, rename="pascal"):
         return not (wanted and installed) or unquote(wanted[1]) == unquote(installed[1])
 
 
-class _Manifest(Struct, rename="pascal"):
+class Manifest(Struct, rename="pascal"):
     modules: list[Record] | None = None
 
 
@@ -90,7 +90,7 @@ class ModuleLocator:
 
 def _read_manifest(tree: Tree) -> dict[str, Record]:
     try:
-        manifest = msgspec.json.decode(to_utf8(tree.read(MANIFEST) or b"{}"), type=_Manifest)
+        manifest = msgspec.json.decode(to_utf8(tree.read(MANIFEST) or b"{}"), type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise InputError(f"{MANIFEST} is damaged: run `terraform init` again") from None
     return {record.key: record for record in manifest.modules or ()}

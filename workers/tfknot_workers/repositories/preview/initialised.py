@@ -2,33 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from tfknot.errors import InputError
 from tfknot.formats.configuration.declarations import Call
-from tfknot.formats.configuration.installed import Record
+from tfknot.formats.configuration.installed import Manifest
+from tfknot.formats.configuration.saved_backend import read_saved_backend
 from tfknot.formats.reader import read_file
 from tfknot.formats.text import to_text
 from tfknot.options import MIB, Limits
 from tfknot_workers.repositories.roots.backends import Backend
 
 _LIMITS = Limits(size=16 * MIB)
-
-
-class _SavedBackend(Struct):
-    type: str = ""
-    config: dict[str, Any] | None = None
-
-
-class _Pointer(Struct):
-    backend: _SavedBackend | None = None
-
-
-class _Manifest(Struct, rename="pascal"):
-    modules: list[Record] | None = None
 
 
 class Initialised:
@@ -42,18 +27,13 @@ class Initialised:
 
     def backend(self) -> Backend | None:
         """With the settings that were given to `init`."""
-        try:
-            saved = msgspec.json.decode(self._text(self.backend_file) or "{}", type=_Pointer).backend
-        except msgspec.DecodeError:
-            raise InputError(f"{self.backend_file} is damaged: run `init` again") from None
-        if not saved or not saved.type:
-            return None
-        return Backend(saved.type, {name: value for name, value in (saved.config or {}).items() if value is not None})
+        kind, settings = read_saved_backend(self._text(self.backend_file) or "{}", str(self.backend_file))
+        return Backend(kind, settings) if kind else None
 
     def module(self, key: str, source: str, constraint: str) -> Path | None:
         """A `ModuleFinder`, for a data folder that is not the root module's own `.terraform`."""
         try:
-            manifest = msgspec.json.decode(self._text(self._data / "modules/modules.json") or "{}", type=_Manifest)
+            manifest = msgspec.json.decode(self._text(self._data / "modules/modules.json") or "{}", type=Manifest)
         except msgspec.DecodeError:
             return None
         for record in manifest.modules or ():
