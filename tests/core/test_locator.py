@@ -16,9 +16,9 @@ UNSEEN = object()
         ("s3", S3 | {"workspace_key_prefix": ""}, "dev", "s3://b/dev/app/state"),
         ("s3", S3 | {"workspace_key_prefix": UNSEEN}, "dev", None),
         ("s3", {"bucket": "b"}, None, None),
-        ("local", {}, None, "/root/app/terraform.tfstate"),
-        ("local", {"path": "../net/x.tfstate"}, "default", "/root/net/x.tfstate"),
-        ("local", {"path": "x.tfstate"}, "dev", "/root/app/terraform.tfstate.d/dev/terraform.tfstate"),
+        ("local", {}, None, "/infra/app/terraform.tfstate"),
+        ("local", {"path": "../net/x.tfstate"}, "default", "/infra/net/x.tfstate"),
+        ("local", {"path": "x.tfstate"}, "dev", "/infra/app/terraform.tfstate.d/dev/terraform.tfstate"),
         ("gcs", {"bucket": "b"}, None, "gs://b/default.tfstate"),
         ("gcs", {"bucket": "b", "prefix": "/p/"}, "dev", "gs://b/p/dev.tfstate"),
         ("gcs", {"bucket": "b", "prefix": UNSEEN}, "dev", None),
@@ -34,5 +34,5 @@ UNSEEN = object()
     ],
 )
 def test_a_backend_names_its_state(backend, settings, workspace, url):
-    locator = locate_state(backend, settings, workspace, folder="/root/app")
+    locator = locate_state(backend, settings, workspace, folder="/infra/app")
     assert (locator and locator.url) == url
