@@ -6,7 +6,7 @@ import pytest
 
 import tfknot
 from tests.core.builders import provider, resource, state
-from tests.core.predicting import actions, block, data, files, predicted
+from tests.core.predicting import BUILT_IN, actions, block, data, files, predicted
 
 CHAIN = block("a", "triggers_replace = var.release") + block("b", "triggers_replace = terraform_data.a.id")
 CHAIN_STATE = [data("a", trigger="1"), data("b", trigger="id-a", depends=["terraform_data.a"])]
@@ -256,3 +256,16 @@ def test_empty_triggers_are_not_null(before, expected):
     main = 'resource "null_resource" "a" { triggers = %s }'
     stored = resource("null_resource.a", using=provider("null"), attributes={"id": "1", "triggers": before})
     assert actions(predicted([stored], main % "null", main % json.dumps(before))) == {"null_resource.a": expected}
+
+
+def test_a_new_read_of_a_remote_state_is_answered_by_another_with_other_defaults():
+    def typed(**values):
+        return {"value": values, "type": ["object", dict.fromkeys(values, "string")]}
+
+    attributes = {"backend": "local", "defaults": typed(x="old"), "outputs": typed(x="old")}
+    read = resource("data.terraform_remote_state.old", using=BUILT_IN, attributes=attributes)
+    main = 'data "terraform_remote_state" "new" {\nbackend = "local"\ndefaults = { x = "new" }\n}\n'
+    report = predicted(
+        [read, data("a", given="old")], main + block("a", "input = data.terraform_remote_state.new.outputs.x")
+    )
+    assert (actions(report), report.change.doubts) == ({"a": "update"}, ())

@@ -19,8 +19,7 @@ class Read:
     provider: Inheritance
 
     def result(self, stored: Object | None) -> Object:
-        if stored and self.kind == "terraform_remote_state":
-            stored = with_other_defaults(stored, self.arguments.get("defaults"))
+        stored = stored and self._with_own_defaults(stored)
         work_out = LOCAL_READS.get(self.kind)
         found = work_out(self.arguments, self.provider) if work_out and is_known(self.arguments) else None
         agrees = stored is not None and all(stored.get(name) in (value, None) for name, value in (found or {}).items())
@@ -33,7 +32,12 @@ class Read:
             return OpenObject(self.arguments, hidden)
         return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
 
+    def _with_own_defaults(self, stored: Object) -> Object:
+        is_remote_state = self.kind == "terraform_remote_state"
+        return with_other_defaults(stored, self.arguments.get("defaults")) if is_remote_state else stored
+
     def is_answered_by(self, stored: Object) -> bool:
+        stored = self._with_own_defaults(stored)
         fields = self.schema.fields if self.schema else {}
         region = self.provider.setting("region") if "region" in fields and stored.get("region") else None
         # The defaults of data sources are not measured, so a stored scalar that is not asked for is taken for one.

@@ -246,6 +246,12 @@ def _coalesce(*values: Value) -> Value:
 
 @builtin("coalescelist", ANY, rest=ANY, needs="nothing", takes_null=True)
 def _coalescelist(*lists: Value) -> Value:
+    # The engine looks at the types of all arguments, up to the first that is not known.
+    for items in lists:
+        if isinstance(items, (Unknown, Unseen)):
+            break
+        if items is not None:
+            sequence(items)
     for position, items in enumerate(lists):
         if isinstance(items, Unseen):
             return derived("coalescelist", *lists[position:], not_null=True)
