@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import tfknot
-from tests.core.builders import resource, state
+from tests.core.builders import provider, resource, state
 from tests.core.cases import case, findings
 from tests.core.predicting import BUILT_IN, block, data, files, predicted
 from tfknot.evidence import gather
@@ -185,3 +185,12 @@ def test_an_object_is_taken_out_of_the_state_by_the_address_that_it_has_there():
     main += "".join(f"moved {{\n from = terraform_data.was_{name}\n to = terraform_data.{name}\n}}\n" for name in "ab")
     (removed,) = fixes(predicted(stored, main, destroy=True))["edit-state"].addresses
     assert removed in ("terraform_data.was_a", "terraform_data.was_b")
+
+
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_create_before_destroy_is_offered_only_where_the_new_object_gets_another_name(name):
+    aws = provider("aws")
+    group = resource("aws_security_group.it", using=aws, attributes={"id": "sg-1", "name": "old", "description": "one"})
+    rule = resource("aws_security_group_rule.it", ["aws_security_group.it"], using=aws, flagged=True)
+    main = f'resource "aws_security_group" "it" {{\n name = "{name}"\n description = "two"\n}}'
+    assert ("add-create-before-destroy" in fixes(predicted([group, rule], main))) == (name == "new")

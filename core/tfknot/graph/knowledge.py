@@ -34,6 +34,10 @@ _PROVIDER_SOURCES = {
     "aws": r"aws_organizations_account",
     "azurerm": r"azurerm_subscription",
 }
+_NAMING = frozenset(
+    {"name", "identifier", "cluster_identifier", "bucket", "function_name", "account_id", "domain_name"}
+)
+_KNOWN_BY_ARGUMENTS = re.compile(r"\w+_(route|record|rule|subnet|association|attachment|membership)")
 _STEADY_READS = re.compile(
     r"aws_(regions?|caller_identity|partition|availability_zones?|service_principal|canonical_user_id|elb_service_account)"
     r"|google_(client_config|project|compute_zones)|azurerm_(client_config|subscription)|azuread_client_config"
@@ -95,3 +99,14 @@ def follows_argument(resource_type: str, attribute: str, argument: str) -> bool:
 def is_steady_read(data_type: str) -> bool:
     """Whether a read gives the same answer whatever the apply does, as the region or the account."""
     return bool(_STEADY_READS.fullmatch(data_type))
+
+
+def likely_collides(resource_type: str, arguments: Collection[str], forcing: Collection[str]) -> bool:
+    """Whether a replacement keeps what makes the object unique, so that the old and the new cannot both exist.
+
+    `arguments` are those that the block sets, and `forcing` those whose change replaces it.
+    """
+    names = {name for name in _NAMING.intersection(arguments) if f"{name}_prefix" not in arguments}
+    if names:
+        return names.isdisjoint(forcing)
+    return not forcing and _KNOWN_BY_ARGUMENTS.fullmatch(resource_type) is not None

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from tfknot.engine import NEWEST_MEASURED
-from tfknot.formats.addresses import Address, split_block
+from tfknot.formats.addresses import Address, resource_type, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import Outcome, decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.changes.targets import moves
+from tfknot.graph.knowledge import likely_collides
 from tfknot.graph.workspace import Workspace
 from tfknot.patching.ordering import SetCreateBeforeDestroy
 from tfknot.report import Fix
@@ -117,7 +118,7 @@ class Untangler:
             self._changes, lambda item: item.block in creating_first or (is_set and item.action == "create-delete")
         )
         effect = self._effect(changes, loop)
-        if effect is None:
+        if effect is None or (is_set and self._collides(creating_first)):
             return None
         fix, editor = workspace.ownership.marked(fix, blocks), rehearsal.editor
         # Blocks in several calls of one module are one piece of text.
@@ -131,6 +132,19 @@ class Untangler:
                 return None
             effect = effect if predicted == _CLEAN else predicted
         return editor.confirmed(fix, draft, effect) if editor and draft else replace(fix, simulated=True, effect=effect)
+
+    def _collides(self, creating_first: set[Block]) -> bool:
+        """Only a plan says why an object is replaced, and so whether the new one has another name."""
+        plan, declarations = self._rehearsal.plan, self._workspace.graph.declarations
+        return any(
+            likely_collides(
+                resource_type(item.block),
+                declarations[item.block].arguments,
+                {name for attribute in item.forcing for name in attribute.path[:1]},
+            )
+            for item in (plan.changes if plan else ())
+            if item.action == "delete-create" and item.block in creating_first and item.block in declarations
+        )
 
     def _upgrade(self, loop: Loop) -> Fix | None:
         engine = self._workspace.engine
