@@ -52,6 +52,13 @@ def set_aside(report: Report) -> Report:
     return replace(report, findings=tuple(kept), ignored=tuple(ignored))
 
 
+def ignore_of(finding: Finding, configuration: Configuration) -> Ignore | None:
+    """The one that covers a finding which is part of no workspace's report."""
+    valid = (item for item in _written(configuration) if not item.fault and _rule(item))
+    [(_, covering)] = _covering([finding], valid)
+    return next(iter(covering), None)
+
+
 def _excuses_itself(ignore: Ignore, finding: Finding) -> bool:
     """Anyone can open a pull request, so none may switch off the check that it fails."""
     return ignore.added and finding.severity == "critical" and finding.introduced is not False

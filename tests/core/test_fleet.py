@@ -169,3 +169,12 @@ def test_keys_stay_text_in_every_format(fleet, form):
 
 def test_a_source_that_cannot_be_listed_is_an_error(fleet):
     assert fleet({}).exit_code == 2
+
+
+def test_a_workspaces_ignore_keeps_its_finding_from_failing_the_run(fleet, tmp_path):
+    (tmp_path / "main.tf").write_text(f"# tfknot:ignore broken-remote-state Retired in May\n{READER}")
+    options = ("--config", f"{APP}={tmp_path}", "--fail-on", "warning")
+    report = fleet({APP: CONSUMER, "other/terraform.tfstate": state("other")}, *options)
+    [ignored] = report["ignored"]
+    assert (found(report), ignored["finding"]["workspace"]) == ([], APP)
+    assert "Reason: Retired in May [main.tf:1]" in " ".join(fleet({}, *options, form="text").stdout.split())

@@ -1,9 +1,13 @@
+import json
 import time
+
+import pytest
 
 from tests.workers import samples
 from tests.workers.harness import DAY
 from tests.workers.samples import KEY, healthy, identity
 from tests.workers.stand_ins import DENIED, s3_error
+from tfknot_service.demo.files import plan
 from tfknot_workers import store
 from tfknot_workers.store import queries
 
@@ -169,3 +173,15 @@ def test_a_configuration_that_comes_after_its_state_completes_the_latest_plan_ti
     assert [snapshot.plan_seconds_from_state for snapshot in history] == [True, False]
     assert history[-1].plan_seconds == workspace.plan_seconds == workspace.report.plan_time.estimated_seconds
     assert "plan_seconds" in [forecast.measure for forecast in workspace.forecasts]
+
+
+@pytest.mark.parametrize(("rule", "alerts"), [("growth", 0), ("slow-plan", 1)])
+def test_an_ignore_in_the_workspaces_configuration_covers_its_growth(watch, rule, alerts):
+    harness = watch(budgets=EDGE_BUDGET | {"jump_factor": 2})
+    harness.write(KEY, identity(5, 1))
+    resources = json.loads(identity(5, 1))["resources"]
+    blocks = {f'resource "{item["type"]}" "{item["name"]}" {{}}' for item in resources if "module" not in item}
+    main = "\n".join(f"# tfknot:ignore {rule} Planned\n{block}" for block in blocks)
+    harness.write("app.tfplan", plan(KEY, identity(5, 1), {"": main}))
+    harness.write(KEY, identity(30, 2))
+    assert harness.rules().count("growth") == alerts

@@ -166,3 +166,13 @@ def test_a_plan_names_the_consumers_that_it_would_break(watcher):
     [finding] = queries.findings(watcher.database)
     assert finding.plan_id and finding.workspace == NET and APP in finding.summary
     assert [each.rule for each in queries.plan(watcher.database, finding.plan_id).report.findings] == [finding.rule]
+
+
+def test_an_ignore_in_the_consumers_configuration_covers_its_link(linked):
+    linked.write(
+        "app.tfplan", plan(APP, CONSUMER, {"": f"# tfknot:ignore stale-remote-state Rarely applied\n{USES_IT}"})
+    )
+    linked.write(NET, state("net", serial=2, vpc=f"{SECRET}-2"))
+    assert (statuses(linked), findings(linked), linked.told()) == (["stale"], [], [])
+    linked.write(NET, state("net", serial=3))
+    assert findings(linked) == [(APP, "broken-remote-state", "critical")]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tfknot.fleet.links import LinkStatus
 from tfknot.fleet.report import FleetReport
-from tfknot.render.common import printable
+from tfknot.render.common import ignored_lines, printable
 from tfknot.render.drawings import dot_label, mermaid_label
 from tfknot.render.json import as_json
 from tfknot.render.markdown import as_inline_markdown
@@ -84,7 +84,8 @@ def _headline(report: FleetReport) -> str:
     size = f"{counted(len(report.workspaces), 'workspace')}, {counted(len(report.links), 'link')}"
     if unreadable := sum(bool(workspace.error) for workspace in report.workspaces):
         size += f"; {counted(unreadable, 'state')} cannot be read"
-    return f"{found or 'No findings'} ({size})"
+    ignored = f", {len(report.ignored):,} ignored" if report.ignored else ""
+    return f"{found or 'No findings'}{ignored} ({size})"
 
 
 def _sections(report: FleetReport) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -93,6 +94,8 @@ def _sections(report: FleetReport) -> Iterator[tuple[str, list[tuple[str, str]]]
         details += [("Assumes", finding.assumes)] if finding.assumes else []
         details += [("Fix", fix.summary) for fix in finding.fixes]
         yield f"{finding.severity.upper()} {finding.rule} in {finding.workspace}", [("", finding.summary), *details]
+    if report.ignored:
+        yield "Ignored", [("", line) for line in ignored_lines(report.ignored)]
     if report.order:
         stages = [(f"Stage {number}", listed(stage, _SHOWN_IN_STAGE)) for number, stage in enumerate(report.order, 1)]
         yield "Order to apply", stages

@@ -9,7 +9,8 @@ from msgspec.structs import asdict, replace
 from tfknot.fleet.graph import FleetGraph
 from tfknot.fleet.links import Removals, WorkspaceLink
 from tfknot.formats.model import Artifact, Configuration
-from tfknot.report import SEVERITIES, Finding
+from tfknot.ignoring import ignore_of
+from tfknot.report import SEVERITIES, Finding, IgnoredFinding
 from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
 
 
@@ -38,6 +39,8 @@ class FleetReport(Struct, frozen=True, kw_only=True):
     order: tuple[tuple[str, ...], ...] = ()
     """The linked workspaces in stages. Each stage needs only earlier ones."""
     notes: tuple[str, ...] = ()
+    ignored: tuple[IgnoredFinding, ...] = ()
+    """Those that the configuration of their workspace accepts."""
 
 
 def fleet_report(
@@ -50,9 +53,13 @@ def fleet_report(
     """`configurations` and `plans` go by the key of their workspace."""
     graph = FleetGraph((link.consumer, link.producer) for link in links if link.producer and link.status != "gone")
     stage_of = {key: number for number, stage in enumerate(graph.stages, 1) for key in stage}
-    findings = [
-        FleetFinding(**asdict(item), workspace=key) for key, item in _findings(graph, links, configurations, plans)
-    ]
+    findings, ignored = [], []
+    for key, item in _findings(graph, links, configurations, plans):
+        finding = FleetFinding(**asdict(item), workspace=key)
+        if key in configurations and (ignore := ignore_of(finding, configurations[key])):
+            ignored.append(IgnoredFinding(finding=finding, ignore=ignore))
+        else:
+            findings.append(finding)
     return FleetReport(
         workspaces=tuple(
             replace(
@@ -69,6 +76,7 @@ def fleet_report(
         ),
         order=tuple(map(tuple, graph.stages)),
         notes=tuple(notes),
+        ignored=tuple(ignored),
     )
 
 

@@ -1,11 +1,11 @@
 """What every output format says, before it is escaped and laid out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from tfknot.formats.addresses import module_path
-from tfknot.report import Change, Fix, InstanceAction, Link, PlanTime, Report, WorstCase
+from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, Link, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
 _SHOWN_CAUSES = 3
@@ -117,9 +117,9 @@ def lead_of(report: Report) -> Iterator[tuple[str, str]]:
         yield "Predicted", f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
 
 
-def ignored_lines(report: Report) -> Iterator[str]:
+def ignored_lines(ignored: Iterable[IgnoredFinding]) -> Iterator[str]:
     """Those that a reviewer must see come first: the change itself adds their ignore."""
-    for item in sorted(report.ignored, key=lambda item: not item.ignore.added):
+    for item in sorted(ignored, key=lambda item: not item.ignore.added):
         finding, ignore = item.finding, item.ignore
         where = f"{ignore.origin}, added by this change" if ignore.added else ignore.origin
         yield f"{finding.severity} {finding.rule}: {finding.summary} Reason: {ignore.reason} [{where}]"
@@ -132,7 +132,7 @@ def notes_of(report: Report) -> list[str]:
 
 def facts_of(report: Report) -> Iterator[tuple[str, str]]:
     graph = report.graph
-    for position, line in enumerate(islice(ignored_lines(report), _MOST_IGNORED)):
+    for position, line in enumerate(islice(ignored_lines(report.ignored), _MOST_IGNORED)):
         yield "" if position else "Ignored", line
     if len(report.ignored) > _MOST_IGNORED:
         yield "", f"and {len(report.ignored) - _MOST_IGNORED:,} more"

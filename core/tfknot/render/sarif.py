@@ -116,7 +116,7 @@ def _notifications(report: Report) -> Iterator[Json]:
     """GitHub would open an alert for a result that is marked as suppressed, so ignored findings stand here."""
     for gap in report.gaps:
         yield {"level": "warning" if gap.hides_change else "note", "message": _message(f"Not seen: {gap.message}")}
-    for text in (*(f"Ignored: {line}" for line in ignored_lines(report)), *notes_of(report)):
+    for text in (*(f"Ignored: {line}" for line in ignored_lines(report.ignored)), *notes_of(report)):
         yield {"level": "note", "message": _message(text)}
 
 
