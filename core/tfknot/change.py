@@ -14,6 +14,7 @@ from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
 from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, check_edits, destroy_all, simulate
+from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.size.cost import Load
 from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
@@ -108,7 +109,8 @@ def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, co
     is_guessed = any(
         {"create", "delete"} & {item.action, *item.alternatives} for item in plan.changes if item.alternatives
     )
-    is_unproven = plan.errored or is_guessed or not workspace.rules_out_cycles
+    is_rejected = plan.errored or missing_outputs(workspace.graph)
+    is_unproven = is_rejected or is_guessed or not workspace.rules_out_cycles
     removed = [str(edit.address) for edit in edits if edit.effect == "remove"]
     assumes = f"Whatever uses {listed(removed)} is given another value." if removed else None
     return Proposal(

@@ -61,9 +61,11 @@ def evaluated(
 
 
 def _may_be_warned_of(configuration: Configuration) -> bool:
-    """Only the warnings about reads and about providers ask for an evaluation."""
+    """Only the warnings about reads, providers and blocks that refer to themselves ask for an evaluation."""
     return any(
-        item.kind == "data" or (item.kind == "provider" and item.references)
+        item.kind == "data"
+        or (item.kind == "provider" and item.references)
+        or (item.repetition and any(reference.target == item.name for reference in item.references))
         for module in configuration.modules.values()
         for item in module.declarations.values()
     )

@@ -76,9 +76,14 @@ class Evidence:
         if self.plan:
             yield from self.plan.gaps
         is_accepted = self.workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
-        if not is_accepted and self.workspace.graph.configuration.complete:
-            yield from missing_outputs(self.workspace.graph)
-        yield from self.prediction.gaps if self.prediction else ()
+        graph = self.workspace.graph
+        outputs = missing_outputs(graph) if not is_accepted and graph.configuration.complete else {}
+        yield from outputs.values()
+        # An expression that fails on a missing output tells nothing more.
+        told = tuple(f"{file}:{line}:" for file, line, _ in outputs)
+        for gap in self.prediction.gaps if self.prediction else ():
+            if not (gap.kind == "error" and gap.name.startswith(told)):
+                yield gap
 
     def _not_installed(self) -> str:
         return (

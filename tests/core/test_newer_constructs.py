@@ -65,8 +65,41 @@ def test_a_missing_output_is_named_and_is_a_cycle_only_where_the_engine_says_so(
     assert not tfknot.analyze(found / "fixed", engine=engine).gaps
 
 
-@pytest.mark.parametrize("body", ["value = try(module.m.gone, null)", "value = 1\ndepends_on = [module.m.gone]"])
-def test_an_output_need_not_exist_inside_try_or_depends_on(body):
+def test_a_plan_that_a_missing_output_stops_has_no_verdict_and_one_gap():
+    main = 'module "m" { source = "./m" }\nresource "terraform_data" "a" { input = module.m.gone }'
+    report = tfknot.analyze(state(), config=zipped({"main.tf": main, "m/main.tf": 'output "x" { value = 1 }'}))
+    assert (report.change.cycle, [gap.kind for gap in report.gaps]) == ("unknown", ["output"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "fails"), [("local.two", True), ("slice(local.two, 0, 1)", False), ("var.not_given", False)]
+)
+def test_a_folder_alone_shows_instances_that_wait_for_each_other(keys, fails):
+    main = f"""
+        variable "not_given" {{}}
+        locals {{ two = ["a", "b"] }}
+        resource "terraform_data" "folder" {{
+          for_each = toset({keys})
+          input    = each.key == "a" ? "root" : terraform_data.folder[lower("A")].id
+        }}"""
+    assert has_cycle(tfknot.analyze(configuration(main))) == fails
+
+
+def test_the_fix_for_a_loop_through_enabled_names_that_setting():
+    (finding,) = tfknot.analyze(case("language/module-enabled") / "config").findings
+    assert finding.fixes[0].summary.startswith("Build the enabled setting of module.m")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "value = try(module.m.gone, null)",
+        "value = 1\ndepends_on = [module.m.gone]",
+        "value = false ? module.m.gone : 1",
+        "value = [for item in [] : module.m.gone]",
+    ],
+)
+def test_an_output_need_not_exist_where_the_engine_may_not_ask_for_it(body):
     main = f'module "m" {{ source = "./m" }}\noutput "o" {{\n{body}\n}}'
     assert not tfknot.analyze(configuration(main, m='output "x" { value = 1 }')).gaps
 

@@ -142,9 +142,27 @@ def test_an_edit_that_takes_judgement_is_named_with_its_place(tmp_path):
     }
 
 
-def test_a_misspelt_output_is_corrected(tmp_path):
+@pytest.mark.parametrize(
+    ("said", "is_rename"),
+    [
+        ("", True),
+        ("moved {\n from = terraform_data.older\n to = terraform_data.old\n}", True),
+        ("moved {\n from = terraform_data.older\n to = terraform_data.new\n}", False),
+        ('import {\n to = terraform_data.new\n id = "x"\n}', False),
+        ("removed {\n from = terraform_data.old\n}", False),
+    ],
+)
+def test_no_rename_is_offered_against_what_the_configuration_says(tmp_path, said, is_rename):
+    stored = state(data("base", trigger="1"), data("old", depends=["terraform_data.base"], flagged=True))
+    folder = written(tmp_path, block("base", 'triggers_replace = "2"') + block("new") + said)
+    (finding,) = findings(tfknot.analyze(stored, config=folder, engine="terraform@1.15.5"), "cycle")
+    assert ("add-moved" in {fix.kind for fix in finding.fixes}) == is_rename
+
+
+@pytest.mark.parametrize(("count", "index"), [("", ""), ("  count  = 1\n", "[0]")])
+def test_a_misspelt_output_is_corrected(tmp_path, count, index):
     inner = 'variable "x" {}\n' + block("a", "  input = var.x") + 'output "number" {\n  value = 1\n}\n'
-    call = 'module "m" {\n  source = "./m"\n  x      = module.m.%s\n}\n'
+    call = f'module "m" {{\n  source = "./m"\n{count}  x      = module.m{index}.%s\n}}\n'
     (fix,) = fixes(written(tmp_path, {"main.tf": call % "numbre", "m/main.tf": inner}))
     assert patched(tmp_path, fix) == call % "number"
 

@@ -90,7 +90,7 @@ class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
     file: str = ""
     line: int = 0
     guarded: bool = False
-    """It names a module's output in an expression with `try` or `can`, so the output need not exist."""
+    """It names a module's output in an expression with `try`, `can`, `?` or `for`, so that need not exist."""
 
 
 class ActionTrigger(Struct, frozen=True, omit_defaults=True):
@@ -197,6 +197,8 @@ class Evaluation(Struct, frozen=True, omit_defaults=True):
     """The blocks that have no instance. Only worked out where no state or plan tells."""
     unaffected: dict[Block, tuple[tuple[Block, str], ...]] = {}
     """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
+    first_keys: dict[Block, tuple[Key, ...]] = {}
+    """Two instances of each block that refers to itself. Only worked out where no state or plan tells."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):

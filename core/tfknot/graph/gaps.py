@@ -1,7 +1,6 @@
 """What in a configuration, or about its engine, the graph does not model."""
 
 import difflib
-from collections.abc import Iterator
 
 from tfknot.engine import NEWEST_MODELLED
 from tfknot.formats.model import Gap, Reference
@@ -28,15 +27,16 @@ def unmodelled(graph: ConfigurationGraph) -> list[Gap]:
     return found
 
 
-def missing_outputs(graph: ConfigurationGraph) -> Iterator[Gap]:
-    """The engine rejects these, so whatever else is said of the change is moot."""
+def missing_outputs(graph: ConfigurationGraph) -> dict[tuple[str, int, str], Gap]:
+    """By file, line and name. The engine rejects these, so whatever else is said of the change is moot."""
     # The engine never evaluates what `depends_on` lists.
     evaluated = (item for found in graph.references.values() for item in found if item.via != "depends_on")
     references = (item for item in evaluated if item.path and not item.guarded)
     missing = {(item.file, item.line, item.path[0]): item for item in references if graph.missing_output(item)}
-    for item in list(missing.values())[:_MOST_NAMED]:
-        message = f"{no_such_output(graph, item)} The engine rejects that."
-        yield Gap("output", f"{item.target}.{item.path[0]}", message)
+    return {
+        place: Gap("output", f"{item.target}.{item.path[0]}", f"{no_such_output(graph, item)} The engine rejects that.")
+        for place, item in list(missing.items())[:_MOST_NAMED]
+    }
 
 
 def no_such_output(graph: ConfigurationGraph, reference: Reference) -> str:

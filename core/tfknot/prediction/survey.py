@@ -15,7 +15,7 @@ from tfknot.formats.addresses import is_managed, join, parse_provider, resource_
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.merging import argument_name
 from tfknot.formats.configuration.syntax import Body
-from tfknot.formats.model import Block, Evaluation
+from tfknot.formats.model import Block, Evaluation, Key
 from tfknot.graph.changes.request import Request
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import REPETITION, Flow
@@ -37,21 +37,24 @@ _MOST_STEPS = 2_000_000
 def survey(
     loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, *, counts: bool
 ) -> Evaluation:
-    """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
+    """`counts` also asks which instances the blocks have, which a state or a plan tells better."""
     limits = replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS))
     setting = Setting(engine=engine, limits=limits, instances=(), workspace="", root="/workspace")
     walk = _Survey(setting, Revision(loaded, variables), Request(), None)
     graph = walk.context.plan_graph.graph
     switched_off: list[Block] = []
+    first_keys: dict[Block, tuple[Key, ...]] = {}
     unaffected: dict[Block, list[tuple[Block, str]]] = defaultdict(list)
     if not walk.context.plan_graph.has_loop:
         with suppress(LimitError), walk.environment.memory:
             for block in graph.blocks if counts else ():
                 if not walk.has_instances(block):
                     switched_off.append(block)
+                elif any(item.target == block for item in graph.references[block]):
+                    first_keys[block] = walk.first_keys(block)
             for read, use in walk.unaffected_uses():
                 unaffected[read].append(use)
-    return Evaluation(tuple(switched_off), {read: tuple(uses) for read, uses in unaffected.items()})
+    return Evaluation(tuple(switched_off), {read: tuple(uses) for read, uses in unaffected.items()}, first_keys)
 
 
 class _Survey(Walk):
@@ -63,6 +66,14 @@ class _Survey(Walk):
             return any(expansion.items for _, _, expansion in self._expansions(block))
         except (EvaluationError, UnknownInstancesError):
             return True
+
+    def first_keys(self, block: Block) -> tuple[Key, ...]:
+        """Of two instances that surely share a module instance, or else none."""
+        with suppress(EvaluationError, UnknownInstancesError):
+            for module, _, expansion in self._expansions(block):
+                if len(expansion.items) > 1 and not (expansion.doubt or module.doubt):
+                    return tuple(expansion.items)[:2]
+        return ()
 
     def unaffected_uses(self) -> Iterator[tuple[Block, tuple[Block, str]]]:
         """Each read that can be deferred, with an argument that refers to it and yet stays known."""

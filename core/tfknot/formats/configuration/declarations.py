@@ -93,9 +93,9 @@ def _imports(blocks: list[Body], names: Container[str]) -> dict[str, tuple[Refer
     found: dict[str, tuple[Reference, ...]] = {}
     for block in _of_type(blocks, "import"):
         keys = key_references(block.get("to"), block.file, "import_key")
-        if references := _declared((*body_references(block, "import", skip={"to", "provider"}), *keys), names):
-            target = module_path(keyword(block.get("to")))
-            found[target] = (*found.get(target, ()), *references)
+        references = _declared((*body_references(block, "import", skip={"to", "provider"}), *keys), names)
+        target = module_path(keyword(block.get("to")))
+        found[target] = (*found.get(target, ()), *references)
     return found
 
 

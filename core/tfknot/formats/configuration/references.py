@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from tfknot.formats.addresses import spell_key, unquote
-from tfknot.formats.configuration.expressions import Call, Expression, children
+from tfknot.formats.configuration.expressions import Call, Conditional, Expression, For, children
 from tfknot.formats.configuration.syntax import (
     Attribute,
     Choice,
@@ -31,7 +31,7 @@ def references_in(
 ) -> Iterator[Reference]:
     """`bound` holds the iterators of enclosing dynamic blocks."""
     found = list(_references(attribute, into, via, bound))
-    if any(map(_names_output, found)) and _catches_errors(attribute.expression):
+    if any(map(_names_output, found)) and _may_drop_errors(attribute.expression):
         return (replace(item, guarded=_names_output(item)) for item in found)
     return iter(found)
 
@@ -65,11 +65,12 @@ def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Co
             pending.extend((item, into, "lost") for item in reversed(value))
 
 
-def _catches_errors(expression: Expression) -> bool:
+def _may_drop_errors(expression: Expression) -> bool:
+    """The engine says nothing of a branch that is not taken, nor of a `for` over no elements."""
     pending = [expression]
     while pending:
         node = pending.pop()
-        if isinstance(node, Call) and node.name in ("try", "can"):
+        if isinstance(node, Conditional | For) or (isinstance(node, Call) and node.name in ("try", "can")):
             return True
         pending += children(node)
     return False

@@ -68,7 +68,8 @@ def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
     modules = graph.configuration.modules.values()
     called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
     has_functions = any(target.startswith("provider.") for target in called)
-    if graph.engine != Engine() or not (has_functions or any(module.imports for module in modules)):
+    imports_refer = any(references for module in modules for references in module.imports.values())
+    if graph.engine != Engine() or not (has_functions or imports_refer):
         return ConfigurationLoops(graph)
     other = ConfigurationGraph(graph.configuration, Engine("opentofu"))
     return ConfigurationLoops(other, knots(other.edges, other.edges.__getitem__))
@@ -105,10 +106,10 @@ def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
 
 
 def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
-    """What the configuration spells out, or else what the state holds."""
-    stored = workspace.stored.objects.get(block, ())
-    keys = workspace.graph.declarations[block].first_keys
-    module = stored[0].module if stored else workspace.graph.paths[block]
+    """What the configuration spells out or its values give, or else what the state holds."""
+    graph, stored = workspace.graph, workspace.stored.objects.get(block, ())
+    keys = graph.declarations[block].first_keys or graph.configuration.evaluation.first_keys.get(block, ())
+    module = stored[0].module if stored else graph.paths[block]
     if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
         module, keys = item.module, item.keys[:2]
     return [Address(module, split_block(block)[1], key) for key in keys]

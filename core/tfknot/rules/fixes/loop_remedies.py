@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterator
 
-from tfknot.formats.addresses import is_managed, is_provider, is_within, short_provider, top_module
+from tfknot.formats.addresses import is_managed, is_provider, is_within, short_provider, spell_key, top_module
 from tfknot.formats.model import Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.edges import Why
@@ -84,8 +84,10 @@ class Cut:
         """Any reference can go, at some cost."""
         kind, via = self._node.kind, self._reference.via
         if via in ("count", "for_each"):
+            setting = "enabled setting" if self._argument == "enabled" else via
             advice = (
-                f"Build the {via} of {self._holder} from what {self._target} is built from, and not from its result."
+                f"Build the {setting} of {self._holder} from what {self._target} is built from, and not from its "
+                "result."
             )
         elif via == "provisioner":
             advice = (
@@ -114,8 +116,9 @@ class Cut:
         summary = f"{no_such_output(self._graph, self._reference)} {patterns.MISSING_OUTPUT.advice}"
         if len(close := difflib.get_close_matches(wrong, names, cutoff=0.8)) != 1:
             return Remedy("name-output", summary, (self._edited, self._target))
-        spelling = f"{self._graph.declarations[self._target].name}.{close[0]}"
-        respell = Respell(self._source, self._target, rf"\.{re.escape(wrong)}", spelling)
+        index = spell_key(self._reference.key)
+        spelling = f"{self._graph.declarations[self._target].name}{index}.{close[0]}"
+        respell = Respell(self._source, self._target, re.escape(f"{index}.{wrong}"), spelling)
         return Remedy("name-output", summary, (self._edited, self._target), [respell])
 
     def _depends_on(self) -> Iterator[Remedy]:

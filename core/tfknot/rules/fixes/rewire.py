@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import resource_type, split_block
+from tfknot.formats.addresses import join, module_path, resource_type, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -52,8 +52,10 @@ def _looser_orders(subject: Subject, loop: Loop) -> Iterator[Fix]:
 def _renames(subject: Subject, loop: Loop) -> Iterator[Fix]:
     """A block that goes while a new one of its type comes is a rename, if the object fits the new block as it is."""
     workspace = subject.workspace
-    new = [block for block in workspace.graph.blocks if block not in workspace.stored.objects]
-    pairs = [(old, block) for old in _removed(subject, loop) for block in new if _kind(block) == _kind(old)]
+    settled = set(_accounted_for(workspace.graph))
+    new = [block for block in workspace.graph.blocks if block not in workspace.stored.objects and block not in settled]
+    gone = [block for block in _removed(subject, loop) if block not in settled]
+    pairs = [(old, block) for old in gone for block in new if _kind(block) == _kind(old)]
     for old, block in pairs[:_MOST_OF_A_KIND] if subject.planner else ():
         summary = f"If {block}{at(workspace.graph.origin(block))} is {old} under a new name, say so in a moved block."
         remedy = Remedy("add-moved", summary, (block, old), [Rename(block, old)])
@@ -61,6 +63,18 @@ def _renames(subject: Subject, loop: Loop) -> Iterator[Fix]:
             actions = {item.action for item in trial.proposal.changes.planned if item.block == block}
             if actions.isdisjoint(DESTROYING):
                 yield subject.editor.confirmed(remedy.untried, trial.draft, f"The object is kept. {_CLEAN}")
+
+
+def _accounted_for(graph: ConfigurationGraph) -> Iterator[str]:
+    """The blocks of which the configuration already says where their objects come from, or where they go.
+
+    The engine refuses a second move to one address, and skips an import into an address that a move has filled.
+    """
+    for path, module in graph.configuration.modules.items():
+        # A block that has since left can be moved on.
+        moved_to = (to for _, to in module.moves if join(path, module_path(to)) in graph.providers)
+        for address in (*moved_to, *module.imports, *module.destroyed, *module.removed_by_default):
+            yield join(path, module_path(address))
 
 
 def _removed(subject: Subject, loop: Loop) -> list[Block]:
