@@ -9,6 +9,7 @@ import pytest
 import tfknot
 from tests.core.builders import configuration, provider, resource, state, zipped
 from tests.core.cases import case, each, findings
+from tests.core.predicting import data
 from tfknot.formats.plan.schema import PlanMessage
 
 PASSING = case("cycles/ok-removed-block-forgets-cbd-dependent")
@@ -83,6 +84,44 @@ def test_a_folder_alone_shows_instances_that_wait_for_each_other(keys, fails):
           input    = each.key == "a" ? "root" : terraform_data.folder[lower("A")].id
         }}"""
     assert has_cycle(tfknot.analyze(configuration(main))) == fails
+
+
+NAMES_ITSELF = """
+    resource "terraform_data" "a" {
+      count = min(%d)
+      provisioner "local-exec" { command = terraform_data.a[count.index].id }
+    }"""
+
+
+@pytest.mark.parametrize(
+    ("stored", "count", "fails"), [(0, 2, True), (2, 1, True), (2, 0, True), (1, 1, False), (1, 0, False)]
+)
+def test_instances_that_are_added_or_removed_wait_for_each_other_too(stored, count, fails):
+    before, main = state(data("a", keys=range(stored))), NAMES_ITSELF % count
+    with zipfile.ZipFile(case("cycles/instances-refer-to-own-resource") / "after.tfplan") as plan:
+        entries = {name: plan.read(name) for name in plan.namelist()}
+    failed_plan = zipped(entries | {"tfstate": before, "tfstate-prev": before, "tfconfig/m-/main.tf": main})
+    assert has_cycle(tfknot.analyze(failed_plan)) == fails
+    assert tfknot.analyze(before, config=zipped({"main.tf": main})).change.cycle == ("yes" if fails else "no")
+
+
+def test_instances_in_a_module_that_is_switched_off_wait_for_nothing():
+    inner = NAMES_ITSELF.replace("min(%d)", "2")
+    folder = zipped({"main.tf": 'module "m" {\n source = "./m"\n count = 0\n}', "m/main.tf": inner})
+    assert not has_cycle(tfknot.analyze(folder))
+    assert not has_cycle(tfknot.analyze(state(data("a", keys=(0, 1), module="module.m[0]")), config=folder))
+
+
+@pytest.mark.parametrize("name", ["tls", "null"])
+def test_the_computed_key_of_a_provider_is_a_reference(name):
+    main = f"""
+        provider "{name}" {{
+          alias    = "each"
+          for_each = toset(["a"])
+        }}
+        resource "{name}_thing" "a" {{ provider = {name}.each[terraform_data.b.output] }}
+        resource "terraform_data" "b" {{ input = {name}_thing.a.id }}"""
+    assert has_cycle(tfknot.analyze(configuration(main), engine="opentofu@1.11.5"))
 
 
 def test_the_fix_for_a_loop_through_enabled_names_that_setting():

@@ -31,9 +31,11 @@ def test_instances_that_name_their_own_block_wait_for_each_other(body, keys):
     assert sorted(nodes) == [f"x_y.a{key}" for key in keys]
 
 
-def test_a_count_cut_to_one_outweighs_the_instances_in_the_state():
+def test_a_count_cut_to_one_still_waits_for_the_instance_that_it_removes():
+    """Terraform 1.5.7 and 1.15.5 and OpenTofu 1.11.5 print `Cycle: x_y.a[1] (orphan), x_y.a[0]`."""
     main = f'resource "x_y" "a" {{\n{provisioned("count = 1", "x_y.a[count.index]")}\n}}'
-    assert not findings(tfknot.analyze(state(resource("x_y.a", keys=[0, 1])), config=configuration(main)), "cycle")
+    assert findings(tfknot.analyze(state(resource("x_y.a", keys=[0, 1])), config=configuration(main)), "cycle")
+    assert not findings(tfknot.analyze(state(resource("x_y.a", keys=[0])), config=configuration(main)), "cycle")
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,7 @@ class Evaluation(Struct, frozen=True, omit_defaults=True):
     unaffected: dict[Block, tuple[tuple[Block, str], ...]] = {}
     """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
     first_keys: dict[Block, tuple[Key, ...]] = {}
-    """Two instances of each block that refers to itself. Only worked out where no state or plan tells."""
+    """Up to two instances of each block that refers to itself, for a folder alone or a plan that failed on it."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ Every resource is taken to exist, with attributes that are unseen. Only the expr
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -37,7 +38,7 @@ _MOST_STEPS = 2_000_000
 def survey(
     loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, *, counts: bool
 ) -> Evaluation:
-    """`counts` also asks which instances the blocks have, which a state or a plan tells better."""
+    """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
     limits = replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS))
     setting = Setting(engine=engine, limits=limits, instances=(), workspace="", root="/workspace")
     walk = _Survey(setting, Revision(loaded, variables), Request(), None)
@@ -50,7 +51,8 @@ def survey(
             for block in graph.blocks if counts else ():
                 if not walk.has_instances(block):
                     switched_off.append(block)
-                elif any(item.target == block for item in graph.references[block]):
+            for block in graph.blocks:
+                if any(item.target == block for item in graph.references[block]):
                     first_keys[block] = walk.first_keys(block)
             for read, use in walk.unaffected_uses():
                 unaffected[read].append(use)
@@ -68,12 +70,13 @@ class _Survey(Walk):
             return True
 
     def first_keys(self, block: Block) -> tuple[Key, ...]:
-        """Of two instances that surely share a module instance, or else none."""
-        with suppress(EvaluationError, UnknownInstancesError):
-            for module, _, expansion in self._expansions(block):
-                if len(expansion.items) > 1 and not (expansion.doubt or module.doubt):
-                    return tuple(expansion.items)[:2]
-        return ()
+        """Of up to two instances that surely share a module instance."""
+        try:
+            found = (each for module, _, each in self._expansions(block) if not (each.doubt or module.doubt))
+            keys = [tuple(islice(each.items, 2)) for each in found]
+        except (EvaluationError, UnknownInstancesError):
+            return ()
+        return max(keys, key=len, default=())
 
     def unaffected_uses(self) -> Iterator[tuple[Block, tuple[Block, str]]]:
         """Each read that can be deferred, with an argument that refers to it and yet stays known."""

@@ -31,7 +31,7 @@ def outline(expression: Expression, line: int) -> Value:
             found = traversals(expression)
             return Computed(found, whole=len(found) == 1)
         case Access(Literal(None), steps):
-            return Computed([Traversal(("null", *_steps(steps)), line)])
+            return Computed([Traversal(("null", *_steps(steps)), line), *traversals(expression)])
         case Tuple(items) | Call("toset", (Tuple(items),)):
             return [outline(item, line) for item in items]
         case Object() if (fields := _fields(expression, line)) is not None:

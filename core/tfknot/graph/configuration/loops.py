@@ -90,15 +90,13 @@ def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[
 
 
 def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
-    """For each block, two instances that share a module instance."""
+    """For each block, two instances that share a module instance. One that is removed counts while its module stays."""
+    staying = {item.module for item in plan.changes if item.action not in ("delete", "forget")}
     first: dict[tuple[Block, str], Address] = {}
     pairs: dict[Block, list[Address]] = {}
     for item in plan.changes:
-        if (
-            item.block not in pairs
-            and not item.deposed
-            and (item.action not in ("delete", "forget") or plan.mode == "destroy")
-        ):
+        is_walked = item.module in staying or "[" not in item.module or plan.mode == "destroy"
+        if is_walked and item.block not in pairs and not item.deposed:
             address = Address(item.module, split_block(item.block)[1], item.key)
             if (other := first.setdefault((item.block, item.module), address)) != address:
                 pairs[item.block] = [other, address]
@@ -106,10 +104,15 @@ def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
 
 
 def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
-    """What the configuration spells out or its values give, or else what the state holds."""
+    """What the configuration spells out or its values give, with what the state holds."""
     graph, stored = workspace.graph, workspace.stored.objects.get(block, ())
-    keys = graph.declarations[block].first_keys or graph.configuration.evaluation.first_keys.get(block, ())
+    evaluation = graph.configuration.evaluation
+    if block in evaluation.switched_off and not stored:
+        return []
+    keys = graph.declarations[block].first_keys or evaluation.first_keys.get(block, ())
     module = stored[0].module if stored else graph.paths[block]
-    if not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
+    if "[" not in module:
+        keys = tuple(dict.fromkeys((*keys, *(key for item in stored for key in item.keys[:2] if key is not None))))
+    elif not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
         module, keys = item.module, item.keys[:2]
     return [Address(module, split_block(block)[1], key) for key in keys]

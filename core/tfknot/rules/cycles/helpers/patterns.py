@@ -30,7 +30,8 @@ PROVIDER = Pattern(
 CHECK = Pattern(
     "check-block",
     "A check block's data source is read after all changing resources, but one of those waits for the check's module.",
-    "Move the check block to the root module, or drop the depends_on that waits for its module.",
+    "Move the check block to the root module. Or stop waiting for its whole module: drop the depends_on, or name one "
+    "output in place of the module.",
 )
 ACTION = Pattern(
     "action-trigger",
