@@ -8,7 +8,7 @@ from msgspec import structs
 
 from tfknot import actions
 from tfknot.change import Proposal, of_plan, of_prediction, of_what_if
-from tfknot.comparison import compared_with
+from tfknot.comparison import after_moves, compared_with
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evidence import Evidence, gather
@@ -93,7 +93,8 @@ def analyze(
     evidence = gather(inputs, _predicted(inputs, edits, destroy, request.targets))
     report = _report(evidence, inputs, request, thresholds, patches=patches)
     standing = _standing(evidence, inputs, thresholds) if report.findings else None
-    report = report if standing is None else compared_with(report, standing.findings)
+    if standing is not None:
+        report = compared_with(report, after_moves(standing.findings, report, evidence.plan))
     configuration = inputs.configuration or Configuration()
     report = with_locations(report, configuration)
     if not use_ignores:
@@ -216,7 +217,10 @@ def _proposal(
 
 
 def _ahead(now: Workspace, proposal: Proposal | None) -> Workspace:
-    if proposal and proposal.plan and proposal.changes.instances:
+    if not (proposal and proposal.plan):
+        return now
+    # Until the apply, the stored dependencies name a moved block by its old address.
+    if proposal.changes.instances or any(change.moved_from for change in proposal.plan.changes):
         return after_apply(proposal.workspace, proposal.changes)
     return now
 

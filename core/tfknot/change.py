@@ -13,6 +13,7 @@ from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
 from tfknot.graph.changes.doubts import as_if_declared, other_readings
+from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, check_edits, destroy_all, simulate
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.size.cost import Load
@@ -109,7 +110,8 @@ def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, co
     is_guessed = any(
         {"create", "delete"} & {item.action, *item.alternatives} for item in plan.changes if item.alternatives
     )
-    is_rejected = plan.errored or missing_outputs(workspace.graph)
+    refusals = tuple(_refused_targets(workspace, plan))
+    is_rejected = plan.errored or refusals or missing_outputs(workspace.graph)
     is_unproven = is_rejected or is_guessed or not workspace.rules_out_cycles
     removed = [str(edit.address) for edit in edits if edit.effect == "remove"]
     assumes = f"Whatever uses {listed(removed)} is given another value." if removed else None
@@ -123,9 +125,15 @@ def of_prediction(workspace: Workspace, plan: Plan, edits: Sequence[Edit], *, co
         deferred_reads=tuple(sorted(map(address_of, deferred_reads(plan, workspace.check_reads)))),
         assumes=assumes,
         notes=judgement.notes,
-        gaps=judgement.gaps,
+        gaps=(*refusals, *judgement.gaps),
         alternatives=others,
     )
+
+
+def _refused_targets(workspace: Workspace, plan: Plan) -> Iterator[Gap]:
+    if moved := moves_left_out(workspace, plan):
+        message = f"The engine refuses targets that leave out anything that has moved. Add {listed(moved)}."
+        yield Gap("target", moved[0], message)
 
 
 def _judge_with_doubts(

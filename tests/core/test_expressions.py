@@ -138,6 +138,11 @@ def test_dynamic_blocks_keep_their_place_among_written_ones():
     assert (type(result["later"]), type(result["hidden"])) == (Unknown, Unseen)
 
 
+def test_a_match_in_unknown_text_is_not_null():
+    assert evaluate('regex("[a-z]+", aws_vpc.a.id) != null') is True
+    assert isinstance(evaluate('regex(aws_vpc.a.id, "a") != null'), Unknown)
+
+
 def test_json_syntax_has_templates_except_where_the_engine_takes_strings_as_they_are():
     source = {"locals": {"a": {"${1 + 1}": ["${[1]}", "$${x}", 1.5]}}, "variable": {"v": {"default": "${x}"}}}
     blocks = parse_hcl_json(json.dumps(source).encode(), "main.tf.json", Limits()).blocks

@@ -9,7 +9,7 @@ import pytest
 import tfknot
 from tests.core.builders import configuration, provider, resource, state, zipped
 from tests.core.cases import case, each, findings
-from tests.core.predicting import data
+from tests.core.predicting import block, data, predicted
 from tfknot.formats.plan.schema import PlanMessage
 
 PASSING = case("cycles/ok-removed-block-forgets-cbd-dependent")
@@ -233,3 +233,11 @@ def test_plan_json_names_what_is_not_understood():
 def test_an_unknown_block_in_the_json_syntax_is_named():
     report = tfknot.analyze(zipped({"main.tf.json": json.dumps({"//": "a comment", "novelty": {"a": {}}})}))
     assert [gap.name for gap in report.gaps] == ["novelty"]
+
+
+@pytest.mark.parametrize(("targets", "verdict"), [(["other"], "unknown"), (["other", "counted"], "no")])
+def test_targets_that_leave_out_a_move_are_refused(targets, verdict):
+    main = block("counted", "count = 1") + block("other")
+    report = predicted([data("counted")], main, target=[f"terraform_data.{name}" for name in targets])
+    assert report.change.cycle == verdict
+    assert [gap.name for gap in report.gaps] == ["terraform_data.counted"] * (verdict == "unknown")

@@ -269,3 +269,21 @@ def test_a_new_read_of_a_remote_state_is_answered_by_another_with_other_defaults
         [read, data("a", given="old")], main + block("a", "input = data.terraform_remote_state.new.outputs.x")
     )
     assert (actions(report), report.change.doubts) == ({"a": "update"}, ())
+
+
+def test_empty_keepers_that_go_replace_nothing():
+    main = 'resource "random_pet" "a" { keepers = %s }'
+    attributes = {"id": "old-cat", "keepers": {}, "length": 2, "separator": "-"}
+    stored = resource("random_pet.a", using=provider("random"), attributes=attributes)
+    assert actions(predicted([stored], main % "null", main % "{}")) == {"random_pet.a": "update"}
+
+
+def test_a_finding_that_only_moves_is_not_introduced():
+    base = block("a", "triggers_replace = terraform.workspace")
+    base += block("b", "depends_on = [terraform_data.a]", "lifecycle { create_before_destroy = true }")
+    moves = (f"moved {{\nfrom = terraform_data.{name}\nto = module.m.terraform_data.{name}\n}}\n" for name in "ab")
+    main = {"main.tf": 'module "m" { source = "./m" }\n' + "".join(moves), "m/main.tf": base}
+    report = predicted(
+        [data("a", trigger="default"), data("b", depends=["terraform_data.a"], flagged=True)], main, base
+    )
+    assert {(finding.rule, finding.introduced) for finding in report.findings} == {("cycle-risk", False)}

@@ -69,12 +69,16 @@ def options_of(facts):
     return options
 
 
+def _state_in(folder):
+    """A case of a first plan has none."""
+    state = folder / "terraform.tfstate"
+    return state if state.exists() else json.dumps({"version": 4, "serial": 0}).encode()
+
+
 def score_request(case, *, with_base):
     facts, workspace = json.loads((case / "case.json").read_text()), case.parent.parent
-    state = workspace / "terraform.tfstate"
     base = workspace / "before" if with_base and (workspace / "before").exists() else None
-    empty = json.dumps({"version": 4, "serial": 0}).encode()
-    report = tfknot.analyze(state if state.exists() else empty, config=case / "after", base=base, **options_of(facts))
+    report = tfknot.analyze(_state_in(workspace), config=case / "after", base=base, **options_of(facts))
     actions = set(facts["actions"].items()) if "actions" in facts else None
     reads = set(facts["deferred_reads"]) if "deferred_reads" in facts else None
     return Score(case, report, VERDICTS.get(facts["outcome"], "no"), actions, deferred_reads=reads)
@@ -84,7 +88,7 @@ def score_plan(case, *, with_base=False):
     facts, plan = json.loads((case / "case.json").read_text()), case / "after.tfplan"
     config = case / "after" if (case / "after").exists() else plan
     base = next((path for path in (case / "before", case / "before.tfplan") if with_base and path.exists()), None)
-    state, options = case / "terraform.tfstate", options_of(facts)
+    state, options = _state_in(case), options_of(facts)
     if options["replace"]:
         # The engine passes over a -replace that names nothing, and tfknot refuses it.
         moved = tfknot.predict(state, config).state.objects

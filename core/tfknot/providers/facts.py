@@ -52,6 +52,11 @@ def _comes_or_goes(edit: Edited) -> bool:
     return (edit.old is None) != (edit.new is None)
 
 
+def _has_a_key(edit: Edited) -> bool:
+    """Between null and an empty map there is only an update."""
+    return bool(edit.old or edit.new)
+
+
 def _version(text: Value) -> list[int]:
     return [int(part) for part in re.findall(r"\d{1,9}", text)] if isinstance(text, str) else []
 
@@ -133,6 +138,7 @@ _BATCH_MACHINES = (
     *("allocation_strategy", "bid_percentage", "ec2_configuration", "ec2_key_pair", "image_id", "instance_role"),
     *("instance_type", "launch_template", "security_group_ids", "subnets", "tags"),
 )
+_RANDOM_KINDS = ("id", "integer", "password", "pet", "shuffle", "string", "uuid")
 _NETWORK_BALANCER = {"security_groups": _gains_or_loses_all, "subnets": _loses_an_item}
 
 _FORCES: dict[tuple[str, ...], Rule] = {
@@ -178,6 +184,7 @@ _FORCES: dict[tuple[str, ...], Rule] = {
         for kind in ("config_map", "config_map_v1", "secret", "secret_v1")
         for name in ("data", "binary_data")
     },
+    **{(f"random_{kind}", "keepers"): _has_a_key for kind in _RANDOM_KINDS},
     ("tls_cert_request", "private_key_pem"): _always,
     ("tls_self_signed_cert", "private_key_pem"): _always,
     **{

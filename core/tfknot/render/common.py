@@ -162,7 +162,8 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
         )
         yield "Graph", size + (crossing if graph.cross_provider_edges else "")
     if report.worst_case:
-        yield "Worst case", f"replacing {report.worst_case.replace}: {_cost(report.worst_case)}"
+        assumed = "" if "configuration" in report.evidence else ", if all that depends on it is replaced too"
+        yield "Worst case", f"replacing {report.worst_case.replace}{assumed}: {_cost(report.worst_case)}"
     for label, pairs in (("Top blocks", report.contributors.blocks), ("Top providers", report.contributors.providers)):
         for position, pair in enumerate(pairs[:2] if graph.edges >= 100 else ()):
             yield "" if position else label, f"{pair.dependent} on {pair.dependency}: {counted(pair.edges, 'edge')}"

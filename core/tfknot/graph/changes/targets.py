@@ -46,6 +46,14 @@ def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, .
     return tuple(dict.fromkeys(address._replace(key=None) for move in moves(workspace, plan) for address in move))
 
 
+def moves_left_out(workspace: Workspace, plan: Plan) -> list[str]:
+    """The resources that a targeted plan must name too, for the engine to accept it."""
+    targets = [parse_address(target) for target in plan.targets]
+    moved = (address for move in moves(workspace, plan) for address in move) if targets else ()
+    left_out = (item for item in moved if not any(each.covers(item.block, item.module, item.key) for each in targets))
+    return list(dict.fromkeys(str(address._replace(key=None)) for address in left_out))
+
+
 def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Address]:
     """A saved plan keeps no trace of a data source that gained a `count`. That takes an edit in its module."""
     if plan.prediction:

@@ -7,9 +7,9 @@ from typing import Any
 from tfknot.formats.configuration.scanner import composed
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
-from tfknot.language.functions.signatures import builtin
+from tfknot.language.functions.signatures import HiddenResultError, builtin
 from tfknot.language.types import ANY, STRING, ListType, ObjectType, TupleType, Type
-from tfknot.language.values import ListValue, Value
+from tfknot.language.values import ListValue, Unknown, Unseen, Value
 
 _GROUP_REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _COMPARISONS_PER_STEP = 256
@@ -66,10 +66,14 @@ def _result(match: Any, kind: Type) -> Value:
     return tuple(match.groups()) if isinstance(kind, TupleType) else composed(match[0])
 
 
-@builtin("regex", STRING, STRING, takes_environment=True)
-def _regex(environment: Environment, pattern: str, text: str) -> Value:
+@builtin("regex", STRING, STRING, needs="nothing", takes_environment=True)
+def _regex(environment: Environment, pattern: Value, text: Value) -> Value:
+    if not isinstance(pattern, str) or isinstance(text, Unseen):
+        raise HiddenResultError
     compiled = compile_pattern(environment, pattern)
     kind = _result_type(compiled)
+    if not isinstance(text, str):
+        return Unknown(kind, not_null=True)
     for match in _matches(environment, compiled, text):
         return _result(match, kind)
     raise EvaluationError("the pattern does not match")
