@@ -70,6 +70,12 @@ def test_the_selected_workspace_and_the_settings_of_init_find_the_state(tmp_path
     assert (done.exit_code, "no state at" in done.stderr, "kept/typo" in done.stderr) == (2, True, True)
 
 
+def test_the_arguments_for_init_complete_the_backend(tmp_path, actions):
+    files = {"main.tf": backend("local") + TRIGGERED % 2, "own.tfstate": samples.state()}
+    checkout = Repository(tmp_path / "infra", files)
+    assert actions(checkout.path, TF_CLI_ARGS_init="-input=false -backend-config=path=own.tfstate") == REPLACED
+
+
 def test_each_side_has_its_own_var_file_and_both_have_the_ignored_one(tmp_path, actions):
     files = {
         "app/main.tf": FROM_VARIABLE,

@@ -144,7 +144,9 @@ def _check_options(base_ref: str | None, base: str | None, no_base: bool, send: 
 
 
 def _backend_state(root: "LocalRoot", workspace: str, backend_config: list[str]) -> tuple[Input, StateLocator]:
-    locator, data = root.state(workspace, backend_config)
+    from tfknot_workers.repositories.preview.surroundings import user_backend_config
+
+    locator, data = root.state(workspace, [*user_backend_config(os.environ), *backend_config])
     # Elsewhere a missing state more likely means a wrong workspace or account, and all would seem to be created.
     if data is None and not root.is_new:
         raise tfknot.InputError(

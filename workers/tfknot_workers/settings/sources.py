@@ -95,6 +95,11 @@ class SourceSettings(Section):
         return None
 
     @property
+    def aws_keys(self) -> dict[str, Any]:
+        """For `boto3.Session`, in place of the credentials that it would find."""
+        return {}
+
+    @property
     def event_queue(self) -> str | None:
         """Where this source hears of changes between polls. Sources may share one."""
         return None

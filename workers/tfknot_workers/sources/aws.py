@@ -67,10 +67,11 @@ class Client:
 def _connect(source: SourceSettings, service: _Service, endpoint: str | None) -> Any:
     core = botocore.session.get_session()
     core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
+    keys = {} if source.role_arn else source.aws_keys
     if source.role_arn:
         # boto3 has no public way to give a session credentials that refresh.
         core._credentials = _role_credentials(source.role_arn, source)  # type: ignore[attr-defined]
-    session = boto3.Session(botocore_session=core, profile_name=source.profile, region_name=source.region)
+    session = boto3.Session(botocore_session=core, profile_name=source.profile, region_name=source.region, **keys)
     try:
         return session.client(service, endpoint_url=endpoint, config=_CONFIG)
     except ValueError as error:
@@ -80,7 +81,7 @@ def _connect(source: SourceSettings, service: _Service, endpoint: str | None) ->
 
 
 def _role_credentials(role_arn: str, source: SourceSettings) -> DeferredRefreshableCredentials:
-    base = boto3.Session(profile_name=source.profile, region_name=source.region)
+    base = boto3.Session(profile_name=source.profile, region_name=source.region, **source.aws_keys)
     if not (credentials := base.get_credentials()):
         raise exceptions.NoCredentialsError
 

@@ -15,7 +15,7 @@ from tfknot.options import Variables
 from tfknot_workers.repositories.git.remotes import Credentials
 from tfknot_workers.repositories.modules.cache import Modules
 from tfknot_workers.repositories.modules.hosts import Hosts
-from tfknot_workers.repositories.roots.arguments import variables_in
+from tfknot_workers.repositories.roots.arguments import flags_in, variables_in
 
 _TOKEN_PREFIX = "TF_TOKEN_"
 
@@ -45,16 +45,20 @@ def user_modules(allowed: Sequence[str], environment: Mapping[str, str]) -> Modu
 
 def user_variables(given: Variables, folder: Path) -> Variables:
     """Adds those of `TF_CLI_ARGS_plan`. A var file may be named from the root module, as after `-chdir`."""
-    try:
-        words = [word for name in ("TF_CLI_ARGS", "TF_CLI_ARGS_plan") for word in _words(given, name)]
-    except ValueError:
-        raise InputError("TF_CLI_ARGS or TF_CLI_ARGS_plan has a quote that is not closed") from None
-    extra = variables_in(words)
+    extra = variables_in(_words(given.environment, "plan"))
     files = [folder / file for file in extra.files]
     files += [Path(file).absolute() if Path(file).exists() else folder / file for file in given.files]
     assignments = (*extra.assignments, *given.assignments)
     return Variables(files=tuple(files), assignments=assignments, environment=given.environment)
 
 
-def _words(given: Variables, name: str) -> list[str]:
-    return shlex.split(given.environment.get(name, ""))
+def user_backend_config(environment: Mapping[str, str]) -> list[str]:
+    return flags_in(_words(environment, "init"), "backend-config")["backend-config"]
+
+
+def _words(environment: Mapping[str, str], command: str) -> list[str]:
+    names = ("TF_CLI_ARGS", f"TF_CLI_ARGS_{command}")
+    try:
+        return [word for name in names for word in shlex.split(environment.get(name, ""))]
+    except ValueError:
+        raise InputError(f"{' or '.join(names)} has a quote that is not closed") from None

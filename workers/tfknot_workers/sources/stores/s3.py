@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Annotated, Any
 
 from botocore.exceptions import ClientError
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, SecretStr
 
 from tfknot.errors import EncryptedError, InputError
 from tfknot.formats.locator import nested_block
@@ -34,6 +34,14 @@ class S3Settings(S3LayoutSettings):
 
     sse_customer_key: Annotated[tuple[EncryptionKey, ...], BeforeValidator(one_or_many)] = ()
     sqs_queue_url: WebUrl | None = None
+    access_key: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    token: SecretStr | None = None
+
+    @property
+    def aws_keys(self) -> dict[str, Any]:
+        given = {"access_key_id": self.access_key, "secret_access_key": self.secret_key, "session_token": self.token}
+        return {f"aws_{name}": secret_or_variable(secret) for name, secret in given.items() if secret}
 
     @property
     def bucket(self) -> str:
@@ -55,7 +63,7 @@ class S3Settings(S3LayoutSettings):
             "endpoint_url": nested_block(backend, "endpoints").get("s3") or backend.get("endpoint"),
             "role_arn": role.get("role_arn"),
             "external_id": role.get("external_id"),
-            "sse_customer_key": backend.get("sse_customer_key"),
+            **{name: backend.get(name) for name in ("sse_customer_key", "access_key", "secret_key", "token")},
         }
 
 
