@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import tempfile
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -93,11 +94,7 @@ class Trial:
         for old in folder.iterdir():
             if old.name not in _KEPT and old != self.workspace.state:
                 shutil.rmtree(old) if old.is_dir() else old.unlink()
-        ignored = shutil.ignore_patterns(".terraform.lock.hcl")
-        shutil.copytree(configuration, folder, dirs_exist_ok=True, copy_function=shutil.copyfile, ignore=ignored)
-        # The recorded cases are read-only, and so would their copies be.
-        for path, _, _ in os.walk(folder):
-            Path(path).chmod(0o755)
+        _copy(configuration, folder, ignore=shutil.ignore_patterns(".terraform.lock.hcl"))
 
     def run(self, *arguments):
         run = self.workspace.run(*arguments)
@@ -106,7 +103,11 @@ class Trial:
 
     def _predict(self, base):
         options = options_of(self.facts) | {"engine": self.workspace.engine}
-        return tfknot.analyze(self.state, config=self.after, base=base, patches=True, **options)
+        # Inside a repository, a patch's paths would start at its root.
+        with tempfile.TemporaryDirectory() as folder:
+            after = Path(folder, "after")
+            _copy(self.after, after)
+            return tfknot.analyze(self.state, config=after, base=base, patches=True, **options)
 
     def _follow(self, finding, fix, *, is_risk):
         self.restore()
@@ -154,6 +155,13 @@ class Trial:
             print(described, *self.log, sep="\n", file=log)
         error = next(iter(re.findall(r"Error: .{0,80}", self.log[-1])), "")
         print(f"{kept} {self.workspace.engine} ({', '.join(evidence)}): {fix.summary} {error}", flush=True)
+
+
+def _copy(source, folder, ignore=None):
+    shutil.copytree(source, folder, dirs_exist_ok=True, copy_function=shutil.copyfile, ignore=ignore)
+    # The recorded cases are read-only, and so would their copies be.
+    for path, _, _ in os.walk(folder):
+        Path(path).chmod(0o755)
 
 
 def _findings(report, rules=RULES):

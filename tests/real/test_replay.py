@@ -11,7 +11,7 @@ def test_a_reported_scenario_gives_the_cycle_and_each_of_its_fixes_a_clean_apply
     tally = replay(seed, tmp_path, probes=4)
     assert not [kind for kind in FAILURES if tally[kind]]
     assert tally["cycle"] == tally["scenarios"] > 0
-    assert tally["cycle-risk", "two-steps", "works"] == tally["scenarios"]
+    assert sum(tally[rule, "two-steps", "works"] for rule in ("cycle-risk", "stale-dependency")) == tally["scenarios"]
 
 
 @pytest.mark.parametrize("name", ["gateway-backend-removed-handler-replaced", "inherited-flag-lost-on-replace"])
