@@ -1,69 +1,26 @@
 """The service with a repository: real git, and the whole pipeline a step at a time."""
 
 import json
-from collections import Counter
 
 import pytest
 
 from tests.core import linked_states
 from tests.repositories import samples
+from tests.repositories.harness import BY_FOLDER, GitHarness
 from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, HARMLESS, STATE, TRIGGERED, backend
 from tests.repositories.support import Repository, Server, all_bytes
 from tests.service.serving import client_for
-from tests.workers.harness import Harness
 from tfknot_service.repository_checks import check_repositories
 from tfknot_workers import store
 from tfknot_workers.jobs.kinds import KINDS
 from tfknot_workers.links import views as link_views
-from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.settings import SettingsError, load_settings
 from tfknot_workers.store import queries, repository_views
-
-BY_FOLDER = [{"path": "{name}", "state": "{name}.tfstate"}]
-
-
-class GitHarness(Harness):
-    def watch(self, states, files, settings=None, **repository):
-        for key, body in states.items():
-            self.put(key, body)
-        self.origin = Repository(self.folder.parent / "infra", files)
-        self.restart(repositories=[{"name": "infra", "url": str(self.origin.path)} | repository], **settings or {})
-        self.run()
-        self.told()
-        self.jobs.clear()
-
-    def poll(self):
-        super().poll()
-        self.work()
-        for repository in self.context.settings.repositories:
-            RepositoryPoller(self.context, repository).poll()
-
-    def push(self, branch, files, **variables):
-        commit = self.origin.branch(branch, files, **variables)
-        self.run()
-        return commit
-
-    def proposed(self):
-        """The actions that each branch would bring to each workspace."""
-        plans = (queries.plan(self.database, plan.id) for plan in queries.plans(self.database, status="proposed"))
-        return {
-            (plan.proposal, queries.workspace(self.database, plan.workspace_id).key): [
-                action.action for action in plan.report.change.actions
-            ]
-            for plan in plans
-        }
-
-    def configured(self):
-        return [key for key in self.keys() if "configuration" in self.workspace(key).report.evidence]
-
-    def problems(self):
-        return {each.branch or each.folder: each.cause for each in repository_views.problems(self.database)}
 
 
 @pytest.fixture
 def service(tmp_path, monkeypatch):
     harness = GitHarness(tmp_path)
-    harness.jobs = Counter()
     for name, kind in KINDS.items():
 
         def run(batch, subject, name=name, real=kind.run):

@@ -6,8 +6,10 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tests.core import linked_states
+from tests.repositories.harness import BY_FOLDER, GitHarness
+from tests.repositories.samples import APPLIED, CYCLING, STATE
 from tests.workers import samples
-from tests.workers.harness import Harness
 from tfknot_workers import analyses
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.delivery import Courier
@@ -39,7 +41,20 @@ class _Bot:
         return Posted("C1", f"1700000000.{next(self._numbers):06}")
 
 
+def _watch_a_repository(harness):
+    """A branch that would cycle, and a link of each kind that has a table."""
+    reader = linked_states.reads("net", {"vpc": "x"}, path="net.tfstate")
+    states = {
+        "prod.tfstate": STATE,
+        "net.tfstate": linked_states.state("net", linked_states.parameter("managed", 1), vpc="x"),
+        "app.tfstate": linked_states.state("app", reader, linked_states.parameter("data", 1)),
+    }
+    harness.watch(states, {"prod/main.tf": APPLIED}, {"budgets": {}}, roots=BY_FOLDER)
+    harness.push("feature", {"prod/main.tf": CYCLING})
+
+
 def _fill(harness):
+    _watch_a_repository(harness)
     context = harness.context
     harness.courier = Courier(harness.database, {"default": _Bot()}, pace=0)
     for serial in range(8):
@@ -54,7 +69,7 @@ def _fill(harness):
     harness.write("sandbox/slow", samples.slow())
     analyses.of_workspace(context, harness.workspace(CONFIGURED).id, WhatIf(destroy=True))
     analyses.of_log(context, "Error: Cycle: aws_vpc.main, aws_vpc.main (destroy)\n")
-    harness.work()
+    harness.wait(3600)
 
     # It stops with an alert unsent and an upload's job owed.
     harness.put("untold", samples.slow())
@@ -67,7 +82,7 @@ def _fill(harness):
 
 def main():
     with TemporaryDirectory() as folder:
-        harness = Harness(Path(folder), budgets={})
+        harness = GitHarness(Path(folder), budgets={})
         _fill(harness)
         with harness.database.read() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(copy := Path(folder, "copy.db")),))

@@ -23,6 +23,7 @@ from tfknot_workers.alerts import events
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.alerts.receivers.slack import Bot
+from tfknot_workers.repositories.roots.outlines import Outline
 from tfknot_workers.store import queries
 from tfknot_workers.store.packing import unpack_blocks, unpack_growth
 from tfknot_workers.store.schema import metadata
@@ -94,6 +95,7 @@ OPENERS = {
     "blocks": lambda data: (unpack_blocks(data), msgspec.msgpack.decode(zlib.decompress(data))),
     "artifact": _artifact,
     "configuration": _artifact,
+    "outline": lambda data: (Outline.from_bytes(data), msgspec.msgpack.decode(data)),
 }
 """For each binary column: the value as the code sees it, and everything that the bytes hold."""
 
@@ -113,7 +115,8 @@ def test_every_row_and_every_stored_field_survives(upgraded):
             values = [OPENERS[column](data) for row in rows if (data := getattr(row, column))]
             assert values, f"{name}.{column} is empty"
             for opened, stored in values:
-                assert keeps(msgspec.json.decode(msgspec.json.encode(opened)), stored), f"{name}.{column}"
+                again = msgspec.json.decode(msgspec.json.encode(opened, order="deterministic"))
+                assert keeps(again, stored), f"{name}.{column}"
 
 
 def test_the_pages_and_the_api_show_it(upgraded):
@@ -140,6 +143,7 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     reread("sandbox/slow", slow("critical", 2))
     reread("untold", slow(serial=2))
     reread(GROWING, identity(1, 8))
+    upgraded.days_passed += 1 / 24
     dispatch(upgraded.context)
     while courier.deliver():
         pass
@@ -147,7 +151,8 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     assert {row.status for row in upgraded.rows(store.analyses.table)} == {"done"}
     assert "configuration" in queries.analysis(upgraded.database, what_if).report.evidence
     assert upgraded.serials(GROWING) == list(range(9))
-    unsent, *ends = slack.messages
+    unsent, *later = slack.messages
+    ends = [message for message in later if message["text"].startswith("Resolved")]
     assert unsent["text"].startswith("Warning: Slow plan in untold")
     threads = {row["ts"] for row in upgraded.recorded["outbox"]} - {None}
-    assert ends and all(end["text"].startswith("Resolved") and end["thread_ts"] in threads for end in ends)
+    assert ends and all(end["thread_ts"] in threads for end in ends)
