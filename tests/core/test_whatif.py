@@ -146,6 +146,18 @@ def test_target_commands_are_quoted_for_the_shell():
     assert [fix.kind for fix in finding.fixes] == ["two-steps", "add-create-before-destroy"]
 
 
+def test_a_flag_is_not_trusted_to_be_inherited_through_a_removed_block():
+    network = "module.m.x_y.network"
+    stored = state(
+        resource("x_y.network", module="module.m", flagged=True),
+        resource("x_y.balancer", [network], flagged=True),
+        resource("x_y.record", ["x_y.balancer", network]),
+    )
+    (finding,) = findings(tfknot.analyze(stored), "cycle-risk")
+    (fix,) = (fix for fix in finding.fixes if fix.kind == "add-create-before-destroy")
+    assert network in fix.addresses
+
+
 @pytest.mark.parametrize(("kind", "expected"), [("aws_eks_cluster", 1), ("aws_iam_role", 0)])
 def test_a_state_shows_a_provider_on_a_cluster_but_not_on_any_dependency(kind, expected):
     users = [resource(f"{name}_thing.x", [f"{kind}.main"], using=provider(name)) for name in ("kubernetes", "helm")]

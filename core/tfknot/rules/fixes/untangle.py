@@ -72,7 +72,7 @@ class Untangler:
             destroying_first = dict.fromkeys(
                 node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
             )
-            inherited = self._workspace.upstream(destroying_first, self._changes.cut)
+            inherited = self._workspace.upstream(filter(self._passes_flag_on, destroying_first), self._changes.cut)
             blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
             summary = (
                 f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to exist "
@@ -82,6 +82,10 @@ class Untangler:
             if blocks and (tried := self._with_setting(fix, blocks, loop, is_set=True)):
                 return tried
         return None
+
+    def _passes_flag_on(self, block: Block) -> bool:
+        """A state lists indirect dependencies too, and the way to them may lead through a block that is removed."""
+        return self._workspace.knows(block) or self._changes.cut.isdisjoint(self._workspace.dependencies(block))
 
     def _drop_create_before_destroy(self, loop: Loop) -> Fix | None:
         workspace = self._workspace
