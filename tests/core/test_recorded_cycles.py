@@ -137,6 +137,14 @@ def test_a_state_alone_shows_its_own_contradiction_in_one_warning(name):
     assert (finding.rule, finding.fixes[0].kind) == ("stale-dependency", "apply-first")
 
 
+def test_an_apply_that_failed_before_is_the_last_fix():
+    found = case("cycles/leftover-deposed-dependency-replaced")
+    report = tfknot.analyze(found / "terraform.tfstate", config=found / "after", base=found / "before")
+    (cycle,) = findings(report, "cycle")
+    assert [fix.kind for fix in cycle.fixes] == ["two-steps", "add-create-before-destroy", "apply-base-first"]
+    assert "An apply has failed on null_resource.smoke_test" in cycle.fixes[-1].summary
+
+
 def test_a_stale_dependency_shows_the_change_that_it_would_fail():
     (finding,) = tfknot.analyze(case("cycles/mutual-stored-dependencies-both-removed") / "terraform.tfstate").findings
     assert finding.scenario == (tfknot.Step("replace", "null_resource.consumer"),)

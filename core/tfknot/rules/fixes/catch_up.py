@@ -29,6 +29,9 @@ def catching_up(proposal: Proposal, failure: Failure, rehearsal: Rehearsal) -> t
     fix = _old_configuration_first(proposal, proposal.plan, failure, rehearsal)
     if fix is None:
         return [], list(_apply_before_destroy(proposal.workspace, rehearsal))
+    if tainted := _tainted(proposal.plan):
+        warning = f"An apply has failed on {listed(tainted)} before, and this one may too."
+        return [], [replace(fix, summary=f"{fix.summary} {warning}")]
     # With no base, only a setting that the engine is known to store late makes this better than a simulated fix.
     is_first = fix.simulated or not any(item.deposed for item in _in_loop(failure))
     return ([fix], []) if is_first else ([], [fix])
@@ -39,7 +42,7 @@ def _old_configuration_first(proposal: Proposal, plan: Plan, failure: Failure, r
     workspace, changes = proposal.workspace, failure.graph.changes
     base = plan.prediction.base if plan.prediction and _is_whole(plan.prediction.base) else None
     # Any configuration replaces a tainted object.
-    pending = _pending(base) if base else [item.block for item in plan.changes if item.reason == _TAINTED]
+    pending = _pending(base) if base else _tainted(plan)
     if base and rehearsal.planner:
         if not all_pass([judged(base)]):
             return None
@@ -78,6 +81,10 @@ def _apply_before_destroy(workspace: Workspace, rehearsal: Rehearsal) -> Iterato
             effect="No step has a cycle.",
             commands=(f"{command} apply", f"{command} destroy"),
         )
+
+
+def _tainted(plan: Plan) -> list[Block]:
+    return sorted({item.block for item in plan.changes if item.reason == _TAINTED})
 
 
 def _in_loop(failure: Failure) -> list[Planned]:
