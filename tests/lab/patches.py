@@ -32,6 +32,14 @@ def git_apply(folder, patch):
     subprocess.run([shutil.which("git"), "apply"], input=patch.encode(), cwd=folder, env=environment, check=True)
 
 
+def apply_from_nothing(workspace):
+    if not workspace.run("apply", "-auto-approve").ok:
+        # A count that rests on a deferred read can only be planned once what that waits for exists.
+        declared = tfknot.read(workspace.folder).configuration.modules[""].declarations.values()
+        workspace.must("apply", "-auto-approve", *(f"-target={x.name}" for x in declared if x.kind == "resource"))
+        workspace.must("apply", "-auto-approve")
+
+
 class Case:
     def __init__(self, folder, scratch, plugins, stack):
         self.facts = json.loads((folder / "case.json").read_text())
@@ -61,11 +69,8 @@ class Case:
         self._write("before")
         if self.recorded_state.exists() and not self.moto:
             shutil.copyfile(self.recorded_state, workspace.state)
-        elif not workspace.run("apply", "-auto-approve").ok:
-            # A count that rests on a deferred read can only be planned once what that waits for exists.
-            declared = tfknot.read(workspace.folder).configuration.modules[""].declarations.values()
-            workspace.must("apply", "-auto-approve", *(f"-target={x.name}" for x in declared if x.kind == "resource"))
-            workspace.must("apply", "-auto-approve")
+        else:
+            apply_from_nothing(workspace)
         offers = {(side, fix.patch): (finding, fix) for side in self.files for finding, fix in self._offers(side)}
         faults = {key: self._fault(key[0], *offer) for key, offer in offers.items()}
         # What a read looks for must not be left over from the apply above.

@@ -17,6 +17,7 @@ import httpx2
 
 from tests.lab.driver import ENGINES, Workspace
 from tests.lab.fixes import Trial, table
+from tests.lab.patches import apply_from_nothing
 from tests.real import emulators
 
 
@@ -37,7 +38,7 @@ class AwsTrial(Trial):
     def restore(self):
         if self._applied is None:
             self.check_out(self.before)
-            self.workspace.must("apply", "-auto-approve")
+            apply_from_nothing(self.workspace)
             self._applied = self.workspace.state.read_text()
         httpx2.post(f"{self._moto.url}/rewind", timeout=120).raise_for_status()
         self.workspace.state.write_text(self._applied)
