@@ -7,6 +7,7 @@ import pytest
 import tfknot
 from tests.core.builders import provider, resource, state
 from tests.core.predicting import BUILT_IN, actions, block, data, files, predicted
+from tfknot.render.common import plan_summary
 
 CHAIN = block("a", "triggers_replace = var.release") + block("b", "triggers_replace = terraform_data.a.id")
 CHAIN_STATE = [data("a", trigger="1"), data("b", trigger="id-a", depends=["terraform_data.a"])]
@@ -287,3 +288,8 @@ def test_a_finding_that_only_moves_is_not_introduced():
         [data("a", trigger="default"), data("b", depends=["terraform_data.a"], flagged=True)], main, base
     )
     assert {(finding.rule, finding.introduced) for finding in report.findings} == {("cycle-risk", False)}
+
+
+def test_a_loop_in_the_configuration_is_not_summed_up_as_no_changes():
+    main = block("a", "input = terraform_data.b.id") + block("b", "input = terraform_data.a.id")
+    assert plan_summary(predicted([data("c")], main).change) == "No plan"

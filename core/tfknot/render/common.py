@@ -89,7 +89,9 @@ def plan_summary(change: Change) -> str:
     counts = Counter(_SUMMARY_WORDS[item.action] for item in change.actions)
     parts = [f"{counts[word]:,} to {word}" for word in dict.fromkeys(_SUMMARY_WORDS.values()) if counts[word]]
     doubtful = sum(doubt.instances for doubt in change.doubts)
-    return (", ".join(parts) or "No changes") + (f" ({counted(doubtful, 'instance')} in doubt)" if doubtful else "")
+    # A loop in the configuration stops the prediction, and a gap may hide the changes.
+    nothing = {"no": "No changes", "unknown": "No changes seen"}.get(change.cycle, "No plan")
+    return (", ".join(parts) or nothing) + (f" ({counted(doubtful, 'instance')} in doubt)" if doubtful else "")
 
 
 def changed_blocks(change: Change) -> Iterator[str]:
