@@ -293,3 +293,11 @@ def test_a_finding_that_only_moves_is_not_introduced():
 def test_a_loop_in_the_configuration_is_not_summed_up_as_no_changes():
     main = block("a", "input = terraform_data.b.id") + block("b", "input = terraform_data.a.id")
     assert plan_summary(predicted([data("c")], main).change) == "No plan"
+
+
+@pytest.mark.parametrize(("targets", "destroyed"), [([], [0]), (["terraform_data.user"], [0, 1])])
+def test_a_target_that_waits_for_a_module_takes_what_has_left_every_instance(targets, destroyed):
+    main = 'module "m" {\nsource = "./m"\ncount = 2\n}\n' + block("user", "depends_on = [module.m]")
+    stored = [data("user"), *(data("old", module=f"module.m[{index}]") for index in (0, 1))]
+    report = predicted(stored, {"main.tf": main, "m/main.tf": "# empty"}, target=["module.m[0]", *targets])
+    assert actions(report) == {f"module.m[{index}].old": "delete" for index in destroyed}

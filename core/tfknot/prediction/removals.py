@@ -11,12 +11,17 @@ from tfknot.graph.state.stored import StoredGraph
 from tfknot.prediction.context import Context
 
 
-def plan_removals(context: Context, block: Block, *, has_left: bool, with_deposed: bool) -> None:
-    """Call this once the block's own instances are planned. One that `has_left` has none."""
+def plan_removals(
+    context: Context, block: Block, *, has_left: bool, with_deposed: bool, is_awaited: bool = False
+) -> None:
+    """Call this once the block's own instances are planned. One that `has_left` has none.
+
+    No target narrows a block that `is_awaited`.
+    """
     outcomes = context.outcomes
     for address, stored in context.stored.instances(block):
         is_orphan = stored.current and address not in outcomes.kept
-        if not (is_orphan or stored.deposed) or context.request.leaves_out(block, address):
+        if not (is_orphan or stored.deposed) or (not is_awaited and context.request.leaves_out(block, address)):
             continue
         provider = stored.objects.provider if has_left else context.plan_graph.graph.providers[block]
         action = _action(context, replace(stored.objects, block=block), has_left)

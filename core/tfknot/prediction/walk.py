@@ -130,7 +130,10 @@ class Walk:
         stopped: set[str] = set()
         with self.environment.memory:
             for block in filter(self._is_targeted, plan_graph.orphans):
-                plan_removals(self.context, block, has_left=True, with_deposed=self._plans_deposed(block))
+                # The end of a module waits for each object that has left any instance of it.
+                is_awaited = self._is_targeted(close_node(split_block(block)[0]))
+                with_deposed = self._plans_deposed(block)
+                plan_removals(self.context, block, has_left=True, with_deposed=with_deposed, is_awaited=is_awaited)
             for visit in plan_graph.visits():
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
                 if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
