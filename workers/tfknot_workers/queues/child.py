@@ -7,6 +7,7 @@ import signal
 import threading
 
 _STDIN = 0
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
@@ -29,6 +30,8 @@ def main() -> None:
     configure_logging(settings)
     runner = Runner(Context(settings), name)
     gc.freeze()
+    # Python's default would look through a batch's results many times before they are recorded and freed.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     cap_memory(settings.job_memory_mib)
     while due.wait():
