@@ -54,6 +54,9 @@ table = Table(
 
 # Small jobs share a claim and a commit; at thousands of small states, transactions would otherwise cost the most.
 _BATCH_JOBS = 50
+# Recording a batch has a fixed cost, so a long line is taken in larger ones. Most of it stays for the other workers.
+_LONG_LINE = 600
+_SHARE_OF_LINE = 3
 _BATCH_BYTES = 8 * MIB
 _BACKOFF = Backoff(first=1, longest=900, factor=1.5)
 _J = table.c
@@ -144,8 +147,9 @@ def claim(
     with database.write() as connection:
         now = time.time()
         columns = [_J[field.name] for field in fields(Job)]
-        due = select(*columns, _J.claim).where(_is_due(only_of)).order_by(_J.priority, _J.due_at).limit(_BATCH_JOBS)
-        rows = connection.execute(due).all()
+        due = select(*columns, _J.claim).where(_is_due(only_of)).order_by(_J.priority, _J.due_at).limit(_LONG_LINE)
+        line = connection.execute(due).all()
+        rows = line[: max(_BATCH_JOBS, len(line) // _SHARE_OF_LINE)]
         if not (batch := _batch([Job(*row[:-1]) for row in rows])):
             return None
         token = f"{worker}/{uuid.uuid4().hex}"
