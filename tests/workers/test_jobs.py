@@ -158,3 +158,11 @@ def test_only_the_holder_of_the_lease_records_a_poll(watch):
     stalled.renew()
     Poller(harness.context, harness.context.settings.sources[0], stalled.confirm).poll()
     assert len(harness.rows(store.sources.table)) == 1
+
+
+@pytest.mark.parametrize(("due", "claimed"), [(60, 50), (300, 100), (900, 200)])
+def test_a_claim_leaves_most_of_a_long_line_to_other_workers(watch, due, claimed):
+    database = watch().database
+    with database.write() as connection:
+        store.jobs.enqueue(connection, [store.jobs.Job("read", str(number), "main") for number in range(due)])
+    assert len(store.jobs.claim(database, "first", 60).jobs) == claimed
