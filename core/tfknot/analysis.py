@@ -24,6 +24,7 @@ from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit, Effect, edit_of
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.configuration.ownership import own_first
+from tfknot.graph.configuration.rejections import rejections
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
 from tfknot.graph.size.costliest import costliest_replacement
@@ -37,6 +38,7 @@ from tfknot.locating import with_locations
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.patching.editor import Editor
 from tfknot.report import SEVERITIES, BlockSize, Change, Finding, PlanTime, Report, WorstCase
+from tfknot.rules.fixes.variable_options import reminding_of_variables
 from tfknot.rules.growth.helpers.whole_plan import plan_time_of
 from tfknot.rules.rule import Note, Subject
 from tfknot.rules.table import RULES_BY_ID
@@ -159,18 +161,21 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
         planner=inputs.planner,
     )
     findings, notes = _run_rules(subject, {*evidence.kinds, *(["state", "changes"] if is_planned else [])})
+    if inputs.planner and inputs.planner.has_variable_options:
+        findings = tuple(reminding_of_variables(finding, now.engine) for finding in findings)
+    rejected = rejections(inputs.configuration) if inputs.configuration and _is_unchecked(evidence) else []
     return Report(
         engine=now.engine,
         evidence=evidence.kinds,
         graph=measured.graph(),
         worst_case=_worst_case(subject),
-        change=_change(proposal, edits, subject.shared(plan_time_of)) if proposal else None,
+        change=_change(proposal, edits, subject.shared(plan_time_of), bool(rejected)) if proposal else None,
         findings=findings,
         plan_time=subject.shared(plan_time_of),
         contributors=measured.contributors(),
         configuration_age_seconds=evidence.configuration_age,
         notes=(*evidence.notes(), *_notes_on(proposal, evidence), *notes),
-        gaps=(*evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ())),
+        gaps=(*rejected, *evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ())),
         partial_evidence=evidence.partial_kinds,
         module_sources=sources_by_module(now.graph.configuration),
     )
@@ -190,15 +195,18 @@ def _costliest(now: Workspace, measured: sizes.Sizes, inputs: Inputs) -> sizes.R
     return costliest_replacement(now, by_state.block, predict) if by_state and now.shows_references else by_state
 
 
+def _is_unchecked(evidence: Evidence) -> bool:
+    """A kept configuration, and that of a plan that did not fail, have passed the engine. Plan JSON has too little."""
+    now = evidence.before_refresh
+    has_passed = now.outdated or (evidence.plan and not evidence.plan.errored and not evidence.prediction)
+    return now.graph.configuration.complete and not has_passed
+
+
 def _configuration_loops(evidence: Evidence) -> ConfigurationLoops:
     now = evidence.before_refresh
-    # A kept configuration, and that of a plan that did not fail, have passed the engine.
-    has_passed = now.outdated or (evidence.plan and not evidence.plan.errored and not evidence.prediction)
-    return (
-        ConfigurationLoops(now.graph)
-        if has_passed or not now.graph.configuration.complete
-        else find_loops(now, evidence.plan if evidence.prediction else None)
-    )
+    if not _is_unchecked(evidence):
+        return ConfigurationLoops(now.graph)
+    return find_loops(now, evidence.plan if evidence.prediction else None)
 
 
 def _proposal(
@@ -283,11 +291,11 @@ def _worst_case(subject: Subject) -> WorstCase | None:
     )
 
 
-def _change(proposal: Proposal, edits: Sequence[Edit], whole: PlanTime) -> Change:
+def _change(proposal: Proposal, edits: Sequence[Edit], whole: PlanTime, is_rejected: bool) -> Change:
     load, verdict, plan = proposal.load, proposal.verdict, proposal.plan
     cost = estimate(proposal.workspace.engine, load)
     # With neither values nor a what-if, nothing is known of the blocks that stay.
-    if verdict == "no" and not (plan or proposal.scenario):
+    if verdict == "no" and (is_rejected or not (plan or proposal.scenario)):
         verdict = "unknown"
     named = [edit.address for edit in edits]
     assumed = actions.assumed_actions(proposal.changes, named, assumes=bool(proposal.assumes))

@@ -91,8 +91,10 @@ def _from_files(
     sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
     findings, notes = [], [*_on_skipped(cycles), *report.notes]
     is_explained = True
+    # One run printed them all, so a fix must get past them all.
+    together = list(_rebuilt(workspace, [node for nodes in cycles for node in nodes])) if len(cycles) > 1 else []
     for nodes in cycles:
-        candidates = itertools.chain([certain], _rebuilt(workspace, nodes), [known])
+        candidates = itertools.chain([certain], together, _rebuilt(workspace, nodes), [known])
         if matching := _best_fit(candidates, nodes, workspace.has_configuration):
             findings += [_with_logged_keys(item, nodes) for item in matching]
         else:

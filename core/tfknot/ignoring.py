@@ -85,9 +85,14 @@ def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterato
     for item in ignores:
         by_target[item.rule, item.address].append(item)
     for finding in findings:
-        scopes = dict.fromkeys((*(scope for address in finding.addresses for scope in _scopes(address)), ""))
+        scopes = dict.fromkeys((*(scope for address in _about(finding) for scope in _scopes(address)), ""))
         targets = ((rule, scope) for rule in (finding.id, finding.rule) for scope in scopes)
         yield finding, [item for target in targets for item in by_target.get(target, ())]
+
+
+def _about(finding: Finding) -> tuple[str, ...]:
+    """A chain starts at the read or the provider that causes the finding."""
+    return (*finding.addresses, *(link.target for link in (finding.chain or ())[:1]))
 
 
 def _scopes(address: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 import tfknot
-from tests.core.builders import SECRET, configuration
+from tests.core.builders import SECRET, configuration, resource, state
 from tests.core.cases import case
 from tfknot.formats.addresses import LoggedNode
 from tfknot.formats.cycle_log import read_cycles
@@ -148,3 +148,12 @@ def test_a_state_and_its_configuration_explain_a_log_with_nothing_left_unseen():
     )
     assert (report.gaps, report.change.cycle) == ((), "yes")
     assert report.findings[0].fixes[0].simulated and report.findings[0].locations
+
+
+@pytest.mark.parametrize("modules", [['module.m["a"]'], ['module.m["a"]', 'module.m["b"]']])
+def test_with_a_state_alone_the_first_step_takes_the_dependents_of_every_logged_cycle(modules):
+    stored = [resource("x_y.vpc", module=module, flagged=True) for module in modules]
+    stored += [resource("x_y.group", ["module.m.x_y.vpc"], module=module, flagged=True) for module in modules]
+    log = "".join(f"Error: Cycle: {m}.x_y.group (destroy), {m}.x_y.vpc (destroy), {m}.x_y.vpc\n\n" for m in modules)
+    (finding,) = tfknot.explain(log, state=state(*stored)).findings
+    assert finding.fixes[0].addresses == tuple(f"{module}.x_y.group" for module in modules)

@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 
 import tfknot
 from tests.core.builders import resource, state, zipped
+from tests.core.cases import case, findings
 from tfknot.render import as_markdown, as_text
 from tfknot_service.cli import app
 
@@ -190,3 +191,11 @@ def test_sarif_puts_an_installed_modules_finding_at_its_call_and_gaps_in_notific
     assert list(map(places, run["results"])) == [{("a%20b/main.tf", 2)}]
     (notification,) = run["invocations"][0]["toolExecutionNotifications"]
     assert notification["level"] == "warning" and "module.absent" in notification["message"]["text"]
+
+
+def test_a_needless_replacement_can_be_ignored_at_its_read(tmp_path):
+    found = case("deferred/module-depends-on-region")
+    [finding] = findings(tfknot.analyze(found / "after.tfplan"), "deferred-replace")
+    (tmp_path / "ignores").write_text(f"deferred-replace {finding.chain[0].target} # we know\n")
+    report = tfknot.analyze(found / "after.tfplan", ignore_file=tmp_path / "ignores")
+    assert [item.finding.id for item in report.ignored] == [finding.id]

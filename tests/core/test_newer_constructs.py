@@ -241,3 +241,24 @@ def test_targets_that_leave_out_a_move_are_refused(targets, verdict):
     report = predicted([data("counted")], main, target=[f"terraform_data.{name}" for name in targets])
     assert report.change.cycle == verdict
     assert [gap.name for gap in report.gaps] == ["terraform_data.counted"] * (verdict == "unknown")
+
+
+@pytest.mark.parametrize(
+    ("main", "fault"),
+    [
+        ("locals { a = { x = 1, y = local.a.x } }", "local.a refers to itself"),
+        (block("a", "input = terraform_data.a.id"), "terraform_data.a refers to itself"),
+        (block("a", "depends_on = [module.gone]"), "module.gone, which is not declared"),
+        ("".join(f"moved {{\nfrom = x_y.{old}\nto = x_y.{new}\n}}\n" for old, new in ("ab", "ba")), "in a circle"),
+    ],
+)
+def test_a_slip_that_the_engine_rejects_is_named(main, fault):
+    report = predicted([], main)
+    assert report.change.cycle == "unknown"
+    assert fault in report.gaps[0].message
+    assert fault in tfknot.analyze(zipped({"main.tf": main})).gaps[0].message
+
+
+def test_a_what_if_may_remove_what_a_depends_on_names():
+    main = block("a") + block("b", "depends_on = [terraform_data.a]")
+    assert predicted([data("a"), data("b")], main, remove=["terraform_data.a"]).gaps == ()

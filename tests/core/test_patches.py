@@ -22,6 +22,7 @@ OPENED = block("a", "  input = terraform_data.b.id") + 'resource "terraform_data
 ROLE = 'resource "aws_iam_role" "sso" {\n  name = "admin"\n}\n'
 GRANT = 'resource "aws_eks_access_entry" "admin" {\n  principal_arn = tolist(data.aws_iam_roles.admin.arns)[0]\n}\n'
 CALL = 'module "m" {\n  source     = "./m"\n  depends_on = [aws_iam_role.sso]\n}\n'
+PASSED_ON = 'resource "terraform_data" "path" {\n  input = "/sso/"\n}\n'
 REGIONAL = 'data "aws_region" "here" {}\nresource "aws_ecr_repository" "r" {\n  name = data.aws_region.here.name\n}\n'
 
 
@@ -211,6 +212,7 @@ def test_a_read_goes_on_waiting_for_what_a_first_plan_has_yet_to_make(tmp_path):
     [
         {"main.tf": ROLE + CALL, "m/main.tf": lookup() + GRANT},
         {"main.tf": ROLE + CALL, "m/main.tf": lookup() + REGIONAL},
+        {"main.tf": ROLE + CALL, "m/main.tf": PASSED_ON + lookup("path_prefix = terraform_data.path.output") + GRANT},
         {"main.tf": ROLE + lookup("id = aws_iam_role.sso.name") + GRANT},
         {"main.tf": ROLE + lookup("path_prefix = aws_iam_role.sso.name") + GRANT},
         {"main.tf": ROLE.replace("{", "{\n  count = 2") + lookup("depends_on = [aws_iam_role.sso]") + GRANT},

@@ -301,3 +301,21 @@ def test_a_target_that_waits_for_a_module_takes_what_has_left_every_instance(tar
     stored = [data("user"), *(data("old", module=f"module.m[{index}]") for index in (0, 1))]
     report = predicted(stored, {"main.tf": main, "m/main.tf": "# empty"}, target=["module.m[0]", *targets])
     assert actions(report) == {f"module.m[{index}].old": "delete" for index in destroyed}
+
+
+def steps_for_a_cycle(*lines, **options):
+    stored = [data("base", flagged=True), data("user", depends=["terraform_data.base"], flagged=True)]
+    main = 'variable "revision" { default = 2 }\n' + block("base", "triggers_replace = var.revision", *lines)
+    (cycle,) = (finding for finding in predicted(stored, main, **options).findings if finding.rule == "cycle")
+    return next(fix for fix in cycle.fixes if fix.kind == "two-steps")
+
+
+def test_commands_ask_for_the_variables_that_the_prediction_had():
+    assert "-var" not in steps_for_a_cycle().summary
+    assert "-var options" in steps_for_a_cycle(variables=tfknot.Variables(assignments=("revision=3",))).summary
+
+
+def test_steps_that_prevent_destroy_would_stop_are_not_simulated():
+    assert steps_for_a_cycle().simulated
+    fix = steps_for_a_cycle("lifecycle { prevent_destroy = true }")
+    assert (fix.simulated, "prevent_destroy of terraform_data.base" in fix.effect) == (False, True)

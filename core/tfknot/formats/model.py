@@ -297,6 +297,8 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
+    protected: tuple[Block, ...] = ()
+    """The blocks that it would destroy in spite of `prevent_destroy`, for which the engine refuses it."""
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):

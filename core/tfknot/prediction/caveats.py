@@ -1,10 +1,10 @@
 """What the engine will do beside the predicted actions, told in the report's notes."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from tfknot.formats.addresses import join, split_block
 from tfknot.formats.configuration.loader import LoadedConfiguration
-from tfknot.formats.model import ResourceChange
+from tfknot.formats.model import Block, ResourceChange
 from tfknot.prediction import lifecycle
 from tfknot.prediction.variables import Given, root_variables
 from tfknot.wording import listed, verb
@@ -12,9 +12,12 @@ from tfknot.wording import listed, verb
 _DESTROYING = ("delete", "delete-create", "create-delete")
 
 
-def on_prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> Iterator[str]:
+def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Block, ...]:
     certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
-    blocks = [block for block in dict.fromkeys(item.block for item in certain) if _prevents_destroy(loaded, block)]
+    return tuple(block for block in dict.fromkeys(item.block for item in certain) if _prevents_destroy(loaded, block))
+
+
+def on_prevented_destroys(blocks: Sequence[Block]) -> Iterator[str]:
     if blocks:
         has = verb(blocks, "has", "have")
         yield f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."

@@ -16,7 +16,13 @@ from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
-from tfknot.prediction.caveats import on_prevented_destroys, on_sensitivity, on_undeclared_flags, on_unread_files
+from tfknot.prediction.caveats import (
+    on_prevented_destroys,
+    on_sensitivity,
+    on_undeclared_flags,
+    on_unread_files,
+    prevented_destroys,
+)
 from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
 from tfknot.prediction.hidden_edits import may_hide_edits, reveal_edits
@@ -65,6 +71,7 @@ class Planner:
             sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
+        self.has_variable_options = any(given.files or given.assignments for given in (config.variables, variables))
         self._base = None
         self._unread_edits: dict[str, set[str]] = {}
         if base and base.loaded:
@@ -90,8 +97,9 @@ class Planner:
             unwaited = _run(Walk(self._setting, revision, at_once, walk.context.base))
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
-        notes = tuple(self._notes(walk, mask))
-        prediction = Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact)
+        protected = prevented_destroys(walk.loaded, walk.context.outcomes.changes)
+        notes = (*self._notes(walk, mask), *on_prevented_destroys(protected))
+        prediction = Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact, protected)
         return self._artifact(walk, mask, prediction, self.state)
 
     def predict_in_turn(
@@ -161,7 +169,6 @@ class Planner:
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
         yield from on_undeclared_flags(walk.loaded, self._variables)
         yield from on_unread_files(self._unread_edits)
-        yield from on_prevented_destroys(walk.loaded, walk.context.outcomes.changes)
         if self._base:
             yield from on_sensitivity(walk.loaded, self._base.loaded)
         if imports := walk.context.outcomes.imports:

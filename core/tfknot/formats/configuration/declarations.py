@@ -20,7 +20,7 @@ from tfknot.formats.configuration.references import key_references, keyword, lis
 from tfknot.formats.configuration.syntax import Body, Value
 from tfknot.formats.configuration.vocabulary import unknown_in
 from tfknot.formats.configuration.volatile_calls import is_volatile, volatile_arguments
-from tfknot.formats.model import Declaration, DeclarationKind, Key, Module, Reference, Via
+from tfknot.formats.model import Declaration, DeclarationKind, Gap, Key, Module, Reference, Via
 from tfknot.formats.module_sources import asked_version, cleaned_source
 from tfknot.formats.places import Numbering, account_and_region
 
@@ -63,7 +63,7 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
         destroyed=_removed(others, destroy=True),
         removed_by_default=_removed(others, destroy=None),
         imports=_imports(others, found),
-        gaps=tuple(unknown_in(merged)),
+        gaps=(*unknown_in(merged), *_dangling_depends_on(found)),
     )
     calls = {name: block for name, block in blocks.items() if block.type == "module"}
     return module, {
@@ -78,6 +78,14 @@ def _of_type(blocks: list[Body], kind: str) -> list[Body]:
 def _declared(references: Iterable[Reference], names: Container[str]) -> tuple[Reference, ...]:
     """What is not declared here is a loop variable or a mistake; either way it is no edge."""
     return tuple(item for item in references if item.target in names or item.target.startswith(_UNDECLARED))
+
+
+def _dangling_depends_on(declarations: dict[str, Declaration]) -> Iterator[Gap]:
+    """Nothing evaluates `depends_on`, so no failing expression would show these."""
+    for item in (item for declaration in declarations.values() for item in declaration.references):
+        if item.via == "depends_on" and not _declared([item], declarations):
+            fault = f"{item.file}:{item.line}: depends_on names {item.target}, which is not declared"
+            yield Gap("rejected", item.target, f"{fault}. The engine rejects that.")
 
 
 def _with_declared_references(item: Declaration, names: Container[str]) -> Declaration:

@@ -1,6 +1,6 @@
 """The changes behind a logged cycle. The log names every node of the knot, and so all the changes that matter."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, LoggedNode, parse_address
 from tfknot.formats.model import Action
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.changes.whatif import Edit, Effect, destroy_all, simulate
+from tfknot.graph.changes.whatif import Edit, Effect, destroy_all, edit_of, simulate
 from tfknot.graph.workspace import Workspace
 
 
@@ -27,8 +27,9 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
         edits = [
             Edit(_effect(found, lone), address) for address, found in marks.items() if _is_stored(workspace, address)
         ]
-        # The configuration is the one that was planned, so nothing more is cut from it.
-        changes = simulate(workspace, edits, "unchanged", cuts=False)
+        # A configuration is the one that was planned, so nothing more is cut from it.
+        cuts = not workspace.has_configuration
+        changes = simulate(workspace, _by_block(workspace, edits) if cuts else edits, "unchanged", cuts=cuts)
         planned = [_as_logged(item, marks) for item in changes.planned]
         planned += [
             _new(workspace, address)
@@ -39,6 +40,13 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
         ]
         yield replace(changes, planned=tuple(planned))
     yield destroy_all(workspace, pending_changes=True)
+
+
+def _by_block(workspace: Workspace, edits: list[Edit]) -> list[Edit]:
+    """A block whose every instance is removed is taken to have left the configuration."""
+    removed = Counter(edit.address.block for edit in edits if edit.effect == "remove")
+    gone = [block for block, count in removed.items() if count == workspace.stored.census.size(block)]
+    return [*(edit_of("remove", block) for block in gone), *(edit for edit in edits if edit.address.block not in gone)]
 
 
 def addresses_in(nodes: list[LoggedNode]) -> list[Address]:

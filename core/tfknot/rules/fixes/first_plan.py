@@ -65,9 +65,10 @@ class FirstPlan:
 
     def _stands_for(self, source: Block, read: Block, wait: Wait) -> bool:
         """Whether waiting for this source is as good as the wait: it is the very object, or comes after the target."""
-        if wait.kind == "condition" or source == wait.target or self._graph.waits_for(source, wait.target):
-            return True
         if wait.kind == "module" and is_within(source, wait.holder):
+            # The target cannot know what is generated after it. A terraform_data only passes on what it was given.
+            return resource_type(source) != "terraform_data"
+        if wait.kind == "condition" or source == wait.target or self._graph.waits_for(source, wait.target):
             return True
         is_same_kind = resource_type(read) in (resource_type(source), f"{resource_type(source)}_auth")
         return is_same_kind and (wait.kind == "module" or is_within(source, wait.target))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from tfknot.formats.addresses import Address, is_within
 from tfknot.graph.apply.nodes import Node
 from tfknot.graph.apply.verdict import Outcome
@@ -31,8 +33,16 @@ def in_steps(workspace: Workspace, changes: ChangeSet, outcome: Outcome, rehears
             if len(stages) == len(order) and stager.holds(stages):
                 first = listed([str(target) for target in stages[0].chosen])
                 summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}.{_warning(stager, stages)}"
-                return stager.fix(stages, summary, "No step has a cycle.")
+                return _unless_protected(stager.fix(stages, summary, "No step has a cycle."), rehearsal)
     return None
+
+
+def _unless_protected(fix: Fix, rehearsal: Rehearsal) -> Fix:
+    prediction = rehearsal.plan.prediction if rehearsal.plan else None
+    if not (prediction and prediction.protected):
+        return fix
+    blocker = f"First settle the prevent_destroy of {listed(prediction.protected)}, or the change is left half done."
+    return replace(fix, simulated=False, effect=f"Not simulated. {blocker}")
 
 
 def _warning(stager: Stager, stages: Sequence[Stage]) -> str:

@@ -72,7 +72,8 @@ class Untangler:
             destroying_first = dict.fromkeys(
                 node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
             )
-            inherited = self._workspace.upstream(filter(self._passes_flag_on, destroying_first), self._changes.cut)
+            passing_on = (block for block in destroying_first if self._passes_flag_on(block))
+            inherited = self._workspace.upstream(passing_on, self._changes.cut)
             blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
             summary = (
                 f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to exist "

@@ -1,0 +1,41 @@
+"""Slips for which the engine rejects a configuration, and which leave no loop in its graph."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from tfknot.formats.addresses import join
+from tfknot.formats.model import Configuration, Declaration, Gap, Module
+from tfknot.graph.walks import knots
+from tfknot.wording import listed
+
+_MOST_NAMED = 10
+
+
+def rejections(configuration: Configuration) -> list[Gap]:
+    # A module that is called many times is one piece of text.
+    found = {gap.message: gap for path, module in configuration.modules.items() for gap in _in_module(path, module)}
+    return list(islice(found.values(), _MOST_NAMED))
+
+
+def _in_module(path: str, module: Module) -> Iterator[Gap]:
+    for item in module.declarations.values():
+        for reference in item.references:
+            if reference.target == item.name and reference.via == "value" and _is_single(item):
+                fault = f"{reference.file}:{reference.line}: {item.name} refers to itself"
+                yield _rejected(join(path, item.name), fault)
+    destinations = defaultdict(list)
+    for old, new in module.moves:
+        if old and new and old != new:
+            destinations[old].append(new)
+    for knot in knots(destinations, lambda address: destinations.get(address, ())):
+        yield _rejected(join(path, min(knot)), f"The moved blocks of {listed(sorted(knot))} lead in a circle")
+
+
+def _is_single(item: Declaration) -> bool:
+    """Instances of one block that name each other are a loop, which `find_loops` reports."""
+    return item.kind in ("local", "resource", "data") and not item.repetition
+
+
+def _rejected(name: str, fault: str) -> Gap:
+    return Gap("rejected", name, f"{fault}. The engine rejects that.")
