@@ -24,7 +24,7 @@ from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.whatif import Edit, Effect, edit_of
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.configuration.ownership import own_first
-from tfknot.graph.configuration.rejections import rejections
+from tfknot.graph.configuration.rejections import lost_providers, rejections
 from tfknot.graph.size import sizes
 from tfknot.graph.size.cost import estimate
 from tfknot.graph.size.costliest import costliest_replacement
@@ -163,7 +163,7 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
     findings, notes = _run_rules(subject, {*evidence.kinds, *(["state", "changes"] if is_planned else [])})
     if inputs.planner and inputs.planner.has_variable_options:
         findings = tuple(reminding_of_variables(finding, now.engine) for finding in findings)
-    rejected = rejections(inputs.configuration) if inputs.configuration and _is_unchecked(evidence) else []
+    rejected = list(_rejections(evidence, inputs))
     return Report(
         engine=now.engine,
         evidence=evidence.kinds,
@@ -200,6 +200,14 @@ def _is_unchecked(evidence: Evidence) -> bool:
     now = evidence.before_refresh
     has_passed = now.outdated or (evidence.plan and not evidence.plan.errored and not evidence.prediction)
     return now.graph.configuration.complete and not has_passed
+
+
+def _rejections(evidence: Evidence, inputs: Inputs) -> Iterator[Gap]:
+    """Of the configuration as it was given, since a what-if leaves references to what it removes."""
+    if inputs.configuration and _is_unchecked(evidence):
+        yield from rejections(inputs.configuration)
+        if inputs.is_proposed and not evidence.workspace.graph.missing_modules:
+            yield from lost_providers(evidence.workspace, inputs.configuration)
 
 
 def _configuration_loops(evidence: Evidence) -> ConfigurationLoops:

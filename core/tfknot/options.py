@@ -78,6 +78,8 @@ class Variables(Struct, frozen=True, kw_only=True):
     """Its `TF_VAR_*` entries count."""
     values: Mapping[str, Any] = {}
     """Values that are evaluated already, such as a Terragrunt unit's inputs. They rank just below the environment."""
+    unversioned: tuple[str, ...] = ()
+    """For a base: the variable files, from the root module, that git ignores. They may have been edited since."""
 
     def __repr__(self) -> str:
         return "Variables(...)"

@@ -250,6 +250,7 @@ def test_targets_that_leave_out_a_move_are_refused(targets, verdict):
         (block("a", "input = terraform_data.a.id"), "terraform_data.a refers to itself"),
         (block("a", "depends_on = [module.gone]"), "module.gone, which is not declared"),
         ("".join(f"moved {{\nfrom = x_y.{old}\nto = x_y.{new}\n}}\n" for old, new in ("ab", "ba")), "in a circle"),
+        (block("a") + block("b") + "moved {\nfrom = terraform_data.a\nto = terraform_data.b\n}", "still declared"),
     ],
 )
 def test_a_slip_that_the_engine_rejects_is_named(main, fault):

@@ -319,3 +319,52 @@ def test_steps_that_prevent_destroy_would_stop_are_not_simulated():
     assert steps_for_a_cycle().simulated
     fix = steps_for_a_cycle("lifecycle { prevent_destroy = true }")
     assert (fix.simulated, "prevent_destroy of terraform_data.base" in fix.effect) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "module"),
+    [
+        ("[nonsensitive(sensitive(var.v))]", 'variable "p" {}'),
+        ("[nonsensitive(module.m.o)]", 'variable "p" {}\noutput "o" {\nvalue = var.p\nsensitive = true\n}'),
+        ("[nonsensitive(module.m.o)]", 'variable "p" { sensitive = true }\noutput "o" { value = var.p }'),
+    ],
+)
+def test_a_key_is_hidden_wherever_its_value_was_marked_sensitive(keys, module):
+    main = 'variable "v" {}\nmodule "m" {\nsource = "./m"\np = var.v\n}\n' + block("a", f"for_each = toset({keys})")
+    variables = tfknot.Variables(assignments=("v=canary",))
+    report = predicted([], {"main.tf": main, "m/main.tf": module}, variables=variables)
+    assert actions(report) == {'a["(hidden 1)"]': "create"}
+
+
+def test_a_template_loses_its_byte_order_mark_and_a_file_keeps_it():
+    main = block("a", 'triggers_replace = templatefile("t", {})') + block("b", 'triggers_replace = file("t")')
+    stored = [data("a", trigger="x"), data("b", trigger="\ufeffx")]
+    assert actions(predicted(stored, {"main.tf": main, "t": "\ufeffx"})) == {}
+
+
+def test_an_update_that_the_base_left_pending_is_seen_where_the_state_holds_arguments_as_given():
+    main = 'resource "time_sleep" "a" { create_duration = "2s" }'
+    stored = resource("time_sleep.a", using=provider("time"), attributes={"id": "1", "create_duration": "1s"})
+    assert actions(predicted([stored], main, main)) == {"time_sleep.a": "update"}
+
+
+def test_a_variable_that_turns_sensitive_may_fire_a_trigger():
+    main = 'variable "v" {\ndefault = "x"\nsensitive = %s\n}\n' + block("a", "input = var.v")
+    follower = block("b", "lifecycle { replace_triggered_by = [terraform_data.a] }")
+    stored = [data("a", given="x"), data("b")]
+    assert predicted(stored, main % "true", main % "false").gaps == ()
+    assert [gap.name for gap in predicted(stored, main % "true" + follower, main % "false" + follower).gaps] == [
+        "var.v"
+    ]
+
+
+def test_a_variable_that_a_flag_and_a_file_both_set_is_noted(tmp_path):
+    (tmp_path / "a.tfvars").write_text("v = 1")
+    variables = tfknot.Variables(files=(tmp_path / "a.tfvars",), assignments=("v=2",))
+    assert any(note.startswith("For v, --var") for note in predicted([], 'variable "v" {}', variables=variables).notes)
+
+
+@pytest.mark.parametrize(("main", "verdict"), [("# gone", "unknown"), ('provider "random" { alias = "old" }', "no")])
+def test_a_removed_object_needs_its_provider(main, verdict):
+    stored = resource("random_pet.a", using=provider("random", "old"))
+    assert predicted([stored], main).change.cycle == verdict

@@ -252,7 +252,7 @@ def test_a_missing_variable_does_not_cancel_out_if_the_change_edits_a_file_that_
     main = UNGIVEN + block("a", "triggers_replace = var.token")
     new, base = ({"main.tf": main, "vars/prod.tfvars": text} for text in (edited, 'token = "1"'))
     report = predicted([data("a", trigger="1")], new, base)
-    assert (report.misses_change, any("vars/prod.tfvars" in note for note in report.notes)) == (is_missed, is_missed)
+    assert (report.misses_change, any(gap.name == "vars/prod.tfvars" for gap in report.gaps)) == (is_missed, is_missed)
 
 
 def test_a_flag_for_an_undeclared_variable_is_noted():

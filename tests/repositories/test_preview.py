@@ -3,6 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from tests.core.builders import provider, resource, state
 from tests.repositories import samples
 from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
 from tests.repositories.support import Link, Repository, Server, all_bytes
@@ -173,3 +174,17 @@ def test_what_is_missing_is_named(tmp_path, preview, files, arguments, cause):
     checkout = Repository(tmp_path / "infra", {"main.tf": TRIGGERED % 1, "terraform.tfstate": samples.state()} | files)
     done = preview(checkout.path, *arguments)
     assert (done.exit_code, cause in done.stderr) == (2, True), done.output
+
+
+def test_a_replacement_among_the_arguments_for_plan_is_predicted(tmp_path, actions):
+    checkout = Repository(tmp_path / "infra", {"main.tf": TRIGGERED % 1, "terraform.tfstate": samples.state()})
+    assert actions(checkout.path, TF_CLI_ARGS_plan="-replace=terraform_data.a") == REPLACED
+
+
+def test_an_ignored_var_file_is_not_taken_to_have_been_applied(tmp_path, actions):
+    main = 'variable "size" {}\nresource "random_id" "a" { byte_length = var.size }\n'
+    stored = resource("random_id.a", using=provider("random"), attributes={"id": "a", "byte_length": 1})
+    files = {"main.tf": main, ".gitignore": "*.tfvars", "terraform.tfstate": state(stored)}
+    checkout = Repository(tmp_path / "infra", files)
+    (checkout.path / "terraform.tfvars").write_text("size = 2")
+    assert len(actions(checkout.path)) == 1

@@ -1,10 +1,10 @@
-"""What the engine will do beside the predicted actions, told in the report's notes."""
+"""What the engine will do beside the predicted actions, told in the report's notes and gaps."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from tfknot.formats.addresses import join, split_block
+from tfknot.formats.addresses import is_within, join, split_block
 from tfknot.formats.configuration.loader import LoadedConfiguration
-from tfknot.formats.model import Block, ResourceChange
+from tfknot.formats.model import Block, Gap, ResourceChange
 from tfknot.prediction import lifecycle
 from tfknot.prediction.variables import Given, root_variables
 from tfknot.wording import listed, verb
@@ -36,18 +36,40 @@ def on_undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given])
         yield "A --var has no effect, as the root module declares no such variable. The engine would refuse it."
 
 
-def on_unread_files(files: Collection[str]) -> Iterator[str]:
-    if files:
-        yield f"The change edits {listed(list(files))}. If this workspace takes variables from there, add --var-file."
+def on_variables_set_twice(names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield f"For {listed(names)}, --var is taken over the var file. In the engine, the later option wins."
+
+
+def unread_files(files: Collection[str]) -> Iterator[Gap]:
+    """Such a file may well be another workspace's, so it fails no check."""
+    for file in files:
+        message = f"The change edits {file}. If this workspace takes variables from there, add --var-file."
+        yield Gap("file", file, message, hides_change=False)
 
 
 def on_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[str]:
-    now, before = _sensitivity(loaded), _sensitivity(base)
-    if names := [name for name, is_sensitive in now.items() if before.get(name, is_sensitive) != is_sensitive]:
+    if names := _switched(loaded, base):
         yield (
             f"The change switches `sensitive` on {listed(names)}. The engine may plan updates that change nothing for "
             "what uses that, and they are not predicted."
         )
+
+
+def triggers_of_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Gap]:
+    """Even an update that changes nothing fires a `replace_triggered_by`."""
+    for name in _switched(loaded, base):
+        path = ".".join(name.split(".")[:-2])
+        users = (module for inner, module in loaded.configuration.modules.items() if not path or is_within(inner, path))
+        references = (item for module in users for block in module.declarations.values() for item in block.references)
+        if name.split(".")[-2] == "var" and any(item.via == "replace_triggered_by" for item in references):
+            message = f"Switching `sensitive` on {name} updates what uses it, which may fire a replace_triggered_by."
+            yield Gap("doubt", name, message)
+
+
+def _switched(loaded: LoadedConfiguration, base: LoadedConfiguration) -> list[str]:
+    now, before = _sensitivity(loaded), _sensitivity(base)
+    return [name for name, is_sensitive in now.items() if before.get(name, is_sensitive) != is_sensitive]
 
 
 def _sensitivity(loaded: LoadedConfiguration) -> dict[str, bool]:

@@ -22,7 +22,7 @@ from tfknot.providers.planning import Applied, Provider, ResourcePlan
 
 META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
 # These store exactly what they are given, so the state is a better witness than a base that may not have been applied.
-_STORED_AS_GIVEN = frozenset({"terraform_data", "null_resource"})
+_STORED_AS_GIVEN = ("terraform_data", "null_resource", "time_")
 _UNAPPLIED_BASE = Cause("attribute", "whether the base was applied, as the state differs from it,")
 _REMOVED = OpenObject({}, Unknown())
 """What a what-if removes: whatever used it has to be given some other value."""
@@ -181,7 +181,7 @@ class ManagedResources:
         if stored.is_up_to_date:
             return now
         base = context.applied(stored, now)
-        if resource_type(resource.block) in _STORED_AS_GIVEN and not holds_unseen(configuration):
+        if resource_type(resource.block).startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration):
             return base and base._replace(shows_values=False)
         if context.base is context.evaluated:
             alone = _plan(resource, prior, configuration, None, forced=False)

@@ -32,6 +32,7 @@ class Host(Protocol):
     def expand(self, module: "ModuleInstance", name: str, body: Body) -> Expansion: ...
     def resource(self, module: "ModuleInstance", name: str, body: Body) -> Value: ...
     def notice(self, value: Value) -> None: ...
+    def sensitive(self, value: Value) -> Value: ...
 
 
 class ModuleInstance:
@@ -84,8 +85,13 @@ class ModuleInstance:
         if kind == "var":
             return self._variable(rest, body)
         if kind == "output":
-            return self._evaluated(body.attributes["value"]) if "value" in body.attributes else None
+            return self._marked(body, self._evaluated(body.attributes["value"])) if "value" in body.attributes else None
         return self._host.resource(self, name, body)
+
+    def _marked(self, body: Body, value: Value) -> Value:
+        """Nothing in the workspace can use an output of the root module."""
+        is_sensitive = self._caller and body.get("sensitive") in (True, "true")
+        return self._host.sensitive(value) if is_sensitive else value
 
     def _in_check(self, name: str) -> Body:
         checks = (body for body in self.source.merged.blocks.values() if body.type == "check")
@@ -107,7 +113,7 @@ class ModuleInstance:
             if self._caller is None:
                 value = self._host.root_variable(name, body, kind, self.scope)
             else:
-                value = self._caller.argument(name, body)
+                value = self._marked(body, self._caller.argument(name, body))
             if value is None and body.get("nullable") is False and "default" in body.attributes:
                 value = self._evaluated(body.attributes["default"])
             return convert(value, kind)

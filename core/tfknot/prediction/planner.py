@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.loader import LoadedConfiguration
-from tfknot.formats.model import Artifact, Plan, Prediction, ResourceChange, State
+from tfknot.formats.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
 from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
@@ -20,8 +20,10 @@ from tfknot.prediction.caveats import (
     on_prevented_destroys,
     on_sensitivity,
     on_undeclared_flags,
-    on_unread_files,
+    on_variables_set_twice,
     prevented_destroys,
+    triggers_of_sensitivity,
+    unread_files,
 )
 from tfknot.prediction.context import Context
 from tfknot.prediction.gaps import gaps_of
@@ -37,6 +39,7 @@ from tfknot.prediction.variables import (
     given_values,
     root_variables,
     sensitive_variables,
+    set_twice,
 )
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.wording import listed
@@ -72,14 +75,15 @@ class Planner:
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self.has_variable_options = any(given.files or given.assignments for given in (config.variables, variables))
+        self._set_twice = set_twice([config.variables, variables], limits)
         self._base = None
-        self._unread_edits: dict[str, set[str]] = {}
+        self.unread_edits: dict[str, set[str]] = {}
         if base and base.loaded:
             applied = applied_values(base.loaded.tree, base.variables, variables, config.folder, limits)
             if not (variables.files or config.variables.files):
-                self._unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
+                self.unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
             # A missing variable must not cancel out when the change edits a file that gives it a value.
-            for file, names in self._unread_edits.items():
+            for file, names in self.unread_edits.items():
                 applied |= {name: Given(file, None) for name in names if not _has_default(config.loaded, name)}
             self._base = Revision(base.loaded, applied)
 
@@ -99,7 +103,7 @@ class Planner:
         mask = self._mask(walk, revision)
         protected = prevented_destroys(walk.loaded, walk.context.outcomes.changes)
         notes = (*self._notes(walk, mask), *on_prevented_destroys(protected))
-        prediction = Prediction(tuple(gaps_of(walk.context.outcomes)), notes, self._base_artifact, protected)
+        prediction = Prediction(tuple(self._gaps(walk)), notes, self._base_artifact, protected)
         return self._artifact(walk, mask, prediction, self.state)
 
     def predict_in_turn(
@@ -162,13 +166,19 @@ class Planner:
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 
+    def _gaps(self, walk: Walk) -> Iterator[Gap]:
+        yield from gaps_of(walk.context.outcomes)
+        yield from unread_files(self.unread_edits)
+        if self._base:
+            yield from triggers_of_sensitivity(walk.loaded, self._base.loaded)
+
     def _notes(self, walk: Walk, mask: KeyMask | None) -> Iterator[str]:
         if walk.uses_workspace and not self._named_workspace:
             yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
         yield from on_undeclared_flags(walk.loaded, self._variables)
-        yield from on_unread_files(self._unread_edits)
+        yield from on_variables_set_twice(self._set_twice)
         if self._base:
             yield from on_sensitivity(walk.loaded, self._base.loaded)
         if imports := walk.context.outcomes.imports:

@@ -68,7 +68,15 @@ def applied_values(
         else:
             given_now = _from_file(str(file), read_file(Path(file), limits), limits)
             found.update((name, Given(given.origin, None)) for name, given in given_now)
+    found |= {name: Given(given.origin, None) for name, given in found.items() if given.origin in own.unversioned}
     return found | {name: Given(given.origin, None) for name, given in map(_from_flag, passed.assignments)}
+
+
+def set_twice(layers: Sequence[Variables], limits: Limits) -> list[str]:
+    """The variables that both a flag and a named file set."""
+    flagged = {name for layer in layers for name, _ in map(_from_flag, layer.assignments)}
+    files = [Variables(files=layer.files) for layer in layers if flagged]
+    return sorted(flagged & given_values(None, files, limits).keys())
 
 
 def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:

@@ -88,7 +88,7 @@ class Walk:
         """Those of the root module."""
         tree = self.loaded.tree
         files = RepositoryFiles(tree, setting.root, setting.limits) if tree else None
-        self.environment = Environment(setting.engine, files, setting.limits)
+        self.environment = Environment(setting.engine, files, setting.limits, extra_functions={"sensitive": self._mark})
         self._setting = setting
         self._variables = revision.variables
         self._instance_count = 0
@@ -243,6 +243,15 @@ class Walk:
         if "type" not in body.attributes or (isinstance(kind, Primitive) and kind is not Primitive.ANY):
             return given.value
         return literal_value(scope, parse_expression(given.value, f"{given.origin} {name}", self._setting.limits))
+
+    def sensitive(self, value: Value) -> Value:
+        self._has_sensitive_input = True
+        return unseen(HIDDEN) if self.context.hides_secrets else value
+
+    def _mark(self, *arguments: Value) -> Value:
+        if len(arguments) != 1:
+            raise EvaluationError("sensitive takes one argument")
+        return self.sensitive(arguments[0])
 
     def ambient(self, kind: str, name: str) -> Value:
         if kind == "path" and name in ("root", "cwd"):

@@ -53,8 +53,9 @@ def _comes_or_goes(edit: Edited) -> bool:
 
 
 def _has_a_key(edit: Edited) -> bool:
-    """Between null and an empty map there is only an update."""
-    return bool(edit.old or edit.new)
+    """Between null, an empty map and one of nulls there is only an update."""
+    sides = (side.values() if isinstance(side, dict) else [side] for side in (edit.old, edit.new))
+    return any(value is not None for values in sides for value in values)
 
 
 def _version(text: Value) -> list[int]:

@@ -80,10 +80,12 @@ def preview(
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
     from tfknot_workers.repositories.predicting import only_repeats_base, open_predictor
     from tfknot_workers.repositories.preview.local import LocalRoot
-    from tfknot_workers.repositories.preview.surroundings import user_modules, user_variables
+    from tfknot_workers.repositories.preview.surroundings import user_addresses, user_modules, user_variables
 
     with working() as progress:
         check_names(state, base)
+        replace = [*user_addresses(os.environ, "replace"), *(replace or ())]
+        target = [*user_addresses(os.environ, "target"), *(target or ())]
         _check_options(base_ref, base, no_base, send, is_what_if=bool(replace or remove or update or destroy or target))
         chosen, keys = tfknot.Engine.parse(engine) if engine else None, keys_from(passphrase_file, kms)
         load, modules = loader(progress, keys, chosen), user_modules(module_host or (), os.environ)
@@ -109,11 +111,11 @@ def preview(
             checkout = predictor.inputs.checkout if new.root == root.path else None
             report = tfknot.analyze(
                 predictor,
-                replace=replace or (),
+                replace=replace,
                 remove=remove or (),
                 update=update or (),
                 destroy=destroy,
-                target=target or (),
+                target=target,
                 ignore_file=ignore_file,
                 use_ignores=not no_ignore,
                 patches=checkout is not None and are_wanted(output, patch, patch_dir),

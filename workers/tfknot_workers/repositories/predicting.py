@@ -15,6 +15,9 @@ class Opened(NamedTuple):
 
 def only_repeats_base(predictor: Predictor) -> bool:
     """The plan changes something, and just what the base's own plan would: the base was never applied."""
+    # Without its variable file a workspace seems to change on both sides.
+    if predictor.inputs.planner and predictor.inputs.planner.unread_edits:
+        return False
     plan = predictor.artifact.plan
     base = plan.prediction.base if plan and plan.prediction else None
     return bool(plan and base and base.plan and _actions(plan) and _actions(plan) == _actions(base.plan))

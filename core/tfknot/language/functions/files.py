@@ -102,7 +102,8 @@ def _pathexpand(path: str) -> Value:
 
 @builtin("templatefile", STRING, ANY, needs="shapes", takes_environment=True)
 def _templatefile(environment: Environment, path: str, variables: Value) -> Value:
-    return _render(environment, utf8_text(_content(environment, path)), variables)
+    # Unlike `file`, this drops a byte order mark.
+    return _render(environment, utf8_text(_content(environment, path)).removeprefix("\ufeff"), variables)
 
 
 @builtin("templatestring", STRING, ANY, returns=STRING, needs="shapes", takes_environment=True)

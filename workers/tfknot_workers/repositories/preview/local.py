@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -107,7 +108,9 @@ class LocalRoot:
         # The prediction tells where the change edits a variable file that it was not given.
         named += filter(is_variable_file, self._base_site.files.under(self._folder))
         root = read_root(self._base_site, self._folder)
-        return stage(root, self._scratch / "base", self._find_module, Variables(), named)
+        ignored = filter(is_variable_file, self.work_tree.ignored() if self.work_tree else ())
+        variables = Variables(unversioned=tuple(posixpath.relpath(path, self._folder) for path in ignored))
+        return stage(root, self._scratch / "base", self._find_module, variables, named)
 
     def _state(self, folder: str, workspace: str, backend_config: Sequence[str] = ()) -> FoundState:
         initialised = self._initialised(folder)

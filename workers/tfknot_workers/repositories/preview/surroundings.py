@@ -52,6 +52,11 @@ def user_variables(given: Variables, folder: Path) -> Variables:
     return Variables(files=tuple(files), assignments=assignments, environment=given.environment)
 
 
+def user_addresses(environment: Mapping[str, str], flag: str) -> list[str]:
+    """Those of `-replace` or `-target`."""
+    return flags_in(_words(environment, "plan"), flag)[flag]
+
+
 def user_backend_config(environment: Mapping[str, str]) -> list[str]:
     return flags_in(_words(environment, "init"), "backend-config")["backend-config"]
 

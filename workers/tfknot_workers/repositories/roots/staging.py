@@ -85,4 +85,5 @@ def _with_unit(given: Variables, inputs: Variables, arguments: Variables) -> Var
         assignments=arguments.assignments,
         environment=environment,
         values={name: value for name, value in inputs.values.items() if f"TF_VAR_{name}" not in environment},
+        unversioned=given.unversioned,
     )
