@@ -51,6 +51,7 @@ table = Table(
     optional("configuration", LargeBinary),
     Index("workspaces_by_key", "key"),
     Index("workspaces_by_lineage", "lineage"),
+    Index("workspaces_by_source", "source", "deleted_at"),
 )
 _W = table.c
 LIVE = _W.deleted_at.is_(None)
