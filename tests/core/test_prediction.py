@@ -279,6 +279,35 @@ def test_empty_keepers_that_go_replace_nothing():
     assert actions(predicted([stored], main % "null", main % "{}")) == {"random_pet.a": "update"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "name", "on_a_new_key"),
+    [
+        ("random_uuid", "keepers", "update"),
+        ("null_resource", "triggers", "update"),
+        ("time_static", "triggers", "delete-create"),
+    ],
+)
+def test_a_trigger_that_is_null_is_still_a_key(kind, name, on_a_new_key):
+    def main(triggers):
+        return f'resource "{kind}" "a" {{ {name} = {json.dumps(triggers)} }}'
+
+    def planned(old, new, base):
+        stored = resource(f"{kind}.a", using=provider(kind.split("_")[0]), attributes={"id": "1", name: old})
+        return list(actions(predicted([stored], main(new), base and main(base))).values())
+
+    plain, with_null = {"a": "1"}, {"a": "1", "b": None}
+    assert planned(plain, with_null, base=plain) == [on_a_new_key]
+    assert planned(with_null, plain, base=with_null) == planned(with_null, plain, base=None) == ["delete-create"]
+    assert planned(plain, with_null, base=with_null) == planned(with_null, with_null, base=None) == []
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+def test_the_time_of_the_plan_is_new_on_every_plan(has_base):
+    main = block("a", 'triggers_replace = "at ${plantimestamp()}"')
+    report = predicted([data("a", trigger="at 2025-01-01T00:00:00Z")], main, main if has_base else None)
+    assert actions(report) == {"a": "delete-create"}
+
+
 def test_a_finding_that_only_moves_is_not_introduced():
     base = block("a", "triggers_replace = terraform.workspace")
     base += block("b", "depends_on = [terraform_data.a]", "lifecycle { create_before_destroy = true }")

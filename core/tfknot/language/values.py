@@ -29,6 +29,9 @@ class Cause(NamedTuple):
     name: str
 
 
+PLAN_TIME = Cause("attribute", "the time of the plan")
+
+
 @dataclass(frozen=True, slots=True)
 class Unknown:
     """Not known until apply, to the engine either."""

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import replace
 
-from tfknot.language.values import Cause, Unseen, Value, causes_of, derived
+from tfknot.language.values import PLAN_TIME, Cause, Unseen, Value, causes_of, derived
 
 _KEPT = "whether the change keeps the attributes of "
 _RENEWED = "whether the change renews the attributes of "
@@ -24,7 +24,7 @@ def either(kind: str, identity: Value, likely_kept: bool, may_be_unknown: bool) 
 def likelihood_of_change(value: Value, differs_from_base: bool) -> Likelihood:
     """For an argument that tfknot cannot see. With no base to say otherwise, most arguments stay as they are."""
     names = [cause.name for cause in causes_of(value)]
-    if any(name.startswith(_RENEWED) for name in names):
+    if PLAN_TIME.name in names or any(name.startswith(_RENEWED) for name in names):
         return Likelihood.LIKELY
     if names and all(name.startswith(_KEPT) for name in names):
         return Likelihood.UNLIKELY

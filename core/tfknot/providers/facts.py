@@ -53,7 +53,7 @@ def _comes_or_goes(edit: Edited) -> bool:
 
 
 def _has_a_key(edit: Edited) -> bool:
-    """Between null, an empty map and one of nulls there is only an update."""
+    """Null values alone force nothing. `retyping` sees to a key that goes."""
     sides = (side.values() if isinstance(side, dict) else [side] for side in (edit.old, edit.new))
     return any(value is not None for values in sides for value in values)
 

@@ -6,7 +6,9 @@ from tfknot.language.values import Cause, ListValue, MapValue, Value, identical,
 from tfknot.providers.arguments import Object
 from tfknot.providers.differences import Difference
 from tfknot.providers.doubts import Likelihood
-from tfknot.providers.equivalence import is_empty
+from tfknot.providers.equivalence import equivalent
+
+_TRIGGER_MAPS = {"null": "triggers", "random": "keepers", "time": "triggers"}
 
 
 def differences_of_type(kind: str, prior: Object, arguments: Object, base: Object | None) -> Iterator[Difference]:
@@ -14,12 +16,22 @@ def differences_of_type(kind: str, prior: Object, arguments: Object, base: Objec
     if kind == "terraform_data":
         for name in ("input", "triggers_replace"):
             yield from _of_any_type(name, prior.get(name), arguments.get(name), base)
-    elif kind == "null_resource" and base is not None:
-        # Before 3.2 the provider stored one for the other, so the state alone does not show such an edit.
-        old, new = prior.get("triggers"), arguments.get("triggers")
-        is_edited = not identical(base.get("triggers"), new) and not identical(old, new)
-        if is_edited and is_empty(old) and is_empty(new):
-            yield Difference(("triggers",), forces=bool(old or new))
+    elif name := _TRIGGER_MAPS.get(kind.partition("_")[0], ""):
+        yield from _of_null_entries(kind, name, prior.get(name), arguments.get(name), base)
+
+
+def _of_null_entries(kind: str, name: str, old: Value, new: Value, base: Object | None) -> Iterator[Difference]:
+    """To these providers a key that is null is still a key, and an empty map is not null."""
+    if not (isinstance(old, dict | None) and isinstance(new, dict | None)) or identical(old, new):
+        return
+    before, after = old or {}, new or {}
+    if not equivalent(before, after, ()):
+        return
+    if before.keys() - after.keys():
+        yield Difference((name,), forces=True)
+    # Their older versions stored no nulls and no empty map, so the state alone does not show any other such edit.
+    elif base is not None and not identical(base.get(name), new):
+        yield Difference((name,), forces=kind.startswith("time_") or kind == "random_bytes")
 
 
 def _of_any_type(name: str, old: Value, new: Value, base: Object | None) -> Iterator[Difference]:

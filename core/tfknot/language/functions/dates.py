@@ -8,7 +8,7 @@ from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError, NotUnderstoodError
 from tfknot.language.functions.signatures import builtin
 from tfknot.language.types import NUMBER, STRING
-from tfknot.language.values import Cause, Value
+from tfknot.language.values import PLAN_TIME, Value
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:[0-5]\d)", re.ASCII)
 _DURATION_PART = re.compile(r"([0-9]++\.?[0-9]*+|\.[0-9]++)(ns|us|µs|μs|ms|s|m|h)")
@@ -33,7 +33,7 @@ def _parsed(text: str) -> datetime:
 
 @builtin("plantimestamp", takes_environment=True)
 def _plantimestamp(environment: Environment) -> Value:
-    return environment.unrepeatable(Cause("attribute", "the time of the plan"))
+    return environment.unrepeatable(PLAN_TIME)
 
 
 @builtin("timecmp", STRING, STRING, returns=NUMBER)
