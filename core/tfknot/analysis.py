@@ -233,7 +233,7 @@ def _proposal(
 
 
 def _ahead(now: Workspace, proposal: Proposal | None) -> Workspace:
-    if not (proposal and proposal.plan):
+    if not (proposal and proposal.plan) or proposal.only_clears_deposed:
         return now
     # Until the apply, the stored dependencies name a moved block by its old address.
     if proposal.changes.instances or any(change.moved_from for change in proposal.plan.changes):

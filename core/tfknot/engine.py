@@ -118,6 +118,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """The end of a module waits for its check blocks and their data sources."""
     modules_wait_for_deposed: bool
     """In a plan, the end of a module waits for its deposed objects. Terraform 1.6 to 1.9 were not tried."""
+    deposed_wait_for_dependents: bool
+    """In a plan, a deposed object waits for those of its dependents, so a target pulls them in."""
     triggers_are_nodes: bool
     """Each action of an `action_trigger` is a node. Later engines order actions in a way that is not modelled."""
     is_newer_than_model: bool
@@ -178,6 +180,7 @@ def _behaviour(engine: Engine) -> Behaviour:
         stores_skip_destroy=tofu,
         modules_wait_for_checks=not (tofu and engine.numbers >= (1, 12, 0)),
         modules_wait_for_deposed=version < (1, 10, 0),
+        deposed_wait_for_dependents=version >= (1, 10, 0),
         triggers_are_nodes=version < (1, 16, 0),
         is_newer_than_model=engine.numbers[:2] > NEWEST_MODELLED[engine.name],
         fully_modelled=version >= (1, 0, 0) and not (1, 3, 0) <= version <= (1, 3, 3),

@@ -194,3 +194,25 @@ def test_create_before_destroy_is_offered_only_where_the_new_object_gets_another
     rule = resource("aws_security_group_rule.it", ["aws_security_group.it"], using=aws, flagged=True)
     main = f'resource "aws_security_group" "it" {{\n name = "{name}"\n description = "two"\n}}'
     assert ("add-create-before-destroy" in fixes(predicted([group, rule], main))) == (name == "new")
+
+
+def with_deposed(stored):
+    return stored | {"instances": [*stored["instances"], stored["instances"][0] | {"deposed": "00000001"}]}
+
+
+@pytest.mark.parametrize(("engine", "is_offered"), [("terraform@1.5.7", True), ("terraform@1.15.5", False)])
+def test_no_step_targets_what_brings_a_cycle_of_deposed_objects_along(engine, is_offered):
+    stored = [
+        with_deposed(data("network", trigger="small")),
+        with_deposed(data("user", depends=["terraform_data.network"])),
+    ]
+    report = predicted(stored, NEW_NETWORK + block("user", "depends_on = [terraform_data.network]"), engine=engine)
+    assert ("two-steps" in fixes(report), "apply-base-first" in fixes(report)) == (is_offered, True)
+
+
+def test_a_configuration_that_changes_nothing_leaves_the_warning_of_a_deposed_object():
+    stored = [data("network"), with_deposed(data("user", depends=["terraform_data.network"]))]
+    main = block("network", "triggers_replace = var.size") + block("user", "depends_on = [terraform_data.network]")
+    (alone,) = findings(tfknot.analyze(state(*stored)), "stale-dependency")
+    (given,) = findings(predicted(stored, main + 'variable "size" { default = null }'), "stale-dependency")
+    assert (given.id, given.severity) == (alone.id, "warning")

@@ -1,9 +1,12 @@
 """Shapes that the generator seldom draws, with the engine as the referee."""
 
+import json
+
 import pytest
 
 import tfknot
 from tests.core.cases import findings
+from tests.core.predicting import block
 from tests.lab.driver import ENGINES, Workspace
 
 KEY = 'resource "tls_private_key" "key" {\n algorithm = "ED25519"\n %s\n}\n'
@@ -45,3 +48,21 @@ def test_a_removed_object_keeps_only_its_own_module_waiting_for_its_provider(eng
     found = findings(tfknot.analyze(workspace.state, config=tmp_path, engine=engine), "cycle")
     assert len(found) == run.cycle == (not nested)
     assert all(link.source in run.output for finding in found for link in finding.loop)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_targeted_deposed_object_takes_those_of_its_dependents_along_from_1_10(engine, tmp_path):
+    main = block("a") + block("b", "depends_on = [terraform_data.a]") + block("c", "depends_on = [terraform_data.b]")
+    workspace = Workspace(engine, tmp_path)
+    workspace.write({"main.tf": main + block("apart")})
+    workspace.must("apply", "-auto-approve")
+    stored = json.loads(workspace.state.read_text())
+    for resource in stored["resources"]:
+        resource["instances"].append(resource["instances"][0] | {"deposed": "00000001"})
+    workspace.state.write_text(json.dumps(stored))
+    workspace.must("plan", "-target=terraform_data.a", "-out=plan")
+
+    planned = {item.address for item in tfknot.analyze(tmp_path / "plan").change.actions}
+    report = tfknot.analyze(workspace.state, config=tmp_path, engine=engine, target=["terraform_data.a"])
+    assert {item.address for item in report.change.actions} == planned
+    assert len(planned) == (3 if tfknot.Engine.parse(engine).behaviour.deposed_wait_for_dependents else 1)

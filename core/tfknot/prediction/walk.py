@@ -38,7 +38,7 @@ from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph, Visit
 from tfknot.prediction.provider_instances import Providers
 from tfknot.prediction.reads import DataSources
-from tfknot.prediction.removals import plan_removals
+from tfknot.prediction.removals import plan_awaited_deposed, plan_removals
 from tfknot.prediction.secret_keys import HIDDEN
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.prediction.variables import Given, Ready
@@ -138,6 +138,8 @@ class Walk:
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
                 if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
                     stopped.add(visit.node)
+            if self._targeted is not None:
+                plan_awaited_deposed(self.context)
 
     def _is_targeted(self, node: str) -> bool:
         return self._targeted is None or node in self._targeted

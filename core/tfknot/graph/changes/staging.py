@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tfknot.formats.addresses import Address, is_within, split_block
 from tfknot.formats.model import Block, Key
 from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.deposed import awaited_deposed
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
@@ -21,12 +22,22 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
         pulled = set(workspace.stored.closure(direct))
     else:
         pulled = _pulled_in(workspace, changes, selection, gone)
-    first, second = [], []
+    holders = [item for item in changes.planned if item.deposed]
+    cleared = awaited_deposed(
+        workspace.engine,
+        (item.block for item in holders if selection.divide(item)[0]),
+        ((item.block, item.dependencies) for item in holders),
+    )
+    first, second, only_deposed = [], [], []
     for item in changes.planned:
         now, later = (item.keys, ()) if item.block in pulled else selection.divide(item)
         if now:
             first.append(item.with_keys(now))
-        if later:
+        if later and item.deposed and item.block in cleared:
+            only_deposed.append(replace(item, keys=later, action="no-op"))
+            if item.action != "no-op":
+                second.append(replace(item, keys=later, deposed=()))
+        elif later:
             second.append(item.with_keys(later))
 
     # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
@@ -37,7 +48,8 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
         # Plan JSON does not show which block sets it.
         inheriting.update(kept)
     targeted = with_replacement_order(
-        replace(changes, planned=tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
+        replace(changes, planned=(*first, *only_deposed)),
+        lambda item: item.action == "create-delete" and item.block in inheriting,
     )
     return targeted, replace(changes, planned=(*second, *_returning(workspace, first)))
 

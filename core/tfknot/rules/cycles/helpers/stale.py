@@ -24,7 +24,8 @@ _Mismatch = tuple[tuple[str, ...], Finding]
 def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
     """By their cause. Where there is a plan, its changes settle whether a mismatch matters."""
     workspace, planned = subject.workspace, subject.planned
-    planned = planned if planned and planned.instances else None
+    is_idle = subject.proposal is not None and subject.proposal.only_clears_deposed
+    planned = planned if planned and planned.instances and not is_idle else None
     destroyed = {item.block for item in planned.planned if item.action in DESTROYING} if planned else None
     found = dict(_reversals(workspace, destroyed))
     if not (planned and subject.proposal and subject.proposal.verdict == "no"):
