@@ -236,7 +236,7 @@ def _ahead(now: Workspace, proposal: Proposal | None) -> Workspace:
     if not (proposal and proposal.plan) or proposal.only_clears_deposed:
         return now
     # Until the apply, the stored dependencies name a moved block by its old address.
-    if proposal.changes.instances or any(change.moved_from for change in proposal.plan.changes):
+    if proposal.changes.instances or proposal.has_moves:
         return after_apply(proposal.workspace, proposal.changes)
     return now
 

@@ -57,13 +57,16 @@ class Proposal:
     alternatives: tuple[Alternative, ...] = ()
     """What else a predicted plan could be."""
 
-    @property
+    @cached_property
+    def has_moves(self) -> bool:
+        return self.plan is not None and any(change.moved_from for change in self.plan.changes)
+
+    @cached_property
     def only_clears_deposed(self) -> bool:
         """A predicted plan that changes nothing else. Nobody is about to apply it, so the state's risks stand."""
         if not (self.plan and self.plan.prediction) or self.verdict != "no":
             return False
-        is_moving = any(change.moved_from for change in self.plan.changes)
-        return not is_moving and all(item.action == "no-op" for item in self.changes.planned if item.managed)
+        return not self.has_moves and all(item.action == "no-op" for item in self.changes.planned if item.managed)
 
     @cached_property
     def load(self) -> Load:

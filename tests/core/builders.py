@@ -32,6 +32,10 @@ def resource(address, depends=(), *, keys=(None,), module="", using=None, flagge
     }
 
 
+def with_deposed(stored):
+    return stored | {"instances": [*stored["instances"], stored["instances"][0] | {"deposed": "00000001"}]}
+
+
 def state(*resources, version="1.15.5"):
     document = {"version": 4, "terraform_version": version, "serial": 1, "lineage": "test", "resources": resources}
     return json.dumps(document).encode()

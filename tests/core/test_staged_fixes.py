@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import tfknot
-from tests.core.builders import provider, resource, state
+from tests.core.builders import provider, resource, state, with_deposed
 from tests.core.cases import case, findings
 from tests.core.predicting import BUILT_IN, block, data, files, predicted
 from tfknot.evidence import gather
@@ -194,10 +194,6 @@ def test_create_before_destroy_is_offered_only_where_the_new_object_gets_another
     rule = resource("aws_security_group_rule.it", ["aws_security_group.it"], using=aws, flagged=True)
     main = f'resource "aws_security_group" "it" {{\n name = "{name}"\n description = "two"\n}}'
     assert ("add-create-before-destroy" in fixes(predicted([group, rule], main))) == (name == "new")
-
-
-def with_deposed(stored):
-    return stored | {"instances": [*stored["instances"], stored["instances"][0] | {"deposed": "00000001"}]}
 
 
 @pytest.mark.parametrize(("engine", "is_offered"), [("terraform@1.5.7", True), ("terraform@1.15.5", False)])

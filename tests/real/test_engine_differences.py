@@ -5,6 +5,7 @@ import json
 import pytest
 
 import tfknot
+from tests.core.builders import with_deposed
 from tests.core.cases import findings
 from tests.core.predicting import block
 from tests.lab.driver import ENGINES, Workspace
@@ -57,8 +58,7 @@ def test_a_targeted_deposed_object_takes_those_of_its_dependents_along_from_1_10
     workspace.write({"main.tf": main + block("apart")})
     workspace.must("apply", "-auto-approve")
     stored = json.loads(workspace.state.read_text())
-    for resource in stored["resources"]:
-        resource["instances"].append(resource["instances"][0] | {"deposed": "00000001"})
+    stored["resources"] = [with_deposed(resource) for resource in stored["resources"]]
     workspace.state.write_text(json.dumps(stored))
     workspace.must("plan", "-target=terraform_data.a", "-out=plan")
 
