@@ -1,7 +1,7 @@
 """Splits generated workspaces with the real engines: every part must plan no change, and hold its own objects.
 
 python -m tests.lab.splits FOLDER [--count 100] [--first 0]
-python -m tests.lab.splits FOLDER --replacement | --awkward | --aws CASE MIRROR
+python -m tests.lab.splits FOLDER --replacement | --awkward | --aws CASE MIRROR [--s3]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 from tests.lab import split_shapes
@@ -200,8 +201,8 @@ def awkward(engine, folder):
     return [run.stdout + run.stderr] if run.returncode else list(trial.faults())
 
 
-def on_moto(case, mirror, folder):
-    """Applies an AWS workspace to moto, and moves its largest module call."""
+def on_moto(case, mirror, folder, minio=None):
+    """Applies an AWS workspace to moto, and moves its largest module call. `minio` holds the states, if given."""
     engine = f"terraform@{json.loads((case / 'terraform.tfstate').read_text())['terraform_version']}"
     trial = Trial(engine, folder)
     shutil.copytree(case / "before", trial.old.folder, dirs_exist_ok=True)
@@ -211,6 +212,10 @@ def on_moto(case, mirror, folder):
     )
     with emulators.moto(folder, MOTO_IAM_LOAD_MANAGED_POLICIES="true") as aws:
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+        if minio:
+            # moto takes any keys, so MinIO's serve for both.
+            block, keys = s3_backend(minio, engine)
+            (trial.old.folder / "backend.tf").write_text(block)
         trial.old.environment |= keys | {"AWS_ENDPOINT_URL": aws.url}
         trial.old.must("init")
         trial.old.must("apply", "-auto-approve")
@@ -230,11 +235,13 @@ def main():
     parser.add_argument("--replacement", action="store_true", help="time the pod identity shape")
     parser.add_argument("--awkward", action="store_true", help="split tests/lab/split_shapes.py on each engine")
     parser.add_argument("--aws", nargs=2, type=Path, metavar=("CASE", "MIRROR"), help="split an AWS workspace on moto")
+    parser.add_argument("--s3", action="store_true", help="with --aws, use the S3 backend")
     arguments = parser.parse_args()
     arguments.folder = arguments.folder.resolve()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if arguments.aws:
-        faults = on_moto(*(path.resolve() for path in arguments.aws), arguments.folder)
+        with MinIO(arguments.folder) if arguments.s3 else nullcontext() as minio:
+            faults = on_moto(*(path.resolve() for path in arguments.aws), arguments.folder, minio)
         print("\n".join(faults) or "ok")
         return len(faults)
     if arguments.awkward:
