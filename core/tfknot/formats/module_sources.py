@@ -13,7 +13,7 @@ _HOST_AND_PATH = re.compile(r"[\w.-]+(:\d+)?/[^:]*")
 _PUBLIC_REGISTRY = re.compile(r"^registry\.(terraform\.io|opentofu\.org)/")
 _PLAIN = re.compile(r"[\w./*~+%:\[\] -]+")
 _VERSION = re.compile(r"[\w./+~<>=!, -]{1,100}")
-GIT_REF = re.compile(r"[?&]ref=([^&]+)")
+_GIT_REF = re.compile(r"[?&]ref=([^&]+)")
 
 
 def cleaned_source(source: str) -> str:
@@ -35,7 +35,7 @@ def cleaned_source(source: str) -> str:
 
 def asked_version(source: str, constraint: str) -> str:
     """The constraint, or else the source's git ref. Empty if it is more than a plain name."""
-    ref = GIT_REF.search(source)
+    ref = _GIT_REF.search(source)
     asked = constraint or (unquote(ref[1]) if ref else "")
     return asked if _VERSION.fullmatch(asked) else ""
 

@@ -12,13 +12,13 @@ from tfknot.errors import InputError
 from tfknot.formats.configuration.declarations import Call
 from tfknot.formats.configuration.trees import DiskTree, MountedTree, Tree
 from tfknot.formats.configuration.versions import satisfies
-from tfknot.formats.module_sources import GIT_REF
 from tfknot.formats.text import to_utf8
 from tfknot.options import Limits, ModuleFinder
 
 MODULES_FOLDER = ".terraform/modules"
 MANIFEST = f"{MODULES_FOLDER}/modules.json"
-_REGISTRY_ADDRESS = re.compile(r"(?:[\w-]+(?:\.[\w-]+)+(?::[0-9]+)?/)?([\w-]+/[\w-]+/[\w-]+(?://.*)?)")
+_BEFORE_THE_HOST = re.compile(r"^(\w+::)?([\w+]+://)?([^/]*@)?(registry\.(terraform\.io|opentofu\.org)/)?")
+_S3_HOST = re.compile(r"(?:([\w.-]+)\.)?s3[\w.-]*\.amazonaws\.com/")
 _SUBFOLDER = re.compile(r"(?<![:/])//([^?]*)")
 
 
@@ -32,13 +32,9 @@ class Record(Struct, rename="pascal"):
 
     def fits(self, call: Call) -> bool:
         """False where the call now asks for another module, or another release, than the one that was installed."""
-        wanted, installed = _REGISTRY_ADDRESS.fullmatch(call.source), _REGISTRY_ADDRESS.fullmatch(self.source)
-        if wanted and installed and wanted[1].lower() != installed[1].lower():
+        if self.source and _identity(self.source) != _identity(call.source):
             return False
-        if call.version and self.version:
-            return satisfies(self.version, call.version)
-        wanted, installed = GIT_REF.search(call.source), GIT_REF.search(self.source)
-        return not (wanted and installed) or unquote(wanted[1]) == unquote(installed[1])
+        return not self.version or satisfies(self.version, call.version)
 
 
 class Manifest(Struct, rename="pascal"):
@@ -86,6 +82,16 @@ class ModuleLocator:
         else:
             return None
         return posixpath.normpath(posixpath.join(at, subfolder))
+
+
+def _identity(source: str) -> tuple[list[str], set[str]]:
+    """What stays the same when the engine spells a source out for its manifest, or a credential in it changes."""
+    location, _, query = unquote(source).partition("?")
+    place = _BEFORE_THE_HOST.sub("", location)
+    if bucket := _S3_HOST.match(place):
+        place = f"s3/{bucket[1] or ''}/{place[bucket.end() :]}"
+    steps = [step.removesuffix(".git") for step in re.split(r"[/:\\]", place.lower()) if step not in ("", ".")]
+    return steps, {option for option in query.split("&") if option.startswith(("ref=", "rev=", "version="))}
 
 
 def _read_manifest(tree: Tree) -> dict[str, Record]:

@@ -1,48 +1,84 @@
-"""Version constraints, as modules and providers are pinned with."""
+"""Version constraints, read as the engines read those of modules. Providers' constraints follow other rules."""
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 Numbers = tuple[int, ...]
 
-_VERSION = re.compile(r"v?([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})(-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?")
-_CONDITION = re.compile(rf"\s*(=|!=|>=|<=|>|<|~>)?\s*{_VERSION.pattern}\s*")
-_COMPARISONS: dict[str, Callable[[Numbers, Numbers], bool]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-}
+_VERSION = r"v?(?P<numbers>[0-9]{1,18}(?:\.[0-9]{1,18})*)(?:-(?P<label>[0-9A-Za-z.~-]+))?(?P<build>\+[0-9A-Za-z.~-]+)?"
+_CONDITION = re.compile(rf"(?P<comparison>=|!=|>=|<=|>|<|~>)?\s*{_VERSION}")
+_EXACT = re.compile(rf"=?{_VERSION}")
+_ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+class _Version(NamedTuple):
+    written: Numbers
+    label: str
+    """That of a pre-release, such as `rc1`."""
+
+    @property
+    def numbers(self) -> Numbers:
+        """`1.2`, `1.2.0` and `1.2.0.0` have the same."""
+        numbers = (*self.written, 0, 0)
+        while len(numbers) > 3 and not numbers[-1]:
+            numbers = numbers[:-1]
+        return numbers
+
+    @property
+    def rank(self) -> tuple[Numbers, bool, list[tuple[bool, int, str]]]:
+        """A pre-release comes before its release. In its label a number comes before a word."""
+        parts = [(False, len(part), part) if part.isdigit() else (True, 0, part) for part in self.label.split(".")]
+        return self.numbers, not self.label, parts
 
 
 def version_numbers(version: str) -> Numbers | None:
     """Major, minor and patch, for ordering."""
-    match = _VERSION.fullmatch(version.strip())
-    return _padded(match[1]) if match else None
+    parsed = _parse(version)
+    return parsed.numbers if parsed else None
 
 
 def satisfies(version: str, constraint: str) -> bool:
-    """A pre-release only satisfies a constraint that names it. What cannot be read satisfies nothing."""
-    match = _VERSION.fullmatch(version.strip())
-    conditions = [_CONDITION.fullmatch(part) for part in constraint.split(",") if part.strip()]
-    if not match or not all(conditions):
-        return False
-    named = [found for found in conditions if found]
-    if match[2] and not any(found[3] == match[2] for found in named):
-        return False
-    return all(_holds(_padded(match[1]), found[1] or "=", found[2]) for found in named)
+    """Whether `init` keeps this version once it is installed. What cannot be read satisfies nothing."""
+    parsed = _parse(version)
+    conditions = [_CONDITION.fullmatch(part.strip()) for part in constraint.split(",")] if constraint else []
+    return parsed is not None and all(
+        condition and _holds(parsed, condition["comparison"] or "=", _version_in(condition)) for condition in conditions
+    )
 
 
-def _holds(version: Numbers, comparison: str, bound: str) -> bool:
+def newest_fitting(versions: Iterable[str], constraint: str) -> str | None:
+    """The one that a fresh `init` installs. That is a pre-release only if the constraint is nothing but its name."""
+    exact = _EXACT.fullmatch(constraint.strip())
+    ranks = {}
+    for version in versions:
+        parsed = _parse(version)
+        is_named = parsed and exact and version.endswith(exact["build"] or parsed.label)
+        if parsed and (is_named or not parsed.label) and satisfies(version, constraint):
+            ranks[version] = parsed.rank
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _parse(version: str) -> _Version | None:
+    match = re.fullmatch(_VERSION, version.strip())
+    return _version_in(match) if match else None
+
+
+def _version_in(match: re.Match[str]) -> _Version:
+    return _Version(tuple(map(int, match["numbers"].split("."))), match["label"] or "")
+
+
+def _holds(version: _Version, comparison: str, bound: _Version) -> bool:
+    if comparison in ("=", "!="):
+        return (version.rank == bound.rank) == (comparison == "=")
+    # A pre-release is only compared with other pre-releases of the same release.
+    if version.label and not (bound.label and version.numbers == bound.numbers):
+        return False
     if comparison != "~>":
-        return _COMPARISONS[comparison](version, _padded(bound))
-    # Only the last number that is written may rise.
-    fixed = max(bound.count("."), 1)
-    return version >= _padded(bound) and version[:fixed] == _padded(bound)[:fixed]
-
-
-def _padded(text: str) -> Numbers:
-    return (*map(int, text.split(".")), 0, 0)[:3]
+        return bool(_ORDERINGS[comparison](version.rank, bound.rank))
+    if (bound.label and not version.label) or len(bound.written) > max(len(version.written), 3):
+        return False
+    # Only the last number that is written may rise, so `~> 1` allows 3.1.0.
+    fixed = bound.written[:-1]
+    return version.rank >= bound.rank and version.numbers[: len(fixed)] == fixed

@@ -19,7 +19,7 @@ from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.formats.archives import Unpacker, is_archive, is_compressed
-from tfknot.formats.configuration.versions import satisfies, version_numbers
+from tfknot.formats.configuration.versions import newest_fitting
 from tfknot.options import MIB, Limits
 from tfknot.report import Report
 from tfknot.wording import listed
@@ -127,11 +127,14 @@ class Modules:
 
     def _from_registry(self, module: RegistryModule, constraint: str) -> tuple[Path, str]:
         self._hosts.origin(module.host)
-        versions = self._remembered(repr(module), lambda: "\n".join(self._registry.versions(module))).split("\n")
-        fitting = [version for version in versions if satisfies(version, constraint)]
-        if not fitting:
+
+        def newest() -> str:
+            if version := newest_fitting(self._registry.versions(module), constraint):
+                return version
             raise InputError(f"{module.host} has no version of {module.name} that fits its constraint")
-        version = max(fitting, key=lambda version: (version_numbers(version), "-" not in version))
+
+        # The choice is remembered and not the list, so that a branch can ask for a release of a minute ago.
+        version = self._remembered(f"{module!r} fitting {constraint}", newest)
         release = f"{module!r} {version}"
         # Its location is not kept, since it is often signed.
         note = self._folder / "answers" / _name(release)
