@@ -1,7 +1,7 @@
 """Measure how long real engines take to plan large replacements, and fit tfknot's estimate to that.
 
 python -m benchmarks.calibrate measure   run the engines (about 15 CPU minutes); rows already on file are kept
-python -m benchmarks.calibrate fit       print coefficients for core/tfknot/graph/size/cost.py, from the `fit` rows
+python -m benchmarks.calibrate fit       print coefficients for core/tfknot/cost/change.py, from the `fit` rows
 python -m benchmarks.calibrate check     compare the product's estimate with every row
 """
 
@@ -14,8 +14,8 @@ from pathlib import Path
 import tfknot
 from tests.lab.driver import Workspace
 from tests.lab.shapes import SHAPES, chain
+from tfknot.cost.change import FITTED, Model, estimate
 from tfknot.engine import Engine
-from tfknot.graph.size.cost import FITTED, Model, estimate
 
 MEASUREMENTS = Path(__file__).with_name("calibrate.csv")
 COLUMNS = ("engine", "shape", "alias", "sizes", "use", "cpu_seconds")

@@ -1,7 +1,7 @@
 """Measure how long real engines take over whole plans, and fit `plan_time` to that.
 
 python -m benchmarks.plan_time measure   run the engines (about 25 CPU minutes); rows already on file are kept
-python -m benchmarks.plan_time fit       print the table for core/tfknot/graph/timing/rates.py, from the `fit` rows
+python -m benchmarks.plan_time fit       print the table for core/tfknot/cost/rates.py, from the `fit` rows
 python -m benchmarks.plan_time check     compare the product's estimate with every row
 python -m benchmarks.plan_time providers MIRROR [ENGINE]   what the AWS provider adds (about one CPU minute)
 """

@@ -4,11 +4,11 @@ import math
 from statistics import geometric_mean
 
 from benchmarks.plan_time.measuring import artifact_of, measurements
+from tfknot.cost.plan_time import PlanCost
+from tfknot.cost.rates import RATES
 from tfknot.engine import MEASURED, Engine
 from tfknot.evidence import gather
 from tfknot.graph.changes.change_set import from_plan
-from tfknot.graph.timing.estimate import Timing
-from tfknot.graph.timing.rates import RATES
 from tfknot.inputs import open_inputs
 
 # These are already seconds.
@@ -20,8 +20,8 @@ _PULL = 0.004
 def units_of(spelling, engine):
     artifact = artifact_of(spelling)
     workspace = gather(open_inputs(artifact, None, engine=engine)).workspace
-    timing = Timing(workspace, from_plan(artifact.plan, workspace.state, workspace.graph))
-    return timing.works[0].totals() | timing.works[1].totals()
+    cost = PlanCost(workspace, from_plan(artifact.plan, workspace.state, workspace.graph))
+    return cost.works[0].totals() | cost.works[1].totals()
 
 
 def fit():

@@ -9,6 +9,9 @@ from msgspec import structs
 from tfknot import actions
 from tfknot.change import Proposal, of_plan, of_prediction, of_what_if
 from tfknot.comparison import after_moves, compared_with
+from tfknot.cost import sizes
+from tfknot.cost.change import estimate, load_of
+from tfknot.cost.costliest import costliest_replacement
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evidence import Evidence, gather
@@ -25,10 +28,6 @@ from tfknot.graph.changes.whatif import Edit, Effect, edit_of
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.configuration.ownership import own_first
 from tfknot.graph.configuration.rejections import lost_providers, rejections
-from tfknot.graph.size import sizes
-from tfknot.graph.size.cost import estimate
-from tfknot.graph.size.costliest import costliest_replacement
-from tfknot.graph.size.counting import load_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import Workspace

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from tfknot.cost.change import Load, load_of
 from tfknot.formats.addresses import short_provider, spell_instance
 from tfknot.formats.model import Gap, Plan
 from tfknot.graph.apply.builder import ApplyGraph
@@ -16,8 +17,6 @@ from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit, check_edits, destroy_all, simulate
 from tfknot.graph.gaps import missing_outputs
-from tfknot.graph.size.cost import Load
-from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Severity, Step, Verdict
 from tfknot.wording import listed, verb

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import tfknot
 from benchmarks.calibrate import measurements, predicted_seconds
 from tests.lab.shapes import chain, modules
+from tfknot.cost.change import Load, estimate
 from tfknot.engine import Engine
-from tfknot.graph.size.cost import Load, estimate
 
 ENGINES = [Engine.parse(text) for text in ("terraform@1.2.9", "terraform@1.10.3", "terraform@1.15.5", "opentofu")]
 

@@ -8,9 +8,9 @@ import tfknot
 from benchmarks.plan_time.measuring import artifact_of
 from tests.core.builders import configuration, provider, resource, state
 from tests.core.cases import findings
+from tfknot.cost.ancestry import Ancestry
+from tfknot.cost.plan_time import plan_time
 from tfknot.evidence import gather
-from tfknot.graph.timing.ancestry import Ancestry
-from tfknot.graph.timing.estimate import plan_time
 from tfknot.inputs import open_inputs
 from tfknot.render import as_markdown, as_text
 from tfknot.rules.growth.growth import Budgets, Point, assess

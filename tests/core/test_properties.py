@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 import tfknot
 from tests.core import reference
 from tests.core.builders import provider, resource, state
+from tfknot.cost.change import Load, estimate, load_of
 from tfknot.formats.addresses import Address, parse_address, spell_key
 from tfknot.formats.model import Configuration, State
 from tfknot.graph import paths, walks
@@ -13,8 +14,6 @@ from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.create_before_destroy import Inheritance
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 
 MODULES = {

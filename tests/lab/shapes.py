@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from tfknot.graph.size.cost import Load
+from tfknot.cost.change import Load
 
 PROVIDER = 'provider["terraform.io/builtin/terraform"]'
 

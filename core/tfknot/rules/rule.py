@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from tfknot.change import Proposal
+from tfknot.cost.sizes import Replacement
 from tfknot.foresight import Foreseen
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import Edit
 from tfknot.graph.configuration.loops import ConfigurationLoops
-from tfknot.graph.size.sizes import Replacement
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.patching.editor import Editor

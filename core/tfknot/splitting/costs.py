@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from tfknot.cost.plan_time import PlanCost
+from tfknot.cost.sizes import Sizes
 from tfknot.formats.model import Objects, State
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.size.sizes import Sizes
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.timing.estimate import Timing
 from tfknot.graph.workspace import Workspace
 from tfknot.splitting.proposal import Cost
 from tfknot.splitting.root import unit_of
@@ -28,12 +28,12 @@ class Costs:
         if units not in self._replacements:
             state = State(tuple(item for unit in sorted(units) for item in self._objects.get(unit, ())))
             worst = Sizes(StoredGraph(state)).worst_case(self._workspace.engine)
-            self._replacements[units] = Timing(self._workspace, worst[1] if worst else ChangeSet(), units).seconds
+            self._replacements[units] = PlanCost(self._workspace, worst[1] if worst else ChangeSet(), units).seconds
         return self._replacements[units]
 
     def of(self, units: frozenset[str]) -> Cost:
         return Cost(
             instances=sum(self.instances[unit] for unit in units),
-            plan_seconds=rounded(Timing(self._workspace, ChangeSet(), units).seconds),
+            plan_seconds=rounded(PlanCost(self._workspace, ChangeSet(), units).seconds),
             replacement_seconds=rounded(self.replacement_seconds(units)),
         )

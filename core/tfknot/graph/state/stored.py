@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tfknot.formats.model import Block, Key, Objects, State
-from tfknot.graph.size.counting import Census
+from tfknot.graph.census import Census
 from tfknot.graph.walks import components
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from tfknot.cost.change import Load, estimate, load_of
 from tfknot.engine import NEWEST_MEASURED, Engine
 from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
 from tfknot.formats.model import Block
 from tfknot.formats.places import known_to_differ
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import targets_for
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import load_of
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix, Pair
 from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from tfknot.cost.instances import root_unit
+from tfknot.cost.plan_time import PlanCost
+from tfknot.cost.rates import rates_of
+from tfknot.cost.work import Origin, Unit
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.formats.addresses import is_managed, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.graph.timing.estimate import Timing
-from tfknot.graph.timing.expansion import root_unit
-from tfknot.graph.timing.rates import rates_of
-from tfknot.graph.timing.work import Origin, Unit
 from tfknot.graph.walks import reachable
 from tfknot.patching.amendment import Amendment
 from tfknot.patching.editor import Trial
@@ -35,11 +35,11 @@ _EACH_KEY = r"\[\s*each\.key\s*\]"
 
 
 class Quickener:
-    def __init__(self, timing: Timing, subject: Subject) -> None:
+    def __init__(self, cost: PlanCost, subject: Subject) -> None:
         self._subject = subject
-        self._timing = timing
-        self._workspace = timing.workspace
-        self._graph = timing.workspace.graph
+        self._cost = cost
+        self._workspace = cost.workspace
+        self._graph = cost.workspace.graph
         self._first_plan = FirstPlan(subject)
 
     def edits(self, cause: TimeCause, origins: list[Origin]) -> list[Fix]:
@@ -58,14 +58,14 @@ class Quickener:
     @cached_property
     def moves(self) -> list[Fix]:
         """What helps whatever the cause."""
-        tally = self._timing.tally
-        is_large = tally.block_count + len(tally.declared) > _MOST_NODES_TO_CUT
+        plan = self._cost.plan
+        is_large = plan.block_count + len(plan.declared) > _MOST_NODES_TO_CUT
         return [*self._upgrade(), *(self._even_split() if is_large else self._split())]
 
     def _fix(
         self, kind: str, summary: str, saved: float, addresses: Sequence[str], amendments: Sequence[Amendment] = ()
     ) -> Iterator[Fix]:
-        before, editor = self._timing.seconds, self._subject.editor
+        before, editor = self._cost.seconds, self._subject.editor
         if saved < _WORTH_AN_EDIT * before:
             return
         fix = self._workspace.ownership.marked(
@@ -77,7 +77,7 @@ class Quickener:
             yield replace(fix, simulated=True, effect=f"A plan {time_saved(before, before - saved)}.")
         elif self._changes_nothing(trial):
             proposal = trial.proposal
-            after = Timing(proposal.workspace, proposal.changes) if proposal else Timing(trial.workspace)
+            after = PlanCost(proposal.workspace, proposal.changes) if proposal else PlanCost(trial.workspace)
             if before - after.seconds >= _WORTH_AN_EDIT * before:
                 yield editor.confirmed(fix, trial.draft, f"A plan {time_saved(before, after.seconds)}.")
 
@@ -88,8 +88,8 @@ class Quickener:
     def _seconds(self, origins: Iterable[Origin], *units: Unit) -> float:
         """All that these origins cost, or only these units of it."""
         if not units:
-            return sum(map(self._timing.shares.__getitem__, origins))
-        rates, counts = rates_of(self._workspace.engine), self._timing.tally.work.units
+            return sum(map(self._cost.shares.__getitem__, origins))
+        rates, counts = rates_of(self._workspace.engine), self._cost.plan.work.units
         return sum(rates[unit] * counts.get(unit, {}).get(origin, 0) for origin in origins for unit in units)
 
     def _each_value(self, origins: list[Origin]) -> Iterator[Fix]:
@@ -105,10 +105,10 @@ class Quickener:
 
     def _read_once(self, origins: list[Origin]) -> Iterator[Fix]:
         """What is left is one read of each target, in each instance of its module."""
-        tally, left = self._timing.tally, {}
+        plan, left = self._cost.plan, {}
         for origin in origins:
-            readings = tally.expansion.copies[self._graph.paths[origin.target]]
-            left[origin.target] = self._timing.shares[origin] / tally.evaluations[origin] * readings
+            readings = plan.counts.copies[self._graph.paths[origin.target]]
+            left[origin.target] = self._cost.shares[origin] / plan.reads[origin] * readings
         name = _local_name(origins[0].target)
         local = f"all_{name.rpartition('.')[2]}"
         summary = (
@@ -142,7 +142,7 @@ class Quickener:
         )
         calls = _addresses(origins)
         narrowed = [
-            self._to_outputs_in_use(call, item.target) for call in calls for item in self._timing.ordering.broad[call]
+            self._to_outputs_in_use(call, item.target) for call in calls for item in self._cost.dependencies.broad[call]
         ]
         edits = list(filter(None, narrowed)) if all(narrowed) else []
         if edits:
@@ -189,8 +189,8 @@ class Quickener:
         return not any(node in awaited for call in calls for node in (close_node(call), *graph.outputs(call)))
 
     def _upgrade(self) -> Iterator[Fix]:
-        engine, before = self._workspace.engine, self._timing.seconds
-        if (saved := before - self._timing.seconds_on(NEWEST_MEASURED)) >= _WORTH_A_MOVE * before:
+        engine, before = self._workspace.engine, self._cost.seconds
+        if (saved := before - self._cost.seconds_on(NEWEST_MEASURED)) >= _WORTH_A_MOVE * before:
             action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
             yield from self._fix(
                 "upgrade", f"{action} {NEWEST_MEASURED} or later, which does this work faster.", saved, ()
@@ -199,9 +199,9 @@ class Quickener:
     def _even_split(self) -> Iterator[Fix]:
         """With no cut tried: each part starts its providers, and one has half the rest or the heaviest unit."""
         units: dict[str, float] = defaultdict(float)
-        for origin, seconds in self._timing.shares.items():
+        for origin, seconds in self._cost.shares.items():
             units[root_unit(origin.address)] += seconds
-        before, shared = self._timing.seconds, units.pop("", 0)
+        before, shared = self._cost.seconds, units.pop("", 0)
         slower = shared + max((before - shared) / 2, *units.values(), 0)
         if slower <= (1 - _WORTH_A_MOVE) * before:
             yield Fix(
@@ -214,7 +214,7 @@ class Quickener:
 
     def _split(self) -> Iterator[Fix]:
         """The half of the workspace that depends on least goes first."""
-        workspace, instances = self._workspace, self._timing.tally.expansion.instances
+        workspace, instances = self._workspace, self._cost.plan.counts.instances
         blocks = sorted(workspace.stored.objects, key=lambda block: len(workspace.stored.dependencies[block]))
         room = instances.total() / 2
         chosen: list[Block] = []
@@ -226,9 +226,9 @@ class Quickener:
         earlier = set(map(root_unit, first))
         later = set(map(root_unit, filter(is_managed, instances))) - earlier
         if earlier and later:
-            slower = max(Timing(workspace, self._timing.changes, part).seconds for part in (earlier, later))
-            if slower <= (1 - _WORTH_A_MOVE) * self._timing.seconds:
-                effect = f"A plan {time_saved(self._timing.seconds, slower)} in the slower part."
+            slower = max(PlanCost(workspace, self._cost.changes, part).seconds for part in (earlier, later))
+            if slower <= (1 - _WORTH_A_MOVE) * self._cost.seconds:
+                effect = f"A plan {time_saved(self._cost.seconds, slower)} in the slower part."
                 yield describe_split(workspace, first, effect)
 
 

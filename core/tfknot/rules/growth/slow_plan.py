@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from tfknot.cost.change import Load, estimate
+from tfknot.cost.sizes import heaviest_block_pairs
 from tfknot.engine import Engine
 from tfknot.formats.addresses import short_provider
 from tfknot.formats.model import Block
+from tfknot.graph.census import Census, Group
 from tfknot.graph.changes.assumptions import REPLACED_IF_NEEDED
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import Census, Group
-from tfknot.graph.size.sizes import heaviest_block_pairs
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Pair, Step, finding_id

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tfknot.graph.timing.estimate import Timing
+from tfknot.cost.plan_time import PlanCost
 from tfknot.report import Finding, Fix, PlanTime, TimeCause, finding_id
 from tfknot.rules.fixes.quicken import Quickener
 from tfknot.rules.rule import Subject
@@ -19,14 +19,16 @@ _NAMED_SHARE = 0.1
 
 def plan_time_of(subject: Subject) -> PlanTime:
     proposal = subject.proposal
-    timing = Timing(proposal.workspace, proposal.changes, load=proposal.load) if proposal else Timing(subject.workspace)
-    report = timing.report()
-    if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(timing.seconds):
+    cost = (
+        PlanCost(proposal.workspace, proposal.changes) if proposal else PlanCost(subject.workspace)
+    )
+    report = cost.report()
+    if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(cost.seconds):
         return report
-    quickener = Quickener(timing, subject)
+    quickener = Quickener(cost, subject)
     causes = []
-    for cause, origins in timing.causes:
-        is_heavy = cause.seconds >= _NAMED_SHARE * timing.seconds and cause.kind != "start"
+    for cause, origins in cost.causes:
+        is_heavy = cause.seconds >= _NAMED_SHARE * cost.seconds and cause.kind != "start"
         causes.append(replace(cause, fixes=(*quickener.edits(cause, origins), *quickener.moves)) if is_heavy else cause)
     return replace(report, causes=tuple(causes))
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
+from tfknot.cost.work import Origin
 from tfknot.formats.addresses import split_block
-from tfknot.graph.timing.tally import LARGE_BLOCK, Tally
-from tfknot.graph.timing.work import Origin
 from tfknot.report import TimeCause
 from tfknot.wording import amount, counted, rounded
 
@@ -16,7 +16,7 @@ _NEGLIGIBLE = 0.02
 _SPREAD = frozenset({"module-depends-on", "dependencies", "module-calls", "blocks"})
 
 
-def causes_of(shares: Mapping[Origin, float], tally: Tally) -> list[tuple[TimeCause, list[Origin]]]:
+def causes_of(shares: Mapping[Origin, float], plan: PlanWork) -> list[tuple[TimeCause, list[Origin]]]:
     """The heaviest first, each with the origins that it stands for."""
     total = sum(shares.values())
     by_block: dict[tuple[str, str, str], list[Origin]] = defaultdict(list)
@@ -31,20 +31,20 @@ def causes_of(shares: Mapping[Origin, float], tally: Tally) -> list[tuple[TimeCa
     for origins in groups.values():
         if (seconds := sum(map(shares.__getitem__, origins))) >= _NEGLIGIBLE * total:
             origins.sort(key=shares.__getitem__, reverse=True)
-            found.append((_cause(origins, seconds, tally), origins))
+            found.append((_cause(origins, seconds, plan), origins))
     return sorted(found, key=lambda pair: -pair[0].seconds)
 
 
-def _cause(origins: list[Origin], seconds: float, tally: Tally) -> TimeCause:
+def _cause(origins: list[Origin], seconds: float, plan: PlanWork) -> TimeCause:
     heaviest = origins[0]
-    if heaviest.kind == "change" and tally.expansion.changing:
-        heaviest = heaviest._replace(address=tally.expansion.changing.most_common(1)[0][0])
+    if heaviest.kind == "change" and plan.counts.changing:
+        heaviest = heaviest._replace(address=plan.counts.changing.most_common(1)[0][0])
     others = len({origin.address for origin in origins}) - 1
-    place = heaviest if heaviest.file else tally.workspace.graph.declarations.get(heaviest.address, heaviest)
+    place = heaviest if heaviest.file else plan.workspace.graph.declarations.get(heaviest.address, heaviest)
     return TimeCause(
         kind=heaviest.kind,
         seconds=rounded(seconds),
-        summary=_summary(heaviest, others, tally),
+        summary=_summary(heaviest, others, plan),
         address=heaviest.address,
         file=place.file,
         line=place.line,
@@ -53,17 +53,15 @@ def _cause(origins: list[Origin], seconds: float, tally: Tally) -> TimeCause:
     )
 
 
-def _summary(origin: Origin, others: int, tally: Tally) -> str:
-    expansion, address, target = tally.expansion, origin.address, origin.target
+def _summary(origin: Origin, others: int, plan: PlanWork) -> str:
+    counts, address, target = plan.counts, origin.address, origin.target
     alike = f" The same goes for {amount(others)} more." if others else ""
-    size = (
-        expansion.instances.get(address) or expansion.copies.get(address) or expansion.copies[split_block(address)[0]]
-    )
+    size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[split_block(address)[0]]
     reader = f"Each of the {amount(size)} instances of {address}" if size > 1 else address
     most = f", most of all in {address}" if address else ""
     match origin.kind:
         case "block-read":
-            whole = counted(round(expansion.siblings(target)), "instance")
+            whole = counted(round(counts.siblings(target)), "instance")
             return f"{reader} makes the engine rebuild all {whole} of {target}, even to read one.{alike}"
         case "module-read":
             return f"{reader} makes the engine gather the outputs of every instance of {target}.{alike}"
@@ -74,16 +72,16 @@ def _summary(origin: Origin, others: int, tally: Tally) -> str:
         case "dependencies":
             return f"The engine walks and stores all that each block depends on, directly or not{most}."
         case "module-calls":
-            calls, values = counted(len(expansion.copies) - 1, "module call"), tally.module_values
+            calls, values = counted(len(counts.copies) - 1, "module call"), plan.module_values
             held = f" and {amount(values)} variables, locals and outputs" if values else ""
-            return f"The engine expands {calls}, with {counted(expansion.copies.total() - 1, 'module instance')}{held}."
+            return f"The engine expands {calls}, with {counted(counts.copies.total() - 1, 'module instance')}{held}."
         case "blocks":
-            return f"The engine builds and walks a graph of {counted(tally.block_count, 'block')}."
+            return f"The engine builds and walks a graph of {counted(plan.block_count, 'block')}."
         case "instances":
-            if others or size < LARGE_BLOCK or address not in expansion.instances:
-                return f"The engine plans {counted(expansion.instances.total(), 'instance')} in all."
+            if others or size < LARGE_BLOCK or address not in counts.instances:
+                return f"The engine plans {counted(counts.instances.total(), 'instance')} in all."
             return f"The engine plans {counted(size, 'instance')} of {address}."
         case "change":
-            edges = f", with {counted(tally.load.destroy_edges, 'destroy edge')}" if tally.load.destroy_edges else ""
-            return f"The engine plans and orders {counted(expansion.changing.total(), 'changing instance')}{edges}."
+            edges = f", with {counted(plan.load.destroy_edges, 'destroy edge')}" if plan.load.destroy_edges else ""
+            return f"The engine plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
     return "The engine and its providers start, and load their schemas."

@@ -6,11 +6,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tfknot.engine import Engine
 from tfknot.formats.addresses import module_path, split_block
 from tfknot.formats.model import Block
-from tfknot.graph.changes.change_set import CREATING, ChangeSet
-from tfknot.graph.size.cost import Load
 
 
 class Group(Protocol):
@@ -80,53 +77,3 @@ class Census:
                     # Pairs in different instances of one module get no edge.
                     joined = self._in_module.get((dependency, module, other), 0) if dependency in siblings else total
                     yield Row(path, provider, dependency, other, weight * joined)
-
-
-def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
-    """The destroy edges that the engine wires for these changes. `blocks` counts the whole workspace."""
-    behaviour = engine.behaviour
-    creates = [(item, len(item.keys)) for item in changes.planned if item.action in CREATING]
-    destroys = [
-        (item, count * len(item.keys))
-        for item in changes.planned
-        if (count := item.destroy_nodes(behaviour.forget_is_ordered))
-    ]
-    new = sum(len(item.keys) for item in changes.planned if item.action == "create")
-    if not destroys:
-        return Load(instances=changes.instances, blocks=blocks, created=new)
-    destroyed = Census(destroys)
-    # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
-    symmetric = creates == destroys
-    created = destroyed if symmetric else Census(creates)
-    between_destroys = list(destroyed.rows(destroys))
-    from_creates = between_destroys if symmetric else list(created.rows(destroys))
-    to_dependencies = between_destroys if symmetric else destroyed.rows(creates)
-    searches = not changes.destroy and behaviour.cross_provider_check != "none"
-    checks = _crossing(between_destroys) + _crossing(from_creates) if searches else 0
-
-    walked = 0
-    if checks and behaviour.cross_provider_check == "walk":
-        # A check visits the edges below its dependent, and those below them in turn.
-        below = _per_instance(destroyed, between_destroys)
-        deeper = ((group, count * below.get(group.block, 0)) for group, count in destroys)
-        further = _per_instance(destroyed, destroyed.rows(deeper))
-        walks = [
-            (group, count * (below.get(group.block, 0) + further.get(group.block, 0))) for group, count in destroys
-        ]
-        walked = _crossing(destroyed.rows(walks))
-        walked += walked if symmetric else _crossing(created.rows(walks))
-    edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
-    return Load(
-        instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked, created=new
-    )
-
-
-def _crossing(rows: Iterable[Row]) -> int:
-    return sum(row.pairs for row in rows if row.provider != row.dependency_provider)
-
-
-def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Block, int]:
-    sums: dict[Block, int] = defaultdict(int)
-    for row in rows:
-        sums[row.dependency] += row.pairs
-    return {block: total // census.size(block) for block, total in sums.items()}

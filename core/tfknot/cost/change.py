@@ -1,10 +1,15 @@
 """How long an engine takes over a change, in CPU seconds on the reference machine of docs/accuracy.md."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from tfknot.engine import Engine
+from tfknot.formats.model import Block
+from tfknot.graph.census import Census, Row
+from tfknot.graph.changes.change_set import CREATING, ChangeSet
 
 
 class Load(Struct, frozen=True, kw_only=True):
@@ -87,3 +92,53 @@ def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
         seconds *= model.newer_terraform
     beyond = seconds > LONGEST_MEASURED_SECONDS or load.instances > MOST_MEASURED_INSTANCES
     return Estimate(seconds, beyond or engine.behaviour.is_older_than_measured)
+
+
+def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
+    """The destroy edges that the engine wires for these changes. `blocks` counts the whole workspace."""
+    behaviour = engine.behaviour
+    creates = [(item, len(item.keys)) for item in changes.planned if item.action in CREATING]
+    destroys = [
+        (item, count * len(item.keys))
+        for item in changes.planned
+        if (count := item.destroy_nodes(behaviour.forget_is_ordered))
+    ]
+    new = sum(len(item.keys) for item in changes.planned if item.action == "create")
+    if not destroys:
+        return Load(instances=changes.instances, blocks=blocks, created=new)
+    destroyed = Census(destroys)
+    # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
+    symmetric = creates == destroys
+    created = destroyed if symmetric else Census(creates)
+    between_destroys = list(destroyed.rows(destroys))
+    from_creates = between_destroys if symmetric else list(created.rows(destroys))
+    to_dependencies = between_destroys if symmetric else destroyed.rows(creates)
+    searches = not changes.destroy and behaviour.cross_provider_check != "none"
+    checks = _crossing(between_destroys) + _crossing(from_creates) if searches else 0
+
+    walked = 0
+    if checks and behaviour.cross_provider_check == "walk":
+        # A check visits the edges below its dependent, and those below them in turn.
+        below = _per_instance(destroyed, between_destroys)
+        deeper = ((group, count * below.get(group.block, 0)) for group, count in destroys)
+        further = _per_instance(destroyed, destroyed.rows(deeper))
+        walks = [
+            (group, count * (below.get(group.block, 0) + further.get(group.block, 0))) for group, count in destroys
+        ]
+        walked = _crossing(destroyed.rows(walks))
+        walked += walked if symmetric else _crossing(created.rows(walks))
+    edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
+    return Load(
+        instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked, created=new
+    )
+
+
+def _crossing(rows: Iterable[Row]) -> int:
+    return sum(row.pairs for row in rows if row.provider != row.dependency_provider)
+
+
+def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Block, int]:
+    sums: dict[Block, int] = defaultdict(int)
+    for row in rows:
+        sums[row.dependency] += row.pairs
+    return {block: total // census.size(block) for block, total in sums.items()}

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from tfknot.cost.causes import causes_of
+from tfknot.cost.change import Load, estimate
+from tfknot.cost.dependencies import DependencyWork
+from tfknot.cost.plan_work import PlanWork
+from tfknot.cost.rates import LONGEST_MEASURED_SECONDS, MOST_MEASURED_INSTANCES, rates_of
+from tfknot.cost.work import Origin
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.timing.causes import causes_of
-from tfknot.graph.timing.ordering import Ordering
-from tfknot.graph.timing.rates import LONGEST_MEASURED_SECONDS, MOST_MEASURED_INSTANCES, rates_of
-from tfknot.graph.timing.tally import Tally
-from tfknot.graph.timing.work import Origin
 from tfknot.graph.workspace import Workspace
 from tfknot.report import PlanTime, TimeCause
 from tfknot.wording import listed, rounded
@@ -23,10 +23,10 @@ _WORTH_A_PASS_SECONDS = 0.5
 
 def plan_time(workspace: Workspace, changes: ChangeSet = _NO_CHANGES, part: Collection[str] | None = None) -> PlanTime:
     """`part` names blocks and calls of the root module, to be planned as a workspace of their own."""
-    return Timing(workspace, changes, part).report()
+    return PlanCost(workspace, changes, part).report()
 
 
-class Timing:
+class PlanCost:
     def __init__(
         self,
         workspace: Workspace,
@@ -37,9 +37,9 @@ class Timing:
         """`load` is that of the changes, where the caller has counted it already."""
         self.workspace = workspace
         self.changes = changes
-        self.tally = Tally(workspace, changes, None if part is None else frozenset(part), load)
-        self.ordering = Ordering(self.tally)
-        self.works = (self.tally.work, self.ordering.as_written())
+        self.plan = PlanWork(workspace, changes, None if part is None else frozenset(part), load)
+        self.dependencies = DependencyWork(self.plan)
+        self.works = (self.plan.work, self.dependencies.as_written())
         self._shares = self._priced(workspace.engine)
         self.seconds = sum(self._shares.values())
 
@@ -50,25 +50,25 @@ class Timing:
     def _priced(self, engine: Engine) -> dict[Origin, float]:
         rates = rates_of(engine)
         shares = self.works[0].seconds(rates) | self.works[1].seconds(rates)
-        if self.tally.load.instances and not self.workspace.has_configuration:
+        if self.plan.load.instances and not self.workspace.has_configuration:
             # The change's own estimate also covers references, which a state alone does not show.
-            shortfall = estimate(engine, self.tally.load).seconds - sum(shares.values())
+            shortfall = estimate(engine, self.plan.load).seconds - sum(shares.values())
             shares[Origin("change")] = shares.get(Origin("change"), 0) + max(0, shortfall)
         return shares
 
     @cached_property
     def shares(self) -> dict[Origin, float]:
         """Seconds by origin. What a narrower `depends_on` would save is put down to the calls that have one."""
-        ordering = self.ordering
+        dependencies = self.dependencies
         written = {origin: seconds for origin, seconds in self._shares.items() if origin.kind == "dependencies"}
-        if not ordering.broad or sum(written.values()) < _WORTH_A_PASS_SECONDS:
+        if not dependencies.broad or sum(written.values()) < _WORTH_A_PASS_SECONDS:
             return self._shares
-        narrowed = ordering.narrowed().seconds(rates_of(self.workspace.engine))
+        narrowed = dependencies.narrowed().seconds(rates_of(self.workspace.engine))
         shares = defaultdict(float, self._shares)
         for origin, seconds in written.items():
             if (saved := seconds - narrowed.get(origin, 0)) > 0:
-                call = ordering.blamed_call(origin.address)
-                first = ordering.broad[call][0]
+                call = dependencies.blamed_call(origin.address)
+                first = dependencies.broad[call][0]
                 shares[origin] -= saved
                 shares[Origin("module-depends-on", call, first.target, first.via, first.file, first.line)] += saved
         return dict(shares)
@@ -76,11 +76,11 @@ class Timing:
     @cached_property
     def causes(self) -> list[tuple[TimeCause, list[Origin]]]:
         """Each with the origins that it stands for."""
-        return causes_of(self.shares, self.tally)
+        return causes_of(self.shares, self.plan)
 
     @property
     def is_extrapolated(self) -> bool:
-        is_large = self.tally.expansion.instances.total() > MOST_MEASURED_INSTANCES
+        is_large = self.plan.counts.instances.total() > MOST_MEASURED_INSTANCES
         is_old = self.workspace.engine.behaviour.is_older_than_measured
         return is_large or is_old or self.seconds > LONGEST_MEASURED_SECONDS
 
@@ -96,7 +96,7 @@ class Timing:
         )
 
     def _hidden(self) -> Iterator[str]:
-        workspace, expansion = self.workspace, self.tally.expansion
+        workspace, counts = self.workspace, self.plan.counts
         if not workspace.has_configuration:
             yield (
                 "From the state alone: it shows instances and their dependencies, but no references, variables or "
@@ -104,10 +104,10 @@ class Timing:
             )
         elif not workspace.graph.configuration.complete:
             yield "Plan JSON has no locals or dynamic blocks, so their cost is left out. The binary plan has them."
-        if missing := list(filter(expansion.holds, workspace.graph.missing_modules)):
+        if missing := list(filter(counts.holds, workspace.graph.missing_modules)):
             yield f"The references and variables inside {listed(missing)} were not seen, and are left out."
-        if expansion.uncounted:
+        if counts.uncounted:
             yield (
-                f"The configuration alone cannot tell the number of instances of {listed(expansion.uncounted)}, "
+                f"The configuration alone cannot tell the number of instances of {listed(counts.uncounted)}, "
                 "so each is taken as one. Give the state too."
             )

@@ -3,13 +3,12 @@
 import heapq
 from collections.abc import Callable, Iterator
 
+from tfknot.cost.change import Load, estimate, load_of
+from tfknot.cost.sizes import Replacement
 from tfknot.formats.addresses import is_managed
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.graph.changes.whatif import replacing
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import load_of
-from tfknot.graph.size.sizes import Replacement
 from tfknot.graph.walks import Reach
 from tfknot.graph.workspace import Workspace
 

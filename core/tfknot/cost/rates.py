@@ -1,7 +1,7 @@
 """CPU seconds for each unit of work, on the reference machine of docs/accuracy.md."""
 
+from tfknot.cost.work import Unit
 from tfknot.engine import MEASURED, Engine
-from tfknot.graph.timing.work import Unit
 
 LONGEST_MEASURED_SECONDS = 120
 MOST_MEASURED_INSTANCES = 6000

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log2
 
+from tfknot.cost.instances import InstanceCounts
+from tfknot.cost.providers import cost_of
+from tfknot.cost.work import Origin, Work
 from tfknot.formats.addresses import split_block
 from tfknot.formats.model import Block, Declaration, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.timing.expansion import Expansion
-from tfknot.graph.timing.providers import cost_of
-from tfknot.graph.timing.work import Origin, Work
 from tfknot.report import TimeCauseKind
 
 _EVALUATED = frozenset({"value", "count", "for_each", "condition"})
@@ -19,15 +19,15 @@ _SHARE_OF_SETS = 0.3
 _LONGEST_TRAIL = 50
 
 
-class Evaluation:
-    def __init__(self, graph: ConfigurationGraph, expansion: Expansion, work: Work) -> None:
+class ExpressionWork:
+    def __init__(self, graph: ConfigurationGraph, counts: InstanceCounts, work: Work) -> None:
         self._graph = graph
-        self._expansion = expansion
+        self._counts = counts
         self._work = work
         self.times: Counter[Origin] = Counter()
         """How often each reference is evaluated."""
-        self._changes = expansion.instances.total()
-        self._outputs = sum(copies * (1 + len(graph.outputs(path))) for path, copies in expansion.copies.items())
+        self._changes = counts.instances.total()
+        self._outputs = sum(copies * (1 + len(graph.outputs(path))) for path, copies in counts.copies.items())
 
     def add(self, addresses: Iterable[str]) -> None:
         graph = self._graph
@@ -36,9 +36,9 @@ class Evaluation:
             if not (item.repetition or graph.references.get(address)):
                 continue
             evaluated = 0
-            for reference, times in self._evaluations(address, item):
+            for reference, times in self._references(address, item):
                 evaluated += times
-                if not self._expansion.holds(reference.target):
+                if not self._counts.holds(reference.target):
                     continue
                 if reference.target in graph.providers:
                     self._read_block(address, reference, times)
@@ -51,20 +51,20 @@ class Evaluation:
             if item.repetition == "for_each" and item.kind != "module":
                 self._repeat(address, item)
 
-    def _evaluations(self, address: str, item: Declaration) -> Iterator[tuple[Reference, int]]:
+    def _references(self, address: str, item: Declaration) -> Iterator[tuple[Reference, int]]:
         """Each reference, and how often it is evaluated."""
-        graph, expansion = self._graph, self._expansion
+        graph, counts = self._graph, self._counts
         references = graph.references[expand_node(address) if item.kind == "module" else address]
-        copies = expansion.copies[graph.paths[address]]
-        instances = expansion.instances.get(address, copies)
+        copies = counts.copies[graph.paths[address]]
+        instances = counts.instances.get(address, copies)
         for reference in references:
             if instances and reference.via in _EVALUATED:
                 yield reference, copies if reference.via == "count" else instances
 
     def _read_block(self, reader: str, reference: Reference, times: int) -> None:
-        expansion, target = self._expansion, Block(reference.target)
-        is_repeated = expansion.per_module(reader) > 1
-        size = expansion.siblings(target) if is_repeated else expansion.per_module(target)
+        counts, target = self._counts, Block(reference.target)
+        is_repeated = counts.per_module(reader) > 1
+        size = counts.siblings(target) if is_repeated else counts.per_module(target)
         origin = (
             self._origin("block-read", reader, reference, times) if size > 1 else Origin("instances", _owner(reader))
         )
@@ -72,15 +72,15 @@ class Evaluation:
         self._work.add(origin, "decoded", times * size * weight)
         self._work.add(origin, "decoded_change", times * size * self._changes)
         self._work.add(origin, "searched_change", times * self._changes)
-        self._work.add(origin, "copied_change", times * expansion.instances[target])
-        if changing := expansion.changing[reader]:
-            share = expansion.changing[target] / max(1, expansion.instances[target])
+        self._work.add(origin, "copied_change", times * counts.instances[target])
+        if changing := counts.changing[reader]:
+            share = counts.changing[target] / max(1, counts.instances[target])
             self._work.add(
                 Origin("change"), "apply_edge", changing * (share if reference.key is not None else share * size)
             )
 
     def _read_module(self, reader: str, reference: Reference, times: int) -> None:
-        copies, call = self._expansion.copies, reference.target
+        copies, call = self._counts.copies, reference.target
         size = copies[call] / max(1, copies[self._graph.paths[call]])
         origin = self._origin("module-read", reader, reference, times) if size > 1 else Origin("module-calls", call)
         self._work.add(origin, "gathered_output", times * size * (1 + len(self._graph.outputs(call))))
@@ -96,10 +96,10 @@ class Evaluation:
         return origin
 
     def _repeat(self, block: str, item: Declaration) -> None:
-        size = self._expansion.siblings(block)
+        size = self._counts.siblings(block)
         if size <= 1:
             return
-        keys = self._expansion.instances[block] * size
+        keys = self._counts.instances[block] * size
         origin = Origin("for-each", block)
         self._work.add(origin, "map_key", keys)
         # A set is sorted each time that it is gone through.

@@ -5,28 +5,28 @@ from collections.abc import Collection, Mapping
 from math import log2
 from typing import Any
 
+from tfknot.cost.ancestry import Ancestry
+from tfknot.cost.plan_work import PlanWork
+from tfknot.cost.work import Origin, Work
 from tfknot.formats.addresses import is_managed, module_path, parent_module
 from tfknot.formats.model import Objects, Reference
 from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.graph.timing.ancestry import Ancestry
-from tfknot.graph.timing.tally import Tally
-from tfknot.graph.timing.work import Origin, Work
 
 Edges = Mapping[Any, Collection[Any]]
 # A state shows no edges. A block has one to its provider, one to its module and, mostly, one reference.
 _EDGES_PER_BLOCK = 3
 
 
-class Ordering:
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
-        self._graph = graph = tally.workspace.graph
-        self._configured = dict.fromkeys(filter(tally.workspace.knows, tally.blocks))
+class DependencyWork:
+    def __init__(self, plan: PlanWork) -> None:
+        self._plan = plan
+        self._graph = graph = plan.workspace.graph
+        self._configured = dict.fromkeys(filter(plan.workspace.knows, plan.blocks))
         self._members: dict[str, list[Any]] = defaultdict(list)
         self._waiting: set[str] = set()
         self.broad: dict[str, list[Reference]] = {}
         """For each call whose `depends_on` names whole modules, those references."""
-        for address in tally.declared:
+        for address in plan.declared:
             if graph.declarations[address].kind == "module":
                 self._add_call(address)
             else:
@@ -36,7 +36,7 @@ class Ordering:
         graph = self._graph
         self._members[call] += (expand_node(call), close_node(call))
         for item in graph.references[expand_node(call)]:
-            if item.via == "depends_on" and self._tally.expansion.holds(item.target):
+            if item.via == "depends_on" and self._plan.counts.holds(item.target):
                 self._waiting.add(call)
                 if not item.path and item.target in graph.configuration.modules:
                     self.broad.setdefault(call, []).append(item)
@@ -47,7 +47,7 @@ class Ordering:
     def narrowed(self) -> Work:
         """As if each call waited for one resource of a module, in place of all of it."""
         graph = self._graph
-        last_blocks = {graph.paths[block]: block for block in self._tally.blocks if is_managed(block)}
+        last_blocks = {graph.paths[block]: block for block in self._plan.blocks if is_managed(block)}
         edges: dict[Any, Collection[Any]] = dict(graph.edges)
         for call, references in self.broad.items():
             dropped = {target for item in references for target in graph.targets(item)}
@@ -60,14 +60,14 @@ class Ordering:
         return enclosing(address, self.broad) or next(reversed(self.broad))
 
     def _count(self, edges: Edges) -> Work:
-        work, graph, expansion = Work(), self._graph, self._tally.expansion
+        work, graph, counts = Work(), self._graph, self._plan.counts
         degrees = {node: len(edges[node]) for nodes in self._members.values() for node in nodes}
         # Providers cost little themselves, but lead on to other nodes.
-        degrees |= {graph.providers[block]: 0 for block in self._tally.blocks}
-        ancestry = Ancestry(edges, degrees, self._tally.blocks)
+        degrees |= {graph.providers[block]: 0 for block in self._plan.blocks}
+        ancestry = Ancestry(edges, degrees, self._plan.blocks)
         for owner, nodes in self._members.items():
-            work.add(Origin("dependencies", owner), "walked_edge", ancestry.edges_below(nodes) * self._tally.builds)
-        total = expansion.instances.total()
+            work.add(Origin("dependencies", owner), "walked_edge", ancestry.edges_below(nodes) * self._plan.builds)
+        total = counts.instances.total()
         for block in self._configured:
             below = ancestry.blocks_below(block)
             if not below:
@@ -75,29 +75,29 @@ class Ordering:
             origin = Origin("dependencies", graph.paths[block] or block)
             if is_managed(block):
                 work.add(origin, "ancestor", below)
-                work.add(origin, "new_dependency", below * expansion.created[block])
-                _add_lists(work, origin, _comparisons(below) * (expansion.instances[block] - expansion.created[block]))
+                work.add(origin, "new_dependency", below * counts.created[block])
+                _add_lists(work, origin, _comparisons(below) * (counts.instances[block] - counts.created[block]))
             elif enclosing(graph.paths[block], self._waiting):
-                work.add(origin, "awaited_block", below * expansion.instances[block])
-                work.add(origin, "awaited_change", below * expansion.instances[block] * total)
+                work.add(origin, "awaited_block", below * counts.instances[block])
+                work.add(origin, "awaited_change", below * counts.instances[block] * total)
         self._add_stored(work)
         return work
 
     def _add_stored(self, work: Work) -> None:
         """Where the configuration cannot speak, the state's own lists do."""
-        expansion = self._tally.expansion
+        counts = self._plan.counts
         # The readers share equal lists, so identity finds most repeats.
         alike: dict[tuple[str, int], list[Objects]] = defaultdict(list)
-        for item in expansion.objects:
+        for item in counts.objects:
             if item.dependencies and item.block not in self._configured:
                 alike[item.module, id(item.dependencies)].append(item)
         comparisons: dict[str, float] = defaultdict(float)
         ancestors: dict[str, float] = defaultdict(float)
         for (module, _), items in alike.items():
-            path, length = module_path(module), expansion.count_held(items[0].dependencies)
+            path, length = module_path(module), counts.count_held(items[0].dependencies)
             owner = path or items[0].block
             comparisons[owner] += _comparisons(length) * sum([len(item.keys) for item in items])
-            ancestors[owner] += length * len(items) / expansion.copies[path]
+            ancestors[owner] += length * len(items) / counts.copies[path]
         for owner, count in ancestors.items():
             origin = Origin("dependencies", owner)
             _add_lists(work, origin, comparisons[owner])

@@ -1,4 +1,4 @@
-"""Counts the engine's work on one plan, but for what follows from the graph's edges (`ordering.py`)."""
+"""Counts the engine's work on one plan, but for what follows from the graph's edges (`dependencies.py`)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -6,16 +6,15 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from tfknot.cost.change import Load, estimate, load_of
+from tfknot.cost.expressions import ExpressionWork
+from tfknot.cost.instances import InstanceCounts, root_unit
+from tfknot.cost.providers import cost_of
+from tfknot.cost.work import Origin, Work
 from tfknot.formats.addresses import module_path, parse_provider, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import load_of
-from tfknot.graph.timing.evaluation import Evaluation
-from tfknot.graph.timing.expansion import Expansion, root_unit
-from tfknot.graph.timing.providers import cost_of
-from tfknot.graph.timing.work import Origin, Work
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 
@@ -23,32 +22,32 @@ _VALUES = ("variable", "local", "output")
 LARGE_BLOCK = 20
 
 
-class Tally:
+class PlanWork:
     def __init__(
         self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None, load: Load | None
     ) -> None:
         self.workspace = workspace
-        self.expansion = Expansion(workspace, changes, part)
+        self.counts = InstanceCounts(workspace, changes, part)
         self.work = Work()
         self._graph = workspace.graph
         self.declared = self._declarations(part)
-        self.blocks = list(filter(self.expansion.holds, self._graph.blocks))
-        self.builds = 1.5 if self.expansion.changing else 1.0
+        self.blocks = list(filter(self.counts.holds, self._graph.blocks))
+        self.builds = 1.5 if self.counts.changing else 1.0
         """A plan with changes builds a third graph."""
-        own_changes = replace(changes, planned=tuple(self.expansion.planned))
+        own_changes = replace(changes, planned=tuple(self.counts.planned))
         self.load = load or load_of(own_changes, workspace.engine, self.block_count)
 
         self.module_values = 0
         self._add_instances()
         self._add_modules()
         self._add_change(self.load)
-        evaluation = Evaluation(self._graph, self.expansion, self.work)
-        evaluation.add(self.declared)
-        self.evaluations = evaluation.times
+        expressions = ExpressionWork(self._graph, self.counts, self.work)
+        expressions.add(self.declared)
+        self.reads = expressions.times
 
     @property
     def block_count(self) -> int:
-        return max(len(self.blocks), len(self.expansion.instances))
+        return max(len(self.blocks), len(self.counts.instances))
 
     def _declarations(self, part: Collection[str] | None) -> list[str]:
         """A part also holds the root's variables and locals that it needs."""
@@ -66,14 +65,14 @@ class Tally:
 
     def _cohorts(self) -> dict[tuple[str, str], list[Block]]:
         """The blocks by owner and provider. Small ones are gathered by module, as a state can hold 100,000 of them."""
-        graph, expansion = self._graph, self.expansion
+        graph, counts = self._graph, self.counts
         in_modules: dict[tuple[str, str], list[Block]] = defaultdict(list)
-        for block, item in expansion.examples.items():
+        for block, item in counts.examples.items():
             in_modules[item.module, item.provider].append(block)
         for block in self.blocks:
-            if block not in expansion.examples:
+            if block not in counts.examples:
                 in_modules[graph.paths[block], graph.providers[block]].append(block)
-        size = expansion.instances.__getitem__
+        size = counts.instances.__getitem__
         cohorts: dict[tuple[str, str], list[Block]] = defaultdict(list)
         for (module, provider), blocks in in_modules.items():
             blocks.sort(key=size, reverse=True)
@@ -92,23 +91,23 @@ class Tally:
         self.work.add(Origin("start"), "provider_second", seconds)
 
     def _add_instances(self) -> None:
-        expansion, add = self.expansion, self.work.add
-        total, cohorts = expansion.instances.total(), self._cohorts()
+        counts, add = self.counts, self.work.add
+        total, cohorts = counts.instances.total(), self._cohorts()
         self._add_start(provider for _, provider in cohorts)
         for (owner, provider), blocks in cohorts.items():
             origin = Origin("instances", owner)
-            size = sum(map(expansion.instances.__getitem__, blocks))
-            stored = size - sum(map(expansion.created.__getitem__, blocks)) if expansion.created else size
+            size = sum(map(counts.instances.__getitem__, blocks))
+            stored = size - sum(map(counts.created.__getitem__, blocks)) if counts.created else size
             add(origin, "instance", size)
             add(origin, "provider_second", size * cost_of(provider).instance_seconds)
             add(origin, "stored_instance", stored)
             add(origin, "instance_pair", size * total)
             if len(blocks) == 1:
-                add(origin, "sibling_pair", stored * expansion.siblings(blocks[0]))
+                add(origin, "sibling_pair", stored * counts.siblings(blocks[0]))
             add(Origin("blocks", owner), "block", len(blocks) * self.builds)
 
     def _add_modules(self) -> None:
-        graph, copies, add = self._graph, self.expansion.copies, self.work.add
+        graph, copies, add = self._graph, self.counts.copies, self.work.add
         values: Counter[str] = Counter()
         for address in self.declared:
             if graph.declarations[address].kind in _VALUES:
@@ -132,10 +131,10 @@ class Tally:
 
     def _add_change(self, load: Load) -> None:
         origin, add, engine = Origin("change"), self.work.add, self.workspace.engine
-        created = self.expansion.created.total()
-        changed = self.expansion.changing.total() - created
+        created = self.counts.created.total()
+        changed = self.counts.changing.total() - created
         add(origin, "changed", changed)
-        add(origin, "changed_pair", changed * self.expansion.instances.total())
+        add(origin, "changed_pair", changed * self.counts.instances.total())
         add(origin, "skipped_pair", self._skipped_pairs())
         add(origin, "destroy_edge", load.destroy_edges)
         add(origin, "reduced_edge", load.destroy_edges * load.instances)
@@ -146,9 +145,9 @@ class Tally:
 
     def _skipped_pairs(self) -> int:
         """Changes in different instances of one module get no edge, but the engine looks at every pair to see that."""
-        changing = self.expansion.changing
+        changing = self.counts.changing
         pairs = 0
-        for item in {item.block: item for item in self.expansion.planned if "[" in item.module}.values():
+        for item in {item.block: item for item in self.counts.planned if "[" in item.module}.values():
             path = module_path(item.module)
             awaited = sum(changing[block] for block in item.dependencies if split_block(block)[0] == path)
             pairs += changing[item.block] * awaited * (3 if item.action in REPLACING else 1)
@@ -159,4 +158,4 @@ class Tally:
         graph = self._graph
         read = {item.target for address in self.declared for item in graph.references.get(address, ())}
         values = sum(address in read and graph.declarations[address].kind in _VALUES for address in self.declared)
-        return self.block_count + 2 * (len(self.expansion.copies) - 1) + values
+        return self.block_count + 2 * (len(self.counts.copies) - 1) + values

@@ -14,7 +14,7 @@ def root_unit(address: str) -> str:
     return top_module(address) or address
 
 
-class Expansion:
+class InstanceCounts:
     def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
         self._graph = workspace.graph
         self._part = part

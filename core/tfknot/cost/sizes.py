@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tfknot.cost.change import Load, estimate, load_of
 from tfknot.engine import Engine
 from tfknot.formats.addresses import are_aliases, short_provider, top_module
 from tfknot.formats.model import Block
+from tfknot.graph.census import Census, Group, Row
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.size.cost import Load, estimate
-from tfknot.graph.size.counting import Census, Group, Row, load_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.report import BlockSize, Contributors, GraphSize, Pair
 

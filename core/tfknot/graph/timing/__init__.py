@@ -1,1 +1,0 @@
-"""The CPU time of a whole plan, and where it goes."""
