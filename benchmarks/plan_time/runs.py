@@ -61,6 +61,9 @@ FIT = (
     "repeated:300x1x1x3:replace",
     "layers:6x20x1x12 counted:20x50",
     "deep_layers:6x40x3",
+    "distinct:900x0",
+    "distinct:400x8",
+    "repeated:1500x1x5x0",
     # Larger, to tell the terms that grow fastest from the others.
     "counted:20x450",
     "counted:3200",

@@ -155,6 +155,14 @@ def locals_(root, length, width):
     root.resource("b", row[0])
 
 
+def distinct(root, size, attributes):
+    """A list of objects or, with no attributes, of strings."""
+    fields = ", ".join(f'a{place} = "v${{n}}"' for place in range(attributes))
+    item = f"{{ {fields} }}" if attributes else '"v${n}"'
+    root.local("unique", f"distinct([for n in range({size}) : {item}])")
+    root.resource("b")
+
+
 def index(root, readers, size, blocks=1):
     targets = [root.resource(f"big{n}", count=size) for n in range(blocks)]
     root.resource("reader", *(f"{target}[count.index % {size}].id" for target in targets), count=readers)
@@ -257,7 +265,7 @@ def pipeline(root, length, variables, resources):
 SHAPES = {
     shape.__name__.rstrip("_"): shape
     for shape in (
-        *(counted, from_set, from_local_set, from_built_map, from_map, blocks, line, locals_),
+        *(counted, from_set, from_local_set, from_built_map, from_map, blocks, line, locals_, distinct),
         *(index, index_often, literal, splat, by_key, by_value, by_local),
         *(calls, repeated, keyed_call, nested, reads_call, feeds_call, layers, deep_layers, pipeline),
     )

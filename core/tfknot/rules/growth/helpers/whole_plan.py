@@ -19,9 +19,7 @@ _NAMED_SHARE = 0.1
 
 def plan_time_of(subject: Subject) -> PlanTime:
     proposal = subject.proposal
-    cost = (
-        PlanCost(proposal.workspace, proposal.changes) if proposal else PlanCost(subject.workspace)
-    )
+    cost = PlanCost(proposal.workspace, proposal.changes) if proposal else PlanCost(subject.workspace)
     report = cost.report()
     if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(cost.seconds):
         return report
