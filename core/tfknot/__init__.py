@@ -11,6 +11,7 @@ from tfknot.formats.reader import could_be_artifact
 from tfknot.inputs import Predictor, predict
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
 from tfknot.report import (
+    Blockers,
     BlockSize,
     Change,
     Doubt,
@@ -32,6 +33,7 @@ from tfknot.report import (
 __all__ = [
     "Artifact",
     "BlockSize",
+    "Blockers",
     "Change",
     "Checkout",
     "Doubt",

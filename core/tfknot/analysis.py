@@ -21,6 +21,7 @@ from tfknot.formats.ignores import read_ignore_file
 from tfknot.formats.model import Artifact, Block, Configuration, Gap
 from tfknot.formats.module_sources import sources_by_module
 from tfknot.formats.reader import read_file
+from tfknot.gaps import refusals, with_open_verdict
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.request import Request
@@ -163,18 +164,20 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
     if inputs.planner and inputs.planner.has_variable_options:
         findings = tuple(reminding_of_variables(finding, now.engine) for finding in findings)
     rejected = list(_rejections(evidence, inputs))
+    change = _change(proposal, edits, subject.shared(plan_time_of), bool(rejected)) if proposal else None
+    gaps = (*rejected, *refusals(proposal), *evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ()))
     return Report(
         engine=now.engine,
         evidence=evidence.kinds,
         graph=measured.graph(),
         worst_case=_worst_case(subject),
-        change=_change(proposal, edits, subject.shared(plan_time_of), bool(rejected)) if proposal else None,
+        change=change,
         findings=findings,
         plan_time=subject.shared(plan_time_of),
         contributors=measured.contributors(),
         configuration_age_seconds=evidence.configuration_age,
         notes=(*evidence.notes(), *_notes_on(proposal, evidence), *notes),
-        gaps=(*rejected, *evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ())),
+        gaps=with_open_verdict(gaps, change.cycle if change else None, evidence),
         partial_evidence=evidence.partial_kinds,
         module_sources=sources_by_module(now.graph.configuration),
     )

@@ -10,13 +10,13 @@ from tfknot.report import Finding, Report
 
 
 def compared_with(report: Report, standing: Iterable[Finding]) -> Report:
-    """Set `introduced` on each finding, and put those first. One that grows more severe counts as introduced."""
+    """Set `introduced` on each finding, and put those that count first. One that grows worse is introduced."""
     before = {finding.id: finding for finding in standing}
     marked = [
         replace(finding, introduced=finding.id not in before or not before[finding.id].reaches(finding.severity))
         for finding in report.findings
     ]
-    return replace(report, findings=tuple(sorted(marked, key=lambda finding: not finding.introduced)))
+    return replace(report, findings=tuple(sorted(marked, key=lambda finding: not finding.counts)))
 
 
 def after_moves(standing: Iterable[Finding], report: Report, plan: Plan | None) -> list[Finding]:

@@ -65,7 +65,7 @@ class Evidence:
 
     def notes(self) -> list[str]:
         predicted = self.prediction.notes if self.prediction else ()
-        return [*self._missing_from_artifact(), *self._missing_from_workspace(), *predicted]
+        return [*self.blind_spots(), *self._missing_from_workspace(), *predicted]
 
     def gaps(self) -> Iterator[Gap]:
         if missing := self.workspace.graph.missing_modules:
@@ -92,8 +92,9 @@ class Evidence:
             "modules."
         )
 
-    def _missing_from_artifact(self) -> Iterator[str]:
-        kind, has_configuration = self.artifact.kind, self.workspace.has_configuration
+    def blind_spots(self) -> Iterator[str]:
+        """Why this kind of input, or this engine, can hide a cycle."""
+        kind, has_configuration, engine = self.artifact.kind, self.workspace.has_configuration, self.workspace.engine
         if kind == "state" and not has_configuration:
             yield (
                 "A state alone shows no references or lifecycle settings. A binary plan or --config allows a full "
@@ -111,17 +112,17 @@ class Evidence:
             )
         elif kind == "plan" and not has_configuration:
             yield "The configuration inside this plan could not be parsed, so only its state and changes were used."
-        if self.plan and self.plan.errored and not self.prediction:
-            yield "The engine marked this plan as failed, so its list of changes is incomplete."
+        if not engine.behaviour.fully_modelled and (self.plan or has_configuration):
+            yield f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
 
     def _missing_from_workspace(self) -> Iterator[str]:
         workspace, engine = self.workspace, self.workspace.engine
+        if self.plan and self.plan.errored and not self.prediction:
+            yield "The engine marked this plan as failed, so its list of changes is incomplete."
         if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
             yield "No block of the state is in the configuration. Is it the right folder?"
         if workspace.graph.missing_modules:
             yield self._not_installed()
-        if not engine.behaviour.fully_modelled and (self.plan or workspace.has_configuration):
-            yield f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
         if self.has_state and not engine.version:
             yield "The input names no engine version, so a current one is assumed. Set it with --engine."
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -118,6 +118,11 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+
+    @property
+    def counts(self) -> bool:
+        """Whether a check of the change heeds it. A cycle fails the plan whoever introduced it, so it always counts."""
+        return self.introduced is not False or (self.rule == "cycle" and self.reaches("critical"))
 
 
 class IgnoredFinding(Struct, frozen=True, kw_only=True):
@@ -235,6 +240,16 @@ class PlanTime(Struct, frozen=True, kw_only=True):
         return self.estimated_seconds - sum(cause.seconds for cause in self.causes if cause.kind == "start")
 
 
+class Blockers(NamedTuple):
+    """All that keeps a check, such as `--fail-on` or a commit status, from passing."""
+
+    findings: tuple[Finding, ...]
+    rejections: tuple[Gap, ...]
+    """The engine refuses the plan. Like a finding, that fails the check."""
+    unseen: tuple[Gap, ...]
+    """Part of the change was not seen, or a cycle is not ruled out. The check has no answer."""
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema_version: int = 1
     engine: Engine
@@ -262,9 +277,18 @@ class Report(Struct, frozen=True, kw_only=True):
     ignores: tuple[Ignore, ...] = ()
     """All that count, whether or not they cover a finding."""
 
+    def blockers(self, severity: Severity) -> Blockers:
+        """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""
+        return Blockers(
+            findings=tuple(finding for finding in self.findings if finding.counts and finding.reaches(severity)),
+            rejections=tuple(gap for gap in self.gaps if gap.is_rejection),
+            unseen=tuple(gap for gap in self.gaps if gap.hides_change and not gap.is_rejection),
+        )
+
     def fails(self, severity: Severity) -> bool:
-        """Whether a finding is this severe. After a comparison, only those that are introduced count."""
-        return any(finding.reaches(severity) and finding.introduced is not False for finding in self.findings)
+        """Whether a finding that counts is this severe, or the engine refuses the plan."""
+        blockers = self.blockers(severity)
+        return bool(blockers.findings or blockers.rejections)
 
     @property
     def fixes(self) -> list[Fix]:

@@ -130,7 +130,7 @@ def test_a_change_cannot_ignore_the_critical_finding_that_it_brings():
     assert not merged_first.fails("critical") and "added by this change" not in as_markdown(merged_first)
     of_standing = compared(A + B, ignoring)
     assert not of_standing.findings and "added by this change" in as_markdown(of_standing)
-    assert not compared(ignoring, A + B).fails("critical")
+    assert compared(ignoring, A + B).fails("critical")
 
 
 def test_explain_heeds_no_ignore():

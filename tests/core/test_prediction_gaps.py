@@ -219,12 +219,6 @@ def test_a_local_file_is_read_from_the_repository(content, expected):
     assert (actions(report), report.change.doubts) == (expected, ())
 
 
-@pytest.mark.parametrize(("trigger", "is_noted"), [("1", False), ("2", True)])
-def test_a_destroy_that_the_configuration_forbids_is_noted(trigger, is_noted):
-    main = block("a", f'triggers_replace = "{trigger}"', "lifecycle { prevent_destroy = true }")
-    assert any("prevent_destroy" in note for note in predicted([data("a", trigger="1")], main).notes) == is_noted
-
-
 def test_a_switch_of_sensitivity_is_noted():
     base = 'variable "v" {\ndefault = "x"\n}\n' + block("a", "input = var.v")
     report = predicted([data("a", given="x")], base.replace("default", "sensitive = true\ndefault"), base)

@@ -49,13 +49,14 @@ def test_a_cycle_is_found_with_no_arguments_and_the_checkout_stays_as_it_was(tmp
     assert all_bytes(checkout.path) == before
 
 
-def test_what_is_merged_but_not_applied_counts_on_the_target_and_not_on_another_branch(tmp_path, preview):
+def test_what_is_merged_but_not_applied_counts_on_the_target_and_on_a_later_branch(tmp_path, preview):
     checkout = Repository(tmp_path / "infra", IGNORED | {"main.tf": CYCLING, "terraform.tfstate": STATE})
     done = preview(checkout.path, "--fail-on=critical")
     assert (done.exit_code, "has not been applied yet" in done.stderr) == (1, True)
     checkout.git("checkout", "--quiet", "-b", "words")
     checkout.commit({"README.md": ""})
-    assert preview(checkout.path, "--fail-on=critical").exit_code == 0
+    done = preview(checkout.path, "--fail-on=critical")
+    assert (done.exit_code, "Pre-existing" in done.stdout, "CRITICAL cycle" in done.stdout) == (1, True, True)
 
 
 def test_the_selected_workspace_and_the_settings_of_init_find_the_state(tmp_path, actions, preview):

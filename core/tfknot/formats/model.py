@@ -289,6 +289,11 @@ class Gap(Struct, frozen=True):
     hides_change: bool = True
     """False where it makes no difference to what changes."""
 
+    @property
+    def is_rejection(self) -> bool:
+        """The engine is known to refuse the configuration or the plan."""
+        return self.kind in ("rejected", "output", "target")
+
 
 class Prediction(Struct, frozen=True, omit_defaults=True):
     """What goes with a plan that tfknot worked out, and no engine wrote."""

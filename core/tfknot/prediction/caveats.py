@@ -7,7 +7,7 @@ from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.model import Block, Gap, ResourceChange
 from tfknot.prediction import lifecycle
 from tfknot.prediction.variables import Given, root_variables
-from tfknot.wording import listed, verb
+from tfknot.wording import listed
 
 _DESTROYING = ("delete", "delete-create", "create-delete")
 
@@ -15,12 +15,6 @@ _DESTROYING = ("delete", "delete-create", "create-delete")
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Block, ...]:
     certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
     return tuple(block for block in dict.fromkeys(item.block for item in certain) if _prevents_destroy(loaded, block))
-
-
-def on_prevented_destroys(blocks: Sequence[Block]) -> Iterator[str]:
-    if blocks:
-        has = verb(blocks, "has", "have")
-        yield f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."
 
 
 def _prevents_destroy(loaded: LoadedConfiguration, block: str) -> bool:

@@ -17,7 +17,6 @@ from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
 from tfknot.prediction.caveats import (
-    on_prevented_destroys,
     on_sensitivity,
     on_undeclared_flags,
     on_variables_set_twice,
@@ -102,7 +101,7 @@ class Planner:
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
         protected = prevented_destroys(walk.loaded, walk.context.outcomes.changes)
-        notes = (*self._notes(walk, mask), *on_prevented_destroys(protected))
+        notes = tuple(self._notes(walk, mask))
         prediction = Prediction(tuple(self._gaps(walk)), notes, self._base_artifact, protected)
         return self._artifact(walk, mask, prediction, self.state)
 

@@ -70,13 +70,16 @@ def patch_hint(fix: Fix) -> str:
 
 
 def headline(report: Report) -> str:
-    own = [item for item in report.findings if item.introduced is not False]
+    own = [item for item in report.findings if item.counts]
     counts = [(sum(item.severity == name for item in own), name) for name in ("critical", "warning", "info")]
     found = [counted(number, name) if name == "warning" else f"{number:,} {name}" for number, name in counts if number]
     is_open = report.gaps or (report.change and report.change.cycle == "unknown")
     if standing := len(report.findings) - len(own):
-        found = [f"{', '.join(found) or 'Nothing'} from this change", f"{standing:,} standing"]
-    if report.gaps:
+        source = " from this change" if all(item.introduced is not False for item in own) else ""
+        found = [f"{', '.join(found) or 'Nothing'}{source}", f"{standing:,} standing"]
+    if any(gap.is_rejection for gap in report.gaps):
+        found.append(f"{'the' if found else 'The'} plan fails")
+    elif report.gaps:
         found.append(f"{'not' if found else 'Not'} everything was seen")
     summary = ", ".join(found) or ("Nothing found, on too little evidence" if is_open else "No findings")
     if report.ignored:
@@ -112,9 +115,12 @@ def changed_blocks(change: Change) -> Iterator[str]:
 def lead_of(report: Report) -> Iterator[tuple[str, str]]:
     """What comes before the findings: what was not seen, and the plan that was predicted."""
     for gap in report.gaps:
-        yield "Not seen", gap.message
+        yield "Fails" if gap.is_rejection else "Not seen", gap.message
+    if any(finding.counts and finding.introduced is False for finding in report.findings):
+        yield "Pre-existing", "The cycle was there before this change. It counts, since this plan fails with it too."
     if (change := report.change) and change.predicted:
-        scope = "in what was seen, " if report.misses_change else ""
+        is_partial = any(gap.hides_change and not gap.is_rejection for gap in report.gaps)
+        scope = "in what was seen, " if is_partial else ""
         summary = plan_summary(change)
         yield "Predicted", f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
 

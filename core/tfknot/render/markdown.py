@@ -45,7 +45,7 @@ def as_markdown(report: Report) -> str:
     sections: list[str] = []
     room = _MARKDOWN_LENGTH - len(head) - len(facts) - len(notes)
     for position, finding in enumerate(report.findings):
-        if finding.introduced is False:
+        if not finding.counts:
             section = f"Standing, not from this change: {as_inline_markdown(finding.summary)}\n"
         else:
             section = "\n".join(_markdown_finding(finding)) + "\n"

@@ -27,7 +27,7 @@ def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
 
     lines = [paint(headline(report), "strong")]
     lines += [wrap(label, text, 0, 15) for label, text in lead_of(report)]
-    own = [item for item in report.findings if item.introduced is not False]
+    own = [item for item in report.findings if item.counts]
     # Beside something urgent, or in numbers, notices get one line each.
     detailed = [item for item in own if item.severity != "info"] or own[:_DETAILED_INFO]
     for finding in detailed:
@@ -39,7 +39,7 @@ def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
         lines += _details(finding, wrap)
     for title, brief in (
         ("INFO", own[len(detailed) :]),
-        ("STANDING, not from this change", report.findings[len(own) :]),
+        ("STANDING, not from this change", [item for item in report.findings if not item.counts]),
     ):
         if brief:
             lines += ["", paint(f"{title} (--format json has the details)", "info")]

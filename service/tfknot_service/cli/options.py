@@ -25,7 +25,9 @@ EngineOption = Annotated[
     typer.Option(metavar="NAME@VERSION", help="Model this engine, such as terraform@1.10.3 or opentofu@1.11.5."),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="dot and mermaid draw the loops and chains.")]
-FailOnOption = Annotated[FailOn | None, typer.Option(help="Exit with 1 if a finding is this severe or worse.")]
+FailOnOption = Annotated[
+    FailOn | None, typer.Option(help="Exit with 1 if a finding is this severe or worse, or if the plan fails.")
+]
 PassphraseOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help=f"Holds OpenTofu's encryption passphrase; {PASSPHRASE_VARIABLE} works too."),

@@ -91,11 +91,12 @@ def finish(
 ) -> None:
     """`folder` is the root module's."""
     write(_written(report, output, folder))
-    if fail_on and report.fails(fail_on.value):
+    if not fail_on:
+        return
+    if report.fails(fail_on.value):
         raise typer.Exit(1)
-    if fail_on and report.misses_change and not allow_gaps:
-        first = next(gap for gap in report.gaps if gap.hides_change)
-        fail(f"the check could not see the whole change. {first.message} With --allow-gaps it passes all the same.")
+    if (unseen := report.blockers(fail_on.value).unseen) and not allow_gaps:
+        fail(f"the check could not see the whole change. {unseen[0].message} With --allow-gaps it passes all the same.")
 
 
 def _written(report: tfknot.Report, output: Format, folder: Path | None) -> str:

@@ -1,0 +1,70 @@
+"""`--fail-on` passes only a plan that is known to work."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import tfknot
+from tests.core.builders import state
+from tests.core.cases import case, each
+from tests.core.predicting import block, data, predicted
+from tfknot_service.cli import app
+
+LOOP = block("a", "input = terraform_data.b.id") + block("b", "input = terraform_data.a.id")
+
+
+def check(*arguments):
+    return CliRunner().invoke(app, ["analyze", *map(str, arguments), "--fail-on=critical"])
+
+
+@each("cycles", lambda case: case["outcome"] != "ok" and case.has("after.plan.json"))
+def test_no_cycling_plan_passes_as_json(case):
+    done = check(case / "after.plan.json")
+    assert done.exit_code == 1 or (done.exit_code == 2 and "Plan JSON" in done.stderr)
+
+
+@each("cycles", lambda case: case["outcome"] != "ok" and case.has("after.tfplan"))
+def test_a_saved_plan_that_cycles_fails_even_if_the_base_has_the_cycle(case):
+    assert check(case / "after.tfplan", "--base", case / "after.tfplan", "--allow-gaps").exit_code == 1
+
+
+def test_plan_json_that_only_creates_passes():
+    assert check(case("cycles/reversed-dependency-both-replaced") / "before.plan.json").exit_code == 0
+
+
+def test_a_plan_that_the_engine_marked_as_failed_does_not_pass_with_any_option(tmp_path):
+    plan = json.loads((case("cycles/reversed-dependency-both-replaced") / "before.plan.json").read_text())
+    (tmp_path / "plan.json").write_text(json.dumps(plan | {"errored": True}))
+    done = check(tmp_path / "plan.json", "--allow-gaps")
+    assert (done.exit_code, done.stdout.startswith("The plan fails")) == (1, True)
+
+
+def test_a_pre_existing_cycle_counts():
+    report = predicted([], LOOP + block("other"), base=LOOP)
+    assert [(finding.rule, finding.introduced) for finding in report.blockers("critical").findings] == [
+        ("cycle", False)
+    ]
+
+
+def test_a_destroy_against_prevent_destroy_fails():
+    main = block("a", 'triggers_replace = "%s"', "lifecycle {", "prevent_destroy = true", "}")
+    assert not predicted([data("a", trigger="1")], main % 1).fails("critical")
+    (rejection,) = predicted([data("a", trigger="1")], main % 2).blockers("critical").rejections
+    assert rejection.name == "terraform_data.a"
+
+
+@pytest.mark.parametrize(
+    ("main", "status"), [(block("a", "input = terraform_data.a.id"), 1), ('module "m" { source = "org/m/aws" }', 2)]
+)
+def test_a_folder_alone_that_is_rejected_or_not_all_there_does_not_pass(tmp_path, main, status):
+    (tmp_path / "main.tf").write_text(main)
+    assert check(tmp_path).exit_code == status
+
+
+def test_an_unknown_verdict_is_a_gap_that_names_its_cause():
+    newer = predicted([data("a")], block("a"), engine="terraform@1.99.0")
+    alone = tfknot.analyze(state(data("a")), replace=["terraform_data.a"])
+    for report, cause in ((newer, "is newer than"), (alone, "A state alone")):
+        (gap,) = report.blockers("critical").unseen
+        assert (report.change.cycle, report.misses_change, cause in gap.message) == ("unknown", True, True)
