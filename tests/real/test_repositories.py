@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.core.builders import state
 from tests.real.product import INSTALLED, Product
 from tests.real.programs import PROVIDER_MIRROR, engine_program, program
 from tests.real.servers import Process, free_port, wait_for
@@ -135,6 +137,37 @@ def test_a_unit_is_read_as_terragrunt_renders_it(live, strategy):
         for name, value in rendered["inputs"].items()
     }
     assert to_json(read_unit(site, "live/prod/net").remote_state.arguments) == rendered["remote_state"]["config"]
+
+
+@pytest.mark.parametrize("strategy", ["shallow", "deep"])
+def test_extra_arguments_are_merged_by_name_as_terragrunt_does(tmp_path, strategy):
+    def terraform(*blocks):
+        text = 'extra_arguments "%s" {\ncommands = ["%s"]\n%s\n}\n'
+        return "terraform {\n" + "".join(text % block for block in blocks) + "}\n"
+
+    names = ("replaced", "switched_off", "kept", "ordered", "from_file")
+    root = terraform(
+        ("first", "plan", 'arguments = ["-var=replaced=root"]'),
+        ("second", "plan", 'env_vars = { TF_VAR_switched_off = "root" }'),
+        ("third", "plan", 'arguments = ["-var=kept=root", "-var=ordered=root"]\nrequired_var_files = ["a.tfvars"]'),
+    )
+    unit = f'include "root" {{\npath = "../root.hcl"\nmerge_strategy = "{strategy}"\n}}\n' + terraform(
+        ("fourth", "plan", 'arguments = ["-var-file=b.tfvars"]'),
+        ("first", "plan", 'arguments = ["-var=ordered=unit"]'),
+        ("second", "apply", 'arguments = ["-var=switched_off=unit"]'),
+    )
+    main = "".join(f'variable "{name}" {{ default = "default" }}\n' for name in names)
+    keys = ", ".join(f'"{name}=${{var.{name}}}"' for name in names)
+    main += f'resource "terraform_data" "a" {{ for_each = toset([{keys}]) }}\n'
+    files = {"root.hcl": root, "unit/terragrunt.hcl": unit, "unit/main.tf": main}
+    files |= {f"unit/{name}.tfvars": f'from_file = "{name}"' for name in "ab"}
+    folder = Repository(tmp_path / "infra", IGNORED | files).path / "unit"
+    planned = re.findall(r"# (\S+) will be created", run(folder, "terragrunt", "plan", "-no-color").stdout)
+    (tmp_path / "state").write_bytes(state())
+
+    report = json.loads(run(folder, "tfknot", "preview", f"--state={tmp_path}/state", "--format=json").stdout)
+    assert [each["address"] for each in report["change"]["actions"]] == planned
+    assert 'terraform_data.a["replaced=default"]' in planned
 
 
 def test_preview_in_a_unit_with_a_downloaded_source_and_a_dependency(live):

@@ -148,25 +148,35 @@ def _contents(config: Config, block: Body) -> Value:
 
 
 def _arguments(config: Config) -> Variables:
-    files: list[str] = []
     words: list[str] = []
     environment: dict[str, str] = {}
-    for each, _ in config.layers:
-        for block in (
-            inner for outer in each.body.children("terraform") for inner in outer.children("extra_arguments")
-        ):
-            given = evaluated(each.scope, block)
-            if "plan" in _texts(given.get("commands")):
-                words += _texts(given.get("arguments"))
-                files += [*_texts(given.get("required_var_files")), *_texts(given.get("optional_var_files"))]
-                variables = given.get("env_vars")
-                pairs = variables.items() if isinstance(variables, dict) else ()
-                environment |= {name: text for name, text in pairs if isinstance(text, str)}
+    for each, block in _extra_arguments(config):
+        given = evaluated(each.scope, block)
+        if "plan" in _texts(given.get("commands")):
+            files = [*_texts(given.get("required_var_files")), *_texts(given.get("optional_var_files"))]
+            words += [*_texts(given.get("arguments")), *(f"-var-file={file}" for file in files)]
+            variables = given.get("env_vars")
+            pairs = variables.items() if isinstance(variables, dict) else ()
+            environment |= {name: text for name, text in pairs if isinstance(text, str)}
     flags, paths = variables_in(words), []
-    for file in (*map(str, flags.files), *files):
+    for file in map(str, flags.files):
         with suppress(OutOfReach):
             paths.append(config.files.inside(file))
     return Variables(files=tuple(paths), assignments=flags.assignments, environment=environment)
+
+
+def _extra_arguments(config: Config) -> list[tuple[Config, Body]]:
+    """Under any merge strategy, a block replaces an included one of the same name, and takes its place in the order."""
+    layers = [(each, block) for each, _ in config.layers for block in each.body.children("terraform")]
+    merged: list[tuple[Config, Body]] = []
+    for depth, (each, outer) in enumerate(layers):
+        for block in outer.children("extra_arguments"):
+            names = [earlier.labels for _, earlier in merged]
+            if depth and block.labels in names:
+                merged[names.index(block.labels)] = each, block
+            else:
+                merged.append((each, block))
+    return merged
 
 
 def _texts(value: Value) -> list[str]:
