@@ -1,6 +1,7 @@
 """split.sh with the real engines. `python -m tests.lab.splits` tries far more."""
 
 import json
+import shutil
 
 import pytest
 
@@ -77,6 +78,61 @@ def test_a_part_that_would_change_an_object_stops_the_script(tmp_path):
     run = trial.script()
     assert run.returncode == 1 and "would change real objects" in run.stderr
     assert trial.old.state.read_bytes() == before
+
+
+def states(trial):
+    return [path.read_bytes() for path in (trial.old.state, *sorted(trial.out.glob("*/terraform.tfstate")))]
+
+
+def refuses_to_undo(trial, cause):
+    before = states(trial)
+    run = trial.script("--undo")
+    return run.returncode == 1 and cause in run.stderr and states(trial) == before
+
+
+@pytest.mark.parametrize("engine", ["terraform@1.15.5", "opentofu@1.11.5"])
+def test_an_apply_in_a_part_where_the_script_stopped_is_not_undone(tmp_path, engine):
+    trial = applied(engine, tmp_path, SMALL)
+    trial.write("terraform_data.b")
+    part = trial.out / trial.split.parts[1].folder
+    (part / "new.tf").write_text('resource "terraform_data" "new" {}')
+    assert "would change real objects" in trial.script().stderr
+    assert trial.engine(part, "apply", "-auto-approve").returncode == 0
+    assert refuses_to_undo(trial, "have changed since")
+    assert trial.script().returncode == 0
+    assert refuses_to_undo(trial, "have changed since")
+    (trial.out / f".split/{trial.split.parts[1].name}.claimed").unlink()
+    assert refuses_to_undo(trial, "is gone")
+
+
+def test_undo_minds_the_old_state_and_keeps_what_it_replaces(tmp_path):
+    trial = applied("terraform@1.5.7", tmp_path, SMALL)
+    trial.write("terraform_data.b")
+    other = shutil.copytree(trial.out, tmp_path / "other")
+    assert trial.script().returncode == 0
+    closed = trial.old.state.read_bytes()
+
+    first, trial.out = trial.out, other
+    assert "split from another folder" in trial.script().stderr
+    trial.out = first
+
+    trial.old.state.unlink()
+    trial.old.must("apply", "-auto-approve")
+    assert refuses_to_undo(trial, "has been given other objects")
+
+    trial.old.state.write_bytes(closed)
+    assert trial.script("--undo").returncode == 0
+    kept = [objects(json.loads(path.read_text())) for path in trial.out.glob(".split/*.replaced-*")]
+    assert sorted(item for found in kept for item in found) == objects(trial.before)
+
+
+def test_a_part_that_was_destroyed_is_neither_filled_again_nor_undone(tmp_path):
+    trial = applied("terraform@1.5.7", tmp_path, SMALL)
+    trial.write("terraform_data.b")
+    assert Stops(trial).kill(': >"$work/closing"')
+    assert trial.engine(trial.out / trial.split.parts[1].folder, "destroy", "-auto-approve").returncode == 0
+    assert "would change real objects" in trial.script().stderr
+    assert refuses_to_undo(trial, "have changed since")
 
 
 def test_the_script_goes_on_where_it_was_killed(tmp_path):

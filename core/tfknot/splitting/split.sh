@@ -3,7 +3,7 @@
 #
 #   sh split.sh           asks, then moves
 #   sh split.sh --yes     asks nothing
-#   sh split.sh --undo    goes back, as long as no part's state has changed since
+#   sh split.sh --undo    goes back, as long as no part's objects have changed since
 #
 # Stop it anywhere and run it again: the old state is written once, and only after every part holds its objects and
 # has planned no change. No real object is changed. Set ENGINE to use another program. Give variables as you did
@@ -24,6 +24,12 @@ marker=this_workspace_was_split
 closing_entry='{"mode":"data","type":"terraform_remote_state","name":"'$marker'",'\
 '"provider":"provider[\\"terraform.io/builtin/terraform\\"].use_the_new_root_modules",'\
 '"instances":[{"deposed":"00000001","schema_version":0,"attributes":{}}]}'
+# Only the engine is sure to be at hand for reading JSON. Addresses, dependencies and outputs are left out, as the
+# script's own apply renews them.
+digest='sha256(join("", sort(flatten([for resource in state.resources : [for object in resource.instances :'\
+' sha256(jsonencode([resource.type, {for name, value in object : name => value if contains(["attributes",'\
+' "attributes_flat", "status", "deposed"], name)}]))] if resource.mode == "managed"]))))'
+no_objects=e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
 
 say() { printf '%s\n' "split.sh: $*"; }
 fail() {
@@ -45,6 +51,8 @@ open_old_state() {
   quietly engine "$work/old" init -reconfigure
   [ "$old_workspace" = default ] || quietly engine "$work/old" workspace select "$old_workspace"
   pull "$work/old" "$copies/old"
+  [ -e "$work/closing" ] || ! is_closed "$copies/old" ||
+    fail "the old state was split from another folder. Only the split.sh there, with its .split, can go on or undo."
 }
 
 open_part() {
@@ -53,6 +61,28 @@ open_part() {
     engine "$folder" workspace select "$workspace" >/dev/null 2>&1 || quietly engine "$folder" workspace new "$workspace"
   fi
   pull "$folder" "$copies/part"
+}
+
+# Sets $objects to a digest of the managed objects in the state file $1, whose path starts at $copies.
+read_objects() {
+  objects=$no_objects
+  [ -s "$copies/$1" ] || return 0
+  echo "[for state in [jsondecode(file(\"$1\"))] : $digest][0]" >"$copies/expression"
+  objects=$(engine "$copies" console <"$copies/expression" | sed -n 's/^"\([0-9a-f]\{64\}\)".*/\1/p')
+  [ -n "$objects" ] || fail "the objects of a state could not be read, so it was left as it is."
+}
+
+# A part's claim lists the digests of what this script has put there. Anything else is somebody's work.
+claim() { printf '%s\n' "$@" >"$copies/claim" && mv "$copies/claim" "$work/$name.claimed"; }
+is_as_claimed() {
+  read_objects part
+  grep -qx "$objects" "$work/$name.claimed" || { [ ! -s "$copies/part" ] && [ ! -e "$work/closing" ]; }
+}
+
+# Replaces the state of the folder $1, last pulled to $copies/$2, with $copies/push. A copy named after $3 is kept.
+force_push() {
+  [ ! -s "$copies/$2" ] || cp "$copies/$2" "$work/$3.replaced-$(cksum <"$copies/$2" | cut -d ' ' -f 1).tfstate.backup"
+  quietly engine "$1" state push -force "$copies/push"
 }
 
 check_unchanged() {
@@ -74,12 +104,16 @@ fill_part() {
     [ -e "$work/$name.claimed" ] || fail "the state of $folder is already in use. Give it another backend key."
     return 0
   fi
+  [ ! -e "$work/$name.claimed" ] || is_as_claimed || return 0
   cut_out "$work/$name.others"
   quietly engine "$copies/cut" state list
   [ "$(grep -c . "$copies/log")" -eq "$entries" ] || fail "$folder would not get its $entries entries. Nothing was moved."
   with_version "$part_lineage" "$((serial + 1))" <"$copies/cut/terraform.tfstate" >"$copies/push"
-  : >"$work/$name.claimed"
-  quietly engine "$folder" state push -force "$copies/push"
+  read_objects push
+  claim "$no_objects" "$objects"
+  force_push "$folder" part "$name"
+  claim "$objects"
+  pull "$folder" "$copies/part"
 }
 
 # Whatever is not known to be harmless counts. Only an output that is named "change" comes right after a brace.
@@ -102,13 +136,16 @@ store_outputs() {
 
 prepare_part() {
   say "giving $folder its objects"
-  rm -f "$work/$name.version"
   open_part
   fill_part
+  before=
+  ! is_as_claimed || before=$objects
   store_outputs
+  # A newer provider can rewrite attributes in that apply. A part that somebody has changed is not claimed anew.
+  [ -n "$before" ] || return 0
   pull "$folder" "$copies/part"
-  version_of "$copies/part" >"$copies/version"
-  mv "$copies/version" "$work/$name.version"
+  read_objects part
+  claim "$before" "$objects"
 }
 
 # With the very next serial, the engine refuses the push if anyone has written the state meanwhile.
@@ -122,7 +159,10 @@ close_old_state() {
   pull "$work/old" "$copies/old"
   is_half_written || check_unchanged
   : >"$work/closing"
-  quietly engine "$work/old" state push "$copies/push"
+  ! quietly engine "$work/old" state push "$copies/push" || return 0
+  pull "$work/old" "$copies/old"
+  is_closed "$copies/old" || is_half_written || rm "$work/closing"
+  fail "the old state could not be closed. Run split.sh again, or run 'sh split.sh --undo'."
 }
 
 # The local backend empties its file before it writes.
@@ -156,33 +196,48 @@ move() {
 }
 
 check_part_unchanged() {
-  [ -e "$work/$name.claimed" ] || return 0
+  if [ ! -e "$work/$name.claimed" ]; then
+    [ ! -e "$work/closing" ] || fail "$work/$name.claimed is gone, so a change to $folder would not show. $not_undone"
+    return 0
+  fi
   open_part
-  [ ! -e "$work/$name.version" ] || [ "$(version_of "$copies/part")" = "$(cat "$work/$name.version")" ] ||
-    fail "the state of $folder has changed since the split, so the backup is out of date. Nothing was undone."
+  is_as_claimed ||
+    fail "the objects of $folder have changed since it got them, and the old state would not know of that." \
+      "$not_undone Keep the parts: 'sh split.sh' finishes the split."
 }
 
 empty_part() {
   [ -e "$work/$name.claimed" ] || return 0
-  rm -f "$work/$name.version"
-  open_part
+  check_part_unchanged
+  claim "$no_objects" "$objects"
   printf '{"version": 4, "terraform_version": "%s", "serial": %s, "lineage": "%s", "outputs": {}, "resources": []}\n' \
     "$(field terraform_version "$backup")" "$((serial + 2))" "$part_lineage" >"$copies/push"
-  quietly engine "$folder" state push -force "$copies/push"
+  force_push "$folder" part "$name"
   rm -f "$work/$name.claimed"
 }
 
+restore_old_state() {
+  [ -s "$backup" ] || fail "the backup $backup is gone. $not_undone"
+  with_version "$lineage" "$((serial + 3))" <"$backup" >"$copies/push"
+  read_objects push
+  restored=$objects
+  pull "$work/old" "$copies/old"
+  read_objects old
+  [ "$objects" = "$no_objects" ] || [ "$objects" = "$restored" ] ||
+    fail "the old state has been given other objects since the split, and the backup lacks them. $not_undone"
+  [ "$objects" = "$restored" ] && ! is_closed "$copies/old" || force_push "$work/old" old old
+  rm "$work/closing"
+}
+
 undo() {
+  not_undone="Nothing was undone."
   open_old_state
   for_each_part check_part_unchanged
-  if is_closed "$copies/old" || is_half_written; then
-    [ -s "$backup" ] || fail "there is no backup in $work: undo from the folder in which the split was run."
-    with_version "$lineage" "$((serial + 3))" <"$backup" >"$copies/push"
-    quietly engine "$work/old" state push -force "$copies/push"
-  fi
-  rm -f "$work/closing"
+  [ ! -e "$work/closing" ] || restore_old_state
+  not_undone="It was not emptied."
   for_each_part empty_part
-  say "undone: the old state has every object, and the parts have none. Delete the parts; an apply would create twins."
+  say "undone: the old state has every object, and the parts have given theirs up. Delete the parts; an apply would" \
+    "create twins. $work keeps a copy of each state that was replaced."
 }
 
 action=move question="Move the objects into the states of the parts?" answer=
