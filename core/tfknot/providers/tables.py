@@ -31,6 +31,7 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
     required: bool = False
     computed: bool = False
     write_only: bool = False
+    sensitive: bool = False
     default: Any = None
     inherits: str = ""
     """The provider's setting that is its default."""

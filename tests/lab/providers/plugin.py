@@ -29,7 +29,8 @@ _MESSAGES = {
     "Entry": "1:name:string 2:schema:Schema",
     "Schema": "2:block:Block",
     "Block": "2:attributes:*Attribute 3:blocks:*Nested",
-    "Attribute": "1:name:string 2:type:bytes 4:required:bool 5:optional:bool 6:computed:bool 10:write_only:bool",
+    "Attribute": "1:name:string 2:type:bytes 4:required:bool 5:optional:bool 6:computed:bool 7:sensitive:bool "
+    "10:write_only:bool",
     "Nested": "1:name:string 2:block:Block 3:nesting:int64 4:least:int64",
     "Value": "1:msgpack:bytes",
     "Path": "1:steps:*Step",
@@ -81,6 +82,7 @@ def fields_of(block, depth):
     for attribute in (attribute for attribute in block.attributes if attribute.type):
         fields[attribute.name] = field = _typed(json.loads(attribute.type), attribute.required or attribute.optional)
         field.required, field.computed, field.write_only = attribute.required, attribute.computed, attribute.write_only
+        field.sensitive = attribute.sensitive
     for nested in block.blocks:
         inner = fields_of(nested.block, depth - 1) if depth else {}
         fields[nested.name] = Field(
