@@ -153,7 +153,8 @@ def test_a_loop_is_drawn_with_its_labels_quoted(hostile, output, arrow):
 def test_analyze_starts_without_the_services_libraries():
     script = "import sys, tfknot_service.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"boto3", "sqlalchemy", "fastapi", "pydantic", "re2", "regex", "tfknot.language"} & set(loaded)
+    slow = {"boto3", "sqlalchemy", "fastapi", "pydantic", "re2", "regex", "requests", "tfknot.language"}
+    assert not slow & set(loaded)
 
 
 @pytest.mark.parametrize("path", [".terraform/modules/eks/main.tf:7", "../../modules/vpc/main.tf:7"])

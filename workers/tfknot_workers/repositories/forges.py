@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.errors import LimitError
-from tfknot_workers.repositories import web
+from tfknot_workers import web
 from tfknot_workers.repositories.errors import RemoteError
 
 T = TypeVar("T")

@@ -1,15 +1,12 @@
 """What all receivers have in common. No error or log may hold a URL or a token."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.store.outbox import Posted
 
 TIMEOUT_SECONDS = 60
 """Generous, since a message whose answer is not waited for may well have arrived, and would be sent twice."""
-
-_LONGEST_RETRY_AFTER = 3600
 
 
 class DeliveryError(Exception):
@@ -30,13 +27,3 @@ class Receiver(Protocol):
 
 def is_refusal(status: int) -> bool:
     return status < 500 and status not in (408, 429)
-
-
-def retry_after(headers: Mapping[str, Any]) -> int:
-    wait = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), "")
-    return min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
-
-
-def unreachable(who: str, error: Exception) -> DeliveryError:
-    reason = getattr(error, "reason", error)
-    return DeliveryError(f"cannot reach {who}: {getattr(reason, 'strerror', None) or type(reason).__name__}")

@@ -11,6 +11,7 @@ from pydantic import SecretStr, model_validator
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
+from tfknot_workers import web
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.receivers import base, slack_blocks
 from tfknot_workers.alerts.receivers.base import DeliveryError
@@ -72,7 +73,8 @@ class _Slack(ABC):
     def _unreachable(self, error: Exception) -> DeliveryError:
         # urllib wraps what fails before the request is sent, so a bare timeout is a missing answer.
         self._went_unanswered |= isinstance(error, TimeoutError)
-        return base.unreachable("Slack", error)
+        reason = getattr(error, "reason", error)
+        return DeliveryError(f"cannot reach Slack: {getattr(reason, 'strerror', None) or type(reason).__name__}")
 
 
 class Webhook(_Slack):
@@ -133,5 +135,5 @@ def _failure(status: int, body: str, headers: Mapping[str, Any]) -> DeliveryErro
     return DeliveryError(
         f"Slack answered {status} {code}".strip() + (f": {_ADVICE[code]}" if code in _ADVICE else ""),
         refused=base.is_refusal(status) and code not in _PASSING and (status != 200 or bool(code)),
-        retry_after=base.retry_after(headers),
+        retry_after=web.retry_after(headers),
     )

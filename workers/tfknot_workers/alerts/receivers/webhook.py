@@ -4,19 +4,18 @@ import base64
 import binascii
 import hmac
 import time
-import urllib.request
 import uuid
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 import msgspec
 from pydantic import SecretStr, field_validator
 
+from tfknot.errors import InputError
+from tfknot_workers import web
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.events import Event
-from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal, retry_after, unreachable
+from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
 from tfknot_workers.settings.fields import SecretWebUrl
 from tfknot_workers.store.outbox import Posted
@@ -56,18 +55,10 @@ def _key(secret: SecretStr) -> bytes:
         raise ValueError(f"is not base64 after {_BASE64_PREFIX}") from None
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow one with a GET, and the event would be lost."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
-
-
 class SignedWebhook:
     def __init__(self, url: str, key: bytes) -> None:
         self._url = url
         self._key = key
-        self._opener = urllib.request.build_opener(_NoRedirects)
 
     def send(self, event: Event, parent: Posted | None) -> Posted:
         self._post(event.id, msgspec.to_builtins(event) | {"title": wording.describe(event).title})
@@ -83,16 +74,15 @@ class SignedWebhook:
         signature = hmac.digest(self._key, f"{event_id}.{now}.".encode() + body, "sha256")
         headers = {
             "Content-Type": "application/json",
-            "User-Agent": "tfknot",
             "webhook-id": event_id,
             "webhook-timestamp": str(now),
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
         }
         try:
-            self._opener.open(urllib.request.Request(self._url, body, headers), timeout=TIMEOUT_SECONDS).close()
-        except HTTPError as answer:
-            answer.close()
-            cause, wait = f"the webhook answered {answer.code}", retry_after(dict(answer.headers))
-            raise DeliveryError(cause, refused=is_refusal(answer.code), retry_after=wait) from None
-        except (OSError, HTTPException, ValueError) as error:
-            raise unreachable("the webhook", error) from None
+            answer = web.request(self._url, headers, body, seconds=TIMEOUT_SECONDS)
+        except InputError as error:
+            # Some services keep the secret of a webhook in its host's name.
+            raise DeliveryError(str(error).replace(web.host_of(self._url), "the webhook")) from None
+        if answer.status >= 300:
+            cause, wait = f"the webhook answered {answer.status}", web.retry_after(answer.headers)
+            raise DeliveryError(cause, refused=is_refusal(answer.status), retry_after=wait)

@@ -23,7 +23,7 @@ from tfknot.formats.configuration.versions import newest_fitting
 from tfknot.options import MIB, Limits
 from tfknot.report import Report
 from tfknot.wording import listed
-from tfknot_workers.repositories import web
+from tfknot_workers import web
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.files import Writer
 from tfknot_workers.repositories.git.clones import list_refs

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from tfknot.errors import InputError
 from tfknot_workers.repositories.git.remotes import Credentials, Remote
-from tfknot_workers.repositories.web import host_of
+from tfknot_workers.web import host_of
 
 _TERRAFORM, _OPENTOFU = "registry.terraform.io", "registry.opentofu.org"
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from tfknot.errors import InputError
-from tfknot_workers.repositories import web
+from tfknot_workers import web
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.modules.addresses import RegistryModule
 from tfknot_workers.repositories.modules.hosts import Hosts

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact
-from tfknot_workers.repositories import web
+from tfknot_workers import web
 
 _WAIT_SECONDS = 30
 
