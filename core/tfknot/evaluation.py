@@ -26,6 +26,23 @@ def read(
     return evaluated(open_input(source, limits=limits, keys=keys, engine=engine), limits).artifact
 
 
+def with_computed_modules(
+    config: Opened,
+    base: Opened | None = None,
+    *,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    engine: Engine | None = None,
+    limits: Limits = Limits(),
+) -> tuple[Opened, Opened | None]:
+    """A module whose source or version is an expression can only be loaded once the variables are at hand."""
+    if not any(each and each.loaded and each.loaded.has_calls_to_evaluate for each in (config, base)):
+        return config, base
+    from tfknot.prediction.computed_sources import load_computed_modules
+
+    return load_computed_modules(config, base, variables, workspace, engine or config.artifact.engine, limits)
+
+
 def evaluated(
     opened: Opened,
     limits: Limits,
@@ -34,6 +51,7 @@ def evaluated(
     *,
     has_state: bool = False,
 ) -> Opened:
+    opened, _ = with_computed_modules(opened, variables=variables, engine=engine, limits=limits)
     loaded, artifact = opened.loaded, opened.artifact
     if loaded is None or not _may_be_warned_of(loaded.configuration):
         return opened

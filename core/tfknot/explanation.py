@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tfknot.analysis import analyze
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
+from tfknot.evaluation import with_computed_modules
 from tfknot.evidence import gather
 from tfknot.formats.addresses import LoggedNode, module_path
 from tfknot.formats.archives import Unpacker, is_compressed
@@ -61,9 +62,11 @@ def explain(
         return _from_log(cycles, chosen)
 
     def opened(item: Input) -> Opened:
-        if isinstance(item, Opened):
-            return item
-        return Opened(item) if isinstance(item, Artifact) else open_input(item, limits=limits, keys=keys, engine=chosen)
+        if isinstance(item, Artifact):
+            return Opened(item)
+        if not isinstance(item, Opened):
+            item = open_input(item, limits=limits, keys=keys, engine=chosen)
+        return with_computed_modules(item, engine=chosen, limits=limits)[0]
 
     return _from_files(cycles, opened(source), None if config is None else opened(config), chosen, limits)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.evaluation import evaluated
+from tfknot.evaluation import evaluated, with_computed_modules
 from tfknot.formats.model import Artifact, Configuration
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Checkout, Keys, Limits, Variables
@@ -121,6 +121,9 @@ def open_inputs(
 
     age = age if given and artifact.kind != "plan" else None
     modelled = _engine(asked, artifact, given)
+    chosen, earlier = with_computed_modules(
+        chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
+    )
     chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
     earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
@@ -140,7 +143,7 @@ def open_inputs(
         is_proposed=is_proposed,
         planner=planner,
         loaded=chosen.loaded,
-        checkout=given or state,
+        checkout=given if has_own and given else chosen,
         limits=limits,
     )
 

@@ -4,6 +4,7 @@ import re
 
 from tfknot.errors import InputError
 from tfknot.formats.addresses import join, spell_instance
+from tfknot.formats.configuration.declarations import COMPUTED
 from tfknot.graph.workspace import Workspace
 from tfknot.splitting.root import Root, unit_of
 from tfknot.wording import listed, verb
@@ -16,7 +17,11 @@ def check_ready(root: Root, workspace: Workspace) -> None:
     """The workspace's state has the `moved` blocks applied."""
     command, stored = workspace.engine.command, workspace.stored
     for path, module in root.loaded.modules.items():
-        for name in module.calls:
+        for name, call in module.calls.items():
+            # A part lies in another folder, so a local source has to be rewritten.
+            is_local = not path and call.source.startswith(("./", "../"))
+            if call == COMPUTED or (is_local and module.merged.blocks[name].get("source") != call.source):
+                raise InputError(f"the source or version of {join(path, name)} is an expression: write its value out")
             if join(path, name) not in root.loaded.modules:
                 raise InputError(f"{join(path, name)} is not installed: run `{command} init` in the root module")
     if not all(_PLAIN_NAME.fullmatch(unit_of(item.block)) for item in workspace.state.objects):

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.evaluation import with_computed_modules
 from tfknot.evidence import gather
 from tfknot.formats.addresses import is_managed, parse_address, top_module
 from tfknot.formats.configuration.trees import DiskTree
@@ -61,6 +62,7 @@ class Splitter:
         # Which files count depends on the engine, and the files can show which engine it is.
         self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).engine
         configuration = open_input(folder, limits=limits, engine=self._engine)
+        configuration, _ = with_computed_modules(configuration, workspace=workspace, engine=self._engine, limits=limits)
         assert configuration.loaded
         self._workspace = gather(open_inputs(state.artifact, configuration.artifact, engine=self._engine)).workspace
         self._state = stored

@@ -37,6 +37,10 @@ class Call(NamedTuple):
     version: str
 
 
+COMPUTED = Call("", "")
+"""A call whose source or version is an expression that has not been evaluated."""
+
+
 def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[str, Call]]:
     """The module, and where each module that it calls comes from."""
     blocks, local_values, others = merged
@@ -65,10 +69,12 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
         imports=_imports(others, found),
         gaps=(*unknown_in(merged), *_dangling_depends_on(found)),
     )
-    calls = {name: block for name, block in blocks.items() if block.type == "module"}
-    return module, {
-        name: Call(keyword(call.get("source")), keyword(call.get("version"))) for name, call in calls.items()
-    }
+    return module, {name: _call(block) for name, block in blocks.items() if block.type == "module"}
+
+
+def _call(block: Body) -> Call:
+    source, version = block.get("source"), block.get("version") if "version" in block.attributes else ""
+    return Call(source, version) if isinstance(source, str) and isinstance(version, str) else COMPUTED
 
 
 def _of_type(blocks: list[Body], kind: str) -> list[Body]:
@@ -112,7 +118,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
     if block.type in _RESOURCE_KINDS:
         yield _resource(name, block)
     elif block.type == "module":
-        passed = block.get("providers")
+        passed, call = block.get("providers"), _call(block)
         yield Declaration(
             "module",
             *position,
@@ -125,8 +131,8 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             else None,
             repetition=_repetition(block),
             literal_size=literal_size(block),
-            source=cleaned_source(keyword(block.get("source"))),
-            version=asked_version(keyword(block.get("source")), keyword(block.get("version"))),
+            source=cleaned_source(call.source),
+            version=asked_version(*call),
             volatile=tuple(volatile_arguments(block)),
         )
     elif block.type == "provider":

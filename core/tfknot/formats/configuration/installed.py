@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.errors import InputError
-from tfknot.formats.configuration.declarations import Call
+from tfknot.formats.configuration.declarations import COMPUTED, Call
 from tfknot.formats.configuration.trees import DiskTree, MountedTree, Tree
 from tfknot.formats.configuration.versions import satisfies
 from tfknot.formats.text import to_utf8
@@ -56,6 +56,9 @@ class ModuleLocator:
         """The paths of the calls that the installed module no longer fits."""
 
     def locate(self, key: str, parent: str, call: Call) -> str | None:
+        # What `init` installed for such a call may come from other variables, or from another revision.
+        if call == COMPUTED:
+            return None
         source = call.source.replace("\\", "/")
         if source.startswith(("./", "../")):
             return posixpath.normpath(posixpath.join(parent, source))
@@ -74,7 +77,9 @@ class ModuleLocator:
             return None
         upwards = [] if subfolder == "." else [".."] * len(subfolder.split("/"))
         at = f"{MODULES_FOLDER}/{key}"
-        if self._lender and (lent := self._lender._found.get(call)):
+        # `init` links to a folder that is named by its absolute path, so that holds the other revision's edits.
+        is_link = call.source.startswith(("/", "file:"))
+        if self._lender and not is_link and (lent := self._lender._found.get(call)):
             self.tree.mount(at, self._lender.tree, posixpath.normpath(posixpath.join(lent, *upwards)))
         elif self._finder and (path := self._finder(key, call.source, call.version)):
             package = Path(posixpath.normpath(path.joinpath(*upwards)))

@@ -10,7 +10,7 @@ import msgspec
 
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import join
-from tfknot.formats.configuration.declarations import Call, read_module
+from tfknot.formats.configuration.declarations import COMPUTED, Call, read_module
 from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_hcl_json
 from tfknot.formats.configuration.ignore_comments import ignores_in
@@ -45,9 +45,11 @@ class LoadedConfiguration:
     modules: dict[str, ModuleSource]
     """By module path, as in `configuration`."""
     lock_file: bytes | None
-    parser: "_Parser"
+    loader: "_Loader"
     locator: ModuleLocator | None = None
     """None for a plan's snapshot, which holds no other files."""
+    calls_are_evaluated: bool = False
+    """As far as they can be. Until then, a module whose source or version is an expression is missing."""
 
     @property
     def tree(self) -> Tree | None:
@@ -57,9 +59,21 @@ class LoadedConfiguration:
     def files(self) -> dict[str, bytes]:
         return dict(file for module in self.modules.values() for file in module.files)
 
+    @property
+    def has_calls_to_evaluate(self) -> bool:
+        # A plan's snapshot needs no source to find a module.
+        if self.calls_are_evaluated or not self.locator:
+            return False
+        return any(COMPUTED in module.calls.values() for module in self.modules.values())
+
+    def with_calls(self, computed: Mapping[str, Call]) -> "LoadedConfiguration":
+        """Loaded again, with the values of the calls that compute their source or version, by module path."""
+        assert self.locator
+        return _read(self.locator, self.loader, computed)
+
     def edited(self, files: Mapping[str, bytes]) -> "LoadedConfiguration":
         """With a new text for some files. The module calls must keep their sources."""
-        parser, models, modules = self.parser.renewed(), dict(self.configuration.modules), dict(self.modules)
+        parser, models, modules = self.loader.parser.renewed(), dict(self.configuration.modules), dict(self.modules)
         for path, module in self.modules.items():
             if any(name in files for name, _ in module.files):
                 sources = tuple((name, files.get(name, data)) for name, data in module.files)
@@ -78,14 +92,18 @@ def uses_opentofu(tree: Tree) -> bool:
 
 
 def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> LoadedConfiguration:
-    tree = locator.tree
-    if not any(map(is_configuration_file, tree.names("."))):
+    if not any(map(is_configuration_file, locator.tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
-    loader = _Loader(tree, limits, tofu_files)
-    configuration, modules = loader.load(".", locator.locate, lambda folder: folder)
+    return _read(locator, _Loader(locator.tree, limits, tofu_files), {})
+
+
+def _read(locator: ModuleLocator, loader: "_Loader", computed: Mapping[str, Call]) -> LoadedConfiguration:
+    tree = locator.tree
+    locator.outgrown.clear()
+    configuration, modules = loader.load(".", locator.locate, lambda folder: folder, computed)
     ignores = read_ignore_file(tree.read(IGNORE_FILE) or b"")
     configuration = msgspec.structs.replace(configuration, ignores=ignores, outgrown=tuple(locator.outgrown))
-    return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), loader.parser, locator)
+    return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), loader, locator)
 
 
 def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfiguration | None:
@@ -95,13 +113,13 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfigura
         folders = {f"m-{record.key}": record.dir for record in records}
         loader = _Loader(MemoryTree(files, "tfconfig"), limits, tofu_files=True)
         configuration, modules = loader.load(
-            "m-", lambda key, _parent, _call: f"m-{key}", lambda folder: folders.get(folder, ".")
+            "m-", lambda key, _parent, _call: f"m-{key}", lambda folder: folders.get(folder, "."), {}
         )
     except LimitError:
         raise
     except (InputError, msgspec.DecodeError, UnicodeDecodeError):
         return None
-    return LoadedConfiguration(configuration, modules, files.get(LOCK_FILE), loader.parser) if modules else None
+    return LoadedConfiguration(configuration, modules, files.get(LOCK_FILE), loader) if modules else None
 
 
 class _Loader:
@@ -112,7 +130,11 @@ class _Loader:
         self.parser = _Parser(limits, Numbering())
 
     def load(
-        self, root: str, locate: Callable[[str, str, Call], str | None], shown: Callable[[str], str]
+        self,
+        root: str,
+        locate: Callable[[str, str, Call], str | None],
+        shown: Callable[[str], str],
+        computed: Mapping[str, Call],
     ) -> tuple[Configuration, dict[str, ModuleSource]]:
         modules: dict[str, Module] = {}
         module_sources: dict[str, ModuleSource] = {}
@@ -123,7 +145,8 @@ class _Loader:
             sources = self._sources(folder, shown(folder))
             if not sources:
                 continue
-            merged, modules[path], calls = self.parser.parse(sources)
+            merged, modules[path], written = self.parser.parse(sources)
+            calls = {name: computed.get(join(path, name), call) for name, call in written.items()}
             module_sources[path] = ModuleSource(shown(folder), merged, calls, sources)
             declarations += len(modules[path].declarations) + len(modules[path].ignores)
             self._check(len(modules), declarations, key.count("."))

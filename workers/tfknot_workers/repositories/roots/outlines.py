@@ -67,7 +67,12 @@ def find_roots(
             outlines[folder] = before
         elif _may_be_root(tree, folder, repository):
             outlines[folder] = _outline(site, tree, folder, repository, before, salt)
-    called = {module for folder, outline in outlines.items() for module in outline.reach.modules - {folder}}
+    called = {
+        module
+        for folder, outline in outlines.items()
+        for module in outline.reach.modules - outline.reach.guessed - {folder}
+        if module in outlines and not _has_own_state(outlines[module], outline)
+    }
     # A terragrunt.hcl that the units below it include is no unit itself.
     included = {
         parent
@@ -78,8 +83,13 @@ def find_roots(
     return {folder: outline for folder, outline in outlines.items() if folder not in called and folder not in included}
 
 
+def _has_own_state(module: Outline, caller: Outline) -> bool:
+    """A root module stays one when an example or another environment calls it."""
+    return module.has_backend and bool(module.locators) and module.locators != caller.locators
+
+
 def _is_current(outline: Outline, tree: Tree, salt: str) -> bool:
-    if outline.problem or outline.salt != salt:
+    if outline.problem or outline.salt != salt or outline.reach.is_open:
         return False
     return outline.fingerprint == fingerprint(tree, outline.reach.paths(tree))
 

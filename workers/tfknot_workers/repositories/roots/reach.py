@@ -9,10 +9,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from tfknot.formats.configuration.loader import is_configuration_file
 from tfknot.formats.text import to_text
 from tfknot_workers.repositories.files import Files, join, parents
+from tfknot_workers.repositories.roots.computed_sources import computed_sources, folders_that_fit
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
 # A string's text up to its end, or to the first part that is computed or a wildcard, and the character that follows.
@@ -32,16 +34,20 @@ class Reach(Struct, frozen=True):
     """Paths at or below which it may read any other file."""
     files: frozenset[str] = frozenset()
     """Paths that it reads or looks for. They need not exist."""
+    guessed: frozenset[str] = frozenset()
+    """Those of `modules` that it reads only if a variable makes a module's source lead there."""
+    is_open: bool = False
+    """A variable decides a module's source, so a new folder may belong to it too."""
 
     def __or__(self, other: "Reach") -> "Reach":
-        return Reach(self.modules | other.modules, self.data | other.data, self.files | other.files)
+        return Reach(*(own | others for own, others in zip(astuple(self), astuple(other), strict=True)))
 
     def covers(self, path: str) -> bool:
         folder, name = posixpath.split(path)
         if path in self.files:
             return True
         if _is_found_by_name(name):
-            return (folder or ".") in self.modules
+            return (folder or ".") in self.modules or path in self.data
         if _STATE_OR_PLAN.search(name):
             return False
         return path in self.data or not self.data.isdisjoint(parents(path))
@@ -58,27 +64,42 @@ def reach_of_files(files: Files, paths: Iterable[str]) -> Reach:
 
 def reach_of(files: Files, root: str) -> Reach:
     modules: set[str] = set()
+    guessed: set[str] = set()
     data: set[str] = set()
     read: set[str] = set()
-    pending, computes_paths = [root], False
-    while pending:
-        read.add(spelled := pending.pop())
+    pending: list[str] = [root]
+    possible: list[str] = []
+    computes_paths = is_open = is_guess = False
+    while pending or possible:
+        is_guess = is_guess or not pending
+        read.add(spelled := (pending or possible).pop())
         if not (folder := files.resolve(spelled)) or folder in modules:
             continue
         modules.add(folder)
-        for name in filter(_is_found_by_name, files.names(folder)):
-            read.add(path := join(folder, name))
-            text = to_text(files.read(path) or b"")
+        guessed.update([folder] if is_guess else [])
+        paths = [join(folder, name) for name in filter(_is_found_by_name, files.names(folder))]
+        read.update(paths)
+        contents = {path: files.read(path) or b"" for path in paths}
+        for text in map(to_text, contents.values()):
             pending += [join(folder, source.replace("\\", "/")) for source in _LOCAL_SOURCE.findall(text)]
             data.update(_paths_named(_LOCAL_SOURCE.sub("", text), folder, root))
             computes_paths = computes_paths or any(not call["path"] for call in _FILE_CALL.finditer(text))
+        for source in computed_sources(contents, posixpath.relpath(folder, root)):
+            if isinstance(source, str):
+                pending.append(join(folder, source))
+            else:
+                possible += folders_that_fit(files, folder, source)
+                is_open = True
     # One module may build a path that another one reads.
     data |= modules if computes_paths else set()
     for path in [path for place in data for path in files.under(place)]:
         if files.resolve(path) != path:
             data.add(path)
     real = {target for path in data if (target := files.resolve(path))}
-    return Reach(frozenset(modules), frozenset(real), frozenset(_with_links(files, read | (data - real))))
+    # Git shows a change in a submodule as one to the path of its folder.
+    above = {parent for path in modules | real for parent in parents(path)} - {"."}
+    named = frozenset(_with_links(files, read | (data - real))) | above
+    return Reach(frozenset(modules), frozenset(real), named, frozenset(guessed), is_open)
 
 
 def _is_found_by_name(name: str) -> bool:
