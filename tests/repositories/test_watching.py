@@ -62,7 +62,9 @@ def test_what_is_merged_stays_a_proposal_until_it_is_applied(cycling):
     cycling.run()
     assert list(cycling.proposed()) == [("main", "prod.tfstate")]
     assert "cycle" in cycling.rules()
-    cycling.write("prod.tfstate", json.dumps(json.loads(STATE) | {"serial": 99, "resources": []}).encode())
+    applied = json.loads(STATE.replace(b'"small"', b'"large"'))
+    network = [each for each in applied["resources"] if each["name"] == "network"]
+    cycling.write("prod.tfstate", json.dumps(applied | {"serial": 99, "resources": network}).encode())
     assert not cycling.proposed()
     assert "cycle" not in cycling.rules()
 
@@ -71,7 +73,7 @@ def test_a_new_state_is_predicted_against_without_a_second_alert(cycling):
     cycling.jobs.clear()
     document = json.loads(STATE)
     cycling.write("prod.tfstate", json.dumps(document | {"serial": 98}).encode())
-    assert (cycling.jobs["predict"], cycling.told()) == (1, [])
+    assert (cycling.jobs["predict"], cycling.told()) == (2, [])
     cycling.write("prod.tfstate", json.dumps(document | {"serial": 99, "resources": []}).encode())
     assert "cycle" not in cycling.rules()
     assert set(cycling.proposed()["feature", "prod.tfstate"]) == {"create"}
@@ -320,7 +322,7 @@ def test_a_change_that_is_applied_before_it_is_merged_brings_nothing_more(servic
     assert service.proposed() == {("feature", "a.tfstate"): []}
     service.origin.git("merge", "feature")
     service.run()
-    assert service.proposed() == {("main", "a.tfstate"): []}
+    assert not service.proposed()
 
 
 def test_the_real_plan_of_a_pull_request_shares_its_alert_and_ends_with_it(cycling):

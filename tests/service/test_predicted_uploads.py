@@ -55,5 +55,7 @@ def test_an_upload_learns_nothing_of_a_watched_states_values_by_default(watch):
     harness.write(KEY, STATE)
     probe = b'resource "terraform_data" "probe" { count = length(aws_iam_role.worker.password) }'
     analysis = upload(harness, {"probe.tf": probe}, workspace=harness.workspace(KEY).id)
-    assert "predict_uploads" in analysis["basis"]["unread"]
+    assert (analysis["basis"]["needs_predict_uploads"], analysis["basis"]["unread"]) == (True, None)
+    page = client_for(harness).get(f"/analyses/{analysis['id']}").text
+    assert "predict_uploads" in page and "old state" not in page
     assert not [each for each in analysis["report"]["change"]["actions"] if "probe[" in each["address"]]

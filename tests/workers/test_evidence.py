@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
+import tfknot
 from tests.pages.site import Site
 from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
 from tfknot.errors import InputError
 from tfknot_service.demo import files
 from tfknot_service.demo.files import Resource
 from tfknot_workers import analyses
+from tfknot_workers.jobs.matching import starts_from_like_state
 from tfknot_workers.jobs.withdrawing import withdraw
 
 CASE = Path(__file__).parents[1] / "cases/cycles/cbd-dependent-removed-base-replaced"
@@ -51,9 +53,9 @@ def test_a_plans_json_form_does_not_resolve_what_its_binary_showed(harness, way)
     [
         (PLAN, removing_plan(), "no longer brings it"),
         (PLAN, None, "The plan was deleted"),
-        (KEY, network(2), "the state has changed"),
+        (KEY, network(1, lineage="anew"), "the state has changed"),
     ],
-    ids=["mended", "deleted", "state changed"],
+    ids=["mended", "deleted", "state made anew"],
 )
 def test_a_damaged_plan_ends_no_finding(harness, key, body, ending):
     harness.write(PLAN, looping_plan())
@@ -86,6 +88,25 @@ def test_an_upload_of_another_lineage_is_refused(harness):
     assert (harness.plans(), harness.told()) == ({}, [])
 
 
+def test_plan_json_of_an_unrelated_state_is_refused(harness):
+    for name in ("after.plan.json", "before.plan.json"):
+        with pytest.raises(InputError, match="starts from other resources"):
+            upload(harness, (CASE / name).read_bytes())
+    assert (harness.plans(), harness.told()) == ({}, [])
+
+
+def test_every_recorded_plan_json_fits_its_own_state():
+    pairs = [
+        (plan, plan.with_name("terraform.tfstate")) for plan in sorted(CASE.parents[1].glob("*/*/after.plan.json"))
+    ]
+    fits = {
+        plan.parent.name: starts_from_like_state(tfknot.read(plan), tfknot.read(stored).state)
+        for plan, stored in pairs
+        if stored.exists()
+    }
+    assert fits and [name for name, fit in fits.items() if not fit] == []
+
+
 def test_withdrawing_a_plan_ends_its_findings_and_brings_back_the_one_before(harness):
     right, wrong = upload(harness, removing_plan()), upload(harness, looping_plan())
     client = Site(harness.context).client
@@ -111,6 +132,9 @@ def test_a_withdrawn_plans_configuration_is_no_longer_kept(harness):
     plan_id = upload(harness, empty_plan(2))
     assert "configuration" in harness.workspace(KEY).report.evidence
     withdraw(harness.context, plan_id)
+    client = Site(harness.context).client
+    for path in (f"/plans/{plan_id}", f"/api/v1/workspaces/{harness.workspace(KEY).id}"):
+        assert client.get(path).status_code == 200
     harness.write(KEY, network(3, group=False))
     assert harness.workspace(KEY).report.evidence == ("state",)
 

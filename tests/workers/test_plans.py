@@ -42,10 +42,10 @@ def test_a_proposed_plans_findings_alert_and_leave_the_workspaces_own_alone(harn
     [
         (PLAN, None, "The plan was deleted."),
         (PLAN, removing_plan(), "The latest plan no longer brings it."),
-        (KEY, network(2), "The plan is superseded: the state has changed"),
+        (KEY, network(2, group=False), "The plan is applied"),
         (KEY, network(1, lineage="anew"), "The plan is superseded"),
     ],
-    ids=["deleted", "overwritten", "state changed", "state made anew"],
+    ids=["deleted", "overwritten", "applied in steps", "state made anew"],
 )
 def test_a_plans_findings_end_with_it(harness, key, body, ending):
     harness.write(PLAN, looping_plan())
@@ -54,6 +54,24 @@ def test_a_plans_findings_end_with_it(harness, key, body, ending):
     end = harness.told()[1]
     assert end.startswith("Resolved: cycle in a proposed plan for") and ending in end
     assert harness.rules() == []
+
+
+@pytest.mark.parametrize(
+    "settle",
+    [
+        lambda harness: harness.write(PLAN, removing_plan(2)),
+        lambda harness: ((harness.folder / PLAN).unlink(), harness.run()),
+        lambda harness: harness.wait(31 * 86400),
+    ],
+    ids=["planned again", "deleted", "expired"],
+)
+def test_an_apply_of_something_else_resolves_no_finding_of_a_plan(harness, settle):
+    harness.write(PLAN, looping_plan())
+    harness.told()
+    harness.write(KEY, network(2))
+    assert (harness.plans()[PLAN].status, harness.rules(), harness.told()) == ("superseded", ["cycle"], [])
+    settle(harness)
+    assert (harness.rules(), [text.split(":")[0] for text in harness.told()]) == ([], ["Resolved"])
 
 
 def test_a_new_commit_supersedes_its_own_proposal_only_and_repeats_no_alert(harness):

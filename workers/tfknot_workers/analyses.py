@@ -18,6 +18,7 @@ from tfknot_workers.errors import FieldError, in_field
 from tfknot_workers.isolation import Operation, run_isolated
 from tfknot_workers.jobs.batch import NO_WORKSPACE
 from tfknot_workers.jobs.describing import identity
+from tfknot_workers.jobs.matching import starts_from_like_state
 from tfknot_workers.store.analyses import Request
 from tfknot_workers.store.jobs import Job, Priority
 from tfknot_workers.store.views import Basis, WhatIf, moment
@@ -83,14 +84,23 @@ def of_upload(
     reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, upload=upload), type=Reduced)
     proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
     watched = _basis_of(context, workspace)
-    lineage, serial = identity(Artifact.from_bytes(reduced.artifact).state)
-    if proposes:
-        _check_lineage(lineage, watched.lineage)
+    artifact = Artifact.from_bytes(reduced.artifact)
+    lineage, serial = identity(artifact.state)
+    if proposes and workspace:
+        _check_state_of_plan(context, artifact, workspace.id)
     files = _names({reduced.kind: upload.main}) | _names({"configuration": config, "base": base})
-    if reduced.unread:
+    unread = watched.unread if reduced.needs_predict_uploads else reduced.unread
+    if reduced.unread or reduced.needs_predict_uploads:
         lineage, serial = watched.lineage, watched.serial
     kept_at = watched.configuration_at if reduced.kind == "state" and not reduced.report else None
-    basis = Basis(files=files, lineage=lineage, serial=serial, configuration_at=kept_at, unread=reduced.unread)
+    basis = Basis(
+        files=files,
+        lineage=lineage,
+        serial=serial,
+        configuration_at=kept_at,
+        unread=unread,
+        needs_predict_uploads=reduced.needs_predict_uploads,
+    )
     request = structs.replace(
         _request(context, what_if, workspace, basis),
         artifact=reduced.artifact,
@@ -121,13 +131,25 @@ def _enqueue(context: Context, request: Request) -> str:
     return request.id
 
 
-def _check_lineage(planned: str | None, watched: str | None) -> None:
-    """The engine would refuse to apply such a plan, so its findings must not alert in this workspace's name."""
-    if planned and watched and planned != watched:
+def _check_state_of_plan(context: Context, plan: Artifact, workspace_id: str) -> None:
+    """A plan of another state must not alert in this workspace's name, nor end its findings."""
+    with context.database.read() as connection:
+        workspace = store.workspaces.get(connection, workspace_id, WithState)
+    if not workspace:
+        return
+    lineage, _ = identity(plan.state)
+    if lineage and workspace.lineage:
+        if lineage != workspace.lineage:
+            raise FieldError(
+                "workspace",
+                "this plan was made for another state: its lineage is not the workspace's. "
+                "Name the right workspace, use workspace=auto, or leave the workspace out",
+            )
+    elif not starts_from_like_state(plan, Artifact.from_bytes(workspace.artifact).state):
         raise FieldError(
             "workspace",
-            "this plan was made for another state: its lineage is not the workspace's. "
-            "Name the right workspace, use workspace=auto, or leave the workspace out",
+            "this plan was made for another state: it starts from other resources than the workspace had at the last "
+            "poll. Name the right workspace, send the binary plan, or leave the workspace out",
         )
 
 

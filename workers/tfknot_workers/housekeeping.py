@@ -51,6 +51,7 @@ def _revisit(context: Context) -> None:
         ids = store.workspaces.ids_with_forecast(connection)
         ids |= store.findings.workspaces_with_open(connection, _RULES_THAT_AGE)
         ids |= store.plans.workspaces_with_proposed(connection)
+        ids |= set(store.findings.open_by_plan(connection).values())
         ids -= store.jobs.pending_subjects(connection, "history")
     for chunk in in_chunks(sorted(ids), _WORKSPACES_PER_WRITE):
         with context.database.write() as connection:

@@ -38,6 +38,7 @@ class Reduced(Struct, frozen=True):
     """Why they gave no report."""
     unread: str | None = None
     """Why the workspace's own state could not be had."""
+    needs_predict_uploads: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,10 +70,12 @@ class Upload:
         if not (is_pair and config):
             return Reduced(kind, evaluated(main, limits).artifact.to_bytes())
         base = None if self.base is None else _configuration("base", self.base, limits, engine, config)
+        if not state and not self.may_read_state:
+            return Reduced(kind, _for_stored_state(main, limits), needs_predict_uploads=True)
         try:
             state = state or self._watched_state(limits, keys)
         except (SourceError, InputError) as error:
-            return Reduced(kind, evaluated(main, limits, has_state=True).artifact.to_bytes(), unread=str(error))
+            return Reduced(kind, _for_stored_state(main, limits), unread=str(error))
         try:
             return self._predict(kind, state, config, base, limits)
         except InputError as error:
@@ -80,8 +83,6 @@ class Upload:
 
     def _watched_state(self, limits: Limits, keys: Keys) -> Opened:
         assert self.source and self.key
-        if not self.may_read_state:
-            raise InputError("the service reads no state for an upload unless predict_uploads is set")
         with closing(self.source.open()) as source:
             try:
                 opened = open_input(source.get(self.key, limits.size).data, limits=limits, keys=keys)
@@ -103,6 +104,10 @@ class Upload:
             report = tfknot.analyze(state, config=config, base=base, thresholds=self.thresholds, limits=limits, **asked)
             artifact = structs.replace(state.artifact, configuration=config.artifact.configuration)
         return Reduced(kind, artifact.to_bytes(), report=report.to_json())
+
+
+def _for_stored_state(configuration: Opened, limits: Limits) -> bytes:
+    return evaluated(configuration, limits, has_state=True).artifact.to_bytes()
 
 
 def _configuration(

@@ -55,9 +55,9 @@ class Tracker:
             else:
                 self._ending[stored.key] = stored
 
-    def standing(self, workspace_id: str) -> dict[str, Severity]:
-        """The severity of each of the workspace's own open findings."""
-        return {finding_id: stored.severity for finding_id, stored in self._open[workspace_id][OWN].items()}
+    def standing(self, workspace_id: str, scope: str = OWN) -> dict[str, Severity]:
+        """The severity of each open finding of the scope."""
+        return {finding_id: stored.severity for finding_id, stored in self._open[workspace_id][scope].items()}
 
     def plans(self, workspace_id: str) -> dict[str, str]:
         """For each proposal's scope that has open findings, the plan that they came from."""
@@ -98,6 +98,28 @@ class Tracker:
             after = structs.replace(after, silenced=self._is_silenced(workspace, after))
             if after != before:
                 on_record[finding.id] = self._changed[after.key] = after
+
+    def take_over(self, workspace_id: str, scope: str) -> None:
+        """Each finding of `scope` continues the alert of the same one in any proposal, which ends with no message."""
+        heirs = self._open[workspace_id][scope]
+        proposals = [found for other, found in self._open[workspace_id].items() if other not in (OWN, scope)]
+        for stored in [stored for found in proposals for stored in found.values()]:
+            heir = heirs.get(stored.finding_id)
+            if not heir or SEVERITIES.index(heir.severity) < SEVERITIES.index(stored.severity):
+                continue
+            self._end(structs.replace(stored, told=None), None)
+            if stored.told:
+                store.announcements.move(self._connection, stored.key, scope)
+                told = max(stored.told, heir.told or "info", key=SEVERITIES.index)
+                has_risen = SEVERITIES.index(heir.severity) > SEVERITIES.index(told)
+                heir = structs.replace(heir, told=told, notice=heir.notice if has_risen else None)
+                heirs[heir.finding_id] = self._changed[heir.key] = heir
+
+    def forget_evidence(self, workspace_id: str, plan_ids: Collection[str]) -> None:
+        """Lets any later report end the findings of these plans."""
+        for found in self._open[workspace_id].values():
+            for stored in [stored for stored in found.values() if stored.plan_id in plan_ids and stored.evidence]:
+                found[stored.finding_id] = self._changed[stored.key] = structs.replace(stored, evidence=[])
 
     def end_all(self, workspace: WorkspaceName, because: str | None) -> None:
         """With no reason, nobody is told."""

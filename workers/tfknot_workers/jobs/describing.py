@@ -131,6 +131,8 @@ def analysed_plan(
     # Only a whole plan that can be applied shows the configuration that the workspace will have.
     complete = content.mode == "normal" and not content.targets and not fails and not content.prediction
     configuration = artifact.configuration_only().to_bytes() if complete and artifact.configuration else None
+    # A cycle can be applied in steps, but the state shows that only where instances come or go.
+    is_recognisable = not fails or (not content.errored and after != before)
     plan = structs.replace(
         plan,
         digest=digest(artifact.to_bytes()),
@@ -139,7 +141,7 @@ def analysed_plan(
         changes=bool(changes),
         has_configuration=configuration is not None,
         shape_before=shape(before),
-        shape_after=None if fails else shape(after),
+        shape_after=shape(after) if is_recognisable else None,
         thresholds=thresholds_text(thresholds),
         removals=msgspec.json.encode(removals).decode()
         if (removals := Removals.of(artifact, dependency_uses))
@@ -148,9 +150,10 @@ def analysed_plan(
     return AnalysedPlan(plan, report.to_json(), configuration)
 
 
-def severity_brought(report: Report, ignored: Collection[str]) -> Severity | None:
-    brought = (each for each in report.findings if each.introduced is not False and each.rule not in ignored)
-    return max((finding.severity for finding in brought), key=SEVERITIES.index, default=None)
+def worst_severity(report: Report, ignored: Collection[str]) -> Severity | None:
+    """Of the findings that count against the change."""
+    counted = (each for each in report.findings if each.counts and each.rule not in ignored)
+    return max((finding.severity for finding in counted), key=SEVERITIES.index, default=None)
 
 
 def thresholds_text(thresholds: Thresholds) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfknot.formats.model import StateLocator
+from tfknot.formats.addresses import parse_address
+from tfknot.formats.model import Artifact, State, StateLocator
 from tfknot_workers import store
 from tfknot_workers.settings import Settings
 from tfknot_workers.sources.layout import series, stem
@@ -73,11 +74,33 @@ def _why_unmatched(plan: Plan, found: Sequence[Workspace], in_place: Sequence[Wo
     return f"no source has its state ({place})"
 
 
+def starts_from_like_state(planned: Artifact, state: State | None) -> bool:
+    """For plan JSON, which has no lineage. Half the blocks are enough, since the plan may be an apply old or ahead."""
+    changes = [change for change in planned.plan.changes if change.managed] if planned.plan else []
+    moved = {change.block: parse_address(change.moved_from).block for change in changes if change.moved_from}
+    existing = _blocks(planned.state) | {change.block for change in changes if change.action != "create"}
+    stored = _blocks(state)
+    start = {block if block in stored else moved.get(block, block) for block in existing}
+    if not start:
+        return not stored
+    # The refresh drops what was deleted outside Terraform, and the plan then creates it.
+    start |= stored & {change.block for change in changes}
+    return 2 * len(start & stored) >= max(len(start), len(stored))
+
+
+def _blocks(state: State | None) -> set[str]:
+    return {group.block for group in state.objects if group.managed} if state else set()
+
+
 def scope(plan: Plan) -> str:
     """Plans of one scope supersede each other, and share their findings' alerts."""
     if plan.proposal:
-        return f"proposal:{plan.proposal}"
+        return proposal_scope(plan.proposal)
     return f"series:{series(plan.key)}" if plan.source else "uploads"
+
+
+def proposal_scope(proposal: str) -> str:
+    return f"proposal:{proposal}"
 
 
 def is_overtaken(plan: Plan, state: StateNow) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from tfknot.report import SEVERITIES, Report
+from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.commit_statuses import status_jobs
+from tfknot_workers.jobs.default_branches import DefaultBranch
 from tfknot_workers.links import findings as link_findings
+from tfknot_workers.store.findings import OWN
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import Plan
 from tfknot_workers.store.views import PlanStatus
@@ -27,6 +29,7 @@ class WorkspacePlans:
     connection: store.Connection
     tracker: Tracker
     workspace: Workspace
+    default_branch: DefaultBranch | None
     notice: str | None
     """Where new findings go instead of an alert."""
     scanning: str | None
@@ -41,9 +44,22 @@ class WorkspacePlans:
         proposed = self._supersede(plans)
         store.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
         adopted = self._adopt_configuration([plan for plan in stored if plan.status != "withdrawn"])
+        self.tracker.forget_evidence(
+            self.workspace.id, [plan.id for plan in plans.values() if plan.status == "applied"]
+        )
+        upstream = [OWN]
+        if default := self.default_branch:
+            # A merge takes a finding from its pull request to the default branch or to the workspace, as one alert.
+            self.tracker.take_over(self.workspace.id, OWN)
+            if merged := proposed.get(default.scope):
+                self._sync_findings(merged, upstream, adopted)
+                self._drop_if_applied(default, merged)
+            self.tracker.take_over(self.workspace.id, default.scope)
+            upstream.append(default.scope)
         self._end_findings(plans, proposed)
         for scope, plan in proposed.items():
-            self._sync_findings(scope, plan, is_own=plan.digest == adopted and not plan.changes)
+            if scope not in upstream:
+                self._sync_findings(plan, upstream, adopted)
 
     def _against_state(self, plan: Plan) -> Plan:
         if plan.status in ("applied", "unreadable", "withdrawn"):
@@ -60,8 +76,10 @@ class WorkspacePlans:
 
     def _has_expired(self, plan: Plan) -> bool:
         """Nobody deletes an upload, and plan JSON cannot prove that it still fits."""
-        is_old = self.context.now() - plan.planned_at > self.context.settings.plan_max_age_days * _DAY
-        return is_old and (not plan.source or not plan.is_binary)
+        return self._is_old(plan) and (not plan.source or not plan.is_binary)
+
+    def _is_old(self, plan: Plan) -> bool:
+        return self.context.now() - plan.planned_at > self.context.settings.plan_max_age_days * _DAY
 
     def _is_overtaken(self, plan: Plan) -> bool:
         """A branch's findings stand until it has been predicted against the new state."""
@@ -96,6 +114,18 @@ class WorkspacePlans:
         self._enqueue("reassess", workspace.id, self.scanning or workspace.source)
         return plan.digest
 
+    def _drop_if_applied(self, default: DefaultBranch, plan: Plan) -> None:
+        """The default branch is a proposal only while it has findings, or merged changes that are not applied."""
+        prediction = default.prediction
+        if not (prediction and prediction.done and prediction.id == plan.id):
+            return
+        is_unapplied = prediction.base_commit and (plan.changes or prediction.error)
+        if not is_unapplied and not self.tracker.standing(self.workspace.id, default.scope):
+            store.plans.end_predictions(
+                self.connection, [plan.id], "The default branch is applied.", self.context.now()
+            )
+            store.branches.save_predictions(self.connection, [structs.replace(prediction, base_commit=None)])
+
     def _end_findings(self, plans: Mapping[str, Plan], proposed: Mapping[str, Plan]) -> None:
         closed = {matching.scope(plan): plan for plan in plans.values() if plan.repository and plan.deleted_at}
         for scope, plan_id in self.tracker.plans(self.workspace.id).items():
@@ -106,8 +136,10 @@ class WorkspacePlans:
                 # A damaged file does not show that anything was mended, so its last good reading still counts.
                 plan = self._against_state(_with_status(plan, "proposed", None))
             if plan and scope in closed and closed[scope].planned_at >= plan.planned_at:
+                if self.default_branch and not self.default_branch.is_fully_seen:
+                    continue
                 ending = closed[scope].reason or ""
-            elif plan and plan.status == "proposed" and not plan.deleted_at:
+            elif plan and not plan.deleted_at and (plan.status == "proposed" or self._awaits_successor(plan, plans)):
                 continue
             elif plan and plan.status != "proposed":
                 ending = f"The plan is {plan.status}: {plan.reason}."
@@ -115,24 +147,33 @@ class WorkspacePlans:
                 ending = "The plan was deleted."
             self.tracker.sync(self.workspace, scope, (), Cause("", ending))
 
-    def _sync_findings(self, scope: str, plan: Plan, *, is_own: bool) -> None:
-        """A plan is blamed only for what the workspace does not already have at that severity."""
+    def _awaits_successor(self, plan: Plan, plans: Mapping[str, Plan]) -> bool:
+        """An apply of something else outdates a plan, but only the next plan can show that its findings are gone."""
+        if plan.status != "superseded" or self._is_old(plan) or plan.lineage not in (None, self.workspace.lineage):
+            return False
+        later = (each for each in plans.values() if each.planned_at > plan.planned_at)
+        is_settled = any(each.status == "applied" and matching.scope(each) == matching.scope(plan) for each in later)
+        return self._is_overtaken(plan) and not is_settled
+
+    def _sync_findings(self, plan: Plan, upstream: Sequence[str], adopted: str | None) -> None:
+        """A plan is blamed only for what the `upstream` scopes do not already have at that severity."""
         thresholds = self.context.settings.policy(self.workspace.source, self.workspace.key).thresholds
         if plan.source and plan.thresholds != describing.thresholds_text(thresholds):
             # It arrived before its workspace, so it was judged by the default thresholds.
             self._enqueue("read", plan.id, plan.source)
             return
-        own = self.tracker.standing(self.workspace.id)
+        standing = [self.tracker.standing(self.workspace.id, scope) for scope in upstream]
+        is_own = plan.digest == adopted and not plan.changes
         report = self._renewed_report(plan)
         findings = [
             finding
             for finding in report.findings
             if (finding.rule == link_findings.PLAN_RULE or not is_own)
-            and finding.introduced is not False
-            and (finding.id not in own or SEVERITIES.index(finding.severity) > SEVERITIES.index(own[finding.id]))
+            and finding.counts
+            and not any(_is_among(finding, each) for each in standing)
         ]
         cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
-        self.tracker.sync(self.workspace, scope, findings, cause, plan.id, report=report)
+        self.tracker.sync(self.workspace, matching.scope(plan), findings, cause, plan.id, report=report)
 
     def _renewed_report(self, plan: Plan) -> Report:
         stored = store.plans.report(self.connection, plan.id)
@@ -141,7 +182,7 @@ class WorkspacePlans:
         store.plans.save_report(self.connection, plan.id, report)
         if plan.repository and (prediction := store.branches.prediction(self.connection, plan.id)):
             ignored = self.context.settings.policy(self.workspace.source, self.workspace.key).ignore_rules
-            severity = describing.severity_brought(report, ignored)
+            severity = describing.worst_severity(report, ignored)
             store.branches.save_predictions(self.connection, [structs.replace(prediction, severity=severity)])
             if branch := store.branches.get(self.connection, prediction.branch_id):
                 store.jobs.enqueue(self.connection, status_jobs(self.context.settings, branch))
@@ -149,6 +190,10 @@ class WorkspacePlans:
 
     def _enqueue(self, kind: str, subject: str, source: str) -> None:
         store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
+
+
+def _is_among(finding: Finding, standing: Mapping[str, Severity]) -> bool:
+    return finding.id in standing and SEVERITIES.index(finding.severity) <= SEVERITIES.index(standing[finding.id])
 
 
 def _origin(plan: Plan) -> str:

@@ -17,6 +17,8 @@ from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import Reading, WithConfiguration
 
 _MANY = 10
+_NO_MESSAGE = ""
+"""The ending of findings that tfknot only stops watching. Nothing shows that they are resolved."""
 
 
 def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | None = None) -> Prediction:
@@ -64,8 +66,7 @@ def untie(context: Context, connection: store.Connection, workspace_ids: Sequenc
     store.jobs.enqueue(connection, record_dependencies(connection, workspace_ids, {}))
     owners: set[str] = set()
     for ids in in_chunks(workspace_ids):
-        because = "The workspace is no longer tied to the repository."
-        owners |= end(context, connection, store.branches.predictions_for(connection, ids), because)
+        owners |= end(context, connection, store.branches.predictions_for(connection, ids), _NO_MESSAGE)
         for workspace in store.workspaces.by_id(connection, ids, WithConfiguration).values():
             if workspace.is_configured_from_git:
                 store.workspaces.save_configuration(connection, workspace.id, None)
@@ -74,16 +75,20 @@ def untie(context: Context, connection: store.Connection, workspace_ids: Sequenc
 
 
 def after_new_states(transaction: Transaction, readings: Sequence[Reading]) -> None:
-    """Open branches are predicted again. What was merged counts as applied."""
+    """Every branch is predicted again, the default one too: the apply may have been of something else."""
     context, connection = transaction.context, transaction.connection
     ties = store.ties.by_id(connection, [reading.id for reading in readings]) if context.settings.repositories else {}
     if not ties:
         return
     # A new lineage starts with no configuration.
     transaction.follow_ups += [Job("configure", each.id) for each in readings if each.id in ties and not each.kept]
-    predictions = store.branches.predictions_for(connection, ties)
-    start(connection, [each for each in predictions if not each.base_commit])
-    end(context, connection, [each for each in predictions if each.base_commit], "The workspace was applied since.")
+    with_findings = store.findings.open_by_plan(connection)
+    # What was merged counts as applied, unless its findings have to be looked for in the same way again.
+    due = [
+        structs.replace(each, base_commit=None) if each.done and each.id not in with_findings else each
+        for each in store.branches.predictions_for(connection, ties)
+    ]
+    start(connection, due)
 
 
 def retire_repositories(context: Context) -> None:
@@ -96,7 +101,7 @@ def retire_repositories(context: Context) -> None:
     for name in retired:
         log.info("repository is no longer configured", repository=name)
         with context.database.write() as connection:
-            branch_ids = list(store.branches.of_repository(connection, name))
-            remove_branches(context, connection, branch_ids, "The repository is no longer watched.")
-            untie(context, connection, list(store.ties.of_repository(connection, name)))
+            owners = untie(context, connection, list(store.ties.of_repository(connection, name)))
+            remove_branches(context, connection, list(store.branches.of_repository(connection, name)), _NO_MESSAGE)
+            settle(context, connection, dict.fromkeys(owners, Change()))
             store.repositories.remove(connection, name)

@@ -9,6 +9,7 @@ from tfknot.rules.growth import growth
 from tfknot_workers import store
 from tfknot_workers.alerts.tracking import Cause, Tracker
 from tfknot_workers.context import Context
+from tfknot_workers.jobs import default_branches
 from tfknot_workers.jobs.plan_fates import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
 from tfknot_workers.store.findings import OWN
@@ -51,6 +52,7 @@ def _settle(context: Context, connection: store.Connection, changes: Mapping[str
     plans = store.plans.by_workspace(connection, changes)
     histories = _histories(context, connection, changes)
     linked = link_findings.of_workspaces(connection, changes)
+    defaults = default_branches.of_workspaces(connection, changes)
     trends = {}
     for workspace in workspaces.values():
         if workspace.deleted_at:
@@ -67,7 +69,15 @@ def _settle(context: Context, connection: store.Connection, changes: Mapping[str
         findings = (*report.findings, *trend.findings, *linked.get(workspace.id, ()))
         tracker.sync(workspace, OWN, findings, change.cause, report=report)
         if workspace.id in plans or tracker.plans(workspace.id):
-            own_plans = WorkspacePlans(context, connection, tracker, workspace, change.cause.notice, change.scanning)
+            own_plans = WorkspacePlans(
+                context,
+                connection,
+                tracker,
+                workspace,
+                defaults.get(workspace.id),
+                change.cause.notice,
+                change.scanning,
+            )
             own_plans.settle(plans.get(workspace.id, []))
     store.workspaces.save_trends(connection, trends)
     tracker.flush()

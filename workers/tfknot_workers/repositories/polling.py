@@ -52,7 +52,8 @@ class RepositoryPoller:
         with context.database.read() as connection:
             workspaces = sorted(workspace.id for workspace in store.workspaces.all_names(connection))
             rivals = sorted(item for item in store.ties.count(connection).items() if item[0] != self._name)
-        fingerprint = describing.digest(f"{default.commit_id}{self._settings_text}{workspaces}{rivals}".encode())
+        surveyed = f"{default.ref}{default.commit_id}{self._settings_text}{workspaces}{rivals}"
+        fingerprint = describing.digest(surveyed.encode())
         with context.database.write() as connection:
             self._confirm(connection)
             before = store.repositories.get(connection, self._name)
@@ -69,7 +70,7 @@ class RepositoryPoller:
         changed = []
         for branch in listed:
             before = unlisted.pop(branch.id, None)
-            if not before or (before.commit_id, before.ref) != (branch.commit_id, branch.ref):
+            if not before or (before.commit_id, before.is_default) != (branch.commit_id, branch.is_default):
                 changed.append(branch)
         store.branches.save(connection, changed)
         store.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])

@@ -76,9 +76,8 @@ def finish(connection: Connection, analysis_id: str, report: Report, now: float)
 
 
 def _outcome(report: Report) -> AnalysisOutcome:
-    own = [finding.severity for finding in report.findings if finding.introduced is not False]
-    if own:
-        return max(own, key=SEVERITIES.index)
+    if counted := [finding.severity for finding in report.findings if finding.counts]:
+        return max(counted, key=SEVERITIES.index)
     return "clear" if report.is_conclusive else "unknown"
 
 

@@ -56,6 +56,12 @@ def remove(connection: Connection, keys: Sequence[FindingKey]) -> None:
         connection.execute(delete(table).where(*this), [dict(zip("wsf", key, strict=True)) for key in keys])
 
 
+def move(connection: Connection, old: FindingKey, scope: str) -> None:
+    """Whoever heard of the finding now counts as having heard of the same one in `scope`."""
+    add(connection, [structs.replace(each, scope=scope) for each in of_findings(connection, [old])[old]])
+    remove(connection, [old])
+
+
 def has_standing_alert(connection: Connection, receiver: str, thread: str) -> bool:
     which = (_A.thread == thread, _A.receiver == receiver, _A.severity != "info")
     return connection.scalar(select(_A.thread).where(*which).limit(1)) is not None

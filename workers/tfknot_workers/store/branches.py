@@ -67,10 +67,10 @@ class Prediction(Struct, frozen=True, kw_only=True):
     fingerprint: str
     """Of the workspace's files on both sides. Commits that leave it alone cost no prediction."""
     base_commit: str | None = None
-    """For the default branch, its commit when the state last changed."""
+    """For the default branch, the commit that is taken to be applied. None where that is the branch's own."""
     done: bool = False
     severity: Severity | None = None
-    """Of the worst finding that it brings."""
+    """Of the worst finding that counts against the change."""
     error: str | None = None
     """Why the change could not be seen, or not all of it."""
 
@@ -85,6 +85,11 @@ def get_all(connection: Connection) -> list[Branch]:
 
 def of_repository(connection: Connection, name: str) -> dict[str, Branch]:
     return {branch.id: branch for branch in load(connection, Branch, table, _B.repository == name)}
+
+
+def defaults(connection: Connection) -> dict[str, Branch]:
+    """By repository."""
+    return {branch.repository: branch for branch in load(connection, Branch, table, _B.is_default)}
 
 
 def save(connection: Connection, branches: Iterable[Branch]) -> None:

@@ -131,6 +131,11 @@ def workspaces_with_open(connection: Connection, rules: Collection[str]) -> set[
     return set(connection.scalars(select(_F.workspace_id).where(_F.rule.in_(rules), OPEN)))
 
 
+def open_by_plan(connection: Connection) -> dict[str, str]:
+    """The workspace of each plan that has open findings."""
+    return dict(connection.execute(select(_F.plan_id, _F.workspace_id).where(_F.plan_id.is_not(None), OPEN)).all())
+
+
 def counts(connection: Connection) -> list[FindingCount]:
     """Of those that are open and not silenced."""
     group = (_F.workspace_id, _F.scope, _F.severity)

@@ -89,7 +89,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     has_configuration: bool = False
     shape_before: str | None = None
     shape_after: str | None = None
-    """A hash of the addresses that it would leave. None where it cannot be applied."""
+    """A hash of the addresses that it would leave. None where no state could show that it was applied."""
     thresholds: str | None = None
     removals: str | None = None
     """JSON: what it would take from other workspaces."""
@@ -148,8 +148,7 @@ def count_by_status(connection: Connection) -> dict[PlanStatus, int]:
 
 
 def workspaces_with_proposed(connection: Connection) -> set[str]:
-    """Also those whose plan was readable once."""
-    which = (_P.status.in_(("proposed", "unreadable")), _P.workspace_id.is_not(None), _LIVE)
+    which = (_P.status == "proposed", _P.workspace_id.is_not(None), _LIVE)
     return set(connection.scalars(select(_P.workspace_id).where(*which)))
 
 

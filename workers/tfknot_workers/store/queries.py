@@ -85,7 +85,8 @@ def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | 
         if not (row := connection.execute(query).first()):
             return None
         report = current_report(connection, workspace_id, row.report) if row.report else None
-    if report and report.configuration_age_seconds is not None:
+    # Once a plan is withdrawn, the report outlasts its configuration until the workspace is analysed again.
+    if report and report.configuration_age_seconds is not None and row.configuration_at is not None:
         age = max(report.configuration_age_seconds, time.time() - row.configuration_at)
         report = structs.replace(report, configuration_age_seconds=age)
     return views.WorkspaceDetail(**_workspace_fields(row), report=report, forecasts=unpack_growth(row.growth).forecasts)

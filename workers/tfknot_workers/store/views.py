@@ -175,6 +175,8 @@ class Basis(Struct, frozen=True, kw_only=True):
     """Set where it used the configuration that the workspace kept from a plan of this time."""
     unread: str | None = None
     """Why the workspace's last readable state stood in for its present one."""
+    needs_predict_uploads: bool = False
+    """A configuration was not predicted, since the settings keep the state's values from uploads."""
 
 
 class Analysis(Struct, frozen=True, kw_only=True):
@@ -188,4 +190,4 @@ class Analysis(Struct, frozen=True, kw_only=True):
     finished_at: datetime | None
     basis: Basis = Basis()
     outcome: AnalysisOutcome | None = None
-    """The worst finding that is not a standing one. With none, whether the report is conclusive."""
+    """The worst finding that counts against the change. With none, whether the report is conclusive."""

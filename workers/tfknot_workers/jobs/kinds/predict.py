@@ -1,5 +1,6 @@
 """Predicts what a branch would do to one workspace, and records it as a proposed plan."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,8 +9,9 @@ from msgspec import structs
 
 import tfknot
 from tfknot.formats.model import OutputUse
+from tfknot.ignoring import with_ignores
 from tfknot.language.values import Value
-from tfknot.report import Severity
+from tfknot.report import Report, Severity
 from tfknot_workers import store
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
@@ -62,29 +64,54 @@ def run(batch: Batch, prediction_id: str) -> Outcome:
     policy = batch.settings.policy(workspace.source, workspace.key)
     with ExitStack() as stack:
 
+        @cache
         def checkout(revision: str) -> tfknot.Checkout:
             return stack.enter_context(watched.checkout(revision, tie, modules, outputs))
 
         state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
         options = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
         predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
-        report = modules.explained(tfknot.analyze(predictor, thresholds=policy.thresholds, limits=limits))
-        report = batch.with_consumers(report, predictor.artifact, workspace)
+        analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=limits)
+        report = analyze(predictor, use_ignores=not branch.is_default)
+        report = _with_pending_cycles(
+            report, lambda: analyze(tfknot.Predictor(state, new, **options), use_ignores=False)
+        )
+        if branch.is_default and (configuration := predictor.artifact.configuration):
+            # Every ignore here is merged, also one that came after the base.
+            report = with_ignores(report, configuration, None, ())
+        report = batch.with_consumers(modules.explained(report), predictor.artifact, workspace)
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
         uses = _dependency_uses(batch, watched, comparison.new, tie)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
-    unseen = next((gap.message for gap in report.gaps if gap.hides_change), None)
-    result = Predicted(analysed, describing.severity_brought(report, policy.ignore_rules), unseen)
+    blockers = report.blockers("critical")
+    unseen = next((gap.message for gap in (*blockers.rejections, *blockers.unseen)), None)
+    result = Predicted(analysed, describing.worst_severity(report, policy.ignore_rules), unseen)
     return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
+
+
+def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> Report:
+    """A base is taken to be applied, which one that cycles cannot be. So the state alone settles a doubt about that."""
+    doubted = {each.id for each in report.findings if each.rule == "cycle" and not each.counts}
+    if not (doubted and report.change):
+        return report
+    other = without_base()
+    certain = {each.id: each for each in other.findings if each.id in doubted and each.reaches("critical")}
+    if not certain:
+        return report
+    cycles = [structs.replace(each, introduced=False) for each in certain.values()]
+    rest = [each for each in report.findings if each.id not in certain]
+    gaps = tuple(gap for gap in report.gaps if gap in other.gaps)
+    return structs.replace(report, findings=(*cycles, *rest), change=other.change, gaps=gaps)
 
 
 def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: Prediction) -> Comparison | None:
     if not polled.ref or not (default := polled.surveyed_commit):
         return None
-    if prediction.base_commit:
+    if branch.is_default:
         watched.clone.provide({polled.ref: default})
-        # After a forced push a new clone lacks the old commit, and nothing is left to compare with.
-        return Comparison(prediction.base_commit, default) if watched.clone.git.commit(prediction.base_commit) else None
+        # After a forced push a new clone lacks the old commit.
+        base = prediction.base_commit
+        return Comparison(base if base and watched.clone.git.commit(base) else default, default)
     watched.clone.provide({polled.ref: default, branch.ref: branch.commit_id})
     return watched.clone.compare(default, branch.commit_id)
 
@@ -142,13 +169,13 @@ def _record(transaction: Transaction, job: Job, prediction: Prediction, outcome:
     connection = transaction.connection
     if isinstance(outcome, Predicted):
         store.plans.save(connection, outcome.analysed)
-        transaction.changed(job, prediction.workspace_id)
         prediction = structs.replace(prediction, severity=outcome.severity, error=outcome.unseen)
     elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
         # The findings of its last commit that could be read stay open: nothing shows that they are mended.
         prediction = structs.replace(prediction, severity=None, error=outcome.cause)
     else:
         return
+    transaction.changed(job, prediction.workspace_id)
     done = not store.jobs.runs_again(connection, job)
     store.branches.save_predictions(connection, [structs.replace(prediction, done=done)])
     if branch := store.branches.get(connection, prediction.branch_id):

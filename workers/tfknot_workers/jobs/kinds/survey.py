@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import msgspec
-from msgspec import structs
 
 from tfknot_workers import store
 from tfknot_workers.jobs import describing, outcomes, predictions
@@ -103,20 +102,26 @@ def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
     ]
     for branch in store.branches.of_repository(connection, job.subject).values():
         if branch.is_default:
-            merged = [(known[tie.id], tie) for tie in changed if tie.id in known]
-            _predict_merged(connection, branch.id, merged)
+            _predict_default_branch(connection, branch.id, known, ties)
         elif not branch.dormant:
             transaction.follow_ups.append(Job("compare", branch.id))
+    # The findings of a branch that is gone have waited to see whether this commit has them.
+    for workspace_id in known.keys() & store.findings.open_by_plan(connection).values():
+        transaction.changed(job, workspace_id)
 
 
-def _predict_merged(connection: store.Connection, branch_id: str, ties: list[tuple[Tie, Tie]]) -> None:
-    """What is merged and not yet applied can still cycle, so it stays a proposal until the state changes."""
-    unapplied = store.branches.predictions(connection, branch_id)
+def _predict_default_branch(
+    connection: store.Connection, branch_id: str, known: dict[str, Tie], ties: list[Tie]
+) -> None:
+    """What is merged and not yet applied can still cycle, also if it was merged before tfknot first looked."""
+    predicted = store.branches.predictions(connection, branch_id)
     due = []
-    for before, tie in ties:
-        earlier = unapplied.get(tie.id)
-        if earlier:
-            due.append(structs.replace(earlier, fingerprint=tie.fingerprint))
-        elif (before.folder, before.placeholders) == (tie.folder, tie.placeholders) and tie.has_other_files(before):
-            due.append(predictions.new(branch_id, tie.id, tie.fingerprint, before.commit_id))
+    for tie in ties:
+        before, earlier = known.get(tie.id, tie), predicted.get(tie.id)
+        if earlier and before.fingerprint == tie.fingerprint:
+            continue
+        base = earlier.base_commit if earlier else None
+        if (before.folder, before.placeholders) == (tie.folder, tie.placeholders) and tie.has_other_files(before):
+            base = base or before.commit_id
+        due.append(predictions.new(branch_id, tie.id, tie.fingerprint, base))
     predictions.start(connection, due)
