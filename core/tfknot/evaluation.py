@@ -66,7 +66,7 @@ def evaluated(
             given = given_values(loaded.tree, [opened.variables, variables], limits)
     except InputError:
         # A stray file that the user did not name must not stop the analysis, which then goes by references.
-        if variables.files or variables.assignments:
+        if variables.in_order:
             raise
         return opened
     evaluation = survey(loaded, given, engine or artifact.engine, limits, counts=not (has_state or artifact.state))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 MIB = 1024 * 1024
 
@@ -74,12 +74,31 @@ class Variables(Struct, frozen=True, kw_only=True):
     files: tuple[Path | str, ...] = ()
     assignments: tuple[str, ...] = ()
     """Each is `NAME=VALUE`. They win over `files`."""
+    options: tuple[tuple[str, str], ...] = ()
+    """`("var", "NAME=VALUE")` and `("var-file", PATH)` in the order of a command line, where the later one wins. They
+    come after `files` and `assignments`. Any other option of `plan` is not followed, and is reported as a gap."""
     environment: Mapping[str, str] = {}
     """Its `TF_VAR_*` entries count."""
     values: Mapping[str, Any] = {}
     """Values that are evaluated already, such as a Terragrunt unit's inputs. They rank just below the environment."""
     unversioned: tuple[str, ...] = ()
     """For a base: the variable files, from the root module, that git ignores. They may have been edited since."""
+
+    @property
+    def in_order(self) -> tuple[tuple[str, str], ...]:
+        """`files`, `assignments` and `options` as one command line."""
+        files = (("var-file", str(file)) for file in self.files)
+        return (*files, *(("var", assignment) for assignment in self.assignments), *self.options)
+
+    @property
+    def named_files(self) -> list[str]:
+        return [value for name, value in self.in_order if name == "var-file"]
+
+    def with_files_at(self, locate: Callable[[str], Path | str | None]) -> "Variables":
+        """With each var file where `locate` finds it, and without those that it does not find."""
+        located = ((name, locate(value) if name == "var-file" else value) for name, value in self.in_order)
+        options = tuple((name, str(value)) for name, value in located if value is not None)
+        return structs.replace(self, files=(), assignments=(), options=options)
 
     def __repr__(self) -> str:
         return "Variables(...)"

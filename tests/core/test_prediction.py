@@ -387,12 +387,6 @@ def test_a_variable_that_turns_sensitive_may_fire_a_trigger():
     ]
 
 
-def test_a_variable_that_a_flag_and_a_file_both_set_is_noted(tmp_path):
-    (tmp_path / "a.tfvars").write_text("v = 1")
-    variables = tfknot.Variables(files=(tmp_path / "a.tfvars",), assignments=("v=2",))
-    assert any(note.startswith("For v, --var") for note in predicted([], 'variable "v" {}', variables=variables).notes)
-
-
 @pytest.mark.parametrize(("main", "verdict"), [("# gone", "unknown"), ('provider "random" { alias = "old" }', "no")])
 def test_a_removed_object_needs_its_provider(main, verdict):
     stored = resource("random_pet.a", using=provider("random", "old"))

@@ -249,9 +249,9 @@ def test_a_missing_variable_does_not_cancel_out_if_the_change_edits_a_file_that_
     assert (report.misses_change, any(gap.name == "vars/prod.tfvars" for gap in report.gaps)) == (is_missed, is_missed)
 
 
-def test_a_flag_for_an_undeclared_variable_is_noted():
+def test_a_flag_for_an_undeclared_variable_fails_the_plan():
     report = predicted([], block("a"), variables=tfknot.Variables(assignments=(f"{SECRET}=",)))
-    assert any("A --var has no effect" in note for note in report.notes)
+    assert [gap.name for gap in report.blockers("critical").rejections] == ["-var"]
     assert SECRET.encode() not in report.to_json()
 
 

@@ -1,6 +1,6 @@
 """What the engine will do beside the predicted actions, told in the report's notes and gaps."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfknot.formats.addresses import is_within, join, split_block
 from tfknot.formats.configuration.loader import LoadedConfiguration
@@ -10,6 +10,7 @@ from tfknot.prediction.variables import Given, root_variables
 from tfknot.wording import listed
 
 _DESTROYING = ("delete", "delete-create", "create-delete")
+_NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
 
 
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Block, ...]:
@@ -24,15 +25,19 @@ def _prevents_destroy(loaded: LoadedConfiguration, block: str) -> bool:
     return setting is not None and setting.value in (True, "true")
 
 
-def on_undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) -> Iterator[str]:
+def undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) -> Iterator[Gap]:
     """The name is not repeated: where it was forgotten, the start of the value stands in its place."""
     if any(given[name].origin == "--var" for name in given.keys() - root_variables(loaded).keys()):
-        yield "A --var has no effect, as the root module declares no such variable. The engine would refuse it."
+        message = "A -var sets a variable that the root module does not declare. The engine rejects that."
+        yield Gap("rejected", "-var", message)
 
 
-def on_variables_set_twice(names: Sequence[str]) -> Iterator[str]:
-    if names:
-        yield f"For {listed(names)}, --var is taken over the var file. In the engine, the later option wins."
+def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChange]) -> Iterator[Gap]:
+    """An option that only leaves out part of the work cannot close a cycle in a plan that destroys nothing."""
+    for option in (option for option in options if option not in ("var", "var-file")):
+        destroys = any(action in _DESTROYING for item in changes for action in (item.action, *item.alternatives))
+        message = f"The plan runs with -{option}, which tfknot does not follow. This is the plan without it."
+        yield Gap("option", f"-{option}", message, hides_change=destroys or option not in _NARROWING)
 
 
 def unread_files(files: Collection[str]) -> Iterator[Gap]:

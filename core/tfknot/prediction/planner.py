@@ -18,10 +18,10 @@ from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
 from tfknot.prediction.caveats import (
     on_sensitivity,
-    on_undeclared_flags,
-    on_variables_set_twice,
     prevented_destroys,
     triggers_of_sensitivity,
+    undeclared_flags,
+    unfollowed_options,
     unread_files,
 )
 from tfknot.prediction.context import Context
@@ -38,7 +38,6 @@ from tfknot.prediction.variables import (
     given_values,
     root_variables,
     sensitive_variables,
-    set_twice,
 )
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.wording import listed
@@ -73,13 +72,13 @@ class Planner:
             sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
-        self.has_variable_options = any(given.files or given.assignments for given in (config.variables, variables))
-        self._set_twice = set_twice([config.variables, variables], limits)
+        self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))
+        self.has_variable_options = "var" in self._options or "var-file" in self._options
         self._base = None
         self.unread_edits: dict[str, set[str]] = {}
         if base and base.loaded:
             applied = applied_values(base.loaded.tree, base.variables, variables, config.folder, limits)
-            if not (variables.files or config.variables.files):
+            if "var-file" not in self._options:
                 self.unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
             # A missing variable must not cancel out when the change edits a file that gives it a value.
             for file, names in self.unread_edits.items():
@@ -167,6 +166,8 @@ class Planner:
 
     def _gaps(self, walk: Walk) -> Iterator[Gap]:
         yield from gaps_of(walk.context.outcomes)
+        yield from undeclared_flags(walk.loaded, self._variables)
+        yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)
         if self._base:
             yield from triggers_of_sensitivity(walk.loaded, self._base.loaded)
@@ -176,8 +177,6 @@ class Planner:
             yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
-        yield from on_undeclared_flags(walk.loaded, self._variables)
-        yield from on_variables_set_twice(self._set_twice)
         if self._base:
             yield from on_sensitivity(walk.loaded, self._base.loaded)
         if imports := walk.context.outcomes.imports:

@@ -39,16 +39,15 @@ class Ready(NamedTuple):
 
 
 def given_values(tree: Tree | None, layers: Sequence[Variables], limits: Limits) -> dict[str, Given]:
-    """Later ones win: the environment, the files that are found, and then each layer's files and flags."""
+    """Later ones win: the environment, the files that are found, and then each layer's options in order."""
     found: dict[str, Given] = {}
     for layer in layers:
         found.update(_from_environment(layer))
     for name, data in _automatic_files(tree) if tree else ():
         found.update(_from_file(name, data, limits))
     for layer in layers:
-        for file in layer.files:
-            found.update(_from_file(str(file), read_file(Path(file), limits), limits))
-        found.update(map(_from_flag, layer.assignments))
+        for option, value in layer.in_order:
+            found.update(_from_option(option, value, limits))
     return found
 
 
@@ -61,22 +60,13 @@ def applied_values(
     """
     found = {name: Given(given.origin, None) for name, given in _from_environment(passed)}
     found |= given_values(tree, [own], limits)
-    for file in passed.files:
-        relative = os.path.relpath(file, folder) if folder else None
+    for option, value in passed.in_order:
+        relative = os.path.relpath(value, folder) if folder and option == "var-file" else None
         if tree and relative and tree.is_inside(relative) and (data := tree.read(relative)) is not None:
             found.update(_from_file(relative, data, limits))
         else:
-            given_now = _from_file(str(file), read_file(Path(file), limits), limits)
-            found.update((name, Given(given.origin, None)) for name, given in given_now)
-    found |= {name: Given(given.origin, None) for name, given in found.items() if given.origin in own.unversioned}
-    return found | {name: Given(given.origin, None) for name, given in map(_from_flag, passed.assignments)}
-
-
-def set_twice(layers: Sequence[Variables], limits: Limits) -> list[str]:
-    """The variables that both a flag and a named file set."""
-    flagged = {name for layer in layers for name, _ in map(_from_flag, layer.assignments)}
-    files = [Variables(files=layer.files) for layer in layers if flagged]
-    return sorted(flagged & given_values(None, files, limits).keys())
+            found.update((name, Given(given.origin, None)) for name, given in _from_option(option, value, limits))
+    return found | {name: Given(given.origin, None) for name, given in found.items() if given.origin in own.unversioned}
 
 
 def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
@@ -128,6 +118,13 @@ def _from_environment(variables: Variables) -> Iterator[tuple[str, Given]]:
     for name, text in variables.environment.items():
         if name.startswith(_PREFIX):
             yield name.removeprefix(_PREFIX), Given(name, text)
+
+
+def _from_option(option: str, value: str, limits: Limits) -> Iterator[tuple[str, Given]]:
+    if option == "var":
+        yield _from_flag(value)
+    elif option == "var-file":
+        yield from _from_file(value, read_file(Path(value), limits), limits)
 
 
 def _from_flag(assignment: str) -> tuple[str, Given]:

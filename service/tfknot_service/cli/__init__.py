@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tfknot_service.cli import analysis, fleet, operations, preview, split
+from tfknot_service.cli.plan_options import OrderedCommand
 
 _COMMANDS = (preview.preview, analysis.analyze, analysis.explain, split.split, fleet.fleet, *operations.COMMANDS)
 
@@ -31,7 +32,7 @@ def _app_of(commands: Iterable[Callable[..., None]]) -> typer.Typer:
     # Locals could hold a state, so tracebacks stay plain.
     built = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for command in commands:
-        built.command()(command)
+        built.command(cls=OrderedCommand)(command)
     return built
 
 

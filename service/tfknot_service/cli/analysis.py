@@ -9,11 +9,13 @@ import tfknot
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import bytes_of, check_names, keys_from, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
+from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.surroundings import ignore_file_in, root_folder
 from tfknot_service.cli.terminal import finish, working
 
 
 def analyze(
+    context: typer.Context,
     artifact: Annotated[
         str, typer.Argument(help="A state, a plan or a folder of .tf files: a path, - or a store's URL.")
     ],
@@ -49,19 +51,20 @@ def analyze(
         configuration = None if config is None else load(config)
         earlier = None if base is None else load(base, configuration or source)
         folder = root_folder(artifact, config, source.artifact)
+        asked = plan_options(context, configuration.folder if configuration and source.state_text else None)
         progress("Building the graphs")
         report = tfknot.analyze(
             source,
             config=configuration,
             base=earlier,
-            variables=options.variables_from(var_file, var),
+            variables=asked.variables,
             workspace=workspace or workspace_of(artifact),
             engine=chosen,
-            replace=replace or (),
+            replace=asked.replace,
             remove=remove or (),
             update=update or (),
-            destroy=destroy,
-            target=target or (),
+            destroy=asked.destroy,
+            target=asked.target,
             ignore_file=ignore_file or ignore_file_in(folder),
             use_ignores=not no_ignore,
             patches=are_wanted(output, patch, patch_dir),

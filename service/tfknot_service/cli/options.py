@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 import enum
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +42,8 @@ VarFileOption = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="Root variables, as the engine takes them.")
 ]
 VarOption = Annotated[
-    list[str] | None, typer.Option(metavar="NAME=VALUE", help="One root variable. It wins over files.")
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="One root variable. Of this and --var-file, the later wins."),
 ]
 WorkspaceOption = Annotated[str | None, typer.Option(metavar="NAME", help="The value of terraform.workspace.")]
 ReplaceOption = Annotated[
@@ -70,7 +70,3 @@ PatchDirOption = Annotated[
 ]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
 CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]
-
-
-def variables_from(files: list[Path] | None, assignments: list[str] | None) -> tfknot.Variables:
-    return tfknot.Variables(files=tuple(files or ()), assignments=tuple(assignments or ()), environment=os.environ)

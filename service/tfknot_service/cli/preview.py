@@ -15,6 +15,7 @@ from tfknot.inputs import Input
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, keys_from, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
+from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import finish, tell, working
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ _Proposal = Annotated[
 
 
 def preview(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
     base_ref: _BaseRef = None,
     no_base: _NoBase = False,
@@ -80,12 +82,11 @@ def preview(
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
     from tfknot_workers.repositories.predicting import only_repeats_base, open_predictor
     from tfknot_workers.repositories.preview.local import LocalRoot
-    from tfknot_workers.repositories.preview.surroundings import user_addresses, user_modules, user_variables
+    from tfknot_workers.repositories.preview.surroundings import user_modules
 
     with working() as progress:
         check_names(state, base)
-        replace = [*user_addresses(os.environ, "replace"), *(replace or ())]
-        target = [*user_addresses(os.environ, "target"), *(target or ())]
+        variables, replace, target, destroy = plan_options(context, folder.resolve())
         _check_options(base_ref, base, no_base, send, is_what_if=bool(replace or remove or update or destroy or target))
         chosen, keys = tfknot.Engine.parse(engine) if engine else None, keys_from(passphrase_file, kms)
         load, modules = loader(progress, keys, chosen), user_modules(module_host or (), os.environ)
@@ -97,8 +98,7 @@ def preview(
             progress("Reading the state")
             source, locator = (load(state), None) if state else _backend_state(root, workspace, backend_config or [])
             progress("Predicting the plan")
-            variables = user_variables(options.variables_from(var_file, var), root.path)
-            find_base = partial(tfknot.Checkout, Path(base)) if base else partial(root.base, variables.files)
+            find_base = partial(tfknot.Checkout, Path(base)) if base else partial(root.base, variables.named_files)
             given = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
             new = root.new()
             predictor, base_problem = open_predictor(source, new, find_base, **given)

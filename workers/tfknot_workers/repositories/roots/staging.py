@@ -4,8 +4,6 @@ import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import structs
-
 from tfknot.errors import InputError
 from tfknot.options import Checkout, ModuleFinder, Variables
 from tfknot_workers.repositories.files import Files, Folder, TooLargeError, Writer, join
@@ -20,15 +18,15 @@ _DOWNLOADED = ".downloaded"
 def stage(root: Root, top: Path, modules: ModuleFinder, variables: Variables, named: Iterable[str] = ()) -> Checkout:
     """Into the new folder `top`. The files of `variables`, and those `named` besides, are paths in the repository."""
     files, writer = root.site.files, Writer(top, root.site.limits)
-    paths = (root.reach | reach_of_files(files, [*map(str, variables.files), *named])).paths(files)
+    paths = (root.reach | reach_of_files(files, [*variables.named_files, *named])).paths(files)
     links = _copy(files, paths, writer)
     folder = root.folder
     if root.unit:
         folder = _assemble(root, root.unit, writer, modules, links)
         variables = _with_unit(variables, read_inputs(root.site, root.folder), root.unit.arguments)
     writer.link(links)
-    present = tuple(top / path for path in variables.files if (top / path).is_file())
-    return Checkout(top / folder, top, modules, structs.replace(variables, files=present))
+    present = variables.with_files_at(lambda path: top / path if (top / path).is_file() else None)
+    return Checkout(top / folder, top, modules, present)
 
 
 def _copy(files: Files, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
@@ -81,8 +79,7 @@ def _with_unit(given: Variables, inputs: Variables, arguments: Variables) -> Var
     """A variable in the environment wins over an input."""
     environment = {**inputs.environment, **arguments.environment, **given.environment}
     return Variables(
-        files=(*arguments.files, *given.files),
-        assignments=arguments.assignments,
+        options=(*arguments.in_order, *given.in_order),
         environment=environment,
         values={name: value for name, value in inputs.values.items() if f"TF_VAR_{name}" not in environment},
         unversioned=given.unversioned,

@@ -16,7 +16,7 @@ from tfknot.language.values import Unseen, Value, causes_of, fingerprint, is_kno
 from tfknot.options import Variables
 from tfknot_workers.repositories.files import Watching, join
 from tfknot_workers.repositories.modules.addresses import split_folder
-from tfknot_workers.repositories.roots.arguments import variables_in
+from tfknot_workers.repositories.roots.arguments import plan_options_in
 from tfknot_workers.repositories.roots.backends import Backend
 from tfknot_workers.repositories.roots.evaluation import evaluated
 from tfknot_workers.repositories.roots.reach import Reach, reach_of_files
@@ -158,11 +158,13 @@ def _arguments(config: Config) -> Variables:
             variables = given.get("env_vars")
             pairs = variables.items() if isinstance(variables, dict) else ()
             environment |= {name: text for name, text in pairs if isinstance(text, str)}
-    flags, paths = variables_in(words), []
-    for file in map(str, flags.files):
+
+    def in_repository(file: str) -> str | None:
         with suppress(OutOfReach):
-            paths.append(config.files.inside(file))
-    return Variables(files=tuple(paths), assignments=flags.assignments, environment=environment)
+            return config.files.inside(file)
+        return None
+
+    return Variables(options=plan_options_in(words), environment=environment).with_files_at(in_repository)
 
 
 def _extra_arguments(config: Config) -> list[tuple[Config, Body]]:
