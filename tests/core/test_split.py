@@ -2,10 +2,13 @@
 
 import json
 import shlex
+import shutil
 
 import pytest
 from typer.testing import CliRunner
 
+import tfknot
+from tfknot.wording import duration
 from tfknot_service.cli import app
 
 BUILT_IN = 'provider["terraform.io/builtin/terraform"]'
@@ -184,3 +187,27 @@ def test_a_folder_with_files_is_never_written_to(split, tmp_path):
     (tmp_path / "out/mine").write_text("mine")
     assert "is not empty" in split(PAIR, PAIR_STATE, *MOVE_B).stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+def test_a_proposed_split_promises_what_its_command_prints(split, tmp_path):
+    other = BUILT_IN + ".other"
+    main = 'provider "terraform" { alias = "other" }\n' + block("a", "count = 900")
+    main += block("b", "count = 900", "provider = terraform.other", "triggers_replace = terraform_data.a[0].id")
+    main += block("c", "count = 300", "triggers_replace = terraform_data.b[0].id")
+    stored = [
+        entry("terraform_data.a", count=900),
+        entry("terraform_data.b", "terraform_data.a", count=900, provider=other),
+        entry("terraform_data.c", "terraform_data.a", "terraform_data.b", count=300),
+    ]
+    split(main, stored, "--move", "terraform_data.missing")
+    root = tmp_path / "live/prod"
+    report = tfknot.analyze(root / "terraform.tfstate", config=root)
+    fixes = {fix for finding in report.findings for fix in finding.fixes if fix.kind == "split"}
+    assert fixes
+    for fix in fixes:
+        words = shlex.split(fix.commands[0])
+        printed = loads(split(main, stored, *words[words.index("--move") :]))
+        shutil.rmtree(tmp_path / "out")
+        for measure, promise in zip(("plan_seconds", "replacement_seconds"), fix.effect.split(", and "), strict=True):
+            assert promise.rstrip(".").endswith(duration(max(part[measure] for part in printed["parts"])))
+            assert duration(printed["before"][measure]) in promise

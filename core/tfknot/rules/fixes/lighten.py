@@ -14,7 +14,7 @@ from tfknot.graph.changes.targets import targets_for
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix, Pair
 from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
-from tfknot.rules.fixes.separate import describe_split, earlier_half, upstream_of
+from tfknot.rules.fixes.separate import earlier_half, quicker_split, upstream_of
 from tfknot.rules.fixes.stages import Stager
 from tfknot.wording import amount, counted, duration, listed
 
@@ -111,8 +111,8 @@ class Lightener:
     def _split(self, pair: Pair | None) -> Iterator[Fix]:
         blocks = [Block(pair.dependency)] if pair else earlier_half(self._changes)
         first = upstream_of(self._workspace, blocks, Block(pair.dependent) if pair else None)
-        if effect := self._measure(*self._partition(first)):
-            yield describe_split(self._workspace, first, effect)
+        if self._measure(*self._partition(first)):
+            yield from quicker_split(self._workspace, first)
 
     def _partition(self, blocks: dict[Block, None]) -> tuple[ChangeSet, ChangeSet]:
         inside = tuple(item for item in self._changes.planned if item.block in blocks)

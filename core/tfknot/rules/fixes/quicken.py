@@ -22,7 +22,7 @@ from tfknot.patching.references import ForEachMap, Respell, ThroughLocal
 from tfknot.report import Fix, TimeCause
 from tfknot.rules.fixes.first_plan import FirstPlan
 from tfknot.rules.fixes.remedy import actions_of
-from tfknot.rules.fixes.separate import describe_split, split_commands, upstream_of
+from tfknot.rules.fixes.separate import PRINTS_THE_GAIN, quicker_split, split_commands, upstream_of
 from tfknot.rules.rule import Subject
 from tfknot.wording import amount, listed, time_saved
 
@@ -208,8 +208,7 @@ class Quickener:
                 kind="split",
                 summary="Split the workspace. `tfknot split` finds the cut, and writes the parts.",
                 commands=split_commands(self._workspace),
-                simulated=True,
-                effect=f"In two even parts, a plan {time_saved(before, slower)}.",
+                effect=PRINTS_THE_GAIN,
             )
 
     def _split(self) -> Iterator[Fix]:
@@ -228,8 +227,7 @@ class Quickener:
         if earlier and later:
             slower = max(PlanCost(workspace, self._cost.changes, part).seconds for part in (earlier, later))
             if slower <= (1 - _WORTH_A_MOVE) * self._cost.seconds:
-                effect = f"A plan {time_saved(self._cost.seconds, slower)} in the slower part."
-                yield describe_split(workspace, first, effect)
+                yield from quicker_split(workspace, first)
 
 
 def _local_name(address: str) -> str:

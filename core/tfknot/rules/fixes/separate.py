@@ -3,17 +3,24 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from tfknot.errors import InputError
 from tfknot.formats.addresses import is_managed, top_module
 from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Fix
 from tfknot.rules.cycles.helpers.loops import position
-from tfknot.wording import listed
+from tfknot.wording import duration, listed, time_saved
 
+PRINTS_THE_GAIN = "`tfknot split` prints how long the plans of each part would take, before anything is moved."
 _SHOWN_REFERENCES = 50
-_MOST_MOVES = 12
+_MOST_MOVES = 50
+# The share of its time that the slowest part may still take.
+_WORTH_A_SPLIT = 0.75
 
 
 def earlier_half(changes: ChangeSet) -> list[Block]:
@@ -62,7 +69,8 @@ def _blocks(workspace: Workspace) -> list[Block]:
     return list(workspace.stored.objects or filter(is_managed, workspace.graph.blocks))
 
 
-def describe_split(workspace: Workspace, first: Collection[Block], effect: str) -> Fix:
+def _sides(workspace: Workspace, first: Collection[Block]) -> tuple[list[list[str]], set[str]]:
+    """What each stage holds, and the module calls that lie in both."""
     blocks = _blocks(workspace)
     units = [{_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
     divided = units[0] & units[1]
@@ -74,12 +82,69 @@ def describe_split(workspace: Workspace, first: Collection[Block], effect: str) 
         )
         for side in (True, False)
     ]
+    return names, divided
+
+
+def _moved(sides: list[list[str]]) -> list[str]:
+    """Either side names the cut."""
+    return min(reversed(sides), key=len)
+
+
+def quicker_split(workspace: Workspace, first: Collection[Block]) -> Iterator[Fix]:
+    """It promises the very figures that its command prints, and none where the command chooses the cut."""
+    from tfknot.splitting.costs import Costs
+
+    sides, divided = _sides(workspace, first)
+    if divided or len(_moved(sides)) > _MOST_MOVES:
+        yield replace(describe_split(workspace, first, ""), simulated=False, effect=PRINTS_THE_GAIN)
+        return
+    costs, cut = Costs(workspace), _cut_around(workspace, _moved(sides))
+    if len(cut) < 2:
+        return
+    before, parts = costs.of(frozenset().union(*cut)), list(map(costs.of, cut))
+    plan, replacement = max(part.plan_seconds for part in parts), max(part.replacement_seconds for part in parts)
+    if plan <= _WORTH_A_SPLIT * before.plan_seconds or replacement <= _WORTH_A_SPLIT * before.replacement_seconds:
+        effect = (
+            f"In the slowest part, a plan with no change {_gain(before.plan_seconds, plan)}, and one with the "
+            f"costliest replacement {_gain(before.replacement_seconds, replacement)}."
+        )
+        if not workspace.has_configuration:
+            effect += " That is from the state alone; `tfknot split` also counts the configuration's references."
+        yield describe_split(workspace, first, effect)
+
+
+def _gain(before: float, after: float) -> str:
+    return time_saved(before, after) if duration(before) != duration(after) else f"still takes {duration(after)}"
+
+
+def _cut_around(workspace: Workspace, moved: list[str]) -> list[frozenset[str]]:
+    """The parts that `--move` makes. There are none if everything would have to move."""
+    import networkx as nx
+
+    from tfknot.splitting.cut import Cutter
+
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    for block in filter(is_managed, (*workspace.stored.objects, *workspace.graph.blocks)):
+        unit = _unit(block)
+        graph.add_node(unit)
+        needed = set(map(_unit, filter(is_managed, workspace.dependencies(block))))
+        graph.add_edges_from(((unit, other) for other in needed), references=1)
+        # A resource stays with what its replace_triggered_by names.
+        triggers = workspace.flow.sources(block, TRIGGER) if workspace.knows(block) else ()
+        graph.add_edges_from(((_unit(other), unit) for other in triggers), references=1)
+    try:
+        return Cutter(graph, dict.fromkeys(graph, 0), len).around(moved)
+    except InputError:
+        return []
+
+
+def describe_split(workspace: Workspace, first: Collection[Block], effect: str) -> Fix:
+    names, divided = _sides(workspace, first)
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
     what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
     summary += f" that reads its outputs. {what} that would cross: {listed(crossing)}. " if crossing else ". "
-    # Either side names the cut.
-    moved = min(reversed(names), key=len)
+    moved = _moved(names)
     if divided:
         summary += (
             f"`tfknot split` keeps module calls whole, so first divide {listed(sorted(divided))} in the configuration."
