@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, ValidationInfo, field_validator, model_validator
@@ -13,6 +12,7 @@ from tfknot_workers.settings.fields import Patterns, Positive, Section, WebUrl, 
 from tfknot_workers.sources.stores import settings_class
 
 if TYPE_CHECKING:
+    from tfknot_workers.sources.backend_settings import BackendSettings
     from tfknot_workers.sources.base import Source
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -59,8 +59,12 @@ class SourceSettings(Section):
     def open(self) -> "Source":
         """Makes no request yet, and does not fail."""
 
+    def open_as(self, backend: "BackendSettings") -> "Source":
+        """For a store whose backend can say more of the server and the identity than a source's settings can."""
+        return self.open()
+
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
+    def from_backend(cls, root: str, backend: "BackendSettings") -> dict[str, Any]:
         """The settings that reach a state as a backend block with these arguments would."""
         return {}
 
@@ -95,9 +99,9 @@ class SourceSettings(Section):
         return None
 
     @property
-    def aws_keys(self) -> dict[str, Any]:
-        """For `boto3.Session`, in place of the credentials that it would find."""
-        return {}
+    def aws_keys(self) -> tuple[str | None, str | None, str | None]:
+        """An access key, a secret key and a session token, in place of those that the SDK would find."""
+        return None, None, None
 
     @property
     def event_queue(self) -> str | None:

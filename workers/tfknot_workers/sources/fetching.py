@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from tfknot.errors import InputError
 from tfknot.formats.model import StateLocator
+from tfknot.wording import listed
 from tfknot_workers.settings import SourceSettings
+from tfknot_workers.sources.backend_settings import PIPE_IT, BackendSettings
 from tfknot_workers.sources.base import GoneError, SourceError
 from tfknot_workers.sources.stores import settings_class
 
@@ -17,12 +20,13 @@ class MissingError(InputError):
     """The store answered, and has no such object. A workspace that was never applied has no state."""
 
 
-def fetch_state(locator: StateLocator, max_size: int, backend: Mapping[str, Any] | None = None) -> bytes:
-    """`backend` holds the backend block's arguments, which give the region, endpoint, role or token.
+def fetch_state(locator: StateLocator, max_size: int, backend: Mapping[str, Any] = {}, folder: Path = Path()) -> bytes:
+    """`backend` holds the backend block's arguments, which give the region, endpoint, role or token. The
+    files that they name are taken from `folder`.
 
     Only pass a block that its owner would run `init` on: credentials go to the endpoint that it names.
     """
-    return _fetch(locator.url, max_size, backend or {})
+    return _fetch(locator.url, max_size, BackendSettings(backend, folder))
 
 
 def fetch_url(url: str, max_size: int) -> bytes:
@@ -30,18 +34,22 @@ def fetch_url(url: str, max_size: int) -> bytes:
     return _fetch(url, max_size, None)
 
 
-def _fetch(url: str, max_size: int, backend: Mapping[str, Any] | None) -> bytes:
+def _fetch(url: str, max_size: int, backend: BackendSettings | None) -> bytes:
     try:
         settings, key = _source_of(url, backend)
-        with closing(settings.open()) as source, source.download(key) as download:
+        with closing(settings.open_as(backend or BackendSettings())) as source, source.download(key) as download:
             return download.read_all(max_size)
     except GoneError:
         raise MissingError(f"{url} does not exist") from None
     except SourceError as error:
+        if backend and backend.skipped:
+            raise InputError(
+                f"{error}. tfknot does not use the backend's {listed(backend.skipped)}: {PIPE_IT}"
+            ) from None
         raise InputError(str(error)) from None
 
 
-def _source_of(url: str, backend: Mapping[str, Any] | None) -> tuple[SourceSettings, str]:
+def _source_of(url: str, backend: BackendSettings | None) -> tuple[SourceSettings, str]:
     try:
         store = settings_class(url)
         root, key = store.split_object_url(url)

@@ -14,7 +14,7 @@ def keys_for(source: SourceSettings) -> Keys:
 
     from tfknot_workers.sources import aws
 
-    client = aws.Client(source, "kms")
+    client = aws.Client(aws.Access.of(source), "kms")
 
     def decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
         with client.calling("kms:Decrypt", "the state's key") as kms:

@@ -24,7 +24,8 @@ class EventQueue:
         in_aws = re.search(r"(?:^|\.)sqs(?:-fips)?\.([\w-]+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$", address.netloc)
         if in_aws:
             source = source.model_copy(update={"region": in_aws[1]})
-        self._client = aws.Client(source, "sqs", None if in_aws else f"{address.scheme}://{address.netloc}")
+        endpoint = None if in_aws else f"{address.scheme}://{address.netloc}"
+        self._client = aws.Client(aws.Access.of(source, sqs=endpoint), "sqs")
 
     @contextmanager
     def next_events(self) -> Iterator[list[StateLocator]]:

@@ -21,6 +21,7 @@ from tfknot_workers.repositories.git.checkouts import WorkTree
 from tfknot_workers.repositories.git.trees import SUBMODULE, Tree
 from tfknot_workers.repositories.modules.addresses import UNIT_SOURCE, split_folder
 from tfknot_workers.repositories.preview.initialised import Initialised
+from tfknot_workers.repositories.preview.new_backends import check_servers
 from tfknot_workers.repositories.preview.states import fetch, locate
 from tfknot_workers.repositories.roots.backends import Backend
 from tfknot_workers.repositories.roots.outputs import read_outputs
@@ -116,7 +117,7 @@ class LocalRoot:
         initialised = self._initialised(folder)
         candidates = self._backends(folder, initialised)
         backend, locator = locate(self._site, candidates, backend_config, workspace, initialised.working_folder)
-        return FoundState(locator, fetch(backend, locator, _LIMITS))
+        return FoundState(locator, fetch(backend, locator, _LIMITS, initialised.working_folder))
 
     def _backends(self, folder: str, initialised: Initialised) -> Iterator[Backend]:
         """The likeliest first. The state is where the last apply left it, so the base's block outranks the change's.
@@ -130,7 +131,12 @@ class LocalRoot:
         applied = None
         with suppress(InputError):
             applied = read_root(self._base_site, folder).backend if self._base_site else None
-        yield from filter(None, (applied if applied and applied.is_declared else None, saved, written))
+        if applied and applied.is_declared:
+            yield applied
+        for backend in filter(None, (saved, written)):
+            if self._base_site:
+                check_servers(backend, self._base_site)
+            yield backend
 
     def _is_committed(self, path: Path) -> bool:
         return bool(self._base_site and self.work_tree and self.work_tree.git.ask("ls-files", "--", str(path)))

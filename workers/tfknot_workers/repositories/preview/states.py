@@ -1,5 +1,6 @@
 """Finds and fetches the state that a backend names."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,12 +11,16 @@ from tfknot.formats.reader import read_file
 from tfknot.options import Limits
 from tfknot_workers.repositories.roots.backends import Backend, read_settings_file
 from tfknot_workers.repositories.roots.site import Site
+from tfknot_workers.sources.backend_settings import PIPE_IT
 
 _FROM_ENVIRONMENT = {
     "cloud": {"organization": "TF_CLOUD_ORGANIZATION", "hostname": "TF_CLOUD_HOSTNAME"},
-    "http": {"address": "TF_HTTP_ADDRESS", "username": "TF_HTTP_USERNAME", "password": "TF_HTTP_PASSWORD"},
+    "http": {"address": "TF_HTTP_ADDRESS"},
 }
-_PIPE_IT = "give the state with --state, as in `terraform state pull | tfknot preview --state -`"
+# In `-backend-config NAME=VALUE`, the value of a list or an object is an expression. Any other is plain text.
+_LIST_OR_OBJECT = re.compile(
+    r"endpoints|assume_role(_with_web_identity)?|headers|\w+_(files|ids|arns|tags|keys|delegates)"
+)
 
 
 def locate(
@@ -25,24 +30,30 @@ def locate(
     given: dict[str, object] = {}
     for entry in backend_config:
         name, equals, value = entry.partition("=")
-        path = Path(entry) if Path(entry).exists() else folder / entry
-        given |= {name: value} if equals else read_settings_file(site, read_file(path, site.limits), entry)
+        if not equals:
+            path = Path(entry) if Path(entry).exists() else folder / entry
+            given |= read_settings_file(site, read_file(path, site.limits), entry)
+        elif _LIST_OR_OBJECT.fullmatch(name):
+            given |= read_settings_file(site, entry.encode(), f"--backend-config {name}")
+        else:
+            given[name] = value
     kind, environment = "", site.environment
     for candidate in candidates:
         kind, variables = candidate.type, _FROM_ENVIRONMENT.get(candidate.type, {})
-        defaults = {name: environment[variable] for name, variable in variables.items() if variable in environment}
-        backend = Backend(kind, defaults).completed(candidate.arguments).completed(given)
+        backend = candidate.completed(given)
+        unset = (name for name in variables if backend.arguments.get(name) in (None, ""))
+        backend = backend.completed({name: environment.get(variables[name]) for name in unset})
         if locator := locate_state(kind, backend.arguments, workspace, folder=str(folder)):
             return backend, locator
     if kind and kind not in BACKEND_TYPES:
-        raise InputError(f"tfknot does not read the {kind} backend: {_PIPE_IT}")
+        raise InputError(f"tfknot does not read the {kind} backend: {PIPE_IT}")
     raise InputError(
         "the backend's settings do not say where the state is: run `init` first, add them with "
-        f"--backend-config, or {_PIPE_IT}"
+        f"--backend-config, or {PIPE_IT}"
     )
 
 
-def fetch(backend: Backend, locator: StateLocator, limits: Limits) -> bytes | None:
+def fetch(backend: Backend, locator: StateLocator, limits: Limits, folder: Path) -> bytes | None:
     """None if there is no such state."""
     if not locator.root:
         # The engine leaves an empty file behind when it moves a state to another backend.
@@ -51,6 +62,6 @@ def fetch(backend: Backend, locator: StateLocator, limits: Limits) -> bytes | No
     from tfknot_workers.sources.fetching import MissingError, fetch_state
 
     try:
-        return fetch_state(locator, limits.size, backend.visible_arguments)
+        return fetch_state(locator, limits.size, backend.arguments, folder)
     except MissingError:
         return None

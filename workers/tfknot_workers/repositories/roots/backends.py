@@ -10,7 +10,7 @@ from typing import Any
 from tfknot.formats.configuration.hcl_json import parse_tfvars_json
 from tfknot.formats.configuration.syntax import Attribute
 from tfknot.formats.text import to_text, to_utf8
-from tfknot.language.values import Cause, Value, is_known, unseen
+from tfknot.language.values import Cause, Value, unseen
 from tfknot_workers.repositories.roots.evaluation import evaluated, parse, scope_in
 from tfknot_workers.repositories.roots.site import Site
 
@@ -27,10 +27,6 @@ class Backend:
 
     def completed(self, arguments: Mapping[str, Any]) -> "Backend":
         return replace(self, arguments={**self.arguments, **arguments})
-
-    @property
-    def visible_arguments(self) -> dict[str, Any]:
-        return {name: value for name, value in self.arguments.items() if is_known(value)}
 
 
 NO_BACKEND = Backend(is_declared=False)

@@ -1,7 +1,7 @@
 """An Azure Blob Storage container, or a prefix in one."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
@@ -14,10 +14,12 @@ from tfknot.errors import EncryptedError, InputError
 from tfknot.options import MIB
 from tfknot_workers.settings.fields import secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
+from tfknot_workers.sources.backend_settings import BackendSettings
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
 _ROLE = "Storage Blob Data Reader (a SAS token needs read and list)"
 _CLOUDS = {"usgovernment": "usgovcloudapi.net", "china": "chinacloudapi.cn"}
+_SIGN_IN_HOSTS = {"usgovcloudapi.net": "login.microsoftonline.us", "chinacloudapi.cn": "login.chinacloudapi.cn"}
 # An account without versioning has the backend's snapshots. Locking changes a blob's ETag, so only the content's
 # hash is the same for a state and for the snapshot that is later taken of it.
 _BY_HASH = "md5:"
@@ -31,15 +33,23 @@ class AzureSettings(SourceSettings):
     sas_token: SecretStr | None = None
 
     def open(self) -> Source:
-        return Container(self)
+        return self.open_as(BackendSettings())
+
+    def open_as(self, backend: BackendSettings) -> Source:
+        return Container(self, backend)
 
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
-        cloud = _CLOUDS.get(str(backend.get("environment") or os.environ.get("ARM_ENVIRONMENT")))
+    def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
+        backend.refuse("metadata_host", "ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST")
+        backend.refuse("endpoint", "ARM_ENDPOINT")
+        backend.refuse("lookup_blob_endpoint", "ARM_USE_DNS_ZONE_ENDPOINT")
+        environment = (backend.text("environment", "ARM_ENVIRONMENT") or "public").lower()
+        if not (cloud := _CLOUDS.get(environment)) and environment not in ("public", "global"):
+            backend.refuse("environment", "ARM_ENVIRONMENT")
         endpoint = cloud and f"https://{root.split('/')[2]}.blob.core.{cloud}"
         return {
-            "access_key": backend.get("access_key"),
-            "sas_token": backend.get("sas_token"),
+            "access_key": backend.text("access_key"),
+            "sas_token": backend.text("sas_token"),
             "endpoint_url": endpoint,
         }
 
@@ -52,15 +62,16 @@ class Container(Source):
     settings: AzureSettings
     downloads_in_threads = True
 
-    def __init__(self, settings: AzureSettings) -> None:
+    def __init__(self, settings: AzureSettings, backend: BackendSettings) -> None:
         super().__init__(settings)
+        self._backend = backend
         self._client: ContainerClient | None = None
         self._last_history: tuple[str, dict[str, BlobProperties]] = ("", {})
 
     @contextmanager
     def _calling(self) -> Iterator[ContainerClient]:
         try:
-            self._client = self._client or _connect(self.settings)
+            self._client = self._client or _connect(self.settings, self._backend)
             yield self._client
         except AzureError as error:
             raise _translated(error, self.settings.root) from None
@@ -133,7 +144,7 @@ def _listed(blob: BlobProperties) -> Iterator[Listed]:
         yield listed._replace(key=blob.name + LOCK_ENDING)
 
 
-def _connect(settings: AzureSettings) -> ContainerClient:
+def _connect(settings: AzureSettings, backend: BackendSettings) -> ContainerClient:
     account, container = settings.root.split("/")[2:]
     options: dict[str, Any] = {
         # The SDK's first pause is 15 seconds, and its first request takes 32 MiB of a blob that may be no state.
@@ -148,22 +159,22 @@ def _connect(settings: AzureSettings) -> ContainerClient:
         if not has_own and f"AccountName={account}" in connection.split(";"):
             return ContainerClient.from_connection_string(connection, container, **options)
         endpoint = settings.endpoint_url or f"https://{account}.blob.core.windows.net"
-        return ContainerClient(endpoint, container, _credential(settings, account), **options)
+        return ContainerClient(endpoint, container, _credential(settings, account, backend), **options)
     except ValueError:
         raise SourceError("the Azure connection string, endpoint_url or credentials are not valid") from None
 
 
-def _credential(settings: AzureSettings, account: str) -> Any:
-    """The source's own settings, then the backend's variables, then the SDK's chain."""
+def _credential(settings: AzureSettings, account: str, backend: BackendSettings) -> Any:
+    """The source's own settings, then the backend's variables, then an identity."""
     key = None if settings.sas_token else secret_or_variable(settings.access_key, "ARM_ACCESS_KEY")
     if key:
         return {"account_name": account, "account_key": key}
     if token := secret_or_variable(settings.sas_token, "ARM_SAS_TOKEN"):
         return token
-    from azure.identity import ClientSecretCredential, DefaultAzureCredential
+    from tfknot_workers.sources.azure_identity import identity_of
 
-    tenant, client, secret = (os.environ.get(f"ARM_{name}") for name in ("TENANT_ID", "CLIENT_ID", "CLIENT_SECRET"))
-    return ClientSecretCredential(tenant, client, secret) if tenant and client and secret else DefaultAzureCredential()
+    cloud = (settings.endpoint_url or "").rstrip("/").rpartition(".blob.core.")[2]
+    return identity_of(backend, _SIGN_IN_HOSTS.get(cloud))
 
 
 def _translated(error: AzureError, root: str) -> Exception:

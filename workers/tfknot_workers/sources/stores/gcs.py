@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,10 @@ from pydantic import SecretStr
 from urllib3.exceptions import HTTPError
 
 from tfknot.errors import EncryptedError
+from tfknot.formats.text import to_text
 from tfknot_workers.settings.fields import EncryptionKey, key_bytes, secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
+from tfknot_workers.sources.backend_settings import BackendSettings, with_scheme
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
 # The SDK would go on retrying for two minutes.
@@ -37,16 +39,34 @@ class GcsSettings(SourceSettings):
     credentials: SecretStr | None = None
     access_token: SecretStr | None = None
     impersonate_service_account: str | None = None
+    impersonate_service_account_delegates: tuple[str, ...] = ()
     encryption_key: EncryptionKey | None = None
 
     def open(self) -> Source:
         return GcsBucket(self)
 
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
-        names = ("credentials", "access_token", "impersonate_service_account", "encryption_key")
-        endpoint = str(backend.get("storage_custom_endpoint") or "").partition("/storage/v1")[0]
-        return {name: backend.get(name) for name in names} | {"endpoint_url": endpoint}
+    def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
+        if backend.text("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN") != "googleapis.com":
+            backend.refuse("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN")
+        endpoint = backend.text(
+            "storage_custom_endpoint", "GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"
+        )
+        # Each of these two is the key itself, or the path of its file.
+        account_key = backend.text("credentials", "GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS")
+        if account_key and not account_key.startswith("{"):
+            account_key = str(backend.path(account_key))
+        state_key = backend.text("encryption_key", "GOOGLE_ENCRYPTION_KEY")
+        if state_key and not key_bytes(state_key):
+            state_key = to_text(backend.file("encryption_key", "GOOGLE_ENCRYPTION_KEY") or b"")
+        return {
+            "endpoint_url": endpoint and with_scheme(endpoint.partition("/storage/v1")[0]),
+            "access_token": backend.text("access_token"),
+            "credentials": account_key,
+            "encryption_key": state_key,
+            "impersonate_service_account": backend.text("impersonate_service_account"),
+            "impersonate_service_account_delegates": backend.texts("impersonate_service_account_delegates"),
+        }
 
     def split_workspace(self, key: str) -> tuple[str, str]:
         name = key.rpartition("/")[2]
@@ -165,8 +185,13 @@ def _credentials(settings: GcsSettings) -> Any:
         found = AnonymousCredentials()
     else:
         found, _ = default(_SCOPES)
-    account = settings.impersonate_service_account or os.environ.get("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT")
-    return impersonated_credentials.Credentials(found, account, _SCOPES) if account else found
+    account = (
+        settings.impersonate_service_account
+        or os.environ.get("GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT")
+        or os.environ.get("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT")
+    )
+    delegates = list(settings.impersonate_service_account_delegates)
+    return impersonated_credentials.Credentials(found, account, _SCOPES, delegates) if account else found
 
 
 def _service_account(key_or_path: str) -> Any:

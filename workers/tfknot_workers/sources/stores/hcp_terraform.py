@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache, cached_property
@@ -19,6 +19,7 @@ from pytfe.models.workspace import Workspace
 
 from tfknot_workers.settings.fields import secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
+from tfknot_workers.sources.backend_settings import BackendSettings
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
 _READ_STATES = '"Read state versions"'
@@ -36,7 +37,7 @@ class HcpTerraformSettings(SourceSettings):
         return Organization(self)
 
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
+    def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
         """TFE_TOKEN names no host, so it is not sent to one that only a backend block names."""
         host = root.split("/")[2]
         token = backend.get("token") or _engine_token(host)

@@ -1,6 +1,6 @@
 """An S3 bucket, or a prefix in one."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Annotated, Any
 
@@ -8,11 +8,11 @@ from botocore.exceptions import ClientError
 from pydantic import BeforeValidator, SecretStr
 
 from tfknot.errors import EncryptedError, InputError
-from tfknot.formats.locator import nested_block
 from tfknot.formats.model import StateLocator
 from tfknot_workers.settings.fields import EncryptionKey, WebUrl, key_bytes, one_or_many, secret_or_variable
 from tfknot_workers.settings.sources import S3LayoutSettings
 from tfknot_workers.sources import aws
+from tfknot_workers.sources.backend_settings import BackendSettings
 from tfknot_workers.sources.base import (
     LOCK_ENDING,
     DeniedError,
@@ -23,7 +23,7 @@ from tfknot_workers.sources.base import (
     Source,
     Version,
 )
-from tfknot_workers.sources.s3_shortcut import Shortcut
+from tfknot_workers.sources.s3_backend import access_of
 from tfknot_workers.sources.sqs import EventQueue
 
 _SSE_VARIABLE = "AWS_SSE_CUSTOMER_KEY"
@@ -39,9 +39,8 @@ class S3Settings(S3LayoutSettings):
     token: SecretStr | None = None
 
     @property
-    def aws_keys(self) -> dict[str, Any]:
-        given = {"access_key_id": self.access_key, "secret_access_key": self.secret_key, "session_token": self.token}
-        return {f"aws_{name}": secret_or_variable(secret) for name, secret in given.items() if secret}
+    def aws_keys(self) -> tuple[str | None, str | None, str | None]:
+        return secret_or_variable(self.access_key), secret_or_variable(self.secret_key), secret_or_variable(self.token)
 
     @property
     def bucket(self) -> str:
@@ -52,31 +51,25 @@ class S3Settings(S3LayoutSettings):
         return self.sqs_queue_url
 
     def open(self) -> Source:
-        return Bucket(self)
+        return Bucket(self, aws.Access.of(self, s3=self.endpoint_url))
+
+    def open_as(self, backend: BackendSettings) -> Source:
+        return Bucket(self, access_of(backend))
 
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
-        role = nested_block(backend, "assume_role") or backend
-        return {
-            "region": backend.get("region"),
-            "profile": backend.get("profile"),
-            "endpoint_url": nested_block(backend, "endpoints").get("s3") or backend.get("endpoint"),
-            "role_arn": role.get("role_arn"),
-            "external_id": role.get("external_id"),
-            **{name: backend.get(name) for name in ("sse_customer_key", "access_key", "secret_key", "token")},
-        }
+    def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
+        return {"sse_customer_key": backend.text("sse_customer_key")}
 
 
 class Bucket(Source):
     settings: S3Settings
     downloads_in_threads = True
 
-    def __init__(self, settings: S3Settings) -> None:
+    def __init__(self, settings: S3Settings, access: aws.Access) -> None:
         super().__init__(settings)
-        self._client = aws.Client(settings, "s3", settings.endpoint_url)
+        self._client = aws.Client(access, "s3")
         self._queue = EventQueue(settings, settings.sqs_queue_url) if settings.sqs_queue_url else None
         self._arn = f"arn:aws:s3:::{settings.bucket}"
-        self._shortcut: Shortcut | None = None
 
     def listing(self) -> Iterator[list[Listed]]:
         prefix = self.settings.listing_prefix
@@ -108,8 +101,7 @@ class Bucket(Source):
         version = {"VersionId": version_id} if version_id else {}
         with self._client.calling("s3:GetObjectVersion" if version else "s3:GetObject", f"{self._arn}/{key}") as s3:
             try:
-                answer = None if version else self._shortcut_of(s3).get_object(key)
-                answer = answer or self._get_object(s3, {"Bucket": self.settings.bucket, "Key": key, **version})
+                answer = self._get_object(s3, {"Bucket": self.settings.bucket, "Key": key, **version})
             except ClientError as error:
                 if aws.error_code(error) in ("NoSuchKey", "NoSuchVersion", "MethodNotAllowed"):
                     raise GoneError from None
@@ -119,12 +111,6 @@ class Bucket(Source):
             with closing(answer["Body"]):
                 modified_at = answer["LastModified"].timestamp()
                 yield Download(answer["Body"].read, answer["ContentLength"], modified_at, answer.get("VersionId"))
-
-    def _shortcut_of(self, s3: Any) -> Shortcut:
-        """The client is made anew when its credentials expire."""
-        if not self._shortcut or self._shortcut.client is not s3:
-            self._shortcut = Shortcut(s3)
-        return self._shortcut
 
     def _get_object(self, s3: Any, request: dict[str, str]) -> Any:
         """S3 refuses a customer's key for an object that has none, so it is sent only when S3 asks for it."""
