@@ -1,6 +1,7 @@
 """A finding follows its change to the default branch as one alert, and ends only when an analysis no longer has it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,13 +10,15 @@ from tests.repositories.harness import BY_FOLDER, GitHarness
 from tests.repositories.samples import APPLIED, CYCLING, STATE
 from tests.repositories.support import Repository
 from tests.service.serving import client_for
+from tests.workers.samples import archive
 from tfknot_service.demo import files
 from tfknot_service.demo import repository as demo
 from tfknot_service.demo.files import Resource
 from tfknot_workers import store
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.dispatching import dispatch
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.repositories.polling import RepositoryPoller, list_branches
+from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.store import queries
 
 KEY, FILE = "prod.tfstate", "prod/main.tf"
@@ -73,6 +76,38 @@ def test_a_commit_that_cannot_be_read_ends_nothing_and_a_revert_does(merged):
     assert (heard(merged), merged.rules(), merged.proposed()) == (["Resolved"], [], {})
 
 
+def test_the_default_branchs_cycle_does_not_expire(merged):
+    merged.wait(40 * 86400)
+    assert (merged.rules(), heard(merged)) == (["cycle"], [])
+
+
+def test_a_cycle_that_hides_another_does_not_resolve_it(merged):
+    merged.origin.commit({"prod/loop.tf": "locals {\n  a = local.b\n  b = local.a\n}\n"})
+    assert (heard(merged), heard(merged)) == (["Critical"], [])
+
+
+def test_a_branch_that_the_engine_refuses_fails_as_does_its_upload(service):
+    refused = APPLIED + 'resource "terraform_data" "a" {\n  depends_on = [null_resource.undeclared]\n}\n'
+    service.watch({KEY: STATE}, {FILE: APPLIED}, roots=BY_FOLDER)
+    service.push("feature", {FILE: refused})
+    body = archive({"main.tf": refused, "terraform.tfstate": STATE})
+    analysis = client_for(service).post("/api/v1/analyses?wait=30", content=body).json()
+    assert (severity_of(service, "feature"), analysis["outcome"]) == ("critical", "critical")
+
+
+def test_a_merge_during_a_poll_is_seen_whole(service, monkeypatch):
+    service.watch({KEY: STATE}, {FILE: APPLIED}, roots=BY_FOLDER)
+    merges = []
+
+    def open_pull_requests():
+        merges.append(service.origin.commit({FILE: CYCLING}))
+        return []
+
+    monkeypatch.setattr(Watched, "forge", SimpleNamespace(open_pull_requests=open_pull_requests))
+    [default] = list_branches(Watched.named(service.context.settings, "infra"))
+    assert [default.commit_id] == merges
+
+
 def test_an_ignore_that_is_merged_after_the_cycle_counts(merged):
     merged.origin.commit({"prod/.tfknotignore": "cycle # applied in two steps\n"})
     assert (heard(merged), merged.rules()) == ([], [])
@@ -110,6 +145,7 @@ def test_a_state_that_is_rolled_back_brings_the_cycle_back(merged):
     merged.write(KEY, rewritten(99, resources=without_dependent))
     assert (heard(merged), merged.proposed()) == (["Resolved"], {})
     merged.write(KEY, rewritten(100))
+    assert (merged.rules(), merged.told()) == (["cycle"], [])
     assert heard(merged) == ["Critical"]
 
 

@@ -139,6 +139,20 @@ def test_a_withdrawn_plans_configuration_is_no_longer_kept(harness):
     assert harness.workspace(KEY).report.evidence == ("state",)
 
 
+def test_withdrawing_a_plan_does_not_resolve_what_stood_before_it(harness):
+    source = f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n'
+    stored = state([Resource(VPC), Resource("kubernetes_namespace.app")], 2)
+    harness.write(KEY, stored)
+    harness.write(PLAN, files.plan(KEY, stored, {"": source + VPC_SOURCE}))
+    harness.wait(60)
+    harness.write(PLAN, files.plan(KEY, stored, {"": VPC_SOURCE + source}))
+    harness.told()
+    withdraw(harness.context, harness.plans()[PLAN].id)
+    harness.wait(86400)
+    assert harness.workspace(KEY).report.evidence == ("state",)
+    assert (harness.rules(), harness.told()) == (["provider-on-resource"], [])
+
+
 def test_a_configuration_from_plan_json_does_not_resolve_what_a_binary_plans_showed(harness):
     source = (
         f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n{VPC_SOURCE}'

@@ -142,7 +142,7 @@ class Tracker:
             severity=finding.severity,
             opened_at=self._now,
             silenced=False,
-            held_until=cause.unsettled_until if finding.rule in _WAITS_FOR_APPLY else None,
+            held_until=cause.unsettled_until if scope != OWN or finding.rule in _WAITS_FOR_APPLY else None,
         )
 
     def _with_notice(self, stored: StoredFinding, cause: Cause) -> StoredFinding:
@@ -166,8 +166,11 @@ class Tracker:
 
     def _goes_on(self, stored: StoredFinding, new: Iterable[Finding]) -> bool:
         """It is not resolved if it has passed from a plan to the workspace, or if another has taken its place."""
+        successors = [finding for finding in new if finding.rule == stored.rule and stored.rule in _SUCCEEDS_ITSELF]
         if not stored.plan_id:
-            return stored.rule in _SUCCEEDS_ITSELF and any(finding.rule == stored.rule for finding in new)
+            return bool(successors)
+        if any(finding.reaches(stored.severity) for finding in successors):
+            return True
         own = self.standing(stored.workspace_id).get(stored.finding_id)
         return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(stored.severity)
 

@@ -151,7 +151,9 @@ def analysed_plan(
 
 
 def worst_severity(report: Report, ignored: Collection[str]) -> Severity | None:
-    """Of the findings that count against the change."""
+    """Of the findings that count against the change. A plan that the engine refuses is as bad as a critical one."""
+    if report.blockers("critical").rejections:
+        return "critical"
     counted = (each for each in report.findings if each.counts and each.rule not in ignored)
     return max((finding.severity for finding in counted), key=SEVERITIES.index, default=None)
 

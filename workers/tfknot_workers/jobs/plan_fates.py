@@ -14,6 +14,7 @@ from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.jobs.default_branches import DefaultBranch
 from tfknot_workers.links import findings as link_findings
+from tfknot_workers.store.branches import Prediction
 from tfknot_workers.store.findings import OWN
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.plans import Plan
@@ -53,7 +54,7 @@ class WorkspacePlans:
             self.tracker.take_over(self.workspace.id, OWN)
             if merged := proposed.get(default.scope):
                 self._sync_findings(merged, upstream, adopted)
-                self._drop_if_applied(default, merged)
+                self._drop_if_applied(merged)
             self.tracker.take_over(self.workspace.id, default.scope)
             upstream.append(default.scope)
         self._end_findings(plans, proposed)
@@ -76,7 +77,15 @@ class WorkspacePlans:
 
     def _has_expired(self, plan: Plan) -> bool:
         """Nobody deletes an upload, and plan JSON cannot prove that it still fits."""
+        if self._default_prediction(plan):
+            # It is made again whenever its files or its state change.
+            return False
         return self._is_old(plan) and (not plan.source or not plan.is_binary)
+
+    def _default_prediction(self, plan: Plan) -> Prediction | None:
+        """The default branch's prediction, if this plan is the result of that."""
+        prediction = self.default_branch.prediction if self.default_branch else None
+        return prediction if prediction and prediction.id == plan.id else None
 
     def _is_old(self, plan: Plan) -> bool:
         return self.context.now() - plan.planned_at > self.context.settings.plan_max_age_days * _DAY
@@ -114,13 +123,13 @@ class WorkspacePlans:
         self._enqueue("reassess", workspace.id, self.scanning or workspace.source)
         return plan.digest
 
-    def _drop_if_applied(self, default: DefaultBranch, plan: Plan) -> None:
+    def _drop_if_applied(self, plan: Plan) -> None:
         """The default branch is a proposal only while it has findings, or merged changes that are not applied."""
-        prediction = default.prediction
-        if not (prediction and prediction.done and prediction.id == plan.id):
+        prediction = self._default_prediction(plan)
+        if not (prediction and prediction.done):
             return
         is_unapplied = prediction.base_commit and (plan.changes or prediction.error)
-        if not is_unapplied and not self.tracker.standing(self.workspace.id, default.scope):
+        if not is_unapplied and not self.tracker.standing(self.workspace.id, matching.scope(plan)):
             store.plans.end_predictions(
                 self.connection, [plan.id], "The default branch is applied.", self.context.now()
             )
@@ -173,6 +182,9 @@ class WorkspacePlans:
             and not any(_is_among(finding, each) for each in standing)
         ]
         cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
+        if (prediction := self._default_prediction(plan)) and not prediction.base_commit:
+            # No commit explains a new finding. An apply may be running, or be of a branch that is about to be merged.
+            cause = cause._replace(unsettled_until=self.workspace.changed_at + self.context.settings.settle_seconds)
         self.tracker.sync(self.workspace, matching.scope(plan), findings, cause, plan.id, report=report)
 
     def _renewed_report(self, plan: Plan) -> Report:

@@ -32,5 +32,7 @@ def _undo(connection: store.Connection, plan: Plan, workspace: Workspace) -> Non
     store.findings.forget_evidence(connection, workspace.id, plan.id)
     if plan.digest and plan.digest == workspace.configuration_digest:
         store.workspaces.save_configuration(connection, workspace.id, None)
-        store.findings.forget_evidence(connection, workspace.id)
-        store.jobs.enqueue(connection, [Job("reassess", workspace.id, workspace.source)])
+        # What stood before the plan came is not mended by taking it back.
+        store.findings.forget_evidence(connection, workspace.id, since=plan.planned_at)
+        jobs = [Job("reassess", workspace.id, workspace.source), Job("configure", workspace.id)]
+        store.jobs.enqueue(connection, jobs)

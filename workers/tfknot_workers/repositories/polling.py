@@ -13,6 +13,7 @@ from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, predictions
 from tfknot_workers.logs import log
+from tfknot_workers.repositories.forges import PullRequest
 from tfknot_workers.repositories.git.clones import list_refs
 from tfknot_workers.repositories.git.command import OBJECT_ID
 from tfknot_workers.repositories.watched import Watched
@@ -80,22 +81,24 @@ class RepositoryPoller:
 def list_branches(watched: Watched) -> list[Branch]:
     """The default branch first, then the pull requests and the branches that are watched."""
     repository = watched.repository
+    # Before the refs, so that a pull request is never seen merged while the default branch is seen without it.
+    pulls = list(watched.forge.open_pull_requests()) if watched.forge else []
     refs = list_refs(watched.remote, watched.git_limits, "HEAD", f"{_HEADS}*")
     ref = f"{_HEADS}{repository.default_branch}" if repository.default_branch else refs.head
     if not ref or ref not in refs.commits:
         raise InputError(f"it has no branch {repository.default_branch or 'that is its default: set default_branch'}")
     default = structs.replace(_branch(watched, ref.removeprefix(_HEADS), ref, refs.commits[ref]), is_default=True)
     heads = {name.removeprefix(_HEADS): commit for name, commit in refs.commits.items() if name.startswith(_HEADS)}
-    others = list(islice(_proposed(watched, default.proposal, heads), MOST_BRANCHES + 1))
+    others = list(islice(_proposed(watched, default.proposal, pulls, heads), MOST_BRANCHES + 1))
     if len(others) > MOST_BRANCHES:
         raise InputError(f"it has more than the limit of {MOST_BRANCHES:,} branches: set `branches` or `forge`")
     return [default, *others]
 
 
-def _proposed(watched: Watched, default: str, heads: dict[str, str]) -> Iterator[Branch]:
+def _proposed(watched: Watched, default: str, pulls: list[PullRequest], heads: dict[str, str]) -> Iterator[Branch]:
     taken = {default}
     if forge := watched.forge:
-        for pull in forge.open_pull_requests():
+        for pull in pulls:
             if pull.target == default and OBJECT_ID.fullmatch(pull.commit):
                 taken.add(pull.branch or default)
                 yield _branch(watched, f"{forge.prefix}-{pull.number}", pull.ref, pull.commit)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Boolean, Connection, Double, Index, LargeBinary, Table, delete, insert, select, update
 
-from tfknot.report import SEVERITIES, Report
+from tfknot.report import Report
 from tfknot_workers.store import jobs
 from tfknot_workers.store.schema import metadata, optional, primary_key, required
 from tfknot_workers.store.statements import column_values, load, load_one, update_each
@@ -76,9 +76,13 @@ def finish(connection: Connection, analysis_id: str, report: Report, now: float)
 
 
 def _outcome(report: Report) -> AnalysisOutcome:
-    if counted := [finding.severity for finding in report.findings if finding.counts]:
-        return max(counted, key=SEVERITIES.index)
-    return "clear" if report.is_conclusive else "unknown"
+    if report.fails("critical"):
+        return "critical"
+    if report.fails("warning"):
+        return "warning"
+    if not report.is_conclusive:
+        return "unknown"
+    return "info" if report.fails("info") else "clear"
 
 
 def fail(connection: Connection, analysis_ids: Collection[str], error: str, now: float) -> None:

@@ -155,9 +155,9 @@ def toggle_silenced(connection: Connection, findings: Iterable[Silenceable], now
     connection.execute(update(table).where(*this).values(noticed_at=now), rows)
 
 
-def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | None = None) -> None:
-    """Lets any later report end the findings of this plan or, with none, the workspace's own."""
-    which = (_F.workspace_id == workspace_id, _F.plan_id == plan_id)
+def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | None = None, since: float = 0) -> None:
+    """Lets any later report end the findings of this plan or, with none, the workspace's own that opened `since`."""
+    which = (_F.workspace_id == workspace_id, _F.plan_id == plan_id, _F.opened_at >= since)
     connection.execute(update(table).where(*which).values(evidence=[]))
 
 

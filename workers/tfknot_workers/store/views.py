@@ -190,4 +190,4 @@ class Analysis(Struct, frozen=True, kw_only=True):
     finished_at: datetime | None
     basis: Basis = Basis()
     outcome: AnalysisOutcome | None = None
-    """The worst finding that counts against the change. With none, whether the report is conclusive."""
+    """The worst that counts against the change. Below a warning, `unknown` unless the report is conclusive."""

@@ -59,7 +59,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             yield finding
 
 
-RULE = Rule(id="cycle", title="Dependency cycle", find=find)
+RULE = Rule(id="cycle", title="Dependency cycle", find=find, succeeds_itself=True)
 
 
 def _with_opentofu(loops: ConfigurationLoops) -> Iterator[Finding]:
