@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfknot.formats.addresses import parse_address
-from tfknot.formats.model import Artifact, State, StateLocator
+from tfknot.formats.model import Artifact, Block, State, StateLocator
 from tfknot_workers import store
 from tfknot_workers.settings import Settings
 from tfknot_workers.sources.layout import series, stem
@@ -88,7 +88,7 @@ def starts_from_like_state(planned: Artifact, state: State | None) -> bool:
     return 2 * len(start & stored) >= max(len(start), len(stored))
 
 
-def _blocks(state: State | None) -> set[str]:
+def _blocks(state: State | None) -> set[Block]:
     return {group.block for group in state.objects if group.managed} if state else set()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 from msgspec import structs
 
@@ -69,7 +70,7 @@ def run(batch: Batch, prediction_id: str) -> Outcome:
             return stack.enter_context(watched.checkout(revision, tie, modules, outputs))
 
         state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
-        options = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
+        options: dict[str, Any] = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
         predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
         analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=limits)
         report = analyze(predictor, use_ignores=not branch.is_default)
