@@ -126,14 +126,17 @@ def test_what_cannot_cross_moves_along(split, line, marks, reason):
 
 def test_backend_settings_come_from_init_without_its_credentials(split, tmp_path):
     config = {"bucket": "states", "key": "prod/terraform.tfstate", "secret_key": "canary", "profile": None}
+    config["https_proxy"] = "http://me:canary@proxy"
     files = {
+        "pulled.json": '{"version": 4, "terraform_version": "1.10.3", "outputs": {"password": "canary"}}',
         "main.tf": 'terraform {\n  backend "s3" {}\n}\n' + PAIR,
         ".terraform/terraform.tfstate": json.dumps({"backend": {"type": "s3", "config": config}}),
     }
     report = loads(split(files, PAIR_STATE, *MOVE_B))
     assert [part["state_key"] for part in report["parts"]] == ["prod/a/terraform.tfstate", "prod/b/terraform.tfstate"]
     assert '"prod/a/terraform.tfstate"' in (tmp_path / "out/2-b/from_earlier_parts.tf").read_text()
-    assert not any("canary" in path.read_text() for path in (tmp_path / "out").rglob("*") if path.is_file())
+    written = (path for path in (tmp_path / "out").rglob("*") if path.is_file() and not path.is_symlink())
+    assert not any("canary" in path.read_text() for path in written)
 
 
 def test_paths_that_lead_upwards_keep_their_text_and_stay_in_the_output(split, tmp_path):

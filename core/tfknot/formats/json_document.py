@@ -9,8 +9,10 @@ from msgspec import Raw, Struct
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.formats import lookalikes
+from tfknot.formats.hidden_keys import without_secret_keys
 from tfknot.formats.model import Artifact
 from tfknot.formats.origin import identify_engine
+from tfknot.formats.secrets import marked_in_plan_json
 from tfknot.formats.state.current import StoredResource, read_state
 from tfknot.formats.state.legacy import LegacyModule, read_legacy_state
 from tfknot.options import Limits
@@ -78,7 +80,7 @@ def _read(data: bytes) -> Artifact:
     if isinstance(document.format_version, str) and (keys & _SHOW_JSON_KEYS or len(keys) == 1):
         from tfknot.formats.plan.show_json import read_show_json
 
-        return read_show_json(data)
+        return without_secret_keys(read_show_json(data), marked_in_plan_json(data))
     raise _other_json(keys)
 
 

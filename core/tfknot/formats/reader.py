@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -14,8 +15,10 @@ from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.formats import lookalikes
 from tfknot.formats.archives import Unpacker, is_archive, is_compressed
+from tfknot.formats.hidden_keys import without_secret_keys
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
+from tfknot.formats.secrets import marked_in_state, packed_values
 from tfknot.formats.text import to_utf8
 from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder, Variables
 
@@ -185,7 +188,7 @@ class _Reader:
         return Opened(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)
 
     def _read_members(self, files: dict[str, bytes], depth: int) -> Opened:
-        from tfknot.formats.configuration.loader import is_configuration_file, read_snapshot
+        from tfknot.formats.configuration.loader import is_configuration_file, read_snapshot, sensitive_variables
         from tfknot.formats.configuration.trees import MemoryTree
         from tfknot.formats.plan.binary import read_binary_plan, read_variables
 
@@ -193,7 +196,10 @@ class _Reader:
             snapshot = read_snapshot(files, self._limits)
             configuration = snapshot.configuration if snapshot else None
             artifact = read_binary_plan(files, configuration, self._limits)
-            return Opened(artifact, loaded=snapshot, plan_variables=read_variables(files))
+            variables = read_variables(files)
+            sensitive = sensitive_variables(snapshot) & variables.keys()
+            marked = chain(marked_in_state(files["tfstate"]), packed_values(variables[name] for name in sensitive))
+            return Opened(without_secret_keys(artifact, marked), loaded=snapshot, plan_variables=variables)
         own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
         sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
         picked = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)

@@ -6,6 +6,7 @@ import re
 
 from tfknot.errors import LimitError
 from tfknot.formats.configuration.trees import Tree
+from tfknot.formats.secrets import is_state_or_plan
 from tfknot.language.errors import OutOfReach, TooLargeToRead
 from tfknot.options import Limits
 
@@ -30,6 +31,8 @@ class RepositoryFiles:
             raise OutOfReach from None
         if data and len(data) > self._limits.configuration_file_size:
             raise TooLargeToRead
+        if data and is_state_or_plan(data):
+            raise OutOfReach
         return data
 
     def walk(self, folder: str) -> list[str]:

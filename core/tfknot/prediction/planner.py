@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.loader import LoadedConfiguration, sensitive_variables
 from tfknot.formats.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
 from tfknot.formats.text import to_text
@@ -37,7 +37,6 @@ from tfknot.prediction.variables import (
     edits_not_read,
     given_values,
     root_variables,
-    sensitive_variables,
 )
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.wording import listed

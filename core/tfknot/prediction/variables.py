@@ -74,11 +74,6 @@ def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
     return {name.removeprefix("var."): body for name, body in blocks.items() if body.type == "variable"}
 
 
-def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str]:
-    declared = (item for loaded in revisions if loaded for item in root_variables(loaded).items())
-    return frozenset(name for name, body in declared if body.get("sensitive") in (True, "true"))
-
-
 def edits_not_read(
     new: LoadedConfiguration, base: LoadedConfiguration, given: Mapping[str, Given], limits: Limits
 ) -> dict[str, set[str]]:

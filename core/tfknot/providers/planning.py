@@ -39,8 +39,11 @@ class Provider:
         self._inheritance = Inheritance(self._catalog.name, configuration)
         self._alike: dict[Provider, bool] = {}
 
+    def schema(self, mode: str, kind: str, attributes: dict[str, Any] | None = None) -> Schema | None:
+        return self._catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes)
+
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
-        return stored_object(self._catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes), attributes)
+        return stored_object(self.schema(mode, kind, attributes), attributes)
 
     def plan(
         self,

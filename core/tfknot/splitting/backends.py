@@ -19,7 +19,10 @@ from tfknot.wording import listed
 
 DEFAULT_WORKSPACE = "default"
 _KEY_SETTINGS = {"s3": "key", "azurerm": "key", "gcs": "prefix", "consul": "path"}
-_CREDENTIAL = re.compile(r"access_key|secret|token$|password|credentials$|customer_key|encryption_key$|http_auth")
+_CREDENTIAL = re.compile(
+    r"access_key|secret|token$|password|credentials$|certificate$|customer_key|^encryption_key$|http_auth"
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@")
 _NOT_LITERAL = object()
 _SAVED_BACKEND = ".terraform/terraform.tfstate"
 
@@ -79,7 +82,7 @@ def read_backend(root: Root, state_name: str, workspace: str | None) -> Backend:
         raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
     written = _literal_body(block) if block else {}
     given = _initialised(root.folder, kind)
-    left_out = tuple(name for name in given if _CREDENTIAL.search(name) and given[name] != written.get(name))
+    left_out = tuple(name for name in given if _is_credential(name, given[name]) and given[name] != written.get(name))
     settings = written | {name: _without_nulls(value) for name, value in given.items() if name not in left_out}
     settings = {name: value for name, value in settings.items() if value is not _NOT_LITERAL or name not in left_out}
     workspace = workspace or _workspace(root.folder, state_name)
@@ -148,10 +151,14 @@ def _whole(members: dict[Any, Any]) -> Any:
     return _NOT_LITERAL if _NOT_LITERAL in (*members, *members.values()) else members
 
 
+def _is_credential(name: str, value: object) -> bool:
+    return bool(_CREDENTIAL.search(name) or (isinstance(value, str) and _PASSWORD_IN_URL.search(value)))
+
+
 def _without_nulls(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return {name: item for name, item in value.items() if item is not None and not _CREDENTIAL.search(name)}
+    return {name: item for name, item in value.items() if item is not None and not _is_credential(name, item)}
 
 
 def _block(kind: str, settings: dict[str, Any]) -> str:

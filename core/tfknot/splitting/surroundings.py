@@ -12,6 +12,7 @@ import msgspec
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.addresses import top_module
 from tfknot.formats.configuration.installed import MANIFEST, MODULES_FOLDER
+from tfknot.formats.secrets import is_state_or_plan
 from tfknot.formats.text import to_utf8
 from tfknot.options import Limits
 from tfknot.splitting.root import Root, leads_outside
@@ -23,6 +24,14 @@ _NOT_STORED = ("provisioner", "connection")
 
 def _is_state_or_plan(name: str) -> bool:
     return ".tfstate" in name or name.endswith("tfplan")
+
+
+def _holds_secrets(entry: Path) -> bool:
+    """A state or a plan under another name. It is linked, so that no copy of it gets committed with the parts."""
+    if not entry.is_file():
+        return False
+    with entry.open("rb") as file:
+        return is_state_or_plan(file.read(200))
 
 
 class Surroundings:
@@ -146,7 +155,7 @@ class Surroundings:
         for entry in source.iterdir():
             if entry.name in _NEVER_COPIED or _is_state_or_plan(entry.name) or entry in skipped or entry == self._out:
                 continue
-            if entry.is_symlink():
+            if entry.is_symlink() or _holds_secrets(entry):
                 _link(entry.resolve(), target / entry.name)
             elif entry.is_file() or entry.is_dir():
                 self._copy(entry, target / entry.name, skipped)

@@ -91,6 +91,16 @@ def uses_opentofu(tree: Tree) -> bool:
     return has_own_files or locked_by_opentofu(tree.read(LOCK_FILE))
 
 
+def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str]:
+    """The root variables that are sensitive or ephemeral in any of these."""
+    blocks = (body for loaded in revisions if loaded for body in loaded.modules[""].merged.blocks.values())
+    return frozenset(
+        body.labels[0]
+        for body in blocks
+        if body.type == "variable" and any(body.get(mark) in (True, "true") for mark in ("sensitive", "ephemeral"))
+    )
+
+
 def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> LoadedConfiguration:
     if not any(map(is_configuration_file, locator.tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")

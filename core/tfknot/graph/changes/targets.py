@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block, top_module
+from tfknot.formats.hidden_keys import around_hidden_keys
 from tfknot.formats.model import Plan
 from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
 from tfknot.graph.workspace import Workspace
@@ -19,7 +20,7 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
     for item in chosen:
         resource = split_block(item.block)[1]
         keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
-        targets.update(dict.fromkeys(Address(item.module, resource, key) for key in keys))
+        targets.update(dict.fromkeys(around_hidden_keys(Address(item.module, resource, key)) for key in keys))
     if len(targets) > _MOST_TARGETS:
         return tuple(
             dict.fromkeys(

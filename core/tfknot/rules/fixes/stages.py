@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfknot.formats.addresses import Address, split_block
+from tfknot.formats.hidden_keys import around_hidden_keys
 from tfknot.formats.model import Block
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import Node
@@ -120,7 +121,7 @@ class Stager:
         guessed = self._may_have_moved if stage.before is self._changes else []
         targets = without_covered((*stage.targets, *filter(is_same_with, guessed[:_MOST_OPTIONS])))
         targets = shortened(targets, is_same_with)
-        if len(targets) > _MOST_TARGETS or any('["(hidden ' in str(target) for target in targets):
+        if len(targets) > _MOST_TARGETS or any(around_hidden_keys(target) != target for target in targets):
             return None
         return stage._replace(targets=targets, chosen=shortened(stage.chosen, targets.__contains__))
 
