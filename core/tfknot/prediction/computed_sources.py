@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.formats.addresses import join
 from tfknot.formats.configuration.declarations import COMPUTED, Call
+from tfknot.formats.configuration.loader import sensitive_variables
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Gap
 from tfknot.formats.reader import Opened
@@ -24,7 +25,7 @@ from tfknot.prediction.expansion import Expansion, repetition_of
 from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.modules import ModuleInstance
 from tfknot.prediction.secret_keys import HIDDEN
-from tfknot.prediction.variables import Given, applied_values, given_values, sensitive_variables
+from tfknot.prediction.variables import Given, applied_values, given_values
 from tfknot.prediction.walk import Revision, Setting, Walk
 
 
