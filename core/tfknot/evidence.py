@@ -136,7 +136,7 @@ def gather(inputs: Inputs, predicted: Artifact | None = None) -> Evidence:
     changes = artifact.plan.changes if artifact.plan else ()
     providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
     graph = ConfigurationGraph(configuration or Configuration(), engine, providers)
-    moved = state if artifact.plan else after_moves(state, graph)
+    moved = state if artifact.plan else after_moves(state, graph, outdated=age is not None)
     # The sizes of a prediction are those of the state that was given, as they are with no configuration.
     starting = previous if previous and artifact.plan and artifact.plan.prediction else state
     # Both states in a saved plan have had their moves.

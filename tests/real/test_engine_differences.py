@@ -66,3 +66,61 @@ def test_a_targeted_deposed_object_takes_those_of_its_dependents_along_from_1_10
     report = tfknot.analyze(workspace.state, config=tmp_path, engine=engine, target=["terraform_data.a"])
     assert {item.address for item in report.change.actions} == planned
     assert len(planned) == (3 if tfknot.Engine.parse(engine).behaviour.deposed_wait_for_dependents else 1)
+
+
+def planned_and_predicted(workspace, *targets):
+    workspace.must("plan", "-out=plan", *(f"-target={target}" for target in targets))
+    predicted = tfknot.analyze(workspace.state, config=workspace.folder, engine=workspace.engine, target=targets)
+    reports = (tfknot.analyze(workspace.folder / "plan"), predicted)
+    return [{(item.address, item.action, item.attributes) for item in report.change.actions} for report in reports]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_target_takes_its_resource_from_every_removed_instance_of_its_module(engine, tmp_path):
+    module = {"modules/m/main.tf": block("x", "count = 2") + block("y")}
+    call = 'module "m" {\n source = "./modules/m"\n for_each = toset(%s)\n}\n'
+    workspace = Workspace(engine, tmp_path)
+    workspace.write(module | {"main.tf": call % '["a", "b", "c"]'})
+    workspace.must("apply", "-auto-approve")
+    for main, target, count in (
+        (call % '["a"]', 'module.m["b"].terraform_data.x[0]', 4),
+        (call % '["a"]', 'module.m["a"].terraform_data.y', 2),
+        ("", 'module.m["b"].terraform_data.x[0]', 1),
+    ):
+        workspace.write(module | {"main.tf": main})
+        planned, predicted = planned_and_predicted(workspace, target)
+        assert (predicted, len(planned)) == (planned, count)
+
+
+@pytest.mark.parametrize("engine", ["terraform@1.15.5", "opentofu@1.11.5"])
+def test_implied_and_blocked_moves_end_where_the_engine_puts_them(engine, tmp_path):
+    def call(name, source, line=""):
+        return f'module "{name}" {{\n source = "./modules/{source}"\n {line}\n}}\n'
+
+    def moved(old, new):
+        return f"moved {{\n from = {old}\n to = {new}\n}}\n"
+
+    def modules(count):
+        inner = f'module "inner" {{\n source = "../plain"\n {count}\n}}\n'
+        texts = {"plain": block("a"), "nested": block("a", count) + inner, "wrapper": inner}
+        texts["refactored"] = block("a") + moved("terraform_data.old", "terraform_data.a")
+        return {f"modules/{name}/main.tf": text for name, text in texts.items()}
+
+    gaining = ("plain", "nested", "wrapper", "refactored")
+    before = "".join(call(name, name) for name in gaining) + call("losing", "plain", "count = 2")
+    before += call("keyed", "plain") + call("named", "plain") + call("rekeyed", "nested", "count = 1")
+    before += block("first") + block("second") + block("few", "count = 1") + block("taken", 'for_each = { k = "" }')
+    after = "".join(call(name, name, "count = 1") for name in gaining) + call("losing", "plain")
+    after += call("keyed", "plain", 'for_each = { k = "" }') + call("named", "plain", "count = 2")
+    after += moved("module.named", "module.named[1]") + call("rekeyed", "nested", 'for_each = { k = "" }')
+    after += moved("module.rekeyed[0]", 'module.rekeyed["k"]') + block("third") + block("taken", "count = 1")
+    for old, new in (("first", "second"), ("second", "third"), ("few", "taken")):
+        after += moved(f"terraform_data.{old}", f"terraform_data.{new}")
+    workspace = Workspace(engine, tmp_path)
+    workspace.write(modules("") | {"main.tf": before})
+    workspace.must("apply", "-auto-approve")
+    workspace.write(modules("count = 1") | {"main.tf": after})
+
+    planned, predicted = planned_and_predicted(workspace)
+    assert predicted == planned
+    assert (("module.plain.terraform_data.a", "delete", ()) in planned) == engine.startswith("terraform")

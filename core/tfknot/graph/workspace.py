@@ -16,7 +16,7 @@ from tfknot.graph.configuration.volatility import volatile_blocks
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
 from tfknot.graph.gaps import unmodelled
 from tfknot.graph.provider_sources import ProviderSources
-from tfknot.graph.state.placement import moves_of
+from tfknot.graph.state.moves import moves_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
@@ -130,7 +130,7 @@ class Workspace:
     @cached_property
     def moves(self) -> list[tuple[Address, Address]]:
         """The old and the new address of each instance that the next apply moves."""
-        return moves_of(self._unmoved, self.graph.configuration) if self._unmoved and self.has_configuration else []
+        return list(moves_of(self._unmoved, self.graph).items()) if self._unmoved else []
 
     @cached_property
     def volatile(self) -> set[Block]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tfknot.formats.addresses import Address
 from tfknot.graph.changes.request import Request
+from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.language.environment import Environment
 from tfknot.language.values import Value
 from tfknot.prediction.imports import Imports
@@ -38,6 +39,8 @@ class Context:
     stored: StoredIndex
     providers: Providers
     request: Request
+    targeted: TargetedPlan | None
+    """None where the request has no targets."""
     outcomes: Outcomes
     creating_first: Collection[str]
     imports: Imports

@@ -103,7 +103,7 @@ class ManagedResources:
         context.outcomes.kept.add(address)
         stored = context.stored.of(block, address.module).get(address.key)
         prior = _prior(resource, stored) if stored and stored.current else None
-        if context.request.leaves_out(block, address):
+        if context.targeted and not context.targeted.plans(block, address.module, address.key):
             return _REMOVED if prior is None else context.visible(prior, {})
 
         bindings = resource.expansion.bindings(address.key)

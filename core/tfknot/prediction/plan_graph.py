@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.formats.addresses import Address, split_block
 from tfknot.formats.model import Block, Configuration, Declaration
-from tfknot.graph.changes.request import is_named
+from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import components, reachable
+from tfknot.graph.walks import components
 
 
 class Visit(NamedTuple):
@@ -57,22 +57,18 @@ class PlanGraph:
     def awaited(self, node: str) -> Iterable[str]:
         return self.graph.edges[node]
 
-    def targeted(self, targets: Sequence[Address]) -> Collection[str]:
-        """The nodes that `-target` keeps."""
-        edges = self.graph.edges
-        named = [block for block in (*self.graph.blocks, *self.orphans) if is_named(block, targets)]
-        starts = [block if block in edges else self._providers[block] for block in named]
-        return {*named, *reachable(starts, edges.__getitem__)}
+    def targeted(self, targets: Sequence[Address]) -> TargetedPlan:
+        graph = self.graph
+        orphans = {block: [self._providers[block]] for block in self.orphans}
+        return TargetedPlan(
+            targets, graph.engine, blocks=graph.blocks, orphans=orphans, awaited=lambda node: graph.edges.get(node, ())
+        )
 
-    def creating_first(self, kept: Collection[str] | None) -> Collection[str]:
-        """The engine passes create_before_destroy on only after it has dropped what is not targeted."""
-        if kept is None:
-            return self.graph.creating_first
-        declarations = self.graph.declarations
-        declaring = [
-            block for block in self.graph.blocks if block in kept and declarations[block].create_before_destroy
-        ]
-        return reachable(declaring, self.graph.edges.__getitem__)
+    def creating_first(self, targeted: TargetedPlan | None) -> Collection[str]:
+        graph = self.graph
+        if targeted is None:
+            return graph.creating_first
+        return targeted.creating_first(item for item in graph.blocks if graph.declarations[item].create_before_destroy)
 
     def repeats_over_blocks(self, address: str) -> bool:
         """Whether the for_each of a block or a module call reads any resource or data source."""

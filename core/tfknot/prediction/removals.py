@@ -1,54 +1,50 @@
 """Plans the stored objects that the configuration no longer has: orphans, deposed objects, and all in a destroy."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import Address
+from tfknot.formats.addresses import Address, is_managed
 from tfknot.formats.model import Action, Block, Objects, ResourceChange, State
-from tfknot.graph.changes.deposed import awaited_deposed
-from tfknot.graph.changes.request import is_named
-from tfknot.graph.state.moves import is_forgotten
+from tfknot.graph.changes.targeting import TargetedDestroy
+from tfknot.graph.changes.whatif import removes_module
+from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.prediction.context import Context
 from tfknot.prediction.stored import StoredInstance
 
 
-def plan_removals(
-    context: Context, block: Block, *, has_left: bool, with_deposed: bool, is_awaited: bool = False
-) -> None:
-    """Call this once the block's own instances are planned. One that `has_left` has none.
+def plan_removals(context: Context, block: Block, modules: Collection[str] | None) -> None:
+    """Call this once the resource's own instances are planned.
 
-    No target narrows a block that `is_awaited`.
+    `modules` are the instances of the module that declares it, or None if it has left the configuration.
     """
-    outcomes = context.outcomes
     for address, stored in context.stored.instances(block):
-        is_orphan = stored.current and address not in outcomes.kept
-        if not (is_orphan or stored.deposed) or (not is_awaited and context.request.leaves_out(block, address)):
+        if not stored.current or address in context.outcomes.kept:
             continue
-        change = _removal(context, address, stored, has_left)
-        if is_orphan:
-            outcomes.add(change)
-        for leftover in stored.deposed if with_deposed else ():
-            outcomes.add(replace(change, deposed=leftover.deposed))
+        module = address.module
+        is_removed = modules is not None and (module not in modules or removes_module(context.request.edits, module))
+        if not context.targeted or context.targeted.plans(block, module, address.key, module_is_removed=is_removed):
+            change = _removal(context, address, stored, has_left=modules is None)
+            context.outcomes.add(replace(change, reason="delete_because_no_module") if is_removed else change)
 
 
-def plan_awaited_deposed(context: Context) -> None:
-    """Call this once the targets are planned."""
-    outcomes, graph = context.outcomes, context.plan_graph.graph
-    instances = (pair for block in context.stored.blocks for pair in context.stored.instances(block))
-    holders = {address: stored for address, stored in instances if stored.deposed}
-    planned = {(change.block, change.module, change.key) for change in outcomes.changes if change.deposed}
-    awaited = awaited_deposed(
-        graph.engine,
-        (block for block, _, _ in planned),
-        ((address.block, stored.objects.dependencies) for address, stored in holders.items()),
-    )
-    for address, stored in holders.items():
-        if address.block in awaited and (address.block, address.module, address.key) not in planned:
-            change = _removal(context, address, stored, has_left=address.block not in graph.declarations)
-            for leftover in stored.deposed:
-                outcomes.add(replace(change, deposed=leftover.deposed))
+def plan_deposed(context: Context, unreached: Collection[str]) -> None:
+    """`unreached` are the nodes that the plan did not get to, as it failed before them."""
+    graph, orphans = context.plan_graph.graph, set(context.plan_graph.orphans)
+    holders = {
+        (block, address.module, address.key): (address, stored)
+        for block in context.stored.blocks
+        if is_managed(block) and graph.covers(block) and block not in unreached
+        for address, stored in context.stored.instances(block)
+        if stored.deposed
+    }
+    dependencies = {instance: stored.objects.dependencies for instance, (_, stored) in holders.items()}
+    destroyed = context.targeted.destroys_deposed(dependencies) if context.targeted else holders
+    for instance, (address, stored) in holders.items():
+        for item in stored.deposed if instance in destroyed else ():
+            change = _removal(context, address, stored, has_left=address.block in orphans)
+            context.outcomes.add(replace(change, deposed=item.deposed))
 
 
 def _removal(context: Context, address: Address, stored: StoredInstance, has_left: bool) -> ResourceChange:
@@ -60,17 +56,13 @@ def _removal(context: Context, address: Address, stored: StoredInstance, has_lef
 
 
 def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
-    """With targets, these and their dependents. A destroy heeds no `removed` block, and takes data sources too."""
+    """A destroy heeds no `removed` block, and takes data sources too."""
     targets = context.request.targets
-    stored = StoredGraph(refreshed)
-    destroyed = stored.closure(block for block in stored.objects if is_named(block, targets)).keys()
+    targeted = TargetedDestroy(targets, StoredGraph(refreshed)) if targets else None
     for item in refreshed.objects:
         action = _action(context, item, has_left=False)
-        is_dependent = not destroyed.isdisjoint(item.dependencies)
-        for key in item.keys:
-            is_named_here = any(target.covers(item.block, item.module, key) for target in targets)
-            if not targets or is_named_here or is_dependent:
-                yield ResourceChange(item.block, item.module, key, action, item.provider, item.managed, item.deposed)
+        for key in targeted.keys(item.block, item.module, item.keys, item.dependencies) if targeted else item.keys:
+            yield ResourceChange(item.block, item.module, key, action, item.provider, item.managed, item.deposed)
 
 
 def _action(context: Context, item: Objects, has_left: bool) -> Action:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, join, parent_module, split_block
+from tfknot.formats.addresses import is_managed, join, parent_module
 from tfknot.formats.configuration.hcl import parse_expression
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Block, Key
-from tfknot.graph.changes.request import Request, is_named
-from tfknot.graph.configuration.nodes import close_node
-from tfknot.graph.state.placement import place
+from tfknot.graph.changes.request import Request
+from tfknot.graph.state.moves import find_moves
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
 from tfknot.language.evaluation import Scope
@@ -38,7 +37,7 @@ from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph, Visit
 from tfknot.prediction.provider_instances import Providers
 from tfknot.prediction.reads import DataSources
-from tfknot.prediction.removals import plan_awaited_deposed, plan_removals
+from tfknot.prediction.removals import plan_deposed, plan_removals
 from tfknot.prediction.secret_keys import HIDDEN
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.prediction.variables import Given, Ready
@@ -96,7 +95,9 @@ class Walk:
         self._modules = {"": [ModuleInstance(self)]}
 
         self.configuration = request.edited(self.loaded.configuration)
-        stored = StoredIndex(place({item.address: item for item in setting.instances}, self.configuration))
+        instances = {item.address: item for item in setting.instances}
+        moves = find_moves(instances, self.configuration, setting.engine)
+        stored = StoredIndex({moves.get(address, address): item for address, item in instances.items()})
         providers = {block: next(stored.instances(block))[1].objects.provider for block in stored.blocks}
         plan_graph = PlanGraph(
             self.configuration,
@@ -112,6 +113,7 @@ class Walk:
             stored=stored,
             providers=Providers(self.loaded, self._instances_of),
             request=request,
+            targeted=self._targeted,
             outcomes=Outcomes(plan_graph.graph),
             creating_first=plan_graph.creating_first(self._targeted),
             imports=Imports(self.loaded, self._instances_of, setting.limits),
@@ -130,26 +132,15 @@ class Walk:
         stopped: set[str] = set()
         with self.environment.memory:
             for block in filter(self._is_targeted, plan_graph.orphans):
-                # The end of a module waits for each object that has left any instance of it.
-                is_awaited = self._is_targeted(close_node(split_block(block)[0]))
-                with_deposed = self._plans_deposed(block)
-                plan_removals(self.context, block, has_left=True, with_deposed=with_deposed, is_awaited=is_awaited)
+                plan_removals(self.context, block, modules=None)
             for visit in plan_graph.visits():
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
                 if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
                     stopped.add(visit.node)
-            if self._targeted is not None:
-                plan_awaited_deposed(self.context)
+            plan_deposed(self.context, stopped)
 
     def _is_targeted(self, node: str) -> bool:
-        return self._targeted is None or node in self._targeted
-
-    def _plans_deposed(self, block: Block) -> bool:
-        """Nothing can refer to a deposed object, so a target does not pull one in along with its block."""
-        if self._targeted is None or is_named(block, self.context.request.targets):
-            return True
-        module_end = close_node(split_block(block)[0])
-        return self._setting.engine.behaviour.modules_wait_for_deposed and module_end in self._targeted
+        return self._targeted is None or node in self._targeted.kept
 
     def _visit(self, visit: Visit) -> bool:
         """False where the engine's plan would stop here."""
@@ -167,7 +158,7 @@ class Walk:
             self.context.outcomes.unplannable.append(str(error))
             return False
         if declaration.kind == "resource":
-            plan_removals(self.context, block, has_left=False, with_deposed=self._plans_deposed(block))
+            plan_removals(self.context, block, modules={module.address for module in self._instances_of(visit.path)})
         return True
 
     def _instances_of(self, path: str) -> list[ModuleInstance]:

@@ -51,6 +51,7 @@ _REASONS = {
     1: "replace_because_tainted",
     2: "replace_by_request",
     3: "replace_because_cannot_update",
+    8: "delete_because_no_module",
     9: "replace_by_triggers",
     10: "read_because_config_unknown",
     11: "read_because_dependency_pending",

@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from tfknot.formats.addresses import Address, parse_address, spell_instance
 from tfknot.formats.model import Action, Block, Key, Plan, ResourceChange, State
+from tfknot.graph.changes.targeting import Instance
 from tfknot.graph.configuration.builder import ConfigurationGraph
 
 CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
 DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
 FORGETTING: frozenset[Action] = frozenset({"forget", "create-forget"})
 REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "create-forget"})
-
-_Instance = tuple[Block, str, Key]
 
 
 class Planned(Struct, frozen=True, gc=False):
@@ -52,6 +51,8 @@ class ChangeSet(Struct, frozen=True):
     targets: tuple[Address, ...] = ()
     cut: frozenset[str] = frozenset()
     """Nodes that a what-if takes out of the configuration."""
+    removed_modules: frozenset[str] = frozenset()
+    """Module instances that hold objects, and that their call no longer has."""
 
     @property
     def instances(self) -> int:
@@ -86,14 +87,16 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
         ].append(change.key)
 
     planned = (Planned(*traits[:3], tuple(keys), *traits[3:]) for traits, keys in groups.items())  # type: ignore[call-arg]
-    return ChangeSet(tuple(planned), plan.mode == "destroy", tuple(map(parse_address, plan.targets)))
+    targets = tuple(map(parse_address, plan.targets))
+    removed = frozenset(change.module for change in plan.changes if change.reason == "delete_because_no_module")
+    return ChangeSet(tuple(planned), plan.mode == "destroy", targets, removed_modules=removed)
 
 
 def _by_instance(
     plan: Plan, forget_is_ordered: bool
-) -> tuple[dict[_Instance, ResourceChange], dict[_Instance, list[str]]]:
+) -> tuple[dict[Instance, ResourceChange], dict[Instance, list[str]]]:
     """Each instance's change, and the keys of its deposed objects that get a node."""
-    leftovers: dict[_Instance, list[str]] = defaultdict(list)
+    leftovers: dict[Instance, list[str]] = defaultdict(list)
     changes = {}
     for change in plan.changes:
         instance = (change.block, change.module, change.key)

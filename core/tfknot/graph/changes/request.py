@@ -38,12 +38,6 @@ class Request:
         edits = (*self._by_block.get(block, ()), *self._by_block.get("", ()))
         return {edit.effect for edit in edits if edit.address.covers(block, address.module, address.key)}
 
-    def leaves_out(self, block: Block, address: Address) -> bool:
-        """Targets pick among the instances of the blocks that they name. What those wait for is planned whole."""
-        if not self.targets or not is_named(block, self.targets):
-            return False
-        return not any(target.covers(block, address.module, address.key) for target in self.targets)
-
     def edited(self, configuration: Configuration) -> Configuration:
         if not self.cut:
             return configuration
@@ -66,7 +60,3 @@ class Request:
         for edit in self.edits:
             found[edit.address.block if edit.address.resource else ""].append(edit)
         return found
-
-
-def is_named(block: Block, targets: Sequence[Address]) -> bool:
-    return any(block == target.block if target.resource else is_within(block, target.block) for target in targets)

@@ -1,57 +1,106 @@
-"""What `-target` does to a set of changes."""
+"""Splits a set of changes into what a `-target` applies and what is left for the next plan."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import Address, is_within, split_block
+from tfknot.formats.addresses import Address, split_block
 from tfknot.formats.model import Block, Key
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.changes.deposed import awaited_deposed
-from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.graph.walks import reachable
+from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
+from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.workspace import Workspace
 
 
 def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
     """The changes that a targeted apply makes, and those that the next plan holds."""
-    selection = _Selection(workspace, targets)
-    gone = changes.cut.union(workspace.orphans)
-    if changes.destroy:
-        direct = (other for block in selection.named for other in workspace.stored.dependents(block))
-        pulled = set(workspace.stored.closure(direct))
-    else:
-        pulled = _pulled_in(workspace, changes, selection, gone)
-    holders = [item for item in changes.planned if item.deposed]
-    cleared = awaited_deposed(
-        workspace.engine,
-        (item.block for item in holders if selection.divide(item)[0]),
-        ((item.block, item.dependencies) for item in holders),
-    )
-    first, second, only_deposed = [], [], []
-    for item in changes.planned:
-        now, later = (item.keys, ()) if item.block in pulled else selection.divide(item)
-        if now:
-            first.append(item.with_keys(now))
-        if later and item.deposed and item.block in cleared:
-            only_deposed.append(replace(item, keys=later, action="no-op"))
-            if item.action != "no-op":
-                second.append(replace(item, keys=later, deposed=()))
-        elif later:
-            second.append(item.with_keys(later))
+    first, second = (_split_destroy if changes.destroy else _split_plan)(workspace, changes, targets)
+    rest = (*second, *_returning(workspace, (item for item in first if item.action != "no-op" or not item.deposed)))
+    return replace(changes, planned=first), replace(changes, planned=rest)
 
-    # The engine passes create_before_destroy on only after it has dropped the blocks that are not targeted.
-    kept = (pulled | selection.named.keys()) - gone
-    declaring = [block for block in kept if block in workspace.create_before_destroy.declaring]
-    inheriting = workspace.upstream(declaring, gone).union(declaring)
-    if not workspace.state.complete:
-        # Plan JSON does not show which block sets it.
-        inheriting.update(kept)
-    targeted = with_replacement_order(
-        replace(changes, planned=(*first, *only_deposed)),
-        lambda item: item.action == "create-delete" and item.block in inheriting,
+
+def _split_destroy(
+    workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]
+) -> tuple[tuple[Planned, ...], list[Planned]]:
+    destroy = TargetedDestroy(targets, workspace.stored)
+    first, second = [], []
+    for item in changes.planned:
+        now = dict.fromkeys(destroy.keys(item.block, item.module, item.keys, item.dependencies))
+        first.append(item.with_keys(tuple(now)))
+        second.append(item.with_keys(tuple(key for key in item.keys if key not in now)))
+    return tuple(item for item in first if item.keys), [item for item in second if item.keys]
+
+
+def _split_plan(
+    workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]
+) -> tuple[tuple[Planned, ...], list[Planned]]:
+    plan = _targeted_plan(workspace, changes, targets)
+    holders = (item for item in changes.planned if item.deposed)
+    cleared = plan.destroys_deposed(
+        {(item.block, item.module, key): item.dependencies for item in holders for key in item.keys}
     )
-    return targeted, replace(changes, planned=(*second, *_returning(workspace, first)))
+    first: list[Planned] = []
+    second: list[Planned] = []
+    for item in changes.planned:
+        plans = partial(plan.plans, item.block, item.module, module_is_removed=item.module in changes.removed_modules)
+        groups: dict[tuple[bool, bool], list[Key]] = defaultdict(list)
+        for key in item.keys:
+            groups[plans(key), (item.block, item.module, key) in cleared].append(key)
+        for (current, deposed), keys in groups.items():
+            first += _part(item, keys, current=current, deposed=deposed)
+            second += _part(item, keys, current=not current, deposed=not deposed)
+
+    # Plan JSON does not show which resource sets create_before_destroy.
+    declaring = workspace.create_before_destroy.declaring
+    inheriting = plan.creating_first(declaring) if workspace.state.complete else plan.kept
+    ordered = with_replacement_order(
+        ChangeSet(tuple(first)), lambda item: item.action == "create-delete" and item.block in inheriting
+    )
+    return ordered.planned, second
+
+
+def _part(item: Planned, keys: Iterable[Key], *, current: bool, deposed: bool) -> Iterator[Planned]:
+    """The change of these instances' current objects, of their deposed ones, or of both."""
+    part = replace(item, keys=tuple(keys), action=item.action if current else "no-op")
+    if deposed and item.deposed:
+        yield part
+    elif current and not (item.deposed and item.action == "no-op"):
+        yield replace(part, deposed=())
+
+
+def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> TargetedPlan:
+    """Where the configuration cannot speak for a node, the state does."""
+    graph, stored = workspace.graph, workspace.stored
+    gone = changes.cut.union(workspace.orphans)
+    providers = defaultdict(set)
+    for item in changes.planned:
+        providers[item.block].add(item.provider)
+    orphans = {block: providers[block] for block in (*stored.objects, *providers) if block in gone}
+    unread = {expand_node(path): path for path, _ in map(split_block, orphans) if path and not graph.covers(path)}
+
+    def awaited(node: str) -> Iterator[str]:
+        block = Block(node)
+        is_undeclared = block in workspace.undeclared
+        if node in unread:
+            yield from _shared_dependencies(workspace, unread[node], gone)
+        if is_undeclared:
+            yield from (*stored.dependencies[block], *providers.get(block, ()))
+        if node not in gone and not (is_undeclared and workspace.outdated):
+            yield from (other for other in graph.edges.get(node, ()) if other not in gone)
+        yield from workspace.provider_sources.inferred.get(node, ())
+
+    blocks = (block for block in (*graph.blocks, *stored.objects, *providers) if block not in gone)
+    return TargetedPlan(targets, workspace.engine, blocks=blocks, orphans=orphans, awaited=awaited)
+
+
+def _shared_dependencies(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:
+    """A state does not show a module's depends_on, so whatever all its resources depend on may be one."""
+    blocks = [Block(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
+    if all(block in gone for block in blocks):
+        return ()
+    return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
 
 
 def _returning(workspace: Workspace, applied: Iterable[Planned]) -> Iterator[Planned]:
@@ -68,63 +117,6 @@ def _returning(workspace: Workspace, applied: Iterable[Planned]) -> Iterator[Pla
             yield settled
         elif declaration.has_conditions and item.managed:
             yield replace(settled, action="no-op")
-
-
-class _Selection:
-    """What the targets name themselves."""
-
-    def __init__(self, workspace: Workspace, targets: Sequence[Address]) -> None:
-        self.named: dict[Block, list[Address]] = {}
-        for target in targets:
-            for name in [target.block] if target.resource else workspace.module_contents.get(target.block, ()):
-                self.named.setdefault(Block(name), []).append(target)
-        self._modules = [target for target in targets if not target.resource]
-
-    def targets_of(self, block: Block) -> list[Address]:
-        return self.named.get(block) or [target for target in self._modules if is_within(block, target.block)]
-
-    def divide(self, item: Planned) -> tuple[tuple[Key, ...], tuple[Key, ...]]:
-        """The keys that are targeted, and the others."""
-        wanted = {target.key for target in self.targets_of(item.block) if target.covers_module(item.module)}
-        if None in wanted:
-            return item.keys, ()
-        return tuple(key for key in item.keys if key in wanted), tuple(key for key in item.keys if key not in wanted)
-
-
-def _pulled_in(workspace: Workspace, changes: ChangeSet, selection: _Selection, gone: frozenset[str]) -> set[Block]:
-    """The blocks that the targets, their providers and their modules wait for. Those are applied whole."""
-    surviving = [block for block in selection.named if block not in gone]
-    providers = {item.provider for item in changes.planned if selection.targets_of(item.block)}
-    awaited = {source for provider in providers for source in workspace.provider_sources.of(provider)}
-    for module in {split_block(block)[0] for block in selection.named if block in gone}:
-        awaited.update(_module_sources(workspace, module, gone))
-    pulled = workspace.upstream((*surviving, *awaited), gone) | (awaited - gone)
-    starts = [*surviving, *providers, *(expand_node(split_block(block)[0]) for block in selection.named)]
-    return pulled | _awaited_orphans(workspace, changes, starts, gone)
-
-
-def _awaited_orphans(workspace: Workspace, changes: ChangeSet, starts: list[str], gone: frozenset[str]) -> set[Block]:
-    """The end of a module that is still called waits for the blocks that have left it, and so for their providers."""
-    edges = workspace.graph.edges
-    orphans = [item for item in changes.planned if item.block in gone and item.module]
-    if not orphans:
-        return set()
-    reached = reachable(filter(edges.__contains__, starts), lambda node: () if node in gone else edges[node])
-    ends = reached.keys() - gone
-    awaited = [item for item in orphans if close_node(split_block(item.block)[0]) in ends]
-    return {item.block for item in awaited} | workspace.upstream({item.provider for item in awaited}, gone)
-
-
-def _module_sources(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:
-    """A removed block waits for nothing of its own, but for the start of its module while that is still called."""
-    if workspace.graph.covers(module):
-        start = expand_node(module)
-        return workspace.upstream([start], gone) if start in workspace.graph.edges else ()
-    # A state does not show a module's depends_on, so whatever all its blocks depend on may be one.
-    blocks = [Block(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
-    if all(block in gone for block in blocks):
-        return ()
-    return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
 
 
 def with_replacement_order(changes: ChangeSet, creates_first: Callable[[Planned], bool]) -> ChangeSet:

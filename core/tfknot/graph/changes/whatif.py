@@ -8,9 +8,10 @@ from tfknot.errors import InputError
 from tfknot.formats.addresses import Address, is_managed, is_within, module_path, resource_type, split_block
 from tfknot.formats.model import Action, Block, Key, Objects
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
+from tfknot.graph.changes.refresh import Refresh
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
 from tfknot.graph.knowledge import is_never_updated, unsettled_by, updates_in_place
-from tfknot.graph.state.moves import is_forgotten
+from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import Workspace
 
@@ -29,6 +30,12 @@ def edit_of(effect: Effect, name: str) -> Edit:
     """For a whole block, or a whole module by its path."""
     module, resource = split_block(name + ".")
     return Edit(effect, Address(module, resource.removesuffix("."), None))
+
+
+def removes_module(edits: Iterable[Edit], module: str) -> bool:
+    """Whether they remove this module instance whole."""
+    removed = (edit.address for edit in edits if edit.effect == "remove" and not edit.address.resource)
+    return any(address.covers_module(module) for address in removed)
 
 
 def check_edits(workspace: Workspace, edits: Iterable[Edit]) -> None:
@@ -56,10 +63,10 @@ def replacing(workspace: Workspace, block: Block) -> ChangeSet:
 
 def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
     """With `pending_changes`, the refresh keeps stored dependencies beside the configured ones."""
-    merges = pending_changes or not workspace.engine.behaviour.refresh_rewrites_dependencies
+    refresh = Refresh(workspace.graph, workspace.engine)
     planned = []
     for item, keys, deposed in _instances(workspace, workspace.stored.objects):
-        dependencies = _refreshed(workspace, item, changing=merges)
+        dependencies = _refreshed(workspace, refresh, item, changing=pending_changes)
         is_kept = is_forgotten(item, workspace.graph, is_declared=True)
         action: Action = "forget" if is_kept else "delete"
         planned.append(Planned(item.block, item.module, item.provider, keys, action, dependencies, deposed=deposed))
@@ -71,13 +78,8 @@ def _blocks(workspace: Workspace, address: Address) -> list[Block]:
     return [Block(name) for name in names if name in workspace.stored.objects]
 
 
-def _refreshed(workspace: Workspace, item: Objects, changing: bool) -> tuple[Block, ...]:
-    if not workspace.knows(item.block):
-        return item.dependencies
-    configured = workspace.graph.dependencies(item.block)
-    if not changing or set(configured).issuperset(item.dependencies):
-        return configured
-    return tuple(sorted({*configured, *item.dependencies}))
+def _refreshed(workspace: Workspace, refresh: Refresh, item: Objects, changing: bool) -> tuple[Block, ...]:
+    return refresh.dependencies(item, changing=changing) if workspace.knows(item.block) else item.dependencies
 
 
 def _instances(
@@ -111,6 +113,7 @@ class _WhatIf:
     def __init__(self, workspace: Workspace, edits: Sequence[Edit], dependents: Dependents, cuts: bool) -> None:
         self._workspace = workspace
         self._dependents = dependents
+        self._refresh = Refresh(workspace.graph, workspace.engine)
         self._edits: dict[Block, list[Edit]] = defaultdict(list)
         self._cut: set[str] = set(workspace.orphans)
         for edit in edits:
@@ -142,7 +145,8 @@ class _WhatIf:
         for read in (*self._reads, *workspace.check_reads):
             if read not in self._cut:
                 planned += self._plan_read(read)
-        return ChangeSet(tuple(planned), cut=frozenset(self._cut))
+        removed = (item.module for item in planned if removes_module(self._edits.get(item.block, ()), item.module))
+        return ChangeSet(tuple(planned), cut=frozenset(self._cut), removed_modules=frozenset(removed))
 
     def own_changes(self) -> ChangeSet:
         objects = self._workspace.stored.objects
@@ -252,7 +256,7 @@ class _WhatIf:
         if effect == "remove":
             dependencies, creates_first = item.dependencies, item.create_before_destroy
         else:
-            dependencies = _refreshed(workspace, item, changing=effect is not None)
+            dependencies = _refreshed(workspace, self._refresh, item, changing=effect is not None)
             creates_first = action == "create-delete"
         if action in FORGETTING and not workspace.engine.behaviour.forget_is_ordered:
             deposed = ()

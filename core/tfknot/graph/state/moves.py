@@ -1,61 +1,201 @@
-"""What `moved` and `removed` blocks do to a state, block by block."""
+"""Works out where `moved` blocks, and adding or dropping `count`, put each stored instance."""
 
-import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import is_within, join, module_path, split_block
-from tfknot.formats.model import Block, Objects, State
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.formats.addresses import Address, join, module_path, parse_address, spell_key, split_block
+from tfknot.formats.model import Configuration, Key, Objects, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 
-_MODULE_KEY = re.compile(r'module\.[^.\[]+(\[(?:[0-9]+|"(?:[^"\\]|\\.)*+")\])?', re.DOTALL)
+Step = tuple[str, Key]
+"""A module call or a resource, and its instance key."""
+Steps = tuple[Step, ...]
 
 
-def after_moves(state: State, graph: ConfigurationGraph) -> State:
-    """Rename the blocks that are no longer declared under their old name. As in the engine, dependencies stay."""
-    moves = [
-        (join(path, module_path(old)), join(path, module_path(new)))
-        for path, module in graph.configuration.modules.items()
-        for old, new in module.moves
-        if old and new and module_path(old) != module_path(new)
-    ]
-    if not moves:
+def find_moves(
+    stored: Collection[Address], configuration: Configuration, engine: Engine, *, outdated: bool = False
+) -> dict[Address, Address]:
+    """The new address of each instance that moves. One whose new address is taken stays where it is.
+
+    A configuration that is `outdated` implies no move: where the two differ on `count`, the state is the later word.
+    """
+    mover = _Mover(stored, configuration)
+    for path, module in configuration.modules.items():
+        for source, target in module.moves:
+            try:
+                mover.add(path, parse_address(source), parse_address(target))
+            except InputError:
+                if not outdated:
+                    message = f"a moved block in {path or 'the root module'} has no valid `from` or `to`"
+                    raise InputError(message) from None
+    if not outdated:
+        mover.imply_resource_moves()
+        if engine.behaviour.implies_module_moves:
+            mover.imply_module_moves()
+    moves, taken = {}, set(stored)
+    for old in stored if mover.sources else ():
+        if (new := mover.destination(old)) not in taken:
+            moves[old] = new
+            taken.add(new)
+    return moves
+
+
+def moves_of(state: State, graph: ConfigurationGraph, *, outdated: bool = False) -> dict[Address, Address]:
+    if not (state.objects and graph.configuration.modules):
+        return {}
+    stored = dict.fromkeys(address for item in state.objects for address in _addresses(item))
+    return find_moves(stored, graph.configuration, graph.engine, outdated=outdated)
+
+
+def after_moves(state: State, graph: ConfigurationGraph, *, outdated: bool = False) -> State:
+    """The state with each object at its new address. As in the engine, stored dependencies keep the old names."""
+    if not (moves := moves_of(state, graph, outdated=outdated)):
         return state
-    names = {block: _destination(block, moves, graph) for block in {item.block for item in state.objects}}
-    return replace(state, objects=tuple(_renamed(item, names[item.block]) for item in state.objects))
+    return replace(state, objects=tuple(moved for item in state.objects for moved in _regrouped(item, moves)))
 
 
-def is_forgotten(item: Objects, graph: ConfigurationGraph, *, is_declared: bool) -> bool:
-    """Whether removing these objects leaves the real ones alone. `is_declared` says that their block stays."""
-    if is_declared:
-        declaration = graph.declarations.get(item.block)
-        return item.skip_destroy or (declaration is not None and declaration.skip_destroy)
-    # A `removed` block is the later word, so it overrides what the state records.
-    for path, module in graph.configuration.modules.items():
-        by_default = graph.engine.behaviour.removed_forgets_by_default
-        for names, forgets in (
-            (module.forgotten, True),
-            (module.destroyed, False),
-            (module.removed_by_default, by_default),
-        ):
-            if any(name and is_within(item.block, join(path, name)) for name in names):
-                return forgets
-    return item.skip_destroy
+def _addresses(item: Objects) -> Iterator[Address]:
+    resource = split_block(item.block)[1]
+    return (Address(item.module, resource, key) for key in item.keys)
 
 
-def _destination(block: Block, moves: list[tuple[str, str]], graph: ConfigurationGraph) -> Block:
-    unused = list(moves)
-    while block not in graph.providers and (move := next((move for move in unused if is_within(block, move[0])), None)):
-        unused.remove(move)
-        block = Block(move[1] + block.removeprefix(move[0]))
-    return block
+def _regrouped(item: Objects, moves: Mapping[Address, Address]) -> Iterator[Objects]:
+    groups = defaultdict(list)
+    for old in _addresses(item):
+        module, resource, key = moves.get(old, old)
+        groups[Address(module, resource, None)].append(key)
+    return (replace(item, block=new.block, module=new.module, keys=tuple(keys)) for new, keys in groups.items())
 
 
-def _renamed(item: Objects, block: Block) -> Objects:
-    if block == item.block:
-        return item
-    names = split_block(block)[0].split(".")[1::2]
-    keys = ([""] * len(names) + _MODULE_KEY.findall(item.module))[-len(names) :] if names else []
-    return replace(
-        item, block=block, module=join(*(f"module.{name}{key}" for name, key in zip(names, keys, strict=True)))
-    )
+class _Move(NamedTuple):
+    """A `moved` block, or a move that the engine implies."""
+
+    depth: int
+    """How many module calls lead to the module that holds the block. It applies in each instance of that module."""
+    old: Steps
+    new: Steps
+
+    @property
+    def is_of_module(self) -> bool:
+        return self.old[-1][0].startswith("module.")
+
+    @property
+    def keeps_keys(self) -> bool:
+        """With no key on either side, the whole call or resource moves."""
+        return self.old[-1][1] is None and self.new[-1][1] is None
+
+    def applied_to(self, steps: Steps) -> Steps | None:
+        end = self.depth + len(self.old)
+        key = steps[end - 1][1]
+        if steps[self.depth : end - 1] != self.old[:-1] or not (self.keeps_keys or key == self.old[-1][1]):
+            return None
+        last = (self.new[-1][0], key) if self.keeps_keys else self.new[-1]
+        return (*steps[: self.depth], *self.new[:-1], last, *steps[end:])
+
+
+class _Mention(NamedTuple):
+    """A resource or a module that a `moved` block names, relative to the module that holds the block."""
+
+    steps: Steps
+    has_any_key: bool
+
+    def fits(self, steps: Steps) -> bool:
+        """`steps` must have the same address but for their keys."""
+        tail = steps[len(steps) - len(self.steps) :]
+        return tail[:-1] == self.steps[:-1] if self.has_any_key else tail == self.steps
+
+
+class _Mover:
+    def __init__(self, stored: Collection[Address], configuration: Configuration) -> None:
+        self._stored = stored
+        self._modules = configuration.modules
+        self.sources: set[str] = set()
+        """The keyless address of all that any move takes."""
+        self._written: dict[str, list[_Move]] = defaultdict(list)
+        self._mentions: dict[str, list[_Mention]] = defaultdict(list)
+        self._implied: dict[Steps, _Move] = {}
+
+    def add(self, path: str, old: Address, new: Address) -> None:
+        """Add a `moved` block of the module at `path`."""
+        move = _Move(len(Address(path, "", None).calls()), _steps(old), _steps(new))
+        self.sources.add(join(path, old.block))
+        self._written[join(path, old.block)].append(move)
+        for side in (old, new):
+            steps = _steps(side)
+            self._mentions[join(path, side.block)].append(_Mention(steps, bool(side.resource) or move.keeps_keys))
+            # To the engine, naming a resource names its module too.
+            if side.resource:
+                self._mentions[join(path, module_path(side.module))].append(_Mention(steps[:-1], has_any_key=False))
+
+    def imply_resource_moves(self) -> None:
+        for address in self._stored:
+            if address.key in (None, 0):
+                self._imply(address, module_path(address.module), address.resource, address.key)
+
+    def imply_module_moves(self) -> None:
+        """A module that only calls others is not in the state, so the engine implies no move for it."""
+        for module in filter(None, self._stored_modules):
+            address = Address(module, "", None)
+            caller, call, key = address.calls()[-1]
+            if key in (None, 0):
+                self._imply(address, module_path(caller), call, key)
+
+    def _imply(self, address: Address, path: str, name: str, key: Key) -> None:
+        """What gains `count` becomes its instance 0 and the reverse, unless a `moved` block names it."""
+        declaration = self._modules[path].declarations.get(name) if path in self._modules else None
+        if declaration is None or declaration.repetition != ("count" if key is None else ""):
+            return
+        steps = _steps(address)
+        if not any(mention.fits(steps) for mention in self._mentions.get(address.block, ())):
+            self.sources.add(address.block)
+            self._implied[steps] = _Move(0, steps, (*steps[:-1], (name, 0 if key is None else None)))
+
+    def destination(self, address: Address) -> Address:
+        names = address.block.split(".")
+        if self.sources.isdisjoint(".".join(names[:end]) for end in range(2, len(names) + 1)):
+            return address
+        steps, used = _steps(address), set[_Move]()
+        while found := next(self._applicable(steps, used), None):
+            move, moved = found
+            used.add(move)
+            if not self._is_blocked(move, _address(moved)):
+                steps = moved
+        return _address(steps)
+
+    def _applicable(self, steps: Steps, used: set[_Move]) -> Iterator[tuple[_Move, Steps]]:
+        """The most specific first, as an object leaves its module before the module moves."""
+        for end in range(len(steps), 0, -1):
+            implied = self._implied.get(steps[:end])
+            for move in [implied] if implied else self._written.get(join(*(name for name, _ in steps[:end])), ()):
+                if move not in used and (moved := move.applied_to(steps)):
+                    yield move, moved
+
+    def _is_blocked(self, move: _Move, new: Address) -> bool:
+        """The engine merges nothing: a module or a whole resource only moves to where the state has none."""
+        if move.is_of_module:
+            return new.module in self._stored_modules
+        return (new.module, new.resource) in self._stored_resources if move.keeps_keys else new in self._stored
+
+    @cached_property
+    def _stored_modules(self) -> set[str]:
+        return {address.module for address in self._stored}
+
+    @cached_property
+    def _stored_resources(self) -> set[tuple[str, str]]:
+        return {(address.module, address.resource) for address in self._stored}
+
+
+def _steps(address: Address) -> Steps:
+    calls = tuple((call, key) for _, call, key in address.calls())
+    return (*calls, (address.resource, address.key)) if address.resource else calls
+
+
+def _address(steps: Steps) -> Address:
+    *calls, (resource, key) = steps
+    return Address(join(*(name + spell_key(call_key) for name, call_key in calls)), resource, key)
