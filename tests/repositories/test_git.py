@@ -1,15 +1,19 @@
+import base64
 import os
 import socket
+from contextlib import suppress
 
 import pytest
 
 from tests.repositories.support import Link, Repository, Server, all_bytes
 from tfknot import InputError, LimitError, Limits
+from tfknot_workers.repositories.errors import DamagedCloneError
 from tfknot_workers.repositories.git.checkouts import WorkTree
 from tfknot_workers.repositories.git.clones import Clone, list_refs
 from tfknot_workers.repositories.git.command import Git, GitLimits
 from tfknot_workers.repositories.git.remotes import Credentials, Remote
 from tfknot_workers.repositories.git.trees import Tree, changed_paths
+from tfknot_workers.repositories.modules.hosts import Hosts
 from tfknot_workers.repositories.roots.reach import reach_of
 
 TOKEN = "a-secret-token"
@@ -49,6 +53,95 @@ def test_a_redirect_is_not_followed(tmp_path):
         with pytest.raises(InputError, match="redirects"):
             list_refs(Remote.parse(f"{server.url}/git/infra"), GitLimits())
     assert not other.requests
+
+
+def test_a_url_that_gitlab_redirects_works_without_its_ending(tmp_path):
+    commit = Repository(tmp_path / "infra.git", {"main.tf": ""}).git("rev-parse", "HEAD")
+    with Server(tmp_path, TOKEN) as server:
+        server.answer("/git/infra/info/refs", status=301, Location=f"{server.url}/git/infra.git/info/refs")
+        clone, _ = cloned(tmp_path / "cache", Remote.parse(f"{server.url}/git/infra", Credentials(TOKEN)))
+    assert clone.git.commit(commit) == commit
+
+
+@pytest.mark.parametrize(("user", "folder"), [("acme", "acme"), ("a-long-name-of-an-organization",) * 2, ("ann", "x")])
+def test_a_user_s_name_in_a_url_is_no_token(tmp_path, user, folder):
+    Repository(tmp_path / folder / "_git/infra", {"main.tf": ""})
+    with Server(tmp_path, TOKEN) as server:
+        url = f"http://{user}@{server.host}/git/{folder}/_git/infra"
+        with pytest.raises(InputError, match="needs one"):
+            list_refs(Remote.parse(url), GitLimits())
+        assert not Remote.parse(url).credentials.token
+        assert list_refs(Hosts([server.url], {server.host: Credentials(TOKEN)}).remote(url), GitLimits()).commits
+    assert server.requests[-1][1] == "Basic " + base64.b64encode(f"{user}:{TOKEN}".encode()).decode()
+
+
+def test_a_token_in_the_place_of_the_user_leaves_the_url():
+    remote = Remote.parse(f"https://ghp_{'x' * 36}@example.com/acme/infra.git")
+    assert (remote.url, remote.credentials.token) == ("https://example.com/acme/infra.git", f"ghp_{'x' * 36}")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "status", "cause"),
+    [
+        ("http", 503, r"failing or overloaded \(HTTP 503\)"),
+        ("http", 429, "limiting the rate of requests"),
+        ("http", 400, "answered with HTTP 400"),
+        ("https", 200, "TLS handshake failed"),
+    ],
+)
+def test_a_failure_names_its_cause_whatever_the_repository_is_called(tmp_path, scheme, status, cause):
+    with Server(tmp_path) as server, pytest.raises(InputError, match=cause):
+        server.answer("/git/certificates/info/refs", status=status)
+        list_refs(Remote.parse(f"{scheme}://{server.host}/git/certificates"), GitLimits())
+
+
+def _overwritten(share):
+    def damage(data):
+        at = int((len(data) - 28) * share)
+        return data[:at] + b"\xff" * 8 + data[at + 8 :]
+
+    return damage
+
+
+@pytest.mark.parametrize("has_new_commit", [False, True])
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("objects/pack/*.pack", lambda data: data[: len(data) // 2]),
+        ("objects/pack/*.pack", lambda data: b""),
+        ("objects/pack/*.pack", None),
+        *(("objects/pack/*.pack", _overwritten(share)) for share in (0, 0.005, 0.05, 0.5, 0.98)),
+        ("objects/pack/*.idx", lambda data: data[:-50]),
+        ("objects/pack/*.idx", lambda data: b""),
+        ("refs/seen/*", lambda data: b""),
+        ("HEAD", lambda data: b""),
+        ("config", lambda data: bytes(len(data))),
+    ],
+)
+def test_a_damaged_clone_gives_no_wrong_answer_and_heals(tmp_path, pattern, damage, has_new_commit):
+    text = "".join(f"# {number * 2654435761 % 2**32}\n" for number in range(2000))
+    origin = Repository(tmp_path / "infra", {"main.tf": text})
+    head = origin.branch("feature", {"app/a.tf": "new"})
+    main = origin.commit({"app/b.tf": "later"})
+    clone, _ = cloned(origin.path / ".git/cache", Remote.parse(str(origin.path)))
+    for path in clone.git.folder.glob(pattern):
+        data = path.read_bytes()
+        path.unlink()
+        if damage:
+            path.write_bytes(damage(data))
+    if has_new_commit:
+        main = origin.commit({"main.tf": (text := text + "# more\n")})
+
+    def job():
+        clone.provide({"refs/heads/main": main, "refs/heads/feature": head})
+        comparison = clone.compare(main, head)
+        with Tree(clone.git, comparison.new, Limits()) as tree, suppress(InputError):
+            return changed_paths(clone.git, *comparison), [tree.read(path) for path in tree.under(".")]
+
+    expected = (["app/a.tf"], [b"new", b"later", text.encode()])
+    with suppress(DamagedCloneError):
+        assert job() == expected
+    assert job() == expected
 
 
 def test_a_fetch_has_limits_of_size_and_time(tmp_path):

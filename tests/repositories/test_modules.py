@@ -46,6 +46,8 @@ def finder(server, *others, **options):
         ("Registry.Example:8443/acme/vpc/aws", RegistryModule("registry.example:8443", "acme/vpc/aws"), ""),
         ("github.com/acme/vpc//a?ref=v1", GitPackage("https://github.com/acme/vpc.git", "v1"), "a"),
         ("github.com/acme/vpc/a/b", GitPackage("https://github.com/acme/vpc.git", "HEAD"), "a/b"),
+        ("git::github.com/acme/vpc?ref=v1", GitPackage("https://github.com/acme/vpc.git", "v1"), ""),
+        ("git::github.com/acme/vpc.git/a//b", GitPackage("https://github.com/acme/vpc.git", "HEAD"), "a/b"),
         ("git@example.com:acme/vpc.git//a?ref=x/y&depth=1", GitPackage("git@example.com:acme/vpc.git", "x/y"), "a"),
         ("git::ssh://git@example.com/vpc.git", GitPackage("ssh://git@example.com/vpc.git", "HEAD"), ""),
         ("https://example.com/get?archive=zip&id=1", Archive("https://example.com/get?id=1"), ""),

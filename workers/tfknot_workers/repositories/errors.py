@@ -5,3 +5,7 @@ from tfknot.errors import InputError
 
 class RemoteError(InputError):
     """git or a server failed, and may work later."""
+
+
+class DamagedCloneError(RemoteError):
+    """git found a clone in the cache damaged. The next job that needs it fetches it anew."""

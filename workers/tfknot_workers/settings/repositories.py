@@ -75,7 +75,7 @@ class RepositorySettings(Section):
             raise ValueError("must be a git URL or a local path")
         remote = Remote.parse(url)
         if remote.credentials.token:
-            raise ValueError("must hold no user or token: set `token`, and `username` if the host needs one")
+            raise ValueError("must hold no password or token: set `token`, and `username` if the host needs one")
         return remote.url
 
     @model_validator(mode="after")

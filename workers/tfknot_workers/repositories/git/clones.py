@@ -4,15 +4,16 @@ import fcntl
 import hashlib
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tfknot_workers.repositories.errors import RemoteError
-from tfknot_workers.repositories.git.command import OBJECT_ID, Git, GitLimits
+from tfknot_workers.repositories.errors import DamagedCloneError, RemoteError
+from tfknot_workers.repositories.git.command import DAMAGE_MARKER, OBJECT_ID, Git, GitLimits
 from tfknot_workers.repositories.git.remotes import Remote
 
 _KEPT_SECONDS = 90 * 86400
@@ -51,7 +52,7 @@ def list_refs(remote: Remote, limits: GitLimits, *patterns: str, as_user: bool =
 class Clone:
     def __init__(self, cache: Path, remote: Remote, limits: GitLimits) -> None:
         name = hashlib.sha256(remote.url.encode()).hexdigest()[:24]
-        self.git = Git(cache.absolute() / "clones" / f"{name}.git", remote, limits)
+        self.git = Git(cache.absolute() / "clones" / f"{name}.git", remote, limits, is_cache=True)
 
     def provide(self, wanted: Mapping[str, str]) -> None:
         """Make sure of these commits, each given under the ref that had it."""
@@ -60,18 +61,25 @@ class Clone:
         with self._locked():
             if self._has(wanted):
                 return
-            if not (self.git.folder / "HEAD").exists():
-                self.git.create_bare()
-            self._sweep()
             try:
-                # Hashed, since a branch `a` may give way to a branch `a/b`, and git cannot hold both.
-                self.git.fetch(*(f"+{ref}:refs/seen/{hashlib.sha256(os.fsencode(ref)).hexdigest()}" for ref in wanted))
-            finally:
-                self._sweep()
-            if not self._has(wanted):
-                raise RemoteError("the branch was rewritten since the last poll")
-            self._forget_old(wanted)
-            self.git.ask("gc", "--auto", "--quiet")
+                self._fetch(wanted)
+            except DamagedCloneError:
+                self._fetch(wanted)
+
+    def _fetch(self, wanted: Mapping[str, str]) -> None:
+        if not self._is_usable():
+            shutil.rmtree(self.git.folder, ignore_errors=True)
+            self.git.create_bare()
+        self._sweep()
+        try:
+            # Hashed, since a branch `a` may give way to a branch `a/b`, and git cannot hold both.
+            self.git.fetch(*(f"+{ref}:refs/seen/{hashlib.sha256(os.fsencode(ref)).hexdigest()}" for ref in wanted))
+        finally:
+            self._sweep()
+        if not self._reaches(wanted):
+            raise RemoteError("the branch was rewritten since the last poll")
+        self._forget_old(wanted)
+        self.git.ask("gc", "--auto", "--quiet")
 
     def compare(self, default: str, head: str) -> Comparison | None:
         """What merging `head` would do. None if the two share no history.
@@ -79,13 +87,14 @@ class Clone:
         The state follows the default branch, so the branch alone would seem to undo all that was merged since it began.
         It is taken alone only where it conflicts, or git is older than 2.38.
         """
-        if not (fork := self.git.ask("merge-base", default, head)):
+        if not (fork := self.git.ask("merge-base", default, head, no=[1])):
             return None
         if fork == head:
             return Comparison(default, default)
         if fork == default:
             return Comparison(default, head)
-        merged = self.git.ask("merge-tree", "--write-tree", "--no-messages", default, head)
+        # The status is 1 for a conflict, and 129 where git does not know these options.
+        merged = self.git.ask("merge-tree", "--write-tree", "--no-messages", default, head, no=[1, 129])
         return Comparison(default, merged) if merged else Comparison(fork, head)
 
     def committed_at(self, commit: str) -> float:
@@ -93,9 +102,15 @@ class Clone:
         match = re.search(rb"^committer .*> (\d{1,12}) ", header, re.MULTILINE)
         return float(match[1]) if match else 0.0
 
+    def _is_usable(self) -> bool:
+        return (self.git.folder / "HEAD").exists() and not (self.git.folder / DAMAGE_MARKER).exists()
+
     def _has(self, wanted: Mapping[str, str]) -> bool:
-        if not (self.git.folder / "HEAD").exists():
-            return False
+        with suppress(DamagedCloneError):
+            return self._is_usable() and self._reaches(wanted)
+        return False
+
+    def _reaches(self, wanted: Mapping[str, str]) -> bool:
         # Unlike a look at the commit alone, this fails if a fetch was cut short.
         return self.git.ask("rev-list", "--quiet", "--objects", *wanted.values(), "--not", "--all") is not None
 

@@ -11,12 +11,14 @@ from tfknot.errors import InputError
 
 _SCP_LIKE = re.compile(r"(?:(\w[\w.-]*)@)?(\w[\w.-]+):(?!//)(.+)")
 _HOST = re.compile(r"(\w[\w.-]*|\[[0-9a-f:]+\])(:\d+)?")
+_ANY_USER = "x-access-token"
+_SHORTEST_TOKEN = 20
 
 
 @dataclass(frozen=True)
 class Credentials:
     token: str = field(default="", repr=False)
-    username: str = "x-access-token"
+    username: str = _ANY_USER
     ssh_key_file: Path | None = None
     known_hosts_file: Path | None = None
 
@@ -30,6 +32,8 @@ class Remote:
     """With its port, if the URL has one. Empty for a local path."""
     path: str
     credentials: Credentials = Credentials()
+    user: str = ""
+    """The user's name in an HTTPS URL."""
 
     @classmethod
     def parse(cls, url: str, credentials: Credentials | None = None) -> "Remote":
@@ -53,10 +57,14 @@ class Remote:
             if not re.fullmatch(r"(\w[\w.-]*)?", user):
                 raise InputError("an ssh:// URL may name a user, but no password")
             return cls(f"ssh://{parts.netloc}{parts.path}", "ssh", host.lower(), parts.path, credentials)
-        if user and not (credentials.token and parts.password is None):
-            credentials = Credentials(unquote(parts.password or ""), unquote(parts.username or ""))
-            if not credentials.token:
-                credentials = Credentials(token=credentials.username)
+        if user and parts.password is None and _is_name(user, parts.path):
+            # It stays in the URL, where git's credential helpers look for it.
+            url = f"{parts.scheme}://{parts.netloc}{parts.path}"
+            return cls(url, parts.scheme, host.lower(), parts.path, credentials, unquote(user))
+        if parts.password:
+            credentials = Credentials(unquote(parts.password), unquote(parts.username or ""))
+        elif user and not credentials.token:
+            credentials = Credentials(unquote(parts.username or ""))
         return cls(f"{parts.scheme}://{host}{parts.path}", parts.scheme, host.lower(), parts.path, credentials)
 
     @property
@@ -76,6 +84,8 @@ class Remote:
             # A mounted repository often belongs to another user. Serving a fetch runs nothing that it configures.
             settings.append(("remote.origin.uploadpack", "git -c safe.directory='*' upload-pack"))
         token, username = self.credentials.token, self.credentials.username
+        if self.user and username == _ANY_USER:
+            username = self.user
         if token and self.scheme in ("https", "http"):
             basic = base64.b64encode(f"{username}:{token}".encode()).decode()
             settings.append((f"http.{self.scheme}://{self.host}/.extraHeader", f"Authorization: Basic {basic}"))
@@ -88,3 +98,8 @@ class Remote:
         if known_hosts := self.credentials.known_hosts_file:
             words += ["-o", f'UserKnownHostsFile="{known_hosts.absolute()}"']
         return shlex.join(words)
+
+
+def _is_name(user: str, path: str) -> bool:
+    """GitHub takes a token in the place of the user. Azure DevOps puts the organization there, and in the path."""
+    return len(user) < _SHORTEST_TOKEN or user.lower() in path.lower().split("/")

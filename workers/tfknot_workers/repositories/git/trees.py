@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from tfknot.errors import LimitError
 from tfknot.options import Limits
-from tfknot_workers.repositories.errors import RemoteError
+from tfknot_workers.repositories.errors import DamagedCloneError, RemoteError
 from tfknot_workers.repositories.files import NEVER_READ, TooLargeError, Writer, is_inside, join
 from tfknot_workers.repositories.git.command import OBJECT_ID, Git
 
@@ -35,12 +35,19 @@ class Tree:
         self._limits = limits
         self._stack = ExitStack()
         self._reader: subprocess.Popen[bytes] | None = None
+        self._damage: DamagedCloneError | None = None
         self.entries, self._paths, self.folders = (_indexed if OBJECT_ID.fullmatch(revision) else _index)(git, revision)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._end_reader()
+        # A caller may have caught it as one root module's fault, which would be kept until that module changes.
+        if self._damage:
+            raise self._damage
+
+    def _end_reader(self) -> None:
         self._reader = None
         self._stack.close()
 
@@ -106,13 +113,20 @@ class Tree:
         questions.write(f"{entry.object_id}\n".encode())
         questions.flush()
         header = answers.readline().split()
-        if len(header) != 3:
-            self.__exit__()
-            raise RemoteError(f"git does not have the content of {path}")
-        if (size := int(header[2])) > most:
-            self.__exit__()
-            raise TooLargeError(path, most)
-        return answers.read(size + 1)[:-1]
+        if len(header) == 3:
+            if (size := int(header[2])) > most:
+                self._end_reader()
+                raise TooLargeError(path, most)
+            if len(content := answers.read(size + 1)) > size:
+                return content[:-1]
+        self._end_reader()
+        try:
+            # Asked for this object alone, git says what is wrong with it.
+            self._git.ask("cat-file", "blob", entry.object_id)
+        except DamagedCloneError as error:
+            self._damage = error
+            raise
+        raise RemoteError(f"git does not have the content of {path}")
 
 
 class _Index(NamedTuple):

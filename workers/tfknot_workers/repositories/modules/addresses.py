@@ -11,7 +11,7 @@ UNIT_SOURCE = ""
 
 _NAME = r"[0-9A-Za-z][\w-]*"
 _REGISTRY = re.compile(rf"(?:([\w-]+(?:\.[\w-]+)+(?::\d+)?|localhost:\d+)/)?({_NAME}/{_NAME}/[0-9a-z]+)")
-_SHORTHAND = re.compile(r"(github\.com|bitbucket\.org)/([\w.-]+/[\w.-]+?)(?:\.git)?(?:/(.+))?")
+_SHORTHAND = re.compile(r"(?:git::)?(github\.com|bitbucket\.org)/([\w.-]+/[\w.-]+?)(?:\.git)?(?:/(.*))?")
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz))$")
 _REF = re.compile(r"\w[\w./+@-]*")
 
@@ -54,7 +54,8 @@ def parse_source(source: str, default_registry: str, *, from_registry: bool = Fa
     location, _, query = source.partition("?")
     package, folder = split_folder(location)
     if shorthand := _SHORTHAND.fullmatch(package):
-        package, folder = f"git::https://{shorthand[1]}/{shorthand[2]}.git", folder or shorthand[3] or ""
+        package = f"git::https://{shorthand[1]}/{shorthand[2]}.git"
+        folder = "/".join(filter(None, (shorthand[3], folder)))
     elif not from_registry and (registry := _REGISTRY.fullmatch(package)):
         return Address(RegistryModule((registry[1] or default_registry).lower(), registry[2]), folder)
     options = parse_qs(query)
