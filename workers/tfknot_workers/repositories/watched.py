@@ -66,7 +66,7 @@ class Watched:
         shared = self._settings.model_dump_json(include=_AFFECT_PREDICTIONS)
         return digest(f"{version('tfknot')}{own}{shared}".encode())
 
-    @property
+    @cached_property
     def forge(self) -> Forge | None:
         repository, remote = self.repository, self.remote
         if not repository.forge:

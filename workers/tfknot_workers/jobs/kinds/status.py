@@ -32,9 +32,7 @@ def run(batch: Batch, branch_id: str) -> Outcome:
     if not branch or not (forge := Watched.named(batch.settings, branch.repository).forge):
         return outcomes.NothingToDo()
     status = Status(*_verdict(branch, predictions), _link(batch.settings.base_url, branch, predictions))
-    if (text := f"{branch.commit_id} {status}") != branch.status_sent:
-        forge.set_status(branch.commit_id, status)
-    return Sent(text)
+    return Sent(forge.set_status(branch.ref, branch.commit_id, status, branch.status_sent))
 
 
 def _verdict(branch: Branch, predictions: Collection[Prediction]) -> tuple[State, str]:
@@ -66,5 +64,6 @@ def record(transaction: Transaction, results: Results) -> None:
         if branch and isinstance(outcome, Sent):
             branch = structs.replace(branch, status_sent=outcome.status, status_error=None)
         elif branch and isinstance(outcome, outcomes.Failure):
-            branch = structs.replace(branch, status_error=outcome.cause)
+            # A request that got no answer may have been taken, so what the forge shows is no longer known.
+            branch = structs.replace(branch, status_sent=None, status_error=outcome.cause)
         store.branches.save(transaction.connection, [branch] if branch else [])
