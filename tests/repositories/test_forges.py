@@ -4,11 +4,16 @@ import pytest
 
 from tests.repositories import forges as stand_ins
 from tests.repositories.forges import TOKEN, as_json
+from tests.repositories.harness import BY_FOLDER, GitHarness
+from tests.repositories.samples import APPLIED, CYCLING, STATE
+from tests.repositories.support import Repository, Server
 from tests.workers.stand_ins import Answer, Endpoint
 from tfknot import InputError
+from tfknot_service.repository_checks import check_repositories
 from tfknot_workers import web
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.repositories.forges import GitHub, GitLab, Status
+from tfknot_workers.store import queries
 
 COMMIT, OLDER, MERGE = "a" * 40, "b" * 40, "c" * 40
 HEAD_REF, MERGE_REF = "refs/merge-requests/7/head", "refs/merge-requests/7/merge"
@@ -34,6 +39,49 @@ def gitlab():
         server.open(7, COMMIT)
         server.client = GitLab(server.url, server.project, TOKEN)
         yield server
+
+
+@pytest.fixture
+def proposed(tmp_path):
+    """Makes the service watch a repository in which a fork's pull request 7 brings a cycle."""
+    service, origin = GitHarness(tmp_path), Repository(tmp_path / "infra", {"prod/main.tf": APPLIED})
+    service.commit = origin.branch("unwatched", {"prod/main.tf": CYCLING})
+    for ref in ("refs/pull/7/head", HEAD_REF):
+        origin.git("update-ref", ref, service.commit)
+    with Server(tmp_path, TOKEN) as host:
+
+        def watch(forge, api):
+            api.project = "git/infra"
+            access = {"url": f"{host.url}/git/infra", "token": TOKEN, "api_url": api.url}
+            service.watch({"prod.tfstate": STATE}, None, roots=BY_FOLDER, forge=forge, commit_status=True, **access)
+
+        service.watch_on = watch
+        yield service
+    service.close()
+
+
+def test_a_fork_s_pull_request_gets_a_status_and_ends_only_when_it_is_closed(proposed, github):
+    github.pulls.clear()
+    github.open(7, proposed.commit)
+    proposed.watch_on("github", github)
+    assert list(proposed.proposed()) == [("pr-7", "prod.tfstate")]
+    status, [plan] = github.statuses[proposed.commit], queries.plans(proposed.database)
+    assert status["state"] == "failure" and status["target_url"].endswith(f"/plans/{plan.id}")
+    for failure, cause in ((as_json(github.pulls * 100), "limit of 2,000 open"), (Answer(404), "the token may read")):
+        github.failures = [failure] * 200
+        proposed.run()
+        assert cause in next(check_repositories(proposed.context.settings))[2] and proposed.proposed()
+    github.failures, github.pulls = [], []
+    proposed.run()
+    assert not proposed.proposed()
+
+
+def test_a_fork_s_merge_request_fails_its_merged_results_pipeline(proposed, gitlab):
+    gitlab.open(7, proposed.commit, source_project=2)
+    gitlab.parents[MERGE] = [OLDER, proposed.commit]
+    pipeline = gitlab.run_pipeline(MERGE, MERGE_REF)
+    proposed.watch_on("gitlab", gitlab)
+    assert (list(proposed.proposed()), pipeline["jobs"]) == ([("mr-7", "prod.tfstate")], {"tfknot": "failed"})
 
 
 def numbers(server):

@@ -251,36 +251,6 @@ def test_a_module_upgrade_is_predicted_once_its_registry_answers(service, tmp_pa
     assert (service.proposed()["upgrade", "a.tfstate"], service.problems()) == (["delete-create"], {})
 
 
-@pytest.mark.parametrize("forge", ["github", "gitlab"])
-def test_a_fork_s_pull_request_gets_a_status(service, tmp_path, forge):
-    origin = Repository(tmp_path / "infra", {"prod/main.tf": APPLIED})
-    commit = origin.branch("unwatched", {"prod/main.tf": CYCLING})
-    if forge == "github":
-        ref, listing, name, failed = "pull", "/repos/git/infra/pulls", "pr-7", "failure"
-        side = {"ref": "main", "sha": commit}
-        pull = {"number": 7, "head": side | {"repo": {"id": 2}}, "base": side | {"repo": {"id": 1}}}
-    else:
-        ref, listing, name, failed = "merge-requests", "/projects/git%2Finfra/merge_requests", "mr-7", "failed"
-        pull = {"iid": 7, "sha": commit, "source_branch": "main", "target_branch": "main"}
-        pull |= {"source_project_id": 2, "target_project_id": 1}
-    origin.git("update-ref", f"refs/{ref}/7/head", commit)
-    with Server(tmp_path, "a-token") as server:
-        server.answer(listing, [pull])
-        access = {"url": f"{server.url}/git/infra", "token": "a-token", "api_url": server.url}
-        service.watch({"prod.tfstate": STATE}, None, roots=BY_FOLDER, forge=forge, commit_status=True, **access)
-        assert list(service.proposed()) == [(name, "prod.tfstate")]
-        path, status = server.posted()[-1]
-        assert (path, status["state"]) == (f"{listing.rpartition('/')[0]}/statuses/{commit}", failed)
-        assert status["target_url"].endswith(f"/plans/{queries.plans(service.database)[0].id}")
-        for body, code, cause in (([pull] * 100, 200, "limit of 2,000 open"), (b"", 404, "the token may read")):
-            server.answer(listing, body, code)
-            service.run()
-            assert cause in next(check_repositories(service.context.settings))[2] and service.proposed()
-        server.answer(listing, [])
-        service.run()
-    assert not service.proposed()
-
-
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
