@@ -61,14 +61,15 @@ def explain(
     if source is None:
         return _from_log(cycles, chosen)
 
-    def opened(item: Input) -> Opened:
+    def opened(item: Input, is_config: bool) -> Opened:
         if isinstance(item, Artifact):
             return Opened(item)
         if not isinstance(item, Opened):
-            item = open_input(item, limits=limits, keys=keys, engine=chosen)
+            item = open_input(item, limits=limits, keys=keys, engine=chosen, as_configuration=is_config)
         return with_computed_modules(item, engine=chosen, limits=limits)[0]
 
-    return _from_files(cycles, opened(source), None if config is None else opened(config), chosen, limits)
+    main = opened(source, is_config=plan is None and state is None)
+    return _from_files(cycles, main, None if config is None else opened(config, is_config=True), chosen, limits)
 
 
 def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:

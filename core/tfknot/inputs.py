@@ -100,14 +100,14 @@ def open_inputs(
 ) -> Inputs:
     asked = Engine.parse(engine) if isinstance(engine, str) else engine
 
-    def opened(given: Input, lender: Opened | None = None) -> Opened:
+    def opened(given: Input, lender: Opened | None = None, *, is_config: bool = True) -> Opened:
         if isinstance(given, Opened):
             return given
         if isinstance(given, Artifact):
             return Opened(given)
-        return open_input(given, limits=limits, keys=keys, engine=asked, lender=lender)
+        return open_input(given, limits=limits, keys=keys, engine=asked, lender=lender, as_configuration=is_config)
 
-    state = opened(source)
+    state = opened(source, is_config=False)
     artifact = state.artifact
     given = None if config is None else _with_configuration(opened(config), "configuration")
     if given and artifact.kind == "configuration":

@@ -95,6 +95,34 @@ def test_the_lock_file_names_the_engine_where_no_provider_does(command, name):
     assert [tfknot.read(item).engine.name for item in (plan, folder)] == [name, name]
 
 
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize(
+    "text",
+    [b'\na = "caf\xe9"', b'\na = "${1}caf\xe9"', b"a = <<E\ncaf\xe9\nE", b"\ncaf\xe9 = 1", b"\na = { \xe9 = 1 }"],
+)
+def test_latin_1_is_refused_with_its_file_and_line_except_in_a_comment(mark, text):
+    comment = mark + b"# caf\xe9\n"
+    assert tfknot.read(zipped({"main.tf": comment + b"locals {}"})).configuration
+    with pytest.raises(tfknot.InputError, match=r"main\.tf, line 4: this is not UTF-8"):
+        tfknot.read(zipped({"main.tf": comment + b"locals {\n" + text + b"\n}\n"}))
+
+
+def test_the_plan_of_an_archive_s_own_files_counts_and_one_that_may_be_left_over_is_refused():
+    recorded = case("cycles/reversed-dependency-both-replaced")
+    plan = (recorded / "after.tfplan").read_bytes()
+    folder = {"main.tf": (recorded / "after/main.tf").read_bytes()}
+    assert tfknot.read(tarred(folder | {"tfplan": plan})) == tfknot.read(plan)
+    as_json = (recorded / "after.plan.json").read_bytes()
+    for leftovers in ({"tfplan": plan, "terraform.tfvars": ""}, {"plan.json": as_json}):
+        with pytest.raises(tfknot.InputError, match="may be left from an earlier run"):
+            tfknot.read(tarred(folder | leftovers))
+
+
+@pytest.mark.parametrize("leftovers", [{"tfplan": ""}, {"example/main.tf": "", "example/terraform.tfstate": STATE}])
+def test_what_is_not_the_root_module_s_plan_or_state_leaves_it_a_configuration(leftovers):
+    assert tfknot.read(tarred({"main.tf": "locals {}"} | leftovers)).kind == "configuration"
+
+
 def test_a_plan_is_found_inside_an_archive():
     plan = (case("cycles/reversed-dependency-both-replaced") / "after.tfplan").read_bytes()
     for name in ("stack.tfplan", "tfplan"):

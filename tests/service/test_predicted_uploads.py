@@ -38,6 +38,13 @@ def test_a_state_is_predicted_with_the_configuration_beside_it(harness):
     assert upload(harness, {"terraform.tfstate": STATE})["report"]["change"]["cycle"] == "yes"
 
 
+def test_an_old_state_in_the_archive_does_not_stand_in_for_the_workspace_s(harness):
+    old = json.dumps(json.loads(STATE) | {"serial": 1}).encode()
+    workspace = harness.workspace(KEY).id
+    assert "not this workspace's latest" in str(upload(harness, {"terraform.tfstate": old}, workspace=workspace))
+    assert upload(harness, {"terraform.tfstate": STATE}, workspace=workspace)["outcome"] == "critical"
+
+
 def test_a_what_if_on_top_of_a_prediction_fails_as_any_other_does(harness):
     analysis = upload(harness, {"terraform.tfstate": STATE}, replace="AWS_iam_role.worker")
     assert (analysis["status"], analysis["error"].endswith(f"did you mean {ROLE}?")) == ("failed", True)

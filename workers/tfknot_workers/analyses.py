@@ -88,6 +88,8 @@ def of_upload(
     lineage, serial = identity(artifact.state)
     if proposes and workspace:
         _check_state_of_plan(context, artifact, workspace.id)
+    if reduced.kind == "state" and reduced.report and not config and workspace:
+        _check_state_in_archive(lineage, serial, watched)
     files = _names({reduced.kind: upload.main}) | _names({"configuration": config, "base": base})
     unread = watched.unread if reduced.needs_predict_uploads else reduced.unread
     if reduced.unread or reduced.needs_predict_uploads:
@@ -151,6 +153,12 @@ def _check_state_of_plan(context: Context, plan: Artifact, workspace_id: str) ->
             "this plan was made for another state: it starts from other resources than the workspace had at the last "
             "poll. Name the right workspace, send the binary plan, or leave the workspace out",
         )
+
+
+def _check_state_in_archive(lineage: str | None, serial: int | None, watched: Basis) -> None:
+    """A state that was left in the folder must not stand in for the workspace's."""
+    if watched.lineage and (lineage != watched.lineage or (serial or 0) < (watched.serial or 0)):
+        raise InputError("the archive holds a state that is not this workspace's latest: pack the folder without it")
 
 
 def of_log(

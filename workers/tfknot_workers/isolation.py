@@ -47,6 +47,8 @@ def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
     import msgspec
 
     import tfknot
+    from tfknot.evaluation import evaluated
+    from tfknot.formats.reader import open_input
 
     limits, keys = arguments.pop("limits"), arguments.pop("keys")
     if operation == "upload":
@@ -63,7 +65,8 @@ def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
     for name in ("plan", "state", "config"):
         if isinstance(arguments.get(name), bytes):
             with in_field(name):
-                arguments[name] = tfknot.read(arguments[name], limits=limits, keys=keys)
+                opened = open_input(arguments[name], limits=limits, keys=keys, as_configuration=name == "config")
+                arguments[name] = evaluated(opened, limits).artifact
     return tfknot.explain(**arguments).to_json()
 
 

@@ -114,7 +114,9 @@ def _configuration(
     field: str, file: File, limits: Limits, engine: Engine | None, lender: Opened | None = None
 ) -> Opened:
     with in_field(field):
-        opened = open_input(file.data, limits=limits, engine=engine, lender=lender, name=file.name)
+        opened = open_input(
+            file.data, limits=limits, engine=engine, lender=lender, name=file.name, as_configuration=True
+        )
         if opened.artifact.configuration is None:
             raise InputError("this is not a configuration: give a .tf file, or an archive of the root module")
     return opened

@@ -72,12 +72,14 @@ def open_input(
     engine: Engine | None = None,
     lender: Opened | None = None,
     name: str = "",
+    as_configuration: bool = False,
 ) -> Opened:
     """As `tfknot.read`, but with the values. A configuration borrows the modules that it lacks from `lender`.
 
-    `name` is that of the file that the bytes came from.
+    `name` is that of the file that the bytes came from. With `as_configuration`, an archive of a root module is
+    read like its folder, whatever plans and states lie in it.
     """
-    reader = _Reader(limits, keys, engine, lender)
+    reader = _Reader(limits, keys, engine, lender, as_configuration)
     try:
         if isinstance(source, bytes):
             return reader.read_named(name, source)
@@ -117,7 +119,10 @@ def _too_large(limits: Limits) -> LimitError:
 
 
 class _Reader:
-    def __init__(self, limits: Limits, keys: Keys, engine: Engine | None, lender: Opened | None) -> None:
+    def __init__(
+        self, limits: Limits, keys: Keys, engine: Engine | None, lender: Opened | None, as_configuration: bool
+    ) -> None:
+        self._as_configuration = as_configuration
         self._lender = lender.loaded.locator if lender and lender.loaded else None
         self._limits = limits
         self._keys = keys
@@ -192,7 +197,10 @@ class _Reader:
         from tfknot.formats.configuration.trees import MemoryTree
         from tfknot.formats.plan.binary import read_binary_plan, read_variables
 
-        if "tfplan" in files and not could_be_artifact(files["tfplan"][:4096]):
+        own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
+        sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
+        is_working_folder = any(not name.startswith("tfconfig/") for name in sources)
+        if "tfplan" in files and not is_working_folder and not could_be_artifact(files["tfplan"][:4096]):
             snapshot = read_snapshot(files, self._limits)
             configuration = snapshot.configuration if snapshot else None
             artifact = read_binary_plan(files, configuration, self._limits)
@@ -200,21 +208,23 @@ class _Reader:
             sensitive = sensitive_variables(snapshot) & variables.keys()
             marked = chain(marked_in_state(files["tfstate"]), packed_values(variables[name] for name in sensitive))
             return Opened(without_secret_keys(artifact, marked), loaded=snapshot, plan_variables=variables)
-        own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
-        sources = {name for name in own if is_configuration_file(posixpath.basename(name))}
-        picked = self._pick({name: files[name] for name in own if name not in sources}, depth, required=not sources)
-        if picked and (picked.artifact.plan or not sources):
-            return picked
-        root = self._read_tree(MemoryTree(files, _root_folder(files, sources)))
-        if not picked:
+        if not sources:
+            found = self._artifacts_among({name: files[name] for name in own}, depth)
+            if picked := _pick(found, (*_PREFERENCE, "configuration")):
+                return picked
+            raise NotAnArtifactError("the archive holds no state, plan or .tf file")
+        folder = _root_folder(files, sources)
+        root = self._read_tree(MemoryTree(files, folder))
+        if self._as_configuration:
             return root
-        artifact = replace(picked.artifact, configuration=root.artifact.configuration)
-        return Opened(artifact, picked.state_text, root.loaded)
+        # What lies in another module's folder, such as an example's state, is not the root module's.
+        elsewhere = {posixpath.dirname(name) for name in sources} - {folder}
+        beside = {name: files[name] for name in own if name not in sources and posixpath.dirname(name) not in elsewhere}
+        return _with_plan_or_state(root, self._artifacts_among(beside, depth))
 
-    def _pick(self, files: dict[str, bytes], depth: int, required: bool) -> Opened | None:
-        """The one plan or state among an archive's files."""
+    def _artifacts_among(self, files: dict[str, bytes], depth: int) -> dict[str, Opened]:
         found: dict[str, Opened] = {}
-        failure: InputError = NotAnArtifactError("the archive holds no state, plan or .tf file")
+        failure = None
         for name, data in files.items():
             if could_be_artifact(data[:4096]) and not name.endswith(".backup"):
                 try:
@@ -225,16 +235,51 @@ class _Reader:
                     continue
                 except InputError as error:
                     failure = type(error)(f"{name}: {error}")
-                    required = True
-        for kind in (*_PREFERENCE, *(("configuration",) if required else ())):
-            names = sorted(name for name, opened in found.items() if opened.artifact.kind == kind)
-            if len(names) > 1:
-                raise InputError(f"the archive holds more than one {kind} ({', '.join(names[:3])}): supply one")
-            if names:
-                return found[names[0]]
-        if required:
+        if failure and not any(opened.artifact.kind in _PREFERENCE for opened in found.values()):
             raise failure
-        return None
+        return found
+
+
+def _pick(found: Mapping[str, Opened], kinds: tuple[str, ...]) -> Opened | None:
+    """The only one of the first kind that is there."""
+    for kind in kinds:
+        names = sorted(name for name, opened in found.items() if opened.artifact.kind == kind)
+        if len(names) > 1:
+            raise InputError(f"the archive holds more than one {kind} ({', '.join(names[:3])}): supply one")
+        if names:
+            return found[names[0]]
+    return None
+
+
+def _with_plan_or_state(root: Opened, found: Mapping[str, Opened]) -> Opened:
+    """A working folder keeps the plans of earlier runs. One stands for the folder only if it is that folder's plan."""
+    assert root.loaded and root.loaded.tree
+    states = [opened for opened in found.values() if opened.artifact.kind == "state"]
+    plans = {name: each for name, each in found.items() if each.artifact.plan and not _is_leftover(each, root, states)}
+    if plan := _pick(plans, _PREFERENCE):
+        if not plan.loaded or any(name.endswith((".tfvars", ".tfvars.json")) for name in root.loaded.tree.names(".")):
+            raise InputError(
+                f"the archive holds a configuration and the plan {min(plans)}, which may be left from an earlier run: "
+                "give the plan by itself, or pack the folder without it"
+            )
+        return plan
+    if state := _pick(found, ("state", "state-json")):
+        artifact = replace(state.artifact, configuration=root.artifact.configuration)
+        return Opened(artifact, state.state_text, root.loaded)
+    return root
+
+
+def _is_leftover(plan: Opened, root: Opened, states: list[Opened]) -> bool:
+    """The state has been written, or the configuration edited, since the plan was made."""
+    if plan.loaded is None or root.loaded is None:
+        return False
+    planned = {path: module.files for path, module in plan.loaded.modules.items()}
+    is_edited = any(planned.get(path) != module.files for path, module in root.loaded.modules.items())
+    return is_edited or any(_serial(state) > _serial(plan) for state in states)
+
+
+def _serial(opened: Opened) -> int:
+    return (opened.artifact.state.serial if opened.artifact.state else None) or 0
 
 
 def _root_folder(files: dict[str, bytes], sources: set[str]) -> str:

@@ -48,8 +48,8 @@ def analyze(
         load = loader(progress, keys_from(passphrase_file, kms), chosen)
         check_names(artifact, config, base)
         source = load(artifact)
-        configuration = None if config is None else load(config)
-        earlier = None if base is None else load(base, configuration or source)
+        configuration = None if config is None else load(config, as_configuration=True)
+        earlier = None if base is None else load(base, configuration or source, as_configuration=True)
         folder = root_folder(artifact, config, source.artifact)
         asked = plan_options(context, configuration.folder if configuration and source.state_text else None)
         progress("Building the graphs")
@@ -91,7 +91,8 @@ def explain(
         load = loader(progress, keys_from(passphrase_file, kms), chosen)
         check_names(log, plan, state, config)
         text = bytes_of(log)
-        loaded = [None if name is None else load(name) for name in (plan, state, config)]
+        loaded = [None if name is None else load(name) for name in (plan, state)]
+        configuration = None if config is None else load(config, as_configuration=True)
         progress("Building the graphs")
-        report = tfknot.explain(text, plan=loaded[0], state=loaded[1], config=loaded[2], engine=chosen)
+        report = tfknot.explain(text, plan=loaded[0], state=loaded[1], config=configuration, engine=chosen)
     finish(report, output, fail_on, Path(config) if config and Path(config).is_dir() else None)

@@ -57,7 +57,7 @@ def fleet(
         load = loader(progress, keys_from(None, kms=False), None)
         configurations = {}
         for key, _, folder in (entry.partition("=") for entry in config or ()):
-            if not folder or not (configuration := load(folder).artifact.configuration):
+            if not folder or not (configuration := load(folder, as_configuration=True).artifact.configuration):
                 raise tfknot.InputError("--config takes a state's key and its root module, as in app.tfstate=infra/app")
             configurations[key] = configuration
         plans = [(key, load(name).artifact) for key, name in map(_key_and_file, plan or ())]

@@ -20,7 +20,7 @@ _WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/
 
 
 class Load(Protocol):
-    def __call__(self, name: str, lender: Opened | None = None) -> Opened: ...
+    def __call__(self, name: str, lender: Opened | None = None, *, as_configuration: bool = False) -> Opened: ...
 
 
 def workspace_of(state: str) -> str | None:
@@ -73,13 +73,13 @@ def bytes_of(name: str) -> bytes:
 
 
 def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> Load:
-    def load(name: str, lender: Opened | None = None) -> Opened:
+    def load(name: str, lender: Opened | None = None, *, as_configuration: bool = False) -> Opened:
         label = "standard input" if name == "-" else name
         if name != "-":
             progress(f"Reading {name}")
         source = Path(name) if name != "-" and os.path.exists(name) else bytes_of(name)  # noqa: PTH110 - Path.exists raises on a long name
         try:
-            return open_input(source, keys=keys, engine=engine, lender=lender)
+            return open_input(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
         except tfknot.EncryptedError as error:
             raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:

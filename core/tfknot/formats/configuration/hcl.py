@@ -22,6 +22,11 @@ def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
         _BodyParser(scanner).fill(top, "end")
     except RecursionError:
         raise scanner.too_deep() from None
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, source.rfind(error.object, 0, scanner.end) + error.start) + 1
+        raise InputError(
+            f"{file}, line {line}: this is not UTF-8, so the engine refuses it. Save the file as UTF-8"
+        ) from None
     top.tokens, top.marked_gaps = scanner.tokens, scanner.marked_gaps
     return top
 

@@ -112,7 +112,8 @@ def too_many_tokens(file: str, limits: Limits) -> LimitError:
 
 
 def decode(piece: str) -> str:
-    return piece if piece.isascii() else piece.encode("latin-1").decode(errors="replace")
+    """Raises `UnicodeDecodeError`. Comments are never decoded, and the engine allows any bytes in them too."""
+    return piece if piece.isascii() else piece.encode("latin-1").decode()
 
 
 def composed(text: str) -> str:
