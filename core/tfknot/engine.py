@@ -112,8 +112,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     removed_forgets_by_default: bool
     implies_module_moves: bool
     """A module call that gains or loses `count` moves to or from index 0 with no `moved` block, as a resource does."""
-    creation_fires_triggers: bool
-    """Creating an instance fires a `replace_triggered_by` that names it. Otherwise only an update or a replacement."""
+    triggering_actions: frozenset[str]
+    """The actions on an instance that fire a `replace_triggered_by` which names it."""
     stores_inherited_setting_late: bool
     """create_before_destroy that comes from a block with no instances is only stored at the next refresh."""
     stores_skip_destroy: bool
@@ -181,7 +181,9 @@ def _behaviour(engine: Engine) -> Behaviour:
         import_keys_refer=tofu,
         removed_forgets_by_default=tofu,
         implies_module_moves=tofu and engine.numbers >= (1, 11, 0),
-        creation_fires_triggers=tofu and engine.numbers >= (1, 12, 0),
+        triggering_actions=frozenset({"update", "delete-create", "create-delete"}).union(
+            {"create", "create-forget"} if tofu and engine.numbers >= (1, 12, 0) else ()
+        ),
         stores_inherited_setting_late=version < (1, 10, 0),
         stores_skip_destroy=tofu,
         modules_wait_for_checks=not (tofu and engine.numbers >= (1, 12, 0)),

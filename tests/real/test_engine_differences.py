@@ -124,3 +124,14 @@ def test_implied_and_blocked_moves_end_where_the_engine_puts_them(engine, tmp_pa
     planned, predicted = planned_and_predicted(workspace)
     assert predicted == planned
     assert (("module.plain.terraform_data.a", "delete", ()) in planned) == engine.startswith("terraform")
+
+
+@pytest.mark.parametrize("engine", ["terraform@1.15.5", "opentofu@1.11.5"])
+def test_no_attribute_is_blamed_for_replacing_a_tainted_object(engine, tmp_path):
+    workspace = Workspace(engine, tmp_path)
+    workspace.write({"main.tf": block("a", "input = 1", "triggers_replace = 1")})
+    workspace.must("apply", "-auto-approve")
+    workspace.must("taint", "terraform_data.a")
+    workspace.write({"main.tf": block("a", "input = 2", "triggers_replace = 2")})
+    planned, predicted = planned_and_predicted(workspace)
+    assert predicted == planned == {("terraform_data.a", "delete-create", ())}

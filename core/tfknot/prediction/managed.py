@@ -117,7 +117,7 @@ class ManagedResources:
         context.outcomes.add(change, decision.causes)
         if change.action != "no-op" or prior is None:
             context.evaluated.planned[address] = value
-        if prior is not None and decision.possible - {"no-op", "delete"}:
+        if decision.possible & context.environment.engine.behaviour.triggering_actions:
             resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
         return context.visible(value, configuration)
 
@@ -204,14 +204,18 @@ def _change(resource: _Resource, address: Address, plan: ResourcePlan, reason: s
     change = ResourceChange(resource.block, address.module, address.key, action, resource.spelled_provider)
     if action == "no-op":
         return change
+    # The engine plans a tainted object as a new one, so none of its attributes is to blame.
+    forcing = () if reason == "replace_because_tainted" else plan.forcing
+    # Where something else brings the replacement, an argument that could be updated in place is no cause of it.
+    attributes = tuple(sorted({item.path[0] for item in forcing})) if reason else plan.attributes
     return replace(
         change,
         reason=reason or ("replace_because_cannot_update" if plan.action == "replace" else ""),
-        forcing=plan.forcing,
+        forcing=forcing,
         unknown=plan.unknown,
         known_change=plan.known_change,
         changed=plan.changed,
-        attributes=("replace_triggered_by", *plan.attributes) if reason == "replace_by_triggers" else plan.attributes,
+        attributes=("replace_triggered_by", *attributes) if reason == "replace_by_triggers" else attributes,
     )
 
 

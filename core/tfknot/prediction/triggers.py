@@ -18,17 +18,18 @@ _MARK = "(changes)"
 
 
 class Transition(NamedTuple):
-    """An instance that is, or may be, updated or replaced."""
+    """An instance whose change fires, or may fire, a `replace_triggered_by` that names it."""
 
     change: ResourceChange
-    before: dict[str, Value]
+    before: dict[str, Value] | None
+    """None where the state has no such object."""
     causes: frozenset[Cause]
 
 
 class Triggers:
     """An entry fires if it gives another value over the objects before the change than over the planned ones.
 
-    Only updates and replacements count, so any other instance has its planned value on both sides.
+    An instance whose action fires nothing has its planned value on both sides.
     """
 
     def __init__(self, environment: Environment) -> None:
@@ -77,9 +78,16 @@ class Triggers:
             expansion, values, changed = self._planned[module.address, name]
             undone = {key: item for key, item in changed.items() if _sureness(item.change) >= level}
             self._causes.update(cause for item in undone.values() for cause in item.causes)
-            # An update that was only asked for changes no attribute, and still fires an entry that names the instance.
-            known[name] = expansion.collect(values | {key: item.before | {_MARK: True} for key, item in undone.items()})
+            known[name] = expansion.collect(values | {key: _earlier(item, values[key]) for key, item in undone.items()})
         return known[name]
+
+
+def _earlier(item: Transition, planned: Value) -> Value:
+    """It always differs from the planned object, as even an update that changes no attribute fires."""
+    if item.before is None:
+        # Every attribute of a new object counts as changed, a null one too.
+        return dict.fromkeys((*(planned if isinstance(planned, dict) else ()), _MARK), _MARK)
+    return item.before | {_MARK: True}
 
 
 def _sureness(change: ResourceChange) -> Pending:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tfknot.language.values import OpenObject, Unknown, holds_unknown, identical
-from tfknot.providers import computed, objects, reads
+from tfknot.providers import computed, data_store, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
 from tfknot.providers.differences import Comparison, Difference
@@ -43,7 +43,8 @@ class Provider:
         return self._catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes)
 
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
-        return stored_object(self.schema(mode, kind, attributes), attributes)
+        value = stored_object(self.schema(mode, kind, attributes), attributes)
+        return value | data_store.decoded(attributes) if kind == "terraform_data" else value
 
     def plan(
         self,
@@ -63,7 +64,8 @@ class Provider:
         arguments: Object = {}
         differences: list[Difference] = []
         written, base = base, base if base and base.shows_values else None
-        if ignore_changes != "all" and not self._is_as_applied(configuration, ignore_changes, base):
+        has_store = kind == "terraform_data" and bool(configuration.get("store") or prior.get("store"))
+        if ignore_changes != "all" and (has_store or not self._is_as_applied(configuration, ignore_changes, base)):
             arguments = self._arguments(kind, configuration, prior, ignore_changes, schema)
             earlier = None
             if written:
@@ -75,6 +77,9 @@ class Provider:
                 *comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier if base else None),
                 *differences_of_type(kind, prior, arguments, earlier),
             ]
+            if has_store:
+                differences = [difference for difference in differences if difference.path[0] != "store"]
+                differences += data_store.differences(prior, arguments, earlier if base else None)
         if not differences and not replace:
             return ResourcePlan("no-op", _UNCHANGED, prior)
 
@@ -84,6 +89,8 @@ class Provider:
         if "update" in possible:
             changed = {difference.path[0] for difference in differences}
             values["update"] = objects.updated(kind, schema, prior, arguments, changed)
+            if has_store and "store" in changed:
+                values["update"] = data_store.planned(values["update"], prior, arguments, differences)
         if "replace" in possible:
             values["replace"] = self._created(kind, schema, configuration, prior)
         return summed_up(kind, action, values, prior, differences)
@@ -122,7 +129,8 @@ class Provider:
     def _arguments(
         self, kind: str, configuration: Object, prior: Object | None, ignored: Sequence[Steps], schema: Schema | None
     ) -> Object:
-        arguments = ignoring(ignored, prior or {}, converted(schema.fields if schema else {}, configuration))
+        given = converted(schema.fields if schema else {}, configuration)
+        arguments = ignoring(ignored, prior or {}, data_store.unwrapped(given) if kind == "terraform_data" else given)
         if schema is None:
             return arguments
         arguments = computed.completed_arguments(kind, self._inheritance.added_to(schema, arguments, prior))
@@ -130,8 +138,10 @@ class Provider:
         return ignoring(ignored, prior or {}, arguments) if schema.legacy else arguments
 
     def _created(self, kind: str, schema: Schema | None, configuration: Object, prior: Object) -> Object:
-        value = objects.created(kind, schema, self._arguments(kind, configuration, None, (), schema))
+        arguments = self._arguments(kind, configuration, None, (), schema)
+        value = objects.created(kind, schema, arguments)
         if isinstance(value, OpenObject):
             return value
         # The state can have attributes of a provider that is newer than the table.
-        return value | dict.fromkeys(prior.keys() - value.keys(), Unknown())
+        value = value | dict.fromkeys(prior.keys() - value.keys(), Unknown())
+        return data_store.planned(value, prior, arguments, None) if kind == "terraform_data" else value
