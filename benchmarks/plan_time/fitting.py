@@ -3,7 +3,7 @@
 import math
 from statistics import geometric_mean
 
-from benchmarks.plan_time.measuring import artifact_of, measurements
+from benchmarks.plan_time.measuring import evidence_of, measurements
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import RATES
 from tfknot.engine import MEASURED, Engine
@@ -11,17 +11,15 @@ from tfknot.evidence import gather
 from tfknot.graph.changes.change_set import from_plan
 from tfknot.inputs import open_inputs
 
-# These are already seconds.
-_NOT_FITTED = ("check_second", "provider_second")
+# This is already seconds.
+_NOT_FITTED = ("provider_second",)
 # How strongly an engine's rate is drawn to that of the others. It decides only where the runs say little.
 _PULL = 0.004
 
 
-def units_of(spelling, engine):
-    artifact = artifact_of(spelling)
+def units_of(artifact, engine):
     workspace = gather(open_inputs(artifact, None, engine=engine)).workspace
-    cost = PlanCost(workspace, from_plan(artifact.plan, workspace.state, workspace.graph))
-    return cost.works[0].totals() | cost.works[1].totals()
+    return PlanCost(workspace, from_plan(artifact.plan, workspace.state, workspace.graph)).units()
 
 
 def fit():
@@ -30,7 +28,8 @@ def fit():
     for row in measurements():
         if row["use"] == "fit":
             column = MEASURED.index(Engine.parse(row["engine"]))
-            rows[column].append((units_of(row["workspace"], row["engine"]), float(row["cpu_seconds"])))
+            for _, artifact in evidence_of(row["workspace"]):
+                rows[column].append((units_of(artifact, row["engine"]), float(row["cpu_seconds"])))
     rates = {unit: list(row) for unit, row in RATES.items()}
     for step in (1.6, 1.2, 1.05):
         for _ in range(25):

@@ -6,11 +6,14 @@ to it. Every id is the text "id", and so is every value that is passed around, w
 
 import json
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import tfknot
+from tests.lab import shapes as lab
 from tfknot.engine import Engine
 from tfknot.formats.addresses import module_path
+from tfknot.formats.model import ResourceChange
 from tfknot.graph.configuration.builder import ConfigurationGraph
 
 PROVIDER = 'provider["terraform.io/builtin/terraform"]'
@@ -304,6 +307,33 @@ class Generated:
             for module, body in root.instances():
                 for resource in body.resources:
                     yield module, resource, action
+
+    def changes(self):
+        actions = {"create": "create", "replace": "delete-create"}
+        for module, resource, action in self.resources():
+            provider = PROVIDER + ".other" * resource.aliased
+            for key in resource.keys if action in actions else ():
+                yield ResourceChange(block_of(module, resource), module, key, actions[action], provider)
+
+
+class Replacing:
+    """A shape of the lab, spelled like `replacing:chain:1x80x2`. Its first size is 1 where it uses an alias."""
+
+    def __init__(self, spelling):
+        _, shape, sizes = spelling.split(":")
+        alias, *rest = map(int, sizes.split("x"))
+        self.shape = lab.SHAPES[shape](bool(alias), *rest)
+
+    def write(self, folder: Path, engine: str):
+        for name, text in (self.shape.files() | {"terraform.tfstate": self.shape.state("1.5.7")}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    def changes(self):
+        for layer in self.shape.layers:
+            modules = [f"module.m[{n}]" for n in range(self.shape.module_instances)] if layer.in_module else [""]
+            for module, key in product(modules, range(layer.count)):
+                yield ResourceChange(layer.address, module, key, "delete-create", PROVIDER + ".other" * layer.aliased)
 
 
 def block_of(module, resource):

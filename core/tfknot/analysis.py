@@ -37,7 +37,7 @@ from tfknot.inputs import Input, Inputs, Predictor, open_inputs
 from tfknot.locating import with_locations
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.patching.editor import Editor
-from tfknot.report import SEVERITIES, BlockSize, Change, Finding, PlanTime, Report, WorstCase
+from tfknot.report import SEVERITIES, BlockSize, Change, Finding, Report, WorstCase
 from tfknot.rules.fixes.variable_options import reminding_of_variables
 from tfknot.rules.growth.helpers.whole_plan import plan_time_of
 from tfknot.rules.rule import Note, Subject
@@ -164,7 +164,7 @@ def _report(evidence: Evidence, inputs: Inputs, request: Request, thresholds: Th
     if inputs.planner and inputs.planner.has_variable_options:
         findings = tuple(reminding_of_variables(finding, now.engine) for finding in findings)
     rejected = list(_rejections(evidence, inputs))
-    change = _change(proposal, edits, subject.shared(plan_time_of), bool(rejected)) if proposal else None
+    change = _change(proposal, edits, bool(rejected)) if proposal else None
     gaps = (*rejected, *refusals(proposal), *evidence.gaps(), *(_gaps_of(proposal, thresholds) if proposal else ()))
     return Report(
         engine=now.engine,
@@ -193,7 +193,7 @@ def _costliest(now: Workspace, measured: sizes.Sizes, inputs: Inputs) -> sizes.R
         foreseen = foresee(inputs, [edit_of("replace", block)])
         return foreseen.heaviest if foreseen else None
 
-    by_state = measured.worst_case(now.engine)
+    by_state = measured.worst_case(now)
     return costliest_replacement(now, by_state.block, predict) if by_state and now.shows_references else by_state
 
 
@@ -276,7 +276,7 @@ def _gaps_of(proposal: Proposal, thresholds: Thresholds) -> Iterator[Gap]:
     workspace = proposal.workspace
     seconds = estimate(workspace.engine, proposal.load).seconds
     for other in (other for other in proposal.alternatives if other.is_plausible):
-        slowest = estimate(workspace.engine, load_of(other.changes, workspace.engine, workspace.block_count)).seconds
+        slowest = estimate(workspace.engine, load_of(other.changes, workspace)).seconds
         if seconds < thresholds.warning_seconds <= slowest:
             blocks = list(dict.fromkeys(item.block for item in other.differences))
             reason = other.differences[0].doubt
@@ -301,7 +301,7 @@ def _worst_case(subject: Subject) -> WorstCase | None:
     )
 
 
-def _change(proposal: Proposal, edits: Sequence[Edit], whole: PlanTime, is_rejected: bool) -> Change:
+def _change(proposal: Proposal, edits: Sequence[Edit], is_rejected: bool) -> Change:
     load, verdict, plan = proposal.load, proposal.verdict, proposal.plan
     cost = estimate(proposal.workspace.engine, load)
     # With neither values nor a what-if, nothing is known of the blocks that stay.
@@ -313,8 +313,7 @@ def _change(proposal: Proposal, edits: Sequence[Edit], whole: PlanTime, is_rejec
         instances=load.instances,
         destroy_edges=load.destroy_edges,
         cross_provider_checks=load.checks,
-        # The whole plan is estimated from more evidence, and no part of it can take longer.
-        estimated_seconds=min(rounded(cost.seconds), whole.estimated_seconds),
+        estimated_seconds=rounded(cost.seconds),
         extrapolated=cost.extrapolated,
         cycle=verdict,
         deferred_reads=proposal.deferred_reads,

@@ -69,7 +69,7 @@ class Proposal:
 
     @cached_property
     def load(self) -> Load:
-        return load_of(self.changes, self.workspace.engine, self.workspace.block_count)
+        return load_of(self.changes, self.workspace)
 
 
 class _Judgement(NamedTuple):

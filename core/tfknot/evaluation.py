@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,6 +11,9 @@ from tfknot.errors import InputError
 from tfknot.formats.model import Artifact, Configuration
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Checkout, Keys, Limits, Variables
+
+if TYPE_CHECKING:
+    from tfknot.formats.configuration.loader import LoadedConfiguration
 
 
 def read(
@@ -53,7 +57,7 @@ def evaluated(
 ) -> Opened:
     opened, _ = with_computed_modules(opened, variables=variables, engine=engine, limits=limits)
     loaded, artifact = opened.loaded, opened.artifact
-    if loaded is None or not _may_be_warned_of(loaded.configuration):
+    if loaded is None or not (_may_be_warned_of(loaded.configuration) or _may_be_slow(loaded)):
         return opened
     # The language is imported on use: a state needs none of it.
     from tfknot.prediction.survey import survey
@@ -79,7 +83,7 @@ def evaluated(
 
 
 def _may_be_warned_of(configuration: Configuration) -> bool:
-    """Only the warnings about reads, providers and blocks that refer to themselves ask for an evaluation."""
+    """The warnings about reads, providers and blocks that refer to themselves ask for an evaluation."""
     return any(
         item.kind == "data"
         or (item.kind == "provider" and item.references)
@@ -87,3 +91,10 @@ def _may_be_warned_of(configuration: Configuration) -> bool:
         for module in configuration.modules.values()
         for item in module.declarations.values()
     )
+
+
+def _may_be_slow(loaded: "LoadedConfiguration") -> bool:
+    # Imported on use, as the reader of configurations is.
+    from tfknot.formats.configuration.costly import distinct_callers, repeated_without_resources
+
+    return any(distinct_callers(loaded)) or any(repeated_without_resources(loaded.configuration))

@@ -16,6 +16,7 @@ TimeCauseKind = Literal[
     "block-read",
     "module-read",
     "for-each",
+    "distinct",
     "module-depends-on",
     "dependencies",
     "module-calls",

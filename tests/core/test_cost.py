@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfknot
-from benchmarks.calibrate import measurements, predicted_seconds
+from benchmarks.plan_time.measuring import artifact_of, evidence_of, measurements
 from tests.lab.shapes import chain, modules
 from tfknot.cost.change import Load, estimate
 from tfknot.engine import Engine
@@ -12,11 +12,29 @@ from tfknot.engine import Engine
 ENGINES = [Engine.parse(text) for text in ("terraform@1.2.9", "terraform@1.10.3", "terraform@1.15.5", "opentofu")]
 
 
-@pytest.mark.parametrize(
-    "row", [row for row in measurements() if row["use"] == "check"], ids=lambda row: "-".join(row.values())
-)
-def test_the_estimate_is_within_three_times_of_each_measurement_that_it_was_not_fitted_to(row):
-    assert 1 / 3 < predicted_seconds(row) / float(row["cpu_seconds"]) < 3
+HELD_OUT = [row for row in measurements() if row["use"] == "held-out" and "replacing:" in row["workspace"]]
+
+
+@pytest.mark.parametrize("row", HELD_OUT, ids=lambda row: "-".join(row.values()))
+def test_a_replacement_that_was_not_fitted_is_estimated_within_a_factor_of_two_and_its_parts_add_up(row):
+    for _, artifact in evidence_of(row["workspace"]):
+        report = tfknot.analyze(artifact, engine=row["engine"])
+        time = report.plan_time
+        assert 1 / 2 < time.estimated_seconds / float(row["cpu_seconds"]) < 2
+        assert report.change.estimated_seconds + time.unchanged_seconds == pytest.approx(time.estimated_seconds)
+
+
+def test_a_replacement_has_one_time_as_the_worst_case_and_as_a_what_if():
+    state = chain(True, 80, 2).state("1.10.3").encode()
+    worst = tfknot.analyze(state).worst_case
+    assert tfknot.analyze(state, replace=[worst.replace]).change.estimated_seconds == worst.estimated_seconds
+
+
+def test_a_replacement_that_is_slow_only_with_the_rest_of_its_plan_is_reported():
+    report = tfknot.analyze(chain(False, 6000, 1).state("1.10.3").encode())
+    assert max(report.worst_case.estimated_seconds, report.plan_time.estimated_seconds) < 60
+    [finding] = report.findings
+    assert (finding.rule, "on top of" in finding.summary) == ("slow-plan", True)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +50,8 @@ def test_the_estimate_is_within_three_times_of_each_measurement_that_it_was_not_
 )
 def test_the_estimate_fits_runs_that_were_measured_apart(engine, width, depth, one_provider, with_alias):
     for alias, seconds in ((False, one_provider), (True, with_alias)):
-        assert 1 / 3 < estimate(Engine.parse(engine), chain(alias, width, depth).load()).seconds / seconds < 3
+        report = tfknot.analyze(artifact_of(f"replacing:chain:{alias:d}x{width}x{depth}"), engine=engine)
+        assert 1 / 3 < report.plan_time.estimated_seconds / seconds < 3
 
 
 def test_a_workspace_that_was_seen_to_hang_takes_over_ten_hours_and_says_that_it_extrapolates():
@@ -46,7 +65,7 @@ def test_an_engine_older_than_those_measured_is_extrapolated():
     assert [estimate(engine, load).extrapolated for engine in ENGINES] == [True, False, False, False]
 
 
-COUNTS = [name for name in Load.__struct_fields__ if name != "created"]
+COUNTS = [name for name in Load.__struct_fields__ if name not in ("created", "from_state")]
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

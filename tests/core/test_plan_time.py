@@ -33,6 +33,8 @@ def fix_of(time, kind):
         ("each-instance-reads-big-block", "block-read", "terraform_data.seat", 7, "each-value"),
         ("many-calls-many-variables", "module-calls", "module.t0", 1, "merge-calls"),
         ("module-depends-on-chain", "module-depends-on", "module.l11", 57, "narrow-depends-on"),
+        ("distinct-over-objects", "distinct", "local.hosts", 3, "avoid-distinct"),
+        ("many-module-outputs", "module-calls", "module.label", 5, "local-map"),
     ],
 )
 def test_a_recorded_slow_plan_is_estimated_within_a_factor_of_two(name, kind, address, line, fix):
@@ -45,6 +47,27 @@ def test_a_recorded_slow_plan_is_estimated_within_a_factor_of_two(name, kind, ad
     assert (kind, address, "main.tf", line) in [(c.kind, c.address, c.file, c.line) for c in time.causes[:2]]
     (finding,) = (item for item in findings(report, "slow-plan") if item.summary.startswith("Every plan"))
     assert fix in [item.kind for item in finding.fixes if item.simulated]
+
+
+@pytest.mark.parametrize("name", ["distinct-over-objects", "many-module-outputs"])
+def test_what_only_values_show_is_seen_in_a_prediction_and_in_a_kept_configuration(name):
+    folder = SLOW / name
+    saved = tfknot.analyze(folder / "after.tfplan")
+    for config in (folder / "after", tfknot.Artifact.from_bytes(tfknot.read(folder / "after").to_bytes())):
+        time = tfknot.analyze(folder / "terraform.tfstate", config=config, engine=saved.engine).plan_time
+        assert time.estimated_seconds == pytest.approx(saved.plan_time.estimated_seconds, rel=0.05)
+
+
+def test_distinct_costs_by_the_items_that_it_keeps_and_by_how_often_it_runs():
+    def seconds(item, use):
+        text = f"locals {{\nall = [for n in range(1000) : {item}]\n}}\n{use}"
+        causes = tfknot.analyze(text.encode()).plan_time.causes
+        return sum(cause.seconds for cause in causes if cause.kind == "distinct")
+
+    once = 'output "a" { value = distinct(local.all) }'
+    each = 'resource "terraform_data" "a" {\ncount = 10\ninput = distinct(local.all)\n}'
+    assert seconds('"v${n}"', each) == pytest.approx(10 * seconds('"v${n}"', once), rel=0.01)
+    assert seconds("{ a = n, b = n }", once) > seconds('"v${n}"', once) > 0.5 > 10 * seconds("n % 3", once)
 
 
 def test_each_fix_of_a_read_saves_what_the_fixed_configuration_does():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import tfknot
 from tests.core import reference
 from tests.core.builders import provider, resource, state
-from tfknot.cost.change import Load, estimate, load_of
+from tfknot.cost.change import Load, destroy_edges, estimate
 from tfknot.formats.addresses import Address, parse_address, spell_key
 from tfknot.formats.model import Configuration, State
 from tfknot.graph import paths, walks
@@ -94,8 +94,7 @@ def test_a_states_counts_equal_those_of_listing_every_pair(found):
 @seeded
 @given(instances())
 def test_a_changes_counts_equal_those_of_listing_every_pair(found):
-    load = load_of(changes_of(found), tfknot.Engine(), 0)
-    assert (load.destroy_edges, load.checks) == reference.counts(found)
+    assert destroy_edges(changes_of(found), tfknot.Engine())[:2] == reference.counts(found)
 
 
 @seeded
@@ -104,12 +103,12 @@ def test_the_worst_case_is_the_costliest_of_all_replacements(found):
     graph = nx.DiGraph((name, item.block) for item in found for name in item.dependencies)
     graph.add_nodes_from(item.block for item in found)
     blocks = {item.block for item in found}
-    loads = {}
+    loads, whole = {}, {"stored_instances": len(found), "nodes": len(blocks), "from_state": True}
     for block in blocks:
         closure = {block, *nx.descendants(graph.subgraph(blocks), block)}
         replaced = [item._replace(action="delete-create") for item in found if item.block in closure]
         edges, checks = reference.counts(replaced)
-        loads[block] = Load(instances=len(replaced), destroy_edges=edges, checks=checks, blocks=len(blocks))
+        loads[block] = Load(instances=len(replaced), destroy_edges=edges, checks=checks, **whole)
 
     report = tfknot.analyze(state_of(found))
     if not found:

@@ -88,7 +88,9 @@ class Shape:
             destroy_edges=edges,
             checks=checks,
             walked_edges=walked,
-            blocks=len(self.layers) + self.idle_blocks,
+            stored_instances=sum(map(self._size, self.layers)) + self.idle_blocks,
+            nodes=len(self.layers) + self.idle_blocks,
+            from_state=True,
         )
 
     def _size(self, layer):

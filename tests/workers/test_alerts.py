@@ -72,7 +72,8 @@ def test_a_finding_alerts_when_it_appears_and_rises_and_its_end_is_told(scanned)
 
 
 def test_a_slow_plan_does_not_flap_around_its_threshold(scanned):
-    under, over = (tfknot.analyze(identity(services)).worst_case.estimated_seconds for services in (60, 61))
+    reports = (tfknot.analyze(identity(services)) for services in (60, 61))
+    under, over = (report.worst_case.estimated_seconds + report.plan_time.estimated_seconds for report in reports)
     harness = scanned(slow_plan_warning_seconds=(under + over) / 2)
     for serial, (services, expected) in enumerate([(60, 0), (61, 1), (60, 0), (61, 0), (50, 1), (60, 0)], start=2):
         harness.write(KEY, identity(services, serial))

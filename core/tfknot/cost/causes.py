@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from tfknot.cost.change import Load
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
 from tfknot.cost.work import Origin
 from tfknot.formats.addresses import split_block
@@ -16,7 +17,7 @@ _NEGLIGIBLE = 0.02
 _SPREAD = frozenset({"module-depends-on", "dependencies", "module-calls", "blocks"})
 
 
-def causes_of(shares: Mapping[Origin, float], plan: PlanWork) -> list[tuple[TimeCause, list[Origin]]]:
+def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: Load) -> list[tuple[TimeCause, list[Origin]]]:
     """The heaviest first, each with the origins that it stands for."""
     total = sum(shares.values())
     by_block: dict[tuple[str, str, str], list[Origin]] = defaultdict(list)
@@ -31,11 +32,11 @@ def causes_of(shares: Mapping[Origin, float], plan: PlanWork) -> list[tuple[Time
     for origins in groups.values():
         if (seconds := sum(map(shares.__getitem__, origins))) >= _NEGLIGIBLE * total:
             origins.sort(key=shares.__getitem__, reverse=True)
-            found.append((_cause(origins, seconds, plan), origins))
+            found.append((_cause(origins, seconds, plan, load), origins))
     return sorted(found, key=lambda pair: -pair[0].seconds)
 
 
-def _cause(origins: list[Origin], seconds: float, plan: PlanWork) -> TimeCause:
+def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: Load) -> TimeCause:
     heaviest = origins[0]
     if heaviest.kind == "change" and plan.counts.changing:
         heaviest = heaviest._replace(address=plan.counts.changing.most_common(1)[0][0])
@@ -44,7 +45,7 @@ def _cause(origins: list[Origin], seconds: float, plan: PlanWork) -> TimeCause:
     return TimeCause(
         kind=heaviest.kind,
         seconds=rounded(seconds),
-        summary=_summary(heaviest, others, plan),
+        summary=_summary(heaviest, others, plan, load),
         address=heaviest.address,
         file=place.file,
         line=place.line,
@@ -53,7 +54,7 @@ def _cause(origins: list[Origin], seconds: float, plan: PlanWork) -> TimeCause:
     )
 
 
-def _summary(origin: Origin, others: int, plan: PlanWork) -> str:
+def _summary(origin: Origin, others: int, plan: PlanWork, load: Load) -> str:
     counts, address, target = plan.counts, origin.address, origin.target
     alike = f" The same goes for {amount(others)} more." if others else ""
     size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[split_block(address)[0]]
@@ -67,6 +68,9 @@ def _summary(origin: Origin, others: int, plan: PlanWork) -> str:
             return f"{reader} makes the engine gather the outputs of every instance of {target}.{alike}"
         case "for-each":
             return f"{reader} evaluates the whole for_each again.{alike}"
+        case "distinct":
+            pairs = counted(plan.workspace.graph.configuration.evaluation.comparisons[address][0], "pair")
+            return f"distinct() in {address} compares each item with all before it: {pairs}.{alike}"
         case "module-depends-on":
             return f"By depends_on, every block in {address} depends on every block in and before {target}.{alike}"
         case "dependencies":
@@ -82,6 +86,6 @@ def _summary(origin: Origin, others: int, plan: PlanWork) -> str:
                 return f"The engine plans {counted(counts.instances.total(), 'instance')} in all."
             return f"The engine plans {counted(size, 'instance')} of {address}."
         case "change":
-            edges = f", with {counted(plan.load.destroy_edges, 'destroy edge')}" if plan.load.destroy_edges else ""
+            edges = f", with {counted(load.destroy_edges, 'destroy edge')}" if load.destroy_edges else ""
             return f"The engine plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
     return "The engine and its providers start, and load their schemas."

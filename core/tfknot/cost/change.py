@@ -1,101 +1,142 @@
-"""How long an engine takes over a change, in CPU seconds on the reference machine of docs/accuracy.md."""
+"""The work that a change adds to a plan: planning what changes, and building and checking the apply graph."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from tfknot.cost.rates import is_extrapolated, rates_of
+from tfknot.cost.work import Unit
 from tfknot.engine import Engine
+from tfknot.formats.addresses import module_path, split_block
 from tfknot.formats.model import Block
 from tfknot.graph.census import Census, Row
-from tfknot.graph.changes.change_set import CREATING, ChangeSet
+from tfknot.graph.changes.change_set import CREATING, REPLACING, ChangeSet, Planned
+from tfknot.graph.workspace import Workspace
+
+VALUE_KINDS = ("variable", "local", "output")
 
 
 class Load(Struct, frozen=True, kw_only=True):
     """The counts that decide the cost of one change. Each is a sum over instances or over pairs of them."""
 
     instances: int = 0
+    created: int = 0
+    """Those of the instances that are new."""
     destroy_edges: int = 0
     checks: int = 0
     """Destroy edges that cross provider configurations and make the engine search the graph."""
     walked_edges: int = 0
     """Summed over the checks: the edges between destroy nodes that the check's dependent waits for."""
-    blocks: int = 0
-    """Resource blocks in the whole workspace, changing or not."""
-    created: int = 0
-    """Those of the instances that are new."""
+    reference_edges: int = 0
+    """From each changing instance to the changing instances that it refers to."""
+    skipped_pairs: int = 0
+    """Changes in different instances of one module get no edge, but the engine looks at every pair to see that."""
+    stored_instances: int = 0
+    """In the whole workspace, changing or not."""
+    nodes: int = 0
+    """What else a search of the whole graph meets: blocks, modules, and the values that are used."""
+    from_state: bool = False
+    """No configuration shows the references."""
 
 
-class Estimate(Struct, frozen=True):
+class Estimate(NamedTuple):
     seconds: float
     extrapolated: bool
 
 
-class Model(NamedTuple):
-    """Seconds for each unit of the engine's work, on Terraform up to 1.10, and how other engines compare."""
-
-    instance_pair: float
-    """The list of changes is scanned for each instance."""
-    edge: float
-    reduced_edge: float
-    """The transitive reduction walks the edges from each instance."""
-    searched_edge: float
-    searched_instance: float
-    searched_block: float
-    walked_edge: float
-    newer_terraform: float
-    opentofu: float
-
-
-# From `python -m benchmarks.calibrate fit`.
-FITTED = Model(
-    instance_pair=2.9e-06,
-    edge=2e-05,
-    reduced_edge=2.2e-08,
-    searched_edge=4.2e-08,
-    searched_instance=1.5e-06,
-    searched_block=3.6e-06,
-    walked_edge=2.3e-08,
-    newer_terraform=0.77,
-    opentofu=0.71,
-)
-LONGEST_MEASURED_SECONDS = 75
-MOST_MEASURED_INSTANCES = 2200
-# Set, not fitted: it only shows in small changes, and the measurements use the built-in provider.
-_PROVIDER_CALLS = 0.002
-# A new instance has no state to copy or to compare with.
-_CREATION = 0.0005
-
-
-def estimate(engine: Engine, load: Load, model: Model = FITTED) -> Estimate:
+def estimate(engine: Engine, load: Load) -> Estimate:
     """Never falls when a count other than `created` rises: the search for the worst case relies on that."""
-    existing = load.instances - load.created
-    seconds = (
-        existing * (_PROVIDER_CALLS + model.instance_pair * existing)
-        + load.created * _CREATION
-        + model.reduced_edge * load.instances * load.destroy_edges
-        + model.edge * load.destroy_edges
+    rates = rates_of(engine)
+    seconds = sum(rates[unit] * count for unit, count in units_of(engine, load).items())
+    return Estimate(seconds, is_extrapolated(engine, seconds, load.instances))
+
+
+def units_of(engine: Engine, load: Load) -> dict[Unit, float]:
+    changed = load.instances - load.created
+    units: dict[Unit, float] = {
+        "created": load.created,
+        "changed": changed,
+        "changed_pair": changed * (load.stored_instances + load.created),
+        "apply_edge": load.reference_edges,
+        "skipped_pair": load.skipped_pairs,
+        "destroy_edge": load.destroy_edges,
+        "reduced_edge": load.destroy_edges * load.instances,
+    }
+    if load.from_state:
+        units["assumed_reference"] = load.destroy_edges
+    if engine.behaviour.cross_provider_check == "whole-graph":
+        units["searched_edge"] = load.checks * load.destroy_edges
+        units["searched_instance"] = load.checks * load.instances
+        units["searched_node"] = load.checks * load.nodes
+    elif engine.behaviour.cross_provider_check == "walk":
+        units["checked_edge"] = load.walked_edges
+    return units
+
+
+def load_of(changes: ChangeSet, workspace: Workspace) -> Load:
+    changing = [item for item in changes.planned if item.action != "no-op"]
+    edges, checks, walked = destroy_edges(changes, workspace.engine)
+    return replace(
+        idle_load(workspace),
+        instances=changes.instances,
+        created=sum(len(item.keys) for item in changing if item.action == "create"),
+        destroy_edges=edges,
+        checks=checks,
+        walked_edges=walked,
+        reference_edges=_reference_edges(changing, workspace) if workspace.has_configuration else 0,
+        skipped_pairs=_skipped_pairs(changing),
     )
-    check = engine.behaviour.cross_provider_check
-    if check == "whole-graph":
-        seconds += load.checks * (
-            model.searched_edge * load.destroy_edges
-            + model.searched_instance * load.instances
-            + model.searched_block * load.blocks
+
+
+# The search for the costliest replacement prices thousands of changes to one workspace.
+_idle_loads: WeakKeyDictionary[Workspace, Load] = WeakKeyDictionary()
+
+
+def idle_load(workspace: Workspace) -> Load:
+    """The load of no change, which holds only the size of the workspace."""
+    if workspace not in _idle_loads:
+        graph = workspace.graph
+        used = {item.target for references in graph.references.values() for item in references}
+        values = sum(item.kind in VALUE_KINDS and address in used for address, item in graph.declarations.items())
+        _idle_loads[workspace] = Load(
+            stored_instances=sum(len(item.keys) for item in workspace.state.objects),
+            nodes=workspace.block_count + 2 * sum(map(bool, graph.configuration.modules)) + values,
+            from_state=not workspace.has_configuration,
         )
-    elif check == "walk":
-        seconds += model.walked_edge * load.walked_edges
-    if engine.name == "opentofu":
-        seconds *= model.opentofu
-    elif check == "walk":
-        seconds *= model.newer_terraform
-    beyond = seconds > LONGEST_MEASURED_SECONDS or load.instances > MOST_MEASURED_INSTANCES
-    return Estimate(seconds, beyond or engine.behaviour.is_older_than_measured)
+    return _idle_loads[workspace]
 
 
-def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
-    """The destroy edges that the engine wires for these changes. `blocks` counts the whole workspace."""
+def _reference_edges(changing: list[Planned], workspace: Workspace) -> int:
+    sizes: Counter[tuple[str, str]] = Counter()
+    for item in changing:
+        sizes[item.block, item.module] += len(item.keys)
+    edges = 0
+    for (block, module), size in sizes.items():
+        for reference in workspace.graph.references.get(block, ()):
+            if reference.via != "depends_on" and (targets := sizes.get((reference.target, module))):
+                edges += size * (targets if reference.key is None else 1)
+    return edges
+
+
+def _skipped_pairs(changing: list[Planned]) -> int:
+    repeated = [item for item in changing if "[" in item.module]
+    sizes: Counter[Block] = Counter()
+    for item in repeated:
+        sizes[item.block] += len(item.keys)
+    pairs = 0
+    for item in {item.block: item for item in repeated}.values():
+        path = module_path(item.module)
+        awaited = sum(sizes[block] for block in item.dependencies if split_block(block)[0] == path)
+        pairs += sizes[item.block] * awaited * (3 if item.action in REPLACING else 1)
+    return pairs
+
+
+def destroy_edges(changes: ChangeSet, engine: Engine) -> tuple[int, int, int]:
+    """The destroy edges that the engine wires, the checks that they bring, and the edges that those walk."""
     behaviour = engine.behaviour
     creates = [(item, len(item.keys)) for item in changes.planned if item.action in CREATING]
     destroys = [
@@ -103,9 +144,8 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         for item in changes.planned
         if (count := item.destroy_nodes(behaviour.forget_is_ordered))
     ]
-    new = sum(len(item.keys) for item in changes.planned if item.action == "create")
     if not destroys:
-        return Load(instances=changes.instances, blocks=blocks, created=new)
+        return 0, 0, 0
     destroyed = Census(destroys)
     # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
     symmetric = creates == destroys
@@ -128,9 +168,7 @@ def load_of(changes: ChangeSet, engine: Engine, blocks: int) -> Load:
         walked = _crossing(destroyed.rows(walks))
         walked += walked if symmetric else _crossing(created.rows(walks))
     edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
-    return Load(
-        instances=changes.instances, blocks=blocks, destroy_edges=edges, checks=checks, walked_edges=walked, created=new
-    )
+    return edges, checks, walked
 
 
 def _crossing(rows: Iterable[Row]) -> int:

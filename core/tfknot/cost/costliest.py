@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator
 
-from tfknot.cost.change import Load, estimate, load_of
+from tfknot.cost.change import estimate, load_of
 from tfknot.cost.sizes import Replacement
 from tfknot.formats.addresses import is_managed
 from tfknot.formats.model import Block
@@ -49,7 +49,7 @@ def _by_references(workspace: Workspace, by_state: Block) -> Iterator[Replacemen
             continue
         simulated = replacing(workspace, block)
         replaced.update(item.block for item in simulated.planned if item.action in REPLACING)
-        yield Replacement(block, simulated, _load(workspace, simulated))
+        yield Replacement(block, simulated, load_of(simulated, workspace))
         work += sum(10 + len(item.dependencies) for item in simulated.planned)
         if work > _BUDGET:
             return
@@ -76,9 +76,5 @@ def _predicted(workspace: Workspace, bound: Replacement, predict: Predict) -> Re
         return bound
     # The prediction also holds the change that is proposed, which is no part of the worst case.
     changes = ChangeSet(tuple(item for item in predicted.planned if item.block in reached))
-    settled = Replacement(bound.block, changes, _load(workspace, changes))
+    settled = Replacement(bound.block, changes, load_of(changes, workspace))
     return min(settled, bound, key=lambda item: estimate(workspace.engine, item.load).seconds)
-
-
-def _load(workspace: Workspace, changes: ChangeSet) -> Load:
-    return load_of(changes, workspace.engine, len(workspace.stored.objects))

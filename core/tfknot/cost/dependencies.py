@@ -18,6 +18,8 @@ _EDGES_PER_BLOCK = 3
 
 
 class DependencyWork:
+    """Counts that work for the dependencies as they are written, or with each broad `depends_on` narrowed."""
+
     def __init__(self, plan: PlanWork) -> None:
         self._plan = plan
         self._graph = graph = plan.workspace.graph

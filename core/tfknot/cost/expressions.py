@@ -1,11 +1,11 @@
-"""The work of evaluating expressions: references to whole blocks and modules, and `for_each`."""
+"""The work of evaluating expressions: references to whole blocks and modules, `for_each` and `distinct`."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log2
 
 from tfknot.cost.instances import InstanceCounts
-from tfknot.cost.providers import cost_of
+from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
 from tfknot.formats.addresses import split_block
 from tfknot.formats.model import Block, Declaration, Reference
@@ -20,6 +20,8 @@ _LONGEST_TRAIL = 50
 
 
 class ExpressionWork:
+    """Adds the cost of each declaration's expressions to a plan's work."""
+
     def __init__(self, graph: ConfigurationGraph, counts: InstanceCounts, work: Work) -> None:
         self._graph = graph
         self._counts = counts
@@ -33,6 +35,9 @@ class ExpressionWork:
         graph = self._graph
         for address in addresses:
             item = graph.declarations[address]
+            if compared := graph.configuration.evaluation.comparisons.get(address):
+                self._work.add(Origin("distinct", address), "compared_item", compared[0])
+                self._work.add(Origin("distinct", address), "compared_attribute", compared[1])
             if not (item.repetition or graph.references.get(address)):
                 continue
             evaluated = 0
@@ -68,16 +73,11 @@ class ExpressionWork:
         origin = (
             self._origin("block-read", reader, reference, times) if size > 1 else Origin("instances", _owner(reader))
         )
-        weight = cost_of(self._graph.providers[target]).read_weight
+        weight = provider_cost(self._graph.providers[target]).read_weight
         self._work.add(origin, "decoded", times * size * weight)
         self._work.add(origin, "decoded_change", times * size * self._changes)
         self._work.add(origin, "searched_change", times * self._changes)
         self._work.add(origin, "copied_change", times * counts.instances[target])
-        if changing := counts.changing[reader]:
-            share = counts.changing[target] / max(1, counts.instances[target])
-            self._work.add(
-                Origin("change"), "apply_edge", changing * (share if reference.key is not None else share * size)
-            )
 
     def _read_module(self, reader: str, reference: Reference, times: int) -> None:
         copies, call = self._counts.copies, reference.target

@@ -15,6 +15,8 @@ def root_unit(address: str) -> str:
 
 
 class InstanceCounts:
+    """The number of instances of each block and module that a plan, or one part of it, goes through."""
+
     def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
         self._graph = workspace.graph
         self._part = part
@@ -81,7 +83,9 @@ class InstanceCounts:
         for path in sorted(graph.configuration.modules, key=len):
             if path and self.holds(path) and (call := graph.declarations.get(path)):
                 parents = self.copies[parent_module(path)]
-                if not (call.repetition and self.copies[path]):
+                if path in graph.configuration.evaluation.module_instances:
+                    self.copies[path] = graph.configuration.evaluation.module_instances[path]
+                elif not (call.repetition and self.copies[path]):
                     is_off = is_applied and path in with_resources
                     self.copies[path] = max(self.copies[path], parents * self._declared_size(path, call, is_off))
         for block in graph.blocks:

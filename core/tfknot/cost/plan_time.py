@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from tfknot.cost.causes import causes_of
-from tfknot.cost.change import Load, estimate
+from tfknot.cost.change import Load, destroy_edges, estimate, load_of, units_of
 from tfknot.cost.dependencies import DependencyWork
 from tfknot.cost.plan_work import PlanWork
-from tfknot.cost.rates import LONGEST_MEASURED_SECONDS, MOST_MEASURED_INSTANCES, rates_of
-from tfknot.cost.work import Origin
+from tfknot.cost.rates import is_extrapolated, rates_of
+from tfknot.cost.work import Origin, Unit
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
@@ -17,6 +19,7 @@ from tfknot.report import PlanTime, TimeCause
 from tfknot.wording import listed, rounded
 
 _NO_CHANGES = ChangeSet()
+_CHANGE = Origin("change")
 # Telling a module's `depends_on` from other dependencies takes a second pass over the graph.
 _WORTH_A_PASS_SECONDS = 0.5
 
@@ -27,6 +30,8 @@ def plan_time(workspace: Workspace, changes: ChangeSet = _NO_CHANGES, part: Coll
 
 
 class PlanCost:
+    """The time of one plan: what every plan of the workspace takes, plus what its change adds."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -37,24 +42,33 @@ class PlanCost:
         """`load` is that of the changes, where the caller has counted it already."""
         self.workspace = workspace
         self.changes = changes
-        self.plan = PlanWork(workspace, changes, None if part is None else frozenset(part), load)
+        self.plan = PlanWork(workspace, changes, None if part is None else frozenset(part))
         self.dependencies = DependencyWork(self.plan)
-        self.works = (self.plan.work, self.dependencies.as_written())
-        self._shares = self._priced(workspace.engine)
+        self.load = load or (load_of(changes, workspace) if part is None else self._load_of_part())
+        self._unchanged = (self.plan.work, self.dependencies.as_written())
+        self._shares = self._priced(workspace.engine, self.load)
         self.seconds = sum(self._shares.values())
 
-    def seconds_on(self, engine: Engine) -> float:
-        """Cross-provider checks are still counted as the workspace's own engine makes them."""
-        return sum(self._priced(engine).values())
+    def _load_of_part(self) -> Load:
+        counts = self.plan.counts
+        own = replace(self.changes, planned=tuple(item for item in self.changes.planned if counts.holds(item.block)))
+        load = load_of(own, self.workspace)
+        stored = sum(len(item.keys) for item in counts.objects)
+        nodes = load.nodes * self.plan.block_count // (self.workspace.block_count or 1)
+        return replace(load, stored_instances=stored, nodes=nodes)
 
-    def _priced(self, engine: Engine) -> dict[Origin, float]:
+    def units(self) -> dict[Unit, float]:
+        """All of the work, as the rates are fitted to it."""
+        return self._unchanged[0].totals() | self._unchanged[1].totals() | units_of(self.workspace.engine, self.load)
+
+    def seconds_on(self, engine: Engine) -> float:
+        _, checks, walked = destroy_edges(self.changes, engine)
+        return sum(self._priced(engine, replace(self.load, checks=checks, walked_edges=walked)).values())
+
+    def _priced(self, engine: Engine, load: Load) -> dict[Origin, float]:
         rates = rates_of(engine)
-        shares = self.works[0].seconds(rates) | self.works[1].seconds(rates)
-        if self.plan.load.instances and not self.workspace.has_configuration:
-            # The change's own estimate also covers references, which a state alone does not show.
-            shortfall = estimate(engine, self.plan.load).seconds - sum(shares.values())
-            shares[Origin("change")] = shares.get(Origin("change"), 0) + max(0, shortfall)
-        return shares
+        shares = self._unchanged[0].seconds(rates) | self._unchanged[1].seconds(rates)
+        return shares | {_CHANGE: estimate(engine, load).seconds}
 
     @cached_property
     def shares(self) -> dict[Origin, float]:
@@ -76,20 +90,16 @@ class PlanCost:
     @cached_property
     def causes(self) -> list[tuple[TimeCause, list[Origin]]]:
         """Each with the origins that it stands for."""
-        return causes_of(self.shares, self.plan)
-
-    @property
-    def is_extrapolated(self) -> bool:
-        is_large = self.plan.counts.instances.total() > MOST_MEASURED_INSTANCES
-        is_old = self.workspace.engine.behaviour.is_older_than_measured
-        return is_large or is_old or self.seconds > LONGEST_MEASURED_SECONDS
+        return causes_of(self.shares, self.plan, self.load)
 
     def report(self) -> PlanTime:
-        hidden = tuple(self._hidden())
+        hidden, change = tuple(self._hidden()), self._shares[_CHANGE]
+        unchanged = rounded(self.seconds - change)
         return PlanTime(
-            estimated_seconds=rounded(self.seconds),
-            extrapolated=self.is_extrapolated,
-            unchanged_seconds=rounded(self.seconds - self._shares.get(Origin("change"), 0)),
+            # The sum of the two figures as the report gives them, less the noise of adding floats.
+            estimated_seconds=round(unchanged + rounded(change), 9),
+            extrapolated=is_extrapolated(self.workspace.engine, self.seconds, self.plan.counts.instances.total()),
+            unchanged_seconds=unchanged,
             causes=tuple(cause for cause, _ in self.causes),
             partial=bool(hidden),
             notes=(*hidden, *(["This is for a plan with no -target."] if self.changes.targets else [])),
@@ -108,6 +118,6 @@ class PlanCost:
             yield f"The references and variables inside {listed(missing)} were not seen, and are left out."
         if counts.uncounted:
             yield (
-                f"The configuration alone cannot tell the number of instances of {listed(counts.uncounted)}, "
-                "so each is taken as one. Give the state too."
+                f"The configuration cannot tell the number of instances of {listed(counts.uncounted)}, "
+                f"so each is taken as one.{'' if workspace.state.objects else ' Give the state too.'}"
             )

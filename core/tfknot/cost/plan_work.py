@@ -1,31 +1,28 @@
-"""Counts the engine's work on one plan, but for what follows from the graph's edges (`dependencies.py`)."""
+"""Counts the engine's work on one plan, but for its change and for what follows from the graph's edges."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from msgspec.structs import replace
-
-from tfknot.cost.change import Load, estimate, load_of
+from tfknot.cost.change import VALUE_KINDS
 from tfknot.cost.expressions import ExpressionWork
 from tfknot.cost.instances import InstanceCounts, root_unit
-from tfknot.cost.providers import cost_of
+from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
-from tfknot.formats.addresses import module_path, parse_provider, split_block
+from tfknot.formats.addresses import module_path, parse_provider
 from tfknot.formats.model import Block
-from tfknot.graph.changes.change_set import REPLACING, ChangeSet
+from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 
-_VALUES = ("variable", "local", "output")
 LARGE_BLOCK = 20
 
 
 class PlanWork:
-    def __init__(
-        self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None, load: Load | None
-    ) -> None:
+    """The work on instances, modules and expressions that is done whether or not they change."""
+
+    def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
         self.workspace = workspace
         self.counts = InstanceCounts(workspace, changes, part)
         self.work = Work()
@@ -34,13 +31,9 @@ class PlanWork:
         self.blocks = list(filter(self.counts.holds, self._graph.blocks))
         self.builds = 1.5 if self.counts.changing else 1.0
         """A plan with changes builds a third graph."""
-        own_changes = replace(changes, planned=tuple(self.counts.planned))
-        self.load = load or load_of(own_changes, workspace.engine, self.block_count)
-
         self.module_values = 0
         self._add_instances()
         self._add_modules()
-        self._add_change(self.load)
         expressions = ExpressionWork(self._graph, self.counts, self.work)
         expressions.add(self.declared)
         self.reads = expressions.times
@@ -84,9 +77,9 @@ class PlanWork:
 
     def _add_start(self, providers: Iterable[str]) -> None:
         configurations = dict.fromkeys(providers)
-        plugins = {parse_provider(provider).type: cost_of(provider) for provider in configurations}
+        plugins = {parse_provider(provider).type: provider_cost(provider) for provider in configurations}
         seconds = sum(cost.start_seconds for cost in plugins.values())
-        seconds += sum(cost_of(provider).configuration_seconds for provider in configurations)
+        seconds += sum(provider_cost(provider).configuration_seconds for provider in configurations)
         self.work.add(Origin("start"), "start", 1)
         self.work.add(Origin("start"), "provider_second", seconds)
 
@@ -99,7 +92,7 @@ class PlanWork:
             size = sum(map(counts.instances.__getitem__, blocks))
             stored = size - sum(map(counts.created.__getitem__, blocks)) if counts.created else size
             add(origin, "instance", size)
-            add(origin, "provider_second", size * cost_of(provider).instance_seconds)
+            add(origin, "provider_second", size * provider_cost(provider).instance_seconds)
             add(origin, "stored_instance", stored)
             add(origin, "instance_pair", size * total)
             if len(blocks) == 1:
@@ -110,7 +103,7 @@ class PlanWork:
         graph, copies, add = self._graph, self.counts.copies, self.work.add
         values: Counter[str] = Counter()
         for address in self.declared:
-            if graph.declarations[address].kind in _VALUES:
+            if graph.declarations[address].kind in VALUE_KINDS:
                 values[graph.paths[address]] += 1
         self.module_values = values.total() - values[""]
         nodes = values.total() + self.block_count + 2 * len(copies)
@@ -128,34 +121,3 @@ class PlanWork:
                 add(origin, "value_instance", count * values[path])
                 add(origin, "output_instance", count * len(graph.outputs(path)))
                 add(origin, "output_pair", count * len(graph.outputs(path)) * outputs)
-
-    def _add_change(self, load: Load) -> None:
-        origin, add, engine = Origin("change"), self.work.add, self.workspace.engine
-        created = self.counts.created.total()
-        changed = self.counts.changing.total() - created
-        add(origin, "changed", changed)
-        add(origin, "changed_pair", changed * self.counts.instances.total())
-        add(origin, "skipped_pair", self._skipped_pairs())
-        add(origin, "destroy_edge", load.destroy_edges)
-        add(origin, "reduced_edge", load.destroy_edges * load.instances)
-        if load.checks:
-            searched = replace(load, blocks=self._searched_nodes())
-            unchecked = replace(load, checks=0, walked_edges=0)
-            add(origin, "check_second", estimate(engine, searched).seconds - estimate(engine, unchecked).seconds)
-
-    def _skipped_pairs(self) -> int:
-        """Changes in different instances of one module get no edge, but the engine looks at every pair to see that."""
-        changing = self.counts.changing
-        pairs = 0
-        for item in {item.block: item for item in self.counts.planned if "[" in item.module}.values():
-            path = module_path(item.module)
-            awaited = sum(changing[block] for block in item.dependencies if split_block(block)[0] == path)
-            pairs += changing[item.block] * awaited * (3 if item.action in REPLACING else 1)
-        return pairs
-
-    def _searched_nodes(self) -> int:
-        """A search for a cycle also meets each module's two nodes, and the values that are used."""
-        graph = self._graph
-        read = {item.target for address in self.declared for item in graph.references.get(address, ())}
-        values = sum(address in read and graph.declarations[address].kind in _VALUES for address in self.declared)
-        return self.block_count + 2 * (len(self.counts.copies) - 1) + values

@@ -1,57 +1,96 @@
 """CPU seconds for each unit of work, on the reference machine of docs/accuracy.md."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
 from tfknot.cost.work import Unit
 from tfknot.engine import MEASURED, Engine
+from tfknot.formats.addresses import parse_provider
 
-LONGEST_MEASURED_SECONDS = 120
-MOST_MEASURED_INSTANCES = 6000
+_LONGEST_MEASURED_SECONDS = 120
+_MOST_MEASURED_INSTANCES = 6000
 
 # From `python -m benchmarks.plan_time fit`, with a column for each measured engine.
 RATES: dict[Unit, tuple[float, ...]] = {
     "start": (0.048, 0.06, 0.076, 0.069),
     "instance": (0.0004, 0.00065, 0.00053, 0.00067),
-    "instance_pair": (1.8e-08, 4.6e-08, 3.1e-08, 2.9e-08),
-    "stored_instance": (0.0003, 0.00022, 0.00016, 0.00036),
-    "sibling_pair": (9.5e-07, 8e-07, 8.5e-07, 6.3e-07),
-    "changed": (0.0012, 0.0017, 0.0012, 0.0013),
-    "changed_pair": (3.3e-08, 2.2e-08, 2.8e-08, 3e-08),
-    "block": (0.00079, 0.00087, 0.00065, 0.00055),
-    "value": (0.00037, 0.00043, 0.00023, 0.0004),
-    "call": (0.00016, 0.00058, 0.00046, 0.00038),
-    "call_node": (2.1e-07, 2.1e-07, 2e-07, 1.3e-07),
-    "walked_edge": (1.2e-07, 3.5e-07, 4.6e-07, 2.2e-07),
-    "ancestor": (5.2e-06, 1.2e-05, 1.4e-05, 1.8e-05),
-    "module_instance": (0.00012, 0.00012, 4.1e-05, 5.6e-05),
-    "module_instance_pair": (6.9e-08, 1.6e-08, 1e-08, 1.4e-08),
-    "value_instance": (2.9e-05, 2.2e-05, 3.5e-05, 4.6e-05),
-    "output_instance": (2.5e-05, 6.9e-05, 0.00057, 0.00021),
-    "output_pair": (1.5e-07, 1.6e-07, 1.6e-08, 2.4e-08),
-    "reference": (0.00011, 0.00012, 9.8e-05, 0.00014),
-    "decoded": (1.5e-05, 1.3e-06, 1.9e-06, 9e-06),
-    "decoded_change": (1.5e-08, 9.4e-09, 6.4e-09, 3.3e-09),
-    "searched_change": (1.4e-08, 9.6e-08, 4.3e-08, 3.9e-08),
-    "copied_change": (8.6e-08, 1.5e-07, 3.2e-06, 2.4e-06),
-    "gathered_output": (4.7e-06, 2.9e-07, 3.9e-07, 2.2e-06),
-    "searched_output": (3.4e-07, 1.3e-06, 1.6e-06, 2.2e-06),
-    "map_key": (2.5e-06, 3.1e-06, 5.1e-07, 1.5e-06),
+    "instance_pair": (1.6e-08, 4.6e-08, 3e-08, 2.6e-08),
+    "stored_instance": (0.0003, 0.00017, 0.00015, 0.00034),
+    "sibling_pair": (9.5e-07, 9.6e-07, 9.4e-07, 7.7e-07),
+    "created": (3.2e-05, 0.00011, 4.5e-05, 7.4e-05),
+    "changed": (0.0011, 0.0015, 0.0011, 0.00081),
+    "changed_pair": (1.4e-07, 4.2e-07, 1.7e-07, 7.6e-07),
+    "block": (0.00079, 0.00065, 0.00065, 0.00052),
+    "value": (0.00037, 0.00045, 0.00023, 0.0004),
+    "call": (0.00016, 0.0007, 0.00046, 0.00038),
+    "call_node": (2e-07, 1.8e-07, 2e-07, 1.3e-07),
+    "walked_edge": (1.5e-07, 3.5e-07, 4.6e-07, 2e-07),
+    "ancestor": (5.2e-06, 1.4e-05, 1.3e-05, 1.8e-05),
+    "module_instance": (0.00017, 0.00019, 5.7e-05, 0.0001),
+    "module_instance_pair": (6.6e-08, 1.4e-08, 9.5e-09, 1.2e-08),
+    "value_instance": (2.8e-05, 2.1e-05, 3.3e-05, 4.6e-05),
+    "output_instance": (1.1e-05, 3.2e-05, 0.00054, 6.3e-05),
+    "output_pair": (2.3e-07, 2e-07, 5.7e-08, 1.7e-07),
+    "reference": (9.1e-05, 0.00012, 0.0001, 0.00015),
+    "decoded": (1.5e-05, 1.4e-06, 2e-06, 9.5e-06),
+    "decoded_change": (1.5e-08, 9.4e-09, 6.4e-09, 3.1e-09),
+    "searched_change": (1.3e-08, 1.3e-07, 4.5e-08, 5e-08),
+    "copied_change": (4.5e-08, 7.4e-08, 3e-06, 2e-06),
+    "gathered_output": (4.7e-06, 2.5e-07, 3.4e-07, 2e-06),
+    "searched_output": (2.7e-07, 1.3e-06, 1.6e-06, 2.4e-06),
+    "map_key": (2.6e-06, 3.1e-06, 4.4e-07, 1.4e-06),
     "object_key": (4e-06, 5.2e-06, 2.4e-07, 4.4e-07),
-    "built_key": (1.4e-06, 1.8e-06, 2.2e-06, 2.5e-06),
+    "built_key": (1.3e-06, 1.8e-06, 2.2e-06, 2.5e-06),
     "set_comparison": (2.5e-06, 3.3e-06, 1.8e-06, 1.5e-06),
-    "built_set_comparison": (3.3e-06, 8.9e-07, 1.7e-06, 1.1e-06),
+    "built_set_comparison": (3.3e-06, 8.9e-07, 1.8e-06, 1.1e-06),
+    "compared_item": (2.2e-06, 3e-06, 1.9e-06, 2.6e-06),
+    "compared_attribute": (7.7e-06, 8.4e-06, 6e-06, 5.7e-06),
     "dependency": (3.3e-06, 2.5e-06, 2.2e-06, 4.1e-06),
     "module_dependency": (4.3e-06, 3.8e-06, 3.9e-06, 3.3e-06),
-    "new_dependency": (2.5e-05, 1.2e-05, 1.7e-05, 9e-06),
-    "awaited_block": (0.00012, 4.1e-05, 3.3e-05, 8e-05),
-    "awaited_change": (1.3e-07, 1.8e-07, 1.5e-07, 9.2e-08),
-    "apply_edge": (2.4e-05, 2.6e-05, 9e-06, 6.4e-06),
-    "skipped_pair": (7.3e-06, 1e-05, 6.7e-06, 5.7e-06),
-    "destroy_edge": (2e-05, 2e-05, 2.3e-06, 1.9e-06),
-    "reduced_edge": (1.5e-08, 2.3e-08, 4.1e-08, 3.6e-08),
-    "check_second": (1.1, 1.1, 1.1, 1.1),
+    "new_dependency": (2.5e-05, 1.1e-05, 1.7e-05, 9e-06),
+    "awaited_block": (0.00013, 4.7e-05, 3.5e-05, 8e-05),
+    "awaited_change": (1.2e-07, 1.8e-07, 1.5e-07, 9.7e-08),
+    "apply_edge": (2.3e-05, 2.4e-05, 9e-06, 4.4e-06),
+    "skipped_pair": (7.3e-06, 4.3e-06, 3.5e-06, 3.1e-06),
+    "destroy_edge": (2e-05, 2e-05, 2.8e-06, 4.7e-06),
+    "reduced_edge": (1.6e-08, 2.8e-08, 3.9e-08, 2.1e-08),
+    "assumed_reference": (2.3e-06, 3.4e-06, 3.3e-06, 1.1e-06),
+    "searched_edge": (3.3e-08, 5.8e-08, 3.3e-08, 2.1e-08),
+    "searched_instance": (1.2e-06, 8.7e-07, 1.2e-06, 1.7e-06),
+    "searched_node": (1.2e-06, 2e-06, 1.2e-06, 6.7e-07),
+    "checked_edge": (2.3e-08, 2.3e-08, 2.4e-08, 2.3e-08),
     "provider_second": (1.0, 1.0, 1.0, 1.0),
 }
 
 
+@lru_cache(maxsize=64)
 def rates_of(engine: Engine) -> dict[Unit, float]:
     column = MEASURED.index(engine.behaviour.timed_as)
     return {unit: row[column] for unit, row in RATES.items()}
+
+
+def is_extrapolated(engine: Engine, seconds: float, instances: int) -> bool:
+    is_beyond = seconds > _LONGEST_MEASURED_SECONDS or instances > _MOST_MEASURED_INSTANCES
+    return is_beyond or engine.behaviour.is_older_than_measured
+
+
+class ProviderCost(NamedTuple):
+    """What a provider that runs as a plugin adds to a plan, calls to its cloud aside."""
+
+    start_seconds: float
+    """Once: the engine loads the provider's whole schema."""
+    configuration_seconds: float
+    """Each configuration is a process of its own."""
+    instance_seconds: float
+    read_weight: float
+    """How much longer one of its objects takes to decode than one of the built-in provider."""
+
+
+# From `python -m benchmarks.plan_time providers`, less the figures of the built-in provider.
+_COSTS = {"terraform": ProviderCost(0, 0, 0, 1), "aws": ProviderCost(3.6, 1.5, 0.004, 1.6)}
+_SMALL_PLUGIN = ProviderCost(0.1, 0.11, 0.002, 1)
+
+
+@lru_cache(maxsize=4096)
+def provider_cost(provider: str) -> ProviderCost:
+    return _COSTS.get(parse_provider(provider).type, _SMALL_PLUGIN)

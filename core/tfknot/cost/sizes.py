@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.cost.change import Load, estimate, load_of
-from tfknot.engine import Engine
+from msgspec.structs import replace
+
+from tfknot.cost.change import Load, estimate, idle_load, load_of
 from tfknot.formats.addresses import are_aliases, short_provider, top_module
 from tfknot.formats.model import Block
 from tfknot.graph.census import Census, Group, Row
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.workspace import Workspace
 from tfknot.report import BlockSize, Contributors, GraphSize, Pair
 
 ROOT_MODULE = "(root)"
@@ -54,13 +56,13 @@ class Sizes:
             providers=_ranked(self._provider_pairs, _RANKED_MODULES),
         )
 
-    def worst_case(self, engine: Engine) -> Replacement | None:
+    def worst_case(self, workspace: Workspace) -> Replacement | None:
         """As far as a state shows it: every dependent is replaced too, so only roots can cost most."""
-        stored = self._stored
+        stored, engine = self._stored, workspace.engine
         if not stored.objects:
             return None
         roots = _Roots(stored)
-        rough = self._loads_by_root(roots)
+        rough = self._loads_by_root(roots, idle_load(workspace))
         by_cost = heapq.nlargest(_FINALISTS, rough, key=lambda root: estimate(engine, rough[root]).seconds)
         # The rough loads leave out the length of the newer engines' walks, which grows with the checks.
         by_checks = heapq.nlargest(1, rough, key=lambda root: rough[root].checks * rough[root].destroy_edges)
@@ -72,7 +74,7 @@ class Sizes:
         results = []
         for block in dict.fromkeys(finalists):
             changes = self._replacing(block)
-            results.append(Replacement(block, changes, load_of(changes, engine, len(stored.objects))))
+            results.append(Replacement(block, changes, load_of(changes, workspace)))
         return max(results, key=lambda result: estimate(engine, result.load).seconds)
 
     def _replacing(self, root: Block) -> ChangeSet:
@@ -84,7 +86,7 @@ class Sizes:
             )
         )
 
-    def _loads_by_root(self, roots: "_Roots") -> dict[Block, Load]:
+    def _loads_by_root(self, roots: "_Roots", idle: Load) -> dict[Block, Load]:
         """An edge is part of a root's replacement exactly when its dependency is."""
         sums: dict[frozenset[Block], list[int]] = defaultdict(lambda: [0, 0, 0])
         for row in self._rows:
@@ -100,9 +102,7 @@ class Sizes:
                 totals[root] = [total + count for total, count in zip(totals[root], counts, strict=True)]
         # Replacing both ends of a pair wires three edges, two of which are checked if they cross providers.
         return {
-            root: Load(
-                instances=instances, destroy_edges=3 * pairs, checks=2 * crossing, blocks=len(self._stored.objects)
-            )
+            root: replace(idle, instances=instances, destroy_edges=3 * pairs, checks=2 * crossing)
             for root, (pairs, crossing, instances) in sorted(totals.items())
         }
 

@@ -12,8 +12,6 @@ Unit = Literal[
     "instance_pair",
     "stored_instance",
     "sibling_pair",  # The block's whole state is copied for each of its instances.
-    "changed",
-    "changed_pair",
     # Nodes of the graph, which is built to validate, to plan and, if there are changes, to check the apply.
     "block",
     "value",
@@ -41,6 +39,9 @@ Unit = Literal[
     "object_key",
     "set_comparison",
     "built_set_comparison",
+    # `distinct` compares each item with all that it has kept so far.
+    "compared_item",
+    "compared_attribute",
     # The dependencies that are stored with each instance, and sorted each time that it is written.
     "dependency",
     "module_dependency",  # A longer address takes longer to parse and to compare.
@@ -48,12 +49,21 @@ Unit = Literal[
     # A data source searches all changes for each block that `depends_on` makes it wait for.
     "awaited_block",
     "awaited_change",
-    # The apply graph.
+    # A change, and its apply graph.
+    "created",
+    "changed",
+    "changed_pair",
     "apply_edge",
     "skipped_pair",
     "destroy_edge",
     "reduced_edge",
-    "check_second",
+    "assumed_reference",  # A state shows no references, so each destroy edge stands for a share of one.
+    # After each edge between provider configurations, older engines search the whole graph for a cycle,
+    "searched_edge",
+    "searched_instance",
+    "searched_node",
+    "checked_edge",  # and newer ones only what lies below it.
+    # Providers are measured apart, in seconds.
     "provider_second",
 ]
 

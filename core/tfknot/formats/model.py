@@ -199,6 +199,10 @@ class Evaluation(Struct, frozen=True, omit_defaults=True):
     """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
     first_keys: dict[Block, tuple[Key, ...]] = {}
     """Up to two instances of each block that refers to itself, for a folder alone or a plan that failed on it."""
+    module_instances: dict[str, int] = {}
+    """By the path of each repeated call. No state or plan lists the instances of a module without resources."""
+    comparisons: dict[str, tuple[int, int]] = {}
+    """For each declaration that calls `distinct`, the pairs of items that this compares, and their attributes."""
 
 
 class Configuration(Struct, frozen=True, omit_defaults=True):

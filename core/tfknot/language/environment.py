@@ -48,6 +48,8 @@ class Environment:
         """Parsed templates, by their text."""
         self.patterns: dict[str, Any] = {}
         self.template_depth = 0
+        self.on_call: Callable[[str, list[Value], Value], None] | None = None
+        """Is told the name, the arguments and the result of each call of a function."""
         self._salt = os.urandom(16).hex()
         self._names: dict[int, tuple[Expression, frozenset[str]]] = {}
         self._name_sets: dict[frozenset[str], frozenset[str]] = {}

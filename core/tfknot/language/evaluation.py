@@ -219,6 +219,8 @@ class Scope:
             return convert(self.value(node.arguments[0], bindings), type_constraint(node.arguments[1], self))
         arguments = [self.value(argument, bindings) for argument in node.arguments]
         result = call(self.environment, name, arguments, node.expands)
+        if self.environment.on_call:
+            self.environment.on_call(name, arguments, result)
         if name == "coalesce" and STRING in (null_type(argument, self.variable_types) for argument in node.arguments):
             return convert(result, STRING)
         return result

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
 from tfknot.formats.addresses import is_managed, join, parse_provider, resource_type
+from tfknot.formats.configuration.costly import distinct_callers, repeated_without_resources
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.merging import argument_name
 from tfknot.formats.configuration.syntax import Body
-from tfknot.formats.model import Block, Evaluation, Key
+from tfknot.formats.model import Block, Declaration, Evaluation, Key
 from tfknot.graph.changes.request import Request
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import REPETITION, Flow
@@ -41,13 +42,15 @@ def survey(
     """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
     limits = replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS))
     setting = Setting(engine=engine, limits=limits, instances=(), workspace="", root="/workspace")
-    walk = _Survey(setting, Revision(loaded, variables), Request(), None)
+    walk = _Survey(setting, Revision(loaded, variables))
     graph = walk.context.plan_graph.graph
     switched_off: list[Block] = []
     first_keys: dict[Block, tuple[Key, ...]] = {}
     unaffected: dict[Block, list[tuple[Block, str]]] = defaultdict(list)
+    module_instances: dict[str, int] = {}
+    comparisons: dict[str, tuple[int, int]] = {}
     if not walk.context.plan_graph.has_loop:
-        with suppress(LimitError), walk.environment.memory:
+        with suppress(LimitError, RecursionError), walk.environment.memory:
             for block in graph.blocks if counts else ():
                 if not walk.has_instances(block):
                     switched_off.append(block)
@@ -56,11 +59,69 @@ def survey(
                     first_keys[block] = walk.first_keys(block)
             for read, use in walk.unaffected_uses():
                 unaffected[read].append(use)
-    return Evaluation(tuple(switched_off), {read: tuple(uses) for read, uses in unaffected.items()}, first_keys)
+            walk.start_anew()
+            comparisons.update(walk.comparisons())
+            module_instances.update(walk.module_instances())
+    uses = {read: tuple(found) for read, found in unaffected.items()}
+    return Evaluation(tuple(switched_off), uses, first_keys, module_instances, comparisons)
 
 
 class _Survey(Walk):
-    _deferred: Block | None = None
+    def __init__(self, setting: Setting, revision: Revision) -> None:
+        super().__init__(setting, revision, Request(), None)
+        self.environment.on_call = self._note_call
+        self._deferred: Block | None = None
+        self._compared: list[tuple[int, int]] = []
+        """For each recent call of `distinct`, the pairs that the engine compares and the attributes of an item."""
+
+    def start_anew(self, deferred: Block | None = None) -> None:
+        self._deferred, self._modules = deferred, {"": [ModuleInstance(self)]}
+
+    def module_instances(self) -> Iterator[tuple[str, int]]:
+        """Of each call that no state can count, where the number is certain."""
+        for call in repeated_without_resources(self.loaded.configuration):
+            with suppress(EvaluationError, UnknownInstancesError):
+                found = list(self._expansions(Block(call)))
+                if not any(each.doubt or module.doubt for module, _, each in found):
+                    yield call, sum(len(each.items) for _, _, each in found)
+
+    def comparisons(self) -> Iterator[tuple[str, tuple[int, int]]]:
+        """In the graph's order, so that a call counts for the declaration that holds it, not for one that uses it."""
+        graph, seen = self.context.plan_graph.graph, self._compared
+        callers = set(distinct_callers(self.loaded))
+        for visit in self.context.plan_graph.visits() if callers else ():
+            if (address := visit.starts_module or visit.node) not in callers:
+                continue
+            callers.remove(address)
+            pairs = attributes = 0
+            with suppress(EvaluationError, UnknownInstancesError):
+                for times in self._evaluate(address, graph.declarations[address]):
+                    pairs += times * sum(count for count, _ in seen)
+                    attributes += times * sum(count * size for count, size in seen)
+                    seen.clear()
+            if pairs:
+                yield address, (pairs, attributes)
+
+    def _evaluate(self, address: str, declaration: Declaration) -> Iterator[int]:
+        """Evaluates one part of a declaration at a time, and then gives how often the engine does so."""
+        modules = self._instances_of(self.context.plan_graph.graph.paths[address])
+        self._compared.clear()
+        for module in modules:
+            if declaration.kind not in ("resource", "data", "module"):
+                module.value(declaration.name)
+                yield 1
+            elif body := module.source.merged.blocks.get(declaration.name):
+                expansion = self.expand(module, declaration.name, body)
+                # Each instance of a resource evaluates its for_each again.
+                is_repeated = declaration.repetition == "for_each" and declaration.kind != "module"
+                yield 1 + is_repeated * len(expansion.items)
+                for key in islice(expansion.items, 1):
+                    evaluate_body(module.scope, body, expansion.bindings(key), ("count", "for_each", "depends_on"))
+                    yield len(expansion.items)
+
+    def _note_call(self, name: str, arguments: list[Value], result: Value) -> None:
+        if name == "distinct" and isinstance(arguments[0], tuple) and isinstance(result, tuple) and result:
+            self._compared.append((len(arguments[0]) * (len(result) - 1) // 2, _attributes(result[0])))
 
     def has_instances(self, block: Block) -> bool:
         """True where that is not seen."""
@@ -89,7 +150,7 @@ class _Survey(Walk):
 
         reads = [read for read in reachable(waiting, further_reads) if read in flow.consumers]
         for read in list(filter(self.has_instances, reads)):
-            self._deferred, self._modules = read, {"": [ModuleInstance(self)]}
+            self.start_anew(deferred=read)
             yield from ((read, use) for use in flow.consumers[read] if self._stays_known(*use))
 
     def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
@@ -135,3 +196,9 @@ class _Survey(Walk):
         held = summary(tuple(values))
         is_understood = all(cause.kind != "error" for cause in held.causes)
         return bool(values) and is_understood and not (held.unknown or held.may_be_unknown)
+
+
+def _attributes(value: Value) -> int:
+    """Its attributes and elements, at any depth."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
+    return sum(1 + _attributes(part) for part in parts)

@@ -27,7 +27,7 @@ class Costs:
         """The whole plan with the costliest replacement in it, so no plan of the part takes longer."""
         if units not in self._replacements:
             state = State(tuple(item for unit in sorted(units) for item in self._objects.get(unit, ())))
-            worst = Sizes(StoredGraph(state)).worst_case(self._workspace.engine)
+            worst = Sizes(StoredGraph(state)).worst_case(self._workspace)
             self._replacements[units] = PlanCost(self._workspace, worst[1] if worst else ChangeSet(), units).seconds
         return self._replacements[units]
 

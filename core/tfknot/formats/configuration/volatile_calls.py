@@ -1,6 +1,6 @@
-"""Finds the calls whose result is new in every plan."""
+"""Finds calls of certain functions, such as those whose result is new in every plan."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from tfknot.formats.configuration.expressions import Call, children
 from tfknot.formats.configuration.merging import argument_name
@@ -11,10 +11,14 @@ _AFTER_THE_PLAN = ("lifecycle", "provisioner", "connection")
 
 
 def is_volatile(attribute: Attribute) -> bool:
+    return calls(attribute, _VOLATILE)
+
+
+def calls(attribute: Attribute, functions: Collection[str]) -> bool:
     pending = [attribute.expression]
     while pending:
         node = pending.pop()
-        if isinstance(node, Call) and node.name in _VOLATILE:
+        if isinstance(node, Call) and node.name in functions:
             return True
         pending += children(node)
     return False

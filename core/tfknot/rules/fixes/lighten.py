@@ -38,9 +38,9 @@ class Lightener:
         return tuple(found) or (Fix(kind="advice", summary=advice),)
 
     def _measure(self, *steps: ChangeSet, engine: Engine | None = None) -> str | None:
-        engine = engine or self._workspace.engine
-        loads = [load_of(step, engine, self._load.blocks) for step in steps]
-        seconds = sum(estimate(engine, load).seconds for load in loads)
+        workspace = self._workspace.with_engine(engine) if engine else self._workspace
+        loads = [load_of(step, workspace) for step in steps]
+        seconds = sum(estimate(workspace.engine, load).seconds for load in loads)
         if seconds > self._seconds * _WORTHWHILE:
             return None
         checks, edges = sum(load.checks for load in loads), sum(load.destroy_edges for load in loads)

@@ -49,10 +49,12 @@ class Quickener:
                 return [*self._each_value(origins), *self._read_once(origins)]
             case "for-each":
                 return list(self._map_for_each(origins))
+            case "distinct":
+                return list(self._without_distinct(origins))
             case "module-depends-on":
                 return list(self._narrow_depends_on(origins))
             case "module-calls":
-                return list(self._merge_calls(origins))
+                return [*self._merge_calls(origins), *self._local_map(origins)]
         return []
 
     @cached_property
@@ -134,6 +136,22 @@ class Quickener:
         )
         saved = self._seconds(origins, "built_key", "set_comparison", "built_set_comparison")
         yield from self._fix("for-each-map", summary, saved, blocks, [ForEachMap(block) for block in blocks])
+
+    def _without_distinct(self, origins: list[Origin]) -> Iterator[Fix]:
+        summary = (
+            f"In {_places(origins)}, use toset() in place of distinct() if the order does not matter, or group the "
+            "items by a key: `{ for item in LIST : item.KEY => item... }`."
+        )
+        yield from self._fix("avoid-distinct", summary, self._seconds(origins), _addresses(origins))
+
+    def _local_map(self, origins: list[Origin]) -> Iterator[Fix]:
+        counted = self._graph.configuration.evaluation.module_instances
+        if calls := [origin for origin in origins if origin.address in counted]:
+            summary = (
+                f"Compute the outputs of {_places(calls)} in a local map, with a for expression. The module has no "
+                "resources, so nothing moves."
+            )
+            yield from self._fix("local-map", summary, self._seconds(calls), _addresses(calls))
 
     def _narrow_depends_on(self, origins: list[Origin]) -> Iterator[Fix]:
         summary = (

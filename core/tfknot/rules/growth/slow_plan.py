@@ -25,6 +25,8 @@ from tfknot.wording import amount, counted, duration
 
 # The share of the cost from which two blocks are named as its cause.
 _STANDS_OUT = 0.02
+# The share of a slow plan from which the replacement in it is to blame.
+_SHARE_OF_A_SUM = 0.25
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -36,8 +38,8 @@ def find(subject: Subject) -> Iterator[Finding]:
     ):
         reported_seconds = estimate(engine, proposal.load).seconds
         yield finding
-    if finding := whole_plan.every_plan(subject):
-        yield finding
+    if every_plan := whole_plan.every_plan(subject):
+        yield every_plan
     elif reported_seconds is None and (finding := whole_plan.this_plan(subject)):
         reported_seconds = estimate(engine, proposal.load).seconds if proposal else 0
         yield finding
@@ -46,7 +48,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         # A change that is as slow as the worst case has said it all.
         if reported_seconds is not None and reported_seconds >= 0.9 * estimate(engine, load).seconds:
             return
-        if finding := _judge(subject.workspace, changes, load, thresholds, block):
+        unreported = 0 if every_plan else subject.shared(whole_plan.plan_time_of).unchanged_seconds
+        if finding := _judge(subject.workspace, changes, load, thresholds, block, unchanged_seconds=unreported):
             yield finding
 
 
@@ -60,17 +63,25 @@ def _judge(
     thresholds: Thresholds,
     replaced: Block | None,
     rehearsal: Rehearsal = UNPLANNED,
+    unchanged_seconds: float = 0,
 ) -> Finding | None:
-    """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's."""
+    """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's.
+
+    `unchanged_seconds` is the rest of the plan, which counts where only the sum is slow.
+    """
     engine = workspace.engine
     cost = estimate(engine, load)
-    severity = thresholds.severity(cost.seconds)
+    severity, on_top = thresholds.severity(cost.seconds), ""
+    if severity is None and cost.seconds >= _SHARE_OF_A_SUM * (cost.seconds + unchanged_seconds):
+        severity = thresholds.severity(cost.seconds + unchanged_seconds)
+        on_top = f", on top of {duration(unchanged_seconds)} for any plan"
     if severity is None:
         return None
     by_crossing = load.checks > 0 and _checks_dominate(workspace, load)
     pair, providers = _blame(changes, by_crossing) if load.destroy_edges else (None, None)
     subject = f"Replacing {replaced} would keep" if replaced else "This change keeps"
     summary = f"{subject} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
+    summary += on_top
     one, other = map(short_provider, providers) if providers else ("", "")
     if pair and providers:
         summary += f": {pair.dependent} (provider {one}) depends on {pair.dependency} (provider {other})"

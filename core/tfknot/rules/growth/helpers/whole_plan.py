@@ -19,7 +19,10 @@ _NAMED_SHARE = 0.1
 
 def plan_time_of(subject: Subject) -> PlanTime:
     proposal = subject.proposal
-    cost = PlanCost(proposal.workspace, proposal.changes) if proposal else PlanCost(subject.workspace)
+    if proposal:
+        cost = PlanCost(proposal.workspace, proposal.changes, load=proposal.load)
+    else:
+        cost = PlanCost(subject.workspace)
     report = cost.report()
     if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(cost.seconds):
         return report
@@ -68,6 +71,7 @@ def _blame(cause: TimeCause) -> str:
         "block-read": f"all of {cause.target} is rebuilt for each reference from {who}",
         "module-read": f"all of {cause.target} is rebuilt for each reference from {who}",
         "for-each": f"the for_each of {who} is evaluated again for each instance",
+        "distinct": f"distinct() in {who} compares every pair of items",
         "module-depends-on": f"the depends_on of {who} names a whole module",
         "dependencies": "its blocks have long chains of dependencies",
         "module-calls": "it has many module calls and variables",
