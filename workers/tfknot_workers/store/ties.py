@@ -57,9 +57,10 @@ def of_folder(connection: Connection, name: str, folder: str) -> list[Tie]:
     return load(connection, Tie, table, _T.repository == name, _T.folder == folder)
 
 
-def owners(connection: Connection) -> dict[str, str]:
-    """The repository of each workspace that has one."""
-    return dict(connection.execute(select(_T.id, _T.repository)).all())
+def owners(connection: Connection) -> dict[str, tuple[str, str]]:
+    """The repository and the folder of each workspace that is tied."""
+    rows = connection.execute(select(_T.id, _T.repository, _T.folder))
+    return {workspace_id: (repository, folder) for workspace_id, repository, folder in rows}
 
 
 def count(connection: Connection) -> dict[str, int]:

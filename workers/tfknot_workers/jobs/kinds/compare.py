@@ -1,28 +1,29 @@
 """Finds the workspaces whose files a branch changes, and starts a prediction for each that is new or differs."""
 
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from tfknot.errors import InputError
 from tfknot_workers import store
 from tfknot_workers.jobs import outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import status
 from tfknot_workers.jobs.outcomes import Outcome
 from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.jobs.unpredicted import States, Unpredicted
 from tfknot_workers.repositories.git.trees import Tree, changed_paths
-from tfknot_workers.repositories.roots.outlines import Outline, fingerprint
+from tfknot_workers.repositories.roots.outlines import Outline, find_roots, fingerprint
 from tfknot_workers.repositories.roots.reach import reach_of_files
-from tfknot_workers.repositories.roots.reading import read_root
+from tfknot_workers.repositories.roots.var_files import VarFileEdits
 from tfknot_workers.repositories.watched import Watched
 from tfknot_workers.store.branches import Branch
 from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.repositories import Root
 from tfknot_workers.store.ties import Tie
 
 _DAY = 86400
+_STACK_FILE = "terragrunt.stack.hcl"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Compared(Outcome):
     """The fingerprint of each workspace's change."""
     over: str | None = None
     """Why the branch proposes nothing any more."""
+    unpredicted: tuple[Unpredicted, ...] = ()
+
+
+@dataclass(frozen=True)
+class ComparedForNow(outcomes.Postponed):
+    """A state is not at hand yet. What there is counts, and the job is tried again."""
+
+    result: Compared
 
 
 def run(batch: Batch, branch_id: str) -> Outcome:
@@ -51,46 +60,81 @@ def run(batch: Batch, branch_id: str) -> Outcome:
         return Compared(head, over="The branch shares no history with the default branch.")
     if not (changed := changed_paths(watched.clone.git, *comparison)):
         return Compared(head, over="The branch is merged.")
-    with watched.tree(comparison.new) as tree:
-        return Compared(head, dict(_touched(watched, tree, changed, roots, ties)))
+    on_default = {folder: Outline.from_bytes(root.outline) for folder, root in roots.items()}
+    with watched.tree(comparison.base) as base, watched.tree(comparison.new) as tree:
+        edited = _edited_roots(watched, tree, changed, on_default)
+        touched = dict(_touched(watched, tree, changed, edited, on_default, ties))
+        outlines = on_default | edited
+        var_files = VarFileEdits(watched, base, watched.site(tree), changed, outlines)
+        unpredicted = [Unpredicted(cause) for cause in var_files.unread(ties)]
+    stacks = [path for path in changed if posixpath.basename(path) == _STACK_FILE]
+    if (folders := sorted(edited.keys() | var_files.roots)) or stacks:
+        with batch.context.database.read() as connection:
+            states = States(connection, batch.settings, watched.repository, on_default)
+        unpredicted += (each for folder in folders for each in states.unpredicted(folder, outlines[folder]))
+        for path in stacks:
+            unpredicted += states.of_unknown_root(f"it edits {path}, and tfknot does not generate a stack's units")
+    result = Compared(head, touched, unpredicted=tuple(unpredicted))
+    temporary = next((each for each in unpredicted if each.is_temporary), None)
+    return ComparedForNow(temporary.cause, result) if temporary else result
+
+
+def _edited_roots(
+    watched: Watched, tree: Tree, changed: Sequence[str], on_default: Mapping[str, Outline]
+) -> dict[str, Outline]:
+    """The root modules whose files the branch changes, as it has them. New ones too."""
+    covering = {folder for folder, outline in on_default.items() if any(map(outline.reach.covers, changed))}
+    unsure = {folder for folder, outline in on_default.items() if outline.problem or outline.reach.is_open}
+    among = sorted(covering | unsure | {posixpath.dirname(path) or "." for path in changed})
+    present = [folder for folder in among if folder in tree.folders]
+    found = find_roots(watched.site(tree), tree, watched.repository, on_default, watched.salt, present)
+    return {
+        folder: outline
+        for folder, outline in found.items()
+        if folder in covering or any(map(outline.reach.covers, changed))
+    }
 
 
 def _touched(
-    watched: Watched, tree: Tree, changed: Sequence[str], roots: Mapping[str, Root], ties: Sequence[Tie]
+    watched: Watched,
+    tree: Tree,
+    changed: Sequence[str],
+    edited: Mapping[str, Outline],
+    on_default: Mapping[str, Outline],
+    ties: Sequence[Tie],
 ) -> Iterator[tuple[str, str]]:
     by_folder: dict[str, str | None] = {}
     for tie in ties:
         if tie.folder not in by_folder:
-            by_folder[tie.folder] = _changed_root(watched, tree, changed, roots[tie.folder])
+            by_folder[tie.folder] = _root_fingerprint(tree, changed, edited.get(tie.folder), on_default[tie.folder])
         var_files = reach_of_files(tree, watched.var_files(tie.folder, tie.values)).files
-        # A root module that a branch deletes or moves is planned by nobody.
+        # A root module that a branch deletes is planned by nobody.
         if (by_folder[tie.folder] or not var_files.isdisjoint(changed)) and tree.names(tie.folder):
             both_sides = f"{tie.fingerprint}{by_folder[tie.folder]}"
             yield tie.id, watched.workspace_fingerprint(tree, both_sides, tie.folder, tie.values)
 
 
-def _changed_root(watched: Watched, tree: Tree, changed: Sequence[str], root: Root) -> str | None:
-    """Its fingerprint on the branch, if the branch touches it."""
-    reach = Outline.from_bytes(root.outline).reach
-    if not any(map(reach.covers, changed)):
-        return None
-    try:
-        paths = read_root(watched.site(tree), root.folder).reach.paths(tree)
-    except InputError:
-        # The prediction says what is wrong with it.
-        paths = [*reach.paths(tree), *changed]
-    return fingerprint(tree, paths)
+def _root_fingerprint(tree: Tree, changed: Sequence[str], edited: Outline | None, on_default: Outline) -> str | None:
+    """On the branch, if the branch touches the root module."""
+    if edited and not edited.problem:
+        return edited.fingerprint
+    # The prediction says what is wrong with one that cannot be read.
+    is_touched = any(map(on_default.reach.covers, changed))
+    return fingerprint(tree, [*on_default.reach.paths(tree), *changed]) if is_touched else None
 
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if not (branch := store.branches.get(transaction.connection, job.subject)):
             continue
-        if isinstance(outcome, Compared) and outcome.commit == branch.commit_id:
-            _record_predictions(transaction, job, branch, outcome)
-            branch = structs.replace(branch, compared=True, dormant=outcome.over is not None, error=None)
-        elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
-            branch = structs.replace(branch, error=outcome.cause)
+        result = outcome.result if isinstance(outcome, ComparedForNow) else outcome
+        if isinstance(result, Compared) and result.commit == branch.commit_id:
+            _record_predictions(transaction, job, branch, result)
+            error = next((each.cause for each in result.unpredicted if each.is_error), None)
+            is_done = bool(error) or not result.unpredicted
+            branch = structs.replace(branch, compared=is_done, dormant=result.over is not None, error=error)
+        elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
+            branch = structs.replace(branch, compared=False, error=result.cause)
         store.branches.save(transaction.connection, [branch])
         status.renew(transaction, branch)
 

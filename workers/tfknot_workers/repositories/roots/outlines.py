@@ -57,11 +57,16 @@ def fingerprint(tree: Tree, paths: Iterable[str], salt: str = "") -> str:
 
 
 def find_roots(
-    site: Site, tree: Tree, repository: RepositorySettings, known: Mapping[str, Outline], salt: str
+    site: Site,
+    tree: Tree,
+    repository: RepositorySettings,
+    known: Mapping[str, Outline],
+    salt: str,
+    among: Iterable[str] | None = None,
 ) -> dict[str, Outline]:
     """A root module that is `known`, and none of whose files changed, is not read again."""
     outlines = {}
-    for folder in filter(repository.watches_folder, list(tree.folders)):
+    for folder in filter(repository.watches_folder, list(tree.folders if among is None else among)):
         before = known.get(folder)
         if before and _is_current(before, tree, salt):
             outlines[folder] = before

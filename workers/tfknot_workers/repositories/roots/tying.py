@@ -66,13 +66,16 @@ def _range(keys: Sequence[str], prefix: str) -> range:
 
 
 def tie_roots(
-    fleet: Fleet, repository: RepositorySettings, outlines: Mapping[str, Outline], owners: Mapping[str, str]
+    fleet: Fleet,
+    repository: RepositorySettings,
+    outlines: Mapping[str, Outline],
+    owners: Mapping[str, tuple[str, str]],
 ) -> tuple[dict[str, list[Match]], dict[str, str]]:
-    """By folder, each root module's workspaces, and why one has none. `owners` gives tied workspaces' repositories."""
+    """By folder, each root module's workspaces, and why one has none. `owners` are the ties so far."""
     found, problems = {}, {}
     claims: defaultdict[str, list[str]] = defaultdict(list)
     for folder, outline in outlines.items():
-        found[folder], problem = _matches(fleet, repository, folder, outline)
+        found[folder], problem = matches_of(fleet, repository, folder, outline)
         if problem := outline.problem or problem:
             problems[folder] = problem
         for match in found[folder]:
@@ -80,15 +83,18 @@ def tie_roots(
     for folder, matches in found.items():
         for match in list(matches):
             rivals = [rival for rival in claims[match.workspace.id][:4] if rival != folder]
-            if (owner := owners.get(match.workspace.id, repository.name)) != repository.name:
+            owner, owning_folder = owners.get(match.workspace.id, (repository.name, None))
+            if owner != repository.name:
                 rivals = [f"the repository {owner}"]
             if rivals:
-                matches.remove(match)
                 problems[folder] = f"{match.workspace.key} is also claimed by {listed(rivals)}: exclude all but one"
+            # The one that has the state keeps it, or a copied folder would end the original's findings.
+            if rivals and (owner, owning_folder) != (repository.name, folder):
+                matches.remove(match)
     return found, problems
 
 
-def _matches(
+def matches_of(
     fleet: Fleet, repository: RepositorySettings, folder: str, outline: Outline
 ) -> tuple[list[Match], str | None]:
     entries = list(repository.settings_of(folder))
@@ -107,6 +113,23 @@ def _matches(
             "its backend does not name the bucket, and several sources have its key: set backend_config in `roots`",
         )
     return unique, None
+
+
+def is_placed(fleet: Fleet, repository: RepositorySettings, folder: str, outline: Outline) -> bool:
+    """Whether a root module that matches no state surely has none that is watched."""
+    if any(entry.state for entry, _ in repository.settings_of(folder)):
+        return True
+    # With no backend block, whatever runs the engine may add one.
+    is_named = outline.has_backend and bool(outline.locators)
+    return is_named and not any(match for locator in outline.locators for match in fleet.by_locator(locator))
+
+
+def sources_of(settings: Settings, repository: RepositorySettings, folder: str, outline: Outline) -> list[str]:
+    """The names of those that may hold a state of this root module."""
+    if named := {entry.source for entry, _ in repository.settings_of(folder) if entry.state}:
+        return [source.name for source in settings.sources if None in named or source.name in named]
+    anywhere = not outline.has_backend or all(locator.root == ANY_STORE for locator in outline.locators)
+    return [source.name for source in settings.sources if anywhere or any(map(source.key_of, outline.locators))]
 
 
 def _why_none(outline: Outline) -> str:

@@ -1,0 +1,77 @@
+"""Finds the states that a branch may change and is not predicted against. Without any, its status can be green."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from tfknot_workers import store
+from tfknot_workers.repositories.roots.outlines import Outline
+from tfknot_workers.repositories.roots.tying import Fleet, Match, is_placed, matches_of, sources_of, tie_roots
+from tfknot_workers.settings import Settings
+from tfknot_workers.settings.repositories import RepositorySettings
+from tfknot_workers.store.objects import StoredObject
+from tfknot_workers.store.workspaces import WorkspaceName
+
+
+class Unpredicted(NamedTuple):
+    cause: str
+    is_error: bool = True
+    """Otherwise tfknot has only not got that far yet."""
+    is_temporary: bool = False
+
+
+class States:
+    """Every state that the sources list, read or not, and what the default branch ties to it."""
+
+    def __init__(
+        self,
+        connection: store.Connection,
+        settings: Settings,
+        repository: RepositorySettings,
+        on_default: Mapping[str, Outline],
+    ) -> None:
+        self._settings, self._repository, self._on_default = settings, repository, on_default
+        self._polled = {source.name: source for source in store.sources.get_all(connection)}
+        listed = (each for name in self._polled for each in store.objects.possible_artifacts(connection, name))
+        self._listed = {each.id: each for each in listed if each.kind != "plan"}
+        self._read = {workspace.id for workspace in store.workspaces.all_names(connection)}
+        self._owners = store.ties.owners(connection)
+        self._fleet = Fleet(settings, (WorkspaceName(each.id, each.source, each.key) for each in self._listed.values()))
+
+    def unpredicted(self, folder: str, outline: Outline) -> Iterator[Unpredicted]:
+        """For one root module, as the branch has it."""
+        found, problem = matches_of(self._fleet, self._repository, folder, outline)
+        for match in found:
+            if self._owners.get(match.workspace.id) != (self._repository.name, folder):
+                yield self._untied(folder, self._listed[match.workspace.id])
+        for name in sources_of(self._settings, self._repository, folder, outline):
+            polled = self._polled.get(name)
+            has_answered = polled and polled.succeeded_at
+            if polled and polled.error and not (found and has_answered):
+                cause = f"the source {name} may hold a state of {folder}, and cannot be listed: {polled.error}"
+                yield Unpredicted(cause, is_temporary=True)
+            elif not has_answered:
+                yield Unpredicted(f"the source {name} has not been listed yet", is_error=False, is_temporary=True)
+        if not found and not is_placed(self._fleet, self._repository, folder, outline):
+            yield from self.of_unknown_root(f"it changes {folder}, but {outline.problem or problem}")
+
+    def of_unknown_root(self, cause: str) -> Iterator[Unpredicted]:
+        """A root module whose state is not known may have any that no other one has."""
+        untied = [each for each in self._listed.values() if each.id not in self._owners]
+        if untied:
+            is_sure = any(each.kind == "state" for each in untied)
+            yield Unpredicted(cause, is_error=is_sure, is_temporary=not is_sure)
+
+    def _untied(self, folder: str, state: StoredObject) -> Unpredicted:
+        if state.kind and state.id not in self._read:
+            return Unpredicted(f"{state.key}, a state of {folder}, cannot be read: see its workspace for the cause")
+        matches, problems = self._next_survey
+        if not state.kind or any(match.workspace.id == state.id for match in matches.get(folder, ())):
+            return Unpredicted(f"{state.key} is not tied to {folder} yet", is_error=False, is_temporary=True)
+        # Otherwise a stranger's branch could have any state read.
+        cause = f"it points {folder} at {state.key}, and only the default branch can tie a root module to a state"
+        return Unpredicted(f"{cause}. There, {problems[folder]}" if folder in problems else cause)
+
+    @cached_property
+    def _next_survey(self) -> tuple[dict[str, list[Match]], dict[str, str]]:
+        return tie_roots(self._fleet, self._repository, self._on_default, self._owners)
