@@ -107,10 +107,13 @@ def test_an_edit_of_a_module_whose_source_is_computed_is_predicted(start, source
     main += f'module "m" {{\nsource = {source}\n}}\n'
     files = {"prod/main.tf": main, "lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": ""}
     roots = [{"path": "prod", "state": "prod.tfstate", "variables": values}]
-    service = start({"prod.tfstate": samples.state(module="module.m")}, files, roots=roots)
-    assert (service.status({"lib/other/main.tf": "# words"}) != NOTHING) == reaches_others
+    states = {"prod.tfstate": samples.state(module="module.m"), "untied.tfstate": STATE}
+    service = start(states, files, roots=roots)
+    assert service.status({"lib/app/main.tf": TRIGGERED % 2}) == ("success", "Brings no finding to 1 workspace")
+    service.status({"lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": "# words"})
+    assert (("pr-7", "prod.tfstate") in service.proposed()) == reaches_others
     loop = TRIGGERED % "${terraform_data.b.id}" + 'resource "terraform_data" "b" { input = terraform_data.a.id }\n'
-    assert service.status({"lib/app/main.tf": loop})[0] == "failure"
+    assert service.status({"lib/app/main.tf": loop, "lib/other/main.tf": ""})[0] == "failure"
 
 
 def test_a_submodule_that_moves_is_an_error(start):

@@ -68,7 +68,10 @@ def run(batch: Batch, branch_id: str) -> Outcome:
         var_files = VarFileEdits(watched, base, watched.site(tree), changed, outlines)
         unpredicted = [Unpredicted(cause) for cause in var_files.unread(ties)]
     stacks = [path for path in changed if posixpath.basename(path) == _STACK_FILE]
-    if (folders := sorted(edited.keys() | var_files.roots)) or stacks:
+    # A folder that a computed source may name was predicted as that module.
+    guessed = {folder for each in edited.values() for folder in each.reach.guessed if folder in edited}
+    modules = {folder for folder in guessed if not edited[folder].has_backend} - {tie.folder for tie in ties}
+    if (folders := sorted((edited.keys() - modules) | var_files.roots)) or stacks:
         with batch.context.database.read() as connection:
             states = States(connection, batch.settings, watched.repository, on_default)
         unpredicted += (each for folder in folders for each in states.unpredicted(folder, outlines[folder]))
