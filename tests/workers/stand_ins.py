@@ -13,6 +13,12 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
+# In the form that a Teams workflow gives, on a host that cannot exist.
+TEAMS = (
+    "https://default1.2.environment.api.powerplatform.test:443/powerautomate/automations/direct/workflows/2f1c9a"
+    "/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=s3cret"
+)
+
 
 class Answer(NamedTuple):
     status: int
@@ -60,9 +66,9 @@ def slack_objections(message):
     """The limits that Slack documents for a message and for the blocks that tfknot uses."""
     if not 0 < len(message["text"]) <= 4000:
         yield f"a text of {len(message['text'])} characters"
-    if len(message["blocks"]) > 50:
+    if len(message.get("blocks", ())) > 50:
         yield f"{len(message['blocks'])} blocks"
-    for block in message["blocks"]:
+    for block in message.get("blocks", ()):
         texts = {"section": lambda b: [b["text"]], "context": lambda b: b["elements"]}[block["type"]](block)
         if not 0 < len(texts) <= 10:
             yield f"a context of {len(texts)} elements"
@@ -96,6 +102,7 @@ class Slack(_StandIn):
         self.failures = []
         """Answers to give first, one for each request."""
         self.down = False
+        self.longest_message = 11_000
         self.delay = 0
         """Seconds between taking a request and answering it."""
 
@@ -117,12 +124,10 @@ class Slack(_StandIn):
             )
         if not message:
             return Answer(400, b"no_text")
-        if any(slack_objections(message)):
-            return (
-                self.api(ok=False, error="invalid_blocks")
-                if path.startswith("/api/")
-                else Answer(400, b"invalid_blocks")
-            )
+        too_long = "blocks" in message and len(json.dumps(message, ensure_ascii=False)) > self.longest_message
+        if too_long or any(slack_objections(message)):
+            code = "msg_blocks_too_long" if too_long else "invalid_blocks"
+            return self.api(ok=False, error=code) if path.startswith("/api/") else Answer(400, code.encode())
         ts = f"1700000000.{len(self.messages):06}"
         self.messages.append(message | {"path": path, "ts": ts})
         return self.api(ok=True, ts=ts, channel="C1") if path.startswith("/api/") else Answer(200, b"ok")

@@ -53,13 +53,20 @@ def test_retry_after_is_obeyed(harness, slack):
 
 
 def test_a_refused_message_blocks_no_other_and_is_tried_again_at_the_next_start(harness, slack):
-    slack.failures = [slack.api(ok=False, error="invalid_blocks") if harness.is_bot else Answer(400, b"invalid_blocks")]
+    slack.failures = [slack.api(ok=False, error="not_in_channel") if harness.is_bot else Answer(403, b"invalid_token")]
     harness.write("first", slow())
     harness.write("second", slow())
     assert len(slack.texts("second")) == len(slack.messages) == 1
     harness.courier.resume()
     harness.run()
     assert len(slack.texts("first")) == 1
+
+
+def test_a_message_that_slack_finds_too_long_arrives_as_its_text_alone(harness, slack):
+    slack.longest_message = 500
+    harness.write(KEY, slow())
+    [message] = slack.messages
+    assert "blocks" not in message and KEY in message["text"] and "/workspaces/" in message["text"]
 
 
 def test_an_end_waits_for_its_refused_alert(harness, slack):

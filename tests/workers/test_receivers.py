@@ -15,7 +15,7 @@ from apprise.plugins import pagerduty
 from pydantic import ValidationError
 
 from tests.workers.samples import KEY, healthy, slow
-from tests.workers.stand_ins import Answer, Endpoint
+from tests.workers.stand_ins import TEAMS, Answer, Endpoint
 from tfknot_service.checks import run_checks
 from tfknot_workers import store
 from tfknot_workers.alerts import silences
@@ -154,13 +154,14 @@ def test_email_goes_through_a_real_smtp_server(sending):
 def test_teams_gets_a_card_in_which_a_key_is_neither_a_link_nor_a_mention(sending, monkeypatch):
     cards = []
 
-    def post(_url, data, **_):
+    def post(url, data, params, **_):
+        assert (url, params["sig"]) == (TEAMS.partition("?")[0], "s3cret")
         cards.append(json.loads(data)["attachments"][0]["content"])
         return SimpleNamespace(status_code=202)
 
-    # Apprise reaches Teams only over TLS.
+    # Apprise takes only Microsoft's hosts for this form of URL, so nothing may be sent.
     monkeypatch.setattr(requests, "post", post)
-    harness = sending({"type": "apprise", "url": "workflows://127.0.0.1:1/workflow/signature"})
+    harness = sending({"type": "apprise", "url": TEAMS})
     for number in range(3):
         harness.put(f"{ODD_KEY}{number}".replace("/", "_", number), slow())
     harness.run()
@@ -171,6 +172,7 @@ def test_teams_gets_a_card_in_which_a_key_is_neither_a_link_nor_a_mention(sendin
         text = "\n".join(block["text"] for block in card["body"])
         assert "Warning" in text and "/workspaces/" in text and "entities" not in card["msteams"]
         assert not any(raw in text for raw in ("[b](c)", "<at>all</at>", "\x1b", "\u202e"))
+    assert "What to do" in text and len(text) > 1000
 
 
 def test_a_slack_that_answers_too_late_gets_no_copy_while_it_stays_slow(sending, slack, monkeypatch):

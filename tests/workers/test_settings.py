@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
+from tests.workers.stand_ins import TEAMS
 from tfknot.options import MIB, Limits
 from tfknot_workers.settings import Route, Settings, SettingsError, SourceSettings, load_settings
 
@@ -166,7 +167,8 @@ def test_the_manual_names_every_setting_and_its_examples_are_valid(load):
         field.alias or name for model in (Settings, SourceSettings, Route) for name, field in model.model_fields.items()
     }
     assert [name for name in names if f"`{name}`" not in manual and f"`{name}." not in manual] == []
-    secrets = dict.fromkeys(("PAGERDUTY_KEY", "SMTP_PASSWORD", "TEAMS_SIGNATURE", "WEBHOOK_SECRET"), "x" * 32)
+    secrets = dict.fromkeys(("PAGERDUTY_KEY", "SMTP_PASSWORD", "WEBHOOK_SECRET"), "x" * 32)
+    secrets["TEAMS_WEBHOOK_URL"] = TEAMS
     for example in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
         assert load(example, PROD_EXTERNAL_ID="x", NETWORK_WEBHOOK="https://hooks.test/x", **secrets) != Settings()
 

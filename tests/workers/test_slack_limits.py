@@ -24,6 +24,12 @@ texts = st.builds(
 ENVELOPE = {"id": "1", "thread": "1", "base_url": "https://ops.test"}
 
 
+def finding(number, **fields):
+    usual = {"rule": "cycle", "severity": "critical", "source": "prod", "origin": "", "url": "https://ops.test/f"}
+    still_open = {"plan_id": None, "opened_at": moment(0), "ended_at": None, "silenced": False}
+    return events.EventFinding(**{"id": f"f{number}", "workspace_id": f"w{number}"} | usual | still_open | fields)
+
+
 @st.composite
 def finding_lists(draw, in_one_workspace):
     text, other, spread = draw(texts), draw(texts), not in_one_workspace
@@ -32,8 +38,8 @@ def finding_lists(draw, in_one_workspace):
         draw(st.lists(st.sampled_from(SEVERITIES), min_size=1, max_size=3)),
     )
     return events.Findings.of(
-        events.EventFinding(
-            id=f"f{n}",
+        finding(
+            n,
             rule=rules[n % len(rules)],
             severity=severities[n % len(severities)],
             summary=text,
@@ -43,12 +49,7 @@ def finding_lists(draw, in_one_workspace):
             workspace_id=f"w{n * spread}",
             source=other,
             workspace=text,
-            plan_id=None,
             origin=other,
-            opened_at=moment(0),
-            ended_at=None,
-            silenced=False,
-            url="https://ops.test/f",
             ending=text,
         )
         for n in range(draw(st.sampled_from([1, 3, 4, 19, 40])))
@@ -79,6 +80,7 @@ def test_every_message_fits_and_users_text_stays_text(written):
     message = slack_blocks.render(event)
     assert list(slack_objections(message)) == []
     shown = json.dumps(message, ensure_ascii=False)
+    assert len(shown) < 9000
     assert "<!" not in shown and "<http://evil" not in shown and shown.isprintable()
     assert not re.search(r"(?<!\\)\\u001b", shown)
     assert "<https://ops.test/" in json.dumps(message["blocks"][-1])
@@ -91,4 +93,13 @@ def test_the_stand_in_refuses_what_slack_would_and_a_stuck_old_message_is_cut_to
     with pytest.raises(DeliveryError, match="invalid_blocks"):
         Webhook(slack.url)._post({"text": "Old", "blocks": blocks}, None)
     Webhook(slack.url).send(events.Prerendered(**ENVELOPE, text="Old", blocks=tuple(blocks)), None)
-    assert slack.messages[0]["blocks"] == [*blocks[:49], blocks[50]]
+    *kept, note, last = slack.messages[0]["blocks"]
+    assert (kept, last) == (blocks[:48], blocks[50]) and "Shortened" in str(note)
+
+
+def test_a_long_list_loses_its_small_print_before_any_finding():
+    findings = events.Findings.of(
+        finding(n, workspace=f"teams/platform/production/service-{n}.tfstate", summary="words " * 90) for n in range(15)
+    )
+    shown = json.dumps(slack_blocks.render(events.Digest(**ENVELOPE, findings=findings)), ensure_ascii=False)
+    assert len(shown) < 9000 and all(f"service-{n}.tfstate" in shown for n in range(15))

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise.plugins.workflows import NotifyWorkflows
 from pydantic import SecretStr, field_validator
 
 from tfknot_workers.alerts import events, wording
@@ -20,6 +21,8 @@ from tfknot_workers.store.outbox import Posted
 _PAGERDUTY = "pagerduty://"
 _LONGEST_INCIDENT_SUMMARY = 1024
 _LONGEST_TITLE = 250
+# Teams takes 28 KB. Left alone, Apprise would cut a card at 1,000 characters, before the fix.
+_LONGEST_CARD = 6000
 _TYPES = {"critical": NotifyType.FAILURE, "warning": NotifyType.WARNING, "resolved": NotifyType.SUCCESS}
 
 
@@ -112,9 +115,13 @@ def _asset() -> AppriseAsset:
 def _service(url: str) -> Any:
     """A new one for each message, since the message's own options are set on it."""
     if not (service := Apprise.instantiate(url, asset=_asset())):
-        raise ValueError("is no URL that Apprise takes, such as mailtos://, workflows:// or pagerduty://")
+        raise ValueError(
+            "is no URL that Apprise takes, such as mailtos://, pagerduty:// or a Teams workflow's https://"
+        )
     if "rto=" not in url:
         service.socket_read_timeout = TIMEOUT_SECONDS
+    if isinstance(service, NotifyWorkflows):
+        service.body_maxlen = _LONGEST_CARD
     return service
 
 

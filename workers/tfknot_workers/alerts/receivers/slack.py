@@ -20,6 +20,7 @@ from tfknot_workers.settings.fields import SecretWebUrl
 from tfknot_workers.store.outbox import Posted
 
 _PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_BLOCKS_REFUSED = re.compile("msg_blocks_too_long|msg_too_long|invalid_blocks")
 _ADVICE = {
     "not_in_channel": "invite the app to the channel",
     "channel_not_found": "check the channel's name, and invite the app if it is private",
@@ -62,7 +63,15 @@ class _Slack(ABC):
         if self._went_unanswered:
             self.check()
         self._went_unanswered = False
-        return self._post(slack_blocks.render(event), parent)
+        message = slack_blocks.render(event)
+        try:
+            return self._post(message, parent)
+        except DeliveryError as error:
+            if not _BLOCKS_REFUSED.search(str(error)):
+                raise
+        # The same blocks would be refused for ever. The text alone has the heading, the gist and the link.
+        del message["blocks"]
+        return self._post(message, parent)
 
     @abstractmethod
     def check(self) -> str: ...

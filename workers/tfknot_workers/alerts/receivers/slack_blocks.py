@@ -1,5 +1,6 @@
 """A message in Slack's Block Kit. Everything from a user's files is escaped, and all is cut to Slack's limits."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,6 +11,8 @@ from tfknot_workers.alerts.messages import Code, Line, Link, Name, Paragraph, Pa
 Block = dict[str, Any]
 
 _MOST_BLOCKS = 50
+# Slack does not document this limit. It has refused messages of about 11,000 characters in all.
+_LONGEST_MESSAGE = 8000
 _LONGEST_BLOCK_TEXT = 3000
 _LONGEST_NOTIFICATION = 2500
 _LONGEST_FOOTNOTE = 600
@@ -33,14 +36,33 @@ def render(event: events.Event) -> dict[str, Any]:
         message = wording.describe(event)
         text = f"{_escape(message.notification, _LONGEST_NOTIFICATION)} {_escape(message.url, _LONGEST_URL)}"
         blocks = [block for part in (message.heading, *message.parts) if (block := _block(part))]
-    # The last block holds the link to the rest.
-    kept = blocks if len(blocks) <= _MOST_BLOCKS else [*blocks[: _MOST_BLOCKS - 1], blocks[-1]]
-    return {
-        "text": _cut(text, _LONGEST_NOTIFICATION + _LONGEST_URL + 1),
-        "blocks": kept,
-        "mrkdwn": False,
-        "unfurl_links": False,
-    }
+    text = _cut(text, _LONGEST_NOTIFICATION + _LONGEST_URL + 1)
+    blocks = _shortened(blocks, _LONGEST_MESSAGE - _size(text))
+    return {"text": text, "blocks": blocks, "mrkdwn": False, "unfurl_links": False}
+
+
+def _size(part: object) -> int:
+    return len(json.dumps(part, ensure_ascii=False, separators=(",", ":")))
+
+
+def _shortened(blocks: list[Block], room: int) -> list[Block]:
+    """Drops whole blocks from the end, the small print first. The heading stays, and so does the link to the rest."""
+
+    def fits(kept: list[Block]) -> bool:
+        return len(kept) <= _MOST_BLOCKS and _size(kept) <= room
+
+    if fits(blocks) or len(blocks) < 3:
+        return blocks
+    heading, *body, footer = blocks
+    note = {"type": "context", "elements": [_plain("Shortened for Slack. The link below has the rest.", 100)]}
+    while body and not fits([heading, *body, note, footer]):
+        small_print = [at for at, block in enumerate(body) if _is_small_print(block)]
+        del body[small_print[-1] if small_print else -1]
+    return [heading, *body, note, footer]
+
+
+def _is_small_print(block: Block) -> bool:
+    return block["type"] == "context" and all(text["type"] == "plain_text" for text in block["elements"])
 
 
 def _within_limits(block: Block) -> Block:
