@@ -8,13 +8,17 @@ workflows:
   tfknot:
     plan:
       steps:
+        # The service's own name for this pull request, so that its prediction and these plans share one alert.
+        - env:
+            name: TFKNOT_PROPOSAL
+            command: case "$PULL_URL" in */merge_requests/*) echo "mr-$PULL_NUM" ;; *) echo "pr-$PULL_NUM" ;; esac
         - init
         # Atlantis stops at a plan that fails, so this step is the one that explains a cycle.
         - run: |
             set --
             [ ! -f "env/$WORKSPACE.tfvars" ] || set -- --var-file "env/$WORKSPACE.tfvars"
             [ -z "$COMMENT_ARGS" ] || echo "tfknot's preview leaves out the comment's arguments."
-            tfknot preview "$@" --workspace "$WORKSPACE" --send "$TFKNOT_URL" --proposal "pr-$PULL_NUM" 2>&1 | tr '`' "'"
+            tfknot preview "$@" --workspace "$WORKSPACE" --send "$TFKNOT_URL" 2>&1 | tr '`' "'"
         # The built-in step, which adds the comment's arguments and the workspace's var file, and runs the pinned engine.
         - plan
-        - run: TFKNOT_PROPOSAL="pr-$PULL_NUM" TFKNOT_FORMAT=text tfknot-review "$PLANFILE" 2>&1 | tr '`' "'"
+        - run: TFKNOT_FORMAT=text tfknot-review "$PLANFILE" 2>&1 | tr '`' "'"

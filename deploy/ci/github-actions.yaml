@@ -6,6 +6,8 @@ permissions:
   contents: read
   pull-requests: write
   security-events: write
+  # For the SARIF upload, in a private repository.
+  actions: read
 
 jobs:
   plan:
@@ -18,8 +20,8 @@ jobs:
       TFKNOT_URL: ${{ vars.TFKNOT_URL }}
       TFKNOT_PROPOSAL: pr-${{ github.event.number }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: hashicorp/setup-terraform@v3
+      - uses: actions/checkout@v6
+      - uses: hashicorp/setup-terraform@v4
         with:
           terraform_wrapper: false
       - name: Install tfknot
@@ -42,7 +44,7 @@ jobs:
         # Needs code scanning, which a private repository may not have.
         if: ${{ steps.sarif.outcome == 'success' }}
         continue-on-error: true
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: ${{ runner.temp }}/tfknot.sarif
       - name: Plan
@@ -56,5 +58,11 @@ jobs:
           PULL_REQUEST: ${{ github.event.number }}
           GH_TOKEN: ${{ github.token }}
         run: |
-          ci/tfknot-review tfplan plan.log | tee tfknot.md >>"$GITHUB_STEP_SUMMARY"
+          # Every run leaves a comment, or that of an earlier commit would pass for this one's.
+          ci/tfknot-review tfplan plan.log >tfknot.md ||
+            echo "tfknot could not review this plan. The job's log says why." >tfknot.md
+          cat tfknot.md >>"$GITHUB_STEP_SUMMARY"
+          # GitHub takes 65,536 characters in a comment.
+          [ "$(wc -c <tfknot.md)" -le 65000 ] ||
+            echo "tfknot's report is too long for a comment. Read it in the job's summary." >tfknot.md
           gh pr comment "$PULL_REQUEST" --body-file tfknot.md

@@ -36,7 +36,7 @@ plan:
   # This runs after a failed plan too, and cannot fail the job.
   after_script:
     - cat plan.log
-    - ci/tfknot-review tfplan plan.log | tee tfknot.md
+    - ci/tfknot-review tfplan plan.log 2>&1 | tee tfknot.md
   artifacts:
     when: always
     expose_as: tfknot report

@@ -193,6 +193,12 @@ def test_sarif_puts_an_installed_modules_finding_at_its_call_and_gaps_in_notific
     assert notification["level"] == "warning" and "module.absent" in notification["message"]["text"]
 
 
+@pytest.mark.parametrize(("text", "succeeded"), [("", True), ('module "absent" { source = "a/b/aws" }\n', False)])
+def test_sarif_with_no_result_is_a_pass_only_if_all_was_seen(tmp_path, text, succeeded):
+    run = sarif_run(folder(tmp_path, {"main.tf": OTHER + text}))
+    assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], succeeded)
+
+
 def test_a_needless_replacement_can_be_ignored_at_its_read(tmp_path):
     found = case("deferred/module-depends-on-region")
     [finding] = findings(tfknot.analyze(found / "after.tfplan"), "deferred-replace")

@@ -12,6 +12,7 @@ from tests.deploy.files import DEPLOY, ROOT
 from tests.real.product import INSTALLED, Product
 from tests.real.programs import engine_program, program
 from tests.workers import samples
+from tests.workers.stand_ins import Endpoint
 
 RECIPES = DEPLOY / "ci"
 TOKEN = "recipe-token"
@@ -94,9 +95,12 @@ def atlantis(shell):
     built_in = {"init": "terraform init", "plan": "terraform plan -out=$PLANFILE"}
     steps, own_output = recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"], ""
     assert "plan" in steps
+    variables = {"PLANFILE": "a.tfplan", "PULL_NUM": "7", "WORKSPACE": "default"}
     for step in steps:
-        script = step["run"] if isinstance(step, dict) else built_in[step]
-        done = shell(script, PLANFILE="a.tfplan", PULL_NUM="7", WORKSPACE="default")
+        if isinstance(step, dict) and "env" in step:
+            variables[step["env"]["name"]] = shell(step["env"]["command"], **variables).stdout.strip()
+            continue
+        done = shell(step["run"] if isinstance(step, dict) else built_in[step], **variables)
         own_output += done.stdout if isinstance(step, dict) else ""
         if done.returncode:
             break
@@ -142,6 +146,29 @@ def test_the_script_says_why_it_was_refused(shell, tmp_path, token, cause):
     (tmp_path / "tfplan").write_text("not a plan")
     done = shell("tfknot-review tfplan", TFKNOT_API_TOKEN=token)
     assert (done.returncode, done.stdout, cause in done.stderr) == (2, "", True), done.stderr
+
+
+@pytest.mark.parametrize(("path", "name"), [("pull/7", "pr-7"), ("-/merge_requests/7", "mr-7")])
+def test_atlantis_names_a_proposal_as_the_service_does(shell, path, name):
+    step = recipe("atlantis")["workflows"]["tfknot"]["plan"]["steps"][0]["env"]
+    done = shell(step["command"], PULL_NUM="7", PULL_URL=f"https://forge.test/acme/infra/{path}")
+    assert (step["name"], done.stdout) == ("TFKNOT_PROPOSAL", f"{name}\n")
+
+
+def test_a_review_that_fails_says_so_where_the_report_would_be(shell, tmp_path):
+    (tmp_path / "tfplan").write_text("not a plan")
+    review = recipe("github-actions")["jobs"]["plan"]["steps"][-1]["run"]
+    shell(review, ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", PULL_REQUEST="7")
+    assert "could not review" in (tmp_path / "comment.md").read_text()
+    shell(recipe("gitlab-ci")["plan"]["after_script"][-1])
+    assert "HTTP 422" in (tmp_path / "tfknot.md").read_text()
+
+
+def test_an_address_with_no_scheme_gets_nothing_in_the_clear(shell, tmp_path):
+    (tmp_path / "tfplan").write_text("a plan")
+    with Endpoint() as endpoint:
+        done = shell("tfknot-review tfplan", TFKNOT_URL=endpoint.url.removeprefix("http://"))
+    assert (done.returncode, endpoint.requests) == (2, [])
 
 
 def test_the_github_workflow_passes_actionlint():

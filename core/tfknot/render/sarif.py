@@ -36,6 +36,8 @@ def as_sarif(report: Report, site: Site = _ALONE) -> str:
     # Imported here because it would slow every start of the command line.
     from importlib.metadata import version
 
+    # GitHub reads an empty list of results as a pass, and closes the open alerts, unless the run says that it failed.
+    succeeded = bool(report.findings) or not any(gap.hides_change for gap in report.gaps)
     run = {
         "tool": {
             "driver": {
@@ -46,7 +48,7 @@ def as_sarif(report: Report, site: Site = _ALONE) -> str:
         },
         # GitHub keeps one analysis for each category, so the root modules of one repository need their own.
         "automationDetails": {"id": posixpath.normpath(f"tfknot/{site.folder}") + "/"},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": list(_notifications(report))}],
+        "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": list(_notifications(report))}],
         "results": [_result(finding, site) for finding in report.findings],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
