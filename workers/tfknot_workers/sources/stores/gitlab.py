@@ -1,5 +1,7 @@
 """The states that GitLab keeps for one project. A key is a state's name."""
 
+import base64
+import json
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -11,18 +13,19 @@ from urllib.parse import quote, urlsplit
 
 import requests
 from pydantic import SecretStr
-from requests.adapters import HTTPAdapter
 from urllib3 import Retry
-from urllib3.exceptions import HTTPError
 
 from tfknot.formats.model import StateLocator
+from tfknot_workers import web
+from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.settings.fields import Count, secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
 _PERMISSION = "the Developer role with the scope read_api"
-_TIMEOUT = (5, 30)
-_RETRY = Retry(2, status_forcelist=(502, 503, 504), allowed_methods=None, respect_retry_after_header=False)
+_RETRY = Retry(
+    2, status_forcelist=(502, 504), raise_on_status=False, allowed_methods=None, respect_retry_after_header=False
+)
 _STATE = "id name lockedAt deletedAt latestVersion { serial createdAt }"
 _PAGE = "pageInfo { hasNextPage endCursor }"
 _STATES = f"""query($path: ID!, $after: String) {{ project(fullPath: $path) {{
@@ -84,34 +87,32 @@ class Project(Source):
         self._host, project = settings.url.split("/", 3)[2:]
         self._server = (settings.endpoint_url or _job_server(self._host) or f"https://{self._host}").rstrip("/")
         self._project_url = f"{self._server}/api/v4/projects/{quote(project, safe='')}"
-        self._session = requests.Session()
-        self._session.mount(self._server, HTTPAdapter(max_retries=_RETRY))
+        self._client = web.Client(_RETRY)
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def _headers(self, url: str) -> dict[str, str]:
         if not (token := secret_or_variable(self.settings.token, "GITLAB_TOKEN")):
             raise SourceError(f"no token for {self._host}: set the source's token, or GITLAB_TOKEN")
-        if self.settings.username:
-            return requests.auth.HTTPBasicAuth(self.settings.username, token)(request)
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
+        if not web.is_same_origin(url, self._server):
+            return {}
+        basic = base64.b64encode(f"{self.settings.username}:{token}".encode()).decode()
+        authorization = f"Basic {basic}" if self.settings.username else f"Bearer {token}"
+        return {"Authorization": authorization, "Content-Type": "application/json"}
 
     @contextmanager
     def _request(self, url: str, query: dict[str, Any] | None = None) -> Iterator[requests.Response]:
         """Raises GoneError where there is nothing at `url`."""
-        method = "POST" if query else "GET"
         try:
-            with self._session.request(
-                method, url, json=query, auth=self._sign, timeout=_TIMEOUT, stream=True
-            ) as answer:
+            with self._client.opened(url, self._headers, json.dumps(query).encode() if query else None) as answer:
                 if answer.status_code == 204 or (answer.status_code == 404 and _is_missing_state(url, answer)):
                     raise GoneError
                 if answer.status_code != 200:
                     raise refusal(answer.status_code, _PERMISSION, self.settings.url)
-                yield answer
-        except (requests.JSONDecodeError, KeyError, TypeError):
-            raise SourceError(f"{self._host} does not answer as GitLab does") from None
-        except (requests.RequestException, HTTPError):
-            raise refusal(None, _PERMISSION, self.settings.url) from None
+                try:
+                    yield answer
+                except (requests.JSONDecodeError, KeyError, TypeError):
+                    raise SourceError(f"{self._host} does not answer as GitLab does") from None
+        except RemoteError as error:
+            raise SourceError(str(error)) from None
 
     @cached_property
     def _identity(self) -> tuple[int, str]:
@@ -192,7 +193,7 @@ class Project(Source):
             yield f"set `project_id: {number}`, so that an address with the project's number is known as this source"
 
     def close(self) -> None:
-        self._session.close()
+        self._client.close()
 
 
 def _job_server(host: str) -> str | None:
