@@ -186,8 +186,17 @@ class Azure(AzureLayout, VersionedStore):
 
 
 class HcpTerraform(VersionedStore):
+    """It answers 404, and not 403, for what the token may not see. A state is served after a redirect."""
+
     permission = "View all workspaces"
     may_read_states = True
+    storage = None
+    """The URL of another server, to which downloads are redirected."""
+
+    def __init__(self):
+        super().__init__()
+        self.attributes = {}
+        """Further ones, by a workspace's name or a version's number."""
 
     def key(self, name):
         return f"app-{name}"
@@ -205,23 +214,28 @@ class HcpTerraform(VersionedStore):
 
     def route(self, path, query, headers, _body):
         if headers["authorization"] != f"Bearer {TOKEN}":
-            return as_json({"errors": []}, 401)
-        match path.strip("/").removeprefix("api/v2/").split("/"):
+            return as_json({"errors": [{"status": "401", "title": "unauthorized"}]}, 401)
+        match path.strip("/").removeprefix("api/").removeprefix("v2/").split("/"):
             case ["organizations", "acme"]:
-                return as_json({"data": {"id": "acme", "attributes": {"name": "acme"}}})
+                return as_json({"data": {"id": "acme", "type": "organizations", "attributes": {"name": "acme"}}})
             case ["organizations", "acme", "workspaces"]:
                 return self._page([self._workspace(key) for key in sorted(self.objects)], query)
             case ["organizations", "acme", "workspaces", key] if key in self.objects:
                 return as_json({"data": self._workspace(key)})
-            case ["state-versions"]:
+            case ["workspaces", name, "current-state-version"] if self.may_read_states and self.version(name[3:]):
+                return as_json({"data": self._state_version(name[3:], self.version(name[3:]))})
+            case ["state-versions"] if self.may_read_states and query["filter[organization][name]"] == "acme":
                 key = query["filter[workspace][name]"]
                 return self._page([self._state_version(key, each) for each in self.objects[key]], query)
             case ["state-versions", name] if self.may_read_states:
                 number, key = name.removeprefix("sv-").split("-", 1)
                 return as_json({"data": self._state_version(key, self.version(key, number))})
-            case ["hosted", key, number]:
+            case ["state-versions", name, "hosted_state"]:
+                return Answer(302, headers=(("Location", f"{self.storage or self.url}/object/{name}"),))
+            case ["object", name]:
+                number, key = name.removeprefix("sv-").split("-", 1)
                 return Answer(200, self.version(key, number).body)
-        return as_json({"errors": [{"title": "not found"}]}, 404)
+        return as_json({"errors": [{"status": "404", "title": "not found"}]}, 404)
 
     def _page(self, items, query):
         number = int(query["page[number]"])
@@ -231,15 +245,22 @@ class HcpTerraform(VersionedStore):
     def _workspace(self, key):
         latest = self.version(key)
         current = latest and {"id": f"sv-{latest.number}-{key}", "type": "state-versions"}
-        attributes = {"name": key, "locked": key in self.locked, "updated-at": latest and latest.iso}
+        attributes = {"name": key, "locked": key in self.locked, "updated-at": "2026-01-01T00:00:00.000Z"}
+        attributes |= {"latest-change-at": latest and latest.iso, "trigger-patterns": None}
         attributes["permissions"] = {"can-read-state-versions": self.may_read_states}
+        attributes |= self.attributes.get(key, {})
         relationships = {"current-state-version": {"data": current}}
         return {"id": f"ws-{key}", "type": "workspaces", "attributes": attributes, "relationships": relationships}
 
     def _state_version(self, key, version):
-        attributes = {"created-at": version.iso, "size": len(version.body), "status": "finalized"}
-        attributes["hosted-state-download-url"] = f"{self.url}/hosted/{key}/{version.number}"
-        return {"id": f"sv-{version.number}-{key}", "type": "state-versions", "attributes": attributes}
+        name = f"sv-{version.number}-{key}"
+        attributes = {"created-at": version.iso, "size": None, "status": "finalized"}
+        attributes["hosted-state-download-url"] = f"{self.url}/api/state-versions/{name}/hosted_state"
+        return {
+            "id": name,
+            "type": "state-versions",
+            "attributes": attributes | self.attributes.get(version.number, {}),
+        }
 
 
 class GitLab(VersionedStore):

@@ -15,12 +15,7 @@ log = structlog.get_logger()
 _QUIET_LIBRARIES = (
     "alembic",
     "google",
-    "h2",
-    "hpack",
-    "httpcore",
-    "httpx",
     "msal",
-    "pytfe",
     "botocore",
     "celery",
     "kombu",

@@ -19,7 +19,7 @@ STORES = {
     "s3": Store("s3:S3Settings"),
     "gs": Store("gcs:GcsSettings", extra="gcs"),
     "az": Store("azure:AzureSettings", extra="azure"),
-    "tfe": Store("hcp_terraform:HcpTerraformSettings", extra="tfe"),
+    "tfe": Store("hcp_terraform:HcpTerraformSettings"),
     "gitlab": Store("gitlab:GitLabSettings"),
 }
 

@@ -1,29 +1,39 @@
 """An organization in HCP Terraform or Terraform Enterprise. A key is a workspace's name."""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cache, cached_property
-from io import BytesIO
-from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
-from pydantic import SecretStr, ValidationError
-from pytfe import TFEClient, TFEConfig
-from pytfe.errors import NotFound, TFEError
-from pytfe.models.state_version import StateVersionListOptions
-from pytfe.models.workspace import Workspace
+import msgspec
+import requests
+from msgspec import Struct
+from pydantic import SecretStr
+from urllib3 import Retry
 
+from tfknot.errors import InputError
+from tfknot_workers import web
+from tfknot_workers.logins import login_tokens, token_variable
+from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.settings.fields import secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
 from tfknot_workers.sources.backend_settings import BackendSettings
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
+T = TypeVar("T")
+
 _READ_STATES = '"Read state versions"'
 _READ_WORKSPACES = '"View all workspaces", or read access to each'
+_RETRY = Retry(
+    3,
+    status_forcelist=(429, 502, 503, 504),
+    backoff_factor=0.5,
+    respect_retry_after_header=False,
+    raise_on_status=False,
+)
 
 
 class HcpTerraformSettings(SourceSettings):
@@ -40,13 +50,69 @@ class HcpTerraformSettings(SourceSettings):
     def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
         """TFE_TOKEN names no host, so it is not sent to one that only a backend block names."""
         host = root.split("/")[2]
-        token = backend.get("token") or _engine_token(host)
+        token = backend.text("token") or _login_token(host)
         if not token and host not in ("app.terraform.io", os.environ.get("TFE_HOSTNAME")):
-            raise SourceError(f"no token for {host}: run `terraform login`, or set {_token_variable(host)}")
+            raise _no_token(host)
         return {"token": token}
 
     def split_workspace(self, key: str) -> tuple[str, str]:
         return key, key
+
+
+class _Attributes(Struct, rename="kebab"):
+    """Only those that tfknot uses, of a workspace or a state version, so that no other can spoil an answer."""
+
+    name: str = ""
+    locked: bool | None = None
+    permissions: dict[str, Any] | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    latest_change_at: datetime | None = None
+    status: str | None = None
+    hosted_state_download_url: str | None = None
+
+
+class _Relationship(Struct):
+    data: "_Resource | None" = None
+
+
+class _Relationships(Struct, rename="kebab"):
+    current_state_version: _Relationship | None = None
+
+
+class _Resource(Struct):
+    """A workspace or a state version."""
+
+    id: str
+    attributes: _Attributes = msgspec.field(default_factory=_Attributes)
+    relationships: _Relationships = msgspec.field(default_factory=_Relationships)
+
+    @property
+    def current_version(self) -> str | None:
+        current = self.relationships.current_state_version
+        return current.data.id if current and current.data else None
+
+    @property
+    def hides_states(self) -> bool:
+        return (self.attributes.permissions or {}).get("can-read-state-versions") is False
+
+    @property
+    def download_url(self) -> str | None:
+        """None while a version is being uploaded, and once it was discarded or its data deleted."""
+        return self.attributes.hosted_state_download_url if self.attributes.status in (None, "finalized") else None
+
+
+class _One(Struct):
+    data: _Resource
+
+
+class _Page(Struct):
+    data: list[dict[str, Any]]
+    meta: dict[str, Any] = {}
+
+
+class _NotFoundError(SourceError):
+    """The API answers 404 both for what is not there and for what the token may not see."""
 
 
 class Organization(Source):
@@ -56,116 +122,146 @@ class Organization(Source):
     def __init__(self, settings: HcpTerraformSettings) -> None:
         super().__init__(settings)
         self._host, self._name = settings.root.split("/")[2:]
-        self._listed: set[str] = set()
+        self._api = f"{(settings.endpoint_url or _address(self._host)).rstrip('/')}/api/v2"
+        self._organization = f"{self._api}/organizations/{self._name}"
+        self._client = web.Client(_RETRY)
+        self._listed: dict[str, list[Listed]] = {}
 
     @cached_property
-    def _client(self) -> TFEClient:
-        settings = self.settings
-        token = secret_or_variable(settings.token) or _engine_token(self._host) or secret_or_variable(None, "TFE_TOKEN")
-        if not token:
-            raise SourceError(f"no token for {self._host}: set the source's token, or {_token_variable(self._host)}")
-        # With no bundle named, the HTTP library reads SSL_CERT_FILE itself.
-        return TFEClient(
-            TFEConfig(address=settings.endpoint_url or _address(self._host), token=token, max_retries=3, ca_bundle=None)
-        )
+    def _token(self) -> str:
+        own = secret_or_variable(self.settings.token)
+        if not (token := own or _login_token(self._host) or secret_or_variable(None, "TFE_TOKEN")):
+            raise _no_token(self._host)
+        return token
+
+    def _headers(self, url: str) -> dict[str, str]:
+        """A state comes from a storage service, whose address is its own proof. That service gets no token."""
+        is_own = web.is_same_origin(url, self._api) or web.is_same_origin(url, f"https://{self._host}")
+        return {"Authorization": f"Bearer {self._token}"} if is_own else {}
 
     @contextmanager
-    def _calling(self, permission: str, resource: str) -> Iterator[TFEClient]:
+    def _opened(self, url: str, permission: str) -> Iterator[requests.Response]:
         try:
-            yield self._client
-        except TFEError as error:
-            raise refusal(error.status, permission, resource) from None
-        except (ValidationError, json.JSONDecodeError, KeyError):
-            raise SourceError(f"{self._host} does not answer as HCP Terraform does") from None
+            with self._client.opened(url, self._headers) as answer:
+                if answer.status_code != 200:
+                    error = refusal(answer.status_code, permission, self.settings.root)
+                    raise _NotFoundError(str(error)) if answer.status_code == 404 else error
+                yield answer
+        except RemoteError as error:
+            raise SourceError(str(error)) from None
+
+    def _get(self, url: str, permission: str, kind: type[T]) -> T:
+        with self._opened(url, permission) as answer:
+            try:
+                return msgspec.json.decode(answer.content, type=kind)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise SourceError(f"{self._host} does not answer as HCP Terraform does") from None
+
+    def _items(self, url: str, permission: str, query: dict[str, str]) -> Iterator[dict[str, Any]]:
+        number = 1
+        while True:
+            page = self._get(
+                f"{url}?{urlencode(query | {'page[number]': number, 'page[size]': 100})}", permission, _Page
+            )
+            yield from page.data
+            if not page.data or not page.meta.get("pagination", {}).get("next-page"):
+                return
+            number += 1
 
     def listing(self) -> Iterator[list[Listed]]:
-        with self._calling(_READ_WORKSPACES, self.settings.root) as client:
-            found = {workspace.name or "": workspace for workspace in client.workspaces.list(self._name)}
+        found = {}
+        for item in self._items(f"{self._organization}/workspaces", _READ_WORKSPACES, {}):
+            if isinstance(name := (item.get("attributes") or {}).get("name"), str):
+                try:
+                    found[name] = _listed(name, msgspec.convert(item, _Resource))
+                except msgspec.ValidationError:
+                    # Its download then fails, which shows on this workspace alone.
+                    found[name] = [Listed(name, "unreadable", 0, 0)]
         # Pages go by number, so a deletion during the listing moves another workspace onto a page already read.
-        for name in self._listed - found.keys():
-            with suppress(GoneError):
-                found[name] = self._workspace(name)
-        self._listed = set(found)
-        yield [listed for name, workspace in found.items() for listed in _listed(name, workspace)]
-
-    def _workspace(self, name: str) -> Workspace:
-        with self._calling(_READ_WORKSPACES, self.settings.root) as client:
+        for name in self._listed.keys() - found.keys():
             try:
-                return client.workspaces.read(name, organization=self._name)
-            except NotFound:
-                # The API also answers 404 to a token that may not see the organization. That is no missing state.
-                client.organizations.read(self._name)
-                raise GoneError from None
+                found[name] = _listed(name, self._workspace(name))
+            except GoneError:
+                continue
+            except (SourceError, InputError):
+                found[name] = self._listed[name]
+        self._listed = found
+        yield [listed for own in found.values() for listed in own]
+
+    def _workspace(self, name: str) -> _Resource:
+        try:
+            return self._get(f"{self._organization}/workspaces/{quote(name, safe='')}", _READ_WORKSPACES, _One).data
+        except _NotFoundError:
+            # A token that may not see the organization is no missing state.
+            self._get(self._organization, _READ_WORKSPACES, _One)
+            raise GoneError from None
+
+    def _current_version(self, name: str) -> _Resource:
+        workspace, denied = self._workspace(name), refusal(403, _READ_STATES, f"{self.settings.root}/{name}")
+        if workspace.hides_states:
+            raise denied
+        try:
+            return self._get(f"{self._api}/workspaces/{workspace.id}/current-state-version", _READ_STATES, _One).data
+        except _NotFoundError:
+            raise (denied if workspace.current_version else GoneError) from None
+
+    def _older_version(self, version_id: str) -> _Resource:
+        try:
+            version = self._get(f"{self._api}/state-versions/{version_id}", _READ_STATES, _One).data
+        except _NotFoundError:
+            raise GoneError from None
+        if not version.download_url:
+            raise GoneError
+        return version
 
     @contextmanager
     def download(self, key: str, version_id: str | None = None) -> Iterator[Download]:
-        resource = f"{self.settings.root}/{key}"
-        if not version_id:
-            workspace = self._workspace(key)
-            if _is_denied(workspace):
-                raise refusal(403, _READ_STATES, resource)
-            if not workspace.current_state_version:
-                raise GoneError
-            version_id = workspace.current_state_version.id
-        with self._calling(_READ_STATES, resource) as client:
-
-            @cache
-            def body() -> BytesIO:
-                return BytesIO(client.state_versions.download(version_id))
-
-            try:
-                version = client.state_versions.read(version_id)
-                yield Download(lambda count: body().read(count), version.size, _seconds(version.created_at), version_id)
-            except NotFound:
-                raise GoneError from None
+        version = self._older_version(version_id) if version_id else self._current_version(key)
+        if not version.download_url:
+            raise SourceError(f"the state of {self.settings.root}/{key} is still being saved, or its data was deleted")
+        with self._opened(version.download_url, _READ_STATES) as answer:
+            size = None if "Content-Encoding" in answer.headers else answer.raw.length_remaining
+            written_at = version.attributes.created_at.timestamp() if version.attributes.created_at else 0
+            yield Download(lambda count: answer.raw.read(count, decode_content=True), size, written_at, version.id)
 
     def versions(self, key: str) -> Iterator[Version]:
-        options = StateVersionListOptions.model_validate({"organization": self._name, "workspace": key})
-        with self._calling(_READ_STATES, f"{self.settings.root}/{key}") as client:
-            for version in client.state_versions.list(options):
-                if version.hosted_state_download_url:
-                    yield Version(version.id, _seconds(version.created_at))
+        query = {"filter[organization][name]": self._name, "filter[workspace][name]": key}
+        for item in self._items(f"{self._api}/state-versions", _READ_STATES, query):
+            try:
+                version = msgspec.convert(item, _Resource)
+            except msgspec.ValidationError:
+                continue
+            if version.download_url and version.attributes.created_at:
+                yield Version(version.id, version.attributes.created_at.timestamp())
 
     def close(self) -> None:
-        if client := self.__dict__.pop("_client", None):
-            client.close()
+        self._client.close()
 
 
-def _is_denied(workspace: Workspace) -> bool:
-    permissions = workspace.permissions.model_dump(by_alias=True) if workspace.permissions else {}
-    return permissions.get("can-read-state-versions") is False
-
-
-def _listed(name: str, workspace: Workspace) -> Iterator[Listed]:
+def _listed(name: str, workspace: _Resource) -> list[Listed]:
     """One that was never applied is left out. One that the token may not read stays, so that the failure shows."""
-    if not workspace.current_state_version and not _is_denied(workspace):
-        return
-    token = workspace.current_state_version.id if workspace.current_state_version else "denied"
-    listed = Listed(name, token, 0, _seconds(workspace.latest_change_at or workspace.updated_at))
-    yield listed
-    if workspace.locked:
-        yield listed._replace(key=name + LOCK_ENDING)
-
-
-def _seconds(moment: datetime | None) -> float:
-    return moment.timestamp() if moment else 0
+    changed = workspace.attributes.latest_change_at or workspace.attributes.updated_at
+    if workspace.hides_states:
+        token = workspace.current_version or "denied"
+    elif workspace.relationships.current_state_version and not workspace.current_version:
+        return []
+    else:
+        token = workspace.current_version or str(changed)
+    listed = Listed(name, token, 0, changed.timestamp() if changed else 0)
+    return [listed, listed._replace(key=name + LOCK_ENDING)] if workspace.attributes.locked else [listed]
 
 
 def _address(host: str) -> str:
-    """TFE_ADDRESS, the SDK's own variable, can give this host's scheme."""
+    """TFE_ADDRESS, the variable of HashiCorp's SDKs, can give this host's scheme."""
     address = os.environ.get("TFE_ADDRESS", "")
     return address if urlsplit(address).netloc == host else f"https://{host}"
 
 
-def _token_variable(host: str) -> str:
-    return "TF_TOKEN_" + host.replace("-", "__").replace(".", "_")
+def _login_token(host: str) -> str | None:
+    return login_tokens(os.environ).get(host.lower().removesuffix(":443"))
 
 
-def _engine_token(host: str) -> str | None:
-    """Where Terraform itself looks: a variable named after the host, then what `terraform login` saved."""
-    if token := secret_or_variable(None, _token_variable(host), "TF_TOKEN_" + host.replace(".", "_")):
-        return token
-    with suppress(OSError, RuntimeError, ValueError, LookupError, TypeError):
-        saved = json.loads(Path("~/.terraform.d/credentials.tfrc.json").expanduser().read_bytes())
-        return str(saved["credentials"][host]["token"])
-    return None
+def _no_token(host: str) -> SourceError:
+    return SourceError(
+        f"no token for {host}: run `terraform login`, or set {token_variable(host)}. tfknot runs no credentials_helper"
+    )
