@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-STORES := --extra gcs --extra azure --extra tfe
+STORES := --extra gcs --extra azure
 READY := $(VENV)/.ready
 
 .PHONY: demo test test-real lint lock

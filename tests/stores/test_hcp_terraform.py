@@ -11,6 +11,7 @@ from tests.workers.stand_ins import Answer, Endpoint
 from tfknot.formats.locator import locate_state
 from tfknot.options import MIB
 from tfknot_workers.logins import login_tokens
+from tfknot_workers.repositories.preview.surroundings import user_modules
 from tfknot_workers.settings import source_settings
 from tfknot_workers.sources import SourceError
 from tfknot_workers.sources.fetching import fetch_state
@@ -96,3 +97,10 @@ def test_tokens_come_in_the_engines_order(tmp_path):
     environment["TF_CLI_CONFIG_FILE"] = str(tmp_path / "named")
     assert login_tokens(environment) == {"my-host.test": "named"}
     assert login_tokens(environment | {"TF_TOKEN_my__host_test": "variable"}) == {"my-host.test": "variable"}
+
+
+def test_a_registry_gets_the_same_token_and_git_does_not(tmp_path):
+    (tmp_path / ".terraformrc").write_text(block("git.test", TOKEN))
+    hosts = user_modules(["git.test"], {"HOME": str(tmp_path)})._hosts
+    assert hosts.headers("https://git.test/api/modules") == {"Authorization": f"Bearer {TOKEN}"}
+    assert not hosts.remote("https://git.test/acme/network.git").credentials.token

@@ -18,6 +18,8 @@ class Hosts:
     credentials: Mapping[str, Credentials] = field(default_factory=dict)
     setting: str = "module_hosts"
     """What the user must change to allow one more."""
+    registry_tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Unlike `credentials`, these never take the place of the user's own for git."""
 
     @property
     def public_registry(self) -> str:
@@ -40,7 +42,7 @@ class Hosts:
 
     def headers(self, url: str) -> dict[str, str]:
         self.check(url.partition("://")[0], host := host_of(url))
-        token = self.credentials.get(host, Credentials()).token
+        token = self.credentials.get(host, Credentials()).token or self.registry_tokens.get(host)
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def remote(self, url: str) -> Remote:
