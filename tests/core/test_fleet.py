@@ -65,12 +65,16 @@ def test_a_link_is_held_against_its_producer(fleet, producer, status, findings):
             [("stale-remote-state", "warning")],
         ),
         ("locals { a = data.terraform_remote_state.net.outputs.zone }", []),
+        ("", []),
     ],
 )
 def test_the_configuration_decides_what_a_missing_output_means(fleet, tmp_path, text, findings):
     (tmp_path / "main.tf").write_text(READER + text)
     report = fleet({APP: CONSUMER, NET: state("net", zone="a")}, "--config", f"{APP}={tmp_path}")
     assert [item[:2] for item in found(report)] == findings
+    [link] = report["links"]
+    status = findings[0][0].removesuffix("-remote-state") if findings else "current"
+    assert (link["status"], link["unused"]) == (status, [] if findings else ["vpc"])
 
 
 def test_a_default_stands_in_for_an_output(fleet):

@@ -55,6 +55,19 @@ def test_a_removed_output_is_critical_once_its_use_is_known(linked):
     assert findings(linked) == [(APP, "broken-remote-state", "critical")]
 
 
+def test_a_removed_output_breaks_the_link_only_while_the_configuration_uses_it(linked):
+    linked.write(NET, state("net", serial=2))
+    assert statuses(linked) == ["broken"]
+    linked.write("app.tfplan", plan(APP, CONSUMER, {"": 'data "terraform_remote_state" "net" {}'}))
+    assert (statuses(linked), findings(linked)) == (["current"], [])
+    linked.write(NET, state("net", serial=3))
+    [link] = views.links(linked.database, statuses=["current"], limit=10)
+    assert link.unused == ("vpc",)
+    assert b'tfknot_links{status="broken"} 0.0' in metrics.render(linked.context)
+    linked.write("app.tfplan", plan(APP, CONSUMER, {"": USES_IT}))
+    assert (statuses(linked), findings(linked)) == (["broken"], [(APP, "broken-remote-state", "critical")])
+
+
 def test_a_deleted_state_breaks_its_consumers_until_it_is_back(linked):
     (linked.folder / NET).unlink()
     linked.run()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfknot.formats.addresses import join, module_path, resource_type, spell_instance, split_block
 from tfknot.formats.model import Artifact, Configuration, Need, OutputUse, ResourceChange, State
@@ -27,6 +28,18 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     awaited: tuple[str, ...] = ()
     """Outputs that a Terragrunt unit takes, and that the producer has not been seen to have yet."""
+    unused: tuple[str, ...] = ()
+    """Those of `missing` and `changed` that the consumer's configuration does not take. They leave the link current."""
+
+    def as_used_by(self, configuration: Configuration | None) -> "WorkspaceLink":
+        """A state copies every output, so the states alone can show a fault that the consumer's next plan will not."""
+        if not self.missing and not self.changed:
+            return self
+        needs = {name: self.need(name, configuration) for name in (*self.missing, *self.changed)}
+        # Behind try(), an output that is gone breaks nothing, but the fallback takes its place.
+        breaking = tuple(name for name in self.missing if needs[name] not in (None, "guarded"))
+        used = tuple(name for name, need in needs.items() if need)
+        return replace(self, status=status_of(breaking, used), unused=tuple(name for name in needs if name not in used))
 
     def need(self, output: str, configuration: Configuration | None, proposed: "Removals | None" = None) -> Need | None:
         """How the consumer takes an output. None if it does not. A `proposed` change of its own comes first."""

@@ -51,6 +51,7 @@ def fleet_report(
     notes: Sequence[str] = (),
 ) -> FleetReport:
     """`configurations` and `plans` go by the key of their workspace."""
+    links = [link.as_used_by(configurations.get(link.consumer)) for link in links]
     graph = FleetGraph((link.consumer, link.producer) for link in links if link.producer and link.status != "gone")
     stage_of = {key: number for number, stage in enumerate(graph.stages, 1) for key in stage}
     findings, ignored = [], []

@@ -20,12 +20,15 @@ PLAN_RULE = broken_remote_state.RULE.id
 
 
 def of_workspaces(connection: store.Connection, ids: Collection[str]) -> dict[str, list[Finding]]:
+    """Also brings their links' statuses in step with their configurations, so that both tell the same."""
     links = store.links.of_consumers(connection, ids)
+    differing = [link for link in links if link.status == "gone" or link.link.missing or link.link.changed]
+    configurations = _configurations(connection, {link.consumer_id for link in differing})
+    judged = [link.with_verdict(link.link.as_used_by(configurations.get(link.consumer_id))) for link in differing]
+    store.links.save(connection, [new for new, old in zip(judged, differing, strict=True) if new != old])
     faulty = defaultdict(list)
-    for link in links:
-        if link.status in ("stale", "broken", "gone"):
-            faulty[link.consumer_id].append(link.link)
-    configurations = _configurations(connection, faulty)
+    for link in judged:
+        faulty[link.consumer_id].append(link.link)
     found: dict[str, list[Finding]] = defaultdict(list)
     for consumer, own in faulty.items():
         for rule in (broken_remote_state, stale_remote_state):

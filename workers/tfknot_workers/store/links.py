@@ -52,6 +52,7 @@ class Names(Struct, frozen=True, omit_defaults=True):
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     awaited: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
 
     def to_text(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -92,6 +93,10 @@ class StoredLink(Edge, frozen=True, kw_only=True):
             status=self.status,
             **msgspec.structs.asdict(names),
         )
+
+    def with_verdict(self, link: WorkspaceLink) -> "StoredLink":
+        names = Names(link.outputs, link.missing, link.changed, link.awaited, link.unused)
+        return msgspec.structs.replace(self, status=link.status, names=names.to_text())
 
 
 class StoredParameter(Struct, frozen=True, kw_only=True):

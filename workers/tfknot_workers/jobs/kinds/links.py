@@ -27,7 +27,7 @@ from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
 from tfknot_workers.sources import GoneError, SourceError
 from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.links import Names, StoredLink, StoredParameter
+from tfknot_workers.store.links import StoredLink, StoredParameter
 from tfknot_workers.store.statements import in_chunks
 from tfknot_workers.store.workspaces import Workspace, WorkspaceName
 
@@ -131,29 +131,30 @@ class _Checker:
         link = self._judged(stored, ends)
         producer = None if link.status == "unwatched" else ends.producer
         return structs.replace(
-            stored,
+            stored.with_verdict(link),
             producer_id=producer.id if producer else None,
             producer=producer.key if producer else None,
-            status=link.status,
-            names=Names(link.outputs, link.missing, link.changed, link.awaited).to_text(),
             checked=ends.stamp,
         )
 
     def _judged(self, stored: StoredLink, ends: _Ends) -> WorkspaceLink:
+        # Which outputs the consumer uses is worked out anew with its findings.
+        last = structs.replace(stored.link, unused=())
+
         def without_verdict(status: LinkStatus) -> WorkspaceLink:
-            return structs.replace(stored.link, status=status, missing=(), changed=())
+            return structs.replace(last, status=status, missing=(), changed=())
 
         if not ends.producer:
             return without_verdict("unwatched")
         if stored.kind == "terragrunt":
-            return with_names_compared(stored.link, self._outputs(ends.producer) or Outputs())
+            return with_names_compared(last, self._outputs(ends.producer) or Outputs())
         if managed := ends.parameter:
             return with_versions_compared(
-                stored.link, stored.version, Parameter(managed.address, managed.arn, managed.version)
+                last, stored.version, Parameter(managed.address, managed.arn, managed.version)
             )
         if (producer := self._outputs(ends.producer)) is None:
             return without_verdict("gone" if stored.is_certain else "unwatched")
-        return with_outputs_compared(stored.link, self._outputs(ends.consumer) or Outputs(), producer)
+        return with_outputs_compared(last, self._outputs(ends.consumer) or Outputs(), producer)
 
     def _outputs(self, workspace: WorkspaceName) -> Outputs | None:
         """None if the state is gone."""
