@@ -232,6 +232,16 @@ def test_gcs_takes_its_server_from_a_variable_and_its_key_from_a_file(read, root
         assert read("gcs", f'bucket = "states"\naccess_token = "{TOKEN}"\nencryption_key = "key"') == STATE
 
 
+def test_an_emulator_of_gcs_gets_no_token(read, monkeypatch):
+    with Endpoint() as emulator:
+        emulator.failures = [Answer(401)]
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", emulator.url)
+        monkeypatch.setenv("GOOGLE_OAUTH_ACCESS_TOKEN", TOKEN)
+        with pytest.raises(InputError):
+            read("gcs", 'bucket = "states"')
+        assert {headers["authorization"] for _, headers, _ in emulator.requests} == {None}
+
+
 @pytest.mark.parametrize(
     ("backend_type", "settings", "setting"),
     [

@@ -69,7 +69,11 @@ def test_an_event_is_enough_and_the_next_poll_repeats_nothing(watching, queue, s
     queue.send("not JSON", {"Event": "s3:TestEvent"}, [], direct(key, "another"), event(key), event(key))
     listener.listen()
     harness.work()
-    assert (harness.keys(), harness.rules(), queue.messages) == ([key], ["slow-plan"], {})
+    assert (
+        harness.keys(),
+        harness.rules(),
+    ) == ([key], ["slow-plan"])
+    assert list(queue.messages.values()) == ["not JSON", "[]"]
     assert [request.key for request in s3.seen("list")] == [key]
     harness.run()
     assert (len(s3.seen("get")), len(harness.told())) == (1, 1)

@@ -29,12 +29,13 @@ class EventQueue:
 
     @contextmanager
     def next_events(self) -> Iterator[list[StateLocator]]:
-        """Waits for some. They leave the queue only if the block ends well."""
+        """Waits for some. They leave the queue only if the block ends well, and no other message ever does."""
         batches = [self._receive(WaitTimeSeconds=_WAIT_SECONDS)]
         while len(batches[-1]) == _BATCH and len(batches) * _BATCH < _MOST_MESSAGES:
             batches.append(self._receive(WaitTimeSeconds=0))
         yield [place for batch in batches for message in batch for place in objects_in(message["Body"])]
-        for batch in filter(None, batches):
+        own = ([message for message in batch if _is_from_s3(message["Body"])] for batch in batches)
+        for batch in filter(None, own):
             entries = [{"Id": str(n), "ReceiptHandle": message["ReceiptHandle"]} for n, message in enumerate(batch)]
             with self._client.calling("sqs:DeleteMessage", self._url) as sqs:
                 sqs.delete_message_batch(QueueUrl=self._url, Entries=entries)
@@ -60,6 +61,10 @@ def objects_in(body: str) -> list[StateLocator]:
         # S3 itself, unlike EventBridge, URL-encodes the key.
         return [_place(record["s3"], unquote_plus(record["s3"]["object"]["key"])) for record in event["Records"]]
     return []
+
+
+def _is_from_s3(body: str) -> bool:
+    return bool(objects_in(body)) or "s3:TestEvent" in body
 
 
 def _place(event: Any, key: object) -> StateLocator:

@@ -176,6 +176,8 @@ def _written(blob: Blob) -> float:
 
 def _credentials(settings: GcsSettings) -> Any:
     """In the backend's own order."""
+    if os.environ.get("STORAGE_EMULATOR_HOST") and not settings.endpoint_url:
+        return AnonymousCredentials()
     found: Any
     if token := secret_or_variable(settings.access_token, "GOOGLE_OAUTH_ACCESS_TOKEN"):
         found = tokens.Credentials(token)
