@@ -76,12 +76,17 @@ def test_a_fork_s_pull_request_gets_a_status_and_ends_only_when_it_is_closed(pro
     assert not proposed.proposed()
 
 
-def test_a_fork_s_merge_request_fails_its_merged_results_pipeline(proposed, gitlab):
+def test_a_fork_s_merge_request_fails_its_merged_results_pipeline_and_each_later_one(proposed, gitlab):
     gitlab.open(7, proposed.commit, source_project=2)
     gitlab.parents[MERGE] = [OLDER, proposed.commit]
     pipeline = gitlab.run_pipeline(MERGE, MERGE_REF)
     proposed.watch_on("gitlab", gitlab)
     assert (list(proposed.proposed()), pipeline["jobs"]) == ([("mr-7", "prod.tfstate")], {"tfknot": "failed"})
+    later = gitlab.run_pipeline(MERGE, MERGE_REF)
+    gitlab.requests.clear()
+    proposed.run()
+    proposed.run()
+    assert (later["jobs"], sum(bool(body) for _, _, body in gitlab.requests)) == ({"tfknot": "failed"}, 1)
 
 
 def numbers(server):

@@ -12,8 +12,9 @@ from tfknot.errors import InputError
 from tfknot_workers import store
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import describing, predictions
+from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.logs import log
-from tfknot_workers.repositories.forges import PullRequest
+from tfknot_workers.repositories.forges import GitLab, PullRequest
 from tfknot_workers.repositories.git.clones import list_refs
 from tfknot_workers.repositories.git.command import OBJECT_ID
 from tfknot_workers.repositories.watched import Watched
@@ -50,6 +51,7 @@ class RepositoryPoller:
                 self._confirm(connection)
                 store.repositories.save_failed_poll(connection, self._name, context.now(), str(error))
             return
+        status_renewals = self._statuses_for_new_pipelines(others)
         with context.database.read() as connection:
             workspaces = sorted(workspace.id for workspace in store.workspaces.all_names(connection))
             rivals = sorted(item for item in store.ties.count(connection).items() if item[0] != self._name)
@@ -64,7 +66,21 @@ class RepositoryPoller:
             if not before or before.fingerprint != fingerprint:
                 store.jobs.enqueue(connection, [Job("survey", self._name)])
             self._save_branches(connection, [default, *others])
+            store.jobs.enqueue(connection, status_renewals)
         context.wake()
+
+    def _statuses_for_new_pipelines(self, listed: list[Branch]) -> list[Job]:
+        """On GitLab a pipeline that starts after the status was set would let the merge request pass without it."""
+        forge = self._watched.forge
+        if not (isinstance(forge, GitLab) and self._watched.repository.commit_status and listed):
+            return []
+        with self._context.database.read() as connection:
+            polled = store.repositories.get(connection, self._name)
+            known = store.branches.of_repository(connection, self._name)
+        if not polled or not polled.succeeded_at:
+            return []
+        refs = forge.with_new_pipelines({branch.ref: branch.commit_id for branch in listed}, polled.succeeded_at)
+        return [job for each in known.values() if each.ref in refs for job in status_jobs(self._context.settings, each)]
 
     def _save_branches(self, connection: store.Connection, listed: list[Branch]) -> None:
         unlisted = store.branches.of_repository(connection, self._name)
