@@ -68,8 +68,7 @@ class Evidence:
         return [*self.blind_spots(), *self._missing_from_workspace(), *predicted]
 
     def gaps(self) -> Iterator[Gap]:
-        if missing := self.workspace.graph.missing_modules:
-            yield Gap("module", missing[0], self._not_installed())
+        yield from self._not_installed()
         if self.is_proposed and not self.plan:
             yield Gap("values", "state", _NO_VALUES)
         yield from self.workspace.unmodelled
@@ -85,12 +84,16 @@ class Evidence:
             if not (gap.kind == "error" and gap.name.startswith(told)):
                 yield gap
 
-    def _not_installed(self) -> str:
-        return (
-            f"Not installed in the version asked for, and so not seen: {listed(self.workspace.graph.missing_modules)}. "
-            f"Run `{self.workspace.engine.command} init` in the root module, and give the whole folder with its local "
-            "modules."
-        )
+    def _not_installed(self) -> Iterator[Gap]:
+        """A module whose source cannot be evaluated has a gap of its own, which `init` would not close."""
+        explained = {gap.name for gap in self.workspace.unmodelled if gap.kind == "source"}
+        if missing := [path for path in self.workspace.graph.missing_modules if path not in explained]:
+            message = (
+                f"Not installed in the version asked for, and so not seen: {listed(missing)}. Run "
+                f"`{self.workspace.engine.command} init` in the root module, and give the whole folder with its local "
+                "modules."
+            )
+            yield Gap("module", missing[0], message)
 
     def blind_spots(self) -> Iterator[str]:
         """Why this kind of input, or this engine, can hide a cycle."""
@@ -121,8 +124,7 @@ class Evidence:
             yield "The engine marked this plan as failed, so its list of changes is incomplete."
         if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
             yield "No block of the state is in the configuration. Is it the right folder?"
-        if workspace.graph.missing_modules:
-            yield self._not_installed()
+        yield from (gap.message for gap in self._not_installed())
         if self.has_state and not engine.version:
             yield "The input names no engine version, so a current one is assumed. Set it with --engine."
 

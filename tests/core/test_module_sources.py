@@ -112,7 +112,7 @@ def test_a_source_that_cannot_be_evaluated_is_a_gap_whatever_is_installed(main, 
     manifest = json.dumps({"Modules": [{"Key": "m", "Source": "./v1", "Dir": "v1"}]})
     report = predicted(STORED, {"main.tf": main, ".terraform/modules/modules.json": manifest} | TWO_VERSIONS)
     assert (report.change.cycle, report.misses_change) == ("unknown", True)
-    assert any(cause in gap.message for gap in report.gaps if gap.name == "module.m"), report.gaps
+    assert [cause in gap.message for gap in report.gaps if gap.name == "module.m"] == [True], report.gaps
 
 
 def test_a_change_cannot_send_a_secret_away_by_taking_its_mark_off(tmp_path):

@@ -189,3 +189,17 @@ def test_an_ignored_var_file_is_not_taken_to_have_been_applied(tmp_path, actions
     checkout = Repository(tmp_path / "infra", files)
     (checkout.path / "terraform.tfvars").write_text("size = 2")
     assert len(actions(checkout.path)) == 1
+
+
+def test_each_side_reads_its_own_module_where_the_source_is_computed(tmp_path, preview):
+    main = 'variable "name" {}\nlocals { base = "../lib" }\nmodule "m" { source = "${local.base}/${var.name}" }\n'
+    files = {"prod/main.tf": main, "prod/prod.tfvars": 'name = "app"', "lib/app/main.tf": TRIGGERED % 1}
+    checkout = Repository(tmp_path / "infra", IGNORED | files)
+    checkout.write({"prod/terraform.tfstate": samples.state(module="module.m")})
+    checkout.git("checkout", "--quiet", "-b", "feature")
+    other = 'resource "terraform_data" "b" { input = terraform_data.a.id }\n'
+    checkout.commit({"lib/app/main.tf": TRIGGERED % "${terraform_data.b.id}" + other})
+    done = preview(checkout.path / "prod", "--var-file", checkout.path / "prod/prod.tfvars", "--format=json")
+    report = json.loads(done.stdout)
+    assert [(each["rule"], each["introduced"]) for each in report["findings"]] == [("cycle", True)]
+    assert "not installed" not in done.stdout.lower()

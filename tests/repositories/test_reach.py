@@ -70,7 +70,15 @@ def test_a_state_that_cannot_be_read_is_an_error_beside_those_that_can(start):
     service = start({"dev.tfstate": samples.state(), "prod.tfstate": b"{"}, {"app/main.tf": TRIGGERED % 1}, roots=roots)
     assert service.status({"app/main.tf": TRIGGERED % 2})[0] == "error"
     assert "prod.tfstate, a state of app, cannot be read" in service.problems()["pr-7"]
-    assert list(service.proposed()) == [("pr-7", "dev.tfstate")]
+    assert service.status({"app/main.tf": TRIGGERED % "${terraform_data.a.id}"})[0] == "failure"
+
+
+def test_a_pull_request_that_is_no_longer_predicted_does_not_stay_green(start):
+    service = start({"app.tfstate": samples.state()}, {"app/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    assert service.status({"app/main.tf": TRIGGERED % 2})[0] == "success"
+    service.days_passed = service.context.settings.plan_max_age_days + 1
+    service.origin.commit({"app/other.tf": ""})
+    assert service.status() == ("pending", "Not predicted: rebase the branch or push to it")
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from tfknot.options import Limits, Variables
 from tfknot.prediction.expansion import Expansion, repetition_of
 from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.modules import ModuleInstance
+from tfknot.prediction.planner import named_workspace
 from tfknot.prediction.secret_keys import HIDDEN
 from tfknot.prediction.variables import Given, applied_values, given_values
 from tfknot.prediction.walk import Revision, Setting, Walk
@@ -37,7 +38,7 @@ def load_computed_modules(
         engine=engine,
         limits=limits,
         instances=(),
-        workspace=workspace or variables.environment.get("TF_WORKSPACE", ""),
+        workspace=(config.loaded and named_workspace(config.loaded, workspace, variables)) or "",
         root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
         sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
     )

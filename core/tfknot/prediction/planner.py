@@ -61,7 +61,7 @@ class Planner:
         assert state.artifact.state and state.state_text and config.loaded
         self.state: State = state.artifact.state
         self.loaded = config.loaded
-        self._named_workspace = workspace or variables.environment.get("TF_WORKSPACE") or _selected(config.loaded)
+        self._named_workspace = named_workspace(config.loaded, workspace, variables)
         self._setting = Setting(
             engine=engine,
             limits=limits,
@@ -203,7 +203,9 @@ def _run(walk: Walk) -> Walk:
     return walk
 
 
-def _selected(loaded: LoadedConfiguration) -> str | None:
+def named_workspace(loaded: LoadedConfiguration, given: str | None, variables: Variables) -> str | None:
+    if name := given or variables.environment.get("TF_WORKSPACE"):
+        return name
     try:
         return to_text(loaded.tree.read(_SELECTED_WORKSPACE) or b"").strip() if loaded.tree else None
     except OSError as error:

@@ -55,9 +55,9 @@ def run(batch: Batch, branch_id: str) -> Outcome:
     watched, head, days = Watched.named(batch.settings, polled.name), branch.commit_id, batch.settings.plan_max_age_days
     watched.clone.provide({polled.ref: default, branch.ref: head})
     if batch.context.now() - watched.clone.committed_at(head) > days * _DAY:
-        return Compared(head, over=f"The branch has had no commit for {days:g} days.")
+        return _set_aside(head, f"The branch has had no commit for {days:g} days.")
     if not (comparison := watched.clone.compare(default, head)):
-        return Compared(head, over="The branch shares no history with the default branch.")
+        return _set_aside(head, "The branch shares no history with the default branch.")
     if not (changed := changed_paths(watched.clone.git, *comparison)):
         return Compared(head, over="The branch is merged.")
     on_default = {folder: Outline.from_bytes(root.outline) for folder, root in roots.items()}
@@ -80,6 +80,10 @@ def run(batch: Batch, branch_id: str) -> Outcome:
     result = Compared(head, touched, unpredicted=tuple(unpredicted))
     temporary = next((each for each in unpredicted if each.is_temporary), None)
     return ComparedForNow(temporary.cause, result) if temporary else result
+
+
+def _set_aside(commit: str, because: str) -> Compared:
+    return Compared(commit, over=because, unpredicted=(Unpredicted(because, is_error=False),))
 
 
 def _edited_roots(

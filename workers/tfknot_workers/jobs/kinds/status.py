@@ -37,12 +37,16 @@ def run(batch: Batch, branch_id: str) -> Outcome:
 
 def _verdict(branch: Branch, predictions: Collection[Prediction]) -> tuple[State, str]:
     total = f"{len(predictions):,} workspace{'s' * (len(predictions) != 1)}"
-    if branch.error:
+    if branch.dormant and not branch.compared:
+        return "pending", "Not predicted: rebase the branch or push to it"
+    if branch.error and not branch.compared:
         return "error", "The branch could not be read"
     if not branch.compared or not all(each.done for each in predictions):
         return "pending", "Predicting the plans"
     if critical := sum(each.severity == "critical" for each in predictions):
         return "failure", f"Critical findings in {critical:,} of {total}"
+    if branch.error:
+        return "error", "It may change a workspace that could not be predicted"
     if unseen := sum(each.error is not None for each in predictions):
         return "error", f"The change could not be fully seen in {unseen:,} of {total}"
     if warned := sum(each.severity == "warning" for each in predictions):
