@@ -12,7 +12,7 @@ import pytest
 from azure import identity
 
 from tests.repositories.support import Repository
-from tests.stores.stand_ins import TOKEN, Gcs, as_json
+from tests.stores.stand_ins import TOKEN, Gcs, GitLab, as_json
 from tests.workers.stand_ins import S3, Answer, Endpoint
 from tfknot.errors import InputError
 from tfknot.options import MIB, Keys
@@ -234,7 +234,7 @@ def test_gcs_takes_its_server_from_a_variable_and_its_key_from_a_file(read, root
 
 def test_an_emulator_of_gcs_gets_no_token(read, monkeypatch):
     with Endpoint() as emulator:
-        emulator.failures = [Answer(401)]
+        emulator.failures = [Answer(403)] * 9
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", emulator.url)
         monkeypatch.setenv("GOOGLE_OAUTH_ACCESS_TOKEN", TOKEN)
         with pytest.raises(InputError):
@@ -279,3 +279,13 @@ def test_azure_takes_the_jobs_oidc_token(monkeypatch):
         monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "bearer")
         assert identity_of(BackendSettings({"tenant_id": "t", "client_id": "c", "use_oidc": True}), None) == "assertion"
         assert job.requests[0][1]["authorization"] == "Bearer bearer"
+
+
+def test_the_http_backend_takes_a_password_in_its_address_and_names_what_it_does_not_use(read, monkeypatch):
+    with GitLab() as store:
+        store.put("app", STATE)
+        monkeypatch.setenv("TF_HTTP_ADDRESS", f"http://me:{TOKEN}@{store.host}/api/v4/projects/42/terraform/state/app")
+        assert read("http", "address = null") == STATE
+        store.status = 401
+        with pytest.raises(InputError, match="does not use the backend's headers"):
+            read("http", 'headers = { X-Team = "a" }')

@@ -5,9 +5,11 @@ from contextlib import closing
 
 import pytest
 
+import tfknot
 from tests.stores.stand_ins import TOKEN, HcpTerraform
 from tests.workers.samples import healthy
 from tests.workers.stand_ins import Answer, Endpoint
+from tfknot.errors import InputError
 from tfknot.formats.locator import locate_state
 from tfknot.options import MIB
 from tfknot_workers.logins import login_tokens
@@ -104,3 +106,8 @@ def test_a_registry_gets_the_same_token_and_git_does_not(tmp_path):
     hosts = user_modules(["git.test"], {"HOME": str(tmp_path)})._hosts
     assert hosts.headers("https://git.test/api/modules") == {"Authorization": f"Bearer {TOKEN}"}
     assert not hosts.remote("https://git.test/acme/network.git").credentials.token
+
+
+def test_the_out_file_of_a_remote_run_is_called_a_bookmark():
+    with pytest.raises(InputError, match="only a bookmark of a run in HCP Terraform"):
+        tfknot.read(b'{"remote_plan_format":1,"run_id":"run-1","hostname":"tfe.test"}')

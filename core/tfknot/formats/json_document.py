@@ -113,6 +113,8 @@ def _read_state(document: _Document) -> Artifact:
 def _other_json(keys: set[str]) -> NotAnArtifactError:
     if "@level" in keys:
         return NotAnArtifactError(lookalikes.EVENT_STREAM)
+    if "remote_plan_format" in keys:
+        return NotAnArtifactError(lookalikes.REMOTE_RUN)
     if {"ID", "Operation"} <= keys:
         return NotAnArtifactError(lookalikes.STATE_LOCK)
     if keys & {"resource", "module"}:

@@ -8,6 +8,10 @@ _STATE_FILE = "supply the output of `terraform state pull`"
 EVENT_STREAM = f"this is the event stream of `terraform plan -json`, not a plan: {_PLAN_FILE}"
 STATE_LOCK = "this is a state lock file: supply the state that it locks"
 JSON_CONFIGURATION = "this JSON is neither a state nor a plan: if it is a .tf.json file, name its folder"
+REMOTE_RUN = (
+    "this file is only a bookmark of a run in HCP Terraform, which keeps the plan itself: supply the output of "
+    "`terraform show -json FILE`, which needs admin access to the workspace, or run `tfknot preview`"
+)
 BACKEND_POINTER = (
     f"this is a backend pointer file (.terraform/terraform.tfstate), which only says where the state is: {_STATE_FILE}"
 )

@@ -24,6 +24,8 @@ _CONFIG = Config(
     connect_timeout=5,
     read_timeout=30,
     user_agent_extra="tfknot",
+    # The server checks them too, and a scan makes thousands of requests of one form.
+    parameter_validation=False,
 )
 _ADVICE = {
     "NoSuchBucket": "the bucket does not exist; check its name, region and endpoint",

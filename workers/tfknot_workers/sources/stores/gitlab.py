@@ -4,12 +4,12 @@ import base64
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import requests
 from pydantic import SecretStr
@@ -20,6 +20,7 @@ from tfknot_workers import web
 from tfknot_workers.repositories.errors import RemoteError
 from tfknot_workers.settings.fields import Count, secret_or_variable
 from tfknot_workers.settings.sources import SourceSettings
+from tfknot_workers.sources.backend_settings import BackendSettings
 from tfknot_workers.sources.base import LOCK_ENDING, Download, GoneError, Listed, Source, SourceError, Version, refusal
 
 _PERMISSION = "the Developer role with the scope read_api"
@@ -50,16 +51,20 @@ class GitLabSettings(SourceSettings):
         return Project(self)
 
     @classmethod
-    def from_backend(cls, root: str, backend: Mapping[str, Any]) -> dict[str, Any]:
+    def from_backend(cls, root: str, backend: BackendSettings) -> dict[str, Any]:
         """GITLAB_TOKEN and the job's token are sent only to their own host."""
         host = root.split("/")[2]
-        username = backend.get("username") or os.environ.get("TF_HTTP_USERNAME") or "tfknot"
-        token = backend.get("password") or secret_or_variable(None, "TF_HTTP_PASSWORD")
+        backend.skip("headers")
+        backend.skip("skip_cert_verification")
+        backend.skip("client_ca_certificate_pem", "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM")
+        backend.skip("client_certificate_pem", "TF_HTTP_CLIENT_CERTIFICATE_PEM")
+        address = urlsplit(backend.text("address") or f"https://{host}")
+        username = backend.text("username", "TF_HTTP_USERNAME") or unquote(address.username or "tfknot")
+        token = backend.text("password", "TF_HTTP_PASSWORD") or unquote(address.password or "") or None
         if not token and _job_server(host):
             username, token = "gitlab-ci-token", secret_or_variable(None, "CI_JOB_TOKEN")
         if not token and host not in ("gitlab.com", os.environ.get("GITLAB_HOST")):
             raise SourceError(f"no token for {host}: set TF_HTTP_USERNAME and TF_HTTP_PASSWORD")
-        address = urlsplit(str(backend.get("address") or f"https://{host}"))
         endpoint = f"{address.scheme}://{host}{address.path.partition('/api/v4/')[0]}"
         return {"username": username, "token": token, "endpoint_url": endpoint}
 
