@@ -62,6 +62,27 @@ def test_a_folder_alone_that_is_rejected_or_not_all_there_does_not_pass(tmp_path
     assert check(tmp_path).exit_code == status
 
 
+@pytest.mark.parametrize("main", ['locals { a = { b = 1 }["c"] }', block("a", "input = var.misspelled")])
+def test_an_expression_that_fails_stops_a_check_even_if_no_action_turns_on_it(main):
+    assert [gap.kind for gap in predicted([], main).blockers("critical").unseen] == ["error"]
+
+
+def test_an_edit_to_a_var_file_that_was_not_given_stops_a_check_even_if_the_variable_has_a_default():
+    main = 'variable "v" { default = "1" }\n' + block("a", "triggers_replace = var.v")
+    new, base = ({"main.tf": main, "env/prod.tfvars": f'v = "{value}"'} for value in "21")
+    report = predicted([data("a", trigger="1")], new, base)
+    assert [gap.name for gap in report.blockers("critical").unseen] == ["env/prod.tfvars"]
+
+
+def test_a_fleet_with_a_state_that_cannot_be_read_does_not_pass(tmp_path):
+    (tmp_path / "whole.tfstate").write_bytes(state(data("a")))
+    (tmp_path / "cut.tfstate").write_bytes(state(data("a"))[:-20])
+    command = ["fleet", str(tmp_path), "--fail-on=critical"]
+    done = CliRunner().invoke(app, command)
+    assert (done.exit_code, "cut.tfstate cannot be read" in done.stderr) == (2, True)
+    assert CliRunner().invoke(app, [*command, "--allow-gaps"]).exit_code == 0
+
+
 def test_an_unknown_verdict_is_a_gap_that_names_its_cause():
     newer = predicted([data("a")], block("a"), engine="terraform@1.99.0")
     alone = tfknot.analyze(state(data("a")), replace=["terraform_data.a"])

@@ -41,10 +41,10 @@ def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChang
 
 
 def unread_files(files: Collection[str]) -> Iterator[Gap]:
-    """Such a file may well be another workspace's, so it fails no check."""
+    """The plan was predicted with no var file, so nothing shows that this one is another workspace's."""
     for file in files:
         message = f"The change edits {file}. If this workspace takes variables from there, add --var-file."
-        yield Gap("file", file, message, hides_change=False)
+        yield Gap("file", file, message)
 
 
 def on_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[str]:

@@ -42,7 +42,9 @@ def gaps_of(outcomes: Outcomes) -> Iterator[Gap]:
         causes = [cause for cause in outcomes.noticed | hiding if cause.kind == kind]
         causes.sort(key=lambda cause: (cause not in hiding, cause.name))
         for cause in causes[:_MOST_OF_A_KIND]:
-            yield Gap(kind, cause.name, message.format(cause.name, cause.name), hides_change=cause in hiding)
+            # An error stops the engine's plan even if nothing uses the value.
+            matters = kind == "error" or cause in hiding
+            yield Gap(kind, cause.name, message.format(cause.name, cause.name), hides_change=matters)
     for cause in sorted(outcomes.unseen_instances):
         if cause.kind in ("read", "attribute"):
             yield Gap(cause.kind, cause.name, f"A count or for_each is not seen, since {doubt_from([cause])}.")

@@ -40,6 +40,9 @@ def fleet(
     ] = None,
     output: Annotated[Format, typer.Option("--format", help="dot and mermaid draw the links.")] = Format.text,
     fail_on: FailOnOption = None,
+    allow_gaps: Annotated[
+        bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if a state cannot be read.")
+    ] = False,
 ) -> None:
     """Read every state once, and report on the links between workspaces."""
     from tfknot.fleet.render import FORMATS
@@ -67,6 +70,9 @@ def fleet(
         raise typer.Exit(1)
     if fail_on and not report.workspaces:
         fail("the sources hold no state, so nothing was checked")
+    unread = [workspace for workspace in report.workspaces if workspace.error]
+    if fail_on and unread and not allow_gaps:
+        fail(f"{unread[0].key} cannot be read: {unread[0].error}. With --allow-gaps the check passes without it.")
 
 
 def _key_and_file(entry: str) -> tuple[str, str]:

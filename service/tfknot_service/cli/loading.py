@@ -27,6 +27,13 @@ def workspace_of(state: str) -> str | None:
     return match[1] if (match := _WORKSPACE_IN_PATH.search(state)) else None
 
 
+def label_of(name: str) -> str:
+    """A URL is shown without its user and its query, which can hold a token."""
+    if name == "-":
+        return "standard input"
+    return re.sub(r"://[^/]*@", "://", name.partition("?")[0]) if "://" in name else name
+
+
 def check_names(*names: str | None) -> None:
     # An unset variable in a CI script must not turn a check off unnoticed.
     if "" in names:
@@ -74,9 +81,9 @@ def bytes_of(name: str) -> bytes:
 
 def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> Load:
     def load(name: str, lender: Opened | None = None, *, as_configuration: bool = False) -> Opened:
-        label = "standard input" if name == "-" else name
+        label = label_of(name)
         if name != "-":
-            progress(f"Reading {name}")
+            progress(f"Reading {label}")
         source = Path(name) if name != "-" and os.path.exists(name) else bytes_of(name)  # noqa: PTH110 - Path.exists raises on a long name
         try:
             return open_input(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)

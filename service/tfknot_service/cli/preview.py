@@ -13,7 +13,7 @@ import tfknot
 from tfknot.formats.model import StateLocator
 from tfknot.inputs import Input
 from tfknot_service.cli import options
-from tfknot_service.cli.loading import check_names, keys_from, loader, workspace_of
+from tfknot_service.cli.loading import check_names, keys_from, label_of, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
 from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import finish, tell, working
@@ -122,7 +122,7 @@ def preview(
                 thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
             )
             artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
-    tell(f"state: {locator.url if locator else _without_query(state or '')}, workspace {workspace}")
+    tell(f"state: {locator.url if locator else label_of(state or '')}, workspace {workspace}")
     tell(f"base: {base_text}")
     unsent = _send(artifact, locator, send, proposal or "") if artifact and send else None
     write_patches(report, checkout, patch, patch_dir)
@@ -183,7 +183,3 @@ def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, pro
         tell(f"--send failed: {error}")
         return True
     return False
-
-
-def _without_query(name: str) -> str:
-    return "standard input" if name == "-" else name.partition("?")[0]
