@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.formats.hidden_keys import new_keys, with_keys_hidden
 from tfknot.formats.model import Artifact, Configuration
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Checkout, Keys, Limits, Variables
@@ -56,6 +57,7 @@ def evaluated(
     has_state: bool = False,
 ) -> Opened:
     opened, _ = with_computed_modules(opened, variables=variables, engine=engine, limits=limits)
+    opened = dataclasses.replace(opened, artifact=_without_unmarked_keys(opened, limits))
     loaded, artifact = opened.loaded, opened.artifact
     if loaded is None or not (_may_be_warned_of(loaded.configuration) or _may_be_slow(loaded)):
         return opened
@@ -80,6 +82,21 @@ def evaluated(
         artifact=replace(artifact, configuration=configuration),
         loaded=dataclasses.replace(loaded, configuration=configuration),
     )
+
+
+def _without_unmarked_keys(saved: Opened, limits: Limits) -> Artifact:
+    """A binary plan's reader knows a secret by its text, and so not what a function has made of it."""
+    loaded, artifact = saved.loaded, saved.artifact
+    if not (loaded and artifact.plan):
+        return artifact
+    texts = (text for module in loaded.modules.values() for _, text in module.files)
+    if not (any(b"nonsensitive" in text for text in texts) and (keys := new_keys(artifact))):
+        return artifact
+    from tfknot.prediction.survey import repeated_by_secrets
+    from tfknot.prediction.variables import planned_values
+
+    secret = repeated_by_secrets(loaded, planned_values(saved.plan_variables), artifact.engine, limits)
+    return with_keys_hidden(artifact, (key for key, blocks in keys.items() if blocks & secret))
 
 
 def _may_be_warned_of(configuration: Configuration) -> bool:

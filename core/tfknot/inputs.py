@@ -135,7 +135,7 @@ def open_inputs(
             state, chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
         )
     return Inputs(
-        artifact=artifact,
+        artifact=chosen.artifact if has_own else artifact,
         engine=modelled,
         configuration=chosen.artifact.configuration,
         base=earlier.artifact.configuration if earlier else None,

@@ -1,5 +1,7 @@
 """A secret that the engine has made an instance key of stays out of what is read from its saved plan."""
 
+import re
+
 import pytest
 
 import tfknot
@@ -39,3 +41,15 @@ def test_keys_that_hold_a_marked_value_are_hidden(tmp_path, engine):
         assert "canary" not in repr(tfknot.read(plan))
         assert 'terraform_data.b["public-value"]' in created(plan)
         assert sum("(hidden " in address for address in created(plan)) == 2
+
+
+def test_a_binary_plan_also_hides_what_is_computed_from_a_secret(tmp_path):
+    added = keyed("a", "strrev(nonsensitive(var.token))") + keyed("b", '"plain"')
+    added += 'module "m" {\nsource = "./modules/m"\nfor_each = toset([nonsensitive(upper(var.token))])\n}\n'
+    plan, _ = saved("terraform@1.15.5", tmp_path, added)
+    assert {re.sub(r"hidden \d", "hidden", address) for address in created(plan)} == {
+        'terraform_data.a["(hidden)"]',
+        'terraform_data.b["plain"]',
+        'module.m["(hidden)"].terraform_data.inner',
+    }
+    assert "yranac" not in repr(tfknot.read(plan))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import Address, join, parse_address, spell_key
+from tfknot.formats.addresses import Address, join, module_path, parse_address, spell_key
 from tfknot.formats.model import Artifact, Key, ResourceChange, State
 from tfknot.formats.secrets import SHORTEST_TELLING, Secrets
 
@@ -52,13 +52,19 @@ class KeyMask:
         return join(*(call + spell_key(self.key(key)) for _, call, key in Address(module, "", None).calls()))
 
 
-def new_keys(saved: Artifact) -> dict[str, None]:
-    """The keys of a saved plan that no managed object has yet. Its state has the data sources that it has just read."""
+def new_keys(saved: Artifact) -> dict[str, set[str]]:
+    """The keys of a saved plan that no managed object has yet, each with the blocks and module calls that get it."""
     if not (saved.plan and saved.state):
         return {}
-    planned = [Address(item.module, "", item.key) for item in saved.plan.changes if item.action != "no-op"]
-    planned += (Address(item.module, "", key) for item in saved.state.objects if not item.managed for key in item.keys)
-    keys = dict.fromkeys(key for address in planned for key in keys_of(address))
+    planned = [(item.block, item.module, item.key) for item in saved.plan.changes if item.action != "no-op"]
+    # A plan's state has the data sources that it has just read.
+    planned += ((item.block, item.module, key) for item in saved.state.objects if not item.managed for key in item.keys)
+    keys: dict[str, set[str]] = {}
+    for block, module, own in planned:
+        calls = ((module_path(join(caller, call)), key) for caller, call, key in Address(module, "", None).calls())
+        for holder, key in (*calls, (block, own)):
+            if isinstance(key, str):
+                keys.setdefault(key, set()).add(holder)
     for item in (saved.plan.previous_state or saved.state).objects if keys else ():
         for key in (*keys_of(Address(item.module, "", None)), *item.keys) if item.managed else ():
             keys.pop(str(key), None)

@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from tfknot.errors import InputError
+
 SHORTEST_TELLING = 6
 """A shorter secret turns up inside other text by chance."""
 # Older configurations make passwords with random_string, whose result has no mark.
@@ -21,12 +23,13 @@ _STATE_OR_PLAN = re.compile(
     re.DOTALL,
 )
 _NULL = Raw(b"null")
+_values = msgspec.json.Decoder(float_hook=Decimal)
 
 
 class Secrets:
     """A set of secret strings. It lives no longer than the reading or the prediction that made it."""
 
-    def __init__(self, values: Iterable[object]) -> None:
+    def __init__(self, values: Iterable[object] = ()) -> None:
         self._all = {text for value in values for text in texts_in(value)}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for text in self._all:
@@ -57,7 +60,7 @@ def texts_in(value: object) -> Iterator[str]:
 
 class _Instance(Struct, gc=False):
     attributes: Raw = _NULL
-    sensitive_attributes: Any = None
+    sensitive_attributes: Raw = _NULL
 
 
 class _Resource(Struct, gc=False):
@@ -67,7 +70,7 @@ class _Resource(Struct, gc=False):
 
 class _State(Struct):
     resources: list[_Resource] | None = None
-    outputs: Any = None
+    outputs: Raw = _NULL
 
 
 def marked_in_state(text: bytes) -> Iterator[object]:
@@ -76,9 +79,9 @@ def marked_in_state(text: bytes) -> Iterator[object]:
     yield from _sensitive_outputs(state.outputs)
     for resource in state.resources or ():
         for instance in resource.instances or ():
-            paths = _items(instance.sensitive_attributes)
+            paths = _items(_decoded(instance.sensitive_attributes))
             if paths or resource.type in _GENERATED:
-                attributes = _fields(msgspec.json.decode(instance.attributes))
+                attributes = _fields(_decoded(instance.attributes))
                 yield from (_at(attributes, _items(path)) for path in paths)
                 yield attributes.get("result") if resource.type in _GENERATED else None
 
@@ -99,24 +102,64 @@ def _untyped(value: Any) -> Any:
     return value["value"] if isinstance(value, dict) and value.keys() == {"value", "type"} else value
 
 
+class _Shown(Struct, gc=False):
+    """An object as `show -json` writes it."""
+
+    type: str
+    values: Raw = _NULL
+    sensitive_values: Raw = _NULL
+
+
+class _Module(Struct):
+    resources: list[_Shown] | None = None
+    child_modules: list["_Module"] | None = None
+
+
+class _Values(Struct):
+    root_module: _Module | None = None
+    outputs: Raw = _NULL
+
+
+class _PriorState(Struct):
+    values: _Values | None = None
+
+
+class _Difference(Struct, gc=False):
+    after: Raw = _NULL
+    after_sensitive: Raw = _NULL
+
+
+class _Change(Struct, gc=False):
+    change: _Difference
+
+
+class _Plan(Struct):
+    variables: Raw = _NULL
+    configuration: Raw = _NULL
+    prior_state: _PriorState | None = None
+    resource_changes: list[_Change] | None = None
+
+
 def marked_in_plan_json(text: bytes) -> Iterator[object]:
-    plan = msgspec.json.decode(text)
-    declared = _fields(_fields(plan.get("configuration")).get("root_module")).get("variables")
-    for name, given in _fields(plan.get("variables")).items():
+    """A plan can be large, so only the objects that have a mark are decoded."""
+    plan = msgspec.json.decode(text, type=_Plan)
+    declared = _fields(_fields(_decoded(plan.configuration)).get("root_module")).get("variables")
+    for name, given in _fields(_decoded(plan.variables)).items():
         if _fields(_fields(declared).get(name)).get("sensitive"):
             yield given
-    values = _fields(_fields(plan.get("prior_state")).get("values"))
-    yield from _sensitive_outputs(values.get("outputs"))
-    modules = [values.get("root_module")]
+    state = (plan.prior_state and plan.prior_state.values) or _Values()
+    yield from _sensitive_outputs(state.outputs)
+    objects = [(item.change.after, item.change.after_sensitive) for item in plan.resource_changes or ()]
+    modules = [state.root_module or _Module()]
     while modules:
-        module = _fields(modules.pop())
-        modules += _items(module.get("child_modules"))
-        for resource in map(_fields, _items(module.get("resources"))):
-            yield from _flagged(resource.get("values"), resource.get("sensitive_values"))
-            yield _fields(resource.get("values")).get("result") if resource.get("type") in _GENERATED else None
-    for item in _items(plan.get("resource_changes")):
-        change = _fields(_fields(item).get("change"))
-        yield from _flagged(change.get("after"), change.get("after_sensitive"))
+        module = modules.pop()
+        modules += module.child_modules or ()
+        for item in module.resources or ():
+            objects.append((item.values, item.sensitive_values))
+            yield _fields(_decoded(item.values)).get("result") if item.type in _GENERATED else None
+    for value, flags in objects:
+        if b"true" in bytes(flags):
+            yield from _flagged(_decoded(value), _decoded(flags))
 
 
 def _flagged(value: Any, flags: Any) -> Iterator[object]:
@@ -136,8 +179,15 @@ def packed_values(encoded: Iterable[bytes]) -> Iterator[object]:
             yield msgspec.msgpack.decode(data)
 
 
-def _sensitive_outputs(outputs: Any) -> Iterator[object]:
-    return (output.get("value") for output in map(_fields, _fields(outputs).values()) if output.get("sensitive"))
+def _sensitive_outputs(outputs: Raw) -> Iterator[object]:
+    return (item.get("value") for item in map(_fields, _fields(_decoded(outputs)).values()) if item.get("sensitive"))
+
+
+def _decoded(value: Raw) -> Any:
+    try:
+        return _values.decode(value)
+    except (msgspec.DecodeError, UnicodeDecodeError, ArithmeticError):
+        raise InputError("the file is damaged: a value in it cannot be read") from None
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from tfknot.prediction.expansion import Expansion, repetition_of
 from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.modules import ModuleInstance
 from tfknot.prediction.planner import named_workspace
-from tfknot.prediction.secret_keys import HIDDEN
+from tfknot.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.prediction.variables import Given, applied_values, given_values
 from tfknot.prediction.walk import Revision, Setting, Walk
 
@@ -83,7 +83,7 @@ class _Initialisation(Walk):
 
     def __init__(self, setting: Setting, revision: Revision) -> None:
         # A source is sent to a server and named in errors, so the engines refuse a sensitive one too.
-        super().__init__(setting, revision, Request(), None, hides_secrets=True)
+        super().__init__(setting, revision, Request(), None, secrecy=Secrecy())
         self.cut = frozenset(join(path, name) for path, module in self.loaded.modules.items() for name in module.calls)
 
     def call(self, path: str, name: str) -> Call:

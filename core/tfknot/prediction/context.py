@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from tfknot.formats.addresses import Address
+from tfknot.formats.addresses import Address, is_managed, resource_type
+from tfknot.formats.model import Block
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.language.environment import Environment
@@ -12,7 +13,7 @@ from tfknot.prediction.imports import Imports
 from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph
 from tfknot.prediction.provider_instances import Providers
-from tfknot.prediction.secret_keys import without_secrets
+from tfknot.prediction.secret_keys import Secrecy
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.providers.planning import Applied
 
@@ -47,11 +48,15 @@ class Context:
     evaluated: Evaluated
     base: Evaluated | None
     """In the walk of the base itself this is `evaluated`, as each instance is then compared with itself."""
-    hides_secrets: bool = False
-    """This walk only finds out which keys can be shown."""
+    secrecy: Secrecy | None = None
+    """Set in a walk that only finds out which keys can be shown."""
 
-    def visible(self, planned: Value, configuration: dict[str, Value]) -> Value:
-        return without_secrets(planned, configuration) if self.hides_secrets else planned
+    def visible(self, block: Block, planned: Value, configuration: dict[str, Value]) -> Value:
+        if self.secrecy is None:
+            return planned
+        provider = self.providers.get(self.plan_graph.graph.providers[block])
+        schema = provider.schema("managed" if is_managed(block) else "data", resource_type(block))
+        return self.secrecy.shown(block, schema, planned, configuration)
 
     def applied(self, stored: StoredInstance | None, now: Applied) -> Applied | None:
         """Note what the instance is given now, and return what the base gave it."""

@@ -9,21 +9,27 @@ from tfknot.formats.configuration.trees import Tree
 from tfknot.formats.secrets import is_state_or_plan
 from tfknot.language.errors import OutOfReach, TooLargeToRead
 from tfknot.options import Limits
+from tfknot.prediction.variables import is_variable_file
 
 # They hold the backend's credentials or every secret of the workspace, and a configuration has no use for them.
 _PRIVATE_NAME = re.compile(r"(.*\.)?(tfstate((\.\d+)?\.backup)?|tfplan(\.json)?)", re.DOTALL)
 
 
 class RepositoryFiles:
-    def __init__(self, tree: Tree, root: str, limits: Limits) -> None:
+    def __init__(self, tree: Tree, root: str, limits: Limits, *, hides_variables: bool = False) -> None:
         """`root` is the absolute path that the configuration believes itself at. A base is given the new one's."""
         self.root = root
+        self.has_read_variables = False
+        """A `.tfvars` file holds the values of sensitive variables too."""
+        self._hides_variables = hides_variables
         self._tree = tree
         self._limits = limits
 
     def read(self, path: str) -> bytes | None:
         relative = self._inside(path)
-        if _PRIVATE_NAME.fullmatch(self._tree.real_name(relative)):
+        name = self._tree.real_name(relative)
+        self.has_read_variables |= is_variable_file(name)
+        if _PRIVATE_NAME.fullmatch(name) or (self._hides_variables and is_variable_file(name)):
             raise OutOfReach
         try:
             data = self._tree.read(relative)

@@ -104,7 +104,7 @@ class ManagedResources:
         stored = context.stored.of(block, address.module).get(address.key)
         prior = _prior(resource, stored) if stored and stored.current else None
         if context.targeted and not context.targeted.plans(block, address.module, address.key):
-            return _REMOVED if prior is None else context.visible(prior, {})
+            return _REMOVED if prior is None else context.visible(block, prior, {})
 
         bindings = resource.expansion.bindings(address.key)
         configuration = evaluate_body(resource.module.scope, resource.body, bindings, META_ARGUMENTS)
@@ -119,7 +119,7 @@ class ManagedResources:
             context.evaluated.planned[address] = value
         if decision.possible & context.environment.engine.behaviour.triggering_actions:
             resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
-        return context.visible(value, configuration)
+        return context.visible(block, value, configuration)
 
     def _new(self, resource: _Resource, address: Address, configuration: dict[str, Value]) -> tuple[_Decision, Value]:
         change = ResourceChange(resource.block, address.module, address.key, "create", resource.spelled_provider)

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.loader import LoadedConfiguration, sensitive_variables
+from tfknot.formats.hidden_keys import KeyMask, keys_of
 from tfknot.formats.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
+from tfknot.formats.secrets import Secrets, marked_in_state
 from tfknot.formats.text import to_text
 from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
@@ -29,7 +29,7 @@ from tfknot.prediction.gaps import gaps_of
 from tfknot.prediction.hidden_edits import may_hide_edits, reveal_edits
 from tfknot.prediction.refreshed import refreshed_state
 from tfknot.prediction.removals import destroy_all
-from tfknot.prediction.secret_keys import KeyMask, keys_of
+from tfknot.prediction.secret_keys import Secrecy, marked_by_schemas
 from tfknot.prediction.stored import read_instances
 from tfknot.prediction.variables import (
     Given,
@@ -61,6 +61,10 @@ class Planner:
         assert state.artifact.state and state.state_text and config.loaded
         self.state: State = state.artifact.state
         self.loaded = config.loaded
+        self._state_text = state.state_text
+        self._writer = state.artifact.engine
+        self._hidden: dict[str, None] = {}
+        """The keys that any plan has hidden so far, so that each has one number in all of them."""
         self._named_workspace = named_workspace(config.loaded, workspace, variables)
         self._setting = Setting(
             engine=engine,
@@ -120,15 +124,22 @@ class Planner:
 
     def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
         secret = [key for key in walk.computed_keys if key not in self._stored_keys]
+        if not secret:
+            return None
+        marked = (self._marked_in_state, walk.marked, self._base_walk.marked if self._base_walk else ())
+        secrecy = Secrecy(Secrets(marked), self._writer.behaviour.stores_schema_sensitivity)
         # An identifier can come from a stored object, or from what the change makes of it.
         for as_applied in (True, False):
             if secret:
-                hiding = Walk(
-                    self._setting, revision, walk.context.request, None, is_base=as_applied, hides_secrets=True
-                )
+                hiding = Walk(self._setting, revision, walk.context.request, None, is_base=as_applied, secrecy=secrecy)
                 shown = _run(hiding).keys
                 secret = [key for key in secret if key not in shown]
-        return KeyMask(secret) if secret else None
+        self._hidden |= dict.fromkeys(secret)
+        return KeyMask(self._hidden) if secret else None
+
+    @cached_property
+    def _marked_in_state(self) -> list[object]:
+        return [*marked_in_state(self._state_text), *marked_by_schemas(self._setting.instances)]
 
     @cached_property
     def _stored_keys(self) -> set[str]:
@@ -149,8 +160,7 @@ class Planner:
         context, request = walk.context, walk.context.request
         refreshed = refreshed_state(context, state)
         if mask:
-            refreshed = replace(refreshed, objects=tuple(mask.objects(refreshed.objects)))
-            state = replace(state, objects=tuple(mask.objects(state.objects)))
+            refreshed, state = mask.state(refreshed), mask.state(state)
         changes = mask.changes(context.outcomes.changes) if mask else context.outcomes.changes
         plan = Plan(
             tuple(destroy_all(context, refreshed) if request.destroy else changes),

@@ -36,9 +36,9 @@ class DataSources:
             if body.type == "ephemeral":
                 values[key] = OpenObject(configuration, unseen(Cause("read", body.labels[0]), configuration))
             else:
-                address = Address(module.address, name, key)
-                result = self._instance(Block(join(module.path, name)), module.path, address, configuration)
-                values[key] = self._context.visible(result, configuration)
+                block, address = Block(join(module.path, name)), Address(module.address, name, key)
+                result = self._instance(block, module.path, address, configuration)
+                values[key] = self._context.visible(block, result, configuration)
         return expansion.collect(values)
 
     def _instance(self, block: Block, path: str, address: Address, configuration: dict[str, Value]) -> dict[str, Value]:

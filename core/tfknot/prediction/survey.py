@@ -14,9 +14,10 @@ from tfknot.engine import Engine
 from tfknot.errors import LimitError
 from tfknot.formats.addresses import is_managed, join, parse_provider, resource_type
 from tfknot.formats.configuration.costly import distinct_callers, repeated_without_resources
-from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.loader import LoadedConfiguration, sensitive_variables
 from tfknot.formats.configuration.merging import argument_name
 from tfknot.formats.configuration.syntax import Body
+from tfknot.formats.hidden_keys import KeyMask
 from tfknot.formats.model import Block, Declaration, Evaluation, Key
 from tfknot.graph.changes.request import Request
 from tfknot.graph.configuration.deferral import Deferral
@@ -24,10 +25,11 @@ from tfknot.graph.configuration.flow import REPETITION, Flow
 from tfknot.graph.walks import reachable
 from tfknot.language.bodies import evaluate_body
 from tfknot.language.errors import EvaluationError
-from tfknot.language.values import Cause, OpenObject, Unknown, Value, derived, summary, unseen
+from tfknot.language.values import Cause, OpenObject, Unknown, Value, causes_of, derived, summary, unseen
 from tfknot.options import Limits
 from tfknot.prediction.expansion import Expansion, UnknownInstancesError
 from tfknot.prediction.modules import ModuleInstance
+from tfknot.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.prediction.variables import Given
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.providers.catalog import Catalog
@@ -40,9 +42,8 @@ def survey(
     loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, *, counts: bool
 ) -> Evaluation:
     """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
-    limits = replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS))
-    setting = Setting(engine=engine, limits=limits, instances=(), workspace="", root="/workspace")
-    walk = _Survey(setting, Revision(loaded, variables))
+    setting, revision = _setting(loaded, engine, limits), Revision(loaded, variables)
+    walk = _Survey(setting, revision)
     graph = walk.context.plan_graph.graph
     switched_off: list[Block] = []
     first_keys: dict[Block, tuple[Key, ...]] = {}
@@ -62,13 +63,57 @@ def survey(
             walk.start_anew()
             comparisons.update(walk.comparisons())
             module_instances.update(walk.module_instances())
+    if first_keys:
+        hiding = _Survey(setting, revision, Secrecy())
+        first_keys = _without_secrets(first_keys, hiding)
     uses = {read: tuple(found) for read, found in unaffected.items()}
     return Evaluation(tuple(switched_off), uses, first_keys, module_instances, comparisons)
 
 
+def repeated_by_secrets(
+    loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits
+) -> set[str]:
+    """The blocks and module calls whose keys come out of `nonsensitive()`, or for which that is not ruled out."""
+    walk = _Unmarking(_setting(loaded, engine, limits), Revision(loaded, variables))
+    suspects = {
+        join(path, name)
+        for path, module in loaded.configuration.modules.items()
+        for name, item in module.declarations.items()
+        if item.repetition == "for_each" and item.kind != "provider"
+    }
+    with suppress(LimitError, RecursionError), walk.environment.memory:
+        for address in sorted(suspects):
+            with suppress(EvaluationError, UnknownInstancesError):
+                if not walk.has_secret_keys(Block(address)):
+                    suspects.remove(address)
+    return suspects
+
+
+def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits) -> Setting:
+    return Setting(
+        engine=engine,
+        limits=replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS)),
+        instances=(),
+        workspace="",
+        root="/workspace",
+        sensitive_variables=sensitive_variables(loaded),
+    )
+
+
+def _without_secrets(found: dict[Block, tuple[Key, ...]], hiding: "_Survey") -> dict[Block, tuple[Key, ...]]:
+    shown: set[Key] = set()
+    with suppress(LimitError, RecursionError), hiding.environment.memory:
+        for block in found:
+            shown.update(hiding.first_keys(block))
+    mask = KeyMask(
+        dict.fromkeys(key for keys in found.values() for key in keys if isinstance(key, str) and key not in shown)
+    )
+    return {block: tuple(map(mask.key, keys)) for block, keys in found.items()}
+
+
 class _Survey(Walk):
-    def __init__(self, setting: Setting, revision: Revision) -> None:
-        super().__init__(setting, revision, Request(), None)
+    def __init__(self, setting: Setting, revision: Revision, secrecy: Secrecy | None = None) -> None:
+        super().__init__(setting, revision, Request(), None, secrecy=secrecy)
         self.environment.on_call = self._note_call
         self._deferred: Block | None = None
         self._compared: list[tuple[int, int]] = []
@@ -202,3 +247,13 @@ def _attributes(value: Value) -> int:
     """Its attributes and elements, at any depth."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
     return sum(1 + _attributes(part) for part in parts)
+
+
+class _Unmarking(_Survey):
+    """Hides only what passes through `nonsensitive()`: the engine lets no other sensitive value become a key."""
+
+    def _unmark(self, *arguments: Value) -> Value:
+        return unseen(HIDDEN, *arguments)
+
+    def has_secret_keys(self, address: Block) -> bool:
+        return HIDDEN in causes_of(tuple(expansion.doubt for _, _, expansion in self._expansions(address)))

@@ -38,7 +38,7 @@ from tfknot.prediction.plan_graph import PlanGraph, Visit
 from tfknot.prediction.provider_instances import Providers
 from tfknot.prediction.reads import DataSources
 from tfknot.prediction.removals import plan_deposed, plan_removals
-from tfknot.prediction.secret_keys import HIDDEN
+from tfknot.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.prediction.variables import Given, Ready
 
@@ -74,7 +74,7 @@ class Walk:
         base: Evaluated | None,
         *,
         is_base: bool = False,
-        hides_secrets: bool = False,
+        secrecy: Secrecy | None = None,
     ) -> None:
         self.loaded = revision.loaded
         self.cut = request.cut
@@ -83,15 +83,20 @@ class Walk:
         """Those of every for_each."""
         self.computed_keys: dict[str, None] = {}
         """Those of a for_each that may have read the state or a sensitive variable."""
+        self.marked: list[Value] = []
+        """The values that the configuration calls sensitive."""
         self.null_outputs: list[str] = []
         """Those of the root module."""
         tree = self.loaded.tree
-        files = RepositoryFiles(tree, setting.root, setting.limits) if tree else None
-        self.environment = Environment(setting.engine, files, setting.limits, extra_functions={"sensitive": self._mark})
+        hides = bool(secrecy and setting.sensitive_variables)
+        files = RepositoryFiles(tree, setting.root, setting.limits, hides_variables=hides) if tree else None
+        self._files = files
+        # Whatever nonsensitive() is given has a mark, though maybe one that tfknot cannot see.
+        marks = {"sensitive": self._mark, "nonsensitive": self._unmark}
+        self.environment = Environment(setting.engine, files, setting.limits, extra_functions=marks)
         self._setting = setting
         self._variables = revision.variables
         self._instance_count = 0
-        self._has_sensitive_input = False
         self._modules = {"": [ModuleInstance(self)]}
 
         self.configuration = request.edited(self.loaded.configuration)
@@ -119,7 +124,7 @@ class Walk:
             imports=Imports(self.loaded, self._instances_of, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
-            hides_secrets=hides_secrets,
+            secrecy=secrecy,
         )
         self._managed = ManagedResources(self.context)
         self._data = DataSources(self.context)
@@ -198,7 +203,8 @@ class Walk:
     def _note_keys(self, address: str, expansion: Expansion) -> None:
         keys = dict.fromkeys(key for key in expansion.items if isinstance(key, str))
         self.keys |= keys
-        if self._has_sensitive_input or self.context.plan_graph.repeats_over_blocks(address):
+        has_read_secrets = self.marked or (self._files and self._files.has_read_variables)
+        if has_read_secrets or self.context.plan_graph.repeats_over_blocks(address):
             self.computed_keys |= keys
 
     def _guess(self, module: ModuleInstance, name: str, repetition: Repetition, hidden: Unseen) -> Expansion:
@@ -216,11 +222,11 @@ class Walk:
         return guessed(repetition, hidden, keys, settled=settled)
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
+        value = self._given(name, body, kind, scope)
+        return self.sensitive(value) if name in self._setting.sensitive_variables else value
+
+    def _given(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
         given = self._variables.get(name)
-        if name in self._setting.sensitive_variables:
-            self._has_sensitive_input = True
-            if self.context.hides_secrets:
-                return unseen(HIDDEN)
         if given is None and "default" in body.attributes:
             return scope.evaluate(body.attributes["default"].expression, {})
         if given is None:
@@ -238,13 +244,16 @@ class Walk:
         return literal_value(scope, parse_expression(given.value, f"{given.origin} {name}", self._setting.limits))
 
     def sensitive(self, value: Value) -> Value:
-        self._has_sensitive_input = True
-        return unseen(HIDDEN) if self.context.hides_secrets else value
+        self.marked.append(value)
+        return unseen(HIDDEN) if self.context.secrecy else value
 
     def _mark(self, *arguments: Value) -> Value:
         if len(arguments) != 1:
-            raise EvaluationError("sensitive takes one argument")
+            raise EvaluationError("sensitive and nonsensitive take one argument")
         return self.sensitive(arguments[0])
+
+    def _unmark(self, *arguments: Value) -> Value:
+        return self._mark(*arguments)
 
     def ambient(self, kind: str, name: str) -> Value:
         if kind == "path" and name in ("root", "cwd"):
