@@ -165,6 +165,7 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(split, tmp_path)
         (PAIR + 'terraform {\n backend "http" {}\n}', PAIR_STATE, "terraform_data.b", "http backend"),
         (PAIR + 'terraform {\n backend "s3" {}\n}', PAIR_STATE, "terraform_data.b", "run `init`"),
         (PAIR + 'module "m" { source = "a/b/c" }', PAIR_STATE, "terraform_data.b", "module.m is not installed"),
+        (PAIR + 'module "m" { source = lower("./M") }', PAIR_STATE, "terraform_data.b", "write its value out"),
         (PAIR + "novelty {}", PAIR_STATE, "terraform_data.b", "novelty"),
         (PAIR, PAIR_STATE, "terraform_data.b[0]", "stay whole"),
         (PAIR, PAIR_STATE, "terraform_data.z", "not in the root module"),
@@ -173,6 +174,16 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing(split, tmp_path)
 def test_a_refusal_names_its_reason(split, tmp_path, files, state, move, reason):
     result = split(files, state, "--move", move)
     assert result.exit_code == 2 and reason in result.stderr and not (tmp_path / "out").exists()
+
+
+def test_a_computed_version_goes_to_the_part_with_what_it_is_made_of(split, tmp_path):
+    record = {"Key": "m", "Source": "registry.terraform.io/a/b/c", "Version": "1.2.0", "Dir": ".terraform/modules/m"}
+    main = PAIR + 'locals { release = "1.2.0" }\nmodule "m" {\nsource = "a/b/c"\nversion = local.release\n}\n'
+    files = {"main.tf": main, ".terraform/modules/m/main.tf": block("c")}
+    files[".terraform/modules/modules.json"] = json.dumps({"Modules": [record]})
+    assert parts(split(files, [*PAIR_STATE, entry("module.m.terraform_data.c")], "--move", "module.m"))
+    [text] = (text for text in (path.read_text() for path in tmp_path.glob("out/*/main.tf")) if 'module "m"' in text)
+    assert 'release = "1.2.0"' in text
 
 
 def test_a_block_with_no_instance_may_use_the_working_directory(split):

@@ -141,6 +141,7 @@ PROD = backend("s3", key="prod.tfstate")
     [
         ({"prod/main.tf": None, "moved/main.tf": PROD + CYCLING}, "it points moved at prod.tfstate"),
         ({"unplaced/main.tf": CYCLING}, "it changes unplaced, but it has no backend block"),
+        ({"envs/test/main.tf": CYCLING}, "it changes envs/test, but it has no backend block"),
         ({"live/terragrunt.stack.hcl": ""}, "does not generate a stack's units"),
         ({"new/main.tf": backend("s3", key="new.tfstate")}, None),
         ({"elsewhere/main.tf": backend("s3", bucket="other", key="prod.tfstate")}, None),

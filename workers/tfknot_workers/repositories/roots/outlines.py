@@ -104,7 +104,9 @@ def _may_be_root(tree: Tree, folder: str, repository: RepositorySettings) -> boo
     paths = [join(folder, name) for name in names if is_configuration_file(name)]
     if UNIT_FILE in names or not paths:
         return UNIT_FILE in names
-    if _NOT_DEPLOYED.isdisjoint(folder.split("/")) or any(entry.state for entry, _ in repository.settings_of(folder)):
+    # A folder that is itself named `test` is more often an environment than a test.
+    steps = f"/{folder}".removesuffix("/test").split("/")
+    if _NOT_DEPLOYED.isdisjoint(steps) or any(entry.state for entry, _ in repository.settings_of(folder)):
         return True
     try:
         return any(may_hold_backend(tree.read(path) or b"") for path in paths)
