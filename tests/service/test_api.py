@@ -145,7 +145,7 @@ def test_a_plan_that_is_tied_to_a_workspace_is_proposed_for_it(harness, http, wo
     assert "In an uploaded plan, proposal 12." in harness.told()[0]
     [plan] = http.get(f"/api/v1/plans?workspace={workspace}&status=proposed").json()["items"]
     assert http.get(f"/api/v1/plans/{plan['id']}").json()["report"]["change"]["cycle"] == "yes"
-    harness.write(KEY, network(2))
+    harness.write(KEY, network(2, group=False))
     assert harness.rules(proposed=True) == []
 
 
