@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import tfknot
 from benchmarks.plan_time.measuring import artifact_of
@@ -13,7 +14,7 @@ from tfknot.cost.plan_time import plan_time
 from tfknot.evidence import gather
 from tfknot.inputs import open_inputs
 from tfknot.render import as_markdown, as_text
-from tfknot.rules.growth.growth import Budgets, Point, assess
+from tfknot.rules.growth.growth import TREND_ID, Budgets, Point, assess
 
 SLOW = Path(__file__).parents[1] / "cases/slow"
 EAGER = tfknot.Thresholds(warning_seconds=1)
@@ -161,10 +162,10 @@ def test_a_sample_of_a_large_graph_counts_what_lies_below_each_node():
     assert ancestry.edges_below(edges) == pytest.approx(5000 * 5000, rel=0.01)
 
 
-def history(seconds, from_state=lambda _: False):
+def history(seconds, evidence=lambda _: "configuration"):
     start = datetime(2025, 1, 1, tzinfo=UTC)
     return [
-        Point(at=start + timedelta(days=n), serial=n, instances=9, plan_seconds=value, from_state=from_state(n))
+        Point(at=start + timedelta(days=n), serial=n, instances=9, plan_seconds=value, evidence=evidence(n))
         for n, value in enumerate(seconds)
     ]
 
@@ -179,7 +180,44 @@ def test_growth_forecasts_the_time_of_every_plan_and_names_its_cause():
 def test_the_arrival_of_a_configuration_or_of_the_first_estimate_is_no_jump():
     for points, jumps in (
         (history([5, 5, 200]), 1),
-        (history([5, 5, 200], lambda n: n < 2), 0),
+        (history([5, 5, 200], lambda n: "state" if n < 2 else "configuration"), 0),
         (history([None, None, 200]), 0),
     ):
         assert len(assess(points, now=points[-1].at).findings) == jumps
+
+
+def replacement_history(*readings):
+    start = datetime(2025, 1, 1, tzinfo=UTC)
+    return [
+        Point(at=start + timedelta(days=n), serial=n, instances=9, worst_case_seconds=seconds, evidence=evidence)
+        for n, (seconds, evidence) in enumerate(readings)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("readings", "jumps"),
+    [
+        ([(12, "configuration"), (1000, "configuration")], 1),
+        ([(12, "configuration"), (1000, "state")], 0),
+        ([(12, "configuration"), (1000, "partial-configuration")], 0),
+        # The configuration shows that the jump was only assumed.
+        ([(12, "state"), (1000, "state"), (12, "configuration")], 0),
+    ],
+)
+def test_a_change_of_evidence_is_no_jump_of_the_costliest_replacement(readings, jumps):
+    points = replacement_history(*readings)
+    growth = assess(points, now=points[-1].at)
+    assert ["a later edit of the configuration" in finding.summary for finding in growth.findings] == [True] * jumps
+    assert [each.current for each in growth.forecasts if each.measure == "worst_case_seconds"] == [readings[-1][0]]
+
+
+def test_a_new_cost_model_is_no_jump_and_does_not_end_a_trend():
+    def refitted(seconds, factor):
+        *old, last = history(seconds)
+        return [*old, replace(last, plan_seconds=factor * last.plan_seconds, cost_model=1)]
+
+    steady = refitted([50] * 10, 4)
+    assert not assess(steady, now=steady[-1].at).findings
+    for factor in (0.9, 2.1):
+        rising = refitted([(5 + n / 4) ** 2 for n in range(28)], factor)
+        assert [finding.id for finding in assess(rising, now=rising[-1].at).findings] == [TREND_ID]

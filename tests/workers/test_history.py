@@ -7,7 +7,7 @@ from tests.workers import samples
 from tests.workers.harness import DAY
 from tests.workers.samples import KEY, healthy, identity
 from tests.workers.stand_ins import DENIED, s3_error
-from tfknot_service.demo.files import plan
+from tfknot_service.demo.files import Resource, plan
 from tfknot_workers import store
 from tfknot_workers.store import queries
 
@@ -173,6 +173,22 @@ def test_a_configuration_that_comes_after_its_state_completes_the_latest_plan_ti
     assert [snapshot.plan_seconds_from_state for snapshot in history] == [True, False]
     assert history[-1].plan_seconds == workspace.plan_seconds == workspace.report.plan_time.estimated_seconds
     assert "plan_seconds" in [forecast.measure for forecast in workspace.forecasts]
+
+
+def test_a_configuration_that_lowers_the_costliest_replacement_lowers_it_everywhere(watch):
+    harness = watch(budgets={"worst_case_seconds": 600})
+    first = Resource("terraform_data.a", keys=range(2000))
+    stored = samples.state([first, Resource("terraform_data.b", ["terraform_data.a"], range(2000))])
+    harness.write(KEY, stored)
+    assert [forecast.over for forecast in harness.workspace(KEY).forecasts if "worst" in forecast.measure] == [True]
+    main = 'resource "terraform_data" "a" { count = 2000 }\n'
+    main += 'resource "terraform_data" "b" {\ncount = 2000\ndepends_on = [terraform_data.a]\n}'
+    harness.write("app.tfplan", plan(KEY, stored, {"": main}))
+    workspace = harness.workspace(KEY)
+    [forecast] = (forecast for forecast in workspace.forecasts if "worst" in forecast.measure)
+    [snapshot] = queries.history(harness.database, workspace.id)
+    assert forecast.current == snapshot.worst_case_seconds == workspace.worst_case_seconds < 60
+    assert not forecast.passes_at
 
 
 @pytest.mark.parametrize(("rule", "alerts"), [("growth", 0), ("slow-plan", 1)])

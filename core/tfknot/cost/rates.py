@@ -7,6 +7,9 @@ from tfknot.cost.work import Unit
 from tfknot.engine import MEASURED, Engine
 from tfknot.formats.addresses import parse_provider
 
+MODEL_VERSION = 2
+"""Raise it with any change that moves the estimates, so that the step in a stored history is not taken for growth."""
+
 _LONGEST_MEASURED_SECONDS = 120
 _MOST_MEASURED_INSTANCES = 6000
 

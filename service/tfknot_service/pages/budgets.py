@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tfknot.report import Measure
-from tfknot.rules.growth.growth import Forecast
+from tfknot.rules.growth.growth import Forecast, comparable
 from tfknot_service.pages.pictures import growth
 from tfknot_workers.store import views
 
@@ -39,10 +39,7 @@ def chart(
     now: datetime,
     jump: views.Snapshot | None = None,
 ) -> growth.Chart | None:
-    shown = [each for each in history if each.lineage == workspace.lineage and getattr(each, measure) is not None]
-    if measure == "plan_seconds":
-        # As in the trend: estimates with and without a configuration would show a step that never happened.
-        shown = [each for each in shown if each.plan_seconds_from_state == shown[-1].plan_seconds_from_state]
+    shown = comparable([each for each in history if each.lineage == workspace.lineage], measure)
     if not (shown and workspace.report):
         return None
     readings = [(each.taken_at, getattr(each, measure)) for each in shown]

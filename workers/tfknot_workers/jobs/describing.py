@@ -11,6 +11,7 @@ from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact, Key, OutputUse, State, StateLocator
 from tfknot.options import Thresholds
 from tfknot.report import SEVERITIES, Report, Severity
+from tfknot.rules.growth.growth import TimeEvidence
 from tfknot_workers.settings import SourceSettings
 from tfknot_workers.sources import layout
 from tfknot_workers.store.packing import pack_blocks
@@ -60,6 +61,12 @@ def size(report: Report) -> Size:
     )
 
 
+def time_evidence(report: Report) -> TimeEvidence:
+    if "configuration" not in report.evidence:
+        return "state"
+    return "partial-configuration" if "configuration" in report.partial_evidence else "configuration"
+
+
 def snapshot(
     workspace_id: str, artifact: Artifact, report: Report, content_digest: str, version_id: str | None, at: float
 ) -> NewSnapshot:
@@ -73,6 +80,7 @@ def snapshot(
         lineage=lineage,
         serial=serial,
         size=size(report),
+        evidence=time_evidence(report),
         blocks=pack_blocks(tfknot.block_sizes(artifact)),
     )
 

@@ -107,9 +107,10 @@ def _assess(
     standing: Mapping[str, str],
 ) -> growth.Growth:
     points = [_point(snapshot) for snapshot in history]
+    snapshots = {(point.at, point.serial): snapshot for point, snapshot in zip(points, history, strict=True)}
 
     def sizes(point: growth.Point) -> dict[str, BlockSize] | None:
-        snapshot = history[points.index(point)]
+        snapshot = snapshots[point.at, point.serial]
         return store.snapshots.block_sizes(connection, snapshot.workspace_id, snapshot.id)
 
     now = moment(context.now())
@@ -133,7 +134,8 @@ def _point(snapshot: Snapshot) -> growth.Point:
         cross_alias_edges=snapshot.cross_alias_edges,
         worst_case_seconds=snapshot.worst_case_seconds,
         plan_seconds=snapshot.plan_seconds,
-        from_state=bool(snapshot.plan_seconds_from_state),
+        evidence=snapshot.evidence,
+        cost_model=snapshot.cost_model,
     )
 
 

@@ -69,6 +69,8 @@ def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -
             if before and snapshot.version_id:
                 # Deleting the current version makes an older one current again.
                 store.snapshots.remove_version(connection, before.id, snapshot.version_id)
+        else:
+            store.snapshots.revise_latest(connection, before, snapshot.size, snapshot.evidence)
         readings.append(_reading(transaction, read, snapshot))
         _note_change(transaction, job, replace(read, snapshot=snapshot), before)
     store.workspaces.save_readings(connection, readings)

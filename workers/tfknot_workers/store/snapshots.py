@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct, structs
 from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, func, select, update
 
+from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report import BlockSize
+from tfknot.rules.growth.growth import TimeEvidence
 from tfknot_workers.store import workspaces
 from tfknot_workers.store.packing import unpack_blocks
 from tfknot_workers.store.schema import metadata, optional, required, serial_key
@@ -26,6 +28,8 @@ table = Table(
     required("worst_case_seconds", Double),
     optional("plan_seconds", Double),
     optional("plan_seconds_from_state", Boolean),
+    optional("evidence"),
+    required("cost_model", BigInteger, 0),
     required("blocks", LargeBinary),
     Index("snapshots_in_order", "workspace_id", "taken_at"),
     Index("snapshots_once", "workspace_id", "version_id", unique=True),
@@ -42,6 +46,8 @@ class NewSnapshot(Struct, frozen=True, kw_only=True):
     lineage: str | None
     serial: int | None
     size: workspaces.Size
+    evidence: TimeEvidence
+    cost_model: int = MODEL_VERSION
     blocks: bytes
 
 
@@ -58,7 +64,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     cross_alias_edges: int
     worst_case_seconds: float
     plan_seconds: float | None
-    plan_seconds_from_state: bool | None
+    evidence: TimeEvidence | None
+    cost_model: int
 
 
 def add(connection: Connection, snapshots: Iterable[NewSnapshot]) -> None:
@@ -67,10 +74,12 @@ def add(connection: Connection, snapshots: Iterable[NewSnapshot]) -> None:
         connection.execute(insert_or(connection, table).on_conflict_do_nothing(), rows)
 
 
-def save_plan_seconds(connection: Connection, workspace: workspaces.Workspace, size: workspaces.Size) -> None:
-    """On the workspace's latest snapshot, for a configuration that came after its state."""
+def revise_latest(
+    connection: Connection, workspace: workspaces.Workspace, size: workspaces.Size, evidence: TimeEvidence
+) -> None:
+    """After a new analysis of the same state, so that the history ends on the figures of the workspace's report."""
     latest = (_S.workspace_id == workspace.id, _S.digest == workspace.digest, _S.taken_at >= workspace.changed_at)
-    values = {"plan_seconds": size.plan_seconds, "plan_seconds_from_state": size.plan_seconds_from_state}
+    values = structs.asdict(size) | {"evidence": evidence, "cost_model": MODEL_VERSION}
     connection.execute(update(table).where(*latest).values(values))
 
 

@@ -6,7 +6,7 @@ from typing import Literal, overload
 from msgspec import Struct
 
 from tfknot.report import Finding, Report, Severity
-from tfknot.rules.growth.growth import Forecast
+from tfknot.rules.growth.growth import Forecast, TimeEvidence
 
 AnalysisOutcome = Literal["critical", "warning", "info", "unknown", "clear"]
 PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable", "withdrawn"]
@@ -81,6 +81,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     plan_seconds: float | None
     """Null in a snapshot that an earlier release took."""
     plan_seconds_from_state: bool | None
+    evidence: TimeEvidence | None
+    """What the two times were estimated from. Times from different evidence cannot be compared."""
 
 
 class TrackedFinding(Finding, frozen=True, kw_only=True):

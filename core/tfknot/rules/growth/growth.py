@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Literal, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfknot.report import BlockSize, Contributors, Finding, Fix, Measure, PlanTime, finding_id
 from tfknot.rules.growth.helpers import blame
@@ -18,6 +20,9 @@ RULE = Rule(
 LOOKBACK = timedelta(days=max(WINDOWS))
 TREND_ID = finding_id("growth", "trend")
 
+TimeEvidence = Literal["state", "partial-configuration", "configuration"]
+
+_TIMES: tuple[Measure, ...] = ("worst_case_seconds", "plan_seconds")
 _DAY = timedelta(days=1)
 _FARTHEST_FORECAST_DAYS = 730
 _JUMP_STANDS = timedelta(days=7)
@@ -41,8 +46,10 @@ class Point(Struct, frozen=True, kw_only=True):
     cross_alias_edges: int = 0
     worst_case_seconds: float = 0
     plan_seconds: float | None = None
-    from_state: bool = False
-    """`plan_seconds` was estimated with no configuration."""
+    evidence: TimeEvidence | None = None
+    """What the two times were estimated from. None where that was not recorded."""
+    cost_model: int = 0
+    """The version of the model that estimated them."""
 
 
 class Budgets(Struct, frozen=True, kw_only=True):
@@ -96,18 +103,18 @@ def assess(
     """
     if not history:
         return Growth()
-    history = sorted(history, key=lambda point: point.at)
+    history = _in_latest_model(sorted(history, key=lambda point: point.at))
     # The store's clock may be ahead of the caller's.
     now = max(now, history[-1].at)
     judged = [
         _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in standing)
         for measure, budget in _limits(budgets).items()
-        if (points := _comparable(history, measure))
+        if (points := comparable(history, measure))
     ]
     findings = []
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
-        findings.append(_trend_finding(first, _comparable(history, first.measure), now, contributors, plan_time))
+        findings.append(_trend_finding(first, comparable(history, first.measure), now, contributors, plan_time))
     if jump := _latest_jump(history, budgets, now):
         findings.append(_jump_finding(*jump, sizes, plan_time))
     return Growth(findings=tuple(findings), forecasts=tuple(forecast for forecast, _ in judged))
@@ -117,11 +124,37 @@ def _limits(budgets: Budgets) -> dict[Measure, float]:
     return {measure: budget for measure in MEASURES if (budget := getattr(budgets, measure)) is not None}
 
 
-def _comparable(history: Sequence[Point], measure: Measure) -> Sequence[Point]:
-    """A configuration shows far more of a plan's time than a state does, and its arrival is no growth."""
-    if measure != "plan_seconds":
+class _Estimated(Protocol):
+    @property
+    def evidence(self) -> TimeEvidence | None: ...
+
+
+Estimated = TypeVar("Estimated", bound=_Estimated)
+
+
+def comparable(history: Sequence[Estimated], measure: Measure) -> Sequence[Estimated]:
+    """Those that compare with the last. A configuration that comes or goes moves the times, and is no growth."""
+    if measure not in _TIMES:
         return history
-    return [point for point in history if point.plan_seconds is not None and point.from_state == history[-1].from_state]
+    alike = (point for point in history if point.evidence in (history[-1].evidence, None))
+    return [point for point in alike if getattr(point, measure) is not None]
+
+
+def _in_latest_model(history: Sequence[Point]) -> list[Point]:
+    """Scales the times of each earlier cost model to meet the next snapshot's, so that a trend goes on with no step."""
+    factors: dict[tuple[int, TimeEvidence | None, Measure], float] = {}
+    scaled: list[Point] = []
+    for point in reversed(history):
+        times = {}
+        for measure in _TIMES if point.cost_model != history[-1].cost_model else ():
+            if own := getattr(point, measure):
+                key = (point.cost_model, point.evidence, measure)
+                if key not in factors:
+                    alike = (later for later in reversed(scaled) if point.evidence in (later.evidence, None))
+                    factors[key] = (getattr(next(alike, point), measure) or own) / own
+                times[measure] = own * factors[key]
+        scaled.append(replace(point, **times))
+    return scaled[::-1]
 
 
 def _forecast(
@@ -234,14 +267,14 @@ def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> t
         if now - after.at > _JUMP_STANDS:
             break
         for measure, budget in _limits(budgets).items():
-            if len(_comparable([before, after], measure)) < 2:
+            if len(comparable([before, after, history[-1]], measure)) < 3:
                 continue
             factor = budgets.jump_factor ** (_POWER[measure] / 2)
             old, new = getattr(before, measure), getattr(after, measure)
             # The first apply of a workspace is no jump, and neither is one that is small beside the budget.
             if not before.instances or new < factor * old or new - old < budget / 10:
                 continue
-            earlier, later = _comparable(history[:index], measure), _comparable(history[index:], measure)
+            earlier, later = comparable(history[: index + 1], measure)[:-1], comparable(history[index:], measure)
             recent = [getattr(point, measure) for point in earlier if after.at - point.at <= _JUMP_BASELINE]
             rebuilt = new < factor * max(recent, default=0)
             undone = any(getattr(point, measure) < (old + new) / 2 for point in later)
@@ -260,13 +293,15 @@ def _jump_finding(
 ) -> Finding:
     causes = blame.gainers(sizes(before), sizes(after), by_aliases=measure == "cross_alias_edges") if sizes else {}
     serial = "" if after.serial is None else f" (state serial {after.serial})"
+    # A snapshot's times follow the configuration until the next apply.
+    edit = ", or a later edit of the configuration," if measure in _TIMES and after.evidence == "configuration" else ""
     why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
     return Finding(
         id=jump_id(after.serial, after.at),
         rule="growth",
         severity="warning",
         summary=(
-            f"One apply on {after.at.date()}{serial} took {_NAME[measure]} from "
+            f"One apply on {after.at.date()}{serial}{edit} took {_NAME[measure]} from "
             f"{_amount(measure, getattr(before, measure))} to {_amount(measure, getattr(after, measure))}."
         ),
         why=f"{why} Most of the rise comes from {'; '.join(causes.values())}." if causes else why,

@@ -18,7 +18,7 @@ from tfknot_workers.sources import GoneError, SourceError
 from tfknot_workers.sources.base import DeniedError
 from tfknot_workers.store.jobs import Job
 from tfknot_workers.store.snapshots import NewSnapshot, Snapshot
-from tfknot_workers.store.workspaces import Workspace
+from tfknot_workers.store.workspaces import WithConfiguration, Workspace
 
 _MOST_VERSIONS_BETWEEN_POLLS = 1000
 # After this long the job records what it has and is enqueued again, so that urgent jobs get their turn.
@@ -53,7 +53,7 @@ def run(batch: Batch, workspace_id: str) -> Outcome:
     return replace(found, through=workspace.version_id if complete else None, more=not complete)
 
 
-def _read_versions(batch: Batch, workspace: Workspace, found: Backfilled) -> bool:
+def _read_versions(batch: Batch, workspace: WithConfiguration, found: Backfilled) -> bool:
     """Adds to `found`, and returns False if versions are left for another turn."""
     with batch.context.database.read() as connection:
         stored = store.snapshots.of_workspace(connection, workspace.id)
@@ -67,7 +67,9 @@ def _read_versions(batch: Batch, workspace: Workspace, found: Backfilled) -> boo
             if not artifact.state or artifact.plan or digest in digests:
                 continue
             digests.add(digest)
-            report = batch.analyse(artifact, workspace)
+            # A version that a poll missed gets the evidence of those around it. Older ones predate the configuration.
+            is_recent = workspace.history_through and describing.identity(artifact.state)[0] == workspace.lineage
+            report = batch.analyse(artifact, workspace, workspace.kept if is_recent else None)
         except (GoneError, InputError):
             continue
         snapshot = describing.snapshot(workspace.id, artifact, report, digest, version_id, taken_at)

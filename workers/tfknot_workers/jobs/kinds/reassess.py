@@ -50,7 +50,7 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
     report, now = outcome.report, transaction.context.now()
     size = describing.size(report)
     store.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
-    store.snapshots.save_plan_seconds(transaction.connection, workspace, size)
+    store.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
     origin = "the default branch" if workspace.is_configured_from_git else "the latest plan"
     cause = Cause(
