@@ -68,6 +68,10 @@ class Thresholds(Struct, frozen=True, kw_only=True):
         return "warning" if seconds >= self.warning_seconds else None
 
 
+UNSEEN_OPTION = "(unseen)"
+"""Stands among `Variables.options` for those that cannot be worked out."""
+
+
 class Variables(Struct, frozen=True, kw_only=True):
     """Root variables from outside the folder, as the engine takes them. Those in `*.auto.tfvars` are found."""
 

@@ -377,14 +377,24 @@ def test_an_update_that_the_base_left_pending_is_seen_where_the_state_holds_argu
     assert actions(predicted([stored], main, main)) == {"time_sleep.a": "update"}
 
 
-def test_a_variable_that_turns_sensitive_may_fire_a_trigger():
-    main = 'variable "v" {\ndefault = "x"\nsensitive = %s\n}\n' + block("a", "input = var.v")
-    follower = block("b", "lifecycle { replace_triggered_by = [terraform_data.a] }")
-    stored = [data("a", given="x"), data("b")]
-    assert predicted(stored, main % "true", main % "false").gaps == ()
-    assert [gap.name for gap in predicted(stored, main % "true" + follower, main % "false" + follower).gaps] == [
-        "var.v"
-    ]
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [("true", "var.v"), ("true", "local.passed"), ("false", "sensitive(var.v)"), ("false", "module.m.out")],
+)
+def test_a_value_that_turns_sensitive_leaves_its_users_and_their_triggers_in_doubt(flag, value):
+    def revision(flag, value, output):
+        main = f'variable "v" {{\ndefault = "x"\nsensitive = {flag}\n}}\nlocals {{ passed = var.v }}\n'
+        main += 'module "m" { source = "./m" }\n' + block("a", f"input = {value}")
+        main += block("b", "lifecycle { replace_triggered_by = [terraform_data.a] }")
+        main += block("c", "depends_on = [terraform_data.a]")
+        return {"main.tf": main, "m/main.tf": f'output "out" {{\nvalue = "x"\nsensitive = {output}\n}}'}
+
+    stored = [data("a", given="x"), data("b"), data("c")]
+    base = revision("false", value.replace("sensitive", ""), "false")
+    changed = revision(flag, value, "true")
+    doubts = {item.address: item.actions for item in predicted(stored, changed, base).change.doubts}
+    assert doubts == {"terraform_data.a": ("no-op", "update"), "terraform_data.b": ("no-op", "delete-create")}
+    assert not predicted(stored, changed, changed).change.doubts
 
 
 @pytest.mark.parametrize(("main", "verdict"), [("# gone", "unknown"), ('provider "random" { alias = "old" }', "no")])

@@ -219,12 +219,6 @@ def test_a_local_file_is_read_from_the_repository(content, expected):
     assert (actions(report), report.change.doubts) == (expected, ())
 
 
-def test_a_switch_of_sensitivity_is_noted():
-    base = 'variable "v" {\ndefault = "x"\n}\n' + block("a", "input = var.v")
-    report = predicted([data("a", given="x")], base.replace("default", "sensitive = true\ndefault"), base)
-    assert any("`sensitive` on var.v" in note for note in report.notes)
-
-
 def test_a_base_that_the_state_contradicts_leaves_the_object_in_doubt():
     main = 'resource "random_pet" "a" { prefix = "new" }'
     attributes = {"id": "old-cat", "prefix": "old", "length": 2, "separator": "-"}

@@ -7,7 +7,7 @@ import pytest
 import tfknot
 from tests.core.builders import with_deposed
 from tests.core.cases import findings
-from tests.core.predicting import block
+from tests.core.predicting import block, files
 from tests.lab.driver import ENGINES, Workspace
 
 KEY = 'resource "tls_private_key" "key" {\n algorithm = "ED25519"\n %s\n}\n'
@@ -135,3 +135,18 @@ def test_no_attribute_is_blamed_for_replacing_a_tainted_object(engine, tmp_path)
     workspace.write({"main.tf": block("a", "input = 2", "triggers_replace = 2")})
     planned, predicted = planned_and_predicted(workspace)
     assert predicted == planned == {("terraform_data.a", "delete-create", ())}
+
+
+def test_a_value_that_turns_sensitive_is_an_update_that_fires_a_trigger(tmp_path):
+    def main(value):
+        return block("a", f"input = {value}") + block("b", "lifecycle { replace_triggered_by = [terraform_data.a] }")
+
+    workspace = Workspace("terraform@1.15.5", tmp_path)
+    workspace.write({"main.tf": main('"x"')})
+    workspace.must("apply", "-auto-approve")
+    workspace.write({"main.tf": main('sensitive("x")')})
+    workspace.must("plan", "-out=plan")
+    planned = {(item.address, item.action) for item in tfknot.analyze(tmp_path / "plan").change.actions}
+    doubts = tfknot.analyze(workspace.state, config=tmp_path, base=files(main('"x"'))).change.doubts
+    assert len(planned) == 2
+    assert {(item.address, item.actions[-1]) for item in doubts} == planned

@@ -203,3 +203,23 @@ def test_each_side_reads_its_own_module_where_the_source_is_computed(tmp_path, p
     report = json.loads(done.stdout)
     assert [(each["rule"], each["introduced"]) for each in report["findings"]] == [("cycle", True)]
     assert "not installed" not in done.stdout.lower()
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_missed"),
+    [
+        ('arguments = ["-var", "release=${run_cmd("date")}", "-no-color"]', True),
+        ('required_var_files = ["${get_env("NOT_SET")}.tfvars"]', True),
+        ('required_var_files = ["../../outside.tfvars"]', True),
+        ('env_vars = { TF_VAR_release = run_cmd("date") }', True),
+        ('optional_var_files = ["../../outside.tfvars"]', False),
+        ('env_vars = { AWS_PROFILE = run_cmd("date") }', False),
+    ],
+)
+def test_extra_arguments_that_cannot_be_worked_out_are_a_gap(tmp_path, preview, setting, is_missed):
+    unit = f'terraform {{\nextra_arguments "a" {{\ncommands = ["plan"]\n{setting}\n}}\n}}\n'
+    main = 'variable "release" { default = "1" }'
+    checkout = Repository(tmp_path / "infra", {"terragrunt.hcl": unit, "main.tf": main})
+    (tmp_path / "state").write_bytes(state())
+    report = json.loads(preview(checkout.path, f"--state={tmp_path / 'state'}", "--format=json").stdout)
+    assert [gap["kind"] for gap in report["gaps"]] == ["option"] * is_missed

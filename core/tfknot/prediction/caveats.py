@@ -2,15 +2,19 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfknot.formats.addresses import is_within, join, split_block
+from tfknot.formats.addresses import split_block
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.model import Block, Gap, ResourceChange
+from tfknot.options import UNSEEN_OPTION
 from tfknot.prediction import lifecycle
 from tfknot.prediction.variables import Given, root_variables
-from tfknot.wording import listed
 
 _DESTROYING = ("delete", "delete-create", "create-delete")
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
+_UNSEEN_OPTIONS = (
+    "Some options or var files of the plan cannot be read, and they may set variables. In Terragrunt's "
+    "extra_arguments, look for run_cmd, a get_env that is not set, or a file outside the repository."
+)
 
 
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Block, ...]:
@@ -35,6 +39,9 @@ def undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) ->
 def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChange]) -> Iterator[Gap]:
     """An option that only leaves out part of the work cannot close a cycle in a plan that destroys nothing."""
     for option in (option for option in options if option not in ("var", "var-file")):
+        if option == UNSEEN_OPTION:
+            yield Gap("option", option, _UNSEEN_OPTIONS)
+            continue
         destroys = any(action in _DESTROYING for item in changes for action in (item.action, *item.alternatives))
         message = f"The plan runs with -{option}, which tfknot does not follow. This is the plan without it."
         yield Gap("option", f"-{option}", message, hides_change=destroys or option not in _NARROWING)
@@ -45,37 +52,3 @@ def unread_files(files: Collection[str]) -> Iterator[Gap]:
     for file in files:
         message = f"The change edits {file}. If this workspace takes variables from there, add --var-file."
         yield Gap("file", file, message)
-
-
-def on_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[str]:
-    if names := _switched(loaded, base):
-        yield (
-            f"The change switches `sensitive` on {listed(names)}. The engine may plan updates that change nothing for "
-            "what uses that, and they are not predicted."
-        )
-
-
-def triggers_of_sensitivity(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Gap]:
-    """Even an update that changes nothing fires a `replace_triggered_by`."""
-    for name in _switched(loaded, base):
-        path = ".".join(name.split(".")[:-2])
-        users = (module for inner, module in loaded.configuration.modules.items() if not path or is_within(inner, path))
-        references = (item for module in users for block in module.declarations.values() for item in block.references)
-        if name.split(".")[-2] == "var" and any(item.via == "replace_triggered_by" for item in references):
-            message = f"Switching `sensitive` on {name} updates what uses it, which may fire a replace_triggered_by."
-            yield Gap("doubt", name, message)
-
-
-def _switched(loaded: LoadedConfiguration, base: LoadedConfiguration) -> list[str]:
-    now, before = _sensitivity(loaded), _sensitivity(base)
-    return [name for name, is_sensitive in now.items() if before.get(name, is_sensitive) != is_sensitive]
-
-
-def _sensitivity(loaded: LoadedConfiguration) -> dict[str, bool]:
-    """The root module's outputs are left out, as nothing in the workspace uses them."""
-    return {
-        join(path, name): body.get("sensitive") in (True, "true")
-        for path, module in loaded.modules.items()
-        for name, body in module.merged.blocks.items()
-        if body.type == "variable" or (body.type == "output" and path)
-    }

@@ -1,6 +1,6 @@
 """What the parts of one walk share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tfknot.formats.addresses import Address, is_managed, resource_type
@@ -8,12 +8,13 @@ from tfknot.formats.model import Block
 from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.language.environment import Environment
-from tfknot.language.values import Value
+from tfknot.language.values import Cause, Value
 from tfknot.prediction.imports import Imports
 from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph
 from tfknot.prediction.provider_instances import Providers
 from tfknot.prediction.secret_keys import Secrecy
+from tfknot.prediction.sensitivity import Marks
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.providers.planning import Applied
 
@@ -31,6 +32,8 @@ class Evaluated:
     """In the base, the objects whose state differs from it so far that the engine would replace them."""
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
+    marks: Marks = field(default_factory=dict)
+    """Only noted for the base."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,6 +51,8 @@ class Context:
     evaluated: Evaluated
     base: Evaluated | None
     """In the walk of the base itself this is `evaluated`, as each instance is then compared with itself."""
+    remarked: Mapping[str, Cause]
+    """The nodes whose values may be sensitive where they were not in the base, or the reverse."""
     secrecy: Secrecy | None = None
     """Set in a walk that only finds out which keys can be shown."""
 

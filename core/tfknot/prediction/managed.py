@@ -161,6 +161,9 @@ class ManagedResources:
             decision.allow({"no-op", "update"}, trigger_causes)
         if base and base.shows_values and self._context.base and stored in self._context.base.contradicted:
             decision.allow({resource.replacement}, {_UNAPPLIED_BASE})
+        cause = self._context.remarked.get(resource.block)
+        if cause and "no-op" in decision.possible and not stored.is_up_to_date:
+            decision.allow({"update"}, {cause})
         if doubt := resource.expansion.doubt or resource.module.doubt:
             decision.allow({"delete"}, doubt.causes)
         if "update" in effects and "no-op" in decision.possible:

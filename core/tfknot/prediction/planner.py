@@ -17,9 +17,7 @@ from tfknot.graph.changes.request import Request
 from tfknot.options import Limits, Variables
 from tfknot.prediction.applied import Start, after_apply
 from tfknot.prediction.caveats import (
-    on_sensitivity,
     prevented_destroys,
-    triggers_of_sensitivity,
     undeclared_flags,
     unfollowed_options,
     unread_files,
@@ -77,6 +75,7 @@ class Planner:
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))
         self.has_variable_options = "var" in self._options or "var-file" in self._options
+        self._proposed = Revision(config.loaded, self._variables)
         self._base = None
         self.unread_edits: dict[str, set[str]] = {}
         if base and base.loaded:
@@ -95,7 +94,7 @@ class Planner:
     def predict(self, request: Request, loaded: LoadedConfiguration | None = None) -> Artifact:
         """`loaded` takes the place of the configuration, to try an edit of it."""
         base = self._base_walk
-        revision = Revision(loaded or self.loaded, self._variables)
+        revision = self._revision(loaded)
         walk = _run(Walk(self._setting, revision, request, base.context.evaluated if base else None))
         if may_hide_edits(walk.context.outcomes.changes):
             at_once = dataclasses.replace(request, reads_at_once=True)
@@ -112,7 +111,7 @@ class Planner:
     ) -> Iterator[Artifact]:
         """Each plan starts from the state that the apply of the one before leaves. `after_base` applies that first."""
         base = self._base_walk
-        revision = Revision(loaded or self.loaded, self._variables)
+        revision = self._revision(loaded)
         start = Start(self.state, self._setting.instances, base.context.evaluated if base else None)
         walk = base if after_base else None
         for request in requests:
@@ -121,6 +120,9 @@ class Planner:
             setting = dataclasses.replace(self._setting, instances=start.instances)
             walk = _run(Walk(setting, revision, request, start.base))
             yield self._artifact(walk, self._mask(walk, revision), Prediction(), start.state)
+
+    def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
+        return Revision(loaded, self._variables) if loaded else self._proposed
 
     def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
         secret = [key for key in walk.computed_keys if key not in self._stored_keys]
@@ -178,16 +180,12 @@ class Planner:
         yield from undeclared_flags(walk.loaded, self._variables)
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)
-        if self._base:
-            yield from triggers_of_sensitivity(walk.loaded, self._base.loaded)
 
     def _notes(self, walk: Walk, mask: KeyMask | None) -> Iterator[str]:
         if walk.uses_workspace and not self._named_workspace:
             yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
             yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
-        if self._base:
-            yield from on_sensitivity(walk.loaded, self._base.loaded)
         if imports := walk.context.outcomes.imports:
             addresses = [str(mask.address(address) if mask else address) for address in imports]
             yield f"Imported, and taken to match the configuration: {listed(addresses)}."

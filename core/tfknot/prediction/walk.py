@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tfknot.engine import Engine
 from tfknot.formats.addresses import is_managed, join, parent_module
@@ -39,6 +40,7 @@ from tfknot.prediction.provider_instances import Providers
 from tfknot.prediction.reads import DataSources
 from tfknot.prediction.removals import plan_deposed, plan_removals
 from tfknot.prediction.secret_keys import HIDDEN, Secrecy
+from tfknot.prediction.sensitivity import Marks, marks_of, remarked
 from tfknot.prediction.stored import StoredIndex, StoredInstance
 from tfknot.prediction.variables import Given, Ready
 
@@ -63,6 +65,10 @@ class Setting:
 class Revision:
     loaded: LoadedConfiguration
     variables: dict[str, Given]
+
+    @cached_property
+    def marks(self) -> Marks:
+        return marks_of(self.loaded)
 
 
 class Walk:
@@ -111,7 +117,7 @@ class Walk:
             {instance.objects.provider: None for instance in setting.instances},
         )
         self._targeted = plan_graph.targeted(request.targets) if request.targets else None
-        evaluated = Evaluated()
+        evaluated = Evaluated(marks=revision.marks if is_base else {})
         self.context = Context(
             environment=self.environment,
             plan_graph=plan_graph,
@@ -124,6 +130,7 @@ class Walk:
             imports=Imports(self.loaded, self._instances_of, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
+            remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
             secrecy=secrecy,
         )
         self._managed = ManagedResources(self.context)

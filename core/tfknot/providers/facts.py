@@ -98,6 +98,12 @@ def _loses_addresses(old: Value, new: Value) -> bool | None:
         return None
 
 
+@_by_values
+def _may_be_due(old: Value, new: Value) -> bool | None:
+    """A longer time for early renewal replaces a certificate that is that close to its end."""
+    return False if isinstance(new, int) and isinstance(old, int) and new <= old else None
+
+
 def _outside_aurora(edit: Edited) -> bool:
     return not str(edit.prior.get("engine")).startswith("aurora")
 
@@ -186,6 +192,7 @@ _FORCES: dict[tuple[str, ...], Rule] = {
         for name in ("data", "binary_data")
     },
     **{(f"random_{kind}", "keepers"): _has_a_key for kind in _RANDOM_KINDS},
+    **{(f"tls_{kind}_signed_cert", "early_renewal_hours"): _may_be_due for kind in ("self", "locally")},
     ("tls_cert_request", "private_key_pem"): _always,
     ("tls_self_signed_cert", "private_key_pem"): _always,
     **{

@@ -27,11 +27,15 @@ def _of_null_entries(kind: str, name: str, old: Value, new: Value, base: Object 
     before, after = old or {}, new or {}
     if not equivalent(before, after, ()):
         return
+    forces = kind.startswith("time_") or kind == "random_bytes"
     if before.keys() - after.keys():
         yield Difference((name,), forces=True)
-    # Their older versions stored no nulls and no empty map, so the state alone does not show any other such edit.
-    elif base is not None and not identical(base.get(name), new):
-        yield Difference((name,), forces=kind.startswith("time_") or kind == "random_bytes")
+    # Their older versions stored no nulls and no empty map, so the state alone does not prove any other such edit.
+    elif base is None:
+        cause = Cause("attribute", f"whether {kind}.{name} was already written this way")
+        yield Difference((name,), forces, Likelihood.UNLIKELY, causes=frozenset({cause}))
+    elif not identical(base.get(name), new):
+        yield Difference((name,), forces)
 
 
 def _of_any_type(name: str, old: Value, new: Value, base: Object | None) -> Iterator[Difference]:

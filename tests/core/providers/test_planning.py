@@ -156,3 +156,17 @@ def test_a_type_with_no_table_is_in_doubt(edit, action):
     assert found.causes == {Cause("attribute", f"cloud_disk.{next(iter(edit))}")}
     assert isinstance(found.value, OpenObject)
     assert isinstance(found.value["id"], Unseen)
+
+
+@pytest.mark.parametrize(("hours", "possible"), [(48, {"update", "replace"}), (12, {"update"})])
+def test_a_longer_early_renewal_may_make_a_certificate_due(hours, possible):
+    tls, kind = Provider("hashicorp/tls", None, {}), "tls_self_signed_cert"
+    base = {"early_renewal_hours": 24}
+    stored = tls.stored_value("managed", kind, base)
+    assert tls.plan(kind, stored, {"early_renewal_hours": hours}, base=Applied(base, tls)).possible == possible
+
+
+def test_without_a_base_an_empty_map_of_triggers_may_be_new():
+    null = Provider("hashicorp/null", None, {})
+    planned = null.plan("null_resource", {"id": "1", "triggers": None}, {"triggers": {}})
+    assert (planned.action, planned.possible) == ("no-op", {"no-op", "update"})

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from tfknot.errors import InputError, LimitError
@@ -13,7 +14,7 @@ from tfknot.language.conversion import convert, to_json
 from tfknot.language.errors import EvaluationError, OutOfReach
 from tfknot.language.types import STRING
 from tfknot.language.values import Unseen, Value, causes_of, fingerprint, is_known
-from tfknot.options import Variables
+from tfknot.options import UNSEEN_OPTION, Variables
 from tfknot_workers.repositories.files import Watching, join
 from tfknot_workers.repositories.modules.addresses import split_folder
 from tfknot_workers.repositories.roots.arguments import plan_options_in
@@ -149,22 +150,40 @@ def _contents(config: Config, block: Body) -> Value:
 
 def _arguments(config: Config) -> Variables:
     words: list[str] = []
+    optional: set[str] = set()
     environment: dict[str, str] = {}
+    is_unseen = False
     for each, block in _extra_arguments(config):
         given = evaluated(each.scope, block)
-        if "plan" in _texts(given.get("commands")):
-            files = [*_texts(given.get("required_var_files")), *_texts(given.get("optional_var_files"))]
-            words += [*_texts(given.get("arguments")), *(f"-var-file={file}" for file in files)]
-            variables = given.get("env_vars")
-            pairs = variables.items() if isinstance(variables, dict) else ()
-            environment |= {name: text for name, text in pairs if isinstance(text, str)}
+        commands = given.get("commands")
+        if is_known(commands) and "plan" not in _texts(commands):
+            continue
+        arguments, *files = (given.get(name) for name in ("arguments", "required_var_files", "optional_var_files"))
+        variables = given.get("env_vars")
+        pairs = variables.items() if isinstance(variables, dict) else [("TF_", variables)]
+        is_unseen |= not is_known((commands, arguments, *files, *(text for name, text in pairs if name[:3] == "TF_")))
+        words += [*_words(arguments), *(f"-var-file={file}" for listed in files for file in _texts(listed))]
+        optional.update(_texts(files[1]))
+        environment |= {name: text for name, text in pairs if isinstance(text, str)}
 
     def in_repository(file: str) -> str | None:
         with suppress(OutOfReach):
             return config.files.inside(file)
         return None
 
-    return Variables(options=plan_options_in(words), environment=environment).with_files_at(in_repository)
+    options = plan_options_in(words)
+    required = (value for name, value in options if name == "var-file" and value not in optional)
+    if is_unseen or not all(map(in_repository, required)):
+        options += ((UNSEEN_OPTION, ""),)
+    return Variables(options=options, environment=environment).with_files_at(in_repository)
+
+
+def _words(arguments: Value) -> Iterator[str]:
+    """An unseen word is left out, and so is the option that would otherwise take the next word for its value."""
+    words = arguments if isinstance(arguments, tuple) else ()
+    for word, following in zip_longest(words, words[1:]):
+        if isinstance(word, str) and (is_known(following) or word.lstrip("-") not in ("var", "var-file")):
+            yield word
 
 
 def _extra_arguments(config: Config) -> list[tuple[Config, Body]]:
