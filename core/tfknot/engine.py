@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from tfknot.errors import InputError
 
@@ -27,6 +27,8 @@ class Engine(Struct, frozen=True):
     name: EngineName = "terraform"
     version: str | None = None
     """None where the input does not say; the newest engine that was measured is then assumed."""
+    assumed: bool | UnsetType = UNSET
+    """True where nothing in the input tells Terraform from OpenTofu. Terraform is then modelled."""
 
     @classmethod
     def parse(cls, text: str) -> "Engine":
@@ -57,7 +59,8 @@ class Engine(Struct, frozen=True):
         return _behaviour(self)
 
     def __str__(self) -> str:
-        return f"{'OpenTofu' if self.name == 'opentofu' else 'Terraform'} {self.version or ''}".strip()
+        name = "Terraform or OpenTofu" if self.assumed else "OpenTofu" if self.name == "opentofu" else "Terraform"
+        return f"{name} {self.version or ''}".strip()
 
 
 MEASURED = (

@@ -107,6 +107,28 @@ def test_latin_1_is_refused_with_its_file_and_line_except_in_a_comment(mark, tex
         tfknot.read(zipped({"main.tf": comment + b"locals {\n" + text + b"\n}\n"}))
 
 
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({}, "Terraform or OpenTofu 1.10.3"),
+        ({"terraform.tfstate": state(version="1.5.7")}, "Terraform 1.5.7"),
+        ({"terraform.tfstate": state(version="1.11.5")}, "OpenTofu 1.11.5"),
+        ({"terraform.tfstate": state(version="1.10.3").replace(b" ", b"")}, "OpenTofu 1.10.3"),
+        ({".terraform.lock.hcl": '# maintained automatically by "terraform init".'}, "Terraform 1.10.3"),
+        ({".terraform/providers/registry.opentofu.org/hashicorp/null/3.2.4/x": ""}, "OpenTofu 1.10.3"),
+        ({".opentofu-version": "1.10.3"}, "OpenTofu 1.10.3"),
+        ({"more.tf": "terraform {\nencryption {}\n}"}, "OpenTofu 1.10.3"),
+        ({"more.tf": 'resource "terraform_data" "a" {\nlifecycle { enabled = true }\n}'}, "OpenTofu 1.10.3"),
+    ],
+)
+def test_an_engine_is_named_only_where_some_sign_tells(files, named):
+    files = {"main.tf": "locals {}", "terraform.tfstate": state(version="1.10.3")} | files
+    together = tfknot.analyze(tarred(files))
+    apart = tfknot.analyze(files.pop("terraform.tfstate"), config=tarred(files))
+    assert (str(together.engine), str(apart.engine)) == (named, named)
+    assert together.to_dict()["engine"].get("assumed", False) == (" or " in named)
+
+
 def test_the_plan_of_an_archive_s_own_files_counts_and_one_that_may_be_left_over_is_refused():
     recorded = case("cycles/reversed-dependency-both-replaced")
     plan = (recorded / "after.tfplan").read_bytes()

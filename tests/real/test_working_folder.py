@@ -38,6 +38,7 @@ def test_a_leftover_plan_does_not_replace_the_files(engine, tmp_path, watch):
     assert tfknot.analyze(packed(workspace.folder)).change.instances == 0
     workspace.write(FIRST | {"main.tf": CYCLING})
     assert workspace.run("plan").cycle
+    assert tfknot.analyze(workspace.state, config=workspace.folder).engine == tfknot.Engine.parse(engine)
 
     state = shutil.copy(workspace.state, tmp_path / "state")
     assert tfknot.analyze(packed(workspace.folder)).change.cycle == "yes"

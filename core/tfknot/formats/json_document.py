@@ -74,7 +74,7 @@ def _read(data: bytes) -> Artifact:
     if document.encrypted_data:
         raise EncryptedError("OpenTofu encrypted this file")
     if _is_state(document):
-        return _read_state(document)
+        return _read_state(document, data)
 
     keys = set(msgspec.json.decode(data, type=dict[str, Raw]))
     if isinstance(document.format_version, str) and (keys & _SHOW_JSON_KEYS or len(keys) == 1):
@@ -90,12 +90,12 @@ def _is_state(header: _Header) -> bool:
     return type(header.version) is int and (is_legacy or any(mark is not None for mark in marks))
 
 
-def _read_state(document: _Document) -> Artifact:
+def _read_state(document: _Document, data: bytes) -> Artifact:
     lineage = document.lineage if isinstance(document.lineage, str) else None
     serial = document.serial if type(document.serial) is int and abs(document.serial) < 2**63 else None
     if document.version == 4:
         state = read_state(document.resources or [], lineage, serial)
-        engine = identify_engine(document.terraform_version, {item.provider for item in state.objects})
+        engine = identify_engine(document.terraform_version, {item.provider for item in state.objects}, state_text=data)
         return Artifact("state", engine, state)
     if document.version not in (1, 2, 3):
         raise InputError("this state's format version is not one of 1 to 4, which tfknot reads")

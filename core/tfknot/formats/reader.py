@@ -18,6 +18,7 @@ from tfknot.formats.archives import Unpacker, is_archive, is_compressed
 from tfknot.formats.hidden_keys import without_secret_keys
 from tfknot.formats.json_document import read_json
 from tfknot.formats.model import Artifact
+from tfknot.formats.origin import with_sign_from
 from tfknot.formats.secrets import marked_in_state, packed_values
 from tfknot.formats.text import to_utf8
 from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder, Variables
@@ -183,13 +184,14 @@ class _Reader:
         return self._read_tree(MemoryTree({self._lone_file: text}))
 
     def _read_tree(self, tree: "Tree", finder: ModuleFinder | None = None) -> Opened:
+        from tfknot.formats.configuration.engine_signs import engine_of
         from tfknot.formats.configuration.installed import ModuleLocator
-        from tfknot.formats.configuration.loader import read_tree, uses_opentofu
+        from tfknot.formats.configuration.loader import read_tree
 
-        engine = self._engine or Engine("opentofu" if uses_opentofu(tree) else "terraform")
-        tofu_files = self._engine is None or engine.behaviour.reads_tofu_files
+        tofu_files = self._engine is None or self._engine.behaviour.reads_tofu_files
         locator = ModuleLocator(tree, self._limits, finder, self._lender)
         loaded = read_tree(locator, self._limits, tofu_files=tofu_files)
+        engine = self._engine or engine_of(loaded, tree)
         return Opened(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)
 
     def _read_members(self, files: dict[str, bytes], depth: int) -> Opened:
@@ -264,7 +266,8 @@ def _with_plan_or_state(root: Opened, found: Mapping[str, Opened]) -> Opened:
             )
         return plan
     if state := _pick(found, ("state", "state-json")):
-        artifact = replace(state.artifact, configuration=root.artifact.configuration)
+        engine = with_sign_from(state.artifact.engine, root.artifact.engine)
+        artifact = replace(state.artifact, engine=engine, configuration=root.artifact.configuration)
         return Opened(artifact, state.state_text, root.loaded)
     return root
 

@@ -31,9 +31,6 @@ from tfknot.splitting.surroundings import Surroundings
 from tfknot.splitting.writing import write_parts
 from tfknot.wording import duration, listed, verb
 
-_AS_OPENTOFU_WRITES = b'{"version":4,"terraform_version":'
-"""On one line. Terraform indents its states."""
-
 
 class Splitter:
     def __init__(
@@ -52,13 +49,6 @@ class Splitter:
             raise InputError("a split needs the state file itself, of version 4, as `state pull` prints it")
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder: a split needs the root module on disk")
-        # With only built-in resources, nothing else shows whose program the script must run.
-        if (
-            not engine
-            and state.state_text.startswith(_AS_OPENTOFU_WRITES)
-            and b"registry.terraform.io" not in state.state_text
-        ):
-            engine = Engine("opentofu")
         # Which files count depends on the engine, and the files can show which engine it is.
         self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).engine
         configuration = open_input(folder, limits=limits, engine=self._engine)

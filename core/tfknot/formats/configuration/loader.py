@@ -20,7 +20,7 @@ from tfknot.formats.configuration.output_uses import output_uses
 from tfknot.formats.configuration.trees import MemoryTree, Tree
 from tfknot.formats.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.formats.model import Configuration, Ignore, Module
-from tfknot.formats.origin import LOCK_FILE, locked_by_opentofu
+from tfknot.formats.origin import LOCK_FILE
 from tfknot.formats.places import Numbering
 from tfknot.formats.text import to_utf8
 from tfknot.options import Limits
@@ -84,11 +84,6 @@ class LoadedConfiguration:
 
 def is_configuration_file(name: str) -> bool:
     return name.endswith(_ENDINGS) and not name.startswith((".", "#"))
-
-
-def uses_opentofu(tree: Tree) -> bool:
-    has_own_files = any(name.endswith((".tofu", ".tofu.json")) for name in tree.names("."))
-    return has_own_files or locked_by_opentofu(tree.read(LOCK_FILE))
 
 
 def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str]:

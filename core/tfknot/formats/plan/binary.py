@@ -82,7 +82,8 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         message.engine_version,
         {change.provider for change in changes} | {item.provider for item in state.objects},
         lock_file=files.get(LOCK_FILE),
-        lacks_applyable=has_changes and not message.errored and not message.applyable,
+        state_text=files["tfstate"],
+        applyable=bool(message.applyable) if has_changes and not message.errored else None,
     )
     plan = Plan(
         changes,

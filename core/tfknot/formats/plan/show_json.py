@@ -136,7 +136,7 @@ def _read_plan(document: _Document, version: object, relative: bool, not_underst
     engine = identify_engine(
         version,
         {change.provider for change in changes} | {item.provider for item in state.objects},
-        lacks_applyable=document.applyable is None,
+        applyable=document.applyable is not None,
     )
     # Nothing else deletes, with no reason given, everything that the configuration still declares.
     destroys = bool(changes) and all(

@@ -69,7 +69,7 @@ def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
     called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
     has_functions = any(target.startswith("provider.") for target in called)
     imports_refer = any(references for module in modules for references in module.imports.values())
-    if graph.engine != Engine() or not (has_functions or imports_refer):
+    if graph.engine not in (Engine(), Engine(assumed=True)) or not (has_functions or imports_refer):
         return ConfigurationLoops(graph)
     other = ConfigurationGraph(graph.configuration, Engine("opentofu"))
     return ConfigurationLoops(other, knots(other.edges, other.edges.__getitem__))
