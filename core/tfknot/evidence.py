@@ -125,6 +125,8 @@ class Evidence:
         if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
             yield "No block of the state is in the configuration. Is it the right folder?"
         yield from (gap.message for gap in self._not_installed())
+        if self.has_state and engine.version and engine.assumed:
+            yield "Nothing tells Terraform from OpenTofu here, so Terraform is modelled. Set it with --engine."
         if self.has_state and not engine.version:
             yield "The input names no engine version, so a current one is assumed. Set it with --engine."
 

@@ -8,6 +8,7 @@ from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evaluation import evaluated, with_computed_modules
 from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.origin import with_sign_from
 from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Checkout, Keys, Limits, Variables
 
@@ -162,4 +163,4 @@ def _engine(asked: Engine | None, artifact: Artifact, config: Opened | None) -> 
     is_terraform = any("registry.terraform.io" in item.provider for item in objects)
     if config and config.artifact.engine.name == "opentofu" and not is_terraform:
         return Engine("opentofu", artifact.engine.version)
-    return artifact.engine
+    return with_sign_from(artifact.engine, config.artifact.engine) if config else artifact.engine

@@ -13,6 +13,7 @@ from tests.core.builders import SECRET, resource, roles_and_associations, state
 from tests.core.cases import CASES, case
 from tfknot.render.markdown import as_inline_markdown
 from tfknot_service.cli import app
+from tfknot_service.cli.loading import label_of
 
 CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
 PROGRAM = (sys.executable, "-c", "from tfknot_service.cli import main; main()")
@@ -160,3 +161,7 @@ def test_analyze_starts_without_the_services_libraries():
 @pytest.mark.parametrize("path", [".terraform/modules/eks/main.tf:7", "../../modules/vpc/main.tf:7"])
 def test_a_path_that_starts_with_a_dot_is_one_piece_of_code(path):
     assert as_inline_markdown(f"See ({path}). Then") == f"See (`{path}`). Then"
+
+
+def test_a_url_is_named_without_its_user_and_query():
+    assert label_of("az://me:secret@account/states/a.tfstate?sig=secret") == "az://account/states/a.tfstate"

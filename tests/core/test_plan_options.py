@@ -64,6 +64,19 @@ def test_an_unknown_option_stops_a_check(run):
     assert run(plan="-of-a-later-release") == (2, [], ["-of-a-later-release"])
 
 
+def test_a_terragrunt_unit_s_arguments_keep_their_order_and_the_others_are_named(tmp_path):
+    arguments = '["-var", "v=same", "-var-file=${get_terragrunt_dir()}/other.tfvars", "-destroy", "-no-color"]'
+    unit = tmp_path / "repository" / "unit"
+    unit.mkdir(parents=True)
+    extra = f'extra_arguments "x" {{\ncommands = ["plan"]\narguments = {arguments}\n}}'
+    (unit / "terragrunt.hcl").write_text(f"terraform {{\n{extra}\n}}")
+    (unit / "main.tf").write_text(MAIN)
+    (unit / "other.tfvars").write_text('v = "other"')
+    command = ["preview", str(unit), "--no-base", "--state=-", "--format=json"]
+    report = tfknot.Report.from_json(CliRunner().invoke(app, command, input=state(*STORED)).stdout)
+    assert (actions(report), [gap.name for gap in report.gaps]) == ({"a": "delete-create"}, ["-destroy"])
+
+
 def test_in_the_library_assignments_win_over_files(tmp_path):
     (tmp_path / "other.tfvars").write_text('v = "other"')
     variables = tfknot.Variables(files=(tmp_path / "other.tfvars",), assignments=("v=same",))

@@ -129,6 +129,12 @@ def test_an_engine_is_named_only_where_some_sign_tells(files, named):
     assert together.to_dict()["engine"].get("assumed", False) == (" or " in named)
 
 
+def test_a_configuration_in_utf_16_fails_as_it_does_in_the_engine():
+    assert tfknot.analyze(zipped({"main.tf": "locals {}".encode("utf-16")})).fails("critical")
+    with pytest.raises(tfknot.InputError, match=r"terraform\.tfvars: this is not UTF-8"):
+        tfknot.analyze(state(), config=zipped({"main.tf": "locals {}", "terraform.tfvars": "a = 1".encode("utf-16")}))
+
+
 def test_the_plan_of_an_archive_s_own_files_counts_and_one_that_may_be_left_over_is_refused():
     recorded = case("cycles/reversed-dependency-both-replaced")
     plan = (recorded / "after.tfplan").read_bytes()

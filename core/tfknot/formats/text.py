@@ -3,6 +3,8 @@
 import codecs
 import json
 
+NOT_UTF8 = "this is not UTF-8, so the engine refuses it. Save the file as UTF-8"
+
 
 def to_text(data: bytes, errors: str = "replace") -> str:
     return data.decode(json.detect_encoding(data), errors)
@@ -10,5 +12,9 @@ def to_text(data: bytes, errors: str = "replace") -> str:
 
 def to_utf8(data: bytes) -> bytes:
     """For the parsers that take bytes. A state can be large, so plain UTF-8 is not copied."""
-    is_utf8 = json.detect_encoding(data).startswith("utf-8")
-    return data.removeprefix(codecs.BOM_UTF8) if is_utf8 else to_text(data).encode()
+    return to_text(data).encode() if is_wide(data) else data.removeprefix(codecs.BOM_UTF8)
+
+
+def is_wide(data: bytes) -> bool:
+    """In UTF-16 or UTF-32, which the engine does not read."""
+    return not json.detect_encoding(data).startswith("utf-8")

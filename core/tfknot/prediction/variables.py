@@ -17,7 +17,7 @@ from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.configuration.trees import Tree
 from tfknot.formats.reader import read_file
-from tfknot.formats.text import to_utf8
+from tfknot.formats.text import NOT_UTF8, is_wide, to_utf8
 from tfknot.language.conversion import from_json, type_from_json
 from tfknot.language.errors import EvaluationError
 from tfknot.language.values import Value
@@ -141,6 +141,8 @@ def _automatic_files(tree: Tree) -> Iterator[tuple[str, bytes]]:
 def _from_file(name: str, data: bytes, limits: Limits) -> Iterator[tuple[str, Given]]:
     if len(data) > limits.configuration_file_size:
         raise LimitError(f"{name} is larger than the limit of {limits.configuration_file_size:,} bytes")
+    if is_wide(data):
+        raise InputError(f"{name}: {NOT_UTF8}")
     body = (parse_tfvars_json if name.endswith(".json") else parse_hcl)(to_utf8(data), name, limits)
     for variable, attribute in body.attributes.items():
         yield variable, Given(name, attribute.expression)

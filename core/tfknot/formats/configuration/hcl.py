@@ -8,6 +8,7 @@ from tfknot.formats.configuration.hcl_expressions import ExpressionParser
 from tfknot.formats.configuration.outline import outline
 from tfknot.formats.configuration.scanner import Scanner, decode
 from tfknot.formats.configuration.syntax import Attribute, Body, Span
+from tfknot.formats.text import NOT_UTF8
 from tfknot.options import Limits
 
 # Up to 0.11 an argument's name could be quoted or dotted, and a comma could follow its value.
@@ -24,9 +25,7 @@ def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
         raise scanner.too_deep() from None
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, source.rfind(error.object, 0, scanner.end) + error.start) + 1
-        raise InputError(
-            f"{file}, line {line}: this is not UTF-8, so the engine refuses it. Save the file as UTF-8"
-        ) from None
+        raise InputError(f"{file}, line {line}: {NOT_UTF8}") from None
     top.tokens, top.marked_gaps = scanner.tokens, scanner.marked_gaps
     return top
 

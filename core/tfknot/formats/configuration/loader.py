@@ -19,10 +19,10 @@ from tfknot.formats.configuration.merging import MergedModule, merge
 from tfknot.formats.configuration.output_uses import output_uses
 from tfknot.formats.configuration.trees import MemoryTree, Tree
 from tfknot.formats.ignores import IGNORE_FILE, read_ignore_file
-from tfknot.formats.model import Configuration, Ignore, Module
+from tfknot.formats.model import Configuration, Gap, Ignore, Module
 from tfknot.formats.origin import LOCK_FILE
 from tfknot.formats.places import Numbering
-from tfknot.formats.text import to_utf8
+from tfknot.formats.text import NOT_UTF8, is_wide, to_utf8
 from tfknot.options import Limits
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
@@ -220,4 +220,9 @@ class _Parser:
                 files.append(body)
         merged = merge(files, overrides)
         module, calls = read_module(merged, self._number)
-        return merged, msgspec.structs.replace(module, output_uses=output_uses(merged), ignores=tuple(ignores)), calls
+        gaps = (
+            *module.gaps,
+            *(Gap("rejected", file, f"{file}: {NOT_UTF8}.") for file, data in sources if is_wide(data)),
+        )
+        module = msgspec.structs.replace(module, output_uses=output_uses(merged), ignores=tuple(ignores), gaps=gaps)
+        return merged, module, calls
