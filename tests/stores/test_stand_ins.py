@@ -185,6 +185,8 @@ def test_a_key_tells_its_workspaces_name(url, key, name):
         ("{url: 'gs://a', acess_token: x}", "did you mean access_token?"),
         ("{url: 'gs://a', sqs_queue_url: 'https://a.test'}", "sqs_queue_url: unknown setting"),
         (f"{{url: 's3://a', sse_customer_key: {TOKEN}}}", "must be 32 bytes in base64"),
+        (f"{{url: 'az://a/b', endpoint_url: 'https://a.test/?sig={TOKEN}'}}", "no user, password or query"),
+        (f"{{url: 's3://a', endpoint_url: 'https://me:{TOKEN}@a.test'}}", "no user, password or query"),
         ("toy://a", "toy:// needs its SDK: pip install 'tfknot[toy]'"),
     ],
 )

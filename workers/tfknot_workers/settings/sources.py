@@ -85,6 +85,14 @@ class SourceSettings(Section):
     def _valid_url(cls, url: str) -> str:
         return cls.clean_url(url)
 
+    @field_validator("endpoint_url")
+    @classmethod
+    def _holds_no_secret(cls, url: str | None) -> str | None:
+        """It is stored for the workers, and the SDKs quote it in their errors."""
+        if url and re.search(r"^\w+://[^/]*@|\?", url):
+            raise ValueError("must have no user, password or query: give a token or key in the store's own setting")
+        return url
+
     @property
     def root(self) -> str:
         return self.split_object_url(self.url)[0] if self.takes_prefix else self.url
