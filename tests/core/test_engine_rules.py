@@ -99,3 +99,10 @@ def test_a_new_store_has_an_unknown_output():
     main = block("a", 'store { input = "x" }') + block("b", "triggers_replace = terraform_data.a.store.output")
     report = predicted([data("b", trigger="x")], main, engine="terraform@1.16.0")
     assert (actions(report), report.gaps) == ({"a": "create", "b": "delete-create"}, ())
+
+
+@pytest.mark.parametrize(("engine", "moves"), [(OLD, True), ("opentofu@1.10.6", False), ("terraform@1.15.5", False)])
+def test_a_module_call_that_gains_count_moves_by_itself_only_from_opentofu_1_11(engine, moves):
+    main = {"main.tf": 'module "m" {\nsource = "./m"\ncount = 1\n}', "m/main.tf": block("a")}
+    expected = {} if moves else {"module.m.a": "delete", "module.m[0].a": "create"}
+    assert actions(predicted([data("a", module="module.m")], main, engine=engine)) == expected

@@ -69,7 +69,7 @@ class TargetedPlan:
         self._behaviour = engine.behaviour
         self._orphans = orphans
         self._configured = awaited
-        self._named = set(filter(self._targets.name, (*blocks, *orphans)))
+        self._named: set[str] = set(filter(self._targets.name, (*blocks, *orphans)))
         self.kept = reachable(self._named, self._awaited)
         """The nodes that stay in the graph."""
 
