@@ -143,3 +143,15 @@ def test_a_state_or_plan_is_not_read_under_any_name(tmp_path, content):
 )
 def test_a_target_leaves_out_hidden_keys(address, target):
     assert str(around_hidden_keys(parse_address(address))) == target
+
+
+def test_hidden_keys_change_neither_the_verdict_nor_the_fixes():
+    objects = [data("base", flagged=True), data("user", depends=["terraform_data.base"], flagged=True)]
+    main = block("base", "triggers_replace = 2", "depends_on = [module.m]")
+    main += 'variable "token" { sensitive = %s }\nmodule "m" {\nsource = "./m"\nfor_each = toset([var.token])\n}\n'
+    given = {"m/main.tf": block("inner"), "terraform.tfvars": f'token = "{SECRET}"'}
+    plain, hidden = (predicted(objects, given | {"main.tf": main % mark}) for mark in ("false", "true"))
+    assert plain.change.cycle == hidden.change.cycle == "yes"
+    assert [(fix.kind, fix.simulated) for fix in hidden.fixes] == [(fix.kind, fix.simulated) for fix in plain.fixes]
+    commands = [command for fix in hidden.fixes for command in fix.commands]
+    assert commands and "hidden" not in "".join(commands) and SECRET not in hidden.to_json().decode()
