@@ -7,9 +7,8 @@ from benchmarks.plan_time.measuring import evidence_of, measurements
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import RATES
 from tfknot.engine import MEASURED, Engine
-from tfknot.evidence import gather
 from tfknot.graph.changes.change_set import from_plan
-from tfknot.inputs import open_inputs
+from tfknot.planning.inputs import open_inputs
 
 # This is already seconds.
 _NOT_FITTED = ("provider_second",)
@@ -18,7 +17,7 @@ _PULL = 0.004
 
 
 def units_of(artifact, engine):
-    workspace = gather(open_inputs(artifact, None, engine=engine)).workspace
+    workspace = open_inputs(artifact, None, engine=engine).evidence().workspace
     return PlanCost(workspace, from_plan(artifact.plan, workspace.state, workspace.graph)).units()
 
 

@@ -1,15 +1,15 @@
 """Bytes in, report out: Terraform and OpenTofu graphs as the engine builds them."""
 
-from tfknot.analysis import analyze, block_sizes
-from tfknot.comparison import compared_with
+from tfknot.analysis.analyze import analyze, block_sizes
+from tfknot.analysis.comparison import compared_with
+from tfknot.analysis.explanation import explain
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.evaluation import read
-from tfknot.explanation import explain
 from tfknot.formats.model import Artifact, Gap, Ignore
 from tfknot.formats.reader import could_be_artifact
-from tfknot.inputs import Predictor, predict
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
+from tfknot.planning.inputs import Predictor, predict
 from tfknot.report import (
     Blockers,
     BlockSize,

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 import tfknot
 from tests.core.builders import resource, state, zipped
 from tests.core.cases import findings
-from tfknot.graph.configuration.ownership import Ownership, own_first
+from tfknot.analysis.findings import with_verified_fixes
+from tfknot.graph.configuration.ownership import Ownership
 from tfknot.render import as_markdown, as_text
 from tfknot.report import Finding, Fix, Step
+from tfknot.rules.rule import Fixable
 
 
 def call(name, source, *lines):
@@ -56,11 +58,10 @@ def test_code_is_the_teams_down_to_the_first_remote_call(source, address, remote
 
 @pytest.mark.parametrize("render", [as_text, as_markdown])
 def test_a_fix_for_a_modules_authors_says_so_and_comes_last(render):
-    theirs = ownership("acme/vpc/aws").marked(
-        Fix(kind="advice", summary="Inside."), ["module.ours.module.theirs.x_y.a"]
-    )
-    fixes = own_first([theirs, Fix(kind="advice", summary="Outside.")])
-    finding = Finding(id="a", rule="cycle", severity="critical", summary="Fails.", fixes=fixes)
+    authors = ownership("acme/vpc/aws").first_remote_call(["module.ours.module.theirs.x_y.a"])
+    fixes = Fix(kind="advice", summary="Inside.", for_authors_of=authors), Fix(kind="advice", summary="Outside.")
+    found = Fixable(Finding(id="a", rule="cycle", severity="critical", summary="Fails."), lambda _: fixes)
+    (finding,) = with_verified_fixes([found], verifier=None)
     shown = render(replace(tfknot.analyze(zipped({"main.tf": "locals {}"})), findings=(finding,))).replace("`", "")
     assert shown.index("1. Outside.") < shown.index("2. For the authors of module.ours.module.theirs: Inside.")
 

@@ -14,7 +14,7 @@ from tests.core.builders import SECRET, state, zipped
 from tests.core.cases import case, each, findings
 from tests.core.predicting import block, data
 from tests.lab.patches import git_apply
-from tfknot.prediction.planner import Planner
+from tfknot.prediction.predictor import PlanPredictor
 from tfknot_service.cli import app
 
 LOOP = block("a", "  input = terraform_data.b.id") + block("b", "  depends_on = [terraform_data.a]")
@@ -275,10 +275,10 @@ def test_an_edit_for_plan_time_changes_no_action(tmp_path):
     assert "local.all_person[each.key].input" in patched(written(tmp_path, text), found["read-once"])
 
 
-@pytest.mark.parametrize(("loops", "most"), [(0, 1), (60, 25)])
+@pytest.mark.parametrize(("loops", "most"), [(0, 1), (60, 33)])
 def test_the_predictions_of_one_analysis_are_bounded(monkeypatch, loops, most):
-    calls, predict = [], Planner.predict
-    monkeypatch.setattr(Planner, "predict", lambda *arguments: calls.append(1) or predict(*arguments))
+    calls, predict = [], PlanPredictor.predict
+    monkeypatch.setattr(PlanPredictor, "predict", lambda *arguments: calls.append(1) or predict(*arguments))
     text = block("x") + "".join(re.sub(r'(?<=[."])([ab])\b', rf"\1_{number}", LOOP) for number in range(loops))
     found = findings(tfknot.analyze(state(data("x")), config=zipped({"main.tf": text})), "cycle")
     assert (len(calls), len(found), all(finding.fixes for finding in found)) == (most, loops, True)

@@ -11,8 +11,7 @@ from tests.core.builders import configuration, provider, resource, state
 from tests.core.cases import findings
 from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_time import plan_time
-from tfknot.evidence import gather
-from tfknot.inputs import open_inputs
+from tfknot.planning.inputs import open_inputs
 from tfknot.render import as_markdown, as_text
 from tfknot.rules.growth.growth import TREND_ID, Budgets, Point, assess
 
@@ -138,7 +137,7 @@ def test_a_configuration_alone_uses_literal_counts_and_names_the_others():
 
 
 def test_a_part_pays_nothing_for_what_it_reads_from_the_other():
-    workspace = gather(open_inputs(artifact_of("index:400x400 layers:4x10"), None)).workspace
+    workspace = open_inputs(artifact_of("index:400x400 layers:4x10"), None).evidence().workspace
     readers = plan_time(workspace, part=["terraform_data.p0_reader"])
     assert readers.estimated_seconds == pytest.approx(timed("counted:400").estimated_seconds, rel=0.2)
     everything = ["terraform_data.p0_reader", "terraform_data.p0_big0", *(f"module.p1_m{n}" for n in range(4))]

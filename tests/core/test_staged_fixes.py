@@ -8,10 +8,9 @@ import tfknot
 from tests.core.builders import provider, resource, state, with_deposed
 from tests.core.cases import case, findings
 from tests.core.predicting import BUILT_IN, block, data, files, predicted
-from tfknot.evidence import gather
 from tfknot.formats.addresses import parse_address
-from tfknot.graph.changes.request import Request
-from tfknot.inputs import open_inputs
+from tfknot.planning.inputs import open_inputs
+from tfknot.planning.scenario import Scenario
 
 CREATE_FIRST = "lifecycle { create_before_destroy = true }"
 NETWORK = data("network", trigger="small", flagged=True)
@@ -100,7 +99,7 @@ def test_no_steps_are_offered_against_a_diff_that_returns_on_every_plan():
 )
 def test_which_blocks_change_on_every_plan(lines, is_volatile):
     main = 'locals { now = "at ${timestamp()}" }\n' + block("clock", "input = local.now") + block("it", *lines)
-    workspace = gather(open_inputs(state(), files(main))).workspace
+    workspace = open_inputs(state(), files(main)).evidence().workspace
     assert ("terraform_data.it" in workspace.volatile) == is_volatile
 
 
@@ -122,11 +121,11 @@ def test_commands_name_the_engine_of_the_workspace():
 
 def test_a_second_plan_starts_from_what_the_first_apply_leaves():
     main = NEW_NETWORK + block("clock", "input = timestamp()") + block("new")
-    planner = open_inputs(state(NETWORK, BALANCER, data("clock", given="noon")), files(main)).planner
-    first = Request(targets=[parse_address(f"terraform_data.{name}") for name in ("balancer", "clock", "new")])
+    planner = open_inputs(state(NETWORK, BALANCER, data("clock", given="noon")), files(main)).planner(Scenario())
+    first = Scenario(targets=tuple(parse_address(f"terraform_data.{name}") for name in ("balancer", "clock", "new")))
     plans = [
-        {item.block.removeprefix("terraform_data."): item.action for item in artifact.plan.changes}
-        for artifact in planner.predict_in_turn([first, Request(), Request()])
+        {item.block.removeprefix("terraform_data."): item.action for item in result.resource_changes}
+        for result in planner.plan_in_turn([first, Scenario(), Scenario()])
     ]
     assert plans == [
         {"balancer": "delete", "clock": "update", "new": "create"},

@@ -5,11 +5,10 @@ import pytest
 import tfknot
 from tests.core.builders import configuration, provider, resource, roles_and_associations, state
 from tests.core.cases import case, findings
-from tfknot.evidence import gather
 from tfknot.formats.addresses import parse_address
 from tfknot.graph.changes.staging import split
 from tfknot.graph.changes.whatif import edit_of, simulate
-from tfknot.inputs import open_inputs
+from tfknot.planning.inputs import open_inputs
 
 FLAGGED = state(resource("x_y.network", flagged=True), resource("x_y.balancer", ["x_y.network"], flagged=True))
 IN_MODULES = state(
@@ -201,7 +200,7 @@ def test_a_target_pulls_nothing_in_through_a_block_that_is_removed():
         resource("x_y.between", ["x_y.network"]),
         resource("x_y.top", ["x_y.between", "x_y.network"]),
     )
-    workspace = gather(open_inputs(stored, configuration(main))).workspace
+    workspace = open_inputs(stored, configuration(main)).evidence().workspace
     changes = simulate(workspace, [edit_of("remove", "x_y.between"), edit_of("replace", "x_y.network")], "replace")
     first, _ = split(workspace, changes, [parse_address("x_y.top")])
     assert [item.block for item in first.planned] == ["x_y.top"]

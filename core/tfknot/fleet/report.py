@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from tfknot.analysis.ignoring import ignore_of
 from tfknot.fleet.graph import FleetGraph
 from tfknot.fleet.links import Removals, WorkspaceLink
 from tfknot.formats.model import Artifact, Configuration
-from tfknot.ignoring import ignore_of
 from tfknot.report import SEVERITIES, Finding, IgnoredFinding
 from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
 

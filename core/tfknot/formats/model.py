@@ -327,6 +327,11 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     null_outputs: tuple[str, ...] = ()
     """Outputs that are declared, and will be null. A state does not keep such an output."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is an ordinary plan of the entire workspace, and ran to its end."""
+        return self.mode == "normal" and not (self.errored or self.targets)
+
 
 class Artifact(Struct, frozen=True):
     kind: Kind

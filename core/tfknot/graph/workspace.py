@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 
 from tfknot.engine import Engine
@@ -41,15 +41,19 @@ class Workspace:
         self.state = state
         self.graph = graph
         self.stored = StoredGraph(state)
+        self.free_of_cycles: set[Hashable] = set()
+        """The sets of changes whose apply graph was built already, and had no cycle."""
 
     def with_engine(self, engine: Engine) -> "Workspace":
         other = copy.copy(self)
         other.engine = engine
+        other.free_of_cycles = set()
         return other
 
     def without_inferred_providers(self) -> "Workspace":
         other = copy.copy(self)
         other.provider_sources = ProviderSources(self, infers=False)
+        other.free_of_cycles = set()
         return other
 
     @property

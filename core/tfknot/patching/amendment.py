@@ -9,7 +9,9 @@ from msgspec.structs import replace
 
 from tfknot.formats.addresses import parent_module
 from tfknot.formats.model import Configuration, Declaration
+from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.workspace import Workspace
 
 if TYPE_CHECKING:
     from tfknot.patching.files import TextEdit
@@ -25,14 +27,26 @@ class Amendment(ABC):
 
     address: str
     """The block, module call or value that is edited."""
-    alters_actions = False
-    """What happens to instances can change, beyond its order. Only a new prediction can judge such an edit."""
+    acts_on_changes = False
+    """It can be made on a set of changes directly, with `in_changes`, and so needs no configuration."""
+
+    @property
+    def alters_actions(self) -> bool:
+        """Whether it can change what happens to instances, beyond the order. Only a new prediction can judge that."""
+        return False
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address,)
 
     @abstractmethod
     def in_text(self, source: "Source") -> "Iterable[TextEdit]": ...
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         """`graph` is that of the configuration before any edit."""
+        raise NotMechanicalError
+
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
         raise NotMechanicalError
 
 

@@ -1,16 +1,19 @@
 """Edits that change only the order of an apply: `depends_on` and `create_before_destroy`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import join
+from tfknot.formats.addresses import join, split_block
 from tfknot.formats.configuration.references import listed_references
 from tfknot.formats.configuration.syntax import Attribute, Body
-from tfknot.formats.model import Configuration, Declaration, Reference
+from tfknot.formats.model import Block, Configuration, Declaration, Reference
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.workspace import Workspace
 from tfknot.patching.amendment import Amendment, NotMechanicalError, free_name, redeclared, written_in
 
 if TYPE_CHECKING:
@@ -21,7 +24,7 @@ _FLAG = "create_before_destroy"
 _META = ("count", "for_each", "depends_on", "provider")
 
 
-@dataclass
+@dataclass(frozen=True)
 class DropListed(Amendment):
     """Takes entries out of a block's list of addresses."""
 
@@ -30,8 +33,9 @@ class DropListed(Amendment):
     """Whole addresses of blocks and module calls."""
     argument: Literal["depends_on", "replace_triggered_by"] = "depends_on"
 
-    def __post_init__(self) -> None:
-        self.alters_actions = self.argument == "replace_triggered_by"
+    @property
+    def alters_actions(self) -> bool:
+        return self.argument == "replace_triggered_by"
 
     def in_text(self, source: "Source") -> "Iterator[TextEdit]":
         block, path = source.block(self.address), written_in(source.graph, self.address)[0]
@@ -59,7 +63,7 @@ class DropListed(Amendment):
         return redeclared(configuration, path, name, change)
 
 
-@dataclass
+@dataclass(frozen=True)
 class NarrowDependency(Amendment):
     """Lets `depends_on` name some outputs of a module, in place of all of it."""
 
@@ -89,7 +93,7 @@ class NarrowDependency(Amendment):
         return entry.via == "depends_on" and join(path, entry.target) == self.module and not entry.path
 
 
-@dataclass
+@dataclass(frozen=True)
 class AwaitCreation(Amendment):
     """Lets a read wait for a resource only while that has no id, by making one of its arguments unknown until then."""
 
@@ -122,27 +126,72 @@ class AwaitCreation(Amendment):
         return free_name(graph, graph.paths[self.address], "local", f"{self.resource.rpartition('.')[2]}_id")
 
 
-@dataclass
+@dataclass(frozen=True)
 class SetCreateBeforeDestroy(Amendment):
-    address: str
+    """Sets `create_before_destroy` on some resources, or takes it off them."""
+
+    blocks: tuple[Block, ...]
     value: bool
+    acts_on_changes = True
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.blocks
 
     def in_text(self, source: "Source") -> "Iterator[TextEdit]":
-        block = source.block(self.address)
-        lifecycle = _lifecycle(block)
-        written = lifecycle.attributes.get(_FLAG) if lifecycle else None
-        if not self.value:
-            yield from [_without(source, lifecycle, written)] if lifecycle and written else ()
-        elif written:
-            yield source.file(written.file).replace(written.span, f"{_FLAG} = true")
-        elif lifecycle:
-            yield source.file(lifecycle.file).add_to(lifecycle, f"{_FLAG} = true")
-        else:
-            yield source.file(block.file).add_to(block, f"lifecycle {{\n  {_FLAG} = true\n}}")
+        for block in map(source.block, self.blocks):
+            lifecycle = _lifecycle(block)
+            written = lifecycle.attributes.get(_FLAG) if lifecycle else None
+            if not self.value:
+                yield from [_without(source, lifecycle, written)] if lifecycle and written else ()
+            elif written:
+                yield source.file(written.file).replace(written.span, f"{_FLAG} = true")
+            elif lifecycle:
+                yield source.file(lifecycle.file).add_to(lifecycle, f"{_FLAG} = true")
+            else:
+                yield source.file(block.file).add_to(block, f"lifecycle {{\n  {_FLAG} = true\n}}")
 
-    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        path, name = written_in(graph, self.address)
-        return redeclared(configuration, path, name, lambda item: [replace(item, create_before_destroy=self.value)])
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+        affected = self.affected(workspace, changes)
+        return with_replacement_order(
+            changes, lambda item: item.block in affected or (self.value and item.action == "create-delete")
+        )
+
+    def affected(self, workspace: Workspace, changes: ChangeSet) -> set[Block]:
+        """The resources that get the setting from this edit or, if it takes the setting off, that still have it."""
+        edited = _in_every_call(workspace.graph, self.blocks) - changes.cut
+        declaring = edited if self.value else workspace.create_before_destroy.declaring.keys() - edited - changes.cut
+        return workspace.upstream(declaring, changes.cut) | declaring
+
+
+@dataclass(frozen=True)
+class UseProvider(Amendment):
+    """Lets resources use one provider configuration in place of another. Which lines that takes is left to a person."""
+
+    address: str
+    instead: str
+    acts_on_changes = True
+
+    def in_text(self, source: "Source") -> "Iterator[TextEdit]":
+        raise NotMechanicalError
+
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+        # An object whose resource is gone is destroyed by the configuration that the state names.
+        gone = changes.cut.union(workspace.orphans)
+        planned = (
+            replace(item, provider=self.instead) if item.provider == self.address and item.block not in gone else item
+            for item in changes.planned
+        )
+        return replace(changes, planned=tuple(planned))
+
+
+def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Block]) -> set[Block]:
+    """An edit in a module's file holds for every call of that module."""
+    found = set(blocks)
+    origins = {graph.origin(block) for block in found if split_block(block)[0]} - {""}
+    names = {split_block(block)[1] for block in found}
+    twins = (block for block in graph.blocks if origins and graph.declarations[block].name in names)
+    return found.union(block for block in twins if graph.origin(block) in origins)
 
 
 def _lifecycle(block: Body) -> Body | None:

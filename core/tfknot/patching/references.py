@@ -21,7 +21,7 @@ OWN_KEY = r"\[\s*(?:each\.key|count\.index)\s*\]"
 """The index by which an instance picks its like in another block."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Respell(Amendment):
     """Writes `spelling` for each reference to `target` that goes on as the pattern `tail`."""
 
@@ -39,7 +39,7 @@ class Respell(Amendment):
                 yield source.file(use.file).replace(span, self.spelling)
 
 
-@dataclass
+@dataclass(frozen=True)
 class LiteralKey(Amendment):
     """Spells out the key of a module call that has one instance, where the call itself picks that by a computed one."""
 
@@ -56,7 +56,7 @@ class LiteralKey(Amendment):
         yield from Respell(self.address, self.module, OWN_KEY, spelling).in_text(source)
 
 
-@dataclass
+@dataclass(frozen=True)
 class DropReference(Amendment):
     """Stands for an edit that takes judgement, such as moving an argument to another resource. It has no text."""
 
@@ -82,7 +82,7 @@ class DropReference(Amendment):
         return redeclared(configuration, path, name, change)
 
 
-@dataclass
+@dataclass(frozen=True)
 class ThroughLocal(Amendment):
     """Lets blocks of one module read another through a local value."""
 
@@ -91,8 +91,9 @@ class ThroughLocal(Amendment):
     prefix: str = ""
     """Of the local's name."""
 
-    def __post_init__(self) -> None:
-        self.address = self.readers[0]
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.readers[:1]
 
     def in_text(self, source: "Source") -> "Iterator[TextEdit]":
         graph = source.graph
@@ -107,7 +108,7 @@ class ThroughLocal(Amendment):
             values[name] = join(use.target, attribute or "")
             yield source.file(use.file).replace(span, f"local.{name}")
         if values:
-            yield source.add_locals(self.address, values)
+            yield source.add_locals(self.readers[0], values)
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         local, target = f"local.{self._name(graph, None)}", graph.declarations[self.target].name
@@ -129,7 +130,7 @@ class ThroughLocal(Amendment):
         return free_name(graph, graph.paths[self.target], "local", "_".join(filter(None, words)))
 
 
-@dataclass
+@dataclass(frozen=True)
 class ForEachMap(Amendment):
     """Turns a `for_each = toset(...)` into a local map with the same keys and values."""
 
@@ -146,7 +147,7 @@ class ForEachMap(Amendment):
         yield file.replace(span, f"local.{name}")
 
 
-@dataclass
+@dataclass(frozen=True)
 class SplitLocal(Amendment):
     """Gives one field of an object a local value of its own, for those that need no more than that field."""
 
@@ -171,7 +172,7 @@ class SplitLocal(Amendment):
                 yield source.file(use.file).replace(found, f"local.{name}")
 
 
-@dataclass
+@dataclass(frozen=True)
 class UseResource(Amendment):
     """Takes from a resource what a data source in the same module looks up about it."""
 

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from tfknot.patching.source import Source
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rename(Amendment):
     """Adds a `moved` block, from another name in the same module."""
 
     address: str
     previous: str
-    alters_actions = True
+
+    @property
+    def alters_actions(self) -> bool:
+        return True
 
     def in_text(self, source: "Source") -> "Iterator[TextEdit]":
         block = source.block(self.address)
@@ -29,7 +32,7 @@ class Rename(Amendment):
         yield source.file(block.file).add_before(block, f"moved {{\n  from = {old}\n  to   = {new}\n}}")
 
 
-@dataclass
+@dataclass(frozen=True)
 class MoveValidation(Amendment):
     """Hands a variable's rules that compare it with another variable to that one."""
 
@@ -53,7 +56,7 @@ def _tests(rule: Body, variable: str) -> bool:
     )
 
 
-@dataclass
+@dataclass(frozen=True)
 class OwnProvider(Amendment):
     """Gives a data source or a module call of the root module a copy of its provider, less one argument."""
 
@@ -79,7 +82,7 @@ class OwnProvider(Amendment):
         yield source.file(user.file).add_to(user, choice)
 
 
-@dataclass
+@dataclass(frozen=True)
 class HoistRead(Amendment):
     """Moves a data source that refers to nothing to its module's caller, which passes in what is used of it."""
 

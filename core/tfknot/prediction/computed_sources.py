@@ -15,16 +15,16 @@ from tfknot.formats.configuration.loader import sensitive_variables
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Gap
 from tfknot.formats.reader import Opened
-from tfknot.graph.changes.request import Request
 from tfknot.language.conversion import convert
 from tfknot.language.errors import EvaluationError
 from tfknot.language.types import STRING
 from tfknot.language.values import Cause, Unknown, Unseen, Value, unseen
 from tfknot.options import Limits, Variables
+from tfknot.planning.scenario import Scenario
 from tfknot.prediction.expansion import Expansion, repetition_of
 from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.modules import ModuleInstance
-from tfknot.prediction.planner import named_workspace
+from tfknot.prediction.predictor import named_workspace
 from tfknot.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.prediction.variables import Given, applied_values, given_values
 from tfknot.prediction.walk import Revision, Setting, Walk
@@ -83,7 +83,7 @@ class _Initialisation(Walk):
 
     def __init__(self, setting: Setting, revision: Revision) -> None:
         # A source is sent to a server and named in errors, so the engines refuse a sensitive one too.
-        super().__init__(setting, revision, Request(), None, secrecy=Secrecy())
+        super().__init__(setting, revision, Scenario(), None, secrecy=Secrecy())
         self.cut = frozenset(join(path, name) for path, module in self.loaded.modules.items() for name in module.calls)
 
     def call(self, path: str, name: str) -> Call:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from tfknot.formats.addresses import Address, is_managed, resource_type
 from tfknot.formats.model import Block
-from tfknot.graph.changes.request import Request
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.language.environment import Environment
 from tfknot.language.values import Cause, Value
+from tfknot.planning.scenario import Scenario
 from tfknot.prediction.imports import Imports
 from tfknot.prediction.outcomes import Outcomes
 from tfknot.prediction.plan_graph import PlanGraph
@@ -42,9 +42,9 @@ class Context:
     plan_graph: PlanGraph
     stored: StoredIndex
     providers: Providers
-    request: Request
+    scenario: Scenario
     targeted: TargetedPlan | None
-    """None where the request has no targets."""
+    """None where the scenario has no targets."""
     outcomes: Outcomes
     creating_first: Collection[str]
     imports: Imports
@@ -55,6 +55,8 @@ class Context:
     """The nodes whose values may be sensitive where they were not in the base, or the reverse."""
     secrecy: Secrecy | None = None
     """Set in a walk that only finds out which keys can be shown."""
+    reads_at_once: bool = False
+    """No data source waits for a pending change. The engine has no such option: it shows what the waiting brings."""
 
     def visible(self, block: Block, planned: Value, configuration: dict[str, Value]) -> Value:
         if self.secrecy is None:

@@ -98,7 +98,7 @@ class ManagedResources:
 
     def _instance(self, resource: _Resource, address: Address) -> Value:
         context, block = self._context, resource.block
-        if "remove" in context.request.effects_on(block, address):
+        if "remove" in context.scenario.effects_on(block, address):
             return _REMOVED
         context.outcomes.kept.add(address)
         stored = context.stored.of(block, address.module).get(address.key)
@@ -144,7 +144,7 @@ class ManagedResources:
         prior: dict[str, Value],
         configuration: dict[str, Value],
     ) -> tuple[_Decision, Value]:
-        effects = self._context.request.effects_on(resource.block, address)
+        effects = self._context.scenario.effects_on(resource.block, address)
         bindings = resource.expansion.bindings(address.key)
         fired, trigger_causes = self._triggers.fire(resource.module, resource.triggers, bindings)
         reason = _forced_reason(stored, "replace" in effects, fired)

@@ -82,7 +82,7 @@ class DataSources:
         if block not in self._awaited:
             self._awaited[block] = context.outcomes.awaited_by(path, context.plan_graph.deferring_bits(block))
         awaited = self._awaited[block]
-        pending = Pending.NO if context.request.reads_at_once else awaited.pending_for(address.module)
+        pending = Pending.NO if context.reads_at_once else awaited.pending_for(address.module)
         if not pending and held.may_be_unknown:
             return Pending.UNLIKELY, "read_because_config_unknown", set(held.causes)
         return pending, "read_because_dependency_pending", awaited.causes

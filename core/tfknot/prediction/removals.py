@@ -23,7 +23,9 @@ def plan_removals(context: Context, block: Block, modules: Collection[str] | Non
         if not stored.current or address in context.outcomes.kept:
             continue
         module = address.module
-        is_removed = modules is not None and (module not in modules or removes_module(context.request.edits, module))
+        is_removed = modules is not None and (
+            module not in modules or removes_module(context.scenario.what_ifs, module)
+        )
         if not context.targeted or context.targeted.plans(block, module, address.key, module_is_removed=is_removed):
             change = _removal(context, address, stored, has_left=modules is None)
             context.outcomes.add(replace(change, reason="delete_because_no_module") if is_removed else change)
@@ -57,7 +59,7 @@ def _removal(context: Context, address: Address, stored: StoredInstance, has_lef
 
 def destroy_all(context: Context, refreshed: State) -> Iterator[ResourceChange]:
     """A destroy heeds no `removed` block, and takes data sources too."""
-    targets = context.request.targets
+    targets = context.scenario.targets
     targeted = TargetedDestroy(targets, StoredGraph(refreshed)) if targets else None
     for item in refreshed.objects:
         action = _action(context, item, has_left=False)

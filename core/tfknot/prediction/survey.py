@@ -19,7 +19,6 @@ from tfknot.formats.configuration.merging import argument_name
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.hidden_keys import KeyMask
 from tfknot.formats.model import Block, Declaration, Evaluation, Key
-from tfknot.graph.changes.request import Request
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import REPETITION, Flow
 from tfknot.graph.walks import reachable
@@ -27,6 +26,7 @@ from tfknot.language.bodies import evaluate_body
 from tfknot.language.errors import EvaluationError
 from tfknot.language.values import Cause, OpenObject, Unknown, Value, causes_of, derived, summary, unseen
 from tfknot.options import Limits
+from tfknot.planning.scenario import Scenario
 from tfknot.prediction.expansion import Expansion, UnknownInstancesError
 from tfknot.prediction.modules import ModuleInstance
 from tfknot.prediction.secret_keys import HIDDEN, Secrecy
@@ -113,7 +113,7 @@ def _without_secrets(found: dict[Block, tuple[Key, ...]], hiding: "_Survey") -> 
 
 class _Survey(Walk):
     def __init__(self, setting: Setting, revision: Revision, secrecy: Secrecy | None = None) -> None:
-        super().__init__(setting, revision, Request(), None, secrecy=secrecy)
+        super().__init__(setting, revision, Scenario(), None, secrecy=secrecy)
         self.environment.on_call = self._note_call
         self._deferred: Block | None = None
         self._compared: list[tuple[int, int]] = []

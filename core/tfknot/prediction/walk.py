@@ -10,7 +10,6 @@ from tfknot.formats.configuration.hcl import parse_expression
 from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Block, Key
-from tfknot.graph.changes.request import Request
 from tfknot.graph.state.moves import find_moves
 from tfknot.language.environment import Environment
 from tfknot.language.errors import EvaluationError
@@ -19,6 +18,7 @@ from tfknot.language.literals import literal_value
 from tfknot.language.types import Primitive, Type
 from tfknot.language.values import Cause, Unseen, Value, identical, unseen
 from tfknot.options import Limits
+from tfknot.planning.scenario import Scenario
 from tfknot.prediction.context import Context, Evaluated
 from tfknot.prediction.expansion import (
     SINGLE,
@@ -76,14 +76,15 @@ class Walk:
         self,
         setting: Setting,
         revision: Revision,
-        request: Request,
+        scenario: Scenario,
         base: Evaluated | None,
         *,
         is_base: bool = False,
         secrecy: Secrecy | None = None,
+        reads_at_once: bool = False,
     ) -> None:
         self.loaded = revision.loaded
-        self.cut = request.cut
+        self.cut = scenario.cut
         self.uses_workspace = False
         self.keys: dict[str, None] = {}
         """Those of every for_each."""
@@ -105,7 +106,7 @@ class Walk:
         self._instance_count = 0
         self._modules = {"": [ModuleInstance(self)]}
 
-        self.configuration = request.edited(self.loaded.configuration)
+        self.configuration = scenario.without_removed(self.loaded.configuration)
         instances = {item.address: item for item in setting.instances}
         moves = find_moves(instances, self.configuration, setting.engine)
         stored = StoredIndex({moves.get(address, address): item for address, item in instances.items()})
@@ -116,14 +117,14 @@ class Walk:
             {block: provider for block, provider in providers.items() if is_managed(block)},
             {instance.objects.provider: None for instance in setting.instances},
         )
-        self._targeted = plan_graph.targeted(request.targets) if request.targets else None
+        self._targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
         evaluated = Evaluated(marks=revision.marks if is_base else {})
         self.context = Context(
             environment=self.environment,
             plan_graph=plan_graph,
             stored=stored,
             providers=Providers(self.loaded, self._instances_of),
-            request=request,
+            scenario=scenario,
             targeted=self._targeted,
             outcomes=Outcomes(plan_graph.graph),
             creating_first=plan_graph.creating_first(self._targeted),
@@ -132,6 +133,7 @@ class Walk:
             base=evaluated if is_base else base,
             remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
             secrecy=secrecy,
+            reads_at_once=reads_at_once,
         )
         self._managed = ManagedResources(self.context)
         self._data = DataSources(self.context)
@@ -196,7 +198,7 @@ class Walk:
             except EvaluationError as error:
                 found = module.scope.failure(attribute.file, attribute.line, error)
             except UnknownInstancesError:
-                if not self.context.request.removes:
+                if not self.context.scenario.removed:
                     raise UnknownInstancesError(join(module.path, name)) from None
                 found = unseen(Cause("expression", f"the {repetition} of {join(module.path, name)}"))
             expansion = self._guess(module, name, repetition, found) if isinstance(found, Unseen) else found

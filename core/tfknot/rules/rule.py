@@ -1,26 +1,27 @@
 """What a rule is, and what it is given to look at."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from tfknot.change import Proposal
-from tfknot.cost.sizes import Replacement
-from tfknot.foresight import Foreseen
+from tfknot.cost.costliest import costliest_replacement
+from tfknot.cost.sizes import Replacement, Sizes
+from tfknot.fixes.verifier import Verifier
+from tfknot.formats.model import Block, Configuration
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.whatif import Edit
-from tfknot.graph.configuration.loops import ConfigurationLoops
+from tfknot.graph.changes.whatif import edit_of
+from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
-from tfknot.patching.editor import Editor
-from tfknot.report import Finding
-
-if TYPE_CHECKING:
-    from tfknot.prediction.planner import Planner
+from tfknot.planning.planner import Planner, StructuralPlanner
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+from tfknot.report import Finding, Fix
+from tfknot.sharing import SharesWork
 
 Need = Literal["state", "configuration", "changes", "history", "fleet"]
 """`changes` are those of a plan. `history` is a workspace's earlier snapshots, and `fleet` the other workspaces."""
-T = TypeVar("T")
 
 
 class Note(NamedTuple):
@@ -29,57 +30,75 @@ class Note(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Subject:
-    """One workspace, and the change that is proposed for it. It holds no attribute value."""
+class Fixable(NamedTuple):
+    """A finding, and the search for its fixes. That search is costly, so it runs only where the finding is shown."""
 
-    workspace: Workspace
-    """With the state as it is stored."""
-    ahead: Workspace
-    """Once the plan is applied, which is where future risks count. Without a plan, the same as `workspace`."""
-    loops: ConfigurationLoops
-    proposal: Proposal | None
-    costliest_replacement: Replacement | None
+    finding: Finding
+    find_fixes: Callable[[Verifier], Iterable[Fix]]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Subject(SharesWork):
+    """What a rule looks at: one workspace and its plan. It holds no attribute value."""
+
+    result: PlanResult
+    """The proposed change. For a state or a configuration alone it has no changes."""
+    planner: Planner
     thresholds: Thresholds
-    editor: Editor
-    """Tries an edit of the configuration on top of the change."""
-    upgraded: frozenset[str]
-    """The calls of registry and git modules that the change takes to another version."""
-    foresee: Callable[[Sequence[Edit]], Foreseen | None]
-    """Predicts a what-if. Each call costs as much as the prediction of the change."""
-    planner: "Planner | None" = None
-    """Predicts the plan again, with a what-if or an edit. Only where a state and its next configuration were given."""
-    _shared: dict[object, Any] = field(default_factory=dict)
+    base: Configuration | None = None
+    """The configuration that was last applied, where the caller gave it."""
 
     @property
-    def planned(self) -> ChangeSet | None:
-        """The changes of a saved or a predicted plan. None for a what-if that had no values to go by."""
-        return self.proposal.changes if self.proposal and self.proposal.plan else None
+    def workspace(self) -> Workspace:
+        """With the state as it is stored."""
+        return self.result.evidence.before_refresh
 
     @property
-    def has_cycle(self) -> bool:
-        return bool(self.loops or (self.proposal and self.proposal.failure))
+    def ahead(self) -> Workspace:
+        """Once the plan is applied, which is where future risks count. With no plan, the same as `workspace`."""
+        return self.result.ahead
+
+    @cached_property
+    def future(self) -> Planner:
+        """Simulates a change that comes after this one. That is cheap enough to search through many."""
+        return StructuralPlanner(self.result.evidence.with_workspace(self.ahead))
+
+    @cached_property
+    def upgraded(self) -> frozenset[str]:
+        """The calls of registry and git modules that the change takes to another version."""
+        return upgraded_calls(self.workspace, self.base)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.result.evidence.starting_state)
+
+    @cached_property
+    def slowest_replacement(self) -> Replacement | None:
+        def predict(block: Block) -> ChangeSet | None:
+            result = self.planner.predict(Scenario(what_ifs=(edit_of("replace", block),)))
+            return result.most_disruptive_changes if result else None
+
+        workspace = self.workspace
+        by_state = self.sizes.worst_case(workspace)
+        if by_state and workspace.shows_references:
+            return costliest_replacement(workspace, by_state.block, predict)
+        return by_state
 
     def is_open_to_change(self, address: str) -> bool:
         """Whether this is the team's own code, or stands in a module whose version the change moves."""
         return self.workspace.ownership.remote_call(address) in ("", *self.upgraded)
 
-    def shared(self, compute: "Callable[[Subject], T]") -> T:
-        """For work that several rules need: it is done once."""
-        if compute not in self._shared:
-            self._shared[compute] = compute(self)
-        result: T = self._shared[compute]
-        return result
-
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
+    """A kind of finding: its id, how to find it, and how the service treats its alerts."""
+
     id: str
     title: str
     """Heads an alert."""
     needs: tuple[Need, ...] = ()
     """The rule runs only where all of these are at hand."""
-    find: Callable[[Subject], Iterable[Finding | Note]] | None = None
+    find: Callable[[Subject], Iterable[Finding | Fixable | Note]] | None = None
     """None for a rule that needs `history` or `fleet`: whoever holds those calls the rule's module."""
     waits_for_apply: bool = False
     """A state from the middle of an apply can raise it falsely, so its alert is held until the state has settled."""

@@ -10,12 +10,11 @@ from msgspec.structs import asdict
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.evaluation import with_computed_modules
-from tfknot.evidence import gather
 from tfknot.formats.addresses import is_managed, parse_address, top_module
 from tfknot.formats.configuration.trees import DiskTree
 from tfknot.formats.reader import Opened, open_input
-from tfknot.inputs import open_inputs
 from tfknot.options import Limits, Thresholds, Variables
+from tfknot.planning.inputs import open_inputs
 from tfknot.prediction.variables import given_values
 from tfknot.splitting.backends import read_backend
 from tfknot.splitting.costs import Costs
@@ -50,11 +49,11 @@ class Splitter:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder: a split needs the root module on disk")
         # Which files count depends on the engine, and the files can show which engine it is.
-        self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).engine
+        self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).artifact.engine
         configuration = open_input(folder, limits=limits, engine=self._engine)
         configuration, _ = with_computed_modules(configuration, workspace=workspace, engine=self._engine, limits=limits)
         assert configuration.loaded
-        self._workspace = gather(open_inputs(state.artifact, configuration.artifact, engine=self._engine)).workspace
+        self._workspace = open_inputs(state.artifact, configuration.artifact, engine=self._engine).evidence().workspace
         self._state = stored
         self._limits = limits
         self._root = Root(folder.resolve(), configuration.loaded, stored, self._engine, limits)

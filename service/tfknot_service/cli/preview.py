@@ -11,7 +11,7 @@ from msgspec import structs
 
 import tfknot
 from tfknot.formats.model import StateLocator
-from tfknot.inputs import Input
+from tfknot.planning.inputs import Input
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, keys_from, label_of, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches

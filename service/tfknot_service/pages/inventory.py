@@ -2,7 +2,7 @@
 
 from fastapi import Response
 
-from tfknot.comparison import compared_with
+from tfknot.analysis.comparison import compared_with
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, missing, signed_in_router
 from tfknot_workers import health
 from tfknot_workers.jobs import withdrawing

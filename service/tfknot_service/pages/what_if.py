@@ -1,12 +1,11 @@
 """The what-if form: from its rows to a question that the workspace's state can answer, and back."""
 
 from tfknot.errors import InputError
-from tfknot.evidence import gather
 from tfknot.formats.addresses import parse_address
 from tfknot.formats.model import Artifact
 from tfknot.graph.changes.whatif import Edit, Effect, check_edits
 from tfknot.graph.state.suggestions import did_you_mean
-from tfknot.inputs import open_inputs
+from tfknot.planning.inputs import open_inputs
 from tfknot_service.pages.forms import Form
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import found
@@ -43,7 +42,7 @@ def read(view: View, workspace_id: str, form: Form) -> WhatIf:
 def _check_addresses(view: View, workspace_id: str, named: dict[str, tuple[str, str]]) -> None:
     with view.database.read() as connection:
         stored = found(store.workspaces.get(connection, workspace_id, WithState), "workspace")
-    workspace = gather(open_inputs(Artifact.from_bytes(stored.artifact), None)).workspace
+    workspace = open_inputs(Artifact.from_bytes(stored.artifact), None).evidence().workspace
     for field, (action, text) in named.items():
         with in_field(field):
             if action not in _EFFECTS:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import structs
 
+from tfknot.analysis.ignoring import set_aside
 from tfknot.formats.module_sources import sources_holding
-from tfknot.ignoring import set_aside
 from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot.rules.table import RULES_BY_ID
 from tfknot_workers import store

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
+from tfknot.analysis.ignoring import set_aside
 from tfknot.fleet.links import Removals
 from tfknot.formats.model import Artifact, Configuration
-from tfknot.ignoring import set_aside
 from tfknot.report import SEVERITIES, Finding, Report
 from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
 from tfknot_workers import store

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tfknot import Checkout, InputError, Predictor
 from tfknot.formats.model import Plan
-from tfknot.inputs import Input
+from tfknot.planning.inputs import Input
 
 
 class Opened(NamedTuple):
@@ -16,7 +16,7 @@ class Opened(NamedTuple):
 def only_repeats_base(predictor: Predictor) -> bool:
     """The plan changes something, and just what the base's own plan would: the base was never applied."""
     # Without its variable file a workspace seems to change on both sides.
-    if predictor.inputs.planner and predictor.inputs.planner.unread_edits:
+    if predictor.inputs.predictor and predictor.inputs.predictor.unread_edits:
         return False
     plan = predictor.artifact.plan
     base = plan.prediction.base if plan and plan.prediction else None

@@ -112,10 +112,10 @@ def address_of(change: ResourceChange) -> str:
     return spell_instance(change.block, change.module, change.key)
 
 
-def deferred_reads(plan: Plan, check_reads: Iterable[Block]) -> list[ResourceChange]:
+def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Block]) -> list[ResourceChange]:
     in_checks = set(check_reads)
     return [
         item
-        for item in plan.changes
+        for item in changes
         if item.action == "read" and item.reason != "read_because_check_nested" and item.block not in in_checks
     ]

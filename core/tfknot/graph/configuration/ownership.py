@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from tfknot.formats.addresses import module_path, split_block
 from tfknot.formats.model import Configuration
-from tfknot.report import Fix
 
 _INSTALLED = ".terraform/modules/"
 
@@ -36,9 +33,9 @@ class Ownership:
     def is_own(self, address: str) -> bool:
         return not self.remote_call(address)
 
-    def marked(self, fix: Fix, edited: Iterable[str]) -> Fix:
-        """The fix, addressed to a module's authors if any of what it edits is theirs."""
-        return replace(fix, for_authors_of=next(filter(None, map(self.remote_call, edited)), ""))
+    def first_remote_call(self, addresses: Iterable[str]) -> str:
+        """Empty if all of these are the team's own."""
+        return next(filter(None, map(self.remote_call, addresses)), "")
 
     def _is_remote(self, caller: str, name: str, path: str) -> bool:
         call = self._modules[caller].declarations.get(name) if caller in self._modules else None
@@ -47,8 +44,3 @@ class Ownership:
         # A source is left out where it may hold a credential, and release 0.1.0 stored none.
         contents = self._modules[path].declarations.values() if path in self._modules else ()
         return next((_INSTALLED in item.file for item in contents if item.file), False)
-
-
-def own_first(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
-    """In the same order, but with those for a module's authors last."""
-    return tuple(sorted(fixes, key=lambda fix: bool(fix.for_authors_of)))

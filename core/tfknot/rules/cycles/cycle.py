@@ -1,19 +1,24 @@
 """`cycle`: this configuration or change fails, or may fail, with `Error: Cycle`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 from msgspec.structs import replace
 
+from tfknot.fixes.apply_cycles import ApplyCycleFixes, advice_for
+from tfknot.fixes.base_first import catching_up
+from tfknot.fixes.configuration_cycles import out_of_cycle, out_of_self_reference
+from tfknot.fixes.cycle_edits import with_edits
+from tfknot.fixes.verifier import Verifier
 from tfknot.formats.addresses import spell_key
-from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.verdict import Outcome
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.loops import ConfigurationLoops, SelfReference, opentofu_only_loops
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.paths import shortest_loop
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.patching.editor import Editor
+from tfknot.planning.cycles import ApplyCycle
+from tfknot.planning.result import PlanResult
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers import patterns
 from tfknot.rules.cycles.helpers.loops import (
@@ -23,84 +28,65 @@ from tfknot.rules.cycles.helpers.loops import (
     loops_of,
 )
 from tfknot.rules.cycles.helpers.stale import with_stale_cause
-from tfknot.rules.fixes.catch_up import catching_up
-from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
-from tfknot.rules.fixes.rewire import placed_advice, with_edits
-from tfknot.rules.fixes.unloop import out_of_loop, out_of_own_loop
-from tfknot.rules.fixes.untangle import Untangler
-from tfknot.rules.rule import Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
 
-ORDER_WARNING = (
-    "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
-    "fail in apply."
-)
 
-
-def find(subject: Subject) -> Iterator[Finding]:
-    loops, proposal = subject.loops, subject.proposal
-    yield from (_configuration_loop(loops.graph, sorted(knot), subject.editor) for knot in loops.knots)
-    yield from (between_instances(loops.graph, loop, subject.editor) for loop in loops.self_references)
-    if not loops and not subject.workspace.state.objects and not subject.planned:
-        yield from _with_opentofu(opentofu_only_loops(loops.graph))
-    if proposal and (failure := proposal.failure):
-        rehearsal = Rehearsal.of(subject)
-        first, last = catching_up(proposal, failure, rehearsal)
-        for finding in in_apply_graph(failure.graph, failure.outcome, subject.workspace.stored, rehearsal, subject):
-            finding = replace(finding, fixes=(*first, *finding.fixes, *last))
-            finding = with_stale_cause(subject, finding)
-            if proposal.scenario:
-                finding = replace(finding, assumes=failure.assumes, scenario=proposal.scenario)
-            if failure.severity != "critical":
-                summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}."
-                if failure.unless:
-                    summary = f"{summary.removesuffix('.')}, unless {failure.unless}. The configuration would tell."
-                finding = replace(finding, severity=failure.severity, summary=summary, assumes=failure.assumes)
-            yield finding
+def find(subject: Subject) -> Iterator[Fixable]:
+    result, in_configuration = subject.result, subject.result.configuration_cycles
+    yield from (_in_configuration(in_configuration.graph, sorted(knot)) for knot in in_configuration.knots)
+    yield from (between_instances(in_configuration.graph, loop) for loop in in_configuration.self_references)
+    if not in_configuration and not subject.workspace.state.objects:
+        yield from _with_opentofu(opentofu_only_loops(in_configuration.graph))
+    if cycle := result.apply_cycle:
+        for finding, find_fixes in in_apply_graph(cycle, subject.workspace.stored):
+            yield Fixable(_with_doubts(with_stale_cause(subject, finding), result, cycle), find_fixes)
 
 
 RULE = Rule(id="cycle", title="Dependency cycle", find=find, succeeds_itself=True)
 
 
-def _with_opentofu(loops: ConfigurationLoops) -> Iterator[Finding]:
+def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Finding:
+    if result.scenario.is_what_if:
+        finding = replace(finding, assumes=cycle.assumes, scenario=result.scenario.steps)
+    if cycle.severity == "critical":
+        return finding
+    unless = f", unless {cycle.unless}. The configuration would tell" if cycle.unless else ""
+    summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}{unless}."
+    return replace(finding, severity=cycle.severity, summary=summary, assumes=cycle.assumes)
+
+
+def _with_opentofu(loops: ConfigurationLoops) -> Iterator[Fixable]:
     for knot in loops.knots:
-        finding = _configuration_loop(loops.graph, sorted(knot))
-        yield replace(
+        finding, find_fixes = _in_configuration(loops.graph, sorted(knot))
+        finding = replace(
             finding,
             severity="warning",
             summary=f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}",
             assumes="The engine is OpenTofu; Terraform accepts this. Name yours, with its version, in --engine.",
         )
+        yield Fixable(finding, partial(_untried, find_fixes))
 
 
-def in_apply_graph(
-    graph: ApplyGraph,
-    outcome: Outcome,
-    before_refresh: StoredGraph,
-    rehearsal: Rehearsal = UNPLANNED,
-    subject: Subject | None = None,
-) -> list[Finding]:
-    """Given the `subject` whose change this is, edits of its configuration are tried too."""
-    if outcome.cycle == "no":
-        return []
-    untangler = Untangler(graph.workspace, graph.changes, outcome, rehearsal)
-    loops = loops_of(graph, outcome, before_refresh)
-
-    def fixes(loop: Loop) -> tuple[Fix, ...]:
-        found = [
-            placed_advice(graph.configuration, loop.pattern, loop.configured, fix) for fix in untangler.fixes(loop)
-        ]
-        return with_edits(subject, loop, found) if subject else tuple(found)
-
-    return [_finding(loop, outcome.cycle == "yes", fixes(loop)) for loop in loops]
+def _untried(find_fixes: Callable[[Verifier], Iterable[Fix]], verifier: Verifier) -> Iterable[Fix]:
+    """The planner models Terraform, in which every edit would seem to work. So none is tried."""
+    return find_fixes(verifier.about_changes(verifier.result.changes, verifier.result.workspace))
 
 
-def addresses_of(loop: Loop) -> tuple[str, ...]:
-    """The blocks of the loop, and then those of the rest of its knot."""
-    return tuple(dict.fromkeys((*loop.blocks, *sorted(node.name for node in loop.knot if node.planned))))
+def in_apply_graph(cycle: ApplyCycle, before_refresh: StoredGraph) -> list[Fixable]:
+    @cache
+    def search(verifier: Verifier) -> tuple[ApplyCycleFixes, list[Fix], list[Fix]]:
+        return ApplyCycleFixes(verifier, cycle), *catching_up(verifier, cycle)
+
+    def fixes(loop: Loop, verifier: Verifier) -> list[Fix]:
+        for_loop, first, last = search(verifier)
+        return [*first, *with_edits(verifier, loop, for_loop.fixes(loop)), *last]
+
+    loops = loops_of(cycle.graph, cycle.outcome, before_refresh)
+    return [Fixable(_finding(loop, cycle.outcome.cycle == "yes"), partial(fixes, loop)) for loop in loops]
 
 
-def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
+def _finding(loop: Loop, certain: bool) -> Finding:
     return Finding(
         id=finding_id("cycle", loop.pattern.name, *sorted(loop.blocks)),
         rule="cycle",
@@ -109,15 +95,14 @@ def _finding(loop: Loop, certain: bool, fixes: tuple[Fix, ...]) -> Finding:
             f"This change {'fails' if certain else 'fails on some runs'} with Error: Cycle, through "
             f"{listed(loop.blocks)}."
         ),
-        why=loop.pattern.explanation + ("" if certain else f" {ORDER_WARNING}"),
-        addresses=addresses_of(loop),
-        fixes=fixes,
+        why=loop.pattern.explanation + ("" if certain else f" {patterns.ORDER_WARNING}"),
+        addresses=loop.addresses,
         pattern=loop.pattern.name,
         loop=loop.links,
     )
 
 
-def _configuration_loop(graph: ConfigurationGraph, knot: list[str], editor: Editor | None = None) -> Finding:
+def _in_configuration(graph: ConfigurationGraph, knot: list[str]) -> Fixable:
     path = shortest_loop(knot, graph.edges.__getitem__)
     steps = list(itertools.pairwise(path))
     links = [link for source, target in steps for link in _configuration_links(graph, source, target)]
@@ -131,19 +116,22 @@ def _configuration_loop(graph: ConfigurationGraph, knot: list[str], editor: Edit
     pattern = patterns.ACTION if any(edge.why is Why.ACTION_FIRST for edge in edges) else patterns.CONFIGURATION
     if any(edge.reference and graph.missing_output(edge.reference) for edge in edges):
         pattern = patterns.MISSING_OUTPUT
-    fixes = () if pattern is patterns.ACTION else out_of_loop(editor, graph, knot, steps)
-    advice = placed_advice(graph, pattern, zip(path, edges, strict=False), Fix(kind="advice", summary=pattern.advice))
-    return Finding(
+
+    def fixes(verifier: Verifier) -> list[Fix]:
+        edits = [] if pattern is patterns.ACTION else out_of_cycle(verifier, graph, knot, steps)
+        return edits or [advice_for(graph, pattern, zip(path, edges, strict=False))]
+
+    finding = Finding(
         id=finding_id("cycle", "configuration", *sorted(names)),
         rule="cycle",
         severity="critical",
         summary=f"This configuration fails with Error: Cycle, through {listed(names)}.",
         why=pattern.explanation + lingering,
         addresses=tuple(dict.fromkeys(node.address for node in nodes)),
-        fixes=fixes or (advice,),
         pattern=pattern.name,
         loop=tuple(links),
     )
+    return Fixable(finding, fixes)
 
 
 def _configuration_links(graph: ConfigurationGraph, source: str, target: str) -> tuple[Link, ...]:
@@ -153,20 +141,20 @@ def _configuration_links(graph: ConfigurationGraph, source: str, target: str) ->
     return engine_links(graph, (first, last), target, edge, reason, origin)
 
 
-def between_instances(graph: ConfigurationGraph, loop: SelfReference, editor: Editor | None = None) -> Finding:
+def between_instances(graph: ConfigurationGraph, loop: SelfReference) -> Fixable:
     block, links = loop.block, []
     for one, other, reference in loop.steps:
         reason, origin = configuration_reason(graph, block, block, Edge(Why.REFERENCE, reference))
         reason += ", which means all its instances" if reference.key is None else spell_key(reference.key)
         links.append(Link(source=str(one), target=str(other), reason=reason, origin=origin))
-    return Finding(
+    finding = Finding(
         id=finding_id("cycle", "self-reference", block),
         rule="cycle",
         severity="critical",
         summary=f"This configuration fails with Error: Cycle, between the instances of {block}.",
         why=patterns.SELF_REFERENCE.explanation,
         addresses=(block,),
-        fixes=(out_of_own_loop(editor, graph, loop),),
         pattern=patterns.SELF_REFERENCE.name,
         loop=tuple(links),
     )
+    return Fixable(finding, partial(out_of_self_reference, loop=loop))

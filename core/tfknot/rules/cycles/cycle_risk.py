@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from tfknot.report import Finding
 from tfknot.rules.cycles.helpers.risks import search
 from tfknot.rules.cycles.helpers.stale import mismatches, told_by
-from tfknot.rules.rule import Note, Rule, Subject
+from tfknot.rules.rule import Fixable, Note, Rule, Subject
 
 
-def find(subject: Subject) -> Iterator[Finding | Note]:
+def find(subject: Subject) -> Iterator[Fixable | Note]:
     """Where the cause is a state that lags behind, `stale-dependency` tells of the risk."""
     found, stale = subject.shared(search), subject.shared(mismatches)
     yield from (risk for cause, risk in found.risks.items() if told_by(cause) not in stale)

@@ -3,8 +3,11 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
+from tfknot.fixes.splits import all_but, describe_split
+from tfknot.fixes.verifier import Verifier
 from tfknot.formats.addresses import is_managed, parent_module, parse_provider, resource_type, short_provider
 from tfknot.formats.model import Block
 from tfknot.graph.knowledge import configures_provider
@@ -14,9 +17,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycles.helpers.loops import STORED, configuration_reason
 from tfknot.rules.cycles.helpers.risks import search
-from tfknot.rules.fixes.separate import all_but, describe_split
-from tfknot.rules.instances import switched_off
-from tfknot.rules.rule import Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed, verb
 
 _MOST_OTHER_SOURCES = 10
@@ -37,10 +38,10 @@ class _Origin(NamedTuple):
     """From the first of them to the provider."""
 
 
-def find(subject: Subject) -> Iterator[Finding]:
+def find(subject: Subject) -> Iterator[Fixable]:
     workspace = subject.workspace
     users: dict[str, dict[Block, None]] = defaultdict(dict)
-    off = subject.shared(switched_off)
+    off = subject.result.switched_off
     for block, provider in workspace.graph.providers.items():
         if block not in off:
             users[provider][block] = None
@@ -55,7 +56,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         names = [short_provider(provider) for provider in origins]
         chain = next(iter(origins.values())).chain
         others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
-        yield Finding(
+        finding = Finding(
             id=finding_id("provider-on-resource", source),
             rule="provider-on-resource",
             severity="warning",
@@ -66,9 +67,9 @@ def find(subject: Subject) -> Iterator[Finding]:
             ),
             why=_why(subject, source) + (f" The same goes for {listed(others)}." if others else ""),
             addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
-            fixes=_fixes(workspace, source, [block for provider in origins for block in users[provider]]),
             chain=chain,
         )
+        yield Fixable(finding, partial(_fixes, workspace, source, [block for name in origins for block in users[name]]))
 
 
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
@@ -77,7 +78,7 @@ RULE = Rule(id="provider-on-resource", title="Provider built from a resource", f
 def _why(subject: Subject, source: Block) -> str:
     """It speaks of a cycle unless the search for cycle risks had objects to try its changes on, and none failed."""
     found = subject.shared(search)
-    is_at_risk = any(kind == "provider" and source in risk.addresses for (kind, _), risk in found.risks.items())
+    is_at_risk = any(kind == "provider" and source in risk.finding.addresses for (kind, _), risk in found.risks.items())
     is_cleared = not is_at_risk and found.is_complete and source in subject.ahead.stored.objects
     return (_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
 
@@ -129,7 +130,7 @@ def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
     return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
 
 
-def _fixes(workspace: Workspace, source: Block, users: list[Block]) -> tuple[Fix, ...]:
+def _fixes(workspace: Workspace, source: Block, users: list[Block], verifier: Verifier) -> list[Fix]:
     habit = Fix(
         kind="advice",
         summary=(
@@ -138,8 +139,5 @@ def _fixes(workspace: Workspace, source: Block, users: list[Block]) -> tuple[Fix
         ),
     )
     first = all_but(workspace, users, source)
-    if not first:
-        return (habit,)
-    return habit, describe_split(
-        workspace, first, "The provider no longer waits for any resource of its own workspace."
-    )
+    effect = "Not simulated. The provider would no longer wait for any resource of its own workspace."
+    return [habit, *verifier.working([describe_split(workspace, first, effect)] if first else ())]

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.report import Finding
+from tfknot.fixes.verifier import Verifier
+from tfknot.report import Finding, Fix
 from tfknot.rules.cycles.helpers.risks import search
 from tfknot.rules.cycles.helpers.stale import mismatches, told_by
-from tfknot.rules.rule import Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 
 
-def find(subject: Subject) -> Iterator[Finding]:
+def find(subject: Subject) -> Iterator[Finding | Fixable]:
     """A mismatch behind the change's cycle is left to that finding. Any other shows the risk that it brings."""
-    failure = subject.proposal.failure if subject.proposal else None
-    in_cycle = {node.name for knot in failure.outcome.knots for node in knot} if failure else set()
+    cycle = subject.result.apply_cycle
+    in_cycle = {node.name for knot in cycle.outcome.knots for node in knot} if cycle else set()
     found = subject.shared(search)
     is_searched = found.is_complete and subject.ahead is subject.workspace
     risks = {told_by(cause): risk for cause, risk in reversed(found.risks.items())}
@@ -31,15 +32,19 @@ def find(subject: Subject) -> Iterator[Finding]:
 RULE = Rule(id="stale-dependency", title="Stale dependency", needs=("state",), find=find, waits_for_apply=True)
 
 
-def _with_risk(finding: Finding, risk: Finding) -> Finding:
-    tried = tuple(fix for fix in risk.fixes if fix.simulated)
-    catches_up = any(fix.kind == "apply-first" for fix in tried)
-    return replace(
+def _with_risk(finding: Finding, risk: Fixable) -> Fixable:
+    def fixes(verifier: Verifier) -> list[Fix]:
+        tried = [fix for fix in risk.find_fixes(verifier) if fix.simulated]
+        catches_up = any(fix.kind == "apply-first" for fix in tried)
+        return tried if catches_up else [*finding.fixes, *tried]
+
+    example = risk.finding
+    combined = replace(
         finding,
-        why=f"{finding.why} For example, {risk.summary[0].lower()}{risk.summary[1:]}",
-        addresses=tuple(dict.fromkeys((*finding.addresses, *risk.addresses))),
-        fixes=tried if catches_up else (*finding.fixes, *tried),
-        loop=risk.loop,
-        scenario=risk.scenario,
-        assumes=risk.assumes,
+        why=f"{finding.why} For example, {example.summary[0].lower()}{example.summary[1:]}",
+        addresses=tuple(dict.fromkeys((*finding.addresses, *example.addresses))),
+        loop=example.loop,
+        scenario=example.scenario,
+        assumes=example.assumes,
     )
+    return Fixable(combined, fixes)

@@ -3,10 +3,12 @@
 import enum
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.formats.addresses import is_managed, resource_type
 from tfknot.formats.model import Block
 from tfknot.graph.configuration.deferral import Wait
@@ -14,11 +16,9 @@ from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Link, Step, finding_id
-from tfknot.rules.deferrals.deferred_replace import attribution_of
+from tfknot.rules.deferrals.deferred_replace import Attribution
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
-from tfknot.rules.fixes.undefer import read_at_plan_time
-from tfknot.rules.instances import switched_off
-from tfknot.rules.rule import Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed, verb
 
 _NAMED_TRIGGERS = 20
@@ -55,10 +55,9 @@ class _Use(NamedTuple):
     """What made the source unknown, unless that is the read itself."""
 
 
-def find(subject: Subject) -> Iterator[Finding]:
-    workspace, attribution = subject.ahead, subject.shared(attribution_of)
-    already_reported = attribution.causes() if attribution else set()
-    existing = _existing(workspace) - subject.shared(switched_off)
+def find(subject: Subject) -> Iterator[Fixable]:
+    workspace, already_reported = subject.ahead, subject.shared(Attribution).causes()
+    existing = _existing(workspace) - subject.result.switched_off
     in_use = {name for block in existing for name in repeaters(block)}
     bits = workspace.graph.bits(existing)
     waits = {
@@ -78,7 +77,8 @@ def find(subject: Subject) -> Iterator[Finding]:
             yield _finding(subject, holder, reads, waits)
         elif subject.is_open_to_change(holder):
             # Only the module's authors can mend it, and a new version is the moment to ask them.
-            yield replace(_finding(subject, holder, reads, waits), severity="info")
+            finding, find_fixes = _finding(subject, holder, reads, waits)
+            yield Fixable(replace(finding, severity="info"), find_fixes)
 
 
 RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
@@ -165,7 +165,7 @@ def _reaches(workspace: Workspace, source: Block, given: _Use | None, block: Blo
     return not is_update and not taken.issubset(workspace.graph.declarations[source].arguments)
 
 
-def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits: dict[Block, list[Wait]]) -> Finding:
+def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits: dict[Block, list[Wait]]) -> Fixable:
     workspace, graph = subject.ahead, subject.ahead.graph
     worst = max(use.harm for found in uses.values() for use in found)
     least = min(worst, _Harm.REPLACES)
@@ -187,7 +187,7 @@ def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits
     to_remove = {
         read: [*own[read], *(other for other in waits[read] if other.blocks & graph.bit(trigger))] for read in reads
     }
-    return Finding(
+    finding = Finding(
         id=finding_id("deferred-read-risk", holder),
         rule="deferred-read-risk",
         severity="warning" if worst >= _Harm.REPLACES else "info",
@@ -200,12 +200,11 @@ def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits
             "then unknown in the plan."
         ),
         addresses=tuple(dict.fromkeys((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS]))),
-        fixes=tuple(
-            read_at_plan_time(subject, to_remove, [trigger], f"A change to {trigger} no longer defers the read.")
-        ),
         scenario=(Step("replace" if is_never_updated(resource_type(trigger)) else "update", trigger),),
         chain=shortened(link for read, use in shown for link in _links(workspace, trigger, read, own[read], use)),
     )
+    gain = f"A change to {trigger} no longer defers the read."
+    return Fixable(finding, partial(read_at_plan_time, waits=to_remove, triggers=[trigger], gain=gain))
 
 
 def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Block]:

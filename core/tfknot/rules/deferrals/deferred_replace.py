@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from tfknot.fixes.deferred_reads import read_at_plan_time
+from tfknot.fixes.triggers_first import triggers_first
+from tfknot.fixes.verifier import Verifier
 from tfknot.formats.addresses import resource_type
-from tfknot.formats.model import Block, Plan, ResourceChange
-from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of, deferred_reads
+from tfknot.formats.model import Block, ResourceChange
+from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.graph.knowledge import is_steady_read
-from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.deferrals.helpers.causes import Cause, Tracer, Trail
 from tfknot.rules.deferrals.helpers.chains import cause_of, deferral_link, shortened, value_link
-from tfknot.rules.fixes.rehearsal import Rehearsal
-from tfknot.rules.fixes.triggers_first import triggers_first
-from tfknot.rules.fixes.undefer import read_at_plan_time
-from tfknot.rules.rule import Note, Rule, Subject
+from tfknot.rules.rule import Fixable, Note, Rule, Subject
 from tfknot.wording import counted, listed, verb
 
 _KNOWN_ARGUMENTS = Fix(
@@ -25,45 +25,36 @@ _KNOWN_ARGUMENTS = Fix(
 )
 
 
-def find(subject: Subject) -> Iterator[Finding | Note]:
-    if attribution := subject.shared(attribution_of):
-        yield from attribution.findings()
-        yield from map(Note, attribution.notes())
+def find(subject: Subject) -> Iterator[Fixable | Note]:
+    attribution = subject.shared(Attribution)
+    yield from attribution.findings()
+    yield from map(Note, attribution.notes())
 
 
 RULE = Rule(id="deferred-replace", title="Likely needless replacement", needs=("changes",), find=find)
 
 
-def attribution_of(subject: Subject) -> "Attribution | None":
-    proposal = subject.proposal
-    if proposal is None or proposal.plan is None:
-        return None
-    return Attribution(subject, proposal.workspace, proposal.plan, proposal.changes)
-
-
 class Attribution:
     """What a plan's deferred reads bring about, grouped by the line of configuration that is to blame."""
 
-    def __init__(self, subject: Subject, workspace: Workspace, plan: Plan, changes: ChangeSet) -> None:
-        self._subject = subject
+    def __init__(self, subject: Subject) -> None:
+        workspace, changes = subject.result.workspace, subject.result.resource_changes
         self._workspace = workspace
-        self._changes = changes
-        self._rehearsal = Rehearsal.of(subject)
         self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
         self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
         self._updated: list[Trail] = []
-        reads = deferred_reads(plan, workspace.check_reads)
-        self._tracer = Tracer(workspace, plan.changes if reads else (), reads)
-        for item in plan.changes if reads else ():
+        reads = deferred_reads(changes, workspace.check_reads)
+        self._tracer = Tracer(workspace, changes if reads else (), reads)
+        for item in changes if reads else ():
             trails = self._tracer.trails(item) if item.managed and item.action != "no-op" else ()
             if trails and item.action in REPLACING:
                 self._replaced[_root(trails)] += trails
             else:
                 self._updated += trails
-        for trails, block in self._unplannable(plan, reads) if plan.errored else ():
+        for trails, block in self._unplannable(changes, reads) if subject.result.stops_early else ():
             self._failed[_root(trails)] += [(trail, block) for trail in trails]
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Fixable]:
         yield from (self._replacements(root, trails) for root, trails in self._replaced.items())
         yield from (self._failure(root, pairs) for root, pairs in self._failed.items())
 
@@ -85,10 +76,12 @@ class Attribution:
             )
         ]
 
-    def _unplannable(self, plan: Plan, reads: list[ResourceChange]) -> Iterator[tuple[tuple[Trail, ...], Block]]:
+    def _unplannable(
+        self, changes: Sequence[ResourceChange], reads: list[ResourceChange]
+    ) -> Iterator[tuple[tuple[Trail, ...], Block]]:
         """Blocks and module calls whose count or for_each needs a deferred read."""
         flow = self._workspace.flow
-        planned = {name for item in plan.changes for name in repeaters(item.block)}
+        planned = {name for item in changes for name in repeaters(item.block)}
         for read in {item.block: item for item in reads}.values():
             for block, argument in flow.consumers.get(read.block, ()):
                 # What was planned after all did not fail, unless it did in another instance of the read's module.
@@ -129,7 +122,7 @@ class Attribution:
             feed.block == read.block and feed.attribute in (*trigger.changed, *trigger.unknown) for feed in feeds
         )
 
-    def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Finding:
+    def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Fixable:
         items = list(dict.fromkeys(trail.change for trail in trails))
         names, reads = sorted(map(address_of, items)), _reads(trails)
         may_change = any(map(self._may_change, trails))
@@ -150,20 +143,24 @@ class Attribution:
             )
         subject = f"{listed(names)} {verb(names, 'is', 'are')}"
         gain = f"{counted(len(names), 'replacement')} {verb(names, 'becomes', 'become')} 0, if the value is the same."
-        fixes = self._fixes(trails, [item.block for item in items], gain)
-        return Finding(
+
+        def fixes(verifier: Verifier) -> Iterator[Fix]:
+            found = self._fixes(trails, [item.block for item in items], gain, verifier)
+            # To read sooner what this very apply changes would only give the old value.
+            return (fix for fix in found if not (may_change and fix.kind in ("loosen-read", "use-resource")))
+
+        finding = Finding(
             id=finding_id("deferred-replace", *root),
             rule="deferred-replace",
             severity="critical",
             summary=f"{subject} replaced only because {_are_deferred(reads)}. {verdict}",
             why=why,
             addresses=tuple(names),
-            # To read sooner what this very apply changes would only give the old value.
-            fixes=tuple(fix for fix in fixes if not (may_change and fix.kind in ("loosen-read", "use-resource"))),
             chain=shortened(link for trail in _one_per_block(trails) for link in self._links(trail)),
         )
+        return Fixable(finding, fixes)
 
-    def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Block]]) -> Finding:
+    def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Block]]) -> Fixable:
         trails, blocks = [trail for trail, _ in pairs], list(dict.fromkeys(block for _, block in pairs))
         links = (
             link
@@ -173,7 +170,7 @@ class Attribution:
                 value_link(self._workspace, address_of(trail.change), block, REPETITION, "which must be known to plan"),
             )
         )
-        return Finding(
+        finding = Finding(
             id=finding_id("deferred-replace", "failed", *root),
             rule="deferred-replace",
             severity="critical",
@@ -182,11 +179,12 @@ class Attribution:
                 f"{_are_deferred(_reads(trails))}."
             ),
             why=f"{_why_deferred(trails[0].cause)} The engine cannot plan without knowing which instances there are.",
-            fixes=self._fixes(trails, blocks, "The read happens at plan time, so count and for_each are known."),
             chain=shortened(links),
         )
+        gain = "The read happens at plan time, so count and for_each are known."
+        return Fixable(finding, partial(self._fixes, trails, blocks, gain))
 
-    def _fixes(self, trails: list[Trail], victims: list[Block], gain: str) -> tuple[Fix, ...]:
+    def _fixes(self, trails: list[Trail], victims: list[Block], gain: str, verifier: Verifier) -> tuple[Fix, ...]:
         waits: dict[Block, list[Wait]] = defaultdict(list)
         for read, wait in dict.fromkeys((trail.cause.read.block, trail.cause.wait) for trail in trails):
             if wait is None:
@@ -194,8 +192,8 @@ class Attribution:
             waits[read].append(wait)
         triggers = self._tracer.triggers(wait for found in waits.values() for wait in found)
         return (
-            *read_at_plan_time(self._subject, waits, triggers, gain, [trail.change for trail in trails]),
-            *triggers_first(self._workspace, self._changes, self._rehearsal, triggers, victims, gain),
+            *read_at_plan_time(verifier, waits, triggers, gain, [trail.change for trail in trails]),
+            *verifier.working(triggers_first(verifier.result, triggers, victims, gain)),
         )
 
     def _links(self, trail: Trail) -> Iterator[Link]:

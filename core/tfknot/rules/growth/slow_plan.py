@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from tfknot.cost.change import Load, estimate
 from tfknot.cost.sizes import heaviest_block_pairs
 from tfknot.engine import Engine
+from tfknot.fixes.slow_changes import SlowChangeFixes
+from tfknot.fixes.verifier import Verifier
 from tfknot.formats.addresses import short_provider
 from tfknot.formats.model import Block
 from tfknot.graph.census import Census, Group
@@ -16,11 +18,9 @@ from tfknot.graph.changes.assumptions import REPLACED_IF_NEEDED
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
-from tfknot.report import Finding, Pair, Step, finding_id
-from tfknot.rules.fixes.lighten import Lightener
-from tfknot.rules.fixes.rehearsal import UNPLANNED, Rehearsal
+from tfknot.report import Finding, Fix, Pair, Step, finding_id
 from tfknot.rules.growth.helpers import whole_plan
-from tfknot.rules.rule import Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import amount, counted, duration
 
 # The share of the cost from which two blocks are named as its cause.
@@ -29,22 +29,19 @@ _STANDS_OUT = 0.02
 _SHARE_OF_A_SUM = 0.25
 
 
-def find(subject: Subject) -> Iterator[Finding]:
-    proposal, thresholds = subject.proposal, subject.thresholds
-    engine = subject.workspace.engine
+def find(subject: Subject) -> Iterator[Fixable]:
+    result, thresholds, engine = subject.result, subject.thresholds, subject.workspace.engine
     reported_seconds = None
-    if proposal and (
-        finding := _judge(proposal.workspace, proposal.changes, proposal.load, thresholds, None, Rehearsal.of(subject))
-    ):
-        reported_seconds = estimate(engine, proposal.load).seconds
+    if result.is_change and (finding := _judge(result.workspace, result.changes, result.load, thresholds, None)):
+        reported_seconds = estimate(engine, result.load).seconds
         yield finding
     if every_plan := whole_plan.every_plan(subject):
         yield every_plan
     elif reported_seconds is None and (finding := whole_plan.this_plan(subject)):
-        reported_seconds = estimate(engine, proposal.load).seconds if proposal else 0
+        reported_seconds = estimate(engine, result.load).seconds
         yield finding
-    if subject.costliest_replacement:
-        block, changes, load = subject.costliest_replacement
+    if subject.slowest_replacement:
+        block, changes, load = subject.slowest_replacement
         # A change that is as slow as the worst case has said it all.
         if reported_seconds is not None and reported_seconds >= 0.9 * estimate(engine, load).seconds:
             return
@@ -62,9 +59,8 @@ def _judge(
     load: Load,
     thresholds: Thresholds,
     replaced: Block | None,
-    rehearsal: Rehearsal = UNPLANNED,
     unchanged_seconds: float = 0,
-) -> Finding | None:
+) -> Fixable | None:
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's.
 
     `unchanged_seconds` is the rest of the plan, which counts where only the sum is slow.
@@ -89,7 +85,12 @@ def _judge(
         summary += f": {pair.dependent} depends on {pair.dependency}"
     elif providers:
         summary += f": many blocks under provider {one} depend on blocks under provider {other}"
-    return Finding(
+
+    def fixes(verifier: Verifier) -> list[Fix]:
+        about = verifier.about_changes(changes, workspace) if replaced else verifier
+        return SlowChangeFixes(about, load).fixes(pair, providers)
+
+    finding = Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
         id=finding_id("slow-plan", "worst-case") if replaced else whole_plan.CHANGE_ID,
         rule="slow-plan",
@@ -101,10 +102,10 @@ def _judge(
                 filter(None, (replaced, *((pair.dependency, pair.dependent) if pair else ()), *(providers or ())))
             )
         ),
-        fixes=Lightener(workspace, changes, load, rehearsal).fixes(pair, providers),
         scenario=(Step("replace", replaced),) if replaced else UNSET,
         assumes=_assumption(workspace) if replaced else None,
     )
+    return Fixable(finding, fixes)
 
 
 def _assumption(workspace: Workspace) -> str:

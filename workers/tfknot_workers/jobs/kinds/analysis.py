@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from tfknot.comparison import compared_with
+from tfknot.analysis.comparison import compared_with
 from tfknot.errors import InputError
 from tfknot.formats.model import Artifact
 from tfknot.report import Report

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import structs
 
 import tfknot
+from tfknot.analysis.ignoring import with_ignores
 from tfknot.formats.model import OutputUse
-from tfknot.ignoring import with_ignores
 from tfknot.language.values import Value
 from tfknot.report import Report, Severity
 from tfknot_workers import store

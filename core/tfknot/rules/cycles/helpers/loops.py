@@ -47,6 +47,11 @@ class Loop:
     def blocks(self) -> list[str]:
         return list(dict.fromkeys(node.name for node in self.nodes if node.planned)) or self.declared
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """The resources of the loop, and then the others that the engine would print with them."""
+        return tuple(dict.fromkeys((*self.blocks, *sorted(node.name for node in self.knot if node.planned))))
+
 
 def loops_of(graph: ApplyGraph, outcome: Outcome, before_refresh: StoredGraph) -> list[Loop]:
     """One for each knot, less those that only repeat another in a further module instance."""

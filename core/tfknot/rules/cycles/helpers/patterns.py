@@ -103,3 +103,8 @@ RESOURCES_ALONE = CONFIGURATION._replace(
         "fails, first apply the configuration as it is, which rewrites the stored dependencies."
     ),
 )
+
+ORDER_WARNING = (
+    "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
+    "fail in apply."
+)

@@ -1,27 +1,26 @@
 """Searches for the ordinary future changes that would fail with a cycle."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfknot.fixes.apply_cycles import ApplyCycleFixes
+from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.formats.addresses import is_within, top_module
-from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.verdict import Outcome, decide
-from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.projection import after_apply
-from tfknot.graph.changes.request import Request
-from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, Edit, simulate
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.changes.whatif import ASSUMPTIONS, Edit
+from tfknot.planning.cycles import ApplyCycle, find_cycle
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
 from tfknot.report import Finding, Fix, Severity, Step, finding_id
-from tfknot.rules.cycles.cycle import ORDER_WARNING, addresses_of
 from tfknot.rules.cycles.helpers.loops import Loop, loops_of
+from tfknot.rules.cycles.helpers.patterns import ORDER_WARNING
 from tfknot.rules.cycles.helpers.removals import Removals
 from tfknot.rules.cycles.helpers.suspects import Cause, Suspect, suspects
-from tfknot.rules.fixes.rehearsal import Rehearsal, all_pass
-from tfknot.rules.fixes.untangle import Untangler
-from tfknot.rules.rule import Subject
+from tfknot.rules.rule import Fixable, Subject
 from tfknot.wording import listed
 
 # In planned groups and their dependencies: about two seconds of work.
@@ -33,7 +32,7 @@ _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
 
 class Search(NamedTuple):
-    risks: dict[Cause, Finding]
+    risks: dict[Cause, Fixable]
     is_complete: bool = False
     """Every suspect was tried, so a cause with no risk is set off by no ordinary change."""
     stopped_after: int | None = None
@@ -41,9 +40,9 @@ class Search(NamedTuple):
 
 
 def search(subject: Subject) -> Search:
-    planned, found = subject.planned, Search({})
+    planned, found = subject.result.known_changes, Search({})
     # What a failed, destroying or targeted apply leaves behind is not the workspace that will be changed next.
-    if subject.has_cycle or (planned and (planned.destroy or planned.targets)):
+    if subject.result.has_cycle or planned.destroy or planned.targets:
         return found
     searcher = _Searcher(subject)
     by_scenario: dict[frozenset[Step], Cause] = {}
@@ -52,13 +51,14 @@ def search(subject: Subject) -> Search:
             return found._replace(stopped_after=searcher.tried)
         if suspect.cause in found.risks or (risk := searcher.try_out(suspect)) is None:
             continue
-        first = by_scenario.setdefault(frozenset(risk.scenario or ()), suspect.cause)
+        first = by_scenario.setdefault(frozenset(risk.finding.scenario or ()), suspect.cause)
         if first == suspect.cause or suspect.cause[0] in _LAGGING:
             found.risks[suspect.cause] = risk
         else:
             # Several blocks of one module can each close a loop in the same change.
-            addresses = tuple(dict.fromkeys((*found.risks[first].addresses, *risk.addresses)))
-            found.risks[first] = replace(found.risks[first], addresses=addresses)
+            earlier = found.risks[first].finding
+            addresses = tuple(dict.fromkeys((*earlier.addresses, *risk.finding.addresses)))
+            found.risks[first] = found.risks[first]._replace(finding=replace(earlier, addresses=addresses))
     return found._replace(is_complete=searcher.work <= _BUDGET)
 
 
@@ -66,68 +66,55 @@ class _Searcher:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._workspace = subject.ahead
-        self._applied: Workspace | None = None
         # A prediction starts from the state as it is, so it cannot speak for the one that a change leaves.
-        self._predictions_left = _MOST_PREDICTIONS if subject.planned and not subject.planned.instances else 0
-        self._rehearsals_left = self._predictions_left
+        self._checks_left = self._fix_checks_left = 0 if subject.result.known_changes.instances else _MOST_PREDICTIONS
         self.work = 0
         self.tried = 0
 
-    def try_out(self, suspect: Suspect) -> Finding | None:
-        for edits in suspect.scenarios:
+    def try_out(self, suspect: Suspect) -> Fixable | None:
+        for what_ifs in suspect.scenarios:
             if self.work > _BUDGET:
                 break
             self.tried += 1
             seen = set()
             for dependents in ASSUMPTIONS:
-                changes = simulate(self._workspace, edits, dependents)
-                self._spend(changes)
-                if (fingerprint := tuple(item.action for item in changes.planned)) in seen:
+                result = self._subject.future.plan(Scenario(what_ifs=tuple(what_ifs), dependents=dependents))
+                self._spend(result.changes)
+                if (fingerprint := tuple(item.action for item in result.changes.planned)) in seen:
                     continue
                 seen.add(fingerprint)
-                graph = ApplyGraph(self._workspace, changes)
-                outcome = decide(graph)
-                loops = () if outcome.cycle == "no" else loops_of(graph, outcome, self._workspace.stored)
+                cycle = find_cycle(self._workspace, result.changes)
+                loops = loops_of(cycle.graph, cycle.outcome, self._workspace.stored) if cycle else ()
                 # A loop of another kind has another cause, whose own suspect reports it.
-                if loop := next((loop for loop in loops if loop.pattern is suspect.pattern), None):
-                    if self._is_ruled_out(edits, loop):
+                loop = next((loop for loop in loops if loop.pattern is suspect.pattern), None)
+                if cycle and loop:
+                    if self._is_ruled_out(what_ifs, loop):
                         break
-                    return self._report(suspect, edits, dependents, graph, outcome, loop)
+                    return self._report(suspect, result, cycle._replace(dependents=dependents), loop)
         return None
 
-    def _is_ruled_out(self, edits: Sequence[Edit], loop: Loop) -> bool:
-        """Whether the loop needs a dependent to change, and the predicted plan has no cycle on any reading."""
-        assumed = (block for block in loop.blocks if not any(is_within(block, edit.address.block) for edit in edits))
-        if not self._predictions_left or not any(assumed):
+    def _is_ruled_out(self, what_ifs: Sequence[Edit], loop: Loop) -> bool:
+        """Whether the loop needs a dependent to change, and a prediction shows that there is no cycle."""
+        named = [what_if.address.block for what_if in what_ifs]
+        if not self._checks_left or all(any(is_within(block, name) for name in named) for block in loop.blocks):
             return False
-        self._predictions_left -= 1
-        if (foreseen := self._subject.foresee(edits)) is None:
-            return False
-        readings = (foreseen.changes, *(other.changes for other in foreseen.alternatives))
-        return all(decide(ApplyGraph(foreseen.workspace, changes)).cycle == "no" for changes in readings)
+        self._checks_left -= 1
+        predicted = self._subject.planner.predict(Scenario(what_ifs=tuple(what_ifs)))
+        return predicted is not None and predicted.cycle_check.verdict == "no"
 
     def _spend(self, changes: ChangeSet, times: int = 1) -> None:
         self.work += times * sum(10 + len(item.dependencies) for item in changes.planned)
 
-    def _report(
-        self,
-        suspect: Suspect,
-        edits: Sequence[Edit],
-        dependents: Dependents,
-        graph: ApplyGraph,
-        outcome: Outcome,
-        loop: Loop,
-    ) -> Finding:
-        workspace = self._workspace
-        self._spend(graph.changes, times=4)
-        certain = outcome.cycle == "yes"
+    def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop) -> Fixable:
+        workspace, edits = self._workspace, result.scenario.what_ifs
+        self._spend(result.changes, times=4)
+        certain = cycle.outcome.cycle == "yes"
         asked = " while ".join(f"{_GERUNDS[edit.effect]} {edit.address}" for edit in edits)
         pending = [block for block in loop.blocks if block in workspace.orphans]
         context = f", now that {listed(pending)} left the configuration," if pending else ""
-        steps = [Step("remove", block) for block in pending] + [Step(edit.effect, str(edit.address)) for edit in edits]
-        assumed = (assumption(workspace, graph.changes, edits, dependents), *map(self._who_removes, edits))
-        rehearsal = self._rehearsal(edits)
-        return Finding(
+        steps = [Step("remove", block) for block in pending] + list(result.scenario.steps)
+        assumed = (result.assumed.sentence if result.assumed else None, *map(self._who_removes, edits))
+        finding = Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
             severity=self._severity(suspect, edits),
@@ -136,24 +123,24 @@ class _Searcher:
                 f"Cycle{self._unless(loop)}."
             ),
             why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
-            addresses=tuple(dict.fromkeys((*addresses_of(loop), *suspect.addresses))),
-            fixes=(
-                *self._apply_first(suspect, edits, dependents, rehearsal),
-                *Untangler(workspace, graph.changes, outcome, rehearsal).fixes(loop),
-            ),
+            addresses=tuple(dict.fromkeys((*loop.addresses, *suspect.addresses))),
             pattern=loop.pattern.name,
             loop=loop.links,
             scenario=tuple(steps),
             assumes=" ".join(filter(None, assumed)) or None,
         )
+        return Fixable(finding, partial(self._fixes, suspect, result, cycle, loop))
 
-    def _rehearsal(self, edits: Sequence[Edit]) -> Rehearsal:
+    def _fixes(
+        self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop, verifier: Verifier
+    ) -> list[Fix]:
         """The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes."""
-        editor, planner = self._subject.editor, self._subject.planner
-        if planner and self._rehearsals_left:
-            self._rehearsals_left -= 1
-            return Rehearsal(planner=planner, request=Request(edits), editor=editor)
-        return Rehearsal(editor=editor if editor.writes_patches else None)
+        self._fix_checks_left -= 1
+        verifier = verifier.about(result, self._subject.future, may_predict=self._fix_checks_left >= 0)
+        # Where the state merely lags behind, any apply catches it up.
+        is_lagging = suspect.cause[0] in _LAGGING and not self._workspace.orphans
+        first = verifier.working([_apply_first(result)] if is_lagging else ())
+        return [*first, *ApplyCycleFixes(verifier, cycle).fixes(loop)]
 
     def _severity(self, suspect: Suspect, edits: Sequence[Edit]) -> Severity:
         """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""
@@ -188,27 +175,13 @@ class _Searcher:
         ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
 
-    def _apply_first(
-        self, suspect: Suspect, edits: Sequence[Edit], dependents: Dependents, rehearsal: Rehearsal
-    ) -> Iterator[Fix]:
-        """Where the state merely lags behind, any apply catches it up."""
-        workspace = self._workspace
-        if suspect.cause[0] not in _LAGGING or workspace.orphans:
-            return
-        if rehearsal.planner and not all_pass(rehearsal.in_turn([Request(), rehearsal.request])):
-            return
-        idle = simulate(workspace, (), dependents)
-        applied = self._applied = self._applied or after_apply(workspace, idle)
-        if all(
-            decide(ApplyGraph(at, changes)).cycle == "no"
-            for at, changes in ((workspace, idle), (applied, simulate(applied, edits, dependents)))
-        ):
-            yield Fix(
-                kind="apply-first",
-                summary=(
-                    "Apply the configuration as it is now, before any such change. That brings the state up to date."
-                ),
-                simulated=True,
-                effect="The change then has no cycle.",
-                commands=(f"{workspace.engine.command} apply",),
-            )
+
+def _apply_first(risk: PlanResult) -> Candidate:
+    return Candidate(
+        "apply-first",
+        "Apply the configuration as it is now, before any such change. That brings the state up to date.",
+        steps=[dataclasses.replace(risk.scenario, what_ifs=()), risk.scenario],
+        test=if_all_pass("The change then has no cycle."),
+        commands=(f"{risk.workspace.engine.command} apply",),
+        needs_proof=True,
+    )

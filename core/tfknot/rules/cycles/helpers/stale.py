@@ -23,12 +23,11 @@ _Mismatch = tuple[tuple[str, ...], Finding]
 
 def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
     """By their cause. Where there is a plan, its changes settle whether a mismatch matters."""
-    workspace, planned = subject.workspace, subject.planned
-    is_idle = subject.proposal is not None and subject.proposal.only_clears_deposed
-    planned = planned if planned and planned.instances and not is_idle else None
+    workspace, result = subject.workspace, subject.result
+    planned = result.known_changes if result.known_changes.instances and not result.only_clears_deposed else None
     destroyed = {item.block for item in planned.planned if item.action in DESTROYING} if planned else None
     found = dict(_reversals(workspace, destroyed))
-    if not (planned and subject.proposal and subject.proposal.verdict == "no"):
+    if not (planned and result.cycle == "no"):
         found.update(_leftovers(workspace, destroyed))
         found.update(_missing_create_before_destroy(workspace, planned, Removals(workspace, subject.upgraded)))
     if not destroyed:

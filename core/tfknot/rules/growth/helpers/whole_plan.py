@@ -1,68 +1,57 @@
-"""The time of the whole plan, with a fix for each cause: the report's `plan_time`, and its part in `slow-plan`."""
+"""The `slow-plan` findings about the time of a whole plan, as opposed to that of its change."""
 
 from msgspec.structs import replace
 
-from tfknot.cost.plan_time import PlanCost
+from tfknot.fixes.slow_plans import NAMED_SHARE, plan_time_with_fixes
+from tfknot.fixes.verifier import Verifier
 from tfknot.report import Finding, Fix, PlanTime, TimeCause, finding_id
-from tfknot.rules.fixes.quicken import Quickener
-from tfknot.rules.rule import Subject
+from tfknot.rules.rule import Fixable, Subject
 from tfknot.wording import duration, listed
 
 EVERY_PLAN_ID = finding_id("slow-plan", "every-plan")
 CHANGE_ID = finding_id("slow-plan", "change")
-# A quicker plan is not worth the time that it takes to simulate fixes.
-_WORTH_FIXING_SECONDS = 5
 # However low the threshold, a plan that is all start-up leaves nothing to change.
 _LEAST_TO_GAIN_SECONDS = 1
-_NAMED_SHARE = 0.1
 
 
 def plan_time_of(subject: Subject) -> PlanTime:
-    proposal = subject.proposal
-    if proposal:
-        cost = PlanCost(proposal.workspace, proposal.changes, load=proposal.load)
-    else:
-        cost = PlanCost(subject.workspace)
-    report = cost.report()
-    if report.own_seconds < _WORTH_FIXING_SECONDS and not subject.thresholds.severity(cost.seconds):
-        return report
-    quickener = Quickener(cost, subject)
-    causes = []
-    for cause, origins in cost.causes:
-        is_heavy = cause.seconds >= _NAMED_SHARE * cost.seconds and cause.kind != "start"
-        causes.append(replace(cause, fixes=(*quickener.edits(cause, origins), *quickener.moves)) if is_heavy else cause)
-    return replace(report, causes=tuple(causes))
+    return subject.result.cost.report()
 
 
-def every_plan(subject: Subject) -> Finding | None:
+def every_plan(subject: Subject) -> Fixable | None:
     """The time that is paid with no change at all."""
     time = subject.shared(plan_time_of)
     causes = [cause for cause in time.causes if cause.kind != "change"]
     return _finding(subject, EVERY_PLAN_ID, "Every plan, even with no change,", time.unchanged_seconds, causes)
 
 
-def this_plan(subject: Subject) -> Finding | None:
+def this_plan(subject: Subject) -> Fixable | None:
     """For a plan that is slow only as the sum of its change and the rest."""
     time = subject.shared(plan_time_of)
     return _finding(subject, CHANGE_ID, "This plan", time.estimated_seconds, list(time.causes))
 
 
-def _finding(subject: Subject, identity: str, what: str, seconds: float, causes: list[TimeCause]) -> Finding | None:
+def _finding(subject: Subject, identity: str, what: str, seconds: float, causes: list[TimeCause]) -> Fixable | None:
     severity = subject.thresholds.severity(seconds)
     if severity is None or sum(cause.seconds for cause in causes if cause.kind != "start") < _LEAST_TO_GAIN_SECONDS:
         return None
     time = subject.shared(plan_time_of)
-    named = [cause for cause in causes if cause.seconds >= _NAMED_SHARE * seconds] or causes[:1]
+    named = [cause for cause in causes if cause.seconds >= NAMED_SHARE * seconds] or causes[:1]
     busy = duration(seconds) + (" or more" if time.partial else "") + (" (extrapolated)" if time.extrapolated else "")
-    return Finding(
+
+    def fixes(verifier: Verifier) -> tuple[Fix, ...]:
+        causes = plan_time_with_fixes(verifier, subject.thresholds).causes
+        return _fixes([cause for cause in causes if replace(cause, fixes=()) in named])
+
+    finding = Finding(
         id=identity,
         rule="slow-plan",
         severity=severity,
         summary=f"{what} keeps {subject.workspace.engine} busy for {busy}: {_blame(named[0])}.",
         why=" ".join(f"{cause.summary} That takes {duration(cause.seconds)}{_place(cause)}." for cause in named),
         addresses=tuple(dict.fromkeys(filter(None, (part for item in named for part in (item.address, item.target))))),
-        fixes=_fixes(named),
     )
+    return Fixable(finding, fixes)
 
 
 def _blame(cause: TimeCause) -> str:

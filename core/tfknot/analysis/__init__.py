@@ -1,0 +1,1 @@
+"""Turns inputs into a report: `analyze.py` has the pipeline, and the other modules its stages."""

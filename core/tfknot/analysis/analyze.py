@@ -1,0 +1,112 @@
+"""The pipeline from inputs to a report."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from tfknot.analysis.comparison import compared_with_base
+from tfknot.analysis.findings import run_rules, with_verified_fixes
+from tfknot.analysis.ignoring import with_ignores
+from tfknot.analysis.locating import with_locations
+from tfknot.analysis.reporting import report_of
+from tfknot.cost import sizes
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.fixes.verifier import Verifier
+from tfknot.formats.addresses import Address, parse_address
+from tfknot.formats.ignores import read_ignore_file
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.reader import read_file
+from tfknot.graph.changes.whatif import Edit, Effect
+from tfknot.graph.state.stored import StoredGraph
+from tfknot.options import Keys, Limits, Thresholds, Variables
+from tfknot.planning.inputs import Input, Predictor, open_inputs
+from tfknot.planning.scenario import Scenario
+from tfknot.report import BlockSize, Report
+from tfknot.rules.rule import Subject
+
+
+def analyze(
+    source: Input | Predictor,
+    *,
+    config: Input | None = None,
+    base: Input | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    config_age_seconds: float | None = None,
+    engine: Engine | str | None = None,
+    replace: Iterable[str] = (),
+    remove: Iterable[str] = (),
+    update: Iterable[str] = (),
+    destroy: bool = False,
+    target: Iterable[str] = (),
+    ignore_file: Path | str | None = None,
+    use_ignores: bool = True,
+    patches: bool = False,
+    thresholds: Thresholds = Thresholds(),
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Report:
+    """Analyse a state, a plan or a configuration, given as bytes, a path or what `read` returned.
+
+    For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
+    `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
+    and `destroy` ask a what-if, and `target` narrows a prediction. `ignore_file` counts beside the configuration's own
+    ignores. With `patches`, fixes hold source text, and the report is not fit to store. Bad input raises `InputError`.
+    """
+    scenario = _scenario({"replace": replace, "remove": remove, "update": update}, destroy, target)
+    if isinstance(source, Predictor):
+        inputs = source.inputs
+        _refuse_reopening(config=config, base=base, variables=variables, workspace=workspace, engine=engine)
+        _refuse_reopening(config_age_seconds=config_age_seconds, keys=keys, limits=limits)
+    else:
+        inputs = open_inputs(
+            source,
+            config,
+            base=base,
+            age=config_age_seconds,
+            variables=variables,
+            workspace=workspace,
+            engine=engine,
+            limits=limits,
+            keys=keys,
+        )
+
+    planner = inputs.planner(scenario)
+    result = planner.plan(scenario)
+
+    subject = Subject(result=result, planner=planner, thresholds=thresholds, base=inputs.base_configuration(result))
+    found, notes = run_rules(subject)
+
+    verifier = Verifier(planner, result, planner.editor if patches and inputs.is_on_disk else None)
+    findings = with_verified_fixes(found, verifier, takes_variables=inputs.has_variable_options)
+
+    configuration = inputs.artifact.configuration or Configuration()
+    report = report_of(subject, findings, notes, verifier)
+    report = with_locations(compared_with_base(report, subject), configuration)
+    if not use_ignores:
+        return report
+    given = read_ignore_file(read_file(Path(ignore_file), inputs.limits), Path(ignore_file).name) if ignore_file else ()
+    return with_ignores(report, configuration, subject.base, given)
+
+
+def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
+    """Each managed resource's share of the state's graph."""
+    return sizes.block_sizes(StoredGraph(artifact.state)) if artifact.state else {}
+
+
+def _refuse_reopening(**arguments: object) -> None:
+    """A `Predictor` has opened its inputs already, so these would have no effect."""
+    for name, value in arguments.items():
+        if value not in (None, Variables(), Limits(), Keys()):
+            raise InputError(f"analyze() cannot change the `{name}` of a Predictor: pass it to Predictor() instead")
+
+
+def _scenario(asked: dict[Effect, Iterable[str]], destroy: bool, targets: Iterable[str]) -> Scenario:
+    what_ifs = tuple(Edit(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses))
+    if destroy and what_ifs:
+        raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
+    return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets))
+
+
+def _parsed(addresses: Iterable[str]) -> tuple[Address, ...]:
+    return tuple(parse_address(text.strip()) for text in ([addresses] if isinstance(addresses, str) else addresses))

@@ -1,0 +1,203 @@
+"""Explains a failed run from its log and whatever else is at hand."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tfknot.analysis.analyze import analyze
+from tfknot.analysis.findings import with_verified_fixes
+from tfknot.analysis.locating import with_locations
+from tfknot.engine import Engine
+from tfknot.errors import InputError, LimitError
+from tfknot.evaluation import with_computed_modules
+from tfknot.fixes.verifier import Verifier
+from tfknot.formats.addresses import LoggedNode, module_path
+from tfknot.formats.archives import Unpacker, is_compressed
+from tfknot.formats.model import Artifact
+from tfknot.formats.origin import identify_engine
+from tfknot.formats.reader import Opened, could_be_artifact, open_input
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.logged import addresses_in, readings
+from tfknot.graph.configuration.loops import self_reference
+from tfknot.options import Keys, Limits
+from tfknot.planning.cycles import find_cycle
+from tfknot.planning.evidence import Evidence
+from tfknot.planning.inputs import Input, open_inputs
+from tfknot.planning.planner import SavedPlanner
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+from tfknot.report import Finding, GraphSize, Link, Report
+from tfknot.rules.cycles import cycle
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.rules.cycles.helpers.logged_cycle import from_log_alone, likely_pattern
+from tfknot.rules.cycles.helpers.logged_nodes import place
+from tfknot.rules.rule import Fixable
+from tfknot.wording import counted
+
+if TYPE_CHECKING:
+    from tfknot.formats.cycle_nodes import LoggedCycle
+
+_WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."
+_PRINTED_MARKS = ("", "expand", "close", "validation", "orphan", "destroy", "destroy deposed", "forget")
+
+
+def explain(
+    log: str | bytes,
+    *,
+    plan: Input | None = None,
+    state: Input | None = None,
+    config: Input | None = None,
+    engine: Engine | str | None = None,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Report:
+    """Explain each `Error: Cycle` in a log, given as its text. Only the cycles are reported.
+
+    A plan, or a state and its configuration, gives the exact loop. The log alone gives the likely pattern, and a loop
+    only where its nodes allow one order.
+    """
+    cycles = _logged_cycles(log, limits)
+    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
+    if plan is not None and state is not None:
+        raise InputError("give a plan or a state, not both: a plan holds its state")
+    source, config = next(((item, config) for item in (plan, state) if item is not None), (config, None))
+    if source is None:
+        return _from_log(cycles, chosen)
+
+    def opened(item: Input, is_config: bool) -> Opened:
+        if isinstance(item, Artifact):
+            return Opened(item)
+        if not isinstance(item, Opened):
+            item = open_input(item, limits=limits, keys=keys, engine=chosen, as_configuration=is_config)
+        return with_computed_modules(item, engine=chosen, limits=limits)[0]
+
+    main = opened(source, is_config=plan is None and state is None)
+    return _from_files(cycles, main, None if config is None else opened(config, is_config=True), chosen, limits)
+
+
+def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
+    engine = chosen or identify_engine(None, (node.address for nodes in cycles for node in nodes))
+    return Report(
+        engine=engine,
+        evidence=("log",),
+        graph=GraphSize(),
+        findings=_unique(from_log_alone(nodes, nodes.skipped, engine) for nodes in cycles),
+        notes=(*_on_skipped(cycles), f"The log lists nodes but no edges. {_WHAT_TO_ADD}"),
+    )
+
+
+def _from_files(
+    cycles: "list[LoggedCycle]", source: Opened, config: Opened | None, chosen: Engine | None, limits: Limits
+) -> Report:
+    artifact = source.artifact
+    report = analyze(source, config=config, engine=chosen, limits=limits, use_ignores=False)
+    evidence = open_inputs(artifact, config.artifact if config else None, engine=chosen).evidence()
+    workspace = evidence.before_refresh
+    known = [finding for finding in report.findings if finding.rule == "cycle"]
+    # The log settles what a prediction left in doubt, so a loop that is rebuilt from it comes before a hedged one.
+    certain = [finding for finding in known if finding.severity == "critical"]
+    sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
+    findings, notes = [], [*_on_skipped(cycles), *report.notes]
+    is_explained = True
+    # One run printed them all, so a fix must get past them all.
+    together = list(_rebuilt(evidence, [node for nodes in cycles for node in nodes])) if len(cycles) > 1 else []
+    for nodes in cycles:
+        candidates = itertools.chain([certain], together, _rebuilt(evidence, nodes), [known])
+        if matching := _best_fit(candidates, nodes, workspace.has_configuration):
+            findings += [_with_logged_keys(item, nodes) for item in matching]
+        else:
+            findings.append(from_log_alone(nodes, nodes.skipped, report.engine))
+            is_explained = False
+            advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
+            notes.append(f"These files give no loop through the logged nodes. {advice}")
+    report = replace(
+        report,
+        evidence=(*report.evidence, "log"),
+        findings=_unique(findings),
+        change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
+        notes=tuple(dict.fromkeys(notes)),
+        # What was not seen matters only while it could hide the loop.
+        gaps=() if is_explained else report.gaps,
+    )
+    return with_locations(report, workspace.graph.configuration)
+
+
+def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[str]:
+    if skipped := sum(nodes.skipped for nodes in cycles):
+        yield f"Skipped {counted(skipped, 'node')} of the log that could not be read, so the cause may lie elsewhere."
+
+
+def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":
+    # Imported here because compiling its patterns would slow every start of the command line.
+    from tfknot.formats.cycle_log import read_cycles
+
+    if len(log) > limits.log_size:
+        raise LimitError(f"the log is larger than the limit of {limits.log_size:,} bytes: paste only its end")
+    if isinstance(log, bytes) and is_compressed(log):
+        log = Unpacker(replace(limits, unpacked_size=limits.log_size)).decompress(log)
+    if cycles := read_cycles(log):
+        return cycles
+    if isinstance(log, bytes) and could_be_artifact(log[:4096]):
+        raise InputError("this looks like a plan, a state or an archive, not a log: give it to `tfknot analyze`")
+    raise InputError("the log holds no `Error: Cycle:` with a list of nodes: paste the output of the run that failed")
+
+
+def _unique(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The engine prints a cycle again for each instance of its module."""
+    return tuple({item.id: item for item in findings}.values())
+
+
+def _best_fit(candidates: Iterable[Sequence[Finding]], nodes: "LoggedCycle", is_grounded: bool) -> list[Finding]:
+    """The first loops that use only logged nodes, and as many others as could not be read.
+
+    Old engines mark nodes differently, so logged blocks are enough where the loop `is_grounded` in a configuration.
+    A log and a report's loop both hold nodes only as the engine prints them, so they are compared as text.
+    """
+    exact = _spellings(nodes)
+    any_mark = _spellings(node._replace(mark=mark) for node in nodes for mark in _PRINTED_MARKS) | exact
+
+    def fits(finding: Finding, logged: set[str]) -> bool:
+        names = {module_path(link.source) for link in finding.loop or ()}
+        return len(names - logged) <= min(nodes.skipped, len(names) // 2)
+
+    loose: list[Finding] = []
+    for findings in candidates:
+        if fitting := [item for item in findings if fits(item, exact)]:
+            return fitting
+        loose = loose or [item for item in findings if fits(item, any_mark)]
+    return loose if is_grounded else []
+
+
+def _spellings(nodes: Iterable[LoggedNode]) -> set[str]:
+    """With and without the deposed key, which a loop has only for an object that the state holds."""
+    return {module_path(str(form)) for node in nodes for form in (node, node._replace(deposed=""))}
+
+
+def _rebuilt(evidence: Evidence, nodes: list[LoggedNode]) -> Iterator[Sequence[Finding]]:
+    """The findings of each set of changes that the logged nodes could stand for."""
+    workspace = evidence.before_refresh
+
+    def verified(found: list[Fixable], changes: ChangeSet) -> Sequence[Finding]:
+        result = PlanResult(scenario=Scenario(), evidence=evidence, workspace=workspace, changes=changes)
+        return with_verified_fixes(found, Verifier(SavedPlanner(result), result))
+
+    if likely_pattern(list(map(place, nodes))) is patterns.OWN_INSTANCES:
+        instances = addresses_in(nodes)
+        if instances and instances[0].block in workspace.graph.providers:
+            loop = self_reference(workspace.graph, instances[0].block, instances)
+            yield verified([cycle.between_instances(workspace.graph, loop)], ChangeSet()) if loop else []
+    for changes in readings(workspace, nodes):
+        if found := find_cycle(workspace, changes):
+            yield verified(cycle.in_apply_graph(found, workspace.stored), changes)
+
+
+def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:
+    """The engine draws a new deposed key on each run, so only the log knows it."""
+    spelled = {f"{node.address} ({node.mark})": str(node) for node in nodes if node.deposed}
+
+    def respell(link: Link) -> Link:
+        return replace(link, source=spelled.get(link.source, link.source), target=spelled.get(link.target, link.target))
+
+    return replace(finding, loop=tuple(map(respell, finding.loop or ())))

@@ -1,0 +1,55 @@
+"""Runs the rules, and then has the fixes of their findings verified."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.fixes.verifier import Verifier
+from tfknot.report import SEVERITIES, Finding, Fix
+from tfknot.rules.rule import Fixable, Note, Subject
+from tfknot.rules.table import RULES_BY_ID
+
+_ADD_VARIABLES = "Add your -var-file and -var options to each command."
+
+
+def run_rules(subject: Subject) -> tuple[list[Fixable], list[str]]:
+    """The findings, with no fix tried yet, and the rules' notes."""
+    result = subject.result
+    at_hand = {*result.evidence.kinds, *(("state", "changes") if result.plan else ())}
+    found: dict[str, Fixable] = {}
+    notes = []
+    for rule in RULES_BY_ID.values():
+        if rule.find is None or not at_hand.issuperset(rule.needs):
+            continue
+        for item in rule.find(subject):
+            if isinstance(item, Note):
+                notes.append(item.text)
+            else:
+                fixable = item if isinstance(item, Fixable) else _with_own_fixes(item)
+                found.setdefault(fixable.finding.id, fixable)
+    return list(found.values()), notes
+
+
+def _with_own_fixes(finding: Finding) -> Fixable:
+    return Fixable(finding, lambda _: finding.fixes)
+
+
+def with_verified_fixes(
+    found: Iterable[Fixable], verifier: Verifier, *, takes_variables: bool = False
+) -> tuple[Finding, ...]:
+    """The most severe first. `takes_variables` says that the plan was given -var or -var-file."""
+    findings = []
+    for finding, find_fixes in found:
+        fixes = sorted(find_fixes(verifier), key=lambda fix: bool(fix.for_authors_of))
+        if takes_variables:
+            fixes = [_asking_for_variables(fix, verifier.result.workspace.engine) for fix in fixes]
+        findings.append(replace(finding, fixes=tuple(fixes)))
+    return tuple(sorted(findings, key=lambda item: (-SEVERITIES.index(item.severity), item.rule, item.summary)))
+
+
+def _asking_for_variables(fix: Fix, engine: Engine) -> Fix:
+    """Commands name no variables, since their values may be secret. Run as they stand, they plan another change."""
+    planning = (f"{engine.command} apply", f"{engine.command} destroy")
+    is_affected = any(command.startswith(planning) for command in fix.commands)
+    return replace(fix, summary=f"{fix.summary} {_ADD_VARIABLES}") if is_affected else fix

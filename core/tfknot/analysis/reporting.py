@@ -1,0 +1,128 @@
+"""Writes a plan and its findings down as the public `Report`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tfknot.cost.change import estimate, load_of
+from tfknot.fixes.slow_plans import plan_time_with_fixes
+from tfknot.fixes.verifier import Verifier
+from tfknot.formats.addresses import Address, spell_instance
+from tfknot.formats.model import Gap, Plan, ResourceChange
+from tfknot.formats.module_sources import sources_by_module
+from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of
+from tfknot.options import Thresholds
+from tfknot.planning.result import PlanResult
+from tfknot.report import Change, Doubt, Finding, InstanceAction, Report, WorstCase
+from tfknot.rules.rule import Subject
+from tfknot.wording import duration, listed, rounded
+
+
+def report_of(subject: Subject, findings: tuple[Finding, ...], notes: Sequence[str], verifier: Verifier) -> Report:
+    result, evidence = subject.result, subject.result.evidence
+    return Report(
+        engine=result.workspace.engine,
+        evidence=evidence.kinds,
+        graph=subject.sizes.graph(),
+        worst_case=_worst_case(subject),
+        change=_change(result) if result.is_change else None,
+        findings=findings,
+        plan_time=plan_time_with_fixes(verifier, subject.thresholds),
+        contributors=subject.sizes.contributors(),
+        configuration_age_seconds=evidence.configuration_age,
+        notes=(*result.notes(), *notes),
+        gaps=(*result.gaps(), *_slow_alternatives(result, subject.thresholds)),
+        partial_evidence=evidence.partial_kinds,
+        module_sources=sources_by_module(result.workspace.graph.configuration),
+    )
+
+
+def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[Gap]:
+    """Beside the verdict on cycles, a doubt matters where it may hide a slow plan."""
+    workspace = result.workspace
+    seconds = estimate(workspace.engine, result.load).seconds
+    for other in (other for other in result.alternatives if other.is_plausible):
+        slowest = estimate(workspace.engine, load_of(other.changes, workspace)).seconds
+        if seconds < thresholds.warning_seconds <= slowest:
+            blocks = list(dict.fromkeys(item.block for item in other.differences))
+            reason = other.differences[0].doubt
+            message = (
+                f"If {listed(blocks)} is replaced, the plan takes {duration(slowest)}. That is in doubt: {reason}."
+            )
+            yield Gap("doubt", blocks[0], message)
+
+
+def _worst_case(subject: Subject) -> WorstCase | None:
+    if subject.slowest_replacement is None:
+        return None
+    block, _, load = subject.slowest_replacement
+    cost = estimate(subject.workspace.engine, load)
+    return WorstCase(
+        replace=block,
+        instances=load.instances,
+        destroy_edges=load.destroy_edges,
+        cross_provider_checks=load.checks,
+        estimated_seconds=rounded(cost.seconds),
+        extrapolated=cost.extrapolated,
+    )
+
+
+def _change(result: PlanResult) -> Change:
+    load, plan = result.load, result.plan
+    cost = estimate(result.workspace.engine, load)
+    named = [what_if.address for what_if in result.scenario.what_ifs]
+    assumed = _assumed_actions(result.changes, named, assumes=bool(result.assumes))
+    return Change(
+        instances=load.instances,
+        destroy_edges=load.destroy_edges,
+        cross_provider_checks=load.checks,
+        estimated_seconds=rounded(cost.seconds),
+        extrapolated=cost.extrapolated,
+        cycle=result.cycle,
+        deferred_reads=result.deferred_reads,
+        assumes=result.assumes,
+        predicted=plan is None or plan.prediction is not None,
+        actions=_planned_actions(plan) if plan else tuple(assumed),
+        doubts=_doubts(plan) if plan else (),
+    )
+
+
+def _planned_actions(plan: Plan) -> tuple[InstanceAction, ...]:
+    changing = (item for item in plan.changes if item.managed and item.action != "no-op")
+    found = (
+        InstanceAction(
+            address=address_of(item),
+            action=item.action,
+            certain=not item.alternatives,
+            attributes=item.attributes if plan.prediction else _attributes(item),
+            deposed=bool(item.deposed),
+        )
+        for item in changing
+    )
+    return tuple(sorted(found, key=lambda item: (item.address, not item.deposed)))
+
+
+def _assumed_actions(changes: ChangeSet, named: Sequence[Address], *, assumes: bool) -> Iterator[InstanceAction]:
+    """Those of a what-if that had no values to go by. Where it `assumes`, only what it names is certain."""
+    for item in (item for item in changes.planned if item.managed):
+        for key in item.keys:
+            address = spell_instance(item.block, item.module, key)
+            yield from (InstanceAction(address=address, action="delete", deposed=True) for _ in item.deposed)
+            if item.action != "no-op":
+                is_given = not assumes or item.action in ("delete", "forget")
+                certain = is_given or any(edited.covers(item.block, item.module, key) for edited in named)
+                yield InstanceAction(address=address, action=item.action, certain=certain)
+
+
+def _doubts(plan: Plan) -> tuple[Doubt, ...]:
+    doubtful = (item for item in plan.changes if item.managed and item.alternatives)
+    counts = Counter((item.block, (item.action, *item.alternatives), item.doubt) for item in doubtful)
+    return tuple(
+        Doubt(address=block, instances=count, actions=actions, reason=reason)
+        for (block, actions, reason), count in sorted(counts.items(), key=lambda pair: (pair[0][1][0] == "no-op", pair))
+    )
+
+
+def _attributes(item: ResourceChange) -> tuple[str, ...]:
+    if item.action in REPLACING:
+        return tuple(dict.fromkeys(name for attribute in item.forcing for name in attribute.path))
+    return tuple(sorted({*item.changed, *item.unknown})) if item.action == "update" else ()

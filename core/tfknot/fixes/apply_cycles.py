@@ -1,0 +1,211 @@
+"""Ways out of a cycle in the apply graph."""
+
+import dataclasses
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tfknot.engine import NEWEST_MEASURED
+from tfknot.fixes.in_steps import in_steps
+from tfknot.fixes.verifier import Candidate, Verifier, at, passes
+from tfknot.formats.addresses import Address, resource_type, split_block
+from tfknot.formats.model import Block
+from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.targets import moves
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.ownership import Ownership
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.knowledge import likely_collides
+from tfknot.graph.workspace import Workspace
+from tfknot.patching.ordering import SetCreateBeforeDestroy
+from tfknot.planning.cycles import ApplyCycle, find_cycle
+from tfknot.planning.result import PlanResult
+from tfknot.report import Fix
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.rules.cycles.helpers.loops import Loop
+from tfknot.wording import listed
+
+NO_CYCLE_REMAINS = "No cycle remains."
+_MOST_FORGOTTEN = 5
+_MOST_LOOPS = 10
+_ALWAYS_ADVISED = (patterns.ACTION, patterns.CHECK, patterns.DESTROY_PROVISIONER, patterns.MUTUAL)
+
+
+class ApplyCycleFixes:
+    """Finds fixes for each loop of one apply graph. The graph rules most candidates out before they are verified."""
+
+    def __init__(self, verifier: Verifier, cycle: ApplyCycle) -> None:
+        self._verifier = verifier
+        self._cycle = cycle
+        self._workspace = cycle.graph.workspace
+        self._changes = cycle.graph.changes
+        self._scenario = dataclasses.replace(verifier.result.scenario, dependents=cycle.dependents)
+        self._loops = 0
+
+    def fixes(self, loop: Loop) -> list[Fix]:
+        self._loops += 1
+        # Each search builds the whole graph again, and only the steps are a way out of many loops at once.
+        is_affordable = self._loops <= _MOST_LOOPS
+        searches = (self._add_create_before_destroy, self._drop_create_before_destroy, self._upgrade)
+        found = [self._in_steps, *(search(loop) for search in searches if is_affordable)]
+        offered = [fix for fix in found if fix]
+        if offered and loop.pattern not in _ALWAYS_ADVISED:
+            return offered
+        advice = advice_for(self._workspace.graph, loop.pattern, loop.configured)
+        return [*offered, advice, *(self._edit_state(loop) if is_affordable and not offered else ())]
+
+    @cached_property
+    def _in_steps(self) -> Fix | None:
+        return in_steps(self._verifier, self._cycle, self._scenario)
+
+    def _effect(self, changes: ChangeSet, loop: Loop, workspace: Workspace | None = None) -> str | None:
+        return self._described(find_cycle(workspace or self._workspace, changes), loop)
+
+    def _described(self, left: ApplyCycle | None, loop: Loop) -> str | None:
+        """None unless the loop is gone and no other has appeared."""
+        if left is None:
+            return NO_CYCLE_REMAINS
+        others = {node.name for knot in self._cycle.outcome.knots if knot is not loop.knot for node in knot}
+        others -= set(loop.blocks)
+        is_gone = all(node.name in others for knot in left.outcome.knots for node in knot)
+        return "This cycle goes; the others remain." if is_gone else None
+
+    def _add_create_before_destroy(self, loop: Loop) -> Fix | None:
+        for nodes in (loop.nodes, loop.knot) if loop.pattern is patterns.CREATE_BEFORE_DESTROY else ():
+            destroying_first = dict.fromkeys(
+                node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
+            )
+            passing_on = (block for block in destroying_first if self._passes_setting_on(block))
+            inherited = self._workspace.upstream(passing_on, self._changes.cut)
+            blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
+            summary = (
+                f"Set create_before_destroy on {listed(blocks)}. The old and the new object must be able to exist "
+                "together."
+            )
+            edit = SetCreateBeforeDestroy(tuple(blocks), True)
+            if blocks and (fix := self._with_setting("add-create-before-destroy", summary, edit, loop)):
+                return fix
+        return None
+
+    def _passes_setting_on(self, block: Block) -> bool:
+        """A state lists indirect dependencies too, and the way to them may lead through a resource that is removed."""
+        return self._workspace.knows(block) or self._changes.cut.isdisjoint(self._workspace.dependencies(block))
+
+    def _drop_create_before_destroy(self, loop: Loop) -> Fix | None:
+        workspace = self._workspace
+        replaced = [
+            node.planned.block
+            for node in loop.nodes
+            if node.planned and node.planned.action == "create-delete" and workspace.knows(node.name)
+        ]
+        blocks = [
+            other
+            for other in (workspace.create_before_destroy.declaring if replaced else ())
+            if other not in self._changes.cut
+            and any(other == block or workspace.depends_on(other, block) for block in replaced)
+        ]
+        # No module's authors would take a setting out for one caller's apply.
+        if not blocks or not all(map(workspace.ownership.is_own, blocks)):
+            return None
+        summary = (
+            f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object then goes before the "
+            "new one exists."
+        )
+        edit = SetCreateBeforeDestroy(tuple(blocks), False)
+        return self._with_setting("drop-create-before-destroy", summary, edit, loop)
+
+    def _with_setting(self, kind: str, summary: str, edit: SetCreateBeforeDestroy, loop: Loop) -> Fix | None:
+        workspace, changes = self._workspace, self._changes
+        expected = self._effect(edit.in_changes(workspace, changes), loop)
+        if expected is None or (edit.value and self._collides(edit.affected(workspace, changes))):
+            return None
+
+        def test(results: Sequence[PlanResult]) -> str | None:
+            return expected if passes(results[0]) else self._described(results[0].apply_cycle or self._cycle, loop)
+
+        return self._verifier.verify(Candidate(kind, summary, edit.blocks, [edit], steps=[self._scenario], test=test))
+
+    def _collides(self, creating_first: set[Block]) -> bool:
+        """Only a plan says why an object is replaced, and so whether the new one has another name."""
+        declarations = self._workspace.graph.declarations
+        return any(
+            likely_collides(
+                resource_type(item.block),
+                declarations[item.block].arguments,
+                {name for attribute in item.forcing for name in attribute.path[:1]},
+            )
+            for item in self._verifier.result.resource_changes
+            if item.action == "delete-create" and item.block in creating_first and item.block in declarations
+        )
+
+    def _upgrade(self, loop: Loop) -> Fix | None:
+        engine = self._workspace.engine
+        if engine.behaviour.fully_modelled or loop.pattern is patterns.DESTROY_PROVISIONER:
+            return None
+        # A current engine stores the create_before_destroy that these objects would have inherited.
+        inheriting = {
+            name for item in self._changes.planned if item.action == "create-delete" for name in item.dependencies
+        }
+        planned = tuple(
+            replace(item, create_before_destroy=True) if item.block in inheriting and item.action == "delete" else item
+            for item in self._changes.planned
+        )
+        changes = replace(self._changes, planned=planned)
+        if self._effect(changes, loop, self._workspace.with_engine(NEWEST_MEASURED)) is None:
+            return None
+        # Only 0.13 can give the providers of an older state their registry addresses.
+        route = "" if engine.behaviour.providers_have_sources else ", by way of 0.13,"
+        # Another engine can be tried on the same changes, but not on what it would store when it applies.
+        can_be_tried = changes == self._changes and not self._verifier.planner.has_values
+        candidate = Candidate(
+            "upgrade",
+            f"Upgrade to {NEWEST_MEASURED}{route} and apply the old configuration once with it.",
+            steps=[dataclasses.replace(self._scenario, engine=NEWEST_MEASURED)] if can_be_tried else [],
+            test=lambda results: self._described(results[0].apply_cycle, loop),
+            untried_effect="Not simulated: what that apply stores is assumed.",
+        )
+        return self._verifier.verify(candidate)
+
+    def _edit_state(self, loop: Loop) -> Iterator[Fix]:
+        removed = dict.fromkeys(
+            node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete"
+        )
+        for block in list(removed)[:_MOST_FORGOTTEN]:
+            taken = [item for item in self._changes.planned if item.block == block and item.action == "delete"]
+            rest = tuple(item for item in self._changes.planned if item not in taken)
+            if self._effect(replace(self._changes, planned=rest), loop):
+                yield self._forget(taken)
+                return
+
+    def _forget(self, taken: list[Planned]) -> Fix:
+        command = self._workspace.engine.command
+        as_stored = {new: old for old, new in moves(self._workspace, self._verifier.result.plan)}
+        planned = (Address(item.module, split_block(item.block)[1], key) for item in taken for key in item.keys)
+        addresses = [str(as_stored.get(address, address)) for address in planned]
+        return Fix(
+            kind="edit-state",
+            summary=f"Back up the state, take {listed(addresses)} out of it, and delete what is real by hand.",
+            addresses=tuple(addresses),
+            commands=(f"{command} state pull > backup.tfstate", f"{command} state rm {shlex.join(addresses)}"),
+        )
+
+
+def advice_for(graph: ConfigurationGraph, pattern: patterns.Pattern, edges: Iterable[tuple[str, Edge]]) -> Fix:
+    """The general advice for this kind of cycle, with the resource that it is for where the edges show one."""
+    for source, edge in edges:
+        node, reference = graph.node(source), edge.reference
+        if pattern is patterns.DESTROY_PROVISIONER and reference and reference.via == "destroy-provisioner":
+            lead = f"The provisioner of {node.address}{at(reference)} refers to {reference.target}."
+        elif pattern is patterns.ACTION and edge.why is Why.ACTION_FIRST:
+            lead = f"{node.address}{at(graph.origin(source))} triggers an action before its change."
+        else:
+            continue
+        return Fix(
+            kind="advice",
+            summary=f"{lead} {pattern.advice}",
+            addresses=(node.address,),
+            for_authors_of=Ownership(graph.configuration).remote_call(node.address),
+        )
+    return Fix(kind="advice", summary=pattern.advice)

@@ -1,0 +1,146 @@
+"""Ways out of a loop in a configuration."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from tfknot.fixes.reference_edits import ReferenceInCycle
+from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
+from tfknot.formats.model import Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.loops import SelfReference
+from tfknot.graph.configuration.ownership import Ownership
+from tfknot.graph.walks import knots
+from tfknot.patching.ordering import DropListed
+from tfknot.patching.references import OWN_KEY, DropReference, Respell
+from tfknot.planning.planner import CannotPlanError
+from tfknot.planning.result import PlanResult
+from tfknot.report import Fix
+from tfknot.wording import listed
+
+_MOST_FIXES = 3
+_MOST_CANDIDATES = 20
+_EASIEST_PLACES = ("local", "resource", "variable")
+
+
+def out_of_cycle(
+    verifier: Verifier, graph: ConfigurationGraph, knot: Sequence[str], steps: Sequence[tuple[str, str]]
+) -> list[Fix]:
+    """`steps` are one cycle among the nodes of `knot`."""
+    ownership, members = Ownership(graph.configuration), set(knot)
+    test = _ends_cycle(verifier.result, members)
+    fixes: list[Fix] = []
+    for candidates in _candidates(graph, members, steps):
+        for candidate in sorted(candidates, key=lambda candidate: not ownership.is_own(candidate.addresses[0])):
+            if len(fixes) < _MOST_FIXES and (fix := verifier.verify(candidate.tested_by(test))):
+                fixes.append(fix)
+        if any(not fix.for_authors_of for fix in fixes):
+            break
+    return sorted(dict.fromkeys(fixes), key=lambda fix: not fix.simulated)
+
+
+def out_of_self_reference(verifier: Verifier, loop: SelfReference) -> list[Fix]:
+    block, reference = loop.block, loop.steps[0][2]
+    holder = block + at(reference)
+    if reference.via == "provisioner":
+        respell = Respell(block, block, OWN_KEY, "self", ("provisioner", "connection"))
+        summary = f"In the provisioner or the connection of {holder}, write self in place of the resource's name."
+        candidate = Candidate("drop-reference", summary, (block,), [respell])
+    elif reference.via == "depends_on":
+        summary = f"Take the block itself out of the depends_on of {holder}. Its instances cannot be put in an order."
+        candidate = Candidate("drop-reference", summary, (block,), [DropListed(block, frozenset([block]))])
+    else:
+        summary = (
+            f"Split {holder} into one block for each level, so that an instance refers only to the block above it. "
+            "Add a moved block for each instance that exists."
+        )
+        candidate = Candidate("drop-reference", summary, (block,), [])
+    fix = verifier.verify(candidate.tested_by(_ends_cycle(verifier.result, {block})))
+    return [fix] if fix else verifier.working([candidate])
+
+
+def _candidates(
+    graph: ConfigurationGraph, knot: set[str], steps: Sequence[tuple[str, str]]
+) -> Iterator[list[Candidate]]:
+    """In rounds. A later one is needed only if those before gave the team nothing to do."""
+    references = [(source, found) for source, target in steps if (found := graph.edges[source][target].reference)]
+    references.sort(key=lambda item: (item[1].via == "value", _ease(graph, item[0])))
+    opening = [item for item in references[:_MOST_CANDIDATES] if _opens(graph, knot, [item])]
+    misspelt = [item for item in references if graph.missing_output(item[1])]
+    cuts = [ReferenceInCycle(graph, knot, *item) for item in misspelt or opening]
+    yield [candidate for cut in cuts for candidate in cut.by_cause()]
+    if not opening:
+        yield list(_every_depends_on(graph, knot))
+    yield [cut.by_place() for cut in cuts]
+    # No one edit opens the whole knot, so this loop goes first.
+    partial = (
+        next(cut.by_cause(), None) or cut.by_place()
+        for cut in (ReferenceInCycle(graph, knot, *item) for item in references)
+    )
+    yield [
+        dataclasses.replace(
+            candidate, summary=f"{candidate.summary} Further loops then remain among these blocks.", edits=[]
+        )
+        for candidate in (() if opening else partial)
+    ]
+
+
+def _ease(graph: ConfigurationGraph, key: str) -> int:
+    kind = graph.node(key).kind
+    return _EASIEST_PLACES.index(kind) if kind in _EASIEST_PLACES else len(_EASIEST_PLACES)
+
+
+def _opens(graph: ConfigurationGraph, knot: set[str], cuts: Sequence[tuple[str, Reference]]) -> bool:
+    """Whether no loop is left without these references. It spares a trial of each."""
+    gone = {(source, target) for source, reference in cuts for target in graph.targets(reference)}
+    kept = {node: [to for to in graph.edges[node] if to in knot and (node, to) not in gone] for node in knot}
+    return not knots(kept, kept.__getitem__)
+
+
+def _every_depends_on(graph: ConfigurationGraph, knot: set[str]) -> Iterator[Candidate]:
+    entries = [
+        (node, reference)
+        for node in sorted(knot)
+        for reference in graph.references.get(node, ())
+        if reference.via == "depends_on" and not knot.isdisjoint(graph.targets(reference))
+    ]
+    if len(entries) > _MOST_CANDIDATES or not _opens(graph, knot, entries):
+        return
+    for entry in list(entries):
+        if _opens(graph, knot, rest := [other for other in entries if other is not entry]):
+            entries = rest
+    targets = defaultdict(set)
+    for node, reference in entries:
+        targets[node].add(reference.target)
+    places = [f"{reference.target} from {graph.node(node).plain_name}{at(reference)}" for node, reference in entries]
+    yield Candidate(
+        "drop-reference",
+        f"Drop these entries of depends_on: {listed(places, _MOST_CANDIDATES)}.",
+        tuple(graph.node(node).address for node in targets),
+        [DropListed(node, frozenset(found)) for node, found in targets.items()],
+    )
+
+
+def _ends_cycle(before: PlanResult, knot: Collection[str]) -> SuccessTest:
+    def test(results: Sequence[PlanResult]) -> str | None:
+        (after,) = results
+        if not breaks_nothing(before, after):
+            # Dropping a reference can break the expression around it, which a person would rewrite.
+            raise CannotPlanError
+        left = after.configuration_cycles
+        # A knot of one resource is a cycle among its own instances.
+        if len(knot) > 1:
+            in_cycles = [node for found in left.knots for node in found]
+        else:
+            in_cycles = [loop.block for loop in left.self_references]
+        return None if any(node in knot for node in in_cycles) else _effect(after)
+
+    return test
+
+
+def _effect(after: PlanResult) -> str:
+    is_sketch = any(isinstance(edit, DropReference) for edit in after.scenario.edits)
+    gone = "Without that reference the loop is gone" if is_sketch else "The loop is gone"
+    if after.configuration_cycles:
+        return f"{gone}; others remain."
+    return f"{gone}, but the change then has a cycle of another kind." if after.has_cycle else f"{gone}."

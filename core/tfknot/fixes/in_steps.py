@@ -1,0 +1,134 @@
+"""Searches for targeted applies that make a change with no cycle in any of them."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from tfknot.fixes.stages import Stage, Stager
+from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
+from tfknot.formats.addresses import Address, is_within
+from tfknot.graph.apply.nodes import Node
+from tfknot.graph.apply.verdict import Outcome
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.targets import shortened, targets_for
+from tfknot.graph.workspace import Workspace
+from tfknot.planning.cycles import ApplyCycle, find_possible_cycle
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+from tfknot.report import Fix
+from tfknot.wording import listed
+
+_COUNTS = ("two", "three", "four")
+_MOST_CANDIDATES = 10
+_MOST_VERIFIED = 3
+
+
+def in_steps(verifier: Verifier, cycle: ApplyCycle, scenario: Scenario) -> Fix | None:
+    changes = cycle.graph.changes
+    if changes.targets:
+        return None
+    stager = Stager(verifier.result, changes, scenario)
+    search = _Search(cycle.graph.workspace, stager)
+    # More steps are better than an order that the cloud may refuse.
+    for may_undercut in (False, True):
+        orders = search.orders(changes, cycle.outcome, len(_COUNTS), may_undercut=may_undercut)
+        for order in itertools.islice(orders, _MOST_VERIFIED):
+            stages = [tidied for stage in order if (tidied := stager.tidied(stage))]
+            if len(stages) == len(order) and (fix := verifier.verify(_candidate(verifier.result, stager, stages))):
+                return fix
+    return None
+
+
+def _candidate(result: PlanResult, stager: Stager, stages: Sequence[Stage]) -> Candidate:
+    first = listed([str(target) for target in stages[0].chosen])
+    summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}.{_warning(stager, stages)}"
+    candidate = stager.candidate(stages, summary, if_all_pass("No step has a cycle."))
+    if protected := result.prevented_destroys:
+        blocker = f"First settle the prevent_destroy of {listed(protected)}, or the change is left half done."
+        return dataclasses.replace(candidate, steps=(), untried_effect=f"Not simulated. {blocker}")
+    return candidate
+
+
+def _warning(stager: Stager, stages: Sequence[Stage]) -> str:
+    for stage in stages:
+        for used, item in stager.undercut(stage):
+            return (
+                f" That destroys {listed(used)} while {item.block} still needs it, an order that the cloud may refuse."
+            )
+    return ""
+
+
+class _Search:
+    def __init__(self, workspace: Workspace, stager: Stager) -> None:
+        self._workspace = workspace
+        self._stager = stager
+
+    def orders(self, changes: ChangeSet, outcome: Outcome, most: int, *, may_undercut: bool) -> Iterator[list[Stage]]:
+        """Lists of at most `most` targeted applies, after which the rest has no cycle either."""
+        best: tuple[int, Stage, Outcome] | None = None
+        tried = []
+        for nodes in _first_steps(outcome.knots):
+            chosen = {(node.name, node.planned.action) for node in nodes if node.planned}
+            targets = targets_for(changes, (item for item in changes.planned if (item.block, item.action) in chosen))
+            for stage in [self._stager.stage(changes, targets)] if may_undercut else self._careful(changes, targets):
+                if not stage.divides or stage.applied in tried:
+                    continue
+                tried.append(stage.applied)
+                if self._stager.has_cycle(stage.applied):
+                    continue
+                remaining = find_possible_cycle(self._workspace, stage.rest)
+                if remaining is None:
+                    yield [stage]
+                elif (size := sum(map(len, remaining.outcome.knots))) < (best[0] if best else math.inf):
+                    best = (size, stage, remaining.outcome)
+        if best and most > 1:
+            _, stage, left = best
+            later = self.orders(stage.rest, left, most - 1, may_undercut=may_undercut)
+            yield from ([stage, *stages] for stages in later)
+
+    def _careful(self, changes: ChangeSet, targets: Sequence[Address]) -> Iterator[Stage]:
+        """These targets with every dependent that must go first. A module that is removed is best taken whole."""
+        if stage := self._with_dependents(changes, targets):
+            wider = shortened(stage.chosen, lambda module: self._is_removed(changes, module))
+            if wider != stage.chosen and (whole := self._with_dependents(changes, wider)):
+                yield whole
+            yield stage
+
+    def _with_dependents(self, changes: ChangeSet, targets: Sequence[Address]) -> Stage | None:
+        stage = self._stager.stage(changes, targets)
+        while dependents := [item for _, item in self._stager.undercut(stage)]:
+            more = tuple(dict.fromkeys((*stage.chosen, *targets_for(changes, dependents))))
+            # A dependent whose diff returns on every plan is never out of the way.
+            if more == stage.chosen:
+                return None
+            stage = self._stager.stage(changes, more)
+        return stage
+
+    def _is_removed(self, changes: ChangeSet, module: Address) -> bool:
+        stored = self._workspace.stored.current
+        inside = (item for item in stored if is_within(item.block, module.block) and module.covers_module(item.module))
+        going = (item for item in changes.planned if item.action in ("delete", "forget") and item.module)
+        removed = sum(len(item.keys) for item in going if module.covers_module(item.module))
+        return removed == sum(len(item.keys) for item in inside)
+
+
+def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
+    """The first few candidates that differ."""
+    tried: set[frozenset[tuple[str, str]]] = set()
+    for group in _candidates([node for knot in knots for node in knot if node.planned and node.planned.managed]):
+        identity = frozenset((node.name, node.planned.action) for node in group if node.planned)
+        if group and identity not in tried and len(tried) < _MOST_CANDIDATES:
+            tried.add(identity)
+            yield group
+
+
+def _candidates(nodes: list[Node]) -> Iterator[list[Node]]:
+    """Dependents before their dependencies, as that is the order in which a cloud lets objects go."""
+    deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
+    nodes = sorted(nodes, key=lambda node: (-len(node.dependencies), node.name))
+    yield [node for node in deleted if node.create_before_destroy]
+    yield [node for node in nodes if node.create_before_destroy]
+    yield deleted
+    yield from ([node] for node in nodes if node.kind == "destroy")
+    yield from ([node] for node in reversed(nodes))

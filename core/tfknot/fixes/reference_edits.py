@@ -1,0 +1,207 @@
+"""For one reference of a loop in a configuration, the edits that fit what it is."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator
+
+from tfknot.fixes.verifier import Candidate, at
+from tfknot.formats.addresses import is_managed, is_provider, is_within, short_provider, spell_key, top_module
+from tfknot.formats.model import Reference
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.edges import Why
+from tfknot.graph.gaps import no_such_output
+from tfknot.patching.ordering import DropListed, NarrowDependency
+from tfknot.patching.references import DropReference, LiteralKey, Respell, SplitLocal
+from tfknot.patching.relocating import MoveValidation, OwnProvider
+from tfknot.rules.cycles.helpers import patterns
+from tfknot.wording import listed
+
+_MOST_OUTPUTS = 3
+_SEPARATE_RESOURCES = {
+    ("aws_security_group", "ingress"): "aws_vpc_security_group_ingress_rule",
+    ("aws_security_group", "egress"): "aws_vpc_security_group_egress_rule",
+    ("aws_network_acl", "ingress"): "aws_network_acl_rule",
+    ("aws_network_acl", "egress"): "aws_network_acl_rule",
+    ("aws_route_table", "route"): "aws_route",
+    ("aws_eip", "instance"): "aws_eip_association",
+    ("aws_iam_role", "inline_policy"): "aws_iam_role_policy",
+    ("aws_iam_role", "managed_policy_arns"): "aws_iam_role_policy_attachment",
+    ("aws_kms_key", "policy"): "aws_kms_key_policy",
+    ("aws_s3_bucket", "policy"): "aws_s3_bucket_policy",
+    ("aws_secretsmanager_secret", "policy"): "aws_secretsmanager_secret_policy",
+    ("aws_sns_topic", "policy"): "aws_sns_topic_policy",
+    ("aws_sqs_queue", "policy"): "aws_sqs_queue_policy",
+    ("aws_sqs_queue", "redrive_policy"): "aws_sqs_queue_redrive_policy",
+    ("aws_sqs_queue", "redrive_allow_policy"): "aws_sqs_queue_redrive_allow_policy",
+    ("azurerm_key_vault", "access_policy"): "azurerm_key_vault_access_policy",
+    ("azurerm_network_security_group", "security_rule"): "azurerm_network_security_rule",
+    ("azurerm_virtual_network", "subnet"): "azurerm_subnet",
+}
+# A provider without these still reaches the same account, and reads the same.
+_COSMETIC_SETTINGS = ("default_tags", "default_labels")
+
+
+class ReferenceInCycle:
+    """The reference by which `source` waits for the next node of the loop."""
+
+    def __init__(self, graph: ConfigurationGraph, knot: Collection[str], source: str, reference: Reference) -> None:
+        self._graph = graph
+        self._knot = knot
+        self._source = source
+        self._reference = reference
+        self._node = node = graph.node(source)
+        self._target = reference.target
+        self._argument = "".join(reference.into[:1])
+        self._is_input = node.kind == "variable"
+        name = f"the argument {node.name.removeprefix('var.')} of {node.module}" if self._is_input else node.plain_name
+        self._holder = name + at(reference)
+        self._edited = node.module if self._is_input else node.address
+
+    def by_cause(self) -> Iterator[Candidate]:
+        """What mends the likely mistake. Nothing, where this is an ordinary reference."""
+        reference, called = self._reference, self._graph.declarations.get(self._target)
+        if self._graph.missing_output(reference):
+            yield self._misspelt()
+        elif reference.via == "depends_on":
+            yield from self._depends_on()
+        elif reference.via == "replace_triggered_by":
+            yield from self._trigger()
+        elif reference.via in ("validation", "condition"):
+            yield self._check()
+        elif is_provider(self._target):
+            provider = short_provider(self._target)
+            yield self._dropping(f"Work out the value of {self._holder} without a function of provider {provider}.")
+        elif self._node.kind == "provider":
+            yield self._provider()
+        elif called and called.kind == "module" and (reference.dynamic or not reference.path):
+            yield self._whole_module()
+        elif called and called.kind == "local" and self._needs_only_a_field():
+            yield self._field()
+        elif separate := _SEPARATE_RESOURCES.get((self._node.name.partition(".")[0], self._argument)):
+            yield self._dropping(f"Take {self._argument} out of {self._holder}, and write it as {separate}.")
+
+    def by_place(self) -> Candidate:
+        """Any reference can go, at some cost."""
+        kind, via = self._node.kind, self._reference.via
+        if via in ("count", "for_each"):
+            setting = "enabled setting" if self._argument == "enabled" else via
+            advice = (
+                f"Build the {setting} of {self._holder} from what {self._target} is built from, and not from its "
+                "result."
+            )
+        elif via == "provisioner":
+            advice = (
+                f"Move the provisioner of {self._holder}, which needs {self._target}, to a terraform_data of its own."
+            )
+        elif kind == "resource":
+            advice = (
+                f"Take the reference to {self._target} out of {self._holder}. Set it in a separate resource that "
+                "refers to both, such as a rule or an attachment, or build the value from a name that is known ahead."
+            )
+        elif kind == "local":
+            advice = f"Move the reference to {self._target} out of {self._holder}, to where the value is needed."
+        else:
+            advice = (
+                f"Take the reference to {self._target} out of {self._holder}. Build the value from a name that is "
+                "known ahead."
+            )
+        return self._dropping(advice)
+
+    def _dropping(self, summary: str) -> Candidate:
+        return Candidate("drop-reference", summary, (self._edited,), [DropReference(self._source, self._reference)])
+
+    def _misspelt(self) -> Candidate:
+        wrong = self._reference.path[0]
+        names = [output.rpartition(".")[2] for output in self._graph.outputs(self._target)]
+        summary = f"{no_such_output(self._graph, self._reference)} {patterns.MISSING_OUTPUT.advice}"
+        if len(close := difflib.get_close_matches(wrong, names, cutoff=0.8)) != 1:
+            return Candidate("name-output", summary, (self._edited, self._target), [])
+        index = spell_key(self._reference.key)
+        spelling = f"{self._graph.declarations[self._target].name}{index}.{close[0]}"
+        respell = Respell(self._source, self._target, re.escape(f"{index}.{wrong}"), spelling)
+        return Candidate("name-output", summary, (self._edited, self._target), [respell])
+
+    def _depends_on(self) -> Iterator[Candidate]:
+        graph, target = self._graph, self._target
+        is_whole = not self._reference.path and target in graph.configuration.modules
+        free = [key for key in graph.outputs(target) if key not in self._knot and graph.reach(key) & graph.managed_bits]
+        if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
+            names = tuple(key.rpartition(".")[2] for key in free)
+            summary = (
+                f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in place "
+                "of the whole module. That keeps as much of the order as can be had."
+            )
+            yield Candidate(
+                "narrow-depends-on", summary, (self._edited,), [NarrowDependency(self._source, target, names)]
+            )
+        summary = f"Take {target} out of the depends_on of {self._holder}: {target} has to come after it."
+        yield Candidate("drop-reference", summary, (self._edited,), [DropListed(self._source, frozenset([target]))])
+
+    def _trigger(self) -> Iterator[Candidate]:
+        summary = (
+            f"Take {self._target} out of the replace_triggered_by of {self._holder}. To replace the two together, "
+            f"name there a terraform_data that holds the values which replace {self._target}."
+        )
+        drop = DropListed(self._source, frozenset([self._target]), "replace_triggered_by")
+        yield Candidate("drop-reference", summary, (self._edited,), [drop])
+
+    def _check(self) -> Candidate:
+        other, via = self._graph.declarations.get(self._target), self._reference.via
+        if via == "validation" and other and other.kind == "variable":
+            summary = f"Move the validation of {self._holder} that refers to {self._target} into {self._target}."
+            return Candidate("move-validation", summary, (self._edited,), [MoveValidation(self._edited, self._target)])
+        return self._dropping(
+            f"Move the {via} of {self._holder} that refers to {self._target} to a check block, or to a precondition "
+            "of something that comes after both."
+        )
+
+    def _provider(self) -> Candidate:
+        graph, provider = self._graph, self._source
+        users = sorted(key for key in self._knot if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
+        if not users or any(map(is_managed, users)):
+            return self._dropping(
+                f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from {self._target}. "
+                f"Or make {listed(users) or 'what that rests on'} with another provider configuration."
+            )
+        summary = (
+            f"Read {listed(users)} through a provider alias of its own, without the {self._argument} that "
+            f"{self._holder} takes from {self._target}."
+        )
+        places = dict.fromkeys(top_module(user) or user for user in users)
+        # A call's `providers` would take its resources along, and leave it with no other provider.
+        others = (block for block in graph.blocks for place in places if is_within(block, place))
+        is_safe = not self._node.module and all(
+            not is_managed(block) and graph.providers[block] == provider for block in others
+        )
+        is_mechanical = is_safe and self._argument in _COSMETIC_SETTINGS
+        amendments = [OwnProvider(place, provider, self._argument) for place in places if is_mechanical]
+        return Candidate("own-provider", summary, tuple(places), amendments)
+
+    def _whole_module(self) -> Candidate:
+        if not self._reference.dynamic:
+            return self._dropping(
+                f"In {self._holder}, name the outputs that are needed in place of all {self._target}."
+            )
+        summary = (
+            f"In {self._holder}, index {self._target} by a literal key: a computed index or a splat waits for the "
+            "whole module."
+        )
+        if self._is_input and self._node.module == self._target:
+            summary += " With several instances, let the module use its own value, without passing it out and in."
+        return Candidate("literal-key", summary, (self._edited,), [LiteralKey(self._source, self._target)])
+
+    def _needs_only_a_field(self) -> bool:
+        """Whether the local is in the loop by other fields than the one that is read."""
+        graph, field = self._graph, self._reference.path[:1]
+        looping = [
+            item for item in graph.references[self._target] if any(key in self._knot for key in graph.targets(item))
+        ]
+        return bool(field) and all(item.into and item.into[:1] != field for item in looping)
+
+    def _field(self) -> Candidate:
+        field, local = self._reference.path[0], self._target
+        summary = (
+            f"Give the field {field} of {local}{at(self._graph.origin(local))} a local value of its own, and use that "
+            f"in {self._holder}. A reference to one field waits for all of them."
+        )
+        return Candidate("split-local", summary, (local,), [SplitLocal(local, field)])

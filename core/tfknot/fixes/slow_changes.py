@@ -1,0 +1,123 @@
+"""Ways to make a slow change cheaper."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tfknot.cost.change import Load, estimate, load_of
+from tfknot.engine import NEWEST_MEASURED
+from tfknot.fixes.splits import earlier_half, quicker_split, upstream_of
+from tfknot.fixes.stages import Stager
+from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
+from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
+from tfknot.formats.model import Block
+from tfknot.formats.places import known_to_differ
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.targets import targets_for
+from tfknot.graph.workspace import Workspace
+from tfknot.patching.ordering import UseProvider
+from tfknot.planning.result import PlanResult
+from tfknot.report import Fix, Pair
+from tfknot.wording import amount, counted, duration, listed
+
+# A remedy that saves less than this share of the time is not worth its trouble.
+_WORTHWHILE = 0.5
+
+
+class SlowChangeFixes:
+    """Finds fixes for the change that the verifier is about, and prices each."""
+
+    def __init__(self, verifier: Verifier, load: Load) -> None:
+        self._verifier = verifier
+        self._result = verifier.result
+        self._workspace = verifier.result.workspace
+        self._changes = verifier.result.changes
+        self._load = load
+        self._seconds = estimate(self._workspace.engine, load).seconds
+
+    def fixes(self, pair: Pair | None, providers: tuple[str, str] | None) -> list[Fix]:
+        """`pair` holds the two resources that are to blame, if any are, and `providers` the two configurations."""
+        working = self._verifier.working
+        found = [*working(self._merge(*providers) if providers else ()), *working(self._upgrade())]
+        in_steps = (self._verifier.verify(candidate) for candidate in (self._in_two_steps(pair) if pair else ()))
+        found += [*itertools.islice(filter(None, in_steps), 1), *working(self._split(pair))]
+        advice = "Change fewer instances in one apply, with -target, or move part of them to another workspace."
+        return found or [Fix(kind="advice", summary=advice)]
+
+    def _is_quicker(self, results: Sequence[PlanResult]) -> str | None:
+        return self._gain(*(result.changes for result in results), workspace=results[0].workspace)
+
+    def _gain(self, *steps: ChangeSet, workspace: Workspace | None = None) -> str | None:
+        """None where the steps save too little."""
+        workspace = workspace or self._workspace
+        loads = [load_of(step, workspace) for step in steps]
+        seconds = sum(estimate(workspace.engine, load).seconds for load in loads)
+        if seconds > self._seconds * _WORTHWHILE:
+            return None
+        checks, edges = sum(load.checks for load in loads), sum(load.destroy_edges for load in loads)
+        counts = [
+            f"{counted(before, noun)} become {amount(after)}"
+            for before, after, noun in ((self._load.checks, checks, "check"), (self._load.destroy_edges, edges, "edge"))
+            if after != before
+        ]
+        was, now = duration(self._seconds), duration(seconds)
+        time = (
+            f"the time falls from {was} to {now}"
+            if was != now
+            else f"{self._seconds / seconds:,.0f} times faster, but still {now}"
+        )
+        effect = "; ".join([*counts, time])
+        return f"{effect[0].upper()}{effect[1:]}."
+
+    def _merge(self, one: str, other: str) -> Iterator[Candidate]:
+        if not are_aliases(one, other) or self._known_apart(one, other):
+            return
+        kept, dropped = sorted((one, other), key=lambda provider: (parse_provider(provider).alias != "", len(provider)))
+        summary = (
+            f"Use provider {short_provider(kept)} in place of {short_provider(dropped)}, if both reach the same "
+            "account and region, or the same account where the resources are global, as in IAM."
+        )
+        yield Candidate("merge-aliases", summary, (dropped, kept), [UseProvider(dropped, kept)], test=self._is_quicker)
+
+    def _known_apart(self, one: str, other: str) -> bool:
+        stored = [self._workspace.state.places.get(provider, (0, 0)) for provider in (one, other)]
+        blocks = [self._workspace.graph.declarations.get(provider) for provider in (one, other)]
+        configured = [item.place if item else (0, 0) for item in blocks]
+        return known_to_differ(*stored) or known_to_differ(*configured)
+
+    def _upgrade(self) -> Iterator[Candidate]:
+        engine = self._workspace.engine
+        if engine.behaviour.cross_provider_check == "whole-graph":
+            action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
+            summary = f"{action} Terraform 1.11 or later, which no longer searches the whole graph for each check."
+            upgraded = dataclasses.replace(self._result.scenario, engine=NEWEST_MEASURED)
+            yield Candidate("upgrade", summary, steps=[upgraded], test=self._is_quicker)
+
+    def _in_two_steps(self, pair: Pair) -> Iterator[Candidate]:
+        """The dependents go first where they can. Mostly they stay, and then take their dependencies along."""
+        changes = self._changes
+        stager = Stager(self._result, changes, self._result.scenario)
+        for block in () if changes.targets else (pair.dependent, pair.dependency):
+            targets = targets_for(changes, (item for item in changes.planned if item.block == block))
+            found = stager.stage(changes, targets)
+            effect = self._gain(found.applied, found.rest) if found.divides else None
+            if not effect or stager.has_cycle(found.applied) or stager.has_cycle(found.rest):
+                continue
+            if stage := stager.tidied(found):
+                summary = f"Make the change in two steps, starting with {listed(list(map(str, stage.chosen)))}."
+                if any(stager.undercut(stage)):
+                    summary += " Until the second step, its dependents point at objects that are gone."
+                yield stager.candidate([stage], summary, if_all_pass(effect))
+
+    def _split(self, pair: Pair | None) -> Iterator[Candidate]:
+        blocks = [Block(pair.dependency)] if pair else earlier_half(self._changes)
+        first = upstream_of(self._workspace, blocks, Block(pair.dependent) if pair else None)
+        if self._gain(*self._partition(first)):
+            yield from quicker_split(self._result, first)
+
+    def _partition(self, blocks: dict[Block, None]) -> tuple[ChangeSet, ChangeSet]:
+        inside = tuple(item for item in self._changes.planned if item.block in blocks)
+        outside = tuple(item for item in self._changes.planned if item.block not in blocks)
+        return replace(self._changes, planned=inside), replace(self._changes, planned=outside)

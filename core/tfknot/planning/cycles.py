@@ -1,0 +1,157 @@
+"""Decides whether the apply of a set of changes has a cycle, and how sure that is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tfknot.formats.addresses import short_provider
+from tfknot.formats.model import Gap, Plan
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.verdict import Outcome, decide
+from tfknot.graph.changes.alternatives import Alternative
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.doubts import as_if_declared, other_readings
+from tfknot.graph.changes.whatif import Dependents
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Severity, Verdict
+from tfknot.wording import listed, verb
+
+
+class ApplyCycle(NamedTuple):
+    """An apply graph that has a cycle, and what its changes take for granted."""
+
+    graph: ApplyGraph
+    outcome: Outcome
+    assumes: str | None = None
+    severity: Severity = "critical"
+    """Lower where the cycle rests on an action that is in doubt, or on `unless`."""
+    unless: str | None = None
+    """Something that the input cannot show, and that would mean that there is no cycle."""
+    dependents: Dependents | None = None
+    """The assumption under which a what-if without values has this cycle."""
+
+
+class CycleCheck(NamedTuple):
+    """What the search for a cycle found. `no` says that none was found, which weak evidence does not make a proof."""
+
+    verdict: Verdict
+    cycle: ApplyCycle | None = None
+    notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+def find_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
+    """Builds the apply graph of exactly these changes."""
+    if changes in workspace.free_of_cycles:
+        return None
+    graph = ApplyGraph(workspace, changes)
+    outcome = decide(graph)
+    if outcome.cycle != "no":
+        return ApplyCycle(graph, outcome)
+    workspace.free_of_cycles.add(changes)
+    return None
+
+
+def find_possible_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
+    """Also tries what else the changes could be, where plan JSON leaves that open."""
+    readings = (changes, *other_readings(workspace, changes))
+    return next(filter(None, (find_cycle(workspace, reading) for reading in readings)), None)
+
+
+def check_changes(workspace: Workspace, changes: ChangeSet, *, is_saved: bool = False) -> CycleCheck:
+    """A cycle is certain only if nothing that the input leaves out could prevent it."""
+    cycle = find_cycle(workspace, changes)
+    if cycle is None:
+        return CycleCheck("no")
+    if not all(find_cycle(workspace, other) for other in other_readings(workspace, changes)):
+        blocks = sorted({node.planned.block for node in cycle.outcome.knots[0] if node.planned})
+        note = (
+            f"There may be a cycle through {listed(blocks)}. "
+            "That turns on flags and aliases which only the binary plan or the state file shows."
+        )
+        return CycleCheck("unknown", notes=(note,))
+    if unless := next(_ways_out(workspace, changes, is_saved), None):
+        return CycleCheck("unknown", cycle._replace(severity="warning", unless=unless))
+    return CycleCheck(cycle.outcome.cycle, cycle)
+
+
+def _ways_out(workspace: Workspace, changes: ChangeSet, is_saved: bool) -> Iterator[str]:
+    """What a state alone cannot show, and would mean that there is no cycle."""
+    # The order of a saved plan's replacements is no guess.
+    blocks, declared = ([], changes) if is_saved else as_if_declared(workspace, changes)
+    if blocks and not find_cycle(workspace, declared):
+        yield listed(blocks) + verb(blocks, " sets create_before_destroy itself", " each set create_before_destroy")
+    inferred = workspace.provider_sources.inferred
+    if inferred and not find_cycle(workspace.without_inferred_providers(), declared):
+        provider, sources = next(iter(inferred.items()))
+        yield f"provider {short_provider(provider)} is not configured from {listed(sources)}"
+
+
+def check_saved(workspace: Workspace, plan: Plan, changes: ChangeSet) -> CycleCheck:
+    if adds_no_edge(workspace, plan, changes) and not plan.errored:
+        return CycleCheck("no")
+    return check_changes(workspace, changes, is_saved=True)
+
+
+def adds_no_edge(workspace: Workspace, plan: Plan, changes: ChangeSet) -> bool:
+    """Whether the apply graph has only edges that the engine already walked while it planned."""
+    if workspace.graph.triggering or workspace.unmodelled or not workspace.has_configuration:
+        return not changes.planned and not workspace.unmodelled
+    in_checks = set(workspace.check_reads)
+    reads_check = any(item.block in in_checks or item.reason == "read_because_check_nested" for item in plan.changes)
+    return not reads_check and not any(item.destroy_nodes(True) for item in changes.planned)
+
+
+def check_predicted(
+    workspace: Workspace, plan: Plan, changes: ChangeSet, alternatives: Sequence[Alternative]
+) -> CycleCheck:
+    """The verdict is `yes` or `no` only if no action that is in doubt can change it."""
+    likeliest = check_changes(workspace, changes)
+    for other in alternatives:
+        check = check_changes(workspace, other.changes)
+        if (check.verdict == "no") == (likeliest.verdict == "no"):
+            likeliest = check if check.verdict == "maybe" else likeliest
+        elif cycle := likeliest.cycle or check.cycle:
+            return _in_doubt(cycle, plan, other, is_likely=likeliest.cycle is not None)
+    return likeliest
+
+
+def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: bool) -> CycleCheck:
+    """The plan has a cycle with one choice of actions, and none with the other."""
+    in_cycle = {node.planned.block for knot in cycle.outcome.knots for node in knot if node.planned}
+    differences = [item for item in other.differences if item.block in in_cycle] or list(other.differences)
+    blocks = list(dict.fromkeys(item.block for item in differences))
+    failing = (
+        next(item for item in plan.changes if item.block == blocks[0] and item.alternatives)
+        if is_likely
+        else differences[0]
+    )
+    reason = differences[0].doubt
+    assumes = f"The engine plans {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
+    gap = Gap("doubt", blocks[0], f"Whether there is a cycle turns on what happens to {listed(blocks)}: {reason}.")
+    severity: Severity = "warning" if is_likely or other.is_plausible else "info"
+    return CycleCheck("unknown", cycle._replace(assumes=assumes, severity=severity), gaps=(gap,))
+
+
+class Assumption(NamedTuple):
+    """The changes of a what-if that has no values to go by, under one assumption about dependents."""
+
+    dependents: Dependents
+    changes: ChangeSet
+    sentence: str | None
+
+
+def check_assumptions(workspace: Workspace, assumptions: Iterable[Assumption]) -> CycleCheck:
+    """A cycle under any of the assumptions counts."""
+    tried = []
+    for assumption in () if workspace.is_loop_free else assumptions:
+        if assumption.changes in tried:
+            continue
+        tried.append(assumption.changes)
+        check = check_changes(workspace, assumption.changes)
+        if check.cycle:
+            return check._replace(
+                cycle=check.cycle._replace(assumes=assumption.sentence, dependents=assumption.dependents)
+            )
+        if check.verdict != "no":
+            return check
+    return CycleCheck("no")

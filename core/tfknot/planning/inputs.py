@@ -1,0 +1,220 @@
+"""Opens what a caller gives, and decides which configuration and which engine count."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.evaluation import evaluated, with_computed_modules
+from tfknot.formats.model import Artifact, Configuration
+from tfknot.formats.origin import with_sign_from
+from tfknot.formats.reader import Opened, open_input
+from tfknot.graph.changes.whatif import check_edits
+from tfknot.options import Checkout, Keys, Limits, Variables
+from tfknot.planning.editor import Editor
+from tfknot.planning.evidence import Evidence, gather
+from tfknot.planning.planner import Budget, Planner, SavedPlanner, StructuralPlanner
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+
+# The language and the provider tables are imported on use: a state or a saved plan needs neither.
+if TYPE_CHECKING:
+    from tfknot.formats.configuration.loader import LoadedConfiguration
+    from tfknot.prediction.predictor import PlanPredictor
+
+Input = Artifact | Opened | Checkout | bytes | Path | str
+"""A `str` is a path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """All that a caller gave, opened."""
+
+    artifact: Artifact
+    """The state or plan, with the configuration and the engine that count."""
+    base: Configuration | None = None
+    configuration_age: float | None = None
+    is_proposed: bool = False
+    """The configuration was given as the state's next one."""
+    predictor: "PlanPredictor | None" = None
+    """Set where the values of a state and of its next configuration are both at hand."""
+    loaded: "LoadedConfiguration | None" = None
+    """The text of the configuration, where that is at hand."""
+    checkout: Opened | None = None
+    """The configuration as the caller gave it, whose files a patch edits."""
+    limits: Limits = Limits()
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether the configuration is a folder, to which a patch could be applied."""
+        return bool(self.checkout and self.checkout.folder)
+
+    @property
+    def has_variable_options(self) -> bool:
+        return self.predictor is not None and self.predictor.has_variable_options
+
+    def base_configuration(self, result: PlanResult) -> Configuration | None:
+        """A stored prediction brings its own."""
+        prediction = result.evidence.prediction
+        return prediction.base.configuration if prediction and prediction.base else self.base
+
+    def evidence(self) -> Evidence:
+        """With no prediction made."""
+        return gather(self.artifact, age=self.configuration_age, is_proposed=self.is_proposed)
+
+    def planner(self, scenario: Scenario) -> Planner:
+        """The best planner that these inputs allow for the scenario, and for others like it."""
+        if self.predictor:
+            return self._predicting_planner(self.predictor, scenario)
+        if scenario.targets:
+            raise InputError("a target narrows a prediction: give a state file and --config")
+        evidence = self.evidence()
+        if scenario.is_what_if and not evidence.has_state:
+            raise InputError("a what-if needs a state or a plan: give one, and the folder with --config")
+        check_edits(evidence.before_refresh, scenario.what_ifs)
+        editor, budget = self._editor(evidence), Budget.of(evidence.workspace)
+        if scenario.is_what_if or evidence.is_proposed:
+            return StructuralPlanner(evidence, editor, budget)
+        given = PlanResult.of_plan(evidence, scenario) if evidence.plan else PlanResult.of_nothing(evidence)
+        return SavedPlanner(given, editor, budget)
+
+    def _predicting_planner(self, predictor: "PlanPredictor", scenario: Scenario) -> Planner:
+        from tfknot.planning.predicting import PredictingPlanner
+
+        evidence = gather(predictor.predict(scenario), is_proposed=True, given=self.artifact.configuration)
+        check_edits(evidence.workspace, scenario.what_ifs)
+        first = PlanResult.of_plan(evidence, scenario)
+        return PredictingPlanner(predictor, self._editor(evidence), Budget.of(evidence.workspace), first)
+
+    def _editor(self, evidence: Evidence) -> Editor:
+        return Editor(evidence.workspace.graph, self.loaded, self.checkout, self.limits)
+
+
+class Predictor:
+    """A state and its next configuration, opened once for `artifact` and for `analyze`. It holds their values."""
+
+    def __init__(
+        self,
+        state: Input,
+        config: Input,
+        *,
+        base: Input | None = None,
+        variables: Variables = Variables(),
+        workspace: str | None = None,
+        engine: Engine | str | None = None,
+        limits: Limits = Limits(),
+        keys: Keys = Keys(),
+    ) -> None:
+        self.inputs = open_inputs(
+            state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+        )
+        if self.inputs.predictor is None:
+            raise InputError(
+                "a plan is predicted from a state file of version 4 and the configuration's own files, and not from a "
+                "plan, the output of `show -json` or what `read` returned"
+            )
+        self._predictor = self.inputs.predictor
+
+    @property
+    def artifact(self) -> Artifact:
+        """The predicted plan, which holds no value."""
+        return self._predictor.artifact
+
+
+def predict(
+    state: Input,
+    config: Input,
+    *,
+    base: Input | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    engine: Engine | str | None = None,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Artifact:
+    """The plan that the engine would make of `config`. `base` is the configuration that was last applied."""
+    return Predictor(
+        state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+    ).artifact
+
+
+def open_inputs(
+    source: Input,
+    config: Input | None,
+    *,
+    base: Input | None = None,
+    age: float | None = None,
+    variables: Variables = Variables(),
+    workspace: str | None = None,
+    engine: Engine | str | None = None,
+    limits: Limits = Limits(),
+    keys: Keys = Keys(),
+) -> Inputs:
+    asked = Engine.parse(engine) if isinstance(engine, str) else engine
+
+    def opened(given: Input, lender: Opened | None = None, *, is_config: bool = True) -> Opened:
+        if isinstance(given, Opened):
+            return given
+        if isinstance(given, Artifact):
+            return Opened(given)
+        return open_input(given, limits=limits, keys=keys, engine=asked, lender=lender, as_configuration=is_config)
+
+    state = opened(source, is_config=False)
+    artifact = state.artifact
+    given = None if config is None else _with_configuration(opened(config), "configuration")
+    if given and artifact.kind == "configuration":
+        raise InputError("two configurations were given: the artifact must be a state or a plan")
+    # A binary plan holds the very configuration that it was made from.
+    has_own = artifact.kind == "plan" and artifact.configuration is not None
+    chosen = state if has_own or given is None else given
+    earlier = None if base is None else _with_configuration(opened(base, chosen), "base")
+    if earlier and (chosen.artifact.configuration is None or age is not None):
+        raise InputError("a base is compared with a newer configuration: give that too, with --config")
+
+    age = age if given and artifact.kind != "plan" else None
+    modelled = _engine(asked, artifact, given)
+    chosen, earlier = with_computed_modules(
+        chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
+    )
+    chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
+    earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
+    is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
+    predictor = None
+    if is_proposed and state.state_text and chosen.loaded:
+        from tfknot.prediction.predictor import PlanPredictor
+
+        predictor = PlanPredictor(
+            state, chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
+        )
+    return Inputs(
+        artifact=replace(
+            chosen.artifact if has_own else artifact, engine=modelled, configuration=chosen.artifact.configuration
+        ),
+        base=earlier.artifact.configuration if earlier else None,
+        configuration_age=age,
+        is_proposed=is_proposed,
+        predictor=predictor,
+        loaded=chosen.loaded,
+        checkout=given if has_own and given else chosen,
+        limits=limits,
+    )
+
+
+def _with_configuration(opened: Opened, role: str) -> Opened:
+    if opened.artifact.configuration is None:
+        raise InputError(f"the {role} must be a folder of .tf files, an archive of one, or a plan")
+    return opened
+
+
+def _engine(asked: Engine | None, artifact: Artifact, config: Opened | None) -> Engine:
+    if asked:
+        return asked if asked.version else Engine(asked.name, artifact.engine.version)
+    # A state with only built-in resources does not show which engine wrote it, and its configuration may.
+    objects = artifact.state.objects if artifact.state else ()
+    is_terraform = any("registry.terraform.io" in item.provider for item in objects)
+    if config and config.artifact.engine.name == "opentofu" and not is_terraform:
+        return Engine("opentofu", artifact.engine.version)
+    return with_sign_from(artifact.engine, config.artifact.engine) if config else artifact.engine

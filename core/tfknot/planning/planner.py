@@ -1,0 +1,212 @@
+"""The interface of a planner, and the two kinds that hold no values. `predicting.py` has the third."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tfknot.errors import InputError
+from tfknot.formats.addresses import is_within
+from tfknot.formats.model import Artifact
+from tfknot.graph.changes.alternatives import refreshed_again
+from tfknot.graph.changes.change_set import from_plan
+from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.staging import split
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.workspace import Workspace
+from tfknot.patching.carrying import carried_over
+from tfknot.planning.editor import Editor
+from tfknot.planning.evidence import Evidence, gather
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+
+_CACHED_RESULTS = 8
+
+
+class CannotPlanError(Exception):
+    """The planner cannot answer this scenario: the input does not show enough, or the budget is spent."""
+
+
+@dataclass
+class Budget:
+    """How many more plans an analysis may make that cost as much as its first: predictions, and plans of edits."""
+
+    plans: int
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Budget":
+        """A small workspace affords many plans, and a large one a few."""
+        size = len(workspace.graph.nodes) + sum(len(item.keys) for item in workspace.state.objects)
+        return cls(max(6, min(32, 24_000 // max(1, size))))
+
+
+class Planner(ABC):
+    """Answers scenarios about one workspace."""
+
+    has_values = False
+    """Whether it evaluates the configuration, and so finds out what a what-if or an edit does to each instance."""
+
+    def __init__(
+        self, editor: Editor | None = None, budget: Budget | None = None, first: PlanResult | None = None
+    ) -> None:
+        """With no `editor` the configuration cannot be edited, and with no `budget` there is no limit."""
+        self.editor = editor
+        self._budget = budget
+        self._first = first
+        self._recent: dict[Scenario, PlanResult] = {}
+        self._successor: tuple[PlanResult, Planner] | None = None
+
+    def plan(self, scenario: Scenario) -> PlanResult:
+        """Raises `CannotPlanError`, or `InputError` where the scenario makes the configuration invalid."""
+        # A search can ask for thousands, so only the first result and the latest are kept.
+        if self._first and self._first.scenario == scenario:
+            return self._first
+        result = self._recent.pop(scenario, None) or self._plan(scenario)
+        self._first = self._first or result
+        self._recent[scenario] = result
+        if len(self._recent) > _CACHED_RESULTS:
+            del self._recent[next(iter(self._recent))]
+        return result
+
+    def try_plan(self, scenario: Scenario) -> PlanResult | None:
+        try:
+            return self.plan(scenario)
+        except (CannotPlanError, InputError):
+            return None
+
+    def predict(self, scenario: Scenario) -> PlanResult | None:
+        """The plan only if values decide it and all of it is seen, so that it can overrule an assumption."""
+        result = self.try_plan(scenario) if self.has_values else None
+        return None if result is None or result.stops_early or result.workspace.graph.missing_modules else result
+
+    def plan_in_turn(self, scenarios: Iterable[Scenario]) -> Iterator[PlanResult]:
+        """Each plan starts from the state that the one before leaves."""
+        planner, result = self, None
+        for scenario in scenarios:
+            if result:
+                planner = planner.after(result)
+            result = planner.plan(scenario)
+            yield result
+
+    def after(self, result: PlanResult) -> "Planner":
+        """A planner for the workspace as the apply of this result leaves it."""
+        if self._successor is None or self._successor[0] is not result:
+            self._successor = result, self._after(result)
+        return self._successor[1]
+
+    def _after(self, result: PlanResult) -> "Planner":
+        if result.remaining is not None:
+            return SavedPlanner(result.with_changes(result.scenario, result.remaining))
+        return StructuralPlanner(result.evidence.with_workspace(after_apply(result.workspace, result.changes)))
+
+    def _plan(self, scenario: Scenario) -> PlanResult:
+        """Without values, all but a what-if is answered by adjusting the plan of a simpler scenario."""
+        unedited = dataclasses.replace(scenario, edits=(), engine=None)
+        if not all(edit.acts_on_changes for edit in scenario.edits):
+            return self._carried_over(self.plan(unedited), scenario)
+        if scenario != unedited:
+            return _adjusted(self.plan(unedited), scenario)
+        if scenario.targets:
+            whole = self.plan(dataclasses.replace(scenario, targets=()))
+            targeted, remaining = split(whole.workspace, whole.changes, scenario.targets)
+            return dataclasses.replace(whole.with_changes(scenario, targeted), remaining=remaining)
+        return self._plan_whole(scenario)
+
+    @abstractmethod
+    def _plan_whole(self, scenario: Scenario) -> PlanResult:
+        """The scenario has no edit, target or engine."""
+
+    def _carried_over(self, unedited: PlanResult, scenario: Scenario) -> PlanResult:
+        """The same actions with the edited configuration, which is sound only for an edit that changes no value."""
+        evidence = unedited.evidence
+        if evidence.plan and any(edit.alters_actions for edit in scenario.edits):
+            raise CannotPlanError
+        configuration = self.editor.configuration(scenario.edits) if self.editor and self._has_budget else None
+        if configuration is None:
+            raise CannotPlanError
+        self._spend()
+        old = evidence.workspace.graph
+        providers = dict.fromkeys(item.provider for item in evidence.workspace.state.objects)
+        artifact = carried_over(evidence.artifact, old, ConfigurationGraph(configuration, old.engine, providers))
+        edited = gather(artifact, age=evidence.configuration_age, is_proposed=evidence.is_proposed, is_edited=True)
+        if unedited.plan:
+            result = PlanResult.of_plan(edited, scenario)
+        else:
+            result = PlanResult.simulated(edited, scenario) if unedited.is_change else PlanResult.of_nothing(edited)
+        return dataclasses.replace(result, scenario=scenario, keeps_actions=True)
+
+    @property
+    def _has_budget(self) -> bool:
+        return self._budget is None or self._budget.plans > 0
+
+    def _spend(self) -> None:
+        if self._budget:
+            self._budget.plans -= 1
+
+
+class SavedPlanner(Planner):
+    """Has one set of changes, as a saved plan does. It can target, edit and price them, but makes no others."""
+
+    def __init__(self, given: PlanResult, editor: Editor | None = None, budget: Budget | None = None) -> None:
+        super().__init__(editor, budget, given)
+        self._given = given
+
+    def _plan_whole(self, scenario: Scenario) -> PlanResult:
+        given = self._given
+        if scenario.base:
+            return plan_of_base(given.evidence.prediction.base if given.evidence.prediction else None)
+        changing = {item.block for item in given.changes.planned if item.action != "no-op"}
+        asked = (what_if.address.block for what_if in scenario.what_ifs if what_if not in given.scenario.what_ifs)
+        is_held = all(name in changing or any(is_within(block, name) for block in changing) for name in asked)
+        if not is_held or (scenario.destroy and not given.changes.destroy):
+            raise CannotPlanError
+        return given
+
+    def _after(self, result: PlanResult) -> Planner:
+        given = self._given
+        if not result.scenario.base:
+            return super()._after(result)
+        # The actions stay the same only if that apply does nothing but renew what the state stores.
+        is_idle = all(item.action == "no-op" for item in result.changes.planned if item.managed)
+        is_likeliest = given.apply_cycle is None or given.apply_cycle.graph.changes is given.changes
+        if not (given.plan and is_idle and is_likeliest):
+            raise CannotPlanError
+        workspace = given.workspace
+        changes = tuple(item for item in given.plan.changes if not item.deposed)
+        changing = (item for item in changes if item.action != "no-op")
+        renewed = refreshed_again(workspace, result.workspace.state, changing)
+        state = replace(workspace.state, objects=(*workspace.state.objects, *renewed))
+        later = from_plan(replace(given.plan, changes=changes), state, workspace.graph)
+        return SavedPlanner(given.with_changes(given.scenario, later))
+
+
+class StructuralPlanner(Planner):
+    """Simulates what-ifs on the graphs alone. With no values, it has to assume what happens to dependents."""
+
+    def __init__(self, evidence: Evidence, editor: Editor | None = None, budget: Budget | None = None) -> None:
+        super().__init__(editor, budget)
+        self._evidence = evidence
+
+    def _plan_whole(self, scenario: Scenario) -> PlanResult:
+        if scenario.base:
+            raise CannotPlanError
+        return PlanResult.simulated(self._evidence, scenario)
+
+
+def plan_of_base(base: Artifact | None) -> PlanResult:
+    """`base` is the prediction of the configuration that was last applied."""
+    if base is None:
+        raise CannotPlanError
+    result = PlanResult.of_plan(gather(base), Scenario(base=True))
+    if result.stops_early or result.workspace.graph.missing_modules:
+        raise CannotPlanError
+    return result
+
+
+def _adjusted(result: PlanResult, scenario: Scenario) -> PlanResult:
+    workspace, changes = result.workspace, result.changes
+    for edit in scenario.edits:
+        changes = edit.in_changes(workspace, changes)
+    return result.with_changes(scenario, changes, workspace.with_engine(scenario.engine) if scenario.engine else None)

@@ -1,0 +1,49 @@
+"""The planner that holds values. It evaluates the configuration again for each scenario."""
+
+import dataclasses
+
+from tfknot.planning.editor import Editor
+from tfknot.planning.evidence import gather
+from tfknot.planning.planner import Budget, CannotPlanError, Planner, plan_of_base
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+from tfknot.prediction.predictor import PlanPredictor
+
+
+class PredictingPlanner(Planner):
+    """Predicts each scenario from a state and a configuration. Once its budget is spent, it adjusts earlier plans."""
+
+    has_values = True
+
+    def __init__(
+        self,
+        predictor: PlanPredictor,
+        editor: Editor | None = None,
+        budget: Budget | None = None,
+        first: PlanResult | None = None,
+    ) -> None:
+        super().__init__(editor, budget, first)
+        self._predictor = predictor
+
+    def _plan(self, scenario: Scenario) -> PlanResult:
+        if scenario.base:
+            return plan_of_base(self._predictor.base_artifact)
+        if scenario.dependents:
+            # The values show what happens to dependents, so nothing is assumed.
+            return self.plan(dataclasses.replace(scenario, dependents=None))
+        if scenario.engine is None and self._has_budget:
+            text = self.editor.text(scenario.edits) if self.editor and scenario.edits else None
+            if text or not scenario.edits:
+                self._spend()
+                return PlanResult.of_plan(gather(self._predictor.predict(scenario, text), is_proposed=True), scenario)
+        return super()._plan(scenario)
+
+    def _plan_whole(self, scenario: Scenario) -> PlanResult:
+        raise CannotPlanError
+
+    def _after(self, result: PlanResult) -> Planner:
+        if result.plan is None or result.keeps_actions:
+            return super()._after(result)
+        text = self.editor.text(result.scenario.edits) if self.editor and result.scenario.edits else None
+        # A fix has only a few steps, and one that was begun is worth finishing, so the later ones are free.
+        return PredictingPlanner(self._predictor.after(result.scenario, text), self.editor)

@@ -1,0 +1,312 @@
+"""The one type for a plan, whether it was saved by the engine, predicted, or simulated without values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tfknot.cost.change import Load, load_of
+from tfknot.cost.plan_time import PlanCost
+from tfknot.formats.addresses import spell_instance
+from tfknot.formats.model import Block, Gap, Plan, ResourceChange
+from tfknot.graph.changes.alternatives import Alternative, alternatives
+from tfknot.graph.changes.assumptions import assumption
+from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
+from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.targets import moves_left_out
+from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, simulate
+from tfknot.graph.configuration.loops import ConfigurationLoops
+from tfknot.graph.gaps import missing_outputs
+from tfknot.graph.workspace import Workspace
+from tfknot.planning import cycles
+from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
+from tfknot.planning.evidence import Evidence
+from tfknot.planning.scenario import Scenario
+from tfknot.report import Verdict
+from tfknot.wording import listed, verb
+
+_PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlanResult:
+    """The changes that a scenario comes to. Its cycle, cost and gaps are worked out from them on first use.
+
+    It holds no attribute value.
+    """
+
+    scenario: Scenario
+    evidence: Evidence
+    workspace: Workspace
+    """With the refreshed state, from which the changes start."""
+    changes: ChangeSet
+    plan: Plan | None = None
+    """The changes instance by instance, with their reasons. None where they were simulated without values."""
+    is_change: bool = True
+    """False where nothing is proposed: for a state alone, or a configuration alone."""
+    assumed: Assumption | None = None
+    other_assumptions: tuple[Dependents, ...] = ()
+    """What else a what-if without values could do to dependents."""
+    remaining: ChangeSet | None = None
+    """What is left for the next apply, where targets picked these changes from a whole plan."""
+    keeps_actions: bool = False
+    """The configuration was edited, but with no values to plan it from, the actions are the unedited plan's."""
+
+    @classmethod
+    def of_plan(cls, evidence: Evidence, scenario: Scenario) -> "PlanResult":
+        """From the saved or predicted plan that the evidence holds."""
+        workspace, plan = evidence.workspace, evidence.plan
+        assert plan
+        changes = from_plan(plan, workspace.state, workspace.graph)
+        return cls(scenario=scenario, evidence=evidence, workspace=workspace, changes=changes, plan=plan)
+
+    @classmethod
+    def simulated(cls, evidence: Evidence, scenario: Scenario) -> "PlanResult":
+        """From the graphs alone. With no what-if, that is what any plan would do, such as removing orphans."""
+        first, *others = _assumptions_of(scenario)
+        assumed = _assume(evidence.before_refresh, scenario, first)
+        return cls(
+            scenario=scenario,
+            evidence=evidence,
+            workspace=evidence.before_refresh,
+            changes=assumed.changes,
+            assumed=assumed,
+            other_assumptions=tuple(others),
+        )
+
+    @classmethod
+    def of_nothing(cls, evidence: Evidence) -> "PlanResult":
+        workspace = evidence.before_refresh
+        return cls(scenario=Scenario(), evidence=evidence, workspace=workspace, changes=ChangeSet(), is_change=False)
+
+    def with_changes(self, scenario: Scenario, changes: ChangeSet, workspace: Workspace | None = None) -> "PlanResult":
+        """Other changes on the same evidence, with no detail on single instances."""
+        workspace = workspace or self.workspace
+        return PlanResult(
+            scenario=scenario, evidence=self.evidence, workspace=workspace, changes=changes, is_change=self.is_change
+        )
+
+    # What changes
+
+    @property
+    def resource_changes(self) -> tuple[ResourceChange, ...]:
+        """Each instance's action with its reasons, as far as those are known."""
+        return self.plan.changes if self.plan else ()
+
+    @property
+    def known_changes(self) -> ChangeSet:
+        """The changes that rest on no assumption about values."""
+        return self.changes if self.plan else ChangeSet()
+
+    @cached_property
+    def alternatives(self) -> tuple[Alternative, ...]:
+        """What else the changes could be, where some actions are in doubt."""
+        return tuple(alternatives(self.workspace, self.plan)) if self.plan else ()
+
+    @property
+    def most_disruptive_changes(self) -> ChangeSet:
+        """With a replacement wherever an instance changes, and it is in doubt how."""
+
+        def destroyed(changes: ChangeSet) -> int:
+            return sum(len(item.keys) * item.destroy_nodes(True) for item in changes.planned)
+
+        return max((self.changes, *(other.changes for other in self.alternatives if other.is_plausible)), key=destroyed)
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether the plan fails part way, so that its list of changes is incomplete."""
+        return self.plan is not None and self.plan.errored
+
+    @property
+    def prevented_destroys(self) -> tuple[Block, ...]:
+        """The resources that the plan would destroy in spite of `prevent_destroy`."""
+        return self.plan.prediction.protected if self.plan and self.plan.prediction else ()
+
+    @cached_property
+    def deferred_reads(self) -> tuple[str, ...]:
+        """The data sources that are read during the apply, but for those of `check` blocks."""
+        in_checks = self.workspace.check_reads
+        if self.plan:
+            return tuple(sorted(map(address_of, deferred_reads(self.plan.changes, in_checks))))
+        reads = (item for item in self.changes.planned if item.action == "read" and item.block not in in_checks)
+        return tuple(sorted(spell_instance(item.block, item.module, key) for item in reads for key in item.keys))
+
+    @property
+    def assumes(self) -> str | None:
+        """What a what-if took for granted."""
+        if self.assumed is None:
+            removed = list(map(str, self.scenario.removed))
+            return f"Whatever uses {listed(removed)} is given another value." if removed else None
+        cycle, sentence = self.apply_cycle, self.assumed.sentence
+        if cycle and cycle.dependents != self.assumed.dependents:
+            return f"Counts: {sentence or 'no other change.'} Cycle: {cycle.assumes}"
+        return sentence if self.scenario.is_what_if else "Blocks that stay in the configuration do not change."
+
+    # What comes after it
+
+    @cached_property
+    def only_clears_deposed(self) -> bool:
+        """Whether this is a predicted plan that destroys deposed objects at most. Nobody is about to apply that."""
+        if not (self.plan and self.plan.prediction) or self.cycle != "no":
+            return False
+        return not self._has_moves and all(item.action == "no-op" for item in self.changes.planned if item.managed)
+
+    @cached_property
+    def ahead(self) -> Workspace:
+        """The workspace that the next change will meet: after this apply if one is coming, and otherwise as it is."""
+        # Until the apply, the stored dependencies name a moved resource by its old address.
+        if (self.known_changes.instances or self._has_moves) and not self.only_clears_deposed:
+            return after_apply(self.workspace, self.changes)
+        return self.evidence.before_refresh
+
+    @cached_property
+    def switched_off(self) -> set[Block]:
+        """The resources that surely have no instance, now or after the change, so that no warning is about them."""
+        workspace, graph = self.evidence.before_refresh, self.workspace.graph
+        is_known = workspace.outdated or (self.plan and self.plan.is_whole)
+        candidates = graph.blocks if is_known else graph.configuration.evaluation.switched_off
+        present = {item.block for item in (*workspace.state.objects, *self.ahead.state.objects)}
+        present.update(item.block for item in self.resource_changes)
+        # No state or plan holds an ephemeral resource.
+        return {block for block in candidates if block not in present and graph.declarations[block].kind != "ephemeral"}
+
+    @cached_property
+    def _has_moves(self) -> bool:
+        return any(change.moved_from for change in self.resource_changes)
+
+    # Cycles
+
+    @property
+    def configuration_cycles(self) -> ConfigurationLoops:
+        return self.evidence.configuration_cycles
+
+    @property
+    def apply_cycle(self) -> ApplyCycle | None:
+        return self.cycle_check.cycle
+
+    @property
+    def has_cycle(self) -> bool:
+        """Whether there is a cycle to show, certain or not."""
+        return bool(self.configuration_cycles or self.apply_cycle)
+
+    @cached_property
+    def cycle(self) -> Verdict:
+        """`no` is a promise: it needs evidence that would have shown a cycle."""
+        verdict = self.cycle_check.verdict
+        return "unknown" if verdict == "no" and not self._rules_out_cycles() else verdict
+
+    @cached_property
+    def cycle_check(self) -> CycleCheck:
+        workspace, plan = self.workspace, self.plan
+        if self.configuration_cycles:
+            return CycleCheck("yes")
+        if not self.is_change:
+            return CycleCheck("no")
+        if plan and plan.prediction:
+            return cycles.check_predicted(workspace, plan, self.changes, self.alternatives)
+        if plan:
+            return cycles.check_saved(workspace, plan, self.changes)
+        if self.assumed:
+            return cycles.check_assumptions(workspace, self._each_assumption(self.assumed))
+        return cycles.check_changes(workspace, self.changes)
+
+    def _each_assumption(self, first: Assumption) -> Iterator[Assumption]:
+        yield first
+        for dependents in self.other_assumptions:
+            yield _assume(self.workspace, self.scenario, dependents)
+
+    def _rules_out_cycles(self) -> bool:
+        workspace, plan = self.workspace, self.plan
+        if self.evidence.rejections:
+            return False
+        if plan is None:
+            # With neither values nor a what-if, nothing is known of the resources that stay.
+            return self.scenario.is_what_if and workspace.rules_out_cycles
+        if plan.prediction is None:
+            is_seen = workspace.rules_out_cycles or cycles.adds_no_edge(workspace, plan, self.changes)
+            return is_seen and not (plan.errored or plan.gaps)
+        # Instances that are only guessed can come and go in any mixture, which the alternatives do not cover.
+        return workspace.rules_out_cycles and not (self._guessed or self._is_refused())
+
+    def _is_refused(self) -> bool:
+        return bool(self.stops_early or self._moves_left_out or missing_outputs(self.workspace.graph))
+
+    @cached_property
+    def _guessed(self) -> list[ResourceChange]:
+        """The instances of which it is in doubt whether they will exist."""
+        doubtful = (item for item in self.resource_changes if item.alternatives)
+        return [item for item in doubtful if {"create", "delete"} & {item.action, *item.alternatives}]
+
+    # Cost
+
+    @cached_property
+    def load(self) -> Load:
+        """The work that the changes add to the plan."""
+        return load_of(self.changes, self.workspace)
+
+    @cached_property
+    def cost(self) -> PlanCost:
+        return PlanCost(self.workspace, self.changes, load=self.load)
+
+    # What stands in the plan's way, and what is not known of it
+
+    def notes(self) -> Iterator[str]:
+        yield from self.evidence.notes()
+        own_changes = self.evidence.plan.changes if self.evidence.plan and not self.plan else ()
+        if any(item.managed and item.action != "no-op" for item in own_changes):
+            yield "The what-if starts from the plan's state and configuration, without the plan's own changes."
+        yield from self.cycle_check.notes
+
+    def gaps(self) -> list[Gap]:
+        """Where the verdict on cycles is `unknown`, at least one of these stops a check and says why."""
+        evidence = self.evidence
+        found = [*evidence.rejections, *self._refusals(), *evidence.gaps()]
+        if moved := self._moves_left_out:
+            message = f"The engine refuses targets that leave out anything that has moved. Add {listed(moved)}."
+            found.append(Gap("target", moved[0], message))
+        found += self.cycle_check.gaps
+        if not self.is_change or self.cycle != "unknown" or any(gap.hides_change for gap in found):
+            return found
+        if unmodelled := evidence.workspace.unmodelled:
+            return [replace(gap, hides_change=True) if gap in unmodelled else gap for gap in found]
+        return [*found, Gap("verdict", "cycle", next(evidence.blind_spots(), None) or self._why_unknown())]
+
+    def _refusals(self) -> Iterator[Gap]:
+        if blocks := self.prevented_destroys:
+            has = verb(blocks, "has", "have")
+            message = f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."
+            yield Gap("rejected", blocks[0], message)
+        if self.stops_early and not self.evidence.prediction and self.cycle != "yes":
+            message = "The engine marked this plan as failed, so it cannot be applied. The run's log has the error."
+            yield Gap("rejected", "plan", message)
+
+    @cached_property
+    def _moves_left_out(self) -> list[str]:
+        return moves_left_out(self.workspace, self.plan) if self.plan and self.plan.prediction else []
+
+    def _why_unknown(self) -> str:
+        if not self._guessed:
+            return (
+                "A cycle cannot be ruled out. A binary plan, or the state with its present configuration, would tell."
+            )
+        blocks = listed(list(dict.fromkeys(item.block for item in self._guessed)))
+        doubt = self._guessed[0].doubt
+        return f"A cycle cannot be ruled out, as it is in doubt which instances {blocks} will have: {doubt}."
+
+
+def _assumptions_of(scenario: Scenario) -> tuple[Dependents, ...]:
+    """The costliest comes first, since the counts are those of the first."""
+    if scenario.dependents:
+        return (scenario.dependents,)
+    return ("unchanged", "update") if scenario.destroy else ASSUMPTIONS
+
+
+def _assume(workspace: Workspace, scenario: Scenario, dependents: Dependents) -> Assumption:
+    if scenario.destroy:
+        is_pending = dependents != "unchanged"
+        changes = destroy_all(workspace, pending_changes=is_pending)
+        return Assumption(dependents, changes, _PENDING_REVERSAL if is_pending else None)
+    what_ifs = scenario.what_ifs
+    changes = simulate(workspace, what_ifs, dependents)
+    return Assumption(dependents, changes, assumption(workspace, changes, what_ifs, dependents) if what_ifs else None)

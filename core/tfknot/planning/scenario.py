@@ -1,0 +1,81 @@
+"""What a user, a rule or a fix can ask a planner."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from tfknot.engine import Engine
+from tfknot.formats.addresses import Address, is_within, join
+from tfknot.formats.model import Block, Configuration
+from tfknot.graph.changes.whatif import Dependents, Edit, Effect
+from tfknot.patching.amendment import Amendment
+from tfknot.report import Step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """A question for a planner. The empty scenario asks for the plan of the input as it is."""
+
+    what_ifs: tuple[Edit, ...] = ()
+    """Objects to replace, remove or update."""
+    destroy: bool = False
+    targets: tuple[Address, ...] = ()
+    edits: tuple[Amendment, ...] = ()
+    """Edits to the configuration, which are made in memory."""
+    engine: Engine | None = None
+    """Another engine or version than the workspace's own."""
+    base: bool = False
+    """Plan the configuration that was last applied, in place of the new one."""
+    dependents: Dependents | None = None
+    """What a planner that has no values assumes of the dependents of a what-if. By default it tries each assumption."""
+
+    @property
+    def is_what_if(self) -> bool:
+        return bool(self.what_ifs or self.destroy)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The what-if, as a finding shows it."""
+        if self.destroy:
+            return (Step("destroy", ""),)
+        return tuple(Step(what_if.effect, str(what_if.address)) for what_if in self.what_ifs)
+
+    @cached_property
+    def removed(self) -> tuple[Address, ...]:
+        return tuple(what_if.address for what_if in self.what_ifs if what_if.effect == "remove")
+
+    @cached_property
+    def cut(self) -> frozenset[str]:
+        """The resources and module calls that are taken out of the configuration whole."""
+        return frozenset(address.block for address in self.removed if "[" not in str(address))
+
+    def effects_on(self, block: Block, address: Address) -> set[Effect]:
+        if not self.what_ifs:
+            return set()
+        what_ifs = (*self._by_block.get(block, ()), *self._by_block.get("", ()))
+        return {item.effect for item in what_ifs if item.address.covers(block, address.module, address.key)}
+
+    def without_removed(self, configuration: Configuration) -> Configuration:
+        if not self.cut:
+            return configuration
+        modules = {
+            path: replace(
+                module,
+                declarations={
+                    name: item for name, item in module.declarations.items() if join(path, name) not in self.cut
+                },
+            )
+            for path, module in configuration.modules.items()
+            if not any(is_within(path, removed) for removed in self.cut)
+        }
+        return replace(configuration, modules=modules)
+
+    @cached_property
+    def _by_block(self) -> dict[str, list[Edit]]:
+        """What-ifs that name a module stand under the empty name."""
+        found = defaultdict(list)
+        for what_if in self.what_ifs:
+            found[what_if.address.block if what_if.address.resource else ""].append(what_if)
+        return found
