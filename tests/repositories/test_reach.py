@@ -5,8 +5,9 @@ import pytest
 from tests.repositories import samples
 from tests.repositories.harness import BY_FOLDER, GitHarness
 from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
-from tests.repositories.support import Server
+from tests.repositories.support import Server, all_bytes
 from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.store import queries
 
 NOTHING = ("success", "Changes no watched workspace")
 
@@ -160,3 +161,15 @@ def test_a_root_module_keeps_its_state_when_it_is_copied_or_called(start, additi
     service = start({"prod.tfstate": STATE}, {"prod/main.tf": PROD + APPLIED})
     service.origin.commit({"other/main.tf": addition})
     assert service.status({"prod/main.tf": PROD + CYCLING})[0] == "failure"
+
+
+def test_a_branch_cannot_show_another_root_module_s_secret_by_declaring_it(start, tmp_path):
+    secret = "planted-secret"
+    roots = [*BY_FOLDER, {"variables": {"token": secret}}]
+    service = start({"app.tfstate": samples.state()}, {"app/main.tf": TRIGGERED % 1}, roots=roots)
+    keyed = 'variable "token" {}\nresource "terraform_data" "b" { for_each = toset([var.token]) }\n'
+    service.status({"app/other.tf": keyed + 'module "m" { source = "${var.token}.test/a/b/c" }'})
+    assert service.proposed()["pr-7", "app.tfstate"] == ["create"]
+    plans = [queries.plan(service.database, each.id) for each in queries.plans(service.database)]
+    assert secret not in str((service.problems(), plans))
+    assert not [path for path, data in all_bytes(tmp_path).items() if secret.encode() in data]

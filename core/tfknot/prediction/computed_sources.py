@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.formats.addresses import join
 from tfknot.formats.configuration.declarations import COMPUTED, Call
-from tfknot.formats.configuration.loader import sensitive_variables
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.model import Gap
 from tfknot.formats.reader import Opened
@@ -26,8 +25,10 @@ from tfknot.prediction.gaps import doubt_from
 from tfknot.prediction.modules import ModuleInstance
 from tfknot.prediction.predictor import named_workspace
 from tfknot.prediction.secret_keys import HIDDEN, Secrecy
-from tfknot.prediction.variables import Given, applied_values, given_values
+from tfknot.prediction.variables import Given, applied_values, given_values, secret_variables
 from tfknot.prediction.walk import Revision, Setting, Walk
+
+_SENSITIVE = "it is sensitive, or comes from a TF_VAR_* that the base does not declare"
 
 
 def load_computed_modules(
@@ -40,7 +41,7 @@ def load_computed_modules(
         instances=(),
         workspace=(config.loaded and named_workspace(config.loaded, workspace, variables)) or "",
         root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
-        sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
+        sensitive_variables=secret_variables(config, base, variables),
     )
     if config.loaded and config.loaded.has_calls_to_evaluate:
         config = _load(config, given_values(config.loaded.tree, [config.variables, variables], limits), setting)
@@ -100,7 +101,7 @@ class _Initialisation(Walk):
         if isinstance(value, Unknown):
             raise EvaluationError(f"its {argument} uses something that `init` does not know, such as a resource")
         if isinstance(value, Unseen):
-            cause = "it is sensitive" if HIDDEN in value.causes else doubt_from(value.causes)
+            cause = _SENSITIVE if HIDDEN in value.causes else doubt_from(value.causes)
             raise EvaluationError(f"its {argument} cannot be worked out, since {cause}")
         return "" if value is None else str(convert(value, STRING))
 

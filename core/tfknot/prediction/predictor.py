@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.formats.configuration.loader import LoadedConfiguration, sensitive_variables
+from tfknot.formats.configuration.loader import LoadedConfiguration
 from tfknot.formats.hidden_keys import KeyMask, keys_of
 from tfknot.formats.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
 from tfknot.formats.reader import Opened
@@ -36,6 +36,7 @@ from tfknot.prediction.variables import (
     edits_not_read,
     given_values,
     root_variables,
+    secret_variables,
 )
 from tfknot.prediction.walk import Revision, Setting, Walk
 from tfknot.wording import listed
@@ -71,7 +72,7 @@ class PlanPredictor:
             instances=read_instances(self.state, state.state_text),
             workspace=self._named_workspace or "default",
             root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
-            sensitive_variables=sensitive_variables(config.loaded, base.loaded if base else None),
+            sensitive_variables=secret_variables(config, base, variables),
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))

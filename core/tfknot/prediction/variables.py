@@ -13,10 +13,10 @@ from tfknot.errors import InputError, LimitError
 from tfknot.formats.configuration.expressions import Expression
 from tfknot.formats.configuration.hcl import parse_hcl
 from tfknot.formats.configuration.hcl_json import parse_tfvars_json
-from tfknot.formats.configuration.loader import LoadedConfiguration
+from tfknot.formats.configuration.loader import LoadedConfiguration, sensitive_variables
 from tfknot.formats.configuration.syntax import Body
 from tfknot.formats.configuration.trees import Tree
-from tfknot.formats.reader import read_file
+from tfknot.formats.reader import Opened, read_file
 from tfknot.formats.text import NOT_UTF8, is_wide, to_utf8
 from tfknot.language.conversion import from_json, type_from_json
 from tfknot.language.errors import EvaluationError
@@ -72,6 +72,15 @@ def applied_values(
 def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
     blocks = loaded.modules[""].merged.blocks
     return {name.removeprefix("var."): body for name, body in blocks.items() if body.type == "variable"}
+
+
+def secret_variables(config: Opened, base: Opened | None, passed: Variables) -> frozenset[str]:
+    """The sensitive ones, and those that the environment sets for other root modules, which a change could declare."""
+    if not (config.loaded and base and base.loaded):
+        return sensitive_variables(config.loaded)
+    offered = {name for layer in (base.variables, passed) for name, _ in _from_environment(layer)}
+    added = root_variables(config.loaded).keys() - root_variables(base.loaded).keys()
+    return sensitive_variables(config.loaded, base.loaded) | (offered & added)
 
 
 def edits_not_read(
