@@ -9,6 +9,7 @@ RUN python -m venv /opt/tfknot \
     && /opt/tfknot/bin/pip install --no-cache-dir --only-binary :all: --requirement requirements.txt
 COPY pyproject.toml README.md ./
 COPY core core
+COPY connectors connectors
 COPY workers workers
 COPY service service
 COPY docs docs

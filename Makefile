@@ -32,5 +32,5 @@ $(READY): requirements-dev.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
-	$(BIN)/python -m compileall -q core workers service
+	$(BIN)/python -m compileall -q core connectors workers service
 	touch $@

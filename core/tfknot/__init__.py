@@ -5,11 +5,11 @@ from tfknot.analysis.comparison import compared_with
 from tfknot.analysis.explanation import explain
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
-from tfknot.evaluation import read
-from tfknot.formats.model import Artifact, Gap, Ignore
-from tfknot.formats.reader import could_be_artifact
+from tfknot.model import Artifact, Gap, Ignore
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
+from tfknot.planning.evaluation import read
 from tfknot.planning.inputs import Predictor, predict
+from tfknot.readers.reader import could_be_artifact
 from tfknot.report import (
     Blockers,
     BlockSize,

@@ -9,9 +9,9 @@ from msgspec import UNSET, Struct, UnsetType
 from tfknot.errors import InputError
 
 EngineName = Literal["terraform", "opentofu"]
-Version = tuple[int, int, int]
+EngineVersion = tuple[int, int, int]
 
-_NEWEST_MEASURED: dict[EngineName, Version] = {"terraform": (1, 15, 5), "opentofu": (1, 11, 5)}
+_NEWEST_MEASURED: dict[EngineName, EngineVersion] = {"terraform": (1, 15, 5), "opentofu": (1, 11, 5)}
 NEWEST_MODELLED: dict[EngineName, tuple[int, int]] = {"terraform": (1, 16), "opentofu": (1, 12)}
 """The series after the newest that was measured is modelled from the engine's source."""
 _VERSION = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?")
@@ -45,7 +45,7 @@ class Engine(Struct, frozen=True):
         return cls(name, match[0].removeprefix("v") if match else None)
 
     @property
-    def numbers(self) -> Version:
+    def numbers(self) -> EngineVersion:
         match = _VERSION.match(self.version or "")
         # A version without its patch number stands for the last release of that series.
         return (int(match[1]), int(match[2]), int(match[3] or 99)) if match else _NEWEST_MEASURED[self.name]

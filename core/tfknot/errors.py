@@ -15,3 +15,7 @@ class EncryptedError(InputError):
 
 class LimitError(InputError):
     """The input is past one of the `Limits`."""
+
+
+class NotMechanicalError(Exception):
+    """An edit of a configuration cannot be made in this form, such as in the JSON syntax."""

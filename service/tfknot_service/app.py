@@ -7,8 +7,8 @@ from fastapi import FastAPI, HTTPException, Response
 from tfknot_service import api, metrics, pages, uploads
 from tfknot_service.api.guards import Guards
 from tfknot_workers.context import Context
+from tfknot_workers.db.probing import Probe
 from tfknot_workers.logs import log
-from tfknot_workers.store.probing import Probe
 
 
 def create_app(context: Context) -> FastAPI:

@@ -7,72 +7,73 @@ from typing import Literal, NamedTuple
 
 import tfknot
 from tfknot.errors import EncryptedError, InputError
+from tfknot_connectors.backends import GoneError, Listed, Source, SourceError, layout
+from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
+from tfknot_connectors.backends.settings import SourceSettings
 from tfknot_service.repository_checks import check_repositories
 from tfknot_service.server import serving_problems
 from tfknot_workers.alerts.receivers.base import DeliveryError
 from tfknot_workers.context import Context
-from tfknot_workers.settings import Settings, SettingsError, SourceSettings
+from tfknot_workers.db.database import Database, DatabaseError, cause
+from tfknot_workers.db.probing import folder_problem, write_problem
+from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 from tfknot_workers.settings.serving import is_loopback
-from tfknot_workers.sources import GoneError, Listed, Source, SourceError, layout
-from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError
-from tfknot_workers.store.database import Database, DatabaseError, cause
-from tfknot_workers.store.probing import folder_problem, write_problem
 
 _SAMPLES = 20
 
 
-class Result(NamedTuple):
+class CheckResult(NamedTuple):
     status: Literal["ok", "note", "FAIL"]
     subject: str
     text: str
 
 
-def run_checks(settings: Settings) -> Iterator[Result]:
-    problems = [Result("FAIL", "settings", problem) for problem in serving_problems(settings)]
-    yield from problems or [Result("ok", "settings", f"valid; tfknot would listen on {settings.listen}")]
+def run_checks(settings: Settings) -> Iterator[CheckResult]:
+    problems = [CheckResult("FAIL", "settings", problem) for problem in serving_problems(settings)]
+    yield from problems or [CheckResult("ok", "settings", f"valid; tfknot would listen on {settings.listen}")]
     if not settings.sources:
-        yield Result("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
+        yield CheckResult("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
     for source in settings.sources:
         yield from dict.fromkeys(_source(settings, source))
-    yield from map(Result._make, check_repositories(settings))
+    yield from map(CheckResult._make, check_repositories(settings))
     try:
         yield _database(settings)
         yield from _broker(settings)
     except SettingsError as error:
-        yield Result("FAIL", "database", str(error))
+        yield CheckResult("FAIL", "database", str(error))
     yield from _receivers(settings)
 
 
-def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Result]:
+def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[CheckResult]:
     with closing(source_settings.open()) as source:
         yield from _objects(settings, source, source_settings.name)
         try:
-            yield from (Result("note", source_settings.name, text) for text in source.advice())
+            yield from (CheckResult("note", source_settings.name, text) for text in source.advice())
         except SourceError as error:
-            yield Result("FAIL", source_settings.name, str(error))
+            yield CheckResult("FAIL", source_settings.name, str(error))
 
 
-def _objects(settings: Settings, source: Source, name: str) -> Iterator[Result]:
+def _objects(settings: Settings, source: Source, name: str) -> Iterator[CheckResult]:
     listed: list[Listed] = []
     try:
         for page in source.pages():
             listed += [item for item in page if not item.key.endswith(LOCK_ENDING)]
     except OutOfReachError as error:
-        yield Result("note", name, f"named workspaces under {error.prefix} are not watched: {error}")
+        yield CheckResult("note", name, f"named workspaces under {error.prefix} are not watched: {error}")
     except SourceError as error:
-        yield Result("FAIL", name, str(error))
+        yield CheckResult("FAIL", name, str(error))
         return
     if not listed:
-        yield Result(
+        yield CheckResult(
             "note", name, "it can be listed, but holds nothing to watch; check the prefix, include and exclude"
         )
         return
-    yield Result("ok", name, f"listed {len(listed):,} objects")
+    yield CheckResult("ok", name, f"listed {len(listed):,} objects")
     yield from _read_samples(settings, source, name, listed)
 
 
-def _read_samples(settings: Settings, source: Source, name: str, listed: list[Listed]) -> Iterator[Result]:
+def _read_samples(settings: Settings, source: Source, name: str, listed: list[Listed]) -> Iterator[CheckResult]:
     """One object from each top folder, since permissions and keys often differ between them."""
     likely_first = sorted(
         listed, key=lambda item: (layout.kind_by_name(item.key) != "state", item.size == 0, item.size)
@@ -90,18 +91,18 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
             tfknot.read(content.data, limits=settings.limits, keys=source.keys)
             readable += 1
         except SourceError as error:
-            yield Result("FAIL", name, str(error))
+            yield CheckResult("FAIL", name, str(error))
         except EncryptedError as error:
             # The store's own encryption fails before there is any content, and names its own setting.
             advice = " (the source's `passphrases` and `kms` settings)" if content else ""
-            yield Result("FAIL", name, f"{item.key}: {error}{advice}")
+            yield CheckResult("FAIL", name, f"{item.key}: {error}{advice}")
         except (InputError, GoneError) as error:
             if source.holds_only_states or layout.kind_by_name(item.key) in ("state", "plan"):
                 damaged += isinstance(error, InputError)
-                yield Result("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
+                yield CheckResult("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
     # One damaged object is no fault of the source, so it fails only if no other could be tried instead.
     all_damaged = not readable and damaged > 0 and not _any_readable(settings, source, likely_first[:_SAMPLES])
-    yield Result(
+    yield CheckResult(
         "ok" if readable else "FAIL" if all_damaged else "note",
         name,
         f"read a state or plan from {readable} of {len(tried)} samples",
@@ -109,7 +110,7 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
     if versioned:
         yield _versions(settings, source, name, *versioned)
     elif readable:
-        yield Result("note", name, "it keeps no versions, so history starts when tfknot does")
+        yield CheckResult("note", name, "it keeps no versions, so history starts when tfknot does")
 
 
 def _any_readable(settings: Settings, source: Source, items: list[Listed]) -> bool:
@@ -120,72 +121,74 @@ def _any_readable(settings: Settings, source: Source, items: list[Listed]) -> bo
     return False
 
 
-def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> Result:
+def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> CheckResult:
     try:
         kept = list(islice(source.versions(key), 2))
         with suppress(InputError, GoneError):
             source.get(key, settings.limits.size, version_id)
     except SourceError as error:
-        return Result("FAIL", name, f"history cannot be backfilled: {error}")
+        return CheckResult("FAIL", name, f"history cannot be backfilled: {error}")
     if len(kept) < 2 and not source.holds_only_states:
-        return Result("note", name, f"versions can be read, but {key} has no older one: is versioning turned on?")
-    return Result("ok", name, "older versions can be read")
+        return CheckResult("note", name, f"versions can be read, but {key} has no older one: is versioning turned on?")
+    return CheckResult("ok", name, "older versions can be read")
 
 
-def _database(settings: Settings) -> Result:
+def _database(settings: Settings) -> CheckResult:
     database = Database(settings)
     try:
         if database.is_sqlite:
             return _sqlite(database)
         may_create = database.may_migrate()
         if problem := write_problem(database):
-            return Result("FAIL", "database", problem)
+            return CheckResult("FAIL", "database", problem)
     except DatabaseError as error:
-        return Result("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
+        return CheckResult("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
     finally:
         database.close()
     if not may_create:
-        return Result("FAIL", "database", "migrations need the CREATE privilege on the schema: grant it to this user")
-    return Result("ok", "database", "PostgreSQL answers")
+        return CheckResult(
+            "FAIL", "database", "migrations need the CREATE privilege on the schema: grant it to this user"
+        )
+    return CheckResult("ok", "database", "PostgreSQL answers")
 
 
-def _sqlite(database: Database) -> Result:
+def _sqlite(database: Database) -> CheckResult:
     path = database.file
     if problem := folder_problem(path.parent):
-        return Result("FAIL", "database", f"{problem}; mend that, or set TFKNOT_DATA_DIR")
+        return CheckResult("FAIL", "database", f"{problem}; mend that, or set TFKNOT_DATA_DIR")
     if path.exists():
         database.may_migrate()
-    return Result("ok", "database", f"SQLite at {path}")
+    return CheckResult("ok", "database", f"SQLite at {path}")
 
 
-def _broker(settings: Settings) -> Iterator[Result]:
+def _broker(settings: Settings) -> Iterator[CheckResult]:
     if not settings.broker_url:
-        yield Result("ok", "jobs", f"run in {settings.workers} local processes")
+        yield CheckResult("ok", "jobs", f"run in {settings.workers} local processes")
         return
     from tfknot_workers.queues.broker import Broker
 
     with closing(Broker(Context(settings))) as broker:
         problem = broker.problem()
     yield (
-        Result("FAIL", "broker", f"{problem} Check TFKNOT_BROKER_URL")
+        CheckResult("FAIL", "broker", f"{problem} Check TFKNOT_BROKER_URL")
         if problem
-        else Result("ok", "broker", "Redis answers")
+        else CheckResult("ok", "broker", "Redis answers")
     )
 
 
-def _receivers(settings: Settings) -> Iterator[Result]:
+def _receivers(settings: Settings) -> Iterator[CheckResult]:
     receivers = settings.all_receivers()
     if DEFAULT_RECEIVER not in receivers:
         advice = "set TFKNOT_SLACK_WEBHOOK_URL, or TFKNOT_SLACK_BOT_TOKEN and TFKNOT_SLACK_CHANNEL"
         lost = "alerts that match no route" if receivers else "alerts"
-        yield Result("note", "receivers", f"{lost} go nowhere; {advice}, or name a receiver {DEFAULT_RECEIVER}")
+        yield CheckResult("note", "receivers", f"{lost} go nowhere; {advice}, or name a receiver {DEFAULT_RECEIVER}")
     for name, receiver in receivers.items():
         subject = f"{receiver.type.capitalize()} ({name})"
         try:
-            yield Result("ok", subject, receiver.open(settings).check())
+            yield CheckResult("ok", subject, receiver.open(settings).check())
         except DeliveryError as error:
-            yield Result("FAIL", subject, str(error))
+            yield CheckResult("FAIL", subject, str(error))
         except ValueError:
-            yield Result("note", subject, "not tried, since a setting is missing")
+            yield CheckResult("note", subject, "not tried, since a setting is missing")
     if receivers and not settings.public_url and not is_loopback(settings.address[0]):
-        yield Result("note", "receivers", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")
+        yield CheckResult("note", "receivers", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")

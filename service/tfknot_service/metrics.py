@@ -12,16 +12,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from tfknot.fleet.links import LinkStatus
 from tfknot.report import SEVERITIES
+from tfknot.report.links import LinkStatus
 from tfknot_service.safe_text import without_steering
-from tfknot_workers import health, store
+from tfknot_workers import db, health
 from tfknot_workers.context import Context
+from tfknot_workers.db import repository_views, tallies
+from tfknot_workers.db.database import UNAVAILABLE
+from tfknot_workers.db.probing import DatabaseHealth
+from tfknot_workers.db.workspaces import MEASURES, Gauges
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import repository_views, tallies
-from tfknot_workers.store.database import UNAVAILABLE
-from tfknot_workers.store.probing import DatabaseHealth
-from tfknot_workers.store.workspaces import MEASURES, Gauges
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -102,15 +102,15 @@ def _rendered(gauge: _WorkspaceGauge) -> bytes:
     return text
 
 
-def _workspaces(connection: store.Connection, settings: Settings) -> Iterator[_WorkspaceGauge]:
-    rows = store.workspaces.gauges(connection, [source.name for source in settings.sources])
+def _workspaces(connection: db.Connection, settings: Settings) -> Iterator[_WorkspaceGauge]:
+    rows = db.workspaces.gauges(connection, [source.name for source in settings.sources])
     for name, (column, text) in _COLUMN_GAUGES.items():
         yield _WorkspaceGauge(name, text, [((row.source, row.key), getattr(row, column)) for row in rows])
     unreadable = [((row.source, row.key), 1) for row in rows if row.error]
     yield _WorkspaceGauge("unreadable", "The object cannot be read.", unreadable)
     yield from _budgets(settings, rows)
     yield from _findings(connection, rows)
-    producers, consumers = store.links.count_neighbours(connection)
+    producers, consumers = db.links.count_neighbours(connection)
     for name, text, counts in (
         ("producers", "Watched workspaces that it reads.", producers),
         ("consumers", "Workspaces that read it.", consumers),
@@ -128,7 +128,7 @@ def _budgets(settings: Settings, rows: Sequence[Gauges]) -> Iterator[_WorkspaceG
         yield _WorkspaceGauge(name, f"The budget for {measure}.", limits)
 
 
-def _findings(connection: store.Connection, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
+def _findings(connection: db.Connection, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
     own, proposed = _finding_counts(connection)
     series = [((row.source, row.key, severity), row, severity) for severity in SEVERITIES for row in rows]
     counts = [(labels, own.get((row.id, level), None if row.instances is None else 0)) for labels, row, level in series]
@@ -139,14 +139,14 @@ def _findings(connection: store.Connection, rows: Sequence[Gauges]) -> Iterator[
     )
 
 
-def _finding_counts(connection: store.Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
+def _finding_counts(connection: db.Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
     own, proposed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    for each in store.findings.counts(connection):
+    for each in db.findings.counts(connection):
         (proposed if each.scope else own)[each.workspace_id, each.severity] += each.count
     return own, proposed
 
 
-def _sources(context: Context, connection: store.Connection, database: DatabaseHealth) -> Iterator[Metric]:
+def _sources(context: Context, connection: db.Connection, database: DatabaseHealth) -> Iterator[Metric]:
     names = [source.name for source in context.settings.sources]
     sources, totals = health.sources(context), tallies.read(connection)
     gauges: dict[tuple[str, str], list[float]] = {
@@ -166,9 +166,9 @@ def _sources(context: Context, connection: store.Connection, database: DatabaseH
         counts = {name: totals.get((tally, name), 0) for name in names}
         yield _labelled(f"source_{tally}", text, "source", counts, CounterMetricFamily)
     yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
-    by_status = {str(status): count for status, count in store.plans.count_by_status(connection).items()}
+    by_status = {str(status): count for status, count in db.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
-    links = dict.fromkeys(get_args(LinkStatus), 0) | store.links.count_by_status(connection)
+    links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
     yield _labelled("links", "Links between workspaces, by status.", "status", links)
 
 
@@ -180,9 +180,9 @@ def _repositories(context: Context) -> Iterator[Metric]:
     yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", tied)
 
 
-def _jobs(connection: store.Connection) -> Iterator[Metric]:
+def _jobs(connection: db.Connection) -> Iterator[Metric]:
     now, totals = time.time(), tallies.read(connection)
-    pending, set_aside, oldest = store.jobs.backlog(connection)
+    pending, set_aside, oldest = db.jobs.backlog(connection)
     yield _gauge("jobs_owed", "Jobs that wait or run.", pending)
     yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", set_aside)
     yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when a job has waited.", min(oldest or now, now))
@@ -198,10 +198,10 @@ def _jobs(connection: store.Connection) -> Iterator[Metric]:
     )
 
 
-def _alerts(connection: store.Connection) -> Iterator[Metric]:
+def _alerts(connection: db.Connection) -> Iterator[Metric]:
     totals = tallies.read(connection)
-    waiting, oldest = store.outbox.backlog(connection)
-    ungrouped = {(each.workspace_id, each.scope) for each in store.notices.alerts(connection, time.time())}
+    waiting, oldest = db.outbox.backlog(connection)
+    ungrouped = {(each.workspace_id, each.scope) for each in db.notices.alerts(connection, time.time())}
     yield _gauge("alerts_undelivered", "Alerts that wait, to be grouped or in the outbox.", waiting + len(ungrouped))
     yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
     yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))

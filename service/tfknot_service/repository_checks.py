@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tfknot.errors import InputError
+from tfknot_workers.db.probing import folder_problem
 from tfknot_workers.repositories.polling import list_branches
 from tfknot_workers.repositories.watched import Watched, cache_folder
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.probing import folder_problem
 
 
 def check_repositories(settings: Settings) -> Iterator[tuple[Literal["ok", "note", "FAIL"], str, str]]:

@@ -12,10 +12,10 @@ from types import FrameType
 from tfknot_workers import isolation
 from tfknot_workers.alerts.receivers.base import Receiver
 from tfknot_workers.context import Context
+from tfknot_workers.db.database import UNAVAILABLE, Database, DatabaseError, cause
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.settings.serving import is_loopback
-from tfknot_workers.store.database import UNAVAILABLE, Database, DatabaseError, cause
 from tfknot_workers.watcher import Watcher
 
 _DATABASE_PATIENCE = 30

@@ -1,4 +1,4 @@
-"""The emulators of GCS, Azure Storage and AWS, and MinIO, each with a driver for tests/stores/contract.py."""
+"""The emulators of GCS, Azure Storage and AWS, and MinIO, each with a driver for the stores' contract tests."""
 
 import os
 import sys
@@ -8,9 +8,9 @@ from pathlib import Path
 import httpx2
 from azure.storage.blob import ContainerClient
 
+from tests.connectors.backends.stand_ins import AZURE_KEY, AzureLayout, GcsLayout
 from tests.real.programs import program
 from tests.real.servers import Process, free_port
-from tests.stores.stand_ins import AZURE_KEY, AzureLayout, GcsLayout
 
 
 class _Emulator(Process):
@@ -42,7 +42,7 @@ def moto(folder, **variables):
 
 def moto_with_addons(folder):
     """For the community modules, which attach the policies that AWS manages."""
-    script = Path(__file__).parent.parent / "lab/moto_with_addons.py"
+    script = Path(__file__).parents[2] / "tools/lab/moto_with_addons.py"
     return _Emulator(folder, [sys.executable, "-P", script], MOTO_IAM_LOAD_MANAGED_POLICIES="true")
 
 

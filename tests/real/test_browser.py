@@ -5,10 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.pages.site import IDENTITY, NETWORK
 from tests.real.product import demo
 from tests.real.programs import program
 from tests.real.servers import free_port
+from tests.service.pages.site import IDENTITY, NETWORK
 from tests.workers import samples
 
 TOKEN = "browser-token"

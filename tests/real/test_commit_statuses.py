@@ -6,8 +6,8 @@ import subprocess
 from tests.real.product import Product
 from tests.real.programs import PROVIDER_MIRROR, engine_program
 from tests.real.servers import wait_for
-from tests.repositories.samples import APPLIED, CYCLING
-from tests.repositories.support import Repository, Server
+from tests.workers.repositories.samples import APPLIED, CYCLING
+from tests.workers.repositories.support import Repository, Server
 
 ROOT = """
 terraform {

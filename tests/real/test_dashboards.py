@@ -9,9 +9,9 @@ import httpx2
 import pytest
 
 from tests.deploy.files import ALERTS, DASHBOARDS, queries
-from tests.pages.site import IDENTITY
 from tests.real.product import demo
 from tests.real.servers import Prometheus, Service, wait_for
+from tests.service.pages.site import IDENTITY
 
 QUERIES = [
     pytest.param(expr, id=f"{name}: {title}") for name in DASHBOARDS for title, expr in queries(DASHBOARDS[name])

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from tests.lab.driver import Workspace
-from tests.repositories.harness import GitHarness
-from tests.repositories.samples import APPLIED, CYCLING, backend
-from tests.repositories.test_default_branch import heard, severity_of
+from tests.workers.repositories.harness import GitHarness
+from tests.workers.repositories.samples import APPLIED, CYCLING, backend
+from tests.workers.repositories.test_default_branch import heard, severity_of
+from tools.lab.driver import Workspace
 
 KEY = "prod.tfstate"
 OTHER = 'resource "terraform_data" "other" {}\n'

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 import tfknot
-from tests.core.cases import case, findings
-from tests.lab.driver import Workspace
-from tests.lab.patches import git_apply
-from tfknot.formats.addresses import spell_instance
+from tests.support.cases import case, findings
+from tfknot.addrs import spell_instance
+from tools.lab.driver import Workspace
+from tools.lab.patches import git_apply
 
 
 def replacements(workspace, found):

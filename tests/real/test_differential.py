@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lab.differential import RUNS_THAT_REFUTE_MAYBE, compare, record_workspace
+from tools.lab.differential import RUNS_THAT_REFUTE_MAYBE, compare, record_workspace
 
 
 # Each engine takes every fourth seed.

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import tfknot
-from tests.core.builders import with_deposed
-from tests.core.cases import findings
-from tests.core.predicting import block, files
-from tests.lab.driver import ENGINES, Workspace
+from tests.support.builders import with_deposed
+from tests.support.cases import findings
+from tests.support.predicting import block, files
+from tools.lab.driver import ENGINES, Workspace
 
 KEY = 'resource "tls_private_key" "key" {\n algorithm = "ED25519"\n %s\n}\n'
 PROVIDER = 'provider "tls" {\n proxy { url = "http://127.0.0.1/${%s}" }\n}\n'

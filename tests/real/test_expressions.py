@@ -1,7 +1,7 @@
 import pytest
 
-from tests.lab.expression_generator import generate
-from tests.lab.expressions import ENGINES, ask_engine, compare
+from tools.lab.expression_generator import generate
+from tools.lab.expressions import ENGINES, ask_engine, compare
 
 
 @pytest.mark.parametrize("engine", ENGINES)

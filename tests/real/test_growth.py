@@ -6,7 +6,7 @@ from tests.real.programs import PROVIDER_MIRROR
 from tests.real.servers import wait_for
 from tests.real.test_repositories import IGNORED, run
 from tests.real.watching import installed
-from tests.repositories.support import Repository
+from tests.workers.repositories.support import Repository
 
 # The state cannot show that depends_on passes no value, so by itself it takes `b` to be replaced with `a`.
 MAIN = """

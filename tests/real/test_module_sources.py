@@ -9,9 +9,9 @@ import pytest
 from tfknot.inputs import open_inputs
 
 import tfknot
-from tests.core.module_versions import CHOSEN, CHOSEN_BY_OPENTOFU_ALONE, PUBLISHED
 from tests.real.programs import engine_program
-from tests.repositories.support import Repository, Server
+from tests.support.module_versions import CHOSEN, CHOSEN_BY_OPENTOFU_ALONE, PUBLISHED
+from tests.workers.repositories.support import Repository, Server
 
 ENGINES = ["terraform@1.15.5", "opentofu@1.11.5"]
 

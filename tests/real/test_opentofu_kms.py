@@ -3,9 +3,9 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import tfknot
-from tests.lab.driver import Workspace
 from tfknot.errors import EncryptedError
 from tfknot.options import Keys
+from tools.lab.driver import Workspace
 
 CONFIGURATION = """
 terraform {

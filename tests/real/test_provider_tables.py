@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.lab.providers.measure import measure, running
 from tests.real.programs import PROVIDER_MIRROR
 from tfknot.providers.tables import table
+from tools.lab.providers.measure import measure, running
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.core.cases import CASES
-from tests.lab.replay import FAILURES, replay
-from tests.lab.replay_cases import replay_case
+from tests.support.cases import CASES
+from tools.lab.replay import FAILURES, replay
+from tools.lab.replay_cases import replay_case
 
 
 # Seeds whose workspaces hold a risk, two for each engine.

@@ -11,24 +11,24 @@ from pathlib import Path
 
 import pytest
 
-from tests.core.builders import state
 from tests.real.product import INSTALLED, Product
 from tests.real.programs import PROVIDER_MIRROR, engine_program, program
 from tests.real.servers import Process, free_port, wait_for
 from tests.real.watching import installed
-from tests.repositories import support
-from tests.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE
-from tests.repositories.support import Repository
+from tests.support.builders import state
+from tests.workers.repositories import support
+from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE
+from tests.workers.repositories.support import Repository
 from tfknot import InputError, Limits
-from tfknot.language.conversion import to_json
-from tfknot_workers.repositories.files import Folder
-from tfknot_workers.repositories.git.clones import list_refs
-from tfknot_workers.repositories.git.command import GitLimits
-from tfknot_workers.repositories.git.remotes import Credentials, Remote
-from tfknot_workers.repositories.modules.cache import Modules
-from tfknot_workers.repositories.modules.hosts import Hosts
-from tfknot_workers.repositories.roots.site import Site
-from tfknot_workers.repositories.terragrunt.units import read_inputs, read_unit
+from tfknot.lang.conversion import to_json
+from tfknot_connectors.git.clones import list_refs
+from tfknot_connectors.git.command import GitLimits
+from tfknot_connectors.git.files import DiskFiles
+from tfknot_connectors.git.remotes import Credentials, Remote
+from tfknot_connectors.modules.cache import Modules
+from tfknot_connectors.modules.hosts import Hosts
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.units import read_inputs, read_unit
 
 IGNORED = {".gitignore": ".terraform*\n.terragrunt-cache\n*.tfstate*\n"}
 
@@ -130,7 +130,7 @@ def live(tmp_path):
 def test_a_unit_is_read_as_terragrunt_renders_it(live, strategy):
     live.write({"live/prod/net/terragrunt.hcl": _UNIT % (strategy, "../../../modules//m", '"1"')})
     rendered = json.loads(run(live.path / "live/prod/net", "terragrunt", "render", "--json").stdout)
-    site = Site(Folder(live.path, Limits()), str(live.path), Limits(), {})
+    site = RepositoryRevision(DiskFiles(live.path, Limits()), str(live.path), Limits(), {})
     inputs = read_inputs(site, "live/prod/net").environment
     assert inputs == {
         f"TF_VAR_{name}": value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

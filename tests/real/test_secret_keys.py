@@ -5,7 +5,7 @@ import re
 import pytest
 
 import tfknot
-from tests.lab.driver import Workspace
+from tools.lab.driver import Workspace
 
 APPLIED = """
 variable "token" { sensitive = true }

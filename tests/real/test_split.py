@@ -1,4 +1,4 @@
-"""split.sh with the real engines. `python -m tests.lab.splits` tries far more."""
+"""split.sh with the real engines. `python -m tools.lab.splits` tries far more."""
 
 import json
 import shutil
@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 import tfknot
-from tests.lab import split_shapes
-from tests.lab.split_stops import Stops
-from tests.lab.splits import Trial, objects, s3_backend
 from tests.real.servers import MinIO, free_port
 from tfknot_workers.links.survey import Survey
 from tfknot_workers.settings import Settings
+from tools.lab import split_shapes
+from tools.lab.split_stops import Stops
+from tools.lab.splits import Trial, objects, s3_backend
 
 SMALL = {"main.tf": 'resource "terraform_data" "a" {}\nresource "terraform_data" "b" { input = terraform_data.a.id }\n'}
 

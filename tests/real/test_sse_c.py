@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
+from tests.connectors.backends.contract import checked
 from tests.real.servers import MinIO
-from tests.stores.contract import checked
 from tests.workers.samples import healthy
 from tfknot.errors import InputError
 from tfknot.options import MIB
-from tfknot_workers.sources.fetching import fetch_url
+from tfknot_connectors.backends.fetching import fetch_url
 
 KEY, OTHER_KEY = (base64.b64encode(letter * 32).decode() for letter in (b"a", b"b"))
 

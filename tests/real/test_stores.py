@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 
 import tfknot
+from tests.connectors.backends.contract import Contract, no_own_credentials
 from tests.real import emulators
 from tests.real.programs import engine_program
-from tests.stores.contract import Contract, no_own_credentials
 from tfknot.options import MIB
-from tfknot_workers.settings import source_settings
+from tfknot_connectors.backends.settings import source_settings
 
 __all__ = ["no_own_credentials"]
 pytestmark = pytest.mark.usefixtures("no_own_credentials")

@@ -11,15 +11,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from tests.lab.driver import Workspace
 from tests.real.programs import program
 from tests.real.servers import Prometheus, wait_for
 from tests.real.watching import MODES, installed
 from tests.workers import samples
 from tests.workers.samples import KEY, SECRET
+from tfknot_workers.db.database import Database
+from tfknot_workers.db.schema import metadata
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.database import Database
-from tfknot_workers.store.schema import metadata
+from tools.lab.driver import Workspace
 
 STAGING = "env:/staging/identity/terraform.tfstate"
 CONFIGURATION = """

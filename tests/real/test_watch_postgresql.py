@@ -11,9 +11,9 @@ from tests.workers.test_links import *  # noqa: F403
 from tests.workers.test_plans import *  # noqa: F403
 from tests.workers.test_polling import *  # noqa: F403
 from tests.workers.test_releases import *  # noqa: F403
+from tfknot_workers.db.database import Database
+from tfknot_workers.db.schema import metadata
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.database import Database
-from tfknot_workers.store.schema import metadata
 
 
 @pytest.fixture(scope="module")

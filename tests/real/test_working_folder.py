@@ -7,11 +7,11 @@ import pytest
 from typer.testing import CliRunner
 
 import tfknot
-from tests.core.predicting import block
-from tests.lab.driver import Workspace
 from tests.service.serving import client_for
+from tests.support.predicting import block
 from tests.workers.fixtures import database_url
 from tfknot_service.cli import app
+from tools.lab.driver import Workspace
 
 __all__ = ["database_url"]
 

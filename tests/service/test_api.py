@@ -10,7 +10,7 @@ from openapi_spec_validator import validate
 from tests.service.serving import client_for
 from tests.workers import samples
 from tests.workers.samples import GROUP, KEY, SECRET, VPC, healthy, network
-from tfknot_workers import store
+from tfknot_workers import db
 
 LOG = f"Error: Cycle: {GROUP} (destroy), {VPC} (destroy), {VPC}\n\npassword = {SECRET}\n"
 
@@ -163,14 +163,14 @@ def test_a_log_is_explained_with_an_uploaded_plan_and_is_not_kept(harness, http)
     alone, exact = (http.post(f"/api/v1/explanations{query}", content=LOG) for query in ("", f"?analysis={analysis}"))
     assert {link["origin"] for link in alone.json()["report"]["findings"][0]["loop"]} == {"inferred from the log"}
     assert len(exact.json()["report"]["findings"][0]["loop"]) == 3
-    assert SECRET not in repr(harness.rows(store.analyses.table))
+    assert SECRET not in repr(harness.rows(db.analyses.table))
 
 
 def test_an_upload_that_is_no_artifact_is_refused_with_what_to_supply(harness, http):
     status, detail = problem(http.post("/api/v1/analyses", content=b'{"ID": "1", "Operation": "x", "Who": "me"}'))
     assert status == 422 and "lock" in detail
     assert problem(http.post("/api/v1/analyses", files={"file": healthy()}))[0] == 415
-    assert harness.rows(store.analyses.table) == []
+    assert harness.rows(db.analyses.table) == []
 
 
 def test_a_body_over_the_limit_is_refused_with_or_without_a_length(watch):

@@ -2,11 +2,11 @@ import anyio
 import pytest
 from fastapi import FastAPI, HTTPException, Request
 
-from tests.pages.site import Site
+from tests.service.pages.site import Site
 from tests.workers.samples import KEY, healthy, slow
 from tfknot_service import uploads
 from tfknot_service.checks import run_checks
-from tfknot_workers import store
+from tfknot_workers import db
 
 
 def test_a_source_is_ok_only_while_it_answers_and_something_in_it_can_be_read(watch):
@@ -23,7 +23,7 @@ def test_a_source_is_ok_only_while_it_answers_and_something_in_it_can_be_read(wa
         return any(result.status == "FAIL" for result in run_checks(harness.context.settings))
 
     with harness.database.write() as connection:
-        store.sources.begin_poll(connection, "main", "", None, harness.context.now())
+        db.sources.begin_poll(connection, "main", "", None, harness.context.now())
     assert shown() == "waiting"
     harness.write(KEY, healthy()[:50])
     assert (shown(), check_fails()) == ("unreadable", True)

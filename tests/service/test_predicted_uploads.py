@@ -5,7 +5,7 @@ import pytest
 from tests.service.serving import client_for
 from tests.workers.samples import SECRET, archive
 from tfknot_service.demo import repository
-from tfknot_workers import store
+from tfknot_workers import db
 
 KEY, ROLE = repository.KEY, "aws_iam_role.worker"
 STATE = repository.applied_state().replace(b'"id":', f'"password":"{SECRET}","id":'.encode())
@@ -30,7 +30,7 @@ def test_a_configuration_is_predicted_against_the_workspace_and_leaves_no_value(
     assert (change["predicted"], change["cycle"], first["rule"], first["introduced"]) == (True, "yes", "cycle", True)
     assert {each["address"]: each["action"] for each in change["actions"]}[ROLE] == "delete-create"
     assert (analysis["outcome"], analysis["basis"]["serial"]) == ("critical", 8)
-    assert SECRET not in repr(harness.rows(store.analyses.table))
+    assert SECRET not in repr(harness.rows(db.analyses.table))
     assert harness.rules(proposed=True) == []
 
 

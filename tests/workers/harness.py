@@ -8,18 +8,18 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import select, update
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.context import Context
+from tfknot_workers.db import queries
+from tfknot_workers.db.database import Database
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.polling import Poller
 from tfknot_workers.settings import Settings
-from tfknot_workers.store import queries
-from tfknot_workers.store.database import Database
-from tfknot_workers.store.outbox import Posted
 
 DAY = 86400
 NO_BUDGETS = dict.fromkeys(("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds", "jump_factor"))
@@ -105,7 +105,7 @@ class Harness:
     def skip_waits(self):
         """As if every pause before a retry, and every claim, had run out."""
         with self.database.write() as connection:
-            for table in (store.jobs.table, store.outbox.table):
+            for table in (db.jobs.table, db.outbox.table):
                 connection.execute(update(table).where(table.c.due_at.is_not(None)).values(due_at=1))
 
     def told(self, receiver="default"):

@@ -6,16 +6,16 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.core import linked_states
-from tests.repositories.harness import BY_FOLDER, GitHarness
-from tests.repositories.samples import APPLIED, CYCLING, STATE
+from tests.support import linked_states
 from tests.workers import samples
+from tests.workers.repositories.harness import BY_FOLDER, GitHarness
+from tests.workers.repositories.samples import APPLIED, CYCLING, STATE
 from tfknot_workers import analyses
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
-from tfknot_workers.store.outbox import Posted
-from tfknot_workers.store.views import WhatIf
+from tfknot_workers.db.outbox import Posted
+from tfknot_workers.db.views import WhatIf
 
 RELEASES = Path(__file__).parent / "releases"
 GROWING, CONFIGURED = "env:/prod/identity", "configured"

@@ -6,7 +6,7 @@ from functools import cache
 
 import tfknot
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Change, Resource
+from tfknot_service.demo.files import Resource, SampleChange
 from tfknot_service.demo.fleet import identity_resources
 
 SECRET = "hunter2-planted-secret"
@@ -49,14 +49,14 @@ def network(serial=1, lineage=KEY, group=True):
 
 def looping_plan(serial=1, key=KEY, lineage=KEY):
     """Removes a create_before_destroy resource while it replaces what that depends on."""
-    changes = [Change(VPC, "replace", "cidr_block"), Change(GROUP, "delete")]
+    changes = [SampleChange(VPC, "replace", "cidr_block"), SampleChange(GROUP, "delete")]
     refreshed = state([Resource(VPC), Resource(GROUP, [VPC], create_before_destroy=True)], serial, lineage)
     return files.plan(key, refreshed, {"": VPC_SOURCE}, changes)
 
 
 def removing_plan(serial=1):
     """Applied to `network()`, it gives `network(group=False)`."""
-    return files.plan(KEY, network(serial), {"": VPC_SOURCE}, [Change(GROUP, "delete")])
+    return files.plan(KEY, network(serial), {"": VPC_SOURCE}, [SampleChange(GROUP, "delete")])
 
 
 def empty_plan(serial=1):

@@ -6,10 +6,10 @@ from tfknot.report import Finding
 from tfknot_service.demo.files import Resource
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.silences import NewSilence
-from tfknot_workers.alerts.tracking import Cause, Tracker
-from tfknot_workers.store import queries
-from tfknot_workers.store.findings import OWN
-from tfknot_workers.store.workspaces import WorkspaceName
+from tfknot_workers.alerts.tracking import Occasion, Tracker
+from tfknot_workers.db import queries
+from tfknot_workers.db.findings import OWN
+from tfknot_workers.db.workspaces import WorkspaceName
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def report(harness, *findings):
     workspace = harness.workspace(KEY)
     with harness.database.write() as connection:
         tracker = Tracker(harness.context, connection, [workspace.id])
-        tracker.sync(WorkspaceName(workspace.id, "main", KEY), OWN, findings, Cause("Came.", "Went."))
+        tracker.sync(WorkspaceName(workspace.id, "main", KEY), OWN, findings, Occasion("Came.", "Went."))
         tracker.flush()
     harness.run()
 

@@ -5,7 +5,7 @@ from sqlalchemy import exc
 
 from tests.workers.samples import KEY, healthy, slow
 from tests.workers.stand_ins import Answer
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 
@@ -40,7 +40,7 @@ def test_messages_outlast_an_outage_and_keep_their_order(harness, slack, failure
     harness.skip_waits()
     harness.write(KEY, healthy(2))
     assert slack.messages == []
-    assert "s3cret" not in harness.rows(store.outbox.table)[0].error
+    assert "s3cret" not in harness.rows(db.outbox.table)[0].error
     harness.skip_waits()
     harness.run()
     assert beginnings(slack) == ["Warning", "Resolved"]
@@ -49,7 +49,7 @@ def test_messages_outlast_an_outage_and_keep_their_order(harness, slack, failure
 def test_retry_after_is_obeyed(harness, slack):
     slack.failures = [Answer(429, b"rate_limited", (("Retry-After", 500),))]
     harness.write(KEY, slow())
-    assert harness.rows(store.outbox.table)[0].due_at > time.time() + 400
+    assert harness.rows(db.outbox.table)[0].due_at > time.time() + 400
 
 
 def test_a_refused_message_blocks_no_other_and_is_tried_again_at_the_next_start(harness, slack):
@@ -109,7 +109,7 @@ def test_with_no_slack_nothing_piles_up_and_setting_it_up_brings_one_summary(wat
     harness.courier = Courier(harness.database, {})
     harness.write(KEY, slow())
     harness.write("later", slow())
-    assert harness.rows(store.outbox.table) == []
+    assert harness.rows(db.outbox.table) == []
     for expected in (["First scan of main: 2 workspaces, 2 findings"], []):
         harness.restart()
         harness.courier.resume()

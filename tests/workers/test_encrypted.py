@@ -9,7 +9,7 @@ from moto import mock_aws
 
 from tests.workers.samples import KEY, healthy
 from tfknot_workers import analyses
-from tfknot_workers.store import queries
+from tfknot_workers.db import queries
 
 CASE = Path(__file__).parents[1] / "cases/encrypted"
 

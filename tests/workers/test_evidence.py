@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tfknot
-from tests.pages.site import Site
+from tests.service.pages.site import Site
 from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
 from tfknot.errors import InputError
 from tfknot_service.demo import files

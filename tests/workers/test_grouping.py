@@ -8,7 +8,7 @@ from tests.workers.samples import KEY, healthy, identity, looping_plan, network,
 from tfknot_service.demo.files import Resource
 from tfknot_workers import polling
 from tfknot_workers.alerts import grouping
-from tfknot_workers.store.notices import Notice
+from tfknot_workers.db.notices import Notice
 
 POLL = 60
 

@@ -8,8 +8,8 @@ from tests.workers.harness import DAY
 from tests.workers.samples import KEY, healthy, identity
 from tests.workers.stand_ins import DENIED, s3_error
 from tfknot_service.demo.files import Resource, plan
-from tfknot_workers import store
-from tfknot_workers.store import queries
+from tfknot_workers import db
+from tfknot_workers.db import queries
 
 BUCKET = {"name": "main", "url": "s3://states"}
 EDGE_BUDGET = {"edges": 10_000, "cross_alias_edges": None, "worst_case_seconds": None, "jump_factor": None}
@@ -61,7 +61,7 @@ def test_without_leave_to_list_versions_the_current_state_is_still_watched(watch
     s3.put(KEY, healthy(2))
     harness = watch(sources=[BUCKET])
     harness.run()
-    assert (harness.serials(KEY), harness.rows(store.jobs.table)) == ([2], [])
+    assert (harness.serials(KEY), harness.rows(db.jobs.table)) == ([2], [])
 
 
 def test_removing_the_current_version_makes_the_older_one_the_latest(watch, s3):

@@ -5,15 +5,15 @@ from sqlalchemy import exc, text
 
 import tfknot
 from tests.workers.samples import KEY, SECRET, healthy, slow
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.lease import Lease, LeaseLostError
+from tfknot_workers.db.schema import metadata
 from tfknot_workers.jobs import batch
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.polling import Poller
 from tfknot_workers.settings import Settings, SettingsError
-from tfknot_workers.store.lease import Lease, LeaseLostError
-from tfknot_workers.store.schema import metadata
 
 
 def during_next_analysis(monkeypatch, action):
@@ -52,7 +52,7 @@ def test_a_worker_learns_the_sources_and_the_address_of_serve_but_no_secret(watc
     harness.write(KEY, slow())
     worker.database.close()
     [alert] = harness.told()
-    assert "http://127.0.0.1:8123/workspaces/" in alert and SECRET not in repr(harness.rows(store.sources.table))
+    assert "http://127.0.0.1:8123/workspaces/" in alert and SECRET not in repr(harness.rows(db.sources.table))
 
 
 def test_a_change_during_a_job_is_read_afterwards(watch, monkeypatch):
@@ -103,7 +103,7 @@ def test_a_job_that_always_fails_is_set_aside_until_its_object_changes(watch, mo
     assert len(attempts) == 3 and error.startswith("set aside after 3 attempts") and SECRET not in error
 
     harness.write("b", healthy(14))
-    assert (harness.workspace("b").status, harness.rows(store.jobs.table)) == ("ok", [])
+    assert (harness.workspace("b").status, harness.rows(db.jobs.table)) == ("ok", [])
 
 
 def test_jobs_whose_worker_vanished_run_alone_and_in_the_end_are_set_aside(watch):
@@ -111,13 +111,13 @@ def test_jobs_whose_worker_vanished_run_alone_and_in_the_end_are_set_aside(watch
     for key in "abc":
         harness.put(key, healthy())
     harness.poll()
-    assert len(store.jobs.claim(harness.database, "vanishing", 60).jobs) == 3
+    assert len(db.jobs.claim(harness.database, "vanishing", 60).jobs) == 3
     assert not harness.runner.run_batch()
     harness.skip_waits()
-    [culprit] = store.jobs.claim(harness.database, "vanishing", 60).jobs
+    [culprit] = db.jobs.claim(harness.database, "vanishing", 60).jobs
     harness.work()
     harness.skip_waits()
-    assert store.jobs.claim(harness.database, "vanishing", 60).jobs[0].id == culprit.id
+    assert db.jobs.claim(harness.database, "vanishing", 60).jobs[0].id == culprit.id
     harness.skip_waits()
     harness.work()
     assert sorted(harness.workspace(key).status for key in "abc") == ["ok", "ok", "unreadable"]
@@ -136,12 +136,7 @@ def test_a_failed_commit_records_nothing_and_costs_no_attempt(watch, monkeypatch
         harness.put(KEY, slow())
         for _ in range(5):
             harness.run()
-    assert (
-        harness.rows(store.snapshots.table)
-        == harness.rows(store.findings.table)
-        == harness.rows(store.outbox.table)
-        == []
-    )
+    assert harness.rows(db.snapshots.table) == harness.rows(db.findings.table) == harness.rows(db.outbox.table) == []
     harness.run()
     assert (harness.serials(KEY), len(harness.told())) == ([1], 1)
 
@@ -157,12 +152,12 @@ def test_only_the_holder_of_the_lease_records_a_poll(watch):
     successor.release()
     stalled.renew()
     Poller(harness.context, harness.context.settings.sources[0], stalled.confirm).poll()
-    assert len(harness.rows(store.sources.table)) == 1
+    assert len(harness.rows(db.sources.table)) == 1
 
 
 @pytest.mark.parametrize(("due", "claimed"), [(60, 50), (300, 100), (900, 200)])
 def test_a_claim_leaves_most_of_a_long_line_to_other_workers(watch, due, claimed):
     database = watch().database
     with database.write() as connection:
-        store.jobs.enqueue(connection, [store.jobs.Job("read", str(number), "main") for number in range(due)])
-    assert len(store.jobs.claim(database, "first", 60).jobs) == claimed
+        db.jobs.enqueue(connection, [db.jobs.Job("read", str(number), "main") for number in range(due)])
+    assert len(db.jobs.claim(database, "first", 60).jobs) == claimed

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.core.linked_states import SECRET, parameter, reads, state
+from tests.support.linked_states import SECRET, parameter, reads, state
+from tfknot_connectors.backends import SourceError
+from tfknot_connectors.backends.stores.folder import FolderStore
 from tfknot_service import metrics
 from tfknot_service.demo.files import plan
-from tfknot_workers import store
+from tfknot_workers import db
+from tfknot_workers.db import queries
 from tfknot_workers.links import recording, views
-from tfknot_workers.sources import SourceError
-from tfknot_workers.sources.stores.folder import Folder
-from tfknot_workers.store import queries
 
 APP, NET = "app/terraform.tfstate", "net/terraform.tfstate"
 PRODUCER = state("net", vpc=SECRET)
@@ -45,7 +45,7 @@ def test_a_changed_output_is_stale_until_the_consumer_is_applied(linked):
     assert b'tfknot_links{status="stale"} 1.0' in metrics.render(linked.context)
     linked.write(APP, state("app", reads("net", {"vpc": f"{SECRET}-2"}), serial=2))
     assert linked.rules() == [] and len(linked.told()) == 1
-    assert not any(SECRET in repr(linked.rows(table)) for table in store.schema.metadata.tables.values())
+    assert not any(SECRET in repr(linked.rows(table)) for table in db.schema.metadata.tables.values())
 
 
 def test_a_removed_output_is_critical_once_its_use_is_known(linked):
@@ -88,14 +88,16 @@ def test_a_changed_state_rechecks_only_its_own_links(linked, monkeypatch):
     linked.put("dns/terraform.tfstate", state("dns", zone=1))
     linked.put("web/terraform.tfstate", state("web", reads("dns", {"zone": 1})))
     linked.write(APP, state("app", reads("net", {"vpc": SECRET}), reads("dns", {"zone": 1}), serial=2))
-    fetched, download = [], Folder.download
-    monkeypatch.setattr(Folder, "download", lambda self, key, *more: fetched.append(key) or download(self, key, *more))
+    fetched, download = [], FolderStore.download
+    monkeypatch.setattr(
+        FolderStore, "download", lambda self, key, *more: fetched.append(key) or download(self, key, *more)
+    )
     linked.write(NET, state("net", serial=2, vpc=SECRET, new=1))
     assert sorted(fetched) == [APP, NET, NET]
 
 
 def test_a_source_that_is_away_changes_no_verdict(linked, monkeypatch):
-    download = Folder.download
+    download = FolderStore.download
 
     def failing(self, key, *more):
         if key == APP:
@@ -103,7 +105,7 @@ def test_a_source_that_is_away_changes_no_verdict(linked, monkeypatch):
         return download(self, key, *more)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "download", failing)
+        patch.setattr(FolderStore, "download", failing)
         linked.write(NET, state("net", serial=2))
     assert statuses(linked) == ["current"]
     linked.skip_waits()
@@ -139,7 +141,7 @@ def test_a_terragrunt_dependency_counts_for_cycles(linked):
     app, net = (linked.workspace(key).id for key in (APP, NET))
     for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"]), ({}, [])):
         with linked.database.write() as connection:
-            store.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
+            db.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
         linked.run()
         assert linked.rules() == rules
 
@@ -150,7 +152,7 @@ def test_a_terragrunt_unit_awaits_a_new_output_and_breaks_once_it_goes(linked):
     def take(*outputs):
         with linked.database.write() as connection:
             dependencies = {(app, net): recording.DependencyBlock("net", outputs)}
-            store.jobs.enqueue(connection, recording.record_dependencies(connection, [app], dependencies))
+            db.jobs.enqueue(connection, recording.record_dependencies(connection, [app], dependencies))
         linked.run()
 
     take("zone")

@@ -1,13 +1,13 @@
 import pytest
 
 from tests.workers.samples import SECRET, state
-from tfknot.formats.model import Artifact
-from tfknot.formats.module_sources import cleaned_source, sources_holding
+from tfknot.model import Artifact
+from tfknot.readers.module_sources import cleaned_source, sources_holding
 from tfknot_service.demo import files
 from tfknot_service.demo.files import Resource
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import silences
-from tfknot_workers.store import queries
+from tfknot_workers.db import queries
 
 MODULE = 'resource "aws_vpc" "main" {}\nresource "kubernetes_namespace" "app" {}\n'
 MODULE += 'provider "kubernetes" {\n  host = aws_vpc.main.id\n}\n'
@@ -60,5 +60,5 @@ def test_a_silence_by_source_holds_in_every_workspace_whatever_the_call_is_named
         "c": False,
     }
     assert [text.splitlines()[0] for text in harness.told()] == ["Warning: Provider built from a resource in c"]
-    kept = [Artifact.from_bytes(row.configuration) for row in harness.rows(store.workspaces.table)]
-    assert SECRET not in repr([kept, harness.rows(store.silences.table), harness.rows(store.findings.table)])
+    kept = [Artifact.from_bytes(row.configuration) for row in harness.rows(db.workspaces.table)]
+    assert SECRET not in repr([kept, harness.rows(db.silences.table), harness.rows(db.findings.table)])

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
+from tfknot_connectors.backends import layout
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Change, Resource
-from tfknot_workers.sources import layout
-from tfknot_workers.store import queries
+from tfknot_service.demo.files import Resource, SampleChange
+from tfknot_workers.db import queries
 
 PLAN = "acme/infra/7/default/network/default.tfplan"
 OTHER_PLAN = "acme/infra/8/default/network/default.tfplan"
@@ -178,7 +178,7 @@ def test_a_finding_that_an_apply_makes_real_is_not_called_resolved(harness):
     source = (
         f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n{VPC_SOURCE}'
     )
-    changes = [Change("kubernetes_namespace.app", "create")]
+    changes = [SampleChange("kubernetes_namespace.app", "create")]
     harness.write(KEY, network(2, group=False))
     harness.write(PLAN, files.plan(KEY, network(2, group=False), {"": source}, changes))
     harness.write(KEY, state([Resource(VPC), Resource("kubernetes_namespace.app")], 3))

@@ -7,9 +7,9 @@ import pytest
 from tests.workers import samples
 from tests.workers.samples import KEY, healthy
 from tests.workers.stand_ins import DENIED, s3_error
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.backoff import Backoff
-from tfknot_workers.store import queries
+from tfknot_workers.db import queries
 
 
 def bucket(**settings):
@@ -54,7 +54,7 @@ def test_only_what_starts_like_a_state_or_is_named_like_one_is_a_damaged_state(w
 def test_its_own_database_is_never_opened_as_an_object(watch, tmp_path):
     harness = watch(sources=[str(tmp_path)])
     harness.write(KEY, healthy())
-    assert [row.key.endswith(KEY) for row in harness.rows(store.objects.table)] == [True]
+    assert [row.key.endswith(KEY) for row in harness.rows(db.objects.table)] == [True]
 
 
 def test_a_prefix_covers_its_named_workspaces_and_not_its_neighbours(watch, s3):
@@ -128,7 +128,7 @@ def test_an_unreadable_state_shows_its_cause_and_keeps_its_last_report(watch, da
     broken = harness.workspace("app")
     assert (broken.status, broken.report) == ("unreadable", good.report)
     assert broken.error == queries.unreadable_objects(harness.database)[0].error
-    assert not harness.rows(store.jobs.table)
+    assert not harness.rows(db.jobs.table)
 
     harness.write("app", healthy(3))
     assert (harness.workspace("app").status, harness.serials("app")) == ("ok", [1, 3])
@@ -144,7 +144,7 @@ def test_an_object_over_the_size_limit_is_refused_until_the_limit_is_raised(watc
 
 
 def test_a_failing_download_is_retried_and_delays_no_other(watch, s3, monkeypatch):
-    monkeypatch.setattr(store.jobs, "_BACKOFF", Backoff(first=900, longest=900))
+    monkeypatch.setattr(db.jobs, "_BACKOFF", Backoff(first=900, longest=900))
     for key in ("a.tfstate", "b.tfstate", "c.tfstate"):
         s3.put(key, healthy())
     s3.interfere = lambda request, answer: {"a.tfstate": DENIED, "b.tfstate": answer._replace(cut_short=True)}.get(
@@ -169,7 +169,7 @@ def test_an_archived_object_is_not_retried(watch, s3):
     harness = watch(**bucket())
     harness.run()
     assert "Glacier" in harness.workspace(KEY).error
-    assert not harness.rows(store.jobs.table)
+    assert not harness.rows(db.jobs.table)
 
 
 def test_an_assumed_role_sends_its_external_id_and_is_renewed(watch, s3):

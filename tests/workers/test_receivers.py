@@ -17,12 +17,12 @@ from pydantic import ValidationError
 from tests.workers.samples import KEY, healthy, slow
 from tests.workers.stand_ins import TEAMS, Answer, Endpoint
 from tfknot_service.checks import run_checks
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.receivers import base
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.outbox import Posted
 
 SECRET = "0123456789abcdef-s3cret"
 PAGERDUTY = {"type": "apprise", "url": "pagerduty://routing-s3cret@api-s3cret"}
@@ -83,7 +83,7 @@ def test_a_webhook_that_redirects_has_refused(sending, endpoint):
     harness = sending({"type": "webhook", "url": f"{endpoint.url}/s3cret", "secret": SECRET})
     endpoint.failures = [Answer(302, b"", (("Location", f"{endpoint.url}/sign-in"),))]
     harness.write(KEY, slow())
-    [entry] = harness.rows(store.outbox.table)
+    [entry] = harness.rows(db.outbox.table)
     assert (entry.refused, entry.error, len(endpoint.requests)) == (True, "the webhook answered 302", 1)
 
 
@@ -206,7 +206,7 @@ def test_a_slow_or_faulty_receiver_holds_up_no_other(watch):
     release.set()
     harness.courier.finish(60)
     harness.run()
-    entries = {entry.receiver: entry for entry in harness.rows(store.outbox.table)}
+    entries = {entry.receiver: entry for entry in harness.rows(db.outbox.table)}
     assert len(taken) == 1 and entries["channel:#stuck"].sent_at
     assert entries["channel:#faulty"].error.startswith("tfknot itself failed")
 

@@ -12,22 +12,22 @@ from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from tests.pages.site import Site
+from tests.service.pages.site import Site
 from tests.workers.harness import DAY
 from tests.workers.record_release import CONFIGURED, GROWING, RELEASES
 from tests.workers.samples import identity, slow
-from tfknot.formats.model import Artifact
+from tfknot.model import Artifact
 from tfknot.report import Finding, Report
-from tfknot_workers import analyses, store
+from tfknot_connectors.roots.outlines import RootOutline
+from tfknot_workers import analyses, db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.alerts.receivers.slack import Bot
-from tfknot_workers.repositories.roots.outlines import Outline
-from tfknot_workers.store import queries
-from tfknot_workers.store.packing import unpack_blocks, unpack_growth
-from tfknot_workers.store.schema import metadata
-from tfknot_workers.store.views import WhatIf
+from tfknot_workers.db import queries
+from tfknot_workers.db.packing import unpack_blocks, unpack_growth
+from tfknot_workers.db.schema import metadata
+from tfknot_workers.db.views import WhatIf
 
 
 @pytest.fixture(params=sorted(RELEASES.glob("*.db.gz")), ids=lambda path: path.name)
@@ -56,7 +56,7 @@ def upgraded(request, watch, tmp_path):
 
 def _copy_to_postgresql(database, revision, rows):
     options = config.Config()
-    options.set_main_option("script_location", "tfknot_workers.store:migrations")
+    options.set_main_option("script_location", "tfknot_workers.db:migrations")
     with database.write() as connection:
         connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         options.attributes["connection"] = connection
@@ -95,7 +95,7 @@ OPENERS = {
     "blocks": lambda data: (unpack_blocks(data), msgspec.msgpack.decode(zlib.decompress(data))),
     "artifact": _artifact,
     "configuration": _artifact,
-    "outline": lambda data: (Outline.from_bytes(data), msgspec.msgpack.decode(data)),
+    "outline": lambda data: (RootOutline.from_bytes(data), msgspec.msgpack.decode(data)),
 }
 """For each binary column: the value as the code sees it, and everything that the bytes hold."""
 
@@ -148,7 +148,7 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     while courier.deliver():
         pass
 
-    assert {row.status for row in upgraded.rows(store.analyses.table)} == {"done"}
+    assert {row.status for row in upgraded.rows(db.analyses.table)} == {"done"}
     assert "configuration" in queries.analysis(upgraded.database, what_if).report.evidence
     assert upgraded.serials(GROWING) == list(range(9))
     unsent, *later = slack.messages

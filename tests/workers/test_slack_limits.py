@@ -13,7 +13,7 @@ from tfknot_workers.alerts import events, wording
 from tfknot_workers.alerts.receivers import slack_blocks
 from tfknot_workers.alerts.receivers.base import DeliveryError
 from tfknot_workers.alerts.receivers.slack import Webhook
-from tfknot_workers.store.views import moment
+from tfknot_workers.db.views import moment
 
 PIECES = ["a", " ", "&", "`", "*", "\n", "<!channel>", "<http://evil.test|click>", "\x1b[31m", "\x9b", "\u202e", "😀"]
 texts = st.builds(

@@ -9,20 +9,20 @@ from msgspec import structs
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.formats.model import Artifact
+from tfknot.model import Artifact
 from tfknot.options import Keys
 from tfknot.report import Report
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.analyses import Request
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.views import Basis, WhatIf, moment
+from tfknot_workers.db.workspaces import WithState, WorkspaceName, WorkspaceRow
 from tfknot_workers.errors import FieldError, in_field
 from tfknot_workers.isolation import Operation, run_isolated
 from tfknot_workers.jobs.batch import NO_WORKSPACE
 from tfknot_workers.jobs.describing import identity
 from tfknot_workers.jobs.matching import starts_from_like_state
-from tfknot_workers.store.analyses import Request
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.views import Basis, WhatIf, moment
-from tfknot_workers.store.workspaces import WithState, Workspace, WorkspaceName
 from tfknot_workers.uploaded import File, Reduced, Upload
 
 AUTO = "auto"
@@ -43,11 +43,11 @@ def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT
     basis = Basis(configuration_at=watched.configuration_at) if reread else watched
     request = structs.replace(_request(context, what_if, workspace, basis), awaits_read=reread)
     with context.database.write() as connection:
-        if not (listed := store.objects.by_id(connection, [workspace_id]).get(workspace_id)):
+        if not (listed := db.objects.by_id(connection, [workspace_id]).get(workspace_id)):
             raise NotFoundError("no workspace has this id")
-        store.analyses.add(connection, request)
+        db.analyses.add(connection, request)
         read = Job("read", workspace_id, workspace.source, listed.size, Priority.REQUEST)
-        store.jobs.enqueue(connection, [read if reread else Job("analysis", request.id, priority=Priority.REQUEST)])
+        db.jobs.enqueue(connection, [read if reread else Job("analysis", request.id, priority=Priority.REQUEST)])
     context.wake()
     return request.id
 
@@ -112,8 +112,8 @@ def of_upload(
     if not reduced.failure:
         return _enqueue(context, request)
     with context.database.write() as connection:
-        store.analyses.add(connection, request)
-        store.analyses.fail(connection, [request.id], reduced.failure, context.now())
+        db.analyses.add(connection, request)
+        db.analyses.fail(connection, [request.id], reduced.failure, context.now())
     return request.id
 
 
@@ -127,8 +127,8 @@ def of_prediction(context: Context, data: bytes, workspace_id: str | None, propo
 
 def _enqueue(context: Context, request: Request) -> str:
     with context.database.write() as connection:
-        store.analyses.add(connection, request)
-        store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
+        db.analyses.add(connection, request)
+        db.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
     context.wake()
     return request.id
 
@@ -136,7 +136,7 @@ def _enqueue(context: Context, request: Request) -> str:
 def _check_state_of_plan(context: Context, plan: Artifact, workspace_id: str) -> None:
     """A plan of another state must not alert in this workspace's name, nor end its findings."""
     with context.database.read() as connection:
-        workspace = store.workspaces.get(connection, workspace_id, WithState)
+        workspace = db.workspaces.get(connection, workspace_id, WithState)
     if not workspace:
         return
     lineage, _ = identity(plan.state)
@@ -199,8 +199,8 @@ def of_log(
     )
     request = _request(context, what_if, workspace, basis)
     with context.database.write() as connection:
-        store.analyses.add(connection, request)
-        store.analyses.finish(connection, request.id, Report.from_json(report), context.now())
+        db.analyses.add(connection, request)
+        db.analyses.finish(connection, request.id, Report.from_json(report), context.now())
     return request.id
 
 
@@ -216,7 +216,7 @@ def _names(files: Mapping[str, File | None]) -> dict[str, str]:
 def _basis_of(context: Context, workspace: WorkspaceName | None) -> Basis:
     """What the workspace has stored now."""
     with context.database.read() as connection:
-        stored = store.workspaces.get(connection, workspace.id, Workspace) if workspace else None
+        stored = db.workspaces.get(connection, workspace.id, WorkspaceRow) if workspace else None
     if not stored:
         return Basis()
     kept_at = None if stored.is_configured_from_git else moment(stored.configuration_at)
@@ -225,7 +225,7 @@ def _basis_of(context: Context, workspace: WorkspaceName | None) -> Basis:
 
 def _stored_evidence(context: Context, workspace_id: str) -> dict[str, Artifact]:
     with context.database.read() as connection:
-        workspace = store.workspaces.get(connection, workspace_id, WithState)
+        workspace = db.workspaces.get(connection, workspace_id, WithState)
     stored = {"state": workspace.artifact, "config": workspace.configuration} if workspace else {}
     return {name: Artifact.from_bytes(data) for name, data in stored.items() if data}
 
@@ -240,14 +240,14 @@ def _check(what_if: WhatIf) -> None:
 
 def _workspace(context: Context, workspace_id: str) -> WorkspaceName:
     with context.database.read() as connection:
-        if not (found := store.workspaces.names(connection, [workspace_id])):
+        if not (found := db.workspaces.names(connection, [workspace_id])):
             raise NotFoundError("no workspace has this id")
     return found[0]
 
 
 def _upload(context: Context, analysis_id: str) -> Artifact:
     with context.database.read() as connection:
-        request = store.analyses.get(connection, analysis_id)
+        request = db.analyses.get(connection, analysis_id)
     if not request or not request.artifact:
         raise NotFoundError("no analysis of an upload has this id")
     return Artifact.from_bytes(request.artifact)

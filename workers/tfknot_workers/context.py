@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable
 
-from tfknot_workers.settings import Settings, SourceSettings
-from tfknot_workers.sources import Source, SourceError
-from tfknot_workers.store import sharing
-from tfknot_workers.store.database import Database
+from tfknot_connectors.backends import Source, SourceError
+from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_workers.db import sharing
+from tfknot_workers.db.database import Database
+from tfknot_workers.settings import Settings
 
 
 class Context:

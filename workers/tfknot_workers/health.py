@@ -2,10 +2,10 @@
 
 from msgspec import structs
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.context import Context
-from tfknot_workers.store import queries
-from tfknot_workers.store.views import SourceHealth, SourceStatus
+from tfknot_workers.db import queries
+from tfknot_workers.db.views import SourceHealth, SourceStatus
 
 _MISSED_POLLS = 3
 
@@ -14,7 +14,7 @@ def sources(context: Context) -> list[SourceStatus]:
     statuses = queries.sources(context.database, [source.name for source in context.settings.sources])
     with context.database.read() as connection:
         unreadable = {each.name for each in statuses if each.unreadable_objects}
-        unreadable = {name for name in unreadable if not store.objects.any_readable(connection, name)}
+        unreadable = {name for name in unreadable if not db.objects.any_readable(connection, name)}
     return [structs.replace(each, status=_status(context, each, each.name in unreadable)) for each in statuses]
 
 

@@ -1,13 +1,13 @@
 """Chores that depend on time rather than on a change in a source."""
 
-from tfknot.rules.table import RULES_BY_ID
-from tfknot_workers import store
+from tfknot.rules.registry import RULES_BY_ID
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.jobs.predictions import retire_repositories
 from tfknot_workers.jobs.removing import remove_objects
-from tfknot_workers.jobs.settling import Change, settle
+from tfknot_workers.jobs.settling import WorkspaceChanged, settle
 from tfknot_workers.logs import log
-from tfknot_workers.store.statements import in_chunks
 
 _DAY = 86400
 _TIDY_EVERY = 6 * 3600
@@ -23,39 +23,39 @@ def keep_house(context: Context) -> None:
     _retire_sources(context)
     retire_repositories(context)
     with context.database.read() as connection:
-        if context.now() - store.tallies.last_run(connection, "tidying") < _TIDY_EVERY:
+        if context.now() - db.tallies.last_run(connection, "tidying") < _TIDY_EVERY:
             return
     _revisit(context)
     _thin_history(context)
     _purge(context)
     with context.database.write() as connection:
-        store.tallies.record_run(connection, "tidying", context.now())
+        db.tallies.record_run(connection, "tidying", context.now())
 
 
 def _retire_sources(context: Context) -> None:
     """Drop sources that left the settings. The wait lets a rolling upgrade finish first."""
     configured = [source.name for source in context.settings.sources]
     with context.database.read() as connection:
-        retired = store.sources.abandoned(connection, configured, context.now() - 3 * context.settings.poll_interval)
-        retired = [name for name in retired if store.lease.for_source(name) not in store.lease.in_use(connection)]
+        retired = db.sources.abandoned(connection, configured, context.now() - 3 * context.settings.poll_interval)
+        retired = [name for name in retired if db.lease.for_source(name) not in db.lease.in_use(connection)]
     for name in retired:
         log.warning("dropping a source that no replica has any more", source=name)
         with context.database.write() as connection:
-            remove_objects(context, connection, store.objects.ids_in(connection, name), None)
-            store.sources.remove(connection, name)
+            remove_objects(context, connection, db.objects.ids_in(connection, name), None)
+            db.sources.remove(connection, name)
 
 
 def _revisit(context: Context) -> None:
     """A trend fades, a jump grows old and a plan expires with no new snapshot."""
     with context.database.read() as connection:
-        ids = store.workspaces.ids_with_forecast(connection)
-        ids |= store.findings.workspaces_with_open(connection, _RULES_THAT_AGE)
-        ids |= store.plans.workspaces_with_proposed(connection)
-        ids |= set(store.findings.open_by_plan(connection).values())
-        ids -= store.jobs.pending_subjects(connection, "history")
+        ids = db.workspaces.ids_with_forecast(connection)
+        ids |= db.findings.workspaces_with_open(connection, _RULES_THAT_AGE)
+        ids |= db.plans.workspaces_with_proposed(connection)
+        ids |= set(db.findings.open_by_plan(connection).values())
+        ids -= db.jobs.pending_subjects(connection, "history")
     for chunk in in_chunks(sorted(ids), _WORKSPACES_PER_WRITE):
         with context.database.write() as connection:
-            settle(context, connection, dict.fromkeys(chunk, Change()))
+            settle(context, connection, dict.fromkeys(chunk, WorkspaceChanged()))
 
 
 def _thin_history(context: Context) -> None:
@@ -64,21 +64,21 @@ def _thin_history(context: Context) -> None:
     retained_since = now - settings.retention_days * _DAY
     complete_since = max(retained_since, now - settings.full_history_days * _DAY)
     with context.database.read() as connection:
-        ids = store.snapshots.workspaces_with_older(connection, complete_since)
+        ids = db.snapshots.workspaces_with_older(connection, complete_since)
     for chunk in in_chunks(ids, _WORKSPACES_PER_WRITE):
         with context.database.write() as connection:
-            old = store.snapshots.superseded_before(connection, chunk, complete_since)
+            old = db.snapshots.superseded_before(connection, chunk, complete_since)
             retained = (each for each in old if each.taken_at >= retained_since)
             last_of_day = {(each.workspace_id, each.lineage, each.taken_at // _DAY): each.id for each in retained}
-            store.snapshots.remove(connection, sorted({each.id for each in old} - set(last_of_day.values())))
+            db.snapshots.remove(connection, sorted({each.id for each in old} - set(last_of_day.values())))
 
 
 def _purge(context: Context) -> None:
     long_ago, a_week_ago = context.now() - _KEEP_ENDED, context.now() - _KEEP_ANALYSES
     with context.database.write() as connection:
-        store.snapshots.purge(connection, deleted_before=long_ago)
-        store.workspaces.purge(connection, deleted_before=long_ago)
-        store.findings.purge(connection, ended_before=long_ago)
-        store.plans.purge(connection, deleted_before=a_week_ago, uploaded_before=long_ago)
-        store.analyses.purge(connection, created_before=a_week_ago)
-        store.outbox.purge(connection, before=long_ago)
+        db.snapshots.purge(connection, deleted_before=long_ago)
+        db.workspaces.purge(connection, deleted_before=long_ago)
+        db.findings.purge(connection, ended_before=long_ago)
+        db.plans.purge(connection, deleted_before=a_week_ago, uploaded_before=long_ago)
+        db.analyses.purge(connection, created_before=a_week_ago)
+        db.outbox.purge(connection, before=long_ago)

@@ -11,8 +11,8 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, Literal
 
 from tfknot.errors import EncryptedError, InputError, LimitError
+from tfknot_connectors.backends import SourceError
 from tfknot_workers.errors import in_field
-from tfknot_workers.sources import SourceError
 
 Operation = Literal["upload", "read-prediction", "explain", "cycle-errors"]
 
@@ -47,8 +47,8 @@ def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
     import msgspec
 
     import tfknot
-    from tfknot.evaluation import evaluated
-    from tfknot.formats.reader import open_input
+    from tfknot.planning.evaluation import evaluated
+    from tfknot.readers.reader import open_input
 
     limits, keys = arguments.pop("limits"), arguments.pop("keys")
     if operation == "upload":
@@ -58,7 +58,7 @@ def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
 
         return read_prediction(arguments["source"], limits).to_bytes()
     if operation == "cycle-errors":
-        from tfknot.formats.cycle_log import read_cycles
+        from tfknot.readers.cycle_log import read_cycles
 
         cycles = read_cycles(arguments["log"][-limits.log_size :])
         return "\n\n".join(f"Error: Cycle: {', '.join(map(str, nodes))}" for nodes in cycles).encode(errors="replace")
@@ -77,7 +77,7 @@ def _main() -> None:
     answer: bytes | Exception
     try:
         if source := arguments.pop("source_settings", None):
-            from tfknot_workers.sources.keys import keys_for
+            from tfknot_connectors.backends.keys import keys_for
 
             arguments["keys"] = keys_for(source)
         cap_memory(memory_mib)

@@ -5,18 +5,19 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 
-from tfknot_workers import store
+from tfknot_connectors.backends import Listed, SourceError
+from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, is_watched
+from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_workers import db
 from tfknot_workers.alerts.dispatching import hold_while_locked
 from tfknot_workers.context import Context
+from tfknot_workers.db import sharing
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.objects import ListedObject, StoredObject
 from tfknot_workers.jobs.describing import digest, object_id
 from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.logs import log
-from tfknot_workers.settings import Settings, SourceSettings
-from tfknot_workers.sources import Listed, SourceError
-from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError, is_watched
-from tfknot_workers.store import sharing
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.objects import ListedObject, StoredObject
+from tfknot_workers.settings import Settings
 
 # So many objects at once were copied in, or rewritten by a rollout. They are read after what a single apply changed.
 _BULK = 100
@@ -36,7 +37,7 @@ _AFFECT_REPORTS = {
 
 class Poller:
     def __init__(
-        self, context: Context, source: SourceSettings, confirm: Callable[[store.Connection], None] = lambda _: None
+        self, context: Context, source: SourceSettings, confirm: Callable[[db.Connection], None] = lambda _: None
     ) -> None:
         """`confirm` raises inside a write if this replica may no longer poll."""
         self._context = context
@@ -66,7 +67,7 @@ class Poller:
             source = self._context.source(self._name)
             found, locked = _without_locks([item for key in wanted for item in source.look_up(key)])
             with self._context.database.read() as connection:
-                known = store.objects.by_id(connection, [object_id(self._name, item.key) for item in found])
+                known = db.objects.by_id(connection, [object_id(self._name, item.key) for item in found])
             tokens = {each.key: each.token for each in known.values()}
             if changed := [item for item in found if tokens.get(item.key) != item.token]:
                 self._enqueue(changed, set(tokens), scanning=False)
@@ -76,7 +77,7 @@ class Poller:
         started = time.monotonic()
         scanning = self._begin()
         with self._context.database.read() as connection:
-            unlisted = store.objects.tokens_by_key(connection, self._name)
+            unlisted = db.objects.tokens_by_key(connection, self._name)
         failure, listed_any = None, False
         locked: list[str] = []
         try:
@@ -107,21 +108,21 @@ class Poller:
         """True until the source has been listed once with these settings, which may bring in many old states."""
         with self._context.database.write() as connection:
             self._confirm(connection)
-            before = store.sources.get(connection, self._name)
+            before = db.sources.get(connection, self._name)
             if before and before.fingerprint != self._fingerprint:
                 log.info("settings or version changed: reading again", source=self._name)
-                self._read_again(connection, store.objects.possible_artifacts(connection, self._name))
+                self._read_again(connection, db.objects.possible_artifacts(connection, self._name))
                 self._rescanning = True
             elif self._may_have_new_keys:
                 # No trace of a passphrase or key is stored, so each start tries them anew.
-                self._read_again(connection, store.objects.undecrypted(connection, self._name))
+                self._read_again(connection, db.objects.undecrypted(connection, self._name))
             for_workers = sharing.for_workers(self._context.settings, self.source)
-            store.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
+            db.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)
 
-    def _read_again(self, connection: store.Connection, objects: Sequence[StoredObject]) -> None:
-        store.jobs.enqueue(connection, [_read_job(each, Priority.SCAN, quiet=True) for each in objects])
+    def _read_again(self, connection: db.Connection, objects: Sequence[StoredObject]) -> None:
+        db.jobs.enqueue(connection, [_read_job(each, Priority.SCAN, quiet=True) for each in objects])
 
     def _enqueue(self, changed: Sequence[Listed], known: set[str], scanning: bool) -> None:
         objects = [
@@ -133,8 +134,8 @@ class Poller:
         jobs += [_read_job(each, new_priority, quiet=scanning) for each in new]
         with self._context.database.write() as connection:
             self._confirm(connection)
-            store.objects.save_listing(connection, objects)
-            store.jobs.enqueue(connection, jobs)
+            db.objects.save_listing(connection, objects)
+            db.jobs.enqueue(connection, jobs)
         self._context.wake()
 
     def _end(self, failure: str | None, unlisted: Sequence[str], seconds: float, listed_any: bool) -> None:
@@ -144,8 +145,8 @@ class Poller:
             for watched, because in ((True, "The workspace was deleted."), (False, None)):
                 ids = [object_id(self._name, key) for key in unlisted if is_watched(self.source, key) == watched]
                 remove_objects(self._context, connection, ids, because)
-            store.sources.end_poll(connection, self._name, now, seconds=seconds, error=failure, listed_any=listed_any)
-            store.tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
+            db.sources.end_poll(connection, self._name, now, seconds=seconds, error=failure, listed_any=listed_any)
+            db.tallies.add(connection, {("polls", self._name): 1, ("poll_errors", self._name): bool(failure)})
 
 
 def _without_locks(listed: Sequence[Listed]) -> tuple[list[Listed], list[str]]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
+from tfknot.addrs import module_path, parse_address, parse_module, parse_provider
 from tfknot.errors import InputError, LimitError
-from tfknot.formats.addresses import module_path, parse_address, parse_module, parse_provider
-from tfknot.formats.archives import Unpacker, is_compressed
-from tfknot.formats.model import Artifact, Configuration, Objects, ResourceChange
+from tfknot.model import Artifact, Configuration, Objects, ResourceChange
 from tfknot.options import Limits
+from tfknot.readers.archives import Unpacker, is_compressed
 
 LONGEST_TEXT = 16_384
 _LARGEST_NUMBER = 2**63 - 1

@@ -9,15 +9,15 @@ from msgspec import Struct, structs
 import tfknot
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.evaluation import evaluated
-from tfknot.formats.reader import Opened, open_input
 from tfknot.options import Keys, Limits, Thresholds
+from tfknot.planning.evaluation import evaluated
+from tfknot.readers.reader import OpenedInput, open_input
+from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_workers.errors import FieldError, in_field
-from tfknot_workers.sources import GoneError, SourceError
 
 # Each upload starts a process, which should not wait for the libraries of the settings and the database.
 if TYPE_CHECKING:
-    from tfknot_workers.settings import SourceSettings
+    from tfknot_connectors.backends.settings import SourceSettings
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +81,7 @@ class Upload:
         except InputError as error:
             return Reduced(kind, main.artifact.to_bytes(), failure=str(error))
 
-    def _watched_state(self, limits: Limits, keys: Keys) -> Opened:
+    def _watched_state(self, limits: Limits, keys: Keys) -> OpenedInput:
         assert self.source and self.key
         with closing(self.source.open()) as source:
             try:
@@ -92,7 +92,9 @@ class Upload:
             raise InputError("the object is no longer a state")
         return opened
 
-    def _predict(self, kind: str, state: Opened, config: Opened, base: Opened | None, limits: Limits) -> Reduced:
+    def _predict(
+        self, kind: str, state: OpenedInput, config: OpenedInput, base: OpenedInput | None, limits: Limits
+    ) -> Reduced:
         asked = self.what_if
         if state.state_text and config.loaded:
             name = self.source.split_workspace(self.key)[0] if self.source and self.key else None
@@ -106,13 +108,13 @@ class Upload:
         return Reduced(kind, artifact.to_bytes(), report=report.to_json())
 
 
-def _for_stored_state(configuration: Opened, limits: Limits) -> bytes:
+def _for_stored_state(configuration: OpenedInput, limits: Limits) -> bytes:
     return evaluated(configuration, limits, has_state=True).artifact.to_bytes()
 
 
 def _configuration(
-    field: str, file: File, limits: Limits, engine: Engine | None, lender: Opened | None = None
-) -> Opened:
+    field: str, file: File, limits: Limits, engine: Engine | None, lender: OpenedInput | None = None
+) -> OpenedInput:
     with in_field(field):
         opened = open_input(
             file.data, limits=limits, engine=engine, lender=lender, name=file.name, as_configuration=True

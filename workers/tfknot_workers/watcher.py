@@ -6,19 +6,19 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 
+from tfknot_connectors.backends import SourceError
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.alerts.receivers.base import Receiver
 from tfknot_workers.context import Context
+from tfknot_workers.db.database import UNAVAILABLE, cause
+from tfknot_workers.db.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
 from tfknot_workers.events import listeners
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.logs import fault, log
 from tfknot_workers.polling import Poller
 from tfknot_workers.queues import Queue
 from tfknot_workers.repositories.polling import RepositoryPoller
-from tfknot_workers.sources import SourceError
-from tfknot_workers.store.database import UNAVAILABLE, cause
-from tfknot_workers.store.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
 
 _TICK = 0.25
 _LONGEST_REST = 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from tfknot.addrs import Address, parse_address
 from tfknot.analysis.comparison import compared_with_base
 from tfknot.analysis.findings import run_rules, with_verified_fixes
 from tfknot.analysis.ignoring import with_ignores
@@ -12,15 +13,14 @@ from tfknot.cost import sizes
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.fixes.verifier import Verifier
-from tfknot.formats.addresses import Address, parse_address
-from tfknot.formats.ignores import read_ignore_file
-from tfknot.formats.model import Artifact, Configuration
-from tfknot.formats.reader import read_file
-from tfknot.graph.changes.whatif import Edit, Effect
+from tfknot.graph.changes.whatif import Effect, WhatIf
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.model import Artifact, Configuration
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.planning.inputs import Input, Predictor, open_inputs
 from tfknot.planning.scenario import Scenario
+from tfknot.readers.ignores import read_ignore_file
+from tfknot.readers.reader import read_file
 from tfknot.report import BlockSize, Report
 from tfknot.rules.rule import Subject
 
@@ -102,7 +102,7 @@ def _refuse_reopening(**arguments: object) -> None:
 
 
 def _scenario(asked: dict[Effect, Iterable[str]], destroy: bool, targets: Iterable[str]) -> Scenario:
-    what_ifs = tuple(Edit(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses))
+    what_ifs = tuple(WhatIf(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses))
     if destroy and what_ifs:
         raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
     return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets))

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from tfknot.addrs import parse_address, split_block
 from tfknot.analysis.findings import run_rules
-from tfknot.formats.addresses import parse_address, split_block
-from tfknot.formats.model import Artifact, Plan
+from tfknot.model import Artifact, Plan
 from tfknot.planning.inputs import open_inputs
 from tfknot.planning.scenario import Scenario
 from tfknot.report import Finding, Report

@@ -6,38 +6,38 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from tfknot.addrs import LoggedNode, module_path
 from tfknot.analysis.analyze import analyze
 from tfknot.analysis.findings import with_verified_fixes
 from tfknot.analysis.locating import with_locations
+from tfknot.analysis.logged_cycle import from_log_alone, likely_pattern
+from tfknot.analysis.logged_nodes import place
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.evaluation import with_computed_modules
 from tfknot.fixes.verifier import Verifier
-from tfknot.formats.addresses import LoggedNode, module_path
-from tfknot.formats.archives import Unpacker, is_compressed
-from tfknot.formats.model import Artifact
-from tfknot.formats.origin import identify_engine
-from tfknot.formats.reader import Opened, could_be_artifact, open_input
+from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.logged import addresses_in, readings
 from tfknot.graph.configuration.loops import self_reference
+from tfknot.model import Artifact
 from tfknot.options import Keys, Limits
 from tfknot.planning.cycles import find_cycle
+from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.evidence import Evidence
 from tfknot.planning.inputs import Input, open_inputs
 from tfknot.planning.planner import SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.readers.archives import Unpacker, is_compressed
+from tfknot.readers.origin import identify_engine
+from tfknot.readers.reader import OpenedInput, could_be_artifact, open_input
 from tfknot.report import Finding, GraphSize, Link, Report
-from tfknot.rules.cycles import cycle
-from tfknot.rules.cycles.helpers import patterns
-from tfknot.rules.cycles.helpers.logged_cycle import from_log_alone, likely_pattern
-from tfknot.rules.cycles.helpers.logged_nodes import place
+from tfknot.rules import cycle
 from tfknot.rules.rule import Fixable
 from tfknot.wording import counted
 
 if TYPE_CHECKING:
-    from tfknot.formats.cycle_nodes import LoggedCycle
+    from tfknot.readers.cycle_nodes import LoggedCycle
 
 _WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."
 _PRINTED_MARKS = ("", "expand", "close", "validation", "orphan", "destroy", "destroy deposed", "forget")
@@ -66,10 +66,10 @@ def explain(
     if source is None:
         return _from_log(cycles, chosen)
 
-    def opened(item: Input, is_config: bool) -> Opened:
+    def opened(item: Input, is_config: bool) -> OpenedInput:
         if isinstance(item, Artifact):
-            return Opened(item)
-        if not isinstance(item, Opened):
+            return OpenedInput(item)
+        if not isinstance(item, OpenedInput):
             item = open_input(item, limits=limits, keys=keys, engine=chosen, as_configuration=is_config)
         return with_computed_modules(item, engine=chosen, limits=limits)[0]
 
@@ -89,7 +89,7 @@ def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
 
 
 def _from_files(
-    cycles: "list[LoggedCycle]", source: Opened, config: Opened | None, chosen: Engine | None, limits: Limits
+    cycles: "list[LoggedCycle]", source: OpenedInput, config: OpenedInput | None, chosen: Engine | None, limits: Limits
 ) -> Report:
     artifact = source.artifact
     report = analyze(source, config=config, engine=chosen, limits=limits, use_ignores=False)
@@ -131,7 +131,7 @@ def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[str]:
 
 def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":
     # Imported here because compiling its patterns would slow every start of the command line.
-    from tfknot.formats.cycle_log import read_cycles
+    from tfknot.readers.cycle_log import read_cycles
 
     if len(log) > limits.log_size:
         raise LimitError(f"the log is larger than the limit of {limits.log_size:,} bytes: paste only its end")

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.fixes.verifier import Verifier
 from tfknot.report import SEVERITIES, Finding, Fix
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Fixable, Note, Subject
-from tfknot.rules.table import RULES_BY_ID
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import is_provider, join, module_path, parse_provider
-from tfknot.formats.ignores import IGNORE_FILE
-from tfknot.formats.model import Configuration, Ignore, Module
+from tfknot.addrs import is_provider, join, module_path, parse_provider
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.model import Configuration, Ignore, Module
+from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, IgnoredFinding, Report
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
-from tfknot.rules.table import RULES_BY_ID
 from tfknot.wording import counted
 
 _MOST_NOTES = 20

@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import is_provider, join, module_path, parse_provider, split_block
-from tfknot.formats.model import Configuration, Declaration
+from tfknot.addrs import is_provider, join, module_path, parse_provider, split_block
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.model import Configuration, Declaration
 from tfknot.report import Finding, Location, Report
 
 _MOST_LOCATIONS = 10

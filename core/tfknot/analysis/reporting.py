@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tfknot.addrs import Address, spell_instance
 from tfknot.cost.change import estimate, load_of
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
-from tfknot.formats.addresses import Address, spell_instance
-from tfknot.formats.model import Gap, Plan, ResourceChange
-from tfknot.formats.module_sources import sources_by_module
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of
+from tfknot.model import Gap, Plan, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
+from tfknot.readers.module_sources import sources_by_module
 from tfknot.report import Change, Doubt, Finding, InstanceAction, Report, WorstCase
 from tfknot.rules.rule import Subject
 from tfknot.wording import duration, listed, rounded

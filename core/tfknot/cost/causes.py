@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from tfknot.cost.change import Load
+from tfknot.addrs import split_block
+from tfknot.cost.change import ChangeWork
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
 from tfknot.cost.work import Origin
-from tfknot.formats.addresses import split_block
 from tfknot.report import TimeCause
 from tfknot.wording import amount, counted, rounded
 
@@ -17,7 +17,7 @@ _NEGLIGIBLE = 0.02
 _SPREAD = frozenset({"module-depends-on", "dependencies", "module-calls", "blocks"})
 
 
-def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: Load) -> list[tuple[TimeCause, list[Origin]]]:
+def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: ChangeWork) -> list[tuple[TimeCause, list[Origin]]]:
     """The heaviest first, each with the origins that it stands for."""
     total = sum(shares.values())
     by_block: dict[tuple[str, str, str], list[Origin]] = defaultdict(list)
@@ -36,7 +36,7 @@ def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: Load) -> lis
     return sorted(found, key=lambda pair: -pair[0].seconds)
 
 
-def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: Load) -> TimeCause:
+def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: ChangeWork) -> TimeCause:
     heaviest = origins[0]
     if heaviest.kind == "change" and plan.counts.changing:
         heaviest = heaviest._replace(address=plan.counts.changing.most_common(1)[0][0])
@@ -54,7 +54,7 @@ def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: Load) ->
     )
 
 
-def _summary(origin: Origin, others: int, plan: PlanWork, load: Load) -> str:
+def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> str:
     counts, address, target = plan.counts, origin.address, origin.target
     alike = f" The same goes for {amount(others)} more." if others else ""
     size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[split_block(address)[0]]

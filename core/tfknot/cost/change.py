@@ -8,11 +8,10 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tfknot.addrs import Block, module_path, split_block
 from tfknot.cost.rates import is_extrapolated, rates_of
-from tfknot.cost.work import Unit
+from tfknot.cost.work import WorkUnit
 from tfknot.engine import Engine
-from tfknot.formats.addresses import module_path, split_block
-from tfknot.formats.model import Block
 from tfknot.graph.census import Census, Row
 from tfknot.graph.changes.change_set import CREATING, REPLACING, ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
@@ -20,7 +19,7 @@ from tfknot.graph.workspace import Workspace
 VALUE_KINDS = ("variable", "local", "output")
 
 
-class Load(Struct, frozen=True, kw_only=True):
+class ChangeWork(Struct, frozen=True, kw_only=True):
     """The counts that decide the cost of one change. Each is a sum over instances or over pairs of them."""
 
     instances: int = 0
@@ -48,16 +47,16 @@ class Estimate(NamedTuple):
     extrapolated: bool
 
 
-def estimate(engine: Engine, load: Load) -> Estimate:
+def estimate(engine: Engine, load: ChangeWork) -> Estimate:
     """Never falls when a count other than `created` rises: the search for the worst case relies on that."""
     rates = rates_of(engine)
     seconds = sum(rates[unit] * count for unit, count in units_of(engine, load).items())
     return Estimate(seconds, is_extrapolated(engine, seconds, load.instances))
 
 
-def units_of(engine: Engine, load: Load) -> dict[Unit, float]:
+def units_of(engine: Engine, load: ChangeWork) -> dict[WorkUnit, float]:
     changed = load.instances - load.created
-    units: dict[Unit, float] = {
+    units: dict[WorkUnit, float] = {
         "created": load.created,
         "changed": changed,
         "changed_pair": changed * (load.stored_instances + load.created),
@@ -77,7 +76,7 @@ def units_of(engine: Engine, load: Load) -> dict[Unit, float]:
     return units
 
 
-def load_of(changes: ChangeSet, workspace: Workspace) -> Load:
+def load_of(changes: ChangeSet, workspace: Workspace) -> ChangeWork:
     changing = [item for item in changes.planned if item.action != "no-op"]
     edges, checks, walked = destroy_edges(changes, workspace.engine)
     return replace(
@@ -93,16 +92,16 @@ def load_of(changes: ChangeSet, workspace: Workspace) -> Load:
 
 
 # The search for the costliest replacement prices thousands of changes to one workspace.
-_idle_loads: WeakKeyDictionary[Workspace, Load] = WeakKeyDictionary()
+_idle_loads: WeakKeyDictionary[Workspace, ChangeWork] = WeakKeyDictionary()
 
 
-def idle_load(workspace: Workspace) -> Load:
+def idle_load(workspace: Workspace) -> ChangeWork:
     """The load of no change, which holds only the size of the workspace."""
     if workspace not in _idle_loads:
         graph = workspace.graph
         used = {item.target for references in graph.references.values() for item in references}
         values = sum(item.kind in VALUE_KINDS and address in used for address, item in graph.declarations.items())
-        _idle_loads[workspace] = Load(
+        _idle_loads[workspace] = ChangeWork(
             stored_instances=sum(len(item.keys) for item in workspace.state.objects),
             nodes=workspace.block_count + 2 * sum(map(bool, graph.configuration.modules)) + values,
             from_state=not workspace.has_configuration,

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping
 from math import log2
 from typing import Any
 
+from tfknot.addrs import is_managed, module_path, parent_module
 from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_work import PlanWork
 from tfknot.cost.work import Origin, Work
-from tfknot.formats.addresses import is_managed, module_path, parent_module
-from tfknot.formats.model import Objects, Reference
 from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.model import Objects, Reference
 
-Edges = Mapping[Any, Collection[Any]]
+Successors = Mapping[Any, Collection[Any]]
 # A state shows no edges. A block has one to its provider, one to its module and, mostly, one reference.
 _EDGES_PER_BLOCK = 3
 
@@ -61,7 +61,7 @@ class DependencyWork:
         """The call with a broad `depends_on` around this address, or else one that it waits for."""
         return enclosing(address, self.broad) or next(reversed(self.broad))
 
-    def _count(self, edges: Edges) -> Work:
+    def _count(self, edges: Successors) -> Work:
         work, graph, counts = Work(), self._graph, self._plan.counts
         degrees = {node: len(edges[node]) for nodes in self._members.values() for node in nodes}
         # Providers cost little themselves, but lead on to other nodes.

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log2
 
+from tfknot.addrs import Block, split_block
 from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
-from tfknot.formats.addresses import split_block
-from tfknot.formats.model import Block, Declaration, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.model import Declaration, Reference
 from tfknot.report import TimeCauseKind
 
 _EVALUATED = frozenset({"value", "count", "for_each", "condition"})

@@ -3,15 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tfknot.formats.addresses import join, module_path, module_steps, parent_module, split_block, top_module
-from tfknot.formats.model import Block, Declaration, Objects
+from tfknot.addrs import Block, join, module_path, module_steps, parent_module, root_unit, split_block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
-
-
-def root_unit(address: str) -> str:
-    """The root module's block or module call that holds a keyless address."""
-    return top_module(address) or address
+from tfknot.model import Declaration, Objects
 
 
 class InstanceCounts:

@@ -7,11 +7,11 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tfknot.cost.causes import causes_of
-from tfknot.cost.change import Load, destroy_edges, estimate, load_of, units_of
+from tfknot.cost.change import ChangeWork, destroy_edges, estimate, load_of, units_of
 from tfknot.cost.dependencies import DependencyWork
 from tfknot.cost.plan_work import PlanWork
 from tfknot.cost.rates import is_extrapolated, rates_of
-from tfknot.cost.work import Origin, Unit
+from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
@@ -37,7 +37,7 @@ class PlanCost:
         workspace: Workspace,
         changes: ChangeSet = _NO_CHANGES,
         part: Collection[str] | None = None,
-        load: Load | None = None,
+        load: ChangeWork | None = None,
     ) -> None:
         """`load` is that of the changes, where the caller has counted it already."""
         self.workspace = workspace
@@ -49,7 +49,7 @@ class PlanCost:
         self._shares = self._priced(workspace.engine, self.load)
         self.seconds = sum(self._shares.values())
 
-    def _load_of_part(self) -> Load:
+    def _load_of_part(self) -> ChangeWork:
         counts = self.plan.counts
         own = replace(self.changes, planned=tuple(item for item in self.changes.planned if counts.holds(item.block)))
         load = load_of(own, self.workspace)
@@ -57,7 +57,7 @@ class PlanCost:
         nodes = load.nodes * self.plan.block_count // (self.workspace.block_count or 1)
         return replace(load, stored_instances=stored, nodes=nodes)
 
-    def units(self) -> dict[Unit, float]:
+    def units(self) -> dict[WorkUnit, float]:
         """All of the work, as the rates are fitted to it."""
         return self._unchanged[0].totals() | self._unchanged[1].totals() | units_of(self.workspace.engine, self.load)
 
@@ -65,7 +65,7 @@ class PlanCost:
         _, checks, walked = destroy_edges(self.changes, engine)
         return sum(self._priced(engine, replace(self.load, checks=checks, walked_edges=walked)).values())
 
-    def _priced(self, engine: Engine, load: Load) -> dict[Origin, float]:
+    def _priced(self, engine: Engine, load: ChangeWork) -> dict[Origin, float]:
         rates = rates_of(engine)
         shares = self._unchanged[0].seconds(rates) | self._unchanged[1].seconds(rates)
         return shares | {_CHANGE: estimate(engine, load).seconds}

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
+from tfknot.addrs import Block, module_path, parse_provider, root_unit
 from tfknot.cost.change import VALUE_KINDS
 from tfknot.cost.expressions import ExpressionWork
-from tfknot.cost.instances import InstanceCounts, root_unit
+from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
-from tfknot.formats.addresses import module_path, parse_provider
-from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable

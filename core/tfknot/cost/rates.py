@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from tfknot.cost.work import Unit
+from tfknot.addrs import parse_provider
+from tfknot.cost.work import WorkUnit
 from tfknot.engine import MEASURED, Engine
-from tfknot.formats.addresses import parse_provider
 
 MODEL_VERSION = 2
 """Raise it with any change that moves the estimates, so that the step in a stored history is not taken for growth."""
@@ -13,8 +13,8 @@ MODEL_VERSION = 2
 _LONGEST_MEASURED_SECONDS = 120
 _MOST_MEASURED_INSTANCES = 6000
 
-# From `python -m benchmarks.plan_time fit`, with a column for each measured engine.
-RATES: dict[Unit, tuple[float, ...]] = {
+# From `python -m tools.benchmarks.plan_time fit`, with a column for each measured engine.
+RATES: dict[WorkUnit, tuple[float, ...]] = {
     "start": (0.048, 0.06, 0.076, 0.069),
     "instance": (0.0004, 0.00065, 0.00053, 0.00067),
     "instance_pair": (1.6e-08, 4.6e-08, 3e-08, 2.6e-08),
@@ -67,7 +67,7 @@ RATES: dict[Unit, tuple[float, ...]] = {
 
 
 @lru_cache(maxsize=64)
-def rates_of(engine: Engine) -> dict[Unit, float]:
+def rates_of(engine: Engine) -> dict[WorkUnit, float]:
     column = MEASURED.index(engine.behaviour.timed_as)
     return {unit: row[column] for unit, row in RATES.items()}
 
@@ -89,7 +89,7 @@ class ProviderCost(NamedTuple):
     """How much longer one of its objects takes to decode than one of the built-in provider."""
 
 
-# From `python -m benchmarks.plan_time providers`, less the figures of the built-in provider.
+# From `python -m tools.benchmarks.plan_time providers`, less the figures of the built-in provider.
 _COSTS = {"terraform": ProviderCost(0, 0, 0, 1), "aws": ProviderCost(3.6, 1.5, 0.004, 1.6)}
 _SMALL_PLUGIN = ProviderCost(0.1, 0.11, 0.002, 1)
 

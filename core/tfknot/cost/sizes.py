@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.cost.change import Load, estimate, idle_load, load_of
-from tfknot.formats.addresses import are_aliases, short_provider, top_module
-from tfknot.formats.model import Block
-from tfknot.graph.census import Census, Group, Row
+from tfknot.addrs import Block, are_aliases, short_provider, top_module
+from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
+from tfknot.graph.census import Census, InstanceGroup, Row
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
@@ -26,7 +25,7 @@ _FINALISTS = 3
 class Replacement(NamedTuple):
     block: Block
     changes: ChangeSet
-    load: Load
+    load: ChangeWork
 
 
 class Sizes:
@@ -86,7 +85,7 @@ class Sizes:
             )
         )
 
-    def _loads_by_root(self, roots: "_Roots", idle: Load) -> dict[Block, Load]:
+    def _loads_by_root(self, roots: "_Roots", idle: ChangeWork) -> dict[Block, ChangeWork]:
         """An edge is part of a root's replacement exactly when its dependency is."""
         sums: dict[frozenset[Block], list[int]] = defaultdict(lambda: [0, 0, 0])
         for row in self._rows:
@@ -158,7 +157,7 @@ def block_sizes(stored: StoredGraph) -> dict[str, BlockSize]:
 
 
 def heaviest_block_pairs(
-    groups: Mapping[Block, Sequence[tuple[Group, int]]], census: Census, crossing: bool
+    groups: Mapping[Block, Sequence[tuple[InstanceGroup, int]]], census: Census, crossing: bool
 ) -> tuple[Pair, ...]:
     """Visits blocks from the largest down, and stops once no smaller one could enter the ranking."""
     sizes = {block: sum(count for _, count in members) for block, members in groups.items()}

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tfknot.report import TimeCauseKind
 
-Unit = Literal[
+WorkUnit = Literal[
     "start",
     # Instances. Each is looked up in the list of all changes, hence the pairs.
     "instance",
@@ -83,16 +83,16 @@ class Origin(NamedTuple):
 
 class Work:
     def __init__(self) -> None:
-        self.units: dict[Unit, dict[Origin, float]] = defaultdict(lambda: defaultdict(float))
+        self.units: dict[WorkUnit, dict[Origin, float]] = defaultdict(lambda: defaultdict(float))
 
-    def add(self, origin: Origin, unit: Unit, count: float) -> None:
+    def add(self, origin: Origin, unit: WorkUnit, count: float) -> None:
         if count:
             self.units[unit][origin] += count
 
-    def totals(self) -> dict[Unit, float]:
+    def totals(self) -> dict[WorkUnit, float]:
         return {unit: sum(counts.values()) for unit, counts in self.units.items()}
 
-    def seconds(self, rates: dict[Unit, float]) -> dict[Origin, float]:
+    def seconds(self, rates: dict[WorkUnit, float]) -> dict[Origin, float]:
         found: dict[Origin, float] = defaultdict(float)
         for unit, counts in self.units.items():
             for origin, count in counts.items():

@@ -7,24 +7,23 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Address, Block, resource_type, split_block
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.in_steps import in_steps
 from tfknot.fixes.verifier import Candidate, Verifier, at, passes
-from tfknot.formats.addresses import Address, resource_type, split_block
-from tfknot.formats.model import Block
+from tfknot.graph import cycle_patterns as patterns
+from tfknot.graph.apply.cycles import Loop
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targets import moves
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.knowledge import likely_collides
 from tfknot.graph.workspace import Workspace
-from tfknot.patching.ordering import SetCreateBeforeDestroy
 from tfknot.planning.cycles import ApplyCycle, find_cycle
+from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
 from tfknot.planning.result import PlanResult
+from tfknot.providers.knowledge import likely_collides
 from tfknot.report import Fix
-from tfknot.rules.cycles.helpers import patterns
-from tfknot.rules.cycles.helpers.loops import Loop
 from tfknot.wording import listed
 
 NO_CYCLE_REMAINS = "No cycle remains."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Block
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
-from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
 from tfknot.planning.cycles import ApplyCycle, find_cycle

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from tfknot.fixes.reference_edits import ReferenceInCycle
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
-from tfknot.formats.model import Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.loops import SelfReference
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.walks import knots
-from tfknot.patching.ordering import DropListed
-from tfknot.patching.references import OWN_KEY, DropReference, Respell
+from tfknot.model import Reference
+from tfknot.planning.edits.ordering import DropListed
+from tfknot.planning.edits.references import OWN_KEY, DropReference, Respell
 from tfknot.planning.planner import CannotPlanError
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix

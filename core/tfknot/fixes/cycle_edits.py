@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from tfknot.addrs import Block, join, module_path, resource_type, split_block
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
-from tfknot.formats.addresses import join, module_path, resource_type, split_block
-from tfknot.formats.model import Block
+from tfknot.graph.apply.cycles import Loop
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.patching.ordering import DropListed
-from tfknot.patching.relocating import Rename
+from tfknot.planning.edits.ordering import DropListed
+from tfknot.planning.edits.relocating import Rename
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix
-from tfknot.rules.cycles.helpers.loops import Loop
 
 _MOST_OF_A_KIND = 2
 

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from tfknot.addrs import Block, is_within, parent_module, parse_provider, resource_type
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, at
-from tfknot.formats.addresses import is_within, parent_module, parse_provider, resource_type
-from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.knowledge import is_never_updated, schema_of
-from tfknot.patching.amendment import Amendment
-from tfknot.patching.ordering import AwaitCreation, DropListed
-from tfknot.patching.references import ThroughLocal, UseResource
-from tfknot.patching.relocating import HoistRead
+from tfknot.model import ResourceChange
+from tfknot.planning.edits.edit import Edit
+from tfknot.planning.edits.ordering import AwaitCreation, DropListed
+from tfknot.planning.edits.references import ThroughLocal, UseResource
+from tfknot.planning.edits.relocating import HoistRead
 from tfknot.planning.result import PlanResult
+from tfknot.providers.knowledge import is_never_updated, schema_of
 from tfknot.wording import listed, verb
 
 _MOST_EDITS = 4
@@ -104,7 +104,7 @@ class DataSourceEdits:
         kind = "replace-depends-on" if "module" in kinds else "loosen-read"
         return Candidate(kind, " ".join(sentences), tuple(edits), amendments)
 
-    def _loosened(self, holder: str, waits: list[Wait]) -> tuple[str, list[Amendment]]:
+    def _loosened(self, holder: str, waits: list[Wait]) -> tuple[str, list[Edit]]:
         """In words, and as edits if all of it is mechanical."""
         name = holder + at(waits[0].reference or self._graph.origin(holder))
         if waits[0].kind == "module":
@@ -116,7 +116,7 @@ class DataSourceEdits:
             list(dict.fromkeys(wait.target for wait in waits if wait.kind == kind))
             for kind in ("depends_on", "reference")
         )
-        steps: dict[str, list[Amendment]] = {}
+        steps: dict[str, list[Edit]] = {}
         if listed_targets:
             steps[f"take {listed(listed_targets)} out of depends_on"] = [DropListed(read, frozenset(listed_targets))]
         if referred:
@@ -128,7 +128,7 @@ class DataSourceEdits:
         amendments = [item for found in steps.values() for item in found if all(steps.values())]
         return f"In {name}, {listed(list(steps))}.", amendments
 
-    def _loosened_call(self, call: str, name: str, waits: list[Wait]) -> tuple[str, list[Amendment]]:
+    def _loosened_call(self, call: str, name: str, waits: list[Wait]) -> tuple[str, list[Edit]]:
         targets = list(dict.fromkeys(wait.target for wait in waits))
         needing = dict.fromkeys(read for target in targets for read in self._first_plan.reads_that_need(call, target))
         if needing:
@@ -149,7 +149,7 @@ class DataSourceEdits:
 
     def _awaiting_creation(
         self, read: Block, name: str, waits: list[Wait], needed: list[Wait]
-    ) -> tuple[str, list[Amendment]]:
+    ) -> tuple[str, list[Edit]]:
         targets = list(dict.fromkeys(wait.target for wait in needed))
         target = targets[0]
         summary = (

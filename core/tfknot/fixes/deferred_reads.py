@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from tfknot.addrs import Block
 from tfknot.fixes.data_source_edits import DataSourceEdits, Waits
 from tfknot.fixes.verifier import Verifier, actions_of, breaks_nothing
-from tfknot.formats.model import Block, ResourceChange
 from tfknot.graph.changes.change_set import REPLACING
-from tfknot.patching.ordering import AwaitCreation
-from tfknot.patching.references import UseResource
+from tfknot.model import ResourceChange
+from tfknot.planning.edits.ordering import AwaitCreation
+from tfknot.planning.edits.references import UseResource
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix
 from tfknot.wording import listed

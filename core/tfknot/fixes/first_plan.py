@@ -2,11 +2,10 @@
 
 import re
 
-from tfknot.formats.addresses import is_managed, is_within, resource_type
-from tfknot.formats.model import Block
+from tfknot.addrs import Block, is_managed, is_within, resource_type
 from tfknot.graph.configuration.deferral import Wait
-from tfknot.graph.knowledge import is_steady_read, schema_of
 from tfknot.planning.result import PlanResult
+from tfknot.providers.knowledge import is_steady_read, schema_of
 
 # They work out their result from their arguments, and look for no object.
 _ASK_NO_SERVER = re.compile(

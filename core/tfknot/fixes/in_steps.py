@@ -5,11 +5,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
+from tfknot.addrs import Address, is_within
 from tfknot.fixes.stages import Stage, Stager
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
-from tfknot.formats.addresses import Address, is_within
-from tfknot.graph.apply.nodes import Node
-from tfknot.graph.apply.verdict import Outcome
+from tfknot.graph.apply.nodes import ApplyNode
+from tfknot.graph.apply.verdict import ApplyVerdict
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import shortened, targets_for
 from tfknot.graph.workspace import Workspace
@@ -64,9 +64,11 @@ class _Search:
         self._workspace = workspace
         self._stager = stager
 
-    def orders(self, changes: ChangeSet, outcome: Outcome, most: int, *, may_undercut: bool) -> Iterator[list[Stage]]:
+    def orders(
+        self, changes: ChangeSet, outcome: ApplyVerdict, most: int, *, may_undercut: bool
+    ) -> Iterator[list[Stage]]:
         """Lists of at most `most` targeted applies, after which the rest has no cycle either."""
-        best: tuple[int, Stage, Outcome] | None = None
+        best: tuple[int, Stage, ApplyVerdict] | None = None
         tried = []
         for nodes in _first_steps(outcome.knots):
             chosen = {(node.name, node.planned.action) for node in nodes if node.planned}
@@ -113,7 +115,7 @@ class _Search:
         return removed == sum(len(item.keys) for item in inside)
 
 
-def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
+def _first_steps(knots: list[list[ApplyNode]]) -> Iterator[list[ApplyNode]]:
     """The first few candidates that differ."""
     tried: set[frozenset[tuple[str, str]]] = set()
     for group in _candidates([node for knot in knots for node in knot if node.planned and node.planned.managed]):
@@ -123,7 +125,7 @@ def _first_steps(knots: list[list[Node]]) -> Iterator[list[Node]]:
             yield group
 
 
-def _candidates(nodes: list[Node]) -> Iterator[list[Node]]:
+def _candidates(nodes: list[ApplyNode]) -> Iterator[list[ApplyNode]]:
     """Dependents before their dependencies, as that is the order in which a cloud lets objects go."""
     deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
     nodes = sorted(nodes, key=lambda node: (-len(node.dependencies), node.name))

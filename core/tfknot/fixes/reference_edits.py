@@ -4,16 +4,16 @@ import difflib
 import re
 from collections.abc import Collection, Iterator
 
+from tfknot.addrs import is_managed, is_provider, is_within, short_provider, spell_key, top_module
 from tfknot.fixes.verifier import Candidate, at
-from tfknot.formats.addresses import is_managed, is_provider, is_within, short_provider, spell_key, top_module
-from tfknot.formats.model import Reference
+from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.edges import Why
 from tfknot.graph.gaps import no_such_output
-from tfknot.patching.ordering import DropListed, NarrowDependency
-from tfknot.patching.references import DropReference, LiteralKey, Respell, SplitLocal
-from tfknot.patching.relocating import MoveValidation, OwnProvider
-from tfknot.rules.cycles.helpers import patterns
+from tfknot.model import Reference
+from tfknot.planning.edits.ordering import DropListed, NarrowDependency
+from tfknot.planning.edits.references import DropReference, LiteralKey, Respell, SplitLocal
+from tfknot.planning.edits.relocating import MoveValidation, OwnProvider
 from tfknot.wording import listed
 
 _MOST_OUTPUTS = 3

@@ -6,18 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.cost.change import Load, estimate, load_of
+from tfknot.addrs import Block, are_aliases, parse_provider, short_provider
+from tfknot.cost.change import ChangeWork, estimate, load_of
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.splits import earlier_half, quicker_split, upstream_of
 from tfknot.fixes.stages import Stager
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
-from tfknot.formats.addresses import are_aliases, parse_provider, short_provider
-from tfknot.formats.model import Block
-from tfknot.formats.places import known_to_differ
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import targets_for
 from tfknot.graph.workspace import Workspace
-from tfknot.patching.ordering import UseProvider
+from tfknot.model.places import known_to_differ
+from tfknot.planning.edits.ordering import UseProvider
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix, Pair
 from tfknot.wording import amount, counted, duration, listed
@@ -29,7 +28,7 @@ _WORTHWHILE = 0.5
 class SlowChangeFixes:
     """Finds fixes for the change that the verifier is about, and prices each."""
 
-    def __init__(self, verifier: Verifier, load: Load) -> None:
+    def __init__(self, verifier: Verifier, load: ChangeWork) -> None:
         self._verifier = verifier
         self._result = verifier.result
         self._workspace = verifier.result.workspace

@@ -7,22 +7,20 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.cost.instances import root_unit
+from tfknot.addrs import Block, is_managed, root_unit, split_block
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import rates_of
-from tfknot.cost.work import Origin, Unit
+from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.splits import PRINTS_THE_GAIN, quicker_split, split_commands, upstream_of
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, actions_of, breaks_nothing
-from tfknot.formats.addresses import is_managed, split_block
-from tfknot.formats.model import Block
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.walks import reachable
 from tfknot.options import Thresholds
-from tfknot.patching.amendment import Amendment
-from tfknot.patching.ordering import NarrowDependency
-from tfknot.patching.references import ForEachMap, Respell, ThroughLocal
+from tfknot.planning.edits.edit import Edit
+from tfknot.planning.edits.ordering import NarrowDependency
+from tfknot.planning.edits.references import ForEachMap, Respell, ThroughLocal
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix, PlanTime, TimeCause
 from tfknot.wording import amount, listed, time_saved
@@ -88,7 +86,7 @@ class _Search:
         return self._verifier.working((*self._upgrade(), *(self._even_split() if is_large else self._split())))
 
     def _fix(
-        self, kind: str, summary: str, saved: float, addresses: Sequence[str], amendments: Sequence[Amendment] = ()
+        self, kind: str, summary: str, saved: float, addresses: Sequence[str], amendments: Sequence[Edit] = ()
     ) -> Iterator[Fix]:
         if saved < _WORTH_AN_EDIT * self._cost.seconds:
             return
@@ -115,7 +113,7 @@ class _Search:
             return f"A plan {time_saved(before.cost.seconds, after.cost.seconds)}."
         return None
 
-    def _seconds(self, origins: Iterable[Origin], *units: Unit) -> float:
+    def _seconds(self, origins: Iterable[Origin], *units: WorkUnit) -> float:
         """All that these origins cost, or only these units of it."""
         if not units:
             return sum(map(self._cost.shares.__getitem__, origins))

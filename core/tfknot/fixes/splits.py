@@ -4,16 +4,16 @@ import dataclasses
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
+from tfknot.addrs import Block, is_managed, root_unit
+from tfknot.cost.parts import Costs
 from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate
-from tfknot.formats.addresses import is_managed, top_module
-from tfknot.formats.model import Block
+from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import Workspace
 from tfknot.planning.result import PlanResult
-from tfknot.rules.cycles.helpers.loops import position
 from tfknot.wording import duration, listed, time_saved
 
 PRINTS_THE_GAIN = "`tfknot split` prints how long the plans of each part would take, before anything is moved."
@@ -27,7 +27,7 @@ def earlier_half(changes: ChangeSet) -> list[Block]:
     """The changing blocks of the modules that depend on least, up to half of the changing instances."""
     units: dict[str, list[Planned]] = {}
     for item in changes.planned:
-        units.setdefault(_unit(item.block), []).append(item)
+        units.setdefault(root_unit(item.block), []).append(item)
     chosen: list[Block] = []
     room = changes.instances // 2
     for items in sorted(units.values(), key=lambda items: min(len(item.dependencies) for item in items)):
@@ -42,13 +42,13 @@ def upstream_of(workspace: Workspace, blocks: Collection[Block], dependent: Bloc
     stored = workspace.stored
     neighbours: dict[str, list[Block]] = {}
     for name in stored.objects:
-        neighbours.setdefault(_unit(name), []).append(name)
+        neighbours.setdefault(root_unit(name), []).append(name)
 
     def needed(name: Block) -> Iterator[Block]:
         return filter(stored.objects.__contains__, workspace.dependencies(name))
 
     def needed_with_module(name: Block) -> list[Block]:
-        return [*needed(name), *neighbours.pop(_unit(name), ())]
+        return [*needed(name), *neighbours.pop(root_unit(name), ())]
 
     whole = reachable(blocks, needed_with_module)
     return reachable(blocks, needed) if dependent in whole else whole
@@ -57,8 +57,8 @@ def upstream_of(workspace: Workspace, blocks: Collection[Block], dependent: Bloc
 def all_but(workspace: Workspace, later: Collection[Block], source: Block) -> set[Block]:
     """A first stage that holds `source`, and none of `later` nor anything that needs them. Empty if there is none."""
     blocks = _blocks(workspace)
-    units = set(map(_unit, later))
-    for second in ({block for block in blocks if _unit(block) in units}, set(later)):
+    units = set(map(root_unit, later))
+    for second in ({block for block in blocks if root_unit(block) in units}, set(later)):
         first = {block for block in blocks if block not in second and second.isdisjoint(workspace.dependencies(block))}
         if source in first and len(first) < len(blocks):
             return first
@@ -72,12 +72,14 @@ def _blocks(workspace: Workspace) -> list[Block]:
 def _sides(workspace: Workspace, first: Collection[Block]) -> tuple[list[list[str]], set[str]]:
     """What each stage holds, and the module calls that lie in both."""
     blocks = _blocks(workspace)
-    units = [{_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
+    units = [{root_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
     divided = units[0] & units[1]
     names = [
         list(
             dict.fromkeys(
-                block if _unit(block) in divided else _unit(block) for block in blocks if (block in first) is side
+                block if root_unit(block) in divided else root_unit(block)
+                for block in blocks
+                if (block in first) is side
             )
         )
         for side in (True, False)
@@ -92,8 +94,6 @@ def _moved(sides: list[list[str]]) -> list[str]:
 
 def quicker_split(result: PlanResult, first: Collection[Block]) -> Iterator[Candidate]:
     """It promises the very figures that its command prints, and none where the command chooses the cut."""
-    from tfknot.splitting.costs import Costs
-
     workspace = result.workspace
     sides, divided = _sides(workspace, first)
     candidate = describe_split(workspace, first, PRINTS_THE_GAIN)
@@ -128,17 +128,17 @@ def _cut_around(workspace: Workspace, moved: list[str]) -> list[frozenset[str]]:
     """The parts that `--move` makes. There are none if everything would have to move."""
     import networkx as nx
 
-    from tfknot.splitting.cut import Cutter
+    from tfknot.graph.cuts import Cutter
 
     graph: nx.DiGraph[str] = nx.DiGraph()
     for block in filter(is_managed, (*workspace.stored.objects, *workspace.graph.blocks)):
-        unit = _unit(block)
+        unit = root_unit(block)
         graph.add_node(unit)
-        needed = set(map(_unit, filter(is_managed, workspace.dependencies(block))))
+        needed = set(map(root_unit, filter(is_managed, workspace.dependencies(block))))
         graph.add_edges_from(((unit, other) for other in needed), references=1)
         # A resource stays with what its replace_triggered_by names.
         triggers = workspace.flow.sources(block, TRIGGER) if workspace.knows(block) else ()
-        graph.add_edges_from(((_unit(other), unit) for other in triggers), references=1)
+        graph.add_edges_from(((root_unit(other), unit) for other in triggers), references=1)
     try:
         return Cutter(graph, dict.fromkeys(graph, 0), len).around(moved)
     except InputError:
@@ -173,10 +173,6 @@ def split_commands(workspace: Workspace, moved: Sequence[str] = ()) -> tuple[str
     return (f"{workspace.engine.command} state pull | {split}",)
 
 
-def _unit(block: str) -> str:
-    return top_module(block) or block
-
-
 def _crossing(workspace: Workspace, first: Collection[Block], names: set[str]) -> list[str]:
     found: dict[str, None] = {}
     for text in _references(workspace, first, names):
@@ -191,12 +187,12 @@ def _references(workspace: Workspace, first: Collection[Block], names: set[str])
         for dependency in first:
             for dependent in workspace.stored.dependents(dependency):
                 if dependent not in first:
-                    ends = (_unit(dependent), _unit(dependency))
+                    ends = (root_unit(dependent), root_unit(dependency))
                     yield " to ".join(ends if ends[0] != ends[1] else (dependent, dependency))
         return
     for node, references in workspace.graph.references.items():
         holder = workspace.graph.node(node).plain_name
-        for reference in references if holder not in names and _unit(holder) not in names else ():
+        for reference in references if holder not in names and root_unit(holder) not in names else ():
             if reference.target in names:
                 place = position(reference)
                 yield f"{holder} to {'.'.join((reference.target, *reference.path[:1]))}" + (

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from tfknot.addrs import Address, Block, split_block
 from tfknot.fixes.verifier import Candidate, SuccessTest
-from tfknot.formats.addresses import Address, split_block
-from tfknot.formats.hidden_keys import around_hidden_keys
-from tfknot.formats.model import Block
 from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.nodes import Node
+from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.changes.change_set import DESTROYING, REPLACING, ChangeSet, Planned
 from tfknot.graph.changes.staging import split
 from tfknot.graph.changes.targets import (
@@ -21,13 +19,14 @@ from tfknot.graph.changes.targets import (
     targets_for,
     without_covered,
 )
-from tfknot.graph.changes.whatif import Edit
+from tfknot.graph.changes.whatif import WhatIf
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.edges import Why
 from tfknot.graph.walks import reachable
 from tfknot.planning.cycles import find_possible_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.readers.hidden_keys import around_hidden_keys
 from tfknot.wording import listed
 
 _MOST_OPTIONS = 30
@@ -99,7 +98,7 @@ class Stager:
         """What each apply is asked for, the last one too. A later apply takes only the what-ifs that are left."""
         for number, (targets, changes, replaced) in enumerate(self._steps(stages)):
             asked = (what_if for what_if in self._scenario.what_ifs if number == 0 or self._carries(what_if, changes))
-            what_ifs = (*asked, *(Edit("replace", address) for address in replaced))
+            what_ifs = (*asked, *(WhatIf("replace", address) for address in replaced))
             yield dataclasses.replace(self._scenario, what_ifs=what_ifs, destroy=self._changes.destroy, targets=targets)
 
     def tidied(self, stage: Stage) -> Stage | None:
@@ -142,7 +141,7 @@ class Stager:
             yield targets, changes, list(self._to_replace(changes, earlier))
             earlier.update(item.block for item in changes.planned if item.action != "no-op")
 
-    def _carries(self, edit: Edit, changes: ChangeSet) -> bool:
+    def _carries(self, edit: WhatIf, changes: ChangeSet) -> bool:
         if edit.effect == "remove":
             return True
         # With a plan, each replacement that was asked for is an option of its own.
@@ -184,7 +183,7 @@ class Stager:
         """
         graph = ApplyGraph(self._workspace, applied)
 
-        def surely_awaited(node: Node) -> Iterable[Node]:
+        def surely_awaited(node: ApplyNode) -> Iterable[ApplyNode]:
             return (
                 other
                 for other, edge in node.edges.items()
@@ -192,7 +191,7 @@ class Stager:
                 and not (node.kind == "create" and other.create_before_destroy)
             )
 
-        def is_named(node: Node) -> bool:
+        def is_named(node: ApplyNode) -> bool:
             item = node.planned
             return item is not None and any(target.covers(item.block, item.module, item.keys[0]) for target in targets)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from tfknot.addrs import Block
 from tfknot.fixes.stages import Stager
 from tfknot.fixes.verifier import Candidate, passes
-from tfknot.formats.model import Block
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.changes.targets import targets_for
 from tfknot.planning.result import PlanResult

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Block, Key
 from tfknot.errors import InputError
-from tfknot.formats.model import Action, Block, Key, Reference
+from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
-from tfknot.patching.amendment import Amendment
-from tfknot.planning.editor import Editor
+from tfknot.model import Action, Reference
+from tfknot.planning.edits.edit import Edit
+from tfknot.planning.edits.editor import Editor
 from tfknot.planning.planner import CannotPlanError, Planner, SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.planning.sharing import SharesWork
 from tfknot.report import Fix
-from tfknot.rules.cycles.helpers.loops import position
-from tfknot.sharing import SharesWork
 
 SuccessTest = Callable[[Sequence[PlanResult]], str | None]
 """Takes the result of each step. It returns the fix's effect as a sentence, or None if the fix does not work.
@@ -34,7 +35,7 @@ class Candidate:
     kind: str
     summary: str
     addresses: tuple[str, ...] = ()
-    edits: Sequence[Amendment] | None = None
+    edits: Sequence[Edit] | None = None
     """Set for a fix that edits the configuration. Empty where that edit takes a person."""
     _: dataclasses.KW_ONLY
     steps: Sequence[Scenario] = ()

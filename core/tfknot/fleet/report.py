@@ -8,10 +8,10 @@ from msgspec.structs import asdict, replace
 
 from tfknot.analysis.ignoring import ignore_of
 from tfknot.fleet.graph import FleetGraph
-from tfknot.fleet.links import Removals, WorkspaceLink
-from tfknot.formats.model import Artifact, Configuration
+from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, IgnoredFinding
-from tfknot.rules.links import broken_remote_state, stale_remote_state, workspace_cycle
+from tfknot.report.links import OutputRemovals, WorkspaceLink
+from tfknot.rules import broken_remote_state, stale_remote_state, workspace_cycle
 
 
 class FleetWorkspace(Struct, frozen=True, kw_only=True):
@@ -95,7 +95,7 @@ def _findings(
             yield from ((consumer, finding) for finding in rule.find(own, configurations.get(consumer)))
     for members, loop in graph.cycles():
         yield members[0], workspace_cycle.finding(members, loop, (link for key in loop for link in by_consumer[key]))
-    planned = [(key, removals) for key, plan in plans if (removals := Removals.of(plan))]
+    planned = [(key, removals) for key, plan in plans if (removals := OutputRemovals.of(plan))]
     for producer, removals in planned:
         reading = [link for link in links if link.producer == producer]
         found = broken_remote_state.in_plan(removals, reading, configurations, dict(planned))

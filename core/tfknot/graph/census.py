@@ -6,11 +6,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tfknot.formats.addresses import module_path, split_block
-from tfknot.formats.model import Block
+from tfknot.addrs import Block, module_path, split_block
 
 
-class Group(Protocol):
+class InstanceGroup(Protocol):
     @property
     def block(self) -> Block: ...
     @property
@@ -34,7 +33,7 @@ class Row(Struct, frozen=True, gc=False):
 class Census:
     """How many nodes each block has under each provider, in all and in each module instance."""
 
-    def __init__(self, groups: Iterable[tuple[Group, int]]) -> None:
+    def __init__(self, groups: Iterable[tuple[InstanceGroup, int]]) -> None:
         self.totals: dict[Block, dict[str, int]] = {}
         self._in_module: dict[tuple[Block, str, str], int] = defaultdict(int)
         self._by_path: dict[str, set[Block]] = defaultdict(set)
@@ -53,7 +52,7 @@ class Census:
     def size(self, block: Block) -> int:
         return sum(self.totals[block].values())
 
-    def rows(self, dependents: Iterable[tuple[Group, int]]) -> Iterator[Row]:
+    def rows(self, dependents: Iterable[tuple[InstanceGroup, int]]) -> Iterator[Row]:
         """Pair each dependent, by its weight, with the nodes of the blocks that it names."""
         # The readers share equal dependency lists, so identity finds most repeats without hashing the lists.
         cohorts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfknot.formats.model import Block
+from tfknot.addrs import Block
 
 if TYPE_CHECKING:
     from tfknot.graph.workspace import Workspace
@@ -37,12 +37,12 @@ class CreateBeforeDestroy:
         return dict.fromkeys((*declared, *guessed))
 
     @cached_property
-    def _configured(self) -> "Inheritance":
-        return Inheritance(self._graph.creating_first, self.declaring, self._graph.edges.__getitem__)
+    def _configured(self) -> "InheritedSetting":
+        return InheritedSetting(self._graph.creating_first, self.declaring, self._graph.edges.__getitem__)
 
     @cached_property
-    def _recorded(self) -> "Inheritance":
-        return Inheritance(
+    def _recorded(self) -> "InheritedSetting":
+        return InheritedSetting(
             self._stored.creating_first, self.declaring, lambda name: self._stored.dependencies[Block(name)]
         )
 
@@ -78,7 +78,7 @@ class CreateBeforeDestroy:
         return {Block(name) for name in lost if name in self._stored.objects}
 
 
-class Inheritance:
+class InheritedSetting:
     def __init__(
         self, holders: Collection[str], declaring: Collection[Block], awaited: Callable[[str], Iterable[str]]
     ) -> None:

@@ -3,7 +3,7 @@
 import enum
 from typing import NamedTuple
 
-from tfknot.formats.model import Reference
+from tfknot.model import Reference
 
 
 class Why(enum.Enum):

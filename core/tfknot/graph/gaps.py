@@ -3,8 +3,8 @@
 import difflib
 
 from tfknot.engine import NEWEST_MODELLED
-from tfknot.formats.model import Gap, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Gap, Reference
 from tfknot.wording import listed
 
 _MOST_NAMED = 10

@@ -3,9 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfknot.formats.addresses import is_managed, parse_provider, resource_type
-from tfknot.formats.model import Block
-from tfknot.graph.knowledge import configures_provider
+from tfknot.addrs import Block, is_managed, parse_provider, resource_type
+from tfknot.providers.knowledge import configures_provider
 
 if TYPE_CHECKING:
     from tfknot.graph.workspace import Workspace

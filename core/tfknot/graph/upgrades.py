@@ -1,8 +1,8 @@
 """Which registry and git modules a change takes to another version."""
 
-from tfknot.formats.addresses import join, split_block
-from tfknot.formats.model import Configuration
+from tfknot.addrs import join, split_block
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Configuration
 
 
 def upgraded_calls(workspace: Workspace, base: Configuration | None) -> frozenset[str]:

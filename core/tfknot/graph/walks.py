@@ -1,6 +1,6 @@
 """The walks that every analysis makes over whole graphs, given as a successor function.
 
-They run on the dictionaries that the builders already hold. `python -m benchmarks.walks` shows what copying those
+They run on the dictionaries that the builders already hold. `python -m tools.benchmarks.walks` shows what copying those
 into networkx would cost, and the tests hold the two together. What runs only for a finding is in `paths`.
 """
 
@@ -66,7 +66,7 @@ def reachable(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> di
     return seen
 
 
-class Reach(Generic[N]):
+class ReachableMarks(Generic[N]):
     """The union of the marks, held as bits, of a node and all that it leads to. Computed on demand, and kept."""
 
     def __init__(self, successors: Callable[[N], Iterable[N]], mark: Callable[[N], int]) -> None:

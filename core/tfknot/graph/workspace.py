@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 
+from tfknot.addrs import Address, Block, is_managed, parent_module
 from tfknot.engine import Engine
-from tfknot.formats.addresses import Address, is_managed, parent_module
-from tfknot.formats.model import Block, Gap, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.flow import Flow
@@ -19,6 +18,7 @@ from tfknot.graph.provider_sources import ProviderSources
 from tfknot.graph.state.moves import moves_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
+from tfknot.model import Gap, State
 
 
 class Workspace:

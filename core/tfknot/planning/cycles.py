@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tfknot.formats.addresses import short_provider
-from tfknot.formats.model import Gap, Plan
+from tfknot.addrs import short_provider
 from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.verdict import Outcome, decide
+from tfknot.graph.apply.verdict import ApplyVerdict, decide
 from tfknot.graph.changes.alternatives import Alternative
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import Dependents
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Gap, Plan
 from tfknot.report import Severity, Verdict
 from tfknot.wording import listed, verb
 
@@ -20,7 +20,7 @@ class ApplyCycle(NamedTuple):
     """An apply graph that has a cycle, and what its changes take for granted."""
 
     graph: ApplyGraph
-    outcome: Outcome
+    outcome: ApplyVerdict
     assumes: str | None = None
     severity: Severity = "critical"
     """Lower where the cycle rests on an action that is in doubt, or on `unless`."""

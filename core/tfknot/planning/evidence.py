@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfknot import report
-from tfknot.formats.model import Artifact, Configuration, Gap, Plan, Prediction, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
 from tfknot.graph.configuration.rejections import lost_providers, rejections
@@ -14,6 +13,7 @@ from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Artifact, Configuration, Gap, Plan, Prediction, State
 from tfknot.wording import listed
 
 _NO_VALUES = (
@@ -82,8 +82,8 @@ class Evidence:
         return self.artifact.state is not None
 
     @property
-    def kinds(self) -> tuple[report.Evidence, ...]:
-        present: dict[report.Evidence, object] = {
+    def kinds(self) -> tuple[report.EvidenceKind, ...]:
+        present: dict[report.EvidenceKind, object] = {
             "state": self.has_state,
             "configuration": self.workspace.has_configuration,
             "changes": self.plan and not self.prediction,
@@ -91,9 +91,9 @@ class Evidence:
         return tuple(kind for kind, found in present.items() if found)
 
     @property
-    def partial_kinds(self) -> tuple[report.Evidence, ...]:
+    def partial_kinds(self) -> tuple[report.EvidenceKind, ...]:
         state, plan = self.artifact.state, self.plan
-        partial: dict[report.Evidence, object] = {
+        partial: dict[report.EvidenceKind, object] = {
             "state": state and not state.complete,
             "configuration": not self.workspace.graph.configuration.complete
             or any(gap.hides_change for gap in self.gaps()),

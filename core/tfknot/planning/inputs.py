@@ -8,24 +8,24 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.evaluation import evaluated, with_computed_modules
-from tfknot.formats.model import Artifact, Configuration
-from tfknot.formats.origin import with_sign_from
-from tfknot.formats.reader import Opened, open_input
-from tfknot.graph.changes.whatif import check_edits
+from tfknot.graph.changes.whatif import check_what_ifs
+from tfknot.model import Artifact, Configuration
 from tfknot.options import Checkout, Keys, Limits, Variables
-from tfknot.planning.editor import Editor
+from tfknot.planning.edits.editor import Editor
+from tfknot.planning.evaluation import evaluated, with_computed_modules
 from tfknot.planning.evidence import Evidence, gather
-from tfknot.planning.planner import Budget, Planner, SavedPlanner, StructuralPlanner
+from tfknot.planning.planner import PlanBudget, Planner, SavedPlanner, StructuralPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.readers.origin import with_sign_from
+from tfknot.readers.reader import OpenedInput, open_input
 
 # The language and the provider tables are imported on use: a state or a saved plan needs neither.
 if TYPE_CHECKING:
-    from tfknot.formats.configuration.loader import LoadedConfiguration
-    from tfknot.prediction.predictor import PlanPredictor
+    from tfknot.planning.prediction.predictor import PlanPredictor
+    from tfknot.readers.configuration.loader import LoadedConfiguration
 
-Input = Artifact | Opened | Checkout | bytes | Path | str
+Input = Artifact | OpenedInput | Checkout | bytes | Path | str
 """A `str` is a path."""
 
 
@@ -43,7 +43,7 @@ class Inputs:
     """Set where the values of a state and of its next configuration are both at hand."""
     loaded: "LoadedConfiguration | None" = None
     """The text of the configuration, where that is at hand."""
-    checkout: Opened | None = None
+    checkout: OpenedInput | None = None
     """The configuration as the caller gave it, whose files a patch edits."""
     limits: Limits = Limits()
 
@@ -74,8 +74,8 @@ class Inputs:
         evidence = self.evidence()
         if scenario.is_what_if and not evidence.has_state:
             raise InputError("a what-if needs a state or a plan: give one, and the folder with --config")
-        check_edits(evidence.before_refresh, scenario.what_ifs)
-        editor, budget = self._editor(evidence), Budget.of(evidence.workspace)
+        check_what_ifs(evidence.before_refresh, scenario.what_ifs)
+        editor, budget = self._editor(evidence), PlanBudget.of(evidence.workspace)
         if scenario.is_what_if or evidence.is_proposed:
             return StructuralPlanner(evidence, editor, budget)
         given = PlanResult.of_plan(evidence, scenario) if evidence.plan else PlanResult.of_nothing(evidence)
@@ -85,9 +85,9 @@ class Inputs:
         from tfknot.planning.predicting import PredictingPlanner
 
         evidence = gather(predictor.predict(scenario), is_proposed=True, given=self.artifact.configuration)
-        check_edits(evidence.workspace, scenario.what_ifs)
+        check_what_ifs(evidence.workspace, scenario.what_ifs)
         first = PlanResult.of_plan(evidence, scenario)
-        return PredictingPlanner(predictor, self._editor(evidence), Budget.of(evidence.workspace), first)
+        return PredictingPlanner(predictor, self._editor(evidence), PlanBudget.of(evidence.workspace), first)
 
     def _editor(self, evidence: Evidence) -> Editor:
         return Editor(evidence.workspace.graph, self.loaded, self.checkout, self.limits)
@@ -155,11 +155,11 @@ def open_inputs(
 ) -> Inputs:
     asked = Engine.parse(engine) if isinstance(engine, str) else engine
 
-    def opened(given: Input, lender: Opened | None = None, *, is_config: bool = True) -> Opened:
-        if isinstance(given, Opened):
+    def opened(given: Input, lender: OpenedInput | None = None, *, is_config: bool = True) -> OpenedInput:
+        if isinstance(given, OpenedInput):
             return given
         if isinstance(given, Artifact):
-            return Opened(given)
+            return OpenedInput(given)
         return open_input(given, limits=limits, keys=keys, engine=asked, lender=lender, as_configuration=is_config)
 
     state = opened(source, is_config=False)
@@ -184,7 +184,7 @@ def open_inputs(
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
     predictor = None
     if is_proposed and state.state_text and chosen.loaded:
-        from tfknot.prediction.predictor import PlanPredictor
+        from tfknot.planning.prediction.predictor import PlanPredictor
 
         predictor = PlanPredictor(
             state, chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
@@ -203,13 +203,13 @@ def open_inputs(
     )
 
 
-def _with_configuration(opened: Opened, role: str) -> Opened:
+def _with_configuration(opened: OpenedInput, role: str) -> OpenedInput:
     if opened.artifact.configuration is None:
         raise InputError(f"the {role} must be a folder of .tf files, an archive of one, or a plan")
     return opened
 
 
-def _engine(asked: Engine | None, artifact: Artifact, config: Opened | None) -> Engine:
+def _engine(asked: Engine | None, artifact: Artifact, config: OpenedInput | None) -> Engine:
     if asked:
         return asked if asked.version else Engine(asked.name, artifact.engine.version)
     # A state with only built-in resources does not show which engine wrote it, and its configuration may.

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from tfknot.addrs import is_within
 from tfknot.errors import InputError
-from tfknot.formats.addresses import is_within
-from tfknot.formats.model import Artifact
 from tfknot.graph.changes.alternatives import refreshed_again
 from tfknot.graph.changes.change_set import from_plan
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.staging import split
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.workspace import Workspace
-from tfknot.patching.carrying import carried_over
-from tfknot.planning.editor import Editor
+from tfknot.model import Artifact
+from tfknot.planning.edits.carrying import carried_over
+from tfknot.planning.edits.editor import Editor
 from tfknot.planning.evidence import Evidence, gather
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -30,13 +30,13 @@ class CannotPlanError(Exception):
 
 
 @dataclass
-class Budget:
+class PlanBudget:
     """How many more plans an analysis may make that cost as much as its first: predictions, and plans of edits."""
 
     plans: int
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Budget":
+    def of(cls, workspace: Workspace) -> "PlanBudget":
         """A small workspace affords many plans, and a large one a few."""
         size = len(workspace.graph.nodes) + sum(len(item.keys) for item in workspace.state.objects)
         return cls(max(6, min(32, 24_000 // max(1, size))))
@@ -49,7 +49,7 @@ class Planner(ABC):
     """Whether it evaluates the configuration, and so finds out what a what-if or an edit does to each instance."""
 
     def __init__(
-        self, editor: Editor | None = None, budget: Budget | None = None, first: PlanResult | None = None
+        self, editor: Editor | None = None, budget: PlanBudget | None = None, first: PlanResult | None = None
     ) -> None:
         """With no `editor` the configuration cannot be edited, and with no `budget` there is no limit."""
         self.editor = editor
@@ -149,7 +149,7 @@ class Planner(ABC):
 class SavedPlanner(Planner):
     """Has one set of changes, as a saved plan does. It can target, edit and price them, but makes no others."""
 
-    def __init__(self, given: PlanResult, editor: Editor | None = None, budget: Budget | None = None) -> None:
+    def __init__(self, given: PlanResult, editor: Editor | None = None, budget: PlanBudget | None = None) -> None:
         super().__init__(editor, budget, given)
         self._given = given
 
@@ -185,7 +185,7 @@ class SavedPlanner(Planner):
 class StructuralPlanner(Planner):
     """Simulates what-ifs on the graphs alone. With no values, it has to assume what happens to dependents."""
 
-    def __init__(self, evidence: Evidence, editor: Editor | None = None, budget: Budget | None = None) -> None:
+    def __init__(self, evidence: Evidence, editor: Editor | None = None, budget: PlanBudget | None = None) -> None:
         super().__init__(editor, budget)
         self._evidence = evidence
 

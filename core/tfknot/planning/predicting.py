@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from tfknot.planning.editor import Editor
+from tfknot.planning.edits.editor import Editor
 from tfknot.planning.evidence import gather
-from tfknot.planning.planner import Budget, CannotPlanError, Planner, plan_of_base
+from tfknot.planning.planner import CannotPlanError, PlanBudget, Planner, plan_of_base
+from tfknot.planning.prediction.predictor import PlanPredictor
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
-from tfknot.prediction.predictor import PlanPredictor
 
 
 class PredictingPlanner(Planner):
@@ -19,7 +19,7 @@ class PredictingPlanner(Planner):
         self,
         predictor: PlanPredictor,
         editor: Editor | None = None,
-        budget: Budget | None = None,
+        budget: PlanBudget | None = None,
         first: PlanResult | None = None,
     ) -> None:
         super().__init__(editor, budget, first)

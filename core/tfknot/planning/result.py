@@ -6,10 +6,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.cost.change import Load, load_of
+from tfknot.addrs import Block, spell_instance
+from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
-from tfknot.formats.addresses import spell_instance
-from tfknot.formats.model import Block, Gap, Plan, ResourceChange
 from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
@@ -19,6 +18,7 @@ from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, si
 from tfknot.graph.configuration.loops import ConfigurationLoops
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Gap, Plan, ResourceChange
 from tfknot.planning import cycles
 from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
 from tfknot.planning.evidence import Evidence
@@ -241,7 +241,7 @@ class PlanResult:
     # Cost
 
     @cached_property
-    def load(self) -> Load:
+    def load(self) -> ChangeWork:
         """The work that the changes add to the plan."""
         return load_of(self.changes, self.workspace)
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Address, Block, is_within, join
 from tfknot.engine import Engine
-from tfknot.formats.addresses import Address, is_within, join
-from tfknot.formats.model import Block, Configuration
-from tfknot.graph.changes.whatif import Dependents, Edit, Effect
-from tfknot.patching.amendment import Amendment
+from tfknot.graph.changes.whatif import Dependents, Effect, WhatIf
+from tfknot.model import Configuration
+from tfknot.planning.edits.edit import Edit
 from tfknot.report import Step
 
 
@@ -18,11 +18,11 @@ from tfknot.report import Step
 class Scenario:
     """A question for a planner. The empty scenario asks for the plan of the input as it is."""
 
-    what_ifs: tuple[Edit, ...] = ()
+    what_ifs: tuple[WhatIf, ...] = ()
     """Objects to replace, remove or update."""
     destroy: bool = False
     targets: tuple[Address, ...] = ()
-    edits: tuple[Amendment, ...] = ()
+    edits: tuple[Edit, ...] = ()
     """Edits to the configuration, which are made in memory."""
     engine: Engine | None = None
     """Another engine or version than the workspace's own."""
@@ -73,7 +73,7 @@ class Scenario:
         return replace(configuration, modules=modules)
 
     @cached_property
-    def _by_block(self) -> dict[str, list[Edit]]:
+    def _by_block(self) -> dict[str, list[WhatIf]]:
         """What-ifs that name a module stand under the empty name."""
         found = defaultdict(list)
         for what_if in self.what_ifs:

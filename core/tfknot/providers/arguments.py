@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from tfknot.language.conversion import convert
-from tfknot.language.errors import EvaluationError
-from tfknot.language.values import Blocks, Cause, MapValue, OpenObject, SetValue, Value, unlisted_attribute, unseen
+from tfknot.lang.conversion import convert
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.values import Blocks, MapValue, OpenObject, SetValue, UnseenCause, Value, unlisted_attribute, unseen
 from tfknot.providers.tables import Field
 
 Object: TypeAlias = dict[str, Value]
@@ -32,7 +32,7 @@ def _attribute(name: str, field: Field, value: Value) -> Value:
     try:
         return convert(value, field.type)
     except EvaluationError:
-        return unseen(Cause("error", f"the argument {name} has the wrong type"), value)
+        return unseen(UnseenCause("error", f"the argument {name} has the wrong type"), value)
 
 
 def _nested(field: Field, value: Value) -> Value:

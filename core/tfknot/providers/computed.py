@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from tfknot.language.types import STRING
-from tfknot.language.values import Unknown, Value, derived, holds_unknown, is_known, make_set
+from tfknot.lang.types import STRING
+from tfknot.lang.values import Unknown, Value, derived, holds_unknown, is_known, make_set
 from tfknot.providers.arguments import Object, items_of
 
 _TAGS = frozenset({"tags", "tags_all"})

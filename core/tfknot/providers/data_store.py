@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tfknot.language.unification import type_of
-from tfknot.language.values import Unknown, Value, causes_of, holds_unknown
+from tfknot.lang.unification import type_of
+from tfknot.lang.values import Unknown, Value, causes_of, holds_unknown
 from tfknot.providers.arguments import Object, items_of
-from tfknot.providers.differences import Comparison, Difference
+from tfknot.providers.differences import ArgumentComparison, Difference
 from tfknot.providers.stored import stored_object
 from tfknot.providers.tables import EDITS, Field
 
@@ -31,7 +31,7 @@ def differences(prior: Object, arguments: Object, base: Object | None) -> Iterat
     if new is old and not holds_unknown(new):
         return
     if not isinstance(new, dict):
-        comparison = Comparison("terraform_data", False, arguments, prior, has_base=base is not None)
+        comparison = ArgumentComparison("terraform_data", False, arguments, prior, has_base=base is not None)
         fields = {"store": Field("dynamic", equivalence=("exact",), forces=() if new is None else None)}
         yield from comparison.of_objects(fields, {"store": old}, {"store": new}, base and {"store": base.get("store")})
         return
@@ -50,7 +50,7 @@ def differences(prior: Object, arguments: Object, base: Object | None) -> Iterat
     )
     # An ephemeral resource is opened anew for each plan, so the same expression does not mean the same value.
     has_base = base is not None and not any(cause.kind == "read" for cause in causes_of(after))
-    comparison = Comparison("terraform_data", False, arguments, prior, has_base=has_base)
+    comparison = ArgumentComparison("terraform_data", False, arguments, prior, has_base=has_base)
     yield from comparison.of_objects(fields, before, after, earlier if has_base else None, ("store",))
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from tfknot.language.conversion import from_json
-from tfknot.language.values import (
-    Cause,
+from tfknot.lang.conversion import from_json
+from tfknot.lang.values import (
     OpenObject,
     SetValue,
     Unknown,
     Unseen,
+    UnseenCause,
     Value,
     causes_of,
     fingerprint,
@@ -38,11 +38,11 @@ class Difference(NamedTuple):
     likelihood: Likelihood = Likelihood.CERTAIN
     unknown: bool = False
     """It may turn out to be no difference at all, once the apply has made the value known."""
-    causes: frozenset[Cause] = frozenset()
+    causes: frozenset[UnseenCause] = frozenset()
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class ArgumentComparison:
     kind: str
     legacy: bool
     arguments: Object
@@ -111,7 +111,7 @@ class Comparison:
         elif not self._same(field, old, new, path):
             forces = self._forces(field, _edit(old, new, is_removed), old, new, path)
             likelihood = self._likelihood(field, old, new, path)
-            causes = {Cause("attribute", ".".join((self.kind, *path)))} if likelihood < Likelihood.CERTAIN else ()
+            causes = {UnseenCause("attribute", ".".join((self.kind, *path)))} if likelihood < Likelihood.CERTAIN else ()
             yield Difference(path, forces, likelihood, causes=frozenset(causes))
 
     def _of_hidden(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import replace
 
-from tfknot.language.values import PLAN_TIME, Cause, Unseen, Value, causes_of, derived
+from tfknot.lang.values import PLAN_TIME, Unseen, UnseenCause, Value, causes_of, derived
 
 _KEPT = "whether the change keeps the attributes of "
 _RENEWED = "whether the change renews the attributes of "
@@ -17,7 +17,7 @@ class Likelihood(enum.IntEnum):
 
 def either(kind: str, identity: Value, likely_kept: bool, may_be_unknown: bool) -> Unseen:
     """An attribute that keeps its stored value or does not, depending on an action that is in doubt."""
-    cause = Cause("attribute", (_KEPT if likely_kept else _RENEWED) + kind)
+    cause = UnseenCause("attribute", (_KEPT if likely_kept else _RENEWED) + kind)
     return replace(derived("either", kind, identity), causes=frozenset({cause}), may_be_unknown=may_be_unknown)
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from tfknot.language.numbers import number_text
-from tfknot.language.values import SetValue, Value, identical
+from tfknot.lang.numbers import number_text
+from tfknot.lang.values import SetValue, Value, identical
 
 _ACCOUNT_ROOT = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
 _CONSTANT = re.compile(r"[A-Z][A-Z_]+")

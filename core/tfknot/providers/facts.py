@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ipaddress import IPv4Network
 from typing import NamedTuple, TypeAlias
 
-from tfknot.language.values import Value, holds_unknown, holds_unseen, is_known
+from tfknot.lang.values import Value, holds_unknown, holds_unseen, is_known
 from tfknot.providers.arguments import Object, items_of
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.language.values import Blocks, Value
+from tfknot.lang.values import Blocks, Value
 from tfknot.providers.tables import Field
 
 _FORCING = re.compile(

@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from tfknot.language.conversion import convert
-from tfknot.language.errors import EvaluationError
-from tfknot.language.types import STRING, MapType
-from tfknot.language.values import MapValue, Unknown, Value, derived, holds_unknown, is_known
+from tfknot.lang.conversion import convert
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.types import STRING, MapType
+from tfknot.lang.values import MapValue, Unknown, Value, derived, holds_unknown, is_known
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Schema
 
@@ -15,7 +15,7 @@ _MERGED = {"aws": ("tags", "tags_all"), "google": ("labels", "terraform_labels")
 _ATTRIBUTION = "goog-terraform-provisioned"
 
 
-class Inheritance:
+class ProviderDefaults:
     def __init__(self, provider: str, configuration: Object) -> None:
         self._provider = provider
         self._configuration = configuration

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from tfknot.language.values import Value, identical
+from tfknot.lang.values import Value, identical
 from tfknot.providers.arguments import Object
-from tfknot.providers.inheritance import Inheritance
+from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.policy_document import policy_document
 
 # By how the names of its regions start: a partition and its domain.
@@ -25,7 +25,7 @@ def _partition_of(region: str) -> tuple[str, str]:
     return next(found for start, found in _PARTITIONS.items() if region.startswith(start))
 
 
-def _partition(_: Object, provider: Inheritance) -> Object | None:
+def _partition(_: Object, provider: ProviderDefaults) -> Object | None:
     if not (region := provider.setting("region")):
         return None
     name, domain = _partition_of(region)
@@ -33,14 +33,14 @@ def _partition(_: Object, provider: Inheritance) -> Object | None:
     return {"id": name, "partition": name, "dns_suffix": domain, "reverse_dns_prefix": reverse}
 
 
-def _region(arguments: Object, provider: Inheritance) -> Object | None:
+def _region(arguments: Object, provider: ProviderDefaults) -> Object | None:
     region = arguments.get("region") or arguments.get("name") or provider.setting("region")
     if not isinstance(region, str) or "endpoint" in arguments:
         return None
     return {"id": region, "name": region, "region": region, "endpoint": f"ec2.{region}.{_partition_of(region)[1]}"}
 
 
-def _service_principal(arguments: Object, provider: Inheritance) -> Object | None:
+def _service_principal(arguments: Object, provider: ProviderDefaults) -> Object | None:
     region, service = arguments.get("region") or provider.setting("region"), arguments.get("service_name")
     # Elsewhere the suffix differs from one service to the next.
     if not isinstance(region, str) or _partition_of(region)[0] not in ("aws", "aws-us-gov"):
@@ -49,7 +49,7 @@ def _service_principal(arguments: Object, provider: Inheritance) -> Object | Non
     return {"id": f"{service}.{region}.{suffix}", "name": f"{service}.{suffix}", "region": region, "suffix": suffix}
 
 
-def _arn(arguments: Object, _: Inheritance) -> Object | None:
+def _arn(arguments: Object, _: ProviderDefaults) -> Object | None:
     arn = str(arguments.get("arn"))
     parts = arn.split(":", 5)[1:]
     return {"id": arn, **dict(zip(_ARN_PARTS, parts, strict=True))} if len(parts) == len(_ARN_PARTS) else None
@@ -64,7 +64,7 @@ def with_other_defaults(remote_state: Object, defaults: Value) -> Object:
     return remote_state | {"defaults": defaults, "outputs": new | own}
 
 
-LOCAL_READS: dict[str, Callable[[Object, Inheritance], Object | None]] = {
+LOCAL_READS: dict[str, Callable[[Object, ProviderDefaults], Object | None]] = {
     "aws_arn": _arn,
     "aws_default_tags": lambda _, provider: {"tags": provider.default_tags},
     "aws_iam_policy_document": lambda arguments, _: policy_document(arguments),

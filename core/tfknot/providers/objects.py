@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from itertools import zip_longest
 
-from tfknot.language.conversion import from_json
-from tfknot.language.types import STRING
-from tfknot.language.unification import type_of
-from tfknot.language.values import Cause, ListValue, OpenObject, Unknown, Value, make_set, unseen
+from tfknot.lang.conversion import from_json
+from tfknot.lang.types import STRING
+from tfknot.lang.unification import type_of
+from tfknot.lang.values import ListValue, OpenObject, Unknown, UnseenCause, Value, make_set, unseen
 from tfknot.providers import computed
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Field, Schema
@@ -18,7 +18,7 @@ def created(kind: str, schema: Schema | None, arguments: Object) -> Object:
     value = filled(schema.fields, arguments, None)
     for name, field in schema.fields.items():
         if field.derived and arguments.get(name) is None:
-            value[name] = unseen(Cause("attribute", f"{kind}.{name}"), arguments)
+            value[name] = unseen(UnseenCause("attribute", f"{kind}.{name}"), arguments)
     return _with_output(kind, value | computed.known_at_creation(kind, arguments))
 
 

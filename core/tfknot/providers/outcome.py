@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, TypeAlias
 
-from tfknot.formats.model import ForcingAttribute
-from tfknot.language.values import Cause, OpenObject, Unknown, Value, holds_unknown, identical
+from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, holds_unknown, identical
+from tfknot.model import ForcingAttribute
 from tfknot.providers.arguments import Object
 from tfknot.providers.differences import Difference, surely_differs
 from tfknot.providers.doubts import Likelihood, either
@@ -22,7 +22,7 @@ class ResourcePlan:
     possible: frozenset[Action]
     value: Object
     """The planned object. Where the action is in doubt, what depends on it is unseen."""
-    causes: frozenset[Cause] = frozenset()
+    causes: frozenset[UnseenCause] = frozenset()
     """Of the doubt."""
     attributes: tuple[str, ...] = ()
     """The top-level arguments that bring the action about."""
@@ -57,10 +57,10 @@ def summed_up(
     likely = [difference for difference in differences if difference.likelihood >= Likelihood.LIKELY]
     forcing = [difference for difference in likely if _likely_forces(difference)]
     planned = values[action]
-    causes: set[Cause] = set()
+    causes: set[UnseenCause] = set()
     if len(values) > 1:
         causes.update(*(difference.causes for difference in differences))
-        causes |= {Cause("attribute", f"{kind}.{found.path[0]}") for found in differences if found.forces is None}
+        causes |= {UnseenCause("attribute", f"{kind}.{found.path[0]}") for found in differences if found.forces is None}
     names = dict.fromkeys(difference.path[0] for difference in forcing or likely or differences)
     if "tags" in names:
         names.pop("tags_all", None)

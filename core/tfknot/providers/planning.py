@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from tfknot.language.values import OpenObject, Unknown, holds_unknown, identical
+from tfknot.lang.values import OpenObject, Unknown, holds_unknown, identical
 from tfknot.providers import computed, data_store, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
-from tfknot.providers.differences import Comparison, Difference
-from tfknot.providers.inheritance import Inheritance
+from tfknot.providers.differences import ArgumentComparison, Difference
+from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
 from tfknot.providers.retyping import differences_of_type
 from tfknot.providers.stored import stored_object
@@ -36,7 +36,7 @@ class Provider:
     def __init__(self, source: str, version: str | None, configuration: Object) -> None:
         self._catalog = Catalog(source, version)
         self._configuration = configuration
-        self._inheritance = Inheritance(self._catalog.name, configuration)
+        self._inheritance = ProviderDefaults(self._catalog.name, configuration)
         self._alike: dict[Provider, bool] = {}
 
     def schema(self, mode: str, kind: str, attributes: dict[str, Any] | None = None) -> Schema | None:
@@ -72,7 +72,7 @@ class Provider:
                 ignored = [*written.ignored, *ignore_changes]
                 earlier = written.provider._arguments(kind, written.configuration, prior, ignored, schema)
             legacy = schema.legacy if schema else True
-            comparison = Comparison(kind, legacy, arguments, prior, has_base=base is not None)
+            comparison = ArgumentComparison(kind, legacy, arguments, prior, has_base=base is not None)
             differences = [
                 *comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier if base else None),
                 *differences_of_type(kind, prior, arguments, earlier),
@@ -113,9 +113,11 @@ class Provider:
         """The value of a data source whose read is put off until the apply."""
         return self._read(kind, configuration).deferred()
 
-    def _read(self, kind: str, configuration: Object) -> reads.Read:
+    def _read(self, kind: str, configuration: Object) -> reads.DataSourceRequest:
         schema = self._catalog.schema(f"data.{kind}")
-        return reads.Read(kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance)
+        return reads.DataSourceRequest(
+            kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance
+        )
 
     def _is_as_applied(self, configuration: Object, ignored: Sequence[Steps], base: Applied | None) -> bool:
         if base is None or not set(base.ignored) <= set(ignored):

@@ -4,8 +4,8 @@ import json
 import zlib
 from typing import Any
 
-from tfknot.language.conversion import to_json
-from tfknot.language.quoting import JSON_ESCAPES
+from tfknot.lang.conversion import to_json
+from tfknot.lang.quoting import JSON_ESCAPES
 from tfknot.providers.arguments import Object
 
 _VERSION = "2012-10-17"

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
-from tfknot.language.values import Cause, OpenObject, Unknown, Unseen, Value, derived, is_known, unseen
+from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
 from tfknot.providers.arguments import Object
-from tfknot.providers.differences import Comparison
-from tfknot.providers.inheritance import Inheritance
+from tfknot.providers.differences import ArgumentComparison
+from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
 from tfknot.providers.objects import filled
 from tfknot.providers.tables import Schema
 
 
 @dataclass(frozen=True, repr=False)
-class Read:
+class DataSourceRequest:
     kind: str
     schema: Schema | None
     arguments: Object
-    provider: Inheritance
+    provider: ProviderDefaults
 
     def result(self, stored: Object | None) -> Object:
         stored = stored and self._with_own_defaults(stored)
@@ -27,7 +27,9 @@ class Read:
             return stored | (found or {})
         inputs = (self.arguments, self.provider.setting("region"))
         is_hidden_by_arguments = work_out and not is_known(self.arguments)
-        hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(Cause("read", self.kind), *inputs)
+        hidden = (
+            derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(UnseenCause("read", self.kind), *inputs)
+        )
         if self.schema is None:
             return OpenObject(self.arguments, hidden)
         return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
@@ -44,7 +46,7 @@ class Read:
         asked: Object = {name: value for name, value in stored.items() if isinstance(value, (tuple, dict))}
         arguments = ({"region": region} if region and self.kind.startswith("aws_") else {}) | self.arguments
         asked |= {name: stored.get(name) for name in arguments}
-        comparison = Comparison(self.kind, legacy=True, arguments=arguments, prior=stored, has_base=False)
+        comparison = ArgumentComparison(self.kind, legacy=True, arguments=arguments, prior=stored, has_base=False)
         return not any(comparison.of_objects(fields, asked, arguments, None))
 
     def deferred(self) -> Object:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfknot.language.values import Cause, ListValue, MapValue, Value, identical, is_known
+from tfknot.lang.values import ListValue, MapValue, UnseenCause, Value, identical, is_known
 from tfknot.providers.arguments import Object
 from tfknot.providers.differences import Difference
 from tfknot.providers.doubts import Likelihood
@@ -32,7 +32,7 @@ def _of_null_entries(kind: str, name: str, old: Value, new: Value, base: Object 
         yield Difference((name,), forces=True)
     # Their older versions stored no nulls and no empty map, so the state alone does not prove any other such edit.
     elif base is None:
-        cause = Cause("attribute", f"whether {kind}.{name} was already written this way")
+        cause = UnseenCause("attribute", f"whether {kind}.{name} was already written this way")
         yield Difference((name,), forces, Likelihood.UNLIKELY, causes=frozenset({cause}))
     elif not identical(base.get(name), new):
         yield Difference((name,), forces)
@@ -47,7 +47,7 @@ def _of_any_type(name: str, old: Value, new: Value, base: Object | None) -> Iter
     # An attribute of a resource with no table reads as a tuple or an object, whatever it is to the engine.
     elif _gains_a_type(new, old):
         if base is None or not identical(base.get(name), new):
-            cause = Cause("attribute", f"the type of terraform_data.{name}")
+            cause = UnseenCause("attribute", f"the type of terraform_data.{name}")
             yield Difference((name,), forces, Likelihood.UNLIKELY, causes=frozenset({cause}))
         elif _gains_a_type(new, base[name]):
             yield Difference((name,), forces)

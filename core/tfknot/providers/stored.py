@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tfknot.language.conversion import from_json, type_from_json
-from tfknot.language.errors import EvaluationError
-from tfknot.language.types import ANY, Type
-from tfknot.language.values import Value
+from tfknot.lang.conversion import from_json, type_from_json
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.types import ANY, Type
+from tfknot.lang.values import Value
 from tfknot.providers.tables import Schema
 
 

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
-from tfknot.language.conversion import type_from_json
-from tfknot.language.types import ListType, MapType, ObjectType, SetType, Type
+from tfknot.lang.conversion import type_from_json
+from tfknot.lang.types import ListType, MapType, ObjectType, SetType, Type
 
 Edit: TypeAlias = Literal["change", "decrease", "unknown", "add", "remove"]
 """What can happen to an argument. A number that falls and a flag that goes off are a `decrease`."""

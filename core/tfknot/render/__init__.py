@@ -7,14 +7,14 @@ from tfknot.render.common import printable
 from tfknot.render.drawings import as_dot, as_mermaid
 from tfknot.render.json import as_json
 from tfknot.render.markdown import as_markdown
-from tfknot.render.sarif import Site, as_sarif
+from tfknot.render.sarif import ReportSite, as_sarif
 from tfknot.render.text import as_text
 from tfknot.report import Report
 
 __all__ = [
     "FORMATS",
     "OutputFormat",
-    "Site",
+    "ReportSite",
     "as_dot",
     "as_json",
     "as_markdown",
@@ -28,10 +28,10 @@ __all__ = [
 class OutputFormat(NamedTuple):
     write: Callable[[Report], str]
     media_type: str = "text/plain"
-    write_for_site: Callable[[Report, Site], str] | None = None
+    write_for_site: Callable[[Report, ReportSite], str] | None = None
     """For a format that points into the repository or to the service."""
 
-    def written(self, report: Report, site: Site) -> str:
+    def written(self, report: Report, site: ReportSite) -> str:
         return self.write_for_site(report, site) if self.write_for_site else self.write(report)
 
 

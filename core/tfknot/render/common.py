@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from tfknot.formats.addresses import module_path
+from tfknot.addrs import module_path
 from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, Link, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from tfknot.render.common import bracketed_origin, ignored_lines, notes_of, printable
 from tfknot.report import Finding, Location, Report
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
-from tfknot.rules.table import RULES_BY_ID
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {"critical": "error", "warning": "warning", "info": "note"}
@@ -18,7 +18,7 @@ _LEVELS = {"critical": "error", "warning": "warning", "info": "note"}
 Json = dict[str, Any]
 
 
-class Site(NamedTuple):
+class ReportSite(NamedTuple):
     """What a report does not know of its surroundings."""
 
     folder: str = "."
@@ -29,10 +29,10 @@ class Site(NamedTuple):
     """Takes every location where the configuration is assembled elsewhere, as a Terragrunt unit's is."""
 
 
-_ALONE = Site()
+_ALONE = ReportSite()
 
 
-def as_sarif(report: Report, site: Site = _ALONE) -> str:
+def as_sarif(report: Report, site: ReportSite = _ALONE) -> str:
     # Imported here because it would slow every start of the command line.
     from importlib.metadata import version
 
@@ -54,7 +54,7 @@ def as_sarif(report: Report, site: Site = _ALONE) -> str:
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _rule(rule: Rule, site: Site) -> Json:
+def _rule(rule: Rule, site: ReportSite) -> Json:
     page = f"{site.service_url.rstrip('/')}/rules/{rule.id}" if site.service_url else ""
     guidance = (
         f"The rule is described at {page or f'docs/rules/{rule.id}.md in the tfknot repository'}. To accept a finding, "
@@ -69,7 +69,7 @@ def _rule(rule: Rule, site: Site) -> Json:
     } | ({"helpUri": page} if page else {})
 
 
-def _result(finding: Finding, site: Site) -> Json:
+def _result(finding: Finding, site: ReportSite) -> Json:
     first, *others = finding.locations or (None,)
     # The id outlives moved lines and changed counts, which a hash of the line would not.
     fingerprint = hashlib.sha256(f"{site.folder}\0{finding.id}".encode(errors="replace")).hexdigest()[:16]
@@ -101,7 +101,7 @@ def _explanation(finding: Finding) -> Iterator[str]:
         yield from (f"   {command}" for command in fix.commands)
 
 
-def _location(location: Location | None, site: Site) -> Json:
+def _location(location: Location | None, site: ReportSite) -> Json:
     """GitHub refuses a result with no location, so one about blocks that have no source goes to the folder."""
     file = site.only_file or (location.file if location else ".")
     physical = {

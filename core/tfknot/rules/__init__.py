@@ -1,1 +1,1 @@
-"""One file for each rule: evidence in, findings out."""
+"""One module for each rule id, and their registry. The folders hold what several rules share."""

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tfknot.cost.costliest import costliest_replacement
+from tfknot.addrs import Block
 from tfknot.cost.sizes import Replacement, Sizes
+from tfknot.cost.slowest_replacement import slowest_replacement
 from tfknot.fixes.verifier import Verifier
-from tfknot.formats.model import Block, Configuration
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.whatif import edit_of
+from tfknot.graph.changes.whatif import what_if_of
 from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Configuration
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.planning.sharing import SharesWork
 from tfknot.report import Finding, Fix
-from tfknot.sharing import SharesWork
 
 Need = Literal["state", "configuration", "changes", "history", "fleet"]
 """`changes` are those of a plan. `history` is a workspace's earlier snapshots, and `fleet` the other workspaces."""
@@ -75,13 +76,13 @@ class Subject(SharesWork):
     @cached_property
     def slowest_replacement(self) -> Replacement | None:
         def predict(block: Block) -> ChangeSet | None:
-            result = self.planner.predict(Scenario(what_ifs=(edit_of("replace", block),)))
+            result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),)))
             return result.most_disruptive_changes if result else None
 
         workspace = self.workspace
         by_state = self.sizes.worst_case(workspace)
         if by_state and workspace.shows_references:
-            return costliest_replacement(workspace, by_state.block, predict)
+            return slowest_replacement(workspace, by_state.block, predict)
         return by_state
 
     def is_open_to_change(self, address: str) -> bool:

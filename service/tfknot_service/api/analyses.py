@@ -10,20 +10,24 @@ import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot.render import FORMATS, Site
+from tfknot.render import FORMATS, ReportSite
 from tfknot_service import uploads
-from tfknot_service.api.common import Watcher, found, json, own_path, read_json
+from tfknot_service.api.common import ServiceContext, found, json, own_path, read_json
 from tfknot_service.api.openapi import described
 from tfknot_service.output_formats import Format
 from tfknot_workers import analyses
 from tfknot_workers.context import Context
-from tfknot_workers.store import queries
-from tfknot_workers.store.views import Analysis, WhatIf
+from tfknot_workers.db import queries
+from tfknot_workers.db.views import Analysis, WhatIf
 
-Wait = Annotated[float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the result, at most 600")]
+WaitQuery = Annotated[
+    float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the result, at most 600")
+]
 Addresses = Annotated[list[str], Query(default_factory=list, description="A what-if; may be repeated")]
-EngineName = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
-Folder = Annotated[str, Query(max_length=1024, description="For sarif: the root module's folder in its repository")]
+EngineQuery = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
+FolderQuery = Annotated[
+    str, Query(max_length=1024, description="For sarif: the root module's folder in its repository")
+]
 
 _LONGEST_WAIT = 600
 _STARTED = {202: Analysis, 200: Analysis}
@@ -32,7 +36,9 @@ router = APIRouter()
 
 
 @router.post("/workspaces/{workspace_id}/analyses", **described(_STARTED, body=WhatIf, optional=True))
-async def analyse_workspace(context: Watcher, request: Request, workspace_id: str, wait: Wait = 0) -> Response:
+async def analyse_workspace(
+    context: ServiceContext, request: Request, workspace_id: str, wait: WaitQuery = 0
+) -> Response:
     """Read the workspace's state again now. The body may ask a what-if, which leaves the workspace as it is."""
     what_if = await read_json(request, WhatIf)
     analysis_id = await run_in_threadpool(analyses.of_workspace, context, workspace_id, what_if)
@@ -41,16 +47,16 @@ async def analyse_workspace(context: Watcher, request: Request, workspace_id: st
 
 @router.post("/analyses", **described(_STARTED, body=bytes))
 async def analyse_upload(
-    context: Watcher,
+    context: ServiceContext,
     request: Request,
     replace: Addresses,
     remove: Addresses,
     update: Addresses,
     destroy: bool = False,
-    engine: EngineName = None,
+    engine: EngineQuery = None,
     workspace: Annotated[str | None, Query(description="A workspace's id, or `auto` for a binary plan")] = None,
     proposal: Annotated[str, Query(max_length=100, description="The plan's pull request")] = "",
-    wait: Wait = 0,
+    wait: WaitQuery = 0,
 ) -> Response:
     """Analyse the body: a state, a plan or an archive of a configuration, up to max_upload_mib (256 MiB by default).
 
@@ -67,11 +73,11 @@ async def analyse_upload(
 
 @router.post("/predictions", **described(_STARTED, body=bytes))
 async def propose_prediction(
-    context: Watcher,
+    context: ServiceContext,
     request: Request,
     workspace: Annotated[str | None, Query(description="A workspace's id; by default its state decides")] = None,
     proposal: Annotated[str, Query(max_length=100, description="The prediction's pull request")] = "",
-    wait: Wait = 0,
+    wait: WaitQuery = 0,
 ) -> Response:
     """Take the body, which `tfknot preview --send` writes, as a proposed plan. Its id is that of the analysis."""
     async with _upload(request) as body:
@@ -82,11 +88,11 @@ async def propose_prediction(
 
 @router.post("/explanations", **described({200: Analysis}, body=bytes))
 async def explain(
-    context: Watcher,
+    context: ServiceContext,
     request: Request,
     workspace: Annotated[str | None, Query(description="Use this workspace's state and kept configuration")] = None,
     analysis: Annotated[str | None, Query(description="Use the plan that was uploaded for this analysis")] = None,
-    engine: EngineName = None,
+    engine: EngineQuery = None,
 ) -> Response:
     """Explain the `Error: Cycle` in the body, a failed run's log. The log is not kept."""
     async with _upload(request) as body:
@@ -95,18 +101,20 @@ async def explain(
 
 
 @router.get("/analyses/{analysis_id}", **described({200: Analysis}))
-async def get_analysis(context: Watcher, analysis_id: str, wait: Wait = 0) -> Response:
+async def get_analysis(context: ServiceContext, analysis_id: str, wait: WaitQuery = 0) -> Response:
     """An analysis. It is kept for a week."""
     return json(await _await_end(context, analysis_id, wait))
 
 
 @router.get("/analyses/{analysis_id}/report", **described({200: None}))
-def get_report(context: Watcher, analysis_id: str, format: Format = "json", folder: Folder = ".") -> Response:
+def get_report(
+    context: ServiceContext, analysis_id: str, format: Format = "json", folder: FolderQuery = "."
+) -> Response:
     """A finished analysis's report alone, as the command line prints it."""
     analysis = found(queries.analysis(context.database, analysis_id), "analysis")
     if not analysis.report:
         raise HTTPException(409, f"the analysis failed: {analysis.error}" if analysis.error else "it is still pending")
-    text = FORMATS[format].written(analysis.report, Site(posixpath.normpath(folder), context.settings.base_url))
+    text = FORMATS[format].written(analysis.report, ReportSite(posixpath.normpath(folder), context.settings.base_url))
     return Response(text, media_type=FORMATS[format].media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Generic, TypeVar
 import msgspec
 from fastapi import Depends, HTTPException, Query, Request, Response
 
-from tfknot.formats.text import to_text
 from tfknot.options import MIB
+from tfknot.text import to_text
 from tfknot_workers.context import Context
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ async def _context(request: Request) -> Context:
     return context
 
 
-Watcher = Annotated[Context, Depends(_context)]
+ServiceContext = Annotated[Context, Depends(_context)]
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Paging:
         return json(Items(items[: self.limit], f"{path}?{url.query}"))
 
 
-Page = Annotated[Paging, Depends()]
+PagingQuery = Annotated[Paging, Depends()]
 
 
 def own_path(request: Request, path: str) -> str:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
 from tfknot_service.api.openapi import described
 from tfknot_workers import health
+from tfknot_workers.db import queries, views
 from tfknot_workers.jobs import withdrawing
-from tfknot_workers.store import queries, views
 
 router = APIRouter()
 
@@ -19,21 +19,21 @@ class Source(views.SourceStatus, frozen=True, kw_only=True):
 
 
 @router.get("/sources", **described({200: Items[Source]}))
-def list_sources(context: Watcher) -> Response:
+def list_sources(context: ServiceContext) -> Response:
     """The configured sources, each with the result of its last poll."""
     return json(Items(health.sources(context)))
 
 
 @router.get("/unreadable", **described({200: Items[views.UnreadableObject]}))
-def list_unreadable(context: Watcher, page: Page) -> Response:
+def list_unreadable(context: ServiceContext, page: PagingQuery) -> Response:
     """Objects that cannot be read, or whose job was set aside, with the cause."""
     return page.answer(queries.unreadable_objects(context.database, **page.window))
 
 
 @router.get("/plans", **described({200: Items[views.Plan]}))
 def list_plans(
-    context: Watcher,
-    page: Page,
+    context: ServiceContext,
+    page: PagingQuery,
     workspace: Annotated[str | None, Query(description="A workspace's id")] = None,
     status: views.PlanStatus | None = None,
 ) -> Response:
@@ -42,13 +42,13 @@ def list_plans(
 
 
 @router.get("/plans/{plan_id}", **described({200: views.PlanDetail}))
-def get_plan(context: Watcher, plan_id: str) -> Response:
+def get_plan(context: ServiceContext, plan_id: str) -> Response:
     """A plan with its report."""
     return json(found(queries.plan(context.database, plan_id), "plan"))
 
 
 @router.delete("/plans/{plan_id}", **described({204: None}))
-def withdraw_plan(context: Watcher, plan_id: str) -> Response:
+def withdraw_plan(context: ServiceContext, plan_id: str) -> Response:
     """Withdraw a plan: its findings end, and a plan that it superseded is proposed again. No object is deleted."""
     found(withdrawing.withdraw(context, plan_id), "plan")
     return Response(status_code=204)

@@ -4,19 +4,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from tfknot.fleet.links import LinkStatus
-from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot.report.links import LinkStatus
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
 from tfknot_service.api.openapi import described
+from tfknot_workers.db import queries
 from tfknot_workers.links import views
-from tfknot_workers.store import queries
 
 router = APIRouter()
 
 
 @router.get("/links", **described({200: Items[views.WatchedLink]}))
 def list_links(
-    context: Watcher,
-    page: Page,
+    context: ServiceContext,
+    page: PagingQuery,
     workspace: Annotated[str | None, Query(description="The id of the workspace at either end")] = None,
     status: LinkStatus | None = None,
 ) -> Response:
@@ -26,14 +26,14 @@ def list_links(
 
 
 @router.get("/links/order", **described({200: views.Order}))
-def get_order(context: Watcher) -> Response:
+def get_order(context: ServiceContext) -> Response:
     """The linked workspaces, in the order to apply them."""
     fleet = views.LinkedFleet(context.database)
     return json(views.Order(fleet.named(fleet.graph.stages)))
 
 
 @router.get("/workspaces/{workspace_id}/links", **described({200: views.WorkspaceLinks}))
-def get_workspace_links(context: Watcher, workspace_id: str) -> Response:
+def get_workspace_links(context: ServiceContext, workspace_id: str) -> Response:
     """A workspace's producers and consumers, and the order to apply them in."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     return json(views.of_workspace(context.database, workspace_id))

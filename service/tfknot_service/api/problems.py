@@ -15,7 +15,7 @@ from tfknot.errors import InputError, LimitError
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.wording import sentence
 from tfknot_workers.analyses import NotFoundError
-from tfknot_workers.store.database import UNAVAILABLE
+from tfknot_workers.db.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -7,9 +7,9 @@ from msgspec import UNSET, UnsetType, defstruct, structs
 
 from tfknot.errors import InputError
 from tfknot.report import RULES, BlockSize, Report, Severity
-from tfknot_service.api.common import Items, Page, Watcher, found, json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
 from tfknot_service.api.openapi import described
-from tfknot_workers.store import queries, views
+from tfknot_workers.db import queries, views
 
 router = APIRouter()
 
@@ -23,8 +23,8 @@ LatestReport = defstruct(
 
 @router.get("/workspaces", **described({200: Items[views.Workspace]}))
 def list_workspaces(
-    context: Watcher,
-    page: Page,
+    context: ServiceContext,
+    page: PagingQuery,
     source: str | None = None,
     key: str | None = None,
     search: Annotated[str, Query(description="Words that must all be in the key or the source")] = "",
@@ -40,7 +40,7 @@ def list_workspaces(
 
 
 @router.get("/workspaces/{workspace_id}", **described({200: LatestReport}))
-def get_workspace(context: Watcher, workspace_id: str) -> Response:
+def get_workspace(context: ServiceContext, workspace_id: str) -> Response:
     """The latest good report, with the workspace's own fields and forecasts beside it. `report` holds it alone."""
     workspace = found(queries.workspace(context.database, workspace_id), "workspace")
     report = structs.asdict(workspace.report) if workspace.report else {"engine": UNSET}
@@ -48,14 +48,16 @@ def get_workspace(context: Watcher, workspace_id: str) -> Response:
 
 
 @router.get("/workspaces/{workspace_id}/history", **described({200: Items[views.Snapshot]}))
-def get_history(context: Watcher, page: Page, workspace_id: str) -> Response:
+def get_history(context: ServiceContext, page: PagingQuery, workspace_id: str) -> Response:
     """The snapshots, oldest first. A trend uses only those since the lineage last changed."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     return page.answer(queries.history(context.database, workspace_id, **page.window))
 
 
 @router.get("/workspaces/{workspace_id}/history/{snapshot_id}/blocks", **described({200: dict[str, BlockSize]}))
-def get_blocks(context: Watcher, workspace_id: str, snapshot_id: Annotated[int, Path(ge=0, lt=2**63)]) -> Response:
+def get_blocks(
+    context: ServiceContext, workspace_id: str, snapshot_id: Annotated[int, Path(ge=0, lt=2**63)]
+) -> Response:
     """For each resource block of a snapshot: its instances, edges and cross-alias edges."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     if (sizes := queries.block_sizes(context.database, workspace_id, snapshot_id)) is None:
@@ -65,8 +67,8 @@ def get_blocks(context: Watcher, workspace_id: str, snapshot_id: Annotated[int, 
 
 @router.get("/findings", **described({200: Items[views.TrackedFinding]}))
 def list_findings(
-    context: Watcher,
-    page: Page,
+    context: ServiceContext,
+    page: PagingQuery,
     workspace: Annotated[str | None, Query(description="A workspace's id or key")] = None,
     source: str | None = None,
     rule: str | None = None,

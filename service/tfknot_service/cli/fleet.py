@@ -12,7 +12,7 @@ from tfknot_service.cli.options import FailOnOption
 from tfknot_service.cli.terminal import fail, working, write
 
 
-class Format(enum.StrEnum):
+class FleetFormat(enum.StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -38,14 +38,14 @@ def fleet(
     terragrunt: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
     ] = None,
-    output: Annotated[Format, typer.Option("--format", help="dot and mermaid draw the links.")] = Format.text,
+    output: Annotated[FleetFormat, typer.Option("--format", help="dot and mermaid draw the links.")] = FleetFormat.text,
     fail_on: FailOnOption = None,
     allow_gaps: Annotated[
         bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if a state cannot be read.")
     ] = False,
 ) -> None:
     """Read every state once, and report on the links between workspaces."""
-    from tfknot.fleet.render import FORMATS
+    from tfknot.render.fleet import FORMATS
     from tfknot_workers.links.survey import Survey
     from tfknot_workers.settings import SettingsError, load_settings
 

@@ -10,8 +10,8 @@ from typing import Protocol
 import typer
 
 import tfknot
-from tfknot.formats.reader import Opened, open_input, read_file, read_stream
-from tfknot.formats.text import to_text
+from tfknot.readers.reader import OpenedInput, open_input, read_file, read_stream
+from tfknot.text import to_text
 from tfknot_service.cli.options import PASSPHRASE_VARIABLE
 
 LIMITS = tfknot.Limits()
@@ -19,8 +19,10 @@ LIMITS = tfknot.Limits()
 _WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/")
 
 
-class Load(Protocol):
-    def __call__(self, name: str, lender: Opened | None = None, *, as_configuration: bool = False) -> Opened: ...
+class InputLoader(Protocol):
+    def __call__(
+        self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False
+    ) -> OpenedInput: ...
 
 
 def workspace_of(state: str) -> str | None:
@@ -50,9 +52,9 @@ def keys_from(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
 
 
 def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
-    from tfknot_workers.settings import source_settings
-    from tfknot_workers.sources import SourceError
-    from tfknot_workers.sources.keys import keys_for
+    from tfknot_connectors.backends import SourceError
+    from tfknot_connectors.backends.keys import keys_for
+    from tfknot_connectors.backends.settings import source_settings
 
     # A source with no settings of its own uses boto3's chain; its location plays no part.
     decrypt = keys_for(source_settings({"url": ".", "kms": True})).kms_decrypt
@@ -73,14 +75,14 @@ def bytes_of(name: str) -> bytes:
             return sys.stdin.buffer.read()
         return read_stream(sys.stdin.buffer, LIMITS)
     if re.match(r"[a-z][a-z0-9+]+://", name):
-        from tfknot_workers.sources.fetching import fetch_url
+        from tfknot_connectors.backends.fetching import fetch_url
 
         return fetch_url(name, LIMITS.size)
     return read_file(Path(name), LIMITS)
 
 
-def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> Load:
-    def load(name: str, lender: Opened | None = None, *, as_configuration: bool = False) -> Opened:
+def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> InputLoader:
+    def load(name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False) -> OpenedInput:
         label = label_of(name)
         if name != "-":
             progress(f"Reading {label}")

@@ -61,10 +61,10 @@ def serve(
 def worker() -> None:
     """Run jobs as a Celery worker. Give it the same settings as `serve`; it learns the sources by itself."""
     from tfknot_service import server
+    from tfknot_workers.db.database import Database
     from tfknot_workers.logs import configure_logging
     from tfknot_workers.queues.broker import run_worker
     from tfknot_workers.settings import SettingsError, load_settings
-    from tfknot_workers.store.database import Database
 
     with _settings_errors():
         settings = load_settings()

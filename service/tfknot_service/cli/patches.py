@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 import tfknot
-from tfknot.formats.reader import Opened
+from tfknot.readers.reader import OpenedInput
 from tfknot_service.cli.terminal import fail, tell
 
 _NONE = "no fix in this report has a patch"
@@ -16,10 +16,10 @@ def are_wanted(output: str, first: Path | None, folder: Path | None) -> bool:
     return output == "text" or bool(first or folder)
 
 
-def write_patches(report: tfknot.Report, checkout: Opened | None, first: Path | None, folder: Path | None) -> None:
+def write_patches(report: tfknot.Report, checkout: OpenedInput | None, first: Path | None, folder: Path | None) -> None:
     if not (first or folder):
         return
-    from tfknot.patching.diff import patch_root
+    from tfknot.planning.edits.diff import patch_root
 
     root = patch_root(checkout) if checkout else None
     patches = {fix.patch_name: fix.patch for fix in report.fixes if fix.patch}

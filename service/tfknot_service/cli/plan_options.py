@@ -9,9 +9,9 @@ import typer
 from typer.core import TyperCommand
 
 from tfknot import Limits, Variables
-from tfknot.formats.reader import read_file
-from tfknot.formats.text import to_text
-from tfknot_workers.repositories.roots.arguments import arguments_for, plan_options_in
+from tfknot.readers.reader import read_file
+from tfknot.text import to_text
+from tfknot_connectors.roots.arguments import arguments_for, plan_options_in
 
 _ORDER = "tfknot.option_order"
 

@@ -10,7 +10,7 @@ import typer
 from msgspec import structs
 
 import tfknot
-from tfknot.formats.model import StateLocator
+from tfknot.model import StateLocator
 from tfknot.planning.inputs import Input
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, keys_from, label_of, loader, workspace_of
@@ -19,7 +19,7 @@ from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import finish, tell, working
 
 if TYPE_CHECKING:
-    from tfknot_workers.repositories.preview.local import LocalRoot
+    from tfknot_connectors.preview.local import LocalRoot
 
 _EMPTY_STATE = b'{"version": 4, "serial": 0, "resources": []}'
 _LONGEST_PROPOSAL = 100
@@ -80,9 +80,9 @@ def preview(
     kms: options.KmsOption = False,
 ) -> None:
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
-    from tfknot_workers.repositories.predicting import only_repeats_base, open_predictor
-    from tfknot_workers.repositories.preview.local import LocalRoot
-    from tfknot_workers.repositories.preview.surroundings import user_modules
+    from tfknot_connectors.predicting import only_repeats_base, open_predictor
+    from tfknot_connectors.preview.local import LocalRoot
+    from tfknot_connectors.preview.surroundings import user_modules
 
     with working() as progress:
         check_names(state, base)
@@ -146,7 +146,7 @@ def _check_options(base_ref: str | None, base: str | None, no_base: bool, send: 
 
 
 def _backend_state(root: "LocalRoot", workspace: str, backend_config: list[str]) -> tuple[Input, StateLocator]:
-    from tfknot_workers.repositories.preview.surroundings import user_backend_config
+    from tfknot_connectors.preview.surroundings import user_backend_config
 
     locator, data = root.state(workspace, [*user_backend_config(os.environ), *backend_config])
     # Elsewhere a missing state more likely means a wrong workspace or account, and all would seem to be created.
@@ -172,7 +172,7 @@ def _proposal(root: "LocalRoot") -> str:
 
 def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, proposal: str) -> bool:
     """True if it failed. The report is printed all the same."""
-    from tfknot_workers.repositories.preview.sending import send
+    from tfknot_connectors.preview.sending import send
 
     assert artifact.plan
     located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=locator))

@@ -12,7 +12,7 @@ from tfknot_service.cli.options import THRESHOLDS, EngineOption, WorkspaceOption
 from tfknot_service.cli.terminal import working, write
 
 
-class Format(enum.StrEnum):
+class SplitFormat(enum.StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -33,11 +33,11 @@ def split(
     budget_seconds: Annotated[
         float, typer.Option(min=0, help="Cut until no part's plan takes this long.")
     ] = THRESHOLDS.warning_seconds,
-    output: Annotated[Format, typer.Option("--format")] = Format.text,
+    output: Annotated[SplitFormat, typer.Option("--format")] = SplitFormat.text,
 ) -> None:
     """Cut a workspace into parts, and write their root modules and a script that moves the state."""
-    from tfknot.splitting.render import FORMATS
-    from tfknot.splitting.splitter import Splitter
+    from tfknot.render.split import FORMATS
+    from tfknot.split.splitter import Splitter
 
     with working() as progress:
         check_names(state, config, out)

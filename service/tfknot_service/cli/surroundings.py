@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from tfknot import Artifact
-from tfknot.formats.ignores import IGNORE_FILE
-from tfknot.render import Site
+from tfknot.readers.ignores import IGNORE_FILE
+from tfknot.render import ReportSite
 
 _UNIT_FILE = "terragrunt.hcl"
 
@@ -27,10 +27,10 @@ def ignore_file_in(folder: Path | None) -> Path | None:
     return folder / IGNORE_FILE if folder and (folder / IGNORE_FILE).is_file() else None
 
 
-def site_of(folder: Path | None) -> Site:
+def site_of(folder: Path | None) -> ReportSite:
     url = os.environ.get("TFKNOT_URL", "").strip()
     # The file is uploaded, so an address that holds a password or a query stays out of it.
-    site = Site(service_url=url if re.fullmatch(r"https?://[^@?#\s]+", url) else "")
+    site = ReportSite(service_url=url if re.fullmatch(r"https?://[^@?#\s]+", url) else "")
     try:
         return _placed(site, (folder or Path()).resolve())
     except OSError:
@@ -38,7 +38,7 @@ def site_of(folder: Path | None) -> Site:
         return site
 
 
-def _placed(site: Site, root: Path) -> Site:
+def _placed(site: ReportSite, root: Path) -> ReportSite:
     top = next((parent for parent in (root, *root.parents) if (parent / ".git").exists()), None)
     top = top or (Path.cwd() if root.is_relative_to(Path.cwd()) else root)
     only_file = _UNIT_FILE if (root / _UNIT_FILE).exists() and not any(root.glob("*.tf")) else ""

@@ -19,6 +19,7 @@ from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.context import Context
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import configure_logging
@@ -26,7 +27,6 @@ from tfknot_workers.polling import Poller
 from tfknot_workers.repositories.polling import RepositoryPoller
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
-from tfknot_workers.store.outbox import Posted
 
 _DAY = 86400
 # The demo must never reach a real database, bucket or channel, whatever else is configured.

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from tfknot.formats.plan.schema import PlanMessage
+from tfknot.readers.plan.schema import PlanMessage
 
 BUCKET = "tfknot-demo"
 _ACTIONS = {"create": 1, "read": 2, "update": 3, "delete": 5, "replace": 6, "create-delete": 7}
@@ -31,7 +31,7 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class Change:
+class SampleChange:
     address: str
     action: str
     forced_by: str = ""
@@ -66,7 +66,7 @@ def _entry(resource: Resource) -> dict[str, Any]:
     return ({"module": module} if module else {}) | entry | {"instances": instances}
 
 
-def plan(key: str, prior_state: bytes, modules: Mapping[str, str], changes: Sequence[Change] = ()) -> bytes:
+def plan(key: str, prior_state: bytes, modules: Mapping[str, str], changes: Sequence[SampleChange] = ()) -> bytes:
     """`modules` holds each module's source, by its name; the root's is empty."""
     message = PlanMessage(
         format=3, engine_version=json.loads(prior_state)["terraform_version"], applyable=int(bool(changes))
@@ -85,7 +85,7 @@ def plan(key: str, prior_state: bytes, modules: Mapping[str, str], changes: Sequ
     return archive.getvalue()
 
 
-def _add_change(message: Any, change: Change) -> None:
+def _add_change(message: Any, change: SampleChange) -> None:
     entry = message.changes.add(address=change.address, provider=_provider(change.address))
     entry.change.action = _ACTIONS[change.action]
     attribute = change.forced_by or "description"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfknot_service.demo import repository
-from tfknot_service.demo.files import Change, Resource, plan, state
+from tfknot_service.demo.files import Resource, SampleChange, plan, state
 from tfknot_service.demo.links import linked_workspaces
 
 _FIRST_DAY = 70
@@ -74,9 +74,9 @@ resource "aws_subnet" "private" {
 }
 """
     changes = [
-        Change(vpc, "replace", "cidr_block"),
-        Change(subnet, "replace", "vpc_id", unknown=True),
-        Change("aws_security_group.edge", "delete"),
+        SampleChange(vpc, "replace", "cidr_block"),
+        SampleChange(subnet, "replace", "vpc_id", unknown=True),
+        SampleChange("aws_security_group.edge", "delete"),
     ]
     yield Write(0, "plans/acme/infra/482/default/network/default.tfplan", plan(key, current, {"": source}, changes))
 
@@ -134,7 +134,11 @@ resource "aws_cloudwatch_log_group" "app" {
 }
 """
     modules = {"": root, "service": service}
-    changes = [Change(role, "update"), Change(region, "read", unknown=True), Change(logs, "replace", "name", True)]
+    changes = [
+        SampleChange(role, "update"),
+        SampleChange(region, "read", unknown=True),
+        SampleChange(logs, "replace", "name", True),
+    ]
     yield Write(_FIRST_DAY, key, current)
     yield Write(_FIRST_DAY, "plans/nightly/orders.tfplan", plan(key, current, modules))
     yield Write(2, "plans/acme/infra/479/default/orders/default.tfplan", plan(key, current, modules, changes))

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from tfknot_connectors.git.command import Git
 from tfknot_service.demo.files import Resource, state
-from tfknot_workers.repositories.git.command import Git
 
 KEY = "workers/terraform.tfstate"
 SETTINGS = {"name": "acme/infra", "roots": [{"path": "{name}", "state": "{name}/terraform.tfstate"}]}

@@ -11,8 +11,8 @@ from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, PageNumber, found, signed_in_router
 from tfknot_service.pages.what_if import as_query
 from tfknot_workers import analyses
-from tfknot_workers.store import overview, queries
-from tfknot_workers.store.views import WhatIf
+from tfknot_workers.db import overview, queries
+from tfknot_workers.db.views import WhatIf
 
 router = signed_in_router()
 

@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tfknot.report import Measure
-from tfknot.rules.growth.growth import Forecast, comparable
+from tfknot.rules.growth import Forecast, comparable
 from tfknot_service.pages.pictures import growth
-from tfknot_workers.store import views
+from tfknot_workers.db import views
 
 
 class Pressure(NamedTuple):

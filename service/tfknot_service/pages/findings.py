@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from fastapi import Response
 
 from tfknot.report import Measure
-from tfknot.rules.growth.growth import jump_id
-from tfknot.rules.growth.helpers.whole_plan import EVERY_PLAN_ID
-from tfknot.rules.table import RULES_BY_ID
+from tfknot.rules.growth import jump_id
+from tfknot.rules.registry import RULES_BY_ID
+from tfknot.rules.size.whole_plan import EVERY_PLAN_ID
 from tfknot_service.pages import budgets
 from tfknot_service.pages.forms import Form
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, found, signed_in_router
 from tfknot_workers.alerts.silences import holds
-from tfknot_workers.store import queries, views
+from tfknot_workers.db import queries, views
 
 router = signed_in_router()
 

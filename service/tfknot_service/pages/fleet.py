@@ -8,7 +8,7 @@ from tfknot.report import Severity
 from tfknot_service.pages import budgets
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, signed_in_router
 from tfknot_workers import health
-from tfknot_workers.store import overview, queries
+from tfknot_workers.db import overview, queries
 
 router = signed_in_router()
 

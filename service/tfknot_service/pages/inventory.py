@@ -5,8 +5,8 @@ from fastapi import Response
 from tfknot.analysis.comparison import compared_with
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, missing, signed_in_router
 from tfknot_workers import health
+from tfknot_workers.db import overview, queries, repository_views, views
 from tfknot_workers.jobs import withdrawing
-from tfknot_workers.store import overview, queries, repository_views, views
 
 router = signed_in_router()
 

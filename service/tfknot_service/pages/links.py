@@ -6,7 +6,7 @@ from fastapi import Query, Response
 
 from tfknot_service.pages.pictures import fleet_map
 from tfknot_service.pages.routing import PAGE_SIZE, Page, signed_in_router
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.links import views
 
 router = signed_in_router()
@@ -24,7 +24,7 @@ def links(view: Page, q: str = "", around: str = "", stage: Annotated[int, Query
         kept = {other for name in matching for other in (name, *graph.producers(name), *graph.consumers(name))}
         stages = [[name for name in each if name in kept] for each in stages]
     with view.database.read() as connection:
-        counts = store.links.count_by_status(connection)
+        counts = db.links.count_by_status(connection)
     named = fleet.named(stages)
     return view.render(
         "links.html",

@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from tfknot.report import RULES
-from tfknot.rules.table import RULES_BY_ID
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.pages.routing import Page, signed_in_router
 
 router = signed_in_router()

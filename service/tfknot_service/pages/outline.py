@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 
 from tfknot.report import Finding, Report
-from tfknot.rules.growth.helpers.whole_plan import CHANGE_ID
+from tfknot.rules.size.whole_plan import CHANGE_ID
 
 # The other rules warn of later changes, or describe the workspace.
 _JUDGE_THE_CHANGE = ("cycle", "deferred-replace", "broken-remote-state")
 
 
 @dataclass
-class Outline:
+class FindingOutline:
     own: list[Finding] = field(default_factory=list)
     """What goes wrong with the change itself or, where there is none, with the file."""
     later: list[Finding] = field(default_factory=list)
@@ -21,8 +21,8 @@ class Outline:
     """Not about the change, and with nothing to show whether it brings them."""
 
 
-def outline(report: Report) -> Outline:
-    parts = Outline()
+def outline(report: Report) -> FindingOutline:
+    parts = FindingOutline()
     for finding in report.findings:
         if finding.introduced is False:
             parts.standing.append(finding)

@@ -6,14 +6,14 @@ from collections import Counter
 from tfknot.wording import listed
 from tfknot_service.pages.rendering import View
 from tfknot_service.safe_text import without_steering
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.errors import FieldError
 
 
 def choices(view: View) -> dict[str, str]:
     """The ids, by what the field shows: the key, with the source where several have that key."""
     with view.database.read() as connection:
-        names = store.workspaces.all_names(connection)
+        names = db.workspaces.all_names(connection)
     times = Counter(each.key for each in names)
     labels = {each.key if times[each.key] == 1 else f"{each.key} in {each.source}": each.id for each in names}
     return {without_steering(label): labels[label] for label in sorted(labels)}

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from tfknot_service.pages import session
 from tfknot_service.pages.rendering import View
 from tfknot_workers.analyses import NotFoundError
-from tfknot_workers.store.database import UNAVAILABLE
+from tfknot_workers.db.database import UNAVAILABLE
 
 T = TypeVar("T")
 

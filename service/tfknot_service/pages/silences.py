@@ -9,13 +9,13 @@ from tfknot_service.pages.findings import finding_page
 from tfknot_service.pages.forms import Form, PlainForm, QueryForm
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, signed_in_router
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import silences
+from tfknot_workers.db import overview, queries
+from tfknot_workers.db.findings import Silenceable
+from tfknot_workers.db.views import Silence
+from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.errors import FieldError
-from tfknot_workers.store import overview, queries
-from tfknot_workers.store.findings import Silenceable
-from tfknot_workers.store.views import Silence
-from tfknot_workers.store.workspaces import WorkspaceName
 
 router = signed_in_router()
 
@@ -23,7 +23,7 @@ _MATCHERS = ("workspace", "source", "workspace_id", "rule", "finding_id", "modul
 _MOST_MODULES = 500
 
 
-class Reach(NamedTuple):
+class SilencePreview(NamedTuple):
     findings: list[Silenceable]
     covers_a_workspace: bool
 
@@ -70,16 +70,16 @@ def _new_silence(form: Form, reason: str, days: float) -> silences.NewSilence:
     return silences.NewSilence(reason=reason, ends_at=None, duration_seconds=days * 86400, **matchers)
 
 
-def _reach(silence: Silence, findings: Sequence[Silenceable], workspaces: Sequence[WorkspaceName]) -> Reach:
+def _reach(silence: Silence, findings: Sequence[Silenceable], workspaces: Sequence[WorkspaceName]) -> SilencePreview:
     held = [finding for finding in findings if silences.holds(silence, finding)]
     is_covering = bool(held) or any(silences.covers(silence, each.id, each.source, each.key) for each in workspaces)
-    return Reach(sorted(held, key=lambda finding: (finding.workspace, finding.finding_id)), is_covering)
+    return SilencePreview(sorted(held, key=lambda finding: (finding.workspace, finding.finding_id)), is_covering)
 
 
 def _listing(view: View, form: Form, draft: Silence | None = None) -> Response:
     rows = queries.silences(view.database, view.context.now())
     with view.database.read() as connection:
-        findings, workspaces = store.findings.silenceable(connection), store.workspaces.all_names(connection)
+        findings, workspaces = db.findings.silenceable(connection), db.workspaces.all_names(connection)
     return view.render(
         "silences.html",
         form.status,

@@ -1,18 +1,19 @@
 """The what-if form: from its rows to a question that the workspace's state can answer, and back."""
 
+from tfknot.addrs import parse_address
 from tfknot.errors import InputError
-from tfknot.formats.addresses import parse_address
-from tfknot.formats.model import Artifact
-from tfknot.graph.changes.whatif import Edit, Effect, check_edits
+from tfknot.graph.changes import whatif
+from tfknot.graph.changes.whatif import Effect, check_what_ifs
 from tfknot.graph.state.suggestions import did_you_mean
+from tfknot.model import Artifact
 from tfknot.planning.inputs import open_inputs
 from tfknot_service.pages.forms import Form
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import found
-from tfknot_workers import store
+from tfknot_workers import db
+from tfknot_workers.db.views import WhatIf
+from tfknot_workers.db.workspaces import WithState
 from tfknot_workers.errors import FieldError, in_field
-from tfknot_workers.store.views import WhatIf
-from tfknot_workers.store.workspaces import WithState
 
 _EFFECTS: tuple[Effect, ...] = ("replace", "remove", "update")
 
@@ -41,7 +42,7 @@ def read(view: View, workspace_id: str, form: Form) -> WhatIf:
 
 def _check_addresses(view: View, workspace_id: str, named: dict[str, tuple[str, str]]) -> None:
     with view.database.read() as connection:
-        stored = found(store.workspaces.get(connection, workspace_id, WithState), "workspace")
+        stored = found(db.workspaces.get(connection, workspace_id, WithState), "workspace")
     workspace = open_inputs(Artifact.from_bytes(stored.artifact), None).evidence().workspace
     for field, (action, text) in named.items():
         with in_field(field):
@@ -52,7 +53,7 @@ def _check_addresses(view: View, workspace_id: str, named: dict[str, tuple[str, 
             except InputError as error:
                 hint = did_you_mean(workspace.stored, text)
                 raise InputError(f"this is not a whole address{hint}" if hint else str(error)) from None
-            check_edits(workspace, [Edit(action, address)])
+            check_what_ifs(workspace, [whatif.WhatIf(action, address)])
 
 
 def as_query(asked: WhatIf) -> dict[str, object]:

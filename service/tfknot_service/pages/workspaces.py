@@ -10,9 +10,9 @@ from tfknot_service.pages import budgets, what_if
 from tfknot_service.pages.forms import Form, PlainForm, QueryForm
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, found, signed_in_router
-from tfknot_workers import analyses, store
+from tfknot_workers import analyses, db
+from tfknot_workers.db import queries, views
 from tfknot_workers.links import views as link_views
-from tfknot_workers.store import queries, views
 
 router = signed_in_router()
 
@@ -42,8 +42,8 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     measure = measure or budgets.most_pressing(detail)
     blocks = (queries.block_sizes(view.database, workspace_id, history[-1].id) if history else None) or {}
     with view.database.read() as connection:
-        tie = store.ties.by_id(connection, [workspace_id]).get(workspace_id)
-        stored = store.workspaces.get(connection, workspace_id, store.workspaces.Workspace)
+        tie = db.ties.by_id(connection, [workspace_id]).get(workspace_id)
+        stored = db.workspaces.get(connection, workspace_id, db.workspaces.WorkspaceRow)
     return view.render(
         "workspace.html",
         form.status,

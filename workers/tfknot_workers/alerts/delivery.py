@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.receivers.base import DeliveryError, Receiver
 from tfknot_workers.backoff import Backoff
+from tfknot_workers.db.database import UNAVAILABLE, Database
+from tfknot_workers.db.outbox import Attempt, OutboxEntry, Posted
 from tfknot_workers.logs import fault, log
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
-from tfknot_workers.store.database import UNAVAILABLE, Database
-from tfknot_workers.store.outbox import Attempt, Entry, Posted
 
 _AFTER_FAILURE = Backoff(first=1, longest=60, factor=1.5)
 _AFTER_REFUSAL = Backoff(first=60, longest=3600, factor=1.5)
@@ -36,12 +36,12 @@ class Courier:
     def resume(self) -> None:
         """For a start, when the settings may have been mended."""
         with self._database.write() as connection:
-            store.outbox.retry_refused(connection)
-            if DEFAULT_RECEIVER in self._receivers and store.tallies.last_run(connection, _DROPPED):
+            db.outbox.retry_refused(connection)
+            if DEFAULT_RECEIVER in self._receivers and db.tallies.last_run(connection, _DROPPED):
                 # The default receiver has just been set up, so nobody has heard of what stands.
-                store.notices.summarise_again(connection, DEFAULT_RECEIVER)
-                store.sources.forget_summaries(connection)
-                store.tallies.record_run(connection, _DROPPED, 0)
+                db.notices.summarise_again(connection, DEFAULT_RECEIVER)
+                db.sources.forget_summaries(connection)
+                db.tallies.record_run(connection, _DROPPED, 0)
 
     def deliver(self, may_go_on: Callable[[], bool] = lambda: True) -> bool:
         """Try each receiver's next event. True if any was tried."""
@@ -52,7 +52,7 @@ class Courier:
             return False
         now = time.time()
         with self._database.read() as connection:
-            entries = store.outbox.next_in_line(connection, now)
+            entries = db.outbox.next_in_line(connection, now)
         ready = [each for each in entries if each.receiver not in busy and self._next_at.get(each.receiver, 0) <= now]
         for entry in ready:
             self._start(entry)
@@ -64,17 +64,17 @@ class Courier:
         for thread in list(self._sending.values()):
             thread.join(max(0, deadline - time.monotonic()))
 
-    def _start(self, entry: Entry) -> None:
+    def _start(self, entry: OutboxEntry) -> None:
         if entry.receiver in self._receivers:
             with self._database.read() as connection:
-                receiver, parent = self._receivers[entry.receiver], store.outbox.start_of_thread(connection, entry)
+                receiver, parent = self._receivers[entry.receiver], db.outbox.start_of_thread(connection, entry)
         elif DEFAULT_RECEIVER in self._receivers:
             # Its receiver has left the settings since the event was written.
             receiver, parent = self._receivers[DEFAULT_RECEIVER], None
         else:
             with self._database.write() as connection:
-                store.outbox.drop_unsent(connection, entry.receiver)
-                store.tallies.record_run(connection, _DROPPED, time.time())
+                db.outbox.drop_unsent(connection, entry.receiver)
+                db.tallies.record_run(connection, _DROPPED, time.time())
             return
         if self._in_background:
             thread = threading.Thread(target=self._send_in_background, args=(entry, receiver, parent), daemon=True)
@@ -83,11 +83,11 @@ class Courier:
         else:
             self._send(entry, receiver, parent)
 
-    def _send_in_background(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> None:
+    def _send_in_background(self, entry: OutboxEntry, receiver: Receiver, parent: Posted | None) -> None:
         with suppress(*UNAVAILABLE):
             self._send(entry, receiver, parent)
 
-    def _send(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> None:
+    def _send(self, entry: OutboxEntry, receiver: Receiver, parent: Posted | None) -> None:
         try:
             posted = self._post(entry, receiver, parent)
         except DeliveryError as error:
@@ -102,7 +102,7 @@ class Courier:
         self._unrecorded[entry.id] = attempt
         self._record()
 
-    def _post(self, entry: Entry, receiver: Receiver, parent: Posted | None) -> Posted:
+    def _post(self, entry: OutboxEntry, receiver: Receiver, parent: Posted | None) -> Posted:
         try:
             event = events.decode(entry.event)
             if isinstance(event, events.Closed) and entry.receiver not in self._receivers:
@@ -119,6 +119,6 @@ class Courier:
         with self._recording:
             for entry_id, attempt in list(self._unrecorded.items()):
                 with self._database.write() as connection:
-                    store.outbox.save_attempt(connection, entry_id, attempt)
-                    store.tallies.add(connection, {("alerts", "errors" if attempt.error else "delivered"): 1})
+                    db.outbox.save_attempt(connection, entry_id, attempt)
+                    db.tallies.add(connection, {("alerts", "errors" if attempt.error else "delivered"): 1})
                 del self._unrecorded[entry_id]

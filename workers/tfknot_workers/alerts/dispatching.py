@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import grouping, silences
 from tfknot_workers.alerts.events import Scan
 from tfknot_workers.alerts.routing import Announcer
 from tfknot_workers.context import Context
-from tfknot_workers.store import notices, queries
-from tfknot_workers.store.sources import PolledSource
-from tfknot_workers.store.views import moment
+from tfknot_workers.db import notices, queries
+from tfknot_workers.db.sources import PolledSource
+from tfknot_workers.db.views import moment
 
 # A summary waits this long for history, to be able to include growth; and for the rest of a listing that keeps failing.
 _SUMMARY_PATIENCE = 300
@@ -21,7 +21,7 @@ def dispatch(context: Context) -> None:
     """Only reads when nothing is due, so it can run several times a second."""
     silences.expire(context)
     with context.database.read() as connection:
-        waiting = store.notices.kinds(connection)
+        waiting = db.notices.kinds(connection)
         alerts_are_due = _plan_alerts(context, connection) is not None
         scanned = _scanned_sources(context, connection, waiting)
         digest_is_due = _is_digest_due(context, connection)
@@ -31,29 +31,29 @@ def dispatch(context: Context) -> None:
         _announce_scan(context, scanned)
     if digest_is_due:
         with context.database.write() as connection:
-            Announcer(context, connection).announce(store.notices.waiting(connection, [notices.DIGEST]), digest=True)
-            store.tallies.record_run(connection, notices.DIGEST, context.now())
+            Announcer(context, connection).announce(db.notices.waiting(connection, [notices.DIGEST]), digest=True)
+            db.tallies.record_run(connection, notices.DIGEST, context.now())
     if notices.SILENT_END in waiting:
         with context.database.write() as connection:
-            Announcer(context, connection).announce(store.notices.waiting(connection, [notices.SILENT_END]))
+            Announcer(context, connection).announce(db.notices.waiting(connection, [notices.SILENT_END]))
 
 
-def hold_while_locked(context: Context, connection: store.Connection, locked_ids: Collection[str]) -> None:
+def hold_while_locked(context: Context, connection: db.Connection, locked_ids: Collection[str]) -> None:
     """A lock file shows that the apply goes on. One that is hours old was left behind."""
     now, settings = context.now(), context.settings
     until = now + max(settings.settle_seconds, 2 * settings.poll_interval)
-    store.notices.extend_holds(connection, locked_ids, now - _LONGEST_APPLY, until)
+    db.notices.extend_holds(connection, locked_ids, now - _LONGEST_APPLY, until)
 
 
-def _plan_alerts(context: Context, connection: store.Connection) -> grouping.Plan | None:
+def _plan_alerts(context: Context, connection: db.Connection) -> grouping.Dispatch | None:
     """None if there is nothing to send and no group has ended."""
     now, settings = context.now(), context.settings
-    waiting, groups = store.notices.alerts(connection, now), store.groups.by_cause(connection)
+    waiting, groups = db.notices.alerts(connection, now), db.groups.by_cause(connection)
     if not waiting and not groups:
         return None
     when = grouping.Moment(
         now=now,
-        jobs_pending=store.jobs.changes_pending(connection),
+        jobs_pending=db.jobs.changes_pending(connection),
         group_wait=settings.poll_interval / 2 if settings.group_wait is None else settings.group_wait,
         group_interval=settings.group_interval or 5 * settings.poll_interval,
     )
@@ -66,15 +66,15 @@ def _announce_alerts(context: Context) -> None:
         # Planned again under the write lock, since jobs may have recorded more meanwhile.
         if not (plan := _plan_alerts(context, connection)):
             return
-        findings = {each.key: each for each in store.notices.waiting(connection, [notices.ALERT, notices.ARRIVAL])}
+        findings = {each.key: each for each in db.notices.waiting(connection, [notices.ALERT, notices.ARRIVAL])}
         for message in plan.messages:
             Announcer(context, connection).announce([findings[each.key] for each in message if each.key in findings])
-        store.groups.replace_all(connection, plan.groups.values())
+        db.groups.replace_all(connection, plan.groups.values())
 
 
-def _scanned_sources(context: Context, connection: store.Connection, waiting: Collection[str]) -> list[PolledSource]:
+def _scanned_sources(context: Context, connection: db.Connection, waiting: Collection[str]) -> list[PolledSource]:
     """Those whose summary is due. Sources that are scanned at the same time wait for each other, and share one."""
-    sources = store.sources.get_all(connection)
+    sources = db.sources.get_all(connection)
     pending = [each for each in sources if each.summarised_at is None or notices.summary_of(each.name) in waiting]
     listed = [each for each in pending if each.first_listed_at is not None]
     if not listed or any(_is_being_scanned(context, connection, each) for each in sources):
@@ -82,10 +82,10 @@ def _scanned_sources(context: Context, connection: store.Connection, waiting: Co
     return [each for each in listed if each.succeeded_at or _is_overdue(context, each)]
 
 
-def _is_being_scanned(context: Context, connection: store.Connection, source: PolledSource) -> bool:
+def _is_being_scanned(context: Context, connection: db.Connection, source: PolledSource) -> bool:
     if source.succeeded_at is None and source.error is None and context.now() - source.polled_at < _SUMMARY_PATIENCE:
         return True
-    return store.jobs.scan_pending(connection, source.name, with_history=not _is_overdue(context, source))
+    return db.jobs.scan_pending(connection, source.name, with_history=not _is_overdue(context, source))
 
 
 def _is_overdue(context: Context, source: PolledSource) -> bool:
@@ -102,16 +102,16 @@ def _announce_scan(context: Context, sources: Sequence[PolledSource]) -> None:
         unreadable_objects=sum(status.unreadable_objects for status in statuses),
     )
     with context.database.write() as connection:
-        findings = store.notices.waiting(connection, [notices.summary_of(name) for name in names])
+        findings = db.notices.waiting(connection, [notices.summary_of(name) for name in names])
         Announcer(context, connection).announce(findings, scan=scan)
-        store.sources.mark_summarised(connection, names, context.now())
+        db.sources.mark_summarised(connection, names, context.now())
 
 
-def _is_digest_due(context: Context, connection: store.Connection) -> bool:
+def _is_digest_due(context: Context, connection: db.Connection) -> bool:
     if not (at := context.settings.digest_time):
         return False
     now, zone = moment(context.now()), at.tzinfo or UTC
     due = datetime.combine(now.astimezone(zone).date(), at, zone)
     if due > now:
         due -= timedelta(days=1)
-    return store.tallies.last_run(connection, notices.DIGEST) < due.timestamp()
+    return db.tallies.last_run(connection, notices.DIGEST) < due.timestamp()

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 
 from tfknot.render.common import printable
 from tfknot.report import SEVERITIES, Severity
-from tfknot.rules.table import RULES_BY_ID
-from tfknot_workers.store.views import TrackedFinding
+from tfknot.rules.registry import RULES_BY_ID
+from tfknot_workers.db.views import TrackedFinding
 
 _MOST_FINDINGS = 500
 _MOST_WITH_DETAILS = 20

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tfknot.report import Report
-from tfknot.rules.table import RULES_BY_ID
+from tfknot.rules.registry import RULES_BY_ID
 
 _DESPITE = "despite "
 

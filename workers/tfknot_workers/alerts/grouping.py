@@ -14,8 +14,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from tfknot_workers.store.groups import Group
-from tfknot_workers.store.notices import ARRIVAL, Notice
+from tfknot_workers.db.groups import AlertGroup
+from tfknot_workers.db.notices import ARRIVAL, Notice
 
 _WAVE = "wave"
 _TOLD_APART = 2
@@ -24,7 +24,7 @@ _MOST_MESSAGES_AT_ONCE = 3
 _INTERVALS_BEFORE_MESSAGE = (0, 0, 1, 6, 48)
 _MESSAGES_BEFORE_THE_LAST = len(_INTERVALS_BEFORE_MESSAGE) - 1
 
-Key = TypeVar("Key", bound=Hashable)
+GroupKey = TypeVar("GroupKey", bound=Hashable)
 
 
 class Moment(NamedTuple):
@@ -35,17 +35,17 @@ class Moment(NamedTuple):
     group_interval: float
 
 
-class Plan(NamedTuple):
+class Dispatch(NamedTuple):
     messages: list[list[Notice]]
-    groups: dict[str, Group]
+    groups: dict[str, AlertGroup]
     """The wave and each critical cause, as they are once the messages are sent."""
 
 
-def plan(notices: Sequence[Notice], groups: Mapping[str, Group], moment: Moment) -> Plan:
+def plan(notices: Sequence[Notice], groups: Mapping[str, AlertGroup], moment: Moment) -> Dispatch:
     critical = _by(filter(_is_critical, notices), _cause_of)
     waiting = {**critical, _WAVE: notices}
     live = {cause: group for cause, group in groups.items() if _goes_on(group, waiting.get(cause), moment)}
-    wave = live.get(_WAVE) or Group(cause=_WAVE, subjects=[], messages=0, sent_at=0, noticed_at=0)
+    wave = live.get(_WAVE) or AlertGroup(cause=_WAVE, subjects=[], messages=0, sent_at=0, noticed_at=0)
     room = _MESSAGES_BEFORE_THE_LAST - wave.messages
     unheard = [found for cause, found in critical.items() if cause not in live]
     lone = [notice for found in unheard if len(_subjects(found)) <= _TOLD_APART for notice in found]
@@ -58,29 +58,29 @@ def plan(notices: Sequence[Notice], groups: Mapping[str, Group], moment: Moment)
     else:
         due = lone
     if not due:
-        return Plan([], live)
+        return Dispatch([], live)
     is_follow_up = _is_follow_up(notices, wave)
     own, shared = _divided(due, lone, notices, _MOST_MESSAGES_AT_ONCE if is_follow_up else room)
     messages = [*own, shared] if shared else own
     sent = [notice for message in messages for notice in message]
     for cause, found in _by(filter(_is_critical, sent), _cause_of).items():
-        live[cause] = Group(cause=cause, subjects=[], messages=0, sent_at=moment.now, noticed_at=_latest(found))
-    live[_WAVE] = Group(
+        live[cause] = AlertGroup(cause=cause, subjects=[], messages=0, sent_at=moment.now, noticed_at=_latest(found))
+    live[_WAVE] = AlertGroup(
         cause=_WAVE,
         subjects=[] if shared else list(dict.fromkeys([*sorted(_subjects(sent)), *wave.subjects]))[:_TOLD_APART],
         messages=wave.messages + (0 if is_follow_up else len(messages)),
         sent_at=moment.now,
         noticed_at=max(wave.noticed_at, _latest(sent)),
     )
-    return Plan(messages, live)
+    return Dispatch(messages, live)
 
 
-def _goes_on(group: Group, waiting: Sequence[Notice] | None, moment: Moment) -> bool:
+def _goes_on(group: AlertGroup, waiting: Sequence[Notice] | None, moment: Moment) -> bool:
     next_at = min(map(_waits_since, waiting)) if waiting else moment.now
     return moment.jobs_pending or next_at - group.noticed_at < moment.group_interval
 
 
-def _is_due(notices: Sequence[Notice], wave: Group, moment: Moment) -> bool:
+def _is_due(notices: Sequence[Notice], wave: AlertGroup, moment: Moment) -> bool:
     if not _has_gathered(notices, moment):
         return False
     intervals = _INTERVALS_BEFORE_MESSAGE[min(wave.messages, _MESSAGES_BEFORE_THE_LAST)]
@@ -100,7 +100,7 @@ def _has_passed(notices: Sequence[Notice], moment: Moment) -> bool:
     return not moment.jobs_pending and moment.now - _latest(notices) >= moment.group_interval
 
 
-def _is_follow_up(notices: Sequence[Notice], wave: Group) -> bool:
+def _is_follow_up(notices: Sequence[Notice], wave: AlertGroup) -> bool:
     """Later news of a workspace that got its own message is no sign of a flood."""
     return all(_subject_of(each) in wave.subjects and _waits_since(each) > wave.sent_at for each in notices)
 
@@ -152,7 +152,7 @@ def _latest(notices: Iterable[Notice]) -> float:
     return max(map(_waits_since, notices))
 
 
-def _by(notices: Iterable[Notice], key: Callable[[Notice], Key]) -> dict[Key, list[Notice]]:
+def _by(notices: Iterable[Notice], key: Callable[[Notice], GroupKey]) -> dict[GroupKey, list[Notice]]:
     found = defaultdict(list)
     for notice in notices:
         found[key(notice)].append(notice)

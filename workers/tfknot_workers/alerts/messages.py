@@ -16,17 +16,17 @@ class Strong(NamedTuple):
     text: str
 
 
-class Link(NamedTuple):
+class MessageLink(NamedTuple):
     label: str
     url: str
 
 
-Span: TypeAlias = str | Name | Strong | Link
+Span: TypeAlias = str | Name | Strong | MessageLink
 """Only a `Name` may hold a user's text."""
 
 
 @dataclass(frozen=True)
-class Line:
+class MessageLine:
     spans: tuple[Span, ...]
     mood: Mood | None = None
 
@@ -49,12 +49,12 @@ class Footnote:
     spans: tuple[Span, ...] = ()
 
 
-Part: TypeAlias = Line | Paragraph | Code | Footnote
+Part: TypeAlias = MessageLine | Paragraph | Code | Footnote
 
 
 @dataclass(frozen=True)
 class Message:
-    heading: Line
+    heading: MessageLine
     gist: str
     """What a notification shows after the heading."""
     url: str
@@ -87,7 +87,7 @@ def one_line(text: str) -> str:
 
 
 def _part_as_text(part: Part) -> str:
-    if isinstance(part, Line):
+    if isinstance(part, MessageLine):
         return _plain(part.spans)
     if isinstance(part, Code):
         return "\n".join(part.lines)
@@ -101,6 +101,6 @@ def _plain(spans: tuple[Span, ...]) -> str:
 
 
 def _span_as_text(span: Span) -> str:
-    if isinstance(span, Link):
+    if isinstance(span, MessageLink):
         return f"{span.label} ({span.url})"
     return span if isinstance(span, str) else one_line(span.text)

@@ -9,17 +9,17 @@ from typing import TypedDict
 
 from msgspec import structs
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.events import Event, EventFinding, Findings, Scan
 from tfknot_workers.context import Context
+from tfknot_workers.db import queries
+from tfknot_workers.db.announcements import Announcement
+from tfknot_workers.db.findings import LocatedFinding
+from tfknot_workers.db.notices import SILENT_END
+from tfknot_workers.db.views import moment
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
-from tfknot_workers.store import queries
-from tfknot_workers.store.announcements import Announcement
-from tfknot_workers.store.findings import LocatedFinding
-from tfknot_workers.store.notices import SILENT_END
-from tfknot_workers.store.views import moment
 
 
 class _Envelope(TypedDict):
@@ -54,7 +54,7 @@ def receivers_for(settings: Settings, finding: LocatedFinding) -> list[str]:
 class Announcer:
     """Works in the caller's transaction, so a finding is marked as sent only together with its events."""
 
-    def __init__(self, context: Context, connection: store.Connection) -> None:
+    def __init__(self, context: Context, connection: db.Connection) -> None:
         self._settings = context.settings
         self._connection = connection
         self._now = context.now()
@@ -63,7 +63,7 @@ class Announcer:
         """At most one message for each receiver."""
         standing = [finding for finding in findings if finding.ended_at is None]
         ended = [finding for finding in findings if finding.ended_at is not None]
-        heard = store.announcements.of_findings(self._connection, [finding.key for finding in ended])
+        heard = db.announcements.of_findings(self._connection, [finding.key for finding in ended])
         shares: defaultdict[str, _Share] = defaultdict(_Share)
         if scan and scan.first and (scan.workspaces or scan.unreadable_objects):
             shares[DEFAULT_RECEIVER] = _Share()
@@ -80,8 +80,8 @@ class Announcer:
             event = self._event(share, own_scan, digest)
             self._post(receiver, event)
             self._remember(receiver, event.thread, share.standing)
-        store.notices.clear(self._connection, findings)
-        store.announcements.remove(self._connection, list(heard))
+        db.notices.clear(self._connection, findings)
+        db.announcements.remove(self._connection, list(heard))
         self._close_incidents([each for announcements in heard.values() for each in announcements])
 
     def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
@@ -112,7 +112,7 @@ class Announcer:
 
     def _post(self, receiver: str, event: Event) -> None:
         if not self._keeps_incidents(receiver) or isinstance(event, events.Closed) or _is_incident(event):
-            store.outbox.add(self._connection, receiver, event.thread, events.encode(event), self._now)
+            db.outbox.add(self._connection, receiver, event.thread, events.encode(event), self._now)
 
     def _keeps_incidents(self, receiver: str) -> bool:
         return any(each.name == receiver and each.keeps_incidents for each in self._settings.receivers)
@@ -130,12 +130,12 @@ class Announcer:
             )
             for finding in findings
         ]
-        store.announcements.add(self._connection, announcements)
+        db.announcements.add(self._connection, announcements)
 
     def _close_incidents(self, over: Sequence[Announcement]) -> None:
         threads = dict.fromkeys((each.receiver, each.thread) for each in over if each.severity != "info")
         for receiver, thread in (each for each in threads if self._keeps_incidents(each[0])):
-            if not store.announcements.has_standing_alert(self._connection, receiver, thread):
+            if not db.announcements.has_standing_alert(self._connection, receiver, thread):
                 self._post(receiver, events.Closed(**self._envelope(thread)))
 
 

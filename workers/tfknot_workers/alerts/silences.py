@@ -7,15 +7,15 @@ from datetime import UTC, datetime
 from msgspec import Struct, structs
 
 from tfknot.errors import InputError
-from tfknot.formats.module_sources import cleaned_source
+from tfknot.readers.module_sources import cleaned_source
 from tfknot.report import RULES
-from tfknot_workers import store
+from tfknot_connectors.fields import matches
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db import queries
+from tfknot_workers.db.findings import Silenceable
+from tfknot_workers.db.views import Silence, TrackedFinding, moment
 from tfknot_workers.errors import FieldError
-from tfknot_workers.settings import matches
-from tfknot_workers.store import queries
-from tfknot_workers.store.findings import Silenceable
-from tfknot_workers.store.views import Silence, TrackedFinding, moment
 
 _LONGEST_SECONDS = 10 * 366 * 86400
 _LONGEST_TEXT = 1024
@@ -65,7 +65,7 @@ def any_holds(silences: Iterable[Silence], finding: Silenceable) -> bool:
 def create(context: Context, new: NewSilence) -> Silence:
     silence = draft(context, new)
     with context.database.write() as connection:
-        store.silences.add(connection, silence)
+        db.silences.add(connection, silence)
         _apply(context, connection)
     return silence
 
@@ -126,22 +126,22 @@ def _end(new: NewSilence, now: float) -> float:
 def delete(context: Context, silence_id: str) -> bool:
     """False if there is no such silence."""
     with context.database.write() as connection:
-        found = store.silences.remove(connection, silence_id)
+        found = db.silences.remove(connection, silence_id)
         _apply(context, connection)
     return found
 
 
 def expire(context: Context) -> None:
     with context.database.read() as connection:
-        if not store.silences.any_expired(connection, context.now()):
+        if not db.silences.any_expired(connection, context.now()):
             return
     with context.database.write() as connection:
-        store.silences.remove_expired(connection, context.now())
+        db.silences.remove_expired(connection, context.now())
         _apply(context, connection)
 
 
-def _apply(context: Context, connection: store.Connection) -> None:
-    in_force = store.silences.in_force(connection, context.now())
-    flipped = [each for each in store.findings.silenceable(connection) if any_holds(in_force, each) != each.silenced]
+def _apply(context: Context, connection: db.Connection) -> None:
+    in_force = db.silences.in_force(connection, context.now())
+    flipped = [each for each in db.findings.silenceable(connection) if any_holds(in_force, each) != each.silenced]
     if flipped:
-        store.findings.toggle_silenced(connection, flipped, context.now())
+        db.findings.toggle_silenced(connection, flipped, context.now())

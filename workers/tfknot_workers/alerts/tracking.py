@@ -8,22 +8,22 @@ import msgspec
 from msgspec import structs
 
 from tfknot.analysis.ignoring import set_aside
-from tfknot.formats.module_sources import sources_holding
+from tfknot.readers.module_sources import sources_holding
 from tfknot.report import SEVERITIES, Finding, Report, Severity
-from tfknot.rules.table import RULES_BY_ID
-from tfknot_workers import store
+from tfknot.rules.registry import RULES_BY_ID
+from tfknot_workers import db
 from tfknot_workers.alerts import evidence, silences
 from tfknot_workers.context import Context
-from tfknot_workers.store import notices
-from tfknot_workers.store.announcements import FindingKey
-from tfknot_workers.store.findings import OWN, Silenceable, StoredFinding
-from tfknot_workers.store.workspaces import WorkspaceName
+from tfknot_workers.db import notices
+from tfknot_workers.db.announcements import FindingKey
+from tfknot_workers.db.findings import OWN, Silenceable, StoredFinding
+from tfknot_workers.db.workspaces import WorkspaceName
 
 _WAITS_FOR_APPLY = {rule.id for rule in RULES_BY_ID.values() if rule.waits_for_apply}
 _SUCCEEDS_ITSELF = {rule.id for rule in RULES_BY_ID.values() if rule.succeeds_itself}
 
 
-class Cause(NamedTuple):
+class Occasion(NamedTuple):
     """Why findings are being compared now."""
 
     origin: str
@@ -39,17 +39,17 @@ class Cause(NamedTuple):
 class Tracker:
     """Serves many workspaces with a fixed number of statements. Call `flush` before the transaction ends."""
 
-    def __init__(self, context: Context, connection: store.Connection, workspace_ids: Collection[str]) -> None:
+    def __init__(self, context: Context, connection: db.Connection, workspace_ids: Collection[str]) -> None:
         self._settings = context.settings
         self._connection = connection
         self._now = context.now()
-        self._silences = store.silences.in_force(connection, self._now)
+        self._silences = db.silences.in_force(connection, self._now)
         self._changed: dict[FindingKey, StoredFinding] = {}
         self._ending: dict[FindingKey, StoredFinding] = {}
         self._open: defaultdict[str, defaultdict[str, dict[str, StoredFinding]]] = defaultdict(
             lambda: defaultdict(dict)
         )
-        for stored in store.findings.unfinished(connection, workspace_ids):
+        for stored in db.findings.unfinished(connection, workspace_ids):
             if stored.ended_at is None:
                 self._open[stored.workspace_id][stored.scope][stored.finding_id] = stored
             else:
@@ -69,7 +69,7 @@ class Tracker:
         workspace: WorkspaceName,
         scope: str,
         findings: Iterable[Finding],
-        cause: Cause,
+        cause: Occasion,
         plan_id: str | None = None,
         *,
         report: Report | None = None,
@@ -109,7 +109,7 @@ class Tracker:
                 continue
             self._end(structs.replace(stored, told=None), None)
             if stored.told:
-                store.announcements.move(self._connection, stored.key, scope)
+                db.announcements.move(self._connection, stored.key, scope)
                 told = max(stored.told, heir.told or "info", key=SEVERITIES.index)
                 has_risen = SEVERITIES.index(heir.severity) > SEVERITIES.index(told)
                 heir = structs.replace(heir, told=told, notice=heir.notice if has_risen else None)
@@ -127,10 +127,10 @@ class Tracker:
             self._end(stored, because)
 
     def flush(self) -> None:
-        store.findings.save(self._connection, self._changed.values())
+        db.findings.save(self._connection, self._changed.values())
         self._changed.clear()
 
-    def _opened(self, workspace: WorkspaceName, scope: str, finding: Finding, cause: Cause) -> StoredFinding:
+    def _opened(self, workspace: WorkspaceName, scope: str, finding: Finding, cause: Occasion) -> StoredFinding:
         if ending := self._ending.pop((workspace.id, scope, finding.id), None):
             # It is back before its end was announced, so for the receivers it never went away.
             return structs.replace(ending, ended_at=None, ending=None)
@@ -145,7 +145,7 @@ class Tracker:
             held_until=cause.unsettled_until if scope != OWN or finding.rule in _WAITS_FOR_APPLY else None,
         )
 
-    def _with_notice(self, stored: StoredFinding, cause: Cause) -> StoredFinding:
+    def _with_notice(self, stored: StoredFinding, cause: Occasion) -> StoredFinding:
         if stored.told and SEVERITIES.index(stored.severity) <= SEVERITIES.index(stored.told):
             return structs.replace(stored, notice=None)
         is_minor = stored.severity == "info" and not notices.is_summary(cause.notice)

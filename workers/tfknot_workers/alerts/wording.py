@@ -4,11 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfknot.report import SEVERITIES
-from tfknot.rules.table import RULES_BY_ID
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot.wording import counted, listed
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.events import Event, EventFinding, Findings, Scan
-from tfknot_workers.alerts.messages import Code, Footnote, Line, Link, Message, Name, Paragraph, Part, Strong, one_line
+from tfknot_workers.alerts.messages import (
+    Code,
+    Footnote,
+    Message,
+    MessageLine,
+    MessageLink,
+    Name,
+    Paragraph,
+    Part,
+    Strong,
+    one_line,
+)
 
 _IN_FULL = 3
 _LISTED = 15
@@ -25,10 +36,10 @@ def describe(event: Event) -> Message:
         return _scan(event, event.scan) if event.scan else _flood(event)
     if isinstance(event, events.Digest):
         heading = (Strong("Daily digest"), f": {counted(event.findings.total, 'new finding')} that raised no alert.")
-        return _about_fleet(event, Line(heading, "digest"), "", *_listing(event.findings))
+        return _about_fleet(event, MessageLine(heading, "digest"), "", *_listing(event.findings))
     if isinstance(event, events.Closed):
-        return _about_fleet(event, Line((Strong("Resolved"),), "resolved"), "")
-    return Message(Line((Name(event.text),)), "", event.base_url)
+        return _about_fleet(event, MessageLine((Strong("Resolved"),), "resolved"), "")
+    return Message(MessageLine((Name(event.text),)), "", event.base_url)
 
 
 def _alert(event: events.Opened | events.Rose) -> Message:
@@ -37,7 +48,7 @@ def _alert(event: events.Opened | events.Rose) -> Message:
     first = findings.items[0]
     level = f"Now {first.severity}" if isinstance(event, events.Rose) else first.severity.capitalize()
     title = _title(first.rule) + (f" and {findings.total - 1} more" if findings.total > 1 else "")
-    heading = Line((Strong(f"{level}: {title}"), _where(first), Name(first.workspace)), first.severity)
+    heading = MessageLine((Strong(f"{level}: {title}"), _where(first), Name(first.workspace)), first.severity)
     in_full = (part for finding in findings.items[:_IN_FULL] for part in _in_full(finding, event.base_url))
     return _about_workspace(event, first, heading, first.summary, *in_full, *_listing(findings, _IN_FULL))
 
@@ -54,14 +65,14 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
         yield Paragraph(f"What to do: {fix.instruction} {fix.effect}")
         if fix.commands:
             yield Code(fix.commands, verbatim=True)
-    about = Link(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")
-    yield Footnote(finding.origin, (Link("Details and silence", finding.url), " · ", about))
+    about = MessageLink(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")
+    yield Footnote(finding.origin, (MessageLink("Details and silence", finding.url), " · ", about))
 
 
 def _resolved_in_one(event: events.Resolved) -> Message:
     findings = event.resolved.items
     rules = sorted({count.rule for count in event.resolved.counts})
-    heading = Line(
+    heading = MessageLine(
         (Strong(f"Resolved: {', '.join(rules)}"), _where(findings[0]), Name(findings[0].workspace)), "resolved"
     )
     because = " ".join(_endings(findings)[:_IN_FULL])
@@ -72,14 +83,14 @@ def _resolved_in_one(event: events.Resolved) -> Message:
 
 
 def _resolved_in_many(event: events.Resolved) -> Message:
-    heading = Line((Strong(f"Resolved: {_spread(event.resolved)}"),), "resolved")
+    heading = MessageLine((Strong(f"Resolved: {_spread(event.resolved)}"),), "resolved")
     return _about_fleet(event, heading, _because(event.resolved), *_ended(event.resolved))
 
 
 def _flood(event: events.Summary) -> Message:
     findings = event.findings
     severity = findings.items[0].severity
-    heading = Line((Strong(f"{severity.capitalize()}: {_spread(findings, 'new finding')}"),), severity)
+    heading = MessageLine((Strong(f"{severity.capitalize()}: {_spread(findings, 'new finding')}"),), severity)
     # Such as the one pull request that brought them all.
     origin, *others = {finding.origin for finding in findings.items}
     overview = f"{_by_rule(findings)}. {'' if others else origin}".strip()
@@ -95,27 +106,29 @@ def _scan(event: events.Summary, scan: Scan) -> Message:
     if scan.unreadable_objects:
         counts += f", {counted(scan.unreadable_objects, 'unreadable object')}"
     title = Strong("First scan of" if scan.first else "New findings in")
-    heading = Line((title, " ", Name(listed(scan.sources)), f": {counts}."), "summary")
+    heading = MessageLine((title, " ", Name(listed(scan.sources)), f": {counts}."), "summary")
     promise = Footnote("From now on each new finding is told once.")
     return _about_fleet(event, heading, "", *_listing(event.findings), *_also_resolved(event.resolved), promise)
 
 
-def _about_workspace(event: Event, finding: EventFinding, heading: Line, gist: str, *parts: Part) -> Message:
+def _about_workspace(event: Event, finding: EventFinding, heading: MessageLine, gist: str, *parts: Part) -> Message:
     url = f"{event.base_url}/workspaces/{finding.workspace_id}"
-    footer = Footnote(spans=(Link("Open the workspace", url), " in ", Name(finding.source)))
+    footer = Footnote(spans=(MessageLink("Open the workspace", url), " in ", Name(finding.source)))
     return Message(heading, gist, url, (*parts, footer))
 
 
-def _about_fleet(event: Event, heading: Line, gist: str, *parts: Part) -> Message:
+def _about_fleet(event: Event, heading: MessageLine, gist: str, *parts: Part) -> Message:
     url = f"{event.base_url}/"
-    return Message(heading, gist, url, (*parts, Footnote(spans=(Link("Open the fleet", url),))))
+    return Message(heading, gist, url, (*parts, Footnote(spans=(MessageLink("Open the fleet", url),))))
 
 
 def _listing(findings: Findings, start: int = 0) -> Iterator[Part]:
     """Two parts for each finding, and Slack takes 50 in all, so those shown in full count against the list."""
     shown = findings.items[start:_LISTED]
     for finding in shown:
-        yield Line((Link(finding.rule, finding.url), _where(finding), Name(finding.workspace)), finding.severity)
+        yield MessageLine(
+            (MessageLink(finding.rule, finding.url), _where(finding), Name(finding.workspace)), finding.severity
+        )
         yield Footnote(finding.summary)
     if (rest := findings.total - start - len(shown)) > 0:
         yield Footnote(f"And {rest:,} more.")
@@ -123,7 +136,7 @@ def _listing(findings: Findings, start: int = 0) -> Iterator[Part]:
 
 def _also_resolved(resolved: Findings) -> Iterator[Part]:
     if resolved.total:
-        yield Line((Strong(f"Resolved: {_spread(resolved)}"),), "resolved")
+        yield MessageLine((Strong(f"Resolved: {_spread(resolved)}"),), "resolved")
         yield from _ended(resolved)
 
 

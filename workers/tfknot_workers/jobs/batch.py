@@ -7,24 +7,24 @@ from msgspec import structs
 
 import tfknot
 from tfknot.errors import InputError
-from tfknot.evaluation import evaluated
-from tfknot.fleet.links import Removals
-from tfknot.formats.model import Artifact
-from tfknot.formats.reader import open_input
-from tfknot.formats.state.connections import Connections, read_connections
+from tfknot.model import Artifact
 from tfknot.options import Thresholds
+from tfknot.planning.evaluation import evaluated
+from tfknot.readers.reader import open_input
+from tfknot.readers.state.connections import Connections, read_connections
 from tfknot.report import Report, Severity
-from tfknot.rules.table import RULES_BY_ID
-from tfknot_workers import store
+from tfknot.report.links import OutputRemovals
+from tfknot.rules.registry import RULES_BY_ID
+from tfknot_connectors.backends.base import check_start
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
+from tfknot_workers.db.views import WhatIf
+from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WithConfiguration, WithState, WorkspaceName
 from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.read_ahead import ReadAhead
 from tfknot_workers.links import findings as link_findings
-from tfknot_workers.sources.base import check_start
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.plans import AnalysedPlan, Plan
-from tfknot_workers.store.views import WhatIf
-from tfknot_workers.store.workspaces import FROM_GIT, KeptConfiguration, WithConfiguration, WithState, WorkspaceName
 
 # The share of its threshold down to which an open finding keeps its severity, so that it does not flap.
 _STANDS_DOWN_TO = 0.8
@@ -51,12 +51,12 @@ class Batch:
         self.settings = context.settings
         ids = [job.subject for job in jobs]
         with context.database.read() as connection:
-            self.objects = store.objects.by_id(connection, ids)
-            self.workspaces = store.workspaces.by_id(connection, ids, WithConfiguration)
-            self.plans = store.plans.by_workspace(connection, list(self.workspaces))
+            self.objects = db.objects.by_id(connection, ids)
+            self.workspaces = db.workspaces.by_id(connection, ids, WithConfiguration)
+            self.plans = db.plans.by_workspace(connection, list(self.workspaces))
             # A scan judges afresh, since the thresholds may have changed.
             watched = [job.subject for job in jobs if not job.quiet and job.subject in self.workspaces]
-            self.standing = store.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
+            self.standing = db.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
         scanned = [job.subject for job in jobs if job.kind == "read" and job.quiet and job.subject in self.objects]
         self.read_ahead = ReadAhead(context, [self.objects[subject] for subject in scanned])
 
@@ -81,7 +81,7 @@ class Batch:
 
     def stored_state(self, workspace_id: str) -> WithState | None:
         with self.context.database.read() as connection:
-            return store.workspaces.get(connection, workspace_id, WithState)
+            return db.workspaces.get(connection, workspace_id, WithState)
 
     def analyse(
         self,
@@ -109,13 +109,13 @@ class Batch:
 
     def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:
         """Adds the workspaces that a plan would break."""
-        if not workspace.id or not (removals := Removals.of(artifact)):
+        if not workspace.id or not (removals := OutputRemovals.of(artifact)):
             return report
         with self.context.database.read() as connection:
             return link_findings.with_consumers(connection, report, workspace.id, removals)
 
     def analyse_plan(
-        self, artifact: Artifact, plan: Plan, workspace: WorkspaceName | None = None, what_if: WhatIf = _NO_WHAT_IF
+        self, artifact: Artifact, plan: PlanRow, workspace: WorkspaceName | None = None, what_if: WhatIf = _NO_WHAT_IF
     ) -> tuple[Report, AnalysedPlan]:
         """By the thresholds of the plan's workspace."""
         if not workspace:
@@ -131,7 +131,7 @@ class Batch:
         if not (workspace.id and artifact.configuration and artifact.plan) or artifact.plan.prediction:
             return artifact
         with self.context.database.read() as connection:
-            stored = store.workspaces.get(connection, workspace.id, WithConfiguration)
+            stored = db.workspaces.get(connection, workspace.id, WithConfiguration)
         kept = Artifact.from_bytes(stored.kept.data).configuration if stored and stored.kept else None
         if not kept or not kept.ignores:
             return artifact

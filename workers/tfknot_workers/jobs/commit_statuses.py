@@ -1,8 +1,8 @@
 """Which branches get a status on their commit."""
 
+from tfknot_workers.db.branches import Branch
+from tfknot_workers.db.jobs import Job
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.branches import Branch
-from tfknot_workers.store.jobs import Job
 
 
 def status_jobs(settings: Settings, branch: Branch) -> list[Job]:

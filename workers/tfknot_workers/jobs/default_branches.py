@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tfknot_workers import store
+from tfknot_workers import db
+from tfknot_workers.db.branches import PredictionRow
 from tfknot_workers.jobs import matching
-from tfknot_workers.store.branches import Prediction
 
 
 class DefaultBranch(NamedTuple):
     """The default branch as one workspace sees it."""
 
     scope: str
-    prediction: Prediction | None
+    prediction: PredictionRow | None
     is_surveyed: bool
     """The commit that the last poll saw has been read."""
 
@@ -25,15 +25,13 @@ class DefaultBranch(NamedTuple):
         return not (prediction.base_commit and prediction.error)
 
 
-def of_workspaces(connection: store.Connection, workspace_ids: Collection[str]) -> dict[str, DefaultBranch]:
+def of_workspaces(connection: db.Connection, workspace_ids: Collection[str]) -> dict[str, DefaultBranch]:
     """Only of those that are tied to a repository."""
-    if not (ties := store.ties.by_id(connection, workspace_ids)):
+    if not (ties := db.ties.by_id(connection, workspace_ids)):
         return {}
-    branches = store.branches.defaults(connection)
-    surveyed = {each.name: each.surveyed_commit for each in store.repositories.get_all(connection)}
-    predictions = {
-        (each.branch_id, each.workspace_id): each for each in store.branches.predictions_for(connection, ties)
-    }
+    branches = db.branches.defaults(connection)
+    surveyed = {each.name: each.surveyed_commit for each in db.repositories.get_all(connection)}
+    predictions = {(each.branch_id, each.workspace_id): each for each in db.branches.predictions_for(connection, ties)}
     return {
         tie.id: DefaultBranch(
             scope=matching.proposal_scope(branch.proposal),

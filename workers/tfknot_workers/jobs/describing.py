@@ -7,18 +7,19 @@ import msgspec
 from msgspec import structs
 
 import tfknot
-from tfknot.fleet.links import Removals
-from tfknot.formats.model import Artifact, Key, OutputUse, State, StateLocator
+from tfknot.addrs import Key
+from tfknot.model import Artifact, OutputUse, State, StateLocator
 from tfknot.options import Thresholds
 from tfknot.report import SEVERITIES, Report, Severity
-from tfknot.rules.growth.growth import TimeEvidence
-from tfknot_workers.settings import SourceSettings
-from tfknot_workers.sources import layout
-from tfknot_workers.store.packing import pack_blocks
-from tfknot_workers.store.plans import AnalysedPlan, Plan
-from tfknot_workers.store.snapshots import NewSnapshot
-from tfknot_workers.store.views import moment
-from tfknot_workers.store.workspaces import COUNTS, Size
+from tfknot.report.links import OutputRemovals
+from tfknot.rules.growth import TimeEvidence
+from tfknot_connectors.backends import layout
+from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_workers.db.packing import pack_blocks
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
+from tfknot_workers.db.snapshots import NewSnapshot
+from tfknot_workers.db.views import moment
+from tfknot_workers.db.workspaces import COUNTS, Size
 
 Instance = tuple[str, str, Key]
 
@@ -94,7 +95,7 @@ def shape(addresses: Iterable[Instance]) -> str:
     return digest(b"".join(sorted(map(msgspec.msgpack.encode, addresses))))
 
 
-def with_origin(plan: Plan, artifact: Artifact, source: SourceSettings | None) -> Plan:
+def with_origin(plan: PlanRow, artifact: Artifact, source: SourceSettings | None) -> PlanRow:
     """Adds what a plan and its key say about the state that it belongs to."""
     locator = _locator(artifact)
     bucket, state_source, state_key = None, None, None
@@ -120,7 +121,7 @@ def _locator(artifact: Artifact) -> StateLocator | None:
 
 
 def analysed_plan(
-    plan: Plan,
+    plan: PlanRow,
     artifact: Artifact,
     report: Report,
     thresholds: Thresholds,
@@ -152,7 +153,7 @@ def analysed_plan(
         shape_after=shape(after) if is_recognisable else None,
         thresholds=thresholds_text(thresholds),
         removals=msgspec.json.encode(removals).decode()
-        if (removals := Removals.of(artifact, dependency_uses))
+        if (removals := OutputRemovals.of(artifact, dependency_uses))
         else None,
     )
     return AnalysedPlan(plan, report.to_json(), configuration)

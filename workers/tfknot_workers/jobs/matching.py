@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfknot.formats.addresses import parse_address
-from tfknot.formats.model import Artifact, Block, State, StateLocator
-from tfknot_workers import store
+from tfknot.addrs import Block, parse_address
+from tfknot.model import Artifact, State, StateLocator
+from tfknot_connectors.backends.layout import series, stem
+from tfknot_workers import db
+from tfknot_workers.db.plans import PlanRow
+from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.settings import Settings
-from tfknot_workers.sources.layout import series, stem
-from tfknot_workers.store.plans import Plan
-from tfknot_workers.store.workspaces import Workspace
 
 _TWIN_SECONDS = 600
 
 
-class Match(NamedTuple):
-    workspace: Workspace | None = None
+class PlanMatch(NamedTuple):
+    workspace: WorkspaceRow | None = None
     reason: str | None = None
     """Why there is none."""
 
@@ -26,12 +26,14 @@ class StateNow(NamedTuple):
     shape: str | None
 
 
-def match(connection: store.Connection, settings: Settings, plan: Plan) -> Match:
+def match(connection: db.Connection, settings: Settings, plan: PlanRow) -> PlanMatch:
     """By the state's place, confirmed by lineage; else by lineage alone, which finds copies and other backends."""
     if not plan.state_key and not plan.lineage:
-        return Match(reason="it names no state, as plan JSON never does: add plan_keys, or upload it with ?workspace=")
+        return PlanMatch(
+            reason="it names no state, as plan JSON never does: add plan_keys, or upload it with ?workspace="
+        )
     keys = _possible_keys(settings, plan.state_key)
-    alike = store.workspaces.with_key_or_lineage(connection, keys, plan.lineage)
+    alike = db.workspaces.with_key_or_lineage(connection, keys, plan.lineage)
     named = [each for each in alike if each.key in keys and plan.state_source in (None, each.source)]
     in_place = _in_place(settings, plan, named)
     found = in_place
@@ -39,7 +41,7 @@ def match(connection: store.Connection, settings: Settings, plan: Plan) -> Match
         # Where the place itself is watched, a copy elsewhere must not stand in for it.
         found = _of_lineage(plan, in_place) if in_place else _of_lineage(plan, named) or _of_lineage(plan, alike)
     found = [each for each in found if each.source == plan.source] or found
-    return Match(found[0]) if len(found) == 1 else Match(reason=_why_unmatched(plan, found, in_place))
+    return PlanMatch(found[0]) if len(found) == 1 else PlanMatch(reason=_why_unmatched(plan, found, in_place))
 
 
 def _possible_keys(settings: Settings, key: str | None) -> list[str]:
@@ -47,24 +49,24 @@ def _possible_keys(settings: Settings, key: str | None) -> list[str]:
     return [key, *(f"{source.prefix}/{key}" for source in settings.sources if source.prefix)] if key else []
 
 
-def _locator(plan: Plan) -> StateLocator | None:
+def _locator(plan: PlanRow) -> StateLocator | None:
     if not plan.bucket or not plan.state_key:
         return None
     return StateLocator(plan.bucket if "://" in plan.bucket else f"s3://{plan.bucket}", plan.state_key)
 
 
-def _in_place(settings: Settings, plan: Plan, named: list[Workspace]) -> list[Workspace]:
+def _in_place(settings: Settings, plan: PlanRow, named: list[WorkspaceRow]) -> list[WorkspaceRow]:
     if not (locator := _locator(plan)):
         return named
     places = settings.places_of(locator)
     return [each for each in named if (each.source, each.key) in places]
 
 
-def _of_lineage(plan: Plan, workspaces: Sequence[Workspace]) -> list[Workspace]:
+def _of_lineage(plan: PlanRow, workspaces: Sequence[WorkspaceRow]) -> list[WorkspaceRow]:
     return [each for each in workspaces if each.lineage == plan.lineage]
 
 
-def _why_unmatched(plan: Plan, found: Sequence[Workspace], in_place: Sequence[Workspace]) -> str:
+def _why_unmatched(plan: PlanRow, found: Sequence[WorkspaceRow], in_place: Sequence[WorkspaceRow]) -> str:
     if found:
         return f"{len(found)} workspaces fit it equally: name one with plan_keys"
     if in_place:
@@ -92,7 +94,7 @@ def _blocks(state: State | None) -> set[Block]:
     return {group.block for group in state.objects if group.managed} if state else set()
 
 
-def scope(plan: Plan) -> str:
+def scope(plan: PlanRow) -> str:
     """Plans of one scope supersede each other, and share their findings' alerts."""
     if plan.proposal:
         return proposal_scope(plan.proposal)
@@ -103,19 +105,19 @@ def proposal_scope(proposal: str) -> str:
     return f"proposal:{proposal}"
 
 
-def is_overtaken(plan: Plan, state: StateNow) -> bool:
+def is_overtaken(plan: PlanRow, state: StateNow) -> bool:
     if plan.lineage and plan.lineage != state.lineage:
         return True
     return (state.serial or 0) > (plan.serial or 0)
 
 
-def was_applied(plan: Plan, state: StateNow) -> bool:
+def was_applied(plan: PlanRow, state: StateNow) -> bool:
     """The state has moved on, and has exactly the instances that the plan would leave."""
     same_lineage = plan.lineage in (None, state.lineage)
     return bool(plan.changes and same_lineage and is_overtaken(plan, state) and plan.shape_after == state.shape)
 
 
-def newest(plans: Sequence[Plan]) -> Plan:
+def newest(plans: Sequence[PlanRow]) -> PlanRow:
     """Of the two forms of one plan, the binary says more, whichever was written last."""
     last = max(plans, key=lambda plan: (plan.planned_at, plan.is_binary, plan.key))
     twins = (
@@ -126,7 +128,7 @@ def newest(plans: Sequence[Plan]) -> Plan:
     return last if last.is_binary else next(twins, last)
 
 
-def describing_plan(plans: Sequence[Plan], state: StateNow, kept_at: float | None) -> Plan | None:
+def describing_plan(plans: Sequence[PlanRow], state: StateNow, kept_at: float | None) -> PlanRow | None:
     """The latest plan whose configuration the state has, if the kept one is not newer.
 
     That is a plan with no changes, or one that was applied. An open proposal describes something else.
@@ -144,5 +146,5 @@ def describing_plan(plans: Sequence[Plan], state: StateNow, kept_at: float | Non
     return newest(fitting) if kept_at is None or latest >= kept_at else None
 
 
-def _found_this_state(plan: Plan, state: StateNow) -> bool:
+def _found_this_state(plan: PlanRow, state: StateNow) -> bool:
     return bool(plan.shape_after == state.shape or (plan.lineage and plan.serial == state.serial))

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     pass
 
 
 @dataclass(frozen=True)
-class NothingToDo(Outcome):
+class NothingToDo(JobOutcome):
     """The job's subject is gone."""
 
 
 @dataclass(frozen=True)
-class Failure(Outcome):
+class Failure(JobOutcome):
     cause: str
 
 

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from tfknot.report import SEVERITIES, Finding, Report, Severity
-from tfknot_workers import store
-from tfknot_workers.alerts.tracking import Cause, Tracker
+from tfknot_workers import db
+from tfknot_workers.alerts.tracking import Occasion, Tracker
 from tfknot_workers.context import Context
+from tfknot_workers.db.branches import PredictionRow
+from tfknot_workers.db.findings import OWN
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.plans import PlanRow
+from tfknot_workers.db.views import PlanStatus
+from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.jobs.default_branches import DefaultBranch
 from tfknot_workers.links import findings as link_findings
-from tfknot_workers.store.branches import Prediction
-from tfknot_workers.store.findings import OWN
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.plans import Plan
-from tfknot_workers.store.views import PlanStatus
-from tfknot_workers.store.workspaces import Workspace
 
 _DAY = 86400
 
@@ -27,9 +27,9 @@ _DAY = 86400
 @dataclass(frozen=True)
 class WorkspacePlans:
     context: Context
-    connection: store.Connection
+    connection: db.Connection
     tracker: Tracker
-    workspace: Workspace
+    workspace: WorkspaceRow
     default_branch: DefaultBranch | None
     notice: str | None
     """Where new findings go instead of an alert."""
@@ -40,10 +40,10 @@ class WorkspacePlans:
     def _state(self) -> matching.StateNow:
         return matching.StateNow(self.workspace.lineage, self.workspace.serial, self.workspace.shape)
 
-    def settle(self, stored: Sequence[Plan]) -> None:
+    def settle(self, stored: Sequence[PlanRow]) -> None:
         plans = {plan.id: self._against_state(plan) for plan in stored}
         proposed = self._supersede(plans)
-        store.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
+        db.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
         adopted = self._adopt_configuration([plan for plan in stored if plan.status != "withdrawn"])
         self.tracker.forget_evidence(
             self.workspace.id, [plan.id for plan in plans.values() if plan.status == "applied"]
@@ -62,7 +62,7 @@ class WorkspacePlans:
             if scope not in upstream:
                 self._sync_findings(plan, upstream, adopted)
 
-    def _against_state(self, plan: Plan) -> Plan:
+    def _against_state(self, plan: PlanRow) -> PlanRow:
         if plan.status in ("applied", "unreadable", "withdrawn"):
             return plan
         if not plan.repository and matching.was_applied(plan, self._state):
@@ -75,26 +75,26 @@ class WorkspacePlans:
         is_final = plan.status == "superseded" and not (plan.repository and not plan.deleted_at)
         return plan if is_final else _with_status(plan, "proposed", None)
 
-    def _has_expired(self, plan: Plan) -> bool:
+    def _has_expired(self, plan: PlanRow) -> bool:
         """Nobody deletes an upload, and plan JSON cannot prove that it still fits."""
         if self._default_prediction(plan):
             # It is made again whenever its files or its state change.
             return False
         return self._is_old(plan) and (not plan.source or not plan.is_binary)
 
-    def _default_prediction(self, plan: Plan) -> Prediction | None:
+    def _default_prediction(self, plan: PlanRow) -> PredictionRow | None:
         """The default branch's prediction, if this plan is the result of that."""
         prediction = self.default_branch.prediction if self.default_branch else None
         return prediction if prediction and prediction.id == plan.id else None
 
-    def _is_old(self, plan: Plan) -> bool:
+    def _is_old(self, plan: PlanRow) -> bool:
         return self.context.now() - plan.planned_at > self.context.settings.plan_max_age_days * _DAY
 
-    def _is_overtaken(self, plan: Plan) -> bool:
+    def _is_overtaken(self, plan: PlanRow) -> bool:
         """A branch's findings stand until it has been predicted against the new state."""
         return not plan.repository and matching.is_overtaken(plan, self._state)
 
-    def _supersede(self, plans: dict[str, Plan]) -> dict[str, Plan]:
+    def _supersede(self, plans: dict[str, PlanRow]) -> dict[str, PlanRow]:
         """Marks all but the newest plan of each scope in `plans`, and returns those that stay proposed, by scope."""
         by_scope = defaultdict(list)
         for plan in plans.values():
@@ -111,31 +111,27 @@ class WorkspacePlans:
                 proposed[scope] = latest
         return proposed
 
-    def _adopt_configuration(self, plans: Sequence[Plan]) -> str | None:
+    def _adopt_configuration(self, plans: Sequence[PlanRow]) -> str | None:
         """Returns the digest of the plan whose configuration the workspace keeps from now on."""
         workspace = self.workspace
         plan = matching.describing_plan(plans, self._state, workspace.configuration_at)
         if not plan or plan.digest == workspace.configuration_digest:
             return workspace.configuration_digest
-        store.workspaces.save_configuration(
-            self.connection, workspace.id, store.plans.configuration(self.connection, plan)
-        )
+        db.workspaces.save_configuration(self.connection, workspace.id, db.plans.configuration(self.connection, plan))
         self._enqueue("reassess", workspace.id, self.scanning or workspace.source)
         return plan.digest
 
-    def _drop_if_applied(self, plan: Plan) -> None:
+    def _drop_if_applied(self, plan: PlanRow) -> None:
         """The default branch is a proposal only while it has findings, or merged changes that are not applied."""
         prediction = self._default_prediction(plan)
         if not (prediction and prediction.done):
             return
         is_unapplied = prediction.base_commit and (plan.changes or prediction.error)
         if not is_unapplied and not self.tracker.standing(self.workspace.id, matching.scope(plan)):
-            store.plans.end_predictions(
-                self.connection, [plan.id], "The default branch is applied.", self.context.now()
-            )
-            store.branches.save_predictions(self.connection, [structs.replace(prediction, base_commit=None)])
+            db.plans.end_predictions(self.connection, [plan.id], "The default branch is applied.", self.context.now())
+            db.branches.save_predictions(self.connection, [structs.replace(prediction, base_commit=None)])
 
-    def _end_findings(self, plans: Mapping[str, Plan], proposed: Mapping[str, Plan]) -> None:
+    def _end_findings(self, plans: Mapping[str, PlanRow], proposed: Mapping[str, PlanRow]) -> None:
         closed = {matching.scope(plan): plan for plan in plans.values() if plan.repository and plan.deleted_at}
         for scope, plan_id in self.tracker.plans(self.workspace.id).items():
             if scope in proposed:
@@ -154,9 +150,9 @@ class WorkspacePlans:
                 ending = f"The plan is {plan.status}: {plan.reason}."
             else:
                 ending = "The plan was deleted."
-            self.tracker.sync(self.workspace, scope, (), Cause("", ending))
+            self.tracker.sync(self.workspace, scope, (), Occasion("", ending))
 
-    def _awaits_successor(self, plan: Plan, plans: Mapping[str, Plan]) -> bool:
+    def _awaits_successor(self, plan: PlanRow, plans: Mapping[str, PlanRow]) -> bool:
         """An apply of something else outdates a plan, but only the next plan can show that its findings are gone."""
         if plan.status != "superseded" or self._is_old(plan) or plan.lineage not in (None, self.workspace.lineage):
             return False
@@ -164,7 +160,7 @@ class WorkspacePlans:
         is_settled = any(each.status == "applied" and matching.scope(each) == matching.scope(plan) for each in later)
         return self._is_overtaken(plan) and not is_settled
 
-    def _sync_findings(self, plan: Plan, upstream: Sequence[str], adopted: str | None) -> None:
+    def _sync_findings(self, plan: PlanRow, upstream: Sequence[str], adopted: str | None) -> None:
         """A plan is blamed only for what the `upstream` scopes do not already have at that severity."""
         thresholds = self.context.settings.policy(self.workspace.source, self.workspace.key).thresholds
         if plan.source and plan.thresholds != describing.thresholds_text(thresholds):
@@ -181,34 +177,34 @@ class WorkspacePlans:
             and finding.counts
             and not any(_is_among(finding, each) for each in standing)
         ]
-        cause = Cause(_origin(plan), "The latest plan no longer brings it.", self.notice)
+        cause = Occasion(_origin(plan), "The latest plan no longer brings it.", self.notice)
         if (prediction := self._default_prediction(plan)) and not prediction.base_commit:
             # No commit explains a new finding. An apply may be running, or be of a branch that is about to be merged.
             cause = cause._replace(unsettled_until=self.workspace.changed_at + self.context.settings.settle_seconds)
         self.tracker.sync(self.workspace, matching.scope(plan), findings, cause, plan.id, report=report)
 
-    def _renewed_report(self, plan: Plan) -> Report:
-        stored = store.plans.report(self.connection, plan.id)
+    def _renewed_report(self, plan: PlanRow) -> Report:
+        stored = db.plans.report(self.connection, plan.id)
         if (report := link_findings.renewed(self.connection, plan, stored)) == stored:
             return stored
-        store.plans.save_report(self.connection, plan.id, report)
-        if plan.repository and (prediction := store.branches.prediction(self.connection, plan.id)):
+        db.plans.save_report(self.connection, plan.id, report)
+        if plan.repository and (prediction := db.branches.prediction(self.connection, plan.id)):
             ignored = self.context.settings.policy(self.workspace.source, self.workspace.key).ignore_rules
             severity = describing.worst_severity(report, ignored)
-            store.branches.save_predictions(self.connection, [structs.replace(prediction, severity=severity)])
-            if branch := store.branches.get(self.connection, prediction.branch_id):
-                store.jobs.enqueue(self.connection, status_jobs(self.context.settings, branch))
+            db.branches.save_predictions(self.connection, [structs.replace(prediction, severity=severity)])
+            if branch := db.branches.get(self.connection, prediction.branch_id):
+                db.jobs.enqueue(self.connection, status_jobs(self.context.settings, branch))
         return report
 
     def _enqueue(self, kind: str, subject: str, source: str) -> None:
-        store.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
+        db.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
 
 
 def _is_among(finding: Finding, standing: Mapping[str, Severity]) -> bool:
     return finding.id in standing and SEVERITIES.index(finding.severity) <= SEVERITIES.index(standing[finding.id])
 
 
-def _origin(plan: Plan) -> str:
+def _origin(plan: PlanRow) -> str:
     if plan.repository:
         return f"Predicted for {plan.key} of {plan.repository}, before any plan was run."
     upload = "a prediction from `tfknot preview`" if plan.predicted else "an uploaded plan"
@@ -216,9 +212,9 @@ def _origin(plan: Plan) -> str:
     return f"In {name}" + (f", proposal {plan.proposal}." if plan.proposal else ".")
 
 
-def superseded_by(plan: Plan) -> str:
+def superseded_by(plan: PlanRow) -> str:
     return f"{plan.key} took its place"
 
 
-def _with_status(plan: Plan, status: PlanStatus, reason: str | None) -> Plan:
+def _with_status(plan: PlanRow, status: PlanStatus, reason: str | None) -> PlanRow:
     return structs.replace(plan, status=status, reason=reason)

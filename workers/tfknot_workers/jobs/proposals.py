@@ -4,49 +4,49 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from tfknot_workers import store
+from tfknot_connectors.backends import layout
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.objects import StoredObject
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
+from tfknot_workers.db.workspaces import StateReading
 from tfknot_workers.jobs import matching
 from tfknot_workers.jobs.transaction import Transaction
-from tfknot_workers.sources import layout
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.objects import StoredObject
-from tfknot_workers.store.plans import AnalysedPlan, Plan
-from tfknot_workers.store.workspaces import Reading
 
 
 def record(transaction: Transaction, job: Job, analysed: AnalysedPlan) -> None:
-    before = store.plans.get(transaction.connection, analysed.plan.id)
+    before = db.plans.get(transaction.connection, analysed.plan.id)
     plan = _matched(transaction, job, analysed.plan)
     if before and before.workspace_id:
         transaction.changed(job, before.workspace_id)
         if _is_same(before, plan) and before.status != "unreadable":
             plan = structs.replace(plan, status=before.status, reason=before.reason, serial=before.serial)
-    store.plans.save(transaction.connection, analysed._replace(plan=plan))
+    db.plans.save(transaction.connection, analysed._replace(plan=plan))
 
 
-def _is_same(before: Plan, plan: Plan) -> bool:
+def _is_same(before: PlanRow, plan: PlanRow) -> bool:
     return (before.digest, before.planned_at, before.workspace_id) == (plan.digest, plan.planned_at, plan.workspace_id)
 
 
 def record_unreadable(transaction: Transaction, job: Job, listed: StoredObject, cause: str, *, temporary: bool) -> None:
     """A plan that was read before outlasts an outage of its source."""
-    before = store.plans.get(transaction.connection, listed.id)
+    before = db.plans.get(transaction.connection, listed.id)
     if temporary and before:
         return
-    store.plans.save_unreadable(transaction.connection, listed, layout.proposal(listed.key), cause)
+    db.plans.save_unreadable(transaction.connection, listed, layout.proposal(listed.key), cause)
     if before and before.workspace_id:
         transaction.changed(job, before.workspace_id)
 
 
-def match_waiting(transaction: Transaction, job: Job, states: Sequence[Reading]) -> None:
+def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateReading]) -> None:
     """For plans that arrived before these states."""
     keys = {state.key for state in states}
     keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.context.settings.sources}
-    waiting = store.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
-    store.plans.save_fates(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
+    waiting = db.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
+    db.plans.save_fates(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
 
 
-def _matched(transaction: Transaction, job: Job, plan: Plan) -> Plan:
+def _matched(transaction: Transaction, job: Job, plan: PlanRow) -> PlanRow:
     workspace, reason = matching.match(transaction.connection, transaction.context.settings, plan)
     if not workspace:
         return structs.replace(plan, workspace_id=None, status="unmatched", reason=reason)

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from tfknot.options import MIB
+from tfknot_connectors.backends import Content
 from tfknot_workers.context import Context
-from tfknot_workers.sources import Content
-from tfknot_workers.store.objects import StoredObject
+from tfknot_workers.db.objects import StoredObject
 
 _AT_ONCE = 4
 _IN_A_RUN = 25

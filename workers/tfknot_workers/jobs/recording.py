@@ -1,6 +1,6 @@
 """Records outcomes. Snapshots, findings, alerts and the end of the jobs commit together or not at all."""
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.kinds import KINDS, analysis
@@ -9,7 +9,7 @@ from tfknot_workers.jobs.transaction import Results, Transaction
 
 
 class Recorder:
-    def __init__(self, context: Context, connection: store.Connection) -> None:
+    def __init__(self, context: Context, connection: db.Connection) -> None:
         self._context = context
         self._connection = connection
 
@@ -20,7 +20,7 @@ class Recorder:
         for name, kind in KINDS.items():
             if of_kind := [(job, outcome) for job, outcome in results if job.kind == name]:
                 kind.record(transaction, of_kind)
-        store.jobs.enqueue(self._connection, transaction.follow_ups)
+        db.jobs.enqueue(self._connection, transaction.follow_ups)
         settle(self._context, self._connection, transaction.changes)
         analysis.resume_after_reads(transaction, [(job, outcome) for job, outcome in results if job.kind == "read"])
 
@@ -28,11 +28,11 @@ class Recorder:
         finished = []
         for job, outcome in results:
             if isinstance(outcome, outcomes.Postponed):
-                store.jobs.postpone(self._connection, job)
+                db.jobs.postpone(self._connection, job)
             elif isinstance(outcome, outcomes.Crashed):
-                store.jobs.record_crash(self._connection, job, outcome.cause)
+                db.jobs.record_crash(self._connection, job, outcome.cause)
             elif isinstance(outcome, outcomes.SetAside):
-                store.jobs.set_aside(self._connection, job, outcome.cause)
+                db.jobs.set_aside(self._connection, job, outcome.cause)
             else:
                 finished.append(job.id)
-        store.jobs.finish(self._connection, finished)
+        db.jobs.finish(self._connection, finished)

@@ -8,24 +8,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 
 from tfknot.errors import EncryptedError, InputError
-from tfknot_workers import store
+from tfknot_connectors.backends import GoneError, SourceError
+from tfknot_connectors.errors import RemoteError
+from tfknot_workers import db
 from tfknot_workers.confinement import OutOfTime, time_limit
 from tfknot_workers.context import Context
+from tfknot_workers.db.database import UNAVAILABLE, cause
+from tfknot_workers.db.jobs import Claim, Job
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import KINDS
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.recording import Recorder
 from tfknot_workers.logs import fault, log
-from tfknot_workers.repositories.errors import RemoteError
-from tfknot_workers.sources import GoneError, SourceError
-from tfknot_workers.store.database import UNAVAILABLE, cause
-from tfknot_workers.store.jobs import Claim, Job
 
 # After this long a batch is recorded and its other jobs go back, so that urgent ones get their turn.
 _BATCH_SECONDS = 1.5
 
-Result = tuple[Job, Outcome, float]
+FinishedJob = tuple[Job, JobOutcome, float]
 
 
 class Runner:
@@ -44,9 +44,9 @@ class Runner:
         try:
             if self._holds_claim:
                 with database.write() as connection:
-                    store.jobs.release(connection, self._name)
+                    db.jobs.release(connection, self._name)
                 self._holds_claim = False
-            if not (claim := store.jobs.claim(database, self._name, self._settings.lease_seconds, self._sources)):
+            if not (claim := db.jobs.claim(database, self._name, self._settings.lease_seconds, self._sources)):
                 return False
             self._holds_claim = True
             self._run(claim)
@@ -67,7 +67,7 @@ class Runner:
             raise
         except (Exception, OutOfTime) as error:
             with self._context.database.write() as connection:
-                store.jobs.record_worker_crash(connection, self._name, self._describe(error))
+                db.jobs.record_worker_crash(connection, self._name, self._describe(error))
 
     @contextmanager
     def _renewing(self, claim: Claim) -> Iterator[None]:
@@ -76,7 +76,7 @@ class Runner:
         def renew() -> None:
             while not done.wait(seconds / 4):
                 with suppress(MemoryError, *UNAVAILABLE):
-                    store.jobs.renew(self._context.database, claim.token, seconds)
+                    db.jobs.renew(self._context.database, claim.token, seconds)
 
         threading.Thread(target=renew, daemon=True).start()
         try:
@@ -84,13 +84,13 @@ class Runner:
         finally:
             done.set()
 
-    def _run_jobs(self, jobs: Sequence[Job]) -> list[Result]:
+    def _run_jobs(self, jobs: Sequence[Job]) -> list[FinishedJob]:
         if jobs[0].attempts >= self._settings.job_attempts:
             return [
                 (jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory or time"), 0)
             ]
         batch = Batch(self._context, jobs)
-        results: list[Result] = []
+        results: list[FinishedJob] = []
         deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)
         # The time limit covers the whole batch, so a job that starts later than this would not get its share.
         last_start = time.monotonic() + self._settings.job_timeout / 5
@@ -124,17 +124,17 @@ class Runner:
         log.error("job crashed", cause=reason)
         return reason
 
-    def _record(self, claim: Claim, results: Sequence[Result]) -> None:
+    def _record(self, claim: Claim, results: Sequence[FinishedJob]) -> None:
         with self._context.database.write() as connection:
-            held = store.jobs.still_held(connection, claim.token)
+            held = db.jobs.still_held(connection, claim.token)
             results = [result for result in results if result[0].id in held]
             Recorder(self._context, connection).record([(job, outcome) for job, outcome, _ in results])
             if len(results) < len(held):
-                store.jobs.release(connection, self._name)
-            store.tallies.add(connection, _tally(results))
+                db.jobs.release(connection, self._name)
+            db.tallies.add(connection, _tally(results))
 
 
-def _run_job(batch: Batch, job: Job) -> Outcome:
+def _run_job(batch: Batch, job: Job) -> JobOutcome:
     try:
         return KINDS[job.kind].run(batch, job.subject)
     except GoneError:
@@ -145,7 +145,7 @@ def _run_job(batch: Batch, job: Job) -> Outcome:
         return outcomes.Unreadable(str(error), encrypted=isinstance(error, EncryptedError))
 
 
-def _tally(results: Sequence[Result]) -> dict[tuple[str, str], float]:
+def _tally(results: Sequence[FinishedJob]) -> dict[tuple[str, str], float]:
     amounts: defaultdict[tuple[str, str], float] = defaultdict(float)
     for _, outcome, seconds in results:
         if isinstance(outcome, outcomes.SetAside):
@@ -153,6 +153,6 @@ def _tally(results: Sequence[Result]) -> dict[tuple[str, str], float]:
         elif not isinstance(outcome, outcomes.Crashed):
             amounts["jobs", "retried" if isinstance(outcome, outcomes.Postponed) else "done"] += 1
             amounts["job_seconds", "sum"] += seconds
-            bucket = next(bound for bound in store.tallies.DURATION_BUCKETS if seconds <= bound)
+            bucket = next(bound for bound in db.tallies.DURATION_BUCKETS if seconds <= bound)
             amounts["job_seconds", str(bucket)] += 1
     return amounts

@@ -5,30 +5,30 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tfknot.report import BlockSize, Report
-from tfknot.rules.growth import growth
-from tfknot_workers import store
-from tfknot_workers.alerts.tracking import Cause, Tracker
+from tfknot.rules import growth
+from tfknot_workers import db
+from tfknot_workers.alerts.tracking import Occasion, Tracker
 from tfknot_workers.context import Context
+from tfknot_workers.db.findings import OWN
+from tfknot_workers.db.packing import unpack_growth
+from tfknot_workers.db.plans import PlanRow
+from tfknot_workers.db.snapshots import SnapshotRow
+from tfknot_workers.db.views import moment
+from tfknot_workers.db.workspaces import MEASURES, TrendRow, WithReport
 from tfknot_workers.jobs import default_branches
 from tfknot_workers.jobs.plan_fates import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
-from tfknot_workers.store.findings import OWN
-from tfknot_workers.store.packing import unpack_growth
-from tfknot_workers.store.plans import Plan
-from tfknot_workers.store.snapshots import Snapshot
-from tfknot_workers.store.views import moment
-from tfknot_workers.store.workspaces import MEASURES, Trend, WithReport
 
 _DAY = 86400
 
-TIME_PASSED = Cause("Found in the workspace's history.", "It no longer stands.")
+TIME_PASSED = Occasion("Found in the workspace's history.", "It no longer stands.")
 
 
 @dataclass(frozen=True)
-class Change:
+class WorkspaceChanged:
     """Something happened to a workspace."""
 
-    cause: Cause = TIME_PASSED
+    cause: Occasion = TIME_PASSED
     report: Report | None = None
     """The stored report, where the caller has it at hand."""
     awaits_history: bool = False
@@ -37,19 +37,25 @@ class Change:
     """The source whose scan this is part of."""
 
 
-def settle(context: Context, connection: store.Connection, changes: Mapping[str, Change]) -> None:
+def settle(context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]) -> None:
     plans = _settle(context, connection, changes)
     # A consumer's plan can give up an output that its producer's plan removes.
-    _settle(context, connection, dict.fromkeys(link_findings.producers_in_same_proposal(connection, plans), Change()))
+    _settle(
+        context,
+        connection,
+        dict.fromkeys(link_findings.producers_in_same_proposal(connection, plans), WorkspaceChanged()),
+    )
 
 
-def _settle(context: Context, connection: store.Connection, changes: Mapping[str, Change]) -> dict[str, list[Plan]]:
+def _settle(
+    context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]
+) -> dict[str, list[PlanRow]]:
     """Returns the workspaces' plans."""
     if not changes:
         return {}
-    workspaces = store.workspaces.by_id(connection, changes, WithReport)
+    workspaces = db.workspaces.by_id(connection, changes, WithReport)
     tracker = Tracker(context, connection, changes)
-    plans = store.plans.by_workspace(connection, changes)
+    plans = db.plans.by_workspace(connection, changes)
     histories = _histories(context, connection, changes)
     linked = link_findings.of_workspaces(connection, changes)
     defaults = default_branches.of_workspaces(connection, changes)
@@ -65,7 +71,7 @@ def _settle(context: Context, connection: store.Connection, changes: Mapping[str
         else:
             standing = tracker.standing(workspace.id)
             trend = _assess(context, connection, histories[workspace.id], budgets, report, standing)
-        trends[workspace.id] = Trend(trend, _budget_used(workspace, budgets))
+        trends[workspace.id] = TrendRow(trend, _budget_used(workspace, budgets))
         findings = (*report.findings, *trend.findings, *linked.get(workspace.id, ()))
         tracker.sync(workspace, OWN, findings, change.cause, report=report)
         if workspace.id in plans or tracker.plans(workspace.id):
@@ -79,18 +85,18 @@ def _settle(context: Context, connection: store.Connection, changes: Mapping[str
                 change.scanning,
             )
             own_plans.settle(plans.get(workspace.id, []))
-    store.workspaces.save_trends(connection, trends)
+    db.workspaces.save_trends(connection, trends)
     tracker.flush()
     return plans
 
 
 def _histories(
-    context: Context, connection: store.Connection, workspace_ids: Collection[str]
-) -> dict[str, list[Snapshot]]:
+    context: Context, connection: db.Connection, workspace_ids: Collection[str]
+) -> dict[str, list[SnapshotRow]]:
     """Each workspace's snapshots since its lineage began, as far back as a trend looks."""
     start = context.now() - growth.LOOKBACK.total_seconds() - _DAY
-    histories: defaultdict[str, list[Snapshot]] = defaultdict(list)
-    for snapshot in store.snapshots.since(connection, workspace_ids, start):
+    histories: defaultdict[str, list[SnapshotRow]] = defaultdict(list)
+    for snapshot in db.snapshots.since(connection, workspace_ids, start):
         history = histories[snapshot.workspace_id]
         if history and history[-1].lineage != snapshot.lineage:
             history.clear()
@@ -100,8 +106,8 @@ def _histories(
 
 def _assess(
     context: Context,
-    connection: store.Connection,
-    history: Sequence[Snapshot],
+    connection: db.Connection,
+    history: Sequence[SnapshotRow],
     budgets: growth.Budgets,
     report: Report,
     standing: Mapping[str, str],
@@ -111,7 +117,7 @@ def _assess(
 
     def sizes(point: growth.Point) -> dict[str, BlockSize] | None:
         snapshot = snapshots[point.at, point.serial]
-        return store.snapshots.block_sizes(connection, snapshot.workspace_id, snapshot.id)
+        return db.snapshots.block_sizes(connection, snapshot.workspace_id, snapshot.id)
 
     now = moment(context.now())
     return growth.assess(
@@ -125,7 +131,7 @@ def _assess(
     )
 
 
-def _point(snapshot: Snapshot) -> growth.Point:
+def _point(snapshot: SnapshotRow) -> growth.Point:
     return growth.Point(
         at=moment(snapshot.taken_at),
         serial=snapshot.serial,

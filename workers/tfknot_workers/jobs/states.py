@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from tfknot.formats.state.connections import Connections
+from tfknot.readers.state.connections import Connections
 from tfknot.report import Report
-from tfknot_workers import store
-from tfknot_workers.alerts.tracking import Cause
+from tfknot_workers import db
+from tfknot_workers.alerts.tracking import Occasion
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.objects import StoredObject
+from tfknot_workers.db.snapshots import NewSnapshot
+from tfknot_workers.db.workspaces import KeptConfiguration, StateReading, WorkspaceName, WorkspaceRow
 from tfknot_workers.jobs import describing, matching, predictions, proposals
 from tfknot_workers.jobs.batch import Batch, Fetched
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Transaction
 from tfknot_workers.links import recording as link_recording
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.objects import StoredObject
-from tfknot_workers.store.snapshots import NewSnapshot
-from tfknot_workers.store.workspaces import KeptConfiguration, Reading, Workspace, WorkspaceName
 
 
 @dataclass(frozen=True)
-class StateRead(Outcome):
+class StateRead(JobOutcome):
     listed: StoredObject
     snapshot: NewSnapshot
     shape: str
@@ -53,13 +53,13 @@ def _configuration(batch: Batch, workspace_id: str, state: matching.StateNow) ->
     if not plan or (kept and kept.digest == plan.digest):
         return kept
     with batch.context.database.read() as connection:
-        return store.plans.configuration(connection, plan) or kept
+        return db.plans.configuration(connection, plan) or kept
 
 
 def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -> None:
     """With a fixed number of statements, since a first scan brings thousands of states."""
     connection, ids = transaction.connection, [job.subject for job, _ in results]
-    previous = store.workspaces.by_id(connection, ids, Workspace)
+    previous = db.workspaces.by_id(connection, ids, WorkspaceRow)
     readings, snapshots = [], []
     for job, read in results:
         before = previous.get(job.subject)
@@ -68,14 +68,14 @@ def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -
             snapshots.append(snapshot)
             if before and snapshot.version_id:
                 # Deleting the current version makes an older one current again.
-                store.snapshots.remove_version(connection, before.id, snapshot.version_id)
+                db.snapshots.remove_version(connection, before.id, snapshot.version_id)
         else:
-            store.snapshots.revise_latest(connection, before, snapshot.size, snapshot.evidence)
+            db.snapshots.revise_latest(connection, before, snapshot.size, snapshot.evidence)
         readings.append(_reading(transaction, read, snapshot))
         _note_change(transaction, job, replace(read, snapshot=snapshot), before)
-    store.workspaces.save_readings(connection, readings)
-    store.snapshots.add(connection, snapshots)
-    store.objects.save_reading(connection, ids, "state")
+    db.workspaces.save_readings(connection, readings)
+    db.snapshots.add(connection, snapshots)
+    db.objects.save_reading(connection, ids, "state")
     connected = [(job, _name(read.listed), read.connections) for job, read in results]
     transaction.follow_ups += link_recording.record_states(transaction.context.settings, connection, connected)
     proposals.match_waiting(transaction, results[0][0], readings)
@@ -85,7 +85,7 @@ def record(transaction: Transaction, results: Sequence[tuple[Job, StateRead]]) -
 
 def record_unreadable(transaction: Transaction, listed: StoredObject, cause: str) -> None:
     engine_name = _engine_name(transaction.context.settings, listed)
-    store.workspaces.save_unreadable(transaction.connection, _name(listed), engine_name, cause)
+    db.workspaces.save_unreadable(transaction.connection, _name(listed), engine_name, cause)
 
 
 def _name(listed: StoredObject) -> WorkspaceName:
@@ -98,7 +98,7 @@ def _engine_name(settings: Settings, listed: StoredObject) -> str:
     return source.split_workspace(listed.key)[0] if source else "default"
 
 
-def _after(before: Workspace | None, snapshot: NewSnapshot) -> NewSnapshot:
+def _after(before: WorkspaceRow | None, snapshot: NewSnapshot) -> NewSnapshot:
     """History stays in order whatever the source's clock says, and the same content keeps its time."""
     if not before:
         return snapshot
@@ -107,8 +107,8 @@ def _after(before: Workspace | None, snapshot: NewSnapshot) -> NewSnapshot:
     return structs.replace(snapshot, taken_at=max(snapshot.taken_at, before.changed_at + describing.SNAPSHOT_GAP))
 
 
-def _reading(transaction: Transaction, read: StateRead, snapshot: NewSnapshot) -> Reading:
-    return Reading(
+def _reading(transaction: Transaction, read: StateRead, snapshot: NewSnapshot) -> StateReading:
+    return StateReading(
         id=read.listed.id,
         source=read.listed.source,
         key=read.listed.key,
@@ -127,7 +127,7 @@ def _reading(transaction: Transaction, read: StateRead, snapshot: NewSnapshot) -
     )
 
 
-def _note_change(transaction: Transaction, job: Job, read: StateRead, before: Workspace | None) -> None:
+def _note_change(transaction: Transaction, job: Job, read: StateRead, before: WorkspaceRow | None) -> None:
     snapshot = read.snapshot
     if before and not before.deleted_at and before.digest != snapshot.digest:
         # An apply during a scan is news like any other.
@@ -135,16 +135,16 @@ def _note_change(transaction: Transaction, job: Job, read: StateRead, before: Wo
     awaits_history = _enqueue_history(transaction, job, read, before)
     cause = _apply_as_cause(snapshot, before)
     if not before or before.deleted_at:
-        cause = cause._replace(notice=store.notices.ARRIVAL)
+        cause = cause._replace(notice=db.notices.ARRIVAL)
     if before and before.lineage and snapshot.lineage and before.lineage != snapshot.lineage:
         # The state was made anew, so what was known of the old one no longer counts.
-        store.findings.forget_evidence(transaction.connection, before.id)
+        db.findings.forget_evidence(transaction.connection, before.id)
     if read.has_deposed:
         cause = cause._replace(unsettled_until=snapshot.taken_at + transaction.context.settings.settle_seconds)
     transaction.changed(job, read.listed.id, cause, report=read.report, awaits_history=awaits_history)
 
 
-def _enqueue_history(transaction: Transaction, job: Job, read: StateRead, before: Workspace | None) -> bool:
+def _enqueue_history(transaction: Transaction, job: Job, read: StateRead, before: WorkspaceRow | None) -> bool:
     """True if serials were skipped, so that the history job has versions to add."""
     listed, version_id = read.listed, read.snapshot.version_id
     through = before.history_through if before else None
@@ -157,15 +157,15 @@ def _enqueue_history(transaction: Transaction, job: Job, read: StateRead, before
     return skipped
 
 
-def _skips_serials(before: Workspace, snapshot: NewSnapshot) -> bool:
+def _skips_serials(before: WorkspaceRow, snapshot: NewSnapshot) -> bool:
     return before.lineage == snapshot.lineage and (snapshot.serial or 0) > (before.serial or 0) + 1
 
 
-def _apply_as_cause(snapshot: NewSnapshot, before: Workspace | None) -> Cause:
+def _apply_as_cause(snapshot: NewSnapshot, before: WorkspaceRow | None) -> Occasion:
     apply = describing.apply_text(snapshot.serial, snapshot.taken_at)
     if not before:
-        return Cause(f"Present when the workspace was first read, after {apply}.", "")
+        return Occasion(f"Present when the workspace was first read, after {apply}.", "")
     if before.digest == snapshot.digest:
-        return Cause(f"Found on a new reading of the state from {apply}.", "A new reading no longer finds it.")
+        return Occasion(f"Found on a new reading of the state from {apply}.", "A new reading no longer finds it.")
     last_clear = f"; serial {before.serial} was clear" if _skips_serials(before, snapshot) else ""
-    return Cause(f"Came with {apply}{last_clear}.", f"It ended with {apply}.")
+    return Occasion(f"Came with {apply}{last_clear}.", f"It ended with {apply}.")

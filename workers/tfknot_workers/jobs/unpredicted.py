@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot_workers import store
-from tfknot_workers.repositories.roots.outlines import Outline
-from tfknot_workers.repositories.roots.tying import Fleet, Match, is_placed, matches_of, sources_of, tie_roots
+from tfknot_connectors.repository_settings import RepositorySettings
+from tfknot_connectors.roots.outlines import RootOutline
+from tfknot_workers import db
+from tfknot_workers.db.objects import StoredObject
+from tfknot_workers.db.workspaces import WorkspaceName
+from tfknot_workers.repositories.tying import KeyMatch, WorkspaceIndex, is_placed, matches_of, sources_of, tie_roots
 from tfknot_workers.settings import Settings
-from tfknot_workers.settings.repositories import RepositorySettings
-from tfknot_workers.store.objects import StoredObject
-from tfknot_workers.store.workspaces import WorkspaceName
 
 
 class Unpredicted(NamedTuple):
@@ -25,20 +25,22 @@ class States:
 
     def __init__(
         self,
-        connection: store.Connection,
+        connection: db.Connection,
         settings: Settings,
         repository: RepositorySettings,
-        on_default: Mapping[str, Outline],
+        on_default: Mapping[str, RootOutline],
     ) -> None:
         self._settings, self._repository, self._on_default = settings, repository, on_default
-        self._polled = {source.name: source for source in store.sources.get_all(connection)}
-        listed = (each for name in self._polled for each in store.objects.possible_artifacts(connection, name))
+        self._polled = {source.name: source for source in db.sources.get_all(connection)}
+        listed = (each for name in self._polled for each in db.objects.possible_artifacts(connection, name))
         self._listed = {each.id: each for each in listed if each.kind != "plan"}
-        self._read = {workspace.id for workspace in store.workspaces.all_names(connection)}
-        self._owners = store.ties.owners(connection)
-        self._fleet = Fleet(settings, (WorkspaceName(each.id, each.source, each.key) for each in self._listed.values()))
+        self._read = {workspace.id for workspace in db.workspaces.all_names(connection)}
+        self._owners = db.ties.owners(connection)
+        self._fleet = WorkspaceIndex(
+            settings, (WorkspaceName(each.id, each.source, each.key) for each in self._listed.values())
+        )
 
-    def unpredicted(self, folder: str, outline: Outline) -> Iterator[Unpredicted]:
+    def unpredicted(self, folder: str, outline: RootOutline) -> Iterator[Unpredicted]:
         """For one root module, as the branch has it."""
         found, problem = matches_of(self._fleet, self._repository, folder, outline)
         for match in found:
@@ -73,5 +75,5 @@ class States:
         return Unpredicted(f"{cause}. There, {problems[folder]}" if folder in problems else cause)
 
     @cached_property
-    def _next_survey(self) -> tuple[dict[str, list[Match]], dict[str, str]]:
+    def _next_survey(self) -> tuple[dict[str, list[KeyMatch]], dict[str, str]]:
         return tie_roots(self._fleet, self._repository, self._on_default, self._owners)

@@ -2,26 +2,26 @@
 
 from msgspec.structs import replace
 
-from tfknot.fleet.links import LinkStatus, WorkspaceLink, status_of
-from tfknot.formats.reader import open_input
-from tfknot.formats.state.connections import Outputs, Parameter, read_outputs
 from tfknot.options import Limits
-from tfknot_workers.sources import Source
+from tfknot.readers.reader import open_input
+from tfknot.readers.state.connections import Parameter, StateOutputs, read_outputs
+from tfknot.report.links import LinkStatus, WorkspaceLink, status_of
+from tfknot_connectors.backends import Source
 
 
-def fetch_outputs(source: Source, key: str, limits: Limits) -> Outputs:
+def fetch_outputs(source: Source, key: str, limits: Limits) -> StateOutputs:
     """They are values, and must end with the job."""
     return read_outputs(open_input(source.get(key, limits.size).data, limits=limits, keys=source.keys).state_text)
 
 
-def with_outputs_compared(link: WorkspaceLink, consumer: Outputs, producer: Outputs) -> WorkspaceLink:
+def with_outputs_compared(link: WorkspaceLink, consumer: StateOutputs, producer: StateOutputs) -> WorkspaceLink:
     if (difference := consumer.difference(link.address, producer)) is None:
         return replace(link, status="unchecked", missing=(), changed=())
     status = status_of(difference.missing, difference.changed)
     return replace(link, status=status, missing=difference.missing, changed=difference.changed)
 
 
-def with_names_compared(link: WorkspaceLink, producer: Outputs) -> WorkspaceLink:
+def with_names_compared(link: WorkspaceLink, producer: StateOutputs) -> WorkspaceLink:
     """For a Terragrunt unit, which keeps no copy. An output that is merged and not yet applied is not missing."""
     if producer.own is None or not link.outputs:
         return replace(link, status="unchecked", missing=())

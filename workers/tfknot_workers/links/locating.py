@@ -4,9 +4,10 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from tfknot.formats.model import StateLocator
-from tfknot.formats.state.connections import Read
-from tfknot_workers.settings import Settings, SourceSettings
+from tfknot.model import StateLocator
+from tfknot.readers.state.connections import RemoteRead
+from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_workers.settings import Settings
 
 _WORKSPACE_FOLDER = re.compile(r"(^|/)terraform\.tfstate\.d/[^/]+$")
 
@@ -17,7 +18,7 @@ class Target(NamedTuple):
     """False for a local path in a state that is not local: only a state that is there proves the guess."""
 
 
-def target_of(settings: Settings, source: SourceSettings, key: str, read: Read) -> Target | None:
+def target_of(settings: Settings, source: SourceSettings, key: str, read: RemoteRead) -> Target | None:
     """For a data source of the state with this key."""
     locator = read.locator
     if not locator:

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import msgspec
 from msgspec import structs
 
-from tfknot.formats.state.connections import Connections, Read
-from tfknot_workers import store
+from tfknot.readers.state.connections import Connections, RemoteRead
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.links import Names, StoredLink, StoredParameter
+from tfknot_workers.db.statements import in_chunks
+from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.jobs.describing import object_id
 from tfknot_workers.links.locating import target_of, url_of
 from tfknot_workers.settings import Settings
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.links import Names, StoredLink, StoredParameter
-from tfknot_workers.store.statements import in_chunks
-from tfknot_workers.store.workspaces import WorkspaceName
 
 KIND = "links"
 
@@ -25,28 +25,28 @@ class DependencyBlock(NamedTuple):
 
 
 def record_states(
-    settings: Settings, connection: store.Connection, states: Sequence[tuple[Job, WorkspaceName, Connections]]
+    settings: Settings, connection: db.Connection, states: Sequence[tuple[Job, WorkspaceName, Connections]]
 ) -> list[Job]:
     """Returns a check for each state that is at either end of a link."""
     ids = [workspace.id for _, workspace, _ in states]
-    before = {link.id: link for link in store.links.of_consumers(connection, ids) if link.kind != "terragrunt"}
+    before = {link.id: link for link in db.links.of_consumers(connection, ids) if link.kind != "terragrunt"}
     links = [_link(settings, workspace, read) for _, workspace, found in states for read in found.reads]
     merged = {link.id: _with_last_verdict(link, before.get(link.id)) for link in links}
-    store.links.save(connection, [link for link in merged.values() if link != before.get(link.id)])
+    db.links.save(connection, [link for link in merged.values() if link != before.get(link.id)])
     dropped = [link for link in before.values() if link.id not in merged]
-    store.links.remove(connection, [link.id for link in dropped])
+    db.links.remove(connection, [link.id for link in dropped])
     parameters = [
         StoredParameter(workspace_id=workspace.id, **structs.asdict(parameter))
         for _, workspace, found in states
         for parameter in found.parameters
     ]
-    store.links.replace_parameters(connection, ids, parameters)
+    db.links.replace_parameters(connection, ids, parameters)
 
     offered = {parameter.arn: parameter.workspace_id for parameter in parameters}
     offered |= {url_of(source, each.key): each.id for _, each, _ in states if (source := settings.source(each.source))}
     linked = {link.consumer_id for link in (*before.values(), *links)}
-    linked |= {offered[link.target] for link in store.links.with_targets(connection, offered)}
-    linked |= {link.producer_id for link in store.links.of_producers(connection, ids) if link.producer_id}
+    linked |= {offered[link.target] for link in db.links.with_targets(connection, offered)}
+    linked |= {link.producer_id for link in db.links.of_producers(connection, ids) if link.producer_id}
     checks = [
         Job(KIND, workspace.id, workspace.source, priority=max(job.priority, Priority.CHANGE), quiet=job.quiet)
         for job, workspace, _ in states
@@ -55,22 +55,22 @@ def record_states(
     return [*checks, *_checks_of_producers(dropped)]
 
 
-def record_removed(connection: store.Connection, ids: Collection[str]) -> None:
+def record_removed(connection: db.Connection, ids: Collection[str]) -> None:
     """The links that start at these workspaces go, and those that lead to them are checked."""
-    own, reading = store.links.of_consumers(connection, ids), store.links.of_producers(connection, ids)
-    store.links.remove(
+    own, reading = db.links.of_consumers(connection, ids), db.links.of_producers(connection, ids)
+    db.links.remove(
         connection, [link.id for link in (*own, *reading) if link.consumer_id in ids or link.kind == "terragrunt"]
     )
-    store.links.replace_parameters(connection, ids, ())
-    store.jobs.enqueue(connection, _checks_of_producers((*own, *reading)))
+    db.links.replace_parameters(connection, ids, ())
+    db.jobs.enqueue(connection, _checks_of_producers((*own, *reading)))
 
 
 def record_dependencies(
-    connection: store.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], DependencyBlock]
+    connection: db.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], DependencyBlock]
 ) -> list[Job]:
     """Terragrunt's `dependencies` go by the ids of their consumer and their producer."""
     wanted = sorted({name for pair in dependencies for name in pair})
-    keys = {each.id: each.key for chunk in in_chunks(wanted) for each in store.workspaces.names(connection, chunk)}
+    keys = {each.id: each.key for chunk in in_chunks(wanted) for each in db.workspaces.names(connection, chunk)}
     links = {
         object_id(consumer, producer): StoredLink(
             id=object_id(consumer, producer),
@@ -85,12 +85,12 @@ def record_dependencies(
         for (consumer, producer), block in dependencies.items()
         if consumer in keys and producer in keys
     }
-    before = {link.id: link for link in store.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}
+    before = {link.id: link for link in db.links.of_consumers(connection, unit_ids) if link.kind == "terragrunt"}
     merged = (_with_what_was_seen(link, before.get(link.id)) for link in links.values())
     new = [link for link in merged if link != before.get(link.id)]
     dropped = [link for link in before.values() if link.id not in links]
-    store.links.save(connection, new)
-    store.links.remove(connection, [link.id for link in dropped])
+    db.links.save(connection, new)
+    db.links.remove(connection, [link.id for link in dropped])
     return _checks_of_producers((*new, *dropped))
 
 
@@ -99,7 +99,7 @@ def _checks_of_producers(links: Iterable[StoredLink]) -> list[Job]:
     return [Job(KIND, producer) for producer in sorted({link.producer_id for link in links if link.producer_id})]
 
 
-def _link(settings: Settings, workspace: WorkspaceName, read: Read) -> StoredLink:
+def _link(settings: Settings, workspace: WorkspaceName, read: RemoteRead) -> StoredLink:
     source = settings.source(workspace.source)
     target = target_of(settings, source, workspace.key, read) if source else None
     name = read.parameter.arn if read.parameter else target.locator.url if target else ""

@@ -11,19 +11,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tfknot.errors import InputError, NotAnArtifactError
-from tfknot.fleet.links import WorkspaceLink
 from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
-from tfknot.formats.model import Artifact, Configuration, StateLocator
-from tfknot.formats.reader import open_input
-from tfknot.formats.state.connections import Outputs, Read, read_outputs
+from tfknot.model import Artifact, Configuration, StateLocator
 from tfknot.options import Limits
+from tfknot.readers.reader import open_input
+from tfknot.readers.state.connections import RemoteRead, StateOutputs, read_outputs
+from tfknot.report.links import WorkspaceLink
 from tfknot.wording import listed
+from tfknot_connectors.backends import GoneError, Source, SourceError
+from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start, is_watched
+from tfknot_connectors.backends.layout import kind_by_name
+from tfknot_connectors.backends.settings import SourceSettings
 from tfknot_workers.links.comparing import with_names_compared, with_outputs_compared, with_versions_compared
 from tfknot_workers.links.locating import target_of
-from tfknot_workers.settings import Settings, SourceSettings
-from tfknot_workers.sources import GoneError, Source, SourceError
-from tfknot_workers.sources.base import LOCK_ENDING, OutOfReachError, check_start, is_watched
-from tfknot_workers.sources.layout import kind_by_name
+from tfknot_workers.settings import Settings
 
 _DOWNLOADS_AT_ONCE = 8
 
@@ -33,7 +34,7 @@ class _State:
     source: SourceSettings
     key: str
     lineage: str | None = None
-    outputs: Outputs = field(default_factory=Outputs)
+    outputs: StateOutputs = field(default_factory=StateOutputs)
     error: str | None = None
 
 
@@ -111,7 +112,7 @@ class Survey:
         )
         yield from dict.fromkeys(links)
 
-    def _judged(self, link: WorkspaceLink, state: _State, read: Read) -> WorkspaceLink:
+    def _judged(self, link: WorkspaceLink, state: _State, read: RemoteRead) -> WorkspaceLink:
         link = replace(link, status="unwatched", outputs=read.outputs)
         if read.parameter and (found := self._parameters.get(read.parameter.arn)):
             link = replace(link, producer=self._name(found[0].source.name, found[0].key))

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfknot.errors import InputError
-from tfknot.formats.locator import locate_state
-from tfknot.formats.model import StateLocator
+from tfknot.model import StateLocator
 from tfknot.options import Limits
-from tfknot_workers.repositories.files import Folder, join
-from tfknot_workers.repositories.roots.reading import read_root
-from tfknot_workers.repositories.roots.site import Site
-from tfknot_workers.repositories.terragrunt.configs import UNIT_FILE
-from tfknot_workers.repositories.terragrunt.units import Unit
+from tfknot.readers.locator import locate_state
+from tfknot_connectors.git.files import DiskFiles, join
+from tfknot_connectors.roots.reading import read_root
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.configs import UNIT_FILE
+from tfknot_connectors.terragrunt.units import TerragruntUnit
 
 
 class Dependency(NamedTuple):
@@ -28,10 +28,10 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list
     """Also returns why some units cannot be read."""
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
-    files = Folder(top, limits)
-    site = Site(files, str(files.top), limits, os.environ)
+    files = DiskFiles(top, limits)
+    site = RepositoryRevision(files, str(files.top), limits, os.environ)
     states: dict[str, StateLocator | None] = {}
-    units: dict[str, Unit] = {}
+    units: dict[str, TerragruntUnit] = {}
     problems = []
     for folder in (join(posixpath.dirname(path)) for path in files.under(".") if posixpath.basename(path) == UNIT_FILE):
         try:

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct, structs
 
-from tfknot.fleet.links import LinkStatus, WorkspaceLink
-from tfknot_workers import store
-from tfknot_workers.store.database import Database
-from tfknot_workers.store.links import StoredLink
+from tfknot.report.links import LinkStatus, WorkspaceLink
+from tfknot_workers import db
+from tfknot_workers.db.database import Database
+from tfknot_workers.db.links import StoredLink
 
 FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
 """The worst first."""
@@ -40,7 +40,7 @@ class LinkedFleet:
         from tfknot.fleet.graph import FleetGraph
 
         with database.read() as connection:
-            self.edges = store.links.edges(connection)
+            self.edges = db.links.edges(connection)
         self.keys = {edge.producer_id or "": edge.producer or "" for edge in self.edges}
         self.keys |= {edge.consumer_id: edge.consumer for edge in self.edges}
         self.graph = FleetGraph(
@@ -56,14 +56,14 @@ def links(
     database: Database, *, workspace_id: str | None = None, statuses: Collection[str] = (), limit: int, offset: int = 0
 ) -> list[WatchedLink]:
     with database.read() as connection:
-        found = store.links.page(connection, workspace_id=workspace_id, statuses=statuses, limit=limit, offset=offset)
+        found = db.links.page(connection, workspace_id=workspace_id, statuses=statuses, limit=limit, offset=offset)
     return list(map(_shown, found))
 
 
 def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
     with database.read() as connection:
-        producers = store.links.of_consumers(connection, [workspace_id])
-        consumers = store.links.of_producers(connection, [workspace_id])
+        producers = db.links.of_consumers(connection, [workspace_id])
+        consumers = db.links.of_producers(connection, [workspace_id])
     if not producers and not consumers:
         return WorkspaceLinks([], [], [])
     fleet = LinkedFleet(database)

@@ -13,7 +13,7 @@ from kombu.transport import redis as redis_transport
 from kombu.transport import virtual
 from redis import RedisError
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.confinement import cap_memory
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.runner import Runner
@@ -100,7 +100,7 @@ class Broker:
         self._failing = False
 
     def tend(self) -> None:
-        if not (due := store.jobs.count_due(self._context.database, _MOST_HINTS)):
+        if not (due := db.jobs.count_due(self._context.database, _MOST_HINTS)):
             return
         problem = self._hints.fill(due)
         if problem and not self._failing:

@@ -12,11 +12,11 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from tfknot_workers import store
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.database import UNAVAILABLE
 from tfknot_workers.logs import log
 from tfknot_workers.queues.child import main as run_child
-from tfknot_workers.store.database import UNAVAILABLE
 
 _RESTART_SECONDS = 1
 
@@ -81,7 +81,7 @@ class LocalPool:
             if status is not None and time.monotonic() - child.started_at > _RESTART_SECONDS:
                 self._record_death(child, status)
                 self._children[n] = _Child(self._context)
-        if store.jobs.count_due(self._context.database, 1):
+        if db.jobs.count_due(self._context.database, 1):
             for child in self._children:
                 with suppress(BrokenPipeError):
                     child.pipe.write(b".")
@@ -96,7 +96,7 @@ class LocalPool:
         child.pipe.close()
         # If the database is away, the claim lapses by itself.
         with suppress(*UNAVAILABLE), self._context.database.write() as connection:
-            store.jobs.record_worker_crash(connection, child.name, f"its process {reason}")
+            db.jobs.record_worker_crash(connection, child.name, f"its process {reason}")
 
     def close(self) -> None:
         """Jobs are safe to cut short, so none is waited for."""
@@ -104,4 +104,4 @@ class LocalPool:
             child.kill()
         with suppress(*UNAVAILABLE), self._context.database.write() as connection:
             for child in self._children:
-                store.jobs.release(connection, child.name)
+                db.jobs.release(connection, child.name)

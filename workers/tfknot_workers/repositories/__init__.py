@@ -1,1 +1,1 @@
-"""Configuration from git: what `tfknot preview` and the service share. Nothing here writes to a repository."""
+"""Watches git repositories: polls their refs, and ties their root modules to workspaces."""

@@ -9,18 +9,18 @@ from itertools import islice
 from msgspec import structs
 
 from tfknot.errors import InputError
-from tfknot_workers import store
+from tfknot_connectors.forges import GitLab, PullRequest
+from tfknot_connectors.git.clones import list_refs
+from tfknot_connectors.git.command import OBJECT_ID
+from tfknot_connectors.repository_settings import RepositorySettings
+from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.branches import Branch
+from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import describing, predictions
 from tfknot_workers.jobs.commit_statuses import status_jobs
 from tfknot_workers.logs import log
-from tfknot_workers.repositories.forges import GitLab, PullRequest
-from tfknot_workers.repositories.git.clones import list_refs
-from tfknot_workers.repositories.git.command import OBJECT_ID
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.settings.repositories import RepositorySettings
-from tfknot_workers.store.branches import Branch
-from tfknot_workers.store.jobs import Job
 
 MOST_BRANCHES = 2000
 _HEADS = "refs/heads/"
@@ -31,7 +31,7 @@ class RepositoryPoller:
         self,
         context: Context,
         repository: RepositorySettings,
-        confirm: Callable[[store.Connection], None] = lambda _: None,
+        confirm: Callable[[db.Connection], None] = lambda _: None,
     ) -> None:
         """`confirm` raises inside a write if this replica may no longer poll."""
         self._context = context
@@ -49,24 +49,24 @@ class RepositoryPoller:
             log.warning("poll failed", repository=self._name, cause=str(error))
             with context.database.write() as connection:
                 self._confirm(connection)
-                store.repositories.save_failed_poll(connection, self._name, context.now(), str(error))
+                db.repositories.save_failed_poll(connection, self._name, context.now(), str(error))
             return
         status_renewals = self._statuses_for_new_pipelines(others)
         with context.database.read() as connection:
-            workspaces = sorted(workspace.id for workspace in store.workspaces.all_names(connection))
-            rivals = sorted(item for item in store.ties.count(connection).items() if item[0] != self._name)
+            workspaces = sorted(workspace.id for workspace in db.workspaces.all_names(connection))
+            rivals = sorted(item for item in db.ties.count(connection).items() if item[0] != self._name)
         surveyed = f"{default.ref}{default.commit_id}{self._settings_text}{workspaces}{rivals}"
         fingerprint = describing.digest(surveyed.encode())
         with context.database.write() as connection:
             self._confirm(connection)
-            before = store.repositories.get(connection, self._name)
-            store.repositories.save_poll(
+            before = db.repositories.get(connection, self._name)
+            db.repositories.save_poll(
                 connection, self._name, context.now(), default.ref, default.commit_id, fingerprint
             )
             if not before or before.fingerprint != fingerprint:
-                store.jobs.enqueue(connection, [Job("survey", self._name)])
+                db.jobs.enqueue(connection, [Job("survey", self._name)])
             self._save_branches(connection, [default, *others])
-            store.jobs.enqueue(connection, status_renewals)
+            db.jobs.enqueue(connection, status_renewals)
         context.wake()
 
     def _statuses_for_new_pipelines(self, listed: list[Branch]) -> list[Job]:
@@ -75,22 +75,22 @@ class RepositoryPoller:
         if not (isinstance(forge, GitLab) and self._watched.repository.commit_status and listed):
             return []
         with self._context.database.read() as connection:
-            polled = store.repositories.get(connection, self._name)
-            known = store.branches.of_repository(connection, self._name)
+            polled = db.repositories.get(connection, self._name)
+            known = db.branches.of_repository(connection, self._name)
         if not polled or not polled.succeeded_at:
             return []
         refs = forge.with_new_pipelines({branch.ref: branch.commit_id for branch in listed}, polled.succeeded_at)
         return [job for each in known.values() if each.ref in refs for job in status_jobs(self._context.settings, each)]
 
-    def _save_branches(self, connection: store.Connection, listed: list[Branch]) -> None:
-        unlisted = store.branches.of_repository(connection, self._name)
+    def _save_branches(self, connection: db.Connection, listed: list[Branch]) -> None:
+        unlisted = db.branches.of_repository(connection, self._name)
         changed = []
         for branch in listed:
             before = unlisted.pop(branch.id, None)
             if not before or (before.commit_id, before.is_default) != (branch.commit_id, branch.is_default):
                 changed.append(branch)
-        store.branches.save(connection, changed)
-        store.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])
+        db.branches.save(connection, changed)
+        db.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])
         predictions.remove_branches(self._context, connection, list(unlisted), "The branch is merged or gone.")
 
 

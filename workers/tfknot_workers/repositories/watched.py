@@ -11,23 +11,23 @@ from urllib.parse import urlsplit
 
 from tfknot.errors import InputError
 from tfknot.options import MIB, Checkout, Variables
+from tfknot_connectors.forges import Forge, GitHub, GitLab
+from tfknot_connectors.git.clones import Clone
+from tfknot_connectors.git.command import GitLimits
+from tfknot_connectors.git.files import join
+from tfknot_connectors.git.remotes import Credentials
+from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.modules.cache import Modules
+from tfknot_connectors.modules.hosts import Hosts
+from tfknot_connectors.repository_settings import RepositorySettings, filled
+from tfknot_connectors.roots.outlines import fingerprint
+from tfknot_connectors.roots.reach import reach_of_files
+from tfknot_connectors.roots.reading import read_root
+from tfknot_connectors.roots.site import OutputsOf, RepositoryRevision
+from tfknot_connectors.roots.staging import stage
+from tfknot_workers.db.ties import Tie
 from tfknot_workers.jobs.describing import digest
-from tfknot_workers.repositories.files import join
-from tfknot_workers.repositories.forges import Forge, GitHub, GitLab
-from tfknot_workers.repositories.git.clones import Clone
-from tfknot_workers.repositories.git.command import GitLimits
-from tfknot_workers.repositories.git.remotes import Credentials
-from tfknot_workers.repositories.git.trees import Tree
-from tfknot_workers.repositories.modules.cache import Modules
-from tfknot_workers.repositories.modules.hosts import Hosts
-from tfknot_workers.repositories.roots.outlines import fingerprint
-from tfknot_workers.repositories.roots.reach import reach_of_files
-from tfknot_workers.repositories.roots.reading import read_root
-from tfknot_workers.repositories.roots.site import Outputs, Site
-from tfknot_workers.repositories.roots.staging import stage
 from tfknot_workers.settings import Settings
-from tfknot_workers.settings.repositories import RepositorySettings, filled
-from tfknot_workers.store.ties import Tie
 
 # Where a remote repository believes itself to be. Every commit gets the same, so that paths never look changed.
 _TOP = "/repository"
@@ -86,24 +86,28 @@ class Watched:
         hosts = Hosts(self._settings.module_hosts, credentials)
         return Modules(self._cache, hosts, cache_size=int(self._settings.module_cache_mib * MIB))
 
-    def tree(self, revision: str) -> Tree:
-        return Tree(self.clone.git, revision, self._settings.limits)
+    def tree(self, revision: str) -> CommitTree:
+        return CommitTree(self.clone.git, revision, self._settings.limits)
 
-    def site(self, tree: Tree, outputs: Outputs | None = None) -> Site:
+    def site(self, tree: CommitTree, outputs: OutputsOf | None = None) -> RepositoryRevision:
         top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
-        return Site(tree, top, self._settings.limits, self.repository.environment, outputs)
+        return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs)
 
     def var_files(self, folder: str, values: Mapping[str, str]) -> dict[str, bool]:
         """Each one's path, and whether it must exist. One that is named after a workspace need not."""
         names = (name for entry, _ in self.repository.settings_of(folder) for name in entry.var_files)
         return {join(folder, filled(name, values)): filled(name, values) == name for name in names}
 
-    def workspace_fingerprint(self, tree: Tree, root_fingerprint: str, folder: str, values: Mapping[str, str]) -> str:
+    def workspace_fingerprint(
+        self, tree: CommitTree, root_fingerprint: str, folder: str, values: Mapping[str, str]
+    ) -> str:
         paths = sorted(reach_of_files(tree, self.var_files(folder, values)).files)
         return f"{fingerprint(tree, paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
     @contextmanager
-    def checkout(self, revision: str, tie: Tie, modules: Modules, outputs: Outputs | None = None) -> Iterator[Checkout]:
+    def checkout(
+        self, revision: str, tie: Tie, modules: Modules, outputs: OutputsOf | None = None
+    ) -> Iterator[Checkout]:
         """A workspace's files at one revision, in a folder that goes away with the block."""
         with self.tree(revision) as tree, tempfile.TemporaryDirectory(prefix="tfknot-") as scratch:
             var_files = self.var_files(tie.folder, tie.values)

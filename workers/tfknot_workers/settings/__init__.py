@@ -1,11 +1,9 @@
 """Settings, from `TFKNOT_*` variables and a YAML file."""
 
 from tfknot_workers.settings.alerts import Route
-from tfknot_workers.settings.fields import matches
 from tfknot_workers.settings.loading import load_settings
 from tfknot_workers.settings.model import Settings
 from tfknot_workers.settings.policy import Policy
-from tfknot_workers.settings.sources import SourceSettings, source_settings
 from tfknot_workers.settings.yaml_reader import SettingsError
 
 __all__ = [
@@ -13,8 +11,5 @@ __all__ = [
     "Route",
     "Settings",
     "SettingsError",
-    "SourceSettings",
     "load_settings",
-    "matches",
-    "source_settings",
 ]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
 
 from tfknot.report import RULES, SEVERITIES, Severity
+from tfknot_connectors.fields import Positive, Rules, SecretWebUrl, Section, Selector, WebUrl, one_or_many
 from tfknot_workers.alerts import receivers
-from tfknot_workers.settings.fields import Positive, Rules, SecretWebUrl, Section, Selector, WebUrl, one_or_many
 
 if TYPE_CHECKING:
     from tfknot_workers.alerts.receivers.base import Receiver

@@ -8,7 +8,7 @@ import platformdirs
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tfknot.options import MIB, Limits
-from tfknot_workers.settings.fields import Count, Positive, RedisUrl, Section, url_scheme
+from tfknot_connectors.fields import Positive, PositiveInt, RedisUrl, Section, url_scheme
 
 _DatabaseUrl = Annotated[SecretStr, url_scheme("postgresql", "postgres", "postgresql+psycopg", "sqlite")]
 
@@ -23,7 +23,7 @@ class JobSettings(Section):
     full_history_days: Positive = 90
     plan_max_age_days: Positive = 30
 
-    workers: Count = Field(default_factory=lambda: min(4, os.cpu_count() or 1))
+    workers: PositiveInt = Field(default_factory=lambda: min(4, os.cpu_count() or 1))
     job_timeout: Positive = 600
     job_memory_mib: int = Field(default=4096, ge=0)
     job_attempts: int = Field(default=3, ge=2)

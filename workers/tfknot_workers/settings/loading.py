@@ -12,9 +12,9 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, YamlConfigSettingsSource
 
-from tfknot.formats.text import to_text
+from tfknot.text import to_text
 from tfknot_workers.settings.model import Settings
-from tfknot_workers.settings.yaml_reader import Location, SettingsError, YamlReader
+from tfknot_workers.settings.yaml_reader import SettingPath, SettingsError, YamlReader
 
 _PREFIX = "TFKNOT_"
 # Kubernetes sets these in every pod for each Service whose name starts with "tfknot".
@@ -100,7 +100,7 @@ def _refuse_unknown_variables(reader: YamlReader) -> None:
         raise SettingsError("\n".join(unknown))
 
 
-def _describe(problem: ErrorDetails, origins: Mapping[Location, str]) -> str:
+def _describe(problem: ErrorDetails, origins: Mapping[SettingPath, str]) -> str:
     location = problem["loc"]
     enclosing = (origins.get(location[:length]) for length in range(len(location), 0, -1))
     name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
@@ -111,7 +111,7 @@ def _describe(problem: ErrorDetails, origins: Mapping[Location, str]) -> str:
     return ": ".join(filter(None, (next(filter(None, enclosing), ""), name, message)))
 
 
-def _keys_under(location: Location) -> set[str]:
+def _keys_under(location: SettingPath) -> set[str]:
     sections: list[type[BaseModel]] = [Settings]
     for part in location:
         fields = [section.model_fields[part] for section in sections if part in section.model_fields]

@@ -1,11 +1,11 @@
 """All settings. Each topic has a file of its own, and docs/configuration.md describes them."""
 
+from tfknot_connectors.backends.settings import PollingSettings
+from tfknot_connectors.repository_settings import GitSettings
 from tfknot_workers.settings.alerts import AlertSettings
 from tfknot_workers.settings.jobs import JobSettings
 from tfknot_workers.settings.policy import PolicySettings
-from tfknot_workers.settings.repositories import GitSettings
 from tfknot_workers.settings.serving import ServingSettings
-from tfknot_workers.settings.sources import PollingSettings
 
 
 class Settings(

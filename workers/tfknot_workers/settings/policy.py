@@ -6,14 +6,14 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from tfknot.options import Thresholds
-from tfknot_workers.settings.fields import Count, Positive, Rules, Section, Selector
+from tfknot_connectors.fields import Positive, PositiveInt, Rules, Section, Selector
 
 
-class Budgets(Section):
+class BudgetSettings(Section):
     """None turns one off."""
 
-    edges: Count | None = 1_000_000
-    cross_alias_edges: Count | None = 50_000
+    edges: PositiveInt | None = 1_000_000
+    cross_alias_edges: PositiveInt | None = 50_000
     worst_case_seconds: Positive | None = 600
     plan_seconds: Positive | None = 300
     horizon_days: Positive = 60
@@ -21,7 +21,7 @@ class Budgets(Section):
 
 
 class Override(Selector):
-    budgets: Budgets = Budgets()
+    budgets: BudgetSettings = BudgetSettings()
     ignore_rules: Rules = ()
     slow_plan_warning_seconds: Positive | None = None
     slow_plan_critical_seconds: Positive | None = None
@@ -31,7 +31,7 @@ class Override(Selector):
 class Policy:
     """The settings that hold for one workspace."""
 
-    budgets: Budgets
+    budgets: BudgetSettings
     thresholds: Thresholds
     ignore_rules: frozenset[str]
 
@@ -39,7 +39,7 @@ class Policy:
 class PolicySettings(Section):
     slow_plan_warning_seconds: Positive = 60
     slow_plan_critical_seconds: Positive = 600
-    budgets: Budgets = Budgets()
+    budgets: BudgetSettings = BudgetSettings()
     ignore_rules: Rules = ()
     overrides: tuple[Override, ...] = ()
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from tfknot.options import MIB
-from tfknot_workers.settings.fields import Positive, Section, WebUrl
+from tfknot_connectors.fields import Positive, Section, WebUrl
 
 
 def _lower_case(value: object) -> object:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-Location = tuple[str | int, ...]
+SettingPath = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _NULL = "tag:yaml.org,2002:null"
@@ -20,12 +20,12 @@ class SettingsError(Exception):
 class YamlReader:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
-        self.origins: dict[Location, str] = {}
+        self.origins: dict[SettingPath, str] = {}
         """Where each value was written."""
         self.referenced: set[str] = set()
         """The variables that `${NAME}` named."""
 
-    def parse(self, text: str, origin: str, location: Location) -> Any:
+    def parse(self, text: str, origin: str, location: SettingPath) -> Any:
         try:
             node = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
@@ -43,7 +43,7 @@ class YamlReader:
             raise SettingsError(f"{origin}: nested too deeply") from None
         return self._value(node, origin, location) if node else None
 
-    def _value(self, node: yaml.Node, origin: str, location: Location) -> Any:
+    def _value(self, node: yaml.Node, origin: str, location: SettingPath) -> Any:
         """Scalars stay text for the model to convert, so that YAML makes no number of `09:00` or of `0123`."""
         here = f"{origin}, line {node.start_mark.line + 1}"
         self.origins.setdefault(location, here)
@@ -55,7 +55,7 @@ class YamlReader:
             return self._mapping(node, origin, location)
         return None if node.tag == _NULL else _REFERENCE.sub(lambda match: self._variable(match[1], here), node.value)
 
-    def _mapping(self, node: yaml.MappingNode, origin: str, location: Location) -> dict[str, Any]:
+    def _mapping(self, node: yaml.MappingNode, origin: str, location: SettingPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         values: dict[str, Any] = {}
         for key_node, value_node in node.value:

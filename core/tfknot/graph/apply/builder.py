@@ -7,14 +7,14 @@ In the pictures an arrow means "waits for", and `subnet` refers to `vpc`.
 
 from collections.abc import Iterable, Iterator
 
-from tfknot.formats.addresses import LoggedNode
-from tfknot.formats.model import Block, Reference
+from tfknot.addrs import Block, LoggedNode
 from tfknot.graph.apply import destroy_edges
-from tfknot.graph.apply.nodes import Node, NodeIndex
+from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
 from tfknot.graph.apply.representatives import representatives
 from tfknot.graph.changes.change_set import CREATING, DESTROYING, FORGETTING, ChangeSet, Planned
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Reference
 
 _CHECKS = "(execute checks)"
 _EDGES = {why: Edge(why) for why in Why}
@@ -32,8 +32,8 @@ class ApplyGraph:
         self._behaviour = workspace.engine.behaviour
         self._creates = NodeIndex()
         self._destroys = NodeIndex()
-        self._configuration: dict[str, Node] = {}
-        self._unconnected: list[Node] = []
+        self._configuration: dict[str, ApplyNode] = {}
+        self._unconnected: list[ApplyNode] = []
 
         self._add_instances()
         self._wanted = self.configuration.bits((*self._creates.by_block, *self._destroys.by_block))
@@ -49,7 +49,7 @@ class ApplyGraph:
             destroy_edges.spread_create_before_destroy(creates, destroys, workspace.create_before_destroy.declaring)
         self.nodes = [*self._destroys, *self._creates, *self._configuration.values()]
 
-    def printed(self, node: Node) -> LoggedNode:
+    def printed(self, node: ApplyNode) -> LoggedNode:
         """As the engine prints it."""
         if node.planned:
             return LoggedNode(node.planned.address, node.removal or "", node.deposed_key)
@@ -57,7 +57,7 @@ class ApplyGraph:
             return LoggedNode("", "execute checks")
         return self.configuration.node(node.name).printed(self.configuration.engine.behaviour, expanding=True)
 
-    def is_targeted(self, node: Node) -> bool:
+    def is_targeted(self, node: ApplyNode) -> bool:
         item = node.planned
         if item:
             return any(
@@ -75,23 +75,23 @@ class ApplyGraph:
             destroys = [self._destroys.add(node) for node in self._destroy_nodes(item)]
             declaration = self.configuration.declarations.get(item.block)
             if item.action in CREATING or (item.action == "no-op" and declaration and declaration.has_conditions):
-                create = self._creates.add(Node("create", item.block, item))
+                create = self._creates.add(ApplyNode("create", item.block, item))
                 create.edges.update(dict.fromkeys(destroys, _EDGES[Why.OWN_DESTROY]))
 
-    def _destroy_nodes(self, item: Planned) -> Iterator[Node]:
+    def _destroy_nodes(self, item: Planned) -> Iterator[ApplyNode]:
         for key in item.deposed:
-            yield Node("destroy", item.block, item, True, "destroy deposed", key)
+            yield ApplyNode("destroy", item.block, item, True, "destroy deposed", key)
         if item.action == "create-delete":
-            yield Node("destroy", item.block, item, True, "destroy deposed")
+            yield ApplyNode("destroy", item.block, item, True, "destroy deposed")
         elif item.action in DESTROYING:
             is_kept = self._behaviour.removed_objects_keep_create_before_destroy
-            yield Node("destroy", item.block, item, item.create_before_destroy and is_kept, "destroy")
+            yield ApplyNode("destroy", item.block, item, item.create_before_destroy and is_kept, "destroy")
         elif item.action in FORGETTING and self._behaviour.forget_is_ordered:
-            yield Node("destroy", item.block, item, False, "forget")
+            yield ApplyNode("destroy", item.block, item, False, "forget")
 
-    def _node(self, name: str) -> Node:
+    def _node(self, name: str) -> ApplyNode:
         if (node := self._configuration.get(name)) is None:
-            node = self._configuration[name] = Node("configuration", name)
+            node = self._configuration[name] = ApplyNode("configuration", name)
             self._unconnected.append(node)
         return node
 
@@ -149,7 +149,7 @@ class ApplyGraph:
                 if target in self._creates.by_block:
                     self._wait_for(node, target, _EDGES[Why.INFERRED])
 
-    def _follow(self, node: Node, references: Iterable[Reference]) -> None:
+    def _follow(self, node: ApplyNode, references: Iterable[Reference]) -> None:
         is_outdated = self.workspace.outdated and node.name in self.workspace.undeclared
         for reference in () if is_outdated else references:
             if reference.via not in ("destroy-provisioner", "import") and reference.target != node.name:
@@ -158,7 +158,7 @@ class ApplyGraph:
     def _leads_to_a_change(self, name: str) -> bool:
         return name not in self.changes.cut and bool(self.configuration.reach(name) & self._wanted)
 
-    def _refer(self, node: Node, reference: Reference) -> None:
+    def _refer(self, node: ApplyNode, reference: Reference) -> None:
         edge = Edge(Why.REFERENCE, reference)
         if reference.key is not None:
             creates = self._creates.seen_from(node, reference.target)
@@ -175,7 +175,7 @@ class ApplyGraph:
                 ):
                     node.edges.update(dict.fromkeys(self._destroys.by_block.get(target, ()), edge))
 
-    def _wait_for(self, node: Node, name: str, edge: Edge, with_instances: bool = True) -> None:
+    def _wait_for(self, node: ApplyNode, name: str, edge: Edge, with_instances: bool = True) -> None:
         if with_instances:
             for create in self._creates.seen_from(node, name):
                 node.edges.setdefault(create, edge)
@@ -202,7 +202,7 @@ class ApplyGraph:
         """
         reads = [node for block in self.workspace.check_reads for node in self._creates.by_block.get(block, ())]
         if reads and not self.changes.destroy:
-            start = self._configuration[_CHECKS] = Node("checks", _CHECKS)
+            start = self._configuration[_CHECKS] = ApplyNode("checks", _CHECKS)
             start.edges = {node: _EDGES[Why.CHECKS] for node in self._creates if node.planned and node.planned.managed}
             for node in reads:
                 node.edges[start] = _EDGES[Why.CHECKS]

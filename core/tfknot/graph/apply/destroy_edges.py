@@ -6,7 +6,7 @@ In the pictures an arrow means "waits for", and `subnet` depends on `vpc`.
 from collections.abc import Collection
 
 from tfknot.engine import Behaviour
-from tfknot.graph.apply.nodes import Node, NodeIndex
+from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import reachable
 
@@ -63,5 +63,5 @@ def spread_create_before_destroy(creates: NodeIndex, destroys: NodeIndex, declar
         node.create_before_destroy = node.kind == "destroy" and node.removal != "forget"
 
 
-def _is_changing(node: Node, behaviour: Behaviour) -> bool:
+def _is_changing(node: ApplyNode, behaviour: Behaviour) -> bool:
     return behaviour.unchanged_get_destroy_edges or (node.planned is not None and node.planned.action != "no-op")

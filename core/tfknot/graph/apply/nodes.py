@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfknot.formats.addresses import module_path
-from tfknot.formats.model import Block
+from tfknot.addrs import Block, module_path
 from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.edges import Edge
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class ApplyNode:
     kind: Literal["configuration", "checks", "create", "destroy"]
     """`create` also covers an update and a read. `checks` is the one node after which check blocks run."""
     name: str
@@ -24,7 +23,7 @@ class Node:
     """What a destroy node does, in the engine's words."""
     deposed_key: str = ""
     """Of an object that an earlier apply left behind. One that this apply deposes has no key yet."""
-    edges: dict["Node", Edge] = field(default_factory=dict, repr=False)
+    edges: dict["ApplyNode", Edge] = field(default_factory=dict, repr=False)
 
     @property
     def module(self) -> str:
@@ -43,18 +42,18 @@ class NodeIndex:
     """Instance nodes by block, and by block within one module instance."""
 
     def __init__(self) -> None:
-        self.by_block: dict[str, list[Node]] = {}
-        self._by_module: dict[tuple[str, str], list[Node]] = defaultdict(list)
+        self.by_block: dict[str, list[ApplyNode]] = {}
+        self._by_module: dict[tuple[str, str], list[ApplyNode]] = defaultdict(list)
 
-    def add(self, node: Node) -> Node:
+    def add(self, node: ApplyNode) -> ApplyNode:
         self.by_block.setdefault(node.name, []).append(node)
         self._by_module[node.name, node.module].append(node)
         return node
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[ApplyNode]:
         return (node for nodes in self.by_block.values() for node in nodes)
 
-    def seen_from(self, node: Node, block: str) -> list[Node]:
+    def seen_from(self, node: ApplyNode, block: str) -> list[ApplyNode]:
         """The engine draws no edge between different instances of one module."""
         found = self.by_block.get(block, [])
         if found and "[" in node.module and module_path(found[0].module) == module_path(node.module):

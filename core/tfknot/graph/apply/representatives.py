@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from tfknot.formats.model import Key
+from tfknot.addrs import Key
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 
 LiteralKeys = Mapping[str, set[Key]]

@@ -16,13 +16,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tfknot.graph.apply.builder import ApplyGraph
-from tfknot.graph.apply.nodes import Node
+from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.paths import shortest_path
 from tfknot.graph.walks import knots, reachable
 
-Edges = dict[Node, dict[Node, Edge]]
-_Late = dict[Node, list[tuple[Node, Edge]]]
+Edges = dict[ApplyNode, dict[ApplyNode, Edge]]
+_Late = dict[ApplyNode, list[tuple[ApplyNode, Edge]]]
 _LATE = (Why.DEPENDENT_DESTROY, Why.CROSS_PROVIDER_DESTROY)
 _REVERSED = Edge(Why.REVERSED)
 _EXHAUSTIVE_UP_TO = 5
@@ -30,14 +30,14 @@ _RANDOM_ORDERS = 200
 _EDGE_VISITS = 3_000_000
 
 
-class Outcome(NamedTuple):
+class ApplyVerdict(NamedTuple):
     cycle: Literal["yes", "no", "maybe"]
     edges: Edges
     """The final graph of a run that fails."""
-    knots: list[list[Node]]
+    knots: list[list[ApplyNode]]
 
 
-def decide(graph: ApplyGraph) -> Outcome:
+def decide(graph: ApplyGraph) -> ApplyVerdict:
     before: Edges = {node: node.edges for node in graph.nodes}
     with_every_edge = _finish(graph, before)
     if not with_every_edge.knots:
@@ -48,10 +48,10 @@ def decide(graph: ApplyGraph) -> Outcome:
     # The older check backs an edge out on any cycle, even one that the edge has no part in.
     any_cycle_counts = graph.workspace.engine.behaviour.cross_provider_check == "whole-graph" and bool(loops_before)
 
-    def is_contested(source: Node, target: Node) -> bool:
+    def is_contested(source: ApplyNode, target: ApplyNode) -> bool:
         return any_cycle_counts or (source in loops_before and loops_before[source] == loops_before.get(target))
 
-    def is_late(source: Node, target: Node) -> bool:
+    def is_late(source: ApplyNode, target: ApplyNode) -> bool:
         return source in relevant and target in relevant and is_contested(source, target)
 
     settled, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
@@ -61,11 +61,11 @@ def decide(graph: ApplyGraph) -> Outcome:
     return _Orders(graph, settled, late, any_cycle_counts).explore(with_every_edge)
 
 
-def _among(edges: Edges, kept: set[Node]) -> Edges:
+def _among(edges: Edges, kept: set[ApplyNode]) -> Edges:
     return {node: {to: edge for to, edge in node.edges.items() if to in kept} for node in edges if node in kept}
 
 
-def _set_aside(edges: Edges, is_late: Callable[[Node, Node], bool]) -> tuple[Edges, _Late]:
+def _set_aside(edges: Edges, is_late: Callable[[ApplyNode, ApplyNode], bool]) -> tuple[Edges, _Late]:
     """The edges that every run has, and by their target those that the engine adds in a random order."""
     settled: Edges = {node: {} for node in edges}
     late: _Late = defaultdict(list)
@@ -87,7 +87,7 @@ def _with(settled: Edges, late: _Late, keep: Callable[[Edge], bool]) -> Edges:
     return edges
 
 
-def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
+def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
     """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles.
 
     create(subnet) ──▶ destroy(subnet)      becomes      destroy(subnet) ──▶ create(subnet)
@@ -101,7 +101,7 @@ def _finish(graph: ApplyGraph, edges: Edges) -> Outcome:
                     edges[target][node] = _REVERSED
     starts = filter(graph.is_targeted, edges) if graph.changes.targets else edges
     found = knots(starts, edges.__getitem__)
-    return Outcome("yes" if found else "no", edges, found)
+    return ApplyVerdict("yes" if found else "no", edges, found)
 
 
 class _Orders:
@@ -117,7 +117,7 @@ class _Orders:
             position: dict[str, int] = {block: number for number, block in enumerate(target.dependencies)}
             sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))
 
-    def explore(self, with_every_edge: Outcome) -> Outcome:
+    def explore(self, with_every_edge: ApplyVerdict) -> ApplyVerdict:
         # A loop of settled and crossing edges alone is always broken, by whichever of the latter comes last.
         closers = [
             (source, target)
@@ -127,8 +127,8 @@ class _Orders:
             if target in knot and edge.why in (Why.DEPENDENT_DESTROY, Why.REVERSED)
         ]
         if not closers:
-            return Outcome("no", {}, [])
-        failed: Outcome | None = None
+            return ApplyVerdict("no", {}, [])
+        failed: ApplyVerdict | None = None
         passed = False
         for order in self._orders(closers):
             outcome = _finish(self._graph, self._wire(order))
@@ -136,9 +136,9 @@ class _Orders:
             passed = passed or not outcome.knots
             if (failed and passed) or self._visits > _EDGE_VISITS:
                 return (failed or with_every_edge)._replace(cycle="maybe")
-        return failed or Outcome("no", {}, [])
+        return failed or ApplyVerdict("no", {}, [])
 
-    def _orders(self, closers: list[tuple[Node, Node]]) -> Iterator[Sequence[Node]]:
+    def _orders(self, closers: list[tuple[ApplyNode, ApplyNode]]) -> Iterator[Sequence[ApplyNode]]:
         nodes = list(self._late)
         if len(nodes) <= _EXHAUSTIVE_UP_TO:
             yield from itertools.permutations(nodes)
@@ -150,10 +150,12 @@ class _Orders:
         for _ in range(_RANDOM_ORDERS):
             yield shuffler.sample(nodes, len(nodes))
 
-    def _crossing_share(self, node: Node) -> float:
+    def _crossing_share(self, node: ApplyNode) -> float:
         return sum(edge.why is Why.CROSS_PROVIDER_DESTROY for _, edge in self._late[node]) / len(self._late[node])
 
-    def _harshest(self, nodes: list[Node], closers: Iterable[tuple[Node, Node]]) -> Iterator[list[Node]]:
+    def _harshest(
+        self, nodes: list[ApplyNode], closers: Iterable[tuple[ApplyNode, ApplyNode]]
+    ) -> Iterator[list[ApplyNode]]:
         """For each edge that could close a loop unchecked, the order that wires the loop's crossing edges first."""
         survivors = _with(self._settled, self._late, lambda edge: True)
         for target, sources in self._late.items():
@@ -170,7 +172,7 @@ class _Orders:
                 tried.add(first)
                 yield [node for node in dict.fromkeys((*first, *nodes)) if node in self._late]
 
-    def _wire(self, order: Sequence[Node]) -> Edges:
+    def _wire(self, order: Sequence[ApplyNode]) -> Edges:
         edges = {node: dict(targets) for node, targets in self._settled.items()}
         size = sum(map(len, edges.values()))
         has_cycle = self._any_cycle_counts and bool(knots(edges, edges.__getitem__))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import spell_instance
-from tfknot.formats.model import Action, Objects, Plan, ResourceChange, State
+from tfknot.addrs import spell_instance
 from tfknot.graph.changes.change_set import ChangeSet, address_of, from_plan
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Action, Objects, Plan, ResourceChange, State
 
 _LIGHTEST_FIRST: tuple[Action, ...] = (
     "no-op",

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tfknot.formats.addresses import is_within
+from tfknot.addrs import is_within
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.whatif import Dependents, Edit
+from tfknot.graph.changes.whatif import Dependents, WhatIf
 from tfknot.graph.workspace import Workspace
 
 REPLACED_IF_NEEDED = "Dependents are replaced too, unless their provider is known to update them in place."
@@ -15,7 +15,7 @@ _DEPENDENTS = {
 }
 
 
-def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[Edit], dependents: Dependents) -> str | None:
+def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[WhatIf], dependents: Dependents) -> str | None:
     followers = (item for item in changes.planned if item.managed and item.action not in ("no-op", "delete", "forget"))
     actions = {
         item.action for item in followers if not any(is_within(item.block, edit.address.block) for edit in edits)

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import Address, parse_address, spell_instance
-from tfknot.formats.model import Action, Block, Key, Plan, ResourceChange, State
-from tfknot.graph.changes.targeting import Instance
+from tfknot.addrs import Address, Block, Key, parse_address, spell_instance
+from tfknot.graph.changes.targeting import InstanceId
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Action, Plan, ResourceChange, State
 
 CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
 DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
@@ -94,9 +94,9 @@ def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> Ch
 
 def _by_instance(
     plan: Plan, forget_is_ordered: bool
-) -> tuple[dict[Instance, ResourceChange], dict[Instance, list[str]]]:
+) -> tuple[dict[InstanceId, ResourceChange], dict[InstanceId, list[str]]]:
     """Each instance's change, and the keys of its deposed objects that get a node."""
-    leftovers: dict[Instance, list[str]] = defaultdict(list)
+    leftovers: dict[InstanceId, list[str]] = defaultdict(list)
     changes = {}
     for change in plan.changes:
         instance = (change.block, change.module, change.key)

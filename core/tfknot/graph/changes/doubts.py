@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.formats.model import Block
+from tfknot.addrs import Block
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import Workspace

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Address, LoggedNode, parse_address
 from tfknot.errors import InputError
-from tfknot.formats.addresses import Address, LoggedNode, parse_address
-from tfknot.formats.model import Action
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.changes.whatif import Edit, Effect, destroy_all, edit_of, simulate
+from tfknot.graph.changes.whatif import Effect, WhatIf, destroy_all, simulate, what_if_of
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Action
 
 
 def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSet]:
@@ -25,7 +25,7 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
     lone: Effect
     for lone in ("remove", "replace"):
         edits = [
-            Edit(_effect(found, lone), address) for address, found in marks.items() if _is_stored(workspace, address)
+            WhatIf(_effect(found, lone), address) for address, found in marks.items() if _is_stored(workspace, address)
         ]
         # A configuration is the one that was planned, so nothing more is cut from it.
         cuts = not workspace.has_configuration
@@ -42,11 +42,14 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
     yield destroy_all(workspace, pending_changes=True)
 
 
-def _by_block(workspace: Workspace, edits: list[Edit]) -> list[Edit]:
+def _by_block(workspace: Workspace, edits: list[WhatIf]) -> list[WhatIf]:
     """A block whose every instance is removed is taken to have left the configuration."""
     removed = Counter(edit.address.block for edit in edits if edit.effect == "remove")
     gone = [block for block, count in removed.items() if count == workspace.stored.census.size(block)]
-    return [*(edit_of("remove", block) for block in gone), *(edit for edit in edits if edit.address.block not in gone)]
+    return [
+        *(what_if_of("remove", block) for block in gone),
+        *(edit for edit in edits if edit.address.block not in gone),
+    ]
 
 
 def addresses_in(nodes: list[LoggedNode]) -> list[Address]:

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from tfknot.formats.model import Objects, State
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Objects, State
 
 
 def after_apply(workspace: Workspace, changes: ChangeSet) -> Workspace:

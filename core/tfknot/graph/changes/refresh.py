@@ -1,8 +1,9 @@
 """Redoes what the engine's refresh step does to the stored dependencies of objects that stay in the configuration."""
 
+from tfknot.addrs import Block
 from tfknot.engine import Engine
-from tfknot.formats.model import Block, Objects
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Objects
 
 
 class Refresh:

@@ -6,8 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tfknot.formats.addresses import Address, split_block
-from tfknot.formats.model import Block, Key
+from tfknot.addrs import Address, Block, Key, split_block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node

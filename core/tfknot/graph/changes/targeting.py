@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from tfknot.addrs import Address, Block, Key, is_within, split_block
 from tfknot.engine import Engine
-from tfknot.formats.addresses import Address, is_within, split_block
-from tfknot.formats.model import Block, Key
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
-Instance = tuple[Block, str, Key]
+InstanceId = tuple[Block, str, Key]
 """A resource, a module instance and a key."""
 
 
@@ -69,7 +68,7 @@ class TargetedPlan:
         self._behaviour = engine.behaviour
         self._orphans = orphans
         self._configured = awaited
-        self._named: set[str] = set(filter(self._targets.name, (*blocks, *orphans)))
+        self._named: set[str] = {block for block in (*blocks, *orphans) if self._targets.name(block)}
         self.kept = reachable(self._named, self._awaited)
         """The nodes that stay in the graph."""
 
@@ -82,7 +81,7 @@ class TargetedPlan:
         # The engine adds the objects of removed module instances to their resource after it has picked the targets.
         return module_is_removed or self._targets.cover(block, module, key)
 
-    def destroys_deposed(self, holders: Mapping[Instance, Iterable[Block]]) -> set[Instance]:
+    def destroys_deposed(self, holders: Mapping[InstanceId, Iterable[Block]]) -> set[InstanceId]:
         """Nothing can refer to a deposed object, so a resource that is only waited for does not bring one along.
 
         `holders` has the stored dependencies of each instance that has a deposed object.

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tfknot.formats.addresses import Address, join, parse_address, spell_key, split_block, top_module
-from tfknot.formats.hidden_keys import around_hidden_keys
-from tfknot.formats.model import Plan
+from tfknot.addrs import Address, join, parse_address, spell_key, split_block, top_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Plan
+from tfknot.readers.hidden_keys import around_hidden_keys
 
 _MOST_TARGETS = 12
 

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from tfknot.addrs import Address, Block, Key, is_managed, is_within, module_path, resource_type, split_block
 from tfknot.errors import InputError
-from tfknot.formats.addresses import Address, is_managed, is_within, module_path, resource_type, split_block
-from tfknot.formats.model import Action, Block, Key, Objects
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.changes.refresh import Refresh
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
-from tfknot.graph.knowledge import is_never_updated, unsettled_by, updates_in_place
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Action, Objects
+from tfknot.providers.knowledge import is_never_updated, unsettled_by, updates_in_place
 
 Effect = Literal["update", "replace", "remove"]
 Dependents = Literal["replace", "update", "unchanged"]
@@ -21,24 +21,24 @@ ASSUMPTIONS: tuple[Dependents, ...] = ("replace", "update", "unchanged")
 _STRENGTH = {None: 0, "update": 1, "replace": 2, "remove": 3}
 
 
-class Edit(NamedTuple):
+class WhatIf(NamedTuple):
     effect: Effect
     address: Address
 
 
-def edit_of(effect: Effect, name: str) -> Edit:
+def what_if_of(effect: Effect, name: str) -> WhatIf:
     """For a whole block, or a whole module by its path."""
     module, resource = split_block(name + ".")
-    return Edit(effect, Address(module, resource.removesuffix("."), None))
+    return WhatIf(effect, Address(module, resource.removesuffix("."), None))
 
 
-def removes_module(edits: Iterable[Edit], module: str) -> bool:
+def removes_module(edits: Iterable[WhatIf], module: str) -> bool:
     """Whether they remove this module instance whole."""
     removed = (edit.address for edit in edits if edit.effect == "remove" and not edit.address.resource)
     return any(address.covers_module(module) for address in removed)
 
 
-def check_edits(workspace: Workspace, edits: Iterable[Edit]) -> None:
+def check_what_ifs(workspace: Workspace, edits: Iterable[WhatIf]) -> None:
     for edit in edits:
         objects = (item for block in _blocks(workspace, edit.address) for item in workspace.stored.objects[block])
         if not any(edit.address.covers(item.block, item.module, key) for item in objects for key in item.keys):
@@ -48,7 +48,7 @@ def check_edits(workspace: Workspace, edits: Iterable[Edit]) -> None:
             )
 
 
-def simulate(workspace: Workspace, edits: Sequence[Edit], dependents: Dependents, *, cuts: bool = True) -> ChangeSet:
+def simulate(workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependents, *, cuts: bool = True) -> ChangeSet:
     """Also holds what the next plan does unasked: removing orphans and deposed objects, and reading checks.
 
     `cuts` takes a block or module that is removed whole out of the configuration too.
@@ -58,7 +58,7 @@ def simulate(workspace: Workspace, edits: Sequence[Edit], dependents: Dependents
 
 def replacing(workspace: Workspace, block: Block) -> ChangeSet:
     """The most that one replacement can take along, and nothing that is pending anyway."""
-    return _WhatIf(workspace, [edit_of("replace", block)], "replace", cuts=False).own_changes()
+    return _WhatIf(workspace, [what_if_of("replace", block)], "replace", cuts=False).own_changes()
 
 
 def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
@@ -110,11 +110,11 @@ def _lone_leftovers(workspace: Workspace) -> Iterator[Planned]:
 
 
 class _WhatIf:
-    def __init__(self, workspace: Workspace, edits: Sequence[Edit], dependents: Dependents, cuts: bool) -> None:
+    def __init__(self, workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependents, cuts: bool) -> None:
         self._workspace = workspace
         self._dependents = dependents
         self._refresh = Refresh(workspace.graph, workspace.engine)
-        self._edits: dict[Block, list[Edit]] = defaultdict(list)
+        self._edits: dict[Block, list[WhatIf]] = defaultdict(list)
         self._cut: set[str] = set(workspace.orphans)
         for edit in edits:
             for block in _blocks(workspace, edit.address):

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Block, Key, is_managed, is_within, join, parent_module, split_block
 from tfknot.engine import Engine
-from tfknot.formats.addresses import is_managed, is_within, join, parent_module, split_block
-from tfknot.formats.model import Block, Configuration, Declaration, Key, Reference
 from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.configuration.triggers import add_triggers
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import Reach, reachable
+from tfknot.graph.walks import ReachableMarks, reachable
+from tfknot.model import Configuration, Declaration, Reference
 
 
 class ConfigurationGraph:
@@ -60,7 +60,7 @@ class ConfigurationGraph:
 
         self.blocks = list(self.providers)
         self._positions: dict[str, int] = {block: position for position, block in enumerate(self.blocks)}
-        self.reach = Reach(self.edges.__getitem__, self.bit)
+        self.reach = ReachableMarks(self.edges.__getitem__, self.bit)
         """The blocks that a node is or waits for, as bits."""
         self._decoded: dict[int, tuple[Block, ...]] = {}
 
@@ -109,7 +109,7 @@ class ConfigurationGraph:
             referred = (target for item in self.carried_references(node) for target in self.targets(item))
             return [*referred, *(target for target, edge in self.edges[node].items() if not edge.reference)]
 
-        reach = Reach(awaited, self.bit)
+        reach = ReachableMarks(awaited, self.bit)
         return lambda node: self.blocks_in(reach(node) & ~self.bit(node)) if node in self.edges else ()
 
     def waits_for(self, node: str, block: str) -> bool:

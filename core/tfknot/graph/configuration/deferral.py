@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tfknot.formats.addresses import parent_module
-from tfknot.formats.model import Block, Reference
+from tfknot.addrs import Block, parent_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.model import Reference
 
 
 class Wait(NamedTuple):

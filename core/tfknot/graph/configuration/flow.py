@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.formats.addresses import join, parent_module, split_block
-from tfknot.formats.model import Block, Key, Reference
+from tfknot.addrs import Block, Key, join, parent_module, split_block
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.paths import shortest_path
-from tfknot.graph.walks import Reach, reachable
+from tfknot.graph.walks import ReachableMarks, reachable
+from tfknot.model import Reference
 
 REPETITION = "(count or for_each)"
 TRIGGER = "(replace_triggered_by)"
@@ -49,9 +49,9 @@ class Flow:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
         self._feeds: dict[Slot, tuple[Feed, ...]] = {}
-        self._reach = Reach(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
-        self._hidden = Reach(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
-        self._opaque = Reach(self._inputs, self._is_hidden)
+        self._reach = ReachableMarks(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
+        self._hidden = ReachableMarks(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
+        self._opaque = ReachableMarks(self._inputs, self._is_hidden)
 
     def sources(self, block: str, argument: str) -> tuple[Block, ...]:
         """The resources and data sources whose results reach an argument, with none in between."""

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tfknot.addrs import Address, Block, spell_instance, split_block
 from tfknot.engine import Engine
-from tfknot.formats.addresses import Address, spell_instance, split_block
-from tfknot.formats.model import Block, Objects, Plan, Reference
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import knots
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Objects, Plan, Reference
 
 _SELF_REFERRING = ("provisioner", "value", "depends_on")
 

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from tfknot.addrs import LoggedNode, join, short_provider
 from tfknot.engine import Behaviour
-from tfknot.formats.addresses import LoggedNode, join, short_provider
-from tfknot.formats.model import DeclarationKind
+from tfknot.model import DeclarationKind
 
 TriggerKind = Literal["trigger", "trigger-before", "trigger-after"]
 """An action of a resource's `action_trigger`: in the plan graph, and its two forms in the apply graph."""

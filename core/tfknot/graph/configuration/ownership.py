@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from tfknot.formats.addresses import module_path, split_block
-from tfknot.formats.model import Configuration
+from tfknot.addrs import module_path, split_block
+from tfknot.model import Configuration
 
 _INSTALLED = ".terraform/modules/"
 

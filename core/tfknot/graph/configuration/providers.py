@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from tfknot.addrs import ProviderAddress, join, parent_module, parse_provider
 from tfknot.engine import Engine
-from tfknot.formats.addresses import ProviderAddress, join, parent_module, parse_provider
-from tfknot.formats.model import Configuration, Declaration, Module
+from tfknot.model import Configuration, Declaration, Module
 
 
 class ProviderResolver:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from tfknot.formats.addresses import join, parse_provider, short_provider
-from tfknot.formats.model import Configuration, Declaration, Gap, Module
+from tfknot.addrs import join, parse_provider, short_provider
 from tfknot.graph.walks import knots
 from tfknot.graph.workspace import Workspace
+from tfknot.model import Configuration, Declaration, Gap, Module
 from tfknot.wording import listed
 
 _MOST_NAMED = 10

@@ -9,9 +9,9 @@ In the plan graph each comes after its resource. In the apply graph one with a `
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tfknot.formats.model import ActionTrigger
 from tfknot.graph.configuration.nodes import ConfigurationNode, TriggerKind, close_node, expand_node
 from tfknot.graph.edges import Edge, Why
+from tfknot.model import ActionTrigger
 
 if TYPE_CHECKING:
     from tfknot.graph.configuration.builder import ConfigurationGraph

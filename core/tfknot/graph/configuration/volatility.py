@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tfknot.formats.addresses import join
-from tfknot.formats.model import Block
+from tfknot.addrs import Block, join
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.walks import reachable

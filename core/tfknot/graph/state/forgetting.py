@@ -1,8 +1,8 @@
 """Decides whether the engine destroys an object that leaves the state, or only forgets it."""
 
-from tfknot.formats.addresses import is_within, join
-from tfknot.formats.model import Objects
+from tfknot.addrs import is_within, join
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Objects
 
 
 def is_forgotten(item: Objects, graph: ConfigurationGraph, *, is_declared: bool) -> bool:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfknot.addrs import Address, Key, join, module_path, parse_address, spell_key, split_block
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.formats.addresses import Address, join, module_path, parse_address, spell_key, split_block
-from tfknot.formats.model import Configuration, Key, Objects, State
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Configuration, Objects, State
 
-Step = tuple[str, Key]
+AddressStep = tuple[str, Key]
 """A module call or a resource, and its instance key."""
-Steps = tuple[Step, ...]
+Steps = tuple[AddressStep, ...]
 
 
 def find_moves(

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from tfknot.formats.model import Block, Key, Objects, State
+from tfknot.addrs import Block, Key
 from tfknot.graph.census import Census
 from tfknot.graph.walks import components
+from tfknot.model import Objects, State
 
 
 class StoredGraph:

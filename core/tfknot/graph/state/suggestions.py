@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
-from tfknot.formats.addresses import module_path, parent_module, spell_instance, split_block
+from tfknot.addrs import module_path, parent_module, spell_instance, split_block
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.wording import listed
 

@@ -1,1 +1,1 @@
-"""Rules about reads that wait for apply, one to a file."""
+"""What the deferral rules share."""

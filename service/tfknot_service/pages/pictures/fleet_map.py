@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import FAULTS, Linked
-from tfknot_workers.store.links import Edge
 
 BOX_WIDTH, BOX_HEIGHT = 176, 28
 _COLUMN, _ROW, _TOP = 216, 38, 30
@@ -28,7 +28,7 @@ class Box:
     y: int = 0
 
 
-class Line(NamedTuple):
+class MapLine(NamedTuple):
     path: str
     fault: str
     width: float
@@ -41,11 +41,11 @@ class FleetMap(NamedTuple):
     height: int
     headings: list[tuple[int, str]]
     boxes: list[Box]
-    lines: list[Line]
+    lines: list[MapLine]
     hidden_lines: int
 
 
-def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[Edge]) -> FleetMap | None:
+def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> FleetMap | None:
     """Stages may be empty, where a search has left them so."""
     numbered = [(number, list(stage)) for number, stage in enumerate(stages, 1) if stage]
     if not numbered:
@@ -103,7 +103,7 @@ def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers:
         yield Box(f"{len(others):,} others" if len(others) > 1 else _short(others[0].key), others, number)
 
 
-def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
+def _lines(edges: Sequence[LinkEdge], box_of: Mapping[str, Box]) -> list[MapLine]:
     """Faults first, and then those that stand for most links."""
     bundles = defaultdict(list)
     for edge in edges:
@@ -118,7 +118,7 @@ def _lines(edges: Sequence[Edge], box_of: Mapping[str, Box]) -> list[Line]:
         count = sum(edge.status in FAULTS for edge in bundle) or len(bundle)
         title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
         title += f", {count:,} broken or stale" if fault and len(bundle) > 1 else ""
-        lines.append(Line(_path(start, end), fault, min(1 + count**0.5 / 3, 6), title, end.x - start.x > _COLUMN))
+        lines.append(MapLine(_path(start, end), fault, min(1 + count**0.5 / 3, 6), title, end.x - start.x > _COLUMN))
     return lines
 
 
@@ -137,7 +137,7 @@ def _curve(x: int, y: int, end_x: int, end_y: int) -> str:
     return f"C{x + 28} {y} {end_x - 28} {end_y} {end_x} {end_y}"
 
 
-def _rank(edge: Edge) -> int:
+def _rank(edge: LinkEdge) -> int:
     return FAULTS.index(edge.status) if edge.status in FAULTS else len(FAULTS)
 
 

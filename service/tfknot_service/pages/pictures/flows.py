@@ -18,7 +18,7 @@ _NARROWEST_MARGIN = 200
 
 
 @dataclass(frozen=True)
-class Node:
+class FlowEnd:
     address: str
     label: str
     y: float
@@ -38,18 +38,18 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Flow:
+class FlowPicture:
     width = 1040
 
     left: float
     right: float
     height: float
-    dependents: list[Node]
-    dependencies: list[Node]
+    dependents: list[FlowEnd]
+    dependencies: list[FlowEnd]
     bands: list[Band]
 
 
-def draw(pairs: Sequence[Pair], beside: Sequence[Pair] = ()) -> Flow:
+def draw(pairs: Sequence[Pair], beside: Sequence[Pair] = ()) -> FlowPicture:
     """`beside` holds the pairs of the pictures that this one lines up with."""
     pairs = [pair for pair in pairs if pair.edges][:_MOST_PAIRS]
     heaviest = max([_FEW_EDGES, *(pair.edges for pair in pairs)])
@@ -57,9 +57,9 @@ def draw(pairs: Sequence[Pair], beside: Sequence[Pair] = ()) -> Flow:
     thickness = {pair: round(max(2, _THICKEST * math.sqrt(pair.edges / heaviest)), 1) for pair in pairs}
     dependents, starts = _column(thickness, lambda pair: pair.dependent)
     dependencies, ends = _column(thickness, lambda pair: pair.dependency)
-    return Flow(
+    return FlowPicture(
         left=_margin(pair.dependent for pair in (*pairs, *beside)),
-        right=Flow.width - _margin(pair.dependency for pair in (*pairs, *beside)),
+        right=FlowPicture.width - _margin(pair.dependency for pair in (*pairs, *beside)),
         height=max((node.y + node.height for node in dependents + dependencies), default=0) + _GAP,
         dependents=dependents,
         dependencies=dependencies,
@@ -67,7 +67,7 @@ def draw(pairs: Sequence[Pair], beside: Sequence[Pair] = ()) -> Flow:
     )
 
 
-def _column(thickness: dict[Pair, float], side: Callable[[Pair], str]) -> tuple[list[Node], dict[Pair, float]]:
+def _column(thickness: dict[Pair, float], side: Callable[[Pair], str]) -> tuple[list[FlowEnd], dict[Pair, float]]:
     """The nodes of one side, and the height at which each pair's band meets it."""
     nodes, middles, y = [], {}, 26.0
     for address in dict.fromkeys(map(side, thickness)):
@@ -76,7 +76,7 @@ def _column(thickness: dict[Pair, float], side: Callable[[Pair], str]) -> tuple[
             slot = max(_THINNEST_SLOT, round(thickness[pair]) + 2)
             middles[pair] = y + slot / 2
             y += slot
-        nodes.append(Node(address, _label(address), top, y - top))
+        nodes.append(FlowEnd(address, _label(address), top, y - top))
         y += _GAP
     return nodes, middles
 

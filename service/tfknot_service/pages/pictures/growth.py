@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from tfknot.rules.growth.growth import Forecast
+from tfknot.rules.growth import Forecast
 from tfknot_service.pages import wording
 
-Reading = tuple[datetime, float]
+ChartPoint = tuple[datetime, float]
 
 _FEW_EDGES = 100
 _SHORTEST_PAST = timedelta(days=1)
@@ -46,11 +46,15 @@ class Chart:
 
 
 def draw(
-    history: Sequence[Reading], forecast: Forecast | None, measure: str, now: datetime, jump: Reading | None = None
+    history: Sequence[ChartPoint],
+    forecast: Forecast | None,
+    measure: str,
+    now: datetime,
+    jump: ChartPoint | None = None,
 ) -> Chart:
     now = max(now, history[-1][0])
     start = min(history[0][0], now - _SHORTEST_PAST)
-    curve: Sequence[Reading] = forecast.curve if forecast else ()
+    curve: Sequence[ChartPoint] = forecast.curve if forecast else ()
     # The forecast never squeezes the history to under a quarter of the width.
     end = max(now, min(curve[-1][0], now + 3 * (now - start))) if curve else now
     peak = max(value for _, value in history)
@@ -103,7 +107,7 @@ def _points(points: Iterable[tuple[float, float]]) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in points)
 
 
-def _until(curve: Sequence[Reading], end: datetime, ceiling: float) -> list[Reading]:
+def _until(curve: Sequence[ChartPoint], end: datetime, ceiling: float) -> list[ChartPoint]:
     """The curve up to where it leaves the chart, on the right or at the top."""
     inside = list(curve[:1])
     for (t0, v0), (t1, v1) in pairwise(curve):

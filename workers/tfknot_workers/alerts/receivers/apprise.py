@@ -15,8 +15,8 @@ from tfknot_workers.alerts import events, wording
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.messages import Code, Message
 from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
-from tfknot_workers.store.outbox import Posted
 
 _PAGERDUTY = "pagerduty://"
 _LONGEST_INCIDENT_SUMMARY = 1024

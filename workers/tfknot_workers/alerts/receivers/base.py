@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from tfknot_workers.alerts.events import Event
-from tfknot_workers.store.outbox import Posted
+from tfknot_workers.db.outbox import Posted
 
 TIMEOUT_SECONDS = 60
 """Generous, since a message whose answer is not waited for may well have arrived, and would be sent twice."""

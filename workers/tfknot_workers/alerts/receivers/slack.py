@@ -11,13 +11,13 @@ from pydantic import SecretStr, model_validator
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
-from tfknot_workers import web
+from tfknot_connectors import web
+from tfknot_connectors.fields import SecretWebUrl
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.receivers import base, slack_blocks
 from tfknot_workers.alerts.receivers.base import DeliveryError
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
-from tfknot_workers.settings.fields import SecretWebUrl
-from tfknot_workers.store.outbox import Posted
 
 _PASSING = {"ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _BLOCKS_REFUSED = re.compile("msg_blocks_too_long|msg_too_long|invalid_blocks")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfknot_workers.alerts import events, wording
-from tfknot_workers.alerts.messages import Code, Line, Link, Name, Paragraph, Part, Span, Strong, one_line
+from tfknot_workers.alerts.messages import Code, MessageLine, MessageLink, Name, Paragraph, Part, Span, Strong, one_line
 
-Block = dict[str, Any]
+SlackBlock = dict[str, Any]
 
 _MOST_BLOCKS = 50
 # Slack does not document this limit. It has refused messages of about 11,000 characters in all.
@@ -45,10 +45,10 @@ def _size(part: object) -> int:
     return len(json.dumps(part, ensure_ascii=False, separators=(",", ":")))
 
 
-def _shortened(blocks: list[Block], room: int) -> list[Block]:
+def _shortened(blocks: list[SlackBlock], room: int) -> list[SlackBlock]:
     """Drops whole blocks from the end, the small print first. The heading stays, and so does the link to the rest."""
 
-    def fits(kept: list[Block]) -> bool:
+    def fits(kept: list[SlackBlock]) -> bool:
         return len(kept) <= _MOST_BLOCKS and _size(kept) <= room
 
     if fits(blocks) or len(blocks) < 3:
@@ -61,19 +61,19 @@ def _shortened(blocks: list[Block], room: int) -> list[Block]:
     return [heading, *body, note, footer]
 
 
-def _is_small_print(block: Block) -> bool:
+def _is_small_print(block: SlackBlock) -> bool:
     return block["type"] == "context" and all(text["type"] == "plain_text" for text in block["elements"])
 
 
-def _within_limits(block: Block) -> Block:
+def _within_limits(block: SlackBlock) -> SlackBlock:
     """Spelling out control characters can lengthen a text that once fitted."""
     for text in block.get("elements") or [block["text"]]:
         text["text"] = _cut(text["text"], _LONGEST_BLOCK_TEXT)
     return block
 
 
-def _block(part: Part) -> Block | None:
-    if isinstance(part, Line):
+def _block(part: Part) -> SlackBlock | None:
+    if isinstance(part, MessageLine):
         return _section(_markup([f"{_ICONS[part.mood]} " if part.mood else "", *part.spans]))
     if isinstance(part, Paragraph):
         return _section(_plain(part.text, _LONGEST_BLOCK_TEXT))
@@ -83,7 +83,7 @@ def _block(part: Part) -> Block | None:
     return {"type": "context", "elements": filled} if (filled := _filled(elements)) else None
 
 
-def _code(code: Code) -> Block | None:
+def _code(code: Code) -> SlackBlock | None:
     text = "\n".join(code.lines)
     shown = _escape(text.replace("`", "'"), _LONGEST_BLOCK_TEXT - 2 * len(_FENCE))
     if code.verbatim and shown != _entities(text):
@@ -91,20 +91,20 @@ def _code(code: Code) -> Block | None:
     return _section({"type": "mrkdwn", "text": _FENCE + shown + _FENCE, "verbatim": True})
 
 
-def _section(text: Block) -> Block | None:
+def _section(text: SlackBlock) -> SlackBlock | None:
     return {"type": "section", "text": text} if _filled([text]) else None
 
 
-def _filled(texts: Sequence[Block]) -> list[Block]:
+def _filled(texts: Sequence[SlackBlock]) -> list[SlackBlock]:
     """Slack refuses an empty text."""
     return [text for text in texts if text["text"].strip()]
 
 
-def _plain(text: str, limit: int) -> Block:
+def _plain(text: str, limit: int) -> SlackBlock:
     return {"type": "plain_text", "text": _escape(text, limit), "emoji": False}
 
 
-def _markup(spans: Iterable[Span]) -> Block:
+def _markup(spans: Iterable[Span]) -> SlackBlock:
     return {"type": "mrkdwn", "text": "".join(map(_span, spans)), "verbatim": True}
 
 
@@ -114,7 +114,7 @@ def _span(span: Span) -> str:
         return "`" + _escape(one_line(span.text).replace("`", "'"), _LONGEST_NAME) + "`"
     if isinstance(span, Strong):
         return f"*{span.text}*"
-    if isinstance(span, Link):
+    if isinstance(span, MessageLink):
         return f"<{_escape(span.url, _LONGEST_URL)}|{span.label}>"
     return span
 

@@ -12,13 +12,13 @@ import msgspec
 from pydantic import SecretStr, field_validator
 
 from tfknot.errors import InputError
-from tfknot_workers import web
+from tfknot_connectors import web
+from tfknot_connectors.fields import SecretWebUrl
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
+from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
-from tfknot_workers.settings.fields import SecretWebUrl
-from tfknot_workers.store.outbox import Posted
 
 _FORMAT_VERSION = 1
 _BASE64_PREFIX = "whsec_"

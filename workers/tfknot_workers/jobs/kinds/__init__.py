@@ -16,12 +16,12 @@ from tfknot_workers.jobs.kinds import (
     status,
     survey,
 )
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 
 
 class JobKind(NamedTuple):
-    run: Callable[[Batch, str], Outcome]
+    run: Callable[[Batch, str], JobOutcome]
     """Does the work for one subject, and writes nothing. It may raise InputError or SourceError."""
     record: Callable[[Transaction, Results], None]
     """Stores the outcomes of a batch's jobs of this kind, failures included."""

@@ -6,31 +6,31 @@ from msgspec import structs
 
 from tfknot.analysis.comparison import compared_with
 from tfknot.errors import InputError
-from tfknot.formats.model import Artifact
+from tfknot.model import Artifact
 from tfknot.report import Report
-from tfknot_workers import store
+from tfknot_workers import db
+from tfknot_workers.db import queries
+from tfknot_workers.db.analyses import Request
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
+from tfknot_workers.db.views import WhatIf
+from tfknot_workers.db.workspaces import WithState, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes, proposals
 from tfknot_workers.jobs.batch import NO_WORKSPACE, Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.states import StateRead
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.store import queries
-from tfknot_workers.store.analyses import Request
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.plans import AnalysedPlan, Plan
-from tfknot_workers.store.views import WhatIf
-from tfknot_workers.store.workspaces import WithState, Workspace
 
 
 @dataclass(frozen=True)
-class Answered(Outcome):
+class Answered(JobOutcome):
     report: Report
     proposed_plan: AnalysedPlan | None
 
 
-def run(batch: Batch, analysis_id: str) -> Outcome:
+def run(batch: Batch, analysis_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        request = store.analyses.get(connection, analysis_id)
+        request = db.analyses.get(connection, analysis_id)
     if not request:
         return outcomes.NothingToDo()
     upload = Artifact.from_bytes(request.artifact) if request.artifact else None
@@ -67,9 +67,9 @@ def _analyse(batch: Batch, upload: Artifact | None, workspace: WithState | None,
     return batch.analyse(state, workspace, workspace.kept, what_if=what_if, proposed=upload)
 
 
-def _uploaded_plan(request: Request, artifact: Artifact, workspace: Workspace | None) -> Plan:
+def _uploaded_plan(request: Request, artifact: Artifact, workspace: WorkspaceRow | None) -> PlanRow:
     key, proposal = f"upload {request.id[:8]}", request.proposal or ""
-    plan = Plan(id=request.id, source=None, key=key, proposal=proposal, planned_at=request.created_at)
+    plan = PlanRow(id=request.id, source=None, key=key, proposal=proposal, planned_at=request.created_at)
     plan = describing.with_origin(plan, artifact, None)
     if not workspace:
         return plan
@@ -82,27 +82,27 @@ def record(transaction: Transaction, results: Results) -> None:
     connection, now = transaction.connection, transaction.context.now()
     for job, outcome in results:
         if isinstance(outcome, Answered):
-            store.analyses.finish(connection, job.subject, outcome.report, now)
+            db.analyses.finish(connection, job.subject, outcome.report, now)
             if outcome.proposed_plan:
                 proposals.record(transaction, job, outcome.proposed_plan)
         elif isinstance(outcome, outcomes.Unreadable | outcomes.SetAside):
-            store.analyses.fail(connection, [job.subject], outcome.cause, now)
+            db.analyses.fail(connection, [job.subject], outcome.cause, now)
 
 
 def resume_after_reads(transaction: Transaction, reads: Results) -> None:
     """Go on with the analyses that asked for their workspace to be read again. Its findings must be up to date."""
     connection, now = transaction.connection, transaction.context.now()
     by_workspace = {job.subject: (job, outcome) for job, outcome in reads}
-    for request in store.analyses.awaiting_read(connection, by_workspace):
+    for request in db.analyses.awaiting_read(connection, by_workspace):
         job, outcome = by_workspace[request.workspace_id or ""]
-        if isinstance(outcome, outcomes.Crashed) or store.jobs.runs_again(connection, job):
+        if isinstance(outcome, outcomes.Crashed) or db.jobs.runs_again(connection, job):
             continue
         if not isinstance(outcome, StateRead):
             cause = outcome.cause if isinstance(outcome, outcomes.Failure) else "the object is no longer a state"
-            store.analyses.fail(connection, [request.id], cause, now)
+            db.analyses.fail(connection, [request.id], cause, now)
         elif request.what_if == WhatIf():
             report = queries.current_report(connection, job.subject, outcome.report.to_json())
-            store.analyses.finish(connection, request.id, report, now)
+            db.analyses.finish(connection, request.id, report, now)
         else:
-            store.analyses.stop_awaiting_read(connection, request.id)
-            store.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])
+            db.analyses.stop_awaiting_read(connection, request.id)
+            db.jobs.enqueue(connection, [Job("analysis", request.id, priority=Priority.REQUEST)])

@@ -6,28 +6,28 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from tfknot_workers import store
+from tfknot_connectors.git.trees import CommitTree, changed_paths
+from tfknot_connectors.roots.outlines import RootOutline, find_roots, fingerprint
+from tfknot_connectors.roots.reach import reach_of_files
+from tfknot_workers import db
+from tfknot_workers.db.branches import Branch
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.ties import Tie
 from tfknot_workers.jobs import outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import status
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.unpredicted import States, Unpredicted
-from tfknot_workers.repositories.git.trees import Tree, changed_paths
-from tfknot_workers.repositories.roots.outlines import Outline, find_roots, fingerprint
-from tfknot_workers.repositories.roots.reach import reach_of_files
-from tfknot_workers.repositories.roots.var_files import VarFileEdits
+from tfknot_workers.repositories.var_files import VarFileEdits
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.store.branches import Branch
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.ties import Tie
 
 _DAY = 86400
 _STACK_FILE = "terragrunt.stack.hcl"
 
 
 @dataclass(frozen=True)
-class Compared(Outcome):
+class Compared(JobOutcome):
     commit: str
     touched: dict[str, str] = field(default_factory=dict)
     """The fingerprint of each workspace's change."""
@@ -43,15 +43,15 @@ class ComparedForNow(outcomes.Postponed):
     result: Compared
 
 
-def run(batch: Batch, branch_id: str) -> Outcome:
+def run(batch: Batch, branch_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        branch = store.branches.get(connection, branch_id)
-        polled = store.repositories.get(connection, branch.repository) if branch else None
+        branch = db.branches.get(connection, branch_id)
+        polled = db.repositories.get(connection, branch.repository) if branch else None
         # The first survey enqueues this job again.
         if not branch or not polled or not polled.ref or not (default := polled.surveyed_commit):
             return outcomes.NothingToDo()
-        roots = store.repositories.roots(connection, branch.repository)
-        ties = list(store.ties.of_repository(connection, branch.repository).values())
+        roots = db.repositories.roots(connection, branch.repository)
+        ties = list(db.ties.of_repository(connection, branch.repository).values())
     watched, head, days = Watched.named(batch.settings, polled.name), branch.commit_id, batch.settings.plan_max_age_days
     watched.clone.provide({polled.ref: default, branch.ref: head})
     if batch.context.now() - watched.clone.committed_at(head) > days * _DAY:
@@ -60,7 +60,7 @@ def run(batch: Batch, branch_id: str) -> Outcome:
         return _set_aside(head, "The branch shares no history with the default branch.")
     if not (changed := changed_paths(watched.clone.git, *comparison)):
         return Compared(head, over="The branch is merged.")
-    on_default = {folder: Outline.from_bytes(root.outline) for folder, root in roots.items()}
+    on_default = {folder: RootOutline.from_bytes(root.outline) for folder, root in roots.items()}
     with watched.tree(comparison.base) as base, watched.tree(comparison.new) as tree:
         edited = _edited_roots(watched, tree, changed, on_default)
         touched = dict(_touched(watched, tree, changed, edited, on_default, ties))
@@ -87,8 +87,8 @@ def _set_aside(commit: str, because: str) -> Compared:
 
 
 def _edited_roots(
-    watched: Watched, tree: Tree, changed: Sequence[str], on_default: Mapping[str, Outline]
-) -> dict[str, Outline]:
+    watched: Watched, tree: CommitTree, changed: Sequence[str], on_default: Mapping[str, RootOutline]
+) -> dict[str, RootOutline]:
     """The root modules whose files the branch changes, as it has them. New ones too."""
     covering = {folder for folder, outline in on_default.items() if any(map(outline.reach.covers, changed))}
     unsure = {folder for folder, outline in on_default.items() if outline.problem or outline.reach.is_open}
@@ -104,10 +104,10 @@ def _edited_roots(
 
 def _touched(
     watched: Watched,
-    tree: Tree,
+    tree: CommitTree,
     changed: Sequence[str],
-    edited: Mapping[str, Outline],
-    on_default: Mapping[str, Outline],
+    edited: Mapping[str, RootOutline],
+    on_default: Mapping[str, RootOutline],
     ties: Sequence[Tie],
 ) -> Iterator[tuple[str, str]]:
     by_folder: dict[str, str | None] = {}
@@ -121,7 +121,9 @@ def _touched(
             yield tie.id, watched.workspace_fingerprint(tree, both_sides, tie.folder, tie.values)
 
 
-def _root_fingerprint(tree: Tree, changed: Sequence[str], edited: Outline | None, on_default: Outline) -> str | None:
+def _root_fingerprint(
+    tree: CommitTree, changed: Sequence[str], edited: RootOutline | None, on_default: RootOutline
+) -> str | None:
     """On the branch, if the branch touches the root module."""
     if edited and not edited.problem:
         return edited.fingerprint
@@ -132,7 +134,7 @@ def _root_fingerprint(tree: Tree, changed: Sequence[str], edited: Outline | None
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
-        if not (branch := store.branches.get(transaction.connection, job.subject)):
+        if not (branch := db.branches.get(transaction.connection, job.subject)):
             continue
         result = outcome.result if isinstance(outcome, ComparedForNow) else outcome
         if isinstance(result, Compared) and result.commit == branch.commit_id:
@@ -142,12 +144,12 @@ def record(transaction: Transaction, results: Results) -> None:
             branch = structs.replace(branch, compared=is_done, dormant=result.over is not None, error=error)
         elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
             branch = structs.replace(branch, compared=False, error=result.cause)
-        store.branches.save(transaction.connection, [branch])
+        db.branches.save(transaction.connection, [branch])
         status.renew(transaction, branch)
 
 
 def _record_predictions(transaction: Transaction, job: Job, branch: Branch, outcome: Compared) -> None:
-    known = store.branches.predictions(transaction.connection, branch.id)
+    known = db.branches.predictions(transaction.connection, branch.id)
     due = [
         predictions.new(branch.id, workspace_id, fingerprint)
         for workspace_id, fingerprint in outcome.touched.items()

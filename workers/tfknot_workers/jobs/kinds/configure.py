@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 import tfknot
-from tfknot_workers import store
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.workspaces import FROM_GIT, KeptConfiguration, Workspace
 
 
 @dataclass(frozen=True)
-class Configured(Outcome):
+class Configured(JobOutcome):
     configuration: bytes
     missing: str | None
     """Which modules it lacks, and why."""
@@ -27,10 +27,10 @@ class ConfiguredForNow(outcomes.Postponed):
     result: Configured
 
 
-def run(batch: Batch, workspace_id: str) -> Outcome:
+def run(batch: Batch, workspace_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        tie = store.ties.by_id(connection, [workspace_id]).get(workspace_id)
-        polled = store.repositories.get(connection, tie.repository) if tie else None
+        tie = db.ties.by_id(connection, [workspace_id]).get(workspace_id)
+        polled = db.repositories.get(connection, tie.repository) if tie else None
     if not tie or not polled or not polled.ref or not polled.surveyed_commit:
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, tie.repository)
@@ -44,24 +44,24 @@ def run(batch: Batch, workspace_id: str) -> Outcome:
 
 def record(transaction: Transaction, results: Results) -> None:
     connection = transaction.connection
-    workspaces = store.workspaces.by_id(connection, [job.subject for job, _ in results], Workspace)
+    workspaces = db.workspaces.by_id(connection, [job.subject for job, _ in results], WorkspaceRow)
     for job, outcome in results:
         result = outcome.result if isinstance(outcome, ConfiguredForNow) else outcome
         if isinstance(result, Configured):
-            store.ties.save_error(connection, job.subject, result.missing)
+            db.ties.save_error(connection, job.subject, result.missing)
             if workspace := workspaces.get(job.subject):
                 _keep(transaction, job, workspace, result, for_now=result is not outcome)
         elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
-            store.ties.save_error(connection, job.subject, result.cause)
+            db.ties.save_error(connection, job.subject, result.cause)
 
 
-def _keep(transaction: Transaction, job: Job, workspace: Workspace, result: Configured, *, for_now: bool) -> None:
+def _keep(transaction: Transaction, job: Job, workspace: WorkspaceRow, result: Configured, *, for_now: bool) -> None:
     before = workspace.configuration_digest
     # A configuration that lacks modules does not displace a plan's, which has them all, nor any during an outage.
     if before and result.missing and (for_now or not workspace.is_configured_from_git):
         return
     digest = FROM_GIT + describing.digest(result.configuration)
     kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
-    store.workspaces.save_configuration(transaction.connection, workspace.id, kept)
+    db.workspaces.save_configuration(transaction.connection, workspace.id, kept)
     if digest != before:
         transaction.follow_ups.append(Job("reassess", workspace.id, workspace.source, priority=job.priority))

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice, takewhile
 
 from tfknot.errors import InputError
-from tfknot_workers import store
+from tfknot_connectors.backends import GoneError, SourceError
+from tfknot_connectors.backends.base import DeniedError
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.snapshots import NewSnapshot, SnapshotRow
+from tfknot_workers.db.workspaces import WithConfiguration, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
-from tfknot_workers.jobs.settling import TIME_PASSED, Change
+from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.settling import TIME_PASSED, WorkspaceChanged
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.logs import log
-from tfknot_workers.sources import GoneError, SourceError
-from tfknot_workers.sources.base import DeniedError
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.snapshots import NewSnapshot, Snapshot
-from tfknot_workers.store.workspaces import WithConfiguration, Workspace
 
 _MOST_VERSIONS_BETWEEN_POLLS = 1000
 # After this long the job records what it has and is enqueued again, so that urgent jobs get their turn.
@@ -27,7 +27,7 @@ _TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
 
 
 @dataclass(frozen=True)
-class Backfilled(Outcome):
+class Backfilled(JobOutcome):
     snapshots: list[NewSnapshot] = field(default_factory=list)
     first_seen: dict[str, NewSnapshot] = field(default_factory=dict)
     """For each finding, the oldest of these snapshots that has it."""
@@ -36,7 +36,7 @@ class Backfilled(Outcome):
     more: bool = False
 
 
-def run(batch: Batch, workspace_id: str) -> Outcome:
+def run(batch: Batch, workspace_id: str) -> JobOutcome:
     workspace = batch.workspaces.get(workspace_id)
     if not workspace or workspace.deleted_at:
         return outcomes.NothingToDo()
@@ -56,7 +56,7 @@ def run(batch: Batch, workspace_id: str) -> Outcome:
 def _read_versions(batch: Batch, workspace: WithConfiguration, found: Backfilled) -> bool:
     """Adds to `found`, and returns False if versions are left for another turn."""
     with batch.context.database.read() as connection:
-        stored = store.snapshots.of_workspace(connection, workspace.id)
+        stored = db.snapshots.of_workspace(connection, workspace.id)
     digests = {snapshot.digest for snapshot in stored}
     deadline = time.monotonic() + _TURN_SECONDS
     for version_id, taken_at in _missing_versions(batch, workspace, stored):
@@ -78,7 +78,9 @@ def _read_versions(batch: Batch, workspace: WithConfiguration, found: Backfilled
     return True
 
 
-def _missing_versions(batch: Batch, workspace: Workspace, stored: Sequence[Snapshot]) -> Iterator[tuple[str, float]]:
+def _missing_versions(
+    batch: Batch, workspace: WorkspaceRow, stored: Sequence[SnapshotRow]
+) -> Iterator[tuple[str, float]]:
     """The id of each, and the time that its snapshot gets."""
     source, settings = batch.context.source(workspace.source), batch.settings.source(workspace.source)
     backfill = settings.backfill_versions if settings else 0
@@ -102,7 +104,7 @@ def _time_before(newer: float, modified_at: float, stored_times: Sequence[float]
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    workspaces = store.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], Workspace)
+    workspaces = db.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], WorkspaceRow)
     for job, outcome in results:
         if not (workspace := workspaces.get(job.subject)):
             continue
@@ -114,23 +116,23 @@ def record(transaction: Transaction, results: Results) -> None:
             transaction.changed(job, workspace.id)
 
 
-def _save_versions(connection: store.Connection, outcome: Backfilled, workspace: Workspace) -> None:
-    store.snapshots.add(connection, outcome.snapshots)
+def _save_versions(connection: db.Connection, outcome: Backfilled, workspace: WorkspaceRow) -> None:
+    db.snapshots.add(connection, outcome.snapshots)
     if workspace.history_through:
         for finding_id, snapshot in outcome.first_seen.items():
             origin = f"Came with {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
-            store.findings.correct_origin(connection, workspace.id, finding_id, origin)
+            db.findings.correct_origin(connection, workspace.id, finding_id, origin)
     if outcome.through:
-        store.workspaces.save_history_through(connection, workspace.id, outcome.through)
+        db.workspaces.save_history_through(connection, workspace.id, outcome.through)
 
 
-def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: Workspace) -> None:
+def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: WorkspaceRow) -> None:
     if outcome.more:
         transaction.follow_ups.append(Job("history", job.subject, job.source, job.size, job.priority, job.quiet))
     elif workspace.history_through or not outcome.through:
         transaction.changed(job, workspace.id)
     else:
         # A backfill raises no alert: what it shows goes to the scan's summary or, after that, to the digest.
-        source = store.sources.get(transaction.connection, workspace.source)
-        notice = store.notices.DIGEST if source and source.summarised_at else store.notices.summary_of(workspace.source)
-        transaction.changes.setdefault(workspace.id, Change(TIME_PASSED._replace(notice=notice)))
+        source = db.sources.get(transaction.connection, workspace.source)
+        notice = db.notices.DIGEST if source and source.summarised_at else db.notices.summary_of(workspace.source)
+        transaction.changes.setdefault(workspace.id, WorkspaceChanged(TIME_PASSED._replace(notice=notice)))

@@ -7,14 +7,19 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tfknot.errors import InputError
-from tfknot.fleet.links import LinkStatus, WorkspaceLink
-from tfknot.formats.model import StateLocator
-from tfknot.formats.state.connections import Outputs, Parameter
-from tfknot_workers import store
-from tfknot_workers.alerts.tracking import Cause
+from tfknot.model import StateLocator
+from tfknot.readers.state.connections import Parameter, StateOutputs
+from tfknot.report.links import LinkStatus, WorkspaceLink
+from tfknot_connectors.backends import GoneError, SourceError
+from tfknot_workers import db
+from tfknot_workers.alerts.tracking import Occasion
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.links import StoredLink, StoredParameter
+from tfknot_workers.db.statements import in_chunks
+from tfknot_workers.db.workspaces import WorkspaceName, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.links.comparing import (
     fetch_outputs,
@@ -25,18 +30,13 @@ from tfknot_workers.links.comparing import (
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
-from tfknot_workers.sources import GoneError, SourceError
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.links import StoredLink, StoredParameter
-from tfknot_workers.store.statements import in_chunks
-from tfknot_workers.store.workspaces import Workspace, WorkspaceName
 
 # A workspace that hundreds read is checked in turns, each well within a job's time.
 _LINKS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
-class Checked(Outcome):
+class Checked(JobOutcome):
     links: list[StoredLink]
     has_more: bool
 
@@ -56,7 +56,7 @@ class _Ends(NamedTuple):
     """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
 
 
-def run(batch: Batch, workspace_id: str) -> Outcome:
+def run(batch: Batch, workspace_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         links = _links_of(batch.settings, connection, workspace_id)
         ends = _ends(batch.settings, connection, links)
@@ -72,20 +72,20 @@ def run(batch: Batch, workspace_id: str) -> Outcome:
     return CheckedForNow(failure, Checked(checked, False)) if failure else Checked(checked, False)
 
 
-def _links_of(settings: Settings, connection: store.Connection, workspace_id: str) -> list[StoredLink]:
-    targets = store.links.arns_of(connection, workspace_id)
-    for workspace in store.workspaces.names(connection, [workspace_id]):
+def _links_of(settings: Settings, connection: db.Connection, workspace_id: str) -> list[StoredLink]:
+    targets = db.links.arns_of(connection, workspace_id)
+    for workspace in db.workspaces.names(connection, [workspace_id]):
         targets += [url_of(source, workspace.key)] if (source := settings.source(workspace.source)) else []
     links = [
-        *store.links.of_consumers(connection, [workspace_id]),
-        *store.links.of_producers(connection, [workspace_id]),
+        *db.links.of_consumers(connection, [workspace_id]),
+        *db.links.of_producers(connection, [workspace_id]),
     ]
-    links += store.links.with_targets(connection, targets)
+    links += db.links.with_targets(connection, targets)
     return list({link.id: link for link in links}.values())
 
 
-def _ends(settings: Settings, connection: store.Connection, links: Collection[StoredLink]) -> dict[str, _Ends]:
-    parameters = store.links.parameters(connection, {link.target for link in links if link.kind == "ssm_parameter"})
+def _ends(settings: Settings, connection: db.Connection, links: Collection[StoredLink]) -> dict[str, _Ends]:
+    parameters = db.links.parameters(connection, {link.target for link in links if link.kind == "ssm_parameter"})
     places = {link.id: _places(settings, link) for link in links}
     ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
     ids |= {place.id for found in places.values() for place in found}
@@ -94,7 +94,7 @@ def _ends(settings: Settings, connection: store.Connection, links: Collection[St
     live = {
         workspace.id: workspace
         for chunk in in_chunks(sorted(ids))
-        for workspace in store.workspaces.by_id(connection, chunk, Workspace).values()
+        for workspace in db.workspaces.by_id(connection, chunk, WorkspaceRow).values()
         if not workspace.deleted_at
     }
     ends = {}
@@ -125,7 +125,7 @@ class _Checker:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._fetched: dict[str, Outputs | SourceError | None] = {}
+        self._fetched: dict[str, StateOutputs | SourceError | None] = {}
 
     def check(self, stored: StoredLink, ends: _Ends) -> StoredLink:
         link = self._judged(stored, ends)
@@ -147,16 +147,16 @@ class _Checker:
         if not ends.producer:
             return without_verdict("unwatched")
         if stored.kind == "terragrunt":
-            return with_names_compared(last, self._outputs(ends.producer) or Outputs())
+            return with_names_compared(last, self._outputs(ends.producer) or StateOutputs())
         if managed := ends.parameter:
             return with_versions_compared(
                 last, stored.version, Parameter(managed.address, managed.arn, managed.version)
             )
         if (producer := self._outputs(ends.producer)) is None:
             return without_verdict("gone" if stored.is_certain else "unwatched")
-        return with_outputs_compared(last, self._outputs(ends.consumer) or Outputs(), producer)
+        return with_outputs_compared(last, self._outputs(ends.consumer) or StateOutputs(), producer)
 
-    def _outputs(self, workspace: WorkspaceName) -> Outputs | None:
+    def _outputs(self, workspace: WorkspaceName) -> StateOutputs | None:
         """None if the state is gone."""
         if workspace.id not in self._fetched:
             self._fetched[workspace.id] = self._fetch(workspace)
@@ -164,7 +164,7 @@ class _Checker:
             raise found
         return found
 
-    def _fetch(self, workspace: WorkspaceName) -> Outputs | SourceError | None:
+    def _fetch(self, workspace: WorkspaceName) -> StateOutputs | SourceError | None:
         try:
             return fetch_outputs(
                 self._batch.context.source(workspace.source), workspace.key, self._batch.settings.limits
@@ -173,7 +173,7 @@ class _Checker:
             return None
         except InputError:
             # Its own read says why, on its own page.
-            return Outputs()
+            return StateOutputs()
         except SourceError as error:
             return error
 
@@ -191,13 +191,11 @@ def record(transaction: Transaction, results: Results) -> None:
 
 
 def _record_verdicts(transaction: Transaction, job: Job, checked: list[StoredLink]) -> None:
-    stored = store.links.by_id(transaction.connection, [link.id for link in checked])
+    stored = db.links.by_id(transaction.connection, [link.id for link in checked])
     ends = _ends(transaction.context.settings, transaction.connection, stored.values())
     # Where a state changed while the job ran, that change brings its own check.
     fresh = [link for link in checked if link.id in ends and link.checked == ends[link.id].stamp]
-    store.links.save(
-        transaction.connection, [structs.replace(link, in_cycle=stored[link.id].in_cycle) for link in fresh]
-    )
+    db.links.save(transaction.connection, [structs.replace(link, in_cycle=stored[link.id].in_cycle) for link in fresh])
     for link in fresh:
         if link.link != (before := stored[link.id]).link:
             for workspace_id in filter(None, (link.consumer_id, link.producer_id, before.producer_id)):
@@ -208,9 +206,9 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
     """A new cycle passes through one of these workspaces, and so lies among those that it reads, directly or not."""
     from tfknot.fleet.graph import FleetGraph
 
-    marked = store.links.in_cycles(transaction.connection)
+    marked = db.links.in_cycles(transaction.connection)
     starts = {*(job.subject for job in jobs), *(link.consumer_id for link in marked)}
-    edges = store.links.upstream_of(transaction.connection, starts)
+    edges = db.links.upstream_of(transaction.connection, starts)
     graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
     cycle_of = {member: members[0] for members, _ in graph.cycles() for member in members}
     inside = [
@@ -221,8 +219,8 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
         and cycle_of[edge.consumer_id] == cycle_of.get(edge.producer_id or "")
     ]
     before, now = {link.id for link in marked}, {edge.id for edge in inside}
-    store.links.save_in_cycle(transaction.connection, sorted(before - now), False)
-    store.links.save_in_cycle(transaction.connection, sorted(now - before), True)
+    db.links.save_in_cycle(transaction.connection, sorted(before - now), False)
+    db.links.save_in_cycle(transaction.connection, sorted(now - before), True)
     if before != now:
         for edge in (*marked, *inside):
             _changed(transaction, jobs[0], edge.consumer_id)
@@ -231,7 +229,7 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
     # A pipeline applies a consumer soon after its producer, so a stale link is given time to settle.
     settled = transaction.context.now() + transaction.context.settings.settle_seconds
-    cause = Cause(
+    cause = Occasion(
         "Found when linked states were compared.", "The linked states no longer show it.", unsettled_until=settled
     )
     transaction.changed(job, workspace_id, cause)

@@ -10,30 +10,30 @@ from msgspec import structs
 
 import tfknot
 from tfknot.analysis.ignoring import with_ignores
-from tfknot.formats.model import OutputUse
-from tfknot.language.values import Value
+from tfknot.lang.values import Value
+from tfknot.model import OutputUse
 from tfknot.report import Report, Severity
-from tfknot_workers import store
+from tfknot_connectors.git.clones import BranchTrees
+from tfknot_connectors.predicting import open_predictor
+from tfknot_connectors.roots.outputs import read_outputs
+from tfknot_connectors.roots.reading import read_root
+from tfknot_workers import db
+from tfknot_workers.db.branches import Branch, PredictionRow
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
+from tfknot_workers.db.repositories import Repository
+from tfknot_workers.db.ties import Tie
+from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import status
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.repositories.git.clones import Comparison
-from tfknot_workers.repositories.predicting import open_predictor
-from tfknot_workers.repositories.roots.outputs import read_outputs
-from tfknot_workers.repositories.roots.reading import read_root
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.store.branches import Branch, Prediction
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.plans import AnalysedPlan, Plan
-from tfknot_workers.store.repositories import Repository
-from tfknot_workers.store.ties import Tie
-from tfknot_workers.store.workspaces import WorkspaceName
 
 
 @dataclass(frozen=True)
-class Predicted(Outcome):
+class Predicted(JobOutcome):
     analysed: AnalysedPlan
     severity: Severity | None
     unseen: str | None
@@ -47,14 +47,14 @@ class PredictedForNow(outcomes.Postponed):
     result: Predicted
 
 
-def run(batch: Batch, prediction_id: str) -> Outcome:
+def run(batch: Batch, prediction_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        if not (prediction := store.branches.prediction(connection, prediction_id)):
+        if not (prediction := db.branches.prediction(connection, prediction_id)):
             return outcomes.NothingToDo()
-        branch = store.branches.get(connection, prediction.branch_id)
-        tie = store.ties.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
-        polled = store.repositories.get(connection, branch.repository) if branch else None
-        workspace = next(iter(store.workspaces.names(connection, [prediction.workspace_id])), None)
+        branch = db.branches.get(connection, prediction.branch_id)
+        tie = db.ties.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
+        polled = db.repositories.get(connection, branch.repository) if branch else None
+        workspace = next(iter(db.workspaces.names(connection, [prediction.workspace_id])), None)
     if not (branch and tie and polled and workspace):
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, branch.repository)
@@ -105,14 +105,14 @@ def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> 
     return structs.replace(report, findings=(*cycles, *rest), change=other.change, gaps=gaps)
 
 
-def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: Prediction) -> Comparison | None:
+def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: PredictionRow) -> BranchTrees | None:
     if not polled.ref or not (default := polled.surveyed_commit):
         return None
     if branch.is_default:
         watched.clone.provide({polled.ref: default})
         # After a forced push a new clone lacks the old commit.
         base = prediction.base_commit
-        return Comparison(base if base and watched.clone.git.commit(base) else default, default)
+        return BranchTrees(base if base and watched.clone.git.commit(base) else default, default)
     watched.clone.provide({polled.ref: default, branch.ref: branch.commit_id})
     return watched.clone.compare(default, branch.commit_id)
 
@@ -120,8 +120,8 @@ def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction
 def _outputs(batch: Batch, tie: Tie, folder: str) -> dict[str, Value] | None:
     """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
     with batch.context.database.read() as connection:
-        ids = [each.id for each in store.ties.of_folder(connection, tie.repository, folder)]
-        found = store.workspaces.names(connection, ids)
+        ids = [each.id for each in db.ties.of_folder(connection, tie.repository, folder)]
+        found = db.workspaces.names(connection, ids)
     if len(found) != 1:
         return None
     source = batch.context.source(found[0].source)
@@ -129,10 +129,10 @@ def _outputs(batch: Batch, tie: Tie, folder: str) -> dict[str, Value] | None:
 
 
 def _plan(
-    batch: Batch, prediction: Prediction, branch: Branch, workspace: WorkspaceName, artifact: tfknot.Artifact
-) -> Plan:
+    batch: Batch, prediction: PredictionRow, branch: Branch, workspace: WorkspaceName, artifact: tfknot.Artifact
+) -> PlanRow:
     lineage, serial = describing.identity(artifact.state)
-    return Plan(
+    return PlanRow(
         id=prediction.id,
         source=None,
         repository=branch.repository,
@@ -151,7 +151,7 @@ def _plan(
 def _dependency_uses(batch: Batch, watched: Watched, revision: str, tie: Tie) -> dict[str, OutputUse]:
     """What a Terragrunt unit would still take from each dependency that it has today."""
     with batch.context.database.read() as connection:
-        links = [link for link in store.links.of_consumers(connection, [tie.id]) if link.kind == "terragrunt"]
+        links = [link for link in db.links.of_consumers(connection, [tie.id]) if link.kind == "terragrunt"]
     if not links:
         return {}
     with watched.tree(revision) as tree:
@@ -162,14 +162,14 @@ def _dependency_uses(batch: Batch, watched: Watched, revision: str, tie: Tie) ->
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
-        if prediction := store.branches.prediction(transaction.connection, job.subject):
+        if prediction := db.branches.prediction(transaction.connection, job.subject):
             _record(transaction, job, prediction, outcome.result if isinstance(outcome, PredictedForNow) else outcome)
 
 
-def _record(transaction: Transaction, job: Job, prediction: Prediction, outcome: Outcome) -> None:
+def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outcome: JobOutcome) -> None:
     connection = transaction.connection
     if isinstance(outcome, Predicted):
-        store.plans.save(connection, outcome.analysed)
+        db.plans.save(connection, outcome.analysed)
         prediction = structs.replace(prediction, severity=outcome.severity, error=outcome.unseen)
     elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
         # The findings of its last commit that could be read stay open: nothing shows that they are mended.
@@ -177,7 +177,7 @@ def _record(transaction: Transaction, job: Job, prediction: Prediction, outcome:
     else:
         return
     transaction.changed(job, prediction.workspace_id)
-    done = not store.jobs.runs_again(connection, job)
-    store.branches.save_predictions(connection, [structs.replace(prediction, done=done)])
-    if branch := store.branches.get(connection, prediction.branch_id):
+    done = not db.jobs.runs_again(connection, job)
+    db.branches.save_predictions(connection, [structs.replace(prediction, done=done)])
+    if branch := db.branches.get(connection, prediction.branch_id):
         status.renew(transaction, branch)

@@ -3,29 +3,29 @@
 from dataclasses import dataclass
 
 from tfknot.errors import NotAnArtifactError
-from tfknot_workers import store
+from tfknot_connectors.backends import layout
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.objects import ObjectKind, StoredObject
+from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.jobs import describing, outcomes, proposals, removing, states
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.logs import log
-from tfknot_workers.sources import layout
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.objects import ObjectKind, StoredObject
-from tfknot_workers.store.plans import AnalysedPlan, Plan
 
 
 @dataclass(frozen=True)
-class PlanRead(Outcome):
+class PlanRead(JobOutcome):
     analysed: AnalysedPlan
 
 
 @dataclass(frozen=True)
-class Ignored(Outcome):
+class OtherObject(JobOutcome):
     """Neither a state nor a plan."""
 
 
-def run(batch: Batch, object_id: str) -> Outcome:
+def run(batch: Batch, object_id: str) -> JobOutcome:
     if not (listed := batch.objects.get(object_id)):
         return outcomes.NothingToDo()
     expected = _likely_kind(listed) in ("state", "plan")
@@ -34,16 +34,16 @@ def run(batch: Batch, object_id: str) -> Outcome:
     except NotAnArtifactError:
         if expected:
             raise
-        return Ignored()
+        return OtherObject()
     if fetched.artifact.plan:
         proposal = layout.proposal(listed.key)
-        plan = Plan(
+        plan = PlanRow(
             id=listed.id, source=listed.source, key=listed.key, proposal=proposal, planned_at=fetched.modified_at
         )
         plan = describing.with_origin(plan, fetched.artifact, batch.settings.source(listed.source))
         _, analysed = batch.analyse_plan(fetched.artifact, plan)
         return PlanRead(analysed)
-    return states.analyse(batch, listed, fetched) if fetched.artifact.state else Ignored()
+    return states.analyse(batch, listed, fetched) if fetched.artifact.state else OtherObject()
 
 
 def _likely_kind(listed: StoredObject) -> str | None:
@@ -51,7 +51,7 @@ def _likely_kind(listed: StoredObject) -> str | None:
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    objects = store.objects.by_id(transaction.connection, [job.subject for job, _ in results])
+    objects = db.objects.by_id(transaction.connection, [job.subject for job, _ in results])
     read_states = []
     for job, outcome in results:
         if not (listed := objects.get(job.subject)):
@@ -62,7 +62,7 @@ def record(transaction: Transaction, results: Results) -> None:
         elif isinstance(outcome, PlanRead):
             proposals.record(transaction, job, outcome.analysed)
             _save_kind(transaction, job, listed, "plan")
-        elif isinstance(outcome, Ignored):
+        elif isinstance(outcome, OtherObject):
             _save_kind(transaction, job, listed, "other")
         elif isinstance(outcome, outcomes.Failure) and _is_lasting(job, outcome):
             _record_failure(transaction, job, listed, outcome)
@@ -79,7 +79,7 @@ def _is_lasting(job: Job, failure: outcomes.Failure) -> bool:
 
 def _save_kind(transaction: Transaction, job: Job, listed: StoredObject, kind: ObjectKind) -> None:
     _drop_former_kind(transaction, job, listed, kind)
-    store.objects.save_reading(transaction.connection, [listed.id], kind)
+    db.objects.save_reading(transaction.connection, [listed.id], kind)
 
 
 def _drop_former_kind(transaction: Transaction, job: Job, listed: StoredObject, kind: ObjectKind | None) -> None:
@@ -88,7 +88,7 @@ def _drop_former_kind(transaction: Transaction, job: Job, listed: StoredObject, 
     if listed.kind == "state" and kind != "state":
         removing.remove_workspaces(context, connection, [listed.id], "The object is no longer a state.")
     if listed.kind == "plan" and kind != "plan":
-        for workspace_id in store.plans.mark_deleted(connection, [listed.id], context.now()):
+        for workspace_id in db.plans.mark_deleted(connection, [listed.id], context.now()):
             transaction.changed(job, workspace_id)
 
 
@@ -106,4 +106,4 @@ def _record_failure(transaction: Transaction, job: Job, listed: StoredObject, fa
         proposals.record_unreadable(transaction, job, listed, failure.cause, temporary=temporary)
     _drop_former_kind(transaction, job, listed, kind)
     encrypted = isinstance(failure, outcomes.Unreadable) and failure.encrypted
-    store.objects.save_reading(transaction.connection, [listed.id], kind, failure.cause, encrypted=encrypted)
+    db.objects.save_reading(transaction.connection, [listed.id], kind, failure.cause, encrypted=encrypted)

@@ -2,27 +2,27 @@
 
 from dataclasses import dataclass
 
-from tfknot.formats.model import Artifact
+from tfknot.model import Artifact
 from tfknot.report import Report
-from tfknot_workers import store
-from tfknot_workers.alerts.tracking import Cause
+from tfknot_workers import db
+from tfknot_workers.alerts.tracking import Occasion
+from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.logs import log
-from tfknot_workers.store.jobs import Job
-from tfknot_workers.store.workspaces import Workspace
 
 
 @dataclass(frozen=True)
-class Reassessed(Outcome):
+class Reassessed(JobOutcome):
     digest: str
     configuration_digest: str | None
     report: Report
 
 
-def run(batch: Batch, workspace_id: str) -> Outcome:
+def run(batch: Batch, workspace_id: str) -> JobOutcome:
     if not (workspace := batch.stored_state(workspace_id)):
         return outcomes.NothingToDo()
     state = Artifact.from_bytes(workspace.artifact)
@@ -31,7 +31,7 @@ def run(batch: Batch, workspace_id: str) -> Outcome:
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    workspaces = store.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], Workspace)
+    workspaces = db.workspaces.by_id(transaction.connection, [job.subject for job, _ in results], WorkspaceRow)
     for job, outcome in results:
         if not (workspace := workspaces.get(job.subject)):
             continue
@@ -39,21 +39,21 @@ def record(transaction: Transaction, results: Results) -> None:
             _record_report(transaction, job, outcome, workspace)
         elif isinstance(outcome, outcomes.SetAside | outcomes.Unreadable):
             log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
-            store.workspaces.save_error(transaction.connection, workspace.id, outcome.cause)
+            db.workspaces.save_error(transaction.connection, workspace.id, outcome.cause)
             transaction.changed(job, workspace.id)
 
 
-def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, workspace: Workspace) -> None:
+def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, workspace: WorkspaceRow) -> None:
     if (outcome.digest, outcome.configuration_digest) != (workspace.digest, workspace.configuration_digest):
         # The state or the configuration changed while the job ran, and that change brings its own report.
         return
     report, now = outcome.report, transaction.context.now()
     size = describing.size(report)
-    store.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
-    store.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))
+    db.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
+    db.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
     origin = "the default branch" if workspace.is_configured_from_git else "the latest plan"
-    cause = Cause(
+    cause = Occasion(
         f"Found with the configuration of {origin}; the state is from {apply}.",
         f"The configuration of {origin} no longer has it."
         if workspace.configuration_digest

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from tfknot_workers import store
+from tfknot_connectors.forges import CommitState, Status
+from tfknot_workers import db
+from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.commit_statuses import status_jobs
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.repositories.forges import State, Status
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.store.branches import Branch, Prediction
 
 
 @dataclass(frozen=True)
-class Sent(Outcome):
+class Sent(JobOutcome):
     status: str
 
 
@@ -25,17 +25,17 @@ def renew(transaction: Transaction, branch: Branch) -> None:
     transaction.follow_ups += status_jobs(transaction.context.settings, branch)
 
 
-def run(batch: Batch, branch_id: str) -> Outcome:
+def run(batch: Batch, branch_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        branch = store.branches.get(connection, branch_id)
-        predictions = list(store.branches.predictions(connection, branch_id).values())
+        branch = db.branches.get(connection, branch_id)
+        predictions = list(db.branches.predictions(connection, branch_id).values())
     if not branch or not (forge := Watched.named(batch.settings, branch.repository).forge):
         return outcomes.NothingToDo()
     status = Status(*_verdict(branch, predictions), _link(batch.settings.base_url, branch, predictions))
     return Sent(forge.set_status(branch.ref, branch.commit_id, status, branch.status_sent))
 
 
-def _verdict(branch: Branch, predictions: Collection[Prediction]) -> tuple[State, str]:
+def _verdict(branch: Branch, predictions: Collection[PredictionRow]) -> tuple[CommitState, str]:
     total = f"{len(predictions):,} workspace{'s' * (len(predictions) != 1)}"
     if branch.dormant and not branch.compared:
         return "pending", "Not predicted: rebase the branch or push to it"
@@ -54,7 +54,7 @@ def _verdict(branch: Branch, predictions: Collection[Prediction]) -> tuple[State
     return "success", f"Brings no finding to {total}" if predictions else "Changes no watched workspace"
 
 
-def _link(base_url: str, branch: Branch, predictions: Collection[Prediction]) -> str:
+def _link(base_url: str, branch: Branch, predictions: Collection[PredictionRow]) -> str:
     for severity in ("critical", "warning"):
         if worst := sorted(each.id for each in predictions if each.done and each.severity == severity):
             return f"{base_url}/plans/{worst[0]}"
@@ -64,10 +64,10 @@ def _link(base_url: str, branch: Branch, predictions: Collection[Prediction]) ->
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
-        branch = store.branches.get(transaction.connection, job.subject)
+        branch = db.branches.get(transaction.connection, job.subject)
         if branch and isinstance(outcome, Sent):
             branch = structs.replace(branch, status_sent=outcome.status, status_error=None)
         elif branch and isinstance(outcome, outcomes.Failure):
             # A request that got no answer may have been taken, so what the forge shows is no longer known.
             branch = structs.replace(branch, status_sent=None, status_error=outcome.cause)
-        store.branches.save(transaction.connection, [branch] if branch else [])
+        db.branches.save(transaction.connection, [branch] if branch else [])

@@ -4,42 +4,42 @@ from dataclasses import dataclass
 
 import msgspec
 
-from tfknot_workers import store
+from tfknot_connectors.roots.outlines import RootOutline, find_roots
+from tfknot_workers import db
+from tfknot_workers.db.jobs import Job, Priority
+from tfknot_workers.db.repositories import RootRow
+from tfknot_workers.db.ties import Tie
 from tfknot_workers.jobs import describing, outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import Outcome
+from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.links.recording import DependencyBlock, record_dependencies
 from tfknot_workers.logs import log
-from tfknot_workers.repositories.roots.outlines import Outline, find_roots
-from tfknot_workers.repositories.roots.tying import Fleet, tie_roots
+from tfknot_workers.repositories.tying import WorkspaceIndex, tie_roots
 from tfknot_workers.repositories.watched import Watched
-from tfknot_workers.store.jobs import Job, Priority
-from tfknot_workers.store.repositories import Root
-from tfknot_workers.store.ties import Tie
 
 
 @dataclass(frozen=True)
-class Surveyed(Outcome):
+class Surveyed(JobOutcome):
     commit: str
-    roots: list[Root]
+    roots: list[RootRow]
     ties: list[Tie]
     dependencies: dict[tuple[str, str], DependencyBlock]
     """Terragrunt's, by the ids of its consumer and its producer."""
 
 
-def run(batch: Batch, name: str) -> Outcome:
+def run(batch: Batch, name: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        polled = store.repositories.get(connection, name)
-        known = store.repositories.roots(connection, name)
-        fleet = Fleet(batch.settings, store.workspaces.all_names(connection))
-        owners = store.ties.owners(connection)
+        polled = db.repositories.get(connection, name)
+        known = db.repositories.roots(connection, name)
+        fleet = WorkspaceIndex(batch.settings, db.workspaces.all_names(connection))
+        owners = db.ties.owners(connection)
     if not polled or not polled.ref or not (commit := polled.commit_id):
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, name)
     watched.clone.provide({polled.ref: commit})
     with watched.tree(commit) as tree:
-        before = {folder: Outline.from_bytes(root.outline) for folder, root in known.items()}
+        before = {folder: RootOutline.from_bytes(root.outline) for folder, root in known.items()}
         outlines = find_roots(watched.site(tree), tree, watched.repository, before, watched.salt)
         matches, problems = tie_roots(fleet, watched.repository, outlines, owners)
         ties = [
@@ -55,7 +55,7 @@ def run(batch: Batch, name: str) -> Outcome:
             for workspace, values in found
         ]
     roots = [
-        Root(
+        RootRow(
             id=describing.object_id(name, folder),
             repository=name,
             folder=folder,
@@ -79,42 +79,40 @@ def run(batch: Batch, name: str) -> Outcome:
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if isinstance(outcome, Surveyed):
-            store.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
-            store.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
+            db.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
+            db.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
             _record_ties(transaction, job, outcome.ties)
             units = [tie.id for tie in outcome.ties]
             transaction.follow_ups += record_dependencies(transaction.connection, units, outcome.dependencies)
         elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
             log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
-            store.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
+            db.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
 
 
 def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
     connection = transaction.connection
-    known = store.ties.of_repository(connection, job.subject)
+    known = db.ties.of_repository(connection, job.subject)
     changed = [tie for tie in ties if tie.id not in known or known[tie.id].fingerprint != tie.fingerprint]
-    store.ties.save(connection, changed)
+    db.ties.save(connection, changed)
     for workspace_id in predictions.untie(transaction.context, connection, sorted(known.keys() - {t.id for t in ties})):
         transaction.changed(job, workspace_id)
     priority = predictions.priority_of(sum(tie.id in known for tie in changed))
     transaction.follow_ups += [
         Job("configure", tie.id, priority=priority if tie.id in known else Priority.SCAN) for tie in changed
     ]
-    for branch in store.branches.of_repository(connection, job.subject).values():
+    for branch in db.branches.of_repository(connection, job.subject).values():
         if branch.is_default:
             _predict_default_branch(connection, branch.id, known, ties)
         elif not branch.dormant:
             transaction.follow_ups.append(Job("compare", branch.id))
     # The findings of a branch that is gone have waited to see whether this commit has them.
-    for workspace_id in known.keys() & store.findings.open_by_plan(connection).values():
+    for workspace_id in known.keys() & db.findings.open_by_plan(connection).values():
         transaction.changed(job, workspace_id)
 
 
-def _predict_default_branch(
-    connection: store.Connection, branch_id: str, known: dict[str, Tie], ties: list[Tie]
-) -> None:
+def _predict_default_branch(connection: db.Connection, branch_id: str, known: dict[str, Tie], ties: list[Tie]) -> None:
     """What is merged and not yet applied can still cycle, also if it was merged before tfknot first looked."""
-    predicted = store.branches.predictions(connection, branch_id)
+    predicted = db.branches.predictions(connection, branch_id)
     due = []
     for tie in ties:
         before, earlier = known.get(tie.id, tie), predicted.get(tie.id)

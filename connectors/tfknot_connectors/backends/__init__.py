@@ -1,0 +1,5 @@
+"""Where states and plans come from. Nothing here writes to a source."""
+
+from tfknot_connectors.backends.base import Content, GoneError, Listed, ObjectVersion, Source, SourceError
+
+__all__ = ["Content", "GoneError", "Listed", "ObjectVersion", "Source", "SourceError"]

@@ -1,0 +1,122 @@
+"""A user's checkout, and the commit that its changes start from. Nothing in it is written to."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tfknot.errors import InputError
+from tfknot_connectors.errors import RemoteError
+from tfknot_connectors.git.command import Git
+
+# In which CI systems name the branch that a pull request is to be merged into.
+_TARGET_VARIABLES = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "BASE_BRANCH_NAME",
+    "BITBUCKET_PR_DESTINATION_BRANCH",
+    "SYSTEM_PULLREQUEST_TARGETBRANCH",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "CHANGE_TARGET",
+)
+_USUAL_TARGETS = ("origin/HEAD", "origin/main", "origin/master")
+_LOCAL_TARGETS = ("main", "master", "trunk")
+_DEPTHS = (50, 1000, 2**31 - 1)
+_ACCESS_SETTINGS = ("http.", "credential.", "url.", "core.sshcommand", "remote.origin.url")
+
+
+class Base(NamedTuple):
+    git: Git
+    """The repository that has the commit."""
+    commit: str
+    target: str
+    """The branch that it was found with."""
+
+
+class WorkTree:
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self.git = Git(top, as_user=True)
+
+    @classmethod
+    def around(cls, folder: Path) -> "WorkTree | None":
+        top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+        return cls(top) if top else None
+
+    @property
+    def branch(self) -> str | None:
+        return self.git.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    def base(self, ref: str | None, scratch: Path, environment: Mapping[str, str]) -> Base | None:
+        """The merge base of HEAD and `ref`, or of the branch that CI or the remote names. None before any commit."""
+        self.git.run("rev-parse", "--git-dir")
+        if not (head := self.git.commit("HEAD")):
+            return None
+        has_origin = self.git.ask("config", "remote.origin.url") is not None
+        wanted = ref or next(filter(None, map(environment.get, _TARGET_VARIABLES)), "").removeprefix("refs/heads/")
+        candidates: tuple[str, ...]
+        if wanted:
+            # A local branch of that name may be far behind the one that the pull request is for.
+            candidates = (ref, f"origin/{ref}") if ref else (f"origin/{wanted}", wanted)
+        else:
+            candidates = _USUAL_TARGETS if has_origin and self._is_shallow() else (*_USUAL_TARGETS, *_LOCAL_TARGETS)
+        target = next((name for name in candidates if self.git.commit(name)), None)
+        if target and (commit := self.git.ask("merge-base", head, self.git.commit(target) or "")):
+            return Base(self.git, commit, target)
+        if has_origin and (not target or self._is_shallow()):
+            return self._fetched(head, (wanted or target or "HEAD").removeprefix("origin/"), scratch)
+        if wanted or target:
+            raise InputError(
+                f"{target} and HEAD share no commit: name another with --base-ref"
+                if target
+                else f"git has no branch or commit {wanted}"
+            )
+        return Base(self.git, head, "HEAD")
+
+    def ignored(self) -> list[str]:
+        """The paths that git ignores. A folder that is ignored as a whole is one entry."""
+        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        listing = self.git.run("ls-files", *options)
+        return [name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]]
+
+    def _is_shallow(self) -> bool:
+        return self.git.ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def _own_file(self, name: str) -> Path:
+        return self.top / os.fsdecode(self.git.run("rev-parse", "--git-path", name)).removesuffix("\n")
+
+    def _fetched(self, head: str, target: str, scratch: Path) -> Base:
+        """Fetch the missing history into a repository of our own, which borrows the checkout's objects."""
+        if target.startswith(("-", "+")) or set(target) & set(":*"):
+            raise InputError(f"git has no branch or commit {target}")
+        git = replace(self.git, folder=scratch / "history.git", settings=tuple(self._access()))
+        git.create_bare()
+        (git.folder / "objects/info/alternates").write_text(f"{self._own_file('objects')}\n")
+        cut_at = self._own_file("shallow").read_text().split() if self._is_shallow() else []
+        if cut_at:
+            (git.folder / "shallow").write_text("".join(f"{commit}\n" for commit in cut_at))
+        git.run("update-ref", "refs/heads/checkout", head)
+        # The remote may not know HEAD, but it knows the commits at which HEAD's history was cut.
+        ends = set(cut_at) & set(git.run("rev-list", "--max-parents=0", head).decode().split())
+        relative = target.startswith(("HEAD~", "HEAD^"))
+        refspecs = [*sorted(ends), *(() if relative else (f"+{target}:refs/heads/target",))]
+        try:
+            for depth in _DEPTHS if cut_at else (None,):
+                git.fetch(*refspecs, depth=depth)
+                tip = git.commit(target.replace("HEAD", head, 1) if relative else "refs/heads/target")
+                if tip and (commit := git.ask("merge-base", head, tip)):
+                    return Base(git, commit, target if relative else f"origin/{target}")
+        except RemoteError as error:
+            advice = "fetch it with its history, name another with --base-ref, or go without by --no-base"
+            raise InputError(f"the checkout lacks the base in origin/{target}, and {error}; {advice}") from None
+        raise InputError(f"origin/{target} and HEAD share no commit: name another with --base-ref")
+
+    def _access(self) -> list[tuple[str, str]]:
+        """The checkout's own settings by which CI lets git reach the remote."""
+        entries = os.fsdecode(self.git.run("config", "--local", "--includes", "--list", "-z")).split("\0")[:-1]
+        settings = {entry.partition("\n")[::2]: None for entry in entries if entry.startswith(_ACCESS_SETTINGS)}
+        return [
+            (key, str(self.top / value) if key == "remote.origin.url" and value.startswith(".") else value)
+            for key, value in settings
+        ]

@@ -1,0 +1,190 @@
+"""A repository's files, in a commit or on disk, by their paths from its top. No link leads out of it."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from tfknot.errors import InputError, LimitError
+from tfknot.options import MIB, Limits
+
+NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
+"""What a branch puts there could pose as installed modules."""
+
+
+class TooLargeError(LimitError):
+    def __init__(self, path: str, most: int) -> None:
+        super().__init__(f"{path} is larger than the limit of {most / MIB:,g} MiB")
+        self.most = most
+
+
+class RepositoryTree(Protocol):
+    def resolve(self, path: str) -> str | None:
+        """The path with its links followed. None if it leaves the repository; it need not exist."""
+
+    def names(self, folder: str) -> list[str]:
+        """The files straight in a folder, sorted."""
+
+    def under(self, path: str) -> Iterator[str]:
+        """Every file at or below a path. Links to folders are listed and not entered."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+
+def join(*parts: str) -> str:
+    """The top of the repository is `.`."""
+    return posixpath.normpath(posixpath.join(*parts))
+
+
+def parents(path: str) -> Iterator[str]:
+    """Nearest first, down to `.`."""
+    while path != ".":
+        path = posixpath.dirname(path).rstrip("/") or "."
+        yield path
+
+
+def is_inside(path: str) -> bool:
+    return not (path.startswith("/") or "\0" in path or ".." in path.split("/"))
+
+
+class DiskFiles:
+    """Files on disk."""
+
+    def __init__(self, top: Path, limits: Limits) -> None:
+        self.top = top.resolve()
+        self._most = limits.configuration_file_size
+
+    def resolve(self, path: str) -> str | None:
+        if "\0" in path:
+            return None
+        real = Path(os.path.realpath(self.top / path))
+        return real.relative_to(self.top).as_posix() if real.is_relative_to(self.top) else None
+
+    def names(self, folder: str) -> list[str]:
+        real = self.resolve(folder)
+        return sorted(next(os.walk(self.top / real), ("", [], []))[2]) if real else []
+
+    def under(self, path: str) -> Iterator[str]:
+        if not (real := self.resolve(path)):
+            return
+        if self._is_file(real):
+            yield real
+        for folder, folders, names in os.walk(self.top / real):
+            folders[:] = sorted(set(folders) - NEVER_READ)
+            links = [name for name in folders if Path(folder, name).is_symlink()]
+            yield from (Path(folder, name).relative_to(self.top).as_posix() for name in sorted(names + links))
+
+    def read(self, path: str) -> bytes | None:
+        real = self.resolve(path)
+        if not real or not self._is_file(real):
+            return None
+        try:
+            with (self.top / real).open("rb") as file:
+                data = file.read(self._most + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if len(data) > self._most:
+            raise TooLargeError(path, self._most)
+        return data
+
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(self.top / path)  # noqa: PTH113 - Path.is_file raises on a long name
+
+
+class Overlay:
+    """One set of files, with some paths taken from another."""
+
+    def __init__(self, main: RepositoryTree, other: RepositoryTree, paths: Iterable[str]) -> None:
+        self._main, self._other = main, other
+        self._paths = {path for path in paths if NEVER_READ.isdisjoint(path.split("/"))}
+
+    def resolve(self, path: str) -> str | None:
+        return self._side(path).resolve(path)
+
+    def names(self, folder: str) -> list[str]:
+        added = (name for name in self._other.names(folder) if self._side(join(folder, name)) is self._other)
+        return sorted({*self._main.names(folder), *added})
+
+    def under(self, path: str) -> Iterator[str]:
+        yield from self._side(path).under(path)
+        for added in sorted(self._paths):
+            if path in parents(added):
+                yield from self._other.under(added)
+
+    def read(self, path: str) -> bytes | None:
+        own = self._main.read(path)
+        return self._side(path).read(path) if own is None else own
+
+    def _side(self, path: str) -> RepositoryTree:
+        path = join(path)
+        return self._main if self._paths.isdisjoint((path, *parents(path))) else self._other
+
+
+class Watching:
+    """Notes what is asked for, whether it exists or not."""
+
+    def __init__(self, files: RepositoryTree) -> None:
+        self._files = files
+        self.asked: set[str] = set()
+        self.walked: set[str] = set()
+
+    def resolve(self, path: str) -> str | None:
+        return self._files.resolve(path)
+
+    def names(self, folder: str) -> list[str]:
+        return self._files.names(folder)
+
+    def under(self, path: str) -> Iterator[str]:
+        self.walked.add(path)
+        return self._files.under(path)
+
+    def read(self, path: str) -> bytes | None:
+        self.asked.add(path)
+        return self._files.read(path)
+
+
+class Writer:
+    """Fills a new folder with what a stranger chose, within limits."""
+
+    def __init__(self, top: Path, limits: Limits) -> None:
+        top.mkdir(parents=True, exist_ok=True)
+        self._top = top.resolve()
+        self._limits = limits
+        self._entries = 0
+        self._room = limits.unpacked_size
+
+    def has(self, path: str) -> bool:
+        return is_inside(path) and os.path.lexists(self._top / path)
+
+    def write(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            return
+        self._room -= len(data)
+        if self._room < 0:
+            raise LimitError(f"the files take more than the limit of {self._limits.unpacked_size / MIB:,g} MiB")
+        try:
+            if place := self._place(path):
+                place.write_bytes(data)
+        except OSError as error:
+            raise InputError(f"cannot make a copy of {path}: {error.strerror}") from None
+
+    def link(self, links: Iterable[tuple[str, str]]) -> None:
+        """Call it last, so that nothing is written through a link. Each target is resolved, and from the top."""
+        try:
+            places = [(self._place(path), target) for path, target in links if is_inside(target)]
+            for place, target in places:
+                if place and not os.path.lexists(place):
+                    place.symlink_to(os.path.relpath(self._top / target, place.parent))
+        except OSError as error:
+            raise InputError(f"cannot make a copy of a link: {error.strerror}") from None
+
+    def _place(self, path: str) -> Path | None:
+        if not is_inside(path) or NEVER_READ & set(path.lower().split("/")):
+            return None
+        self._entries += 1
+        if self._entries > self._limits.entries:
+            raise LimitError(f"there are more than the limit of {self._limits.entries:,} files")
+        place = self._top / path
+        place.parent.mkdir(parents=True, exist_ok=True)
+        return place

@@ -1,0 +1,257 @@
+"""Finds the folder of a remote module, and downloads it unless the cache has it.
+
+A package's folder is named by what cannot change (a commit, a released version) and appears in one rename, so any
+number of processes can share the cache.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import structs
+
+from tfknot.errors import InputError
+from tfknot.options import MIB, Limits
+from tfknot.readers.archives import Unpacker, is_archive, is_compressed
+from tfknot.readers.configuration.versions import newest_fitting
+from tfknot.report import Report
+from tfknot.wording import listed
+from tfknot_connectors import web
+from tfknot_connectors.errors import RemoteError
+from tfknot_connectors.git.clones import list_refs
+from tfknot_connectors.git.command import Git, GitLimits
+from tfknot_connectors.git.files import Writer
+from tfknot_connectors.git.remotes import Remote
+from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.modules.addresses import (
+    UNIT_SOURCE,
+    Archive,
+    GitPackage,
+    ModuleAddress,
+    RegistryModule,
+    as_module_call,
+    parse_source,
+)
+from tfknot_connectors.modules.hosts import Hosts
+from tfknot_connectors.modules.registry import Registry
+
+# It holds the package's size, and its time is that of the last use.
+PACKAGE_MARKER = ".tfknot-package"
+MOST_PACKAGES = 200
+_PACKAGE_LIMITS = Limits(size=256 * MIB, unpacked_size=256 * MIB)
+_GIT_LIMITS = GitLimits(fetch_size=_PACKAGE_LIMITS.size)
+_MOST_CAUSES = 5
+_FRESH_SECONDS = 600
+_IN_USE_SECONDS = 3600
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_SHORT_COMMIT = re.compile(r"[0-9a-f]{7,39}")
+
+
+class Modules:
+    """A `ModuleFinder` for one prediction."""
+
+    def __init__(
+        self,
+        cache: Path,
+        hosts: Hosts,
+        *,
+        default_registry: str | None = None,
+        cache_size: int = 2048 * MIB,
+        as_user: bool = False,
+    ) -> None:
+        self._folder = cache.absolute() / "modules"
+        self._hosts = hosts
+        self._registry = Registry(hosts)
+        self._default_registry = default_registry or hosts.public_registry
+        self._cache_size = cache_size
+        self._as_user = as_user
+        self._found: dict[tuple[str, str], Path | InputError] = {}
+        self.failures: dict[str, InputError] = {}
+        """Why each call that was not found was not, by its key."""
+
+    def __call__(self, key: str, source: str, constraint: str) -> Path | None:
+        if (source, constraint) not in self._found:
+            try:
+                self._found[source, constraint] = self._find(source, constraint)
+            except InputError as error:
+                self._found[source, constraint] = error
+            except OSError as error:
+                self._found[source, constraint] = RemoteError(f"the module cache cannot be used: {error.strerror}")
+        found = self._found[source, constraint]
+        if isinstance(found, Path):
+            return found
+        self.failures[key] = found
+        if key == UNIT_SOURCE:
+            raise type(found)(f"the unit's source cannot be had, since {found}")
+        return None
+
+    @property
+    def complaint(self) -> str | None:
+        return next((f"module {key} cannot be had: {error}" for key, error in self.failures.items()), None)
+
+    @property
+    def may_work_later(self) -> bool:
+        return any(isinstance(error, RemoteError) for error in self.failures.values())
+
+    def explained(self, report: Report) -> Report:
+        """With the reasons why modules are missing, in place of the advice to run `init`."""
+        by_cause = defaultdict(list)
+        for key, error in self.failures.items():
+            by_cause[str(error)].append("module." + key.replace(".", ".module."))
+        causes = [f"{listed(names)} could not be fetched: {cause}." for cause, names in by_cause.items()]
+        message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
+        gaps = list(report.gaps)
+        first = next((at for at, gap in enumerate(gaps) if gap.kind == "module"), None)
+        if causes and first is not None:
+            gaps[first] = structs.replace(gaps[first], message=message)
+        return structs.replace(report, gaps=tuple(gaps))
+
+    def _find(self, source: str, constraint: str) -> Path:
+        if len(self._found) >= MOST_PACKAGES:
+            raise InputError(f"the configuration names more than the limit of {MOST_PACKAGES} remote modules")
+        if source.startswith("tfr://"):
+            source, constraint = as_module_call(source)
+        address = parse_source(source, self._default_registry)
+        if isinstance(address.package, RegistryModule):
+            package, folder = self._from_registry(address.package, constraint)
+        else:
+            package, folder = self._package(address.package, str(time.time() // _FRESH_SECONDS)), ""
+        return _inside(package, folder, address.folder)
+
+    def _from_registry(self, module: RegistryModule, constraint: str) -> tuple[Path, str]:
+        self._hosts.origin(module.host)
+
+        def newest() -> str:
+            if version := newest_fitting(self._registry.versions(module), constraint):
+                return version
+            raise InputError(f"{module.host} has no version of {module.name} that fits its constraint")
+
+        # The choice is remembered and not the list, so that a branch can ask for a release of a minute ago.
+        version = self._remembered(f"{module!r} fitting {constraint}", newest)
+        release = f"{module!r} {version}"
+        # Its location is not kept, since it is often signed.
+        note = self._folder / "answers" / _name(release)
+        with suppress(OSError):
+            name, _, folder = note.read_text().partition("\n")
+            (self._folder / "packages" / name / PACKAGE_MARKER).touch()
+            return self._folder / "packages" / name, folder
+        address: ModuleAddress = parse_source(self._registry.location(module, version), "", from_registry=True)
+        assert not isinstance(address.package, RegistryModule)
+        package = self._package(address.package, release)
+        self._note(note, f"{package.name}\n{address.folder}")
+        return package, address.folder
+
+    def _package(self, package: GitPackage | Archive, edition: str) -> Path:
+        """An archive's URL does not say whether its content has changed, so the caller's `edition` does."""
+        if isinstance(package, Archive):
+            self._hosts.headers(package.url)
+            return self._kept(f"{package.url} {edition}", lambda folder: self._unpack(package.url, folder))
+        remote = self._hosts.remote(package.url)
+        commit = package.ref
+        if not _COMMIT.fullmatch(commit):
+            commit = self._remembered(f"{remote.url} {package.ref}", lambda: self._commit(remote, package.ref))
+        return self._kept(f"{remote.url} {commit}", lambda folder: self._export(remote, commit, folder))
+
+    def _commit(self, remote: Remote, ref: str) -> str:
+        names = (ref, f"refs/tags/{ref}", f"refs/heads/{ref}")
+        patterns = (*names, *(f"{name}^{{}}" for name in names))
+        commits = list_refs(remote, _GIT_LIMITS, *patterns, as_user=self._as_user).commits
+        if commit := next(filter(None, map(commits.get, names)), ref if _SHORT_COMMIT.fullmatch(ref) else None):
+            return commit
+        raise InputError(f"its repository on {remote.host} has no branch or tag {ref}")
+
+    def _export(self, remote: Remote, commit: str, folder: Path) -> None:
+        git = Git(folder.with_name("clone"), remote, _GIT_LIMITS, self._as_user)
+        git.create_bare()
+        if _COMMIT.fullmatch(commit):
+            git.fetch(commit, depth=1)
+        else:
+            git.fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        if not (full := git.commit(commit)):
+            raise InputError(f"its repository on {remote.host} has no commit {commit}")
+        with CommitTree(git, full, _PACKAGE_LIMITS) as tree:
+            tree.export(tree.entries, folder)
+
+    def _unpack(self, url: str, folder: Path) -> None:
+        data = web.download(url, self._hosts.headers, most=_PACKAGE_LIMITS.size, seconds=120).checked().body
+        unpacker, writer = Unpacker(_PACKAGE_LIMITS), Writer(folder, _PACKAGE_LIMITS)
+        data = unpacker.decompress(data) if is_compressed(data) else data
+        if not is_archive(data):
+            raise InputError(f"{web.host_of(url)} did not send a zip or tar archive")
+        for path, content in unpacker.members(data).items():
+            writer.write(path, content)
+
+    def _kept(self, identity: str, fill: Callable[[Path], None]) -> Path:
+        package = self._folder / "packages" / _name(identity)
+        if not package.exists():
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            package.parent.mkdir(exist_ok=True)
+            self._make_room()
+            with tempfile.TemporaryDirectory(prefix="unfinished-", dir=self._folder) as scratch:
+                fill(new := Path(scratch, "package"))
+                size = sum(path.lstat().st_size for path in new.rglob("*"))
+                (new / PACKAGE_MARKER).unlink(missing_ok=True)
+                (new / PACKAGE_MARKER).write_text(str(size))
+                # Another process may have been quicker.
+                with suppress(OSError):
+                    new.rename(package)
+        (package / PACKAGE_MARKER).touch()
+        return package
+
+    def _make_room(self) -> None:
+        """Drop the packages that were used longest ago, and what a killed process left."""
+        idle_since = time.time() - _IN_USE_SECONDS
+        with suppress(OSError, ValueError):
+            for scratch in self._folder.glob("unfinished-*"):
+                if scratch.stat().st_mtime < idle_since:
+                    shutil.rmtree(scratch)
+            markers = {path: path.stat().st_mtime for path in self._folder.glob(f"packages/*/{PACKAGE_MARKER}")}
+            total = 0
+            for marker in sorted(markers, key=markers.__getitem__, reverse=True):
+                total += int(marker.read_text())
+                if total > self._cache_size and markers[marker] < idle_since:
+                    with tempfile.TemporaryDirectory(prefix="unfinished-", dir=self._folder) as scratch_name:
+                        marker.parent.rename(Path(scratch_name, "package"))
+
+    def _remembered(self, question: str, ask: Callable[[], str]) -> str:
+        """A recent answer, or an older one while the server is away."""
+        note = self._folder / "answers" / _name(question)
+        if note.exists() and time.time() - note.stat().st_mtime < _FRESH_SECONDS:
+            return note.read_text()
+        try:
+            answer = ask()
+        except RemoteError:
+            if note.exists():
+                return note.read_text()
+            raise
+        self._note(note, answer)
+        return answer
+
+    def _note(self, note: Path, text: str) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        note.parent.mkdir(exist_ok=True)
+        draft = note.with_suffix(f".{os.getpid()}")
+        draft.write_text(text)
+        draft.replace(note)
+
+
+def _name(identity: str) -> str:
+    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:32]
+
+
+def _inside(package: Path, *folders: str) -> Path:
+    found = package
+    for name in "/".join(folders).split("/"):
+        # A registry names the one folder at the top of a forge's archive as `*`.
+        inner = [path for path in found.iterdir() if path.is_dir()] if name == "*" and found.is_dir() else []
+        found = inner[0] if len(inner) == 1 else found / name
+    if "\0" in str(found) or not found.resolve().is_relative_to(package.resolve()) or not found.is_dir():
+        raise InputError("its package has no such folder")
+    return found.resolve()

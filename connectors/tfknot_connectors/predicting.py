@@ -1,0 +1,39 @@
+"""What `preview` and the service do alike, once they have a change on disk."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tfknot import Checkout, InputError, Predictor
+from tfknot.model import Plan
+from tfknot.planning.inputs import Input
+
+
+class OpenedChange(NamedTuple):
+    predictor: Predictor
+    base_problem: str | None = None
+
+
+def only_repeats_base(predictor: Predictor) -> bool:
+    """The plan changes something, and just what the base's own plan would: the base was never applied."""
+    # Without its variable file a workspace seems to change on both sides.
+    if predictor.inputs.predictor and predictor.inputs.predictor.unread_edits:
+        return False
+    plan = predictor.artifact.plan
+    base = plan.prediction.base if plan and plan.prediction else None
+    return bool(plan and base and base.plan and _actions(plan) and _actions(plan) == _actions(base.plan))
+
+
+def _actions(plan: Plan) -> set[tuple[object, ...]]:
+    changes = (each for each in plan.changes if each.managed and each.action != "no-op" and not each.alternatives)
+    return {(each.module, each.block, each.key, each.action) for each in changes}
+
+
+def open_predictor(
+    state: Input, new: Checkout, find_base: Callable[[], Checkout | None], **options: Any
+) -> OpenedChange:
+    """A base that cannot be read is left out, since the change may be the one that mends it."""
+    try:
+        return OpenedChange(Predictor(state, new, base=find_base(), **options))
+    except InputError as error:
+        # If the fault is not the base's, this raises it again.
+        return OpenedChange(Predictor(state, new, **options), str(error))

@@ -1,0 +1,182 @@
+"""A root module in a user's checkout: its state, and both sides of its change."""
+
+import base64
+import hashlib
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
+
+from tfknot.errors import InputError
+from tfknot.lang.values import Value
+from tfknot.model import StateLocator
+from tfknot.options import Checkout, Keys, Limits, ModuleFinder, Variables
+from tfknot.planning.prediction.variables import is_variable_file
+from tfknot_connectors.git.checkouts import WorkTree
+from tfknot_connectors.git.files import DiskFiles, Overlay
+from tfknot_connectors.git.trees import SUBMODULE, CommitTree
+from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.preview.initialised import Initialised
+from tfknot_connectors.preview.new_backends import check_servers
+from tfknot_connectors.preview.states import fetch, locate
+from tfknot_connectors.roots.backends import BackendBlock
+from tfknot_connectors.roots.outputs import read_outputs
+from tfknot_connectors.roots.reading import is_root, read_root
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.roots.staging import stage
+from tfknot_connectors.terragrunt.configs import UNIT_FILE
+
+_LIMITS = Limits()
+_UNIT_CACHE = ".terragrunt-cache"
+
+
+class FoundState(NamedTuple):
+    locator: StateLocator
+    data: bytes | None
+    """None for a workspace that was never applied."""
+
+
+class LocalRoot:
+    """Use it in a `with` block, at whose end the copies that it made are removed."""
+
+    def __init__(self, folder: Path, environment: Mapping[str, str], keys: Keys, modules: ModuleFinder) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder")
+        self.path = folder.resolve()
+        self.work_tree = WorkTree.around(self.path)
+        self._top = self.work_tree.top if self.work_tree else _top_without_git(self.path)
+        self._folder = self.path.relative_to(self._top).as_posix()
+        self._environment, self._keys, self._modules = environment, keys, modules
+        self._site = RepositoryRevision(
+            DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
+        )
+        if not is_root(self._site.files, self._folder):
+            raise InputError(f"{folder} holds no .tf file and no {UNIT_FILE}: name the folder of a root module")
+        self._stack = ExitStack()
+        self._base_site: RepositoryRevision | None = None
+        self.base_name: str | None = None
+        self.is_new = False
+        """The base does not have this root module."""
+        self.is_on_target = False
+        """HEAD has nothing that the branch to compare with lacks."""
+
+    def __enter__(self) -> Self:
+        self._scratch = Path(self._stack.enter_context(TemporaryDirectory(prefix="tfknot-")))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def find_base(self, ref: str | None) -> None:
+        base = self.work_tree.base(ref, self._scratch, self._environment) if self.work_tree else None
+        if not base or not self.work_tree:
+            if ref:
+                raise InputError(f"--base-ref needs a git checkout with a commit, and {self.path} is in none")
+            return
+        tree = self._stack.enter_context(CommitTree(base.git, base.commit, _LIMITS))
+        # What git does not version is the same on both sides: ignored var files, and submodules that did not move.
+        shared = [*self.work_tree.ignored(), *self._unmoved_submodules(self.work_tree, tree)]
+        self._base_site = replace(self._site, files=Overlay(tree, self._site.files, shared))
+        found_by = "" if base.target == "HEAD" else f", the merge base with {base.target}"
+        self.base_name = base.commit[:8] + found_by
+        self.is_new = not is_root(tree, self._folder)
+        self.is_on_target = not ref and base.commit == self.work_tree.git.commit("HEAD")
+
+    def _unmoved_submodules(self, work_tree: WorkTree, tree: CommitTree) -> Iterator[str]:
+        for path, entry in tree.entries.items():
+            if entry.mode == SUBMODULE and work_tree.git.ask("rev-parse", f":0:{path}") == entry.object_id:
+                yield path
+
+    def workspace(self) -> str:
+        return self._environment.get("TF_WORKSPACE") or self._initialised(self._folder).workspace()
+
+    def state(self, workspace: str, backend_config: Sequence[str]) -> FoundState:
+        return self._state(self._folder, workspace, backend_config)
+
+    def new(self) -> Checkout:
+        root = read_root(self._site, self._folder)
+        if root.unit:
+            return stage(root, self._scratch / "new", self._find_module, Variables())
+        return Checkout(self.path, self._top if self.work_tree else None, self._find_module)
+
+    def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
+        if not self._base_site or self.is_new:
+            return None
+        inside = [path for path in map(Path, var_files) if path.resolve().is_relative_to(self._top)]
+        named = [path.resolve().relative_to(self._top).as_posix() for path in inside]
+        # The prediction tells where the change edits a variable file that it was not given.
+        named += filter(is_variable_file, self._base_site.files.under(self._folder))
+        root = read_root(self._base_site, self._folder)
+        ignored = filter(is_variable_file, self.work_tree.ignored() if self.work_tree else ())
+        variables = Variables(unversioned=tuple(posixpath.relpath(path, self._folder) for path in ignored))
+        return stage(root, self._scratch / "base", self._find_module, variables, named)
+
+    def _state(self, folder: str, workspace: str, backend_config: Sequence[str] = ()) -> FoundState:
+        initialised = self._initialised(folder)
+        candidates = self._backends(folder, initialised)
+        backend, locator = locate(self._site, candidates, backend_config, workspace, initialised.working_folder)
+        return FoundState(locator, fetch(backend, locator, _LIMITS, initialised.working_folder))
+
+    def _backends(self, folder: str, initialised: Initialised) -> Iterator[BackendBlock]:
+        """The likeliest first. The state is where the last apply left it, so the base's block outranks the change's.
+
+        That also keeps a stranger's branch from choosing the server that the user's credentials go to.
+        """
+        written, saved = read_root(self._site, folder).backend, initialised.backend()
+        saved = saved if saved and (saved.type == written.type or not written.is_declared) else None
+        if saved and not self._is_committed(initialised.backend_file):
+            yield saved
+        applied = None
+        with suppress(InputError):
+            applied = read_root(self._base_site, folder).backend if self._base_site else None
+        if applied and applied.is_declared:
+            yield applied
+        for backend in filter(None, (saved, written)):
+            if self._base_site:
+                check_servers(backend, self._base_site)
+            yield backend
+
+    def _is_committed(self, path: Path) -> bool:
+        return bool(self._base_site and self.work_tree and self.work_tree.git.ask("ls-files", "--", str(path)))
+
+    def _outputs(self, folder: str) -> dict[str, Value] | None:
+        with suppress(InputError):
+            if data := self._state(folder, self._environment.get("TF_WORKSPACE") or "default").data:
+                return read_outputs(data, self._keys)
+        return None
+
+    def _initialised(self, folder: str) -> Initialised:
+        """Terragrunt runs the engine in a copy of the unit's source. The latest one counts."""
+        path = self._top / folder
+        copies = path.glob(f"{_UNIT_CACHE}/*/*/**/.terragrunt-module-manifest") if (path / UNIT_FILE).exists() else ()
+        marks = [mark for mark in copies if (mark.parent / UNIT_FILE).exists()]
+        latest = max(marks, key=lambda mark: mark.stat().st_mtime).parent if marks else path
+        return Initialised(latest, self._environment)
+
+    def _find_module(self, key: str, source: str, constraint: str) -> Path | None:
+        if key == UNIT_SOURCE:
+            return self._downloaded_by_terragrunt(source) or self._modules(key, source, constraint)
+        return self._initialised(self._folder).module(key, source, constraint) or self._modules(key, source, constraint)
+
+    def _downloaded_by_terragrunt(self, source: str) -> Path | None:
+        location, _, query = source.partition("?")
+        package, inner = split_folder(location)
+        for copy in (self.path / _UNIT_CACHE).glob(f"*/{_terragrunt_hash(package)}"):
+            with suppress(OSError):
+                if (copy / ".terragrunt-source-version").read_text() == _terragrunt_hash(query):
+                    return copy / inner
+        return None
+
+
+def _terragrunt_hash(text: str) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha1(text.encode(), usedforsecurity=False).digest()).decode().rstrip("=")
+
+
+def _top_without_git(folder: Path) -> Path:
+    """High enough for what a Terragrunt unit includes, and for modules beside that."""
+    with_hcl = [parent for parent in (folder, *folder.parents[:-1]) if any(parent.glob("[!.]*.hcl"))]
+    return with_hcl[-1].parent if with_hcl else Path(folder.anchor)

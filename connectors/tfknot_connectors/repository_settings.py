@@ -1,0 +1,128 @@
+"""Git repositories that hold the workspaces' configuration, and the hosts that modules may come from."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from tfknot_connectors.backends.settings import PLACEHOLDER
+from tfknot_connectors.fields import Patterns, Positive, Section, WebUrl, matches
+from tfknot_connectors.git.remotes import Credentials, Remote
+
+_File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+_Text = Annotated[str, Field(coerce_numbers_to_str=True)]
+
+
+def pattern_of(text: str, *, folders: bool = True) -> re.Pattern[str]:
+    """`{name}` stands for some text, and `*` for any. Without `folders`, `{name}` stops at a slash."""
+    parts, seen = [], set()
+    for number, part in enumerate(PLACEHOLDER.split(text)):
+        if number % 2 == 0:
+            parts.append(re.escape(part).replace(r"\*", ".*"))
+        else:
+            parts.append(f"(?P=_{part})" if part in seen else f"(?P<_{part}>{'.' if folders else '[^/]'}+)")
+            seen.add(part)
+    return re.compile("".join(parts), re.DOTALL)
+
+
+def placeholders_in(pattern: re.Pattern[str], text: str) -> dict[str, str] | None:
+    match = pattern.fullmatch(text)
+    return {name[1:]: value for name, value in match.groupdict().items()} if match else None
+
+
+def filled(text: str, values: Mapping[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
+
+
+class RootSettings(Section):
+    """For the root modules whose folder fits `path`."""
+
+    path: Annotated[str, AfterValidator(lambda path: path.removeprefix("./").strip("/") or ".")] = "*"
+    state: str | None = None
+    source: str | None = None
+    backend_config: dict[str, _Text] = Field(default={}, repr=False)
+    var_files: Patterns = ()
+    variables: dict[str, Any] = Field(default={}, repr=False)
+
+
+class RepositorySettings(Section):
+    url: str
+    name: str = Field(default_factory=lambda fields: fields.get("url", ""), min_length=1)
+    token: SecretStr | None = None
+    username: str = "x-access-token"
+    ssh_key_file: _File | None = None
+    known_hosts_file: _File | None = None
+
+    default_branch: str | None = None
+    forge: Literal["github", "gitlab"] | None = None
+    api_url: WebUrl | None = None
+    commit_status: bool = False
+    branches: Patterns = Field(default_factory=lambda fields: () if fields.get("forge") else ("*",))
+    exclude_branches: Patterns = ()
+
+    include: Patterns = ("*",)
+    exclude: Patterns = ()
+    roots: tuple[RootSettings, ...] = ()
+    environment: dict[str, _Text] = Field(default={}, repr=False)
+
+    @field_validator("url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        if not url:
+            raise ValueError("must be a git URL or a local path")
+        remote = Remote.parse(url)
+        if remote.credentials.token:
+            raise ValueError("must hold no password or token: set `token`, and `username` if the host needs one")
+        return remote.url
+
+    @model_validator(mode="after")
+    def _forge_is_complete(self) -> Self:
+        if self.commit_status and not (self.forge and self.token):
+            raise ValueError("commit_status needs `forge` and a `token` that may set it")
+        if self.forge and not (self.api_url or self.remote.host):
+            raise ValueError("`forge` needs the repository's URL on the forge, not a local path")
+        return self
+
+    @property
+    def remote(self) -> Remote:
+        token = self.token.get_secret_value() if self.token else ""
+        return Remote.parse(self.url, Credentials(token, self.username, self.ssh_key_file, self.known_hosts_file))
+
+    def watches_branch(self, name: str) -> bool:
+        return matches(name, self.branches) and not matches(name, self.exclude_branches)
+
+    def watches_folder(self, folder: str) -> bool:
+        return matches(folder, self.include) and not matches(folder, self.exclude)
+
+    def settings_of(self, folder: str) -> Iterator[tuple[RootSettings, dict[str, str]]]:
+        """Each entry of `roots` that fits, with what its placeholders stand for."""
+        for entry in self.roots:
+            if (values := placeholders_in(pattern_of(entry.path), folder)) is not None:
+                yield entry, values
+
+
+def _repository(entry: object) -> object:
+    return {"url": entry} if isinstance(entry, str) else entry
+
+
+class GitSettings(Section):
+    repositories: tuple[Annotated[RepositorySettings, BeforeValidator(_repository)], ...] = ()
+    module_hosts: Patterns = ()
+    module_tokens: dict[str, SecretStr] = Field(default={})
+    cache_dir: _File | None = None
+    module_cache_mib: Positive = 2048
+    max_fetch_mib: Positive = 2048
+    git_timeout: Positive = 120
+
+    @model_validator(mode="after")
+    def _repository_names_differ(self) -> Self:
+        for name, count in Counter(repository.name for repository in self.repositories).items():
+            if count > 1:
+                raise ValueError(f"two repositories are named {name!r}: give each its own name")
+        return self
+
+    def repository(self, name: str) -> RepositorySettings | None:
+        return next((repository for repository in self.repositories if repository.name == name), None)

@@ -1,0 +1,155 @@
+"""Finds the root modules of a commit, and keeps of each only the names that tie it to states."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import msgspec
+from msgspec import Struct, structs
+
+from tfknot.errors import InputError
+from tfknot.model import StateLocator
+from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.locator import locate_state
+from tfknot_connectors.git.files import join, parents
+from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.repository_settings import RepositorySettings, filled
+from tfknot_connectors.roots.backends import BackendBlock, may_hold_backend
+from tfknot_connectors.roots.reach import FilesRead
+from tfknot_connectors.roots.reading import RootModule, read_root
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.configs import UNIT_FILE
+
+WORKSPACE = "{workspace}"
+ANY_STORE = "*"
+"""As a locator's root: the backend gives the key, and leaves the bucket to `init`."""
+
+_NOT_DEPLOYED = frozenset({"module", "modules", "example", "examples", "test", "tests", "fixtures"})
+_STORE_ARGUMENTS = ("bucket", "storage_account_name", "container_name", "organization")
+
+
+class RootOutline(Struct, frozen=True):
+    reach: FilesRead = FilesRead()
+    locators: tuple[StateLocator, ...] = ()
+    """The default workspace's, and one with `{workspace}` in its key for the others."""
+    has_backend: bool = False
+    dependencies: dict[str, str] = {}
+    """The folder of each `dependency` block of a Terragrunt unit, by its label."""
+    required_outputs: dict[str, tuple[str, ...]] = {}
+    problem: str | None = None
+    fingerprint: str = ""
+    salt: str = ""
+    """Of the settings that it was read with."""
+
+    def to_bytes(self) -> bytes:
+        return msgspec.msgpack.encode(self, order="sorted")
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "RootOutline":
+        return msgspec.msgpack.decode(data, type=cls)
+
+
+def fingerprint(tree: CommitTree, paths: Iterable[str], salt: str = "") -> str:
+    """Of git's own names for the files' contents, so none is read."""
+    entries = [(path, *tree.entries[path]) for path in paths if path in tree.entries]
+    return hashlib.sha256(ascii((salt, entries)).encode()).hexdigest()[:32]
+
+
+def find_roots(
+    site: RepositoryRevision,
+    tree: CommitTree,
+    repository: RepositorySettings,
+    known: Mapping[str, RootOutline],
+    salt: str,
+    among: Iterable[str] | None = None,
+) -> dict[str, RootOutline]:
+    """A root module that is `known`, and none of whose files changed, is not read again."""
+    outlines = {}
+    for folder in filter(repository.watches_folder, list(tree.folders if among is None else among)):
+        before = known.get(folder)
+        if before and _is_current(before, tree, salt):
+            outlines[folder] = before
+        elif _may_be_root(tree, folder, repository):
+            outlines[folder] = _outline(site, tree, folder, repository, before, salt)
+    called = {
+        module
+        for folder, outline in outlines.items()
+        for module in outline.reach.modules - outline.reach.guessed - {folder}
+        if module in outlines and not _has_own_state(outlines[module], outline)
+    }
+    # A terragrunt.hcl that the units below it include is no unit itself.
+    included = {
+        parent
+        for folder, outline in outlines.items()
+        for parent in parents(folder)
+        if join(parent, UNIT_FILE) in outline.reach.files and UNIT_FILE in tree.names(parent)
+    }
+    return {folder: outline for folder, outline in outlines.items() if folder not in called and folder not in included}
+
+
+def _has_own_state(module: RootOutline, caller: RootOutline) -> bool:
+    """A root module stays one when an example or another environment calls it."""
+    return module.has_backend and bool(module.locators) and module.locators != caller.locators
+
+
+def _is_current(outline: RootOutline, tree: CommitTree, salt: str) -> bool:
+    if outline.problem or outline.salt != salt or outline.reach.is_open:
+        return False
+    return outline.fingerprint == fingerprint(tree, outline.reach.paths(tree))
+
+
+def _may_be_root(tree: CommitTree, folder: str, repository: RepositorySettings) -> bool:
+    names = tree.names(folder)
+    paths = [join(folder, name) for name in names if is_configuration_file(name)]
+    if UNIT_FILE in names or not paths:
+        return UNIT_FILE in names
+    # A folder that is itself named `test` is more often an environment than a test.
+    steps = f"/{folder}".removesuffix("/test").split("/")
+    if _NOT_DEPLOYED.isdisjoint(steps) or any(entry.state for entry, _ in repository.settings_of(folder)):
+        return True
+    try:
+        return any(may_hold_backend(tree.read(path) or b"") for path in paths)
+    except InputError:
+        return False
+
+
+def _outline(
+    site: RepositoryRevision,
+    tree: CommitTree,
+    folder: str,
+    repository: RepositorySettings,
+    before: RootOutline | None,
+    salt: str,
+) -> RootOutline:
+    try:
+        root = read_root(site, folder)
+        backend, reach = root.backend, root.reach
+    except InputError as error:
+        # It keeps its workspaces, or a typing mistake would end their findings.
+        return structs.replace(before or RootOutline(FilesRead(modules=frozenset({folder}))), problem=str(error))
+    for entry, values in repository.settings_of(folder):
+        backend = backend.completed({name: filled(text, values) for name, text in entry.backend_config.items()})
+    return RootOutline(
+        reach=reach,
+        locators=_locators(root, backend, posixpath.join(site.top, folder)),
+        has_backend=backend.is_declared,
+        dependencies=root.unit.dependencies if root.unit else {},
+        required_outputs=root.unit.required_outputs if root.unit else {},
+        fingerprint=fingerprint(tree, reach.paths(tree)),
+        salt=salt,
+    )
+
+
+def _locators(root: RootModule, backend: BackendBlock, folder: str) -> tuple[StateLocator, ...]:
+    # Terragrunt gives each environment a unit, and a `cloud` block with tags could mean any workspace at all.
+    names = ("default",) if root.unit else ("default", WORKSPACE)
+
+    def located(backend: BackendBlock) -> Iterable[StateLocator]:
+        found = (locate_state(backend.type, backend.arguments, name, folder=folder) for name in names)
+        return dict.fromkeys(locator for locator in found if locator and locator.key != WORKSPACE)
+
+    if exact := tuple(located(backend)):
+        return exact
+    anywhere = replace(backend, arguments={**backend.arguments, **dict.fromkeys(_STORE_ARGUMENTS, "unknown")})
+    return tuple(StateLocator(ANY_STORE, locator.key) for locator in located(anywhere))

@@ -1,0 +1,56 @@
+"""One root module of a repository, plain or a Terragrunt unit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tfknot.errors import InputError
+from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot_connectors.git.files import RepositoryTree, join
+from tfknot_connectors.roots.backends import BackendBlock, read_backend
+from tfknot_connectors.roots.reach import FilesRead, reach_of
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.configs import UNIT_FILE
+from tfknot_connectors.terragrunt.units import TerragruntUnit, read_unit
+
+
+@dataclass(frozen=True, repr=False)
+class RootModule:
+    site: RepositoryRevision
+    folder: str
+    unit: TerragruntUnit | None
+
+    @cached_property
+    def backend(self) -> BackendBlock:
+        unit, files = self.unit, self.site.files
+        if unit and unit.remote_state:
+            return unit.remote_state
+        folders = (unit.module_folder, self.folder) if unit else (self.folder,)
+        paths = {name: join(folder, name) for folder in folders for name in files.names(folder)}
+        sources = {path: files.read(path) or b"" for name, path in paths.items() if is_configuration_file(name)}
+        for name, file in unit.generated.items() if unit else ():
+            if is_configuration_file(name) and not (file.gives_way and name in paths):
+                sources[paths.get(name, join(self.folder, name))] = file.data
+        return read_backend(self.site, self.folder, sources)
+
+    @cached_property
+    def reach(self) -> FilesRead:
+        own = reach_of(self.site.files, self.folder)
+        if not self.unit:
+            return own
+        # All of a unit's own files are copied in among its source's.
+        beside = FilesRead(files=frozenset(join(self.folder, name) for name in self.own_files))
+        return own | beside | self.unit.reach | reach_of(self.site.files, self.unit.module_folder)
+
+    @property
+    def own_files(self) -> list[str]:
+        return [name for name in self.site.files.names(self.folder) if ".tfstate" not in name]
+
+
+def is_root(files: RepositoryTree, folder: str) -> bool:
+    return any(name == UNIT_FILE or is_configuration_file(name) for name in files.names(folder))
+
+
+def read_root(site: RepositoryRevision, folder: str) -> RootModule:
+    if not is_root(site.files, folder):
+        raise InputError(f"{folder} holds no .tf file and no {UNIT_FILE}")
+    return RootModule(site, folder, read_unit(site, folder) if UNIT_FILE in site.files.names(folder) else None)

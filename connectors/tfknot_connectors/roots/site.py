@@ -1,0 +1,22 @@
+"""One revision of a repository, with what its root modules may know of their surroundings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from tfknot.lang.values import Value
+from tfknot.options import Limits
+from tfknot_connectors.git.files import RepositoryTree
+
+OutputsOf = Callable[[str], dict[str, Value] | None]
+"""From a Terragrunt unit's folder to the outputs in its state, if they can be had."""
+
+
+@dataclass(frozen=True, repr=False)
+class RepositoryRevision:
+    files: RepositoryTree
+    top: str
+    """The absolute path that the repository believes itself at."""
+    limits: Limits
+    environment: Mapping[str, str]
+    """For Terragrunt's `get_env`."""
+    outputs: OutputsOf | None = None

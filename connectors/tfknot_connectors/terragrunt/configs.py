@@ -1,0 +1,277 @@
+"""One file of Terragrunt's, evaluated on demand, and the functions that Terragrunt adds to the language."""
+
+import json
+import posixpath
+from collections.abc import Callable
+from functools import cached_property, partial
+from inspect import signature
+
+from tfknot.errors import InputError, LimitError
+from tfknot.hcl.expressions import Expression
+from tfknot.hcl.json_parser import parse_tfvars_json
+from tfknot.hcl.syntax import Body
+from tfknot.lang.conversion import to_json
+from tfknot.lang.errors import EvaluationError, OutOfReach
+from tfknot.lang.values import UnseenCause, Value, derived, is_known, unseen
+from tfknot.readers.configuration.output_uses import required_references
+from tfknot.text import to_utf8
+from tfknot_connectors.git.files import join, parents
+from tfknot_connectors.roots.evaluation import FilesFrom, evaluated, parse, scope_in
+from tfknot_connectors.roots.site import RepositoryRevision
+
+UNIT_FILE = "terragrunt.hcl"
+MOST_CONFIGS = 200
+_COMMANDS_WITH_VARIABLES = ("apply", "console", "destroy", "import", "plan", "push", "refresh")
+
+
+class UnitContext:
+    """What all the files of one unit share."""
+
+    def __init__(self, site: RepositoryRevision, unit: str) -> None:
+        self.site = site
+        self.unit = unit
+        self._opened = 0
+
+    def open(self, path: str) -> Body | None:
+        self._opened += 1
+        if self._opened > MOST_CONFIGS:
+            raise LimitError(f"{self.unit} reads more than the limit of {MOST_CONFIGS} files: does one read itself?")
+        data = self.site.files.read(path)
+        return None if data is None else parse(data, path, self.site.limits)
+
+
+class Config:
+    def __init__(self, reading: UnitContext, path: str, body: Body, child: "Config | None" = None) -> None:
+        """`child` is the one that includes this."""
+        self._reading, self._site, self._child = reading, reading.site, child
+        self.path, self.body = path, body
+        self._own_folder = posixpath.dirname(path) or "."
+        self._folder: str = child._folder if child else self._own_folder
+        self.files = FilesFrom(self._site, self._folder)
+        self.scope = scope_in(self._site, self._own_folder, self._resolve, self._functions())
+        self._values: dict[tuple[str, ...], Value] = {}
+        self._locals = {name: each for block in body.children("locals") for name, each in block.attributes.items()}
+
+    @cached_property
+    def includes(self) -> list[tuple[Body, "Config"]]:
+        """Terragrunt allows one level."""
+        found = []
+        for block in self.body.children("include") if not self._child else ():
+            # Its path is worked out before anything else is known.
+            bare = Config(self._reading, self.path, Body(self.body.type, (), self.path, 0))
+            path = bare.path_in(block, "path")
+            if not path or not (body := self._reading.open(path)):
+                raise InputError(f"{self.path}, line {block.line}: the file to include is not in the repository")
+            found.append((block, Config(self._reading, path, body, self)))
+        return found
+
+    @cached_property
+    def layers(self) -> list[tuple["Config", bool]]:
+        """What it is merged from, itself last, each with whether it goes into the next one deeply."""
+        strategies = [(config, self.argument(block, "merge_strategy")) for block, config in self.includes]
+        return [*((config, how == "deep") for config, how in strategies if how != "no_merge"), (self, False)]
+
+    def argument(self, body: Body, name: str) -> Value:
+        return self.scope.attempt(body.attributes[name], {}) if name in body.attributes else None
+
+    def value(self, expression: Expression) -> Value:
+        return self.scope.evaluate(expression, {})
+
+    def path_in(self, body: Body, name: str) -> str | None:
+        """From the top of the repository; None if it is unseen or leads elsewhere."""
+        path = self.argument(body, name)
+        try:
+            return self.files.inside(path) if isinstance(path, str) else None
+        except OutOfReach:
+            return None
+
+    def section(self, name: str) -> Value:
+        """One that can be written as a block or as an argument."""
+        blocks = self.body.children(name)
+        return evaluated(self.scope, blocks[-1]) if blocks else self.argument(self.body, name)
+
+    def merged(self, name: str, combine: Callable[[Value, Value], Value]) -> Value:
+        result: Value = None
+        is_deep = any(deep for _, deep in self.layers)
+        for config, _ in self.layers:
+            if (own := config.section(name)) is not None:
+                result = own if result is None else _deep_merge(result, own) if is_deep else combine(result, own)
+        return result
+
+    def inputs(self) -> Value:
+        return self.merged("inputs", _shallow_merge)
+
+    def blocks(self, kind: str) -> dict[str, tuple["Config", Body]]:
+        """By label. A unit's own take the place of those that it includes."""
+        layers = (self._child or self).layers
+        return {"".join(block.labels): (each, block) for each, _ in layers for block in each.body.children(kind)}
+
+    def dependency_folder(self, block: Body) -> str | None:
+        path = self.path_in(block, "config_path")
+        return (posixpath.dirname(path) or ".") if path and path.endswith(".hcl") else path
+
+    def _resolve(self, names: tuple[str, ...]) -> Value:
+        if names not in self._values:
+            # What refers to itself finds this.
+            self._values[names] = unseen(UnseenCause("expression", ".".join(names)), self.path)
+            self._values[names] = self._compute(names[0], names[-1])
+        return self._values[names]
+
+    def _compute(self, kind: str, name: str) -> Value:
+        if kind == "local" and name in self._locals:
+            return self.scope.attempt(self._locals[name], {})
+        if kind == "include":
+            for block, config in self.includes:
+                if block.labels == (name,):
+                    return config.exposed()
+                if not block.labels and name in (exposed := config.exposed()):
+                    return exposed[name]
+        if kind in ("dependency", "feature") and (found := self.blocks(kind).get(name)):
+            config, block = found
+            return {"value": config.argument(block, "default")} if kind == "feature" else config._dependency(block)
+        raise EvaluationError(f"{kind}.{name} is not declared")
+
+    def exposed(self) -> dict[str, Value]:
+        """As `include` and `read_terragrunt_config` show it."""
+        dependencies = ("".join(block.labels) for block in self.body.children("dependency"))
+        return {
+            "locals": {name: self._resolve(("local", name)) for name in self._locals},
+            "inputs": self.inputs(),
+            "dependency": {name: self._resolve(("dependency", name)) for name in dependencies},
+            "generate": {"".join(each.labels): evaluated(self.scope, each) for each in self.body.children("generate")},
+            "remote_state": self.section("remote_state"),
+            "terraform": self.section("terraform"),
+        }
+
+    def required_outputs(self, dependency: Body) -> tuple[str, ...]:
+        """Those that the unit always takes, and for which no mock stands in."""
+        mocks = self.argument(dependency, "mock_outputs") if self._merges_mocks(dependency) else {}
+        if self._skips_outputs(dependency) or not isinstance(mocks, dict | None):
+            return ()
+        start = ("dependency", "".join(dependency.labels), "outputs")
+        references = (steps for layer, _ in (self._child or self).layers for steps in required_references(layer.body))
+        names = (name for steps in references if steps[:3] == start for name in steps[3:4])
+        return tuple(sorted({name for name in names if name and name not in (mocks or {})}))
+
+    def _skips_outputs(self, dependency: Body) -> bool:
+        return self.argument(dependency, "skip_outputs") is True or self.argument(dependency, "enabled") is False
+
+    def _merges_mocks(self, dependency: Body) -> bool:
+        strategy = self.argument(dependency, "mock_outputs_merge_strategy_with_state")
+        return strategy not in (None, "no_merge") or self.argument(dependency, "mock_outputs_merge_with_state") is True
+
+    def _dependency(self, block: Body) -> Value:
+        folder, mocks = self.dependency_folder(block), self.argument(block, "mock_outputs")
+        if self._skips_outputs(block):
+            return {"outputs": mocks or {}}
+        outputs = self._site.outputs(folder) if self._site.outputs and folder else None
+        address = f"dependency.{''.join(block.labels)}.outputs"
+        if outputs is None:
+            return {"outputs": unseen(UnseenCause("variable", address), folder)}
+        is_mocked = mocks and (self._merges_mocks(block) or not outputs)
+        # A change can take an output that it also adds, and that the dependency's next apply will store.
+        awaited: dict[str, Value] = {
+            name: unseen(UnseenCause("variable", f"{address}.{name}"), folder) for name in self.required_outputs(block)
+        }
+        return {"outputs": _shallow_merge(awaited, _shallow_merge(mocks, outputs) if is_mocked else outputs)}
+
+    def _functions(self) -> dict[str, Callable[..., Value]]:
+        top = self._site.top
+        functions: dict[str, Callable[..., Value]] = {
+            "find_in_parent_folders": self._find_in_parent_folders,
+            "get_env": self._get_env,
+            "get_original_terragrunt_dir": lambda: join(top, self._reading.unit),
+            "get_parent_terragrunt_dir": lambda name="": join(top, self._parent_folder(name)),
+            "get_path_from_repo_root": lambda: self._folder,
+            "get_path_to_repo_root": lambda: posixpath.relpath(top, join(top, self._folder)),
+            "get_repo_root": lambda: top,
+            "get_terraform_command": lambda: "plan",
+            "get_terraform_commands_that_need_vars": lambda: _COMMANDS_WITH_VARIABLES,
+            "get_terragrunt_dir": lambda: join(top, self._folder),
+            "mark_as_read": lambda path: path,
+            "path_relative_from_include": lambda name="": _relative(self._parent_folder(name), self._folder),
+            "path_relative_to_include": lambda name="": _relative(self._folder, self._parent_folder(name)),
+            "read_terragrunt_config": self._read_config,
+            "read_tfvars_file": self._read_tfvars,
+            "sops_decrypt_file": self._decrypted,
+        }
+        return {name: partial(_call, name, function) for name, function in functions.items()}
+
+    def _decrypted(self, name: Value) -> Value:
+        """Unseen, and the same for as long as the file is."""
+        return unseen(UnseenCause("function", "sops_decrypt_file"), (self.files.read(_text(name)) or b"").hex())
+
+    def _parent_folder(self, name: Value) -> str:
+        if self._child or not self.includes:
+            return self._own_folder
+        for block, config in self.includes:
+            if block.labels == (name,) or len(self.includes) == 1:
+                return config._own_folder
+        raise EvaluationError("with several includes, the function needs the name of one")
+
+    def _find_in_parent_folders(self, name: Value = UNIT_FILE, *fallback: Value) -> Value:
+        files = self._site.files
+        for folder in parents(self._folder):
+            path = join(folder, _text(name))
+            if files.read(path) is not None or files.names(path) or ("." not in _text(name) and any(files.under(path))):
+                return join(self._site.top, path)
+        if not fallback:
+            raise EvaluationError("find_in_parent_folders finds no such file in the repository")
+        return fallback[0]
+
+    def _get_env(self, name: Value, *default: Value) -> Value:
+        if (variable := _text(name)) in self._site.environment:
+            return self._site.environment[variable]
+        return default[0] if default else unseen(UnseenCause("variable", f"get_env({variable})"))
+
+    def _read_config(self, name: Value, *default: Value) -> Value:
+        path = self.files.inside(_text(name))
+        path = join(path, UNIT_FILE) if self._site.files.names(path) else path
+        if body := self._reading.open(path):
+            return Config(self._reading, path, body).exposed()
+        if not default:
+            raise EvaluationError("read_terragrunt_config finds no such file")
+        return default[0]
+
+    def _read_tfvars(self, name: Value) -> Value:
+        path = self.files.inside(_text(name))
+        if (data := self._site.files.read(path)) is None:
+            raise EvaluationError("read_tfvars_file finds no such file")
+        read = parse_tfvars_json if path.endswith(".json") else parse
+        return json.dumps(to_json(evaluated(self.scope, read(to_utf8(data), path, self._site.limits))))
+
+
+def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value:
+    # Only the first argument is ever looked into. A second is a default.
+    if arguments and not is_known(arguments[0]):
+        return derived(name, *arguments)
+    try:
+        signature(function).bind(*arguments)
+    except TypeError:
+        raise EvaluationError(f"{name}: the number of arguments is wrong") from None
+    try:
+        return function(*arguments)
+    except OutOfReach:
+        return unseen(UnseenCause("file", name), *arguments)
+
+
+def _text(value: Value) -> str:
+    if not isinstance(value, str):
+        raise EvaluationError("the argument must be a string")
+    return value
+
+
+def _relative(folder: str, start: str) -> str:
+    return posixpath.relpath(join("/", folder), join("/", start))
+
+
+def _shallow_merge(under: Value, over: Value) -> Value:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return {**under, **over}
+    return over if isinstance(under, dict) else under
+
+
+def _deep_merge(under: Value, over: Value) -> Value:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return {**under, **{name: _deep_merge(under.get(name), value) for name, value in over.items()}}
+    return (*under, *over) if isinstance(under, tuple) and isinstance(over, tuple) else over

@@ -1,0 +1,48 @@
+"""What a node in a log is, judged by its address and its mark alone."""
+
+from typing import Literal, NamedTuple
+
+from tfknot.addrs import LoggedNode, is_provider, module_path, parent_module, parse_provider, split_block
+
+NodeRole = Literal[
+    "resource", "destroy", "provider", "variable", "output", "value", "start", "end", "checks", "action", "trigger"
+]
+"""`resource` is a block's node, or an instance that is created, updated or read."""
+_BY_PREFIX: dict[str, NodeRole] = {
+    "var": "variable",
+    "output": "output",
+    "local": "value",
+    "check": "value",
+    "action": "action",
+}
+_REMOVALS = ("destroy", "forget", "deposed")
+
+
+class Placed(NamedTuple):
+    node: LoggedNode
+    role: NodeRole
+    module: str
+    """Where it is declared, with no instance keys. For the start or the end of a module, where that is called."""
+
+    @property
+    def block(self) -> str:
+        return module_path(self.node.address)
+
+    @property
+    def is_change(self) -> bool:
+        return self.role == "resource" and not self.node.mark
+
+
+def place(node: LoggedNode) -> Placed:
+    if node.mark == "execute checks":
+        return Placed(node, "checks", "")
+    if is_provider(node.address):
+        return Placed(node, "provider", parse_provider(node.address).module)
+    address = module_path(node.address)
+    module, name = split_block(address + ".")
+    if not name:
+        return Placed(node, "end" if node.mark == "close" else "start", parent_module(address))
+    if node.caller:
+        return Placed(node, "trigger", module)
+    default: NodeRole = "destroy" if node.mark.startswith(_REMOVALS) else "resource"
+    return Placed(node, _BY_PREFIX.get(name.partition(".")[0], default), module)

@@ -1,0 +1,81 @@
+"""The costliest replacement where a configuration shows which values go where."""
+
+import heapq
+from collections.abc import Callable, Iterator
+
+from tfknot.addrs import Block, is_managed
+from tfknot.cost.change import estimate, load_of
+from tfknot.cost.sizes import Replacement
+from tfknot.graph.changes.change_set import REPLACING, ChangeSet
+from tfknot.graph.changes.whatif import replacing
+from tfknot.graph.walks import ReachableMarks
+from tfknot.graph.workspace import Workspace
+
+# In planned groups and their dependencies: about half a second of work.
+_BUDGET = 200_000
+_MOST_PREDICTIONS = 3
+# Below this the order of the candidates matters to nobody.
+_NOTICEABLE_SECONDS = 1
+
+Predict = Callable[[Block], ChangeSet | None]
+"""The predicted changes when a block is replaced. None where the prediction does not see them all."""
+
+
+def slowest_replacement(workspace: Workspace, by_state: Block, predict: Predict) -> Replacement | None:
+    """`by_state` is the block that costs most if all of its stored dependents are replaced.
+
+    References and the provider tables give an upper bound for each block. A prediction then settles the highest.
+    """
+
+    def seconds(replacement: Replacement) -> float:
+        return estimate(workspace.engine, replacement.load).seconds
+
+    bounds = heapq.nlargest(_MOST_PREDICTIONS, _by_references(workspace, by_state), key=seconds)
+    settled: list[Replacement] = []
+    for bound in bounds:
+        if settled and seconds(bound) <= max(_NOTICEABLE_SECONDS, *map(seconds, settled)):
+            break
+        settled.append(_predicted(workspace, bound, predict))
+    return max(settled, key=seconds, default=None)
+
+
+def _by_references(workspace: Workspace, by_state: Block) -> Iterator[Replacement]:
+    work = 0
+    replaced: set[Block] = set()
+    for block in _candidates(workspace, by_state):
+        # What another replacement takes along cannot cost more than that one.
+        if block in replaced:
+            continue
+        simulated = replacing(workspace, block)
+        replaced.update(item.block for item in simulated.planned if item.action in REPLACING)
+        yield Replacement(block, simulated, load_of(simulated, workspace))
+        work += sum(10 + len(item.dependencies) for item in simulated.planned)
+        if work > _BUDGET:
+            return
+
+
+def _candidates(workspace: Workspace, by_state: Block) -> list[Block]:
+    """Those whose values reach most instances first."""
+    graph, stored, consumers = workspace.graph, workspace.stored, workspace.flow.consumers
+    reach: ReachableMarks[Block] = ReachableMarks(
+        lambda block: (consumer for consumer, _ in consumers.get(block, ())), graph.bit
+    )
+    sizes = {block: sum(len(item.keys) for item in items) for block, items in stored.objects.items()}
+
+    def reached(block: Block) -> int:
+        return (
+            sum(sizes.get(other, 0) for other in graph.blocks_in(reach(block))) if block in consumers else sizes[block]
+        )
+
+    blocks = sorted(filter(is_managed, stored.objects), key=lambda block: (-reached(block), block))
+    return [block for block in dict.fromkeys((by_state, *blocks)) if block in sizes and block not in workspace.orphans]
+
+
+def _predicted(workspace: Workspace, bound: Replacement, predict: Predict) -> Replacement:
+    reached = {item.block for item in bound.changes.planned}
+    if len(reached) == 1 or (predicted := predict(bound.block)) is None:
+        return bound
+    # The prediction also holds the change that is proposed, which is no part of the worst case.
+    changes = ChangeSet(tuple(item for item in predicted.planned if item.block in reached))
+    settled = Replacement(bound.block, changes, load_of(changes, workspace))
+    return min(settled, bound, key=lambda item: estimate(workspace.engine, item.load).seconds)

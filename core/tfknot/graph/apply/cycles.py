@@ -1,0 +1,240 @@
+"""Turns a knot of the apply graph into its shortest loop, with a reason for each edge."""
+
+import itertools
+from dataclasses import dataclass
+
+from tfknot.addrs import LoggedNode, module_path
+from tfknot.graph import cycle_patterns as patterns
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.nodes import ApplyNode
+from tfknot.graph.apply.verdict import ApplyVerdict, Edges
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.paths import shortest_loop
+from tfknot.graph.state.stored import StoredGraph
+from tfknot.model import Reference
+from tfknot.report import Link
+
+STORED = "stored in state"
+_VERBS = {
+    "value": "refers to",
+    "depends_on": "has depends_on for",
+    "count": "takes its count from",
+    "for_each": "takes its for_each from",
+    "provisioner": "has a provisioner that refers to",
+    "destroy-provisioner": "has a destroy-time provisioner that refers to",
+    "condition": "has a condition that refers to",
+    "replace_triggered_by": "has replace_triggered_by for",
+    "validation": "has a validation rule that refers to",
+    "import": "is imported with a value from",
+    "provider_key": "picks its provider instance by",
+    "action_trigger": "runs",
+}
+
+
+@dataclass(frozen=True)
+class Loop:
+    nodes: list[ApplyNode]
+    knot: list[ApplyNode]
+    links: tuple[Link, ...]
+    pattern: patterns.Pattern
+    declared: list[str]
+    """The blocks whose own node is in the loop."""
+    configured: list[tuple[str, Edge]]
+    """The edges that a reference or an action's trigger draws, each with the name of the node that waits."""
+
+    @property
+    def blocks(self) -> list[str]:
+        return list(dict.fromkeys(node.name for node in self.nodes if node.planned)) or self.declared
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """The resources of the loop, and then the others that the engine would print with them."""
+        return tuple(dict.fromkeys((*self.blocks, *sorted(node.name for node in self.knot if node.planned))))
+
+
+def loops_of(graph: ApplyGraph, outcome: ApplyVerdict, before_refresh: StoredGraph) -> list[Loop]:
+    """One for each knot, less those that only repeat another in a further module instance."""
+    found: dict[tuple[str, ...], Loop] = {}
+    for knot in outcome.knots:
+        edges = _with_direct_references(knot, outcome.edges)
+        # Every loop but one through an action passes a destroy node or the start of the checks.
+        starts = sorted(
+            knot,
+            key=lambda node: (
+                node.kind not in ("destroy", "checks"),
+                not node.create_before_destroy,
+                node.name,
+            ),
+        )
+        path = shortest_loop(starts, edges.__getitem__)
+        steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
+        links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
+        declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
+        configured = [
+            (source.name, edge) for source, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST
+        ]
+        loop = Loop(path[:-1], knot, links, _pattern(steps), declared, configured)
+        found.setdefault(tuple(sorted(loop.blocks)), loop)
+    return list(found.values())
+
+
+def position(reference: Reference | None) -> str:
+    return f"{reference.file}:{reference.line}" if reference and reference.file else ""
+
+
+def configuration_reason(graph: ConfigurationGraph, source: str, target: str, edge: Edge) -> tuple[str, str]:
+    """The reason for an edge that the configuration draws, and where it stands."""
+    one, other = graph.node(source).plain_name, graph.node(target).plain_name
+    if edge.reference:
+        referent = edge.reference.target
+        is_whole_module = (
+            referent in graph.declarations and graph.declarations[referent].kind == "module" and other == referent
+        )
+        reason = f"{one} {_verb(graph, edge.reference)} {other}"
+        if missing := graph.missing_output(edge.reference):
+            reason = f"{one} refers to {referent}.{missing}, which is no output of it"
+        return reason + (", and so waits for the whole module" if is_whole_module else ""), position(edge.reference)
+    reason = {
+        Why.PROVIDER: f"{one} needs {other}",
+        Why.MODULE_START: f"nothing in {other} starts before its count, for_each and depends_on are settled",
+        Why.MODULE_END: f"{one} is finished only when {other} is",
+        Why.VALIDATES: f"the validation of {one} needs its value",
+        Why.OWN_BLOCK: f"{one} waits for all that its block refers to",
+        Why.ACTION_FIRST: f"{one} changes only after {graph.node(target).address}, which it triggers beforehand",
+        Why.RESOURCE_FIRST: f"{graph.node(source).address} runs only after every change to {other}",
+        Why.EARLIER_ACTION: f"{graph.node(source).address} runs after {graph.node(target).address}, listed earlier",
+    }[edge.why]
+    return reason, graph.origin(target if edge.why in (Why.MODULE_START, Why.MODULE_END) else source)
+
+
+def _verb(graph: ConfigurationGraph, reference: Reference) -> str:
+    if graph.node(reference.target).kind == "provider":
+        return "calls a function of"
+    is_enabled = reference.via == "count" and reference.into == ("enabled",)
+    return "is enabled by" if is_enabled else _VERBS[reference.via]
+
+
+def engine_links(
+    graph: ConfigurationGraph, ends: tuple[LoggedNode, LoggedNode], target: str, edge: Edge, reason: str, origin: str
+) -> tuple[Link, ...]:
+    """One link, or two where OpenTofu reads a variable through a node of its own. `target` is the end's key."""
+    first, last = map(str, ends)
+    reading = edge.reference and graph.node(target).printed_reading(graph.engine.behaviour)
+    if not reading:
+        return (Link(source=first, target=last, reason=reason, origin=origin),)
+    ready = f"{target} can be read only once it has its value"
+    return (
+        Link(source=first, target=str(reading), reason=reason, origin=origin),
+        Link(source=str(reading), target=last, reason=ready, origin=graph.origin(target) or origin),
+    )
+
+
+def _with_direct_references(knot: list[ApplyNode], edges: Edges) -> Edges:
+    """In the engine an instance has its block's references too. The graph omits them, but they shorten loops."""
+    members = set(knot)
+    inside = {node: {target: edge for target, edge in edges[node].items() if target in members} for node in knot}
+    for node in knot:
+        for block in [target for target, edge in inside[node].items() if edge.why is Why.OWN_BLOCK]:
+            for target, edge in inside[block].items():
+                apart = (
+                    target.planned
+                    and target.module != node.module
+                    and module_path(target.module) == module_path(node.module)
+                )
+                if not apart:
+                    inside[node].setdefault(target, edge)
+    return inside
+
+
+def _pattern(steps: list[tuple[ApplyNode, ApplyNode, Edge]]) -> patterns.Pattern:
+    reasons = {edge.why for _, _, edge in steps}
+    if any(edge.reference and edge.reference.via == "destroy-provisioner" for _, _, edge in steps):
+        return patterns.DESTROY_PROVISIONER
+    if reasons & {Why.ACTION_FIRST, Why.RESOURCE_FIRST}:
+        return patterns.ACTION
+    if Why.CHECKS in reasons:
+        return patterns.CHECK
+    if any(source.kind == "destroy" and edge.why is Why.PROVIDER for source, _, edge in steps):
+        return patterns.PROVIDER
+    if Why.REVERSED in reasons:
+        return patterns.CREATE_BEFORE_DESTROY
+    return patterns.MUTUAL if any(source.kind == "destroy" for source, _, _ in steps) else patterns.CONFIGURATION
+
+
+def _links(
+    graph: ApplyGraph, stored: StoredGraph, source: ApplyNode, target: ApplyNode, edge: Edge
+) -> tuple[Link, ...]:
+    reason, origin = _reason(graph, stored, source, target, edge)
+    ends = graph.printed(source), graph.printed(target)
+    return engine_links(graph.configuration, ends, target.name, edge, reason, origin or "the planned change")
+
+
+def _reason(
+    graph: ApplyGraph, stored: StoredGraph, source: ApplyNode, target: ApplyNode, edge: Edge
+) -> tuple[str, str]:
+    workspace = graph.workspace
+    one, other = _name(graph, source), _name(graph, target)
+
+    def dependency_origin(dependent: ApplyNode, dependency: ApplyNode) -> str:
+        is_stored = dependency.name in stored.dependencies.get(dependent.name, ())  # type: ignore[call-overload]
+        return STORED if is_stored else workspace.graph.origin(dependent.name) or STORED
+
+    match edge.why:
+        case Why.OWN_DESTROY:
+            return f"{one} is replaced by destroying the old object first", workspace.graph.origin(source.name)
+        case Why.DEPENDENCY_DESTROY:
+            return f"{one} {_fate(source)} only after its dependency {other} {_fate(target)}", dependency_origin(
+                source, target
+            )
+        case Why.DEPENDENT_DESTROY | Why.CROSS_PROVIDER_DESTROY:
+            return f"{one} {_fate(source)} only after {other}, which depends on it, {_fate(target)}", dependency_origin(
+                target, source
+            )
+        case Why.REVERSED:
+            return _reversal(graph, source, target)
+        case Why.INFERRED:
+            return f"{one} depends on {other}" if source.planned else f"{one} is likely configured from {other}", STORED
+        case Why.CHECKS if source.planned:
+            return f"{one} is in a check block, so it is read last", workspace.graph.origin(source.name)
+        case Why.CHECKS:
+            return f"checks start only after {other} {_fate(target)}", ""
+        case Why.PROVIDER if source.kind == "destroy":
+            return f"destroying {one} needs {other}", workspace.graph.origin(source.name) or STORED
+    return configuration_reason(graph.configuration, source.name, target.name, edge)
+
+
+def _reversal(graph: ApplyGraph, source: ApplyNode, target: ApplyNode) -> tuple[str, str]:
+    workspace = graph.workspace
+    item = source.planned
+    assert item is not None
+    later = "its replacement is created" if target.planned is item else f"{_name(graph, target)} {_fate(target)}"
+    if source.deposed_key:
+        return (
+            f"a leftover deposed object of {item.address} always counts as create_before_destroy, so it is "
+            f"destroyed only after {later}",
+            STORED,
+        )
+    declaring = (
+        workspace.create_before_destroy.source(item.block, graph.changes.cut)
+        if item.action == "create-delete"
+        else None
+    )
+    mark = (
+        f"inherits create_before_destroy from {declaring}"
+        if declaring not in (None, item.block)
+        else "is create_before_destroy"
+    )
+    origin = workspace.graph.origin(declaring) if declaring else ""
+    return f"{item.address} {mark}, so it is destroyed only after {later}", origin or STORED
+
+
+def _name(graph: ApplyGraph, node: ApplyNode) -> str:
+    return node.planned.address if node.planned else graph.configuration.node(node.name).plain_name
+
+
+def _fate(node: ApplyNode) -> str:
+    if node.kind == "destroy":
+        return "is forgotten" if node.removal == "forget" else "is destroyed"
+    action = node.planned.action if node.planned else ""
+    return {"update": "is updated", "read": "is read", "no-op": "is checked"}.get(action, "is created")

@@ -1,0 +1,143 @@
+"""The expression tree of both syntaxes. Chains are flat, so that a long one needs no deep recursion."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TypeAlias
+
+from msgspec import Struct
+
+
+class Node(Struct, frozen=True, gc=False):
+    pass
+
+
+class Literal(Node, frozen=True):
+    value: bool | int | Decimal | str | None
+
+
+class Variable(Node, frozen=True):
+    name: str
+    line: int
+    start: int
+    """Its first byte in a file of the native syntax."""
+
+
+class Subscript(Node, frozen=True):
+    """`[key]`, or the legacy `.0`."""
+
+    key: "Expression"
+
+
+class Splat(Node, frozen=True):
+    """`[*]` or `.*`, with the steps that apply to each item."""
+
+    steps: tuple["Step", ...]
+
+
+Step: TypeAlias = str | Subscript | Splat
+
+
+class Access(Node, frozen=True):
+    source: "Expression"
+    steps: tuple[Step, ...]
+
+
+class Template(Node, frozen=True):
+    """Its parts joined as strings. `"${x}"` is not one: it is read as `x`."""
+
+    parts: tuple["Expression", ...]
+
+
+class Join(Node, frozen=True):
+    """A template's `for` directive."""
+
+    loop: "For"
+
+
+class Unary(Node, frozen=True):
+    operator: str
+    operand: "Expression"
+
+
+class Binary(Node, frozen=True):
+    """`first`, then each operator with its right side, applied from left to right."""
+
+    first: "Expression"
+    rest: tuple[tuple[str, "Expression"], ...]
+
+
+class Conditional(Node, frozen=True):
+    """`a ? b : c ? d : e` has the cases `(a, b)` and `(c, d)`."""
+
+    cases: tuple[tuple["Expression", "Expression"], ...]
+    otherwise: "Expression"
+
+
+class Tuple(Node, frozen=True):
+    items: tuple["Expression", ...]
+
+
+class Object(Node, frozen=True):
+    """A bare key is a `Literal`."""
+
+    items: tuple[tuple["Expression", "Expression"], ...]
+
+
+class FunctionCall(Node, frozen=True):
+    name: str
+    arguments: tuple["Expression", ...]
+    expands: bool = False
+    """The last argument is followed by `...`."""
+
+
+class For(Node, frozen=True):
+    key_name: str | None
+    value_name: str
+    collection: "Expression"
+    value: "Expression"
+    key: "Expression | None" = None
+    """Set where the result is an object."""
+    condition: "Expression | None" = None
+    groups: bool = False
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.key_name, self.value_name)))
+
+    @property
+    def body(self) -> list["Expression"]:
+        """The parts in which its names are bound."""
+        return [part for part in (self.key, self.value, self.condition) if part is not None]
+
+
+Expression: TypeAlias = (
+    Literal | Variable | Access | Template | Join | Unary | Binary | Conditional | Tuple | Object | FunctionCall | For
+)
+
+
+def children(expression: Expression) -> list[Expression]:
+    """The expressions directly inside, in source order."""
+    match expression:
+        case Access(source, steps):
+            return [source, *keys_in(steps)]
+        case Template(parts) | Tuple(parts) | FunctionCall(_, parts):
+            return list(parts)
+        case Object(items):
+            return [part for item in items for part in item]
+        case Conditional(cases, otherwise):
+            return [*(part for case in cases for part in case), otherwise]
+        case Binary(first, rest):
+            return [first, *(operand for _, operand in rest)]
+        case Unary(_, inner) | Join(inner):
+            return [inner]
+        case For():
+            return [expression.collection, *expression.body]
+    return []
+
+
+def keys_in(steps: tuple[Step, ...]) -> Iterator[Expression]:
+    for step in steps:
+        if isinstance(step, Subscript):
+            yield step.key
+        elif isinstance(step, Splat):
+            yield from keys_in(step.steps)

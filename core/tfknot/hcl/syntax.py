@@ -1,0 +1,95 @@
+"""The tree that both configuration syntaxes are read into. It holds values, so it is never stored."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from tfknot.hcl.expressions import Expression, Literal
+
+IGNORE_MARKER = "tfknot:ignore"
+"""Starts the only kind of comment that the scanner keeps."""
+
+
+class Index(NamedTuple):
+    """A literal in square brackets."""
+
+    key: int | str
+
+
+class Dynamic(enum.Enum):
+    INDEX = enum.auto()
+    """A splat or a computed index."""
+
+
+TraversalStep: TypeAlias = str | Index | Dynamic
+
+
+class Traversal(NamedTuple):
+    steps: tuple[TraversalStep, ...]
+    line: int
+
+
+class Computed(NamedTuple):
+    """Any expression that is not a literal, a tuple or an object."""
+
+    traversals: list[Traversal]
+    whole: bool = False
+    """The expression is its one traversal and nothing more."""
+
+
+class Choice(NamedTuple):
+    """A conditional, or a function such as `merge`: each field of the result is that field of some option."""
+
+    options: list["Value"]
+    deciders: Computed
+    keys_only: bool = False
+    """A `for` that keeps its collection's keys, but may reshape what is under them."""
+
+
+Value: TypeAlias = "Computed | Choice | dict[str, Value] | list[Value] | str | int | None"
+
+
+class Span(NamedTuple):
+    """Bytes of a file, from the first of a name to the last of its value or block. Empty in the JSON syntax."""
+
+    start: int
+    end: int
+
+
+_NO_SPAN = Span(0, 0)
+
+
+class Attribute(NamedTuple):
+    value: Value
+    """The outline of the expression."""
+    file: str
+    line: int
+    expression: Expression = Literal(None)
+    span: Span = _NO_SPAN
+
+
+@dataclass(slots=True)
+class Body:
+    type: str
+    labels: tuple[str, ...]
+    file: str
+    line: int
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    blocks: list["Body"] = field(default_factory=list)
+    span: Span = _NO_SPAN
+    tokens: int = 0
+    """In the body of a whole file: a measure of the memory that its tree takes."""
+    marked_gaps: Sequence[Span] = ()
+    """In the body of a whole file: the stretches between tokens whose comments mention `tfknot:ignore`."""
+
+    def get(self, name: str) -> Value:
+        attribute = self.attributes.get(name)
+        return attribute.value if attribute else None
+
+    def children(self, *types: str) -> list["Body"]:
+        return [block for block in self.blocks if block.type in types]
+
+
+def argument_name(block: Body) -> str:
+    return block.labels[0] if block.type == "dynamic" and block.labels else block.type

@@ -1,0 +1,355 @@
+"""What is left of a state, plan or configuration once every attribute value is dropped.
+
+Services store this model (`Artifact.to_bytes`): add fields, with defaults, and never change one.
+"""
+
+import zlib
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.addrs import Block, Key
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+
+StoredKey = Annotated[int, msgspec.Meta(ge=0, le=2**62)] | str | None
+"""A key as the readers accept it."""
+Kind = Literal["state", "state-json", "plan", "plan-json", "configuration"]
+Action = Literal[
+    "no-op", "create", "read", "update", "delete", "delete-create", "create-delete", "forget", "create-forget"
+]
+Via = Literal[
+    "value",
+    "depends_on",
+    "count",
+    "for_each",
+    "provisioner",
+    "destroy-provisioner",
+    "condition",
+    "replace_triggered_by",
+    "validation",
+    "import",
+    "import_key",
+    "provider_key",
+    "action_trigger",
+]
+CollectionKind = Literal["", "set", "map"]
+DeclarationKind = Literal[
+    "resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check", "action"
+]
+
+
+class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Objects of one resource, in one module instance, that differ only in their key."""
+
+    block: Block
+    module: str
+    """The module instance, with its keys; empty for the root."""
+    provider: str
+    keys: tuple[Key, ...]
+    dependencies: tuple[Block, ...] = ()
+    managed: bool = True
+    create_before_destroy: bool = False
+    tainted: bool = False
+    deposed: str = ""
+    skip_destroy: bool = False
+    """OpenTofu's record of `lifecycle { destroy = false }`."""
+
+
+class State(Struct, frozen=True, omit_defaults=True):
+    objects: tuple[Objects, ...] = ()
+    lineage: str | None = None
+    serial: int | None = None
+    complete: bool = True
+    """False for `show -json`, which drops provider aliases and create_before_destroy flags."""
+    places: dict[str, tuple[int, int]] = {}
+    """For each provider configuration, a number for its account and one for its region; 0 where unknown."""
+
+
+class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
+    target: str
+    """Relative to the module: `aws_vpc.main`, `data.aws_region.here`, `var.name`, `local.name` or `module.name`.
+    A call of a provider's function has the target `provider.aws` or `provider.aws.west`."""
+    key: Key = None
+    """A literal index straight after the target."""
+    path: tuple[str, ...] = ()
+    """The attribute names that follow."""
+    dynamic: bool = False
+    """A splat or a computed index comes before `path`, so the engine sees only the target."""
+    into: tuple[str, ...] = ()
+    """The argument, and the fields within it, that receive the value."""
+    whole: bool = False
+    """The reference is the entire expression at `into`."""
+    keyed: bool = False
+    """The expression at `into` has the same keys as the referenced value."""
+    via: Via = "value"
+    file: str = ""
+    line: int = 0
+    guarded: bool = False
+    """It names a module's output in an expression with `try`, `can`, `?` or `for`, so that need not exist."""
+
+
+class ActionTrigger(Struct, frozen=True, omit_defaults=True):
+    """One action that a resource's `action_trigger` block lists."""
+
+    references: tuple[Reference, ...]
+    """To the action, and then those of the condition."""
+    before: bool = False
+    after: bool = False
+
+
+class Declaration(Struct, frozen=True, omit_defaults=True):
+    kind: DeclarationKind
+    name: str
+    """As references spell it; also `output.name`, `check.name` and `provider.aws.west`."""
+    file: str = ""
+    line: int = 0
+    references: tuple[Reference, ...] = ()
+    provider: str = ""
+    """A resource's provider configuration, by its local name: `aws` or `aws.west`."""
+    passed_providers: dict[str, str] | None = None
+    """A module call's `providers` argument."""
+    arguments: tuple[str, ...] = ()
+    """The names of the arguments and nested blocks that are set."""
+    repetition: Literal["", "count", "for_each"] = ""
+    first_keys: tuple[Key, ...] = ()
+    """For a resource that names itself, up to two instance keys that a literal `count` or `for_each` gives it."""
+    create_before_destroy: bool = False
+    ignore_changes: tuple[str, ...] = ()
+    """Attribute names, or `*` for all."""
+    has_conditions: bool = False
+    check: str = ""
+    """The check block that holds this data source."""
+    place: tuple[int, int] = (0, 0)
+    """A provider's literal account and region, numbered as in `State.places`."""
+    skip_destroy: bool = False
+    """`lifecycle { destroy = false }`."""
+    action_triggers: tuple[ActionTrigger, ...] = ()
+    source: str = ""
+    """A module call's source, as `module_sources.cleaned_source` leaves it."""
+    collection: CollectionKind = ""
+    """What a `for_each`, a local or a variable is, where its text shows that."""
+    literal_size: int | None = None
+    """The number of instances, where `count` or `for_each` spells it out."""
+    version: str = ""
+    """A module call's version constraint or git ref."""
+    volatile: tuple[str, ...] = ()
+    """The arguments that call a function such as `timestamp`. A local's is `value`."""
+
+
+OutputNeed = Literal["required", "guarded", "unknown"]
+"""Whether a plan fails without an output. `guarded`: `try` or a default takes its place."""
+
+
+class OutputUse(Struct, frozen=True, omit_defaults=True):
+    needs: dict[str, OutputNeed] = {}
+    takes_any: bool = False
+    """The outputs are also passed on whole, or taken by a computed name."""
+
+
+class Ignore(Struct, frozen=True):
+    """A line of the ignore file or a `tfknot:ignore` comment, for one rule."""
+
+    rule: str = ""
+    """Or a finding's id."""
+    address: str = ""
+    """A block or a module call; empty for the whole workspace. In a `Module`, relative to it."""
+    reason: str = ""
+    file: str = ""
+    line: int = 0
+    fault: str = ""
+    """Why it does not count."""
+    added: bool = False
+    """In a report: the base does not have it."""
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Module(Struct, frozen=True, omit_defaults=True):
+    declarations: dict[str, Declaration] = {}
+    provider_sources: dict[str, str] = {}
+    moves: tuple[tuple[str, str], ...] = ()
+    forgotten: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that keep the real object."""
+    imports: dict[str, tuple[Reference, ...]] = {}
+    """What the `import` blocks refer to, by the block that they fill. That block can be in a child module."""
+    destroyed: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that say `destroy = true`."""
+    removed_by_default: tuple[str, ...] = ()
+    """Addresses in `removed` blocks that say neither, on which the engines differ."""
+    gaps: "tuple[Gap, ...]" = ()
+    """Blocks and meta-arguments that tfknot does not know."""
+    output_uses: dict[str, OutputUse] = {}
+    """For each data source that reads another workspace. Absent where that is not known."""
+    ignores: tuple[Ignore, ...] = ()
+
+
+class Evaluation(Struct, frozen=True, omit_defaults=True):
+    """What a configuration's values showed before they were dropped. Where it is silent, the references count."""
+
+    switched_off: tuple[Block, ...] = ()
+    """The blocks that have no instance. Only worked out where no state or plan tells."""
+    unaffected: dict[Block, tuple[tuple[Block, str], ...]] = {}
+    """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
+    first_keys: dict[Block, tuple[Key, ...]] = {}
+    """Up to two instances of each block that refers to itself, for a folder alone or a plan that failed on it."""
+    module_instances: dict[str, int] = {}
+    """By the path of each repeated call. No state or plan lists the instances of a module without resources."""
+    comparisons: dict[str, tuple[int, int]] = {}
+    """For each declaration that calls `distinct`, the pairs of items that this compares, and their attributes."""
+
+
+class Configuration(Struct, frozen=True, omit_defaults=True):
+    modules: dict[str, Module] = {}
+    """By module path (`module.a.module.b`; empty for the root). A call with no entry is not installed."""
+    complete: bool = True
+    """False for plan JSON, which drops locals, lifecycle blocks and dynamic blocks."""
+    evaluation: Evaluation = Evaluation()
+    outgrown: tuple[str, ...] = ()
+    """The calls that ask for another version of their module than the one that `init` installed."""
+    ignores: tuple[Ignore, ...] = ()
+    """Those of the ignore file. Each module has those of its comments."""
+
+
+class ForcingAttribute(Struct, frozen=True):
+    path: tuple[str, ...]
+    unknown: bool
+    """Its new value is not known until apply."""
+
+
+class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
+    block: Block
+    module: str
+    key: Key
+    action: Action
+    provider: str
+    managed: bool = True
+    deposed: str = ""
+    reason: str = ""
+    """As plan JSON spells `action_reason`."""
+    forcing: tuple[ForcingAttribute, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """Top-level attributes that hold something unknown."""
+    known_change: bool = False
+    """An update changes an attribute to a value that is already known."""
+    changed: tuple[str, ...] = ()
+    """Top-level attributes that get a known string, number or flag other than the one that they had."""
+    attributes: tuple[str, ...] = ()
+    """In a prediction, the top-level attributes that cause the change."""
+    alternatives: tuple[Action, ...] = ()
+    """In a prediction, what else the engine may plan. `action` is the likeliest."""
+    doubt: str = ""
+    """Why there are alternatives."""
+    moved_from: str = ""
+    """The address in the state, where a `moved` block or a new `count` gives the instance another."""
+
+
+class StateLocator(Struct, frozen=True):
+    """Where a state is kept, in any store. It holds names only, never a credential."""
+
+    root: str
+    """`s3://bucket`, `gs://bucket`, `az://account/container`, `tfe://host/organization` or `gitlab://host/project`.
+    Empty for a local file."""
+    key: str
+    """As a source lists it, with the workspace in it. For a local file, its path."""
+
+    @property
+    def url(self) -> str:
+        return f"{self.root}/{self.key}" if self.root else self.key
+
+
+class Backend(Struct, frozen=True):
+    """The S3 backend's settings, as release 0.1.0 stored them. `StateLocator` covers every backend."""
+
+    bucket: str
+    key: str
+    workspace: str = "default"
+    workspace_key_prefix: str = "env:"
+
+    @property
+    def state_key(self) -> str:
+        if self.workspace in ("", "default"):
+            return self.key
+        return "/".join(part for part in (self.workspace_key_prefix.strip("/"), self.workspace, self.key) if part)
+
+    @property
+    def locator(self) -> StateLocator:
+        return StateLocator(f"s3://{self.bucket}", self.state_key)
+
+
+class Gap(Struct, frozen=True):
+    """Something that tfknot could not see or does not understand."""
+
+    kind: str
+    """Such as `module`, `variable` or `function`."""
+    name: str
+    message: str
+    hides_change: bool = True
+    """False where it makes no difference to what changes."""
+
+    @property
+    def is_rejection(self) -> bool:
+        """The engine is known to refuse the configuration or the plan."""
+        return self.kind in ("rejected", "output", "target")
+
+
+class Prediction(Struct, frozen=True, omit_defaults=True):
+    """What goes with a plan that tfknot worked out, and no engine wrote."""
+
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
+    base: "Artifact | None" = None
+    """The plan of the configuration that was last applied."""
+    protected: tuple[Block, ...] = ()
+    """The blocks that it would destroy in spite of `prevent_destroy`, for which the engine refuses it."""
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    changes: tuple[ResourceChange, ...] = ()
+    mode: Literal["normal", "destroy", "refresh-only"] = "normal"
+    errored: bool = False
+    targets: tuple[str, ...] = ()
+    backend: Backend | None = None
+    timestamp: str | None = None
+    """RFC 3339."""
+    previous_state: State | None = None
+    """The state before the plan's refresh."""
+    gaps: tuple[Gap, ...] = ()
+    """What the file holds and tfknot does not understand."""
+    locator: StateLocator | None = None
+    prediction: Prediction | None = None
+    null_outputs: tuple[str, ...] = ()
+    """Outputs that are declared, and will be null. A state does not keep such an output."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is an ordinary plan of the entire workspace, and ran to its end."""
+        return self.mode == "normal" and not (self.errored or self.targets)
+
+
+class Artifact(Struct, frozen=True):
+    kind: Kind
+    engine: Engine
+    state: State | None = None
+    """For a plan, the refreshed state that it starts from."""
+    configuration: Configuration | None = None
+    plan: Plan | None = None
+
+    def to_bytes(self) -> bytes:
+        return _STORED_FORMAT + zlib.compress(msgspec.msgpack.encode(self), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Artifact":
+        """Open what `to_bytes` wrote. Not for untrusted input."""
+        if not data.startswith(_STORED_FORMAT):
+            raise InputError("this stored artifact was written by a newer tfknot, or is damaged")
+        return msgspec.msgpack.decode(zlib.decompress(data[len(_STORED_FORMAT) :]), type=cls)
+
+    def configuration_only(self) -> "Artifact":
+        return Artifact("configuration", self.engine, configuration=self.configuration)
+
+
+_STORED_FORMAT = b"tfknot1\n"

@@ -1,0 +1,81 @@
+"""What every edit of a configuration can do."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tfknot.addrs import parent_module
+from tfknot.errors import NotMechanicalError
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.workspace import Workspace
+from tfknot.model import Configuration, Declaration
+
+if TYPE_CHECKING:
+    from tfknot.hcl.editing import TextEdit
+    from tfknot.planning.edits.source import ConfigurationText
+
+
+class Edit(ABC):
+    """An edit of the text. Where there is none, as in a stored artifact, some can be made to the model instead."""
+
+    address: str
+    """The block, module call or value that is edited."""
+    acts_on_changes = False
+    """It can be made on a set of changes directly, with `in_changes`, and so needs no configuration."""
+
+    @property
+    def alters_actions(self) -> bool:
+        """Whether it can change what happens to instances, beyond the order. Only a new prediction can judge that."""
+        return False
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address,)
+
+    @abstractmethod
+    def in_text(self, source: "ConfigurationText") -> "Iterable[TextEdit]": ...
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        """`graph` is that of the configuration before any edit."""
+        raise NotMechanicalError
+
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+        raise NotMechanicalError
+
+
+def written_in(graph: ConfigurationGraph, key: str) -> tuple[str, str]:
+    """The module and the declaration that hold a node's references. Those of a module's variable are in its call."""
+    node = graph.node(key)
+    if node.address not in graph.declarations:
+        raise NotMechanicalError
+    path = graph.paths[node.address]
+    if node.kind == "variable" and path:
+        return parent_module(path), graph.declarations[path].name
+    return path, graph.declarations[node.address].name
+
+
+def redeclared(
+    configuration: Configuration, path: str, name: str, change: Callable[[Declaration], Iterable[Declaration]]
+) -> Configuration:
+    """In every call of the module, since they share its files. `change` can add further declarations."""
+    if (old := configuration.modules[path].declarations.get(name)) is None:
+        raise NotMechanicalError
+    new = {item.name: item for item in change(old)}
+    modules = {
+        other: replace(module, declarations=module.declarations | new)
+        if other == path or (old.file and module.declarations.get(name) == old)
+        else module
+        for other, module in configuration.modules.items()
+    }
+    return replace(configuration, modules=modules)
+
+
+def free_name(graph: ConfigurationGraph, path: str, kind: str, wanted: str) -> str:
+    """`kind` is what a declaration's name starts with, such as `local`."""
+    taken = graph.configuration.modules[path].declarations
+    names = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if f"{kind}.{name}" not in taken)

@@ -1,0 +1,212 @@
+"""Edits that change only the order of an apply: `depends_on` and `create_before_destroy`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from tfknot.addrs import Block, join, split_block
+from tfknot.errors import NotMechanicalError
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.staging import with_replacement_order
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.workspace import Workspace
+from tfknot.hcl.references import listed_references
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.model import Configuration, Declaration, Reference
+from tfknot.planning.edits.edit import Edit, free_name, redeclared, written_in
+
+if TYPE_CHECKING:
+    from tfknot.hcl.editing import TextEdit
+    from tfknot.planning.edits.source import ConfigurationText
+
+_FLAG = "create_before_destroy"
+_META = ("count", "for_each", "depends_on", "provider")
+
+
+@dataclass(frozen=True)
+class DropListed(Edit):
+    """Takes entries out of a block's list of addresses."""
+
+    address: str
+    targets: frozenset[str]
+    """Whole addresses of blocks and module calls."""
+    argument: Literal["depends_on", "replace_triggered_by"] = "depends_on"
+
+    @property
+    def alters_actions(self) -> bool:
+        return self.argument == "replace_triggered_by"
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        block, path = source.block(self.address), written_in(source.graph, self.address)[0]
+        holder = block if self.argument == "depends_on" else _lifecycle(block)
+        if holder is None or (attribute := holder.attributes.get(self.argument)) is None:
+            raise NotMechanicalError
+        entries = _entries(attribute)
+        dropped = {at for at, entry in enumerate(entries) if entry and join(path, entry.target) in self.targets}
+        if len(dropped) == len(entries):
+            yield _without(source, holder, attribute)
+        else:
+            yield from source.file(attribute.file).drop_items(attribute, dropped)
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            kept = (
+                found
+                for found in item.references
+                if found.via != self.argument or join(path, found.target) not in self.targets
+            )
+            yield replace(item, references=tuple(kept))
+
+        return redeclared(configuration, path, name, change)
+
+
+@dataclass(frozen=True)
+class NarrowDependency(Edit):
+    """Lets `depends_on` name some outputs of a module, in place of all of it."""
+
+    address: str
+    module: str
+    outputs: tuple[str, ...]
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        path = written_in(source.graph, self.address)[0]
+        attribute = source.block(self.address).attributes["depends_on"]
+        file = source.file(attribute.file)
+        for entry, span in zip(_entries(attribute), file.items(attribute), strict=True):
+            if entry and self._is_whole(path, entry):
+                yield file.replace(span, ", ".join(f"{entry.target}.{output}" for output in self.outputs))
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        path, name = written_in(graph, self.address)
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            whole = [found for found in item.references if self._is_whole(path, found)]
+            narrow = (replace(found, path=(output,)) for found in whole for output in self.outputs)
+            yield replace(item, references=(*(found for found in item.references if found not in whole), *narrow))
+
+        return redeclared(configuration, path, name, change)
+
+    def _is_whole(self, path: str, entry: Reference) -> bool:
+        return entry.via == "depends_on" and join(path, entry.target) == self.module and not entry.path
+
+
+@dataclass(frozen=True)
+class AwaitCreation(Edit):
+    """Lets a read wait for a resource only while that has no id, by making one of its arguments unknown until then."""
+
+    address: str
+    resource: str
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        block, resource = source.block(self.address), source.graph.declarations[self.resource].name
+        bodies = (block, *(inner for inner in block.blocks if inner.type not in ("lifecycle", "dynamic")))
+        arguments = (item for body in bodies for name, item in body.attributes.items() if name not in _META)
+        if (argument := next(arguments, None)) is None:
+            raise NotMechanicalError
+        file, name = source.file(argument.file), self._name(source.graph)
+        span = file.value_span(argument)
+        if file.text(span).startswith("<<"):
+            raise NotMechanicalError
+        yield file.replace(span, f'local.{name} != "" ? {file.text(span)} : null')
+        yield source.add_locals(self.address, {name: f"{resource}.id"})
+
+    def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
+        local, resource = f"local.{self._name(graph)}", graph.declarations[self.resource].name
+
+        def change(item: Declaration) -> Iterator[Declaration]:
+            yield replace(item, references=(*item.references, Reference(local, into=item.arguments[:1])))
+            yield Declaration("local", local, references=(Reference(resource, path=("id",), whole=True),))
+
+        return redeclared(configuration, *written_in(graph, self.address), change)
+
+    def _name(self, graph: ConfigurationGraph) -> str:
+        return free_name(graph, graph.paths[self.address], "local", f"{self.resource.rpartition('.')[2]}_id")
+
+
+@dataclass(frozen=True)
+class SetCreateBeforeDestroy(Edit):
+    """Sets `create_before_destroy` on some resources, or takes it off them."""
+
+    blocks: tuple[Block, ...]
+    value: bool
+    acts_on_changes = True
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.blocks
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        for block in map(source.block, self.blocks):
+            lifecycle = _lifecycle(block)
+            written = lifecycle.attributes.get(_FLAG) if lifecycle else None
+            if not self.value:
+                yield from [_without(source, lifecycle, written)] if lifecycle and written else ()
+            elif written:
+                yield source.file(written.file).replace(written.span, f"{_FLAG} = true")
+            elif lifecycle:
+                yield source.file(lifecycle.file).add_to(lifecycle, f"{_FLAG} = true")
+            else:
+                yield source.file(block.file).add_to(block, f"lifecycle {{\n  {_FLAG} = true\n}}")
+
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+        affected = self.affected(workspace, changes)
+        return with_replacement_order(
+            changes, lambda item: item.block in affected or (self.value and item.action == "create-delete")
+        )
+
+    def affected(self, workspace: Workspace, changes: ChangeSet) -> set[Block]:
+        """The resources that get the setting from this edit or, if it takes the setting off, that still have it."""
+        edited = _in_every_call(workspace.graph, self.blocks) - changes.cut
+        declaring = edited if self.value else workspace.create_before_destroy.declaring.keys() - edited - changes.cut
+        return workspace.upstream(declaring, changes.cut) | declaring
+
+
+@dataclass(frozen=True)
+class UseProvider(Edit):
+    """Lets resources use one provider configuration in place of another. Which lines that takes is left to a person."""
+
+    address: str
+    instead: str
+    acts_on_changes = True
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        raise NotMechanicalError
+
+    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+        # An object whose resource is gone is destroyed by the configuration that the state names.
+        gone = changes.cut.union(workspace.orphans)
+        planned = (
+            replace(item, provider=self.instead) if item.provider == self.address and item.block not in gone else item
+            for item in changes.planned
+        )
+        return replace(changes, planned=tuple(planned))
+
+
+def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Block]) -> set[Block]:
+    """An edit in a module's file holds for every call of that module."""
+    found = set(blocks)
+    origins = {graph.origin(block) for block in found if split_block(block)[0]} - {""}
+    names = {split_block(block)[1] for block in found}
+    twins = (block for block in graph.blocks if origins and graph.declarations[block].name in names)
+    return found.union(block for block in twins if graph.origin(block) in origins)
+
+
+def _lifecycle(block: Body) -> Body | None:
+    return next(iter(block.children("lifecycle")), None)
+
+
+def _entries(attribute: Attribute) -> list[Reference | None]:
+    if not isinstance(attribute.value, list):
+        raise NotMechanicalError
+    return [next(listed_references(attribute._replace(value=item), "depends_on"), None) for item in attribute.value]
+
+
+def _without(source: "ConfigurationText", holder: Body, attribute: Attribute) -> "TextEdit":
+    """A `lifecycle` block goes with its last argument."""
+    is_emptied = holder.type == "lifecycle" and len(holder.attributes) == 1 and not holder.blocks
+    span = holder.span if is_emptied and holder.file == attribute.file else attribute.span
+    return source.file(attribute.file).remove(span)

@@ -1,0 +1,117 @@
+"""Edits that add a block, or move one to where it closes no loop and waits for nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tfknot.addrs import parent_module, resource_type, split_block
+from tfknot.errors import NotMechanicalError
+from tfknot.hcl.outline import traversals
+from tfknot.hcl.syntax import Body
+from tfknot.planning.edits.edit import Edit, free_name
+
+if TYPE_CHECKING:
+    from tfknot.hcl.editing import TextEdit
+    from tfknot.planning.edits.source import ConfigurationText
+
+
+@dataclass(frozen=True)
+class Rename(Edit):
+    """Adds a `moved` block, from another name in the same module."""
+
+    address: str
+    previous: str
+
+    @property
+    def alters_actions(self) -> bool:
+        return True
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        block = source.block(self.address)
+        old, new = split_block(self.previous)[1], split_block(self.address)[1]
+        yield source.file(block.file).add_before(block, f"moved {{\n  from = {old}\n  to   = {new}\n}}")
+
+
+@dataclass(frozen=True)
+class MoveValidation(Edit):
+    """Hands a variable's rules that compare it with another variable to that one."""
+
+    address: str
+    other: str
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        own, other = (source.declared(address) for address in (self.address, self.other))
+        rules = [rule for rule in own.children("validation") if _tests(rule, other.labels[0])]
+        texts = [source.file(rule.file).dedented(rule.span) for rule in rules]
+        if not rules or any("<<" in text for text in texts):
+            raise NotMechanicalError
+        yield from (source.file(rule.file).remove(rule.span) for rule in rules)
+        yield source.file(other.file).add_to(other, "\n\n".join(texts))
+
+
+def _tests(rule: Body, variable: str) -> bool:
+    condition = rule.attributes.get("condition")
+    return condition is not None and any(
+        item.steps[:2] == ("var", variable) for item in traversals(condition.expression)
+    )
+
+
+@dataclass(frozen=True)
+class OwnProvider(Edit):
+    """Gives a data source or a module call of the root module a copy of its provider, less one argument."""
+
+    address: str
+    provider: str
+    argument: str
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        provider, user = source.declared(self.provider), source.block(self.address)
+        file, kind = source.file(provider.file), provider.labels[0]
+        parts = [(name, item.file, item.span) for name, item in provider.attributes.items()]
+        parts += [(block.type, block.file, block.span) for block in provider.blocks]
+        is_plain = not {"alias", "for_each"} & provider.attributes.keys() and all(
+            part[1] == file.name for part in parts
+        )
+        if not is_plain or {"provider", "providers"} & user.attributes.keys():
+            raise NotMechanicalError
+        alias = free_name(source.graph, "", f"provider.{kind}", "lookups")
+        kept = [file.text(span) for name, _, span in sorted(parts, key=lambda part: part[2]) if name != self.argument]
+        lines = "".join(f"  {line}\n" for line in kept)
+        yield file.add_before(provider, f'provider "{kind}" {{\n  alias = "{alias}"\n\n{lines}}}')
+        choice = f"providers = {{ {kind} = {kind}.{alias} }}" if user.type == "module" else f"provider = {kind}.{alias}"
+        yield source.file(user.file).add_to(user, choice)
+
+
+@dataclass(frozen=True)
+class HoistRead(Edit):
+    """Moves a data source that refers to nothing to its module's caller, which passes in what is used of it."""
+
+    address: str
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        graph, path = source.graph, source.graph.paths[self.address]
+        read, call, kind = source.block(self.address), source.block(path), resource_type(self.address)
+        file = source.file(read.file)
+        if {"count", "for_each", "provider"} & read.attributes.keys() or "path." in file.text(read.span):
+            raise NotMechanicalError
+        # Every other call would lack the new variable. A module outside the root's folder likely has some elsewhere.
+        folders = [module.folder for module in source.loaded.modules.values()]
+        if (folder := source.loaded.modules[path].folder).startswith("../") or folders.count(folder) > 1:
+            raise NotMechanicalError
+        label = free_name(graph, parent_module(path), f"data.{kind}", read.labels[1])
+        passed = {}
+        for use in source.uses_in_module(self.address):
+            attribute = use.steps[0] if use.steps else None
+            if not attribute or not (span := source.span_of(use, rf"\.{re.escape(attribute)}")):
+                raise NotMechanicalError
+            words = dict.fromkeys((kind.partition("_")[2], read.labels[1], attribute))
+            name = free_name(graph, path, "var", "_".join(words))
+            passed[name] = f"data.{kind}.{label}.{attribute}"
+            yield source.file(use.file).replace(span, f"var.{name}")
+        if not passed:
+            raise NotMechanicalError
+        yield file.replace(read.span, "\n\n".join(f'variable "{name}" {{}}' for name in passed))
+        text, outer = file.text(read.span), source.file(call.file)
+        yield outer.add_before(call, f'data "{kind}" "{label}" {text[text.index("{") :]}')
+        yield from (outer.add_to(call, f"{name} = {value}") for name, value in passed.items())

@@ -1,0 +1,72 @@
+"""What the parts of one walk share."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tfknot.addrs import Address, Block, is_managed, resource_type
+from tfknot.graph.changes.targeting import TargetedPlan
+from tfknot.lang.environment import Environment
+from tfknot.lang.values import UnseenCause, Value
+from tfknot.planning.prediction.imports import Imports
+from tfknot.planning.prediction.outcomes import Outcomes
+from tfknot.planning.prediction.plan_graph import PlanGraph
+from tfknot.planning.prediction.provider_instances import Providers
+from tfknot.planning.prediction.secret_keys import Secrecy
+from tfknot.planning.prediction.sensitivity import SensitivePaths
+from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
+from tfknot.planning.scenario import Scenario
+from tfknot.providers.planning import Applied
+
+
+@dataclass(repr=False)
+class Evaluated:
+    """What a configuration gave each stored instance. That of the base is what the new one is compared with."""
+
+    configurations: dict[StoredInstance, Applied] = field(default_factory=dict)
+    unseen_repetitions: dict[tuple[str, str], Value] = field(default_factory=dict)
+    """By module instance and name."""
+    file_digests: dict[StoredInstance, bytes] = field(default_factory=dict)
+    """Of the files that a data source reads."""
+    contradicted: set[StoredInstance] = field(default_factory=set)
+    """In the base, the objects whose state differs from it so far that the engine would replace them."""
+    planned: dict[Address, Value] = field(default_factory=dict)
+    """The new value of each managed instance that changes or is imported."""
+    marks: SensitivePaths = field(default_factory=dict)
+    """Only noted for the base."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class WalkContext:
+    environment: Environment
+    plan_graph: PlanGraph
+    stored: StoredIndex
+    providers: Providers
+    scenario: Scenario
+    targeted: TargetedPlan | None
+    """None where the scenario has no targets."""
+    outcomes: Outcomes
+    creating_first: Collection[str]
+    imports: Imports
+    evaluated: Evaluated
+    base: Evaluated | None
+    """In the walk of the base itself this is `evaluated`, as each instance is then compared with itself."""
+    remarked: Mapping[str, UnseenCause]
+    """The nodes whose values may be sensitive where they were not in the base, or the reverse."""
+    secrecy: Secrecy | None = None
+    """Set in a walk that only finds out which keys can be shown."""
+    reads_at_once: bool = False
+    """No data source waits for a pending change. The engine has no such option: it shows what the waiting brings."""
+
+    def visible(self, block: Block, planned: Value, configuration: dict[str, Value]) -> Value:
+        if self.secrecy is None:
+            return planned
+        provider = self.providers.get(self.plan_graph.graph.providers[block])
+        schema = provider.schema("managed" if is_managed(block) else "data", resource_type(block))
+        return self.secrecy.shown(block, schema, planned, configuration)
+
+    def applied(self, stored: StoredInstance | None, now: Applied) -> Applied | None:
+        """Note what the instance is given now, and return what the base gave it."""
+        if stored is None:
+            return None
+        self.evaluated.configurations[stored] = now
+        return self.base.configurations.get(stored) if self.base else None

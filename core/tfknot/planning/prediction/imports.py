@@ -1,0 +1,64 @@
+"""Which instances the `import` blocks fill."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from tfknot.addrs import Address, Block, join
+from tfknot.hcl.syntax import Body
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.values import SetValue, Value
+from tfknot.options import Limits
+from tfknot.planning.prediction.lifecycle import import_target
+from tfknot.planning.prediction.modules import Bindings, ModuleInstance
+from tfknot.readers.configuration.loader import LoadedConfiguration
+
+
+class Imports:
+    def __init__(
+        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]], limits: Limits
+    ) -> None:
+        self._instances = instances
+        self._limits = limits
+        self._blocks: dict[str, list[tuple[str, Body]]] = defaultdict(list)
+        self._targets: dict[Block, set[Address] | None] = {}
+        for path, module in loaded.modules.items():
+            for body in module.merged.others:
+                if body.type == "import" and "to" in body.attributes:
+                    target = import_target(body.attributes["to"], lambda _: 0, limits)
+                    self._blocks[join(path, target.block)].append((path, body))
+
+    def fills(self, block: Block, address: Address) -> bool:
+        """Where a block's imports cannot be worked out, any of its new instances may be one."""
+        if block not in self._blocks:
+            return False
+        if block not in self._targets:
+            try:
+                self._targets[block] = set(self._addresses(block))
+            except EvaluationError:
+                self._targets[block] = None
+        targets = self._targets[block]
+        return targets is None or address in targets
+
+    def _addresses(self, block: Block) -> Iterator[Address]:
+        for path, body in self._blocks[block]:
+            for module in self._instances(path):
+                for bindings in _repetitions(module, body):
+                    evaluate = partial(module.scope.evaluate, bindings=bindings)
+                    target = import_target(body.attributes["to"], evaluate, self._limits)
+                    yield target._replace(module=join(module.address, target.module))
+
+
+def _repetitions(module: ModuleInstance, body: Body) -> list[Bindings]:
+    """Unlike that of a resource, the for_each of an import can be a list."""
+    if "for_each" not in body.attributes:
+        return [{}]
+    items = module.scope.evaluate(body.attributes["for_each"].expression, {})
+    pairs: list[tuple[Value, Value]]
+    if isinstance(items, dict):
+        pairs = list(items.items())
+    elif isinstance(items, tuple):
+        pairs = [(item if isinstance(items, SetValue) else position, item) for position, item in enumerate(items)]
+    else:
+        raise EvaluationError("the for_each of an import block cannot be worked out")
+    return [{"each": {"key": key, "value": value}} for key, value in pairs]

@@ -1,0 +1,246 @@
+"""Plans the instances of managed resources."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from tfknot.addrs import Address, Block, Key, join, resource_type
+from tfknot.hcl.expressions import Expression
+from tfknot.hcl.syntax import Body
+from tfknot.lang.bodies import evaluate_body
+from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, holds_unseen, unseen
+from tfknot.model import Action, ResourceChange
+from tfknot.planning.prediction import lifecycle
+from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.expansion import Expansion
+from tfknot.planning.prediction.gaps import doubt_from
+from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.outcomes import Pending
+from tfknot.planning.prediction.stored import StoredInstance
+from tfknot.planning.prediction.triggers import Transition, Triggers
+from tfknot.providers.planning import Applied, Provider, ResourcePlan
+
+META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
+# These store exactly what they are given, so the state is a better witness than a base that may not have been applied.
+_STORED_AS_GIVEN = ("terraform_data", "null_resource", "time_")
+_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied, as the state differs from it,")
+_REMOVED = OpenObject({}, Unknown())
+"""What a what-if removes: whatever used it has to be given some other value."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _Resource:
+    """One block in one module instance."""
+
+    module: ModuleInstance
+    name: str
+    block: Block
+    body: Body
+    expansion: Expansion
+    spelled_provider: str
+    provider: Provider
+    ignored: lifecycle.IgnoredChanges
+    triggers: list[Expression]
+    replacement: Action
+    changed: dict[Key, Transition] = field(default_factory=dict)
+
+    def action(self, planned: str) -> Action:
+        actions: dict[str, Action] = {"replace": self.replacement, "create": "create", "update": "update"}
+        return actions.get(planned, "no-op")
+
+
+@dataclass
+class _Decision:
+    change: ResourceChange
+    possible: set[Action]
+    causes: set[UnseenCause]
+
+    def allow(self, actions: set[Action], causes: set[UnseenCause] | frozenset[UnseenCause]) -> None:
+        self.possible |= actions
+        self.causes |= causes
+
+    def settled(self) -> ResourceChange:
+        if alternatives := tuple(sorted(self.possible - {self.change.action})):
+            return replace(self.change, alternatives=alternatives, doubt=doubt_from(self.causes))
+        return self.change
+
+
+class ManagedResources:
+    def __init__(self, context: WalkContext) -> None:
+        self._context = context
+        self._triggers = Triggers(context.environment)
+
+    def plan(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
+        context, block = self._context, Block(join(module.path, name))
+        if block not in context.plan_graph.graph.providers:
+            return expansion.collect(dict.fromkeys(expansion.items, _REMOVED))
+        spelled, limits = context.plan_graph.graph.providers[block], context.environment.limits
+        resource = _Resource(
+            module=module,
+            name=name,
+            block=block,
+            body=body,
+            expansion=expansion,
+            spelled_provider=spelled,
+            provider=context.providers.get(spelled),
+            ignored=lifecycle.ignored_paths(body, limits),
+            triggers=lifecycle.triggers(body, limits),
+            replacement=self._replacement(block),
+        )
+        values = {key: self._instance(resource, Address(module.address, name, key)) for key in expansion.items}
+        self._triggers.record(module.address, name, expansion, values, resource.changed)
+        return expansion.collect(values)
+
+    def _replacement(self, block: Block) -> Action:
+        if self._context.plan_graph.graph.declarations[block].skip_destroy:
+            return "create-forget"
+        return "create-delete" if block in self._context.creating_first else "delete-create"
+
+    def _instance(self, resource: _Resource, address: Address) -> Value:
+        context, block = self._context, resource.block
+        if "remove" in context.scenario.effects_on(block, address):
+            return _REMOVED
+        context.outcomes.kept.add(address)
+        stored = context.stored.of(block, address.module).get(address.key)
+        prior = _prior(resource, stored) if stored and stored.current else None
+        if context.targeted and not context.targeted.plans(block, address.module, address.key):
+            return _REMOVED if prior is None else context.visible(block, prior, {})
+
+        bindings = resource.expansion.bindings(address.key)
+        configuration = evaluate_body(resource.module.scope, resource.body, bindings, META_ARGUMENTS)
+        context.outcomes.notice(configuration)
+        if stored and prior is not None:
+            decision, value = self._existing(resource, address, stored, prior, configuration)
+        else:
+            decision, value = self._new(resource, address, configuration)
+        change = decision.settled()
+        context.outcomes.add(change, decision.causes)
+        if change.action != "no-op" or prior is None:
+            context.evaluated.planned[address] = value
+        if decision.possible & context.environment.engine.behaviour.triggering_actions:
+            resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
+        return context.visible(block, value, configuration)
+
+    def _new(self, resource: _Resource, address: Address, configuration: dict[str, Value]) -> tuple[_Decision, Value]:
+        change = ResourceChange(resource.block, address.module, address.key, "create", resource.spelled_provider)
+        if self._context.imports.fills(resource.block, address):
+            # Only the provider can fetch the object, so nothing says how far it is from its configuration.
+            cause = UnseenCause("read", f"importing {resource.block}")
+            self._context.outcomes.imports.append(address)
+            decision = _Decision(replace(change, action="no-op"), {"update", resource.replacement}, {cause})
+            return decision, OpenObject(configuration, unseen(cause, str(address)))
+        decision = _Decision(change, {"create"}, set())
+        if doubt := resource.expansion.doubt or resource.module.doubt:
+            # With no base, a block whose keys are unseen and that has no instance is more often switched off than new.
+            decision.change = change if self._context.base else replace(change, action="no-op")
+            decision.allow({"no-op"}, doubt.causes)
+        return decision, resource.provider.plan(resource_type(resource.block), None, configuration).value
+
+    def _existing(
+        self,
+        resource: _Resource,
+        address: Address,
+        stored: StoredInstance,
+        prior: dict[str, Value],
+        configuration: dict[str, Value],
+    ) -> tuple[_Decision, Value]:
+        effects = self._context.scenario.effects_on(resource.block, address)
+        bindings = resource.expansion.bindings(address.key)
+        fired, trigger_causes = self._triggers.fire(resource.module, resource.triggers, bindings)
+        reason = _forced_reason(stored, "replace" in effects, fired)
+        base = self._base(resource, stored, prior, configuration)
+        plan = _plan(resource, prior, configuration, base, forced=bool(reason))
+        change = _change(resource, address, plan, reason)
+        if stored.address != address:
+            change = replace(change, moved_from=str(stored.address))
+
+        decision = _Decision(change, set(map(resource.action, plan.possible)), set(plan.causes))
+        if fired == Pending.UNLIKELY:
+            decision.allow({resource.replacement}, trigger_causes)
+        elif fired == Pending.LIKELY and reason == "replace_by_triggers":
+            decision.allow({"no-op", "update"}, trigger_causes)
+        if base and base.shows_values and self._context.base and stored in self._context.base.contradicted:
+            decision.allow({resource.replacement}, {_UNAPPLIED_BASE})
+        cause = self._context.remarked.get(resource.block)
+        if cause and "no-op" in decision.possible and not stored.is_up_to_date:
+            decision.allow({"update"}, {cause})
+        if doubt := resource.expansion.doubt or resource.module.doubt:
+            decision.allow({"delete"}, doubt.causes)
+        if "update" in effects and "no-op" in decision.possible:
+            decision.possible = (decision.possible - {"no-op"}) | {"update"}
+            decision.change = (
+                replace(change, action="update", known_change=True) if change.action == "no-op" else change
+            )
+        return decision, plan.value
+
+    def _base(
+        self, resource: _Resource, stored: StoredInstance, prior: dict[str, Value], configuration: dict[str, Value]
+    ) -> Applied | None:
+        context = self._context
+        if resource.ignored == "all":
+            # None of its arguments was applied, so they say nothing to a later revision.
+            return None
+        now = Applied(configuration, resource.provider, resource.ignored)
+        if stored.is_up_to_date:
+            return now
+        base = context.applied(stored, now)
+        if resource_type(resource.block).startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration):
+            return base and base._replace(shows_values=False)
+        if context.base is context.evaluated:
+            alone = _plan(resource, prior, configuration, None, forced=False)
+            if alone.possible == {"replace"} and not all(attribute.unknown for attribute in alone.forcing):
+                context.evaluated.contradicted.add(stored)
+        return base
+
+
+def _plan(
+    resource: _Resource, prior: dict[str, Value], configuration: dict[str, Value], base: Applied | None, *, forced: bool
+) -> ResourcePlan:
+    kind = resource_type(resource.block)
+    return resource.provider.plan(
+        kind, prior, configuration, base=base, ignore_changes=resource.ignored, replace=forced
+    )
+
+
+def _change(resource: _Resource, address: Address, plan: ResourcePlan, reason: str) -> ResourceChange:
+    action = resource.action(plan.action)
+    change = ResourceChange(resource.block, address.module, address.key, action, resource.spelled_provider)
+    if action == "no-op":
+        return change
+    # The engine plans a tainted object as a new one, so none of its attributes is to blame.
+    forcing = () if reason == "replace_because_tainted" else plan.forcing
+    # Where something else brings the replacement, an argument that could be updated in place is no cause of it.
+    attributes = tuple(sorted({item.path[0] for item in forcing})) if reason else plan.attributes
+    return replace(
+        change,
+        reason=reason or ("replace_because_cannot_update" if plan.action == "replace" else ""),
+        forcing=forcing,
+        unknown=plan.unknown,
+        known_change=plan.known_change,
+        changed=plan.changed,
+        attributes=("replace_triggered_by", *attributes) if reason == "replace_by_triggers" else attributes,
+    )
+
+
+def _prior(resource: _Resource, stored: StoredInstance) -> dict[str, Value]:
+    """A `moved` block can change an object's type, and then only its provider knows what becomes of the attributes."""
+    if stored.applied_value is not None:
+        return stored.applied_value
+    attributes, kind = stored.attributes(), resource_type(resource.block)
+    earlier = resource_type(stored.objects.block)
+    if attributes is not None and (earlier, kind) == ("null_resource", "terraform_data"):
+        triggers = attributes.get("triggers")
+        typed = {"value": triggers, "type": ["object", dict.fromkeys(triggers, "string")]} if triggers else None
+        attributes = {"id": attributes.get("id"), "input": None, "output": None, "triggers_replace": typed}
+    elif attributes is None or earlier != kind:
+        hidden = unseen(UnseenCause("attribute", f"what the state holds of {resource.block}"), str(stored.address))
+        return OpenObject(resource.provider.stored_value("managed", kind, attributes) if attributes else {}, hidden)
+    return resource.provider.stored_value("managed", kind, attributes)
+
+
+def _forced_reason(stored: StoredInstance, requested: bool, fired: Pending) -> str:
+    if stored.objects.tainted:
+        return "replace_because_tainted"
+    if requested:
+        return "replace_by_request"
+    return "replace_by_triggers" if fired >= Pending.LIKELY else ""

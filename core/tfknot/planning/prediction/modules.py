@@ -1,0 +1,177 @@
+"""One instance of a module: its variables, locals and outputs, and the instances of the modules that it calls."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from tfknot.addrs import Key, join, spell_key
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.constraints import type_constraint
+from tfknot.lang.conversion import convert
+from tfknot.lang.environment import Environment
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.evaluation import Scope
+from tfknot.lang.types import ANY, Type
+from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, unseen
+from tfknot.planning.prediction.expansion import Expansion
+from tfknot.readers.configuration.loader import LoadedConfiguration
+
+Bindings = Mapping[str, Value]
+
+
+class Host(Protocol):
+    """What a module needs from the walk that it is part of."""
+
+    environment: Environment
+    loaded: LoadedConfiguration
+    cut: frozenset[str]
+    """What a what-if has taken out of the configuration."""
+
+    def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value: ...
+    def ambient(self, kind: str, name: str) -> Value: ...
+    def expand(self, module: "ModuleInstance", name: str, body: Body) -> Expansion: ...
+    def resource(self, module: "ModuleInstance", name: str, body: Body) -> Value: ...
+    def notice(self, value: Value) -> None: ...
+    def sensitive(self, value: Value) -> Value: ...
+
+
+class ModuleInstance:
+    def __init__(
+        self, host: Host, path: str = "", address: str = "", caller: "Caller | None" = None, doubt: Unseen | None = None
+    ) -> None:
+        self.path = path
+        self.address = address
+        self.doubt = doubt
+        """Set where it is not certain that this instance is there."""
+        self.source = host.loaded.modules[path]
+        self.scope = Scope(host.environment, self._resolve)
+        self._host = host
+        self._caller = caller
+        self._values: dict[str, Value] = {}
+        self._under_way: set[str] = set()
+        self._calls: dict[str, tuple[Expansion, dict[Key, ModuleInstance]]] = {}
+
+    def value(self, name: str) -> Value:
+        """Of a declaration, by the name that it has in the model. Each is worked out once."""
+        if name not in self._values:
+            if name in self._under_way:
+                raise EvaluationError(f"{name} refers to itself")
+            self._under_way.add(name)
+            try:
+                self._values[name] = self._compute(name)
+            finally:
+                self._under_way.discard(name)
+        return self._values[name]
+
+    def children(self, call: str) -> dict[Key, "ModuleInstance"]:
+        return self._call(call)[1]
+
+    def _resolve(self, names: tuple[str, ...]) -> Value:
+        kind, name = names[:2]
+        if names == ("path", "module"):
+            return self.source.folder
+        if kind in ("path", "terraform", "tofu"):
+            return self._host.ambient(kind, name)
+        return self.value(".".join(names))
+
+    def _compute(self, name: str) -> Value:
+        merged = self.source.merged
+        kind, _, rest = name.partition(".")
+        if kind == "module":
+            return self._module_value(*rest.split("."))
+        if kind == "local" and rest in merged.local_values:
+            return self._evaluated(merged.local_values[rest])
+        body = merged.blocks.get(name) or self._in_check(name)
+        if kind == "var":
+            return self._variable(rest, body)
+        if kind == "output":
+            return self._marked(body, self._evaluated(body.attributes["value"])) if "value" in body.attributes else None
+        return self._host.resource(self, name, body)
+
+    def _marked(self, body: Body, value: Value) -> Value:
+        """Nothing in the workspace can use an output of the root module."""
+        is_sensitive = self._caller and body.get("sensitive") in (True, "true")
+        return self._host.sensitive(value) if is_sensitive else value
+
+    def _in_check(self, name: str) -> Body:
+        checks = (body for body in self.source.merged.blocks.values() if body.type == "check")
+        for body in (body for check in checks for body in check.children("data")):
+            if join("data", *body.labels) == name:
+                return body
+        raise EvaluationError(f"{name} is not declared")
+
+    def _evaluated(self, attribute: Attribute, bindings: Bindings | None = None) -> Value:
+        value = self.scope.attempt(attribute, bindings or {})
+        self._host.notice(value)
+        return value
+
+    def _variable(self, name: str, body: Body) -> Value:
+        try:
+            declared = body.attributes.get("type")
+            kind = type_constraint(declared.expression, self.scope) if declared else ANY
+            self.scope.variable_types[name] = kind
+            if self._caller is None:
+                value = self._host.root_variable(name, body, kind, self.scope)
+            else:
+                value = self._marked(body, self._caller.argument(name, body))
+            if value is None and body.get("nullable") is False and "default" in body.attributes:
+                value = self._evaluated(body.attributes["default"])
+            return convert(value, kind)
+        except EvaluationError as error:
+            failed = self.scope.failure(body.file, body.line, EvaluationError(f"var.{name}: {error}"))
+            self._host.notice(failed)
+            return failed
+
+    def _call(self, call: str) -> tuple[Expansion, dict[Key, "ModuleInstance"]]:
+        if call not in self._calls:
+            body, path = self.source.merged.blocks[call], join(self.path, call)
+            expansion = self._host.expand(self, call, body)
+            instances = {
+                key: ModuleInstance(
+                    self._host,
+                    path,
+                    join(self.address, call) + spell_key(key),
+                    Caller(self, body, expansion.bindings(key)),
+                    expansion.doubt or self.doubt,
+                )
+                for key in (expansion.items if path in self._host.loaded.modules else ())
+            }
+            self._calls[call] = expansion, instances
+        return self._calls[call]
+
+    def _module_value(self, name: str, output: str | None = None) -> Value:
+        """With `output`, only that one is evaluated, so that two modules can use each other's outputs."""
+        call = f"module.{name}"
+        if call not in self.source.merged.blocks:
+            raise EvaluationError(f"{call} is not declared")
+        path = join(self.path, call)
+        expansion, instances = self._call(call)
+        if path in self._host.cut:
+            return expansion.collect(dict.fromkeys(expansion.items, OpenObject({}, Unknown())))
+        if path not in self._host.loaded.modules:
+            cause, source = UnseenCause("module", path), self.source.calls[call]
+            hidden = {key: OpenObject({}, unseen(cause, self.address, key, *source)) for key in expansion.items}
+            return expansion.collect(hidden)
+        blocks = self._host.loaded.modules[path].merged.blocks
+        wanted = [f"output.{output}"] if output else [name for name in blocks if name.startswith("output.")]
+        names = [name for name in wanted if name in blocks]
+        return expansion.collect(
+            {
+                key: {name.removeprefix("output."): instance.value(name) for name in names}
+                for key, instance in instances.items()
+            }
+        )
+
+
+class Caller:
+    """The module block, as one of its instances sees it."""
+
+    def __init__(self, module: ModuleInstance, body: Body, bindings: Bindings) -> None:
+        self._module = module
+        self._body = body
+        self._bindings = bindings
+
+    def argument(self, name: str, variable: Body) -> Value:
+        attribute = self._body.attributes.get(name) or variable.attributes.get("default")
+        if attribute is None:
+            raise EvaluationError("the module's call does not set it, and it has no default")
+        return self._module._evaluated(attribute, self._bindings)

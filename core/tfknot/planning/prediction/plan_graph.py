@@ -1,0 +1,107 @@
+"""The graph that the engine walks to plan: the configuration's, and the blocks that have left it."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tfknot.addrs import Address, Block, split_block
+from tfknot.engine import Engine
+from tfknot.graph.changes.targeting import TargetedPlan
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.deferral import Deferral
+from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.edges import Edge, Why
+from tfknot.graph.walks import components
+from tfknot.model import Configuration, Declaration
+
+
+class Visit(NamedTuple):
+    node: str
+    path: str
+    declaration: Declaration | None
+    """None for a node that only gives order, such as the end of a module."""
+    starts_module: str = ""
+    """The path of the module that this node expands."""
+
+
+class PlanGraph:
+    def __init__(
+        self, configuration: Configuration, engine: Engine, stored: Mapping[Block, str], in_use: Collection[str]
+    ) -> None:
+        """`stored` gives each managed block of the state, after its moves, and its provider."""
+        left = {block: provider for block, provider in stored.items() if _has_left(block, configuration)}
+        self.graph = ConfigurationGraph(_declaring(left, configuration), engine, in_use)
+        self.orphans = [block for block in left if self.graph.covers(block)]
+        self._orphans = set(self.orphans)
+        # An orphan waits for the provider that the state names, not for the one that its type implies.
+        for block in self._orphans.intersection(self.graph.providers):
+            edges = self.graph.edges[block]
+            del edges[self.graph.providers[block]]
+            edges[left[block]] = Edge(Why.PROVIDER)
+        self._providers = left
+        self._components = list(components(self.graph.edges, self.graph.edges.__getitem__))
+
+    @property
+    def has_loop(self) -> bool:
+        return any(len(component) > 1 for component in self._components)
+
+    def visits(self) -> Iterator[Visit]:
+        """Each node after all that it waits for."""
+        starts = {expand_node(path): path for path in self.graph.configuration.modules if path}
+        for (node,) in self._components:
+            declaration = None if node in self._orphans else self.graph.declarations.get(node)
+            yield Visit(node, self.graph.paths.get(node, ""), declaration, starts.get(node, ""))
+
+    def awaited(self, node: str) -> Iterable[str]:
+        return self.graph.edges[node]
+
+    def targeted(self, targets: Sequence[Address]) -> TargetedPlan:
+        graph = self.graph
+        orphans = {block: [self._providers[block]] for block in self.orphans}
+        return TargetedPlan(
+            targets, graph.engine, blocks=graph.blocks, orphans=orphans, awaited=lambda node: graph.edges.get(node, ())
+        )
+
+    def creating_first(self, targeted: TargetedPlan | None) -> Collection[str]:
+        graph = self.graph
+        if targeted is None:
+            return graph.creating_first
+        return targeted.creating_first(item for item in graph.blocks if graph.declarations[item].create_before_destroy)
+
+    def repeats_over_blocks(self, address: str) -> bool:
+        """Whether the for_each of a block or a module call reads any resource or data source."""
+        graph = self.graph
+        references = graph.references.get(address) or graph.references.get(expand_node(address), [])
+        targets = (target for item in references if item.via == "for_each" for target in graph.targets(item))
+        return any(map(graph.reach, targets))
+
+    def deferring_bits(self, read: Block) -> int:
+        """The managed blocks whose pending changes put this read off."""
+        bits = 0
+        for wait in self._deferral.waits_of(read):
+            bits |= wait.blocks
+        return bits
+
+    @cached_property
+    def _deferral(self) -> Deferral:
+        return Deferral(self.graph)
+
+
+def _has_left(block: Block, configuration: Configuration) -> bool:
+    path, name = split_block(block)
+    return path not in configuration.modules or name not in configuration.modules[path].declarations
+
+
+def _declaring(orphans: Iterable[Block], configuration: Configuration) -> Configuration:
+    """A module that is still called waits for its orphans, and so does all that waits for the module."""
+    added: dict[str, dict[str, Declaration]] = {}
+    for path, name in map(split_block, orphans):
+        if path in configuration.modules:
+            added.setdefault(path, {})[name] = Declaration("resource", name, provider=name.partition("_")[0])
+    modules = {
+        path: replace(module, declarations=module.declarations | added[path]) if path in added else module
+        for path, module in configuration.modules.items()
+    }
+    return replace(configuration, modules=modules)

@@ -1,0 +1,228 @@
+"""Predicts the plan of one configuration over one state, as often as it is asked and with whatever is asked."""
+
+import copy
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from tfknot.engine import Engine
+from tfknot.errors import InputError, LimitError
+from tfknot.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
+from tfknot.options import Limits, Variables
+from tfknot.planning.prediction.applied import Start, after_apply
+from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_flags, unfollowed_options, unread_files
+from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.gaps import gaps_of
+from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
+from tfknot.planning.prediction.refreshed import refreshed_state
+from tfknot.planning.prediction.removals import destroy_all
+from tfknot.planning.prediction.secret_keys import Secrecy, marked_by_schemas
+from tfknot.planning.prediction.stored import read_instances
+from tfknot.planning.prediction.variables import (
+    Given,
+    applied_values,
+    edits_not_read,
+    given_values,
+    root_variables,
+    secret_variables,
+)
+from tfknot.planning.prediction.walk import Revision, Setting, Walk
+from tfknot.planning.scenario import Scenario
+from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.hidden_keys import KeyMask, keys_of
+from tfknot.readers.reader import OpenedInput
+from tfknot.readers.secrets import Secrets, marked_in_state
+from tfknot.text import to_text
+from tfknot.wording import listed
+
+_SELECTED_WORKSPACE = ".terraform/environment"
+
+
+class PlanPredictor:
+    """Walks a configuration over a state. It holds the values of both, but no plan that it returns does."""
+
+    def __init__(
+        self,
+        state: OpenedInput,
+        config: OpenedInput,
+        base: OpenedInput | None,
+        *,
+        variables: Variables,
+        workspace: str | None,
+        engine: Engine,
+        limits: Limits,
+    ) -> None:
+        assert state.artifact.state and state.state_text and config.loaded
+        self.state: State = state.artifact.state
+        self.loaded = config.loaded
+        self._state_text = state.state_text
+        self._writer = state.artifact.engine
+        self._hidden: dict[str, None] = {}
+        """The keys that any plan has hidden so far, so that each has one number in all of them."""
+        self._named_workspace = named_workspace(config.loaded, workspace, variables)
+        self._setting = Setting(
+            engine=engine,
+            limits=limits,
+            instances=read_instances(self.state, state.state_text),
+            workspace=self._named_workspace or "default",
+            root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
+            sensitive_variables=secret_variables(config, base, variables),
+        )
+        self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
+        self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))
+        self.has_variable_options = "var" in self._options or "var-file" in self._options
+        self._proposed = Revision(config.loaded, self._variables)
+        self._base = None
+        self._latest: Walk | None = None
+        self.unread_edits: dict[str, set[str]] = {}
+        if base and base.loaded:
+            applied = applied_values(base.loaded.tree, base.variables, variables, config.folder, limits)
+            if "var-file" not in self._options:
+                self.unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
+            # A missing variable must not cancel out when the change edits a file that gives it a value.
+            for file, names in self.unread_edits.items():
+                applied |= {name: Given(file, None) for name in names if not _has_default(config.loaded, name)}
+            self._base = Revision(base.loaded, applied)
+
+    @cached_property
+    def artifact(self) -> Artifact:
+        """The plan of the configuration as it is."""
+        return self._predict(Scenario(), None)
+
+    def predict(self, scenario: Scenario, loaded: LoadedConfiguration | None = None) -> Artifact:
+        """`loaded` is the configuration with the scenario's edits made."""
+        return self.artifact if scenario == Scenario() else self._predict(scenario, loaded)
+
+    def after(self, scenario: Scenario, loaded: LoadedConfiguration | None = None) -> "PlanPredictor":
+        """A predictor that starts from the state which the apply of this scenario leaves."""
+        walk = self._base_walk if scenario.base else self._latest
+        if walk is None or not (scenario.base or walk.context.scenario == scenario):
+            walk = self._walk(scenario, self._revision(loaded))
+        start = self._start
+        later = copy.copy(self)
+        vars(later).pop("artifact", None)
+        later._start = after_apply(start, walk.context, _changes(walk.context, start.state))
+        later._latest = None
+        return later
+
+    @cached_property
+    def _start(self) -> Start:
+        base = self._base_walk
+        return Start(self.state, self._setting.instances, base.context.evaluated if base else None)
+
+    def _walk(self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False) -> Walk:
+        setting = dataclasses.replace(self._setting, instances=self._start.instances)
+        return _run(Walk(setting, revision, scenario, self._start.base, reads_at_once=reads_at_once))
+
+    def _predict(self, scenario: Scenario, loaded: LoadedConfiguration | None) -> Artifact:
+        revision = self._revision(loaded)
+        # Dropped first, so that two walks are never held at once.
+        self._latest = None
+        walk = self._latest = self._walk(scenario, revision)
+        if may_hide_edits(walk.context.outcomes.changes):
+            unwaited = self._walk(scenario, revision, reads_at_once=True)
+            reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
+        mask = self._mask(walk, revision)
+        protected = prevented_destroys(walk.loaded, walk.context.outcomes.changes)
+        notes = tuple(self._notes(walk, mask))
+        prediction = Prediction(tuple(self._gaps(walk)), notes, self.base_artifact, protected)
+        return self._artifact(walk, mask, prediction, self._start.state)
+
+    def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
+        return Revision(loaded, self._variables) if loaded else self._proposed
+
+    def _mask(self, walk: Walk, revision: Revision) -> KeyMask | None:
+        secret = [key for key in walk.computed_keys if key not in self._stored_keys]
+        if not secret:
+            return None
+        marked = (self._marked_in_state, walk.marked, self._base_walk.marked if self._base_walk else ())
+        secrecy = Secrecy(Secrets(marked), self._writer.behaviour.stores_schema_sensitivity)
+        # An identifier can come from a stored object, or from what the change makes of it.
+        for as_applied in (True, False):
+            if secret:
+                hiding = Walk(self._setting, revision, walk.context.scenario, None, is_base=as_applied, secrecy=secrecy)
+                shown = _run(hiding).keys
+                secret = [key for key in secret if key not in shown]
+        self._hidden |= dict.fromkeys(secret)
+        return KeyMask(self._hidden) if secret else None
+
+    @cached_property
+    def _marked_in_state(self) -> list[object]:
+        return [*marked_in_state(self._state_text), *marked_by_schemas(self._setting.instances)]
+
+    @cached_property
+    def _stored_keys(self) -> set[str]:
+        return {key for instance in self._setting.instances for key in keys_of(instance.address)}
+
+    @cached_property
+    def _base_walk(self) -> Walk | None:
+        return _run(Walk(self._setting, self._base, Scenario(), None, is_base=True)) if self._base else None
+
+    @cached_property
+    def base_artifact(self) -> Artifact | None:
+        walk = self._base_walk
+        if not (walk and self._base):
+            return None
+        return self._artifact(walk, self._mask(walk, self._base), Prediction(), self.state)
+
+    def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:
+        context, scenario = walk.context, walk.context.scenario
+        refreshed = refreshed_state(context, state)
+        if mask:
+            refreshed, state = mask.state(refreshed), mask.state(state)
+        changes = mask.changes(context.outcomes.changes) if mask else context.outcomes.changes
+        plan = Plan(
+            tuple(destroy_all(context, refreshed) if scenario.destroy else changes),
+            "destroy" if scenario.destroy else "normal",
+            errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
+            targets=tuple(map(str, scenario.targets)),
+            previous_state=state,
+            prediction=prediction,
+            null_outputs=tuple(walk.null_outputs),
+        )
+        return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
+
+    def _gaps(self, walk: Walk) -> Iterator[Gap]:
+        yield from gaps_of(walk.context.outcomes)
+        yield from undeclared_flags(walk.loaded, self._variables)
+        yield from unfollowed_options(self._options, walk.context.outcomes.changes)
+        yield from unread_files(self.unread_edits)
+
+    def _notes(self, walk: Walk, mask: KeyMask | None) -> Iterator[str]:
+        if walk.uses_workspace and not self._named_workspace:
+            yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
+        if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
+            yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
+        if imports := walk.context.outcomes.imports:
+            addresses = [str(mask.address(address) if mask else address) for address in imports]
+            yield f"Imported, and taken to match the configuration: {listed(addresses)}."
+        if mask:
+            yield "New keys that are made from sensitive variables or from values in the state are hidden."
+
+
+def _changes(context: WalkContext, state: State) -> Iterable[ResourceChange]:
+    if context.scenario.destroy:
+        return destroy_all(context, refreshed_state(context, state))
+    return context.outcomes.changes
+
+
+def _has_default(loaded: LoadedConfiguration, name: str) -> bool:
+    return "default" in root_variables(loaded)[name].attributes
+
+
+def _run(walk: Walk) -> Walk:
+    try:
+        walk.run()
+    except RecursionError:
+        raise LimitError("a value or an expression is nested too deeply") from None
+    return walk
+
+
+def named_workspace(loaded: LoadedConfiguration, given: str | None, variables: Variables) -> str | None:
+    if name := given or variables.environment.get("TF_WORKSPACE"):
+        return name
+    try:
+        return to_text(loaded.tree.read(_SELECTED_WORKSPACE) or b"").strip() if loaded.tree else None
+    except OSError as error:
+        raise InputError(f"cannot read {_SELECTED_WORKSPACE}: {error.strerror}") from None

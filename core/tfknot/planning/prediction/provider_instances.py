@@ -1,0 +1,62 @@
+"""One `Provider` for each provider configuration of a workspace."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tfknot.addrs import join, parse_provider
+from tfknot.lang.bodies import evaluate_body
+from tfknot.lang.values import UnseenCause, Value, unseen
+from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.providers.planning import Provider
+from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.versions import version_numbers
+from tfknot.text import to_text
+
+_META_ARGUMENTS = frozenset({"alias", "version", "for_each"})
+_LOCKED = re.compile(r'^provider\s+"[^"/]+/([^"]+)"\s*\{\s*version\s*=\s*"([^"]+)"', re.MULTILINE)
+_LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|>|~>|=)?\s*([0-9][0-9.]*)")
+
+
+class Providers:
+    def __init__(self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]]) -> None:
+        """`instances` gives those of the module at a path."""
+        self._loaded = loaded
+        self._instances = instances
+        self._locked = dict(_LOCKED.findall(to_text(loaded.lock_file or b"")))
+        self._configured: dict[str, Provider] = {}
+
+    def get(self, spelling: str) -> Provider:
+        if spelling not in self._configured:
+            address = parse_provider(spelling)
+            source = "/".join(address.source.split("/")[-2:])
+            version = self._locked.get(source) or self._lowest_allowed(source)
+            configuration = self._configuration(address.module, source, address.alias)
+            self._configured[spelling] = Provider(source, version, configuration)
+        return self._configured[spelling]
+
+    def _configuration(self, path: str, source: str, alias: str) -> dict[str, Value]:
+        # A module with a provider block cannot be repeated, so it has one instance.
+        for module in self._instances(path)[:1] if path in self._loaded.modules else ():
+            for name in self._local_names(path, source):
+                if body := module.source.merged.blocks.get(join("provider", name, alias)):
+                    hidden = unseen(UnseenCause("expression", f"the for_each of {join('provider', name, alias)}"))
+                    bindings: dict[str, Value] = {"each": {"key": hidden, "value": hidden}}
+                    return evaluate_body(module.scope, body, bindings, _META_ARGUMENTS)
+        return {}
+
+    def _local_names(self, path: str, source: str) -> list[str]:
+        required = self._loaded.configuration.modules[path].provider_sources
+        return [name for name, other in required.items() if other.endswith(source)] or [source.rpartition("/")[2]]
+
+    def _lowest_allowed(self, source: str) -> str | None:
+        bounds = (bound for constraint in self._constraints(source) for bound in _LOWER_BOUND.findall(constraint))
+        return max(bounds, key=lambda bound: version_numbers(bound) or (), default=None)
+
+    def _constraints(self, source: str) -> Iterator[str]:
+        for path, module in self._loaded.modules.items():
+            for required in (inner for block in module.merged.others for inner in block.children("required_providers")):
+                for name in self._local_names(path, source):
+                    entry = required.get(name)
+                    constraint = entry.get("version") if isinstance(entry, dict) else entry
+                    if isinstance(constraint, str):
+                        yield constraint

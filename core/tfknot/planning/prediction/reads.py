@@ -1,0 +1,143 @@
+"""Reads the instances of data sources, from their stored results, or puts the reads off as the engine does."""
+
+from collections import defaultdict
+from dataclasses import replace as with_fields
+from functools import cached_property
+
+from tfknot.addrs import Address, Block, Key, is_managed, join, resource_type
+from tfknot.hcl.syntax import Body
+from tfknot.lang.bodies import evaluate_body
+from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, derived, holds_unknown, summary, unseen
+from tfknot.model import ResourceChange
+from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.expansion import Expansion
+from tfknot.planning.prediction.file_reads import digest_of_archive, read_local_file
+from tfknot.planning.prediction.gaps import doubt_from
+from tfknot.planning.prediction.managed import META_ARGUMENTS
+from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.outcomes import Awaited, Pending
+from tfknot.planning.prediction.stored import StoredInstance
+from tfknot.providers.planning import Applied, Provider
+
+_MOST_OTHER_RESULTS = 50
+
+
+class DataSources:
+    def __init__(self, context: WalkContext) -> None:
+        self._context = context
+        self._awaited: dict[Block, Awaited] = {}
+        self._results: dict[StoredInstance, dict[str, Value] | None] = {}
+
+    def read(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
+        values: dict[Key, Value] = {}
+        for key in expansion.items:
+            configuration = evaluate_body(module.scope, body, expansion.bindings(key), META_ARGUMENTS)
+            self._context.outcomes.notice(configuration)
+            if body.type == "ephemeral":
+                values[key] = OpenObject(configuration, unseen(UnseenCause("read", body.labels[0]), configuration))
+            else:
+                block, address = Block(join(module.path, name)), Address(module.address, name, key)
+                result = self._instance(block, module.path, address, configuration)
+                values[key] = self._context.visible(block, result, configuration)
+        return expansion.collect(values)
+
+    def _instance(self, block: Block, path: str, address: Address, configuration: dict[str, Value]) -> dict[str, Value]:
+        context = self._context
+        spelled = context.plan_graph.graph.providers[block]
+        provider = context.providers.get(spelled)
+        stored = context.stored.of(block, address.module).get(address.key)
+        base = context.applied(stored, Applied(configuration, provider))
+        deferred, reason, causes = self._deferral(block, path, address, configuration)
+        if deferred < Pending.LIKELY:
+            context.outcomes.reads.append(address)
+        if context.plan_graph.graph.declarations[block].check:
+            # It is read again in the apply, whether or not it could be read now.
+            deferred, reason = Pending.YES, "read_because_check_nested"
+        if not deferred:
+            return self._result(block, provider, stored, configuration, base)
+
+        unknown = provider.deferred(resource_type(block), configuration)
+        change = ResourceChange(
+            block,
+            address.module,
+            address.key,
+            "read" if deferred >= Pending.LIKELY else "no-op",
+            spelled,
+            managed=False,
+            reason=reason,
+            unknown=tuple(name for name, value in unknown.items() if holds_unknown(value)),
+            alternatives={Pending.LIKELY: ("no-op",), Pending.UNLIKELY: ("read",)}.get(deferred, ()),  # type: ignore[arg-type]
+            doubt=doubt_from(causes) if deferred < Pending.YES else "",
+        )
+        context.outcomes.add(change, causes)
+        return unknown if deferred == Pending.YES else _maybe_unknown(unknown, address, causes)
+
+    def _deferral(
+        self, block: Block, path: str, address: Address, configuration: dict[str, Value]
+    ) -> tuple[Pending, str, set[UnseenCause]]:
+        context = self._context
+        held = summary(configuration)
+        if held.unknown:
+            return Pending.YES, "read_because_config_unknown", set()
+        if block not in self._awaited:
+            self._awaited[block] = context.outcomes.awaited_by(path, context.plan_graph.deferring_bits(block))
+        awaited = self._awaited[block]
+        pending = Pending.NO if context.reads_at_once else awaited.pending_for(address.module)
+        if not pending and held.may_be_unknown:
+            return Pending.UNLIKELY, "read_because_config_unknown", set(held.causes)
+        return pending, "read_because_dependency_pending", awaited.causes
+
+    def _result(
+        self,
+        block: Block,
+        provider: Provider,
+        stored: StoredInstance | None,
+        configuration: dict[str, Value],
+        base: Applied | None,
+    ) -> dict[str, Value]:
+        kind = resource_type(block)
+        if file := read_local_file(kind, configuration, self._context.environment.files):
+            return file
+        if stored and self._reads_other_files(kind, stored, configuration):
+            return provider.read(kind, configuration, None)
+        last = self._decoded(provider, kind, stored) if stored else None
+        if last is None:
+            # A read that is new or has moved is answered by any other that asked the same.
+            spelled = self._context.plan_graph.graph.providers[block]
+            others = (self._decoded(provider, kind, other) for other in self._by_type[spelled, kind])
+            last = next((other for other in others if other and provider.answers(kind, configuration, other)), None)
+        return provider.read(kind, configuration, last, base=base)
+
+    def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: dict[str, Value]) -> bool:
+        context = self._context
+        if (digest := digest_of_archive(kind, configuration, context.environment.files)) is None:
+            return False
+        context.evaluated.file_digests[stored] = digest
+        return context.base is not None and context.base.file_digests.get(stored, digest) != digest
+
+    def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> dict[str, Value] | None:
+        if stored not in self._results:
+            attributes = stored.attributes()
+            self._results[stored] = None if attributes is None else provider.stored_value("data", kind, attributes)
+        return self._results[stored]
+
+    @cached_property
+    def _by_type(self) -> dict[tuple[str, str], list[StoredInstance]]:
+        found: dict[tuple[str, str], list[StoredInstance]] = defaultdict(list)
+        index = self._context.stored
+        for block in (block for block in index.blocks if not is_managed(block)):
+            for _, instance in index.instances(block):
+                alike = found[instance.objects.provider, resource_type(block)]
+                if len(alike) < _MOST_OTHER_RESULTS:
+                    alike.append(instance)
+        return found
+
+
+def _maybe_unknown(deferred: dict[str, Value], address: Address, causes: set[UnseenCause]) -> dict[str, Value]:
+    """The value of a read that may or may not be put off."""
+    hidden = with_fields(derived("deferred", str(address)), causes=frozenset(causes), may_be_unknown=True)
+    values: dict[str, Value] = {
+        name: derived("index", hidden, name) if isinstance(value, Unknown) else value
+        for name, value in deferred.items()
+    }
+    return OpenObject(values, hidden) if isinstance(deferred, OpenObject) else values

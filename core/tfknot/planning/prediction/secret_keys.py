@@ -1,0 +1,89 @@
+"""Keeps secrets out of addresses. A `for_each` can make a key of anything, also of a password from the state.
+
+A new key is shown only if the configuration still gives it when all that is sensitive, and all that the state holds
+beside identifiers, is hidden.
+"""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from tfknot.addrs import Block, is_managed, parse_provider, resource_type
+from tfknot.lang.values import OpenObject, UnseenCause, Value, causes_of, identical, unseen
+from tfknot.planning.prediction.stored import StoredInstance
+from tfknot.providers.catalog import Catalog
+from tfknot.providers.tables import Field, Schema
+from tfknot.readers.secrets import Secrets, texts_in
+
+_IDENTIFIER = re.compile(r"(\w+_)?(id|arn|name|zone|region|partition|cidr_block|dns_suffix)s?")
+# The id of these is what they generate, or a digest of a file's content.
+_WITHOUT_IDENTIFIERS = ("random_", "local_")
+HIDDEN = UnseenCause("attribute", "a value from the state")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Secrecy:
+    """Decides what may be seen of an instance."""
+
+    secrets: Secrets = dataclasses.field(default_factory=Secrets)
+    state_marks_schema: bool = False
+    """The state also marks what a provider calls sensitive, which it does not always for a data source."""
+
+    def shown(self, block: Block, schema: Schema | None, planned: Value, configuration: dict[str, Value]) -> Value:
+        """What it was given and its identifiers, where neither is marked or holds anything that is."""
+        if not isinstance(planned, dict):
+            return planned
+        fields = schema.fields if schema else {}
+        has_identifiers = not resource_type(block).startswith(_WITHOUT_IDENTIFIERS)
+        is_recorded = self.state_marks_schema and is_managed(block)
+        shown: dict[str, Value] = {}
+        for name, value in planned.items():
+            given = configuration.get(name)
+            if name in configuration and identical(value, given):
+                is_marked = any(texts_in(list(_marked_in(fields.get(name), value))))
+                is_secret = is_marked or any(map(self.secrets.has, texts_in(value)))
+                shown[name] = unseen(HIDDEN) if is_secret else value
+            elif HIDDEN in causes_of(given) or not (has_identifiers and (name in fields or is_recorded)):
+                shown[name] = unseen(HIDDEN)
+            else:
+                shown[name] = self._identifiers(name, fields.get(name), value)
+        return OpenObject(shown, planned.rest) if isinstance(planned, OpenObject) else shown
+
+    def _identifiers(self, name: str, field: Field | None, value: Value) -> Value:
+        if field and field.sensitive:
+            return unseen(HIDDEN)
+        if field and field.fields and isinstance(value, tuple):
+            return tuple(self._in_block(field, item) for item in value)
+        is_identifier = _IDENTIFIER.fullmatch(name) and not any(map(self.secrets.occur_in, texts_in(value)))
+        return value if value is None or isinstance(value, bool) or is_identifier else unseen(HIDDEN)
+
+    def _in_block(self, block: Field, item: Value) -> Value:
+        if not isinstance(item, dict):
+            return unseen(HIDDEN)
+        return {
+            name: self._identifiers(name, block.fields[name], value) if name in block.fields else unseen(HIDDEN)
+            for name, value in item.items()
+        }
+
+
+def marked_by_schemas(instances: Iterable[StoredInstance]) -> Iterator[object]:
+    @cache
+    def catalog(provider: str) -> Catalog:
+        return Catalog("/".join(parse_provider(provider).source.split("/")[-2:]), None)
+
+    for instance in instances:
+        block, attributes = instance.objects.block, instance.attributes()
+        kind = resource_type(block) if is_managed(block) else f"data.{resource_type(block)}"
+        if schema := catalog(instance.objects.provider).schema(kind, attributes):
+            yield from _marked_in(Field(fields=schema.fields), attributes)
+
+
+def _marked_in(field: Field | None, value: object) -> Iterator[object]:
+    """The parts of an attribute or a nested block that its schema calls sensitive."""
+    if field and field.sensitive:
+        yield value
+    elif field and field.fields:
+        for item in value if isinstance(value, list | tuple) else [value]:
+            for name, inner in item.items() if isinstance(item, dict) else ():
+                yield from _marked_in(field.fields.get(name), inner)

@@ -1,0 +1,277 @@
+"""Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tfknot.addrs import Block, Key, is_managed, join, parent_module
+from tfknot.engine import Engine
+from tfknot.graph.state.moves import find_moves
+from tfknot.hcl.parser import parse_expression
+from tfknot.hcl.syntax import Body
+from tfknot.lang.environment import Environment
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.evaluation import Scope
+from tfknot.lang.literals import literal_value
+from tfknot.lang.types import Primitive, Type
+from tfknot.lang.values import Unseen, UnseenCause, Value, identical, unseen
+from tfknot.options import Limits
+from tfknot.planning.prediction.context import Evaluated, WalkContext
+from tfknot.planning.prediction.expansion import (
+    SINGLE,
+    Expansion,
+    Repetition,
+    UnknownInstancesError,
+    expand,
+    guessed,
+    repetition_of,
+    too_many_instances,
+)
+from tfknot.planning.prediction.files import RepositoryFiles
+from tfknot.planning.prediction.imports import Imports
+from tfknot.planning.prediction.managed import ManagedResources
+from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.outcomes import Outcomes
+from tfknot.planning.prediction.plan_graph import PlanGraph, Visit
+from tfknot.planning.prediction.provider_instances import Providers
+from tfknot.planning.prediction.reads import DataSources
+from tfknot.planning.prediction.removals import plan_deposed, plan_removals
+from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
+from tfknot.planning.prediction.sensitivity import SensitivePaths, marks_of, remarked
+from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
+from tfknot.planning.prediction.variables import Given, Ready
+from tfknot.planning.scenario import Scenario
+from tfknot.readers.configuration.loader import LoadedConfiguration
+
+_VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Setting:
+    """What stays the same from the base to the new configuration."""
+
+    engine: Engine
+    limits: Limits
+    instances: Sequence[StoredInstance]
+    workspace: str
+    root: str
+    """The root module's absolute path."""
+    sensitive_variables: frozenset[str] = frozenset()
+    """The root module's, in either revision: a change cannot bring a secret out by taking its mark away."""
+
+
+@dataclass(frozen=True, repr=False)
+class Revision:
+    loaded: LoadedConfiguration
+    variables: dict[str, Given]
+
+    @cached_property
+    def marks(self) -> SensitivePaths:
+        return marks_of(self.loaded)
+
+
+class Walk:
+    def __init__(
+        self,
+        setting: Setting,
+        revision: Revision,
+        scenario: Scenario,
+        base: Evaluated | None,
+        *,
+        is_base: bool = False,
+        secrecy: Secrecy | None = None,
+        reads_at_once: bool = False,
+    ) -> None:
+        self.loaded = revision.loaded
+        self.cut = scenario.cut
+        self.uses_workspace = False
+        self.keys: dict[str, None] = {}
+        """Those of every for_each."""
+        self.computed_keys: dict[str, None] = {}
+        """Those of a for_each that may have read the state or a sensitive variable."""
+        self.marked: list[Value] = []
+        """The values that the configuration calls sensitive."""
+        self.null_outputs: list[str] = []
+        """Those of the root module."""
+        tree = self.loaded.tree
+        hides = bool(secrecy and setting.sensitive_variables)
+        files = RepositoryFiles(tree, setting.root, setting.limits, hides_variables=hides) if tree else None
+        self._files = files
+        # Whatever nonsensitive() is given has a mark, though maybe one that tfknot cannot see.
+        marks = {"sensitive": self._mark, "nonsensitive": self._unmark}
+        self.environment = Environment(setting.engine, files, setting.limits, extra_functions=marks)
+        self._setting = setting
+        self._variables = revision.variables
+        self._instance_count = 0
+        self._modules = {"": [ModuleInstance(self)]}
+
+        self.configuration = scenario.without_removed(self.loaded.configuration)
+        instances = {item.address: item for item in setting.instances}
+        moves = find_moves(instances, self.configuration, setting.engine)
+        stored = StoredIndex({moves.get(address, address): item for address, item in instances.items()})
+        providers = {block: next(stored.instances(block))[1].objects.provider for block in stored.blocks}
+        plan_graph = PlanGraph(
+            self.configuration,
+            setting.engine,
+            {block: provider for block, provider in providers.items() if is_managed(block)},
+            {instance.objects.provider: None for instance in setting.instances},
+        )
+        self._targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
+        evaluated = Evaluated(marks=revision.marks if is_base else {})
+        self.context = WalkContext(
+            environment=self.environment,
+            plan_graph=plan_graph,
+            stored=stored,
+            providers=Providers(self.loaded, self._instances_of),
+            scenario=scenario,
+            targeted=self._targeted,
+            outcomes=Outcomes(plan_graph.graph),
+            creating_first=plan_graph.creating_first(self._targeted),
+            imports=Imports(self.loaded, self._instances_of, setting.limits),
+            evaluated=evaluated,
+            base=evaluated if is_base else base,
+            remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
+            secrecy=secrecy,
+            reads_at_once=reads_at_once,
+        )
+        self._managed = ManagedResources(self.context)
+        self._data = DataSources(self.context)
+
+    def run(self) -> None:
+        """Values are worked out on demand. Going through them in the graph's order keeps the recursion shallow."""
+        plan_graph = self.context.plan_graph
+        if plan_graph.has_loop:
+            return
+        stopped: set[str] = set()
+        with self.environment.memory:
+            for block in filter(self._is_targeted, plan_graph.orphans):
+                plan_removals(self.context, block, modules=None)
+            for visit in plan_graph.visits():
+                is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
+                if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
+                    stopped.add(visit.node)
+            plan_deposed(self.context, stopped)
+
+    def _is_targeted(self, node: str) -> bool:
+        return self._targeted is None or node in self._targeted.kept
+
+    def _visit(self, visit: Visit) -> bool:
+        """False where the engine's plan would stop here."""
+        declaration = visit.declaration
+        try:
+            if visit.starts_module:
+                self._instances_of(visit.starts_module)
+            if declaration is None or declaration.kind not in _VALUE_KINDS:
+                return True
+            block = Block(join(visit.path, declaration.name))
+            for module in self._instances_of(visit.path):
+                if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
+                    self.null_outputs.append(declaration.name.removeprefix("output."))
+        except UnknownInstancesError as error:
+            self.context.outcomes.unplannable.append(str(error))
+            return False
+        if declaration.kind == "resource":
+            plan_removals(self.context, block, modules={module.address for module in self._instances_of(visit.path)})
+        return True
+
+    def _instances_of(self, path: str) -> list[ModuleInstance]:
+        if path not in self._modules:
+            parent, call = parent_module(path), join(*path.split(".")[-2:])
+            self._modules[path] = [
+                child for module in self._instances_of(parent) for child in module.children(call).values()
+            ]
+        return self._modules[path]
+
+    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+        expansion = self.expand(module, name, body)
+        planner = self._managed.plan if body.type == "resource" else self._data.read
+        return planner(module, name, body, expansion)
+
+    def expand(self, module: ModuleInstance, name: str, body: Body) -> Expansion:
+        repetition, attribute = repetition_of(body)
+        expansion, most = SINGLE, self._setting.limits.instances
+        if attribute:
+            value = module.scope.attempt(attribute, {})
+            try:
+                found = expand(repetition, value, most)
+            except EvaluationError as error:
+                found = module.scope.failure(attribute.file, attribute.line, error)
+            except UnknownInstancesError:
+                if not self.context.scenario.removed:
+                    raise UnknownInstancesError(join(module.path, name)) from None
+                found = unseen(UnseenCause("expression", f"the {repetition} of {join(module.path, name)}"))
+            expansion = self._guess(module, name, repetition, found) if isinstance(found, Unseen) else found
+        if repetition == "for_each":
+            self._note_keys(join(module.path, name), expansion)
+        self._instance_count += len(expansion.items)
+        if self._instance_count > most:
+            raise too_many_instances(most)
+        return expansion
+
+    def _note_keys(self, address: str, expansion: Expansion) -> None:
+        keys = dict.fromkeys(key for key in expansion.items if isinstance(key, str))
+        self.keys |= keys
+        has_read_secrets = self.marked or (self._files and self._files.has_read_variables)
+        if has_read_secrets or self.context.plan_graph.repeats_over_blocks(address):
+            self.computed_keys |= keys
+
+    def _guess(self, module: ModuleInstance, name: str, repetition: Repetition, hidden: Unseen) -> Expansion:
+        context = self.context
+        context.outcomes.notice(hidden)
+        context.evaluated.unseen_repetitions[module.address, name] = hidden
+        settled = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
+        if not settled:
+            context.outcomes.unseen_instances.update(hidden.causes)
+        keys: list[Key] = (
+            context.stored.module_keys(module.address, name)
+            if name.startswith("module.")
+            else list(context.stored.of(Block(join(module.path, name)), module.address))
+        )
+        return guessed(repetition, hidden, keys, settled=settled)
+
+    def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
+        value = self._given(name, body, kind, scope)
+        return self.sensitive(value) if name in self._setting.sensitive_variables else value
+
+    def _given(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
+        given = self._variables.get(name)
+        if given is None and "default" in body.attributes:
+            return scope.evaluate(body.attributes["default"].expression, {})
+        if given is None:
+            self.context.outcomes.noticed.add(UnseenCause("variable", name))
+            return unseen(UnseenCause("variable", name))
+        if given.value is None:
+            return unseen(UnseenCause("variable", name), "as it was last applied")
+        if isinstance(given.value, Ready):
+            return given.value.value
+        if not isinstance(given.value, str):
+            return literal_value(scope, given.value)
+        # From a flag or the environment, only a variable of a complex type is read as an expression.
+        if "type" not in body.attributes or (isinstance(kind, Primitive) and kind is not Primitive.ANY):
+            return given.value
+        return literal_value(scope, parse_expression(given.value, f"{given.origin} {name}", self._setting.limits))
+
+    def sensitive(self, value: Value) -> Value:
+        self.marked.append(value)
+        return unseen(HIDDEN) if self.context.secrecy else value
+
+    def _mark(self, *arguments: Value) -> Value:
+        if len(arguments) != 1:
+            raise EvaluationError("sensitive and nonsensitive take one argument")
+        return self.sensitive(arguments[0])
+
+    def _unmark(self, *arguments: Value) -> Value:
+        return self._mark(*arguments)
+
+    def ambient(self, kind: str, name: str) -> Value:
+        if kind == "path" and name in ("root", "cwd"):
+            return "." if name == "root" else self._setting.root
+        if kind != "path" and name in ("workspace", "env"):
+            self.uses_workspace = True
+            return self._setting.workspace
+        if kind != "path" and name == "applying":
+            return False
+        raise EvaluationError(f"{kind}.{name} is not known")
+
+    def notice(self, value: Value) -> None:
+        self.context.outcomes.notice(value)

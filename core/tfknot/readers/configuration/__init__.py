@@ -1,0 +1,1 @@
+"""Reads a configuration: each module's declarations, and the tree of modules."""

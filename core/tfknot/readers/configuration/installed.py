@@ -1,0 +1,107 @@
+"""Finds the folder of each module call: a local path, what `init` installed, or a copy from elsewhere."""
+
+import posixpath
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.errors import InputError
+from tfknot.options import Limits, ModuleFinder
+from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
+from tfknot.readers.configuration.trees import DiskTree, FileTree, MountedTree
+from tfknot.readers.configuration.versions import satisfies
+from tfknot.text import to_utf8
+
+MODULES_FOLDER = ".terraform/modules"
+MANIFEST = f"{MODULES_FOLDER}/modules.json"
+_BEFORE_THE_HOST = re.compile(r"^(\w+::)?([\w+]+://)?([^/]*@)?(registry\.(terraform\.io|opentofu\.org)/)?")
+_S3_HOST = re.compile(r"(?:([\w.-]+)\.)?s3[\w.-]*\.amazonaws\.com/")
+_SUBFOLDER = re.compile(r"(?<![:/])//([^?]*)")
+
+
+class ManifestEntry(Struct, rename="pascal"):
+    """A module in the engine's manifest."""
+
+    key: str = ""
+    dir: str = ""
+    source: str = ""
+    version: str = ""
+
+    def fits(self, call: ModuleCall) -> bool:
+        """False where the call now asks for another module, or another release, than the one that was installed."""
+        if self.source and _identity(self.source) != _identity(call.source):
+            return False
+        return not self.version or satisfies(self.version, call.version)
+
+
+class Manifest(Struct, rename="pascal"):
+    modules: list[ManifestEntry] | None = None
+
+
+class ModuleLocator:
+    def __init__(
+        self, tree: FileTree, limits: Limits, finder: ModuleFinder | None = None, lender: "ModuleLocator | None" = None
+    ) -> None:
+        """`lender` is another revision of the same root, whose modules serve where a call is written the same."""
+        self.tree = MountedTree(tree)
+        self._limits = limits
+        self._finder = finder
+        self._lender = lender
+        self._installed = _read_manifest(tree)
+        self._found: dict[ModuleCall, str] = {}
+        self.outgrown: list[str] = []
+        """The paths of the calls that the installed module no longer fits."""
+
+    def locate(self, key: str, parent: str, call: ModuleCall) -> str | None:
+        # What `init` installed for such a call may come from other variables, or from another revision.
+        if call == COMPUTED:
+            return None
+        source = call.source.replace("\\", "/")
+        if source.startswith(("./", "../")):
+            return posixpath.normpath(posixpath.join(parent, source))
+        record = self._installed.get(key)
+        if record and not record.fits(call):
+            self.outgrown.append(".".join(f"module.{name}" for name in key.split(".")))
+        folder = record.dir.replace("\\", "/") if record and record.fits(call) else self._mount(key, call)
+        if folder is not None:
+            self._found[call] = folder
+        return folder
+
+    def _mount(self, key: str, call: ModuleCall) -> str | None:
+        """The whole package is mounted, since a module in a subfolder may call its neighbours."""
+        subfolder = posixpath.normpath(match[1].strip("/")) if (match := _SUBFOLDER.search(call.source)) else "."
+        if subfolder.startswith(".."):
+            return None
+        upwards = [] if subfolder == "." else [".."] * len(subfolder.split("/"))
+        at = f"{MODULES_FOLDER}/{key}"
+        # `init` links to a folder that is named by its absolute path, so that holds the other revision's edits.
+        is_link = call.source.startswith(("/", "file:"))
+        if self._lender and not is_link and (lent := self._lender._found.get(call)):
+            self.tree.mount(at, self._lender.tree, posixpath.normpath(posixpath.join(lent, *upwards)))
+        elif self._finder and (path := self._finder(key, call.source, call.version)):
+            package = Path(posixpath.normpath(path.joinpath(*upwards)))
+            self.tree.mount(at, DiskTree(package, self._limits, package), ".")
+        else:
+            return None
+        return posixpath.normpath(posixpath.join(at, subfolder))
+
+
+def _identity(source: str) -> tuple[list[str], set[str]]:
+    """What stays the same when the engine spells a source out for its manifest, or a credential in it changes."""
+    location, _, query = unquote(source).partition("?")
+    place = _BEFORE_THE_HOST.sub("", location)
+    if bucket := _S3_HOST.match(place):
+        place = f"s3/{bucket[1] or ''}/{place[bucket.end() :]}"
+    steps = [step.removesuffix(".git") for step in re.split(r"[/:\\]", place.lower()) if step not in ("", ".")]
+    return steps, {option for option in query.split("&") if option.startswith(("ref=", "rev=", "version="))}
+
+
+def _read_manifest(tree: FileTree) -> dict[str, ManifestEntry]:
+    try:
+        manifest = msgspec.json.decode(to_utf8(tree.read(MANIFEST) or b"{}"), type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise InputError(f"{MANIFEST} is damaged: run `terraform init` again") from None
+    return {record.key: record for record in manifest.modules or ()}

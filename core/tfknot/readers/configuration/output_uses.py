@@ -1,0 +1,112 @@
+"""Which outputs of another workspace a module's expressions take. A state holds a copy of them all."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tfknot.hcl import expressions as nodes
+from tfknot.hcl.syntax import Body
+from tfknot.model import OutputNeed, OutputUse
+from tfknot.readers.configuration.merging import MergedModule
+
+_HOLDERS = {"terraform_remote_state": ("outputs",), "tfe_outputs": ("values", "nonsensitive_values")}
+_STRENGTH: tuple[OutputNeed, ...] = ("guarded", "unknown", "required")
+_Steps = tuple[str | None, ...]
+
+
+def output_uses(module: MergedModule) -> dict[str, OutputUse]:
+    """By the name of each data source that reads another workspace."""
+    readers = {
+        name: block for name, block in module.blocks.items() if block.type == "data" and block.labels[0] in _HOLDERS
+    }
+    if not readers:
+        return {}
+    # A local that only gives the outputs a shorter name is followed.
+    aliases = {
+        name: steps
+        for name, attribute in module.local_values.items()
+        if (steps := _steps(attribute.expression)) and _output(steps, readers) == (_reader(steps, readers), None)
+    }
+    expressions = [attribute.expression for name, attribute in module.local_values.items() if name not in aliases]
+    expressions += [item for block in (*module.blocks.values(), *module.others) for item in _expressions(block)]
+    needs: dict[str, dict[str | None, OutputNeed]] = defaultdict(dict)
+    for steps, need in (found for expression in expressions for found in _references(expression)):
+        if steps[0] == "local" and steps[1:2] and steps[1] in aliases:
+            steps = (*aliases[str(steps[1])], *steps[2:])
+        if read := _output(steps, readers):
+            reader, output = read
+            needs[reader][output] = max(need, needs[reader].get(output, need), key=_STRENGTH.index)
+    return {
+        name: OutputUse({output: need for output, need in needs[name].items() if output}, None in needs[name])
+        for name in readers
+    }
+
+
+def required_references(body: Body) -> Iterator[_Steps]:
+    """Those that are evaluated whatever the conditions, and whose failure nothing catches."""
+    found = (each for expression in _expressions(body) for each in _references(expression))
+    return (steps for steps, need in found if need == "required")
+
+
+def _reader(steps: _Steps, readers: dict[str, Body]) -> str | None:
+    name = ".".join(filter(None, steps[:3]))
+    return name if name in readers else None
+
+
+def _output(steps: _Steps, readers: dict[str, Body]) -> tuple[str, str | None] | None:
+    """The data source, and the output's name or None for any. None where no output is taken."""
+    if not (reader := _reader(steps, readers)):
+        return None
+    block = readers[reader]
+    rest = steps[4:] if {"count", "for_each"} & block.attributes.keys() else steps[3:]
+    if rest and rest[0] and rest[0] not in _HOLDERS[block.labels[0]]:
+        return None
+    return reader, next(iter(rest[1:]), None)
+
+
+def _expressions(body: Body) -> Iterator[nodes.Expression]:
+    yield from (attribute.expression for name, attribute in body.attributes.items() if name != "depends_on")
+    for block in body.blocks:
+        yield from _expressions(block)
+
+
+def _references(expression: nodes.Expression) -> Iterator[tuple[_Steps, OutputNeed]]:
+    pending: list[tuple[nodes.Expression, OutputNeed]] = [(expression, "required")]
+    while pending:
+        node, need = pending.pop()
+        # The engine drops the errors of a branch that is not taken, and a loop may have no turns.
+        maybe: OutputNeed = "unknown" if need == "required" else need
+        match node:
+            case nodes.FunctionCall("lookup", (collection, nodes.Literal(str(name)), *default)) if steps := _steps(
+                collection
+            ):
+                yield (*steps, name), "guarded" if default else need
+                pending += ((item, need) for item in default)
+            case nodes.FunctionCall("try", (*attempts, last)):
+                pending += [*((item, "guarded") for item in attempts), (last, maybe if attempts else need)]
+            case nodes.FunctionCall("can", arguments):
+                pending += ((item, "guarded") for item in arguments)
+            case nodes.Conditional() | nodes.For():
+                first, *others = nodes.children(node)
+                pending += [(first, need), *((item, maybe) for item in others)]
+            case _:
+                if steps := _steps(node):
+                    yield steps, need
+                pending += ((item, need) for item in nodes.children(node))
+
+
+def _steps(node: nodes.Expression) -> _Steps:
+    """Empty for what is no reference. None stands for a computed key or a splat."""
+    if isinstance(node, nodes.Access) and isinstance(node.source, nodes.Variable):
+        return (node.source.name, *_names(node.steps))
+    return ()
+
+
+def _names(steps: tuple[nodes.Step, ...]) -> Iterator[str | None]:
+    for step in steps:
+        match step:
+            case str(name) | nodes.Subscript(nodes.Literal(str(name))):
+                yield name
+            case nodes.Splat(inner):
+                yield from (None, *_names(inner))
+            case _:
+                yield None

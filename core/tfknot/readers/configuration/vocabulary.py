@@ -1,0 +1,78 @@
+"""The blocks and meta-arguments that tfknot knows. Any other may bear on the graph, so it is reported."""
+
+from collections.abc import Iterator
+
+from tfknot.hcl.references import keyword
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.model import Gap
+from tfknot.readers.configuration.merging import MergedModule
+
+_TOP_LEVEL = {
+    *("resource", "data", "ephemeral", "action", "module", "provider", "variable", "output", "check", "locals"),
+    *("moved", "removed", "import", "terraform", "language", "atlas"),
+}
+_CONDITION = {"condition", "error_message"}
+_DESCRIPTIVE = {"description", "type", "sensitive", "ephemeral", "deprecated"}
+# Only the blocks whose contents the engine defines. A provider defines most of a resource's.
+_CONTENTS = {
+    "lifecycle": {
+        *("create_before_destroy", "prevent_destroy", "ignore_changes", "replace_triggered_by", "destroy", "enabled"),
+        *("precondition", "postcondition", "action_trigger"),
+    },
+    "action_trigger": {"events", "actions", "condition", "on_failure"},
+    "action": {"count", "for_each", "provider", "config"},
+    "variable": _DESCRIPTIVE | {"default", "nullable", "const", "validation"},
+    "output": _DESCRIPTIVE | {"value", "depends_on", "precondition"},
+    "terraform": {
+        *("required_version", "required_providers", "provider_meta", "experiments", "language"),
+        *("backend", "cloud", "state_store", "encryption"),
+    },
+    "check": {"data", "assert"},
+    "moved": {"from", "to"},
+    "removed": {"from", "lifecycle", "provisioner", "connection"},
+    "import": {"to", "id", "identity", "provider", "for_each"},
+    **dict.fromkeys(("precondition", "postcondition", "validation", "assert"), _CONDITION),
+}
+# By block type and argument: the words that decide when something runs.
+_KEYWORDS = {
+    ("action_trigger", "events"): {"before_create", "after_create", "before_update", "after_update"},
+    ("provisioner", "when"): {"create", "destroy"},
+}
+_LONGEST_NAME = 80
+
+
+def unknown_in(merged: MergedModule) -> Iterator[Gap]:
+    for block in (*merged.blocks.values(), *merged.others):
+        if block.type in _TOP_LEVEL:
+            yield from _unknown_within(block)
+        else:
+            yield _gap("block", block.type, "block type {}", block.file, block.line)
+
+
+def _unknown_within(block: Body) -> Iterator[Gap]:
+    known = _CONTENTS.get(block.type)
+    what = f"setting {{}} of {block.type}"
+    for name, attribute in block.attributes.items():
+        if known is not None and name not in known:
+            yield _gap("argument", name, what, attribute.file, attribute.line)
+        elif words := _KEYWORDS.get((block.type, name)):
+            yield from _unknown_keywords(name, attribute, words)
+    for inner in block.blocks:
+        is_engines = inner.type == "lifecycle" or (block.type, inner.type) == ("resource", "provisioner")
+        if is_engines or (known is not None and inner.type in known):
+            yield from _unknown_within(inner)
+        # A module's inputs are all arguments, so any block in a call is the engine's.
+        elif known is not None or block.type == "module":
+            yield _gap("argument", inner.type, what, inner.file, inner.line)
+
+
+def _unknown_keywords(name: str, attribute: Attribute, known: set[str]) -> Iterator[Gap]:
+    for word in map(keyword, attribute.value if isinstance(attribute.value, list) else [attribute.value]):
+        if word not in known:
+            yield _gap("keyword", word, f"word {{}} in {name}", attribute.file, attribute.line)
+
+
+def _gap(kind: str, name: str, what: str, file: str, line: int) -> Gap:
+    name = name[:_LONGEST_NAME]
+    message = f"tfknot does not know the {what.format(name)} ({file}:{line}), so a cycle through it would go unseen."
+    return Gap(kind, name, message)

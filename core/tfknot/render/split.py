@@ -1,0 +1,71 @@
+"""A proposed split, for terminals, scripts and pull requests."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+
+from tfknot.render.common import printable
+from tfknot.render.json import as_json
+from tfknot.render.markdown import as_inline_markdown
+from tfknot.report.split import Cost, Crossing, Split
+from tfknot.wording import counted, duration, listed
+
+_SHOWN_ADDRESSES = 12
+_WIDTH = 120
+_NEXT = "Review the parts, then run `sh split.sh` beside them. No state has been touched."
+
+
+def as_text(split: Split) -> str:
+    lines = [_headline(split)]
+    for title, items in _sections(split):
+        lines += ["", printable(title)]
+        for item in map(printable, items):
+            lines += textwrap.wrap(
+                item,
+                _WIDTH,
+                initial_indent="  ",
+                subsequent_indent="    ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    return "\n".join([*lines, *(["", _NEXT] if split.parts else []), ""])
+
+
+def as_markdown(split: Split) -> str:
+    lines = [f"## tfknot: {as_inline_markdown(_headline(split))}"]
+    for title, items in _sections(split):
+        lines += ["", f"**{as_inline_markdown(title)}**", "", *(f"- {as_inline_markdown(item)}" for item in items)]
+    return "\n".join([*lines, *(["", _NEXT] if split.parts else []), ""])
+
+
+FORMATS: dict[str, Callable[[Split], str]] = {"text": as_text, "json": as_json, "markdown": as_markdown}
+
+
+def _headline(split: Split) -> str:
+    if not split.parts:
+        return f"No cut helps ({split.engine})"
+    return f"{len(split.parts)} parts, to be applied in this order ({split.engine})"
+
+
+def _sections(split: Split) -> Iterator[tuple[str, list[str]]]:
+    yield "Before", [_cost(split.before)]
+    folders = {part.name: part.folder for part in split.parts}
+    for part in split.parts:
+        lines = [_cost(part), f"Holds {listed(part.addresses, _SHOWN_ADDRESSES)}", f"State: {part.state_key}"]
+        lines += [f"Outputs: {listed(part.outputs, _SHOWN_ADDRESSES)}"] if part.outputs else []
+        lines += [_crossing(item, folders[item.producer]) for item in split.crossings if item.consumer == part.name]
+        yield f"Part {part.folder}", lines
+    if split.notes:
+        yield "Notes", list(split.notes)
+
+
+def _cost(cost: Cost) -> str:
+    return (
+        f"{counted(cost.instances, 'instance')}; a plan takes {duration(cost.plan_seconds)}, and with the costliest "
+        f"replacement {duration(cost.replacement_seconds)}"
+    )
+
+
+def _crossing(item: Crossing, folder: str) -> str:
+    if item.kind == "depends_on":
+        return f"{item.source} depends_on {item.target} ({item.origin}): now only an order, apply {folder} first"
+    return f"{item.source} reads {item.target} from {folder} ({item.origin})"

@@ -1,0 +1,328 @@
+"""The typed report. Its JSON form is a public format: add fields, with defaults, and never change one."""
+
+import hashlib
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from tfknot.engine import Engine
+from tfknot.model import Action, Gap, Ignore
+
+Severity = Literal["info", "warning", "critical"]
+Verdict = Literal["yes", "no", "maybe", "unknown"]
+TimeCauseKind = Literal[
+    "block-read",
+    "module-read",
+    "for-each",
+    "distinct",
+    "module-depends-on",
+    "dependencies",
+    "module-calls",
+    "blocks",
+    "instances",
+    "change",
+    "start",
+]
+Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds"]
+EvidenceKind = Literal["state", "configuration", "changes", "log"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+RULES: tuple[str, ...]
+"""The ids in `tfknot.rules.registry`."""
+
+if not TYPE_CHECKING:
+    # The rules import this module, so their table is only read when someone asks for it.
+    def __getattr__(name: str) -> tuple[str, ...]:
+        if name != "RULES":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return tuple(import_module("tfknot.rules.registry").RULES_BY_ID)
+
+
+def finding_id(rule: str, *cause: str) -> str:
+    """Name a finding by its root cause, so that the id outlives changing counts. Unique within one workspace."""
+    digest = hashlib.sha256("\0".join(cause).encode(errors="replace")).hexdigest()
+    return f"{rule}-{digest[:12]}"
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """One step of a loop or a chain. In a loop, `source` waits for `target`."""
+
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+    reason: str
+    origin: str = ""
+    """A file and line, or "stored in state"."""
+
+
+class Step(Struct, frozen=True):
+    """One change of a scenario."""
+
+    action: Literal["update", "replace", "remove", "destroy"]
+    address: str
+
+
+class Fix(Struct, frozen=True, kw_only=True):
+    kind: str
+    summary: str
+    simulated: bool = False
+    effect: str = "Not simulated."
+    addresses: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Quoted for a POSIX shell, to be run in order."""
+    for_authors_of: str = ""
+    """The call of a registry or git module, where the fix edits that module's code and so is not the team's to make."""
+    patch: str | msgspec.UnsetType = msgspec.UNSET
+    """The edit, for `git apply`. It holds source text, so it is there only where the caller asked for patches."""
+
+    @property
+    def patch_name(self) -> str:
+        """A file name that changes only with the patch."""
+        return f"{self.kind}-{hashlib.sha256((self.patch or '').encode()).hexdigest()[:6]}.patch"
+
+    @property
+    def instruction(self) -> str:
+        """The summary, led by whom it is for."""
+        return f"For the authors of {self.for_authors_of}: {self.summary}" if self.for_authors_of else self.summary
+
+
+class Location(Struct, frozen=True, kw_only=True):
+    address: str
+    file: str
+    """Relative to the root module."""
+    line: int
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    rule: str
+    severity: Severity
+    summary: str
+    """What is wrong, in one sentence."""
+    why: str = ""
+    addresses: tuple[str, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    """Least invasive first."""
+    pattern: str | None = None
+    loop: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
+    scenario: tuple[Step, ...] | msgspec.UnsetType = msgspec.UNSET
+    chain: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
+    """Cause to effect, for findings that are not about a loop. Like `loop` and `scenario`, falsy where absent."""
+    assumes: str | None = None
+    introduced: bool | None = None
+    """Whether the change brings this finding. None where there is nothing to compare with."""
+    locations: tuple[Location, ...] = ()
+    """Where its blocks stand. For one in a remote module, the team's call of that module."""
+    measure: Measure | msgspec.UnsetType = msgspec.UNSET
+    """The figure that a `growth` finding is about."""
+
+    def reaches(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+
+    @property
+    def counts(self) -> bool:
+        """Whether a check of the change heeds it. A cycle fails the plan whoever introduced it, so it always counts."""
+        return self.introduced is not False or (self.rule == "cycle" and self.reaches("critical"))
+
+
+class IgnoredFinding(Struct, frozen=True, kw_only=True):
+    finding: Finding
+    ignore: Ignore
+
+
+class GraphSize(Struct, frozen=True, kw_only=True):
+    resources: int = 0
+    instances: int = 0
+    edges: int = 0
+    cross_provider_edges: int = 0
+    cross_alias_edges: int = 0
+
+
+class Pair(Struct, frozen=True, kw_only=True):
+    """The edges between two blocks, two modules or two provider configurations."""
+
+    dependent: str
+    dependency: str
+    edges: int
+    cross_provider_edges: int = 0
+    cross_alias_edges: int = 0
+
+
+class Contributors(Struct, frozen=True, kw_only=True):
+    """The heaviest pairs, those that cross providers first."""
+
+    blocks: tuple[Pair, ...] = ()
+    modules: tuple[Pair, ...] = ()
+    providers: tuple[Pair, ...] = ()
+
+
+class WorstCase(Struct, frozen=True, kw_only=True):
+    replace: str
+    instances: int
+    destroy_edges: int
+    cross_provider_checks: int
+    estimated_seconds: float
+    extrapolated: bool = False
+
+
+class InstanceAction(Struct, frozen=True, kw_only=True):
+    """What happens to one managed instance."""
+
+    address: str
+    action: Action
+    certain: bool = True
+    attributes: tuple[str, ...] = ()
+    """The names of the attributes that cause it."""
+    deposed: bool = False
+    """It is a leftover object of the instance that is destroyed."""
+
+
+class Doubt(Struct, frozen=True, kw_only=True):
+    """A block whose instances' action a prediction could not settle."""
+
+    address: str
+    instances: int
+    actions: tuple[Action, ...]
+    """The likeliest first."""
+    reason: str
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    instances: int
+    destroy_edges: int
+    cross_provider_checks: int
+    estimated_seconds: float
+    extrapolated: bool = False
+    cycle: Verdict
+    deferred_reads: tuple[str, ...] = ()
+    assumes: str | None = None
+    predicted: bool = False
+    """No plan was read."""
+    actions: tuple[InstanceAction, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+
+class TimeCause(Struct, frozen=True, kw_only=True):
+    """One share of a plan's time."""
+
+    kind: TimeCauseKind
+    seconds: float
+    summary: str
+    address: str = ""
+    """The block or module call; where the share is spread over several, the heaviest."""
+    file: str = ""
+    line: int = 0
+    others: int = 0
+    """How many more blocks and calls share it."""
+    target: str = ""
+    """What a `block-read` or a `module-read` reads."""
+    fixes: tuple[Fix, ...] = ()
+    """Least invasive first. Only for a large share of a plan that takes seconds."""
+
+
+class PlanTime(Struct, frozen=True, kw_only=True):
+    """The CPU time of a whole plan, with the change if there is one."""
+
+    estimated_seconds: float
+    extrapolated: bool = False
+    unchanged_seconds: float = 0
+    """The part that is paid on every run, with no change too."""
+    causes: tuple[TimeCause, ...] = ()
+    """The heaviest first."""
+    partial: bool = False
+    """The evidence hides some causes, so the plan can take longer."""
+    notes: tuple[str, ...] = ()
+    """What the estimate leaves out."""
+
+    @property
+    def own_seconds(self) -> float:
+        """Without the start of the engine and its providers, which even an empty workspace pays."""
+        return self.estimated_seconds - sum(cause.seconds for cause in self.causes if cause.kind == "start")
+
+
+class Blockers(NamedTuple):
+    """All that keeps a check, such as `--fail-on` or a commit status, from passing."""
+
+    findings: tuple[Finding, ...]
+    rejections: tuple[Gap, ...]
+    """The engine refuses the plan. Like a finding, that fails the check."""
+    unseen: tuple[Gap, ...]
+    """Part of the change was not seen, or a cycle is not ruled out. The check has no answer."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema_version: int = 1
+    engine: Engine
+    evidence: tuple[EvidenceKind, ...]
+    graph: GraphSize
+    worst_case: WorstCase | None = None
+    change: Change | None = None
+    findings: tuple[Finding, ...] = ()
+    """The most severe first."""
+    contributors: Contributors = Contributors()
+    configuration_age_seconds: float | None = None
+    """Set where the configuration was kept from an earlier plan."""
+    notes: tuple[str, ...] = ()
+    """What the evidence could not show, and where a search stopped early."""
+    gaps: tuple[Gap, ...] = ()
+    """What tfknot could not see or does not understand."""
+    partial_evidence: tuple[EvidenceKind, ...] = ()
+    """The evidence that was there only in part, as in plan JSON or a plan with `-target`."""
+    module_sources: dict[str, str] = {}
+    """By module path: host and path, without credentials or version."""
+    plan_time: PlanTime | None = None
+    """None in a report that an earlier release stored, and for an error log."""
+    ignored: tuple[IgnoredFinding, ...] = ()
+    """They are not among `findings`, so they neither fail a check nor alert."""
+    ignores: tuple[Ignore, ...] = ()
+    """All that count, whether or not they cover a finding."""
+
+    def blockers(self, severity: Severity) -> Blockers:
+        """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""
+        return Blockers(
+            findings=tuple(finding for finding in self.findings if finding.counts and finding.reaches(severity)),
+            rejections=tuple(gap for gap in self.gaps if gap.is_rejection),
+            unseen=tuple(gap for gap in self.gaps if gap.hides_change and not gap.is_rejection),
+        )
+
+    def fails(self, severity: Severity) -> bool:
+        """Whether a finding that counts is this severe, or the engine refuses the plan."""
+        blockers = self.blockers(severity)
+        return bool(blockers.findings or blockers.rejections)
+
+    @property
+    def fixes(self) -> list[Fix]:
+        """Those of the findings, in order, and then those of the plan's time."""
+        causes = self.plan_time.causes if self.plan_time else ()
+        groups = [*(finding.fixes for finding in self.findings), *(cause.fixes for cause in causes)]
+        return [fix for group in groups for fix in group]
+
+    @property
+    def misses_change(self) -> bool:
+        """Whether a gap may hide part of the change."""
+        return self.change is not None and any(gap.hides_change for gap in self.gaps)
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether having no finding would be good news: all was seen, and the change, if any, has no cycle."""
+        return not self.gaps and (self.change is None or self.change.cycle == "no")
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = msgspec.json.decode(self.to_json())
+        return document
+
+    @classmethod
+    def from_json(cls, data: bytes | str) -> "Report":
+        return msgspec.json.decode(data, type=cls)
+
+
+class BlockSize(Struct, frozen=True, array_like=True):
+    """A block's instances, and the edges from them to their dependencies."""
+
+    instances: int
+    edges: int
+    cross_alias_edges: int

@@ -1,0 +1,120 @@
+"""`broken-remote-state`: a state or an output that this workspace reads is gone, or a plan would take it away."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from tfknot.model import Configuration, OutputNeed
+from tfknot.report import Finding, Fix, finding_id
+from tfknot.report.links import OutputRemovals, WorkspaceLink
+from tfknot.rules.links import addresses, by_producer, named
+from tfknot.rules.rule import Rule
+from tfknot.wording import listed, verb
+
+RULE = Rule(id="broken-remote-state", title="Broken link to another workspace", needs=("fleet",))
+
+_NOT_KNOWN = (
+    "A state holds a copy of every output, used or not. Only the consumer's configuration shows which it takes."
+)
+_Loss = tuple[WorkspaceLink, str, OutputNeed]
+
+
+def find(links: Iterable[WorkspaceLink], configuration: Configuration | None) -> Iterator[Finding]:
+    """For the links of one consumer."""
+    for producer, own in by_producer(links).items():
+        if gone := [link for link in own if link.status == "gone"]:
+            yield _state_is_gone(producer, gone)
+        elif losses := [loss for link in own for loss in _losses(link, link.missing, configuration)]:
+            yield _outputs_are_gone(producer, losses)
+
+
+def in_plan(
+    removals: OutputRemovals,
+    links: Iterable[WorkspaceLink],
+    configurations: Mapping[str, Configuration],
+    companions: Mapping[str, OutputRemovals],
+) -> Iterator[Finding]:
+    """For the links that lead to the plan's workspace. The consumers' `configurations` go by their keys, and so do
+    `companions`: their own plans in the same pull request, which may give up an output as it goes."""
+    losses = [
+        loss
+        for own in by_producer(links).values()
+        for link in own
+        for loss in _losses(
+            link, removals.taken_from(link), configurations.get(link.consumer), companions.get(link.consumer)
+        )
+    ]
+    if not losses:
+        return
+    failing, doubtful = (
+        {link.consumer for link, _, need in losses if need == kind} for kind in ("required", "unknown")
+    )
+    effects = [
+        f"{verb_phrase} {listed(sorted(consumers), 10)}"
+        for verb_phrase, consumers in (("will break", failing), ("may break", doubtful - failing))
+        if consumers
+    ]
+    what = named((name for _, name, _ in losses), (link for link, _, _ in losses))
+    yield Finding(
+        id=finding_id(RULE.id, "plan"),
+        rule=RULE.id,
+        severity="critical" if failing else "warning",
+        summary=f"This change removes {what}, which {' and '.join(effects)}.",
+        why="The engine applies this with no warning. A consumer's next plan then fails, and so does its destroy.",
+        addresses=(*sorted({name for _, name, _ in losses}), *sorted(failing | doubtful)),
+        fixes=(Fix(kind="advice", summary=f"Keep {what} until every consumer has been applied without it."),),
+        assumes=_NOT_KNOWN if doubtful - failing else None,
+        introduced=True,
+    )
+
+
+def _losses(
+    link: WorkspaceLink,
+    outputs: Iterable[str],
+    configuration: Configuration | None,
+    proposed: OutputRemovals | None = None,
+) -> Iterator[_Loss]:
+    for name in outputs:
+        if (need := link.need(name, configuration, proposed)) and need != "guarded":
+            yield link, name, need
+
+
+def _state_is_gone(producer: str, links: Sequence[WorkspaceLink]) -> Finding:
+    readers = addresses(links)
+    return Finding(
+        id=finding_id(RULE.id, producer, "state"),
+        rule=RULE.id,
+        severity="critical",
+        summary=f"The state {producer} is gone, and {listed(readers)} {verb(readers, 'reads', 'read')} it.",
+        why="The engine reads it anew for every plan, so this workspace's next plan fails, and so does its destroy.",
+        addresses=readers,
+        pattern="state",
+        fixes=(
+            Fix(kind="advice", summary=f"If the state has moved, point {listed(readers)} at its new place and apply."),
+            Fix(kind="advice", summary="Otherwise restore the state, or remove the data source and what uses it."),
+        ),
+    )
+
+
+def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
+    required = [loss for loss in losses if loss[2] == "required"]
+    links = [link for link, _, _ in required or losses]
+    what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
+    verdict = "uses that, so its next plan fails" if required else "fails in its next plan if it uses that"
+    unused = Fix(kind="advice", summary="If nothing here uses it, `apply -refresh-only` renews the copy and ends this.")
+    if all(link.kind == "terragrunt" for link in links):
+        lacks, why = "does not have", f"Terragrunt reads {listed(readers)} from that state before every command."
+    else:
+        lacks, why = "no longer has", f"It was there when {listed(readers)} last read that state."
+    return Finding(
+        id=finding_id(RULE.id, producer, "output"),
+        rule=RULE.id,
+        severity="critical" if required else "warning",
+        summary=f"{producer} {lacks} {what}. This workspace {verdict}.",
+        why=f"{why} The engine removes an output with no warning.",
+        addresses=readers,
+        pattern="output",
+        fixes=(
+            Fix(kind="advice", summary=f"Put {what} back in {producer}, or take the value from elsewhere and apply."),
+            *(() if required else (unused,)),
+        ),
+        assumes=None if required else _NOT_KNOWN,
+    )

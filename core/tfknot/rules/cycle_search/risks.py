@@ -1,0 +1,187 @@
+"""Searches for the ordinary future changes that would fail with a cycle."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tfknot.addrs import is_within, top_module
+from tfknot.fixes.apply_cycles import ApplyCycleFixes
+from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
+from tfknot.graph.apply.cycles import Loop, loops_of
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.changes.whatif import ASSUMPTIONS, WhatIf
+from tfknot.graph.cycle_patterns import ORDER_WARNING
+from tfknot.planning.cycles import ApplyCycle, find_cycle
+from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
+from tfknot.report import Finding, Fix, Severity, Step, finding_id
+from tfknot.rules.cycle_search.removals import PossibleRemovals
+from tfknot.rules.cycle_search.suspects import RiskCause, Suspect, suspects
+from tfknot.rules.rule import Fixable, Subject
+from tfknot.wording import listed
+
+# In planned groups and their dependencies: about two seconds of work.
+_BUDGET = 600_000
+_MOST_FINDINGS = 200
+_MOST_PREDICTIONS = 4
+_LAGGING = ("deposed", "unflagged", "mutual")
+_GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
+
+
+class Search(NamedTuple):
+    risks: dict[RiskCause, Fixable]
+    is_complete: bool = False
+    """Every suspect was tried, so a cause with no risk is set off by no ordinary change."""
+    stopped_after: int | None = None
+    """The number of scenarios, where the search ran out of its budget."""
+
+
+def search(subject: Subject) -> Search:
+    planned, found = subject.result.known_changes, Search({})
+    # What a failed, destroying or targeted apply leaves behind is not the workspace that will be changed next.
+    if subject.result.has_cycle or planned.destroy or planned.targets:
+        return found
+    searcher = _Searcher(subject)
+    by_scenario: dict[frozenset[Step], RiskCause] = {}
+    for suspect in suspects(subject.ahead, PossibleRemovals(subject.ahead, subject.upgraded)):
+        if searcher.work > _BUDGET or len(found.risks) >= _MOST_FINDINGS:
+            return found._replace(stopped_after=searcher.tried)
+        if suspect.cause in found.risks or (risk := searcher.try_out(suspect)) is None:
+            continue
+        first = by_scenario.setdefault(frozenset(risk.finding.scenario or ()), suspect.cause)
+        if first == suspect.cause or suspect.cause[0] in _LAGGING:
+            found.risks[suspect.cause] = risk
+        else:
+            # Several blocks of one module can each close a loop in the same change.
+            earlier = found.risks[first].finding
+            addresses = tuple(dict.fromkeys((*earlier.addresses, *risk.finding.addresses)))
+            found.risks[first] = found.risks[first]._replace(finding=replace(earlier, addresses=addresses))
+    return found._replace(is_complete=searcher.work <= _BUDGET)
+
+
+class _Searcher:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._workspace = subject.ahead
+        # A prediction starts from the state as it is, so it cannot speak for the one that a change leaves.
+        self._checks_left = self._fix_checks_left = 0 if subject.result.known_changes.instances else _MOST_PREDICTIONS
+        self.work = 0
+        self.tried = 0
+
+    def try_out(self, suspect: Suspect) -> Fixable | None:
+        for what_ifs in suspect.scenarios:
+            if self.work > _BUDGET:
+                break
+            self.tried += 1
+            seen = set()
+            for dependents in ASSUMPTIONS:
+                result = self._subject.future.plan(Scenario(what_ifs=tuple(what_ifs), dependents=dependents))
+                self._spend(result.changes)
+                if (fingerprint := tuple(item.action for item in result.changes.planned)) in seen:
+                    continue
+                seen.add(fingerprint)
+                cycle = find_cycle(self._workspace, result.changes)
+                loops = loops_of(cycle.graph, cycle.outcome, self._workspace.stored) if cycle else ()
+                # A loop of another kind has another cause, whose own suspect reports it.
+                loop = next((loop for loop in loops if loop.pattern is suspect.pattern), None)
+                if cycle and loop:
+                    if self._is_ruled_out(what_ifs, loop):
+                        break
+                    return self._report(suspect, result, cycle._replace(dependents=dependents), loop)
+        return None
+
+    def _is_ruled_out(self, what_ifs: Sequence[WhatIf], loop: Loop) -> bool:
+        """Whether the loop needs a dependent to change, and a prediction shows that there is no cycle."""
+        named = [what_if.address.block for what_if in what_ifs]
+        if not self._checks_left or all(any(is_within(block, name) for name in named) for block in loop.blocks):
+            return False
+        self._checks_left -= 1
+        predicted = self._subject.planner.predict(Scenario(what_ifs=tuple(what_ifs)))
+        return predicted is not None and predicted.cycle_check.verdict == "no"
+
+    def _spend(self, changes: ChangeSet, times: int = 1) -> None:
+        self.work += times * sum(10 + len(item.dependencies) for item in changes.planned)
+
+    def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop) -> Fixable:
+        workspace, edits = self._workspace, result.scenario.what_ifs
+        self._spend(result.changes, times=4)
+        certain = cycle.outcome.cycle == "yes"
+        asked = " while ".join(f"{_GERUNDS[edit.effect]} {edit.address}" for edit in edits)
+        pending = [block for block in loop.blocks if block in workspace.orphans]
+        context = f", now that {listed(pending)} left the configuration," if pending else ""
+        steps = [Step("remove", block) for block in pending] + list(result.scenario.steps)
+        assumed = (result.assumed.sentence if result.assumed else None, *map(self._who_removes, edits))
+        finding = Finding(
+            id=finding_id("cycle-risk", *suspect.cause),
+            rule="cycle-risk",
+            severity=self._severity(suspect, edits),
+            summary=(
+                f"{asked[0].upper()}{asked[1:]}{context} would fail {'' if certain else 'on some runs '}with Error: "
+                f"Cycle{self._unless(loop)}."
+            ),
+            why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
+            addresses=tuple(dict.fromkeys((*loop.addresses, *suspect.addresses))),
+            pattern=loop.pattern.name,
+            loop=loop.links,
+            scenario=tuple(steps),
+            assumes=" ".join(filter(None, assumed)) or None,
+        )
+        return Fixable(finding, partial(self._fixes, suspect, result, cycle, loop))
+
+    def _fixes(
+        self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop, verifier: Verifier
+    ) -> list[Fix]:
+        """The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes."""
+        self._fix_checks_left -= 1
+        verifier = verifier.about(result, self._subject.future, may_predict=self._fix_checks_left >= 0)
+        # Where the state merely lags behind, any apply catches it up.
+        is_lagging = suspect.cause[0] in _LAGGING and not self._workspace.orphans
+        first = verifier.working([_apply_first(result)] if is_lagging else ())
+        return [*first, *ApplyCycleFixes(verifier, cycle).fixes(loop)]
+
+    def _severity(self, suspect: Suspect, edits: Sequence[WhatIf]) -> Severity:
+        """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""
+        is_theirs = any(map(self._deleted_by_authors, edits))
+        return "warning" if len(edits) == 1 and not is_theirs and suspect.cause[0] != "provider" else "info"
+
+    def _deleted_by_authors(self, edit: WhatIf) -> bool:
+        is_deletion = edit.effect == "remove" and edit.address.key is None
+        return is_deletion and not self._workspace.ownership.is_own(edit.address.block)
+
+    def _who_removes(self, edit: WhatIf) -> str | None:
+        workspace, block = self._workspace, edit.address.block
+        if edit.effect != "remove":
+            return None
+        call = workspace.ownership.remote_call(block)
+        if self._deleted_by_authors(edit):
+            return f"A later version of {call} drops {block}; no input can."
+        if call:
+            return f"An input of {call} switches {edit.address} off."
+        if not workspace.has_configuration and edit.address.module and block != top_module(block):
+            return f"The code of {top_module(block)} is yours to edit; a state does not show where a module comes from."
+        return None
+
+    def _unless(self, loop: Loop) -> str:
+        """A state does not tell a declared flag from an inherited one, and only an inherited one is lost."""
+        workspace = self._workspace
+        replaced = (
+            node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete-create"
+        )
+        guessed = [
+            block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first
+        ]
+        return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
+
+
+def _apply_first(risk: PlanResult) -> Candidate:
+    return Candidate(
+        "apply-first",
+        "Apply the configuration as it is now, before any such change. That brings the state up to date.",
+        steps=[dataclasses.replace(risk.scenario, what_ifs=()), risk.scenario],
+        test=if_all_pass("The change then has no cycle."),
+        commands=(f"{risk.workspace.engine.command} apply",),
+        needs_proof=True,
+    )

@@ -1,0 +1,161 @@
+"""Puts into words where a state is at odds with itself or with the configuration."""
+
+import itertools
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from tfknot.addrs import Block, spell_instance
+from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Finding, Fix, finding_id
+from tfknot.rules.cycle_search.mismatches import destroy_first_dependencies, reversed_pairs
+from tfknot.rules.cycle_search.removals import PossibleRemovals
+from tfknot.rules.cycle_search.suspects import RiskCause
+from tfknot.rules.rule import Subject
+from tfknot.wording import counted, listed, verb
+
+_MOST_CAUSES = 3
+
+_Mismatch = tuple[tuple[str, ...], Finding]
+
+
+def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
+    """By their cause. Where there is a plan, its changes settle whether a mismatch matters."""
+    workspace, result = subject.workspace, subject.result
+    planned = result.known_changes if result.known_changes.instances and not result.only_clears_deposed else None
+    destroyed = {item.block for item in planned.planned if item.action in DESTROYING} if planned else None
+    found = dict(_reversals(workspace, destroyed))
+    if not (planned and result.cycle == "no"):
+        found.update(_leftovers(workspace, destroyed))
+        found.update(_missing_create_before_destroy(workspace, planned, PossibleRemovals(workspace, subject.upgraded)))
+    if not destroyed:
+        return found
+    return {cause: replace(item, fixes=tuple(map(_before_merging, item.fixes))) for cause, item in found.items()}
+
+
+def with_stale_cause(subject: Subject, cycle: Finding) -> Finding:
+    """The finding of a change's cycle, with the mismatches that lie behind it."""
+    behind = (item for item in subject.shared(mismatches).values() if set(item.addresses) & set(cycle.addresses))
+    return replace(cycle, why=" ".join((cycle.why, *(item.summary for item in itertools.islice(behind, _MOST_CAUSES)))))
+
+
+def told_by(cause: RiskCause) -> tuple[str, ...]:
+    """The cause of the mismatch that would lie behind a risk with this cause."""
+    kind, block = cause
+    return ("deposed",) if kind == "deposed" else ("reversed" if kind == "mutual" else kind, block)
+
+
+def _before_merging(fix: Fix) -> Fix:
+    """Run on the new configuration, the fix's command is the very one that fails."""
+    return replace(fix, summary=f"{fix.summary} Do that without this change, and merge it afterwards.", commands=())
+
+
+def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collection[str], fix: Fix) -> _Mismatch:
+    return cause, Finding(
+        id=finding_id("stale-dependency", *cause),
+        rule="stale-dependency",
+        severity="warning",
+        summary=summary,
+        why=why,
+        addresses=tuple(addresses),
+        fixes=(fix,),
+        pattern=cause[0],
+    )
+
+
+def _apply_first(workspace: Workspace, what: str, outcome: str) -> Fix:
+    return Fix(
+        kind="apply-first",
+        summary=f"Apply {what}, with nothing replaced or removed. That {outcome}.",
+        commands=(f"{workspace.engine.command} apply",),
+    )
+
+
+def _leftovers(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_Mismatch]:
+    objects = workspace.stored.deposed
+    if destroyed is not None:
+        # The plan clears them away, which is only a problem beside the destruction of a dependency.
+        objects = [item for item in objects if not destroyed.isdisjoint(item.dependencies)]
+    if objects:
+        instances = list(
+            dict.fromkeys(spell_instance(item.block, item.module, key) for item in objects for key in item.keys)
+        )
+        yield _finding(
+            ("deposed",),
+            "An apply that did not finish left "
+            f"{counted(sum(len(item.keys) for item in objects), 'deposed object')} of {listed(instances)}.",
+            "A deposed object always counts as create_before_destroy. Replacing or removing one of its dependencies "
+            "without that flag fails with a cycle.",
+            dict.fromkeys((*(item.block for item in objects), *instances)),
+            _apply_first(workspace, "the configuration as it was", "destroys the deposed objects"),
+        )
+
+
+def _reversals(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_Mismatch]:
+    for one, other in reversed_pairs(workspace):
+        if destroyed is None or {one, other} <= destroyed:
+            both_stored = one in workspace.stored.knot_of
+            yield _finding(
+                ("reversed", min(one, other)),
+                f"The state says that {one} depends on {other}, and "
+                f"{'also' if both_stored else 'the configuration says'} the opposite.",
+                f"While both directions count, {_reversal_danger(workspace, one, other)}.",
+                (one, other),
+                _apply_first(workspace, "the new direction on its own", "rewrites the stored dependencies"),
+            )
+
+
+def _reversal_danger(workspace: Workspace, one: Block, other: Block) -> str:
+    providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
+    if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
+        return (
+            "the order in which the two are destroyed is left to chance: between provider configurations the engine "
+            "drops one direction, except in a full destroy, which can fail with a cycle"
+        )
+    return "replacing or removing the two in one apply fails with a cycle"
+
+
+def _missing_create_before_destroy(
+    workspace: Workspace, planned: ChangeSet | None, removals: PossibleRemovals
+) -> Iterator[_Mismatch]:
+    actions = {(item.block, item.action) for item in planned.planned} if planned else set()
+
+    def matters(block: Block, dependency: Block) -> bool:
+        if planned:
+            return (block, "create-delete") in actions and (dependency, "delete") in actions
+        is_unseen = not workspace.knows(dependency) and removals.can_delete(dependency)
+        return dependency in workspace.orphans or is_unseen or removals.can_lose_instances(dependency)
+
+    for source, pairs in destroy_first_dependencies(workspace).items():
+        if pairs := [pair for pair in pairs if matters(*pair)]:
+            yield _mismatch(workspace, source, pairs, in_plan=planned is not None)
+
+
+def _mismatch(workspace: Workspace, source: Block, pairs: list[tuple[Block, Block]], *, in_plan: bool) -> _Mismatch:
+    """`source` sets create_before_destroy. Each pair is a block that has it and a stored dependency that lacks it."""
+    pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
+    block = pairs[0][0]
+    dependencies = [dependency for other, dependency in pairs if other == block]
+    mark = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
+    if in_plan:
+        danger = "This change replaces the one and removes objects of the other, which"
+    elif gone := [name for name in dependencies if name in workspace.orphans]:
+        danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
+    else:
+        danger = f"An apply that replaces {block} and removes any of those objects"
+    is_new = block not in workspace.stored.creating_first
+    # The apply that creates them flags only the instances that a literal index names.
+    partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
+    return _finding(
+        ("unflagged", source),
+        f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
+        f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
+        f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
+        dict.fromkeys(name for pair in pairs for name in pair),
+        _apply_first(
+            workspace,
+            "create_before_destroy on its own first" if is_new else "the configuration once more",
+            "stores the flag on the dependencies",
+        ),
+    )

@@ -1,1 +1,0 @@
-"""Rules about cycles, one to a file."""

@@ -1,0 +1,62 @@
+"""The steps from a pending change, through a deferred read, to the argument that it leaves unknown."""
+
+from collections.abc import Iterable
+
+from tfknot.addrs import is_within, module_path
+from tfknot.graph.apply.cycles import position
+from tfknot.graph.configuration.deferral import Wait
+from tfknot.graph.configuration.flow import REPETITION, TRIGGER
+from tfknot.graph.workspace import Workspace
+from tfknot.report import Link
+from tfknot.wording import listed
+
+_SHOWN_LINKS = 12
+
+
+def cause_of(wait: Wait) -> str:
+    """Completes "the read is deferred because ..."."""
+    return {
+        "module": f"{wait.holder} has depends_on for {wait.target}",
+        "depends_on": f"the read has depends_on for {wait.target}",
+        "reference": f"the read refers directly to {wait.target}",
+        "condition": "the read has a precondition or postcondition, which makes it wait for all that it depends on",
+    }[wait.kind]
+
+
+def deferral_link(workspace: Workspace, trigger: str, read: str, wait: Wait) -> Link:
+    is_indirect = wait.target and not is_within(module_path(trigger), wait.target)
+    return Link(
+        source=trigger,
+        target=read,
+        reason=f"a change to {trigger} defers {read}, because {cause_of(wait)}"
+        + (", which depends on what changes" if is_indirect else ""),
+        origin=position(wait.reference) or workspace.graph.origin(wait.holder),
+    )
+
+
+def value_link(workspace: Workspace, source: str, target: str, argument: str, consequence: str) -> Link:
+    """The two ends are blocks or instances."""
+    route = workspace.flow.route(module_path(target), argument, module_path(source))
+    between = list(dict.fromkeys(slot.node for slot, _ in reversed(route[:-1])))
+    through = f" through {listed(between)}" if between else ""
+    if not route and not workspace.graph.configuration.complete:
+        through = ", it seems (plan JSON hides the way)"
+    what = "count or for_each" if argument == REPETITION else argument
+    reason = (
+        f"{target} has replace_triggered_by for {source}{through}"
+        if argument == TRIGGER
+        else f"{target} takes its {what} from {source}{through}"
+    )
+    return Link(
+        source=source, target=target, reason=f"{reason}, {consequence}", origin=position(route[0][1]) if route else ""
+    )
+
+
+def shortened(links: Iterable[Link]) -> tuple[Link, ...]:
+    """One link for each pair of blocks, and no more than a person will read."""
+    found: dict[tuple[str, str], Link] = {}
+    for link in links:
+        found.setdefault((module_path(link.source), module_path(link.target)), link)
+        if len(found) == _SHOWN_LINKS:
+            break
+    return tuple(found.values())

@@ -1,0 +1,262 @@
+"""`deferred-replace`: instances are replaced only because a data source's read waits for apply."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from tfknot.addrs import Block, resource_type
+from tfknot.fixes.deferred_reads import read_at_plan_time
+from tfknot.fixes.triggers_first import triggers_first
+from tfknot.fixes.verifier import Verifier
+from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
+from tfknot.graph.configuration.deferral import Wait
+from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
+from tfknot.model import ResourceChange
+from tfknot.providers.knowledge import is_steady_read
+from tfknot.report import Finding, Fix, Link, finding_id
+from tfknot.rules.deferrals.causes import DeferralCause, Tracer, Trail
+from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
+from tfknot.rules.rule import Fixable, Note, Rule, Subject
+from tfknot.wording import counted, listed, verb
+
+_KNOWN_ARGUMENTS = Fix(
+    kind="advice",
+    summary="Take the value from the resource that provides it, or give the read arguments that are known in the plan.",
+)
+
+
+def find(subject: Subject) -> Iterator[Fixable | Note]:
+    attribution = subject.shared(Attribution)
+    yield from attribution.findings()
+    yield from map(Note, attribution.notes())
+
+
+RULE = Rule(id="deferred-replace", title="Likely needless replacement", needs=("changes",), find=find)
+
+
+class Attribution:
+    """What a plan's deferred reads bring about, grouped by the line of configuration that is to blame."""
+
+    def __init__(self, subject: Subject) -> None:
+        workspace, changes = subject.result.workspace, subject.result.resource_changes
+        self._workspace = workspace
+        self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
+        self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
+        self._updated: list[Trail] = []
+        reads = deferred_reads(changes, workspace.check_reads)
+        self._tracer = Tracer(workspace, changes if reads else (), reads)
+        for item in changes if reads else ():
+            trails = self._tracer.trails(item) if item.managed and item.action != "no-op" else ()
+            if trails and item.action in REPLACING:
+                self._replaced[_root(trails)] += trails
+            else:
+                self._updated += trails
+        for trails, block in self._unplannable(changes, reads) if subject.result.stops_early else ():
+            self._failed[_root(trails)] += [(trail, block) for trail in trails]
+
+    def findings(self) -> Iterator[Fixable]:
+        yield from (self._replacements(root, trails) for root, trails in self._replaced.items())
+        yield from (self._failure(root, pairs) for root, pairs in self._failed.items())
+
+    def causes(self) -> set[str]:
+        """The lines of configuration that the findings already blame."""
+        replaced = {trail.cause.holder for trails in self._replaced.values() for trail in trails}
+        return replaced | {trail.cause.holder for pairs in self._failed.values() for trail, _ in pairs}
+
+    def notes(self) -> list[str]:
+        trails = [trail for trail in self._updated if not self._may_change(trail)]
+        names = sorted({address_of(trail.change) for trail in trails})
+        if not names:
+            return []
+        reads = _reads(trails)
+        return [
+            (
+                f"{listed(names)} {verb(names, 'shows', 'show')} an update in place only because "
+                f"{_are_deferred(reads)}. Likely nothing changes."
+            )
+        ]
+
+    def _unplannable(
+        self, changes: Sequence[ResourceChange], reads: list[ResourceChange]
+    ) -> Iterator[tuple[tuple[Trail, ...], Block]]:
+        """Blocks and module calls whose count or for_each needs a deferred read."""
+        flow = self._workspace.flow
+        planned = {name for item in changes for name in repeaters(item.block)}
+        for read in {item.block: item for item in reads}.values():
+            for block, argument in flow.consumers.get(read.block, ()):
+                # What was planned after all did not fail, unless it did in another instance of the read's module.
+                if argument == REPETITION and (block not in planned or "[" in read.module):
+                    taken = (feed.attribute for feed in flow.feeds(block, argument) if feed.block == read.block)
+                    if any(self._tracer.is_unknown(read, attribute) for attribute in taken):
+                        yield self._tracer.trails(read), block
+            # A replacement can fail a plan by itself, on prevent_destroy, so then nothing is guessed.
+            if not self._replaced:
+                yield from ((self._tracer.trails(read), block) for block in self._behind_locals(read.block, planned))
+
+    def _behind_locals(self, read: Block, planned: set[Block]) -> Iterator[Block]:
+        """In plan JSON: where the plan stopped, at a user of the read whose count or for_each comes from a local."""
+        flow, stored = self._workspace.flow, self._workspace.stored
+        for user in stored.dependents(read):
+            if all(other in planned for other in stored.dependencies[user] if other in stored.objects):
+                for block in repeaters(user):
+                    if block not in planned and flow.hidden_sources(block, REPETITION) & self._workspace.graph.bit(
+                        read
+                    ):
+                        yield block
+
+    def _may_change(self, trail: Trail) -> bool:
+        """Whether there is a sign that the read will give another answer than last time."""
+        read, trigger, wait = trail.cause
+        if is_steady_read(resource_type(read.block)):
+            return False
+        if wait is None:
+            return read.reason != "read_because_dependency_pending"
+        if trigger is None or wait.holder != read.block or resource_type(trigger.block) != resource_type(read.block):
+            return False
+        # The read likely looks up the very resource that changes, and an attribute that changes with it is used.
+        steps = _steps(trail)
+        if len(steps) < 2 or not isinstance(steps[1].through, str):
+            return False
+        feeds = self._workspace.flow.feeds(steps[1].change.block, steps[1].through)
+        return any(
+            feed.block == read.block and feed.attribute in (*trigger.changed, *trigger.unknown) for feed in feeds
+        )
+
+    def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Fixable:
+        items = list(dict.fromkeys(trail.change for trail in trails))
+        names, reads = sorted(map(address_of, items)), _reads(trails)
+        may_change = any(map(self._may_change, trails))
+        if may_change:
+            verdict = "That may well be needed, as what it reads changes too."
+        elif all(is_steady_read(resource_type(read)) for read in reads):
+            verdict = "That is very likely needless."
+        else:
+            verdict = "That is likely needless."
+        why = (
+            f"{_why_deferred(trails[0].cause)} Its result is unknown until then, and an unknown value in an attribute "
+            "that forces replacement replaces the object even if it turns out the same."
+        )
+        if any(item.action == "create-delete" for item in items):
+            why += (
+                " With create_before_destroy, destroying the old object can undo the new one where both are the same "
+                "thing, as with a policy attachment."
+            )
+        subject = f"{listed(names)} {verb(names, 'is', 'are')}"
+        gain = f"{counted(len(names), 'replacement')} {verb(names, 'becomes', 'become')} 0, if the value is the same."
+
+        def fixes(verifier: Verifier) -> Iterator[Fix]:
+            found = self._fixes(trails, [item.block for item in items], gain, verifier)
+            # To read sooner what this very apply changes would only give the old value.
+            return (fix for fix in found if not (may_change and fix.kind in ("loosen-read", "use-resource")))
+
+        finding = Finding(
+            id=finding_id("deferred-replace", *root),
+            rule="deferred-replace",
+            severity="critical",
+            summary=f"{subject} replaced only because {_are_deferred(reads)}. {verdict}",
+            why=why,
+            addresses=tuple(names),
+            chain=shortened(link for trail in _one_per_block(trails) for link in self._links(trail)),
+        )
+        return Fixable(finding, fixes)
+
+    def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Block]]) -> Fixable:
+        trails, blocks = [trail for trail, _ in pairs], list(dict.fromkeys(block for _, block in pairs))
+        links = (
+            link
+            for trail, block in pairs
+            for link in (
+                *self._links(trail),
+                value_link(self._workspace, address_of(trail.change), block, REPETITION, "which must be known to plan"),
+            )
+        )
+        finding = Finding(
+            id=finding_id("deferred-replace", "failed", *root),
+            rule="deferred-replace",
+            severity="critical",
+            summary=(
+                f"The plan failed: the count or for_each of {listed(blocks)} is unknown, because "
+                f"{_are_deferred(_reads(trails))}."
+            ),
+            why=f"{_why_deferred(trails[0].cause)} The engine cannot plan without knowing which instances there are.",
+            chain=shortened(links),
+        )
+        gain = "The read happens at plan time, so count and for_each are known."
+        return Fixable(finding, partial(self._fixes, trails, blocks, gain))
+
+    def _fixes(self, trails: list[Trail], victims: list[Block], gain: str, verifier: Verifier) -> tuple[Fix, ...]:
+        waits: dict[Block, list[Wait]] = defaultdict(list)
+        for read, wait in dict.fromkeys((trail.cause.read.block, trail.cause.wait) for trail in trails):
+            if wait is None:
+                return (_KNOWN_ARGUMENTS,)
+            waits[read].append(wait)
+        triggers = self._tracer.triggers(wait for found in waits.values() for wait in found)
+        return (
+            *read_at_plan_time(verifier, waits, triggers, gain, [trail.change for trail in trails]),
+            *verifier.working(triggers_first(verifier.result, triggers, victims, gain)),
+        )
+
+    def _links(self, trail: Trail) -> Iterator[Link]:
+        workspace = self._workspace
+        read, trigger, wait = trail.cause
+        source = address_of(read)
+        if trigger and wait:
+            yield deferral_link(workspace, address_of(trigger), source, wait)
+        elif trigger:
+            reason = f"{source} takes its arguments from {address_of(trigger)}, and they are not known until apply"
+            yield Link(
+                source=address_of(trigger), target=source, reason=reason, origin=workspace.graph.origin(read.block)
+            )
+        for step in _steps(trail)[1:]:
+            target = address_of(step.change)
+            if isinstance(step.through, Wait):
+                yield deferral_link(workspace, source, target, step.through)
+            else:
+                yield value_link(workspace, source, target, step.through, _consequence(step))
+            source = target
+
+
+def _root(trails: Sequence[Trail]) -> tuple[str, ...]:
+    """Names the finding that a change belongs to. Unknown arguments come first, as no edit of a wait would end it."""
+    return min(("wait" if trail.cause.wait else "arguments", trail.cause.holder) for trail in trails)
+
+
+def _steps(trail: Trail) -> list[Trail]:
+    steps = [trail]
+    while steps[-1].before:
+        steps.append(steps[-1].before)
+    return steps[::-1]
+
+
+def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
+    seen = set()
+    for trail in sorted(trails, key=lambda trail: address_of(trail.change)):
+        if (key := (trail.change.block, trail.cause.holder)) not in seen:
+            seen.add(key)
+            yield trail
+
+
+def _reads(trails: list[Trail]) -> list[Block]:
+    return list(dict.fromkeys(trail.cause.read.block for trail in trails))
+
+
+def _are_deferred(reads: list[Block]) -> str:
+    return f"the {verb(reads, 'read', 'reads')} of {listed(reads)} {verb(reads, 'is', 'are')} deferred"
+
+
+def _why_deferred(cause: DeferralCause) -> str:
+    if cause.wait:
+        seems = "" if cause.wait.blocks or cause.wait.reference else ", it seems,"
+        return f"The read waits for apply{seems} because a change is pending and {cause_of(cause.wait)}."
+    if cause.read.reason == "read_because_config_unknown":
+        return "The read waits for apply because its arguments are not all known."
+    return "The read waits for apply."
+
+
+def _consequence(step: Trail) -> str:
+    if not step.change.managed:
+        return "which defers that read too"
+    forcing = {name for attribute in step.change.forcing for name in attribute.path}
+    if step.through == TRIGGER or step.through in forcing:
+        return "which forces its replacement"
+    return "which makes that unknown too"

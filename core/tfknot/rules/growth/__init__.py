@@ -1,1 +1,0 @@
-"""Rules about size and time, one to a file."""

@@ -1,1 +1,0 @@
-"""Rules about links between workspaces. Whoever holds the fleet calls them."""

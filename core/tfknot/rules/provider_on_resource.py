@@ -1,0 +1,142 @@
+"""`provider-on-resource`: a provider is configured from managed resources of the same workspace."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from tfknot.addrs import Block, is_managed, parent_module, parse_provider, resource_type, short_provider
+from tfknot.fixes.splits import all_but, describe_split
+from tfknot.fixes.verifier import Verifier
+from tfknot.graph.apply.cycles import STORED, configuration_reason
+from tfknot.graph.paths import shortest_path
+from tfknot.graph.walks import reachable
+from tfknot.graph.workspace import Workspace
+from tfknot.providers.knowledge import configures_provider
+from tfknot.report import Finding, Fix, Link, finding_id
+from tfknot.rules.cycle_search.risks import search
+from tfknot.rules.rule import Fixable, Rule, Subject
+from tfknot.wording import listed, verb
+
+_MOST_OTHER_SOURCES = 10
+_WHY = (
+    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then fail "
+    "with a cycle, or run against an unknown address."
+)
+_WHY_WITH_NO_CYCLE = (
+    "No change that was tried gives a cycle. But a plan that replaces {source} runs the provider against an unknown "
+    "address."
+)
+
+
+class _Origin(NamedTuple):
+    sources: list[Block]
+    """The managed blocks that a provider is built from, the likeliest first."""
+    chain: tuple[Link, ...]
+    """From the first of them to the provider."""
+
+
+def find(subject: Subject) -> Iterator[Fixable]:
+    workspace = subject.workspace
+    users: dict[str, dict[Block, None]] = defaultdict(dict)
+    off = subject.result.switched_off
+    for block, provider in workspace.graph.providers.items():
+        if block not in off:
+            users[provider][block] = None
+    for provider, objects in workspace.stored.providers.items():
+        users[provider].update(dict.fromkeys(item.block for item in objects))
+
+    by_source: dict[Block, dict[str, _Origin]] = defaultdict(dict)
+    for provider in users:
+        if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
+            by_source[origin.sources[0]][provider] = origin
+    for source, origins in by_source.items():
+        names = [short_provider(provider) for provider in origins]
+        chain = next(iter(origins.values())).chain
+        others = list(dict.fromkeys(block for origin in origins.values() for block in origin.sources[1:]))
+        finding = Finding(
+            id=finding_id("provider-on-resource", source),
+            rule="provider-on-resource",
+            severity="warning",
+            summary=(
+                f"{verb(names, 'Provider', 'Providers')} {listed(names)} {verb(names, 'is', 'are')} "
+                f"{'likely ' if chain[0].origin == STORED else ''}configured from {source}, which this workspace "
+                "manages."
+            ),
+            why=_why(subject, source) + (f" The same goes for {listed(others)}." if others else ""),
+            addresses=(*origins, source, *others[:_MOST_OTHER_SOURCES]),
+            chain=chain,
+        )
+        yield Fixable(finding, partial(_fixes, workspace, source, [block for name in origins for block in users[name]]))
+
+
+RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
+
+
+def _why(subject: Subject, source: Block) -> str:
+    """It speaks of a cycle unless the search for cycle risks had objects to try its changes on, and none failed."""
+    found = subject.shared(search)
+    is_at_risk = any(kind == "provider" and source in risk.finding.addresses for (kind, _), risk in found.risks.items())
+    is_cleared = not is_at_risk and found.is_complete and source in subject.ahead.stored.objects
+    return (_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
+
+
+def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> _Origin | None:
+    graph = workspace.graph
+    if provider not in graph.edges:
+        return None
+
+    def is_resource(node: str) -> bool:
+        return node in graph.providers and is_managed(node)
+
+    def onward(node: str) -> Iterable[str]:
+        return () if is_resource(node) else graph.edges[node]
+
+    sources = [
+        Block(node)
+        for node in reachable([provider], onward)
+        if is_resource(node) and node not in off and not _works_without(workspace, Block(node), provider)
+    ]
+    # A cluster says more than the role that signs in to it, however much nearer that is.
+    sources.sort(key=lambda block: not configures_provider(resource_type(block), parse_provider(provider)))
+    path = shortest_path(provider, {sources[0]}.__contains__, onward) if sources else None
+    if not path:
+        return None
+    links = []
+    for waiter, node in itertools.pairwise(path):
+        reason, origin = configuration_reason(graph, waiter, node, graph.edges[waiter][node])
+        links.append(Link(source=node, target=waiter, reason=reason, origin=origin))
+    return _Origin(sources, tuple(reversed(links)))
+
+
+def _works_without(workspace: Workspace, block: Block, provider: str) -> bool:
+    """Whether the provider already works without any instance of the block, as with `count = 0`."""
+    if block in workspace.stored.objects:
+        return False
+    graph = workspace.graph
+    is_optional, path = bool(graph.declarations[block].repetition), graph.paths[block]
+    while path and not is_optional:
+        is_optional, path = bool(graph.declarations[path].repetition), parent_module(path)
+    return workspace.outdated or (is_optional and provider in workspace.stored.providers)
+
+
+def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
+    sources = workspace.provider_sources.inferred.get(provider)
+    if not sources:
+        return None
+    reason = f"every object of provider {short_provider(provider)} depends on {sources[0]}"
+    return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
+
+
+def _fixes(workspace: Workspace, source: Block, users: list[Block], verifier: Verifier) -> list[Fix]:
+    habit = Fix(
+        kind="advice",
+        summary=(
+            f"Until it is split, never change {source} in an apply that also removes or replaces the provider's "
+            "objects."
+        ),
+    )
+    first = all_but(workspace, users, source)
+    effect = "Not simulated. The provider would no longer wait for any resource of its own workspace."
+    return [habit, *verifier.working([describe_split(workspace, first, effect)] if first else ())]

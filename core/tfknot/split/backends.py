@@ -1,0 +1,170 @@
+"""Where the old state is, and where each part's will be."""
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfknot.errors import InputError
+from tfknot.hcl import expressions as nodes
+from tfknot.hcl.syntax import Body
+from tfknot.readers.configuration.saved_backend import read_saved_backend
+from tfknot.readers.locator import locate_state
+from tfknot.split.rewriting import quoted
+from tfknot.split.root import SplitRoot
+from tfknot.text import to_text
+from tfknot.wording import listed
+
+DEFAULT_WORKSPACE = "default"
+_KEY_SETTINGS = {"s3": "key", "azurerm": "key", "gcs": "prefix", "consul": "path"}
+_CREDENTIAL = re.compile(
+    r"access_key|secret|token$|password|credentials$|certificate$|customer_key|^encryption_key$|http_auth"
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@")
+_NOT_LITERAL = object()
+_SAVED_BACKEND = ".terraform/terraform.tfstate"
+
+
+@dataclass(frozen=True, repr=False)
+class SplitBackend:
+    type: str
+    settings: dict[str, Any]
+    workspace: str
+    left_out: tuple[str, ...] = ()
+    """Credentials that `init` was given. They are not written into files."""
+    state_file: Path | None = None
+    """For the local backend."""
+
+    def key(self, part: str) -> str:
+        """Beside the old state."""
+        if self.type == "local":
+            return "terraform.tfstate" if self.workspace == DEFAULT_WORKSPACE else self._workspace_file
+        folder, name = posixpath.split(old := str(self.settings[_KEY_SETTINGS[self.type]]).rstrip("/"))
+        if name == "terraform.tfstate":
+            return posixpath.join(folder, part, name)
+        stem, ending = posixpath.splitext(old)
+        return f"{stem}-{part}{ending}".removeprefix("-")
+
+    def block(self, part: str) -> str:
+        return _block(self.type, self._settings_of(part)) if self.type != "local" else ""
+
+    def old_block(self, folder: Path) -> str:
+        """Reaches the old state from an empty folder."""
+        if self.state_file:
+            return _block("local", {"path": os.path.relpath(self.state_file, folder)})
+        return _block(self.type, self.settings)
+
+    def remote_state(self, name: str, part: str, folder: str) -> str:
+        """`folder` leads to the part's root module."""
+        settings = self._settings_of(part) if self.type != "local" else {"path": f"{folder}/terraform.tfstate"}
+        if self.type == "local" and self.workspace != DEFAULT_WORKSPACE:
+            settings = {"workspace_dir": f"{folder}/terraform.tfstate.d"}
+        return (
+            f'data "terraform_remote_state" "{name}" {{\n  backend   = "{self.type}"\n'
+            f"  workspace = terraform.workspace\n\n  config = {{\n{_arguments(settings)}  }}\n}}\n"
+        )
+
+    @property
+    def _workspace_file(self) -> str:
+        return f"terraform.tfstate.d/{self.workspace}/terraform.tfstate"
+
+    def _settings_of(self, part: str) -> dict[str, Any]:
+        return self.settings | {_KEY_SETTINGS[self.type]: self.key(part)}
+
+
+def read_backend(root: SplitRoot, state_name: str, workspace: str | None) -> SplitBackend:
+    """`state_name` is the path or URL that the state was read from."""
+    block = _backend_block(root)
+    kind = block.labels[0] if block and block.labels else "local"
+    if kind != "local" and kind not in _KEY_SETTINGS:
+        raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
+    written = _literal_body(block) if block else {}
+    given = _initialised(root.folder, kind)
+    left_out = tuple(name for name in given if _is_credential(name, given[name]) and given[name] != written.get(name))
+    settings = written | {name: _without_nulls(value) for name, value in given.items() if name not in left_out}
+    settings = {name: value for name, value in settings.items() if value is not _NOT_LITERAL or name not in left_out}
+    workspace = workspace or _workspace(root.folder, state_name)
+    if kind == "gcs":
+        settings.setdefault("prefix", "")
+    locator = locate_state(kind, settings, workspace)
+    is_located = "path" in settings if kind == "consul" else locator is not None
+    if not is_located or any(value is _NOT_LITERAL for value in settings.values()):
+        raise InputError(f"the {kind} backend's settings are not all in its block: run `init` in the root module first")
+    if kind != "local" or not locator:
+        return SplitBackend(kind, settings, workspace, left_out)
+    # Where the root module has a state of its own, that is the one to close, even if a copy was analysed.
+    state_file = own if (own := root.folder / locator.key).is_file() else Path(state_name)
+    if not state_file.is_file():
+        raise InputError(f"the root module uses the local backend, but has no {locator.key}")
+    return SplitBackend(kind, settings, workspace, state_file=state_file.resolve())
+
+
+def _backend_block(root: SplitRoot) -> Body | None:
+    if (root.folder / "terragrunt.hcl").exists():
+        raise InputError("a Terragrunt unit cannot be split: its inputs and backend come from outside the root module")
+    blocks = [block for block in root.loaded.modules[""].merged.others if block.type == "terraform"]
+    for block in blocks:
+        if block.children("cloud"):
+            raise InputError("a workspace of HCP Terraform cannot be split: each part would need one made for it")
+        if block.children("encryption") or "encryption" in block.attributes:
+            raise InputError("an encrypted state cannot be split: the script would leave it on disk in the clear")
+    # Override files come last.
+    return next((backend for block in reversed(blocks) for backend in block.children("backend")), None)
+
+
+def _initialised(folder: Path, kind: str) -> dict[str, Any]:
+    """The settings as `init` completed them with -backend-config."""
+    path = folder / _SAVED_BACKEND
+    if not path.is_file():
+        return {}
+    saved_kind, settings = read_saved_backend(to_text(path.read_bytes()), _SAVED_BACKEND)
+    return settings if saved_kind == kind else {}
+
+
+def _workspace(folder: Path, state_name: str) -> str:
+    if Path(state_name).resolve() == folder / "terraform.tfstate":
+        return DEFAULT_WORKSPACE
+    selected = folder / ".terraform/environment"
+    return (to_text(selected.read_bytes()).strip() if selected.is_file() else "") or DEFAULT_WORKSPACE
+
+
+def _literal_body(block: Body) -> dict[str, Any]:
+    settings = {name: _literal(attribute.expression) for name, attribute in block.attributes.items()}
+    return settings | {inner.type: _whole(_literal_body(inner)) for inner in block.blocks}
+
+
+def _literal(expression: nodes.Expression) -> Any:
+    match expression:
+        case nodes.Literal(value):
+            return value if value is None or isinstance(value, str | int) else float(value)
+        case nodes.Tuple(items):
+            values = list(map(_literal, items))
+            return _NOT_LITERAL if _NOT_LITERAL in values else values
+        case nodes.Object(members):
+            return _whole({_literal(key): _literal(value) for key, value in members})
+    return _NOT_LITERAL
+
+
+def _whole(members: dict[Any, Any]) -> Any:
+    return _NOT_LITERAL if _NOT_LITERAL in (*members, *members.values()) else members
+
+
+def _is_credential(name: str, value: object) -> bool:
+    return bool(_CREDENTIAL.search(name) or (isinstance(value, str) and _PASSWORD_IN_URL.search(value)))
+
+
+def _without_nulls(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {name: item for name, item in value.items() if item is not None and not _is_credential(name, item)}
+
+
+def _block(kind: str, settings: dict[str, Any]) -> str:
+    return f'terraform {{\n  backend "{kind}" {{\n{_arguments(settings)}  }}\n}}\n'
+
+
+def _arguments(settings: dict[str, Any]) -> str:
+    width = max(map(len, settings), default=0)
+    return "".join(f"    {name:{width}} = {quoted(value)}\n" for name, value in settings.items())

@@ -1,0 +1,58 @@
+"""Which resources and module calls need which, and which must stay together."""
+
+from collections.abc import Iterator
+
+import networkx as nx
+
+from tfknot.hcl.uses import Use
+from tfknot.split.root import SplitRoot
+from tfknot.split.sensitivity import SensitiveValues, Sensitivity
+
+
+def dependency_graph(root: SplitRoot, sensitivity: Sensitivity) -> "nx.DiGraph[str]":
+    """An edge leads to what a node needs, and counts its `references`. An edge with a `tie` holds two nodes together
+    for that reason. Besides units, the nodes are outputs, checks, statements such as `moved`, and what nothing uses."""
+    placed = [name for name in root.pieces if name not in root.copied and root.pieces[name][0].kind != "terraform"]
+    needed = root.with_copies(placed)
+    placed += [name for name in root.pieces if name in root.copied and name not in needed]
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(placed, references=0)
+    for name in placed:
+        for use in uses_of_units(root, [name]):
+            count = graph.get_edge_data(name, use.target, {}).get("references", 0)
+            if use.target != name:
+                graph.add_edge(name, use.target, references=count + 1)
+                if reason := _reason_to_stay(root, sensitivity, use):
+                    _tie(graph, name, use.target, f"{reason} ({use.file}:{use.line})")
+        for subject in root.subjects(name):
+            piece = root.pieces[name][0]
+            _tie(graph, name, subject, f"a {piece.kind} block names {subject} ({piece.origin})")
+    return graph
+
+
+def uses_of_units(root: SplitRoot, names: list[str]) -> Iterator[Use]:
+    """The references to resources and module calls in these blocks, and in what is copied along with them."""
+    return (use for holder in root.with_copies(names) for use in root.uses(holder) if use.target in root.units)
+
+
+def _tie(graph: "nx.DiGraph[str]", one: str, other: str, reason: str) -> None:
+    for ends in ((one, other), (other, one)):
+        graph.add_edge(*ends, tie=reason, references=graph.get_edge_data(*ends, {}).get("references", 0))
+
+
+def _reason_to_stay(root: SplitRoot, sensitivity: Sensitivity, use: Use) -> str | None:
+    if use.argument == "replace_triggered_by":
+        return f"replace_triggered_by cannot name {use.target} in another workspace"
+    if use.argument == "depends_on":
+        is_rewritable = use.start is not None or use.file.endswith(".json")
+        return None if is_rewritable else f"depends_on names {use.target} in quotes"
+    for piece in root.pieces[use.target]:
+        if any("enabled" in lifecycle.attributes for lifecycle in piece.body.children("lifecycle")):
+            return f"{use.target} can be switched off with enabled"
+    fields = sensitivity.fields(use)
+    for name in sorted(sensitivity.attributes_of(use.target) if fields is None else fields):
+        if sensitivity.is_ephemeral(use.target, name):
+            return f"{use.target}.{name} is ephemeral, so no state can pass it on"
+        if sensitivity.marks(use.target, name) is SensitiveValues.PARTIAL:
+            return f"only some elements of {use.target}.{name} are sensitive, which an output cannot pass on"
+    return None

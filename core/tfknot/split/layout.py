@@ -1,0 +1,92 @@
+"""Each part's name, folder and blocks, and the values that pass between the parts."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tfknot.hcl.uses import Use
+from tfknot.report.split import Crossing
+from tfknot.split.crossing import exports_for, unused_name
+from tfknot.split.root import SplitRoot
+from tfknot.split.sensitivity import Sensitivity
+
+_SAYS_NOTHING = frozenset({"this", "main", "default"})
+
+
+@dataclass(frozen=True, eq=False)
+class PartLayout:
+    name: str
+    folder: str
+    members: frozenset[str]
+    """What is in this part alone."""
+    blocks: dict[str, None]
+    """Those, and what is copied along with them."""
+    remote_state: str
+    """The name of the data source through which later parts read it."""
+
+
+class Layout:
+    def __init__(
+        self,
+        root: SplitRoot,
+        sensitivity: Sensitivity,
+        cut: Sequence[frozenset[str]],
+        instances: Mapping[str, int],
+        parent: str,
+    ) -> None:
+        self.root = root
+        self.parts: list[PartLayout] = []
+        reads = {name.removeprefix("data.terraform_remote_state.") for name in root.named("data")}
+        for position, (name, members) in enumerate(zip(_names(cut, instances), cut, strict=True), 1):
+            blocks = root.with_copies(name for name in root.pieces if name in members)
+            remote_state = unused_name(name.replace("-", "_"), reads)
+            reads.add(remote_state)
+            folder = posixpath.join(parent, f"{position}-{name}")
+            self.parts.append(PartLayout(name, folder, members, blocks, remote_state))
+        self.home = {name: part for part in self.parts for name in part.members}
+        uses = (use for part in self.parts for _, use in self.reaching_back(part))
+        self.exports = exports_for(uses, root, sensitivity)
+
+    def reaching_back(self, part: PartLayout) -> Iterator[tuple[str, Use]]:
+        """The part's references to earlier parts, each with the block that holds it."""
+        for holder in part.blocks:
+            for use in self.root.uses(holder):
+                if use.target in self.root.units and use.target not in part.members:
+                    yield holder, use
+
+    def producers(self, part: PartLayout) -> list[PartLayout]:
+        read = {self.home[use.target] for _, use in self.reaching_back(part)}
+        return [earlier for earlier in self.parts if earlier in read]
+
+    def crossings(self) -> tuple[Crossing, ...]:
+        found = (self._crossing(part, *reference) for part in self.parts for reference in self.reaching_back(part))
+        return tuple(dict.fromkeys(found))
+
+    def _crossing(self, part: PartLayout, holder: str, use: Use) -> Crossing:
+        is_order = use.argument == "depends_on"
+        export = None if is_order else self.exports[use.target]
+        # The step after a repeated block is an instance's key.
+        attribute = use.steps[1:2] if export and export.repetition else use.steps[:1]
+        return Crossing(
+            source=holder,
+            target=".".join(filter(None, (use.target, *(() if is_order else attribute)))),
+            consumer=part.name,
+            producer=self.home[use.target].name,
+            kind="depends_on" if is_order else "value",
+            output=export.name if export else None,
+            origin=f"{use.file}:{use.line}",
+        )
+
+
+def _names(cut: Sequence[frozenset[str]], instances: Mapping[str, int]) -> Iterator[str]:
+    """After each part's largest block. No two are alike, as they make the backend keys."""
+    seen: Counter[str] = Counter()
+    for position, members in enumerate(cut, 1):
+        kind, _, name = max(sorted(members & instances.keys()), key=instances.__getitem__).partition(".")
+        name = kind.partition("_")[2] if name in _SAYS_NOTHING else name
+        name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
+        name = name if name[:1].isalpha() else f"part{name}"
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name}_{position}"

@@ -1,0 +1,127 @@
+"""The root module as things that live in one part, and things that are copied to every part that needs them."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tfknot.addrs import join, module_path, root_unit, top_module
+from tfknot.engine import Engine
+from tfknot.graph.configuration.providers import ProviderResolver
+from tfknot.graph.walks import reachable
+from tfknot.hcl.references import keyword
+from tfknot.hcl.uses import Found, Use, found_in, found_in_expression
+from tfknot.model import State
+from tfknot.options import Limits
+from tfknot.readers.configuration.loader import LoadedConfiguration, is_configuration_file
+from tfknot.readers.reader import read_file
+from tfknot.split.pieces import Piece, read_pieces
+from tfknot.text import to_utf8
+
+_OWNS_OBJECTS = ("resource", "module")
+_COPIED = ("variable", "local", "data", "ephemeral", "provider", "action")
+_ADDRESS_ARGUMENTS = {"moved": ("from", "to"), "import": ("to",), "removed": ("from",)}
+
+
+class SplitRoot:
+    def __init__(self, folder: Path, loaded: LoadedConfiguration, state: State, engine: Engine, limits: Limits) -> None:
+        self.folder = folder
+        self.loaded = loaded
+        self.files = {
+            name: read_pieces(name, to_utf8(read_file(folder / name, limits)), limits)
+            for name in _configuration_files(folder, engine)
+        }
+        self.pieces: dict[str, list[Piece]] = defaultdict(list)
+        for pieces in self.files.values():
+            for piece in pieces:
+                self.pieces[piece.name].append(piece)
+        self.pieces = dict(self.pieces)
+        self.units = dict.fromkeys(self.named(*_OWNS_OBJECTS))
+        """The resources and module calls. Each lives in exactly one part."""
+        self.copied = set(self.named(*_COPIED))
+        self.providers = self._providers_by_user(state, engine)
+        self._stored = {item.block for item in state.objects}
+        self._found: dict[tuple[str, str], Found] = {}
+
+    def named(self, *kinds: str) -> list[str]:
+        return [name for name, pieces in self.pieces.items() if pieces[0].kind in kinds]
+
+    def uses(self, name: str) -> Iterator[Use]:
+        """The references to what the root module declares."""
+        for piece in self.pieces.get(name, ()):
+            addresses = _ADDRESS_ARGUMENTS.get(piece.kind, ())
+            for use in piece.found.uses:
+                is_subject = use.argument in addresses and use.target not in self.copied
+                if use.target in self.pieces and use.target != name and not is_subject:
+                    yield use
+
+    def subjects(self, name: str) -> list[str]:
+        """The units, declared or not, that a `moved`, `import` or `removed` block is about."""
+        body = self.pieces[name][0].body
+        return [root_unit(keyword(body.get(argument))) for argument in _ADDRESS_ARGUMENTS.get(body.type, ())]
+
+    def with_copies(self, names: Iterable[str]) -> dict[str, None]:
+        """These, and the variables, locals, data sources and providers that they need."""
+
+        def needs(name: str) -> Iterator[str]:
+            yield from (use.target for use in self.uses(name) if use.target in self.copied)
+            yield from self.providers.get(name, ())
+
+        return reachable(names, needs)
+
+    def is_switched_off(self, path: str, name: str) -> bool:
+        """Whether this is a resource or data source to which its `count` or `for_each` gives no instance."""
+        declaration = self.loaded.configuration.modules[path].declarations.get(name)
+        is_repeated = bool(declaration and declaration.kind != "module" and declaration.repetition)
+        return is_repeated and join(path, name) not in self._stored
+
+    def found_in_module(self, path: str, name: str) -> Found:
+        """What a block or local value of any module holds, with overrides merged in."""
+        source = self.loaded.modules[path]
+        if (source.folder, name) not in self._found:
+            if local := name.startswith("local.") and source.merged.local_values.get(name.removeprefix("local.")):
+                found = found_in_expression(local.expression, "value", local.file, local.line)
+            else:
+                found = found_in(block) if (block := source.merged.blocks.get(name)) else Found()
+            self._found[source.folder, name] = found
+        return self._found[source.folder, name]
+
+    def _providers_by_user(self, state: State, engine: Engine) -> dict[str, dict[str, None]]:
+        """The root's provider blocks that each of its blocks uses, inside module calls too."""
+        configuration = self.loaded.configuration
+        resolver = ProviderResolver(configuration, engine, {item.provider for item in state.objects})
+        used = [(root_unit(item.block), item.provider) for item in state.objects]
+        for path, module in configuration.modules.items():
+            for item in module.declarations.values():
+                names = [item.provider, *(item.passed_providers or {}).values()]
+                user = top_module(path) or item.check or item.name
+                used += [(user, resolver.resolve(path, name)) for name in names if name]
+        for name, pieces in self.pieces.items():
+            used += [(name, resolver.resolve("", local)) for piece in pieces for local in _named_providers(piece)]
+        providers: dict[str, dict[str, None]] = defaultdict(dict)
+        for user, provider in used:
+            if (declared := resolver.declared.get(provider)) and not declared[0]:
+                providers[user][declared[1].name] = None
+        return dict(providers)
+
+
+def _named_providers(piece: Piece) -> Iterator[str]:
+    if piece.kind in ("import", "action") and (given := module_path(keyword(piece.body.get("provider")))):
+        yield given
+    elif piece.kind == "action":
+        yield piece.body.labels[0].partition("_")[0]
+    # In OpenTofu a provider's function runs in the configured provider.
+    for call in piece.found.calls:
+        if call.target.startswith("provider::"):
+            yield join(*call.target.split("::")[1:-1])
+
+
+def _configuration_files(folder: Path, engine: Engine) -> list[str]:
+    names = {path.name for path in folder.iterdir() if is_configuration_file(path.name) and path.is_file()}
+    own = {name for name in names if name.endswith((".tofu", ".tofu.json"))}
+    shadowed = {".tf".join(name.rsplit(".tofu", 1)) for name in own}
+    return sorted(names - (shadowed if engine.behaviour.reads_tofu_files else own))
+
+
+def leads_outside(path: str) -> bool:
+    return posixpath.normpath(path).split("/")[0] == ".."

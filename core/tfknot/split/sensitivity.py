@@ -1,0 +1,173 @@
+"""Which values are sensitive. An output of another state arrives without that mark, and a resource whose argument
+gains or loses the mark plans an update, so the marks have to be put back exactly."""
+
+import enum
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tfknot.addrs import join, module_path, parent_module
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.graph.walks import reachable
+from tfknot.hcl.uses import Use
+from tfknot.split.root import SplitRoot
+
+# Older states do not record which attributes a provider declares sensitive. No provider declares these.
+_PLAINLY_PUBLIC = re.compile(r"(?!.*(secret|token|password|key_id))(.*_)?(id|arn|name|cidr_block|self_link|tag)s?")
+_NOTHING_SENSITIVE_IN_SCHEMA = ("terraform_data.", "null_resource.")
+
+
+class SensitiveValues(enum.IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    """On the whole value, if at all."""
+    PARTIAL = 2
+    """On some of its elements only, which an output cannot carry."""
+
+
+@dataclass
+class _Attributes:
+    names: set[str] = field(default_factory=set)
+    marks: dict[str, SensitiveValues] = field(default_factory=dict)
+
+
+class _Step(Struct):
+    value: Raw = Raw()
+
+
+class _Instance(Struct):
+    attributes: dict[str, Raw] | None = None
+    sensitive_attributes: list[list[_Step]] | None = None
+
+
+class _Resource(Struct):
+    type: str
+    name: str
+    mode: str = "managed"
+    module: str | None = None
+    instances: list[_Instance] | None = None
+
+
+class _State(Struct):
+    resources: list[_Resource] = []
+
+
+class _Source(NamedTuple):
+    path: str
+    name: str
+    attribute: str | None
+    in_collection: bool
+
+
+class Sensitivity:
+    def __init__(self, root: SplitRoot, state_text: bytes, writer: Engine) -> None:
+        self._root = root
+        self._stored = _read_attributes(state_text)
+        self._state_knows_schema = writer.behaviour.stores_schema_sensitivity
+        self._marks: dict[tuple[str, str], SensitiveValues] = {}
+
+    def attributes_of(self, unit: str) -> set[str]:
+        """A resource's attributes, or a module's outputs. Empty for a resource with no instance."""
+        if module := self._root.loaded.modules.get(unit):
+            return {name.removeprefix("output.") for name in module.merged.blocks if name.startswith("output.")}
+        return self._stored.get(unit, _Attributes()).names
+
+    def fields(self, use: Use, path: str = "") -> frozenset[str] | None:
+        """The attributes that a reference takes from each instance. None for all."""
+        declaration = self._root.loaded.configuration.modules[path].declarations.get(use.target)
+        repeated = bool(declaration and declaration.repetition)
+        if repeated and use.item_fields is not None:
+            return use.item_fields
+        name = next(iter(use.steps[1:] if repeated else use.steps), None)
+        return frozenset([name]) if name else None
+
+    def is_ephemeral(self, unit: str, output: str) -> bool:
+        module = self._root.loaded.modules.get(unit)
+        block = module.merged.blocks.get(f"output.{output}") if module else None
+        return bool(block and block.get("ephemeral") is True)
+
+    def marks(self, unit: str, attribute: str) -> SensitiveValues:
+        if (unit, attribute) not in self._marks:
+            sources = reachable([_Source("", unit, attribute, False)], self._sources)
+            self._marks[unit, attribute] = max(map(self._own_marks, sources))
+        return self._marks[unit, attribute]
+
+    def _is_declared_sensitive(self, source: _Source) -> bool:
+        block = self._root.loaded.modules[source.path].merged.blocks.get(source.name)
+        is_value = block and block.type in ("variable", "output")
+        return bool(is_value and block and block.get("sensitive") not in (None, False, "false"))
+
+    def _sources(self, source: _Source) -> Iterator[_Source]:
+        """Where a value comes from. The state speaks for resources, so the walk ends at them."""
+        path, name = source.path, source.name
+        if self._is_declared_sensitive(source):
+            return
+        if name.startswith("module."):
+            child = join(path, name)
+            for output in [source.attribute] if source.attribute else self.attributes_of(child):
+                yield _Source(child, f"output.{output}", None, source.in_collection or not source.attribute)
+        elif name.startswith("var.") and path:
+            parent = parent_module(path)
+            call = self._root.found_in_module(parent, path.removeprefix(f"{parent}." if parent else ""))
+            given = [use for use in call.uses if use.argument == name.removeprefix("var.")]
+            if any(use.target == "each.value" for use in given):
+                given += [use for use in call.uses if use.argument == "for_each"]
+            calls = [use for use in call.calls if use.argument == name.removeprefix("var.")]
+            yield from self._read(parent, given, calls, source)
+        elif name.startswith(("local.", "output.")):
+            found = self._root.found_in_module(path, name)
+            yield from self._read(path, [use for use in found.uses if use.argument == "value"], found.calls, source)
+
+    def _read(self, path: str, uses: list[Use], calls: list[Use], reader: _Source) -> Iterator[_Source]:
+        for call in calls:
+            if call.target == "sensitive":
+                yield _Source(path, "sensitive()", None, reader.in_collection or call.in_collection)
+        for use in uses:
+            if use.target in self._root.loaded.configuration.modules[path].declarations:
+                fields = self.fields(use, path)
+                for attribute in [None] if fields is None else fields:
+                    yield _Source(path, use.target, attribute, reader.in_collection or use.in_collection)
+
+    def _own_marks(self, source: _Source) -> SensitiveValues:
+        marked = SensitiveValues.PARTIAL if source.in_collection else SensitiveValues.POSSIBLE
+        if source.name == "sensitive()" or self._is_declared_sensitive(source):
+            return marked
+        if source.name.startswith(("module.", "var.", "local.", "output.")):
+            return SensitiveValues.NONE
+        stored = self._stored.get(join(source.path, source.name))
+        if stored and source.attribute is None and stored.marks:
+            return SensitiveValues.PARTIAL
+        if stored and source.attribute in stored.marks:
+            return max(marked, stored.marks[source.attribute])
+        # A data source is read anew for each plan, and its marks are not always stored.
+        is_recorded = stored and self._state_knows_schema and not source.name.startswith("data.")
+        is_recorded = is_recorded or (stored and source.name.startswith(_NOTHING_SENSITIVE_IN_SCHEMA))
+        return (
+            SensitiveValues.NONE
+            if is_recorded or _PLAINLY_PUBLIC.fullmatch(source.attribute or "")
+            else SensitiveValues.POSSIBLE
+        )
+
+
+def _read_attributes(state_text: bytes) -> dict[str, _Attributes]:
+    try:
+        state = msgspec.json.decode(state_text, type=_State)
+    except msgspec.DecodeError:
+        raise InputError("the state is damaged: its attributes cannot be read") from None
+    stored: dict[str, _Attributes] = {}
+    for resource in state.resources:
+        mode = "" if resource.mode == "managed" else resource.mode
+        block = join(module_path(resource.module or ""), mode, resource.type, resource.name)
+        for instance in resource.instances or ():
+            attributes = stored.setdefault(block, _Attributes())
+            attributes.names.update(instance.attributes or ())
+            for steps in filter(None, instance.sensitive_attributes or ()):
+                name = bytes(steps[0].value).decode(errors="replace").strip('"')
+                marks = SensitiveValues.POSSIBLE if len(steps) == 1 else SensitiveValues.PARTIAL
+                attributes.marks[name] = max(marks, attributes.marks.get(name, marks))
+    return stored

@@ -1,0 +1,201 @@
+"""A state and a root module in; the parts and split.sh out."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import networkx as nx
+from msgspec.structs import asdict
+
+from tfknot.addrs import is_managed, parse_address, root_unit, top_module
+from tfknot.cost.parts import Costs
+from tfknot.engine import Engine
+from tfknot.errors import InputError
+from tfknot.graph.cuts import Cutter, ProviderNeed
+from tfknot.options import Limits, Thresholds, Variables
+from tfknot.planning.evaluation import with_computed_modules
+from tfknot.planning.inputs import open_inputs
+from tfknot.planning.prediction.variables import given_values
+from tfknot.readers.configuration.trees import DiskTree
+from tfknot.readers.reader import OpenedInput, open_input
+from tfknot.report.split import Part, Split
+from tfknot.split.backends import read_backend
+from tfknot.split.dependencies import dependency_graph, uses_of_units
+from tfknot.split.layout import Layout, PartLayout
+from tfknot.split.readiness import check_ready
+from tfknot.split.root import SplitRoot
+from tfknot.split.script import script
+from tfknot.split.sensitivity import Sensitivity
+from tfknot.split.surroundings import Surroundings
+from tfknot.split.writing import write_parts
+from tfknot.wording import duration, listed, verb
+
+
+class Splitter:
+    def __init__(
+        self,
+        state: OpenedInput,
+        folder: Path,
+        *,
+        state_name: str,
+        engine: Engine | None = None,
+        workspace: str | None = None,
+        limits: Limits = Limits(),
+    ) -> None:
+        """`state_name` is the path or URL that the state came from. Raises `InputError` for what cannot be split."""
+        stored = state.artifact.state
+        if state.artifact.kind != "state" or not state.state_text or not stored or not stored.lineage:
+            raise InputError("a split needs the state file itself, of version 4, as `state pull` prints it")
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder: a split needs the root module on disk")
+        # Which files count depends on the engine, and the files can show which engine it is.
+        self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).artifact.engine
+        configuration = open_input(folder, limits=limits, engine=self._engine)
+        configuration, _ = with_computed_modules(configuration, workspace=workspace, engine=self._engine, limits=limits)
+        assert configuration.loaded
+        self._workspace = open_inputs(state.artifact, configuration.artifact, engine=self._engine).evidence().workspace
+        self._state = stored
+        self._limits = limits
+        self._root = SplitRoot(folder.resolve(), configuration.loaded, stored, self._engine, limits)
+        check_ready(self._root, self._workspace)
+        self._backend = read_backend(self._root, state_name, workspace)
+        self._sensitivity = Sensitivity(self._root, state.state_text, state.artifact.engine)
+        self._graph = dependency_graph(self._root, self._sensitivity)
+        self._costs = Costs(self._workspace)
+        self._instances = {unit: self._costs.instances[unit] for unit in self._root.units}
+
+    def write(
+        self,
+        out: Path,
+        *,
+        move: Sequence[str] = (),
+        var_files: Sequence[Path] = (),
+        budget_seconds: float = Thresholds().warning_seconds,
+    ) -> Split:
+        """Where no cut helps, the result has no parts and nothing is written."""
+        out = out.resolve()
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(f"{out} is not empty: name a new folder, so that nothing is overwritten")
+        cutter = Cutter(self._graph, self._instances, self._costs.replacement_seconds)
+        cut = (
+            cutter.around(list(map(self._unit, move))) if move else cutter.find(budget_seconds, self._provider_needs())
+        )
+        before = self._costs.of(frozenset(self._root.units))
+        if len(cut) < 2:
+            notes = (*cutter.notes, self._why_no_cut(before.replacement_seconds, budget_seconds))
+            return Split(engine=self._engine, budget_seconds=budget_seconds, before=before, notes=notes)
+        surroundings = Surroundings(self._root, out, self._limits)
+        layout = Layout(self._root, self._sensitivity, cut, self._instances, surroundings.parent)
+        unset = list(self._unset_variables(var_files))
+        self._write(layout, surroundings, out, [file.resolve() for file in var_files])
+        parts = tuple(self._part(layout, part) for part in layout.parts)
+        return Split(
+            engine=self._engine,
+            budget_seconds=budget_seconds,
+            before=before,
+            parts=parts,
+            crossings=layout.crossings(),
+            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *unset, *self._cautions(layout, surroundings)),
+        )
+
+    def _write(self, layout: Layout, surroundings: Surroundings, out: Path, var_files: list[Path]) -> None:
+        try:
+            write_parts(layout, self._backend, surroundings, out, self._limits)
+            # Last, so that a folder with a script is whole.
+            text = script(layout, self._state, self._backend, self._engine, out, var_files)
+            (out / "split.sh").write_bytes(text.encode())
+        except BaseException as error:
+            shutil.rmtree(out, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise InputError(f"cannot write the parts: {error.strerror or error}: {error.filename}") from None
+            raise
+
+    def _unit(self, text: str) -> str:
+        address = parse_address(text.strip())
+        unit = root_unit(address.block)
+        if unit not in self._root.units:
+            reason = "is not in the root module" if is_managed(unit) else "is copied to each part that needs it"
+            raise InputError(f"{unit} {reason}")
+        if str(address) != unit:
+            raise InputError(f"{'module calls' if top_module(unit) else 'resources'} stay whole: move all of {unit}")
+        return unit
+
+    def _provider_needs(self) -> list[ProviderNeed]:
+        root = self._root
+        uses = {name: {use.target for use in uses_of_units(root, [name])} for name in root.named("provider")}
+        sources = {name: frozenset(filter(self._instances.get, units)) for name, units in uses.items()}
+        users = {name: [unit for unit in root.units if name in root.providers.get(unit, ())] for name in sources}
+        return [
+            ProviderNeed(name.removeprefix("provider."), sources[name], frozenset(users[name]))
+            for name in sources
+            if sources[name] and users[name]
+        ]
+
+    def _why_no_cut(self, seconds: float, budget: float) -> str:
+        if seconds < budget:
+            return f"Its costliest plan takes {duration(seconds)}, within the budget. Choose a part with --move."
+        groups = (group & self._instances.keys() for group in nx.strongly_connected_components(self._graph))
+        largest = sorted(max(groups, key=lambda group: sum(map(self._instances.__getitem__, group))))
+        return (
+            f"Its costliest plan takes {duration(seconds)}, and would in any part that holds {listed(largest)}, which "
+            f"{verb(largest, 'stays whole', 'have to stay together')}. Divide that in the configuration first."
+        )
+
+    def _part(self, layout: Layout, part: PartLayout) -> Part:
+        units = [unit for unit in self._root.units if unit in part.members]
+        return Part(
+            **asdict(self._costs.of(frozenset(units))),
+            name=part.name,
+            folder=part.folder,
+            state_key=self._backend.key(part.name),
+            addresses=tuple(units),
+            outputs=tuple(name.removeprefix("output.") for name in self._root.named("output") if name in part.members),
+            after=tuple(earlier.name for earlier in layout.producers(part)),
+        )
+
+    def _unset_variables(self, var_files: Sequence[Path]) -> Iterator[str]:
+        # The engine follows a link to a .tfvars file wherever it leads.
+        tree = DiskTree(self._root.folder, self._limits, repository=Path(self._root.folder.anchor))
+        given = given_values(tree, [Variables(files=tuple(var_files))], self._limits)
+        blocks = self._root.loaded.modules[""].merged.blocks
+        unset = [
+            name
+            for name in self._root.named("variable")
+            if "default" not in blocks[name].attributes and name.removeprefix("var.") not in given
+        ]
+        if unset:
+            yield (
+                f"No file gives {listed(unset)}. The script's plans need the values of the last apply: set TF_VAR_name "
+                "for it, or split again with --var-file."
+            )
+
+    def _cautions(self, layout: Layout, surroundings: Surroundings) -> Iterator[str]:
+        graph = self._workspace.graph
+        inherited = {
+            dependency: None
+            for block in self._workspace.create_before_destroy.declaring
+            for dependency in self._workspace.dependencies(block)
+            if is_managed(dependency)
+            and layout.home.get(root_unit(dependency)) is not layout.home.get(root_unit(block))
+            and not graph.declarations[dependency].create_before_destroy
+        }
+        if inherited:
+            yield (
+                f"create_before_destroy of a later part no longer passes on to {listed(list(inherited))}. Set it there "
+                "if a replacement must still create first."
+            )
+        if sensitive := [export.unit for export in layout.exports.values() if export.may_be_sensitive]:
+            yield f"Values of {listed(sensitive)} may be sensitive. They stay so, but later parts' states get a copy."
+        if self._root.named("output"):
+            yield "The old state keeps its outputs as they are now. Point any workspace that reads them at the parts."
+        if copies := [name for name, is_copy in surroundings.outside.items() if is_copy]:
+            yield f"Copied beside the parts, since a path's text can be stored in an attribute: {listed(copies)}."
+        if self._backend.left_out:
+            yield f"The backend's {listed(self._backend.left_out)} must come from the environment: no file has it."
+        if (self._root.folder / "terraform.tfstate.d").is_dir() or self._backend.workspace != "default":
+            yield f"Only the workspace {self._backend.workspace} is split. Keep the old root module for any other."
+
+
+def _over_budget(parts: Sequence[Part], budget: float) -> Iterator[str]:
+    if slow := [part.folder for part in parts if part.replacement_seconds >= budget]:
+        yield f"Still over the budget of {budget:,.0f} seconds: {listed(slow)}."

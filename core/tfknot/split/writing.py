@@ -1,0 +1,77 @@
+"""Writes each part's root module."""
+
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfknot.options import Limits
+from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.reader import read_file
+from tfknot.split.backends import SplitBackend
+from tfknot.split.layout import Layout, PartLayout
+from tfknot.split.rewriting import Rewriter, variable_values
+from tfknot.split.surroundings import Surroundings
+from tfknot.text import to_utf8
+
+_VARIABLE_FILES = (".tfvars", ".tfvars.json")
+
+
+def write_parts(layout: Layout, backend: SplitBackend, surroundings: Surroundings, out: Path, limits: Limits) -> None:
+    names = [path.name for path in layout.root.folder.iterdir() if path.is_file()]
+    variable_files = [name for name in names if name.endswith(_VARIABLE_FILES)]
+    rewritten = [*filter(is_configuration_file, names), *variable_files]
+    for part in layout.parts:
+        folder = out / part.folder
+        surroundings.copy_inside(folder, part.members, rewritten)
+        files = _own_text(layout, part, surroundings.new_sources(folder), limits)
+        for stem, text in _new_text(layout, part, backend):
+            # OpenTofu would not read x.tf beside the user's x.tofu.
+            is_taken = any(name.partition(".")[0] == stem for name in files)
+            files[f"{stem}_of_{part.folder.rpartition('/')[2]}.tf" if is_taken else f"{stem}.tf"] = text.encode()
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        variables = {name.removeprefix("var.") for name in part.blocks if name.startswith("var.")}
+        for name in variable_files:
+            source = layout.root.folder / name
+            # Values can be secrets, so the copy is no more readable than the original.
+            (folder / name).touch(source.stat().st_mode & 0o666 | 0o200)
+            (folder / name).write_bytes(variable_values(name, to_utf8(read_file(source, limits)), variables, limits))
+    surroundings.copy_outside(out / layout.parts[0].folder)
+
+
+def _own_text(layout: Layout, part: PartLayout, sources: dict[str, str], limits: Limits) -> dict[str, bytes]:
+    units = {use.target for _, use in layout.reaching_back(part)}
+    rewriter = Rewriter(
+        {unit: f"local.{layout.exports[unit].name}" for unit in units & layout.exports.keys()},
+        {unit: _remote_state(layout.home[unit]) for unit in units},
+        sources,
+        limits,
+    )
+    files = {}
+    for name, pieces in layout.root.files.items():
+        if kept := [piece for piece in pieces if piece.name in part.blocks or piece.kind == "terraform"]:
+            files[name] = rewriter.file(name, kept)
+    return files
+
+
+def _new_text(layout: Layout, part: PartLayout, backend: SplitBackend) -> Iterator[tuple[str, str]]:
+    if block := backend.block(part.name):
+        yield "part_backend", block
+    if outputs := [
+        text for unit, export in layout.exports.items() if unit in part.members for text in export.outputs()
+    ]:
+        yield "for_later_parts", "\n".join(["# Later parts read these outputs.\n", *outputs])
+    texts = [
+        backend.remote_state(earlier.remote_state, earlier.name, posixpath.relpath(earlier.folder, part.folder))
+        for earlier in layout.producers(part)
+    ]
+    units = sorted({use.target for _, use in layout.reaching_back(part) if use.argument != "depends_on"})
+    exports = [layout.exports[unit] for unit in units]
+    if values := [f"  {item.name} = {item.stand_in(_remote_state(layout.home[item.unit]))}\n" for item in exports]:
+        texts.append("locals {\n" + "\n".join(values) + "}\n")
+    if texts:
+        yield "from_earlier_parts", "\n".join(["# Apply these parts first: no engine checks that order.\n", *texts])
+
+
+def _remote_state(part: PartLayout) -> str:
+    return f"data.terraform_remote_state.{part.remote_state}"

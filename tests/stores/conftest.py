@@ -1,9 +1,0 @@
-import pytest
-
-from tests.workers.fixtures import aws_environment, database_url, s3, watch
-
-pytest.register_assert_rewrite("tests.stores.contract")
-
-from tests.stores.contract import no_own_credentials  # noqa: E402
-
-__all__ = ["aws_environment", "database_url", "no_own_credentials", "s3", "watch"]

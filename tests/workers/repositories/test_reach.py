@@ -1,0 +1,175 @@
+"""A pull request is green only if each watched workspace that it may change was predicted."""
+
+import pytest
+
+from tests.workers.repositories import samples
+from tests.workers.repositories.harness import BY_FOLDER, GitHarness
+from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
+from tests.workers.repositories.support import Server, all_bytes
+from tfknot_workers.db import queries
+from tfknot_workers.repositories.polling import RepositoryPoller
+
+NOTHING = ("success", "Changes no watched workspace")
+
+
+class Forged(GitHarness):
+    """With a stand-in for GitHub, on which each branch that is opened is a pull request."""
+
+    def start(self, server, states, files, **repository):
+        self.server = server
+        server.answer("/repos/git/infra/pulls", [])
+        access = {"url": f"{server.url}/git/infra", "token": "a-token", "api_url": server.url}
+        self.watch(states, files, forge="github", commit_status=True, **access, **repository)
+
+    def open(self, files):
+        self.propose(self.origin.branch("feature", files))
+
+    def propose(self, commit):
+        self.origin.git("update-ref", "refs/pull/7/head", commit)
+        side = {"ref": "main", "sha": commit, "repo": {"id": 1}}
+        self.server.answer("/repos/git/infra/pulls", [{"number": 7, "head": side | {"ref": "feature"}, "base": side}])
+
+    def statuses(self):
+        return [(body["state"], body["description"]) for _, body in self.server.posted()]
+
+    def status(self, files=None):
+        if files:
+            self.open(files)
+        self.skip_waits()
+        self.run()
+        return self.statuses()[-1]
+
+
+@pytest.fixture
+def start(tmp_path):
+    service = Forged(tmp_path)
+    with Server(tmp_path) as server:
+        yield lambda *arguments, **repository: service.start(server, *arguments, **repository) or service
+    service.close()
+
+
+@pytest.mark.parametrize("states", [{"prod.tfstate": STATE}, {}])
+def test_no_green_until_the_store_has_answered(start, tmp_path, states):
+    service = start({}, {"prod/main.tf": APPLIED}, roots=BY_FOLDER)
+    service.folder = tmp_path / "away"
+    service.restart(sources=[{"name": "away", "url": str(service.folder)}])
+    service.open({"prod/main.tf": CYCLING})
+    RepositoryPoller(service.context, service.context.settings.repositories[0]).poll()
+    service.work()
+    assert service.statuses()[-1][0] == "pending"
+    assert service.status()[0] == "error"
+    assert "the source away may hold a state of prod" in service.problems()["pr-7"]
+    service.folder.mkdir()
+    for key, body in states.items():
+        service.put(key, body)
+    assert service.status()[0] == ("failure" if states else "success")
+    assert NOTHING not in service.statuses()[:-1]
+
+
+def test_a_state_that_cannot_be_read_is_an_error_beside_those_that_can(start):
+    roots = [{"path": "app", "state": "{env}.tfstate"}]
+    service = start({"dev.tfstate": samples.state(), "prod.tfstate": b"{"}, {"app/main.tf": TRIGGERED % 1}, roots=roots)
+    assert service.status({"app/main.tf": TRIGGERED % 2})[0] == "error"
+    assert "prod.tfstate, a state of app, cannot be read" in service.problems()["pr-7"]
+    assert service.status({"app/main.tf": TRIGGERED % "${terraform_data.a.id}"})[0] == "failure"
+
+
+def test_a_pull_request_that_is_no_longer_predicted_does_not_stay_green(start):
+    service = start({"app.tfstate": samples.state()}, {"app/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    assert service.status({"app/main.tf": TRIGGERED % 2})[0] == "success"
+    service.days_passed = service.context.settings.plan_max_age_days + 1
+    service.origin.commit({"app/other.tf": ""})
+    assert service.status() == ("pending", "Not predicted: rebase the branch or push to it")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "var_files", "state"),
+    [
+        ("app/env/prod.tfvars", 'trigger = "2"', [], "error"),
+        ("env/prod.tfvars", 'trigger = "2"', [], "error"),
+        ("app/env/prod.tfvars", "trigger = ", [], "error"),
+        ("app/env/prod.tfvars", 'trigger = "2"', ["env/{workspace}.tfvars"], "error"),
+        ("app/env/prod.tfvars", 'trigger = "2"', ["env/prod.tfvars"], "predicted"),
+        ("app/terraform.tfvars", 'trigger = "2"', [], "predicted"),
+        ("app/env/dev.tfvars", 'trigger = "2"', ["env/prod.tfvars"], "nothing"),
+        ("app/env/prod.tfvars", '# words\ntrigger = "1"', [], "nothing"),
+        ("app/backend.tfvars", 'bucket = "other"', [], "nothing"),
+        ("app/examples/full.tfvars", 'trigger = "2"', [], "nothing"),
+    ],
+)
+def test_an_edit_of_a_var_file_alone(start, path, text, var_files, state):
+    files = {"app/main.tf": FROM_VARIABLE, "app/env/prod.tfvars": 'trigger = "1"'}
+    service = start({"app.tfstate": samples.state()}, files, roots=[BY_FOLDER[0] | {"var_files": var_files}])
+    status = service.status({path: text})
+    assert (status[0] == "error", status == NOTHING) == (state == "error", state == "nothing")
+    assert (path in service.problems().get("pr-7", "")) == (state == "error")
+    assert (service.proposed().get(("pr-7", "app.tfstate")) == ["delete-create"]) == (state == "predicted")
+
+
+@pytest.mark.parametrize(
+    ("source", "reaches_others"),
+    [('"${local.base}/app"', False), ('"${var.base}/app"', False), ('"../lib/${var.name}"', True), ("var.all", True)],
+)
+def test_an_edit_of_a_module_whose_source_is_computed_is_predicted(start, source, reaches_others):
+    values = {"base": "../lib", "name": "app", "all": "../lib/app"}
+    main = 'locals { base = "../lib" }\n' + "".join(f'variable "{name}" {{}}\n' for name in values)
+    main += f'module "m" {{\nsource = {source}\n}}\n'
+    files = {"prod/main.tf": main, "lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": ""}
+    roots = [{"path": "prod", "state": "prod.tfstate", "variables": values}]
+    states = {"prod.tfstate": samples.state(module="module.m"), "untied.tfstate": STATE}
+    service = start(states, files, roots=roots)
+    assert service.status({"lib/app/main.tf": TRIGGERED % 2}) == ("success", "Brings no finding to 1 workspace")
+    service.status({"lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": "# words"})
+    assert (("pr-7", "prod.tfstate") in service.proposed()) == reaches_others
+    loop = TRIGGERED % "${terraform_data.b.id}" + 'resource "terraform_data" "b" { input = terraform_data.a.id }\n'
+    assert service.status({"lib/app/main.tf": loop, "lib/other/main.tf": ""})[0] == "failure"
+
+
+def test_a_submodule_that_moves_is_an_error(start):
+    files = {"prod/main.tf": 'module "m" { source = "../shared/app" }'}
+    service = start({"prod.tfstate": samples.state(module="module.m")}, files, roots=BY_FOLDER)
+    origin = service.origin
+    origin.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},shared")
+    service.propose(origin.git("commit-tree", origin.git("write-tree"), "-p", "main", "-m", "change"))
+    assert service.status()[0] == "error"
+
+
+PROD = backend("s3", key="prod.tfstate")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"prod/main.tf": None, "moved/main.tf": PROD + CYCLING}, "it points moved at prod.tfstate"),
+        ({"unplaced/main.tf": CYCLING}, "it changes unplaced, but it has no backend block"),
+        ({"envs/test/main.tf": CYCLING}, "it changes envs/test, but it has no backend block"),
+        ({"live/terragrunt.stack.hcl": ""}, "does not generate a stack's units"),
+        ({"new/main.tf": backend("s3", key="new.tfstate")}, None),
+        ({"elsewhere/main.tf": backend("s3", bucket="other", key="prod.tfstate")}, None),
+        ({"modules/unused/main.tf": "", "README.md": ""}, None),
+    ],
+)
+def test_a_root_module_that_is_tied_to_no_state(start, change, cause):
+    states = {"prod.tfstate": STATE, "untied.tfstate": samples.state()}
+    service = start(states, {"prod/main.tf": PROD + APPLIED, "unplaced/main.tf": ""})
+    status = service.status(change)
+    assert (status[0] == "error" and cause in service.problems()["pr-7"]) if cause else status == NOTHING
+
+
+@pytest.mark.parametrize("addition", [PROD, 'module "prod" { source = "../prod" }'])
+def test_a_root_module_keeps_its_state_when_it_is_copied_or_called(start, addition):
+    service = start({"prod.tfstate": STATE}, {"prod/main.tf": PROD + APPLIED})
+    service.origin.commit({"other/main.tf": addition})
+    assert service.status({"prod/main.tf": PROD + CYCLING})[0] == "failure"
+
+
+def test_a_branch_cannot_show_another_root_module_s_secret_by_declaring_it(start, tmp_path):
+    secret = "planted-secret"
+    roots = [*BY_FOLDER, {"variables": {"token": secret}}]
+    service = start({"app.tfstate": samples.state()}, {"app/main.tf": TRIGGERED % 1}, roots=roots)
+    keyed = 'variable "token" {}\nresource "terraform_data" "b" { for_each = toset([var.token]) }\n'
+    service.status({"app/other.tf": keyed + 'module "m" { source = "${var.token}.test/a/b/c" }'})
+    assert service.proposed()["pr-7", "app.tfstate"] == ["create"]
+    plans = [queries.plan(service.database, each.id) for each in queries.plans(service.database)]
+    assert secret not in str((service.problems(), plans))
+    assert not [path for path, data in all_bytes(tmp_path).items() if secret.encode() in data]

@@ -1,0 +1,57 @@
+"""The database: the one record of what was seen, what is still to do and what was sent.
+
+Each table has a module that holds its columns, its frozen records and its queries. Callers pass a connection
+from `Database.read` or `Database.write`, and never build a statement:
+
+    with context.database.write() as connection:
+        store.jobs.enqueue(connection, [job])
+
+`queries` and `overview` join tables for the API and the pages. Times are seconds since the epoch.
+"""
+
+from sqlalchemy import Connection
+
+from tfknot_workers.db import (
+    analyses,
+    announcements,
+    branches,
+    findings,
+    groups,
+    jobs,
+    lease,
+    links,
+    notices,
+    objects,
+    outbox,
+    plans,
+    repositories,
+    silences,
+    snapshots,
+    sources,
+    tallies,
+    ties,
+    workspaces,
+)
+
+__all__ = [
+    "Connection",
+    "analyses",
+    "announcements",
+    "branches",
+    "findings",
+    "groups",
+    "jobs",
+    "lease",
+    "links",
+    "notices",
+    "objects",
+    "outbox",
+    "plans",
+    "repositories",
+    "silences",
+    "snapshots",
+    "sources",
+    "tallies",
+    "ties",
+    "workspaces",
+]

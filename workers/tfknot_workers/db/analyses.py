@@ -1,0 +1,97 @@
+"""Analyses that someone asked for."""
+
+from collections.abc import Collection
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Boolean, Connection, Double, Index, LargeBinary, Table, delete, insert, select, update
+
+from tfknot.report import Report
+from tfknot_workers.db import jobs
+from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.statements import column_values, load, load_one, update_each
+from tfknot_workers.db.views import AnalysisOutcome, WhatIf
+
+table = Table(
+    "analyses",
+    metadata,
+    primary_key(),
+    required("status"),
+    optional("workspace_id"),
+    required("awaits_read", Boolean, False),
+    required("created_at", Double),
+    optional("finished_at", Double),
+    optional("error"),
+    optional("proposal"),
+    required("request", LargeBinary),
+    optional("report", LargeBinary),
+    optional("artifact", LargeBinary),
+    optional("outcome"),
+    optional("basis"),
+    Index("analyses_waiting", "awaits_read", "workspace_id"),
+    Index("analyses_by_time", "created_at"),
+)
+_A = table.c
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    id: str
+    created_at: float
+    request: bytes
+    workspace_id: str | None = None
+    awaits_read: bool = False
+    """It goes on once its workspace has been read again."""
+    proposal: str | None = None
+    """Set where the upload is to become one of the workspace's proposed plans."""
+    artifact: bytes | None = None
+    report: bytes | None = None
+    """While it is pending: a prediction's, which is still to be held against the workspace."""
+    basis: str | None = None
+    """JSON."""
+
+    @property
+    def what_if(self) -> WhatIf:
+        return msgspec.json.decode(self.request, type=WhatIf)
+
+
+def add(connection: Connection, request: Request) -> None:
+    connection.execute(insert(table), column_values(request, table) | {"status": "pending"})
+
+
+def get(connection: Connection, analysis_id: str) -> Request | None:
+    return load_one(connection, Request, table, _A.id == analysis_id)
+
+
+def awaiting_read(connection: Connection, workspace_ids: Collection[str]) -> list[Request]:
+    return load(connection, Request, table, _A.awaits_read, _A.workspace_id.in_(workspace_ids))
+
+
+def stop_awaiting_read(connection: Connection, analysis_id: str) -> None:
+    update_each(connection, table, {analysis_id: {"awaits_read": False}})
+
+
+def finish(connection: Connection, analysis_id: str, report: Report, now: float) -> None:
+    done = {"status": "done", "error": None, "awaits_read": False, "finished_at": now}
+    update_each(connection, table, {analysis_id: done | {"report": report.to_json(), "outcome": _outcome(report)}})
+
+
+def _outcome(report: Report) -> AnalysisOutcome:
+    if report.fails("critical"):
+        return "critical"
+    if report.fails("warning"):
+        return "warning"
+    if not report.is_conclusive:
+        return "unknown"
+    return "info" if report.fails("info") else "clear"
+
+
+def fail(connection: Connection, analysis_ids: Collection[str], error: str, now: float) -> None:
+    failed = {"status": "failed", "report": None, "error": error, "awaits_read": False, "finished_at": now}
+    connection.execute(update(table).where(_A.id.in_(analysis_ids)).values(failed))
+
+
+def purge(connection: Connection, created_before: float) -> None:
+    """With their jobs."""
+    old = _A.created_at < created_before
+    connection.execute(delete(jobs.table).where(jobs.table.c.subject.in_(select(_A.id).where(old))))
+    connection.execute(delete(table).where(old))

@@ -1,0 +1,175 @@
+"""The findings of workspaces and of their proposed plans, and how far each has been announced."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct, structs
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Connection,
+    Double,
+    Index,
+    LargeBinary,
+    Table,
+    bindparam,
+    case,
+    delete,
+    func,
+    select,
+    update,
+)
+
+from tfknot.report import SEVERITIES, Severity
+from tfknot_workers.db import workspaces
+from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.statements import as_records, load, select_fields, upsert
+
+OWN = ""
+"""The scope of a workspace's own findings. Each proposal's plans have another."""
+
+table = Table(
+    "findings",
+    metadata,
+    primary_key("workspace_id"),
+    primary_key("scope"),
+    primary_key("finding_id"),
+    optional("plan_id"),
+    required("rule"),
+    required("severity"),
+    required("opened_at", Double),
+    optional("ended_at", Double),
+    required("origin"),
+    required("silenced", Boolean),
+    optional("notice"),
+    optional("held_until", Double),
+    optional("told"),
+    required("document", LargeBinary),
+    required("noticed_at", Double),
+    optional("ending"),
+    required("evidence", JSON),
+    required("module_sources", JSON),
+    Index("findings_by_notice", "notice"),
+    Index("findings_open", "ended_at", "silenced", "workspace_id", "scope", "severity"),
+)
+_F, _W = table.c, workspaces.table.c
+OPEN = _F.ended_at.is_(None)
+SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
+
+
+class StoredFinding(Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    scope: str
+    finding_id: str
+    plan_id: str | None = None
+    rule: str
+    severity: Severity
+    opened_at: float
+    ended_at: float | None = None
+    origin: str = ""
+    """The apply or plan that brought it, as a sentence."""
+    silenced: bool
+    notice: str | None = None
+    """How it is still to be announced; see notices.py."""
+    noticed_at: float = 0
+    ending: str | None = None
+    """Why it ended, as a sentence."""
+    held_until: float | None = None
+    """An apply may still be running."""
+    told: Severity | None = None
+    """The highest severity that has been sent."""
+    evidence: list[str] = []
+    """What it was found with; see alerts/evidence.py."""
+    module_sources: list[str] = []
+    document: bytes = b""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.workspace_id, self.scope, self.finding_id
+
+
+class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
+    source: str
+    workspace: str
+    """Its key."""
+
+
+class Silenceable(Struct, frozen=True, kw_only=True):
+    """What a silence is matched against."""
+
+    workspace_id: str
+    source: str
+    scope: str
+    workspace: str
+    rule: str
+    finding_id: str
+    module_sources: Sequence[str] = ()
+    silenced: bool = False
+
+
+class FindingCount(Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    scope: str
+    severity: Severity
+    count: int
+
+
+def unfinished(connection: Connection, workspace_ids: Collection[str]) -> list[StoredFinding]:
+    """Those that are open, or whose end is still to be announced."""
+    return load(connection, StoredFinding, table, _F.workspace_id.in_(workspace_ids), OPEN | _F.notice.is_not(None))
+
+
+def worst_own(connection: Connection, workspace_ids: Collection[str], rules: Collection[str]) -> dict[str, Severity]:
+    """For each workspace, the highest severity among its own open findings of these rules."""
+    if not workspace_ids:
+        return {}
+    which = (_F.workspace_id.in_(workspace_ids), _F.scope == OWN, _F.rule.in_(rules), OPEN)
+    query = select(_F.workspace_id, func.max(SEVERITY_RANK)).where(*which).group_by(_F.workspace_id)
+    return {workspace_id: SEVERITIES[rank] for workspace_id, rank in connection.execute(query)}
+
+
+def workspaces_with_open(connection: Connection, rules: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(_F.workspace_id).where(_F.rule.in_(rules), OPEN)))
+
+
+def open_by_plan(connection: Connection) -> dict[str, str]:
+    """The workspace of each plan that has open findings."""
+    return dict(connection.execute(select(_F.plan_id, _F.workspace_id).where(_F.plan_id.is_not(None), OPEN)).all())
+
+
+def counts(connection: Connection) -> list[FindingCount]:
+    """Of those that are open and not silenced."""
+    group = (_F.workspace_id, _F.scope, _F.severity)
+    query = select(*group, func.count().label("count")).where(OPEN, ~_F.silenced).group_by(*group)
+    return as_records(connection, FindingCount, query)
+
+
+def silenceable(connection: Connection) -> list[Silenceable]:
+    query = select_fields(Silenceable, table).add_columns(_W.source, _W.key.label("workspace")).where(OPEN)
+    return as_records(connection, Silenceable, query.join_from(table, workspaces.table, _F.workspace_id == _W.id))
+
+
+def toggle_silenced(connection: Connection, findings: Iterable[Silenceable], now: float) -> None:
+    """What a silence held back counts as noticed when the silence ends."""
+    rows = [{"w": f.workspace_id, "s": f.scope, "f": f.finding_id, "silenced": not f.silenced} for f in findings]
+    this = (_F.workspace_id == bindparam("w"), _F.scope == bindparam("s"), _F.finding_id == bindparam("f"))
+    connection.execute(update(table).where(*this).values(noticed_at=now), rows)
+
+
+def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | None = None, since: float = 0) -> None:
+    """Lets any later report end the findings of this plan or, with none, the workspace's own that opened `since`."""
+    which = (_F.workspace_id == workspace_id, _F.plan_id == plan_id, _F.opened_at >= since)
+    connection.execute(update(table).where(*which).values(evidence=[]))
+
+
+def save(connection: Connection, findings: Iterable[StoredFinding]) -> None:
+    upsert(connection, table, [structs.asdict(finding) for finding in findings])
+
+
+def correct_origin(connection: Connection, workspace_id: str, finding_id: str, origin: str) -> None:
+    """Only while nobody has heard of the finding."""
+    this = (_F.workspace_id == workspace_id, _F.scope == OWN, _F.finding_id == finding_id)
+    connection.execute(update(table).where(*this, _F.notice.is_not(None), _F.told.is_(None)).values(origin=origin))
+
+
+def purge(connection: Connection, ended_before: float) -> None:
+    connection.execute(delete(table).where(_F.ended_at < ended_before))

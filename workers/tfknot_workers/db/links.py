@@ -1,0 +1,203 @@
+"""Links between workspaces, and the SSM parameters that workspaces manage. Both hold names only."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Boolean, Connection, Index, Integer, Table, delete, func, select, update
+
+from tfknot.report.links import LinkKind, LinkStatus, WorkspaceLink
+from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.statements import as_records, column_values, in_chunks, load, select_fields, upsert
+
+table = Table(
+    "links",
+    metadata,
+    primary_key(),
+    required("consumer_id"),
+    required("consumer"),
+    required("address"),
+    required("kind"),
+    required("target"),
+    required("target_root"),
+    required("is_certain", Boolean),
+    optional("version", Integer),
+    optional("producer_id"),
+    optional("producer"),
+    required("status"),
+    required("names"),
+    optional("checked"),
+    required("in_cycle", Boolean),
+    Index("links_by_consumer", "consumer_id"),
+    Index("links_by_producer", "producer_id"),
+    Index("links_by_target", "target"),
+)
+parameters_table = Table(
+    "parameters",
+    metadata,
+    primary_key("workspace_id"),
+    primary_key("arn"),
+    required("address"),
+    optional("version", Integer),
+    Index("parameters_by_arn", "arn"),
+)
+_L, _P = table.c, parameters_table.c
+_LEADS_TO_A_STATE = (_L.producer_id.is_not(None), _L.status != "gone")
+
+
+class Names(Struct, frozen=True, omit_defaults=True):
+    outputs: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    awaited: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class LinkEdge(Struct, frozen=True, kw_only=True):
+    id: str
+    consumer_id: str
+    consumer: str
+    producer_id: str | None = None
+    """Also set where that state is gone, or has not been read yet."""
+    producer: str | None = None
+    status: LinkStatus = "unchecked"
+    in_cycle: bool = False
+
+
+class StoredLink(LinkEdge, frozen=True, kw_only=True):
+    address: str
+    kind: LinkKind
+    target: str = ""
+    """A state's URL or a parameter's ARN."""
+    target_root: str = ""
+    is_certain: bool = True
+    version: int | None = None
+    """Of the parameter, as it was read."""
+    names: str = "{}"
+    checked: str | None = None
+    """Names the two states that were last compared."""
+
+    @property
+    def link(self) -> WorkspaceLink:
+        names = msgspec.json.decode(self.names, type=Names)
+        return WorkspaceLink(
+            consumer=self.consumer,
+            producer=self.producer,
+            address=self.address,
+            kind=self.kind,
+            status=self.status,
+            **msgspec.structs.asdict(names),
+        )
+
+    def with_verdict(self, link: WorkspaceLink) -> "StoredLink":
+        names = Names(link.outputs, link.missing, link.changed, link.awaited, link.unused)
+        return msgspec.structs.replace(self, status=link.status, names=names.to_text())
+
+
+class StoredParameter(Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    arn: str
+    address: str
+    version: int | None
+
+
+def _load(connection: Connection, column: str, values: Collection[str]) -> list[StoredLink]:
+    chunks = in_chunks(sorted(values))
+    found = [link for chunk in chunks for link in load(connection, StoredLink, table, _L[column].in_(chunk))]
+    return sorted(found, key=lambda link: (link.consumer, link.address, link.id))
+
+
+def by_id(connection: Connection, ids: Collection[str]) -> dict[str, StoredLink]:
+    return {link.id: link for link in _load(connection, "id", ids)}
+
+
+def of_consumers(connection: Connection, ids: Collection[str]) -> list[StoredLink]:
+    return _load(connection, "consumer_id", ids)
+
+
+def of_producers(connection: Connection, ids: Collection[str]) -> list[StoredLink]:
+    return _load(connection, "producer_id", ids)
+
+
+def with_targets(connection: Connection, targets: Collection[str]) -> list[StoredLink]:
+    return _load(connection, "target", targets)
+
+
+def in_cycles(connection: Connection) -> list[StoredLink]:
+    return load(connection, StoredLink, table, _L.in_cycle)
+
+
+def edges(connection: Connection) -> list[LinkEdge]:
+    """The links that have a watched producer, gone or not."""
+    return load(connection, LinkEdge, table, _L.producer_id.is_not(None))
+
+
+def upstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
+    """The links of these workspaces to states that are there, and those of their producers in turn."""
+    found: list[LinkEdge] = []
+    seen, waiting = set(ids), set(ids)
+    while waiting:
+        chunks = (_L.consumer_id.in_(chunk) for chunk in in_chunks(sorted(waiting)))
+        step = [edge for chunk in chunks for edge in load(connection, LinkEdge, table, chunk, *_LEADS_TO_A_STATE)]
+        waiting = {edge.producer_id for edge in step if edge.producer_id} - seen
+        seen |= waiting
+        found += step
+    return found
+
+
+def page(
+    connection: Connection, *, workspace_id: str | None, statuses: Collection[str], limit: int, offset: int
+) -> list[StoredLink]:
+    query = select_fields(StoredLink, table).order_by(_L.consumer, _L.address, _L.id).limit(limit).offset(offset)
+    if workspace_id is not None:
+        query = query.where((_L.consumer_id == workspace_id) | (_L.producer_id == workspace_id))
+    return as_records(connection, StoredLink, query.where(_L.status.in_(statuses)) if statuses else query)
+
+
+def count_by_status(connection: Connection) -> Counter[str]:
+    return Counter(dict(connection.execute(select(_L.status, func.count()).group_by(_L.status)).all()))
+
+
+def count_neighbours(connection: Connection) -> tuple[dict[str, int], dict[str, int]]:
+    """By workspace: how many it reads, and how many read it."""
+    producers, consumers = (
+        select(own, func.count(other.distinct())).where(*_LEADS_TO_A_STATE, own != other).group_by(own)
+        for own, other in ((_L.consumer_id, _L.producer_id), (_L.producer_id, _L.consumer_id))
+    )
+    return dict(connection.execute(producers).all()), dict(connection.execute(consumers).all())
+
+
+def save(connection: Connection, links: Iterable[StoredLink]) -> None:
+    upsert(connection, table, [column_values(link, table) for link in links])
+
+
+def save_in_cycle(connection: Connection, ids: Sequence[str], in_cycle: bool) -> None:
+    for chunk in in_chunks(ids):
+        connection.execute(update(table).where(_L.id.in_(chunk)).values(in_cycle=in_cycle))
+
+
+def remove(connection: Connection, ids: Sequence[str]) -> None:
+    for chunk in in_chunks(ids):
+        connection.execute(delete(table).where(_L.id.in_(chunk)))
+
+
+def parameters(connection: Connection, arns: Collection[str]) -> dict[str, StoredParameter]:
+    chunks = in_chunks(sorted(arns))
+    found = (
+        each for chunk in chunks for each in load(connection, StoredParameter, parameters_table, _P.arn.in_(chunk))
+    )
+    return {each.arn: each for each in sorted(found, key=lambda each: each.workspace_id)}
+
+
+def arns_of(connection: Connection, workspace_id: str) -> list[str]:
+    return list(connection.scalars(select(_P.arn).where(_P.workspace_id == workspace_id)))
+
+
+def replace_parameters(connection: Connection, workspace_ids: Collection[str], new: Iterable[StoredParameter]) -> None:
+    connection.execute(delete(parameters_table).where(_P.workspace_id.in_(workspace_ids)))
+    unique = {(each.workspace_id, each.arn): column_values(each, parameters_table) for each in new}
+    upsert(connection, parameters_table, list(unique.values()))

@@ -1,0 +1,94 @@
+"""Reads that sum up many workspaces at once, for the pages."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from sqlalchemy import case, func, select
+
+from tfknot.report import SEVERITIES, Severity
+from tfknot.rules.growth import Forecast
+from tfknot_workers import db
+from tfknot_workers.db import queries, views
+from tfknot_workers.db.database import Database
+from tfknot_workers.db.findings import LocatedFinding
+from tfknot_workers.db.packing import unpack_growth
+from tfknot_workers.db.statements import as_records
+
+_W, _F = db.workspaces.table.c, db.findings.table.c
+
+
+class Totals(Struct, frozen=True, kw_only=True):
+    """`critical` and `warning` count workspaces by their worst finding."""
+
+    workspaces: int
+    critical: int
+    warning: int
+    proposed_plans: int
+    unmatched_plans: int
+
+
+def totals(database: Database) -> Totals:
+    live = _W.deleted_at.is_(None)
+    worst = (
+        select(func.max(db.findings.SEVERITY_RANK).label("worst"))
+        .join_from(db.findings.table, db.workspaces.table, _F.workspace_id == _W.id)
+        .where(live, _F.ended_at.is_(None), ~_F.silenced)
+        .group_by(_F.workspace_id)
+        .subquery()
+    )
+    with database.read() as connection:
+        by_rank = connection.execute(select(worst.c.worst, func.count()).group_by(worst.c.worst))
+        severities = {SEVERITIES[rank]: count for rank, count in by_rank}
+        plans = db.plans.count_by_status(connection)
+        return Totals(
+            workspaces=connection.scalar(select(func.count()).where(live)) or 0,
+            critical=severities.get("critical", 0),
+            warning=severities.get("warning", 0),
+            proposed_plans=plans["proposed"],
+            unmatched_plans=plans["unmatched"],
+        )
+
+
+def headlines(
+    database: Database, workspace_ids: Sequence[str], rule: str | None = None
+) -> dict[str, views.TrackedFinding]:
+    """The most severe finding of each workspace that has one; a silenced one only if all are."""
+    order = (_F.silenced, db.findings.SEVERITY_RANK.desc(), _F.scope, _F.finding_id)
+    place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
+    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule))
+    ranked = standing.add_columns(place.label("place")).subquery()
+    with database.read() as connection:
+        columns = (ranked.c[name] for name in LocatedFinding.__struct_fields__)
+        rows = as_records(connection, LocatedFinding, select(*columns).where(ranked.c.place == 1))
+        return {row.workspace_id: queries.as_tracked(row) for row in rows}
+
+
+def workspace_keys(database: Database, workspace_ids: Sequence[str]) -> dict[str, str]:
+    with database.read() as connection:
+        return {each.id: each.key for each in db.workspaces.names(connection, workspace_ids)}
+
+
+def forecasts(database: Database, workspace_ids: Sequence[str]) -> dict[str, tuple[Forecast, ...]]:
+    with database.read() as connection:
+        rows = connection.execute(select(_W.id, _W.growth).where(_W.id.in_(workspace_ids)))
+        return {row.id: unpack_growth(row.growth).forecasts for row in rows}
+
+
+class PlanFindings(NamedTuple):
+    """The open findings of one plan."""
+
+    worst: Severity | None
+    """Of those that are not silenced."""
+    silenced: int
+
+
+def plan_findings(database: Database, plan_ids: Sequence[str]) -> dict[str, PlanFindings]:
+    worst = func.max(case((~_F.silenced, db.findings.SEVERITY_RANK)))
+    query = select(_F.plan_id, worst, func.count(case((_F.silenced, 1))))
+    query = query.where(_F.plan_id.in_(plan_ids), _F.ended_at.is_(None)).group_by(_F.plan_id)
+    with database.read() as connection:
+        return {
+            plan_id: PlanFindings(None if rank is None else SEVERITIES[rank], silenced)
+            for plan_id, rank, silenced in connection.execute(query)
+        }

@@ -1,0 +1,194 @@
+"""Plans, from the sources and from uploads."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, get_args
+
+from msgspec import Struct
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Connection,
+    Double,
+    Index,
+    LargeBinary,
+    Table,
+    delete,
+    func,
+    or_,
+    select,
+    update,
+)
+
+from tfknot.report import Report
+from tfknot_workers.db.objects import ListedObject
+from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.statements import Condition, as_records, column_values, select_fields, update_each, upsert
+from tfknot_workers.db.views import PlanStatus
+from tfknot_workers.db.workspaces import KeptConfiguration
+
+table = Table(
+    "plans",
+    metadata,
+    primary_key(),
+    optional("source"),
+    required("key"),
+    required("status"),
+    optional("reason"),
+    optional("workspace_id"),
+    required("proposal"),
+    required("planned_at", Double),
+    optional("deleted_at", Double),
+    optional("digest"),
+    required("is_binary", Boolean, False),
+    optional("bucket"),
+    optional("state_source"),
+    optional("state_key"),
+    optional("lineage"),
+    optional("serial", BigInteger),
+    optional("shape_before"),
+    optional("shape_after"),
+    required("changes", Boolean, False),
+    optional("thresholds"),
+    optional("removals"),
+    optional("repository"),
+    optional("predicted", Boolean),
+    optional("report", LargeBinary),
+    optional("configuration", LargeBinary),
+    Index("plans_by_workspace", "workspace_id"),
+    Index("plans_by_state_key", "state_key"),
+    Index("plans_by_lineage", "lineage"),
+)
+_P = table.c
+_LIVE = _P.deleted_at.is_(None)
+
+
+class PlanRow(Struct, frozen=True, kw_only=True):
+    id: str
+    source: str | None
+    """None for an upload, and for the prediction of a branch."""
+    repository: str | None = None
+    """Set for the prediction of a branch, which is made again when the state changes."""
+    predicted: bool | None = None
+    key: str
+    proposal: str
+    """A pull request's number, where known."""
+    planned_at: float
+    deleted_at: float | None = None
+
+    # What the plan and its key say about its state.
+    bucket: str | None = None
+    state_source: str | None = None
+    state_key: str | None = None
+    lineage: str | None = None
+    serial: int | None = None
+
+    # What it holds.
+    digest: str | None = None
+    is_binary: bool = False
+    changes: bool = False
+    has_configuration: bool = False
+    shape_before: str | None = None
+    shape_after: str | None = None
+    """A hash of the addresses that it would leave. None where no state could show that it was applied."""
+    thresholds: str | None = None
+    removals: str | None = None
+    """JSON: what it would take from other workspaces."""
+
+    # What has become of it.
+    workspace_id: str | None = None
+    status: PlanStatus = "unmatched"
+    reason: str | None = None
+
+
+class AnalysedPlan(NamedTuple):
+    plan: PlanRow
+    report: bytes
+    configuration: bytes | None
+
+
+def _load(connection: Connection, *conditions: Condition) -> list[PlanRow]:
+    query = select_fields(PlanRow, table).add_columns(_P.configuration.is_not(None).label("has_configuration"))
+    return as_records(connection, PlanRow, query.where(*conditions))
+
+
+def get(connection: Connection, plan_id: str) -> PlanRow | None:
+    return next(iter(_load(connection, _P.id == plan_id)), None)
+
+
+def by_workspace(connection: Connection, workspace_ids: Collection[str]) -> dict[str, list[PlanRow]]:
+    """Deleted plans too: Atlantis removes a plan as soon as it is applied, which is when it matters most."""
+    found: dict[str, list[PlanRow]] = {}
+    for plan in _load(connection, _P.workspace_id.in_(workspace_ids)) if workspace_ids else ():
+        found.setdefault(plan.workspace_id or "", []).append(plan)
+    return found
+
+
+def unmatched(connection: Connection, state_keys: Collection[str], lineages: Collection[str]) -> list[PlanRow]:
+    alike = or_(_P.state_key.in_(state_keys), _P.lineage.in_(lineages))
+    return _load(connection, alike, _P.status == "unmatched", _LIVE)
+
+
+def report(connection: Connection, plan_id: str) -> Report:
+    return Report.from_json(connection.execute(select(_P.report).where(_P.id == plan_id)).scalar_one())
+
+
+def save_report(connection: Connection, plan_id: str, report: Report) -> None:
+    update_each(connection, table, {plan_id: {"report": report.to_json()}})
+
+
+def configuration(connection: Connection, plan: PlanRow) -> KeptConfiguration | None:
+    """None if the object has been overwritten since `plan` was loaded."""
+    data = connection.scalar(select(_P.configuration).where(_P.id == plan.id, _P.digest == plan.digest))
+    return KeptConfiguration(plan.digest, plan.planned_at, data) if data and plan.digest else None
+
+
+def count_by_status(connection: Connection) -> dict[PlanStatus, int]:
+    counts = connection.execute(select(_P.status, func.count()).where(_LIVE).group_by(_P.status))
+    return dict.fromkeys(get_args(PlanStatus), 0) | dict(counts.all())
+
+
+def workspaces_with_proposed(connection: Connection) -> set[str]:
+    which = (_P.status == "proposed", _P.workspace_id.is_not(None), _LIVE)
+    return set(connection.scalars(select(_P.workspace_id).where(*which)))
+
+
+def save(connection: Connection, analysed: AnalysedPlan) -> None:
+    content = {"report": analysed.report, "configuration": analysed.configuration}
+    upsert(connection, table, [column_values(analysed.plan, table) | content])
+
+
+def save_fates(connection: Connection, plans: Iterable[PlanRow]) -> None:
+    """Which workspace each belongs to, which serial it is held against, and its status."""
+    names = ("workspace_id", "serial", "status", "reason")
+    update_each(connection, table, {plan.id: {name: getattr(plan, name) for name in names} for plan in plans})
+
+
+def save_unreadable(connection: Connection, listed: ListedObject, proposal: str, error: str) -> None:
+    place = {"id": listed.id, "source": listed.source, "key": listed.key, "proposal": proposal}
+    fate = {"status": "unreadable", "reason": error, "planned_at": listed.modified_at, "deleted_at": None}
+    upsert(connection, table, [place | fate | {"report": None, "configuration": None}])
+
+
+def detach_from(connection: Connection, workspace_ids: Collection[str], reason: str) -> None:
+    statement = update(table).where(_P.workspace_id.in_(workspace_ids), _P.status.not_in(("unreadable", "withdrawn")))
+    connection.execute(statement.values(workspace_id=None, status="unmatched", reason=reason))
+
+
+def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> set[str]:
+    """Returns the ids of their workspaces."""
+    which = (_P.id.in_(ids), _LIVE)
+    owners = set(connection.scalars(select(_P.workspace_id).where(*which, _P.workspace_id.is_not(None))))
+    connection.execute(update(table).where(*which).values(deleted_at=now))
+    return owners
+
+
+def end_predictions(connection: Connection, ids: Collection[str], reason: str, now: float) -> set[str]:
+    """Returns the ids of their workspaces. Each becomes its proposal's last word, so that its other plans end too."""
+    ended = {"status": "superseded", "reason": reason, "planned_at": now}
+    connection.execute(update(table).where(_P.id.in_(ids), _LIVE).values(ended))
+    return mark_deleted(connection, ids, now)
+
+
+def purge(connection: Connection, deleted_before: float, uploaded_before: float) -> None:
+    old_upload = _P.source.is_(None) & (_P.status != "proposed") & (_P.planned_at < uploaded_before)
+    connection.execute(delete(table).where((_P.deleted_at < deleted_before) | old_upload))

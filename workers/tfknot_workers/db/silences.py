@@ -1,0 +1,48 @@
+"""Silences."""
+
+from msgspec import structs
+from sqlalchemy import Connection, Double, Table, delete, insert, select
+
+from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.views import Silence, moment
+
+table = Table(
+    "silences",
+    metadata,
+    primary_key(),
+    required("workspace"),
+    required("source"),
+    optional("workspace_id"),
+    optional("rule"),
+    optional("finding_id"),
+    required("reason"),
+    required("created_at", Double),
+    required("ends_at", Double),
+    optional("module_source"),
+)
+_S = table.c
+
+
+def in_force(connection: Connection, now: float) -> list[Silence]:
+    """The first to end first."""
+    return [
+        Silence(**row._asdict() | {"created_at": moment(row.created_at), "ends_at": moment(row.ends_at)})
+        for row in connection.execute(select(table).where(_S.ends_at > now).order_by(_S.ends_at))
+    ]
+
+
+def add(connection: Connection, silence: Silence) -> None:
+    times = {"created_at": silence.created_at.timestamp(), "ends_at": silence.ends_at.timestamp()}
+    connection.execute(insert(table), structs.asdict(silence) | times)
+
+
+def remove(connection: Connection, silence_id: str) -> bool:
+    return bool(connection.execute(delete(table).where(_S.id == silence_id)).rowcount)
+
+
+def any_expired(connection: Connection, now: float) -> bool:
+    return bool(connection.scalar(select(_S.id).where(_S.ends_at <= now).limit(1)))
+
+
+def remove_expired(connection: Connection, now: float) -> None:
+    connection.execute(delete(table).where(_S.ends_at <= now))
