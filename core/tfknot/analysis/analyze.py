@@ -6,7 +6,7 @@ from pathlib import Path
 from tfknot.addrs import Address, parse_address
 from tfknot.analysis.comparison import compared_with_base
 from tfknot.analysis.findings import run_rules, with_verified_fixes
-from tfknot.analysis.ignoring import with_ignores
+from tfknot.analysis.ignoring import with_failure_kept, with_ignores
 from tfknot.analysis.locating import with_locations
 from tfknot.analysis.reporting import report_of
 from tfknot.cost import sizes
@@ -86,7 +86,7 @@ def analyze(
     if not use_ignores:
         return report
     given = read_ignore_file(read_file(Path(ignore_file), inputs.limits), Path(ignore_file).name) if ignore_file else ()
-    return with_ignores(report, configuration, subject.base, given)
+    return with_failure_kept(with_ignores(report, configuration, subject.base, given), result)
 
 
 def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:

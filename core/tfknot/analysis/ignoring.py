@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tfknot.addrs import is_provider, join, module_path, parse_provider
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.model import Configuration, Ignore, Module
+from tfknot.planning.result import MARKED_AS_FAILED, PlanResult
 from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, IgnoredFinding, Report
 from tfknot.rules.registry import RULES_BY_ID
@@ -50,6 +51,18 @@ def set_aside(report: Report) -> Report:
         else:
             kept.append(finding)
     return replace(report, findings=tuple(kept), ignored=tuple(ignored))
+
+
+def with_failure_kept(report: Report, result: PlanResult) -> Report:
+    """Ignoring its cycle does not make a plan pass that the engine marked as failed."""
+    has_failed = result.stops_early and not result.evidence.prediction
+    if (
+        has_failed
+        and MARKED_AS_FAILED not in report.gaps
+        and any(item.finding.rule == "cycle" for item in report.ignored)
+    ):
+        return replace(report, gaps=(*report.gaps, MARKED_AS_FAILED))
+    return report
 
 
 def ignore_of(finding: Finding, configuration: Configuration) -> Ignore | None:

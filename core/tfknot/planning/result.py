@@ -26,6 +26,9 @@ from tfknot.planning.scenario import Scenario
 from tfknot.report import Verdict
 from tfknot.wording import listed, verb
 
+MARKED_AS_FAILED = Gap(
+    "rejected", "plan", "The engine marked this plan as failed, so it cannot be applied. The run's log has the error."
+)
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
 
 
@@ -278,8 +281,7 @@ class PlanResult:
             message = f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."
             yield Gap("rejected", blocks[0], message)
         if self.stops_early and not self.evidence.prediction and self.cycle != "yes":
-            message = "The engine marked this plan as failed, so it cannot be applied. The run's log has the error."
-            yield Gap("rejected", "plan", message)
+            yield MARKED_AS_FAILED
 
     @cached_property
     def _moves_left_out(self) -> list[str]:

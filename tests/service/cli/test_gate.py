@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 import tfknot
@@ -89,3 +90,12 @@ def test_an_unknown_verdict_is_a_gap_that_names_its_cause():
     for report, cause in ((newer, "is newer than"), (alone, "A state alone")):
         (gap,) = report.blockers("critical").unseen
         assert (report.change.cycle, report.misses_change, cause in gap.message) == ("unknown", True, True)
+
+
+def test_no_ignore_lets_a_plan_pass_that_the_engine_marked_as_failed(tmp_path):
+    (tmp_path / "ignores").write_text("cycle # we know\n")
+    saved = tfknot.read(case("cycles/reversed-dependency-both-replaced") / "after.tfplan")
+    for errored in (False, True):
+        plan = replace(saved, plan=replace(saved.plan, errored=errored))
+        report = tfknot.analyze(plan, ignore_file=tmp_path / "ignores")
+        assert (len(report.ignored), report.fails("critical")) == (1, errored)
