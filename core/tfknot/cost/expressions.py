@@ -9,6 +9,7 @@ from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.collections import collection_of, whole_reference
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.model import Declaration, Reference
 from tfknot.report import TimeCauseKind
@@ -16,7 +17,6 @@ from tfknot.report import TimeCauseKind
 _EVALUATED = frozenset({"value", "count", "for_each", "condition"})
 # A `for_each` whose type no declaration shows is taken as a set this often.
 _SHARE_OF_SETS = 0.3
-_LONGEST_TRAIL = 50
 
 
 class ExpressionWork:
@@ -89,7 +89,9 @@ class ExpressionWork:
     def _origin(self, kind: TimeCauseKind, reader: str, reference: Reference, times: int) -> Origin:
         owner = _owner(reader)
         item = self._graph.declarations[owner]
-        collection = self._source(owner, item) if item.repetition == "for_each" and reference.dynamic else None
+        collection = (
+            whole_reference(self._graph, owner) if item.repetition == "for_each" and reference.dynamic else None
+        )
         is_own = collection is not None and collection.target == reference.target and not collection.path
         origin = Origin(kind, owner, reference.target, reference.via, reference.file, reference.line, is_own)
         self.times[origin] += times
@@ -103,33 +105,14 @@ class ExpressionWork:
         origin = Origin("for-each", block)
         self._work.add(origin, "map_key", keys)
         # A set is sorted each time that it is gone through.
-        collection = self._collection(block)
+        collection = collection_of(self._graph, block)
         share = {"set": 1, "": _SHARE_OF_SETS}.get(collection, 0)
         self._work.add(origin, "set_comparison", share * keys * log2(size))
-        if self._source(block, item) is None:
+        if whole_reference(self._graph, block) is None:
             self._work.add(origin, "built_key", keys)
             self._work.add(origin, "built_set_comparison", share * keys * log2(size))
         if collection == "block":
             self._work.add(origin, "object_key", keys)
-
-    def _source(self, address: str, item: Declaration) -> Reference | None:
-        """The reference that is the whole of a `for_each`, or of a value."""
-        via = "for_each" if item.repetition else "value"
-        references = self._graph.references[expand_node(address) if item.kind == "module" else address]
-        return next((found for found in references if found.via == via and found.whole), None)
-
-    def _collection(self, address: str) -> str:
-        for step in range(_LONGEST_TRAIL):
-            item = self._graph.declarations[address]
-            if step and item.kind not in ("local", "variable"):
-                return "block"
-            if item.collection:
-                return item.collection
-            source = self._source(address, item)
-            if source is None or source.path or source.target not in self._graph.declarations:
-                break
-            address = source.target
-        return ""
 
 
 def _owner(reader: str) -> str:

@@ -18,6 +18,11 @@ from tfknot.hcl.expressions import (
 from tfknot.hcl.syntax import Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
 
 _KEEPING_FIELDS = frozenset({"merge", "try", "coalesce", "tomap", "sensitive", "nonsensitive"})
+_OWN_INDEXES = {
+    ("each", "key"): Dynamic.OWN_KEY,
+    ("count", "index"): Dynamic.OWN_KEY,
+    ("each", "value"): Dynamic.OWN_VALUE,
+}
 
 
 def outline(expression: Expression, line: int) -> Value:
@@ -70,7 +75,7 @@ def traversals(root: Expression, bound: frozenset[str] = frozenset()) -> list[Tr
 def _collect(node: Expression, bound: frozenset[str], found: list[Traversal]) -> None:
     if isinstance(node, Access) and isinstance(node.source, Variable):
         if node.source.name not in bound:
-            found.append(Traversal((node.source.name, *_steps(node.steps)), node.source.line))
+            found.append(Traversal((node.source.name, *_steps(node.steps, bound)), node.source.line))
         for key in keys_in(node.steps):
             _collect(key, bound, found)
     elif isinstance(node, Variable):
@@ -87,15 +92,22 @@ def _collect(node: Expression, bound: frozenset[str], found: list[Traversal]) ->
             _collect(child, bound, found)
 
 
-def _steps(steps: tuple[Step, ...]) -> list[TraversalStep]:
+def _steps(steps: tuple[Step, ...], bound: frozenset[str] = frozenset()) -> list[TraversalStep]:
     result: list[TraversalStep] = []
     for step in steps:
         if isinstance(step, str):
             result.append(step)
         elif isinstance(step, Splat):
-            result += [Dynamic.INDEX, *_steps(step.steps)]
+            result += [Dynamic.INDEX, *_steps(step.steps, bound)]
         elif isinstance(step.key, Literal) and isinstance(key := step.key.value, (int, str)):
             result.append(Dynamic.INDEX if isinstance(key, bool) else Index(key))
         else:
-            result.append(Dynamic.INDEX)
+            result.append(_computed_index(step.key, bound))
     return result
+
+
+def _computed_index(key: Expression, bound: frozenset[str]) -> Dynamic:
+    match key:
+        case Access(Variable(name), (str(attribute),)) if name not in bound:
+            return _OWN_INDEXES.get((name, attribute), Dynamic.INDEX)
+    return Dynamic.INDEX

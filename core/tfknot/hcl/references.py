@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from tfknot.addrs import spell_key, unquote
 from tfknot.hcl.expressions import Conditional, Expression, For, FunctionCall, children
 from tfknot.hcl.syntax import Attribute, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
-from tfknot.model import Reference, Via
+from tfknot.model import OwnIndex, Reference, Via
 
 _STEP = re.compile(r'\.?([^\s.\[\]"]+)|\[([0-9]{1,18})\]|\["((?:[^"\\]|\\.)*+)"\]|(\[\*\])')
 # How much of a value's structure survives at the place that receives it.
 _Shape = Literal["same", "keys", "lost"]
 _NOT_IN_GRAPH = frozenset({"self", "count", "path", "terraform", "tofu"})
+_OWN_INDEXES: dict[TraversalStep, OwnIndex] = {Dynamic.OWN_KEY: "key", Dynamic.OWN_VALUE: "value"}
 
 
 def references_in(
@@ -22,6 +23,8 @@ def references_in(
 ) -> Iterator[Reference]:
     """`bound` holds the iterators of enclosing dynamic blocks."""
     found = list(_references(attribute, into, via, bound))
+    if "each" in bound or "count" in bound:
+        found = [replace(item, own_index="") for item in found]
     if any(map(_names_output, found)) and _may_drop_errors(attribute.expression):
         return (replace(item, guarded=_names_output(item)) for item in found)
     return iter(found)
@@ -124,15 +127,19 @@ def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, shape: _Sh
     key = None
     if rest and isinstance(rest[0], Index) and names[0] not in ("var", "local", "each"):
         key, rest = rest[0].key, rest[1:]
-    dynamic = bool(rest) and rest[0] is Dynamic.INDEX
+    dynamic = bool(rest) and isinstance(rest[0], Dynamic)
+    own_index = _OWN_INDEXES.get(rest[0], "") if dynamic else ""
     if dynamic and names[0] not in ("var", "local", "each"):
         rest = rest[1:]
     path: list[str] = []
     for step in rest:
         name = step.key if isinstance(step, Index) and names[0] in ("var", "local") else step
         if not isinstance(name, str):
+            own_index = own_index if dynamic else _OWN_INDEXES.get(step, "")
             shape = "lost"
             break
         path.append(name)
-    position = (file, traversal.line)
-    return Reference(".".join(names), key, tuple(path), dynamic, into, shape == "same", shape == "keys", via, *position)
+    target, whole, keyed = ".".join(names), shape == "same", shape == "keys"
+    return Reference(
+        target, key, tuple(path), dynamic, into, whole, keyed, via, file, traversal.line, own_index=own_index
+    )

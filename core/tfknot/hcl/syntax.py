@@ -19,7 +19,11 @@ class Index(NamedTuple):
 
 class Dynamic(enum.Enum):
     INDEX = enum.auto()
-    """A splat or a computed index."""
+    """A splat, or a computed index other than those below."""
+    OWN_KEY = enum.auto()
+    """The index `each.key` or `count.index`."""
+    OWN_VALUE = enum.auto()
+    """The index `each.value`."""
 
 
 TraversalStep: TypeAlias = str | Index | Dynamic

@@ -34,6 +34,8 @@ Via = Literal[
     "provider_key",
     "action_trigger",
 ]
+OwnIndex = Literal["", "key", "value"]
+"""`key` is `each.key` or `count.index`, and `value` is `each.value`."""
 CollectionKind = Literal["", "set", "map"]
 DeclarationKind = Literal[
     "resource", "data", "ephemeral", "local", "variable", "output", "module", "provider", "check", "action"
@@ -88,6 +90,9 @@ class Reference(Struct, frozen=True, omit_defaults=True, gc=False):
     line: int = 0
     guarded: bool = False
     """It names a module's output in an expression with `try`, `can`, `?` or `for`, so that need not exist."""
+    own_index: OwnIndex = ""
+    """What of its own instance the reader uses as the first computed index: after the target if `dynamic`, and
+    otherwise after `path`."""
 
 
 class ActionTrigger(Struct, frozen=True, omit_defaults=True):

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from tfknot.addrs import Address, Block, Key, is_managed, is_within, module_path, resource_type, split_block
 from tfknot.errors import InputError
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.changes.refresh import Refresh
+from tfknot.graph.changes.spread import Instances, deferred, stored_instances, united, users
+from tfknot.graph.changes.targeting import Targets
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
@@ -15,6 +17,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.model import Action, Objects
 from tfknot.providers.knowledge import is_never_updated, unsettled_by, updates_in_place
 
+K = TypeVar("K")
 Effect = Literal["update", "replace", "remove"]
 Dependents = Literal["replace", "update", "unchanged"]
 ASSUMPTIONS: tuple[Dependents, ...] = ("replace", "update", "unchanged")
@@ -109,6 +112,15 @@ def _lone_leftovers(workspace: Workspace) -> Iterator[Planned]:
             )
 
 
+def _widen(found: dict[K, Instances], name: K, instances: Instances) -> bool:
+    """Add instances to those that are found under a name, and say whether any is new."""
+    before = found.get(name, frozenset())
+    if (after := united(before, instances)) == before:
+        return False
+    found[name] = after
+    return True
+
+
 class _WhatIf:
     def __init__(self, workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependents, cuts: bool) -> None:
         self._workspace = workspace
@@ -124,12 +136,10 @@ class _WhatIf:
                     [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
                 )
         self._no_longer_creating_first = workspace.create_before_destroy.lost_without(self._cut) if self._cut else set()
-        # A change within some instances of a module leaves its other instances alone.
-        self._confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
-        self._followers: dict[Block, Effect] = {}
-        self._reads: dict[Block, None] = {}
+        self._followers: dict[Block, dict[Effect, Instances]] = {}
+        self._reads: dict[Block, Instances] = {}
         self._follow_configuration()
-        self._follow_stored_dependencies()
+        self._follow_stored_dependencies(edits)
 
     def changes(self) -> ChangeSet:
         workspace = self._workspace
@@ -150,7 +160,8 @@ class _WhatIf:
 
     def own_changes(self) -> ChangeSet:
         objects = self._workspace.stored.objects
-        effects = self._followers | {block: edits[0].effect for block, edits in self._edits.items()}
+        effects = {block: max(found, key=_STRENGTH.__getitem__) for block, found in self._followers.items()}
+        effects |= {block: edits[0].effect for block, edits in self._edits.items()}
         planned = [self._plan(item, item.keys, effects[block], ()) for block in effects for item in objects[block]]
         return ChangeSet((*planned, *(item for read in self._reads for item in self._plan_read(read))))
 
@@ -159,26 +170,38 @@ class _WhatIf:
         if not workspace.shows_references:
             return
         # With each block, the attributes that change too; None for all. An update in place mostly keeps them.
-        pending: list[tuple[Block, Collection[str] | None]] = [
-            (block, () if all(edit.effect == "update" for edit in edits) else None)
-            for block, edits in self._edits.items()
+        pending: list[tuple[Block, Instances, Collection[str] | None]] = [
+            (block, self._edited(block, edits), attributes)
+            for block, found in self._edits.items()
+            for edits, attributes in (
+                ([edit for edit in found if edit.effect == "update"], ()),
+                ([edit for edit in found if edit.effect != "update"], None),
+            )
+            if edits
         ]
-        updated: set[tuple[Block, str]] = set()
+        updated: dict[tuple[Block, str], Instances] = {}
         while pending:
-            block, changed = pending.pop()
-            reads = list(workspace.deferral.deferred_by.get(block, ()))
-            for consumer, argument in self._reached(block, changed):
+            block, changing, attributes = pending.pop()
+            waiting = workspace.deferral.deferred_by.get(block, ())
+            reads = [(read, deferred(workspace, block, changing, read)) for read in waiting]
+            for consumer, argument in self._reached(block, attributes):
+                reached = users(workspace, block, changing, consumer, argument)
                 if not is_managed(consumer):
-                    reads.append(consumer)
+                    reads.append((consumer, reached))
                 elif self._dependents != "unchanged" and self._stays_in_place(consumer, argument):
-                    self._add_follower(consumer, "update")
-                    if (consumer, argument) not in updated and consumer in self._followers:
-                        updated.add((consumer, argument))
-                        pending.append((consumer, unsettled_by(resource_type(consumer), argument)))
-                elif self._add_follower(consumer, "replace" if argument == TRIGGER else self._dependents):
-                    pending.append((consumer, None))
+                    self._add_follower(consumer, "update", reached)
+                    if consumer in self._followers and _widen(updated, (consumer, argument), reached):
+                        pending.append((consumer, reached, unsettled_by(resource_type(consumer), argument)))
+                elif self._add_follower(consumer, "replace" if argument == TRIGGER else self._dependents, reached):
+                    pending.append((consumer, reached, None))
             if block not in self._cut:
-                pending += [(read, None) for read in reads if self._defer(read)]
+                pending += [(read, reached, None) for read, reached in reads if self._defer(read, reached)]
+
+    def _edited(self, block: Block, edits: Sequence[WhatIf]) -> Instances:
+        if any("[" not in str(edit.address) for edit in edits):
+            return None
+        targets = Targets([edit.address for edit in edits])
+        return frozenset(item for item in stored_instances(self._workspace, block) if targets.cover(block, *item))
 
     def _reached(self, block: Block, changed: Collection[str] | None) -> Iterator[tuple[Block, str]]:
         flow = self._workspace.flow
@@ -195,59 +218,62 @@ class _WhatIf:
     def _stays_in_place(self, block: Block, argument: str) -> bool:
         return updates_in_place(resource_type(block), argument, self._workspace.graph.declarations[block].arguments)
 
-    def _defer(self, read: Block) -> bool:
+    def _defer(self, read: Block, instances: Instances) -> bool:
         """Whether that is news. A check's read is planned apart."""
         workspace = self._workspace
-        if read in self._reads or read not in workspace.stored.data or workspace.graph.declarations[read].check:
-            return False
-        self._reads[read] = None
-        return True
+        is_read = read in workspace.stored.data and not workspace.graph.declarations[read].check
+        return is_read and _widen(self._reads, read, instances)
 
-    def _follow_stored_dependencies(self) -> None:
+    def _follow_stored_dependencies(self, edits: Sequence[WhatIf]) -> None:
         workspace = self._workspace
-        if workspace.undeclared:
-            starts = [block for block, edits in self._edits.items() if any(edit.effect != "update" for edit in edits)]
-            direct = [
-                dependent for block in (*starts, *self._followers) for dependent in workspace.stored.dependents(block)
-            ]
-            for block in workspace.stored.closure(direct):
-                if block in workspace.undeclared:
-                    self._add_follower(block, self._dependents)
+        if not workspace.undeclared:
+            return
+        starts = [block for block, found in self._edits.items() if any(edit.effect != "update" for edit in found)]
+        direct = [other for block in (*starts, *self._followers) for other in workspace.stored.dependents(block)]
+        confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
+        for block in workspace.stored.closure(direct):
+            if block in workspace.undeclared:
+                self._add_follower(block, self._dependents, self._confined(block, confines))
 
-    def _add_follower(self, block: Block, effect: Dependents) -> bool:
-        if effect == "unchanged" or block not in self._workspace.stored.objects:
+    def _confined(self, block: Block, confines: Sequence[Address]) -> Instances:
+        """With only a state to go by, a change within some instances of a module leaves its other instances alone."""
+        around = [address for address in confines if is_within(block, module_path(address.module))]
+        if not around:
+            return None
+        instances = stored_instances(self._workspace, block)
+        return frozenset(item for item in instances if any(address.covers_module(item[0]) for address in around))
+
+    def _add_follower(self, block: Block, effect: Dependents, instances: Instances) -> bool:
+        """Whether that is news."""
+        if effect == "unchanged" or block not in self._workspace.stored.objects or instances == frozenset():
             return False
         if effect == "update" and is_never_updated(resource_type(block)):
             effect = "replace"
-        is_new = _STRENGTH[effect] > _STRENGTH[self._followers.get(block)]
-        if is_new:
-            self._followers[block] = effect
-        return is_new
-
-    def _is_reached(self, module: str) -> bool:
-        confining = [
-            address for address in self._confines if is_within(module_path(module), module_path(address.module))
-        ]
-        return not confining or any(address.covers_module(module) for address in confining)
+        return _widen(self._followers.setdefault(block, {}), effect, instances)
 
     def _effects(self, item: Objects, keys: tuple[Key, ...]) -> dict[Effect | None, tuple[Key, ...]]:
-        shared = self._followers.get(item.block) if self._is_reached(item.module) else None
+        """The strongest of all that happen to each instance."""
+        shared: list[Effect | None] = [None]
+        by_key: dict[Key, list[Effect]] = defaultdict(list)
         if item.block in self._workspace.orphans:
-            shared = "remove"
-        elif item.tainted:
-            shared = "replace"
-        by_key: dict[Key, Effect] = {}
-        for effect, address in sorted(self._edits.get(item.block, ()), key=lambda edit: _STRENGTH[edit.effect]):
-            if _STRENGTH[effect] > _STRENGTH[shared] and address.covers_module(item.module):
-                if address.key is None:
-                    shared, by_key = effect, {}
-                else:
-                    by_key[address.key] = effect
+            shared.append("remove")
+        if item.tainted:
+            shared.append("replace")
+        for effect, address in self._edits.get(item.block, ()):
+            if address.covers_module(item.module):
+                (shared if address.key is None else by_key[address.key]).append(effect)
+        for effect, instances in self._followers.get(item.block, {}).items():
+            if instances is None:
+                shared.append(effect)
+                continue
+            for key in keys:
+                if (item.module, key) in instances:
+                    by_key[key].append(effect)
         if not by_key:
-            return {shared: keys}
+            return {max(shared, key=_STRENGTH.__getitem__): keys}
         groups: dict[Effect | None, list[Key]] = defaultdict(list)
         for key in keys:
-            groups[by_key.get(key, shared)].append(key)
+            groups[max((*shared, *by_key[key]), key=_STRENGTH.__getitem__)].append(key)
         return {effect: tuple(members) for effect, members in groups.items()}
 
     def _plan(self, item: Objects, keys: tuple[Key, ...], effect: Effect | None, deposed: tuple[str, ...]) -> Planned:
@@ -279,8 +305,9 @@ class _WhatIf:
     def _plan_read(self, read: Block) -> Iterator[Planned]:
         graph = self._workspace.graph
         instances = [(item.module, item.keys) for item in self._workspace.stored.data.get(read, ())]
-        for module, keys in instances or [(graph.paths[read], (None,))]:
-            if self._is_reached(module) or graph.declarations[read].check:
+        reached = self._reads.get(read)
+        for module, stored in instances or [(graph.paths[read], (None,))]:
+            if keys := tuple(key for key in stored if reached is None or (module, key) in reached):
                 yield Planned(
                     read, module, graph.providers[read], keys, "read", graph.dependencies(read), managed=False
                 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tfknot.addrs import Block, Key, join, parent_module, split_block
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.collections import collection_of
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.paths import shortest_path
 from tfknot.graph.walks import ReachableMarks, reachable
@@ -15,7 +16,8 @@ from tfknot.model import Reference
 
 REPETITION = "(count or for_each)"
 TRIGGER = "(replace_triggered_by)"
-# Steps of a path that stand for each element of a collection, and for its keys alone.
+# Steps of a path that stand for an element of a collection, and for its keys alone. The first is followed by the
+# resource or module call whose own key picks the element.
 _EACH = "(each)"
 _KEYS = "(keys)"
 # A local that refers to a field of itself would lengthen the path for ever.
@@ -44,11 +46,30 @@ class Feed(NamedTuple):
     module: tuple[str, Key] | None = None
 
 
+class KeyOf(NamedTuple):
+    """The key that the reading instance has in a resource or a module call with `count` or `for_each`."""
+
+    repeater: str
+
+
+Pick = tuple[str, KeyOf | Key]
+"""A resource or a module call, and the key by which it is indexed. None where that can be any."""
+Pairing = tuple[Pick, ...]
+"""What a reader fixes of the instance that it reads."""
+
+
+class _Step(NamedTuple):
+    slot: Slot
+    reference: Reference
+    pick: Pick | None = None
+
+
 class Flow:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
         self._feeds: dict[Slot, tuple[Feed, ...]] = {}
+        self._pairings: dict[tuple[str, str, str], set[Pairing]] = {}
         self._reach = ReachableMarks(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
         self._hidden = ReachableMarks(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
         self._opaque = ReachableMarks(self._inputs, self._is_hidden)
@@ -68,6 +89,26 @@ class Flow:
                 if self._graph.bit(slot.node)
             )
         return self._feeds[start]
+
+    def pairings(self, block: Block, argument: str, source: Block) -> set[Pairing]:
+        """For each way in which a source reaches an argument, which of its instances an instance of the block reads."""
+        graph = self._graph
+
+        def following(place: tuple[Slot, frozenset[Pick]]) -> Iterator[tuple[Slot, frozenset[Pick]]]:
+            slot, picks = place
+            for step in () if self._is_result(slot) else self._follow(slot):
+                if self._reach(step.slot) & graph.bit(source):
+                    yield step.slot, _with_pick(picks, step.pick)
+
+        if (block, argument, source) not in self._pairings:
+            repeated = (name for name in repeaters(block) if graph.declarations[name].repetition)
+            own = frozenset[Pick]((name, KeyOf(name)) for name in repeated)
+            places = reachable([(_argument(block, argument), own)], following)
+            ends = [dict(picks) for slot, picks in places if self._is_result(slot)]
+            self._pairings[block, argument, source] = {
+                tuple((name, keys[name]) for name in repeaters(source) if keys.get(name) is not None) for keys in ends
+            }
+        return self._pairings[block, argument, source]
 
     def hidden_sources(self, block: str, argument: str) -> int:
         """The blocks, as bits, that may reach an argument through what plan JSON leaves out. Mostly none."""
@@ -113,13 +154,16 @@ class Flow:
 
     def _inputs(self, slot: Slot) -> dict[Slot, Reference]:
         if slot not in self._steps:
-            is_result = not slot.reading and self._graph.bit(slot.node)
-            self._steps[slot] = {} if is_result else dict(self._follow(slot))
+            steps = () if self._is_result(slot) else self._follow(slot)
+            self._steps[slot] = {step.slot: step.reference for step in steps}
         return self._steps[slot]
 
-    def _follow(self, slot: Slot) -> Iterator[tuple[Slot, Reference]]:
+    def _is_result(self, slot: Slot) -> bool:
+        return not slot.reading and bool(self._graph.bit(slot.node))
+
+    def _follow(self, slot: Slot) -> Iterator[_Step]:
         node, path, via = slot.node, slot.path, "value"
-        if slot.reading and path[0] in (REPETITION, _EACH):
+        if slot.reading and path[0].startswith((REPETITION, _EACH)):
             node = node if self._graph.bit(node) else expand_node(node)
             # The values of a for_each may be unknown; only its keys may not.
             path, via = (_KEYS,) if path[0] == REPETITION else path, "for_each"
@@ -127,40 +171,54 @@ class Flow:
             if (reference.via, slot.path) in (("count", (REPETITION,)), ("replace_triggered_by", (TRIGGER,))):
                 yield from self._read(slot, reference, ())
             elif reference.via == via and all(
-                step in (field, _EACH) for step, field in zip(path, reference.into, strict=False)
+                step == field or step.startswith(_EACH) for step, field in zip(path, reference.into, strict=False)
             ):
                 rest = path[len(reference.into) :]
                 yield from self._read(slot, reference, rest if reference.whole else rest[:1] if reference.keyed else ())
 
-    def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[tuple[Slot, Reference]]:
+    def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[_Step]:
         graph, target = self._graph, reference.target
-        path = (*reference.path, *rest)[:_LONGEST_PATH]
         item = graph.declarations.get(target)
+        # What uses `each` or `count` is a resource's argument, or else the variable of a module call.
+        owner = reader.node if reader.reading else graph.paths.get(reader.node, "")
+        own_element = (_EACH + owner,) if self._indexes_by_key(owner, reference) else ()
+        # A computed index picks an instance of what repeats, and an element of anything else.
+        is_instance = reference.dynamic and item is not None and bool(item.repetition)
+        is_element = own_element and not is_instance and not (reference.dynamic and reference.path)
+        path = (*reference.path, *(own_element if is_element else rest))[:_LONGEST_PATH]
         if item is None and split_block(target)[1].startswith("each."):
-            # What reads each.value is a resource's argument, or else the variable of a module call.
-            owner = reader.node if reader.reading else graph.paths.get(reader.node)
             if owner and target.endswith(".value"):
-                yield from self._follow(Slot(owner, (_EACH, *path), reading=True, module=reader.module))
+                yield from self._follow(Slot(owner, (_EACH + owner, *path), reading=True, module=reader.module))
             return
         if graph.node(target).kind == "provider":
             return
         if item is None or item.kind in ("local", "variable"):
-            yield Slot(target, path, module=reader.module), reference
+            yield _Step(Slot(target, path, module=reader.module), reference)
             return
+        key: KeyOf | Key = KeyOf(owner) if is_instance and own_element else reference.key
         if item.repetition and reference.key is None and not reference.dynamic:
             # The whole collection of instances, whose keys are always known.
             if path[:1] == (_KEYS,):
                 return
+            if path and path[0].startswith(_EACH):
+                key = KeyOf(path[0].removeprefix(_EACH))
             path = path[1:]
-        name = () if path[:1] in ((_EACH,), (_KEYS,)) else path[:1]
+        pick = (target, key) if item.repetition else None
+        name = () if path and path[0].startswith((_EACH, _KEYS)) else path[:1]
         if item.kind != "module":
-            yield Slot(target, name, key=reference.key, module=reader.module), reference
+            yield _Step(Slot(target, name, key=reference.key, module=reader.module), reference, pick)
             return
         module = reader.module if reference.key is None else (target, reference.key)
         if name and (output := join(target, "output", *name)) in graph.edges:
-            yield Slot(output, path[1:], module=module), reference
+            yield _Step(Slot(output, path[1:], module=module), reference, pick)
         else:
-            yield from ((Slot(output, module=module), reference) for output in graph.outputs(target))
+            yield from (_Step(Slot(output, module=module), reference, pick) for output in graph.outputs(target))
+
+    def _indexes_by_key(self, owner: str, reference: Reference) -> bool:
+        """Over a set, `each.value` is the key too."""
+        if reference.own_index != "value":
+            return reference.own_index == "key"
+        return owner in self._graph.declarations and collection_of(self._graph, owner) == "set"
 
     def _is_hidden(self, slot: Slot) -> bool:
         """Whether plan JSON left it out: a local, a dynamic block or replace_triggered_by."""
@@ -188,6 +246,14 @@ class Flow:
             elif item.kind not in ("output", "provider"):
                 found[graph.paths[name]].append(Slot(name))
         return found
+
+
+def _with_pick(picks: frozenset[Pick], pick: Pick | None) -> frozenset[Pick]:
+    """A key that is taken from a module call is the one by which that call was entered."""
+    if pick is None:
+        return picks
+    keys, (name, key) = dict(picks), pick
+    return frozenset((keys | {name: keys.get(key.repeater) if isinstance(key, KeyOf) else key}).items())
 
 
 def repeaters(block: Block) -> Iterator[Block]:

@@ -124,6 +124,7 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             if isinstance(passed, dict)
             else None,
             repetition=_repetition(block),
+            collection=collection_kind(block.attributes.get("for_each")),
             literal_size=literal_size(block),
             source=cleaned_source(call.source),
             version=asked_version(*call),
