@@ -6,7 +6,7 @@ from functools import cache
 
 import tfknot
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Resource, SampleChange
+from tfknot_service.demo.files import DemoResource, SampleChange
 from tfknot_service.demo.fleet import identity_resources
 
 SECRET = "hunter2-planted-secret"
@@ -43,14 +43,14 @@ def healthy(serial=1, lineage=KEY):
 
 
 def network(serial=1, lineage=KEY, group=True):
-    resources = [Resource(VPC, create_before_destroy=True), Resource(GROUP, [VPC], create_before_destroy=True)]
-    return state(resources if group else [Resource(VPC)], serial, lineage)
+    resources = [DemoResource(VPC, create_before_destroy=True), DemoResource(GROUP, [VPC], create_before_destroy=True)]
+    return state(resources if group else [DemoResource(VPC)], serial, lineage)
 
 
 def looping_plan(serial=1, key=KEY, lineage=KEY):
     """Removes a create_before_destroy resource while it replaces what that depends on."""
     changes = [SampleChange(VPC, "replace", "cidr_block"), SampleChange(GROUP, "delete")]
-    refreshed = state([Resource(VPC), Resource(GROUP, [VPC], create_before_destroy=True)], serial, lineage)
+    refreshed = state([DemoResource(VPC), DemoResource(GROUP, [VPC], create_before_destroy=True)], serial, lineage)
     return files.plan(key, refreshed, {"": VPC_SOURCE}, changes)
 
 

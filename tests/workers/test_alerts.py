@@ -3,7 +3,7 @@ import pytest
 import tfknot
 from tests.workers.samples import KEY, healthy, identity, slow, state
 from tfknot.report import Finding
-from tfknot_service.demo.files import Resource
+from tfknot_service.demo.files import DemoResource
 from tfknot_workers.alerts import silences
 from tfknot_workers.alerts.silences import NewSilence
 from tfknot_workers.alerts.tracking import Occasion, Tracker
@@ -99,8 +99,10 @@ def test_an_alert_says_what_why_what_to_do_and_where(scanned):
 
 def test_a_new_warning_names_the_apply_that_brought_it(scanned):
     harness = scanned()
-    vpc = Resource("aws_vpc.main")
-    harness.write(KEY, state([vpc, Resource("aws_security_group.edge", [vpc.address], create_before_destroy=True)], 2))
+    vpc = DemoResource("aws_vpc.main")
+    harness.write(
+        KEY, state([vpc, DemoResource("aws_security_group.edge", [vpc.address], create_before_destroy=True)], 2)
+    )
     [alert] = harness.told()
     assert "Stale dependency" in alert and "Came with the apply of" in alert and "(serial 2)" in alert
 
@@ -108,7 +110,7 @@ def test_a_new_warning_names_the_apply_that_brought_it(scanned):
 @pytest.mark.parametrize("finishes", [True, False])
 def test_deposed_objects_alert_only_once_the_apply_is_over(scanned, finishes):
     harness = scanned()
-    harness.write(KEY, state([Resource("aws_vpc.main", create_before_destroy=True, deposed=True)], 2))
+    harness.write(KEY, state([DemoResource("aws_vpc.main", create_before_destroy=True, deposed=True)], 2))
     harness.put(f"{KEY}.tflock", b"{}")
     harness.days_passed = 1 / 24
     harness.run()
@@ -116,7 +118,7 @@ def test_deposed_objects_alert_only_once_the_apply_is_over(scanned, finishes):
 
     (harness.folder / f"{KEY}.tflock").unlink()
     if finishes:
-        harness.put(KEY, state([Resource("aws_vpc.main", create_before_destroy=True)], 3))
+        harness.put(KEY, state([DemoResource("aws_vpc.main", create_before_destroy=True)], 3))
     harness.days_passed = 2 / 24
     harness.run()
     assert len(harness.told()) == (0 if finishes else 1)

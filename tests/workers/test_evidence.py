@@ -10,7 +10,7 @@ from tests.service.pages.site import Site
 from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
 from tfknot.errors import InputError
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Resource
+from tfknot_service.demo.files import DemoResource
 from tfknot_workers import analyses
 from tfknot_workers.jobs.matching import starts_from_like_state
 from tfknot_workers.jobs.withdrawing import withdraw
@@ -141,7 +141,7 @@ def test_a_withdrawn_plans_configuration_is_no_longer_kept(harness):
 
 def test_withdrawing_a_plan_does_not_resolve_what_stood_before_it(harness):
     source = f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n'
-    stored = state([Resource(VPC), Resource("kubernetes_namespace.app")], 2)
+    stored = state([DemoResource(VPC), DemoResource("kubernetes_namespace.app")], 2)
     harness.write(KEY, stored)
     harness.write(PLAN, files.plan(KEY, stored, {"": source + VPC_SOURCE}))
     harness.wait(60)
@@ -157,7 +157,7 @@ def test_a_configuration_from_plan_json_does_not_resolve_what_a_binary_plans_sho
     source = (
         f'provider "kubernetes" {{\n  host = {VPC}.id\n}}\nresource "kubernetes_namespace" "app" {{}}\n{VPC_SOURCE}'
     )
-    stored = state([Resource(VPC), Resource("kubernetes_namespace.app")], 2)
+    stored = state([DemoResource(VPC), DemoResource("kubernetes_namespace.app")], 2)
     harness.write(KEY, stored)
     upload(harness, files.plan(KEY, stored, {"": source}))
     [alert] = harness.told()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.workers.samples import KEY, healthy, identity, looping_plan, network, state
-from tfknot_service.demo.files import Resource
+from tfknot_service.demo.files import DemoResource
 from tfknot_workers import polling
 from tfknot_workers.alerts import grouping
 from tfknot_workers.db.notices import Notice
@@ -14,12 +14,12 @@ POLL = 60
 
 
 def risky(serial):
-    group = Resource("aws_security_group.edge", ["aws_vpc.main"], create_before_destroy=True)
-    return state([Resource("aws_vpc.main"), group], serial)
+    group = DemoResource("aws_security_group.edge", ["aws_vpc.main"], create_before_destroy=True)
+    return state([DemoResource("aws_vpc.main"), group], serial)
 
 
 def clear(serial):
-    return state([Resource("aws_vpc.main")], serial)
+    return state([DemoResource("aws_vpc.main")], serial)
 
 
 @pytest.fixture

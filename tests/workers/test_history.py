@@ -7,7 +7,7 @@ from tests.workers import samples
 from tests.workers.harness import DAY
 from tests.workers.samples import KEY, healthy, identity
 from tests.workers.stand_ins import DENIED, s3_error
-from tfknot_service.demo.files import Resource, plan
+from tfknot_service.demo.files import DemoResource, plan
 from tfknot_workers import db
 from tfknot_workers.db import queries
 
@@ -177,8 +177,8 @@ def test_a_configuration_that_comes_after_its_state_completes_the_latest_plan_ti
 
 def test_a_configuration_that_lowers_the_costliest_replacement_lowers_it_everywhere(watch):
     harness = watch(budgets={"worst_case_seconds": 600})
-    first = Resource("terraform_data.a", keys=range(2000))
-    stored = samples.state([first, Resource("terraform_data.b", ["terraform_data.a"], range(2000))])
+    first = DemoResource("terraform_data.a", keys=range(2000))
+    stored = samples.state([first, DemoResource("terraform_data.b", ["terraform_data.a"], range(2000))])
     harness.write(KEY, stored)
     assert [forecast.over for forecast in harness.workspace(KEY).forecasts if "worst" in forecast.measure] == [True]
     main = 'resource "terraform_data" "a" { count = 2000 }\n'

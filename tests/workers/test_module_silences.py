@@ -4,7 +4,7 @@ from tests.workers.samples import SECRET, state
 from tfknot.model import Artifact
 from tfknot.readers.module_sources import cleaned_source, sources_holding
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Resource
+from tfknot_service.demo.files import DemoResource
 from tfknot_workers import db
 from tfknot_workers.alerts import silences
 from tfknot_workers.db import queries
@@ -50,7 +50,10 @@ def test_a_silence_by_source_holds_in_every_workspace_whatever_the_call_is_named
         ("b", "git@git.test:acme/cluster.git//eks?ref=v2"),
         ("c", "git@git.test:acme/other.git"),
     ):
-        resources = [Resource(f"module.{name}.aws_vpc.main"), Resource(f"module.{name}.kubernetes_namespace.app")]
+        resources = [
+            DemoResource(f"module.{name}.aws_vpc.main"),
+            DemoResource(f"module.{name}.kubernetes_namespace.app"),
+        ]
         root = f'module "{name}" {{\n  source = "{source}"\n}}\n'
         harness.put(name, state(resources, lineage=name))
         harness.write(f"{name}.tfplan", files.plan(name, state(resources, lineage=name), {"": root, name: MODULE}))

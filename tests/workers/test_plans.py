@@ -5,7 +5,7 @@ import pytest
 from tests.workers.samples import KEY, VPC, VPC_SOURCE, empty_plan, looping_plan, network, removing_plan, state
 from tfknot_connectors.backends import layout
 from tfknot_service.demo import files
-from tfknot_service.demo.files import Resource, SampleChange
+from tfknot_service.demo.files import DemoResource, SampleChange
 from tfknot_workers.db import queries
 
 PLAN = "acme/infra/7/default/network/default.tfplan"
@@ -181,7 +181,7 @@ def test_a_finding_that_an_apply_makes_real_is_not_called_resolved(harness):
     changes = [SampleChange("kubernetes_namespace.app", "create")]
     harness.write(KEY, network(2, group=False))
     harness.write(PLAN, files.plan(KEY, network(2, group=False), {"": source}, changes))
-    harness.write(KEY, state([Resource(VPC), Resource("kubernetes_namespace.app")], 3))
+    harness.write(KEY, state([DemoResource(VPC), DemoResource("kubernetes_namespace.app")], 3))
     assert (harness.plans()[PLAN].status, harness.rules(proposed=False)) == ("applied", ["provider-on-resource"])
     assert [text.split(":")[0] for text in harness.told()] == ["Warning", "Warning"]
 

@@ -6,8 +6,10 @@ from typing import NamedTuple, NewType
 
 from tfknot.errors import InputError
 
-Block = NewType("Block", str)
+Resource = NewType("Resource", str)
 """A resource block's address, with no instance keys: `module.a.aws_vpc.main`."""
+
+Block = Resource
 
 Key = int | str | None
 
@@ -32,10 +34,10 @@ class Address(NamedTuple):
     key: Key
 
     @property
-    def block(self) -> Block:
-        return Block(join(module_path(self.module), self.resource))
+    def block(self) -> Resource:
+        return Resource(join(module_path(self.module), self.resource))
 
-    def covers(self, block: Block, module: str, key: Key) -> bool:
+    def covers(self, block: Resource, module: str, key: Key) -> bool:
         """Whether an instance is in scope. A module or resource named without a key stands for all its instances."""
         if self.resource and (block != self.block or (self.key is not None and key != self.key)):
             return False

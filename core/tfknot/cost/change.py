@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, module_path, split_block
+from tfknot.addrs import Resource, module_path, split_block
 from tfknot.cost.rates import is_extrapolated, rates_of
 from tfknot.cost.work import WorkUnit
 from tfknot.engine import Engine
@@ -123,7 +123,7 @@ def _reference_edges(changing: list[Planned], workspace: Workspace) -> int:
 
 def _skipped_pairs(changing: list[Planned]) -> int:
     repeated = [item for item in changing if "[" in item.module]
-    sizes: Counter[Block] = Counter()
+    sizes: Counter[Resource] = Counter()
     for item in repeated:
         sizes[item.block] += len(item.keys)
     pairs = 0
@@ -174,8 +174,8 @@ def _crossing(rows: Iterable[Row]) -> int:
     return sum(row.pairs for row in rows if row.provider != row.dependency_provider)
 
 
-def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Block, int]:
-    sums: dict[Block, int] = defaultdict(int)
+def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Resource, int]:
+    sums: dict[Resource, int] = defaultdict(int)
     for row in rows:
         sums[row.dependency] += row.pairs
     return {block: total // census.size(block) for block, total in sums.items()}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log2
 
-from tfknot.addrs import Block, split_block
+from tfknot.addrs import Resource, split_block
 from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
@@ -67,7 +67,7 @@ class ExpressionWork:
                 yield reference, copies if reference.via == "count" else instances
 
     def _read_block(self, reader: str, reference: Reference, times: int) -> None:
-        counts, target = self._counts, Block(reference.target)
+        counts, target = self._counts, Resource(reference.target)
         is_repeated = counts.per_module(reader) > 1
         size = counts.siblings(target) if is_repeated else counts.per_module(target)
         origin = (

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tfknot.addrs import Block, join, module_path, module_steps, parent_module, root_unit, split_block
+from tfknot.addrs import Resource, join, module_path, module_steps, parent_module, root_unit, split_block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Declaration, Objects
@@ -25,7 +25,7 @@ class InstanceCounts:
         self.changing: Counter[str] = Counter()
         self.uncounted: list[str] = []
         """Blocks and calls for whose `count` or `for_each` there is no evidence. Each is taken as one instance."""
-        self.examples: dict[Block, Objects | Planned] = {}
+        self.examples: dict[Resource, Objects | Planned] = {}
         """For each block that the state or the change holds, some of its instances."""
         self._squares: dict[str, int] = defaultdict(int)
 

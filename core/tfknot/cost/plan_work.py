@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from tfknot.addrs import Block, module_path, parse_provider, root_unit
+from tfknot.addrs import Resource, module_path, parse_provider, root_unit
 from tfknot.cost.change import VALUE_KINDS
 from tfknot.cost.expressions import ExpressionWork
 from tfknot.cost.instances import InstanceCounts
@@ -55,17 +55,17 @@ class PlanWork:
         needed = reachable(starts, lambda node: filter(shared.__contains__, graph.edges[node]))
         return list(dict.fromkeys((*inside, *filter(needed.__contains__, sorted(shared)))))
 
-    def _cohorts(self) -> dict[tuple[str, str], list[Block]]:
+    def _cohorts(self) -> dict[tuple[str, str], list[Resource]]:
         """The blocks by owner and provider. Small ones are gathered by module, as a state can hold 100,000 of them."""
         graph, counts = self._graph, self.counts
-        in_modules: dict[tuple[str, str], list[Block]] = defaultdict(list)
+        in_modules: dict[tuple[str, str], list[Resource]] = defaultdict(list)
         for block, item in counts.examples.items():
             in_modules[item.module, item.provider].append(block)
         for block in self.blocks:
             if block not in counts.examples:
                 in_modules[graph.paths[block], graph.providers[block]].append(block)
         size = counts.instances.__getitem__
-        cohorts: dict[tuple[str, str], list[Block]] = defaultdict(list)
+        cohorts: dict[tuple[str, str], list[Resource]] = defaultdict(list)
         for (module, provider), blocks in in_modules.items():
             blocks.sort(key=size, reverse=True)
             large = list(takewhile(lambda block: size(block) >= LARGE_BLOCK, blocks))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, are_aliases, short_provider, top_module
+from tfknot.addrs import Resource, are_aliases, short_provider, top_module
 from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
 from tfknot.graph.census import Census, InstanceGroup, Row
 from tfknot.graph.changes.change_set import ChangeSet, Planned
@@ -23,7 +23,7 @@ _FINALISTS = 3
 
 
 class Replacement(NamedTuple):
-    block: Block
+    block: Resource
     changes: ChangeSet
     load: ChangeWork
 
@@ -76,7 +76,7 @@ class Sizes:
             results.append(Replacement(block, changes, load_of(changes, workspace)))
         return max(results, key=lambda result: estimate(engine, result.load).seconds)
 
-    def _replacing(self, root: Block) -> ChangeSet:
+    def _replacing(self, root: Resource) -> ChangeSet:
         objects = (item for block in self._stored.closure([root]) for item in self._stored.objects[block])
         return ChangeSet(
             tuple(
@@ -85,9 +85,9 @@ class Sizes:
             )
         )
 
-    def _loads_by_root(self, roots: "_Roots", idle: ChangeWork) -> dict[Block, ChangeWork]:
+    def _loads_by_root(self, roots: "_Roots", idle: ChangeWork) -> dict[Resource, ChangeWork]:
         """An edge is part of a root's replacement exactly when its dependency is."""
-        sums: dict[frozenset[Block], list[int]] = defaultdict(lambda: [0, 0, 0])
+        sums: dict[frozenset[Resource], list[int]] = defaultdict(lambda: [0, 0, 0])
         for row in self._rows:
             counts = sums[roots.of(row.dependency)]
             counts[0] += row.pairs
@@ -95,7 +95,7 @@ class Sizes:
         for item in self._stored.current:
             if members := roots.of(item.block):
                 sums[members][2] += len(item.keys)
-        totals: dict[Block, list[int]] = defaultdict(lambda: [0, 0, 0])
+        totals: dict[Resource, list[int]] = defaultdict(lambda: [0, 0, 0])
         for members, counts in sums.items():
             for root in members:
                 totals[root] = [total + count for total, count in zip(totals[root], counts, strict=True)]
@@ -110,7 +110,7 @@ class Sizes:
         sums: Counter[tuple[str, str]] = Counter()
         for row in self._rows:
             sums[row.provider, row.dependency_provider] += row.pairs
-        rows = [Row("", provider, Block(""), other, pairs) for (provider, other), pairs in sums.items()]
+        rows = [Row("", provider, Resource(""), other, pairs) for (provider, other), pairs in sums.items()]
         return _pairs(rows, lambda row: (short_provider(row.provider), short_provider(row.dependency_provider)))
 
 
@@ -119,13 +119,13 @@ class _Roots:
 
     def __init__(self, stored: StoredGraph) -> None:
         self._dependencies = stored.dependencies
-        self._by_block: dict[Block, frozenset[Block]] = {}
-        self._by_list: dict[int, frozenset[Block]] = {}
+        self._by_block: dict[Resource, frozenset[Resource]] = {}
+        self._by_list: dict[int, frozenset[Resource]] = {}
         for members in stored.order:
             inherited = self._inherited(name for member in members for name in self._dependencies[member])
             self._by_block.update(dict.fromkeys(members, inherited or frozenset([min(members)])))
 
-    def of(self, block: Block) -> frozenset[Block]:
+    def of(self, block: Resource) -> frozenset[Resource]:
         """Empty for a block with no edges at all."""
         if block in self._by_block:
             return self._by_block[block]
@@ -134,7 +134,7 @@ class _Roots:
             self._by_list[id(listed)] = self._inherited(listed)
         return self._by_list[id(listed)]
 
-    def _inherited(self, names: Iterable[Block]) -> frozenset[Block]:
+    def _inherited(self, names: Iterable[Resource]) -> frozenset[Resource]:
         found = set(filter(None, map(self._by_block.get, names)))
         return found.pop() if len(found) == 1 else frozenset().union(*found)
 
@@ -157,7 +157,7 @@ def block_sizes(stored: StoredGraph) -> dict[str, BlockSize]:
 
 
 def heaviest_block_pairs(
-    groups: Mapping[Block, Sequence[tuple[InstanceGroup, int]]], census: Census, crossing: bool
+    groups: Mapping[Resource, Sequence[tuple[InstanceGroup, int]]], census: Census, crossing: bool
 ) -> tuple[Pair, ...]:
     """Visits blocks from the largest down, and stops once no smaller one could enter the ranking."""
     sizes = {block: sum(count for _, count in members) for block, members in groups.items()}

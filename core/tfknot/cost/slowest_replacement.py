@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator
 
-from tfknot.addrs import Block, is_managed
+from tfknot.addrs import Resource, is_managed
 from tfknot.cost.change import estimate, load_of
 from tfknot.cost.sizes import Replacement
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
@@ -17,11 +17,11 @@ _MOST_PREDICTIONS = 3
 # Below this the order of the candidates matters to nobody.
 _NOTICEABLE_SECONDS = 1
 
-Predict = Callable[[Block], ChangeSet | None]
+Predict = Callable[[Resource], ChangeSet | None]
 """The predicted changes when a block is replaced. None where the prediction does not see them all."""
 
 
-def slowest_replacement(workspace: Workspace, by_state: Block, predict: Predict) -> Replacement | None:
+def slowest_replacement(workspace: Workspace, by_state: Resource, predict: Predict) -> Replacement | None:
     """`by_state` is the block that costs most if all of its stored dependents are replaced.
 
     References and the provider tables give an upper bound for each block. A prediction then settles the highest.
@@ -39,9 +39,9 @@ def slowest_replacement(workspace: Workspace, by_state: Block, predict: Predict)
     return max(settled, key=seconds, default=None)
 
 
-def _by_references(workspace: Workspace, by_state: Block) -> Iterator[Replacement]:
+def _by_references(workspace: Workspace, by_state: Resource) -> Iterator[Replacement]:
     work = 0
-    replaced: set[Block] = set()
+    replaced: set[Resource] = set()
     for block in _candidates(workspace, by_state):
         # What another replacement takes along cannot cost more than that one.
         if block in replaced:
@@ -54,15 +54,15 @@ def _by_references(workspace: Workspace, by_state: Block) -> Iterator[Replacemen
             return
 
 
-def _candidates(workspace: Workspace, by_state: Block) -> list[Block]:
+def _candidates(workspace: Workspace, by_state: Resource) -> list[Resource]:
     """Those whose values reach most instances first."""
     graph, stored, consumers = workspace.graph, workspace.stored, workspace.flow.consumers
-    reach: ReachableMarks[Block] = ReachableMarks(
+    reach: ReachableMarks[Resource] = ReachableMarks(
         lambda block: (consumer for consumer, _ in consumers.get(block, ())), graph.bit
     )
     sizes = {block: sum(len(item.keys) for item in items) for block, items in stored.objects.items()}
 
-    def reached(block: Block) -> int:
+    def reached(block: Resource) -> int:
         return (
             sum(sizes.get(other, 0) for other in graph.blocks_in(reach(block))) if block in consumers else sizes[block]
         )

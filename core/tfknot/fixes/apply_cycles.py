@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, resource_type, split_block
+from tfknot.addrs import Address, Resource, resource_type, split_block
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.in_steps import in_steps
 from tfknot.fixes.verifier import Candidate, Verifier, at, passes
@@ -88,7 +88,7 @@ class ApplyCycleFixes:
                 return fix
         return None
 
-    def _passes_setting_on(self, block: Block) -> bool:
+    def _passes_setting_on(self, block: Resource) -> bool:
         """A state lists indirect dependencies too, and the way to them may lead through a resource that is removed."""
         return self._workspace.knows(block) or self._changes.cut.isdisjoint(self._workspace.dependencies(block))
 
@@ -126,7 +126,7 @@ class ApplyCycleFixes:
 
         return self._verifier.verify(Candidate(kind, summary, edit.blocks, [edit], steps=[self._scenario], test=test))
 
-    def _collides(self, creating_first: set[Block]) -> bool:
+    def _collides(self, creating_first: set[Resource]) -> bool:
         """Only a plan says why an object is replaced, and so whether the new one has another name."""
         declarations = self._workspace.graph.declarations
         return any(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
@@ -72,7 +72,7 @@ def _apply_before_destroy(result: PlanResult) -> Iterator[Candidate]:
         )
 
 
-def _tainted(result: PlanResult) -> list[Block]:
+def _tainted(result: PlanResult) -> list[Resource]:
     return sorted({item.block for item in result.resource_changes if item.reason == _TAINTED})
 
 
@@ -80,7 +80,7 @@ def _in_cycle(cycle: ApplyCycle) -> list[Planned]:
     return [node.planned for knot in cycle.outcome.knots for node in knot if node.planned]
 
 
-def _caught_up(cycle: ApplyCycle, after: ChangeSet) -> tuple[str, list[Block]]:
+def _caught_up(cycle: ApplyCycle, after: ChangeSet) -> tuple[str, list[Resource]]:
     """What the apply does for the loop, and to which blocks."""
     in_cycle = _in_cycle(cycle)
     flagged = {item.block for item in after.planned if item.action == "delete" and item.create_before_destroy}
@@ -91,7 +91,7 @@ def _caught_up(cycle: ApplyCycle, after: ChangeSet) -> tuple[str, list[Block]]:
     return "renews the stored dependencies", []
 
 
-def _pending(base: PlanResult) -> list[Block]:
+def _pending(base: PlanResult) -> list[Resource]:
     changes = base.resource_changes
     return sorted({item.block for item in changes if item.managed and item.action != "no-op" and not item.deposed})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfknot.addrs import Block, join, module_path, resource_type, split_block
+from tfknot.addrs import Resource, join, module_path, resource_type, split_block
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
@@ -59,7 +59,7 @@ def _renames(result: PlanResult, loop: Loop) -> Iterator[Candidate]:
         yield Candidate("add-moved", summary, (block, old), [Rename(block, old)], test=test, needs_proof=True)
 
 
-def _keeps_object(before: PlanResult, block: Block) -> SuccessTest:
+def _keeps_object(before: PlanResult, block: Resource) -> SuccessTest:
     def test(results: Sequence[PlanResult]) -> str | None:
         (after,) = results
         is_kept = DESTROYING.isdisjoint(item.action for item in after.changes.planned if item.block == block)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from tfknot.addrs import Block, is_within, parent_module, parse_provider, resource_type
+from tfknot.addrs import Resource, is_within, parent_module, parse_provider, resource_type
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.configuration.deferral import Wait
@@ -19,7 +19,7 @@ from tfknot.wording import listed, verb
 
 _MOST_EDITS = 4
 
-Waits = Mapping[Block, Sequence[Wait]]
+Waits = Mapping[Resource, Sequence[Wait]]
 """For each read, every line that defers it."""
 
 
@@ -84,7 +84,7 @@ class DataSourceEdits:
         is_mechanical = not has_inputs and all(map(self._reads_alike_in_root, reads))
         yield Candidate("move-read", summary, tuple(reads), [HoistRead(read) for read in reads if is_mechanical])
 
-    def _reads_alike_in_root(self, read: Block) -> bool:
+    def _reads_alike_in_root(self, read: Resource) -> bool:
         call, provider = self._graph.paths[read], parse_provider(self._graph.providers[read])
         return not (parent_module(call) or provider.module or provider.alias)
 
@@ -109,7 +109,7 @@ class DataSourceEdits:
         name = holder + at(waits[0].reference or self._graph.origin(holder))
         if waits[0].kind == "module":
             return self._loosened_call(holder, name, waits)
-        read = Block(holder)
+        read = Resource(holder)
         if needed := [wait for wait in waits if wait.kind != "condition" and self._first_plan.needs(read, wait)]:
             return self._awaiting_creation(read, name, waits, needed)
         listed_targets, referred = (
@@ -148,7 +148,7 @@ class DataSourceEdits:
         ]
 
     def _awaiting_creation(
-        self, read: Block, name: str, waits: list[Wait], needed: list[Wait]
+        self, read: Resource, name: str, waits: list[Wait], needed: list[Wait]
     ) -> tuple[str, list[Edit]]:
         targets = list(dict.fromkeys(wait.target for wait in needed))
         target = targets[0]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.fixes.data_source_edits import DataSourceEdits, Waits
 from tfknot.fixes.verifier import Verifier, actions_of, breaks_nothing
 from tfknot.graph.changes.change_set import REPLACING
@@ -21,7 +21,7 @@ _NO_GAIN = Fix(
 
 
 def read_at_plan_time(
-    verifier: Verifier, waits: Waits, triggers: Collection[Block], gain: str, spared: Collection[ResourceChange] = ()
+    verifier: Verifier, waits: Waits, triggers: Collection[Resource], gain: str, spared: Collection[ResourceChange] = ()
 ) -> list[Fix]:
     """After each fix no change to the `triggers` defers the reads, so the `spared` changes go. That wins `gain`."""
     result = verifier.result
@@ -37,7 +37,7 @@ def read_at_plan_time(
 class _Goal:
     before: PlanResult
     waits: Waits
-    triggers: Collection[Block]
+    triggers: Collection[Resource]
     spared: Collection[ResourceChange]
     gain: str
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.addrs import Block, is_managed, is_within, resource_type
+from tfknot.addrs import Resource, is_managed, is_within, resource_type
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.planning.result import PlanResult
 from tfknot.providers.knowledge import is_steady_read, schema_of
@@ -27,7 +27,7 @@ class FirstPlan:
         self._workspace = result.evidence.before_refresh
         self._graph = self._workspace.graph
 
-    def reads_that_need(self, holder: str, target: str) -> list[Block]:
+    def reads_that_need(self, holder: str, target: str) -> list[Resource]:
         """Of all those that this entry of a `depends_on` defers."""
         return [
             read
@@ -39,7 +39,7 @@ class FirstPlan:
             )
         ]
 
-    def needs(self, read: Block, wait: Wait) -> bool:
+    def needs(self, read: Resource, wait: Wait) -> bool:
         kind, graph = resource_type(read), self._graph
         if _ASK_NO_SERVER.fullmatch(kind):
             return False
@@ -55,13 +55,13 @@ class FirstPlan:
             self._stands_for(source, read, wait) for source in self._unknown_sources(read)
         )
 
-    def _is_by_id(self, read: Block) -> bool:
+    def _is_by_id(self, read: Resource) -> bool:
         """Whoever knows an id has seen the object made, unless the id is a name that a resource was given."""
         feeds = (feed for feed in self._workspace.flow.feeds(read, "id") if is_managed(feed.block))
         is_generated = all(self._is_computed(feed.block, feed.attribute) for feed in feeds)
         return is_generated and "id" in self._graph.declarations[read].arguments
 
-    def _stands_for(self, source: Block, read: Block, wait: Wait) -> bool:
+    def _stands_for(self, source: Resource, read: Resource, wait: Wait) -> bool:
         """Whether waiting for this source is as good as the wait: it is the very object, or comes after the target."""
         if wait.kind == "module" and is_within(source, wait.holder):
             # The target cannot know what is generated after it. A terraform_data only passes on what it was given.
@@ -71,7 +71,7 @@ class FirstPlan:
         is_same_kind = resource_type(read) in (resource_type(source), f"{resource_type(source)}_auth")
         return is_same_kind and (wait.kind == "module" or is_within(source, wait.target))
 
-    def _unknown_sources(self, read: Block) -> list[Block]:
+    def _unknown_sources(self, read: Resource) -> list[Resource]:
         """The resources from which the read takes a value that only their creation gives."""
         flow = self._workspace.flow
         return [
@@ -81,7 +81,7 @@ class FirstPlan:
             if is_managed(feed.block) and self._is_computed(feed.block, feed.attribute)
         ]
 
-    def _is_computed(self, block: Block, attribute: str) -> bool:
+    def _is_computed(self, block: Resource, attribute: str) -> bool:
         if not attribute or attribute in self._graph.declarations[block].arguments:
             return False
         schema = schema_of(resource_type(block))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, are_aliases, parse_provider, short_provider
+from tfknot.addrs import Resource, are_aliases, parse_provider, short_provider
 from tfknot.cost.change import ChangeWork, estimate, load_of
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.splits import earlier_half, quicker_split, upstream_of
@@ -111,12 +111,12 @@ class SlowChangeFixes:
                 yield stager.candidate([stage], summary, if_all_pass(effect))
 
     def _split(self, pair: Pair | None) -> Iterator[Candidate]:
-        blocks = [Block(pair.dependency)] if pair else earlier_half(self._changes)
-        first = upstream_of(self._workspace, blocks, Block(pair.dependent) if pair else None)
+        blocks = [Resource(pair.dependency)] if pair else earlier_half(self._changes)
+        first = upstream_of(self._workspace, blocks, Resource(pair.dependent) if pair else None)
         if self._gain(*self._partition(first)):
             yield from quicker_split(self._result, first)
 
-    def _partition(self, blocks: dict[Block, None]) -> tuple[ChangeSet, ChangeSet]:
+    def _partition(self, blocks: dict[Resource, None]) -> tuple[ChangeSet, ChangeSet]:
         inside = tuple(item for item in self._changes.planned if item.block in blocks)
         outside = tuple(item for item in self._changes.planned if item.block not in blocks)
         return replace(self._changes, planned=inside), replace(self._changes, planned=outside)

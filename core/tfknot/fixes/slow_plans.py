@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, is_managed, root_unit, split_block
+from tfknot.addrs import Resource, is_managed, root_unit, split_block
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import rates_of
 from tfknot.cost.work import Origin, WorkUnit
@@ -259,7 +259,7 @@ class _Search:
         workspace, instances = self._workspace, self._cost.plan.counts.instances
         blocks = sorted(workspace.stored.objects, key=lambda block: len(workspace.stored.dependencies[block]))
         room = instances.total() / 2
-        chosen: list[Block] = []
+        chosen: list[Resource] = []
         for block in blocks:
             if (room := room - instances[block]) < 0 and chosen:
                 break

@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 
-from tfknot.addrs import Block, is_managed, root_unit
+from tfknot.addrs import Resource, is_managed, root_unit
 from tfknot.cost.parts import Costs
 from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate
@@ -23,12 +23,12 @@ _MOST_MOVES = 50
 _WORTH_A_SPLIT = 0.75
 
 
-def earlier_half(changes: ChangeSet) -> list[Block]:
+def earlier_half(changes: ChangeSet) -> list[Resource]:
     """The changing blocks of the modules that depend on least, up to half of the changing instances."""
     units: dict[str, list[Planned]] = {}
     for item in changes.planned:
         units.setdefault(root_unit(item.block), []).append(item)
-    chosen: list[Block] = []
+    chosen: list[Resource] = []
     room = changes.instances // 2
     for items in sorted(units.values(), key=lambda items: min(len(item.dependencies) for item in items)):
         if (room := room - sum(len(item.keys) for item in items)) < 0:
@@ -37,24 +37,24 @@ def earlier_half(changes: ChangeSet) -> list[Block]:
     return chosen
 
 
-def upstream_of(workspace: Workspace, blocks: Collection[Block], dependent: Block | None) -> dict[Block, None]:
+def upstream_of(workspace: Workspace, blocks: Collection[Resource], dependent: Resource | None) -> dict[Resource, None]:
     """A first stage that holds `blocks` and needs nothing from the second. Modules stay whole where they can."""
     stored = workspace.stored
-    neighbours: dict[str, list[Block]] = {}
+    neighbours: dict[str, list[Resource]] = {}
     for name in stored.objects:
         neighbours.setdefault(root_unit(name), []).append(name)
 
-    def needed(name: Block) -> Iterator[Block]:
+    def needed(name: Resource) -> Iterator[Resource]:
         return filter(stored.objects.__contains__, workspace.dependencies(name))
 
-    def needed_with_module(name: Block) -> list[Block]:
+    def needed_with_module(name: Resource) -> list[Resource]:
         return [*needed(name), *neighbours.pop(root_unit(name), ())]
 
     whole = reachable(blocks, needed_with_module)
     return reachable(blocks, needed) if dependent in whole else whole
 
 
-def all_but(workspace: Workspace, later: Collection[Block], source: Block) -> set[Block]:
+def all_but(workspace: Workspace, later: Collection[Resource], source: Resource) -> set[Resource]:
     """A first stage that holds `source`, and none of `later` nor anything that needs them. Empty if there is none."""
     blocks = _blocks(workspace)
     units = set(map(root_unit, later))
@@ -65,11 +65,11 @@ def all_but(workspace: Workspace, later: Collection[Block], source: Block) -> se
     return set()
 
 
-def _blocks(workspace: Workspace) -> list[Block]:
+def _blocks(workspace: Workspace) -> list[Resource]:
     return list(workspace.stored.objects or filter(is_managed, workspace.graph.blocks))
 
 
-def _sides(workspace: Workspace, first: Collection[Block]) -> tuple[list[list[str]], set[str]]:
+def _sides(workspace: Workspace, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
     """What each stage holds, and the module calls that lie in both."""
     blocks = _blocks(workspace)
     units = [{root_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
@@ -92,7 +92,7 @@ def _moved(sides: list[list[str]]) -> list[str]:
     return min(reversed(sides), key=len)
 
 
-def quicker_split(result: PlanResult, first: Collection[Block]) -> Iterator[Candidate]:
+def quicker_split(result: PlanResult, first: Collection[Resource]) -> Iterator[Candidate]:
     """It promises the very figures that its command prints, and none where the command chooses the cut."""
     workspace = result.workspace
     sides, divided = _sides(workspace, first)
@@ -145,7 +145,7 @@ def _cut_around(workspace: Workspace, moved: list[str]) -> list[frozenset[str]]:
         return []
 
 
-def describe_split(workspace: Workspace, first: Collection[Block], untried_effect: str) -> Candidate:
+def describe_split(workspace: Workspace, first: Collection[Resource], untried_effect: str) -> Candidate:
     names, divided = _sides(workspace, first)
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
@@ -173,7 +173,7 @@ def split_commands(workspace: Workspace, moved: Sequence[str] = ()) -> tuple[str
     return (f"{workspace.engine.command} state pull | {split}",)
 
 
-def _crossing(workspace: Workspace, first: Collection[Block], names: set[str]) -> list[str]:
+def _crossing(workspace: Workspace, first: Collection[Resource], names: set[str]) -> list[str]:
     found: dict[str, None] = {}
     for text in _references(workspace, first, names):
         found[text] = None
@@ -182,7 +182,7 @@ def _crossing(workspace: Workspace, first: Collection[Block], names: set[str]) -
     return list(found)
 
 
-def _references(workspace: Workspace, first: Collection[Block], names: set[str]) -> Iterator[str]:
+def _references(workspace: Workspace, first: Collection[Resource], names: set[str]) -> Iterator[str]:
     if not workspace.has_configuration:
         for dependency in first:
             for dependent in workspace.stored.dependents(dependency):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.addrs import Address, Block, split_block
+from tfknot.addrs import Address, Resource, split_block
 from tfknot.fixes.verifier import Candidate, SuccessTest
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
@@ -74,7 +74,7 @@ class Stager:
     def has_cycle(self, changes: ChangeSet) -> bool:
         return find_possible_cycle(self._workspace, changes) is not None
 
-    def undercut(self, stage: Stage) -> Iterator[tuple[list[Block], Planned]]:
+    def undercut(self, stage: Stage) -> Iterator[tuple[list[Resource], Planned]]:
         """Each change that is put off, with what this stage destroys although one apply would keep it until then."""
         destroyed = {item.block: item for item in stage.applied.planned if item.action in DESTROYING}
         outlasting = {item.block for item in stage.before.planned if item.create_before_destroy}
@@ -136,7 +136,7 @@ class Stager:
 
     def _steps(self, stages: Sequence[Stage]) -> Iterator[tuple[tuple[Address, ...], ChangeSet, list[Address]]]:
         """The targets of each apply, its changes, and what it needs -replace for."""
-        earlier: set[Block] = set()
+        earlier: set[Resource] = set()
         for targets, changes in (*((stage.targets, stage.applied) for stage in stages), ((), stages[-1].rest)):
             yield targets, changes, list(self._to_replace(changes, earlier))
             earlier.update(item.block for item in changes.planned if item.action != "no-op")
@@ -167,7 +167,7 @@ class Stager:
             if item.reason in ("replace_by_request", "replace_by_triggers")
         }
 
-    def _to_replace(self, changes: ChangeSet, earlier: set[Block]) -> Iterator[Address]:
+    def _to_replace(self, changes: ChangeSet, earlier: set[Resource]) -> Iterator[Address]:
         """A replacement that was asked for needs its option, as does one whose trigger an earlier apply spent."""
         workspace = self._workspace
         for item in (item for item in changes.planned if item.action in REPLACING and self._reasons):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.fixes.stages import Stager
 from tfknot.fixes.verifier import Candidate, passes
 from tfknot.graph.changes.change_set import REPLACING
@@ -12,7 +12,7 @@ from tfknot.wording import listed
 
 
 def triggers_first(
-    result: PlanResult, triggers: Sequence[Block], victims: Collection[Block], gain: str
+    result: PlanResult, triggers: Sequence[Resource], victims: Collection[Resource], gain: str
 ) -> Iterator[Candidate]:
     """`-target` takes along all that a target depends on, so no trigger may be, or rest on, a victim."""
     workspace, changes = result.workspace, result.changes
@@ -35,7 +35,7 @@ def triggers_first(
     yield stager.candidate([stage], summary, test)
 
 
-def _returning(result: PlanResult) -> set[Block]:
+def _returning(result: PlanResult) -> set[Resource]:
     """Plan JSON shows no function calls. There, an argument that is unknown with no change upstream gives one away."""
     workspace, graph = result.workspace, result.workspace.graph
     if graph.configuration.complete:
@@ -52,6 +52,6 @@ def _returning(result: PlanResult) -> set[Block]:
     return found
 
 
-def _replaces(result: PlanResult, victims: set[Block]) -> bool:
+def _replaces(result: PlanResult, victims: set[Resource]) -> bool:
     """Only a new prediction shows that. A step of a saved plan still holds what the deferred read brought."""
     return any(item.block in victims and item.action in REPLACING for item in result.known_changes.planned)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, Key
+from tfknot.addrs import Key, Resource
 from tfknot.errors import InputError
 from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet
@@ -135,7 +135,7 @@ def breaks_nothing(before: PlanResult, after: PlanResult) -> bool:
     return has <= had and not (after.evidence.prediction and after.stops_early)
 
 
-def actions_of(result: PlanResult) -> dict[tuple[Block, str, Key], Action]:
+def actions_of(result: PlanResult) -> dict[tuple[Resource, str, Key], Action]:
     """The action of each managed instance that changes."""
     changing = (item for item in result.changes.planned if item.managed and item.action != "no-op")
     return {(item.block, item.module, key): item.action for item in changing for key in item.keys}

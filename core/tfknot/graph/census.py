@@ -6,18 +6,18 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tfknot.addrs import Block, module_path, split_block
+from tfknot.addrs import Resource, module_path, split_block
 
 
 class InstanceGroup(Protocol):
     @property
-    def block(self) -> Block: ...
+    def block(self) -> Resource: ...
     @property
     def module(self) -> str: ...
     @property
     def provider(self) -> str: ...
     @property
-    def dependencies(self) -> tuple[Block, ...]: ...
+    def dependencies(self) -> tuple[Resource, ...]: ...
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -25,7 +25,7 @@ class Row(Struct, frozen=True, gc=False):
 
     module: str
     provider: str
-    dependency: Block
+    dependency: Resource
     dependency_provider: str
     pairs: int
 
@@ -34,9 +34,9 @@ class Census:
     """How many nodes each block has under each provider, in all and in each module instance."""
 
     def __init__(self, groups: Iterable[tuple[InstanceGroup, int]]) -> None:
-        self.totals: dict[Block, dict[str, int]] = {}
-        self._in_module: dict[tuple[Block, str, str], int] = defaultdict(int)
-        self._by_path: dict[str, set[Block]] = defaultdict(set)
+        self.totals: dict[Resource, dict[str, int]] = {}
+        self._in_module: dict[tuple[Resource, str, str], int] = defaultdict(int)
+        self._by_path: dict[str, set[Resource]] = defaultdict(set)
         repeated = set()
         for group, count in groups:
             if (counts := self.totals.get(group.block)) is None:
@@ -49,14 +49,14 @@ class Census:
         for block in repeated:
             self._by_path[split_block(block)[0]].add(block)
 
-    def size(self, block: Block) -> int:
+    def size(self, block: Resource) -> int:
         return sum(self.totals[block].values())
 
     def rows(self, dependents: Iterable[tuple[InstanceGroup, int]]) -> Iterator[Row]:
         """Pair each dependent, by its weight, with the nodes of the blocks that it names."""
         # The readers share equal dependency lists, so identity finds most repeats without hashing the lists.
         cohorts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-        lists: dict[int, tuple[Block, ...]] = {}
+        lists: dict[int, tuple[Resource, ...]] = {}
         for group, weight in dependents:
             if weight and group.dependencies:
                 identity = id(group.dependencies)
@@ -65,7 +65,7 @@ class Census:
                 cohort[identity] = cohort.get(identity, 0) + weight
 
         for (module, provider), cohort in cohorts.items():
-            weights: dict[Block, int] = defaultdict(int)
+            weights: dict[Resource, int] = defaultdict(int)
             for identity, weight in cohort.items():
                 for dependency in lists[identity]:
                     weights[dependency] += weight

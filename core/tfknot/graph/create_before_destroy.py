@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 
 if TYPE_CHECKING:
     from tfknot.graph.workspace import Workspace
@@ -20,7 +20,7 @@ class CreateBeforeDestroy:
         self._stored = workspace.stored
 
     @cached_property
-    def declaring(self) -> dict[Block, None]:
+    def declaring(self) -> dict[Resource, None]:
         """Blocks that set create_before_destroy themselves.
 
         A state does not tell a declared setting from an inherited one, so there it is the outermost that have it.
@@ -43,13 +43,13 @@ class CreateBeforeDestroy:
     @cached_property
     def _recorded(self) -> "InheritedSetting":
         return InheritedSetting(
-            self._stored.creating_first, self.declaring, lambda name: self._stored.dependencies[Block(name)]
+            self._stored.creating_first, self.declaring, lambda name: self._stored.dependencies[Resource(name)]
         )
 
-    def applies_to(self, block: Block) -> bool:
+    def applies_to(self, block: Resource) -> bool:
         return block in (self._graph.creating_first if self._workspace.knows(block) else self._stored.creating_first)
 
-    def source(self, block: Block, without: Collection[str] = ()) -> Block | None:
+    def source(self, block: Resource, without: Collection[str] = ()) -> Resource | None:
         """A block that declares create_before_destroy and is, or depends on, this one."""
         known = self._workspace.knows(block)
         holders = self._graph.creating_first if known else self._stored.creating_first
@@ -61,26 +61,26 @@ class CreateBeforeDestroy:
             if node is None:
                 trail.pop()
             elif node in self.declaring:
-                return Block(node)
+                return Resource(node)
             else:
                 seen.add(node)
-                waiters = self._graph.waiters[node] if known else self._stored.dependents(Block(node))
+                waiters = self._graph.waiters[node] if known else self._stored.dependents(Resource(node))
                 trail.append(
                     other for other in waiters if other in holders and other not in without and other not in seen
                 )
         return None
 
-    def lost_without(self, removed: Collection[str]) -> set[Block]:
+    def lost_without(self, removed: Collection[str]) -> set[Resource]:
         """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
         lost = [name for name in self._configured.lost_without(removed) if self._workspace.knows(name)]
         if self._workspace.undeclared:
             lost += [name for name in self._recorded.lost_without(removed) if name in self._workspace.undeclared]
-        return {Block(name) for name in lost if name in self._stored.objects}
+        return {Resource(name) for name in lost if name in self._stored.objects}
 
 
 class InheritedSetting:
     def __init__(
-        self, holders: Collection[str], declaring: Collection[Block], awaited: Callable[[str], Iterable[str]]
+        self, holders: Collection[str], declaring: Collection[Resource], awaited: Callable[[str], Iterable[str]]
     ) -> None:
         self._holders = holders
         self._declaring = declaring

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tfknot.addrs import Block, is_managed, parse_provider, resource_type
+from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
 from tfknot.providers.knowledge import configures_provider
 
 if TYPE_CHECKING:
@@ -17,13 +17,13 @@ class ProviderSources:
         self._graph = workspace.graph
         self._stored = workspace.stored
 
-    def of(self, provider: str) -> tuple[Block, ...]:
+    def of(self, provider: str) -> tuple[Resource, ...]:
         """The managed blocks that a provider configuration waits for."""
         configured = tuple(filter(is_managed, self._graph.dependencies(provider)))
         return configured or self.inferred.get(provider, ())
 
     @cached_property
-    def inferred(self) -> dict[str, tuple[Block, ...]]:
+    def inferred(self) -> dict[str, tuple[Resource, ...]]:
         """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
         if not self._infers:
             return {}

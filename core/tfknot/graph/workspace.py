@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 
-from tfknot.addrs import Address, Block, is_managed, parent_module
+from tfknot.addrs import Address, Resource, is_managed, parent_module
 from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
@@ -74,7 +74,7 @@ class Workspace:
         return self.graph.configuration.complete and block in self.graph.providers and block not in self._edited_since
 
     @cached_property
-    def _edited_since(self) -> set[Block]:
+    def _edited_since(self) -> set[Resource]:
         """Where a newer state disagrees with an outdated configuration, the state is right."""
         graph = self.graph
         return {
@@ -137,23 +137,23 @@ class Workspace:
         return list(moves_of(self._unmoved, self.graph).items()) if self._unmoved else []
 
     @cached_property
-    def volatile(self) -> set[Block]:
+    def volatile(self) -> set[Resource]:
         """The blocks whose diff can return on every plan."""
         return volatile_blocks(self.graph, self.deferral)
 
     @cached_property
-    def check_reads(self) -> list[Block]:
+    def check_reads(self) -> list[Resource]:
         return [block for block in self.graph.blocks if self.graph.declarations[block].check]
 
     @cached_property
-    def undeclared(self) -> dict[Block, None]:
+    def undeclared(self) -> dict[Resource, None]:
         """Stored blocks for which the configuration cannot speak."""
         return dict.fromkeys(
             block for block in self.stored.objects if not self.knows(block) and block not in self.orphans
         )
 
     @cached_property
-    def orphans(self) -> dict[Block, None]:
+    def orphans(self) -> dict[Resource, None]:
         """Stored blocks that have left the configuration."""
         if self.outdated or not self.has_configuration:
             return {}
@@ -176,13 +176,13 @@ class Workspace:
     def depends_on(self, block: str, other: str) -> bool:
         if self.knows(block):
             return self.graph.waits_for(block, other)
-        return other in self.stored.dependencies.get(Block(block), ())
+        return other in self.stored.dependencies.get(Resource(block), ())
 
-    def dependencies(self, block: Block) -> tuple[Block, ...]:
+    def dependencies(self, block: Resource) -> tuple[Resource, ...]:
         """As configured, where that is known."""
         return self.graph.dependencies(block) if self.knows(block) else self.stored.dependencies.get(block, ())
 
-    def upstream(self, nodes: Iterable[str], without: Collection[str]) -> set[Block]:
+    def upstream(self, nodes: Iterable[str], without: Collection[str]) -> set[Resource]:
         """The blocks that these nodes wait for, once those in `without` and every reference to them are gone."""
         edges = self.graph.edges
         found: set[str] = set()
@@ -191,13 +191,13 @@ class Workspace:
             if node in without:
                 continue
             if node in self.undeclared or node not in edges:
-                found.update(self.stored.dependencies.get(Block(node), ()))
+                found.update(self.stored.dependencies.get(Resource(node), ()))
             else:
                 direct += edges[node]
         found.update(reachable(direct, lambda node: () if node in without else edges[node]))
         blocks = (node for node in found if node in self.graph.providers or node in self.stored.objects)
-        return {Block(node) for node in blocks if node not in without}
+        return {Resource(node) for node in blocks if node not in without}
 
 
-def _difference(one: tuple[Block, ...], other: tuple[Block, ...]) -> Collection[Block]:
+def _difference(one: tuple[Resource, ...], other: tuple[Resource, ...]) -> Collection[Resource]:
     return () if one is other else set(one).symmetric_difference(other)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Struct
 
-from tfknot.addrs import Block, Key
+from tfknot.addrs import Key, Resource
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 
@@ -45,12 +45,12 @@ DeclarationKind = Literal[
 class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
     """Objects of one resource, in one module instance, that differ only in their key."""
 
-    block: Block
+    block: Resource
     module: str
     """The module instance, with its keys; empty for the root."""
     provider: str
     keys: tuple[Key, ...]
-    dependencies: tuple[Block, ...] = ()
+    dependencies: tuple[Resource, ...] = ()
     managed: bool = True
     create_before_destroy: bool = False
     tainted: bool = False
@@ -195,11 +195,11 @@ class Module(Struct, frozen=True, omit_defaults=True):
 class Evaluation(Struct, frozen=True, omit_defaults=True):
     """What a configuration's values showed before they were dropped. Where it is silent, the references count."""
 
-    switched_off: tuple[Block, ...] = ()
+    switched_off: tuple[Resource, ...] = ()
     """The blocks that have no instance. Only worked out where no state or plan tells."""
-    unaffected: dict[Block, tuple[tuple[Block, str], ...]] = {}
+    unaffected: dict[Resource, tuple[tuple[Resource, str], ...]] = {}
     """For a read, the blocks and arguments that refer to it, and yet stay known when it is deferred."""
-    first_keys: dict[Block, tuple[Key, ...]] = {}
+    first_keys: dict[Resource, tuple[Key, ...]] = {}
     """Up to two instances of each block that refers to itself, for a folder alone or a plan that failed on it."""
     module_instances: dict[str, int] = {}
     """By the path of each repeated call. No state or plan lists the instances of a module without resources."""
@@ -226,7 +226,7 @@ class ForcingAttribute(Struct, frozen=True):
 
 
 class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
-    block: Block
+    block: Resource
     module: str
     key: Key
     action: Action
@@ -308,7 +308,7 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
-    protected: tuple[Block, ...] = ()
+    protected: tuple[Resource, ...] = ()
     """The blocks that it would destroy in spite of `prevent_destroy`, for which the engine refuses it."""
 
 

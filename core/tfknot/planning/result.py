@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, spell_instance
+from tfknot.addrs import Resource, spell_instance
 from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
 from tfknot.graph.changes.alternatives import Alternative, alternatives
@@ -122,7 +122,7 @@ class PlanResult:
         return self.plan is not None and self.plan.errored
 
     @property
-    def prevented_destroys(self) -> tuple[Block, ...]:
+    def prevented_destroys(self) -> tuple[Resource, ...]:
         """The resources that the plan would destroy in spite of `prevent_destroy`."""
         return self.plan.prediction.protected if self.plan and self.plan.prediction else ()
 
@@ -164,7 +164,7 @@ class PlanResult:
         return self.evidence.before_refresh
 
     @cached_property
-    def switched_off(self) -> set[Block]:
+    def switched_off(self) -> set[Resource]:
         """The resources that surely have no instance, now or after the change, so that no warning is about them."""
         workspace, graph = self.evidence.before_refresh, self.workspace.graph
         is_known = workspace.outdated or (self.plan and self.plan.is_whole)

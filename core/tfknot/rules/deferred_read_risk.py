@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, is_managed, resource_type
+from tfknot.addrs import Resource, is_managed, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
@@ -46,10 +46,10 @@ _RESULTS = {
 class _Use(NamedTuple):
     """An argument that is unknown once a read is deferred."""
 
-    block: Block
+    block: Resource
     argument: str
     harm: _Harm
-    source: Block
+    source: Resource
     before: "_Use | None"
     """What made the source unknown, unless that is the read itself."""
 
@@ -64,7 +64,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
         for read, found in workspace.deferral.waits.items()
         if read in existing
     }
-    groups: dict[str, dict[Block, list[_Use]]] = defaultdict(dict)
+    groups: dict[str, dict[Resource, list[_Use]]] = defaultdict(dict)
     for read, found in waits.items():
         holders = dict.fromkeys(wait.holder for wait in found if wait.holder not in already_reported)
         if holders and (uses := _uses(workspace, read, existing, in_use)):
@@ -83,14 +83,14 @@ def find(subject: Subject) -> Iterator[Fixable]:
 RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
 
 
-def _existing(workspace: Workspace) -> set[Block]:
+def _existing(workspace: Workspace) -> set[Resource]:
     """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
     if not workspace.state.objects:
         return set(graph.blocks)
     filled = {name for block in (*stored.objects, *stored.data) for name in repeaters(block)}
 
-    def is_coming(block: Block) -> bool:
+    def is_coming(block: Resource) -> bool:
         return not any(graph.declarations[name].repetition for name in repeaters(block) if name not in filled)
 
     return {block for block in graph.blocks if block in filled or (not workspace.outdated and is_coming(block))}
@@ -101,9 +101,9 @@ def _is_idle(wait: Wait) -> bool:
     return not (wait.kind == "reference" and is_never_updated(resource_type(wait.target)))
 
 
-def _uses(workspace: Workspace, read: Block, existing: set[Block], in_use: set[Block]) -> list[_Use]:
+def _uses(workspace: Workspace, read: Resource, existing: set[Resource], in_use: set[Resource]) -> list[_Use]:
     """The arguments that the read's result reaches, also through further reads, updates and likely replacements."""
-    found: dict[tuple[Block, str], _Use] = {}
+    found: dict[tuple[Resource, str], _Use] = {}
     pending: deque[_Use | None] = deque([None])
     while pending:
         before = pending.popleft()
@@ -120,13 +120,13 @@ def _uses(workspace: Workspace, read: Block, existing: set[Block], in_use: set[B
     return [use for use in found.values() if use.harm]
 
 
-def _is_expanded(workspace: Workspace, block: Block, in_use: set[Block]) -> bool:
+def _is_expanded(workspace: Workspace, block: Resource, in_use: set[Resource]) -> bool:
     """Whether the engine works out its count at all, as it does not in a module with no instances."""
     _, *calls = repeaters(block)
     return all(call in in_use or not workspace.graph.declarations[call].repetition for call in calls)
 
 
-def _hidden_consumers(workspace: Workspace, source: Block) -> Iterator[tuple[Block, str]]:
+def _hidden_consumers(workspace: Workspace, source: Resource) -> Iterator[tuple[Resource, str]]:
     """Plan JSON hides locals, but a stored dependency on a read that nothing else accounts for came through one."""
     graph, flow, stored = workspace.graph, workspace.flow, workspace.stored
     if graph.configuration.complete or is_managed(source):
@@ -140,7 +140,7 @@ def _hidden_consumers(workspace: Workspace, source: Block) -> Iterator[tuple[Blo
                 yield block, names[0]
 
 
-def _harm(workspace: Workspace, block: Block, argument: str) -> _Harm:
+def _harm(workspace: Workspace, block: Resource, argument: str) -> _Harm:
     if argument == REPETITION:
         return _Harm.FAILS
     if not is_managed(block):
@@ -150,7 +150,7 @@ def _harm(workspace: Workspace, block: Block, argument: str) -> _Harm:
     return _Harm.REPLACES if forces else _Harm.UPDATES
 
 
-def _reaches(workspace: Workspace, source: Block, given: _Use | None, block: Block, argument: str) -> bool:
+def _reaches(workspace: Workspace, source: Resource, given: _Use | None, block: Resource, argument: str) -> bool:
     """Whether the argument takes one of those attributes of the source that become unknown."""
     taken = {feed.attribute for feed in workspace.flow.feeds(block, argument) if feed.block == source}
     if (
@@ -164,7 +164,9 @@ def _reaches(workspace: Workspace, source: Block, given: _Use | None, block: Blo
     return not is_update and not taken.issubset(workspace.graph.declarations[source].arguments)
 
 
-def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits: dict[Block, list[Wait]]) -> Fixable:
+def _finding(
+    subject: Subject, holder: str, uses: dict[Resource, list[_Use]], waits: dict[Resource, list[Wait]]
+) -> Fixable:
     workspace, graph = subject.ahead, subject.ahead.graph
     worst = max(use.harm for found in uses.values() for use in found)
     least = min(worst, _Harm.REPLACES)
@@ -206,7 +208,7 @@ def _finding(subject: Subject, holder: str, uses: dict[Block, list[_Use]], waits
     return Fixable(finding, partial(read_at_plan_time, waits=to_remove, triggers=[trigger], gain=gain))
 
 
-def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Block]:
+def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Resource]:
     """The blocks whose change defers the read. Those of the first wait lead, and of them the likeliest to change."""
     graph = workspace.graph
     return sorted(
@@ -220,7 +222,9 @@ def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Block]:
     )
 
 
-def _links(workspace: Workspace, trigger: Block, read: Block, waits: list[Wait], use: _Use | None) -> Iterator[Link]:
+def _links(
+    workspace: Workspace, trigger: Resource, read: Resource, waits: list[Wait], use: _Use | None
+) -> Iterator[Link]:
     steps = []
     while use:
         steps.append(use)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from tfknot.addrs import Block, resource_type
+from tfknot.addrs import Resource, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.fixes.triggers_first import triggers_first
 from tfknot.fixes.verifier import Verifier
@@ -41,7 +41,7 @@ class Attribution:
         workspace, changes = subject.result.workspace, subject.result.resource_changes
         self._workspace = workspace
         self._replaced: dict[tuple[str, ...], list[Trail]] = defaultdict(list)
-        self._failed: dict[tuple[str, ...], list[tuple[Trail, Block]]] = defaultdict(list)
+        self._failed: dict[tuple[str, ...], list[tuple[Trail, Resource]]] = defaultdict(list)
         self._updated: list[Trail] = []
         reads = deferred_reads(changes, workspace.check_reads)
         self._tracer = Tracer(workspace, changes if reads else (), reads)
@@ -78,7 +78,7 @@ class Attribution:
 
     def _unplannable(
         self, changes: Sequence[ResourceChange], reads: list[ResourceChange]
-    ) -> Iterator[tuple[tuple[Trail, ...], Block]]:
+    ) -> Iterator[tuple[tuple[Trail, ...], Resource]]:
         """Blocks and module calls whose count or for_each needs a deferred read."""
         flow = self._workspace.flow
         planned = {name for item in changes for name in repeaters(item.block)}
@@ -93,7 +93,7 @@ class Attribution:
             if not self._replaced:
                 yield from ((self._tracer.trails(read), block) for block in self._behind_locals(read.block, planned))
 
-    def _behind_locals(self, read: Block, planned: set[Block]) -> Iterator[Block]:
+    def _behind_locals(self, read: Resource, planned: set[Resource]) -> Iterator[Resource]:
         """In plan JSON: where the plan stopped, at a user of the read whose count or for_each comes from a local."""
         flow, stored = self._workspace.flow, self._workspace.stored
         for user in stored.dependents(read):
@@ -160,7 +160,7 @@ class Attribution:
         )
         return Fixable(finding, fixes)
 
-    def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Block]]) -> Fixable:
+    def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Resource]]) -> Fixable:
         trails, blocks = [trail for trail, _ in pairs], list(dict.fromkeys(block for _, block in pairs))
         links = (
             link
@@ -184,8 +184,8 @@ class Attribution:
         gain = "The read happens at plan time, so count and for_each are known."
         return Fixable(finding, partial(self._fixes, trails, blocks, gain))
 
-    def _fixes(self, trails: list[Trail], victims: list[Block], gain: str, verifier: Verifier) -> tuple[Fix, ...]:
-        waits: dict[Block, list[Wait]] = defaultdict(list)
+    def _fixes(self, trails: list[Trail], victims: list[Resource], gain: str, verifier: Verifier) -> tuple[Fix, ...]:
+        waits: dict[Resource, list[Wait]] = defaultdict(list)
         for read, wait in dict.fromkeys((trail.cause.read.block, trail.cause.wait) for trail in trails):
             if wait is None:
                 return (_KNOWN_ARGUMENTS,)
@@ -236,11 +236,11 @@ def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
             yield trail
 
 
-def _reads(trails: list[Trail]) -> list[Block]:
+def _reads(trails: list[Trail]) -> list[Resource]:
     return list(dict.fromkeys(trail.cause.read.block for trail in trails))
 
 
-def _are_deferred(reads: list[Block]) -> str:
+def _are_deferred(reads: list[Resource]) -> str:
     return f"the {verb(reads, 'read', 'reads')} of {listed(reads)} {verb(reads, 'is', 'are')} deferred"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tfknot.addrs import Block, is_managed, parent_module, parse_provider, resource_type, short_provider
+from tfknot.addrs import Resource, is_managed, parent_module, parse_provider, resource_type, short_provider
 from tfknot.fixes.splits import all_but, describe_split
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import STORED, configuration_reason
@@ -31,7 +31,7 @@ _WHY_WITH_NO_CYCLE = (
 
 
 class _Origin(NamedTuple):
-    sources: list[Block]
+    sources: list[Resource]
     """The managed blocks that a provider is built from, the likeliest first."""
     chain: tuple[Link, ...]
     """From the first of them to the provider."""
@@ -39,7 +39,7 @@ class _Origin(NamedTuple):
 
 def find(subject: Subject) -> Iterator[Fixable]:
     workspace = subject.workspace
-    users: dict[str, dict[Block, None]] = defaultdict(dict)
+    users: dict[str, dict[Resource, None]] = defaultdict(dict)
     off = subject.result.switched_off
     for block, provider in workspace.graph.providers.items():
         if block not in off:
@@ -47,7 +47,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
     for provider, objects in workspace.stored.providers.items():
         users[provider].update(dict.fromkeys(item.block for item in objects))
 
-    by_source: dict[Block, dict[str, _Origin]] = defaultdict(dict)
+    by_source: dict[Resource, dict[str, _Origin]] = defaultdict(dict)
     for provider in users:
         if origin := _configured_origin(workspace, provider, off) or _inferred_origin(workspace, provider):
             by_source[origin.sources[0]][provider] = origin
@@ -74,7 +74,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
 RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
 
 
-def _why(subject: Subject, source: Block) -> str:
+def _why(subject: Subject, source: Resource) -> str:
     """It speaks of a cycle unless the search for cycle risks had objects to try its changes on, and none failed."""
     found = subject.shared(search)
     is_at_risk = any(kind == "provider" and source in risk.finding.addresses for (kind, _), risk in found.risks.items())
@@ -82,7 +82,7 @@ def _why(subject: Subject, source: Block) -> str:
     return (_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
 
 
-def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> _Origin | None:
+def _configured_origin(workspace: Workspace, provider: str, off: set[Resource]) -> _Origin | None:
     graph = workspace.graph
     if provider not in graph.edges:
         return None
@@ -94,9 +94,9 @@ def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> 
         return () if is_resource(node) else graph.edges[node]
 
     sources = [
-        Block(node)
+        Resource(node)
         for node in reachable([provider], onward)
-        if is_resource(node) and node not in off and not _works_without(workspace, Block(node), provider)
+        if is_resource(node) and node not in off and not _works_without(workspace, Resource(node), provider)
     ]
     # A cluster says more than the role that signs in to it, however much nearer that is.
     sources.sort(key=lambda block: not configures_provider(resource_type(block), parse_provider(provider)))
@@ -110,7 +110,7 @@ def _configured_origin(workspace: Workspace, provider: str, off: set[Block]) -> 
     return _Origin(sources, tuple(reversed(links)))
 
 
-def _works_without(workspace: Workspace, block: Block, provider: str) -> bool:
+def _works_without(workspace: Workspace, block: Resource, provider: str) -> bool:
     """Whether the provider already works without any instance of the block, as with `count = 0`."""
     if block in workspace.stored.objects:
         return False
@@ -129,7 +129,7 @@ def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
     return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
 
 
-def _fixes(workspace: Workspace, source: Block, users: list[Block], verifier: Verifier) -> list[Fix]:
+def _fixes(workspace: Workspace, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:
     habit = Fix(
         kind="advice",
         summary=(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.cost.sizes import Replacement, Sizes
 from tfknot.cost.slowest_replacement import slowest_replacement
 from tfknot.fixes.verifier import Verifier
@@ -75,7 +75,7 @@ class Subject(SharesWork):
 
     @cached_property
     def slowest_replacement(self) -> Replacement | None:
-        def predict(block: Block) -> ChangeSet | None:
+        def predict(block: Resource) -> ChangeSet | None:
             result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),)))
             return result.most_disruptive_changes if result else None
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, short_provider
+from tfknot.addrs import Resource, short_provider
 from tfknot.cost.change import ChangeWork, estimate
 from tfknot.cost.sizes import heaviest_block_pairs
 from tfknot.engine import Engine
@@ -57,7 +57,7 @@ def _judge(
     changes: ChangeSet,
     load: ChangeWork,
     thresholds: Thresholds,
-    replaced: Block | None,
+    replaced: Resource | None,
     unchanged_seconds: float = 0,
 ) -> Fixable | None:
     """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's.
@@ -134,7 +134,7 @@ def _checks_dominate(workspace: Workspace, load: ChangeWork) -> bool:
 
 def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[str, str] | None]:
     """The two blocks that cost most and, where that is because they cross providers, the two configurations."""
-    groups: dict[Block, list[tuple[InstanceGroup, int]]] = defaultdict(list)
+    groups: dict[Resource, list[tuple[InstanceGroup, int]]] = defaultdict(list)
     for item in changes.planned:
         if item.action != "no-op":
             groups[item.block].append((item, len(item.keys)))
@@ -152,6 +152,6 @@ def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[st
     total = crossing.total() if by_crossing else sum(row.pairs for row in rows)
     if pair is None or weight(pair) < _STANDS_OUT * total:
         return None, crossing.most_common(1)[0][0] if by_crossing and crossing else None
-    own = [row for row in census.rows(groups[Block(pair.dependent)]) if row.dependency == pair.dependency]
+    own = [row for row in census.rows(groups[Resource(pair.dependent)]) if row.dependency == pair.dependency]
     heaviest = max(own, key=lambda row: (row.provider != row.dependency_provider, row.pairs))
     return pair, (heaviest.provider, heaviest.dependency_provider) if pair.cross_provider_edges else None

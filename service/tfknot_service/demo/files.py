@@ -19,7 +19,7 @@ _UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
 
 
 @dataclass(frozen=True)
-class Resource:
+class DemoResource:
     address: str
     """With its module instance, as in `module.role["a"].aws_iam_role.this`."""
     dependencies: Sequence[str] = ()
@@ -50,13 +50,13 @@ def _provider(address: str, alias: str = "") -> str:
     return f'provider["registry.terraform.io/hashicorp/{name}"]' + (f".{alias}" if alias else "")
 
 
-def state(key: str, serial: int, resources: Sequence[Resource], version: str = "1.10.3") -> bytes:
+def state(key: str, serial: int, resources: Sequence[DemoResource], version: str = "1.10.3") -> bytes:
     header = {"version": 4, "terraform_version": version, "serial": serial}
     lineage = str(uuid.uuid5(uuid.NAMESPACE_URL, key))
     return msgspec.json.encode(header | {"lineage": lineage, "outputs": {}, "resources": list(map(_entry, resources))})
 
 
-def _entry(resource: Resource) -> dict[str, Any]:
+def _entry(resource: DemoResource) -> dict[str, Any]:
     module, mode, kind, name = _parts(resource.address)
     common = {"schema_version": 0, "attributes": {"id": name}, "dependencies": sorted(resource.dependencies)}
     common |= {"create_before_destroy": True} if resource.create_before_destroy else {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfknot_service.demo import repository
-from tfknot_service.demo.files import Resource, SampleChange, plan, state
+from tfknot_service.demo.files import DemoResource, SampleChange, plan, state
 from tfknot_service.demo.links import linked_workspaces
 
 _FIRST_DAY = 70
@@ -33,16 +33,16 @@ def timeline() -> list[Write]:
     return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
 
 
-def identity_resources(services: int, alias: str = "tokyo") -> list[Resource]:
+def identity_resources(services: int, alias: str = "tokyo") -> list[DemoResource]:
     """A role for each service under a provider alias, and its associations under the default provider."""
     role = "module.role.aws_iam_role.this"
     resources = []
     for number in range(services):
         module = f'module.role["service-{number}"]'
-        resources.append(Resource(f"{module}.aws_iam_role.this", alias=alias))
-        resources.append(Resource(f"{module}.aws_iam_role_policy_attachment.custom", [role], range(3), alias))
+        resources.append(DemoResource(f"{module}.aws_iam_role.this", alias=alias))
+        resources.append(DemoResource(f"{module}.aws_iam_role_policy_attachment.custom", [role], range(3), alias))
     keys = [f"service-{number}/cluster-{cluster}" for number in range(services) for cluster in range(3)]
-    return [*resources, Resource("aws_eks_pod_identity_association.this", [role], keys)]
+    return [*resources, DemoResource("aws_eks_pod_identity_association.this", [role], keys)]
 
 
 def _identity() -> Iterator[Write]:
@@ -58,10 +58,10 @@ def _network() -> Iterator[Write]:
     """An apply adds a create_before_destroy resource; weeks later a pull request drops it and hits the cycle."""
     key = "network/terraform.tfstate"
     vpc, subnet = "aws_vpc.main", "aws_subnet.private"
-    resources = [Resource(vpc), Resource(subnet, [vpc])]
+    resources = [DemoResource(vpc), DemoResource(subnet, [vpc])]
     yield Write(_FIRST_DAY, key, state(key, 11, resources))
-    group = Resource("aws_security_group.edge", [vpc], create_before_destroy=True)
-    yield Write(20, key, state(key, 12, [Resource(vpc, create_before_destroy=True), resources[1], group]))
+    group = DemoResource("aws_security_group.edge", [vpc], create_before_destroy=True)
+    yield Write(20, key, state(key, 12, [DemoResource(vpc, create_before_destroy=True), resources[1], group]))
     # Once the group has left the configuration, the plan's refresh takes the inherited flag off the VPC.
     current = state(key, 12, [*resources, group])
     source = """
@@ -84,14 +84,14 @@ resource "aws_subnet" "private" {
 def _firewall() -> Iterator[Write]:
     """A dependency was turned around in a targeted apply, so the state now holds it in both directions."""
     key, web, backend = "firewall/terraform.tfstate", "aws_security_group.web", "aws_security_group.backend"
-    yield Write(_FIRST_DAY, key, state(key, 21, [Resource(web), Resource(backend, [web])]))
-    yield Write(15, key, state(key, 22, [Resource(web, [backend]), Resource(backend, [web])]))
+    yield Write(_FIRST_DAY, key, state(key, 21, [DemoResource(web), DemoResource(backend, [web])]))
+    yield Write(15, key, state(key, 22, [DemoResource(web, [backend]), DemoResource(backend, [web])]))
 
 
 def _cluster() -> Iterator[Write]:
     """The kubernetes provider is configured from a cluster of the same workspace."""
     key, cluster = "eks/terraform.tfstate", "aws_eks_cluster.main"
-    current = state(key, 40, [Resource(cluster), Resource("kubernetes_namespace.apps", [cluster])])
+    current = state(key, 40, [DemoResource(cluster), DemoResource("kubernetes_namespace.apps", [cluster])])
     source = """
 resource "aws_eks_cluster" "main" {
   name = "main"
@@ -115,7 +115,7 @@ def _orders() -> Iterator[Write]:
     """A module's depends_on defers a read of the region, so a new tag on a role replaces a log group."""
     key, role = "orders/terraform.tfstate", "aws_iam_role.worker"
     region, logs = "module.service.data.aws_region.here", "module.service.aws_cloudwatch_log_group.app"
-    current = state(key, 7, [Resource(role), Resource(region), Resource(logs, [role, region])])
+    current = state(key, 7, [DemoResource(role), DemoResource(region), DemoResource(logs, [role, region])])
     root = """
 resource "aws_iam_role" "worker" {
   name = "orders-worker"
@@ -149,9 +149,9 @@ def _databases() -> Iterator[Write]:
     key, group = "databases/terraform.tfstate", "aws_db_parameter_group.main"
     for days_ago, serial, deposed in ((_FIRST_DAY, 3, False), (10, 4, True)):
         resources = [
-            Resource("aws_kms_key.storage", create_before_destroy=True),
-            Resource(group, ["aws_kms_key.storage"], create_before_destroy=True, deposed=deposed),
-            Resource("aws_db_instance.main", ["aws_kms_key.storage", group], range(3)),
+            DemoResource("aws_kms_key.storage", create_before_destroy=True),
+            DemoResource(group, ["aws_kms_key.storage"], create_before_destroy=True, deposed=deposed),
+            DemoResource("aws_db_instance.main", ["aws_kms_key.storage", group], range(3)),
         ]
         yield Write(days_ago, key, state(key, serial, resources))
 
@@ -171,8 +171,8 @@ def _quiet_workspaces() -> Iterator[Write]:
         key = f"{name}/terraform.tfstate"
         for serial, days_ago in enumerate(range(_FIRST_DAY, -1, -10), start=1):
             resources = [
-                Resource("aws_route53_zone.this", keys=range(zones)),
-                Resource("aws_route53_record.this", ["aws_route53_zone.this"], range(records + serial % 3)),
+                DemoResource("aws_route53_zone.this", keys=range(zones)),
+                DemoResource("aws_route53_record.this", ["aws_route53_zone.this"], range(records + serial % 3)),
             ]
             yield Write(days_ago, key, state(key, serial, resources, "1.13.4"))
 
@@ -180,9 +180,9 @@ def _quiet_workspaces() -> Iterator[Write]:
 def _odd_objects() -> Iterator[Write]:
     """A state that was cut short, and a plan whose state lives elsewhere."""
     key = "legacy/terraform.tfstate"
-    whole = state(key, 90, [Resource("aws_instance.bastion", keys=range(2))], "1.5.7")
+    whole = state(key, 90, [DemoResource("aws_instance.bastion", keys=range(2))], "1.5.7")
     yield Write(_FIRST_DAY, key, whole)
     yield Write(5, key, whole[:-40])
     elsewhere, source = "billing/terraform.tfstate", 'resource "aws_s3_bucket" "invoices" {}\n'
-    body = plan(elsewhere, state(elsewhere, 5, [Resource("aws_s3_bucket.invoices")]), {"": source})
+    body = plan(elsewhere, state(elsewhere, 5, [DemoResource("aws_s3_bucket.invoices")]), {"": source})
     yield Write(5, "plans/nightly/billing.tfplan", body)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfknot_service.demo.files import Resource, plan, state
+from tfknot_service.demo.files import DemoResource, plan, state
 
 _PLATFORM = "platform/terraform.tfstate"
 _CHECKOUT = """
@@ -37,7 +37,7 @@ def linked_workspaces(first_day: int) -> Iterator[tuple[int, str, bytes]]:
 
 
 def _state(name: str, serial: int, outputs: Mapping[str, str], copies: Mapping[str, Mapping[str, str]]) -> bytes:
-    document = json.loads(state(f"{name}/terraform.tfstate", serial, [Resource("aws_instance.web")]))
+    document = json.loads(state(f"{name}/terraform.tfstate", serial, [DemoResource("aws_instance.web")]))
     document["outputs"] = {output: {"value": value, "type": "string"} for output, value in outputs.items()}
     document["resources"] += [_remote_state(producer, copy) for producer, copy in copies.items()]
     return json.dumps(document).encode()

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tfknot_connectors.git.command import Git
-from tfknot_service.demo.files import Resource, state
+from tfknot_service.demo.files import DemoResource, state
 
 KEY = "workers/terraform.tfstate"
 SETTINGS = {"name": "acme/infra", "roots": [{"path": "{name}", "state": "{name}/terraform.tfstate"}]}
@@ -31,8 +31,8 @@ resource "aws_iam_instance_profile" "worker" {
 
 
 def applied_state() -> bytes:
-    role = Resource("aws_iam_role.worker", create_before_destroy=True)
-    profile = Resource("aws_iam_instance_profile.worker", [role.address], create_before_destroy=True)
+    role = DemoResource("aws_iam_role.worker", create_before_destroy=True)
+    profile = DemoResource("aws_iam_instance_profile.worker", [role.address], create_before_destroy=True)
     attributes = (
         {"id": "worker", "name": "worker", "path": "/", "assume_role_policy": _POLICY},
         {"id": "worker-01", "name": "worker-01", "name_prefix": "worker-", "path": "/", "role": "worker"},

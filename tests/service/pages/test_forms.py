@@ -6,7 +6,7 @@ import pytest
 from tests.service.pages.site import IDENTITY, NETWORK
 from tests.workers.samples import network
 from tfknot_service.demo import repository
-from tfknot_service.demo.files import Resource, state
+from tfknot_service.demo.files import DemoResource, state
 from tfknot_service.demo.fleet import timeline
 from tfknot_workers.db import queries
 
@@ -25,7 +25,7 @@ def test_an_uploaded_plan_is_pending_and_then_shows_its_loop(site):
 
 
 def test_a_large_upload_never_reaches_the_disk_or_the_page(site, monkeypatch, tmp_path):
-    document = json.loads(state("big", 1, [Resource("aws_vpc.main")]))
+    document = json.loads(state("big", 1, [DemoResource("aws_vpc.main")]))
     document["resources"][0]["instances"][0]["attributes"]["password"] = SECRET * 200_000
     monkeypatch.setattr(tempfile.SpooledTemporaryFile, "rollover", lambda _: pytest.fail("spooled to disk"))
     page = site.post("/analyses", files={"artifact": ("state", json.dumps(document))})

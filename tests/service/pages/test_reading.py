@@ -5,7 +5,7 @@ from sqlalchemy import event, exc
 
 from tests.service.pages.site import IDENTITY, NETWORK
 from tfknot.report import RULES
-from tfknot_service.demo.files import Resource, state
+from tfknot_service.demo.files import DemoResource, state
 from tfknot_service.demo.fleet import identity_resources
 from tfknot_service.pages.routing import PAGE_SIZE
 from tfknot_workers.db import queries
@@ -50,8 +50,8 @@ def test_a_large_fleet_is_paged_and_costs_no_more_queries(site):
     few = len(statements)
     folder = site.context.settings.data_dir / "bucket"
     for n in range(PAGE_SIZE):
-        (folder / f"many-{n}").write_bytes(state(str(n), 1, [Resource("aws_vpc.main")]))
-    site.write("many-more", state("more", 1, [Resource("aws_vpc.main")]))
+        (folder / f"many-{n}").write_bytes(state(str(n), 1, [DemoResource("aws_vpc.main")]))
+    site.write("many-more", state("more", 1, [DemoResource("aws_vpc.main")]))
     statements.clear()
     first = site.get("/", params={"q": "many"})
     assert (len(first.keys), len(statements)) == (PAGE_SIZE, few)
@@ -79,9 +79,11 @@ def test_an_alert_about_growth_lands_on_the_chart(site):
 
 def test_two_snapshots_are_compared_block_by_block(open_site):
     site = open_site(empty=True)
-    site.write("iam", state("iam", 1, [*identity_resources(2), Resource("aws_vpc.old"), Resource("aws_vpc.same")]))
+    site.write(
+        "iam", state("iam", 1, [*identity_resources(2), DemoResource("aws_vpc.old"), DemoResource("aws_vpc.same")])
+    )
     assert site.get(site.path("iam") + "/changes").status == 404
-    site.write("iam", state("iam", 2, [*identity_resources(10), Resource("aws_vpc.same")]))
+    site.write("iam", state("iam", 2, [*identity_resources(10), DemoResource("aws_vpc.same")]))
     old, new = queries.history(site.context.database, site.id("iam"))
     text = site.get(site.path("iam") + "/changes").text
     assert "aws_eks_pod_identity_association.this +24 30 +288 300 +288 300" in text
@@ -99,7 +101,7 @@ def test_a_loop_is_shown_in_order_with_each_reason_beside_its_edge(site):
 
 def test_a_link_in_an_old_alert_says_that_the_finding_ended(site):
     _, path = site.finding("databases/terraform.tfstate", "stale-dependency")
-    site.write("databases/terraform.tfstate", state("databases/terraform.tfstate", 5, [Resource("aws_vpc.main")]))
+    site.write("databases/terraform.tfstate", state("databases/terraform.tfstate", 5, [DemoResource("aws_vpc.main")]))
     assert "This finding ended just now" in site.get(path).text
 
 
@@ -113,7 +115,7 @@ def test_what_could_not_be_read_or_matched_is_shown_with_its_cause(site):
 
 def test_a_workspace_that_was_never_readable_has_a_page(open_site):
     site = open_site(empty=True)
-    site.write("cut.tfstate", state("cut", 1, [Resource("aws_vpc.main")])[:-20])
+    site.write("cut.tfstate", state("cut", 1, [DemoResource("aws_vpc.main")])[:-20])
     pages = site.crawl("/")
     assert "cannot be read" in pages[site.path("cut.tfstate")].text
     assert {page.status for page in pages.values()} == {200}
@@ -123,8 +125,8 @@ def test_names_from_a_bucket_or_a_state_stay_text(open_site):
     site, key, module = open_site(empty=True), "<x-key a='b'>&é?#.tfstate", 'module.m["<x-address>"]'
     for serial in (1, 2):
         resources = [
-            Resource(f"{module}.aws_vpc.a", deposed=True),
-            Resource("aws_vpc.b", ["module.m.aws_vpc.a"], range(serial)),
+            DemoResource(f"{module}.aws_vpc.a", deposed=True),
+            DemoResource("aws_vpc.b", ["module.m.aws_vpc.a"], range(serial)),
         ]
         site.write(key, state(key, serial, resources))
     site.post("/silences", data={"workspace": "<x-pattern>", "reason": "<x-reason>", "days": "1"})
@@ -178,7 +180,7 @@ def test_a_database_that_is_away_gets_a_page_that_says_so(site, monkeypatch):
 
 def test_escape_codes_and_direction_overrides_in_a_key_reach_no_page(open_site):
     site, key = open_site(empty=True), "a\x1b[31m\u202e\x9b.tfstate"
-    site.write(key, state(key, 1, [Resource("aws_vpc.a", deposed=True)]))
+    site.write(key, state(key, 1, [DemoResource("aws_vpc.a", deposed=True)]))
     site.write(f"cut-{key}", b'{"version": 4, "serial"')
     site.post("/silences", data={"workspace": key, "reason": "Known", "days": "1"})
     texts = [site.get(path).response.text for path in ("/", "/sources", "/silences", "/analyses", site.path(key))]

@@ -9,7 +9,7 @@ from tests.workers import samples
 from tfknot.model import Gap, Ignore
 from tfknot.report import Fix, IgnoredFinding
 from tfknot_service.demo import repository
-from tfknot_service.demo.files import Resource, state
+from tfknot_service.demo.files import DemoResource, state
 from tfknot_workers import db
 from tfknot_workers.db import queries
 
@@ -45,7 +45,7 @@ def test_a_report_says_when_its_state_or_its_configuration_is_old(site):
     page = what_if(site, "eks/terraform.tfstate", "update", "kubernetes_namespace.apps")
     assert "the configuration of an earlier plan, made 2 months ago" in page.text
     assert "old state" not in page.text
-    site.write("eks/terraform.tfstate", state("eks/terraform.tfstate", 41, [Resource("aws_eks_cluster.main")]))
+    site.write("eks/terraform.tfstate", state("eks/terraform.tfstate", 41, [DemoResource("aws_eks_cluster.main")]))
     assert "old state: serial 40. The workspace is at serial 41" in site.get(page.response.url.path).text
     assert "the last one that could be read" in what_if(site, "legacy/terraform.tfstate", "destroy", "").text
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.service.pages.site import IDENTITY, NETWORK
 from tests.workers.samples import GROUP
-from tfknot_service.demo.files import Resource, plan, state
+from tfknot_service.demo.files import DemoResource, plan, state
 from tfknot_workers.db import queries
 
 
@@ -48,7 +48,7 @@ def test_a_refused_silence_of_one_finding_stays_on_its_page(site):
 def test_a_finding_in_a_module_offers_to_silence_that_module_everywhere(open_site):
     site, module = open_site(empty=True), 'resource "aws_vpc" "a" {}\n'
     for name in ("one", "two"):
-        held = state(name, 1, [Resource(f"module.{name}.aws_vpc.a", deposed=True)])
+        held = state(name, 1, [DemoResource(f"module.{name}.aws_vpc.a", deposed=True)])
         root = f'module "{name}" {{\n  source = "acme/network/aws"\n}}\n'
         site.write(name, held)
         site.write(f"{name}.tfplan", plan(name, held, {"": root, name: module}))

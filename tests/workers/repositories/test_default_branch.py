@@ -13,7 +13,7 @@ from tests.workers.repositories.support import Repository
 from tests.workers.samples import archive
 from tfknot_service.demo import files
 from tfknot_service.demo import repository as demo
-from tfknot_service.demo.files import Resource
+from tfknot_service.demo.files import DemoResource
 from tfknot_workers import db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.dispatching import dispatch
@@ -182,7 +182,9 @@ def test_a_risk_that_is_merged_and_applied_alerts_once(service):
     assert heard(service) == ["Warning"]
     service.origin.git("merge", "feature")
     assert (heard(service), service.rules(proposed=True)) == ([], ["provider-on-resource"])
-    service.write(KEY, files.state("sample", 2, [Resource("terraform_data.a"), Resource("kubernetes_namespace.app")]))
+    service.write(
+        KEY, files.state("sample", 2, [DemoResource("terraform_data.a"), DemoResource("kubernetes_namespace.app")])
+    )
     assert (heard(service), service.rules(proposed=False)) == ([], ["provider-on-resource"])
 
 

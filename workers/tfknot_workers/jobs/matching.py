@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfknot.addrs import Block, parse_address
+from tfknot.addrs import Resource, parse_address
 from tfknot.model import Artifact, State, StateLocator
 from tfknot_connectors.backends.layout import series, stem
 from tfknot_workers import db
@@ -90,7 +90,7 @@ def starts_from_like_state(planned: Artifact, state: State | None) -> bool:
     return 2 * len(start & stored) >= max(len(start), len(stored))
 
 
-def _blocks(state: State | None) -> set[Block]:
+def _blocks(state: State | None) -> set[Resource]:
     return {group.block for group in state.objects if group.managed} if state else set()
 
 

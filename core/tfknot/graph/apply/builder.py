@@ -7,7 +7,7 @@ In the pictures an arrow means "waits for", and `subnet` refers to `vpc`.
 
 from collections.abc import Iterable, Iterator
 
-from tfknot.addrs import Block, LoggedNode
+from tfknot.addrs import LoggedNode, Resource
 from tfknot.graph.apply import destroy_edges
 from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
 from tfknot.graph.apply.representatives import representatives
@@ -181,7 +181,7 @@ class ApplyGraph:
                 node.edges.setdefault(create, edge)
         node.edges.setdefault(self._node(name), edge)
 
-    def _inferred_dependencies(self, name: str) -> Iterable[Block]:
+    def _inferred_dependencies(self, name: str) -> Iterable[Resource]:
         workspace = self.workspace
         if name not in workspace.undeclared:
             return workspace.provider_sources.inferred.get(name, ())
@@ -189,10 +189,12 @@ class ApplyGraph:
             # A plan's refreshed state mixes old and new dependencies, so it cannot stand in for references.
             return ()
         knots = workspace.stored.knot_of
-        listed = workspace.stored.dependencies[Block(name)]
+        listed = workspace.stored.dependencies[Resource(name)]
         # References cannot form a loop, so dependencies that do are left over from another configuration.
         return [
-            other for other in listed if other != name and (name not in knots or knots.get(other) != knots[Block(name)])
+            other
+            for other in listed
+            if other != name and (name not in knots or knots.get(other) != knots[Resource(name)])
         ]
 
     def _connect_checks(self) -> None:

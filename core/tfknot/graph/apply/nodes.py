@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfknot.addrs import Block, module_path
+from tfknot.addrs import Resource, module_path
 from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.edges import Edge
 
@@ -34,7 +34,7 @@ class ApplyNode:
         return self.planned.provider if self.planned else ""
 
     @property
-    def dependencies(self) -> tuple[Block, ...]:
+    def dependencies(self) -> tuple[Resource, ...]:
         return self.planned.dependencies if self.planned else ()
 
 

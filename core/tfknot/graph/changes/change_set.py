@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, Key, parse_address, spell_instance
+from tfknot.addrs import Address, Key, Resource, parse_address, spell_instance
 from tfknot.graph.changes.targeting import InstanceId
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Action, Plan, ResourceChange, State
@@ -21,12 +21,12 @@ REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "cre
 class Planned(Struct, frozen=True, gc=False):
     """Instances of one resource, in one module instance, to which the same thing happens."""
 
-    block: Block
+    block: Resource
     module: str
     provider: str
     keys: tuple[Key, ...]
     action: Action
-    dependencies: tuple[Block, ...] = ()
+    dependencies: tuple[Resource, ...] = ()
     create_before_destroy: bool = False
     """The refreshed state says create_before_destroy."""
     deposed: tuple[str, ...] = ()
@@ -112,7 +112,7 @@ def address_of(change: ResourceChange) -> str:
     return spell_instance(change.block, change.module, change.key)
 
 
-def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Block]) -> list[ResourceChange]:
+def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Resource]) -> list[ResourceChange]:
     in_checks = set(check_reads)
     return [
         item

@@ -1,6 +1,6 @@
 """Redoes what the engine's refresh step does to the stored dependencies of objects that stay in the configuration."""
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Objects
@@ -12,9 +12,9 @@ class Refresh:
     def __init__(self, graph: ConfigurationGraph, engine: Engine) -> None:
         self._graph = graph
         self._rewrites = engine.behaviour.refresh_rewrites_dependencies
-        self._merged: dict[tuple[Block, int], tuple[Block, ...]] = {}
+        self._merged: dict[tuple[Resource, int], tuple[Resource, ...]] = {}
 
-    def dependencies(self, item: Objects, *, changing: bool) -> tuple[Block, ...]:
+    def dependencies(self, item: Objects, *, changing: bool) -> tuple[Resource, ...]:
         configured = self._graph.dependencies(item.block)
         if self._rewrites and not changing:
             return configured

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tfknot.addrs import Address, Block, Key, is_managed, join, module_path, split_block
+from tfknot.addrs import Address, Key, Resource, is_managed, join, module_path, split_block
 from tfknot.graph.configuration.flow import KeyOf, Pairing
 from tfknot.graph.workspace import Workspace
 
@@ -11,7 +11,7 @@ Instances = frozenset[tuple[str, Key]] | None
 """Some instances of one resource, by module instance and key. None stands for all."""
 
 
-def stored_instances(workspace: Workspace, block: Block) -> Iterator[tuple[str, Key]]:
+def stored_instances(workspace: Workspace, block: Resource) -> Iterator[tuple[str, Key]]:
     objects = (workspace.stored.objects if is_managed(block) else workspace.stored.data).get(block, [])
     return ((item.module, key) for item in objects for key in item.keys)
 
@@ -20,7 +20,7 @@ def united(one: Instances, other: Instances) -> Instances:
     return None if one is None or other is None else one | other
 
 
-def users(workspace: Workspace, source: Block, changed: Instances, block: Block, argument: str) -> Instances:
+def users(workspace: Workspace, source: Resource, changed: Instances, block: Resource, argument: str) -> Instances:
     """The instances of `block` whose argument can read one of the `changed` instances of `source`."""
     if changed is None:
         return None
@@ -30,7 +30,7 @@ def users(workspace: Workspace, source: Block, changed: Instances, block: Block,
     return found
 
 
-def deferred(workspace: Workspace, source: Block, changed: Instances, read: Block) -> Instances:
+def deferred(workspace: Workspace, source: Resource, changed: Instances, read: Resource) -> Instances:
     """A data source waits for every instance of a resource, but for those in another instance of its own module."""
     if changed is None or split_block(source)[0] != split_block(read)[0]:
         return None
@@ -39,7 +39,7 @@ def deferred(workspace: Workspace, source: Block, changed: Instances, read: Bloc
 
 
 def _paired(
-    workspace: Workspace, source: Block, changed: frozenset[tuple[str, Key]], block: Block, pairing: Pairing
+    workspace: Workspace, source: Resource, changed: frozenset[tuple[str, Key]], block: Resource, pairing: Pairing
 ) -> Instances:
     """Keys are compared as text, since the engine converts an index to the type that the collection needs."""
     read = {tuple(_key(source, instance, name) for name, _ in pairing) for instance in changed}
@@ -52,7 +52,7 @@ def _paired(
     return None if any(None in keys for keys in read) else frozenset(found)
 
 
-def _key(block: Block, instance: tuple[str, Key], repeater: str) -> str | None:
+def _key(block: Resource, instance: tuple[str, Key], repeater: str) -> str | None:
     """The instance's own key, or that of a module call around it."""
     module, key = instance
     found = key if repeater == block else _call_keys(module).get(repeater)

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, Key, split_block
+from tfknot.addrs import Address, Key, Resource, split_block
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
@@ -80,7 +80,7 @@ def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[A
     unread = {expand_node(path): path for path, _ in map(split_block, orphans) if path and not graph.covers(path)}
 
     def awaited(node: str) -> Iterator[str]:
-        block = Block(node)
+        block = Resource(node)
         is_undeclared = block in workspace.undeclared
         if node in unread:
             yield from _shared_dependencies(workspace, unread[node], gone)
@@ -94,9 +94,9 @@ def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[A
     return TargetedPlan(targets, workspace.engine, blocks=blocks, orphans=orphans, awaited=awaited)
 
 
-def _shared_dependencies(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Block]:
+def _shared_dependencies(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Resource]:
     """A state does not show a module's depends_on, so whatever all its resources depend on may be one."""
-    blocks = [Block(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
+    blocks = [Resource(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
     if all(block in gone for block in blocks):
         return ()
     return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from tfknot.addrs import Address, Block, Key, is_within, split_block
+from tfknot.addrs import Address, Key, Resource, is_within, split_block
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
-InstanceId = tuple[Block, str, Key]
+InstanceId = tuple[Resource, str, Key]
 """A resource, a module instance and a key."""
 
 
@@ -19,16 +19,16 @@ class Targets:
 
     def __init__(self, targets: Sequence[Address]) -> None:
         self._of_modules = [target for target in targets if not target.resource]
-        self._of_resources: dict[Block, dict[str, set[Key]]] = {}
+        self._of_resources: dict[Resource, dict[str, set[Key]]] = {}
         for target in targets:
             if target.resource:
                 self._of_resources.setdefault(target.block, {}).setdefault(target.module, set()).add(target.key)
 
-    def name(self, block: Block) -> bool:
+    def name(self, block: Resource) -> bool:
         """Whether they name this resource, whatever their instance keys."""
         return block in self._of_resources or any(is_within(block, target.block) for target in self._of_modules)
 
-    def cover(self, block: Block, module: str, key: Key) -> bool:
+    def cover(self, block: Resource, module: str, key: Key) -> bool:
         return any(target.covers_module(module) for target in self._of_modules) or any(
             (None in keys or key in keys) and Address(named, "", None).covers_module(module)
             for named, keys in self._of_resources.get(block, {}).items()
@@ -42,7 +42,9 @@ class TargetedDestroy:
         self._targets = Targets(targets)
         self._awaited = stored.closure(filter(self._targets.name, stored.objects)).keys()
 
-    def keys(self, block: Block, module: str, keys: Iterable[Key], dependencies: Iterable[Block]) -> tuple[Key, ...]:
+    def keys(
+        self, block: Resource, module: str, keys: Iterable[Key], dependencies: Iterable[Resource]
+    ) -> tuple[Key, ...]:
         """Those of these objects that it destroys."""
         is_dependent = not self._awaited.isdisjoint(dependencies)
         return tuple(key for key in keys if is_dependent or self._targets.cover(block, module, key))
@@ -56,8 +58,8 @@ class TargetedPlan:
         targets: Sequence[Address],
         engine: Engine,
         *,
-        blocks: Iterable[Block],
-        orphans: Mapping[Block, Iterable[str]],
+        blocks: Iterable[Resource],
+        orphans: Mapping[Resource, Iterable[str]],
         awaited: Callable[[str], Iterable[str]],
     ) -> None:
         """`blocks` are the resources and data sources of the configuration, and `awaited` gives the edges of its graph.
@@ -72,7 +74,7 @@ class TargetedPlan:
         self.kept = reachable(self._named, self._awaited)
         """The nodes that stay in the graph."""
 
-    def plans(self, block: Block, module: str, key: Key, *, module_is_removed: bool = False) -> bool:
+    def plans(self, block: Resource, module: str, key: Key, *, module_is_removed: bool = False) -> bool:
         """Whether the plan holds an instance. `module_is_removed` says that its module call no longer has its key."""
         if block in self._orphans:
             return self._module_is_awaited(block) or self._targets.cover(block, module, key)
@@ -81,7 +83,7 @@ class TargetedPlan:
         # The engine adds the objects of removed module instances to their resource after it has picked the targets.
         return module_is_removed or self._targets.cover(block, module, key)
 
-    def destroys_deposed(self, holders: Mapping[InstanceId, Iterable[Block]]) -> set[InstanceId]:
+    def destroys_deposed(self, holders: Mapping[InstanceId, Iterable[Resource]]) -> set[InstanceId]:
         """Nothing can refer to a deposed object, so a resource that is only waited for does not bring one along.
 
         `holders` has the stored dependencies of each instance that has a deposed object.
@@ -102,25 +104,25 @@ class TargetedPlan:
         awaited = reachable(direct, dependents.__getitem__)
         return found | {instance for instance in holders if instance[0] in awaited}
 
-    def creating_first(self, declaring: Iterable[Block]) -> Collection[str]:
+    def creating_first(self, declaring: Iterable[Resource]) -> Collection[str]:
         """The engine passes create_before_destroy on only after it has dropped what is not targeted."""
         kept = (block for block in declaring if block in self.kept and block not in self._orphans)
         return reachable(kept, self._awaited)
 
-    def _module_is_awaited(self, block: Block) -> bool:
+    def _module_is_awaited(self, block: Resource) -> bool:
         return close_node(split_block(block)[0]) in self.kept
 
     def _awaited(self, node: str) -> Iterator[str]:
         """An orphan waits only for its provider and its module's start. Only its module's end waits for it."""
         if node in self._orphans:
-            yield from self._orphans[Block(node)]
+            yield from self._orphans[Resource(node)]
             yield expand_node(split_block(node)[0])
         else:
             yield from (other for other in self._configured(node) if other not in self._orphans)
             yield from self._orphans_by_module_end.get(node, ())
 
     @cached_property
-    def _orphans_by_module_end(self) -> dict[str, list[Block]]:
+    def _orphans_by_module_end(self) -> dict[str, list[Resource]]:
         found = defaultdict(list)
         for block in self._orphans:
             found[close_node(split_block(block)[0])].append(block)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from tfknot.addrs import Address, Block, Key, is_managed, is_within, module_path, resource_type, split_block
+from tfknot.addrs import Address, Key, Resource, is_managed, is_within, module_path, resource_type, split_block
 from tfknot.errors import InputError
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.changes.refresh import Refresh
@@ -59,7 +59,7 @@ def simulate(workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependen
     return _WhatIf(workspace, edits, dependents, cuts).changes()
 
 
-def replacing(workspace: Workspace, block: Block) -> ChangeSet:
+def replacing(workspace: Workspace, block: Resource) -> ChangeSet:
     """The most that one replacement can take along, and nothing that is pending anyway."""
     return _WhatIf(workspace, [what_if_of("replace", block)], "replace", cuts=False).own_changes()
 
@@ -76,17 +76,17 @@ def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
     return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)
 
 
-def _blocks(workspace: Workspace, address: Address) -> list[Block]:
+def _blocks(workspace: Workspace, address: Address) -> list[Resource]:
     names = [address.block] if address.resource else workspace.module_contents.get(address.block, [])
-    return [Block(name) for name in names if name in workspace.stored.objects]
+    return [Resource(name) for name in names if name in workspace.stored.objects]
 
 
-def _refreshed(workspace: Workspace, refresh: Refresh, item: Objects, changing: bool) -> tuple[Block, ...]:
+def _refreshed(workspace: Workspace, refresh: Refresh, item: Objects, changing: bool) -> tuple[Resource, ...]:
     return refresh.dependencies(item, changing=changing) if workspace.knows(item.block) else item.dependencies
 
 
 def _instances(
-    workspace: Workspace, blocks: Iterable[Block]
+    workspace: Workspace, blocks: Iterable[Resource]
 ) -> Iterator[tuple[Objects, tuple[Key, ...], tuple[str, ...]]]:
     """Current objects, split by the deposed objects that they have."""
     leftovers = workspace.stored.leftovers
@@ -126,7 +126,7 @@ class _WhatIf:
         self._workspace = workspace
         self._dependents = dependents
         self._refresh = Refresh(workspace.graph, workspace.engine)
-        self._edits: dict[Block, list[WhatIf]] = defaultdict(list)
+        self._edits: dict[Resource, list[WhatIf]] = defaultdict(list)
         self._cut: set[str] = set(workspace.orphans)
         for edit in edits:
             for block in _blocks(workspace, edit.address):
@@ -136,8 +136,8 @@ class _WhatIf:
                     [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
                 )
         self._no_longer_creating_first = workspace.create_before_destroy.lost_without(self._cut) if self._cut else set()
-        self._followers: dict[Block, dict[Effect, Instances]] = {}
-        self._reads: dict[Block, Instances] = {}
+        self._followers: dict[Resource, dict[Effect, Instances]] = {}
+        self._reads: dict[Resource, Instances] = {}
         self._follow_configuration()
         self._follow_stored_dependencies(edits)
 
@@ -170,7 +170,7 @@ class _WhatIf:
         if not workspace.shows_references:
             return
         # With each block, the attributes that change too; None for all. An update in place mostly keeps them.
-        pending: list[tuple[Block, Instances, Collection[str] | None]] = [
+        pending: list[tuple[Resource, Instances, Collection[str] | None]] = [
             (block, self._edited(block, edits), attributes)
             for block, found in self._edits.items()
             for edits, attributes in (
@@ -179,7 +179,7 @@ class _WhatIf:
             )
             if edits
         ]
-        updated: dict[tuple[Block, str], Instances] = {}
+        updated: dict[tuple[Resource, str], Instances] = {}
         while pending:
             block, changing, attributes = pending.pop()
             waiting = workspace.deferral.deferred_by.get(block, ())
@@ -197,13 +197,13 @@ class _WhatIf:
             if block not in self._cut:
                 pending += [(read, reached, None) for read, reached in reads if self._defer(read, reached)]
 
-    def _edited(self, block: Block, edits: Sequence[WhatIf]) -> Instances:
+    def _edited(self, block: Resource, edits: Sequence[WhatIf]) -> Instances:
         if any("[" not in str(edit.address) for edit in edits):
             return None
         targets = Targets([edit.address for edit in edits])
         return frozenset(item for item in stored_instances(self._workspace, block) if targets.cover(block, *item))
 
-    def _reached(self, block: Block, changed: Collection[str] | None) -> Iterator[tuple[Block, str]]:
+    def _reached(self, block: Resource, changed: Collection[str] | None) -> Iterator[tuple[Resource, str]]:
         flow = self._workspace.flow
         for consumer, argument in flow.affected_by(block):
             if argument == REPETITION or consumer in self._cut:
@@ -215,10 +215,10 @@ class _WhatIf:
                 if not taken.isdisjoint(("", *changed)):
                     yield consumer, argument
 
-    def _stays_in_place(self, block: Block, argument: str) -> bool:
+    def _stays_in_place(self, block: Resource, argument: str) -> bool:
         return updates_in_place(resource_type(block), argument, self._workspace.graph.declarations[block].arguments)
 
-    def _defer(self, read: Block, instances: Instances) -> bool:
+    def _defer(self, read: Resource, instances: Instances) -> bool:
         """Whether that is news. A check's read is planned apart."""
         workspace = self._workspace
         is_read = read in workspace.stored.data and not workspace.graph.declarations[read].check
@@ -235,7 +235,7 @@ class _WhatIf:
             if block in workspace.undeclared:
                 self._add_follower(block, self._dependents, self._confined(block, confines))
 
-    def _confined(self, block: Block, confines: Sequence[Address]) -> Instances:
+    def _confined(self, block: Resource, confines: Sequence[Address]) -> Instances:
         """With only a state to go by, a change within some instances of a module leaves its other instances alone."""
         around = [address for address in confines if is_within(block, module_path(address.module))]
         if not around:
@@ -243,7 +243,7 @@ class _WhatIf:
         instances = stored_instances(self._workspace, block)
         return frozenset(item for item in instances if any(address.covers_module(item[0]) for address in around))
 
-    def _add_follower(self, block: Block, effect: Dependents, instances: Instances) -> bool:
+    def _add_follower(self, block: Resource, effect: Dependents, instances: Instances) -> bool:
         """Whether that is news."""
         if effect == "unchanged" or block not in self._workspace.stored.objects or instances == frozenset():
             return False
@@ -302,7 +302,7 @@ class _WhatIf:
         )
         return "create-delete" if creates_first else "delete-create"
 
-    def _plan_read(self, read: Block) -> Iterator[Planned]:
+    def _plan_read(self, read: Resource) -> Iterator[Planned]:
         graph = self._workspace.graph
         instances = [(item.module, item.keys) for item in self._workspace.stored.data.get(read, ())]
         reached = self._reads.get(read)

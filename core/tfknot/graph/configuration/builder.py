@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, Key, is_managed, is_within, join, parent_module, split_block
+from tfknot.addrs import Key, Resource, is_managed, is_within, join, parent_module, split_block
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
@@ -38,7 +38,7 @@ class ConfigurationGraph:
         """The module in which each declaration stands."""
         self.references: dict[str, list[Reference]] = {}
         """What each node reads, with `target` made absolute."""
-        self.providers: dict[Block, str] = {}
+        self.providers: dict[Resource, str] = {}
         self.missing_modules: list[str] = []
         self._outputs: dict[str, list[str]] = defaultdict(list)
         self._action_providers: dict[str, str] = {}
@@ -62,7 +62,7 @@ class ConfigurationGraph:
         self._positions: dict[str, int] = {block: position for position, block in enumerate(self.blocks)}
         self.reach = ReachableMarks(self.edges.__getitem__, self.bit)
         """The blocks that a node is or waits for, as bits."""
-        self._decoded: dict[int, tuple[Block, ...]] = {}
+        self._decoded: dict[int, tuple[Resource, ...]] = {}
 
     @cached_property
     def applying(self) -> "ConfigurationGraph":
@@ -77,7 +77,7 @@ class ConfigurationGraph:
     def bits(self, nodes: Iterable[str]) -> int:
         return sum(map(self.bit, set(nodes)))
 
-    def blocks_in(self, bits: int) -> tuple[Block, ...]:
+    def blocks_in(self, bits: int) -> tuple[Resource, ...]:
         if bits not in self._decoded:
             digits = f"{bits:b}"[::-1]
             found, position = [], digits.find("1")
@@ -87,7 +87,7 @@ class ConfigurationGraph:
             self._decoded[bits] = tuple(found)
         return self._decoded[bits]
 
-    def dependencies(self, node: str) -> tuple[Block, ...]:
+    def dependencies(self, node: str) -> tuple[Resource, ...]:
         """What the engine would store: every block that the node waits for, directly or not."""
         return self.blocks_in(self.reach(node) & ~self.bit(node)) if node in self.edges else ()
 
@@ -98,7 +98,7 @@ class ConfigurationGraph:
             return references
         return [item for item in references if item.via in ("count", "for_each")]
 
-    def ancestry(self, changing: Collection[str]) -> Callable[[str], tuple[Block, ...]]:
+    def ancestry(self, changing: Collection[str]) -> Callable[[str], tuple[Resource, ...]]:
         """As `dependencies`, but in the apply graph, where only these blocks have instances."""
         if self.engine.behaviour.blocks_carry_references:
             return self.dependencies
@@ -207,7 +207,7 @@ class ConfigurationGraph:
                 elif item.kind == "action":
                     self._action_providers[address] = self._resolver.resolve(path, item.provider)
                 elif item.kind in RESOURCE_KINDS:
-                    self.providers[Block(address)] = self._resolver.resolve(path, item.provider)
+                    self.providers[Resource(address)] = self._resolver.resolve(path, item.provider)
 
     def _add_imports(self) -> None:
         for path, module in self.configuration.modules.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from tfknot.addrs import Block, parent_module
+from tfknot.addrs import Resource, parent_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.model import Reference
@@ -37,7 +37,7 @@ class Deferral:
         self.waits = {read: [wait for wait in lines if wait.blocks] for read, lines in self.lines.items()}
 
     @cached_property
-    def deferred_by(self) -> dict[Block, list[Block]]:
+    def deferred_by(self) -> dict[Resource, list[Resource]]:
         """For each managed block, the reads that any change to it defers."""
         found = defaultdict(list)
         for read, waits in self.waits.items():
@@ -48,7 +48,7 @@ class Deferral:
                 found[block].append(read)
         return dict(found)
 
-    def waits_of(self, read: Block) -> Iterator[Wait]:
+    def waits_of(self, read: Resource) -> Iterator[Wait]:
         graph = self._graph
         modules = [graph.paths[read]]
         for reference in graph.references[read]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.addrs import Block, Key, join, parent_module, split_block
+from tfknot.addrs import Key, Resource, join, parent_module, split_block
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.collections import collection_of
 from tfknot.graph.configuration.nodes import expand_node
@@ -39,7 +39,7 @@ class Slot(NamedTuple):
 class Feed(NamedTuple):
     """A result of a resource or a read that reaches an argument."""
 
-    block: Block
+    block: Resource
     attribute: str
     """Empty where it can be any."""
     key: Key = None
@@ -74,7 +74,7 @@ class Flow:
         self._hidden = ReachableMarks(self._inputs_or_guesses, lambda slot: 0 if slot.reading else graph.bit(slot.node))
         self._opaque = ReachableMarks(self._inputs, self._is_hidden)
 
-    def sources(self, block: str, argument: str) -> tuple[Block, ...]:
+    def sources(self, block: str, argument: str) -> tuple[Resource, ...]:
         """The resources and data sources whose results reach an argument, with none in between."""
         return self._graph.blocks_in(self._reach(_argument(block, argument)))
 
@@ -84,13 +84,13 @@ class Flow:
         if start not in self._feeds:
             slots = reachable(self._inputs(start), lambda slot: filter(self._reach, self._inputs(slot)))
             self._feeds[start] = tuple(
-                Feed(Block(slot.node), "".join(slot.path), slot.key, slot.module)
+                Feed(Resource(slot.node), "".join(slot.path), slot.key, slot.module)
                 for slot in slots
                 if self._graph.bit(slot.node)
             )
         return self._feeds[start]
 
-    def pairings(self, block: Block, argument: str, source: Block) -> set[Pairing]:
+    def pairings(self, block: Resource, argument: str, source: Resource) -> set[Pairing]:
         """For each way in which a source reaches an argument, which of its instances an instance of the block reads."""
         graph = self._graph
 
@@ -128,9 +128,9 @@ class Flow:
         return [] if "*" in ignored else [name for name in dict.fromkeys(names) if name not in ignored]
 
     @cached_property
-    def consumers(self) -> dict[Block, list[tuple[Block, str]]]:
+    def consumers(self) -> dict[Resource, list[tuple[Resource, str]]]:
         """For each source, the blocks and arguments that it reaches. A module call takes only REPETITION."""
-        calls = [Block(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
+        calls = [Resource(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
         found = defaultdict(list)
         for block in (*self._graph.blocks, *calls):
             for argument in self._arguments(block):
@@ -138,12 +138,12 @@ class Flow:
                     found[source].append((block, argument))
         return dict(found)
 
-    def affected_by(self, source: Block) -> list[tuple[Block, str]]:
+    def affected_by(self, source: Resource) -> list[tuple[Resource, str]]:
         """Its `consumers`, less those that were evaluated and make no use of it."""
         unaffected = set(self._graph.configuration.evaluation.unaffected.get(source, ()))
         return [consumer for consumer in self.consumers.get(source, ()) if consumer not in unaffected]
 
-    def _arguments(self, block: Block) -> Iterator[str]:
+    def _arguments(self, block: Resource) -> Iterator[str]:
         is_call = not self._graph.bit(block)
         ways = {item.via for item in self._graph.references[expand_node(block) if is_call else block]}
         yield from () if is_call else self.watched(block)
@@ -256,12 +256,12 @@ def _with_pick(picks: frozenset[Pick], pick: Pick | None) -> frozenset[Pick]:
     return frozenset((keys | {name: keys.get(key.repeater) if isinstance(key, KeyOf) else key}).items())
 
 
-def repeaters(block: Block) -> Iterator[Block]:
+def repeaters(block: Resource) -> Iterator[Resource]:
     """The block and the module calls around it: all whose count or for_each decides its instances."""
     yield block
     path = split_block(block)[0]
     while path:
-        yield Block(path)
+        yield Resource(path)
         path = parent_module(path)
 
 

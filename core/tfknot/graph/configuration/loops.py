@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tfknot.addrs import Address, Block, spell_instance, split_block
+from tfknot.addrs import Address, Resource, spell_instance, split_block
 from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
@@ -20,7 +20,7 @@ _SELF_REFERRING = ("provisioner", "value", "depends_on")
 class SelfReference(NamedTuple):
     """Two instances of one block that wait for each other."""
 
-    block: Block
+    block: Resource
     steps: list[tuple[Address, Address, Reference]]
 
 
@@ -75,7 +75,7 @@ def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
     return ConfigurationLoops(other, knots(other.edges, other.edges.__getitem__))
 
 
-def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[Address]) -> SelfReference | None:
+def self_reference(graph: ConfigurationGraph, block: Resource, instances: Sequence[Address]) -> SelfReference | None:
     """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
     own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
     by_key = {item.key: item for item in reversed(own)}
@@ -89,11 +89,11 @@ def self_reference(graph: ConfigurationGraph, block: Block, instances: Sequence[
     return SelfReference(block, steps)
 
 
-def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
+def _planned_instances(plan: Plan) -> dict[Resource, list[Address]]:
     """For each block, two instances that share a module instance. One that is removed counts while its module stays."""
     staying = {item.module for item in plan.changes if item.action not in ("delete", "forget")}
-    first: dict[tuple[Block, str], Address] = {}
-    pairs: dict[Block, list[Address]] = {}
+    first: dict[tuple[Resource, str], Address] = {}
+    pairs: dict[Resource, list[Address]] = {}
     for item in plan.changes:
         is_walked = item.module in staying or "[" not in item.module or plan.mode == "destroy"
         if is_walked and item.block not in pairs and not item.deposed:
@@ -103,7 +103,7 @@ def _planned_instances(plan: Plan) -> dict[Block, list[Address]]:
     return pairs
 
 
-def _some_instances(workspace: Workspace, block: Block) -> list[Address]:
+def _some_instances(workspace: Workspace, block: Resource) -> list[Address]:
     """What the configuration spells out or its values give, with what the state holds."""
     graph, stored = workspace.graph, workspace.stored.objects.get(block, ())
     evaluation = graph.configuration.evaluation

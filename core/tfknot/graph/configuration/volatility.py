@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from tfknot.addrs import Block, join
+from tfknot.addrs import Resource, join
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.walks import reachable
 
 
-def volatile_blocks(graph: ConfigurationGraph, deferral: Deferral) -> set[Block]:
+def volatile_blocks(graph: ConfigurationGraph, deferral: Deferral) -> set[Resource]:
     """Those that call a function such as `timestamp`, and those that such a change reaches."""
 
     def is_watched(node: str, argument: str) -> bool:
@@ -16,7 +16,7 @@ def volatile_blocks(graph: ConfigurationGraph, deferral: Deferral) -> set[Block]
         return item is None or not {"*", argument}.intersection(item.ignore_changes)
 
     def affected(node: str) -> Iterator[str]:
-        yield from deferral.deferred_by.get(Block(node), ())
+        yield from deferral.deferred_by.get(Resource(node), ())
         for waiter in graph.waiters[node]:
             for reference in graph.references.get(waiter, ()):
                 takes_value = reference.via in ("value", "for_each") and is_watched(waiter, "".join(reference.into[:1]))
@@ -30,4 +30,4 @@ def volatile_blocks(graph: ConfigurationGraph, deferral: Deferral) -> set[Block]
         if is_watched(node, argument)
     ]
     reached = reachable([node for node in callers if node in graph.edges], affected)
-    return {Block(node) for node in reached if node in graph.providers}
+    return {Resource(node) for node in reached if node in graph.providers}

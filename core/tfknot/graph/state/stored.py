@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from tfknot.addrs import Block, Key
+from tfknot.addrs import Key, Resource
 from tfknot.graph.census import Census
 from tfknot.graph.walks import components
 from tfknot.model import Objects, State
@@ -16,11 +16,11 @@ class StoredGraph:
         self.current = [item for item in state.objects if item.managed and not item.deposed]
         # The deposed data source that split.sh leaves in an old state is no object.
         self.deposed = [item for item in state.objects if item.deposed and item.managed]
-        self.objects: dict[Block, list[Objects]] = {}
+        self.objects: dict[Resource, list[Objects]] = {}
         """The current objects of each managed block."""
-        self.dependencies: dict[Block, tuple[Block, ...]] = {}
+        self.dependencies: dict[Resource, tuple[Resource, ...]] = {}
         """All that any of a block's objects stores; some of these blocks may be absent."""
-        merged: dict[Block, dict[int, tuple[Block, ...]]] = defaultdict(dict)
+        merged: dict[Resource, dict[int, tuple[Resource, ...]]] = defaultdict(dict)
         for item in self.current:
             if (known := self.objects.get(item.block)) is None:
                 self.objects[item.block] = [item]
@@ -38,7 +38,7 @@ class StoredGraph:
         return Census((item, len(item.keys)) for item in self.current)
 
     @cached_property
-    def data(self) -> dict[Block, list[Objects]]:
+    def data(self) -> dict[Resource, list[Objects]]:
         found = defaultdict(list)
         for item in self.state.objects:
             if not item.managed:
@@ -46,9 +46,9 @@ class StoredGraph:
         return dict(found)
 
     @cached_property
-    def leftovers(self) -> dict[tuple[Block, str, Key], tuple[str, ...]]:
+    def leftovers(self) -> dict[tuple[Resource, str, Key], tuple[str, ...]]:
         """The deposed keys of each instance that has any."""
-        found: dict[tuple[Block, str, Key], tuple[str, ...]] = defaultdict(tuple)
+        found: dict[tuple[Resource, str, Key], tuple[str, ...]] = defaultdict(tuple)
         for item in self.deposed:
             for key in item.keys:
                 found[item.block, item.module, key] += (item.deposed,)
@@ -59,7 +59,7 @@ class StoredGraph:
         return [item for item in self.current if item.tainted]
 
     @cached_property
-    def creating_first(self) -> dict[Block, None]:
+    def creating_first(self) -> dict[Resource, None]:
         return dict.fromkeys(item.block for item in self.current if item.create_before_destroy)
 
     @cached_property
@@ -70,10 +70,10 @@ class StoredGraph:
         return dict(found)
 
     @cached_property
-    def _cohorts(self) -> dict[Block, list[list[Block]]]:
+    def _cohorts(self) -> dict[Resource, list[list[Resource]]]:
         """For each dependency, the groups of blocks that name it. Blocks with one list share a group."""
-        groups: dict[int, list[Block]] = {}
-        naming: dict[Block, list[list[Block]]] = defaultdict(list)
+        groups: dict[int, list[Resource]] = {}
+        naming: dict[Resource, list[list[Resource]]] = defaultdict(list)
         for block, listed in self.dependencies.items():
             if (group := groups.get(id(listed))) is None:
                 group = groups[id(listed)] = []
@@ -82,10 +82,10 @@ class StoredGraph:
             group.append(block)
         return naming
 
-    def dependents(self, block: Block) -> Iterable[Block]:
+    def dependents(self, block: Resource) -> Iterable[Resource]:
         return (dependent for group in self._cohorts.get(block, ()) for dependent in group)
 
-    def closure(self, starts: Iterable[Block]) -> dict[Block, None]:
+    def closure(self, starts: Iterable[Resource]) -> dict[Resource, None]:
         """These blocks and all that depend on them, also where old states store only direct dependencies."""
         found = dict.fromkeys(starts)
         pending = list(found)
@@ -99,13 +99,13 @@ class StoredGraph:
         return found
 
     @cached_property
-    def order(self) -> list[list[Block]]:
+    def order(self) -> list[list[Resource]]:
         """The blocks that have dependents, dependencies first. Blocks that depend on each other share an entry."""
         present = self.dependencies
         named = [block for block in self._cohorts if block in present]
         return list(components(named, lambda block: filter(present.__contains__, present[block])))
 
     @cached_property
-    def knot_of(self) -> dict[Block, int]:
+    def knot_of(self) -> dict[Resource, int]:
         """A number for each set of blocks whose stored dependencies form a loop."""
         return {block: number for number, members in enumerate(self.order) if len(members) > 1 for block in members}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block
+from tfknot.addrs import Resource
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Artifact, Objects, ResourceChange
 
@@ -16,7 +16,7 @@ def carried_over(artifact: Artifact, old: ConfigurationGraph, new: Configuration
         return replace(artifact, configuration=new.configuration)
     flipped = {block for block in new.blocks if (block in old.creating_first) != (block in new.creating_first)}
     removed = {(item.block, item.module, item.key) for item in plan.changes if item.action in ("delete", "forget")}
-    stored: dict[Block, set[Block]] = {}
+    stored: dict[Resource, set[Resource]] = {}
     for item in (plan.previous_state or state).objects:
         if item.block not in stored:
             stored[item.block] = set(item.dependencies)

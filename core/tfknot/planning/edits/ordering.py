@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, join, split_block
+from tfknot.addrs import Resource, join, split_block
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
@@ -131,7 +131,7 @@ class AwaitCreation(Edit):
 class SetCreateBeforeDestroy(Edit):
     """Sets `create_before_destroy` on some resources, or takes it off them."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[Resource, ...]
     value: bool
     acts_on_changes = True
 
@@ -158,7 +158,7 @@ class SetCreateBeforeDestroy(Edit):
             changes, lambda item: item.block in affected or (self.value and item.action == "create-delete")
         )
 
-    def affected(self, workspace: Workspace, changes: ChangeSet) -> set[Block]:
+    def affected(self, workspace: Workspace, changes: ChangeSet) -> set[Resource]:
         """The resources that get the setting from this edit or, if it takes the setting off, that still have it."""
         edited = _in_every_call(workspace.graph, self.blocks) - changes.cut
         declaring = edited if self.value else workspace.create_before_destroy.declaring.keys() - edited - changes.cut
@@ -186,7 +186,7 @@ class UseProvider(Edit):
         return replace(changes, planned=tuple(planned))
 
 
-def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Block]) -> set[Block]:
+def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Resource]) -> set[Resource]:
     """An edit in a module's file holds for every call of that module."""
     found = set(blocks)
     origins = {graph.origin(block) for block in found if split_block(block)[0]} - {""}

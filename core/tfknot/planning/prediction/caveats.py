@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfknot.addrs import Block, split_block
+from tfknot.addrs import Resource, split_block
 from tfknot.model import Gap, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
@@ -17,7 +17,7 @@ _UNSEEN_OPTIONS = (
 )
 
 
-def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Block, ...]:
+def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> tuple[Resource, ...]:
     certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
     return tuple(block for block in dict.fromkeys(item.block for item in certain) if _prevents_destroy(loaded, block))
 

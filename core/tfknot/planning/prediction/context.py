@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from tfknot.addrs import Address, Block, is_managed, resource_type
+from tfknot.addrs import Address, Resource, is_managed, resource_type
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.lang.environment import Environment
 from tfknot.lang.values import UnseenCause, Value
@@ -57,7 +57,7 @@ class WalkContext:
     reads_at_once: bool = False
     """No data source waits for a pending change. The engine has no such option: it shows what the waiting brings."""
 
-    def visible(self, block: Block, planned: Value, configuration: dict[str, Value]) -> Value:
+    def visible(self, block: Resource, planned: Value, configuration: dict[str, Value]) -> Value:
         if self.secrecy is None:
             return planned
         provider = self.providers.get(self.plan_graph.graph.providers[block])

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from tfknot.addrs import Address, Block, join
+from tfknot.addrs import Address, Resource, join
 from tfknot.hcl.syntax import Body
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import SetValue, Value
@@ -21,14 +21,14 @@ class Imports:
         self._instances = instances
         self._limits = limits
         self._blocks: dict[str, list[tuple[str, Body]]] = defaultdict(list)
-        self._targets: dict[Block, set[Address] | None] = {}
+        self._targets: dict[Resource, set[Address] | None] = {}
         for path, module in loaded.modules.items():
             for body in module.merged.others:
                 if body.type == "import" and "to" in body.attributes:
                     target = import_target(body.attributes["to"], lambda _: 0, limits)
                     self._blocks[join(path, target.block)].append((path, body))
 
-    def fills(self, block: Block, address: Address) -> bool:
+    def fills(self, block: Resource, address: Address) -> bool:
         """Where a block's imports cannot be worked out, any of its new instances may be one."""
         if block not in self._blocks:
             return False
@@ -40,7 +40,7 @@ class Imports:
         targets = self._targets[block]
         return targets is None or address in targets
 
-    def _addresses(self, block: Block) -> Iterator[Address]:
+    def _addresses(self, block: Resource) -> Iterator[Address]:
         for path, body in self._blocks[block]:
             for module in self._instances(path):
                 for bindings in _repetitions(module, body):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, Key, join, resource_type
+from tfknot.addrs import Address, Key, Resource, join, resource_type
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluate_body
@@ -34,7 +34,7 @@ class _Resource:
 
     module: ModuleInstance
     name: str
-    block: Block
+    block: Resource
     body: Body
     expansion: Expansion
     spelled_provider: str
@@ -71,7 +71,7 @@ class ManagedResources:
         self._triggers = Triggers(context.environment)
 
     def plan(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
-        context, block = self._context, Block(join(module.path, name))
+        context, block = self._context, Resource(join(module.path, name))
         if block not in context.plan_graph.graph.providers:
             return expansion.collect(dict.fromkeys(expansion.items, _REMOVED))
         spelled, limits = context.plan_graph.graph.providers[block], context.environment.limits
@@ -91,7 +91,7 @@ class ManagedResources:
         self._triggers.record(module.address, name, expansion, values, resource.changed)
         return expansion.collect(values)
 
-    def _replacement(self, block: Block) -> Action:
+    def _replacement(self, block: Resource) -> Action:
         if self._context.plan_graph.graph.declarations[block].skip_destroy:
             return "create-forget"
         return "create-delete" if block in self._context.creating_first else "delete-create"

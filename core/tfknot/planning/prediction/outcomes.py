@@ -4,7 +4,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tfknot.addrs import Address, Block, split_block
+from tfknot.addrs import Address, Resource, split_block
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.lang.values import UnseenCause, Value, causes_of
 from tfknot.model import ResourceChange
@@ -42,8 +42,8 @@ class Outcomes:
         self.unseen_instances: set[UnseenCause] = set()
         """Those that hide which instances some block has."""
         self._graph = graph
-        self._pending: dict[Block, dict[str, Pending]] = defaultdict(dict)
-        self._causes: dict[Block, set[UnseenCause]] = defaultdict(set)
+        self._pending: dict[Resource, dict[str, Pending]] = defaultdict(dict)
+        self._causes: dict[Resource, set[UnseenCause]] = defaultdict(set)
         self._pending_bits = 0
 
     def notice(self, value: Value) -> None:

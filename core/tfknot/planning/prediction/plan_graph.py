@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, split_block
+from tfknot.addrs import Address, Resource, split_block
 from tfknot.engine import Engine
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -28,7 +28,7 @@ class Visit(NamedTuple):
 
 class PlanGraph:
     def __init__(
-        self, configuration: Configuration, engine: Engine, stored: Mapping[Block, str], in_use: Collection[str]
+        self, configuration: Configuration, engine: Engine, stored: Mapping[Resource, str], in_use: Collection[str]
     ) -> None:
         """`stored` gives each managed block of the state, after its moves, and its provider."""
         left = {block: provider for block, provider in stored.items() if _has_left(block, configuration)}
@@ -77,7 +77,7 @@ class PlanGraph:
         targets = (target for item in references if item.via == "for_each" for target in graph.targets(item))
         return any(map(graph.reach, targets))
 
-    def deferring_bits(self, read: Block) -> int:
+    def deferring_bits(self, read: Resource) -> int:
         """The managed blocks whose pending changes put this read off."""
         bits = 0
         for wait in self._deferral.waits_of(read):
@@ -89,12 +89,12 @@ class PlanGraph:
         return Deferral(self.graph)
 
 
-def _has_left(block: Block, configuration: Configuration) -> bool:
+def _has_left(block: Resource, configuration: Configuration) -> bool:
     path, name = split_block(block)
     return path not in configuration.modules or name not in configuration.modules[path].declarations
 
 
-def _declaring(orphans: Iterable[Block], configuration: Configuration) -> Configuration:
+def _declaring(orphans: Iterable[Resource], configuration: Configuration) -> Configuration:
     """A module that is still called waits for its orphans, and so does all that waits for the module."""
     added: dict[str, dict[str, Declaration]] = {}
     for path, name in map(split_block, orphans):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace as with_fields
 from functools import cached_property
 
-from tfknot.addrs import Address, Block, Key, is_managed, join, resource_type
+from tfknot.addrs import Address, Key, Resource, is_managed, join, resource_type
 from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, derived, holds_unknown, summary, unseen
@@ -25,7 +25,7 @@ _MOST_OTHER_RESULTS = 50
 class DataSources:
     def __init__(self, context: WalkContext) -> None:
         self._context = context
-        self._awaited: dict[Block, Awaited] = {}
+        self._awaited: dict[Resource, Awaited] = {}
         self._results: dict[StoredInstance, dict[str, Value] | None] = {}
 
     def read(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
@@ -36,12 +36,14 @@ class DataSources:
             if body.type == "ephemeral":
                 values[key] = OpenObject(configuration, unseen(UnseenCause("read", body.labels[0]), configuration))
             else:
-                block, address = Block(join(module.path, name)), Address(module.address, name, key)
+                block, address = Resource(join(module.path, name)), Address(module.address, name, key)
                 result = self._instance(block, module.path, address, configuration)
                 values[key] = self._context.visible(block, result, configuration)
         return expansion.collect(values)
 
-    def _instance(self, block: Block, path: str, address: Address, configuration: dict[str, Value]) -> dict[str, Value]:
+    def _instance(
+        self, block: Resource, path: str, address: Address, configuration: dict[str, Value]
+    ) -> dict[str, Value]:
         context = self._context
         spelled = context.plan_graph.graph.providers[block]
         provider = context.providers.get(spelled)
@@ -73,7 +75,7 @@ class DataSources:
         return unknown if deferred == Pending.YES else _maybe_unknown(unknown, address, causes)
 
     def _deferral(
-        self, block: Block, path: str, address: Address, configuration: dict[str, Value]
+        self, block: Resource, path: str, address: Address, configuration: dict[str, Value]
     ) -> tuple[Pending, str, set[UnseenCause]]:
         context = self._context
         held = summary(configuration)
@@ -89,7 +91,7 @@ class DataSources:
 
     def _result(
         self,
-        block: Block,
+        block: Resource,
         provider: Provider,
         stored: StoredInstance | None,
         configuration: dict[str, Value],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, Key, is_managed
+from tfknot.addrs import Address, Key, Resource, is_managed
 from tfknot.graph.changes.refresh import Refresh
 from tfknot.model import Objects, State
 from tfknot.planning.prediction.context import WalkContext
@@ -48,5 +48,5 @@ def _objects(context: WalkContext) -> Iterator[tuple[Objects, Key]]:
         yield refreshed(item, address.key), address.key
 
 
-def _placed(item: Objects, block: Block, address: Address) -> Objects:
+def _placed(item: Objects, block: Resource, address: Address) -> Objects:
     return replace(item, block=block, module=address.module, keys=())

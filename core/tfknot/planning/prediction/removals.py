@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Block, is_managed
+from tfknot.addrs import Address, Resource, is_managed
 from tfknot.graph.changes.targeting import TargetedDestroy
 from tfknot.graph.changes.whatif import removes_module
 from tfknot.graph.state.forgetting import is_forgotten
@@ -14,7 +14,7 @@ from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.stored import StoredInstance
 
 
-def plan_removals(context: WalkContext, block: Block, modules: Collection[str] | None) -> None:
+def plan_removals(context: WalkContext, block: Resource, modules: Collection[str] | None) -> None:
     """Call this once the resource's own instances are planned.
 
     `modules` are the instances of the module that declares it, or None if it has left the configuration.

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from tfknot.addrs import Block, is_managed, parse_provider, resource_type
+from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
 from tfknot.lang.values import OpenObject, UnseenCause, Value, causes_of, identical, unseen
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.providers.catalog import Catalog
@@ -30,7 +30,7 @@ class Secrecy:
     state_marks_schema: bool = False
     """The state also marks what a provider calls sensitive, which it does not always for a data source."""
 
-    def shown(self, block: Block, schema: Schema | None, planned: Value, configuration: dict[str, Value]) -> Value:
+    def shown(self, block: Resource, schema: Schema | None, planned: Value, configuration: dict[str, Value]) -> Value:
         """What it was given and its identifiers, where neither is marked or holds anything that is."""
         if not isinstance(planned, dict):
             return planned

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Address, Block, Key, parse_module, split_block
+from tfknot.addrs import Address, Key, Resource, parse_module, split_block
 from tfknot.lang.values import Value
 from tfknot.model import Objects, State
 from tfknot.readers.state.current import StoredResource
@@ -68,7 +68,7 @@ def read_instances(state: State, text: bytes) -> list[StoredInstance]:
 
 class StoredIndex:
     def __init__(self, placed: Mapping[Address, StoredInstance]) -> None:
-        self.blocks: dict[Block, dict[str, dict[Key, StoredInstance]]] = {}
+        self.blocks: dict[Resource, dict[str, dict[Key, StoredInstance]]] = {}
         """By block, module instance and key."""
         self._module_keys: dict[tuple[str, str], dict[Key, None]] = defaultdict(dict)
         for address, instance in placed.items():
@@ -77,13 +77,13 @@ class StoredIndex:
             for parent, call, key in Address(module, "", None).calls():
                 self._module_keys[parent, call][key] = None
 
-    def of(self, block: Block, module: str) -> dict[Key, StoredInstance]:
+    def of(self, block: Resource, module: str) -> dict[Key, StoredInstance]:
         return self.blocks.get(block, {}).get(module, {})
 
     def module_keys(self, parent: str, call: str) -> list[Key]:
         return list(self._module_keys.get((parent, call), ()))
 
-    def instances(self, block: Block) -> Iterator[tuple[Address, StoredInstance]]:
+    def instances(self, block: Resource) -> Iterator[tuple[Address, StoredInstance]]:
         resource = split_block(block)[1]
         for module, by_key in self.blocks.get(block, {}).items():
             for key, instance in by_key.items():

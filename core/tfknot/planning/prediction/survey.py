@@ -10,7 +10,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, Key, is_managed, join, parse_provider, resource_type
+from tfknot.addrs import Key, Resource, is_managed, join, parse_provider, resource_type
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
 from tfknot.graph.configuration.deferral import Deferral
@@ -44,9 +44,9 @@ def survey(
     setting, revision = _setting(loaded, engine, limits), Revision(loaded, variables)
     walk = _Survey(setting, revision)
     graph = walk.context.plan_graph.graph
-    switched_off: list[Block] = []
-    first_keys: dict[Block, tuple[Key, ...]] = {}
-    unaffected: dict[Block, list[tuple[Block, str]]] = defaultdict(list)
+    switched_off: list[Resource] = []
+    first_keys: dict[Resource, tuple[Key, ...]] = {}
+    unaffected: dict[Resource, list[tuple[Resource, str]]] = defaultdict(list)
     module_instances: dict[str, int] = {}
     comparisons: dict[str, tuple[int, int]] = {}
     if not walk.context.plan_graph.has_loop:
@@ -83,7 +83,7 @@ def repeated_by_secrets(
     with suppress(LimitError, RecursionError), walk.environment.memory:
         for address in sorted(suspects):
             with suppress(EvaluationError, UnknownInstancesError):
-                if not walk.has_secret_keys(Block(address)):
+                if not walk.has_secret_keys(Resource(address)):
                     suspects.remove(address)
     return suspects
 
@@ -99,7 +99,7 @@ def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits) -> Set
     )
 
 
-def _without_secrets(found: dict[Block, tuple[Key, ...]], hiding: "_Survey") -> dict[Block, tuple[Key, ...]]:
+def _without_secrets(found: dict[Resource, tuple[Key, ...]], hiding: "_Survey") -> dict[Resource, tuple[Key, ...]]:
     shown: set[Key] = set()
     with suppress(LimitError, RecursionError), hiding.environment.memory:
         for block in found:
@@ -114,18 +114,18 @@ class _Survey(Walk):
     def __init__(self, setting: Setting, revision: Revision, secrecy: Secrecy | None = None) -> None:
         super().__init__(setting, revision, Scenario(), None, secrecy=secrecy)
         self.environment.on_call = self._note_call
-        self._deferred: Block | None = None
+        self._deferred: Resource | None = None
         self._compared: list[tuple[int, int]] = []
         """For each recent call of `distinct`, the pairs that the engine compares and the attributes of an item."""
 
-    def start_anew(self, deferred: Block | None = None) -> None:
+    def start_anew(self, deferred: Resource | None = None) -> None:
         self._deferred, self._modules = deferred, {"": [ModuleInstance(self)]}
 
     def module_instances(self) -> Iterator[tuple[str, int]]:
         """Of each call that no state can count, where the number is certain."""
         for call in repeated_without_resources(self.loaded.configuration):
             with suppress(EvaluationError, UnknownInstancesError):
-                found = list(self._expansions(Block(call)))
+                found = list(self._expansions(Resource(call)))
                 if not any(each.doubt or module.doubt for module, _, each in found):
                     yield call, sum(len(each.items) for _, _, each in found)
 
@@ -167,14 +167,14 @@ class _Survey(Walk):
         if name == "distinct" and isinstance(arguments[0], tuple) and isinstance(result, tuple) and result:
             self._compared.append((len(arguments[0]) * (len(result) - 1) // 2, _attributes(result[0])))
 
-    def has_instances(self, block: Block) -> bool:
+    def has_instances(self, block: Resource) -> bool:
         """True where that is not seen."""
         try:
             return any(expansion.items for _, _, expansion in self._expansions(block))
         except (EvaluationError, UnknownInstancesError):
             return True
 
-    def first_keys(self, block: Block) -> tuple[Key, ...]:
+    def first_keys(self, block: Resource) -> tuple[Key, ...]:
         """Of up to two instances that surely share a module instance."""
         try:
             found = (each for module, _, each in self._expansions(block) if not (each.doubt or module.doubt))
@@ -183,13 +183,13 @@ class _Survey(Walk):
             return ()
         return max(keys, key=len, default=())
 
-    def unaffected_uses(self) -> Iterator[tuple[Block, tuple[Block, str]]]:
+    def unaffected_uses(self) -> Iterator[tuple[Resource, tuple[Resource, str]]]:
         """Each read that can be deferred, with an argument that refers to it and yet stays known."""
         graph = self.context.plan_graph.graph
         flow = Flow(graph)
         waiting = [read for read, waits in Deferral(graph).waits.items() if waits]
 
-        def further_reads(read: Block) -> list[Block]:
+        def further_reads(read: Resource) -> list[Resource]:
             return [block for block, _ in flow.consumers.get(read, ()) if graph.bit(block) and not is_managed(block)]
 
         reads = [read for read in reachable(waiting, further_reads) if read in flow.consumers]
@@ -198,7 +198,7 @@ class _Survey(Walk):
             yield from ((read, use) for use in flow.consumers[read] if self._stays_known(*use))
 
     def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
-        expansion, block = self.expand(module, name, body), Block(join(module.path, name))
+        expansion, block = self.expand(module, name, body), Resource(join(module.path, name))
         value = OpenObject({}, Unknown()) if block == self._deferred else self._existing(block)
         return expansion.collect(dict.fromkeys(expansion.items, value))
 
@@ -206,7 +206,7 @@ class _Survey(Walk):
         is_workspace = kind != "path" and name in ("workspace", "env")
         return unseen(UnseenCause("variable", "workspace")) if is_workspace else super().ambient(kind, name)
 
-    def _existing(self, block: Block) -> Value:
+    def _existing(self, block: Resource) -> Value:
         """Its attributes are listed where the type is known, so that a `try` of one is known to succeed."""
         hidden = unseen(UnseenCause("attribute", block))
         source = parse_provider(self.context.plan_graph.graph.providers[block]).source
@@ -214,7 +214,7 @@ class _Survey(Walk):
         schema = Catalog("/".join(source.split("/")[-2:]), None).schema(kind)
         return OpenObject({name: derived("index", hidden, name) for name in (schema.fields if schema else ())}, hidden)
 
-    def _expansions(self, address: Block) -> Iterator[tuple[ModuleInstance, Body, Expansion]]:
+    def _expansions(self, address: Resource) -> Iterator[tuple[ModuleInstance, Body, Expansion]]:
         """Of a block or a module call, in each instance of its module."""
         graph = self.context.plan_graph.graph
         declaration = graph.declarations[address]
@@ -224,7 +224,7 @@ class _Survey(Walk):
             body = module.source.merged.blocks[declaration.name]
             yield module, body, self.expand(module, declaration.name, body)
 
-    def _stays_known(self, address: Block, argument: str) -> bool:
+    def _stays_known(self, address: Resource, argument: str) -> bool:
         """False where there is no instance to judge by."""
         values: list[Value] = []
         try:
@@ -254,5 +254,5 @@ class _Unmarking(_Survey):
     def _unmark(self, *arguments: Value) -> Value:
         return unseen(HIDDEN, *arguments)
 
-    def has_secret_keys(self, address: Block) -> bool:
+    def has_secret_keys(self, address: Resource) -> bool:
         return HIDDEN in causes_of(tuple(expansion.doubt for _, _, expansion in self._expansions(address)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tfknot.addrs import Block, Key, is_managed, join, parent_module
+from tfknot.addrs import Key, Resource, is_managed, join, parent_module
 from tfknot.engine import Engine
 from tfknot.graph.state.moves import find_moves
 from tfknot.hcl.parser import parse_expression
@@ -163,7 +163,7 @@ class Walk:
                 self._instances_of(visit.starts_module)
             if declaration is None or declaration.kind not in _VALUE_KINDS:
                 return True
-            block = Block(join(visit.path, declaration.name))
+            block = Resource(join(visit.path, declaration.name))
             for module in self._instances_of(visit.path):
                 if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
                     self.null_outputs.append(declaration.name.removeprefix("output."))
@@ -225,7 +225,7 @@ class Walk:
         keys: list[Key] = (
             context.stored.module_keys(module.address, name)
             if name.startswith("module.")
-            else list(context.stored.of(Block(join(module.path, name)), module.address))
+            else list(context.stored.of(Resource(join(module.path, name)), module.address))
         )
         return guessed(repetition, hidden, keys, settled=settled)
 

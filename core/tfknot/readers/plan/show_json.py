@@ -6,7 +6,16 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Address, Block, Key, ProviderAddress, module_path, parse_address, parse_module, parse_provider
+from tfknot.addrs import (
+    Address,
+    Key,
+    ProviderAddress,
+    Resource,
+    module_path,
+    parse_address,
+    parse_module,
+    parse_provider,
+)
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.model import Action, Artifact, Gap, Objects, Plan, ResourceChange, State, StoredKey
@@ -187,7 +196,7 @@ def _walk(root: _Module | None) -> Iterator[tuple[Address, _StateResource]]:
         pending.extend(reversed(module.child_modules or ()))
 
 
-def _read_state(state: _State, providers: dict[Block, str], may_be_relative: bool) -> State:
+def _read_state(state: _State, providers: dict[Resource, str], may_be_relative: bool) -> State:
     groups: dict[Objects, list[Key]] = {}
     for address, resource in _walk(state.values.root_module if state.values else None):
         traits = Objects(
@@ -195,7 +204,7 @@ def _read_state(state: _State, providers: dict[Block, str], may_be_relative: boo
             address.module,
             providers.get(address.block) or resource.default_provider(),
             (),
-            tuple(dict.fromkeys(Block(module_path(name)) for name in resource.depends_on or ())),
+            tuple(dict.fromkeys(Resource(module_path(name)) for name in resource.depends_on or ())),
             managed=resource.mode == "managed",
             tainted=resource.tainted,
             deposed=resource.deposed_key,
@@ -212,7 +221,7 @@ def _read_state(state: _State, providers: dict[Block, str], may_be_relative: boo
     return State(resolve_relative(objects, relative), complete=False)
 
 
-def _read_change(item: _Change, providers: dict[Block, str]) -> ResourceChange:
+def _read_change(item: _Change, providers: dict[Resource, str]) -> ResourceChange:
     address = item.address(parse_module(item.module_address))
     change = ResourceChange(
         address.block,

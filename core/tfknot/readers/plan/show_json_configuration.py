@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tfknot.addrs import Block, ProviderAddress, join, parent_module, parse_module, parse_provider
+from tfknot.addrs import ProviderAddress, Resource, join, parent_module, parse_module, parse_provider
 from tfknot.hcl.references import reference_from_text
 from tfknot.model import Configuration, Declaration, Module, Reference, Via
 from tfknot.readers.module_sources import cleaned_source
@@ -68,18 +68,18 @@ class JsonConfiguration(Struct):
 
 
 def read_json_configuration(
-    document: JsonConfiguration | None, default_providers: dict[Block, str]
-) -> tuple[Configuration | None, dict[Block, str]]:
+    document: JsonConfiguration | None, default_providers: dict[Resource, str]
+) -> tuple[Configuration | None, dict[Resource, str]]:
     """The configuration, and the provider configuration of each block in it."""
     if document is None or document.root_module is None:
         return None, {}
     modules: dict[str, Module] = {}
-    keys: dict[Block, tuple[str, str]] = {}
+    keys: dict[Resource, tuple[str, str]] = {}
     pending = [("", document.root_module)]
     while pending:
         path, module = pending.pop()
         modules[path] = Module({item.name: item for item in _declarations(module)}, {})
-        keys |= {Block(join(path, _name(item))): (path, _local_provider(item)) for item in module.resources or ()}
+        keys |= {Resource(join(path, _name(item))): (path, _local_provider(item)) for item in module.resources or ()}
         for name, call in (module.module_calls or {}).items():
             pending.append((parse_module(join(path, f"module.{name}")), call.module or _Module()))
 
@@ -101,8 +101,8 @@ def _declare_providers(providers: dict[str, _Provider], modules: dict[str, Modul
 
 
 def _resolve_providers(
-    keys: dict[Block, tuple[str, str]], modules: dict[str, Module], default_providers: dict[Block, str]
-) -> dict[Block, str]:
+    keys: dict[Resource, tuple[str, str]], modules: dict[str, Module], default_providers: dict[Resource, str]
+) -> dict[Resource, str]:
     """`keys` holds each block's module and the local name of its provider."""
     providers = {}
     for block, (path, local) in keys.items():

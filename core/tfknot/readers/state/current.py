@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Block, Key, module_path, parse_module, parse_provider
+from tfknot.addrs import Key, Resource, module_path, parse_module, parse_provider
 from tfknot.errors import InputError
 from tfknot.model import Objects, State, StoredKey
 from tfknot.model.places import Numbering, account_and_region
@@ -52,7 +52,7 @@ _located = msgspec.json.Decoder(_Located)
 def read_state(resources: list[StoredResource], lineage: str | None, serial: int | None) -> State:
     objects: list[Objects] = []
     relative: dict[int, list[str]] = {}
-    dependency_lists: dict[bytes, tuple[Block, ...]] = {}
+    dependency_lists: dict[bytes, tuple[Resource, ...]] = {}
     modules: dict[str | None, tuple[str, str]] = {}
     providers: dict[str, str] = {}
     places = _Places()
@@ -63,7 +63,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
             modules[resource.module] = (module, module_path(module) + "." if module else "")
         module, prefix = modules[resource.module]
         managed = resource.mode == "managed"
-        block = Block(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
+        block = Resource(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
 
         for (listed, spelled, creates_first, is_kept, status, deposed, depends_on), keys in _alike(resource).items():
             if (dependencies := dependency_lists.get(listed)) is None:
@@ -110,14 +110,14 @@ def _alike(resource: StoredResource) -> dict[tuple[Any, ...], list[Key]]:
     return groups
 
 
-def _read_dependencies(listed: bytes) -> tuple[Block, ...]:
+def _read_dependencies(listed: bytes) -> tuple[Resource, ...]:
     try:
         names = _names.decode(listed) or []
     except msgspec.ValidationError:
         raise InputError("the state is damaged: an instance's dependencies are not a list of addresses") from None
     if b"[" in listed[1:]:
         names = [module_path(name) for name in names]
-    return tuple(dict.fromkeys(map(sys.intern, names)))  # type: ignore[arg-type]  # Block() on each would be slow
+    return tuple(dict.fromkeys(map(sys.intern, names)))  # type: ignore[arg-type]  # Resource() on each would be slow
 
 
 class _Places:

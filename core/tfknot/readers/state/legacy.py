@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from tfknot.addrs import Block, join, parse_module, parse_provider
+from tfknot.addrs import Resource, join, parse_module, parse_provider
 from tfknot.errors import InputError
 from tfknot.model import Objects, State
 from tfknot.readers.state.legacy_dependencies import resolve_relative
@@ -43,7 +43,7 @@ def read_legacy_state(modules: list[LegacyModule], lineage: str | None, serial: 
             for deposed, tainted in _objects_of(resource):
                 if resource.depends_on:
                     relative[len(objects)] = resource.depends_on
-                block = Block(join(path, match[1]))
+                block = Resource(join(path, match[1]))
                 objects.append(
                     Objects(block, path, provider, keys, managed=not match[2], tainted=tainted, deposed=deposed)
                 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tfknot.addrs import Address, Block, split_block
+from tfknot.addrs import Address, Resource, split_block
 from tfknot.graph.changes.whatif import WhatIf, what_if_of
 from tfknot.graph.workspace import Workspace
 
@@ -22,7 +22,7 @@ class PossibleRemovals:
         """A state alone does not show where a module comes from, so there that holds only in the root module."""
         return self.can_delete(name) if self._workspace.has_configuration else not split_block(name)[0]
 
-    def can_lose_instances(self, block: Block) -> bool:
+    def can_lose_instances(self, block: Resource) -> bool:
         objects = self._workspace.stored.objects[block]
         if not self.can_delete(block):
             return self._through_inputs(block) is not None or any("[" in item.module for item in objects)
@@ -31,11 +31,11 @@ class PossibleRemovals:
     def nearest(self, name: str) -> WhatIf:
         """The block or the call; or else one instance, which an input switches off; or else the module's call."""
         ownership = self._workspace.ownership
-        if not ownership.is_own(name) and (instance := self._through_inputs(Block(name))):
+        if not ownership.is_own(name) and (instance := self._through_inputs(Resource(name))):
             return WhatIf("remove", instance)
         return what_if_of("remove", name if self.can_delete(name) else ownership.remote_call(name))
 
-    def _through_inputs(self, block: Block) -> Address | None:
+    def _through_inputs(self, block: Resource) -> Address | None:
         """One without create_before_destroy is preferred, since its destruction comes first."""
         declaration = self._workspace.graph.declarations.get(block)
         if declaration and declaration.literal_size is not None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Block, spell_instance
+from tfknot.addrs import Resource, spell_instance
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, finding_id
@@ -72,7 +72,7 @@ def _apply_first(workspace: Workspace, what: str, outcome: str) -> Fix:
     )
 
 
-def _leftovers(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_Mismatch]:
+def _leftovers(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     objects = workspace.stored.deposed
     if destroyed is not None:
         # The plan clears them away, which is only a problem beside the destruction of a dependency.
@@ -92,7 +92,7 @@ def _leftovers(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_
         )
 
 
-def _reversals(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_Mismatch]:
+def _reversals(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     for one, other in reversed_pairs(workspace):
         if destroyed is None or {one, other} <= destroyed:
             both_stored = one in workspace.stored.knot_of
@@ -106,7 +106,7 @@ def _reversals(workspace: Workspace, destroyed: set[Block] | None) -> Iterator[_
             )
 
 
-def _reversal_danger(workspace: Workspace, one: Block, other: Block) -> str:
+def _reversal_danger(workspace: Workspace, one: Resource, other: Resource) -> str:
     providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
     if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
         return (
@@ -121,7 +121,7 @@ def _missing_create_before_destroy(
 ) -> Iterator[_Mismatch]:
     actions = {(item.block, item.action) for item in planned.planned} if planned else set()
 
-    def matters(block: Block, dependency: Block) -> bool:
+    def matters(block: Resource, dependency: Resource) -> bool:
         if planned:
             return (block, "create-delete") in actions and (dependency, "delete") in actions
         is_unseen = not workspace.knows(dependency) and removals.can_delete(dependency)
@@ -132,7 +132,9 @@ def _missing_create_before_destroy(
             yield _mismatch(workspace, source, pairs, in_plan=planned is not None)
 
 
-def _mismatch(workspace: Workspace, source: Block, pairs: list[tuple[Block, Block]], *, in_plan: bool) -> _Mismatch:
+def _mismatch(
+    workspace: Workspace, source: Resource, pairs: list[tuple[Resource, Resource]], *, in_plan: bool
+) -> _Mismatch:
     """`source` sets create_before_destroy. Each pair is a block that has it and a stored dependency that lacks it."""
     pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
     block = pairs[0][0]

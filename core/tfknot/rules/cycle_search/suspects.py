@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tfknot.addrs import Block, is_within, parent_module, resource_type, split_block
+from tfknot.addrs import Resource, is_within, parent_module, resource_type, split_block
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.whatif import WhatIf, what_if_of
 from tfknot.graph.workspace import Workspace
@@ -66,7 +66,7 @@ def _scenarios(
     return itertools.islice(possible, most)
 
 
-def _nearest(workspace: Workspace, blocks: Iterable[Block]) -> list[Block]:
+def _nearest(workspace: Workspace, blocks: Iterable[Resource]) -> list[Resource]:
     """Those with most dependencies first: little else depends on them, so the scenario stays small."""
     present = [block for block in blocks if block in workspace.stored.objects]
     return sorted(present, key=lambda block: (-len(workspace.stored.dependencies[block]), block))
@@ -158,7 +158,7 @@ def _providers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]
 
 
 def _provider_changes(
-    workspace: Workspace, sources: list[Block], users: list[Block]
+    workspace: Workspace, sources: list[Resource], users: list[Resource]
 ) -> Iterator[Sequence[tuple[str, str]]]:
     """The provider's source changes, alone or while its objects, or what lies between the two, go away."""
     stored, own = workspace.stored, set(users)
@@ -184,7 +184,7 @@ def _provider_changes(
                 yield [(effect, source), ("remove", user)]
 
 
-def _between(workspace: Workspace, user: Block, users: set[Block], sources: set[Block]) -> list[Block]:
+def _between(workspace: Workspace, user: Resource, users: set[Resource], sources: set[Resource]) -> list[Resource]:
     """The blocks of other providers through which a provider's object depends on that provider's sources."""
     stored = workspace.stored
     others = (block for block in stored.dependencies[user] if block not in users and block not in sources)
@@ -216,21 +216,21 @@ def _lost_inheritance(workspace: Workspace, removals: PossibleRemovals) -> Itera
         )
 
 
-def _delete_and_replace(workspace: Workspace, name: str, block: Block) -> list[WhatIf]:
+def _delete_and_replace(workspace: Workspace, name: str, block: Resource) -> list[WhatIf]:
     deletion = [] if name in workspace.orphans else [what_if_of("remove", name)]
     return [*deletion, what_if_of("replace", block)]
 
 
-def _alike(workspace: Workspace, blocks: Iterable[Block]) -> Iterator[list[Block]]:
+def _alike(workspace: Workspace, blocks: Iterable[Resource]) -> Iterator[list[Resource]]:
     """A module that is called many times is one cause, since it is mended in one place."""
-    groups: dict[tuple[str, str], list[Block]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Resource]] = defaultdict(list)
     for block in blocks:
         groups[workspace.graph.origin(block) or block, split_block(block)[1]].append(block)
     for group in groups.values():
         yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
 
 
-def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Block, list[tuple[str, list[Block]]]]:
+def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Resource, list[tuple[str, list[Resource]]]]:
     """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
     stored = workspace.stored
     if not stored.creating_first:
@@ -241,7 +241,7 @@ def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Block, 
         if block not in workspace.orphans and not workspace.create_before_destroy.applies_to(block)
     }
 
-    def exposed_by(creating_first: list[Block], removed: Collection[str]) -> set[Block]:
+    def exposed_by(creating_first: list[Resource], removed: Collection[str]) -> set[Resource]:
         lost = workspace.create_before_destroy.lost_without(removed)
         lists = [stored.dependencies[block] for block in creating_first]
         found = {
@@ -249,9 +249,9 @@ def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Block, 
         }
         return found.difference(removed)
 
-    exposures: dict[Block, list[tuple[str, list[Block]]]] = defaultdict(list)
-    modules: dict[str, list[Block]] = defaultdict(list)
-    covered: set[Block] = set()
+    exposures: dict[Resource, list[tuple[str, list[Resource]]]] = defaultdict(list)
+    modules: dict[str, list[Resource]] = defaultdict(list)
+    covered: set[Resource] = set()
     for block in stored.creating_first:
         if removals.can_surely_delete(block) and (exposed := exposed_by([block], {block})):
             covered |= exposed

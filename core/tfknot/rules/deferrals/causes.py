@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tfknot.addrs import Block, is_within, module_path
+from tfknot.addrs import Resource, is_within, module_path
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import TRIGGER, Feed
@@ -52,7 +52,7 @@ class Provenance(NamedTuple):
 
 
 def _joined(blames: Iterable[Provenance]) -> Provenance:
-    trails: dict[tuple[Block, Wait | None], Trail] = {}
+    trails: dict[tuple[Resource, Wait | None], Trail] = {}
     other = None
     for blame in blames:
         other = other or blame.other
@@ -71,7 +71,7 @@ class Tracer:
     ) -> None:
         self._workspace = workspace
         self._graph = workspace.graph
-        self._pending: dict[Block, list[ResourceChange]] = defaultdict(list)
+        self._pending: dict[Resource, list[ResourceChange]] = defaultdict(list)
         for item in (*reads, *(item for item in changes if item.managed and item.action != "no-op")):
             self._pending[item.block].append(item)
         self._pending_bits = self._graph.bits(self._pending)
@@ -93,7 +93,7 @@ class Tracer:
         """Empty where the change has a cause other than a deferred read."""
         return self._change(item).trails
 
-    def triggers(self, waits: Iterable[Wait]) -> list[Block]:
+    def triggers(self, waits: Iterable[Wait]) -> list[Resource]:
         """The blocks with a change of their own among those that reads wait for."""
         blocks = (block for wait in waits for block in self._graph.blocks_in(wait.blocks & self._pending_bits))
         return [block for block in dict.fromkeys(blocks) if not all(map(self.trails, self._pending[block]))]
@@ -206,7 +206,7 @@ class Tracer:
             self._arguments[item, name] = _extended(blame, item, name)
         return self._arguments[item, name]
 
-    def _guesses(self, block: Block, name: str) -> Iterator[list[Block]]:
+    def _guesses(self, block: Resource, name: str) -> Iterator[list[Resource]]:
         """Where the configuration hides an argument's sources: the dependencies that it may be, the likeliest first."""
         if block not in self._graph.providers:
             candidates = [other for other in self._upstream(block) if other in self._pending]
@@ -215,7 +215,7 @@ class Tracer:
         else:
             return
         # A dependency that nothing else accounts for must have come through what is hidden.
-        indirect: set[Block] = set()
+        indirect: set[Resource] = set()
         for other in sorted(candidates, key=lambda other: -len(self._upstream(other))):
             indirect.update(() if other in indirect else self._upstream(other))
         unseen = [other for other in candidates if not self._graph.waits_for(block, other)]
@@ -223,7 +223,7 @@ class Tracer:
         yield unseen
         yield candidates
 
-    def _find_upstream(self, block: Block) -> tuple[Block, ...]:
+    def _find_upstream(self, block: Resource) -> tuple[Resource, ...]:
         workspace = self._workspace
         if workspace.knows(block) or block in workspace.stored.objects:
             return workspace.dependencies(block)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tfknot.addrs import Address, Block, Key, is_within, module_steps, spell_key, split_block
+from tfknot.addrs import Address, Key, Resource, is_within, module_steps, spell_key, split_block
 from tfknot.graph.configuration.flow import Feed
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.model import ResourceChange
@@ -23,10 +23,10 @@ class Selection(NamedTuple):
 
 
 class Instances:
-    def __init__(self, stored: StoredGraph, pending: Mapping[Block, Sequence[ResourceChange]]) -> None:
+    def __init__(self, stored: StoredGraph, pending: Mapping[Resource, Sequence[ResourceChange]]) -> None:
         self._stored = stored
         self._pending = pending
-        self._indexes: dict[tuple[Block, int], dict[tuple[str, ...], _Index]] = {}
+        self._indexes: dict[tuple[Resource, int], dict[tuple[str, ...], _Index]] = {}
 
     def select(self, feed: Feed, reader: ResourceChange, *, pair: bool) -> Selection:
         """With `pair`, a source that has one of the reader's keys is taken to be indexed by that key."""
@@ -47,7 +47,7 @@ class Instances:
                 if feed.key in (None, change.key) and call.covers_module(change.module):
                     yield change
 
-    def _index(self, block: Block, scope: tuple[str, ...]) -> _Index:
+    def _index(self, block: Resource, scope: tuple[str, ...]) -> _Index:
         depth = len(scope)
         if (block, depth) not in self._indexes:
             scopes = self._indexes[block, depth] = defaultdict(dict)
@@ -61,7 +61,7 @@ class Instances:
         return self._indexes[block, depth][scope]
 
 
-def _shared_depth(one: Block, other: Block) -> int:
+def _shared_depth(one: Resource, other: Resource) -> int:
     first, second = (module_steps(split_block(block)[0]) for block in (one, other))
     pairs = zip(first, second, strict=False)
     return next((depth for depth, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
