@@ -239,7 +239,9 @@ def test_a_block_that_is_declared_twice_is_refused_with_both_places():
     [
         ("", 1),
         ("moved {\n from = module.old\n to = module.new\n}", 0),
-        ("moved {\n from = module.old.x_y.a\n to = module.new.x_y.a\n}", 0),
+        ('moved {\n from = module.old["k"].x_y.a\n to = module.new.x_y.a\n}', 0),
+        # Before a resource, a module with no key means the instance that has none.
+        ("moved {\n from = module.old.x_y.a\n to = module.new.x_y.a\n}", 1),
     ],
 )
 def test_a_moved_block_is_no_removal(block, removed):
