@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from tfknot.report import SEVERITIES
+from tfknot.report.history import MEASURES
 from tfknot.report.links import LinkStatus
 from tfknot_service.safe_text import without_steering
 from tfknot_workers import db, health
@@ -20,7 +21,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db import repository_views, tallies
 from tfknot_workers.db.database import UNAVAILABLE
 from tfknot_workers.db.probing import DatabaseHealth
-from tfknot_workers.db.workspaces import MEASURES, Gauges
+from tfknot_workers.db.workspaces import Gauges
 from tfknot_workers.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -12,7 +12,8 @@ from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_time import plan_time
 from tfknot.planning.inputs import open_inputs
 from tfknot.render import as_markdown, as_text
-from tfknot.rules.growth import TREND_ID, Budgets, Point, assess
+from tfknot.report.history import TREND_ID, Budgets, Point
+from tools.benchmarks.growth_backtest import assess
 from tools.benchmarks.plan_time.measuring import artifact_of
 
 SLOW = Path(__file__).parents[1] / "cases/slow"

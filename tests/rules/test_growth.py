@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfknot.report import BlockSize, Contributors, Pair
-from tfknot.rules.growth import TREND_ID, Budgets, Growth, Point, assess
-from tools.benchmarks.growth_backtest import backtest, ever_warned, warned_in_time
+from tfknot.report.history import TREND_ID, Budgets, Growth, Point
+from tools.benchmarks.growth_backtest import assess, backtest, ever_warned, warned_in_time
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 BUDGETS = Budgets(edges=1_000_000, cross_alias_edges=None, worst_case_seconds=None)
@@ -78,19 +78,19 @@ def test_a_workspace_that_was_always_over_its_budget_is_not_growing():
 
 def test_a_finding_takes_less_to_keep_than_to_raise():
     assert ids(judge(squares(25))) == []
-    assert ids(judge(squares(25), standing={TREND_ID})) == [TREND_ID]
+    assert ids(judge(squares(25), open_ids={TREND_ID})) == [TREND_ID]
 
 
 def test_a_finding_stays_once_the_budget_is_passed():
-    growth = judge(squares(95), days_later=300, standing={TREND_ID})
+    growth = judge(squares(95), days_later=300, open_ids={TREND_ID})
     assert "has grown past its budget" in growth.findings[0].summary
     assert growth.forecasts[0].passes_at == day(91)
 
 
 def test_a_finding_ends_when_growth_stops_or_is_repaired():
-    assert ids(judge(squares(50), days_later=7, standing={TREND_ID})) == [TREND_ID]
-    assert ids(judge(squares(50), days_later=70, standing={TREND_ID})) == []
-    assert ids(judge([*squares(50), 1000], standing={TREND_ID})) == []
+    assert ids(judge(squares(50), days_later=7, open_ids={TREND_ID})) == [TREND_ID]
+    assert ids(judge(squares(50), days_later=70, open_ids={TREND_ID})) == []
+    assert ids(judge([*squares(50), 1000], open_ids={TREND_ID})) == []
 
 
 def test_a_trend_names_the_blocks_and_providers_to_blame():
@@ -135,7 +135,7 @@ def test_any_history_gives_a_result_that_can_be_stored(samples, rising, standing
     if rising:
         samples = list(zip(*map(sorted, zip(*samples, strict=True)), strict=True))
     history = [Point(at=day(at), instances=1, edges=size, worst_case_seconds=size / 7) for at, size in samples]
-    growth = assess(history, now=day(200), standing={TREND_ID} if standing else ())
+    growth = assess(history, now=day(200), open_ids={TREND_ID} if standing else ())
     assert msgspec.json.decode(msgspec.json.encode(growth), type=Growth) == growth
 
 

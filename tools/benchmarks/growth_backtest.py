@@ -8,8 +8,11 @@ import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from statistics import median
+from typing import Any
 
-from tfknot.rules.growth import TREND_ID, Budgets, Point, assess
+from tfknot.report.history import TREND_ID, Budgets, Growth, Point
+from tfknot.rules.registry import judge_history
+from tfknot.rules.rule import HistorySubject
 
 KINDS = ("steady", "stepwise", "noisy", "flat", "shrinking")
 START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -25,6 +28,10 @@ class Outcome:
     flapped: bool
     date_error_days: float | None
     """Of the forecast made 30 days before the budget was passed."""
+
+
+def assess(points: list[Point], budgets: Budgets = BUDGETS, **fields: Any) -> Growth:
+    return judge_history(HistorySubject(points=points, budgets=budgets, **fields))
 
 
 def history(kind, rng):
@@ -60,7 +67,7 @@ def replay(points):
     standing, raised, first, error = set(), [], None, None
     for day in range((end - START).days + 1):
         now = START + timedelta(days=day)
-        growth = assess([point for point in points if point.at <= now], BUDGETS, now=now, standing=standing)
+        growth = assess([point for point in points if point.at <= now], BUDGETS, now=now, open_ids=standing)
         found = {finding.id for finding in growth.findings}
         raised += found - standing
         standing = found

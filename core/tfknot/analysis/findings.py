@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.fixes.verifier import Verifier
-from tfknot.report import SEVERITIES, Finding, Fix
-from tfknot.rules.registry import RULES_BY_ID
+from tfknot.report import SEVERITIES, EvidenceKind, Finding, Fix
+from tfknot.rules.registry import run
 from tfknot.rules.rule import Fixable, Note, Subject
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
@@ -16,18 +16,17 @@ _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 def run_rules(subject: Subject) -> tuple[list[Fixable], list[str]]:
     """The findings, with no fix tried yet, and the rules' notes."""
     result = subject.result
-    at_hand = {*result.evidence.kinds, *(("state", "changes") if result.plan else ())}
+    evidence: set[EvidenceKind] = {*result.evidence.kinds}
+    if result.plan:
+        evidence |= {"state", "changes"}
     found: dict[str, Fixable] = {}
     notes = []
-    for rule in RULES_BY_ID.values():
-        if rule.find is None or not at_hand.issuperset(rule.needs):
-            continue
-        for item in rule.find(subject):
-            if isinstance(item, Note):
-                notes.append(item.text)
-            else:
-                fixable = item if isinstance(item, Fixable) else _with_own_fixes(item)
-                found.setdefault(fixable.finding.id, fixable)
+    for item in run(subject, "change", "workspace", evidence=evidence):
+        if isinstance(item, Note):
+            notes.append(item.text)
+        else:
+            fixable = item if isinstance(item, Fixable) else _with_own_fixes(item)
+            found.setdefault(fixable.finding.id, fixable)
     return list(found.values()), notes
 
 

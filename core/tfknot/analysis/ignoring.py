@@ -147,6 +147,10 @@ def _complaints(report: Report, written: Iterable[Ignore], used: set[Ignore], ow
             yield f"The ignore at {item.origin} does not count: {item.rule} is no rule. The rules are {rules}."
         elif item.fault:
             yield f"The ignore at {item.origin} does not count: {item.fault}."
-        elif rule and rule.find and evidence.issuperset(("state", "configuration", *rule.needs)):
+        elif (
+            rule
+            and rule.scope in ("change", "workspace")
+            and evidence.issuperset(("state", "configuration", *rule.needs))
+        ):
             about = f" about {item.address}" if item.address else ""
             yield f"The ignore at {item.origin} is unused: there is no {item.rule} finding{about}."

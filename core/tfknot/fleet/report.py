@@ -7,11 +7,12 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from tfknot.analysis.ignoring import ignore_of
-from tfknot.fleet.graph import FleetGraph
+from tfknot.fleet.graph import FleetGraph, cycles_by_member
 from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, IgnoredFinding
-from tfknot.report.links import OutputRemovals, WorkspaceLink
-from tfknot.rules import broken_remote_state, stale_remote_state, workspace_cycle
+from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
+from tfknot.rules.registry import judge_links
+from tfknot.rules.rule import FleetSubject
 
 
 class FleetWorkspace(Struct, frozen=True, kw_only=True):
@@ -52,15 +53,17 @@ def fleet_report(
 ) -> FleetReport:
     """`configurations` and `plans` go by the key of their workspace."""
     links = [link.as_used_by(configurations.get(link.consumer)) for link in links]
-    graph = FleetGraph((link.consumer, link.producer) for link in links if link.producer and link.status != "gone")
+    edges = {(link.consumer, link.producer): link for link in links if link.producer and link.status != "gone"}
+    graph = FleetGraph(edges)
     stage_of = {key: number for number, stage in enumerate(graph.stages, 1) for key in stage}
     findings, ignored = [], []
-    for key, item in _findings(graph, links, configurations, plans):
-        finding = FleetFinding(**asdict(item), workspace=key)
-        if key in configurations and (ignore := ignore_of(finding, configurations[key])):
-            ignored.append(IgnoredFinding(finding=finding, ignore=ignore))
-        else:
-            findings.append(finding)
+    for key, subject in _subjects(links, cycles_by_member(edges), configurations, plans):
+        for item in judge_links(subject):
+            finding = FleetFinding(**asdict(item), workspace=key)
+            if key in configurations and (ignore := ignore_of(finding, configurations[key])):
+                ignored.append(IgnoredFinding(finding=finding, ignore=ignore))
+            else:
+                findings.append(finding)
     return FleetReport(
         workspaces=tuple(
             replace(
@@ -81,22 +84,22 @@ def fleet_report(
     )
 
 
-def _findings(
-    graph: FleetGraph,
+def _subjects(
     links: Sequence[WorkspaceLink],
+    cycles: Mapping[str, WorkspaceCycle],
     configurations: Mapping[str, Configuration],
     plans: Iterable[tuple[str, Artifact]],
-) -> Iterator[tuple[str, Finding]]:
+) -> Iterator[tuple[str, FleetSubject]]:
+    """One for each workspace that reads another and one for each plan, with the workspace's key."""
     by_consumer = defaultdict(list)
     for link in links:
         by_consumer[link.consumer].append(link)
-    for consumer, own in by_consumer.items():
-        for rule in (broken_remote_state, stale_remote_state):
-            yield from ((consumer, finding) for finding in rule.find(own, configurations.get(consumer)))
-    for members, loop in graph.cycles():
-        yield members[0], workspace_cycle.finding(members, loop, (link for key in loop for link in by_consumer[key]))
+    for key, reads in by_consumer.items():
+        yield key, FleetSubject(reads=reads, cycle=cycles.get(key), configuration=configurations.get(key))
     planned = [(key, removals) for key, plan in plans if (removals := OutputRemovals.of(plan))]
-    for producer, removals in planned:
-        reading = [link for link in links if link.producer == producer]
-        found = broken_remote_state.in_plan(removals, reading, configurations, dict(planned))
-        yield from ((producer, finding) for finding in found)
+    for key, removals in planned:
+        readers = [link for link in links if link.producer == key]
+        subject = FleetSubject(
+            removals=removals, readers=readers, reader_configurations=configurations, reader_plans=dict(planned)
+        )
+        yield key, subject

@@ -1,7 +1,7 @@
 """One workspace reading another. Its JSON form is a public format, and holds names only."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -59,6 +59,16 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
             return "unknown" if use.takes_any and need != "required" else need
         names_what_it_needs = self.kind == "terragrunt" or resource_type(block) == PARAMETER
         return "required" if names_what_it_needs else "unknown"
+
+
+class WorkspaceCycle(NamedTuple):
+    """A group of workspaces that read each other, as one of its members sees it."""
+
+    members: tuple[str, ...]
+    path: tuple[WorkspaceLink, ...]
+    """A shortest cycle through the first member. Each link's producer is the next link's consumer."""
+    is_first: bool
+    """Whether this is the first member. Keys cannot tell, since two sources can have the same key."""
 
 
 class OutputRemovals(Struct, frozen=True, omit_defaults=True):

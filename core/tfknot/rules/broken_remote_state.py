@@ -1,15 +1,13 @@
 """`broken-remote-state`: a state or an output that this workspace reads is gone, or a plan would take it away."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfknot.model import Configuration, OutputNeed
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.report.links import OutputRemovals, WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
-from tfknot.rules.rule import Rule
+from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed, verb
-
-RULE = Rule(id="broken-remote-state", title="Broken link to another workspace", needs=("fleet",))
 
 _NOT_KNOWN = (
     "A state holds a copy of every output, used or not. Only the consumer's configuration shows which it takes."
@@ -17,29 +15,27 @@ _NOT_KNOWN = (
 _Loss = tuple[WorkspaceLink, str, OutputNeed]
 
 
-def find(links: Iterable[WorkspaceLink], configuration: Configuration | None) -> Iterator[Finding]:
-    """For the links of one consumer."""
-    for producer, own in by_producer(links).items():
+def find(subject: FleetSubject) -> Iterator[Finding]:
+    for producer, own in by_producer(subject.reads).items():
         if gone := [link for link in own if link.status == "gone"]:
             yield _state_is_gone(producer, gone)
-        elif losses := [loss for link in own for loss in _losses(link, link.missing, configuration)]:
+        elif losses := [loss for link in own for loss in _losses(link, link.missing, subject.configuration)]:
             yield _outputs_are_gone(producer, losses)
+    if subject.removals:
+        yield from _in_plan(subject, subject.removals)
 
 
-def in_plan(
-    removals: OutputRemovals,
-    links: Iterable[WorkspaceLink],
-    configurations: Mapping[str, Configuration],
-    companions: Mapping[str, OutputRemovals],
-) -> Iterator[Finding]:
-    """For the links that lead to the plan's workspace. The consumers' `configurations` go by their keys, and so do
-    `companions`: their own plans in the same pull request, which may give up an output as it goes."""
+RULE = Rule(id="broken-remote-state", title="Broken link to another workspace", scope="fleet", find=find)
+
+
+def _in_plan(subject: FleetSubject, removals: OutputRemovals) -> Iterator[Finding]:
+    configurations, plans = subject.reader_configurations, subject.reader_plans
     losses = [
         loss
-        for own in by_producer(links).values()
+        for own in by_producer(subject.readers).values()
         for link in own
         for loss in _losses(
-            link, removals.taken_from(link), configurations.get(link.consumer), companions.get(link.consumer)
+            link, removals.taken_from(link), configurations.get(link.consumer), plans.get(link.consumer)
         )
     ]
     if not losses:

@@ -38,7 +38,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
             yield Fixable(_with_doubts(with_stale_cause(subject, finding), result, cycle), find_fixes)
 
 
-RULE = Rule(id="cycle", title="Dependency cycle", find=find, succeeds_itself=True)
+RULE = Rule(id="cycle", title="Dependency cycle", scope="change", find=find, succeeds_itself=True)
 
 
 def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Finding:

@@ -17,4 +17,6 @@ def find(subject: Subject) -> Iterator[Fixable | Note]:
         )
 
 
-RULE = Rule(id="cycle-risk", title="New cycle risk", needs=("state",), find=find, waits_for_apply=True)
+RULE = Rule(
+    id="cycle-risk", title="New cycle risk", scope="workspace", needs=("state",), find=find, waits_for_apply=True
+)

@@ -80,7 +80,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
             yield Fixable(replace(finding, severity="info"), find_fixes)
 
 
-RULE = Rule(id="deferred-read-risk", title="Deferred read risk", needs=("configuration",), find=find)
+RULE = Rule(id="deferred-read-risk", title="Deferred read risk", scope="workspace", needs=("configuration",), find=find)
 
 
 def _existing(workspace: Workspace) -> set[Resource]:

@@ -31,7 +31,7 @@ def find(subject: Subject) -> Iterator[Fixable | Note]:
     yield from map(Note, attribution.notes())
 
 
-RULE = Rule(id="deferred-replace", title="Likely needless replacement", needs=("changes",), find=find)
+RULE = Rule(id="deferred-replace", title="Likely needless replacement", scope="change", needs=("changes",), find=find)
 
 
 class Attribution:

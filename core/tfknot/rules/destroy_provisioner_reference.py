@@ -51,6 +51,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 RULE = Rule(
     id="destroy-provisioner-reference",
     title="Destroy provisioner with a reference",
+    scope="workspace",
     needs=("configuration",),
     find=find,
 )

@@ -1,28 +1,27 @@
 """The `growth` rule: the date on which a workspace passes a budget, and the apply that made it jump."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Literal, Protocol, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.report import BlockSize, Contributors, Finding, Fix, Measure, PlanTime, finding_id
-from tfknot.rules.rule import Rule
+from tfknot.report import Contributors, Finding, Fix, Measure, PlanTime
+from tfknot.report.history import (
+    MEASURES,
+    TIME_MEASURES,
+    TREND_ID,
+    Budgets,
+    Forecast,
+    Point,
+    TimeEvidence,
+    comparable,
+    jump_id,
+)
+from tfknot.rules.rule import HistorySubject, Rule
 from tfknot.rules.size import blame
 from tfknot.rules.size.trend import WINDOWS, Trend, rising_trends
 from tfknot.wording import duration
 
-MEASURES: tuple[Measure, ...] = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
-RULE = Rule(
-    id="growth", title="Growth", needs=("history",), changes_with_time=True, succeeds_itself=True, about_size=True
-)
-LOOKBACK = timedelta(days=max(WINDOWS))
-TREND_ID = finding_id("growth", "trend")
-
-TimeEvidence = Literal["state", "partial-configuration", "configuration"]
-
-_TIMES: tuple[Measure, ...] = ("worst_case_seconds", "plan_seconds")
 _DAY = timedelta(days=1)
 _FARTHEST_FORECAST_DAYS = 730
 _JUMP_STANDS = timedelta(days=7)
@@ -36,108 +35,38 @@ _NAME: dict[Measure, str] = {
 }
 
 
-class Point(Struct, frozen=True, kw_only=True):
-    """One snapshot of a workspace."""
-
-    at: datetime
-    serial: int | None = None
-    instances: int = 0
-    edges: int = 0
-    cross_alias_edges: int = 0
-    worst_case_seconds: float = 0
-    plan_seconds: float | None = None
-    evidence: TimeEvidence | None = None
-    """What the two times were estimated from. None where that was not recorded."""
-    cost_model: int = 0
-    """The version of the model that estimated them."""
-
-
-class Budgets(Struct, frozen=True, kw_only=True):
-    """None turns a budget, or the search for jumps, off."""
-
-    edges: int | None = 1_000_000
-    cross_alias_edges: int | None = 50_000
-    worst_case_seconds: float | None = 600.0
-    plan_seconds: float | None = 300.0
-    horizon_days: float = 60.0
-    jump_factor: float | None = 2.0
-
-
-class Forecast(Struct, frozen=True, kw_only=True):
-    measure: Measure
-    budget: float
-    current: float
-    over: bool
-    passes_at: datetime | None = None
-    """When the budget was passed, or will be; None if not within two years."""
-    curve: tuple[tuple[datetime, float], ...] = ()
-    """From now on; empty where the measure is not growing."""
-    was_always_over: bool = False
-    """No snapshot shows it within the budget, so `passes_at` is only the time of the first."""
-
-
-class Growth(Struct, frozen=True, kw_only=True):
-    findings: tuple[Finding, ...] = ()
-    forecasts: tuple[Forecast, ...] = ()
-
-
-SizesOf = Callable[[Point], Mapping[str, BlockSize] | None]
-_DEFAULT_BUDGETS = Budgets()
-
-
-def assess(
-    history: Sequence[Point],
-    budgets: Budgets = _DEFAULT_BUDGETS,
-    *,
-    now: datetime,
-    standing: Collection[str] = (),
-    sizes: SizesOf | None = None,
-    contributors: Contributors | None = None,
-    plan_time: PlanTime | None = None,
-) -> Growth:
-    """Judge the snapshots of one lineage.
-
-    `standing` holds the ids of the findings that are open, which take less to keep than to raise. `sizes` gives
-    a snapshot's blocks, to name a jump's cause; `contributors` and `plan_time`, from the latest report,
-    name a trend's.
-    """
-    if not history:
-        return Growth()
-    history = _in_latest_model(sorted(history, key=lambda point: point.at))
+def find(subject: HistorySubject) -> Iterator[Finding | Forecast]:
+    if not subject.points:
+        return
+    history, budgets = _in_latest_model(sorted(subject.points, key=lambda point: point.at)), subject.budgets
     # The store's clock may be ahead of the caller's.
-    now = max(now, history[-1].at)
+    now = max(subject.now, history[-1].at)
     judged = [
-        _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in standing)
+        _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in subject.open_ids)
         for measure, budget in _limits(budgets).items()
         if (points := comparable(history, measure))
     ]
-    findings = []
+    yield from (forecast for forecast, _ in judged)
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
-        findings.append(_trend_finding(first, comparable(history, first.measure), now, contributors, plan_time))
+        yield _trend_finding(first, comparable(history, first.measure), now, subject.contributors, subject.plan_time)
     if jump := _latest_jump(history, budgets, now):
-        findings.append(_jump_finding(*jump, sizes, plan_time))
-    return Growth(findings=tuple(findings), forecasts=tuple(forecast for forecast, _ in judged))
+        yield _jump_finding(*jump, subject)
+
+
+RULE = Rule(
+    id="growth",
+    title="Growth",
+    scope="history",
+    find=find,
+    changes_with_time=True,
+    succeeds_itself=True,
+    about_size=True,
+)
 
 
 def _limits(budgets: Budgets) -> dict[Measure, float]:
     return {measure: budget for measure in MEASURES if (budget := getattr(budgets, measure)) is not None}
-
-
-class _Estimated(Protocol):
-    @property
-    def evidence(self) -> TimeEvidence | None: ...
-
-
-Estimated = TypeVar("Estimated", bound=_Estimated)
-
-
-def comparable(history: Sequence[Estimated], measure: Measure) -> Sequence[Estimated]:
-    """Those that compare with the last. A configuration that comes or goes moves the times, and is no growth."""
-    if measure not in _TIMES:
-        return history
-    alike = (point for point in history if point.evidence in (history[-1].evidence, None))
-    return [point for point in alike if getattr(point, measure) is not None]
 
 
 def _in_latest_model(history: Sequence[Point]) -> list[Point]:
@@ -146,7 +75,7 @@ def _in_latest_model(history: Sequence[Point]) -> list[Point]:
     scaled: list[Point] = []
     for point in reversed(history):
         times = {}
-        for measure in _TIMES if point.cost_model != history[-1].cost_model else ():
+        for measure in TIME_MEASURES if point.cost_model != history[-1].cost_model else ():
             if own := getattr(point, measure):
                 key = (point.cost_model, point.evidence, measure)
                 if key not in factors:
@@ -163,15 +92,15 @@ def _forecast(
     budget: float,
     horizon: float,
     now: datetime,
-    standing: bool,
+    is_open: bool,
 ) -> tuple[Forecast, bool]:
     """The forecast, and whether it calls for a finding."""
     days = [(point.at - now) / _DAY for point in history]
     values = [getattr(point, measure) for point in history]
     current = values[-1]
     over = current > budget
-    trends = _trends(days, values, measure, lenient=standing)
-    if standing:
+    trends = _trends(days, values, measure, lenient=is_open)
+    if is_open:
         due = current > 0.95 * budget or _was_due_lately(days, values, measure, budget, 2 * horizon)
     else:
         # A few days of building a new workspace say little about the coming months.
@@ -221,7 +150,7 @@ def _trend_finding(
     forecast: Forecast,
     history: Sequence[Point],
     now: datetime,
-    contributors: Contributors | None,
+    contributors: Contributors,
     plan_time: PlanTime | None,
 ) -> Finding:
     measure = forecast.measure
@@ -243,7 +172,7 @@ def _trend_finding(
     if measure == "plan_seconds":
         why, addresses = blame.slowest_cause(plan_time)
     else:
-        why, addresses = blame.heaviest_pairs(contributors or Contributors(), by_edges=measure == "edges")
+        why, addresses = blame.heaviest_pairs(contributors, by_edges=measure == "edges")
     return Finding(
         id=TREND_ID,
         rule="growth",
@@ -283,18 +212,15 @@ def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> t
     return None
 
 
-def jump_id(serial: int | None, at: datetime) -> str:
-    """From the snapshot that the apply left."""
-    return finding_id("growth", "jump", at.isoformat() if serial is None else str(serial))
-
-
-def _jump_finding(
-    measure: Measure, before: Point, after: Point, sizes: SizesOf | None, plan_time: PlanTime | None
-) -> Finding:
-    causes = blame.gainers(sizes(before), sizes(after), by_aliases=measure == "cross_alias_edges") if sizes else {}
+def _jump_finding(measure: Measure, before: Point, after: Point, subject: HistorySubject) -> Finding:
+    causes = blame.gainers(subject.sizes(before), subject.sizes(after), by_aliases=measure == "cross_alias_edges")
     serial = "" if after.serial is None else f" (state serial {after.serial})"
     # A snapshot's times follow the configuration until the next apply.
-    edit = ", or a later edit of the configuration," if measure in _TIMES and after.evidence == "configuration" else ""
+    edit = (
+        ", or a later edit of the configuration,"
+        if measure in TIME_MEASURES and after.evidence == "configuration"
+        else ""
+    )
     why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
     return Finding(
         id=jump_id(after.serial, after.at),
@@ -306,7 +232,7 @@ def _jump_finding(
         ),
         why=f"{why} Most of the rise comes from {'; '.join(causes.values())}." if causes else why,
         addresses=tuple(causes),
-        fixes=_advice(measure, after, plan_time),
+        fixes=_advice(measure, after, subject.plan_time),
         measure=measure,
     )
 

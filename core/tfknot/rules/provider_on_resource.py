@@ -71,7 +71,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
         yield Fixable(finding, partial(_fixes, workspace, source, [block for name in origins for block in users[name]]))
 
 
-RULE = Rule(id="provider-on-resource", title="Provider built from a resource", find=find)
+RULE = Rule(id="provider-on-resource", title="Provider built from a resource", scope="workspace", find=find)
 
 
 def _why(subject: Subject, source: Resource) -> str:

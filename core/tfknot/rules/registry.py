@@ -1,8 +1,12 @@
-"""The registry of rules. Settings, silences, alerts and pages all take their list of rules from here."""
+"""The registry of rules, and their runner. Settings, silences, alerts and pages all take their list from here."""
 
+from collections.abc import Collection, Iterator
 from importlib import import_module
+from typing import Any
 
-from tfknot.rules.rule import Rule
+from tfknot.report import EvidenceKind, Finding
+from tfknot.report.history import Forecast, Growth
+from tfknot.rules.rule import FleetSubject, HistorySubject, Rule, Scope
 
 _IDS = (
     "cycle",
@@ -21,3 +25,26 @@ _IDS = (
 """Each is the module of that name in this package, which defines `RULE`."""
 
 RULES_BY_ID: dict[str, Rule] = {name: import_module(f"tfknot.rules.{name.replace('-', '_')}").RULE for name in _IDS}
+
+
+def ids_in(*scopes: Scope) -> set[str]:
+    return {rule.id for rule in RULES_BY_ID.values() if rule.scope in scopes}
+
+
+def run(subject: object, *scopes: Scope, evidence: Collection[EvidenceKind] = ()) -> Iterator[Any]:
+    """All that the rules of these scopes yield, leaving out the rules that need more than the `evidence`."""
+    for rule in RULES_BY_ID.values():
+        if rule.scope in scopes and all(need in evidence for need in rule.needs):
+            yield from rule.find(subject)
+
+
+def judge_history(subject: HistorySubject) -> Growth:
+    found = list(run(subject, "history"))
+    return Growth(
+        findings=tuple(item for item in found if not isinstance(item, Forecast)),
+        forecasts=tuple(item for item in found if isinstance(item, Forecast)),
+    )
+
+
+def judge_links(subject: FleetSubject) -> list[Finding]:
+    return list(run(subject, "fleet"))

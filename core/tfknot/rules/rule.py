@@ -1,9 +1,10 @@
 """What a rule is, and what it is given to look at."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from tfknot.addrs import Resource
 from tfknot.cost.sizes import Replacement, Sizes
@@ -19,10 +20,14 @@ from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.sharing import SharesWork
-from tfknot.report import Finding, Fix
+from tfknot.report import BlockSize, Contributors, EvidenceKind, Finding, Fix, PlanTime
+from tfknot.report.history import Budgets, Forecast, Point
+from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
+from tfknot.rules.size.trend import WINDOWS
 
-Need = Literal["state", "configuration", "changes", "history", "fleet"]
-"""`changes` are those of a plan. `history` is a workspace's earlier snapshots, and `fleet` the other workspaces."""
+Scope = Literal["change", "workspace", "history", "fleet"]
+"""What a rule judges. `change` is the proposed plan itself, and `workspace` what it leaves for later changes: both get
+a `Subject`. `history` gets a `HistorySubject`, and `fleet` a `FleetSubject`."""
 
 
 class Note(NamedTuple):
@@ -40,7 +45,7 @@ class Fixable(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Subject(SharesWork):
-    """What a rule looks at: one workspace and its plan. It holds no attribute value."""
+    """What a rule of the scope `change` or `workspace` looks at: a workspace and its plan, with no attribute value."""
 
     result: PlanResult
     """The proposed change. For a state or a configuration alone it has no changes."""
@@ -91,16 +96,54 @@ class Subject(SharesWork):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HistorySubject:
+    """What a rule of the scope `history` looks at: the snapshots of one workspace since its lineage began."""
+
+    LOOKBACK: ClassVar = timedelta(days=max(WINDOWS))
+    """No rule needs a snapshot that is older than this."""
+
+    points: Sequence[Point]
+    now: datetime
+    budgets: Budgets = field(default_factory=Budgets)
+    open_ids: Collection[str] = ()
+    """The ids of the findings that are open. A rule can keep those on weaker signs, so that they do not flap."""
+    sizes: Callable[[Point], Mapping[str, BlockSize] | None] = lambda _: None
+    """Loads the size of each resource in a snapshot."""
+    contributors: Contributors = field(default_factory=Contributors)
+    plan_time: PlanTime | None = None
+    """This and `contributors` are those of the latest report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetSubject:
+    """What a rule of the scope `fleet` looks at: the links of one workspace, or those that a plan of it can break."""
+
+    reads: Sequence[WorkspaceLink] = ()
+    """The links through which it reads other workspaces."""
+    cycle: WorkspaceCycle | None = None
+    """Set for each member of a group of workspaces that read each other."""
+    configuration: Configuration | None = None
+    removals: OutputRemovals | None = None
+    """Set where a plan is judged: what that would take away."""
+    readers: Sequence[WorkspaceLink] = ()
+    """For a plan, the links through which other workspaces read this one."""
+    reader_configurations: Mapping[str, Configuration] = field(default_factory=dict)
+    reader_plans: Mapping[str, OutputRemovals] = field(default_factory=dict)
+    """Their own plans in the same pull request, which may stop using an output. Both mappings go by their keys."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """A kind of finding: its id, how to find it, and how the service treats its alerts."""
 
     id: str
     title: str
     """Heads an alert."""
-    needs: tuple[Need, ...] = ()
-    """The rule runs only where all of these are at hand."""
-    find: Callable[[Subject], Iterable[Finding | Fixable | Note]] | None = None
-    """None for a rule that needs `history` or `fleet`: whoever holds those calls the rule's module."""
+    scope: Scope
+    find: Callable[[Any], Iterable[Finding | Fixable | Note | Forecast]]
+    """Takes the subject of the scope. A `Fixable` or a `Note` needs a `Subject`, and a `Forecast` a history."""
+    needs: tuple[EvidenceKind, ...] = ()
+    """For a rule with a `Subject`: it runs only where all of these are at hand. `changes` are those of a plan."""
     waits_for_apply: bool = False
     """A state from the middle of an apply can raise it falsely, so its alert is held until the state has settled."""
     changes_with_time: bool = False

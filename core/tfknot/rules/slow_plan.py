@@ -18,6 +18,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import Workspace
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Fix, Pair, Step, finding_id
+from tfknot.report.history import CHANGE_ID
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.rules.size import whole_plan
 from tfknot.wording import amount, counted, duration
@@ -49,7 +50,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
             yield finding
 
 
-RULE = Rule(id="slow-plan", title="Slow plan", find=find, uses_thresholds=True, about_size=True)
+RULE = Rule(id="slow-plan", title="Slow plan", scope="workspace", find=find, uses_thresholds=True, about_size=True)
 
 
 def _judge(
@@ -91,7 +92,7 @@ def _judge(
 
     finding = Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
-        id=finding_id("slow-plan", "worst-case") if replaced else whole_plan.CHANGE_ID,
+        id=finding_id("slow-plan", "worst-case") if replaced else CHANGE_ID,
         rule="slow-plan",
         severity=severity,
         summary=summary + ".",

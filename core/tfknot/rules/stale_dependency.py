@@ -29,7 +29,14 @@ def find(subject: Subject) -> Iterator[Finding | Fixable]:
             yield replace(finding, severity="info")
 
 
-RULE = Rule(id="stale-dependency", title="Stale dependency", needs=("state",), find=find, waits_for_apply=True)
+RULE = Rule(
+    id="stale-dependency",
+    title="Stale dependency",
+    scope="workspace",
+    needs=("state",),
+    find=find,
+    waits_for_apply=True,
+)
 
 
 def _with_risk(finding: Finding, risk: Fixable) -> Fixable:

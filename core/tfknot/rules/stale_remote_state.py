@@ -1,21 +1,18 @@
 """`stale-remote-state`: an output that this workspace read has changed since."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tfknot.model import Configuration
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.report.links import WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
-from tfknot.rules.rule import Rule
+from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed
 
-# A pipeline applies a consumer soon after its producer.
-RULE = Rule(id="stale-remote-state", title="Out of date with another workspace", needs=("fleet",), waits_for_apply=True)
 
-
-def find(links: Iterable[WorkspaceLink], configuration: Configuration | None) -> Iterator[Finding]:
-    """For the links of one consumer."""
-    for producer, own in by_producer(links).items():
+def find(subject: FleetSubject) -> Iterator[Finding]:
+    configuration = subject.configuration
+    for producer, own in by_producer(subject.reads).items():
         stale = [(link, name) for link in own for name in _changed(link, configuration)]
         if not stale:
             continue
@@ -35,6 +32,12 @@ def find(links: Iterable[WorkspaceLink], configuration: Configuration | None) ->
             fixes=(Fix(kind="advice", summary="Plan and apply this workspace. Any apply renews its copy."),),
             assumes=None if is_used else "This workspace uses it. Its state holds a copy of every output, used or not.",
         )
+
+
+# Its alert waits, since a pipeline applies a consumer soon after its producer.
+RULE = Rule(
+    id="stale-remote-state", title="Out of date with another workspace", scope="fleet", find=find, waits_for_apply=True
+)
 
 
 def _changed(link: WorkspaceLink, configuration: Configuration | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tfknot.report import Measure
-from tfknot.rules.growth import Forecast, comparable
+from tfknot.report.history import Forecast, comparable
 from tfknot_service.pages.pictures import growth
 from tfknot_workers.db import views
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from fastapi import Response
 
 from tfknot.report import Measure
-from tfknot.rules.growth import jump_id
+from tfknot.report.history import EVERY_PLAN_ID, jump_id
 from tfknot.rules.registry import RULES_BY_ID
-from tfknot.rules.size.whole_plan import EVERY_PLAN_ID
 from tfknot_service.pages import budgets
 from tfknot_service.pages.forms import Form
 from tfknot_service.pages.rendering import View

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 
 from tfknot.report import Finding, Report
-from tfknot.rules.size.whole_plan import CHANGE_ID
+from tfknot.report.history import CHANGE_ID
+from tfknot.rules.registry import ids_in
 
 # The other rules warn of later changes, or describe the workspace.
-_JUDGE_THE_CHANGE = ("cycle", "deferred-replace", "broken-remote-state")
+_JUDGE_THE_CHANGE = ids_in("change", "fleet")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfknot.report import Pair
-from tfknot.rules.growth import MEASURES, Forecast
+from tfknot.report.history import MEASURES, Forecast
 from tfknot_service.pages import wording
 from tfknot_service.pages.pictures import flows, growth
 from tfknot_service.pages.pictures.growth import Chart

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import case, func, select
 
 from tfknot.report import SEVERITIES, Severity
-from tfknot.rules.growth import Forecast
+from tfknot.report.history import Forecast
 from tfknot_workers import db
 from tfknot_workers.db import queries, views
 from tfknot_workers.db.database import Database

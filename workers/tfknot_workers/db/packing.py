@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from tfknot.report import BlockSize
-from tfknot.rules.growth import Growth
+from tfknot.report.history import Growth
 
 
 def pack_blocks(sizes: Mapping[str, BlockSize]) -> bytes:

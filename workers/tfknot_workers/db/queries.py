@@ -10,6 +10,7 @@ from msgspec import structs
 from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, Subquery, case, func, or_, select, tuple_
 
 from tfknot.report import SEVERITIES, BlockSize, Finding, Measure, Report, Severity
+from tfknot.report.history import MEASURES
 from tfknot_workers import db
 from tfknot_workers.db import views
 from tfknot_workers.db.database import Database
@@ -115,7 +116,7 @@ def _with_counts(counts: Subquery) -> Query:
 
 def _workspace_fields(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
     values = row._mapping
-    passes = [at for measure in db.workspaces.MEASURES if (at := values[f"{measure}_pass_at"]) is not None]
+    passes = [at for measure in MEASURES if (at := values[f"{measure}_pass_at"]) is not None]
     copied = ("id", "source", "key", "name", "error", "lineage", "serial", "engine", *_NUMBERS)
     return {name: values[name] for name in copied} | {
         "status": "unreadable" if row.error else "ok",

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBina
 
 from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report import BlockSize
-from tfknot.rules.growth import TimeEvidence
+from tfknot.report.history import TimeEvidence
 from tfknot_workers.db import workspaces
 from tfknot_workers.db.packing import unpack_blocks
 from tfknot_workers.db.schema import metadata, optional, required, serial_key

@@ -6,7 +6,7 @@ from typing import Literal, overload
 from msgspec import Struct
 
 from tfknot.report import Finding, Report, Severity
-from tfknot.rules.growth import Forecast, TimeEvidence
+from tfknot.report.history import Forecast, TimeEvidence
 
 AnalysisOutcome = Literal["critical", "warning", "info", "unknown", "clear"]
 PlanStatus = Literal["proposed", "applied", "superseded", "expired", "unmatched", "unreadable", "withdrawn"]

@@ -8,12 +8,11 @@ from msgspec import Struct, structs
 from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, or_, select, update
 
 from tfknot.report import Report
-from tfknot.rules.growth import Growth
+from tfknot.report.history import MEASURES, Growth
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
 from tfknot_workers.db.statements import column_values, load, load_one, update_each, upsert
 
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
-MEASURES = ("edges", "cross_alias_edges", "worst_case_seconds", "plan_seconds")
 
 FROM_GIT = "git:"
 """Starts the digest of a kept configuration that came from a repository."""

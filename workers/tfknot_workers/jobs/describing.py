@@ -11,8 +11,8 @@ from tfknot.addrs import Key
 from tfknot.model import Artifact, OutputUse, State, StateLocator
 from tfknot.options import Thresholds
 from tfknot.report import SEVERITIES, Report, Severity
+from tfknot.report.history import TimeEvidence
 from tfknot.report.links import OutputRemovals
-from tfknot.rules.growth import TimeEvidence
 from tfknot_connectors.backends import layout
 from tfknot_connectors.backends.settings import SourceSettings
 from tfknot_workers.db.packing import pack_blocks

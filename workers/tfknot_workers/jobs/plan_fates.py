@@ -173,7 +173,7 @@ class WorkspacePlans:
         findings = [
             finding
             for finding in report.findings
-            if (finding.rule == link_findings.PLAN_RULE or not is_own)
+            if (finding.rule in link_findings.LINK_RULES or not is_own)
             and finding.counts
             and not any(_is_among(finding, each) for each in standing)
         ]

@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tfknot.report import BlockSize, Report
-from tfknot.rules import growth
+from tfknot.report.history import MEASURES, Budgets, Growth, Point
+from tfknot.rules.registry import judge_history
+from tfknot.rules.rule import HistorySubject
 from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion, Tracker
 from tfknot_workers.context import Context
@@ -14,7 +16,7 @@ from tfknot_workers.db.packing import unpack_growth
 from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.snapshots import SnapshotRow
 from tfknot_workers.db.views import moment
-from tfknot_workers.db.workspaces import MEASURES, TrendRow, WithReport
+from tfknot_workers.db.workspaces import TrendRow, WithReport
 from tfknot_workers.jobs import default_branches
 from tfknot_workers.jobs.plan_fates import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
@@ -65,7 +67,7 @@ def _settle(
             continue
         change = changes[workspace.id]
         report = change.report or Report.from_json(workspace.report)
-        budgets = growth.Budgets(**vars(context.settings.policy(workspace.source, workspace.key).budgets))
+        budgets = Budgets(**vars(context.settings.policy(workspace.source, workspace.key).budgets))
         if change.awaits_history:
             trend = unpack_growth(workspace.growth)
         else:
@@ -94,7 +96,7 @@ def _histories(
     context: Context, connection: db.Connection, workspace_ids: Collection[str]
 ) -> dict[str, list[SnapshotRow]]:
     """Each workspace's snapshots since its lineage began, as far back as a trend looks."""
-    start = context.now() - growth.LOOKBACK.total_seconds() - _DAY
+    start = context.now() - HistorySubject.LOOKBACK.total_seconds() - _DAY
     histories: defaultdict[str, list[SnapshotRow]] = defaultdict(list)
     for snapshot in db.snapshots.since(connection, workspace_ids, start):
         history = histories[snapshot.workspace_id]
@@ -108,31 +110,31 @@ def _assess(
     context: Context,
     connection: db.Connection,
     history: Sequence[SnapshotRow],
-    budgets: growth.Budgets,
+    budgets: Budgets,
     report: Report,
     standing: Mapping[str, str],
-) -> growth.Growth:
+) -> Growth:
     points = [_point(snapshot) for snapshot in history]
     snapshots = {(point.at, point.serial): snapshot for point, snapshot in zip(points, history, strict=True)}
 
-    def sizes(point: growth.Point) -> dict[str, BlockSize] | None:
+    def sizes(point: Point) -> dict[str, BlockSize] | None:
         snapshot = snapshots[point.at, point.serial]
         return db.snapshots.block_sizes(connection, snapshot.workspace_id, snapshot.id)
 
-    now = moment(context.now())
-    return growth.assess(
-        points,
-        budgets,
-        now=now,
-        standing=standing,
+    subject = HistorySubject(
+        points=points,
+        now=moment(context.now()),
+        budgets=budgets,
+        open_ids=standing,
         sizes=sizes,
         contributors=report.contributors,
         plan_time=report.plan_time,
     )
+    return judge_history(subject)
 
 
-def _point(snapshot: SnapshotRow) -> growth.Point:
-    return growth.Point(
+def _point(snapshot: SnapshotRow) -> Point:
+    return Point(
         at=moment(snapshot.taken_at),
         serial=snapshot.serial,
         instances=snapshot.instances,
@@ -145,7 +147,7 @@ def _point(snapshot: SnapshotRow) -> growth.Point:
     )
 
 
-def _budget_used(workspace: WithReport, budgets: growth.Budgets) -> float:
+def _budget_used(workspace: WithReport, budgets: Budgets) -> float:
     """The largest share of a budget in use."""
     shares = [
         (getattr(workspace, measure) or 0) / budget for measure in MEASURES if (budget := getattr(budgets, measure))

@@ -1,22 +1,23 @@
 """The findings about links, from the stored verdicts. No state is read for them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
 from tfknot.analysis.ignoring import set_aside
 from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, Report
-from tfknot.report.links import OutputRemovals
-from tfknot.rules import broken_remote_state, stale_remote_state, workspace_cycle
+from tfknot.report.links import OutputRemovals, WorkspaceCycle
+from tfknot.rules.registry import ids_in, judge_links
+from tfknot.rules.rule import FleetSubject
 from tfknot_workers import db
 from tfknot_workers.db.links import StoredLink
 from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WithConfiguration
 
-PLAN_RULE = broken_remote_state.RULE.id
+LINK_RULES = ids_in("fleet")
 
 
 def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, list[Finding]]:
@@ -26,17 +27,17 @@ def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, 
     configurations = _configurations(connection, {link.consumer_id for link in differing})
     judged = [link.with_verdict(link.link.as_used_by(configurations.get(link.consumer_id))) for link in differing]
     db.links.save(connection, [new for new, old in zip(judged, differing, strict=True) if new != old])
-    faulty = defaultdict(list)
-    for link in judged:
-        faulty[link.consumer_id].append(link.link)
-    found: dict[str, list[Finding]] = defaultdict(list)
-    for consumer, own in faulty.items():
-        for rule in (broken_remote_state, stale_remote_state):
-            found[consumer] += rule.find(own, configurations.get(consumer))
-    if any(link.in_cycle for link in links):
-        for holder, finding in _cycles(db.links.in_cycles(connection)):
-            found[holder].append(finding)
-    return found
+    current = {link.id: link for link in (*links, *judged)}
+    reads = defaultdict(list)
+    for link in current.values():
+        reads[link.consumer_id].append(link.link)
+    cycles = _cycles(db.links.in_cycles(connection)) if any(link.in_cycle for link in links) else {}
+    return {
+        consumer: judge_links(
+            FleetSubject(reads=own, cycle=cycles.get(consumer), configuration=configurations.get(consumer))
+        )
+        for consumer, own in reads.items()
+    }
 
 
 def with_consumers(
@@ -46,11 +47,14 @@ def with_consumers(
     links = [each for each in db.links.of_producers(connection, [workspace_id]) if removals.taken_from(each.link)]
     by_id = _configurations(connection, {each.consumer_id for each in links})
     configurations = {each.consumer: by_id[each.consumer_id] for each in links if each.consumer_id in by_id}
-    findings = [finding for finding in report.findings if finding.rule != PLAN_RULE]
+    findings = [finding for finding in report.findings if finding.rule not in LINK_RULES]
     companions = _companions(connection, links, proposal) if proposal else {}
-    findings += broken_remote_state.in_plan(removals, [each.link for each in links], configurations, companions)
+    readers = [each.link for each in links]
+    findings += judge_links(
+        FleetSubject(removals=removals, readers=readers, reader_configurations=configurations, reader_plans=companions)
+    )
     findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
-    ignored = tuple(each for each in report.ignored if each.finding.rule != PLAN_RULE)
+    ignored = tuple(each for each in report.ignored if each.finding.rule not in LINK_RULES)
     return set_aside(msgspec.structs.replace(report, findings=tuple(findings), ignored=ignored))
 
 
@@ -93,15 +97,16 @@ def _companions(connection: db.Connection, links: Collection[StoredLink], propos
     }
 
 
-def _cycles(links: list[StoredLink]) -> Iterable[tuple[str, Finding]]:
-    from tfknot.fleet.graph import FleetGraph
+def _cycles(links: list[StoredLink]) -> dict[str, WorkspaceCycle]:
+    """By the id of each member."""
+    from tfknot.fleet.graph import cycles_by_member
 
-    # Two sources can have the same key, so the graph goes by id too.
-    nodes = {link.consumer_id: f"{link.consumer}\0{link.consumer_id}" for link in links}
-    pairs = [(nodes[link.consumer_id], nodes[link.producer_id]) for link in links if link.producer_id in nodes]
-    for members, loop in FleetGraph(pairs).cycles():
-        keys, steps = ([node.rpartition("\0")[0] for node in each] for each in (members, loop))
-        yield members[0].rpartition("\0")[2], workspace_cycle.finding(keys, steps, (each.link for each in links))
+    # Members are ordered by key. Two sources can have the same key, so a name holds the id too.
+    names = {link.consumer_id: f"{link.consumer}\0{link.consumer_id}" for link in links}
+    edges = {
+        (names[each.consumer_id], names[each.producer_id]): each.link for each in links if each.producer_id in names
+    }
+    return {name.rpartition("\0")[2]: cycle for name, cycle in cycles_by_member(edges).items()}
 
 
 def _configurations(connection: db.Connection, ids: Collection[str]) -> dict[str, Configuration]:

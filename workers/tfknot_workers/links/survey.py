@@ -22,7 +22,7 @@ from tfknot_connectors.backends import GoneError, Source, SourceError
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start, is_watched
 from tfknot_connectors.backends.layout import kind_by_name
 from tfknot_connectors.backends.settings import SourceSettings
-from tfknot_workers.links.comparing import with_names_compared, with_outputs_compared, with_versions_compared
+from tfknot_workers.links.comparing import judged
 from tfknot_workers.links.locating import target_of
 from tfknot_workers.settings import Settings
 
@@ -113,20 +113,18 @@ class Survey:
         yield from dict.fromkeys(links)
 
     def _judged(self, link: WorkspaceLink, state: _State, read: RemoteRead) -> WorkspaceLink:
-        link = replace(link, status="unwatched", outputs=read.outputs)
+        link = replace(link, outputs=read.outputs)
         if read.parameter and (found := self._parameters.get(read.parameter.arn)):
             link = replace(link, producer=self._name(found[0].source.name, found[0].key))
-            return with_versions_compared(link, read.parameter.version, found[1])
+            return judged(link, found[1], version=read.parameter.version)
         target = target_of(self._settings, state.source, state.key, read)
         places = self._settings.places_of(target.locator) if target else []
         for place in places:
             if producer := self._states.get(place):
-                return with_outputs_compared(
-                    replace(link, producer=self._name(*place)), state.outputs, producer.outputs
-                )
+                return judged(replace(link, producer=self._name(*place)), producer.outputs, lambda: state.outputs)
         if target and target.is_certain and places and all(map(self._would_be_listed, places)):
-            return replace(link, producer=self._name(*places[0]), status="gone")
-        return link
+            return judged(replace(link, producer=self._name(*places[0])), None, is_gone=True)
+        return judged(link, None)
 
     def _terragrunt_links(self, folder: Path) -> Iterator[WorkspaceLink]:
         from tfknot_workers.links.terragrunt import read_dependencies
@@ -144,12 +142,11 @@ class Survey:
                 producer=self._name(producer.source.name, producer.key) if producer else None,
                 address=address,
                 kind="terragrunt",
-                status="unwatched",
                 outputs=outputs,
                 # A state with no output at all was not applied yet, and mocks stand in for it.
                 awaited=() if producer and producer.outputs.own else outputs,
             )
-            yield with_names_compared(link, producer.outputs) if producer else link
+            yield judged(link, producer.outputs if producer else None)
 
     def _state_at(self, locator: StateLocator | None) -> _State | None:
         places = self._settings.places_of(locator) if locator else []

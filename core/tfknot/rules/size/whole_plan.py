@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from tfknot.fixes.slow_plans import NAMED_SHARE, plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
-from tfknot.report import Finding, Fix, PlanTime, TimeCause, finding_id
+from tfknot.report import Finding, Fix, PlanTime, TimeCause
+from tfknot.report.history import CHANGE_ID, EVERY_PLAN_ID
 from tfknot.rules.rule import Fixable, Subject
 from tfknot.wording import duration, listed
 
-EVERY_PLAN_ID = finding_id("slow-plan", "every-plan")
-CHANGE_ID = finding_id("slow-plan", "change")
 # However low the threshold, a plan that is all start-up leaves nothing to change.
 _LEAST_TO_GAIN_SECONDS = 1
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from tfknot.rules.growth import Forecast
+from tfknot.report.history import Forecast
 from tfknot_service.pages import wording
 
 ChartPoint = tuple[datetime, float]

@@ -9,7 +9,7 @@ from msgspec import structs
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.readers.state.connections import Parameter, StateOutputs
-from tfknot.report.links import LinkStatus, WorkspaceLink
+from tfknot.report.links import WorkspaceLink
 from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion
@@ -23,9 +23,7 @@ from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.links.comparing import (
     fetch_outputs,
-    with_names_compared,
-    with_outputs_compared,
-    with_versions_compared,
+    judged,
 )
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
@@ -138,23 +136,16 @@ class _Checker:
         )
 
     def _judged(self, stored: StoredLink, ends: _Ends) -> WorkspaceLink:
-        # Which outputs the consumer uses is worked out anew with its findings.
-        last = structs.replace(stored.link, unused=())
-
-        def without_verdict(status: LinkStatus) -> WorkspaceLink:
-            return structs.replace(last, status=status, missing=(), changed=())
-
         if not ends.producer:
-            return without_verdict("unwatched")
-        if stored.kind == "terragrunt":
-            return with_names_compared(last, self._outputs(ends.producer) or StateOutputs())
+            return judged(stored.link, None)
         if managed := ends.parameter:
-            return with_versions_compared(
-                last, stored.version, Parameter(managed.address, managed.arn, managed.version)
-            )
-        if (producer := self._outputs(ends.producer)) is None:
-            return without_verdict("gone" if stored.is_certain else "unwatched")
-        return with_outputs_compared(last, self._outputs(ends.consumer) or StateOutputs(), producer)
+            return judged(stored.link, Parameter(managed.address, managed.arn, managed.version), version=stored.version)
+        producer = self._outputs(ends.producer)
+        if stored.kind == "terragrunt":
+            return judged(stored.link, producer or StateOutputs())
+        return judged(
+            stored.link, producer, lambda: self._outputs(ends.consumer) or StateOutputs(), is_gone=stored.is_certain
+        )
 
     def _outputs(self, workspace: WorkspaceName) -> StateOutputs | None:
         """None if the state is gone."""
