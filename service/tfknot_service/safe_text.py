@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.render.common import printable
+from tfknot.render.document import printable
 
 # Control characters but tabs and line ends, and Unicode's marks, overrides and isolates of direction.
 _STEERING = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]|\r(?!\n)")

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tfknot.render.common import printable
+from tfknot.render.document import printable
 from tfknot.render.drawings import as_dot, as_mermaid
 from tfknot.render.json import as_json
-from tfknot.render.markdown import as_markdown
+from tfknot.render.report import as_markdown, as_text
 from tfknot.render.sarif import ReportSite, as_sarif
-from tfknot.render.text import as_text
 from tfknot.report import Report
 
 __all__ = [

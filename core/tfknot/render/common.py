@@ -1,11 +1,11 @@
-"""What every output format says, before it is escaped and laid out."""
+"""What a report says in every output format, before it is escaped and laid out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from tfknot.addrs import module_path
-from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, Link, PlanTime, Report, WorstCase
+from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
 _SHOWN_CAUSES = 3
@@ -30,15 +30,6 @@ _DISRUPTIVE_FIRST = ("replace", "destroy", "forget", "change", "add")
 _MOST_BLOCKS = 8
 _MOST_DOUBTS = 4
 _MOST_IGNORED = 10
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name cannot steer a terminal or start a line."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    )
 
 
 def _cost(result: WorstCase | Change) -> str:
@@ -177,7 +168,3 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
             yield "" if position else label, f"{pair.dependent} on {pair.dependency}: {counted(pair.edges, 'edge')}"
     if report.configuration_age_seconds is not None:
         yield "Configuration", f"kept from a plan, {duration(report.configuration_age_seconds)} old"
-
-
-def bracketed_origin(link: Link) -> str:
-    return f" [{link.origin}]" if link.origin else ""

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from tfknot.render.common import bracketed_origin, printable
+from tfknot.render.document import printable
 from tfknot.report import Link, Report
 
 
@@ -18,9 +18,7 @@ def _drawings(report: Report) -> Iterator[tuple[str, str, dict[str, str], tuple[
 
 
 def _label(link: Link) -> list[str]:
-    return textwrap.wrap(
-        printable(link.reason + bracketed_origin(link)), 50, break_long_words=False, break_on_hyphens=False
-    )
+    return textwrap.wrap(printable(link.explanation), 50, break_long_words=False, break_on_hyphens=False)
 
 
 def dot_label(*lines: str) -> str:

@@ -1,50 +1,22 @@
 """A fleet's report for terminals, scripts, pull requests and drawing tools."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 from tfknot.fleet.report import FleetReport
-from tfknot.render.common import ignored_lines, printable
+from tfknot.render.common import ignored_lines
+from tfknot.render.document import Document, Items, Labelled, Section
 from tfknot.render.drawings import dot_label, mermaid_label
 from tfknot.render.json import as_json
-from tfknot.render.markdown import as_inline_markdown
+from tfknot.render.markdown import write_markdown
+from tfknot.render.report import finding_section
+from tfknot.render.text import write_text
 from tfknot.report import SEVERITIES
 from tfknot.report.links import LinkStatus
 from tfknot.wording import counted, listed
 
 _SHOWN_IN_STAGE = 8
-# GitHub refuses a comment of more than 65,536 characters.
-_MARKDOWN_LENGTH = 60_000
 _COLOURS: dict[LinkStatus, str] = {"stale": "orange", "broken": "red", "gone": "red"}
-
-
-def as_text(report: FleetReport) -> str:
-    lines = [_headline(report)]
-    for title, items in _sections(report):
-        lines += ["", printable(title)]
-        for label, text in items:
-            lead = f"  {label:9}" if label else "  "
-            lines += textwrap.wrap(
-                printable(text),
-                120,
-                initial_indent=lead,
-                subsequent_indent=" " * len(lead),
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-    return "\n".join(lines) + "\n"
-
-
-def as_markdown(report: FleetReport) -> str:
-    text = f"## tfknot: {_headline(report)}\n"
-    for title, items in _sections(report):
-        lines = (f"- {f'**{label}:** ' if label else ''}{as_inline_markdown(item)}\n" for label, item in items)
-        section = f"\n### {as_inline_markdown(title)}\n\n{''.join(lines)}"
-        if len(text) + len(section) > _MARKDOWN_LENGTH:
-            return f"{text}\nThe rest did not fit in a comment.\n"
-        text += section
-    return text
 
 
 def as_dot(report: FleetReport) -> str:
@@ -66,9 +38,9 @@ def as_mermaid(report: FleetReport) -> str:
 
 
 FORMATS: dict[str, Callable[[FleetReport], str]] = {
-    "text": as_text,
+    "text": lambda report: write_text(_document(report)),
     "json": as_json,
-    "markdown": as_markdown,
+    "markdown": lambda report: write_markdown(_document(report)),
     "dot": as_dot,
     "mermaid": as_mermaid,
 }
@@ -88,22 +60,23 @@ def _headline(report: FleetReport) -> str:
     return f"{found or 'No findings'}{ignored} ({size})"
 
 
-def _sections(report: FleetReport) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+def _document(report: FleetReport) -> Document:
+    return Document(_headline(report), body=list(_sections(report)))
+
+
+def _sections(report: FleetReport) -> Iterator[Section]:
     for finding in report.findings:
-        details = [("Why", finding.why), *(("Loop", link.reason) for link in finding.loop or ())]
-        details += [("Assumes", finding.assumes)] if finding.assumes else []
-        details += [("Fix", fix.summary) for fix in finding.fixes]
-        yield f"{finding.severity.upper()} {finding.rule} in {finding.workspace}", [("", finding.summary), *details]
+        yield finding_section(finding, f"{finding.rule} in {finding.workspace}")
     if report.ignored:
-        yield "Ignored", [("", line) for line in ignored_lines(report.ignored)]
+        yield Section("Ignored", [Items([[line] for line in ignored_lines(report.ignored)])])
     if report.order:
-        stages = [(f"Stage {number}", listed(stage, _SHOWN_IN_STAGE)) for number, stage in enumerate(report.order, 1)]
-        yield "Order to apply", stages
+        stages = enumerate(report.order, 1)
+        yield Section("Order to apply", [Labelled(f"Stage {n}", [listed(keys, _SHOWN_IN_STAGE)]) for n, keys in stages])
     notes = [f"{item.key} cannot be read: {item.error}" for item in report.workspaces if item.error]
     if outside := sorted({link.consumer for link in report.links if link.status == "unwatched"}):
         notes.append(f"Links that lead outside these sources were not checked. They start in {listed(outside)}.")
     if notes := [*notes, *report.notes]:
-        yield "Notes", [("", note) for note in notes]
+        yield Section("Notes", [Items([[note] for note in notes])])
 
 
 def _drawing(report: FleetReport) -> tuple[dict[str, str], dict[tuple[str, str], LinkStatus | None]]:

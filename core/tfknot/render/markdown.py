@@ -1,23 +1,108 @@
-"""A report for pull request comments."""
+"""Lays a document out as Markdown that fits in a pull request comment."""
 
+import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from tfknot.render.common import facts_of, headline, lead_of, notes_of, printable
-from tfknot.report import Finding, Report
-from tfknot.wording import counted
+from tfknot.render.document import (
+    CodeBlock,
+    CycleSteps,
+    Document,
+    Items,
+    Labelled,
+    Part,
+    Section,
+    Strong,
+    Table,
+    printable,
+)
 
 # GitHub refuses a comment of more than 65,536 characters.
-_MARKDOWN_LENGTH = 60_000
+_COMMENT_LENGTH = 60_000
+_CUT = "\nThe rest did not fit in a comment.\n"
 _SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
 _LEADING_DOTS = r"(?<![^\s(\[])(?:\.\.?/)*+\.?"
 _ADDRESS_LIKE = re.compile(rf"(?:{_LEADING_DOTS}|env:/)?{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
 
 
+def write_markdown(document: Document, limit: int = _COMMENT_LENGTH) -> str:
+    """Tables are cut between rows, and all else between parts. Each cut is stated."""
+    text = f"## tfknot: {as_inline_markdown(document.title)}\n"
+    room = limit - len(text)
+    lead, closing = _fitted(document.lead, room // 2), _fitted(document.closing, room // 4)
+    return text + lead + _fitted(document.body, room - len(lead) - len(closing)) + closing
+
+
+def _fitted(parts: Iterable[Part], room: int) -> str:
+    text = ""
+    for part in parts:
+        whole = f"\n{_part(part)}\n"
+        left = room - len(text) - len(_CUT)
+        if len(whole) > left:
+            rows = whole[: whole.rfind("\n", 0, max(left, 0)) + 1] if isinstance(part, Table) else ""
+            return text + rows + _CUT
+        text += whole
+    return text
+
+
+def _parts(parts: Iterable[Part]) -> str:
+    return "\n\n".join(map(_part, parts))
+
+
+def _part(part: Part) -> str:
+    match part:
+        case str():
+            text = as_inline_markdown(part)
+        case Strong():
+            text = f"**{as_inline_markdown(part.text)}**"
+        case Labelled(collapsed=True):
+            # Markdown is not read inside this tag.
+            summary = _without_mentions(html.escape(printable(part.label)))
+            text = f"<details><summary>{summary}</summary>\n\n{_parts(part.parts)}\n\n</details>"
+        case Labelled(parts=[str(line)]):
+            text = f"**{as_inline_markdown(part.label)}:** {as_inline_markdown(line)}"
+        case Labelled():
+            body = _parts(part.parts) if len(part.parts) == 1 else _list(map(_part, part.parts))
+            text = f"**{as_inline_markdown(part.label)}:**\n\n{body}"
+        case Items():
+            text = _list(map(_parts, part.items), numbered=part.numbered)
+        case CycleSteps():
+            steps = (
+                f"{_code(link.source)} waits for {_code(link.target)}: {as_inline_markdown(link.explanation)}"
+                for link in part.links
+            )
+            text = _list(steps, numbered=True)
+        case Table():
+            text = "\n".join([_row(part.header), "|---" * len(part.header) + "|", *map(_row, part.rows)])
+        case CodeBlock():
+            fence = _fence("".join(part.lines), 3)
+            text = "\n".join([fence + part.language, *part.printable_lines(), fence])
+        case Section():
+            severity = f"{part.severity.capitalize()}: " if part.severity else ""
+            text = f"### {severity}{as_inline_markdown(part.title)}\n\n{_parts(part.parts)}"
+    return text
+
+
+def _list(items: Iterable[str], *, numbered: bool = False) -> str:
+    lines = []
+    for number, item in enumerate(items, 1):
+        marker = f"{number}. " if numbered else "- "
+        lines.append(marker + re.sub(r"\n(?=.)", "\n" + " " * len(marker), item))
+    return "\n".join(lines)
+
+
+def _row(cells: Iterable[str]) -> str:
+    # In a table a bar ends the cell even inside code.
+    return "".join("| " + re.sub(r"\\?\|", r"\\|", as_inline_markdown(cell)) + " " for cell in cells) + "|"
+
+
+def _fence(text: str, least: int = 1) -> str:
+    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+
+
 def _code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " if "`" in text else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
+    fence, padding = _fence(text), " " if "`" in text else ""
+    return f"{fence}{padding}{printable(text)}{padding}{fence}"
 
 
 def as_inline_markdown(text: str) -> str:
@@ -32,55 +117,9 @@ def as_inline_markdown(text: str) -> str:
 
 
 def _escape(text: str) -> str:
+    return _without_mentions(html.escape(re.sub(r"[\\`*_\[\]#|~$!]", r"\\\g<0>", text), quote=False))
+
+
+def _without_mentions(text: str) -> str:
     # A backslash does not stop a mention, but a zero-width space does.
-    escaped = re.sub(r"[\\`*_\[\]#|~$!]", r"\\\g<0>", text)
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@&#8203;")
-
-
-def as_markdown(report: Report) -> str:
-    head = f"## tfknot: {as_inline_markdown(headline(report))}\n"
-    head += "".join(f"\n**{label}:** {as_inline_markdown(text)}\n" for label, text in lead_of(report))
-    facts = "".join(f"- **{label or 'Also'}:** {as_inline_markdown(text)}\n" for label, text in facts_of(report))
-    notes = "".join(f"\n> {as_inline_markdown(note)}\n" for note in notes_of(report))
-    sections: list[str] = []
-    room = _MARKDOWN_LENGTH - len(head) - len(facts) - len(notes)
-    for position, finding in enumerate(report.findings):
-        if not finding.counts:
-            section = f"Standing, not from this change: {as_inline_markdown(finding.summary)}\n"
-        else:
-            section = "\n".join(_markdown_finding(finding)) + "\n"
-        if (room := room - len(section)) < 0:
-            sections.append(f"{counted(len(report.findings) - position, 'more finding')} did not fit in a comment.\n")
-            break
-        sections.append(section)
-    return "\n".join([head, *sections, facts + notes])
-
-
-def _markdown_finding(finding: Finding) -> Iterator[str]:
-    yield from (
-        f"### {finding.severity.capitalize()}: {finding.rule}",
-        "",
-        f"**{as_inline_markdown(finding.summary)}**",
-        "",
-        as_inline_markdown(finding.why),
-    )
-    if finding.assumes:
-        yield from ("", f"Assumes: {as_inline_markdown(finding.assumes)}")
-    if finding.loop or finding.chain:
-        yield from ("", f"<details><summary>{'The loop' if finding.loop else 'The chain'}</summary>", "")
-        for position, link in enumerate(finding.loop or finding.chain or (), 1):
-            ends = (
-                f"{_code(printable(link.source))} waits for {_code(printable(link.target))}: " if finding.loop else ""
-            )
-            yield f"{position}. {ends}{as_inline_markdown(link.reason)}" + (
-                f" ({as_inline_markdown(link.origin)})" if link.origin else ""
-            )
-        yield from ("", "</details>")
-    if finding.fixes:
-        yield from ("", "What to change:", "")
-    for position, fix in enumerate(finding.fixes, 1):
-        effect = f"{'Simulated: ' if fix.simulated else ''}{as_inline_markdown(fix.effect)}"
-        yield f"{position}. {as_inline_markdown(fix.instruction)} {effect}"
-        if fix.commands:
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(fix.commands))), default=0))
-            yield from (f"   {line}" for line in (f"{fence}sh", *map(printable, fix.commands), fence))
+    return text.replace("@", "@&#8203;")

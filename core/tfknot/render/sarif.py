@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from tfknot.render.common import bracketed_origin, ignored_lines, notes_of, printable
+from tfknot.render.common import ignored_lines, notes_of
+from tfknot.render.document import printable
 from tfknot.report import Finding, Location, Report
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
@@ -91,7 +92,7 @@ def _explanation(finding: Finding) -> Iterator[str]:
         yield from ("", finding.why)
     if links := finding.loop or finding.chain:
         yield from ("", "The loop:" if finding.loop else "The chain:")
-        yield from (f"{number}. {link.reason}{bracketed_origin(link)}" for number, link in enumerate(links, 1))
+        yield from (f"{number}. {link.explanation}" for number, link in enumerate(links, 1))
     if finding.assumes:
         yield from ("", f"Assumes: {finding.assumes}")
     if finding.fixes:

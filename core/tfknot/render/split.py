@@ -1,43 +1,28 @@
 """A proposed split, for terminals, scripts and pull requests."""
 
-import textwrap
 from collections.abc import Callable, Iterator
 
-from tfknot.render.common import printable
+from tfknot.render.document import Document, Items, Section
 from tfknot.render.json import as_json
-from tfknot.render.markdown import as_inline_markdown
+from tfknot.render.markdown import write_markdown
+from tfknot.render.text import write_text
 from tfknot.report.split import Cost, Crossing, Split
 from tfknot.wording import counted, duration, listed
 
 _SHOWN_ADDRESSES = 12
-_WIDTH = 120
 _NEXT = "Review the parts, then run `sh split.sh` beside them. No state has been touched."
 
 
-def as_text(split: Split) -> str:
-    lines = [_headline(split)]
-    for title, items in _sections(split):
-        lines += ["", printable(title)]
-        for item in map(printable, items):
-            lines += textwrap.wrap(
-                item,
-                _WIDTH,
-                initial_indent="  ",
-                subsequent_indent="    ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-    return "\n".join([*lines, *(["", _NEXT] if split.parts else []), ""])
+FORMATS: dict[str, Callable[[Split], str]] = {
+    "text": lambda split: write_text(_document(split)),
+    "json": as_json,
+    "markdown": lambda split: write_markdown(_document(split)),
+}
 
 
-def as_markdown(split: Split) -> str:
-    lines = [f"## tfknot: {as_inline_markdown(_headline(split))}"]
-    for title, items in _sections(split):
-        lines += ["", f"**{as_inline_markdown(title)}**", "", *(f"- {as_inline_markdown(item)}" for item in items)]
-    return "\n".join([*lines, *(["", _NEXT] if split.parts else []), ""])
-
-
-FORMATS: dict[str, Callable[[Split], str]] = {"text": as_text, "json": as_json, "markdown": as_markdown}
+def _document(split: Split) -> Document:
+    body = [Section(title, [Items([[line] for line in lines])]) for title, lines in _sections(split)]
+    return Document(_headline(split), body=body, closing=[_NEXT] if split.parts else [])
 
 
 def _headline(split: Split) -> str:

@@ -55,6 +55,10 @@ class Link(Struct, frozen=True, kw_only=True):
     origin: str = ""
     """A file and line, or "stored in state"."""
 
+    @property
+    def explanation(self) -> str:
+        return f"{self.reason} [{self.origin}]" if self.origin else self.reason
+
 
 class Step(Struct, frozen=True):
     """One change of a scenario."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 from msgspec import Struct, structs
 
-from tfknot.render.common import printable
+from tfknot.render.document import printable
 from tfknot.report import SEVERITIES, Severity
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_workers.db.views import TrackedFinding

@@ -1,0 +1,71 @@
+"""A report as a document, for terminals and pull request comments."""
+
+from collections.abc import Iterable, Iterator
+
+from tfknot.render.common import facts_of, headline, lead_of, notes_of, patch_hint
+from tfknot.render.document import CodeBlock, CycleSteps, Document, Items, Labelled, Part, Section, Strong
+from tfknot.render.markdown import write_markdown
+from tfknot.render.text import write_text
+from tfknot.report import Finding, Fix, Report
+
+_DETAILED_INFO = 3
+_MOST_BRIEF = 10
+
+
+def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
+    own = [item for item in report.findings if item.counts]
+    # Beside something urgent, or in numbers, notices get one line each.
+    detailed = [item for item in own if item.severity != "info"] or own[:_DETAILED_INFO]
+    return write_text(_document(report, detailed, own[len(detailed) :]), colour=colour, width=width)
+
+
+def as_markdown(report: Report) -> str:
+    return write_markdown(_document(report, [item for item in report.findings if item.counts], []))
+
+
+def _document(report: Report, detailed: list[Finding], notices: list[Finding]) -> Document:
+    body = [finding_section(finding, finding.rule) for finding in detailed]
+    for title, brief in (
+        ("INFO", notices),
+        ("STANDING, not from this change", [item for item in report.findings if not item.counts]),
+    ):
+        lines = [f"{item.rule}: {item.summary}" for item in brief[:_MOST_BRIEF]]
+        lines += [f"and {len(brief) - _MOST_BRIEF:,} more"] if len(brief) > _MOST_BRIEF else []
+        if lines:
+            body.append(Section(f"{title} (--format json has the details)", [Items([[line] for line in lines])]))
+    closing = _labelled([*facts_of(report), *(("Note", note) for note in notes_of(report))])
+    return Document(headline(report), _labelled(lead_of(report)), body, closing)
+
+
+def _labelled(lines: Iterable[tuple[str, str]]) -> list[Labelled]:
+    """A line with no label goes under the label before it."""
+    groups: list[tuple[str, list[str]]] = []
+    for label, text in lines:
+        if label:
+            groups.append((label, []))
+        groups[-1][1].append(text)
+    return [Labelled(*group) for group in groups]
+
+
+def finding_section(finding: Finding, title: str) -> Section:
+    parts: list[Part] = [Strong(finding.summary)]
+    if finding.why:
+        parts.append(Labelled("Why", [finding.why]))
+    if finding.loop:
+        parts.append(Labelled("Loop", [CycleSteps(finding.loop)], collapsed=True))
+    if finding.chain:
+        steps = Items([[link.explanation] for link in finding.chain], numbered=True)
+        parts.append(Labelled("Chain", [steps], collapsed=True))
+    if finding.assumes:
+        parts.append(Labelled("Assumes", [finding.assumes]))
+    if finding.fixes:
+        parts.append(Labelled("Fix", [Items([list(_fix(fix)) for fix in finding.fixes], numbered=True)]))
+    return Section(title, parts, finding.severity)
+
+
+def _fix(fix: Fix) -> Iterator[Part]:
+    yield f"{fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}"
+    if fix.commands:
+        yield CodeBlock(fix.commands)
+    if fix.patch:
+        yield patch_hint(fix)
