@@ -8,6 +8,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import TypeGuard
 
 from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
 from tfknot.lang.values import OpenObject, UnseenCause, Value, causes_of, identical, unseen
@@ -46,8 +47,10 @@ class Secrecy:
                 shown[name] = unseen(HIDDEN) if is_secret else value
             elif HIDDEN in causes_of(given) or not (has_identifiers and (name in fields or is_recorded)):
                 shown[name] = unseen(HIDDEN)
+            elif (field := fields.get(name)) and not (field.fields or field.sensitive) and _are_objects(value):
+                shown[name] = self._repeated_arguments(value, configuration)
             else:
-                shown[name] = self._identifiers(name, fields.get(name), value)
+                shown[name] = self._identifiers(name, field, value)
         return OpenObject(shown, planned.rest) if isinstance(planned, OpenObject) else shown
 
     def _identifiers(self, name: str, field: Field | None, value: Value) -> Value:
@@ -58,6 +61,19 @@ class Secrecy:
         is_identifier = _IDENTIFIER.fullmatch(name) and not any(map(self.secrets.occur_in, texts_in(value)))
         return value if value is None or isinstance(value, bool) or is_identifier else unseen(HIDDEN)
 
+    def _repeated_arguments(self, objects: tuple[dict[str, Value], ...], configuration: dict[str, Value]) -> Value:
+        """A schema cannot mark part of an object type, so only identifiers that the block was given are shown."""
+        given = set(texts_in(configuration))
+        return tuple(
+            {
+                name: self._identifiers(name, None, value)
+                if isinstance(value, str) and value in given
+                else unseen(HIDDEN)
+                for name, value in item.items()
+            }
+            for item in objects
+        )
+
     def _in_block(self, block: Field, item: Value) -> Value:
         if not isinstance(item, dict):
             return unseen(HIDDEN)
@@ -65,6 +81,10 @@ class Secrecy:
             name: self._identifiers(name, block.fields[name], value) if name in block.fields else unseen(HIDDEN)
             for name, value in item.items()
         }
+
+
+def _are_objects(value: Value) -> TypeGuard[tuple[dict[str, Value], ...]]:
+    return isinstance(value, tuple) and bool(value) and all(isinstance(item, dict) for item in value)
 
 
 def marked_by_schemas(instances: Iterable[StoredInstance]) -> Iterator[object]:
