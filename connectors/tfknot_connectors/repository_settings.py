@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from tfknot_connectors.backends.settings import PLACEHOLDER
+from tfknot_connectors.backends.source import PLACEHOLDER
 from tfknot_connectors.fields import Patterns, Positive, Section, WebUrl, matches
 from tfknot_connectors.git.remotes import Credentials, Remote
 

@@ -9,7 +9,7 @@ import tfknot
 from tfknot.errors import EncryptedError, InputError
 from tfknot_connectors.backends import GoneError, Listed, Source, SourceError, layout
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 from tfknot_service.repository_checks import check_repositories
 from tfknot_service.server import serving_problems
 from tfknot_workers.alerts.receivers.base import DeliveryError

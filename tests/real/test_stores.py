@@ -11,7 +11,7 @@ from tests.connectors.backends.contract import Contract, no_own_credentials
 from tests.real import emulators
 from tests.real.programs import engine_program
 from tfknot.options import MIB
-from tfknot_connectors.backends.settings import source_settings
+from tfknot_connectors.backends.stores import source_settings
 
 __all__ = ["no_own_credentials"]
 pytestmark = pytest.mark.usefixtures("no_own_credentials")

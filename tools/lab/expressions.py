@@ -19,7 +19,6 @@ from pathlib import Path
 from tests.real.programs import engine_program
 from tfknot.engine import Engine
 from tfknot.hcl.parser import parse_hcl
-from tfknot.lang.constraints import type_constraint
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
@@ -117,7 +116,7 @@ def lab_scope(engine, hidden=()):
     def resolve(address):
         kind, name = address
         if kind == "var":
-            wanted = scope.variable_types[name] = type_constraint(variables[name]["type"].expression, scope)
+            wanted = scope.variable_types[name] = scope.type_constraint(variables[name]["type"].expression)
             return convert(scope.evaluate(variables[name]["default"].expression), wanted)
         if kind == "local":
             return (

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from tfknot_connectors.backends import Source, SourceError
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 from tfknot_workers.db import sharing
 from tfknot_workers.db.database import Database
 from tfknot_workers.settings import Settings

@@ -77,9 +77,7 @@ def _main() -> None:
     answer: bytes | Exception
     try:
         if source := arguments.pop("source_settings", None):
-            from tfknot_connectors.backends.keys import keys_for
-
-            arguments["keys"] = keys_for(source)
+            arguments["keys"] = source.decryption_keys()
         cap_memory(memory_mib)
         with time_limit(seconds):
             answer = _perform(operation, arguments)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 
 from tfknot_connectors.backends import Listed, SourceError
-from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, is_watched
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
+from tfknot_connectors.backends.source import SourceSettings, is_watched
 from tfknot_workers import db
 from tfknot_workers.alerts.dispatching import hold_while_locked
 from tfknot_workers.context import Context

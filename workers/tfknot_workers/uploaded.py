@@ -17,7 +17,7 @@ from tfknot_workers.errors import FieldError, in_field
 
 # Each upload starts a process, which should not wait for the libraries of the settings and the database.
 if TYPE_CHECKING:
-    from tfknot_connectors.backends.settings import SourceSettings
+    from tfknot_connectors.backends.source import SourceSettings
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import botocore.session
 from botocore import credentials, exceptions
@@ -13,8 +13,8 @@ from botocore.config import Config
 from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
+from tfknot.errors import EncryptedError
 from tfknot_connectors.backends.base import DeniedError, SourceError
-from tfknot_connectors.backends.settings import SourceSettings
 
 _Service = Literal["s3", "kms", "sqs"]
 
@@ -71,17 +71,6 @@ class AwsAccess:
     """A file of certificates, or False to trust any server."""
     proxies: Mapping[str, str] = field(default_factory=dict)
     no_proxy: str | None = None
-
-    @classmethod
-    def of(cls, source: SourceSettings, **endpoints: str | None) -> Self:
-        roles = [IamRole(source.role_arn, {"ExternalId": source.external_id})] if source.role_arn else []
-        return cls(
-            region=source.region,
-            endpoints=endpoints | {"sts": source.sts_endpoint if roles else None},
-            keys=source.aws_keys,
-            roles=roles,
-            session_variables={"profile": source.profile},
-        )
 
 
 class AwsClient:
@@ -222,3 +211,14 @@ def _translated(permission: str, resource: str) -> Iterator[None]:
         raise SourceError("no AWS credentials: set AWS_PROFILE or the access key variables, or use a role") from error
     except (exceptions.BotoCoreError, HTTPError) as error:
         raise SourceError(f"{permission} on {resource} failed: {error}") from error
+
+
+def kms_decrypt(client: AwsClient, wrapped: bytes, context: dict[str, str]) -> bytes:
+    with client.calling("kms:Decrypt", "the state's key") as kms:
+        try:
+            plain: bytes = kms.decrypt(CiphertextBlob=wrapped, EncryptionContext=context)["Plaintext"]
+        except exceptions.ClientError as error:
+            if error_code(error) in ("InvalidCiphertextException", "IncorrectKeyException"):
+                raise EncryptedError("it is encrypted, with a key that KMS in this region does not know") from None
+            raise
+    return plain

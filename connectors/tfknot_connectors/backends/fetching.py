@@ -12,7 +12,7 @@ from tfknot.model import StateLocator
 from tfknot.wording import listed
 from tfknot_connectors.backends.backend_settings import PIPE_IT, BackendSettings
 from tfknot_connectors.backends.base import GoneError, SourceError
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 from tfknot_connectors.backends.stores import settings_class
 
 

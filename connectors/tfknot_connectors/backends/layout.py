@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Literal
 
-from tfknot_connectors.backends.settings import PLACEHOLDER, SourceSettings
+from tfknot_connectors.backends.source import PLACEHOLDER, SourceSettings
 
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
 _STATE_NAME = re.compile(r"\.tfstate(env:[^/]+|(\.(json|gz))*)$")

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus, urlsplit
 
 from tfknot.model import StateLocator
 from tfknot_connectors.backends import aws
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 
 _WAIT_SECONDS = 20
 _BATCH = 10
@@ -25,7 +25,7 @@ class EventQueue:
         if in_aws:
             source = source.model_copy(update={"region": in_aws[1]})
         endpoint = None if in_aws else f"{address.scheme}://{address.netloc}"
-        self._client = aws.AwsClient(aws.AwsAccess.of(source, sqs=endpoint), "sqs")
+        self._client = aws.AwsClient(source.aws_access(sqs=endpoint), "sqs")
 
     @contextmanager
     def next_events(self) -> Iterator[list[StateLocator]]:

@@ -1,4 +1,4 @@
-"""Collects the references in a block's arguments and nested blocks."""
+"""Collects the references and the volatile calls in a block's arguments and nested blocks."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -6,10 +6,13 @@ from typing import Literal
 from msgspec.structs import replace
 
 from tfknot.hcl.references import key_references, keyword, listed_references, references_in
-from tfknot.hcl.syntax import Body, argument_name
+from tfknot.hcl.syntax import Attribute, Body, argument_name
+from tfknot.hcl.walker import calls
 from tfknot.model import ActionTrigger, Reference, Via
 
 REPETITIONS: tuple[Literal["count", "for_each"], ...] = ("count", "for_each")
+_VOLATILE = frozenset({"bcrypt", "plantimestamp", "timestamp", "uuid"})
+_AFTER_THE_PLAN = ("lifecycle", "provisioner", "connection")
 
 
 def body_references(
@@ -62,3 +65,15 @@ def action_triggers(lifecycle: Body) -> Iterator[ActionTrigger]:
         for action in listed_references(block.attributes.get("actions"), "action_trigger"):
             if action.target.startswith("action."):
                 yield ActionTrigger((action, *deciders), "before" in timings, "after" in timings)
+
+
+def is_volatile(attribute: Attribute) -> bool:
+    """Whether it calls a function whose result is new in every plan."""
+    return calls(attribute, _VOLATILE)
+
+
+def volatile_arguments(body: Body) -> Iterator[str]:
+    yield from (name for name, attribute in body.attributes.items() if is_volatile(attribute))
+    for block in body.blocks:
+        if block.type not in _AFTER_THE_PLAN and any(volatile_arguments(block)):
+            yield argument_name(block)

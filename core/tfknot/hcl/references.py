@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from tfknot.addrs import spell_key, unquote
-from tfknot.hcl.expressions import Conditional, Expression, For, FunctionCall, children
+from tfknot.hcl.expressions import Conditional, Expression, For
 from tfknot.hcl.syntax import Attribute, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
+from tfknot.hcl.walker import called_functions, split_target, walk
 from tfknot.model import OwnIndex, Reference, Via
 
 _STEP = re.compile(r'\.?([^\s.\[\]"]+)|\[([0-9]{1,18})\]|\["((?:[^"\\]|\\.)*+)"\]|(\[\*\])')
@@ -61,13 +62,8 @@ def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Co
 
 def _may_drop_errors(expression: Expression) -> bool:
     """The engine says nothing of a branch that is not taken, nor of a `for` over no elements."""
-    pending = [expression]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Conditional | For) or (isinstance(node, FunctionCall) and node.name in ("try", "can")):
-            return True
-        pending += children(node)
-    return False
+    has_branches = any(isinstance(item.node, Conditional | For) for item in walk(expression))
+    return has_branches or not called_functions(expression).isdisjoint(("try", "can"))
 
 
 def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Reference]:
@@ -118,12 +114,9 @@ def _reference(traversal: Traversal, into: tuple[str, ...], via: Via, shape: _Sh
     if isinstance(first, str) and first.startswith("provider::"):
         # `provider::aws::west::arn_parse` is a function of the configuration `provider.aws.west`.
         return Reference(".".join(first.split("::")[:-1]), into=into, via=via, file=file)
-    steps = traversal.steps[1:] if traversal.steps[:1] == ("resource",) else traversal.steps
-    length = 3 if steps[:1] in (("data",), ("ephemeral",), ("action",)) else 2
-    names = [step for step in steps[:length] if isinstance(step, str)]
-    if len(names) < length or names[0] in _NOT_IN_GRAPH:
+    names, rest = split_target(traversal.steps)
+    if not names or names[0] in _NOT_IN_GRAPH:
         return None
-    rest = steps[length:]
     key = None
     if rest and isinstance(rest[0], Index) and names[0] not in ("var", "local", "each"):
         key, rest = rest[0].key, rest[1:]

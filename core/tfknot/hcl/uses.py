@@ -7,11 +7,11 @@ from typing import NamedTuple
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.parser import parse_expression
 from tfknot.hcl.syntax import Body
+from tfknot.hcl.walker import Occurrence, references, split_target, walk
 from tfknot.options import Limits
 
 LISTS_OF_ADDRESSES = ("depends_on", "replace_triggered_by")
 _NAMES_NOT_VALUES = frozenset({"ignore_changes", "providers"})
-_THREE_STEPS = frozenset({"data", "ephemeral", "action"})
 _READS_A_FILE = ("file", "templatefile")
 """Prefixes of function names."""
 _GIVES_A_SCALAR = frozenset({"jsonencode", "yamlencode", "join", "format", "length", "templatefile", "md5", "sha256"})
@@ -55,15 +55,10 @@ class Found:
     """Function calls, with the function's name as `target`."""
 
 
-class _Context(NamedTuple):
+class _Origin(NamedTuple):
     argument: str
     file: str
     line: int
-    bound: frozenset[str] = frozenset()
-    in_collection: bool = False
-    flattened: bool = False
-    only_read: bool = False
-    item_fields: frozenset[str] | None = None
     quoted: bool = False
 
 
@@ -75,7 +70,7 @@ def found_in(body: Body) -> Found:
 
 def found_in_expression(expression: nodes.Expression, argument: str, file: str, line: int) -> Found:
     found = Found()
-    _add_expression(found, expression, _Context(argument, file, line))
+    _add_expression(found, expression, _Origin(argument, file, line))
     return found
 
 
@@ -85,93 +80,73 @@ def _add_body(found: Found, body: Body, outer: str) -> None:
         if is_meta and name in _NAMES_NOT_VALUES:
             continue
         is_list = is_meta and name in LISTS_OF_ADDRESSES
-        context = _Context(name if is_list else outer or name, attribute.file, attribute.line)
+        origin = _Origin(name if is_list else outer or name, attribute.file, attribute.line)
         expression = attribute.expression
         for item in expression.items if is_list and isinstance(expression, nodes.Tuple) else (expression,):
             if is_list and isinstance(item, nodes.Literal) and isinstance(item.value, str):
                 address = parse_expression(item.value, attribute.file, Limits(), attribute.line)
-                _add_expression(found, address, context._replace(quoted=True))
+                _add_expression(found, address, origin._replace(quoted=True))
             else:
-                _add_expression(found, item, context)
+                _add_expression(found, item, origin)
     for block in body.blocks:
         # A check's data source is a block in its own right, with a depends_on of its own.
         _add_body(found, block, "" if (body.type, block.type) == ("check", "data") else outer or block.type)
 
 
-def _add_expression(found: Found, expression: nodes.Expression, context: _Context) -> None:
-    pending = [(expression, context)]
-    while pending:
-        node, context = pending.pop()
-        if isinstance(node, nodes.Access) and isinstance(node.source, nodes.Variable):
-            found.uses += _use(node.source, _flat(node.steps), context)
-        elif isinstance(node, nodes.FunctionCall):
-            found.calls.append(_placed(node.name, (), context.line, None, context))
-        found.paths += _path(node, context)
-        pending += reversed(list(_inside(node, context._replace(item_fields=None))))
+def _add_expression(found: Found, expression: nodes.Expression, origin: _Origin) -> None:
+    for item in walk(expression):
+        names, rest = split_target(item.steps)
+        if item.root and names:
+            start, line = (None, origin.line) if origin.quoted else (item.root.start, item.root.line)
+            steps = tuple(step if isinstance(step, str) else None for step in rest)
+            found.uses.append(_use(item, ".".join(names), steps, origin._replace(line=line), start))
+        elif isinstance(item.node, nodes.FunctionCall):
+            found.calls.append(_use(item, item.node.name, (), origin, None))
+        else:
+            found.paths += _path(item, origin)
 
 
-def _inside(node: nodes.Expression, context: _Context) -> Iterator[tuple[nodes.Expression, _Context]]:
-    if isinstance(node, nodes.For):
-        yield node.collection, context._replace(item_fields=_fields_of_items(node))
-        inner = context._replace(bound=context.bound | node.names, in_collection=True)
-        yield from ((part, inner) for part in node.body)
-    elif isinstance(node, nodes.FunctionCall):
-        context = context._replace(flattened=context.flattened or node.name in _GIVES_A_SCALAR)
-        for position, argument in enumerate(node.arguments):
-            reads = context.only_read or (position == 0 and node.name.startswith(_READS_A_FILE))
-            fields = frozenset[str]() if node.name in _SHAPE_ONLY else None
-            yield argument, context._replace(only_read=reads, item_fields=fields)
-    elif isinstance(node, nodes.Template):
-        inner = context._replace(flattened=True)
-        yield from ((part, inner) for part in node.parts if not isinstance(part, nodes.Literal))
-    else:
-        builds = context.in_collection or isinstance(node, nodes.Object | nodes.Tuple)
-        yield from ((child, context._replace(in_collection=builds)) for child in nodes.children(node))
+def _use(item: Occurrence, target: str, steps: tuple[str | None, ...], origin: _Origin, start: int | None) -> Use:
+    fields = None if steps else _item_fields(item)
+    argument, file, line, _ = origin
+    return Use(target, steps, argument, file, line, start, _is_in_collection(item), _is_only_read(item), fields)
 
 
-def _flat(steps: tuple[nodes.Step, ...]) -> tuple[str | None, ...]:
-    flat: list[str | None] = []
-    for step in steps:
-        flat.append(step if isinstance(step, str) else None)
-        if isinstance(step, nodes.Splat):
-            flat += _flat(step.steps)
-    return tuple(flat)
+def _is_in_collection(item: Occurrence) -> bool:
+    found = False
+    for outer, inner in item.enclosing():
+        gives_a_scalar = isinstance(outer, nodes.FunctionCall) and outer.name in _GIVES_A_SCALAR
+        if gives_a_scalar or isinstance(outer, nodes.Template):
+            return False
+        is_loop_body = isinstance(outer, nodes.For) and inner is not outer.collection
+        found = found or is_loop_body or isinstance(outer, nodes.Object | nodes.Tuple)
+    return found
 
 
-def _use(first: nodes.Variable, steps: tuple[str | None, ...], context: _Context) -> Iterator[Use]:
-    names = steps if first.name == "resource" else (first.name, *steps)
-    length = 3 if names[0] in _THREE_STEPS else 2
-    target = [name for name in names[:length] if name]
-    if len(target) == length and first.name not in context.bound:
-        start, line = (None, context.line) if context.quoted else (first.start, first.line)
-        yield _placed(".".join(target), names[length:], line, start, context)
+def _is_only_read(item: Occurrence) -> bool:
+    return any(
+        isinstance(outer, nodes.FunctionCall) and outer.name.startswith(_READS_A_FILE) and inner is outer.arguments[0]
+        for outer, inner in item.enclosing()
+    )
 
 
-def _placed(target: str, steps: tuple[str | None, ...], line: int, start: int | None, context: _Context) -> Use:
-    in_collection = context.in_collection and not context.flattened
-    fields = None if steps else context.item_fields
-    return Use(target, steps, context.argument, context.file, line, start, in_collection, context.only_read, fields)
+def _item_fields(item: Occurrence) -> frozenset[str] | None:
+    """None unless it is only counted, or looped over by a loop that takes no item whole."""
+    match item.parent and item.parent.node:
+        case nodes.FunctionCall(name) if name in _SHAPE_ONLY:
+            return frozenset()
+        case nodes.For() as loop if item.node is loop.collection:
+            taken = [each.steps for part in loop.body for each in references(part) if each.steps[0] == loop.value_name]
+            fields = [steps[1] for steps in taken if len(steps) > 1 and isinstance(steps[1], str)]
+            return frozenset(fields) if len(fields) == len(taken) else None
+    return None
 
 
-def _fields_of_items(loop: nodes.For) -> frozenset[str] | None:
-    """None where the loop takes an item whole."""
-    fields = set()
-    pending = loop.body
-    while pending:
-        node = pending.pop()
-        match node:
-            case nodes.Access(nodes.Variable(loop.value_name), (str(name), *_)):
-                fields.add(name)
-                pending += nodes.keys_in(node.steps)
-            case nodes.Variable(loop.value_name):
-                return None
-            case _:
-                pending += nodes.children(node)
-    return frozenset(fields)
-
-
-def _path(node: nodes.Expression, context: _Context) -> Iterator[NamedPath]:
+def _path(item: Occurrence, origin: _Origin) -> Iterator[NamedPath]:
     """Any text may be a path. It is kept if it starts at a known folder, leads upwards or names a state."""
+    node = item.node
+    if isinstance(node, nodes.Literal) and item.parent and isinstance(item.parent.node, nodes.Template):
+        return
     parts = node.parts if isinstance(node, nodes.Template) else (node,)
     anchor = ""
     match parts:
@@ -182,4 +157,4 @@ def _path(node: nodes.Expression, context: _Context) -> Iterator[NamedPath]:
         case _:
             return
     path = text.rpartition("/")[0] if rest else text
-    yield NamedPath("path.module" if anchor == "module" else "", path, context.only_read, context.file, context.line)
+    yield NamedPath("path.module" if anchor == "module" else "", path, _is_only_read(item), origin.file, origin.line)

@@ -1,6 +1,6 @@
 """Reads a variable's `type`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression, FunctionCall, Literal, Object, Tuple, Variable
@@ -9,9 +9,7 @@ from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, ObjectType, SetType, TupleType, Type
 from tfknot.lang.values import Value
-
-if TYPE_CHECKING:
-    from tfknot.lang.evaluation import Scope
+from tfknot.options import Limits
 
 _KEYWORDS: dict[str, Type] = {
     "string": STRING,
@@ -25,41 +23,41 @@ _COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType,
 _NOT_A_TYPE = "this is not a type constraint"
 
 
-def type_constraint(expression: Expression, scope: "Scope") -> Type:
-    """The JSON syntax, and engines up to 0.11, write it in a string."""
+def type_constraint(expression: Expression, evaluate: Callable[[Expression], Value], limits: Limits) -> Type:
+    """The JSON syntax, and engines up to 0.11, write it in a string. `evaluate` is for the defaults in it."""
     if isinstance(expression, Literal) and isinstance(expression.value, str):
         try:
-            expression = parse_expression(expression.value, "a type constraint", scope.environment.limits)
+            expression = parse_expression(expression.value, "a type constraint", limits)
         except LimitError:
             raise
         except InputError:
             raise EvaluationError(_NOT_A_TYPE) from None
-    return _type(expression, scope)
+    return _type(expression, evaluate)
 
 
-def _type(expression: Expression, scope: "Scope") -> Type:
+def _type(expression: Expression, evaluate: Callable[[Expression], Value]) -> Type:
     match expression:
         case Variable(name) if name in _KEYWORDS:
             return _KEYWORDS[name]
         case FunctionCall(name, (element,)) if name in _COLLECTIONS:
-            return _COLLECTIONS[name](_type(element, scope))
+            return _COLLECTIONS[name](_type(element, evaluate))
         case FunctionCall("tuple", (Tuple(elements),)):
-            return TupleType(tuple(_type(element, scope) for element in elements))
+            return TupleType(tuple(_type(element, evaluate) for element in elements))
         case FunctionCall("object", (Object() as attributes,)):
-            return _object_type(attributes, scope)
+            return _object_type(attributes, evaluate)
     raise EvaluationError(_NOT_A_TYPE)
 
 
-def _object_type(expression: Object, scope: "Scope") -> ObjectType:
+def _object_type(expression: Object, evaluate: Callable[[Expression], Value]) -> ObjectType:
     attributes: dict[str, Type] = {}
     optional: dict[str, Value] = {}
     for item in expression.items:
         match item:
             case Literal(str(name)), FunctionCall("optional", (inner, *default)) if len(default) <= 1:
-                attributes[name] = _type(inner, scope)
-                optional[name] = convert(scope.evaluate(default[0]), attributes[name]) if default else None
+                attributes[name] = _type(inner, evaluate)
+                optional[name] = convert(evaluate(default[0]), attributes[name]) if default else None
             case Literal(str(name)), inner:
-                attributes[name] = _type(inner, scope)
+                attributes[name] = _type(inner, evaluate)
             case _:
                 raise EvaluationError(_NOT_A_TYPE)
     return ObjectType(attributes, optional or None)

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
-from tfknot.hcl.expressions import Expression, For, Variable, children
+from tfknot.hcl.expressions import Expression, Literal
+from tfknot.hcl.walker import walk
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.memory import Memory
 from tfknot.lang.values import Unseen, UnseenCause, Value, summary, unseen
@@ -71,13 +72,8 @@ class Environment:
         """The first names of its references, less those that it binds itself."""
         if known := self._names.get(id(expression)):
             return known[1]
-        if isinstance(expression, Variable):
-            return frozenset({expression.name})
-        parts = children(expression)
-        if not parts:
+        if isinstance(expression, Literal):
             return frozenset()
-        names = frozenset[str]().union(*[self.names_in(part) for part in parts])
-        if isinstance(expression, For):
-            names = (names - expression.names) | self.names_in(expression.collection)
+        names = frozenset([item.root.name for item in walk(expression) if item.root])
         self._names[id(expression)] = expression, self._name_sets.setdefault(names, names)
         return names

@@ -71,6 +71,9 @@ class Scope:
                 raise
             raise LimitError(f"{attribute.file}, line {attribute.line}: {error}") from None
 
+    def type_constraint(self, expression: Expression) -> Type:
+        return type_constraint(expression, self.evaluate, self.environment.limits)
+
     def failure(self, file: str, line: int, error: EvaluationError) -> Unseen:
         return self.environment.unrepeatable(UnseenCause("error", f"{file}:{line}: {error}"))
 
@@ -222,7 +225,7 @@ class Scope:
         if name in ("try", "can") and not node.expands:
             return self._try(node.arguments, bindings) if name == "try" else self._can(node.arguments, bindings)
         if name == "convert" and len(node.arguments) == 2:
-            return convert(self.value(node.arguments[0], bindings), type_constraint(node.arguments[1], self))
+            return convert(self.value(node.arguments[0], bindings), self.type_constraint(node.arguments[1]))
         arguments = [self.value(argument, bindings) for argument in node.arguments]
         result = call(self.environment, name, arguments, node.expands)
         if self.environment.on_call:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from tfknot.hcl.expressions import Access, Expression, For, Literal, Splat, Step, Subscript, Variable, children, keys_in
+from tfknot.hcl.expressions import Access, Expression, Literal, Splat, Step, Subscript, Variable
+from tfknot.hcl.walker import references
 from tfknot.lang.errors import EvaluationError
 
 _ONLY_WHERE_BOUND = frozenset({"each", "count", "self"})
@@ -31,23 +32,16 @@ def _output(steps: tuple[Step, ...]) -> str | None:
     return None
 
 
-def static_references(node: Expression, bound: frozenset[str] = frozenset()) -> Iterator[Expression]:
+def static_references(expression: Expression) -> Iterator[Expression]:
     """Each reference, up to its first splat or computed index."""
-    parts = children(node)
-    if isinstance(node, Variable) and node.name not in bound:
-        yield node
-    elif isinstance(node, Access) and isinstance(node.source, Variable):
-        parts = list(keys_in(node.steps))
-        if node.source.name not in bound:
-            steps = tuple(takewhile(_is_static, node.steps))
-            # A whole module is not asked for, since it may be waiting for this very expression.
-            is_whole_module = node.source.name == "module" and not _output(steps[1:])
-            yield node if is_whole_module else Access(node.source, steps)
-    elif isinstance(node, For):
-        yield from static_references(node.collection, bound)
-        parts, bound = node.body, bound | node.names
-    for part in parts:
-        yield from static_references(part, bound)
+    for item in references(expression):
+        match item.node:
+            case Access(Variable(name) as root, steps):
+                static = tuple(takewhile(_is_static, steps))
+                # A whole module is not asked for, since it may be waiting for this very expression.
+                yield item.node if name == "module" and not _output(static[1:]) else Access(root, static)
+            case bare:
+                yield bare
 
 
 def _is_static(step: Step) -> bool:

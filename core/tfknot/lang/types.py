@@ -2,10 +2,7 @@
 
 import enum
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
-
-if TYPE_CHECKING:
-    from tfknot.lang.values import Value
+from typing import Any, TypeAlias
 
 
 class Primitive(enum.Enum):
@@ -41,8 +38,8 @@ class TupleType:
 @dataclass(frozen=True, slots=True)
 class ObjectType:
     attributes: dict[str, "Type"]
-    optional: dict[str, "Value"] | None = None
-    """In a type constraint, the default of each `optional()` attribute."""
+    optional: dict[str, Any] | None = None
+    """In a type constraint, the default value of each `optional()` attribute."""
 
 
 Type: TypeAlias = Primitive | ListType | SetType | MapType | TupleType | ObjectType

@@ -53,11 +53,10 @@ def keys_from(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
 
 def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
     from tfknot_connectors.backends import SourceError
-    from tfknot_connectors.backends.keys import keys_for
-    from tfknot_connectors.backends.settings import source_settings
+    from tfknot_connectors.backends.stores import source_settings
 
     # A source with no settings of its own uses boto3's chain; its location plays no part.
-    decrypt = keys_for(source_settings({"url": ".", "kms": True})).kms_decrypt
+    decrypt = source_settings({"url": ".", "kms": True}).decryption_keys().kms_decrypt
     assert decrypt is not None
     try:
         return decrypt(wrapped, context)

@@ -24,7 +24,7 @@ from tfknot.readers.locator import locate_state
 from tfknot.readers.plan.schema import PlanMessage
 from tfknot_connectors.backends import GoneError
 from tfknot_connectors.backends.fetching import MissingError, fetch_state
-from tfknot_connectors.backends.settings import source_settings
+from tfknot_connectors.backends.stores import source_settings
 from tfknot_connectors.preview.local import LocalRoot
 from tfknot_connectors.preview.surroundings import user_modules
 from tfknot_service.checks import run_checks

@@ -20,7 +20,7 @@ from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.azure_identity import identity_of
 from tfknot_connectors.backends.backend_settings import BackendSettings
 from tfknot_connectors.backends.fetching import fetch_url
-from tfknot_connectors.backends.settings import source_settings
+from tfknot_connectors.backends.stores import source_settings
 from tfknot_connectors.preview.local import LocalRoot
 from tfknot_connectors.preview.surroundings import user_modules
 

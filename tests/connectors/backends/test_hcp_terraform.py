@@ -14,7 +14,7 @@ from tfknot.options import MIB
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.fetching import fetch_state
-from tfknot_connectors.backends.settings import source_settings
+from tfknot_connectors.backends.stores import source_settings
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.preview.surroundings import user_modules
 

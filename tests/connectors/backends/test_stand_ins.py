@@ -20,8 +20,8 @@ from tfknot.options import MIB
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.fetching import fetch_state, fetch_url
-from tfknot_connectors.backends.settings import SourceSettings, source_settings
-from tfknot_connectors.backends.stores import STORES, Store, settings_class
+from tfknot_connectors.backends.source import SourceSettings
+from tfknot_connectors.backends.stores import STORES, Store, settings_class, source_settings
 from tfknot_workers.settings import SettingsError, load_settings
 
 DOCS = Path(__file__).parents[3] / "docs"

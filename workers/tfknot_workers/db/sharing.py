@@ -4,7 +4,8 @@ import json
 
 from sqlalchemy import Connection
 
-from tfknot_connectors.backends.settings import SourceSettings, source_settings
+from tfknot_connectors.backends.source import SourceSettings
+from tfknot_connectors.backends.stores import source_settings
 from tfknot_workers.db import sources
 from tfknot_workers.settings import Settings
 

@@ -14,7 +14,7 @@ from tfknot.report import SEVERITIES, Report, Severity
 from tfknot.report.history import TimeEvidence
 from tfknot.report.links import OutputRemovals
 from tfknot_connectors.backends import layout
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 from tfknot_workers.db.packing import pack_blocks
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.snapshots import NewSnapshot

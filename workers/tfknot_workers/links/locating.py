@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfknot.model import StateLocator
 from tfknot.readers.state.connections import RemoteRead
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
 from tfknot_workers.settings import Settings
 
 _WORKSPACE_FOLDER = re.compile(r"(^|/)terraform\.tfstate\.d/[^/]+$")

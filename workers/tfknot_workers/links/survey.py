@@ -19,9 +19,9 @@ from tfknot.readers.state.connections import RemoteRead, StateOutputs, read_outp
 from tfknot.report.links import WorkspaceLink
 from tfknot.wording import listed
 from tfknot_connectors.backends import GoneError, Source, SourceError
-from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start, is_watched
+from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start
 from tfknot_connectors.backends.layout import kind_by_name
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import SourceSettings, is_watched
 from tfknot_workers.links.comparing import judged
 from tfknot_workers.links.locating import target_of
 from tfknot_workers.settings import Settings

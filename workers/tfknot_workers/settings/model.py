@@ -1,6 +1,6 @@
 """All settings. Each topic has a file of its own, and docs/configuration.md describes them."""
 
-from tfknot_connectors.backends.settings import PollingSettings
+from tfknot_connectors.backends.stores import PollingSettings
 from tfknot_connectors.repository_settings import GitSettings
 from tfknot_workers.settings.alerts import AlertSettings
 from tfknot_workers.settings.jobs import JobSettings

@@ -1,10 +1,14 @@
 """The stores, by the scheme of their URLs. Each file has a `Source` and its settings; docs/extending.md shows one."""
 
 import pkgutil
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter
+from typing import Annotated, Any, NamedTuple, Self
 
-if TYPE_CHECKING:
-    from tfknot_connectors.backends.settings import SourceSettings
+from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, ValidationInfo, field_validator, model_validator
+
+from tfknot.model import StateLocator
+from tfknot_connectors.backends.source import SourceSettings
+from tfknot_connectors.fields import Positive, Section
 
 
 class Store(NamedTuple):
@@ -24,7 +28,7 @@ STORES = {
 }
 
 
-def settings_class(url: str) -> "type[SourceSettings]":
+def settings_class(url: str) -> type[SourceSettings]:
     """Raises ValueError. The URL is not repeated, as it can hold a password or a signature."""
     scheme = url.partition("://")[0] if "://" in url else ""
     if scheme not in STORES or url.startswith("://"):
@@ -38,3 +42,40 @@ def settings_class(url: str) -> "type[SourceSettings]":
             raise
         raise ValueError(f"{scheme}:// needs its SDK: pip install 'tfknot[{store.extra}]'") from None
     return found
+
+
+def source_settings(entry: Any) -> SourceSettings:
+    """From a URL, or a mapping with one. The URL's scheme chooses the store."""
+    if isinstance(entry, SourceSettings):
+        return entry
+    values = {"url": entry} if isinstance(entry, str) else entry
+    url = values.get("url") if isinstance(values, dict) else None
+    return settings_class(url if isinstance(url, str) else "").model_validate(values)
+
+
+class PollingSettings(Section):
+    passphrase: SecretStr | None = None
+    sources: tuple[Annotated[SerializeAsAny[SourceSettings], BeforeValidator(source_settings)], ...] = ()
+    poll_interval: Positive = 60
+    settle_seconds: float = Field(default_factory=lambda fields: 10 * fields.get("poll_interval", 0), ge=0)
+
+    @field_validator("sources")
+    @classmethod
+    def _share_passphrase(cls, sources: tuple[SourceSettings, ...], info: ValidationInfo) -> tuple[SourceSettings, ...]:
+        shared = [passphrase] if (passphrase := info.data.get("passphrase")) else []
+        return tuple(source.model_copy(update={"passphrases": (*source.passphrases, *shared)}) for source in sources)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        for name, count in Counter(source.name for source in self.sources).items():
+            if count > 1:
+                raise ValueError(f"two sources are named {name!r}: give each its own name")
+        return self
+
+    def source(self, name: str) -> SourceSettings | None:
+        return next((source for source in self.sources if source.name == name), None)
+
+    def places_of(self, locator: StateLocator) -> list[tuple[str, str]]:
+        """The name of each source that would watch this state, with its key there. The state may not exist."""
+        keys = ((source, source.key_of(locator)) for source in self.sources)
+        return [(source.name, key) for source, key in keys if key and source.includes(key)]

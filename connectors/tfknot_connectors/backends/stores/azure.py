@@ -19,11 +19,10 @@ from tfknot_connectors.backends.base import (
     GoneError,
     Listed,
     ObjectVersion,
-    Source,
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import Source, SourceSettings
 from tfknot_connectors.fields import secret_or_variable
 
 _ROLE = "Storage Blob Data Reader (a SAS token needs read and list)"

@@ -9,8 +9,8 @@ from itertools import filterfalse
 from pathlib import Path
 
 from tfknot.model import StateLocator
-from tfknot_connectors.backends.base import Download, GoneError, Listed, Source, SourceError, is_watched
-from tfknot_connectors.backends.settings import S3LayoutSettings
+from tfknot_connectors.backends.base import Download, GoneError, Listed, SourceError
+from tfknot_connectors.backends.source import S3LayoutSettings, Source, is_watched
 
 _SKIPPED_FOLDERS = {".git", ".terraform", ".terragrunt-cache", "lost+found", "node_modules"}
 # A process that closes any handle on these loses SQLite's locks, which can corrupt the database.

@@ -29,11 +29,10 @@ from tfknot_connectors.backends.base import (
     GoneError,
     Listed,
     ObjectVersion,
-    Source,
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import Source, SourceSettings
 from tfknot_connectors.fields import EncryptionKey, key_bytes, secret_or_variable
 
 # The SDK would go on retrying for two minutes.

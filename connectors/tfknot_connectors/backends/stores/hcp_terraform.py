@@ -23,11 +23,10 @@ from tfknot_connectors.backends.base import (
     GoneError,
     Listed,
     ObjectVersion,
-    Source,
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.settings import SourceSettings
+from tfknot_connectors.backends.source import Source, SourceSettings
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.fields import secret_or_variable
 from tfknot_connectors.logins import login_tokens, token_variable

@@ -19,10 +19,9 @@ from tfknot_connectors.backends.base import (
     Listed,
     ObjectVersion,
     OutOfReachError,
-    Source,
 )
 from tfknot_connectors.backends.s3_backend import access_of
-from tfknot_connectors.backends.settings import S3LayoutSettings
+from tfknot_connectors.backends.source import S3LayoutSettings, Source
 from tfknot_connectors.backends.sqs import EventQueue
 from tfknot_connectors.fields import EncryptionKey, WebUrl, key_bytes, one_or_many, secret_or_variable
 
@@ -51,7 +50,7 @@ class S3Settings(S3LayoutSettings):
         return self.sqs_queue_url
 
     def open(self) -> Source:
-        return Bucket(self, aws.AwsAccess.of(self, s3=self.endpoint_url))
+        return Bucket(self, self.aws_access(s3=self.endpoint_url))
 
     def open_as(self, backend: BackendSettings) -> Source:
         return Bucket(self, access_of(backend))

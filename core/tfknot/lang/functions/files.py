@@ -7,6 +7,7 @@ from collections.abc import Callable
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.parser import parse_template
+from tfknot.hcl.walker import called_functions
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment, FileAccess
 from tfknot.lang.errors import EvaluationError, NotUnderstoodError, OutOfReach
@@ -17,7 +18,6 @@ from tfknot.lang.functions.maps import mapping
 from tfknot.lang.functions.patterns import compile_pattern
 from tfknot.lang.functions.signatures import FUNCTIONS, builtin
 from tfknot.lang.functions.strings import clean_path
-from tfknot.lang.literals import called_functions
 from tfknot.lang.types import ANY, BOOL, STRING, SetType
 from tfknot.lang.values import UnseenCause, Value, make_set, unseen
 
@@ -109,7 +109,8 @@ def _templatefile(environment: Environment, path: str, variables: Value) -> Valu
 @builtin("templatestring", STRING, ANY, returns=STRING, needs="shapes", takes_environment=True)
 def _templatestring(environment: Environment, text: str, variables: Value) -> Value:
     """The text can be made of secrets, so neither a gap nor an error may name anything in it."""
-    if not set(called_functions(_parsed(environment, text))) <= {"try", "can", "convert", *FUNCTIONS}:
+    called = {name.removeprefix("core::") for name in called_functions(_parsed(environment, text))}
+    if not called <= {"try", "can", "convert", *FUNCTIONS}:
         raise NotUnderstoodError
     try:
         return convert(_render(environment, text, variables), STRING)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from tfknot.addrs import parent_module, resource_type, split_block
 from tfknot.errors import NotMechanicalError
-from tfknot.hcl.outline import traversals
 from tfknot.hcl.syntax import Body
+from tfknot.hcl.walker import references
 from tfknot.planning.edits.edit import Edit, free_name
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class MoveValidation(Edit):
 def _tests(rule: Body, variable: str) -> bool:
     condition = rule.attributes.get("condition")
     return condition is not None and any(
-        item.steps[:2] == ("var", variable) for item in traversals(condition.expression)
+        item.steps[:2] == ("var", variable) for item in references(condition.expression)
     )
 
 

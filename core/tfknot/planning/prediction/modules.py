@@ -5,7 +5,6 @@ from typing import Protocol
 
 from tfknot.addrs import Key, join, spell_key
 from tfknot.hcl.syntax import Attribute, Body
-from tfknot.lang.constraints import type_constraint
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
@@ -107,7 +106,7 @@ class ModuleInstance:
     def _variable(self, name: str, body: Body) -> Value:
         try:
             declared = body.attributes.get("type")
-            kind = type_constraint(declared.expression, self.scope) if declared else ANY
+            kind = self.scope.type_constraint(declared.expression) if declared else ANY
             self.scope.variable_types[name] = kind
             if self._caller is None:
                 value = self._host.root_variable(name, body, kind, self.scope)

@@ -10,7 +10,7 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
 from tfknot.hcl.syntax import Attribute, Body
-from tfknot.hcl.volatile_calls import calls
+from tfknot.hcl.walker import calls
 from tfknot.lang.values import UnseenCause
 from tfknot.readers.configuration.loader import LoadedConfiguration
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfknot.addrs import join, parent_module
 from tfknot.hcl.syntax import Body
-from tfknot.hcl.volatile_calls import calls
+from tfknot.hcl.walker import attributes_in, calls
 from tfknot.model import Configuration
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
@@ -21,7 +21,7 @@ def distinct_callers(loaded: LoadedConfiguration) -> Iterator[str]:
 
 
 def _calls_distinct(body: Body) -> bool:
-    return any(calls(each, _DISTINCT) for each in body.attributes.values()) or any(map(_calls_distinct, body.blocks))
+    return any(calls(attribute, _DISTINCT) for _, attribute in attributes_in(body))
 
 
 def repeated_without_resources(configuration: Configuration) -> Iterator[str]:

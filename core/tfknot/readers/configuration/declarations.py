@@ -7,11 +7,18 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import Key, join, module_path
-from tfknot.hcl.body_references import REPETITIONS, action_triggers, body_references, meta_references, nested_references
+from tfknot.hcl.body_references import (
+    REPETITIONS,
+    action_triggers,
+    body_references,
+    is_volatile,
+    meta_references,
+    nested_references,
+    volatile_arguments,
+)
 from tfknot.hcl.collection import collection_kind, literal_size
 from tfknot.hcl.references import key_references, keyword, listed_references, references_in
 from tfknot.hcl.syntax import Body, Value, argument_name
-from tfknot.hcl.volatile_calls import is_volatile, volatile_arguments
 from tfknot.model import Declaration, DeclarationKind, Gap, Module, Reference, Via
 from tfknot.model.places import Numbering, account_and_region
 from tfknot.readers.configuration.merging import MergedModule, declared_name

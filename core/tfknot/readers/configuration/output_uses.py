@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tfknot.hcl import expressions as nodes
-from tfknot.hcl.syntax import Body
+from tfknot.hcl.syntax import Body, Index
+from tfknot.hcl.walker import Occurrence, attributes_in, references, walk
 from tfknot.model import OutputNeed, OutputUse
 from tfknot.readers.configuration.merging import MergedModule
 
@@ -24,7 +25,8 @@ def output_uses(module: MergedModule) -> dict[str, OutputUse]:
     aliases = {
         name: steps
         for name, attribute in module.local_values.items()
-        if (steps := _steps(attribute.expression)) and _output(steps, readers) == (_reader(steps, readers), None)
+        if (steps := _names(walk(attribute.expression)[0]))
+        and _output(steps, readers) == (_reader(steps, readers), None)
     }
     expressions = [attribute.expression for name, attribute in module.local_values.items() if name not in aliases]
     expressions += [item for block in (*module.blocks.values(), *module.others) for item in _expressions(block)]
@@ -64,49 +66,31 @@ def _output(steps: _Steps, readers: dict[str, Body]) -> tuple[str, str | None] |
 
 
 def _expressions(body: Body) -> Iterator[nodes.Expression]:
-    yield from (attribute.expression for name, attribute in body.attributes.items() if name != "depends_on")
-    for block in body.blocks:
-        yield from _expressions(block)
+    return (attribute.expression for name, attribute in attributes_in(body) if name != "depends_on")
 
 
 def _references(expression: nodes.Expression) -> Iterator[tuple[_Steps, OutputNeed]]:
-    pending: list[tuple[nodes.Expression, OutputNeed]] = [(expression, "required")]
-    while pending:
-        node, need = pending.pop()
-        # The engine drops the errors of a branch that is not taken, and a loop may have no turns.
-        maybe: OutputNeed = "unknown" if need == "required" else need
-        match node:
-            case nodes.FunctionCall("lookup", (collection, nodes.Literal(str(name)), *default)) if steps := _steps(
-                collection
-            ):
-                yield (*steps, name), "guarded" if default else need
-                pending += ((item, need) for item in default)
-            case nodes.FunctionCall("try", (*attempts, last)):
-                pending += [*((item, "guarded") for item in attempts), (last, maybe if attempts else need)]
-            case nodes.FunctionCall("can", arguments):
-                pending += ((item, "guarded") for item in arguments)
-            case nodes.Conditional() | nodes.For():
-                first, *others = nodes.children(node)
-                pending += [(first, need), *((item, maybe) for item in others)]
+    for item in references(expression):
+        match item.parent and item.parent.node:
+            case nodes.FunctionCall("lookup", (source, nodes.Literal(str(name)), *default)) if source is item.node:
+                yield (*_names(item), name), "guarded" if default else _need(item)
             case _:
-                if steps := _steps(node):
-                    yield steps, need
-                pending += ((item, need) for item in nodes.children(node))
+                yield _names(item), _need(item)
 
 
-def _steps(node: nodes.Expression) -> _Steps:
-    """Empty for what is no reference. None stands for a computed key or a splat."""
-    if isinstance(node, nodes.Access) and isinstance(node.source, nodes.Variable):
-        return (node.source.name, *_names(node.steps))
-    return ()
+def _need(item: Occurrence) -> OutputNeed:
+    need: OutputNeed = "required"
+    for outer, inner in item.enclosing():
+        match outer:
+            case nodes.FunctionCall("can" | "try" as name, arguments) if name == "can" or inner is not arguments[-1]:
+                return "guarded"
+            # The engine drops the errors of a branch that is not taken, and a loop may have no turns.
+            case nodes.FunctionCall("try") | nodes.Conditional() | nodes.For() if inner is not nodes.children(outer)[0]:
+                need = "unknown"
+    return need
 
 
-def _names(steps: tuple[nodes.Step, ...]) -> Iterator[str | None]:
-    for step in steps:
-        match step:
-            case str(name) | nodes.Subscript(nodes.Literal(str(name))):
-                yield name
-            case nodes.Splat(inner):
-                yield from (None, *_names(inner))
-            case _:
-                yield None
+def _names(item: Occurrence) -> _Steps:
+    """Empty for what is no reference. None stands for a number, a computed key or a splat."""
+    keys = (step.key if isinstance(step, Index) else step for step in item.steps)
+    return tuple(key if isinstance(key, str) else None for key in keys)

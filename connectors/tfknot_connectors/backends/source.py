@@ -1,21 +1,33 @@
-"""The settings that all sources share. A store's own are in its file, under sources/stores."""
+"""A source of states and plans, and the settings that all sources share. A store's own are in its file in `stores`."""
 
 import re
-from abc import abstractmethod
-from collections import Counter
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from tfknot.model import StateLocator
-from tfknot_connectors.backends.stores import settings_class
-from tfknot_connectors.fields import Patterns, Positive, Section, WebUrl, holds, matches, one_or_many
+from tfknot.options import Keys
+from tfknot_connectors.backends.base import (
+    HEAD_BYTES,
+    LOCK_ENDING,
+    Content,
+    Download,
+    Listed,
+    ObjectVersion,
+    check_start,
+)
+from tfknot_connectors.fields import Patterns, Section, WebUrl, holds, matches, one_or_many
 
 if TYPE_CHECKING:
+    from tfknot_connectors.backends.aws import AwsAccess
     from tfknot_connectors.backends.backend_settings import BackendSettings
-    from tfknot_connectors.backends.base import Source
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_NEVER_WATCHED = re.compile(r"(\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
 
 
 class PlanKey(Section):
@@ -141,6 +153,28 @@ class SourceSettings(Section):
         inside = locator.root == self.root and any(key.startswith(self.listing_prefix) for key in spellings)
         return locator.key if inside else None
 
+    def aws_access(self, **endpoints: str | None) -> "AwsAccess":
+        # botocore is slow to import, and most stores do without it.
+        from tfknot_connectors.backends.aws import AwsAccess, IamRole
+
+        roles = [IamRole(self.role_arn, {"ExternalId": self.external_id})] if self.role_arn else []
+        return AwsAccess(
+            region=self.region,
+            endpoints=endpoints | {"sts": self.sts_endpoint if roles else None},
+            keys=self.aws_keys,
+            roles=roles,
+            session_variables={"profile": self.profile},
+        )
+
+    def decryption_keys(self) -> Keys:
+        """The ways to open what OpenTofu encrypted."""
+        passphrases = tuple(passphrase.get_secret_value() for passphrase in self.passphrases)
+        if not self.kms:
+            return Keys(passphrases=passphrases)
+        from tfknot_connectors.backends.aws import AwsClient, kms_decrypt
+
+        return Keys(passphrases=passphrases, kms_decrypt=partial(kms_decrypt, AwsClient(self.aws_access(), "kms")))
+
     def without_secrets(self) -> dict[str, Any]:
         fields = type(self).model_fields
         secrets = {name for name, field in fields.items() if holds(field.annotation, SecretStr)} | {"external_id"}
@@ -165,38 +199,63 @@ class S3LayoutSettings(SourceSettings):
         return local[1] if local else "default", key
 
 
-def source_settings(entry: Any) -> SourceSettings:
-    """From a URL, or a mapping with one. The URL's scheme chooses the store."""
-    if isinstance(entry, SourceSettings):
-        return entry
-    values = {"url": entry} if isinstance(entry, str) else entry
-    url = values.get("url") if isinstance(values, dict) else None
-    return settings_class(url if isinstance(url, str) else "").model_validate(values)
+class Source(ABC):
+    """A store gives `listing` and `download`, and `versions` if it keeps history. They raise SourceError."""
+
+    holds_only_states = False
+    downloads_in_threads = False
+    """Its listing gives sizes and its client is thread-safe, so a scan may download several objects at once."""
+
+    def __init__(self, settings: SourceSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def listing(self) -> Iterator[list[Listed]]:
+        """Every object under the prefix, in pages. Unless it listed them all, it raises after the pages that it got."""
+
+    @abstractmethod
+    def download(self, key: str, version_id: str | None = None) -> AbstractContextManager[Download]:
+        """Raises GoneError if there is no such object."""
+
+    def versions(self, key: str) -> Iterator[ObjectVersion]:
+        """Newest first, starting with the present one."""
+        return iter(())
+
+    def next_events(self) -> AbstractContextManager[list[StateLocator]]:
+        """Waits for objects that may have changed, where the settings name an `event_queue`."""
+        return nullcontext([])
+
+    def look_up(self, key: str) -> list[Listed]:
+        """One object and its lock file, exactly as the listing would give them."""
+        return [item for page in self.listing() for item in page if item.key in (key, key + LOCK_ENDING)]
+
+    def advice(self) -> Iterator[str]:
+        """What `tfknot check` should say besides. Raises SourceError for a failure."""
+        return iter(())
+
+    def close(self) -> None:  # noqa: B027 (most stores hold nothing open)
+        """Ends the connections."""
+
+    @cached_property
+    def keys(self) -> Keys:
+        return self.settings.decryption_keys()
+
+    def pages(self) -> Iterator[list[Listed]]:
+        """The part of the listing that is watched."""
+        for page in self.listing():
+            yield [item for item in page if is_watched(self.settings, item.key)]
+
+    def get(self, key: str, max_size: int, version_id: str | None = None) -> Content:
+        """Reads a large object to its end only if its start could be a state's or a plan's."""
+        with self.download(key, version_id) as download:
+            head = b""
+            if not self.holds_only_states and (download.size or 0) > min(HEAD_BYTES, max_size):
+                head = download.read(HEAD_BYTES)
+                check_start(head)
+            return Content(head + download.read_all(max_size), download.modified_at, download.version_id)
 
 
-class PollingSettings(Section):
-    passphrase: SecretStr | None = None
-    sources: tuple[Annotated[SerializeAsAny[SourceSettings], BeforeValidator(source_settings)], ...] = ()
-    poll_interval: Positive = 60
-    settle_seconds: float = Field(default_factory=lambda fields: 10 * fields.get("poll_interval", 0), ge=0)
-
-    @field_validator("sources")
-    @classmethod
-    def _share_passphrase(cls, sources: tuple[SourceSettings, ...], info: ValidationInfo) -> tuple[SourceSettings, ...]:
-        shared = [passphrase] if (passphrase := info.data.get("passphrase")) else []
-        return tuple(source.model_copy(update={"passphrases": (*source.passphrases, *shared)}) for source in sources)
-
-    @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        for name, count in Counter(source.name for source in self.sources).items():
-            if count > 1:
-                raise ValueError(f"two sources are named {name!r}: give each its own name")
-        return self
-
-    def source(self, name: str) -> SourceSettings | None:
-        return next((source for source in self.sources if source.name == name), None)
-
-    def places_of(self, locator: StateLocator) -> list[tuple[str, str]]:
-        """The name of each source that would watch this state, with its key there. The state may not exist."""
-        keys = ((source, source.key_of(locator)) for source in self.sources)
-        return [(source.name, key) for source, key in keys if key and source.includes(key)]
+def is_watched(source: SourceSettings, key: str) -> bool:
+    """A watched state's lock file is listed too, though never read."""
+    key = key.removesuffix(LOCK_ENDING)
+    return not _NEVER_WATCHED.search(key) and source.includes(key)
