@@ -143,9 +143,9 @@ def test_the_walks_agree_with_networkx(edges):
     reach = walks.ReachableMarks(graph.successors, lambda node: 1 << node)
     for node in graph:
         assert reach(node) == sum(1 << other for other in {node, *nx.descendants(graph, node)})
-    for knot in walks.knots(graph, graph.successors):
-        shortest = min(map(len, nx.simple_cycles(graph.subgraph(knot))))
-        assert max(len(paths.shortest_loop(knot, graph.successors)) - 1, 2) == max(shortest, 2)
+    for cycle_nodes in walks.cyclic_components(graph, graph.successors):
+        shortest = min(map(len, nx.simple_cycles(graph.subgraph(cycle_nodes))))
+        assert max(len(paths.shortest_cycle(cycle_nodes, graph.successors)) - 1, 2) == max(shortest, 2)
 
 
 @seeded

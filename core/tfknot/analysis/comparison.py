@@ -1,4 +1,4 @@
-"""Tells the findings that a change brings from those that stand without it."""
+"""Tells the findings that a change brings from the pre-existing ones."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,9 +13,9 @@ from tfknot.report import Finding, Report
 from tfknot.rules.rule import Subject
 
 
-def compared_with(report: Report, standing: Iterable[Finding]) -> Report:
+def compared_with(report: Report, pre_existing: Iterable[Finding]) -> Report:
     """Set `introduced` on each finding, and put those that count first. One that grows worse is introduced."""
-    before = {finding.id: finding for finding in standing}
+    before = {finding.id: finding for finding in pre_existing}
     marked = [
         replace(finding, introduced=finding.id not in before or not before[finding.id].reaches(finding.severity))
         for finding in report.findings
@@ -43,7 +43,7 @@ def _base_artifact(subject: Subject) -> Artifact | None:
     return Artifact("state" if state else "configuration", evidence.artifact.engine, state, subject.base)
 
 
-def _after_moves(standing: Iterable[Finding], report: Report, plan: Plan | None) -> list[Finding]:
+def _after_moves(pre_existing: Iterable[Finding], report: Report, plan: Plan | None) -> list[Finding]:
     """Most ids are made of addresses. A finding that the plan only moves gets the id that it has in `report`."""
     names = _new_names(plan) if plan else {}
     # A slow plan's id holds no address, and its kinds name the same blocks.
@@ -52,7 +52,7 @@ def _after_moves(standing: Iterable[Finding], report: Report, plan: Plan | None)
         replace(finding, id=ids.get(_essence(finding, names), finding.id))
         if _essence(finding, names) != _essence(finding, {})
         else finding
-        for finding in standing
+        for finding in pre_existing
     ]
 
 

@@ -18,7 +18,7 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.logged import addresses_in, readings
-from tfknot.graph.configuration.loops import self_reference
+from tfknot.graph.configuration.cycles import self_reference
 from tfknot.model import Artifact
 from tfknot.options import Keys, Limits
 from tfknot.planning.cycles import find_cycle
@@ -32,7 +32,7 @@ from tfknot.readers.archives import Unpacker, is_compressed
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.reader import OpenedInput, could_be_artifact, open_input
 from tfknot.report import Finding, GraphSize, Link, Report
-from tfknot.rules import cycle
+from tfknot.rules.cycle_search.findings import between_instances, in_apply_graph
 from tfknot.rules.rule import Fixable
 from tfknot.wording import counted
 
@@ -55,7 +55,7 @@ def explain(
 ) -> Report:
     """Explain each `Error: Cycle` in a log, given as its text. Only the cycles are reported.
 
-    A plan, or a state and its configuration, gives the exact loop. The log alone gives the likely pattern, and a loop
+    A plan, or a state and its configuration, gives the exact cycle. The log alone gives the likely pattern, and a cycle
     only where its nodes allow one order.
     """
     cycles = _logged_cycles(log, limits)
@@ -96,7 +96,7 @@ def _from_files(
     evidence = open_inputs(artifact, config.artifact if config else None, engine=chosen).evidence()
     workspace = evidence.before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
-    # The log settles what a prediction left in doubt, so a loop that is rebuilt from it comes before a hedged one.
+    # The log settles what a prediction left in doubt, so a cycle that is rebuilt from it comes before a hedged one.
     certain = [finding for finding in known if finding.severity == "critical"]
     sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
     findings, notes = [], [*_on_skipped(cycles), *report.notes]
@@ -118,7 +118,7 @@ def _from_files(
         findings=_unique(findings),
         change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
         notes=tuple(dict.fromkeys(notes)),
-        # What was not seen matters only while it could hide the loop.
+        # What was not seen matters only while it could hide the cycle.
         gaps=() if is_explained else report.gaps,
     )
     return with_locations(report, workspace.graph.configuration)
@@ -150,10 +150,10 @@ def _unique(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _best_fit(candidates: Iterable[Sequence[Finding]], nodes: "LoggedCycle", is_grounded: bool) -> list[Finding]:
-    """The first loops that use only logged nodes, and as many others as could not be read.
+    """The first cycles that use only logged nodes, and as many others as could not be read.
 
-    Old engines mark nodes differently, so logged blocks are enough where the loop `is_grounded` in a configuration.
-    A log and a report's loop both hold nodes only as the engine prints them, so they are compared as text.
+    Old engines mark nodes differently, so logged blocks are enough where the cycle `is_grounded` in a configuration.
+    A log and a report's cycle both hold nodes only as the engine prints them, so they are compared as text.
     """
     exact = _spellings(nodes)
     any_mark = _spellings(node._replace(mark=mark) for node in nodes for mark in _PRINTED_MARKS) | exact
@@ -171,7 +171,7 @@ def _best_fit(candidates: Iterable[Sequence[Finding]], nodes: "LoggedCycle", is_
 
 
 def _spellings(nodes: Iterable[LoggedNode]) -> set[str]:
-    """With and without the deposed key, which a loop has only for an object that the state holds."""
+    """With and without the deposed key, which a cycle has only for an object that the state holds."""
     return {module_path(str(form)) for node in nodes for form in (node, node._replace(deposed=""))}
 
 
@@ -186,11 +186,11 @@ def _rebuilt(evidence: Evidence, nodes: list[LoggedNode]) -> Iterator[Sequence[F
     if likely_pattern(list(map(place, nodes))) is patterns.OWN_INSTANCES:
         instances = addresses_in(nodes)
         if instances and instances[0].block in workspace.graph.providers:
-            loop = self_reference(workspace.graph, instances[0].block, instances)
-            yield verified([cycle.between_instances(workspace.graph, loop)], ChangeSet()) if loop else []
+            own = self_reference(workspace.graph, instances[0].block, instances)
+            yield verified([between_instances(workspace.graph, own)], ChangeSet()) if own else []
     for changes in readings(workspace, nodes):
         if found := find_cycle(workspace, changes):
-            yield verified(cycle.in_apply_graph(found, workspace.stored), changes)
+            yield verified(in_apply_graph(found, workspace.stored), changes)
 
 
 def _with_logged_keys(finding: Finding, nodes: list[LoggedNode]) -> Finding:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import UNSET
 
 from tfknot.addrs import LoggedNode
-from tfknot.analysis.logged_nodes import Placed, place
-from tfknot.analysis.logged_order import certain_loop
+from tfknot.analysis.logged_nodes import PlacedNode, place
+from tfknot.analysis.logged_order import certain_cycle
 from tfknot.engine import Engine
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.report import Finding, Fix, finding_id
@@ -25,7 +25,7 @@ _ROLES = {"provider": "Providers", "trigger": "Actions"}
 
 
 def from_log_alone(logged: Sequence[LoggedNode], skipped: int, engine: Engine) -> Finding:
-    """`skipped` counts the nodes that could not be read. Any loop may pass through those, so then none is drawn."""
+    """`skipped` counts the nodes that could not be read. Any cycle may pass through those, so then none is drawn."""
     nodes = list(map(place, logged))
     pattern = likely_pattern(nodes)
     groups = _grouped(nodes, is_configuration=pattern.name == patterns.CONFIGURATION.name)
@@ -34,7 +34,9 @@ def from_log_alone(logged: Sequence[LoggedNode], skipped: int, engine: Engine) -
     names = names or list(groups[_PASSING])
     grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items() if members)
     basis = "By the nodes that could be read, the" if skipped else "The"
-    loop = () if skipped else certain_loop(nodes, functions_need_provider=engine.behaviour.functions_need_provider)
+    cycle_path = (
+        () if skipped else certain_cycle(nodes, functions_need_provider=engine.behaviour.functions_need_provider)
+    )
     return Finding(
         id=finding_id("cycle", pattern.name, *sorted(names)),
         rule="cycle",
@@ -44,11 +46,11 @@ def from_log_alone(logged: Sequence[LoggedNode], skipped: int, engine: Engine) -
         addresses=tuple(names),
         fixes=(Fix(kind="advice", summary=pattern.advice),),
         pattern=pattern.name,
-        loop=loop or UNSET,
+        loop=cycle_path or UNSET,
     )
 
 
-def likely_pattern(nodes: list[Placed]) -> patterns.Pattern:
+def likely_pattern(nodes: list[PlacedNode]) -> patterns.Pattern:
     roles = {node.role for node in nodes}
     if "checks" in roles:
         return patterns.CHECK
@@ -67,7 +69,7 @@ def likely_pattern(nodes: list[Placed]) -> patterns.Pattern:
     return patterns.WHOLE_MODULE if "end" in roles else patterns.CONFIGURATION
 
 
-def _while_destroying(nodes: list[Placed]) -> patterns.Pattern:
+def _while_destroying(nodes: list[PlacedNode]) -> patterns.Pattern:
     has_change = any(node.is_change for node in nodes)
     if any(node.role == "provider" for node in nodes):
         return patterns.PROVIDER if has_change else patterns.PROVIDER_IN_DESTROY
@@ -77,7 +79,7 @@ def _while_destroying(nodes: list[Placed]) -> patterns.Pattern:
     return patterns.CREATE_BEFORE_DESTROY if has_change else patterns.DESTROY_PROVISIONER
 
 
-def _grouped(nodes: list[Placed], *, is_configuration: bool) -> dict[str, dict[str, None]]:
+def _grouped(nodes: list[PlacedNode], *, is_configuration: bool) -> dict[str, dict[str, None]]:
     changed = "Resources" if is_configuration else _CHANGED
     kinds = [changed if kind == _CHANGED else kind for kind in (*_GROUPS.values(), *_ROLES.values(), _PASSING)]
     groups: dict[str, dict[str, None]] = {kind: {} for kind in kinds}

@@ -18,7 +18,9 @@ _BY_PREFIX: dict[str, NodeRole] = {
 _REMOVALS = ("destroy", "forget", "deposed")
 
 
-class Placed(NamedTuple):
+class PlacedNode(NamedTuple):
+    """A node of a logged cycle, with the role and the module that its address shows."""
+
     node: LoggedNode
     role: NodeRole
     module: str
@@ -33,16 +35,16 @@ class Placed(NamedTuple):
         return self.role == "resource" and not self.node.mark
 
 
-def place(node: LoggedNode) -> Placed:
+def place(node: LoggedNode) -> PlacedNode:
     if node.mark == "execute checks":
-        return Placed(node, "checks", "")
+        return PlacedNode(node, "checks", "")
     if is_provider(node.address):
-        return Placed(node, "provider", parse_provider(node.address).module)
+        return PlacedNode(node, "provider", parse_provider(node.address).module)
     address = module_path(node.address)
     module, name = split_block(address + ".")
     if not name:
-        return Placed(node, "end" if node.mark == "close" else "start", parent_module(address))
+        return PlacedNode(node, "end" if node.mark == "close" else "start", parent_module(address))
     if node.caller:
-        return Placed(node, "trigger", module)
+        return PlacedNode(node, "trigger", module)
     default: NodeRole = "destroy" if node.mark.startswith(_REMOVALS) else "resource"
-    return Placed(node, _BY_PREFIX.get(name.partition(".")[0], default), module)
+    return PlacedNode(node, _BY_PREFIX.get(name.partition(".")[0], default), module)

@@ -1,44 +1,44 @@
-"""Finds a loop from a log alone, where the kinds of its nodes allow only one order.
+"""Finds a cycle from a log alone, where the kinds of its nodes allow only one order.
 
-A log lists the nodes of a knot but no edge. Each kind of node can wait only for certain others. An edge without which
-the nodes would not be a knot must therefore be there, and a loop of such edges is certain.
+A log lists the nodes of a cycle but no edge. Each kind of node can wait only for certain others. An edge without which
+the nodes would not all reach each other must therefore be there, and a cycle of such edges is certain.
 """
 
 import itertools
 
 from tfknot.addrs import is_within, parent_module
-from tfknot.analysis.logged_nodes import Placed
-from tfknot.graph.paths import shortest_loop
-from tfknot.graph.walks import knots, reachable
+from tfknot.analysis.logged_nodes import PlacedNode
+from tfknot.graph.paths import shortest_cycle
+from tfknot.graph.walks import cyclic_components, reachable
 from tfknot.report import Link
 
 _MOST_NODES = 30
 _ORIGIN = "inferred from the log"
-_Reasons = dict[Placed, dict[Placed, str]]
+_Reasons = dict[PlacedNode, dict[PlacedNode, str]]
 
 
-def certain_loop(nodes: list[Placed], *, functions_need_provider: bool) -> tuple[Link, ...]:
+def certain_cycle(nodes: list[PlacedNode], *, functions_need_provider: bool) -> tuple[Link, ...]:
     if len(nodes) > _MOST_NODES or any(map(_is_from_old_engine, nodes)):
         return ()
     possible: _Reasons = {node: {} for node in nodes}
     for one, other in itertools.permutations(nodes, 2):
         if reason := _reason(one, other, nodes, functions_need_provider):
             possible[one][other] = reason
-    if [len(knot) for knot in knots(nodes, possible.__getitem__)] != [len(nodes)]:
+    if [len(cycle_nodes) for cycle_nodes in cyclic_components(nodes, possible.__getitem__)] != [len(nodes)]:
         return ()
     certain = {
         one: [other for other in possible[one] if _is_own_pair(one, other) or _is_needed(possible, one, other)]
         for one in nodes
     }
-    for knot in knots(nodes, certain.__getitem__):
+    for cycle_nodes in cyclic_components(nodes, certain.__getitem__):
         return tuple(
             Link(source=str(one.node), target=str(other.node), reason=possible[one][other], origin=_ORIGIN)
-            for one, other in itertools.pairwise(shortest_loop(knot, certain.__getitem__))
+            for one, other in itertools.pairwise(shortest_cycle(cycle_nodes, certain.__getitem__))
         )
     return ()
 
 
-def _is_from_old_engine(item: Placed) -> bool:
+def _is_from_old_engine(item: PlacedNode) -> bool:
     """Before 0.13 there are further edges. Its values have no mark, and its providers no registry."""
     if item.role == "provider":
         return "/" not in item.node.address
@@ -46,18 +46,18 @@ def _is_from_old_engine(item: Placed) -> bool:
     return (is_value and not item.node.mark) or item.node.mark in ("prepare state", "clean up state", "deposed")
 
 
-def _is_needed(possible: _Reasons, one: Placed, other: Placed) -> bool:
+def _is_needed(possible: _Reasons, one: PlacedNode, other: PlacedNode) -> bool:
     return other not in reachable([one], lambda node: (to for to in possible[node] if (node, to) != (one, other)))
 
 
-def _is_own_pair(one: Placed, other: Placed) -> bool:
+def _is_own_pair(one: PlacedNode, other: PlacedNode) -> bool:
     """The two halves of a replacement always have an edge."""
     return one.node.address == other.node.address and (
         (one.is_change and other.node.mark == "destroy") or (one.node.mark == "destroy deposed" and other.is_change)
     )
 
 
-def _reason(one: Placed, other: Placed, nodes: list[Placed], functions_need_provider: bool) -> str | None:
+def _reason(one: PlacedNode, other: PlacedNode, nodes: list[PlacedNode], functions_need_provider: bool) -> str | None:
     """Why `one` would wait for `other`; None where it cannot."""
     if other.role == "provider" and one.role != "end":
         uses = functions_need_provider or one.role in ("resource", "destroy", "action", "trigger")
@@ -73,24 +73,24 @@ def _reason(one: Placed, other: Placed, nodes: list[Placed], functions_need_prov
     return _by_module(one, other) or _by_reference(one, other)
 
 
-def _from_destroy(one: Placed, other: Placed, nodes: list[Placed]) -> str | None:
+def _from_destroy(one: PlacedNode, other: PlacedNode, nodes: list[PlacedNode]) -> str | None:
     if other.role == "destroy":
-        return f"{_name(one)} {_fate(one)} only after {_name(other)}, which depends on it"
+        return f"{_name(one)} {_what_happens(one)} only after {_name(other)}, which depends on it"
     is_destroyed_first = any(_is_own_pair(node, one) for node in nodes)
     if other.is_change and not is_destroyed_first:
         return f"{_name(one)} is create_before_destroy, so it is destroyed only after {_name(other)} has changed"
     return None
 
 
-def _into_destroy(one: Placed, other: Placed) -> str | None:
+def _into_destroy(one: PlacedNode, other: PlacedNode) -> str | None:
     if _is_own_pair(one, other):
         return f"{_name(one)} is replaced by destroying the old object first"
     is_after = one.node.caller == other.block and one.node.mark == "apply - after"
     can_wait = is_after or (one.is_change and other.node.mark != "destroy deposed")
-    return f"{_name(one)} waits until {_name(other)} {_fate(other)}" if can_wait else None
+    return f"{_name(one)} waits until {_name(other)} {_what_happens(other)}" if can_wait else None
 
 
-def _into_action(one: Placed, other: Placed) -> str | None:
+def _into_action(one: PlacedNode, other: PlacedNode) -> str | None:
     if other.role == "action":
         return f"the trigger runs {other.block}" if one.role == "trigger" and one.block == other.block else None
     if one.node.caller == other.node.caller:
@@ -99,7 +99,7 @@ def _into_action(one: Placed, other: Placed) -> str | None:
     return f"{_name(one)} changes only after {other.block}, which it triggers beforehand" if is_first else None
 
 
-def _by_module(one: Placed, other: Placed) -> str | None:
+def _by_module(one: PlacedNode, other: PlacedNode) -> str | None:
     if one.role == "end" and (is_within(other.module, one.block) or other.block == one.block):
         return f"{one.block} is finished only when {_name(other)} is"
     if other.role == "start" and is_within(one.module, other.block):
@@ -107,7 +107,7 @@ def _by_module(one: Placed, other: Placed) -> str | None:
     return None
 
 
-def _by_reference(one: Placed, other: Placed) -> str | None:
+def _by_reference(one: PlacedNode, other: PlacedNode) -> str | None:
     if one.role == "end":
         return None
     # A variable's value is written in the module's caller, and only its validation in the module itself.
@@ -122,9 +122,9 @@ def _by_reference(one: Placed, other: Placed) -> str | None:
     return f"{_name(one)} refers to {_name(other)}{whole}"
 
 
-def _fate(item: Placed) -> str:
+def _what_happens(item: PlacedNode) -> str:
     return "is forgotten" if item.node.mark.startswith("forget") else "is destroyed"
 
 
-def _name(item: Placed) -> str:
+def _name(item: PlacedNode) -> str:
     return item.node.address

@@ -12,7 +12,7 @@ from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.in_steps import in_steps
 from tfknot.fixes.verifier import Candidate, Verifier, at, passes
 from tfknot.graph import cycle_patterns as patterns
-from tfknot.graph.apply.cycles import Loop
+from tfknot.graph.apply.cycles import CyclePath
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targets import moves
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -28,12 +28,12 @@ from tfknot.wording import listed
 
 NO_CYCLE_REMAINS = "No cycle remains."
 _MOST_FORGOTTEN = 5
-_MOST_LOOPS = 10
+_MOST_CYCLES = 10
 _ALWAYS_ADVISED = (patterns.ACTION, patterns.CHECK, patterns.DESTROY_PROVISIONER, patterns.MUTUAL)
 
 
 class ApplyCycleFixes:
-    """Finds fixes for each loop of one apply graph. The graph rules most candidates out before they are verified."""
+    """Finds fixes for each cycle of one apply graph. The graph rules most candidates out before they are verified."""
 
     def __init__(self, verifier: Verifier, cycle: ApplyCycle) -> None:
         self._verifier = verifier
@@ -41,38 +41,45 @@ class ApplyCycleFixes:
         self._workspace = cycle.graph.workspace
         self._changes = cycle.graph.changes
         self._scenario = dataclasses.replace(verifier.result.scenario, dependents=cycle.dependents)
-        self._loops = 0
+        self._cycle_paths = 0
 
-    def fixes(self, loop: Loop) -> list[Fix]:
-        self._loops += 1
-        # Each search builds the whole graph again, and only the steps are a way out of many loops at once.
-        is_affordable = self._loops <= _MOST_LOOPS
+    def fixes(self, cycle_path: CyclePath) -> list[Fix]:
+        self._cycle_paths += 1
+        # Each search builds the whole graph again, and only the steps are a way out of many cycles at once.
+        is_affordable = self._cycle_paths <= _MOST_CYCLES
         searches = (self._add_create_before_destroy, self._drop_create_before_destroy, self._upgrade)
-        found = [self._in_steps, *(search(loop) for search in searches if is_affordable)]
+        found = [self._in_steps, *(search(cycle_path) for search in searches if is_affordable)]
         offered = [fix for fix in found if fix]
-        if offered and loop.pattern not in _ALWAYS_ADVISED:
+        if offered and cycle_path.pattern not in _ALWAYS_ADVISED:
             return offered
-        advice = advice_for(self._workspace.graph, loop.pattern, loop.configured)
-        return [*offered, advice, *(self._edit_state(loop) if is_affordable and not offered else ())]
+        advice = advice_for(self._workspace.graph, cycle_path.pattern, cycle_path.configured)
+        return [*offered, advice, *(self._edit_state(cycle_path) if is_affordable and not offered else ())]
 
     @cached_property
     def _in_steps(self) -> Fix | None:
         return in_steps(self._verifier, self._cycle, self._scenario)
 
-    def _effect(self, changes: ChangeSet, loop: Loop, workspace: Workspace | None = None) -> str | None:
-        return self._described(find_cycle(workspace or self._workspace, changes), loop)
+    def _effect(self, changes: ChangeSet, cycle_path: CyclePath, workspace: Workspace | None = None) -> str | None:
+        return self._described(find_cycle(workspace or self._workspace, changes), cycle_path)
 
-    def _described(self, left: ApplyCycle | None, loop: Loop) -> str | None:
-        """None unless the loop is gone and no other has appeared."""
+    def _described(self, left: ApplyCycle | None, cycle_path: CyclePath) -> str | None:
+        """None unless the cycle is gone and no other has appeared."""
         if left is None:
             return NO_CYCLE_REMAINS
-        others = {node.name for knot in self._cycle.outcome.knots if knot is not loop.knot for node in knot}
-        others -= set(loop.blocks)
-        is_gone = all(node.name in others for knot in left.outcome.knots for node in knot)
+        others = {
+            node.name
+            for cycle_nodes in self._cycle.outcome.cycles
+            if cycle_nodes is not cycle_path.cycle_nodes
+            for node in cycle_nodes
+        }
+        others -= set(cycle_path.blocks)
+        is_gone = all(node.name in others for cycle_nodes in left.outcome.cycles for node in cycle_nodes)
         return "This cycle goes; the others remain." if is_gone else None
 
-    def _add_create_before_destroy(self, loop: Loop) -> Fix | None:
-        for nodes in (loop.nodes, loop.knot) if loop.pattern is patterns.CREATE_BEFORE_DESTROY else ():
+    def _add_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
+        for nodes in (
+            (cycle_path.nodes, cycle_path.cycle_nodes) if cycle_path.pattern is patterns.CREATE_BEFORE_DESTROY else ()
+        ):
             destroying_first = dict.fromkeys(
                 node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
             )
@@ -84,7 +91,7 @@ class ApplyCycleFixes:
                 "together."
             )
             edit = SetCreateBeforeDestroy(tuple(blocks), True)
-            if blocks and (fix := self._with_setting("add-create-before-destroy", summary, edit, loop)):
+            if blocks and (fix := self._with_setting("add-create-before-destroy", summary, edit, cycle_path)):
                 return fix
         return None
 
@@ -92,11 +99,11 @@ class ApplyCycleFixes:
         """A state lists indirect dependencies too, and the way to them may lead through a resource that is removed."""
         return self._workspace.knows(block) or self._changes.cut.isdisjoint(self._workspace.dependencies(block))
 
-    def _drop_create_before_destroy(self, loop: Loop) -> Fix | None:
+    def _drop_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
         workspace = self._workspace
         replaced = [
             node.planned.block
-            for node in loop.nodes
+            for node in cycle_path.nodes
             if node.planned and node.planned.action == "create-delete" and workspace.knows(node.name)
         ]
         blocks = [
@@ -113,16 +120,18 @@ class ApplyCycleFixes:
             "new one exists."
         )
         edit = SetCreateBeforeDestroy(tuple(blocks), False)
-        return self._with_setting("drop-create-before-destroy", summary, edit, loop)
+        return self._with_setting("drop-create-before-destroy", summary, edit, cycle_path)
 
-    def _with_setting(self, kind: str, summary: str, edit: SetCreateBeforeDestroy, loop: Loop) -> Fix | None:
+    def _with_setting(self, kind: str, summary: str, edit: SetCreateBeforeDestroy, cycle_path: CyclePath) -> Fix | None:
         workspace, changes = self._workspace, self._changes
-        expected = self._effect(edit.in_changes(workspace, changes), loop)
+        expected = self._effect(edit.in_changes(workspace, changes), cycle_path)
         if expected is None or (edit.value and self._collides(edit.affected(workspace, changes))):
             return None
 
         def test(results: Sequence[PlanResult]) -> str | None:
-            return expected if passes(results[0]) else self._described(results[0].apply_cycle or self._cycle, loop)
+            return (
+                expected if passes(results[0]) else self._described(results[0].apply_cycle or self._cycle, cycle_path)
+            )
 
         return self._verifier.verify(Candidate(kind, summary, edit.blocks, [edit], steps=[self._scenario], test=test))
 
@@ -139,9 +148,9 @@ class ApplyCycleFixes:
             if item.action == "delete-create" and item.block in creating_first and item.block in declarations
         )
 
-    def _upgrade(self, loop: Loop) -> Fix | None:
+    def _upgrade(self, cycle_path: CyclePath) -> Fix | None:
         engine = self._workspace.engine
-        if engine.behaviour.fully_modelled or loop.pattern is patterns.DESTROY_PROVISIONER:
+        if engine.behaviour.fully_modelled or cycle_path.pattern is patterns.DESTROY_PROVISIONER:
             return None
         # A current engine stores the create_before_destroy that these objects would have inherited.
         inheriting = {
@@ -152,7 +161,7 @@ class ApplyCycleFixes:
             for item in self._changes.planned
         )
         changes = replace(self._changes, planned=planned)
-        if self._effect(changes, loop, self._workspace.with_engine(NEWEST_MEASURED)) is None:
+        if self._effect(changes, cycle_path, self._workspace.with_engine(NEWEST_MEASURED)) is None:
             return None
         # Only 0.13 can give the providers of an older state their registry addresses.
         route = "" if engine.behaviour.providers_have_sources else ", by way of 0.13,"
@@ -162,19 +171,19 @@ class ApplyCycleFixes:
             "upgrade",
             f"Upgrade to {NEWEST_MEASURED}{route} and apply the old configuration once with it.",
             steps=[dataclasses.replace(self._scenario, engine=NEWEST_MEASURED)] if can_be_tried else [],
-            test=lambda results: self._described(results[0].apply_cycle, loop),
+            test=lambda results: self._described(results[0].apply_cycle, cycle_path),
             untried_effect="Not simulated: what that apply stores is assumed.",
         )
         return self._verifier.verify(candidate)
 
-    def _edit_state(self, loop: Loop) -> Iterator[Fix]:
+    def _edit_state(self, cycle_path: CyclePath) -> Iterator[Fix]:
         removed = dict.fromkeys(
-            node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete"
+            node.planned.block for node in cycle_path.nodes if node.planned and node.planned.action == "delete"
         )
         for block in list(removed)[:_MOST_FORGOTTEN]:
             taken = [item for item in self._changes.planned if item.block == block and item.action == "delete"]
             rest = tuple(item for item in self._changes.planned if item not in taken)
-            if self._effect(replace(self._changes, planned=rest), loop):
+            if self._effect(replace(self._changes, planned=rest), cycle_path):
                 yield self._forget(taken)
                 return
 

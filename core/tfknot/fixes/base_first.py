@@ -77,17 +77,21 @@ def _tainted(result: PlanResult) -> list[Resource]:
 
 
 def _in_cycle(cycle: ApplyCycle) -> list[Planned]:
-    return [node.planned for knot in cycle.outcome.knots for node in knot if node.planned]
+    return [node.planned for cycle_nodes in cycle.outcome.cycles for node in cycle_nodes if node.planned]
 
 
 def _caught_up(cycle: ApplyCycle, after: ChangeSet) -> tuple[str, list[Resource]]:
-    """What the apply does for the loop, and to which blocks."""
+    """What the apply does for the cycle, and to which blocks."""
     in_cycle = _in_cycle(cycle)
-    flagged = {item.block for item in after.planned if item.action == "delete" and item.create_before_destroy}
-    if lagging := sorted({item.block for item in in_cycle if item.block in flagged and not item.create_before_destroy}):
+    create_before_destroy = {
+        item.block for item in after.planned if item.action == "delete" and item.create_before_destroy
+    }
+    if lagging := sorted(
+        {item.block for item in in_cycle if item.block in create_before_destroy and not item.create_before_destroy}
+    ):
         return f"stores create_before_destroy on {listed(lagging)}", lagging
-    if leftovers := sorted({item.block for item in in_cycle if item.deposed}):
-        return f"destroys the deposed objects of {listed(leftovers)}", leftovers
+    if deposed := sorted({item.block for item in in_cycle if item.deposed}):
+        return f"destroys the deposed objects of {listed(deposed)}", deposed
     return "renews the stored dependencies", []
 
 

@@ -1,4 +1,4 @@
-"""Ways out of a loop in a configuration."""
+"""Ways out of a cycle in a configuration."""
 
 import dataclasses
 from collections import defaultdict
@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from tfknot.fixes.reference_edits import ReferenceInCycle
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.configuration.loops import SelfReference
+from tfknot.graph.configuration.cycles import SelfReference
 from tfknot.graph.configuration.ownership import Ownership
-from tfknot.graph.walks import knots
+from tfknot.graph.walks import cyclic_components
 from tfknot.model import Reference
 from tfknot.planning.edits.ordering import DropListed
 from tfknot.planning.edits.references import OWN_KEY, DropReference, Respell
@@ -24,10 +24,10 @@ _EASIEST_PLACES = ("local", "resource", "variable")
 
 
 def out_of_cycle(
-    verifier: Verifier, graph: ConfigurationGraph, knot: Sequence[str], steps: Sequence[tuple[str, str]]
+    verifier: Verifier, graph: ConfigurationGraph, cycle_nodes: Sequence[str], steps: Sequence[tuple[str, str]]
 ) -> list[Fix]:
-    """`steps` are one cycle among the nodes of `knot`."""
-    ownership, members = Ownership(graph.configuration), set(knot)
+    """`steps` are one cycle among the nodes of `cycle_nodes`."""
+    ownership, members = Ownership(graph.configuration), set(cycle_nodes)
     test = _ends_cycle(verifier.result, members)
     fixes: list[Fix] = []
     for candidates in _candidates(graph, members, steps):
@@ -39,8 +39,8 @@ def out_of_cycle(
     return sorted(dict.fromkeys(fixes), key=lambda fix: not fix.simulated)
 
 
-def out_of_self_reference(verifier: Verifier, loop: SelfReference) -> list[Fix]:
-    block, reference = loop.block, loop.steps[0][2]
+def out_of_self_reference(verifier: Verifier, self_reference: SelfReference) -> list[Fix]:
+    block, reference = self_reference.block, self_reference.steps[0][2]
     holder = block + at(reference)
     if reference.via == "provisioner":
         respell = Respell(block, block, OWN_KEY, "self", ("provisioner", "connection"))
@@ -60,22 +60,22 @@ def out_of_self_reference(verifier: Verifier, loop: SelfReference) -> list[Fix]:
 
 
 def _candidates(
-    graph: ConfigurationGraph, knot: set[str], steps: Sequence[tuple[str, str]]
+    graph: ConfigurationGraph, cycle_nodes: set[str], steps: Sequence[tuple[str, str]]
 ) -> Iterator[list[Candidate]]:
     """In rounds. A later one is needed only if those before gave the team nothing to do."""
     references = [(source, found) for source, target in steps if (found := graph.edges[source][target].reference)]
     references.sort(key=lambda item: (item[1].via == "value", _ease(graph, item[0])))
-    opening = [item for item in references[:_MOST_CANDIDATES] if _opens(graph, knot, [item])]
+    opening = [item for item in references[:_MOST_CANDIDATES] if _opens(graph, cycle_nodes, [item])]
     misspelt = [item for item in references if graph.missing_output(item[1])]
-    cuts = [ReferenceInCycle(graph, knot, *item) for item in misspelt or opening]
+    cuts = [ReferenceInCycle(graph, cycle_nodes, *item) for item in misspelt or opening]
     yield [candidate for cut in cuts for candidate in cut.by_cause()]
     if not opening:
-        yield list(_every_depends_on(graph, knot))
+        yield list(_every_depends_on(graph, cycle_nodes))
     yield [cut.by_place() for cut in cuts]
-    # No one edit opens the whole knot, so this loop goes first.
+    # No one edit breaks every cycle among these nodes, so this cycle goes first.
     partial = (
         next(cut.by_cause(), None) or cut.by_place()
-        for cut in (ReferenceInCycle(graph, knot, *item) for item in references)
+        for cut in (ReferenceInCycle(graph, cycle_nodes, *item) for item in references)
     )
     yield [
         dataclasses.replace(
@@ -90,24 +90,26 @@ def _ease(graph: ConfigurationGraph, key: str) -> int:
     return _EASIEST_PLACES.index(kind) if kind in _EASIEST_PLACES else len(_EASIEST_PLACES)
 
 
-def _opens(graph: ConfigurationGraph, knot: set[str], cuts: Sequence[tuple[str, Reference]]) -> bool:
-    """Whether no loop is left without these references. It spares a trial of each."""
+def _opens(graph: ConfigurationGraph, cycle_nodes: set[str], cuts: Sequence[tuple[str, Reference]]) -> bool:
+    """Whether no cycle is left without these references. It spares a trial of each."""
     gone = {(source, target) for source, reference in cuts for target in graph.targets(reference)}
-    kept = {node: [to for to in graph.edges[node] if to in knot and (node, to) not in gone] for node in knot}
-    return not knots(kept, kept.__getitem__)
+    kept = {
+        node: [to for to in graph.edges[node] if to in cycle_nodes and (node, to) not in gone] for node in cycle_nodes
+    }
+    return not cyclic_components(kept, kept.__getitem__)
 
 
-def _every_depends_on(graph: ConfigurationGraph, knot: set[str]) -> Iterator[Candidate]:
+def _every_depends_on(graph: ConfigurationGraph, cycle_nodes: set[str]) -> Iterator[Candidate]:
     entries = [
         (node, reference)
-        for node in sorted(knot)
+        for node in sorted(cycle_nodes)
         for reference in graph.references.get(node, ())
-        if reference.via == "depends_on" and not knot.isdisjoint(graph.targets(reference))
+        if reference.via == "depends_on" and not cycle_nodes.isdisjoint(graph.targets(reference))
     ]
-    if len(entries) > _MOST_CANDIDATES or not _opens(graph, knot, entries):
+    if len(entries) > _MOST_CANDIDATES or not _opens(graph, cycle_nodes, entries):
         return
     for entry in list(entries):
-        if _opens(graph, knot, rest := [other for other in entries if other is not entry]):
+        if _opens(graph, cycle_nodes, rest := [other for other in entries if other is not entry]):
             entries = rest
     targets = defaultdict(set)
     for node, reference in entries:
@@ -121,19 +123,19 @@ def _every_depends_on(graph: ConfigurationGraph, knot: set[str]) -> Iterator[Can
     )
 
 
-def _ends_cycle(before: PlanResult, knot: Collection[str]) -> SuccessTest:
+def _ends_cycle(before: PlanResult, cycle_nodes: Collection[str]) -> SuccessTest:
     def test(results: Sequence[PlanResult]) -> str | None:
         (after,) = results
         if not breaks_nothing(before, after):
             # Dropping a reference can break the expression around it, which a person would rewrite.
             raise CannotPlanError
         left = after.configuration_cycles
-        # A knot of one resource is a cycle among its own instances.
-        if len(knot) > 1:
-            in_cycles = [node for found in left.knots for node in found]
+        # A cycle with one resource runs among its own instances.
+        if len(cycle_nodes) > 1:
+            in_cycles = [node for found in left.cycles for node in found]
         else:
-            in_cycles = [loop.block for loop in left.self_references]
-        return None if any(node in knot for node in in_cycles) else _effect(after)
+            in_cycles = [item.block for item in left.self_references]
+        return None if any(node in cycle_nodes for node in in_cycles) else _effect(after)
 
     return test
 

@@ -1,4 +1,4 @@
-"""Edits that open a loop of the apply graph, other than those of create_before_destroy."""
+"""Edits that open a cycle of the apply graph, other than those of create_before_destroy."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from tfknot.addrs import Resource, join, module_path, resource_type, split_block
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
-from tfknot.graph.apply.cycles import Loop
+from tfknot.graph.apply.cycles import CyclePath
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.planning.edits.ordering import DropListed
@@ -17,23 +17,23 @@ from tfknot.report import Fix
 _MOST_OF_A_KIND = 2
 
 
-def with_edits(verifier: Verifier, loop: Loop, fixes: Sequence[Fix]) -> list[Fix]:
+def with_edits(verifier: Verifier, cycle_path: CyclePath, fixes: Sequence[Fix]) -> list[Fix]:
     """A rename goes first, as it spares the destroy. A looser order comes last but for general advice."""
     advice = [fix for fix in fixes if fix.kind in ("advice", "edit-state")]
     others = (fix for fix in fixes if fix not in advice)
-    renames = verifier.working(_renames(verifier.result, loop) if verifier.planner.has_values else ())
-    return [*renames, *others, *verifier.working(_looser_orders(verifier.result, loop)), *advice]
+    renames = verifier.working(_renames(verifier.result, cycle_path) if verifier.planner.has_values else ())
+    return [*renames, *others, *verifier.working(_looser_orders(verifier.result, cycle_path)), *advice]
 
 
 def _is_clean(before: PlanResult, after: PlanResult) -> bool:
     return breaks_nothing(before, after) and not after.has_cycle
 
 
-def _looser_orders(result: PlanResult, loop: Loop) -> Iterator[Candidate]:
+def _looser_orders(result: PlanResult, cycle_path: CyclePath) -> Iterator[Candidate]:
     def test(results: Sequence[PlanResult]) -> str | None:
         return NO_CYCLE_REMAINS if _is_clean(result, results[0]) else None
 
-    entries = [(source, edge.reference) for source, edge in loop.configured if edge.reference]
+    entries = [(source, edge.reference) for source, edge in cycle_path.configured if edge.reference]
     for source, entry in [item for item in entries if item[1].via == "depends_on"][:_MOST_OF_A_KIND]:
         holder = result.workspace.graph.node(source).address
         summary = (
@@ -45,12 +45,12 @@ def _looser_orders(result: PlanResult, loop: Loop) -> Iterator[Candidate]:
             yield Candidate("drop-reference", summary, (holder,), [edit], test=test, needs_proof=True)
 
 
-def _renames(result: PlanResult, loop: Loop) -> Iterator[Candidate]:
+def _renames(result: PlanResult, cycle_path: CyclePath) -> Iterator[Candidate]:
     """A resource that goes while a new one of its type comes was renamed, if the object fits the new one as it is."""
     workspace = result.evidence.before_refresh
     settled = set(_accounted_for(workspace.graph))
     new = [block for block in workspace.graph.blocks if block not in workspace.stored.objects and block not in settled]
-    deleted = (node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete")
+    deleted = (node.planned.block for node in cycle_path.nodes if node.planned and node.planned.action == "delete")
     gone = [block for block in dict.fromkeys(deleted) if block in workspace.orphans and block not in settled]
     pairs = [(old, block) for old in gone for block in new if _kind(block) == _kind(old)]
     for old, block in pairs[:_MOST_OF_A_KIND]:

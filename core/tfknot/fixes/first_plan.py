@@ -20,7 +20,10 @@ _CATALOGUES = re.compile(
 
 
 class FirstPlan:
-    """Nothing in a configuration says what a read finds, so a wait counts as needed unless it plainly is not."""
+    """Tells which waits of a data source the first plan of a new workspace needs.
+
+    Nothing in a configuration says what a data source finds, so a wait counts as needed unless it plainly is not.
+    """
 
     def __init__(self, result: PlanResult) -> None:
         self._result = result

@@ -70,7 +70,7 @@ class _Search:
         """Lists of at most `most` targeted applies, after which the rest has no cycle either."""
         best: tuple[int, Stage, ApplyVerdict] | None = None
         tried = []
-        for nodes in _first_steps(outcome.knots):
+        for nodes in _first_steps(outcome.cycles):
             chosen = {(node.name, node.planned.action) for node in nodes if node.planned}
             targets = targets_for(changes, (item for item in changes.planned if (item.block, item.action) in chosen))
             for stage in [self._stager.stage(changes, targets)] if may_undercut else self._careful(changes, targets):
@@ -82,7 +82,7 @@ class _Search:
                 remaining = find_possible_cycle(self._workspace, stage.rest)
                 if remaining is None:
                     yield [stage]
-                elif (size := sum(map(len, remaining.outcome.knots))) < (best[0] if best else math.inf):
+                elif (size := sum(map(len, remaining.outcome.cycles))) < (best[0] if best else math.inf):
                     best = (size, stage, remaining.outcome)
         if best and most > 1:
             _, stage, left = best
@@ -115,10 +115,12 @@ class _Search:
         return removed == sum(len(item.keys) for item in inside)
 
 
-def _first_steps(knots: list[list[ApplyNode]]) -> Iterator[list[ApplyNode]]:
+def _first_steps(cycles: list[list[ApplyNode]]) -> Iterator[list[ApplyNode]]:
     """The first few candidates that differ."""
     tried: set[frozenset[tuple[str, str]]] = set()
-    for group in _candidates([node for knot in knots for node in knot if node.planned and node.planned.managed]):
+    for group in _candidates(
+        [node for cycle_nodes in cycles for node in cycle_nodes if node.planned and node.planned.managed]
+    ):
         identity = frozenset((node.name, node.planned.action) for node in group if node.planned)
         if group and identity not in tried and len(tried) < _MOST_CANDIDATES:
             tried.add(identity)

@@ -1,4 +1,4 @@
-"""For one reference of a loop in a configuration, the edits that fit what it is."""
+"""For one reference of a cycle in a configuration, the edits that fit what it is."""
 
 import difflib
 import re
@@ -42,11 +42,13 @@ _COSMETIC_SETTINGS = ("default_tags", "default_labels")
 
 
 class ReferenceInCycle:
-    """The reference by which `source` waits for the next node of the loop."""
+    """The reference by which `source` waits for the next node of the cycle."""
 
-    def __init__(self, graph: ConfigurationGraph, knot: Collection[str], source: str, reference: Reference) -> None:
+    def __init__(
+        self, graph: ConfigurationGraph, cycle_nodes: Collection[str], source: str, reference: Reference
+    ) -> None:
         self._graph = graph
-        self._knot = knot
+        self._cycle_nodes = cycle_nodes
         self._source = source
         self._reference = reference
         self._node = node = graph.node(source)
@@ -124,7 +126,11 @@ class ReferenceInCycle:
     def _depends_on(self) -> Iterator[Candidate]:
         graph, target = self._graph, self._target
         is_whole = not self._reference.path and target in graph.configuration.modules
-        free = [key for key in graph.outputs(target) if key not in self._knot and graph.reach(key) & graph.managed_bits]
+        free = [
+            key
+            for key in graph.outputs(target)
+            if key not in self._cycle_nodes and graph.reach(key) & graph.managed_bits
+        ]
         if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
             names = tuple(key.rpartition(".")[2] for key in free)
             summary = (
@@ -157,7 +163,7 @@ class ReferenceInCycle:
 
     def _provider(self) -> Candidate:
         graph, provider = self._graph, self._source
-        users = sorted(key for key in self._knot if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
+        users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
         if not users or any(map(is_managed, users)):
             return self._dropping(
                 f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from {self._target}. "
@@ -191,12 +197,14 @@ class ReferenceInCycle:
         return Candidate("literal-key", summary, (self._edited,), [LiteralKey(self._source, self._target)])
 
     def _needs_only_a_field(self) -> bool:
-        """Whether the local is in the loop by other fields than the one that is read."""
+        """Whether the local is in the cycle by other fields than the one that is read."""
         graph, field = self._graph, self._reference.path[:1]
-        looping = [
-            item for item in graph.references[self._target] if any(key in self._knot for key in graph.targets(item))
+        in_cycle = [
+            item
+            for item in graph.references[self._target]
+            if any(key in self._cycle_nodes for key in graph.targets(item))
         ]
-        return bool(field) and all(item.into and item.into[:1] != field for item in looping)
+        return bool(field) and all(item.into and item.into[:1] != field for item in in_cycle)
 
     def _field(self) -> Candidate:
         field, local = self._reference.path[0], self._target

@@ -36,7 +36,7 @@ _ALSO_SKIPPED = "Keep the other targets too: the engine would plan them, but not
 
 
 class Stage(NamedTuple):
-    """A targeted apply."""
+    """One apply with `-target`, with the changes that it makes and those that it leaves."""
 
     targets: tuple[Address, ...]
     chosen: tuple[Address, ...]
@@ -141,14 +141,14 @@ class Stager:
             yield targets, changes, list(self._to_replace(changes, earlier))
             earlier.update(item.block for item in changes.planned if item.action != "no-op")
 
-    def _carries(self, edit: WhatIf, changes: ChangeSet) -> bool:
-        if edit.effect == "remove":
+    def _carries(self, what_if: WhatIf, changes: ChangeSet) -> bool:
+        if what_if.effect == "remove":
             return True
         # With a plan, each replacement that was asked for is an option of its own.
-        if edit.effect == "replace" and self._plan:
+        if what_if.effect == "replace" and self._plan:
             return False
         changing = (item for item in changes.planned if item.action != "no-op")
-        return any(edit.address.covers(item.block, item.module, key) for item in changing for key in item.keys)
+        return any(what_if.address.covers(item.block, item.module, key) for item in changing for key in item.keys)
 
     @cached_property
     def _moved(self) -> tuple[Address, ...]:

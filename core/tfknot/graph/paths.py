@@ -1,4 +1,4 @@
-"""Shortest paths and loops, for explaining a finding. networkx is imported late, as most analyses need none."""
+"""Shortest paths and cycles, for explaining a finding. networkx is imported late, as most analyses need none."""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, TypeVar
@@ -18,16 +18,16 @@ def shortest_path(start: N, is_goal: Callable[[N], bool], successors: Callable[[
     return _path(graph, start, is_goal)
 
 
-def shortest_loop(knot: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
-    """The shortest cycle through any of the knot's first nodes. Its first node is repeated at the end."""
-    members = set(knot)
-    inside = {node: [to for to in successors(node) if to in members] for node in knot}
-    # Many knots are a single loop. That needs no search, and so is spared the tenth of a second for the import.
+def shortest_cycle(cycle_nodes: list[N], successors: Callable[[N], Iterable[N]], most_starts: int = 200) -> list[N]:
+    """The shortest cycle through any of the cycle's first nodes. Its first node is repeated at the end."""
+    members = set(cycle_nodes)
+    inside = {node: [to for to in successors(node) if to in members] for node in cycle_nodes}
+    # Many cycles are a single cycle. That needs no search, and so is spared the tenth of a second for the import.
     if all(len(following) == 1 for following in inside.values()):
-        return [*reachable(knot[:1], inside.__getitem__), knot[0]]
-    graph = _subgraph(knot, inside.__getitem__)
+        return [*reachable(cycle_nodes[:1], inside.__getitem__), cycle_nodes[0]]
+    graph = _subgraph(cycle_nodes, inside.__getitem__)
     best: list[N] = []
-    for start in knot[:most_starts]:
+    for start in cycle_nodes[:most_starts]:
         loop = _path(graph, start, {start}.__contains__)
         if loop and (not best or len(loop) < len(best)):
             best = loop

@@ -49,7 +49,7 @@ def components(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> I
                 yield component
 
 
-def knots(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> list[list[N]]:
+def cyclic_components(starts: Iterable[N], successors: Callable[[N], Iterable[N]]) -> list[list[N]]:
     """The components that hold a cycle."""
     return [found for found in components(starts, successors) if len(found) > 1 or found[0] in successors(found[0])]
 

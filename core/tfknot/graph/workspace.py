@@ -100,14 +100,14 @@ class Workspace:
         return unmodelled(self.graph)
 
     @property
-    def is_loop_free(self) -> bool:
+    def is_acyclic(self) -> bool:
         """Whether the state alone is at hand and has none of the makings of a cycle, so that no graph need be built."""
         stored = self.stored
         return not (
             self.has_configuration
             or stored.creating_first
             or stored.deposed
-            or stored.knot_of
+            or stored.cycle_number
             or self.provider_sources.inferred
         )
 

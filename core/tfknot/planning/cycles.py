@@ -63,7 +63,7 @@ def check_changes(workspace: Workspace, changes: ChangeSet, *, is_saved: bool = 
     if cycle is None:
         return CycleCheck("no")
     if not all(find_cycle(workspace, other) for other in other_readings(workspace, changes)):
-        blocks = sorted({node.planned.block for node in cycle.outcome.knots[0] if node.planned})
+        blocks = sorted({node.planned.block for node in cycle.outcome.cycles[0] if node.planned})
         note = (
             f"There may be a cycle through {listed(blocks)}. "
             "That turns on flags and aliases which only the binary plan or the state file shows."
@@ -117,7 +117,7 @@ def check_predicted(
 
 def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: bool) -> CycleCheck:
     """The plan has a cycle with one choice of actions, and none with the other."""
-    in_cycle = {node.planned.block for knot in cycle.outcome.knots for node in knot if node.planned}
+    in_cycle = {node.planned.block for cycle_nodes in cycle.outcome.cycles for node in cycle_nodes if node.planned}
     differences = [item for item in other.differences if item.block in in_cycle] or list(other.differences)
     blocks = list(dict.fromkeys(item.block for item in differences))
     failing = (
@@ -143,7 +143,7 @@ class Assumption(NamedTuple):
 def check_assumptions(workspace: Workspace, assumptions: Iterable[Assumption]) -> CycleCheck:
     """A cycle under any of the assumptions counts."""
     tried = []
-    for assumption in () if workspace.is_loop_free else assumptions:
+    for assumption in () if workspace.is_acyclic else assumptions:
         if assumption.changes in tried:
             continue
         tried.append(assumption.changes)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tfknot import report
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.configuration.loops import ConfigurationLoops, find_loops
+from tfknot.graph.configuration.cycles import ConfigurationCycles, find_configuration_cycles
 from tfknot.graph.configuration.rejections import lost_providers, rejections
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
@@ -56,10 +56,10 @@ class Evidence:
         return now.graph.configuration.complete and (self.is_edited or not has_passed)
 
     @cached_property
-    def configuration_cycles(self) -> ConfigurationLoops:
+    def configuration_cycles(self) -> ConfigurationCycles:
         if not self.is_unchecked:
-            return ConfigurationLoops(self.before_refresh.graph)
-        return find_loops(self.before_refresh, self.plan if self.prediction else None)
+            return ConfigurationCycles(self.before_refresh.graph)
+        return find_configuration_cycles(self.before_refresh, self.plan if self.prediction else None)
 
     @cached_property
     def rejections(self) -> list[Gap]:

@@ -15,7 +15,7 @@ from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_read
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, simulate
-from tfknot.graph.configuration.loops import ConfigurationLoops
+from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Gap, Plan, ResourceChange
@@ -181,7 +181,7 @@ class PlanResult:
     # Cycles
 
     @property
-    def configuration_cycles(self) -> ConfigurationLoops:
+    def configuration_cycles(self) -> ConfigurationCycles:
         return self.evidence.configuration_cycles
 
     @property

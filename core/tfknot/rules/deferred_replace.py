@@ -14,7 +14,7 @@ from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.model import ResourceChange
 from tfknot.providers.knowledge import is_steady_read
 from tfknot.report import Finding, Fix, Link, finding_id
-from tfknot.rules.deferrals.causes import DeferralCause, Tracer, Trail
+from tfknot.rules.deferrals.causes import DeferralCause, DeferralTracer, Trail
 from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
 from tfknot.rules.rule import Fixable, Note, Rule, Subject
 from tfknot.wording import counted, listed, verb
@@ -44,7 +44,7 @@ class Attribution:
         self._failed: dict[tuple[str, ...], list[tuple[Trail, Resource]]] = defaultdict(list)
         self._updated: list[Trail] = []
         reads = deferred_reads(changes, workspace.check_reads)
-        self._tracer = Tracer(workspace, changes if reads else (), reads)
+        self._tracer = DeferralTracer(workspace, changes if reads else (), reads)
         for item in changes if reads else ():
             trails = self._tracer.trails(item) if item.managed and item.action != "no-op" else ()
             if trails and item.action in REPLACING:

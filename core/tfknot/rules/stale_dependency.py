@@ -14,7 +14,7 @@ from tfknot.rules.rule import Fixable, Rule, Subject
 def find(subject: Subject) -> Iterator[Finding | Fixable]:
     """A mismatch behind the change's cycle is left to that finding. Any other shows the risk that it brings."""
     cycle = subject.result.apply_cycle
-    in_cycle = {node.name for knot in cycle.outcome.knots for node in knot} if cycle else set()
+    in_cycle = {node.name for cycle_nodes in cycle.outcome.cycles for node in cycle_nodes} if cycle else set()
     found = subject.shared(search)
     is_searched = found.is_complete and subject.ahead is subject.workspace
     risks = {told_by(cause): risk for cause, risk in reversed(found.risks.items())}

@@ -96,7 +96,7 @@ class ApplyGraph:
         return node
 
     def _connect_triggers(self) -> None:
-        """An action holds up, or waits for, every node of its resource. That can close a loop with no change in it.
+        """An action holds up, or waits for, every node of its resource. That can close a cycle with no change in it.
 
         create(vpc), destroy(vpc) ──▶ trigger (before)
         trigger (after) ──▶ create(vpc), destroy(vpc)
@@ -188,13 +188,13 @@ class ApplyGraph:
         if workspace.has_configuration and not workspace.graph.configuration.complete:
             # A plan's refreshed state mixes old and new dependencies, so it cannot stand in for references.
             return ()
-        knots = workspace.stored.knot_of
+        cycles = workspace.stored.cycle_number
         listed = workspace.stored.dependencies[Resource(name)]
-        # References cannot form a loop, so dependencies that do are left over from another configuration.
+        # References cannot form a cycle, so dependencies that do are left over from another configuration.
         return [
             other
             for other in listed
-            if other != name and (name not in knots or knots.get(other) != knots[Resource(name)])
+            if other != name and (name not in cycles or cycles.get(other) != cycles[Resource(name)])
         ]
 
     def _connect_checks(self) -> None:

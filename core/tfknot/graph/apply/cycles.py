@@ -1,4 +1,4 @@
-"""Turns a knot of the apply graph into its shortest loop, with a reason for each edge."""
+"""Finds a shortest way around each cycle of the apply graph, with a reason for each edge."""
 
 import itertools
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import ApplyVerdict, Edges
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.paths import shortest_loop
+from tfknot.graph.paths import shortest_cycle
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.model import Reference
 from tfknot.report import Link
@@ -33,13 +33,15 @@ _VERBS = {
 
 
 @dataclass(frozen=True)
-class Loop:
+class CyclePath:
+    """A shortest way around one cycle of the apply graph, with the reason for each edge."""
+
     nodes: list[ApplyNode]
-    knot: list[ApplyNode]
+    cycle_nodes: list[ApplyNode]
     links: tuple[Link, ...]
     pattern: patterns.Pattern
     declared: list[str]
-    """The blocks whose own node is in the loop."""
+    """The blocks whose own node is in the cycle."""
     configured: list[tuple[str, Edge]]
     """The edges that a reference or an action's trigger draws, each with the name of the node that waits."""
 
@@ -49,33 +51,33 @@ class Loop:
 
     @property
     def addresses(self) -> tuple[str, ...]:
-        """The resources of the loop, and then the others that the engine would print with them."""
-        return tuple(dict.fromkeys((*self.blocks, *sorted(node.name for node in self.knot if node.planned))))
+        """The resources of the cycle, and then the others that the engine would print with them."""
+        return tuple(dict.fromkeys((*self.blocks, *sorted(node.name for node in self.cycle_nodes if node.planned))))
 
 
-def loops_of(graph: ApplyGraph, outcome: ApplyVerdict, before_refresh: StoredGraph) -> list[Loop]:
-    """One for each knot, less those that only repeat another in a further module instance."""
-    found: dict[tuple[str, ...], Loop] = {}
-    for knot in outcome.knots:
-        edges = _with_direct_references(knot, outcome.edges)
-        # Every loop but one through an action passes a destroy node or the start of the checks.
+def cycle_paths_of(graph: ApplyGraph, outcome: ApplyVerdict, before_refresh: StoredGraph) -> list[CyclePath]:
+    """One for each cycle, less those that only repeat another in a further module instance."""
+    found: dict[tuple[str, ...], CyclePath] = {}
+    for cycle_nodes in outcome.cycles:
+        edges = _with_direct_references(cycle_nodes, outcome.edges)
+        # Every cycle but one through an action passes a destroy node or the start of the checks.
         starts = sorted(
-            knot,
+            cycle_nodes,
             key=lambda node: (
                 node.kind not in ("destroy", "checks"),
                 not node.create_before_destroy,
                 node.name,
             ),
         )
-        path = shortest_loop(starts, edges.__getitem__)
+        path = shortest_cycle(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
         links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
         declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
         configured = [
             (source.name, edge) for source, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST
         ]
-        loop = Loop(path[:-1], knot, links, _pattern(steps), declared, configured)
-        found.setdefault(tuple(sorted(loop.blocks)), loop)
+        cycle_path = CyclePath(path[:-1], cycle_nodes, links, _pattern(steps), declared, configured)
+        found.setdefault(tuple(sorted(cycle_path.blocks)), cycle_path)
     return list(found.values())
 
 
@@ -130,11 +132,11 @@ def engine_links(
     )
 
 
-def _with_direct_references(knot: list[ApplyNode], edges: Edges) -> Edges:
-    """In the engine an instance has its block's references too. The graph omits them, but they shorten loops."""
-    members = set(knot)
-    inside = {node: {target: edge for target, edge in edges[node].items() if target in members} for node in knot}
-    for node in knot:
+def _with_direct_references(cycle_nodes: list[ApplyNode], edges: Edges) -> Edges:
+    """In the engine an instance has its block's references too. The graph omits them, but they shorten cycles."""
+    members = set(cycle_nodes)
+    inside = {node: {target: edge for target, edge in edges[node].items() if target in members} for node in cycle_nodes}
+    for node in cycle_nodes:
         for block in [target for target, edge in inside[node].items() if edge.why is Why.OWN_BLOCK]:
             for target, edge in inside[block].items():
                 apart = (
@@ -184,12 +186,14 @@ def _reason(
         case Why.OWN_DESTROY:
             return f"{one} is replaced by destroying the old object first", workspace.graph.origin(source.name)
         case Why.DEPENDENCY_DESTROY:
-            return f"{one} {_fate(source)} only after its dependency {other} {_fate(target)}", dependency_origin(
-                source, target
+            return (
+                f"{one} {_what_happens(source)} only after its dependency {other} {_what_happens(target)}",
+                dependency_origin(source, target),
             )
         case Why.DEPENDENT_DESTROY | Why.CROSS_PROVIDER_DESTROY:
-            return f"{one} {_fate(source)} only after {other}, which depends on it, {_fate(target)}", dependency_origin(
-                target, source
+            return (
+                f"{one} {_what_happens(source)} only after {other}, which depends on it, {_what_happens(target)}",
+                dependency_origin(target, source),
             )
         case Why.REVERSED:
             return _reversal(graph, source, target)
@@ -198,7 +202,7 @@ def _reason(
         case Why.CHECKS if source.planned:
             return f"{one} is in a check block, so it is read last", workspace.graph.origin(source.name)
         case Why.CHECKS:
-            return f"checks start only after {other} {_fate(target)}", ""
+            return f"checks start only after {other} {_what_happens(target)}", ""
         case Why.PROVIDER if source.kind == "destroy":
             return f"destroying {one} needs {other}", workspace.graph.origin(source.name) or STORED
     return configuration_reason(graph.configuration, source.name, target.name, edge)
@@ -208,7 +212,9 @@ def _reversal(graph: ApplyGraph, source: ApplyNode, target: ApplyNode) -> tuple[
     workspace = graph.workspace
     item = source.planned
     assert item is not None
-    later = "its replacement is created" if target.planned is item else f"{_name(graph, target)} {_fate(target)}"
+    later = (
+        "its replacement is created" if target.planned is item else f"{_name(graph, target)} {_what_happens(target)}"
+    )
     if source.deposed_key:
         return (
             f"a leftover deposed object of {item.address} always counts as create_before_destroy, so it is "
@@ -220,20 +226,20 @@ def _reversal(graph: ApplyGraph, source: ApplyNode, target: ApplyNode) -> tuple[
         if item.action == "create-delete"
         else None
     )
-    mark = (
+    setting = (
         f"inherits create_before_destroy from {declaring}"
         if declaring not in (None, item.block)
         else "is create_before_destroy"
     )
     origin = workspace.graph.origin(declaring) if declaring else ""
-    return f"{item.address} {mark}, so it is destroyed only after {later}", origin or STORED
+    return f"{item.address} {setting}, so it is destroyed only after {later}", origin or STORED
 
 
 def _name(graph: ApplyGraph, node: ApplyNode) -> str:
     return node.planned.address if node.planned else graph.configuration.node(node.name).plain_name
 
 
-def _fate(node: ApplyNode) -> str:
+def _what_happens(node: ApplyNode) -> str:
     if node.kind == "destroy":
         return "is forgotten" if node.removal == "forget" else "is destroyed"
     action = node.planned.action if node.planned else ""

@@ -12,6 +12,8 @@ from tfknot.graph.edges import Edge
 
 @dataclass(eq=False, slots=True)
 class ApplyNode:
+    """A node of the apply graph. Instances that are interchangeable share one."""
+
     kind: Literal["configuration", "checks", "create", "destroy"]
     """`create` also covers an update and a read. `checks` is the one node after which check blocks run."""
     name: str

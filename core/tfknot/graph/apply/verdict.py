@@ -1,7 +1,7 @@
 """Whether an apply graph has a cycle, on every run or only on some.
 
 The engine visits destroy nodes in a random order and adds the edges into each. It backs out an edge between two
-provider configurations if that edge closes a loop at that moment. Only afterwards does it reverse the edges into
+provider configurations if that edge closes a cycle at that moment. Only afterwards does it reverse the edges into
 create_before_destroy nodes. So an edge that is kept on one run can be backed out on the next:
 
     create(cluster) ──▶ destroy(slot) ╌╌▶ destroy(workload) ──▶ provider ──▶ create(cluster)
@@ -19,7 +19,7 @@ from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.paths import shortest_path
-from tfknot.graph.walks import knots, reachable
+from tfknot.graph.walks import cyclic_components, reachable
 
 Edges = dict[ApplyNode, dict[ApplyNode, Edge]]
 _Late = dict[ApplyNode, list[tuple[ApplyNode, Edge]]]
@@ -31,32 +31,38 @@ _EDGE_VISITS = 3_000_000
 
 
 class ApplyVerdict(NamedTuple):
+    """Whether an apply graph has a cycle, and the nodes of each cycle that it has."""
+
     cycle: Literal["yes", "no", "maybe"]
     edges: Edges
     """The final graph of a run that fails."""
-    knots: list[list[ApplyNode]]
+    cycles: list[list[ApplyNode]]
 
 
 def decide(graph: ApplyGraph) -> ApplyVerdict:
     before: Edges = {node: node.edges for node in graph.nodes}
     with_every_edge = _finish(graph, before)
-    if not with_every_edge.knots:
+    if not with_every_edge.cycles:
         return with_every_edge
 
-    loops_before = {node: number for number, knot in enumerate(knots(before, before.__getitem__)) for node in knot}
-    relevant = {node for knot in with_every_edge.knots for node in knot} | loops_before.keys()
+    cycles_before = {
+        node: number
+        for number, cycle_nodes in enumerate(cyclic_components(before, before.__getitem__))
+        for node in cycle_nodes
+    }
+    relevant = {node for cycle_nodes in with_every_edge.cycles for node in cycle_nodes} | cycles_before.keys()
     # The older check backs an edge out on any cycle, even one that the edge has no part in.
-    any_cycle_counts = graph.workspace.engine.behaviour.cross_provider_check == "whole-graph" and bool(loops_before)
+    any_cycle_counts = graph.workspace.engine.behaviour.cross_provider_check == "whole-graph" and bool(cycles_before)
 
     def is_contested(source: ApplyNode, target: ApplyNode) -> bool:
-        return any_cycle_counts or (source in loops_before and loops_before[source] == loops_before.get(target))
+        return any_cycle_counts or (source in cycles_before and cycles_before[source] == cycles_before.get(target))
 
     def is_late(source: ApplyNode, target: ApplyNode) -> bool:
         return source in relevant and target in relevant and is_contested(source, target)
 
     settled, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
     certain = _finish(graph, _with(settled, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))
-    if certain.knots:
+    if certain.cycles:
         return certain
     return _Orders(graph, settled, late, any_cycle_counts).explore(with_every_edge)
 
@@ -100,7 +106,7 @@ def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
                     del targets[target]
                     edges[target][node] = _REVERSED
     starts = filter(graph.is_targeted, edges) if graph.changes.targets else edges
-    found = knots(starts, edges.__getitem__)
+    found = cyclic_components(starts, edges.__getitem__)
     return ApplyVerdict("yes" if found else "no", edges, found)
 
 
@@ -118,13 +124,13 @@ class _Orders:
             sources.sort(key=lambda item: (position.get(item[0].name, 0), item[0].kind == "create"))
 
     def explore(self, with_every_edge: ApplyVerdict) -> ApplyVerdict:
-        # A loop of settled and crossing edges alone is always broken, by whichever of the latter comes last.
+        # A cycle of settled and crossing edges alone is always broken, by whichever of the latter comes last.
         closers = [
             (source, target)
-            for knot in map(dict.fromkeys, with_every_edge.knots)
-            for source in knot
+            for cycle_nodes in map(dict.fromkeys, with_every_edge.cycles)
+            for source in cycle_nodes
             for target, edge in with_every_edge.edges[source].items()
-            if target in knot and edge.why in (Why.DEPENDENT_DESTROY, Why.REVERSED)
+            if target in cycle_nodes and edge.why in (Why.DEPENDENT_DESTROY, Why.REVERSED)
         ]
         if not closers:
             return ApplyVerdict("no", {}, [])
@@ -132,8 +138,8 @@ class _Orders:
         passed = False
         for order in self._orders(closers):
             outcome = _finish(self._graph, self._wire(order))
-            failed = failed or (outcome if outcome.knots else None)
-            passed = passed or not outcome.knots
+            failed = failed or (outcome if outcome.cycles else None)
+            passed = passed or not outcome.cycles
             if (failed and passed) or self._visits > _EDGE_VISITS:
                 return (failed or with_every_edge)._replace(cycle="maybe")
         return failed or ApplyVerdict("no", {}, [])
@@ -143,7 +149,7 @@ class _Orders:
         if len(nodes) <= _EXHAUSTIVE_UP_TO:
             yield from itertools.permutations(nodes)
             return
-        # Kindest first: edges that cannot be backed out come early, so that the others close the loops.
+        # Kindest first: edges that cannot be backed out come early, so that the others close the cycles.
         yield sorted(nodes, key=self._crossing_share)
         yield from self._harshest(nodes, closers)
         shuffler = random.Random(0)
@@ -156,7 +162,7 @@ class _Orders:
     def _harshest(
         self, nodes: list[ApplyNode], closers: Iterable[tuple[ApplyNode, ApplyNode]]
     ) -> Iterator[list[ApplyNode]]:
-        """For each edge that could close a loop unchecked, the order that wires the loop's crossing edges first."""
+        """For each edge that could close a cycle unchecked, the order that wires the cycle's crossing edges first."""
         survivors = _with(self._settled, self._late, lambda edge: True)
         for target, sources in self._late.items():
             waited_for = reachable([target], self._settled.__getitem__)
@@ -175,7 +181,7 @@ class _Orders:
     def _wire(self, order: Sequence[ApplyNode]) -> Edges:
         edges = {node: dict(targets) for node, targets in self._settled.items()}
         size = sum(map(len, edges.values()))
-        has_cycle = self._any_cycle_counts and bool(knots(edges, edges.__getitem__))
+        has_cycle = self._any_cycle_counts and bool(cyclic_components(edges, edges.__getitem__))
         for target in order:
             # Edges into the target do not change what it waits for.
             waited_for = reachable([target], edges.__getitem__)

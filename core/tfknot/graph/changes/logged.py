@@ -1,4 +1,4 @@
-"""The changes behind a logged cycle. The log names every node of the knot, and so all the changes that matter."""
+"""The changes behind a logged cycle. The log names every node of the cycle, and so all the changes that matter."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

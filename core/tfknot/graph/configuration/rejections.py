@@ -1,11 +1,11 @@
-"""Slips for which the engine rejects a configuration, and which leave no loop in its graph."""
+"""Slips for which the engine rejects a configuration, and which leave no cycle in its graph."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
 from tfknot.addrs import join, parse_provider, short_provider
-from tfknot.graph.walks import knots
+from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Configuration, Declaration, Gap, Module
 from tfknot.wording import listed
@@ -44,12 +44,14 @@ def _in_module(path: str, module: Module) -> Iterator[Gap]:
             destinations[old].append(new)
             if old in module.declarations and "[" not in new:
                 yield _rejected(join(path, old), f"A moved block takes {old} away, but it is still declared")
-    for knot in knots(destinations, lambda address: destinations.get(address, ())):
-        yield _rejected(join(path, min(knot)), f"The moved blocks of {listed(sorted(knot))} lead in a circle")
+    for cycle_nodes in cyclic_components(destinations, lambda address: destinations.get(address, ())):
+        yield _rejected(
+            join(path, min(cycle_nodes)), f"The moved blocks of {listed(sorted(cycle_nodes))} lead in a circle"
+        )
 
 
 def _is_single(item: Declaration) -> bool:
-    """Instances of one block that name each other are a loop, which `find_loops` reports."""
+    """Instances of one block that name each other are a cycle, which `find_configuration_cycles` reports."""
     return item.kind in ("local", "resource", "data") and not item.repetition
 
 

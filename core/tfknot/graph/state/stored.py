@@ -106,6 +106,6 @@ class StoredGraph:
         return list(components(named, lambda block: filter(present.__contains__, present[block])))
 
     @cached_property
-    def knot_of(self) -> dict[Resource, int]:
-        """A number for each set of blocks whose stored dependencies form a loop."""
+    def cycle_number(self) -> dict[Resource, int]:
+        """A number for each set of blocks whose stored dependencies form a cycle."""
         return {block: number for number, members in enumerate(self.order) if len(members) > 1 for block in members}

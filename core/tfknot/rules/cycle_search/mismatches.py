@@ -7,7 +7,7 @@ from tfknot.graph.workspace import Workspace
 
 
 def destroy_first_dependencies(workspace: Workspace) -> dict[Resource, list[tuple[Resource, Resource]]]:
-    """Pairs of a create_before_destroy block and a stored dependency with an object that lacks the flag.
+    """Pairs of a create_before_destroy block and a stored dependency with an object that lacks it.
 
     They are grouped by the block that declares the flag.
     """
@@ -30,7 +30,7 @@ def destroy_first_dependencies(workspace: Workspace) -> dict[Resource, list[tupl
 def reversed_pairs(workspace: Workspace) -> list[tuple[Resource, Resource]]:
     """Pairs in which the first stores a dependency on the second, while the second depends on the first."""
     stored, graph = workspace.stored, workspace.graph
-    # As after any complete apply. A loop among these is the configuration's own.
+    # As after any complete apply. A cycle among these is the configuration's own.
     if all(
         workspace.knows(block) and listed == graph.dependencies(block) for block, listed in stored.dependencies.items()
     ):
@@ -42,7 +42,7 @@ def reversed_pairs(workspace: Workspace) -> list[tuple[Resource, Resource]]:
             pairs.append(
                 (first, next(other for other in stored.dependencies[first] if other in members and other != first))
             )
-    paired = set(stored.knot_of)
+    paired = set(stored.cycle_number)
     for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
         for other in sorted(set(stored.dependencies[block]).difference(graph.dependencies(block))):
             is_new = block not in paired and other not in paired and other in stored.objects

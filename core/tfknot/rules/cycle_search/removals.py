@@ -8,6 +8,8 @@ from tfknot.graph.workspace import Workspace
 
 
 class PossibleRemovals:
+    """Tells which resources and module calls a team can remove by editing its own code."""
+
     def __init__(self, workspace: Workspace, upgraded: Collection[str]) -> None:
         """`upgraded` are the calls whose module gets another version, in which any block may come and go."""
         self._workspace = workspace

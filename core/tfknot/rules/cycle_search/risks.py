@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tfknot.addrs import is_within, top_module
 from tfknot.fixes.apply_cycles import ApplyCycleFixes
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
-from tfknot.graph.apply.cycles import Loop, loops_of
+from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, WhatIf
 from tfknot.graph.cycle_patterns import ORDER_WARNING
@@ -31,7 +31,9 @@ _LAGGING = ("deposed", "unflagged", "mutual")
 _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
 
-class Search(NamedTuple):
+class RiskSearch(NamedTuple):
+    """The cycle risks that a search found, and how far it got."""
+
     risks: dict[RiskCause, Fixable]
     is_complete: bool = False
     """Every suspect was tried, so a cause with no risk is set off by no ordinary change."""
@@ -39,8 +41,8 @@ class Search(NamedTuple):
     """The number of scenarios, where the search ran out of its budget."""
 
 
-def search(subject: Subject) -> Search:
-    planned, found = subject.result.known_changes, Search({})
+def search(subject: Subject) -> RiskSearch:
+    planned, found = subject.result.known_changes, RiskSearch({})
     # What a failed, destroying or targeted apply leaves behind is not the workspace that will be changed next.
     if subject.result.has_cycle or planned.destroy or planned.targets:
         return found
@@ -55,7 +57,7 @@ def search(subject: Subject) -> Search:
         if first == suspect.cause or suspect.cause[0] in _LAGGING:
             found.risks[suspect.cause] = risk
         else:
-            # Several blocks of one module can each close a loop in the same change.
+            # Several blocks of one module can each close a cycle in the same change.
             earlier = found.risks[first].finding
             addresses = tuple(dict.fromkeys((*earlier.addresses, *risk.finding.addresses)))
             found.risks[first] = found.risks[first]._replace(finding=replace(earlier, addresses=addresses))
@@ -84,19 +86,21 @@ class _Searcher:
                     continue
                 seen.add(fingerprint)
                 cycle = find_cycle(self._workspace, result.changes)
-                loops = loops_of(cycle.graph, cycle.outcome, self._workspace.stored) if cycle else ()
-                # A loop of another kind has another cause, whose own suspect reports it.
-                loop = next((loop for loop in loops if loop.pattern is suspect.pattern), None)
-                if cycle and loop:
-                    if self._is_ruled_out(what_ifs, loop):
+                cycle_paths = cycle_paths_of(cycle.graph, cycle.outcome, self._workspace.stored) if cycle else ()
+                # A cycle of another kind has another cause, whose own suspect reports it.
+                cycle_path = next(
+                    (cycle_path for cycle_path in cycle_paths if cycle_path.pattern is suspect.pattern), None
+                )
+                if cycle and cycle_path:
+                    if self._is_ruled_out(what_ifs, cycle_path):
                         break
-                    return self._report(suspect, result, cycle._replace(dependents=dependents), loop)
+                    return self._report(suspect, result, cycle._replace(dependents=dependents), cycle_path)
         return None
 
-    def _is_ruled_out(self, what_ifs: Sequence[WhatIf], loop: Loop) -> bool:
-        """Whether the loop needs a dependent to change, and a prediction shows that there is no cycle."""
+    def _is_ruled_out(self, what_ifs: Sequence[WhatIf], cycle_path: CyclePath) -> bool:
+        """Whether the cycle needs a dependent to change, and a prediction shows that there is no cycle."""
         named = [what_if.address.block for what_if in what_ifs]
-        if not self._checks_left or all(any(is_within(block, name) for name in named) for block in loop.blocks):
+        if not self._checks_left or all(any(is_within(block, name) for name in named) for block in cycle_path.blocks):
             return False
         self._checks_left -= 1
         predicted = self._subject.planner.predict(Scenario(what_ifs=tuple(what_ifs)))
@@ -105,34 +109,36 @@ class _Searcher:
     def _spend(self, changes: ChangeSet, times: int = 1) -> None:
         self.work += times * sum(10 + len(item.dependencies) for item in changes.planned)
 
-    def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop) -> Fixable:
-        workspace, edits = self._workspace, result.scenario.what_ifs
+    def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, cycle_path: CyclePath) -> Fixable:
+        workspace, what_ifs = self._workspace, result.scenario.what_ifs
         self._spend(result.changes, times=4)
         certain = cycle.outcome.cycle == "yes"
-        asked = " while ".join(f"{_GERUNDS[edit.effect]} {edit.address}" for edit in edits)
-        pending = [block for block in loop.blocks if block in workspace.orphans]
+        asked = " while ".join(f"{_GERUNDS[what_if.effect]} {what_if.address}" for what_if in what_ifs)
+        pending = [block for block in cycle_path.blocks if block in workspace.orphans]
         context = f", now that {listed(pending)} left the configuration," if pending else ""
         steps = [Step("remove", block) for block in pending] + list(result.scenario.steps)
-        assumed = (result.assumed.sentence if result.assumed else None, *map(self._who_removes, edits))
+        assumed = (result.assumed.sentence if result.assumed else None, *map(self._who_removes, what_ifs))
         finding = Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
-            severity=self._severity(suspect, edits),
+            severity=self._severity(suspect, what_ifs),
             summary=(
                 f"{asked[0].upper()}{asked[1:]}{context} would fail {'' if certain else 'on some runs '}with Error: "
-                f"Cycle{self._unless(loop)}."
+                f"Cycle{self._unless(cycle_path)}."
             ),
-            why=" ".join(filter(None, (loop.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))),
-            addresses=tuple(dict.fromkeys((*loop.addresses, *suspect.addresses))),
-            pattern=loop.pattern.name,
-            loop=loop.links,
+            why=" ".join(
+                filter(None, (cycle_path.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))
+            ),
+            addresses=tuple(dict.fromkeys((*cycle_path.addresses, *suspect.addresses))),
+            pattern=cycle_path.pattern.name,
+            loop=cycle_path.links,
             scenario=tuple(steps),
             assumes=" ".join(filter(None, assumed)) or None,
         )
-        return Fixable(finding, partial(self._fixes, suspect, result, cycle, loop))
+        return Fixable(finding, partial(self._fixes, suspect, result, cycle, cycle_path))
 
     def _fixes(
-        self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, loop: Loop, verifier: Verifier
+        self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, cycle_path: CyclePath, verifier: Verifier
     ) -> list[Fix]:
         """The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes."""
         self._fix_checks_left -= 1
@@ -140,35 +146,35 @@ class _Searcher:
         # Where the state merely lags behind, any apply catches it up.
         is_lagging = suspect.cause[0] in _LAGGING and not self._workspace.orphans
         first = verifier.working([_apply_first(result)] if is_lagging else ())
-        return [*first, *ApplyCycleFixes(verifier, cycle).fixes(loop)]
+        return [*first, *ApplyCycleFixes(verifier, cycle).fixes(cycle_path)]
 
-    def _severity(self, suspect: Suspect, edits: Sequence[WhatIf]) -> Severity:
+    def _severity(self, suspect: Suspect, what_ifs: Sequence[WhatIf]) -> Severity:
         """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""
-        is_theirs = any(map(self._deleted_by_authors, edits))
-        return "warning" if len(edits) == 1 and not is_theirs and suspect.cause[0] != "provider" else "info"
+        is_theirs = any(map(self._deleted_by_authors, what_ifs))
+        return "warning" if len(what_ifs) == 1 and not is_theirs and suspect.cause[0] != "provider" else "info"
 
-    def _deleted_by_authors(self, edit: WhatIf) -> bool:
-        is_deletion = edit.effect == "remove" and edit.address.key is None
-        return is_deletion and not self._workspace.ownership.is_own(edit.address.block)
+    def _deleted_by_authors(self, what_if: WhatIf) -> bool:
+        is_deletion = what_if.effect == "remove" and what_if.address.key is None
+        return is_deletion and not self._workspace.ownership.is_own(what_if.address.block)
 
-    def _who_removes(self, edit: WhatIf) -> str | None:
-        workspace, block = self._workspace, edit.address.block
-        if edit.effect != "remove":
+    def _who_removes(self, what_if: WhatIf) -> str | None:
+        workspace, block = self._workspace, what_if.address.block
+        if what_if.effect != "remove":
             return None
         call = workspace.ownership.remote_call(block)
-        if self._deleted_by_authors(edit):
+        if self._deleted_by_authors(what_if):
             return f"A later version of {call} drops {block}; no input can."
         if call:
-            return f"An input of {call} switches {edit.address} off."
-        if not workspace.has_configuration and edit.address.module and block != top_module(block):
+            return f"An input of {call} switches {what_if.address} off."
+        if not workspace.has_configuration and what_if.address.module and block != top_module(block):
             return f"The code of {top_module(block)} is yours to edit; a state does not show where a module comes from."
         return None
 
-    def _unless(self, loop: Loop) -> str:
-        """A state does not tell a declared flag from an inherited one, and only an inherited one is lost."""
+    def _unless(self, cycle_path: CyclePath) -> str:
+        """A state does not tell whether create_before_destroy is declared or inherited, and only the latter is lost."""
         workspace = self._workspace
         replaced = (
-            node.planned.block for node in loop.nodes if node.planned and node.planned.action == "delete-create"
+            node.planned.block for node in cycle_path.nodes if node.planned and node.planned.action == "delete-create"
         )
         guessed = [
             block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first

@@ -27,7 +27,7 @@ def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
     destroyed = {item.block for item in planned.planned if item.action in DESTROYING} if planned else None
     found = dict(_reversals(workspace, destroyed))
     if not (planned and result.cycle == "no"):
-        found.update(_leftovers(workspace, destroyed))
+        found.update(_deposed_objects(workspace, destroyed))
         found.update(_missing_create_before_destroy(workspace, planned, PossibleRemovals(workspace, subject.upgraded)))
     if not destroyed:
         return found
@@ -72,7 +72,7 @@ def _apply_first(workspace: Workspace, what: str, outcome: str) -> Fix:
     )
 
 
-def _leftovers(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
+def _deposed_objects(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     objects = workspace.stored.deposed
     if destroyed is not None:
         # The plan clears them away, which is only a problem beside the destruction of a dependency.
@@ -95,7 +95,7 @@ def _leftovers(workspace: Workspace, destroyed: set[Resource] | None) -> Iterato
 def _reversals(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     for one, other in reversed_pairs(workspace):
         if destroyed is None or {one, other} <= destroyed:
-            both_stored = one in workspace.stored.knot_of
+            both_stored = one in workspace.stored.cycle_number
             yield _finding(
                 ("reversed", min(one, other)),
                 f"The state says that {one} depends on {other}, and "
@@ -139,7 +139,7 @@ def _mismatch(
     pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)
     block = pairs[0][0]
     dependencies = [dependency for other, dependency in pairs if other == block]
-    mark = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
+    setting = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
     if in_plan:
         danger = "This change replaces the one and removes objects of the other, which"
     elif gone := [name for name in dependencies if name in workspace.orphans]:
@@ -147,11 +147,11 @@ def _mismatch(
     else:
         danger = f"An apply that replaces {block} and removes any of those objects"
     is_new = block not in workspace.stored.creating_first
-    # The apply that creates them flags only the instances that a literal index names.
+    # The apply that creates them stores create_before_destroy only where a literal index names the instance.
     partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
     return _finding(
         ("unflagged", source),
-        f"{block} {mark}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
+        f"{block} {setting}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
         f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
         f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
         dict.fromkeys(name for pair in pairs for name in pair),

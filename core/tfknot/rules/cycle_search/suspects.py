@@ -26,6 +26,8 @@ _Scenarios = Callable[[Iterable[_Wanted], int], Iterator[list[WhatIf]]]
 
 
 class Suspect(NamedTuple):
+    """A possible cause of a cycle, with the future changes that could set it off."""
+
     cause: RiskCause
     pattern: patterns.Pattern
     scenarios: Iterable[Sequence[WhatIf]]
@@ -37,32 +39,41 @@ class Suspect(NamedTuple):
 def suspects(workspace: Workspace, removals: PossibleRemovals) -> Iterator[Suspect]:
     """Those that one change can set off come first, in case the search must stop early."""
     scenarios = partial(_scenarios, workspace, removals)
-    for find in (_leftovers, _missing_create_before_destroy, _loops_in_dependencies, _checks, _actions, _provisioners):
+    for find in (
+        _deposed_objects,
+        _missing_create_before_destroy,
+        _cycles_in_dependencies,
+        _checks,
+        _actions,
+        _provisioners,
+    ):
         yield from find(workspace, scenarios)
     yield from _providers(workspace, scenarios)
     yield from _lost_inheritance(workspace, removals)
 
 
-def _edits(workspace: Workspace, removals: PossibleRemovals, wanted: _Wanted) -> list[WhatIf]:
+def _what_ifs(workspace: Workspace, removals: PossibleRemovals, wanted: _Wanted) -> list[WhatIf]:
     """A block that has left the configuration is removed in any case, and can have no other change."""
-    edits = []
+    what_ifs = []
     for effect, name in wanted:
         if name in workspace.orphans:
             continue
         if effect == "remove":
-            edits.append(removals.nearest(name))
+            what_ifs.append(removals.nearest(name))
         else:
             in_place = effect == "update" and not is_never_updated(resource_type(name))
-            edits.append(what_if_of("update" if in_place else "replace", name))
-    calls = [edit.address.block for edit in edits if not edit.address.resource]
-    is_moot = any(is_within(edit.address.block, call) for edit in edits if edit.effect != "remove" for call in calls)
-    return [] if is_moot else list(dict.fromkeys(edits))
+            what_ifs.append(what_if_of("update" if in_place else "replace", name))
+    calls = [what_if.address.block for what_if in what_ifs if not what_if.address.resource]
+    is_moot = any(
+        is_within(what_if.address.block, call) for what_if in what_ifs if what_if.effect != "remove" for call in calls
+    )
+    return [] if is_moot else list(dict.fromkeys(what_ifs))
 
 
 def _scenarios(
     workspace: Workspace, removals: PossibleRemovals, wanted: Iterable[_Wanted], most: int
 ) -> Iterator[list[WhatIf]]:
-    possible = (edits for steps in wanted if (edits := _edits(workspace, removals, steps)))
+    possible = (what_ifs for steps in wanted if (what_ifs := _what_ifs(workspace, removals, steps)))
     return itertools.islice(possible, most)
 
 
@@ -72,7 +83,7 @@ def _nearest(workspace: Workspace, blocks: Iterable[Resource]) -> list[Resource]
     return sorted(present, key=lambda block: (-len(workspace.stored.dependencies[block]), block))
 
 
-def _leftovers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _deposed_objects(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for block in dict.fromkeys(item.block for item in workspace.stored.deposed):
         dependencies = _nearest(
             workspace, {*workspace.dependencies(block), *workspace.stored.dependencies.get(block, ())}
@@ -98,7 +109,7 @@ def _missing_create_before_destroy(workspace: Workspace, scenarios: _Scenarios) 
         yield Suspect(("unflagged", source), patterns.CREATE_BEFORE_DESTROY, scenarios(wanted, 3 * _TRIES), involved)
 
 
-def _loops_in_dependencies(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _cycles_in_dependencies(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
     for one, other in reversed_pairs(workspace):
         wanted = [
             [("replace", one)],
@@ -231,7 +242,7 @@ def _alike(workspace: Workspace, blocks: Iterable[Resource]) -> Iterator[list[Re
 
 
 def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Resource, list[tuple[str, list[Resource]]]]:
-    """By the block that sets the flag: what could be removed, and which of its dependencies would then lack it."""
+    """By the resource that sets create_before_destroy: what could be removed, and which dependencies then lack it."""
     stored = workspace.stored
     if not stored.creating_first:
         return {}

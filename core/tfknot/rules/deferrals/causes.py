@@ -11,7 +11,7 @@ from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import TRIGGER, Feed
 from tfknot.graph.workspace import Workspace
 from tfknot.model import ResourceChange
-from tfknot.rules.deferrals.instances import Instances, Selection
+from tfknot.rules.deferrals.instances import PendingInstances, Selection
 
 _NESTED = "nested block"
 """Stands for a dynamic block, which plan JSON does not name."""
@@ -65,7 +65,9 @@ def _extended(blame: Provenance, change: ResourceChange, through: str | Wait) ->
     return blame._replace(trails=tuple(Trail(trail.cause, change, through, trail) for trail in blame.trails))
 
 
-class Tracer:
+class DeferralTracer:
+    """Follows each change of a plan back to the deferred data sources that cause it."""
+
     def __init__(
         self, workspace: Workspace, changes: Iterable[ResourceChange], reads: Iterable[ResourceChange]
     ) -> None:
@@ -80,7 +82,7 @@ class Tracer:
         self._arguments: dict[tuple[ResourceChange, str], Provenance] = {}
         self._results: dict[tuple[Selection, bool], Provenance] = {}
         self._waits: dict[tuple[Wait, str], Provenance] = {}
-        self._instances = Instances(workspace.stored, self._pending)
+        self._instances = PendingInstances(workspace.stored, self._pending)
         self._upstream = functools.cache(self._find_upstream)
         # Sources first, which keeps the recursion shallow: a block has more dependencies than any of its own.
         for block in sorted(self._pending, key=lambda block: len(self._upstream(block))):

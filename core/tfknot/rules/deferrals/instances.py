@@ -14,7 +14,7 @@ _Index = dict[str, list[ResourceChange]]
 
 
 class Selection(NamedTuple):
-    """Readers that reach the same instances get equal selections, so that pairs of instances are never listed."""
+    """The instances that a reference reaches. Readers share a selection, so that no pair of instances is listed."""
 
     feed: Feed
     scope: tuple[str, ...]
@@ -22,7 +22,9 @@ class Selection(NamedTuple):
     keys: tuple[str, ...]
 
 
-class Instances:
+class PendingInstances:
+    """Finds the changing instances that a reference can reach."""
+
     def __init__(self, stored: StoredGraph, pending: Mapping[Resource, Sequence[ResourceChange]]) -> None:
         self._stored = stored
         self._pending = pending

@@ -1,1 +1,1 @@
-"""What the growth rules share."""
+"""What `growth` and `slow-plan` share."""

@@ -24,6 +24,8 @@ _POWERS = (1, 2, 4)
 
 
 class Trend(Struct, frozen=True):
+    """A rising curve that is fitted to the history of one measure."""
+
     power: int
     level: float
     """The fitted value now."""

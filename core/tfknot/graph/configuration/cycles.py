@@ -1,4 +1,4 @@
-"""The loops for which the engine rejects a configuration before it has planned anything."""
+"""The cycles for which the engine rejects a configuration before it has planned anything."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import knots
+from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Objects, Plan, Reference
 
@@ -25,16 +25,16 @@ class SelfReference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ConfigurationLoops:
+class ConfigurationCycles:
     graph: ConfigurationGraph
-    knots: Sequence[list[str]] = ()
+    cycles: Sequence[list[str]] = ()
     self_references: Sequence[SelfReference] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.knots or self.self_references)
+        return bool(self.cycles or self.self_references)
 
 
-def find_loops(workspace: Workspace, predicted: Plan | None = None) -> ConfigurationLoops:
+def find_configuration_cycles(workspace: Workspace, predicted: Plan | None = None) -> ConfigurationCycles:
     """A `predicted` plan says which instances each block has."""
     orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
     # With no state the first plan is sure to change something, and so to reach the apply graph.
@@ -45,7 +45,7 @@ def find_loops(workspace: Workspace, predicted: Plan | None = None) -> Configura
         self_reference(graph, block, _some_instances(workspace, block) if planned is None else planned.get(block, ()))
         for block in repeated
     )
-    return ConfigurationLoops(graph, knots(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
+    return ConfigurationCycles(graph, cyclic_components(graph.edges, graph.edges.__getitem__), list(filter(None, own)))
 
 
 def _with_orphans(configured: ConfigurationGraph, orphans: Iterable[Objects]) -> ConfigurationGraph:
@@ -63,20 +63,20 @@ def _with_orphans(configured: ConfigurationGraph, orphans: Iterable[Objects]) ->
     return graph
 
 
-def opentofu_only_loops(graph: ConfigurationGraph) -> ConfigurationLoops:
-    """Where nothing says which engine is used: the loops through references that only OpenTofu counts."""
+def opentofu_only_cycles(graph: ConfigurationGraph) -> ConfigurationCycles:
+    """Where nothing says which engine is used: the cycles through references that only OpenTofu counts."""
     modules = graph.configuration.modules.values()
     called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
     has_functions = any(target.startswith("provider.") for target in called)
     imports_refer = any(references for module in modules for references in module.imports.values())
     if graph.engine not in (Engine(), Engine(assumed=True)) or not (has_functions or imports_refer):
-        return ConfigurationLoops(graph)
+        return ConfigurationCycles(graph)
     other = ConfigurationGraph(graph.configuration, Engine("opentofu"))
-    return ConfigurationLoops(other, knots(other.edges, other.edges.__getitem__))
+    return ConfigurationCycles(other, cyclic_components(other.edges, other.edges.__getitem__))
 
 
 def self_reference(graph: ConfigurationGraph, block: Resource, instances: Sequence[Address]) -> SelfReference | None:
-    """The loop of a block that names itself. `instances` are known to exist, in one instance of their module."""
+    """The cycle of a block that names itself. `instances` are known to exist, in one instance of their module."""
     own = [item for item in graph.references[block] if item.target == block and item.via in _SELF_REFERRING]
     by_key = {item.key: item for item in reversed(own)}
     if len(instances) < 2 or (None not in by_key and len(by_key) < 2):
