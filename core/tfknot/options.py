@@ -87,6 +87,8 @@ class Variables(Struct, frozen=True, kw_only=True):
     """Values that are evaluated already, such as a Terragrunt unit's inputs. They rank just below the environment."""
     unversioned: tuple[str, ...] = ()
     """For a base: the variable files, from the root module, that git ignores. They may have been edited since."""
+    sensitive: frozenset[str] = frozenset()
+    """The names of those that count as sensitive, however the configuration declares them."""
 
     @property
     def in_order(self) -> tuple[tuple[str, str], ...]:

@@ -10,7 +10,8 @@ from tfknot_connectors.roots.backends import BackendBlock, read_backend
 from tfknot_connectors.roots.reach import FilesRead, reach_of
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
-from tfknot_connectors.terragrunt.units import TerragruntUnit, read_unit
+from tfknot_connectors.terragrunt.environment import read_unit_discreetly
+from tfknot_connectors.terragrunt.units import TerragruntUnit
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,4 +54,5 @@ def is_root(files: RepositoryTree, folder: str) -> bool:
 def read_root(site: RepositoryRevision, folder: str) -> RootModule:
     if not is_root(site.files, folder):
         raise InputError(f"{folder} holds no .tf file and no {UNIT_FILE}")
-    return RootModule(site, folder, read_unit(site, folder) if UNIT_FILE in site.files.names(folder) else None)
+    is_unit = UNIT_FILE in site.files.names(folder)
+    return RootModule(site, folder, read_unit_discreetly(site, folder) if is_unit else None)

@@ -20,3 +20,6 @@ class RepositoryRevision:
     environment: Mapping[str, str]
     """For Terragrunt's `get_env`."""
     outputs: OutputsOf | None = None
+    base: RepositoryTree | None = None
+    """Set for a stranger's branch, which may show no more of `environment` than these files do."""
+    hides_environment: bool = False

@@ -4,12 +4,15 @@ import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec import structs
+
 from tfknot.errors import InputError
 from tfknot.options import Checkout, ModuleFinder, Variables
 from tfknot_connectors.git.files import DiskFiles, RepositoryTree, TooLargeError, Writer, join
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
 from tfknot_connectors.roots.reach import reach_of, reach_of_files
 from tfknot_connectors.roots.reading import RootModule
+from tfknot_connectors.terragrunt.environment import inputs_to_hide
 from tfknot_connectors.terragrunt.units import TerragruntUnit, read_inputs
 
 _DOWNLOADED = ".downloaded"
@@ -26,6 +29,7 @@ def stage(
     if root.unit:
         folder = _assemble(root, root.unit, writer, modules, links)
         variables = _with_unit(variables, read_inputs(root.site, root.folder), root.unit.arguments)
+        variables = structs.replace(variables, sensitive=inputs_to_hide(root.site, root.folder))
     writer.link(links)
     present = variables.with_files_at(lambda path: top / path if (top / path).is_file() else None)
     return Checkout(top / folder, top, modules, present)

@@ -220,9 +220,11 @@ class Config:
         return fallback[0]
 
     def _get_env(self, name: Value, *default: Value) -> Value:
-        if (variable := _text(name)) in self._site.environment:
-            return self._site.environment[variable]
-        return default[0] if default else unseen(UnseenCause("variable", f"get_env({variable})"))
+        variable = _text(name)
+        hidden = unseen(UnseenCause("variable", f"get_env({variable})"))
+        if variable in self._site.environment:
+            return hidden if self._site.hides_environment else self._site.environment[variable]
+        return default[0] if default else hidden
 
     def _read_config(self, name: Value, *default: Value) -> Value:
         path = self.files.inside(_text(name))

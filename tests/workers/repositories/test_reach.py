@@ -173,3 +173,44 @@ def test_a_branch_cannot_show_another_root_module_s_secret_by_declaring_it(start
     plans = [queries.plan(service.database, each.id) for each in queries.plans(service.database)]
     assert secret not in str((service.problems(), plans))
     assert not [path for path, data in all_bytes(tmp_path).items() if secret.encode() in data]
+
+
+UNIT = 'inputs = { trigger = get_env("TRIGGER"), name = %s }\n'
+KEYED = 'variable "name" {}\nresource "terraform_data" "b" { for_each = toset([var.name]) }\n'
+GENERATES = 'generate "g" {\npath = "g.tf"\nif_exists = "overwrite"\ncontents = <<EOF\n%s\nEOF\n}\n'
+PLAIN = UNIT % '"plain"'
+
+
+@pytest.mark.parametrize(
+    ("unit", "state"),
+    [
+        (UNIT % '"other"', "success"),
+        (UNIT % 'get_env("TOKEN")', "success"),
+        (UNIT % '"a-${get_env("TOKEN", "")}"', "success"),
+        (PLAIN + GENERATES % 'resource "terraform_data" "c" { for_each = toset(["${get_env("TOKEN")}"]) }', "error"),
+        (PLAIN + 'terraform { source = "git::https://modules.test/${get_env("TOKEN")}" }', "error"),
+        (
+            PLAIN + 'terraform {\nextra_arguments "a" {\ncommands = ["plan"]\n'
+            'arguments = ["-var", "name=${get_env("TOKEN")}"]\n}\n}',
+            "error",
+        ),
+        (PLAIN + 'include "a" { path = get_env("TOKEN") }', "error"),
+        (PLAIN + 'remote_state {\nbackend = "s3"\nconfig = { bucket = "b", key = get_env("TOKEN") }\n}', "success"),
+    ],
+)
+def test_a_branch_cannot_show_a_secret_through_get_env(start, tmp_path, unit, state):
+    secret = "planted-secret"
+    files = {"app/main.tf": FROM_VARIABLE + KEYED, "app/terragrunt.hcl": PLAIN}
+    environment = {"TOKEN": secret, "TRIGGER": "1"}
+    service = start({"app.tfstate": samples.state()}, files, roots=BY_FOLDER, environment=environment)
+    assert service.status({"app/terragrunt.hcl": unit})[0] == state
+    plans = [queries.plan(service.database, each.id) for each in queries.plans(service.database)]
+    assert secret not in str((service.problems(), plans))
+    assert not [path for path, data in all_bytes(tmp_path).items() if secret.encode() in data]
+    if state == "success":
+        assert service.proposed()["pr-7", "app.tfstate"] == ["create"]
+
+
+def test_a_cycle_that_is_already_merged_fails_the_status_of_the_next_pull_request(start):
+    service = start({"prod.tfstate": STATE}, {"prod/main.tf": CYCLING}, roots=BY_FOLDER)
+    assert service.status({"prod/other.tf": 'resource "terraform_data" "other" {}'})[0] == "failure"

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -89,9 +89,11 @@ class Watched:
     def tree(self, revision: str) -> CommitTree:
         return CommitTree(self.clone.git, revision, self._settings.limits)
 
-    def site(self, tree: CommitTree, outputs: OutputsOf | None = None) -> RepositoryRevision:
+    def site(
+        self, tree: CommitTree, outputs: OutputsOf | None = None, base: CommitTree | None = None
+    ) -> RepositoryRevision:
         top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
-        return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs)
+        return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs, base)
 
     def var_files(self, folder: str, values: Mapping[str, str]) -> dict[str, bool]:
         """Each one's path, and whether it must exist. One that is named after a workspace need not."""
@@ -106,16 +108,20 @@ class Watched:
 
     @contextmanager
     def checkout(
-        self, revision: str, tie: Tie, modules: Modules, outputs: OutputsOf | None = None
+        self, revision: str, tie: Tie, modules: Modules, outputs: OutputsOf | None = None, base: str | None = None
     ) -> Iterator[Checkout]:
-        """A workspace's files at one revision, in a folder that goes away with the block."""
-        with self.tree(revision) as tree, tempfile.TemporaryDirectory(prefix="tfknot-") as scratch:
+        """A workspace's files at one revision, in a folder that goes away with the block. A branch has a `base`."""
+        with (
+            self.tree(revision) as tree,
+            self.tree(base) if base else nullcontext() as base_tree,
+            tempfile.TemporaryDirectory(prefix="tfknot-") as scratch,
+        ):
             var_files = self.var_files(tie.folder, tie.values)
             present = [path for path in var_files if tree.read(path) is not None]
             if missing := [path for path, is_needed in var_files.items() if is_needed and path not in present]:
                 raise InputError(f"the var file {missing[0]} is not in the repository")
             variables = Variables(files=tuple(present), environment=self._variables(tie))
-            yield stage(read_root(self.site(tree, outputs), tie.folder), Path(scratch), modules, variables)
+            yield stage(read_root(self.site(tree, outputs, base_tree), tie.folder), Path(scratch), modules, variables)
 
     def _variables(self, tie: Tie) -> dict[str, str]:
         given = (item for entry, _ in self.repository.settings_of(tie.folder) for item in entry.variables.items())

@@ -76,11 +76,12 @@ def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
 
 def secret_variables(config: OpenedInput, base: OpenedInput | None, passed: Variables) -> frozenset[str]:
     """The sensitive ones, and those that the environment sets for other root modules, which a change could declare."""
+    marked = config.variables.sensitive | passed.sensitive
     if not (config.loaded and base and base.loaded):
-        return sensitive_variables(config.loaded)
+        return sensitive_variables(config.loaded) | marked
     offered = {name for layer in (base.variables, passed) for name, _ in _from_environment(layer)}
     added = root_variables(config.loaded).keys() - root_variables(base.loaded).keys()
-    return sensitive_variables(config.loaded, base.loaded) | (offered & added)
+    return sensitive_variables(config.loaded, base.loaded) | marked | (offered & added)
 
 
 def edits_not_read(

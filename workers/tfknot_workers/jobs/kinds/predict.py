@@ -67,7 +67,9 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
 
         @cache
         def checkout(revision: str) -> tfknot.Checkout:
-            return stack.enter_context(watched.checkout(revision, tie, modules, outputs))
+            is_merged = branch.is_default or revision == comparison.base
+            trusted = None if is_merged else comparison.base
+            return stack.enter_context(watched.checkout(revision, tie, modules, outputs, trusted))
 
         state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
         options: dict[str, Any] = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
