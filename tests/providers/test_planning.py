@@ -6,6 +6,7 @@ import pytest
 
 from tfknot.lang.values import Blocks, ListValue, OpenObject, Unknown, Unseen, UnseenCause, unseen
 from tfknot.model import ForcingAttribute
+from tfknot.providers.catalog import Catalog
 from tfknot.providers.planning import Applied, Provider
 
 HIDDEN = unseen(UnseenCause("variable", "size"))
@@ -14,7 +15,7 @@ QUEUE = {"id": "url", "arn": "arn", "name": "jobs", "visibility_timeout_seconds"
 
 
 def aws(version="6.46.0", **configuration):
-    return Provider("hashicorp/aws", version, {"region": "eu-west-1", **configuration})
+    return Provider(Catalog("hashicorp/aws", version), {"region": "eu-west-1", **configuration})
 
 
 def plan(kind, stored, new, base=None, provider=None, **options):
@@ -141,14 +142,14 @@ def test_the_blocks_of_a_set_have_no_order():
 
 def test_the_output_of_terraform_data_turns_unknown_with_its_input():
     typed = {"value": ["a"], "type": ["list", "string"]}
-    stored, provider = {"id": "1", "input": typed, "output": typed}, Provider("builtin/terraform", None, {})
+    stored, provider = {"id": "1", "input": typed, "output": typed}, Provider(Catalog("builtin/terraform"), {})
     assert plan("terraform_data", stored, {"input": ListValue(["a"])}, provider=provider).action == "no-op"
     assert plan("terraform_data", stored, {"input": "b"}, provider=provider).unknown == ("output",)
 
 
 @pytest.mark.parametrize(("edit", "action"), [({"name": "b"}, "replace"), ({"size": 2}, "update")])
 def test_a_type_with_no_table_is_in_doubt(edit, action):
-    base, provider = {"name": "a", "size": 1, "rule": Blocks([{"port": 80}])}, Provider("acme/cloud", None, {})
+    base, provider = {"name": "a", "size": 1, "rule": Blocks([{"port": 80}])}, Provider(Catalog("acme/cloud"), {})
     stored = {"id": "1", "name": "a", "size": 1, "rule": [{"port": "80", "id": "r"}]}
     assert plan("cloud_disk", stored, base, provider=provider).possible == {"no-op"}
     found = plan("cloud_disk", stored, base | edit, base, provider)
@@ -160,13 +161,13 @@ def test_a_type_with_no_table_is_in_doubt(edit, action):
 
 @pytest.mark.parametrize(("hours", "possible"), [(48, {"update", "replace"}), (12, {"update"})])
 def test_a_longer_early_renewal_may_make_a_certificate_due(hours, possible):
-    tls, kind = Provider("hashicorp/tls", None, {}), "tls_self_signed_cert"
+    tls, kind = Provider(Catalog("hashicorp/tls"), {}), "tls_self_signed_cert"
     base = {"early_renewal_hours": 24}
     stored = tls.stored_value("managed", kind, base)
     assert tls.plan(kind, stored, {"early_renewal_hours": hours}, base=Applied(base, tls)).possible == possible
 
 
 def test_without_a_base_an_empty_map_of_triggers_may_be_new():
-    null = Provider("hashicorp/null", None, {})
+    null = Provider(Catalog("hashicorp/null"), {})
     planned = null.plan("null_resource", {"id": "1", "triggers": None}, {"triggers": {}})
     assert (planned.action, planned.possible) == ("no-op", {"no-op", "update"})

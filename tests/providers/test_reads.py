@@ -4,9 +4,10 @@ import pytest
 
 from tests.support.cases import CASES
 from tfknot.lang.values import Blocks, Unknown, Unseen, UnseenCause, identical
+from tfknot.providers.catalog import Catalog
 from tfknot.providers.planning import Provider
 
-AWS = Provider("hashicorp/aws", "6.46.0", {"region": "cn-north-1"})
+AWS = Provider(Catalog("hashicorp/aws", "6.46.0"), {"region": "cn-north-1"})
 DOCUMENT = "aws_iam_policy_document"
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support.cases import CASES
 from tfknot.lang.conversion import from_json
 from tfknot.lang.values import Unknown
+from tfknot.providers.catalog import Catalog
 from tfknot.providers.planning import Applied, Provider
 
 EDITS = [json.loads(line) for line in (CASES / "provider-edits.jsonl").read_text().splitlines()]
@@ -25,7 +26,7 @@ def test_an_edit_is_planned_as_the_provider_plans_it(case):
     assert case["answers"]
     kind, base, new = case["type"], value_of(case["base"]), value_of(case["base"] | case["edit"])
     for version, answer in case["answers"].items():
-        provider = Provider(f"hashicorp/{kind.split('_')[0]}", version, {})
+        provider = Provider(Catalog(f"hashicorp/{kind.split('_')[0]}", version), {})
         prior = provider.stored_value("managed", kind, answer["stored"])
         plan = provider.plan(kind, prior, new, base=Applied(base, provider))
         assert plan.possible == {answer["action"]}, version

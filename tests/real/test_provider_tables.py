@@ -3,7 +3,7 @@
 import pytest
 
 from tests.real.programs import PROVIDER_MIRROR
-from tfknot.providers.tables import table
+from tfknot.providers.catalog import Catalog
 from tools.lab.providers.measure import measure, running
 
 
@@ -15,5 +15,5 @@ def test_probing_a_real_provider_gives_the_shipped_row(name, kind):
     with running(program) as (plugin, _, version):
         (entry,) = (entry for entry in plugin.schemas.resources if entry.name == kind)
         found = measure(plugin, entry)
-    assert found == table(name, int(version.split(".")[0])).get(kind)
+    assert found == Catalog(name, version).schema(kind)
     assert any(field.forces for field in found.fields.values())

@@ -1,8 +1,13 @@
 """Finds the schema of a type, in the table that fits the provider's version."""
 
 from collections.abc import Collection
+from functools import cache, lru_cache
+from pathlib import Path
 
-from tfknot.providers.tables import EDITS, Field, Schema, measured_majors, table
+from tfknot.addrs import split_block
+from tfknot.providers.tables import BUNDLED, EDITS, Field, Schema, Table, tables_in
+from tfknot.readers.configuration.versions import version_numbers
+from tfknot.readers.lock_file import short_source
 
 _BUILT_IN = {
     "terraform_data": Schema(
@@ -23,33 +28,83 @@ _BUILT_IN = {
         }
     ),
 }
-# An old state names no namespace, and OpenTofu's registry serves the same providers under its own.
-_NAMESPACES = ("hashicorp", "opentofu", "-", "")
+_BUILT_IN_SOURCES = ("terraform.io/builtin/terraform", "builtin/terraform")
+# Providers that plan as another one does, which serves where they have no table of their own.
+_STAND_INS = {"hashicorp/google-beta": "hashicorp/google"}
 
 
 class Catalog:
-    def __init__(self, source: str, version: str | None) -> None:
-        namespace, _, name = source.rpartition("/")
-        self.name = name.removesuffix("-beta") if namespace in _NAMESPACES else ""
-        measured = measured_majors(self.name)
-        major = (version or "").partition(".")[0]
-        # The version may be only a lower bound, so later ones stay in the running.
-        allowed = [other for other in reversed(measured) if major.isdecimal() and other >= int(major)]
-        self._majors = allowed or list(measured)
+    """The schemas of one provider, from the bundled and learnt tables that best fit its version.
+
+    `version` is the very release where `locked` is set, and otherwise the lowest that is allowed. `learnt` is a folder
+    that `tfknot learn` wrote to.
+    """
+
+    def __init__(
+        self, source: str, version: str | None = None, *, locked: bool = False, learnt: Path | None = None
+    ) -> None:
+        self.source = short_source(source)
+        self.version = version
+        self.is_built_in = self.source in _BUILT_IN_SOURCES
+        self._learnt = learnt
+        own, stand_in = self._tables_of(self.source), _STAND_INS.get(self.source, self.source)
+        self.name = stand_in.rpartition("/")[2]
+        self.exact = next((table for table in own if locked and table.version == version), None)
+        """The table of the very release that is locked. Only this proves that a type or an argument does not exist."""
+        self.tables = [self.exact] if self.exact else _fitting(own or self._tables_of(stand_in), version, locked)
+        """Those that may apply, the likeliest first."""
         self._chosen: dict[str, Schema | None] = {}
 
+    def at(self, version: str) -> "Catalog":
+        """The same provider, locked to another release."""
+        return Catalog(self.source, version, locked=True, learnt=self._learnt)
+
     def schema(self, name: str, stored: Collection[str] | None = None) -> Schema | None:
-        """The names of a stored object's attributes tell which major version wrote it."""
+        """`name` is as a `Table` has it. The attribute names of a stored object tell which major version wrote it."""
         if name not in self._chosen:
             self._chosen[name] = _BUILT_IN.get(name) or self._closest(name, stored)
         return self._chosen[name]
 
     def _closest(self, name: str, stored: Collection[str] | None) -> Schema | None:
-        found = {major: schema for major in self._majors if (schema := table(self.name, major).get(name))}
-        if not found:
-            return None
+        found = ((table, schema) for table in self.tables if (schema := table.get(name)))
         if not stored:
-            return next(iter(found.values()))
-        best = min(found, key=lambda major: len(found[major].fields.keys() ^ set(stored)))
-        self._majors.sort(key=lambda major: major != best)
-        return found[best]
+            return next((schema for _, schema in found), None)
+        best, schema = min(found, key=lambda pair: len(pair[1].fields.keys() ^ set(stored)), default=(None, None))
+        self.tables.sort(key=lambda table: table is not best)
+        return schema
+
+    def _tables_of(self, source: str) -> list[Table]:
+        return [table for folder in (BUNDLED, self._learnt) if folder for table in tables_in(folder, source)]
+
+
+def schema_name(block: str) -> str:
+    """The name under which a table has the type of a resource, a data source or an ephemeral resource."""
+    return split_block(block)[1].rpartition(".")[0]
+
+
+@lru_cache(maxsize=4096)
+def schema_of(resource_type: str) -> Schema | None:
+    """For a type whose provider is not at hand: the newest bundled table of the provider that its name starts with."""
+    return Catalog(_bundled_sources().get(resource_type.partition("_")[0], "")).schema(resource_type)
+
+
+@cache
+def _bundled_sources() -> dict[str, str]:
+    return {folder.name: f"{folder.parent.name}/{folder.name}" for folder in BUNDLED.glob("*/*")}
+
+
+def _fitting(tables: list[Table], version: str | None, locked: bool) -> list[Table]:
+    """One table for each major version, from that of `version` upwards. Where there is none, the newest comes first."""
+    wanted = version_numbers(version or "")
+    by_major: dict[int, Table] = {}
+    for table in sorted(tables, key=_numbers):
+        # The first release that is not older than the locked one has all of its arguments, and the fewest others.
+        chosen = by_major.get(_numbers(table)[0])
+        if not (chosen and locked and wanted and _numbers(chosen) >= wanted):
+            by_major[_numbers(table)[0]] = table
+    allowed = [table for major, table in by_major.items() if wanted and major >= wanted[0]]
+    return allowed or list(reversed(by_major.values()))
+
+
+def _numbers(table: Table) -> tuple[int, ...]:
+    return version_numbers(table.version) or (0,)

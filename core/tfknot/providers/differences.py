@@ -32,6 +32,8 @@ _MOST_CANDIDATES = 40
 
 
 class Difference(NamedTuple):
+    """One argument or block whose configured value is not, or may not be, the stored one."""
+
     path: Path
     forces: bool | None
     """None where no table says."""
@@ -43,6 +45,8 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ArgumentComparison:
+    """Finds the differences between one instance's arguments and its stored object, as its provider would."""
+
     kind: str
     legacy: bool
     arguments: Object

@@ -10,6 +10,8 @@ _RENEWED = "whether the change renews the attributes of "
 
 
 class Likelihood(enum.IntEnum):
+    """How likely it is that a difference which tfknot found is one to the provider too."""
+
     UNLIKELY = 1
     LIKELY = 2
     CERTAIN = 3

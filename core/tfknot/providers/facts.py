@@ -13,6 +13,8 @@ from tfknot.providers.arguments import Object, items_of
 
 
 class Edited(NamedTuple):
+    """An argument's old and new value with the object around them, by which a hand-written rule judges it."""
+
     old: Value
     new: Value
     arguments: Object

@@ -16,6 +16,8 @@ _ATTRIBUTION = "goog-terraform-provisioned"
 
 
 class ProviderDefaults:
+    """The settings of a provider block that its resources inherit, such as the region and the default tags."""
+
     def __init__(self, provider: str, configuration: Object) -> None:
         self._provider = provider
         self._configuration = configuration

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tfknot.addrs import ProviderAddress
@@ -78,11 +77,10 @@ def unsettled_by(resource_type: str, argument: str) -> set[str]:
     return {argument, *(schema.unsettles if schema else ()), *(field.unsettles if field else ())}
 
 
-@lru_cache(maxsize=4096)
 def schema_of(resource_type: str) -> "Schema | None":
-    from tfknot.providers.catalog import Catalog
+    from tfknot.providers import catalog
 
-    return Catalog(resource_type.partition("_")[0], None).schema(resource_type)
+    return catalog.schema_of(resource_type)
 
 
 def _measured(resource_type: str, argument: str) -> "Field | None":

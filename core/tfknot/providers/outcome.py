@@ -17,6 +17,8 @@ Action: TypeAlias = Literal["no-op", "create", "update", "replace"]
 
 @dataclass(frozen=True, repr=False)
 class ResourcePlan:
+    """What a provider would do with one instance, with the other actions that cannot be ruled out."""
+
     action: Action
     """The likeliest."""
     possible: frozenset[Action]

@@ -20,7 +20,7 @@ _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
 
 
 class Applied(NamedTuple):
-    """What the base configuration gave an instance."""
+    """The arguments and the provider that the base configuration gave an instance."""
 
     configuration: Object
     provider: "Provider"
@@ -31,16 +31,16 @@ class Applied(NamedTuple):
 
 
 class Provider:
-    """One provider configuration. `source` is like `hashicorp/aws`, and `version` may be only a lower bound."""
+    """One provider configuration, which plans objects and reads data sources as the real provider would."""
 
-    def __init__(self, source: str, version: str | None, configuration: Object) -> None:
-        self._catalog = Catalog(source, version)
+    def __init__(self, catalog: Catalog, configuration: Object) -> None:
+        self.catalog = catalog
         self._configuration = configuration
-        self._inheritance = ProviderDefaults(self._catalog.name, configuration)
+        self._inheritance = ProviderDefaults(self.catalog.name, configuration)
         self._alike: dict[Provider, bool] = {}
 
     def schema(self, mode: str, kind: str, attributes: dict[str, Any] | None = None) -> Schema | None:
-        return self._catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes)
+        return self.catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes)
 
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
         value = stored_object(self.schema(mode, kind, attributes), attributes)
@@ -57,7 +57,7 @@ class Provider:
         replace: bool = False,
     ) -> ResourcePlan:
         """`replace` is for an object that is tainted, or whose replacement is triggered or requested."""
-        schema = self._catalog.schema(kind)
+        schema = self.catalog.schema(kind)
         if prior is None:
             value = self._created(kind, schema, configuration, {})
             return ResourcePlan("create", frozenset({"create"}), value, unknown=unknown_names(value))
@@ -114,7 +114,7 @@ class Provider:
         return self._read(kind, configuration).deferred()
 
     def _read(self, kind: str, configuration: Object) -> reads.DataSourceRequest:
-        schema = self._catalog.schema(f"data.{kind}")
+        schema = self.catalog.schema(f"data.{kind}")
         return reads.DataSourceRequest(
             kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance
         )

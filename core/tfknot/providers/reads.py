@@ -13,6 +13,8 @@ from tfknot.providers.tables import Schema
 
 @dataclass(frozen=True, repr=False)
 class DataSourceRequest:
+    """One data source with its evaluated arguments, from which its result is worked out or taken from the state."""
+
     kind: str
     schema: Schema | None
     arguments: Object

@@ -2,31 +2,46 @@
 
 import functools
 import lzma
-from importlib import resources
-from importlib.resources.abc import Traversable
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
+from tfknot.errors import InputError
 from tfknot.lang.conversion import type_from_json
 from tfknot.lang.types import ListType, MapType, ObjectType, SetType, Type
+from tfknot.readers.configuration.versions import version_numbers
 
 Edit: TypeAlias = Literal["change", "decrease", "unknown", "add", "remove"]
 """What can happen to an argument. A number that falls and a flag that goes off are a `decrease`."""
 
 EDITS: tuple[Edit, ...] = get_args(Edit)
 
+BUNDLED = Path(__file__).parent / "measured"
+
+_HEADING = b"tfknot provider table, format 1"
+_SOURCE = re.compile(r"(\w[\w.:-]{0,253}/)?\w[\w-]{0,99}/\w[\w-]{0,99}", re.ASCII)
 _COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}
 
 
 class Field(msgspec.Struct, omit_defaults=True, dict=True):
-    """An attribute or a kind of nested block."""
+    """What is known of one attribute, or of one kind of nested block."""
 
     spelling: Any = "string"
     """Its type as a schema writes it, unless it has fields of its own."""
     nesting: Literal["", "single", "list", "set", "map"] = ""
     fields: "dict[str, Field]" = {}
     block: bool = False
+    nested_type: bool = False
+    """An attribute whose own attributes can each be optional or computed. It cannot be written as a block."""
+    truncated: bool = False
+    """A block that lies too deep for the table to list its fields."""
+    min_items: int = 0
+    max_items: int = 0
+    """Of blocks; 0 for no limit."""
+    deprecated: bool = False
     settable: bool = True
     required: bool = False
     computed: bool = False
@@ -64,7 +79,12 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
 
 
 class Schema(msgspec.Struct, omit_defaults=True):
+    """What is known of one resource type or data source: its attributes and blocks, and how they are planned."""
+
     fields: dict[str, Field]
+    version: int = 0
+    """The `schema_version` with which this release stores objects."""
+    deprecated: bool = False
     legacy: bool = False
     """Written with SDKv2, which does not tell null from empty."""
     unsettles: tuple[str, ...] = ()
@@ -72,31 +92,58 @@ class Schema(msgspec.Struct, omit_defaults=True):
 
 
 class Table:
-    """A line for each type: its name, with `data.` before a data source's, a tab, and its schema as JSON."""
+    """The schemas of one release of one provider, each decoded when it is first asked for.
 
-    def __init__(self, packed: bytes) -> None:
-        lines = lzma.decompress(packed).splitlines()
-        self.version = lines[0].split()[-1].decode()
-        self._rows = {name.decode(): row for name, _, row in (line.partition(b"\t") for line in lines[1:])}
+    Its file is `SOURCE/VERSION.xz`, with a line for each type: its name, a tab, and its schema as JSON. A data source's
+    name starts with `data.` and an ephemeral resource's with `ephemeral.`. The provider's own block is `provider`.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.version = file.stem
         self._decoded: dict[str, Schema] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
 
     def get(self, name: str) -> Schema | None:
         if name not in self._decoded and name in self._rows:
-            self._decoded[name] = msgspec.json.decode(self._rows[name], type=Schema)
+            try:
+                self._decoded[name] = msgspec.json.decode(self._rows[name], type=Schema)
+            except msgspec.DecodeError:
+                raise self._unreadable() from None
         return self._decoded.get(name)
 
+    @functools.cached_property
+    def _rows(self) -> dict[str, bytes]:
+        try:
+            heading, *lines = lzma.decompress(self.file.read_bytes()).split(b"\n")
+            if heading != _HEADING:
+                raise self._unreadable()
+            return {name.decode(): row for name, _, row in (line.partition(b"\t") for line in lines)}
+        except (OSError, lzma.LZMAError, UnicodeDecodeError):
+            raise self._unreadable() from None
 
-@functools.cache
-def measured_majors(provider: str) -> tuple[int, ...]:
-    """The major versions of a provider such as `aws` that have a table, newest first."""
-    names = (file.name.removesuffix(".xz").rpartition("-") for file in _folder().iterdir())
-    return tuple(sorted((int(major) for name, _, major in names if name == provider), reverse=True))
+    def _unreadable(self) -> InputError:
+        return InputError(f"cannot read the provider table {self.file}: delete it, and run `tfknot learn` again")
 
 
-@functools.cache
-def table(provider: str, major: int) -> Table:
-    return Table(_folder().joinpath(f"{provider}-{major}.xz").read_bytes())
+def packed(schemas: Mapping[str, Schema]) -> bytes:
+    """The content of a table's file."""
+    rows = (name.encode() + b"\t" + msgspec.json.encode(schemas[name]) for name in sorted(schemas))
+    return lzma.compress(b"\n".join((_HEADING, *rows)))
 
 
-def _folder() -> Traversable:
-    return resources.files("tfknot.providers").joinpath("measured")
+def tables_in(folder: Path, source: str) -> list[Table]:
+    """`source` is as `short_source` spells it."""
+    # The source comes from a user's files, and must not lead out of the folder.
+    files = (folder / source).glob("*.xz") if _SOURCE.fullmatch(source) else ()
+    return [_opened(file, file.stat().st_mtime_ns) for file in files if version_numbers(file.stem) and file.is_file()]
+
+
+@functools.lru_cache(maxsize=64)
+def _opened(file: Path, _modified: int) -> Table:
+    return Table(file)

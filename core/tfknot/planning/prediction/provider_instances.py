@@ -2,37 +2,49 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from tfknot.addrs import join, parse_provider
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.providers.catalog import Catalog
 from tfknot.providers.planning import Provider
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.versions import version_numbers
-from tfknot.text import to_text
+from tfknot.readers.lock_file import short_source
 
 _META_ARGUMENTS = frozenset({"alias", "version", "for_each"})
-_LOCKED = re.compile(r'^provider\s+"[^"/]+/([^"]+)"\s*\{\s*version\s*=\s*"([^"]+)"', re.MULTILINE)
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|>|~>|=)?\s*([0-9][0-9.]*)")
 
 
 class Providers:
-    def __init__(self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]]) -> None:
-        """`instances` gives those of the module at a path."""
+    """The providers of one configuration, each with the tables that fit its version."""
+
+    def __init__(
+        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]], learnt: Path | None
+    ) -> None:
+        """`instances` gives those of the module at a path. `learnt` is the folder of learnt tables."""
         self._loaded = loaded
         self._instances = instances
-        self._locked = dict(_LOCKED.findall(to_text(loaded.lock_file or b"")))
+        self._learnt = learnt
+        self._catalogs: dict[str, Catalog] = {}
         self._configured: dict[str, Provider] = {}
 
     def get(self, spelling: str) -> Provider:
         if spelling not in self._configured:
             address = parse_provider(spelling)
-            source = "/".join(address.source.split("/")[-2:])
-            version = self._locked.get(source) or self._lowest_allowed(source)
-            configuration = self._configuration(address.module, source, address.alias)
-            self._configured[spelling] = Provider(source, version, configuration)
+            catalog = self.catalog(address.source)
+            configuration = self._configuration(address.module, catalog.source, address.alias)
+            self._configured[spelling] = Provider(catalog, configuration)
         return self._configured[spelling]
+
+    def catalog(self, source: str) -> Catalog:
+        if source not in self._catalogs:
+            entry = self._loaded.locks.get(source)
+            version = entry.version if entry else self._lowest_allowed(short_source(source))
+            self._catalogs[source] = Catalog(source, version, locked=entry is not None, learnt=self._learnt)
+        return self._catalogs[source]
 
     def _configuration(self, path: str, source: str, alias: str) -> dict[str, Value]:
         # A module with a provider block cannot be repeated, so it has one instance.
@@ -46,7 +58,8 @@ class Providers:
 
     def _local_names(self, path: str, source: str) -> list[str]:
         required = self._loaded.configuration.modules[path].provider_sources
-        return [name for name, other in required.items() if other.endswith(source)] or [source.rpartition("/")[2]]
+        names = [name for name, other in required.items() if short_source(other) == source]
+        return names or [source.rpartition("/")[2]]
 
     def _lowest_allowed(self, source: str) -> str | None:
         bounds = (bound for constraint in self._constraints(source) for bound in _LOWER_BOUND.findall(constraint))

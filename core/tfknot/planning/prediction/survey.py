@@ -10,7 +10,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Key, Resource, is_managed, join, parse_provider, resource_type
+from tfknot.addrs import Key, Resource, is_managed, join, parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
 from tfknot.graph.configuration.deferral import Deferral
@@ -28,7 +28,7 @@ from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given
 from tfknot.planning.prediction.walk import Revision, Setting, Walk
 from tfknot.planning.scenario import Scenario
-from tfknot.providers.catalog import Catalog
+from tfknot.providers.catalog import schema_name
 from tfknot.readers.configuration.costly import distinct_callers, repeated_without_resources
 from tfknot.readers.configuration.loader import LoadedConfiguration, sensitive_variables
 from tfknot.readers.hidden_keys import KeyMask
@@ -210,8 +210,7 @@ class _Survey(Walk):
         """Its attributes are listed where the type is known, so that a `try` of one is known to succeed."""
         hidden = unseen(UnseenCause("attribute", block))
         source = parse_provider(self.context.plan_graph.graph.providers[block]).source
-        kind = resource_type(block) if is_managed(block) else f"data.{resource_type(block)}"
-        schema = Catalog("/".join(source.split("/")[-2:]), None).schema(kind)
+        schema = self.context.providers.catalog(source).schema(schema_name(block))
         return OpenObject({name: derived("index", hidden, name) for name in (schema.fields if schema else ())}, hidden)
 
     def _expansions(self, address: Resource) -> Iterator[tuple[ModuleInstance, Body, Expansion]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from tfknot.addrs import Key, Resource, is_managed, join, parent_module
 from tfknot.engine import Engine
@@ -58,6 +59,8 @@ class Setting:
     """The root module's absolute path."""
     sensitive_variables: frozenset[str] = frozenset()
     """The root module's, in either revision: a change cannot bring a secret out by taking its mark away."""
+    provider_tables: Path | None = None
+    """The folder of learnt tables."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,7 +125,7 @@ class Walk:
             environment=self.environment,
             plan_graph=plan_graph,
             stored=stored,
-            providers=Providers(self.loaded, self._instances_of),
+            providers=Providers(self.loaded, self._instances_of, setting.provider_tables),
             scenario=scenario,
             targeted=self._targeted,
             outcomes=Outcomes(plan_graph.graph),

@@ -22,6 +22,7 @@ from tfknot.readers.configuration.merging import MergedModule, merge
 from tfknot.readers.configuration.output_uses import output_uses
 from tfknot.readers.configuration.trees import FileTree, MemoryTree
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
+from tfknot.readers.lock_file import LockFile, read_lock_file
 from tfknot.readers.origin import LOCK_FILE
 from tfknot.text import NOT_UTF8, is_wide, to_utf8
 
@@ -54,6 +55,10 @@ class LoadedConfiguration:
     @property
     def tree(self) -> FileTree | None:
         return self.locator.tree if self.locator else None
+
+    @cached_property
+    def locks(self) -> LockFile:
+        return read_lock_file(self.lock_file)
 
     @cached_property
     def files(self) -> dict[str, bytes]:
