@@ -5,7 +5,7 @@ from tfknot.analysis.comparison import compared_with
 from tfknot.analysis.explanation import explain
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
-from tfknot.model import Artifact, Gap, Ignore
+from tfknot.model import Artifact, Diagnostic, Gap, Ignore
 from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import read
 from tfknot.planning.inputs import Predictor, predict
@@ -36,6 +36,7 @@ __all__ = [
     "Blockers",
     "Change",
     "Checkout",
+    "Diagnostic",
     "Doubt",
     "EncryptedError",
     "Engine",

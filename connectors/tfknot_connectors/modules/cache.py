@@ -15,9 +15,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import structs
-
 from tfknot.errors import InputError
+from tfknot.model import Diagnostic
 from tfknot.options import MIB, Limits
 from tfknot.readers.archives import Unpacker, is_archive, is_compressed
 from tfknot.readers.configuration.versions import newest_fitting
@@ -107,11 +106,12 @@ class Modules:
             by_cause[str(error)].append("module." + key.replace(".", ".module."))
         causes = [f"{listed(names)} could not be fetched: {cause}." for cause, names in by_cause.items()]
         message = " ".join([*causes[:_MOST_CAUSES], *(["Or run `init` first."] if self._as_user else [])])
-        gaps = list(report.gaps)
-        first = next((at for at, gap in enumerate(gaps) if gap.kind == "module"), None)
-        if causes and first is not None:
-            gaps[first] = structs.replace(gaps[first], message=message)
-        return structs.replace(report, gaps=tuple(gaps))
+        return report.with_diagnostics(
+            Diagnostic.of("module-not-fetched", item.address, causes=message)
+            if causes and item.code == "module-not-installed"
+            else item
+            for item in report.diagnostics
+        )
 
     def _find(self, source: str, constraint: str) -> Path:
         if len(self._found) >= MOST_PACKAGES:

@@ -75,13 +75,13 @@ def analyze(
     result = planner.plan(scenario)
 
     subject = Subject(result=result, planner=planner, thresholds=thresholds, base=inputs.base_configuration(result))
-    found, notes = run_rules(subject)
+    found, diagnostics = run_rules(subject)
 
     verifier = Verifier(planner, result, planner.editor if patches and inputs.is_on_disk else None)
     findings = with_verified_fixes(found, verifier, takes_variables=inputs.has_variable_options)
 
     configuration = inputs.artifact.configuration or Configuration()
-    report = report_of(subject, findings, notes, verifier)
+    report = report_of(subject, findings, diagnostics, verifier)
     report = with_locations(compared_with_base(report, subject), configuration)
     if not use_ignores:
         return report

@@ -19,7 +19,7 @@ from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.logged import addresses_in, readings
 from tfknot.graph.configuration.cycles import self_reference
-from tfknot.model import Artifact
+from tfknot.model import Artifact, Diagnostic
 from tfknot.options import Keys, Limits
 from tfknot.planning.cycles import find_cycle
 from tfknot.planning.evaluation import with_computed_modules
@@ -39,7 +39,6 @@ from tfknot.wording import counted
 if TYPE_CHECKING:
     from tfknot.readers.cycle_nodes import LoggedCycle
 
-_WHAT_TO_ADD = "The binary plan, or the state with the configuration, gives the exact loop."
 _PRINTED_MARKS = ("", "expand", "close", "validation", "orphan", "destroy", "destroy deposed", "forget")
 
 
@@ -84,8 +83,7 @@ def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
         evidence=("log",),
         graph=GraphSize(),
         findings=_unique(from_log_alone(nodes, nodes.skipped, engine) for nodes in cycles),
-        notes=(*_on_skipped(cycles), f"The log lists nodes but no edges. {_WHAT_TO_ADD}"),
-    )
+    ).with_diagnostics([*_on_skipped(cycles), Diagnostic.of("log-only")])
 
 
 def _from_files(
@@ -99,7 +97,7 @@ def _from_files(
     # The log settles what a prediction left in doubt, so a cycle that is rebuilt from it comes before a hedged one.
     certain = [finding for finding in known if finding.severity == "critical"]
     sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
-    findings, notes = [], [*_on_skipped(cycles), *report.notes]
+    findings, diagnostics = [], [*_on_skipped(cycles), *report.diagnostics]
     is_explained = True
     # One run printed them all, so a fix must get past them all.
     together = list(_rebuilt(evidence, [node for nodes in cycles for node in nodes])) if len(cycles) > 1 else []
@@ -110,23 +108,21 @@ def _from_files(
         else:
             findings.append(from_log_alone(nodes, nodes.skipped, report.engine))
             is_explained = False
-            advice = "Are they from the run that failed?" if sees_all else _WHAT_TO_ADD
-            notes.append(f"These files give no loop through the logged nodes. {advice}")
+            diagnostics.append(Diagnostic.of("log-not-matched" if sees_all else "log-needs-more-files"))
     report = replace(
         report,
         evidence=(*report.evidence, "log"),
         findings=_unique(findings),
         change=report.change if report.change and report.change.cycle in ("yes", "maybe") else None,
-        notes=tuple(dict.fromkeys(notes)),
-        # What was not seen matters only while it could hide the cycle.
-        gaps=() if is_explained else report.gaps,
     )
+    # What was not seen matters only while it could hide the cycle.
+    report = report.with_diagnostics(item for item in diagnostics if item.kind == "note" or not is_explained)
     return with_locations(report, workspace.graph.configuration)
 
 
-def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[str]:
+def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[Diagnostic]:
     if skipped := sum(nodes.skipped for nodes in cycles):
-        yield f"Skipped {counted(skipped, 'node')} of the log that could not be read, so the cause may lie elsewhere."
+        yield Diagnostic.of("log-nodes-skipped", count=counted(skipped, "node"))
 
 
 def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":

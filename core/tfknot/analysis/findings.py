@@ -6,28 +6,29 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.fixes.verifier import Verifier
+from tfknot.model import Diagnostic
 from tfknot.report import SEVERITIES, EvidenceKind, Finding, Fix
 from tfknot.rules.registry import run
-from tfknot.rules.rule import Fixable, Note, Subject
+from tfknot.rules.rule import Fixable, Subject
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 
 
-def run_rules(subject: Subject) -> tuple[list[Fixable], list[str]]:
-    """The findings, with no fix tried yet, and the rules' notes."""
+def run_rules(subject: Subject) -> tuple[list[Fixable], list[Diagnostic]]:
+    """The findings, with no fix tried yet, and the rules' diagnostics."""
     result = subject.result
     evidence: set[EvidenceKind] = {*result.evidence.kinds}
     if result.plan:
         evidence |= {"state", "changes"}
     found: dict[str, Fixable] = {}
-    notes = []
+    diagnostics = []
     for item in run(subject, "change", "workspace", evidence=evidence):
-        if isinstance(item, Note):
-            notes.append(item.text)
+        if isinstance(item, Diagnostic):
+            diagnostics.append(item)
         else:
             fixable = item if isinstance(item, Fixable) else _with_own_fixes(item)
             found.setdefault(fixable.finding.id, fixable)
-    return list(found.values()), notes
+    return list(found.values()), diagnostics
 
 
 def _with_own_fixes(finding: Finding) -> Fixable:

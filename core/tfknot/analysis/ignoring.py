@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from tfknot.addrs import is_provider, join, module_path, parse_provider
 from tfknot.graph.configuration.ownership import Ownership
-from tfknot.model import Configuration, Ignore, Module
-from tfknot.planning.result import MARKED_AS_FAILED, PlanResult
+from tfknot.model import Configuration, Diagnostic, Ignore, Module
+from tfknot.planning.result import PlanResult
 from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, IgnoredFinding, Report
 from tfknot.rules.registry import RULES_BY_ID
@@ -36,8 +36,10 @@ def with_ignores(
     report = set_aside(replace(report, ignores=tuple(item for item in written if not item.fault and _rule(item))))
     notes = [*_refusals(report), *_complaints(report, written, used, Ownership(configuration))]
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"There is a note like these on {counted(len(notes) - _MOST_NOTES, 'more ignore')}."]
-    return replace(report, notes=(*notes, *report.notes))
+        notes[_MOST_NOTES:] = [
+            Diagnostic.of("more-ignore-notes", count=counted(len(notes) - _MOST_NOTES, "more ignore"))
+        ]
+    return report.with_diagnostics([*notes, *report.diagnostics])
 
 
 def set_aside(report: Report) -> Report:
@@ -56,12 +58,8 @@ def set_aside(report: Report) -> Report:
 def with_failure_kept(report: Report, result: PlanResult) -> Report:
     """Ignoring its cycle does not make a plan pass that the engine marked as failed."""
     has_failed = result.stops_early and not result.evidence.prediction
-    if (
-        has_failed
-        and MARKED_AS_FAILED not in report.gaps
-        and any(item.finding.rule == "cycle" for item in report.ignored)
-    ):
-        return replace(report, gaps=(*report.gaps, MARKED_AS_FAILED))
+    if has_failed and any(item.finding.rule == "cycle" for item in report.ignored):
+        return report.with_diagnostics([*report.diagnostics, Diagnostic.of("plan-errored")])
     return report
 
 
@@ -124,16 +122,15 @@ def _rule(ignore: Ignore) -> Rule | None:
     return RULES_BY_ID.get(prefix if len(digest) == 12 and set(digest) <= set("0123456789abcdef") else ignore.rule)
 
 
-def _refusals(report: Report) -> Iterator[str]:
+def _refusals(report: Report) -> Iterator[Diagnostic]:
     for finding, covering in _covering(report.findings, report.ignores):
         for item in covering[:1]:
-            yield (
-                f"The ignore at {item.origin} does not count yet: a change cannot ignore a critical {finding.rule} "
-                "that it brings itself. Merge the ignore first, on its own."
-            )
+            yield _note("ignore-not-merged", item, rule=finding.rule)
 
 
-def _complaints(report: Report, written: Iterable[Ignore], used: set[Ignore], ownership: Ownership) -> Iterator[str]:
+def _complaints(
+    report: Report, written: Iterable[Ignore], used: set[Ignore], ownership: Ownership
+) -> Iterator[Diagnostic]:
     evidence = {*report.evidence, *(["changes"] if report.change else [])}
     # One comment stands for as many ignores as its module has calls.
     settled = {(item.origin, item.rule) for item in used if not item.fault}
@@ -143,14 +140,16 @@ def _complaints(report: Report, written: Iterable[Ignore], used: set[Ignore], ow
         settled.add((item.origin, item.rule))
         rule = _rule(item)
         if item.rule and not rule:
-            rules = ", ".join(RULES_BY_ID)
-            yield f"The ignore at {item.origin} does not count: {item.rule} is no rule. The rules are {rules}."
+            yield _note("ignore-unknown-rule", item, rule=item.rule, rules=", ".join(RULES_BY_ID))
         elif item.fault:
-            yield f"The ignore at {item.origin} does not count: {item.fault}."
+            yield _note("ignore-invalid", item, reason=item.fault)
         elif (
             rule
             and rule.scope in ("change", "workspace")
             and evidence.issuperset(("state", "configuration", *rule.needs))
         ):
-            about = f" about {item.address}" if item.address else ""
-            yield f"The ignore at {item.origin} is unused: there is no {item.rule} finding{about}."
+            yield _note("ignore-unused", item, rule=item.rule)
+
+
+def _note(code: str, ignore: Ignore, **arguments: str) -> Diagnostic:
+    return Diagnostic.of(code, ignore.address, (ignore.file, ignore.line), **arguments)

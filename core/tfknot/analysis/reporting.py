@@ -8,7 +8,7 @@ from tfknot.cost.change import estimate, load_of
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of
-from tfknot.model import Gap, Plan, ResourceChange
+from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
 from tfknot.readers.module_sources import sources_by_module
@@ -17,7 +17,9 @@ from tfknot.rules.rule import Subject
 from tfknot.wording import duration, listed, rounded
 
 
-def report_of(subject: Subject, findings: tuple[Finding, ...], notes: Sequence[str], verifier: Verifier) -> Report:
+def report_of(
+    subject: Subject, findings: tuple[Finding, ...], from_rules: Sequence[Diagnostic], verifier: Verifier
+) -> Report:
     result, evidence = subject.result, subject.result.evidence
     return Report(
         engine=result.workspace.engine,
@@ -29,14 +31,12 @@ def report_of(subject: Subject, findings: tuple[Finding, ...], notes: Sequence[s
         plan_time=plan_time_with_fixes(verifier, subject.thresholds),
         contributors=subject.sizes.contributors(),
         configuration_age_seconds=evidence.configuration_age,
-        notes=(*result.notes(), *notes),
-        gaps=(*result.gaps(), *_slow_alternatives(result, subject.thresholds)),
         partial_evidence=evidence.partial_kinds,
         module_sources=sources_by_module(result.workspace.graph.configuration),
-    )
+    ).with_diagnostics([*result.diagnostics, *_slow_alternatives(result, subject.thresholds), *from_rules])
 
 
-def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[Gap]:
+def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[Diagnostic]:
     """Beside the verdict on cycles, a doubt matters where it may hide a slow plan."""
     workspace = result.workspace
     seconds = estimate(workspace.engine, result.load).seconds
@@ -45,10 +45,9 @@ def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[G
         if seconds < thresholds.warning_seconds <= slowest:
             blocks = list(dict.fromkeys(item.block for item in other.differences))
             reason = other.differences[0].doubt
-            message = (
-                f"If {listed(blocks)} is replaced, the plan takes {duration(slowest)}. That is in doubt: {reason}."
+            yield Diagnostic.of(
+                "plan-time-in-doubt", blocks[0], addresses=listed(blocks), duration=duration(slowest), reason=reason
             )
-            yield Gap("doubt", blocks[0], message)
 
 
 def _worst_case(subject: Subject) -> WorstCase | None:

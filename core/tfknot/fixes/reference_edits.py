@@ -115,7 +115,8 @@ class ReferenceInCycle:
     def _misspelt(self) -> Candidate:
         wrong = self._reference.path[0]
         names = [output.rpartition(".")[2] for output in self._graph.outputs(self._target)]
-        summary = f"{no_such_output(self._graph, self._reference)} {patterns.MISSING_OUTPUT.advice}"
+        missing = no_such_output(self._graph, self._reference)
+        summary = f"{missing.message(self._graph.engine)} {patterns.MISSING_OUTPUT.advice}"
         if len(close := difflib.get_close_matches(wrong, names, cutoff=0.8)) != 1:
             return Candidate("name-output", summary, (self._edited, self._target), [])
         index = spell_key(self._reference.key)

@@ -124,14 +124,11 @@ def if_all_pass(effect: str) -> SuccessTest:
 
 def breaks_nothing(before: PlanResult, after: PlanResult) -> bool:
     """Whether an edit brings no new gap, such as an expression that fails, and stops no plan that ran to its end."""
-    # Some gaps are named by their line, which an edit can move. So they are counted by kind.
-    had, has = (
-        Counter(gap.kind for gap in result.evidence.gaps() if gap.hides_change or gap.kind == "error")
-        for result in (before, after)
-    )
+    # Some gaps are named by their line, which an edit can move. So they are counted by code.
+    had, has = (Counter(gap.code for gap in result.evidence.gaps if gap.hides_change) for result in (before, after))
     if before.evidence.prediction and before.stops_early:
         # A plan that stopped early shows none of the gaps that lie further on.
-        return has["error"] <= had["error"]
+        return has["expression-fails"] <= had["expression-fails"]
     return has <= had and not (after.evidence.prediction and after.stops_early)
 
 

@@ -18,7 +18,7 @@ from tfknot.graph.provider_sources import ProviderSources
 from tfknot.graph.state.moves import moves_of
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
-from tfknot.model import Gap, State
+from tfknot.model import Diagnostic, State
 
 
 class Workspace:
@@ -96,7 +96,7 @@ class Workspace:
         return sees_all and self.state.complete and self.engine.behaviour.fully_modelled and not self.unmodelled
 
     @cached_property
-    def unmodelled(self) -> list[Gap]:
+    def unmodelled(self) -> list[Diagnostic]:
         return unmodelled(self.graph)
 
     @property

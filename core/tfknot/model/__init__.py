@@ -12,6 +12,9 @@ from msgspec import Struct
 from tfknot.addrs import Key, Resource
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.model.diagnostics import Diagnostic as Diagnostic
+from tfknot.model.diagnostics import Gap as Gap
+from tfknot.model.diagnostics import adopt_uncoded
 
 StoredKey = Annotated[int, msgspec.Meta(ge=0, le=2**62)] | str | None
 """A key as the readers accept it."""
@@ -185,11 +188,17 @@ class Module(Struct, frozen=True, omit_defaults=True):
     """Addresses in `removed` blocks that say `destroy = true`."""
     removed_by_default: tuple[str, ...] = ()
     """Addresses in `removed` blocks that say neither, on which the engines differ."""
-    gaps: "tuple[Gap, ...]" = ()
-    """Blocks and meta-arguments that tfknot does not know."""
+    gaps: tuple[Gap, ...] = ()
+    """Only 0.1.0 and 0.2.0 wrote these."""
     output_uses: dict[str, OutputUse] = {}
     """For each data source that reads another workspace. Absent where that is not known."""
     ignores: tuple[Ignore, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """What the engine rejects in its files, and the blocks and meta-arguments that tfknot does not know."""
+
+    def __post_init__(self) -> None:
+        if self.gaps and not self.diagnostics:
+            adopt_uncoded(self, self.gaps)
 
 
 class Evaluation(Struct, frozen=True, omit_defaults=True):
@@ -285,31 +294,20 @@ class Backend(Struct, frozen=True):
         return StateLocator(f"s3://{self.bucket}", self.state_key)
 
 
-class Gap(Struct, frozen=True):
-    """Something that tfknot could not see or does not understand."""
-
-    kind: str
-    """Such as `module`, `variable` or `function`."""
-    name: str
-    message: str
-    hides_change: bool = True
-    """False where it makes no difference to what changes."""
-
-    @property
-    def is_rejection(self) -> bool:
-        """The engine is known to refuse the configuration or the plan."""
-        return self.kind in ("rejected", "output", "target")
-
-
 class Prediction(Struct, frozen=True, omit_defaults=True):
     """What goes with a plan that tfknot worked out, and no engine wrote."""
 
-    gaps: tuple[Gap, ...] = ()
-    notes: tuple[str, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
+    # Only 0.1.0 and 0.2.0 wrote these three.
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[str, ...] = ()
     protected: tuple[Resource, ...] = ()
-    """The blocks that it would destroy in spite of `prevent_destroy`, for which the engine refuses it."""
+
+    def __post_init__(self) -> None:
+        if not self.diagnostics:
+            adopt_uncoded(self, self.gaps, self.notes, self.protected)
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
@@ -323,11 +321,17 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     previous_state: State | None = None
     """The state before the plan's refresh."""
     gaps: tuple[Gap, ...] = ()
-    """What the file holds and tfknot does not understand."""
+    """Only 0.1.0 and 0.2.0 wrote these."""
     locator: StateLocator | None = None
     prediction: Prediction | None = None
     null_outputs: tuple[str, ...] = ()
     """Outputs that are declared, and will be null. A state does not keep such an output."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """What the file holds and tfknot does not understand."""
+
+    def __post_init__(self) -> None:
+        if self.gaps and not self.diagnostics:
+            adopt_uncoded(self, self.gaps)
 
     @property
     def is_whole(self) -> bool:

@@ -11,7 +11,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import Dependents
 from tfknot.graph.workspace import Workspace
-from tfknot.model import Gap, Plan
+from tfknot.model import Diagnostic, Plan
 from tfknot.report import Severity, Verdict
 from tfknot.wording import listed, verb
 
@@ -35,8 +35,7 @@ class CycleCheck(NamedTuple):
 
     verdict: Verdict
     cycle: ApplyCycle | None = None
-    notes: tuple[str, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
 
 
 def find_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
@@ -64,11 +63,7 @@ def check_changes(workspace: Workspace, changes: ChangeSet, *, is_saved: bool = 
         return CycleCheck("no")
     if not all(find_cycle(workspace, other) for other in other_readings(workspace, changes)):
         blocks = sorted({node.planned.block for node in cycle.outcome.cycles[0] if node.planned})
-        note = (
-            f"There may be a cycle through {listed(blocks)}. "
-            "That turns on flags and aliases which only the binary plan or the state file shows."
-        )
-        return CycleCheck("unknown", notes=(note,))
+        return CycleCheck("unknown", diagnostics=(Diagnostic.of("cycle-unconfirmed", addresses=listed(blocks)),))
     if unless := next(_ways_out(workspace, changes, is_saved), None):
         return CycleCheck("unknown", cycle._replace(severity="warning", unless=unless))
     return CycleCheck(cycle.outcome.cycle, cycle)
@@ -127,9 +122,9 @@ def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: b
     )
     reason = differences[0].doubt
     assumes = f"The engine plans {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
-    gap = Gap("doubt", blocks[0], f"Whether there is a cycle turns on what happens to {listed(blocks)}: {reason}.")
+    doubt = Diagnostic.of("cycle-in-doubt", blocks[0], addresses=listed(blocks), reason=reason)
     severity: Severity = "warning" if is_likely or other.is_plausible else "info"
-    return CycleCheck("unknown", cycle._replace(assumes=assumes, severity=severity), gaps=(gap,))
+    return CycleCheck("unknown", cycle._replace(assumes=assumes, severity=severity), (doubt,))
 
 
 class Assumption(NamedTuple):

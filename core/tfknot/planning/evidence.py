@@ -13,13 +13,8 @@ from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
-from tfknot.model import Artifact, Configuration, Gap, Plan, Prediction, State
+from tfknot.model import Artifact, Configuration, Diagnostic, Plan, Prediction, State
 from tfknot.wording import listed
-
-_NO_VALUES = (
-    "Which blocks change is not seen, only which are removed. That takes a state file of version 4 and the "
-    "configuration's own files."
-)
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,7 @@ class Evidence:
         return find_configuration_cycles(self.before_refresh, self.plan if self.prediction else None)
 
     @cached_property
-    def rejections(self) -> list[Gap]:
+    def rejections(self) -> list[Diagnostic]:
         if not self.is_unchecked:
             return []
         workspace, configuration = self.workspace, self.given or self.workspace.graph.configuration
@@ -96,77 +91,71 @@ class Evidence:
         partial: dict[report.EvidenceKind, object] = {
             "state": state and not state.complete,
             "configuration": not self.workspace.graph.configuration.complete
-            or any(gap.hides_change for gap in self.gaps()),
+            or any(gap.hides_change for gap in self.gaps),
             "changes": plan and (plan.errored or plan.targets or plan.mode != "normal"),
         }
         return tuple(kind for kind in self.kinds if partial[kind])
 
-    def notes(self) -> list[str]:
-        predicted = self.prediction.notes if self.prediction else ()
-        return [*self.blind_spots(), *self._missing_from_workspace(), *predicted]
+    def diagnostics(self) -> Iterator[Diagnostic]:
+        """All that the inputs themselves give rise to, whatever is then planned from them."""
+        predicted = self.prediction.diagnostics if self.prediction else ()
+        yield from self.rejections
+        yield from (item for item in predicted if item.code == "prevent-destroy")
+        yield from self.gaps
+        yield from self.blind_spots()
+        yield from self._assumptions()
+        yield from (item for item in predicted if item.kind == "note")
 
-    def gaps(self) -> Iterator[Gap]:
-        yield from self._not_installed()
+    @cached_property
+    def gaps(self) -> list[Diagnostic]:
+        """What keeps part of the configuration or of the plan from being seen."""
+        workspace, graph = self.workspace, self.workspace.graph
+        found = []
+        # A module whose source cannot be evaluated has a diagnostic of its own, which `init` would not cure.
+        explained = {item.topic for item in workspace.unmodelled}
+        if missing := [path for path in graph.missing_modules if ("source", path) not in explained]:
+            found.append(Diagnostic.of("module-not-installed", missing[0], addresses=listed(missing)))
         if self.is_proposed and not self.plan:
-            yield Gap("values", "state", _NO_VALUES)
-        yield from self.workspace.unmodelled
-        if self.plan:
-            yield from self.plan.gaps
-        is_accepted = self.workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
-        graph = self.workspace.graph
+            found.append(Diagnostic.of("no-values"))
+        is_accepted = workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
         outputs = missing_outputs(graph) if not is_accepted and graph.configuration.complete else {}
-        yield from outputs.values()
+        found += [*workspace.unmodelled, *(self.plan.diagnostics if self.plan else ()), *outputs.values()]
         # An expression that fails on a missing output tells nothing more.
         told = tuple(f"{file}:{line}:" for file, line, _ in outputs)
-        for gap in self.prediction.gaps if self.prediction else ():
-            if not (gap.kind == "error" and gap.name.startswith(told)):
-                yield gap
+        for item in self.prediction.diagnostics if self.prediction else ():
+            kind, name = item.topic
+            if (
+                item.kind != "note"
+                and item.code != "prevent-destroy"
+                and not (kind == "error" and name.startswith(told))
+            ):
+                found.append(item)
+        return found
 
-    def _not_installed(self) -> Iterator[Gap]:
-        """A module whose source cannot be evaluated has a gap of its own, which `init` would not close."""
-        explained = {gap.name for gap in self.workspace.unmodelled if gap.kind == "source"}
-        if missing := [path for path in self.workspace.graph.missing_modules if path not in explained]:
-            message = (
-                f"Not installed in the version asked for, and so not seen: {listed(missing)}. Run "
-                f"`{self.workspace.engine.command} init` in the root module, and give the whole folder with its local "
-                "modules."
-            )
-            yield Gap("module", missing[0], message)
-
-    def blind_spots(self) -> Iterator[str]:
+    def blind_spots(self) -> Iterator[Diagnostic]:
         """Why this kind of input, or this engine, can hide a cycle."""
         kind, has_configuration, engine = self.artifact.kind, self.workspace.has_configuration, self.workspace.engine
         if kind == "state" and not has_configuration:
-            yield (
-                "A state alone shows no references or lifecycle settings. A binary plan or --config allows a full "
-                "check for cycles and deferred reads."
-            )
+            yield Diagnostic.of("state-only")
         elif kind == "state-json":
-            yield (
-                "The output of `show -json` has no provider aliases and no create_before_destroy flags. The state "
-                "file itself has both."
-            )
+            yield Diagnostic.of("state-json")
         elif kind == "plan-json":
-            yield (
-                "Plan JSON lacks locals, create_before_destroy flags and the aliases of removed resources, so a "
-                "cycle can go unseen. The binary plan has them."
-            )
+            yield Diagnostic.of("plan-json")
         elif kind == "plan" and not has_configuration:
-            yield "The configuration inside this plan could not be parsed, so only its state and changes were used."
+            yield Diagnostic.of("plan-configuration-not-read")
         if not engine.behaviour.fully_modelled and (self.plan or has_configuration):
-            yield f"{engine} has edges that tfknot does not model, so a cycle can go unseen."
+            yield Diagnostic.of("engine-partly-modelled", name=str(engine))
 
-    def _missing_from_workspace(self) -> Iterator[str]:
+    def _assumptions(self) -> Iterator[Diagnostic]:
         workspace, engine = self.workspace, self.workspace.engine
         if self.plan and self.plan.errored and not self.prediction:
-            yield "The engine marked this plan as failed, so its list of changes is incomplete."
+            yield Diagnostic.of("changes-incomplete")
         if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
-            yield "No block of the state is in the configuration. Is it the right folder?"
-        yield from (gap.message for gap in self._not_installed())
+            yield Diagnostic.of("all-resources-removed")
         if self.has_state and engine.version and engine.assumed:
-            yield "Nothing tells Terraform from OpenTofu here, so Terraform is modelled. Set it with --engine."
+            yield Diagnostic.of("engine-assumed")
         if self.has_state and not engine.version:
-            yield "The input names no engine version, so a current one is assumed. Set it with --engine."
+            yield Diagnostic.of("engine-version-assumed")
 
 
 def gather(

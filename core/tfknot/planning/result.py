@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from tfknot.addrs import Resource, spell_instance
 from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
@@ -18,23 +16,20 @@ from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, si
 from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.workspace import Workspace
-from tfknot.model import Gap, Plan, ResourceChange
+from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.planning import cycles
 from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
 from tfknot.planning.evidence import Evidence
 from tfknot.planning.scenario import Scenario
 from tfknot.report import Verdict
-from tfknot.wording import listed, verb
+from tfknot.wording import listed
 
-MARKED_AS_FAILED = Gap(
-    "rejected", "plan", "The engine marked this plan as failed, so it cannot be applied. The run's log has the error."
-)
 _PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlanResult:
-    """The changes that a scenario comes to. Its cycle, cost and gaps are worked out from them on first use.
+    """The changes that a scenario comes to. Its cycle, cost and diagnostics are worked out from them on first use.
 
     It holds no attribute value.
     """
@@ -124,7 +119,8 @@ class PlanResult:
     @property
     def prevented_destroys(self) -> tuple[Resource, ...]:
         """The resources that the plan would destroy in spite of `prevent_destroy`."""
-        return self.plan.prediction.protected if self.plan and self.plan.prediction else ()
+        predicted = self.plan.prediction.diagnostics if self.plan and self.plan.prediction else ()
+        return tuple(Resource(item.address) for item in predicted if item.code == "prevent-destroy")
 
     @cached_property
     def deferred_reads(self) -> tuple[str, ...]:
@@ -228,7 +224,7 @@ class PlanResult:
             return self.scenario.is_what_if and workspace.rules_out_cycles
         if plan.prediction is None:
             is_seen = workspace.rules_out_cycles or cycles.adds_no_edge(workspace, plan, self.changes)
-            return is_seen and not (plan.errored or plan.gaps)
+            return is_seen and not (plan.errored or plan.diagnostics)
         # Instances that are only guessed can come and go in any mixture, which the alternatives do not cover.
         return workspace.rules_out_cycles and not (self._guessed or self._is_refused())
 
@@ -254,47 +250,37 @@ class PlanResult:
 
     # What stands in the plan's way, and what is not known of it
 
-    def notes(self) -> Iterator[str]:
-        yield from self.evidence.notes()
-        own_changes = self.evidence.plan.changes if self.evidence.plan and not self.plan else ()
-        if any(item.managed and item.action != "no-op" for item in own_changes):
-            yield "The what-if starts from the plan's state and configuration, without the plan's own changes."
-        yield from self.cycle_check.notes
-
-    def gaps(self) -> list[Gap]:
+    @cached_property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
         """Where the verdict on cycles is `unknown`, at least one of these stops a check and says why."""
-        evidence = self.evidence
-        found = [*evidence.rejections, *self._refusals(), *evidence.gaps()]
-        if moved := self._moves_left_out:
-            message = f"The engine refuses targets that leave out anything that has moved. Add {listed(moved)}."
-            found.append(Gap("target", moved[0], message))
-        found += self.cycle_check.gaps
-        if not self.is_change or self.cycle != "unknown" or any(gap.hides_change for gap in found):
-            return found
-        if unmodelled := evidence.workspace.unmodelled:
-            return [replace(gap, hides_change=True) if gap in unmodelled else gap for gap in found]
-        return [*found, Gap("verdict", "cycle", next(evidence.blind_spots(), None) or self._why_unknown())]
+        # A what-if that does not start from the predicted changes destroys none of their resources.
+        own = (item for item in self.evidence.diagnostics() if item.code != "prevent-destroy" or self.plan)
+        found = [*own, *self._of_changes(), *self.cycle_check.diagnostics]
+        if not self.is_change or self.cycle != "unknown" or any(item.hides_change for item in found):
+            return tuple(found)
+        reasons = self.evidence.workspace.unmodelled or [next(self.evidence.blind_spots(), None) or self._why_unknown()]
+        return (*(item for item in found if item not in reasons), *(item.hiding(True) for item in reasons))
 
-    def _refusals(self) -> Iterator[Gap]:
-        if blocks := self.prevented_destroys:
-            has = verb(blocks, "has", "have")
-            message = f"The engine will refuse this plan: it destroys {listed(blocks)}, which {has} prevent_destroy."
-            yield Gap("rejected", blocks[0], message)
+    def _of_changes(self) -> Iterator[Diagnostic]:
         if self.stops_early and not self.evidence.prediction and self.cycle != "yes":
-            yield MARKED_AS_FAILED
+            yield Diagnostic.of("plan-errored")
+        if moved := self._moves_left_out:
+            yield Diagnostic.of("target-omits-moved", moved[0], addresses=listed(moved))
+        left_out = self.evidence.plan.changes if self.evidence.plan and not self.plan else ()
+        if any(item.managed and item.action != "no-op" for item in left_out):
+            yield Diagnostic.of("what-if-without-plan")
 
     @cached_property
     def _moves_left_out(self) -> list[str]:
         return moves_left_out(self.workspace, self.plan) if self.plan and self.plan.prediction else []
 
-    def _why_unknown(self) -> str:
+    def _why_unknown(self) -> Diagnostic:
         if not self._guessed:
-            return (
-                "A cycle cannot be ruled out. A binary plan, or the state with its present configuration, would tell."
-            )
-        blocks = listed(list(dict.fromkeys(item.block for item in self._guessed)))
-        doubt = self._guessed[0].doubt
-        return f"A cycle cannot be ruled out, as it is in doubt which instances {blocks} will have: {doubt}."
+            return Diagnostic.of("cycle-not-ruled-out")
+        resources = list(dict.fromkeys(item.block for item in self._guessed))
+        return Diagnostic.of(
+            "instances-in-doubt", resources[0], addresses=listed(resources), reason=self._guessed[0].doubt
+        )
 
 
 def _assumptions_of(scenario: Scenario) -> tuple[Dependents, ...]:

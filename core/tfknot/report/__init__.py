@@ -1,6 +1,7 @@
 """The typed report. Its JSON form is a public format: add fields, with defaults, and never change one."""
 
 import hashlib
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -8,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.engine import Engine
-from tfknot.model import Action, Gap, Ignore
+from tfknot.model import Action, Diagnostic, Gap, Ignore
+from tfknot.model.diagnostics import adopt_uncoded
 
 Severity = Literal["info", "warning", "critical"]
 Verdict = Literal["yes", "no", "maybe", "unknown"]
@@ -281,6 +283,19 @@ class Report(Struct, frozen=True, kw_only=True):
     """They are not among `findings`, so they neither fail a check nor alert."""
     ignores: tuple[Ignore, ...] = ()
     """All that count, whether or not they cover a finding."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """The gaps and the notes, by code."""
+
+    def __post_init__(self) -> None:
+        if not self.diagnostics:
+            adopt_uncoded(self, self.gaps, self.notes)
+
+    def with_diagnostics(self, diagnostics: Iterable[Diagnostic]) -> "Report":
+        """With these in place of its own, and with the gaps and notes that they come to."""
+        found = tuple(dict.fromkeys(diagnostics))
+        gaps = tuple(item.as_gap(self.engine) for item in found if item.kind != "note")
+        notes = tuple(item.message(self.engine) for item in found if item.kind == "note")
+        return msgspec.structs.replace(self, diagnostics=found, gaps=gaps, notes=notes)
 
     def blockers(self, severity: Severity) -> Blockers:
         """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""

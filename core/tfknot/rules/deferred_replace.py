@@ -11,12 +11,12 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
-from tfknot.model import ResourceChange
+from tfknot.model import Diagnostic, ResourceChange
 from tfknot.providers.knowledge import is_steady_read
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.deferrals.causes import DeferralCause, DeferralTracer, Trail
 from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
-from tfknot.rules.rule import Fixable, Note, Rule, Subject
+from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import counted, listed, verb
 
 _KNOWN_ARGUMENTS = Fix(
@@ -25,10 +25,10 @@ _KNOWN_ARGUMENTS = Fix(
 )
 
 
-def find(subject: Subject) -> Iterator[Fixable | Note]:
+def find(subject: Subject) -> Iterator[Fixable | Diagnostic]:
     attribution = subject.shared(Attribution)
     yield from attribution.findings()
-    yield from map(Note, attribution.notes())
+    yield from attribution.notes()
 
 
 RULE = Rule(id="deferred-replace", title="Likely needless replacement", scope="change", needs=("changes",), find=find)
@@ -63,18 +63,12 @@ class Attribution:
         replaced = {trail.cause.holder for trails in self._replaced.values() for trail in trails}
         return replaced | {trail.cause.holder for pairs in self._failed.values() for trail, _ in pairs}
 
-    def notes(self) -> list[str]:
+    def notes(self) -> Iterator[Diagnostic]:
         trails = [trail for trail in self._updated if not self._may_change(trail)]
         names = sorted({address_of(trail.change) for trail in trails})
-        if not names:
-            return []
-        reads = _reads(trails)
-        return [
-            (
-                f"{listed(names)} {verb(names, 'shows', 'show')} an update in place only because "
-                f"{_are_deferred(reads)}. Likely nothing changes."
-            )
-        ]
+        if names:
+            reason = _are_deferred(_reads(trails))
+            yield Diagnostic.of("deferred-update", names[0], addresses=listed(names), reason=reason)
 
     def _unplannable(
         self, changes: Sequence[ResourceChange], reads: list[ResourceChange]

@@ -14,7 +14,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
 from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import Workspace
-from tfknot.model import Configuration
+from tfknot.model import Configuration, Diagnostic
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
@@ -28,12 +28,6 @@ from tfknot.rules.size.trend import WINDOWS
 Scope = Literal["change", "workspace", "history", "fleet"]
 """What a rule judges. `change` is the proposed plan itself, and `workspace` what it leaves for later changes: both get
 a `Subject`. `history` gets a `HistorySubject`, and `fleet` a `FleetSubject`."""
-
-
-class Note(NamedTuple):
-    """A remark for the report's notes, such as that a search stopped early."""
-
-    text: str
 
 
 class Fixable(NamedTuple):
@@ -140,7 +134,7 @@ class Rule:
     title: str
     """Heads an alert."""
     scope: Scope
-    find: Callable[[Any], Iterable[Finding | Fixable | Note | Forecast]]
+    find: Callable[[Any], Iterable[Finding | Fixable | Diagnostic | Forecast]]
     """Takes the subject of the scope. A `Fixable` or a `Note` needs a `Subject`, and a `Forecast` a history."""
     needs: tuple[EvidenceKind, ...] = ()
     """For a rule with a `Subject`: it runs only where all of these are at hand. `changes` are those of a plan."""

@@ -7,19 +7,23 @@ from itertools import islice
 from tfknot.addrs import join, parse_provider, short_provider
 from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import Workspace
-from tfknot.model import Configuration, Declaration, Gap, Module
+from tfknot.model import Configuration, Declaration, Diagnostic, Module
 from tfknot.wording import listed
 
 _MOST_NAMED = 10
 
 
-def rejections(configuration: Configuration) -> list[Gap]:
+def rejections(configuration: Configuration) -> list[Diagnostic]:
     # A module that is called many times is one piece of text.
-    found = {gap.message: gap for path, module in configuration.modules.items() for gap in _in_module(path, module)}
+    found = {
+        (item.code, item.file, item.line, *item.arguments.values()): item
+        for path, module in configuration.modules.items()
+        for item in _in_module(path, module)
+    }
     return list(islice(found.values(), _MOST_NAMED))
 
 
-def lost_providers(workspace: Workspace, configuration: Configuration) -> Iterator[Gap]:
+def lost_providers(workspace: Workspace, configuration: Configuration) -> Iterator[Diagnostic]:
     """An object is destroyed with the provider configuration that made it, so that must outlast its block."""
     orphans = {workspace.stored.objects[block][0].provider: block for block in workspace.orphans}
     for spelled, block in orphans.items():
@@ -27,33 +31,25 @@ def lost_providers(workspace: Workspace, configuration: Configuration) -> Iterat
         module = configuration.modules.get(provider.module)
         names = [item.name for item in module.declarations.values() if item.kind == "provider"] if module else []
         if module is None or (provider.alias and not any(name.split(".")[2:] == [provider.alias] for name in names)):
-            yield _rejected(
-                block, f"{block} is removed together with provider {short_provider(spelled)}, which it needs"
-            )
+            yield Diagnostic.of("provider-removed", block, provider=short_provider(spelled))
 
 
-def _in_module(path: str, module: Module) -> Iterator[Gap]:
+def _in_module(path: str, module: Module) -> Iterator[Diagnostic]:
     for item in module.declarations.values():
         for reference in item.references:
             if reference.target == item.name and reference.via == "value" and _is_single(item):
-                fault = f"{reference.file}:{reference.line}: {item.name} refers to itself"
-                yield _rejected(join(path, item.name), fault)
+                at = (reference.file, reference.line)
+                yield Diagnostic.of("self-reference", join(path, item.name), at, name=item.name)
     destinations = defaultdict(list)
     for old, new in module.moves:
         if old and new and old != new:
             destinations[old].append(new)
             if old in module.declarations and "[" not in new:
-                yield _rejected(join(path, old), f"A moved block takes {old} away, but it is still declared")
-    for cycle_nodes in cyclic_components(destinations, lambda address: destinations.get(address, ())):
-        yield _rejected(
-            join(path, min(cycle_nodes)), f"The moved blocks of {listed(sorted(cycle_nodes))} lead in a circle"
-        )
+                yield Diagnostic.of("moved-still-declared", join(path, old), name=old)
+    for cycle in cyclic_components(destinations, lambda address: destinations.get(address, ())):
+        yield Diagnostic.of("moved-cycle", join(path, min(cycle)), names=listed(sorted(cycle)))
 
 
 def _is_single(item: Declaration) -> bool:
     """Instances of one block that name each other are a cycle, which `find_configuration_cycles` reports."""
     return item.kind in ("local", "resource", "data") and not item.repetition
-
-
-def _rejected(name: str, fault: str) -> Gap:
-    return Gap("rejected", name, f"{fault}. The engine rejects that.")

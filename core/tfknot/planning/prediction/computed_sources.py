@@ -15,7 +15,7 @@ from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, unseen
-from tfknot.model import Gap
+from tfknot.model import Diagnostic
 from tfknot.options import Limits, Variables
 from tfknot.planning.prediction.expansion import Expansion, repetition_of
 from tfknot.planning.prediction.gaps import doubt_from
@@ -60,7 +60,7 @@ def _load(opened: OpenedInput, variables: dict[str, Given], setting: Setting) ->
     assert opened.loaded
     loaded = opened.loaded
     calls: dict[str, ModuleCall] = {}
-    gaps: dict[tuple[str, str], Gap] = {}
+    gaps: dict[tuple[str, str], Diagnostic] = {}
     while due := [
         (path, name)
         for path, module in loaded.modules.items()
@@ -73,11 +73,11 @@ def _load(opened: OpenedInput, variables: dict[str, Given], setting: Setting) ->
             try:
                 calls[address] = walk.call(path, name)
             except EvaluationError as error:
-                gaps[path, name] = Gap("source", address, f"{address} is not seen: {error}.")
+                gaps[path, name] = Diagnostic.of("module-source-unknown", address, reason=str(error))
         loaded = loaded.with_calls(calls)
     modules = dict(loaded.configuration.modules)
     for (path, _), gap in gaps.items():
-        modules[path] = replace(modules[path], gaps=(*modules[path].gaps, gap))
+        modules[path] = replace(modules[path], diagnostics=(*modules[path].diagnostics, gap))
     configuration = replace(loaded.configuration, modules=modules)
     loaded = dataclasses.replace(loaded, configuration=configuration, calls_are_evaluated=True)
     artifact = replace(opened.artifact, configuration=loaded.configuration)

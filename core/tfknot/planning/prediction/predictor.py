@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.model import Artifact, Gap, Plan, Prediction, ResourceChange, State
+from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
 from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_flags, unfollowed_options, unread_files
@@ -124,9 +124,7 @@ class PlanPredictor:
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
-        protected = prevented_destroys(walk.loaded, walk.context.outcomes.changes)
-        notes = tuple(self._notes(walk, mask))
-        prediction = Prediction(tuple(self._gaps(walk)), notes, self.base_artifact, protected)
+        prediction = Prediction(tuple(self._diagnostics(walk, mask)), self.base_artifact)
         return self._artifact(walk, mask, prediction, self._start.state)
 
     def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
@@ -183,22 +181,21 @@ class PlanPredictor:
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 
-    def _gaps(self, walk: Walk) -> Iterator[Gap]:
+    def _diagnostics(self, walk: Walk, mask: KeyMask | None) -> Iterator[Diagnostic]:
+        yield from prevented_destroys(walk.loaded, walk.context.outcomes.changes)
         yield from gaps_of(walk.context.outcomes)
         yield from undeclared_flags(walk.loaded, self._variables)
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)
-
-    def _notes(self, walk: Walk, mask: KeyMask | None) -> Iterator[str]:
         if walk.uses_workspace and not self._named_workspace:
-            yield 'The configuration uses terraform.workspace, which is taken to be "default". Set it with --workspace.'
+            yield Diagnostic.of("workspace-assumed")
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):
-            yield f"The base's version of {listed(missing)} is not installed, so the state stands in for it."
+            yield Diagnostic.of("base-module-not-installed", missing[0], addresses=listed(missing))
         if imports := walk.context.outcomes.imports:
             addresses = [str(mask.address(address) if mask else address) for address in imports]
-            yield f"Imported, and taken to match the configuration: {listed(addresses)}."
+            yield Diagnostic.of("imports-assumed", addresses[0], addresses=listed(addresses))
         if mask:
-            yield "New keys that are made from sensitive variables or from values in the state are hidden."
+            yield Diagnostic.of("keys-hidden")
 
 
 def _changes(context: WalkContext, state: State) -> Iterable[ResourceChange]:

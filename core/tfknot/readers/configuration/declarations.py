@@ -19,7 +19,7 @@ from tfknot.hcl.body_references import (
 from tfknot.hcl.collection import collection_kind, literal_size
 from tfknot.hcl.references import key_references, keyword, listed_references, references_in
 from tfknot.hcl.syntax import Body, Value, argument_name
-from tfknot.model import Declaration, DeclarationKind, Gap, Module, Reference, Via
+from tfknot.model import Declaration, DeclarationKind, Diagnostic, Module, Reference, Via
 from tfknot.model.places import Numbering, account_and_region
 from tfknot.readers.configuration.merging import MergedModule, declared_name
 from tfknot.readers.configuration.vocabulary import unknown_in
@@ -68,7 +68,7 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
         destroyed=_removed(others, destroy=True),
         removed_by_default=_removed(others, destroy=None),
         imports=_imports(others, found),
-        gaps=(*unknown_in(merged), *_dangling_depends_on(found)),
+        diagnostics=(*unknown_in(merged), *_dangling_depends_on(found)),
     )
     return module, {name: _call(block) for name, block in blocks.items() if block.type == "module"}
 
@@ -87,12 +87,11 @@ def _declared(references: Iterable[Reference], names: Container[str]) -> tuple[R
     return tuple(item for item in references if item.target in names or item.target.startswith(_UNDECLARED))
 
 
-def _dangling_depends_on(declarations: dict[str, Declaration]) -> Iterator[Gap]:
+def _dangling_depends_on(declarations: dict[str, Declaration]) -> Iterator[Diagnostic]:
     """Nothing evaluates `depends_on`, so no failing expression would show these."""
     for item in (item for declaration in declarations.values() for item in declaration.references):
         if item.via == "depends_on" and not _declared([item], declarations):
-            fault = f"{item.file}:{item.line}: depends_on names {item.target}, which is not declared"
-            yield Gap("rejected", item.target, f"{fault}. The engine rejects that.")
+            yield Diagnostic.of("undeclared-depends-on", item.target, (item.file, item.line))
 
 
 def _with_declared_references(item: Declaration, names: Container[str]) -> Declaration:

@@ -12,7 +12,7 @@ from tfknot.addrs import join
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.json_parser import parse_hcl_json
 from tfknot.hcl.parser import parse_hcl
-from tfknot.model import Configuration, Gap, Ignore, Module
+from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.model.places import Numbering
 from tfknot.options import Limits
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall, read_module
@@ -24,7 +24,7 @@ from tfknot.readers.configuration.trees import FileTree, MemoryTree
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
 from tfknot.readers.origin import LOCK_FILE
-from tfknot.text import NOT_UTF8, is_wide, to_utf8
+from tfknot.text import is_wide, to_utf8
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
@@ -225,9 +225,8 @@ class _Parser:
                 files.append(body)
         merged = merge(files, overrides)
         module, calls = read_module(merged, self._number)
-        gaps = (
-            *module.gaps,
-            *(Gap("rejected", file, f"{file}: {NOT_UTF8}.") for file, data in sources if is_wide(data)),
+        wide = (Diagnostic.of("not-utf8", "", (file, 0)) for file, data in sources if is_wide(data))
+        module = msgspec.structs.replace(
+            module, output_uses=output_uses(merged), ignores=tuple(ignores), diagnostics=(*module.diagnostics, *wide)
         )
-        module = msgspec.structs.replace(module, output_uses=output_uses(merged), ignores=tuple(ignores), gaps=gaps)
         return merged, module, calls

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body
-from tfknot.model import Gap
+from tfknot.model import Diagnostic
 from tfknot.readers.configuration.merging import MergedModule
 
 _TOP_LEVEL = {
@@ -41,20 +41,19 @@ _KEYWORDS = {
 _LONGEST_NAME = 80
 
 
-def unknown_in(merged: MergedModule) -> Iterator[Gap]:
+def unknown_in(merged: MergedModule) -> Iterator[Diagnostic]:
     for block in (*merged.blocks.values(), *merged.others):
         if block.type in _TOP_LEVEL:
             yield from _unknown_within(block)
         else:
-            yield _gap("block", block.type, "block type {}", block.file, block.line)
+            yield _unknown("unknown-block", block.type, block)
 
 
-def _unknown_within(block: Body) -> Iterator[Gap]:
+def _unknown_within(block: Body) -> Iterator[Diagnostic]:
     known = _CONTENTS.get(block.type)
-    what = f"setting {{}} of {block.type}"
     for name, attribute in block.attributes.items():
         if known is not None and name not in known:
-            yield _gap("argument", name, what, attribute.file, attribute.line)
+            yield _unknown("unknown-argument", name, attribute, within=block.type)
         elif words := _KEYWORDS.get((block.type, name)):
             yield from _unknown_keywords(name, attribute, words)
     for inner in block.blocks:
@@ -63,16 +62,14 @@ def _unknown_within(block: Body) -> Iterator[Gap]:
             yield from _unknown_within(inner)
         # A module's inputs are all arguments, so any block in a call is the engine's.
         elif known is not None or block.type == "module":
-            yield _gap("argument", inner.type, what, inner.file, inner.line)
+            yield _unknown("unknown-argument", inner.type, inner, within=block.type)
 
 
-def _unknown_keywords(name: str, attribute: Attribute, known: set[str]) -> Iterator[Gap]:
+def _unknown_keywords(name: str, attribute: Attribute, known: set[str]) -> Iterator[Diagnostic]:
     for word in map(keyword, attribute.value if isinstance(attribute.value, list) else [attribute.value]):
         if word not in known:
-            yield _gap("keyword", word, f"word {{}} in {name}", attribute.file, attribute.line)
+            yield _unknown("unknown-keyword", word, attribute, within=name)
 
 
-def _gap(kind: str, name: str, what: str, file: str, line: int) -> Gap:
-    name = name[:_LONGEST_NAME]
-    message = f"tfknot does not know the {what.format(name)} ({file}:{line}), so a cycle through it would go unseen."
-    return Gap(kind, name, message)
+def _unknown(code: str, name: str, at: Body | Attribute, **arguments: str) -> Diagnostic:
+    return Diagnostic.of(code, "", (at.file, at.line), name=name[:_LONGEST_NAME], **arguments)

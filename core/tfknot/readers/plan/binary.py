@@ -12,7 +12,7 @@ from msgspec.msgpack import Ext
 from tfknot.addrs import Address, parse_address, parse_module, parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.model import Action, Artifact, Backend, Configuration, Gap, Plan, ResourceChange, State, StateLocator
+from tfknot.model import Action, Artifact, Backend, Configuration, Diagnostic, Plan, ResourceChange, State, StateLocator
 from tfknot.options import Limits
 from tfknot.readers.json_document import read_json
 from tfknot.readers.locator import BACKEND_TYPES, locate_state, s3_backend
@@ -84,7 +84,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         locator=locator,
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev", limits),
-        gaps=not_understood,
+        diagnostics=not_understood,
         null_outputs=null_outputs,
     )
     return Artifact("plan", engine, state, configuration, plan)
@@ -106,7 +106,7 @@ def _opens_ephemeral(item: Any) -> bool:
     return item.change.action == _OPEN and _address(item).resource.startswith("ephemeral.")
 
 
-def _gaps(message: Any) -> Iterator[Gap]:
+def _gaps(message: Any) -> Iterator[Diagnostic]:
     yield from gaps.unknown_actions(
         [str(_address(item)) for item in message.changes if item.change.action not in _ACTIONS]
     )
@@ -119,9 +119,9 @@ def _gaps(message: Any) -> Iterator[Gap]:
         names.append(f"mode {message.mode}")
     yield from gaps.unknown_fields(names)
     if message.deferred_changes or message.deferred_actions:
-        yield gaps.DEFERRED_CHANGES
+        yield Diagnostic.of("plan-defers-changes")
     if message.invoked_actions:
-        yield gaps.INVOKED_ACTION
+        yield Diagnostic.of("plan-invokes-action")
 
 
 def _implied_mode(engine: Engine, changes: tuple[ResourceChange, ...], targets: Any) -> Literal["normal", "destroy"]:

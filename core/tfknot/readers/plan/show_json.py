@@ -18,7 +18,7 @@ from tfknot.addrs import (
 )
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.model import Action, Artifact, Gap, Objects, Plan, ResourceChange, State, StoredKey
+from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceChange, State, StoredKey
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.show_json_configuration import JsonConfiguration, read_json_configuration
@@ -136,7 +136,9 @@ def read_show_json(data: bytes) -> Artifact:
     return _read_plan(document, version, relative, tuple(_gaps(document, data)))
 
 
-def _read_plan(document: _Document, version: object, relative: bool, not_understood: tuple[Gap, ...]) -> Artifact:
+def _read_plan(
+    document: _Document, version: object, relative: bool, not_understood: tuple[Diagnostic, ...]
+) -> Artifact:
     listed = [item for item in document.resource_changes or () if item.change.actions in _ACTIONS]
     sources = {item.address(parse_module(item.module_address)).block: item.default_provider() for item in listed}
     configuration, providers = read_json_configuration(document.configuration, sources)
@@ -157,7 +159,7 @@ def _read_plan(document: _Document, version: object, relative: bool, not_underst
         "destroy" if is_destroy else "normal",
         errored=document.errored,
         timestamp=document.timestamp,
-        gaps=not_understood,
+        diagnostics=not_understood,
         null_outputs=tuple(name for name, change in (document.output_changes or {}).items() if _becomes_null(change)),
     )
     return Artifact("plan-json", engine, state, configuration, plan)
@@ -168,7 +170,7 @@ def _becomes_null(change: _Difference) -> bool:
     return change.actions == ("update",) and is_known and bytes(change.after) == b"null"
 
 
-def _gaps(document: _Document, data: bytes) -> Iterator[Gap]:
+def _gaps(document: _Document, data: bytes) -> Iterator[Diagnostic]:
     changes = document.resource_changes or []
     unknown = (item for item in changes if item.change.actions not in _ACTIONS and item.mode != "ephemeral")
     yield from gaps.unknown_actions([str(item.address(parse_module(item.module_address))) for item in unknown])
@@ -176,15 +178,15 @@ def _gaps(document: _Document, data: bytes) -> Iterator[Gap]:
     names = fields.keys() - _PASSED_OVER - set(_Document.__struct_fields__)
     yield from gaps.unknown_fields([f"the field {name[:80]}" for name in sorted(names)])
     if document.deferred_changes:
-        yield gaps.DEFERRED_CHANGES
+        yield Diagnostic.of("plan-defers-changes")
     if document.action_invocations or (document.configuration and document.configuration.has_actions):
-        yield gaps.HIDDEN_ACTIONS
+        yield Diagnostic.of("plan-json-hides-actions")
     checks = (item.address for item in document.checks or () if item.address)
     checked_modules = {check.module for check in checks if check.kind == "check" and check.module}
     if any(
         item.change.actions == ("read",) and module_path(item.module_address) in checked_modules for item in changes
     ):
-        yield gaps.HIDDEN_CHECKS
+        yield Diagnostic.of("plan-json-hides-checks")
 
 
 def _walk(root: _Module | None) -> Iterator[tuple[Address, _StateResource]]:

@@ -103,8 +103,8 @@ def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> 
         return report
     cycles = [structs.replace(each, introduced=False) for each in certain.values()]
     rest = [each for each in report.findings if each.id not in certain]
-    gaps = tuple(gap for gap in report.gaps if gap in other.gaps)
-    return structs.replace(report, findings=(*cycles, *rest), change=other.change, gaps=gaps)
+    shared = (item for item in report.diagnostics if item.kind == "note" or item in other.diagnostics)
+    return structs.replace(report, findings=(*cycles, *rest), change=other.change).with_diagnostics(shared)
 
 
 def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: PredictionRow) -> BranchTrees | None:

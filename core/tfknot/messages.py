@@ -1,0 +1,245 @@
+"""The catalogue of codes, with the sentence for each diagnostic and for each error whose advice depends on the reader.
+
+Codes and the names of their arguments are stored and public, so add to them and rename none. Sentences may change.
+"""
+
+from typing import Literal, NamedTuple
+
+DiagnosticKind = Literal["rejected", "incomplete", "note"]
+Medium = Literal["terminal", "page"]
+
+
+class Message(NamedTuple):
+    """What a code says. Its texts can name the arguments, `{address}`, `{place}`, `{engine}` and `{command}`."""
+
+    kind: DiagnosticKind
+    text: str
+    gap: tuple[str, str] | None = None
+    """The `kind` and `name` of its `Gap`, by default the diagnostic's kind and address. Alerts remember both."""
+    terminal: str = ""
+    """Advice that follows the text on the command line, where it can name an option."""
+    page: str = ""
+    """Advice that follows it on a page of the service."""
+
+    def advice(self, medium: Medium) -> str:
+        return self.page if medium == "page" else self.terminal
+
+
+def _rejected(text: str, gap: tuple[str, str] | None = None) -> Message:
+    return Message("rejected", text, gap)
+
+
+def _incomplete(gap_kind: str, text: str, name: str = "{address}", *, terminal: str = "", page: str = "") -> Message:
+    return Message("incomplete", text, (gap_kind, name), terminal, page)
+
+
+def _note(text: str, *, terminal: str = "", page: str = "") -> Message:
+    """A note becomes a gap only as the reason for a verdict of `unknown`."""
+    return Message("note", text, ("verdict", "cycle"), terminal, page)
+
+
+_MAY_MISS = "so tfknot could miss a cycle"
+_SET_ENGINE = {"terminal": "Set it with --engine.", "page": "An analysis can name another in its Engine field."}
+_USE_TFVARS = "Set it in a terraform.tfvars in the root module."
+_USE_CONFIG = "Pass the folder with --config."
+
+MESSAGES: dict[str, Message] = {
+    # The engine refuses the configuration or the plan.
+    "not-utf8": _rejected(
+        "{place} is not UTF-8, so {engine} rejects it. Save the file as UTF-8.", ("rejected", "{place}")
+    ),
+    "undeclared-depends-on": _rejected(
+        "{place}: depends_on names {address}, which is not declared. Declare it, or remove it from depends_on."
+    ),
+    "self-reference": _rejected("{place}: {name} refers to itself, which {engine} rejects. Remove the reference."),
+    "missing-output": _rejected(
+        "{place} refers to the output {output}, which {address} does not have: {hint}", ("output", "{address}.{output}")
+    ),
+    "moved-still-declared": _rejected(
+        "A moved block moves {name}, but that address is still declared. Rename it, or remove the moved block."
+    ),
+    "moved-cycle": _rejected("The moved blocks of {names} form a cycle, which {engine} rejects. Remove one of them."),
+    "provider-removed": _rejected(
+        "{address} is removed together with provider {provider}, which {engine} needs to destroy it. "
+        "Keep the provider configuration until that is applied."
+    ),
+    "undeclared-variable": _rejected(
+        "A -var sets a variable that the root module does not declare. Declare it, or remove the option.",
+        ("rejected", "-var"),
+    ),
+    "prevent-destroy": _rejected(
+        "{engine} will refuse this plan: it destroys {address}, which has prevent_destroy. "
+        "Undo the change that destroys it, or remove prevent_destroy."
+    ),
+    "target-omits-moved": _rejected(
+        "{engine} refuses targets that leave out a moved resource. Also target {addresses}.", ("target", "{address}")
+    ),
+    "plan-errored": _rejected(
+        "{engine} marked this plan as failed, so it cannot be applied. The run's log has the error.",
+        ("rejected", "plan"),
+    ),
+    # Part of the configuration was not seen.
+    "module-not-installed": _incomplete(
+        "module",
+        "Not installed in the required version, and so not checked: {addresses}. "
+        "Run `{command} init` in the root module, and supply the whole folder with its local modules.",
+    ),
+    "module-not-fetched": _incomplete("module", "{causes}"),
+    "module-source-unknown": _incomplete("source", "{address} was not checked: {reason}."),
+    "unknown-block": _incomplete("block", f"{{place}}: the block type {{name}} is not known, {_MAY_MISS}.", "{name}"),
+    "unknown-argument": _incomplete(
+        "argument", f"{{place}}: the setting {{name}} of {{within}} is not known, {_MAY_MISS}.", "{name}"
+    ),
+    "unknown-keyword": _incomplete(
+        "keyword", f"{{place}}: the keyword {{name}} in {{within}} is not known, {_MAY_MISS}.", "{name}"
+    ),
+    "engine-too-new": _incomplete(
+        "engine",
+        f"{{name}} is newer than {{newest}}, the last that is modelled, {_MAY_MISS}. Upgrade tfknot.",
+        "{name}",
+    ),
+    "action-order-unknown": _incomplete(
+        "action", f"It is not known how {{engine}} orders the actions of {{addresses}}, {_MAY_MISS}."
+    ),
+    # Part of a saved plan was not understood.
+    "plan-defers-changes": _incomplete(
+        "plan", "The plan has deferred changes, which tfknot does not check.", "deferred_changes"
+    ),
+    "plan-invokes-action": _incomplete("plan", "The plan runs with -invoke, which tfknot does not check.", "invoke"),
+    "plan-json-hides-actions": _incomplete(
+        "plan", f"Plan JSON omits what actions refer to, {_MAY_MISS}. Use the binary plan file.", "action"
+    ),
+    "plan-json-hides-checks": _incomplete(
+        "plan",
+        f"Plan JSON omits which data sources are in check blocks, {_MAY_MISS}. Use the binary plan file.",
+        "check",
+    ),
+    "unknown-plan-action": _incomplete(
+        "action", "tfknot does not know what the plan does to {addresses}. Upgrade tfknot."
+    ),
+    "unknown-plan-field": _incomplete(
+        "plan", "The plan holds {names}, which tfknot does not know and could not check. Upgrade tfknot.", "{name}"
+    ),
+    # Part of a predicted plan is not known.
+    "no-values": _incomplete(
+        "values",
+        "tfknot sees which resources are removed, but not which change. "
+        "Supply the state file itself (version 4) and the configuration's own files.",
+        "state",
+    ),
+    "unset-variable": _incomplete(
+        "variable",
+        "var.{name} has no value.",
+        "{name}",
+        terminal="Set it with --var-file, --var or TF_VAR_{name}.",
+        page=_USE_TFVARS,
+    ),
+    "unknown-function": _incomplete(
+        "function", "tfknot cannot run the function {name}, so its result is not known.", "{name}"
+    ),
+    "file-not-read": _incomplete(
+        "file",
+        "A file that {name} reads is outside the repository, too large or a state, so tfknot did not read it.",
+        "{name}",
+    ),
+    "unknown-expression": _incomplete("expression", "tfknot cannot work out {name}.", "{name}"),
+    "expression-fails": _incomplete("error", "An expression fails, and {engine} may reject it too: {name}.", "{name}"),
+    "instances-unknown": _incomplete(
+        "{cause}", "tfknot cannot work out a count or for_each, since {reason}.", "{name}"
+    ),
+    "instances-unknown-until-apply": _incomplete(
+        "instances",
+        "The count or for_each of {address} is not known until apply, so the plan fails there and what depends on it "
+        "was not checked. Use values that are known while planning, or first apply their source with -target.",
+    ),
+    "options-not-read": _incomplete(
+        "option",
+        "Some options or var files of the plan cannot be read, and they may set variables. In Terragrunt's "
+        "extra_arguments, look for run_cmd, a get_env that is not set, or a file outside the repository.",
+        "{name}",
+    ),
+    "option-not-followed": _incomplete(
+        "option", "The plan runs with {name}, which tfknot does not follow. This is the plan without it.", "{name}"
+    ),
+    "var-file-not-used": _incomplete(
+        "file",
+        "The change edits {place}, which was not used. This workspace may take variables from it.",
+        "{place}",
+        terminal="If so, pass it with --var-file.",
+    ),
+    "cycle-in-doubt": _incomplete("doubt", "Whether there is a cycle depends on the action for {addresses}: {reason}."),
+    "plan-time-in-doubt": _incomplete(
+        "doubt", "Replacing {addresses} would make the plan take {duration}. That is in doubt: {reason}."
+    ),
+    "instances-in-doubt": _incomplete(
+        "verdict", "A cycle cannot be ruled out, as the instances of {addresses} are in doubt: {reason}.", "cycle"
+    ),
+    "cycle-not-ruled-out": _incomplete(
+        "verdict", "A cycle cannot be ruled out. Supply a binary plan, or the state with its configuration.", "cycle"
+    ),
+    # What this kind of input cannot show.
+    "state-only": _note(
+        "A state alone has no references or lifecycle settings. "
+        "A full check for cycles and deferred data sources needs a binary plan, or the configuration too.",
+        terminal=_USE_CONFIG,
+    ),
+    "state-json": _note(
+        "The output of `show -json` omits provider aliases and create_before_destroy. Use the state file itself."
+    ),
+    "plan-json": _note(
+        f"Plan JSON omits locals, create_before_destroy and the provider aliases of removed resources, {_MAY_MISS}. "
+        "Use the binary plan file."
+    ),
+    "plan-configuration-not-read": _note(
+        "The configuration inside this plan could not be parsed, so only its state and changes were checked."
+    ),
+    "engine-partly-modelled": _note(f"{{name}} orders some operations in ways that are not modelled, {_MAY_MISS}."),
+    "cycle-unconfirmed": _note(
+        "There may be a cycle through {addresses}. It depends on create_before_destroy and provider aliases, which "
+        "this input omits. Use the binary plan or the state file."
+    ),
+    "changes-incomplete": _note("{engine} marked this plan as failed, so its list of changes is incomplete."),
+    # What was assumed.
+    "engine-assumed": _note("The input could be Terraform's or OpenTofu's, so Terraform is assumed.", **_SET_ENGINE),
+    "engine-version-assumed": _note("The input names no engine version, so a current one is assumed.", **_SET_ENGINE),
+    "workspace-assumed": _note(
+        'The configuration uses terraform.workspace, which is taken to be "default".',
+        terminal="Set it with --workspace.",
+        page="Choose a workspace in the form to use its name.",
+    ),
+    "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),
+    "base-module-not-installed": _note(
+        "The base's version of {addresses} is not installed, so the state is used in its place."
+    ),
+    "imports-assumed": _note("Imported, and taken to match the configuration: {addresses}."),
+    "keys-hidden": _note("New keys that are made from sensitive variables or from values in the state are hidden."),
+    "what-if-without-plan": _note(
+        "The what-if starts from the plan's state and configuration, without the plan's own changes."
+    ),
+    # From rules.
+    "risk-search-stopped": _note(
+        "The search for cycle risks stopped early, after {count} scenarios, so there may be more."
+    ),
+    "deferred-update": _note("The plan updates {addresses} in place only because {reason}. Likely nothing changes."),
+    # About ignores.
+    "ignore-not-merged": _note(
+        "The ignore at {place} does not count yet: a change cannot ignore a critical {rule} that it brings itself. "
+        "Merge the ignore first, on its own."
+    ),
+    "ignore-unknown-rule": _note("The ignore at {place} does not count: {rule} is no rule. The rules are {rules}."),
+    "ignore-invalid": _note("The ignore at {place} does not count: {reason}."),
+    "ignore-unused": _note("The ignore at {place} is unused: it covers no {rule} finding. Remove it."),
+    "more-ignore-notes": _note("There is a note like these on {count}."),
+    # About a log.
+    "log-only": _note(
+        "The log lists the nodes of the cycle but not its edges. "
+        "For the exact cycle, add the binary plan, or the state with the configuration."
+    ),
+    "log-nodes-skipped": _note("Skipped {count} of the log that could not be read, so the cause may lie elsewhere."),
+    "log-not-matched": _note("These files have no cycle through the logged nodes. Are they from the run that failed?"),
+    "log-needs-more-files": _note(
+        "These files have no cycle through the logged nodes. Add the binary plan, or the state with the configuration."
+    ),
+    # A gap or a note that an earlier release wrote as a sentence.
+    "uncoded": Message("note", "{message}", ("{gap}", "{name}")),
+}

@@ -1,0 +1,88 @@
+"""The one type for all that is said about a plan beside its changes and findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import force_setattr, replace
+
+from tfknot.engine import Engine
+from tfknot.messages import MESSAGES, DiagnosticKind, Medium, Message
+
+_FROM_LATER_RELEASE = Message("note", "A later release of tfknot reports {code}. Upgrade to see what that means.")
+
+
+class Gap(Struct, frozen=True):
+    """Something that tfknot could not see or does not understand, as a report words it."""
+
+    kind: str
+    """Such as `module`, `variable` or `function`."""
+    name: str
+    message: str
+    hides_change: bool = True
+    """False where it makes no difference to what changes."""
+
+    @property
+    def is_rejection(self) -> bool:
+        """The engine is known to refuse the configuration or the plan."""
+        return self.kind in ("rejected", "output", "target")
+
+
+class Diagnostic(Struct, frozen=True):
+    """A reason why the engine refuses a plan, something that tfknot could not see, or a note. It holds no value."""
+
+    code: str
+    """Its entry in `messages.py`."""
+    kind: DiagnosticKind
+    address: str = ""
+    file: str = ""
+    """Relative to the root module."""
+    line: int = 0
+    arguments: dict[str, str] = {}
+    hides_change: bool = False
+    """Whether it keeps a check from passing."""
+
+    @classmethod
+    def of(cls, code: str, address: str = "", at: tuple[str, int] = ("", 0), /, **arguments: str) -> "Diagnostic":
+        """With the kind that the catalogue gives the code. `at` is a file and a line."""
+        kind = MESSAGES[code].kind
+        return cls(code, kind, address, *at, arguments, hides_change=kind != "note")
+
+    def hiding(self, hides_change: bool) -> "Diagnostic":
+        """The same, with another answer to whether it keeps a check from passing. A note that does is no longer one."""
+        return replace(self, kind="incomplete" if self.kind == "note" else self.kind, hides_change=hides_change)
+
+    def __hash__(self) -> int:
+        return hash((self.code, self.address, self.file, self.line, frozenset(self.arguments.items())))
+
+    def message(self, engine: Engine, medium: Medium = "terminal") -> str:
+        entry = MESSAGES.get(self.code, _FROM_LATER_RELEASE)
+        name = "OpenTofu" if engine.name == "opentofu" else "Terraform"
+        return self._filled(f"{entry.text} {entry.advice(medium)}".rstrip(), engine=name, command=engine.command)
+
+    @property
+    def topic(self) -> tuple[str, str]:
+        """The `kind` and `name` of its gap. Unlike the code, these are the same in what earlier releases stored."""
+        kind, name = MESSAGES.get(self.code, _FROM_LATER_RELEASE).gap or (self.kind, "{address}")
+        return self._filled(kind), self._filled(name)
+
+    def as_gap(self, engine: Engine) -> Gap:
+        return Gap(*self.topic, self.message(engine), self.hides_change)
+
+    def _filled(self, template: str, **more: str) -> str:
+        """A stored diagnostic may lack an argument that its sentence has since gained."""
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        fields = {"code": self.code, "address": self.address, "place": place}
+        return template.format_map(defaultdict(str, fields | more | self.arguments))
+
+
+def adopt_uncoded(owner: Struct, gaps: Iterable[Gap], notes: Iterable[str] = (), protected: Iterable[str] = ()) -> None:
+    """Gives a struct that 0.1.0 or 0.2.0 wrote its `diagnostics`, from the fields that those releases had."""
+    found = [Diagnostic.of("prevent-destroy", resource) for resource in protected]
+    for gap in gaps:
+        kind: DiagnosticKind = "rejected" if gap.is_rejection else "incomplete"
+        arguments = {"gap": gap.kind, "name": gap.name, "message": gap.message}
+        found.append(Diagnostic("uncoded", kind, arguments=arguments, hides_change=gap.hides_change))
+    said = {item.arguments.get("message") for item in found}
+    found += (Diagnostic.of("uncoded", message=note) for note in notes if note not in said)
+    force_setattr(owner, "diagnostics", tuple(found))
