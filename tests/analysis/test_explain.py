@@ -8,6 +8,7 @@ import pytest
 import tfknot
 from tests.support.builders import SECRET, configuration, resource, state
 from tests.support.cases import case
+from tests.support.diagnostics import codes
 from tfknot.addrs import LoggedNode
 from tfknot.readers.cycle_log import read_cycles
 
@@ -121,7 +122,7 @@ def test_a_state_alone_gives_no_loop_through_nodes_that_were_not_logged():
 def test_too_little_evidence_is_not_blamed_on_the_wrong_files():
     found = case("cycles/mutual-group-references")
     report = tfknot.explain((found / "after.log").read_text(), state=found / "terraform.tfstate")
-    assert report.notes[-1].endswith("gives the exact loop.")
+    assert codes(report)[-1] in ("log-only", "log-needs-more-files")
 
 
 def test_each_cycle_of_a_log_is_explained():
@@ -138,7 +139,7 @@ def test_files_from_another_run_give_no_loop_of_their_own():
     log = (case("cycles/reversed-dependency-both-replaced") / "after.log").read_text()
     report = tfknot.explain(log, plan=case("cycles/cbd-dependent-removed-base-replaced") / "after.tfplan")
     assert {link.origin for link in report.findings[0].loop} == {"inferred from the log"}
-    assert any("from the run that failed" in note for note in report.notes)
+    assert "log-not-matched" in codes(report)
 
 
 def test_a_state_and_its_configuration_explain_a_log_with_nothing_left_unseen():

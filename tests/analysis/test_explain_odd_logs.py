@@ -5,6 +5,7 @@ import pytest
 import tfknot
 from tests.support.builders import SECRET
 from tests.support.cases import CASES, case
+from tests.support.diagnostics import codes, diagnostic
 from tfknot.readers.cycle_log import read_cycles
 
 
@@ -28,7 +29,7 @@ def test_the_advice_fits_the_log(name, advice, misleading):
     report, finding = explained(name)
     assert advice in finding.fixes[0].summary
     assert misleading not in finding.fixes[0].summary
-    assert not any("Skipped" in note for note in report.notes)
+    assert "log-nodes-skipped" not in codes(report)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_the_nodes_after_a_garbled_one_decide_the_cause():
     report, finding = explained("padded-mid-name")
     assert (finding.pattern, bool(finding.loop)) == ("create-before-destroy-mismatch", False)
     assert "gw_zo" not in report.to_json().decode()
-    assert report.notes[0].startswith("Skipped 1 node")
+    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 node"}
 
 
 def test_unmarked_resources_may_be_a_destroy_plan():
@@ -92,7 +93,7 @@ def test_the_plan_gives_the_loop_through_a_node_that_was_skipped():
     log = (found / "after.log").read_text().replace("triggered by terraform_data.app (apply", "set off by it (apply")
     report = tfknot.explain(log, plan=found / "after.tfplan")
     assert {link.source for link in report.findings[0].loop} <= set(found["cycle"])
-    assert report.notes[0].startswith("Skipped 1 node")
+    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 node"}
 
 
 def test_a_blocks_own_node_counts_as_a_resource_in_a_loop_of_references():

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 import tfknot
 from tests.support.builders import resource, state, zipped
 from tests.support.cases import case, findings
+from tests.support.diagnostics import codes
 from tfknot.render import as_markdown, as_text
 from tfknot_service.cli import app
 
@@ -67,16 +68,16 @@ def test_a_comment_on_or_above_a_block_sets_its_finding_aside(text):
         (A.replace("{", f"{{\n  triggers_replace = <<E\n# {IGNORE}\nE") + B, ""),
         (A.replace("{", f'{{\n  triggers_replace = "${{1}} # {IGNORE}"') + B, ""),
         (f"# Never write {IGNORE}\n{A}{B}", ""),
-        (f"\n# {IGNORE}\n\n{A}{B}", "main.tf:2 does not count: it is neither in a named block nor straight above"),
-        (f"# tfknot:ignore cycle\n{A}{B}", "main.tf:1 does not count: it gives no reason"),
-        (f"# tfknot:ignore cycles we know\n{A}{B}", "cycles is no rule. The rules are cycle, "),
-        (f"# tfknot:ignore\n{A}{B}", "not of the form"),
+        (f"\n# {IGNORE}\n\n{A}{B}", ("ignore-invalid", 2)),
+        (f"# tfknot:ignore cycle\n{A}{B}", ("ignore-invalid", 1)),
+        (f"# tfknot:ignore cycles we know\n{A}{B}", ("ignore-unknown-rule", 1)),
+        (f"# tfknot:ignore\n{A}{B}", ("ignore-invalid", 1)),
     ],
 )
 def test_what_is_no_ignore_of_the_finding_leaves_it(text, note):
     report = analysed(text)
     assert (report.fails("critical"), report.ignored) == (True, ())
-    assert [note in each for each in report.notes] == ([True] if note else [])
+    assert [(item.code, item.line) for item in report.diagnostics] == ([note] if note else [])
 
 
 def test_a_comment_on_a_call_covers_what_is_inside_it_and_no_other_call():
@@ -115,8 +116,8 @@ def test_an_unused_ignore_is_named_once_and_only_where_its_rule_ran(tmp_path):
     main = CALL + CALL.replace('"m"', '"m2"')
     folder(tmp_path, {"main.tf": main, "m/main.tf": f"# {IGNORE}\n{OTHER}", ".tfknotignore": "growth # later"})
     assert not tfknot.analyze(tmp_path).notes
-    [note] = tfknot.analyze(state(), config=tmp_path).notes
-    assert note.startswith("The ignore at m/main.tf:1 is unused")
+    [note] = tfknot.analyze(state(), config=tmp_path).diagnostics
+    assert (note.code, note.file, note.line) == ("ignore-unused", "m/main.tf", 1)
 
 
 def test_a_change_cannot_ignore_the_critical_finding_that_it_brings():
@@ -125,7 +126,7 @@ def test_a_change_cannot_ignore_the_critical_finding_that_it_brings():
 
     ignoring = f"# {IGNORE}\n{A}{B}"
     smuggled = compared(OTHER, ignoring)
-    assert smuggled.fails("critical") and "Merge the ignore first" in smuggled.notes[0]
+    assert smuggled.fails("critical") and codes(smuggled) == ["ignore-not-merged"]
     merged_first = compared(f"# {IGNORE}\n" + OTHER.replace("other", "a"), ignoring)
     assert not merged_first.fails("critical") and "added by this change" not in as_markdown(merged_first)
     of_standing = compared(A + B, ignoring)

@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.builders import provider, resource, state
+from tests.support.diagnostics import gap_codes
 from tests.workers.repositories import samples
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
 from tests.workers.repositories.support import Link, Repository, Server, all_bytes
@@ -222,4 +223,4 @@ def test_extra_arguments_that_cannot_be_worked_out_are_a_gap(tmp_path, preview, 
     checkout = Repository(tmp_path / "infra", {"terragrunt.hcl": unit, "main.tf": main})
     (tmp_path / "state").write_bytes(state())
     report = json.loads(preview(checkout.path, f"--state={tmp_path / 'state'}", "--format=json").stdout)
-    assert [gap["kind"] for gap in report["gaps"]] == ["option"] * is_missed
+    assert gap_codes(report) == ["options-not-read"] * is_missed

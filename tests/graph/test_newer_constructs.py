@@ -9,6 +9,7 @@ import pytest
 import tfknot
 from tests.support.builders import configuration, provider, resource, state, zipped
 from tests.support.cases import case, each, findings
+from tests.support.diagnostics import diagnostic, gap_codes
 from tests.support.predicting import block, data, predicted
 from tfknot.readers.plan.schema import PlanMessage
 
@@ -42,7 +43,7 @@ def test_an_action_holds_up_the_old_objects_destroy():
     assert finding.pattern == "action-trigger"
     assert {link.source for link in finding.loop} <= set(found["cycle"])
     assert tfknot.analyze(found / "after.plan.json").change.cycle == "unknown"
-    assert [gap.kind for gap in tfknot.analyze(found / "after.tfplan", engine="terraform@1.16.0").gaps] == ["action"]
+    assert gap_codes(tfknot.analyze(found / "after.tfplan", engine="terraform@1.16.0")) == ["action-order-unknown"]
 
 
 @pytest.mark.parametrize(("event", "fails"), [("before_create", True), ("after_create", False)])
@@ -69,7 +70,7 @@ def test_a_missing_output_is_named_and_is_a_cycle_only_where_the_engine_says_so(
 def test_a_plan_that_a_missing_output_stops_has_no_verdict_and_one_gap():
     main = 'module "m" { source = "./m" }\nresource "terraform_data" "a" { input = module.m.gone }'
     report = tfknot.analyze(state(), config=zipped({"main.tf": main, "m/main.tf": 'output "x" { value = 1 }'}))
-    assert (report.change.cycle, [gap.kind for gap in report.gaps]) == ("unknown", ["output"])
+    assert (report.change.cycle, gap_codes(report)) == ("unknown", ["missing-output"])
 
 
 @pytest.mark.parametrize(
@@ -202,32 +203,40 @@ def edited_plan(edit=lambda message: b"", text=""):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"),
+    ("change", "code", "named"),
     [
-        ({"text": 'novelty "a" {}'}, "block type novelty (more.tf:1)"),
-        ({"text": 'resource "x_y" "z" {\n lifecycle { after = [] }\n}'}, "setting after of lifecycle"),
-        ({"text": 'output "z" {\n value = 1\n gate {}\n}'}, "setting gate of output"),
-        ({"text": "terraform {\n ordering {}\n}"}, "setting ordering of terraform"),
-        ({"text": 'resource "x_y" "z" {\n provisioner "p" { when = forget }\n}'}, "word forget in when"),
-        ({"text": 'resource "x_y" "z" {\n lifecycle {\n action_trigger { events = [on_drift] }\n}\n}'}, "on_drift"),
-        ({"edit": lambda message: setattr(message.changes[0].change, "action", 77)}, "does to null_resource."),
-        ({"edit": lambda message: setattr(message, "mode", 9)}, "mode 9"),
-        ({"edit": lambda message: setattr(message, "engine_version", "1.40.0")}, "Terraform 1.40.0 is newer"),
-        ({"edit": lambda message: b"\xa0\x06\x01"}, "field 100"),
-        ({"edit": lambda message: b"\xda\x01\x00"}, "puts off some changes"),
+        ({"text": 'novelty "a" {}'}, "unknown-block", "novelty"),
+        ({"text": 'resource "x_y" "z" {\n lifecycle { after = [] }\n}'}, "unknown-argument", "after"),
+        ({"text": 'output "z" {\n value = 1\n gate {}\n}'}, "unknown-argument", "gate"),
+        ({"text": "terraform {\n ordering {}\n}"}, "unknown-argument", "ordering"),
+        ({"text": 'resource "x_y" "z" {\n provisioner "p" { when = forget }\n}'}, "unknown-keyword", "forget"),
+        (
+            {"text": 'resource "x_y" "z" {\n lifecycle {\n action_trigger { events = [on_drift] }\n}\n}'},
+            "unknown-keyword",
+            "on_drift",
+        ),
+        (
+            {"edit": lambda message: setattr(message.changes[0].change, "action", 77)},
+            "unknown-plan-action",
+            "null_resource.",
+        ),
+        ({"edit": lambda message: setattr(message, "mode", 9)}, "unknown-plan-field", "mode 9"),
+        ({"edit": lambda message: setattr(message, "engine_version", "1.40.0")}, "engine-too-new", "1.40.0"),
+        ({"edit": lambda message: b"\xa0\x06\x01"}, "unknown-plan-field", "field 100"),
+        ({"edit": lambda message: b"\xda\x01\x00"}, "plan-defers-changes", ""),
     ],
 )
-def test_what_is_not_understood_is_named_and_leaves_the_verdict_unknown(change, named):
+def test_what_is_not_understood_is_named_and_leaves_the_verdict_unknown(change, code, named):
     assert tfknot.analyze(edited_plan()).change.cycle == "no"
     report = tfknot.analyze(tfknot.Artifact.from_bytes(tfknot.read(edited_plan(**change)).to_bytes()))
     assert report.change.cycle == "unknown"
-    assert [named in gap.message for gap in report.gaps] == [True]
+    assert gap_codes(report) == [code] and named in report.gaps[0].message
 
 
 def test_plan_json_names_what_is_not_understood():
     document = json.loads((PASSING / "after.plan.json").read_text()) | {"orderings": [1]}
     document["resource_changes"][0]["change"]["actions"] = ["transmute"]
-    assert [gap.kind for gap in tfknot.analyze(json.dumps(document).encode()).gaps] == ["action", "plan"]
+    assert gap_codes(tfknot.analyze(json.dumps(document).encode())) == ["unknown-plan-action", "unknown-plan-field"]
 
 
 def test_an_unknown_block_in_the_json_syntax_is_named():
@@ -240,24 +249,34 @@ def test_targets_that_leave_out_a_move_are_refused(targets, verdict):
     main = block("counted", "count = 1") + block("other")
     report = predicted([data("counted")], main, target=[f"terraform_data.{name}" for name in targets])
     assert report.change.cycle == verdict
-    assert [gap.name for gap in report.gaps] == ["terraform_data.counted"] * (verdict == "unknown")
+    assert [(item.code, item.address) for item in report.diagnostics] == [
+        ("target-omits-moved", "terraform_data.counted")
+    ] * (verdict == "unknown")
 
 
 @pytest.mark.parametrize(
-    ("main", "fault"),
+    ("main", "code", "address"),
     [
-        ("locals { a = { x = 1, y = local.a.x } }", "local.a refers to itself"),
-        (block("a", "input = terraform_data.a.id"), "terraform_data.a refers to itself"),
-        (block("a", "depends_on = [module.gone]"), "module.gone, which is not declared"),
-        ("".join(f"moved {{\nfrom = x_y.{old}\nto = x_y.{new}\n}}\n" for old, new in ("ab", "ba")), "in a circle"),
-        (block("a") + block("b") + "moved {\nfrom = terraform_data.a\nto = terraform_data.b\n}", "still declared"),
+        ("locals { a = { x = 1, y = local.a.x } }", "self-reference", "local.a"),
+        (block("a", "input = terraform_data.a.id"), "self-reference", "terraform_data.a"),
+        (block("a", "depends_on = [module.gone]"), "undeclared-depends-on", "module.gone"),
+        (
+            "".join(f"moved {{\nfrom = x_y.{old}\nto = x_y.{new}\n}}\n" for old, new in ("ab", "ba")),
+            "moved-cycle",
+            "x_y.a",
+        ),
+        (
+            block("a") + block("b") + "moved {\nfrom = terraform_data.a\nto = terraform_data.b\n}",
+            "moved-still-declared",
+            "terraform_data.a",
+        ),
     ],
 )
-def test_a_slip_that_the_engine_rejects_is_named(main, fault):
+def test_a_slip_that_the_engine_rejects_is_named(main, code, address):
     report = predicted([], main)
     assert report.change.cycle == "unknown"
-    assert fault in report.gaps[0].message
-    assert fault in tfknot.analyze(zipped({"main.tf": main})).gaps[0].message
+    for analysed in (report, tfknot.analyze(zipped({"main.tf": main}))):
+        assert (diagnostic(analysed, code).kind, diagnostic(analysed, code).address) == ("rejected", address)
 
 
 def test_a_what_if_may_remove_what_a_depends_on_names():

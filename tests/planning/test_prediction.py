@@ -6,6 +6,7 @@ import pytest
 
 import tfknot
 from tests.support.builders import provider, resource, state
+from tests.support.diagnostics import codes
 from tests.support.predicting import BUILT_IN, actions, block, data, files, predicted
 from tfknot.render.common import plan_summary
 
@@ -68,7 +69,7 @@ def test_the_workspace_is_named_or_said_to_be_assumed():
     stored, main = [data("a", trigger="prod")], block("a", "triggers_replace = terraform.workspace")
     assert actions(predicted(stored, main, workspace="prod")) == {}
     assert actions(predicted(stored, {"main.tf": main, ".terraform/environment": "prod"})) == {}
-    assert any("--workspace" in note for note in predicted(stored, main).notes)
+    assert "workspace-assumed" in codes(predicted(stored, main))
 
 
 MODULE = {"m/main.tf": block("a")}

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 import tfknot
 from tests.support.builders import SECRET, provider, resource, state
 from tests.support.cases import findings
+from tests.support.diagnostics import codes, diagnostic, gap_codes
 from tests.support.predicting import actions, block, data, files, predicted
 from tfknot.render import FORMATS
 from tfknot_service.cli import app
@@ -104,7 +105,7 @@ def test_files_outside_the_repository_are_not_read(tmp_path, path):
     (root / "main.tf").write_text(block("a", f'for_each = toset([file("{path}")])'))
     report = tfknot.analyze(state(), config=root)
     assert SECRET.encode() not in report.to_json()
-    assert [gap.kind for gap in report.gaps] == ["file"]
+    assert gap_codes(report) == ["file-not-read"]
 
 
 def test_files_elsewhere_in_the_repository_are_read(tmp_path):
@@ -139,7 +140,7 @@ def test_a_secret_that_lacks_its_quotes_is_not_quoted(value):
     from_file = predicted([], {"main.tf": main, "terraform.tfvars": f"token = {text}"})
     from_flag = predicted([], main, variables=tfknot.Variables(assignments=(f"token={text}",)))
     for report in (from_file, from_flag):
-        assert "var.token" in report.gaps[0].message
+        assert "var.token" in diagnostic(report, "expression-fails").arguments["name"]
         assert SECRET.encode() not in report.to_json()
 
 
@@ -184,7 +185,7 @@ def test_a_base_borrows_an_installed_module_only_where_its_call_is_the_same():
     stored = [data("a", given="1", module="module.m")]
     upgrade = predicted(stored, {"main.tf": call % "~> 2.0"} | installed, base=call % "~> 1.0")
     assert actions(upgrade) == {"module.m.a": "update"}
-    assert any("base's version of module.m" in note for note in upgrade.notes)
+    assert diagnostic(upgrade, "base-module-not-installed").address == "module.m"
     assert not predicted(stored, {"main.tf": call % "~> 2.0"} | installed, base=call % "~> 2.0").notes
     assert predicted(stored, {"main.tf": call % "~> 3.0"} | installed).misses_change
 
@@ -245,7 +246,7 @@ def test_a_missing_variable_does_not_cancel_out_if_the_change_edits_a_file_that_
 
 def test_a_flag_for_an_undeclared_variable_fails_the_plan():
     report = predicted([], block("a"), variables=tfknot.Variables(assignments=(f"{SECRET}=",)))
-    assert [gap.name for gap in report.blockers("critical").rejections] == ["-var"]
+    assert codes(report, "rejected") == ["undeclared-variable"] and report.fails("critical")
     assert SECRET.encode() not in report.to_json()
 
 
@@ -256,7 +257,7 @@ def test_a_state_is_not_read_under_another_name(tmp_path, name):
     for private in ("terraform.tfstate", name):
         (tmp_path / private).write_text(SECRET)
     report = tfknot.analyze(state(), config=tmp_path)
-    assert [gap.kind for gap in report.gaps] == ["file"]
+    assert gap_codes(report) == ["file-not-read"]
     assert SECRET.encode() not in report.to_json()
 
 

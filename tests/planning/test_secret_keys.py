@@ -7,6 +7,7 @@ import pytest
 import tfknot
 from tests.support.builders import SECRET, provider, resource, state
 from tests.support.cases import case
+from tests.support.diagnostics import gap_codes
 from tests.support.predicting import actions, block, data, files, predicted
 from tfknot.addrs import parse_address
 from tfknot.readers.hidden_keys import around_hidden_keys
@@ -130,7 +131,7 @@ def test_a_state_or_plan_is_not_read_under_any_name(tmp_path, content):
     (tmp_path / "main.tf").write_text(block("a", 'for_each = toset([filebase64("pulled")])'))
     (tmp_path / "pulled").write_bytes(content)
     report = tfknot.analyze(state(), config=tmp_path)
-    assert [gap.kind for gap in report.gaps] == ["file"]
+    assert gap_codes(report) == ["file-not-read"]
 
 
 @pytest.mark.parametrize(

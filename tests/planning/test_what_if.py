@@ -5,6 +5,7 @@ import pytest
 import tfknot
 from tests.support.builders import configuration, provider, resource, roles_and_associations, state
 from tests.support.cases import case, findings
+from tests.support.diagnostics import codes
 from tfknot.addrs import parse_address
 from tfknot.graph.changes.staging import split
 from tfknot.graph.changes.whatif import simulate, what_if_of
@@ -114,7 +115,7 @@ def test_a_search_that_stops_early_says_so():
     ]
     report = tfknot.analyze(state(*(item for pair in pairs for item in pair)))
     assert 0 < len(report.findings) < 300
-    assert any("stopped early" in note for note in report.notes)
+    assert "risk-search-stopped" in codes(report)
 
 
 def test_a_newer_state_wins_over_a_kept_configuration():
@@ -167,7 +168,7 @@ def test_a_state_shows_a_provider_on_a_cluster_but_not_on_any_dependency(kind, e
 def test_plan_json_claims_no_cycle_that_turns_on_a_flag_it_lacks():
     report = tfknot.analyze(case("cycles/cbd-added-while-dependency-removed") / "after.plan.json")
     assert (report.change.cycle, findings(report, "cycle")) == ("unknown", [])
-    assert any("There may be a cycle" in note for note in report.notes)
+    assert "cycle-unconfirmed" in codes(report)
     assert tfknot.analyze(case("cycles/reversed-dependency-both-replaced") / "after.plan.json").change.cycle == "yes"
 
 

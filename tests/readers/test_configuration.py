@@ -5,6 +5,7 @@ import pytest
 
 import tfknot
 from tests.support.builders import configuration, provider, resource, state, zipped
+from tests.support.diagnostics import diagnostic
 from tfknot.graph.configuration.builder import ConfigurationGraph
 
 
@@ -181,7 +182,7 @@ def test_installed_modules_are_read_and_missing_ones_are_not_removals(tmp_path):
     stored = state(resource("x_y.a", module="module.vpc"))
     report = tfknot.analyze(stored, config=tmp_path)
     assert (report.change.actions, report.change.cycle, report.misses_change) == ((), "unknown", True)
-    assert any("Not installed" in note and "module.vpc" in note for note in report.notes)
+    assert "module.vpc" in diagnostic(report, "module-not-installed").arguments["addresses"]
 
     installed = tmp_path / ".terraform" / "modules"
     (installed / "vpc").mkdir(parents=True)

@@ -6,6 +6,7 @@ import pytest
 
 import tfknot
 from tests.support.builders import state, zipped
+from tests.support.diagnostics import diagnostic
 from tests.support.module_versions import CHOSEN, CHOSEN_BY_OPENTOFU_ALONE, PUBLISHED
 from tests.support.predicting import actions, block, data, predicted
 from tfknot import Variables
@@ -112,7 +113,7 @@ def test_a_source_that_cannot_be_evaluated_is_a_gap_whatever_is_installed(main, 
     manifest = json.dumps({"Modules": [{"Key": "m", "Source": "./v1", "Dir": "v1"}]})
     report = predicted(STORED, {"main.tf": main, ".terraform/modules/modules.json": manifest} | TWO_VERSIONS)
     assert (report.change.cycle, report.misses_change) == ("unknown", True)
-    assert [cause in gap.message for gap in report.gaps if gap.name == "module.m"] == [True], report.gaps
+    assert cause in diagnostic(report, "module-source-unknown").arguments["reason"]
 
 
 def test_a_change_cannot_send_a_secret_away_by_taking_its_mark_off(tmp_path):

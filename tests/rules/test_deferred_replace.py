@@ -2,6 +2,7 @@ import pytest
 
 import tfknot
 from tests.support.cases import block_of, case, each, findings
+from tests.support.diagnostics import codes
 
 HIDDEN_CHANGE = {"near-real-change-hidden-in-unknown": "one plan does not show that a part of an unknown value changed"}
 
@@ -62,7 +63,7 @@ def test_near_misses_warn_only_of_a_real_risk(case, plan):
 
 def test_in_place_noise_is_mentioned():
     report = tfknot.analyze(case("deferred/default-tags-policy-documents") / "after.tfplan")
-    assert any("update in place only because" in note for note in report.notes)
+    assert "deferred-update" in codes(report)
 
 
 def test_values_are_followed_field_by_field():

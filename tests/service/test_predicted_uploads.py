@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.service.serving import client_for
+from tests.support.diagnostics import gap_codes
 from tests.workers.samples import SECRET, archive
 from tfknot_service.demo import repository
 from tfknot_workers import db
@@ -54,7 +55,7 @@ def test_the_stored_state_stands_in_where_the_source_does_not_give_it(harness):
     (harness.folder / KEY).unlink()
     analysis = upload(harness, {}, workspace=harness.workspace(KEY).id)
     assert (analysis["basis"]["unread"], analysis["report"]["change"]["cycle"]) == ("it was deleted", "unknown")
-    assert [gap["kind"] for gap in analysis["report"]["gaps"]] == ["values"]
+    assert gap_codes(analysis["report"]) == ["no-values"]
 
 
 def test_an_upload_learns_nothing_of_a_watched_states_values_by_default(watch):

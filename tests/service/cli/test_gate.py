@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import tfknot
 from tests.support.builders import state
 from tests.support.cases import case, each
+from tests.support.diagnostics import gap_codes
 from tests.support.predicting import block, data, predicted
 from tfknot_service.cli import app
 
@@ -65,7 +66,8 @@ def test_a_folder_alone_that_is_rejected_or_not_all_there_does_not_pass(tmp_path
 
 @pytest.mark.parametrize("main", ['locals { a = { b = 1 }["c"] }', block("a", "input = var.misspelled")])
 def test_an_expression_that_fails_stops_a_check_even_if_no_action_turns_on_it(main):
-    assert [gap.kind for gap in predicted([], main).blockers("critical").unseen] == ["error"]
+    report = predicted([], main)
+    assert gap_codes(report) == ["expression-fails"] and report.blockers("critical").unseen
 
 
 def test_an_edit_to_a_var_file_that_was_not_given_stops_a_check_even_if_the_variable_has_a_default():
@@ -87,9 +89,9 @@ def test_a_fleet_with_a_state_that_cannot_be_read_does_not_pass(tmp_path):
 def test_an_unknown_verdict_is_a_gap_that_names_its_cause():
     newer = predicted([data("a")], block("a"), engine="terraform@1.99.0")
     alone = tfknot.analyze(state(data("a")), replace=["terraform_data.a"])
-    for report, cause in ((newer, "is newer than"), (alone, "A state alone")):
-        (gap,) = report.blockers("critical").unseen
-        assert (report.change.cycle, report.misses_change, cause in gap.message) == ("unknown", True, True)
+    for report, code in ((newer, "engine-too-new"), (alone, "state-only")):
+        assert len(report.blockers("critical").unseen) == 1
+        assert (report.change.cycle, report.misses_change, gap_codes(report)) == ("unknown", True, [code])
 
 
 def test_no_ignore_lets_a_plan_pass_that_the_engine_marked_as_failed(tmp_path):
