@@ -196,3 +196,17 @@ def test_a_branch_that_is_closed_while_another_is_merged_is_resolved(service):
     service.origin.commit({"README.md": "words"})
     service.run()
     assert (service.rules(), heard(service)) == ([], ["Resolved"])
+
+
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_a_merge_does_not_resolve_a_cycle_that_only_the_real_plan_shows(service, is_merged):
+    service.watch({KEY: STATE}, {FILE: APPLIED}, roots=BY_FOLDER)
+    service.push("feature", UNRELATED)
+    client_for(service).post("/api/v1/analyses?workspace=auto&proposal=feature", content=samples.REAL_PLAN)
+    assert heard(service) == ["Critical"]
+    if is_merged:
+        service.origin.git("merge", "feature")
+    service.origin.git("branch", "-D", "feature")
+    assert (heard(service), service.rules()) == (([], ["cycle"]) if is_merged else (["Resolved"], []))
+    service.write(KEY, rewritten(98))
+    assert heard(service) == []

@@ -144,6 +144,12 @@ class WorkspacePlans:
                 if self.default_branch and not self.default_branch.is_fully_seen:
                     continue
                 ending = closed[scope].reason or ""
+                if self.default_branch and not plan.repository and self._was_not_predicted(scope, closed[scope]):
+                    # It may have been merged, and the default branch's prediction would then miss it too.
+                    if self.default_branch.scope in proposed and not self._is_old(plan):
+                        continue
+                    if self._is_old(plan) or (self._is_overtaken(plan) and plan.status != "applied"):
+                        ending = ""
             elif plan and not plan.deleted_at and (plan.status == "proposed" or self._awaits_successor(plan, plans)):
                 continue
             elif plan and plan.status != "proposed":
@@ -151,6 +157,11 @@ class WorkspacePlans:
             else:
                 ending = "The plan was deleted."
             self.tracker.sync(self.workspace, scope, (), Occasion("", ending))
+
+    def _was_not_predicted(self, scope: str, prediction: PlanRow) -> bool:
+        """Only the branch's real plan shows one of its findings."""
+        predicted = {finding.id for finding in db.plans.report(self.connection, prediction.id).findings}
+        return not predicted >= self.tracker.standing(self.workspace.id, scope).keys()
 
     def _awaits_successor(self, plan: PlanRow, plans: Mapping[str, PlanRow]) -> bool:
         """An apply of something else outdates a plan, but only the next plan can show that its findings are gone."""
