@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 
 
 def matches(text: str, patterns: Iterable[str]) -> bool:
@@ -51,8 +51,8 @@ def holds(annotation: Any, kind: type) -> bool:
 
 
 def _known_rule(rule: str) -> str:
-    if rule not in RULES:
-        raise ValueError(f"{rule!r} is not a rule; the rules are {', '.join(RULES)}")
+    if rule not in RULES_BY_ID:
+        raise ValueError(f"{rule!r} is not a rule; the rules are {', '.join(RULES_BY_ID)}")
     return rule
 
 

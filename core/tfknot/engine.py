@@ -144,15 +144,6 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """The measured engine whose speed is nearest."""
     is_older_than_measured: bool
 
-    # The names that release 0.1.0 gave these two.
-    @property
-    def removed_objects_keep_flag(self) -> bool:
-        return self.removed_objects_keep_create_before_destroy
-
-    @property
-    def removed_dependents_force_flag(self) -> bool:
-        return self.removed_dependents_force_create_before_destroy
-
 
 @cache
 def _behaviour(engine: Engine) -> Behaviour:

@@ -51,10 +51,7 @@ def test_other_projects_files_are_read_or_refused_with_a_cause():
 
 def test_a_binary_plan_names_its_state():
     artifact = tfknot.read(CASES / "s3-backend" / "plan.tfplan")
-    assert (artifact.plan.backend.bucket, artifact.plan.backend.state_key) == (
-        "sample-states",
-        "env:/staging/shop/app.tfstate",
-    )
+    assert artifact.plan.locator.url == "s3://sample-states/env:/staging/shop/app.tfstate"
     assert artifact.state.lineage == tfknot.read(CASES / "s3-backend" / "terraform.tfstate").state.lineage
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from tests.deploy.files import ROOT, copy_build_context, dockerfile_stages
 from tests.real.product import Product, demo
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 
 # Bytecode is left to the first import, which needs a small part of it.
 CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | {"PIP_COMPILE": "0"}
@@ -51,7 +51,13 @@ def image(tmp_path_factory):
 def assert_serves_the_demo(product, environment):
     (finding, *_) = product.items("findings?rule=cycle")
     workspace = f"/workspaces/{finding['workspace_id']}"
-    for path in ("/", workspace, f"{workspace}/findings/{finding['id']}", "/runbook", *(f"/rules/{r}" for r in RULES)):
+    for path in (
+        "/",
+        workspace,
+        f"{workspace}/findings/{finding['id']}",
+        "/runbook",
+        *(f"/rules/{r}" for r in RULES_BY_ID),
+    ):
         assert "</h1>" in product.request("GET", path).text
     assert "/api/v1/workspaces" in product.request("GET", "/docs").text
     inside = f"import tfknot_service as s; assert s.__file__.startswith({str(environment)!r})"

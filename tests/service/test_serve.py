@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 
 TFKNOT = Path(sys.executable).with_name("tfknot")
 
@@ -29,7 +29,7 @@ def test_the_demo_shows_the_rules_takes_an_upload_and_cleans_up(tmp_path, slack)
         finally:
             demo.terminate()
     # Only engines older than 0.13 allow that reference.
-    assert rules == set(RULES) - {"destroy-provisioner-reference"}
+    assert rules == set(RULES_BY_ID) - {"destroy-provisioner-reference"}
     assert printed.index("Warning: Growth") < printed.index("Slow plan")
     assert (demo.returncode, list(tmp_path.iterdir()), slack.attempts) == (0, [], [])
 

@@ -41,15 +41,27 @@ class _Bot:
         return Posted("C1", f"1700000000.{next(self._numbers):06}")
 
 
-def _watch_a_repository(harness):
-    """A branch that would cycle, and a link of each kind that has a table."""
+def linked():
+    """A link of each kind that has a table, and the state that the repository's root module has."""
     reader = linked_states.reads("net", {"vpc": "x"}, path="net.tfstate")
-    states = {
+    return {
         "prod.tfstate": STATE,
         "net.tfstate": linked_states.state("net", linked_states.parameter("managed", 1), vpc="x"),
         "app.tfstate": linked_states.state("app", reader, linked_states.parameter("data", 1)),
     }
-    harness.watch(states, {"prod/main.tf": APPLIED}, {"budgets": {}}, roots=BY_FOLDER)
+
+
+def last_objects():
+    """What the source holds when the recording stops."""
+    real = {key: (_CASES / name).read_bytes() for key, name in _REAL_FILES.items()}
+    return (
+        linked() | real | {GROWING: samples.identity(80, 7), "sandbox/slow": samples.slow(), "untold": samples.slow()}
+    )
+
+
+def _watch_a_repository(harness):
+    """With a branch that would cycle."""
+    harness.watch(linked(), {"prod/main.tf": APPLIED}, {"budgets": {}}, roots=BY_FOLDER)
     harness.push("feature", {"prod/main.tf": CYCLING})
 
 

@@ -14,7 +14,10 @@ from alembic.migration import MigrationContext
 
 from tests.service.pages.site import Site
 from tests.workers.harness import DAY
-from tests.workers.record_release import CONFIGURED, GROWING, RELEASES
+from tests.workers.record_release import CONFIGURED, GROWING, RELEASES, last_objects
+from tests.workers.repositories.harness import BY_FOLDER
+from tests.workers.repositories.samples import APPLIED, CYCLING
+from tests.workers.repositories.support import Repository
 from tests.workers.samples import identity, slow
 from tfknot.model import Artifact
 from tfknot.report import Finding, Report
@@ -28,16 +31,24 @@ from tfknot_workers.db import queries
 from tfknot_workers.db.packing import unpack_blocks, unpack_growth
 from tfknot_workers.db.schema import metadata
 from tfknot_workers.db.views import WhatIf
+from tfknot_workers.repositories.polling import RepositoryPoller
+
+
+@pytest.fixture
+def last_write():
+    """A statement to run on the release's database before the upgrade."""
+    return "SELECT 1"
 
 
 @pytest.fixture(params=sorted(RELEASES.glob("*.db.gz")), ids=lambda path: path.name)
-def upgraded(request, watch, tmp_path):
+def upgraded(request, watch, tmp_path, last_write):
     """A harness on a release's database, at the time of its recording. `recorded` holds the rows as they were."""
     file = tmp_path / "release" / "tfknot.db"
     file.parent.mkdir()
     file.write_bytes(gzip.decompress(request.param.read_bytes()))
     engine, schema = sqlalchemy.create_engine(f"sqlite:///{file}"), sqlalchemy.MetaData()
-    with engine.connect() as connection:
+    with engine.begin() as connection:
+        connection.exec_driver_sql(last_write)
         schema.reflect(connection)
         rows = {name: connection.execute(table.select()).mappings().all() for name, table in schema.tables.items()}
     engine.dispose()
@@ -107,9 +118,12 @@ def test_this_version_has_been_recorded():
 def test_every_row_and_every_stored_field_survives(upgraded):
     with upgraded.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-    for name, recorded in upgraded.recorded.items():
-        table = metadata.tables[name]
+    for name in upgraded.recorded:
+        table, recorded = metadata.tables[name], upgraded.recorded[name]
         rows = upgraded.rows(table)
+        if name == "outbox":
+            # What 0.1.0 had laid out and not yet sent goes back to its findings, and the tests below see it sent.
+            recorded = [row for row in recorded if row["sent_at"] or "event" in row]
         assert len(rows) == len(recorded) and (rows or name == "leases")
         for column in (column.name for column in table.c if isinstance(column.type, sqlalchemy.LargeBinary)):
             values = [OPENERS[column](data) for row in rows if (data := getattr(row, column))]
@@ -129,6 +143,59 @@ def test_the_pages_and_the_api_show_it(upgraded):
     assert upgraded.serials(GROWING) == list(range(8))
 
 
+def test_the_upgrade_itself_sends_no_alert_and_loses_nothing(upgraded):
+    def open_findings(rows):
+        return {(row["workspace_id"], row["scope"], row["finding_id"]) for row in rows if not row["ended_at"]}
+
+    def poll_for_a_while():
+        for _ in range(3):
+            for repository in upgraded.context.settings.repositories:
+                RepositoryPoller(upgraded.context, repository).poll()
+            upgraded.wait(600)
+
+    objects = last_objects()
+    for row in upgraded.recorded["objects"]:
+        upgraded.put(row["key"], objects[row["key"]])
+    if upgraded.recorded.get("repositories"):
+        origin = Repository(upgraded.folder.parent / "infra", {"prod/main.tf": APPLIED})
+        origin.branch("feature", {"prod/main.tf": CYCLING})
+        upgraded.restart(repositories=[{"name": "infra", "url": str(origin.path), "roots": BY_FOLDER}])
+    poll_for_a_while()
+    for workspace in queries.fleet(upgraded.database).items:
+        analyses.of_workspace(upgraded.context, workspace.id)
+    poll_for_a_while()
+
+    # Only what the release had not yet sent: an alert in its outbox, and any that it held back.
+    held = {
+        (row["workspace_id"], row["finding_id"]) for row in upgraded.recorded["findings"] if row["notice"] == "alert"
+    }
+    sent = [item for event in upgraded.inboxes["default"] for item in event.findings.items]
+    others = [(item.workspace, item.rule) for item in sent if (item.workspace_id, item.id) not in held]
+    assert others == [("untold", "slow-plan")]
+    assert all(isinstance(event, events.Opened) for event in upgraded.inboxes["default"])
+    assert open_findings(upgraded.recorded["findings"]) <= open_findings(
+        row._mapping for row in upgraded.rows(db.findings.table)
+    )
+    assert upgraded.serials(GROWING) == list(range(8))
+    assert {row["id"] for row in upgraded.recorded["snapshots"]} <= {
+        row.id for row in upgraded.rows(db.snapshots.table)
+    }
+
+
+@pytest.mark.parametrize("upgraded", [RELEASES / "0.1.0.db.gz"], indirect=True)
+@pytest.mark.parametrize(
+    "last_write", ["UPDATE outbox SET sent_at = NULL WHERE CAST(message AS TEXT) LIKE '%Resolved%'"]
+)
+def test_an_end_that_the_first_release_had_not_sent_is_sent(upgraded):
+    upgraded.days_passed += 1 / 24
+    dispatch(upgraded.context)
+    while upgraded.courier.deliver():
+        pass
+    [end] = upgraded.inboxes["default"]
+    assert [(item.workspace, item.rule) for item in end.resolved.items] == [("deleted", "slow-plan")]
+    assert "untold" in {item.workspace for item in end.findings.items}
+
+
 def test_work_goes_on_where_it_stopped(upgraded, slack):
     courier = Courier(upgraded.database, {"default": Bot("xoxb-1", "#alerts", f"{slack.url}/api")}, pace=0)
 
@@ -137,6 +204,8 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
         analyses.of_workspace(upgraded.context, upgraded.workspace(key).id)
         upgraded.work()
 
+    upgraded.days_passed += 1 / 24
+    dispatch(upgraded.context)
     what_if = analyses.of_workspace(
         upgraded.context, upgraded.workspace(CONFIGURED).id, WhatIf(destroy=True), reread=False
     )
@@ -151,8 +220,7 @@ def test_work_goes_on_where_it_stopped(upgraded, slack):
     assert {row.status for row in upgraded.rows(db.analyses.table)} == {"done"}
     assert "configuration" in queries.analysis(upgraded.database, what_if).report.evidence
     assert upgraded.serials(GROWING) == list(range(9))
-    unsent, *later = slack.messages
-    ends = [message for message in later if message["text"].startswith("Resolved")]
-    assert unsent["text"].startswith("Warning: Slow plan in untold")
+    ends = [message for message in slack.messages if message["text"].startswith("Resolved")]
+    assert sum(message["text"].startswith("Warning: Slow plan in untold") for message in slack.messages) == 1
     threads = {row["ts"] for row in upgraded.recorded["outbox"]} - {None}
     assert ends and all(end["thread_ts"] in threads for end in ends)

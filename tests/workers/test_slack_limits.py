@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.workers.stand_ins import slack_objections
-from tfknot.report import RULES, SEVERITIES, Fix, Link
+from tfknot.report import SEVERITIES, Fix, Link
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_workers.alerts import events, wording
 from tfknot_workers.alerts.receivers import slack_blocks
 from tfknot_workers.alerts.receivers.base import DeliveryError
@@ -34,7 +35,7 @@ def finding(number, **fields):
 def finding_lists(draw, in_one_workspace):
     text, other, spread = draw(texts), draw(texts), not in_one_workspace
     rules, severities = (
-        draw(st.permutations(RULES)),
+        draw(st.permutations(list(RULES_BY_ID))),
         draw(st.lists(st.sampled_from(SEVERITIES), min_size=1, max_size=3)),
     )
     return events.Findings.of(
@@ -88,13 +89,10 @@ def test_every_message_fits_and_users_text_stays_text(written):
     assert words.title.isprintable() and words.body.replace("\n", "").isprintable()
 
 
-def test_the_stand_in_refuses_what_slack_would_and_a_stuck_old_message_is_cut_to_fit(slack):
+def test_the_stand_in_refuses_what_slack_would(slack):
     blocks = [{"type": "section", "text": {"type": "plain_text", "text": f"Block {n}"}} for n in range(51)]
     with pytest.raises(DeliveryError, match="invalid_blocks"):
         Webhook(slack.url)._post({"text": "Old", "blocks": blocks}, None)
-    Webhook(slack.url).send(events.Prerendered(**ENVELOPE, text="Old", blocks=tuple(blocks)), None)
-    *kept, note, last = slack.messages[0]["blocks"]
-    assert (kept, last) == (blocks[:48], blocks[50]) and "Shortened" in str(note)
 
 
 def test_a_long_list_loses_its_small_print_before_any_finding():

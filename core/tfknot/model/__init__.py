@@ -275,8 +275,8 @@ class StateLocator(Struct, frozen=True):
         return f"{self.root}/{self.key}" if self.root else self.key
 
 
-class Backend(Struct, frozen=True):
-    """The S3 backend's settings, as release 0.1.0 stored them. `StateLocator` covers every backend."""
+class S3Backend(Struct, frozen=True):
+    """The settings of an S3 backend that say where a workspace's state is."""
 
     bucket: str
     key: str
@@ -284,14 +284,9 @@ class Backend(Struct, frozen=True):
     workspace_key_prefix: str = "env:"
 
     @property
-    def state_key(self) -> str:
-        if self.workspace in ("", "default"):
-            return self.key
-        return "/".join(part for part in (self.workspace_key_prefix.strip("/"), self.workspace, self.key) if part)
-
-    @property
     def locator(self) -> StateLocator:
-        return StateLocator(f"s3://{self.bucket}", self.state_key)
+        folders = () if self.workspace in ("", "default") else (self.workspace_key_prefix.strip("/"), self.workspace)
+        return StateLocator(f"s3://{self.bucket}", "/".join(filter(None, (*folders, self.key))))
 
 
 class Prediction(Struct, frozen=True, omit_defaults=True):
@@ -315,7 +310,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     mode: Literal["normal", "destroy", "refresh-only"] = "normal"
     errored: bool = False
     targets: tuple[str, ...] = ()
-    backend: Backend | None = None
+    backend: S3Backend | None = None
+    """Never written: the plans that release 0.1.0 stored have it in place of `locator`."""
     timestamp: str | None = None
     """RFC 3339."""
     previous_state: State | None = None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from tfknot.model import Backend, StateLocator
+from tfknot.model import S3Backend, StateLocator
 
 Arguments = Mapping[str, Any]
 
@@ -49,17 +49,12 @@ def _text(settings: Arguments, name: str, default: str | None = None) -> str | N
     return value if isinstance(value, str) else None
 
 
-def s3_backend(settings: Arguments, workspace: str) -> Backend | None:
+def _s3(settings: Arguments, workspace: str) -> StateLocator | None:
     bucket, key = _text(settings, "bucket"), _text(settings, "key")
     prefix = _text(settings, "workspace_key_prefix", "env:")
     if not bucket or not key or (prefix is None and workspace != _DEFAULT):
         return None
-    return Backend(bucket, key, workspace, prefix or "")
-
-
-def _s3(settings: Arguments, workspace: str) -> StateLocator | None:
-    backend = s3_backend(settings, workspace)
-    return backend.locator if backend else None
+    return S3Backend(bucket, key, workspace, prefix or "").locator
 
 
 def _local(settings: Arguments, workspace: str) -> StateLocator | None:

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -31,15 +30,6 @@ Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seco
 EvidenceKind = Literal["state", "configuration", "changes", "log"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
-RULES: tuple[str, ...]
-"""The ids in `tfknot.rules.registry`."""
-
-if not TYPE_CHECKING:
-    # The rules import this module, so their table is only read when someone asks for it.
-    def __getattr__(name: str) -> tuple[str, ...]:
-        if name != "RULES":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return tuple(import_module("tfknot.rules.registry").RULES_BY_ID)
 
 
 def finding_id(rule: str, *cause: str) -> str:

@@ -6,7 +6,8 @@ from fastapi import APIRouter, HTTPException, Path, Query, Response
 from msgspec import UNSET, UnsetType, defstruct, structs
 
 from tfknot.errors import InputError
-from tfknot.report import RULES, BlockSize, Report, Severity
+from tfknot.report import BlockSize, Report, Severity
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
 from tfknot_service.api.openapi import described
 from tfknot_workers.db import queries, views
@@ -77,8 +78,8 @@ def list_findings(
     proposed: Annotated[bool | None, Query(description="True for proposed plans' findings, false for the rest")] = None,
 ) -> Response:
     """Open findings, the most severe first."""
-    if rule is not None and rule not in RULES:
-        raise InputError(f"rule must be one of {', '.join(RULES)}")
+    if rule is not None and rule not in RULES_BY_ID:
+        raise InputError(f"rule must be one of {', '.join(RULES_BY_ID)}")
     findings = queries.findings(
         context.database,
         id_or_key=workspace,

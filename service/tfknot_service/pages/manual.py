@@ -9,7 +9,6 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from tfknot.report import RULES
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.pages.routing import Page, signed_in_router
 
@@ -22,13 +21,13 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("i
 
 @router.get("/rules")
 def rules(view: Page) -> Response:
-    return view.render("rules.html", openings={rule: _opening(rule, view.settings.path_prefix) for rule in RULES})
+    return view.render("rules.html", openings={rule: _opening(rule, view.settings.path_prefix) for rule in RULES_BY_ID})
 
 
 @router.get("/rules/{rule}")
 def rule(view: Page, rule: str) -> Response:
-    if rule not in RULES:
-        raise HTTPException(404, f"There is no such rule. The rules are {', '.join(RULES)}.")
+    if rule not in RULES_BY_ID:
+        raise HTTPException(404, f"There is no such rule. The rules are {', '.join(RULES_BY_ID)}.")
     return view.render("manual.html", title=rule, body=_html(_parse(f"rules/{rule}.md", view.settings.path_prefix)))
 
 
@@ -71,7 +70,7 @@ def _relink(link: Token, prefix: str) -> None:
     """A link to a rule's file goes to its page. One to a doc that is not served names the file instead."""
     href = str(link.attrs["href"])
     path, mark, fragment = href.partition("#")
-    if Path(path).stem in RULES:
+    if Path(path).stem in RULES_BY_ID:
         link.attrs["href"] = f"{prefix}/rules/{Path(path).stem}{mark}{fragment}"
     elif path and "://" not in path:
         link.attrs = {"title": f"{Path(path).name}, in tfknot's repository"}

@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from tfknot.render.common import changed_blocks, notes_of, plan_summary
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
 from tfknot_service.pages.outline import outline
@@ -53,7 +53,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(
     url=_url,
     style=Markup(_STYLE),
-    RULES=RULES,
+    RULES=RULES_BY_ID,
     MEASURES=wording.MEASURES,
     sparkline=growth.sparkline,
     flow=flows.draw,

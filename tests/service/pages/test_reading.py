@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import event, exc
 
 from tests.service.pages.site import IDENTITY, NETWORK
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.demo.files import DemoResource, state
 from tfknot_service.demo.fleet import identity_resources
 from tfknot_service.pages.routing import PAGE_SIZE
@@ -13,7 +13,7 @@ from tfknot_workers.db import queries
 
 def test_every_link_under_a_prefix_leads_to_a_page_that_loads_nothing_else(open_site):
     pages = open_site(path_prefix="/knots").crawl("/knots/")
-    assert {f"/knots/rules/{rule}" for rule in RULES} < set(pages)
+    assert {f"/knots/rules/{rule}" for rule in RULES_BY_ID} < set(pages)
     assert any("/findings/" in path for path in pages)
     for path, page in pages.items():
         assert page.status == 200, path

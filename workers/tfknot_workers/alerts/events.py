@@ -113,14 +113,7 @@ class Closed(_Event, frozen=True, kw_only=True):
     """No warning or critical finding of the thread stands any more. Only for receivers that keep incidents."""
 
 
-class Prerendered(_Event, frozen=True, kw_only=True):
-    """A Slack message as release 0.1.0 left it in the outbox."""
-
-    text: str
-    blocks: tuple[dict[str, Any], ...]
-
-
-Event: TypeAlias = Opened | Rose | Resolved | Summary | Digest | Closed | Prerendered
+Event: TypeAlias = Opened | Rose | Resolved | Summary | Digest | Closed
 
 
 def severity_of(event: Event) -> Severity | None:

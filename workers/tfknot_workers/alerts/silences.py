@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from tfknot.errors import InputError
 from tfknot.readers.module_sources import cleaned_source
-from tfknot.report import RULES
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_connectors.fields import matches
 from tfknot_workers import db
 from tfknot_workers.context import Context
@@ -105,8 +105,8 @@ def _check(context: Context, new: NewSilence) -> None:
         raise FieldError(
             "module_source", "module_source must be a module's source, such as terraform-aws-modules/eks/aws"
         )
-    if new.rule and new.rule not in RULES:
-        raise FieldError("rule", f"rule must be one of {', '.join(RULES)}")
+    if new.rule and new.rule not in RULES_BY_ID:
+        raise FieldError("rule", f"rule must be one of {', '.join(RULES_BY_ID)}")
     if new.workspace_id and not queries.workspace(context.database, new.workspace_id):
         raise InputError("no workspace has this workspace_id")
 

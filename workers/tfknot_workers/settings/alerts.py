@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
 
-from tfknot.report import RULES, SEVERITIES, Severity
+from tfknot.report import SEVERITIES, Severity
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_connectors.fields import Positive, Rules, SecretWebUrl, Section, Selector, WebUrl, one_or_many
 from tfknot_workers.alerts import receivers
 
@@ -59,7 +60,7 @@ def _slack(channel: str | None, webhook_url: SecretStr | None) -> ReceiverSettin
 
 class Route(Selector):
     min_severity: Severity = "info"
-    rules: Rules = RULES
+    rules: Rules = tuple(RULES_BY_ID)
     receiver: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
     channel: str | None = None
     webhook_url: SecretWebUrl | None = None

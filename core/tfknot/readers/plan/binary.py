@@ -12,10 +12,10 @@ from msgspec.msgpack import Ext
 from tfknot.addrs import Address, parse_address, parse_module, parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.model import Action, Artifact, Backend, Configuration, Diagnostic, Plan, ResourceChange, State, StateLocator
+from tfknot.model import Action, Artifact, Configuration, Diagnostic, Plan, ResourceChange, State, StateLocator
 from tfknot.options import Limits
 from tfknot.readers.json_document import read_json
-from tfknot.readers.locator import BACKEND_TYPES, locate_state, s3_backend
+from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.origin import LOCK_FILE, identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.schema import PlanMessage, unknown_field_numbers
@@ -57,7 +57,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         message.ParseFromString(files["tfplan"])
         changes = tuple(_read_change(item) for item in message.changes if _has_known_action(item))
         not_understood = tuple(_gaps(message))
-        backend, locator = _read_backend(message.backend)
+        locator = _read_backend(message.backend)
         null_outputs = tuple(_text(item.name) for item in message.outputs if _becomes_null(item.change))
     except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
         raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
@@ -80,7 +80,6 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         _MODES.get(message.mode) or _implied_mode(engine, changes, message.targets),
         errored=bool(message.errored),
         targets=tuple(str(parse_address(_text(target))) for target in message.targets),
-        backend=backend,
         locator=locator,
         timestamp=message.timestamp if _TIMESTAMP.fullmatch(_text(message.timestamp)) else None,
         previous_state=_read_state(files, "tfstate-prev", limits),
@@ -200,10 +199,8 @@ def _decode(value: Any) -> Any:
     return decoded[1] if isinstance(decoded, list) and len(decoded) == 2 else decoded
 
 
-def _read_backend(backend: Any) -> tuple[Backend | None, StateLocator | None]:
+def _read_backend(backend: Any) -> StateLocator | None:
     settings = _decode(backend.config) if backend.type in BACKEND_TYPES else None
     if not isinstance(settings, dict):
-        return None, None
-    workspace = _text(backend.workspace) or "default"
-    s3 = s3_backend(settings, workspace) if backend.type == "s3" else None
-    return s3, locate_state(backend.type, settings, workspace)
+        return None
+    return locate_state(backend.type, settings, _text(backend.workspace))

@@ -30,13 +30,9 @@ _ICONS = {
 
 
 def render(event: events.Event) -> dict[str, Any]:
-    if isinstance(event, events.Prerendered):
-        text, blocks = event.text, [_within_limits(block) for block in event.blocks]
-    else:
-        message = wording.describe(event)
-        text = f"{_escape(message.notification, _LONGEST_NOTIFICATION)} {_escape(message.url, _LONGEST_URL)}"
-        blocks = [block for part in (message.heading, *message.parts) if (block := _block(part))]
-    text = _cut(text, _LONGEST_NOTIFICATION + _LONGEST_URL + 1)
+    message = wording.describe(event)
+    text = f"{_escape(message.notification, _LONGEST_NOTIFICATION)} {_escape(message.url, _LONGEST_URL)}"
+    blocks = [block for part in (message.heading, *message.parts) if (block := _block(part))]
     blocks = _shortened(blocks, _LONGEST_MESSAGE - _size(text))
     return {"text": text, "blocks": blocks, "mrkdwn": False, "unfurl_links": False}
 
@@ -63,13 +59,6 @@ def _shortened(blocks: list[SlackBlock], room: int) -> list[SlackBlock]:
 
 def _is_small_print(block: SlackBlock) -> bool:
     return block["type"] == "context" and all(text["type"] == "plain_text" for text in block["elements"])
-
-
-def _within_limits(block: SlackBlock) -> SlackBlock:
-    """Spelling out control characters can lengthen a text that once fitted."""
-    for text in block.get("elements") or [block["text"]]:
-        text["text"] = _cut(text["text"], _LONGEST_BLOCK_TEXT)
-    return block
 
 
 def _block(part: Part) -> SlackBlock | None:
