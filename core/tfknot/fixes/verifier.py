@@ -114,8 +114,11 @@ class Verifier(SharesWork):
 
 def passes(result: PlanResult) -> bool:
     """Whether the plan runs to its end with no cycle. One that takes an unlikely action is not held against a fix."""
-    cycle = result.apply_cycle
-    return not (result.stops_early or result.configuration_cycles or (cycle and cycle.severity != "info"))
+    if result.stops_early or result.configuration_cycles:
+        return False
+    check = result.cycle_check
+    # A cycle that plan JSON cannot confirm has no graph to show, and counts all the same.
+    return check.cycle.severity == "info" if check.cycle else check.verdict == "no"
 
 
 def if_all_pass(effect: str) -> SuccessTest:

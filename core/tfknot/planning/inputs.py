@@ -82,11 +82,11 @@ class Inputs:
         return SavedPlanner(given, editor, budget)
 
     def _predicting_planner(self, predictor: "PlanPredictor", scenario: Scenario) -> Planner:
-        from tfknot.planning.predicting import PredictingPlanner
+        from tfknot.planning.predicting import PredictingPlanner, predicted
 
-        evidence = gather(predictor.predict(scenario), is_proposed=True, given=self.artifact.configuration)
+        first = predicted(predictor, scenario)
+        evidence = first.evidence
         check_what_ifs(evidence.workspace, scenario.what_ifs)
-        first = PlanResult.of_plan(evidence, scenario)
         return PredictingPlanner(predictor, self._editor(evidence), PlanBudget.of(evidence.workspace), first)
 
     def _editor(self, evidence: Evidence) -> Editor:

@@ -60,6 +60,9 @@ class Planner(ABC):
 
     def plan(self, scenario: Scenario) -> PlanResult:
         """Raises `CannotPlanError`, or `InputError` where the scenario makes the configuration invalid."""
+        if scenario.base and scenario != Scenario(base=True):
+            # The base is at hand only as it was planned once, so anything more would be ignored.
+            raise CannotPlanError
         # A search can ask for thousands, so only the first result and the latest are kept.
         if self._first and self._first.scenario == scenario:
             return self._first
@@ -103,15 +106,22 @@ class Planner(ABC):
 
     def _plan(self, scenario: Scenario) -> PlanResult:
         """Without values, all but a what-if is answered by adjusting the plan of a simpler scenario."""
-        unedited = dataclasses.replace(scenario, edits=(), engine=None)
-        if not all(edit.acts_on_changes for edit in scenario.edits):
-            return self._carried_over(self.plan(unedited), scenario)
-        if scenario != unedited:
-            return _adjusted(self.plan(unedited), scenario)
-        if scenario.targets:
+        if scenario.engine:
+            own = self.plan(dataclasses.replace(scenario, engine=None))
+            return own.with_changes(scenario, own.changes, own.workspace.with_engine(scenario.engine))
+        # A predicted plan with targets can take an edit. One that was cut out of a whole plan cannot.
+        if scenario.targets and not (scenario.edits and self.has_values):
             whole = self.plan(dataclasses.replace(scenario, targets=()))
             targeted, remaining = split(whole.workspace, whole.changes, scenario.targets)
             return dataclasses.replace(whole.with_changes(scenario, targeted), remaining=remaining)
+        if scenario.edits:
+            unedited = self.plan(dataclasses.replace(scenario, edits=()))
+            if not all(edit.acts_on_changes for edit in scenario.edits):
+                return self._carried_over(unedited, scenario)
+            changes = unedited.changes
+            for edit in scenario.edits:
+                changes = edit.in_changes(unedited.workspace, changes)
+            return unedited.with_changes(scenario, changes)
         return self._plan_whole(scenario)
 
     @abstractmethod
@@ -203,10 +213,3 @@ def plan_of_base(base: Artifact | None) -> PlanResult:
     if result.stops_early or result.workspace.graph.missing_modules:
         raise CannotPlanError
     return result
-
-
-def _adjusted(result: PlanResult, scenario: Scenario) -> PlanResult:
-    workspace, changes = result.workspace, result.changes
-    for edit in scenario.edits:
-        changes = edit.in_changes(workspace, changes)
-    return result.with_changes(scenario, changes, workspace.with_engine(scenario.engine) if scenario.engine else None)

@@ -8,6 +8,7 @@ from tfknot.planning.planner import CannotPlanError, PlanBudget, Planner, plan_o
 from tfknot.planning.prediction.predictor import PlanPredictor
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.readers.configuration.loader import LoadedConfiguration
 
 
 class PredictingPlanner(Planner):
@@ -35,7 +36,7 @@ class PredictingPlanner(Planner):
             text = self.editor.text(scenario.edits) if self.editor and scenario.edits else None
             if text or not scenario.edits:
                 self._spend()
-                return PlanResult.of_plan(gather(self._predictor.predict(scenario, text), is_proposed=True), scenario)
+                return predicted(self._predictor, scenario, text)
         return super()._plan(scenario)
 
     def _plan_whole(self, scenario: Scenario) -> PlanResult:
@@ -47,3 +48,9 @@ class PredictingPlanner(Planner):
         text = self.editor.text(result.scenario.edits) if self.editor and result.scenario.edits else None
         # A fix has only a few steps, and one that was begun is worth finishing, so the later ones are free.
         return PredictingPlanner(self._predictor.after(result.scenario, text), self.editor)
+
+
+def predicted(predictor: PlanPredictor, scenario: Scenario, edited: LoadedConfiguration | None = None) -> PlanResult:
+    """`edited` is the configuration with the scenario's edits made."""
+    given = (edited or predictor.loaded).configuration if scenario.cut else None
+    return PlanResult.of_plan(gather(predictor.predict(scenario, edited), is_proposed=True, given=given), scenario)
