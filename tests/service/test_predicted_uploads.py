@@ -67,3 +67,10 @@ def test_an_upload_learns_nothing_of_a_watched_states_values_by_default(watch):
     page = client_for(harness).get(f"/analyses/{analysis['id']}").text
     assert "predict_uploads" in page and "old state" not in page
     assert not [each for each in analysis["report"]["change"]["actions"] if "probe[" in each["address"]]
+
+
+def test_an_analysis_with_a_gap_is_unknown_and_not_clear(harness):
+    state = json.dumps(json.loads(STATE) | {"resources": []}).encode()
+    seen = {"terraform.tfstate": state, "main.tf.json": b"{}", "main.tf": b'resource "terraform_data" "a" {}'}
+    assert upload(harness, seen)["outcome"] == "clear"
+    assert upload(harness, seen | {"call.tf": b'module "m" { source = "./missing" }'})["outcome"] == "unknown"

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.linked_states import SECRET, parameter, reads, state
+from tests.connectors.backends.stand_ins import HcpTerraform
+from tests.support.linked_states import SECRET, hcp_outputs, parameter, reads, state
 from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.stores.folder import FolderStore
 from tfknot_service import metrics
@@ -191,3 +192,17 @@ def test_an_ignore_in_the_consumers_configuration_covers_its_link(linked):
     assert (statuses(linked), findings(linked), linked.told()) == (["stale"], [], [])
     linked.write(NET, state("net", serial=3))
     assert findings(linked) == [(APP, "broken-remote-state", "critical")]
+
+
+def test_an_hcp_workspace_is_gone_only_if_the_token_once_saw_it(watcher):
+    with HcpTerraform() as store:
+        store.put("app", state("app", hcp_outputs("net", {"vpc": SECRET})))
+        watcher.restart(sources=[store.source])
+        watcher.run()
+        assert (statuses(watcher), watcher.rules()) == (["unwatched"], [])
+        store.put("net", PRODUCER)
+        watcher.run()
+        assert statuses(watcher) == ["current"]
+        store.delete("net")
+        watcher.run()
+        assert statuses(watcher) == ["gone"]

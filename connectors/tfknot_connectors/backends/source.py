@@ -50,6 +50,8 @@ class SourceSettings(Section):
     root_pattern: ClassVar[str] = r"[a-z][a-z0-9+]*://[\w.-]+"
     url_advice: ClassVar[str] = "must name a bucket, as in scheme://bucket/prefix"
     takes_prefix: ClassVar[bool] = True
+    hides_what_is_denied: ClassVar[bool] = False
+    """A state that the credentials may not see looks like one that is not there."""
 
     url: str
     name: str = Field(default_factory=lambda fields: fields.get("url", ""), min_length=1)

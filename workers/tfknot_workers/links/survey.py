@@ -156,7 +156,9 @@ class Survey:
         name, key = place
         source, hidden = self._settings.source(name), self._out_of_reach.get(name)
         is_hidden = hidden is not None and key.startswith(hidden)
-        return bool(source and is_watched(source, key)) and not is_hidden and place not in self._listed
+        if not source or source.hides_what_is_denied:
+            return False
+        return is_watched(source, key) and not is_hidden and place not in self._listed
 
     def _owner(self, plan: Artifact) -> str:
         lineage = plan.state.lineage if plan.state else None

@@ -48,6 +48,7 @@ class HcpTerraformSettings(SourceSettings):
     root_pattern = r"tfe://[\w.-]+(?::\d+)?/[\w-]+"
     url_advice = "must name a host and an organization, as in tfe://app.terraform.io/acme; `include` picks workspaces"
     takes_prefix = False
+    hides_what_is_denied = True
 
     token: SecretStr | None = None
 

@@ -52,6 +52,8 @@ class _Ends(NamedTuple):
     parameter: StoredParameter | None
     stamp: str
     """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
+    may_be_denied: bool
+    """The producer was never seen, in a store that hides what the credentials may not read."""
 
 
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
@@ -89,12 +91,12 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
     ids |= {place.id for found in places.values() for place in found}
     tied = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
     ids.update(*tied.values())
-    live = {
+    known = {
         workspace.id: workspace
         for chunk in in_chunks(sorted(ids))
         for workspace in db.workspaces.by_id(connection, chunk, WorkspaceRow).values()
-        if not workspace.deleted_at
     }
+    live = {name: workspace for name, workspace in known.items() if not workspace.deleted_at}
     ends = {}
     for link in links:
         parameter = parameters.get(link.target)
@@ -105,7 +107,9 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
             # What a Terragrunt unit takes comes from its text, and not from its state.
             taken = link.link.outputs if link.id in tied else consumer.digest
             stamp = f"{taken} {producer and producer.id} {read and read.digest}"
-            ends[link.id] = _Ends(consumer, producer, parameter, stamp)
+            is_new = producer and producer.id not in known and link.status != "gone"
+            source = settings.source(producer.source) if producer and is_new else None
+            ends[link.id] = _Ends(consumer, producer, parameter, stamp, bool(source and source.hides_what_is_denied))
     return ends
 
 
@@ -143,9 +147,8 @@ class _Checker:
         producer = self._outputs(ends.producer)
         if stored.kind == "terragrunt":
             return judged(stored.link, producer or StateOutputs())
-        return judged(
-            stored.link, producer, lambda: self._outputs(ends.consumer) or StateOutputs(), is_gone=stored.is_certain
-        )
+        is_gone = stored.is_certain and not ends.may_be_denied
+        return judged(stored.link, producer, lambda: self._outputs(ends.consumer) or StateOutputs(), is_gone=is_gone)
 
     def _outputs(self, workspace: WorkspaceName) -> StateOutputs | None:
         """None if the state is gone."""
