@@ -7,7 +7,7 @@ import pytest
 
 import tfknot
 from tests.support.cases import case, findings
-from tfknot.addrs import spell_instance
+from tfknot.addrs import ResourceInstance
 from tools.lab.driver import Workspace
 from tools.lab.patches import git_apply
 
@@ -15,7 +15,7 @@ from tools.lab.patches import git_apply
 def replacements(workspace, found):
     workspace.must("plan", "-out=plan", *found["args"])
     changes = tfknot.read(workspace.folder / "plan").plan.changes
-    return {spell_instance(item.block, item.module, item.key) for item in changes if "-create" in item.action}
+    return {str(ResourceInstance.of(item.block, item.module, item.key)) for item in changes if "-create" in item.action}
 
 
 def planned(name, folder):

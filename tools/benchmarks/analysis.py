@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import tfknot
 from tests.real.programs import engine_program
-from tfknot.addrs import split_block
+from tfknot.addrs import split_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Configuration
 
@@ -182,7 +182,7 @@ def risks(folder: Path) -> None:
 def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], create_before_destroy: bool = False) -> None:
     resources = []
     for block, dependencies in blocks.items():
-        module, name = split_block(block)
+        module, name = split_module(block)
         attributes = {"id": block, "input": None, "output": None, "triggers_replace": None}
         instance = {
             "schema_version": 0,

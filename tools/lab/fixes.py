@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 import tfknot
-from tfknot.addrs import module_path, split_block
+from tfknot.addrs import split_module, without_keys
 from tools.lab.patches import git_apply
 from tools.lab.predictions import options_of
 
@@ -133,7 +133,7 @@ class Trial:
     def _set_create_before_destroy(self, blocks, is_set):
         """For a fix that has no patch. Both kinds of case close a block with a brace at the start of a line."""
         modules = tfknot.read(self.after).configuration.modules
-        for path, name in map(split_block, blocks):
+        for path, name in map(split_module, blocks):
             file = self.workspace.folder / modules[path].declarations[name].file
             text = file.read_text()
             block = re.search(r'resource "{}" "{}" {{.*?^}}'.format(*name.split(".")), text, re.DOTALL | re.MULTILINE)[
@@ -181,8 +181,8 @@ def _identity(fix):
 
 def _holds(output, finding):
     """Whether one of the cycles that the engine printed has all of the finding's loop."""
-    loop = {module_path(link.source) for link in finding.loop}
-    printed = re.sub(r"deposed [0-9a-f]{8}", "deposed", module_path(output))
+    loop = {without_keys(link.source) for link in finding.loop}
+    printed = re.sub(r"deposed [0-9a-f]{8}", "deposed", without_keys(output))
     return any(all(node in cycle for node in loop) for cycle in printed.split("Error: Cycle")[1:])
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tfknot
-from tfknot.addrs import spell_instance
+from tfknot.addrs import ResourceInstance
 
 VERDICTS = {"cycle": "yes", "either": "maybe", "plan-error": "unknown"}
 _FLAGS = {"-replace": "replace", "-target": "target"}
@@ -92,7 +92,7 @@ def score_plan(case, *, with_base=False):
     if options["replace"]:
         # The engine passes over a -replace that names nothing, and tfknot refuses it.
         moved = tfknot.predict(state, config).state.objects
-        stored = {spell_instance(item.block, item.module, key) for item in moved for key in item.keys}
+        stored = {str(ResourceInstance.of(item.block, item.module, key)) for item in moved for key in item.keys}
         options["replace"] = [address for address in options["replace"] if address in stored]
     report = tfknot.analyze(state, config=config, base=base, **options)
     if "runs" in facts:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from tfknot.addrs import module_path, parse_address, parse_module, parse_provider
+from tfknot.addrs import enclosing_modules, module_path, parse_address, parse_module, parse_provider, split_module
 from tfknot.errors import InputError, LimitError
 from tfknot.model import Artifact, Configuration, Objects, ResourceChange
 from tfknot.options import Limits
@@ -64,9 +64,9 @@ def _check_configuration(configuration: Configuration, limits: Limits) -> None:
     if len(modules) > limits.entries or sum(len(each.declarations) for each in modules.values()) > limits.declarations:
         raise LimitError("the prediction's configuration is past the limits on module calls or declarations")
     for path, module in modules.items():
-        parent, _, name = f".{parse_module(path)}".rpartition(".module.")
-        is_called = f"module.{name}" in modules[parent[1:]].declarations if parent[1:] in modules else False
-        if (path and not is_called) or path.count(".") // 2 >= limits.module_depth:
+        parent, name = split_module(parse_module(path))
+        is_called = parent in modules and name in modules[parent].declarations
+        if (path and not is_called) or len(enclosing_modules(parent)) >= limits.module_depth:
             raise InputError("a module of the prediction's configuration is called by no other, or nested too deeply")
         if any(name != declaration.name for name, declaration in module.declarations.items()):
             raise InputError("a declaration of the prediction's configuration has two names")

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from tfknot.addrs import is_provider, join, module_path, parse_provider, split_block
+from tfknot.addrs import is_provider, join, parse_provider, split_module, without_keys
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.model import Configuration, Declaration
 from tfknot.report import Finding, Location, Report
@@ -37,13 +37,12 @@ def _declarations(address: str, configuration: Configuration) -> Iterator[tuple[
         module = configuration.modules.get(path)
         if module and (item := module.declarations.get(name)) and item.file:
             yield join(path, name), item
-        steps = path.split(".")
-        path, name = ".".join(steps[:-2]), ".".join(steps[-2:])
+        path, name = split_module(path)
 
 
 def _module_and_name(address: str, configuration: Configuration) -> tuple[str, str]:
     if not is_provider(address):
-        return split_block(module_path(address))
+        return split_module(without_keys(address))
     provider = parse_provider(address)
     module = configuration.modules.get(provider.module)
     sources = module.provider_sources if module else {}

@@ -58,7 +58,7 @@ def likely_pattern(nodes: list[PlacedNode]) -> patterns.Pattern:
         return patterns.ACTION
     if "destroy" in roles:
         return _while_destroying(nodes)
-    if len({node.block for node in nodes}) == 1 and nodes[0].node.address.endswith("]"):
+    if len({node.block for node in nodes}) == 1 and nodes[0].node.has_own_key:
         return patterns.OWN_INSTANCES
     if all(node.is_change for node in nodes):
         # Only the plan of a destroy has instances of several blocks and marks none of them.

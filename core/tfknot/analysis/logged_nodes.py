@@ -2,7 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-from tfknot.addrs import LoggedNode, is_provider, module_path, parent_module, parse_provider, split_block
+from tfknot.addrs import (
+    LoggedNode,
+    is_provider,
+    kind_of,
+    module_of,
+    parse_provider,
+    without_keys,
+)
 
 NodeRole = Literal[
     "resource", "destroy", "provider", "variable", "output", "value", "start", "end", "checks", "action", "trigger"
@@ -28,7 +35,7 @@ class PlacedNode(NamedTuple):
 
     @property
     def block(self) -> str:
-        return module_path(self.node.address)
+        return without_keys(self.node.address)
 
     @property
     def is_change(self) -> bool:
@@ -40,11 +47,11 @@ def place(node: LoggedNode) -> PlacedNode:
         return PlacedNode(node, "checks", "")
     if is_provider(node.address):
         return PlacedNode(node, "provider", parse_provider(node.address).module)
-    address = module_path(node.address)
-    module, name = split_block(address + ".")
-    if not name:
-        return PlacedNode(node, "end" if node.mark == "close" else "start", parent_module(address))
+    address = without_keys(node.address)
+    module, kind = module_of(address), kind_of(address)
+    if kind == "module":
+        return PlacedNode(node, "end" if node.mark == "close" else "start", module)
     if node.caller:
         return PlacedNode(node, "trigger", module)
     default: NodeRole = "destroy" if node.mark.startswith(_REMOVALS) else "resource"
-    return PlacedNode(node, _BY_PREFIX.get(name.partition(".")[0], default), module)
+    return PlacedNode(node, _BY_PREFIX.get(kind, default), module)

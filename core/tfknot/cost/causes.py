@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from tfknot.addrs import split_block
+from tfknot.addrs import module_of
 from tfknot.cost.change import ChangeWork
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
 from tfknot.cost.work import Origin
@@ -57,7 +57,7 @@ def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: ChangeWo
 def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> str:
     counts, address, target = plan.counts, origin.address, origin.target
     alike = f" The same goes for {amount(others)} more." if others else ""
-    size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[split_block(address)[0]]
+    size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[module_of(address)]
     reader = f"Each of the {amount(size)} instances of {address}" if size > 1 else address
     most = f", most of all in {address}" if address else ""
     match origin.kind:

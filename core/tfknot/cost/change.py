@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, module_path, split_block
+from tfknot.addrs import Resource, has_keys, module_of, module_path
 from tfknot.cost.rates import is_extrapolated, rates_of
 from tfknot.cost.work import WorkUnit
 from tfknot.engine import Engine
@@ -122,14 +122,14 @@ def _reference_edges(changing: list[Planned], workspace: Workspace) -> int:
 
 
 def _skipped_pairs(changing: list[Planned]) -> int:
-    repeated = [item for item in changing if "[" in item.module]
+    repeated = [item for item in changing if has_keys(item.module)]
     sizes: Counter[Resource] = Counter()
     for item in repeated:
         sizes[item.block] += len(item.keys)
     pairs = 0
     for item in {item.block: item for item in repeated}.values():
         path = module_path(item.module)
-        awaited = sum(sizes[block] for block in item.dependencies if split_block(block)[0] == path)
+        awaited = sum(sizes[block] for block in item.dependencies if module_of(block) == path)
         pairs += sizes[item.block] * awaited * (3 if item.action in REPLACING else 1)
     return pairs
 

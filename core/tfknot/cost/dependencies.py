@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from math import log2
 from typing import Any
 
-from tfknot.addrs import is_managed, module_path, parent_module
+from tfknot.addrs import enclosing_modules, is_managed, module_path, parent_module
 from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_work import PlanWork
 from tfknot.cost.work import Origin, Work
@@ -97,7 +97,7 @@ class DependencyWork:
         ancestors: dict[str, float] = defaultdict(float)
         for (module, _), items in alike.items():
             path, length = module_path(module), counts.count_held(items[0].dependencies)
-            owner = path or items[0].block
+            owner: str = path or items[0].block
             comparisons[owner] += _comparisons(length) * sum([len(item.keys) for item in items])
             ancestors[owner] += length * len(items) / counts.copies[path]
         for owner, count in ancestors.items():
@@ -114,7 +114,7 @@ def _comparisons(length: int) -> float:
 
 def _add_lists(work: Work, origin: Origin, comparisons: float) -> None:
     work.add(origin, "dependency", comparisons)
-    work.add(origin, "module_dependency", comparisons * origin.address.count("module."))
+    work.add(origin, "module_dependency", comparisons * len(enclosing_modules(origin.address)))
 
 
 def enclosing(path: str, calls: Collection[str]) -> str:

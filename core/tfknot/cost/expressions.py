@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import log2
 
-from tfknot.addrs import Resource, split_block
+from tfknot.addrs import Resource, kind_of, module_of
 from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
@@ -117,5 +117,4 @@ class ExpressionWork:
 
 def _owner(reader: str) -> str:
     """A module's variable is written in its call."""
-    path, name = split_block(reader)
-    return path if path and name.startswith("var.") else reader
+    return (kind_of(reader) == "var" and module_of(reader)) or reader

@@ -3,7 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from tfknot.addrs import Resource, join, module_path, module_steps, parent_module, root_unit, split_block
+from tfknot.addrs import (
+    Resource,
+    module_calls,
+    module_of,
+    module_path,
+    parent_module,
+    root_unit,
+)
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Declaration, Objects
@@ -41,7 +48,7 @@ class InstanceCounts:
 
     def per_module(self, block: str) -> float:
         """A block's mean size in one instance of its module."""
-        return self.instances[block] / max(1, self.copies[split_block(block)[0]])
+        return self.instances[block] / max(1, self.copies[module_of(block)])
 
     def siblings(self, block: str) -> float:
         """A block's size as its own instances meet it, so that large module instances weigh more."""
@@ -101,8 +108,4 @@ class InstanceCounts:
 
 
 def _with_parents(modules: Iterable[str]) -> dict[str, None]:
-    found: dict[str, None] = {}
-    for module in filter(None, dict.fromkeys(modules)):
-        steps = [f"module.{step}" for step in module_steps(module)]
-        found.update((join(*steps[:length]), None) for length in range(1, len(steps) + 1))
-    return found
+    return dict.fromkeys(call.instance for module in dict.fromkeys(modules) for call in module_calls(module))

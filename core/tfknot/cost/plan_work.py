@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from tfknot.addrs import Resource, module_path, parse_provider, root_unit
+from tfknot.addrs import Resource, kind_of, module_of, module_path, parse_provider, root_unit
 from tfknot.cost.change import VALUE_KINDS
 from tfknot.cost.expressions import ExpressionWork
 from tfknot.cost.instances import InstanceCounts
@@ -48,7 +48,7 @@ class PlanWork:
         if part is None:
             return declared
         inside = [address for address in declared if root_unit(address) in part]
-        shared = {address for address in declared if address.startswith(("var.", "local."))}
+        shared = {address for address in declared if kind_of(address) in ("var", "local") and not module_of(address)}
         starts = [
             expand_node(address) if graph.declarations[address].kind == "module" else address for address in inside
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfknot.addrs import Resource, join, module_path, resource_type, split_block
+from tfknot.addrs import Resource, join, module_of, resource_type, without_keys
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_nothing
@@ -75,10 +75,10 @@ def _accounted_for(graph: ConfigurationGraph) -> Iterator[str]:
     """
     for path, module in graph.configuration.modules.items():
         # A block that has since left can be moved on.
-        moved_to = (to for _, to in module.moves if join(path, module_path(to)) in graph.providers)
+        moved_to = (to for _, to in module.moves if join(path, without_keys(to)) in graph.providers)
         for address in (*moved_to, *module.imports, *module.destroyed, *module.removed_by_default):
-            yield join(path, module_path(address))
+            yield join(path, without_keys(address))
 
 
 def _kind(block: str) -> tuple[str, str]:
-    return split_block(block)[0], resource_type(block)
+    return module_of(block), resource_type(block)

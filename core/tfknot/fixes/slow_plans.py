@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, is_managed, root_unit, split_block
+from tfknot.addrs import Resource, is_managed, kind_of, label_of, name_in_module, root_unit
 from tfknot.cost.plan_time import PlanCost
 from tfknot.cost.rates import rates_of
 from tfknot.cost.work import Origin, WorkUnit
@@ -125,7 +125,7 @@ class _Search:
         if indexing:
             first = indexing[0]
             summary = (
-                f"In {_places(indexing)}, write each.value in place of {_local_name(first.target)}[each.key]: "
+                f"In {_places(indexing)}, write each.value in place of {name_in_module(first.target)}[each.key]: "
                 "for_each already goes through it."
             )
             edits = [Respell(origin.address, origin.target, _EACH_KEY, "each.value") for origin in indexing]
@@ -137,17 +137,17 @@ class _Search:
         for origin in origins:
             readings = plan.counts.copies[self._graph.paths[origin.target]]
             left[origin.target] = self._cost.shares[origin] / plan.reads[origin] * readings
-        name = _local_name(origins[0].target)
-        local = f"all_{name.rpartition('.')[2]}"
+        name = name_in_module(origins[0].target)
+        local = f"all_{label_of(name)}"
         summary = (
-            f"Read {listed([_local_name(target) for target in left])} once, in a local value such as "
+            f"Read {listed([name_in_module(target) for target in left])} once, in a local value such as "
             f"`{local} = {name}`, and use local.{local} in {_places(origins)}."
         )
         if any(origin.via == "for_each" for origin in origins):
             summary += " Do so in for_each too, which every instance evaluates again."
         readers = {target: _addresses(item for item in origins if item.target == target) for target in left}
         edits = [ThroughLocal(tuple(found), target, "all") for target, found in readers.items()]
-        if any(split_block(origin.address)[1].startswith("data.") for origin in origins):
+        if any(kind_of(origin.address) == "data" for origin in origins):
             edits = []
             summary += " A data source that reads through a local no longer waits for that block's pending changes."
         yield from self._fix(
@@ -228,7 +228,7 @@ class _Search:
         graph, members = self._graph, set(calls)
         if any(item.kind == "provider" for item in graph.configuration.modules[calls[0]].declarations.values()):
             return False
-        inputs = [node for node, path in graph.paths.items() if path in members and node.startswith(f"{path}.var.")]
+        inputs = [node for node, path in graph.paths.items() if path in members and kind_of(node) == "var"]
         awaited = reachable([*inputs, *map(expand_node, calls)], graph.edges.__getitem__)
         return not any(node in awaited for call in calls for node in (close_node(call), *graph.outputs(call)))
 
@@ -276,11 +276,6 @@ class _Search:
 def _sparing(seconds: float) -> SuccessTest:
     """`seconds` is the price of the work that a fix takes away."""
     return lambda results: f"A plan {time_saved(results[0].cost.seconds, results[0].cost.seconds - seconds)}."
-
-
-def _local_name(address: str) -> str:
-    """As the module that holds it spells it."""
-    return split_block(address)[1] or ".".join(address.split(".")[-2:])
 
 
 def _addresses(origins: Iterable[Origin]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tfknot.addrs import Resource, module_path, split_block
+from tfknot.addrs import Resource, has_keys, module_of, module_path
 
 
 class InstanceGroup(Protocol):
@@ -43,11 +43,11 @@ class Census:
                 self.totals[group.block] = {group.provider: count}
             else:
                 counts[group.provider] = counts.get(group.provider, 0) + count
-            if "[" in group.module:
+            if has_keys(group.module):
                 self._in_module[group.block, group.module, group.provider] += count
                 repeated.add(group.block)
         for block in repeated:
-            self._by_path[split_block(block)[0]].add(block)
+            self._by_path[module_of(block)].add(block)
 
     def size(self, block: Resource) -> int:
         return sum(self.totals[block].values())

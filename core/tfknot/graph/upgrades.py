@@ -1,6 +1,6 @@
 """Which registry and git modules a change takes to another version."""
 
-from tfknot.addrs import join, split_block
+from tfknot.addrs import join, module_of
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Configuration
 
@@ -11,7 +11,7 @@ def upgraded_calls(workspace: Workspace, base: Configuration | None) -> frozense
     if workspace.outdated:
         return frozenset()
     # Only another version can take a block out of a module that is still called.
-    paths = [*(split_block(block)[0] for block in workspace.orphans), *configuration.outgrown]
+    paths = [*(module_of(block) for block in workspace.orphans), *configuration.outgrown]
     if base and base.complete and configuration.complete:
         before = _versions(base)
         paths += (path for path, asked in _versions(configuration).items() if before.get(path, asked) != asked)

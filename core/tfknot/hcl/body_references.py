@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from tfknot.addrs import kind_of
 from tfknot.hcl.references import key_references, keyword, listed_references, references_in
 from tfknot.hcl.syntax import Attribute, Body, argument_name
 from tfknot.hcl.walker import calls
@@ -63,7 +64,7 @@ def action_triggers(lifecycle: Body) -> Iterator[ActionTrigger]:
         condition = block.attributes.get("condition")
         deciders = tuple(references_in(condition, (), "condition")) if condition else ()
         for action in listed_references(block.attributes.get("actions"), "action_trigger"):
-            if action.target.startswith("action."):
+            if kind_of(action.target) == "action":
                 yield ActionTrigger((action, *deciders), "before" in timings, "after" in timings)
 
 

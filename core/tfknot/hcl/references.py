@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from tfknot.addrs import spell_key, unquote
+from tfknot.addrs import kind_of, spell_key, unquote
 from tfknot.hcl.expressions import Conditional, Expression, For
 from tfknot.hcl.syntax import Attribute, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
 from tfknot.hcl.walker import called_functions, split_target, walk
@@ -32,7 +32,7 @@ def references_in(
 
 
 def _names_output(reference: Reference) -> bool:
-    return bool(reference.path) and reference.target.startswith("module.")
+    return bool(reference.path) and kind_of(reference.target) == "module"
 
 
 def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Collection[str]) -> Iterator[Reference]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Resource, is_within, join
+from tfknot.addrs import Address, Resource, has_keys, is_within, join
 from tfknot.engine import Engine
 from tfknot.graph.changes.whatif import Dependents, Effect, WhatIf
 from tfknot.model import Configuration
@@ -49,7 +49,7 @@ class Scenario:
     @cached_property
     def cut(self) -> frozenset[str]:
         """The resources and module calls that are taken out of the configuration whole."""
-        return frozenset(address.block for address in self.removed if "[" not in str(address))
+        return frozenset(address.block for address in self.removed if not has_keys(str(address)))
 
     def effects_on(self, block: Resource, address: Address) -> set[Effect]:
         if not self.what_ifs:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import msgspec
 
 from tfknot.addrs import LoggedNode
-from tfknot.readers.cycle_nodes import ADDRESS, INSIDE_QUOTES, NAME, QUOTED, LoggedCycle, read_nodes
+from tfknot.addrs.logged import ADDRESS, INSIDE_QUOTES, NAME, QUOTED
+from tfknot.readers.cycle_nodes import LoggedCycle, read_nodes
 from tfknot.text import to_text
 
 # Log viewers spell the escape character in many ways, or drop it.

@@ -2,21 +2,12 @@
 
 import re
 
-from tfknot.addrs import LoggedNode
+from tfknot.addrs.logged import ADDRESS, KEY, MODULE, QUOTED, LoggedNode
 
-INSIDE_QUOTES = r'(?:[^"\\]|\\.)*+'
-QUOTED = rf'"{INSIDE_QUOTES}"'
-NAME = r"[^\W\d][\w-]*+"
-_KEY = rf"\[(?:\d++|{QUOTED})\]"
-_MODULE = rf"module\.{NAME}(?:{_KEY})?"
-ADDRESS = re.compile(
-    rf"(?:{_MODULE}\.)*(?:{_MODULE}|provider(?:{_KEY}|\.{NAME})(?:\.{NAME})?(?:{_KEY})?"
-    rf"|(?:data\.|ephemeral\.|action\.)?{NAME}\.{NAME}(?:{_KEY}|\.\d++)?)"
-)
-_NAMED = rf"(?:[\w.-]|{_KEY})"
+_NAMED = rf"(?:[\w.-]|{KEY})"
 # Unwrapping a line can lose the spaces around "triggered by".
 _ITEM = re.compile(
-    rf"[\s│]*+(?:((?:{_MODULE}\.)*+action\.{_NAMED}{{1,500}}?)\s*+triggered\s*+by\s*+)?({_NAMED}*+)[\s│]*+(?:\(([^()]*+)\))?\s*+(,?)"
+    rf"[\s│]*+(?:((?:{MODULE}\.)*+action\.{_NAMED}{{1,500}}?)\s*+triggered\s*+by\s*+)?({_NAMED}*+)[\s│]*+(?:\(([^()]*+)\))?\s*+(,?)"
 )
 _UP_TO_COMMA = re.compile(rf'(?:[^,"(]|{QUOTED}|\([^()]*+\))*+,')
 # By their letters alone, since wrapping loses spaces and a leading dash is taken for a bullet.

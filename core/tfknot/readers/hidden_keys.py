@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Key, join, module_path, parse_address, spell_key
+from tfknot.addrs import (
+    Address,
+    Key,
+    ModuleInstance,
+    instance_of_calls,
+    module_calls,
+    module_path,
+    parse_address,
+)
 from tfknot.model import Artifact, ResourceChange, State
 from tfknot.readers.secrets import SHORTEST_TELLING, Secrets
 
@@ -16,15 +24,15 @@ def is_hidden(key: Key) -> bool:
 
 
 def keys_of(address: Address) -> Iterator[str]:
-    keys = (*(key for _, _, key in address.calls()), address.key) if "[" in address.module else (address.key,)
+    keys = (*(call.key for call in address.calls()), address.key)
     return (key for key in keys if isinstance(key, str))
 
 
 def around_hidden_keys(address: Address) -> Address:
     """The narrowest address that holds this one and can be typed in a command."""
-    for caller, call, key in address.calls():
-        if is_hidden(key):
-            return Address(join(caller, call), "", None)
+    for call in address.calls():
+        if is_hidden(call.key):
+            return Address(call.address)
     return address._replace(key=None) if is_hidden(address.key) else address
 
 
@@ -48,8 +56,8 @@ class KeyMask:
         )
         return replace(state, objects=tuple(objects))
 
-    def _module(self, module: str) -> str:
-        return join(*(call + spell_key(self.key(key)) for _, call, key in Address(module, "", None).calls()))
+    def _module(self, module: str) -> ModuleInstance:
+        return instance_of_calls((call.name, self.key(call.key)) for call in module_calls(module))
 
 
 def new_keys(saved: Artifact) -> dict[str, set[str]]:
@@ -61,12 +69,12 @@ def new_keys(saved: Artifact) -> dict[str, set[str]]:
     planned += ((item.block, item.module, key) for item in saved.state.objects if not item.managed for key in item.keys)
     keys: dict[str, set[str]] = {}
     for block, module, own in planned:
-        calls = ((module_path(join(caller, call)), key) for caller, call, key in Address(module, "", None).calls())
+        calls = ((module_path(call.address), call.key) for call in module_calls(module))
         for holder, key in (*calls, (block, own)):
             if isinstance(key, str):
                 keys.setdefault(key, set()).add(holder)
     for item in (saved.plan.previous_state or saved.state).objects if keys else ():
-        for key in (*keys_of(Address(item.module, "", None)), *item.keys) if item.managed else ():
+        for key in (*keys_of(Address(item.module)), *item.keys) if item.managed else ():
             keys.pop(str(key), None)
     return keys
 

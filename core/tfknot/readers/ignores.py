@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tfknot.addrs import module_path, parse_address
+from tfknot.addrs import has_keys, is_provider, parse_address
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.syntax import IGNORE_MARKER
 from tfknot.model import Ignore
@@ -13,7 +13,6 @@ IGNORE_FILE = ".tfknotignore"
 LARGEST_FILE = 1024 * 1024
 _LONGEST_REASON = 500
 _RULES = re.compile(r"\s*+([\w-]{1,60}+(?:\s*+,\s*+[\w-]{1,60}+){0,20}+)(?::|\s|$)(.*)", re.ASCII)
-_PROVIDER = re.compile(r"(?:module\.[\w-]+\.)*provider(?:\.[\w-]+){1,2}")
 
 
 def read_ignore_file(data: bytes, file: str = IGNORE_FILE) -> tuple[Ignore, ...]:
@@ -45,7 +44,7 @@ def _of_line(text: str, file: str, line: int) -> Iterator[Ignore]:
     address = match[2].strip() if match else ""
     if not match or (address and not _is_address(address)):
         yield Ignore(file=file, line=line, fault="it is not of the form `RULE [ADDRESS] # reason`")
-    elif address != module_path(address):
+    elif has_keys(address):
         yield Ignore(file=file, line=line, fault="findings are about whole blocks, so leave out the instance key")
     else:
         yield from _for_each_rule(match[1], address, reason, file, line)
@@ -53,7 +52,7 @@ def _of_line(text: str, file: str, line: int) -> Iterator[Ignore]:
 
 def _is_address(text: str) -> bool:
     try:
-        return bool(_PROVIDER.fullmatch(text) or parse_address(text))
+        return bool((is_provider(text) and not has_keys(text)) or parse_address(text))
     except InputError:
         return False
 

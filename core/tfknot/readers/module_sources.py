@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
-from tfknot.addrs import module_path
+from tfknot.addrs import enclosing_modules, join
 from tfknot.model import Configuration
 
 _LONGEST = 1024
@@ -54,7 +54,7 @@ def _package_and_folder(place: str, getter: str | None, scheme: str | None) -> s
 def sources_by_module(configuration: Configuration) -> dict[str, str]:
     """By module path, such as `module.a.module.b`."""
     return {
-        f"{path}.{call.name}" if path else call.name: call.source
+        join(path, call.name): call.source
         for path, module in configuration.modules.items()
         for call in module.declarations.values()
         if call.source
@@ -63,8 +63,5 @@ def sources_by_module(configuration: Configuration) -> dict[str, str]:
 
 def sources_holding(addresses: Iterable[str], sources: Mapping[str, str]) -> list[str]:
     """Of every module that one of the addresses lies in, at any depth."""
-    found = set()
-    for address in addresses if sources else ():
-        steps = module_path(address).split(".")
-        found |= {sources.get(".".join(steps[:length]), "") for length in range(2, len(steps) + 1, 2)}
-    return sorted(found - {""})
+    paths = (path for address in addresses for path in enclosing_modules(address))
+    return sorted({sources[path] for path in paths if path in sources})

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from tfknot.addrs import module_path
+from tfknot.addrs import without_keys
 from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, PlanTime, Report, WorstCase
 from tfknot.wording import amount, counted, duration, listed
 
@@ -92,7 +92,7 @@ def changed_blocks(change: Change) -> Iterator[str]:
     """A line for each block and action, the most disruptive first."""
     groups: dict[tuple[str, str], list[InstanceAction]] = defaultdict(list)
     for item in change.actions:
-        groups[_SUMMARY_WORDS[item.action], module_path(item.address)].append(item)
+        groups[_SUMMARY_WORDS[item.action], without_keys(item.address)].append(item)
     ranked = sorted(groups.items(), key=lambda group: (_DISRUPTIVE_FIRST.index(group[0][0]), -len(group[1])))
     for (word, block), items in ranked[:_MOST_BLOCKS]:
         name = items[0].address if len(items) == 1 else f"{block}, {counted(len(items), 'instance')}"

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import join, module_path, resource_type, spell_instance, split_block
+from tfknot.addrs import join, kind_of, label_of, resource_type, spell_instance, split_module, without_keys
 from tfknot.model import Artifact, Configuration, OutputNeed, OutputUse, ResourceChange, State
 
 LinkKind = Literal["terraform_remote_state", "tfe_outputs", "ssm_parameter", "terragrunt"]
@@ -50,8 +50,8 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
         self, output: str, configuration: Configuration | None, proposed: "OutputRemovals | None" = None
     ) -> OutputNeed | None:
         """How the consumer takes an output. None if it does not. A `proposed` change of its own comes first."""
-        block = module_path(self.address)
-        path, name = split_block(block)
+        block = without_keys(self.address)
+        path, name = split_module(block)
         module = configuration.modules.get(path) if configuration else None
         use = (proposed.uses.get(block) if proposed else None) or (module.output_uses.get(name) if module else None)
         if use:
@@ -118,8 +118,8 @@ def _uses(configuration: Configuration | None, state: State | None) -> dict[str,
     modules = configuration.modules if configuration else {}
     uses = {join(path, name): use for path, module in modules.items() for name, use in module.output_uses.items()}
     for item in state.objects if state else ():
-        path, name = split_block(item.block)
-        is_reader = name.startswith("data.") and resource_type(name) in LINK_TYPES
+        path, name = split_module(item.block)
+        is_reader = kind_of(name) == "data" and resource_type(name) in LINK_TYPES
         if is_reader and path in modules and name not in modules[path].declarations:
             uses[item.block] = OutputUse()
     return uses
@@ -129,7 +129,7 @@ def _outputs(artifact: Artifact) -> tuple[str, ...] | None:
     root = artifact.configuration.modules.get("") if artifact.configuration else None
     if not root:
         return None
-    names = (item.name.removeprefix("output.") for item in root.declarations.values() if item.kind == "output")
+    names = (label_of(item.name) for item in root.declarations.values() if item.kind == "output")
     null = set(artifact.plan.null_outputs if artifact.plan else ())
     return tuple(name for name in names if name not in null)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from tfknot.addrs import label_of
 from tfknot.hcl.uses import Use
 from tfknot.split.root import SplitRoot
 from tfknot.split.sensitivity import SensitiveValues, Sensitivity
@@ -58,7 +59,7 @@ def exports_for(uses: Iterable[Use], root: SplitRoot, sensitivity: Sensitivity) 
     for use in uses:
         if use.argument != "depends_on":
             wanted.setdefault(use.target, []).append(sensitivity.fields(use))
-    taken = {name.partition(".")[2] for name in root.named("local", "output")}
+    taken = {label_of(name) for name in root.named("local", "output")}
     exports = {}
     for unit, choices in sorted(wanted.items()):
         known = sensitivity.attributes_of(unit)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from tfknot.addrs import join, label_of, resource_type, words_of
 from tfknot.hcl.uses import Use
 from tfknot.report.split import Crossing
 from tfknot.split.crossing import exports_for, unused_name
@@ -38,7 +39,7 @@ class Layout:
     ) -> None:
         self.root = root
         self.parts: list[PartLayout] = []
-        reads = {name.removeprefix("data.terraform_remote_state.") for name in root.named("data")}
+        reads = {label_of(name) for name in root.named("data") if resource_type(name) == "terraform_remote_state"}
         for position, (name, members) in enumerate(zip(_names(cut, instances), cut, strict=True), 1):
             blocks = root.with_copies(name for name in root.pieces if name in members)
             remote_state = unused_name(name.replace("-", "_"), reads)
@@ -84,8 +85,8 @@ def _names(cut: Sequence[frozenset[str]], instances: Mapping[str, int]) -> Itera
     """After each part's largest block. No two are alike, as they make the backend keys."""
     seen: Counter[str] = Counter()
     for position, members in enumerate(cut, 1):
-        kind, _, name = max(sorted(members & instances.keys()), key=instances.__getitem__).partition(".")
-        name = kind.partition("_")[2] if name in _SAYS_NOTHING else name
+        kind, *labels = words_of(max(sorted(members & instances.keys()), key=instances.__getitem__))
+        name = kind.partition("_")[2] if join(*labels) in _SAYS_NOTHING else join(*labels)
         name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40]
         name = name if name[:1].isalpha() else f"part{name}"
         seen[name] += 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from tfknot.addrs import words_of
 from tfknot.errors import InputError
 from tfknot.hcl.parser import parse_expression, parse_hcl, parse_template
 from tfknot.hcl.splicing import spliced
@@ -56,7 +57,7 @@ class Rewriter:
             if use.target not in self.remote_states or use.start is None:
                 continue
             is_order = use.argument == "depends_on"
-            spelling = rb"\s*+\.\s*+".join(re.escape(name.encode()) for name in use.target.split("."))
+            spelling = rb"\s*+\.\s*+".join(re.escape(name.encode()) for name in words_of(use.target))
             pattern = rb"(?:resource\s*+\.\s*+)?" + spelling + (_FURTHER_STEPS if is_order else b"")
             if not (match := re.compile(pattern).match(source, use.start)):
                 raise InputError(f"{use.file}, line {use.line}: write {use.target} with nothing between its names")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tfknot.addrs import join, module_path, root_unit, top_module
+from tfknot.addrs import join, kind_of, label_of, root_unit, top_module, without_keys
 from tfknot.engine import Engine
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.walks import reachable
@@ -79,7 +79,7 @@ class SplitRoot:
         """What a block or local value of any module holds, with overrides merged in."""
         source = self.loaded.modules[path]
         if (source.folder, name) not in self._found:
-            if local := name.startswith("local.") and source.merged.local_values.get(name.removeprefix("local.")):
+            if local := kind_of(name) == "local" and source.merged.local_values.get(label_of(name)):
                 found = found_in_expression(local.expression, "value", local.file, local.line)
             else:
                 found = found_in(block) if (block := source.merged.blocks.get(name)) else Found()
@@ -106,7 +106,7 @@ class SplitRoot:
 
 
 def _named_providers(piece: Piece) -> Iterator[str]:
-    if piece.kind in ("import", "action") and (given := module_path(keyword(piece.body.get("provider")))):
+    if piece.kind in ("import", "action") and (given := without_keys(keyword(piece.body.get("provider")))):
         yield given
     elif piece.kind == "action":
         yield piece.body.labels[0].partition("_")[0]

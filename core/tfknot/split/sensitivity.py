@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import join, module_path, parent_module
+from tfknot.addrs import join, kind_of, label_of, module_path, split_module
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.walks import reachable
@@ -74,7 +74,7 @@ class Sensitivity:
     def attributes_of(self, unit: str) -> set[str]:
         """A resource's attributes, or a module's outputs. Empty for a resource with no instance."""
         if module := self._root.loaded.modules.get(unit):
-            return {name.removeprefix("output.") for name in module.merged.blocks if name.startswith("output.")}
+            return {label_of(name) for name in module.merged.blocks if kind_of(name) == "output"}
         return self._stored.get(unit, _Attributes()).names
 
     def fields(self, use: Use, path: str = "") -> frozenset[str] | None:
@@ -107,19 +107,19 @@ class Sensitivity:
         path, name = source.path, source.name
         if self._is_declared_sensitive(source):
             return
-        if name.startswith("module."):
+        if kind_of(name) == "module":
             child = join(path, name)
             for output in [source.attribute] if source.attribute else self.attributes_of(child):
                 yield _Source(child, f"output.{output}", None, source.in_collection or not source.attribute)
-        elif name.startswith("var.") and path:
-            parent = parent_module(path)
-            call = self._root.found_in_module(parent, path.removeprefix(f"{parent}." if parent else ""))
-            given = [use for use in call.uses if use.argument == name.removeprefix("var.")]
+        elif kind_of(name) == "var" and path:
+            parent, call_name = split_module(path)
+            call = self._root.found_in_module(parent, call_name)
+            given = [use for use in call.uses if use.argument == label_of(name)]
             if any(use.target == "each.value" for use in given):
                 given += [use for use in call.uses if use.argument == "for_each"]
-            calls = [use for use in call.calls if use.argument == name.removeprefix("var.")]
+            calls = [use for use in call.calls if use.argument == label_of(name)]
             yield from self._read(parent, given, calls, source)
-        elif name.startswith(("local.", "output.")):
+        elif kind_of(name) in ("local", "output"):
             found = self._root.found_in_module(path, name)
             yield from self._read(path, [use for use in found.uses if use.argument == "value"], found.calls, source)
 
@@ -137,7 +137,7 @@ class Sensitivity:
         marked = SensitiveValues.PARTIAL if source.in_collection else SensitiveValues.POSSIBLE
         if source.name == "sensitive()" or self._is_declared_sensitive(source):
             return marked
-        if source.name.startswith(("module.", "var.", "local.", "output.")):
+        if kind_of(source.name) in ("module", "var", "local", "output"):
             return SensitiveValues.NONE
         stored = self._stored.get(join(source.path, source.name))
         if stored and source.attribute is None and stored.marks:
@@ -145,7 +145,7 @@ class Sensitivity:
         if stored and source.attribute in stored.marks:
             return max(marked, stored.marks[source.attribute])
         # A data source is read anew for each plan, and its marks are not always stored.
-        is_recorded = stored and self._state_knows_schema and not source.name.startswith("data.")
+        is_recorded = stored and self._state_knows_schema and kind_of(source.name) != "data"
         is_recorded = is_recorded or (stored and source.name.startswith(_NOTHING_SENSITIVE_IN_SCHEMA))
         return (
             SensitiveValues.NONE

@@ -7,7 +7,7 @@ from pathlib import Path
 import networkx as nx
 from msgspec.structs import asdict
 
-from tfknot.addrs import is_managed, parse_address, root_unit, top_module
+from tfknot.addrs import LocalProvider, is_managed, label_of, parse_address, root_unit, top_module
 from tfknot.cost.parts import Costs
 from tfknot.engine import Engine
 from tfknot.errors import InputError
@@ -126,7 +126,7 @@ class Splitter:
         sources = {name: frozenset(filter(self._instances.get, units)) for name, units in uses.items()}
         users = {name: [unit for unit in root.units if name in root.providers.get(unit, ())] for name in sources}
         return [
-            ProviderNeed(name.removeprefix("provider."), sources[name], frozenset(users[name]))
+            ProviderNeed(str(LocalProvider.parse(name)), sources[name], frozenset(users[name]))
             for name in sources
             if sources[name] and users[name]
         ]
@@ -149,7 +149,7 @@ class Splitter:
             folder=part.folder,
             state_key=self._backend.key(part.name),
             addresses=tuple(units),
-            outputs=tuple(name.removeprefix("output.") for name in self._root.named("output") if name in part.members),
+            outputs=tuple(label_of(name) for name in self._root.named("output") if name in part.members),
             after=tuple(earlier.name for earlier in layout.producers(part)),
         )
 
@@ -161,7 +161,7 @@ class Splitter:
         unset = [
             name
             for name in self._root.named("variable")
-            if "default" not in blocks[name].attributes and name.removeprefix("var.") not in given
+            if "default" not in blocks[name].attributes and label_of(name) not in given
         ]
         if unset:
             yield (

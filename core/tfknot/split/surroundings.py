@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from tfknot.addrs import top_module
+from tfknot.addrs import enclosing_modules, kind_of, manifest_key, split_module, top_module
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.uses import Found
 from tfknot.options import Limits
@@ -99,13 +99,12 @@ class Surroundings:
             for name in names:
                 found = self._root.found_in_module(path, name)
                 # Of arguments that are in no plan, only the files that they name matter.
-                is_in_no_plan = name.startswith("provider.") or self._root.is_switched_off(path, name)
+                is_in_no_plan = kind_of(name) == "provider" or self._root.is_switched_off(path, name)
                 yield path, Found(paths=found.paths) if is_in_no_plan else found
 
     def _is_installed(self, path: str) -> bool:
         """Whether the module came from a registry or the like, or lies within one that did."""
-        steps = path.split(".")
-        calls = ((".".join(steps[:end]), ".".join(steps[end : end + 2])) for end in range(0, len(steps), 2))
+        calls = map(split_module, enclosing_modules(path))
         sources = (self._root.loaded.modules[parent].calls[name].source for parent, name in calls)
         return not all(source.replace("\\", "/").startswith(("./", "../")) for source in sources)
 
@@ -162,7 +161,7 @@ class Surroundings:
 
     def _copy_installed(self, part: Path, paths: list[str]) -> None:
         """With these, `init` keeps the releases that the state was applied with, and does not take newer ones."""
-        by_key = {".".join(path.split(".")[1::2]): path for path in paths}
+        by_key = {manifest_key(path): path for path in paths}
         manifest = msgspec.json.decode(to_utf8((self._root.folder / MANIFEST).read_bytes()))
         # Local calls are listed too: `init` installs anew all that lies below a call that it does not find.
         records = [record for record in manifest["Modules"] if record.get("Key") in by_key]

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
+from tfknot.addrs import kind_of, label_of
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.reader import read_file
@@ -30,7 +31,7 @@ def write_parts(layout: Layout, backend: SplitBackend, surroundings: Surrounding
             files[f"{stem}_of_{part.folder.rpartition('/')[2]}.tf" if is_taken else f"{stem}.tf"] = text.encode()
         for name, data in files.items():
             (folder / name).write_bytes(data)
-        variables = {name.removeprefix("var.") for name in part.blocks if name.startswith("var.")}
+        variables = {label_of(name) for name in part.blocks if kind_of(name) == "var"}
         for name in variable_files:
             source = layout.root.folder / name
             # Values can be secrets, so the copy is no more readable than the original.

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from tfknot.addrs import is_managed, label_of, parse_address, resource_type
 from tfknot.readers.plan.schema import PlanMessage
 
 BUCKET = "tfknot-demo"
@@ -40,9 +41,8 @@ class SampleChange:
 
 
 def _parts(address: str) -> tuple[str, str, str, str]:
-    *path, kind, name = address.split(".")
-    mode = "data" if path[-1:] == ["data"] else "managed"
-    return ".".join(path[:-1] if mode == "data" else path), mode, kind, name
+    module, resource, _ = parse_address(address)
+    return module, "managed" if is_managed(resource) else "data", resource_type(resource), label_of(resource)
 
 
 def _provider(address: str, alias: str = "") -> str:

@@ -7,7 +7,7 @@ In the pictures an arrow means "waits for", and `subnet` refers to `vpc`.
 
 from collections.abc import Iterable, Iterator
 
-from tfknot.addrs import LoggedNode, Resource
+from tfknot.addrs import LoggedNode, Resource, is_within
 from tfknot.graph.apply import destroy_edges
 from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
 from tfknot.graph.apply.representatives import representatives
@@ -64,7 +64,7 @@ class ApplyGraph:
                 target.covers(item.block, item.module, key) for target in self.changes.targets for key in item.keys
             )
         is_block = node.name in self.configuration.providers
-        return is_block and any(f"{node.name}.".startswith(f"{target.block}.") for target in self.changes.targets)
+        return is_block and any(is_within(node.name, target.block) for target in self.changes.targets)
 
     def _add_instances(self) -> None:
         """A replacement has two nodes, and at first the old object goes before the new one comes.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfknot.addrs import Resource, module_path
+from tfknot.addrs import Resource, has_keys, module_path, without_keys
 from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.edges import Edge
 
@@ -58,6 +58,6 @@ class NodeIndex:
     def seen_from(self, node: ApplyNode, block: str) -> list[ApplyNode]:
         """The engine draws no edge between different instances of one module."""
         found = self.by_block.get(block, [])
-        if found and "[" in node.module and module_path(found[0].module) == module_path(node.module):
+        if found and has_keys(node.module) and without_keys(found[0].module) == module_path(node.module):
             return self._by_module.get((block, node.module), [])
         return found

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from tfknot.addrs import Key
+from tfknot.addrs import Key, has_keys
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 
 LiteralKeys = Mapping[str, set[Key]]
@@ -16,7 +16,7 @@ def representatives(changes: ChangeSet, literal_keys: LiteralKeys) -> Iterator[P
         by_module[item.module].extend(_split_off_named_keys(item, changes, literal_keys))
     seen = set()
     for module, items in by_module.items():
-        if "[" in module and not changes.targets:
+        if has_keys(module) and not changes.targets:
             signature = frozenset(_traits(item, literal_keys) for item in items)
             if signature in seen:
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource
+from tfknot.addrs import LocalProvider, Resource
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import Workspace
@@ -29,7 +29,7 @@ def other_readings(workspace: Workspace, changes: ChangeSet) -> Iterator[ChangeS
     declared = (
         item for module in workspace.graph.configuration.modules.values() for item in module.declarations.values()
     )
-    if any(item.kind == "provider" and item.name.count(".") > 1 for item in declared):
+    if any(item.kind == "provider" and LocalProvider.parse(item.name).alias for item in declared):
         yield replace(
             changes,
             planned=tuple(

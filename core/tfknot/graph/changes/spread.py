@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tfknot.addrs import Address, Key, Resource, is_managed, join, module_path, split_block
+from tfknot.addrs import Key, Resource, is_managed, module_calls, module_of, module_path
 from tfknot.graph.configuration.flow import KeyOf, Pairing
 from tfknot.graph.workspace import Workspace
 
@@ -32,7 +32,7 @@ def users(workspace: Workspace, source: Resource, changed: Instances, block: Res
 
 def deferred(workspace: Workspace, source: Resource, changed: Instances, read: Resource) -> Instances:
     """A data source waits for every instance of a resource, but for those in another instance of its own module."""
-    if changed is None or split_block(source)[0] != split_block(read)[0]:
+    if changed is None or module_of(source) != module_of(read):
         return None
     modules = {module for module, _ in changed}
     return frozenset(instance for instance in stored_instances(workspace, read) if instance[0] in modules)
@@ -61,4 +61,4 @@ def _key(block: Resource, instance: tuple[str, Key], repeater: str) -> str | Non
 
 @lru_cache(maxsize=16384)
 def _call_keys(module: str) -> dict[str, Key]:
-    return {join(module_path(caller), call): key for caller, call, key in Address(module, "", None).calls()}
+    return {module_path(call.address): call.key for call in module_calls(module)}

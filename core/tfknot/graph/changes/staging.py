@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Key, Resource, split_block
+from tfknot.addrs import Address, Key, Resource, split_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
@@ -77,7 +77,7 @@ def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[A
     for item in changes.planned:
         providers[item.block].add(item.provider)
     orphans = {block: providers[block] for block in (*stored.objects, *providers) if block in gone}
-    unread = {expand_node(path): path for path, _ in map(split_block, orphans) if path and not graph.covers(path)}
+    unread = {expand_node(path): path for path, _ in map(split_module, orphans) if path and not graph.covers(path)}
 
     def awaited(node: str) -> Iterator[str]:
         block = Resource(node)

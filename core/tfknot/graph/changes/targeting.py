@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from tfknot.addrs import Address, Key, Resource, is_within, split_block
+from tfknot.addrs import Address, Key, ModuleInstance, Resource, is_within, module_of
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.state.stored import StoredGraph
@@ -19,7 +19,7 @@ class Targets:
 
     def __init__(self, targets: Sequence[Address]) -> None:
         self._of_modules = [target for target in targets if not target.resource]
-        self._of_resources: dict[Resource, dict[str, set[Key]]] = {}
+        self._of_resources: dict[Resource, dict[ModuleInstance, set[Key]]] = {}
         for target in targets:
             if target.resource:
                 self._of_resources.setdefault(target.block, {}).setdefault(target.module, set()).add(target.key)
@@ -30,7 +30,7 @@ class Targets:
 
     def cover(self, block: Resource, module: str, key: Key) -> bool:
         return any(target.covers_module(module) for target in self._of_modules) or any(
-            (None in keys or key in keys) and Address(named, "", None).covers_module(module)
+            (None in keys or key in keys) and Address(named).covers_module(module)
             for named, keys in self._of_resources.get(block, {}).items()
         )
 
@@ -110,13 +110,13 @@ class TargetedPlan:
         return reachable(kept, self._awaited)
 
     def _module_is_awaited(self, block: Resource) -> bool:
-        return close_node(split_block(block)[0]) in self.kept
+        return close_node(module_of(block)) in self.kept
 
     def _awaited(self, node: str) -> Iterator[str]:
         """An orphan waits only for its provider and its module's start. Only its module's end waits for it."""
         if node in self._orphans:
             yield from self._orphans[Resource(node)]
-            yield expand_node(split_block(node)[0])
+            yield expand_node(module_of(node))
         else:
             yield from (other for other in self._configured(node) if other not in self._orphans)
             yield from self._orphans_by_module_end.get(node, ())
@@ -125,5 +125,5 @@ class TargetedPlan:
     def _orphans_by_module_end(self) -> dict[str, list[Resource]]:
         found = defaultdict(list)
         for block in self._orphans:
-            found[close_node(split_block(block)[0])].append(block)
+            found[close_node(module_of(block))].append(block)
         return found

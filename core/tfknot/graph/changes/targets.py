@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tfknot.addrs import Address, join, parse_address, spell_key, split_block, top_module
+from tfknot.addrs import Address, has_keys, name_in_module, parse_address, top_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Plan
@@ -18,14 +18,14 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
     shared = {(item.block, item.module) for item in changes.planned if item not in chosen}
     targets: dict[Address, None] = {}
     for item in chosen:
-        resource = split_block(item.block)[1]
+        resource = name_in_module(item.block)
         keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
         targets.update(dict.fromkeys(around_hidden_keys(Address(item.module, resource, key)) for key in keys))
     if len(targets) > _MOST_TARGETS:
         return tuple(
             dict.fromkeys(
-                Address(target.module.partition("[")[0], "", None)
-                if "[" in target.module
+                Address(next(call.address for call in target.calls() if call.key is not None))
+                if has_keys(target.module)
                 else target._replace(key=None)
                 for target in targets
             )
@@ -67,7 +67,7 @@ def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Addr
     for block, objects in workspace.stored.data.items():
         for item in objects:
             if top_module(block) in edited and item.keys == (0,):
-                yield Address(item.module, split_block(block)[1], None)
+                yield Address(item.module, name_in_module(block))
 
 
 def without_covered(targets: Iterable[Address]) -> tuple[Address, ...]:
@@ -84,10 +84,10 @@ def without_covered(targets: Iterable[Address]) -> tuple[Address, ...]:
 
 def modules_around(target: Address) -> Iterator[Address]:
     """The outermost first: each call with all its instances, and then the one instance."""
-    for caller, call, key in target.calls():
-        yield Address(join(caller, call), "", None)
-        if key is not None:
-            yield Address(join(caller, call + spell_key(key)), "", None)
+    for call in target.calls():
+        yield Address(call.address)
+        if call.key is not None:
+            yield Address(call.instance)
 
 
 def shortened(targets: Sequence[Address], accepts: Callable[[Address], bool]) -> tuple[Address, ...]:

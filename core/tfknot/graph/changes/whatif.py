@@ -4,7 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from tfknot.addrs import Address, Key, Resource, is_managed, is_within, module_path, resource_type, split_block
+from tfknot.addrs import (
+    Address,
+    Key,
+    Resource,
+    has_keys,
+    is_managed,
+    is_within,
+    module_path,
+    resource_type,
+)
 from tfknot.errors import InputError
 from tfknot.graph.changes.change_set import FORGETTING, ChangeSet, Planned
 from tfknot.graph.changes.refresh import Refresh
@@ -31,8 +40,7 @@ class WhatIf(NamedTuple):
 
 def what_if_of(effect: Effect, name: str) -> WhatIf:
     """For a whole block, or a whole module by its path."""
-    module, resource = split_block(name + ".")
-    return WhatIf(effect, Address(module, resource.removesuffix("."), None))
+    return WhatIf(effect, Address.whole(name))
 
 
 def removes_module(edits: Iterable[WhatIf], module: str) -> bool:
@@ -131,7 +139,7 @@ class _WhatIf:
         for edit in edits:
             for block in _blocks(workspace, edit.address):
                 self._edits[block].append(edit)
-            if cuts and edit.effect == "remove" and "[" not in str(edit.address):
+            if cuts and edit.effect == "remove" and not has_keys(str(edit.address)):
                 self._cut.update(
                     [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
                 )
@@ -198,7 +206,7 @@ class _WhatIf:
                 pending += [(read, reached, None) for read, reached in reads if self._defer(read, reached)]
 
     def _edited(self, block: Resource, edits: Sequence[WhatIf]) -> Instances:
-        if any("[" not in str(edit.address) for edit in edits):
+        if any(not has_keys(str(edit.address)) for edit in edits):
             return None
         targets = Targets([edit.address for edit in edits])
         return frozenset(item for item in stored_instances(self._workspace, block) if targets.cover(block, *item))
@@ -230,7 +238,7 @@ class _WhatIf:
             return
         starts = [block for block, found in self._edits.items() if any(edit.effect != "update" for edit in found)]
         direct = [other for block in (*starts, *self._followers) for other in workspace.stored.dependents(block)]
-        confines = [edit.address for edit in edits] if all("[" in edit.address.module for edit in edits) else []
+        confines = [edit.address for edit in edits] if all(has_keys(edit.address.module) for edit in edits) else []
         for block in workspace.stored.closure(direct):
             if block in workspace.undeclared:
                 self._add_follower(block, self._dependents, self._confined(block, confines))

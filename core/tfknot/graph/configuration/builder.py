@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Key, Resource, is_managed, is_within, join, parent_module, split_block
+from tfknot.addrs import Key, Resource, is_managed, is_within, join, kind_of, label_of, parent_module, split_module
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
 from tfknot.graph.configuration.providers import ProviderResolver
@@ -149,7 +149,7 @@ class ConfigurationGraph:
 
     def node(self, key: str) -> ConfigurationNode:
         """A block that only the state knows counts as a resource."""
-        return self.nodes.get(key) or ConfigurationNode("resource", *split_block(key))
+        return self.nodes.get(key) or ConfigurationNode("resource", *split_module(key))
 
     def origin(self, key: str) -> str:
         item = self.declarations.get(self.node(key).address)
@@ -226,10 +226,10 @@ class ConfigurationGraph:
 
     def _absolute(self, scope: str, references: Iterable[Reference]) -> Iterator[Reference]:
         for reference in references:
-            if not reference.target.startswith("provider."):
+            if kind_of(reference.target) != "provider":
                 yield replace(reference, target=f"{scope}.{reference.target}") if scope else reference
             elif self.engine.behaviour.functions_need_provider:
-                provider = self._resolver.resolve(scope, reference.target.removeprefix("provider."))
+                provider = self._resolver.resolve(scope, reference.target)
                 self._called_providers.append(provider)
                 yield replace(reference, target=provider)
 
@@ -246,7 +246,7 @@ class ConfigurationGraph:
             self.missing_modules.append(module)
 
     def _add_variable(self, node: str, path: str, variable: Declaration) -> None:
-        name = variable.name.removeprefix("var.")
+        name = label_of(variable.name)
         call = self.declarations.get(path)
         given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
         own = ConfigurationNode("variable", path, variable.name)

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tfknot.addrs import Address, Resource, spell_instance, split_block
+from tfknot.addrs import (
+    Address,
+    ModuleInstance,
+    Resource,
+    has_keys,
+    kind_of,
+    module_of,
+    name_in_module,
+    spell_key,
+)
 from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
@@ -54,9 +63,9 @@ def _with_orphans(configured: ConfigurationGraph, orphans: Iterable[Objects]) ->
     graph.edges = edges = dict(configured.edges)
     graph.nodes = dict(configured.nodes)
     for item in orphans:
-        end = close_node(split_block(item.block)[0])
+        end = close_node(module_of(item.block))
         if end in edges and configured.edges.get(item.provider):
-            node = ConfigurationNode("orphan", item.module, spell_instance(item.block, "", item.keys[0]))
+            node = ConfigurationNode("orphan", item.module, name_in_module(item.block) + spell_key(item.keys[0]))
             graph.nodes[node.key] = node
             edges[node.key] = {item.provider: Edge(Why.PROVIDER)}
             edges[end] = edges[end] | {node.key: Edge(Why.MODULE_END)}
@@ -67,7 +76,7 @@ def opentofu_only_cycles(graph: ConfigurationGraph) -> ConfigurationCycles:
     """Where nothing says which engine is used: the cycles through references that only OpenTofu counts."""
     modules = graph.configuration.modules.values()
     called = (item.target for module in modules for own in module.declarations.values() for item in own.references)
-    has_functions = any(target.startswith("provider.") for target in called)
+    has_functions = any(kind_of(target) == "provider" for target in called)
     imports_refer = any(references for module in modules for references in module.imports.values())
     if graph.engine not in (Engine(), Engine(assumed=True)) or not (has_functions or imports_refer):
         return ConfigurationCycles(graph)
@@ -95,9 +104,9 @@ def _planned_instances(plan: Plan) -> dict[Resource, list[Address]]:
     first: dict[tuple[Resource, str], Address] = {}
     pairs: dict[Resource, list[Address]] = {}
     for item in plan.changes:
-        is_walked = item.module in staying or "[" not in item.module or plan.mode == "destroy"
+        is_walked = item.module in staying or not has_keys(item.module) or plan.mode == "destroy"
         if is_walked and item.block not in pairs and not item.deposed:
-            address = Address(item.module, split_block(item.block)[1], item.key)
+            address = Address(item.module, name_in_module(item.block), item.key)
             if (other := first.setdefault((item.block, item.module), address)) != address:
                 pairs[item.block] = [other, address]
     return pairs
@@ -110,9 +119,9 @@ def _some_instances(workspace: Workspace, block: Resource) -> list[Address]:
     if block in evaluation.switched_off and not stored:
         return []
     keys = graph.declarations[block].first_keys or evaluation.first_keys.get(block, ())
-    module = stored[0].module if stored else graph.paths[block]
-    if "[" not in module:
+    module = stored[0].module if stored else ModuleInstance(graph.paths[block])
+    if not has_keys(module):
         keys = tuple(dict.fromkeys((*keys, *(key for item in stored for key in item.keys[:2] if key is not None))))
     elif not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
         module, keys = item.module, item.keys[:2]
-    return [Address(module, split_block(block)[1], key) for key in keys]
+    return [Address(module, name_in_module(block), key) for key in keys]

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.addrs import Key, Resource, join, parent_module, split_block
+from tfknot.addrs import (
+    Key,
+    Resource,
+    enclosing_modules,
+    join,
+    kind_of,
+    label_of,
+    module_of,
+)
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.collections import collection_of
 from tfknot.graph.configuration.nodes import expand_node
@@ -186,8 +194,8 @@ class Flow:
         is_instance = reference.dynamic and item is not None and bool(item.repetition)
         is_element = own_element and not is_instance and not (reference.dynamic and reference.path)
         path = (*reference.path, *(own_element if is_element else rest))[:_LONGEST_PATH]
-        if item is None and split_block(target)[1].startswith("each."):
-            if owner and target.endswith(".value"):
+        if item is None and kind_of(target) == "each":
+            if owner and label_of(target) == "value":
                 yield from self._follow(Slot(owner, (_EACH + owner, *path), reading=True, module=reader.module))
             return
         if graph.node(target).kind == "provider":
@@ -231,7 +239,7 @@ class Flow:
         """What is hidden can read anything that its module can name."""
         if not self._is_hidden(slot):
             return self._inputs(slot)
-        nameable = self._nameable.get(split_block(slot.node)[0], ())
+        nameable = self._nameable.get(module_of(slot.node), ())
         if slot.path == (TRIGGER,):
             return [other for other in nameable if self._graph.bit(other.node) & self._graph.managed_bits]
         return nameable
@@ -259,10 +267,7 @@ def _with_pick(picks: frozenset[Pick], pick: Pick | None) -> frozenset[Pick]:
 def repeaters(block: Resource) -> Iterator[Resource]:
     """The block and the module calls around it: all whose count or for_each decides its instances."""
     yield block
-    path = split_block(block)[0]
-    while path:
-        yield Resource(path)
-        path = parent_module(path)
+    yield from map(Resource, reversed(enclosing_modules(module_of(block))))
 
 
 def _argument(block: str, argument: str) -> Slot:

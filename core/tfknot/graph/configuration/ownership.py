@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import module_path, split_block
+from tfknot.addrs import enclosing_modules, module_of, split_module, without_keys
 from tfknot.model import Configuration
 
 _INSTALLED = ".terraform/modules/"
@@ -19,16 +19,11 @@ class Ownership:
 
         The address is that of anything in a module. A call stands in its caller, so `module.eks` itself is the team's.
         """
-        return self.remote_call_around(split_block(module_path(address))[0])
+        return self.remote_call_around(module_of(without_keys(address)))
 
     def remote_call_around(self, module: str) -> str:
         """The same for what stands in the module at this path."""
-        steps = module.split(".")
-        for end in range(2, len(steps) + 1, 2):
-            caller, call = ".".join(steps[: end - 2]), ".".join(steps[end - 2 : end])
-            if self._is_remote(caller, call, path := ".".join(steps[:end])):
-                return path
-        return ""
+        return next(filter(self._is_remote, enclosing_modules(module)), "")
 
     def is_own(self, address: str) -> bool:
         return not self.remote_call(address)
@@ -37,7 +32,8 @@ class Ownership:
         """Empty if all of these are the team's own."""
         return next(filter(None, map(self.remote_call, addresses)), "")
 
-    def _is_remote(self, caller: str, name: str, path: str) -> bool:
+    def _is_remote(self, path: str) -> bool:
+        caller, name = split_module(path)
         call = self._modules[caller].declarations.get(name) if caller in self._modules else None
         if call and call.source:
             return not call.source.startswith(("./", "../"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import ProviderAddress, join, parent_module, parse_provider
+from tfknot.addrs import LocalProvider, ProviderAddress, parent_module, parse_provider, split_module
 from tfknot.engine import Engine
 from tfknot.model import Configuration, Declaration, Module
 
@@ -19,7 +19,7 @@ class ProviderResolver:
         for path, module in self._modules.items():
             for item in module.declarations.values():
                 if item.kind == "provider":
-                    address = self._address(path, item.name.removeprefix("provider."))
+                    address = self._address(path, item.name)
                     if item.arguments or item.references or self._passed(address) is None:
                         self.declared[self._spell(address)] = (path, item)
 
@@ -35,15 +35,15 @@ class ProviderResolver:
         """What the module call hands over under this name."""
         if not address.module:
             return None
-        parent = parent_module(address.module)
-        call = self._modules.get(parent, Module()).declarations.get(join(*address.module.split(".")[-2:]))
+        parent, name = split_module(address.module)
+        call = self._modules.get(parent, Module()).declarations.get(name)
         for inner, outer in ((call and call.passed_providers) or {}).items():
             if outer and self._address(address.module, inner) == address:
                 return self._address(parent, outer)
         return None
 
     def _address(self, path: str, local_name: str) -> ProviderAddress:
-        name, _, alias = local_name.partition(".")
+        name, alias = LocalProvider.parse(local_name)
         if not self._behaviour.providers_have_sources:
             return ProviderAddress(path, name, alias)
         default = "terraform.io/builtin/terraform" if name == "terraform" else name

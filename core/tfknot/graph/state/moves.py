@@ -7,7 +7,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Key, join, module_path, parse_address, spell_key, split_block
+from tfknot.addrs import (
+    Address,
+    Key,
+    ModuleInstance,
+    enclosing_modules,
+    instance_of_calls,
+    join,
+    kind_of,
+    module_calls,
+    module_path,
+    name_in_module,
+    parse_address,
+)
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -61,7 +73,7 @@ def after_moves(state: State, graph: ConfigurationGraph, *, outdated: bool = Fal
 
 
 def _addresses(item: Objects) -> Iterator[Address]:
-    resource = split_block(item.block)[1]
+    resource = name_in_module(item.block)
     return (Address(item.module, resource, key) for key in item.keys)
 
 
@@ -83,7 +95,7 @@ class _Move(NamedTuple):
 
     @property
     def is_of_module(self) -> bool:
-        return self.old[-1][0].startswith("module.")
+        return kind_of(self.old[-1][0]) == "module"
 
     @property
     def keeps_keys(self) -> bool:
@@ -123,7 +135,7 @@ class _Mover:
 
     def add(self, path: str, old: Address, new: Address) -> None:
         """Add a `moved` block of the module at `path`."""
-        move = _Move(len(Address(path, "", None).calls()), _steps(old), _steps(new))
+        move = _Move(len(module_calls(path)), _steps(old), _steps(new))
         self.sources.add(join(path, old.block))
         self._written[join(path, old.block)].append(move)
         for side in (old, new):
@@ -141,7 +153,7 @@ class _Mover:
     def imply_module_moves(self) -> None:
         """A module that only calls others is not in the state, so the engine implies no move for it."""
         for module in filter(None, self._stored_modules):
-            address = Address(module, "", None)
+            address = Address(module)
             caller, call, key = address.calls()[-1]
             if key in (None, 0):
                 self._imply(address, module_path(caller), call, key)
@@ -157,8 +169,7 @@ class _Mover:
             self._implied[steps] = _Move(0, steps, (*steps[:-1], (name, 0 if key is None else None)))
 
     def destination(self, address: Address) -> Address:
-        names = address.block.split(".")
-        if self.sources.isdisjoint(".".join(names[:end]) for end in range(2, len(names) + 1)):
+        if address.block not in self.sources and self.sources.isdisjoint(enclosing_modules(address.block)):
             return address
         steps, used = _steps(address), set[_Move]()
         while found := next(self._applicable(steps, used), None):
@@ -183,7 +194,7 @@ class _Mover:
         return (new.module, new.resource) in self._stored_resources if move.keeps_keys else new in self._stored
 
     @cached_property
-    def _stored_modules(self) -> set[str]:
+    def _stored_modules(self) -> set[ModuleInstance]:
         return {address.module for address in self._stored}
 
     @cached_property
@@ -198,4 +209,4 @@ def _steps(address: Address) -> Steps:
 
 def _address(steps: Steps) -> Address:
     *calls, (resource, key) = steps
-    return Address(join(*(name + spell_key(call_key) for name, call_key in calls)), resource, key)
+    return Address(instance_of_calls(calls), resource, key)

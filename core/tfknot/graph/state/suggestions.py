@@ -3,7 +3,13 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
-from tfknot.addrs import module_path, parent_module, spell_instance, split_block
+from tfknot.addrs import (
+    enclosing_modules,
+    module_of,
+    module_path,
+    spell_instance,
+    without_keys,
+)
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.wording import listed
 
@@ -19,7 +25,7 @@ def did_you_mean(stored: StoredGraph, typed: str) -> str:
 
 def _similar(stored: StoredGraph, typed: str) -> list[str]:
     names = [*stored.objects, *dict.fromkeys(_modules(stored.objects))]
-    path = module_path(typed)
+    path = without_keys(typed)
     if not (alike := _ending_with(names, path)):
         return difflib.get_close_matches(path, names[:_MOST_COMPARED], 1, 0.75)
     if path == typed:
@@ -34,10 +40,8 @@ def _ending_with(names: Iterable[str], typed: str) -> list[str]:
 
 
 def _modules(blocks: Iterable[str]) -> Iterator[str]:
-    for module in dict.fromkeys(split_block(block)[0] for block in blocks):
-        while module:
-            yield module
-            module = parent_module(module)
+    for module in dict.fromkeys(map(module_of, blocks)):
+        yield from reversed(enclosing_modules(module))
 
 
 def _instances(stored: StoredGraph, names: Iterable[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, join, split_block
+from tfknot.addrs import Resource, join, module_of, name_in_module
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
@@ -189,8 +189,8 @@ class UseProvider(Edit):
 def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Resource]) -> set[Resource]:
     """An edit in a module's file holds for every call of that module."""
     found = set(blocks)
-    origins = {graph.origin(block) for block in found if split_block(block)[0]} - {""}
-    names = {split_block(block)[1] for block in found}
+    origins = {graph.origin(block) for block in found if module_of(block)} - {""}
+    names = {name_in_module(block) for block in found}
     twins = (block for block in graph.blocks if origins and graph.declarations[block].name in names)
     return found.union(block for block in twins if graph.origin(block) in origins)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tfknot.addrs import join, spell_key, split_block
+from tfknot.addrs import join, kind_of, label_of, name_in_module, spell_key
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.hcl.expressions import FunctionCall
@@ -71,10 +71,10 @@ class DropReference(Edit):
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         path, name = written_in(graph, self.address)
         node = graph.node(self.address)
-        argument = (node.name.removeprefix("var."),) if node.kind == "variable" else None
+        argument = (label_of(node.name),) if node.kind == "variable" else None
 
         def is_meant(found: Reference) -> bool:
-            is_target = join(path, found.target) == self.reference.target or found.target.startswith("provider.")
+            is_target = join(path, found.target) == self.reference.target or kind_of(found.target) == "provider"
             return is_target and (argument is None or found.into[:1] == argument)
 
         def change(item: Declaration) -> Iterator[Declaration]:
@@ -127,7 +127,7 @@ class ThroughLocal(Edit):
         return configuration
 
     def _name(self, graph: ConfigurationGraph, attribute: str | None) -> str:
-        words = (self.prefix, self.target.rpartition(".")[2], attribute)
+        words = (self.prefix, label_of(self.target), attribute)
         return free_name(graph, graph.paths[self.target], "local", "_".join(filter(None, words)))
 
 
@@ -184,14 +184,14 @@ class UseResource(Edit):
         for use in source.uses_in_module(self.address):
             if not (span := source.span_of(use)):
                 raise NotMechanicalError
-            yield source.file(use.file).replace(span, split_block(self.resource)[1])
+            yield source.file(use.file).replace(span, name_in_module(self.resource))
         # Its conditions are still worth checking.
         if not source.graph.declarations[self.address].has_conditions:
             block = source.block(self.address)
             yield source.file(block.file).remove(block.span)
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        (path, read), resource = written_in(graph, self.address), split_block(self.resource)[1]
+        (path, read), resource = written_in(graph, self.address), name_in_module(self.resource)
 
         def change(item: Declaration) -> Iterator[Declaration]:
             references = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tfknot.addrs import parent_module, resource_type, split_block
+from tfknot.addrs import name_in_module, parent_module, resource_type
 from tfknot.errors import NotMechanicalError
 from tfknot.hcl.syntax import Body
 from tfknot.hcl.walker import references
@@ -29,7 +29,7 @@ class Rename(Edit):
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         block = source.block(self.address)
-        old, new = split_block(self.previous)[1], split_block(self.address)[1]
+        old, new = name_in_module(self.previous), name_in_module(self.address)
         yield source.file(block.file).add_before(block, f"moved {{\n  from = {old}\n  to   = {new}\n}}")
 
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from tfknot.addrs import kind_of, label_of
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.hcl.editing import SourceFile, TextEdit
@@ -79,7 +80,7 @@ class ConfigurationText:
 
     def _body(self, path: str, name: str) -> Body:
         module = self.loaded.modules[path].merged
-        if name.startswith("local.") and (value := module.local_values.get(name.removeprefix("local."))):
+        if kind_of(name) == "local" and (value := module.local_values.get(label_of(name))):
             return Body("locals", (), value.file, value.line, {"value": value}, span=value.span)
         if name not in module.blocks:
             raise NotMechanicalError

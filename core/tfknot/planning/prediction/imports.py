@@ -46,7 +46,7 @@ class Imports:
                 for bindings in _repetitions(module, body):
                     evaluate = partial(module.scope.evaluate, bindings=bindings)
                     target = import_target(body.attributes["to"], evaluate, self._limits)
-                    yield target._replace(module=join(module.address, target.module))
+                    yield target._replace(module=ModuleInstance(join(module.address, target.module)))
 
 
 def _repetitions(module: ModuleInstance, body: Body) -> list[Bindings]:

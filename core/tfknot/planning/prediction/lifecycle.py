@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from tfknot.addrs import Address, Key, join, spell_key
+from tfknot.addrs import Address, Key, instance_of_calls, join
 from tfknot.hcl import expressions as syntax
 from tfknot.hcl.parser import parse_expression
 from tfknot.hcl.syntax import Attribute, Body
@@ -47,7 +47,7 @@ def import_target(to: Attribute, evaluate: Callable[[syntax.Expression], Value],
             names = []
     if not parts:
         raise EvaluationError("the `to` of an import block is not an address")
-    return Address(join(*(name + spell_key(key) for name, key in parts[:-1])), *parts[-1])
+    return Address(instance_of_calls(parts[:-1]), *parts[-1])
 
 
 def _listed(attribute: Attribute, limits: Limits) -> Iterator[syntax.Expression]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from tfknot.addrs import Key, join, spell_key
+from tfknot.addrs import Key, child_instance, join, kind_of, label_of, top_module, words_of
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
@@ -74,9 +74,9 @@ class ModuleInstance:
 
     def _compute(self, name: str) -> Value:
         merged = self.source.merged
-        kind, _, rest = name.partition(".")
-        if kind == "module":
-            return self._module_value(*rest.split("."))
+        kind, rest = kind_of(name), label_of(name)
+        if top_module(name):
+            return self._module_value(*words_of(name)[1:])
         if kind == "local" and rest in merged.local_values:
             return self._evaluated(merged.local_values[rest])
         body = merged.blocks.get(name) or self._in_check(name)
@@ -128,7 +128,7 @@ class ModuleInstance:
                 key: ModuleInstance(
                     self._host,
                     path,
-                    join(self.address, call) + spell_key(key),
+                    child_instance(self.address, call, key),
                     Caller(self, body, expansion.bindings(key)),
                     expansion.doubt or self.doubt,
                 )
@@ -151,13 +151,10 @@ class ModuleInstance:
             hidden = {key: OpenObject({}, unseen(cause, self.address, key, *source)) for key in expansion.items}
             return expansion.collect(hidden)
         blocks = self._host.loaded.modules[path].merged.blocks
-        wanted = [f"output.{output}"] if output else [name for name in blocks if name.startswith("output.")]
+        wanted = [f"output.{output}"] if output else [name for name in blocks if kind_of(name) == "output"]
         names = [name for name in wanted if name in blocks]
         return expansion.collect(
-            {
-                key: {name.removeprefix("output."): instance.value(name) for name in names}
-                for key, instance in instances.items()
-            }
+            {key: {label_of(name): instance.value(name) for name in names} for key, instance in instances.items()}
         )
 
 

@@ -4,7 +4,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tfknot.addrs import Address, Resource, split_block
+from tfknot.addrs import Address, Resource, module_of
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.lang.values import UnseenCause, Value, causes_of
 from tfknot.model import ResourceChange
@@ -66,7 +66,7 @@ class Outcomes:
         awaited = Awaited()
         for block in self._graph.blocks_in(bits & self._pending_bits):
             awaited.causes |= self._causes.get(block, set())
-            if split_block(block)[0] == path:
+            if module_of(block) == path:
                 awaited.in_own_module.append(self._pending[block])
             else:
                 awaited.elsewhere = max(awaited.elsewhere, *self._pending[block].values())

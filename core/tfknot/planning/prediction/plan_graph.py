@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Resource, split_block
+from tfknot.addrs import Address, Resource, split_module
 from tfknot.engine import Engine
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -90,14 +90,14 @@ class PlanGraph:
 
 
 def _has_left(block: Resource, configuration: Configuration) -> bool:
-    path, name = split_block(block)
+    path, name = split_module(block)
     return path not in configuration.modules or name not in configuration.modules[path].declarations
 
 
 def _declaring(orphans: Iterable[Resource], configuration: Configuration) -> Configuration:
     """A module that is still called waits for its orphans, and so does all that waits for the module."""
     added: dict[str, dict[str, Declaration]] = {}
-    for path, name in map(split_block, orphans):
+    for path, name in map(split_module, orphans):
         if path in configuration.modules:
             added.setdefault(path, {})[name] = Declaration("resource", name, provider=name.partition("_")[0])
     modules = {

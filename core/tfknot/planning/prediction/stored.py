@@ -8,7 +8,15 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Address, Key, Resource, parse_module, split_block
+from tfknot.addrs import (
+    Address,
+    Key,
+    ModuleInstance,
+    Resource,
+    module_calls,
+    name_in_module,
+    parse_module,
+)
 from tfknot.lang.values import Value
 from tfknot.model import Objects, State
 from tfknot.readers.state.current import StoredResource
@@ -54,7 +62,7 @@ def read_instances(state: State, text: bytes) -> list[StoredInstance]:
     deposed: dict[Address, tuple[Objects, ...]] = {}
     for item in state.objects:
         for key in item.keys:
-            address = Address(item.module, split_block(item.block)[1], key)
+            address = Address(item.module, name_in_module(item.block), key)
             if item.deposed:
                 deposed[address] = (*deposed.get(address, ()), item)
                 current.setdefault(address, None)
@@ -68,23 +76,23 @@ def read_instances(state: State, text: bytes) -> list[StoredInstance]:
 
 class StoredIndex:
     def __init__(self, placed: Mapping[Address, StoredInstance]) -> None:
-        self.blocks: dict[Resource, dict[str, dict[Key, StoredInstance]]] = {}
+        self.blocks: dict[Resource, dict[ModuleInstance, dict[Key, StoredInstance]]] = {}
         """By block, module instance and key."""
         self._module_keys: dict[tuple[str, str], dict[Key, None]] = defaultdict(dict)
         for address, instance in placed.items():
             self.blocks.setdefault(address.block, {}).setdefault(address.module, {})[address.key] = instance
         for module in {address.module: None for address in placed}:
-            for parent, call, key in Address(module, "", None).calls():
+            for parent, call, key in module_calls(module):
                 self._module_keys[parent, call][key] = None
 
-    def of(self, block: Resource, module: str) -> dict[Key, StoredInstance]:
+    def of(self, block: Resource, module: ModuleInstance) -> dict[Key, StoredInstance]:
         return self.blocks.get(block, {}).get(module, {})
 
     def module_keys(self, parent: str, call: str) -> list[Key]:
         return list(self._module_keys.get((parent, call), ()))
 
     def instances(self, block: Resource) -> Iterator[tuple[Address, StoredInstance]]:
-        resource = split_block(block)[1]
+        resource = name_in_module(block)
         for module, by_key in self.blocks.get(block, {}).items():
             for key, instance in by_key.items():
                 yield Address(module, resource, key), instance

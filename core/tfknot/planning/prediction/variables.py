@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tfknot.addrs import label_of
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.json_parser import parse_tfvars_json
@@ -71,7 +72,7 @@ def applied_values(
 
 def root_variables(loaded: LoadedConfiguration) -> dict[str, Body]:
     blocks = loaded.modules[""].merged.blocks
-    return {name.removeprefix("var."): body for name, body in blocks.items() if body.type == "variable"}
+    return {label_of(name): body for name, body in blocks.items() if body.type == "variable"}
 
 
 def secret_variables(config: OpenedInput, base: OpenedInput | None, passed: Variables) -> frozenset[str]:

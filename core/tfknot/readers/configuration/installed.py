@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Struct
 
+from tfknot.addrs import path_of_manifest_key
 from tfknot.errors import InputError
 from tfknot.options import Limits, ModuleFinder
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
@@ -64,7 +65,7 @@ class ModuleLocator:
             return posixpath.normpath(posixpath.join(parent, source))
         record = self._installed.get(key)
         if record and not record.fits(call):
-            self.outgrown.append(".".join(f"module.{name}" for name in key.split(".")))
+            self.outgrown.append(path_of_manifest_key(key))
         folder = record.dir.replace("\\", "/") if record and record.fits(call) else self._mount(key, call)
         if folder is not None:
             self._found[call] = folder

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tfknot.addrs import ProviderAddress, Resource, join, parent_module, parse_module, parse_provider
+from tfknot.addrs import LocalProvider, ProviderAddress, Resource, join, parent_module, parse_module, parse_provider
 from tfknot.hcl.references import reference_from_text
 from tfknot.model import Configuration, Declaration, Module, Reference, Via
 from tfknot.readers.module_sources import cleaned_source
@@ -106,7 +106,7 @@ def _resolve_providers(
     """`keys` holds each block's module and the local name of its provider."""
     providers = {}
     for block, (path, local) in keys.items():
-        name, _, alias = local.partition(".")
+        name, alias = LocalProvider.parse(local)
         while path and f"provider.{local}" not in modules[path].declarations:
             path = parent_module(path)
         known = default_providers.get(block)

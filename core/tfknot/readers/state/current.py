@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Key, Resource, module_path, parse_module, parse_provider
+from tfknot.addrs import Key, ModuleInstance, Resource, module_path, parse_module, parse_provider, without_keys
 from tfknot.errors import InputError
 from tfknot.model import Objects, State, StoredKey
 from tfknot.model.places import Numbering, account_and_region
@@ -53,7 +53,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
     objects: list[Objects] = []
     relative: dict[int, list[str]] = {}
     dependency_lists: dict[bytes, tuple[Resource, ...]] = {}
-    modules: dict[str | None, tuple[str, str]] = {}
+    modules: dict[str | None, tuple[ModuleInstance, str]] = {}
     providers: dict[str, str] = {}
     places = _Places()
 
@@ -116,7 +116,7 @@ def _read_dependencies(listed: bytes) -> tuple[Resource, ...]:
     except msgspec.ValidationError:
         raise InputError("the state is damaged: an instance's dependencies are not a list of addresses") from None
     if b"[" in listed[1:]:
-        names = [module_path(name) for name in names]
+        names = [without_keys(name) for name in names]
     return tuple(dict.fromkeys(map(sys.intern, names)))  # type: ignore[arg-type]  # Resource() on each would be slow
 
 

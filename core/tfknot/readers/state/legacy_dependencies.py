@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, join, module_path, parent_module, split_block
+from tfknot.addrs import (
+    Resource,
+    enclosing_modules,
+    join,
+    module_path,
+    without_keys,
+    words_of,
+)
 from tfknot.model import Objects
 
 
@@ -15,10 +22,8 @@ def resolve_relative(objects: list[Objects], relative: Mapping[int, Sequence[str
         return tuple(objects)
     contents: dict[str, set[Resource]] = defaultdict(set)
     for block in {item.block for item in objects}:
-        path = split_block(block)[0]
-        while path:
-            contents[path].add(block)
-            path = parent_module(path)
+        for enclosing in enclosing_modules(block):
+            contents[enclosing].add(block)
 
     resolved: dict[tuple[Resource, tuple[str, ...]], tuple[Resource, ...]] = {}
     for position, names in relative.items():
@@ -28,7 +33,7 @@ def resolve_relative(objects: list[Objects], relative: Mapping[int, Sequence[str
             path = module_path(item.module)
             found: set[Resource] = set()
             for name in names:
-                parts = module_path(name).split(".")
+                parts = words_of(without_keys(name))
                 if parts[0] == "module":
                     found |= contents[join(path, *parts[:2])]
                 elif parts[0] not in ("var", "local") and len(parts) > 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tfknot.addrs import Address, Resource, split_block
+from tfknot.addrs import Address, Resource, has_keys, module_of, name_in_module
 from tfknot.graph.changes.whatif import WhatIf, what_if_of
 from tfknot.graph.workspace import Workspace
 
@@ -22,13 +22,13 @@ class PossibleRemovals:
 
     def can_surely_delete(self, name: str) -> bool:
         """A state alone does not show where a module comes from, so there that holds only in the root module."""
-        return self.can_delete(name) if self._workspace.has_configuration else not split_block(name)[0]
+        return self.can_delete(name) if self._workspace.has_configuration else not module_of(name)
 
     def can_lose_instances(self, block: Resource) -> bool:
         objects = self._workspace.stored.objects[block]
         if not self.can_delete(block):
-            return self._through_inputs(block) is not None or any("[" in item.module for item in objects)
-        return any(item.keys != (None,) or "[" in item.module for item in objects)
+            return self._through_inputs(block) is not None or any(has_keys(item.module) for item in objects)
+        return any(item.keys != (None,) or has_keys(item.module) for item in objects)
 
     def nearest(self, name: str) -> WhatIf:
         """The block or the call; or else one instance, which an input switches off; or else the module's call."""
@@ -44,4 +44,4 @@ class PossibleRemovals:
             return None
         keyed = [item for item in self._workspace.stored.objects.get(block, ()) if item.keys != (None,)]
         item = min(keyed, key=lambda item: item.create_before_destroy, default=None)
-        return Address(item.module, split_block(block)[1], item.keys[-1]) if item else None
+        return Address(item.module, name_in_module(block), item.keys[-1]) if item else None

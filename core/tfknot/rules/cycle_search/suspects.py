@@ -6,7 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tfknot.addrs import Resource, is_within, parent_module, resource_type, split_block
+from tfknot.addrs import (
+    Resource,
+    enclosing_modules,
+    is_within,
+    module_of,
+    name_in_module,
+    resource_type,
+)
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.whatif import WhatIf, what_if_of
 from tfknot.graph.workspace import Workspace
@@ -179,12 +186,14 @@ def _provider_changes(
     users = sorted(
         users, key=lambda user: (user not in workspace.orphans, not between[user], user not in stored.creating_first)
     )
-    modules = [path for path in dict.fromkeys(split_block(user)[0] for user in users) if path]
+    modules = [path for path in dict.fromkeys(module_of(user) for user in users) if path]
     for source in sources[:2]:
         for effect in ("update", "replace"):
             yield from ([(effect, source), ("remove", user)] for user in users[:1] if user in workspace.orphans)
             yield from (
-                [(effect, source), ("remove", path)] for path in modules[:_TRIES] if not source.startswith(f"{path}.")
+                [(effect, source), ("remove", path)]
+                for path in modules[:_TRIES]
+                if not is_within(module_of(source), path)
             )
             for user in users[:2]:
                 yield from (
@@ -236,7 +245,7 @@ def _alike(workspace: Workspace, blocks: Iterable[Resource]) -> Iterator[list[Re
     """A module that is called many times is one cause, since it is mended in one place."""
     groups: dict[tuple[str, str], list[Resource]] = defaultdict(list)
     for block in blocks:
-        groups[workspace.graph.origin(block) or block, split_block(block)[1]].append(block)
+        groups[workspace.graph.origin(block) or block, name_in_module(block)].append(block)
     for group in groups.values():
         yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
 
@@ -269,10 +278,8 @@ def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Resourc
             exposures[workspace.create_before_destroy.source(block) or block].append(
                 (block, _nearest(workspace, exposed))
             )
-        path = split_block(block)[0]
-        while path:
+        for path in reversed(enclosing_modules(module_of(block))):
             modules[path].append(block)
-            path = parent_module(path)
     for path in sorted(filter(removals.can_surely_delete, modules), key=len, reverse=True):
         if exposed := exposed_by(modules[path], set(workspace.module_contents[path])) - covered:
             covered |= exposed

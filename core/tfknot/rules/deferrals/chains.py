@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import is_within, module_path
+from tfknot.addrs import is_within, without_keys
 from tfknot.graph.apply.cycles import position
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
@@ -24,7 +24,7 @@ def cause_of(wait: Wait) -> str:
 
 
 def deferral_link(workspace: Workspace, trigger: str, read: str, wait: Wait) -> Link:
-    is_indirect = wait.target and not is_within(module_path(trigger), wait.target)
+    is_indirect = wait.target and not is_within(without_keys(trigger), wait.target)
     return Link(
         source=trigger,
         target=read,
@@ -36,7 +36,7 @@ def deferral_link(workspace: Workspace, trigger: str, read: str, wait: Wait) -> 
 
 def value_link(workspace: Workspace, source: str, target: str, argument: str, consequence: str) -> Link:
     """The two ends are blocks or instances."""
-    route = workspace.flow.route(module_path(target), argument, module_path(source))
+    route = workspace.flow.route(without_keys(target), argument, without_keys(source))
     between = list(dict.fromkeys(slot.node for slot, _ in reversed(route[:-1])))
     through = f" through {listed(between)}" if between else ""
     if not route and not workspace.graph.configuration.complete:
@@ -56,7 +56,7 @@ def shortened(links: Iterable[Link]) -> tuple[Link, ...]:
     """One link for each pair of blocks, and no more than a person will read."""
     found: dict[tuple[str, str], Link] = {}
     for link in links:
-        found.setdefault((module_path(link.source), module_path(link.target)), link)
+        found.setdefault((without_keys(link.source), without_keys(link.target)), link)
         if len(found) == _SHOWN_LINKS:
             break
     return tuple(found.values())
