@@ -58,7 +58,8 @@ def loads(result):
 
 def slow_pair():
     files = 'provider "terraform" { alias = "other" }\n' + block("roles", "count = 200") + block("idle")
-    files += block("links", "count = 200", "provider = terraform.other", "input = terraform_data.roles[count.index].id")
+    trigger = "triggers_replace = terraform_data.roles[count.index].id"
+    files += block("links", "count = 200", "provider = terraform.other", trigger)
     links = entry("terraform_data.links", "terraform_data.roles", count=200, provider=f"{BUILT_IN}.other")
     return files, [entry("terraform_data.roles", count=200), entry("terraform_data.idle"), links]
 
@@ -201,6 +202,16 @@ def test_a_folder_with_files_is_never_written_to(split, tmp_path):
     (tmp_path / "out/mine").write_text("mine")
     assert "is not empty" in split(PAIR, PAIR_STATE, *MOVE_B).stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+def test_a_split_counts_no_replacement_that_only_depends_on_would_carry(split, tmp_path):
+    main = block("a", "count = 900") + block("b", "count = 900", "depends_on = [terraform_data.a]")
+    stored = [entry("terraform_data.a", count=900), entry("terraform_data.b", "terraform_data.a", count=900)]
+    before = loads(split(main, stored, *MOVE_B))["before"]
+    root = tmp_path / "live/prod"
+    report = tfknot.analyze(root / "terraform.tfstate", config=root)
+    expected = report.plan_time.unchanged_seconds + report.worst_case.estimated_seconds
+    assert before["replacement_seconds"] == pytest.approx(expected, rel=0.25)
 
 
 def test_a_proposed_split_promises_what_its_command_prints(split, tmp_path):

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 
 from tfknot.addrs import root_unit
 from tfknot.cost.plan_time import PlanCost
-from tfknot.cost.sizes import Sizes
+from tfknot.cost.sizes import Replacement, Sizes
+from tfknot.cost.slowest_replacement import slowest_in_part
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import Workspace
@@ -24,16 +25,25 @@ class Costs:
             self.instances[root_unit(item.block)] += len(item.keys)
 
     def replacement_seconds(self, units: frozenset[str]) -> float:
-        """The whole plan with the costliest replacement in it, so no plan of the part takes longer."""
+        """A bound that is quick enough to compare many cuts: it takes every stored dependent to be replaced too."""
         if units not in self._replacements:
-            state = State(tuple(item for unit in sorted(units) for item in self._objects.get(unit, ())))
-            worst = Sizes(StoredGraph(state)).worst_case(self._workspace)
-            self._replacements[units] = PlanCost(self._workspace, worst[1] if worst else ChangeSet(), units).seconds
+            self._replacements[units] = self._plan_seconds(units, self._worst_by_state(units))
         return self._replacements[units]
 
     def of(self, units: frozenset[str]) -> Cost:
+        """Like a report's worst case, its replacement takes along only what the references carry it to."""
+        worst = self._worst_by_state(units)
+        if worst and self._workspace.shows_references:
+            worst = slowest_in_part(self._workspace, worst.block, units)
         return Cost(
             instances=sum(self.instances[unit] for unit in units),
-            plan_seconds=rounded(PlanCost(self._workspace, ChangeSet(), units).seconds),
-            replacement_seconds=rounded(self.replacement_seconds(units)),
+            plan_seconds=rounded(self._plan_seconds(units, None)),
+            replacement_seconds=rounded(self._plan_seconds(units, worst)),
         )
+
+    def _worst_by_state(self, units: frozenset[str]) -> Replacement | None:
+        state = State(tuple(item for unit in sorted(units) for item in self._objects.get(unit, ())))
+        return Sizes(StoredGraph(state)).worst_case(self._workspace)
+
+    def _plan_seconds(self, units: frozenset[str], replacement: Replacement | None) -> float:
+        return PlanCost(self._workspace, replacement.changes if replacement else ChangeSet(), units).seconds

@@ -1,9 +1,11 @@
 """The costliest replacement where a configuration shows which values go where."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
-from tfknot.addrs import Resource, is_managed
+from msgspec.structs import replace
+
+from tfknot.addrs import Resource, is_managed, root_unit
 from tfknot.cost.change import estimate, load_of
 from tfknot.cost.sizes import Replacement
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
@@ -39,16 +41,28 @@ def slowest_replacement(workspace: Workspace, by_state: Resource, predict: Predi
     return max(settled, key=seconds, default=None)
 
 
-def _by_references(workspace: Workspace, by_state: Resource) -> Iterator[Replacement]:
+def slowest_in_part(workspace: Workspace, by_state: Resource, units: Collection[str]) -> Replacement | None:
+    """The same for some resources and module calls of the root module, by references alone."""
+    bounds = _by_references(workspace, by_state, units)
+    return max(bounds, key=lambda bound: estimate(workspace.engine, bound.load).seconds, default=None)
+
+
+def _by_references(
+    workspace: Workspace, by_state: Resource, units: Collection[str] | None = None
+) -> Iterator[Replacement]:
+    def is_inside(block: Resource) -> bool:
+        return units is None or root_unit(block) in units
+
     work = 0
     replaced: set[Resource] = set()
-    for block in _candidates(workspace, by_state):
+    for block in filter(is_inside, _candidates(workspace, by_state)):
         # What another replacement takes along cannot cost more than that one.
         if block in replaced:
             continue
         simulated = replacing(workspace, block)
         replaced.update(item.block for item in simulated.planned if item.action in REPLACING)
-        yield Replacement(block, simulated, load_of(simulated, workspace))
+        own = replace(simulated, planned=tuple(item for item in simulated.planned if is_inside(item.block)))
+        yield Replacement(block, own, load_of(own, workspace))
         work += sum(10 + len(item.dependencies) for item in simulated.planned)
         if work > _BUDGET:
             return
