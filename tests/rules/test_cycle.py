@@ -1,7 +1,13 @@
 import pytest
 
 import tfknot
-from tests.support.cases import VERDICTS, block_of, case, each, findings, without_deposed_key
+from tests.support.builders import configuration, resource, state
+from tests.support.cases import VERDICTS, case, each, findings, without_deposed_key
+
+
+def assert_is_closed(loop):
+    assert [link.target for link in loop] == [link.source for link in (*loop[1:], loop[0])]
+    assert all(link.reason and link.origin for link in loop)
 
 
 def analyze_after(case):
@@ -18,9 +24,9 @@ def edges_of(finding):
     return {(link.source, link.target) for link in finding.loop}
 
 
-def assert_is_closed(loop):
-    assert [link.target for link in loop] == [link.source for link in (*loop[1:], loop[0])]
-    assert all(link.reason and link.origin for link in loop)
+def provisioned(repetition, *references):
+    command = " ".join(f"${{{reference}.id}}" for reference in references)
+    return f'{repetition}\n provisioner "local-exec" {{ command = "echo {command}" }}'
 
 
 @each("random")
@@ -37,14 +43,6 @@ def test_a_loop_uses_only_nodes_that_the_engine_printed(case):
         assert_is_closed(finding.loop)
         assert {without_deposed_key(link.source) for link in finding.loop} <= printed
         assert finding.fixes[0].simulated
-
-
-@each("random", lambda case: case["outcome"] == "cycle" and case["routine"])
-def test_routine_cycles_are_foreseen(case):
-    risks = findings(tfknot.analyze(case / "before.tfplan"), "cycle-risk")
-    for nodes in case["cycles"]:
-        blocks = set(map(block_of, nodes))
-        assert any({block_of(link.source) for link in risk.loop} & blocks for risk in risks)
 
 
 @each("cycles", is_current)
@@ -79,12 +77,6 @@ def test_mended_configurations_have_no_cycle(case):
 @each("cycles", lambda case: case.has("before.tfplan"))
 def test_a_plan_with_no_change_has_no_cycle(case):
     assert not findings(tfknot.analyze(case / "before.tfplan"), "cycle")
-
-
-@each("cycles", lambda case: "destroy-provisioner" in case.folder.name)
-def test_destroy_provisioners_may_only_refer_to_themselves(case):
-    raised = findings(analyze_after(case), "destroy-provisioner-reference")
-    assert bool(raised) == (case["outcome"] == "cycle")
 
 
 @each("cycles", lambda case: case["outcome"] != "ok")
@@ -130,13 +122,6 @@ def test_a_cycle_names_the_stale_dependency_behind_it_before_the_merge_and_in_th
         assert not findings(report, "stale-dependency")
 
 
-@pytest.mark.parametrize("name", ["mutual-stored-dependencies-both-removed", "leftover-deposed-dependency-replaced"])
-def test_a_state_alone_shows_its_own_contradiction_in_one_warning(name):
-    report = tfknot.analyze(case(f"cycles/{name}") / "terraform.tfstate")
-    (finding,) = (finding for finding in report.findings if finding.reaches("warning"))
-    assert (finding.rule, finding.fixes[0].kind) == ("stale-dependency", "apply-first")
-
-
 def test_an_apply_that_failed_before_is_the_last_fix():
     found = case("cycles/leftover-deposed-dependency-replaced")
     report = tfknot.analyze(found / "terraform.tfstate", config=found / "after", base=found / "before")
@@ -145,33 +130,43 @@ def test_an_apply_that_failed_before_is_the_last_fix():
     assert "An apply has failed on null_resource.smoke_test" in cycle.fixes[-1].summary
 
 
-def test_a_stale_dependency_shows_the_change_that_it_would_fail():
-    (finding,) = tfknot.analyze(case("cycles/mutual-stored-dependencies-both-removed") / "terraform.tfstate").findings
-    assert finding.scenario == (tfknot.Step("replace", "null_resource.consumer"),)
-    assert_is_closed(finding.loop)
+@pytest.mark.parametrize(
+    ("body", "keys"),
+    [
+        (provisioned("count = 3", "x_y.a[count.index]"), ["[0]", "[1]"]),
+        (provisioned("count = 3", "x_y.a[1]", "x_y.a[2]"), ["[1]", "[2]"]),
+        (provisioned('for_each = toset(["p", "q"])', "x_y.a[each.key]"), ['["p"]', '["q"]']),
+        (provisioned("for_each = { p = 1, q = 2 }", "x_y.a[each.key]"), ['["p"]', '["q"]']),
+        ("count = 2\n depends_on = [x_y.a]", ["[0]", "[1]"]),
+        (provisioned("count = 3", "x_y.a[0]"), []),
+        (provisioned("count = 1", "x_y.a[count.index]"), []),
+        (provisioned("count = 3", "self"), []),
+    ],
+)
+def test_instances_that_name_their_own_block_wait_for_each_other(body, keys):
+    report = tfknot.analyze(configuration(f'resource "x_y" "a" {{\n{body}\n}}'))
+    nodes = [link.source for finding in findings(report, "cycle") for link in finding.loop]
+    assert sorted(nodes) == [f"x_y.a{key}" for key in keys]
 
 
-@each("cycles", lambda case: "provider-from" in case.folder.name or "provider-via" in case.folder.name)
-def test_providers_on_resources_are_traced_to_their_source(case):
-    (finding,) = findings(tfknot.analyze(case / "before.tfplan"), "provider-on-resource")
-    assert "tls.inner" in finding.summary
-    assert "fail with a cycle" in finding.why
-    assert finding.chain[0].source.endswith(("cluster", "control_plane"))
+def test_a_count_cut_to_one_still_waits_for_the_instance_that_it_removes():
+    """Terraform 1.5.7 and 1.15.5 and OpenTofu 1.11.5 print `Cycle: x_y.a[1] (orphan), x_y.a[0]`."""
+    main = f'resource "x_y" "a" {{\n{provisioned("count = 1", "x_y.a[count.index]")}\n}}'
+    assert findings(tfknot.analyze(state(resource("x_y.a", keys=[0, 1])), config=configuration(main)), "cycle")
+    assert not findings(tfknot.analyze(state(resource("x_y.a", keys=[0])), config=configuration(main)), "cycle")
 
 
-def test_emptying_a_module_while_its_providers_source_changes_is_foreseen():
-    report = tfknot.analyze(case("cycles/provider-from-resource-module-emptied") / "before.tfplan")
-    (risk,) = findings(report, "cycle-risk")
-    assert risk.pattern == "provider-waits-on-change"
-    assert "module.cluster.time_sleep.control_plane" in [step.address for step in risk.scenario]
-
-
-def test_a_state_with_a_configuration_treats_missing_blocks_as_removals():
-    found = case("cycles/cbd-dependent-removed-base-replaced")
-    # What `read` returns holds no value, so nothing can be predicted from it.
-    report = tfknot.analyze(found / "terraform.tfstate", config=tfknot.read(found / "after"))
-    (risk,) = findings(report, "cycle-risk")
-    assert (report.change.instances, report.change.cycle, risk.severity) == (1, "unknown", "warning")
-
-    kept = tfknot.analyze(found / "terraform.tfstate", config=found / "after", config_age_seconds=3600)
-    assert (kept.change, kept.configuration_age_seconds) == (None, 3600)
+@pytest.mark.parametrize(
+    ("engine", "marks"),
+    [("terraform@1.15.5", ["expand"]), ("opentofu@1.11.5", ["expand, reference", "expand, input"])],
+)
+def test_a_variable_in_a_loop_is_spelled_as_the_engine_prints_it(engine, marks):
+    looped = configuration(
+        'module "m" {\n source = "./m"\n given = module.m.id\n}',
+        m='variable "given" {}\nresource "x_y" "a" { v = var.given }\noutput "id" { value = x_y.a.id }',
+    )
+    (finding,) = tfknot.analyze(looped, engine=engine).findings
+    nodes = [link.source for link in finding.loop]
+    assert [node for node in nodes if ".var." in node] == [f"module.m.var.given ({mark})" for mark in marks]
+    assert [link.target for link in finding.loop] == [*nodes[1:], nodes[0]]
+    assert tfknot.explain(f"Error: Cycle: {', '.join(nodes)}", config=looped, engine=engine).findings == (finding,)

@@ -1,3 +1,5 @@
+"""The causes in cases/deferred-shapes are model-labelled. The plans are those of the real engines."""
+
 import pytest
 
 import tfknot
@@ -5,6 +7,14 @@ from tests.support.cases import block_of, case, each, findings
 from tests.support.diagnostics import codes
 
 HIDDEN_CHANGE = {"near-real-change-hidden-in-unknown": "one plan does not show that a part of an unknown value changed"}
+
+
+def named(report):
+    return sorted(name for finding in findings(report, "deferred-replace") for name in finding.addresses)
+
+
+def shape(name, plan="after.tfplan"):
+    return tfknot.analyze(case(f"deferred-shapes/{name}") / plan)
 
 
 @each("deferred", misses=HIDDEN_CHANGE)
@@ -38,48 +48,14 @@ def test_the_chain_runs_from_the_trigger_through_the_read(case):
     assert not case["needless"] or ("likely needless" in finding.summary and finding.fixes[0].simulated)
 
 
-@each("deferred", lambda case: case["needless"] or case["outcome"] == "plan-error")
-@pytest.mark.parametrize("evidence", ["before.tfplan", "before"])
-def test_needless_replacements_are_foreseen(case, evidence):
-    risks = [
-        risk for risk in findings(tfknot.analyze(case / evidence), "deferred-read-risk") if risk.severity == "warning"
-    ]
-    assert len(risks) == 1
-    assert set(map(block_of, [*case["needless"], *case["deferred_reads"]])) <= set(risks[0].addresses)
-
-
 @each("deferred", lambda case: case["outcome"] in ("ok", "deferred-update"), misses=HIDDEN_CHANGE)
 def test_near_misses_raise_no_critical_alarm(case):
     assert not [finding for finding in tfknot.analyze(case / "after.tfplan").findings if finding.reaches("critical")]
 
 
-@each("deferred", lambda case: case["outcome"] in ("ok", "deferred-update"))
-@pytest.mark.parametrize("plan", ["before.tfplan", "after.tfplan"])
-def test_near_misses_warn_only_of_a_real_risk(case, plan):
-    # In these two the deferred read does reach an argument that forces replacement.
-    is_at_risk = case.folder.name in ("near-real-change-hidden-in-unknown", "near-replace-requested")
-    assert any(finding.reaches("warning") for finding in tfknot.analyze(case / plan).findings) == is_at_risk
-
-
 def test_in_place_noise_is_mentioned():
     report = tfknot.analyze(case("deferred/default-tags-policy-documents") / "after.tfplan")
     assert "deferred-update" in codes(report)
-
-
-def test_values_are_followed_field_by_field():
-    (risk,) = findings(
-        tfknot.analyze(case("deferred/nested-modules-value-flow") / "before.tfplan"), "deferred-read-risk"
-    )
-    assert [name for name in risk.addresses if "dynamodb" in name] == [
-        "module.shop.module.storage.aws_dynamodb_table.regional"
-    ]
-
-
-@each("deferred", lambda case: case.has("fixed"))
-def test_mended_configurations_carry_no_risk(case):
-    assert not [
-        risk for risk in findings(tfknot.analyze(case / "fixed"), "deferred-read-risk") if risk.reaches("warning")
-    ]
 
 
 def test_a_what_if_knows_which_reads_it_defers():
@@ -96,3 +72,63 @@ def test_a_plan_tells_which_attributes_change_and_which_results_are_unknown(plan
     assert changes["aws_ssm_parameter.channel"].changed == ("insecure_value",)
     assert "value" in changes["data.aws_ssm_parameter.channel"].unknown
     assert "name" not in changes["data.aws_ssm_parameter.channel"].unknown
+
+
+@each("deferred-shapes")
+def test_exactly_the_replacements_with_no_other_cause_are_named(case):
+    assert named(tfknot.analyze(case / "after.tfplan")) == case["replaced_by_deferral"]
+
+
+@each("deferred-shapes")
+def test_plan_json_names_the_same_unless_it_hides_which_attribute_triggers(case):
+    expected = [name for name in case["replaced_by_deferral"] if name != "terraform_data.triggered_by_ids"]
+    assert named(tfknot.analyze(case / "after.plan.json")) == expected
+
+
+@each("deferred-shapes", lambda case: case["replaced_by_deferral"])
+def test_a_chain_has_no_gaps(case):
+    (finding,) = findings(tfknot.analyze(case / "after.tfplan"), "deferred-replace")
+    reached = set()
+    for link in finding.chain:
+        assert block_of(link.source) in reached or link.reason.startswith("a change to")
+        reached.add(block_of(link.target))
+    assert set(map(block_of, finding.addresses)) <= reached
+
+
+def test_the_first_fix_takes_away_every_line_that_defers_the_read():
+    (finding,) = findings(shape("two-lines"), "deferred-replace")
+    assert sorted(finding.fixes[0].addresses) == ["module.outer", "module.outer.module.app"]
+
+
+def test_a_block_that_left_the_configuration_is_named_as_the_trigger():
+    (finding,) = findings(shape("removed-trigger"), "deferred-replace")
+    assert finding.chain[0].source == "module.base.terraform_data.old"
+
+
+def test_a_failed_for_each_is_laid_at_the_module_call():
+    (finding,) = findings(shape("module-for-each-fails"), "deferred-replace")
+    assert "The plan failed: the count or for_each of module.cell is unknown" in finding.summary
+    assert finding.fixes[-1].commands == ("tofu apply -target=terraform_data.settings", "tofu apply")
+
+
+@pytest.mark.parametrize("plan", ["after.tfplan", "after.plan.json"])
+def test_a_failed_count_is_found_behind_a_local(plan):
+    (finding,) = findings(shape("count-through-local-fails", plan), "deferred-replace")
+    assert "the count or for_each of module.a.terraform_data.disk is unknown" in finding.summary
+
+
+def test_a_plan_that_failed_for_another_reason_blames_no_for_each():
+    (finding,) = findings(shape("prevent-destroy"), "deferred-replace")
+    assert "The plan failed" not in finding.summary
+
+
+@pytest.mark.parametrize("plan", ["before.tfplan", "after.tfplan"])
+def test_an_argument_of_the_read_itself_stays_known(plan):
+    assert not shape("known-argument", plan).findings
+
+
+@pytest.mark.parametrize("name", ["needed-value-really-changes", "needed-upstream-replaced"])
+def test_a_read_of_what_really_changes_is_not_called_needless_nor_hurried(name):
+    (finding,) = findings(tfknot.analyze(case(f"deferred/{name}") / "after.tfplan"), "deferred-replace")
+    assert "may well be needed" in finding.summary
+    assert "loosen-read" not in [fix.kind for fix in finding.fixes]

@@ -3,11 +3,17 @@ import pytest
 import tfknot
 from tests.support.builders import provider, resource, roles_and_associations, state
 from tests.support.cases import findings
+from tests.support.predicting import block, data, files
 from tfknot.wording import duration
 
 
 def slow(stored, **options):
     return findings(tfknot.analyze(stored, **options), "slow-plan")
+
+
+def analysed(stored, main, evidence):
+    config = files(main) if evidence == "values" else tfknot.read(files(main))
+    return tfknot.analyze(state(*stored), config=config, config_age_seconds=60 if evidence == "kept" else None)
 
 
 def test_the_two_blocks_and_the_two_providers_are_blamed():
@@ -75,3 +81,38 @@ def test_a_cost_that_is_spread_out_blames_no_pair():
 )
 def test_durations_are_rounded_as_a_person_would(seconds, words):
     assert duration(seconds) == words
+
+
+@pytest.mark.parametrize("evidence", ["values", "references", "kept"])
+def test_the_worst_case_follows_values_and_not_depends_on(evidence):
+    on_base = ["terraform_data.base"]
+    stored = [
+        data("base"),
+        data("waiting", depends=on_base, keys=range(40)),
+        data("updated", given="id-base", depends=on_base, keys=range(3)),
+        data("beyond", trigger="id-updated", depends=[*on_base, "terraform_data.updated"], keys=range(2)),
+        data("replaced", trigger="id-base", depends=on_base, keys=range(5)),
+    ]
+    main = (
+        block("base")
+        + block("waiting", "count = 40", "depends_on = [terraform_data.base]")
+        + block("updated", "count = 3", "input = terraform_data.base.id")
+        + block("beyond", "count = 2", "triggers_replace = terraform_data.updated[0].id")
+        + block("replaced", "count = 5", "triggers_replace = terraform_data.base.id")
+    )
+    assert tfknot.analyze(state(*stored)).worst_case.instances == 51
+    assert analysed(stored, main, evidence).worst_case.replace == "terraform_data.waiting"
+    fewer = main.replace("count = 40", "count = 1")
+    worst = analysed([stored[0], data("waiting", depends=on_base, keys=[0]), *stored[2:]], fewer, evidence).worst_case
+    assert (worst.replace, worst.instances) == ("terraform_data.base", 9)
+
+
+@pytest.mark.parametrize(("evidence", "instances"), [("values", 2), ("kept", 6)])
+def test_a_prediction_sees_that_only_some_instances_take_the_value(evidence, instances):
+    users = data("user", depends=["terraform_data.base"], keys=range(5))
+    users["instances"][0]["attributes"] = data("user", trigger="id-base")["instances"][0]["attributes"]
+    main = block("base") + block(
+        "user", "count = 5", "triggers_replace = count.index == 0 ? terraform_data.base.id : null"
+    )
+    report = analysed([data("base"), users], main, evidence)
+    assert report.worst_case.instances == instances

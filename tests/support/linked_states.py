@@ -2,6 +2,8 @@
 
 import json
 
+from tfknot.report.links import WorkspaceLink
+
 SECRET = "canary-7f3a"
 ARN = "arn:aws:ssm:eu-west-1:123456789012:parameter/network/vpc"
 
@@ -31,6 +33,11 @@ def hcp_outputs(workspace, values):
     return _resource(
         "data", "tfe_outputs", "it", {"organization": "acme", "workspace": workspace, "values": _typed(values)}
     )
+
+
+def link(consumer="app", producer="net", **fields):
+    address = f"data.terraform_remote_state.{producer}"
+    return WorkspaceLink(consumer=consumer, producer=producer, address=address, kind="terraform_remote_state", **fields)
 
 
 def state(name, *resources, serial=1, **outputs):
