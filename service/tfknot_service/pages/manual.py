@@ -46,15 +46,9 @@ def _html(tokens: list[Token]) -> Markup:
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
-def _text(path: Path) -> str:
-    if path.stem in RULES_BY_ID and not path.exists():
-        return f"# {path.stem}\n\n{RULES_BY_ID[path.stem].title}."
-    return path.read_text("utf-8")
-
-
 @cache
 def _parse(name: str, prefix: str) -> list[Token]:
-    tokens = _MARKDOWN.parse(_text(_DOCS / name))
+    tokens = _MARKDOWN.parse((_DOCS / name).read_text("utf-8"))
     for n, token in enumerate(tokens):
         # Column alignment is written as a style attribute, which the page's policy forbids.
         token.attrs.pop("style", None)
