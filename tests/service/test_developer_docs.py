@@ -32,7 +32,7 @@ def test_the_example_receiver_works_with_one_line_in_the_table(monkeypatch, tmp_
     monkeypatch.setitem(sys.modules, module.__name__, module)
     exec(example("A receiver"), vars(module))
     monkeypatch.setitem(RECEIVERS, "logbook", "logbook:LogbookSettings")
-    settings = AlertSettings(receivers=[{"name": "book", "type": "logbook", "path": tmp_path / "log"}])
+    settings = AlertSettings(receivers=[{"name": "default", "type": "logbook", "path": tmp_path / "log"}])
     assert settings.receivers[0].open(settings).check() == "the file can be written"
 
 
