@@ -1,1 +1,1 @@
-"""What people and machines talk to: the CLI, the HTTP API, metrics and pages."""
+"""The service is what people and machines talk to: the command line, the HTTP API, metrics and pages."""

@@ -10,12 +10,13 @@ from tfknot.errors import EncryptedError, InputError
 from tfknot_connectors.backends import GoneError, Listed, Source, SourceError, layout
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
 from tfknot_connectors.backends.source import SourceSettings
-from tfknot_service.repository_checks import check_repositories
 from tfknot_service.server import serving_problems
 from tfknot_workers.alerts.receivers.base import DeliveryError
 from tfknot_workers.context import Context
 from tfknot_workers.db.database import Database, DatabaseError, cause
 from tfknot_workers.db.probing import folder_problem, write_problem
+from tfknot_workers.repositories.polling import list_branches
+from tfknot_workers.repositories.watched import Watched, cache_folder
 from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 from tfknot_workers.settings.serving import is_loopback
@@ -24,6 +25,8 @@ _SAMPLES = 20
 
 
 class CheckResult(NamedTuple):
+    """One line of what `tfknot check` prints."""
+
     status: Literal["ok", "note", "FAIL"]
     subject: str
     text: str
@@ -192,3 +195,21 @@ def _receivers(settings: Settings) -> Iterator[CheckResult]:
             yield CheckResult("note", subject, "not tried, since a setting is missing")
     if receivers and not settings.public_url and not is_loopback(settings.address[0]):
         yield CheckResult("note", "receivers", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")
+
+
+def check_repositories(settings: Settings) -> Iterator[tuple[Literal["ok", "note", "FAIL"], str, str]]:
+    for repository in settings.repositories:
+        try:
+            default, *others = list_branches(Watched(settings, repository))
+        except InputError as error:
+            yield "FAIL", repository.name, str(error)
+        else:
+            yield "ok", repository.name, f"listed {default.proposal}, and {len(others):,} branches or pull requests"
+    if settings.repositories and (problem := folder_problem(cache_folder(settings))):
+        yield "FAIL", "cache", f"{problem}; mend that, or set TFKNOT_CACHE_DIR"
+    if settings.repositories and not settings.module_hosts:
+        yield (
+            "note",
+            "modules",
+            "no remote module will be seen; set module_hosts, as in [registry.terraform.io, github.com]",
+        )

@@ -177,8 +177,8 @@ def _repositories(context: Context) -> Iterator[Metric]:
     statuses = repository_views.statuses(context.database, [each.name for each in context.settings.repositories])
     up = {each.name: float(bool(each.commit and not each.error)) for each in statuses}
     yield _labelled("repository_up", "Whether its last poll and reading worked.", "repository", up)
-    tied = {each.name: float(each.workspaces) for each in statuses}
-    yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", tied)
+    assigned = {each.name: float(each.workspaces) for each in statuses}
+    yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", assigned)
 
 
 def _jobs(connection: db.Connection) -> Iterator[Metric]:

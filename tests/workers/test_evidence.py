@@ -13,7 +13,7 @@ from tfknot_service.demo import files
 from tfknot_service.demo.files import DemoResource
 from tfknot_workers import analyses
 from tfknot_workers.jobs.matching import starts_from_like_state
-from tfknot_workers.jobs.withdrawing import withdraw
+from tfknot_workers.jobs.removing import withdraw
 
 CASE = Path(__file__).parents[1] / "cases/cycles/cbd-dependent-removed-base-replaced"
 PLAN = "acme/infra/7/default/network/default.tfplan"

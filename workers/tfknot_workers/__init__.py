@@ -1,1 +1,1 @@
-"""What runs unattended: settings, sources, jobs, queues, the store and notifications."""
+"""The workers are the part of the service that runs unattended: they poll, run jobs, keep the database and alert."""

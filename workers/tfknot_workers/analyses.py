@@ -33,7 +33,7 @@ _NO_WHAT_IF = WhatIf()
 
 
 class NotFoundError(Exception):
-    pass
+    """A request names something that does not exist."""
 
 
 def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT_IF, *, reread: bool = True) -> str:

@@ -6,7 +6,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.jobs.predictions import retire_repositories
 from tfknot_workers.jobs.removing import remove_objects
-from tfknot_workers.jobs.settling import WorkspaceChanged, settle
+from tfknot_workers.jobs.updating import WorkspaceChanged, update_workspaces
 from tfknot_workers.logs import log
 
 _DAY = 86400
@@ -55,7 +55,7 @@ def _revisit(context: Context) -> None:
         ids -= db.jobs.pending_subjects(connection, "history")
     for chunk in in_chunks(sorted(ids), _WORKSPACES_PER_WRITE):
         with context.database.write() as connection:
-            settle(context, connection, dict.fromkeys(chunk, WorkspaceChanged()))
+            update_workspaces(context, connection, dict.fromkeys(chunk, WorkspaceChanged()))
 
 
 def _thin_history(context: Context) -> None:

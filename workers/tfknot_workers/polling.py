@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib.metadata import version
 
 from tfknot_connectors.backends import Listed, SourceError
@@ -36,6 +37,8 @@ _AFFECT_REPORTS = {
 
 
 class Poller:
+    """Lists one source, and enqueues a job for each object that has changed."""
+
     def __init__(
         self, context: Context, source: SourceSettings, confirm: Callable[[db.Connection], None] = lambda _: None
     ) -> None:
@@ -162,3 +165,26 @@ def _read_job(listed: ListedObject, priority: Priority, *, quiet: bool = False) 
 def _fingerprint(settings: Settings, source: SourceSettings) -> str:
     own = source.model_dump_json(include={"url", "include", "exclude", "plan_keys", "workspace_key_prefix"})
     return digest(f"{version('tfknot')}{settings.model_dump_json(include=_AFFECT_REPORTS)}{own}".encode())
+
+
+class Listener:
+    """Hears of changes between polls. It serves all the sources of one queue, as a message is delivered only once."""
+
+    def __init__(self, context: Context, pollers: Sequence[Poller]) -> None:
+        self._context = context
+        self._pollers = pollers
+        self.sources = [poller.source.name for poller in pollers]
+        self.name = f"events of {', '.join(self.sources)}"
+
+    def listen(self) -> None:
+        with self._context.source(self._pollers[0].source.name).next_events() as places:
+            for poller in self._pollers:
+                poller.look_at({key for place in places if (key := poller.source.key_of(place))})
+
+
+def listeners(context: Context, pollers: Iterable[Poller]) -> list[Listener]:
+    by_queue = defaultdict(list)
+    for poller in pollers:
+        if poller.source.event_queue:
+            by_queue[poller.source.event_queue].append(poller)
+    return [Listener(context, sharing) for sharing in by_queue.values()]

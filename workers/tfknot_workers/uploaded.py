@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class File:
+    """An uploaded file's name and bytes."""
+
     name: str
     data: bytes
 
@@ -43,6 +45,8 @@ class Reduced(Struct, frozen=True):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Upload:
+    """The files of an upload, and how they are to be analysed."""
+
     main: File
     config: File | None
     base: File | None

@@ -13,10 +13,9 @@ from tfknot_workers.alerts.receivers.base import Receiver
 from tfknot_workers.context import Context
 from tfknot_workers.db.database import UNAVAILABLE, cause
 from tfknot_workers.db.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
-from tfknot_workers.events import listeners
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.logs import fault, log
-from tfknot_workers.polling import Poller
+from tfknot_workers.polling import Poller, listeners
 from tfknot_workers.queues import Queue
 from tfknot_workers.repositories.polling import RepositoryPoller
 
@@ -27,6 +26,8 @@ _EVENT_SECONDS = 2
 
 
 class Watcher:
+    """Runs the service's background work: polls, jobs, alerts and housekeeping."""
+
     def __init__(self, context: Context, receivers: Mapping[str, Receiver] | None = None) -> None:
         self._context = context
         polled = [for_source(source.name) for source in context.settings.sources]

@@ -83,7 +83,7 @@ class Cutter:
 
     def _why_together(self, unit: str, chosen: Collection[str]) -> str:
         group = self._graph.subgraph(self._groups.nodes[self._group_of[unit]]["members"])
-        reasons = sorted(reason for _, _, reason in group.edges(unit, data="tie", default="") if reason)
+        reasons = sorted(reason for _, _, reason in group.edges(unit, data="together", default="") if reason)
         if reasons:
             return str(reasons[0])
         if len(group) > 1 and not set(chosen).isdisjoint(group):

@@ -27,7 +27,7 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding]) -
     body = [finding_section(finding, finding.rule) for finding in detailed]
     for title, brief in (
         ("INFO", notices),
-        ("STANDING, not from this change", [item for item in report.findings if not item.counts]),
+        ("PRE-EXISTING, not from this change", [item for item in report.findings if not item.counts]),
     ):
         lines = [f"{item.rule}: {item.summary}" for item in brief[:_MOST_BRIEF]]
         lines += [f"and {len(brief) - _MOST_BRIEF:,} more"] if len(brief) > _MOST_BRIEF else []

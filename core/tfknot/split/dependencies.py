@@ -10,8 +10,9 @@ from tfknot.split.sensitivity import SensitiveValues, Sensitivity
 
 
 def dependency_graph(root: SplitRoot, sensitivity: Sensitivity) -> "nx.DiGraph[str]":
-    """An edge leads to what a node needs, and counts its `references`. An edge with a `tie` holds two nodes together
-    for that reason. Besides units, the nodes are outputs, checks, statements such as `moved`, and what nothing uses."""
+    """An edge leads to what a node needs, and counts its `references`. An edge with `together` keeps two nodes in one
+    part for that reason. Besides units, the nodes are outputs, checks, statements such as `moved`,
+    and what nothing uses."""
     placed = [name for name in root.pieces if name not in root.copied and root.pieces[name][0].kind != "terraform"]
     needed = root.with_copies(placed)
     placed += [name for name in root.pieces if name in root.copied and name not in needed]
@@ -23,10 +24,10 @@ def dependency_graph(root: SplitRoot, sensitivity: Sensitivity) -> "nx.DiGraph[s
             if use.target != name:
                 graph.add_edge(name, use.target, references=count + 1)
                 if reason := _reason_to_stay(root, sensitivity, use):
-                    _tie(graph, name, use.target, f"{reason} ({use.file}:{use.line})")
+                    _keep_together(graph, name, use.target, f"{reason} ({use.file}:{use.line})")
         for subject in root.subjects(name):
             piece = root.pieces[name][0]
-            _tie(graph, name, subject, f"a {piece.kind} block names {subject} ({piece.origin})")
+            _keep_together(graph, name, subject, f"a {piece.kind} block names {subject} ({piece.origin})")
     return graph
 
 
@@ -35,9 +36,9 @@ def uses_of_units(root: SplitRoot, names: list[str]) -> Iterator[Use]:
     return (use for holder in root.with_copies(names) for use in root.uses(holder) if use.target in root.units)
 
 
-def _tie(graph: "nx.DiGraph[str]", one: str, other: str, reason: str) -> None:
+def _keep_together(graph: "nx.DiGraph[str]", one: str, other: str, reason: str) -> None:
     for ends in ((one, other), (other, one)):
-        graph.add_edge(*ends, tie=reason, references=graph.get_edge_data(*ends, {}).get("references", 0))
+        graph.add_edge(*ends, together=reason, references=graph.get_edge_data(*ends, {}).get("references", 0))
 
 
 def _reason_to_stay(root: SplitRoot, sensitivity: Sensitivity, use: Use) -> str | None:

@@ -31,6 +31,8 @@ ServiceContext = Annotated[Context, Depends(_context)]
 
 @dataclass
 class Paging:
+    """The part of a list that a request asks for."""
+
     request: Request
     limit: Annotated[int, Query(ge=1, le=10_000, description="Items on a page")] = 1000
     offset: Annotated[int, Query(ge=0, le=10**9, description="Items to skip")] = 0

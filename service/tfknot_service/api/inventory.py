@@ -1,4 +1,4 @@
-"""Sources, and what else was found in them."""
+"""The routes for sources and repositories, and for what else was found in them."""
 
 from typing import Annotated
 
@@ -7,15 +7,16 @@ from fastapi import APIRouter, Query, Response
 from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
 from tfknot_service.api.openapi import described
 from tfknot_workers import health
-from tfknot_workers.db import queries, views
-from tfknot_workers.jobs import withdrawing
+from tfknot_workers.db import queries, repository_views, views
+from tfknot_workers.db.repository_views import RepositoryProblem, RepositoryStatus
+from tfknot_workers.jobs import removing
 
 router = APIRouter()
 
 
 # Clients that are generated from the OpenAPI document know the type by this name.
 class Source(views.SourceStatus, frozen=True, kw_only=True):
-    pass
+    """A source of states, with the result of its last poll."""
 
 
 @router.get("/sources", **described({200: Items[Source]}))
@@ -50,5 +51,18 @@ def get_plan(context: ServiceContext, plan_id: str) -> Response:
 @router.delete("/plans/{plan_id}", **described({204: None}))
 def withdraw_plan(context: ServiceContext, plan_id: str) -> Response:
     """Withdraw a plan: its findings end, and a plan that it superseded is proposed again. No object is deleted."""
-    found(withdrawing.withdraw(context, plan_id), "plan")
+    found(removing.withdraw(context, plan_id), "plan")
     return Response(status_code=204)
+
+
+@router.get("/repositories", **described({200: Items[RepositoryStatus]}))
+def list_repositories(context: ServiceContext) -> Response:
+    """The configured repositories, each with the result of its last poll."""
+    names = [repository.name for repository in context.settings.repositories]
+    return json(Items(repository_views.statuses(context.database, names)))
+
+
+@router.get("/repositories/problems", **described({200: Items[RepositoryProblem]}))
+def list_repository_problems(context: ServiceContext, page: PagingQuery) -> Response:
+    """Root modules that match no state, and configurations and branches that are not fully seen, with the cause."""
+    return page.answer(repository_views.problems(context.database)[page.offset : page.offset + page.limit + 1])

@@ -27,6 +27,8 @@ _ON_A_PAGE = {
 
 
 class Problem(msgspec.Struct, frozen=True):
+    """The body of an error response."""
+
     type: str
     title: str
     status: int

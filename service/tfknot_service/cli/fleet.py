@@ -13,6 +13,8 @@ from tfknot_service.cli.terminal import fail, working, write
 
 
 class FleetFormat(enum.StrEnum):
+    """The output formats of `tfknot fleet`."""
+
     text = "text"
     json = "json"
     markdown = "markdown"

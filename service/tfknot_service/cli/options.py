@@ -14,6 +14,8 @@ THRESHOLDS = tfknot.Thresholds()
 
 
 class FailOn(enum.StrEnum):
+    """The severities that `--fail-on` takes."""
+
     warning = "warning"
     critical = "critical"
 
@@ -35,7 +37,7 @@ KmsOption = Annotated[bool, typer.Option("--kms", help="Open an OpenTofu-encrypt
 BaseOption = Annotated[
     str | None,
     typer.Option(
-        metavar="DIR", help="The configuration that was last applied. Findings are then told from standing ones."
+        metavar="DIR", help="The configuration that was last applied. Pre-existing findings then do not count."
     ),
 ]
 VarFileOption = Annotated[

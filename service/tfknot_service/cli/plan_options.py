@@ -25,6 +25,8 @@ class OrderedCommand(TyperCommand):
 
 
 class PlanOptions(NamedTuple):
+    """The options of `terraform plan` that change what is planned."""
+
     variables: Variables
     replace: list[str]
     target: list[str]

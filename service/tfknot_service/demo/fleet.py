@@ -11,6 +11,8 @@ _FIRST_DAY = 70
 
 
 class Write(NamedTuple):
+    """One version of a sample object, and when it was written."""
+
     days_ago: int
     key: str
     body: bytes

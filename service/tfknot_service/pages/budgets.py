@@ -11,6 +11,8 @@ from tfknot_workers.db import views
 
 
 class Pressure(NamedTuple):
+    """The measures of a workspace that come nearest to their budgets."""
+
     fullest: Forecast | None
     """The measure that uses most of its budget."""
     soonest: Forecast | None

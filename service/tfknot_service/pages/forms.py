@@ -25,6 +25,8 @@ class _InMemoryParser(MultiPartParser):
 
 @dataclass
 class Form:
+    """What was typed into a form, and what is wrong with it."""
+
     fields: dict[str, list[str]] = field(default_factory=dict)
     files: dict[str, File] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from tfknot.analysis.comparison import compared_with
 from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, missing, signed_in_router
 from tfknot_workers import health
 from tfknot_workers.db import overview, queries, repository_views, views
-from tfknot_workers.jobs import withdrawing
+from tfknot_workers.jobs import removing
 
 router = signed_in_router()
 
@@ -48,7 +48,7 @@ def plan(view: Page, plan_id: str) -> Response:
 
 @router.post("/plans/{plan_id}/withdraw")
 def withdraw(view: Page, plan_id: str) -> Response:
-    if not withdrawing.withdraw(view.context, plan_id):
+    if not removing.withdraw(view.context, plan_id):
         raise missing("plan")
     return view.redirect(view.url("plans", plan_id))
 

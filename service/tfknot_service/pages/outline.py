@@ -12,11 +12,13 @@ _JUDGE_THE_CHANGE = ids_in("change", "fleet")
 
 @dataclass
 class FindingOutline:
+    """A report's findings, in the groups that its page shows."""
+
     own: list[Finding] = field(default_factory=list)
     """What goes wrong with the change itself or, where there is none, with the file."""
     later: list[Finding] = field(default_factory=list)
     """Risks for later changes, which this one brings."""
-    standing: list[Finding] = field(default_factory=list)
+    pre_existing: list[Finding] = field(default_factory=list)
     """There with or without it."""
     others: list[Finding] = field(default_factory=list)
     """Not about the change, and with nothing to show whether it brings them."""
@@ -26,7 +28,7 @@ def outline(report: Report) -> FindingOutline:
     parts = FindingOutline()
     for finding in report.findings:
         if finding.introduced is False:
-            parts.standing.append(finding)
+            parts.pre_existing.append(finding)
         elif not report.change or finding.rule in _JUDGE_THE_CHANGE or finding.id == CHANGE_ID:
             parts.own.append(finding)
         else:

@@ -64,6 +64,8 @@ class OpenRoute(APIRoute):
 
 
 class SignedInRoute(OpenRoute):
+    """A page that only a signed-in visitor sees."""
+
     def refusal(self, view: View) -> Response | None:
         request = view.request
         if session.is_signed_in(request):

@@ -24,6 +24,8 @@ _MOST_MODULES = 500
 
 
 class SilencePreview(NamedTuple):
+    """What a silence would cover if it were made."""
+
     findings: list[Silenceable]
     covers_a_workspace: bool
 

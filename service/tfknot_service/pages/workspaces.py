@@ -42,13 +42,13 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     measure = measure or budgets.most_pressing(detail)
     blocks = (queries.block_sizes(view.database, workspace_id, history[-1].id) if history else None) or {}
     with view.database.read() as connection:
-        tie = db.ties.by_id(connection, [workspace_id]).get(workspace_id)
+        assignment = db.assignments.by_id(connection, [workspace_id]).get(workspace_id)
         stored = db.workspaces.get(connection, workspace_id, db.workspaces.WorkspaceRow)
     return view.render(
         "workspace.html",
         form.status,
         workspace=detail,
-        tie=tie,
+        assignment=assignment,
         from_git=stored and stored.is_configured_from_git,
         configuration_at=views.moment(stored.configuration_at) if stored else None,
         history=history,
@@ -67,6 +67,8 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
 
 @dataclass(frozen=True)
 class BlockChange:
+    """A resource's size before and after an apply."""
+
     address: str
     before: BlockSize
     after: BlockSize

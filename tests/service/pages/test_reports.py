@@ -28,7 +28,7 @@ def shown(site, report):
 
 def test_a_harmless_what_if_says_so_before_the_standing_risk(site):
     page = what_if(site, repository.KEY, "update", "aws_iam_instance_profile.worker")
-    order = ("CycleNo", "This change itself raises no finding", "Standing findings", "would fail with Error: Cycle")
+    order = ("CycleNo", "This change itself raises no finding", "Pre-existing findings", "would fail with Error: Cycle")
     assert re.search(".*".join(order), page.text)
     assert "article" not in [tag for tag, _ in page.elements]
 

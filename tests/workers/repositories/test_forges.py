@@ -12,7 +12,7 @@ from tfknot import InputError
 from tfknot_connectors import web
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.forges import GitHub, GitLab, Status
-from tfknot_service.repository_checks import check_repositories
+from tfknot_service.checks import check_repositories
 from tfknot_workers.db import queries
 
 COMMIT, OLDER, MERGE = "a" * 40, "b" * 40, "c" * 40

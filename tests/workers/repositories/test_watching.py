@@ -10,7 +10,7 @@ from tests.workers.repositories import samples
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, HARMLESS, STATE, TRIGGERED, backend
 from tests.workers.repositories.support import Repository, Server, all_bytes
-from tfknot_service.repository_checks import check_repositories
+from tfknot_service.checks import check_repositories
 from tfknot_workers import db
 from tfknot_workers.db import queries, repository_views
 from tfknot_workers.jobs.kinds import KINDS

@@ -1,1 +1,1 @@
-"""From findings to Slack: what is new, who is told, in what words, and delivery."""
+"""Turns findings into alerts: decides what is new and who is told, words the message, and delivers it."""

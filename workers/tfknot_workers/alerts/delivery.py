@@ -20,6 +20,8 @@ _DROPPED = "dropping alerts"
 
 
 class Courier:
+    """Sends the events in the outbox to their receivers."""
+
     def __init__(
         self, database: Database, receivers: Mapping[str, Receiver], pace: float = 1, *, in_background: bool = False
     ) -> None:

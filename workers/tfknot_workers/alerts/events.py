@@ -20,6 +20,8 @@ _NO_DETAILS |= dict.fromkeys(("loop", "scenario", "chain"), msgspec.UNSET)
 
 
 class EventFinding(TrackedFinding, frozen=True, kw_only=True):
+    """A finding as an event carries it, with the address of its page."""
+
     url: str
     ending: str | None = None
     """Why it ended."""
@@ -32,6 +34,8 @@ def _place(finding: EventFinding) -> tuple[str, bool, str]:
 
 
 class Count(Struct, frozen=True):
+    """How many findings have one rule and severity."""
+
     rule: str
     severity: Severity
     findings: int
@@ -94,6 +98,8 @@ class Rose(_Event, frozen=True, kw_only=True):
 
 
 class Resolved(_Event, frozen=True, kw_only=True):
+    """Findings that were announced have ended."""
+
     resolved: Findings
 
 
@@ -106,6 +112,8 @@ class Summary(_Event, frozen=True, kw_only=True):
 
 
 class Digest(_Event, frozen=True, kw_only=True):
+    """The daily list of new findings that are too minor for an alert."""
+
     findings: Findings
 
 

@@ -28,6 +28,8 @@ GroupKey = TypeVar("GroupKey", bound=Hashable)
 
 
 class Moment(NamedTuple):
+    """The time and the settings by which waiting alerts are judged."""
+
     now: float
     jobs_pending: bool
     """Changed objects are still being read, so more findings may follow."""
@@ -36,6 +38,8 @@ class Moment(NamedTuple):
 
 
 class Dispatch(NamedTuple):
+    """The alerts that go out now, divided into messages."""
+
     messages: list[list[Notice]]
     groups: dict[str, AlertGroup]
     """The wave and each critical cause, as they are once the messages are sent."""

@@ -13,10 +13,14 @@ class Name(NamedTuple):
 
 
 class Strong(NamedTuple):
+    """Words of tfknot's own that stand out."""
+
     text: str
 
 
 class MessageLink(NamedTuple):
+    """A link within a line."""
+
     label: str
     url: str
 
@@ -27,17 +31,23 @@ Span: TypeAlias = str | Name | Strong | MessageLink
 
 @dataclass(frozen=True)
 class MessageLine:
+    """A line of a message, which can mix text, names and links."""
+
     spans: tuple[Span, ...]
     mood: Mood | None = None
 
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Plain text, in which a receiver must read no markup."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Code:
+    """Lines that are shown in a fixed-width font, such as commands."""
+
     lines: tuple[str, ...]
     verbatim: bool = False
     """Commands: better left out than cut or altered."""
@@ -45,6 +55,8 @@ class Code:
 
 @dataclass(frozen=True)
 class Footnote:
+    """Small print under a part of a message."""
+
     text: str = ""
     spans: tuple[Span, ...] = ()
 
@@ -54,6 +66,8 @@ Part: TypeAlias = MessageLine | Paragraph | Code | Footnote
 
 @dataclass(frozen=True)
 class Message:
+    """An event in words, which each receiver lays out in its own format."""
+
     heading: MessageLine
     gist: str
     """What a notification shows after the heading."""

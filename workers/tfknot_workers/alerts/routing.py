@@ -33,7 +33,7 @@ class _Envelope(TypedDict):
 class _Share:
     """What one receiver hears."""
 
-    standing: list[LocatedFinding] = field(default_factory=list)
+    still_open: list[LocatedFinding] = field(default_factory=list)
     ended: list[LocatedFinding] = field(default_factory=list)
     heard_in: list[Announcement] = field(default_factory=list)
 
@@ -61,42 +61,42 @@ class Announcer:
 
     def announce(self, findings: Sequence[LocatedFinding], *, scan: Scan | None = None, digest: bool = False) -> None:
         """At most one message for each receiver."""
-        standing = [finding for finding in findings if finding.ended_at is None]
+        still_open = [finding for finding in findings if finding.ended_at is None]
         ended = [finding for finding in findings if finding.ended_at is not None]
         heard = db.announcements.of_findings(self._connection, [finding.key for finding in ended])
         shares: defaultdict[str, _Share] = defaultdict(_Share)
         if scan and scan.first and (scan.workspaces or scan.unreadable_objects):
             shares[DEFAULT_RECEIVER] = _Share()
-        for finding in standing:
+        for finding in still_open:
             for receiver in receivers_for(self._settings, finding):
-                shares[receiver].standing.append(finding)
+                shares[receiver].still_open.append(finding)
         # Whoever heard of a finding hears of its end, also when a rise in severity took another route.
         for finding in (finding for finding in ended if finding.notice != SILENT_END):
             for receiver in dict.fromkeys(each.receiver for each in heard[finding.key]):
                 shares[receiver].ended.append(finding)
                 shares[receiver].heard_in += [each for each in heard[finding.key] if each.receiver == receiver]
         for receiver, share in shares.items():
-            own_scan = scan and structs.replace(scan, findings_elsewhere=len(standing) - len(share.standing))
+            own_scan = scan and structs.replace(scan, findings_elsewhere=len(still_open) - len(share.still_open))
             event = self._event(share, own_scan, digest)
             self._post(receiver, event)
-            self._remember(receiver, event.thread, share.standing)
+            self._remember(receiver, event.thread, share.still_open)
         db.notices.clear(self._connection, findings)
         db.announcements.remove(self._connection, list(heard))
         self._close_incidents([each for announcements in heard.values() for each in announcements])
 
     def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
-        standing, ended = self._listed(share.standing), self._listed(share.ended)
-        one_subject = len({(each.workspace_id, each.scope) for each in (*share.standing, *share.ended)}) == 1
+        still_open, ended = self._listed(share.still_open), self._listed(share.ended)
+        one_subject = len({(each.workspace_id, each.scope) for each in (*share.still_open, *share.ended)}) == 1
         if digest:
-            return events.Digest(**self._envelope(), findings=standing)
-        if share.ended and not share.standing and not (scan and scan.first):
+            return events.Digest(**self._envelope(), findings=still_open)
+        if share.ended and not share.still_open and not (scan and scan.first):
             thread = max(share.heard_in, key=lambda each: each.created_at).thread if one_subject else None
             return events.Resolved(**self._envelope(thread), resolved=ended)
         if scan or share.ended or not one_subject:
-            return events.Summary(**self._envelope(), findings=standing, resolved=ended, scan=scan)
-        if any(finding.told in (None, "info") for finding in share.standing):
-            return events.Opened(**self._envelope(), findings=standing)
-        return events.Rose(**self._envelope(), findings=standing)
+            return events.Summary(**self._envelope(), findings=still_open, resolved=ended, scan=scan)
+        if any(finding.told in (None, "info") for finding in share.still_open):
+            return events.Opened(**self._envelope(), findings=still_open)
+        return events.Rose(**self._envelope(), findings=still_open)
 
     def _envelope(self, thread: str | None = None) -> _Envelope:
         event_id, base_url = uuid.uuid4().hex, self._settings.base_url
@@ -135,7 +135,7 @@ class Announcer:
     def _close_incidents(self, over: Sequence[Announcement]) -> None:
         threads = dict.fromkeys((each.receiver, each.thread) for each in over if each.severity != "info")
         for receiver, thread in (each for each in threads if self._keeps_incidents(each[0])):
-            if not db.announcements.has_standing_alert(self._connection, receiver, thread):
+            if not db.announcements.has_open_alert(self._connection, receiver, thread):
                 self._post(receiver, events.Closed(**self._envelope(thread)))
 
 

@@ -32,7 +32,7 @@ class Occasion(NamedTuple):
     """Told with those that end."""
     notice: str | None = None
     """Where new findings go instead of an alert. A scan's summary also takes those that end."""
-    unsettled_until: float | None = None
+    hold_until: float | None = None
     """The state may be from the middle of an apply, whose deposed objects go away by themselves."""
 
 
@@ -55,7 +55,7 @@ class Tracker:
             else:
                 self._ending[stored.key] = stored
 
-    def standing(self, workspace_id: str, scope: str = OWN) -> dict[str, Severity]:
+    def open_findings(self, workspace_id: str, scope: str = OWN) -> dict[str, Severity]:
         """The severity of each open finding of the scope."""
         return {finding_id: stored.severity for finding_id, stored in self._open[workspace_id][scope].items()}
 
@@ -142,7 +142,7 @@ class Tracker:
             severity=finding.severity,
             opened_at=self._now,
             silenced=False,
-            held_until=cause.unsettled_until if scope != OWN or finding.rule in _WAITS_FOR_APPLY else None,
+            held_until=cause.hold_until if scope != OWN or finding.rule in _WAITS_FOR_APPLY else None,
         )
 
     def _with_notice(self, stored: StoredFinding, cause: Occasion) -> StoredFinding:
@@ -171,7 +171,7 @@ class Tracker:
             return bool(successors)
         if any(finding.reaches(stored.severity) for finding in successors):
             return True
-        own = self.standing(stored.workspace_id).get(stored.finding_id)
+        own = self.open_findings(stored.workspace_id).get(stored.finding_id)
         return own is not None and SEVERITIES.index(own) >= SEVERITIES.index(stored.severity)
 
     def _end(self, stored: StoredFinding, because: str | None, notice: str | None = None) -> None:

@@ -4,7 +4,7 @@ Each table has a module that holds its columns, its frozen records and its queri
 from `Database.read` or `Database.write`, and never build a statement:
 
     with context.database.write() as connection:
-        store.jobs.enqueue(connection, [job])
+        db.jobs.enqueue(connection, [job])
 
 `queries` and `overview` join tables for the API and the pages. Times are seconds since the epoch.
 """
@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from tfknot_workers.db import (
     analyses,
     announcements,
+    assignments,
     branches,
     findings,
     groups,
@@ -29,7 +30,6 @@ from tfknot_workers.db import (
     snapshots,
     sources,
     tallies,
-    ties,
     workspaces,
 )
 
@@ -37,6 +37,7 @@ __all__ = [
     "Connection",
     "analyses",
     "announcements",
+    "assignments",
     "branches",
     "findings",
     "groups",
@@ -52,6 +53,5 @@ __all__ = [
     "snapshots",
     "sources",
     "tallies",
-    "ties",
     "workspaces",
 ]

@@ -35,6 +35,8 @@ _A = table.c
 
 
 class Request(Struct, frozen=True, kw_only=True):
+    """An analysis that was asked for, as it is stored."""
+
     id: str
     created_at: float
     request: bytes

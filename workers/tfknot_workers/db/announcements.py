@@ -28,6 +28,8 @@ FindingKey = tuple[str, str, str]
 
 
 class Announcement(Struct, frozen=True, kw_only=True):
+    """The record that one receiver was told of one finding."""
+
     workspace_id: str
     scope: str
     finding_id: str
@@ -62,6 +64,6 @@ def move(connection: Connection, old: FindingKey, scope: str) -> None:
     remove(connection, [old])
 
 
-def has_standing_alert(connection: Connection, receiver: str, thread: str) -> bool:
+def has_open_alert(connection: Connection, receiver: str, thread: str) -> bool:
     which = (_A.thread == thread, _A.receiver == receiver, _A.severity != "info")
     return connection.scalar(select(_A.thread).where(*which).limit(1)) is not None

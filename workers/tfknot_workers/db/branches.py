@@ -43,6 +43,8 @@ _B, _P = table.c, predictions_table.c
 
 
 class Branch(Struct, frozen=True, kw_only=True):
+    """A branch or pull request of a watched repository."""
+
     id: str
     repository: str
     proposal: str
@@ -60,6 +62,8 @@ class Branch(Struct, frozen=True, kw_only=True):
 
 
 class PredictionRow(Struct, frozen=True, kw_only=True):
+    """The prediction of what one branch does to one workspace."""
+
     id: str
     """Also the id of its plan."""
     branch_id: str

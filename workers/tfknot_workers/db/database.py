@@ -19,6 +19,8 @@ _POSTGRESQL_OPTIONS = {"connect_timeout": "5", "keepalives_idle": "15", "tcp_use
 
 
 class Database:
+    """Opens transactions on SQLite or PostgreSQL, and migrates the tables."""
+
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"

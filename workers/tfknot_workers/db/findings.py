@@ -57,6 +57,8 @@ SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, val
 
 
 class StoredFinding(Struct, frozen=True, kw_only=True):
+    """A finding on record, with what has been announced of it."""
+
     workspace_id: str
     scope: str
     finding_id: str
@@ -88,6 +90,8 @@ class StoredFinding(Struct, frozen=True, kw_only=True):
 
 
 class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
+    """A stored finding with the source and the key of its workspace."""
+
     source: str
     workspace: str
     """Its key."""
@@ -107,6 +111,8 @@ class Silenceable(Struct, frozen=True, kw_only=True):
 
 
 class FindingCount(Struct, frozen=True, kw_only=True):
+    """How many findings of one severity a workspace or a proposal has."""
+
     workspace_id: str
     scope: str
     severity: Severity

@@ -20,6 +20,8 @@ table = Table(
 
 
 class AlertGroup(Struct, frozen=True, kw_only=True):
+    """Recent alerts with a common cause, which later ones may join."""
+
     cause: str
     subjects: list[str]
     """The last workspaces and plans that got messages of their own, unless a shared one came after."""

@@ -68,6 +68,8 @@ _LONGEST_WAIT_FOR_A_WORKER = 3600
 
 
 class Priority(IntEnum):
+    """The order in which waiting jobs are claimed."""
+
     REQUEST = 0
     CHANGE = 1
     SCAN = 2
@@ -76,6 +78,8 @@ class Priority(IntEnum):
 
 @dataclass(frozen=True)
 class Job:
+    """A piece of work to do, named by its kind and its subject."""
+
     kind: str
     """A key of `jobs.kinds.KINDS`."""
     subject: str
@@ -98,11 +102,15 @@ class Job:
 
 @dataclass(frozen=True)
 class Claim:
+    """The jobs that one worker has taken."""
+
     token: str
     jobs: Sequence[Job]
 
 
 class JobBacklog(NamedTuple):
+    """How many jobs wait, and since when."""
+
     pending: int
     set_aside: int
     oldest_due_at: float | None

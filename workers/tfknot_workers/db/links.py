@@ -47,6 +47,8 @@ _LEADS_TO_A_STATE = (_L.producer_id.is_not(None), _L.status != "gone")
 
 
 class Names(Struct, frozen=True, omit_defaults=True):
+    """The names of the outputs that a link carries, by what is wrong with them."""
+
     outputs: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
@@ -58,6 +60,8 @@ class Names(Struct, frozen=True, omit_defaults=True):
 
 
 class LinkEdge(Struct, frozen=True, kw_only=True):
+    """A link as an edge between two workspaces."""
+
     id: str
     consumer_id: str
     consumer: str
@@ -69,6 +73,8 @@ class LinkEdge(Struct, frozen=True, kw_only=True):
 
 
 class StoredLink(LinkEdge, frozen=True, kw_only=True):
+    """A link with its target and the result of its last check."""
+
     address: str
     kind: LinkKind
     target: str = ""
@@ -99,6 +105,8 @@ class StoredLink(LinkEdge, frozen=True, kw_only=True):
 
 
 class StoredParameter(Struct, frozen=True, kw_only=True):
+    """An SSM parameter that a workspace manages."""
+
     workspace_id: str
     arn: str
     address: str

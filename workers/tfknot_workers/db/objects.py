@@ -29,6 +29,8 @@ _O = table.c
 
 
 class ListedObject(Struct, frozen=True, kw_only=True):
+    """An object as a source's listing shows it."""
+
     id: str
     source: str
     key: str
@@ -39,6 +41,8 @@ class ListedObject(Struct, frozen=True, kw_only=True):
 
 
 class StoredObject(ListedObject, frozen=True, kw_only=True):
+    """A listed object, with what it turned out to be."""
+
     kind: ObjectKind | None
     """None until it has been read."""
 

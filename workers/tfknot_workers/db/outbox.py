@@ -47,6 +47,8 @@ _UNSENT = _O.sent_at.is_(None)
 
 
 class OutboxEntry(Struct, frozen=True, kw_only=True):
+    """An event that is to be sent to one receiver."""
+
     id: int
     receiver: str
     thread: str
@@ -74,6 +76,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 
 class OutboxBacklog(NamedTuple):
+    """How many events are undelivered, and since when."""
+
     undelivered: int
     oldest_created_at: float | None
 

@@ -56,8 +56,10 @@ def headlines(
     """The most severe finding of each workspace that has one; a silenced one only if all are."""
     order = (_F.silenced, db.findings.SEVERITY_RANK.desc(), _F.scope, _F.finding_id)
     place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
-    standing = queries.tracked_findings().where(_F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule))
-    ranked = standing.add_columns(place.label("place")).subquery()
+    still_open = queries.tracked_findings().where(
+        _F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule)
+    )
+    ranked = still_open.add_columns(place.label("place")).subquery()
     with database.read() as connection:
         columns = (ranked.c[name] for name in LocatedFinding.__struct_fields__)
         rows = as_records(connection, LocatedFinding, select(*columns).where(ranked.c.place == 1))

@@ -63,6 +63,8 @@ _LIVE = _P.deleted_at.is_(None)
 
 
 class PlanRow(Struct, frozen=True, kw_only=True):
+    """A stored plan, without its report."""
+
     id: str
     source: str | None
     """None for an upload, and for the prediction of a branch."""
@@ -101,6 +103,8 @@ class PlanRow(Struct, frozen=True, kw_only=True):
 
 
 class AnalysedPlan(NamedTuple):
+    """A plan with its report, ready to be stored."""
+
     plan: PlanRow
     report: bytes
     configuration: bytes | None
@@ -157,7 +161,7 @@ def save(connection: Connection, analysed: AnalysedPlan) -> None:
     upsert(connection, table, [column_values(analysed.plan, table) | content])
 
 
-def save_fates(connection: Connection, plans: Iterable[PlanRow]) -> None:
+def save_statuses(connection: Connection, plans: Iterable[PlanRow]) -> None:
     """Which workspace each belongs to, which serial it is held against, and its status."""
     names = ("workspace_id", "serial", "status", "reason")
     update_each(connection, table, {plan.id: {name: getattr(plan, name) for name in names} for plan in plans})
@@ -165,8 +169,8 @@ def save_fates(connection: Connection, plans: Iterable[PlanRow]) -> None:
 
 def save_unreadable(connection: Connection, listed: ListedObject, proposal: str, error: str) -> None:
     place = {"id": listed.id, "source": listed.source, "key": listed.key, "proposal": proposal}
-    fate = {"status": "unreadable", "reason": error, "planned_at": listed.modified_at, "deleted_at": None}
-    upsert(connection, table, [place | fate | {"report": None, "configuration": None}])
+    status = {"status": "unreadable", "reason": error, "planned_at": listed.modified_at, "deleted_at": None}
+    upsert(connection, table, [place | status | {"report": None, "configuration": None}])
 
 
 def detach_from(connection: Connection, workspace_ids: Collection[str], reason: str) -> None:

@@ -17,6 +17,8 @@ _TRIAL_BYTES = 256 * 1024
 
 
 class DatabaseHealth(NamedTuple):
+    """Whether the database can be read and written."""
+
     problem: str | None = None
     readable: bool = True
 

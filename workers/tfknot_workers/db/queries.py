@@ -96,11 +96,11 @@ def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | 
 def current_report(connection: Connection, workspace_id: str, stored: bytes) -> Report:
     """The stored report, with the findings that stand: growth is among them, and ignored rules are not."""
     own = select(_F.document).where(_F.workspace_id == workspace_id, _F.scope == "", _F.ended_at.is_(None))
-    standing = [msgspec.json.decode(document, type=Finding) for document in connection.scalars(own)]
+    still_open = [msgspec.json.decode(document, type=Finding) for document in connection.scalars(own)]
     report = Report.from_json(stored)
     place = {finding.id: n for n, finding in enumerate(report.findings)}
-    standing.sort(key=lambda f: (-SEVERITIES.index(f.severity), place.get(f.id, len(place)), f.id))
-    return structs.replace(report, findings=tuple(standing))
+    still_open.sort(key=lambda f: (-SEVERITIES.index(f.severity), place.get(f.id, len(place)), f.id))
+    return structs.replace(report, findings=tuple(still_open))
 
 
 def _finding_counts(*conditions: ColumnElement[bool]) -> Subquery:

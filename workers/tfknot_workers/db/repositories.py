@@ -35,6 +35,8 @@ _R, _O = table.c, roots_table.c
 
 
 class Repository(Struct, frozen=True, kw_only=True):
+    """A watched repository, with the result of its last poll."""
+
     name: str
     polled_at: float
     succeeded_at: float | None
@@ -49,6 +51,8 @@ class Repository(Struct, frozen=True, kw_only=True):
 
 
 class RootProblem(Struct, frozen=True, kw_only=True):
+    """A root module's folder, and what is wrong with it."""
+
     repository: str
     folder: str
     problem: str | None
@@ -56,6 +60,8 @@ class RootProblem(Struct, frozen=True, kw_only=True):
 
 
 class RootRow(RootProblem, frozen=True, kw_only=True):
+    """A root module on a repository's default branch."""
+
     id: str
     outline: bytes
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tfknot_workers.db import branches, repositories, ties, workspaces
+from tfknot_workers.db import assignments, branches, repositories, workspaces
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.views import moment
@@ -24,6 +24,8 @@ class RepositoryProblem(Struct, frozen=True, kw_only=True):
 
 
 class RepositoryStatus(Struct, frozen=True, kw_only=True):
+    """A watched repository, with the result of its last poll."""
+
     name: str
     polled_at: datetime | None = None
     succeeded_at: datetime | None = None
@@ -38,7 +40,7 @@ class RepositoryStatus(Struct, frozen=True, kw_only=True):
 def statuses(database: Database, names: Sequence[str]) -> list[RepositoryStatus]:
     with database.read() as connection:
         polled = {each.name: each for each in repositories.get_all(connection)}
-        roots, tied = repositories.count_roots(connection), ties.count(connection)
+        roots, assigned = repositories.count_roots(connection), assignments.count(connection)
         every_branch = branches.get_all(connection)
     open_branches = Counter(each.repository for each in every_branch if not (each.is_default or each.dormant))
     return [
@@ -49,7 +51,7 @@ def statuses(database: Database, names: Sequence[str]) -> list[RepositoryStatus]
             error=row.error or row.survey_error,
             commit=row.surveyed_commit,
             roots=roots.get(name, 0),
-            workspaces=tied.get(name, 0),
+            workspaces=assigned.get(name, 0),
             open_branches=open_branches[name],
         )
         if (row := polled.get(name))
@@ -65,13 +67,16 @@ def problems(database: Database) -> list[RepositoryProblem]:
             for root in repositories.root_problems(connection)
         ]
         every_branch = {each.id: each for each in branches.get_all(connection)}
-        failing, failed = ties.failing(connection), branches.failed_predictions(connection)
-        ids = [*(tie.id for tie in failing), *(each.workspace_id for each in failed)]
+        failing, failed = assignments.failing(connection), branches.failed_predictions(connection)
+        ids = [*(assignment.id for assignment in failing), *(each.workspace_id for each in failed)]
         keys = {each.id: each.key for chunk in in_chunks(ids) for each in workspaces.names(connection, chunk)}
-    for tie in failing:
+    for assignment in failing:
         found.append(
             RepositoryProblem(
-                repository=tie.repository, folder=tie.folder, workspace=keys.get(tie.id), cause=tie.error or ""
+                repository=assignment.repository,
+                folder=assignment.folder,
+                workspace=keys.get(assignment.id),
+                cause=assignment.error or "",
             )
         )
     for branch in every_branch.values():

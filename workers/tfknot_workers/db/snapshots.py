@@ -39,6 +39,8 @@ _S, _W = table.c, workspaces.table.c
 
 
 class NewSnapshot(Struct, frozen=True, kw_only=True):
+    """One version of a state, ready to be added to its workspace's history."""
+
     workspace_id: str
     taken_at: float
     version_id: str | None
@@ -52,6 +54,8 @@ class NewSnapshot(Struct, frozen=True, kw_only=True):
 
 
 class SnapshotRow(Struct, frozen=True, kw_only=True):
+    """One version of a state in its workspace's history."""
+
     id: int
     workspace_id: str
     taken_at: float

@@ -25,6 +25,8 @@ _S = table.c
 
 
 class PolledSource(Struct, frozen=True, kw_only=True):
+    """A source of states, with the result of its last poll."""
+
     name: str
     fingerprint: str
     """Of the settings that its reports depend on."""

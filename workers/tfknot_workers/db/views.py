@@ -59,6 +59,8 @@ class WorkspaceDetail(Workspace, frozen=True, kw_only=True):
 
 
 class Fleet(Struct, frozen=True):
+    """One page of the workspaces, and how many there are in all."""
+
     items: list[Workspace]
     total: int
 
@@ -117,10 +119,14 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class PlanDetail(Plan, frozen=True, kw_only=True):
+    """A plan with its report."""
+
     report: Report | None
 
 
 class SourceStatus(Struct, frozen=True, kw_only=True):
+    """A source of states, with the result of its last poll."""
+
     name: str
     status: SourceHealth = "waiting"
     """`waiting`: it has never answered. `stale`: polls have stopped. `unreadable`: none of its objects can be read."""
@@ -134,6 +140,8 @@ class SourceStatus(Struct, frozen=True, kw_only=True):
 
 
 class UnreadableObject(Struct, frozen=True, kw_only=True):
+    """An object of a source that cannot be read, and why."""
+
     id: str
     source: str
     key: str
@@ -182,6 +190,8 @@ class Basis(Struct, frozen=True, kw_only=True):
 
 
 class Analysis(Struct, frozen=True, kw_only=True):
+    """An analysis that was asked for, with its report once it is done."""
+
     id: str
     status: Literal["pending", "done", "failed"]
     report: Report | None

@@ -58,6 +58,8 @@ _WAS_READ = _W.digest.is_not(None)
 
 
 class WorkspaceName(Struct, frozen=True):
+    """A workspace's id, source and key."""
+
     id: str
     source: str
     key: str
@@ -79,6 +81,8 @@ class Size(Struct, frozen=True, kw_only=True):
 
 
 class KeptConfiguration(NamedTuple):
+    """The configuration that is kept for a workspace, in its stored form."""
+
     digest: str
     """Of the plan that it came from."""
     planned_at: float
@@ -108,6 +112,8 @@ class WorkspaceRow(WorkspaceName, frozen=True, kw_only=True):
 
 
 class WithConfiguration(WorkspaceRow, frozen=True, kw_only=True):
+    """A workspace's row with its kept configuration."""
+
     configuration: bytes | None
 
     @property
@@ -118,10 +124,14 @@ class WithConfiguration(WorkspaceRow, frozen=True, kw_only=True):
 
 
 class WithState(WithConfiguration, frozen=True, kw_only=True):
+    """A workspace's row with its stored state."""
+
     artifact: bytes
 
 
 class WithReport(WorkspaceRow, frozen=True, kw_only=True):
+    """A workspace's row with its report and its measures."""
+
     edges: int
     cross_alias_edges: int
     worst_case_seconds: float
@@ -165,6 +175,8 @@ class Gauges(WorkspaceName, frozen=True, kw_only=True):
 
 
 class TrendRow(NamedTuple):
+    """How a workspace grows, and how much of its budget it uses."""
+
     growth: Growth
     budget_used: float
 

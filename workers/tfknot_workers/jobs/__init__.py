@@ -1,1 +1,1 @@
-"""The jobs. Each computes its outcome with no lock held; a short write then records it."""
+"""Runs the jobs. Each computes its outcome with no lock held, and a short transaction then records it."""

@@ -36,6 +36,8 @@ NO_WORKSPACE = WorkspaceName("", "", "")
 
 
 class Fetched(NamedTuple):
+    """An object that has been downloaded and read."""
+
     artifact: Artifact
     digest: str
     modified_at: float
@@ -56,7 +58,7 @@ class Batch:
             self.plans = db.plans.by_workspace(connection, list(self.workspaces))
             # A scan judges afresh, since the thresholds may have changed.
             watched = [job.subject for job in jobs if not job.quiet and job.subject in self.workspaces]
-            self.standing = db.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
+            self.open_severity = db.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
         scanned = [job.subject for job in jobs if job.kind == "read" and job.quiet and job.subject in self.objects]
         self.read_ahead = ReadAhead(context, [self.objects[subject] for subject in scanned])
 
@@ -91,14 +93,14 @@ class Batch:
         *,
         what_if: WhatIf = _NO_WHAT_IF,
         proposed: Artifact | None = None,
-        standing: Severity | None = None,
+        open_severity: Severity | None = None,
     ) -> Report:
         """`proposed` is an uploaded configuration, which takes the place of the kept one."""
         report = tfknot.analyze(
             artifact,
             config=proposed or (Artifact.from_bytes(kept.data) if kept else None),
             config_age_seconds=max(0.0, self.context.now() - kept.planned_at) if kept and not proposed else None,
-            thresholds=_eased(self.settings.policy(workspace.source, workspace.key).thresholds, standing),
+            thresholds=_eased(self.settings.policy(workspace.source, workspace.key).thresholds, open_severity),
             limits=self.settings.limits,
             **structs.asdict(what_if),
         )
@@ -138,8 +140,8 @@ class Batch:
         return structs.replace(artifact, configuration=structs.replace(artifact.configuration, ignores=kept.ignores))
 
 
-def _eased(thresholds: Thresholds, standing: Severity | None) -> Thresholds:
+def _eased(thresholds: Thresholds, open_severity: Severity | None) -> Thresholds:
     return Thresholds(
-        warning_seconds=thresholds.warning_seconds * (_STANDS_DOWN_TO if standing else 1),
-        critical_seconds=thresholds.critical_seconds * (_STANDS_DOWN_TO if standing == "critical" else 1),
+        warning_seconds=thresholds.warning_seconds * (_STANDS_DOWN_TO if open_severity else 1),
+        critical_seconds=thresholds.critical_seconds * (_STANDS_DOWN_TO if open_severity == "critical" else 1),
     )

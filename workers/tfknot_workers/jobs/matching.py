@@ -15,12 +15,16 @@ _TWIN_SECONDS = 600
 
 
 class PlanMatch(NamedTuple):
+    """The workspace that a plan belongs to, or why none was found."""
+
     workspace: WorkspaceRow | None = None
     reason: str | None = None
     """Why there is none."""
 
 
 class StateNow(NamedTuple):
+    """What a plan is compared with to tell whether it was applied."""
+
     lineage: str | None
     serial: int | None
     shape: str | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class JobOutcome:
-    pass
+    """What a job came to."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class NothingToDo(JobOutcome):
 
 @dataclass(frozen=True)
 class Failure(JobOutcome):
+    """A job did not succeed."""
+
     cause: str
 
 

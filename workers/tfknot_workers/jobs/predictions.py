@@ -11,8 +11,8 @@ from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import StateReading, WithConfiguration
 from tfknot_workers.jobs import describing
-from tfknot_workers.jobs.settling import WorkspaceChanged, settle
 from tfknot_workers.jobs.transaction import Transaction
+from tfknot_workers.jobs.updating import WorkspaceChanged, update_workspaces
 from tfknot_workers.links.recording import record_dependencies
 from tfknot_workers.logs import log
 
@@ -43,7 +43,7 @@ def start(connection: db.Connection, predictions: Iterable[PredictionRow]) -> No
 
 
 def end(context: Context, connection: db.Connection, predictions: Iterable[PredictionRow], because: str) -> set[str]:
-    """Returns the workspaces that have to be settled."""
+    """Returns the workspaces that have to be updated."""
     owners: set[str] = set()
     for ids in in_chunks([each.id for each in predictions]):
         db.branches.remove_predictions(connection, ids)
@@ -57,12 +57,12 @@ def remove_branches(context: Context, connection: db.Connection, branch_ids: Seq
         owners = end(context, connection, db.branches.predictions(connection, branch_id).values(), because)
         db.branches.remove(connection, branch_id)
         db.jobs.cancel(connection, [branch_id])
-        settle(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
+        update_workspaces(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
 
 
-def untie(context: Context, connection: db.Connection, workspace_ids: Sequence[str]) -> set[str]:
-    """Take from these workspaces all that they got from a repository. Returns those that have to be settled."""
-    db.ties.remove(connection, workspace_ids)
+def unassign(context: Context, connection: db.Connection, workspace_ids: Sequence[str]) -> set[str]:
+    """Take from these workspaces all that they got from a repository. Returns those that have to be updated."""
+    db.assignments.remove(connection, workspace_ids)
     db.jobs.enqueue(connection, record_dependencies(connection, workspace_ids, {}))
     owners: set[str] = set()
     for ids in in_chunks(workspace_ids):
@@ -77,16 +77,20 @@ def untie(context: Context, connection: db.Connection, workspace_ids: Sequence[s
 def after_new_states(transaction: Transaction, readings: Sequence[StateReading]) -> None:
     """Every branch is predicted again, the default one too: the apply may have been of something else."""
     context, connection = transaction.context, transaction.connection
-    ties = db.ties.by_id(connection, [reading.id for reading in readings]) if context.settings.repositories else {}
-    if not ties:
+    assignments = (
+        db.assignments.by_id(connection, [reading.id for reading in readings]) if context.settings.repositories else {}
+    )
+    if not assignments:
         return
     # A new lineage starts with no configuration.
-    transaction.follow_ups += [Job("configure", each.id) for each in readings if each.id in ties and not each.kept]
+    transaction.follow_ups += [
+        Job("configure", each.id) for each in readings if each.id in assignments and not each.kept
+    ]
     with_findings = db.findings.open_by_plan(connection)
     # What was merged counts as applied, unless its findings have to be looked for in the same way again.
     due = [
         structs.replace(each, base_commit=None) if each.done and each.id not in with_findings else each
-        for each in db.branches.predictions_for(connection, ties)
+        for each in db.branches.predictions_for(connection, assignments)
     ]
     start(connection, due)
 
@@ -101,7 +105,7 @@ def retire_repositories(context: Context) -> None:
     for name in retired:
         log.info("repository is no longer configured", repository=name)
         with context.database.write() as connection:
-            owners = untie(context, connection, list(db.ties.of_repository(connection, name)))
+            owners = unassign(context, connection, list(db.assignments.of_repository(connection, name)))
             remove_branches(context, connection, list(db.branches.of_repository(connection, name)), _NO_MESSAGE)
-            settle(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
+            update_workspaces(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
             db.repositories.remove(connection, name)

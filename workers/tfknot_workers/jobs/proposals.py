@@ -43,7 +43,7 @@ def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateRead
     keys = {state.key for state in states}
     keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.context.settings.sources}
     waiting = db.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
-    db.plans.save_fates(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
+    db.plans.save_statuses(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
 
 
 def _matched(transaction: Transaction, job: Job, plan: PlanRow) -> PlanRow:

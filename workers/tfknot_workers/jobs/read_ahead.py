@@ -24,6 +24,8 @@ _SLOW_IN_A_ROW = 3
 
 
 class ReadAhead:
+    """Downloads the objects of a scan shortly before the jobs ask for them."""
+
     def __init__(self, context: Context, objects: Iterable[StoredObject]) -> None:
         """`objects` are in the order in which they will be asked for."""
         self._context = context

@@ -4,11 +4,13 @@ from tfknot_workers import db
 from tfknot_workers.context import Context
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.kinds import KINDS, analysis
-from tfknot_workers.jobs.settling import settle
 from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.jobs.updating import update_workspaces
 
 
 class Recorder:
+    """Writes the outcomes of a batch of jobs in one transaction."""
+
     def __init__(self, context: Context, connection: db.Connection) -> None:
         self._context = context
         self._connection = connection
@@ -21,7 +23,7 @@ class Recorder:
             if of_kind := [(job, outcome) for job, outcome in results if job.kind == name]:
                 kind.record(transaction, of_kind)
         db.jobs.enqueue(self._connection, transaction.follow_ups)
-        settle(self._context, self._connection, transaction.changes)
+        update_workspaces(self._context, self._connection, transaction.changes)
         analysis.resume_after_reads(transaction, [(job, outcome) for job, outcome in results if job.kind == "read"])
 
     def _close_jobs(self, results: Results) -> None:

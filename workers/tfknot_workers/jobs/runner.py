@@ -29,6 +29,8 @@ FinishedJob = tuple[Job, JobOutcome, float]
 
 
 class Runner:
+    """Claims jobs, runs them and has their outcomes recorded."""
+
     def __init__(self, context: Context, name: str | None = None, *, confined: bool = True) -> None:
         self._context = context
         self._settings = context.settings

@@ -23,6 +23,8 @@ from tfknot_workers.settings import Settings
 
 @dataclass(frozen=True)
 class StateRead(JobOutcome):
+    """An object turned out to be a state, and has been analysed."""
+
     listed: StoredObject
     snapshot: NewSnapshot
     shape: str
@@ -38,7 +40,7 @@ def analyse(batch: Batch, listed: StoredObject, fetched: Fetched) -> StateRead:
     assert state
     shape = describing.shape(describing.instances(state))
     kept = _configuration(batch, listed.id, matching.StateNow(*describing.identity(state), shape))
-    report = batch.analyse(artifact, _name(listed), kept, standing=batch.standing.get(listed.id))
+    report = batch.analyse(artifact, _name(listed), kept, open_severity=batch.open_severity.get(listed.id))
     snapshot = describing.snapshot(listed.id, artifact, report, fetched.digest, fetched.version_id, fetched.modified_at)
     has_deposed = any(group.deposed for group in state.objects)
     return StateRead(listed, snapshot, shape, report, artifact.to_bytes(), kept, has_deposed, fetched.connections)
@@ -140,7 +142,7 @@ def _note_change(transaction: Transaction, job: Job, read: StateRead, before: Wo
         # The state was made anew, so what was known of the old one no longer counts.
         db.findings.forget_evidence(transaction.connection, before.id)
     if read.has_deposed:
-        cause = cause._replace(unsettled_until=snapshot.taken_at + transaction.context.settings.settle_seconds)
+        cause = cause._replace(hold_until=snapshot.taken_at + transaction.context.settings.settle_seconds)
     transaction.changed(job, read.listed.id, cause, report=read.report, awaits_history=awaits_history)
 
 

@@ -9,7 +9,7 @@ from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.context import Context
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs.outcomes import JobOutcome
-from tfknot_workers.jobs.settling import TIME_PASSED, WorkspaceChanged
+from tfknot_workers.jobs.updating import TIME_PASSED, WorkspaceChanged
 
 Results: TypeAlias = Sequence[tuple[Job, JobOutcome]]
 

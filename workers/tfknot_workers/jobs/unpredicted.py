@@ -9,11 +9,20 @@ from tfknot_connectors.roots.outlines import RootOutline
 from tfknot_workers import db
 from tfknot_workers.db.objects import StoredObject
 from tfknot_workers.db.workspaces import WorkspaceName
-from tfknot_workers.repositories.tying import KeyMatch, WorkspaceIndex, is_placed, matches_of, sources_of, tie_roots
+from tfknot_workers.repositories.assigning import (
+    KeyMatch,
+    WorkspaceIndex,
+    assign_roots,
+    is_placed,
+    matches_of,
+    sources_of,
+)
 from tfknot_workers.settings import Settings
 
 
 class Unpredicted(NamedTuple):
+    """Why a part of a branch's change has no prediction."""
+
     cause: str
     is_error: bool = True
     """Otherwise tfknot has only not got that far yet."""
@@ -35,7 +44,7 @@ class States:
         listed = (each for name in self._polled for each in db.objects.possible_artifacts(connection, name))
         self._listed = {each.id: each for each in listed if each.kind != "plan"}
         self._read = {workspace.id for workspace in db.workspaces.all_names(connection)}
-        self._owners = db.ties.owners(connection)
+        self._owners = db.assignments.owners(connection)
         self._fleet = WorkspaceIndex(
             settings, (WorkspaceName(each.id, each.source, each.key) for each in self._listed.values())
         )
@@ -45,7 +54,7 @@ class States:
         found, problem = matches_of(self._fleet, self._repository, folder, outline)
         for match in found:
             if self._owners.get(match.workspace.id) != (self._repository.name, folder):
-                yield self._untied(folder, self._listed[match.workspace.id])
+                yield self._unassigned(folder, self._listed[match.workspace.id])
         for name in sources_of(self._settings, self._repository, folder, outline):
             polled = self._polled.get(name)
             has_answered = polled and polled.succeeded_at
@@ -59,12 +68,12 @@ class States:
 
     def of_unknown_root(self, cause: str) -> Iterator[Unpredicted]:
         """A root module whose state is not known may have any that no other one has."""
-        untied = [each for each in self._listed.values() if each.id not in self._owners]
-        if untied:
-            is_sure = any(each.kind == "state" for each in untied)
+        unassigned = [each for each in self._listed.values() if each.id not in self._owners]
+        if unassigned:
+            is_sure = any(each.kind == "state" for each in unassigned)
             yield Unpredicted(cause, is_error=is_sure, is_temporary=not is_sure)
 
-    def _untied(self, folder: str, state: StoredObject) -> Unpredicted:
+    def _unassigned(self, folder: str, state: StoredObject) -> Unpredicted:
         if state.kind and state.id not in self._read:
             return Unpredicted(f"{state.key}, a state of {folder}, cannot be read: see its workspace for the cause")
         matches, problems = self._next_survey
@@ -76,4 +85,4 @@ class States:
 
     @cached_property
     def _next_survey(self) -> tuple[dict[str, list[KeyMatch]], dict[str, str]]:
-        return tie_roots(self._fleet, self._repository, self._on_default, self._owners)
+        return assign_roots(self._fleet, self._repository, self._on_default, self._owners)

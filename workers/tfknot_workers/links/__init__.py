@@ -1,1 +1,1 @@
-"""Links between workspaces: where they lead, and whether they still hold."""
+"""Finds the links between workspaces, and checks whether they still hold."""

@@ -13,6 +13,8 @@ _WORKSPACE_FOLDER = re.compile(r"(^|/)terraform\.tfstate\.d/[^/]+$")
 
 
 class Target(NamedTuple):
+    """The state that a data source reads."""
+
     locator: StateLocator
     is_certain: bool = True
     """False for a local path in a state that is not local: only a state that is there proves the guess."""

@@ -20,6 +20,8 @@ KIND = "links"
 
 
 class DependencyBlock(NamedTuple):
+    """A Terragrunt `dependency` block, with the outputs that must exist."""
+
     label: str
     required_outputs: tuple[str, ...] = ()
 

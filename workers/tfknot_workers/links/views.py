@@ -14,16 +14,22 @@ FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
 
 
 class WatchedLink(WorkspaceLink, frozen=True, kw_only=True):
+    """A link with the ids of the workspaces at its ends."""
+
     consumer_id: str
     producer_id: str | None
 
 
 class Linked(Struct, frozen=True):
+    """A workspace at one end of a link."""
+
     id: str
     key: str
 
 
 class Order(Struct, frozen=True):
+    """The linked workspaces, in the order in which to apply them."""
+
     stages: list[list[Linked]]
     """Each needs only earlier ones. Workspaces that read each other share a stage."""
 
@@ -36,6 +42,8 @@ class WorkspaceLinks(Order, frozen=True):
 
 
 class LinkedFleet:
+    """The graph of the links that the database holds."""
+
     def __init__(self, database: Database) -> None:
         from tfknot.fleet.graph import FleetGraph
 

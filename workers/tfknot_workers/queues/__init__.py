@@ -1,9 +1,11 @@
-"""Who runs the jobs. Workers claim them from the database; a queue only says that it is worth looking."""
+"""Starts the workers. They claim jobs from the database, so a queue only says that it is worth looking."""
 
 from typing import Protocol
 
 
 class Queue(Protocol):
+    """Keeps workers running the jobs."""
+
     def tend(self) -> None:
         """Called a few times a second, and at once when jobs are enqueued."""
 

@@ -18,6 +18,8 @@ _BEATS_BEFORE_WARNING = 3
 
 
 class Liveness:
+    """Renews a worker's liveness file for as long as the worker makes progress."""
+
     def __init__(self, job_timeout: float, is_queue_empty: Callable[[], bool]) -> None:
         self._longest_task = job_timeout + _MARGIN_SECONDS
         self._is_queue_empty = is_queue_empty

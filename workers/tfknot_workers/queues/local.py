@@ -71,6 +71,8 @@ def _fork(context: Context, stdin: int) -> int:
 
 
 class LocalPool:
+    """Runs the jobs in child processes of `tfknot serve`."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._children = [_Child(context) for _ in range(context.settings.workers)]

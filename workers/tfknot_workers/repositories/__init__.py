@@ -1,1 +1,1 @@
-"""Watches git repositories: polls their refs, and ties their root modules to workspaces."""
+"""Watches git repositories: polls their refs, and assigns their root modules to workspaces."""

@@ -18,7 +18,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.jobs import describing, predictions
-from tfknot_workers.jobs.commit_statuses import status_jobs
+from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.watched import Watched
 
@@ -27,6 +27,8 @@ _HEADS = "refs/heads/"
 
 
 class RepositoryPoller:
+    """Lists one repository's branches, and enqueues jobs for those that have moved."""
+
     def __init__(
         self,
         context: Context,
@@ -54,7 +56,7 @@ class RepositoryPoller:
         status_renewals = self._statuses_for_new_pipelines(others)
         with context.database.read() as connection:
             workspaces = sorted(workspace.id for workspace in db.workspaces.all_names(connection))
-            rivals = sorted(item for item in db.ties.count(connection).items() if item[0] != self._name)
+            rivals = sorted(item for item in db.assignments.count(connection).items() if item[0] != self._name)
         surveyed = f"{default.ref}{default.commit_id}{self._settings_text}{workspaces}{rivals}"
         fingerprint = describing.digest(surveyed.encode())
         with context.database.write() as connection:

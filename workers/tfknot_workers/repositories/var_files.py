@@ -19,7 +19,7 @@ from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
-from tfknot_workers.db.ties import Tie
+from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.repositories.watched import Watched
 
 _FOR_ILLUSTRATION = re.compile(r"(^|[/._-])(examples?|samples?|fixtures|tests)[/._-]")
@@ -45,13 +45,19 @@ class VarFileEdits:
         """Those that may be planned with one of the files."""
         return {folder for folders in self._readers.values() for folder in folders}
 
-    def unread(self, ties: Sequence[Tie]) -> Iterator[str]:
+    def unread(self, assignments: Sequence[RootAssignment]) -> Iterator[str]:
         """Why each edit that may change one of these workspaces is not predicted."""
         files = self._new.files
-        named = {tie: self._watched.var_files(tie.folder, tie.values) for tie in ties if self._readers}
+        named = {
+            assignment: self._watched.var_files(assignment.folder, assignment.values)
+            for assignment in assignments
+            if self._readers
+        }
         read = reach_of_files(files, {path for paths in named.values() for path in paths}).files
         # A workspace whose var files are all named, and there, takes no other.
-        unsure = {tie.folder for tie, paths in named.items() if not paths or None in map(files.read, paths)}
+        unsure = {
+            assignment.folder for assignment, paths in named.items() if not paths or None in map(files.read, paths)
+        }
         for path, folders in self._readers.items():
             if path in read or unsure.isdisjoint(folders):
                 continue

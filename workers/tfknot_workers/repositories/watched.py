@@ -25,7 +25,7 @@ from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.roots.staging import stage
-from tfknot_workers.db.ties import Tie
+from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.jobs.describing import digest
 from tfknot_workers.settings import Settings
 
@@ -45,6 +45,8 @@ def cache_folder(settings: Settings) -> Path:
 
 
 class Watched:
+    """A watched repository, with its clone, its forge and its settings."""
+
     def __init__(self, settings: Settings, repository: RepositorySettings) -> None:
         self._settings = settings
         self._cache = cache_folder(settings)
@@ -108,7 +110,12 @@ class Watched:
 
     @contextmanager
     def checkout(
-        self, revision: str, tie: Tie, modules: Modules, outputs: OutputsOf | None = None, base: str | None = None
+        self,
+        revision: str,
+        assignment: RootAssignment,
+        modules: Modules,
+        outputs: OutputsOf | None = None,
+        base: str | None = None,
     ) -> Iterator[Checkout]:
         """A workspace's files at one revision, in a folder that goes away with the block. A branch has a `base`."""
         with (
@@ -116,16 +123,22 @@ class Watched:
             self.tree(base) if base else nullcontext() as base_tree,
             tempfile.TemporaryDirectory(prefix="tfknot-") as scratch,
         ):
-            var_files = self.var_files(tie.folder, tie.values)
+            var_files = self.var_files(assignment.folder, assignment.values)
             present = [path for path in var_files if tree.read(path) is not None]
             if missing := [path for path, is_needed in var_files.items() if is_needed and path not in present]:
                 raise InputError(f"the var file {missing[0]} is not in the repository")
-            variables = Variables(files=tuple(present), environment=self._variables(tie))
-            yield stage(read_root(self.site(tree, outputs, base_tree), tie.folder), Path(scratch), modules, variables)
+            variables = Variables(files=tuple(present), environment=self._variables(assignment))
+            yield stage(
+                read_root(self.site(tree, outputs, base_tree), assignment.folder), Path(scratch), modules, variables
+            )
 
-    def _variables(self, tie: Tie) -> dict[str, str]:
-        given = (item for entry, _ in self.repository.settings_of(tie.folder) for item in entry.variables.items())
+    def _variables(self, assignment: RootAssignment) -> dict[str, str]:
+        given = (
+            item for entry, _ in self.repository.settings_of(assignment.folder) for item in entry.variables.items()
+        )
         return {
-            f"TF_VAR_{name}": filled(value, tie.values) if isinstance(value, str) else json.dumps(value, default=str)
+            f"TF_VAR_{name}": filled(value, assignment.values)
+            if isinstance(value, str)
+            else json.dumps(value, default=str)
             for name, value in given
         }

@@ -59,6 +59,8 @@ def _slack(channel: str | None, webhook_url: SecretStr | None) -> ReceiverSettin
 
 
 class Route(Selector):
+    """Says which findings go to which receiver."""
+
     min_severity: Severity = "info"
     rules: Rules = tuple(RULES_BY_ID)
     receiver: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
@@ -85,6 +87,8 @@ class Route(Selector):
 
 
 class AlertSettings(Section):
+    """The settings that say who is alerted, and when."""
+
     slack_webhook_url: SecretWebUrl | None = None
     slack_bot_token: SecretStr | None = None
     slack_channel: str | None = None

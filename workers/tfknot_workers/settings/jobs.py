@@ -14,6 +14,8 @@ _DatabaseUrl = Annotated[SecretStr, url_scheme("postgresql", "postgres", "postgr
 
 
 class JobSettings(Section):
+    """The settings of the database, the jobs and how long things are kept."""
+
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("tfknot")
     )

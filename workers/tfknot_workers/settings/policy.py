@@ -21,6 +21,8 @@ class BudgetSettings(Section):
 
 
 class Override(Selector):
+    """Thresholds, budgets and ignored rules for some workspaces only."""
+
     budgets: BudgetSettings = BudgetSettings()
     ignore_rules: Rules = ()
     slow_plan_warning_seconds: Positive | None = None
@@ -37,6 +39,8 @@ class Policy:
 
 
 class PolicySettings(Section):
+    """The settings that say what counts as a finding."""
+
     slow_plan_warning_seconds: Positive = 60
     slow_plan_critical_seconds: Positive = 600
     budgets: BudgetSettings = BudgetSettings()

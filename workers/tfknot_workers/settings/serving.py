@@ -46,6 +46,8 @@ def is_loopback(host: str) -> bool:
 
 
 class ServingSettings(Section):
+    """The settings of the HTTP server."""
+
     listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:9787"
     public_url: Annotated[WebUrl, AfterValidator(_plain_path)] | None = None
     path_prefix: Annotated[str, AfterValidator(_path_prefix)] = Field(

@@ -18,6 +18,8 @@ class SettingsError(Exception):
 
 
 class YamlReader:
+    """Reads a settings file, and fills in the environment variables that it names."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
         self.origins: dict[SettingPath, str] = {}

@@ -1,1 +1,1 @@
-"""The geometry of each picture. The templates turn it into SVG, and escape its text."""
+"""Works out the geometry of each picture. The templates turn it into SVG, and escape its text."""

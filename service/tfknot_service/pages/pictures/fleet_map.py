@@ -20,6 +20,8 @@ _LABEL_LENGTH, _START_LENGTH = 23, 7
 
 @dataclass(eq=False)
 class Box:
+    """One or several workspaces on the map."""
+
     label: str
     members: list[Linked]
     stage: int
@@ -29,6 +31,8 @@ class Box:
 
 
 class MapLine(NamedTuple):
+    """The links between two boxes."""
+
     path: str
     fault: str
     width: float
@@ -37,6 +41,8 @@ class MapLine(NamedTuple):
 
 
 class FleetMap(NamedTuple):
+    """The map of the linked workspaces, with a column for each stage."""
+
     width: int
     height: int
     headings: list[tuple[int, str]]

@@ -19,6 +19,8 @@ _NARROWEST_MARGIN = 200
 
 @dataclass(frozen=True)
 class FlowEnd:
+    """One side of a pair in the picture."""
+
     address: str
     label: str
     y: float
@@ -27,6 +29,8 @@ class FlowEnd:
 
 @dataclass(frozen=True)
 class Band:
+    """The edges of one pair, drawn as a band."""
+
     pair: Pair
     start: float
     end: float
@@ -39,6 +43,8 @@ class Band:
 
 @dataclass(frozen=True)
 class FlowPicture:
+    """The picture of the pairs that have the most edges."""
+
     width = 1040
 
     left: float

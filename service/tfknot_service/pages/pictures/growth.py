@@ -18,6 +18,8 @@ _TICK_STEPS = [timedelta(hours=hours) for hours in (6, 12)] + [timedelta(days=da
 
 @dataclass(frozen=True)
 class Mark:
+    """A labelled point on a chart."""
+
     x: float
     y: float
     label: str

@@ -27,6 +27,8 @@ _TYPES = {"critical": NotifyType.FAILURE, "warning": NotifyType.WARNING, "resolv
 
 
 class AppriseSettings(ReceiverSettings):
+    """The settings of a receiver that the Apprise library reaches."""
+
     url: SecretStr
 
     @field_validator("url")
@@ -44,6 +46,8 @@ class AppriseSettings(ReceiverSettings):
 
 
 class Notifier:
+    """Sends events to the service that an Apprise URL names."""
+
     def __init__(self, url: str) -> None:
         self._url = url
 

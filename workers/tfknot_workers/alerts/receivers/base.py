@@ -10,6 +10,8 @@ TIMEOUT_SECONDS = 60
 
 
 class DeliveryError(Exception):
+    """A receiver did not take an event."""
+
     def __init__(self, cause: str, *, refused: bool = False, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.refused = refused
@@ -18,6 +20,8 @@ class DeliveryError(Exception):
 
 
 class Receiver(Protocol):
+    """Somewhere that alerts go, such as a Slack channel."""
+
     def send(self, event: Event, parent: Posted | None) -> Posted:
         """Raises DeliveryError. `parent` is what this method returned for the first event of the same thread."""
 

@@ -35,6 +35,8 @@ _NO_LOG = logging.Logger("slack", logging.CRITICAL + 1)
 
 
 class SlackSettings(ReceiverSettings):
+    """The settings of a Slack receiver: an incoming webhook, or a bot's token and channel."""
+
     webhook_url: SecretWebUrl | None = None
     channel: str | None = None
     bot_token: SecretStr | None = None
@@ -87,6 +89,8 @@ class _Slack(ABC):
 
 
 class Webhook(_Slack):
+    """Posts to Slack through an incoming webhook, which cannot reply in a thread."""
+
     def __init__(self, url: str) -> None:
         self._client = WebhookClient(url, timeout=base.TIMEOUT_SECONDS, retry_handlers=[], logger=_NO_LOG)
 
@@ -110,6 +114,8 @@ class Webhook(_Slack):
 
 
 class Bot(_Slack):
+    """Posts to Slack with a bot's token, and replies in an alert's thread."""
+
     def __init__(self, token: str, channel: str, api_url: str) -> None:
         base_url, timeout = api_url.rstrip("/") + "/", base.TIMEOUT_SECONDS
         self._client = WebClient(token, base_url=base_url, timeout=timeout, retry_handlers=[], logger=_NO_LOG)

@@ -26,6 +26,8 @@ _SHORTEST_KEY = 16
 
 
 class WebhookSettings(ReceiverSettings):
+    """The settings of a receiver that takes events as JSON."""
+
     url: SecretWebUrl
     secret: SecretStr
 
@@ -56,6 +58,8 @@ def _key(secret: SecretStr) -> bytes:
 
 
 class SignedWebhook:
+    """Posts each event as JSON, with a signature where a secret is set."""
+
     def __init__(self, url: str, key: bytes) -> None:
         self._url = url
         self._key = key

@@ -21,6 +21,8 @@ from tfknot_workers.jobs.transaction import Results, Transaction
 
 
 class JobKind(NamedTuple):
+    """The functions that run one kind of job and record its outcome."""
+
     run: Callable[[Batch, str], JobOutcome]
     """Does the work for one subject, and writes nothing. It may raise InputError or SourceError."""
     record: Callable[[Transaction, Results], None]

@@ -24,6 +24,8 @@ from tfknot_workers.jobs.transaction import Results, Transaction
 
 @dataclass(frozen=True)
 class Answered(JobOutcome):
+    """The report that answers a requested analysis."""
+
     report: Report
     proposed_plan: AnalysedPlan | None
 
@@ -49,8 +51,8 @@ def run(batch: Batch, analysis_id: str) -> JobOutcome:
     report = structs.replace(report, findings=findings)
     # What a base has shown to stand is surer than the workspace's findings.
     if workspace and not any(finding.introduced is False for finding in findings):
-        standing = queries.findings(batch.context.database, workspace_id=workspace.id, proposed=False)
-        report = compared_with(report, standing)
+        pre_existing = queries.findings(batch.context.database, workspace_id=workspace.id, proposed=False)
+        report = compared_with(report, pre_existing)
     return Answered(report, proposed_plan)
 
 

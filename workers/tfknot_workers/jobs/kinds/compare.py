@@ -10,9 +10,9 @@ from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.roots.outlines import RootOutline, find_roots, fingerprint
 from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_workers import db
+from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.db.ties import Tie
 from tfknot_workers.jobs import outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import status
@@ -28,6 +28,8 @@ _STACK_FILE = "terragrunt.stack.hcl"
 
 @dataclass(frozen=True)
 class Compared(JobOutcome):
+    """The workspaces whose files a branch changes."""
+
     commit: str
     touched: dict[str, str] = field(default_factory=dict)
     """The fingerprint of each workspace's change."""
@@ -51,7 +53,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         if not branch or not polled or not polled.ref or not (default := polled.surveyed_commit):
             return outcomes.NothingToDo()
         roots = db.repositories.roots(connection, branch.repository)
-        ties = list(db.ties.of_repository(connection, branch.repository).values())
+        assignments = list(db.assignments.of_repository(connection, branch.repository).values())
     watched, head, days = Watched.named(batch.settings, polled.name), branch.commit_id, batch.settings.plan_max_age_days
     watched.clone.provide({polled.ref: default, branch.ref: head})
     if batch.context.now() - watched.clone.committed_at(head) > days * _DAY:
@@ -63,14 +65,16 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     on_default = {folder: RootOutline.from_bytes(root.outline) for folder, root in roots.items()}
     with watched.tree(comparison.base) as base, watched.tree(comparison.new) as tree:
         edited = _edited_roots(watched, tree, changed, on_default)
-        touched = dict(_touched(watched, tree, changed, edited, on_default, ties))
+        touched = dict(_touched(watched, tree, changed, edited, on_default, assignments))
         outlines = on_default | edited
         var_files = VarFileEdits(watched, base, watched.site(tree), changed, outlines)
-        unpredicted = [Unpredicted(cause) for cause in var_files.unread(ties)]
+        unpredicted = [Unpredicted(cause) for cause in var_files.unread(assignments)]
     stacks = [path for path in changed if posixpath.basename(path) == _STACK_FILE]
     # A folder that a computed source may name was predicted as that module.
     guessed = {folder for each in edited.values() for folder in each.reach.guessed if folder in edited}
-    modules = {folder for folder in guessed if not edited[folder].has_backend} - {tie.folder for tie in ties}
+    modules = {folder for folder in guessed if not edited[folder].has_backend} - {
+        assignment.folder for assignment in assignments
+    }
     if (folders := sorted((edited.keys() - modules) | var_files.roots)) or stacks:
         with batch.context.database.read() as connection:
             states = States(connection, batch.settings, watched.repository, on_default)
@@ -108,17 +112,19 @@ def _touched(
     changed: Sequence[str],
     edited: Mapping[str, RootOutline],
     on_default: Mapping[str, RootOutline],
-    ties: Sequence[Tie],
+    assignments: Sequence[RootAssignment],
 ) -> Iterator[tuple[str, str]]:
     by_folder: dict[str, str | None] = {}
-    for tie in ties:
-        if tie.folder not in by_folder:
-            by_folder[tie.folder] = _root_fingerprint(tree, changed, edited.get(tie.folder), on_default[tie.folder])
-        var_files = reach_of_files(tree, watched.var_files(tie.folder, tie.values)).files
+    for assignment in assignments:
+        if assignment.folder not in by_folder:
+            by_folder[assignment.folder] = _root_fingerprint(
+                tree, changed, edited.get(assignment.folder), on_default[assignment.folder]
+            )
+        var_files = reach_of_files(tree, watched.var_files(assignment.folder, assignment.values)).files
         # A root module that a branch deletes is planned by nobody.
-        if (by_folder[tie.folder] or not var_files.isdisjoint(changed)) and tree.names(tie.folder):
-            both_sides = f"{tie.fingerprint}{by_folder[tie.folder]}"
-            yield tie.id, watched.workspace_fingerprint(tree, both_sides, tie.folder, tie.values)
+        if (by_folder[assignment.folder] or not var_files.isdisjoint(changed)) and tree.names(assignment.folder):
+            both_sides = f"{assignment.fingerprint}{by_folder[assignment.folder]}"
+            yield assignment.id, watched.workspace_fingerprint(tree, both_sides, assignment.folder, assignment.values)
 
 
 def _root_fingerprint(

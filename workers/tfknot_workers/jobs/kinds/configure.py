@@ -15,6 +15,8 @@ from tfknot_workers.repositories.watched import Watched
 
 @dataclass(frozen=True)
 class Configured(JobOutcome):
+    """A workspace's configuration, as read from the default branch."""
+
     configuration: bytes
     missing: str | None
     """Which modules it lacks, and why."""
@@ -29,14 +31,14 @@ class ConfiguredForNow(outcomes.Postponed):
 
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        tie = db.ties.by_id(connection, [workspace_id]).get(workspace_id)
-        polled = db.repositories.get(connection, tie.repository) if tie else None
-    if not tie or not polled or not polled.ref or not polled.surveyed_commit:
+        assignment = db.assignments.by_id(connection, [workspace_id]).get(workspace_id)
+        polled = db.repositories.get(connection, assignment.repository) if assignment else None
+    if not assignment or not polled or not polled.ref or not polled.surveyed_commit:
         return outcomes.NothingToDo()
-    watched = Watched.named(batch.settings, tie.repository)
+    watched = Watched.named(batch.settings, assignment.repository)
     watched.clone.provide({polled.ref: polled.surveyed_commit})
     modules = watched.modules()
-    with watched.checkout(polled.surveyed_commit, tie, modules) as checkout:
+    with watched.checkout(polled.surveyed_commit, assignment, modules) as checkout:
         artifact = tfknot.read(checkout, limits=batch.settings.limits)
     result = Configured(artifact.configuration_only().to_bytes(), modules.complaint)
     return ConfiguredForNow(modules.complaint or "", result) if modules.may_work_later else result
@@ -48,11 +50,11 @@ def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         result = outcome.result if isinstance(outcome, ConfiguredForNow) else outcome
         if isinstance(result, Configured):
-            db.ties.save_error(connection, job.subject, result.missing)
+            db.assignments.save_error(connection, job.subject, result.missing)
             if workspace := workspaces.get(job.subject):
                 _keep(transaction, job, workspace, result, for_now=result is not outcome)
         elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
-            db.ties.save_error(connection, job.subject, result.cause)
+            db.assignments.save_error(connection, job.subject, result.cause)
 
 
 def _keep(transaction: Transaction, job: Job, workspace: WorkspaceRow, result: Configured, *, for_now: bool) -> None:

@@ -16,8 +16,8 @@ from tfknot_workers.db.workspaces import WithConfiguration, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
-from tfknot_workers.jobs.settling import TIME_PASSED, WorkspaceChanged
 from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.jobs.updating import TIME_PASSED, WorkspaceChanged
 from tfknot_workers.logs import log
 
 _MOST_VERSIONS_BETWEEN_POLLS = 1000
@@ -28,6 +28,8 @@ _TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
 
 @dataclass(frozen=True)
 class Backfilled(JobOutcome):
+    """The snapshots that were made from a state's older versions."""
+
     snapshots: list[NewSnapshot] = field(default_factory=list)
     first_seen: dict[str, NewSnapshot] = field(default_factory=dict)
     """For each finding, the oldest of these snapshots that has it."""

@@ -89,8 +89,8 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
     places = {link.id: _places(settings, link) for link in links}
     ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
     ids |= {place.id for found in places.values() for place in found}
-    tied = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
-    ids.update(*tied.values())
+    assigned = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
+    ids.update(*assigned.values())
     known = {
         workspace.id: workspace
         for chunk in in_chunks(sorted(ids))
@@ -101,11 +101,11 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
     for link in links:
         parameter = parameters.get(link.target)
         candidates = [parameter.workspace_id] if parameter else [place.id for place in places[link.id]]
-        read = next((live[name] for name in tied.get(link.id, candidates) if name in live), None)
+        read = next((live[name] for name in assigned.get(link.id, candidates) if name in live), None)
         producer = read or next(iter(places[link.id]), None)
         if consumer := live.get(link.consumer_id):
             # What a Terragrunt unit takes comes from its text, and not from its state.
-            taken = link.link.outputs if link.id in tied else consumer.digest
+            taken = link.link.outputs if link.id in assigned else consumer.digest
             stamp = f"{taken} {producer and producer.id} {read and read.digest}"
             is_new = producer and producer.id not in known and link.status != "gone"
             source = settings.source(producer.source) if producer and is_new else None
@@ -221,9 +221,9 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 
 
 def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
-    # A pipeline applies a consumer soon after its producer, so a stale link is given time to settle.
-    settled = transaction.context.now() + transaction.context.settings.settle_seconds
+    # A pipeline applies a consumer soon after its producer, so a stale link waits before it alerts.
+    hold_until = transaction.context.now() + transaction.context.settings.settle_seconds
     cause = Occasion(
-        "Found when linked states were compared.", "The linked states no longer show it.", unsettled_until=settled
+        "Found when linked states were compared.", "The linked states no longer show it.", hold_until=hold_until
     )
     transaction.changed(job, workspace_id, cause)

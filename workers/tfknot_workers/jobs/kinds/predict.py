@@ -18,11 +18,11 @@ from tfknot_connectors.predicting import open_predictor
 from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import read_root
 from tfknot_workers import db
+from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.repositories import Repository
-from tfknot_workers.db.ties import Tie
 from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
@@ -34,6 +34,8 @@ from tfknot_workers.repositories.watched import Watched
 
 @dataclass(frozen=True)
 class Predicted(JobOutcome):
+    """What a branch is predicted to do to one workspace."""
+
     analysed: AnalysedPlan
     severity: Severity | None
     unseen: str | None
@@ -52,15 +54,15 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         if not (prediction := db.branches.prediction(connection, prediction_id)):
             return outcomes.NothingToDo()
         branch = db.branches.get(connection, prediction.branch_id)
-        tie = db.ties.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
+        assignment = db.assignments.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
         polled = db.repositories.get(connection, branch.repository) if branch else None
         workspace = next(iter(db.workspaces.names(connection, [prediction.workspace_id])), None)
-    if not (branch and tie and polled and workspace):
+    if not (branch and assignment and polled and workspace):
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, branch.repository)
     if not (comparison := _comparison(watched, polled, branch, prediction)):
         return outcomes.NothingToDo()
-    modules, outputs = watched.modules(), cache(partial(_outputs, batch, tie))
+    modules, outputs = watched.modules(), cache(partial(_outputs, batch, assignment))
     source, limits = batch.context.source(workspace.source), batch.settings.limits
     policy = batch.settings.policy(workspace.source, workspace.key)
     with ExitStack() as stack:
@@ -69,10 +71,10 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         def checkout(revision: str) -> tfknot.Checkout:
             is_merged = branch.is_default or revision == comparison.base
             trusted = None if is_merged else comparison.base
-            return stack.enter_context(watched.checkout(revision, tie, modules, outputs, trusted))
+            return stack.enter_context(watched.checkout(revision, assignment, modules, outputs, trusted))
 
         state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
-        options: dict[str, Any] = {"workspace": tie.values["workspace"], "limits": limits, "keys": source.keys}
+        options: dict[str, Any] = {"workspace": assignment.values["workspace"], "limits": limits, "keys": source.keys}
         predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
         analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=limits)
         report = analyze(predictor, use_ignores=not branch.is_default)
@@ -84,7 +86,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
             report = with_ignores(report, configuration, None, ())
         report = batch.with_consumers(modules.explained(report), predictor.artifact, workspace)
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
-        uses = _dependency_uses(batch, watched, comparison.new, tie)
+        uses = _dependency_uses(batch, watched, comparison.new, assignment)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
     blockers = report.blockers("critical")
     unseen = next((gap.message for gap in (*blockers.rejections, *blockers.unseen)), None)
@@ -119,10 +121,10 @@ def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction
     return watched.clone.compare(default, branch.commit_id)
 
 
-def _outputs(batch: Batch, tie: Tie, folder: str) -> dict[str, Value] | None:
+def _outputs(batch: Batch, assignment: RootAssignment, folder: str) -> dict[str, Value] | None:
     """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
     with batch.context.database.read() as connection:
-        ids = [each.id for each in db.ties.of_folder(connection, tie.repository, folder)]
+        ids = [each.id for each in db.assignments.of_folder(connection, assignment.repository, folder)]
         found = db.workspaces.names(connection, ids)
     if len(found) != 1:
         return None
@@ -150,14 +152,14 @@ def _plan(
     )
 
 
-def _dependency_uses(batch: Batch, watched: Watched, revision: str, tie: Tie) -> dict[str, OutputUse]:
+def _dependency_uses(batch: Batch, watched: Watched, revision: str, assignment: RootAssignment) -> dict[str, OutputUse]:
     """What a Terragrunt unit would still take from each dependency that it has today."""
     with batch.context.database.read() as connection:
-        links = [link for link in db.links.of_consumers(connection, [tie.id]) if link.kind == "terragrunt"]
+        links = [link for link in db.links.of_consumers(connection, [assignment.id]) if link.kind == "terragrunt"]
     if not links:
         return {}
     with watched.tree(revision) as tree:
-        unit = read_root(watched.site(tree), tie.folder).unit
+        unit = read_root(watched.site(tree), assignment.folder).unit
     required = {f"dependency.{label}": names for label, names in unit.required_outputs.items()} if unit else {}
     return {link.address: OutputUse(dict.fromkeys(required.get(link.address, ()), "required")) for link in links}
 

@@ -17,6 +17,8 @@ from tfknot_workers.logs import log
 
 @dataclass(frozen=True)
 class PlanRead(JobOutcome):
+    """An object turned out to be a plan, and has been analysed."""
+
     analysed: AnalysedPlan
 
 

@@ -17,6 +17,8 @@ from tfknot_workers.logs import log
 
 @dataclass(frozen=True)
 class Reassessed(JobOutcome):
+    """A new report of a stored state."""
+
     digest: str
     configuration_digest: str | None
     report: Report
@@ -26,7 +28,7 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
     if not (workspace := batch.stored_state(workspace_id)):
         return outcomes.NothingToDo()
     state = Artifact.from_bytes(workspace.artifact)
-    report = batch.analyse(state, workspace, workspace.kept, standing=batch.standing.get(workspace_id))
+    report = batch.analyse(state, workspace, workspace.kept, open_severity=batch.open_severity.get(workspace_id))
     return Reassessed(workspace.digest, workspace.configuration_digest, report)
 
 

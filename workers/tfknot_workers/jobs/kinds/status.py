@@ -10,7 +10,7 @@ from tfknot_workers import db
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.commit_statuses import status_jobs
+from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import Watched
@@ -18,6 +18,8 @@ from tfknot_workers.repositories.watched import Watched
 
 @dataclass(frozen=True)
 class Sent(JobOutcome):
+    """The status that was put on a commit."""
+
     status: str
 
 

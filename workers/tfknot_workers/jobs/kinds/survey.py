@@ -6,24 +6,26 @@ import msgspec
 
 from tfknot_connectors.roots.outlines import RootOutline, find_roots
 from tfknot_workers import db
+from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.repositories import RootRow
-from tfknot_workers.db.ties import Tie
 from tfknot_workers.jobs import describing, outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.links.recording import DependencyBlock, record_dependencies
 from tfknot_workers.logs import log
-from tfknot_workers.repositories.tying import WorkspaceIndex, tie_roots
+from tfknot_workers.repositories.assigning import WorkspaceIndex, assign_roots
 from tfknot_workers.repositories.watched import Watched
 
 
 @dataclass(frozen=True)
 class Surveyed(JobOutcome):
+    """The root modules of the default branch, and the workspaces that they are for."""
+
     commit: str
     roots: list[RootRow]
-    ties: list[Tie]
+    assignments: list[RootAssignment]
     dependencies: dict[tuple[str, str], DependencyBlock]
     """Terragrunt's, by the ids of its consumer and its producer."""
 
@@ -33,7 +35,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         polled = db.repositories.get(connection, name)
         known = db.repositories.roots(connection, name)
         fleet = WorkspaceIndex(batch.settings, db.workspaces.all_names(connection))
-        owners = db.ties.owners(connection)
+        owners = db.assignments.owners(connection)
     if not polled or not polled.ref or not (commit := polled.commit_id):
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, name)
@@ -41,9 +43,9 @@ def run(batch: Batch, name: str) -> JobOutcome:
     with watched.tree(commit) as tree:
         before = {folder: RootOutline.from_bytes(root.outline) for folder, root in known.items()}
         outlines = find_roots(watched.site(tree), tree, watched.repository, before, watched.salt)
-        matches, problems = tie_roots(fleet, watched.repository, outlines, owners)
-        ties = [
-            Tie(
+        matches, problems = assign_roots(fleet, watched.repository, outlines, owners)
+        assignments = [
+            RootAssignment(
                 id=workspace.id,
                 repository=name,
                 folder=folder,
@@ -73,7 +75,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         for consumer in found
         for producer in matches.get(needed, ())
     }
-    return Surveyed(commit, roots, ties, dependencies)
+    return Surveyed(commit, roots, assignments, dependencies)
 
 
 def record(transaction: Transaction, results: Results) -> None:
@@ -81,28 +83,35 @@ def record(transaction: Transaction, results: Results) -> None:
         if isinstance(outcome, Surveyed):
             db.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
             db.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
-            _record_ties(transaction, job, outcome.ties)
-            units = [tie.id for tie in outcome.ties]
+            _record_assignments(transaction, job, outcome.assignments)
+            units = [assignment.id for assignment in outcome.assignments]
             transaction.follow_ups += record_dependencies(transaction.connection, units, outcome.dependencies)
         elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
             log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
             db.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
 
 
-def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
+def _record_assignments(transaction: Transaction, job: Job, assignments: list[RootAssignment]) -> None:
     connection = transaction.connection
-    known = db.ties.of_repository(connection, job.subject)
-    changed = [tie for tie in ties if tie.id not in known or known[tie.id].fingerprint != tie.fingerprint]
-    db.ties.save(connection, changed)
-    for workspace_id in predictions.untie(transaction.context, connection, sorted(known.keys() - {t.id for t in ties})):
+    known = db.assignments.of_repository(connection, job.subject)
+    changed = [
+        assignment
+        for assignment in assignments
+        if assignment.id not in known or known[assignment.id].fingerprint != assignment.fingerprint
+    ]
+    db.assignments.save(connection, changed)
+    for workspace_id in predictions.unassign(
+        transaction.context, connection, sorted(known.keys() - {t.id for t in assignments})
+    ):
         transaction.changed(job, workspace_id)
-    priority = predictions.priority_of(sum(tie.id in known for tie in changed))
+    priority = predictions.priority_of(sum(assignment.id in known for assignment in changed))
     transaction.follow_ups += [
-        Job("configure", tie.id, priority=priority if tie.id in known else Priority.SCAN) for tie in changed
+        Job("configure", assignment.id, priority=priority if assignment.id in known else Priority.SCAN)
+        for assignment in changed
     ]
     for branch in db.branches.of_repository(connection, job.subject).values():
         if branch.is_default:
-            _predict_default_branch(connection, branch.id, known, ties)
+            _predict_default_branch(connection, branch.id, known, assignments)
         elif not branch.dormant:
             transaction.follow_ups.append(Job("compare", branch.id))
     # The findings of a branch that is gone have waited to see whether this commit has them.
@@ -110,16 +119,21 @@ def _record_ties(transaction: Transaction, job: Job, ties: list[Tie]) -> None:
         transaction.changed(job, workspace_id)
 
 
-def _predict_default_branch(connection: db.Connection, branch_id: str, known: dict[str, Tie], ties: list[Tie]) -> None:
+def _predict_default_branch(
+    connection: db.Connection, branch_id: str, known: dict[str, RootAssignment], assignments: list[RootAssignment]
+) -> None:
     """What is merged and not yet applied can still cycle, also if it was merged before tfknot first looked."""
     predicted = db.branches.predictions(connection, branch_id)
     due = []
-    for tie in ties:
-        before, earlier = known.get(tie.id, tie), predicted.get(tie.id)
-        if earlier and before.fingerprint == tie.fingerprint:
+    for assignment in assignments:
+        before, earlier = known.get(assignment.id, assignment), predicted.get(assignment.id)
+        if earlier and before.fingerprint == assignment.fingerprint:
             continue
         base = earlier.base_commit if earlier else None
-        if (before.folder, before.placeholders) == (tie.folder, tie.placeholders) and tie.has_other_files(before):
+        if (before.folder, before.placeholders) == (
+            assignment.folder,
+            assignment.placeholders,
+        ) and assignment.has_other_files(before):
             base = base or before.commit_id
-        due.append(predictions.new(branch_id, tie.id, tie.fingerprint, base))
+        due.append(predictions.new(branch_id, assignment.id, assignment.fingerprint, base))
     predictions.start(connection, due)

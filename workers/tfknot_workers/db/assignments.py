@@ -24,7 +24,9 @@ table = Table(
 _T = table.c
 
 
-class Tie(Struct, frozen=True, kw_only=True):
+class RootAssignment(Struct, frozen=True, kw_only=True):
+    """The root module that a workspace is made from."""
+
     id: str
     """The workspace's."""
     repository: str
@@ -37,7 +39,7 @@ class Tie(Struct, frozen=True, kw_only=True):
     """Of the root module's files and this workspace's var files, and after a slash of the settings."""
     error: str | None = None
 
-    def has_other_files(self, other: "Tie") -> bool:
+    def has_other_files(self, other: "RootAssignment") -> bool:
         return self.fingerprint.partition("/")[0] != other.fingerprint.partition("/")[0]
 
     @property
@@ -45,20 +47,20 @@ class Tie(Struct, frozen=True, kw_only=True):
         return msgspec.json.decode(self.placeholders, type=dict[str, str])
 
 
-def by_id(connection: Connection, ids: Collection[str]) -> dict[str, Tie]:
-    return {tie.id: tie for tie in load(connection, Tie, table, _T.id.in_(ids))}
+def by_id(connection: Connection, ids: Collection[str]) -> dict[str, RootAssignment]:
+    return {assignment.id: assignment for assignment in load(connection, RootAssignment, table, _T.id.in_(ids))}
 
 
-def of_repository(connection: Connection, name: str) -> dict[str, Tie]:
-    return {tie.id: tie for tie in load(connection, Tie, table, _T.repository == name)}
+def of_repository(connection: Connection, name: str) -> dict[str, RootAssignment]:
+    return {assignment.id: assignment for assignment in load(connection, RootAssignment, table, _T.repository == name)}
 
 
-def of_folder(connection: Connection, name: str, folder: str) -> list[Tie]:
-    return load(connection, Tie, table, _T.repository == name, _T.folder == folder)
+def of_folder(connection: Connection, name: str, folder: str) -> list[RootAssignment]:
+    return load(connection, RootAssignment, table, _T.repository == name, _T.folder == folder)
 
 
 def owners(connection: Connection) -> dict[str, tuple[str, str]]:
-    """The repository and the folder of each workspace that is tied."""
+    """The repository and the folder of each workspace that has a root module."""
     rows = connection.execute(select(_T.id, _T.repository, _T.folder))
     return {workspace_id: (repository, folder) for workspace_id, repository, folder in rows}
 
@@ -67,12 +69,12 @@ def count(connection: Connection) -> dict[str, int]:
     return dict(connection.execute(select(_T.repository, func.count()).group_by(_T.repository)).all())
 
 
-def failing(connection: Connection) -> list[Tie]:
-    return load(connection, Tie, table, _T.error.is_not(None))
+def failing(connection: Connection) -> list[RootAssignment]:
+    return load(connection, RootAssignment, table, _T.error.is_not(None))
 
 
-def save(connection: Connection, ties: Iterable[Tie]) -> None:
-    upsert(connection, table, [column_values(tie, table) for tie in ties])
+def save(connection: Connection, assignments: Iterable[RootAssignment]) -> None:
+    upsert(connection, table, [column_values(assignment, table) for assignment in assignments])
 
 
 def save_error(connection: Connection, workspace_id: str, error: str | None) -> None:

@@ -18,6 +18,8 @@ _LAST_CHARACTER = chr(0x10FFFF)
 
 
 class KeyMatch(NamedTuple):
+    """A workspace whose key fits a root module."""
+
     workspace: WorkspaceName
     values: dict[str, str]
     """What the placeholders stand for, `workspace` among them."""
@@ -65,7 +67,7 @@ def _range(keys: Sequence[str], prefix: str) -> range:
     return range(bisect_left(keys, prefix), bisect_left(keys, prefix + _LAST_CHARACTER))
 
 
-def tie_roots(
+def assign_roots(
     fleet: WorkspaceIndex,
     repository: RepositorySettings,
     outlines: Mapping[str, RootOutline],

@@ -17,8 +17,7 @@ from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.views import PlanStatus
 from tfknot_workers.db.workspaces import WorkspaceRow
 from tfknot_workers.jobs import describing, matching
-from tfknot_workers.jobs.commit_statuses import status_jobs
-from tfknot_workers.jobs.default_branches import DefaultBranch
+from tfknot_workers.jobs.default_branches import DefaultBranch, status_jobs
 from tfknot_workers.links import findings as link_findings
 
 _DAY = 86400
@@ -26,6 +25,8 @@ _DAY = 86400
 
 @dataclass(frozen=True)
 class WorkspacePlans:
+    """Keeps the statuses and findings of one workspace's plans up to date."""
+
     context: Context
     connection: db.Connection
     tracker: Tracker
@@ -40,10 +41,10 @@ class WorkspacePlans:
     def _state(self) -> matching.StateNow:
         return matching.StateNow(self.workspace.lineage, self.workspace.serial, self.workspace.shape)
 
-    def settle(self, stored: Sequence[PlanRow]) -> None:
+    def update(self, stored: Sequence[PlanRow]) -> None:
         plans = {plan.id: self._against_state(plan) for plan in stored}
         proposed = self._supersede(plans)
-        db.plans.save_fates(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
+        db.plans.save_statuses(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
         adopted = self._adopt_configuration([plan for plan in stored if plan.status != "withdrawn"])
         self.tracker.forget_evidence(
             self.workspace.id, [plan.id for plan in plans.values() if plan.status == "applied"]
@@ -127,7 +128,7 @@ class WorkspacePlans:
         if not (prediction and prediction.done):
             return
         is_unapplied = prediction.base_commit and (plan.changes or prediction.error)
-        if not is_unapplied and not self.tracker.standing(self.workspace.id, matching.scope(plan)):
+        if not is_unapplied and not self.tracker.open_findings(self.workspace.id, matching.scope(plan)):
             db.plans.end_predictions(self.connection, [plan.id], "The default branch is applied.", self.context.now())
             db.branches.save_predictions(self.connection, [structs.replace(prediction, base_commit=None)])
 
@@ -161,15 +162,15 @@ class WorkspacePlans:
     def _was_not_predicted(self, scope: str, prediction: PlanRow) -> bool:
         """Only the branch's real plan shows one of its findings."""
         predicted = {finding.id for finding in db.plans.report(self.connection, prediction.id).findings}
-        return not predicted >= self.tracker.standing(self.workspace.id, scope).keys()
+        return not predicted >= self.tracker.open_findings(self.workspace.id, scope).keys()
 
     def _awaits_successor(self, plan: PlanRow, plans: Mapping[str, PlanRow]) -> bool:
         """An apply of something else outdates a plan, but only the next plan can show that its findings are gone."""
         if plan.status != "superseded" or self._is_old(plan) or plan.lineage not in (None, self.workspace.lineage):
             return False
         later = (each for each in plans.values() if each.planned_at > plan.planned_at)
-        is_settled = any(each.status == "applied" and matching.scope(each) == matching.scope(plan) for each in later)
-        return self._is_overtaken(plan) and not is_settled
+        is_applied = any(each.status == "applied" and matching.scope(each) == matching.scope(plan) for each in later)
+        return self._is_overtaken(plan) and not is_applied
 
     def _sync_findings(self, plan: PlanRow, upstream: Sequence[str], adopted: str | None) -> None:
         """A plan is blamed only for what the `upstream` scopes do not already have at that severity."""
@@ -178,7 +179,7 @@ class WorkspacePlans:
             # It arrived before its workspace, so it was judged by the default thresholds.
             self._enqueue("read", plan.id, plan.source)
             return
-        standing = [self.tracker.standing(self.workspace.id, scope) for scope in upstream]
+        still_open = [self.tracker.open_findings(self.workspace.id, scope) for scope in upstream]
         is_own = plan.digest == adopted and not plan.changes
         report = self._renewed_report(plan)
         findings = [
@@ -186,12 +187,12 @@ class WorkspacePlans:
             for finding in report.findings
             if (finding.rule in link_findings.LINK_RULES or not is_own)
             and finding.counts
-            and not any(_is_among(finding, each) for each in standing)
+            and not any(_is_among(finding, each) for each in still_open)
         ]
         cause = Occasion(_origin(plan), "The latest plan no longer brings it.", self.notice)
         if (prediction := self._default_prediction(plan)) and not prediction.base_commit:
             # No commit explains a new finding. An apply may be running, or be of a branch that is about to be merged.
-            cause = cause._replace(unsettled_until=self.workspace.changed_at + self.context.settings.settle_seconds)
+            cause = cause._replace(hold_until=self.workspace.changed_at + self.context.settings.settle_seconds)
         self.tracker.sync(self.workspace, matching.scope(plan), findings, cause, plan.id, report=report)
 
     def _renewed_report(self, plan: PlanRow) -> Report:
@@ -211,8 +212,8 @@ class WorkspacePlans:
         db.jobs.enqueue(self.connection, [Job(kind, subject, source, quiet=bool(self.scanning))])
 
 
-def _is_among(finding: Finding, standing: Mapping[str, Severity]) -> bool:
-    return finding.id in standing and SEVERITIES.index(finding.severity) <= SEVERITIES.index(standing[finding.id])
+def _is_among(finding: Finding, still_open: Mapping[str, Severity]) -> bool:
+    return finding.id in still_open and SEVERITIES.index(finding.severity) <= SEVERITIES.index(still_open[finding.id])
 
 
 def _origin(plan: PlanRow) -> str:

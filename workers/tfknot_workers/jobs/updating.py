@@ -18,7 +18,7 @@ from tfknot_workers.db.snapshots import SnapshotRow
 from tfknot_workers.db.views import moment
 from tfknot_workers.db.workspaces import TrendRow, WithReport
 from tfknot_workers.jobs import default_branches
-from tfknot_workers.jobs.plan_fates import WorkspacePlans
+from tfknot_workers.jobs.plan_statuses import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
 
 _DAY = 86400
@@ -39,17 +39,17 @@ class WorkspaceChanged:
     """The source whose scan this is part of."""
 
 
-def settle(context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]) -> None:
-    plans = _settle(context, connection, changes)
+def update_workspaces(context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]) -> None:
+    plans = _update(context, connection, changes)
     # A consumer's plan can give up an output that its producer's plan removes.
-    _settle(
+    _update(
         context,
         connection,
         dict.fromkeys(link_findings.producers_in_same_proposal(connection, plans), WorkspaceChanged()),
     )
 
 
-def _settle(
+def _update(
     context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]
 ) -> dict[str, list[PlanRow]]:
     """Returns the workspaces' plans."""
@@ -71,8 +71,8 @@ def _settle(
         if change.awaits_history:
             trend = unpack_growth(workspace.growth)
         else:
-            standing = tracker.standing(workspace.id)
-            trend = _assess(context, connection, histories[workspace.id], budgets, report, standing)
+            still_open = tracker.open_findings(workspace.id)
+            trend = _assess(context, connection, histories[workspace.id], budgets, report, still_open)
         trends[workspace.id] = TrendRow(trend, _budget_used(workspace, budgets))
         findings = (*report.findings, *trend.findings, *linked.get(workspace.id, ()))
         tracker.sync(workspace, OWN, findings, change.cause, report=report)
@@ -86,7 +86,7 @@ def _settle(
                 change.cause.notice,
                 change.scanning,
             )
-            own_plans.settle(plans.get(workspace.id, []))
+            own_plans.update(plans.get(workspace.id, []))
     db.workspaces.save_trends(connection, trends)
     tracker.flush()
     return plans
@@ -112,7 +112,7 @@ def _assess(
     history: Sequence[SnapshotRow],
     budgets: Budgets,
     report: Report,
-    standing: Mapping[str, str],
+    still_open: Mapping[str, str],
 ) -> Growth:
     points = [_point(snapshot) for snapshot in history]
     snapshots = {(point.at, point.serial): snapshot for point, snapshot in zip(points, history, strict=True)}
@@ -125,7 +125,7 @@ def _assess(
         points=points,
         now=moment(context.now()),
         budgets=budgets,
-        open_ids=standing,
+        open_ids=still_open,
         sizes=sizes,
         contributors=report.contributors,
         plan_time=report.plan_time,
