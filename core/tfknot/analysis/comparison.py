@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from tfknot.addrs import parse_address, split_block
+from tfknot.addrs import kind_of, module_of, parse_address, split_module
 from tfknot.analysis.findings import run_rules
 from tfknot.model import Artifact, Plan
 from tfknot.planning.inputs import open_inputs
@@ -62,7 +62,7 @@ def _new_names(plan: Plan) -> dict[str, str]:
     for change in (change for change in plan.changes if change.moved_from):
         old = parse_address(change.moved_from).block
         names[old] = change.block
-        names[split_block(old)[0]] = split_block(change.block)[0]
+        names[module_of(old)] = module_of(change.block)
     return names
 
 
@@ -72,5 +72,5 @@ def _essence(finding: Finding, names: Mapping[str, str]) -> tuple[str, str | Non
 
 def _place(address: str, names: Mapping[str, str]) -> tuple[str, str]:
     """A data source needs no `moved` block, so it is taken to go where its neighbours go."""
-    module, name = split_block(names.get(address, address))
-    return names.get(module, module) if name.startswith("data.") else module, name
+    module, name = split_module(names.get(address, address))
+    return names.get(module, module) if kind_of(name) == "data" else module, name

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tfknot.addrs import LoggedNode, module_path
+from tfknot.addrs import LoggedNode, without_keys
 from tfknot.analysis.analyze import analyze
 from tfknot.analysis.findings import with_verified_fixes
 from tfknot.analysis.locating import with_locations
@@ -155,7 +155,7 @@ def _best_fit(candidates: Iterable[Sequence[Finding]], nodes: "LoggedCycle", is_
     any_mark = _spellings(node._replace(mark=mark) for node in nodes for mark in _PRINTED_MARKS) | exact
 
     def fits(finding: Finding, logged: set[str]) -> bool:
-        names = {module_path(link.source) for link in finding.loop or ()}
+        names = {without_keys(link.source) for link in finding.loop or ()}
         return len(names - logged) <= min(nodes.skipped, len(names) // 2)
 
     loose: list[Finding] = []
@@ -168,7 +168,7 @@ def _best_fit(candidates: Iterable[Sequence[Finding]], nodes: "LoggedCycle", is_
 
 def _spellings(nodes: Iterable[LoggedNode]) -> set[str]:
     """With and without the deposed key, which a cycle has only for an object that the state holds."""
-    return {module_path(str(form)) for node in nodes for form in (node, node._replace(deposed=""))}
+    return {without_keys(str(form)) for node in nodes for form in (node, node._replace(deposed=""))}
 
 
 def _rebuilt(evidence: Evidence, nodes: list[LoggedNode]) -> Iterator[Sequence[Finding]]:

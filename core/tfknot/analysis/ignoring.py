@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tfknot.addrs import is_provider, join, module_path, parse_provider
+from tfknot.addrs import (
+    LocalProvider,
+    enclosing_modules,
+    is_provider,
+    join,
+    kind_of,
+    parse_provider,
+    without_keys,
+)
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.planning.result import PlanResult
@@ -85,10 +93,9 @@ def _written(configuration: Configuration) -> Iterator[Ignore]:
 
 def _by_provider_type(name: str, module: Module) -> str:
     """A provider block goes by a local name, and findings by the provider's type."""
-    kind, _, rest = name.partition(".")
-    local, _, alias = rest.partition(".")
-    source = module.provider_sources.get(local) if kind == "provider" else None
-    return join(kind, source.rpartition("/")[2], alias) if source else name
+    local = LocalProvider.parse(name)
+    source = module.provider_sources.get(local.name) if kind_of(name) == "provider" else None
+    return join("provider", source.rpartition("/")[2], local.alias) if source else name
 
 
 def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterator[tuple[Finding, list[Ignore]]]:
@@ -111,9 +118,8 @@ def _scopes(address: str) -> Iterator[str]:
     if is_provider(address):
         provider = parse_provider(address)
         address = join(provider.module, "provider", provider.type, provider.alias)
-    steps = module_path(address).split(".")
-    yield ".".join(steps)
-    yield from (".".join(steps[:end]) for end in reversed(range(2, len(steps), 2)) if steps[end - 2] == "module")
+    yield without_keys(address)
+    yield from reversed(enclosing_modules(address))
 
 
 def _rule(ignore: Ignore) -> Rule | None:

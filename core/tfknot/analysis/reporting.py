@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfknot.addrs import Address, spell_instance
+from tfknot.addrs import Address, ResourceInstance
 from tfknot.cost.change import estimate, load_of
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.changes.change_set import REPLACING, ChangeSet, address_of
+from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
@@ -89,7 +89,7 @@ def _planned_actions(plan: Plan) -> tuple[InstanceAction, ...]:
     changing = (item for item in plan.changes if item.managed and item.action != "no-op")
     found = (
         InstanceAction(
-            address=address_of(item),
+            address=str(item.address),
             action=item.action,
             certain=not item.alternatives,
             attributes=item.attributes if plan.prediction else _attributes(item),
@@ -104,7 +104,7 @@ def _assumed_actions(changes: ChangeSet, named: Sequence[Address], *, assumes: b
     """Those of a what-if that had no values to go by. Where it `assumes`, only what it names is certain."""
     for item in (item for item in changes.planned if item.managed):
         for key in item.keys:
-            address = spell_instance(item.block, item.module, key)
+            address = str(ResourceInstance.of(item.block, item.module, key))
             yield from (InstanceAction(address=address, action="delete", deposed=True) for _ in item.deposed)
             if item.action != "no-op":
                 is_given = not assumes or item.action in ("delete", "forget")

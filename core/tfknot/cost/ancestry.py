@@ -14,6 +14,8 @@ _EDGE_BITS = (1 << _SAMPLE) - 1
 
 
 class Ancestry(Generic[N]):
+    """Estimates, from a sample of the graph, how many nodes and edges lie below each node."""
+
     def __init__(self, edges: Mapping[N, Iterable[N]], degrees: Mapping[N, int], blocks: Iterable[N]) -> None:
         """Only the nodes in `degrees` take part. A graph within the sample's size is counted exactly."""
         listed = list(blocks)

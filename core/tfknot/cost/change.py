@@ -43,6 +43,8 @@ class ChangeWork(Struct, frozen=True, kw_only=True):
 
 
 class Estimate(NamedTuple):
+    """The time that a change adds to a plan, and whether it lies beyond what was measured."""
+
     seconds: float
     extrapolated: bool
 

@@ -23,12 +23,16 @@ _FINALISTS = 3
 
 
 class Replacement(NamedTuple):
+    """The replacement of one resource, with the changes that follow from it and the work that they take."""
+
     block: Resource
     changes: ChangeSet
     load: ChangeWork
 
 
 class Sizes:
+    """Measures the graph of a state: its size, its heaviest dependencies and its slowest replacement."""
+
     def __init__(self, stored: StoredGraph) -> None:
         self._stored = stored
         self._rows = list(stored.census.rows((item, len(item.keys)) for item in stored.current))

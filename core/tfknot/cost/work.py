@@ -69,6 +69,8 @@ WorkUnit = Literal[
 
 
 class Origin(NamedTuple):
+    """The thing in a workspace, such as a resource or a reference, that causes a part of a plan's work."""
+
     kind: TimeCauseKind
     address: str = ""
     target: str = ""
@@ -82,6 +84,8 @@ class Origin(NamedTuple):
 
 
 class Work:
+    """The engine's work on one plan, counted by kind of unit and by origin."""
+
     def __init__(self) -> None:
         self.units: dict[WorkUnit, dict[Origin, float]] = defaultdict(lambda: defaultdict(float))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Resource, name_in_module, resource_type
+from tfknot.addrs import Resource, resource_type
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.in_steps import in_steps
 from tfknot.fixes.verifier import Candidate, Verifier, at, passes
@@ -190,7 +190,7 @@ class ApplyCycleFixes:
     def _forget(self, taken: list[Planned]) -> Fix:
         command = self._workspace.engine.command
         as_stored = {new: old for old, new in moves(self._workspace, self._verifier.result.plan)}
-        planned = (Address(item.module, name_in_module(item.block), key) for item in taken for key in item.keys)
+        planned = (address for item in taken for address in item.addresses)
         addresses = [str(as_stored.get(address, address)) for address in planned]
         return Fix(
             kind="edit-state",

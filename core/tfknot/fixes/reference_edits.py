@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterator
 
-from tfknot.addrs import is_managed, is_provider, is_within, short_provider, spell_key, top_module
+from tfknot.addrs import is_managed, is_provider, is_within, label_of, short_provider, spell_key, top_module, words_of
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -79,7 +79,7 @@ class ReferenceInCycle:
             yield self._whole_module()
         elif called and called.kind == "local" and self._needs_only_a_field():
             yield self._field()
-        elif separate := _SEPARATE_RESOURCES.get((self._node.name.partition(".")[0], self._argument)):
+        elif separate := _SEPARATE_RESOURCES.get((words_of(self._node.name)[0], self._argument)):
             yield self._dropping(f"Take {self._argument} out of {self._holder}, and write it as {separate}.")
 
     def by_place(self) -> Candidate:
@@ -114,7 +114,7 @@ class ReferenceInCycle:
 
     def _misspelt(self) -> Candidate:
         wrong = self._reference.path[0]
-        names = [output.rpartition(".")[2] for output in self._graph.outputs(self._target)]
+        names = [label_of(output) for output in self._graph.outputs(self._target)]
         missing = no_such_output(self._graph, self._reference)
         summary = f"{missing.message(self._graph.engine)} {patterns.MISSING_OUTPUT.advice}"
         if len(close := difflib.get_close_matches(wrong, names, cutoff=0.8)) != 1:
@@ -133,7 +133,7 @@ class ReferenceInCycle:
             if key not in self._cycle_nodes and graph.reach(key) & graph.managed_bits
         ]
         if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
-            names = tuple(key.rpartition(".")[2] for key in free)
+            names = tuple(label_of(key) for key in free)
             summary = (
                 f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in place "
                 "of the whole module. That keeps as much of the order as can be had."

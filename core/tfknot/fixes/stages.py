@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tfknot.addrs import Address, Resource, name_in_module
+from tfknot.addrs import Address, Resource
 from tfknot.fixes.verifier import Candidate, SuccessTest
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
@@ -162,7 +162,7 @@ class Stager:
     def _reasons(self) -> dict[Address, str]:
         """Why each instance is replaced, where its arguments are not the cause."""
         return {
-            Address(item.module, name_in_module(item.block), item.key): item.reason
+            item.address: item.reason
             for item in (self._plan.changes if self._plan else ())
             if item.reason in ("replace_by_request", "replace_by_triggers")
         }
@@ -173,7 +173,7 @@ class Stager:
         for item in (item for item in changes.planned if item.action in REPLACING and self._reasons):
             sources = workspace.flow.sources(item.block, TRIGGER) if workspace.knows(item.block) else item.dependencies
             wanted = ("replace_by_request", *(() if earlier.isdisjoint(sources) else ("replace_by_triggers",)))
-            addresses = (Address(item.module, name_in_module(item.block), key) for key in item.keys)
+            addresses = item.addresses
             yield from (address for address in addresses if self._reasons.get(address) in wanted)
 
     def _skipped(self, applied: ChangeSet, targets: Sequence[Address]) -> list[Planned]:

@@ -10,6 +10,8 @@ from tfknot.addrs import Resource, has_keys, module_of, module_path
 
 
 class InstanceGroup(Protocol):
+    """Any group of instances that share a resource, a module instance and a provider configuration."""
+
     @property
     def block(self) -> Resource: ...
     @property

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Pattern(NamedTuple):
+    """A known kind of cycle, with an explanation and advice for the user."""
+
     name: str
     explanation: str
     advice: str

@@ -7,6 +7,8 @@ from tfknot.model import Reference
 
 
 class Why(enum.Enum):
+    """The kinds of reason for which one node of a graph waits for another."""
+
     REFERENCE = enum.auto()
     PROVIDER = enum.auto()
     MODULE_START = enum.auto()
@@ -33,5 +35,7 @@ class Why(enum.Enum):
 
 
 class Edge(NamedTuple):
+    """The reason that one node waits for another, with the reference that causes it, if there is one."""
+
     why: Why
     reference: Reference | None = None

@@ -2,6 +2,7 @@
 
 import difflib
 
+from tfknot.addrs import label_of
 from tfknot.engine import NEWEST_MODELLED
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Diagnostic, Reference
@@ -35,7 +36,7 @@ def missing_outputs(graph: ConfigurationGraph) -> dict[tuple[str, int, str], Dia
 
 def no_such_output(graph: ConfigurationGraph, reference: Reference) -> Diagnostic:
     module, name = reference.target, reference.path[0]
-    outputs = [graph.node(output).name.removeprefix("output.") for output in graph.outputs(module)]
+    outputs = [label_of(graph.node(output).name) for output in graph.outputs(module)]
     close = difflib.get_close_matches(name, outputs, 1)
     hint = f"did you mean {close[0]}?" if close else f"it has {listed(outputs) or 'none'}."
     return Diagnostic.of("missing-output", module, (reference.file, reference.line), output=name, hint=hint)

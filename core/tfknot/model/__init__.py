@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Struct
 
-from tfknot.addrs import Key, Resource
+from tfknot.addrs import Key, ModuleInstance, Resource, ResourceInstance
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.model.diagnostics import Diagnostic as Diagnostic
@@ -49,8 +49,7 @@ class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
     """Objects of one resource, in one module instance, that differ only in their key."""
 
     block: Resource
-    module: str
-    """The module instance, with its keys; empty for the root."""
+    module: ModuleInstance
     provider: str
     keys: tuple[Key, ...]
     dependencies: tuple[Resource, ...] = ()
@@ -60,6 +59,10 @@ class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
     deposed: str = ""
     skip_destroy: bool = False
     """OpenTofu's record of `lifecycle { destroy = false }`."""
+
+    @property
+    def addresses(self) -> list[ResourceInstance]:
+        return [ResourceInstance.of(self.block, self.module, key) for key in self.keys]
 
 
 class State(Struct, frozen=True, omit_defaults=True):
@@ -236,7 +239,7 @@ class ForcingAttribute(Struct, frozen=True):
 
 class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     block: Resource
-    module: str
+    module: ModuleInstance
     key: Key
     action: Action
     provider: str
@@ -259,6 +262,10 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """Why there are alternatives."""
     moved_from: str = ""
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
+
+    @property
+    def address(self) -> ResourceInstance:
+        return ResourceInstance.of(self.block, self.module, self.key)
 
 
 class StateLocator(Struct, frozen=True):

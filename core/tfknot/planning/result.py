@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from tfknot.addrs import Resource, spell_instance
+from tfknot.addrs import Resource
 from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
 from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.assumptions import assumption
-from tfknot.graph.changes.change_set import ChangeSet, address_of, deferred_reads, from_plan
+from tfknot.graph.changes.change_set import ChangeSet, deferred_reads, from_plan
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, simulate
@@ -127,9 +127,9 @@ class PlanResult:
         """The data sources that are read during the apply, but for those of `check` blocks."""
         in_checks = self.workspace.check_reads
         if self.plan:
-            return tuple(sorted(map(address_of, deferred_reads(self.plan.changes, in_checks))))
+            return tuple(sorted(str(item.address) for item in deferred_reads(self.plan.changes, in_checks)))
         reads = (item for item in self.changes.planned if item.action == "read" and item.block not in in_checks)
-        return tuple(sorted(spell_instance(item.block, item.module, key) for item in reads for key in item.keys))
+        return tuple(sorted(str(address) for item in reads for address in item.addresses))
 
     @property
     def assumes(self) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
 
-from tfknot.addrs import split_block
+from tfknot.addrs import name_in_module
 from tfknot.providers.tables import BUNDLED, EDITS, Field, Schema, Table, tables_in
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
@@ -79,7 +79,7 @@ class Catalog:
 
 def schema_name(block: str) -> str:
     """The name under which a table has the type of a resource, a data source or an ephemeral resource."""
-    return split_block(block)[1].rpartition(".")[0]
+    return name_in_module(block).rpartition(".")[0]
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import join, kind_of, label_of, resource_type, spell_instance, split_module, without_keys
+from tfknot.addrs import join, kind_of, label_of, resource_type, split_module, without_keys
 from tfknot.model import Artifact, Configuration, OutputNeed, OutputUse, ResourceChange, State
 
 LinkKind = Literal["terraform_remote_state", "tfe_outputs", "ssm_parameter", "terragrunt"]
@@ -89,9 +89,7 @@ class OutputRemovals(Struct, frozen=True, omit_defaults=True):
         plan = artifact.plan
         if not plan or plan.mode == "refresh-only":
             return None
-        parameters = tuple(
-            spell_instance(item.block, item.module, item.key) for item in plan.changes if _ends_parameter(item)
-        )
+        parameters = tuple(str(item.address) for item in plan.changes if _ends_parameter(item))
         uses = {**_uses(artifact.configuration, plan.previous_state or artifact.state), **dependency_uses}
         if plan.targets:
             return cls(None, parameters, uses=uses)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from tfknot.addrs import Resource, resource_type
+from tfknot.addrs import Resource, has_keys, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.fixes.triggers_first import triggers_first
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.changes.change_set import REPLACING, address_of, deferred_reads
+from tfknot.graph.changes.change_set import REPLACING, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
 from tfknot.model import Diagnostic, ResourceChange
@@ -65,7 +65,7 @@ class Attribution:
 
     def notes(self) -> Iterator[Diagnostic]:
         trails = [trail for trail in self._updated if not self._may_change(trail)]
-        names = sorted({address_of(trail.change) for trail in trails})
+        names = sorted({str(trail.change.address) for trail in trails})
         if names:
             reason = _are_deferred(_reads(trails))
             yield Diagnostic.of("deferred-update", names[0], addresses=listed(names), reason=reason)
@@ -79,7 +79,7 @@ class Attribution:
         for read in {item.block: item for item in reads}.values():
             for block, argument in flow.consumers.get(read.block, ()):
                 # What was planned after all did not fail, unless it did in another instance of the read's module.
-                if argument == REPETITION and (block not in planned or "[" in read.module):
+                if argument == REPETITION and (block not in planned or has_keys(read.module)):
                     taken = (feed.attribute for feed in flow.feeds(block, argument) if feed.block == read.block)
                     if any(self._tracer.is_unknown(read, attribute) for attribute in taken):
                         yield self._tracer.trails(read), block
@@ -118,7 +118,7 @@ class Attribution:
 
     def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Fixable:
         items = list(dict.fromkeys(trail.change for trail in trails))
-        names, reads = sorted(map(address_of, items)), _reads(trails)
+        names, reads = sorted(str(item.address) for item in items), _reads(trails)
         may_change = any(map(self._may_change, trails))
         if may_change:
             verdict = "That may well be needed, as what it reads changes too."
@@ -161,7 +161,9 @@ class Attribution:
             for trail, block in pairs
             for link in (
                 *self._links(trail),
-                value_link(self._workspace, address_of(trail.change), block, REPETITION, "which must be known to plan"),
+                value_link(
+                    self._workspace, str(trail.change.address), block, REPETITION, "which must be known to plan"
+                ),
             )
         )
         finding = Finding(
@@ -193,16 +195,16 @@ class Attribution:
     def _links(self, trail: Trail) -> Iterator[Link]:
         workspace = self._workspace
         read, trigger, wait = trail.cause
-        source = address_of(read)
+        source = str(read.address)
         if trigger and wait:
-            yield deferral_link(workspace, address_of(trigger), source, wait)
+            yield deferral_link(workspace, str(trigger.address), source, wait)
         elif trigger:
-            reason = f"{source} takes its arguments from {address_of(trigger)}, and they are not known until apply"
+            reason = f"{source} takes its arguments from {trigger.address}, and they are not known until apply"
             yield Link(
-                source=address_of(trigger), target=source, reason=reason, origin=workspace.graph.origin(read.block)
+                source=str(trigger.address), target=source, reason=reason, origin=workspace.graph.origin(read.block)
             )
         for step in _steps(trail)[1:]:
-            target = address_of(step.change)
+            target = str(step.change.address)
             if isinstance(step.through, Wait):
                 yield deferral_link(workspace, source, target, step.through)
             else:
@@ -224,7 +226,7 @@ def _steps(trail: Trail) -> list[Trail]:
 
 def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
     seen = set()
-    for trail in sorted(trails, key=lambda trail: address_of(trail.change)):
+    for trail in sorted(trails, key=lambda trail: str(trail.change.address)):
         if (key := (trail.change.block, trail.cause.holder)) not in seen:
             seen.add(key)
             yield trail

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.addrs import join, root_unit, spell_instance
+from tfknot.addrs import join, root_unit
 from tfknot.errors import InputError
 from tfknot.graph.workspace import Workspace
 from tfknot.readers.configuration.declarations import COMPUTED
@@ -39,7 +39,7 @@ def check_ready(root: SplitRoot, workspace: Workspace) -> None:
         (stored.deposed, "has a deposed object, which its part would destroy. Apply first"),
     ):
         if items:
-            raise InputError(f"{spell_instance(items[0].block, items[0].module, items[0].keys[0])} {fault}")
+            raise InputError(f"{items[0].addresses[0]} {fault}")
 
 
 def _never_created(root: SplitRoot, workspace: Workspace) -> list[str]:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import spell_instance
-from tfknot.graph.changes.change_set import ChangeSet, address_of, from_plan
+from tfknot.graph.changes.change_set import ChangeSet, from_plan
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Action, Objects, Plan, ResourceChange, State
 
@@ -22,6 +21,8 @@ _LIGHTEST_FIRST: tuple[Action, ...] = (
 
 
 class Alternative(NamedTuple):
+    """Another set of changes that the engine may plan, where a prediction has left actions in doubt."""
+
     changes: ChangeSet
     differences: tuple[ResourceChange, ...]
     """The changes that are not the likeliest, each with the action that it has here."""
@@ -66,12 +67,10 @@ def _heaviest(item: ResourceChange) -> Action:
 def refreshed_again(workspace: Workspace, state: State | None, changes: Iterable[ResourceChange]) -> Iterator[Objects]:
     """What the refresh leaves of stored dependencies depends on the action, so it is redone from `state`."""
     objects = state.objects if state else ()
-    stored = {
-        spell_instance(item.block, item.module, key): item for item in objects if not item.deposed for key in item.keys
-    }
+    stored = {str(address): item for item in objects if not item.deposed for address in item.addresses}
     merged: dict[tuple[str, int], tuple[str, ...]] = {}
     for change in changes:
-        before = stored.get(change.moved_from or address_of(change))
+        before = stored.get(change.moved_from or str(change.address))
         if before is None or not change.managed:
             continue
         placed = replace(before, block=change.block, module=change.module, keys=(change.key,))

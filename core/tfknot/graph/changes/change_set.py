@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Key, Resource, parse_address, spell_instance
+from tfknot.addrs import Address, Key, ModuleInstance, Resource, ResourceInstance, parse_address
 from tfknot.graph.changes.targeting import InstanceId
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Action, Plan, ResourceChange, State
@@ -22,7 +22,7 @@ class Planned(Struct, frozen=True, gc=False):
     """Instances of one resource, in one module instance, to which the same thing happens."""
 
     block: Resource
-    module: str
+    module: ModuleInstance
     provider: str
     keys: tuple[Key, ...]
     action: Action
@@ -35,7 +35,12 @@ class Planned(Struct, frozen=True, gc=False):
 
     @property
     def address(self) -> str:
-        return spell_instance(self.block, self.module, self.keys[0])
+        """The first instance, which stands for them all in a message."""
+        return str(ResourceInstance.of(self.block, self.module, self.keys[0]))
+
+    @property
+    def addresses(self) -> list[ResourceInstance]:
+        return [ResourceInstance.of(self.block, self.module, key) for key in self.keys]
 
     def with_keys(self, keys: tuple[Key, ...]) -> "Planned":
         return replace(self, keys=keys)
@@ -46,6 +51,8 @@ class Planned(Struct, frozen=True, gc=False):
 
 
 class ChangeSet(Struct, frozen=True):
+    """The changes of one plan, each joined with what the refreshed state holds for its instances."""
+
     planned: tuple[Planned, ...] = ()
     destroy: bool = False
     targets: tuple[Address, ...] = ()
@@ -106,10 +113,6 @@ def _by_instance(
             leftovers[instance].append(change.deposed)
             changes.setdefault(instance, change)
     return changes, leftovers
-
-
-def address_of(change: ResourceChange) -> str:
-    return spell_instance(change.block, change.module, change.key)
 
 
 def deferred_reads(changes: Iterable[ResourceChange], check_reads: Iterable[Resource]) -> list[ResourceChange]:

@@ -7,7 +7,10 @@ from tfknot.model import Objects
 
 
 class Refresh:
-    """An unchanged object gets the configured dependencies. One that changes keeps the stored ones beside them."""
+    """The dependencies and settings that the engine's refresh gives each stored object.
+
+    An unchanged object gets the configured dependencies. One that changes keeps the stored ones beside them.
+    """
 
     def __init__(self, graph: ConfigurationGraph, engine: Engine) -> None:
         self._graph = graph

@@ -36,7 +36,10 @@ class Targets:
 
 
 class TargetedDestroy:
-    """A destroy takes its targets, and every object that depends on a resource which they name."""
+    """The objects that a destroy plan with `-target` covers.
+
+    A destroy takes its targets, and every object that depends on a resource which they name.
+    """
 
     def __init__(self, targets: Sequence[Address], stored: StoredGraph) -> None:
         self._targets = Targets(targets)
@@ -51,7 +54,10 @@ class TargetedDestroy:
 
 
 class TargetedPlan:
-    """Any other plan keeps its targets, and all that they wait for in the graph of the plan."""
+    """The part of the configuration that a plan with `-target` covers, unless it is a destroy.
+
+    It keeps its targets, and all that they wait for in the graph of the plan.
+    """
 
     def __init__(
         self,

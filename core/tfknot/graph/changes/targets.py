@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.addrs import Address, has_keys, name_in_module, parse_address, top_module
-from tfknot.graph.changes.change_set import ChangeSet, Planned, address_of
+from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Plan
 from tfknot.readers.hidden_keys import around_hidden_keys
@@ -37,9 +37,7 @@ def moves(workspace: Workspace, plan: Plan | None) -> list[tuple[Address, Addres
     """The old and the new address of each instance that moves."""
     if plan is None or plan.prediction:
         return workspace.moves
-    return [
-        (parse_address(item.moved_from), parse_address(address_of(item))) for item in plan.changes if item.moved_from
-    ]
+    return [(parse_address(item.moved_from), item.address) for item in plan.changes if item.moved_from]
 
 
 def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, ...]:

@@ -34,6 +34,8 @@ _STRENGTH = {None: 0, "update": 1, "replace": 2, "remove": 3}
 
 
 class WhatIf(NamedTuple):
+    """One change that a user asks about, such as the replacement of a resource or the removal of a module."""
+
     effect: Effect
     address: Address
 

@@ -9,6 +9,7 @@ from tfknot.addrs import (
     Address,
     ModuleInstance,
     Resource,
+    ResourceInstance,
     has_keys,
     kind_of,
     module_of,
@@ -35,6 +36,8 @@ class SelfReference(NamedTuple):
 
 @dataclass(frozen=True)
 class ConfigurationCycles:
+    """The cycles for which the engine rejects a configuration before it plans anything."""
+
     graph: ConfigurationGraph
     cycles: Sequence[list[str]] = ()
     self_references: Sequence[SelfReference] = ()
@@ -106,7 +109,7 @@ def _planned_instances(plan: Plan) -> dict[Resource, list[Address]]:
     for item in plan.changes:
         is_walked = item.module in staying or not has_keys(item.module) or plan.mode == "destroy"
         if is_walked and item.block not in pairs and not item.deposed:
-            address = Address(item.module, name_in_module(item.block), item.key)
+            address = item.address
             if (other := first.setdefault((item.block, item.module), address)) != address:
                 pairs[item.block] = [other, address]
     return pairs
@@ -124,4 +127,4 @@ def _some_instances(workspace: Workspace, block: Resource) -> list[Address]:
         keys = tuple(dict.fromkeys((*keys, *(key for item in stored for key in item.keys[:2] if key is not None))))
     elif not keys and (item := next((item for item in stored if len(item.keys) > 1), None)):
         module, keys = item.module, item.keys[:2]
-    return [Address(module, name_in_module(block), key) for key in keys]
+    return [ResourceInstance.of(block, module, key) for key in keys]

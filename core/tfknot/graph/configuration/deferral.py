@@ -26,6 +26,8 @@ class Wait(NamedTuple):
 
 
 class Deferral:
+    """Tells which pending changes make the engine delay the read of a data source until apply."""
+
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self.lines = {

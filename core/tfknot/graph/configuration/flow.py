@@ -73,6 +73,8 @@ class _Step(NamedTuple):
 
 
 class Flow:
+    """Traces each value back through locals, variables and outputs to the resources that it comes from."""
+
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}

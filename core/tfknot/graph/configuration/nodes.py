@@ -22,6 +22,8 @@ _MARKS: dict[NodeKind, str] = {
 
 
 class ConfigurationNode(NamedTuple):
+    """A node of the configuration's graph: a declaration, or the start or the end of a module."""
+
     kind: NodeKind
     module: str
     """Where it is declared; for the start or the end of a module, where that is called."""

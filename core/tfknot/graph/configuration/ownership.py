@@ -9,7 +9,10 @@ _INSTALLED = ".terraform/modules/"
 
 
 class Ownership:
-    """Without a configuration no source is known, and everything counts as the team's."""
+    """Tells the team's own code from that of remote modules, which the team cannot edit.
+
+    Without a configuration no source is known, and everything counts as the team's.
+    """
 
     def __init__(self, configuration: Configuration) -> None:
         self._modules = configuration.modules

@@ -8,6 +8,8 @@ from tfknot.model import Configuration, Declaration, Module
 
 
 class ProviderResolver:
+    """Finds the provider configuration that a resource uses, through the module calls above it."""
+
     def __init__(self, configuration: Configuration, engine: Engine, in_use: Iterable[str]) -> None:
         """`in_use` gives the spellings of the state and the plan, which win over what the engine would write."""
         self._modules = configuration.modules

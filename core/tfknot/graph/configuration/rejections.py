@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from tfknot.addrs import join, parse_provider, short_provider
+from tfknot.addrs import LocalProvider, has_keys, join, parse_provider, short_provider
 from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import Workspace
 from tfknot.model import Configuration, Declaration, Diagnostic, Module
@@ -29,8 +29,9 @@ def lost_providers(workspace: Workspace, configuration: Configuration) -> Iterat
     for spelled, block in orphans.items():
         provider = parse_provider(spelled)
         module = configuration.modules.get(provider.module)
-        names = [item.name for item in module.declarations.values() if item.kind == "provider"] if module else []
-        if module is None or (provider.alias and not any(name.split(".")[2:] == [provider.alias] for name in names)):
+        declared = module.declarations.values() if module else ()
+        aliases = {"", *(LocalProvider.parse(item.name).alias for item in declared if item.kind == "provider")}
+        if module is None or provider.alias not in aliases:
             yield Diagnostic.of("provider-removed", block, provider=short_provider(spelled))
 
 
@@ -44,7 +45,7 @@ def _in_module(path: str, module: Module) -> Iterator[Diagnostic]:
     for old, new in module.moves:
         if old and new and old != new:
             destinations[old].append(new)
-            if old in module.declarations and "[" not in new:
+            if old in module.declarations and not has_keys(new):
                 yield Diagnostic.of("moved-still-declared", join(path, old), name=old)
     for cycle in cyclic_components(destinations, lambda address: destinations.get(address, ())):
         yield Diagnostic.of("moved-cycle", join(path, min(cycle)), names=listed(sorted(cycle)))

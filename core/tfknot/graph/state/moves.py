@@ -17,7 +17,6 @@ from tfknot.addrs import (
     kind_of,
     module_calls,
     module_path,
-    name_in_module,
     parse_address,
 )
 from tfknot.engine import Engine
@@ -61,7 +60,7 @@ def find_moves(
 def moves_of(state: State, graph: ConfigurationGraph, *, outdated: bool = False) -> dict[Address, Address]:
     if not (state.objects and graph.configuration.modules):
         return {}
-    stored = dict.fromkeys(address for item in state.objects for address in _addresses(item))
+    stored = dict.fromkeys(address for item in state.objects for address in item.addresses)
     return find_moves(stored, graph.configuration, graph.engine, outdated=outdated)
 
 
@@ -72,14 +71,9 @@ def after_moves(state: State, graph: ConfigurationGraph, *, outdated: bool = Fal
     return replace(state, objects=tuple(moved for item in state.objects for moved in _regrouped(item, moves)))
 
 
-def _addresses(item: Objects) -> Iterator[Address]:
-    resource = name_in_module(item.block)
-    return (Address(item.module, resource, key) for key in item.keys)
-
-
 def _regrouped(item: Objects, moves: Mapping[Address, Address]) -> Iterator[Objects]:
     groups = defaultdict(list)
-    for old in _addresses(item):
+    for old in item.addresses:
         module, resource, key = moves.get(old, old)
         groups[Address(module, resource, None)].append(key)
     return (replace(item, block=new.block, module=new.module, keys=tuple(keys)) for new, keys in groups.items())

@@ -11,6 +11,8 @@ from tfknot.model import Objects, State
 
 
 class StoredGraph:
+    """The objects of a state, and the graph of resources that their stored dependencies describe."""
+
     def __init__(self, state: State) -> None:
         self.state = state
         self.current = [item for item in state.objects if item.managed and not item.deposed]

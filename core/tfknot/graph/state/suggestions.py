@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 from tfknot.addrs import (
+    ResourceInstance,
     enclosing_modules,
     module_of,
     module_path,
-    spell_instance,
     without_keys,
 )
 from tfknot.graph.state.stored import StoredGraph
@@ -50,6 +50,6 @@ def _instances(stored: StoredGraph, names: Iterable[str]) -> Iterator[str]:
     for block, groups in stored.objects.items():
         for group in groups:
             if block in wanted:
-                yield from (spell_instance(block, group.module, key) for key in (None, *group.keys))
+                yield from (str(ResourceInstance.of(block, group.module, key)) for key in (None, *group.keys))
             elif module_path(group.module) in wanted:
                 yield group.module

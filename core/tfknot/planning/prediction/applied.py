@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, name_in_module
+from tfknot.addrs import Address
 from tfknot.lang.values import (
     ListValue,
     MapValue,
@@ -38,7 +38,7 @@ def after_apply(start: Start, context: WalkContext, changes: Iterable[ResourceCh
     planned: dict[Address, ResourceChange] = {}
     cleared = set()
     for change in (change for change in changes if change.managed):
-        address = Address(change.module, name_in_module(change.block), change.key)
+        address: Address = change.address
         if change.deposed:
             cleared.add(address)
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfknot.addrs import split_block
+from tfknot.addrs import split_module
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
@@ -16,7 +16,7 @@ _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "re
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> Iterator[Diagnostic]:
     certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
     for block in dict.fromkeys(item.block for item in certain):
-        path, name = split_block(block)
+        path, name = split_module(block)
         body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
         setting = lifecycle.setting(body, "prevent_destroy") if body else None
         if setting and setting.value in (True, "true"):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from tfknot.addrs import Address, Resource, join
+from tfknot.addrs import Address, Resource, child_instance, join
 from tfknot.hcl.syntax import Body
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import SetValue, Value
@@ -46,7 +46,7 @@ class Imports:
                 for bindings in _repetitions(module, body):
                     evaluate = partial(module.scope.evaluate, bindings=bindings)
                     target = import_target(body.attributes["to"], evaluate, self._limits)
-                    yield target._replace(module=ModuleInstance(join(module.address, target.module)))
+                    yield target._replace(module=child_instance(module.address, target.module))
 
 
 def _repetitions(module: ModuleInstance, body: Body) -> list[Bindings]:

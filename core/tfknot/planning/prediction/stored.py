@@ -13,6 +13,7 @@ from tfknot.addrs import (
     Key,
     ModuleInstance,
     Resource,
+    ResourceInstance,
     module_calls,
     name_in_module,
     parse_module,
@@ -62,7 +63,7 @@ def read_instances(state: State, text: bytes) -> list[StoredInstance]:
     deposed: dict[Address, tuple[Objects, ...]] = {}
     for item in state.objects:
         for key in item.keys:
-            address = Address(item.module, name_in_module(item.block), key)
+            address = ResourceInstance.of(item.block, item.module, key)
             if item.deposed:
                 deposed[address] = (*deposed.get(address, ()), item)
                 current.setdefault(address, None)

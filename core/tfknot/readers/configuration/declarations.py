@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Key, join, module_path
+from tfknot.addrs import Key, join, without_keys
 from tfknot.hcl.body_references import (
     REPETITIONS,
     action_triggers,
@@ -108,7 +108,7 @@ def _imports(blocks: list[Body], names: Container[str]) -> dict[str, tuple[Refer
     for block in _of_type(blocks, "import"):
         keys = key_references(block.get("to"), block.file, "import_key")
         references = _declared((*body_references(block, "import", skip={"to", "provider"}), *keys), names)
-        target = module_path(keyword(block.get("to")))
+        target = without_keys(keyword(block.get("to")))
         found[target] = (*found.get(target, ()), *references)
     return found
 
@@ -229,7 +229,7 @@ def _without_map_keys(reference: Reference) -> Reference:
 
 def _ignored(listed: Value) -> tuple[str, ...]:
     if isinstance(listed, list):
-        return tuple(module_path(keyword(item)) for item in listed)
+        return tuple(without_keys(keyword(item)) for item in listed)
     return ("*",) if listed else ()
 
 
@@ -251,7 +251,7 @@ def _arguments(block: Body, skip: Iterable[str]) -> tuple[str, ...]:
 
 
 def _provider_name(value: Value) -> str:
-    name = module_path(keyword(value))
+    name = without_keys(keyword(value))
     return name if re.fullmatch(r"[\w-]+(\.[\w-]+)?", name) else ""
 
 

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from msgspec import Raw
 from msgspec.msgpack import Ext
 
-from tfknot.addrs import Address, parse_address, parse_module, parse_provider
+from tfknot.addrs import Address, is_managed, kind_of, parse_address, parse_module, parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.model import Action, Artifact, Configuration, Diagnostic, Plan, ResourceChange, State, StateLocator
@@ -102,7 +102,7 @@ def _has_known_action(item: Any) -> bool:
 
 def _opens_ephemeral(item: Any) -> bool:
     """OpenTofu 1.11 gives this the number of Terraform's create-then-forget. It adds no edge to those of the block."""
-    return item.change.action == _OPEN and _address(item).resource.startswith("ephemeral.")
+    return item.change.action == _OPEN and kind_of(_address(item).resource) == "ephemeral"
 
 
 def _gaps(message: Any) -> Iterator[Diagnostic]:
@@ -171,7 +171,7 @@ def _read_change(item: Any) -> ResourceChange:
         address.key,
         _ACTIONS[item.change.action],
         str(parse_provider(_text(item.provider))),
-        managed=not address.resource.startswith(("data.", "ephemeral.")),
+        managed=is_managed(address.resource),
         deposed=_text(item.deposed),
         reason=_REASONS.get(item.reason, "other"),
         moved_from=str(earlier) if earlier != address else "",

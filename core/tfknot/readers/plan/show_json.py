@@ -9,12 +9,15 @@ from msgspec import Raw, Struct
 from tfknot.addrs import (
     Address,
     Key,
+    LocalProvider,
+    ModuleInstance,
     ProviderAddress,
     Resource,
     module_path,
     parse_address,
     parse_module,
     parse_provider,
+    without_keys,
 )
 from tfknot.engine import Engine
 from tfknot.errors import InputError
@@ -51,14 +54,14 @@ class _Resource(Struct, kw_only=True):
     index: StoredKey = None
     provider_name: str = ""
 
-    def address(self, module: str) -> Address:
+    def address(self, module: ModuleInstance) -> Address:
         """Built from its parts, because the address that 0.12 prints lacks the module and the index."""
         prefix = "" if self.mode == "managed" else f"{self.mode}."
         return Address(module, f"{prefix}{self.type}.{self.name}", self.index)
 
     def default_provider(self) -> str:
-        name = self.provider_name.removeprefix("provider.") or self.type.partition("_")[0]
-        source, _, alias = (name, "", "") if "/" in name else name.partition(".")
+        name = self.provider_name or self.type.partition("_")[0]
+        source, alias = (name, "") if "/" in name else LocalProvider.parse(name)
         return str(parse_provider(str(ProviderAddress("", source, alias))))
 
 
@@ -206,7 +209,7 @@ def _read_state(state: _State, providers: dict[Resource, str], may_be_relative: 
             address.module,
             providers.get(address.block) or resource.default_provider(),
             (),
-            tuple(dict.fromkeys(Resource(module_path(name)) for name in resource.depends_on or ())),
+            tuple(dict.fromkeys(Resource(without_keys(name)) for name in resource.depends_on or ())),
             managed=resource.mode == "managed",
             tainted=resource.tainted,
             deposed=resource.deposed_key,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tfknot.addrs import Address, Resource, has_keys, module_of, name_in_module
+from tfknot.addrs import Address, Resource, ResourceInstance, has_keys, module_of
 from tfknot.graph.changes.whatif import WhatIf, what_if_of
 from tfknot.graph.workspace import Workspace
 
@@ -44,4 +44,4 @@ class PossibleRemovals:
             return None
         keyed = [item for item in self._workspace.stored.objects.get(block, ()) if item.keys != (None,)]
         item = min(keyed, key=lambda item: item.create_before_destroy, default=None)
-        return Address(item.module, name_in_module(block), item.keys[-1]) if item else None
+        return ResourceInstance.of(block, item.module, item.keys[-1]) if item else None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, spell_instance
+from tfknot.addrs import Resource
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
 from tfknot.graph.workspace import Workspace
 from tfknot.report import Finding, Fix, finding_id
@@ -78,9 +78,7 @@ def _deposed_objects(workspace: Workspace, destroyed: set[Resource] | None) -> I
         # The plan clears them away, which is only a problem beside the destruction of a dependency.
         objects = [item for item in objects if not destroyed.isdisjoint(item.dependencies)]
     if objects:
-        instances = list(
-            dict.fromkeys(spell_instance(item.block, item.module, key) for item in objects for key in item.keys)
-        )
+        instances = list(dict.fromkeys(str(address) for item in objects for address in item.addresses))
         yield _finding(
             ("deposed",),
             "An apply that did not finish left "
