@@ -1,13 +1,15 @@
-from tfknot.render.document import CodeBlock, Document, Items, Labelled, Section, Strong, Table
+from tfknot.render.document import CodeBlock, Document, HeadedSection, ItemList, Labelled, StrongParagraph, TextTable
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
 
 PATCH = CodeBlock(["-\tname = ```", "+\tname = 1"], "diff")
 DOCUMENT = Document(
     "2 roots",
-    lead=[Table(["Root", "Outcome"], [['m.a["x|y"]', "fails"], ["app", "passes"]])],
+    lead=[TextTable(["Root", "Outcome"], [['m.a["x|y"]', "fails"], ["app", "passes"]])],
     body=[
-        Section("cycle", [Labelled("Fix", [Items([["Edit it.", PATCH]], numbered=True)], collapsed=True)], "warning")
+        HeadedSection(
+            "cycle", [Labelled("Fix", [ItemList([["Edit it.", PATCH]], numbered=True)], collapsed=True)], "warning"
+        )
     ],
     closing=[Labelled("Actions", ["add", "destroy"])],
 )
@@ -46,16 +48,22 @@ def test_markdown():
 
 def test_users_text_stays_text_in_every_part():
     odd = "<b>@team\n\x1b[2J"
-    parts = [odd, Strong(odd), Labelled(odd, [odd]), Labelled(odd, [odd], collapsed=True), Table([odd], [[odd]])]
-    document = Document(odd, body=[Section(odd, [*parts, Items([[odd]])])])
+    parts = [
+        odd,
+        StrongParagraph(odd),
+        Labelled(odd, [odd]),
+        Labelled(odd, [odd], collapsed=True),
+        TextTable([odd], [[odd]]),
+    ]
+    document = Document(odd, body=[HeadedSection(odd, [*parts, ItemList([[odd]])])])
     text, markdown = write_text(document), write_markdown(document)
     assert text.count(r"<b>@team\n\x1b[2J") == markdown.count("&lt;b&gt;@&#8203;team") == 11
     assert "\x1b" not in text + markdown and "<b>" not in markdown
 
 
 def test_a_comment_is_cut_between_rows_and_sections_and_keeps_its_closing():
-    table = Table(["Root", "Outcome"], [[f"root{number}", "passes"] for number in range(500)])
-    sections = [Section(f"root{number}", ["words " * 20]) for number in range(500)]
+    table = TextTable(["Root", "Outcome"], [[f"root{number}", "passes"] for number in range(500)])
+    sections = [HeadedSection(f"root{number}", ["words " * 20]) for number in range(500)]
     for limit in range(1000, 1040):
         comment = write_markdown(Document("Many", [table], sections, ["The end."]), limit)
         assert limit - 250 < len(comment) <= limit

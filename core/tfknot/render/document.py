@@ -8,7 +8,7 @@ from msgspec import Struct
 from tfknot.report import Link, Severity
 
 
-class Strong(Struct, frozen=True):
+class StrongParagraph(Struct, frozen=True):
     """A paragraph that stands out. An ordinary paragraph is a string."""
 
     text: str
@@ -23,7 +23,7 @@ class Labelled(Struct, frozen=True):
     """Markdown shows only the label until the reader opens it."""
 
 
-class Items(Struct, frozen=True):
+class ItemList(Struct, frozen=True):
     """A list, in which each item is a sequence of parts."""
 
     items: "Sequence[Sequence[Part]]"
@@ -36,7 +36,7 @@ class CycleSteps(Struct, frozen=True):
     links: Sequence[Link]
 
 
-class Table(Struct, frozen=True):
+class TextTable(Struct, frozen=True):
     """A table with a row of column names."""
 
     header: Sequence[str]
@@ -56,7 +56,7 @@ class CodeBlock(Struct, frozen=True):
         return list(map(printable, self.lines))
 
 
-class Section(Struct, frozen=True):
+class HeadedSection(Struct, frozen=True):
     """Parts under a heading."""
 
     title: str
@@ -64,7 +64,7 @@ class Section(Struct, frozen=True):
     severity: Severity | None = None
 
 
-Part: TypeAlias = str | Strong | Labelled | Items | CycleSteps | Table | CodeBlock | Section
+Part: TypeAlias = str | StrongParagraph | Labelled | ItemList | CycleSteps | TextTable | CodeBlock | HeadedSection
 
 
 class Document(Struct, frozen=True):

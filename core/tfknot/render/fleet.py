@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from tfknot.fleet.report import FleetReport
 from tfknot.render.common import ignored_lines
-from tfknot.render.document import Document, Items, Labelled, Section
+from tfknot.render.document import Document, HeadedSection, ItemList, Labelled
 from tfknot.render.drawings import dot_label, mermaid_label
 from tfknot.render.json import as_json
 from tfknot.render.markdown import write_markdown
@@ -64,19 +64,21 @@ def _document(report: FleetReport) -> Document:
     return Document(_headline(report), body=list(_sections(report)))
 
 
-def _sections(report: FleetReport) -> Iterator[Section]:
+def _sections(report: FleetReport) -> Iterator[HeadedSection]:
     for finding in report.findings:
         yield finding_section(finding, f"{finding.rule} in {finding.workspace}")
     if report.ignored:
-        yield Section("Ignored", [Items([[line] for line in ignored_lines(report.ignored)])])
+        yield HeadedSection("Ignored", [ItemList([[line] for line in ignored_lines(report.ignored)])])
     if report.order:
         stages = enumerate(report.order, 1)
-        yield Section("Order to apply", [Labelled(f"Stage {n}", [listed(keys, _SHOWN_IN_STAGE)]) for n, keys in stages])
+        yield HeadedSection(
+            "Order to apply", [Labelled(f"Stage {n}", [listed(keys, _SHOWN_IN_STAGE)]) for n, keys in stages]
+        )
     notes = [f"{item.key} cannot be read: {item.error}" for item in report.workspaces if item.error]
     if outside := sorted({link.consumer for link in report.links if link.status == "unwatched"}):
         notes.append(f"Links that lead outside these sources were not checked. They start in {listed(outside)}.")
     if notes := [*notes, *report.notes]:
-        yield Section("Notes", [Items([[note] for note in notes])])
+        yield HeadedSection("Notes", [ItemList([[note] for note in notes])])
 
 
 def _drawing(report: FleetReport) -> tuple[dict[str, str], dict[tuple[str, str], LinkStatus | None]]:

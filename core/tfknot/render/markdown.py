@@ -8,12 +8,12 @@ from tfknot.render.document import (
     CodeBlock,
     CycleSteps,
     Document,
-    Items,
+    HeadedSection,
+    ItemList,
     Labelled,
     Part,
-    Section,
-    Strong,
-    Table,
+    StrongParagraph,
+    TextTable,
     printable,
 )
 
@@ -39,7 +39,7 @@ def _fitted(parts: Iterable[Part], room: int) -> str:
         whole = f"\n{_part(part)}\n"
         left = room - len(text) - len(_CUT)
         if len(whole) > left:
-            rows = whole[: whole.rfind("\n", 0, max(left, 0)) + 1] if isinstance(part, Table) else ""
+            rows = whole[: whole.rfind("\n", 0, max(left, 0)) + 1] if isinstance(part, TextTable) else ""
             return text + rows + _CUT
         text += whole
     return text
@@ -53,7 +53,7 @@ def _part(part: Part) -> str:
     match part:
         case str():
             text = as_inline_markdown(part)
-        case Strong():
+        case StrongParagraph():
             text = f"**{as_inline_markdown(part.text)}**"
         case Labelled(collapsed=True):
             # Markdown is not read inside this tag.
@@ -64,7 +64,7 @@ def _part(part: Part) -> str:
         case Labelled():
             body = _parts(part.parts) if len(part.parts) == 1 else _list(map(_part, part.parts))
             text = f"**{as_inline_markdown(part.label)}:**\n\n{body}"
-        case Items():
+        case ItemList():
             text = _list(map(_parts, part.items), numbered=part.numbered)
         case CycleSteps():
             steps = (
@@ -72,12 +72,12 @@ def _part(part: Part) -> str:
                 for link in part.links
             )
             text = _list(steps, numbered=True)
-        case Table():
+        case TextTable():
             text = "\n".join([_row(part.header), "|---" * len(part.header) + "|", *map(_row, part.rows)])
         case CodeBlock():
             fence = _fence("".join(part.lines), 3)
             text = "\n".join([fence + part.language, *part.printable_lines(), fence])
-        case Section():
+        case HeadedSection():
             severity = f"{part.severity.capitalize()}: " if part.severity else ""
             text = f"### {severity}{as_inline_markdown(part.title)}\n\n{_parts(part.parts)}"
     return text

@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 from tfknot.render.common import facts_of, headline, lead_of, notes_of, patch_hint
-from tfknot.render.document import CodeBlock, CycleSteps, Document, Items, Labelled, Part, Section, Strong
+from tfknot.render.document import (
+    CodeBlock,
+    CycleSteps,
+    Document,
+    HeadedSection,
+    ItemList,
+    Labelled,
+    Part,
+    StrongParagraph,
+)
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
 from tfknot.report import Finding, Fix, Report
@@ -32,7 +41,9 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding]) -
         lines = [f"{item.rule}: {item.summary}" for item in brief[:_MOST_BRIEF]]
         lines += [f"and {len(brief) - _MOST_BRIEF:,} more"] if len(brief) > _MOST_BRIEF else []
         if lines:
-            body.append(Section(f"{title} (--format json has the details)", [Items([[line] for line in lines])]))
+            body.append(
+                HeadedSection(f"{title} (--format json has the details)", [ItemList([[line] for line in lines])])
+            )
     closing = _labelled([*facts_of(report), *(("Note", note) for note in notes_of(report))])
     return Document(headline(report), _labelled(lead_of(report)), body, closing)
 
@@ -47,20 +58,20 @@ def _labelled(lines: Iterable[tuple[str, str]]) -> list[Labelled]:
     return [Labelled(*group) for group in groups]
 
 
-def finding_section(finding: Finding, title: str) -> Section:
-    parts: list[Part] = [Strong(finding.summary)]
+def finding_section(finding: Finding, title: str) -> HeadedSection:
+    parts: list[Part] = [StrongParagraph(finding.summary)]
     if finding.why:
         parts.append(Labelled("Why", [finding.why]))
     if finding.loop:
         parts.append(Labelled("Loop", [CycleSteps(finding.loop)], collapsed=True))
     if finding.chain:
-        steps = Items([[link.explanation] for link in finding.chain], numbered=True)
+        steps = ItemList([[link.explanation] for link in finding.chain], numbered=True)
         parts.append(Labelled("Chain", [steps], collapsed=True))
     if finding.assumes:
         parts.append(Labelled("Assumes", [finding.assumes]))
     if finding.fixes:
-        parts.append(Labelled("Fix", [Items([list(_fix(fix)) for fix in finding.fixes], numbered=True)]))
-    return Section(title, parts, finding.severity)
+        parts.append(Labelled("Fix", [ItemList([list(_fix(fix)) for fix in finding.fixes], numbered=True)]))
+    return HeadedSection(title, parts, finding.severity)
 
 
 def _fix(fix: Fix) -> Iterator[Part]:

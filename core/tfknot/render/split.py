@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from tfknot.render.document import Document, Items, Section
+from tfknot.render.document import Document, HeadedSection, ItemList
 from tfknot.render.json import as_json
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
@@ -21,7 +21,7 @@ FORMATS: dict[str, Callable[[Split], str]] = {
 
 
 def _document(split: Split) -> Document:
-    body = [Section(title, [Items([[line] for line in lines])]) for title, lines in _sections(split)]
+    body = [HeadedSection(title, [ItemList([[line] for line in lines])]) for title, lines in _sections(split)]
     return Document(_headline(split), body=body, closing=[_NEXT] if split.parts else [])
 
 

@@ -7,12 +7,12 @@ from tfknot.render.document import (
     CodeBlock,
     CycleSteps,
     Document,
-    Items,
+    HeadedSection,
+    ItemList,
     Labelled,
     Part,
-    Section,
-    Strong,
-    Table,
+    StrongParagraph,
+    TextTable,
     printable,
 )
 
@@ -45,12 +45,12 @@ class _Writer:
         match part:
             case str():
                 yield self._wrap(part, lead)
-            case Strong():
+            case StrongParagraph():
                 yield self.paint(self._wrap(part.text, lead), "strong")
             case Labelled():
                 label = f"{printable(part.label)} ".ljust(_NESTED_LABEL_WIDTH if lead else _LABEL_WIDTH)
                 yield from self.parts(part.parts, lead + label)
-            case Items():
+            case ItemList():
                 for number, item in enumerate(part.items, 1):
                     marker = f"{number}. " if part.numbered else "- "
                     yield from self.parts(item, (lead if number == 1 else margin) + marker)
@@ -59,7 +59,7 @@ class _Writer:
                     yield self._wrap(link.source, f"{lead if number == 1 else margin}{number}. ")
                     yield self._wrap(link.explanation, f"{margin}|  ")
                 yield f"{margin}and back to 1."
-            case Table():
+            case TextTable():
                 rows = [list(map(printable, row)) for row in (part.header, *part.rows)]
                 widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
                 for position, row in enumerate(rows):
@@ -67,7 +67,7 @@ class _Writer:
             case CodeBlock():
                 for position, line in enumerate(part.printable_lines()):
                     yield (margin if position else lead) + line
-            case Section():
+            case HeadedSection():
                 title = printable(f"{part.severity.upper()} {part.title}" if part.severity else part.title)
                 yield from ("", lead + self.paint(title, part.severity or "strong"))
                 yield from self.parts(part.parts, f"{margin}  ")

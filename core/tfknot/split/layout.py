@@ -18,6 +18,8 @@ _SAYS_NOTHING = frozenset({"this", "main", "default"})
 
 @dataclass(frozen=True, eq=False)
 class PartLayout:
+    """The name, folder and contents of one part."""
+
     name: str
     folder: str
     members: frozenset[str]
@@ -29,6 +31,8 @@ class PartLayout:
 
 
 class Layout:
+    """Says what each part holds, and which values pass between the parts."""
+
     def __init__(
         self,
         root: SplitRoot,

@@ -23,6 +23,8 @@ _NOTHING_SENSITIVE_IN_SCHEMA = ("terraform_data.", "null_resource.")
 
 
 class SensitiveValues(enum.IntEnum):
+    """How much of a value is sensitive."""
+
     NONE = 0
     POSSIBLE = 1
     """On the whole value, if at all."""
@@ -65,6 +67,8 @@ class _Source(NamedTuple):
 
 
 class Sensitivity:
+    """Works out which of the root module's values are sensitive."""
+
     def __init__(self, root: SplitRoot, state_text: bytes, writer: Engine) -> None:
         self._root = root
         self._stored = _read_attributes(state_text)

@@ -21,6 +21,8 @@ _UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
 
 @dataclass(frozen=True)
 class DemoResource:
+    """A resource of a sample state."""
+
     address: str
     """With its module instance, as in `module.role["a"].aws_iam_role.this`."""
     dependencies: Sequence[str] = ()
@@ -33,6 +35,8 @@ class DemoResource:
 
 @dataclass(frozen=True)
 class SampleChange:
+    """A change in a sample plan."""
+
     address: str
     action: str
     forced_by: str = ""

@@ -65,7 +65,7 @@ Part: TypeAlias = MessageLine | Paragraph | Code | Footnote
 
 
 @dataclass(frozen=True)
-class Message:
+class AlertMessage:
     """An event in words, which each receiver lays out in its own format."""
 
     heading: MessageLine

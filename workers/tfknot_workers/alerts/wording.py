@@ -9,9 +9,9 @@ from tfknot.wording import counted, listed
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.events import Event, EventFinding, Findings, Scan
 from tfknot_workers.alerts.messages import (
+    AlertMessage,
     Code,
     Footnote,
-    Message,
     MessageLine,
     MessageLink,
     Name,
@@ -27,7 +27,7 @@ _LOOP_STEPS = 8
 _NAMED_KEYS = 100
 
 
-def describe(event: Event) -> Message:
+def describe(event: Event) -> AlertMessage:
     if isinstance(event, events.Opened | events.Rose):
         return _alert(event)
     if isinstance(event, events.Resolved):
@@ -39,10 +39,10 @@ def describe(event: Event) -> Message:
         return _about_fleet(event, MessageLine(heading, "digest"), "", *_listing(event.findings))
     if isinstance(event, events.Closed):
         return _about_fleet(event, MessageLine((Strong("Resolved"),), "resolved"), "")
-    return Message(MessageLine((Name(event.text),)), "", event.base_url)
+    return AlertMessage(MessageLine((Name(event.text),)), "", event.base_url)
 
 
-def _alert(event: events.Opened | events.Rose) -> Message:
+def _alert(event: events.Opened | events.Rose) -> AlertMessage:
     """For the findings that one apply or one plan brought."""
     findings = event.findings
     first = findings.items[0]
@@ -69,7 +69,7 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
     yield Footnote(finding.origin, (MessageLink("Details and silence", finding.url), " · ", about))
 
 
-def _resolved_in_one(event: events.Resolved) -> Message:
+def _resolved_in_one(event: events.Resolved) -> AlertMessage:
     findings = event.resolved.items
     rules = sorted({count.rule for count in event.resolved.counts})
     heading = MessageLine(
@@ -82,12 +82,12 @@ def _resolved_in_one(event: events.Resolved) -> Message:
     return _about_workspace(event, findings[0], heading, because, Paragraph("\n".join(lines)))
 
 
-def _resolved_in_many(event: events.Resolved) -> Message:
+def _resolved_in_many(event: events.Resolved) -> AlertMessage:
     heading = MessageLine((Strong(f"Resolved: {_spread(event.resolved)}"),), "resolved")
     return _about_fleet(event, heading, _because(event.resolved), *_ended(event.resolved))
 
 
-def _flood(event: events.Summary) -> Message:
+def _flood(event: events.Summary) -> AlertMessage:
     findings = event.findings
     severity = findings.items[0].severity
     heading = MessageLine((Strong(f"{severity.capitalize()}: {_spread(findings, 'new finding')}"),), severity)
@@ -99,7 +99,7 @@ def _flood(event: events.Summary) -> Message:
     return _about_fleet(event, heading, gist, *parts)
 
 
-def _scan(event: events.Summary, scan: Scan) -> Message:
+def _scan(event: events.Summary, scan: Scan) -> AlertMessage:
     counts = f"{counted(scan.workspaces, 'workspace')}, {_by_severity(event.findings)}"
     if scan.findings_elsewhere:
         counts += f" for this channel and {scan.findings_elsewhere:,} for others"
@@ -111,15 +111,17 @@ def _scan(event: events.Summary, scan: Scan) -> Message:
     return _about_fleet(event, heading, "", *_listing(event.findings), *_also_resolved(event.resolved), promise)
 
 
-def _about_workspace(event: Event, finding: EventFinding, heading: MessageLine, gist: str, *parts: Part) -> Message:
+def _about_workspace(
+    event: Event, finding: EventFinding, heading: MessageLine, gist: str, *parts: Part
+) -> AlertMessage:
     url = f"{event.base_url}/workspaces/{finding.workspace_id}"
     footer = Footnote(spans=(MessageLink("Open the workspace", url), " in ", Name(finding.source)))
-    return Message(heading, gist, url, (*parts, footer))
+    return AlertMessage(heading, gist, url, (*parts, footer))
 
 
-def _about_fleet(event: Event, heading: MessageLine, gist: str, *parts: Part) -> Message:
+def _about_fleet(event: Event, heading: MessageLine, gist: str, *parts: Part) -> AlertMessage:
     url = f"{event.base_url}/"
-    return Message(heading, gist, url, (*parts, Footnote(spans=(MessageLink("Open the fleet", url),))))
+    return AlertMessage(heading, gist, url, (*parts, Footnote(spans=(MessageLink("Open the fleet", url),))))
 
 
 def _listing(findings: Findings, start: int = 0) -> Iterator[Part]:

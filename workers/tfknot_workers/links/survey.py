@@ -39,6 +39,8 @@ class _State:
 
 
 class Survey:
+    """Reads all the states of the sources once, and reports on the links between them."""
+
     def __init__(self, settings: Settings, progress: Callable[[str], None] = lambda _: None) -> None:
         """Raises `InputError` if a source cannot be listed: a state that was not seen would look deleted."""
         self._settings = settings

@@ -13,7 +13,7 @@ from pydantic import SecretStr, field_validator
 
 from tfknot_workers.alerts import events, wording
 from tfknot_workers.alerts.events import Event
-from tfknot_workers.alerts.messages import Code, Message
+from tfknot_workers.alerts.messages import AlertMessage, Code
 from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
@@ -94,7 +94,7 @@ class PagerDuty:
         _notify(service, "", "Resolved", NotifyType.SUCCESS)
 
 
-def _without_commands(message: Message) -> Message:
+def _without_commands(message: AlertMessage) -> AlertMessage:
     """A service may cut or reflow the text, and half a command could do harm. The page has them whole."""
     return replace(
         message, parts=tuple(part for part in message.parts if not (isinstance(part, Code) and part.verbatim))
