@@ -125,3 +125,5 @@ class Checkout(Struct, frozen=True):
     """Asked for each remote module that is not installed in a version that fits."""
     variables: Variables = Variables()
     """Those that belong to this revision, such as a Terragrunt unit's inputs. The caller's own win over them."""
+    data_folder: str | None = None
+    """The value of `TF_DATA_DIR`, where `init` was run with one."""

@@ -73,6 +73,27 @@ def test_the_selected_workspace_and_the_settings_of_init_find_the_state(tmp_path
     assert (done.exit_code, "no state at" in done.stderr, "kept/typo" in done.stderr) == (2, True, True)
 
 
+@pytest.mark.parametrize("is_outside", [False, True])
+def test_the_data_folder_that_the_environment_names_outranks_a_stale_one(tmp_path, preview, is_outside):
+    call = 'module "m" { source = "example.test/a/b/c" }\n'
+    checkout = Repository(tmp_path / "infra", IGNORED | {"main.tf": call + TRIGGERED % "${terraform.workspace}"})
+    checkout.write({"terraform.tfstate.d/dev/terraform.tfstate": samples.state("dev"), ".terraform/environment": "old"})
+    data = str(tmp_path / "data") if is_outside else ".data"
+    (module := checkout.path / data / "modules/m").mkdir(parents=True)
+    (module / "main.tf").write_text('resource "terraform_data" "a" { count = file("${path.module}/count") }')
+    (module / "count").write_text("3")
+    manifest = {"Modules": [{"Key": "m", "Dir": f"{data}/modules/m"}]}
+    (module.parent / "modules.json").write_text(json.dumps(manifest))
+    (checkout.path / data / "environment").write_text("dev")
+    stored = checkout.path / "terraform.tfstate.d/dev/terraform.tfstate"
+    arguments = ["analyze", str(stored), f"--config={checkout.path}", "--format=json"]
+    analysed = CliRunner().invoke(app, arguments, env={"TF_DATA_DIR": data, "TF_WORKSPACE": None})
+    for done in (analysed, preview(checkout.path, "--format=json", TF_DATA_DIR=data)):
+        assert done.exit_code == 0, done.output
+        change = json.loads(done.stdout)["change"]
+        assert [(each["action"], each["certain"]) for each in change["actions"]] == [("create", True)] * 3
+
+
 def test_the_arguments_for_init_complete_the_backend(tmp_path, actions):
     files = {"main.tf": backend("local") + TRIGGERED % 2, "own.tfstate": samples.state()}
     checkout = Repository(tmp_path / "infra", files)
@@ -121,7 +142,7 @@ def test_a_new_root_module_starts_from_nothing_and_a_folder_needs_no_git(tmp_pat
     checkout = Repository(tmp_path / "infra", {"README.md": ""})
     checkout.write({"new/main.tf": TRIGGERED % 1, "../plain/main.tf": TRIGGERED % 2})
     checkout.write({"../plain/terraform.tfstate": samples.state()})
-    assert actions(checkout.path / "new") == [("create", True)]
+    assert actions(checkout.path / "new") == [("create", True)] * 3
     assert actions(tmp_path / "plain") == REPLACED
 
 

@@ -4,32 +4,13 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 from tfknot.errors import InputError, LimitError
 from tfknot.options import MIB, Limits
+from tfknot.readers.configuration.trees import DiskTree, FileTree
 
 NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
 """What a branch puts there could pose as installed modules."""
-
-
-class TooLargeError(LimitError):
-    def __init__(self, path: str, most: int) -> None:
-        super().__init__(f"{path} is larger than the limit of {most / MIB:,g} MiB")
-        self.most = most
-
-
-class RepositoryTree(Protocol):
-    def resolve(self, path: str) -> str | None:
-        """The path with its links followed. None if it leaves the repository; it need not exist."""
-
-    def names(self, folder: str) -> list[str]:
-        """The files straight in a folder, sorted."""
-
-    def under(self, path: str) -> Iterator[str]:
-        """Every file at or below a path. Links to folders are listed and not entered."""
-
-    def read(self, path: str) -> bytes | None: ...
 
 
 def join(*parts: str) -> str:
@@ -48,54 +29,32 @@ def is_inside(path: str) -> bool:
     return not (path.startswith("/") or "\0" in path or ".." in path.split("/"))
 
 
-class DiskFiles:
-    """Files on disk."""
+class DiskFiles(DiskTree):
+    """A checkout on disk, which is listed as a commit is: sorted, with its links, and without what tools put there."""
 
     def __init__(self, top: Path, limits: Limits) -> None:
-        self.top = top.resolve()
-        self._most = limits.configuration_file_size
-
-    def resolve(self, path: str) -> str | None:
-        if "\0" in path:
-            return None
-        real = Path(os.path.realpath(self.top / path))
-        return real.relative_to(self.top).as_posix() if real.is_relative_to(self.top) else None
+        super().__init__(top.resolve(), limits, top)
 
     def names(self, folder: str) -> list[str]:
         real = self.resolve(folder)
-        return sorted(next(os.walk(self.top / real), ("", [], []))[2]) if real else []
+        return sorted(next(os.walk(self.root / real), ("", [], []))[2]) if real else []
 
-    def under(self, path: str) -> Iterator[str]:
-        if not (real := self.resolve(path)):
-            return
-        if self._is_file(real):
-            yield real
-        for folder, folders, names in os.walk(self.top / real):
-            folders[:] = sorted(set(folders) - NEVER_READ)
-            links = [name for name in folders if Path(folder, name).is_symlink()]
-            yield from (Path(folder, name).relative_to(self.top).as_posix() for name in sorted(names + links))
+    def _listed(self, parent: str, folders: list[str], names: list[str]) -> list[str]:
+        folders[:] = sorted(set(folders) - NEVER_READ)
+        return sorted(names + [name for name in folders if Path(parent, name).is_symlink()])
 
     def read(self, path: str) -> bytes | None:
         real = self.resolve(path)
-        if not real or not self._is_file(real):
-            return None
         try:
-            with (self.top / real).open("rb") as file:
-                data = file.read(self._most + 1)
+            return self._content(real) if real and os.path.isfile(self.root / real) else None  # noqa: PTH113 - long names
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        if len(data) > self._most:
-            raise TooLargeError(path, self._most)
-        return data
-
-    def _is_file(self, path: str) -> bool:
-        return os.path.isfile(self.top / path)  # noqa: PTH113 - Path.is_file raises on a long name
 
 
 class Overlay:
     """One set of files, with some paths taken from another."""
 
-    def __init__(self, main: RepositoryTree, other: RepositoryTree, paths: Iterable[str]) -> None:
+    def __init__(self, main: FileTree, other: FileTree, paths: Iterable[str]) -> None:
         self._main, self._other = main, other
         self._paths = {path for path in paths if NEVER_READ.isdisjoint(path.split("/"))}
 
@@ -116,7 +75,7 @@ class Overlay:
         own = self._main.read(path)
         return self._side(path).read(path) if own is None else own
 
-    def _side(self, path: str) -> RepositoryTree:
+    def _side(self, path: str) -> FileTree:
         path = join(path)
         return self._main if self._paths.isdisjoint((path, *parents(path))) else self._other
 
@@ -124,7 +83,7 @@ class Overlay:
 class Watching:
     """Notes what is asked for, whether it exists or not."""
 
-    def __init__(self, files: RepositoryTree) -> None:
+    def __init__(self, files: FileTree) -> None:
         self._files = files
         self.asked: set[str] = set()
         self.walked: set[str] = set()

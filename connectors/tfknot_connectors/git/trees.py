@@ -12,9 +12,10 @@ from typing import NamedTuple, Self
 
 from tfknot.errors import LimitError
 from tfknot.options import Limits
+from tfknot.readers.configuration.trees import TooLargeError
 from tfknot_connectors.errors import DamagedCloneError, RemoteError
 from tfknot_connectors.git.command import OBJECT_ID, Git
-from tfknot_connectors.git.files import NEVER_READ, TooLargeError, Writer, is_inside, join
+from tfknot_connectors.git.files import NEVER_READ, Writer, is_inside, join
 
 LINK, SUBMODULE = "120000", "160000"
 MOST_FILES = 1_000_000

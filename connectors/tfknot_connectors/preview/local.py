@@ -16,14 +16,15 @@ from tfknot.lang.values import Value
 from tfknot.model import StateLocator
 from tfknot.options import Checkout, Keys, Limits, ModuleFinder, Variables
 from tfknot.planning.prediction.variables import is_variable_file
+from tfknot.readers.configuration.backends import BackendBlock
+from tfknot.readers.configuration.declarations import ModuleCall
+from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot_connectors.git.checkouts import WorkTree
 from tfknot_connectors.git.files import DiskFiles, Overlay
 from tfknot_connectors.git.trees import SUBMODULE, CommitTree
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
-from tfknot_connectors.preview.initialised import Initialised
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.states import fetch, locate
-from tfknot_connectors.roots.backends import BackendBlock
 from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.site import RepositoryRevision
@@ -50,6 +51,7 @@ class LocalRoot:
         self.work_tree = WorkTree.around(self.path)
         self._top = self.work_tree.top if self.work_tree else _top_without_git(self.path)
         self._folder = self.path.relative_to(self._top).as_posix()
+        self._data_folder = environment.get("TF_DATA_DIR")
         self._environment, self._keys, self._modules = environment, keys, modules
         self._site = RepositoryRevision(
             DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
@@ -92,7 +94,8 @@ class LocalRoot:
                 yield path
 
     def workspace(self) -> str:
-        return self._environment.get("TF_WORKSPACE") or self._initialised(self._folder).workspace()
+        directory = self._directory(self._working_folder(self._folder))
+        return self._environment.get("TF_WORKSPACE") or directory.selected_workspace() or "default"
 
     def state(self, workspace: str, backend_config: Sequence[str]) -> FoundState:
         return self._state(self._folder, workspace, backend_config)
@@ -101,7 +104,9 @@ class LocalRoot:
         root = read_root(self._site, self._folder)
         if root.unit:
             return stage(root, self._scratch / "new", self._find_module, Variables())
-        return Checkout(self.path, self._top if self.work_tree else None, self._find_module)
+        return Checkout(
+            self.path, self._top if self.work_tree else None, self._find_module, data_folder=self._data_folder
+        )
 
     def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
         if not self._base_site or self.is_new:
@@ -116,19 +121,20 @@ class LocalRoot:
         return stage(root, self._scratch / "base", self._find_module, variables, named)
 
     def _state(self, folder: str, workspace: str, backend_config: Sequence[str] = ()) -> FoundState:
-        initialised = self._initialised(folder)
-        candidates = self._backends(folder, initialised)
-        backend, locator = locate(self._site, candidates, backend_config, workspace, initialised.working_folder)
-        return FoundState(locator, fetch(backend, locator, _LIMITS, initialised.working_folder))
+        working_folder = self._working_folder(folder)
+        candidates = self._backends(folder, working_folder)
+        backend, locator = locate(self._site, candidates, backend_config, workspace, working_folder)
+        return FoundState(locator, fetch(backend, locator, _LIMITS, working_folder))
 
-    def _backends(self, folder: str, initialised: Initialised) -> Iterator[BackendBlock]:
+    def _backends(self, folder: str, working_folder: Path) -> Iterator[BackendBlock]:
         """The likeliest first. The state is where the last apply left it, so the base's block outranks the change's.
 
         That also keeps a stranger's branch from choosing the server that the user's credentials go to.
         """
-        written, saved = read_root(self._site, folder).backend, initialised.backend()
+        directory = self._directory(working_folder)
+        written, saved = read_root(self._site, folder).backend, directory.backend()
         saved = saved if saved and (saved.type == written.type or not written.is_declared) else None
-        if saved and not self._is_committed(initialised.backend_file):
+        if saved and not self._is_committed(working_folder / directory.backend_file):
             yield saved
         applied = None
         with suppress(InputError):
@@ -149,18 +155,29 @@ class LocalRoot:
                 return read_outputs(data, self._keys)
         return None
 
-    def _initialised(self, folder: str) -> Initialised:
+    def _working_folder(self, folder: str) -> Path:
         """Terragrunt runs the engine in a copy of the unit's source. The latest one counts."""
         path = self._top / folder
         copies = path.glob(f"{_UNIT_CACHE}/*/*/**/.terragrunt-module-manifest") if (path / UNIT_FILE).exists() else ()
         marks = [mark for mark in copies if (mark.parent / UNIT_FILE).exists()]
-        latest = max(marks, key=lambda mark: mark.stat().st_mtime).parent if marks else path
-        return Initialised(latest, self._environment)
+        return max(marks, key=lambda mark: mark.stat().st_mtime).parent if marks else path
+
+    def _directory(self, working_folder: Path) -> WorkingDirectory:
+        return WorkingDirectory.on_disk(Checkout(working_folder, data_folder=self._data_folder), _LIMITS)
 
     def _find_module(self, key: str, source: str, constraint: str) -> Path | None:
         if key == UNIT_SOURCE:
             return self._downloaded_by_terragrunt(source) or self._modules(key, source, constraint)
-        return self._initialised(self._folder).module(key, source, constraint) or self._modules(key, source, constraint)
+        return self._installed(key, ModuleCall(source, constraint)) or self._modules(key, source, constraint)
+
+    def _installed(self, key: str, call: ModuleCall) -> Path | None:
+        """For a copy of the root module, which has no data folder."""
+        directory = self._directory(working_folder := self._working_folder(self._folder))
+        with suppress(InputError):
+            if (record := directory.modules().get(key)) and record.fits(call):
+                folder = (working_folder / record.dir).resolve()
+                return folder if folder.is_relative_to((working_folder / directory.data_folder).resolve()) else None
+        return None
 
     def _downloaded_by_terragrunt(self, source: str) -> Path | None:
         location, _, query = source.partition("?")

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from tfknot.errors import InputError
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.wording import listed
 from tfknot_connectors.git.files import join
-from tfknot_connectors.roots.backends import BackendBlock
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.site import RepositoryRevision
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.options import Limits
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.reader import read_file
 from tfknot_connectors.backends.backend_settings import PIPE_IT
-from tfknot_connectors.roots.backends import BackendBlock, read_settings_file
+from tfknot_connectors.roots.backends import read_settings_file
 from tfknot_connectors.roots.site import RepositoryRevision
 
 _FROM_ENVIRONMENT = {

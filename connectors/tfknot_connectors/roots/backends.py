@@ -1,35 +1,19 @@
-"""A root module's `backend` or `cloud` block."""
+"""Evaluates the `backend` or `cloud` block of a root module in a repository."""
 
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.syntax import Attribute
 from tfknot.lang.values import UnseenCause, Value, unseen
+from tfknot.readers.configuration.backends import NO_BACKEND, BackendBlock, find_backend
 from tfknot.text import to_text, to_utf8
 from tfknot_connectors.roots.evaluation import evaluated, parse, scope_in
 from tfknot_connectors.roots.site import RepositoryRevision
 
 _MAY_HOLD_ONE = re.compile(r'^[^#\n]*?\b(?:backend\s+"?\w+"?|cloud)\s*\{|"(?:backend|cloud)"\s*:\s*[{\[]', re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class BackendBlock:
-    """It can hold credentials, so it is never stored."""
-
-    type: str = "local"
-    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    is_declared: bool = True
-
-    def completed(self, arguments: Mapping[str, Any]) -> "BackendBlock":
-        return replace(self, arguments={**self.arguments, **arguments})
-
-
-NO_BACKEND = BackendBlock(is_declared=False)
 
 
 def may_hold_backend(data: bytes) -> bool:
@@ -40,9 +24,8 @@ def may_hold_backend(data: bytes) -> bool:
 def read_backend(site: RepositoryRevision, folder: str, sources: Mapping[str, bytes]) -> BackendBlock:
     """`sources` are the module's configuration files, by path."""
     paths = sorted((path for path, data in sources.items() if may_hold_backend(data)), key=_precedence)
-    settings = (block for path in paths for block in parse(sources[path], path, site.limits).children("terraform"))
-    blocks = [block for each in settings for block in each.children("backend", "cloud")]
-    if not blocks:
+    found = find_backend(block for path in paths for block in parse(sources[path], path, site.limits).blocks)
+    if not found:
         return NO_BACKEND
 
     @cache
@@ -66,8 +49,8 @@ def read_backend(site: RepositoryRevision, folder: str, sources: Mapping[str, by
                 under_way[name] = scope.attempt(local_values()[names[-1]], {})
         return under_way[name]
 
-    scope, block = scope_in(site, folder, resolve), blocks[-1]
-    return BackendBlock(block.labels[0] if block.labels else block.type, evaluated(scope, block))
+    scope, (kind, block) = scope_in(site, folder, resolve), found
+    return BackendBlock(kind, evaluated(scope, block))
 
 
 def read_settings_file(site: RepositoryRevision, data: bytes, name: str) -> dict[str, Value]:

@@ -13,8 +13,9 @@ from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Unseen, UnseenCause, Value, unseen
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
-from tfknot_connectors.git.files import RepositoryTree, join
+from tfknot_connectors.git.files import join
 from tfknot_connectors.roots.evaluation import parse
 
 _NOT_WRITTEN_OUT = re.compile(r'\bsource"?\s*+[=:]\s*+(?!"[^"$%\n]*"[ \t\r]*(?:[,}\n#]|//))')
@@ -49,7 +50,7 @@ def computed_sources(contents: Mapping[str, bytes], path_module: str) -> Iterato
                 yield OpenSource(texts[0], texts[-1])
 
 
-def folders_that_fit(files: RepositoryTree, caller: str, source: OpenSource) -> list[str]:
+def folders_that_fit(files: FileTree, caller: str, source: OpenSource) -> list[str]:
     below = join(caller, posixpath.dirname(source.start)) if "/" in source.start else "."
     ending = posixpath.basename(source.end.rstrip("/")).rstrip(".")
     paths = (posixpath.split(path) for path in files.under(below))

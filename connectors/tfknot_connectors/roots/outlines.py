@@ -10,12 +10,13 @@ from msgspec import Struct, structs
 
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.repository_settings import RepositorySettings, filled
-from tfknot_connectors.roots.backends import BackendBlock, may_hold_backend
+from tfknot_connectors.roots.backends import may_hold_backend
 from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import RootModule, read_root
 from tfknot_connectors.roots.site import RepositoryRevision

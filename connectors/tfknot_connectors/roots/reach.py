@@ -12,8 +12,9 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
-from tfknot_connectors.git.files import RepositoryTree, join, parents
+from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.roots.computed_sources import computed_sources, folders_that_fit
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
@@ -52,17 +53,17 @@ class FilesRead(Struct, frozen=True):
             return False
         return path in self.data or not self.data.isdisjoint(parents(path))
 
-    def paths(self, files: RepositoryTree) -> list[str]:
+    def paths(self, files: FileTree) -> list[str]:
         beside = (join(folder, name) for folder in self.modules for name in files.names(folder))
         below = (path for folder in self.data for path in files.under(folder))
         return sorted(filter(self.covers, {*beside, *below, *self.files}))
 
 
-def reach_of_files(files: RepositoryTree, paths: Iterable[str]) -> FilesRead:
+def reach_of_files(files: FileTree, paths: Iterable[str]) -> FilesRead:
     return FilesRead(files=frozenset(_with_links(files, paths)))
 
 
-def reach_of(files: RepositoryTree, root: str) -> FilesRead:
+def reach_of(files: FileTree, root: str) -> FilesRead:
     modules: set[str] = set()
     guessed: set[str] = set()
     data: set[str] = set()
@@ -124,7 +125,7 @@ def _certain_part(match: re.Match[str]) -> str:
     return path if match["after"] == '"' else posixpath.dirname(path) or "."
 
 
-def _with_links(files: RepositoryTree, paths: Iterable[str]) -> Iterator[str]:
+def _with_links(files: FileTree, paths: Iterable[str]) -> Iterator[str]:
     """Each path, what it leads to, and the links on its way."""
     for path in paths:
         if target := files.resolve(path):

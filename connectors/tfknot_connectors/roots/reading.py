@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfknot.errors import InputError
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
-from tfknot_connectors.git.files import RepositoryTree, join
-from tfknot_connectors.roots.backends import BackendBlock, read_backend
+from tfknot.readers.configuration.trees import FileTree
+from tfknot_connectors.git.files import join
+from tfknot_connectors.roots.backends import read_backend
 from tfknot_connectors.roots.reach import FilesRead, reach_of
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
@@ -47,7 +49,7 @@ class RootModule:
         return [name for name in self.site.files.names(self.folder) if ".tfstate" not in name]
 
 
-def is_root(files: RepositoryTree, folder: str) -> bool:
+def is_root(files: FileTree, folder: str) -> bool:
     return any(name == UNIT_FILE or is_configuration_file(name) for name in files.names(folder))
 
 

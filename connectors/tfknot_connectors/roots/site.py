@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tfknot.lang.values import Value
 from tfknot.options import Limits
-from tfknot_connectors.git.files import RepositoryTree
+from tfknot.readers.configuration.trees import FileTree
 
 OutputsOf = Callable[[str], dict[str, Value] | None]
 """From a Terragrunt unit's folder to the outputs in its state, if they can be had."""
@@ -13,13 +13,13 @@ OutputsOf = Callable[[str], dict[str, Value] | None]
 
 @dataclass(frozen=True, repr=False)
 class RepositoryRevision:
-    files: RepositoryTree
+    files: FileTree
     top: str
     """The absolute path that the repository believes itself at."""
     limits: Limits
     environment: Mapping[str, str]
     """For Terragrunt's `get_env`."""
     outputs: OutputsOf | None = None
-    base: RepositoryTree | None = None
+    base: FileTree | None = None
     """Set for a stranger's branch, which may show no more of `environment` than these files do."""
     hides_environment: bool = False

@@ -8,7 +8,8 @@ from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.options import Checkout, ModuleFinder, Variables
-from tfknot_connectors.git.files import DiskFiles, RepositoryTree, TooLargeError, Writer, join
+from tfknot.readers.configuration.trees import FileTree, TooLargeError
+from tfknot_connectors.git.files import DiskFiles, Writer, join
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
 from tfknot_connectors.roots.reach import reach_of, reach_of_files
 from tfknot_connectors.roots.reading import RootModule
@@ -35,7 +36,7 @@ def stage(
     return Checkout(top / folder, top, modules, present)
 
 
-def _copy(files: RepositoryTree, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
+def _copy(files: FileTree, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
     """Returns the links, which are made last."""
     links = []
     for path in paths:
@@ -47,7 +48,7 @@ def _copy(files: RepositoryTree, paths: Iterable[str], writer: Writer, into: str
     return links
 
 
-def _content(files: RepositoryTree, path: str) -> bytes | None:
+def _content(files: FileTree, path: str) -> bytes | None:
     try:
         return files.read(path)
     except TooLargeError as error:

@@ -15,10 +15,10 @@ from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, causes_of, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot_connectors.git.files import Watching, join
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.roots.arguments import plan_options_in
-from tfknot_connectors.roots.backends import BackendBlock
 from tfknot_connectors.roots.evaluation import evaluated
 from tfknot_connectors.roots.reach import FilesRead, reach_of_files
 from tfknot_connectors.roots.site import RepositoryRevision

@@ -25,8 +25,8 @@ from tfknot.text import to_utf8
 
 # The readers of plans, configuration and encryption are imported on use: a state needs none of their libraries.
 if TYPE_CHECKING:
+    from tfknot.readers.configuration.installed import WorkingDirectory
     from tfknot.readers.configuration.loader import LoadedConfiguration
-    from tfknot.readers.configuration.trees import FileTree
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
 _ARTIFACT_KEY = re.compile(
@@ -136,9 +136,9 @@ class _Reader:
         path = Path(checkout.root)
         try:
             if path.is_dir():
-                from tfknot.readers.configuration.trees import DiskTree
+                from tfknot.readers.configuration.installed import WorkingDirectory
 
-                opened = self._read_tree(DiskTree(path, self._limits, checkout.repository), checkout.modules)
+                opened = self._read_tree(WorkingDirectory.on_disk(checkout, self._limits), checkout.modules)
                 return OpenedInput(opened.artifact, loaded=opened.loaded, folder=path, variables=checkout.variables)
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -179,24 +179,27 @@ class _Reader:
             raise NotAnArtifactError(message)
         if not _HCL_BLOCK.search(sample):
             raise NotAnArtifactError("this is not a state, a plan or a configuration")
+        return self._read_files({self._lone_file: text})
+
+    def _read_files(self, files: dict[str, bytes], root: str = "") -> OpenedInput:
+        from tfknot.readers.configuration.installed import WorkingDirectory
         from tfknot.readers.configuration.trees import MemoryTree
 
-        return self._read_tree(MemoryTree({self._lone_file: text}))
+        return self._read_tree(WorkingDirectory(MemoryTree(files, root)))
 
-    def _read_tree(self, tree: "FileTree", finder: ModuleFinder | None = None) -> OpenedInput:
+    def _read_tree(self, directory: "WorkingDirectory", finder: ModuleFinder | None = None) -> OpenedInput:
         from tfknot.readers.configuration.engine_signs import engine_of
         from tfknot.readers.configuration.installed import ModuleLocator
         from tfknot.readers.configuration.loader import read_tree
 
         tofu_files = self._engine is None or self._engine.behaviour.reads_tofu_files
-        locator = ModuleLocator(tree, self._limits, finder, self._lender)
+        locator = ModuleLocator(directory, self._limits, finder, self._lender)
         loaded = read_tree(locator, self._limits, tofu_files=tofu_files)
-        engine = self._engine or engine_of(loaded, tree)
+        engine = self._engine or engine_of(loaded, directory)
         return OpenedInput(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)
 
     def _read_members(self, files: dict[str, bytes], depth: int) -> OpenedInput:
         from tfknot.readers.configuration.loader import is_configuration_file, read_snapshot, sensitive_variables
-        from tfknot.readers.configuration.trees import MemoryTree
         from tfknot.readers.plan.binary import read_binary_plan, read_variables
 
         own = [name for name in files if not {".terraform", ".git", "__MACOSX"} & set(name.split("/"))]
@@ -216,7 +219,7 @@ class _Reader:
                 return picked
             raise NotAnArtifactError("the archive holds no state, plan or .tf file")
         folder = _root_folder(files, sources)
-        root = self._read_tree(MemoryTree(files, folder))
+        root = self._read_files(files, folder)
         if self._as_configuration:
             return root
         # What lies in another module's folder, such as an example's state, is not the root module's.

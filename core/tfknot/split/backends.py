@@ -10,11 +10,10 @@ from typing import Any
 from tfknot.errors import InputError
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.syntax import Body
-from tfknot.readers.configuration.saved_backend import read_saved_backend
+from tfknot.readers.configuration.backends import find_backend
 from tfknot.readers.locator import locate_state
 from tfknot.split.rewriting import quoted
 from tfknot.split.root import SplitRoot
-from tfknot.text import to_text
 from tfknot.wording import listed
 
 DEFAULT_WORKSPACE = "default"
@@ -24,7 +23,6 @@ _CREDENTIAL = re.compile(
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@")
 _NOT_LITERAL = object()
-_SAVED_BACKEND = ".terraform/terraform.tfstate"
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,16 +74,18 @@ class SplitBackend:
 
 def read_backend(root: SplitRoot, state_name: str, workspace: str | None) -> SplitBackend:
     """`state_name` is the path or URL that the state was read from."""
-    block = _backend_block(root)
-    kind = block.labels[0] if block and block.labels else "local"
+    _refuse_unsupported(root)
+    kind, block = find_backend(root.loaded.modules[""].merged.others) or ("local", None)
     if kind != "local" and kind not in _KEY_SETTINGS:
         raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
     written = _literal_body(block) if block else {}
-    given = _initialised(root.folder, kind)
+    # `init` completes the settings with -backend-config.
+    saved = root.directory.backend()
+    given = saved.arguments if saved and saved.type == kind else {}
     left_out = tuple(name for name in given if _is_credential(name, given[name]) and given[name] != written.get(name))
     settings = written | {name: _without_nulls(value) for name, value in given.items() if name not in left_out}
     settings = {name: value for name, value in settings.items() if value is not _NOT_LITERAL or name not in left_out}
-    workspace = workspace or _workspace(root.folder, state_name)
+    workspace = workspace or _workspace(root, state_name)
     if kind == "gcs":
         settings.setdefault("prefix", "")
     locator = locate_state(kind, settings, workspace)
@@ -101,7 +101,7 @@ def read_backend(root: SplitRoot, state_name: str, workspace: str | None) -> Spl
     return SplitBackend(kind, settings, workspace, state_file=state_file.resolve())
 
 
-def _backend_block(root: SplitRoot) -> Body | None:
+def _refuse_unsupported(root: SplitRoot) -> None:
     if (root.folder / "terragrunt.hcl").exists():
         raise InputError("a Terragrunt unit cannot be split: its inputs and backend come from outside the root module")
     blocks = [block for block in root.loaded.modules[""].merged.others if block.type == "terraform"]
@@ -110,24 +110,12 @@ def _backend_block(root: SplitRoot) -> Body | None:
             raise InputError("a workspace of HCP Terraform cannot be split: each part would need one made for it")
         if block.children("encryption") or "encryption" in block.attributes:
             raise InputError("an encrypted state cannot be split: the script would leave it on disk in the clear")
-    # Override files come last.
-    return next((backend for block in reversed(blocks) for backend in block.children("backend")), None)
 
 
-def _initialised(folder: Path, kind: str) -> dict[str, Any]:
-    """The settings as `init` completed them with -backend-config."""
-    path = folder / _SAVED_BACKEND
-    if not path.is_file():
-        return {}
-    saved_kind, settings = read_saved_backend(to_text(path.read_bytes()), _SAVED_BACKEND)
-    return settings if saved_kind == kind else {}
-
-
-def _workspace(folder: Path, state_name: str) -> str:
-    if Path(state_name).resolve() == folder / "terraform.tfstate":
+def _workspace(root: SplitRoot, state_name: str) -> str:
+    if Path(state_name).resolve() == root.folder / "terraform.tfstate":
         return DEFAULT_WORKSPACE
-    selected = folder / ".terraform/environment"
-    return (to_text(selected.read_bytes()).strip() if selected.is_file() else "") or DEFAULT_WORKSPACE
+    return root.directory.selected_workspace() or DEFAULT_WORKSPACE
 
 
 def _literal_body(block: Body) -> dict[str, Any]:

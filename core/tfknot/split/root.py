@@ -27,6 +27,8 @@ class SplitRoot:
     def __init__(self, folder: Path, loaded: LoadedConfiguration, state: State, engine: Engine, limits: Limits) -> None:
         self.folder = folder
         self.loaded = loaded
+        assert loaded.locator
+        self.directory = loaded.locator.directory
         self.files = {
             name: read_pieces(name, to_utf8(read_file(folder / name, limits)), limits)
             for name in _configuration_files(folder, engine)

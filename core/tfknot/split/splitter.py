@@ -12,7 +12,7 @@ from tfknot.cost.parts import Costs
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.cuts import Cutter, ProviderNeed
-from tfknot.options import Limits, Thresholds, Variables
+from tfknot.options import Checkout, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.inputs import open_inputs
 from tfknot.planning.prediction.variables import given_values
@@ -35,7 +35,7 @@ class Splitter:
     def __init__(
         self,
         state: OpenedInput,
-        folder: Path,
+        root: Path | Checkout,
         *,
         state_name: str,
         engine: Engine | None = None,
@@ -46,11 +46,12 @@ class Splitter:
         stored = state.artifact.state
         if state.artifact.kind != "state" or not state.state_text or not stored or not stored.lineage:
             raise InputError("a split needs the state file itself, of version 4, as `state pull` prints it")
+        folder = root.root if isinstance(root, Checkout) else root
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder: a split needs the root module on disk")
         # Which files count depends on the engine, and the files can show which engine it is.
-        self._engine = open_inputs(state.artifact, folder, engine=engine, limits=limits).artifact.engine
-        configuration = open_input(folder, limits=limits, engine=self._engine)
+        self._engine = open_inputs(state.artifact, root, engine=engine, limits=limits).artifact.engine
+        configuration = open_input(root, limits=limits, engine=self._engine)
         configuration, _ = with_computed_modules(configuration, workspace=workspace, engine=self._engine, limits=limits)
         assert configuration.loaded
         self._workspace = open_inputs(state.artifact, configuration.artifact, engine=self._engine).evidence().workspace

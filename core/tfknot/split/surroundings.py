@@ -13,7 +13,7 @@ from tfknot.addrs import enclosing_modules, kind_of, manifest_key, split_module,
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.uses import Found
 from tfknot.options import Limits
-from tfknot.readers.configuration.installed import MANIFEST, MODULES_FOLDER
+from tfknot.readers.configuration.installed import DATA_FOLDER, MANIFEST, MODULES_FOLDER
 from tfknot.readers.secrets import is_state_or_plan
 from tfknot.split.root import SplitRoot, leads_outside
 from tfknot.text import to_utf8
@@ -79,7 +79,7 @@ class Surroundings:
         called = {folder for path, folder in self._folders.items() if top_module(path) in units}
         kept = called | {str(parent) for folder in called for parent in Path(folder).parents}
         others = (self._root.folder / name for name in (*skipped, *set(self._folders.values()) - kept - self._named))
-        self._copy(self._root.folder, part, set(others))
+        self._copy(self._root.folder, part, {*others, self._root.folder / self._root.directory.data_folder})
         for name in self._states:
             _link(self._root.folder / name, part / name)
         if any(top_module(path) in units for path in self._installed):
@@ -162,7 +162,7 @@ class Surroundings:
     def _copy_installed(self, part: Path, paths: list[str]) -> None:
         """With these, `init` keeps the releases that the state was applied with, and does not take newer ones."""
         by_key = {manifest_key(path): path for path in paths}
-        manifest = msgspec.json.decode(to_utf8((self._root.folder / MANIFEST).read_bytes()))
+        manifest = msgspec.json.decode(to_utf8(self._root.directory.read(MANIFEST)))
         # Local calls are listed too: `init` installs anew all that lies below a call that it does not find.
         records = [record for record in manifest["Modules"] if record.get("Key") in by_key]
         sources = self.new_sources(part)
@@ -177,7 +177,7 @@ class Surroundings:
             elif path in self._installed or top_module(path) in self.shared_calls:
                 record["Dir"] = os.path.relpath(self._root.folder / self._folders[path], part)
         (part / MODULES_FOLDER).mkdir(parents=True, exist_ok=True)
-        (part / MANIFEST).write_bytes(msgspec.json.encode({"Modules": records}))
+        (part / DATA_FOLDER / MANIFEST).write_bytes(msgspec.json.encode({"Modules": records}))
 
 
 def _is_stored(only_read: bool, argument: str) -> bool:

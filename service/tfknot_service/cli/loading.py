@@ -80,12 +80,17 @@ def bytes_of(name: str) -> bytes:
     return read_file(Path(name), LIMITS)
 
 
+def checkout_at(name: str) -> tfknot.Checkout:
+    return tfknot.Checkout(Path(name), data_folder=os.environ.get("TF_DATA_DIR"))
+
+
 def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> InputLoader:
     def load(name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False) -> OpenedInput:
         label = label_of(name)
         if name != "-":
             progress(f"Reading {label}")
-        source = Path(name) if name != "-" and os.path.exists(name) else bytes_of(name)  # noqa: PTH110 - Path.exists raises on a long name
+        is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
+        source = checkout_at(name) if is_on_disk else bytes_of(name)
         try:
             return open_input(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
         except tfknot.EncryptedError as error:

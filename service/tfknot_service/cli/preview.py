@@ -13,7 +13,7 @@ import tfknot
 from tfknot.model import StateLocator
 from tfknot.planning.inputs import Input
 from tfknot_service.cli import options
-from tfknot_service.cli.loading import check_names, keys_from, label_of, loader, workspace_of
+from tfknot_service.cli.loading import check_names, checkout_at, keys_from, label_of, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
 from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import finish, tell, working
@@ -98,7 +98,7 @@ def preview(
             progress("Reading the state")
             source, locator = (load(state), None) if state else _backend_state(root, workspace, backend_config or [])
             progress("Predicting the plan")
-            find_base = partial(tfknot.Checkout, Path(base)) if base else partial(root.base, variables.named_files)
+            find_base = partial(checkout_at, base) if base else partial(root.base, variables.named_files)
             given = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
             new = root.new()
             predictor, base_problem = open_predictor(source, new, find_base, **given)

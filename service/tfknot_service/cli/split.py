@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tfknot
-from tfknot_service.cli.loading import check_names, loader, workspace_of
+from tfknot_service.cli.loading import check_names, checkout_at, loader, workspace_of
 from tfknot_service.cli.options import THRESHOLDS, EngineOption, WorkspaceOption
 from tfknot_service.cli.terminal import working, write
 
@@ -45,7 +45,7 @@ def split(
         opened = loader(progress, tfknot.Keys(), chosen)(state)
         progress("Looking for the cut")
         workspace = workspace or workspace_of(state)
-        splitter = Splitter(opened, Path(config), state_name=state, engine=chosen, workspace=workspace)
+        splitter = Splitter(opened, checkout_at(config), state_name=state, engine=chosen, workspace=workspace)
         result = splitter.write(Path(out), move=move or (), var_files=var_file or (), budget_seconds=budget_seconds)
     write(FORMATS[output](result))
     if not result.parts:

@@ -29,7 +29,7 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
     files = DiskFiles(top, limits)
-    site = RepositoryRevision(files, str(files.top), limits, os.environ)
+    site = RepositoryRevision(files, str(files.root), limits, os.environ)
     states: dict[str, StateLocator | None] = {}
     units: dict[str, TerragruntUnit] = {}
     problems = []

@@ -10,9 +10,10 @@ from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.parser import parse_hcl
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text, to_utf8
 from tfknot_connectors.fields import matches
-from tfknot_connectors.git.files import RepositoryTree, join, parents
+from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.repository_settings import pattern_of
 from tfknot_connectors.roots.outlines import RootOutline
 from tfknot_connectors.roots.reach import reach_of_files
@@ -29,7 +30,7 @@ class VarFileEdits:
     def __init__(
         self,
         watched: Watched,
-        base: RepositoryTree,
+        base: FileTree,
         new: RepositoryRevision,
         changed: Iterable[str],
         outlines: Mapping[str, RootOutline],
@@ -89,7 +90,7 @@ class VarFileEdits:
             return None
         return [name for name in before | now if before.get(name) != now.get(name)]
 
-    def _variables(self, files: RepositoryTree, path: str) -> dict[str, Expression]:
+    def _variables(self, files: FileTree, path: str) -> dict[str, Expression]:
         parse = parse_tfvars_json if path.endswith(".json") else parse_hcl
         data = files.read(path)
         attributes = parse(to_utf8(data), path, self._new.limits).attributes if data else {}

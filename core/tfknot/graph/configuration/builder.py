@@ -9,12 +9,19 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Key, Resource, is_managed, is_within, join, kind_of, label_of, parent_module, split_module
 from tfknot.engine import Engine
-from tfknot.graph.configuration.nodes import RESOURCE_KINDS, ConfigurationNode, close_node, expand_node, validation_node
+from tfknot.errors import NotMechanicalError
+from tfknot.graph.configuration.nodes import (
+    RESOURCE_KINDS,
+    ConfigurationNode,
+    TriggerKind,
+    close_node,
+    expand_node,
+    validation_node,
+)
 from tfknot.graph.configuration.providers import ProviderResolver
-from tfknot.graph.configuration.triggers import add_triggers
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import ReachableMarks, reachable
-from tfknot.model import Configuration, Declaration, Reference
+from tfknot.model import ActionTrigger, Configuration, Declaration, Reference
 
 
 class ConfigurationGraph:
@@ -50,13 +57,13 @@ class ConfigurationGraph:
         self._add_imports()
         self._add_providers(providers_in_use)
         for node in self.references:
-            self.connect_references(node)
+            self._connect_references(node)
         self._connect_modules()
         self.triggering = [block for block in self.providers if self.declarations[block].action_triggers]
         """The blocks that trigger actions."""
         if engine.behaviour.triggers_are_nodes:
             for kind in ("trigger-before", "trigger-after") if applying else ("trigger",):
-                add_triggers(self, kind)
+                self._add_triggers(kind)
 
         self.blocks = list(self.providers)
         self._positions: dict[str, int] = {block: position for position, block in enumerate(self.blocks)}
@@ -70,6 +77,16 @@ class ConfigurationGraph:
         if not self.triggering:
             return self
         return ConfigurationGraph(self.configuration, self.engine, self._providers_in_use, applying=True)
+
+    def written_in(self, key: str) -> tuple[str, str]:
+        """The module and the declaration that hold a node's references. A module's variable has them in its call."""
+        node = self.node(key)
+        if node.address not in self.declarations:
+            raise NotMechanicalError
+        path = self.paths[node.address]
+        if node.kind == "variable" and path:
+            return parent_module(path), self.declarations[path].name
+        return path, self.declarations[node.address].name
 
     def bit(self, node: str) -> int:
         return 1 << self._positions[node] if node in self._positions else 0
@@ -201,7 +218,7 @@ class ConfigurationGraph:
                 elif item.kind == "variable":
                     self._add_variable(address, path, item)
                 else:
-                    self.add_node(ConfigurationNode(item.kind, path, item.name), path, item.references)
+                    self._add_node(ConfigurationNode(item.kind, path, item.name), path, item.references)
                 if item.kind == "output":
                     self._outputs[path].append(address)
                 elif item.kind == "action":
@@ -217,7 +234,33 @@ class ConfigurationGraph:
                     kept = (replace(item, via="import") for item in references if counts or item.via != "import_key")
                     self.references[block] += self._absolute(path, kept)
 
-    def add_node(self, node: ConfigurationNode, scope: str, references: Iterable[Reference]) -> None:
+    def _add_triggers(self, kind: TriggerKind) -> None:
+        """A node for each action that an `action_trigger` block lists, whether or not it will run.
+
+        In the plan graph each comes after its resource. In the apply graph one with a `before_` event comes first:
+
+            plan:    trigger ──▶ resource, action
+            apply:   resource ──▶ trigger (before) ──▶ action          trigger (after) ──▶ resource, action
+        """
+        for block in self.triggering:
+            path, earlier = self.paths[block], None
+            for position, trigger in _triggers_of_kind(self.declarations[block].action_triggers, kind):
+                node = ConfigurationNode(kind, path, trigger.references[0].target, block, position)
+                self._add_node(node, path, trigger.references)
+                self._connect_references(node.key)
+                edges = self.edges[node.key]
+                if earlier:
+                    edges[earlier] = Edge(Why.EARLIER_ACTION)
+                if kind == "trigger-before":
+                    self.edges[block][node.key] = Edge(Why.ACTION_FIRST)
+                else:
+                    edges[block] = Edge(Why.RESOURCE_FIRST)
+                if path:
+                    edges[expand_node(path)] = Edge(Why.MODULE_START)
+                    self.edges[close_node(path)][node.key] = Edge(Why.MODULE_END)
+                earlier = node.key
+
+    def _add_node(self, node: ConfigurationNode, scope: str, references: Iterable[Reference]) -> None:
         """`scope` is the module in which the references are written."""
         key = node.key
         self.nodes[key] = node
@@ -239,9 +282,9 @@ class ConfigurationGraph:
             ConfigurationNode("module-start", path, call.name),
             ConfigurationNode("module-end", path, call.name),
         )
-        self.add_node(start, path, (item for item in call.references if item.via != "value"))
+        self._add_node(start, path, (item for item in call.references if item.via != "value"))
         # With no variables to receive the arguments, only the end of the module is known to wait for them.
-        self.add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
+        self._add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
         if not installed:
             self.missing_modules.append(module)
 
@@ -250,10 +293,10 @@ class ConfigurationGraph:
         call = self.declarations.get(path)
         given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
         own = ConfigurationNode("variable", path, variable.name)
-        self.add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
+        self._add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
         if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
             validation = own._replace(kind="validation")
-            self.add_node(validation, path, (item for item in variable.references if item.target != variable.name))
+            self._add_node(validation, path, (item for item in variable.references if item.target != variable.name))
             self.edges[validation.key][node] = Edge(Why.VALIDATES)
 
     def _add_providers(self, in_use: Collection[str]) -> None:
@@ -264,14 +307,14 @@ class ConfigurationGraph:
             if provider in self.nodes:
                 continue
             path, item = self._resolver.declared.get(provider, ("", None))
-            self.add_node(ConfigurationNode("provider", path, provider), path, item.references if item else ())
+            self._add_node(ConfigurationNode("provider", path, provider), path, item.references if item else ())
             if item:
                 self.declarations[provider] = item
                 self.paths[provider] = path
         for user, provider in users.items():
             self.edges[user][provider] = Edge(Why.PROVIDER)
 
-    def connect_references(self, node: str) -> None:
+    def _connect_references(self, node: str) -> None:
         edges = self.edges[node]
         for reference in self.references[node]:
             if reference.via == "destroy-provisioner":
@@ -297,3 +340,9 @@ class ConfigurationGraph:
             yield path, node
             if validation_node(node) in self.edges:
                 yield path, validation_node(node)
+
+
+def _triggers_of_kind(triggers: tuple[ActionTrigger, ...], kind: TriggerKind) -> Iterator[tuple[int, ActionTrigger]]:
+    for position, trigger in enumerate(triggers):
+        if {"trigger": True, "trigger-before": trigger.before, "trigger-after": trigger.after}[kind]:
+            yield position, trigger

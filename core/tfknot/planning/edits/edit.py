@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from tfknot.addrs import parent_module
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -45,17 +44,6 @@ class Edit(ABC):
 
     def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
         raise NotMechanicalError
-
-
-def written_in(graph: ConfigurationGraph, key: str) -> tuple[str, str]:
-    """The module and the declaration that hold a node's references. Those of a module's variable are in its call."""
-    node = graph.node(key)
-    if node.address not in graph.declarations:
-        raise NotMechanicalError
-    path = graph.paths[node.address]
-    if node.kind == "variable" and path:
-        return parent_module(path), graph.declarations[path].name
-    return path, graph.declarations[node.address].name
 
 
 def redeclared(

@@ -15,7 +15,7 @@ from tfknot.graph.workspace import Workspace
 from tfknot.hcl.references import listed_references
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.model import Configuration, Declaration, Reference
-from tfknot.planning.edits.edit import Edit, free_name, redeclared, written_in
+from tfknot.planning.edits.edit import Edit, free_name, redeclared
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
@@ -39,7 +39,7 @@ class DropListed(Edit):
         return self.argument == "replace_triggered_by"
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
-        block, path = source.block(self.address), written_in(source.graph, self.address)[0]
+        block, path = source.block(self.address), source.graph.written_in(self.address)[0]
         holder = block if self.argument == "depends_on" else _lifecycle(block)
         if holder is None or (attribute := holder.attributes.get(self.argument)) is None:
             raise NotMechanicalError
@@ -51,7 +51,7 @@ class DropListed(Edit):
             yield from source.file(attribute.file).drop_items(attribute, dropped)
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        path, name = written_in(graph, self.address)
+        path, name = graph.written_in(self.address)
 
         def change(item: Declaration) -> Iterator[Declaration]:
             kept = (
@@ -73,7 +73,7 @@ class NarrowDependency(Edit):
     outputs: tuple[str, ...]
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
-        path = written_in(source.graph, self.address)[0]
+        path = source.graph.written_in(self.address)[0]
         attribute = source.block(self.address).attributes["depends_on"]
         file = source.file(attribute.file)
         for entry, span in zip(_entries(attribute), file.items(attribute), strict=True):
@@ -81,7 +81,7 @@ class NarrowDependency(Edit):
                 yield file.replace(span, ", ".join(f"{entry.target}.{output}" for output in self.outputs))
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        path, name = written_in(graph, self.address)
+        path, name = graph.written_in(self.address)
 
         def change(item: Declaration) -> Iterator[Declaration]:
             whole = [found for found in item.references if self._is_whole(path, found)]
@@ -121,7 +121,7 @@ class AwaitCreation(Edit):
             yield replace(item, references=(*item.references, Reference(local, into=item.arguments[:1])))
             yield Declaration("local", local, references=(Reference(resource, path=("id",), whole=True),))
 
-        return redeclared(configuration, *written_in(graph, self.address), change)
+        return redeclared(configuration, *graph.written_in(self.address), change)
 
     def _name(self, graph: ConfigurationGraph) -> str:
         return free_name(graph, graph.paths[self.address], "local", f"{self.resource.rpartition('.')[2]}_id")

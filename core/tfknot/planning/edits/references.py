@@ -12,7 +12,7 @@ from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.hcl.expressions import FunctionCall
 from tfknot.model import Configuration, Declaration, Reference
-from tfknot.planning.edits.edit import Edit, free_name, redeclared, written_in
+from tfknot.planning.edits.edit import Edit, free_name, redeclared
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
@@ -69,7 +69,7 @@ class DropReference(Edit):
         raise NotMechanicalError
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        path, name = written_in(graph, self.address)
+        path, name = graph.written_in(self.address)
         node = graph.node(self.address)
         argument = (label_of(node.name),) if node.kind == "variable" else None
 
@@ -123,7 +123,7 @@ class ThroughLocal(Edit):
             yield Declaration("local", local, references=(Reference(target, whole=True),))
 
         for reader in self.readers:
-            configuration = redeclared(configuration, *written_in(graph, reader), change)
+            configuration = redeclared(configuration, *graph.written_in(reader), change)
         return configuration
 
     def _name(self, graph: ConfigurationGraph, attribute: str | None) -> str:
@@ -191,7 +191,7 @@ class UseResource(Edit):
             yield source.file(block.file).remove(block.span)
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
-        (path, read), resource = written_in(graph, self.address), name_in_module(self.resource)
+        (path, read), resource = graph.written_in(self.address), name_in_module(self.resource)
 
         def change(item: Declaration) -> Iterator[Declaration]:
             references = (

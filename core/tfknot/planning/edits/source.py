@@ -13,7 +13,6 @@ from tfknot.hcl.splicing import spliced
 from tfknot.hcl.syntax import Body, Span
 from tfknot.hcl.uses import LISTS_OF_ADDRESSES, Use, found_in
 from tfknot.options import Limits
-from tfknot.planning.edits.edit import written_in
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.text import to_utf8
 
@@ -28,7 +27,7 @@ class ConfigurationText:
 
     def block(self, address: str) -> Body:
         """A module's variable is written in its call, and a local value comes as a block with the argument `value`."""
-        return self._body(*written_in(self.graph, address))
+        return self._body(*self.graph.written_in(address))
 
     def declared(self, address: str) -> Body:
         """As `block`, but a variable's own block."""

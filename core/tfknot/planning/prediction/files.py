@@ -8,7 +8,7 @@ from tfknot.errors import LimitError
 from tfknot.lang.errors import OutOfReach, TooLargeToRead
 from tfknot.options import Limits
 from tfknot.planning.prediction.variables import is_variable_file
-from tfknot.readers.configuration.trees import FileTree
+from tfknot.readers.configuration.trees import FileTree, TooLargeError, files_below, is_in_repository
 from tfknot.readers.secrets import is_state_or_plan
 
 # They hold the backend's credentials or every secret of the workspace, and a configuration has no use for them.
@@ -27,7 +27,7 @@ class RepositoryFiles:
 
     def read(self, path: str) -> bytes | None:
         relative = self._inside(path)
-        name = self._tree.real_name(relative)
+        name = posixpath.basename(self._tree.resolve(relative) or "")
         self.has_read_variables |= is_variable_file(name)
         if _PRIVATE_NAME.fullmatch(name) or (self._hides_variables and is_variable_file(name)):
             raise OutOfReach
@@ -35,6 +35,8 @@ class RepositoryFiles:
             data = self._tree.read(relative)
         except OSError:
             raise OutOfReach from None
+        except TooLargeError:
+            raise TooLargeToRead from None
         if data and len(data) > self._limits.configuration_file_size:
             raise TooLargeToRead
         if data and is_state_or_plan(data):
@@ -44,7 +46,7 @@ class RepositoryFiles:
     def walk(self, folder: str) -> list[str]:
         most = self._limits.entries
         try:
-            names = list(itertools.islice(self._tree.walk(self._inside(folder)), most + 1))
+            names = list(itertools.islice(files_below(self._tree, self._inside(folder)), most + 1))
         except OSError:
             raise OutOfReach from None
         if len(names) > most:
@@ -55,6 +57,6 @@ class RepositoryFiles:
         if path.startswith("~") or "\0" in path:
             raise OutOfReach
         relative = posixpath.relpath(path, self.root) if posixpath.isabs(path) else path
-        if not self._tree.is_inside(relative):
+        if not is_in_repository(self._tree, relative):
             raise OutOfReach
         return relative

@@ -20,7 +20,7 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import Value
 from tfknot.options import Limits, Variables
 from tfknot.readers.configuration.loader import LoadedConfiguration, sensitive_variables
-from tfknot.readers.configuration.trees import FileTree
+from tfknot.readers.configuration.trees import FileTree, files_below, is_in_repository
 from tfknot.readers.reader import OpenedInput, read_file
 from tfknot.text import NOT_UTF8, is_wide, to_utf8
 
@@ -63,7 +63,7 @@ def applied_values(
     found |= given_values(tree, [own], limits)
     for option, value in passed.in_order:
         relative = os.path.relpath(value, folder) if folder and option == "var-file" else None
-        if tree and relative and tree.is_inside(relative) and (data := tree.read(relative)) is not None:
+        if tree and relative and is_in_repository(tree, relative) and (data := tree.read(relative)) is not None:
             found.update(_from_file(relative, data, limits))
         else:
             found.update((name, Given(given.origin, None)) for name, given in _from_option(option, value, limits))
@@ -93,10 +93,10 @@ def edits_not_read(
     if not (ungiven and new.tree and base.tree):
         return {}
     found = {}
-    for path in sorted(filter(is_variable_file, itertools.islice(new.tree.walk("."), limits.entries))):
+    for path in sorted(filter(is_variable_file, itertools.islice(files_below(new.tree, "."), limits.entries))):
         # The engine does not read the file unless it is told to, so a fault in it is not this workspace's.
         with suppress(InputError, OSError):
-            now, before = (tree.read(path) if tree.is_inside(path) else None for tree in (new.tree, base.tree))
+            now, before = (tree.read(path) if is_in_repository(tree, path) else None for tree in (new.tree, base.tree))
             if now is not None and before is not None and now != before:
                 found[path] = ungiven & {name for data in (now, before) for name, _ in _from_file(path, data, limits)}
     return {path: names for path, names in found.items() if names}
@@ -144,7 +144,7 @@ def _automatic_files(tree: FileTree) -> Iterator[tuple[str, bytes]]:
     automatic = sorted(name for name in tree.names(".") if name.endswith((".auto.tfvars", ".auto.tfvars.json")))
     for name in ("terraform.tfvars", "terraform.tfvars.json", *automatic):
         if (data := tree.read(name)) is not None:
-            if not tree.is_inside(name):
+            if not is_in_repository(tree, name):
                 raise InputError(f"{name} leads out of the repository, so it is not read: give it with --var-file")
             yield name, data
 

@@ -1,8 +1,10 @@
-"""Finds the folder of each module call: a local path, what `init` installed, or a copy from elsewhere."""
+"""What `init` and `workspace select` left in a working directory, and the folder of each module call."""
 
+import os
 import posixpath
 import re
 from pathlib import Path
+from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -10,14 +12,16 @@ from msgspec import Struct
 
 from tfknot.addrs import path_of_manifest_key
 from tfknot.errors import InputError
-from tfknot.options import Limits, ModuleFinder
+from tfknot.options import Checkout, Limits, ModuleFinder
+from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.configuration.trees import DiskTree, FileTree, MountedTree
 from tfknot.readers.configuration.versions import satisfies
-from tfknot.text import to_utf8
+from tfknot.text import to_text, to_utf8
 
-MODULES_FOLDER = ".terraform/modules"
-MANIFEST = f"{MODULES_FOLDER}/modules.json"
+DATA_FOLDER = ".terraform"
+MODULES_FOLDER = f"{DATA_FOLDER}/modules"
+MANIFEST = "modules/modules.json"
 _BEFORE_THE_HOST = re.compile(r"^(\w+::)?([\w+]+://)?([^/]*@)?(registry\.(terraform\.io|opentofu\.org)/)?")
 _S3_HOST = re.compile(r"(?:([\w.-]+)\.)?s3[\w.-]*\.amazonaws\.com/")
 _SUBFOLDER = re.compile(r"(?<![:/])//([^?]*)")
@@ -38,20 +42,92 @@ class ManifestEntry(Struct, rename="pascal"):
         return not self.version or satisfies(self.version, call.version)
 
 
-class Manifest(Struct, rename="pascal"):
+class _Manifest(Struct, rename="pascal"):
     modules: list[ManifestEntry] | None = None
 
 
+class _SavedBackend(Struct):
+    type: str = ""
+    config: dict[str, Any] | None = None
+
+
+class _BackendPointer(Struct):
+    backend: _SavedBackend | None = None
+
+
+_Decoded = TypeVar("_Decoded")
+
+
+class WorkingDirectory:
+    """The engine's data folder for one root module: `.terraform`, or the one that `TF_DATA_DIR` names."""
+
+    def __init__(self, tree: FileTree, data_folder: str = DATA_FOLDER) -> None:
+        self.tree = MountedTree(tree)
+        """The root module's files, with the data folder among them."""
+        self.data_folder = data_folder
+        self.backend_file = f"{data_folder}/terraform.tfstate"
+
+    @classmethod
+    def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
+        root = Path(checkout.root)
+        data_folder = posixpath.normpath(checkout.data_folder or DATA_FOLDER)
+        found = cls(DiskTree(root, limits, checkout.repository), data_folder)
+        if checkout.data_folder:
+            # The user chose it, so what the engine keeps there is read even outside the repository.
+            data = DiskTree(root / data_folder, limits, root / data_folder)
+            # The manifest spells it as it was given, and `file()` from the root module.
+            for spelling in (data_folder, os.path.relpath(root / data_folder, root.resolve())):
+                for name in ("modules", "providers", "environment", "terraform.tfstate"):
+                    found.tree.mount(f"{spelling}/{name}", data, name)
+        return found
+
+    def selected_workspace(self) -> str:
+        """Empty if none was selected."""
+        return to_text(self.read("environment")).strip()
+
+    def backend(self) -> BackendBlock | None:
+        """With the settings that were given to `init`, less those that have no value."""
+        saved = self._decode("terraform.tfstate", _BackendPointer).backend
+        if not saved or not saved.type:
+            return None
+        settings = saved.config or {}
+        return BackendBlock(saved.type, {name: value for name, value in settings.items() if value is not None})
+
+    def modules(self) -> dict[str, ManifestEntry]:
+        """By the key of their call."""
+        return {record.key: record for record in self._decode(MANIFEST, _Manifest).modules or ()}
+
+    def read(self, name: str) -> bytes:
+        """A file of the data folder. It is empty if there is none."""
+        try:
+            return self.tree.read(f"{self.data_folder}/{name}") or b""
+        except OSError as error:
+            raise InputError(f"cannot read {self.data_folder}/{name}: {error.strerror}") from None
+
+    def _decode(self, name: str, kind: type[_Decoded]) -> _Decoded:
+        try:
+            return msgspec.json.decode(to_utf8(self.read(name) or b"{}"), type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise InputError(f"{self.data_folder}/{name} is damaged: run `terraform init` again") from None
+
+
 class ModuleLocator:
+    """Finds the folder of each module call: a local path, what `init` installed, or a copy from elsewhere."""
+
     def __init__(
-        self, tree: FileTree, limits: Limits, finder: ModuleFinder | None = None, lender: "ModuleLocator | None" = None
+        self,
+        directory: WorkingDirectory,
+        limits: Limits,
+        finder: ModuleFinder | None = None,
+        lender: "ModuleLocator | None" = None,
     ) -> None:
         """`lender` is another revision of the same root, whose modules serve where a call is written the same."""
-        self.tree = MountedTree(tree)
+        self.directory = directory
+        self.tree = directory.tree
         self._limits = limits
         self._finder = finder
         self._lender = lender
-        self._installed = _read_manifest(tree)
+        self._installed = directory.modules()
         self._found: dict[ModuleCall, str] = {}
         self.outgrown: list[str] = []
         """The paths of the calls that the installed module no longer fits."""
@@ -98,11 +174,3 @@ def _identity(source: str) -> tuple[list[str], set[str]]:
         place = f"s3/{bucket[1] or ''}/{place[bucket.end() :]}"
     steps = [step.removesuffix(".git") for step in re.split(r"[/:\\]", place.lower()) if step not in ("", ".")]
     return steps, {option for option in query.split("&") if option.startswith(("ref=", "rev=", "version="))}
-
-
-def _read_manifest(tree: FileTree) -> dict[str, ManifestEntry]:
-    try:
-        manifest = msgspec.json.decode(to_utf8(tree.read(MANIFEST) or b"{}"), type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise InputError(f"{MANIFEST} is damaged: run `terraform init` again") from None
-    return {record.key: record for record in manifest.modules or ()}
