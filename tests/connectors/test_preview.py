@@ -142,7 +142,7 @@ def test_a_new_root_module_starts_from_nothing_and_a_folder_needs_no_git(tmp_pat
     checkout = Repository(tmp_path / "infra", {"README.md": ""})
     checkout.write({"new/main.tf": TRIGGERED % 1, "../plain/main.tf": TRIGGERED % 2})
     checkout.write({"../plain/terraform.tfstate": samples.state()})
-    assert actions(checkout.path / "new") == [("create", True)] * 3
+    assert actions(checkout.path / "new") == [("create", True)]
     assert actions(tmp_path / "plain") == REPLACED
 
 

@@ -3,21 +3,27 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from tfknot.addrs import Resource
-
-if TYPE_CHECKING:
-    from tfknot.graph.workspace import Workspace
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.state.stored import StoredGraph
 
 
 class CreateBeforeDestroy:
     """As the configuration has it, where that is known, and otherwise as the state does."""
 
-    def __init__(self, workspace: "Workspace") -> None:
-        self._workspace = workspace
-        self._graph = workspace.graph
-        self._stored = workspace.stored
+    def __init__(
+        self,
+        graph: ConfigurationGraph,
+        stored: StoredGraph,
+        knows: Callable[[str], bool],
+        undeclared: Collection[Resource],
+    ) -> None:
+        """`knows` and `undeclared` are the workspace's: they tell for which resources the configuration speaks."""
+        self._graph = graph
+        self._stored = stored
+        self._knows = knows
+        self._undeclared = undeclared
 
     @cached_property
     def declaring(self) -> dict[Resource, None]:
@@ -28,9 +34,9 @@ class CreateBeforeDestroy:
         declared = [
             block
             for block in self._graph.blocks
-            if self._graph.declarations[block].create_before_destroy and self._workspace.knows(block)
+            if self._graph.declarations[block].create_before_destroy and self._knows(block)
         ]
-        guessed = [block for block in self._stored.creating_first if block in self._workspace.undeclared]
+        guessed = [block for block in self._stored.creating_first if block in self._undeclared]
         if guessed:
             inherited = {name for block in self._stored.creating_first for name in self._stored.dependencies[block]}
             guessed = [block for block in guessed if block not in inherited]
@@ -47,11 +53,11 @@ class CreateBeforeDestroy:
         )
 
     def applies_to(self, block: Resource) -> bool:
-        return block in (self._graph.creating_first if self._workspace.knows(block) else self._stored.creating_first)
+        return block in (self._graph.creating_first if self._knows(block) else self._stored.creating_first)
 
     def source(self, block: Resource, without: Collection[str] = ()) -> Resource | None:
         """A block that declares create_before_destroy and is, or depends on, this one."""
-        known = self._workspace.knows(block)
+        known = self._knows(block)
         holders = self._graph.creating_first if known else self._stored.creating_first
         seen: set[str] = set()
         trail: list[Iterator[str]] = [iter([block])]
@@ -72,9 +78,9 @@ class CreateBeforeDestroy:
 
     def lost_without(self, removed: Collection[str]) -> set[Resource]:
         """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
-        lost = [name for name in self._configured.lost_without(removed) if self._workspace.knows(name)]
-        if self._workspace.undeclared:
-            lost += [name for name in self._recorded.lost_without(removed) if name in self._workspace.undeclared]
+        lost = [name for name in self._configured.lost_without(removed) if self._knows(name)]
+        if self._undeclared:
+            lost += [name for name in self._recorded.lost_without(removed) if name in self._undeclared]
         return {Resource(name) for name in lost if name in self._stored.objects}
 
 

@@ -1,21 +1,18 @@
 """The resources from which provider configurations are built."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.providers.knowledge import configures_provider
-
-if TYPE_CHECKING:
-    from tfknot.graph.workspace import Workspace
 
 
 class ProviderSources:
-    def __init__(self, workspace: "Workspace", *, infers: bool = True) -> None:
+    def __init__(self, graph: ConfigurationGraph, stored: StoredGraph, *, infers: bool) -> None:
         self._infers = infers
-        self._workspace = workspace
-        self._graph = workspace.graph
-        self._stored = workspace.stored
+        self._graph = graph
+        self._stored = stored
 
     def of(self, provider: str) -> tuple[Resource, ...]:
         """The managed blocks that a provider configuration waits for."""
@@ -26,8 +23,6 @@ class ProviderSources:
     def inferred(self) -> dict[str, tuple[Resource, ...]]:
         """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
         if not self._infers:
-            return {}
-        if self._workspace.has_configuration and self._graph.configuration.complete and not self._graph.missing_modules:
             return {}
         found = {}
         for provider, objects in self._stored.providers.items():

@@ -52,7 +52,7 @@ class Workspace:
 
     def without_inferred_providers(self) -> "Workspace":
         other = copy.copy(self)
-        other.provider_sources = ProviderSources(self, infers=False)
+        other.provider_sources = ProviderSources(self.graph, self.stored, infers=False)
         other.free_of_cycles = set()
         return other
 
@@ -113,11 +113,12 @@ class Workspace:
 
     @cached_property
     def create_before_destroy(self) -> CreateBeforeDestroy:
-        return CreateBeforeDestroy(self)
+        return CreateBeforeDestroy(self.graph, self.stored, self.knows, self.undeclared)
 
     @cached_property
     def provider_sources(self) -> ProviderSources:
-        return ProviderSources(self)
+        shows_all = self.shows_references and not self.graph.missing_modules
+        return ProviderSources(self.graph, self.stored, infers=not shows_all)
 
     @cached_property
     def ownership(self) -> Ownership:

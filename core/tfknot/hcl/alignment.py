@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tfknot.hcl.parser import parse_hcl
-from tfknot.hcl.splicing import spliced
-from tfknot.hcl.syntax import Body, Span
+from tfknot.hcl.syntax import Body, Span, spliced
 from tfknot.options import Limits
 
 _NAME_AND_GAP = re.compile(rb"([\w-]++)([ \t]*+)=[ \t]*+(<<)?")

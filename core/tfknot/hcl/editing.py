@@ -17,12 +17,16 @@ _BLANK = re.compile(rb"[ \t]*+\r?\n")
 
 
 class TextEdit(NamedTuple):
+    """A new text for one span of a file."""
+
     file: str
     span: Span
     text: str
 
 
 class SourceFile:
+    """The text of a configuration file, which makes edits of itself with its own line ends."""
+
     def __init__(self, name: str, data: bytes, limits: Limits) -> None:
         self.name = name
         self.data = data

@@ -36,7 +36,10 @@ _LONGEST_NUMBER = 1000
 
 
 class ExpressionParser:
-    """`by_line` is set directly inside a body or an object, where a new line can start the next item."""
+    """Parses the expressions of the native syntax.
+
+    `by_line` is set directly inside a body or an object, where a new line can start the next item.
+    """
 
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner

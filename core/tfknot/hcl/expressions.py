@@ -8,14 +8,18 @@ from msgspec import Struct
 
 
 class Node(Struct, frozen=True, gc=False):
-    pass
+    """The base of every kind of expression."""
 
 
 class Literal(Node, frozen=True):
+    """A number, a string, a bool or null that is written out."""
+
     value: bool | int | Decimal | str | None
 
 
 class Variable(Node, frozen=True):
+    """A bare name, such as the `var` of `var.region`."""
+
     name: str
     line: int
     start: int
@@ -23,13 +27,13 @@ class Variable(Node, frozen=True):
 
 
 class Subscript(Node, frozen=True):
-    """`[key]`, or the legacy `.0`."""
+    """An index: `[key]`, or the legacy `.0`."""
 
     key: "Expression"
 
 
 class Splat(Node, frozen=True):
-    """`[*]` or `.*`, with the steps that apply to each item."""
+    """A splat, `[*]` or `.*`, with the steps that apply to each item."""
 
     steps: tuple["Step", ...]
 
@@ -38,12 +42,14 @@ Step: TypeAlias = str | Subscript | Splat
 
 
 class Access(Node, frozen=True):
+    """An expression followed by attribute names, indexes and splats."""
+
     source: "Expression"
     steps: tuple[Step, ...]
 
 
 class Template(Node, frozen=True):
-    """Its parts joined as strings. `"${x}"` is not one: it is read as `x`."""
+    """A string that is joined from parts. `"${x}"` is not one: it is read as `x`."""
 
     parts: tuple["Expression", ...]
 
@@ -55,35 +61,41 @@ class Join(Node, frozen=True):
 
 
 class Unary(Node, frozen=True):
+    """An operator with one operand: `-x` or `!x`."""
+
     operator: str
     operand: "Expression"
 
 
 class Binary(Node, frozen=True):
-    """`first`, then each operator with its right side, applied from left to right."""
+    """A chain of operators: `first`, then each operator with its right side, applied from left to right."""
 
     first: "Expression"
     rest: tuple[tuple[str, "Expression"], ...]
 
 
 class Conditional(Node, frozen=True):
-    """`a ? b : c ? d : e` has the cases `(a, b)` and `(c, d)`."""
+    """A chain of conditionals: `a ? b : c ? d : e` has the cases `(a, b)` and `(c, d)`."""
 
     cases: tuple[tuple["Expression", "Expression"], ...]
     otherwise: "Expression"
 
 
 class Tuple(Node, frozen=True):
+    """Items in square brackets."""
+
     items: tuple["Expression", ...]
 
 
 class Object(Node, frozen=True):
-    """A bare key is a `Literal`."""
+    """Keys and values in braces. A bare key is a `Literal`."""
 
     items: tuple[tuple["Expression", "Expression"], ...]
 
 
 class FunctionCall(Node, frozen=True):
+    """A call of a built-in function or of a provider's."""
+
     name: str
     arguments: tuple["Expression", ...]
     expands: bool = False
@@ -91,6 +103,8 @@ class FunctionCall(Node, frozen=True):
 
 
 class For(Node, frozen=True):
+    """A `for` expression, which builds a tuple or an object from a collection."""
+
     key_name: str | None
     value_name: str
     collection: "Expression"

@@ -22,7 +22,10 @@ _TOKEN = re.compile(
 
 
 class Scanner:
-    """`kind` is "name", "number", "heredoc", "end", or a symbol's own text."""
+    """Cuts a file's text into tokens, one at a time.
+
+    `kind` is "name", "number", "heredoc", "end", or a symbol's own text.
+    """
 
     def __init__(self, source: bytes, file: str, limits: Limits, line: int | None = None) -> None:
         # One character for each byte, so that positions are byte offsets. `decode` gives a piece its real text.

@@ -1,7 +1,7 @@
 """The tree that both configuration syntaxes are read into. It holds values, so it is never stored."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +18,8 @@ class Index(NamedTuple):
 
 
 class Dynamic(enum.Enum):
+    """A step of a reference whose key is not written out."""
+
     INDEX = enum.auto()
     """A splat, or a computed index other than those below."""
     OWN_KEY = enum.auto()
@@ -30,6 +32,8 @@ TraversalStep: TypeAlias = str | Index | Dynamic
 
 
 class Traversal(NamedTuple):
+    """A reference as it is written: its first name and the steps that follow."""
+
     steps: tuple[TraversalStep, ...]
     line: int
 
@@ -65,6 +69,8 @@ _NO_SPAN = Span(0, 0)
 
 
 class Attribute(NamedTuple):
+    """An argument of a block, with its expression and its place in a file."""
+
     value: Value
     """The outline of the expression."""
     file: str
@@ -75,6 +81,8 @@ class Attribute(NamedTuple):
 
 @dataclass(slots=True)
 class Body:
+    """A block, or a whole file, with its arguments and nested blocks."""
+
     type: str
     labels: tuple[str, ...]
     file: str
@@ -97,3 +105,13 @@ class Body:
 
 def argument_name(block: Body) -> str:
     return block.labels[0] if block.type == "dynamic" and block.labels else block.type
+
+
+def spliced(source: bytes, edits: Iterable[tuple[Span, str]], within: Span | None = None) -> bytes:
+    """Replaces spans of a text, and leaves every other byte as it is. The spans must not overlap."""
+    position, last = within or (0, len(source))
+    texts = []
+    for (start, end), replacement in sorted(edits):
+        texts += [source[position:start], replacement.encode()]
+        position = end
+    return b"".join([*texts, source[position:last]])

@@ -25,7 +25,10 @@ _Piece: TypeAlias = str | Expression | _Directive
 
 
 class TemplateParser:
-    """Text is held line by line until the end, because strip markers and `<<-` each act on single lines."""
+    """Parses a quoted string, a heredoc or a template file.
+
+    Text is held line by line until the end, because strip markers and `<<-` each act on single lines.
+    """
 
     def __init__(self, scanner: Scanner, expression: Callable[[], Expression], head: Callable[[], _LoopHead]) -> None:
         self._scanner = scanner

@@ -19,6 +19,8 @@ _SHAPE_ONLY = frozenset({"length", "keys"})
 
 
 class Use(NamedTuple):
+    """One reference or function call, with where it stands and what becomes of its value."""
+
     target: str
     """`aws_vpc.main`, `module.network`, `local.name` or `path.module`. It may be declared nowhere."""
     steps: tuple[str | None, ...]
@@ -38,6 +40,8 @@ class Use(NamedTuple):
 
 
 class NamedPath(NamedTuple):
+    """A string in an expression that names a file or a folder."""
+
     anchor: str
     """`path.module`, or empty for the working directory."""
     path: str
@@ -49,6 +53,8 @@ class NamedPath(NamedTuple):
 
 @dataclass
 class Found:
+    """The references, paths and function calls in a block or an expression."""
+
     uses: list[Use] = field(default_factory=list)
     paths: list[NamedPath] = field(default_factory=list)
     calls: list[Use] = field(default_factory=list)

@@ -7,6 +7,8 @@ CHARACTERS_PER_STEP = 16
 
 
 class EvaluationBudget:
+    """The steps of work that a prediction, and its present expression, may still take."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._left = limits.evaluation_steps

@@ -27,6 +27,8 @@ FAILED: Value = ("\0failed",)
 
 
 class ConditionalResult(NamedTuple):
+    """What one branch of a conditional gave: a value or an error."""
+
     outcome: Value | EvaluationError
     """An error matters only if the branch is chosen."""
     type: Type = ANY

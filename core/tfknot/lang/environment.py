@@ -15,7 +15,10 @@ from tfknot.options import Limits
 
 
 class FileAccess(Protocol):
-    """Paths are relative to the root module. Both methods raise OutOfReach for what must not or cannot be read."""
+    """The files that `file()` and its kin may read.
+
+    Paths are relative to the root module. Both methods raise OutOfReach for what must not or cannot be read.
+    """
 
     @property
     def root(self) -> str:
@@ -29,7 +32,10 @@ class FileAccess(Protocol):
 
 
 class Environment:
-    """`extra_functions` come before the built-in ones, and are given their arguments as they are."""
+    """The engine, the files, the budget and the caches that all the expressions of one prediction share.
+
+    `extra_functions` come before the built-in ones, and are given their arguments as they are.
+    """
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ from tfknot.errors import InputError
 
 
 class EvaluationError(InputError):
-    """The engine would reject this too. `try` and `can` catch it."""
+    """An expression that the engine would reject too. `try` and `can` catch it."""
 
 
 class OutOfReach(Exception):  # noqa: N818
@@ -12,7 +12,7 @@ class OutOfReach(Exception):  # noqa: N818
 
 
 class TooLargeToRead(OutOfReach):
-    """Unlike one outside the repository, this file may be what the change edits."""
+    """A file is over the size limit. Unlike one outside the repository, it may be what the change edits."""
 
 
 class NotUnderstoodError(Exception):

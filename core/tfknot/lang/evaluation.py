@@ -9,6 +9,7 @@ from tfknot.errors import LimitError
 from tfknot.hcl import expressions as tree
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.syntax import Attribute
+from tfknot.hcl.walker import called_functions
 from tfknot.lang import access, operators
 from tfknot.lang.concatenation import concatenate
 from tfknot.lang.conditionals import FAILED, ConditionalResult, choose
@@ -35,7 +36,7 @@ NO_BINDINGS: Bindings = MappingProxyType({})
 
 
 class Scope:
-    """The names of one instance of a module."""
+    """Evaluates expressions with the names of one instance of a module."""
 
     def __init__(self, environment: Environment, resolve: Resolver) -> None:
         self.environment = environment
@@ -298,3 +299,13 @@ _EVALUATORS: dict[type, Callable[[Scope, Any, Bindings], Value]] = {
     tree.For: Scope._for,
     tree.FunctionCall: Scope._call,
 }
+
+
+def literal_value(scope: Scope, expression: Expression) -> Value:
+    """That of a variable, which the engine takes only if it is written out. No error quotes it."""
+    if scope.environment.names_in(expression) or called_functions(expression):
+        raise EvaluationError("the value refers to something or calls a function: a string needs quotes")
+    try:
+        return scope.evaluate(expression)
+    except EvaluationError:
+        raise EvaluationError("the value is not valid") from None

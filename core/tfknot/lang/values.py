@@ -34,7 +34,7 @@ PLAN_TIME = UnseenCause("attribute", "the time of the plan")
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """Not known until apply, to the engine either."""
+    """A value that is not known until apply, to the engine either."""
 
     type: Type = ANY
     not_null: bool = False
@@ -46,7 +46,7 @@ class Unknown:
 
 @dataclass(frozen=True, slots=True)
 class Unseen:
-    """The engine can see this value and tfknot cannot. Two with the same fingerprint are equal."""
+    """A value that the engine can see and tfknot cannot. Two with the same fingerprint are equal."""
 
     fingerprint: bytes
     causes: frozenset[UnseenCause]
@@ -59,6 +59,8 @@ class Unseen:
 
 
 class ListValue(tuple["Value", ...]):
+    """A list, whose items all have one type."""
+
     element: Type
 
     def __new__(cls, items: Iterable["Value"], element: Type = ANY) -> Self:
@@ -68,7 +70,7 @@ class ListValue(tuple["Value", ...]):
 
 
 class SetValue(tuple["Value", ...]):
-    """Its items are distinct and in the engine's order. `make_set` sees to both."""
+    """A set. Its items are distinct and in the engine's order: `make_set` sees to both."""
 
     element: Type
 
@@ -83,6 +85,8 @@ class Blocks(tuple["Value", ...]):
 
 
 class MapValue(dict[str, "Value"]):
+    """A map, whose values all have one type."""
+
     def __init__(self, items: Mapping[str, "Value"], element: Type = ANY) -> None:
         super().__init__(items)
         self.element = element

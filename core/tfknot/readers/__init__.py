@@ -1,1 +1,1 @@
-"""One reader for each kind of artifact. All give the value-free types of `model`."""
+"""Reads states, plans, configurations and logs into the types of `model`, which hold no values."""

@@ -26,7 +26,7 @@ _DAMAGE = (OSError, EOFError, ValueError, OverflowError, NotImplementedError, zl
 
 
 class Unpacker:
-    """Counts all that one input unpacks to, however its layers are nested."""
+    """Opens archives and compressed files, and counts all that one input unpacks to against the limits."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits

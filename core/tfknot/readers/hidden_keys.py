@@ -37,6 +37,8 @@ def around_hidden_keys(address: Address) -> Address:
 
 
 class KeyMask:
+    """Replaces the instance keys that are secret with numbered stand-ins."""
+
     def __init__(self, secret: Iterable[Key], first_number: int = 1) -> None:
         self._names: dict[Key, Key] = {key: f"{_STAND_IN}{number})" for number, key in enumerate(secret, first_number)}
 

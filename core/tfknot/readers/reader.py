@@ -188,9 +188,8 @@ class _Reader:
         return self._read_tree(WorkingDirectory(MemoryTree(files, root)))
 
     def _read_tree(self, directory: "WorkingDirectory", finder: ModuleFinder | None = None) -> OpenedInput:
-        from tfknot.readers.configuration.engine_signs import engine_of
         from tfknot.readers.configuration.installed import ModuleLocator
-        from tfknot.readers.configuration.loader import read_tree
+        from tfknot.readers.configuration.loader import engine_of, read_tree
 
         tofu_files = self._engine is None or self._engine.behaviour.reads_tofu_files
         locator = ModuleLocator(directory, self._limits, finder, self._lender)

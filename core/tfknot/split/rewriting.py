@@ -12,8 +12,7 @@ import msgspec
 from tfknot.addrs import words_of
 from tfknot.errors import InputError
 from tfknot.hcl.parser import parse_expression, parse_hcl, parse_template
-from tfknot.hcl.splicing import spliced
-from tfknot.hcl.syntax import Span
+from tfknot.hcl.syntax import Span, spliced
 from tfknot.hcl.uses import Use, found_in_expression
 from tfknot.options import Limits
 from tfknot.split.pieces import Piece, read_json, with_comments

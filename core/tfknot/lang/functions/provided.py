@@ -8,10 +8,9 @@ from tfknot.hcl.parser import parse_hcl
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError, NotUnderstoodError
-from tfknot.lang.evaluation import Scope
+from tfknot.lang.evaluation import Scope, literal_value
 from tfknot.lang.functions.maps import mapping
 from tfknot.lang.functions.signatures import builtin
-from tfknot.lang.literals import literal_value
 from tfknot.lang.numbers import number_text
 from tfknot.lang.types import ANY, STRING
 from tfknot.lang.values import Value

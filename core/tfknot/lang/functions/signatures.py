@@ -17,6 +17,8 @@ class HiddenResultError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Function:
+    """A built-in function, with the types of its parameters and of its result."""
+
     body: Callable[..., Value]
     parameters: tuple[Type, ...]
     rest: Type | None

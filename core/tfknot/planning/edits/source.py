@@ -9,8 +9,7 @@ from tfknot.addrs import kind_of, label_of
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.hcl.editing import SourceFile, TextEdit
-from tfknot.hcl.splicing import spliced
-from tfknot.hcl.syntax import Body, Span
+from tfknot.hcl.syntax import Body, Span, spliced
 from tfknot.hcl.uses import LISTS_OF_ADDRESSES, Use, found_in
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import LoadedConfiguration

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from tfknot.engine import Engine
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import LimitError
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
@@ -33,10 +33,7 @@ from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.hidden_keys import KeyMask, keys_of
 from tfknot.readers.reader import OpenedInput
 from tfknot.readers.secrets import Secrets, marked_in_state
-from tfknot.text import to_text
 from tfknot.wording import listed
-
-_SELECTED_WORKSPACE = ".terraform/environment"
 
 
 class PlanPredictor:
@@ -219,7 +216,4 @@ def _run(walk: Walk) -> Walk:
 def named_workspace(loaded: LoadedConfiguration, given: str | None, variables: Variables) -> str | None:
     if name := given or variables.environment.get("TF_WORKSPACE"):
         return name
-    try:
-        return to_text(loaded.tree.read(_SELECTED_WORKSPACE) or b"").strip() if loaded.tree else None
-    except OSError as error:
-        raise InputError(f"cannot read {_SELECTED_WORKSPACE}: {error.strerror}") from None
+    return loaded.locator.directory.selected_workspace() if loaded.locator else None

@@ -12,8 +12,7 @@ from tfknot.hcl.parser import parse_expression
 from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
-from tfknot.lang.evaluation import Scope
-from tfknot.lang.literals import literal_value
+from tfknot.lang.evaluation import Scope, literal_value
 from tfknot.lang.types import Primitive, Type
 from tfknot.lang.values import Unseen, UnseenCause, Value, identical, unseen
 from tfknot.options import Limits

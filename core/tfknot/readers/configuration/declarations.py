@@ -32,7 +32,7 @@ _RESOURCE_META = _META | {"provider", "lifecycle", "provisioner", "connection"}
 
 
 class ModuleCall(NamedTuple):
-    """A source can hold credentials, so this is no part of the model."""
+    """The source and version that a `module` block asks for. A source can hold credentials, so it is never stored."""
 
     source: str
     version: str

@@ -9,27 +9,31 @@ from typing import NamedTuple
 import msgspec
 
 from tfknot.addrs import join
+from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.json_parser import parse_hcl_json
 from tfknot.hcl.parser import parse_hcl
+from tfknot.hcl.syntax import Body
 from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.model.places import Numbering
 from tfknot.options import Limits
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall, read_module
 from tfknot.readers.configuration.ignore_comments import ignores_in
-from tfknot.readers.configuration.installed import ManifestEntry, ModuleLocator
+from tfknot.readers.configuration.installed import MANIFEST, ManifestEntry, ModuleLocator, WorkingDirectory
 from tfknot.readers.configuration.merging import MergedModule, merge
 from tfknot.readers.configuration.output_uses import output_uses
-from tfknot.readers.configuration.trees import FileTree, MemoryTree
+from tfknot.readers.configuration.trees import FileTree, MemoryTree, files_below
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
-from tfknot.readers.origin import LOCK_FILE
+from tfknot.readers.origin import LOCK_FILE, named_in
 from tfknot.text import is_wide, to_utf8
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
 
 class ModuleSource(NamedTuple):
+    """The files of one module, and the blocks and calls that were read from them."""
+
     folder: str
     """Relative to the root module, as `path.module` gives it."""
     merged: MergedModule
@@ -130,6 +134,28 @@ def read_snapshot(files: Mapping[str, bytes], limits: Limits) -> LoadedConfigura
     except (InputError, msgspec.DecodeError, UnicodeDecodeError):
         return None
     return LoadedConfiguration(configuration, modules, files.get(LOCK_FILE), loader) if modules else None
+
+
+def engine_of(loaded: LoadedConfiguration, directory: WorkingDirectory) -> Engine:
+    """The engine that a root module is meant for, by its language and by what `init` left. Terraform if none tells."""
+    tree = directory.tree
+    merged = [module.merged for module in loaded.modules.values()]
+    blocks = (block for module in merged for block in (*module.blocks.values(), *module.others))
+    if any(name.endswith((".tofu", ".tofu.json")) for name in tree.names(".")) or any(map(_is_opentofu_only, blocks)):
+        return Engine("opentofu")
+    installed = " ".join(files_below(tree, f"{directory.data_folder}/providers")).encode()
+    name = named_in(loaded.lock_file or b"") or named_in(installed) or named_in(directory.read(MANIFEST))
+    # Version managers read this file.
+    name = name or ("opentofu" if ".opentofu-version" in tree.names(".") else None)
+    return Engine(name) if name else Engine(assumed=True)
+
+
+def _is_opentofu_only(block: Body) -> bool:
+    return (
+        (block.type == "terraform" and bool(block.children("encryption")))
+        or (block.type == "provider" and "for_each" in block.attributes)
+        or any("enabled" in lifecycle.attributes for lifecycle in block.children("lifecycle"))
+    )
 
 
 class _Loader:

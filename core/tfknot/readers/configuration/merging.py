@@ -23,7 +23,7 @@ _LABEL = re.compile(r"[\w-]+")
 
 
 class MergedModule(NamedTuple):
-    """It holds values, so it is no part of the model."""
+    """The blocks of a module's files, with its override files applied. It holds values, so it is never stored."""
 
     blocks: dict[str, Body]
     """By the name of their declaration."""

@@ -1,1 +1,1 @@
-"""Readers of saved plans, binary and JSON."""
+"""Reads saved plans, binary and JSON."""

@@ -59,6 +59,8 @@ class _Provider(Struct):
 
 
 class JsonConfiguration(Struct):
+    """The `configuration` member of plan JSON."""
+
     provider_config: dict[str, _Provider] | None = None
     root_module: _Module | None = None
 

@@ -1,1 +1,1 @@
-"""Readers of state files."""
+"""Reads state files of every version, and the links between workspaces that they show."""

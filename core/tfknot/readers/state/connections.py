@@ -20,6 +20,8 @@ _PARAMETER_ARN = re.compile(r"arn:[\w-]+:ssm:[\w-]+:[0-9]+:parameter/(?!aws/serv
 
 
 class Parameter(Struct, frozen=True):
+    """An SSM parameter that a state manages, without its value."""
+
     address: str
     arn: str
     version: int | None = None
@@ -38,6 +40,8 @@ class RemoteRead(Struct, frozen=True, omit_defaults=True):
 
 
 class Connections(Struct, frozen=True, omit_defaults=True):
+    """What a state reads from other workspaces, and what it offers them."""
+
     reads: tuple[RemoteRead, ...] = ()
     parameters: tuple[Parameter, ...] = ()
     """The SSM parameters that it manages."""

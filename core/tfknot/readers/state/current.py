@@ -18,6 +18,8 @@ _PLACE_SAMPLES = 200
 
 
 class InstanceJson(Struct, gc=False):
+    """An instance of a resource in a state file of version 4, without its attributes."""
+
     index_key: StoredKey = None
     status: str | None = None
     deposed: str | None = None
@@ -31,6 +33,8 @@ class InstanceJson(Struct, gc=False):
 
 
 class StoredResource(Struct, gc=False):
+    """A resource in a state file of version 4, with its instances."""
+
     type: str
     name: str
     mode: str = "managed"

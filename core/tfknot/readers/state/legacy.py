@@ -25,6 +25,8 @@ class _Resource(Struct):
 
 
 class LegacyModule(Struct):
+    """A module in a state file of version 3 or older."""
+
     path: list[str] | None = None
     resources: dict[str, _Resource] | None = None
 
