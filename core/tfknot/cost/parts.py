@@ -15,6 +15,8 @@ from tfknot.wording import rounded
 
 
 class Costs:
+    """Estimates how long a part of a workspace would take to plan as a workspace of its own."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._objects: dict[str, list[Objects]] = defaultdict(list)

@@ -55,7 +55,7 @@ class ReferenceInCycle:
         self._target = reference.target
         self._argument = "".join(reference.into[:1])
         self._is_input = node.kind == "variable"
-        name = f"the argument {node.name.removeprefix('var.')} of {node.module}" if self._is_input else node.plain_name
+        name = f"the argument {label_of(node.name)} of {node.module}" if self._is_input else node.plain_name
         self._holder = name + at(reference)
         self._edited = node.module if self._is_input else node.address
 

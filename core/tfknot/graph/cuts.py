@@ -23,6 +23,8 @@ Groups = frozenset[int]
 
 
 class ProviderNeed(NamedTuple):
+    """A provider configuration, with the resources that it is built from and those that use it."""
+
     provider: str
     sources: frozenset[str]
     users: frozenset[str]
@@ -35,6 +37,8 @@ class _Bisection(NamedTuple):
 
 
 class Cutter:
+    """Chooses how to split a workspace into parts, so that no part needs a later one."""
+
     def __init__(
         self, graph: "nx.DiGraph[str]", instances: Mapping[str, int], seconds: Callable[[frozenset[str]], float]
     ) -> None:

@@ -27,7 +27,7 @@ def write_parts(layout: Layout, backend: SplitBackend, surroundings: Surrounding
         files = _own_text(layout, part, surroundings.new_sources(folder), limits)
         for stem, text in _new_text(layout, part, backend):
             # OpenTofu would not read x.tf beside the user's x.tofu.
-            is_taken = any(name.partition(".")[0] == stem for name in files)
+            is_taken = any(file_name.partition(".")[0] == stem for file_name in files)
             files[f"{stem}_of_{part.folder.rpartition('/')[2]}.tf" if is_taken else f"{stem}.tf"] = text.encode()
         for name, data in files.items():
             (folder / name).write_bytes(data)

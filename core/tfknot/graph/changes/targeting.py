@@ -10,7 +10,7 @@ from tfknot.graph.configuration.nodes import close_node, expand_node
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
-InstanceId = tuple[Resource, str, Key]
+InstanceId = tuple[Resource, ModuleInstance, Key]
 """A resource, a module instance and a key."""
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 from tfknot.addrs import (
     Address,
     Key,
+    ModuleInstance,
     Resource,
     has_keys,
     is_managed,
@@ -316,7 +317,7 @@ class _WhatIf:
         graph = self._workspace.graph
         instances = [(item.module, item.keys) for item in self._workspace.stored.data.get(read, ())]
         reached = self._reads.get(read)
-        for module, stored in instances or [(graph.paths[read], (None,))]:
+        for module, stored in instances or [(ModuleInstance(graph.paths[read]), (None,))]:
             if keys := tuple(key for key in stored if reached is None or (module, key) in reached):
                 yield Planned(
                     read, module, graph.providers[read], keys, "read", graph.dependencies(read), managed=False

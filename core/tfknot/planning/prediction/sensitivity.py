@@ -5,7 +5,7 @@ Such an update changes no attribute, yet it fires `replace_triggered_by` and mak
 
 from collections.abc import Iterator
 
-from tfknot.addrs import join
+from tfknot.addrs import join, name_in_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
@@ -50,7 +50,7 @@ def _reads(graph: ConfigurationGraph, reader: str, node: str) -> bool:
     """A for_each passes its values on, and a module's variables take them from the start of the module."""
     values = [item for item in graph.references.get(reader, ()) if item.via in ("value", "for_each")]
     if graph.node(reader).kind == "variable" and node == expand_node(graph.paths[reader]):
-        return any(item.target.endswith("each.value") for item in values)
+        return any(name_in_module(item.target) == "each.value" for item in values)
     return any(node in graph.targets(item) for item in values)
 
 

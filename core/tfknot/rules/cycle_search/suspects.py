@@ -278,8 +278,8 @@ def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Resourc
             exposures[workspace.create_before_destroy.source(block) or block].append(
                 (block, _nearest(workspace, exposed))
             )
-        for path in reversed(enclosing_modules(module_of(block))):
-            modules[path].append(block)
+        for enclosing in reversed(enclosing_modules(module_of(block))):
+            modules[enclosing].append(block)
     for path in sorted(filter(removals.can_surely_delete, modules), key=len, reverse=True):
         if exposed := exposed_by(modules[path], set(workspace.module_contents[path])) - covered:
             covered |= exposed
