@@ -65,9 +65,9 @@ def headline(report: Report) -> str:
     counts = [(sum(item.severity == name for item in own), name) for name in ("critical", "warning", "info")]
     found = [counted(number, name) if name == "warning" else f"{number:,} {name}" for number, name in counts if number]
     is_open = report.gaps or (report.change and report.change.cycle == "unknown")
-    if standing := len(report.findings) - len(own):
+    if pre_existing := len(report.findings) - len(own):
         source = " from this change" if all(item.introduced is not False for item in own) else ""
-        found = [f"{', '.join(found) or 'Nothing'}{source}", f"{standing:,} standing"]
+        found = [f"{', '.join(found) or 'Nothing'}{source}", f"{pre_existing:,} pre-existing"]
     if any(gap.is_rejection for gap in report.gaps):
         found.append(f"{'the' if found else 'The'} plan fails")
     elif report.gaps:

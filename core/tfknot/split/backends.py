@@ -27,6 +27,8 @@ _NOT_LITERAL = object()
 
 @dataclass(frozen=True, repr=False)
 class SplitBackend:
+    """The root module's backend, from which each part's own is derived."""
+
     type: str
     settings: dict[str, Any]
     workspace: str

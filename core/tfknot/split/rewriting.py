@@ -25,6 +25,8 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 
 @dataclass(frozen=True)
 class Rewriter:
+    """Rewrites the text of the blocks that go to one part."""
+
     stand_ins: Mapping[str, str]
     """What takes the place of each unit of an earlier part."""
     remote_states: Mapping[str, str]

@@ -24,6 +24,8 @@ _ADDRESS_ARGUMENTS = {"moved": ("from", "to"), "import": ("to",), "removed": ("f
 
 
 class SplitRoot:
+    """The root module that is being split, with its state."""
+
     def __init__(self, folder: Path, loaded: LoadedConfiguration, state: State, engine: Engine, limits: Limits) -> None:
         self.folder = folder
         self.loaded = loaded

@@ -32,6 +32,8 @@ from tfknot.wording import duration, listed, verb
 
 
 class Splitter:
+    """Finds where to cut a root module, and writes the parts."""
+
     def __init__(
         self,
         state: OpenedInput,

@@ -35,6 +35,8 @@ def _holds_secrets(entry: Path) -> bool:
 
 
 class Surroundings:
+    """Copies the files that the root module uses to where each part finds them."""
+
     def __init__(self, root: SplitRoot, out: Path, limits: Limits) -> None:
         self._root = root
         self._out = out

@@ -103,7 +103,7 @@ def preview(
             new = root.new()
             predictor, base_problem = open_predictor(source, new, find_base, **given)
             base_text = _base_text(root, base, base_problem)
-            # After a merge and before its apply, the cycle would otherwise pass as a standing one.
+            # After a merge and before its apply, the cycle would otherwise pass as pre-existing.
             if root.is_on_target and only_repeats_base(predictor):
                 predictor = open_predictor(source, new, lambda: None, **given).predictor
                 base_text = "none, since what is committed has not been applied yet"
@@ -163,7 +163,7 @@ def _base_text(root: "LocalRoot", folder: str | None, problem: str | None) -> st
         return f"none, since {folder or root.base_name} cannot be read ({problem})"
     if root.is_new:
         return f"none, since this root module is not in {root.base_name}"
-    return folder or root.base_name or "none, so standing findings count as well"
+    return folder or root.base_name or "none, so pre-existing findings count as well"
 
 
 def _proposal(root: "LocalRoot") -> str:

@@ -13,6 +13,8 @@ from tfknot_service.cli.terminal import working, write
 
 
 class SplitFormat(enum.StrEnum):
+    """The output formats of `tfknot split`."""
+
     text = "text"
     json = "json"
     markdown = "markdown"

@@ -17,6 +17,8 @@ from tfknot_connectors.terragrunt.units import TerragruntUnit
 
 
 class Dependency(NamedTuple):
+    """A Terragrunt `dependency` block, with the states at its two ends."""
+
     consumer: StateLocator | None
     producer: StateLocator | None
     """None where a unit's backend does not say where its state is."""

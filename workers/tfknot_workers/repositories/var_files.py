@@ -27,6 +27,8 @@ _FOR_ILLUSTRATION = re.compile(r"(^|[/._-])(examples?|samples?|fixtures|tests)[/
 
 
 class VarFileEdits:
+    """Finds the root modules that a branch's edits to variable files can affect."""
+
     def __init__(
         self,
         watched: Watched,

@@ -35,6 +35,8 @@ _LINKS_AT_ONCE = 50
 
 @dataclass(frozen=True)
 class Checked(JobOutcome):
+    """The links that one job has checked."""
+
     links: list[StoredLink]
     has_more: bool
 
