@@ -1,8 +1,25 @@
 """Errors for input that cannot be analysed. Their messages never quote an attribute value."""
 
+from typing import Self
+
+from tfknot.messages import MESSAGES, Medium
+
 
 class InputError(ValueError):
     """The input cannot be analysed; the message names the cause."""
+
+    def __init__(self, *args: object, code: str | None = None) -> None:
+        super().__init__(*args)
+        self.code = code
+        """Its entry in `messages.py`, where what to do depends on who reads it."""
+
+    @classmethod
+    def of(cls, code: str, **arguments: str) -> Self:
+        return cls(MESSAGES[code].text.format_map(arguments), code=code)
+
+    def with_advice(self, medium: Medium) -> str:
+        advice = MESSAGES[self.code].advice(medium) if self.code else ""
+        return f"{self}. {advice}" if advice else str(self)
 
 
 class NotAnArtifactError(InputError):

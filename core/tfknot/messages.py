@@ -38,6 +38,11 @@ def _note(text: str, *, terminal: str = "", page: str = "") -> Message:
     return Message("note", text, ("verdict", "cycle"), terminal, page)
 
 
+def _error(text: str, terminal: str, page: str = "") -> Message:
+    """For an `InputError`. Its text alone is stored and sent to programs, so that must be whole without the advice."""
+    return Message("incomplete", text, terminal=terminal, page=page)
+
+
 _MAY_MISS = "so tfknot could miss a cycle"
 _SET_ENGINE = {"terminal": "Set it with --engine.", "page": "An analysis can name another in its Engine field."}
 _USE_TFVARS = "Set it in a terraform.tfvars in the root module."
@@ -239,6 +244,34 @@ MESSAGES: dict[str, Message] = {
     "log-not-matched": _note("These files have no cycle through the logged nodes. Are they from the run that failed?"),
     "log-needs-more-files": _note(
         "These files have no cycle through the logged nodes. Add the binary plan, or the state with the configuration."
+    ),
+    # Input that cannot be analysed.
+    "input-is-log": _error(
+        "this is the log of a run that failed with a cycle, not a state or a plan",
+        "Pass it to `tfknot explain`.",
+        "Paste it under “Explain an Error: Cycle”.",
+    ),
+    "input-is-not-log": _error(
+        "this looks like a plan, a state or an archive, not a log",
+        "Pass it to `tfknot analyze`.",
+        "Upload it under “Check a plan, a state or a configuration”.",
+    ),
+    "unknown-json": _error(
+        "this JSON is neither a state nor a plan",
+        "If it is a .tf.json file, name its folder.",
+        "If it is a .tf.json file, put it in an archive.",
+    ),
+    "what-if-needs-state": _error(
+        "a what-if needs a state or a plan",
+        "Name one, and pass the folder with --config.",
+        "Upload one, or choose a workspace.",
+    ),
+    "target-needs-prediction": _error(
+        "a target narrows a predicted plan, which needs a state file and the configuration", _USE_CONFIG
+    ),
+    "base-needs-configuration": _error("a base is compared with a newer configuration, which is missing", _USE_CONFIG),
+    "var-file-outside-repository": _error(
+        "{name} leads out of the repository, so it is not read", "Pass it with --var-file.", _USE_TFVARS
     ),
     # A gap or a note that an earlier release wrote as a sentence.
     "uncoded": Message("note", "{message}", ("{gap}", "{name}")),

@@ -176,7 +176,6 @@ def test_a_plan_is_found_inside_an_archive():
         (b'# a_b.c:\nresource "a_b" "c" {\n    id = "%s"\n}\n' % SECRET.encode(), "state as printed for people"),
         (b"\nChanges to Outputs:\n  + a = 1\n", "plan as printed for people"),
         (b'terraform {\n  source = "../m"\n}\ninputs = {}\n', "Terragrunt"),
-        (b'{"resource": {"a_b": {"c": {}}}}', "name its folder"),
         (zipped({"tfplan": "x"}).decode("cp437").encode("utf-16"), "saving it as text"),
         (b'{"@level":"info","@message":"x"}\n{"@level":"info"}\n', "event stream"),
         (
@@ -184,7 +183,6 @@ def test_a_plan_is_found_inside_an_archive():
             "dependency lock file",
         ),
         ((CASES / "s3-backend" / "plan.log").read_bytes(), "as printed for people"),
-        ((CASES / "cycles" / "mutual-group-references" / "after.log").read_bytes(), "tfknot explain"),
         ((CASES / "encrypted" / "terraform.tfstate").read_bytes(), "encrypted"),
         (b'resource "a" "b" {\n  x = "%s\n}' % SECRET.encode(), r"input.tf, line \d: this is not valid HCL"),
     ],

@@ -145,7 +145,7 @@ def _check_state_of_plan(context: Context, plan: Artifact, workspace_id: str) ->
             raise FieldError(
                 "workspace",
                 "this plan was made for another state: its lineage is not the workspace's. "
-                "Name the right workspace, use workspace=auto, or leave the workspace out",
+                "Name the right workspace, or leave it out",
             )
     elif not starts_from_like_state(plan, Artifact.from_bytes(workspace.artifact).state):
         raise FieldError(

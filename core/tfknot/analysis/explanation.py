@@ -136,7 +136,7 @@ def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":
     if cycles := read_cycles(log):
         return cycles
     if isinstance(log, bytes) and could_be_artifact(log[:4096]):
-        raise InputError("this looks like a plan, a state or an archive, not a log: give it to `tfknot analyze`")
+        raise InputError.of("input-is-not-log")
     raise InputError("the log holds no `Error: Cycle:` with a list of nodes: paste the output of the run that failed")
 
 

@@ -110,7 +110,7 @@ class PlanCost:
         if not workspace.has_configuration:
             yield (
                 "From the state alone: it shows instances and their dependencies, but no references, variables or "
-                "for_each, which can cost far more. A binary plan or --config shows those."
+                "for_each, which can cost far more. A binary plan or the configuration shows those."
             )
         elif not workspace.graph.configuration.complete:
             yield "Plan JSON has no locals or dynamic blocks, so their cost is left out. The binary plan has them."

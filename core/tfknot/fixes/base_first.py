@@ -18,7 +18,7 @@ from tfknot.wording import listed
 KIND = "apply-base-first"
 SUMMARY = "Apply the old configuration once, then merge."
 _TAINTED = "replace_because_tainted"
-_NOT_SIMULATED = "Not simulated: that takes the state, --config, and a --base whose modules are installed."
+_NOT_SIMULATED = "Not simulated: that takes the state, the new configuration, and the base with its modules installed."
 
 
 def catching_up(verifier: Verifier, cycle: ApplyCycle) -> tuple[list[Fix], list[Fix]]:

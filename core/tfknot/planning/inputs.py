@@ -70,10 +70,10 @@ class Inputs:
         if self.predictor:
             return self._predicting_planner(self.predictor, scenario)
         if scenario.targets:
-            raise InputError("a target narrows a prediction: give a state file and --config")
+            raise InputError.of("target-needs-prediction")
         evidence = self.evidence()
         if scenario.is_what_if and not evidence.has_state:
-            raise InputError("a what-if needs a state or a plan: give one, and the folder with --config")
+            raise InputError.of("what-if-needs-state")
         check_what_ifs(evidence.before_refresh, scenario.what_ifs)
         editor, budget = self._editor(evidence), PlanBudget.of(evidence.workspace)
         if scenario.is_what_if or evidence.is_proposed:
@@ -172,7 +172,7 @@ def open_inputs(
     chosen = state if has_own or given is None else given
     earlier = None if base is None else _with_configuration(opened(base, chosen), "base")
     if earlier and (chosen.artifact.configuration is None or age is not None):
-        raise InputError("a base is compared with a newer configuration: give that too, with --config")
+        raise InputError.of("base-needs-configuration")
 
     age = age if given and artifact.kind != "plan" else None
     modelled = _engine(asked, artifact, given)
@@ -205,7 +205,7 @@ def open_inputs(
 
 def _with_configuration(opened: OpenedInput, role: str) -> OpenedInput:
     if opened.artifact.configuration is None:
-        raise InputError(f"the {role} must be a folder of .tf files, an archive of one, or a plan")
+        raise InputError(f"the {role} must be .tf files, in a folder or an archive, or a plan")
     return opened
 
 

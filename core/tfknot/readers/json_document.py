@@ -118,5 +118,5 @@ def _other_json(keys: set[str]) -> NotAnArtifactError:
     if {"ID", "Operation"} <= keys:
         return NotAnArtifactError(lookalikes.STATE_LOCK)
     if keys & {"resource", "module"}:
-        return NotAnArtifactError(lookalikes.JSON_CONFIGURATION)
+        return NotAnArtifactError.of("unknown-json")
     return NotAnArtifactError("this JSON is neither a state nor a plan")

@@ -175,8 +175,8 @@ class _Reader:
         if not text.strip():
             raise NotAnArtifactError("the input is empty")
         sample = text if len(text) < 2**17 else text[: 2**16] + text[-(2**16) :]
-        if message := lookalikes.describe(sample):
-            raise NotAnArtifactError(message)
+        if lookalike := lookalikes.describe(sample):
+            raise lookalike
         if not _HCL_BLOCK.search(sample):
             raise NotAnArtifactError("this is not a state, a plan or a configuration")
         return self._read_files({self._lone_file: text})

@@ -47,7 +47,7 @@ def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:
             finding,
             severity="warning",
             summary=f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}",
-            assumes="The engine is OpenTofu; Terraform accepts this. Name yours, with its version, in --engine.",
+            assumes="The engine is OpenTofu; Terraform accepts this. If you use Terraform, name it as the engine.",
         )
         yield Fixable(finding, partial(_untried, find_fixes))
 

@@ -135,7 +135,7 @@ class Rule:
     """Heads an alert."""
     scope: Scope
     find: Callable[[Any], Iterable[Finding | Fixable | Diagnostic | Forecast]]
-    """Takes the subject of the scope. A `Fixable` or a `Note` needs a `Subject`, and a `Forecast` a history."""
+    """Takes the subject of the scope. A `Fixable` or a `Diagnostic` needs a `Subject`, and a `Forecast` a history."""
     needs: tuple[EvidenceKind, ...] = ()
     """For a rule with a `Subject`: it runs only where all of these are at hand. `changes` are those of a plan."""
     waits_for_apply: bool = False

@@ -96,6 +96,6 @@ def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.En
         except tfknot.EncryptedError as error:
             raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:
-            raise tfknot.InputError(f"{label}: {error}") from None
+            raise tfknot.InputError(f"{label}: {error}", code=error.code) from None
 
     return load

@@ -63,7 +63,7 @@ def working() -> Iterator[Callable[[str], None]]:
             gc.freeze()
             gc.enable()
     except tfknot.InputError as error:
-        fail(str(error))
+        fail(error.with_advice("terminal"))
 
 
 def tell(text: str) -> None:

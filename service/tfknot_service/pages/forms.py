@@ -43,7 +43,7 @@ class Form:
             yield
         except InputError as error:
             if not self.errors:
-                self.errors[error.field if isinstance(error, FieldError) else default] = str(error)
+                self.errors[error.field if isinstance(error, FieldError) else default] = error.with_advice("page")
                 self.status = 422
 
 

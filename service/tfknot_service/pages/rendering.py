@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from tfknot.render.common import changed_blocks, notes_of, plan_summary
+from tfknot.render.common import changed_blocks, plan_summary
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
@@ -60,7 +60,7 @@ _TEMPLATES.globals.update(
     outline=outline,
     plan_summary=plan_summary,
     changed_blocks=changed_blocks,
-    notes_of=notes_of,
+    notes_of=lambda report: [item for item in report.diagnostics if item.kind == "note"],
 )
 _TEMPLATES.filters.update(
     amount=wording.amount,
@@ -68,7 +68,6 @@ _TEMPLATES.filters.update(
     counted=counted,
     duration=duration,
     day=wording.day,
-    message=wording.message,
     sentence=wording.sentence,
     short_address=wording.short_address,
     node_kind=wording.node_kind,

@@ -6,7 +6,6 @@ from datetime import datetime
 from markupsafe import Markup, escape
 
 from tfknot.wording import counted
-from tfknot_service.pages import hints
 
 MEASURES = {
     "plan_seconds": "Every plan",
@@ -78,11 +77,6 @@ def prose(text: str) -> Markup:
         marked += [escape(text[end : found.start()]), Markup("<code>%s</code>") % (found[1] or found[2])]
         end = found.end()
     return Markup().join([*marked, text[end:]])
-
-
-def message(text: str) -> Markup:
-    """One of tfknot's own notes or errors, which are written for a terminal."""
-    return prose(hints.for_page(text))
 
 
 def sentence(text: str) -> str:

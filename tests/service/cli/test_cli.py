@@ -70,7 +70,7 @@ def test_the_exit_status_follows_fail_on(size, fail_on, status):
         (["analyze", "no-such-file"], "cannot read no-such-file"),
         (["analyze", CASES], "holds no .tf"),
         (["analyze", CYCLE / "after", "--destroy"], "needs a state"),
-        (["analyze", CYCLE / "terraform.tfstate", "--config", CYCLE / "terraform.tfstate"], "must be a folder"),
+        (["analyze", CYCLE / "terraform.tfstate", "--config", CYCLE / "terraform.tfstate"], "must be .tf files"),
         (["analyze", CASES / "encrypted" / "plan.tfplan"], "--passphrase-file"),
         (["explain", CYCLE / "case.json"], "holds no"),
         (["explain", CYCLE / "after.tfplan"], "not a log"),

@@ -6,7 +6,7 @@ from msgspec import structs
 import tfknot
 from tests.service.pages.site import IDENTITY, NETWORK
 from tests.workers import samples
-from tfknot.model import Gap, Ignore
+from tfknot.model import Diagnostic, Ignore
 from tfknot.report import Fix, IgnoredFinding
 from tfknot_service.demo import repository
 from tfknot_service.demo.files import DemoResource, state
@@ -67,7 +67,7 @@ resource "aws_iam_role" "worker" {{
     page = open_site(empty=True).post("/analyses", files=files)
     order = (
         "State prod.tfstate with the configuration iam.tf",
-        "var.name has no value. Give it in a terraform.tfvars",
+        "var.name has no value. Set it in a terraform.tfvars",
         "CycleYes",
         "Whole plan",
         "iam.tf:2",
@@ -89,9 +89,9 @@ def test_an_ignored_cycle_is_shown_with_its_reason_and_whom_a_fix_is_for(open_si
 
 
 def test_a_gap_keeps_an_empty_report_from_being_green(open_site):
-    report = structs.replace(tfknot.analyze(samples.healthy()), gaps=(Gap("module", "module.a", "It is missing."),))
+    report = tfknot.analyze(samples.healthy()).with_diagnostics([Diagnostic.of("unset-variable", name="region")])
     page = shown(open_site(empty=True), report)
-    assert "It is missing." in page.text and "notice good" not in page.all("p", "class")
+    assert "var.region" in page.text and "--var" not in page.text and "notice good" not in page.all("p", "class")
 
 
 def test_an_uploaded_plan_is_withdrawn_from_its_report(open_site):

@@ -96,15 +96,13 @@ def _check(context: Context, new: NewSilence) -> None:
     if not any(matchers):
         raise FieldError(
             "workspace",
-            'say what to silence: workspace_id, finding_id, rule, source, module_source, or workspace ("*" for all)',
+            'say what to silence: a workspace ("*" for all), a source, a finding, a rule or a module',
         )
     for name, value in structs.asdict(new).items():
         if isinstance(value, str) and len(value) > _LONGEST_TEXT:
             raise FieldError(name, f"a silence's fields hold at most {_LONGEST_TEXT:,} characters each")
     if new.module_source and not cleaned_source(new.module_source):
-        raise FieldError(
-            "module_source", "module_source must be a module's source, such as terraform-aws-modules/eks/aws"
-        )
+        raise FieldError("module_source", "this must be a module's source, such as terraform-aws-modules/eks/aws")
     if new.rule and new.rule not in RULES_BY_ID:
         raise FieldError("rule", f"rule must be one of {', '.join(RULES_BY_ID)}")
     if new.workspace_id and not queries.workspace(context.database, new.workspace_id):

@@ -145,7 +145,7 @@ def _automatic_files(tree: FileTree) -> Iterator[tuple[str, bytes]]:
     for name in ("terraform.tfvars", "terraform.tfvars.json", *automatic):
         if (data := tree.read(name)) is not None:
             if not is_in_repository(tree, name):
-                raise InputError(f"{name} leads out of the repository, so it is not read: give it with --var-file")
+                raise InputError.of("var-file-outside-repository", name=name)
             yield name, data
 
 

@@ -88,8 +88,10 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
         uses = _dependency_uses(batch, watched, comparison.new, assignment)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
-    blockers = report.blockers("critical")
-    unseen = next((gap.message for gap in (*blockers.rejections, *blockers.unseen)), None)
+    blocking = sorted(
+        (item for item in report.diagnostics if item.hides_change), key=lambda item: item.kind != "rejected"
+    )
+    unseen = next((item.message(report.engine, "page") for item in blocking), None)
     result = Predicted(analysed, describing.worst_severity(report, policy.ignore_rules), unseen)
     return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
 
