@@ -13,6 +13,7 @@ _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPED = {"\n": r"\n", "\r": r"\r", "\t": r"\t", '"': r"\"", "\\": "\\\\"}
 
 
+@lru_cache(maxsize=16384)
 def has_keys(address: str) -> bool:
     return "[" in address
 

@@ -72,10 +72,12 @@ def split_module(address: str) -> tuple[ModulePath, str]:
     return ModulePath(address[: max(end - 1, 0)]), address[end:]
 
 
+@lru_cache(maxsize=16384)
 def module_of(address: str) -> ModulePath:
     return split_module(address)[0]
 
 
+@lru_cache(maxsize=16384)
 def name_in_module(address: str) -> str:
     return split_module(address)[1]
 
@@ -98,6 +100,7 @@ def top_module(address: str) -> str:
     return ".".join(address.split(".", 2)[:2]) if address.startswith("module.") else ""
 
 
+@lru_cache(maxsize=16384)
 def root_unit(address: str) -> str:
     """The resource or module call of the root module that an address lies in."""
     keyless = without_keys(address)

@@ -36,5 +36,6 @@ def resource_type(resource: str) -> str:
     return resource.rsplit(".", 2)[-2]
 
 
+@lru_cache(maxsize=16384)
 def is_managed(resource: str) -> bool:
     return kind_of(resource) not in ("data", "ephemeral")

@@ -10,7 +10,10 @@ from tfknot.graph.state.stored import StoredGraph
 
 
 class CreateBeforeDestroy:
-    """As the configuration has it, where that is known, and otherwise as the state does."""
+    """Tells which resources have create_before_destroy, set or inherited.
+
+    As the configuration has it, where that is known, and otherwise as the state does.
+    """
 
     def __init__(
         self,
@@ -85,6 +88,8 @@ class CreateBeforeDestroy:
 
 
 class InheritedSetting:
+    """Tells which resources get create_before_destroy because a resource that sets it depends on them."""
+
     def __init__(
         self, holders: Collection[str], declaring: Collection[Resource], awaited: Callable[[str], Iterable[str]]
     ) -> None:

@@ -9,6 +9,8 @@ from tfknot.providers.knowledge import configures_provider
 
 
 class ProviderSources:
+    """Finds the resources from which each provider configuration is built."""
+
     def __init__(self, graph: ConfigurationGraph, stored: StoredGraph, *, infers: bool) -> None:
         self._infers = infers
         self._graph = graph

@@ -22,6 +22,8 @@ from tfknot.model import Diagnostic, State
 
 
 class Workspace:
+    """The state and configuration of one workspace, with the graphs that are drawn from them on demand."""
+
     def __init__(
         self,
         engine: Engine,

@@ -25,7 +25,10 @@ from tfknot.model import ActionTrigger, Configuration, Declaration, Reference
 
 
 class ConfigurationGraph:
-    """`edges[x][y]` says why x waits for y. Both are keys of `nodes`; a block's key is its address."""
+    """The graph that the engine builds from a configuration, with the reason for each edge.
+
+    `edges[x][y]` says why x waits for y. Both are keys of `nodes`; a block's key is its address.
+    """
 
     def __init__(
         self,

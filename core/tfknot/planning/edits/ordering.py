@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, join, module_of, name_in_module
+from tfknot.addrs import Resource, join, label_of, module_of, name_in_module
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
@@ -124,7 +124,7 @@ class AwaitCreation(Edit):
         return redeclared(configuration, *graph.written_in(self.address), change)
 
     def _name(self, graph: ConfigurationGraph) -> str:
-        return free_name(graph, graph.paths[self.address], "local", f"{self.resource.rpartition('.')[2]}_id")
+        return free_name(graph, graph.paths[self.address], "local", f"{label_of(self.resource)}_id")
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,7 @@ class ForEachMap(Edit):
         span = file.value_span(attribute)
         if not (isinstance(attribute.expression, FunctionCall) and attribute.expression.name == "toset"):
             raise NotMechanicalError
-        name = free_name(source.graph, path, "local", f"{self.address.rpartition('.')[2]}_keys")
+        name = free_name(source.graph, path, "local", f"{label_of(self.address)}_keys")
         yield source.add_locals(self.address, {name: f"{{ for key in {file.text(span)} : key => key }}"})
         yield file.replace(span, f"local.{name}")
 
@@ -162,7 +162,7 @@ class SplitLocal(Edit):
         fields = {file.text(key).strip('"'): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
         if (span := fields.get(self.field)) is None or "<<" in file.text(span) or not file.starts_line(attribute.span):
             raise NotMechanicalError
-        name = free_name(graph, path, "local", f"{self.address.rpartition('.')[2]}_{self.field}")
+        name = free_name(graph, path, "local", f"{label_of(self.address)}_{self.field}")
         outer = file.indentation(attribute.span.start)
         value = file.dedented(span).replace("\n", f"\n{outer}")
         yield file.insert(attribute.span.start, f"{name} = {value}\n{outer}")

@@ -19,7 +19,7 @@ from tfknot.model import Diagnostic
 from tfknot.options import Limits, Variables
 from tfknot.planning.prediction.expansion import Expansion, repetition_of
 from tfknot.planning.prediction.gaps import doubt_from
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.predictor import named_workspace
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given, applied_values, given_values, secret_variables
@@ -100,7 +100,7 @@ class _Initialisation(Walk):
             raise EvaluationError("it has no source")
         return call
 
-    def _text(self, module: ModuleInstance, body: Body, argument: str) -> str:
+    def _text(self, module: ModuleScope, body: Body, argument: str) -> str:
         attribute = body.attributes.get(argument)
         value = module.scope.attempt(attribute) if attribute else None
         if isinstance(value, Unknown):
@@ -110,10 +110,10 @@ class _Initialisation(Walk):
             raise EvaluationError(f"its {argument} cannot be worked out, since {cause}")
         return "" if value is None else str(convert(value, STRING))
 
-    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+    def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
         return Unknown()
 
-    def expand(self, module: ModuleInstance, name: str, body: Body) -> Expansion:
+    def expand(self, module: ModuleScope, name: str, body: Body) -> Expansion:
         return Expansion(
             repetition_of(body)[0], {None: Unknown()}, unseen(UnseenCause("attribute", "an instance's key"))
         )

@@ -10,13 +10,13 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import SetValue, Value
 from tfknot.options import Limits
 from tfknot.planning.prediction.lifecycle import import_target
-from tfknot.planning.prediction.modules import Bindings, ModuleInstance
+from tfknot.planning.prediction.modules import Bindings, ModuleScope
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 
 class Imports:
     def __init__(
-        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]], limits: Limits
+        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleScope]], limits: Limits
     ) -> None:
         self._instances = instances
         self._limits = limits
@@ -49,7 +49,7 @@ class Imports:
                     yield target._replace(module=child_instance(module.address, target.module))
 
 
-def _repetitions(module: ModuleInstance, body: Body) -> list[Bindings]:
+def _repetitions(module: ModuleScope, body: Body) -> list[Bindings]:
     """Unlike that of a resource, the for_each of an import can be a list."""
     if "for_each" not in body.attributes:
         return [{}]

@@ -14,7 +14,7 @@ from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.expansion import Expansion
 from tfknot.planning.prediction.gaps import doubt_from
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.planning.prediction.triggers import Transition, Triggers
@@ -32,7 +32,7 @@ _REMOVED = OpenObject({}, Unknown())
 class _Resource:
     """One block in one module instance."""
 
-    module: ModuleInstance
+    module: ModuleScope
     name: str
     block: Resource
     body: Body
@@ -70,7 +70,7 @@ class ManagedResources:
         self._context = context
         self._triggers = Triggers(context.environment)
 
-    def plan(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
+    def plan(self, module: ModuleScope, name: str, body: Body, expansion: Expansion) -> Value:
         context, block = self._context, Resource(join(module.path, name))
         if block not in context.plan_graph.graph.providers:
             return expansion.collect(dict.fromkeys(expansion.items, _REMOVED))

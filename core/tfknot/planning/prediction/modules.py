@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from tfknot.addrs import Key, child_instance, join, kind_of, label_of, top_module, words_of
+from tfknot.addrs import ROOT, Key, ModuleInstance, child_instance, join, kind_of, label_of, top_module, words_of
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
@@ -27,15 +27,20 @@ class Host(Protocol):
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value: ...
     def ambient(self, kind: str, name: str) -> Value: ...
-    def expand(self, module: "ModuleInstance", name: str, body: Body) -> Expansion: ...
-    def resource(self, module: "ModuleInstance", name: str, body: Body) -> Value: ...
+    def expand(self, module: "ModuleScope", name: str, body: Body) -> Expansion: ...
+    def resource(self, module: "ModuleScope", name: str, body: Body) -> Value: ...
     def notice(self, value: Value) -> None: ...
     def sensitive(self, value: Value) -> Value: ...
 
 
-class ModuleInstance:
+class ModuleScope:
     def __init__(
-        self, host: Host, path: str = "", address: str = "", caller: "Caller | None" = None, doubt: Unseen | None = None
+        self,
+        host: Host,
+        path: str = "",
+        address: ModuleInstance = ROOT,
+        caller: "Caller | None" = None,
+        doubt: Unseen | None = None,
     ) -> None:
         self.path = path
         self.address = address
@@ -47,7 +52,7 @@ class ModuleInstance:
         self._caller = caller
         self._values: dict[str, Value] = {}
         self._under_way: set[str] = set()
-        self._calls: dict[str, tuple[Expansion, dict[Key, ModuleInstance]]] = {}
+        self._calls: dict[str, tuple[Expansion, dict[Key, ModuleScope]]] = {}
 
     def value(self, name: str) -> Value:
         """Of a declaration, by the name that it has in the model. Each is worked out once."""
@@ -61,7 +66,7 @@ class ModuleInstance:
                 self._under_way.discard(name)
         return self._values[name]
 
-    def children(self, call: str) -> dict[Key, "ModuleInstance"]:
+    def children(self, call: str) -> dict[Key, "ModuleScope"]:
         return self._call(call)[1]
 
     def _resolve(self, names: tuple[str, ...]) -> Value:
@@ -120,12 +125,12 @@ class ModuleInstance:
             self._host.notice(failed)
             return failed
 
-    def _call(self, call: str) -> tuple[Expansion, dict[Key, "ModuleInstance"]]:
+    def _call(self, call: str) -> tuple[Expansion, dict[Key, "ModuleScope"]]:
         if call not in self._calls:
             body, path = self.source.merged.blocks[call], join(self.path, call)
             expansion = self._host.expand(self, call, body)
             instances = {
-                key: ModuleInstance(
+                key: ModuleScope(
                     self._host,
                     path,
                     child_instance(self.address, call, key),
@@ -161,7 +166,7 @@ class ModuleInstance:
 class Caller:
     """The module block, as one of its instances sees it."""
 
-    def __init__(self, module: ModuleInstance, body: Body, bindings: Bindings) -> None:
+    def __init__(self, module: ModuleScope, body: Body, bindings: Bindings) -> None:
         self._module = module
         self._body = body
         self._bindings = bindings

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfknot.addrs import join, parse_provider
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import UnseenCause, Value, unseen
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.providers.catalog import Catalog
 from tfknot.providers.planning import Provider
 from tfknot.readers.configuration.loader import LoadedConfiguration
@@ -22,7 +22,7 @@ class Providers:
     """The providers of one configuration, each with the tables that fit its version."""
 
     def __init__(
-        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleInstance]], learnt: Path | None
+        self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleScope]], learnt: Path | None
     ) -> None:
         """`instances` gives those of the module at a path. `learnt` is the folder of learnt tables."""
         self._loaded = loaded

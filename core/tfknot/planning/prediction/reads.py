@@ -14,7 +14,7 @@ from tfknot.planning.prediction.expansion import Expansion
 from tfknot.planning.prediction.file_reads import digest_of_archive, read_local_file
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.managed import META_ARGUMENTS
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Awaited, Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.providers.planning import Applied, Provider
@@ -28,7 +28,7 @@ class DataSources:
         self._awaited: dict[Resource, Awaited] = {}
         self._results: dict[StoredInstance, dict[str, Value] | None] = {}
 
-    def read(self, module: ModuleInstance, name: str, body: Body, expansion: Expansion) -> Value:
+    def read(self, module: ModuleScope, name: str, body: Body, expansion: Expansion) -> Value:
         values: dict[Key, Value] = {}
         for key in expansion.items:
             configuration = evaluate_body(module.scope, body, expansion.bindings(key), META_ARGUMENTS)

@@ -23,7 +23,7 @@ from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, causes_o
 from tfknot.model import Declaration, Evaluation
 from tfknot.options import Limits
 from tfknot.planning.prediction.expansion import Expansion, UnknownInstancesError
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given
 from tfknot.planning.prediction.walk import Revision, Setting, Walk
@@ -119,7 +119,7 @@ class _Survey(Walk):
         """For each recent call of `distinct`, the pairs that the engine compares and the attributes of an item."""
 
     def start_anew(self, deferred: Resource | None = None) -> None:
-        self._deferred, self._modules = deferred, {"": [ModuleInstance(self)]}
+        self._deferred, self._modules = deferred, {"": [ModuleScope(self)]}
 
     def module_instances(self) -> Iterator[tuple[str, int]]:
         """Of each call that no state can count, where the number is certain."""
@@ -197,7 +197,7 @@ class _Survey(Walk):
             self.start_anew(deferred=read)
             yield from ((read, use) for use in flow.consumers[read] if self._stays_known(*use))
 
-    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+    def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
         expansion, block = self.expand(module, name, body), Resource(join(module.path, name))
         value = OpenObject({}, Unknown()) if block == self._deferred else self._existing(block)
         return expansion.collect(dict.fromkeys(expansion.items, value))
@@ -213,7 +213,7 @@ class _Survey(Walk):
         schema = self.context.providers.catalog(source).schema(schema_name(block))
         return OpenObject({name: derived("index", hidden, name) for name in (schema.fields if schema else ())}, hidden)
 
-    def _expansions(self, address: Resource) -> Iterator[tuple[ModuleInstance, Body, Expansion]]:
+    def _expansions(self, address: Resource) -> Iterator[tuple[ModuleScope, Body, Expansion]]:
         """Of a block or a module call, in each instance of its module."""
         graph = self.context.plan_graph.graph
         declaration = graph.declarations[address]

@@ -12,7 +12,7 @@ from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import UnseenCause, Value, causes_of, fingerprint, holds_unknown
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.planning.prediction.modules import Bindings, ModuleInstance
+from tfknot.planning.prediction.modules import Bindings, ModuleScope
 from tfknot.planning.prediction.outcomes import Pending
 
 _MARK = "(changes)"
@@ -46,14 +46,14 @@ class Triggers:
             self._planned[module, name] = expansion, values, changed
 
     def fire(
-        self, module: ModuleInstance, entries: Sequence[Expression], bindings: Bindings
+        self, module: ModuleScope, entries: Sequence[Expression], bindings: Bindings
     ) -> tuple[Pending, set[UnseenCause]]:
         strongest = Pending.NO
         for entry in entries:
             strongest = max(strongest, self._fires(module, entry, bindings))
         return strongest, self._causes if Pending.NO < strongest < Pending.YES else set()
 
-    def _fires(self, module: ModuleInstance, entry: Expression, bindings: Bindings) -> Pending:
+    def _fires(self, module: ModuleScope, entry: Expression, bindings: Bindings) -> Pending:
         after = _attempt(module.scope, entry, bindings)
         for level in (Pending.YES, Pending.LIKELY, Pending.UNLIKELY):
             before = _attempt(self._before(module, level), entry, bindings)
@@ -63,14 +63,14 @@ class Triggers:
                 return min(level, Pending.LIKELY) if is_unseen else level
         return Pending.NO
 
-    def _before(self, module: ModuleInstance, level: Pending) -> Scope:
+    def _before(self, module: ModuleScope, level: Pending) -> Scope:
         """The module, with the changes that are at least this sure undone."""
         if (module.address, level) not in self._scopes:
             resolve = partial(self._undone, module, level, {})
             self._scopes[module.address, level] = Scope(self._environment, resolve)
         return self._scopes[module.address, level]
 
-    def _undone(self, module: ModuleInstance, level: Pending, known: dict[str, Value], names: tuple[str, ...]) -> Value:
+    def _undone(self, module: ModuleScope, level: Pending, known: dict[str, Value], names: tuple[str, ...]) -> Value:
         name = ".".join(names)
         planned = module.value(name)
         if (module.address, name) not in self._planned:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tfknot.addrs import Key, Resource, is_managed, join, parent_module
+from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of, split_module
 from tfknot.engine import Engine
 from tfknot.graph.state.moves import find_moves
 from tfknot.hcl.parser import parse_expression
@@ -30,7 +30,7 @@ from tfknot.planning.prediction.expansion import (
 from tfknot.planning.prediction.files import RepositoryFiles
 from tfknot.planning.prediction.imports import Imports
 from tfknot.planning.prediction.managed import ManagedResources
-from tfknot.planning.prediction.modules import ModuleInstance
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.planning.prediction.plan_graph import PlanGraph, Visit
 from tfknot.planning.prediction.provider_instances import Providers
@@ -105,7 +105,7 @@ class Walk:
         self._setting = setting
         self._variables = revision.variables
         self._instance_count = 0
-        self._modules = {"": [ModuleInstance(self)]}
+        self._modules = {"": [ModuleScope(self)]}
 
         self.configuration = scenario.without_removed(self.loaded.configuration)
         instances = {item.address: item for item in setting.instances}
@@ -168,7 +168,7 @@ class Walk:
             block = Resource(join(visit.path, declaration.name))
             for module in self._instances_of(visit.path):
                 if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
-                    self.null_outputs.append(declaration.name.removeprefix("output."))
+                    self.null_outputs.append(label_of(declaration.name))
         except UnknownInstancesError as error:
             self.context.outcomes.unplannable.append(str(error))
             return False
@@ -176,20 +176,20 @@ class Walk:
             plan_removals(self.context, block, modules={module.address for module in self._instances_of(visit.path)})
         return True
 
-    def _instances_of(self, path: str) -> list[ModuleInstance]:
+    def _instances_of(self, path: str) -> list[ModuleScope]:
         if path not in self._modules:
-            parent, call = parent_module(path), join(*path.split(".")[-2:])
+            parent, call = split_module(path)
             self._modules[path] = [
                 child for module in self._instances_of(parent) for child in module.children(call).values()
             ]
         return self._modules[path]
 
-    def resource(self, module: ModuleInstance, name: str, body: Body) -> Value:
+    def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
         expansion = self.expand(module, name, body)
         planner = self._managed.plan if body.type == "resource" else self._data.read
         return planner(module, name, body, expansion)
 
-    def expand(self, module: ModuleInstance, name: str, body: Body) -> Expansion:
+    def expand(self, module: ModuleScope, name: str, body: Body) -> Expansion:
         repetition, attribute = repetition_of(body)
         expansion, most = SINGLE, self._setting.limits.instances
         if attribute:
@@ -217,7 +217,7 @@ class Walk:
         if has_read_secrets or self.context.plan_graph.repeats_over_blocks(address):
             self.computed_keys |= keys
 
-    def _guess(self, module: ModuleInstance, name: str, repetition: Repetition, hidden: Unseen) -> Expansion:
+    def _guess(self, module: ModuleScope, name: str, repetition: Repetition, hidden: Unseen) -> Expansion:
         context = self.context
         context.outcomes.notice(hidden)
         context.evaluated.unseen_repetitions[module.address, name] = hidden
@@ -226,7 +226,7 @@ class Walk:
             context.outcomes.unseen_instances.update(hidden.causes)
         keys: list[Key] = (
             context.stored.module_keys(module.address, name)
-            if name.startswith("module.")
+            if kind_of(name) == "module"
             else list(context.stored.of(Resource(join(module.path, name)), module.address))
         )
         return guessed(repetition, hidden, keys, settled=settled)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tfknot.addrs import join
+from tfknot.addrs import enclosing_modules, join, manifest_key, parent_module
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.json_parser import parse_hcl_json
@@ -175,9 +175,9 @@ class _Loader:
         modules: dict[str, Module] = {}
         module_sources: dict[str, ModuleSource] = {}
         declarations = 0
-        pending = [("", "", root)]
+        pending = [("", root)]
         while pending:
-            path, key, folder = pending.pop()
+            path, folder = pending.pop()
             sources = self._sources(folder, shown(folder))
             if not sources:
                 continue
@@ -185,11 +185,10 @@ class _Loader:
             calls = {name: computed.get(join(path, name), call) for name, call in written.items()}
             module_sources[path] = ModuleSource(shown(folder), merged, calls, sources)
             declarations += len(modules[path].declarations) + len(modules[path].ignores)
-            self._check(len(modules), declarations, key.count("."))
+            self._check(len(modules), declarations, len(enclosing_modules(parent_module(path))))
             for name, call in calls.items():
-                child_key = join(key, name.removeprefix("module."))
-                if (child := locate(child_key, folder, call)) is not None:
-                    pending.append((join(path, name), child_key, child))
+                if (child := locate(manifest_key(join(path, name)), folder, call)) is not None:
+                    pending.append((join(path, name), child))
         return Configuration(modules), module_sources
 
     def _check(self, modules: int, declarations: int, depth: int) -> None:
