@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import tfknot
 from tests.support.diagnostics import codes
 from tfknot.messages import MESSAGES
+from tfknot_connectors.preview.sending import with_gaps
 from tfknot_service.cli import app
 from tfknot_workers.errors import in_field
 
@@ -75,6 +76,16 @@ def test_a_prediction_of_an_earlier_release_gives_the_same_verdict(fields, fails
     assert (report.fails("critical"), report.misses_change) == (fails, misses_change)
     assert report.to_dict()["notes"] == fields.get("notes", [])
     assert "protected" in fields or report.to_dict()["gaps"] == fields.get("gaps", [])
+
+
+def test_a_sent_prediction_keeps_its_gaps_for_a_service_that_reads_no_diagnostics():
+    def forget(document):
+        del document["plan"]["prediction"]["diagnostics"], document["configuration"]["modules"][""]["diagnostics"]
+
+    artifact = tfknot.predict(STATE, b'novelty "a" {}\nresource "terraform_data" "a" { input = var.misspelled }')
+    report, sent = tfknot.analyze(artifact), with_gaps(artifact)
+    assert codes(report, "incomplete") == ["unknown-block", "expression-fails"]
+    assert tfknot.analyze(reopened(sent, forget)).gaps == tfknot.analyze(sent).gaps == report.gaps
 
 
 def test_a_report_of_an_earlier_release_keeps_its_gaps_when_a_note_is_added():

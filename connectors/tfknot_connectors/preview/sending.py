@@ -5,9 +5,10 @@ from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfknot.errors import InputError
-from tfknot.model import Artifact
+from tfknot.model import Artifact, Gap, Module, Prediction
 from tfknot_connectors import web
 
 _WAIT_SECONDS = 30
@@ -28,6 +29,19 @@ class _Problem(Struct):
     detail: str = ""
 
 
+def with_gaps(artifact: Artifact) -> Artifact:
+    """A service that is still at 0.2.0 reads no diagnostics, and would otherwise pass what was not seen."""
+    plan, configuration = artifact.plan, artifact.configuration
+    assert plan and plan.prediction and configuration
+
+    def gaps(part: Module | Prediction) -> tuple[Gap, ...]:
+        return tuple(item.as_gap(artifact.engine) for item in part.diagnostics if item.kind != "note")
+
+    modules = {path: replace(module, gaps=gaps(module)) for path, module in configuration.modules.items()}
+    plan = replace(plan, prediction=replace(plan.prediction, gaps=gaps(plan.prediction)))
+    return replace(artifact, plan=plan, configuration=replace(configuration, modules=modules))
+
+
 def send(artifact: Artifact, url: str, token: str, proposal: str, workspace_id: str) -> str:
     """Returns the address of its page. Raises InputError unless it became a proposed plan, or may yet."""
     url = url.rstrip("/")
@@ -35,7 +49,7 @@ def send(artifact: Artifact, url: str, token: str, proposal: str, workspace_id: 
     query = urlencode(
         {"proposal": proposal, "wait": _WAIT_SECONDS} | ({"workspace": workspace_id} if workspace_id else {})
     )
-    body = gzip.compress(msgspec.json.encode(artifact), compresslevel=1)
+    body = gzip.compress(msgspec.json.encode(with_gaps(artifact)), compresslevel=1)
     answer = web.request(
         f"{url}/api/v1/predictions?{query}",
         headers | {"Content-Type": "application/gzip"},

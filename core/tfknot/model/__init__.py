@@ -192,7 +192,7 @@ class Module(Struct, frozen=True, omit_defaults=True):
     removed_by_default: tuple[str, ...] = ()
     """Addresses in `removed` blocks that say neither, on which the engines differ."""
     gaps: tuple[Gap, ...] = ()
-    """Only 0.1.0 and 0.2.0 wrote these."""
+    """What 0.1.0 and 0.2.0 have in place of `diagnostics`."""
     output_uses: dict[str, OutputUse] = {}
     """For each data source that reads another workspace. Absent where that is not known."""
     ignores: tuple[Ignore, ...] = ()
@@ -302,7 +302,7 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     diagnostics: tuple[Diagnostic, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
-    # Only 0.1.0 and 0.2.0 wrote these three.
+    # What 0.1.0 and 0.2.0 have in place of `diagnostics`.
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
     protected: tuple[Resource, ...] = ()
@@ -324,7 +324,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     previous_state: State | None = None
     """The state before the plan's refresh."""
     gaps: tuple[Gap, ...] = ()
-    """Only 0.1.0 and 0.2.0 wrote these."""
+    """What 0.1.0 and 0.2.0 have in place of `diagnostics`."""
     locator: StateLocator | None = None
     prediction: Prediction | None = None
     null_outputs: tuple[str, ...] = ()
