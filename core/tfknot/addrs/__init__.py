@@ -82,14 +82,3 @@ __all__ = [
     "without_keys",
     "words_of",
 ]
-
-Block = Resource
-split_block = split_module
-
-
-def module_steps(module: str) -> tuple[str, ...]:
-    return tuple(call.name.removeprefix("module.") + spell_key(call.key) for call in module_calls(module))
-
-
-def spell_instance(block: str, module: str, key: Key) -> str:
-    return join(module, name_in_module(block)) + spell_key(key)

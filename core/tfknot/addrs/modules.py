@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, NewType
 
 from tfknot.addrs.keys import KEY, Key, read_key, spell_key, without_keys
 
-ModulePath = str
+ModulePath = NewType("ModulePath", str)
 """A module in the configuration, with no instance keys: `module.a.module.b`. It is empty for the root."""
-ModuleInstance = str
+ModuleInstance = NewType("ModuleInstance", str)
 """One instance of a module, with the key of each call: `module.a["x"].module.b`. It is empty for the root."""
 
 ROOT = ModuleInstance("")
