@@ -12,7 +12,7 @@ from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
 from tfknot.readers.module_sources import sources_by_module
-from tfknot.report import Change, Doubt, Finding, InstanceAction, Report, WorstCase
+from tfknot.report import Change, Doubt, Finding, InstanceAction, Move, Report, WorstCase
 from tfknot.rules.rule import Subject
 from tfknot.wording import duration, listed, rounded
 
@@ -82,7 +82,13 @@ def _change(result: PlanResult) -> Change:
         predicted=plan is None or plan.prediction is not None,
         actions=_planned_actions(plan) if plan else tuple(assumed),
         doubts=_doubts(plan) if plan else (),
+        moves=_moves(result.resource_changes),
     )
+
+
+def _moves(changes: Sequence[ResourceChange]) -> tuple[Move, ...]:
+    moved = {item.moved_from: str(item.address) for item in changes if item.moved_from and item.managed}
+    return tuple(Move(source=source, target=target) for source, target in sorted(moved.items()))
 
 
 def _planned_actions(plan: Plan) -> tuple[InstanceAction, ...]:

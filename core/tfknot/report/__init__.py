@@ -13,6 +13,7 @@ from tfknot.model.diagnostics import adopt_uncoded
 
 Severity = Literal["info", "warning", "critical"]
 Verdict = Literal["yes", "no", "maybe", "unknown"]
+Outcome = Literal["fails", "unknown", "destroys", "changes", "no-change"]
 TimeCauseKind = Literal[
     "block-read",
     "module-read",
@@ -30,6 +31,10 @@ Measure = Literal["edges", "cross_alias_edges", "worst_case_seconds", "plan_seco
 EvidenceKind = Literal["state", "configuration", "changes", "log"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+OUTCOMES: tuple[Outcome, ...] = ("fails", "unknown", "destroys", "changes", "no-change")
+"""A change has the first of these that holds."""
+DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
+_FAILURE_RULES = ("plan-fails", "apply-fails")
 
 
 def finding_id(rule: str, *cause: str) -> str:
@@ -182,9 +187,34 @@ class Doubt(Struct, frozen=True, kw_only=True):
     actions: tuple[Action, ...]
     """The likeliest first."""
     reason: str
+    imported: bool = False
+    """They are imported, and are taken to match their configuration."""
+
+    @property
+    def may_hide_destruction(self) -> bool:
+        return not (self.imported or DESTROYING.isdisjoint(self.actions) or DESTROYING.issuperset(self.actions))
+
+
+class Move(Struct, frozen=True, kw_only=True):
+    """An instance that gets another address in the state."""
+
+    source: str = msgspec.field(name="from")
+    target: str = msgspec.field(name="to")
+
+
+class OutputAction(Struct, frozen=True, kw_only=True):
+    """What happens to one output of the root module."""
+
+    name: str
+    action: Literal["create", "update", "delete"]
+    certain: bool = True
 
 
 class Change(Struct, frozen=True, kw_only=True):
+    """What a saved plan, a predicted plan or a what-if does."""
+
+    outcome: Outcome = "unknown"
+    """`Report.with_diagnostics` sets it. Reports of 0.1.0 and 0.2.0 have none, and so read as `unknown`."""
     instances: int
     destroy_edges: int
     cross_provider_checks: int
@@ -197,6 +227,9 @@ class Change(Struct, frozen=True, kw_only=True):
     """No plan was read."""
     actions: tuple[InstanceAction, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    moves: tuple[Move, ...] = ()
+    imports: tuple[str, ...] = ()
+    outputs: tuple[OutputAction, ...] = ()
 
 
 class TimeCause(Struct, frozen=True, kw_only=True):
@@ -281,11 +314,29 @@ class Report(Struct, frozen=True, kw_only=True):
             adopt_uncoded(self, self.gaps, self.notes)
 
     def with_diagnostics(self, diagnostics: Iterable[Diagnostic]) -> "Report":
-        """With these in place of its own, and with the gaps and notes that they come to."""
+        """With these in place of its own, and with the gaps, the notes and the outcome that they come to."""
         found = tuple(dict.fromkeys(diagnostics))
         gaps = tuple(item.as_gap(self.engine) for item in found if item.kind != "note")
         notes = tuple(item.message(self.engine) for item in found if item.kind == "note")
-        return msgspec.structs.replace(self, diagnostics=found, gaps=gaps, notes=notes)
+        report = msgspec.structs.replace(self, diagnostics=found, gaps=gaps, notes=notes)
+        change = self.change and msgspec.structs.replace(self.change, outcome=report._outcome(self.change))
+        return msgspec.structs.replace(report, change=change)
+
+    def _outcome(self, change: Change) -> Outcome:
+        # An ignore accepts a finding, but does not alter what the engine will do.
+        findings = (*self.findings, *(item.finding for item in self.ignored))
+        if (
+            change.cycle == "yes"
+            or any(item.kind == "rejected" for item in self.diagnostics)
+            or any(item.rule in _FAILURE_RULES and item.reaches("critical") for item in findings)
+        ):
+            return "fails"
+        if change.cycle != "no" or self.misses_change or any(doubt.may_hide_destruction for doubt in change.doubts):
+            return "unknown"
+        if any(item.action in DESTROYING for item in change.actions):
+            return "destroys"
+        happens = change.actions or change.doubts or change.moves or change.imports or change.outputs
+        return "changes" if happens or change.deferred_reads else "no-change"
 
     def blockers(self, severity: Severity) -> Blockers:
         """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""
