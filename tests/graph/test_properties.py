@@ -13,7 +13,7 @@ from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.create_before_destroy import InheritedSetting
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, State
 
 MODULES = {
@@ -130,7 +130,7 @@ def test_the_worst_case_is_the_costliest_of_all_replacements(found):
 def test_the_verdict_equals_that_of_trying_every_order(found, version):
     found = found[:4]
     engine = tfknot.Engine("terraform", version)
-    workspace = Workspace(engine, State(), ConfigurationGraph(Configuration(), engine))
+    workspace = WorkspaceGraph(engine, State(), ConfigurationGraph(Configuration(), engine))
     assert decide(ApplyGraph(workspace, changes_of(found))).cycle == reference.verdict(found, version == "1.10.3")
 
 

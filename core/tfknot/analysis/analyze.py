@@ -13,7 +13,7 @@ from tfknot.cost import sizes
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.changes.whatif import Effect, WhatIf
+from tfknot.graph.changes.whatif import AssumedChange, Effect
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.model import Artifact, Configuration
 from tfknot.options import Keys, Limits, Thresholds, Variables
@@ -102,7 +102,9 @@ def _refuse_reopening(**arguments: object) -> None:
 
 
 def _scenario(asked: dict[Effect, Iterable[str]], destroy: bool, targets: Iterable[str]) -> Scenario:
-    what_ifs = tuple(WhatIf(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses))
+    what_ifs = tuple(
+        AssumedChange(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses)
+    )
     if destroy and what_ifs:
         raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
     return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets))

@@ -14,7 +14,7 @@ from tfknot.cost.work import WorkUnit
 from tfknot.engine import Engine
 from tfknot.graph.census import Census, Row
 from tfknot.graph.changes.change_set import CREATING, REPLACING, ChangeSet, Planned
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 VALUE_KINDS = ("variable", "local", "output")
 
@@ -78,7 +78,7 @@ def units_of(engine: Engine, load: ChangeWork) -> dict[WorkUnit, float]:
     return units
 
 
-def load_of(changes: ChangeSet, workspace: Workspace) -> ChangeWork:
+def load_of(changes: ChangeSet, workspace: WorkspaceGraph) -> ChangeWork:
     changing = [item for item in changes.planned if item.action != "no-op"]
     edges, checks, walked = destroy_edges(changes, workspace.engine)
     return replace(
@@ -94,10 +94,10 @@ def load_of(changes: ChangeSet, workspace: Workspace) -> ChangeWork:
 
 
 # The search for the costliest replacement prices thousands of changes to one workspace.
-_idle_loads: WeakKeyDictionary[Workspace, ChangeWork] = WeakKeyDictionary()
+_idle_loads: WeakKeyDictionary[WorkspaceGraph, ChangeWork] = WeakKeyDictionary()
 
 
-def idle_load(workspace: Workspace) -> ChangeWork:
+def idle_load(workspace: WorkspaceGraph) -> ChangeWork:
     """The load of no change, which holds only the size of the workspace."""
     if workspace not in _idle_loads:
         graph = workspace.graph
@@ -111,7 +111,7 @@ def idle_load(workspace: Workspace) -> ChangeWork:
     return _idle_loads[workspace]
 
 
-def _reference_edges(changing: list[Planned], workspace: Workspace) -> int:
+def _reference_edges(changing: list[Planned], workspace: WorkspaceGraph) -> int:
     sizes: Counter[tuple[str, str]] = Counter()
     for item in changing:
         sizes[item.block, item.module] += len(item.keys)

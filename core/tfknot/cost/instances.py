@@ -12,14 +12,14 @@ from tfknot.addrs import (
     root_unit,
 )
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Declaration, Objects
 
 
 class InstanceCounts:
     """The number of instances of each block and module that a plan, or one part of it, goes through."""
 
-    def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
+    def __init__(self, workspace: WorkspaceGraph, changes: ChangeSet, part: Collection[str] | None) -> None:
         self._graph = workspace.graph
         self._part = part
         self.objects = [item for item in workspace.state.objects if part is None or self.holds(item.block)]

@@ -8,7 +8,7 @@ from tfknot.cost.sizes import Replacement, Sizes
 from tfknot.cost.slowest_replacement import slowest_in_part
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Objects, State
 from tfknot.report.split import Cost
 from tfknot.wording import rounded
@@ -17,7 +17,7 @@ from tfknot.wording import rounded
 class Costs:
     """Estimates how long a part of a workspace would take to plan as a workspace of its own."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: WorkspaceGraph) -> None:
         self._workspace = workspace
         self._objects: dict[str, list[Objects]] = defaultdict(list)
         self._replacements: dict[frozenset[str], float] = {}

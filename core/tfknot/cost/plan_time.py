@@ -14,7 +14,7 @@ from tfknot.cost.rates import is_extrapolated, rates_of
 from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import PlanTime, TimeCause
 from tfknot.wording import listed, rounded
 
@@ -24,7 +24,9 @@ _CHANGE = Origin("change")
 _WORTH_A_PASS_SECONDS = 0.5
 
 
-def plan_time(workspace: Workspace, changes: ChangeSet = _NO_CHANGES, part: Collection[str] | None = None) -> PlanTime:
+def plan_time(
+    workspace: WorkspaceGraph, changes: ChangeSet = _NO_CHANGES, part: Collection[str] | None = None
+) -> PlanTime:
     """`part` names blocks and calls of the root module, to be planned as a workspace of their own."""
     return PlanCost(workspace, changes, part).report()
 
@@ -34,7 +36,7 @@ class PlanCost:
 
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: WorkspaceGraph,
         changes: ChangeSet = _NO_CHANGES,
         part: Collection[str] | None = None,
         load: ChangeWork | None = None,

@@ -13,7 +13,7 @@ from tfknot.cost.work import Origin, Work
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 LARGE_BLOCK = 20
 
@@ -21,7 +21,7 @@ LARGE_BLOCK = 20
 class PlanWork:
     """The work on instances, modules and expressions that is done whether or not they change."""
 
-    def __init__(self, workspace: Workspace, changes: ChangeSet, part: Collection[str] | None) -> None:
+    def __init__(self, workspace: WorkspaceGraph, changes: ChangeSet, part: Collection[str] | None) -> None:
         self.workspace = workspace
         self.counts = InstanceCounts(workspace, changes, part)
         self.work = Work()

@@ -13,7 +13,7 @@ from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
 from tfknot.graph.census import Census, InstanceGroup, Row
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import BlockSize, Contributors, GraphSize, Pair
 
 ROOT_MODULE = "(root)"
@@ -59,7 +59,7 @@ class Sizes:
             providers=_ranked(self._provider_pairs, _RANKED_MODULES),
         )
 
-    def worst_case(self, workspace: Workspace) -> Replacement | None:
+    def worst_case(self, workspace: WorkspaceGraph) -> Replacement | None:
         """As far as a state shows it: every dependent is replaced too, so only roots can cost most."""
         stored, engine = self._stored, workspace.engine
         if not stored.objects:

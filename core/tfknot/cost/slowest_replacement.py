@@ -11,7 +11,7 @@ from tfknot.cost.sizes import Replacement
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
 from tfknot.graph.changes.whatif import replacing
 from tfknot.graph.walks import ReachableMarks
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 # In planned groups and their dependencies: about half a second of work.
 _BUDGET = 200_000
@@ -23,7 +23,7 @@ Predict = Callable[[Resource], ChangeSet | None]
 """The predicted changes when a block is replaced. None where the prediction does not see them all."""
 
 
-def slowest_replacement(workspace: Workspace, by_state: Resource, predict: Predict) -> Replacement | None:
+def slowest_replacement(workspace: WorkspaceGraph, by_state: Resource, predict: Predict) -> Replacement | None:
     """`by_state` is the block that costs most if all of its stored dependents are replaced.
 
     References and the provider tables give an upper bound for each block. A prediction then settles the highest.
@@ -41,14 +41,14 @@ def slowest_replacement(workspace: Workspace, by_state: Resource, predict: Predi
     return max(settled, key=seconds, default=None)
 
 
-def slowest_in_part(workspace: Workspace, by_state: Resource, units: Collection[str]) -> Replacement | None:
+def slowest_in_part(workspace: WorkspaceGraph, by_state: Resource, units: Collection[str]) -> Replacement | None:
     """The same for some resources and module calls of the root module, by references alone."""
     bounds = _by_references(workspace, by_state, units)
     return max(bounds, key=lambda bound: estimate(workspace.engine, bound.load).seconds, default=None)
 
 
 def _by_references(
-    workspace: Workspace, by_state: Resource, units: Collection[str] | None = None
+    workspace: WorkspaceGraph, by_state: Resource, units: Collection[str] | None = None
 ) -> Iterator[Replacement]:
     def is_inside(block: Resource) -> bool:
         return units is None or root_unit(block) in units
@@ -68,7 +68,7 @@ def _by_references(
             return
 
 
-def _candidates(workspace: Workspace, by_state: Resource) -> list[Resource]:
+def _candidates(workspace: WorkspaceGraph, by_state: Resource) -> list[Resource]:
     """Those whose values reach most instances first."""
     graph, stored, consumers = workspace.graph, workspace.stored, workspace.flow.consumers
     reach: ReachableMarks[Resource] = ReachableMarks(
@@ -85,7 +85,7 @@ def _candidates(workspace: Workspace, by_state: Resource) -> list[Resource]:
     return [block for block in dict.fromkeys((by_state, *blocks)) if block in sizes and block not in workspace.orphans]
 
 
-def _predicted(workspace: Workspace, bound: Replacement, predict: Predict) -> Replacement:
+def _predicted(workspace: WorkspaceGraph, bound: Replacement, predict: Predict) -> Replacement:
     reached = {item.block for item in bound.changes.planned}
     if len(reached) == 1 or (predicted := predict(bound.block)) is None:
         return bound

@@ -18,7 +18,7 @@ from tfknot.graph.changes.targets import moves
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
 from tfknot.planning.result import PlanResult
@@ -59,7 +59,7 @@ class ApplyCycleFixes:
     def _in_steps(self) -> Fix | None:
         return in_steps(self._verifier, self._cycle, self._scenario)
 
-    def _effect(self, changes: ChangeSet, cycle_path: CyclePath, workspace: Workspace | None = None) -> str | None:
+    def _effect(self, changes: ChangeSet, cycle_path: CyclePath, workspace: WorkspaceGraph | None = None) -> str | None:
         return self._described(find_cycle(workspace or self._workspace, changes), cycle_path)
 
     def _described(self, left: ApplyCycle | None, cycle_path: CyclePath) -> str | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tfknot.addrs import Resource
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.planner import CannotPlanError
 from tfknot.planning.result import PlanResult
@@ -100,7 +100,7 @@ def _pending(base: PlanResult) -> list[Resource]:
     return sorted({item.block for item in changes if item.managed and item.action != "no-op" and not item.deposed})
 
 
-def _assumed(workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+def _assumed(workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
     """With no base, a setting is taken to be old where the engine is known to leave it out of the state at first."""
     graph, stored = workspace.graph, workspace.stored.objects
     late: set[str] = set()

@@ -12,7 +12,7 @@ from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import ApplyVerdict
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import shortened, targets_for
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.cycles import ApplyCycle, find_possible_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -60,7 +60,7 @@ def _warning(stager: Stager, stages: Sequence[Stage]) -> str:
 
 
 class _Search:
-    def __init__(self, workspace: Workspace, stager: Stager) -> None:
+    def __init__(self, workspace: WorkspaceGraph, stager: Stager) -> None:
         self._workspace = workspace
         self._stager = stager
 

@@ -14,7 +14,7 @@ from tfknot.fixes.stages import Stager
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import targets_for
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model.places import known_to_differ
 from tfknot.planning.edits.ordering import UseProvider
 from tfknot.planning.result import PlanResult
@@ -48,7 +48,7 @@ class SlowChangeFixes:
     def _is_quicker(self, results: Sequence[PlanResult]) -> str | None:
         return self._gain(*(result.changes for result in results), workspace=results[0].workspace)
 
-    def _gain(self, *steps: ChangeSet, workspace: Workspace | None = None) -> str | None:
+    def _gain(self, *steps: ChangeSet, workspace: WorkspaceGraph | None = None) -> str | None:
         """None where the steps save too little."""
         workspace = workspace or self._workspace
         loads = [load_of(step, workspace) for step in steps]

@@ -12,7 +12,7 @@ from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.walks import reachable
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.result import PlanResult
 from tfknot.wording import duration, listed, time_saved
 
@@ -37,7 +37,9 @@ def earlier_half(changes: ChangeSet) -> list[Resource]:
     return chosen
 
 
-def upstream_of(workspace: Workspace, blocks: Collection[Resource], dependent: Resource | None) -> dict[Resource, None]:
+def upstream_of(
+    workspace: WorkspaceGraph, blocks: Collection[Resource], dependent: Resource | None
+) -> dict[Resource, None]:
     """A first stage that holds `blocks` and needs nothing from the second. Modules stay whole where they can."""
     stored = workspace.stored
     neighbours: dict[str, list[Resource]] = {}
@@ -54,7 +56,7 @@ def upstream_of(workspace: Workspace, blocks: Collection[Resource], dependent: R
     return reachable(blocks, needed) if dependent in whole else whole
 
 
-def all_but(workspace: Workspace, later: Collection[Resource], source: Resource) -> set[Resource]:
+def all_but(workspace: WorkspaceGraph, later: Collection[Resource], source: Resource) -> set[Resource]:
     """A first stage that holds `source`, and none of `later` nor anything that needs them. Empty if there is none."""
     blocks = _blocks(workspace)
     units = set(map(root_unit, later))
@@ -65,11 +67,11 @@ def all_but(workspace: Workspace, later: Collection[Resource], source: Resource)
     return set()
 
 
-def _blocks(workspace: Workspace) -> list[Resource]:
+def _blocks(workspace: WorkspaceGraph) -> list[Resource]:
     return list(workspace.stored.objects or filter(is_managed, workspace.graph.blocks))
 
 
-def _sides(workspace: Workspace, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
+def _sides(workspace: WorkspaceGraph, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
     """What each stage holds, and the module calls that lie in both."""
     blocks = _blocks(workspace)
     units = [{root_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
@@ -124,7 +126,7 @@ def _gain(before: float, after: float) -> str:
     return time_saved(before, after) if duration(before) != duration(after) else f"still takes {duration(after)}"
 
 
-def _cut_around(workspace: Workspace, moved: list[str]) -> list[frozenset[str]]:
+def _cut_around(workspace: WorkspaceGraph, moved: list[str]) -> list[frozenset[str]]:
     """The parts that `--move` makes. There are none if everything would have to move."""
     import networkx as nx
 
@@ -145,7 +147,7 @@ def _cut_around(workspace: Workspace, moved: list[str]) -> list[frozenset[str]]:
         return []
 
 
-def describe_split(workspace: Workspace, first: Collection[Resource], untried_effect: str) -> Candidate:
+def describe_split(workspace: WorkspaceGraph, first: Collection[Resource], untried_effect: str) -> Candidate:
     names, divided = _sides(workspace, first)
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
@@ -166,14 +168,14 @@ def describe_split(workspace: Workspace, first: Collection[Resource], untried_ef
     return Candidate("split", summary, tuple(names[0]), commands=commands, untried_effect=untried_effect)
 
 
-def split_commands(workspace: Workspace, moved: Sequence[str] = ()) -> tuple[str, ...]:
+def split_commands(workspace: WorkspaceGraph, moved: Sequence[str] = ()) -> tuple[str, ...]:
     """To be run in the root module."""
     moves = [word for name in moved for word in ("--move", name)]
     split = shlex.join(["tfknot", "split", "-", "--config", ".", "--out", "../parts", *moves])
     return (f"{workspace.engine.command} state pull | {split}",)
 
 
-def _crossing(workspace: Workspace, first: Collection[Resource], names: set[str]) -> list[str]:
+def _crossing(workspace: WorkspaceGraph, first: Collection[Resource], names: set[str]) -> list[str]:
     found: dict[str, None] = {}
     for text in _references(workspace, first, names):
         found[text] = None
@@ -182,7 +184,7 @@ def _crossing(workspace: Workspace, first: Collection[Resource], names: set[str]
     return list(found)
 
 
-def _references(workspace: Workspace, first: Collection[Resource], names: set[str]) -> Iterator[str]:
+def _references(workspace: WorkspaceGraph, first: Collection[Resource], names: set[str]) -> Iterator[str]:
     if not workspace.has_configuration:
         for dependency in first:
             for dependent in workspace.stored.dependents(dependency):

@@ -19,7 +19,7 @@ from tfknot.graph.changes.targets import (
     targets_for,
     without_covered,
 )
-from tfknot.graph.changes.whatif import WhatIf
+from tfknot.graph.changes.whatif import AssumedChange
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.edges import Why
 from tfknot.graph.walks import reachable
@@ -98,7 +98,7 @@ class Stager:
         """What each apply is asked for, the last one too. A later apply takes only the what-ifs that are left."""
         for number, (targets, changes, replaced) in enumerate(self._steps(stages)):
             asked = (what_if for what_if in self._scenario.what_ifs if number == 0 or self._carries(what_if, changes))
-            what_ifs = (*asked, *(WhatIf("replace", address) for address in replaced))
+            what_ifs = (*asked, *(AssumedChange("replace", address) for address in replaced))
             yield dataclasses.replace(self._scenario, what_ifs=what_ifs, destroy=self._changes.destroy, targets=targets)
 
     def tidied(self, stage: Stage) -> Stage | None:
@@ -141,7 +141,7 @@ class Stager:
             yield targets, changes, list(self._to_replace(changes, earlier))
             earlier.update(item.block for item in changes.planned if item.action != "no-op")
 
-    def _carries(self, what_if: WhatIf, changes: ChangeSet) -> bool:
+    def _carries(self, what_if: AssumedChange, changes: ChangeSet) -> bool:
         if what_if.effect == "remove":
             return True
         # With a plan, each replacement that was asked for is an option of its own.

@@ -11,7 +11,7 @@ from tfknot.addrs import Key, Resource
 from tfknot.errors import InputError
 from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action, Reference
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.editor import Editor
@@ -67,7 +67,7 @@ class Verifier(SharesWork):
         """
         return Verifier(self.planner if may_predict and self.planner.has_values else planner, result, self.patch_writer)
 
-    def about_changes(self, changes: ChangeSet, workspace: Workspace) -> "Verifier":
+    def about_changes(self, changes: ChangeSet, workspace: WorkspaceGraph) -> "Verifier":
         """For changes that no planner made. They can be targeted and priced, but the configuration is not edited."""
         result = self.result.with_changes(Scenario(), changes, workspace)
         return self.about(result, SavedPlanner(result))

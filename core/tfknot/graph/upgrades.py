@@ -1,11 +1,11 @@
 """Which registry and git modules a change takes to another version."""
 
 from tfknot.addrs import join, module_of
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration
 
 
-def upgraded_calls(workspace: Workspace, base: Configuration | None) -> frozenset[str]:
+def upgraded_calls(workspace: WorkspaceGraph, base: Configuration | None) -> frozenset[str]:
     """The team's calls of such modules. Without a base, what `init` installed and what the state holds tell."""
     configuration, ownership = workspace.graph.configuration, workspace.ownership
     if workspace.outdated:

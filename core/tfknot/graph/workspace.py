@@ -21,7 +21,7 @@ from tfknot.graph.walks import reachable
 from tfknot.model import Diagnostic, State
 
 
-class Workspace:
+class WorkspaceGraph:
     """The state and configuration of one workspace, with the graphs that are drawn from them on demand."""
 
     def __init__(
@@ -46,13 +46,13 @@ class Workspace:
         self.free_of_cycles: set[Hashable] = set()
         """The sets of changes whose apply graph was built already, and had no cycle."""
 
-    def with_engine(self, engine: Engine) -> "Workspace":
+    def with_engine(self, engine: Engine) -> "WorkspaceGraph":
         other = copy.copy(self)
         other.engine = engine
         other.free_of_cycles = set()
         return other
 
-    def without_inferred_providers(self) -> "Workspace":
+    def without_inferred_providers(self) -> "WorkspaceGraph":
         other = copy.copy(self)
         other.provider_sources = ProviderSources(self.graph, self.stored, infers=False)
         other.free_of_cycles = set()

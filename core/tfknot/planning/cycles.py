@@ -10,7 +10,7 @@ from tfknot.graph.changes.alternatives import Alternative
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import Dependents
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Diagnostic, Plan
 from tfknot.report import Severity, Verdict
 from tfknot.wording import listed, verb
@@ -38,7 +38,7 @@ class CycleCheck(NamedTuple):
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
-def find_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
+def find_cycle(workspace: WorkspaceGraph, changes: ChangeSet) -> ApplyCycle | None:
     """Builds the apply graph of exactly these changes."""
     if changes in workspace.free_of_cycles:
         return None
@@ -50,13 +50,13 @@ def find_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
     return None
 
 
-def find_possible_cycle(workspace: Workspace, changes: ChangeSet) -> ApplyCycle | None:
+def find_possible_cycle(workspace: WorkspaceGraph, changes: ChangeSet) -> ApplyCycle | None:
     """Also tries what else the changes could be, where plan JSON leaves that open."""
     readings = (changes, *other_readings(workspace, changes))
     return next(filter(None, (find_cycle(workspace, reading) for reading in readings)), None)
 
 
-def check_changes(workspace: Workspace, changes: ChangeSet, *, is_saved: bool = False) -> CycleCheck:
+def check_changes(workspace: WorkspaceGraph, changes: ChangeSet, *, is_saved: bool = False) -> CycleCheck:
     """A cycle is certain only if nothing that the input leaves out could prevent it."""
     cycle = find_cycle(workspace, changes)
     if cycle is None:
@@ -69,7 +69,7 @@ def check_changes(workspace: Workspace, changes: ChangeSet, *, is_saved: bool = 
     return CycleCheck(cycle.outcome.cycle, cycle)
 
 
-def _ways_out(workspace: Workspace, changes: ChangeSet, is_saved: bool) -> Iterator[str]:
+def _ways_out(workspace: WorkspaceGraph, changes: ChangeSet, is_saved: bool) -> Iterator[str]:
     """What a state alone cannot show, and would mean that there is no cycle."""
     # The order of a saved plan's replacements is no guess.
     blocks, declared = ([], changes) if is_saved else as_if_declared(workspace, changes)
@@ -81,13 +81,13 @@ def _ways_out(workspace: Workspace, changes: ChangeSet, is_saved: bool) -> Itera
         yield f"provider {short_provider(provider)} is not configured from {listed(sources)}"
 
 
-def check_saved(workspace: Workspace, plan: Plan, changes: ChangeSet) -> CycleCheck:
+def check_saved(workspace: WorkspaceGraph, plan: Plan, changes: ChangeSet) -> CycleCheck:
     if adds_no_edge(workspace, plan, changes) and not plan.errored:
         return CycleCheck("no")
     return check_changes(workspace, changes, is_saved=True)
 
 
-def adds_no_edge(workspace: Workspace, plan: Plan, changes: ChangeSet) -> bool:
+def adds_no_edge(workspace: WorkspaceGraph, plan: Plan, changes: ChangeSet) -> bool:
     """Whether the apply graph has only edges that the engine already walked while it planned."""
     if workspace.graph.triggering or workspace.unmodelled or not workspace.has_configuration:
         return not changes.planned and not workspace.unmodelled
@@ -97,7 +97,7 @@ def adds_no_edge(workspace: Workspace, plan: Plan, changes: ChangeSet) -> bool:
 
 
 def check_predicted(
-    workspace: Workspace, plan: Plan, changes: ChangeSet, alternatives: Sequence[Alternative]
+    workspace: WorkspaceGraph, plan: Plan, changes: ChangeSet, alternatives: Sequence[Alternative]
 ) -> CycleCheck:
     """The verdict is `yes` or `no` only if no action that is in doubt can change it."""
     likeliest = check_changes(workspace, changes)
@@ -135,7 +135,7 @@ class Assumption(NamedTuple):
     sentence: str | None
 
 
-def check_assumptions(workspace: Workspace, assumptions: Iterable[Assumption]) -> CycleCheck:
+def check_assumptions(workspace: WorkspaceGraph, assumptions: Iterable[Assumption]) -> CycleCheck:
     """A cycle under any of the assumptions counts."""
     tried = []
     for assumption in () if workspace.is_acyclic else assumptions:

@@ -12,7 +12,7 @@ from tfknot.graph.configuration.rejections import lost_providers, rejections
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Artifact, Configuration, Diagnostic, Plan, Prediction, State
 from tfknot.wording import listed
 
@@ -22,9 +22,9 @@ class Evidence:
     """The state, the configuration and the plan that a result rests on, as graphs."""
 
     artifact: Artifact
-    workspace: Workspace
+    workspace: WorkspaceGraph
     """For a plan, with the refreshed state."""
-    before_refresh: Workspace
+    before_refresh: WorkspaceGraph
     """With the state as it is stored, from which any other plan would start."""
     starting_state: StoredGraph
     configuration_age: float | None
@@ -35,7 +35,7 @@ class Evidence:
     is_edited: bool = False
     """A fix has edited the configuration, so no engine has seen it."""
 
-    def with_workspace(self, workspace: Workspace) -> "Evidence":
+    def with_workspace(self, workspace: WorkspaceGraph) -> "Evidence":
         if workspace is self.before_refresh:
             return self
         return dataclasses.replace(self, workspace=workspace, before_refresh=workspace, is_edited=False)
@@ -178,7 +178,9 @@ def gather(
     starting = previous if previous and artifact.plan and artifact.plan.prediction else state
     # Both states in a saved plan have had their moves.
     unmoved = None if age is not None or (artifact.plan and not artifact.plan.prediction) else starting
-    workspace = Workspace(engine, moved, graph, outdated=age is not None, unmoved=unmoved)
-    before_refresh = Workspace(engine, after_moves(previous, graph), graph, unmoved=unmoved) if previous else workspace
+    workspace = WorkspaceGraph(engine, moved, graph, outdated=age is not None, unmoved=unmoved)
+    before_refresh = (
+        WorkspaceGraph(engine, after_moves(previous, graph), graph, unmoved=unmoved) if previous else workspace
+    )
     stored = workspace.stored if starting is moved else StoredGraph(starting)
     return Evidence(artifact, workspace, before_refresh, stored, age, is_proposed, given, is_edited)

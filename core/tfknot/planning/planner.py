@@ -14,7 +14,7 @@ from tfknot.graph.changes.change_set import from_plan
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.staging import split
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Artifact
 from tfknot.planning.edits.carrying import carried_over
 from tfknot.planning.edits.editor import Editor
@@ -36,7 +36,7 @@ class PlanBudget:
     plans: int
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "PlanBudget":
+    def of(cls, workspace: WorkspaceGraph) -> "PlanBudget":
         """A small workspace affords many plans, and a large one a few."""
         size = len(workspace.graph.nodes) + sum(len(item.keys) for item in workspace.state.objects)
         return cls(max(6, min(32, 24_000 // max(1, size))))

@@ -15,7 +15,7 @@ from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, simulate
 from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.planning import cycles
 from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
@@ -36,7 +36,7 @@ class PlanResult:
 
     scenario: Scenario
     evidence: Evidence
-    workspace: Workspace
+    workspace: WorkspaceGraph
     """With the refreshed state, from which the changes start."""
     changes: ChangeSet
     plan: Plan | None = None
@@ -78,7 +78,9 @@ class PlanResult:
         workspace = evidence.before_refresh
         return cls(scenario=Scenario(), evidence=evidence, workspace=workspace, changes=ChangeSet(), is_change=False)
 
-    def with_changes(self, scenario: Scenario, changes: ChangeSet, workspace: Workspace | None = None) -> "PlanResult":
+    def with_changes(
+        self, scenario: Scenario, changes: ChangeSet, workspace: WorkspaceGraph | None = None
+    ) -> "PlanResult":
         """Other changes on the same evidence, with no detail on single instances."""
         workspace = workspace or self.workspace
         return PlanResult(
@@ -152,7 +154,7 @@ class PlanResult:
         return not self._has_moves and all(item.action == "no-op" for item in self.changes.planned if item.managed)
 
     @cached_property
-    def ahead(self) -> Workspace:
+    def ahead(self) -> WorkspaceGraph:
         """The workspace that the next change will meet: after this apply if one is coming, and otherwise as it is."""
         # Until the apply, the stored dependencies name a moved resource by its old address.
         if (self.known_changes.instances or self._has_moves) and not self.only_clears_deposed:
@@ -290,7 +292,7 @@ def _assumptions_of(scenario: Scenario) -> tuple[Dependents, ...]:
     return ("unchanged", "update") if scenario.destroy else ASSUMPTIONS
 
 
-def _assume(workspace: Workspace, scenario: Scenario, dependents: Dependents) -> Assumption:
+def _assume(workspace: WorkspaceGraph, scenario: Scenario, dependents: Dependents) -> Assumption:
     if scenario.destroy:
         is_pending = dependents != "unchanged"
         changes = destroy_all(workspace, pending_changes=is_pending)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Address, Resource, has_keys, is_within, join
 from tfknot.engine import Engine
-from tfknot.graph.changes.whatif import Dependents, Effect, WhatIf
+from tfknot.graph.changes.whatif import AssumedChange, Dependents, Effect
 from tfknot.model import Configuration
 from tfknot.planning.edits.edit import Edit
 from tfknot.report import Step
@@ -18,7 +18,7 @@ from tfknot.report import Step
 class Scenario:
     """A question for a planner. The empty scenario asks for the plan of the input as it is."""
 
-    what_ifs: tuple[WhatIf, ...] = ()
+    what_ifs: tuple[AssumedChange, ...] = ()
     """Objects to replace, remove or update."""
     destroy: bool = False
     targets: tuple[Address, ...] = ()
@@ -73,7 +73,7 @@ class Scenario:
         return replace(configuration, modules=modules)
 
     @cached_property
-    def _by_block(self) -> dict[str, list[WhatIf]]:
+    def _by_block(self) -> dict[str, list[AssumedChange]]:
         """What-ifs that name a module stand under the empty name."""
         found = defaultdict(list)
         for what_if in self.what_ifs:

@@ -12,7 +12,7 @@ from tfknot.addrs import Resource, is_managed, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.report import Finding, Link, Step, finding_id
 from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
@@ -83,7 +83,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
 RULE = Rule(id="deferred-read-risk", title="Deferred read risk", scope="workspace", needs=("configuration",), find=find)
 
 
-def _existing(workspace: Workspace) -> set[Resource]:
+def _existing(workspace: WorkspaceGraph) -> set[Resource]:
     """A block that the state lacks is about to be made, unless it may have no instances or has since been removed."""
     graph, stored = workspace.graph, workspace.stored
     if not workspace.state.objects:
@@ -101,7 +101,7 @@ def _is_idle(wait: Wait) -> bool:
     return not (wait.kind == "reference" and is_never_updated(resource_type(wait.target)))
 
 
-def _uses(workspace: Workspace, read: Resource, existing: set[Resource], in_use: set[Resource]) -> list[_Use]:
+def _uses(workspace: WorkspaceGraph, read: Resource, existing: set[Resource], in_use: set[Resource]) -> list[_Use]:
     """The arguments that the read's result reaches, also through further reads, updates and likely replacements."""
     found: dict[tuple[Resource, str], _Use] = {}
     pending: deque[_Use | None] = deque([None])
@@ -120,13 +120,13 @@ def _uses(workspace: Workspace, read: Resource, existing: set[Resource], in_use:
     return [use for use in found.values() if use.harm]
 
 
-def _is_expanded(workspace: Workspace, block: Resource, in_use: set[Resource]) -> bool:
+def _is_expanded(workspace: WorkspaceGraph, block: Resource, in_use: set[Resource]) -> bool:
     """Whether the engine works out its count at all, as it does not in a module with no instances."""
     _, *calls = repeaters(block)
     return all(call in in_use or not workspace.graph.declarations[call].repetition for call in calls)
 
 
-def _hidden_consumers(workspace: Workspace, source: Resource) -> Iterator[tuple[Resource, str]]:
+def _hidden_consumers(workspace: WorkspaceGraph, source: Resource) -> Iterator[tuple[Resource, str]]:
     """Plan JSON hides locals, but a stored dependency on a read that nothing else accounts for came through one."""
     graph, flow, stored = workspace.graph, workspace.flow, workspace.stored
     if graph.configuration.complete or is_managed(source):
@@ -140,7 +140,7 @@ def _hidden_consumers(workspace: Workspace, source: Resource) -> Iterator[tuple[
                 yield block, names[0]
 
 
-def _harm(workspace: Workspace, block: Resource, argument: str) -> _Harm:
+def _harm(workspace: WorkspaceGraph, block: Resource, argument: str) -> _Harm:
     if argument == REPETITION:
         return _Harm.FAILS
     if not is_managed(block):
@@ -150,7 +150,7 @@ def _harm(workspace: Workspace, block: Resource, argument: str) -> _Harm:
     return _Harm.REPLACES if forces else _Harm.UPDATES
 
 
-def _reaches(workspace: Workspace, source: Resource, given: _Use | None, block: Resource, argument: str) -> bool:
+def _reaches(workspace: WorkspaceGraph, source: Resource, given: _Use | None, block: Resource, argument: str) -> bool:
     """Whether the argument takes one of those attributes of the source that become unknown."""
     taken = {feed.attribute for feed in workspace.flow.feeds(block, argument) if feed.block == source}
     if (
@@ -208,7 +208,7 @@ def _finding(
     return Fixable(finding, partial(read_at_plan_time, waits=to_remove, triggers=[trigger], gain=gain))
 
 
-def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Resource]:
+def _triggers(workspace: WorkspaceGraph, waits: list[Wait]) -> list[Resource]:
     """The blocks whose change defers the read. Those of the first wait lead, and of them the likeliest to change."""
     graph = workspace.graph
     return sorted(
@@ -223,7 +223,7 @@ def _triggers(workspace: Workspace, waits: list[Wait]) -> list[Resource]:
 
 
 def _links(
-    workspace: Workspace, trigger: Resource, read: Resource, waits: list[Wait], use: _Use | None
+    workspace: WorkspaceGraph, trigger: Resource, read: Resource, waits: list[Wait], use: _Use | None
 ) -> Iterator[Link]:
     steps = []
     while use:

@@ -12,7 +12,7 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import STORED, configuration_reason
 from tfknot.graph.paths import shortest_path
 from tfknot.graph.walks import reachable
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import configures_provider
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.cycle_search.risks import search
@@ -82,7 +82,7 @@ def _why(subject: Subject, source: Resource) -> str:
     return (_WHY_WITH_NO_CYCLE if is_cleared else _WHY).format(source=source)
 
 
-def _configured_origin(workspace: Workspace, provider: str, off: set[Resource]) -> _Origin | None:
+def _configured_origin(workspace: WorkspaceGraph, provider: str, off: set[Resource]) -> _Origin | None:
     graph = workspace.graph
     if provider not in graph.edges:
         return None
@@ -110,7 +110,7 @@ def _configured_origin(workspace: Workspace, provider: str, off: set[Resource]) 
     return _Origin(sources, tuple(reversed(links)))
 
 
-def _works_without(workspace: Workspace, block: Resource, provider: str) -> bool:
+def _works_without(workspace: WorkspaceGraph, block: Resource, provider: str) -> bool:
     """Whether the provider already works without any instance of the block, as with `count = 0`."""
     if block in workspace.stored.objects:
         return False
@@ -121,7 +121,7 @@ def _works_without(workspace: Workspace, block: Resource, provider: str) -> bool
     return workspace.outdated or (is_optional and provider in workspace.stored.providers)
 
 
-def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
+def _inferred_origin(workspace: WorkspaceGraph, provider: str) -> _Origin | None:
     sources = workspace.provider_sources.inferred.get(provider)
     if not sources:
         return None
@@ -129,7 +129,7 @@ def _inferred_origin(workspace: Workspace, provider: str) -> _Origin | None:
     return _Origin([sources[0]], (Link(source=sources[0], target=provider, reason=reason, origin=STORED),))
 
 
-def _fixes(workspace: Workspace, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:
+def _fixes(workspace: WorkspaceGraph, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:
     habit = Fix(
         kind="advice",
         summary=(

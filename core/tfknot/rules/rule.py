@@ -13,7 +13,7 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
 from tfknot.graph.upgrades import upgraded_calls
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, Diagnostic
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
@@ -49,12 +49,12 @@ class Subject(SharesWork):
     """The configuration that was last applied, where the caller gave it."""
 
     @property
-    def workspace(self) -> Workspace:
+    def workspace(self) -> WorkspaceGraph:
         """With the state as it is stored."""
         return self.result.evidence.before_refresh
 
     @property
-    def ahead(self) -> Workspace:
+    def ahead(self) -> WorkspaceGraph:
         """Once the plan is applied, which is where future risks count. With no plan, the same as `workspace`."""
         return self.result.ahead
 

@@ -15,7 +15,7 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.graph.census import Census, InstanceGroup
 from tfknot.graph.changes.assumptions import REPLACED_IF_NEEDED
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Fix, Pair, Step, finding_id
 from tfknot.report.history import CHANGE_ID
@@ -54,7 +54,7 @@ RULE = Rule(id="slow-plan", title="Slow plan", scope="workspace", find=find, use
 
 
 def _judge(
-    workspace: Workspace,
+    workspace: WorkspaceGraph,
     changes: ChangeSet,
     load: ChangeWork,
     thresholds: Thresholds,
@@ -108,7 +108,7 @@ def _judge(
     return Fixable(finding, fixes)
 
 
-def _assumption(workspace: Workspace) -> str:
+def _assumption(workspace: WorkspaceGraph) -> str:
     return REPLACED_IF_NEEDED if workspace.shows_references else "Dependents are replaced too."
 
 
@@ -128,7 +128,7 @@ def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool)
     return f"{why} No two blocks stand out."
 
 
-def _checks_dominate(workspace: Workspace, load: ChangeWork) -> bool:
+def _checks_dominate(workspace: WorkspaceGraph, load: ChangeWork) -> bool:
     unchecked = replace(load, checks=0, walked_edges=0)
     return estimate(workspace.engine, unchecked).seconds < 0.9 * estimate(workspace.engine, load).seconds
 

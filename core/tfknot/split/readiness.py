@@ -4,7 +4,7 @@ import re
 
 from tfknot.addrs import join, root_unit
 from tfknot.errors import InputError
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.readers.configuration.declarations import COMPUTED
 from tfknot.split.root import SplitRoot
 from tfknot.wording import listed, verb
@@ -13,7 +13,7 @@ _PLAIN_NAME = re.compile(r"\w[\w.-]*")
 _APPLY_FIRST = "Apply that first, or split the configuration as it was last applied"
 
 
-def check_ready(root: SplitRoot, workspace: Workspace) -> None:
+def check_ready(root: SplitRoot, workspace: WorkspaceGraph) -> None:
     """The workspace's state has the `moved` blocks applied."""
     command, stored = workspace.engine.command, workspace.stored
     for path, module in root.loaded.modules.items():
@@ -42,7 +42,7 @@ def check_ready(root: SplitRoot, workspace: Workspace) -> None:
             raise InputError(f"{items[0].addresses[0]} {fault}")
 
 
-def _never_created(root: SplitRoot, workspace: Workspace) -> list[str]:
+def _never_created(root: SplitRoot, workspace: WorkspaceGraph) -> list[str]:
     """Only a block with no count or for_each shows that. The script's own plans find the rest."""
     imported = {subject for name in root.named("import") for subject in root.subjects(name)}
     blocks = root.loaded.modules[""].merged.blocks

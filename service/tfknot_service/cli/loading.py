@@ -20,6 +20,8 @@ _WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/
 
 
 class InputLoader(Protocol):
+    """Opens an input by the name that the command line gives."""
+
     def __call__(
         self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False
     ) -> OpenedInput: ...

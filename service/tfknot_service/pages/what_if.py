@@ -53,7 +53,7 @@ def _check_addresses(view: View, workspace_id: str, named: dict[str, tuple[str, 
             except InputError as error:
                 hint = did_you_mean(workspace.stored, text)
                 raise InputError(f"this is not a whole address{hint}" if hint else str(error)) from None
-            check_what_ifs(workspace, [whatif.WhatIf(action, address)])
+            check_what_ifs(workspace, [whatif.AssumedChange(action, address)])
 
 
 def as_query(asked: WhatIf) -> dict[str, object]:

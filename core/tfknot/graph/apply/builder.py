@@ -13,7 +13,7 @@ from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
 from tfknot.graph.apply.representatives import representatives
 from tfknot.graph.changes.change_set import CREATING, DESTROYING, FORGETTING, ChangeSet, Planned
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Reference
 
 _CHECKS = "(execute checks)"
@@ -23,7 +23,7 @@ _EDGES = {why: Edge(why) for why in Why}
 class ApplyGraph:
     """The graph as it stands before create_before_destroy reverses any edge."""
 
-    def __init__(self, workspace: Workspace, changes: ChangeSet) -> None:
+    def __init__(self, workspace: WorkspaceGraph, changes: ChangeSet) -> None:
         self.workspace = workspace
         self.changes = changes
         # A full destroy runs no action, and the engine builds no apply graph for a plan with no change.

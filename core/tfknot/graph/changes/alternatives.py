@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.graph.changes.change_set import ChangeSet, from_plan
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action, Objects, Plan, ResourceChange, State
 
 _LIGHTEST_FIRST: tuple[Action, ...] = (
@@ -30,7 +30,7 @@ class Alternative(NamedTuple):
     """Only instances that likely change anyway are touched."""
 
 
-def alternatives(workspace: Workspace, plan: Plan) -> Iterator[Alternative]:
+def alternatives(workspace: WorkspaceGraph, plan: Plan) -> Iterator[Alternative]:
     """The extremes. A heavier action only adds edges, so what holds for both ends holds for all that lies between."""
     tried: set[tuple[ResourceChange, ...]] = {()}
     choices: tuple[tuple[Callable[[ResourceChange], Action], bool], ...] = (
@@ -64,7 +64,9 @@ def _heaviest(item: ResourceChange) -> Action:
     return _ranked(item)[-1]
 
 
-def refreshed_again(workspace: Workspace, state: State | None, changes: Iterable[ResourceChange]) -> Iterator[Objects]:
+def refreshed_again(
+    workspace: WorkspaceGraph, state: State | None, changes: Iterable[ResourceChange]
+) -> Iterator[Objects]:
     """What the refresh leaves of stored dependencies depends on the action, so it is redone from `state`."""
     objects = state.objects if state else ()
     stored = {str(address): item for item in objects if not item.deposed for address in item.addresses}

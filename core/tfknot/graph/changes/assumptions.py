@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from tfknot.addrs import is_within
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.whatif import Dependents, WhatIf
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.changes.whatif import AssumedChange, Dependents
+from tfknot.graph.workspace import WorkspaceGraph
 
 REPLACED_IF_NEEDED = "Dependents are replaced too, unless their provider is known to update them in place."
 _DEPENDENTS = {
@@ -15,7 +15,9 @@ _DEPENDENTS = {
 }
 
 
-def assumption(workspace: Workspace, changes: ChangeSet, edits: Sequence[WhatIf], dependents: Dependents) -> str | None:
+def assumption(
+    workspace: WorkspaceGraph, changes: ChangeSet, edits: Sequence[AssumedChange], dependents: Dependents
+) -> str | None:
     followers = (item for item in changes.planned if item.managed and item.action not in ("no-op", "delete", "forget"))
     actions = {
         item.action for item in followers if not any(is_within(item.block, edit.address.block) for edit in edits)

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from tfknot.addrs import LocalProvider, Resource
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 
-def other_readings(workspace: Workspace, changes: ChangeSet) -> Iterator[ChangeSet]:
+def other_readings(workspace: WorkspaceGraph, changes: ChangeSet) -> Iterator[ChangeSet]:
     """A cycle is only certain if it stands in each of these too."""
     if workspace.state.complete:
         return
@@ -39,7 +39,7 @@ def other_readings(workspace: Workspace, changes: ChangeSet) -> Iterator[ChangeS
         )
 
 
-def as_if_declared(workspace: Workspace, changes: ChangeSet) -> tuple[list[Resource], ChangeSet]:
+def as_if_declared(workspace: WorkspaceGraph, changes: ChangeSet) -> tuple[list[Resource], ChangeSet]:
     """The replaced blocks that are only guessed to lose create_before_destroy, and the changes if they keep it.
 
     A state does not tell a block that sets it from one that inherits it, and only the latter can lose it.

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, LoggedNode, parse_address
 from tfknot.errors import InputError
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.changes.whatif import Effect, WhatIf, destroy_all, simulate, what_if_of
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.changes.whatif import AssumedChange, Effect, destroy_all, simulate, what_if_of
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action
 
 
-def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSet]:
+def readings(workspace: WorkspaceGraph, nodes: list[LoggedNode]) -> Iterator[ChangeSet]:
     """A lone destroy node can be a removal, half of a replacement, or part of a full destroy."""
     marks: dict[Address, set[str]] = defaultdict(set)
     leftovers = {item.deposed for item in workspace.stored.deposed}
@@ -25,7 +25,9 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
     lone: Effect
     for lone in ("remove", "replace"):
         edits = [
-            WhatIf(_effect(found, lone), address) for address, found in marks.items() if _is_stored(workspace, address)
+            AssumedChange(_effect(found, lone), address)
+            for address, found in marks.items()
+            if _is_stored(workspace, address)
         ]
         # A configuration is the one that was planned, so nothing more is cut from it.
         cuts = not workspace.has_configuration
@@ -42,7 +44,7 @@ def readings(workspace: Workspace, nodes: list[LoggedNode]) -> Iterator[ChangeSe
     yield destroy_all(workspace, pending_changes=True)
 
 
-def _by_block(workspace: Workspace, edits: list[WhatIf]) -> list[WhatIf]:
+def _by_block(workspace: WorkspaceGraph, edits: list[AssumedChange]) -> list[AssumedChange]:
     """A block whose every instance is removed is taken to have left the configuration."""
     removed = Counter(edit.address.block for edit in edits if edit.effect == "remove")
     gone = [block for block, count in removed.items() if count == workspace.stored.census.size(block)]
@@ -70,7 +72,7 @@ def _effect(marks: set[str], lone: Effect) -> Effect:
     return "replace" if "" in marks or "destroy deposed" in marks else lone
 
 
-def _is_stored(workspace: Workspace, address: Address) -> bool:
+def _is_stored(workspace: WorkspaceGraph, address: Address) -> bool:
     return any(
         item.module == address.module and address.key in item.keys
         for item in workspace.stored.objects.get(address.block, ())
@@ -90,7 +92,7 @@ def _as_logged(item: Planned, marks: dict[Address, set[str]]) -> Planned:
     return item
 
 
-def _new(workspace: Workspace, address: Address) -> Planned:
+def _new(workspace: WorkspaceGraph, address: Address) -> Planned:
     graph, block = workspace.graph, address.block
     managed = graph.declarations[block].kind == "resource"
     action: Action = "create" if managed else "read"

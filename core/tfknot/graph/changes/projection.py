@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Objects, State
 
 
-def after_apply(workspace: Workspace, changes: ChangeSet) -> Workspace:
+def after_apply(workspace: WorkspaceGraph, changes: ChangeSet) -> WorkspaceGraph:
     """An apply stores the configured dependencies and flags on every object, changed or not."""
     gone = {
         (item.block, item.module, key)
@@ -38,4 +38,4 @@ def after_apply(workspace: Workspace, changes: ChangeSet) -> Workspace:
         for item in objects
     )
     state = State(refreshed, complete=workspace.state.complete, places=workspace.state.places)
-    return Workspace(workspace.engine, state, workspace.graph, outdated=True)
+    return WorkspaceGraph(workspace.engine, state, workspace.graph, outdated=True)

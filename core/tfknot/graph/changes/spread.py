@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from tfknot.addrs import Key, Resource, is_managed, module_calls, module_of, module_path
 from tfknot.graph.configuration.flow import KeyOf, Pairing
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 Instances = frozenset[tuple[str, Key]] | None
 """Some instances of one resource, by module instance and key. None stands for all."""
 
 
-def stored_instances(workspace: Workspace, block: Resource) -> Iterator[tuple[str, Key]]:
+def stored_instances(workspace: WorkspaceGraph, block: Resource) -> Iterator[tuple[str, Key]]:
     objects = (workspace.stored.objects if is_managed(block) else workspace.stored.data).get(block, [])
     return ((item.module, key) for item in objects for key in item.keys)
 
@@ -20,7 +20,7 @@ def united(one: Instances, other: Instances) -> Instances:
     return None if one is None or other is None else one | other
 
 
-def users(workspace: Workspace, source: Resource, changed: Instances, block: Resource, argument: str) -> Instances:
+def users(workspace: WorkspaceGraph, source: Resource, changed: Instances, block: Resource, argument: str) -> Instances:
     """The instances of `block` whose argument can read one of the `changed` instances of `source`."""
     if changed is None:
         return None
@@ -30,7 +30,7 @@ def users(workspace: Workspace, source: Resource, changed: Instances, block: Res
     return found
 
 
-def deferred(workspace: Workspace, source: Resource, changed: Instances, read: Resource) -> Instances:
+def deferred(workspace: WorkspaceGraph, source: Resource, changed: Instances, read: Resource) -> Instances:
     """A data source waits for every instance of a resource, but for those in another instance of its own module."""
     if changed is None or module_of(source) != module_of(read):
         return None
@@ -39,7 +39,7 @@ def deferred(workspace: Workspace, source: Resource, changed: Instances, read: R
 
 
 def _paired(
-    workspace: Workspace, source: Resource, changed: frozenset[tuple[str, Key]], block: Resource, pairing: Pairing
+    workspace: WorkspaceGraph, source: Resource, changed: frozenset[tuple[str, Key]], block: Resource, pairing: Pairing
 ) -> Instances:
     """Keys are compared as text, since the engine converts an index to the type that the collection needs."""
     read = {tuple(_key(source, instance, name) for name, _ in pairing) for instance in changed}

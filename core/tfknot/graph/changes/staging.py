@@ -10,10 +10,10 @@ from tfknot.addrs import Address, Key, Resource, split_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 
-def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
+def split(workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]) -> tuple[ChangeSet, ChangeSet]:
     """The changes that a targeted apply makes, and those that the next plan holds."""
     first, second = (_split_destroy if changes.destroy else _split_plan)(workspace, changes, targets)
     rest = (*second, *_returning(workspace, (item for item in first if item.action != "no-op" or not item.deposed)))
@@ -21,7 +21,7 @@ def split(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) 
 
 
 def _split_destroy(
-    workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]
+    workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]
 ) -> tuple[tuple[Planned, ...], list[Planned]]:
     destroy = TargetedDestroy(targets, workspace.stored)
     first, second = [], []
@@ -33,7 +33,7 @@ def _split_destroy(
 
 
 def _split_plan(
-    workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]
+    workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]
 ) -> tuple[tuple[Planned, ...], list[Planned]]:
     plan = _targeted_plan(workspace, changes, targets)
     holders = (item for item in changes.planned if item.deposed)
@@ -69,7 +69,7 @@ def _part(item: Planned, keys: Iterable[Key], *, current: bool, deposed: bool) -
         yield replace(part, deposed=())
 
 
-def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[Address]) -> TargetedPlan:
+def _targeted_plan(workspace: WorkspaceGraph, changes: ChangeSet, targets: Sequence[Address]) -> TargetedPlan:
     """Where the configuration cannot speak for a node, the state does."""
     graph, stored = workspace.graph, workspace.stored
     gone = changes.cut.union(workspace.orphans)
@@ -94,7 +94,7 @@ def _targeted_plan(workspace: Workspace, changes: ChangeSet, targets: Sequence[A
     return TargetedPlan(targets, workspace.engine, blocks=blocks, orphans=orphans, awaited=awaited)
 
 
-def _shared_dependencies(workspace: Workspace, module: str, gone: Collection[str]) -> Collection[Resource]:
+def _shared_dependencies(workspace: WorkspaceGraph, module: str, gone: Collection[str]) -> Collection[Resource]:
     """A state does not show a module's depends_on, so whatever all its resources depend on may be one."""
     blocks = [Resource(name) for name in workspace.module_contents.get(module, ()) if name in workspace.stored.objects]
     if all(block in gone for block in blocks):
@@ -102,7 +102,7 @@ def _shared_dependencies(workspace: Workspace, module: str, gone: Collection[str
     return set.intersection(*(set(workspace.stored.dependencies[block]) for block in blocks))
 
 
-def _returning(workspace: Workspace, applied: Iterable[Planned]) -> Iterator[Planned]:
+def _returning(workspace: WorkspaceGraph, applied: Iterable[Planned]) -> Iterator[Planned]:
     """What has a node in every plan: a diff that never settles, a check's read, and an instance with conditions."""
     for item in applied:
         declaration = workspace.graph.declarations.get(item.block)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.addrs import Address, has_keys, name_in_module, parse_address, top_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Plan
 from tfknot.readers.hidden_keys import around_hidden_keys
 
@@ -33,19 +33,19 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
     return tuple(targets)
 
 
-def moves(workspace: Workspace, plan: Plan | None) -> list[tuple[Address, Address]]:
+def moves(workspace: WorkspaceGraph, plan: Plan | None) -> list[tuple[Address, Address]]:
     """The old and the new address of each instance that moves."""
     if plan is None or plan.prediction:
         return workspace.moves
     return [(parse_address(item.moved_from), item.address) for item in plan.changes if item.moved_from]
 
 
-def moved_resources(workspace: Workspace, plan: Plan | None) -> tuple[Address, ...]:
+def moved_resources(workspace: WorkspaceGraph, plan: Plan | None) -> tuple[Address, ...]:
     """The engine refuses a set of targets that leaves out the old or the new address of anything that moves."""
     return tuple(dict.fromkeys(address._replace(key=None) for move in moves(workspace, plan) for address in move))
 
 
-def moves_left_out(workspace: Workspace, plan: Plan) -> list[str]:
+def moves_left_out(workspace: WorkspaceGraph, plan: Plan) -> list[str]:
     """The resources that a targeted plan must name too, for the engine to accept it."""
     targets = [parse_address(target) for target in plan.targets]
     moved = (address for move in moves(workspace, plan) for address in move) if targets else ()
@@ -53,7 +53,7 @@ def moves_left_out(workspace: Workspace, plan: Plan) -> list[str]:
     return list(dict.fromkeys(str(address._replace(key=None)) for address in left_out))
 
 
-def reads_that_may_have_moved(workspace: Workspace, plan: Plan) -> Iterator[Address]:
+def reads_that_may_have_moved(workspace: WorkspaceGraph, plan: Plan) -> Iterator[Address]:
     """A saved plan keeps no trace of a data source that gained a `count`. That takes an edit in its module."""
     if plan.prediction:
         return

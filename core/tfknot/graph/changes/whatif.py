@@ -23,7 +23,7 @@ from tfknot.graph.changes.targeting import Targets
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action, Objects
 from tfknot.providers.knowledge import is_never_updated, unsettled_by, updates_in_place
 
@@ -34,25 +34,25 @@ ASSUMPTIONS: tuple[Dependents, ...] = ("replace", "update", "unchanged")
 _STRENGTH = {None: 0, "update": 1, "replace": 2, "remove": 3}
 
 
-class WhatIf(NamedTuple):
+class AssumedChange(NamedTuple):
     """One change that a user asks about, such as the replacement of a resource or the removal of a module."""
 
     effect: Effect
     address: Address
 
 
-def what_if_of(effect: Effect, name: str) -> WhatIf:
+def what_if_of(effect: Effect, name: str) -> AssumedChange:
     """For a whole block, or a whole module by its path."""
-    return WhatIf(effect, Address.whole(name))
+    return AssumedChange(effect, Address.whole(name))
 
 
-def removes_module(edits: Iterable[WhatIf], module: str) -> bool:
+def removes_module(edits: Iterable[AssumedChange], module: str) -> bool:
     """Whether they remove this module instance whole."""
     removed = (edit.address for edit in edits if edit.effect == "remove" and not edit.address.resource)
     return any(address.covers_module(module) for address in removed)
 
 
-def check_what_ifs(workspace: Workspace, edits: Iterable[WhatIf]) -> None:
+def check_what_ifs(workspace: WorkspaceGraph, edits: Iterable[AssumedChange]) -> None:
     for edit in edits:
         objects = (item for block in _blocks(workspace, edit.address) for item in workspace.stored.objects[block])
         if not any(edit.address.covers(item.block, item.module, key) for item in objects for key in item.keys):
@@ -62,7 +62,9 @@ def check_what_ifs(workspace: Workspace, edits: Iterable[WhatIf]) -> None:
             )
 
 
-def simulate(workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependents, *, cuts: bool = True) -> ChangeSet:
+def simulate(
+    workspace: WorkspaceGraph, edits: Sequence[AssumedChange], dependents: Dependents, *, cuts: bool = True
+) -> ChangeSet:
     """Also holds what the next plan does unasked: removing orphans and deposed objects, and reading checks.
 
     `cuts` takes a block or module that is removed whole out of the configuration too.
@@ -70,12 +72,12 @@ def simulate(workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependen
     return _WhatIf(workspace, edits, dependents, cuts).changes()
 
 
-def replacing(workspace: Workspace, block: Resource) -> ChangeSet:
+def replacing(workspace: WorkspaceGraph, block: Resource) -> ChangeSet:
     """The most that one replacement can take along, and nothing that is pending anyway."""
     return _WhatIf(workspace, [what_if_of("replace", block)], "replace", cuts=False).own_changes()
 
 
-def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
+def destroy_all(workspace: WorkspaceGraph, *, pending_changes: bool) -> ChangeSet:
     """With `pending_changes`, the refresh keeps stored dependencies beside the configured ones."""
     refresh = Refresh(workspace.graph, workspace.engine)
     planned = []
@@ -87,17 +89,17 @@ def destroy_all(workspace: Workspace, *, pending_changes: bool) -> ChangeSet:
     return ChangeSet((*planned, *_lone_leftovers(workspace)), destroy=True)
 
 
-def _blocks(workspace: Workspace, address: Address) -> list[Resource]:
+def _blocks(workspace: WorkspaceGraph, address: Address) -> list[Resource]:
     names = [address.block] if address.resource else workspace.module_contents.get(address.block, [])
     return [Resource(name) for name in names if name in workspace.stored.objects]
 
 
-def _refreshed(workspace: Workspace, refresh: Refresh, item: Objects, changing: bool) -> tuple[Resource, ...]:
+def _refreshed(workspace: WorkspaceGraph, refresh: Refresh, item: Objects, changing: bool) -> tuple[Resource, ...]:
     return refresh.dependencies(item, changing=changing) if workspace.knows(item.block) else item.dependencies
 
 
 def _instances(
-    workspace: Workspace, blocks: Iterable[Resource]
+    workspace: WorkspaceGraph, blocks: Iterable[Resource]
 ) -> Iterator[tuple[Objects, tuple[Key, ...], tuple[str, ...]]]:
     """Current objects, split by the deposed objects that they have."""
     leftovers = workspace.stored.leftovers
@@ -112,7 +114,7 @@ def _instances(
             yield from ((item, tuple(keys), deposed) for deposed, keys in groups.items())
 
 
-def _lone_leftovers(workspace: Workspace) -> Iterator[Planned]:
+def _lone_leftovers(workspace: WorkspaceGraph) -> Iterator[Planned]:
     """Deposed objects whose instance has no current object."""
     for item in workspace.stored.deposed:
         current = workspace.stored.objects.get(item.block, ())
@@ -133,11 +135,13 @@ def _widen(found: dict[K, Instances], name: K, instances: Instances) -> bool:
 
 
 class _WhatIf:
-    def __init__(self, workspace: Workspace, edits: Sequence[WhatIf], dependents: Dependents, cuts: bool) -> None:
+    def __init__(
+        self, workspace: WorkspaceGraph, edits: Sequence[AssumedChange], dependents: Dependents, cuts: bool
+    ) -> None:
         self._workspace = workspace
         self._dependents = dependents
         self._refresh = Refresh(workspace.graph, workspace.engine)
-        self._edits: dict[Resource, list[WhatIf]] = defaultdict(list)
+        self._edits: dict[Resource, list[AssumedChange]] = defaultdict(list)
         self._cut: set[str] = set(workspace.orphans)
         for edit in edits:
             for block in _blocks(workspace, edit.address):
@@ -208,7 +212,7 @@ class _WhatIf:
             if block not in self._cut:
                 pending += [(read, reached, None) for read, reached in reads if self._defer(read, reached)]
 
-    def _edited(self, block: Resource, edits: Sequence[WhatIf]) -> Instances:
+    def _edited(self, block: Resource, edits: Sequence[AssumedChange]) -> Instances:
         if any(not has_keys(str(edit.address)) for edit in edits):
             return None
         targets = Targets([edit.address for edit in edits])
@@ -235,7 +239,7 @@ class _WhatIf:
         is_read = read in workspace.stored.data and not workspace.graph.declarations[read].check
         return is_read and _widen(self._reads, read, instances)
 
-    def _follow_stored_dependencies(self, edits: Sequence[WhatIf]) -> None:
+    def _follow_stored_dependencies(self, edits: Sequence[AssumedChange]) -> None:
         workspace = self._workspace
         if not workspace.undeclared:
             return

@@ -21,7 +21,7 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import ConfigurationNode, close_node
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import cyclic_components
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Objects, Plan, Reference
 
 _SELF_REFERRING = ("provisioner", "value", "depends_on")
@@ -46,7 +46,7 @@ class ConfigurationCycles:
         return bool(self.cycles or self.self_references)
 
 
-def find_configuration_cycles(workspace: Workspace, predicted: Plan | None = None) -> ConfigurationCycles:
+def find_configuration_cycles(workspace: WorkspaceGraph, predicted: Plan | None = None) -> ConfigurationCycles:
     """A `predicted` plan says which instances each block has."""
     orphans = (workspace.stored.objects[block][0] for block in workspace.orphans)
     # With no state the first plan is sure to change something, and so to reach the apply graph.
@@ -115,7 +115,7 @@ def _planned_instances(plan: Plan) -> dict[Resource, list[Address]]:
     return pairs
 
 
-def _some_instances(workspace: Workspace, block: Resource) -> list[Address]:
+def _some_instances(workspace: WorkspaceGraph, block: Resource) -> list[Address]:
     """What the configuration spells out or its values give, with what the state holds."""
     graph, stored = workspace.graph, workspace.stored.objects.get(block, ())
     evaluation = graph.configuration.evaluation

@@ -6,7 +6,7 @@ from itertools import islice
 
 from tfknot.addrs import LocalProvider, has_keys, join, parse_provider, short_provider
 from tfknot.graph.walks import cyclic_components
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, Declaration, Diagnostic, Module
 from tfknot.wording import listed
 
@@ -23,7 +23,7 @@ def rejections(configuration: Configuration) -> list[Diagnostic]:
     return list(islice(found.values(), _MOST_NAMED))
 
 
-def lost_providers(workspace: Workspace, configuration: Configuration) -> Iterator[Diagnostic]:
+def lost_providers(workspace: WorkspaceGraph, configuration: Configuration) -> Iterator[Diagnostic]:
     """An object is destroyed with the provider configuration that made it, so that must outlast its block."""
     orphans = {workspace.stored.objects[block][0].provider: block for block in workspace.orphans}
     for spelled, block in orphans.items():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, Declaration
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Edit(ABC):
         """`graph` is that of the configuration before any edit."""
         raise NotMechanicalError
 
-    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+    def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
         raise NotMechanicalError
 
 

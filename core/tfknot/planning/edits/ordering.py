@@ -11,7 +11,7 @@ from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.hcl.references import listed_references
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.model import Configuration, Declaration, Reference
@@ -152,13 +152,13 @@ class SetCreateBeforeDestroy(Edit):
             else:
                 yield source.file(block.file).add_to(block, f"lifecycle {{\n  {_FLAG} = true\n}}")
 
-    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+    def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
         affected = self.affected(workspace, changes)
         return with_replacement_order(
             changes, lambda item: item.block in affected or (self.value and item.action == "create-delete")
         )
 
-    def affected(self, workspace: Workspace, changes: ChangeSet) -> set[Resource]:
+    def affected(self, workspace: WorkspaceGraph, changes: ChangeSet) -> set[Resource]:
         """The resources that get the setting from this edit or, if it takes the setting off, that still have it."""
         edited = _in_every_call(workspace.graph, self.blocks) - changes.cut
         declaring = edited if self.value else workspace.create_before_destroy.declaring.keys() - edited - changes.cut
@@ -176,7 +176,7 @@ class UseProvider(Edit):
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         raise NotMechanicalError
 
-    def in_changes(self, workspace: Workspace, changes: ChangeSet) -> ChangeSet:
+    def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
         # An object whose resource is gone is destroyed by the configuration that the state names.
         gone = changes.cut.union(workspace.orphans)
         planned = (

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from tfknot.addrs import Resource
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 
 
-def destroy_first_dependencies(workspace: Workspace) -> dict[Resource, list[tuple[Resource, Resource]]]:
+def destroy_first_dependencies(workspace: WorkspaceGraph) -> dict[Resource, list[tuple[Resource, Resource]]]:
     """Pairs of a create_before_destroy block and a stored dependency with an object that lacks it.
 
     They are grouped by the block that declares the flag.
@@ -27,7 +27,7 @@ def destroy_first_dependencies(workspace: Workspace) -> dict[Resource, list[tupl
     return dict(found)
 
 
-def reversed_pairs(workspace: Workspace) -> list[tuple[Resource, Resource]]:
+def reversed_pairs(workspace: WorkspaceGraph) -> list[tuple[Resource, Resource]]:
     """Pairs in which the first stores a dependency on the second, while the second depends on the first."""
     stored, graph = workspace.stored, workspace.graph
     # As after any complete apply. A cycle among these is the configuration's own.

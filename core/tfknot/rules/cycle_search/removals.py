@@ -3,14 +3,14 @@
 from collections.abc import Collection
 
 from tfknot.addrs import Address, Resource, ResourceInstance, has_keys, module_of
-from tfknot.graph.changes.whatif import WhatIf, what_if_of
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.changes.whatif import AssumedChange, what_if_of
+from tfknot.graph.workspace import WorkspaceGraph
 
 
 class PossibleRemovals:
     """Tells which resources and module calls a team can remove by editing its own code."""
 
-    def __init__(self, workspace: Workspace, upgraded: Collection[str]) -> None:
+    def __init__(self, workspace: WorkspaceGraph, upgraded: Collection[str]) -> None:
         """`upgraded` are the calls whose module gets another version, in which any block may come and go."""
         self._workspace = workspace
         self._upgraded = upgraded
@@ -30,11 +30,11 @@ class PossibleRemovals:
             return self._through_inputs(block) is not None or any(has_keys(item.module) for item in objects)
         return any(item.keys != (None,) or has_keys(item.module) for item in objects)
 
-    def nearest(self, name: str) -> WhatIf:
+    def nearest(self, name: str) -> AssumedChange:
         """The block or the call; or else one instance, which an input switches off; or else the module's call."""
         ownership = self._workspace.ownership
         if not ownership.is_own(name) and (instance := self._through_inputs(Resource(name))):
-            return WhatIf("remove", instance)
+            return AssumedChange("remove", instance)
         return what_if_of("remove", name if self.can_delete(name) else ownership.remote_call(name))
 
     def _through_inputs(self, block: Resource) -> Address | None:

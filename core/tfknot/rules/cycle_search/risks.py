@@ -12,7 +12,7 @@ from tfknot.fixes.apply_cycles import ApplyCycleFixes
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
 from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.whatif import ASSUMPTIONS, WhatIf
+from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.result import PlanResult
@@ -97,7 +97,7 @@ class _Searcher:
                     return self._report(suspect, result, cycle._replace(dependents=dependents), cycle_path)
         return None
 
-    def _is_ruled_out(self, what_ifs: Sequence[WhatIf], cycle_path: CyclePath) -> bool:
+    def _is_ruled_out(self, what_ifs: Sequence[AssumedChange], cycle_path: CyclePath) -> bool:
         """Whether the cycle needs a dependent to change, and a prediction shows that there is no cycle."""
         named = [what_if.address.block for what_if in what_ifs]
         if not self._checks_left or all(any(is_within(block, name) for name in named) for block in cycle_path.blocks):
@@ -148,16 +148,16 @@ class _Searcher:
         first = verifier.working([_apply_first(result)] if is_lagging else ())
         return [*first, *ApplyCycleFixes(verifier, cycle).fixes(cycle_path)]
 
-    def _severity(self, suspect: Suspect, what_ifs: Sequence[WhatIf]) -> Severity:
+    def _severity(self, suspect: Suspect, what_ifs: Sequence[AssumedChange]) -> Severity:
         """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""
         is_theirs = any(map(self._deleted_by_authors, what_ifs))
         return "warning" if len(what_ifs) == 1 and not is_theirs and suspect.cause[0] != "provider" else "info"
 
-    def _deleted_by_authors(self, what_if: WhatIf) -> bool:
+    def _deleted_by_authors(self, what_if: AssumedChange) -> bool:
         is_deletion = what_if.effect == "remove" and what_if.address.key is None
         return is_deletion and not self._workspace.ownership.is_own(what_if.address.block)
 
-    def _who_removes(self, what_if: WhatIf) -> str | None:
+    def _who_removes(self, what_if: AssumedChange) -> str | None:
         workspace, block = self._workspace, what_if.address.block
         if what_if.effect != "remove":
             return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Resource
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.rules.cycle_search.mismatches import destroy_first_dependencies, reversed_pairs
 from tfknot.rules.cycle_search.removals import PossibleRemovals
@@ -64,7 +64,7 @@ def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collecti
     )
 
 
-def _apply_first(workspace: Workspace, what: str, outcome: str) -> Fix:
+def _apply_first(workspace: WorkspaceGraph, what: str, outcome: str) -> Fix:
     return Fix(
         kind="apply-first",
         summary=f"Apply {what}, with nothing replaced or removed. That {outcome}.",
@@ -72,7 +72,7 @@ def _apply_first(workspace: Workspace, what: str, outcome: str) -> Fix:
     )
 
 
-def _deposed_objects(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
+def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     objects = workspace.stored.deposed
     if destroyed is not None:
         # The plan clears them away, which is only a problem beside the destruction of a dependency.
@@ -90,7 +90,7 @@ def _deposed_objects(workspace: Workspace, destroyed: set[Resource] | None) -> I
         )
 
 
-def _reversals(workspace: Workspace, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
+def _reversals(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
     for one, other in reversed_pairs(workspace):
         if destroyed is None or {one, other} <= destroyed:
             both_stored = one in workspace.stored.cycle_number
@@ -104,7 +104,7 @@ def _reversals(workspace: Workspace, destroyed: set[Resource] | None) -> Iterato
             )
 
 
-def _reversal_danger(workspace: Workspace, one: Resource, other: Resource) -> str:
+def _reversal_danger(workspace: WorkspaceGraph, one: Resource, other: Resource) -> str:
     providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
     if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
         return (
@@ -115,7 +115,7 @@ def _reversal_danger(workspace: Workspace, one: Resource, other: Resource) -> st
 
 
 def _missing_create_before_destroy(
-    workspace: Workspace, planned: ChangeSet | None, removals: PossibleRemovals
+    workspace: WorkspaceGraph, planned: ChangeSet | None, removals: PossibleRemovals
 ) -> Iterator[_Mismatch]:
     actions = {(item.block, item.action) for item in planned.planned} if planned else set()
 
@@ -131,7 +131,7 @@ def _missing_create_before_destroy(
 
 
 def _mismatch(
-    workspace: Workspace, source: Resource, pairs: list[tuple[Resource, Resource]], *, in_plan: bool
+    workspace: WorkspaceGraph, source: Resource, pairs: list[tuple[Resource, Resource]], *, in_plan: bool
 ) -> _Mismatch:
     """`source` sets create_before_destroy. Each pair is a block that has it and a stored dependency that lacks it."""
     pairs.sort(key=lambda pair: pair[1] not in workspace.orphans)

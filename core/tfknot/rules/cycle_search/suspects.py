@@ -15,8 +15,8 @@ from tfknot.addrs import (
     resource_type,
 )
 from tfknot.graph import cycle_patterns as patterns
-from tfknot.graph.changes.whatif import WhatIf, what_if_of
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.changes.whatif import AssumedChange, what_if_of
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import is_never_updated
 from tfknot.rules.cycle_search.mismatches import destroy_first_dependencies, reversed_pairs
 from tfknot.rules.cycle_search.removals import PossibleRemovals
@@ -29,7 +29,7 @@ _CALLS_TOLD_APART = 3
 RiskCause = tuple[str, str]
 """A kind, and the block that it lies with."""
 _Wanted = Sequence[tuple[str, str]]
-_Scenarios = Callable[[Iterable[_Wanted], int], Iterator[list[WhatIf]]]
+_Scenarios = Callable[[Iterable[_Wanted], int], Iterator[list[AssumedChange]]]
 
 
 class Suspect(NamedTuple):
@@ -37,13 +37,13 @@ class Suspect(NamedTuple):
 
     cause: RiskCause
     pattern: patterns.Pattern
-    scenarios: Iterable[Sequence[WhatIf]]
+    scenarios: Iterable[Sequence[AssumedChange]]
     """The likeliest first; the first that fails is reported."""
     addresses: Sequence[str] = ()
     also: str = ""
 
 
-def suspects(workspace: Workspace, removals: PossibleRemovals) -> Iterator[Suspect]:
+def suspects(workspace: WorkspaceGraph, removals: PossibleRemovals) -> Iterator[Suspect]:
     """Those that one change can set off come first, in case the search must stop early."""
     scenarios = partial(_scenarios, workspace, removals)
     for find in (
@@ -59,7 +59,7 @@ def suspects(workspace: Workspace, removals: PossibleRemovals) -> Iterator[Suspe
     yield from _lost_inheritance(workspace, removals)
 
 
-def _what_ifs(workspace: Workspace, removals: PossibleRemovals, wanted: _Wanted) -> list[WhatIf]:
+def _what_ifs(workspace: WorkspaceGraph, removals: PossibleRemovals, wanted: _Wanted) -> list[AssumedChange]:
     """A block that has left the configuration is removed in any case, and can have no other change."""
     what_ifs = []
     for effect, name in wanted:
@@ -78,19 +78,19 @@ def _what_ifs(workspace: Workspace, removals: PossibleRemovals, wanted: _Wanted)
 
 
 def _scenarios(
-    workspace: Workspace, removals: PossibleRemovals, wanted: Iterable[_Wanted], most: int
-) -> Iterator[list[WhatIf]]:
+    workspace: WorkspaceGraph, removals: PossibleRemovals, wanted: Iterable[_Wanted], most: int
+) -> Iterator[list[AssumedChange]]:
     possible = (what_ifs for steps in wanted if (what_ifs := _what_ifs(workspace, removals, steps)))
     return itertools.islice(possible, most)
 
 
-def _nearest(workspace: Workspace, blocks: Iterable[Resource]) -> list[Resource]:
+def _nearest(workspace: WorkspaceGraph, blocks: Iterable[Resource]) -> list[Resource]:
     """Those with most dependencies first: little else depends on them, so the scenario stays small."""
     present = [block for block in blocks if block in workspace.stored.objects]
     return sorted(present, key=lambda block: (-len(workspace.stored.dependencies[block]), block))
 
 
-def _deposed_objects(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _deposed_objects(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for block in dict.fromkeys(item.block for item in workspace.stored.deposed):
         dependencies = _nearest(
             workspace, {*workspace.dependencies(block), *workspace.stored.dependencies.get(block, ())}
@@ -104,7 +104,7 @@ def _deposed_objects(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Su
         yield Suspect(("deposed", block), patterns.CREATE_BEFORE_DESTROY, scenarios(wanted, 2 * _TRIES))
 
 
-def _missing_create_before_destroy(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _missing_create_before_destroy(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for source, pairs in destroy_first_dependencies(workspace).items():
         few = sorted(pairs, key=lambda pair: pair[1] not in workspace.orphans)[:_TRIES]
         wanted = [[("remove", dependency)] for _, dependency in few if dependency not in workspace.orphans]
@@ -116,7 +116,7 @@ def _missing_create_before_destroy(workspace: Workspace, scenarios: _Scenarios) 
         yield Suspect(("unflagged", source), patterns.CREATE_BEFORE_DESTROY, scenarios(wanted, 3 * _TRIES), involved)
 
 
-def _cycles_in_dependencies(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _cycles_in_dependencies(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for one, other in reversed_pairs(workspace):
         wanted = [
             [("replace", one)],
@@ -127,7 +127,7 @@ def _cycles_in_dependencies(workspace: Workspace, scenarios: _Scenarios) -> Iter
         yield Suspect(("mutual", min(one, other)), patterns.MUTUAL, scenarios(wanted, _TRIES))
 
 
-def _checks(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _checks(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for read in workspace.check_reads:
         waiting = [block for block in workspace.stored.objects if workspace.graph.waits_for(block, read)]
         yield Suspect(
@@ -138,7 +138,7 @@ def _checks(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
         )
 
 
-def _actions(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _actions(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for block in filter(workspace.stored.objects.__contains__, workspace.graph.triggering):
         # What a `before_` action reads counts among the dependencies only while applying.
         upstream = _nearest(workspace, workspace.graph.applying.dependencies(block))[:_TRIES]
@@ -147,7 +147,7 @@ def _actions(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
         yield Suspect(("action", block), patterns.ACTION, scenarios(wanted, 3 * _TRIES))
 
 
-def _provisioners(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _provisioners(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     graph = workspace.graph
     for block in graph.blocks if workspace.engine.behaviour.destroy_provisioners_refer else ():
         read = [
@@ -166,7 +166,7 @@ def _provisioners(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspe
             yield Suspect(("provisioner", block), patterns.DESTROY_PROVISIONER, scenarios(wanted, 2 * _TRIES))
 
 
-def _providers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]:
+def _providers(workspace: WorkspaceGraph, scenarios: _Scenarios) -> Iterator[Suspect]:
     for provider, objects in workspace.stored.providers.items():
         sources = _nearest(workspace, workspace.provider_sources.of(provider))
         if sources:
@@ -176,7 +176,7 @@ def _providers(workspace: Workspace, scenarios: _Scenarios) -> Iterator[Suspect]
 
 
 def _provider_changes(
-    workspace: Workspace, sources: list[Resource], users: list[Resource]
+    workspace: WorkspaceGraph, sources: list[Resource], users: list[Resource]
 ) -> Iterator[Sequence[tuple[str, str]]]:
     """The provider's source changes, alone or while its objects, or what lies between the two, go away."""
     stored, own = workspace.stored, set(users)
@@ -204,14 +204,14 @@ def _provider_changes(
                 yield [(effect, source), ("remove", user)]
 
 
-def _between(workspace: Workspace, user: Resource, users: set[Resource], sources: set[Resource]) -> list[Resource]:
+def _between(workspace: WorkspaceGraph, user: Resource, users: set[Resource], sources: set[Resource]) -> list[Resource]:
     """The blocks of other providers through which a provider's object depends on that provider's sources."""
     stored = workspace.stored
     others = (block for block in stored.dependencies[user] if block not in users and block not in sources)
     return [block for block in others if not sources.isdisjoint(stored.dependencies.get(block, ()))]
 
 
-def _lost_inheritance(workspace: Workspace, removals: PossibleRemovals) -> Iterator[Suspect]:
+def _lost_inheritance(workspace: WorkspaceGraph, removals: PossibleRemovals) -> Iterator[Suspect]:
     """A removed block keeps create_before_destroy in the state, but its dependencies stop inheriting it.
 
     A block that only loses its instances goes on passing the flag on, so here no input can stand in for its deletion.
@@ -236,12 +236,12 @@ def _lost_inheritance(workspace: Workspace, removals: PossibleRemovals) -> Itera
         )
 
 
-def _delete_and_replace(workspace: Workspace, name: str, block: Resource) -> list[WhatIf]:
+def _delete_and_replace(workspace: WorkspaceGraph, name: str, block: Resource) -> list[AssumedChange]:
     deletion = [] if name in workspace.orphans else [what_if_of("remove", name)]
     return [*deletion, what_if_of("replace", block)]
 
 
-def _alike(workspace: Workspace, blocks: Iterable[Resource]) -> Iterator[list[Resource]]:
+def _alike(workspace: WorkspaceGraph, blocks: Iterable[Resource]) -> Iterator[list[Resource]]:
     """A module that is called many times is one cause, since it is mended in one place."""
     groups: dict[tuple[str, str], list[Resource]] = defaultdict(list)
     for block in blocks:
@@ -250,7 +250,9 @@ def _alike(workspace: Workspace, blocks: Iterable[Resource]) -> Iterator[list[Re
         yield from [group] if len(group) > _CALLS_TOLD_APART else ([block] for block in group)
 
 
-def _exposures(workspace: Workspace, removals: PossibleRemovals) -> dict[Resource, list[tuple[str, list[Resource]]]]:
+def _exposures(
+    workspace: WorkspaceGraph, removals: PossibleRemovals
+) -> dict[Resource, list[tuple[str, list[Resource]]]]:
     """By the resource that sets create_before_destroy: what could be removed, and which dependencies then lack it."""
     stored = workspace.stored
     if not stored.creating_first:

@@ -9,7 +9,7 @@ from tfknot.addrs import Resource, is_within, module_path
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import TRIGGER, Feed
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import ResourceChange
 from tfknot.rules.deferrals.instances import PendingInstances, Selection
 
@@ -69,7 +69,7 @@ class DeferralTracer:
     """Follows each change of a plan back to the deferred data sources that cause it."""
 
     def __init__(
-        self, workspace: Workspace, changes: Iterable[ResourceChange], reads: Iterable[ResourceChange]
+        self, workspace: WorkspaceGraph, changes: Iterable[ResourceChange], reads: Iterable[ResourceChange]
     ) -> None:
         self._workspace = workspace
         self._graph = workspace.graph

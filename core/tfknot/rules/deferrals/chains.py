@@ -6,7 +6,7 @@ from tfknot.addrs import is_within, without_keys
 from tfknot.graph.apply.cycles import position
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
-from tfknot.graph.workspace import Workspace
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import Link
 from tfknot.wording import listed
 
@@ -23,7 +23,7 @@ def cause_of(wait: Wait) -> str:
     }[wait.kind]
 
 
-def deferral_link(workspace: Workspace, trigger: str, read: str, wait: Wait) -> Link:
+def deferral_link(workspace: WorkspaceGraph, trigger: str, read: str, wait: Wait) -> Link:
     is_indirect = wait.target and not is_within(without_keys(trigger), wait.target)
     return Link(
         source=trigger,
@@ -34,7 +34,7 @@ def deferral_link(workspace: Workspace, trigger: str, read: str, wait: Wait) -> 
     )
 
 
-def value_link(workspace: Workspace, source: str, target: str, argument: str, consequence: str) -> Link:
+def value_link(workspace: WorkspaceGraph, source: str, target: str, argument: str, consequence: str) -> Link:
     """The two ends are blocks or instances."""
     route = workspace.flow.route(without_keys(target), argument, without_keys(source))
     between = list(dict.fromkeys(slot.node for slot, _ in reversed(route[:-1])))
