@@ -20,13 +20,16 @@ class Message(NamedTuple):
     """Advice that follows the text on the command line, where it can name an option."""
     page: str = ""
     """Advice that follows it on a page of the service."""
+    fix: str = ""
+    """What to change, where the engine refuses the plan."""
 
     def advice(self, medium: Medium) -> str:
         return self.page if medium == "page" else self.terminal
 
 
-def _rejected(text: str, gap: tuple[str, str] | None = None) -> Message:
-    return Message("rejected", text, gap)
+def _rejected(cause: str, fix: str) -> Message:
+    """A finding of `plan-fails`, whose `pattern` is the code."""
+    return Message("rejected", cause, fix=fix)
 
 
 def _incomplete(gap_kind: str, text: str, name: str = "{address}", *, terminal: str = "", page: str = "") -> Message:
@@ -50,38 +53,42 @@ _USE_CONFIG = "Pass the folder with --config."
 
 MESSAGES: dict[str, Message] = {
     # The engine refuses the configuration or the plan.
-    "not-utf8": _rejected(
-        "{place} is not UTF-8, so {engine} rejects it. Save the file as UTF-8.", ("rejected", "{place}")
-    ),
+    "not-utf8": _rejected("{place} is not UTF-8, so {engine} rejects it.", "Save the file as UTF-8."),
     "undeclared-depends-on": _rejected(
-        "{place}: depends_on names {address}, which is not declared. Declare it, or remove it from depends_on."
+        "{place}: depends_on names {address}, which is not declared.", "Declare it, or remove it from depends_on."
     ),
-    "self-reference": _rejected("{place}: {name} refers to itself, which {engine} rejects. Remove the reference."),
+    "self-reference": _rejected("{place}: {name} refers to itself, which {engine} rejects.", "Remove the reference."),
     "missing-output": _rejected(
-        "{place} refers to the output {output}, which {address} does not have: {hint}", ("output", "{address}.{output}")
+        "{place} refers to the output {output}, which {address} does not have: {hint}",
+        "Use an output that the module has, or add this one to it.",
     ),
     "moved-still-declared": _rejected(
-        "A moved block moves {name}, but that address is still declared. Rename it, or remove the moved block."
+        "A moved block moves {name}, but that address is still declared.", "Rename it, or remove the moved block."
     ),
-    "moved-cycle": _rejected("The moved blocks of {names} form a cycle, which {engine} rejects. Remove one of them."),
+    "moved-cycle": _rejected(
+        "The moved blocks of {names} form a cycle, which {engine} rejects.", "Remove one of them."
+    ),
     "provider-removed": _rejected(
-        "{address} is removed together with provider {provider}, which {engine} needs to destroy it. "
-        "Keep the provider configuration until that is applied."
+        "{address} is removed together with provider {provider}, which {engine} needs to destroy it.",
+        "Keep the provider configuration until that is applied.",
     ),
     "undeclared-variable": _rejected(
-        "A -var sets a variable that the root module does not declare. Declare it, or remove the option.",
-        ("rejected", "-var"),
-    ),
-    "prevent-destroy": _rejected(
-        "{engine} will refuse this plan: it destroys {address}, which has prevent_destroy. "
-        "Undo the change that destroys it, or remove prevent_destroy."
+        "A -var sets a variable that the root module does not declare.", "Declare it, or remove the option."
     ),
     "target-omits-moved": _rejected(
-        "{engine} refuses targets that leave out a moved resource. Also target {addresses}.", ("target", "{address}")
+        "{engine} refuses targets that leave out a moved resource.", "Also target {addresses}."
     ),
     "plan-errored": _rejected(
-        "{engine} marked this plan as failed, so it cannot be applied. The run's log has the error.",
-        ("rejected", "plan"),
+        "{engine} marked this plan as failed, so it cannot be applied.", "Correct the error that the run's log shows."
+    ),
+    # The engine refuses a value.
+    "prevent-destroy": _rejected(
+        "{engine} will refuse this plan: it destroys {address}, which has prevent_destroy.",
+        "Undo the change that destroys it, or remove prevent_destroy.",
+    ),
+    "instances-unknown-until-apply": _rejected(
+        "The count or for_each of {address} is not known until apply, so the plan fails there.",
+        "Use values that are known while planning, or first apply their source with -target.",
     ),
     # Part of the configuration was not seen.
     "module-not-installed": _incomplete(
@@ -152,11 +159,6 @@ MESSAGES: dict[str, Message] = {
     "instances-unknown": _incomplete(
         "{cause}", "tfknot cannot work out a count or for_each, since {reason}.", "{name}"
     ),
-    "instances-unknown-until-apply": _incomplete(
-        "instances",
-        "The count or for_each of {address} is not known until apply, so the plan fails there and what depends on it "
-        "was not checked. Use values that are known while planning, or first apply their source with -target.",
-    ),
     "options-not-read": _incomplete(
         "option",
         "Some options or var files of the plan cannot be read, and they may set variables. In Terragrunt's "
@@ -178,6 +180,9 @@ MESSAGES: dict[str, Message] = {
     ),
     "instances-in-doubt": _incomplete(
         "verdict", "A cycle cannot be ruled out, as the instances of {addresses} are in doubt: {reason}.", "cycle"
+    ),
+    "refusal-ignored": _incomplete(
+        "verdict", "The plan is not fully checked, since it stops at a failure that an ignore sets aside.", "cycle"
     ),
     "cycle-not-ruled-out": _incomplete(
         "verdict", "A cycle cannot be ruled out. Supply a binary plan, or the state with its configuration.", "cycle"

@@ -62,7 +62,7 @@ def test_a_missing_output_is_named_and_is_a_cycle_only_where_the_engine_says_so(
     found = case("reported/module-output-misspelt")
     report = tfknot.analyze(found / "after", engine=engine)
     assert has_cycle(report) == (found["by_version"][engine.replace("@", " ")] == "cycle")
-    assert [gap.name for gap in report.gaps] == ["module.project.accounts"]
+    assert diagnostic(report, "missing-output").arguments["output"] == "accounts"
     assert all("accounts" in finding.fixes[0].summary for finding in findings(report, "cycle"))
     assert not tfknot.analyze(found / "fixed", engine=engine).gaps
 

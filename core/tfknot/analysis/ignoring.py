@@ -19,6 +19,7 @@ from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.planning.result import PlanResult
 from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, IgnoredFinding, Report
+from tfknot.rules.refusals import findings_of
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
 from tfknot.wording import counted
@@ -64,10 +65,15 @@ def set_aside(report: Report) -> Report:
 
 
 def with_failure_kept(report: Report, result: PlanResult) -> Report:
-    """Ignoring its cycle does not make a plan pass that the engine marked as failed."""
-    has_failed = result.stops_early and not result.evidence.prediction
-    if has_failed and any(item.finding.rule == "cycle" for item in report.ignored):
-        return report.with_diagnostics([*report.diagnostics, Diagnostic.of("plan-errored")])
+    """An ignore passes neither a plan that the engine marked as failed, nor one whose check the refusal cut short."""
+    if not any(item.finding.fails_plan for item in report.ignored) or any(item.fails_plan for item in report.findings):
+        return report
+    if result.stops_early and not result.evidence.prediction:
+        errored = Diagnostic.of("plan-errored")
+        report = replace(report, findings=(*findings_of([errored], report.engine), *report.findings))
+        return report.with_diagnostics([*report.diagnostics, errored])
+    if result.cycle == "unknown" and not any(gap.hides_change for gap in report.gaps):
+        return report.with_diagnostics([*report.diagnostics, Diagnostic.of("refusal-ignored")])
     return report
 
 

@@ -20,6 +20,9 @@ def with_locations(report: Report, configuration: Configuration) -> Report:
 
 def _locations(finding: Finding, configuration: Configuration) -> tuple[Location, ...]:
     ownership = Ownership(configuration)
+    # A rule that knows the very line has said so, which helps only in code that the team can edit.
+    if finding.locations and not any(ownership.remote_call(item.address) for item in finding.locations):
+        return finding.locations
     found: dict[tuple[str, int], Location] = {}
     # A plan that failed on a deferred read has replaced nothing, so only the chain names a block.
     for address in finding.addresses or [link.target for link in finding.chain or ()]:

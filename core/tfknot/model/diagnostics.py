@@ -52,13 +52,39 @@ class Diagnostic(Struct, frozen=True):
         """The same, with another answer to whether it keeps a check from passing. A note that does is no longer one."""
         return replace(self, kind="incomplete" if self.kind == "note" else self.kind, hides_change=hides_change)
 
+    def in_doubt(self, reason: str) -> "Diagnostic":
+        """A refusal that is not certain: a warning, and a gap if it `hides_change`. `reason` follows "since"."""
+        return replace(self, kind="incomplete", arguments=self.arguments | {"doubt": reason})
+
+    @property
+    def doubt(self) -> str:
+        return self.arguments.get("doubt", "")
+
+    @property
+    def is_gap(self) -> bool:
+        """A refusal is a finding instead, except in what other releases stored."""
+        if self.kind == "rejected":
+            return MESSAGES.get(self.code, _FROM_LATER_RELEASE).kind != "rejected"
+        return self.kind == "incomplete" and (self.hides_change or not self.doubt)
+
     def __hash__(self) -> int:
         return hash((self.code, self.address, self.file, self.line, frozenset(self.arguments.items())))
 
     def message(self, engine: Engine, medium: Medium = "terminal") -> str:
         entry = MESSAGES.get(self.code, _FROM_LATER_RELEASE)
+        return f"{self.cause(engine)} {self._worded(entry.advice(medium) or entry.fix, engine)}".rstrip()
+
+    def cause(self, engine: Engine) -> str:
+        """The message, less its advice."""
+        text = self._worded(MESSAGES.get(self.code, _FROM_LATER_RELEASE).text, engine)
+        return f"{text} That is not certain, since {self.doubt}." if self.doubt else text
+
+    def fix(self, engine: Engine) -> str:
+        return self._worded(MESSAGES[self.code].fix, engine)
+
+    def _worded(self, template: str, engine: Engine) -> str:
         name = "OpenTofu" if engine.name == "opentofu" else "Terraform"
-        return self._filled(f"{entry.text} {entry.advice(medium)}".rstrip(), engine=name, command=engine.command)
+        return self._filled(template, engine=name, command=engine.command)
 
     @property
     def topic(self) -> tuple[str, str]:

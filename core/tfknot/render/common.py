@@ -108,7 +108,7 @@ def lead_of(report: Report) -> Iterator[tuple[str, str]]:
     for gap in report.gaps:
         yield "Fails" if gap.is_rejection else "Not seen", gap.message
     if any(finding.counts and finding.introduced is False for finding in report.findings):
-        yield "Pre-existing", "The cycle was there before this change. It counts, since this plan fails with it too."
+        yield "Pre-existing", "The failure was there before this change. It counts, since this plan fails too."
     if (change := report.change) and change.predicted:
         is_partial = any(gap.hides_change and not gap.is_rejection for gap in report.gaps)
         scope = "in what was seen, " if is_partial else ""

@@ -123,8 +123,14 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def counts(self) -> bool:
-        """Whether a check of the change heeds it. A cycle fails the plan whoever introduced it, so it always counts."""
-        return self.introduced is not False or (self.rule == "cycle" and self.reaches("critical"))
+        """Whether a check of the change heeds it. What fails the plan counts whoever introduced it."""
+        return self.introduced is not False or self.fails_plan
+
+    @property
+    def fails_plan(self) -> bool:
+        """A `deferred-replace` with no addresses replaces nothing: it is about a count that is unknown."""
+        is_refusal = self.rule in ("cycle", "plan-fails") or (self.rule == "deferred-replace" and not self.addresses)
+        return is_refusal and self.reaches("critical")
 
 
 class IgnoredFinding(Struct, frozen=True, kw_only=True):
@@ -275,7 +281,7 @@ class Blockers(NamedTuple):
 
     findings: tuple[Finding, ...]
     rejections: tuple[Gap, ...]
-    """The engine refuses the plan. Like a finding, that fails the check."""
+    """Refusals in a report of 0.2.0 or earlier, which had no `plan-fails`. Like a finding, they fail the check."""
     unseen: tuple[Gap, ...]
     """Part of the change was not seen, or a cycle is not ruled out. The check has no answer."""
 
@@ -316,7 +322,7 @@ class Report(Struct, frozen=True, kw_only=True):
     def with_diagnostics(self, diagnostics: Iterable[Diagnostic]) -> "Report":
         """With these in place of its own, and with the gaps, the notes and the outcome that they come to."""
         found = tuple(dict.fromkeys(diagnostics))
-        gaps = tuple(item.as_gap(self.engine) for item in found if item.kind != "note")
+        gaps = tuple(item.as_gap(self.engine) for item in found if item.is_gap)
         notes = tuple(item.message(self.engine) for item in found if item.kind == "note")
         report = msgspec.structs.replace(self, diagnostics=found, gaps=gaps, notes=notes)
         change = self.change and msgspec.structs.replace(self.change, outcome=report._outcome(self.change))
@@ -360,13 +366,14 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def misses_change(self) -> bool:
-        """Whether a gap may hide part of the change."""
-        return self.change is not None and any(gap.hides_change for gap in self.gaps)
+        """Whether a gap or a refusal may hide part of the change."""
+        return self.change is not None and any(item.hides_change for item in self.diagnostics)
 
     @property
     def is_conclusive(self) -> bool:
         """Whether having no finding would be good news: all was seen, and the change, if any, has no cycle."""
-        return not self.gaps and (self.change is None or self.change.cycle == "no")
+        is_refused = any(item.kind == "rejected" for item in self.diagnostics)
+        return not (self.gaps or is_refused) and (self.change is None or self.change.cycle == "no")
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

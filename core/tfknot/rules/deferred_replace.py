@@ -63,6 +63,10 @@ class Attribution:
         replaced = {trail.cause.holder for trails in self._replaced.values() for trail in trails}
         return replaced | {trail.cause.holder for pairs in self._failed.values() for trail, _ in pairs}
 
+    def unplannable(self) -> set[Resource]:
+        """The resources and module calls whose unknown count or for_each the findings explain."""
+        return {block for pairs in self._failed.values() for _, block in pairs}
+
     def notes(self) -> Iterator[Diagnostic]:
         trails = [trail for trail in self._updated if not self._may_change(trail)]
         names = sorted({str(trail.change.address) for trail in trails})

@@ -10,6 +10,7 @@ from tfknot.rules.rule import FleetSubject, HistorySubject, Rule, Scope
 
 _IDS = (
     "cycle",
+    "plan-fails",
     "cycle-risk",
     "provider-on-resource",
     "destroy-provisioner-reference",

@@ -39,7 +39,7 @@ def test_a_plan_that_the_engine_marked_as_failed_does_not_pass_with_any_option(t
     plan = json.loads((case("cycles/reversed-dependency-both-replaced") / "before.plan.json").read_text())
     (tmp_path / "plan.json").write_text(json.dumps(plan | {"errored": True}))
     done = check(tmp_path / "plan.json", "--allow-gaps")
-    assert (done.exit_code, done.stdout.startswith("The plan fails")) == (1, True)
+    assert (done.exit_code, "plan-fails" in done.stdout) == (1, True)
 
 
 def test_a_pre_existing_cycle_counts():
@@ -52,8 +52,8 @@ def test_a_pre_existing_cycle_counts():
 def test_a_destroy_against_prevent_destroy_fails():
     main = block("a", 'triggers_replace = "%s"', "lifecycle {", "prevent_destroy = true", "}")
     assert not predicted([data("a", trigger="1")], main % 1).fails("critical")
-    (rejection,) = predicted([data("a", trigger="1")], main % 2).blockers("critical").rejections
-    assert rejection.name == "terraform_data.a"
+    (rejection,) = predicted([data("a", trigger="1")], main % 2).blockers("critical").findings
+    assert rejection.addresses == ("terraform_data.a",)
 
 
 @pytest.mark.parametrize(
