@@ -217,6 +217,12 @@ MESSAGES: dict[str, Message] = {
         terminal="Set it with --workspace.",
         page="Choose a workspace in the form to use its name.",
     ),
+    "provider-not-learnt": _note(
+        "tfknot does not know which arguments of {types} force a replacement, as it has no table for this release of "
+        "{address}.",
+        terminal="After `{command} init`, `tfknot learn --provider {address}` makes one.",
+        page="Add a learnt table to the folder that the service's setting provider_tables names.",
+    ),
     "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),
     "base-module-not-installed": _note(
         "The base's version of {addresses} is not installed, so the state is used in its place."

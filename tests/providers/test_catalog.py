@@ -59,9 +59,10 @@ def test_a_provider_of_the_same_name_elsewhere_has_no_table():
     ("version", "locked", "expected"),
     [
         ("1.2.0", True, ["1.2.0"]),
-        ("1.1.0", True, ["1.2.0", "2.0.0"]),
-        ("1.11.0", True, ["1.10.0", "2.0.0"]),
-        ("1.1.0", False, ["1.10.0", "2.0.0"]),
+        ("1.1.0", True, ["1.2.0"]),
+        ("1.11.0", True, ["1.10.0"]),
+        ("1.1.0", False, ["1.10.0"]),
+        ("3.0.0", True, []),
         (None, False, ["2.0.0", "1.10.0"]),
     ],
 )
@@ -69,6 +70,18 @@ def test_the_nearest_learnt_table_is_chosen(tmp_path, version, locked, expected)
     for each in ("1.2.0", "1.10.0", "2.0.0"):
         write_table(tmp_path, "example.com/acme/acme", each)
     assert versions(Catalog("example.com/acme/acme", version, locked=locked, learnt=tmp_path)) == expected
+
+
+def test_another_major_version_serves_only_for_a_steady_provider():
+    assert versions(Catalog("hashicorp/aws", "4.67.0", locked=True)) == ["5.100.0", "6.46.0"]
+    assert versions(Catalog("hashicorp/helm", "2.17.0", locked=True)) == []
+
+
+def test_helm_has_its_nested_attributes():
+    fields = Catalog("hashicorp/helm", "3.0.0", locked=True).schema("helm_release").fields
+    assert "change" in fields["namespace"].forces
+    assert fields["set"].fields["value"].forces == fields["version"].forces == ()
+    assert fields["version"].default is None
 
 
 def test_a_source_cannot_lead_out_of_the_folder(tmp_path):

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from tests.service.serving import client_for
+from tests.support.builders import resource, state
 from tests.support.diagnostics import gap_codes
 from tests.workers.samples import SECRET, archive
+from tfknot.providers.tables import EDITS, Field, Schema, packed
 from tfknot_service.demo import repository
 from tfknot_workers import db
 
@@ -74,3 +76,13 @@ def test_an_analysis_with_a_gap_is_unknown_and_not_clear(harness):
     seen = {"terraform.tfstate": state, "main.tf.json": b"{}", "main.tf": b'resource "terraform_data" "a" {}'}
     assert upload(harness, seen)["outcome"] == "clear"
     assert upload(harness, seen | {"call.tf": b'module "m" { source = "./missing" }'})["outcome"] == "unknown"
+
+
+def test_the_service_reads_learnt_tables_from_the_folder_in_its_settings(watch, tmp_path):
+    table = tmp_path / "tables/hashicorp/acme/1.0.0.xz"
+    table.parent.mkdir(parents=True)
+    table.write_bytes(packed({"acme_thing": Schema({"size": Field("number", forces=EDITS)})}))
+    thing = resource("acme_thing.a", using='provider["registry.terraform.io/hashicorp/acme"]', attributes={"size": 1})
+    files = {"main.tf.json": b'{"resource": {"acme_thing": {"a": {"size": 2}}}}', "terraform.tfstate": state(thing)}
+    change = upload(watch(provider_tables=tmp_path / "tables"), files)["report"]["change"]
+    assert ([each["action"] for each in change["actions"]], change["doubts"]) == (["delete-create"], [])

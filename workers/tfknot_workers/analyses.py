@@ -80,6 +80,7 @@ def of_upload(
         source=settings.source(workspace.source) if workspace else None,
         key=workspace.key if workspace else None,
         may_read_state=settings.predict_uploads,
+        provider_tables=settings.provider_tables,
     )
     reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, upload=upload), type=Reduced)
     proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)

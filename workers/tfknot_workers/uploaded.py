@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, structs
@@ -58,6 +59,7 @@ class Upload:
     """With `source`, the workspace that the upload is for."""
     may_read_state: bool
     """A configuration can make what it changes depend on a state's values, and so tell them to whoever wrote it."""
+    provider_tables: Path | None = None
 
     def reduce(self, limits: Limits, keys: Keys) -> Reduced:
         engine = Engine.parse(self.what_if["engine"]) if self.what_if["engine"] else None
@@ -103,7 +105,15 @@ class Upload:
         if state.state_text and config.loaded:
             name = self.source.split_workspace(self.key)[0] if self.source and self.key else None
             engine = asked["engine"]
-            predictor = tfknot.Predictor(state, config, base=base, workspace=name, engine=engine, limits=limits)
+            predictor = tfknot.Predictor(
+                state,
+                config,
+                base=base,
+                workspace=name,
+                engine=engine,
+                limits=limits,
+                provider_tables=self.provider_tables,
+            )
             report = tfknot.analyze(predictor, thresholds=self.thresholds, limits=limits, **asked)
             artifact = predictor.artifact
         else:

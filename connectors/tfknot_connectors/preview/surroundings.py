@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-
-import platformdirs
 
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.roots.arguments import arguments_for, options_in
+from tfknot_connectors.user_cache import user_cache
 
 
 def user_modules(allowed: Sequence[str], environment: Mapping[str, str]) -> Modules:
     """With the engines' own tokens for registries, and the user's own access to git."""
     allowed = allowed or re.findall(r"[^,\s]+", environment.get("TFKNOT_MODULE_HOSTS", ""))
     hosts = Hosts(allowed, setting="--module-host", registry_tokens=login_tokens(environment))
-    cache = Path(environment.get("TFKNOT_CACHE_DIR") or platformdirs.user_cache_path("tfknot"))
-    return Modules(cache, hosts, as_user=True)
+    return Modules(user_cache(environment), hosts, as_user=True)
 
 
 def user_backend_config(environment: Mapping[str, str]) -> list[str]:

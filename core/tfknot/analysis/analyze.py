@@ -45,19 +45,23 @@ def analyze(
     thresholds: Thresholds = Thresholds(),
     limits: Limits = Limits(),
     keys: Keys = Keys(),
+    provider_tables: Path | None = None,
 ) -> Report:
     """Analyse a state, a plan or a configuration, given as bytes, a path or what `read` returned.
 
     For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
     `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
     and `destroy` ask a what-if, and `target` narrows a prediction. `ignore_file` counts beside the configuration's own
-    ignores. With `patches`, fixes hold source text, and the report is not fit to store. Bad input raises `InputError`.
+    ignores. With `patches`, fixes hold source text, and the report is not fit to store.
+    `provider_tables` is a folder that `tfknot learn` wrote to. Bad input raises `InputError`.
     """
     scenario = _scenario({"replace": replace, "remove": remove, "update": update}, destroy, target)
     if isinstance(source, Predictor):
         inputs = source.inputs
         _refuse_reopening(config=config, base=base, variables=variables, workspace=workspace, engine=engine)
-        _refuse_reopening(config_age_seconds=config_age_seconds, keys=keys, limits=limits)
+        _refuse_reopening(
+            config_age_seconds=config_age_seconds, keys=keys, limits=limits, provider_tables=provider_tables
+        )
     else:
         inputs = open_inputs(
             source,
@@ -69,6 +73,7 @@ def analyze(
             engine=engine,
             limits=limits,
             keys=keys,
+            provider_tables=provider_tables,
         )
 
     planner = inputs.planner(scenario)

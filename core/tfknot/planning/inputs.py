@@ -107,9 +107,18 @@ class Predictor:
         engine: Engine | str | None = None,
         limits: Limits = Limits(),
         keys: Keys = Keys(),
+        provider_tables: Path | None = None,
     ) -> None:
         self.inputs = open_inputs(
-            state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+            state,
+            config,
+            base=base,
+            variables=variables,
+            workspace=workspace,
+            engine=engine,
+            limits=limits,
+            keys=keys,
+            provider_tables=provider_tables,
         )
         if self.inputs.predictor is None:
             raise InputError(
@@ -134,10 +143,19 @@ def predict(
     engine: Engine | str | None = None,
     limits: Limits = Limits(),
     keys: Keys = Keys(),
+    provider_tables: Path | None = None,
 ) -> Artifact:
     """The plan that the engine would make of `config`. `base` is the configuration that was last applied."""
     return Predictor(
-        state, config, base=base, variables=variables, workspace=workspace, engine=engine, limits=limits, keys=keys
+        state,
+        config,
+        base=base,
+        variables=variables,
+        workspace=workspace,
+        engine=engine,
+        limits=limits,
+        keys=keys,
+        provider_tables=provider_tables,
     ).artifact
 
 
@@ -152,6 +170,7 @@ def open_inputs(
     engine: Engine | str | None = None,
     limits: Limits = Limits(),
     keys: Keys = Keys(),
+    provider_tables: Path | None = None,
 ) -> Inputs:
     asked = Engine.parse(engine) if isinstance(engine, str) else engine
 
@@ -187,7 +206,14 @@ def open_inputs(
         from tfknot.planning.prediction.predictor import PlanPredictor
 
         predictor = PlanPredictor(
-            state, chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
+            state,
+            chosen,
+            earlier,
+            variables=variables,
+            workspace=workspace,
+            engine=modelled,
+            limits=limits,
+            provider_tables=provider_tables,
         )
     return Inputs(
         artifact=replace(

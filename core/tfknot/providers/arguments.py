@@ -36,6 +36,8 @@ def _attribute(name: str, field: Field, value: Value) -> Value:
 
 
 def _nested(field: Field, value: Value) -> Value:
+    if field.nesting == "map" and field.nested_type and isinstance(value, dict) and not isinstance(value, OpenObject):
+        return {key: converted(field.fields, item) if isinstance(item, dict) else item for key, item in value.items()}
     if not isinstance(value, (tuple, dict)) or field.nesting == "map":
         return value
     blocks = tuple(converted(field.fields, item) if isinstance(item, dict) else item for item in items_of(value))

@@ -1,5 +1,6 @@
 """Finds the schema of a type, in the table that fits the provider's version."""
 
+import re
 from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
@@ -31,6 +32,8 @@ _BUILT_IN = {
 _BUILT_IN_SOURCES = ("terraform.io/builtin/terraform", "builtin/terraform")
 # Providers that plan as another one does, which serves where they have no table of their own.
 _STAND_INS = {"hashicorp/google-beta": "hashicorp/google"}
+# Their types mostly outlast a major version. Others, such as helm 3 and cloudflare 5, were written anew for one.
+_STEADY = re.compile(r"hashicorp/(aws|google|azurerm|kubernetes|null|random|time|tls|local|cloudinit|archive|external)")
 
 
 class Catalog:
@@ -51,7 +54,10 @@ class Catalog:
         self.name = stand_in.rpartition("/")[2]
         self.exact = next((table for table in own if locked and table.version == version), None)
         """The table of the very release that is locked. Only this proves that a type or an argument does not exist."""
-        self.tables = [self.exact] if self.exact else _fitting(own or self._tables_of(stand_in), version, locked)
+        tables = own or self._tables_of(stand_in)
+        if (wanted := version_numbers(version or "")) and not _STEADY.fullmatch(stand_in):
+            tables = [table for table in tables if _numbers(table)[0] == wanted[0]]
+        self.tables = [self.exact] if self.exact else _fitting(tables, version, locked)
         """Those that may apply, the likeliest first."""
         self._chosen: dict[str, Schema | None] = {}
 

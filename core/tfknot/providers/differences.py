@@ -74,7 +74,7 @@ class ArgumentComparison:
             overlooks = None if self.from_base else facts.OVERLOOKED.get((self.kind, *path, name))
             if overlooks and overlooks(facts.Edited(before, value, self.arguments, self.prior)):
                 continue
-            compare = self._of_blocks if field.nesting and field.nesting != "map" else self._of_attribute
+            compare = self._of_blocks if _holds_objects(field) else self._of_attribute
             found = list(compare(field, before, value, (*path, name)))
             if found and base is not None and not (value is None and isinstance(old, OpenObject) and given is None):
                 found = self._since_base(field, found, before, value, given, (*path, name))
@@ -97,7 +97,7 @@ class ArgumentComparison:
     ) -> list[Difference]:
         """Of the differences from the state, those that the change brings. The others are the provider's rewriting."""
         comparison = replace(self, from_base=True)
-        if not field.nesting or field.nesting == "map":
+        if not _holds_objects(field):
             return found if any(comparison._of_attribute(field, base, new, path)) else []
         brought = list(comparison._of_blocks(field, base, new, path))
         paths = {difference.path for difference in brought}
@@ -155,6 +155,27 @@ class ArgumentComparison:
         return None if field.forces is None else edit in field.forces
 
     def _of_blocks(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
+        if field.default is not None:
+            old, new = (from_json(field.default, field.type) if value is None else value for value in (old, new))
+        empty: Value = {} if field.nesting == "map" else ()
+        if field.nested_type and self.has_base and (old, new) in ((None, empty), (empty, None)):
+            # Unlike blocks, an attribute can be null or empty, and a provider tells the two apart.
+            yield Difference(path, self._forces(field, "add" if old is None else "remove", old, new, path))
+        elif field.nesting == "map":
+            yield from self._of_map(field, old, new, path)
+        else:
+            yield from self._of_list(field, old, new, path)
+
+    def _of_map(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
+        """A map of objects, which are paired by their keys."""
+        before, after = ({} if value is None else value for value in (old, new))
+        if not (isinstance(before, dict) and isinstance(after, dict)) or isinstance(after, OpenObject):
+            yield from self._of_hidden(field, old, new, path)
+        else:
+            for key in {**before, **after}:
+                yield from self._of_list(field, before.get(key), after.get(key), path)
+
+    def _of_list(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
         olds, news = items_of(old), items_of(new)
         if not all(isinstance(item, dict) for item in (*olds, *news)):
             found = self._of_hidden(field, old, new, path)
@@ -211,6 +232,10 @@ class ArgumentComparison:
 
     def _distance(self, field: Field, old: Object, new: Object, path: Path) -> int:
         return sum(difference.likelihood for difference in self._of_block(field, old, new, path))
+
+
+def _holds_objects(field: Field) -> bool:
+    return bool(field.nesting) and (field.nesting != "map" or field.nested_type)
 
 
 def _telling_names(blocks: list[Object]) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from tfknot.lang.conversion import from_json
 from tfknot.lang.types import STRING
 from tfknot.lang.unification import type_of
-from tfknot.lang.values import ListValue, OpenObject, Unknown, UnseenCause, Value, make_set, unseen
+from tfknot.lang.values import ListValue, MapValue, OpenObject, Unknown, UnseenCause, Value, make_set, unseen
 from tfknot.providers import computed
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Field, Schema
@@ -62,8 +62,13 @@ def filled(fields: dict[str, Field], arguments: Object, prior: Object | None) ->
 def _planned(field: Field, new: Value, old: Value) -> Value:
     if field.write_only:
         return None
+    if new is None and field.default is not None:
+        return from_json(field.default, field.type)
     if not field.nesting:
-        return from_json(field.default, field.type) if new is None and field.default is not None else new
+        return new
+    if field.nesting == "map" and field.nested_type and isinstance(new, dict) and not isinstance(new, OpenObject):
+        one, stored = Field(nesting="single", fields=field.fields), old if isinstance(old, dict) else {}
+        return MapValue({key: _planned(one, item, stored.get(key)) for key, item in new.items()}, field.element)
     if not isinstance(new, (tuple, dict, type(None))) or field.nesting == "map" or (new is None and not field.block):
         return new
     olds = () if field.nesting == "set" else items_of(old)[: len(items_of(new))]

@@ -6,10 +6,18 @@ from typing import Annotated
 
 import typer
 
-from tfknot_service.cli import analysis, fleet, operations, preview, split
+from tfknot_service.cli import analysis, fleet, learn, operations, preview, split
 from tfknot_service.cli.plan_options import OrderedCommand
 
-_COMMANDS = (preview.preview, analysis.analyze, analysis.explain, split.split, fleet.fleet, *operations.COMMANDS)
+_COMMANDS = (
+    preview.preview,
+    analysis.analyze,
+    analysis.explain,
+    split.split,
+    fleet.fleet,
+    learn.learn,
+    *operations.COMMANDS,
+)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,11 +1,13 @@
 """`tfknot analyze` and `tfknot explain`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import tfknot
+from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import bytes_of, check_names, keys_from, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
@@ -69,6 +71,7 @@ def analyze(
             use_ignores=not no_ignore,
             patches=are_wanted(output, patch, patch_dir),
             thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
+            provider_tables=learnt_tables(os.environ),
         )
     write_patches(report, configuration or source, patch, patch_dir)
     finish(report, output, fail_on, folder, allow_gaps=allow_gaps)

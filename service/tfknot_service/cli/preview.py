@@ -4,7 +4,7 @@ import os
 import re
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from msgspec import structs
@@ -12,6 +12,7 @@ from msgspec import structs
 import tfknot
 from tfknot.model import StateLocator
 from tfknot.planning.inputs import Input
+from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import check_names, checkout_at, keys_from, label_of, loader, workspace_of
 from tfknot_service.cli.patches import are_wanted, write_patches
@@ -99,7 +100,8 @@ def preview(
             source, locator = (load(state), None) if state else _backend_state(root, workspace, backend_config or [])
             progress("Predicting the plan")
             find_base = partial(checkout_at, base) if base else partial(root.base, variables.named_files)
-            given = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
+            given: dict[str, Any] = {"variables": variables, "workspace": workspace, "engine": chosen, "keys": keys}
+            given["provider_tables"] = learnt_tables(os.environ)
             new = root.new()
             predictor, base_problem = open_predictor(source, new, find_base, **given)
             base_text = _base_text(root, base, base_problem)

@@ -13,9 +13,10 @@ from pathlib import Path
 from msgspec.msgpack import Ext
 
 from tests.support.cases import CASES
-from tools.lab.providers.measure import bounded_fields, running
-from tools.lab.providers.plugin import UNKNOWN, completed
-from tools.lab.providers.samples import proposed
+from tfknot_connectors.learning.measuring import running
+from tfknot_connectors.learning.plugin import UNKNOWN
+from tfknot_connectors.learning.protocol import completed, declared_schema
+from tfknot_connectors.learning.samples import proposed
 
 FILE = CASES / "provider-edits.jsonl"
 UNKNOWN_TEXT = "(known after apply)"
@@ -86,10 +87,11 @@ def main():
     parser.add_argument("programs", type=Path, nargs="+")
     cases = read_edits()
     for program in parser.parse_args().programs:
-        with running(program) as (plugin, _, version):
-            blocks = {entry.name: entry.schema.block for entry in plugin.schemas.resources}
-            for case in (case for case in cases if case["type"] in blocks):
-                found = answer(plugin, case, bounded_fields(blocks[case["type"]]))
+        name, _, version = program.name.removeprefix("terraform-provider-").partition("_v")
+        with running(program.absolute(), f"hashicorp/{name}") as plugin:
+            schemas = {entry.name: entry.schema for entry in plugin.schemas.resources}
+            for case in (case for case in cases if case["type"] in schemas):
+                found = answer(plugin, case, declared_schema(schemas[case["type"]]).fields)
                 if "refused" in found:
                     print(f"{version} refuses {case['type']} {case['edit']}: {found['refused']}")
                 else:

@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field, SecretStr
 
 from tfknot.options import MIB
 from tfknot_connectors.fields import Positive, Section, WebUrl
@@ -56,6 +56,7 @@ class ServingSettings(Section):
     api_token: SecretStr | None = None
     allow_unauthenticated: bool = False
     predict_uploads: bool = False
+    provider_tables: DirectoryPath | None = None
 
     max_upload_mib: Positive = 256
     requests_per_minute: int = Field(default=6000, ge=0)

@@ -5,6 +5,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
@@ -49,6 +50,7 @@ class PlanPredictor:
         workspace: str | None,
         engine: Engine,
         limits: Limits,
+        provider_tables: Path | None = None,
     ) -> None:
         assert state.artifact.state and state.state_text and config.loaded
         self.state: State = state.artifact.state
@@ -65,6 +67,7 @@ class PlanPredictor:
             workspace=self._named_workspace or "default",
             root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
             sensitive_variables=secret_variables(config, base, variables),
+            provider_tables=provider_tables,
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))
@@ -144,7 +147,8 @@ class PlanPredictor:
 
     @cached_property
     def _marked_in_state(self) -> list[object]:
-        return [*marked_in_state(self._state_text), *marked_by_schemas(self._setting.instances)]
+        by_schemas = marked_by_schemas(self._setting.instances, self._setting.provider_tables)
+        return [*marked_in_state(self._state_text), *by_schemas]
 
     @cached_property
     def _stored_keys(self) -> set[str]:
@@ -184,6 +188,7 @@ class PlanPredictor:
         yield from undeclared_flags(walk.loaded, self._variables)
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)
+        yield from walk.context.providers.missing_tables(walk.context.outcomes)
         if walk.uses_workspace and not self._named_workspace:
             yield Diagnostic.of("workspace-assumed")
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):

@@ -1,18 +1,22 @@
 """One `Provider` for each provider configuration of a workspace."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tfknot.addrs import join, parse_provider
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import UnseenCause, Value, unseen
+from tfknot.model import Diagnostic
 from tfknot.planning.prediction.modules import ModuleScope
-from tfknot.providers.catalog import Catalog
+from tfknot.planning.prediction.outcomes import Outcomes
+from tfknot.providers.catalog import Catalog, schema_name
 from tfknot.providers.planning import Provider
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
+from tfknot.wording import listed
 
 _META_ARGUMENTS = frozenset({"alias", "version", "for_each"})
 _LOWER_BOUND = re.compile(r"(?:^|,)\s*(?:>=|>|~>|=)?\s*([0-9][0-9.]*)")
@@ -45,6 +49,23 @@ class Providers:
             version = entry.version if entry else self._lowest_allowed(short_source(source))
             self._catalogs[source] = Catalog(source, version, locked=entry is not None, learnt=self._learnt)
         return self._catalogs[source]
+
+    def missing_tables(self, outcomes: Outcomes) -> Iterator[Diagnostic]:
+        """For each provider whose table would settle a doubt: it has none, or one that lacks the type or argument."""
+        unmeasured: dict[str, set[str]] = defaultdict(set)
+        for cause in outcomes.doubt_causes:
+            if cause.kind == "attribute":
+                kind, _, argument = cause.name.partition(".")
+                unmeasured[kind].add(argument.partition(".")[0])
+        kinds: dict[str, set[str]] = defaultdict(set)
+        for block, spelling in {(each.block, each.provider) for each in outcomes.changes if each.alternatives}:
+            if (kind := schema_name(block)) in unmeasured:
+                catalog = self.catalog(parse_provider(spelling).source)
+                schema = catalog.schema(kind)
+                if not (catalog.exact or catalog.is_built_in or (schema and unmeasured[kind] <= schema.fields.keys())):
+                    kinds[catalog.source].add(kind)
+        for source in sorted(kinds):
+            yield Diagnostic.of("provider-not-learnt", source, types=listed(sorted(kinds[source])))
 
     def _configuration(self, path: str, source: str, alias: str) -> dict[str, Value]:
         # A module with a provider block cannot be repeated, so it has one instance.

@@ -8,12 +8,13 @@ import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pathlib import Path
 from typing import TypeGuard
 
 from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
 from tfknot.lang.values import OpenObject, UnseenCause, Value, causes_of, identical, unseen
 from tfknot.planning.prediction.stored import StoredInstance
-from tfknot.providers.catalog import Catalog
+from tfknot.providers.catalog import Catalog, schema_name
 from tfknot.providers.tables import Field, Schema
 from tfknot.readers.secrets import Secrets, texts_in
 
@@ -87,15 +88,14 @@ def _are_objects(value: Value) -> TypeGuard[tuple[dict[str, Value], ...]]:
     return isinstance(value, tuple) and bool(value) and all(isinstance(item, dict) for item in value)
 
 
-def marked_by_schemas(instances: Iterable[StoredInstance]) -> Iterator[object]:
+def marked_by_schemas(instances: Iterable[StoredInstance], learnt: Path | None = None) -> Iterator[object]:
     @cache
     def catalog(provider: str) -> Catalog:
-        return Catalog("/".join(parse_provider(provider).source.split("/")[-2:]), None)
+        return Catalog(parse_provider(provider).source, learnt=learnt)
 
     for instance in instances:
         block, attributes = instance.objects.block, instance.attributes()
-        kind = resource_type(block) if is_managed(block) else f"data.{resource_type(block)}"
-        if schema := catalog(instance.objects.provider).schema(kind, attributes):
+        if schema := catalog(instance.objects.provider).schema(schema_name(block), attributes):
             yield from _marked_in(Field(fields=schema.fields), attributes)
 
 
@@ -104,6 +104,8 @@ def _marked_in(field: Field | None, value: object) -> Iterator[object]:
     if field and field.sensitive:
         yield value
     elif field and field.fields:
+        if field.nesting == "map" and isinstance(value, dict):
+            value = list(value.values())
         for item in value if isinstance(value, list | tuple) else [value]:
             for name, inner in item.items() if isinstance(item, dict) else ():
                 yield from _marked_in(field.fields.get(name), inner)

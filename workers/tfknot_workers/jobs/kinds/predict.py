@@ -75,6 +75,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
 
         state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
         options: dict[str, Any] = {"workspace": assignment.values["workspace"], "limits": limits, "keys": source.keys}
+        options["provider_tables"] = batch.settings.provider_tables
         predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
         analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=limits)
         report = analyze(predictor, use_ignores=not branch.is_default)

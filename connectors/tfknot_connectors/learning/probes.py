@@ -2,13 +2,26 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, permutations
+from typing import Any
 
 from msgspec.msgpack import Ext
+from msgspec.structs import replace
 
-from tfknot.providers.tables import EDITS, Schema
-from tools.lab.providers.plugin import UNKNOWN
-from tools.lab.providers.samples import EQUIVALENTS, MARK, PROVIDER_EQUIVALENTS, Samples, at, proposed, walk
+from tfknot.providers.tables import EDITS, Edit, Field, Schema
+from tfknot_connectors.learning.plugin import UNKNOWN, Answer, Names, Plugin
+from tfknot_connectors.learning.samples import (
+    EQUIVALENTS,
+    PROVIDER_EQUIVALENTS,
+    Pair,
+    Samples,
+    Values,
+    at,
+    proposed,
+    walk,
+)
+from tfknot_connectors.learning.surroundings import MARK
 
 MOST_CRASHES = 2
 MOST_REFUSALS = 250
@@ -16,22 +29,27 @@ MOST_CHOICES = 8
 
 
 class Probes:
-    def __init__(self, plugin, kind, fields):
-        self.plugin, self.kind, self.fields = plugin, kind, fields
-        self.samples = Samples(kind, fields, plugin.settings)
-        self.paths = dict(walk(fields))
+    """Measures one resource type, and writes what it finds into the fields of its declared schema."""
+
+    def __init__(self, plugin: Plugin, kind: str, declared: Schema) -> None:
+        self.plugin, self.kind, self.declared, self.fields = plugin, kind, declared, declared.fields
+        self.samples = Samples(kind, self.fields, plugin.settings)
+        self.paths = dict(walk(self.fields))
         self.leaves = [path for path, field in self.paths.items() if not field.nesting]
-        self.forces = defaultdict(dict)
-        self.unsettled = {}
-        self.noise = set()
-        self.overlooked = set()
+        self.forces: dict[Names, dict[Edit, bool]] = defaultdict(dict)
+        self.unsettled: dict[str, set[str]] = {}
+        self.noise: set[str] = set()
+        self.overlooked: set[Names] = set()
+        self.created: set[Names] = set()
+        """The blocks whose defaults are known, since the provider planned a new one."""
         self.always_stored = {path: first for path, (first, _) in self.samples.known.items()}
         self.always_configured = dict(self.always_stored)
         """What every probe needs for the provider to accept it."""
-        self.legacy = None
+        self.legacy: bool | None = None
         self.crashes = self.refusals = 0
+        self.earlier_hangs = plugin.hangs
 
-    def measure(self, thorough):
+    def measure(self, thorough: bool) -> Schema:
         """A type with a huge schema takes a second for each plan, so it gets only the probes that matter most."""
         if thorough:
             everything = {path: self.samples.value(path, self.paths[path]) for path in self.leaves}
@@ -56,9 +74,9 @@ class Probes:
             self._edit("add", optional if thorough else [])
         self._forcing_steps()
         self._implied_defaults()
-        return self._schema()
+        return self.result()
 
-    def _find_footing(self):
+    def _find_footing(self) -> bool:
         """Whether an object was found that the provider is willing to plan."""
         if (answer := self._plan(lambda: ({}, {}))).errors and not answer.crashed:
             self.samples.use_choices()
@@ -73,7 +91,7 @@ class Probes:
             for path in missing:
                 value = self.samples.value(path, self.paths[path])
                 self.always_stored[path] = self.always_configured[path] = value
-        fallbacks = (
+        fallbacks: tuple[tuple[Values, Values], ...] = (
             # Some types ask the cloud about any object that has an id, and some parse what they computed.
             ({("id",): ""}, {}),
             ({(name,): None for name, field in self.fields.items() if not field.settable}, {}),
@@ -88,10 +106,10 @@ class Probes:
         return bool(answer.value)
 
     @staticmethod
-    def _by_depth(paths):
+    def _by_depth(paths: Iterable[Names]) -> list[list[Names]]:
         return [list(level) for _, level in groupby(sorted(paths, key=len), key=len)]
 
-    def _plan(self, values):
+    def _plan(self, values: Callable[[], tuple[Values | None, Values]]) -> Answer:
         """`values` gives what differs from the plainest object, in the state (None to create) and the configuration."""
         while True:
             old, new = values()
@@ -99,7 +117,8 @@ class Probes:
             prior = None if old is None else self.samples.object(self.fields, (), self.always_stored | old, stored=True)
             wanted = configuration if prior is None else proposed(self.fields, prior, configuration)
             answer = self.plugin.plan(self.kind, prior, wanted, configuration)
-            self.crashes += answer.crashed
+            # Waiting for a second hang would take as long again.
+            self.crashes += MOST_CRASHES if self.plugin.hangs > self.earlier_hangs else answer.crashed
             if answer.value:
                 self.legacy = answer.legacy
                 return answer
@@ -107,18 +126,20 @@ class Probes:
             if answer.crashed or not self.samples.mend(answer.errors):
                 return answer
 
-    def _answers(self, paths, pair, is_clear=lambda path, answer: True):
+    def _answers(
+        self, paths: list[Names], pair: Callable[[Names], Pair], is_clear: Callable[[Names, Answer], bool] | None = None
+    ) -> Iterator[tuple[Names, Answer]]:
         """Each path with the answer to a probe that covered it. A probe that fails or is unclear is split."""
         if not paths or self.crashes >= MOST_CRASHES or self.refusals >= MOST_REFUSALS:
             return
 
-        def values():
+        def values() -> tuple[Values, Values]:
             pairs = {path: pair(path) for path in paths}
             return {path: old for path, (old, _) in pairs.items()}, {path: new for path, (_, new) in pairs.items()}
 
         answer = self._plan(values)
         if answer.value:
-            unclear = [path for path in paths if len(paths) > 1 and not is_clear(path, answer)]
+            unclear = [path for path in paths if is_clear and len(paths) > 1 and not is_clear(path, answer)]
             yield from ((path, answer) for path in paths if path not in unclear)
             for path in unclear:
                 yield from self._answers([path], pair)
@@ -126,7 +147,7 @@ class Probes:
             yield from self._answers(paths[: len(paths) // 2], pair, is_clear)
             yield from self._answers(paths[len(paths) // 2 :], pair, is_clear)
 
-    def _defaults(self, paths):
+    def _defaults(self, paths: list[Names]) -> None:
         """Create an object whose blocks at one depth are as empty as they can be."""
         parents = list(dict.fromkeys(path[:-1] for path in paths))
         if self.crashes >= MOST_CRASHES:
@@ -137,13 +158,14 @@ class Probes:
                 for parent in parents:
                     self._defaults([path for path in paths if path[:-1] == parent])
             return
+        self.created.update(parents)
         for parent in parents:
             for name, field in (self.paths[parent].fields if parent else self.fields).items():
                 is_set = field.required or (*parent, name) in self.always_configured
                 if not is_set and name != "tags_all":
                     self._note_default(name, field, at(answer.value, self.fields, (*parent, name)))
 
-    def _note_default(self, name, field, value):
+    def _note_default(self, name: str, field: Field, value: Any) -> None:
         settings = {
             value: name for name, value in self.plugin.settings.items() if name in ("region", "project", "zone")
         }
@@ -153,10 +175,10 @@ class Probes:
             field.inherits = settings[value]
         elif MARK in repr(value) or "Ext" in repr(value) or (not field.settable and value is not None):
             field.derived = not field.block
-        elif not field.nesting and not (self.legacy and value in ("", [], {})):
+        elif (field.nested_type or not field.nesting) and not (self.legacy and value in ("", [], {})):
             field.default = value
 
-    def _pair(self, edit, path):
+    def _pair(self, edit: Edit, path: Names) -> Pair:
         field = self.paths[path]
         first, second = (self.samples.value(path, field, which) for which in (0, 1))
         is_text = field.spelling == "string" and path not in self.samples.known
@@ -169,8 +191,8 @@ class Probes:
             "remove": (second if field.inherits else telling, None),
         }[edit]
 
-    def _edit(self, edit, paths):
-        def is_clear(path, answer):
+    def _edit(self, edit: Edit, paths: list[Names]) -> None:
+        def is_clear(path: Names, answer: Answer) -> bool:
             # A set is named without its elements, and one argument can make another one forcing.
             by_parent = any(path[:length] in answer.forcing for length in range(1, len(path)))
             forced = self._is_forced(path, answer)
@@ -196,6 +218,8 @@ class Probes:
                 self.overlooked.add(path)
             if edit == "change" and self.legacy and isinstance(planned, str) and planned != new:
                 field.equivalence += ("unclear",)
+            elif edit == "remove" and field.nested_type:
+                continue
             elif edit == "remove" and field.nesting and planned and not isinstance(planned, Ext):
                 field.when_absent = "kept" if field.computed else "implied"
             elif edit == "remove" and path in self.always_configured and planned not in (old, None, "", 0, UNKNOWN):
@@ -204,41 +228,43 @@ class Probes:
                 alone = self._answers([path], lambda path: self._pair("change", path))
                 field.when_absent = "unclear" if any(self._is_overlooked(*found) for found in alone) else "kept"
 
-    def _is_overlooked(self, path, answer):
+    def _is_overlooked(self, path: Names, answer: Answer) -> bool:
         """Whether the provider took a change for none, as it may with two values that both mean nothing to it."""
         old, new = self._pair("change", path)
-        return self.legacy and new is not None and old != new and at(answer.value, self.fields, path) in (old, UNKNOWN)
+        is_change = new is not None and old != new
+        return bool(self.legacy) and is_change and at(answer.value, self.fields, path) in (old, UNKNOWN)
 
-    def _is_forced(self, path, answer):
+    def _is_forced(self, path: Names, answer: Answer) -> bool:
         if path == ("labels",) and ("effective_labels",) in answer.forcing:
             return True
         return any(path[:length] in answer.forcing for length in range(1, len(path) + 1))
 
-    def _forcing_steps(self):
+    def _forcing_steps(self) -> None:
         """Among the values that an argument allows, some steps can replace the object: a lower tier, say."""
         choices = {
             path: values[:MOST_CHOICES]
             for path, values in self.samples.choices.items()
             if self.forces[path].get("change") is False and not self.forces[path].get("unknown")
         }
-        suspects = set()
+        suspects: set[Names] = set()
         for index in range(max(map(len, choices.values()), default=0)):
             paths = [path for path, values in choices.items() if index < len(values)]
-            for order in (1, -1):
-                steps = {path: (choices[path][index - 1], choices[path][index])[::order] for path in paths}
-                suspects |= {path for path, answer in self._answers(paths, steps.get) if self._is_forced(path, answer)}
+            for old, new in ((index - 1, index), (index, index - 1)):
+                steps = {path: (choices[path][old], choices[path][new]) for path in paths}
+                answers = self._answers(paths, steps.__getitem__)
+                suspects |= {path for path, answer in answers if self._is_forced(path, answer)}
         for path in suspects:
             forcing = tuple(
                 step
                 for step in permutations(choices[path], 2)
-                if any(self._is_forced(*found) for found in self._answers([path], lambda _, step=step: step))
+                if any(self._is_forced(*found) for found in self._answers([path], {path: step}.__getitem__))
             )
             if forcing and len(self.samples.choices[path]) > MOST_CHOICES:
                 self.forces[path].clear()
             else:
                 self.paths[path].forcing_steps = forcing
 
-    def _implied_defaults(self):
+    def _implied_defaults(self) -> None:
         """The cloud reads its own default back, and the provider does not mind that one value being left out."""
         choices = {
             path: values[:MOST_CHOICES]
@@ -248,35 +274,35 @@ class Probes:
         kept = defaultdict(list)
         for index in range(max(map(len, choices.values()), default=0)):
             removals = {path: (values[index], None) for path, values in choices.items() if index < len(values)}
-            for path, answer in self._answers(list(removals), removals.get):
+            for path, answer in self._answers(list(removals), removals.__getitem__):
                 if at(answer.value, self.fields, path) == removals[path][0]:
                     kept[path].append(removals[path][0])
         for path, values in kept.items():
             if len(values) == 1:
                 self.paths[path].default, self.paths[path].when_absent = values[0], ""
 
-    def _unsettling(self):
+    def _unsettling(self) -> None:
         """What turns unknown on an update. Few types have any, so all arguments are first changed at once."""
 
-        def probe(paths):
+        def probe(paths: list[Names]) -> set[str]:
             answers = self._answers(paths, lambda path: self._pair("change", path))
-            return set().union(*(self._unknown_in(answer) for _, answer in answers)) - self.noise
+            return set[str]().union(*(self._unknown_in(answer) for _, answer in answers)) - self.noise
 
         updated = [path for path in self.leaves if self.forces[path].get("change") is False]
         if probe([path for path in updated if not self.paths[path].computed]) or not self.legacy:
             self.unsettled = {name: probe(list(paths)) for name, paths in groupby(updated, key=lambda path: path[0])}
 
-    def _unknown_in(self, answer):
+    def _unknown_in(self, answer: Answer) -> set[str]:
         names = {name for name, value in answer.value.items() if isinstance(value, Ext)}
         return names - {"tags_all"} - {path[0] for path in self.always_configured}
 
-    def _equivalences(self):
+    def _equivalences(self) -> None:
         """Only SDKv2 overlooks differences while it plans."""
         strings = [path for path in self.leaves if self.legacy and self.paths[path].spelling == "string"]
         strings = [path for path in strings if not self.paths[path].inherits]
         for name, (old, new) in (EQUIVALENTS | PROVIDER_EQUIVALENTS.get(self.kind.split("_")[0], {})).items():
             tried = [path for path in strings if "policy" not in name or "json" in self.paths[path].equivalence]
-            for path, answer in self._answers(tried, lambda _, pair=(old, new): pair):
+            for path, answer in self._answers(tried, dict.fromkeys(tried, (old, new)).__getitem__):
                 if at(answer.value, self.fields, path) == old:
                     self.paths[path].equivalence += (name,)
         lists = [path for path in self.leaves if self.legacy and self.paths[path].spelling == ["list", "string"]]
@@ -284,7 +310,7 @@ class Probes:
             if at(answer.value, self.fields, path) == ["a", "b"]:
                 self.paths[path].equivalence += ("order",)
 
-    def _schema(self):
+    def result(self) -> Schema:
         for path, field in self.paths.items():
             found = self.forces[path]
             if path in self.overlooked:
@@ -293,17 +319,20 @@ class Probes:
             field.forces = None if usual is None else tuple(edit for edit in EDITS if found.get(edit, usual))
             is_unclear = path in self.overlooked and field.spelling == "string"
             field.equivalence = ("unclear",) if is_unclear else _plainest(field.equivalence)
+            # It may have a default that no probe saw, which the state would then hold.
+            if path[:-1] not in self.created and not (field.required or field.computed or field.when_absent):
+                field.when_absent = "unclear"
         # An attribute is not unknown in the probe that sets it.
-        seen = set().union(*self.unsettled.values())
+        seen = set[str]().union(*self.unsettled.values())
         common = {
             name for name in seen if all(name in found or name == edited for edited, found in self.unsettled.items())
         }
-        for name, found in self.unsettled.items():
-            self.fields[name].unsettles = tuple(sorted(found - common))
-        return Schema(self.fields, self.legacy is not False, tuple(sorted(common)))
+        for name, unsettled in self.unsettled.items():
+            self.fields[name].unsettles = tuple(sorted(unsettled - common))
+        return replace(self.declared, legacy=self.legacy is not False, unsettles=tuple(sorted(common)))
 
 
-def _plainest(found):
+def _plainest(found: tuple[str, ...]) -> tuple[str, ...]:
     """A provider that finds every pair equal has a rule that these probes do not reveal."""
     kinds = {"case" if name == "upper" else name for name in found}
     if "another policy" in kinds:

@@ -1,0 +1,1 @@
+"""Measures real providers for `tfknot learn`. Nothing else in tfknot starts a provider."""

@@ -1,0 +1,60 @@
+"""Makes the table of one provider."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tfknot.providers.tables import Schema
+from tfknot_connectors.learning.plugin import ANSWER_SECONDS, Plugin, SettingsRefusedError
+from tfknot_connectors.learning.probes import Probes
+from tfknot_connectors.learning.protocol import Message, declared_schema
+from tfknot_connectors.learning.samples import walk
+from tfknot_connectors.learning.surroundings import Surroundings, known_settings, refusing_server
+
+_HUGE_SCHEMA_BYTES = 150_000
+_MOST_HUNG_IN_A_ROW = 5
+
+
+@contextmanager
+def running(program: Path, source: str, answer_seconds: float = ANSWER_SECONDS) -> Iterator[Plugin]:
+    """`source` is as `short_source` spells it."""
+    with refusing_server() as url, ExitStack() as stack:
+        try:
+            surroundings = Surroundings(url, known_settings(source, url))
+            plugin = stack.enter_context(Plugin(program, surroundings, answer_seconds))
+        except SettingsRefusedError:
+            plugin = stack.enter_context(Plugin(program, Surroundings(url, None), answer_seconds))
+        yield plugin
+
+
+def measure_provider(plugin: Plugin, progress: Callable[[str], None]) -> dict[str, Schema]:
+    declared = plugin.schemas
+    schemas = {"provider": declared_schema(declared.provider)}
+    for prefix, entries in (("data.", declared.data_sources), ("ephemeral.", declared.ephemerals)):
+        schemas |= {prefix + entry.name: declared_schema(entry.schema) for entry in entries}
+    hung_in_a_row = 0
+    for number, entry in enumerate(sorted(declared.resources, key=lambda entry: str(entry.name)), 1):
+        progress(f"type {number} of {len(declared.resources)}")
+        # A provider that hangs on every type would otherwise take hours.
+        if hung_in_a_row >= _MOST_HUNG_IN_A_ROW:
+            schemas[entry.name] = Probes(plugin, entry.name, declared_schema(entry.schema)).result()
+            continue
+        hangs = plugin.hangs
+        schemas[entry.name] = measure_type(plugin, entry)
+        hung_in_a_row = hung_in_a_row + 1 if plugin.hangs > hangs else 0
+    return schemas
+
+
+def measure_type(plugin: Plugin, entry: Message) -> Schema:
+    is_huge = entry.ByteSize() > _HUGE_SCHEMA_BYTES
+    return Probes(plugin, entry.name, declared_schema(entry.schema, shallow=is_huge)).measure(thorough=not is_huge)
+
+
+def resource_types(schemas: dict[str, Schema]) -> list[str]:
+    return [name for name in schemas if "." not in name and name != "provider"]
+
+
+def measured_arguments(schemas: dict[str, Schema]) -> tuple[int, int]:
+    """For how many arguments it is known whether they force a replacement, and how many there are."""
+    fields = [field for name in resource_types(schemas) for _, field in walk(schemas[name].fields)]
+    return sum(field.forces is not None for field in fields), len(fields)
