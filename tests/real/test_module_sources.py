@@ -6,12 +6,12 @@ import subprocess
 import zipfile
 
 import pytest
-from tfknot.inputs import open_inputs
 
 import tfknot
 from tests.real.programs import engine_program
 from tests.support.module_versions import CHOSEN, CHOSEN_BY_OPENTOFU_ALONE, PUBLISHED
 from tests.workers.repositories.support import Repository, Server
+from tfknot.planning.inputs import open_inputs
 
 ENGINES = ["terraform@1.15.5", "opentofu@1.11.5"]
 

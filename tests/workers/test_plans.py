@@ -65,12 +65,12 @@ def test_a_plans_findings_end_with_it(harness, key, body, ending):
     ],
     ids=["planned again", "deleted", "expired"],
 )
-def test_an_apply_of_something_else_resolves_no_finding_of_a_plan(harness, update_workspaces):
+def test_an_apply_of_something_else_resolves_no_finding_of_a_plan(harness, settle):
     harness.write(PLAN, looping_plan())
     harness.told()
     harness.write(KEY, network(2))
     assert (harness.plans()[PLAN].status, harness.rules(), harness.told()) == ("superseded", ["cycle"], [])
-    update_workspaces(harness)
+    settle(harness)
     assert (harness.rules(), [text.split(":")[0] for text in harness.told()]) == ([], ["Resolved"])
 
 
