@@ -57,10 +57,12 @@ class Keys(Struct, frozen=True, kw_only=True):
 
 
 class Thresholds(Struct, frozen=True, kw_only=True):
-    """Estimated seconds from which `slow-plan` is raised."""
+    """What the rules go by: the estimated seconds from which `slow-plan` is raised, and the types that hold data."""
 
     warning_seconds: float = 60
     critical_seconds: float = 600
+    data_types: tuple[str, ...] = ()
+    """Resource types that hold data, beside those that tfknot knows. `*` stands for any text."""
 
     def severity(self, seconds: float) -> Literal["warning", "critical"] | None:
         if seconds >= self.critical_seconds:

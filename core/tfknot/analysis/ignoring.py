@@ -86,6 +86,8 @@ def ignore_of(finding: Finding, configuration: Configuration) -> Ignore | None:
 
 def _excuses_itself(ignore: Ignore, finding: Finding) -> bool:
     """Anyone can open a pull request, so none may switch off the check that it fails."""
+    if RULES_BY_ID[finding.rule].accepts_new_ignore:
+        return False
     return ignore.added and finding.severity == "critical" and finding.introduced is not False
 
 

@@ -83,6 +83,8 @@ def _change(result: PlanResult) -> Change:
         actions=_planned_actions(plan) if plan else tuple(assumed),
         doubts=_doubts(plan) if plan else (),
         moves=_moves(result.resource_changes),
+        imports=tuple(sorted(str(item.address) for item in result.resource_changes if item.imported)),
+        outputs=tuple(sorted(plan.outputs, key=lambda item: item.name)) if plan else (),
     )
 
 
@@ -120,10 +122,11 @@ def _assumed_actions(changes: ChangeSet, named: Sequence[Address], *, assumes: b
 
 def _doubts(plan: Plan) -> tuple[Doubt, ...]:
     doubtful = (item for item in plan.changes if item.managed and item.alternatives)
-    counts = Counter((item.block, (item.action, *item.alternatives), item.doubt) for item in doubtful)
+    counts = Counter((item.block, (item.action, *item.alternatives), item.doubt, item.imported) for item in doubtful)
+    ranked = sorted(counts.items(), key=lambda pair: (pair[0][1][0] == "no-op", pair))
     return tuple(
-        Doubt(address=block, instances=count, actions=actions, reason=reason)
-        for (block, actions, reason), count in sorted(counts.items(), key=lambda pair: (pair[0][1][0] == "no-op", pair))
+        Doubt(address=block, instances=count, actions=actions, reason=reason, imported=imported)
+        for (block, actions, reason, imported), count in ranked
     )
 
 

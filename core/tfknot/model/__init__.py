@@ -22,6 +22,7 @@ Kind = Literal["state", "state-json", "plan", "plan-json", "configuration"]
 Action = Literal[
     "no-op", "create", "read", "update", "delete", "delete-create", "create-delete", "forget", "create-forget"
 ]
+DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
 Via = Literal[
     "value",
     "depends_on",
@@ -262,10 +263,27 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """Why there are alternatives."""
     moved_from: str = ""
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
+    imported: bool = False
+    protected_by: str = ""
+    """The attribute whose stored value makes the provider refuse to delete the object."""
+    kept_by: str = ""
+    """The attribute whose stored value makes the provider leave the real object alone, in place of deleting it."""
+    holds: tuple[int, ...] = ()
+    """A number for each unique name of the stored object that a planned one wants too. It only shows what is equal."""
+    takes: tuple[int, ...] = ()
+    """The same for the names that the planned object wants."""
 
     @property
     def address(self) -> ResourceInstance:
         return ResourceInstance.of(self.block, self.module, self.key)
+
+
+class OutputAction(Struct, frozen=True, kw_only=True):
+    """What happens to one output of the root module."""
+
+    name: str
+    action: Literal["create", "update", "delete"]
+    certain: bool = True
 
 
 class StateLocator(Struct, frozen=True):
@@ -331,6 +349,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """Outputs that are declared, and will be null. A state does not keep such an output."""
     diagnostics: tuple[Diagnostic, ...] = ()
     """What the file holds and tfknot does not understand."""
+    outputs: tuple[OutputAction, ...] = ()
+    """Those that change."""
 
     def __post_init__(self) -> None:
         if self.gaps and not self.diagnostics:

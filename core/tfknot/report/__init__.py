@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.engine import Engine
-from tfknot.model import Action, Diagnostic, Gap, Ignore
+from tfknot.model import DESTROYING, Action, Diagnostic, Gap, Ignore
+from tfknot.model import OutputAction as OutputAction
 from tfknot.model.diagnostics import adopt_uncoded
 
 Severity = Literal["info", "warning", "critical"]
@@ -33,8 +34,6 @@ EvidenceKind = Literal["state", "configuration", "changes", "log"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 OUTCOMES: tuple[Outcome, ...] = ("fails", "unknown", "destroys", "changes", "no-change")
 """A change has the first of these that holds."""
-DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
-_FAILURE_RULES = ("plan-fails", "apply-fails")
 
 
 def finding_id(rule: str, *cause: str) -> str:
@@ -123,8 +122,12 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def counts(self) -> bool:
-        """Whether a check of the change heeds it. What fails the plan counts whoever introduced it."""
-        return self.introduced is not False or self.fails_plan
+        """Whether a check of the change heeds it. What fails the change counts whoever introduced it."""
+        return self.introduced is not False or self.fails_change
+
+    @property
+    def fails_change(self) -> bool:
+        return self.fails_plan or (self.rule == "apply-fails" and self.reaches("critical"))
 
     @property
     def fails_plan(self) -> bool:
@@ -206,14 +209,6 @@ class Move(Struct, frozen=True, kw_only=True):
 
     source: str = msgspec.field(name="from")
     target: str = msgspec.field(name="to")
-
-
-class OutputAction(Struct, frozen=True, kw_only=True):
-    """What happens to one output of the root module."""
-
-    name: str
-    action: Literal["create", "update", "delete"]
-    certain: bool = True
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -334,7 +329,7 @@ class Report(Struct, frozen=True, kw_only=True):
         if (
             change.cycle == "yes"
             or any(item.kind == "rejected" for item in self.diagnostics)
-            or any(item.rule in _FAILURE_RULES and item.reaches("critical") for item in findings)
+            or any(item.fails_change for item in findings)
         ):
             return "fails"
         if change.cycle != "no" or self.misses_change or any(doubt.may_hide_destruction for doubt in change.doubts):

@@ -1,12 +1,13 @@
 """The registry of rules, and their runner. Settings, silences, alerts and pages all take their list from here."""
 
-from collections.abc import Collection, Iterator
+import dataclasses
+from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
 from tfknot.report import EvidenceKind, Finding
 from tfknot.report.history import Forecast, Growth
-from tfknot.rules.rule import FleetSubject, HistorySubject, Rule, Scope
+from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, Scope
 
 _IDS = (
     "cycle",
@@ -32,11 +33,21 @@ def ids_in(*scopes: Scope) -> set[str]:
     return {rule.id for rule in RULES_BY_ID.values() if rule.scope in scopes}
 
 
-def run(subject: object, *scopes: Scope, evidence: Collection[EvidenceKind] = ()) -> Iterator[Any]:
+def run(subject: Any, *scopes: Scope, evidence: Collection[EvidenceKind] = ()) -> Iterator[Any]:
     """All that the rules of these scopes yield, leaving out the rules that need more than the `evidence`."""
-    for rule in RULES_BY_ID.values():
+    found: list[Any] = []
+    for rule in sorted(RULES_BY_ID.values(), key=lambda rule: bool(rule.yields_to)):
         if rule.scope in scopes and all(need in evidence for need in rule.needs):
-            yield from rule.find(subject)
+            explained = set(_explained(found, rule.yields_to))
+            found += rule.find(dataclasses.replace(subject, explained=explained) if explained else subject)
+    return iter(found)
+
+
+def _explained(found: Iterable[object], rules: Collection[str]) -> Iterator[str]:
+    for item in found if rules else ():
+        finding, instances = (item.finding, item.instances) if isinstance(item, Fixable) else (item, ())
+        if isinstance(finding, Finding) and (finding.rule in rules or f"{finding.rule}:{finding.pattern}" in rules):
+            yield from instances or finding.addresses
 
 
 def judge_history(subject: HistorySubject) -> Growth:

@@ -14,7 +14,7 @@ from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
 from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Configuration, Diagnostic
+from tfknot.model import Configuration, Diagnostic, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
@@ -35,6 +35,8 @@ class Fixable(NamedTuple):
 
     finding: Finding
     find_fixes: Callable[[Verifier], Iterable[Fix]]
+    instances: Collection[str] = ()
+    """The addresses of the instances that it explains, where those are not all of its blocks'. See `Rule.yields_to`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +49,8 @@ class Subject(SharesWork):
     thresholds: Thresholds
     base: Configuration | None = None
     """The configuration that was last applied, where the caller gave it."""
+    explained: Collection[str] = ()
+    """The blocks and instances that have a finding of a rule to which this one yields."""
 
     @property
     def workspace(self) -> WorkspaceGraph:
@@ -83,6 +87,9 @@ class Subject(SharesWork):
         if by_state and workspace.shows_references:
             return slowest_replacement(workspace, by_state.block, predict)
         return by_state
+
+    def is_explained(self, change: ResourceChange) -> bool:
+        return change.block in self.explained or str(change.address) in self.explained
 
     def is_open_to_change(self, address: str) -> bool:
         """Whether this is the team's own code, or stands in a module whose version the change moves."""
@@ -138,6 +145,10 @@ class Rule:
     """Takes the subject of the scope. A `Fixable` or a `Diagnostic` needs a `Subject`, and a `Forecast` a history."""
     needs: tuple[EvidenceKind, ...] = ()
     """For a rule with a `Subject`: it runs only where all of these are at hand. `changes` are those of a plan."""
+    yields_to: tuple[str, ...] = ()
+    """Rules, each as `ID` or `ID:PATTERN`, that say the same better. See `Subject.is_explained`."""
+    accepts_new_ignore: bool = False
+    """The change itself may add the ignore for a critical finding, to say that it is meant."""
     waits_for_apply: bool = False
     """A state from the middle of an apply can raise it falsely, so its alert is held until the state has settled."""
     changes_with_time: bool = False

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, Key, ModuleInstance, Resource, ResourceInstance, parse_address
 from tfknot.graph.changes.targeting import InstanceId
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import DESTROYING as DESTROYING
 from tfknot.model import Action, Plan, ResourceChange, State
 
 CREATING: frozenset[Action] = frozenset({"create", "read", "update", "delete-create", "create-delete", "create-forget"})
-DESTROYING: frozenset[Action] = frozenset({"delete", "delete-create", "create-delete"})
 FORGETTING: frozenset[Action] = frozenset({"forget", "create-forget"})
 REPLACING: frozenset[Action] = frozenset({"delete-create", "create-delete", "create-forget"})
 

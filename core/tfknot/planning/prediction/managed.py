@@ -127,7 +127,9 @@ class ManagedResources:
             # Only the provider can fetch the object, so nothing says how far it is from its configuration.
             cause = UnseenCause("read", f"importing {resource.block}")
             self._context.outcomes.imports.append(address)
-            decision = _Decision(replace(change, action="no-op"), {"update", resource.replacement}, {cause})
+            decision = _Decision(
+                replace(change, action="no-op", imported=True), {"update", resource.replacement}, {cause}
+            )
             return decision, OpenObject(configuration, unseen(cause, str(address)))
         decision = _Decision(change, {"create"}, set())
         if doubt := resource.expansion.doubt or resource.module.doubt:

@@ -19,7 +19,7 @@ from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.origin import LOCK_FILE, identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.schema import PlanMessage, unknown_field_numbers
-from tfknot.readers.plan.values import COMPARED_ACTIONS, with_value_facts
+from tfknot.readers.plan.values import COMPARED_ACTIONS, output_actions, with_value_facts
 
 _ACTIONS: dict[int, Action] = {
     0: "no-op",
@@ -59,6 +59,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         not_understood = tuple(_gaps(message))
         locator = _read_backend(message.backend)
         null_outputs = tuple(_text(item.name) for item in message.outputs if _becomes_null(item.change))
+        outputs = output_actions((_text(item.name), _ACTIONS.get(item.change.action)) for item in message.outputs)
     except (DecodeError, msgspec.DecodeError, UnicodeDecodeError, OverflowError):
         raise InputError("the plan is damaged: its tfplan entry cannot be decoded") from None
     if not message.format:
@@ -85,6 +86,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         previous_state=_read_state(files, "tfstate-prev", limits),
         diagnostics=not_understood,
         null_outputs=null_outputs,
+        outputs=outputs,
     )
     return Artifact("plan", engine, state, configuration, plan)
 
@@ -175,6 +177,7 @@ def _read_change(item: Any) -> ResourceChange:
         deposed=_text(item.deposed),
         reason=_REASONS.get(item.reason, "other"),
         moved_from=str(earlier) if earlier != address else "",
+        imported=item.change.HasField("importing"),
     )
     if change.action not in COMPARED_ACTIONS or len(item.change.values) != 2:
         return change

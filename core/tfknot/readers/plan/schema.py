@@ -46,7 +46,7 @@ _MESSAGES = {
         "previous_address": (14, "string"),
     },
     "OutputChange": {"name": (1, "string"), "change": (2, "Change")},
-    "Change": {"action": (1, "int"), "values": (2, "*Value")},
+    "Change": {"action": (1, "int"), "values": (2, "*Value"), "importing": (5, "Opaque")},
     "Value": {"msgpack": (1, "bytes")},
     "Path": {"steps": (1, "*Step")},
     "Step": {"attribute": (1, "string"), "key": (2, "Value")},

@@ -25,7 +25,7 @@ from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceCh
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.show_json_configuration import JsonConfiguration, read_json_configuration
-from tfknot.readers.plan.values import COMPARED_ACTIONS, UNKNOWN, with_value_facts
+from tfknot.readers.plan.values import COMPARED_ACTIONS, UNKNOWN, output_actions, with_value_facts
 from tfknot.readers.state.legacy_dependencies import resolve_relative
 
 _NULL = Raw(b"null")
@@ -92,6 +92,7 @@ class _Difference(Struct):
     after: Raw = _NULL
     after_unknown: Raw = _NULL
     replace_paths: list[list[Any]] | None = None
+    importing: Raw = _NULL
 
 
 class _Change(_Resource):
@@ -157,13 +158,15 @@ def _read_plan(
         change.action == "delete" and not change.reason for change in changes if change.managed
     )
     is_destroy = destroys and any(change.managed and change.block in providers for change in changes)
+    outputs = document.output_changes or {}
     plan = Plan(
         changes,
         "destroy" if is_destroy else "normal",
         errored=document.errored,
         timestamp=document.timestamp,
         diagnostics=not_understood,
-        null_outputs=tuple(name for name, change in (document.output_changes or {}).items() if _becomes_null(change)),
+        null_outputs=tuple(name for name, change in outputs.items() if _becomes_null(change)),
+        outputs=output_actions((name, _ACTIONS.get(change.actions)) for name, change in outputs.items()),
     )
     return Artifact("plan-json", engine, state, configuration, plan)
 
@@ -238,6 +241,7 @@ def _read_change(item: _Change, providers: dict[Resource, str]) -> ResourceChang
         deposed=item.deposed,
         reason=item.action_reason,
         moved_from=item.previous_address and str(parse_address(item.previous_address)),
+        imported=bytes(item.change.importing) != b"null",
     )
     if change.action not in COMPARED_ACTIONS:
         return change

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.msgpack import Ext
 from msgspec.structs import replace
 
-from tfknot.model import ForcingAttribute, ResourceChange
+from tfknot.model import Action, ForcingAttribute, OutputAction, ResourceChange
 
 UNKNOWN = Ext(0, b"\0")
 COMPARED_ACTIONS = frozenset({"read", "update", "delete-create", "create-delete", "create-forget"})
@@ -37,6 +37,14 @@ def with_value_facts(
             for name, value in fields.items()
             if name in earlier and isinstance(_unwrap(value), str | int | float) and _differs(earlier[name], value)
         ),
+    )
+
+
+def output_actions(planned: Iterable[tuple[str, Action | None]]) -> tuple[OutputAction, ...]:
+    return tuple(
+        OutputAction(name=name, action=action)
+        for name, action in planned
+        if action == "create" or action == "update" or action == "delete"
     )
 
 
