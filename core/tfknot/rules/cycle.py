@@ -23,7 +23,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
     if not found and not subject.workspace.state.objects:
         yield from _with_opentofu(opentofu_only_cycles(found.graph))
     if cycle := result.apply_cycle:
-        for finding, find_fixes in in_apply_graph(cycle, subject.workspace.stored):
+        for finding, find_fixes, _ in in_apply_graph(cycle, subject.workspace.stored):
             yield Fixable(_with_doubts(with_stale_cause(subject, finding), result, cycle), find_fixes)
 
 
@@ -42,7 +42,7 @@ def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Fin
 
 def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:
     for cycle_nodes in found.cycles:
-        finding, find_fixes = in_configuration(found.graph, sorted(cycle_nodes))
+        finding, find_fixes, _ = in_configuration(found.graph, sorted(cycle_nodes))
         finding = replace(
             finding,
             severity="warning",
