@@ -1,51 +1,17 @@
 """Git repositories that hold the workspaces' configuration, and the hosts that modules may come from."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from tfknot_connectors.backends.source import PLACEHOLDER
 from tfknot_connectors.fields import Patterns, Positive, Section, WebUrl, matches
 from tfknot_connectors.git.remotes import Credentials, Remote
+from tfknot_connectors.root_settings import RootLayout, RootSettings
 
 _File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 _Text = Annotated[str, Field(coerce_numbers_to_str=True)]
-
-
-def pattern_of(text: str, *, folders: bool = True) -> re.Pattern[str]:
-    """`{name}` stands for some text, and `*` for any. Without `folders`, `{name}` stops at a slash."""
-    parts, seen = [], set()
-    for number, part in enumerate(PLACEHOLDER.split(text)):
-        if number % 2 == 0:
-            parts.append(re.escape(part).replace(r"\*", ".*"))
-        else:
-            parts.append(f"(?P=_{part})" if part in seen else f"(?P<_{part}>{'.' if folders else '[^/]'}+)")
-            seen.add(part)
-    return re.compile("".join(parts), re.DOTALL)
-
-
-def placeholders_in(pattern: re.Pattern[str], text: str) -> dict[str, str] | None:
-    match = pattern.fullmatch(text)
-    return {name[1:]: value for name, value in match.groupdict().items()} if match else None
-
-
-def filled(text: str, values: Mapping[str, str]) -> str:
-    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
-
-
-class RootSettings(Section):
-    """For the root modules whose folder fits `path`."""
-
-    path: Annotated[str, AfterValidator(lambda path: path.removeprefix("./").strip("/") or ".")] = "*"
-    state: str | None = None
-    source: str | None = None
-    backend_config: dict[str, _Text] = Field(default={}, repr=False)
-    var_files: Patterns = ()
-    variables: dict[str, Any] = Field(default={}, repr=False)
 
 
 class RepositorySettings(Section):
@@ -94,14 +60,9 @@ class RepositorySettings(Section):
     def watches_branch(self, name: str) -> bool:
         return matches(name, self.branches) and not matches(name, self.exclude_branches)
 
-    def watches_folder(self, folder: str) -> bool:
-        return matches(folder, self.include) and not matches(folder, self.exclude)
-
-    def settings_of(self, folder: str) -> Iterator[tuple[RootSettings, dict[str, str]]]:
-        """Each entry of `roots` that fits, with what its placeholders stand for."""
-        for entry in self.roots:
-            if (values := placeholders_in(pattern_of(entry.path), folder)) is not None:
-                yield entry, values
+    @property
+    def layout(self) -> RootLayout:
+        return RootLayout(self.include, self.exclude, self.roots)
 
 
 def _repository(entry: object) -> object:

@@ -11,7 +11,7 @@ from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.wording import listed
 from tfknot_connectors.backends.backend_settings import PIPE_IT, BackendSettings
-from tfknot_connectors.backends.base import GoneError, SourceError
+from tfknot_connectors.backends.base import LOCK_ENDING, GoneError, SourceError
 from tfknot_connectors.backends.source import SourceSettings
 from tfknot_connectors.backends.stores import settings_class
 
@@ -32,6 +32,19 @@ def fetch_state(locator: StateLocator, max_size: int, backend: Mapping[str, Any]
 def fetch_url(url: str, max_size: int) -> bytes:
     """With the credentials that the store's own tools would find."""
     return _fetch(url, max_size, None)
+
+
+def list_keys(root: str, prefix: str, backend: Mapping[str, Any], folder: Path) -> list[str]:
+    """The keys in the folder `prefix` of a store, or in all of one that has no folders."""
+    given = BackendSettings(backend, folder)
+    settings, _ = _source_of(f"{root}/any", given)
+    narrowed = {"url": f"{settings.url}/{prefix}".rstrip("/"), "workspace_key_prefix": None}
+    settings = settings.model_copy(update=narrowed) if settings.takes_prefix else settings
+    try:
+        with closing(settings.open_as(given)) as source:
+            return [item.key for page in source.pages() for item in page if not item.key.endswith(LOCK_ENDING)]
+    except SourceError as error:
+        raise InputError(f"its workspaces cannot be listed ({error}): name one with --workspace") from None
 
 
 def _fetch(url: str, max_size: int, backend: BackendSettings | None) -> bytes:

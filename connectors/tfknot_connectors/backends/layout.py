@@ -4,7 +4,8 @@ import re
 from pathlib import PurePosixPath
 from typing import Literal
 
-from tfknot_connectors.backends.source import PLACEHOLDER, SourceSettings
+from tfknot_connectors.backends.source import SourceSettings
+from tfknot_connectors.placeholders import PLACEHOLDER
 
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
 _STATE_NAME = re.compile(r"\.tfstate(env:[^/]+|(\.(json|gz))*)$")

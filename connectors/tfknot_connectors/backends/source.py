@@ -21,12 +21,12 @@ from tfknot_connectors.backends.base import (
     check_start,
 )
 from tfknot_connectors.fields import Patterns, Section, WebUrl, holds, matches, one_or_many
+from tfknot_connectors.placeholders import PLACEHOLDER
 
 if TYPE_CHECKING:
     from tfknot_connectors.backends.aws import AwsAccess
     from tfknot_connectors.backends.backend_settings import BackendSettings
 
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _NEVER_WATCHED = re.compile(r"(\.tfstate(\.\d+)?\.backup|\.lock\.info|/)$")
 
 

@@ -80,6 +80,13 @@ class WorkTree:
         listing = self.git.run("ls-files", *options)
         return [name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]]
 
+    def files(self) -> list[str]:
+        """Those that git has or would add. One that is deleted but not yet committed is among them."""
+        return self._listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+    def _listed(self, *arguments: str) -> list[str]:
+        return os.fsdecode(self.git.run(*arguments)).split("\0")[:-1]
+
     def _is_shallow(self) -> bool:
         return self.git.ask("rev-parse", "--is-shallow-repository") == "true"
 

@@ -51,6 +51,39 @@ class DiskFiles(DiskTree):
             raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
+class UnchangingFiles(DiskFiles):
+    """A checkout that is taken not to change meanwhile, so that each folder is listed once for all root modules."""
+
+    def __init__(self, top: Path, limits: Limits) -> None:
+        super().__init__(top, limits)
+        self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
+        self._resolved: dict[str, str | None] = {".": "."}
+
+    def resolve(self, path: str) -> str | None:
+        if path not in self._resolved:
+            folder, _, name = path.rpartition("/")
+            parent = self.resolve(folder or ".") if is_inside(path) and name not in ("", ".") else None
+            entry = self._listing(parent).get(name) if parent else None
+            if not parent or (entry and entry.is_symlink()):
+                self._resolved[path] = super().resolve(path)
+            else:
+                self._resolved[path] = name if parent == "." else f"{parent}/{name}"
+        return self._resolved[path]
+
+    def names(self, folder: str) -> list[str]:
+        entries = self._listing(real) if (real := self.resolve(folder)) else {}
+        return [name for name, entry in entries.items() if not os.path.isdir(entry)]  # noqa: PTH112 - a link may loop
+
+    def _listing(self, folder: str) -> "dict[str, os.DirEntry[str]]":
+        if folder not in self._listings:
+            try:
+                with os.scandir(f"{self.root}/{folder}") as entries:
+                    self._listings[folder] = dict(sorted((entry.name, entry) for entry in entries))
+            except OSError:
+                self._listings[folder] = {}
+        return self._listings[folder]
+
+
 class Overlay:
     """One set of files, with some paths taken from another."""
 

@@ -11,26 +11,32 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
+from msgspec import structs
+
 from tfknot.errors import InputError
 from tfknot.lang.values import Value
 from tfknot.model import StateLocator
-from tfknot.options import Checkout, Keys, Limits, ModuleFinder, Variables
+from tfknot.options import Checkout, Keys, Limits, ModuleFinder
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import ModuleCall
 from tfknot.readers.configuration.installed import WorkingDirectory
+from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.checkouts import WorkTree
 from tfknot_connectors.git.files import DiskFiles, Overlay
-from tfknot_connectors.git.trees import SUBMODULE, CommitTree
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.new_backends import check_servers
-from tfknot_connectors.preview.states import fetch, locate
+from tfknot_connectors.preview.states import fetch, locate, matching
+from tfknot_connectors.root_settings import RootLayout
+from tfknot_connectors.roots.outlines import WORKSPACE
 from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.roots.staging import stage
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
+EMPTY_STATE = b'{"version": 4, "serial": 0, "resources": []}'
 _LIMITS = Limits()
 _UNIT_CACHE = ".terragrunt-cache"
 
@@ -44,22 +50,34 @@ class FoundState(NamedTuple):
 class LocalRoot:
     """Use it in a `with` block, at whose end the copies that it made are removed."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str], keys: Keys, modules: ModuleFinder) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        environment: Mapping[str, str],
+        keys: Keys,
+        modules: ModuleFinder,
+        files: DiskFiles | None = None,
+    ) -> None:
+        """`files` are those of the whole repository, where many root modules share them."""
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder")
         self.path = folder.resolve()
         self.work_tree = WorkTree.around(self.path)
-        self._top = self.work_tree.top if self.work_tree else _top_without_git(self.path)
+        self._top = files.root if files else self.work_tree.top if self.work_tree else top_without_git(self.path)
         self._folder = self.path.relative_to(self._top).as_posix()
         self._data_folder = environment.get("TF_DATA_DIR")
         self._environment, self._keys, self._modules = environment, keys, modules
         self._site = RepositoryRevision(
-            DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
+            files or DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
         )
         if not is_root(self._site.files, self._folder):
             raise InputError(f"{folder} holds no .tf file and no {UNIT_FILE}: name the folder of a root module")
         self._stack = ExitStack()
         self._base_site: RepositoryRevision | None = None
+        self._ignored: list[str] = []
+        self.layout = self.base_layout = RootLayout()
+        self.placeholders: Mapping[str, str] = {}
+        """What those of the `roots` settings stand for in this workspace."""
         self.base_name: str | None = None
         self.is_new = False
         """The base does not have this root module."""
@@ -74,38 +92,56 @@ class LocalRoot:
         self._stack.close()
 
     def find_base(self, ref: str | None) -> None:
-        base = self.work_tree.base(ref, self._scratch, self._environment) if self.work_tree else None
-        if not base or not self.work_tree:
-            if ref:
-                raise InputError(f"--base-ref needs a git checkout with a commit, and {self.path} is in none")
-            return
-        tree = self._stack.enter_context(CommitTree(base.git, base.commit, _LIMITS))
-        # What git does not version is the same on both sides: ignored var files, and submodules that did not move.
-        shared = [*self.work_tree.ignored(), *self._unmoved_submodules(self.work_tree, tree)]
-        self._base_site = replace(self._site, files=Overlay(tree, self._site.files, shared))
-        found_by = "" if base.target == "HEAD" else f", the merge base with {base.target}"
-        self.base_name = base.commit[:8] + found_by
-        self.is_new = not is_root(tree, self._folder)
-        self.is_on_target = not ref and base.commit == self.work_tree.git.commit("HEAD")
+        self.compare_with(BaseRevision.find(self.work_tree, ref, self._scratch, self._environment))
 
-    def _unmoved_submodules(self, work_tree: WorkTree, tree: CommitTree) -> Iterator[str]:
-        for path, entry in tree.entries.items():
-            if entry.mode == SUBMODULE and work_tree.git.ask("rev-parse", f":0:{path}") == entry.object_id:
-                yield path
+    def compare_with(self, base: BaseRevision | None) -> None:
+        if not base:
+            return
+        tree = self._stack.enter_context(base.tree())
+        self._base_site = replace(self._site, files=Overlay(tree, self._site.files, base.shared))
+        self._ignored, self.base_name, self.is_on_target = base.ignored, base.name, base.is_on_target
+        self.is_new = not is_root(tree, self._folder)
 
     def workspace(self) -> str:
         directory = self._directory(self._working_folder(self._folder))
         return self._environment.get("TF_WORKSPACE") or directory.selected_workspace() or "default"
 
-    def state(self, workspace: str, backend_config: Sequence[str]) -> FoundState:
-        return self._state(self._folder, workspace, backend_config)
+    def state(self, workspace: str, backend_config: Sequence[str], at: StateLocator | None = None) -> FoundState:
+        """`at` is one of `states`."""
+        return self._state(self._folder, workspace, backend_config, at)
+
+    def states(self, backend_config: Sequence[str], patterns: Sequence[str]) -> dict[StateLocator, dict[str, str]]:
+        """Those that exist, each with its `workspace` and its other placeholders. `patterns` are keys in the store."""
+        folder = self._working_folder(self._folder)
+        if patterns:
+            backend, store = self._locate(self._folder, WORKSPACE, backend_config, needs_key=False)
+            start = "" if store.root else f"{self._top / self.layout.home}/"
+            keys = [StateLocator(store.root, start + pattern) for pattern in patterns]
+        elif UNIT_FILE in self._site.files.names(self._folder):
+            # Terragrunt gives each environment a unit.
+            return {}
+        else:
+            backend, named = self._locate(self._folder, WORKSPACE, backend_config)
+            if named.key == WORKSPACE:
+                raise InputError("its `cloud` block picks workspaces by tags: name them with `state` in .tfknot.yaml")
+            default = locate_state(backend.type, backend.arguments, folder=str(folder))
+            if named == default:
+                return {}
+            found = matching(backend, named, folder)
+            if found and default and default not in found and fetch(backend, default, _LIMITS, folder):
+                found[default] = {"workspace": "default"}
+            return found
+        found = {locator: values for key in keys for locator, values in matching(backend, key, folder).items()}
+        return {locator: {"workspace": "default"} | values for locator, values in found.items()}
 
     def new(self) -> Checkout:
         root = read_root(self._site, self._folder)
+        variables = self.layout.variables(self._site.files, self._folder, self.placeholders)
         if root.unit:
-            return stage(root, self._scratch / "new", self._find_module, Variables())
+            return stage(root, self._scratch / "new", self._find_module, variables)
+        variables = variables.with_files_at(self._top.joinpath)
         return Checkout(
-            self.path, self._top if self.work_tree else None, self._find_module, data_folder=self._data_folder
+            self.path, self._top if self.work_tree else None, self._find_module, variables, self._data_folder
         )
 
     def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
@@ -116,15 +152,30 @@ class LocalRoot:
         # The prediction tells where the change edits a variable file that it was not given.
         named += filter(is_variable_file, self._base_site.files.under(self._folder))
         root = read_root(self._base_site, self._folder)
-        ignored = filter(is_variable_file, self.work_tree.ignored() if self.work_tree else ())
-        variables = Variables(unversioned=tuple(posixpath.relpath(path, self._folder) for path in ignored))
+        ignored = filter(is_variable_file, self._ignored)
+        unversioned = tuple(posixpath.relpath(path, self._folder) for path in ignored)
+        variables = self.base_layout.variables(self._base_site.files, self._folder, self.placeholders)
+        variables = structs.replace(variables, unversioned=unversioned)
         return stage(root, self._scratch / "base", self._find_module, variables, named)
 
-    def _state(self, folder: str, workspace: str, backend_config: Sequence[str] = ()) -> FoundState:
+    def _state(
+        self, folder: str, workspace: str, backend_config: Sequence[str] = (), at: StateLocator | None = None
+    ) -> FoundState:
+        backend, locator = self._locate(folder, WORKSPACE if at else workspace, backend_config, needs_key=not at)
+        return FoundState(at or locator, fetch(backend, at or locator, _LIMITS, self._working_folder(folder)))
+
+    def _locate(
+        self, folder: str, workspace: str, backend_config: Sequence[str], *, needs_key: bool = True
+    ) -> tuple[BackendBlock, StateLocator]:
         working_folder = self._working_folder(folder)
-        candidates = self._backends(folder, working_folder)
-        backend, locator = locate(self._site, candidates, backend_config, workspace, working_folder)
-        return FoundState(locator, fetch(backend, locator, _LIMITS, working_folder))
+        settings = self.layout.backend_config(folder)
+        applied = self.base_layout.backend_config(folder)
+        if self._base_site and settings != applied:
+            check_servers(BackendBlock("", dict(settings.items() - applied.items())), self._base_site)
+        candidates = (backend.completed(settings | applied) for backend in self._backends(folder, working_folder))
+        if not needs_key:
+            candidates = (each if each.arguments.get("key") else each.completed({"key": "-"}) for each in candidates)
+        return locate(self._site, candidates, backend_config, workspace, working_folder)
 
     def _backends(self, folder: str, working_folder: Path) -> Iterator[BackendBlock]:
         """The likeliest first. The state is where the last apply left it, so the base's block outranks the change's.
@@ -193,7 +244,7 @@ def _terragrunt_hash(text: str) -> str:
     return base64.urlsafe_b64encode(hashlib.sha1(text.encode(), usedforsecurity=False).digest()).decode().rstrip("=")
 
 
-def _top_without_git(folder: Path) -> Path:
+def top_without_git(folder: Path) -> Path:
     """High enough for what a Terragrunt unit includes, and for modules beside that."""
     with_hcl = [parent for parent in (folder, *folder.parents[:-1]) if any(parent.glob("[!.]*.hcl"))]
     return with_hcl[-1].parent if with_hcl else Path(folder.anchor)

@@ -1,5 +1,7 @@
 """Finds and fetches the state that a backend names."""
 
+import glob
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +13,7 @@ from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.reader import read_file
 from tfknot_connectors.backends.backend_settings import PIPE_IT
+from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
 from tfknot_connectors.roots.backends import read_settings_file
 from tfknot_connectors.roots.site import RepositoryRevision
 
@@ -22,6 +25,9 @@ _FROM_ENVIRONMENT = {
 _LIST_OR_OBJECT = re.compile(
     r"endpoints|assume_role(_with_web_identity)?|headers|\w+_(files|ids|arns|tags|keys|delegates)"
 )
+
+# Hundreds of root modules keep their named workspaces in the same folder of one bucket.
+_listings: dict[str, list[str]] = {}
 
 
 def locate(
@@ -70,3 +76,26 @@ def fetch(backend: BackendBlock, locator: StateLocator, limits: Limits, folder: 
         return fetch_state(locator, limits.size, backend.arguments, folder)
     except MissingError:
         return None
+
+
+def matching(backend: BackendBlock, pattern: StateLocator, folder: Path) -> dict[StateLocator, dict[str, str]]:
+    """The states whose keys fit, with what the placeholders stand for in each."""
+    start = re.split(r"\{\w+\}|\*", pattern.key)[0]
+    if pattern.root:
+        from tfknot_connectors.backends.fetching import list_keys
+
+        prefix = start.rpartition("/")[0]
+        access = {name: value for name, value in backend.arguments.items() if name != "key"}
+        if (asked := repr((pattern.root, prefix, access))) not in _listings:
+            _listings[asked] = list_keys(pattern.root, prefix, backend.arguments, folder)
+        keys = _listings[asked]
+    else:
+        wildcards = "*".join(map(glob.escape, PLACEHOLDER.sub("*", pattern.key).split("*")))
+        keys = sorted(filter(os.path.getsize, glob.glob(wildcards)))  # noqa: PTH207 - the pattern is absolute
+    expression = pattern_of(pattern.key, folders=False)
+    fitting = {key: placeholders_in(expression, key) for key in keys}
+    return {StateLocator(pattern.root, key): values for key, values in fitting.items() if values is not None}
+
+
+def forget_listings() -> None:
+    _listings.clear()

@@ -12,10 +12,11 @@ from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import FileTree
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.git.trees import CommitTree
-from tfknot_connectors.repository_settings import RepositorySettings, filled
+from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.backends import may_hold_backend
 from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import RootModule, read_root
@@ -60,19 +61,30 @@ def fingerprint(tree: CommitTree, paths: Iterable[str], salt: str = "") -> str:
 def find_roots(
     site: RepositoryRevision,
     tree: CommitTree,
-    repository: RepositorySettings,
+    layout: RootLayout,
     known: Mapping[str, RootOutline],
     salt: str,
     among: Iterable[str] | None = None,
 ) -> dict[str, RootOutline]:
     """A root module that is `known`, and none of whose files changed, is not read again."""
     outlines = {}
-    for folder in filter(repository.watches_folder, list(tree.folders if among is None else among)):
+    for folder in filter(layout.watches_folder, list(tree.folders if among is None else among)):
         before = known.get(folder)
         if before and _is_current(before, tree, salt):
             outlines[folder] = before
-        elif _may_be_root(tree, folder, repository):
-            outlines[folder] = _outline(site, tree, folder, repository, before, salt)
+        elif may_be_root(tree, folder, layout):
+            found = outline_of(site, folder, layout)
+            if found.problem:
+                # It keeps its workspaces, or a typing mistake would end their findings.
+                outlines[folder] = structs.replace(before or found, problem=found.problem)
+            else:
+                outlines[folder] = structs.replace(
+                    found, fingerprint=fingerprint(tree, found.reach.paths(tree)), salt=salt
+                )
+    return without_called(outlines, tree)
+
+
+def without_called(outlines: Mapping[str, RootOutline], tree: FileTree) -> dict[str, RootOutline]:
     called = {
         module
         for folder, outline in outlines.items()
@@ -100,14 +112,14 @@ def _is_current(outline: RootOutline, tree: CommitTree, salt: str) -> bool:
     return outline.fingerprint == fingerprint(tree, outline.reach.paths(tree))
 
 
-def _may_be_root(tree: CommitTree, folder: str, repository: RepositorySettings) -> bool:
+def may_be_root(tree: FileTree, folder: str, layout: RootLayout) -> bool:
     names = tree.names(folder)
     paths = [join(folder, name) for name in names if is_configuration_file(name)]
     if UNIT_FILE in names or not paths:
         return UNIT_FILE in names
     # A folder that is itself named `test` is more often an environment than a test.
     steps = f"/{folder}".removesuffix("/test").split("/")
-    if _NOT_DEPLOYED.isdisjoint(steps) or any(entry.state for entry, _ in repository.settings_of(folder)):
+    if _NOT_DEPLOYED.isdisjoint(steps) or any(entry.state for entry, _ in layout.settings_of(folder)):
         return True
     try:
         return any(may_hold_backend(tree.read(path) or b"") for path in paths)
@@ -115,30 +127,20 @@ def _may_be_root(tree: CommitTree, folder: str, repository: RepositorySettings) 
         return False
 
 
-def _outline(
-    site: RepositoryRevision,
-    tree: CommitTree,
-    folder: str,
-    repository: RepositorySettings,
-    before: RootOutline | None,
-    salt: str,
-) -> RootOutline:
+def outline_of(site: RepositoryRevision, folder: str, layout: RootLayout) -> RootOutline:
     try:
         root = read_root(site, folder)
         backend, reach = root.backend, root.reach
     except InputError as error:
-        # It keeps its workspaces, or a typing mistake would end their findings.
-        return structs.replace(before or RootOutline(FilesRead(modules=frozenset({folder}))), problem=str(error))
-    for entry, values in repository.settings_of(folder):
-        backend = backend.completed({name: filled(text, values) for name, text in entry.backend_config.items()})
+        return RootOutline(FilesRead(modules=frozenset({folder})), problem=str(error))
+    if settings := layout.backend_config(folder):
+        backend = backend.completed(settings)
     return RootOutline(
         reach=reach,
         locators=_locators(root, backend, posixpath.join(site.top, folder)),
         has_backend=backend.is_declared,
         dependencies=root.unit.dependencies if root.unit else {},
         required_outputs=root.unit.required_outputs if root.unit else {},
-        fingerprint=fingerprint(tree, reach.paths(tree)),
-        salt=salt,
     )
 
 

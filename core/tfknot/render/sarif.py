@@ -3,7 +3,7 @@
 import hashlib
 import json
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -34,11 +34,24 @@ _ALONE = ReportSite()
 
 
 def as_sarif(report: Report, site: ReportSite = _ALONE) -> str:
+    return as_sarif_of_many([(report, site)], site)
+
+
+def as_sarif_of_many(reports: Sequence[tuple[Report, ReportSite]], site: ReportSite, unseen: Sequence[str] = ()) -> str:
+    """One run for all, since GitHub takes only 20 in a file. `unseen` names the workspaces that have no report."""
     # Imported here because it would slow every start of the command line.
     from importlib.metadata import version
 
+    results: dict[object, Json] = {}
+    for report, own_site in reports:
+        for finding in report.findings:
+            result = _result(finding, own_site)
+            # A line of a shared module gets one annotation, however many root modules call it.
+            results.setdefault((finding.id, repr(result["locations"])), result)
+    notifications = [{"level": "warning", "message": _message(f"Not seen: {text}")} for text in unseen]
+    notifications += [item for report, _ in reports for item in _notifications(report)]
     # GitHub reads an empty list of results as a pass, and closes the open alerts, unless the run says that it failed.
-    succeeded = bool(report.findings) or not any(gap.hides_change for gap in report.gaps)
+    succeeded = bool(results) or not (unseen or any(gap.hides_change for report, _ in reports for gap in report.gaps))
     run = {
         "tool": {
             "driver": {
@@ -49,8 +62,8 @@ def as_sarif(report: Report, site: ReportSite = _ALONE) -> str:
         },
         # GitHub keeps one analysis for each category, so the root modules of one repository need their own.
         "automationDetails": {"id": posixpath.normpath(f"tfknot/{site.folder}") + "/"},
-        "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": list(_notifications(report))}],
-        "results": [_result(finding, site) for finding in report.findings],
+        "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
+        "results": list(results.values()),
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 

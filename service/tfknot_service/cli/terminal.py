@@ -99,8 +99,15 @@ def finish(
         fail(f"the check could not see the whole change. {unseen[0].message} With --allow-gaps it passes all the same.")
 
 
+def text_style() -> tuple[bool, int]:
+    """Whether to use colour, and the width."""
+    if not sys.stdout.isatty():
+        return False, 120
+    return not os.environ.get("NO_COLOR"), min(shutil.get_terminal_size().columns, 140)
+
+
 def _written(report: tfknot.Report, output: Format, folder: Path | None) -> str:
-    if output == "text" and sys.stdout.isatty():
-        width = min(shutil.get_terminal_size().columns, 140)
-        return render.as_text(report, colour=not os.environ.get("NO_COLOR"), width=width)
+    if output == "text":
+        colour, width = text_style()
+        return render.as_text(report, colour=colour, width=width)
     return render.FORMATS[output].written(report, site_of(folder))

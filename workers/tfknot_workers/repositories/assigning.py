@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tfknot.model import StateLocator
 from tfknot.wording import listed
-from tfknot_connectors.repository_settings import RepositorySettings, filled, pattern_of, placeholders_in
+from tfknot_connectors.placeholders import filled, pattern_of, placeholders_in
+from tfknot_connectors.repository_settings import RepositorySettings
 from tfknot_connectors.roots.outlines import ANY_STORE, RootOutline
 from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.settings import Settings
@@ -99,7 +100,7 @@ def assign_roots(
 def matches_of(
     fleet: WorkspaceIndex, repository: RepositorySettings, folder: str, outline: RootOutline
 ) -> tuple[list[KeyMatch], str | None]:
-    entries = list(repository.settings_of(folder))
+    entries = list(repository.layout.settings_of(folder))
     given = {name: value for _, values in entries for name, value in values.items()}
     patterns = {filled(entry.state, values): entry.source for entry, values in entries if entry.state}
     if patterns:
@@ -119,7 +120,7 @@ def matches_of(
 
 def is_placed(fleet: WorkspaceIndex, repository: RepositorySettings, folder: str, outline: RootOutline) -> bool:
     """Whether a root module that matches no state surely has none that is watched."""
-    if any(entry.state for entry, _ in repository.settings_of(folder)):
+    if any(entry.state for entry, _ in repository.layout.settings_of(folder)):
         return True
     # With no backend block, whatever runs the engine may add one.
     is_named = outline.has_backend and bool(outline.locators)
@@ -128,7 +129,7 @@ def is_placed(fleet: WorkspaceIndex, repository: RepositorySettings, folder: str
 
 def sources_of(settings: Settings, repository: RepositorySettings, folder: str, outline: RootOutline) -> list[str]:
     """The names of those that may hold a state of this root module."""
-    if named := {entry.source for entry, _ in repository.settings_of(folder) if entry.state}:
+    if named := {entry.source for entry, _ in repository.layout.settings_of(folder) if entry.state}:
         return [source.name for source in settings.sources if None in named or source.name in named]
     anywhere = not outline.has_backend or all(locator.root == ANY_STORE for locator in outline.locators)
     return [source.name for source in settings.sources if anywhere or any(map(source.key_of, outline.locators))]

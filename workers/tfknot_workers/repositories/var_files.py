@@ -14,7 +14,7 @@ from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text, to_utf8
 from tfknot_connectors.fields import matches
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.repository_settings import pattern_of
+from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.roots.outlines import RootOutline
 from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import is_root
@@ -52,7 +52,7 @@ class VarFileEdits:
         """Why each edit that may change one of these workspaces is not predicted."""
         files = self._new.files
         named = {
-            assignment: self._watched.var_files(assignment.folder, assignment.values)
+            assignment: self._watched.layout.var_files(assignment.folder, assignment.values)
             for assignment in assignments
             if self._readers
         }
@@ -81,7 +81,7 @@ class VarFileEdits:
             folder
             for folder in self._outlines
             if (is_for_plans and (folder == home or (not is_own and home in parents(folder))))
-            or any(pattern_of(name).fullmatch(path) for name in self._watched.var_files(folder, {}))
+            or any(pattern_of(name).fullmatch(path) for name in self._watched.layout.var_files(folder, {}))
         ]
 
     def _edited_variables(self, path: str) -> list[str] | None:

@@ -1,6 +1,5 @@
 """One repository of the settings, as the service's polls and jobs use it."""
 
-import json
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -10,16 +9,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tfknot.errors import InputError
-from tfknot.options import MIB, Checkout, Variables
+from tfknot.options import MIB, Checkout
 from tfknot_connectors.forges import Forge, GitHub, GitLab
 from tfknot_connectors.git.clones import Clone
 from tfknot_connectors.git.command import GitLimits
-from tfknot_connectors.git.files import join
 from tfknot_connectors.git.remotes import Credentials
 from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
-from tfknot_connectors.repository_settings import RepositorySettings, filled
+from tfknot_connectors.repository_settings import RepositorySettings
 from tfknot_connectors.roots.outlines import fingerprint
 from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import read_root
@@ -51,6 +49,7 @@ class Watched:
         self._settings = settings
         self._cache = cache_folder(settings)
         self.repository = repository
+        self.layout = repository.layout
         self.remote = repository.remote
         self.git_limits = GitLimits(settings.git_timeout, int(settings.max_fetch_mib * MIB))
         self.clone = Clone(self._cache, self.remote, self.git_limits)
@@ -97,15 +96,10 @@ class Watched:
         top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
         return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs, base)
 
-    def var_files(self, folder: str, values: Mapping[str, str]) -> dict[str, bool]:
-        """Each one's path, and whether it must exist. One that is named after a workspace need not."""
-        names = (name for entry, _ in self.repository.settings_of(folder) for name in entry.var_files)
-        return {join(folder, filled(name, values)): filled(name, values) == name for name in names}
-
     def workspace_fingerprint(
         self, tree: CommitTree, root_fingerprint: str, folder: str, values: Mapping[str, str]
     ) -> str:
-        paths = sorted(reach_of_files(tree, self.var_files(folder, values)).files)
+        paths = sorted(reach_of_files(tree, self.layout.var_files(folder, values)).files)
         return f"{fingerprint(tree, paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
     @contextmanager
@@ -123,22 +117,7 @@ class Watched:
             self.tree(base) if base else nullcontext() as base_tree,
             tempfile.TemporaryDirectory(prefix="tfknot-") as scratch,
         ):
-            var_files = self.var_files(assignment.folder, assignment.values)
-            present = [path for path in var_files if tree.read(path) is not None]
-            if missing := [path for path, is_needed in var_files.items() if is_needed and path not in present]:
-                raise InputError(f"the var file {missing[0]} is not in the repository")
-            variables = Variables(files=tuple(present), environment=self._variables(assignment))
+            variables = self.layout.variables(tree, assignment.folder, assignment.values)
             yield stage(
                 read_root(self.site(tree, outputs, base_tree), assignment.folder), Path(scratch), modules, variables
             )
-
-    def _variables(self, assignment: RootAssignment) -> dict[str, str]:
-        given = (
-            item for entry, _ in self.repository.settings_of(assignment.folder) for item in entry.variables.items()
-        )
-        return {
-            f"TF_VAR_{name}": filled(value, assignment.values)
-            if isinstance(value, str)
-            else json.dumps(value, default=str)
-            for name, value in given
-        }

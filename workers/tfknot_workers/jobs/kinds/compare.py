@@ -98,7 +98,7 @@ def _edited_roots(
     unsure = {folder for folder, outline in on_default.items() if outline.problem or outline.reach.is_open}
     among = sorted(covering | unsure | {posixpath.dirname(path) or "." for path in changed})
     present = [folder for folder in among if folder in tree.folders]
-    found = find_roots(watched.site(tree), tree, watched.repository, on_default, watched.salt, present)
+    found = find_roots(watched.site(tree), tree, watched.layout, on_default, watched.salt, present)
     return {
         folder: outline
         for folder, outline in found.items()
@@ -120,7 +120,7 @@ def _touched(
             by_folder[assignment.folder] = _root_fingerprint(
                 tree, changed, edited.get(assignment.folder), on_default[assignment.folder]
             )
-        var_files = reach_of_files(tree, watched.var_files(assignment.folder, assignment.values)).files
+        var_files = reach_of_files(tree, watched.layout.var_files(assignment.folder, assignment.values)).files
         # A root module that a branch deletes is planned by nobody.
         if (by_folder[assignment.folder] or not var_files.isdisjoint(changed)) and tree.names(assignment.folder):
             both_sides = f"{assignment.fingerprint}{by_folder[assignment.folder]}"

@@ -42,7 +42,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
     watched.clone.provide({polled.ref: commit})
     with watched.tree(commit) as tree:
         before = {folder: RootOutline.from_bytes(root.outline) for folder, root in known.items()}
-        outlines = find_roots(watched.site(tree), tree, watched.repository, before, watched.salt)
+        outlines = find_roots(watched.site(tree), tree, watched.layout, before, watched.salt)
         matches, problems = assign_roots(fleet, watched.repository, outlines, owners)
         assignments = [
             RootAssignment(

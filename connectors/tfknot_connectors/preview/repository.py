@@ -1,0 +1,88 @@
+"""A user's whole checkout: its root modules, and what a change does to its files."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from tfknot.errors import InputError
+from tfknot.options import Limits
+from tfknot_connectors.git.checkouts import WorkTree
+from tfknot_connectors.git.files import UnchangingFiles, join, parents
+from tfknot_connectors.preview.bases import BaseRevision
+from tfknot_connectors.preview.local import top_without_git
+from tfknot_connectors.root_settings import RootLayout
+from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_called
+from tfknot_connectors.roots.reach import FilesRead
+from tfknot_connectors.roots.reading import read_root
+from tfknot_connectors.roots.site import RepositoryRevision
+
+
+class LocalRepository:
+    """The root modules at and below a folder. Use it in a `with` block. Folders are named from the repository's top."""
+
+    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder")
+        path = folder.resolve()
+        self.work_tree = WorkTree.around(path)
+        self.top = self.work_tree.top if self.work_tree else top_without_git(path)
+        self.folder = path.relative_to(self.top).as_posix()
+        self.environment = environment
+        self.files = UnchangingFiles(self.top, Limits())
+        self.site = RepositoryRevision(self.files, str(self.top), Limits(), environment)
+        self.home = "." if self.work_tree else self.folder
+        """The folder of the settings file, from which its patterns start."""
+        self.layout = RootLayout.read(self.files, self.home)
+        self.base: BaseRevision | None = None
+        self.base_layout = self.layout
+
+    def __enter__(self) -> Self:
+        self._scratch = TemporaryDirectory(prefix="tfknot-")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    def find_base(self, ref: str | None) -> None:
+        self.base = BaseRevision.find(self.work_tree, ref, Path(self._scratch.name), self.environment)
+        if self.base:
+            with self.base.tree() as tree:
+                try:
+                    self.base_layout = RootLayout.read(tree)
+                except InputError:
+                    # The change may be the one that mends the file.
+                    self.base_layout = RootLayout()
+
+    def holds(self, folder: str) -> bool:
+        return self.folder in (".", folder) or folder.startswith(f"{self.folder}/")
+
+    @cached_property
+    def candidates(self) -> dict[str, FilesRead]:
+        """The files that each folder reads, if it is a root module or a module that could pass for one."""
+        paths = self.work_tree.files() if self.work_tree else self.files.under(self.folder)
+        folders = sorted({posixpath.dirname(path) or "." for path in paths})
+        watched = filter(self.layout.watches_folder, folders)
+        return {folder: self._reach(folder) for folder in watched if may_be_root(self.files, folder, self.layout)}
+
+    def _reach(self, folder: str) -> FilesRead:
+        try:
+            return read_root(self.site, folder).reach
+        except InputError:
+            # Which files it would read is not known, so any near it may be the one that broke it.
+            return FilesRead(modules=frozenset({folder, *parents(folder)}), is_open=True)
+
+    def roots(self, among: Iterable[str] | None = None) -> list[str]:
+        """Those of the candidates that no other calls or includes. Only they and their callers are parsed."""
+        wanted = set(filter(self.holds, self.candidates if among is None else among))
+        included = {join(folder, "terragrunt.hcl") for folder in wanted}
+        users = {
+            folder: used
+            for folder, reach in self.candidates.items()
+            if (used := ((reach.modules & wanted) | {join(path, "..") for path in reach.files & included}) - {folder})
+        }
+        disputed = {*users, *(folder for used in users.values() for folder in used)}
+        outlines = {folder: outline_of(self.site, folder, self.layout) for folder in disputed}
+        return sorted(wanted - (disputed - without_called(outlines, self.files).keys()))

@@ -1,0 +1,151 @@
+"""Runs one analysis on every workspace of many root modules. No bad root module stops the rest."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tfknot.errors import InputError
+from tfknot.model import StateLocator
+from tfknot.options import Keys
+from tfknot.report import Report
+from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
+from tfknot_connectors.modules.cache import Modules
+from tfknot_connectors.placeholders import filled
+from tfknot_connectors.preview.local import EMPTY_STATE, LocalRoot
+from tfknot_connectors.preview.parallel import on_all_cores
+from tfknot_connectors.preview.repository import LocalRepository
+from tfknot_connectors.preview.states import forget_listings
+from tfknot_connectors.preview.surroundings import user_backend_config, user_modules
+
+_KILLED = "the process that worked on it was killed, most likely for want of memory"
+
+
+class Workspace(NamedTuple):
+    """One state of a root module."""
+
+    folder: str
+    """From the top of the repository."""
+    name: str
+    values: Mapping[str, str] = {}
+    """What the placeholders of the `roots` settings stand for."""
+    locator: StateLocator | None = None
+    problem: str | None = None
+    """Why its state cannot be found."""
+
+
+@dataclass(frozen=True, repr=False)
+class OpenWorkspace:
+    """What an analysis is given. `root.new()` and `root.base()` have the variables of the `roots` settings."""
+
+    workspace: Workspace
+    root: LocalRoot
+    modules: Modules
+    backend_config: Sequence[str]
+
+    def state(self) -> bytes:
+        """It is fetched only now, so a workspace that the analysis passes over needs none."""
+        if self.workspace.problem:
+            raise InputError(self.workspace.problem)
+        locator, data = self.root.state(self.workspace.name, self.backend_config, self.workspace.locator)
+        if data is None and not self.root.is_new:
+            raise InputError(
+                f"there is no state at {locator.url}. If the root module has been applied, say where with `state` or "
+                "`backend_config` under `roots` in .tfknot.yaml. If it is not in use, `exclude` it there"
+            )
+        return data or EMPTY_STATE
+
+
+Analysis = Callable[[OpenWorkspace], Report | None]
+"""None leaves the workspace out. An error makes it `unknown`. It runs in another process, and may be a closure."""
+
+
+@dataclass(frozen=True, repr=False)
+class Runner:
+    """Lists the workspaces of a repository's root modules, and analyses them."""
+
+    repository: LocalRepository
+    keys: Keys = field(default_factory=Keys)
+    module_hosts: Sequence[str] = ()
+    backend_config: Sequence[str] = ()
+    only_workspace: str | None = None
+    progress: Callable[[str], None] = lambda _: None
+
+    def workspaces(self, folders: Sequence[str]) -> list[Workspace]:
+        found: list[Workspace] = []
+        forget_listings()
+        listings = on_all_cores(self._listed, folders, lambda folder: [Workspace(folder, "default", problem=_KILLED)])
+        for count, workspaces in enumerate(listings, 1):
+            self.progress(f"Listing workspaces: {count:,} of {len(folders):,} root modules")
+            found += workspaces
+        return found
+
+    def run(self, workspaces: Sequence[Workspace], analysis: Analysis) -> WorkspacesReport:
+        results = []
+        analysed = on_all_cores(
+            lambda workspace: self._analysed(workspace, analysis), workspaces, lambda each: self.unknown(each, _KILLED)
+        )
+        self.progress(f"Predicting: 0 of {len(workspaces):,} workspaces")
+        for count, result in enumerate(analysed, 1):
+            self.progress(f"Predicting: {count:,} of {len(workspaces):,} workspaces")
+            results += [result] if result else []
+        return self.report(results)
+
+    def report(self, results: Iterable[WorkspaceResult]) -> WorkspacesReport:
+        return WorkspacesReport.of(results, self.repository.folder if self.repository.work_tree else ".")
+
+    def unknown(self, workspace: Workspace, cause: str) -> WorkspaceResult:
+        return self._result(workspace, None, cause)
+
+    def _result(self, workspace: Workspace, report: Report | None, error: str | None = None) -> WorkspaceResult:
+        root = posixpath.relpath(workspace.folder, self.repository.folder)
+        state = workspace.locator.url.removeprefix(f"{self.repository.top}/") if workspace.locator else None
+        return WorkspaceResult.of(root, workspace.name, report, error=error, state=state)
+
+    @property
+    def _backend_config(self) -> list[str]:
+        return [*user_backend_config(self.repository.environment), *self.backend_config]
+
+    def _root(self, folder: str, modules: Modules) -> LocalRoot:
+        repository = self.repository
+        root = LocalRoot(repository.top / folder, repository.environment, self.keys, modules, repository.files)
+        root.layout, root.base_layout = repository.layout, repository.base_layout
+        return root
+
+    def _listed(self, folder: str) -> list[Workspace]:
+        entries = list(self.repository.layout.settings_of(folder))
+        given = {name: value for _, values in entries for name, value in values.items()}
+        patterns = [filled(entry.state, values) for entry, values in entries if entry.state]
+        name = self.only_workspace or "default"
+        fallback = Workspace(folder, name, {"workspace": name} | given)
+        try:
+            with self._root(folder, user_modules(self.module_hosts, self.repository.environment)) as root:
+                root.compare_with(self.repository.base)
+                if self.only_workspace and not patterns:
+                    _, data = root.state(name, self._backend_config)
+                    return [fallback] if data or root.is_new else []
+                states = root.states(self._backend_config, patterns)
+        except Exception as error:
+            return [fallback._replace(problem=_cause(error))]
+        found = [Workspace(folder, values["workspace"], values | given, locator) for locator, values in states.items()]
+        if patterns and not found and not root.is_new:
+            return [fallback._replace(problem=f"no state has the key {patterns[0]}")]
+        return [each for each in found or [fallback] if self.only_workspace in (None, each.name)]
+
+    def _analysed(self, workspace: Workspace, analysis: Analysis) -> WorkspaceResult | None:
+        modules = user_modules(self.module_hosts, self.repository.environment)
+        try:
+            with self._root(workspace.folder, modules) as root:
+                root.compare_with(self.repository.base)
+                root.placeholders = workspace.values
+                report = analysis(OpenWorkspace(workspace, root, modules, self._backend_config))
+            return self._result(workspace, modules.explained(report)) if report else None
+        except Exception as error:
+            return self.unknown(workspace, _cause(error))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return error.with_advice("terminal")
+    # Its message could quote a value.
+    return f"tfknot failed with {type(error).__name__}: run the command in this root module alone to see where"

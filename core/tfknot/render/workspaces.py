@@ -1,0 +1,220 @@
+"""The results of many workspaces as one comment, in which one cause is told once."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tfknot.addrs import split_module, without_keys
+from tfknot.render.common import ignored_lines, plan_summary
+from tfknot.render.document import CodeBlock, Document, HeadedSection, ItemList, Labelled, Part, TextTable
+from tfknot.render.markdown import write_markdown
+from tfknot.render.report import finding_section
+from tfknot.render.sarif import ReportSite, as_sarif_of_many
+from tfknot.render.text import write_text
+from tfknot.report import DESTROYING, OUTCOMES, SEVERITIES, Finding, Report
+from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
+from tfknot.wording import counted, listed
+
+_MOST_ROWS = 50
+_MOST_NAMES = 10
+_MOST_LINES = 30
+_LONGEST_PATCH = 15_000
+_OUTCOME_WORDS = {
+    "fails": "failing",
+    "unknown": "unknown",
+    "destroys": "destroying",
+    "changes": "changing",
+    "no-change": "unchanged",
+}
+_FILE_AND_LINE = re.compile(r"(?<![^\s(\[])[\w./-]+\.(?:tf|tofu|tfvars)(?:\.json)?(?=:\d)")
+
+
+class _Named(NamedTuple):
+    name: str
+    folder: str
+    """From the top of the repository."""
+    result: WorkspaceResult
+
+    def from_top(self, text: str) -> str:
+        """A report names files from its root module."""
+        return _FILE_AND_LINE.sub(lambda file: posixpath.normpath(posixpath.join(self.folder, file[0])), text)
+
+
+def as_text(report: WorkspacesReport, *, colour: bool = False, width: int = 120) -> str:
+    return write_text(document_of(report), colour=colour, width=width)
+
+
+def as_markdown(report: WorkspacesReport) -> str:
+    return write_markdown(document_of(report))
+
+
+def as_sarif(report: WorkspacesReport, site_of: Callable[[str], ReportSite]) -> str:
+    """`site_of` is given each `root`."""
+    seen = [(each.result.report, site_of(each.result.root)) for each in _named(report) if each.result.report]
+    unseen = [f"{each.name}: {each.result.error}" for each in _named(report) if not each.result.report]
+    return as_sarif_of_many(seen, site_of("."), unseen)
+
+
+def document_of(report: WorkspacesReport) -> Document:
+    named = _named(report)
+    reports = [(each, each.result.report) for each in named if each.result.report]
+    body = [
+        *_section("Not seen", _unseen(named)),
+        *_section("Destroyed or replaced", _destroyed(reports)),
+        *_findings(reports),
+    ]
+    unchanged = [each.name for each in named if each.result.outcome == "no-change"]
+    closing: list[Part] = [Labelled("No change", [listed(unchanged, _MOST_ROWS)])] if unchanged else []
+    closing += _section(
+        "Ignored", _by_text((each, line) for each, own in reports for line in ignored_lines(own.ignored))
+    )
+    closing += [Labelled("Note", [note]) for note in report.notes]
+    return Document(_headline(report), list(_table(named)), body, closing)
+
+
+def _named(report: WorkspacesReport) -> list[_Named]:
+    counts = Counter((each.root, each.workspace) for each in report.workspaces)
+    named = []
+    for each in report.workspaces:
+        folder = posixpath.normpath(posixpath.join(report.folder, each.root))
+        detail = each.state if counts[each.root, each.workspace] > 1 else each.workspace
+        named.append(_Named(folder if detail in ("default", None) else f"{folder} ({detail})", folder, each))
+    return named
+
+
+def _headline(report: WorkspacesReport) -> str:
+    counts = Counter(each.outcome for each in report.workspaces)
+    parts = ", ".join(f"{counts[outcome]:,} {_OUTCOME_WORDS[outcome]}" for outcome in OUTCOMES if counts[outcome])
+    summary = f"{counted(len(report.workspaces), 'workspace')}: {parts}" if parts else "No workspace is affected"
+    return f"{report.subject}. {summary}" if report.subject else summary
+
+
+def _table(named: Sequence[_Named]) -> Iterator[Part]:
+    rows = [
+        (each.result.outcome, each.name, _plan(each.result)) for each in named if each.result.outcome != "no-change"
+    ]
+    if len(rows) > _MOST_ROWS:
+        # Workspaces with the same plan share a row, so that a rare outcome is not pushed out by a common one.
+        alike = defaultdict(list)
+        for outcome, name, plan in rows:
+            alike[outcome, plan].append(name)
+        rows = [(outcome, listed(names), plan) for (outcome, plan), names in alike.items()]
+    if rows:
+        yield TextTable(("Outcome", "Workspace", "Plan"), rows)
+
+
+def _plan(result: WorkspaceResult) -> str:
+    if not (change := result.report and result.report.change):
+        return "not predicted"
+    others = {"move": change.moves, "import": change.imports}
+    parts = [plan_summary(change)] if change.actions or change.doubts else []
+    parts += [f"{len(items):,} to {verb}" for verb, items in others.items() if items]
+    parts += [f"{counted(len(change.outputs), 'output')} changed"] if change.outputs else []
+    return ", ".join(parts) or ("No plan" if result.outcome == "fails" else plan_summary(change))
+
+
+def _by_text(lines: Iterator[tuple[_Named, str]]) -> dict[str, list[str]]:
+    """The workspaces of which each line is true."""
+    grouped: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for each, line in lines:
+        grouped[each.from_top(line)][each.name] = None
+    return {line: list(names) for line, names in grouped.items()}
+
+
+def _section(title: str, lines: Mapping[str, list[str]]) -> Iterator[Part]:
+    items = [[f"{listed(names)}: {line}"] for line, names in lines.items()]
+    if len(items) > _MOST_LINES:
+        items[_MOST_LINES:] = [[f"and {len(items) - _MOST_LINES:,} more (--format json has all)"]]
+    if items:
+        yield HeadedSection(title, [ItemList(items)])
+
+
+def _unseen(named: Sequence[_Named]) -> dict[str, list[str]]:
+    return _by_text((each, cause) for each in named for cause in _causes(each.result))
+
+
+def _causes(result: WorkspaceResult) -> Iterator[str]:
+    if not result.report:
+        yield result.error or "It was not predicted."
+        return
+    yield from (gap.message for gap in result.report.gaps if gap.hides_change)
+    for doubt in result.report.change.doubts if result.report.change else ():
+        if doubt.may_hide_destruction:
+            yield f"{doubt.address} may be destroyed or replaced, since {doubt.reason}"
+
+
+def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> dict[str, list[str]]:
+    return _by_text((each, line) for each, report in reports for line in _destructions(report))
+
+
+def _destructions(report: Report) -> Iterator[str]:
+    blocks = defaultdict(list)
+    for item in report.change.actions if report.change else ():
+        if item.action in DESTROYING:
+            verb = ("" if item.certain else "likely ") + ("destroy" if item.action == "delete" else "replace")
+            blocks[verb, without_keys(item.address)].append(item)
+    for (verb, block), items in blocks.items():
+        name = items[0].address if len(items) == 1 else f"{block}, {counted(len(items), 'instance')}"
+        attributes = list(dict.fromkeys(attribute for item in items for attribute in item.attributes))
+        yield f"{verb} {name}" + (f" ({listed(attributes)})" if attributes else "")
+
+
+def _cause_of(finding: Finding, each: _Named) -> tuple[object, ...]:
+    """Equal for findings that stand at the same line, whatever each root module calls the module around it."""
+    if not finding.locations:
+        return (finding.id, finding.summary)
+    first = finding.locations[0]
+    blocks = frozenset(split_module(without_keys(address))[1] for address in finding.addresses[:1])
+    return finding.rule, finding.pattern, each.from_top(f"{first.file}:{first.line}"), blocks
+
+
+def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
+    causes = defaultdict(list)
+    for each, report in reports:
+        for finding in report.findings:
+            if finding.counts:
+                causes[_cause_of(finding, each)].append((each, finding))
+    ranked = [sorted(group, key=lambda pair: -SEVERITIES.index(pair[1].severity)) for group in causes.values()]
+    shown: set[str] = set()
+    for group in sorted(ranked, key=lambda group: (-SEVERITIES.index(group[0][1].severity), -len(group))):
+        first, finding = group[0]
+        names = list(dict.fromkeys(each.name for each, _ in group))
+        where = [Labelled("In", [listed(names, _MOST_NAMES)])]
+        if finding.locations:
+            where.append(Labelled("At", [first.from_top(f"{finding.locations[0].file}:{finding.locations[0].line}")]))
+        section = finding_section(_with_paths_from_top(finding, first), finding.rule)
+        patches = [patch for patch in _moved_patches([finding for _, finding in group]) if patch not in shown]
+        shown.update(patches)
+        title = f"{finding.rule} in {counted(len(names), 'workspace')}" if len(names) > 1 else finding.rule
+        summary, *rest = section.parts
+        yield replace(section, title=title, parts=[summary, *where, *rest, *_patch(patches)])
+
+
+def _with_paths_from_top(finding: Finding, each: _Named) -> Finding:
+    links = {
+        name: tuple(replace(link, origin=each.from_top(link.origin)) for link in getattr(finding, name))
+        for name in ("loop", "chain")
+        if getattr(finding, name)
+    }
+    fixes = tuple(replace(fix, summary=each.from_top(fix.summary)) for fix in finding.fixes)
+    return replace(
+        finding, summary=each.from_top(finding.summary), why=each.from_top(finding.why), fixes=fixes, **links
+    )
+
+
+def _moved_patches(findings: Sequence[Finding]) -> list[str]:
+    """Other patches are only named, since they quote the configuration's text."""
+    firsts = (finding.fixes[0] for finding in findings if finding.rule == "needless-destroy" and finding.fixes)
+    return list(dict.fromkeys(fix.patch for fix in firsts if fix.patch))
+
+
+def _patch(patches: Sequence[str]) -> Iterator[Part]:
+    if text := "".join(patches):
+        if len(text) <= _LONGEST_PATCH:
+            yield CodeBlock(text.removesuffix("\n").split("\n"), "diff")
+        else:
+            yield "The patch is too long to show: --patch-dir DIR writes it."
