@@ -10,6 +10,7 @@ from tfknot.options import Checkout, Keys, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import read
 from tfknot.planning.inputs import Predictor, predict
 from tfknot.readers.reader import could_be_artifact
+from tfknot.readers.upgrade import Upgrade
 from tfknot.report import (
     Blockers,
     BlockSize,
@@ -61,6 +62,7 @@ __all__ = [
     "Step",
     "Thresholds",
     "TimeCause",
+    "Upgrade",
     "Variables",
     "WorstCase",
     "analyze",

@@ -174,6 +174,12 @@ MESSAGES: dict[str, Message] = {
         "{place}",
         terminal="If so, pass it with --var-file.",
     ),
+    "provider-upgrade-not-measured": _incomplete(
+        "provider",
+        "tfknot has no table for {address} {version}, so it cannot tell what that release drops, requires or replaces.",
+        terminal="Once `{command} init` has installed it, `tfknot learn --provider {address}` makes one.",
+        page="Add a learnt table to the folder that the service's setting provider_tables names.",
+    ),
     "cycle-in-doubt": _incomplete("doubt", "Whether there is a cycle depends on the action for {addresses}: {reason}."),
     "plan-time-in-doubt": _incomplete(
         "doubt", "Replacing {addresses} would make the plan take {duration}. That is in doubt: {reason}."
@@ -223,6 +229,7 @@ MESSAGES: dict[str, Message] = {
         terminal="After `{command} init`, `tfknot learn --provider {address}` makes one.",
         page="Add a learnt table to the folder that the service's setting provider_tables names.",
     ),
+    "provider-upgraded": _note("This is a provider upgrade: {address} goes to {version}."),
     "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),
     "base-module-not-installed": _note(
         "The base's version of {addresses} is not installed, so the state is used in its place."

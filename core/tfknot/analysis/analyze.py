@@ -21,6 +21,7 @@ from tfknot.planning.inputs import Input, Predictor, open_inputs
 from tfknot.planning.scenario import Scenario
 from tfknot.readers.ignores import read_ignore_file
 from tfknot.readers.reader import read_file
+from tfknot.readers.upgrade import Upgrade
 from tfknot.report import BlockSize, Report
 from tfknot.rules.rule import Subject
 
@@ -39,6 +40,7 @@ def analyze(
     update: Iterable[str] = (),
     destroy: bool = False,
     target: Iterable[str] = (),
+    upgrades: Iterable[Upgrade] = (),
     ignore_file: Path | str | None = None,
     use_ignores: bool = True,
     patches: bool = False,
@@ -51,11 +53,12 @@ def analyze(
 
     For a state with `config` the plan is predicted, and `base` is the configuration that was last applied. With
     `config_age_seconds` the configuration is instead taken to be older than the state. `replace`, `remove`, `update`
-    and `destroy` ask a what-if, and `target` narrows a prediction. `ignore_file` counts beside the configuration's own
-    ignores. With `patches`, fixes hold source text, and the report is not fit to store.
+    and `destroy` ask a what-if, and `target` narrows a prediction. `upgrades` predict it with other versions of
+    modules, providers or the engine. `ignore_file` counts beside the configuration's own ignores.
+    With `patches`, fixes hold source text, and the report is not fit to store.
     `provider_tables` is a folder that `tfknot learn` wrote to. Bad input raises `InputError`.
     """
-    scenario = _scenario({"replace": replace, "remove": remove, "update": update}, destroy, target)
+    scenario = _scenario({"replace": replace, "remove": remove, "update": update}, destroy, target, upgrades)
     if isinstance(source, Predictor):
         inputs = source.inputs
         _refuse_reopening(config=config, base=base, variables=variables, workspace=workspace, engine=engine)
@@ -76,6 +79,7 @@ def analyze(
             provider_tables=provider_tables,
         )
 
+    inputs = inputs.for_scenario(scenario)
     planner = inputs.planner(scenario)
     result = planner.plan(scenario)
 
@@ -106,13 +110,15 @@ def _refuse_reopening(**arguments: object) -> None:
             raise InputError(f"analyze() cannot change the `{name}` of a Predictor: pass it to Predictor() instead")
 
 
-def _scenario(asked: dict[Effect, Iterable[str]], destroy: bool, targets: Iterable[str]) -> Scenario:
+def _scenario(
+    asked: dict[Effect, Iterable[str]], destroy: bool, targets: Iterable[str], upgrades: Iterable[Upgrade]
+) -> Scenario:
     what_ifs = tuple(
         AssumedChange(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses)
     )
     if destroy and what_ifs:
         raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
-    return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets))
+    return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets), upgrades=tuple(upgrades))
 
 
 def _parsed(addresses: Iterable[str]) -> tuple[Address, ...]:

@@ -1,5 +1,6 @@
 """Opens what a caller gives, and decides which configuration and which engine count."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,8 +18,10 @@ from tfknot.planning.evidence import Evidence, gather
 from tfknot.planning.planner import PlanBudget, Planner, SavedPlanner, StructuralPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
+from tfknot.planning.upgrading import with_upgrades
 from tfknot.readers.origin import with_sign_from
 from tfknot.readers.reader import OpenedInput, open_input
+from tfknot.readers.upgrade import Upgrade, engine_after
 
 # The language and the provider tables are imported on use: a state or a saved plan needs neither.
 if TYPE_CHECKING:
@@ -46,6 +49,16 @@ class Inputs:
     checkout: OpenedInput | None = None
     """The configuration as the caller gave it, whose files a patch edits."""
     limits: Limits = Limits()
+    reopen: "Callable[[tuple[Upgrade, ...]], Inputs] | None" = None
+    """Set where an upgrade can be predicted."""
+
+    def for_scenario(self, scenario: Scenario) -> "Inputs":
+        """An upgrade brings other files. Its base is the present configuration, unless the caller gave one."""
+        if not scenario.upgrades:
+            return self
+        if self.reopen is None:
+            raise InputError("an upgrade is predicted from a state file and the folder of its configuration")
+        return self.reopen(scenario.upgrades)
 
     @property
     def is_on_disk(self) -> bool:
@@ -215,7 +228,21 @@ def open_inputs(
             limits=limits,
             provider_tables=provider_tables,
         )
+
+    def reopen(upgrades: tuple[Upgrade, ...]) -> Inputs:
+        return open_inputs(
+            state,
+            with_upgrades(chosen, upgrades),
+            base=earlier or chosen,
+            variables=variables,
+            workspace=workspace,
+            engine=engine_after(upgrades) or modelled,
+            limits=limits,
+            provider_tables=provider_tables,
+        )
+
     return Inputs(
+        reopen=reopen if predictor else None,
         artifact=replace(
             chosen.artifact if has_own else artifact, engine=modelled, configuration=chosen.artifact.configuration
         ),

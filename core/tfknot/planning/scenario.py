@@ -11,6 +11,7 @@ from tfknot.engine import Engine
 from tfknot.graph.changes.whatif import AssumedChange, Dependents, Effect
 from tfknot.model import Configuration
 from tfknot.planning.edits.edit import Edit
+from tfknot.readers.upgrade import Upgrade
 from tfknot.report import Step
 
 
@@ -26,6 +27,9 @@ class Scenario:
     """Edits to the configuration, which are made in memory."""
     engine: Engine | None = None
     """Another engine or version than the workspace's own."""
+    upgrades: tuple[Upgrade, ...] = ()
+    """Other versions of modules, providers or the engine. `Inputs.for_scenario` brings in their files, so they also
+    hold for all that rules and fixes then ask the same planner."""
     base: bool = False
     """Plan the configuration that was last applied, in place of the new one."""
     dependents: Dependents | None = None

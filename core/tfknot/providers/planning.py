@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from tfknot.lang.values import OpenObject, Unknown, holds_unknown, identical
+from tfknot.lang.values import OpenObject, Unknown, UnseenCause, holds_unknown, identical, unseen
 from tfknot.providers import computed, data_store, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
@@ -12,7 +12,7 @@ from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
 from tfknot.providers.retyping import differences_of_type
 from tfknot.providers.stored import stored_object
-from tfknot.providers.tables import Schema
+from tfknot.providers.tables import Field, Schema
 
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
@@ -44,6 +44,9 @@ class Provider:
 
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
         value = stored_object(self.schema(mode, kind, attributes), attributes)
+        if "region" in value and "region" not in attributes:
+            # aws 6 gives each object a region, which a refresh fills in for those that aws 5 stored.
+            value["region"] = self._inheritance.setting("region") or unseen(UnseenCause("attribute", f"{kind}.region"))
         return value | data_store.decoded(attributes) if kind == "terraform_data" else value
 
     def plan(
@@ -80,6 +83,11 @@ class Provider:
             if has_store:
                 differences = [difference for difference in differences if difference.path[0] != "store"]
                 differences += data_store.differences(prior, arguments, earlier if base else None)
+        if written and ignore_changes != "all" and (defaults := self._new_defaults(kind, written.provider)):
+            arguments = arguments or self._arguments(kind, configuration, prior, ignore_changes, schema)
+            left_out: Object = {name: None for name in defaults if arguments.get(name) is None}
+            comparison = ArgumentComparison(kind, bool(schema and schema.legacy), arguments, prior, has_base=True)
+            differences += comparison.of_objects(defaults, {name: prior.get(name) for name in left_out}, left_out, None)
         if not differences and not replace:
             return ResourcePlan("no-op", _UNCHANGED, prior)
 
@@ -118,6 +126,18 @@ class Provider:
         return reads.DataSourceRequest(
             kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance
         )
+
+    def _new_defaults(self, kind: str, earlier: "Provider") -> dict[str, Field]:
+        """The arguments that had another default in the release that the base was applied with."""
+        if earlier.catalog.version == self.catalog.version:
+            return {}
+        old, new = earlier.catalog.schema(kind), self.catalog.schema(kind)
+        return {
+            name: field
+            for name, field in (new.fields.items() if new else ())
+            if old and name in old.fields and field.default is not None
+            if old.fields[name].default not in (None, field.default)
+        }
 
     def _is_as_applied(self, configuration: Object, ignored: Sequence[Steps], base: Applied | None) -> bool:
         if base is None or not set(base.ignored) <= set(ignored):

@@ -36,6 +36,12 @@ class LockFile(NamedTuple):
         alike = [entry for entry in self.providers if short_source(entry.source) == short_source(source)]
         return min(alike, key=lambda entry: entry.source != source, default=None)
 
+    def with_version(self, source: str, version: str) -> "LockFile":
+        """As `init -upgrade` leaves it, once that has chosen this version of one provider."""
+        chosen = (self.get(source) or LockedProvider(short_source(source), "", "", (), 0))._replace(version=version)
+        others = (entry for entry in self.providers if short_source(entry.source) != short_source(source))
+        return self._replace(providers=(*others, chosen))
+
 
 def short_source(source: str) -> str:
     """One spelling for each provider: `hashicorp/aws` in either public registry, and with its host in any other."""

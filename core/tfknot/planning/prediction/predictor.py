@@ -189,6 +189,8 @@ class PlanPredictor:
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)
         yield from walk.context.providers.missing_tables(walk.context.outcomes)
+        if self._base_walk:
+            yield from walk.context.providers.upgrades_since(self._base_walk.context.providers)
         if walk.uses_workspace and not self._named_workspace:
             yield Diagnostic.of("workspace-assumed")
         if self._base_walk and (missing := self._base_walk.context.plan_graph.graph.missing_modules):

@@ -14,7 +14,7 @@ from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.providers.catalog import Catalog, schema_name
 from tfknot.providers.planning import Provider
 from tfknot.readers.configuration.loader import LoadedConfiguration
-from tfknot.readers.configuration.versions import version_numbers
+from tfknot.readers.configuration.versions import satisfies, version_numbers
 from tfknot.readers.lock_file import short_source
 from tfknot.wording import listed
 
@@ -66,6 +66,26 @@ class Providers:
                     kinds[catalog.source].add(kind)
         for source in sorted(kinds):
             yield Diagnostic.of("provider-not-learnt", source, types=listed(sorted(kinds[source])))
+
+    def upgrades_since(self, base: "Providers") -> Iterator[Diagnostic]:
+        """For each provider in use that the change takes to another version. Only a table shows what that does."""
+        for source, catalog in sorted(self._catalogs.items()):
+            if catalog.version and not catalog.is_built_in and self._differs_from(base, source, catalog.version):
+                yield Diagnostic.of("provider-upgraded", catalog.source, version=catalog.version)
+                if not catalog.at(catalog.version).exact:
+                    yield Diagnostic.of("provider-upgrade-not-measured", catalog.source, version=catalog.version)
+
+    def _differs_from(self, base: "Providers", source: str, version: str) -> bool:
+        before = base._loaded.locks.get(source)
+        if before and self._loaded.locks.get(source):
+            return version_numbers(before.version) != version_numbers(version)
+        if any(upgrade.moves_provider(source) for upgrade in self._loaded.upgrades):
+            return True
+        # With no lock file `version` is only the lowest that is allowed, so a looser constraint changes nothing.
+        lowest = before.version if before else base._lowest_allowed(short_source(source))
+        if not lowest or (version_numbers(version) or ()) <= (version_numbers(lowest) or ()):
+            return False
+        return bool(before) or not all(satisfies(version, each) for each in base._constraints(short_source(source)))
 
     def _configuration(self, path: str, source: str, alias: str) -> dict[str, Value]:
         # A module with a provider block cannot be repeated, so it has one instance.

@@ -1,5 +1,6 @@
 """What `init` and `workspace select` left in a working directory, and the folder of each module call."""
 
+import copy
 import os
 import posixpath
 import re
@@ -17,6 +18,7 @@ from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.configuration.trees import DiskTree, FileTree, MountedTree
 from tfknot.readers.configuration.versions import satisfies
+from tfknot.readers.upgrade import Upgrade
 from tfknot.text import to_text, to_utf8
 
 DATA_FOLDER = ".terraform"
@@ -120,6 +122,7 @@ class ModuleLocator:
         limits: Limits,
         finder: ModuleFinder | None = None,
         lender: "ModuleLocator | None" = None,
+        upgrades: tuple[Upgrade, ...] = (),
     ) -> None:
         """`lender` is another revision of the same root, whose modules serve where a call is written the same."""
         self.directory = directory
@@ -127,18 +130,29 @@ class ModuleLocator:
         self._limits = limits
         self._finder = finder
         self._lender = lender
+        self._upgrades = upgrades
         self._installed = directory.modules()
         self._found: dict[ModuleCall, str] = {}
         self.outgrown: list[str] = []
         """The paths of the calls that the installed module no longer fits."""
+
+    def upgraded(self, upgrades: tuple[Upgrade, ...]) -> "ModuleLocator":
+        """Its mounts lie over this one's, which stays as it is and lends it the modules that do not change."""
+        directory = copy.copy(self.directory)
+        directory.tree = MountedTree(self.tree)
+        return ModuleLocator(directory, self._limits, self._finder, self, upgrades)
 
     def locate(self, key: str, parent: str, call: ModuleCall) -> str | None:
         # What `init` installed for such a call may come from other variables, or from another revision.
         if call == COMPUTED:
             return None
         source = call.source.replace("\\", "/")
-        if source.startswith(("./", "../")):
-            return posixpath.normpath(posixpath.join(parent, source))
+        local = posixpath.normpath(posixpath.join(parent, source)) if source.startswith(("./", "../")) else None
+        if upgrade := next((each for each in self._upgrades if each.moves_module(source)), None):
+            self.outgrown.append(path_of_manifest_key(key))
+            return self._locate_upgraded(key, source, local, upgrade)
+        if local:
+            return local
         record = self._installed.get(key)
         if record and not record.fits(call):
             self.outgrown.append(path_of_manifest_key(key))
@@ -147,9 +161,24 @@ class ModuleLocator:
             self._found[call] = folder
         return folder
 
+    def _locate_upgraded(self, key: str, source: str, local: str | None, upgrade: Upgrade) -> str | None:
+        if isinstance(upgrade.to, str):
+            call, record = ModuleCall(*upgrade.rewritten(source)), self._installed.get(key)
+            is_installed = record and record.version and record.fits(call)
+            return record.dir.replace("\\", "/") if record and is_installed else self._mount(key, call)
+        folder, subfolder, at = upgrade.to.resolve(), _subfolder(source), local or f"{MODULES_FOLDER}/{key}"
+        if subfolder.startswith(".."):
+            return None
+        # Where the folder is the module's own, the package around it holds the neighbours that it may call.
+        steps = subfolder.split("/") if upgrade.names_subfolder else []
+        package = folder.parents[len(steps) - 1] if steps and list(folder.parts[-len(steps) :]) == steps else folder
+        tree, inside = DiskTree(package, self._limits, package), posixpath.normpath(posixpath.join(at, subfolder))
+        self.tree.mount(inside if steps and package == folder else at, tree, ".")
+        return inside
+
     def _mount(self, key: str, call: ModuleCall) -> str | None:
         """The whole package is mounted, since a module in a subfolder may call its neighbours."""
-        subfolder = posixpath.normpath(match[1].strip("/")) if (match := _SUBFOLDER.search(call.source)) else "."
+        subfolder = _subfolder(call.source)
         if subfolder.startswith(".."):
             return None
         upwards = [] if subfolder == "." else [".."] * len(subfolder.split("/"))
@@ -164,6 +193,10 @@ class ModuleLocator:
         else:
             return None
         return posixpath.normpath(posixpath.join(at, subfolder))
+
+
+def _subfolder(source: str) -> str:
+    return posixpath.normpath(match[1].strip("/")) if (match := _SUBFOLDER.search(source)) else "."
 
 
 def _identity(source: str) -> tuple[list[str], set[str]]:

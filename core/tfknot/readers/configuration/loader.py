@@ -1,5 +1,6 @@
 """Loads a tree of modules from a folder, an archive or a plan's snapshot."""
 
+import copy
 import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from tfknot.readers.configuration.trees import FileTree, MemoryTree, files_below
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
 from tfknot.readers.origin import LOCK_FILE, named_in
+from tfknot.readers.upgrade import Upgrade, engine_after
 from tfknot.text import is_wide, to_utf8
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
@@ -55,6 +57,8 @@ class LoadedConfiguration:
     """None for a plan's snapshot, which holds no other files."""
     calls_are_evaluated: bool = False
     """As far as they can be. Until then, a module whose source or version is an expression is missing."""
+    upgrades: tuple[Upgrade, ...] = ()
+    """Those that were made in memory, and so are in none of the files."""
 
     @property
     def tree(self) -> FileTree | None:
@@ -62,7 +66,11 @@ class LoadedConfiguration:
 
     @cached_property
     def locks(self) -> LockFile:
-        return read_lock_file(self.lock_file)
+        locks = read_lock_file(self.lock_file)
+        for upgrade in self.upgrades:
+            if upgrade.kind == "provider":
+                locks = locks.with_version(upgrade.source, str(upgrade.to))
+        return locks
 
     @cached_property
     def files(self) -> dict[str, bytes]:
@@ -78,7 +86,13 @@ class LoadedConfiguration:
     def with_calls(self, computed: Mapping[str, ModuleCall]) -> "LoadedConfiguration":
         """Loaded again, with the values of the calls that compute their source or version, by module path."""
         assert self.locator
-        return _read(self.locator, self.loader, computed)
+        return replace(_read(self.locator, self.loader, computed), upgrades=self.upgrades)
+
+    def upgraded(self, upgrades: tuple[Upgrade, ...]) -> "LoadedConfiguration":
+        """Loaded again, with those versions installed. Computed sources have to be evaluated anew."""
+        assert self.locator
+        locator = self.locator.upgraded(upgrades)
+        return replace(_read(locator, self.loader.of_tree(locator.tree, engine_after(upgrades)), {}), upgrades=upgrades)
 
     def edited(self, files: Mapping[str, bytes]) -> "LoadedConfiguration":
         """With a new text for some files. The module calls must keep their sources."""
@@ -164,6 +178,13 @@ class _Loader:
         self._limits = limits
         self._tofu_files = tofu_files
         self.parser = _Parser(limits, Numbering())
+
+    def of_tree(self, tree: FileTree, engine: Engine | None) -> "_Loader":
+        """It parses no file again. With an `engine`, it reads the files that this one sees."""
+        other = copy.copy(self)
+        other._tree = tree
+        other._tofu_files = engine.behaviour.reads_tofu_files if engine else self._tofu_files
+        return other
 
     def load(
         self,

@@ -1,0 +1,40 @@
+"""Makes an upgrade in memory, and tells which workspaces it is about."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from tfknot.addrs import parse_provider
+from tfknot.engine import Engine
+from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.model import Configuration
+from tfknot.readers.lock_file import short_source
+from tfknot.readers.module_sources import sources_by_module
+from tfknot.readers.reader import OpenedInput
+from tfknot.readers.upgrade import Upgrade
+
+
+def with_upgrades(config: OpenedInput, upgrades: tuple[Upgrade, ...]) -> OpenedInput:
+    assert config.loaded
+    loaded = config.loaded.upgraded(upgrades)
+    artifact = replace(config.artifact, configuration=loaded.configuration)
+    return dataclasses.replace(config, artifact=artifact, loaded=loaded)
+
+
+def may_concern(upgrade: Upgrade, configuration: Configuration) -> bool:
+    """A module that could not be read may call any other, and use any provider."""
+    graph = ConfigurationGraph(configuration, Engine(), {})
+    if upgrade.kind == "engine" or graph.missing_modules:
+        return True
+    if upgrade.kind == "provider":
+        return any(map(upgrade.moves_provider, provider_sources(graph)))
+    return any(map(upgrade.moves_module, sources_by_module(configuration).values()))
+
+
+def provider_sources(graph: ConfigurationGraph) -> set[str]:
+    """Those that a module requires or a block uses, as `short_source` spells them."""
+    required = (
+        source for module in graph.configuration.modules.values() for source in module.provider_sources.values()
+    )
+    used = (parse_provider(spelling).source for spelling in graph.providers.values())
+    return set(map(short_source, (*required, *used)))
