@@ -50,6 +50,11 @@ _MAY_MISS = "so tfknot could miss a cycle"
 _SET_ENGINE = {"terminal": "Set it with --engine.", "page": "An analysis can name another in its Engine field."}
 _USE_TFVARS = "Set it in a terraform.tfvars in the root module."
 _USE_CONFIG = "Pass the folder with --config."
+_MEET_CONDITION = "Change the values that it tests, or the condition."
+_LASTING = "Use a value that is not ephemeral."
+
+FAILING_EXPRESSIONS = ("invalid-expression", "invalid-variable", "invalid-instances")
+"""The refusals that leave a value unseen, and with it the rest of the plan."""
 
 MESSAGES: dict[str, Message] = {
     # The engine refuses the configuration or the plan.
@@ -85,6 +90,47 @@ MESSAGES: dict[str, Message] = {
     "prevent-destroy": _rejected(
         "{engine} will refuse this plan: it destroys {address}, which has prevent_destroy.",
         "Undo the change that destroys it, or remove prevent_destroy.",
+    ),
+    "validation-fails": _rejected(
+        "{place}: the value of {address} fails this validation.", "Give it a value that meets the condition."
+    ),
+    "precondition-fails": _rejected("{place}: this precondition of {address} is false.", _MEET_CONDITION),
+    "postcondition-fails": _rejected("{place}: this postcondition of {address} is false.", _MEET_CONDITION),
+    "invalid-expression": _rejected(
+        "{place}: an expression of {address} fails: {reason}.",
+        "Correct the expression. If what it reads can be absent, guard it with a condition or try().",
+    ),
+    "invalid-variable": _rejected(
+        "{place}: {address} does not get a valid value: {reason}.", "Give it a value that its declaration allows."
+    ),
+    "invalid-instances": _rejected(
+        "{place}: the {name} of {address} is not valid: {reason}.",
+        "Give count a whole number, and for_each a map or a set of strings. toset() makes a set of a list.",
+    ),
+    "mistyped-argument": _rejected(
+        "{place}: {name} of {address} has the wrong type: {reason}.",
+        "Give it a value of the type that the provider takes.",
+    ),
+    "invalid-import-id": _rejected(
+        "{place}: the id with which {address} is imported {reason}.",
+        "Give it a plain string that is known while planning.",
+    ),
+    "sensitive-instances": _rejected(
+        "{place}: the {name} of {address} is sensitive, and {engine} would have to show it in addresses.",
+        "Build it from values that are not sensitive, or wrap it in nonsensitive() if its keys are no secret.",
+    ),
+    "sensitive-output": _rejected(
+        "{place}: {address} holds a sensitive value, but is not declared sensitive.",
+        "Add sensitive = true to the output.",
+    ),
+    "ephemeral-instances": _rejected(
+        "{place}: the {name} of {address} is ephemeral, so no plan can store it.", _LASTING
+    ),
+    "ephemeral-output": _rejected(
+        "{place}: {address} holds an ephemeral value, but is not declared ephemeral.", _LASTING
+    ),
+    "ephemeral-argument": _rejected(
+        "{place}: {name} of {address} gets an ephemeral value, but is not write-only.", _LASTING
     ),
     "instances-unknown-until-apply": _rejected(
         "The count or for_each of {address} is not known until apply, so the plan fails there.",

@@ -12,6 +12,7 @@ from tfknot.errors import InputError
 from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Action, Reference
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.editor import Editor
@@ -131,7 +132,7 @@ def breaks_nothing(before: PlanResult, after: PlanResult) -> bool:
     had, has = (Counter(gap.code for gap in result.evidence.gaps if gap.hides_change) for result in (before, after))
     if before.evidence.prediction and before.stops_early:
         # A plan that stopped early shows none of the gaps that lie further on.
-        return has["expression-fails"] <= had["expression-fails"]
+        return all(has[code] <= had[code] for code in ("expression-fails", *FAILING_EXPRESSIONS))
     return has <= had and not (after.evidence.prediction and after.stops_early)
 
 

@@ -62,7 +62,12 @@ def _expand(scope: Scope, dynamic: Body, bindings: Bindings) -> Blocks | Unknown
     if isinstance(hidden, Unknown):
         return hidden
     if hidden:
-        return derived("dynamic", hidden, content(*stand_ins(hidden, bindings)))
+        failures = scope.environment.failures
+        before = len(failures)
+        blocks = derived("dynamic", hidden, content(*stand_ins(hidden, bindings)))
+        # The collection may be empty, and then nothing in the content fails.
+        del failures[before:]
+        return blocks
     try:
         items = items_of(collection)
     except EvaluationError as error:

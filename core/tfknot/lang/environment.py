@@ -9,6 +9,7 @@ from tfknot.errors import LimitError
 from tfknot.hcl.expressions import Expression, Literal
 from tfknot.hcl.walker import walk
 from tfknot.lang.budget import EvaluationBudget
+from tfknot.lang.errors import EvaluationError
 from tfknot.lang.memory import Memory
 from tfknot.lang.values import Unseen, UnseenCause, Value, summary, unseen
 from tfknot.options import Limits
@@ -57,6 +58,8 @@ class Environment:
         self.template_depth = 0
         self.on_call: Callable[[str, list[Value], Value], None] | None = None
         """Is told the name, the arguments and the result of each call of a function."""
+        self.failures: list[tuple[str, int, EvaluationError]] = []
+        """The arguments that failed, with their files and lines."""
         self._salt = os.urandom(16).hex()
         self._names: dict[int, tuple[Expression, frozenset[str]]] = {}
         self._name_sets: dict[frozenset[str], frozenset[str]] = {}

@@ -7,6 +7,10 @@ class EvaluationError(InputError):
     """An expression that the engine would reject too. `try` and `can` catch it."""
 
 
+class MissingFileError(EvaluationError):
+    """A function reads a file that is not there."""
+
+
 class OutOfReach(Exception):  # noqa: N818
     """A file that the engine may be able to read, and that tfknot must not or cannot."""
 

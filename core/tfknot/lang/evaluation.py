@@ -76,6 +76,7 @@ class Scope:
         return type_constraint(expression, self.evaluate, self.environment.limits)
 
     def failure(self, file: str, line: int, error: EvaluationError) -> Unseen:
+        self.environment.failures.append((file, line, type(error)(*error.args)))
         return self.environment.unrepeatable(UnseenCause("error", f"{file}:{line}: {error}"))
 
     def value(self, node: Expression, bindings: Bindings) -> Value:
@@ -99,7 +100,7 @@ class Scope:
         outcome, risk = self._constants[id(node)][1]
         self._risk = risk or self._risk
         if isinstance(outcome, EvaluationError):
-            raise EvaluationError(*outcome.args)
+            raise type(outcome)(*outcome.args)
         return outcome
 
     def _outcome(self, node: Expression, bindings: Bindings) -> Value | EvaluationError:

@@ -13,6 +13,7 @@ from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.state.moves import after_moves
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Configuration, Diagnostic, Plan, Prediction, State
 from tfknot.wording import listed
 
@@ -120,15 +121,11 @@ class Evidence:
         is_accepted = workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
         outputs = missing_outputs(graph) if not is_accepted and graph.configuration.complete else {}
         found += [*workspace.unmodelled, *(self.plan.diagnostics if self.plan else ()), *outputs.values()]
-        # An expression that fails on a missing output tells nothing more.
-        told = tuple(f"{file}:{line}:" for file, line, _ in outputs)
+        # Where the text itself is refused, an expression that fails is most likely only an echo of that.
+        is_refused = outputs or any(item.kind == "rejected" for item in self.rejections)
+        echoes = ("expression-fails", *FAILING_EXPRESSIONS) if is_refused else ()
         for item in self.prediction.diagnostics if self.prediction else ():
-            kind, name = item.topic
-            if (
-                item.kind != "note"
-                and item.code != "prevent-destroy"
-                and not (kind == "error" and name.startswith(told))
-            ):
+            if item.kind != "note" and item.code not in ("prevent-destroy", *echoes):
                 found.append(item)
         return found
 

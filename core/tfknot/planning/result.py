@@ -16,6 +16,7 @@ from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, si
 from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.planning import cycles
 from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
@@ -231,7 +232,9 @@ class PlanResult:
         return workspace.rules_out_cycles and not (self._guessed or self._is_refused())
 
     def _is_refused(self) -> bool:
-        return bool(self.stops_early or self._moves_left_out or missing_outputs(self.workspace.graph))
+        predicted = self.evidence.prediction.diagnostics if self.evidence.prediction else ()
+        has_failed = any(item.code in FAILING_EXPRESSIONS for item in predicted)
+        return bool(has_failed or self.stops_early or self._moves_left_out or missing_outputs(self.workspace.graph))
 
     @cached_property
     def _guessed(self) -> list[ResourceChange]:

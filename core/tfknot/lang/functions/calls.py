@@ -61,7 +61,7 @@ def call(environment: Environment, name: str, arguments: list[Value], expands: b
     try:
         return _remembered(environment, name, function, arguments)
     except EvaluationError as error:
-        raise EvaluationError(f"{name}: {error}") from None
+        raise type(error)(f"{name}: {error}") from None
     except TooLargeToRead:
         return environment.unrepeatable(UnseenCause("file", name), *arguments)
     except OutOfReach:

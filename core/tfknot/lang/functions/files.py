@@ -10,7 +10,7 @@ from tfknot.hcl.parser import parse_template
 from tfknot.hcl.walker import called_functions
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment, FileAccess
-from tfknot.lang.errors import EvaluationError, NotUnderstoodError, OutOfReach
+from tfknot.lang.errors import EvaluationError, MissingFileError, NotUnderstoodError, OutOfReach
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.functions.encodings import to_base64, utf8_text
 from tfknot.lang.functions.hashes import HASHES
@@ -41,7 +41,7 @@ def _read(environment: Environment, path: str) -> bytes | None:
 def _content(environment: Environment, path: str) -> bytes:
     content = _read(environment, path)
     if content is None:
-        raise EvaluationError("there is no such file")
+        raise MissingFileError("there is no such file")
     return content
 
 

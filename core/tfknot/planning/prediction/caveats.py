@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfknot.addrs import split_module
+from tfknot.addrs import Resource, split_module
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
@@ -14,13 +14,17 @@ _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "re
 
 
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> Iterator[Diagnostic]:
-    certain = (item for item in changes if item.action in _DESTROYING and not item.alternatives and not item.deposed)
-    for block in dict.fromkeys(item.block for item in certain):
+    doubts: dict[Resource, str] = {}
+    for item in (item for item in changes if item.action in _DESTROYING and item.managed and not item.deposed):
+        is_certain = all(action in _DESTROYING for action in item.alternatives)
+        doubts[item.block] = "" if is_certain else doubts.get(item.block, item.doubt)
+    for block, doubt in doubts.items():
         path, name = split_module(block)
         body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
         setting = lifecycle.setting(body, "prevent_destroy") if body else None
         if setting and setting.value in (True, "true"):
-            yield Diagnostic.of("prevent-destroy", block, (setting.file, setting.line))
+            refusal = Diagnostic.of("prevent-destroy", block, (setting.file, setting.line))
+            yield refusal.in_doubt(doubt) if doubt else refusal
 
 
 def undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) -> Iterator[Diagnostic]:

@@ -93,7 +93,7 @@ class _Initialisation(Walk):
         self.cut = frozenset(join(path, name) for path, module in self.loaded.modules.items() for name in module.calls)
 
     def call(self, path: str, name: str) -> ModuleCall:
-        [module] = self._instances_of(path)
+        [module] = self.modules.at(path)
         body = module.source.merged.blocks[name]
         call = ModuleCall(self._text(module, body, "source"), self._text(module, body, "version"))
         if not call.source:

@@ -16,6 +16,7 @@ from tfknot.planning.prediction.sensitivity import SensitivePaths
 from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
 from tfknot.planning.scenario import Scenario
 from tfknot.providers.planning import Applied
+from tfknot.providers.tables import Schema
 
 
 @dataclass(repr=False)
@@ -60,9 +61,11 @@ class WalkContext:
     def visible(self, block: Resource, planned: Value, configuration: dict[str, Value]) -> Value:
         if self.secrecy is None:
             return planned
+        return self.secrecy.shown(block, self.schema(block), planned, configuration)
+
+    def schema(self, block: Resource) -> Schema | None:
         provider = self.providers.get(self.plan_graph.graph.providers[block])
-        schema = provider.schema("managed" if is_managed(block) else "data", resource_type(block))
-        return self.secrecy.shown(block, schema, planned, configuration)
+        return provider.schema("managed" if is_managed(block) else "data", resource_type(block))
 
     def applied(self, stored: StoredInstance | None, now: Applied) -> Applied | None:
         """Note what the instance is given now, and return what the base gave it."""

@@ -7,8 +7,10 @@ from typing import Literal
 from tfknot.addrs import Key
 from tfknot.errors import LimitError
 from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.access import index
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
+from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import BOOL, NUMBER
 from tfknot.lang.values import OpenObject, SetValue, Unknown, Unseen, Value, derived, holds_unknown, holds_unseen
 
@@ -46,6 +48,10 @@ class Expansion:
             return tuple(values.values())
         return {str(key): value for key, value in values.items()}
 
+    def instance_in(self, whole: Value, key: Key) -> Value:
+        """One instance's value, from what `collect` gave."""
+        return whole if key is None or isinstance(whole, Unseen) else index(whole, key)
+
 
 SINGLE = Expansion("", {None: None})
 
@@ -61,7 +67,14 @@ def repetition_of(body: Body) -> tuple[Repetition, Attribute | None]:
     return "", None
 
 
-def expand(repetition: Repetition, value: Value, most: int) -> Expansion | Unseen:
+def expansion_of(scope: Scope, repetition: Repetition, attribute: Attribute) -> Expansion | Unseen:
+    try:
+        return _expand(repetition, scope.attempt(attribute), scope.environment.limits.instances)
+    except EvaluationError as error:
+        return scope.failure(attribute.file, attribute.line, error)
+
+
+def _expand(repetition: Repetition, value: Value, most: int) -> Expansion | Unseen:
     """Raises `EvaluationError` for what the engine refuses."""
     if isinstance(value, Unseen):
         return value
@@ -99,6 +112,8 @@ def _for_each(value: Value) -> Expansion | Unseen:
         return derived("keys", value)
     if isinstance(value, dict):
         return Expansion("for_each", {key: value[key] for key in sorted(value)})
+    if value is None:
+        raise EvaluationError("for_each is null")
     if isinstance(value, SetValue) and all(isinstance(item, str) for item in value):
         return Expansion("for_each", {str(item): item for item in value})
     raise EvaluationError("for_each is neither a map nor a set of strings")

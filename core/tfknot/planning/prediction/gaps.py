@@ -48,5 +48,3 @@ def gaps_of(outcomes: Outcomes) -> Iterator[Diagnostic]:
     for cause in sorted(outcomes.unseen_instances):
         if cause.kind in ("read", "attribute"):
             yield Diagnostic.of("instances-unknown", cause=cause.kind, name=cause.name, reason=doubt_from([cause]))
-    for block in outcomes.unplannable:
-        yield Diagnostic.of("instances-unknown-until-apply", block)

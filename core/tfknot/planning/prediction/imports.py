@@ -1,11 +1,12 @@
 """Which instances the `import` blocks fill."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import partial
 
 from tfknot.addrs import Address, Resource, child_instance, join
-from tfknot.hcl.syntax import Body
+from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import SetValue, Value
 from tfknot.options import Limits
@@ -34,19 +35,30 @@ class Imports:
             return False
         if block not in self._targets:
             try:
-                self._targets[block] = set(self._addresses(block))
+                self._targets[block] = {address for address, *_ in self._each(block, self._instances)}
             except EvaluationError:
                 self._targets[block] = None
         targets = self._targets[block]
         return targets is None or address in targets
 
-    def _addresses(self, block: Resource) -> Iterator[Address]:
+    def ids(
+        self, block: Resource, imported: Collection[Address], instances: Callable[[str], list[ModuleScope]]
+    ) -> Iterator[tuple[ModuleScope, Attribute, Bindings]]:
+        """The `id` arguments for these instances, as far as their blocks can be worked out."""
+        with suppress(EvaluationError):
+            for address, module, body, bindings in self._each(block, instances) if imported else ():
+                if address in imported and "id" in body.attributes:
+                    yield module, body.attributes["id"], bindings
+
+    def _each(
+        self, block: Resource, instances: Callable[[str], list[ModuleScope]]
+    ) -> Iterator[tuple[Address, ModuleScope, Body, Bindings]]:
         for path, body in self._blocks[block]:
-            for module in self._instances(path):
+            for module in instances(path):
                 for bindings in _repetitions(module, body):
                     evaluate = partial(module.scope.evaluate, bindings=bindings)
                     target = import_target(body.attributes["to"], evaluate, self._limits)
-                    yield target._replace(module=child_instance(module.address, target.module))
+                    yield target._replace(module=child_instance(module.address, target.module)), module, body, bindings
 
 
 def _repetitions(module: ModuleScope, body: Body) -> list[Bindings]:

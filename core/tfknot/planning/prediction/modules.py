@@ -3,7 +3,18 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from tfknot.addrs import ROOT, Key, ModuleInstance, child_instance, join, kind_of, label_of, top_module, words_of
+from tfknot.addrs import (
+    ROOT,
+    Key,
+    ModuleInstance,
+    child_instance,
+    join,
+    kind_of,
+    label_of,
+    parent_module,
+    top_module,
+    words_of,
+)
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
@@ -49,7 +60,7 @@ class ModuleScope:
         self.source = host.loaded.modules[path]
         self.scope = Scope(host.environment, self._resolve)
         self._host = host
-        self._caller = caller
+        self.caller = caller
         self._values: dict[str, Value] = {}
         self._under_way: set[str] = set()
         self._calls: dict[str, tuple[Expansion, dict[Key, ModuleScope]]] = {}
@@ -93,7 +104,7 @@ class ModuleScope:
 
     def _marked(self, body: Body, value: Value) -> Value:
         """Nothing in the workspace can use an output of the root module."""
-        is_sensitive = self._caller and body.get("sensitive") in (True, "true")
+        is_sensitive = self.caller and body.get("sensitive") in (True, "true")
         return self._host.sensitive(value) if is_sensitive else value
 
     def _in_check(self, name: str) -> Body:
@@ -113,15 +124,18 @@ class ModuleScope:
             declared = body.attributes.get("type")
             kind = self.scope.type_constraint(declared.expression) if declared else ANY
             self.scope.variable_types[name] = kind
-            if self._caller is None:
+            if self.caller is None:
                 value = self._host.root_variable(name, body, kind, self.scope)
             else:
-                value = self._marked(body, self._caller.argument(name, body))
-            if value is None and body.get("nullable") is False and "default" in body.attributes:
+                value = self._marked(body, self.caller.argument(name, body))
+            if value is None and body.get("nullable") is False:
+                if "default" not in body.attributes:
+                    raise EvaluationError("it is null, though it has nullable = false and no default")
                 value = self._evaluated(body.attributes["default"])
             return convert(value, kind)
         except EvaluationError as error:
-            failed = self.scope.failure(body.file, body.line, EvaluationError(f"var.{name}: {error}"))
+            place = (self.caller and self.caller.body.attributes.get(name)) or body
+            failed = self.scope.failure(place.file, place.line, EvaluationError(f"var.{name}: {error}"))
             self._host.notice(failed)
             return failed
 
@@ -134,7 +148,7 @@ class ModuleScope:
                     self._host,
                     path,
                     child_instance(self.address, call, key),
-                    Caller(self, body, expansion.bindings(key)),
+                    Caller(self, body, key, expansion.bindings(key)),
                     expansion.doubt or self.doubt,
                 )
                 for key in (expansion.items if path in self._host.loaded.modules else ())
@@ -163,16 +177,32 @@ class ModuleScope:
         )
 
 
+class ModuleTree:
+    """The instances of each module, which are made on first use."""
+
+    def __init__(self, host: Host) -> None:
+        self.by_address = {"": ModuleScope(host)}
+        self._by_path = {"": [self.by_address[""]]}
+
+    def at(self, path: str) -> list[ModuleScope]:
+        if path not in self._by_path:
+            parent, call = parent_module(path), join(*path.split(".")[-2:])
+            self._by_path[path] = [child for module in self.at(parent) for child in module.children(call).values()]
+            self.by_address |= {module.address: module for module in self._by_path[path]}
+        return self._by_path[path]
+
+
 class Caller:
     """The module block, as one of its instances sees it."""
 
-    def __init__(self, module: ModuleScope, body: Body, bindings: Bindings) -> None:
-        self._module = module
-        self._body = body
+    def __init__(self, module: ModuleScope, body: Body, key: Key, bindings: Bindings) -> None:
+        self.module = module
+        self.body = body
+        self.key = key
         self._bindings = bindings
 
     def argument(self, name: str, variable: Body) -> Value:
-        attribute = self._body.attributes.get(name) or variable.attributes.get("default")
+        attribute = self.body.attributes.get(name) or variable.attributes.get("default")
         if attribute is None:
             raise EvaluationError("the module's call does not set it, and it has no default")
-        return self._module._evaluated(attribute, self._bindings)
+        return self.module._evaluated(attribute, self._bindings)

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
+from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
-from tfknot.options import Limits, Variables
+from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
 from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_flags, unfollowed_options, unread_files
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
 from tfknot.planning.prediction.refreshed import refreshed_state
+from tfknot.planning.prediction.refusals import refusals
 from tfknot.planning.prediction.removals import destroy_all
 from tfknot.planning.prediction.secret_keys import Secrecy, marked_by_schemas
 from tfknot.planning.prediction.stored import read_instances
@@ -124,7 +128,9 @@ class PlanPredictor:
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         mask = self._mask(walk, revision)
-        prediction = Prediction(tuple(self._diagnostics(walk, mask)), self.base_artifact)
+        refused = self._refusals(walk)
+        base = self._base_with_refusals if refused else self.base_artifact
+        prediction = Prediction((*refused, *self._diagnostics(walk, mask, refused)), base)
         return self._artifact(walk, mask, prediction, self._start.state)
 
     def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
@@ -165,6 +171,23 @@ class PlanPredictor:
             return None
         return self._artifact(walk, self._mask(walk, self._base), Prediction(), self.state)
 
+    @cached_property
+    def _base_with_refusals(self) -> Artifact | None:
+        """They only tell which of the change's refusals are pre-existing, so most predictions can do without."""
+        base, walk = self.base_artifact, self._base_walk
+        if not (base and base.plan and walk):
+            return base
+        return replace(base, plan=replace(base.plan, prediction=Prediction(tuple(self._refusals(walk)))))
+
+    def _refusals(self, walk: Walk) -> list[Diagnostic]:
+        context = walk.context
+        # A resource that a what-if takes out of the configuration loses its prevent_destroy.
+        changes = (item for item in _changes(context, self._start.state) if item.block not in walk.cut)
+        found = refusals(walk, knows_workspace=bool(self._named_workspace))
+        if self.unread_edits or UNSEEN_OPTION in self._options:
+            found = [item.in_doubt("the plan may take variables that tfknot did not read") for item in found]
+        return [*prevented_destroys(walk.loaded, changes), *found]
+
     def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:
         context, scenario = walk.context, walk.context.scenario
         refreshed = refreshed_state(context, state)
@@ -182,9 +205,11 @@ class PlanPredictor:
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 
-    def _diagnostics(self, walk: Walk, mask: KeyMask | None) -> Iterator[Diagnostic]:
-        yield from prevented_destroys(walk.loaded, walk.context.outcomes.changes)
-        yield from gaps_of(walk.context.outcomes)
+    def _diagnostics(self, walk: Walk, mask: KeyMask | None, refused: list[Diagnostic]) -> Iterator[Diagnostic]:
+        is_explained = any(item.code in FAILING_EXPRESSIONS for item in refused)
+        for gap in gaps_of(walk.context.outcomes):
+            if not (is_explained and gap.code == "expression-fails"):
+                yield gap
         yield from undeclared_flags(walk.loaded, self._variables)
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
         yield from unread_files(self.unread_edits)

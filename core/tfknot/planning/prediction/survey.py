@@ -148,7 +148,7 @@ class _Survey(Walk):
 
     def _evaluate(self, address: str, declaration: Declaration) -> Iterator[int]:
         """Evaluates one part of a declaration at a time, and then gives how often the engine does so."""
-        modules = self._instances_of(self.context.plan_graph.graph.paths[address])
+        modules = self.modules.at(self.context.plan_graph.graph.paths[address])
         self._compared.clear()
         for module in modules:
             if declaration.kind not in ("resource", "data", "module"):
@@ -217,7 +217,7 @@ class _Survey(Walk):
         """Of a block or a module call, in each instance of its module."""
         graph = self.context.plan_graph.graph
         declaration = graph.declarations[address]
-        for module in self._instances_of(graph.paths[address]):
+        for module in self.modules.at(graph.paths[address]):
             if declaration.check:
                 raise EvaluationError("a check's read is not surveyed")
             body = module.source.merged.blocks[declaration.name]

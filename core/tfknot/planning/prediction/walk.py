@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of, split_module
+from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of
 from tfknot.engine import Engine
 from tfknot.graph.state.moves import find_moves
 from tfknot.hcl.parser import parse_expression
@@ -22,7 +22,7 @@ from tfknot.planning.prediction.expansion import (
     Expansion,
     Repetition,
     UnknownInstancesError,
-    expand,
+    expansion_of,
     guessed,
     repetition_of,
     too_many_instances,
@@ -30,7 +30,7 @@ from tfknot.planning.prediction.expansion import (
 from tfknot.planning.prediction.files import RepositoryFiles
 from tfknot.planning.prediction.imports import Imports
 from tfknot.planning.prediction.managed import ManagedResources
-from tfknot.planning.prediction.modules import ModuleScope
+from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
 from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.planning.prediction.plan_graph import PlanGraph, Visit
 from tfknot.planning.prediction.provider_instances import Providers
@@ -43,7 +43,7 @@ from tfknot.planning.prediction.variables import Given, Ready
 from tfknot.planning.scenario import Scenario
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
-_VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
+VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -103,9 +103,14 @@ class Walk:
         marks = {"sensitive": self._mark, "nonsensitive": self._unmark}
         self.environment = Environment(setting.engine, files, setting.limits, extra_functions=marks)
         self._setting = setting
-        self._variables = revision.variables
+        self.variables = revision.variables
         self._instance_count = 0
-        self._modules = {"": [ModuleScope(self)]}
+        self.modules = ModuleTree(self)
+        self.expansions: dict[tuple[str, str], Expansion] = {}
+        """By module instance and name."""
+        self.visited: list[Visit] = []
+        self.stopped: set[str] = set()
+        """The nodes at which the engine's plan stops, and those that wait for them."""
 
         self.configuration = scenario.without_removed(self.loaded.configuration)
         instances = {item.address: item for item in setting.instances}
@@ -124,12 +129,12 @@ class Walk:
             environment=self.environment,
             plan_graph=plan_graph,
             stored=stored,
-            providers=Providers(self.loaded, self._instances_of, setting.provider_tables),
+            providers=Providers(self.loaded, self.modules.at, setting.provider_tables),
             scenario=scenario,
             targeted=self._targeted,
             outcomes=Outcomes(plan_graph.graph),
             creating_first=plan_graph.creating_first(self._targeted),
-            imports=Imports(self.loaded, self._instances_of, setting.limits),
+            imports=Imports(self.loaded, self.modules.at, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
             remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
@@ -144,7 +149,7 @@ class Walk:
         plan_graph = self.context.plan_graph
         if plan_graph.has_loop:
             return
-        stopped: set[str] = set()
+        stopped = self.stopped
         with self.environment.memory:
             for block in filter(self._is_targeted, plan_graph.orphans):
                 plan_removals(self.context, block, modules=None)
@@ -160,29 +165,22 @@ class Walk:
     def _visit(self, visit: Visit) -> bool:
         """False where the engine's plan would stop here."""
         declaration = visit.declaration
+        self.visited.append(visit)
         try:
             if visit.starts_module:
-                self._instances_of(visit.starts_module)
-            if declaration is None or declaration.kind not in _VALUE_KINDS:
+                self.modules.at(visit.starts_module)
+            if declaration is None or declaration.kind not in VALUE_KINDS:
                 return True
             block = Resource(join(visit.path, declaration.name))
-            for module in self._instances_of(visit.path):
+            for module in self.modules.at(visit.path):
                 if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
                     self.null_outputs.append(label_of(declaration.name))
         except UnknownInstancesError as error:
             self.context.outcomes.unplannable.append(str(error))
             return False
         if declaration.kind == "resource":
-            plan_removals(self.context, block, modules={module.address for module in self._instances_of(visit.path)})
+            plan_removals(self.context, block, modules={module.address for module in self.modules.at(visit.path)})
         return True
-
-    def _instances_of(self, path: str) -> list[ModuleScope]:
-        if path not in self._modules:
-            parent, call = split_module(path)
-            self._modules[path] = [
-                child for module in self._instances_of(parent) for child in module.children(call).values()
-            ]
-        return self._modules[path]
 
     def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
         expansion = self.expand(module, name, body)
@@ -193,11 +191,8 @@ class Walk:
         repetition, attribute = repetition_of(body)
         expansion, most = SINGLE, self._setting.limits.instances
         if attribute:
-            value = module.scope.attempt(attribute, {})
             try:
-                found = expand(repetition, value, most)
-            except EvaluationError as error:
-                found = module.scope.failure(attribute.file, attribute.line, error)
+                found = expansion_of(module.scope, repetition, attribute)
             except UnknownInstancesError:
                 if not self.context.scenario.removed:
                     raise UnknownInstancesError(join(module.path, name)) from None
@@ -208,6 +203,7 @@ class Walk:
         self._instance_count += len(expansion.items)
         if self._instance_count > most:
             raise too_many_instances(most)
+        self.expansions[module.address, name] = expansion
         return expansion
 
     def _note_keys(self, address: str, expansion: Expansion) -> None:
@@ -236,7 +232,7 @@ class Walk:
         return self.sensitive(value) if name in self._setting.sensitive_variables else value
 
     def _given(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
-        given = self._variables.get(name)
+        given = self.variables.get(name)
         if given is None and "default" in body.attributes:
             return scope.evaluate(body.attributes["default"].expression, {})
         if given is None:

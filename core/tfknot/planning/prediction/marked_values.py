@@ -1,0 +1,169 @@
+"""Says which values of a finished walk certainly carry a mark, from variables and schemas to outputs."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Literal
+
+from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of, resource_type, top_module, words_of
+from tfknot.graph.walks import reachable
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.marks import ExpressionMarks, Marked, MarkedBindings, Marks, fitted, of_parts, part
+from tfknot.lang.values import Value
+from tfknot.planning.prediction import lifecycle
+from tfknot.planning.prediction.expansion import repetition_of
+from tfknot.planning.prediction.modules import ModuleScope
+from tfknot.planning.prediction.sensitivity import marks_of
+from tfknot.planning.prediction.walk import Walk
+from tfknot.providers.tables import Field
+
+MarkKind = Literal["sensitive", "ephemeral"]
+
+
+class MarkedValues:
+    """The marks of one kind. Only what the graph connects with a source of them is looked at."""
+
+    def __init__(self, walk: Walk, kind: MarkKind) -> None:
+        self.kind = kind
+        self._walk = walk
+        self._graph = walk.context.plan_graph.graph
+        self._known: dict[tuple[str, str], Marks] = {}
+        self._calls: dict[tuple[str, str], dict[Key, MarkedBindings]] = {}
+
+    @cached_property
+    def reached(self) -> set[str]:
+        """The nodes whose values may hold a mark."""
+        return set(reachable(list(self._sources()), lambda node: self._graph.waiters.get(node, ())))
+
+    def _sources(self) -> Iterator[str]:
+        if self.kind == "ephemeral":
+            for path, module in self._walk.loaded.modules.items():
+                blocks = module.merged.blocks.items()
+                yield from (join(path, name) for name, body in blocks if self._is_declared(body))
+            return
+        if self._walk.marked:
+            yield from (node for node, places in marks_of(self._walk.loaded).items() if places)
+        kinds = {(provider, resource_type(block), is_managed(block)): block for block, provider in self._planned()}
+        secretive = {kind for kind, block in kinds.items() if _has_sensitive(self._fields(block))}
+        for block, provider in self._planned() if secretive else ():
+            if (provider, resource_type(block), is_managed(block)) in secretive:
+                yield block
+
+    def _planned(self) -> Iterator[tuple[Resource, str]]:
+        visited = self._walk.visited
+        blocks = (
+            visit.node for visit in visited if visit.declaration and visit.declaration.kind in ("resource", "data")
+        )
+        return ((Resource(block), self._graph.providers[block]) for block in blocks if block in self._graph.providers)
+
+    def _fields(self, block: Resource) -> dict[str, Field]:
+        schema = self._walk.context.schema(block)
+        return schema.fields if schema else {}
+
+    def _is_declared(self, body: Body) -> bool:
+        return body.get(self.kind) in (True, "true") if body.type in ("variable", "output") else body.type == self.kind
+
+    def of(self, module: ModuleScope, attribute: Attribute, bound: MarkedBindings | None = None) -> Marks:
+        marks = ExpressionMarks(module.scope, self.kind, partial(self._resolve, module))
+        return marks.of(attribute.expression, bound or {})
+
+    def instances(self, module: ModuleScope, name: str) -> dict[Key, MarkedBindings]:
+        """The `each` or `count` of every instance of a resource or a module call."""
+        repetition, attribute = repetition_of(module.source.merged.blocks[name])
+        expansion = self._walk.expansions[module.address, name]
+        marks = self.of(module, attribute) if attribute and repetition == "for_each" else False
+        return {
+            key: {
+                word: Marked(value, of_parts([("value", part(marks, key))]))
+                for word, value in expansion.bindings(key).items()
+            }
+            for key in expansion.items
+        }
+
+    def _resolve(self, module: ModuleScope, names: tuple[str, ...]) -> Marks:
+        name = ".".join(names)
+        if (module.address, name) not in self._known:
+            is_reached = top_module(name) or join(module.path, name) in self.reached
+            self._known[module.address, name] = bool(is_reached) and self._declaration(module, name)
+        return self._known[module.address, name]
+
+    def _declaration(self, module: ModuleScope, name: str) -> Marks:
+        merged = module.source.merged
+        if top_module(name):
+            return self._outputs(module, *words_of(name)[1:])
+        if kind_of(name) == "local":
+            return self.of(module, merged.local_values[label_of(name)])
+        if (body := merged.blocks.get(name)) is None:
+            return False
+        if self._is_declared(body):
+            return body.type != "ephemeral" or self._each(module, name, lambda _: True)
+        if body.type == "output":
+            return "value" in body.attributes and self.of(module, body.attributes["value"])
+        if body.type == "variable":
+            return self._argument(module, name)
+        return self.kind == "sensitive" and self._resource(module, name, body)
+
+    def _argument(self, module: ModuleScope, name: str) -> Marks:
+        caller = module.caller
+        if caller is None or (given := caller.body.attributes.get(label_of(name))) is None:
+            return False
+        call = join("module", *caller.body.labels)
+        if (caller.module.address, call) not in self._calls:
+            self._calls[caller.module.address, call] = self.instances(caller.module, call)
+        marks = self.of(caller.module, given, self._calls[caller.module.address, call][caller.key])
+        return marks and fitted(marks, module.value(name))
+
+    def _outputs(self, module: ModuleScope, name: str, output: str | None = None) -> Marks:
+        call = f"module.{name}"
+        if (module.address, call) not in self._walk.expansions or not (children := module.children(call)):
+            return False
+        declared = next(iter(children.values())).source.merged.blocks
+        names = [output] if output else [label_of(item) for item in declared if kind_of(item) == "output"]
+        return self._each(
+            module, call, lambda key: of_parts((item, self._resolve(children[key], ("output", item))) for item in names)
+        )
+
+    def _resource(self, module: ModuleScope, name: str, body: Body) -> Marks:
+        """An attribute has the marks of its argument, and that of the provider's schema."""
+        if (module.address, name) not in self._walk.expansions:
+            return False
+        fields, instances = self._fields(Resource(join(module.path, name))), self.instances(module, name)
+        arguments = {} if lifecycle.setting(body, "ignore_changes") else body.attributes
+        expansion, whole = self._walk.expansions[module.address, name], module.value(name)
+
+        def instance(key: Key) -> Marks:
+            value = expansion.instance_in(whole, key)
+            if not isinstance(value, dict):
+                return False
+            given = {
+                word: fitted(self.of(module, item, instances[key]), value[word])
+                for word, item in arguments.items()
+                if word in fields and word in value and not fields[word].write_only
+            }
+            return of_parts(
+                (word, _by_schema(fields[word], value[word]) or given.get(word, False))
+                for word in fields.keys() & value.keys()
+            )
+
+        return self._each(module, name, instance)
+
+    def _each(self, module: ModuleScope, name: str, marks: Callable[[Key], Marks]) -> Marks:
+        expansion = self._walk.expansions.get((module.address, name))
+        if expansion is None or expansion.doubt:
+            return False
+        return marks(None) if None in expansion.items else of_parts((key, marks(key)) for key in expansion.items)
+
+
+def _has_sensitive(fields: dict[str, Field]) -> bool:
+    return any(field.sensitive or _has_sensitive(field.fields) for field in fields.values())
+
+
+def _by_schema(field: Field, value: Value) -> Marks:
+    if field.sensitive:
+        return True
+    if field.nesting != "list" or not isinstance(value, tuple):
+        return False
+    return of_parts(
+        (position, of_parts((name, _by_schema(inner, item.get(name))) for name, inner in field.fields.items()))
+        for position, item in enumerate(value)
+        if isinstance(item, dict)
+    )
