@@ -142,6 +142,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """A state also marks the attributes that a provider's schema calls sensitive."""
     keeps_all_marks: bool
     """A conditional has the marks of all its three parts, and an unknown result has those of its operands."""
+    marks_module_outputs: bool
+    """A module's output is surely marked for being declared sensitive. Terraform 1.10 loses that mark in a plan."""
     timed_as: Engine
     """The measured engine whose speed is nearest."""
     is_older_than_measured: bool
@@ -192,7 +194,8 @@ def _behaviour(engine: Engine) -> Behaviour:
         short_circuits=engine.numbers >= ((1, 10, 0) if tofu else (1, 12, 0)),
         counts_from_the_end=engine.numbers >= (1, 10, 0),
         stores_schema_sensitivity=engine.numbers >= (1, 10, 0),
-        keeps_all_marks=engine.numbers >= (1, 11, 0),
+        keeps_all_marks=engine.numbers >= ((1, 11, 0) if tofu else (1, 10, 0)),
+        marks_module_outputs=not (1, 6, 0) <= version < (1, 15, 0),
         # Terraform 1.10 and 1.13 changed how a reference is evaluated.
         timed_as=MEASURED[3 if tofu else 2 if version >= (1, 13, 0) else 1 if version >= (1, 10, 0) else 0],
         is_older_than_measured=engine.numbers < (1, 5, 0),

@@ -7,6 +7,10 @@ class EvaluationError(InputError):
     """An expression that the engine would reject too. `try` and `can` catch it."""
 
 
+class CircularError(EvaluationError):
+    """A value needs itself, which the engine reports as a cycle."""
+
+
 class MissingFileError(EvaluationError):
     """A function reads a file that is not there."""
 

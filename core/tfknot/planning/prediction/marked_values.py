@@ -53,7 +53,11 @@ class MarkedValues:
         blocks = (
             visit.node for visit in visited if visit.declaration and visit.declaration.kind in ("resource", "data")
         )
-        return ((Resource(block), self._graph.providers[block]) for block in blocks if block in self._graph.providers)
+        return (
+            (Resource(block), self._graph.providers[Resource(block)])
+            for block in blocks
+            if block in self._graph.providers
+        )
 
     def _fields(self, block: Resource) -> dict[str, Field]:
         schema = self._walk.context.schema(block)
@@ -94,7 +98,8 @@ class MarkedValues:
             return self.of(module, merged.local_values[label_of(name)])
         if (body := merged.blocks.get(name)) is None:
             return False
-        if self._is_declared(body):
+        is_lost = body.type == "output" and not self._walk.environment.behaviour.marks_module_outputs
+        if self._is_declared(body) and not is_lost:
             return body.type != "ephemeral" or self._each(module, name, lambda _: True)
         if body.type == "output":
             return "value" in body.attributes and self.of(module, body.attributes["value"])

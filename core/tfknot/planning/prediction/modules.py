@@ -18,7 +18,7 @@ from tfknot.addrs import (
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
-from tfknot.lang.errors import EvaluationError
+from tfknot.lang.errors import CircularError, EvaluationError
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import ANY, Type
 from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, unseen
@@ -69,7 +69,7 @@ class ModuleScope:
         """Of a declaration, by the name that it has in the model. Each is worked out once."""
         if name not in self._values:
             if name in self._under_way:
-                raise EvaluationError(f"{name} refers to itself")
+                raise CircularError(f"{name} refers to itself")
             self._under_way.add(name)
             try:
                 self._values[name] = self._compute(name)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 from tfknot.addrs import Address, Resource, join, split_module
+from tfknot.graph.configuration.ownership import Ownership
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
-from tfknot.lang.errors import EvaluationError, MissingFileError
+from tfknot.lang.errors import CircularError, EvaluationError, MissingFileError
 from tfknot.lang.marks import Marks
 from tfknot.lang.operators import operand
 from tfknot.lang.types import ANY, BOOL, STRING
@@ -17,6 +18,7 @@ from tfknot.planning.prediction.marked_values import MarkedValues
 from tfknot.planning.prediction.modules import Bindings, ModuleScope
 from tfknot.planning.prediction.plan_graph import Visit
 from tfknot.planning.prediction.review import Review
+from tfknot.planning.prediction.uninstantiated import Uninstantiated
 from tfknot.planning.prediction.walk import VALUE_KINDS, Walk
 
 _MOST_NAMED = 20
@@ -39,7 +41,8 @@ def refusals(walk: Walk, *, knows_workspace: bool) -> list[Diagnostic]:
     if any(item.kind == "rejected" for item in confirmed):
         return confirmed[:_MOST_NAMED]
     suspected += (Diagnostic.of("instances-unknown-until-apply", block) for block in context.outcomes.unplannable)
-    return [*confirmed, *(item.in_doubt(_ASSUMPTIONS) for item in suspected)][:_MOST_NAMED]
+    doubted = {item.address: item.in_doubt(_ASSUMPTIONS) for item in suspected}
+    return list((doubted | {item.address: item for item in confirmed}).values())[:_MOST_NAMED]
 
 
 class _Checks:
@@ -49,6 +52,8 @@ class _Checks:
         self._walk = walk
         self._host = host
         self._marked = (MarkedValues(walk, "sensitive"), MarkedValues(walk, "ephemeral"))
+        self._ownership = Ownership(walk.configuration)
+        self._uninstantiated: dict[str, Uninstantiated] = {}
         self._imported: dict[str, set[Address]] = {}
         for address in walk.context.outcomes.imports:
             self._imported.setdefault(address.block, set()).add(address)
@@ -67,6 +72,7 @@ class _Checks:
         return found
 
     def _visit(self, visit: Visit) -> Diagnostic | None:
+        path: str
         if visit.starts_module:
             path, name = split_module(visit.starts_module)
         elif visit.declaration and visit.declaration.kind in (*VALUE_KINDS, "check") and not visit.declaration.check:
@@ -75,6 +81,13 @@ class _Checks:
             return None
         body = self._walk.loaded.modules[path].merged.blocks.get(name)
         is_stopped = visit.node in self._walk.stopped
+        if (
+            body
+            and body.type in ("resource", "data")
+            and not is_stopped
+            and (found := self._without_instances(path, name, body))
+        ):
+            return found
         if self._host is self._walk and (is_stopped or not (body and self._has_checks(visit.node, body))):
             return None
         for module in self._host.modules.at(path):
@@ -85,6 +98,18 @@ class _Checks:
             if found and not module.doubt:
                 return found
         return None
+
+    def _without_instances(self, path: str, name: str, body: Body) -> Diagnostic | None:
+        """A published module has passed `validate`, so only the team's own code is worth the time."""
+        walk, address = self._walk, join(path, name)
+        if not self._ownership.is_own(address) or any(
+            walk.expansions[module.address, name].items for module in walk.modules.at(path)
+        ):
+            return None
+        if path not in self._uninstantiated:
+            self._uninstantiated[path] = Uninstantiated(walk.environment, walk.loaded.modules[path])
+        failure = self._uninstantiated[path].first_failure(body)
+        return failure and _failing("invalid-expression", address, *failure)
 
     def _has_checks(self, node: str, body: Body) -> bool:
         has_conditions = any(
@@ -143,7 +168,8 @@ class _Checks:
     def _failure(self, code: str, address: str, **names: str) -> Diagnostic | None:
         """The first that the review met in the node at hand."""
         failures = self._host.environment.failures if isinstance(self._host, Review) else []
-        return next((_failing(code, address, *failure, **names) for failure in failures), None)
+        own = (failure for failure in failures if not isinstance(failure[2], CircularError))
+        return next((_failing(code, address, file, line, error, **names) for file, line, error in own), None)
 
     def _lifecycle(self, module: ModuleScope, name: str, body: Body, kind: str) -> Iterator[Diagnostic]:
         blocks = [block for lifecycle in body.children("lifecycle") for block in lifecycle.children(kind)]

@@ -23,10 +23,10 @@ from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, causes_o
 from tfknot.model import Declaration, Evaluation
 from tfknot.options import Limits
 from tfknot.planning.prediction.expansion import Expansion, UnknownInstancesError
-from tfknot.planning.prediction.modules import ModuleScope
+from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given
-from tfknot.planning.prediction.walk import Revision, Setting, Walk
+from tfknot.planning.prediction.walk import VALUE_KINDS, Revision, Setting, Walk
 from tfknot.planning.scenario import Scenario
 from tfknot.providers.catalog import schema_name
 from tfknot.readers.configuration.costly import distinct_callers, repeated_without_resources
@@ -119,7 +119,7 @@ class _Survey(Walk):
         """For each recent call of `distinct`, the pairs that the engine compares and the attributes of an item."""
 
     def start_anew(self, deferred: Resource | None = None) -> None:
-        self._deferred, self._modules = deferred, {"": [ModuleScope(self)]}
+        self._deferred, self.modules = deferred, ModuleTree(self)
 
     def module_instances(self) -> Iterator[tuple[str, int]]:
         """Of each call that no state can count, where the number is certain."""
@@ -150,7 +150,7 @@ class _Survey(Walk):
         """Evaluates one part of a declaration at a time, and then gives how often the engine does so."""
         modules = self.modules.at(self.context.plan_graph.graph.paths[address])
         self._compared.clear()
-        for module in modules:
+        for module in modules if declaration.kind in (*VALUE_KINDS, "module") else ():
             if declaration.kind not in ("resource", "data", "module"):
                 module.value(declaration.name)
                 yield 1
