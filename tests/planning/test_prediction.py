@@ -170,7 +170,7 @@ def test_what_ifs_and_targets_come_on_top_of_the_prediction():
 
 def test_instances_that_are_unknown_until_apply_fail_the_plan():
     report = predicted([], block("a") + block("b", "for_each = toset([terraform_data.a.id])"))
-    assert (report.change.cycle, [gap.name for gap in report.gaps]) == ("unknown", ["terraform_data.b"])
+    assert (report.change.cycle, report.findings[0].addresses) == ("unknown", ("terraform_data.b",))
 
 
 def test_a_long_chain_needs_no_deep_recursion():

@@ -140,7 +140,7 @@ def test_a_secret_that_lacks_its_quotes_is_not_quoted(value):
     from_file = predicted([], {"main.tf": main, "terraform.tfvars": f"token = {text}"})
     from_flag = predicted([], main, variables=tfknot.Variables(assignments=(f"token={text}",)))
     for report in (from_file, from_flag):
-        assert "var.token" in diagnostic(report, "expression-fails").arguments["name"]
+        assert diagnostic(report, "invalid-variable").address == "var.token"
         assert SECRET.encode() not in report.to_json()
 
 
@@ -162,7 +162,7 @@ def test_an_error_quotes_no_value(expression):
         "b", f"input = {expression % 'terraform_data.a.output'}"
     )
     report = predicted([data("a", given=SECRET)], main)
-    assert report.gaps
+    assert gap_codes(report)
     assert SECRET.encode() not in report.to_json()
 
 

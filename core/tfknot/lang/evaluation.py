@@ -19,7 +19,7 @@ from tfknot.lang.environment import Environment
 from tfknot.lang.equality import UNKNOWN_BOOL
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.functions.calls import call
-from tfknot.lang.hints import failure_type, null_type
+from tfknot.lang.hints import CASTS, failure_type, null_type
 from tfknot.lang.loops import Bindings, object_key, run_loop, splat
 from tfknot.lang.numbers import normal
 from tfknot.lang.references import split_reference, static_references
@@ -229,6 +229,9 @@ class Scope:
         if name == "convert" and len(node.arguments) == 2:
             return convert(self.value(node.arguments[0], bindings), self.type_constraint(node.arguments[1]))
         arguments = [self.value(argument, bindings) for argument in node.arguments]
+        if name in CASTS and arguments == [None]:
+            # A null has a type too, which must convert.
+            convert(Unknown(null_type(node.arguments[0], self.variable_types)), CASTS[name])
         result = call(self.environment, name, arguments, node.expands)
         if self.environment.on_call:
             self.environment.on_call(name, arguments, result)

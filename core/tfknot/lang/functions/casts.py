@@ -1,4 +1,4 @@
-"""Conversions, and the functions for marks such as `sensitive`, which tfknot does not track."""
+"""Conversions, and the functions for marks such as `sensitive`, which `lang.marks` follows apart from the values."""
 
 from functools import partial
 
