@@ -112,6 +112,8 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """A call of a provider's function waits for that provider's configuration."""
     import_keys_refer: bool
     """The computed keys in an import's `to` are references."""
+    has_removed_blocks: bool
+    removed_takes_lifecycle: bool
     removed_forgets_by_default: bool
     implies_module_moves: bool
     """A module call that gains or loses `count` moves to or from index 0 with no `moved` block, as a resource does."""
@@ -177,6 +179,8 @@ def _behaviour(engine: Engine) -> Behaviour:
         missing_output_means_module=version >= (1, 9, 0),
         functions_need_provider=tofu,
         import_keys_refer=tofu,
+        has_removed_blocks=engine.numbers >= (1, 7, 0),
+        removed_takes_lifecycle=not tofu or engine.numbers >= (1, 10, 0),
         removed_forgets_by_default=tofu,
         implies_module_moves=tofu and engine.numbers >= (1, 11, 0),
         triggering_actions=frozenset({"update", "delete-create", "create-delete"}).union(

@@ -12,6 +12,8 @@ from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, Scope
 _IDS = (
     "cycle",
     "plan-fails",
+    "apply-fails",
+    "data-loss",
     "cycle-risk",
     "provider-on-resource",
     "destroy-provisioner-reference",

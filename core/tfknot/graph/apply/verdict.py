@@ -93,8 +93,8 @@ def _with(settled: Edges, late: _Late, keep: Callable[[Edge], bool]) -> Edges:
     return edges
 
 
-def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
-    """Reverse the edges into create_before_destroy nodes, drop what no target needs, and look for cycles.
+def with_reversals(edges: Edges) -> Edges:
+    """Reverses the edges into create_before_destroy nodes.
 
     create(subnet) ──▶ destroy(subnet)      becomes      destroy(subnet) ──▶ create(subnet)
     """
@@ -105,6 +105,12 @@ def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
                 for target in [target for target in targets if target.create_before_destroy]:
                     del targets[target]
                     edges[target][node] = _REVERSED
+    return edges
+
+
+def _finish(graph: ApplyGraph, edges: Edges) -> ApplyVerdict:
+    """Reverse edges, drop what no target needs, and look for cycles."""
+    edges = with_reversals(edges)
     starts = filter(graph.is_targeted, edges) if graph.changes.targets else edges
     found = cyclic_components(starts, edges.__getitem__)
     return ApplyVerdict("yes" if found else "no", edges, found)

@@ -16,6 +16,7 @@ from tfknot.model import Action, Artifact, Configuration, Diagnostic, Plan, Reso
 from tfknot.options import Limits
 from tfknot.readers.json_document import read_json
 from tfknot.readers.locator import BACKEND_TYPES, locate_state
+from tfknot.readers.obstacles.marking import with_obstacles
 from tfknot.readers.origin import LOCK_FILE, identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.schema import PlanMessage, unknown_field_numbers
@@ -55,7 +56,8 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
     message = PlanMessage()
     try:
         message.ParseFromString(files["tfplan"])
-        changes = tuple(_read_change(item) for item in message.changes if _has_known_action(item))
+        listed = [item for item in message.changes if _has_known_action(item)]
+        changes = with_obstacles(map(_read_change, listed), lambda at: _objects(listed[at].change), configuration)
         not_understood = tuple(_gaps(message))
         locator = _read_backend(message.backend)
         null_outputs = tuple(_text(item.name) for item in message.outputs if _becomes_null(item.change))
@@ -184,6 +186,12 @@ def _read_change(item: Any) -> ResourceChange:
     before, after = (_decode(value) for value in item.change.values)
     paths = ([step.attribute or _decode(step.key) for step in path.steps] for path in item.forcing_paths)
     return with_value_facts(change, before, after, paths)
+
+
+def _objects(change: Any) -> tuple[Any, Any]:
+    """A change with one value has the new object if it creates that, and otherwise the old one."""
+    values = [*map(_decode, change.values), None, None]
+    return (None, values[0]) if _ACTIONS[change.action] == "create" else (values[0], values[1])
 
 
 def _becomes_null(change: Any) -> bool:

@@ -22,6 +22,7 @@ from tfknot.addrs import (
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceChange, State, StoredKey
+from tfknot.readers.obstacles.marking import with_obstacles
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
 from tfknot.readers.plan.show_json_configuration import JsonConfiguration, read_json_configuration
@@ -147,7 +148,8 @@ def _read_plan(
     sources = {item.address(parse_module(item.module_address)).block: item.default_provider() for item in listed}
     configuration, providers = read_json_configuration(document.configuration, sources)
     state = _read_state(document.prior_state or _State(), providers, relative)
-    changes = tuple(_read_change(item, providers) for item in listed)
+    read = (_read_change(item, providers) for item in listed)
+    changes = with_obstacles(read, lambda position: _objects(listed[position].change), configuration)
     engine = identify_engine(
         version,
         {change.provider for change in changes} | {item.provider for item in state.objects},
@@ -245,9 +247,13 @@ def _read_change(item: _Change, providers: dict[Resource, str]) -> ResourceChang
     )
     if change.action not in COMPARED_ACTIONS:
         return change
+    before, after = _objects(item.change)
+    return with_value_facts(change, before, after, item.change.replace_paths or ())
+
+
+def _objects(change: _Difference) -> tuple[Any, Any]:
     decode = msgspec.json.decode
-    after = _mark_unknown(decode(item.change.after), decode(item.change.after_unknown))
-    return with_value_facts(change, decode(item.change.before), after, item.change.replace_paths or ())
+    return decode(change.before), _mark_unknown(decode(change.after), decode(change.after_unknown))
 
 
 def _mark_unknown(value: Any, unknown: Any) -> Any:

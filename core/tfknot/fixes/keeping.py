@@ -1,0 +1,69 @@
+"""Ways to keep an object that a change would destroy."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from tfknot.addrs import Resource, is_within, join
+from tfknot.fixes.verifier import Candidate, Verifier, actions_of, breaks_nothing, passes
+from tfknot.model import DESTROYING, ResourceChange
+from tfknot.planning.edits.forgetting import AddRemoved
+from tfknot.planning.result import PlanResult
+from tfknot.readers.hidden_keys import is_hidden, keys_of
+from tfknot.report import Fix
+from tfknot.wording import counted, listed
+
+_MOST_COMMANDS = 10
+
+
+def ways_to_keep(changes: Sequence[ResourceChange], removed: Sequence[Resource], verifier: Verifier) -> Iterator[Fix]:
+    """`changes` are those of one resource. One patch serves all the `removed` resources, and so takes one plan."""
+    first, result = changes[0], verifier.result
+    if first.deposed or result.changes.destroy or result.scenario.is_what_if:
+        return
+    if first.action != "delete":
+        yield from _against_replacement(changes, result)
+    elif _takes_removed_block(first.block, result):
+        blocks = tuple(block for block in removed if _takes_removed_block(block, result))
+        yield from verifier.working([_removed_blocks(blocks, result)])
+    else:
+        typable = (item.address for item in changes if not any(map(is_hidden, keys_of(item.address))))
+        commands = [f"{result.workspace.engine.command} state rm {shlex.quote(str(item))}" for item in typable]
+        yield Fix(
+            kind="forget",
+            summary="If it is only meant to leave this workspace, take it out of the state before the apply.",
+            commands=tuple(commands) if len(commands) <= _MOST_COMMANDS else (),
+        )
+
+
+def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) -> Iterator[Fix]:
+    first = changes[0]
+    if first.reason == "replace_because_tainted":
+        yield Fix(kind="advice", summary=f"If the object is sound, run `{result.workspace.engine.command} untaint`.")
+    elif names := list(dict.fromkeys(item.path[0] for change in changes for item in change.forcing if item.path)):
+        yield Fix(
+            kind="advice",
+            summary=f"Keep {listed(names)} as before. Or add a second resource with the new settings, copy the data "
+            "over, and remove this one in a later change.",
+        )
+
+
+def _takes_removed_block(block: Resource, result: PlanResult) -> bool:
+    """It names a whole resource that is no longer declared, and must not contradict another."""
+    workspace = result.workspace
+    modules = workspace.graph.configuration.modules.items()
+    named = (join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default))
+    is_free = block in workspace.orphans and not any(is_within(block, name) for name in named)
+    return is_free and workspace.engine.behaviour.has_removed_blocks
+
+
+def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candidate:
+    def test(results: Sequence[PlanResult]) -> str | None:
+        [after] = results
+        destroyed = [block for (block, _, _), action in actions_of(after).items() if action in DESTROYING]
+        if not (passes(after) and breaks_nothing(before, after) and set(blocks).isdisjoint(destroyed)):
+            return None
+        rest = f"{counted(len(destroyed), 'other object')} still" if destroyed else "nothing"
+        return f"The plan forgets {listed(blocks)}, with {rest} destroyed."
+
+    summary = f"To let {listed(blocks)} leave this workspace without being destroyed, add a `removed` block."
+    return Candidate("removed", summary, blocks, [AddRemoved(blocks)], test=test)

@@ -1,0 +1,116 @@
+"""Finds the objects of a plan that have, or want, the same unique name."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from tfknot.addrs import resource_type, split_module
+from tfknot.model import Configuration, Declaration, ResourceChange
+from tfknot.readers.obstacles.objects import ObjectsAt, attribute, is_plain
+from tfknot.readers.obstacles.unique import FIREWALL_RULE, UNIQUENESS, Uniqueness
+
+_CREATING = ("create", "delete-create", "create-delete", "create-forget")
+_PROTOCOLS = {"all": "-1", "1": "icmp", "6": "tcp", "17": "udp", "58": "icmpv6"}
+
+
+def may_rename(change: ResourceChange) -> bool:
+    """Whether this is an update in place of an attribute that is part of the object's unique name."""
+    if change.action != "update" or (unique := UNIQUENESS.get(resource_type(change.block))) is None:
+        return False
+    edited = {*change.changed, *change.unknown, *change.attributes}
+    return not edited.isdisjoint((*unique.names, *unique.scope))
+
+
+def contested(
+    changes: Sequence[ResourceChange], objects: ObjectsAt, configuration: Configuration | None
+) -> Iterator[tuple[int, ResourceChange]]:
+    """By position, the changes that get a `holds` or a `takes`."""
+    taking = {at for at, item in enumerate(changes) if item.action in _CREATING or may_rename(item)}
+    # Decoding is the cost, so only the families that get a new name are looked at.
+    families = {unique.family for at in taking if (unique := UNIQUENESS.get(resource_type(changes[at].block)))}
+    if not families:
+        return
+    names = _Names(configuration or Configuration())
+    holders: dict[Hashable, list[int]] = defaultdict(list)
+    takers: dict[Hashable, list[int]] = defaultdict(list)
+    planned = {}
+    for position, change in enumerate(changes):
+        unique = UNIQUENESS.get(resource_type(change.block))
+        if unique and unique.family in families and change.managed and not change.deposed:
+            before, after = objects(position)
+            for name in names.of(change, before, is_stored=True):
+                holders[name].append(position)
+            if position in taking and not (unique.overwrites and attribute(after, unique.overwrites)):
+                planned[position] = after
+    for position, after in planned.items():
+        for name in names.of(changes[position], after, is_stored=False):
+            takers[name].append(position)
+
+    marked: dict[int, ResourceChange] = {}
+    for number, (name, wanting) in enumerate(takers.items()):
+        having = holders.get(name, [])
+        # Two stored objects with one name differ in something that is not seen, such as their account.
+        if len(having) > 1 or len(having) + len(wanting) == 1:
+            continue
+        for position in having:
+            change = marked.get(position, changes[position])
+            marked[position] = replace(change, holds=(*change.holds, number))
+        for position in wanting:
+            change = marked.get(position, changes[position])
+            marked[position] = replace(change, takes=(*change.takes, number))
+    yield from marked.items()
+
+
+class _Names:
+    """Spells the unique names of objects. It must see the stored ones first, to learn the providers' defaults."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._modules = configuration.modules
+        self._defaults: dict[tuple[str, str, str], Any] = {}
+
+    def of(self, change: ResourceChange, value: Any, *, is_stored: bool) -> list[Hashable]:
+        """None if a part is not known, or if the provider generates the name."""
+        if not isinstance(value, dict):
+            return []
+        kind = resource_type(change.block)
+        unique, declaration = UNIQUENESS[kind], self._declaration(change)
+        place: Hashable = "" if unique.is_global else change.provider
+        if declaration and any(item.via == "provider_key" for item in declaration.references):
+            # OpenTofu's for_each on a provider: each instance may be in an account or region of its own.
+            place = change.address
+        if unique.family == FIREWALL_RULE:
+            return list(dict.fromkeys(_permissions(kind, unique, value)))
+        names = [attribute(value, name) for name in unique.names]
+        scope = []
+        for name in unique.scope:
+            part, default = attribute(value, name), (change.provider, unique.family, name)
+            is_left_out = name.partition(".")[0] not in declaration.arguments if declaration else is_stored
+            if is_left_out and is_stored and not any(item.path[:1] == (name,) for item in change.forcing):
+                self._defaults.setdefault(default, part)
+            elif is_left_out and not is_plain(part):
+                part = self._defaults.get(default, "(default)")
+            scope.append(part or None)
+        if all(names) and all(map(is_plain, (*names, *scope))):
+            return [(unique.family, place, *names, *scope)]
+        return []
+
+    def _declaration(self, change: ResourceChange) -> Declaration | None:
+        path, name = split_module(change.block)
+        return self._modules[path].declarations.get(name) if path in self._modules else None
+
+
+def _permissions(kind: str, unique: Uniqueness, rule: dict[str, Any]) -> Iterator[Hashable]:
+    """AWS keeps a rule for each source, so two resources clash if they have one source in common."""
+    group, protocol, *ports = (rule.get(name) for name in unique.names)
+    direction = rule.get("type") if kind == FIREWALL_RULE else kind.split("_")[-2]
+    if not (group and all(map(is_plain, (group, protocol, direction, *ports)))):
+        return
+    protocol = str(protocol).lower()
+    protocol = _PROTOCOLS.get(protocol, protocol)
+    for name in unique.scope:
+        given = group if name == "self" and rule.get(name) is True else rule.get(name)
+        for source in given if isinstance(given, list | tuple) else [given]:
+            if source and isinstance(source, str):
+                yield group, direction, protocol, *(() if protocol == "-1" else ports), source

@@ -1,0 +1,175 @@
+"""`apply-fails`: the plan passes, but a provider will refuse one of its steps."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from tfknot.addrs import Resource, resource_type
+from tfknot.fixes.verifier import Candidate, Verifier, actions_of, passes
+from tfknot.graph.apply.builder import ApplyGraph
+from tfknot.graph.apply.ordering import ApplyOrder
+from tfknot.model import DESTROYING, ResourceChange
+from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
+from tfknot.planning.result import PlanResult
+from tfknot.readers.obstacles.names import may_rename
+from tfknot.readers.obstacles.protection import FINAL_SNAPSHOT, LOCK
+from tfknot.readers.obstacles.unique import FIREWALL_RULE, UNIQUENESS
+from tfknot.report import Finding, Fix, finding_id
+from tfknot.rules.instances import cause_of_destruction, named
+from tfknot.rules.rule import Fixable, Rule, Subject
+from tfknot.wording import listed
+
+_IN_ITS_OWN_APPLY = "in an apply of its own, and make this change after that."
+_PROTECTED = (
+    "the state has {name} on. The provider deletes an object as the state has it, even if the same change turns that "
+    "off.",
+    "Turn {name} off " + _IN_ITS_OWN_APPLY,
+)
+_PROTECTED_OTHERWISE = {
+    LOCK: ("an {name} that stays covers it.", "Remove the lock " + _IN_ITS_OWN_APPLY),
+    FINAL_SNAPSHOT: (
+        "the state has {name} off and no final_snapshot_identifier. The provider goes by the state, even if the same "
+        "change sets one.",
+        "Set final_snapshot_identifier " + _IN_ITS_OWN_APPLY,
+    ),
+}
+
+
+class _Clash(NamedTuple):
+    """A planned object that wants the unique name of another."""
+
+    pattern: str
+    new: ResourceChange
+    other: ResourceChange
+    circumstance: str = ""
+
+    @property
+    def doubt(self) -> str:
+        may_go = not DESTROYING.isdisjoint(self.other.alternatives)
+        return self.new.doubt or (self.other.doubt if may_go or self.other.action != "no-op" else "")
+
+
+def find(subject: Subject) -> Iterator[Finding | Fixable]:
+    protected: dict[tuple[Resource, str], list[ResourceChange]] = defaultdict(list)
+    for change in subject.result.resource_changes:
+        if change.protected_by and not subject.is_explained(change):
+            protected[change.block, change.protected_by].append(change)
+    yield from map(_of_protection, protected.values())
+
+    clashes: dict[tuple[str, Resource, Resource], dict[object, _Clash]] = defaultdict(dict)
+    for clash in _clashes(subject):
+        clashes[clash.pattern, clash.new.block, clash.other.block].setdefault(clash.new.address, clash)
+    for found in clashes.values():
+        yield _of_clashes(subject, list(found.values()))
+
+
+RULE = Rule(
+    id="apply-fails",
+    title="Apply fails",
+    scope="change",
+    needs=("changes",),
+    find=find,
+    yields_to=("plan-fails:prevent-destroy",),
+)
+
+
+def _of_protection(changes: Sequence[ResourceChange]) -> Finding:
+    certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
+    shown = certain or changes
+    block, name = shown[0].block, shown[0].protected_by
+    cause, advice = (text.format(name=name) for text in _PROTECTED_OTHERWISE.get(name, _PROTECTED))
+    return Finding(
+        id=finding_id("apply-fails", "deletion-protection", block, name),
+        rule="apply-fails",
+        severity="critical" if certain else "warning",
+        summary=f"The apply {'will' if certain else 'may'} fail to delete {named(shown)}, which is protected.",
+        why=f"{cause_of_destruction(shown)} But {cause}{_doubted('' if certain else shown[0].doubt)}",
+        pattern="deletion-protection",
+        addresses=(block,),
+        fixes=(Fix(kind="advice", summary=f"If it is meant to go: {advice}"),),
+    )
+
+
+def _clashes(subject: Subject) -> Iterator[_Clash]:
+    holders: dict[int, ResourceChange] = {}
+    takers: dict[int, list[ResourceChange]] = defaultdict(list)
+    for change in subject.result.resource_changes:
+        for number in change.holds:
+            holders[number] = change
+        for number in change.takes:
+            takers[number].append(change)
+    for number, wanting in takers.items():
+        holder = holders.get(number)
+        first = holder if holder and number in holder.takes else wanting[0]
+        if holder and (clash := _with_holder(subject, first, holder)):
+            yield clash
+        for change in (change for change in wanting if change is not first):
+            yield _Clash("name-taken", change, first, "which the plan gives the same")
+
+
+def _with_holder(subject: Subject, new: ResourceChange, holder: ResourceChange) -> _Clash | None:
+    if holder.kept_by or holder.action in ("forget", "create-forget"):
+        return _Clash("name-taken", new, holder, "whose old object is left in place")
+    if holder is new:
+        return _Clash("create-before-destroy", new, new) if new.action == "create-delete" else None
+    if holder.action not in DESTROYING and not may_rename(holder):
+        return _Clash("name-taken", new, holder, "which stays")
+    order = subject.shared(_order).of(holder, new)
+    if order == "after":
+        return _Clash("name-taken", new, holder, "which gives that up only afterwards")
+    return _Clash("race", new, holder, "which gives that up in no fixed order") if order == "unordered" else None
+
+
+def _order(subject: Subject) -> ApplyOrder:
+    return ApplyOrder(ApplyGraph(subject.result.workspace, subject.result.changes))
+
+
+def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
+    shown = [item for item in clashes if not item.doubt] or clashes
+    pattern, new, other, circumstance = shown[0]
+    is_certain = pattern != "race" and not shown[0].doubt
+    unique = UNIQUENESS[resource_type(new.block)]
+    shared = "ports, protocol and source" if unique.family == FIREWALL_RULE else listed(unique.names)
+    advice = f"If it is meant to be another object, change its {shared}."
+    source = None
+    if pattern == "create-before-destroy":
+        source = subject.result.workspace.create_before_destroy.source(new.block)
+        inherited = f", which it inherits from {source}," if source and source != new.block else ""
+        what = f"the old object still has the same {shared}"
+        why = f"{cause_of_destruction([new])} With create_before_destroy{inherited} the new object is created first."
+        advice = f"Change its {shared} too, or let the provider generate a name, as with name_prefix."
+    else:
+        what = f"it has the same {shared} as {other.address}, {circumstance}"
+        why = "The provider refuses a second such object, but only when it is asked to create it."
+        if other.action in DESTROYING and not other.kept_by:
+            advice += " If it is the same object, add a `moved` block. Or free the name in an earlier apply."
+        else:
+            advice += " If it is the same object, keep one resource for it, and use `moved` or `import` to point there."
+    finding = Finding(
+        id=finding_id("apply-fails", pattern, new.block, other.block),
+        rule="apply-fails",
+        severity="critical" if is_certain else "warning",
+        summary=f"The apply {'will' if is_certain else 'may'} fail at {named([item.new for item in shown])}: {what}.",
+        why=why + _doubted(shown[0].doubt),
+        pattern=pattern,
+        addresses=tuple(dict.fromkeys((new.block, other.block, source or new.block))),
+    )
+    return Fixable(finding, partial(_fixes, new.block, source, advice))
+
+
+def _fixes(block: Resource, source: Resource | None, advice: str, verifier: Verifier) -> Iterator[Fix]:
+    def test(results: Sequence[PlanResult]) -> str | None:
+        actions = {action for (other, _, _), action in actions_of(results[0]).items() if other == block}
+        works = passes(results[0]) and "create-delete" not in actions
+        return "The old object is destroyed first, so there is none until the new one is created." if works else None
+
+    yield Fix(kind="advice", summary=advice)
+    if source:
+        edit = SetCreateBeforeDestroy((source,), value=False)
+        summary = f"Take create_before_destroy off {source}."
+        yield from verifier.working([Candidate("destroy-first", summary, (source,), [edit], test=test)])
+
+
+def _doubted(doubt: str) -> str:
+    return f" That is in doubt, since {doubt}." if doubt else ""

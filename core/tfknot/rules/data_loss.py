@@ -1,0 +1,66 @@
+"""`data-loss`: the change destroys or replaces an object that holds data."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+
+from tfknot.addrs import Resource, resource_type
+from tfknot.fixes.keeping import ways_to_keep
+from tfknot.fixes.verifier import Verifier
+from tfknot.model import DESTROYING, ResourceChange
+from tfknot.providers.stateful import data_held_by
+from tfknot.readers.ignores import IGNORE_FILE
+from tfknot.report import Finding, Fix, finding_id
+from tfknot.rules.instances import cause_of_destruction, named
+from tfknot.rules.rule import Fixable, Rule, Subject
+
+
+def find(subject: Subject) -> Iterator[Fixable]:
+    content_of = cache(partial(data_held_by, own_types=subject.thresholds.data_types))
+    groups: dict[tuple[Resource, str], list[ResourceChange]] = defaultdict(list)
+    for change in subject.result.resource_changes:
+        is_destroyed = change.managed and change.action in DESTROYING and not change.kept_by
+        if is_destroyed and content_of(resource_type(change.block)) and not subject.is_explained(change):
+            groups[change.block, "removal" if change.action == "delete" else "replacement"].append(change)
+    removed = tuple(block for block, pattern in groups if pattern == "removal")
+    for (block, pattern), changes in groups.items():
+        finding = _finding(block, pattern, changes, content_of(resource_type(block)) or "")
+        yield Fixable(finding, partial(_fixes, changes, removed))
+
+
+RULE = Rule(
+    id="data-loss",
+    title="Data loss",
+    scope="change",
+    needs=("changes",),
+    find=find,
+    yields_to=("needless-destroy", "plan-fails:prevent-destroy"),
+    accepts_new_ignore=True,
+)
+
+
+def _finding(block: Resource, pattern: str, changes: Sequence[ResourceChange], content: str) -> Finding:
+    certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
+    shown = certain or changes
+    verb = "destroy" if pattern == "removal" else "replace"
+    does = f"{verb}s" if certain else f"may {verb}"
+    doubt = "" if certain else f" That is in doubt, since {shown[0].doubt}."
+    return Finding(
+        # With the instances in it, the loss of one more is not taken for a pre-existing finding.
+        id=finding_id("data-loss", pattern, *sorted(str(item.address) for item in changes)),
+        rule="data-loss",
+        severity="critical" if certain and pattern == "replacement" else "warning",
+        summary=f"This change {does} {named(shown)}, and so loses {content}.",
+        why=cause_of_destruction(shown) + doubt,
+        pattern=pattern,
+        addresses=(block,),
+    )
+
+
+def _fixes(changes: Sequence[ResourceChange], removed: tuple[Resource, ...], verifier: Verifier) -> Iterator[Fix]:
+    yield from ways_to_keep(changes, removed, verifier)
+    line = f"data-loss {changes[0].block} # REASON"
+    yield Fix(
+        kind="acknowledge",
+        summary=f"If the loss is meant, take a backup and add `{line}` to {IGNORE_FILE} in this same change.",
+    )
