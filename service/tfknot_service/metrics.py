@@ -169,6 +169,8 @@ def _sources(context: Context, connection: db.Connection, database: DatabaseHeal
     yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
     by_status = {str(status): count for status, count in db.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
+    by_outcome = {str(outcome): count for outcome, count in db.plans.count_proposed_by_outcome(connection).items()}
+    yield _labelled("proposed_plans", "Proposed plans by outcome.", "outcome", by_outcome)
     links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
     yield _labelled("links", "Links between workspaces, by status.", "status", links)
 

@@ -30,6 +30,7 @@ _AFFECT_REPORTS = {
     "ignore_rules",
     "slow_plan_warning_seconds",
     "slow_plan_critical_seconds",
+    "data_types",
     "max_object_mib",
     "job_timeout",
     "job_memory_mib",

@@ -91,7 +91,7 @@ def analyze(
 
     configuration = inputs.artifact.configuration or Configuration()
     report = report_of(subject, findings, diagnostics, verifier)
-    report = with_locations(compared_with_base(report, subject), configuration)
+    report = with_locations(compared_with_base(report, subject), configuration, subject.base)
     if not use_ignores:
         return report
     given = read_ignore_file(read_file(Path(ignore_file), inputs.limits), Path(ignore_file).name) if ignore_file else ()

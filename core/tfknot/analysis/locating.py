@@ -13,8 +13,12 @@ from tfknot.report import Finding, Location, Report
 _MOST_LOCATIONS = 10
 
 
-def with_locations(report: Report, configuration: Configuration) -> Report:
-    located = (replace(item, locations=_locations(item, configuration)) for item in report.findings)
+def with_locations(report: Report, configuration: Configuration, base: Configuration | None = None) -> Report:
+    """A block that the change deletes is placed where the `base` has it."""
+    located = (
+        replace(item, locations=_locations(item, configuration) or _locations(item, base or Configuration()))
+        for item in report.findings
+    )
     return replace(report, findings=tuple(located))
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from tfknot.addrs import without_keys
 from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, PlanTime, Report, WorstCase
-from tfknot.wording import amount, counted, duration, listed
+from tfknot.wording import amount, counted, duration, listed, verb
 
 _SHOWN_CAUSES = 3
 _NOTICEABLE_SECONDS = 5
@@ -75,16 +75,19 @@ def headline(report: Report) -> str:
     summary = ", ".join(found) or ("Nothing found, on too little evidence" if is_open else "No findings")
     if report.ignored:
         summary += f", {len(report.ignored):,} ignored"
-    return f"{summary} ({report.engine}; from {listed(report.evidence)})"
+    outcome = f"Outcome: {report.change.outcome}. " if report.change else ""
+    return f"{outcome}{summary} ({report.engine}; from {listed(report.evidence)})"
 
 
 def plan_summary(change: Change) -> str:
     """As the engine sums up a plan, but with replacements counted apart."""
     counts = Counter(_SUMMARY_WORDS[item.action] for item in change.actions)
     parts = [f"{counts[word]:,} to {word}" for word in dict.fromkeys(_SUMMARY_WORDS.values()) if counts[word]]
+    others = {"move": change.moves, "import": change.imports, "read": () if parts else change.deferred_reads}
+    parts += [f"{len(items):,} to {word}" for word, items in others.items() if items]
+    parts += [f"{counted(len(change.outputs), 'output')} changed"] if change.outputs else []
     doubtful = sum(doubt.instances for doubt in change.doubts)
-    # A loop in the configuration stops the prediction, and a gap may hide the changes.
-    nothing = {"no": "No changes", "unknown": "No changes seen"}.get(change.cycle, "No plan")
+    nothing = {"fails": "No plan", "no-change": "No changes"}.get(change.outcome, "No changes seen")
     return (", ".join(parts) or nothing) + (f" ({counted(doubtful, 'instance')} in doubt)" if doubtful else "")
 
 
@@ -101,19 +104,33 @@ def changed_blocks(change: Change) -> Iterator[str]:
         yield f"{likely}{word} {name}" + (f" ({listed(attributes)})" if attributes else "")
     if len(ranked) > _MOST_BLOCKS:
         yield f"and {counted(len(ranked) - _MOST_BLOCKS, 'more block')}"
+    if change.moves:
+        yield "move " + listed([f"{move.source} to {move.target}" for move in change.moves])
+    if change.imports:
+        yield f"import {listed(change.imports)}"
+    for (action, certain), names in _outputs_by_action(change).items():
+        yield f"{'' if certain else 'perhaps '}{'remove' if action == 'delete' else _SUMMARY_WORDS[action]} {verb(names, 'output', 'outputs')} {listed(names)}"
+
+
+def _outputs_by_action(change: Change) -> dict[tuple[str, bool], list[str]]:
+    names: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for item in change.outputs:
+        names[item.action, item.certain].append(item.name)
+    return names
 
 
 def lead_of(report: Report) -> Iterator[tuple[str, str]]:
-    """What comes before the findings: what was not seen, and the plan that was predicted."""
+    """What comes before the findings: what was not seen, and the plan."""
     for gap in report.gaps:
         yield "Fails" if gap.is_rejection else "Not seen", gap.message
     if any(finding.counts and finding.introduced is False for finding in report.findings):
         yield "Pre-existing", "The failure was there before this change. It counts, since this plan fails too."
-    if (change := report.change) and change.predicted:
+    if change := report.change:
         is_partial = any(gap.hides_change and not gap.is_rejection for gap in report.gaps)
         scope = "in what was seen, " if is_partial else ""
         summary = plan_summary(change)
-        yield "Predicted", f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
+        label = "Predicted" if change.predicted else "Planned"
+        yield label, f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
 
 
 def ignored_lines(ignored: Iterable[IgnoredFinding]) -> Iterator[str]:
@@ -137,7 +154,7 @@ def facts_of(report: Report) -> Iterator[tuple[str, str]]:
         yield "", f"and {len(report.ignored) - _MOST_IGNORED:,} more"
     if change := report.change:
         yield "Change", f"{_cost(change)}; {_VERDICTS[change.cycle]}"
-        for position, line in enumerate(changed_blocks(change) if change.predicted else ()):
+        for position, line in enumerate(changed_blocks(change)):
             yield "" if position else "Actions", line
         for position, doubt in enumerate(change.doubts[:_MOST_DOUBTS]):
             either = listed(

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from tfknot.render.common import ignored_lines, notes_of
 from tfknot.render.document import printable
-from tfknot.report import Finding, Location, Report
+from tfknot.report import OUTCOMES, Finding, Location, Outcome, Report
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
 
@@ -52,7 +52,10 @@ def as_sarif_of_many(reports: Sequence[tuple[Report, ReportSite]], site: ReportS
     notifications += [item for report, _ in reports for item in _notifications(report)]
     # GitHub reads an empty list of results as a pass, and closes the open alerts, unless the run says that it failed.
     succeeded = bool(results) or not (unseen or any(gap.hides_change for report, _ in reports for gap in report.gaps))
+    outcomes: list[Outcome] = [report.change.outcome for report, _ in reports if report.change]
+    outcomes += ["unknown"] if unseen else []
     run = {
+        "properties": {"outcome": min(outcomes, key=OUTCOMES.index)} if outcomes else {},
         "tool": {
             "driver": {
                 "name": "tfknot",

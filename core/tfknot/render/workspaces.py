@@ -110,11 +110,7 @@ def _table(named: Sequence[_Named]) -> Iterator[Part]:
 def _plan(result: WorkspaceResult) -> str:
     if not (change := result.report and result.report.change):
         return "not predicted"
-    others = {"move": change.moves, "import": change.imports}
-    parts = [plan_summary(change)] if change.actions or change.doubts else []
-    parts += [f"{len(items):,} to {verb}" for verb, items in others.items() if items]
-    parts += [f"{counted(len(change.outputs), 'output')} changed"] if change.outputs else []
-    return ", ".join(parts) or ("No plan" if result.outcome == "fails" else plan_summary(change))
+    return plan_summary(change)
 
 
 def _by_text(lines: Iterator[tuple[_Named, str]]) -> dict[str, list[str]]:

@@ -232,6 +232,10 @@ class Change(Struct, frozen=True, kw_only=True):
     imports: tuple[str, ...] = ()
     outputs: tuple[OutputAction, ...] = ()
 
+    @property
+    def does_anything(self) -> bool:
+        return any((self.actions, self.doubts, self.moves, self.imports, self.outputs, self.deferred_reads))
+
 
 class TimeCause(Struct, frozen=True, kw_only=True):
     """One share of a plan's time."""
@@ -336,8 +340,7 @@ class Report(Struct, frozen=True, kw_only=True):
             return "unknown"
         if any(item.action in DESTROYING for item in change.actions):
             return "destroys"
-        happens = change.actions or change.doubts or change.moves or change.imports or change.outputs
-        return "changes" if happens or change.deferred_reads else "no-change"
+        return "changes" if change.does_anything else "no-change"
 
     def blockers(self, severity: Severity) -> Blockers:
         """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""

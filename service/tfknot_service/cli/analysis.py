@@ -39,6 +39,7 @@ def analyze(
     no_ignore: options.NoIgnoreOption = False,
     patch: options.PatchOption = None,
     patch_dir: options.PatchDirOption = None,
+    data_type: options.DataTypeOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -70,7 +71,9 @@ def analyze(
             ignore_file=ignore_file or ignore_file_in(folder),
             use_ignores=not no_ignore,
             patches=are_wanted(output, patch, patch_dir),
-            thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
+            thresholds=tfknot.Thresholds(
+                warning_seconds=warning_seconds, critical_seconds=critical_seconds, data_types=tuple(data_type or ())
+            ),
             provider_tables=learnt_tables(os.environ),
         )
     write_patches(report, configuration or source, patch, patch_dir)

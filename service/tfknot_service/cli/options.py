@@ -70,5 +70,9 @@ PatchDirOption = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Write every fix's patch here. Those of one finding are alternatives."),
 ]
+DataTypeOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TYPE", help="One more resource type that holds data, for data-loss. * stands for any text."),
+]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
 CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]

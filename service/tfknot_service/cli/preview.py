@@ -75,6 +75,7 @@ def preview(
     no_ignore: options.NoIgnoreOption = False,
     patch: options.PatchOption = None,
     patch_dir: options.PatchDirOption = None,
+    data_type: options.DataTypeOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
     passphrase_file: options.PassphraseOption = None,
@@ -121,7 +122,11 @@ def preview(
                 ignore_file=ignore_file,
                 use_ignores=not no_ignore,
                 patches=checkout is not None and are_wanted(output, patch, patch_dir),
-                thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
+                thresholds=tfknot.Thresholds(
+                    warning_seconds=warning_seconds,
+                    critical_seconds=critical_seconds,
+                    data_types=tuple(data_type or ()),
+                ),
             )
             artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
     tell(f"state: {locator.url if locator else label_of(state or '')}, workspace {workspace}")

@@ -54,6 +54,7 @@ _TEMPLATES.globals.update(
     url=_url,
     style=Markup(_STYLE),
     RULES=RULES_BY_ID,
+    OUTCOME_LOOKS=wording.OUTCOME_LOOKS,
     MEASURES=wording.MEASURES,
     sparkline=growth.sparkline,
     flow=flows.draw,

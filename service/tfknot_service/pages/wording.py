@@ -2,11 +2,27 @@
 
 import re
 from datetime import datetime
+from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from tfknot.wording import counted
 
+
+class OutcomeLook(NamedTuple):
+    """The words and the CSS class with which a page shows an outcome."""
+
+    meaning: str
+    style: str
+
+
+OUTCOME_LOOKS = {
+    "fails": OutcomeLook("The plan or the apply fails", "critical"),
+    "unknown": OutcomeLook("A failure or a destruction is not ruled out", "warning"),
+    "destroys": OutcomeLook("An object is destroyed or replaced", "warning"),
+    "changes": OutcomeLook("Nothing is destroyed", "info"),
+    "no-change": OutcomeLook("Nothing happens", "good"),
+}
 MEASURES = {
     "plan_seconds": "Every plan",
     "worst_case_seconds": "Costliest replacement",

@@ -19,7 +19,7 @@ from sqlalchemy import (
     update,
 )
 
-from tfknot.report import Report
+from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers.db.objects import ListedObject
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
 from tfknot_workers.db.statements import Condition, as_records, column_values, select_fields, update_each, upsert
@@ -48,6 +48,7 @@ table = Table(
     optional("shape_before"),
     optional("shape_after"),
     required("changes", Boolean, False),
+    optional("outcome"),
     optional("thresholds"),
     optional("removals"),
     optional("repository"),
@@ -88,6 +89,8 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     digest: str | None = None
     is_binary: bool = False
     changes: bool = False
+    outcome: Outcome | None = None
+    """None for a plan that cannot be read, or that 0.1.0 or 0.2.0 stored."""
     has_configuration: bool = False
     shape_before: str | None = None
     shape_after: str | None = None
@@ -151,6 +154,16 @@ def count_by_status(connection: Connection) -> dict[PlanStatus, int]:
     return dict.fromkeys(get_args(PlanStatus), 0) | dict(counts.all())
 
 
+def count_proposed_by_outcome(connection: Connection) -> dict[Outcome, int]:
+    outcome = func.coalesce(_P.outcome, "unknown").label("known_outcome")
+    counts = connection.execute(select(outcome, func.count()).where(_P.status == "proposed", _LIVE).group_by(outcome))
+    return dict.fromkeys(OUTCOMES, 0) | dict(counts.all())
+
+
+def outcomes(connection: Connection, ids: Collection[str]) -> dict[str, Outcome | None]:
+    return dict(connection.execute(select(_P.id, _P.outcome).where(_P.id.in_(ids))).all())
+
+
 def workspaces_with_proposed(connection: Connection) -> set[str]:
     which = (_P.status == "proposed", _P.workspace_id.is_not(None), _LIVE)
     return set(connection.scalars(select(_P.workspace_id).where(*which)))
@@ -170,7 +183,7 @@ def save_statuses(connection: Connection, plans: Iterable[PlanRow]) -> None:
 def save_unreadable(connection: Connection, listed: ListedObject, proposal: str, error: str) -> None:
     place = {"id": listed.id, "source": listed.source, "key": listed.key, "proposal": proposal}
     status = {"status": "unreadable", "reason": error, "planned_at": listed.modified_at, "deleted_at": None}
-    upsert(connection, table, [place | status | {"report": None, "configuration": None}])
+    upsert(connection, table, [place | status | {"report": None, "configuration": None, "outcome": None}])
 
 
 def detach_from(connection: Connection, workspace_ids: Collection[str], reason: str) -> None:

@@ -5,7 +5,7 @@ from typing import Literal, overload
 
 from msgspec import Struct
 
-from tfknot.report import Finding, Report, Severity
+from tfknot.report import Finding, Outcome, Report, Severity
 from tfknot.report.history import Forecast, TimeEvidence
 
 AnalysisOutcome = Literal["critical", "warning", "info", "unknown", "clear"]
@@ -116,6 +116,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     planned_at: datetime
     repository: str | None = None
     predicted: bool | None = None
+    outcome: Outcome | None = None
 
 
 class PlanDetail(Plan, frozen=True, kw_only=True):

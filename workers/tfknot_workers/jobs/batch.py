@@ -141,7 +141,8 @@ class Batch:
 
 
 def _eased(thresholds: Thresholds, open_severity: Severity | None) -> Thresholds:
-    return Thresholds(
+    return structs.replace(
+        thresholds,
         warning_seconds=thresholds.warning_seconds * (_STANDS_DOWN_TO if open_severity else 1),
         critical_seconds=thresholds.critical_seconds * (_STANDS_DOWN_TO if open_severity == "critical" else 1),
     )

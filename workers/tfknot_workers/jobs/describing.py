@@ -148,6 +148,7 @@ def analysed_plan(
         is_binary=artifact.kind == "plan",
         predicted=content.prediction is not None,
         changes=bool(changes),
+        outcome=report.change.outcome if report.change else None,
         has_configuration=configuration is not None,
         shape_before=shape(before),
         shape_after=shape(after) if is_recognisable else None,
@@ -168,4 +169,4 @@ def worst_severity(report: Report, ignored: Collection[str]) -> Severity | None:
 
 
 def thresholds_text(thresholds: Thresholds) -> str:
-    return f"{thresholds.warning_seconds:g}/{thresholds.critical_seconds:g}"
+    return "/".join((f"{thresholds.warning_seconds:g}", f"{thresholds.critical_seconds:g}", *thresholds.data_types))

@@ -189,7 +189,8 @@ class WorkspacePlans:
             and finding.counts
             and not any(_is_among(finding, each) for each in still_open)
         ]
-        cause = Occasion(_origin(plan), "The latest plan no longer brings it.", self.notice)
+        origin = f"Outcome: {plan.outcome}. {_origin(plan)}" if plan.outcome else _origin(plan)
+        cause = Occasion(origin, "The latest plan no longer brings it.", self.notice)
         if (prediction := self._default_prediction(plan)) and not prediction.base_commit:
             # No commit explains a new finding. An apply may be running, or be of a branch that is about to be merged.
             cause = cause._replace(hold_until=self.workspace.changed_at + self.context.settings.settle_seconds)

@@ -35,6 +35,7 @@ _AFFECT_PREDICTIONS = {
     "overrides",
     "slow_plan_warning_seconds",
     "slow_plan_critical_seconds",
+    "data_types",
 }
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from tfknot.options import Thresholds
-from tfknot_connectors.fields import Positive, PositiveInt, Rules, Section, Selector
+from tfknot_connectors.fields import Positive, PositiveInt, Rules, Section, Selector, one_or_many
 
 
 class BudgetSettings(Section):
@@ -45,6 +45,7 @@ class PolicySettings(Section):
     slow_plan_critical_seconds: Positive = 600
     budgets: BudgetSettings = BudgetSettings()
     ignore_rules: Rules = ()
+    data_types: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
     overrides: tuple[Override, ...] = ()
 
     @model_validator(mode="after")
@@ -63,5 +64,7 @@ class PolicySettings(Section):
                 ignored.update(override.ignore_rules)
                 warning = override.slow_plan_warning_seconds or warning
                 critical = override.slow_plan_critical_seconds or critical
-        thresholds = Thresholds(warning_seconds=warning, critical_seconds=max(warning, critical))
+        thresholds = Thresholds(
+            warning_seconds=warning, critical_seconds=max(warning, critical), data_types=self.data_types
+        )
         return Policy(budgets, thresholds, frozenset(ignored))

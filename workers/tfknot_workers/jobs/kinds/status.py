@@ -1,10 +1,11 @@
-"""Sets the status of a branch's commit on GitHub or GitLab. It holds counts only, as anyone may read it."""
+"""Sets the status of a branch's commit on GitHub or GitLab. It holds no name, as anyone may read it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from msgspec import structs
 
+from tfknot.report import OUTCOMES, Outcome
 from tfknot_connectors.forges import CommitState, Status
 from tfknot_workers import db
 from tfknot_workers.db.branches import Branch, PredictionRow
@@ -31,10 +32,24 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         branch = db.branches.get(connection, branch_id)
         predictions = list(db.branches.predictions(connection, branch_id).values())
+        known = db.plans.outcomes(connection, [each.id for each in predictions])
     if not branch or not (forge := Watched.named(batch.settings, branch.repository).forge):
         return outcomes.NothingToDo()
-    status = Status(*_verdict(branch, predictions), _link(batch.settings.base_url, branch, predictions))
+    state, description = _verdict(branch, predictions)
+    if state != "pending":
+        description = f"Outcome: {_outcome(branch, predictions, known)}. {description}"
+    status = Status(state, description, _link(batch.settings.base_url, branch, predictions))
     return Sent(forge.set_status(branch.ref, branch.commit_id, status, branch.status_sent))
+
+
+def _outcome(branch: Branch, predictions: Collection[PredictionRow], known: Mapping[str, Outcome | None]) -> Outcome:
+    """The worst of its workspaces."""
+    found: list[Outcome] = ["unknown" if branch.error else "no-change"]
+    for each in predictions:
+        outcome = known.get(each.id) or "unknown"
+        # Where this commit could not be predicted, the plan that is stored is an earlier commit's.
+        found.append("unknown" if each.error and not (outcome == "fails" and each.severity) else outcome)
+    return min(found, key=OUTCOMES.index)
 
 
 def _verdict(branch: Branch, predictions: Collection[PredictionRow]) -> tuple[CommitState, str]:
