@@ -109,7 +109,8 @@ def changed_blocks(change: Change) -> Iterator[str]:
     if change.imports:
         yield f"import {listed(change.imports)}"
     for (action, certain), names in _outputs_by_action(change).items():
-        yield f"{'' if certain else 'perhaps '}{'remove' if action == 'delete' else _SUMMARY_WORDS[action]} {verb(names, 'output', 'outputs')} {listed(names)}"
+        word = "remove" if action == "delete" else _SUMMARY_WORDS[action]
+        yield f"{'' if certain else 'perhaps '}{word} {verb(names, 'output', 'outputs')} {listed(names)}"
 
 
 def _outputs_by_action(change: Change) -> dict[tuple[str, bool], list[str]]:
