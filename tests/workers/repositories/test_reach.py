@@ -118,7 +118,10 @@ def test_an_edit_of_a_module_whose_source_is_computed_is_predicted(start, source
     roots = [{"path": "prod", "state": "prod.tfstate", "variables": values}]
     states = {"prod.tfstate": samples.state(module="module.m"), "untied.tfstate": STATE}
     service = start(states, files, roots=roots)
-    assert service.status({"lib/app/main.tf": TRIGGERED % 2}) == ("success", "Outcome: destroys. Brings no finding to 1 workspace")
+    assert service.status({"lib/app/main.tf": TRIGGERED % 2}) == (
+        "success",
+        "Outcome: destroys. Brings no finding to 1 workspace",
+    )
     service.status({"lib/app/main.tf": TRIGGERED % 1, "lib/other/main.tf": "# words"})
     assert (("pr-7", "prod.tfstate") in service.proposed()) == reaches_others
     loop = TRIGGERED % "${terraform_data.b.id}" + 'resource "terraform_data" "b" { input = terraform_data.a.id }\n'
