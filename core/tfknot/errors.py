@@ -22,6 +22,18 @@ class InputError(ValueError):
         return f"{self}. {advice}" if advice else str(self)
 
 
+class InvalidSyntaxError(InputError):
+    """A file is not written in the engine's language. The line is 0 where it is not known."""
+
+    def __init__(self, file: str, line: int, problem: str) -> None:
+        super().__init__(f"{file}, line {line}: {problem}" if line else f"{file}: {problem}")
+        self.file, self.line, self.problem = file, line, problem
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, int, str]]:
+        """It crosses from a job's process to its parent."""
+        return type(self), (self.file, self.line, self.problem)
+
+
 class NotAnArtifactError(InputError):
     """The input is something else: a lock file, a log, an image."""
 

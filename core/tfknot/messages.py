@@ -68,7 +68,8 @@ MESSAGES: dict[str, Message] = {
         "Use an output that the module has, or add this one to it.",
     ),
     "moved-still-declared": _rejected(
-        "A moved block moves {name}, but that address is still declared.", "Rename it, or remove the moved block."
+        "{place}: a moved block moves {name}, but that address is still declared.",
+        "Rename it, or remove the moved block.",
     ),
     "moved-cycle": _rejected(
         "The moved blocks of {names} form a cycle, which {engine} rejects.", "Remove one of them."
@@ -85,6 +86,155 @@ MESSAGES: dict[str, Message] = {
     ),
     "plan-errored": _rejected(
         "{engine} marked this plan as failed, so it cannot be applied.", "Correct the error that the run's log shows."
+    ),
+    # The engine refuses the text, whatever the values are.
+    "invalid-syntax": _rejected("{place}: {reason}.", "Correct it. `{command} validate` shows the details."),
+    "old-syntax": _rejected(
+        "{place}: an argument's name is quoted or dotted, or a comma follows its value.",
+        "Write each argument on a line of its own, as name = value.",
+    ),
+    "argument-repeated": _rejected(
+        "{place} sets an argument that its block has set already.", "Remove one of the two."
+    ),
+    "duplicate-declaration": _rejected(
+        "{place}: {name} is already declared at {hint}.", "Rename or remove one of the two."
+    ),
+    "duplicate-block": _rejected(
+        "{place}: only one {name} block is allowed here, and there is one at {hint}.", "Keep one of the two."
+    ),
+    "nothing-to-override": _rejected(
+        "{place} overrides {name}, which no other file declares.",
+        "Declare it in an ordinary file, or remove the override.",
+    ),
+    "invalid-argument": _rejected(
+        "{place}: the value of {name} is not valid: it must be {expected}.", "Correct {name}."
+    ),
+    "missing-argument": _rejected("{place}: {within} needs {name}.", "Add {name}."),
+    "conflicting-arguments": _rejected(
+        "{place}: {name} and {other} cannot be used together.", "Remove one of the two."
+    ),
+    "misplaced": _rejected("{place}: {name} is not allowed in {within}.", "Remove it, or move it to where it belongs."),
+    "unsupported-setting": _rejected(
+        "{place}: {engine} has no {name} in {within}.{hint}", "Correct the name, or remove it."
+    ),
+    "invalid-provider-name": _rejected(
+        "{place}: {name} cannot be the name of a provider.", "Use only lower-case letters, digits and dashes."
+    ),
+    "reserved-variable-name": _rejected(
+        "{place}: a variable cannot be called {name}, as module blocks use that name.", "Rename the variable."
+    ),
+    "constant-condition": _rejected(
+        "{place}: the condition of this {name} block refers to nothing.",
+        "Make it test something in the configuration, or remove the block.",
+    ),
+    "provisioner-removed": _rejected(
+        "{place}: {engine} no longer has the {name} provisioner.", "Use remote-exec or local-exec in its place."
+    ),
+    "experiment": _rejected(
+        "{place} turns on an experiment, and releases of {engine} allow none.", "Remove experiments."
+    ),
+    "undeclared-reference": _rejected(
+        "{place} refers to {name}, which is not declared in its module.{hint}", "Declare it, or correct the reference."
+    ),
+    "reference-out-of-place": _rejected("{place}: {name} only has a value {where}.", "Refer to something else."),
+    "destroy-provisioner-refers": _rejected(
+        "{place}: a destroy-time provisioner, or its connection, refers to {name}. It can only use self, count.index "
+        "and each.key.",
+        "Put the value in an argument of the resource, and read it through self.",
+    ),
+    "condition-refers-to-itself": _rejected(
+        "{place}: a condition of {name} refers to it by name.", "Use self, in a postcondition."
+    ),
+    "missing-instance-key": _rejected(
+        "{place} takes an attribute of {name}, which has {repetition} and so is a collection.",
+        "Pick an instance, as in {name}[...], or take them all with a for expression.",
+    ),
+    "unexpected-instance-key": _rejected(
+        "{place} picks an instance of {name}, which has no count or for_each.", "Remove the index."
+    ),
+    "undefined-function": _rejected("{place}: {engine} has no function {name}.{hint}", "Correct the name."),
+    "unknown-module-argument": _rejected(
+        "{place} sets {name}, but {module} has no such variable.{hint}",
+        "Remove the argument, or declare the variable in the module.",
+    ),
+    "missing-module-argument": _rejected(
+        "{place}: {module} needs {name}, which has no default.",
+        "Set {name} in the module block, or give the variable a default.",
+    ),
+    "undeclared-provider": _rejected(
+        "{place}: {address} uses the provider configuration {name}, which its module neither declares nor is given.",
+        "Add a provider block with that alias, or pass it in the providers of the module call.",
+    ),
+    "provider-not-passed": _rejected(
+        "{place}: {module} needs the provider configuration {name}.", "Pass {name} in the call's providers."
+    ),
+    "provider-overridden": _rejected(
+        "{place} passes the provider {name} to {module}, which configures that one itself.",
+        "Remove it from providers, or remove the module's provider block.",
+    ),
+    "provider-mismatch": _rejected(
+        "{place} passes {name}, which is {given}, but {module} needs {wanted}.",
+        "Give the provider the same source in the required_providers of both modules.",
+    ),
+    "module-has-provider": _rejected(
+        "{place}: a call with {name} leads to {module}, which has a provider block of its own.",
+        "Move the provider block to the root module, or remove {name}.",
+    ),
+    "moved-to-itself": _rejected("{place} moves {name} to the address that it has.", "Remove the moved block."),
+    "moved-to-two": _rejected(
+        "{place}: moved blocks take {name} both to {first} and to {second}.", "Remove one of them."
+    ),
+    "moved-from-two": _rejected(
+        "{place}: moved blocks take both {name} and {other} to {to}.",
+        "Remove one, or make them a chain, in which one moves to the old address of the other.",
+    ),
+    "moved-kinds-differ": _rejected(
+        "{place} moves {name} to {other}, which is another kind of thing.",
+        "Move a resource to a resource, and a module to a module.",
+    ),
+    "removed-still-declared": _rejected(
+        "{place}: a removed block names {name}, which is still declared.",
+        "Delete its declaration, or the removed block.",
+    ),
+    "import-without-target": _rejected(
+        "{place} imports to {name}, which is not declared.", "Declare the resource, or correct the address."
+    ),
+    "engine-version": _rejected(
+        '{place} asks for {engine} "{constraint}", and the version in use is {version}.',
+        "Use a version that fits, or widen the constraint.",
+    ),
+    "no-engine-release": _rejected(
+        '{place} asks for {engine} "{constraint}", which no release fits.', "Correct the constraint."
+    ),
+    "conflicting-constraints": _rejected(
+        '{place}: no version of {name} fits "{constraint}"{hint}.', "Change the constraints so that they overlap."
+    ),
+    "lock-file-mismatch": _rejected(
+        '{place} asks for {name} "{constraint}", but the lock file holds {version}.',
+        "Run `{command} init -upgrade`, and commit the lock file.",
+    ),
+    "unknown-type": _rejected(
+        "{place}: the provider {provider} has no {type}.{hint}",
+        "Correct the type, or use a version of the provider that has it.",
+    ),
+    "unsupported-argument": _rejected(
+        "{place}: {type} has no argument or block {name}.{hint}",
+        "Correct or remove it, or use a version of {provider} that has it.",
+    ),
+    "unknown-attribute": _rejected(
+        "{place}: {type} has no attribute {name}.{hint}",
+        "Correct the reference, or use a version of {provider} that has it.",
+    ),
+    "misused-argument": _rejected(
+        "{place}: {name} of {type} {expected}.", "Write it as the provider's documentation shows."
+    ),
+    "type-dropped": _rejected(
+        "{address} is in the state, but this version of {provider} no longer has its type.",
+        "Destroy or forget it with the old version first, or take it out with `{command} state rm`.",
+    ),
+    "state-newer-than-provider": _rejected(
+        "{address} was stored by a newer version of {provider}, so this one cannot read it.",
+        "Keep the newer version, or take the object out of the state and import it again.",
     ),
     # The engine refuses a value.
     "prevent-destroy": _rejected(

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InvalidSyntaxError, LimitError
 from tfknot.hcl.expressions import Expression, Literal, Object, Tuple
 from tfknot.hcl.outline import outline
 from tfknot.hcl.parser import parse_template
@@ -75,9 +75,9 @@ def _parse(source: bytes, file: str, limits: Limits, kind: str) -> Body:
         msgspec.json.decode(source)
         document = json.loads(source, object_pairs_hook=_Object, parse_float=Decimal)
     except (msgspec.DecodeError, ValueError, ArithmeticError):
-        raise InputError(f"{file}: this is not valid JSON") from None
+        raise InvalidSyntaxError(file, 0, "this is not valid JSON") from None
     if not isinstance(document, _Object):
-        raise InputError(f"{file}: the top level must be an object")
+        raise InvalidSyntaxError(file, 0, "the top level must be an object")
     top = _Reader(source, file, limits).body(kind, (), document, 0)
     top.tokens = tokens
     return top

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InputError, InvalidSyntaxError, LimitError
 from tfknot.hcl.expression_parser import ExpressionParser
 from tfknot.hcl.expressions import Expression, Literal
 from tfknot.hcl.outline import outline
@@ -19,14 +19,16 @@ def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
     scanner = Scanner(source, file, limits)
     top = Body("", (), file, 1, span=Span(0, len(source)))
     scanner.advance()
+    parser = _BodyParser(scanner)
     try:
-        _BodyParser(scanner).fill(top, "end")
+        parser.fill(top, "end")
     except RecursionError:
         raise scanner.too_deep() from None
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, source.rfind(error.object, 0, scanner.end) + error.start) + 1
-        raise InputError(f"{file}, line {line}: {NOT_UTF8}") from None
+        raise InvalidSyntaxError(file, line, NOT_UTF8) from None
     top.tokens, top.marked_gaps = scanner.tokens, scanner.marked_gaps
+    top.old_syntax, top.repeats = parser.old_syntax, parser.repeats
     return top
 
 
@@ -40,7 +42,7 @@ def parse_template(text: str, file: str, limits: Limits, line: int | None = None
     except LimitError:
         raise
     except InputError:
-        raise InputError(f"{file}, line {scanner.line}: a string is not a valid template") from None
+        raise InvalidSyntaxError(file, scanner.line, "a string is not a valid template") from None
 
 
 def parse_expression(text: str, file: str, limits: Limits, line: int | None = None) -> Expression:
@@ -60,6 +62,8 @@ class _BodyParser:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
         self._expressions = ExpressionParser(scanner)
+        self.old_syntax: list[int] = []
+        self.repeats: list[int] = []
 
     def fill(self, body: Body, closer: str) -> None:
         scanner = self._scanner
@@ -69,8 +73,11 @@ class _BodyParser:
             if scanner.accept("="):
                 expression = self._expressions.expression(by_line=True)
                 span = Span(start, scanner.previous_end)
+                if name in body.attributes:
+                    self.repeats.append(line)
                 body.attributes[name] = Attribute(outline(expression, line), scanner.file, line, expression, span)
-                scanner.accept(",")
+                if scanner.accept(","):
+                    self.old_syntax.append(line)
             else:
                 block = Body(name, self._labels(), scanner.file, line)
                 scanner.descend()
@@ -83,6 +90,7 @@ class _BodyParser:
     def _name(self) -> str:
         scanner = self._scanner
         if old := scanner.look(_OLD_NAME):
+            self.old_syntax.append(scanner.line)
             scanner.resume(old.end())
             return decode(old[1] or old[2])
         return scanner.name()

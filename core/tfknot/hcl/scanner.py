@@ -4,7 +4,7 @@ import re
 import sys
 import unicodedata
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InputError, InvalidSyntaxError, LimitError
 from tfknot.hcl.syntax import IGNORE_MARKER, Span
 from tfknot.options import Limits
 
@@ -103,7 +103,7 @@ class Scanner:
         self._depth -= 1
 
     def invalid(self) -> InputError:
-        return InputError(f"{self.file}, line {self.line}: this is not valid HCL")
+        return InvalidSyntaxError(self.file, self.line, "this is not valid HCL")
 
     def too_deep(self) -> LimitError:
         return LimitError(f"{self.file}, line {self.line}: nested deeper than the limit of {self._limits.nesting}")

@@ -94,6 +94,10 @@ class Body:
     """In the body of a whole file: a measure of the memory that its tree takes."""
     marked_gaps: Sequence[Span] = ()
     """In the body of a whole file: the stretches between tokens whose comments mention `tfknot:ignore`."""
+    old_syntax: Sequence[int] = ()
+    """In the body of a whole file: the lines that only engines up to 0.11 could read."""
+    repeats: Sequence[int] = ()
+    """In the body of a whole file: the lines that set an argument a second time."""
 
     def get(self, name: str) -> Value:
         attribute = self.attributes.get(name)

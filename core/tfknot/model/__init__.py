@@ -60,6 +60,7 @@ class Objects(Struct, frozen=True, omit_defaults=True, gc=False):
     deposed: str = ""
     skip_destroy: bool = False
     """OpenTofu's record of `lifecycle { destroy = false }`."""
+    schema_version: int = 0
 
     @property
     def addresses(self) -> list[ResourceInstance]:
@@ -199,6 +200,8 @@ class Module(Struct, frozen=True, omit_defaults=True):
     ignores: tuple[Ignore, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     """What the engine rejects in its files, and the blocks and meta-arguments that tfknot does not know."""
+    move_lines: tuple[tuple[str, int], ...] = ()
+    """The file and line of each of `moves`."""
 
     def __post_init__(self) -> None:
         if self.gaps and not self.diagnostics:
@@ -230,6 +233,8 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
     """The calls that ask for another version of their module than the one that `init` installed."""
     ignores: tuple[Ignore, ...] = ()
     """Those of the ignore file. Each module has those of its comments."""
+    refusals: tuple[Diagnostic, ...] = ()
+    """What the checks of its text found, where no engine has accepted it yet."""
 
 
 class ForcingAttribute(Struct, frozen=True):

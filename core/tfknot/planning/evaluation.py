@@ -28,7 +28,25 @@ def read(
 
     A `str` is a path. `engine` decides whether `.tofu` files count; by default they do.
     """
-    return evaluated(open_input(source, limits=limits, keys=keys, engine=engine), limits).artifact
+    opened = evaluated(open_input(source, limits=limits, keys=keys, engine=engine), limits)
+    return validated(opened, opened.artifact, engine, limits).artifact
+
+
+def validated(
+    config: OpenedInput, applied_to: Artifact, asked: Engine | None, limits: Limits, learnt: Path | None = None
+) -> OpenedInput:
+    """With what the engine refuses in the configuration's text. `applied_to` has the engine, and any state or plan."""
+    loaded, plan = config.loaded, applied_to.plan
+    if loaded is None or (plan and not plan.errored):
+        return config
+    from tfknot.planning.validation.validator import validate
+
+    # A saved plan names the very release that made it.
+    is_version_given = bool(plan or (asked and asked.version))
+    refusals = validate(
+        loaded, applied_to.engine, limits, is_version_given=is_version_given, state=applied_to.state, learnt=learnt
+    )
+    return _with_configuration(config, replace(loaded.configuration, refusals=refusals))
 
 
 def with_computed_modules(
@@ -76,11 +94,15 @@ def evaluated(
             raise
         return opened
     evaluation = survey(loaded, given, engine or artifact.engine, limits, counts=not (has_state or artifact.state))
-    configuration = replace(loaded.configuration, evaluation=evaluation)
+    return _with_configuration(opened, replace(loaded.configuration, evaluation=evaluation))
+
+
+def _with_configuration(opened: OpenedInput, configuration: Configuration) -> OpenedInput:
+    assert opened.loaded
     return dataclasses.replace(
         opened,
-        artifact=replace(artifact, configuration=configuration),
-        loaded=dataclasses.replace(loaded, configuration=configuration),
+        artifact=replace(opened.artifact, configuration=configuration),
+        loaded=dataclasses.replace(opened.loaded, configuration=configuration),
     )
 
 

@@ -17,6 +17,8 @@ from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Configuration, Diagnostic, Plan, Prediction, State
 from tfknot.wording import listed
 
+_UNKNOWN_TO_ENGINE = ("unsupported-setting", "undefined-function")
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -63,7 +65,9 @@ class Evidence:
             return []
         workspace, configuration = self.workspace, self.given or self.workspace.graph.configuration
         has_next = self.is_proposed and not workspace.graph.missing_modules
-        return [*rejections(configuration), *(lost_providers(workspace, configuration) if has_next else ())]
+        changes = self.plan.changes if self.plan and self.prediction and not self.given else ()
+        lost = lost_providers(workspace, configuration) if has_next else ()
+        return [*configuration.refusals, *rejections(configuration, changes), *lost]
 
     @property
     def prediction(self) -> Prediction | None:
@@ -102,7 +106,11 @@ class Evidence:
         predicted = self.prediction.diagnostics if self.prediction else ()
         yield from self.rejections
         yield from (item for item in predicted if item.code == "prevent-destroy")
-        yield from self.gaps
+        # A name that the engine refuses is no longer one that tfknot merely does not know.
+        refused = {item.arguments.get("name") for item in self.rejections if item.code in _UNKNOWN_TO_ENGINE}
+        yield from (
+            item for item in self.gaps if item.kind == "rejected" or item.arguments.get("name", "") not in refused
+        )
         yield from self.blind_spots()
         yield from self._assumptions()
         yield from (item for item in predicted if item.kind == "note")

@@ -13,7 +13,7 @@ from tfknot.graph.changes.whatif import check_what_ifs
 from tfknot.model import Artifact, Configuration
 from tfknot.options import Checkout, Keys, Limits, Variables
 from tfknot.planning.edits.editor import Editor
-from tfknot.planning.evaluation import evaluated, with_computed_modules
+from tfknot.planning.evaluation import evaluated, validated, with_computed_modules
 from tfknot.planning.evidence import Evidence, gather
 from tfknot.planning.planner import PlanBudget, Planner, SavedPlanner, StructuralPlanner
 from tfknot.planning.result import PlanResult
@@ -213,6 +213,8 @@ def open_inputs(
     )
     chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
     earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
+    if age is None:
+        chosen = validated(chosen, replace(artifact, engine=modelled), asked, limits, provider_tables)
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)
     predictor = None
     if is_proposed and state.state_text and chosen.loaded:

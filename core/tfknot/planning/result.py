@@ -220,7 +220,7 @@ class PlanResult:
 
     def _rules_out_cycles(self) -> bool:
         workspace, plan = self.workspace, self.plan
-        if self.evidence.rejections:
+        if any(item.hides_change for item in self.evidence.rejections):
             return False
         if plan is None:
             # With neither values nor a what-if, nothing is known of the resources that stay.

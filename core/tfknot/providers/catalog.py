@@ -51,6 +51,8 @@ class Catalog:
         self.is_built_in = self.source in _BUILT_IN_SOURCES
         self._learnt = learnt
         own, stand_in = self._tables_of(self.source), _STAND_INS.get(self.source, self.source)
+        self.releases = sorted(own, key=_numbers)
+        """All of the provider's own tables, the oldest first."""
         self.name = stand_in.rpartition("/")[2]
         self.exact = next((table for table in own if locked and table.version == version), None)
         """The table of the very release that is locked. Only this proves that a type or an argument does not exist."""

@@ -11,6 +11,7 @@ _LONGEST = 1024
 _ADDRESS = re.compile(r"(?:(?P<getter>\w+)::)?(?:(?P<scheme>[\w+.-]+)://)?(?P<rest>.*)", re.DOTALL)
 _HOST_AND_PATH = re.compile(r"[\w.-]+(:\d+)?/[^:]*")
 _PUBLIC_REGISTRY = re.compile(r"^registry\.(terraform\.io|opentofu\.org)/")
+_REGISTRY_SOURCE = re.compile(r"(?!(?:github\.com|bitbucket\.org)/)(?:\w[\w.:-]*+/)?\w[\w-]*+/\w[\w-]*+/\w++(?://.*)?")
 _PLAIN = re.compile(r"[\w./*~+%:\[\] -]+")
 _VERSION = re.compile(r"[\w./+~<>=!, -]{1,100}")
 _GIT_REF = re.compile(r"[?&]ref=([^&]+)")
@@ -31,6 +32,10 @@ def cleaned_source(source: str) -> str:
             return ""
         place = _package_and_folder(place.rpartition("@")[2], address["getter"], address["scheme"])
     return place if _PLAIN.fullmatch(place) else ""
+
+
+def is_registry_source(source: str) -> bool:
+    return _REGISTRY_SOURCE.fullmatch(source) is not None
 
 
 def asked_version(source: str, constraint: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,12 +40,11 @@ def find_moves(
     mover = _Mover(stored, configuration)
     for path, module in configuration.modules.items():
         for source, target in module.moves:
-            try:
-                mover.add(path, parse_address(source), parse_address(target))
-            except InputError:
-                if not outdated:
-                    message = f"a moved block in {path or 'the root module'} has no valid `from` or `to`"
-                    raise InputError(message) from None
+            # A block that the engine refuses is reported where the text is checked.
+            with suppress(InputError):
+                old, new = parse_address(source), parse_address(target)
+                if bool(old.resource) == bool(new.resource):
+                    mover.add(path, old, new)
     if not outdated:
         mover.imply_resource_moves()
         if engine.behaviour.implies_module_moves:

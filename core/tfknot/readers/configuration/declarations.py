@@ -44,7 +44,7 @@ COMPUTED = ModuleCall("", "")
 
 def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[str, ModuleCall]]:
     """The module, and where each module that it calls comes from."""
-    blocks, local_values, others = merged
+    blocks, local_values, others = merged.blocks, merged.local_values, merged.others
     found = {
         f"local.{name}": Declaration(
             "local",
@@ -64,6 +64,7 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
         {name: _with_declared_references(item, found) for name, item in found.items()},
         dict(_provider_sources(others)),
         moves=tuple((keyword(block.get("from")), keyword(block.get("to"))) for block in _of_type(others, "moved")),
+        move_lines=tuple((block.file, block.line) for block in _of_type(others, "moved")),
         forgotten=_removed(others, destroy=False),
         destroyed=_removed(others, destroy=True),
         removed_by_default=_removed(others, destroy=None),

@@ -255,7 +255,7 @@ class _Parser:
         return self._parsed[sources]
 
     def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, ModuleCall]]:
-        files, overrides = [], []
+        files = []
         ignores: list[Ignore] = []
         for file, data in sources:
             text = to_utf8(data)
@@ -264,12 +264,8 @@ class _Parser:
             self._tokens += body.tokens
             if self._tokens > (most := self._limits.configuration_tokens):
                 raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
-            stem = posixpath.basename(file).removesuffix(".json").rpartition(".")[0]
-            if stem == "override" or stem.endswith("_override"):
-                overrides.append(body)
-            else:
-                files.append(body)
-        merged = merge(files, overrides)
+            files.append(body)
+        merged = merge(files)
         module, calls = read_module(merged, self._number)
         wide = (Diagnostic.of("not-utf8", "", (file, 0)) for file, data in sources if is_wide(data))
         module = msgspec.structs.replace(

@@ -1,13 +1,15 @@
 """Joins the parsed files of one module, override files last."""
 
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfknot.addrs import join
-from tfknot.errors import InputError
+from tfknot.errors import InvalidSyntaxError
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body, argument_name
+from tfknot.model import Diagnostic
 
 _LABEL_COUNTS = {
     "resource": 2,
@@ -30,30 +32,51 @@ class MergedModule(NamedTuple):
     local_values: dict[str, Attribute]
     others: list[Body]
     """The blocks that give no value, such as `action`, `moved` and `terraform`."""
+    refusals: tuple[Diagnostic, ...] = ()
+    """What is declared twice, and what overrides nothing."""
+    old_syntax: tuple[Diagnostic, ...] = ()
+    """What only engines up to 0.11 took."""
 
 
-def merge(files: Iterable[Body], overrides: Iterable[Body]) -> MergedModule:
+def is_override(file: str) -> bool:
+    stem = posixpath.basename(file).removesuffix(".json").rpartition(".")[0]
+    return stem == "override" or stem.endswith("_override")
+
+
+def merge(files: Sequence[Body]) -> MergedModule:
     blocks: dict[str, Body] = {}
     local_values: dict[str, Attribute] = {}
     others: list[Body] = []
-    for is_override, bodies in ((False, files), (True, overrides)):
-        for block in (block for body in bodies for block in _top_level(body)):
+    refusals: list[Diagnostic] = []
+    for file in sorted(files, key=lambda file: is_override(file.file)):
+        overrides = is_override(file.file)
+        for block in _top_level(file):
             if block.type == "locals":
+                for name, value in block.attributes.items():
+                    refusals += _clash(f"local.{name}", value, local_values.get(name), overrides)
                 local_values |= block.attributes
-            elif is_override and (action := _same_action(others, block)):
+            elif overrides and (action := _same_action(others, block)):
                 _override(action, block)
             elif block.type not in _LABEL_COUNTS:
                 others.append(block)
-            elif (name := declared_name(block)) not in blocks:
-                blocks[name] = block
-            elif is_override:
-                _override(blocks[name], block)
             else:
-                first = blocks[name]
-                raise InputError(
-                    f"{block.file}, line {block.line}: {name} is already declared in {first.file}, line {first.line}"
-                )
-    return MergedModule(blocks, local_values, others)
+                name = declared_name(block)
+                # A provider's default configuration is there even with no block.
+                if not overrides or block.type != "provider" or "alias" in block.attributes:
+                    refusals += _clash(name, block, blocks.get(name), overrides)
+                if blocks.setdefault(name, block) is not block and overrides:
+                    _override(blocks[name], block)
+    old = (Diagnostic.of("old-syntax", "", (file.file, line)) for file in files for line in file.old_syntax[:1])
+    twice = (Diagnostic.of("argument-repeated", "", (file.file, line)) for file in files for line in file.repeats)
+    return MergedModule(blocks, local_values, others, tuple(refusals), (*old, *twice))
+
+
+def _clash(name: str, item: Body | Attribute, first: Body | Attribute | None, overrides: bool) -> Iterator[Diagnostic]:
+    at = (item.file, item.line)
+    if overrides and first is None:
+        yield Diagnostic.of("nothing-to-override", "", at, name=name)
+    elif first and not overrides:
+        yield Diagnostic.of("duplicate-declaration", "", at, name=name, hint=f"{first.file}:{first.line}")
 
 
 def _top_level(file: Body) -> list[Body]:
@@ -80,5 +103,5 @@ def _override(base: Body, override: Body) -> None:
 def declared_name(block: Body) -> str:
     alias = keyword(block.get("alias")) if block.type == "provider" else ""
     if len(block.labels) != _LABEL_COUNTS[block.type] or not all(map(_LABEL.fullmatch, (*block.labels, alias or "_"))):
-        raise InputError(f"{block.file}, line {block.line}: this {block.type} block is not named correctly")
+        raise InvalidSyntaxError(block.file, block.line, f"this {block.type} block is not named correctly")
     return join({"resource": "", "variable": "var"}.get(block.type, block.type), *block.labels, alias)

@@ -73,12 +73,12 @@ def _references(expression: nodes.Expression) -> Iterator[tuple[_Steps, OutputNe
     for item in references(expression):
         match item.parent and item.parent.node:
             case nodes.FunctionCall("lookup", (source, nodes.Literal(str(name)), *default)) if source is item.node:
-                yield (*_names(item), name), "guarded" if default else _need(item)
+                yield (*_names(item), name), "guarded" if default else need_of(item)
             case _:
-                yield _names(item), _need(item)
+                yield _names(item), need_of(item)
 
 
-def _need(item: Occurrence) -> OutputNeed:
+def need_of(item: Occurrence) -> OutputNeed:
     need: OutputNeed = "required"
     for outer, inner in item.enclosing():
         match outer:

@@ -10,6 +10,7 @@ Numbers = tuple[int, ...]
 _VERSION = r"v?(?P<numbers>[0-9]{1,18}(?:\.[0-9]{1,18})*)(?:-(?P<label>[0-9A-Za-z.~-]+))?(?P<build>\+[0-9A-Za-z.~-]+)?"
 _CONDITION = re.compile(rf"(?P<comparison>=|!=|>=|<=|>|<|~>)?\s*{_VERSION}")
 _EXACT = re.compile(rf"=?{_VERSION}")
+_MOST_BOUNDS = 200
 _ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
@@ -46,6 +47,20 @@ def satisfies(version: str, constraint: str) -> bool:
     return parsed is not None and all(
         condition and _holds(parsed, condition["comparison"] or "=", _version_in(condition)) for condition in conditions
     )
+
+
+def is_constraint(text: str) -> bool:
+    return all(_CONDITION.fullmatch(part.strip()) for part in text.split(","))
+
+
+def can_be_met(constraints: Iterable[str]) -> bool:
+    """Whether some version satisfies them all. If one does, so does a bound or the release that follows it."""
+    joined = ",".join(dict.fromkeys(part.strip() for text in constraints for part in text.split(",")))
+    bounds = [_version_in(match) for match in re.finditer(_VERSION, joined)]
+    if len(bounds) > _MOST_BOUNDS or any(bound.label for bound in bounds):
+        return True
+    numbers = {(0, 0, 0), *((*bound.numbers[:2], bound.numbers[2] + step) for bound in bounds for step in (0, 1))}
+    return any(satisfies(".".join(map(str, each)), joined) for each in sorted(numbers, reverse=True))
 
 
 def newest_fitting(versions: Iterable[str], constraint: str) -> str | None:

@@ -41,6 +41,11 @@ _KEYWORDS = {
 _LONGEST_NAME = 80
 
 
+def known_within(block_type: str) -> set[str]:
+    """The empty type stands for a file."""
+    return _CONTENTS.get(block_type, set()) if block_type else _TOP_LEVEL
+
+
 def unknown_in(merged: MergedModule) -> Iterator[Diagnostic]:
     for block in (*merged.blocks.values(), *merged.others):
         if block.type in _TOP_LEVEL:

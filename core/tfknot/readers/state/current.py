@@ -21,6 +21,7 @@ class InstanceJson(Struct, gc=False):
     """An instance of a resource in a state file of version 4, without its attributes."""
 
     index_key: StoredKey = None
+    schema_version: int | None = 0
     status: str | None = None
     deposed: str | None = None
     provider: str | None = None
@@ -68,6 +69,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
         module, prefix = modules[resource.module]
         managed = resource.mode == "managed"
         block = Resource(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
+        schema_version = (resource.instances and resource.instances[0].schema_version) or 0
 
         for (listed, spelled, creates_first, is_kept, status, deposed, depends_on), keys in _alike(resource).items():
             if (dependencies := dependency_lists.get(listed)) is None:
@@ -89,6 +91,7 @@ def read_state(resources: list[StoredResource], lineage: str | None, serial: int
                     tainted,
                     deposed or "",
                     bool(is_kept),
+                    schema_version,
                 )
             )
         if managed and resource.instances and objects[-1].provider not in places.settled:

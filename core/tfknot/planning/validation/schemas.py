@@ -1,0 +1,158 @@
+"""Checks types, arguments and attributes against the tables of a provider."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from tfknot.hcl import expressions as nodes
+from tfknot.hcl.syntax import Attribute, Body, argument_name
+from tfknot.model import Diagnostic
+from tfknot.planning.validation.refusals import Refusals, closest, is_json, refusal, suggestion
+from tfknot.providers.catalog import Catalog
+from tfknot.providers.tables import Field, Table
+from tfknot.readers.configuration.versions import can_be_met, satisfies, version_numbers
+
+_LAST_OF_THEIR_MAJOR = {("hashicorp/aws", "5.100.0")}
+_MISSPELT = 0.9
+_RESOURCE_META = frozenset({"count", "for_each", "provider", "depends_on", "lifecycle", "locals", "_"})
+_META = {
+    "resource": _RESOURCE_META | {"provisioner", "connection"},
+    "data": _RESOURCE_META,
+    "ephemeral": _RESOURCE_META,
+    "provider": _RESOURCE_META | {"alias", "version", "source"},
+}
+FieldPath = tuple[str, ...]
+"""The name of a type as a table has it, and those of the blocks that lead to an argument."""
+
+
+class Release:
+    """The release of one provider that the plan would use, and what the tables prove about it."""
+
+    def __init__(self, source: str, locked: str | None, constraints: list[str], learnt: Path | None) -> None:
+        self._source = source
+        self._locked = version_numbers(locked or "")
+        self._constraints = [locked] if locked else constraints
+        self._tables = Catalog(source, learnt=learnt).releases
+        allowed = [table for table in self._tables if self._may_be(_major(table))]
+        exact = [table for table in allowed if self._is(table)]
+        later = [table for table in allowed if self._locked and _numbers(table) > self._locked]
+        self.table = next(iter([*exact, *later, *reversed(allowed)]), None)
+        """The nearest one, of a major version that can be in use."""
+        self.is_exact = bool(exact)
+        self.covers = bool(exact or later)
+        """The release is no newer than the table, so it cannot have gained anything."""
+
+    def lacks(self, path: FieldPath, found: Callable[[str], Diagnostic], siblings: list[str]) -> Refusals:
+        """Judges a name that the table does not have. `found` makes the refusal from a hint."""
+        assert self.table
+        earlier = (table for table in reversed(self._tables) if _numbers(table) < _numbers(self.table))
+        last = next(((table, field) for table in earlier if (field := _field(table, path))), None)
+        hint = f" Version {last[0].version} had it." if last else suggestion(path[-1], siblings)
+        is_removed = last is not None and self._is_past(last[0]) and (last[1].deprecated or not self.covers)
+        if self.is_exact or (is_removed and (self._locked or self._is_one_major)):
+            yield found(hint)
+        elif self.covers or (last is None and closest(path[-1], siblings, _MISSPELT)):
+            reason = f"tfknot's table is for version {self.table.version}, and another may be in use"
+            yield found(hint).in_doubt(reason).hiding(False)
+
+    def _is(self, table: Table) -> bool:
+        """Without a lock file, `init` takes the newest release that the constraints allow."""
+        if not all(satisfies(table.version, constraint) for constraint in self._constraints):
+            return False
+        is_last = (self._source, table.version) in _LAST_OF_THEIR_MAJOR
+        return not can_be_met([*self._constraints, f">= {_major(table) + 1}.0.0" if is_last else f"> {table.version}"])
+
+    def _may_be(self, major: int) -> bool:
+        return can_be_met([*self._constraints, f"~> {major}.0"])
+
+    def _is_past(self, table: Table) -> bool:
+        return not can_be_met([*self._constraints, f"< {_major(table) + 1}.0.0"])
+
+    @cached_property
+    def _is_one_major(self) -> bool:
+        return sum(map(self._may_be, {_major(table) for table in self._tables})) == 1
+
+    # Types, blocks and attributes
+
+    def check_type(self, kind: str, found: Callable[[str], Diagnostic]) -> Refusals:
+        if self.table and kind not in self.table:
+            yield from self.lacks((kind,), found, list(self.table))
+
+    def check_block(self, kind: str, block: Body) -> Refusals:
+        if self.table and (schema := self.table.get(kind)):
+            yield from self._check_body((kind,), block, schema.fields, _META[block.type])
+        elif kind != "provider":
+            yield from self.check_type(kind, lambda hint: self._refusal("unknown-type", block, (kind,), hint))
+
+    def check_attribute(self, kind: str, name: str, at: Attribute) -> Refusals:
+        if self.table and (schema := self.table.get(kind)) and name not in schema.fields:
+            path = (kind, name)
+            yield from self.lacks(
+                path, lambda hint: self._refusal("unknown-attribute", at, path, hint), [*schema.fields]
+            )
+
+    def _check_body(self, path: FieldPath, block: Body, fields: dict[str, Field], meta: frozenset[str]) -> Refusals:
+        written: list[tuple[str, Attribute | Body]] = [*block.attributes.items()]
+        written += [(argument_name(inner), inner) for inner in block.blocks]
+        is_sound = True
+        for name, item in written:
+            if name in meta:
+                continue
+            if (field := fields.get(name)) is None:
+                is_sound = False
+                yield from self._unknown((*path, name), item, fields)
+            elif self.is_exact and (expected := _misuse(field, item)):
+                yield refusal("misused-argument", item, name=name, type=path[0], expected=expected)
+            elif isinstance(item, Body) and field.block and not field.truncated:
+                for content in item.children("content") if item.type == "dynamic" else [item]:
+                    yield from self._check_body((*path, name), content, field.fields, frozenset())
+        # A misspelt argument is one mistake. A provider asks for the settings that it lacks.
+        names = {name for name, _ in written}
+        if self.is_exact and is_sound and path[0] != "provider" and "_" not in names and not is_json(block):
+            yield from _miscounted(path, block, fields, names)
+
+    def _unknown(self, path: FieldPath, at: Attribute | Body, fields: dict[str, Field]) -> Refusals:
+        return self.lacks(path, lambda hint: self._refusal("unsupported-argument", at, path, hint), list(fields))
+
+    def _refusal(self, code: str, at: Attribute | Body, path: FieldPath, hint: str) -> Diagnostic:
+        return refusal(code, at, type=path[0], name=".".join(path[1:]), provider=self._source, hint=hint)
+
+
+def _misuse(field: Field, item: Attribute | Body) -> str:
+    """How it has to be written, if it is not."""
+    if isinstance(item, Body):
+        # Providers on the old SDK let a list of objects be written as blocks.
+        takes_blocks = field.block or (not field.nested_type and (field.nesting or "object" in str(field.spelling)))
+        return "" if takes_blocks else "is an argument, so it needs an equals sign"
+    if field.block and not is_json(item):
+        return "is a block, so it takes no equals sign"
+    is_written_out = isinstance(item.expression, nodes.Literal) and item.expression.value is not None
+    return "is set by the provider alone" if is_written_out and not field.settable else ""
+
+
+def _miscounted(path: FieldPath, block: Body, fields: dict[str, Field], written: set[str]) -> Refusals:
+    for name, field in fields.items():
+        if name not in written:
+            if field.min_items if field.block else field.required:
+                wanted = f"a {name} block" if field.block else name
+                yield refusal("missing-argument", block, name=wanted, within=f"This {'.'.join(path)} block")
+        elif field.block and (most := 1 if field.nesting == "single" else field.max_items):
+            # Equal blocks of a set are one.
+            for extra in block.children(name)[most : most + 1] if field.nesting != "set" else ():
+                yield refusal("misused-argument", extra, name=name, type=path[0], expected=f"takes at most {most}")
+
+
+def _field(table: Table, path: FieldPath) -> Field | None:
+    schema = table.get(path[0])
+    field = Field(fields=schema.fields, deprecated=schema.deprecated) if schema else None
+    for name in path[1:]:
+        field = field.fields.get(name) if field else None
+    return field
+
+
+def _numbers(table: Table | None) -> tuple[int, ...]:
+    return (table and version_numbers(table.version)) or (0,)
+
+
+def _major(table: Table) -> int:
+    return _numbers(table)[0]

@@ -1,0 +1,245 @@
+"""Runs the checks that need no values over a whole configuration."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tfknot.addrs import (
+    LocalProvider,
+    enclosing_modules,
+    join,
+    parse_provider,
+    resource_type,
+    split_module,
+)
+from tfknot.engine import Engine
+from tfknot.graph.configuration.providers import ProviderResolver
+from tfknot.graph.state.moves import find_moves
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.environment import Environment
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.evaluation import Scope
+from tfknot.lang.values import Value
+from tfknot.model import Declaration, Diagnostic, Objects, State
+from tfknot.options import Limits
+from tfknot.planning.validation.blocks import malformed
+from tfknot.planning.validation.calls import Callee, forbids_providers, wrong_arguments, wrong_providers
+from tfknot.planning.validation.refactorings import wrong_refactorings
+from tfknot.planning.validation.references import ReferenceCheck
+from tfknot.planning.validation.refusals import Refusals, misplaced, refusal
+from tfknot.planning.validation.schemas import Release
+from tfknot.planning.validation.settings import malformed_settings
+from tfknot.planning.validation.variables import malformed_variable
+from tfknot.planning.validation.versions import pinned_engine, wrong_engine, wrong_provider
+from tfknot.planning.validation.vocabulary import unknown_function, unknown_names
+from tfknot.providers.catalog import schema_name
+from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.requirements import engine_constraints, provider_constraints, provider_source
+from tfknot.readers.configuration.versions import can_be_met, is_constraint
+from tfknot.readers.lock_file import LockedProvider, short_source
+
+_MOST_OF_A_KIND = 20
+_OLDEST_CHECKED = "1.0.0"
+
+
+def validate(
+    loaded: LoadedConfiguration,
+    engine: Engine,
+    limits: Limits,
+    *,
+    is_version_given: bool = False,
+    state: State | None = None,
+    learnt: Path | None = None,
+) -> tuple[Diagnostic, ...]:
+    """`state` is the one that the configuration is to be applied to. `learnt` is the folder of learnt tables."""
+    certain = engine if is_version_given else pinned_engine(loaded, engine)
+    validator = _Validator(loaded, certain or engine, certain is not None, limits, learnt)
+    by_code: dict[str, list[Diagnostic]] = defaultdict(list)
+    # A module that is called many times is one piece of text, and a line is seldom wrong in two ways.
+    seen = set()
+    for item in validator.refusals(state):
+        mistake = (item.file or item.address, item.line, item.arguments.get("name", item.code))
+        if mistake not in seen and len(by_code[item.code]) < _MOST_OF_A_KIND:
+            seen.add(mistake)
+            by_code[item.code].append(item)
+    return tuple(item for found in by_code.values() for item in found)
+
+
+class _Validator:
+    def __init__(
+        self, loaded: LoadedConfiguration, engine: Engine, is_certain: bool, limits: Limits, learnt: Path | None
+    ) -> None:
+        """`is_certain` says that this very release of the engine will run."""
+        self._loaded = loaded
+        self._models = loaded.configuration.modules
+        self._engine = engine
+        self._is_certain = is_certain
+        self._knows_all = is_certain and not engine.behaviour.is_newer_than_model
+        self._learnt = learnt
+        self._constants = Scope(Environment(engine, None, limits), _no_names)
+        self._constraints = provider_constraints(loaded)
+        self._releases: dict[str, Release] = {}
+        self._callees: dict[int, Callee] = {}
+        self._resolver = ProviderResolver(loaded.configuration, engine, ())
+
+    def refusals(self, state: State | None) -> Refusals:
+        first_calls = {id(module.merged): path for path, module in reversed(self._loaded.modules.items())}
+        for path in first_calls.values():
+            yield from self._loaded.modules[path].merged.refusals
+        yield from wrong_engine(self._loaded, self._engine, is_certain=self._is_certain)
+        if self._is_for_old_engine():
+            return
+        for source, constraints in self._constraints.items():
+            yield from wrong_provider(source, constraints, self._locked(source))
+        for path in reversed(first_calls.values()):
+            yield from self._module(path)
+        for path in filter(None, self._loaded.modules):
+            yield from _at(path, self._call(path))
+        yield from self._provider_blocks()
+        yield from self._stored(state) if state else ()
+
+    def _is_for_old_engine(self) -> bool:
+        """The language had other rules before 1.0."""
+        asked = [item.text for item in engine_constraints(self._loaded, self._engine, is_certain=True)]
+        is_held_back = not can_be_met([*filter(is_constraint, asked), f">= {_OLDEST_CHECKED}"])
+        return self._engine.numbers < (1, 0, 0) or is_held_back
+
+    def _module(self, path: str) -> Refusals:
+        merged, model = self._loaded.modules[path].merged, self._models[path]
+        references = self._references(path)
+        yield from merged.old_syntax
+        yield from malformed_settings(merged)
+        for name, block in merged.blocks.items():
+            yield from _at(join(path, name), self._block(path, name, block, references))
+        for name, value in merged.local_values.items():
+            yield from _at(join(path, "local", name), references.of_local(value))
+        for block in merged.others:
+            yield from _at(path, malformed(block))
+            if block.type in ("import", "action"):
+                yield from _at(path, references.of_block("", block))
+        yield from _at(path, wrong_refactorings(path, merged, self._loaded.configuration))
+        yield from _at(path, unknown_names(model, self._knows_all))
+
+    def _references(self, path: str) -> ReferenceCheck:
+        def check_attribute(resource: Declaration, name: str, at: Attribute) -> Refusals:
+            return self._release_of(path, resource).check_attribute(schema_name(resource.name), name, at)
+
+        return ReferenceCheck(self._models[path], check_attribute, partial(unknown_function, knows_all=self._knows_all))
+
+    def _block(self, path: str, name: str, block: Body, references: ReferenceCheck) -> Refusals:
+        yield from malformed_variable(block, self._constants) if block.type == "variable" else malformed(block)
+        if block.type != "provider":
+            yield from references.of_block(name, block)
+        elif "for_each" in block.attributes and self._engine.name == "terraform" and not self._engine.assumed:
+            yield misplaced(block.attributes["for_each"], "for_each", "a provider block")
+        if block.type in ("resource", "data", "ephemeral"):
+            yield from self._release_of(path, self._models[path].declarations[name]).check_block(
+                schema_name(name), block
+            )
+
+    def _call(self, path: str) -> Refusals:
+        caller, name = split_module(path)
+        call, callee = self._call_block(path), self._callee(path)
+        yield from wrong_arguments(call, name, callee)
+        yield from wrong_providers(call, self._models[caller].declarations[name], self._models[caller], callee)
+        for outer in enclosing_modules(path) if callee.configured else ():
+            if meta := forbids_providers(block := self._call_block(outer)):
+                yield refusal("module-has-provider", block.attributes[meta], name=meta, module=path)
+
+    def _call_block(self, path: str) -> Body:
+        caller, name = split_module(path)
+        return self._loaded.modules[caller].merged.blocks[name]
+
+    def _callee(self, path: str) -> Callee:
+        merged = self._loaded.modules[path].merged
+        if id(merged) not in self._callees:
+            self._callees[id(merged)] = Callee(merged, self._models[path])
+        return self._callees[id(merged)]
+
+    def _provider_blocks(self) -> Refusals:
+        """An alias must be declared or passed. The engine reads only the provider blocks that something uses."""
+        used = set()
+        for path, model in self._models.items():
+            for item in {item.provider or item.name: item for item in model.declarations.values()}.values():
+                if item.provider:
+                    used.add(self._resolver.resolve(path, item.provider))
+                for name in (item.provider, *(item.passed_providers or {}).values()):
+                    if "." in name and not self._has_alias(path, name):
+                        yield Diagnostic.of(
+                            "undeclared-provider", join(path, item.name), (item.file, item.line), name=name
+                        )
+        for spelling, (path, item) in self._resolver.declared.items():
+            if spelling in used:
+                block = self._loaded.modules[path].merged.blocks[item.name]
+                release = self._release(provider_source(self._models[path], block.labels[0]))
+                yield from _at(path, self._references(path).of_block(item.name, block))
+                yield from _at(path, release.check_block("provider", block))
+
+    def _has_alias(self, path: str, name: str) -> bool:
+        callee = self._callee(path)
+        if name in callee.declared or name in callee.aliases or name.startswith(("var.", "local.", "each.")):
+            return True
+        caller, call = split_module(path)
+        return bool(path) and name in (self._models[caller].declarations[call].passed_providers or ())
+
+    def _stored(self, state: State) -> Refusals:
+        """The provider has to read each stored object, even one that the plan only destroys."""
+        firsts = {(item.block, item.provider, item.schema_version): item for item in state.objects if item.managed}
+        for item in firsts.values():
+            found = list(self._unreadable(item))
+            address = item.addresses[0]
+            # A move to another type has the new type read it.
+            moved = find_moves([address], self._loaded.configuration, self._engine).get(address) if found else None
+            if found and resource_type((moved or address).block) == resource_type(item.block):
+                yield from found
+
+    def _unreadable(self, item: Objects) -> Refusals:
+        source, kind = short_source(parse_provider(item.provider).source), resource_type(item.block)
+        release = self._release(source)
+        path, name = split_module(item.block)
+        declared = self._models[path].declarations.get(name) if path in self._models else None
+        if release.table is None or (declared and self._release_of(path, declared) is not release):
+            return
+        if schema := release.table.get(kind):
+            if release.covers and item.schema_version > schema.version:
+                at = (declared.file, declared.line) if declared else self._required_at(source)
+                yield Diagnostic.of("state-newer-than-provider", item.block, at, provider=source)
+        elif not declared:
+            at = self._required_at(source)
+            # A type that is in the state cannot be misspelt.
+            lacking = release.lacks(
+                (kind,), lambda _: Diagnostic.of("type-dropped", item.block, at, provider=source), []
+            )
+            yield from lacking
+
+    def _required_at(self, source: str) -> tuple[str, int]:
+        return next(((item.at.file, item.at.line) for item in self._constraints.get(source, ())), ("", 0))
+
+    def _release_of(self, path: str, resource: Declaration) -> Release:
+        return self._release(provider_source(self._models[path], LocalProvider.parse(resource.provider).name))
+
+    def _release(self, source: str) -> Release:
+        if source not in self._releases:
+            locked = self._locked(source)
+            asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
+            # Where the lock file is out of date, `init -upgrade` comes next.
+            version = locked.version if locked and can_be_met([locked.version, *asked]) else None
+            self._releases[source] = Release(source, version, asked, self._learnt)
+        return self._releases[source]
+
+    def _locked(self, source: str) -> LockedProvider | None:
+        """Each engine heeds only the entries for its own registry."""
+        full = source if source.count("/") > 1 else f"{self._engine.behaviour.registry}/{source}"
+        entry = self._loaded.locks.get(full)
+        return entry if entry and entry.source == full else None
+
+
+def _at(address: str, found: Iterable[Diagnostic]) -> Refusals:
+    return (replace(item, address=address) for item in found)
+
+
+def _no_names(_: tuple[str, ...]) -> Value:
+    raise EvaluationError("a constant refers to nothing")

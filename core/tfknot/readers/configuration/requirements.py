@@ -1,0 +1,71 @@
+"""Which versions of the engine and of each provider a configuration asks for."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tfknot.engine import Engine
+from tfknot.hcl.syntax import Attribute, Value
+from tfknot.model import Module
+from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.merging import MergedModule, is_override
+from tfknot.readers.lock_file import short_source
+
+
+class Constraint(NamedTuple):
+    """A version constraint, and where it is written."""
+
+    text: str
+    at: Attribute
+
+
+def provider_source(module: Module, local_name: str) -> str:
+    """As `short_source` spells it."""
+    return short_source(module.provider_sources.get(local_name, local_name))
+
+
+def required_providers(module: MergedModule) -> dict[str, Attribute]:
+    """By local name. Override files come last, so their entries win."""
+    blocks = (inner for block in module.others for inner in block.children("required_providers"))
+    return {name: entry for block in blocks for name, entry in block.attributes.items()}
+
+
+def provider_constraints(loaded: LoadedConfiguration) -> dict[str, list[Constraint]]:
+    """Those of all modules, by the provider's short source."""
+    found = defaultdict(list)
+    for path, merged in _distinct_modules(loaded):
+        model = loaded.configuration.modules[path]
+        for name, entry in required_providers(merged).items():
+            asked = entry.value.get("version", "") if isinstance(entry.value, dict) else entry.value
+            found[provider_source(model, name)] += _constraint(asked, entry)
+        for block in merged.blocks.values():
+            if block.type == "provider" and (version := block.attributes.get("version")):
+                found[provider_source(model, block.labels[0])] += _constraint(version.value, version)
+    return dict(found)
+
+
+def engine_constraints(loaded: LoadedConfiguration, engine: Engine, *, is_certain: bool) -> list[Constraint]:
+    """OpenTofu 1.12 ignores `required_version` in a .tf file, and may be the release that runs unless `is_certain`."""
+    is_tofu = engine.name == "opentofu"
+    heeds_tf_files = not is_tofu or (is_certain and engine.numbers < (1, 12, 0))
+    found = []
+    for _, merged in _distinct_modules(loaded):
+        asked = [
+            block.attributes["required_version"] for block in merged.others if "required_version" in block.attributes
+        ]
+        asked = [item for item in asked if is_override(item.file)][-1:] or asked
+        asked = [item for item in asked if heeds_tf_files or ".tofu" in item.file]
+        lists = (inner for block in merged.others if is_tofu for inner in block.children("compatible_with"))
+        asked += [block.attributes["opentofu"] for block in lists if "opentofu" in block.attributes]
+        found += [constraint for item in asked for constraint in _constraint(item.value, item)]
+    return found
+
+
+def _constraint(value: Value, at: Attribute) -> list[Constraint]:
+    """What is no string or number is kept as a text that is no constraint. A decimal number has no outline."""
+    if value in ("", None):
+        return []
+    return [Constraint(str(value) if isinstance(value, str | int) else "?", at)]
+
+
+def _distinct_modules(loaded: LoadedConfiguration) -> list[tuple[str, MergedModule]]:
+    return list({id(module.merged): (path, module.merged) for path, module in loaded.modules.items()}.values())
