@@ -127,7 +127,10 @@ REFUSED = [
     ("moved-still-declared", A + block("b") + moved("terraform_data.a", "terraform_data.b")),
     ("moved-still-declared", A + moved("terraform_data.a", "terraform_data.a[0]")),
     ("moved-to-two", A + moved("terraform_data.x", "terraform_data.a") + moved("terraform_data.x", "terraform_data.y")),
-    ("moved-from-two", A + moved("terraform_data.x", "terraform_data.a") + moved("terraform_data.y", "terraform_data.a")),
+    (
+        "moved-from-two",
+        A + moved("terraform_data.x", "terraform_data.a") + moved("terraform_data.y", "terraform_data.a"),
+    ),
     ("moved-cycle", A + moved("terraform_data.x", "terraform_data.y") + moved("terraform_data.y", "terraform_data.x")),
     ("moved-kinds-differ", A + moved("module.m", "terraform_data.a")),
     ("removed-still-declared", A + "removed {\nfrom = terraform_data.a\n}\n"),

@@ -11,8 +11,8 @@ import tfknot
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.options import Keys, Limits, Thresholds
-from tfknot.planning.evaluation import evaluated
-from tfknot.readers.reader import OpenedInput, open_input
+from tfknot.planning.evaluation import evaluated, validated
+from tfknot.readers.reader import OpenedInput, open_input, open_proposed
 from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_workers.errors import FieldError, in_field
 
@@ -69,12 +69,13 @@ class Upload:
         if self.config is not None:
             if kind != "state":
                 raise FieldError("config", f"a configuration goes with a state, and the first file is a {kind}")
-            config = _configuration("config", self.config, limits, engine)
+            config = _configuration("config", self.config, limits, engine, is_proposed=True)
         is_pair = kind != "plan" and config is not None and bool(state or self.source)
         if self.base is not None and not is_pair:
             raise FieldError("base", "it is compared with a newer configuration, and that needs a state or a workspace")
         if not (is_pair and config):
-            return Reduced(kind, evaluated(main, limits).artifact.to_bytes())
+            opened = evaluated(main, limits)
+            return Reduced(kind, validated(opened, opened.artifact, engine, limits).artifact.to_bytes())
         base = None if self.base is None else _configuration("base", self.base, limits, engine, config)
         if not state and not self.may_read_state:
             return Reduced(kind, _for_stored_state(main, limits), needs_predict_uploads=True)
@@ -102,7 +103,7 @@ class Upload:
         self, kind: str, state: OpenedInput, config: OpenedInput, base: OpenedInput | None, limits: Limits
     ) -> Reduced:
         asked = self.what_if
-        if state.state_text and config.loaded:
+        if state.state_text and (config.loaded or config.unparsed):
             name = self.source.split_workspace(self.key)[0] if self.source and self.key else None
             engine = asked["engine"]
             predictor = tfknot.Predictor(
@@ -123,14 +124,21 @@ class Upload:
 
 
 def _for_stored_state(configuration: OpenedInput, limits: Limits) -> bytes:
-    return evaluated(configuration, limits, has_state=True).artifact.to_bytes()
+    opened = evaluated(configuration, limits, has_state=True)
+    return validated(opened, opened.artifact, None, limits).artifact.to_bytes()
 
 
 def _configuration(
-    field: str, file: File, limits: Limits, engine: Engine | None, lender: OpenedInput | None = None
+    field: str,
+    file: File,
+    limits: Limits,
+    engine: Engine | None,
+    lender: OpenedInput | None = None,
+    *,
+    is_proposed: bool = False,
 ) -> OpenedInput:
     with in_field(field):
-        opened = open_input(
+        opened = (open_proposed if is_proposed else open_input)(
             file.data, limits=limits, engine=engine, lender=lender, name=file.name, as_configuration=True
         )
         if opened.artifact.configuration is None:

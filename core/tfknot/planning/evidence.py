@@ -146,7 +146,7 @@ class Evidence:
             yield Diagnostic.of("state-json")
         elif kind == "plan-json":
             yield Diagnostic.of("plan-json")
-        elif kind == "plan" and not has_configuration:
+        elif kind == "plan" and not has_configuration and not self.prediction:
             yield Diagnostic.of("plan-configuration-not-read")
         if not engine.behaviour.fully_modelled and (self.plan or has_configuration):
             yield Diagnostic.of("engine-partly-modelled", name=str(engine))

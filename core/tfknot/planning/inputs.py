@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.changes.whatif import check_what_ifs
-from tfknot.model import Artifact, Configuration
+from tfknot.model import Artifact, Configuration, Plan, Prediction
 from tfknot.options import Checkout, Keys, Limits, Variables
 from tfknot.planning.edits.editor import Editor
 from tfknot.planning.evaluation import evaluated, validated, with_computed_modules
@@ -20,7 +20,7 @@ from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.upgrading import with_upgrades
 from tfknot.readers.origin import with_sign_from
-from tfknot.readers.reader import OpenedInput, open_input
+from tfknot.readers.reader import OpenedInput, open_input, open_proposed
 from tfknot.readers.upgrade import Upgrade, engine_after
 
 # The language and the provider tables are imported on use: a state or a saved plan needs neither.
@@ -66,6 +66,12 @@ class Inputs:
         return bool(self.checkout and self.checkout.folder)
 
     @property
+    def is_unparsed(self) -> bool:
+        """The proposed configuration does not parse, so the artifact is a plan that failed at once."""
+        configuration = self.artifact.configuration
+        return bool(configuration and configuration.refusals and not configuration.modules)
+
+    @property
     def has_variable_options(self) -> bool:
         return self.predictor is not None and self.predictor.has_variable_options
 
@@ -82,14 +88,14 @@ class Inputs:
         """The best planner that these inputs allow for the scenario, and for others like it."""
         if self.predictor:
             return self._predicting_planner(self.predictor, scenario)
-        if scenario.targets:
+        if scenario.targets and not self.is_unparsed:
             raise InputError.of("target-needs-prediction")
         evidence = self.evidence()
         if scenario.is_what_if and not evidence.has_state:
             raise InputError.of("what-if-needs-state")
         check_what_ifs(evidence.before_refresh, scenario.what_ifs)
         editor, budget = self._editor(evidence), PlanBudget.of(evidence.workspace)
-        if scenario.is_what_if or evidence.is_proposed:
+        if (scenario.is_what_if or evidence.is_proposed) and not self.is_unparsed:
             return StructuralPlanner(evidence, editor, budget)
         given = PlanResult.of_plan(evidence, scenario) if evidence.plan else PlanResult.of_nothing(evidence)
         return SavedPlanner(given, editor, budget)
@@ -133,17 +139,16 @@ class Predictor:
             keys=keys,
             provider_tables=provider_tables,
         )
-        if self.inputs.predictor is None:
+        if self.inputs.predictor is None and not self.inputs.is_unparsed:
             raise InputError(
                 "a plan is predicted from a state file of version 4 and the configuration's own files, and not from a "
                 "plan, the output of `show -json` or what `read` returned"
             )
-        self._predictor = self.inputs.predictor
 
     @property
     def artifact(self) -> Artifact:
         """The predicted plan, which holds no value."""
-        return self._predictor.artifact
+        return self.inputs.predictor.artifact if self.inputs.predictor else self.inputs.artifact
 
 
 def predict(
@@ -196,6 +201,13 @@ def open_inputs(
 
     state = opened(source, is_config=False)
     artifact = state.artifact
+    is_next = artifact.state is not None and not artifact.plan and age is None
+    if is_next and config is not None and not isinstance(config, OpenedInput | Artifact):
+        config = open_proposed(config, limits=limits, keys=keys, engine=asked)
+    if isinstance(config, OpenedInput) and config.unparsed:
+        if not is_next:
+            raise config.unparsed
+        return _refused_whole(artifact, config, _engine(asked, artifact, None), limits)
     given = None if config is None else _with_configuration(opened(config), "configuration")
     if given and artifact.kind == "configuration":
         raise InputError("two configurations were given: the artifact must be a state or a plan")
@@ -238,7 +250,7 @@ def open_inputs(
             base=earlier or chosen,
             variables=variables,
             workspace=workspace,
-            engine=engine_after(upgrades) or modelled,
+            engine=engine_after(upgrades) or asked,
             limits=limits,
             provider_tables=provider_tables,
         )
@@ -256,6 +268,12 @@ def open_inputs(
         checkout=given if has_own and given else chosen,
         limits=limits,
     )
+
+
+def _refused_whole(state: Artifact, config: OpenedInput, engine: Engine, limits: Limits) -> Inputs:
+    """The engine plans nothing of a configuration that it cannot parse."""
+    plan = Plan((), errored=True, previous_state=state.state, prediction=Prediction())
+    return Inputs(artifact=Artifact("plan", engine, state.state, config.artifact.configuration, plan), limits=limits)
 
 
 def _with_configuration(opened: OpenedInput, role: str) -> OpenedInput:

@@ -36,6 +36,17 @@ _STAND_INS = {"hashicorp/google-beta": "hashicorp/google"}
 _STEADY = re.compile(r"hashicorp/(aws|google|azurerm|kubernetes|null|random|time|tls|local|cloudinit|archive|external)")
 
 
+class BuiltInTable(Table):
+    """The engine's own types, which need no file."""
+
+    def __init__(self) -> None:
+        self.version = "1.0.0"
+        # `data_store.py` plans that block.
+        stored = _BUILT_IN["terraform_data"].fields | {"store": Field(block=True, truncated=True)}
+        self._decoded = _BUILT_IN | {"terraform_data": Schema(stored)}
+        self._rows = dict.fromkeys(_BUILT_IN, b"")
+
+
 class Catalog:
     """The schemas of one provider, from the bundled and learnt tables that best fit its version.
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from msgspec.structs import replace
 
 from tfknot.engine import Engine
-from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
-from tfknot.model import Artifact
+from tfknot.errors import EncryptedError, InputError, InvalidSyntaxError, LimitError, NotAnArtifactError
+from tfknot.model import Artifact, Configuration, Diagnostic
 from tfknot.options import MIB, Checkout, Keys, Limits, ModuleFinder, Variables
 from tfknot.readers import lookalikes
 from tfknot.readers.archives import Unpacker, is_archive, is_compressed
@@ -55,6 +55,8 @@ class OpenedInput:
     variables: Variables = Variables()
     plan_variables: Mapping[str, bytes] = field(default_factory=dict)
     """The root variables that a binary plan was made with, in msgpack."""
+    unparsed: InvalidSyntaxError | None = None
+    """Why a proposed configuration has no modules."""
 
 
 def could_be_artifact(head: bytes) -> bool:
@@ -87,6 +89,18 @@ def open_input(
         return reader.read_path(source if isinstance(source, Checkout) else Checkout(Path(source)))
     except RecursionError:
         raise LimitError("the input is nested too deeply") from None
+
+
+def open_proposed(source: bytes | Path | str | Checkout, **options: Any) -> OpenedInput:
+    """As `open_input`, for the configuration that a change proposes. If it does not parse, that is its one refusal."""
+    try:
+        return open_input(source, **options | {"as_configuration": True})
+    except InvalidSyntaxError as error:
+        refusal = Diagnostic.of("invalid-syntax", "", (error.file, error.line), reason=error.problem)
+        return OpenedInput(
+            Artifact("configuration", Engine(assumed=True), configuration=Configuration(refusals=(refusal,))),
+            unparsed=error,
+        )
 
 
 def read_file(path: Path, limits: Limits) -> bytes:

@@ -51,7 +51,9 @@ def analyze(
         load = loader(progress, keys_from(passphrase_file, kms), chosen)
         check_names(artifact, config, base)
         source = load(artifact)
-        configuration = None if config is None else load(config, as_configuration=True)
+        configuration = (
+            None if config is None else load(config, as_configuration=True, is_proposed=bool(source.state_text))
+        )
         earlier = None if base is None else load(base, configuration or source, as_configuration=True)
         folder = root_folder(artifact, config, source.artifact)
         asked = plan_options(context, configuration.folder if configuration and source.state_text else None)

@@ -10,7 +10,7 @@ from typing import Protocol
 import typer
 
 import tfknot
-from tfknot.readers.reader import OpenedInput, open_input, read_file, read_stream
+from tfknot.readers.reader import OpenedInput, open_input, open_proposed, read_file, read_stream
 from tfknot.text import to_text
 from tfknot_service.cli.options import PASSPHRASE_VARIABLE
 
@@ -23,7 +23,7 @@ class InputLoader(Protocol):
     """Opens an input by the name that the command line gives."""
 
     def __call__(
-        self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False
+        self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
     ) -> OpenedInput: ...
 
 
@@ -87,14 +87,17 @@ def checkout_at(name: str) -> tfknot.Checkout:
 
 
 def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> InputLoader:
-    def load(name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False) -> OpenedInput:
+    def load(
+        name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
+    ) -> OpenedInput:
         label = label_of(name)
         if name != "-":
             progress(f"Reading {label}")
         is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
         source = checkout_at(name) if is_on_disk else bytes_of(name)
         try:
-            return open_input(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
+            read = open_proposed if is_proposed else open_input
+            return read(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
         except tfknot.EncryptedError as error:
             raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.syntax import Attribute, Body, argument_name
 from tfknot.model import Diagnostic
 from tfknot.planning.validation.refusals import Refusals, closest, is_json, refusal, suggestion
-from tfknot.providers.catalog import Catalog
 from tfknot.providers.tables import Field, Table
 from tfknot.readers.configuration.versions import can_be_met, satisfies, version_numbers
 
@@ -28,11 +26,12 @@ FieldPath = tuple[str, ...]
 class Release:
     """The release of one provider that the plan would use, and what the tables prove about it."""
 
-    def __init__(self, source: str, locked: str | None, constraints: list[str], learnt: Path | None) -> None:
+    def __init__(self, source: str, tables: list[Table], locked: str | None, constraints: list[str]) -> None:
+        """`tables` are all of the provider's, the oldest first."""
         self._source = source
         self._locked = version_numbers(locked or "")
         self._constraints = [locked] if locked else constraints
-        self._tables = Catalog(source, learnt=learnt).releases
+        self._tables = tables
         allowed = [table for table in self._tables if self._may_be(_major(table))]
         exact = [table for table in allowed if self._is(table)]
         later = [table for table in allowed if self._locked and _numbers(table) > self._locked]

@@ -35,6 +35,8 @@ def malformed_settings(module: MergedModule) -> Refusals:
     for block in module.others:
         if block.type in ("required_providers", "backend"):
             yield misplaced(block, f"a {block.type} block", "a file, outside the terraform block")
+        elif not block.span.end and not is_json(block):
+            yield misplaced(block, f"the argument {block.type}", "a file, outside any block")
 
 
 def _language(block: Body) -> Refusals:

@@ -35,7 +35,7 @@ from tfknot.planning.validation.settings import malformed_settings
 from tfknot.planning.validation.variables import malformed_variable
 from tfknot.planning.validation.versions import pinned_engine, wrong_engine, wrong_provider
 from tfknot.planning.validation.vocabulary import unknown_function, unknown_names
-from tfknot.providers.catalog import schema_name
+from tfknot.providers.catalog import BuiltInTable, Catalog, schema_name
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.requirements import engine_constraints, provider_constraints, provider_source
 from tfknot.readers.configuration.versions import can_be_met, is_constraint
@@ -82,6 +82,9 @@ class _Validator:
         self._constants = Scope(Environment(engine, None, limits), _no_names)
         self._constraints = provider_constraints(loaded)
         self._releases: dict[str, Release] = {}
+        if not engine.behaviour.is_newer_than_model:
+            built_in = BuiltInTable()
+            self._releases["hashicorp/terraform"] = Release("terraform", [built_in], built_in.version, [])
         self._callees: dict[int, Callee] = {}
         self._resolver = ProviderResolver(loaded.configuration, engine, ())
 
@@ -227,7 +230,7 @@ class _Validator:
             asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
             # Where the lock file is out of date, `init -upgrade` comes next.
             version = locked.version if locked and can_be_met([locked.version, *asked]) else None
-            self._releases[source] = Release(source, version, asked, self._learnt)
+            self._releases[source] = Release(source, Catalog(source, learnt=self._learnt).releases, version, asked)
         return self._releases[source]
 
     def _locked(self, source: str) -> LockedProvider | None:
