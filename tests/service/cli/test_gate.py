@@ -101,3 +101,17 @@ def test_no_ignore_lets_a_plan_pass_that_the_engine_marked_as_failed(tmp_path):
         plan = replace(saved, plan=replace(saved.plan, errored=errored))
         report = tfknot.analyze(plan, ignore_file=tmp_path / "ignores")
         assert (len(report.ignored), report.fails("critical")) == (1, errored)
+
+
+@pytest.mark.parametrize("new", ["locals {}", block("a", 'triggers_replace = "2"')])
+def test_a_loss_of_data_passes_once_the_change_acknowledges_it(tmp_path, new):
+    for folder, text in (("base", block("a", 'triggers_replace = "1"')), ("new", new)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "main.tf").write_text(text)
+    (tmp_path / "state").write_bytes(state(data("a", trigger="1")))
+    command = f"analyze {tmp_path}/state --config {tmp_path}/new --base {tmp_path}/base --fail-on warning"
+    arguments = [*command.split(), "--data-type", "terraform_data"]
+    assert CliRunner().invoke(app, arguments).exit_code == 1
+    (tmp_path / "new" / ".tfknotignore").write_text("data-loss terraform_data.a # no longer needed")
+    done = CliRunner().invoke(app, arguments)
+    assert (done.exit_code, done.stdout.startswith("Outcome: destroys.")) == (0, True)

@@ -217,3 +217,19 @@ def test_a_branch_cannot_show_a_secret_through_get_env(start, tmp_path, unit, st
 def test_a_cycle_that_is_already_merged_fails_the_status_of_the_next_pull_request(start):
     service = start({"prod.tfstate": STATE}, {"prod/main.tf": CYCLING}, roots=BY_FOLDER)
     assert service.status({"prod/other.tf": 'resource "terraform_data" "other" {}'})[0] == "failure"
+
+
+@pytest.mark.parametrize(
+    ("new", "unacknowledged"), [(TRIGGERED % 2, ("failure", "Critical findings")), ("", ("success", "Warnings"))]
+)
+def test_a_pull_request_acknowledges_its_own_loss_of_data(start, new, unacknowledged):
+    service = start({"prod.tfstate": samples.state()}, {"prod/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    service.restart(data_types=["terraform_data"])
+    files = {"prod/main.tf": new + "\nlocals {}\n"}
+    state, words = unacknowledged
+    assert service.status(files) == (state, f"Outcome: destroys. {words} in 1 of 1 workspace")
+    files["prod/.tfknotignore"] = "data-loss terraform_data.a # no longer needed"
+    assert service.status(files) == ("success", "Outcome: destroys. Brings no finding to 1 workspace")
+    assert [plan.outcome for plan in queries.plans(service.database, status="proposed") if plan.proposal == "pr-7"] == [
+        "destroys"
+    ]

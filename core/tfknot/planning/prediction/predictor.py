@@ -19,6 +19,8 @@ from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_fl
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
+from tfknot.planning.prediction.obstacles import with_predicted_obstacles
+from tfknot.planning.prediction.outputs import StoredOutput, output_changes, read_outputs
 from tfknot.planning.prediction.refreshed import refreshed_state
 from tfknot.planning.prediction.refusals import refusals
 from tfknot.planning.prediction.removals import destroy_all
@@ -157,6 +159,10 @@ class PlanPredictor:
         return [*marked_in_state(self._state_text), *by_schemas]
 
     @cached_property
+    def _stored_outputs(self) -> dict[str, StoredOutput]:
+        return read_outputs(self._state_text)
+
+    @cached_property
     def _stored_keys(self) -> set[str]:
         return {key for instance in self._setting.instances for key in keys_of(instance.address)}
 
@@ -191,17 +197,18 @@ class PlanPredictor:
     def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:
         context, scenario = walk.context, walk.context.scenario
         refreshed = refreshed_state(context, state)
+        changes = with_predicted_obstacles(_changes(context, state), context, walk.configuration)
         if mask:
-            refreshed, state = mask.state(refreshed), mask.state(state)
-        changes = mask.changes(context.outcomes.changes) if mask else context.outcomes.changes
+            refreshed, state, changes = mask.state(refreshed), mask.state(state), tuple(mask.changes(changes))
         plan = Plan(
-            tuple(destroy_all(context, refreshed) if scenario.destroy else changes),
+            changes,
             "destroy" if scenario.destroy else "normal",
             errored=context.plan_graph.has_loop or bool(context.outcomes.unplannable),
             targets=tuple(map(str, scenario.targets)),
             previous_state=state,
             prediction=prediction,
-            null_outputs=tuple(walk.null_outputs),
+            null_outputs=tuple(name for name, value in walk.outputs.items() if value is None),
+            outputs=tuple(output_changes(walk, self._base_walk, self._stored_outputs)),
         )
         return Artifact("plan", self._setting.engine, refreshed, walk.configuration, plan)
 

@@ -93,7 +93,7 @@ class Walk:
         """Those of a for_each that may have read the state or a sensitive variable."""
         self.marked: list[Value] = []
         """The values that the configuration calls sensitive."""
-        self.null_outputs: list[str] = []
+        self.outputs: dict[str, Value] = {}
         """Those of the root module."""
         tree = self.loaded.tree
         hides = bool(secrecy and setting.sensitive_variables)
@@ -173,8 +173,9 @@ class Walk:
                 return True
             block = Resource(join(visit.path, declaration.name))
             for module in self.modules.at(visit.path):
-                if module.value(declaration.name) is None and declaration.kind == "output" and not visit.path:
-                    self.null_outputs.append(label_of(declaration.name))
+                value = module.value(declaration.name)
+                if declaration.kind == "output" and not visit.path:
+                    self.outputs[label_of(declaration.name)] = value
         except UnknownInstancesError as error:
             self.context.outcomes.unplannable.append(str(error))
             return False

@@ -42,7 +42,7 @@ def contested(
             before, after = objects(position)
             for name in names.of(change, before, is_stored=True):
                 holders[name].append(position)
-            if position in taking and not (unique.overwrites and attribute(after, unique.overwrites)):
+            if position in taking and not names.may_overwrite(change, unique, after):
                 planned[position] = after
     for position, after in planned.items():
         for name in names.of(changes[position], after, is_stored=False):
@@ -71,7 +71,7 @@ class _Names:
         self._defaults: dict[tuple[str, str, str], Any] = {}
 
     def of(self, change: ResourceChange, value: Any, *, is_stored: bool) -> list[Hashable]:
-        """None if a part is not known, or if the provider generates the name."""
+        """There is none if a part is not known, or if the provider generates the name."""
         if not isinstance(value, dict):
             return []
         kind = resource_type(change.block)
@@ -95,6 +95,11 @@ class _Names:
         if all(names) and all(map(is_plain, (*names, *scope))):
             return [(unique.family, place, *names, *scope)]
         return []
+
+    def may_overwrite(self, change: ResourceChange, unique: Uniqueness, planned: Any) -> bool:
+        """Such a flag can be unknown merely because it is left out."""
+        flag, declaration = unique.overwrites and attribute(planned, unique.overwrites), self._declaration(change)
+        return bool(flag) and (declaration is None or unique.overwrites in declaration.arguments)
 
     def _declaration(self, change: ResourceChange) -> Declaration | None:
         path, name = split_module(change.block)

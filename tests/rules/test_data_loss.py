@@ -1,0 +1,70 @@
+import subprocess
+
+import pytest
+
+import tfknot
+from tests.support.builders import state
+from tests.support.cases import case, findings
+from tests.support.cloud import Code, declared, preview, recorded, stored, verdicts
+
+QUEUE = "aws_sqs_queue.jobs"
+STORED, OLD, RENAMED = stored(QUEUE, name="jobs"), declared(QUEUE, name="jobs"), declared(QUEUE, name="work")
+NOTHING = "locals {}\n"
+
+
+def test_a_replacement_names_the_forcing_argument():
+    for report in recorded(case("failing/table-replaced")):
+        [finding] = findings(report, "data-loss")
+        assert (finding.pattern, finding.severity) == ("replacement", "critical")
+        assert "hash_key" in finding.why
+
+
+def test_a_deleted_block_is_placed_where_the_base_has_it():
+    [finding] = findings(preview([STORED], NOTHING, "\n" + OLD), "data-loss")
+    assert (finding.pattern, finding.severity, finding.locations[0].line) == ("removal", "warning", 2)
+
+
+def test_an_action_in_doubt_is_at_most_a_warning():
+    report = preview([STORED], declared(QUEUE, name=Code("var.name")) + 'variable "name" {}', OLD)
+    assert verdicts(report, "data-loss") == [("replacement", "warning", QUEUE)]
+    assert report.change.outcome == "unknown"
+
+
+def test_what_is_not_lost_is_no_finding():
+    assert not findings(preview([stored("aws_cloudwatch_log_group.a", skip_destroy=True)], NOTHING), "data-loss")
+    assert not findings(preview([stored("aws_iam_role.a")], NOTHING), "data-loss")
+
+
+def test_users_add_their_own_types():
+    report = preview([stored("aws_iam_role.a")], NOTHING, thresholds=tfknot.Thresholds(data_types=("aws_iam_*",)))
+    assert verdicts(report, "data-loss") == [("removal", "warning", "aws_iam_role.a")]
+
+
+def test_it_yields_to_prevent_destroy():
+    report = preview([STORED], declared(QUEUE, "lifecycle { prevent_destroy = true }", name="work"), OLD)
+    assert [item.rule for item in report.findings] == ["plan-fails"]
+
+
+@pytest.mark.parametrize("engine", ["terraform@1.15.5", "opentofu@1.8.0", "opentofu@1.11.5"])
+def test_the_patch_lets_the_object_leave(tmp_path, engine):
+    (tmp_path / "main.tf").write_text("locals {}")
+    [finding] = findings(tfknot.analyze(state(STORED), config=tmp_path, patches=True, engine=engine), "data-loss")
+    assert finding.fixes[0].simulated
+    subprocess.run(["git", "apply"], input=finding.fixes[0].patch, text=True, cwd=tmp_path, check=True)
+    after = tfknot.analyze(state(STORED), config=tmp_path, engine=engine)
+    assert ([item.action for item in after.change.actions], after.change.outcome) == (["forget"], "changes")
+
+
+def test_where_no_removed_block_can_say_it_the_fix_is_a_command():
+    objects = [stored(QUEUE, keys=(0, 1), name="jobs")]
+    [one_key] = findings(preview(objects, declared(QUEUE, name="jobs", count=1)), "data-loss")
+    assert one_key.fixes[0].commands == (f"terraform state rm '{QUEUE}[1]'",)
+    [old_engine] = findings(preview([STORED], NOTHING, engine="terraform@1.5.7"), "data-loss")
+    assert old_engine.fixes[0].commands == (f"terraform state rm {QUEUE}",)
+
+
+@pytest.mark.parametrize("new", [RENAMED, NOTHING])
+@pytest.mark.parametrize(("reason", "passes"), [(" # drained last week", True), ("", False)])
+def test_the_change_itself_can_acknowledge_a_loss(new, reason, passes):
+    report = preview([STORED], {"main.tf": new, ".tfknotignore": f"data-loss {QUEUE}{reason}"}, OLD)
+    assert (not any(report.blockers("warning")), report.change.outcome) == (passes, "destroys")
