@@ -3,6 +3,7 @@
 from tfknot.analysis.analyze import analyze, block_sizes
 from tfknot.analysis.comparison import compared_with
 from tfknot.analysis.explanation import explain
+from tfknot.analysis.targets import targets
 from tfknot.engine import Engine
 from tfknot.errors import EncryptedError, InputError, LimitError, NotAnArtifactError
 from tfknot.model import Artifact, Diagnostic, Gap, Ignore
@@ -72,4 +73,5 @@ __all__ = [
     "explain",
     "predict",
     "read",
+    "targets",
 ]

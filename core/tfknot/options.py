@@ -1,10 +1,13 @@
 """What a caller can tune. The core reads no settings of its own."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, structs
+
+from tfknot.errors import InputError
 
 MIB = 1024 * 1024
 
@@ -57,12 +60,20 @@ class Keys(Struct, frozen=True, kw_only=True):
 
 
 class Thresholds(Struct, frozen=True, kw_only=True):
-    """What the rules go by: the estimated seconds from which `slow-plan` is raised, and the types that hold data."""
+    """What rules and estimates go by: when a plan is slow, which types hold data, and how quick a refresh is."""
 
     warning_seconds: float = 60
     critical_seconds: float = 600
     data_types: tuple[str, ...] = ()
     """Resource types that hold data, beside those that tfknot knows. `*` stands for any text."""
+    object_seconds: float = 0.5
+    """How long the cloud takes to answer for one object."""
+    parallelism: int = 10
+    """The engine's `-parallelism`."""
+
+    def __post_init__(self) -> None:
+        if not (self.parallelism >= 1 and 0 <= self.object_seconds < math.inf):
+            raise InputError("the parallelism must be at least 1, and the time for each object a number from 0 up")
 
     def severity(self, seconds: float) -> Literal["warning", "critical"] | None:
         if seconds >= self.critical_seconds:

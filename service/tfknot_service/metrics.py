@@ -35,6 +35,8 @@ _COLUMN_GAUGES = {
     "cross_alias_edges": ("cross_alias_edges", "Edges between two configurations of one provider."),
     "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the costliest replacement alone."),
     "plan_seconds": ("plan_seconds", "Estimated CPU time of a whole plan with no change."),
+    "refreshed_objects": ("refreshed_objects", "Resource instances and data sources that a whole plan refreshes."),
+    "refresh_seconds": ("refresh_seconds", "Estimated wall time for which a whole plan waits for the cloud."),
     "last_change_timestamp_seconds": ("changed_at", "When the latest readable state was written."),
 }
 _BUDGET_GAUGES = {

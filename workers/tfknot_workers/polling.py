@@ -31,6 +31,8 @@ _AFFECT_REPORTS = {
     "slow_plan_warning_seconds",
     "slow_plan_critical_seconds",
     "data_types",
+    "refresh_object_seconds",
+    "plan_parallelism",
     "max_object_mib",
     "job_timeout",
     "job_memory_mib",

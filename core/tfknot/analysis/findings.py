@@ -9,12 +9,14 @@ from tfknot.fixes.verifier import Verifier
 from tfknot.model import Diagnostic
 from tfknot.report import SEVERITIES, EvidenceKind, Finding, Fix
 from tfknot.rules.registry import run
-from tfknot.rules.rule import Fixable, Subject
+from tfknot.rules.rule import Fixable, Scope, Subject
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 
 
-def run_rules(subject: Subject) -> tuple[list[Fixable], list[Diagnostic]]:
+def run_rules(
+    subject: Subject, scopes: Iterable[Scope] = ("change", "workspace")
+) -> tuple[list[Fixable], list[Diagnostic]]:
     """The findings, with no fix tried yet, and the rules' diagnostics."""
     result = subject.result
     evidence: set[EvidenceKind] = {*result.evidence.kinds}
@@ -22,7 +24,7 @@ def run_rules(subject: Subject) -> tuple[list[Fixable], list[Diagnostic]]:
         evidence |= {"state", "changes"}
     found: dict[str, Fixable] = {}
     diagnostics = []
-    for item in run(subject, "change", "workspace", evidence=evidence):
+    for item in run(subject, *scopes, evidence=evidence):
         if isinstance(item, Diagnostic):
             diagnostics.append(item)
         else:

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from tfknot.addrs import Address, ResourceInstance
 from tfknot.cost.change import estimate, load_of
+from tfknot.cost.refresh import refresh_time
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
@@ -21,14 +24,15 @@ def report_of(
     subject: Subject, findings: tuple[Finding, ...], from_rules: Sequence[Diagnostic], verifier: Verifier
 ) -> Report:
     result, evidence = subject.result, subject.result.evidence
+    refresh = refresh_time(result.workspace, subject.thresholds) if evidence.has_state else None
     return Report(
         engine=result.workspace.engine,
         evidence=evidence.kinds,
         graph=subject.sizes.graph(),
         worst_case=_worst_case(subject),
-        change=_change(result) if result.is_change else None,
+        change=change_of(result) if result.is_change else None,
         findings=findings,
-        plan_time=plan_time_with_fixes(verifier, subject.thresholds),
+        plan_time=replace(plan_time_with_fixes(verifier, subject.thresholds), refresh=refresh),
         contributors=subject.sizes.contributors(),
         configuration_age_seconds=evidence.configuration_age,
         partial_evidence=evidence.partial_kinds,
@@ -65,7 +69,7 @@ def _worst_case(subject: Subject) -> WorstCase | None:
     )
 
 
-def _change(result: PlanResult) -> Change:
+def change_of(result: PlanResult) -> Change:
     load, plan = result.load, result.plan
     cost = estimate(result.workspace.engine, load)
     named = [what_if.address for what_if in result.scenario.what_ifs]

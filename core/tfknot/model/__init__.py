@@ -325,6 +325,8 @@ class Prediction(Struct, frozen=True, omit_defaults=True):
     diagnostics: tuple[Diagnostic, ...] = ()
     base: "Artifact | None" = None
     """The plan of the configuration that was last applied."""
+    changed_providers: dict[str, str] = {}
+    """For each provider of the state that may not be as in the base, what differs: `version` or `configuration`."""
     # What 0.1.0 and 0.2.0 have in place of `diagnostics`.
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()

@@ -223,6 +223,11 @@ def _stays_off(edit: Edited) -> bool:
     return all(isinstance(block, dict) and not block.get("enabled") for block in blocks)
 
 
+def _is_for_all_protocols(edit: Edited) -> bool:
+    """Such a rule has no ports, and is stored with zeros whatever was written."""
+    return str(edit.arguments.get("protocol")).lower() in ("-1", "all")
+
+
 OVERLOOKED: dict[tuple[str, ...], Callable[[Edited], bool]] = {
     ("aws_apigatewayv2_integration", "integration_method"): lambda edit: (
         (edit.old, edit.new, edit.arguments.get("integration_type")) == ("POST", None, "AWS_PROXY")
@@ -234,6 +239,7 @@ OVERLOOKED: dict[tuple[str, ...], Callable[[Edited], bool]] = {
     ("aws_lambda_event_source_mapping", "batch_size"): lambda edit: (
         edit.new is None and edit.old == (10 if ":sqs:" in str(edit.prior.get("event_source_arn")) else 100)
     ),
+    **{("aws_security_group_rule", port): _is_for_all_protocols for port in ("from_port", "to_port")},
     ("aws_sqs_queue", "kms_data_key_reuse_period_seconds"): lambda edit: not edit.arguments.get("kms_master_key_id"),
     ("aws_ssm_parameter", "tier"): lambda edit: edit.new == "Intelligent-Tiering",
 }
@@ -243,6 +249,7 @@ EQUIVALENCE: dict[tuple[str, ...], tuple[str, ...]] = {
     ("aws_batch_job_definition", "container_properties"): ("containers",),
     ("aws_ecs_task_definition", "container_definitions"): ("containers",),
     ("aws_iam_openid_connect_provider", "url"): ("scheme",),
+    ("aws_iam_role", "inline_policy", "policy"): ("policy",),
     ("aws_lambda_alias", "function_name"): ("link",),
     ("aws_lambda_event_source_mapping", "function_name"): ("link",),
     ("aws_security_group_rule", "protocol"): ("protocol",),

@@ -8,6 +8,7 @@ from tfknot.providers import computed, data_store, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
 from tfknot.providers.differences import ArgumentComparison, Difference
+from tfknot.providers.doubts import Likelihood
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
 from tfknot.providers.retyping import differences_of_type
@@ -17,6 +18,7 @@ from tfknot.providers.tables import Field, Schema
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
 _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
+_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied, as the state differs from it,")
 
 
 class Applied(NamedTuple):
@@ -28,6 +30,8 @@ class Applied(NamedTuple):
     """What its `ignore_changes` kept from being applied."""
     shows_values: bool = True
     """False where the state is the better witness, and the base only tells how types were written."""
+    differs_from_state: bool = False
+    """It may have been merged and never applied, so what it shares with a later revision may still be pending."""
 
 
 class Provider:
@@ -88,6 +92,9 @@ class Provider:
             left_out: Object = {name: None for name in defaults if arguments.get(name) is None}
             comparison = ArgumentComparison(kind, bool(schema and schema.legacy), arguments, prior, has_base=True)
             differences += comparison.of_objects(defaults, {name: prior.get(name) for name in left_out}, left_out, None)
+        if base and base.differs_from_state and ignore_changes != "all":
+            arguments = arguments or self._arguments(kind, configuration, prior, ignore_changes, schema)
+            differences += _left_pending(kind, schema, prior, arguments, differences)
         if not differences and not replace:
             return ResourcePlan("no-op", _UNCHANGED, prior)
 
@@ -105,7 +112,7 @@ class Provider:
 
     def read(self, kind: str, configuration: Object, stored: Object | None, *, base: Applied | None = None) -> Object:
         """The result of a data source that is read while planning. `stored` is its last one."""
-        if stored is not None and base and identical(base.configuration, configuration):
+        if stored is not None and base and not base.differs_from_state and identical(base.configuration, configuration):
             settings = (self._inheritance.setting("region"), self._inheritance.default_tags)
             if identical(
                 settings, (base.provider._inheritance.setting("region"), base.provider._inheritance.default_tags)
@@ -120,6 +127,9 @@ class Provider:
     def deferred(self, kind: str, configuration: Object) -> Object:
         """The value of a data source whose read is put off until the apply."""
         return self._read(kind, configuration).deferred()
+
+    def is_configured_as(self, other: "Provider") -> bool:
+        return identical(other._configuration, self._configuration) and not holds_unknown(self._configuration)
 
     def _read(self, kind: str, configuration: Object) -> reads.DataSourceRequest:
         schema = self.catalog.schema(f"data.{kind}")
@@ -167,3 +177,22 @@ class Provider:
         # The state can have attributes of a provider that is newer than the table.
         value = value | dict.fromkeys(prior.keys() - value.keys(), Unknown())
         return data_store.planned(value, prior, arguments, None) if kind == "terraform_data" else value
+
+
+def _left_pending(
+    kind: str, schema: Schema | None, prior: Object, arguments: Object, brought: Sequence[Difference]
+) -> list[Difference]:
+    """The differences from the state that the base has too, but for those that the provider is known to make itself.
+
+    None is certain, since a provider may rewrite a value in a way that no table records. A replacement is not even
+    likely, as a false alarm about one costs most.
+    """
+    comparison = ArgumentComparison(kind, schema.legacy if schema else True, arguments, prior, has_base=False)
+    known = {difference.path for difference in brought}
+    pending = []
+    for found in comparison.of_objects(schema.fields if schema else {}, prior, arguments, None):
+        if found.likelihood >= Likelihood.LIKELY and found.path not in known:
+            is_likely = found.likelihood is Likelihood.CERTAIN and found.forces is False
+            likelihood = Likelihood.LIKELY if is_likely else Likelihood.UNLIKELY
+            pending.append(found._replace(likelihood=likelihood, causes=frozenset({_UNAPPLIED_BASE})))
+    return pending

@@ -54,6 +54,14 @@ def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
         told.update(cause.fixes[:1])
         advice = f" Fix: {fix.instruction} Simulated: {fix.effect}" if fix else ""
         yield "", f"{share}: {cause.summary}{place}{advice}" + (f" {patch_hint(fix)}" if fix and fix.patch else "")
+    if (refresh := time.refresh) and refresh.rounds:
+        yield (
+            "Refresh",
+            (
+                f"{duration(refresh.estimated_seconds)} of waiting for {counted(refresh.objects, 'object')}, "
+                f"if each takes {refresh.object_seconds:g} s and {refresh.parallelism} run at once."
+            ),
+        )
 
 
 def patch_hint(fix: Fix) -> str:

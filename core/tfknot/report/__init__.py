@@ -255,6 +255,18 @@ class TimeCause(Struct, frozen=True, kw_only=True):
     """Least invasive first. Only for a large share of a plan that takes seconds."""
 
 
+class RefreshTime(Struct, frozen=True, kw_only=True):
+    """The wall time for which a whole plan waits for the cloud. No finding goes by it."""
+
+    objects: int
+    """The resource instances and data sources that it refreshes."""
+    rounds: int
+    """How many answers it waits for in turn, given the graph's depth and the parallelism."""
+    estimated_seconds: float
+    object_seconds: float
+    parallelism: int
+
+
 class PlanTime(Struct, frozen=True, kw_only=True):
     """The CPU time of a whole plan, with the change if there is one."""
 
@@ -268,6 +280,8 @@ class PlanTime(Struct, frozen=True, kw_only=True):
     """The evidence hides some causes, so the plan can take longer."""
     notes: tuple[str, ...] = ()
     """What the estimate leaves out."""
+    refresh: RefreshTime | None = None
+    """None where there is no state."""
 
     @property
     def own_seconds(self) -> float:

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from tfknot_service.cli import analysis, fleet, learn, operations, preview, split
+from tfknot_service.cli import analysis, fleet, learn, operations, preview, split, targets
 from tfknot_service.cli.plan_options import OrderedCommand
 
 _COMMANDS = (
     preview.preview,
+    targets.targets,
     analysis.analyze,
     analysis.explain,
     split.split,

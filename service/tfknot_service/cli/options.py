@@ -76,3 +76,19 @@ DataTypeOption = Annotated[
 ]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan warns from here.")]
 CriticalSecondsOption = Annotated[float, typer.Option(min=0, help="slow-plan is critical from here.")]
+ObjectSecondsOption = Annotated[float, typer.Option(min=0, help="How long the cloud takes to refresh one object.")]
+ParallelismOption = Annotated[int, typer.Option(min=1, help="The engine's -parallelism, for the time of a refresh.")]
+BaseRefOption = Annotated[
+    str | None, typer.Option(metavar="REF", help="The branch that the change is for. By default CI or git names it.")
+]
+NoBaseOption = Annotated[bool, typer.Option("--no-base", help="Compare with the state alone, and leave git out.")]
+StateOption = Annotated[
+    str | None, typer.Option("--state", metavar="STATE", help="A path, - or a store's URL, in place of the backend.")
+]
+BackendConfigOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE|FILE", help="As for init, in a folder that is not initialised.")
+]
+ModuleHostOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HOST", help="Get modules that are not installed from here; TFKNOT_MODULE_HOSTS works too."),
+]

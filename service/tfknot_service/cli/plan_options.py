@@ -37,7 +37,7 @@ def plan_options(context: typer.Context, folder: Path | None) -> PlanOptions:
     """`folder` is the root module whose plan is predicted. Without one, `TF_CLI_ARGS` has no plan to bear on."""
     added = plan_options_in(arguments_for("plan", os.environ)) if folder else ()
     root, given = (folder or Path()).absolute(), context.params
-    replace, target, destroy, others = [], [], given["destroy"], []
+    replace, target, destroy, others = [], [], given.get("destroy", False), []
     for name, value in added:
         if name == "replace":
             replace.append(value)
@@ -50,7 +50,9 @@ def plan_options(context: typer.Context, folder: Path | None) -> PlanOptions:
         else:
             others.append((name, str(root / value) if name == "var-file" else value))
     variables = Variables(options=(*others, *_variable_options(context, root)), environment=os.environ)
-    return PlanOptions(variables, [*replace, *(given["replace"] or ())], [*target, *(given["target"] or ())], destroy)
+    return PlanOptions(
+        variables, [*replace, *(given["replace"] or ())], [*target, *(given.get("target") or ())], destroy
+    )
 
 
 def _variable_options(context: typer.Context, root: Path) -> Iterator[tuple[str, str]]:

@@ -28,6 +28,8 @@ table = Table(
     required("worst_case_seconds", Double),
     optional("plan_seconds", Double),
     optional("plan_seconds_from_state", Boolean),
+    optional("refreshed_objects", BigInteger),
+    optional("refresh_seconds", Double),
     optional("evidence"),
     required("cost_model", BigInteger, 0),
     required("blocks", LargeBinary),

@@ -36,6 +36,8 @@ table = Table(
     optional("worst_case_seconds", Double),
     optional("plan_seconds", Double),
     optional("plan_seconds_from_state", Boolean),
+    optional("refreshed_objects", BigInteger),
+    optional("refresh_seconds", Double),
     required("pressure", Double, 0),  # the largest share of a budget in use
     *(optional(f"{measure}_pass_at", Double) for measure in MEASURES),
     optional("changed_at", Double),
@@ -78,6 +80,8 @@ class Size(Struct, frozen=True, kw_only=True):
     plan_seconds: float | None
     plan_seconds_from_state: bool
     """No configuration was at hand, so the figure cannot be compared with one that had it."""
+    refreshed_objects: int | None = None
+    refresh_seconds: float | None = None
 
 
 class KeptConfiguration(NamedTuple):
@@ -167,6 +171,8 @@ class Gauges(WorkspaceName, frozen=True, kw_only=True):
     cross_alias_edges: int | None
     worst_case_seconds: float | None
     plan_seconds: float | None
+    refreshed_objects: int | None
+    refresh_seconds: float | None
     changed_at: float | None
     edges_pass_at: float | None
     cross_alias_edges_pass_at: float | None

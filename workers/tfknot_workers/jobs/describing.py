@@ -53,11 +53,14 @@ def apply_text(serial: int | None, at: float) -> str:
 
 
 def size(report: Report) -> Size:
+    refresh = report.plan_time.refresh if report.plan_time else None
     return Size(
         engine=str(report.engine),
         worst_case_seconds=report.worst_case.estimated_seconds if report.worst_case else 0.0,
         plan_seconds=report.plan_time.unchanged_seconds if report.plan_time else None,
         plan_seconds_from_state="configuration" not in report.evidence,
+        refreshed_objects=refresh.objects if refresh else None,
+        refresh_seconds=refresh.estimated_seconds if refresh else None,
         **{name: getattr(report.graph, name) for name in COUNTS},
     )
 

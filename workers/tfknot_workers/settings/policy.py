@@ -27,6 +27,8 @@ class Override(Selector):
     ignore_rules: Rules = ()
     slow_plan_warning_seconds: Positive | None = None
     slow_plan_critical_seconds: Positive | None = None
+    refresh_object_seconds: Positive | None = None
+    plan_parallelism: PositiveInt | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class PolicySettings(Section):
 
     slow_plan_warning_seconds: Positive = 60
     slow_plan_critical_seconds: Positive = 600
+    refresh_object_seconds: Positive = Thresholds().object_seconds
+    plan_parallelism: PositiveInt = Thresholds().parallelism
     budgets: BudgetSettings = BudgetSettings()
     ignore_rules: Rules = ()
     data_types: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
@@ -58,13 +62,20 @@ class PolicySettings(Section):
         """Later overrides win, and ignored rules add up. With no key, the policy for files tied to no workspace."""
         budgets, ignored = self.budgets, set(self.ignore_rules)
         warning, critical = self.slow_plan_warning_seconds, self.slow_plan_critical_seconds
+        each, parallelism = self.refresh_object_seconds, self.plan_parallelism
         for override in self.overrides:
             if key and override.selects(source, key):
                 budgets = budgets.model_copy(update=override.budgets.model_dump(exclude_unset=True))
                 ignored.update(override.ignore_rules)
                 warning = override.slow_plan_warning_seconds or warning
                 critical = override.slow_plan_critical_seconds or critical
+                each = override.refresh_object_seconds or each
+                parallelism = override.plan_parallelism or parallelism
         thresholds = Thresholds(
-            warning_seconds=warning, critical_seconds=max(warning, critical), data_types=self.data_types
+            warning_seconds=warning,
+            critical_seconds=max(warning, critical),
+            object_seconds=each,
+            parallelism=parallelism,
+            data_types=self.data_types,
         )
         return Policy(budgets, thresholds, frozenset(ignored))

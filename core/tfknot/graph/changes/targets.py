@@ -71,13 +71,14 @@ def reads_that_may_have_moved(workspace: WorkspaceGraph, plan: Plan) -> Iterator
 def without_covered(targets: Iterable[Address]) -> tuple[Address, ...]:
     """Leaves out each target that another one holds."""
     found = dict.fromkeys(targets)
+    return tuple(target for target in found if found.keys().isdisjoint(wider_than(target)))
 
-    def wider(target: Address) -> Iterator[Address]:
-        yield from (module for module in modules_around(target) if module != target)
-        if target.key is not None:
-            yield target._replace(key=None)
 
-    return tuple(target for target in found if found.keys().isdisjoint(wider(target)))
+def wider_than(target: Address) -> Iterator[Address]:
+    """The targets that hold this one, the widest first."""
+    yield from (module for module in modules_around(target) if module != target)
+    if target.key is not None:
+        yield target._replace(key=None)
 
 
 def modules_around(target: Address) -> Iterator[Address]:

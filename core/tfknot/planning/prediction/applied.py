@@ -105,5 +105,4 @@ def _carried_over(base: Evaluated, successors: dict[StoredInstance, StoredInstan
         base,
         configurations={successors[old]: given for old, given in base.configurations.items() if old in successors},
         file_digests={successors[old]: digest for old, digest in base.file_digests.items() if old in successors},
-        contradicted={successors[old] for old in base.contradicted if old in successors},
     )

@@ -28,8 +28,6 @@ class Evaluated:
     """By module instance and name."""
     file_digests: dict[StoredInstance, bytes] = field(default_factory=dict)
     """Of the files that a data source reads."""
-    contradicted: set[StoredInstance] = field(default_factory=set)
-    """In the base, the objects whose state differs from it so far that the engine would replace them."""
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
     marks: SensitivePaths = field(default_factory=dict)
@@ -66,6 +64,15 @@ class WalkContext:
     def schema(self, block: Resource) -> Schema | None:
         provider = self.providers.get(self.plan_graph.graph.providers[block])
         return provider.schema("managed" if is_managed(block) else "data", resource_type(block))
+
+    @property
+    def is_base(self) -> bool:
+        return self.base is self.evaluated
+
+    def note_contradiction(self, stored: StoredInstance) -> None:
+        """Tells the walks that follow the base's that the state does not hold what the base gave this instance."""
+        given = self.evaluated.configurations
+        given[stored] = given[stored]._replace(differs_from_state=True)
 
     def applied(self, stored: StoredInstance | None, now: Applied) -> Applied | None:
         """Note what the instance is given now, and return what the base gave it."""

@@ -23,7 +23,6 @@ from tfknot.providers.planning import Applied, Provider, ResourcePlan
 META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
 # These store exactly what they are given, so the state is a better witness than a base that may not have been applied.
 _STORED_AS_GIVEN = ("terraform_data", "null_resource", "time_")
-_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied, as the state differs from it,")
 _REMOVED = OpenObject({}, Unknown())
 """What a what-if removes: whatever used it has to be given some other value."""
 
@@ -161,8 +160,6 @@ class ManagedResources:
             decision.allow({resource.replacement}, trigger_causes)
         elif fired == Pending.LIKELY and reason == "replace_by_triggers":
             decision.allow({"no-op", "update"}, trigger_causes)
-        if base and base.shows_values and self._context.base and stored in self._context.base.contradicted:
-            decision.allow({resource.replacement}, {_UNAPPLIED_BASE})
         cause = self._context.remarked.get(resource.block)
         if cause and "no-op" in decision.possible and not stored.is_up_to_date:
             decision.allow({"update"}, {cause})
@@ -188,10 +185,8 @@ class ManagedResources:
         base = context.applied(stored, now)
         if resource_type(resource.block).startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration):
             return base and base._replace(shows_values=False)
-        if context.base is context.evaluated:
-            alone = _plan(resource, prior, configuration, None, forced=False)
-            if alone.possible == {"replace"} and not all(attribute.unknown for attribute in alone.forcing):
-                context.evaluated.contradicted.add(stored)
+        if context.is_base and _plan(resource, prior, configuration, None, forced=False).action != "no-op":
+            context.note_contradiction(stored)
         return base
 
 

@@ -132,8 +132,17 @@ class PlanPredictor:
         mask = self._mask(walk, revision)
         refused = self._refusals(walk)
         base = self._base_with_refusals if refused else self.base_artifact
-        prediction = Prediction((*refused, *self._diagnostics(walk, mask, refused)), base)
+        prediction = Prediction(
+            (*refused, *self._diagnostics(walk, mask, refused)), base, self._changed_providers(walk)
+        )
         return self._artifact(walk, mask, prediction, self._start.state)
+
+    def _changed_providers(self, walk: Walk) -> dict[str, str]:
+        in_use = dict.fromkeys(item.provider for item in self.state.objects)
+        base = self._base_walk
+        if base is None or base.context.plan_graph.has_loop or walk.context.plan_graph.has_loop:
+            return {}
+        return walk.context.providers.changes_since(base.context.providers, in_use)
 
     def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
         return Revision(loaded, self._variables) if loaded else self._proposed

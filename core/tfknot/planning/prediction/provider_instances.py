@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tfknot.addrs import join, parse_provider
@@ -74,6 +74,19 @@ class Providers:
                 yield Diagnostic.of("provider-upgraded", catalog.source, version=catalog.version)
                 if not catalog.at(catalog.version).exact:
                     yield Diagnostic.of("provider-upgrade-not-measured", catalog.source, version=catalog.version)
+
+    def changes_since(self, base: "Providers", spellings: Iterable[str]) -> dict[str, str]:
+        """What of these may differ from the base. With no lock file, any edit of a constraint can bring a release."""
+        found = {}
+        for spelling in spellings:
+            source = parse_provider(spelling).source
+            new, old = self._loaded.locks.get(source), base._loaded.locks.get(source)
+            constraints = [set(each._constraints(short_source(source))) for each in (self, base)]
+            if new.version != old.version if new and old else constraints[0] != constraints[1]:
+                found[spelling] = "version"
+            elif not self.get(spelling).is_configured_as(base.get(spelling)):
+                found[spelling] = "configuration"
+        return found
 
     def _differs_from(self, base: "Providers", source: str, version: str) -> bool:
         before = base._loaded.locks.get(source)

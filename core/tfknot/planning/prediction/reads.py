@@ -7,7 +7,17 @@ from functools import cached_property
 from tfknot.addrs import Address, Key, Resource, is_managed, join, resource_type
 from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluate_body
-from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, derived, holds_unknown, summary, unseen
+from tfknot.lang.values import (
+    OpenObject,
+    Unknown,
+    UnseenCause,
+    Value,
+    derived,
+    holds_unknown,
+    is_known,
+    summary,
+    unseen,
+)
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.expansion import Expansion
@@ -103,6 +113,9 @@ class DataSources:
         if stored and self._reads_other_files(kind, stored, configuration):
             return provider.read(kind, configuration, None)
         last = self._decoded(provider, kind, stored) if stored else None
+        is_comparable = self._context.is_base and is_known(configuration)
+        if stored and last and is_comparable and not provider.answers(kind, configuration, last):
+            self._context.note_contradiction(stored)
         if last is None:
             # A read that is new or has moved is answered by any other that asked the same.
             spelled = self._context.plan_graph.graph.providers[block]

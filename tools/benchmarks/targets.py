@@ -1,0 +1,168 @@
+"""Times plans of a large AWS workspace against moto, on the loopback address.
+
+python -m tools.benchmarks.targets speed MIRROR [--instances 2000]     targets and their plan, against the whole plan
+python -m tools.benchmarks.targets refresh MIRROR [--instances 60]     the estimate of a refresh, against an added delay
+
+MIRROR is a filesystem mirror with hashicorp/aws 6. Times are wall seconds.
+"""
+
+import argparse
+import json
+import logging
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+import tfknot
+from tools.lab.driver import Workspace
+
+PROVIDER = """
+provider "aws" {
+  region                      = "us-east-1"
+  access_key                  = "test"
+  secret_key                  = "test"
+  skip_credentials_validation = true
+  skip_requesting_account_id  = true
+  skip_metadata_api_check     = true
+}
+"""
+SERVICES = """
+module "service" {
+  source    = "./modules/service"
+  count     = %d
+  name      = "service-${count.index}"
+  retention = count.index == 1 ? %d : 14
+}
+"""
+SERVICE = """
+variable "name" {}
+variable "retention" {}
+
+resource "aws_cloudwatch_log_group" "main" {
+  name              = var.name
+  retention_in_days = var.retention
+}
+resource "aws_sns_topic" "events" {
+  name = var.name
+}
+resource "aws_iam_role" "main" {
+  name = var.name
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+}
+resource "aws_iam_role_policy" "main" {
+  name = "main"
+  role = aws_iam_role.main.id
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = ["sns:Publish"], Resource = [aws_sns_topic.events.arn] }]
+  })
+}
+"""
+# The refresh of one of these is one request, so the delay of a request is the time for an object.
+LAYER = """
+resource "aws_iam_group" "layer%d" {
+  count      = %d
+  name       = "layer%d-${count.index}"
+  depends_on = [%s]
+}
+"""
+
+
+class Cloud:
+    """moto, with a delay before each answer."""
+
+    def __init__(self) -> None:
+        self.delay = 0.0
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        server = make_server("127.0.0.1", 0, self._answer, threaded=True)
+        self.url = f"http://127.0.0.1:{server.port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+    def _answer(self, environment: Any, respond: Any) -> Any:
+        time.sleep(self.delay)
+        return self._moto(environment, respond)
+
+
+def timed(workspace: Workspace, *arguments: str) -> float:
+    start = time.monotonic()
+    workspace.must(*arguments)
+    return time.monotonic() - start
+
+
+def actions(workspace: Workspace, plan: str) -> dict[str, list[str]]:
+    changes = json.loads(workspace.must("show", "-json", plan).output)["resource_changes"]
+    return {item["address"]: item["change"]["actions"] for item in changes if item["change"]["actions"] != ["no-op"]}
+
+
+def speed(workspace: Workspace, instances: int) -> None:
+    def write(retention: int) -> None:
+        main = PROVIDER + SERVICES % (instances // 4, retention)
+        workspace.write({"main.tf": main, "modules/service/main.tf": SERVICE})
+
+    write(14)
+    workspace.must("apply", "-auto-approve")
+    base = shutil.copytree(workspace.folder, workspace.folder.with_name("base"), symlinks=True)
+    write(30)
+    whole = timed(workspace, "plan", "-out=whole")
+    start = time.monotonic()
+    command = [Path(sys.executable).with_name("tfknot"), "targets", workspace.folder, "--base", base]
+    targets = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    search = time.monotonic() - start
+    targeted = timed(workspace, "plan", "-out=targeted", *targets)
+    print(f"whole plan {whole:.1f} s; targets {search:.1f} s and their plan {targeted:.1f} s")
+    print(f"{(search + targeted) / whole:.1%} of the whole plan, with {' '.join(targets)}")
+    if actions(workspace, "whole") != actions(workspace, "targeted"):
+        sys.exit("The two plans differ.")
+
+
+def refresh(workspace: Workspace, cloud: Cloud, instances: int, delay: float) -> None:
+    """Four resources side by side, and then in a chain, which leaves some of the parallelism unused."""
+    for shape, sizes, chained in (("wide", [instances // 4] * 4, False), ("deep", [instances // 4, 2, 2, 2], True)):
+        awaited = [f"aws_iam_group.layer{n - 1}" if chained and n else "" for n in range(4)]
+        layers = (LAYER % (n, size, n, awaited[n]) for n, size in enumerate(sizes))
+        workspace.write({"main.tf": PROVIDER + "".join(layers)})
+        cloud.delay = 0
+        workspace.must("apply", "-auto-approve")
+        at_once = timed(workspace, "plan")
+        cloud.delay = delay
+        waited = timed(workspace, "plan") - at_once
+        thresholds = tfknot.Thresholds(object_seconds=delay)
+        time_of_plan = tfknot.analyze(workspace.state, config=workspace.folder, thresholds=thresholds).plan_time
+        assert time_of_plan and time_of_plan.refresh
+        print(f"{shape}: the delay added {waited:.1f} s to {at_once:.1f} s; {time_of_plan.refresh}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kind", choices=["speed", "refresh"])
+    parser.add_argument("mirror", type=Path)
+    parser.add_argument("--instances", type=int)
+    parser.add_argument("--delay", type=float, default=5, help="for refresh: seconds before each answer")
+    parser.add_argument("--engine", default="terraform@1.15.5")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        cloud, workspace = Cloud(), Workspace(options.engine, Path(scratch, "work"))
+        del workspace.environment["GOMAXPROCS"]
+        workspace.environment["AWS_ENDPOINT_URL"] = cloud.url
+        settings = f'provider_installation {{\n  filesystem_mirror {{ path = "{options.mirror.resolve()}" }}\n}}\n'
+        Path(workspace.environment["TF_CLI_CONFIG_FILE"]).write_text(settings)
+        if options.kind == "speed":
+            speed(workspace, options.instances or 2000)
+        else:
+            refresh(workspace, cloud, options.instances or 60, options.delay)
+
+
+if __name__ == "__main__":
+    main()
