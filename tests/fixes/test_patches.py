@@ -148,7 +148,7 @@ def test_an_edit_that_takes_judgement_is_named_with_its_place(tmp_path):
     [
         ("", True),
         ("moved {\n from = terraform_data.older\n to = terraform_data.old\n}", True),
-        ("moved {\n from = terraform_data.older\n to = terraform_data.new\n}", False),
+        ("moved {\n from = terraform_data.older\n to = terraform_data.new\n}", True),
         ('import {\n to = terraform_data.new\n id = "x"\n}', False),
         ("removed {\n from = terraform_data.old\n}", False),
     ],

@@ -243,6 +243,15 @@ class ForcingAttribute(Struct, frozen=True):
     """Its new value is not known until apply."""
 
 
+class SameObject(Struct, frozen=True):
+    """The stored object that an instance describes, though the plan has it at another address."""
+
+    previous: tuple[str, ...]
+    """Its address. Where the pairing is ambiguous, that of each object which fits. It is the instance's own
+    address where that is replaced only because it refers to a renamed object."""
+    certainty: Literal["certain", "likely", "ambiguous"]
+
+
 class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     block: Resource
     module: ModuleInstance
@@ -268,6 +277,7 @@ class ResourceChange(Struct, frozen=True, omit_defaults=True, gc=False):
     """Why there are alternatives."""
     moved_from: str = ""
     """The address in the state, where a `moved` block or a new `count` gives the instance another."""
+    pairing: SameObject | None = None
     imported: bool = False
     protected_by: str = ""
     """The attribute whose stored value makes the provider refuse to delete the object."""

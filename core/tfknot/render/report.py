@@ -76,6 +76,8 @@ def finding_section(finding: Finding, title: str) -> HeadedSection:
 
 def _fix(fix: Fix) -> Iterator[Part]:
     yield f"{fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}"
+    if fix.code:
+        yield CodeBlock(fix.code)
     if fix.commands:
         yield CodeBlock(fix.commands)
     if fix.patch:

@@ -115,7 +115,7 @@ def _explanation(finding: Finding) -> Iterator[str]:
         yield from ("", "What to change:")
     for number, fix in enumerate(finding.fixes, 1):
         yield f"{number}. {fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}"
-        yield from (f"   {command}" for command in fix.commands)
+        yield from (f"   {line}" for line in (*fix.code, *fix.commands))
 
 
 def _location(location: Location | None, site: ReportSite) -> Json:

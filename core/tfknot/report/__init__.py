@@ -71,6 +71,8 @@ class Fix(Struct, frozen=True, kw_only=True):
     addresses: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """Quoted for a POSIX shell, to be run in order."""
+    code: tuple[str, ...] = ()
+    """Lines of configuration to add. They are made from addresses, and hold no value."""
     for_authors_of: str = ""
     """The call of a registry or git module, where the fix edits that module's code and so is not the team's to make."""
     patch: str | msgspec.UnsetType = msgspec.UNSET

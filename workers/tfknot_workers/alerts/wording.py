@@ -63,6 +63,8 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
     if finding.fixes:
         fix = finding.fixes[0]
         yield Paragraph(f"What to do: {fix.instruction} {fix.effect}")
+        if fix.code:
+            yield Code(fix.code, verbatim=True)
         if fix.commands:
             yield Code(fix.commands, verbatim=True)
     about = MessageLink(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")

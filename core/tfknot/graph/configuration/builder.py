@@ -81,6 +81,20 @@ class ConfigurationGraph:
             return self
         return ConfigurationGraph(self.configuration, self.engine, self._providers_in_use, applying=True)
 
+    @cached_property
+    def forgets(self) -> dict[str, tuple[int, bool]]:
+        """For what each `removed` block names: the block's rank, of which the lowest wins, and whether objects stay."""
+        found: dict[str, tuple[int, bool]] = {}
+        for path, module in self.configuration.modules.items():
+            for names, forgets in (
+                (module.forgotten, True),
+                (module.destroyed, False),
+                (module.removed_by_default, self.engine.behaviour.removed_forgets_by_default),
+            ):
+                for name in filter(None, names):
+                    found.setdefault(join(path, name), (len(found), forgets))
+        return found
+
     def written_in(self, key: str) -> tuple[str, str]:
         """The module and the declaration that hold a node's references. A module's variable has them in its call."""
         node = self.node(key)

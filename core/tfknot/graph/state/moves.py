@@ -105,39 +105,31 @@ class _Move(NamedTuple):
         return (*steps[: self.depth], *self.new[:-1], last, *steps[end:])
 
 
-class _Mention(NamedTuple):
-    """A resource or a module that a `moved` block names, relative to the module that holds the block."""
-
-    steps: Steps
-    has_any_key: bool
-
-    def fits(self, steps: Steps) -> bool:
-        """`steps` must have the same address but for their keys."""
-        tail = steps[len(steps) - len(self.steps) :]
-        return tail[:-1] == self.steps[:-1] if self.has_any_key else tail == self.steps
-
-
 class _Mover:
     def __init__(self, stored: Collection[Address], configuration: Configuration) -> None:
         self._stored = stored
         self._modules = configuration.modules
         self.sources: set[str] = set()
         """The keyless address of all that any move takes."""
-        self._written: dict[str, list[_Move]] = defaultdict(list)
-        self._mentions: dict[str, list[_Mention]] = defaultdict(list)
+        self._written: dict[tuple[str, Steps], list[tuple[int, _Move]]] = defaultdict(list)
+        """By the module that holds the block and its `from`, each with its place among all the blocks."""
+        self._count = 0
+        self._mentions: set[tuple[str, Steps, bool]] = set()
+        """What the blocks name: the module that holds the block, the address there, and whether any key is meant."""
         self._implied: dict[Steps, _Move] = {}
 
     def add(self, path: str, old: Address, new: Address) -> None:
         """Add a `moved` block of the module at `path`."""
-        move = _Move(len(module_calls(path)), _steps(old), _steps(new))
+        move = _Move(len(module_calls(path)), steps_of(old), steps_of(new))
         self.sources.add(join(path, old.block))
-        self._written[join(path, old.block)].append(move)
-        for side in (old, new):
-            steps = _steps(side)
-            self._mentions[join(path, side.block)].append(_Mention(steps, bool(side.resource) or move.keeps_keys))
+        self._count += 1
+        self._written[path, move.old].append((self._count, move))
+        for side, steps in ((old, move.old), (new, move.new)):
+            has_any_key = bool(side.resource) or move.keeps_keys
+            self._mentions.add((path, without_last_key(steps) if has_any_key else steps, has_any_key))
             # To the engine, naming a resource names its module too.
             if side.resource:
-                self._mentions[join(path, module_path(side.module))].append(_Mention(steps[:-1], has_any_key=False))
+                self._mentions.add((path, steps[:-1], False))
 
     def imply_resource_moves(self) -> None:
         for address in self._stored:
@@ -157,29 +149,41 @@ class _Mover:
         declaration = self._modules[path].declarations.get(name) if path in self._modules else None
         if declaration is None or declaration.repetition != ("count" if key is None else ""):
             return
-        steps = _steps(address)
-        if not any(mention.fits(steps) for mention in self._mentions.get(address.block, ())):
+        steps = steps_of(address)
+        ways = [(path_of(steps[:depth]), steps[depth:]) for depth in range(len(steps) + 1)]
+        named = [(holder, rest, False) for holder, rest in ways]
+        named += [(holder, without_last_key(rest), True) for holder, rest in ways if rest]
+        if self._mentions.isdisjoint(named):
             self.sources.add(address.block)
             self._implied[steps] = _Move(0, steps, (*steps[:-1], (name, 0 if key is None else None)))
 
     def destination(self, address: Address) -> Address:
         if address.block not in self.sources and self.sources.isdisjoint(enclosing_modules(address.block)):
             return address
-        steps, used = _steps(address), set[_Move]()
+        steps, used = steps_of(address), set[_Move]()
         while found := next(self._applicable(steps, used), None):
             move, moved = found
             used.add(move)
-            if not self._is_blocked(move, _address(moved)):
+            if not self._is_blocked(move, address_of(moved)):
                 steps = moved
-        return _address(steps)
+        return address_of(steps)
 
     def _applicable(self, steps: Steps, used: set[_Move]) -> Iterator[tuple[_Move, Steps]]:
         """The most specific first, as an object leaves its module before the module moves."""
         for end in range(len(steps), 0, -1):
             implied = self._implied.get(steps[:end])
-            for move in [implied] if implied else self._written.get(join(*(name for name, _ in steps[:end])), ()):
+            for move in [implied] if implied else self._written_for(steps[:end]):
                 if move not in used and (moved := move.applied_to(steps)):
                     yield move, moved
+
+    def _written_for(self, steps: Steps) -> list[_Move]:
+        found = (
+            entry
+            for depth in range(len(steps))
+            for source in {steps[depth:], without_last_key(steps[depth:])}
+            for entry in self._written.get((path_of(steps[:depth]), source), ())
+        )
+        return [move for _, move in sorted(found)]
 
     def _is_blocked(self, move: _Move, new: Address) -> bool:
         """The engine merges nothing: a module or a whole resource only moves to where the state has none."""
@@ -196,11 +200,21 @@ class _Mover:
         return {(address.module, address.resource) for address in self._stored}
 
 
-def _steps(address: Address) -> Steps:
+def steps_of(address: Address) -> Steps:
     calls = tuple((call, key) for _, call, key in address.calls())
     return (*calls, (address.resource, address.key)) if address.resource else calls
 
 
-def _address(steps: Steps) -> Address:
+def path_of(steps: Steps) -> str:
+    return join(*(name for name, _ in steps))
+
+
+def without_last_key(steps: Steps) -> Steps:
+    return (*steps[:-1], (steps[-1][0], None))
+
+
+def address_of(steps: Steps) -> Address:
+    if kind_of(steps[-1][0]) == "module":
+        return Address(instance_of_calls(steps))
     *calls, (resource, key) = steps
     return Address(instance_of_calls(calls), resource, key)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from tfknot.addrs import name_in_module, parent_module, resource_type
+from tfknot.addrs import Address, join, parent_module, resource_type, root_unit
 from tfknot.errors import NotMechanicalError
-from tfknot.hcl.syntax import Body
+from tfknot.hcl.syntax import Body, Span
 from tfknot.hcl.walker import references
 from tfknot.planning.edits.edit import Edit, free_name
 
@@ -15,22 +15,57 @@ if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
     from tfknot.planning.edits.source import ConfigurationText
 
+_MOST_SCATTERED = 50
+"""More `moved` blocks than this go to one place in each file, as a diff with thousands of hunks takes very long."""
+
+
+class MovedBlock(NamedTuple):
+    """A `moved` block in the module at `path`, to which its addresses are relative."""
+
+    path: str
+    old: Address
+    new: Address
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return "moved {", f"  from = {self.old}", f"  to   = {self.new}", "}"
+
 
 @dataclass(frozen=True)
-class Rename(Edit):
-    """Adds a `moved` block, from another name in the same module."""
+class AddMoves(Edit):
+    """Adds `moved` blocks, each above the resource or the module call that it leads to."""
 
-    address: str
-    previous: str
+    blocks: tuple[MovedBlock, ...]
 
     @property
     def alters_actions(self) -> bool:
         return True
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(join(block.path, root_unit(block.new.block)) for block in self.blocks))
+
+    @property
+    def text(self) -> tuple[str, ...]:
+        """The blocks, with a comment on each that belongs in another module than the root."""
+        lines: list[str] = []
+        for block in self.blocks:
+            lines += ("", *([f"# In the code of {block.path}"] if block.path else []), *block.lines)
+        return tuple(lines[1:])
+
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
-        block = source.block(self.address)
-        old, new = name_in_module(self.previous), name_in_module(self.address)
-        yield source.file(block.file).add_before(block, f"moved {{\n  from = {old}\n  to   = {new}\n}}")
+        above: dict[tuple[str, Span], tuple[Body, dict[str, None]]] = {}
+        first: dict[str, Body] = {}
+        for block in self.blocks:
+            declared = source.loaded.modules[block.path].merged.blocks
+            # A block that continues a chain of moves leads to a name that is no longer declared.
+            anchor = declared.get(root_unit(block.new.block)) or next(iter(declared.values()))
+            if len(self.blocks) > _MOST_SCATTERED:
+                anchor = first.setdefault(anchor.file, anchor)
+            above.setdefault((anchor.file, anchor.span), (anchor, {}))[1]["\n".join(block.lines)] = None
+        files = {name: source.file(name) for name in {name for name, _ in above}}
+        for anchor, texts in above.values():
+            yield files[anchor.file].add_before(anchor, "\n\n".join(texts))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.obstacles.marking import with_obstacles
 from tfknot.readers.origin import LOCK_FILE, identify_engine
 from tfknot.readers.plan import gaps
+from tfknot.readers.plan.renames import with_pairings
 from tfknot.readers.plan.schema import PlanMessage, unknown_field_numbers
 from tfknot.readers.plan.values import COMPARED_ACTIONS, output_actions, with_value_facts
 
@@ -58,6 +59,7 @@ def read_binary_plan(files: Mapping[str, bytes], configuration: Configuration | 
         message.ParseFromString(files["tfplan"])
         listed = [item for item in message.changes if _has_known_action(item)]
         changes = with_obstacles(map(_read_change, listed), lambda at: _objects(listed[at].change), configuration)
+        changes = with_pairings(changes, lambda at: _objects(listed[at].change))
         not_understood = tuple(_gaps(message))
         locator = _read_backend(message.backend)
         null_outputs = tuple(_text(item.name) for item in message.outputs if _becomes_null(item.change))

@@ -25,6 +25,7 @@ from tfknot.model import Action, Artifact, Diagnostic, Objects, Plan, ResourceCh
 from tfknot.readers.obstacles.marking import with_obstacles
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.plan import gaps
+from tfknot.readers.plan.renames import with_pairings
 from tfknot.readers.plan.show_json_configuration import JsonConfiguration, read_json_configuration
 from tfknot.readers.plan.values import COMPARED_ACTIONS, UNKNOWN, output_actions, with_value_facts
 from tfknot.readers.state.legacy_dependencies import resolve_relative
@@ -150,6 +151,7 @@ def _read_plan(
     state = _read_state(document.prior_state or _State(), providers, relative)
     read = (_read_change(item, providers) for item in listed)
     changes = with_obstacles(read, lambda position: _objects(listed[position].change), configuration)
+    changes = with_pairings(changes, lambda position: _objects(listed[position].change))
     engine = identify_engine(
         version,
         {change.provider for change in changes} | {item.provider for item in state.objects},

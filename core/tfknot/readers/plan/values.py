@@ -24,18 +24,18 @@ def with_value_facts(
             old, new = _descend(old, step), _descend(new, step)
         # Later steps can be map keys, which are values.
         name = tuple(step for step in path[:1] if isinstance(step, str))
-        forcing[ForcingAttribute(name, _holds_unknown(new) and not _differs(old, new))] = None
+        forcing[ForcingAttribute(name, _holds_unknown(new) and not differs(old, new))] = None
     fields = after if isinstance(after, dict) else {}
     earlier = before if isinstance(before, dict) else {}
     return replace(
         change,
         forcing=tuple(forcing),
         unknown=tuple(str(name) for name, value in fields.items() if _holds_unknown(value)),
-        known_change=change.action == "update" and _differs(before, after),
+        known_change=change.action == "update" and differs(before, after),
         changed=tuple(
             str(name)
             for name, value in fields.items()
-            if name in earlier and isinstance(_unwrap(value), str | int | float) and _differs(earlier[name], value)
+            if name in earlier and isinstance(_unwrap(value), str | int | float) and differs(earlier[name], value)
         ),
     )
 
@@ -70,21 +70,21 @@ def _holds_unknown(value: Any) -> bool:
     return isinstance(value, Ext)
 
 
-def _differs(before: Any, after: Any) -> bool:
+def differs(before: Any, after: Any) -> bool:
     """Whether the two differ whatever the unknown parts turn out to be."""
     before, after = _unwrap(before), _unwrap(after)
     if isinstance(after, Ext) or before == after:
         return False
     if isinstance(before, dict) and isinstance(after, dict):
-        return any(_differs(before.get(name), after.get(name)) for name in before.keys() | after.keys())
+        return any(differs(before.get(name), after.get(name)) for name in before.keys() | after.keys())
     if isinstance(before, list) and isinstance(after, list):
         if len(before) != len(after):
             return True
-        if not any(map(_differs, before, after)):
+        if not any(map(differs, before, after)):
             return False
         if len(after) > _LONGEST_UNORDERED_MATCH or not _holds_unknown(after):
             return True
         # A set has no order, and its unknown elements are written last.
-        return any(all(_differs(old, new) for old in before) for new in after)
+        return any(all(differs(old, new) for old in before) for new in after)
     # Providers swap null for an empty value when they plan a new object.
     return bool(before) or bool(after)

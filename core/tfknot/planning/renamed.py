@@ -1,0 +1,65 @@
+"""The objects that a plan destroys only because their address changed."""
+
+from typing import NamedTuple
+
+from tfknot.addrs import Address, enclosing_modules, join, parse_address
+from tfknot.graph.changes.change_set import DESTROYING
+from tfknot.model import ResourceChange
+from tfknot.planning.result import PlanResult
+
+
+class Renamed(NamedTuple):
+    """A stored object, and the instance of the configuration that describes it."""
+
+    old: Address
+    new: Address
+    rivals: tuple[Address, ...] = ()
+    """Where the pairing is ambiguous, all the objects that fit the new instance."""
+    is_shifted: bool = False
+    """The old address is still declared or the new one is taken, so no `moved` block can join them."""
+    is_certain: bool = True
+    """False where a value that could force a replacement cannot be seen."""
+
+
+def replaced_for_renames(result: PlanResult) -> list[Address]:
+    """The instances that keep their address, and are replaced only because they refer to a renamed object."""
+    return [change.address for change in result.resource_changes if _stays(change)]
+
+
+def _stays(change: ResourceChange) -> bool:
+    return change.pairing is not None and change.pairing.previous == (str(change.address),)
+
+
+def renamed_in(result: PlanResult) -> list[Renamed]:
+    paired = [change for change in result.resource_changes if change.pairing and not _stays(change)]
+    if not paired:
+        return []
+    actions: dict[Address, str] = {x.address: x.action for x in result.resource_changes if not x.deposed}
+    modules = result.workspace.graph.configuration.modules.items()
+    removed = {join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default)}
+    found = []
+    for change in paired if result.evidence.prediction else _with_paired_dependencies(result, paired):
+        assert change.pairing
+        olds = tuple(map(parse_address, change.pairing.previous))
+        old, certainty = olds[0], change.pairing.certainty
+        # A `removed` block says that the object is meant to go.
+        if removed.isdisjoint((old.block, *enclosing_modules(old.block))):
+            is_shifted = actions.get(old) != "delete" or change.action != "create"
+            rivals = olds if certainty == "ambiguous" else ()
+            found.append(Renamed(old, change.address, rivals, is_shifted, certainty != "likely"))
+    losing = {item.old.block for item in found if actions.get(item.old) in DESTROYING}
+    return [item for item in found if item.old.block in losing]
+
+
+def _with_paired_dependencies(result: PlanResult, paired: list[ResourceChange]) -> list[ResourceChange]:
+    """In a saved plan, what comes from an object that is really new is unknown, and may well force a replacement."""
+    graph, changes = result.workspace.graph, result.resource_changes
+    fresh = {x.block for x in changes if x.action == "create" and not x.pairing} - {x.block for x in paired}
+    fresh |= {x.block for x in changes if any(not attribute.unknown for attribute in x.forcing)} - {
+        x.block for x in paired
+    }
+    is_sound = {
+        block: block not in graph.providers or fresh.isdisjoint(graph.dependencies(block))
+        for block in {x.block for x in paired}
+    }
+    return [change for change in paired if is_sound[change.block]]

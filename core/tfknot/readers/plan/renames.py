@@ -1,0 +1,43 @@
+"""Pairs the objects that a saved plan destroys with those that it creates, as far as their known values show."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from tfknot.addrs import Address
+from tfknot.model import ResourceChange
+from tfknot.readers.pairing import Fit, Matching, Pool, named_among, worth_pairing
+from tfknot.readers.plan.values import differs
+
+
+def with_pairings(
+    changes: Sequence[ResourceChange], values_at: Callable[[int], tuple[Any, Any]]
+) -> tuple[ResourceChange, ...]:
+    """`values_at` decodes the object before and after the change at a position.
+
+    A plan does not say which arguments of a new object would force a replacement, so all that are known must agree.
+    """
+    lost, wanted = worth_pairing(changes)
+    if not lost:
+        return tuple(changes)
+    positions = {id(change): position for position, change in enumerate(changes)}
+    before: dict[Address, Any] = {change.address: values_at(positions[id(change)])[0] for change in lost}
+    pool = Pool((change, before[change.address]) for change in lost)
+
+    after: dict[Address, Any] = {change.address: values_at(positions[id(change)])[1] for change in wanted}
+
+    def fit_of(arguments: Any, old: Address) -> Fit:
+        return Fit.EXACT if isinstance(arguments, dict) and not differs(before[old], arguments) else Fit.REPLACED
+
+    options = {
+        new: pool.options(change, arguments, partial(fit_of, arguments))
+        for change, (new, arguments) in zip(wanted, after.items(), strict=False)
+    }
+    named = named_among(options)
+    kept = {change.block: position for position, change in enumerate(changes) if change.action == "no-op"}
+
+    def is_generic(new: Address) -> bool:
+        return new not in named or (new.block in kept and not differs(values_at(kept[new.block])[0], after[new]))
+
+    chance = Matching(options).coincidences(before, options, named, is_generic)
+    return tuple(Matching({new: found for new, found in options.items() if new not in chance}).noted_in(changes))
