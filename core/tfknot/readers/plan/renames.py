@@ -9,13 +9,15 @@ from tfknot.model import ResourceChange
 from tfknot.readers.pairing import Fit, Matching, Pool, named_among, worth_pairing
 from tfknot.readers.plan.values import differs
 
+_UPDATED_IN_PLACE = frozenset({"tags", "tags_all"})
+
 
 def with_pairings(
     changes: Sequence[ResourceChange], values_at: Callable[[int], tuple[Any, Any]]
 ) -> tuple[ResourceChange, ...]:
     """`values_at` decodes the object before and after the change at a position.
 
-    A plan does not say which arguments of a new object would force a replacement, so all that are known must agree.
+    A plan does not say which arguments of a new object would force a replacement, so all but tags must agree.
     """
     lost, wanted = worth_pairing(changes)
     if not lost:
@@ -27,7 +29,10 @@ def with_pairings(
     after: dict[Address, Any] = {change.address: values_at(positions[id(change)])[1] for change in wanted}
 
     def fit_of(arguments: Any, old: Address) -> Fit:
-        return Fit.EXACT if isinstance(arguments, dict) and not differs(before[old], arguments) else Fit.REPLACED
+        if not (isinstance(arguments, dict) and isinstance(before[old], dict)):
+            return Fit.REPLACED
+        changed = {name for name, value in arguments.items() if differs(before[old].get(name), value)}
+        return Fit.REPLACED if changed - _UPDATED_IN_PLACE else Fit.UPDATED if changed else Fit.EXACT
 
     options = {
         new: pool.options(change, arguments, partial(fit_of, arguments))
