@@ -115,6 +115,9 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     has_removed_blocks: bool
     removed_takes_lifecycle: bool
     removed_forgets_by_default: bool
+    has_moved_blocks: bool
+    moves_across_packages: bool
+    """A `moved` block can name what stands in a registry or git module."""
     implies_module_moves: bool
     """A module call that gains or loses `count` moves to or from index 0 with no `moved` block, as a resource does."""
     triggering_actions: frozenset[str]
@@ -182,6 +185,8 @@ def _behaviour(engine: Engine) -> Behaviour:
         has_removed_blocks=engine.numbers >= (1, 7, 0),
         removed_takes_lifecycle=not tofu or engine.numbers >= (1, 10, 0),
         removed_forgets_by_default=tofu,
+        has_moved_blocks=version >= (1, 1, 0),
+        moves_across_packages=version >= (1, 3, 0),
         implies_module_moves=tofu and engine.numbers >= (1, 11, 0),
         triggering_actions=frozenset({"update", "delete-create", "create-delete"}).union(
             {"create", "create-forget"} if tofu and engine.numbers >= (1, 12, 0) else ()

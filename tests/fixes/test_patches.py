@@ -104,7 +104,6 @@ def test_a_knot_that_no_one_edit_opens_loses_each_depends_on_that_it_must(tmp_pa
 @pytest.mark.parametrize(
     ("name", "kind", "line"),
     [
-        ("cycles/cbd-dependency-renamed", "add-moved", "+  from = null_resource.certificate"),
         ("cycles/check-block-in-awaited-module", "drop-reference", "-  depends_on = [module.first]"),
         ("cycles/instances-refer-to-own-resource", "drop-reference", '+    command = "echo started ${self.id}"'),
         ("cycles/local-map-holds-own-consumer", "split-local", '+  settings_name = "reports"'),

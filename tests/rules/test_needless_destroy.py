@@ -52,11 +52,13 @@ def moves(needless):
     return [tuple(side.replace("null_resource.", "") for side in move) for move in shown]
 
 
+@pytest.mark.parametrize("base", [None, "before"])
 @pytest.mark.parametrize("name", ["count-becomes-for-each", "module-call-gains-count"])
-def test_the_patch_has_the_recorded_moves_and_leaves_nothing_to_destroy(tmp_path, name):
+def test_the_patch_has_the_recorded_moves_and_leaves_nothing_to_destroy(tmp_path, name, base):
     recorded = case(f"failing/{name}")
     folder = shutil.copytree(recorded / "after", tmp_path / "after")
-    needless = findings(tfknot.analyze(recorded / "terraform.tfstate", config=folder, patches=True), "needless-destroy")
+    report = tfknot.analyze(recorded / "terraform.tfstate", config=folder, base=base and recorded / base, patches=True)
+    needless = findings(report, "needless-destroy")
     assert moves(needless) == sorted(map(tuple, recorded["moves"]))
     assert all(finding.locations[0].file == "main.tf" for finding in needless)
     git_apply(folder, needless[0].fixes[0].patch)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import join, kind_of, parse_address
+from tfknot.addrs import Address, join, kind_of, parse_address
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.verifier import Candidate, Verifier, breaks_nothing
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.state.moves import Steps, address_of, path_of, steps_of, without_last_key
+from tfknot.model import ResourceChange
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
 from tfknot.planning.renamed import Renamed, renamed_in
 from tfknot.planning.result import PlanResult
@@ -152,7 +153,7 @@ def add_moved(verifier: Verifier) -> Fix | None:
 
     def test(results: Sequence[PlanResult]) -> str | None:
         (after,) = results
-        changes = {change.address: change for change in after.resource_changes if not change.deposed}
+        changes: dict[Address, ResourceChange] = {x.address: x for x in after.resource_changes if not x.deposed}
         is_kept = all((x := changes.get(item.new)) and x.moved_from and x.action not in DESTROYING for item in blocks)
         if not is_kept or not breaks_nothing(before, after) or (after.has_cycle and not before.has_cycle):
             return None

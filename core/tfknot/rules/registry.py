@@ -14,6 +14,7 @@ _IDS = (
     "plan-fails",
     "apply-fails",
     "data-loss",
+    "needless-destroy",
     "cycle-risk",
     "provider-on-resource",
     "destroy-provisioner-reference",

@@ -1,13 +1,16 @@
 """What the parts of one walk share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tfknot.addrs import Address, Resource, is_managed, resource_type
 from tfknot.graph.changes.targeting import TargetedPlan
+from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
 from tfknot.lang.values import UnseenCause, Value
 from tfknot.planning.prediction.imports import Imports
+from tfknot.planning.prediction.lifecycle import IgnoredChanges
 from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.planning.prediction.plan_graph import PlanGraph
 from tfknot.planning.prediction.provider_instances import Providers
@@ -15,8 +18,21 @@ from tfknot.planning.prediction.secret_keys import Secrecy
 from tfknot.planning.prediction.sensitivity import SensitivePaths
 from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
 from tfknot.planning.scenario import Scenario
-from tfknot.providers.planning import Applied
+from tfknot.providers.planning import Applied, Provider
 from tfknot.providers.tables import Schema
+
+
+class Wanted(NamedTuple):
+    """What the configuration asks of an instance that changes."""
+
+    configuration: dict[str, Value]
+    provider: Provider
+    ignored: IgnoredChanges
+    body: Body
+
+
+Adopt = Callable[[Address, Wanted], StoredInstance | None]
+"""Gives an instance a stored object from another address, as a `moved` block would."""
 
 
 @dataclass(repr=False)
@@ -30,6 +46,7 @@ class Evaluated:
     """Of the files that a data source reads."""
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
+    wanted: dict[Address, Wanted] = field(default_factory=dict)
     marks: SensitivePaths = field(default_factory=dict)
     """Only noted for the base."""
 
@@ -53,6 +70,8 @@ class WalkContext:
     """The nodes whose values may be sensitive where they were not in the base, or the reverse."""
     secrecy: Secrecy | None = None
     """Set in a walk that only finds out which keys can be shown."""
+    adopt: Adopt | None = None
+    """Set in a walk that only finds out which objects were renamed."""
     reads_at_once: bool = False
     """No data source waits for a pending change. The engine has no such option: it shows what the waiting brings."""
 

@@ -11,7 +11,7 @@ from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, holds_unseen, unseen
 from tfknot.model import Action, ResourceChange
 from tfknot.planning.prediction import lifecycle
-from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.context import WalkContext, Wanted
 from tfknot.planning.prediction.expansion import Expansion
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.modules import ModuleScope
@@ -42,6 +42,9 @@ class _Resource:
     triggers: list[Expression]
     replacement: Action
     changed: dict[Key, Transition] = field(default_factory=dict)
+
+    def wanted(self, configuration: dict[str, Value]) -> Wanted:
+        return Wanted(configuration, self.provider, self.ignored, self.body)
 
     def action(self, planned: str) -> Action:
         actions: dict[str, Action] = {"replace": self.replacement, "create": "create", "update": "update"}
@@ -108,6 +111,8 @@ class ManagedResources:
         bindings = resource.expansion.bindings(address.key)
         configuration = evaluate_body(resource.module.scope, resource.body, bindings, META_ARGUMENTS)
         context.outcomes.notice(configuration)
+        if context.adopt and (adopted := context.adopt(address, resource.wanted(configuration))):
+            stored, prior = adopted, _prior(resource, adopted)
         if stored and prior is not None:
             decision, value = self._existing(resource, address, stored, prior, configuration)
         else:
@@ -116,6 +121,7 @@ class ManagedResources:
         context.outcomes.add(change, decision.causes)
         if change.action != "no-op" or prior is None:
             context.evaluated.planned[address] = value
+            context.evaluated.wanted[address] = resource.wanted(configuration)
         if decision.possible & context.environment.engine.behaviour.triggering_actions:
             resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
         return context.visible(block, value, configuration)
@@ -183,11 +189,15 @@ class ManagedResources:
         if stored.is_up_to_date:
             return now
         base = context.applied(stored, now)
-        if resource_type(resource.block).startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration):
+        if trusts_state(resource_type(resource.block), configuration):
             return base and base._replace(shows_values=False)
         if context.is_base and _plan(resource, prior, configuration, None, forced=False).action != "no-op":
             context.note_contradiction(stored)
         return base
+
+
+def trusts_state(kind: str, configuration: dict[str, Value]) -> bool:
+    return kind.startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration)
 
 
 def _plan(

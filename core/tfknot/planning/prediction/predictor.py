@@ -16,7 +16,7 @@ from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange,
 from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
 from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_flags, unfollowed_options, unread_files
-from tfknot.planning.prediction.context import WalkContext
+from tfknot.planning.prediction.context import Adopt, WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
 from tfknot.planning.prediction.obstacles import with_predicted_obstacles
@@ -24,6 +24,7 @@ from tfknot.planning.prediction.outputs import StoredOutput, output_changes, rea
 from tfknot.planning.prediction.refreshed import refreshed_state
 from tfknot.planning.prediction.refusals import refusals
 from tfknot.planning.prediction.removals import destroy_all
+from tfknot.planning.prediction.renames import with_pairings
 from tfknot.planning.prediction.secret_keys import Secrecy, marked_by_schemas
 from tfknot.planning.prediction.stored import read_instances
 from tfknot.planning.prediction.variables import (
@@ -117,9 +118,11 @@ class PlanPredictor:
         base = self._base_walk
         return Start(self.state, self._setting.instances, base.context.evaluated if base else None)
 
-    def _walk(self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False) -> Walk:
+    def _walk(
+        self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False, adopt: Adopt | None = None
+    ) -> Walk:
         setting = dataclasses.replace(self._setting, instances=self._start.instances)
-        return _run(Walk(setting, revision, scenario, self._start.base, reads_at_once=reads_at_once))
+        return _run(Walk(setting, revision, scenario, self._start.base, reads_at_once=reads_at_once, adopt=adopt))
 
     def _predict(self, scenario: Scenario, loaded: LoadedConfiguration | None) -> Artifact:
         revision = self._revision(loaded)
@@ -129,6 +132,9 @@ class PlanPredictor:
         if may_hide_edits(walk.context.outcomes.changes):
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
+        if not (scenario.is_what_if or scenario.edits):
+            paired = with_pairings(walk.context, lambda adopt: self._walk(scenario, revision, adopt=adopt).context)
+            walk.context.outcomes.changes = paired
         mask = self._mask(walk, revision)
         refused = self._refusals(walk)
         base = self._base_with_refusals if refused else self.base_artifact

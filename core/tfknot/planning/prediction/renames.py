@@ -90,9 +90,7 @@ class _Search:
         if attributes is None or resource_type(self._stored[old].objects.block) != kind:
             return Fit.REPLACED
         applied = base.configurations.get(self._stored[old]) if base else None
-        if base and self._stored[old] in base.contradicted:
-            applied = None
-        elif applied and trusts_state(kind, wanted.configuration):
+        if applied and trusts_state(kind, wanted.configuration):
             applied = applied._replace(shows_values=False)
         prior = wanted.provider.stored_value("managed", kind, attributes)
         # With every change ignored, any object would fit.

@@ -16,7 +16,7 @@ from tfknot.lang.evaluation import Scope, literal_value
 from tfknot.lang.types import Primitive, Type
 from tfknot.lang.values import Unseen, UnseenCause, Value, identical, unseen
 from tfknot.options import Limits
-from tfknot.planning.prediction.context import Evaluated, WalkContext
+from tfknot.planning.prediction.context import Adopt, Evaluated, WalkContext
 from tfknot.planning.prediction.expansion import (
     SINGLE,
     Expansion,
@@ -83,6 +83,7 @@ class Walk:
         is_base: bool = False,
         secrecy: Secrecy | None = None,
         reads_at_once: bool = False,
+        adopt: Adopt | None = None,
     ) -> None:
         self.loaded = revision.loaded
         self.cut = scenario.cut
@@ -140,6 +141,7 @@ class Walk:
             remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
             secrecy=secrecy,
             reads_at_once=reads_at_once,
+            adopt=adopt,
         )
         self._managed = ManagedResources(self.context)
         self._data = DataSources(self.context)
