@@ -46,6 +46,12 @@ def test_recorded_failures(name, verdict):
         assert (report.change.outcome == "fails") == ("critical" in verdict)
 
 
+def test_it_names_the_very_steps_that_failed_on_moto():
+    applied = case("failing/names-taken-at-apply")
+    [report] = recorded(applied)
+    assert sorted(item.addresses[0] for item in findings(report, "apply-fails")) == applied["failed"]
+
+
 def test_create_before_destroy_keeps_the_name():
     new = declared(GROUP, FIRST, name=SECRET, description="new")
     report = preview([WEB], new, OLD)

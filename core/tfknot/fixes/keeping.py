@@ -1,30 +1,37 @@
 """Ways to keep an object that a change would destroy."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfknot.addrs import Resource, is_within, join
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, breaks_nothing, passes
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.forgetting import AddRemoved
+from tfknot.planning.planner import SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.readers.hidden_keys import is_hidden, keys_of
 from tfknot.report import Fix
 from tfknot.wording import counted, listed
 
 _MOST_COMMANDS = 10
+_MOST_PATCHED = 10
 
 
-def ways_to_keep(changes: Sequence[ResourceChange], removed: Sequence[Resource], verifier: Verifier) -> Iterator[Fix]:
-    """`changes` are those of one resource. One patch serves all the `removed` resources, and so takes one plan."""
+def ways_to_keep(changes: Sequence[ResourceChange], removed: tuple[Resource, ...], verifier: Verifier) -> Iterator[Fix]:
+    """`changes` are those of one resource. One patch serves all the `removed`, which `forgettable` picks."""
     first, result = changes[0], verifier.result
     if first.deposed or result.changes.destroy or result.scenario.is_what_if:
         return
     if first.action != "delete":
         yield from _against_replacement(changes, result)
-    elif _takes_removed_block(first.block, result):
-        blocks = tuple(block for block in removed if _takes_removed_block(block, result))
-        yield from verifier.working([_removed_blocks(blocks, result)])
+    elif first.block in removed[:_MOST_PATCHED]:
+        if verifier.patch_writer is None:
+            # The edit alters no value, so only the text of a patch is worth a second prediction.
+            verifier = verifier.about(result, SavedPlanner(result))
+        yield from verifier.working([_removed_blocks(removed, result)])
+    elif first.block in removed:
+        summary = f"If it is only meant to leave this workspace, add a `removed` block, as for {removed[0]}."
+        yield Fix(kind="removed", summary=summary)
     else:
         typable = (item.address for item in changes if not any(map(is_hidden, keys_of(item.address))))
         commands = [f"{result.workspace.engine.command} state rm {shlex.quote(str(item))}" for item in typable]
@@ -47,13 +54,15 @@ def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) 
         )
 
 
-def _takes_removed_block(block: Resource, result: PlanResult) -> bool:
-    """It names a whole resource that is no longer declared, and must not contradict another."""
+def forgettable(blocks: Iterable[Resource], result: PlanResult) -> tuple[Resource, ...]:
+    """A `removed` block names a whole resource that is no longer declared, and must not contradict another."""
     workspace = result.workspace
+    if not workspace.engine.behaviour.has_removed_blocks:
+        return ()
     modules = workspace.graph.configuration.modules.items()
-    named = (join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default))
-    is_free = block in workspace.orphans and not any(is_within(block, name) for name in named)
-    return is_free and workspace.engine.behaviour.has_removed_blocks
+    named = [join(path, name) for path, module in modules for name in (*module.destroyed, *module.removed_by_default)]
+    gone = (block for block in blocks if block in workspace.orphans)
+    return tuple(block for block in gone if not any(is_within(block, name) for name in named))
 
 
 def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candidate:

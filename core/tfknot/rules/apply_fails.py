@@ -20,6 +20,7 @@ from tfknot.rules.instances import cause_of_destruction, named
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
 
+_IN_WORDS = {FIREWALL_RULE: "ports, protocol and source", "aws_route": "route table and destination"}
 _IN_ITS_OWN_APPLY = "in an apply of its own, and make this change after that."
 _PROTECTED = (
     "the state has {name} on. The provider deletes an object as the state has it, even if the same change turns that "
@@ -55,7 +56,8 @@ def find(subject: Subject) -> Iterator[Finding | Fixable]:
     for change in subject.result.resource_changes:
         if change.protected_by and not subject.is_explained(change):
             protected[change.block, change.protected_by].append(change)
-    yield from map(_of_protection, protected.values())
+    for changes in protected.values():
+        yield _of_protection(changes, subject.result)
 
     clashes: dict[tuple[str, Resource, Resource], dict[object, _Clash]] = defaultdict(dict)
     for clash in _clashes(subject):
@@ -74,7 +76,7 @@ RULE = Rule(
 )
 
 
-def _of_protection(changes: Sequence[ResourceChange]) -> Finding:
+def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Finding:
     certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
     shown = certain or changes
     block, name = shown[0].block, shown[0].protected_by
@@ -84,10 +86,10 @@ def _of_protection(changes: Sequence[ResourceChange]) -> Finding:
         rule="apply-fails",
         severity="critical" if certain else "warning",
         summary=f"The apply {'will' if certain else 'may'} fail to delete {named(shown)}, which is protected.",
-        why=f"{cause_of_destruction(shown)} But {cause}{_doubted('' if certain else shown[0].doubt)}",
+        why=f"{cause_of_destruction(shown, result)} But {cause}{_doubted('' if certain else shown[0].doubt)}",
         pattern="deletion-protection",
         addresses=(block,),
-        fixes=(Fix(kind="advice", summary=f"If it is meant to go: {advice}"),),
+        fixes=(Fix(kind="advice", summary=advice),),
     )
 
 
@@ -130,14 +132,15 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
     pattern, new, other, circumstance = shown[0]
     is_certain = pattern != "race" and not shown[0].doubt
     unique = UNIQUENESS[resource_type(new.block)]
-    shared = "ports, protocol and source" if unique.family == FIREWALL_RULE else listed(unique.names)
+    shared = _IN_WORDS.get(unique.family) or listed(unique.names)
     advice = f"If it is meant to be another object, change its {shared}."
     source = None
     if pattern == "create-before-destroy":
         source = subject.result.workspace.create_before_destroy.source(new.block)
         inherited = f", which it inherits from {source}," if source and source != new.block else ""
         what = f"the old object still has the same {shared}"
-        why = f"{cause_of_destruction([new])} With create_before_destroy{inherited} the new object is created first."
+        why = cause_of_destruction([new], subject.result)
+        why += f" With create_before_destroy{inherited} the new object is created first."
         advice = f"Change its {shared} too, or let the provider generate a name, as with name_prefix."
     else:
         what = f"it has the same {shared} as {other.address}, {circumstance}"

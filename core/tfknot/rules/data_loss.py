@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from tfknot.addrs import Resource, resource_type
-from tfknot.fixes.keeping import ways_to_keep
+from tfknot.fixes.keeping import forgettable, ways_to_keep
 from tfknot.fixes.verifier import Verifier
 from tfknot.model import DESTROYING, ResourceChange
+from tfknot.planning.result import PlanResult
 from tfknot.providers.stateful import data_held_by
 from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, Fix, finding_id
@@ -22,9 +23,9 @@ def find(subject: Subject) -> Iterator[Fixable]:
         is_destroyed = change.managed and change.action in DESTROYING and not change.kept_by
         if is_destroyed and content_of(resource_type(change.block)) and not subject.is_explained(change):
             groups[change.block, "removal" if change.action == "delete" else "replacement"].append(change)
-    removed = tuple(block for block, pattern in groups if pattern == "removal")
+    removed = forgettable((block for block, pattern in groups if pattern == "removal"), subject.result)
     for (block, pattern), changes in groups.items():
-        finding = _finding(block, pattern, changes, content_of(resource_type(block)) or "")
+        finding = _finding(pattern, changes, content_of(resource_type(block)) or "", subject.result)
         yield Fixable(finding, partial(_fixes, changes, removed))
 
 
@@ -39,7 +40,7 @@ RULE = Rule(
 )
 
 
-def _finding(block: Resource, pattern: str, changes: Sequence[ResourceChange], content: str) -> Finding:
+def _finding(pattern: str, changes: Sequence[ResourceChange], content: str, result: PlanResult) -> Finding:
     certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
     shown = certain or changes
     verb = "destroy" if pattern == "removal" else "replace"
@@ -51,9 +52,9 @@ def _finding(block: Resource, pattern: str, changes: Sequence[ResourceChange], c
         rule="data-loss",
         severity="critical" if certain and pattern == "replacement" else "warning",
         summary=f"This change {does} {named(shown)}, and so loses {content}.",
-        why=cause_of_destruction(shown) + doubt,
+        why=cause_of_destruction(shown, result) + doubt,
         pattern=pattern,
-        addresses=(block,),
+        addresses=(shown[0].block,),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tfknot.model import ResourceChange
+from tfknot.planning.result import PlanResult
 from tfknot.wording import counted, listed, verb
 
 _REASONS = {
@@ -20,20 +21,23 @@ def named(changes: Sequence[ResourceChange]) -> str:
     return f"a deposed object of {first.address}" if first.deposed else str(first.address)
 
 
-def forcing_arguments(changes: Sequence[ResourceChange], *, unknown: bool) -> list[str]:
+def _forcing(changes: Sequence[ResourceChange], *, unknown: bool) -> list[str]:
     forcing = (item for change in changes for item in change.forcing if item.path and item.unknown == unknown)
     return list(dict.fromkeys(item.path[0] for item in forcing))
 
 
-def cause_of_destruction(changes: Sequence[ResourceChange]) -> str:
+def cause_of_destruction(changes: Sequence[ResourceChange], result: PlanResult) -> str:
     first = changes[0]
     if first.deposed:
         return "An earlier apply replaced this object, and stopped before it had destroyed it."
+    if result.changes.destroy:
+        return "This is a destroy plan."
     if first.action == "delete":
-        return "The state has it, and the plan takes it away."
-    if names := forcing_arguments(changes, unknown=False):
+        gone = "its resource" if first.block in result.workspace.orphans else "this instance"
+        return f"It is in the state, but the configuration no longer has {gone}."
+    if names := _forcing(changes, unknown=False):
         return f"{listed(names)} {verb(names, 'changes', 'change')}, which the provider cannot do in place."
-    if names := forcing_arguments(changes, unknown=True):
+    if names := _forcing(changes, unknown=True):
         return f"{listed(names)} {verb(names, 'is', 'are')} not known until apply, which forces a replacement."
     if first.attributes and first.reason not in _REASONS:
         return f"A change of {listed(first.attributes)} forces a replacement."
