@@ -3,6 +3,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.builders import provider, resource, state
 from tests.workers import samples
 from tests.workers.samples import KEY, healthy
 from tfknot_service import metrics
@@ -33,6 +34,16 @@ def test_a_workspace_has_its_gauges_until_it_is_deleted(watch):
     (harness.folder / key).unlink()
     harness.run()
     assert not [name for name in scrape(harness) if name[0].startswith("tfknot_workspace")]
+
+
+def test_the_time_of_a_refresh_goes_by_the_settings(watch):
+    harness = watch(refresh_object_seconds=3, plan_parallelism=2)
+    harness.write(KEY, state(resource("aws_sqs_queue.a", keys=range(8), using=provider("aws"))))
+    series = scrape(harness)
+    assert [series[f"tfknot_workspace_{name}", "main", KEY] for name in ("refreshed_objects", "refresh_seconds")] == [
+        8,
+        12,
+    ]
 
 
 def test_a_plans_findings_are_counted_apart_from_the_workspaces_own(watch):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from tfknot.addrs import Address, Resource, join, name_in_module
+from tfknot.addrs import Address, ModuleInstance, Resource, join, name_in_module
 from tfknot.graph.changes.targeting import TargetedPlan, Targets
 from tfknot.graph.changes.targets import moves, wider_than, without_covered
 from tfknot.graph.walks import reachable
@@ -46,7 +46,7 @@ class TargetSearch:
         return bool(change.action != "no-op" or change.alternatives or change.imported or stored != {change.provider})
 
     @cached_property
-    def _stored_providers(self) -> dict[tuple[Resource, str], set[str]]:
+    def _stored_providers(self) -> dict[tuple[Resource, ModuleInstance], set[str]]:
         found = defaultdict(set)
         for item in self._whole.evidence.before_refresh.state.objects:
             found[item.block, item.module].add(item.provider)
