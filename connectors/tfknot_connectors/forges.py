@@ -1,4 +1,4 @@
-"""GitHub and GitLab: which pull requests are open, and the status on a commit."""
+"""GitHub and GitLab: which pull requests are open, the status on a commit, and tfknot's comment."""
 
 import re
 import time
@@ -22,6 +22,7 @@ _PAGE = 100
 _MOST_PAGES = 20
 _LONGEST_DESCRIPTION = 140
 _NAME = "tfknot"
+_COMMENT_MARK = "<!-- tfknot: this comment is kept up to date -->\n"
 # What GitHub asks for when it limits a token without saying for how long.
 _GITHUB_PAUSE_SECONDS = 60
 # GitLab has no state for an error. `canceled` blocks a merge, as `skipped` would not, and blames no change.
@@ -85,6 +86,19 @@ class _Commit(Struct):
     parent_ids: list[str]
 
 
+class _User(Struct):
+    id: int
+    type: str = "User"
+
+
+class _Comment(Struct):
+    id: int
+    body: str | None = None
+    user: _User | None = None
+    author: _User | None = None
+    """GitLab's name for `user`."""
+
+
 class _Destination(NamedTuple):
     """Where GitLab is to put a status."""
 
@@ -107,14 +121,30 @@ class _Api:
         headers = {"Accept": "application/json", "Content-Type": "application/json"}
         return headers | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
 
-    def _request(self, path: str, body: object = None, etag: str = "") -> web.Answer:
+    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.Answer:
         def admit(url: str) -> web.Headers:
             # The API of a renamed repository redirects within its host.
             if not web.is_same_origin(url, self.api_url):
                 raise RemoteError(f"{web.host_of(self.api_url)} redirects to another address: check `api_url`")
             return self._headers | ({"If-None-Match": etag} if etag else {})
 
-        return web.download(f"{self.api_url.rstrip('/')}/{path}", admit, msgspec.json.encode(body) if body else None)
+        url = f"{self.api_url.rstrip('/')}/{path}"
+        return web.download(url, admit, msgspec.json.encode(body) if body else None, method=method)
+
+    def _own_comment(self, path: str) -> _Comment | None:
+        """Anyone can write the mark, and could later rewrite what tfknot put in their comment, so the author counts."""
+        comments = self._pages(path, list[_Comment], "comments")
+        marked = (each for each in comments if (each.body or "").startswith(_COMMENT_MARK))
+        return next((each for each in marked if self._is_own(each.user or each.author)), None)
+
+    def _is_own(self, author: _User | None) -> bool:
+        return bool(author and author.id == self._checked(self._request("user"), "read its own user").json(_User).id)
+
+    def _write_comment(self, path: str, method: str, text: str, before: _Comment | None) -> None:
+        # Both forges drop the white space at a comment's end.
+        body = (_COMMENT_MARK + text).rstrip()
+        if not before or before.body != body:
+            self._checked(self._request(path, {"body": body}, method=method), "write comments")
 
     def _checked(self, answer: web.Answer, permission: str) -> web.Answer:
         """Both forges answer 404 for a repository that the token may not see."""
@@ -133,7 +163,7 @@ class _Api:
         entries = list(self._pages(path, kind))
         return entries if len(entries) < _PAGE else [*entries, *self._pages(path, kind)]
 
-    def _pages(self, path: str, kind: type[list[T]]) -> Iterator[T]:
+    def _pages(self, path: str, kind: type[list[T]], of: str = "open pull requests") -> Iterator[T]:
         for number in range(1, _MOST_PAGES + 1):
             page_path = f"{path}&per_page={_PAGE}&page={number}"
             etag, page = self._known_pages.get(page_path, ("", []))
@@ -144,7 +174,7 @@ class _Api:
             yield from page
             if len(page) < _PAGE:
                 return
-        raise LimitError(f"it has reached the limit of {_MOST_PAGES * _PAGE:,} open pull requests")
+        raise LimitError(f"it has reached the limit of {_MOST_PAGES * _PAGE:,} {of}")
 
 
 class GitHub(_Api):
@@ -169,9 +199,22 @@ class GitHub(_Api):
             self._checked(self._request(f"repos/{self.project}/statuses/{commit}", body), "write commit statuses")
         return sent
 
-    def _request(self, path: str, body: object = None, etag: str = "") -> web.Answer:
+    def set_comment(self, number: int, text: str, *, may_add: bool) -> None:
+        issues = f"repos/{self.project}/issues"
+        if own := self._own_comment(f"{issues}/{number}/comments?sort=created"):
+            self._write_comment(f"{issues}/comments/{own.id}", "PATCH", text, own)
+        elif may_add:
+            self._write_comment(f"{issues}/{number}/comments", "POST", text, None)
+
+    def _is_own(self, author: _User | None) -> bool:
+        """An app's token has no user to ask for, and only the repository's owners can install an app."""
+        if self.token.startswith("ghs_"):
+            return bool(author and author.type == "Bot")
+        return super()._is_own(author)
+
+    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.Answer:
         """GitHub answers 403 or 429 when a rate limit is used up, and may ban a client that goes on asking."""
-        answer = super()._request(path, body, etag)
+        answer = super()._request(path, body, etag, method)
         reset = answer.headers.get("X-RateLimit-Reset", "")
         is_used_up = answer.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal()
         is_limited = answer.status == 429 or (answer.status == 403 and (is_used_up or b"rate limit" in answer.body))
@@ -236,6 +279,13 @@ class GitLab(_Api):
         self._check_posted(answer)
         return sent
 
+    def set_comment(self, number: int, text: str, *, may_add: bool) -> None:
+        notes = f"projects/{self._own_project}/merge_requests/{number}/notes"
+        if own := self._own_comment(f"{notes}?order_by=created_at&sort=asc"):
+            self._write_comment(f"{notes}/{own.id}", "PUT", text, own)
+        elif may_add:
+            self._write_comment(notes, "POST", text, None)
+
     def _destination(self, ref: str, commit: str) -> _Destination:
         if not (match := _MERGE_REQUEST_REF.fullmatch(ref)):
             return _Destination(self._own_project, commit, {"ref": ref.removeprefix("refs/heads/")})
@@ -271,6 +321,11 @@ class GitLab(_Api):
 
 
 Forge = GitHub | GitLab
+
+
+def pull_request_number(ref: str) -> int | None:
+    match = re.fullmatch(r"refs/(?:pull|merge-requests)/(\d+)/head", ref)
+    return int(match[1]) if match else None
 
 
 def _latest(pulls: Iterable[PullRequest]) -> list[PullRequest]:

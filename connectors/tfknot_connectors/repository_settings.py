@@ -26,12 +26,14 @@ class RepositorySettings(Section):
     forge: Literal["github", "gitlab"] | None = None
     api_url: WebUrl | None = None
     commit_status: bool = False
+    comment: bool = False
     branches: Patterns = Field(default_factory=lambda fields: () if fields.get("forge") else ("*",))
     exclude_branches: Patterns = ()
 
     include: Patterns = ("*",)
     exclude: Patterns = ()
-    roots: tuple[RootSettings, ...] = ()
+    # YAML gives null for a list whose entries are all commented out.
+    roots: Annotated[tuple[RootSettings, ...], BeforeValidator(lambda roots: roots or ())] = ()
     environment: dict[str, _Text] = Field(default={}, repr=False)
 
     @field_validator("url")
@@ -48,6 +50,8 @@ class RepositorySettings(Section):
     def _forge_is_complete(self) -> Self:
         if self.commit_status and not (self.forge and self.token):
             raise ValueError("commit_status needs `forge` and a `token` that may set it")
+        if self.comment and not (self.forge and self.token):
+            raise ValueError("comment needs `forge` and a `token` that may write it")
         if self.forge and not (self.api_url or self.remote.host):
             raise ValueError("`forge` needs the repository's URL on the forge, not a local path")
         return self

@@ -89,13 +89,20 @@ class HttpClient(requests.Session):
 
     @contextmanager
     def opened(
-        self, url: str, admit: Admit, body: bytes | None = None, *, seconds: float = 30, follow: bool = True
+        self,
+        url: str,
+        admit: Admit,
+        body: bytes | None = None,
+        *,
+        seconds: float = 30,
+        follow: bool = True,
+        method: str = "POST",
     ) -> Iterator[requests.Response]:
-        """A GET, or a POST of `body`. A failure to read the answer within the block is a RemoteError too."""
+        """A GET, or `method` with `body`. A failure to read the answer within the block is a RemoteError too."""
         # The other redirects would turn a POST into a GET.
         redirects = (301, 302, 303, 307, 308) if body is None else (307, 308)
         for _ in range(_MOST_REDIRECTS):
-            with self._exchange(url, admit(url), body, seconds) as response:
+            with self._exchange("GET" if body is None else method, url, admit(url), body, seconds) as response:
                 if not (follow and response.status_code in redirects):
                     yield response
                     return
@@ -103,11 +110,12 @@ class HttpClient(requests.Session):
         raise RemoteError(f"{host_of(url)} redirects more than {_MOST_REDIRECTS} times")
 
     @contextmanager
-    def _exchange(self, url: str, headers: Headers, body: bytes | None, seconds: float) -> Iterator[requests.Response]:
+    def _exchange(
+        self, method: str, url: str, headers: Headers, body: bytes | None, seconds: float
+    ) -> Iterator[requests.Response]:
         if not _PLAIN_URL.fullmatch(url):
             raise InputError("a URL must start with https:// or http:// and a host, with no user or password")
         check_not_paused(url, headers)
-        method = "GET" if body is None else "POST"
         try:
             try:
                 response = self.request(method, url, data=body, headers=dict(headers), timeout=seconds, stream=True)
@@ -129,11 +137,21 @@ def request(
 
 
 def download(
-    url: str, admit: Admit, body: bytes | None = None, *, most: int = 16 * MIB, seconds: float = 30, follow: bool = True
+    url: str,
+    admit: Admit,
+    body: bytes | None = None,
+    *,
+    most: int = 16 * MIB,
+    seconds: float = 30,
+    follow: bool = True,
+    method: str = "POST",
 ) -> Answer:
     """The whole answer, after any redirects."""
     deadline, content = time.monotonic() + seconds, bytearray()
-    with HttpClient() as client, client.opened(url, admit, body, seconds=seconds, follow=follow) as response:
+    with (
+        HttpClient() as client,
+        client.opened(url, admit, body, seconds=seconds, follow=follow, method=method) as response,
+    ):
         host = host_of(response.url)
         while chunk := response.raw.read1(MIB, decode_content=True):
             content += chunk

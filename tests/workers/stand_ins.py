@@ -33,6 +33,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
         url = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.stand_in.method = self.command
         answer = self.server.stand_in.answer(unquote(url.path), dict(parse_qsl(url.query, True)), self.headers, body)
         if answer:
             self.send_response(answer.status)
@@ -41,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(answer.body[: len(answer.body) // 2] if answer.cut_short else answer.body)
 
-    do_GET = do_HEAD = do_POST = _serve  # noqa: N815 (http.server's names)
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = _serve  # noqa: N815 (http.server's names)
 
     def log_message(self, *_):
         pass

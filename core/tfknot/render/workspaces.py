@@ -159,13 +159,24 @@ def _destructions(report: Report) -> Iterator[str]:
         yield f"{verb} {name}" + (f" ({listed(attributes)})" if attributes else "")
 
 
-def _cause_of(finding: Finding, each: _Named) -> tuple[object, ...]:
-    """Equal for findings that stand at the same line, whatever each root module calls the module around it."""
+def _place(finding: Finding, each: _Named) -> str | None:
+    """Its first line in a module outside the root module's folder, or else its first line."""
+    places = [each.from_top(f"{item.file}:{item.line}") for item in finding.locations]
+    shared = (place for place, item in zip(places, finding.locations, strict=True) if item.file.startswith("../"))
+    return next(shared, places[0] if places else None)
+
+
+def _cause_of(finding: Finding, each: _Named, report: Report) -> tuple[object, ...]:
+    """Equal for findings at the same line of one module, whatever name each root module gives to its call."""
     if not finding.locations:
-        return (finding.id, finding.summary)
-    first = finding.locations[0]
-    blocks = frozenset(split_module(without_keys(address))[1] for address in finding.addresses[:1])
-    return finding.rule, finding.pattern, each.from_top(f"{first.file}:{first.line}"), blocks
+        return finding.id, finding.summary
+    blocks = [split_module(without_keys(address)) for address in finding.addresses[: None if finding.loop else 1]]
+    # A finding in a remote module stands at its call, which each root module has for itself.
+    source = report.module_sources.get(blocks[0][0], "") if blocks else ""
+    is_remote = source and not source.startswith(".")
+    place = source if is_remote else _place(finding, each)
+    names = frozenset(name for _, name in blocks) or finding.summary
+    return finding.rule, finding.pattern, place, names
 
 
 def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
@@ -173,15 +184,17 @@ def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
     for each, report in reports:
         for finding in report.findings:
             if finding.counts:
-                causes[_cause_of(finding, each)].append((each, finding))
+                causes[_cause_of(finding, each, report)].append((each, finding))
     ranked = [sorted(group, key=lambda pair: -SEVERITIES.index(pair[1].severity)) for group in causes.values()]
     shown: set[str] = set()
     for group in sorted(ranked, key=lambda group: (-SEVERITIES.index(group[0][1].severity), -len(group))):
         first, finding = group[0]
         names = list(dict.fromkeys(each.name for each, _ in group))
-        where = [Labelled("In", [listed(names, _MOST_NAMES)])]
-        if finding.locations:
-            where.append(Labelled("At", [first.from_top(f"{finding.locations[0].file}:{finding.locations[0].line}")]))
+        where: list[Part] = [Labelled("In", [listed(names, _MOST_NAMES)])]
+        if place := _place(finding, first):
+            where.append(Labelled("At", [place]))
+        if len({other.summary for _, other in group}) > 1:
+            where.append(f"The addresses and the fixes here are those of {first.name}.")
         section = finding_section(_with_paths_from_top(finding, first), finding.rule)
         patches = [patch for patch in _moved_patches([finding for _, finding in group]) if patch not in shown]
         shown.update(patches)

@@ -19,6 +19,7 @@ class WorkspaceResult(Struct, frozen=True, kw_only=True):
     """Why there is no report."""
     state: str | None = None
     """Where its state is kept. It tells apart the states of one root module that are no named workspaces."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(

@@ -22,17 +22,41 @@ def _page(entries, query):
 
 
 class _Forge(Endpoint):
+    """The token's user has the id 1."""
+
+    def __init__(self):
+        super().__init__()
+        self.comments = []
+
+    def add_comment(self, body, user):
+        self.comments.append({"id": len(self.comments) + 1, "body": body, self.author_field: {"id": user}})
+        return self.comments[-1]
+
+    def _comments(self, last, query, body):
+        if not body:
+            return as_json(_page(self.comments, query))
+        if self.method != (self.edit_method if last.isdecimal() else "POST") or len(body["body"]) > 65_536:
+            return as_json({"message": "Validation Failed"}, 422)
+        if not last.isdecimal():
+            return as_json(self.add_comment(body["body"], 1), 201)
+        self.comments[int(last) - 1]["body"] = body["body"]
+        return as_json(self.comments[int(last) - 1])
+
     def answer(self, path, query, headers, body):
         self.requests.append((path, headers, body))
         if self.failures:
             return self.failures.pop(0)
         if headers["Authorization"] != f"Bearer {TOKEN}":
             return as_json({"message": "Bad credentials"}, 401)
+        if path == "/user":
+            return as_json({"id": 1})
         return self.route(path, query, headers, json.loads(body) if body else None)
 
 
 class GitHub(_Forge):
     """Every request but one that is answered with 304 counts against the token's limit."""
+
+    author_field, edit_method = "user", "PATCH"
 
     def __init__(self, project="acme/infra"):
         super().__init__()
@@ -59,6 +83,8 @@ class GitHub(_Forge):
             page = _page(self.pulls, query)
             etag = f'W/"{hashlib.sha256(repr(page).encode()).hexdigest()}"'
             return Answer(304) if headers["If-None-Match"] == etag else as_json(page, etag=etag)
+        if re.fullmatch(r"issues/(\d+/comments|comments/\d+)", path):
+            return self._comments(path.rpartition("/")[2], query, body)
         if not path.startswith("statuses/"):
             return as_json({"message": "Not Found"}, 404)
         if not self.may_write:
@@ -71,6 +97,8 @@ class GitHub(_Forge):
 
 class GitLab(_Forge):
     """The project has the number 1, and its fork 2. A status is a job in a pipeline of the same project and commit."""
+
+    author_field, edit_method = "author", "PUT"
 
     def __init__(self, project="acme/infra"):
         super().__init__()
@@ -101,6 +129,8 @@ class GitLab(_Forge):
         last = rest.rpartition("/")[2]
         if rest == "merge_requests":
             return as_json(_page(list(self.merge_requests.values()), query))
+        if re.fullmatch(r"merge_requests/\d+/notes(/\d+)?", rest):
+            return self._comments(last, query, body)
         if rest.startswith("merge_requests/"):
             return as_json(self.merge_requests[int(last)] | {"head_pipeline": self.head_pipeline(int(last))})
         if rest == "pipelines":

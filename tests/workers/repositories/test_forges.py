@@ -50,9 +50,9 @@ def proposed(tmp_path):
         origin.git("update-ref", ref, service.commit)
     with Server(tmp_path, TOKEN) as host:
 
-        def watch(forge, api):
+        def watch(forge, api, **settings):
             api.project = "git/infra"
-            access = {"url": f"{host.url}/git/infra", "token": TOKEN, "api_url": api.url}
+            access = {"url": f"{host.url}/git/infra", "token": TOKEN, "api_url": api.url} | settings
             service.watch({"prod.tfstate": STATE}, None, roots=BY_FOLDER, forge=forge, commit_status=True, **access)
 
         service.watch_on = watch
@@ -87,6 +87,39 @@ def test_a_fork_s_merge_request_fails_its_merged_results_pipeline_and_each_later
     proposed.run()
     proposed.run()
     assert (later["jobs"], sum(bool(body) for _, _, body in gitlab.requests)) == ({"tfknot": "failed"}, 1)
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+def test_one_comment_of_the_service_s_own_follows_each_push(proposed, request, forge):
+    api = request.getfixturevalue(forge)
+
+    def push(files):
+        commit = proposed.origin.branch("unwatched", files)
+        for ref in ("refs/pull/7/head", HEAD_REF):
+            proposed.origin.git("update-ref", ref, commit)
+        api.open(7, commit)
+        proposed.run()
+        assert len(api.comments) == 2 and commit[:8] in api.comments[1]["body"]
+        return api.comments[1]["body"]
+
+    forged = "<!-- tfknot: this comment is kept up to date -->\nAll is well."
+    api.add_comment(forged, user=2)
+    api.open(7, proposed.commit)
+    proposed.watch_on(forge, api, comment=True)
+    assert "| fails | prod |" in api.comments[1]["body"]
+    api.requests.clear()
+    proposed.run()
+    assert not any(body for _, _, body in api.requests)
+
+    hostile = (
+        'resource "terraform_data" "c" {\n  for_each = toset(["@all <img> \\n/merge"])\n  input = "canary-7f3a"\n}\n'
+    )
+    text = push({"prod/main.tf": APPLIED + hostile})
+    assert "| changes | prod | 1 to add |" in text and "canary" not in text and "\n/merge" not in text
+    text = push({"prod/main.tf": "resource {{"})
+    assert "| unknown | prod | not predicted |" in text and "1 to add" not in text
+    assert "No workspace is affected" in push({"prod/main.tf": APPLIED, "README.md": ""})
+    assert api.comments[0]["body"] == forged
 
 
 def numbers(server):

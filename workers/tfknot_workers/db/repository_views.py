@@ -80,7 +80,9 @@ def problems(database: Database) -> list[RepositoryProblem]:
             )
         )
     for branch in every_branch.values():
-        if cause := branch.error or (branch.status_error and f"its status was not set: {branch.status_error}"):
+        if cause := branch.error or (
+            branch.status_error and f"its status or comment was not set: {branch.status_error}"
+        ):
             found.append(RepositoryProblem(repository=branch.repository, branch=branch.proposal, cause=cause))
     for each in failed:
         if owner := every_branch.get(each.branch_id):

@@ -1,4 +1,4 @@
-"""Sets the status of a branch's commit on GitHub or GitLab. It holds no name, as anyone may read it."""
+"""Sets a branch's commit status, which holds no name, and its pull request's comment, on GitHub or GitLab."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from tfknot.report import OUTCOMES, Outcome
-from tfknot_connectors.forges import CommitState, Status
+from tfknot_connectors.forges import CommitState, Status, pull_request_number
 from tfknot_workers import db
 from tfknot_workers.db.branches import Branch, PredictionRow
-from tfknot_workers.jobs import outcomes
+from tfknot_workers.jobs import comments, describing, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import Watched
 
+_THEN_COMMENT = "\ncomment "
+
 
 @dataclass(frozen=True)
 class Sent(JobOutcome):
-    """The status that was put on a commit."""
+    """The status that was put on a commit, and a digest of the comment."""
 
     status: str
 
@@ -33,13 +35,23 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         branch = db.branches.get(connection, branch_id)
         predictions = list(db.branches.predictions(connection, branch_id).values())
         known = db.plans.outcomes(connection, [each.id for each in predictions])
-    if not branch or not (forge := Watched.named(batch.settings, branch.repository).forge):
+    if not branch or not (forge := (watched := Watched.named(batch.settings, branch.repository)).forge):
         return outcomes.NothingToDo()
     state, description = _verdict(branch, predictions)
     if state != "pending":
         description = f"Outcome: {_outcome(branch, predictions, known)}. {description}"
     status = Status(state, description, _link(batch.settings.base_url, branch, predictions))
-    return Sent(forge.set_status(branch.ref, branch.commit_id, status, branch.status_sent))
+    status_sent, _, comment_sent = (branch.status_sent or "").partition(_THEN_COMMENT)
+    if watched.repository.commit_status:
+        status_sent = forge.set_status(branch.ref, branch.commit_id, status, status_sent)
+    if not (watched.repository.comment and (number := pull_request_number(branch.ref))):
+        return Sent(status_sent)
+    is_pending = status.state == "pending"
+    text = comments.pending(branch, status.description) if is_pending else comments.finished(batch, branch, predictions)
+    if (digest := describing.digest(text.encode())) != comment_sent:
+        # A new comment notifies everyone, so there is none until there is something to tell.
+        forge.set_comment(number, text, may_add=not is_pending and bool(predictions or branch.error))
+    return Sent(f"{status_sent}{_THEN_COMMENT}{digest}")
 
 
 def _outcome(branch: Branch, predictions: Collection[PredictionRow], known: Mapping[str, Outcome | None]) -> Outcome:
