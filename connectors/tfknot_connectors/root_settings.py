@@ -51,6 +51,11 @@ class RootLayout:
         data = files.read(join(home, SETTINGS_FILE))
         return _parsed(data, home) if data else cls()
 
+    def overlaid_with(self, other: "RootLayout") -> "RootLayout":
+        """Where the two disagree, `other` wins."""
+        include = self.include if other.include == ("*",) else other.include
+        return RootLayout(include, (*self.exclude, *other.exclude), (*self.roots, *other.roots))
+
     def watches_folder(self, folder: str) -> bool:
         folder = self._from_home(folder)
         is_included = any(fnmatchcase(folder, pattern) for pattern in self.include)
@@ -62,6 +67,9 @@ class RootLayout:
             pattern = pattern_of(entry.path.removeprefix("./").strip("/") or ".")
             if (values := placeholders_in(pattern, self._from_home(folder))) is not None:
                 yield entry, values
+
+    def placeholders(self, folder: str) -> dict[str, str]:
+        return {name: value for _, values in self.settings_of(folder) for name, value in values.items()}
 
     def _from_home(self, folder: str) -> str:
         return folder if self.home == "." else posixpath.relpath(folder, self.home)

@@ -44,7 +44,7 @@ def list_keys(root: str, prefix: str, backend: Mapping[str, Any], folder: Path) 
         with closing(settings.open_as(given)) as source:
             return [item.key for page in source.pages() for item in page if not item.key.endswith(LOCK_ENDING)]
     except SourceError as error:
-        raise InputError(f"its workspaces cannot be listed ({error}): name one with --workspace") from None
+        raise InputError(str(error)) from None
 
 
 def _fetch(url: str, max_size: int, backend: BackendSettings | None) -> bytes:

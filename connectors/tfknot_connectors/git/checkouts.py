@@ -77,12 +77,15 @@ class WorkTree:
     def ignored(self) -> list[str]:
         """The paths that git ignores. A folder that is ignored as a whole is one entry."""
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        listing = self.git.run("ls-files", *options)
-        return [name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]]
+        return [name.rstrip("/") for name in self._listed("ls-files", *options)]
 
     def files(self) -> list[str]:
         """Those that git has or would add. One that is deleted but not yet committed is among them."""
         return self._listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+    def uncommitted(self) -> list[str]:
+        staged = self._listed("diff-index", "-z", "--cached", "--name-only", "--no-renames", "HEAD")
+        return staged + self._listed("ls-files", "-z", "--modified", "--others", "--exclude-standard")
 
     def _listed(self, *arguments: str) -> list[str]:
         return os.fsdecode(self.git.run(*arguments)).split("\0")[:-1]

@@ -71,7 +71,9 @@ class LocalRoot:
             files or DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
         )
         if not is_root(self._site.files, self._folder):
-            raise InputError(f"{folder} holds no .tf file and no {UNIT_FILE}: name the folder of a root module")
+            raise InputError(
+                f"{folder} holds no .tf file and no {UNIT_FILE}: name the folder of a root module, or add --all"
+            )
         self._stack = ExitStack()
         self._base_site: RepositoryRevision | None = None
         self._ignored: list[str] = []
@@ -101,6 +103,14 @@ class LocalRoot:
         self._base_site = replace(self._site, files=Overlay(tree, self._site.files, base.shared))
         self._ignored, self.base_name, self.is_on_target = base.ignored, base.name, base.is_on_target
         self.is_new = not is_root(tree, self._folder)
+
+    def read_settings(self, workspace: str) -> None:
+        """Those of the repository's settings file, for a root module that is previewed alone."""
+        if self.work_tree:
+            self.layout = RootLayout.read(self._site.files)
+        with suppress(InputError):
+            self.base_layout = RootLayout.read(self._base_site.files) if self._base_site else self.layout
+        self.placeholders = {"workspace": workspace} | self.layout.placeholders(self._folder)
 
     def workspace(self) -> str:
         directory = self._directory(self._working_folder(self._folder))

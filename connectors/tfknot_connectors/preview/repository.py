@@ -9,8 +9,10 @@ from typing import Self
 
 from tfknot.errors import InputError
 from tfknot.options import Limits
+from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.checkouts import WorkTree
-from tfknot_connectors.git.files import UnchangingFiles, join, parents
+from tfknot_connectors.git.files import UnchangingFiles, join
+from tfknot_connectors.git.trees import changed_paths
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.local import top_without_git
 from tfknot_connectors.root_settings import RootLayout
@@ -18,6 +20,7 @@ from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_ca
 from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
 
 class LocalRepository:
@@ -38,6 +41,8 @@ class LocalRepository:
         self.layout = RootLayout.read(self.files, self.home)
         self.base: BaseRevision | None = None
         self.base_layout = self.layout
+        self.unreadable: set[str] = set()
+        """Those of the candidates for which the files that they read are not known."""
 
     def __enter__(self) -> Self:
         self._scratch = TemporaryDirectory(prefix="tfknot-")
@@ -56,6 +61,20 @@ class LocalRepository:
                     # The change may be the one that mends the file.
                     self.base_layout = RootLayout()
 
+    def changed_paths(self, base: FileTree) -> set[str]:
+        """Uncommitted edits count."""
+        assert self.base and self.work_tree
+        found, head = self.base.found, self.work_tree.git.commit("HEAD") or ""
+        committed, uncommitted = set(changed_paths(found.git, found.commit, head)), set(self.work_tree.uncommitted())
+        return (committed | uncommitted) - {path for path in committed & uncommitted if self._is_restored(base, path)}
+
+    def _is_restored(self, base: FileTree, path: str) -> bool:
+        try:
+            is_same_file = base.resolve(path) == self.files.resolve(path) and not (self.top / path).is_dir()
+            return is_same_file and base.read(path) == self.files.read(path)
+        except InputError:
+            return False
+
     def holds(self, folder: str) -> bool:
         return self.folder in (".", folder) or folder.startswith(f"{self.folder}/")
 
@@ -71,13 +90,13 @@ class LocalRepository:
         try:
             return read_root(self.site, folder).reach
         except InputError:
-            # Which files it would read is not known, so any near it may be the one that broke it.
-            return FilesRead(modules=frozenset({folder, *parents(folder)}), is_open=True)
+            self.unreadable.add(folder)
+            return FilesRead(modules=frozenset({folder}), data=frozenset({folder}))
 
-    def roots(self, among: Iterable[str] | None = None) -> list[str]:
+    def roots(self, among: Iterable[str] | None = None, *, anywhere: bool = False) -> list[str]:
         """Those of the candidates that no other calls or includes. Only they and their callers are parsed."""
-        wanted = set(filter(self.holds, self.candidates if among is None else among))
-        included = {join(folder, "terragrunt.hcl") for folder in wanted}
+        wanted = {each for each in (self.candidates if among is None else among) if anywhere or self.holds(each)}
+        included = {join(folder, UNIT_FILE) for folder in wanted}
         users = {
             folder: used
             for folder, reach in self.candidates.items()

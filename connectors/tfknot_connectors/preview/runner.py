@@ -1,9 +1,12 @@
 """Runs one analysis on every workspace of many root modules. No bad root module stops the rest."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
@@ -15,7 +18,7 @@ from tfknot_connectors.placeholders import filled
 from tfknot_connectors.preview.local import EMPTY_STATE, LocalRoot
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.states import forget_listings
+from tfknot_connectors.preview.states import UnlistedError, forget_listings
 from tfknot_connectors.preview.surroundings import user_backend_config, user_modules
 
 _KILLED = "the process that worked on it was killed, most likely for want of memory"
@@ -34,7 +37,7 @@ class Workspace(NamedTuple):
     """Why its state cannot be found."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class OpenWorkspace:
     """What an analysis is given. `root.new()` and `root.base()` have the variables of the `roots` settings."""
 
@@ -42,12 +45,17 @@ class OpenWorkspace:
     root: LocalRoot
     modules: Modules
     backend_config: Sequence[str]
+    locator: StateLocator | None = None
+    """Where `state` looked."""
+    notes: list[str] = field(default_factory=list)
+    """What the analysis has to tell besides its report."""
 
     def state(self) -> bytes:
         """It is fetched only now, so a workspace that the analysis passes over needs none."""
         if self.workspace.problem:
             raise InputError(self.workspace.problem)
         locator, data = self.root.state(self.workspace.name, self.backend_config, self.workspace.locator)
+        self.locator = locator
         if data is None and not self.root.is_new:
             raise InputError(
                 f"there is no state at {locator.url}. If the root module has been applied, say where with `state` or "
@@ -78,7 +86,25 @@ class Runner:
         for count, workspaces in enumerate(listings, 1):
             self.progress(f"Listing workspaces: {count:,} of {len(folders):,} root modules")
             found += workspaces
+        # A mistyped name must not pass for a change that reaches nothing.
+        if folders and not found:
+            raise InputError(f"none of the root modules that this concerns has a workspace {self.only_workspace}")
         return found
+
+    def every_workspace(self, folders: Sequence[str]) -> list[Workspace]:
+        return replace(self, only_workspace=None).workspaces(folders)
+
+    @contextmanager
+    def opened(self, workspace: Workspace) -> Iterator[OpenWorkspace]:
+        modules = user_modules(self.module_hosts, self.repository.environment)
+        with self._root(workspace.folder, modules) as root:
+            root.compare_with(self.repository.base)
+            root.placeholders = workspace.values
+            yield OpenWorkspace(workspace, root, modules, self._backend_config)
+
+    def short_place(self, state: str) -> str:
+        """A local state is named from the top of the repository, which differs between machines."""
+        return state.removeprefix(f"{self.repository.top / self.repository.home}/")
 
     def run(self, workspaces: Sequence[Workspace], analysis: Analysis) -> WorkspacesReport:
         results = []
@@ -99,7 +125,7 @@ class Runner:
 
     def _result(self, workspace: Workspace, report: Report | None, error: str | None = None) -> WorkspaceResult:
         root = posixpath.relpath(workspace.folder, self.repository.folder)
-        state = workspace.locator.url.removeprefix(f"{self.repository.top}/") if workspace.locator else None
+        state = self.short_place(workspace.locator.url) if workspace.locator else None
         return WorkspaceResult.of(root, workspace.name, report, error=error, state=state)
 
     @property
@@ -114,17 +140,19 @@ class Runner:
 
     def _listed(self, folder: str) -> list[Workspace]:
         entries = list(self.repository.layout.settings_of(folder))
-        given = {name: value for _, values in entries for name, value in values.items()}
+        given = self.repository.layout.placeholders(folder)
         patterns = [filled(entry.state, values) for entry, values in entries if entry.state]
         name = self.only_workspace or "default"
         fallback = Workspace(folder, name, {"workspace": name} | given)
         try:
-            with self._root(folder, user_modules(self.module_hosts, self.repository.environment)) as root:
-                root.compare_with(self.repository.base)
+            with self.opened(fallback) as opened:
+                root = opened.root
                 if self.only_workspace and not patterns:
-                    _, data = root.state(name, self._backend_config)
-                    return [fallback] if data or root.is_new else []
+                    return [fallback] if root.is_new or root.state(name, self._backend_config).data else []
                 states = root.states(self._backend_config, patterns)
+        except UnlistedError as error:
+            others = Workspace(folder, "*", given, problem=str(error))
+            return [fallback, others] if not patterns and self._has_state(fallback) else [others]
         except Exception as error:
             return [fallback._replace(problem=_cause(error))]
         found = [Workspace(folder, values["workspace"], values | given, locator) for locator, values in states.items()]
@@ -132,14 +160,20 @@ class Runner:
             return [fallback._replace(problem=f"no state has the key {patterns[0]}")]
         return [each for each in found or [fallback] if self.only_workspace in (None, each.name)]
 
-    def _analysed(self, workspace: Workspace, analysis: Analysis) -> WorkspaceResult | None:
-        modules = user_modules(self.module_hosts, self.repository.environment)
+    def _has_state(self, workspace: Workspace) -> bool:
         try:
-            with self._root(workspace.folder, modules) as root:
-                root.compare_with(self.repository.base)
-                root.placeholders = workspace.values
-                report = analysis(OpenWorkspace(workspace, root, modules, self._backend_config))
-            return self._result(workspace, modules.explained(report)) if report else None
+            with self.opened(workspace) as opened:
+                return bool(opened.state())
+        except InputError:
+            return False
+
+    def _analysed(self, workspace: Workspace, analysis: Analysis) -> WorkspaceResult | None:
+        try:
+            with self.opened(workspace) as opened:
+                if not (report := analysis(opened)):
+                    return None
+            located = workspace._replace(locator=opened.locator or workspace.locator)
+            return structs.replace(self._result(located, opened.modules.explained(report)), notes=tuple(opened.notes))
         except Exception as error:
             return self.unknown(workspace, _cause(error))
 

@@ -30,6 +30,10 @@ _LIST_OR_OBJECT = re.compile(
 _listings: dict[str, list[str]] = {}
 
 
+class UnlistedError(InputError):
+    """The store does not say which workspaces there are."""
+
+
 def locate(
     site: RepositoryRevision,
     candidates: Iterable[BackendBlock],
@@ -87,7 +91,10 @@ def matching(backend: BackendBlock, pattern: StateLocator, folder: Path) -> dict
         prefix = start.rpartition("/")[0]
         access = {name: value for name, value in backend.arguments.items() if name != "key"}
         if (asked := repr((pattern.root, prefix, access))) not in _listings:
-            _listings[asked] = list_keys(pattern.root, prefix, backend.arguments, folder)
+            try:
+                _listings[asked] = list_keys(pattern.root, prefix, backend.arguments, folder)
+            except InputError as error:
+                raise UnlistedError(f"its workspaces cannot be listed ({error}): name one with --workspace") from None
         keys = _listings[asked]
     else:
         wildcards = "*".join(map(glob.escape, PLACEHOLDER.sub("*", pattern.key).split("*")))

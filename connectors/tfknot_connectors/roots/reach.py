@@ -53,6 +53,11 @@ class FilesRead(Struct, frozen=True):
             return False
         return path in self.data or not self.data.isdisjoint(parents(path))
 
+    def names(self, path: str) -> bool:
+        """Whether it reads this very file, and does not merely reach the folder that the file is in."""
+        is_found = _is_found_by_name(posixpath.basename(path)) and self.covers(path)
+        return is_found or path in self.files or path in self.data
+
     def paths(self, files: FileTree) -> list[str]:
         beside = (join(folder, name) for folder in self.modules for name in files.names(folder))
         below = (path for folder in self.data for path in files.under(folder))

@@ -20,6 +20,7 @@ from tfknot_connectors.roots.evaluation import FilesFrom, evaluated, parse, scop
 from tfknot_connectors.roots.site import RepositoryRevision
 
 UNIT_FILE = "terragrunt.hcl"
+STACK_FILE = "terragrunt.stack.hcl"
 MOST_CONFIGS = 200
 _COMMANDS_WITH_VARIABLES = ("apply", "console", "destroy", "import", "plan", "push", "refresh")
 

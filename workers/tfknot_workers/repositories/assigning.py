@@ -101,7 +101,7 @@ def matches_of(
     fleet: WorkspaceIndex, repository: RepositorySettings, folder: str, outline: RootOutline
 ) -> tuple[list[KeyMatch], str | None]:
     entries = list(repository.layout.settings_of(folder))
-    given = {name: value for _, values in entries for name, value in values.items()}
+    given = repository.layout.placeholders(folder)
     patterns = {filled(entry.state, values): entry.source for entry, values in entries if entry.state}
     if patterns:
         found = [match for pattern, source in patterns.items() for match in fleet.by_pattern(pattern, source)]

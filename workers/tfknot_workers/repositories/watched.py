@@ -18,6 +18,7 @@ from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.repository_settings import RepositorySettings
+from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import fingerprint
 from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import read_root
@@ -60,6 +61,13 @@ class Watched:
         if not (repository := settings.repository(name)):
             raise InputError(f"the repository {name} is not in this process's settings: give every replica the same")
         return cls(settings, repository)
+
+    def with_settings_of(self, commit: str) -> "Watched":
+        """With the repository's own settings file too. Pass a commit of the default branch: anyone can open another."""
+        with self.tree(commit) as tree:
+            layout = RootLayout.read(tree).overlaid_with(self.layout)
+        merged = {"include": layout.include, "exclude": layout.exclude, "roots": layout.roots}
+        return Watched(self._settings, self.repository.model_copy(update=merged))
 
     @cached_property
     def salt(self) -> str:
@@ -118,7 +126,8 @@ class Watched:
             self.tree(base) if base else nullcontext() as base_tree,
             tempfile.TemporaryDirectory(prefix="tfknot-") as scratch,
         ):
-            variables = self.layout.variables(tree, assignment.folder, assignment.values)
+            layout = RootLayout.read(base_tree or tree).overlaid_with(self.repository.layout)
+            variables = layout.variables(tree, assignment.folder, assignment.values)
             yield stage(
                 read_root(self.site(tree, outputs, base_tree), assignment.folder), Path(scratch), modules, variables
             )

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, YamlConfigSettingsSource
 
 from tfknot.text import to_text
+from tfknot_connectors.root_settings import RootSettings
 from tfknot_workers.settings.model import Settings
 from tfknot_workers.settings.yaml_reader import SettingPath, SettingsError, YamlReader
 
@@ -105,13 +106,15 @@ def _describe(problem: ErrorDetails, origins: Mapping[SettingPath, str]) -> str:
     enclosing = (origins.get(location[:length]) for length in range(len(location), 0, -1))
     name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")
-    if problem["type"] == "extra_forbidden":
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         key = str(location[-1])
         message = f"unknown setting{_suggestion(key, _keys_under(location[:-1]) - {key})}"
     return ": ".join(filter(None, (next(filter(None, enclosing), ""), name, message)))
 
 
 def _keys_under(location: SettingPath) -> set[str]:
+    if location[-2:-1] == ("roots",):
+        return set(RootSettings.__match_args__)
     sections: list[type[BaseModel]] = [Settings]
     for part in location:
         fields = [section.model_fields[part] for section in sections if part in section.model_fields]

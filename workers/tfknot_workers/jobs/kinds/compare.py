@@ -9,6 +9,8 @@ from msgspec import structs
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.roots.outlines import RootOutline, find_roots, fingerprint
 from tfknot_connectors.roots.reach import reach_of_files
+from tfknot_connectors.roots.var_files import VarFileEdits
+from tfknot_connectors.terragrunt.configs import STACK_FILE
 from tfknot_workers import db
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch
@@ -19,11 +21,9 @@ from tfknot_workers.jobs.kinds import status
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.unpredicted import States, Unpredicted
-from tfknot_workers.repositories.var_files import VarFileEdits
 from tfknot_workers.repositories.watched import Watched
 
 _DAY = 86400
-_STACK_FILE = "terragrunt.stack.hcl"
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,23 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         return _set_aside(head, "The branch shares no history with the default branch.")
     if not (changed := changed_paths(watched.clone.git, *comparison)):
         return Compared(head, over="The branch is merged.")
+    watched = watched.with_settings_of(default)
     on_default = {folder: RootOutline.from_bytes(root.outline) for folder, root in roots.items()}
     with watched.tree(comparison.base) as base, watched.tree(comparison.new) as tree:
         edited = _edited_roots(watched, tree, changed, on_default)
         touched = dict(_touched(watched, tree, changed, edited, on_default, assignments))
         outlines = on_default | edited
-        var_files = VarFileEdits(watched, base, watched.site(tree), changed, outlines)
-        unpredicted = [Unpredicted(cause) for cause in var_files.unread(assignments)]
-    stacks = [path for path in changed if posixpath.basename(path) == _STACK_FILE]
+        var_files = VarFileEdits(
+            base,
+            watched.site(tree),
+            changed,
+            {folder: each.reach for folder, each in outlines.items()},
+            has_backend=lambda folder: outlines[folder].has_backend,
+            var_files=watched.layout.var_files,
+            exclude=watched.layout.exclude,
+        )
+        unpredicted = [Unpredicted(cause) for _, cause in var_files.unread(assignments)]
+    stacks = [path for path in changed if posixpath.basename(path) == STACK_FILE]
     # A folder that a computed source may name was predicted as that module.
     guessed = {folder for each in edited.values() for folder in each.reach.guessed if folder in edited}
     modules = {folder for folder in guessed if not edited[folder].has_backend} - {

@@ -40,6 +40,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         return outcomes.NothingToDo()
     watched = Watched.named(batch.settings, name)
     watched.clone.provide({polled.ref: commit})
+    watched = watched.with_settings_of(commit)
     with watched.tree(commit) as tree:
         before = {folder: RootOutline.from_bytes(root.outline) for folder, root in known.items()}
         outlines = find_roots(watched.site(tree), tree, watched.layout, before, watched.salt)

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Protocol
 
 from tfknot.errors import InputError
 from tfknot.hcl.expressions import Expression
@@ -12,18 +14,22 @@ from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text, to_utf8
-from tfknot_connectors.fields import matches
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.placeholders import pattern_of
-from tfknot_connectors.roots.outlines import RootOutline
-from tfknot_connectors.roots.reach import reach_of_files
+from tfknot_connectors.roots.reach import FilesRead, reach_of_files
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
-from tfknot_workers.db.assignments import RootAssignment
-from tfknot_workers.repositories.watched import Watched
 
 _FOR_ILLUSTRATION = re.compile(r"(^|[/._-])(examples?|samples?|fixtures|tests)[/._-]")
+
+
+class _Workspace(Protocol):
+    @property
+    def folder(self) -> str: ...
+
+    @property
+    def values(self) -> Mapping[str, str]: ...
 
 
 class VarFileEdits:
@@ -31,57 +37,53 @@ class VarFileEdits:
 
     def __init__(
         self,
-        watched: Watched,
         base: FileTree,
         new: RepositoryRevision,
         changed: Iterable[str],
-        outlines: Mapping[str, RootOutline],
+        reaches: Mapping[str, FilesRead],
+        *,
+        has_backend: Callable[[str], bool],
+        var_files: Callable[[str, Mapping[str, str]], Collection[str]],
+        exclude: Sequence[str],
     ) -> None:
-        """`outlines` are all the repository's root modules."""
-        self._watched, self._base, self._new, self._outlines = watched, base, new, outlines
+        """`reaches` has all the repository's root modules, and `var_files` gives those that are named for one."""
+        self._base, self._new, self._reaches = base, new, reaches
+        self._has_backend, self._var_files, self._exclude = has_backend, var_files, exclude
         edited = [path for path in changed if is_variable_file(path)]
-        known = {path for each in outlines.values() for path in each.reach.files | each.reach.data} if edited else ()
-        self._readers = {path: self._possible_readers(path) for path in edited if path not in known}
+        unknown = [path for path in edited if not any(each.names(path) for each in reaches.values())]
+        self._readers = {path: self._possible_readers(path) for path in unknown}
 
     @property
     def roots(self) -> set[str]:
         """Those that may be planned with one of the files."""
         return {folder for folders in self._readers.values() for folder in folders}
 
-    def unread(self, assignments: Sequence[RootAssignment]) -> Iterator[str]:
-        """Why each edit that may change one of these workspaces is not predicted."""
+    def unread(self, workspaces: Sequence[_Workspace]) -> Iterator[tuple[int, str]]:
+        """The position of each workspace that an edit may change unseen, and why it is not predicted."""
         files = self._new.files
-        named = {
-            assignment: self._watched.layout.var_files(assignment.folder, assignment.values)
-            for assignment in assignments
-            if self._readers
-        }
-        read = reach_of_files(files, {path for paths in named.values() for path in paths}).files
+        named = [self._var_files(each.folder, each.values) for each in workspaces if self._readers]
+        read = reach_of_files(files, {path for paths in named for path in paths}).files
         # A workspace whose var files are all named, and there, takes no other.
-        unsure = {
-            assignment.folder for assignment, paths in named.items() if not paths or None in map(files.read, paths)
-        }
-        for path, folders in self._readers.items():
-            if path in read or unsure.isdisjoint(folders):
-                continue
-            edited = self._edited_variables(path)
-            if folder := next((each for each in folders if each in unsure and self._declares(each, edited)), None):
-                yield (
-                    f"it edits {path}, which may be a var file of the root module in {folder}: name each "
-                    "workspace's var files with `var_files` in `roots`"
-                )
+        unsure = [at for at, paths in enumerate(named) if not paths or None in map(files.read, paths)]
+        for path in sorted(self._readers.keys() - read):
+            edited, folders = self._edited_variables(path), set(self._readers[path])
+            for position in unsure:
+                folder = workspaces[position].folder
+                if folder in folders and self._declares(folder, edited):
+                    cause = f"it edits {path}, which may be a var file of the root module in {folder}"
+                    yield position, f"{cause}: name each workspace's var files with `var_files` in `roots`"
 
     def _possible_readers(self, path: str) -> list[str]:
         """The root module that the file lies in, or else all that lie beside it, and any whose settings name it."""
         home = next((folder for folder in parents(path) if is_root(self._new.files, folder)), ".")
         is_for_plans = not _FOR_ILLUSTRATION.search(posixpath.relpath(path, home))
-        is_for_plans = is_for_plans and not matches(posixpath.dirname(path), self._watched.repository.exclude)
-        is_own = home in self._outlines and self._outlines[home].has_backend
+        is_for_plans = is_for_plans and not any(fnmatchcase(posixpath.dirname(path), each) for each in self._exclude)
+        is_own = home in self._reaches and self._has_backend(home)
         return [
             folder
-            for folder in self._outlines
+            for folder in self._reaches
             if (is_for_plans and (folder == home or (not is_own and home in parents(folder))))
-            or any(pattern_of(name).fullmatch(path) for name in self._watched.layout.var_files(folder, {}))
+            or any(pattern_of(name).fullmatch(path) for name in self._var_files(folder, {}))
         ]
 
     def _edited_variables(self, path: str) -> list[str] | None:

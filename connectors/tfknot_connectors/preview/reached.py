@@ -1,0 +1,133 @@
+"""Finds the workspaces that a checkout's change reaches."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tfknot.planning.prediction.variables import is_variable_file
+from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import FileTree
+from tfknot_connectors.git.files import join
+from tfknot_connectors.placeholders import pattern_of
+from tfknot_connectors.preview.repository import LocalRepository
+from tfknot_connectors.preview.runner import Runner, Workspace
+from tfknot_connectors.roots.outlines import may_be_root, outline_of
+from tfknot_connectors.roots.reach import reach_of_files
+from tfknot_connectors.roots.reading import is_root
+from tfknot_connectors.roots.var_files import VarFileEdits
+from tfknot_connectors.terragrunt.configs import STACK_FILE
+
+_REMOVED = (
+    "the change removes or moves this root module, so nothing plans its state here any more. Its objects are not "
+    "destroyed"
+)
+_STACK = "the change edits a Terragrunt stack, and tfknot does not generate a stack's units"
+
+
+def reached_workspaces(runner: Runner, given_var_files: Callable[[Path], Iterable[str]]) -> list[Workspace]:
+    """With no base, all. `given_var_files` are those that the command line names for a root module."""
+    repository = runner.repository
+    if not repository.base:
+        return runner.workspaces(repository.roots())
+    with repository.base.tree() as base:
+        change = _Change(repository, base, given_var_files)
+        whole = set(change.whole_roots())
+        edits = change.var_file_edits()
+        listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_var_files())))
+        unread = dict(edits.unread(listed))
+        reached = [
+            each._replace(problem=each.problem or unread[position]) if position in unread else each
+            for position, each in enumerate(listed)
+            if each.folder in whole or position in unread or change.edits_var_file_of(each)
+        ]
+        return [*reached, *change.unpredictable()]
+
+
+class _Change:
+    """The files in which a checkout differs from its base."""
+
+    def __init__(
+        self, repository: LocalRepository, base: FileTree, given_var_files: Callable[[Path], Iterable[str]]
+    ) -> None:
+        self._repository, self._base, self._given = repository, base, given_var_files
+        self._paths = repository.changed_paths(base)
+        self._has_given = bool(list(given_var_files(repository.top)))
+
+    def whole_roots(self) -> Iterator[str]:
+        """Those of which every workspace is reached."""
+        repository = self._repository
+        if not self._paths:
+            return
+        has_new_settings = repository.layout != repository.base_layout
+        shared = [
+            path
+            for path in self._paths
+            if (path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)))
+            and (posixpath.dirname(path) or ".") not in repository.candidates
+        ]
+        for folder, reach in repository.candidates.items():
+            if (
+                any(map(reach.covers, self._paths))
+                or (has_new_settings and self._has_new_settings(folder))
+                # Nothing tells which of the shared files it reads.
+                or (shared and folder in repository.unreadable)
+            ):
+                yield folder
+
+    def _has_new_settings(self, folder: str) -> bool:
+        now, before = self._repository.layout, self._repository.base_layout
+        return not before.watches_folder(folder) or list(now.settings_of(folder)) != list(before.settings_of(folder))
+
+    def _var_files(self, folder: str, values: Mapping[str, str]) -> list[str]:
+        top = self._repository.top
+        given = [Path(file) for file in self._given(top / folder)] if self._has_given else []
+        inside = (path.resolve().relative_to(top).as_posix() for path in given if path.resolve().is_relative_to(top))
+        return [*self._repository.layout.var_files(folder, values), *inside]
+
+    def roots_by_var_files(self) -> Iterator[str]:
+        """Those of which some workspace may take an edited var file."""
+        files = self._repository.files
+        for folder in self._repository.candidates if self._paths else ():
+            for name in self._var_files(folder, {}):
+                home = posixpath.dirname(name) or "."
+                beside = (join(home, each) for each in files.names(home))
+                linked = reach_of_files(files, filter(pattern_of(name).fullmatch, beside)).files
+                if not linked.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
+                    yield folder
+
+    def edits_var_file_of(self, workspace: Workspace) -> bool:
+        # Where the workspaces could not be listed, any of them may take it.
+        named = self._var_files(workspace.folder, workspace.values)
+        if workspace.problem and named:
+            return workspace.folder in self.roots_by_var_files()
+        return not reach_of_files(self._repository.files, named).files.isdisjoint(self._paths)
+
+    def var_file_edits(self) -> VarFileEdits:
+        repository = self._repository
+        return VarFileEdits(
+            self._base,
+            repository.site,
+            filter(is_variable_file, self._paths),
+            repository.candidates if self._paths else {},
+            has_backend=lambda folder: outline_of(repository.site, folder, repository.layout).has_backend,
+            var_files=self._var_files,
+            exclude=repository.layout.exclude,
+        )
+
+    def unpredictable(self) -> Iterator[Workspace]:
+        repository = self._repository
+        folders = {posixpath.dirname(path) or "." for path in self._paths}
+        for folder in sorted(filter(repository.layout.watches_folder, filter(repository.holds, folders))):
+            if join(folder, STACK_FILE) in self._paths:
+                yield Workspace(folder, "default", problem=_STACK)
+            elif not is_root(repository.files, folder) and self._had_own_state(folder):
+                yield Workspace(folder, "default", problem=_REMOVED)
+
+    def _had_own_state(self, folder: str) -> bool:
+        repository = self._repository
+        if not may_be_root(self._base, folder, repository.base_layout):
+            return False
+        outline = outline_of(replace(repository.site, files=self._base), folder, repository.base_layout)
+        is_named = any(entry.state for entry, _ in repository.base_layout.settings_of(folder))
+        return outline.has_backend or is_named or any((repository.top / folder).glob("terraform.tfstate*"))
