@@ -14,10 +14,22 @@ preview:
     # The runner's checkout belongs to another user than the image's.
     - git config --global --add safe.directory "$CI_PROJECT_DIR"
   script:
-    # Takes seconds where the plan may take hours. With `--fail-on critical`, and without allow_failure, it stops the
+    # Takes seconds where the plans may take hours. With `--fail-on critical`, and without `|| true`, it stops the
     # pipeline before such a plan starts.
-    - tfknot preview --send "$TFKNOT_URL"
-  allow_failure: true
+    - tfknot preview --all --format markdown --send "$TFKNOT_URL" >preview.md || true
+    - cat preview.md
+    - tfknot preview --all --format json >preview.json
+    - |
+      python3 - >workspaces.txt <<'END'
+      import json
+      for each in json.load(open("preview.json"))["workspaces"]:
+          if each["outcome"] != "no-change":
+              print(each["workspace"], each["root"])
+      END
+  artifacts:
+    when: always
+    expose_as: tfknot preview
+    paths: [preview.md, workspaces.txt]
 
 plan:
   needs: [preview]
@@ -30,13 +42,20 @@ plan:
     TFKNOT_PROPOSAL: mr-$CI_MERGE_REQUEST_IID
   before_script:
     - apk add --no-cache curl
-    - terraform init -input=false
   script:
-    - terraform plan -input=false -no-color -out=tfplan >plan.log 2>&1
-  # This runs after a failed plan too, and cannot fail the job.
-  after_script:
-    - cat plan.log
-    - ci/tfknot-review tfplan plan.log 2>&1 | tee tfknot.md
+    # Only the workspaces that change are planned. The review runs after a failed plan too, and cannot fail the job.
+    - |
+      failed=0
+      : >tfknot.md
+      while read -r workspace root <&3; do
+        export TF_WORKSPACE="$workspace"
+        rm -f "./$root/tfplan"
+        { terraform -chdir="$root" init -input=false &&
+          terraform -chdir="$root" plan -input=false -no-color -out=tfplan; } >plan.log 2>&1 || failed=1
+        cat plan.log
+        ci/tfknot-review "./$root/tfplan" plan.log 2>&1 | tee -a tfknot.md || true
+      done 3<workspaces.txt
+      [ "$failed" = 0 ]
   artifacts:
     when: always
     expose_as: tfknot report

@@ -72,22 +72,28 @@ def recipe(name):
     return yaml.safe_load((RECIPES / f"{name}.yaml").read_text())
 
 
-def github(shell):
+def github_job(shell, name, **variables):
     passed = True
-    for step in recipe("github-actions")["jobs"]["plan"]["steps"]:
+    variables |= {"GITHUB_STEP_SUMMARY": f"{name}-summary.md", "PULL_REQUEST": "7", "RUNNER_TEMP": "."}
+    for step in recipe("github-actions")["jobs"][name]["steps"]:
         wanted = "run" in step and step.get("name") != "Install tfknot"
         if wanted and (passed or step.get("if") == "${{ !cancelled() }}"):
-            variables = {"GITHUB_STEP_SUMMARY": "summary.md", "PULL_REQUEST": "7", "RUNNER_TEMP": "."}
             done = shell(step["run"], ("bash", "-eo", "pipefail"), **variables)
             passed &= done.returncode == 0 or step.get("continue-on-error", False)
-    return passed, shell("cat comment.md").stdout
+    return passed
+
+
+def github(shell):
+    assert github_job(shell, "preview", GITHUB_OUTPUT="outputs")
+    [planned] = json.loads(shell("cat outputs").stdout.removeprefix("workspaces="))
+    passed = github_job(shell, "plan", ROOT=planned["root"], TF_WORKSPACE=planned["workspace"])
+    return passed, shell("cat plan-summary.md").stdout
 
 
 def gitlab(shell):
-    job = recipe("gitlab-ci")["plan"]
-    passed = shell("\n".join(job["script"]), ("sh", "-e")).returncode == 0
-    shell("\n".join(job["after_script"]), ("sh", "-e"))
-    return passed, shell(f"cat {job['artifacts']['paths'][0]}").stdout
+    jobs = recipe("gitlab-ci")
+    passed = all(shell("\n".join(jobs[name]["script"]), ("sh", "-e")).returncode == 0 for name in ("preview", "plan"))
+    return passed, shell(f"cat {jobs['plan']['artifacts']['paths'][0]}").stdout
 
 
 def atlantis(shell):
@@ -127,8 +133,8 @@ def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, c
         wanted = expected.strip("`") if pipeline is atlantis else expected
         assert (passed, wanted in report) == (change == "sound", True), report
     # What the steps before the plan said. This folder's state is not among the service's.
-    previews = (shell("cat summary.md").stdout, shell("\n".join(recipe("gitlab-ci")["preview"]["script"])).stdout)
-    assert all(expected.strip("`") in preview for preview in previews), previews
+    previews = (shell("cat comment.md").stdout, shell("cat preview.md").stdout)
+    assert all(("| changes |" if change == "sound" else "| fails |") in preview for preview in previews), previews
     results = json.loads((tmp_path / "tfknot.sarif").read_text())["runs"][0]["results"]
     assert [result["ruleId"] for result in results] == ([] if change == "sound" else ["cycle"])
     assert (tmp_path / "tfplan").exists() == (change != "cycle with no plan file")
@@ -158,10 +164,12 @@ def test_atlantis_names_a_proposal_as_the_service_does(shell, path, name):
 def test_a_review_that_fails_says_so_where_the_report_would_be(shell, tmp_path):
     (tmp_path / "tfplan").write_text("not a plan")
     review = recipe("github-actions")["jobs"]["plan"]["steps"][-1]["run"]
-    shell(review, ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", PULL_REQUEST="7")
-    assert "could not review" in (tmp_path / "comment.md").read_text()
-    shell(recipe("gitlab-ci")["plan"]["after_script"][-1])
-    assert "HTTP 422" in (tmp_path / "tfknot.md").read_text()
+    shell(review, ("bash", "-eo", "pipefail"), GITHUB_STEP_SUMMARY="summary.md", ROOT=".")
+    assert "could not review" in (tmp_path / "summary.md").read_text()
+    (tmp_path / "main.tf").write_text(SOURCE % 1)
+    (tmp_path / "workspaces.txt").write_text("default .\n")
+    assert shell(recipe("gitlab-ci")["plan"]["script"][-1], ("sh", "-e"), TFKNOT_API_TOKEN="wrong").returncode == 0
+    assert "HTTP 401" in (tmp_path / "tfknot.md").read_text()
 
 
 def test_an_address_with_no_scheme_gets_nothing_in_the_clear(shell, tmp_path):

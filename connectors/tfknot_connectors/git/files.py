@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfknot.errors import InputError, LimitError
 from tfknot.options import MIB, Limits
+from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import DiskTree, FileTree
 
 NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
@@ -58,6 +59,7 @@ class UnchangingFiles(DiskFiles):
         super().__init__(top, limits)
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
         self._resolved: dict[str, str | None] = {".": "."}
+        self._configuration: dict[str, bytes | None] = {}
 
     def resolve(self, path: str) -> str | None:
         if path not in self._resolved:
@@ -72,7 +74,14 @@ class UnchangingFiles(DiskFiles):
 
     def names(self, folder: str) -> list[str]:
         entries = self._listing(real) if (real := self.resolve(folder)) else {}
-        return [name for name, entry in entries.items() if not os.path.isdir(entry)]  # noqa: PTH112 - a link may loop
+        return [name for name, entry in entries.items() if not _is_folder(entry)]
+
+    def read(self, path: str) -> bytes | None:
+        if not is_configuration_file(path.rpartition("/")[2]):
+            return super().read(path)
+        if path not in self._configuration:
+            self._configuration[path] = super().read(path)
+        return self._configuration[path]
 
     def _listing(self, folder: str) -> "dict[str, os.DirEntry[str]]":
         if folder not in self._listings:
@@ -82,6 +91,14 @@ class UnchangingFiles(DiskFiles):
             except OSError:
                 self._listings[folder] = {}
         return self._listings[folder]
+
+
+def _is_folder(entry: "os.DirEntry[str]") -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        # A link that leads to itself.
+        return False
 
 
 class Overlay:

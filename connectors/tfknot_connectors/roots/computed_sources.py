@@ -14,7 +14,6 @@ from tfknot.lang.values import Unseen, UnseenCause, Value, unseen
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
-from tfknot.text import to_text
 from tfknot_connectors.git.files import join
 from tfknot_connectors.roots.evaluation import parse
 
@@ -30,12 +29,13 @@ class OpenSource(NamedTuple):
     end: str
 
 
+def may_compute_source(text: str) -> bool:
+    return "module" in text and bool(_NOT_WRITTEN_OUT.search(text))
+
+
 def computed_sources(contents: Mapping[str, bytes], path_module: str) -> Iterator[str | OpenSource]:
     """Those in one module's files that may be local."""
     sources = {path: data for path, data in contents.items() if is_configuration_file(posixpath.basename(path))}
-    # Far quicker than parsing, which most modules are then spared.
-    if not any("module" in text and _NOT_WRITTEN_OUT.search(text) for text in map(to_text, sources.values())):
-        return
     try:
         values = _evaluated(sources, path_module)
     except InputError:

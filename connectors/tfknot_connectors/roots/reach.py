@@ -7,6 +7,8 @@ a missed change. It decides both which commits concern a workspace and which fil
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -15,7 +17,7 @@ from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.roots.computed_sources import computed_sources, folders_that_fit
+from tfknot_connectors.roots.computed_sources import computed_sources, folders_that_fit, may_compute_source
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
 # A string's text up to its end, or to the first part that is computed or a wildcard, and the character that follows.
@@ -26,6 +28,7 @@ _FILE_CALL = re.compile(rf'\b(?:templatefile|file[a-z0-9]*)\(\s*(?!\s|"\$\{{path
 _LOOKS_UPWARD = re.compile(r"\bdirname\s*\(\s*(?:dirname|abspath|path\.)")
 _FOUND_BY_NAME = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?|\.terraform\.lock\.hcl|\.tfknotignore")
 _STATE_OR_PLAN = re.compile(r"\.tf(state|plan)\b")
+_LARGEST_REMEMBERED = 256 * 1024
 
 
 class FilesRead(Struct, frozen=True):
@@ -86,11 +89,16 @@ def reach_of(files: FileTree, root: str) -> FilesRead:
         paths = [join(folder, name) for name in filter(_is_found_by_name, files.names(folder))]
         read.update(paths)
         contents = {path: files.read(path) or b"" for path in paths}
-        for text in map(to_text, contents.values()):
-            pending += [join(folder, source.replace("\\", "/")) for source in _LOCAL_SOURCE.findall(text)]
-            data.update(_paths_named(_LOCAL_SOURCE.sub("", text), folder, root))
-            computes_paths = computes_paths or any(not call["path"] for call in _FILE_CALL.finditer(text))
-        for source in computed_sources(contents, posixpath.relpath(folder, root)):
+        scans = [_scan(content) for content in contents.values()]
+        for scan in scans:
+            pending += [join(folder, source) for source in scan.sources]
+            data.update(join(folder, path) for path in scan.from_module)
+            data.update(join(root, path) for path in scan.from_root)
+            data.update(["."] if scan.looks_upward else [])
+            computes_paths = computes_paths or scan.computes_paths
+        # Far quicker than parsing, which most modules are then spared.
+        may_compute = any(scan.may_compute_source for scan in scans)
+        for source in computed_sources(contents, posixpath.relpath(folder, root)) if may_compute else ():
             if isinstance(source, str):
                 pending.append(join(folder, source))
             else:
@@ -112,17 +120,40 @@ def _is_found_by_name(name: str) -> bool:
     return is_configuration_file(name) or bool(_FOUND_BY_NAME.fullmatch(name))
 
 
-def _paths_named(text: str, folder: str, root: str) -> Iterator[str]:
-    """Also those that no function here reads, since a remote module may."""
-    if _LOOKS_UPWARD.search(text):
-        yield "."
-    for match in _FROM_PATH_VALUE.finditer(text):
-        yield join(folder if match["start"] == "module" else root, _certain_part(match))
-    for match in _RELATIVE_PATH.finditer(text):
-        yield from (join(start, _certain_part(match)) for start in (folder, root))
-    for match in _FILE_CALL.finditer(text):
-        if match["path"]:
-            yield join(root, _certain_part(match))
+class _Scan(NamedTuple):
+    """The paths that one file names, also those that no function in it reads, since a remote module may."""
+
+    sources: list[str]
+    from_module: list[str]
+    from_root: list[str]
+    looks_upward: bool
+    computes_paths: bool
+    may_compute_source: bool
+
+
+def _scan(content: bytes) -> _Scan:
+    return (_remembered_scan if len(content) <= _LARGEST_REMEMBERED else _scan_anew)(content)
+
+
+def _scan_anew(content: bytes) -> _Scan:
+    whole = to_text(content)
+    text = _LOCAL_SOURCE.sub("", whole)
+    anchored = [(match["start"] == "module", _certain_part(match)) for match in _FROM_PATH_VALUE.finditer(text)]
+    relative = list(map(_certain_part, _RELATIVE_PATH.finditer(text)))
+    calls = list(_FILE_CALL.finditer(text))
+    written = [_certain_part(call) for call in calls if call["path"]]
+    return _Scan(
+        sources=[source.replace("\\", "/") for source in _LOCAL_SOURCE.findall(whole)],
+        from_module=[*(path for is_module, path in anchored if is_module), *relative],
+        from_root=[*(path for is_module, path in anchored if not is_module), *relative, *written],
+        looks_upward=bool(_LOOKS_UPWARD.search(text)),
+        computes_paths=len(written) < len(calls),
+        may_compute_source=may_compute_source(whole),
+    )
+
+
+# A thousand root modules call the same few modules.
+_remembered_scan = lru_cache(maxsize=256)(_scan_anew)
 
 
 def _certain_part(match: re.Match[str]) -> str:

@@ -66,25 +66,33 @@ class RootOptions:
                 progress("Finding the base")
                 root.find_base(self.base_ref)
             workspace = self.workspace or workspace_of(state or "") or root.workspace()
+            root.read_settings(workspace)
             progress("Reading the state")
             load = loader(progress, self.keys, self.engine)
             source, locator = (load(state), None) if state else self._backend_state(root, workspace)
             progress("Predicting the plan")
-            find_base = partial(checkout_at, base) if base else partial(root.base, self.variables.named_files)
-            given: dict[str, Any] = {"variables": self.variables, "workspace": workspace, "engine": self.engine}
-            given |= {"keys": self.keys, "provider_tables": learnt_tables(os.environ)}
-            new = root.new()
-            predictor, base_problem = open_predictor(source, new, find_base, **given)
-            yield OpenRoot(
-                root=root,
-                checkout=new,
-                modules=modules,
-                predictor=predictor,
-                without_base=partial(tfknot.Predictor, source, new, **given),
-                locator=locator,
-                state_text=f"{locator.url if locator else label_of(state or '')}, workspace {workspace}",
-                base_text=_base_text(root, base, base_problem),
-            )
+            yield self.change_of(root, modules, workspace, source, locator)
+
+    def change_of(
+        self, root: LocalRoot, modules: Modules, workspace: str, source: Input, locator: StateLocator | None
+    ) -> OpenRoot:
+        """`source` is the workspace's state."""
+        state, base = self.state, self.base
+        find_base = partial(checkout_at, base) if base else partial(root.base, self.variables.named_files)
+        given: dict[str, Any] = {"variables": self.variables, "workspace": workspace, "engine": self.engine}
+        given |= {"keys": self.keys, "provider_tables": learnt_tables(os.environ)}
+        new = root.new()
+        predictor, base_problem = open_predictor(source, new, find_base, **given)
+        return OpenRoot(
+            root=root,
+            checkout=new,
+            modules=modules,
+            predictor=predictor,
+            without_base=partial(tfknot.Predictor, source, new, **given),
+            locator=locator,
+            state_text=f"{locator.url if locator else label_of(state or '')}, workspace {workspace}",
+            base_text=_base_text(root, base, base_problem),
+        )
 
     def _backend_state(self, root: LocalRoot, workspace: str) -> tuple[Input, StateLocator]:
         locator, data = root.state(workspace, [*user_backend_config(os.environ), *self.backend_config])

@@ -2,10 +2,12 @@
 
 import os
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 import tfknot
 from tfknot.readers.reader import OpenedInput
+from tfknot.report import Fix
 from tfknot_service.cli.terminal import fail, tell
 
 _NONE = "no fix in this report has a patch"
@@ -21,8 +23,12 @@ def write_patches(report: tfknot.Report, checkout: OpenedInput | None, first: Pa
         return
     from tfknot.planning.edits.diff import patch_root
 
-    root = patch_root(checkout) if checkout else None
-    patches = {fix.patch_name: fix.patch for fix in report.fixes if fix.patch}
+    write_fixes(report.fixes, patch_root(checkout) if checkout else None, first, folder)
+
+
+def write_fixes(fixes: Iterable[Fix], root: Path | None, first: Path | None, folder: Path | None) -> None:
+    """`root` is where the patches apply."""
+    patches = {fix.patch_name: fix.patch for fix in fixes if fix.patch}
     files = {folder / name: patch for name, patch in patches.items()} if folder else {}
     if first:
         # With no patch it is emptied, so that a script cannot apply that of an earlier run.

@@ -1,15 +1,17 @@
 """`tfknot preview`. What it needs besides `analyze` is imported on use."""
 
+import dataclasses
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 from msgspec import structs
 
 import tfknot
 from tfknot.model import StateLocator
+from tfknot.readers.reader import OpenedInput
 from tfknot_service.cli import options
 from tfknot_service.cli.loading import keys_from
 from tfknot_service.cli.patches import are_wanted, write_patches
@@ -18,9 +20,13 @@ from tfknot_service.cli.terminal import finish, tell, working
 
 if TYPE_CHECKING:
     from tfknot_connectors.preview.local import LocalRoot
+    from tfknot_connectors.preview.runner import OpenWorkspace
 
 _LONGEST_PROPOSAL = 100
 
+_All = Annotated[
+    bool, typer.Option("--all", help="Predict every workspace under DIR that the change reaches, in one report.")
+]
 _Send = Annotated[
     str | None, typer.Option(metavar="URL", help="Post the result, which holds no value, to this tfknot service.")
 ]
@@ -30,9 +36,23 @@ _Proposal = Annotated[
 ]
 
 
+class _Predicted(NamedTuple):
+    report: tfknot.Report
+    predictor: tfknot.Predictor
+    checkout: OpenedInput | None
+    """The files that a patch would edit."""
+    base_text: str
+
+
+class _Sent(NamedTuple):
+    text: str
+    failed: bool = False
+
+
 def preview(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
+    every_root: _All = False,
     base_ref: options.BaseRefOption = None,
     no_base: options.NoBaseOption = False,
     base: options.BaseOption = None,
@@ -67,7 +87,46 @@ def preview(
 ) -> None:
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
     from tfknot_connectors.predicting import only_repeats_base
-    from tfknot_service.cli.one_root import RootOptions
+    from tfknot_service.cli.one_root import OpenRoot, RootOptions
+
+    def predicted(opened: OpenRoot) -> _Predicted:
+        _, replace, target, destroy = plan_options(context, opened.root.path)
+        root, predictor, base_text = opened.root, opened.predictor, opened.base_text
+        # After a merge and before its apply, the cycle would otherwise pass as pre-existing.
+        if root.is_on_target and only_repeats_base(predictor):
+            predictor, base_text = opened.without_base(), "none, since what is committed has not been applied yet"
+        # A Terragrunt unit is read from a copy, in which a patch would be of no use.
+        checkout = predictor.inputs.checkout if opened.checkout.root == root.path else None
+        report = tfknot.analyze(
+            predictor,
+            replace=replace,
+            remove=remove or (),
+            update=update or (),
+            destroy=destroy,
+            target=target,
+            ignore_file=ignore_file,
+            use_ignores=not no_ignore,
+            patches=checkout is not None and are_wanted(output, patch, patch_dir),
+            thresholds=tfknot.Thresholds(
+                warning_seconds=warning_seconds,
+                critical_seconds=critical_seconds,
+                data_types=tuple(data_type or ()),
+                object_seconds=object_seconds,
+                parallelism=parallelism,
+            ),
+        )
+        return _Predicted(report, predictor, checkout, base_text)
+
+    def one_of_all(each: "OpenWorkspace") -> tfknot.Report:
+        source, own = (
+            each.state(),
+            dataclasses.replace(given, variables=plan_options(context, each.root.path).variables),
+        )
+        result = predicted(own.change_of(each.root, each.modules, each.workspace.name, source, each.locator))
+        if send:
+            sent = _send(result.predictor.artifact, each.locator, send, proposal or _proposal(each.root))
+            each.notes += [sent.text] if sent.failed else []
+        return result.report
 
     with working() as progress:
         variables, replace, target, destroy = plan_options(context, folder.resolve())
@@ -85,38 +144,25 @@ def preview(
             engine=tfknot.Engine.parse(engine) if engine else None,
             keys=keys_from(passphrase_file, kms),
         )
-        with given.opened(progress) as opened:
-            root, predictor, base_text = opened.root, opened.predictor, opened.base_text
-            # After a merge and before its apply, the cycle would otherwise pass as pre-existing.
-            if root.is_on_target and only_repeats_base(predictor):
-                predictor, base_text = opened.without_base(), "none, since what is committed has not been applied yet"
-            # A Terragrunt unit is read from a copy, in which a patch would be of no use.
-            checkout = predictor.inputs.checkout if opened.checkout.root == root.path else None
-            report = tfknot.analyze(
-                predictor,
-                replace=replace,
-                remove=remove or (),
-                update=update or (),
-                destroy=destroy,
-                target=target,
-                ignore_file=ignore_file,
-                use_ignores=not no_ignore,
-                patches=checkout is not None and are_wanted(output, patch, patch_dir),
-                thresholds=tfknot.Thresholds(
-                    warning_seconds=warning_seconds,
-                    critical_seconds=critical_seconds,
-                    data_types=tuple(data_type or ()),
-                    object_seconds=object_seconds,
-                    parallelism=parallelism,
-                ),
-            )
-            artifact, proposal = (predictor.artifact, proposal or _proposal(root)) if send else (None, None)
+        if every_root:
+            from tfknot_service.cli.preview_all import finish_all, preview_reached
+
+            reached = preview_reached(context, given, one_of_all, progress)
+        else:
+            with given.opened(progress) as opened:
+                report, predictor, checkout, base_text = predicted(opened)
+                artifact, proposal = (predictor.artifact, proposal or _proposal(opened.root)) if send else (None, None)
+    if every_root:
+        finish_all(*reached, folder, output, fail_on, patch, patch_dir, allow_gaps=allow_gaps)
+        return
     tell(f"state: {opened.state_text}")
     tell(f"base: {base_text}")
-    unsent = _send(artifact, opened.locator, send, proposal or "") if artifact and send else None
+    sent = _send(artifact, opened.locator, send, proposal or "") if artifact and send else None
+    if sent:
+        tell(sent.text)
     write_patches(report, checkout, patch, patch_dir)
     finish(opened.modules.explained(report), output, fail_on, folder, allow_gaps=allow_gaps)
-    if unsent:
+    if sent and sent.failed:
         raise typer.Exit(2)
 
 
@@ -134,16 +180,14 @@ def _proposal(root: "LocalRoot") -> str:
     return (root.work_tree.branch if root.work_tree else None) or os.environ.get("GITHUB_HEAD_REF", "")
 
 
-def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, proposal: str) -> bool:
-    """True if it failed. The report is printed all the same."""
+def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, proposal: str) -> _Sent:
+    """If it fails, the report is printed all the same."""
     from tfknot_connectors.preview.sending import send
 
     assert artifact.plan
     located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=locator))
     token, workspace_id = os.environ.get("TFKNOT_API_TOKEN", "").strip(), os.environ.get("TFKNOT_WORKSPACE", "")
     try:
-        tell(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id)}")
+        return _Sent(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id)}")
     except tfknot.InputError as error:
-        tell(f"--send failed: {error}")
-        return True
-    return False
+        return _Sent(f"--send failed: {error}", failed=True)

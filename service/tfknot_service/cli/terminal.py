@@ -19,6 +19,12 @@ from tfknot_service.cli.surroundings import site_of
 from tfknot_service.output_formats import Format
 
 _QUIET_SECONDS = 0.5
+# A process that is forked while this thread imports a module would wait for that import for ever.
+_importing = threading.Lock()
+if sys.platform == "linux":
+    os.register_at_fork(
+        before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+    )
 
 
 class _Spinner:
@@ -42,10 +48,12 @@ class _Spinner:
     def _show(self) -> None:
         if self._done.wait(_QUIET_SECONDS):
             return
-        from rich.console import Console
-        from rich.text import Text
+        with _importing:
+            from rich.console import Console
+            from rich.text import Text
 
-        with Console(stderr=True).status(Text(self._message)) as status:
+            spinner = Console(stderr=True).status(Text(self._message))
+        with spinner as status:
             while not self._done.wait(0.1):
                 status.update(Text(self._message))
 

@@ -1,0 +1,168 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support import linked_states
+from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend, state
+from tests.workers.repositories.support import Link, Repository, all_bytes
+from tests.workers.stand_ins import S3, s3_error
+from tfknot_service.cli import app
+
+CALL = 'module "%s" {\n  source = "../../modules/shared"\n}\n'
+
+
+def preview(checkout, *arguments, folder=".", **variables):
+    quiet = dict.fromkeys(("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "TF_WORKSPACE", "TF_DATA_DIR"))
+    environment = quiet | {"TFKNOT_CACHE_DIR": str(checkout.path.parent / "cache")} | variables
+    return CliRunner().invoke(app, ["preview", str(checkout.path / folder), "--all", *arguments], env=environment)
+
+
+def outcomes(checkout, *arguments, **options):
+    done = preview(checkout, "--format=json", *arguments, **options)
+    assert done.exit_code == 0, done.stderr or done.exception
+    return {(each["root"], each["workspace"]): each["outcome"] for each in json.loads(done.stdout)["workspaces"]}
+
+
+def branch_of(tmp_path, files):
+    checkout = Repository(tmp_path / "infra", files)
+    checkout.git("checkout", "--quiet", "-b", "feature")
+    return checkout
+
+
+@pytest.fixture
+def infra(tmp_path):
+    files = {"modules/shared/main.tf": TRIGGERED % 1, "README.md": "", "text/trigger": "1"}
+    for name in ("a", "b"):
+        files |= {f"envs/{name}/main.tf": CALL % name, f"envs/{name}/terraform.tfstate": state(module=f"module.{name}")}
+    files |= {"envs/own/main.tf": TRIGGERED % '${file("../../text/trigger")}', "envs/own/terraform.tfstate": state()}
+    files |= {"envs/named/main.tf": FROM_VARIABLE, "vars/prod.tfvars": 'trigger = "1"'}
+    files |= {"envs/named/dev.tfvars": 'trigger = "1"', "envs/named/prod.tfvars": Link("../../vars/prod.tfvars")}
+    files |= {f"envs/named/terraform.tfstate.d/{name}/terraform.tfstate": state() for name in ("dev", "prod")}
+    files |= {".tfknot.yaml": "roots:\n  - {path: envs/named, var_files: '{workspace}.tfvars'}\n"}
+    return branch_of(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        ({"README.md": "words"}, {}),
+        (
+            {"modules/shared/main.tf": TRIGGERED % 2},
+            {("envs/a", "default"): "destroys", ("envs/b", "default"): "destroys"},
+        ),
+        ({"envs/a/main.tf": CALL % "a" + "# words"}, {("envs/a", "default"): "no-change"}),
+        ({"text/trigger": "2"}, {("envs/own", "default"): "destroys"}),
+        ({"envs/named/dev.tfvars": 'trigger = "2"'}, {("envs/named", "dev"): "destroys"}),
+        ({"vars/prod.tfvars": 'trigger = "2"'}, {("envs/named", "prod"): "destroys"}),
+        ({".tfknot.yaml": ""}, {("envs/named", "dev"): "destroys", ("envs/named", "prod"): "destroys"}),
+        ({"envs/new/main.tf": CALL % "c"}, {("envs/new", "default"): "changes"}),
+        ({"envs/a/main.tf": None}, {("envs/a", "default"): "unknown"}),
+        ({"envs/a/main.tf": "resource {{"}, {("envs/a", "default"): "fails"}),
+    ],
+)
+def test_exactly_the_workspaces_that_an_edit_reaches_are_predicted(infra, edit, expected):
+    infra.write(edit)
+    assert outcomes(infra) == expected
+    infra.commit({})
+    before = all_bytes(infra.path)
+    assert outcomes(infra) == expected
+    assert all_bytes(infra.path) == before
+
+
+def test_the_folder_and_the_workspace_narrow_it_and_with_no_base_all_count(infra):
+    assert len(outcomes(infra, "--no-base")) == 5
+    assert outcomes(infra, "--no-base", "--workspace=dev", folder="envs") == {("named", "dev"): "no-change"}
+    assert "--all" in CliRunner().invoke(app, ["preview", str(infra.path)]).stderr
+    assert preview(infra, "--no-base", "--workspace=typo").exit_code == 2
+    assert preview(infra, "--state=a").exit_code == preview(infra, folder="text").exit_code == 2
+
+
+def test_an_edited_var_file_that_no_setting_names_is_no_pass(tmp_path):
+    files = {"app/main.tf": FROM_VARIABLE, "app/terraform.tfstate": state("unset"), "vars/a.tfvars": 'trigger = "1"'}
+    checkout = branch_of(tmp_path, files | {"other/main.tf": TRIGGERED % 1, "other/terraform.tfstate": state()})
+    checkout.write({"vars/a.tfvars": 'trigger = "2"'})
+    assert outcomes(checkout) == {("app", "default"): "unknown"}
+    assert preview(checkout, "--fail-on=critical").exit_code == 2
+    assert preview(checkout, "--fail-on=critical", "--allow-gaps").exit_code == 0
+    assert outcomes(checkout, "--var-file=../vars/a.tfvars")["app", "default"] == "destroys"
+
+
+def test_an_included_file_reaches_its_units_and_is_no_unit_itself(tmp_path):
+    unit = 'include { path = find_in_parent_folders() }\nterraform { source = "../../modules/m" }\n'
+    parent = (
+        'remote_state {\n backend = "local"\n config = { path = "${get_terragrunt_dir()}/terraform.tfstate" }\n}\n'
+        'inputs = { trigger = "%s" }\n'
+    )
+    files = {"modules/m/main.tf": FROM_VARIABLE}
+    for env in ("dev", "prod"):
+        files |= {f"{env}/terragrunt.hcl": parent % 1, f"{env}/a/terragrunt.hcl": unit}
+        files |= {f"{env}/a/terraform.tfstate": state()}
+    checkout = branch_of(tmp_path, files)
+    checkout.write({"dev/terragrunt.hcl": parent % 2, "prod/README.md": ""})
+    assert outcomes(checkout) == {("dev/a", "default"): "destroys"}
+
+
+def test_one_line_of_a_shared_module_is_one_finding_with_paths_from_the_top(tmp_path):
+    files = {"modules/shared/main.tf": APPLIED}
+    for name in ("a", "b", "c"):
+        stored = json.loads(STATE)
+        for resource in stored["resources"]:
+            resource["module"] = f"module.{name}"
+            for instance in resource["instances"]:
+                instance["dependencies"] = [f"module.{name}.{each}" for each in instance.get("dependencies", ())]
+        files |= {f"envs/{name}/main.tf": CALL % name, f"envs/{name}/terraform.tfstate": json.dumps(stored)}
+    checkout = branch_of(tmp_path, files)
+    checkout.write({"modules/shared/main.tf": CYCLING})
+    done = preview(checkout, "--format=markdown", "--fail-on=critical", folder="envs")
+    assert (done.exit_code, done.stdout.count("### Critical: cycle")) == (1, 1), done.output
+    assert "**In:** `envs/a`, `envs/b` and `envs/c`" in done.stdout
+    assert "`modules/shared/main.tf:" in done.stdout and "../" not in done.stdout
+    [run] = json.loads(preview(checkout, "--format=sarif").stdout)["runs"]
+    files = {each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in run["results"]}
+    assert files <= {"modules/shared/main.tf", "envs/a/main.tf", "envs/b/main.tf", "envs/c/main.tf"} and files
+
+
+def test_a_root_that_loses_an_output_warns_of_those_that_use_it(tmp_path):
+    outputs = 'output "vpc" { value = "1" }\noutput "zone" { value = "1" }\n'
+    reader = (
+        'data "terraform_remote_state" "net" {\n  backend = "local"\n'
+        '  config = { path = "../net/terraform.tfstate" }\n}\n'
+        'output "it" { value = data.terraform_remote_state.net.outputs.%s }\n'
+    )
+    copy = linked_states.reads("net", {"vpc": "1", "zone": "1"})
+    files = {"net/main.tf": TRIGGERED % 1 + outputs, "net/terraform.tfstate": state(outputs={"vpc": "1", "zone": "1"})}
+    for name, output in (("app", "vpc"), ("dns", "zone")):
+        files |= {f"{name}/main.tf": reader % output, f"{name}/terraform.tfstate": linked_states.state(name, copy)}
+    files["unit/terragrunt.hcl"] = (
+        'dependency "n" { config_path = "../net" }\ninputs = { a = dependency.n.outputs.vpc }'
+    )
+    checkout = branch_of(tmp_path, files)
+    checkout.write({"net/main.tf": TRIGGERED % 1 + outputs.partition("\n")[2]})
+    done = preview(checkout, "--format=json", "--fail-on=critical")
+    [result] = json.loads(done.stdout)["workspaces"]
+    [finding] = result["report"]["findings"]
+    assert (done.exit_code, finding["summary"].partition("which ")[2]) == (1, "will break app and unit.")
+    assert linked_states.SECRET not in done.output
+
+
+def test_named_workspaces_in_a_bucket_are_listed_and_a_refused_listing_is_no_pass(tmp_path):
+    with S3() as server:
+        access = {"region": "us-east-1", "endpoint": server.url, "use_path_style": True}
+        block = backend("s3", bucket="states", key="app", access_key="a", secret_key="b", **access)
+        checkout = branch_of(tmp_path, {"app/main.tf": block + TRIGGERED % 1})
+        checkout.write({"app/main.tf": block + TRIGGERED % 2})
+        for key, trigger in (("app", "2"), ("env:/dev/app", "1"), ("env:/dev/other", "1"), ("env:/x/y/app", "1")):
+            server.put(key, state(trigger))
+        assert outcomes(checkout) == {("app", "default"): "no-change", ("app", "dev"): "destroys"}
+        server.interfere = lambda request, _: s3_error(403, "AccessDenied") if request.kind == "list" else None
+        assert outcomes(checkout) == {("app", "default"): "no-change", ("app", "*"): "unknown"}
+        assert outcomes(checkout, "--workspace=dev") == {("app", "dev"): "destroys"}
+
+
+def test_a_branch_s_settings_cannot_send_credentials_to_a_server_of_its_own(tmp_path):
+    checkout = branch_of(tmp_path, {"app/main.tf": backend("s3", bucket="states", key="a", region="us-east-1")})
+    with S3() as server:
+        checkout.write({".tfknot.yaml": f"roots:\n  - backend_config: {{endpoint: '{server.url}'}}"})
+        done = preview(checkout, AWS_ACCESS_KEY_ID="a", AWS_SECRET_ACCESS_KEY="b", AWS_ENDPOINT_URL=server.url)
+    assert "no backend of the base uses" in " ".join(done.stdout.split())
