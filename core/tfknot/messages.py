@@ -192,6 +192,10 @@ MESSAGES: dict[str, Message] = {
         "{place} moves {name} to {other}, which is another kind of thing.",
         "Move a resource to a resource, and a module to a module.",
     ),
+    "moved-type-unsupported": _rejected(
+        "{address} is moved to the type {type}, which cannot take over an object of another type.",
+        "Replace the moved block with a removed block that keeps the object, and an import block.",
+    ),
     "removed-still-declared": _rejected(
         "{place}: a removed block names {name}, which is still declared.",
         "Delete its declaration, or the removed block.",

@@ -150,6 +150,12 @@ REFUSED = [
     ("misused-argument", locked("6.46.0", eip('arn = "x"'))),
     ("missing-argument", locked("6.46.0", 'resource "aws_subnet" "s" {}\n')),
     ("unsupported-argument", block("a", "inpt = 1")),
+    ("unknown-attribute", lifecycle("ignore_changes = [inpt]")),
+    ("undeclared-reference", lifecycle("replace_triggered_by = [terraform_data.gone]")),
+    (
+        "destroy-provisioner-refers",
+        A + block("b", 'provisioner "local-exec" {', "when = destroy", "command = terraform_data.a.id", "}"),
+    ),
 ]
 ACCEPTED = [
     output("[for each in [1] : each]"),
@@ -189,7 +195,7 @@ def refusals(report):
 def test_one_mistake_is_one_finding_with_its_line(code, text):
     report = predicted([], text)
     assert refusals(report) == [(code, "critical")]
-    (finding,) = findings(report, "plan-fails")
+    (finding,) = report.findings
     assert finding.locations[0].file.endswith(".tf")
     assert finding.fixes
     assert report.change.outcome == "fails"
@@ -249,6 +255,27 @@ def test_the_provider_must_be_able_to_read_the_state():
     assert refusals(predicted([dropped], aws("~> 5.0", ""))) == []
     assert refusals(predicted([newer], aws("~> 5.0", eip("")))) == [("state-newer-than-provider", "critical")]
     assert refusals(predicted([newer], aws("~> 6.0", eip("")))) == []
+
+
+def test_a_type_on_the_old_sdk_takes_no_object_of_another_type():
+    stored = resource("aws_alb.e", using='provider["registry.terraform.io/hashicorp/aws"]')
+    text = aws("~> 5.0", 'resource "aws_lb" "e" {}\n' + moved("aws_alb.e", "aws_lb.e"))
+    assert refusals(predicted([stored], text)) == [("moved-type-unsupported", "critical")]
+    assert refusals(predicted([], text)) == []
+
+
+@pytest.mark.parametrize(
+    "text", [lifecycle("prevent_destroy = var.v"), settings('backend "local" {', "path = var.v", "}")]
+)
+def test_only_opentofu_takes_some_references(text):
+    text += variable("default = false")
+    assert refusals(predicted([], text, engine="terraform")) == [("invalid-argument", "critical")]
+    assert refusals(predicted([], text, engine="opentofu@1.12.0")) == []
+
+
+def test_rules_of_current_engines_do_not_judge_a_configuration_for_an_old_one():
+    config = tfknot.read(files(A + variable('type = "string"', 'default = ""')))
+    assert refusals(tfknot.analyze(state(data("a"), version="0.12.31"), config=config)) == []
 
 
 @pytest.mark.parametrize("text", [A + "a = = 1\n", with_module("", A + "a = = 1\n")], ids=["root", "module"])

@@ -231,8 +231,9 @@ def test_a_module_path_cannot_lead_out_of_an_archive(tmp_path):
 
 
 def test_a_block_that_is_declared_twice_is_refused_with_both_places():
-    with pytest.raises(tfknot.InputError, match=r"b.tf, line 2: x_y.a is already declared in a.tf, line 1"):
-        tfknot.read(zipped({"a.tf": 'resource "x_y" "a" {}', "b.tf": '\nresource "x_y" "a" {}'}))
+    read = tfknot.read(zipped({"a.tf": 'resource "x_y" "a" {}', "b.tf": '\nresource "x_y" "a" {}'}))
+    (refusal,) = read.configuration.refusals
+    assert refusal.cause(read.engine) == "b.tf:2: x_y.a is already declared at a.tf:1."
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,11 @@ def validated(
 ) -> OpenedInput:
     """With what the engine refuses in the configuration's text. `applied_to` has the engine, and any state or plan."""
     loaded, plan = config.loaded, applied_to.plan
+    if loaded is None and (earlier := config.artifact.configuration) and applied_to.engine.numbers < (1, 0, 0):
+        # It was checked by itself, by the rules of a current engine.
+        return dataclasses.replace(
+            config, artifact=replace(config.artifact, configuration=replace(earlier, refusals=()))
+        )
     if loaded is None or (plan and not plan.errored):
         return config
     from tfknot.planning.validation.validator import validate

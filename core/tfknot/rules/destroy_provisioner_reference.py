@@ -18,7 +18,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             for item in graph.references[block]
             if item.via == "destroy-provisioner" and item.target != block and item.target in graph.declarations
         }
-        if not references:
+        if not references or block in subject.explained:
             continue
         consequence = (
             (
@@ -54,4 +54,5 @@ RULE = Rule(
     scope="workspace",
     needs=("configuration",),
     find=find,
+    yields_to=("plan-fails:destroy-provisioner-refers",),
 )

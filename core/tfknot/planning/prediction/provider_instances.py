@@ -14,6 +14,7 @@ from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.providers.catalog import Catalog, schema_name
 from tfknot.providers.planning import Provider
 from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.requirements import provider_constraints
 from tfknot.readers.configuration.versions import satisfies, version_numbers
 from tfknot.readers.lock_file import short_source
 from tfknot.wording import listed
@@ -32,6 +33,7 @@ class Providers:
         self._loaded = loaded
         self._instances = instances
         self._learnt = learnt
+        self._constraints = provider_constraints(loaded)
         self._catalogs: dict[str, Catalog] = {}
         self._configured: dict[str, Provider] = {}
 
@@ -116,14 +118,5 @@ class Providers:
         return names or [source.rpartition("/")[2]]
 
     def _lowest_allowed(self, source: str) -> str | None:
-        bounds = (bound for constraint in self._constraints(source) for bound in _LOWER_BOUND.findall(constraint))
+        bounds = (bound for item in self._constraints.get(source, ()) for bound in _LOWER_BOUND.findall(item.text))
         return max(bounds, key=lambda bound: version_numbers(bound) or (), default=None)
-
-    def _constraints(self, source: str) -> Iterator[str]:
-        for path, module in self._loaded.modules.items():
-            for required in (inner for block in module.merged.others for inner in block.children("required_providers")):
-                for name in self._local_names(path, source):
-                    entry = required.get(name)
-                    constraint = entry.get("version") if isinstance(entry, dict) else entry
-                    if isinstance(constraint, str):
-                        yield constraint

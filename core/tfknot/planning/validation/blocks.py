@@ -22,6 +22,22 @@ def malformed(block: Body) -> Refusals:
         yield from check(block)
 
 
+def only_for_opentofu(block: Body) -> Refusals:
+    """What OpenTofu takes and Terraform does not."""
+    if block.type == "provider" and "for_each" in block.attributes:
+        yield misplaced(block.attributes["for_each"], "for_each", "a provider block")
+    for inner in block.children("lifecycle"):
+        yield from _constants(inner, "prevent_destroy")
+    for inner in block.children("backend") if block.type == "terraform" else ():
+        yield from _constants(inner, *inner.attributes)
+
+
+def _constants(block: Body, *names: str) -> Refusals:
+    for name in names:
+        if (attribute := block.attributes.get(name)) and references(attribute.expression):
+            yield invalid(attribute, name, "a constant, with no reference")
+
+
 def provider_name(at: Body | Attribute, name: str) -> Refusals:
     if not _PROVIDER_NAME.fullmatch(name):
         yield refusal("invalid-provider-name", at, name=name)
@@ -107,8 +123,7 @@ def _reserved(block: Body, *types: str) -> Refusals:
 
 def _lifecycle(lifecycle: Body) -> Refusals:
     yield from flags(lifecycle, "create_before_destroy", "prevent_destroy")
-    if (flag := lifecycle.attributes.get("create_before_destroy")) and references(flag.expression):
-        yield invalid(flag, "create_before_destroy", "true or false, written out")
+    yield from _constants(lifecycle, "create_before_destroy")
     ignored = lifecycle.attributes.get("ignore_changes")
     if ignored and keyword(ignored.value) != "all" and not _is_list_of(_is_argument_path, ignored):
         yield invalid(ignored, "ignore_changes", "the keyword all, or a list of arguments, written out")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tfknot.addrs import kind_of
 from tfknot.hcl import expressions as nodes
-from tfknot.hcl.references import keyword
+from tfknot.hcl.references import keyword, listed_references
 from tfknot.hcl.syntax import Attribute, Body, Index, TraversalStep, argument_name
 from tfknot.hcl.walker import Occurrence, split_target, walk
 from tfknot.model import Declaration, Diagnostic, Module
@@ -27,6 +27,7 @@ _NEEDS = {
     "self": "in a provisioner, a connection or a postcondition",
 }
 _AT_DESTROY = ("self", "count", "path", "terraform", "tofu")
+_MOST_HINTS = 20
 _RESOURCES = ("resource", "data", "ephemeral")
 
 
@@ -53,6 +54,7 @@ class ReferenceCheck:
         self._declared = module.declarations
         self._check_attribute = check_attribute
         self._check_call = check_call
+        self._hints_left = _MOST_HINTS
 
     def of_local(self, value: Attribute) -> Refusals:
         return self._expression(value, _Place())
@@ -78,6 +80,16 @@ class ReferenceCheck:
     def _lifecycle(self, name: str, lifecycle: Body, place: _Place) -> Refusals:
         if enabled := lifecycle.attributes.get("enabled"):
             yield from self._expression(enabled, _Place())
+        # The engine looks at a trigger once for each instance, and there may be none.
+        triggers = lifecycle.attributes.get("replace_triggered_by") if not place.given else None
+        for trigger in listed_references(triggers, "replace_triggered_by"):
+            if (
+                triggers
+                and trigger.target not in self._declared
+                and kind_of(trigger.target) == "resource"
+                and not trigger.target.startswith("each.")
+            ):
+                yield self._undeclared(trigger.target, triggers)
         for rule in lifecycle.children("precondition", "postcondition"):
             given = place.given | {"self"} if rule.type == "postcondition" else place.given
             yield from self._body(rule, _Place(given, excluded=name))
@@ -129,8 +141,14 @@ class ReferenceCheck:
         # In JSON, a dynamic block inside one of a provider's blocks looks like any object.
         if is_json(at) and (len(steps) == 1 or steps[1] in ("key", "value")):
             return ()
+        return [self._undeclared(name, at)]
+
+    def _undeclared(self, name: str, at: Attribute) -> Diagnostic:
+        # Looking for a near match is slow, and a file that is missing leaves thousands of references.
+        self._hints_left -= 1
         alike = (other for other in self._declared if kind_of(other) == kind_of(name))
-        return [refusal("undeclared-reference", at, name=name, hint=suggestion(name, alike))]
+        hint = suggestion(name, alike) if self._hints_left >= 0 else ""
+        return refusal("undeclared-reference", at, name=name, hint=hint)
 
     def _resource(self, target: Declaration, rest: tuple[TraversalStep, ...], at: Attribute) -> Refusals:
         has_key = bool(rest) and isinstance(rest[0], Index)

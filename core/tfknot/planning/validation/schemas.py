@@ -1,11 +1,14 @@
 """Checks types, arguments and attributes against the tables of a provider."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
+from tfknot.addrs import resource_type
 from tfknot.hcl import expressions as nodes
+from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body, argument_name
-from tfknot.model import Diagnostic
+from tfknot.model import Diagnostic, Objects
 from tfknot.planning.validation.refusals import Refusals, closest, is_json, refusal, suggestion
 from tfknot.providers.tables import Field, Table
 from tfknot.readers.configuration.versions import can_be_met, satisfies, version_numbers
@@ -37,20 +40,20 @@ class Release:
         later = [table for table in allowed if self._locked and _numbers(table) > self._locked]
         self.table = next(iter([*exact, *later, *reversed(allowed)]), None)
         """The nearest one, of a major version that can be in use."""
-        self.is_exact = bool(exact)
-        self.covers = bool(exact or later)
+        self._is_exact = bool(exact)
+        self._covers = bool(exact or later)
         """The release is no newer than the table, so it cannot have gained anything."""
 
-    def lacks(self, path: FieldPath, found: Callable[[str], Diagnostic], siblings: list[str]) -> Refusals:
+    def _lacks(self, path: FieldPath, found: Callable[[str], Diagnostic], siblings: list[str]) -> Refusals:
         """Judges a name that the table does not have. `found` makes the refusal from a hint."""
         assert self.table
         earlier = (table for table in reversed(self._tables) if _numbers(table) < _numbers(self.table))
         last = next(((table, field) for table in earlier if (field := _field(table, path))), None)
         hint = f" Version {last[0].version} had it." if last else suggestion(path[-1], siblings)
-        is_removed = last is not None and self._is_past(last[0]) and (last[1].deprecated or not self.covers)
-        if self.is_exact or (is_removed and (self._locked or self._is_one_major)):
+        is_removed = last is not None and self._is_past(last[0]) and (last[1].deprecated or not self._covers)
+        if self._is_exact or (is_removed and (self._locked or self._is_one_major)):
             yield found(hint)
-        elif self.covers or (last is None and closest(path[-1], siblings, _MISSPELT)):
+        elif self._covers or (last is None and closest(path[-1], siblings, _MISSPELT)):
             reason = f"tfknot's table is for version {self.table.version}, and another may be in use"
             yield found(hint).in_doubt(reason).hiding(False)
 
@@ -71,24 +74,44 @@ class Release:
     def _is_one_major(self) -> bool:
         return sum(map(self._may_be, {_major(table) for table in self._tables})) == 1
 
-    # Types, blocks and attributes
-
-    def check_type(self, kind: str, found: Callable[[str], Diagnostic]) -> Refusals:
+    def _check_type(self, kind: str, found: Callable[[str], Diagnostic]) -> Refusals:
         if self.table and kind not in self.table:
-            yield from self.lacks((kind,), found, list(self.table))
+            yield from self._lacks((kind,), found, list(self.table))
 
     def check_block(self, kind: str, block: Body) -> Refusals:
         if self.table and (schema := self.table.get(kind)):
             yield from self._check_body((kind,), block, schema.fields, _META[block.type])
+            yield from self._check_ignored(kind, block)
         elif kind != "provider":
-            yield from self.check_type(kind, lambda hint: self._refusal("unknown-type", block, (kind,), hint))
+            yield from self._check_type(kind, lambda hint: self._refusal("unknown-type", block, (kind,), hint))
+
+    def _check_ignored(self, kind: str, block: Body) -> Refusals:
+        for lifecycle in block.children("lifecycle") if block.type == "resource" else ():
+            ignored = lifecycle.attributes.get("ignore_changes")
+            for item in ignored.value if ignored and isinstance(ignored.value, list) else ():
+                if ignored and (name := re.match(r"\w+", keyword(item))):
+                    yield from self.check_attribute(kind, name[0], ignored)
 
     def check_attribute(self, kind: str, name: str, at: Attribute) -> Refusals:
         if self.table and (schema := self.table.get(kind)) and name not in schema.fields:
             path = (kind, name)
-            yield from self.lacks(
+            yield from self._lacks(
                 path, lambda hint: self._refusal("unknown-attribute", at, path, hint), [*schema.fields]
             )
+
+    def check_stored(self, stored: Objects, at: tuple[str, int], *, is_declared: bool) -> Refusals:
+        kind = resource_type(stored.block)
+        if self.table and (schema := self.table.get(kind)):
+            if self._covers and stored.schema_version > schema.version:
+                yield Diagnostic.of("state-newer-than-provider", stored.block, at, provider=self._source)
+        elif self.table and not is_declared:
+            dropped = Diagnostic.of("type-dropped", stored.block, at, provider=self._source)
+            yield from self._lacks((kind,), lambda _: dropped, [])
+
+    def check_new_type(self, stored: Objects, kind: str, at: tuple[str, int]) -> Refusals:
+        """The old SDK gives a type no way to take over another's objects. A later release may have rewritten it."""
+        if self.table and self._covers and (schema := self.table.get(kind)) and schema.legacy:
+            yield Diagnostic.of("moved-type-unsupported", stored.block, at, type=kind)
 
     def _check_body(self, path: FieldPath, block: Body, fields: dict[str, Field], meta: frozenset[str]) -> Refusals:
         written: list[tuple[str, Attribute | Body]] = [*block.attributes.items()]
@@ -100,18 +123,18 @@ class Release:
             if (field := fields.get(name)) is None:
                 is_sound = False
                 yield from self._unknown((*path, name), item, fields)
-            elif self.is_exact and (expected := _misuse(field, item)):
+            elif self._is_exact and (expected := _misuse(field, item)):
                 yield refusal("misused-argument", item, name=name, type=path[0], expected=expected)
             elif isinstance(item, Body) and field.block and not field.truncated:
                 for content in item.children("content") if item.type == "dynamic" else [item]:
                     yield from self._check_body((*path, name), content, field.fields, frozenset())
         # A misspelt argument is one mistake. A provider asks for the settings that it lacks.
         names = {name for name, _ in written}
-        if self.is_exact and is_sound and path[0] != "provider" and "_" not in names and not is_json(block):
+        if self._is_exact and is_sound and path[0] != "provider" and "_" not in names and not is_json(block):
             yield from _miscounted(path, block, fields, names)
 
     def _unknown(self, path: FieldPath, at: Attribute | Body, fields: dict[str, Field]) -> Refusals:
-        return self.lacks(path, lambda hint: self._refusal("unsupported-argument", at, path, hint), list(fields))
+        return self._lacks(path, lambda hint: self._refusal("unsupported-argument", at, path, hint), list(fields))
 
     def _refusal(self, code: str, at: Attribute | Body, path: FieldPath, hint: str) -> Diagnostic:
         return refusal(code, at, type=path[0], name=".".join(path[1:]), provider=self._source, hint=hint)

@@ -23,13 +23,13 @@ from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Value
-from tfknot.model import Declaration, Diagnostic, Objects, State
+from tfknot.model import Declaration, Diagnostic, State
 from tfknot.options import Limits
-from tfknot.planning.validation.blocks import malformed
+from tfknot.planning.validation.blocks import malformed, only_for_opentofu
 from tfknot.planning.validation.calls import Callee, forbids_providers, wrong_arguments, wrong_providers
 from tfknot.planning.validation.refactorings import wrong_refactorings
 from tfknot.planning.validation.references import ReferenceCheck
-from tfknot.planning.validation.refusals import Refusals, misplaced, refusal
+from tfknot.planning.validation.refusals import Refusals, refusal
 from tfknot.planning.validation.schemas import Release
 from tfknot.planning.validation.settings import malformed_settings
 from tfknot.planning.validation.variables import malformed_variable
@@ -117,6 +117,10 @@ class _Validator:
         yield from malformed_settings(merged)
         for name, block in merged.blocks.items():
             yield from _at(join(path, name), self._block(path, name, block, references))
+        if self._engine.name == "terraform" and not self._engine.assumed:
+            for block in (*merged.blocks.values(), *merged.others):
+                # Only the root module's backend is read.
+                yield from _at(path, only_for_opentofu(block)) if block.type != "terraform" or not path else ()
         for name, value in merged.local_values.items():
             yield from _at(join(path, "local", name), references.of_local(value))
         for block in merged.others:
@@ -136,8 +140,6 @@ class _Validator:
         yield from malformed_variable(block, self._constants) if block.type == "variable" else malformed(block)
         if block.type != "provider":
             yield from references.of_block(name, block)
-        elif "for_each" in block.attributes and self._engine.name == "terraform" and not self._engine.assumed:
-            yield misplaced(block.attributes["for_each"], "for_each", "a provider block")
         if block.type in ("resource", "data", "ephemeral"):
             yield from self._release_of(path, self._models[path].declarations[name]).check_block(
                 schema_name(name), block
@@ -190,36 +192,20 @@ class _Validator:
 
     def _stored(self, state: State) -> Refusals:
         """The provider has to read each stored object, even one that the plan only destroys."""
-        firsts = {(item.block, item.provider, item.schema_version): item for item in state.objects if item.managed}
-        for item in firsts.values():
-            found = list(self._unreadable(item))
-            address = item.addresses[0]
-            # A move to another type has the new type read it.
-            moved = find_moves([address], self._loaded.configuration, self._engine).get(address) if found else None
-            if found and resource_type((moved or address).block) == resource_type(item.block):
-                yield from found
-
-    def _unreadable(self, item: Objects) -> Refusals:
-        source, kind = short_source(parse_provider(item.provider).source), resource_type(item.block)
-        release = self._release(source)
-        path, name = split_module(item.block)
-        declared = self._models[path].declarations.get(name) if path in self._models else None
-        if release.table is None or (declared and self._release_of(path, declared) is not release):
-            return
-        if schema := release.table.get(kind):
-            if release.covers and item.schema_version > schema.version:
-                at = (declared.file, declared.line) if declared else self._required_at(source)
-                yield Diagnostic.of("state-newer-than-provider", item.block, at, provider=source)
-        elif not declared:
-            at = self._required_at(source)
-            # A type that is in the state cannot be misspelt.
-            lacking = release.lacks(
-                (kind,), lambda _: Diagnostic.of("type-dropped", item.block, at, provider=source), []
-            )
-            yield from lacking
-
-    def _required_at(self, source: str) -> tuple[str, int]:
-        return next(((item.at.file, item.at.line) for item in self._constraints.get(source, ())), ("", 0))
+        firsts = {(item.block, item.provider): item for item in state.objects if item.managed}.values()
+        moves = find_moves([item.addresses[0] for item in firsts], self._loaded.configuration, self._engine)
+        for item in firsts:
+            source = short_source(parse_provider(item.provider).source)
+            path, name = split_module(moves.get(item.addresses[0], item.addresses[0]).block)
+            declared = self._models[path].declarations.get(name) if path in self._models else None
+            release = self._release_of(path, declared) if declared else self._release(source)
+            required = (constraint.at for constraint in self._constraints.get(source, ()))
+            place = declared or next(required, None)
+            at = (place.file, place.line) if place else ("", 0)
+            if resource_type(name) != resource_type(item.block):
+                yield from release.check_new_type(item, resource_type(name), at)
+            elif release is self._release(source):
+                yield from release.check_stored(item, at, is_declared=declared is not None)
 
     def _release_of(self, path: str, resource: Declaration) -> Release:
         return self._release(provider_source(self._models[path], LocalProvider.parse(resource.provider).name))

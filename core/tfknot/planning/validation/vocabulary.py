@@ -6,8 +6,6 @@ where it is all but spelt like a known one. Any other stays a gap.
 
 from functools import cache
 
-from msgspec.structs import replace
-
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.syntax import Attribute
 from tfknot.hcl.walker import Occurrence
@@ -28,9 +26,10 @@ def unknown_names(module: Module, knows_all: bool) -> Refusals:
             name, within = item.arguments["name"], item.arguments.get("within", "")
             known = known_within(within)
             if knows_all or closest(name, known, _MISSPELT):
-                arguments = {"name": name, "within": f"a {within} block" if within else "a file"}
-                found = Diagnostic.of("unsupported-setting", "", hint=suggestion(name, known), **arguments)
-                yield replace(found, file=item.file, line=item.line)
+                where, hint = f"a {within} block" if within else "a file", suggestion(name, known)
+                yield Diagnostic.of(
+                    "unsupported-setting", "", (item.file, item.line), name=name, within=where, hint=hint
+                )
 
 
 def unknown_function(call: Occurrence, at: Attribute, *, knows_all: bool) -> Refusals:
