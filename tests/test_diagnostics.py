@@ -82,9 +82,9 @@ def test_a_sent_prediction_keeps_its_gaps_for_a_service_that_reads_no_diagnostic
     def forget(document):
         del document["plan"]["prediction"]["diagnostics"], document["configuration"]["modules"][""]["diagnostics"]
 
-    artifact = tfknot.predict(STATE, b'novelty "a" {}\nresource "terraform_data" "a" { input = var.misspelled }')
+    artifact = tfknot.predict(STATE, b'novelty "a" {}\nresource "terraform_data" "a" { input = novel(1) }')
     report, sent = tfknot.analyze(artifact), with_gaps(artifact)
-    assert codes(report, "incomplete") == ["unknown-block", "expression-fails"]
+    assert codes(report, "incomplete") == ["unknown-block", "unknown-function"]
     assert tfknot.analyze(reopened(sent, forget)).gaps == tfknot.analyze(sent).gaps == report.gaps
 
 

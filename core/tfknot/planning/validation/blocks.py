@@ -81,9 +81,8 @@ def _resource(block: Body) -> Refusals:
 
 
 def _repetition(block: Body) -> Refusals:
-    given = [(name, block.attributes[name]) for name in ("count", "for_each") if name in block.attributes]
-    lifecycles = block.children("lifecycle")
-    given += [("enabled", each.attributes["enabled"]) for each in lifecycles if "enabled" in each.attributes]
+    places = [("count", block), ("for_each", block), *(("enabled", each) for each in block.children("lifecycle"))]
+    given = [(name, body.attributes[name]) for name, body in places if name in body.attributes]
     if len(given) > 1:
         yield refusal("conflicting-arguments", given[1][1], name=given[0][0], other=given[1][0])
 
