@@ -33,7 +33,7 @@ class Providers:
         self._loaded = loaded
         self._instances = instances
         self._learnt = learnt
-        self._constraints = provider_constraints(loaded)
+        self._asked = provider_constraints(loaded)
         self._catalogs: dict[str, Catalog] = {}
         self._configured: dict[str, Provider] = {}
 
@@ -118,5 +118,8 @@ class Providers:
         return names or [source.rpartition("/")[2]]
 
     def _lowest_allowed(self, source: str) -> str | None:
-        bounds = (bound for item in self._constraints.get(source, ()) for bound in _LOWER_BOUND.findall(item.text))
+        bounds = (bound for constraint in self._constraints(source) for bound in _LOWER_BOUND.findall(constraint))
         return max(bounds, key=lambda bound: version_numbers(bound) or (), default=None)
+
+    def _constraints(self, source: str) -> list[str]:
+        return [constraint.text for constraint in self._asked.get(source, ())]
