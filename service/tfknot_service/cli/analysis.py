@@ -42,6 +42,8 @@ def analyze(
     data_type: options.DataTypeOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
+    object_seconds: options.ObjectSecondsOption = options.THRESHOLDS.object_seconds,
+    parallelism: options.ParallelismOption = options.THRESHOLDS.parallelism,
     passphrase_file: options.PassphraseOption = None,
     kms: options.KmsOption = False,
 ) -> None:
@@ -74,7 +76,11 @@ def analyze(
             use_ignores=not no_ignore,
             patches=are_wanted(output, patch, patch_dir),
             thresholds=tfknot.Thresholds(
-                warning_seconds=warning_seconds, critical_seconds=critical_seconds, data_types=tuple(data_type or ())
+                warning_seconds=warning_seconds,
+                critical_seconds=critical_seconds,
+                data_types=tuple(data_type or ()),
+                object_seconds=object_seconds,
+                parallelism=parallelism,
             ),
             provider_tables=learnt_tables(os.environ),
         )
