@@ -230,3 +230,17 @@ def test_a_saved_plan_gets_blocks_that_are_not_simulated(trigger, count):
     plan = {"format_version": "1.2", "terraform_version": "1.15.5", "resource_changes": changes, "prior_state": prior}
     fixes = [item.fixes[0] for item in findings(tfknot.analyze(json.dumps(plan).encode()), "needless-destroy")]
     assert [(fix.simulated, fix.code[1]) for fix in fixes] == [(False, "  from = null_resource.a")] * count
+
+
+def test_a_new_key_that_comes_from_a_secret_is_not_written(tmp_path):
+    text = f'variable "s" {{\n  default = "{SECRET}"\n  sensitive = true\n}}\n'
+    text += block("a", '"x"', "for_each = toset([nonsensitive(var.s)])")
+    (finding,) = found(tmp_path, [stored("a", {0: "x"})], text)
+    assert finding.pattern == "unmovable"
+    assert SECRET not in repr(finding)
+
+
+def test_a_move_that_opentofu_implies_is_written_out_once_a_block_names_the_module(tmp_path):
+    files = {"main.tf": call("m", "count = 1"), "m/main.tf": block("b", '"x"')}
+    needless = found(tmp_path, [stored("a", "x", "module.m")], files, "opentofu@1.11.5")
+    assert moves(needless) == [("module.m", "module.m[0]"), ("a", "b")]

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, join, kind_of, parse_address
+from tfknot.addrs import Address, enclosing_modules, join, kind_of, module_path, parse_address, without_keys
 from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
 from tfknot.fixes.verifier import Candidate, Verifier, breaks_nothing
 from tfknot.graph.changes.change_set import DESTROYING
@@ -41,6 +41,23 @@ def blocks_for(result: PlanResult) -> dict[Renamed, MovedBlock]:
         return {}
     writer = _Writer(result, {steps_of(item.old): steps_of(item.new) for item in renamed})
     return {item: block for item in renamed if (block := writer.block(steps_of(item.old), steps_of(item.new)))}
+
+
+def with_implied_moves(result: PlanResult, blocks: Iterable[MovedBlock]) -> tuple[MovedBlock, ...]:
+    """OpenTofu moves a call that gains or loses `count` by itself, but not once a block names something in it."""
+    written = dict.fromkeys(blocks)
+    if not result.workspace.engine.behaviour.implies_module_moves:
+        return tuple(written)
+    named = {path for x in written for side in (x.old, x.new) for path in enclosing_modules(join(x.path, side.block))}
+    modules = result.workspace.graph.configuration.modules
+    said = {join(path, without_keys(to)) for path, module in modules.items() for _, to in module.moves}
+    implied: dict[MovedBlock, None] = {}
+    for change in (change for change in result.resource_changes if change.moved_from):
+        for old, new in zip(parse_address(change.moved_from).calls(), change.address.calls(), strict=False):
+            path = module_path(new.instance)
+            if old.name == new.name and {old.key, new.key} == {None, 0} and path in named and path not in said:
+                implied[MovedBlock("", Address(new._replace(key=old.key).instance), Address(new.instance))] = None
+    return (*implied, *written)
 
 
 class _Writer:
@@ -162,7 +179,7 @@ def add_moved(verifier: Verifier) -> Fix | None:
         has_opened_cycle = before.has_cycle and not after.has_cycle
         return f"The plan then {rest}.{f' {NO_CYCLE_REMAINS}' if has_opened_cycle else ''}"
 
-    edit = AddMoves(tuple(dict.fromkeys(blocks.values())))
+    edit = AddMoves(with_implied_moves(before, blocks.values()))
     summary = f"Add {'this moved block' if len(edit.blocks) == 1 else 'these moved blocks'}."
     addresses = tuple(dict.fromkeys(address.block for item in blocks for address in (item.new, item.old)))
     fix = verifier.verify(Candidate("add-moved", summary, addresses, [edit], test=test))

@@ -155,7 +155,8 @@ class Evidence:
         workspace, engine = self.workspace, self.workspace.engine
         if self.plan and self.plan.errored and not self.prediction:
             yield Diagnostic.of("changes-incomplete")
-        if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects):
+        is_renamed = self.plan and any(change.pairing for change in self.plan.changes)
+        if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects) and not is_renamed:
             yield Diagnostic.of("all-resources-removed")
         if self.has_state and engine.version and engine.assumed:
             yield Diagnostic.of("engine-assumed")

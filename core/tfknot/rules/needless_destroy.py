@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, join, resource_type
-from tfknot.fixes.moved_blocks import add_moved, blocks_for
+from tfknot.fixes.moved_blocks import add_moved, blocks_for, with_implied_moves
 from tfknot.fixes.verifier import Verifier
 from tfknot.model import State
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
@@ -114,10 +114,10 @@ def _finding(
 
 def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, verifier: Verifier) -> Iterator[Fix]:
     """Each finding shows its own blocks, and has the patch with those of the whole change."""
-    fix, own = verifier.shared(add_moved), AddMoves(tuple(dict.fromkeys(blocks)))
+    fix, own = verifier.shared(add_moved), AddMoves(with_implied_moves(verifier.result, blocks))
     assert fix
     summary = f"Add {'this moved block' if len(own.blocks) == 1 else 'these moved blocks'}"
-    if others := in_all - len(own.blocks):
+    if others := in_all - len(set(blocks)):
         summary += f", together with the {others:,} more of this change"
     if call := verifier.result.workspace.ownership.first_remote_call([join(x.path, x.new.block) for x in own.blocks]):
         summary += f". You cannot edit {call}, but its caller can move the objects in it"
