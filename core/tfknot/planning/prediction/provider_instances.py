@@ -83,7 +83,7 @@ class Providers:
         for spelling in spellings:
             source = parse_provider(spelling).source
             new, old = self._loaded.locks.get(source), base._loaded.locks.get(source)
-            constraints = [set(each._constraint_texts(source)) for each in (self, base)]
+            constraints = [set(each._constraints(short_source(source))) for each in (self, base)]
             if new.version != old.version if new and old else constraints[0] != constraints[1]:
                 found[spelling] = "version"
             elif not self.get(spelling).is_configured_as(base.get(spelling)):
@@ -100,7 +100,7 @@ class Providers:
         lowest = before.version if before else base._lowest_allowed(short_source(source))
         if not lowest or (version_numbers(version) or ()) <= (version_numbers(lowest) or ()):
             return False
-        return bool(before) or not all(satisfies(version, each) for each in base._constraint_texts(source))
+        return bool(before) or not all(satisfies(version, each) for each in base._constraints(short_source(source)))
 
     def _configuration(self, path: str, source: str, alias: str) -> dict[str, Value]:
         # A module with a provider block cannot be repeated, so it has one instance.
@@ -116,9 +116,6 @@ class Providers:
         required = self._loaded.configuration.modules[path].provider_sources
         names = [name for name, other in required.items() if short_source(other) == source]
         return names or [source.rpartition("/")[2]]
-
-    def _constraint_texts(self, source: str) -> list[str]:
-        return [item.text for item in self._constraints.get(short_source(source), ())]
 
     def _lowest_allowed(self, source: str) -> str | None:
         bounds = (bound for constraint in self._constraints(source) for bound in _LOWER_BOUND.findall(constraint))
