@@ -22,7 +22,6 @@ from tfknot.wording import counted, listed
 _MOST_ROWS = 50
 _MOST_NAMES = 10
 _MOST_LINES = 30
-_LONGEST_PATCH = 15_000
 _OUTCOME_WORDS = {
     "fails": "failing",
     "unknown": "unknown",
@@ -186,21 +185,23 @@ def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
             if finding.counts:
                 causes[_cause_of(finding, each, report)].append((each, finding))
     ranked = [sorted(group, key=lambda pair: -SEVERITIES.index(pair[1].severity)) for group in causes.values()]
-    shown: set[str] = set()
+    notices = {}
     for group in sorted(ranked, key=lambda group: (-SEVERITIES.index(group[0][1].severity), -len(group))):
         first, finding = group[0]
         names = list(dict.fromkeys(each.name for each, _ in group))
+        if finding.severity == "info":
+            notices[f"{finding.rule}: {first.from_top(finding.summary)}"] = names
+            continue
         where: list[Part] = [Labelled("In", [listed(names, _MOST_NAMES)])]
         if place := _place(finding, first):
             where.append(Labelled("At", [place]))
         if len({other.summary for _, other in group}) > 1:
             where.append(f"The addresses and the fixes here are those of {first.name}.")
         section = finding_section(_with_paths_from_top(finding, first), finding.rule)
-        patches = [patch for patch in _moved_patches([finding for _, finding in group]) if patch not in shown]
-        shown.update(patches)
         title = f"{finding.rule} in {counted(len(names), 'workspace')}" if len(names) > 1 else finding.rule
         summary, *rest = section.parts
-        yield replace(section, title=title, parts=[summary, *where, *rest, *_patch(patches)])
+        yield replace(section, title=title, parts=[summary, *where, *rest, *_other_code(group)])
+    yield from _section("Info", notices)
 
 
 def _with_paths_from_top(finding: Finding, each: _Named) -> Finding:
@@ -215,15 +216,13 @@ def _with_paths_from_top(finding: Finding, each: _Named) -> Finding:
     )
 
 
-def _moved_patches(findings: Sequence[Finding]) -> list[str]:
-    """Other patches are only named, since they quote the configuration's text."""
-    firsts = (finding.fixes[0] for finding in findings if finding.rule == "needless-destroy" and finding.fixes)
-    return list(dict.fromkeys(fix.patch for fix in firsts if fix.patch))
-
-
-def _patch(patches: Sequence[str]) -> Iterator[Part]:
-    if text := "".join(patches):
-        if len(text) <= _LONGEST_PATCH:
-            yield CodeBlock(text.removesuffix("\n").split("\n"), "diff")
-        else:
-            yield "The patch is too long to show: --patch-dir DIR writes it."
+def _other_code(group: Sequence[tuple[_Named, Finding]]) -> Iterator[Part]:
+    """One cause can need other moved blocks in each workspace, as where the keys come from a variable."""
+    by_code = defaultdict(list)
+    for each, finding in group:
+        by_code[finding.fixes[0].code if finding.fixes else ()].append(each.name)
+    others = [(code, names) for code, names in list(by_code.items())[1:] if code]
+    for code, names in others[:_MOST_NAMES]:
+        yield Labelled(f"For {listed(names)}", [CodeBlock(code, "hcl")], collapsed=True)
+    if len(others) > _MOST_NAMES:
+        yield f"{len(others) - _MOST_NAMES:,} more need other blocks: --patch-dir DIR writes them all."

@@ -123,6 +123,15 @@ def test_one_line_of_a_shared_module_is_one_finding_with_paths_from_the_top(tmp_
     assert files <= {"modules/shared/main.tf", "envs/a/main.tf", "envs/b/main.tf", "envs/c/main.tf"} and files
 
 
+def test_a_rename_in_a_shared_module_has_one_moved_block_and_one_patch_that_mends_all(infra, tmp_path):
+    infra.write({"modules/shared/main.tf": (TRIGGERED % 1).replace('"a"', '"renamed"')})
+    done = preview(infra, "--format=markdown", f"--patch-dir={tmp_path / 'patches'}")
+    assert (done.stdout.count("needless-destroy in 2 workspaces"), done.stdout.count("moved {")) == (1, 1), done.output
+    [patch] = (tmp_path / "patches").iterdir()
+    infra.git("apply", patch)
+    assert set(outcomes(infra).values()) == {"changes"}
+
+
 def test_a_root_that_loses_an_output_warns_of_those_that_use_it(tmp_path):
     outputs = 'output "vpc" { value = "1" }\noutput "zone" { value = "1" }\n'
     reader = (

@@ -116,9 +116,9 @@ def test_one_comment_of_the_service_s_own_follows_each_push(proposed, request, f
     )
     text = push({"prod/main.tf": APPLIED + hostile})
     assert "| changes | prod | 1 to add |" in text and "canary" not in text and "\n/merge" not in text
-    text = push({"prod/main.tf": "resource {{"})
+    text = push({"prod/terragrunt.hcl": "inputs {{"})
     assert "| unknown | prod | not predicted |" in text and "1 to add" not in text
-    assert "No workspace is affected" in push({"prod/main.tf": APPLIED, "README.md": ""})
+    assert "No workspace is affected" in push({"prod/main.tf": APPLIED, "prod/terragrunt.hcl": None, "README.md": ""})
     assert api.comments[0]["body"] == forged
 
 
