@@ -70,6 +70,14 @@ def test_the_settings_file_gives_states_and_variables_and_roots_are_named_from_t
     ]
 
 
+def test_one_root_s_override_does_not_reach_another_with_the_same_file(tmp_path):
+    files = {}
+    for number in range(2 * os.cpu_count() + 2):
+        files |= {f"r{number}/main.tf": TRIGGERED % 1, f"r{number}/terraform.tfstate": state()}
+    report = run(Repository(tmp_path / "infra", files | {"r0/override.tf": TRIGGERED % 2}).path)
+    assert [each.root for each in report.workspaces if each.outcome != "no-change"] == ["r0"]
+
+
 def test_an_analysis_can_pass_over_a_workspace_and_its_own_fault_shows_no_value(tmp_path):
     def analysis(opened):
         if opened.workspace.folder == "b":

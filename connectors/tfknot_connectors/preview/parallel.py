@@ -9,6 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
+from tfknot.readers.configuration.parsing import remember_parsed_files
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -49,6 +51,7 @@ def _until_killed(work: Callable[[Item], Result], items: Sequence[Item]) -> Iter
 
 def _start(work: Callable[[int], Any]) -> None:
     _inherited[:] = [work]
+    remember_parsed_files()
     gc.freeze()
     gc.disable()
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import split_module, without_keys
+from tfknot.model import DESTROYING
 from tfknot.render.common import ignored_lines, plan_summary
 from tfknot.render.document import CodeBlock, Document, HeadedSection, ItemList, Labelled, Part, TextTable
 from tfknot.render.markdown import write_markdown
 from tfknot.render.report import finding_section
 from tfknot.render.sarif import ReportSite, as_sarif_of_many
 from tfknot.render.text import write_text
-from tfknot.report import DESTROYING, OUTCOMES, SEVERITIES, Finding, Report
+from tfknot.report import OUTCOMES, SEVERITIES, Finding, Report
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot.wording import counted, listed
 
@@ -220,8 +221,10 @@ def _other_code(group: Sequence[tuple[_Named, Finding]]) -> Iterator[Part]:
     """One cause can need other moved blocks in each workspace, as where the keys come from a variable."""
     by_code = defaultdict(list)
     for each, finding in group:
-        by_code[finding.fixes[0].code if finding.fixes else ()].append(each.name)
-    others = [(code, names) for code, names in list(by_code.items())[1:] if code]
+        code = finding.fixes[0].code if finding.fixes else ()
+        # A comment in it names the module's call, which differs between root modules.
+        by_code[tuple(line for line in code if not line.startswith("#"))].append((code, each.name))
+    others = [(same[0][0], [name for _, name in same]) for blocks, same in list(by_code.items())[1:] if blocks]
     for code, names in others[:_MOST_NAMES]:
         yield Labelled(f"For {listed(names)}", [CodeBlock(code, "hcl")], collapsed=True)
     if len(others) > _MOST_NAMES:

@@ -12,8 +12,6 @@ import msgspec
 from tfknot.addrs import enclosing_modules, join, manifest_key, parent_module
 from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
-from tfknot.hcl.json_parser import parse_hcl_json
-from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
 from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.model.places import Numbering
@@ -23,12 +21,13 @@ from tfknot.readers.configuration.ignore_comments import ignores_in
 from tfknot.readers.configuration.installed import MANIFEST, ManifestEntry, ModuleLocator, WorkingDirectory
 from tfknot.readers.configuration.merging import MergedModule, merge
 from tfknot.readers.configuration.output_uses import output_uses
+from tfknot.readers.configuration.parsing import parse_files
 from tfknot.readers.configuration.trees import FileTree, MemoryTree, files_below
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
 from tfknot.readers.origin import LOCK_FILE, named_in
 from tfknot.readers.upgrade import Upgrade, engine_after
-from tfknot.text import is_wide, to_utf8
+from tfknot.text import is_wide
 
 _ENDINGS = (".tf", ".tf.json", ".tofu", ".tofu.json")
 
@@ -257,9 +256,7 @@ class _Parser:
     def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, ModuleCall]]:
         files = []
         ignores: list[Ignore] = []
-        for file, data in sources:
-            text = to_utf8(data)
-            body = (parse_hcl_json if file.endswith(".json") else parse_hcl)(text, file, self._limits)
+        for body, text in parse_files(sources, self._limits):
             ignores += ignores_in(body, text)
             self._tokens += body.tokens
             if self._tokens > (most := self._limits.configuration_tokens):
