@@ -210,3 +210,11 @@ def test_a_merge_does_not_resolve_a_cycle_that_only_the_real_plan_shows(service,
     assert (heard(service), service.rules()) == (([], ["cycle"]) if is_merged else (["Resolved"], []))
     service.write(KEY, rewritten(98))
     assert heard(service) == []
+
+
+def test_a_refusal_alerts_for_the_default_branch_until_it_is_mended(service):
+    service.watch({KEY: STATE}, {FILE: APPLIED + "\nlocals { a = [][0] }\n"}, roots=BY_FOLDER)
+    assert (heard(service), service.rules()) == (["Critical"], ["plan-fails"])
+    service.origin.commit({FILE: APPLIED})
+    service.run()
+    assert (heard(service), service.rules()) == (["Resolved"], [])
