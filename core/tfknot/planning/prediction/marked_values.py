@@ -12,7 +12,6 @@ from tfknot.lang.values import Value
 from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.expansion import repetition_of
 from tfknot.planning.prediction.modules import ModuleScope
-from tfknot.planning.prediction.sensitivity import marks_of
 from tfknot.planning.prediction.walk import Walk
 from tfknot.providers.tables import Field
 
@@ -40,8 +39,7 @@ class MarkedValues:
                 blocks = module.merged.blocks.items()
                 yield from (join(path, name) for name, body in blocks if self._is_declared(body))
             return
-        if self._walk.marked:
-            yield from (node for node, places in marks_of(self._walk.loaded).items() if places)
+        yield from self._walk.marking
         kinds = {(provider, resource_type(block), is_managed(block)): block for block, provider in self._planned()}
         secretive = {kind for kind, block in kinds.items() if _has_sensitive(self._fields(block))}
         for block, provider in self._planned() if secretive else ():

@@ -94,6 +94,8 @@ class Walk:
         """Those of a for_each that may have read the state or a sensitive variable."""
         self.marked: list[Value] = []
         """The values that the configuration calls sensitive."""
+        self.marking: list[str] = []
+        """The nodes that hold one of them."""
         self.outputs: dict[str, Value] = {}
         """Those of the root module."""
         tree = self.loaded.tree
@@ -156,9 +158,12 @@ class Walk:
             for block in filter(self._is_targeted, plan_graph.orphans):
                 plan_removals(self.context, block, modules=None)
             for visit in plan_graph.visits():
+                marked = len(self.marked)
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
                 if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
                     stopped.add(visit.node)
+                if len(self.marked) > marked:
+                    self.marking.append(visit.node)
             plan_deposed(self.context, stopped)
 
     def _is_targeted(self, node: str) -> bool:
