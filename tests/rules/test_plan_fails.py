@@ -103,6 +103,7 @@ def test_one_refused_value_is_one_finding_that_does_not_hold_it(pattern, main):
         USERS + block("a", "for_each = { for u in local.users : u.name => u }"),
         USERS + 'output "o" { value = local.users[*].name }',
         SECRET + block("a", "count = length(var.secret)") + 'output "o" { value = nonsensitive(var.secret) }',
+        SECRET + block("a") + "import {\nto = terraform_data.a\nid = var.secret\n}",
         "locals { size = { prod = 1 }[terraform.workspace] }",
     ],
 )

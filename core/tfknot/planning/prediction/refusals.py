@@ -237,6 +237,7 @@ class _Checks:
     def _imports(self, block: Resource) -> Iterator[Diagnostic]:
         """Engines differ in whether they look at the id of an object that the state has already."""
         context = self._walk.context
+        refused_marks = self._marked if context.environment.engine.name == "opentofu" else ()
         for module, attribute, bindings in context.imports.ids(
             block, self._imported.get(block, ()), self._host.modules.at
         ):
@@ -248,7 +249,7 @@ class _Checks:
             faults = {
                 "is not known until apply": isinstance(value, Unknown),
                 "is null": value is None,
-                **{f"is {marked.kind}": self._marks(marked, module, attribute) for marked in self._marked},
+                **{f"is {marked.kind}": self._marks(marked, module, attribute) for marked in refused_marks},
             }
             for reason in (reason for reason, applies in faults.items() if applies):
                 yield Diagnostic.of("invalid-import-id", block, _place(attribute), reason=reason)
