@@ -83,6 +83,7 @@ def refusals(main, stored=(), **options):
         ("sensitive-instances", USERS + block("a", "for_each = { for u in distinct(local.users) : u.name => u }")),
         ("sensitive-output", USERS + 'output "o" { value = merge(local.users...) }'),
         ("sensitive-output", 'resource "random_password" "p" { length = 9 }\noutput "o" { value = random_password.p }'),
+        ("sensitive-output", SECRET + 'output "o" { value = slice([1, var.secret], 1, 2) }'),
         ("ephemeral-instances", EPHEMERAL + block("a", "count = length(var.token)")),
         ("ephemeral-output", EPHEMERAL + 'output "o" { value = [var.token] }'),
         ("ephemeral-argument", EPHEMERAL + block("a", "input = var.token")),
@@ -104,6 +105,7 @@ def test_one_refused_value_is_one_finding_that_does_not_hold_it(pattern, main):
         USERS + 'output "o" { value = local.users[*].name }',
         SECRET + block("a", "count = length(var.secret)") + 'output "o" { value = nonsensitive(var.secret) }',
         SECRET + block("a") + "import {\nto = terraform_data.a\nid = var.secret\n}",
+        SECRET + block("a", "for_each = true ? { a = 1 } : var.secret.name"),
         "locals { size = { prod = 1 }[terraform.workspace] }",
     ],
 )

@@ -24,7 +24,7 @@ SOMEWHERE: Marks = {None: True}
 """Some part is marked, and it is not known which."""
 
 _RESHAPING = frozenset({"flatten", "zipmap", "reverse", "chunklist", "setproduct"})
-_HEED_ONLY_THE_WHOLE = frozenset({"keys", "length", "slice", "coalescelist", "one", "convert"})
+_HEED_ONLY_THE_WHOLE = frozenset({"keys", "length", "coalescelist", "one", "convert"})
 _UNMARKING = frozenset({"can", "issensitive", "ephemeralasnull", "templatefile", "templatestring", "type"})
 
 
@@ -135,15 +135,24 @@ class ExpressionMarks:
         return any(key for key, _ in found) or of_parts(by_key.items())
 
     def _conditional(self, node: tree.Conditional, bound: MarkedBindings) -> Marks:
-        marks = self.of(node.otherwise, bound)
+        marks = self._unless_it_fails(node.otherwise, bound)
         for condition, result in reversed(node.cases):
-            deciding, then = self._of(condition, bound), self.of(result, bound)
+            deciding, then = self._of(condition, bound), self._unless_it_fails(result, bound)
             if self._keeps_all and True in (deciding, then, marks):
                 marks = True
             elif then or marks:
                 decision = self._value(condition, bound)
                 marks = then if decision is True else marks if decision is False else False
         return marks and (marks is True or fitted(marks, self._value(node, bound)))
+
+    def _unless_it_fails(self, node: Expression, bound: MarkedBindings) -> Marks:
+        """The result that a conditional does not take may fail, and then it has no marks."""
+        try:
+            if marks := self._of(node, bound):
+                self._value(node, bound)
+        except EvaluationError:
+            return False
+        return marks
 
     def _for(self, node: tree.For, bound: MarkedBindings) -> Marks:
         marks = self._of(node.collection, bound)
@@ -227,6 +236,17 @@ def _through_function(name: str, values: list[Value], marks: list[Marks]) -> Mar
         return marks[0] is True and name != "coalescelist"
     if name in _RESHAPING:
         return marks[0] is True or SOMEWHERE
+    if name == "slice":
+        start, end = values[1:] if len(values) == 3 else (None, None)
+        kept = (
+            range(start, end)
+            if isinstance(start, int)
+            and isinstance(end, int)
+            and isinstance(first, tuple)
+            and 0 <= start <= end <= len(first)
+            else ()
+        )
+        return marks[0] is True or of_parts(enumerate(part(marks[0], position) for position in kept))
     if name == "lookup":
         if marks[0] is True or marks[1]:
             return True
