@@ -68,7 +68,7 @@ def test_a_git_module_goes_to_another_ref_however_its_url_is_spelled(checkout):
 
 def test_a_nested_call_is_upgraded_too(checkout):
     config, upgrade = checkout(call("acme/wrapper/any", "1.0.0", "outer")), Upgrade("module", SOURCE, "2.0.0")
-    assert may_concern(upgrade, tfknot.read(config).configuration)
+    assert may_concern(upgrade, tfknot.read(config))
     assert outcome(stored("module.outer.module.app"), config, upgrade) == "destroys"
 
 
@@ -88,8 +88,8 @@ def test_a_local_module_can_only_go_to_a_folder(checkout, tmp_path):
 
 def test_only_a_user_of_the_module_is_concerned_or_one_that_hides_its_calls(checkout):
     other = Upgrade("module", "acme/other/any", "2.0.0")
-    assert not may_concern(other, tfknot.read(checkout(call(SOURCE, "1.0.0"))).configuration)
-    assert may_concern(other, tfknot.read(checkout(call(SOURCE, "9.0.0"))).configuration)
+    assert not may_concern(other, tfknot.read(checkout(call(SOURCE, "1.0.0"))))
+    assert may_concern(other, tfknot.read(checkout(call(SOURCE, "9.0.0"))))
 
 
 def test_one_predictor_answers_for_several_upgrades_and_for_none(checkout):

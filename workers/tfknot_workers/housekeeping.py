@@ -3,6 +3,7 @@
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_workers import db
 from tfknot_workers.context import Context
+from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.jobs.predictions import retire_repositories
 from tfknot_workers.jobs.removing import remove_objects
@@ -11,6 +12,7 @@ from tfknot_workers.logs import log
 
 _DAY = 86400
 _TIDY_EVERY = 6 * 3600
+_RELEASES_EVERY = 3600
 _KEEP_ANALYSES = 7 * _DAY
 _KEEP_ENDED = 30 * _DAY
 # Writes run one at a time, so a chore over the whole fleet takes many short ones.
@@ -22,6 +24,7 @@ def keep_house(context: Context) -> None:
     """Cheap when nothing is due, so it can run every second."""
     _retire_sources(context)
     retire_repositories(context)
+    _look_for_releases(context)
     with context.database.read() as connection:
         if context.now() - db.tallies.last_run(connection, "tidying") < _TIDY_EVERY:
             return
@@ -43,6 +46,20 @@ def _retire_sources(context: Context) -> None:
         with context.database.write() as connection:
             remove_objects(context, connection, db.objects.ids_in(connection, name), None)
             db.sources.remove(connection, name)
+
+
+def _look_for_releases(context: Context) -> None:
+    if not context.settings.watch_releases:
+        return
+    with context.database.read() as connection:
+        if context.now() - db.tallies.last_run(connection, "releases") < _RELEASES_EVERY:
+            return
+        packages = db.version_uses.packages(connection)
+    # Until the first repository has been read there is nothing to ask for, and no reason to wait an hour.
+    if packages:
+        with context.database.write() as connection:
+            db.jobs.enqueue(connection, [Job("releases", package, priority=Priority.BACKFILL) for package in packages])
+            db.tallies.record_run(connection, "releases", context.now())
 
 
 def _revisit(context: Context) -> None:
@@ -81,4 +98,6 @@ def _purge(context: Context) -> None:
         db.findings.purge(connection, ended_before=long_ago)
         db.plans.purge(connection, deleted_before=a_week_ago, uploaded_before=long_ago)
         db.analyses.purge(connection, created_before=a_week_ago)
+        db.upgrades.purge(connection, created_before=long_ago)
+        db.version_uses.purge(connection)
         db.outbox.purge(connection, before=long_ago)

@@ -113,6 +113,25 @@ class Modules:
             for item in report.diagnostics
         )
 
+    def package_of(self, source: str) -> str:
+        """What `releases` takes. It holds no credential, and is empty for an archive or a host that is not allowed."""
+        with suppress(InputError):
+            package = parse_source(source, self._default_registry).package
+            if isinstance(package, RegistryModule):
+                self._hosts.origin(package.host)
+                return f"{package.host}/{package.name}"
+            if isinstance(package, GitPackage):
+                return f"git::{self._hosts.remote(package.url).url}"
+        return ""
+
+    def releases(self, source: str) -> list[str]:
+        """A registry's versions of a module, or the tags of its git repository."""
+        package = parse_source(source, self._default_registry).package
+        if isinstance(package, RegistryModule):
+            return self._registry.versions(package)
+        refs = list_refs(self._hosts.remote(package.url), _GIT_LIMITS, "refs/tags/*", as_user=self._as_user)
+        return [name.removeprefix("refs/tags/") for name in refs.commits]
+
     def _find(self, source: str, constraint: str) -> Path:
         if len(self._found) >= MOST_PACKAGES:
             raise InputError(f"the configuration names more than the limit of {MOST_PACKAGES} remote modules")

@@ -5,9 +5,8 @@ import dataclasses
 from msgspec.structs import replace
 
 from tfknot.addrs import parse_provider
-from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.model import Configuration
+from tfknot.model import Artifact, Configuration
 from tfknot.readers.lock_file import short_source
 from tfknot.readers.module_sources import sources_by_module
 from tfknot.readers.reader import OpenedInput
@@ -21,17 +20,26 @@ def with_upgrades(config: OpenedInput, upgrades: tuple[Upgrade, ...]) -> OpenedI
     return dataclasses.replace(config, artifact=artifact, loaded=loaded)
 
 
-def may_concern(upgrade: Upgrade, configuration: Configuration) -> bool:
+def may_concern(upgrade: Upgrade, artifact: Artifact) -> bool:
     """A module that could not be read may call any other, and use any provider."""
-    graph = ConfigurationGraph(configuration, Engine(), {})
+    configuration = artifact.configuration or Configuration()
+    graph = ConfigurationGraph(configuration, artifact.engine, {})
     if upgrade.kind == "engine" or graph.missing_modules:
         return True
     if upgrade.kind == "provider":
-        return any(map(upgrade.moves_provider, provider_sources(graph)))
+        return any(map(upgrade.moves_provider, _provider_sources(graph)))
     return any(map(upgrade.moves_module, sources_by_module(configuration).values()))
 
 
-def provider_sources(graph: ConfigurationGraph) -> set[str]:
+def provider_versions(config: OpenedInput) -> dict[str, str]:
+    """The locked version of each provider that a configuration needs. It is empty where the lock file has none."""
+    assert config.loaded
+    sources = _provider_sources(ConfigurationGraph(config.loaded.configuration, config.artifact.engine, {}))
+    entries = {source: config.loaded.locks.get(source) for source in sorted(sources) if "builtin/" not in source}
+    return {source: entry.version if entry else "" for source, entry in entries.items()}
+
+
+def _provider_sources(graph: ConfigurationGraph) -> set[str]:
     """Those that a module requires or a block uses, as `short_source` spells them."""
     required = (
         source for module in graph.configuration.modules.values() for source in module.provider_sources.values()

@@ -2,9 +2,20 @@
 
 from fastapi import FastAPI
 
-from tfknot_service.pages import analyses, findings, fleet, inventory, links, manual, sign_in, silences, workspaces
+from tfknot_service.pages import (
+    analyses,
+    findings,
+    fleet,
+    inventory,
+    links,
+    manual,
+    modules,
+    sign_in,
+    silences,
+    workspaces,
+)
 
-_PARTS = (fleet, workspaces, findings, links, analyses, inventory, silences, manual, sign_in)
+_PARTS = (fleet, workspaces, findings, links, modules, analyses, inventory, silences, manual, sign_in)
 ROUTERS = tuple(part.router for part in _PARTS)
 
 

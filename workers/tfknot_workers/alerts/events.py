@@ -76,6 +76,15 @@ class Scan(Struct, frozen=True, kw_only=True):
     """Those that routes took to other receivers only."""
 
 
+class Release(Struct, frozen=True, kw_only=True):
+    """A new release of a module, which was tried on the workspaces that use it."""
+
+    source: str
+    summary: str
+    """Such as `4.2.0: 31 unaffected, 4 destroy, 2 fail`."""
+    url: str
+
+
 class _Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
     id: str
     """The same on each attempt to deliver it."""
@@ -112,9 +121,10 @@ class Summary(_Event, frozen=True, kw_only=True):
 
 
 class Digest(_Event, frozen=True, kw_only=True):
-    """The daily list of new findings that are too minor for an alert."""
+    """The daily list of new findings that are too minor for an alert, and of new releases of modules."""
 
     findings: Findings
+    releases: tuple[Release, ...] = ()
 
 
 class Closed(_Event, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from msgspec import structs
 
-from tfknot_workers import db
+from tfknot_workers import db, upgrades
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.events import Event, EventFinding, Findings, Scan
 from tfknot_workers.context import Context
@@ -36,6 +36,7 @@ class _Share:
     still_open: list[LocatedFinding] = field(default_factory=list)
     ended: list[LocatedFinding] = field(default_factory=list)
     heard_in: list[Announcement] = field(default_factory=list)
+    releases: tuple[events.Release, ...] = ()
 
 
 def receivers_for(settings: Settings, finding: LocatedFinding) -> list[str]:
@@ -67,6 +68,8 @@ class Announcer:
         shares: defaultdict[str, _Share] = defaultdict(_Share)
         if scan and scan.first and (scan.workspaces or scan.unreadable_objects):
             shares[DEFAULT_RECEIVER] = _Share()
+        if digest and (releases := self._take_releases()):
+            shares[DEFAULT_RECEIVER].releases = releases
         for finding in still_open:
             for receiver in receivers_for(self._settings, finding):
                 shares[receiver].still_open.append(finding)
@@ -84,11 +87,17 @@ class Announcer:
         db.announcements.remove(self._connection, list(heard))
         self._close_incidents([each for announcements in heard.values() for each in announcements])
 
+    def _take_releases(self) -> tuple[events.Release, ...]:
+        runs = upgrades.with_progress(self._connection, db.upgrades.unannounced(self._connection))
+        db.upgrades.mark_announced(self._connection, [run.id for run in runs])
+        pages = f"{self._settings.base_url}/modules/upgrades"
+        return tuple(events.Release(source=run.source, summary=run.summary, url=f"{pages}/{run.id}") for run in runs)
+
     def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
         still_open, ended = self._listed(share.still_open), self._listed(share.ended)
         one_subject = len({(each.workspace_id, each.scope) for each in (*share.still_open, *share.ended)}) == 1
         if digest:
-            return events.Digest(**self._envelope(), findings=still_open)
+            return events.Digest(**self._envelope(), findings=still_open, releases=share.releases)
         if share.ended and not share.still_open and not (scan and scan.first):
             thread = max(share.heard_in, key=lambda each: each.created_at).thread if one_subject else None
             return events.Resolved(**self._envelope(thread), resolved=ended)

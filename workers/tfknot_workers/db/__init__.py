@@ -30,6 +30,8 @@ from tfknot_workers.db import (
     snapshots,
     sources,
     tallies,
+    upgrades,
+    version_uses,
     workspaces,
 )
 
@@ -53,5 +55,7 @@ __all__ = [
     "snapshots",
     "sources",
     "tallies",
+    "upgrades",
+    "version_uses",
     "workspaces",
 ]

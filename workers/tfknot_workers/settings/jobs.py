@@ -24,6 +24,7 @@ class JobSettings(Section):
     retention_days: Positive = 730
     full_history_days: Positive = 90
     plan_max_age_days: Positive = 30
+    watch_releases: bool = False
 
     workers: PositiveInt = Field(default_factory=lambda: min(4, os.cpu_count() or 1))
     job_timeout: Positive = 600

@@ -13,8 +13,10 @@ from tfknot_workers.jobs.kinds import (
     predict,
     read,
     reassess,
+    releases,
     status,
     survey,
+    upgrade,
 )
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -39,6 +41,8 @@ KINDS = {
     "compare": JobKind(compare.run, compare.record),
     "predict": JobKind(predict.run, predict.record),
     "status": JobKind(status.run, status.record),
+    "releases": JobKind(releases.run, releases.record),
+    "upgrade": JobKind(upgrade.run, upgrade.record),
     "links": JobKind(links.run, links.record),
     "read": JobKind(read.run, read.record),
 }

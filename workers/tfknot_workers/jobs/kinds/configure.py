@@ -1,10 +1,17 @@
 """Gives a workspace the configuration that its root module has on the default branch."""
 
 from dataclasses import dataclass
+from functools import partial
 
-import tfknot
+from tfknot.planning.evaluation import evaluated
+from tfknot.planning.upgrading import provider_versions
+from tfknot.readers.module_sources import asked_version, cleaned_source
+from tfknot.readers.reader import OpenedInput, open_input
+from tfknot_connectors.modules.cache import Modules
+from tfknot_connectors.modules.upgrading import UnitUpgrader
 from tfknot_workers import db
 from tfknot_workers.db.jobs import Job
+from tfknot_workers.db.version_uses import VersionUse
 from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WorkspaceRow
 from tfknot_workers.jobs import describing, outcomes
 from tfknot_workers.jobs.batch import Batch
@@ -20,6 +27,7 @@ class Configured(JobOutcome):
     configuration: bytes
     missing: str | None
     """Which modules it lacks, and why."""
+    uses: tuple[VersionUse, ...]
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,27 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
     watched = Watched.named(batch.settings, assignment.repository)
     watched.clone.provide({polled.ref: polled.surveyed_commit})
     modules = watched.modules()
-    with watched.checkout(polled.surveyed_commit, assignment, modules) as checkout:
-        artifact = tfknot.read(checkout, limits=batch.settings.limits)
-    result = Configured(artifact.configuration_only().to_bytes(), modules.complaint)
+    unit, limits = UnitUpgrader(modules), batch.settings.limits
+    with watched.checkout(polled.surveyed_commit, assignment, unit) as checkout:
+        opened = evaluated(open_input(checkout, limits=limits), limits)
+    uses = _versions_in_use(workspace_id, opened, unit.unit_call, modules)
+    result = Configured(opened.artifact.configuration_only().to_bytes(), modules.complaint, uses)
     return ConfiguredForNow(modules.complaint or "", result) if modules.may_work_later else result
+
+
+def _versions_in_use(
+    workspace_id: str, opened: OpenedInput, unit_call: tuple[str, str] | None, modules: Modules
+) -> tuple[VersionUse, ...]:
+    assert opened.loaded
+    calls = [call for module in opened.loaded.modules.values() for call in module.calls.values()]
+    use = partial(VersionUse, workspace_id=workspace_id)
+    uses = [use(kind="provider", source=source, version=locked) for source, locked in provider_versions(opened).items()]
+    for source, constraint in filter(None, (unit_call, *calls)):
+        # A local module has no version.
+        if (name := cleaned_source(source)) and not name.startswith("."):
+            version = asked_version(source, constraint)
+            uses.append(use(kind="module", source=name, version=version, package=modules.package_of(source)))
+    return tuple({(each.kind, each.source, each.version): each for each in uses}.values())
 
 
 def record(transaction: Transaction, results: Results) -> None:
@@ -51,6 +76,7 @@ def record(transaction: Transaction, results: Results) -> None:
         result = outcome.result if isinstance(outcome, ConfiguredForNow) else outcome
         if isinstance(result, Configured):
             db.assignments.save_error(connection, job.subject, result.missing)
+            db.version_uses.replace(connection, job.subject, result.uses)
             if workspace := workspaces.get(job.subject):
                 _keep(transaction, job, workspace, result, for_now=result is not outcome)
         elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):

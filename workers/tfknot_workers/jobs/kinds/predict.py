@@ -62,7 +62,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
     watched = Watched.named(batch.settings, branch.repository)
     if not (comparison := _comparison(watched, polled, branch, prediction)):
         return outcomes.NothingToDo()
-    modules, outputs = watched.modules(), cache(partial(_outputs, batch, assignment))
+    modules, outputs = watched.modules(), cache(partial(dependency_outputs, batch, assignment))
     source, limits = batch.context.source(workspace.source), batch.settings.limits
     policy = batch.settings.policy(workspace.source, workspace.key)
     with ExitStack() as stack:
@@ -124,7 +124,7 @@ def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction
     return watched.clone.compare(default, branch.commit_id)
 
 
-def _outputs(batch: Batch, assignment: RootAssignment, folder: str) -> dict[str, Value] | None:
+def dependency_outputs(batch: Batch, assignment: RootAssignment, folder: str) -> dict[str, Value] | None:
     """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
     with batch.context.database.read() as connection:
         ids = [each.id for each in db.assignments.of_folder(connection, assignment.repository, folder)]

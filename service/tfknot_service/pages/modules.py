@@ -1,0 +1,52 @@
+"""The versions of modules and providers in use, and the upgrades that are tried on them."""
+
+import msgspec
+from fastapi import Response
+
+from tfknot.errors import InputError
+from tfknot_service.pages.forms import Form, PlainForm, QueryForm
+from tfknot_service.pages.rendering import View
+from tfknot_service.pages.routing import Page, found, signed_in_router
+from tfknot_workers import upgrades
+
+router = signed_in_router()
+
+_LATEST = 10
+
+
+@router.get("/modules")
+def in_use(view: Page, form: QueryForm) -> Response:
+    """The query fills the form."""
+    return _listing(view, form)
+
+
+@router.post("/modules")
+def start(view: Page, form: PlainForm) -> Response:
+    with form.blaming(""):
+        try:
+            asked = msgspec.convert({name: form.text(name) for name in ("kind", "source", "to")}, upgrades.NewUpgrade)
+        except msgspec.ValidationError:
+            raise InputError("choose a module, a provider or the engine") from None
+        return view.redirect(view.url("modules", "upgrades", upgrades.start(view.context, asked)))
+    return _listing(view, form)
+
+
+@router.get("/modules/upgrades/{upgrade_id}")
+def upgrade(view: Page, upgrade_id: str) -> Response:
+    run = found(upgrades.get(view.database, upgrade_id), "upgrade")
+    response = view.render("upgrade.html", run=run)
+    if run.status == "pending":
+        response.headers["Refresh"] = "2"
+    return response
+
+
+@router.get("/modules/upgrades/{upgrade_id}/{workspace_id}")
+def result(view: Page, upgrade_id: str, workspace_id: str) -> Response:
+    run = found(upgrades.get(view.database, upgrade_id), "upgrade")
+    own = found(upgrades.result(view.database, upgrade_id, workspace_id), "workspace in this upgrade")
+    return view.render("upgrade_result.html", run=run, result=own)
+
+
+def _listing(view: View, form: Form) -> Response:
+    runs = upgrades.latest(view.database, _LATEST)
+    return view.render("modules.html", form.status, form=form, used=upgrades.in_use(view.database), runs=runs)

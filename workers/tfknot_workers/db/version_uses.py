@@ -1,0 +1,53 @@
+"""The versions of modules and providers that each workspace has on its repository's default branch."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection, Table, delete, select
+
+from tfknot_workers.db import assignments, workspaces
+from tfknot_workers.db.schema import metadata, primary_key, required
+from tfknot_workers.db.statements import Query, as_records, column_values, upsert
+
+table = Table(
+    "version_uses",
+    metadata,
+    *map(primary_key, ("workspace_id", "kind", "source", "version")),
+    required("package"),
+)
+_U, _W = table.c, workspaces.table.c
+
+
+class VersionUse(Struct, frozen=True, kw_only=True):
+    """One workspace uses one version of a module or a provider."""
+
+    workspace_id: str
+    kind: Literal["module", "provider"]
+    source: str
+    version: str
+    """A module call's constraint or ref, or a provider's version in the lock file. Empty if there is none."""
+    package: str = ""
+    """Where a module's releases are listed, with no credential. Empty if that is not on an allowed host."""
+    workspace: str = ""
+    """Its key. It is not stored here."""
+
+
+def replace(connection: Connection, workspace_id: str, uses: Iterable[VersionUse]) -> None:
+    connection.execute(delete(table).where(_U.workspace_id == workspace_id))
+    upsert(connection, table, [column_values(use, table) for use in uses])
+
+
+def current(connection: Connection) -> list[VersionUse]:
+    """Of the workspaces that still exist and still have a root module."""
+    query: Query = select(*_U, _W.key.label("workspace")).join_from(table, workspaces.table, _U.workspace_id == _W.id)
+    query = query.where(workspaces.LIVE, _W.id.in_(select(assignments.table.c.id)))
+    return as_records(connection, VersionUse, query.order_by(_U.kind, _U.source, _W.key))
+
+
+def packages(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(_U.package).distinct().where(_U.package != "")))
+
+
+def purge(connection: Connection) -> None:
+    connection.execute(delete(table).where(_U.workspace_id.not_in(select(assignments.table.c.id))))
