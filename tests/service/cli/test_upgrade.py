@@ -1,0 +1,120 @@
+"""`tfknot upgrade` on a repository of root modules, with a registry and a git server on loopback."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.builders import zipped
+from tests.workers.repositories.samples import TRIGGERED, state
+from tests.workers.repositories.support import Repository, Server
+from tfknot_service.cli import app
+
+NAME = "acme/app/any"
+INPUTS = 'variable "tier" {\n  default = "small"\n}\n'
+OLD = INPUTS + 'variable "label" {\n  default = ""\n}\n' + TRIGGERED % "1"
+NEW = INPUTS + 'resource "terraform_data" "a" {\n  triggers_replace = var.tier == "small" ? "1" : "2"\n}\n'
+RENAMED = OLD.replace('"terraform_data" "a"', '"terraform_data" "b"')
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFKNOT_CACHE_DIR", str(tmp_path / "cache"))
+    with Server(tmp_path) as server:
+        releases = {"1.0.0": OLD, "2.0.0": NEW, "3.0.0": RENAMED}
+        for version, text in releases.items():
+            server.answer(f"/{version}.zip", zipped({"main.tf": text}))
+        server.publish(NAME, {version: f"/{version}.zip" for version in releases})
+        monkeypatch.setenv("TFKNOT_MODULE_HOSTS", server.url)
+        yield server
+
+
+@pytest.fixture
+def infra(tmp_path, server):
+    files = {"other/main.tf": TRIGGERED % 1, "other/terraform.tfstate": state(), "stateless/main.tf": TRIGGERED % 1}
+    for root, argument in {"small": "", "large": 'tier = "large"', "labelled": 'label = "x"'}.items():
+        files[f"{root}/main.tf"] = f'module "app" {{\nsource = "{server.host}/{NAME}"\nversion = "1.0.0"\n{argument}\n}}\n'
+        files[f"{root}/terraform.tfstate"] = state(module="module.app")
+    return Repository(tmp_path / "infra", files)
+
+
+def run(folder, *arguments):
+    return CliRunner().invoke(app, ["upgrade", str(folder), *map(str, arguments)])
+
+
+def results(folder, *arguments):
+    result = run(folder, *arguments, "--format", "json")
+    assert result.exit_code == 0, result.output
+    return {each["root"]: each for each in json.loads(result.stdout)["workspaces"]}
+
+
+def outcomes(folder, *arguments):
+    return {root: each["outcome"] for root, each in results(folder, *arguments).items()}
+
+
+def test_each_user_of_a_module_has_its_own_outcome_and_no_file_changes(infra, server):
+    found = results(infra.path, "--module", f"{server.host}/{NAME}", "--to", "2.0.0")
+    assert {root: each["outcome"] for root, each in found.items()} == {
+        "small": "no-change",
+        "large": "destroys",
+        "labelled": "fails",
+    }
+    [finding] = found["labelled"]["report"]["findings"]
+    assert (finding["rule"], finding["locations"][0]["file"], finding["locations"][0]["line"]) == ("plan-fails", "main.tf", 4)
+    assert infra.git("status", "--porcelain", "--ignored") == ""
+
+
+def test_an_author_tries_an_unreleased_folder(infra, server, tmp_path):
+    (tmp_path / "next").mkdir()
+    (tmp_path / "next/main.tf").write_text(OLD + 'resource "terraform_data" "more" {}\n')
+    found = outcomes(infra.path, "--module", f"{server.host}/{NAME}", "--to", tmp_path / "next")
+    assert found == dict.fromkeys(("small", "large", "labelled"), "changes")
+
+
+def test_a_git_module_goes_to_a_ref_also_as_the_source_of_a_terragrunt_unit(server, tmp_path):
+    module = Repository(tmp_path / "app", {"main.tf": OLD})
+    module.git("tag", "v1")
+    module.commit({"main.tf": TRIGGERED % 2})
+    module.git("tag", "v2")
+    source = f"git::{server.url}/git/app"
+    stored = json.dumps(str(tmp_path / "infra/unit.tfstate"))
+    files = {
+        "plain/main.tf": f'module "app" {{\nsource = "{source}?ref=v1"\n}}\n',
+        "plain/terraform.tfstate": state(module="module.app"),
+        "unit/terragrunt.hcl": f'terraform {{\nsource = "{source}?ref=v1"\n}}\n'
+        f'remote_state {{\nbackend = "local"\nconfig = {{ path = {stored} }}\n}}\n',
+        "unit.tfstate": state(),
+    }
+    folder = Repository(tmp_path / "infra", files).path
+    assert outcomes(folder, "--module", source, "--to", "v2") == {"plain": "destroys", "unit": "destroys"}
+    assert outcomes(folder, "--module", source, "--to", "v1") == {"plain": "no-change", "unit": "no-change"}
+
+
+def test_an_engine_concerns_every_workspace_and_required_version_can_forbid_it(infra):
+    infra.write({"other/versions.tf": 'terraform {\n  required_version = "~> 1.10.0"\n}\n'})
+    found = outcomes(infra.path, "--engine", "terraform@1.15.5")
+    assert (found["other"], found["small"], found["stateless"]) == ("fails", "no-change", "unknown")
+    assert outcomes(infra.path / "small", "--engine", "opentofu") == {".": "no-change"}
+
+
+def test_the_gate_stops_on_a_failure_and_on_a_version_that_cannot_be_had(infra, server):
+    asked = ("--module", f"{server.host}/{NAME}", "--fail-on", "critical", "--to")
+    assert run(infra.path, *asked, "2.0.0").exit_code == 1
+    assert run(infra.path / "small", *asked, "2.0.0").exit_code == 0
+    missing = run(infra.path, *asked, "9.0.0")
+    assert (missing.exit_code, "has no version" in " ".join(missing.output.split())) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "give one of"),
+        (("--module", NAME), "need --to"),
+        (("--module", "acme/misspelt/any", "--to", "1.0.0"), "uses acme/misspelt/any"),
+        (("--module", NAME, "--to", "./nowhere"), "a folder that exists"),
+        (("--engine", "terraform@1.15.5", "--with-provider", "hashicorp/aws"), "version in full"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_an_error(infra, arguments, cause):
+    result = run(infra.path, *arguments)
+    assert (result.exit_code, cause in " ".join(result.output.split())) == (2, True)
