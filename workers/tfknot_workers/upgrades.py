@@ -8,8 +8,6 @@ from typing import Literal
 from msgspec import Struct
 
 from tfknot.readers.configuration.versions import version_numbers
-from tfknot.readers.lock_file import short_source
-from tfknot.readers.module_sources import cleaned_source
 from tfknot.readers.upgrade import Upgrade, UpgradeKind
 from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers import db
@@ -100,11 +98,8 @@ def in_use(database: Database) -> list[Dependency]:
 def start(context: Context, asked: NewUpgrade) -> str:
     """Returns its id."""
     upgrade = Upgrade(asked.kind, asked.source.strip(), asked.to.strip())
-    # A module's source may have been pasted with a token in it.
-    source = cleaned_source(upgrade.source) if upgrade.kind == "module" else upgrade.source
-    source = short_source(source) if upgrade.kind == "provider" else source
-    source, target = (engine.name, engine.version) if (engine := upgrade.engine) else (source, upgrade.to)
-    row = UpgradeRow(id=uuid.uuid4().hex, kind=asked.kind, source=source, target=str(target), created_at=context.now())
+    target = str(upgrade.engine.version if upgrade.engine else upgrade.to)
+    row = UpgradeRow(id=uuid.uuid4().hex, kind=asked.kind, source=upgrade.name, target=target, created_at=context.now())
     with context.database.write() as connection:
         if not (jobs := add(connection, row)):
             raise FieldError("source", f"no workspace of a watched repository uses this {asked.kind}")

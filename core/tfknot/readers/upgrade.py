@@ -43,10 +43,14 @@ class Upgrade(Struct, frozen=True):
             raise InputError("a module is upgraded to a version, a git ref or a folder that exists")
 
     def __str__(self) -> str:
-        """Without any credential that the source holds."""
-        if self.kind == "engine":
-            return str(self.engine)
-        return f"{cleaned_source(self.source) if self.kind == 'module' else self.source} {self.to}"
+        return str(self.engine or f"{self.name} {self.to}")
+
+    @property
+    def name(self) -> str:
+        """The source in one spelling, without any credential that it holds."""
+        if self.engine:
+            return self.engine.name
+        return cleaned_source(self.source) if self.kind == "module" else short_source(self.source)
 
     @property
     def engine(self) -> Engine | None:
@@ -58,17 +62,17 @@ class Upgrade(Struct, frozen=True):
 
     @property
     def names_subfolder(self) -> bool:
-        return "//" in cleaned_source(self.source)
+        return "//" in self.name
 
     def moves_module(self, source: str) -> bool:
         """A release is one of a whole package, so a source with no `//` also stands for the modules in its folders."""
         if self.kind != "module":
             return False
-        own, other = cleaned_source(self.source).lower(), cleaned_source(source).lower()
+        own, other = self.name.lower(), cleaned_source(source).lower()
         return own in (other, other.partition("//")[0])
 
     def moves_provider(self, source: str) -> bool:
-        return self.kind == "provider" and short_source(self.source) == short_source(source)
+        return self.kind == "provider" and self.name == short_source(source)
 
     def rewritten(self, source: str) -> tuple[str, str]:
         """The `source` and `version` with which a call asks for the new version."""

@@ -33,7 +33,9 @@ def server(tmp_path, monkeypatch):
 def infra(tmp_path, server):
     files = {"other/main.tf": TRIGGERED % 1, "other/terraform.tfstate": state(), "stateless/main.tf": TRIGGERED % 1}
     for root, argument in {"small": "", "large": 'tier = "large"', "labelled": 'label = "x"'}.items():
-        files[f"{root}/main.tf"] = f'module "app" {{\nsource = "{server.host}/{NAME}"\nversion = "1.0.0"\n{argument}\n}}\n'
+        files[f"{root}/main.tf"] = (
+            f'module "app" {{\nsource = "{server.host}/{NAME}"\nversion = "1.0.0"\n{argument}\n}}\n'
+        )
         files[f"{root}/terraform.tfstate"] = state(module="module.app")
     return Repository(tmp_path / "infra", files)
 
@@ -60,7 +62,11 @@ def test_each_user_of_a_module_has_its_own_outcome_and_no_file_changes(infra, se
         "labelled": "fails",
     }
     [finding] = found["labelled"]["report"]["findings"]
-    assert (finding["rule"], finding["locations"][0]["file"], finding["locations"][0]["line"]) == ("plan-fails", "main.tf", 4)
+    assert (finding["rule"], finding["locations"][0]["file"], finding["locations"][0]["line"]) == (
+        "plan-fails",
+        "main.tf",
+        4,
+    )
     assert infra.git("status", "--porcelain", "--ignored") == ""
 
 
