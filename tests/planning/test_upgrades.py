@@ -163,3 +163,65 @@ def test_a_new_default_changes_the_objects_that_leave_the_argument_out(tmp_path)
 def test_what_names_no_version_is_refused(asked):
     with pytest.raises(InputError):
         Upgrade(*asked)
+
+
+def refusals(report):
+    return [(each.pattern, each.locations[0].file) for each in report.findings if each.rule == "plan-fails"]
+
+
+def requiring(constraint):
+    return (
+        f'terraform {{\nrequired_providers {{\naws = {{ source = "hashicorp/aws", version = "{constraint}" }}\n}}\n}}\n'
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'resource "aws_eip" "a" {\nvpc = true\n}\n',
+        'resource "aws_opsworks_stack" "a" {}\n',
+        'resource "aws_instance" "a" {\nami = "a"\ninstance_type = "t"\ncpu_core_count = 1\n}\n',
+        'resource "aws_eip" "a" {}\noutput "a" {\nvalue = aws_eip.a.vpc\n}\n',
+        'resource "aws_launch_template" "a" {\nelastic_gpu_specifications {\ntype = "t"\n}\n}\n',
+        'resource "aws_guardduty_organization_configuration" "a" {\ndetector_id = "d"\n}\n',
+    ],
+)
+def test_what_aws_6_dropped_or_requires_fails_the_upgrade(tmp_path, text):
+    report = tfknot.analyze(VPC_STATE, config=aws_root(tmp_path, VPC + text), upgrades=[AWS_6])
+    assert (report.change.outcome, [file for _, file in refusals(report)]) == ("fails", ["main.tf"])
+
+
+@pytest.mark.parametrize("is_locked", [True, False])
+@pytest.mark.parametrize(
+    ("file", "constraint", "forbids"),
+    [("v.tf", "5.100.0", False), ("v.tf", ">= 5", False), ("v.tf", "~> 5.0", True), ("m/v.tf", "5.100.0", True)],
+)
+def test_a_constraint_forbids_the_upgrade_unless_it_is_the_roots_own_pin(
+    tmp_path, file, constraint, forbids, is_locked
+):
+    root = write(aws_root(tmp_path, VPC + call("./m")), {"m/main.tf": "locals {}", file: requiring(constraint)})
+    if not is_locked:
+        (root / ".terraform.lock.hcl").unlink()
+    report = tfknot.analyze(VPC_STATE, config=root, upgrades=[AWS_6])
+    assert (report.change.outcome, refusals(report)) == (
+        ("fails", [("lock-file-mismatch", file)]) if forbids else ("no-change", [])
+    )
+
+
+def test_a_module_that_needs_a_newer_provider_fails_once_until_that_is_upgraded_too(tmp_path):
+    root = write(aws_root(tmp_path / "root", call("./m")), {"m/main.tf": VPC})
+    new = write(tmp_path / "next", {"main.tf": requiring(">= 6") + VPC.replace("}", "region = null\n}")})
+    given, module = (
+        state(aws_object("aws_vpc.a", cidr_block="10.0.0.0/16") | {"module": "module.app"}),
+        Upgrade("module", "./m", new),
+    )
+    assert refusals(tfknot.analyze(given, config=root, upgrades=[module])) == [("lock-file-mismatch", "m/main.tf")]
+    assert outcome(given, root, module, AWS_6) == "no-change"
+
+
+def test_an_attribute_that_the_new_release_adds_is_not_taken_for_null(tmp_path):
+    bucket = 'resource "aws_s3_bucket" "a" {\nbucket = "b"\n}\n'
+    given = state(aws_object("aws_s3_bucket.a", bucket="b"), data("x", trigger="eu-west-1"))
+    old = aws_root(tmp_path / "old", bucket + block("x", 'triggers_replace = "eu-west-1"'))
+    new = aws_root(tmp_path / "new", bucket + block("x", "triggers_replace = aws_s3_bucket.a.bucket_region"), "6.46.0")
+    assert not any(action.certain for action in tfknot.analyze(given, config=new, base=old).change.actions)

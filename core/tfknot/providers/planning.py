@@ -47,7 +47,12 @@ class Provider:
         return self.catalog.schema(f"data.{kind}" if mode == "data" else kind, attributes)
 
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
-        value = stored_object(self.schema(mode, kind, attributes), attributes)
+        schema = self.schema(mode, kind, attributes)
+        value = stored_object(schema, attributes)
+        # After an upgrade, only a refresh tells what the attributes hold that the provider has gained.
+        for name, field in schema.fields.items() if schema and self.catalog.exact else ():
+            if name not in attributes and not field.settable:
+                value[name] = unseen(UnseenCause("attribute", f"{kind}.{name}"), str(attributes.get("id")))
         if "region" in value and "region" not in attributes:
             # aws 6 gives each object a region, which a refresh fills in for those that aws 5 stored.
             value["region"] = self._inheritance.setting("region") or unseen(UnseenCause("attribute", f"{kind}.region"))

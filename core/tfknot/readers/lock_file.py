@@ -38,9 +38,11 @@ class LockFile(NamedTuple):
 
     def with_version(self, source: str, version: str) -> "LockFile":
         """As `init -upgrade` leaves it, once that has chosen this version of one provider."""
-        chosen = (self.get(source) or LockedProvider(short_source(source), "", "", (), 0))._replace(version=version)
-        others = (entry for entry in self.providers if short_source(entry.source) != short_source(source))
-        return self._replace(providers=(*others, chosen))
+        short = short_source(source)
+        others = (entry for entry in self.providers if short_source(entry.source) != short)
+        # Each engine heeds only the entry for its own registry.
+        names = [short] if short.count("/") > 1 else [f"{host}/{short}" for host in _PUBLIC_REGISTRIES]
+        return self._replace(providers=(*others, *(LockedProvider(name, version, "", (), 0) for name in names)))
 
 
 def short_source(source: str) -> str:

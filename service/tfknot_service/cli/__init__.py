@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from tfknot_service.cli import analysis, fleet, learn, operations, preview, split, targets
+from tfknot_service.cli import analysis, fleet, learn, operations, preview, split, targets, upgrade
 from tfknot_service.cli.plan_options import OrderedCommand
 
 _COMMANDS = (
     preview.preview,
     targets.targets,
+    upgrade.upgrade,
     analysis.analyze,
     analysis.explain,
     split.split,

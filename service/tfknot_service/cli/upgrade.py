@@ -13,8 +13,8 @@ from tfknot.planning.upgrading import may_concern
 from tfknot.readers.reader import open_input
 from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli import options
-from tfknot_service.cli.loading import keys_from
-from tfknot_service.cli.patches import are_wanted
+from tfknot_service.cli.loading import check_names, keys_from, loader, workspace_of
+from tfknot_service.cli.patches import are_wanted, write_fixes
 from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import working
 
@@ -46,6 +46,7 @@ def upgrade(
     to: _To = None,
     with_provider: _WithProvider = None,
     engine: _Engine = None,
+    state: options.StateOption = None,
     backend_config: options.BackendConfigOption = None,
     module_host: options.ModuleHostOption = None,
     var_file: options.VarFileOption = None,
@@ -61,19 +62,32 @@ def upgrade(
     no_ignore: options.NoIgnoreOption = False,
     patch: options.PatchOption = None,
     patch_dir: options.PatchDirOption = None,
+    data_type: options.DataTypeOption = None,
     warning_seconds: options.WarningSecondsOption = options.THRESHOLDS.warning_seconds,
     critical_seconds: options.CriticalSecondsOption = options.THRESHOLDS.critical_seconds,
+    object_seconds: options.ObjectSecondsOption = options.THRESHOLDS.object_seconds,
+    parallelism: options.ParallelismOption = options.THRESHOLDS.parallelism,
     passphrase_file: options.PassphraseOption = None,
     kms: options.KmsOption = False,
 ) -> None:
     """Predict what another version of a module, a provider or the engine does to each workspace. It edits no file."""
+    from tfknot_connectors.preview.readers import with_readers
     from tfknot_connectors.preview.repository import LocalRepository
-    from tfknot_connectors.preview.runner import Runner
+    from tfknot_connectors.preview.runner import Runner, Workspace
     from tfknot_service.cli.many_roots import check_format, finish_many
 
     with working() as progress:
         check_format(output)
         upgrades, keys = _upgrades(module, provider, to, with_provider or [], engine), keys_from(passphrase_file, kms)
+        check_names(state)
+        given_state = loader(progress, keys, None)(state) if state else None
+        thresholds = tfknot.Thresholds(
+            warning_seconds=warning_seconds,
+            critical_seconds=critical_seconds,
+            data_types=tuple(data_type or ()),
+            object_seconds=object_seconds,
+            parallelism=parallelism,
+        )
 
         def analysis(opened: "OpenWorkspace") -> tfknot.Report | None:
             upgraded_unit, present = opened.root.upgraded_unit(upgrades), opened.root.new()
@@ -83,7 +97,7 @@ def upgrade(
                 return None
             given = plan_options(context, opened.root.path)
             predictor = tfknot.Predictor(
-                opened.state(),
+                given_state or opened.state(),
                 config,
                 base=present if upgraded_unit else None,
                 variables=given.variables,
@@ -103,16 +117,26 @@ def upgrade(
                 ignore_file=ignore_file,
                 use_ignores=not no_ignore,
                 patches=present.root == opened.root.path and are_wanted(output, patch, patch_dir),
-                thresholds=tfknot.Thresholds(warning_seconds=warning_seconds, critical_seconds=critical_seconds),
+                thresholds=thresholds,
             )
 
         with LocalRepository(folder, os.environ) as repository:
+            if (patch or patch_dir) and not repository.work_tree:
+                raise tfknot.InputError("patches need a git checkout, at whose top they all apply")
             runner = Runner(repository, keys, module_host or (), backend_config or (), workspace, progress)
-            report = runner.run(runner.workspaces(repository.roots()), analysis)
+            if state:
+                name = workspace or workspace_of(state) or "default"
+                workspaces = [Workspace(repository.folder, name, {"workspace": name})]
+            else:
+                workspaces = runner.workspaces(repository.roots())
+            report = with_readers(runner, runner.run(workspaces, analysis))
         if not report.workspaces:
             # A misspelt source must not pass for an upgrade that harms nothing.
             raise tfknot.InputError(f"no workspace at or below {folder} uses {upgrades[0].name}")
     report = structs.replace(report, subject=f"Upgrade to {' and '.join(map(str, upgrades))}")
+    if patch or patch_dir:
+        fixes = [fix for each in report.workspaces if each.report for fix in each.report.fixes]
+        write_fixes(fixes, repository.top, patch, patch_dir)
     finish_many(report, output, fail_on, folder, allow_gaps=allow_gaps)
 
 
@@ -126,7 +150,8 @@ def _upgrades(
         raise tfknot.InputError("--module and --provider need --to, and --engine takes NAME@VERSION in its place")
     asked = []
     if module and to:
-        asked.append(Upgrade("module", module, Path(to).absolute() if os.path.isdir(to) else to))  # noqa: PTH112 - Path.is_dir raises on a long name
+        is_folder = os.path.isdir(to)  # noqa: PTH112 - Path.is_dir raises on a long name
+        asked.append(Upgrade("module", module, Path(to).absolute() if is_folder else to))
     if provider and to:
         asked.append(Upgrade("provider", provider, to))
     if engine:

@@ -124,3 +124,16 @@ def test_the_gate_stops_on_a_failure_and_on_a_version_that_cannot_be_had(infra, 
 def test_a_question_that_cannot_be_answered_is_an_error(infra, arguments, cause):
     result = run(infra.path, *arguments)
     assert (result.exit_code, cause in " ".join(result.output.split())) == (2, True)
+
+
+def test_a_given_state_stands_in_for_the_backends(infra, tmp_path):
+    (tmp_path / "given.tfstate").write_bytes(state("old"))
+    found = outcomes(infra.path / "stateless", "--engine", "opentofu", "--state", tmp_path / "given.tfstate")
+    assert found == {".": "destroys"}
+
+
+def test_a_release_that_renames_a_resource_comes_with_a_patch_that_keeps_it(infra, server, tmp_path):
+    asked = (infra.path / "small", "--module", f"{server.host}/{NAME}", "--to", "3.0.0")
+    assert outcomes(*asked, "--patch", tmp_path / "fix.patch") == {".": "destroys"}
+    infra.git("apply", str(tmp_path / "fix.patch"))
+    assert outcomes(*asked) == {".": "changes"}

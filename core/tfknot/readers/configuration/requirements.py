@@ -8,6 +8,7 @@ from tfknot.hcl.syntax import Attribute, Value
 from tfknot.model import Module
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.merging import MergedModule, is_override
+from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
 
 
@@ -40,6 +41,14 @@ def provider_constraints(loaded: LoadedConfiguration) -> dict[str, list[Constrai
         for block in merged.blocks.values():
             if block.type == "provider" and (version := block.attributes.get("version")):
                 found[provider_source(model, block.labels[0])] += _constraint(version.value, version)
+    # A root module's exact pin is the version in use, which the upgrade replaces. A range is a rule, and stays.
+    for upgrade in (each for each in loaded.upgrades if each.kind == "provider"):
+        own = dict(loaded.modules[""].files)
+        found[upgrade.name] = [
+            item
+            for item in found[upgrade.name]
+            if not (item.at.file in own and version_numbers(item.text.lstrip("= ")))
+        ]
     return dict(found)
 
 
