@@ -35,11 +35,23 @@ def describe(event: Event) -> AlertMessage:
     if isinstance(event, events.Summary):
         return _scan(event, event.scan) if event.scan else _flood(event)
     if isinstance(event, events.Digest):
-        heading = (Strong("Daily digest"), f": {counted(event.findings.total, 'new finding')} that raised no alert.")
-        return _about_fleet(event, MessageLine(heading, "digest"), "", *_listing(event.findings))
+        return _digest(event)
     if isinstance(event, events.Closed):
         return _about_fleet(event, MessageLine((Strong("Resolved"),), "resolved"), "")
     return AlertMessage(MessageLine((Name(event.text),)), "", event.base_url)
+
+
+def _digest(event: events.Digest) -> AlertMessage:
+    news = [f"{counted(event.findings.total, 'new finding')} that raised no alert"] if event.findings.total else []
+    news += [counted(len(event.releases), "new module release")] if event.releases else []
+    heading = MessageLine((Strong("Daily digest"), f": {', and '.join(news)}."), "digest")
+    shown = event.releases[:_LISTED]
+    releases = [
+        MessageLine((Name(each.source), " ", Name(each.summary), " ", MessageLink("Details", each.url)))
+        for each in shown
+    ]
+    rest = [Footnote(f"And {more:,} more on the modules page.")] if (more := len(event.releases) - len(shown)) else []
+    return _about_fleet(event, heading, "", *releases, *rest, *_listing(event.findings))
 
 
 def _alert(event: events.Opened | events.Rose) -> AlertMessage:
