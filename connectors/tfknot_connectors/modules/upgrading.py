@@ -16,18 +16,26 @@ class UnitUpgrader:
         self._upgrades = upgrades
         self.unit_call: tuple[str, str] | None = None
         """The source and version that the unit asked for, as a module call would write them."""
-        self.has_upgraded = False
+
+    @property
+    def has_upgraded(self) -> bool:
+        return bool(self.unit_call and self.upgrade_of(self.unit_call[0]))
+
+    def upgrade_of(self, source: str) -> Upgrade | None:
+        return next((each for each in self._upgrades if each.moves_module(_as_call(source)[0])), None)
 
     def __call__(self, key: str, source: str, constraint: str) -> Path | None:
         if key != UNIT_SOURCE:
             return self._modules(key, source, constraint)
-        self.unit_call = as_module_call(source) if source.startswith("tfr://") else (source, constraint)
-        written = self.unit_call[0]
-        upgrade = next((each for each in self._upgrades if each.moves_module(written)), None)
+        self.unit_call = _as_call(source)
+        written, upgrade = self.unit_call[0], self.upgrade_of(source)
         if upgrade is None:
             return self._modules(key, source, constraint)
-        self.has_upgraded = True
         if isinstance(upgrade.to, str):
             return self._modules(key, *upgrade.rewritten(written))
         subfolder = "" if upgrade.names_subfolder else split_folder(written.partition("?")[0])[1]
         return upgrade.to.resolve() / subfolder
+
+
+def _as_call(source: str) -> tuple[str, str]:
+    return as_module_call(source) if source.startswith("tfr://") else (source, "")

@@ -22,9 +22,11 @@ from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import ModuleCall
 from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot.readers.locator import locate_state
+from tfknot.readers.upgrade import Upgrade
 from tfknot_connectors.git.checkouts import WorkTree
 from tfknot_connectors.git.files import DiskFiles, Overlay
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.modules.upgrading import UnitUpgrader
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.states import fetch, locate, matching
@@ -153,6 +155,14 @@ class LocalRoot:
         return Checkout(
             self.path, self._top if self.work_tree else None, self._find_module, variables, self._data_folder
         )
+
+    def upgraded_unit(self, upgrades: Sequence[Upgrade]) -> Checkout | None:
+        """As `new`, with the new version of a unit's source. None unless that source is one of the upgraded modules."""
+        root, finder = read_root(self._site, self._folder), UnitUpgrader(self._find_module, upgrades)
+        if not (root.unit and root.unit.remote_source and finder.upgrade_of(root.unit.remote_source)):
+            return None
+        variables = self.layout.variables(self._site.files, self._folder, self.placeholders)
+        return stage(root, self._scratch / "upgraded", finder, variables)
 
     def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
         if not self._base_site or self.is_new:

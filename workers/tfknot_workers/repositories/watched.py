@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tfknot.errors import InputError
-from tfknot.options import MIB, Checkout
+from tfknot.options import MIB, Checkout, ModuleFinder
 from tfknot_connectors.forges import Forge, GitHub, GitLab
 from tfknot_connectors.git.clones import Clone
 from tfknot_connectors.git.command import GitLimits
@@ -116,7 +116,7 @@ class Watched:
         self,
         revision: str,
         assignment: RootAssignment,
-        modules: Modules,
+        modules: ModuleFinder,
         outputs: OutputsOf | None = None,
         base: str | None = None,
     ) -> Iterator[Checkout]:
