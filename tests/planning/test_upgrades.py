@@ -225,3 +225,18 @@ def test_an_attribute_that_the_new_release_adds_is_not_taken_for_null(tmp_path):
     old = aws_root(tmp_path / "old", bucket + block("x", 'triggers_replace = "eu-west-1"'))
     new = aws_root(tmp_path / "new", bucket + block("x", "triggers_replace = aws_s3_bucket.a.bucket_region"), "6.46.0")
     assert not any(action.certain for action in tfknot.analyze(given, config=new, base=old).change.actions)
+
+
+def test_a_constraint_that_forbids_the_upgrade_does_not_hide_what_else_breaks(tmp_path):
+    root = write(aws_root(tmp_path, VPC + 'resource "aws_eip" "a" {\nvpc = true\n}\n'), {"v.tf": requiring("~> 5.0")})
+    assert {file for _, file in refusals(tfknot.analyze(VPC_STATE, config=root, upgrades=[AWS_6]))} == {
+        "main.tf",
+        "v.tf",
+    }
+
+
+@pytest.mark.parametrize(("old", "new", "is_upgrade"), [("5.100.0", "6.46.0", True), (">= 5.0", ">= 5.1", False)])
+def test_with_no_lock_file_a_constraint_that_excludes_the_old_releases_is_an_upgrade(tmp_path, old, new, is_upgrade):
+    base, config = (write(tmp_path / each, {"main.tf": VPC + requiring(each)}) for each in (old, new))
+    report = tfknot.analyze(VPC_STATE, config=config, base=base)
+    assert (report.change.outcome, any("upgrade" in note for note in report.notes)) == ("no-change", is_upgrade)

@@ -214,8 +214,9 @@ class _Validator:
         if source not in self._releases:
             locked = self._locked(source)
             asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
-            # Where the lock file is out of date, `init -upgrade` comes next.
-            version = locked.version if locked and can_be_met([locked.version, *asked]) else None
+            # Where the lock file is out of date, `init -upgrade` comes next. An upgrade names its version itself.
+            is_named = any(upgrade.moves_provider(source) for upgrade in self._loaded.upgrades)
+            version = locked.version if locked and (is_named or can_be_met([locked.version, *asked])) else None
             self._releases[source] = Release(source, Catalog(source, learnt=self._learnt).releases, version, asked)
         return self._releases[source]
 
