@@ -51,9 +51,7 @@ def watch(service, server, **settings):
         "other/main.tf": TRIGGERED % "1" + NEEDS_NULL,
     }
     files["other/.terraform.lock.hcl"] = LOCK
-    files["unit/terragrunt.hcl"] = (
-        UNIT % f"{server.host}/{NAME}"
-    )
+    files["unit/terragrunt.hcl"] = UNIT % f"{server.host}/{NAME}"
     states = {f"{name}.tfstate": state(lineage=name, module="module.app") for name in ("small", "large")}
     states |= {f"{name}.tfstate": state(lineage=name) for name in ("other", "unit")}
     service.watch(states, files, {"module_hosts": [server.url]} | settings, roots=BY_FOLDER)
