@@ -93,8 +93,9 @@ def open_input(
 
 def open_proposed(source: bytes | Path | str | Checkout, **options: Any) -> OpenedInput:
     """As `open_input`, for the configuration that a change proposes. If it does not parse, that is its one refusal."""
+    options["as_configuration"] = True
     try:
-        return open_input(source, **options | {"as_configuration": True})
+        return open_input(source, **options)
     except InvalidSyntaxError as error:
         refusal = Diagnostic.of("invalid-syntax", "", (error.file, error.line), reason=error.problem)
         return OpenedInput(

@@ -79,10 +79,12 @@ def test_a_new_state_is_predicted_against_without_a_second_alert(cycling):
     assert set(cycling.proposed()["feature", "prod.tfstate"]) == {"create"}
 
 
-def test_a_commit_that_cannot_be_read_is_listed_and_ends_nothing(cycling):
+def test_a_commit_that_does_not_parse_fails_and_ends_nothing(cycling):
     cycling.push("feature", {"prod/main.tf": "resource {{"})
-    assert "main.tf, line 1" in cycling.problems()["feature"]
-    assert ("cycle" in cycling.rules(), cycling.told()) == (True, [])
+    assert "main.tf:1" in cycling.problems()["feature"]
+    [alert] = cycling.told()
+    assert alert.startswith("Critical: Plan fails") and "main.tf:1" in alert
+    assert "cycle" in cycling.rules()
 
 
 def test_a_commit_that_hides_more_than_the_last_ends_nothing(service):

@@ -117,7 +117,7 @@ def _is_declared(move: _Moved, configuration: Configuration) -> bool:
         return False
     # Without a key, the address of a repeated call names none of its instances.
     calls = enclosing_modules(move.old.block)[len(enclosing_modules(move.path)) :]
-    passed = [call for call in calls if call != move.old.block]
+    passed = calls if move.old.resource else calls[:-1]
     declaration = _declaration(move.old.block, configuration)
     if declaration is None or any(_is_repeated(call, configuration) for call in passed):
         return False

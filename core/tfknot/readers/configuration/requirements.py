@@ -32,7 +32,7 @@ def required_providers(module: MergedModule) -> dict[str, Attribute]:
 
 def provider_constraints(loaded: LoadedConfiguration) -> dict[str, list[Constraint]]:
     """Those of all modules, by the provider's short source."""
-    found = defaultdict(list)
+    found: dict[str, list[Constraint]] = defaultdict(list)
     for path, merged in _distinct_modules(loaded):
         model = loaded.configuration.modules[path]
         for name, entry in required_providers(merged).items():
