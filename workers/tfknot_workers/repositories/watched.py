@@ -36,6 +36,8 @@ _AFFECT_PREDICTIONS = {
     "overrides",
     "slow_plan_warning_seconds",
     "slow_plan_critical_seconds",
+    "refresh_object_seconds",
+    "plan_parallelism",
     "data_types",
 }
 
