@@ -69,3 +69,8 @@ def test_where_no_removed_block_can_say_it_the_fix_is_a_command():
 def test_the_change_itself_can_acknowledge_a_loss(new, reason, passes):
     report = preview([STORED], {"main.tf": new, ".tfknotignore": f"data-loss {QUEUE}{reason}"}, OLD)
     assert (not any(report.blockers("warning")), report.change.outcome) == (passes, "destroys")
+
+
+def test_a_rename_is_only_a_needless_destroy():
+    report = preview([STORED], declared("aws_sqs_queue.work", name="jobs"), OLD)
+    assert [(item.rule, item.severity) for item in report.findings] == [("needless-destroy", "critical")]

@@ -169,11 +169,13 @@ def test_the_upgrade_itself_sends_no_alert_and_loses_nothing(upgraded):
     held = {
         (row["workspace_id"], row["finding_id"]) for row in upgraded.recorded["findings"] if row["notice"] == "alert"
     }
-    sent = [item for event in upgraded.inboxes["default"] for item in event.findings.items]
+    alerts = [event for event in upgraded.inboxes["default"] if isinstance(event, events.Opened)]
+    sent = [item for event in alerts for item in event.findings.items]
     others = [(item.workspace, item.rule) for item in sent if (item.workspace_id, item.id) not in held]
-    # A rule that the release lacked has news of the plans that are read again.
-    assert [item for item in others if item[1] != "data-loss"] == [("untold", "slow-plan")]
-    assert all(isinstance(event, events.Opened) for event in upgraded.inboxes["default"])
+    assert others == [("untold", "slow-plan")]
+    # What a rule finds that the release lacked comes as one summary.
+    [summary] = (event for event in upgraded.inboxes["default"] if event not in alerts)
+    assert (type(summary), {item.rule for item in summary.findings.items}) == (events.Summary, {"data-loss"})
     assert open_findings(upgraded.recorded["findings"]) <= open_findings(
         row._mapping for row in upgraded.rows(db.findings.table)
     )
