@@ -32,7 +32,7 @@ def test_a_proposed_plans_findings_alert_and_leave_the_workspaces_own_alone(harn
     harness.write(PLAN, looping_plan())
     [alert] = harness.told()
     assert alert.startswith(f"Critical: Dependency cycle in a proposed plan for {KEY}")
-    assert f"In the plan {PLAN}, proposal 7." in alert
+    assert f"Outcome: fails. In the plan {PLAN}, proposal 7." in alert
     assert (harness.plans()[PLAN].status, harness.rules(proposed=True)) == ("proposed", ["cycle"])
     assert harness.workspace(KEY).report == before
 

@@ -72,6 +72,7 @@ resource "aws_iam_role" "worker" {{
         "Whole plan",
         "iam.tf:2",
         "Predicted actions 1 to replace, 1 to destroy",
+        "Outcome fails",
     )
     assert re.search(".*".join(order), page.text), page.text
     assert samples.SECRET not in page.response.text

@@ -6,6 +6,7 @@ from tests.workers.repositories import samples
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend
 from tests.workers.repositories.support import Server, all_bytes
+from tfknot_service import metrics
 from tfknot_workers.db import queries
 from tfknot_workers.repositories.polling import RepositoryPoller
 
@@ -228,6 +229,7 @@ def test_a_pull_request_acknowledges_its_own_loss_of_data(start, new, unacknowle
     files = {"prod/main.tf": new + "\nlocals {}\n"}
     state, words = unacknowledged
     assert service.status(files) == (state, f"Outcome: destroys. {words} in 1 of 1 workspace")
+    assert b'tfknot_proposed_plans{outcome="destroys"} 1.0' in metrics.render(service.context)
     files["prod/.tfknotignore"] = "data-loss terraform_data.a # no longer needed"
     assert service.status(files) == ("success", "Outcome: destroys. Brings no finding to 1 workspace")
     assert [plan.outcome for plan in queries.plans(service.database, status="proposed") if plan.proposal == "pr-7"] == [
