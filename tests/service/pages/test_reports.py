@@ -68,11 +68,11 @@ resource "aws_iam_role" "worker" {{
     order = (
         "State prod.tfstate with the configuration iam.tf",
         "var.name has no value. Set it in a terraform.tfvars",
+        "Outcomefails",
         "CycleYes",
         "Whole plan",
         "iam.tf:2",
         "Predicted actions 1 to replace, 1 to destroy",
-        "Outcome fails",
     )
     assert re.search(".*".join(order), page.text), page.text
     assert samples.SECRET not in page.response.text
