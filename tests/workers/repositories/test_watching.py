@@ -193,7 +193,10 @@ def test_a_terragrunt_unit_gets_its_inputs_and_no_value_is_kept(service):
     assert not [path for path, data in kept.items() if secret.encode() in data.lower()]
 
 
-READS_NET = 'data "terraform_remote_state" "net" {}\nlocals { vpc = data.terraform_remote_state.net.outputs.%s }\n'
+READS_NET = (
+    'data "terraform_remote_state" "net" { backend = "local" }\n'
+    "locals { vpc = data.terraform_remote_state.net.outputs.%s }\n"
+)
 DEPENDS_ON_NET = 'dependency "net" {\n  config_path = "../net"\n}\ninputs = { vpc = dependency.net.outputs.%s }\n'
 OFFERS = 'output "%s" { value = "x" }\n'
 
