@@ -68,12 +68,12 @@ def test_an_apply_of_something_else_leaves_the_cycle_and_the_next_pull_request_f
     assert (merged.rules(), heard(merged), severity_of(merged, "next")) == ([], ["Resolved"], None)
 
 
-def test_a_commit_that_cannot_be_read_ends_nothing_and_a_revert_does(merged):
+def test_a_commit_that_does_not_parse_ends_nothing_and_a_revert_does(merged):
     merged.origin.commit({FILE: "resource {{"})
     merged.write(KEY, rewritten(98))
-    assert (merged.rules(), heard(merged)) == (["cycle"], [])
+    assert (merged.rules(), heard(merged)) == (["cycle", "plan-fails"], ["Critical"])
     merged.origin.commit({FILE: APPLIED})
-    assert (heard(merged), merged.rules(), merged.proposed()) == (["Resolved"], [], {})
+    assert (set(heard(merged)), merged.rules(), merged.proposed()) == ({"Resolved"}, [], {})
 
 
 def test_the_default_branchs_cycle_does_not_expire(merged):
