@@ -213,6 +213,10 @@ MESSAGES: dict[str, Message] = {
     "conflicting-constraints": _rejected(
         '{place}: no version of {name} fits "{constraint}"{hint}.', "Change the constraints so that they overlap."
     ),
+    "upgrade-forbidden": _rejected(
+        '{place} asks for {name} "{constraint}", which forbids {version}.',
+        "Raise the constraint. If it is in a module that is not yours, upgrade that module too.",
+    ),
     "lock-file-mismatch": _rejected(
         '{place} asks for {name} "{constraint}", but the lock file holds {version}.',
         "Run `{command} init -upgrade`, and commit the lock file.",

@@ -204,7 +204,7 @@ def test_a_constraint_forbids_the_upgrade_unless_it_is_the_roots_own_pin(
         (root / ".terraform.lock.hcl").unlink()
     report = tfknot.analyze(VPC_STATE, config=root, upgrades=[AWS_6])
     assert (report.change.outcome, refusals(report)) == (
-        ("fails", [("lock-file-mismatch", file)]) if forbids else ("no-change", [])
+        ("fails", [("upgrade-forbidden", file)]) if forbids else ("no-change", [])
     )
 
 
@@ -240,3 +240,16 @@ def test_with_no_lock_file_a_constraint_that_excludes_the_old_releases_is_an_upg
     base, config = (write(tmp_path / each, {"main.tf": VPC + requiring(each)}) for each in (old, new))
     report = tfknot.analyze(VPC_STATE, config=config, base=base)
     assert (report.change.outcome, any("upgrade" in note for note in report.notes)) == ("no-change", is_upgrade)
+
+
+def test_a_renamed_input_fails_at_the_call_and_only_what_it_cannot_alter_is_certain(tmp_path):
+    def module(name):
+        return f'variable "{name}" {{\ndefault = ""\n}}\n' + block("x", 'input = "a"', f"triggers_replace = var.{name}")
+
+    main = call("./m").replace("}", 'old = "one"\n}')
+    root = write(tmp_path / "root", {"main.tf": main, "m/main.tf": module("old") + block("gone")})
+    given = state(*(each | {"module": "module.app"} for each in (data("x", given="a", trigger="one"), data("gone"))))
+    upgrade = Upgrade("module", "./m", write(tmp_path / "next", {"main.tf": module("new")}))
+    report = tfknot.analyze(given, config=root, upgrades=[upgrade])
+    assert (report.change.outcome, [file for _, file in refusals(report)]) == ("fails", ["main.tf"])
+    assert [each.address for each in report.change.actions if each.certain] == ["module.app.terraform_data.gone"]

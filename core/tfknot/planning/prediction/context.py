@@ -1,6 +1,6 @@
 """What the parts of one walk share."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class Evaluated:
     wanted: dict[Address, Wanted] = field(default_factory=dict)
     marks: SensitivePaths = field(default_factory=dict)
     """Only noted for the base."""
+    names: Mapping[str, Set[str]] = field(default_factory=dict)
+    """What each module declares, by its path."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,6 +1,7 @@
 """One instance of a module: its variables, locals and outputs, and the instances of the modules that it calls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from functools import cached_property
 from typing import Protocol
 
 from tfknot.addrs import (
@@ -35,6 +36,8 @@ class Host(Protocol):
     loaded: LoadedConfiguration
     cut: frozenset[str]
     """What a what-if has taken out of the configuration."""
+    base_names: Mapping[str, Set[str]]
+    """What each module of the base declares, by its path."""
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value: ...
     def ambient(self, kind: str, name: str) -> Value: ...
@@ -126,6 +129,8 @@ class ModuleScope:
             self.scope.variable_types[name] = kind
             if self.caller is None:
                 value = self._host.root_variable(name, body, kind, self.scope)
+            elif name in self._possibly_renamed:
+                value = unseen(UnseenCause("attribute", f"what the corrected call gives var.{name} of {self.path}"))
             else:
                 value = self._marked(body, self.caller.argument(name, body))
             if value is None and body.get("nullable") is False:
@@ -138,6 +143,19 @@ class ModuleScope:
             failed = self.scope.failure(place.file, place.line, EvaluationError(f"var.{name}: {error}"))
             self._host.notice(failed)
             return failed
+
+    @cached_property
+    def _possibly_renamed(self) -> set[str]:
+        """Where the call sets a variable that the module has lost, any new one may be its new name.
+
+        Their defaults would predict a plan that nobody will make, in which whatever that input named is replaced.
+        """
+        assert self.caller
+        given = {join("var", name) for name in self.caller.body.attributes}
+        now, before = self.source.merged.blocks.keys(), self._host.base_names.get(self.path, frozenset())
+        if not any(name in before and name not in now for name in given):
+            return set()
+        return {label_of(name) for name in now - before - given if kind_of(name) == "var"}
 
     def _call(self, call: str) -> tuple[Expansion, dict[Key, "ModuleScope"]]:
         if call not in self._calls:

@@ -1,6 +1,6 @@
 """Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -87,6 +87,7 @@ class Walk:
     ) -> None:
         self.loaded = revision.loaded
         self.cut = scenario.cut
+        self.base_names: Mapping[str, Set[str]] = base.names if base else {}
         self.uses_workspace = False
         self.keys: dict[str, None] = {}
         """Those of every for_each."""
@@ -127,7 +128,8 @@ class Walk:
             {instance.objects.provider: None for instance in setting.instances},
         )
         self._targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
-        evaluated = Evaluated(marks=revision.marks if is_base else {})
+        names = {path: module.merged.blocks.keys() for path, module in self.loaded.modules.items()}
+        evaluated = Evaluated(marks=revision.marks if is_base else {}, names=names)
         self.context = WalkContext(
             environment=self.environment,
             plan_graph=plan_graph,

@@ -96,7 +96,7 @@ class _Validator:
         if self._is_for_old_engine():
             return
         for source, constraints in self._constraints.items():
-            yield from wrong_provider(source, constraints, self._locked(source))
+            yield from wrong_provider(source, constraints, self._locked(source), is_upgraded=self._is_upgraded(source))
         for path in reversed(first_calls.values()):
             yield from self._module(path)
         for path in filter(None, self._loaded.modules):
@@ -215,10 +215,13 @@ class _Validator:
             locked = self._locked(source)
             asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
             # Where the lock file is out of date, `init -upgrade` comes next. An upgrade names its version itself.
-            is_named = any(upgrade.moves_provider(source) for upgrade in self._loaded.upgrades)
+            is_named = self._is_upgraded(source)
             version = locked.version if locked and (is_named or can_be_met([locked.version, *asked])) else None
             self._releases[source] = Release(source, Catalog(source, learnt=self._learnt).releases, version, asked)
         return self._releases[source]
+
+    def _is_upgraded(self, source: str) -> bool:
+        return any(upgrade.moves_provider(source) for upgrade in self._loaded.upgrades)
 
     def _locked(self, source: str) -> LockedProvider | None:
         """Each engine heeds only the entries for its own registry."""

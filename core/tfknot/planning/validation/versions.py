@@ -45,15 +45,19 @@ def wrong_engine(loaded: LoadedConfiguration, engine: Engine, *, is_certain: boo
     yield from _conflict(str(Engine(engine.name)), constraints)
 
 
-def wrong_provider(source: str, constraints: list[Constraint], locked: LockedProvider | None) -> Refusals:
+def wrong_provider(
+    source: str, constraints: list[Constraint], locked: LockedProvider | None, *, is_upgraded: bool
+) -> Refusals:
     yield from _unreadable(constraints)
     constraints = [item for item in constraints if is_constraint(item.text)]
     if conflict := list(_conflict(source, constraints)):
         yield from conflict
     elif locked and _RELEASE.fullmatch(locked.version):
         excluding = [item for item in constraints if not satisfies(locked.version, item.text)]
-        for item in excluding[:1]:
-            yield refusal("lock-file-mismatch", item.at, name=source, constraint=item.text, version=locked.version)
+        code = "upgrade-forbidden" if is_upgraded else "lock-file-mismatch"
+        # One `init -upgrade` mends a lock file, but each constraint that forbids an upgrade needs an edit.
+        for item in excluding if is_upgraded else excluding[:1]:
+            yield refusal(code, item.at, name=source, constraint=item.text, version=locked.version)
 
 
 def _unreadable(constraints: list[Constraint]) -> Refusals:
