@@ -33,7 +33,7 @@ def test_with_a_base_the_same_unseen_value_is_no_change():
     refactored = UNGIVEN + "locals { token = lower(var.token) }\n" + block("network", "triggers_replace = local.token")
     report = predicted(AT_RISK, refactored, base=network + BALANCER)
     assert (report.change.cycle, actions(report), report.change.doubts) == ("no", {"balancer": "delete"}, ())
-    assert [(gap.name, gap.hides_change) for gap in report.gaps] == [("token", False)]
+    assert report.gaps == ()
 
 
 def test_a_doubt_that_cannot_change_the_verdict_leaves_it_standing():

@@ -238,9 +238,9 @@ class PlanResult:
 
     @cached_property
     def _guessed(self) -> list[ResourceChange]:
-        """The instances of which it is in doubt whether they will exist."""
+        """The stored instances that may be destroyed. The alternatives do cover those that can only be created."""
         doubtful = (item for item in self.resource_changes if item.alternatives)
-        return [item for item in doubtful if {"create", "delete"} & {item.action, *item.alternatives}]
+        return [item for item in doubtful if "delete" in (item.action, *item.alternatives)]
 
     # Cost
 

@@ -23,8 +23,8 @@ from tfknot.lang.values import (
 from tfknot.providers import facts
 from tfknot.providers.arguments import Object, attribute_of, items_of
 from tfknot.providers.doubts import Likelihood, likelihood_of_change
-from tfknot.providers.equivalence import equivalent, is_empty, may_be_rewritten
-from tfknot.providers.guesses import GUESSED_ATTRIBUTE, GUESSED_BLOCK, guessed_field
+from tfknot.providers.equivalence import equivalent, is_empty, may_be_normalised, may_be_rewritten
+from tfknot.providers.guesses import GUESSED_ATTRIBUTE, GUESSED_BLOCK, guessed_field, may_have_been_set
 from tfknot.providers.tables import Edit, Field
 
 Path = tuple[str, ...]
@@ -142,7 +142,10 @@ class ArgumentComparison:
             return Likelihood.LIKELY
         if not self.has_base and self.legacy and may_be_rewritten(old, new):
             return Likelihood.UNLIKELY
-        if self.has_base or "unclear" not in facts.EQUIVALENCE.get((self.kind, *path), field.equivalence):
+        overlooked = facts.EQUIVALENCE.get((self.kind, *path), field.equivalence)
+        if not self.has_base and self.legacy and "policy" not in overlooked and may_be_normalised(old, new):
+            return Likelihood.LIKELY
+        if self.has_base or "unclear" not in overlooked:
             return Likelihood.CERTAIN
         # The provider may rewrite the value, or not store it.
         return Likelihood.UNLIKELY if old is None and field is GUESSED_ATTRIBUTE else Likelihood.LIKELY
@@ -232,6 +235,13 @@ class ArgumentComparison:
 
     def _distance(self, field: Field, old: Object, new: Object, path: Path) -> int:
         return sum(difference.likelihood for difference in self._of_block(field, old, new, path))
+
+
+def perhaps_removed(kind: str, prior: Object, arguments: Object) -> Iterator[Difference]:
+    """With neither a table nor a base, nothing tells an argument that was removed from what the provider filled in."""
+    for name, stored in prior.items():
+        if name not in arguments and may_have_been_set(name, stored):
+            yield Difference((name,), None, Likelihood.UNLIKELY)
 
 
 def _holds_objects(field: Field) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from tfknot.lang.values import PLAN_TIME, Unseen, UnseenCause, Value, causes_of, derived
 
+NARROWED = " with its new filter"
+"""Ends the name of a look-up that has only gained a filter, which mostly finds what it found before."""
 _KEPT = "whether the change keeps the attributes of "
 _RENEWED = "whether the change renews the attributes of "
 
@@ -28,6 +30,6 @@ def likelihood_of_change(value: Value, differs_from_base: bool) -> Likelihood:
     names = [cause.name for cause in causes_of(value)]
     if PLAN_TIME.name in names or any(name.startswith(_RENEWED) for name in names):
         return Likelihood.LIKELY
-    if names and all(name.startswith(_KEPT) for name in names):
+    if names and all(name.startswith(_KEPT) or name.endswith(NARROWED) for name in names):
         return Likelihood.UNLIKELY
     return Likelihood.LIKELY if differs_from_base else Likelihood.UNLIKELY

@@ -15,6 +15,14 @@ _ACCOUNT_ROOT = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
 _CONSTANT = re.compile(r"[A-Z][A-Z_]+")
 _PROTOCOLS = {"all": "-1", "6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6"}
 _CONTAINER_DEFAULTS = {"essential": True, "protocol": "tcp", "interval": 30, "retries": 3, "timeout": 5}
+_ECS_CONTAINER_KEYS = re.compile(
+    r"command|cpu|credentialSpecs|dependsOn|disableNetworking|dnsSearchDomains|dnsServers|dockerLabels|entryPoint"
+    r"|dockerSecurityOptions|environment|environmentFiles|essential|extraHosts|firelensConfiguration|healthCheck|hostname"
+    r"|image|interactive|links|linuxParameters|logConfiguration|memory|memoryReservation|mountPoints|name|portMappings"
+    r"|privileged|pseudoTerminal|readonlyRootFilesystem|repositoryCredentials|resourceRequirements|restartPolicy|secrets"
+    r"|startTimeout|stopTimeout|systemControls|ulimits|user|versionConsistency|volumesFrom|workingDirectory",
+    re.IGNORECASE,
+)
 _NOT_LISTS_OF_CHOICES = ("command", "entrypoint")
 
 
@@ -74,7 +82,26 @@ def may_be_rewritten(old: Value, new: Value) -> bool:
         return bool(_CONSTANT.fullmatch(old))
     if not isinstance(old, str) or not isinstance(new, str) or not old or not new:
         return False
-    return old.lower() == new.lower() or _names_the_same(old, new)
+    return old.lower() == new.lower() or _names_the_same(old, new) or _same_text(old, new, ("json",))
+
+
+def may_be_normalised(old: Value, new: Value) -> bool:
+    """Whether stored JSON differs only as a provider's rewriting could make it: in order, or by keys that it lacks."""
+    if not (isinstance(old, str) and isinstance(new, str) and old.startswith(("{", "["))):
+        return False
+    try:
+        return _leaves(json.loads(old)) <= _leaves(json.loads(new))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _leaves(part: Any, keys: tuple[str, ...] = ()) -> set[tuple[str, ...]]:
+    """Each value that is not empty, after the keys that lead to it."""
+    if isinstance(part, dict):
+        return {leaf for name, item in part.items() for leaf in _leaves(item, (*keys, name.lower()))}
+    if isinstance(part, list):
+        return {leaf for item in part for leaf in _leaves(item, keys)}
+    return {(*keys, str(part).lower())} if part else set()
 
 
 def _names_the_same(old: str, new: str) -> bool:
@@ -115,6 +142,13 @@ def _containers(part: Any, key: str = "") -> Any:
     return {name: item for name, item in fields.items() if not _is_container_default(name, item)}
 
 
+def _ecs_containers(document: Any) -> Any:
+    """The provider drops a key that ECS does not have in a container, such as one that belongs in `linuxParameters`."""
+    if isinstance(document, list) and all(isinstance(container, dict) for container in document):
+        document = [{key: item[key] for key in item if _ECS_CONTAINER_KEYS.fullmatch(key)} for item in document]
+    return _containers(document)
+
+
 def _is_container_default(name: str, value: Any) -> bool:
     return value is None or (value == _CONTAINER_DEFAULTS[name] if name in _CONTAINER_DEFAULTS else not value)
 
@@ -124,6 +158,7 @@ _DOCUMENTS: dict[str, Callable[[Any], Any]] = {
     "unclear": lambda document: document,
     "policy": _policy,
     "containers": _containers,
+    "ecs": _ecs_containers,
 }
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "case": str.lower,

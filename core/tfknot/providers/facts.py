@@ -247,7 +247,7 @@ OVERLOOKED: dict[tuple[str, ...], Callable[[Edited], bool]] = {
 
 EQUIVALENCE: dict[tuple[str, ...], tuple[str, ...]] = {
     ("aws_batch_job_definition", "container_properties"): ("containers",),
-    ("aws_ecs_task_definition", "container_definitions"): ("containers",),
+    ("aws_ecs_task_definition", "container_definitions"): ("ecs",),
     ("aws_iam_openid_connect_provider", "url"): ("scheme",),
     ("aws_iam_role", "inline_policy", "policy"): ("policy",),
     ("aws_lambda_alias", "function_name"): ("link",),

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.lang.values import Blocks, Value
+from tfknot.lang.values import Blocks, Value, is_known
 from tfknot.providers.tables import Field
 
 _FORCING = re.compile(
@@ -11,6 +11,9 @@ _FORCING = re.compile(
     r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
 )
 _UPDATED_IN_PLACE = re.compile(r"(display|friendly)_name|(\w+_)?role_arn")
+_FILLED_IN = re.compile(
+    r"(\w+_)?(id|arn|urn|uid|uuid|etag|sha\d*|hash|fingerprint|ref|slug|url|uri|link|endpoint|status|state|at|on|time)"
+)
 
 GUESSED_ATTRIBUTE = Field("dynamic", forces=None, equivalence=("unclear", "order"))
 GUESSED_BLOCK = Field(nesting="set", block=True, forces=None)
@@ -18,6 +21,11 @@ GUESSED_BLOCK = Field(nesting="set", block=True, forces=None)
 
 def sounds_forcing(argument: str) -> bool:
     return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
+def may_have_been_set(attribute: str, stored: Value) -> bool:
+    """Whether a stored attribute that the configuration lacks could be an argument that the change removes."""
+    return bool(stored) and is_known(stored) and not _FILLED_IN.fullmatch(attribute)
 
 
 def guessed_field(*values: Value) -> Field:

@@ -7,7 +7,7 @@ from tfknot.lang.values import OpenObject, Unknown, UnseenCause, holds_unknown, 
 from tfknot.providers import computed, data_store, objects, reads
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
-from tfknot.providers.differences import ArgumentComparison, Difference
+from tfknot.providers.differences import ArgumentComparison, Difference, perhaps_removed
 from tfknot.providers.doubts import Likelihood
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
@@ -89,6 +89,8 @@ class Provider:
                 *comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier if base else None),
                 *differences_of_type(kind, prior, arguments, earlier),
             ]
+            if schema is None and written is None:
+                differences += perhaps_removed(kind, prior, arguments)
             if has_store:
                 differences = [difference for difference in differences if difference.path[0] != "store"]
                 differences += data_store.differences(prior, arguments, earlier if base else None)

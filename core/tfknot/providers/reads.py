@@ -1,14 +1,17 @@
 """The results of data sources: worked out here, taken from the state, or unseen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, derived, is_known, unseen
-from tfknot.providers.arguments import Object
+from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.differences import ArgumentComparison
+from tfknot.providers.doubts import NARROWED
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.local_reads import LOCAL_READS, with_other_defaults
 from tfknot.providers.objects import filled
 from tfknot.providers.tables import Schema
+
+_FILTERS = ("filter", "filters", "state", "tags")
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,12 +32,18 @@ class DataSourceRequest:
             return stored | (found or {})
         inputs = (self.arguments, self.provider.setting("region"))
         is_hidden_by_arguments = work_out and not is_known(self.arguments)
-        hidden = (
-            derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(UnseenCause("read", self.kind), *inputs)
-        )
+        cause = UnseenCause("read", self.kind + NARROWED if stored and self._only_gains_filters(stored) else self.kind)
+        hidden = derived(self.kind, *inputs) if is_hidden_by_arguments else unseen(cause, *inputs)
         if self.schema is None:
             return OpenObject(self.arguments, hidden)
         return {name: _hide(value, name, hidden) for name, value in self.deferred().items()} | (found or {})
+
+    def _only_gains_filters(self, stored: Object) -> bool:
+        earlier = {name: value for name, value in self.arguments.items() if name not in _FILTERS or stored.get(name)}
+        if isinstance(filters := earlier.get("filter"), tuple):
+            names = [_name_of(item) for item in items_of(stored.get("filter"))]
+            earlier["filter"] = tuple(item for item in filters if _name_of(item) in names)
+        return earlier != self.arguments and replace(self, arguments=earlier).is_answered_by(stored)
 
     def _with_own_defaults(self, stored: Object) -> Object:
         is_remote_state = self.kind == "terraform_remote_state"
@@ -55,6 +64,10 @@ class DataSourceRequest:
         if self.schema is None:
             return OpenObject(self.arguments, Unknown())
         return filled(self.schema.fields, self.arguments, None)
+
+
+def _name_of(block: Value) -> Value:
+    return block.get("name") if isinstance(block, dict) else block
 
 
 def _hide(value: Value, name: str, hidden: Unseen) -> Value:

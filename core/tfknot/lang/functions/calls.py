@@ -98,8 +98,17 @@ def _remembered(environment: Environment, name: str, function: Function, argumen
     return result
 
 
+def _known_start(text: Value, offset: Value, length: Value) -> Value:
+    """The start of an unseen string can stand for it, where `substr` asks for no more."""
+    start = text.parts[0] if isinstance(text, Unseen) and text.parts and not text.may_be_unknown else None
+    is_enough = isinstance(start, str) and start.isascii() and offset == 0 and length in range(1, len(start) + 1)
+    return start if is_enough else text
+
+
 def _apply(environment: Environment, name: str, function: Function, given: list[Value]) -> Value:
     arguments = _converted(function, given)
+    if name == "substr":
+        arguments[0] = _known_start(*arguments)
     if function.needs == "everything":
         found = [summary(argument, environment.memory) for argument in arguments]
         if any(each.unknown or each.unseen for each in found):

@@ -8,6 +8,7 @@ from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.parser import parse_template
 from tfknot.hcl.walker import called_functions
+from tfknot.lang.concatenation import concatenate
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment, FileAccess
 from tfknot.lang.errors import EvaluationError, MissingFileError, NotUnderstoodError, OutOfReach
@@ -93,11 +94,12 @@ def _abspath(environment: Environment, path: str) -> str:
     return clean_path(path if path.startswith("/") else posixpath.join(_files(environment, "").root, path))
 
 
-@builtin("pathexpand", STRING, returns=STRING)
-def _pathexpand(path: str) -> Value:
+@builtin("pathexpand", STRING, returns=STRING, takes_environment=True)
+def _pathexpand(environment: Environment, path: str) -> Value:
     if not path.startswith("~"):
         return path
-    return unseen(UnseenCause("attribute", "the home folder"), path)
+    # Modules test its first character to tell Windows from other systems, and plans rarely run on Windows.
+    return concatenate(environment, ["/", unseen(UnseenCause("attribute", "the home folder"), path)])
 
 
 @builtin("templatefile", STRING, ANY, needs="shapes", takes_environment=True)

@@ -1,15 +1,36 @@
 """Data sources whose result follows files in the repository, and so changes while their arguments do not."""
 
 import hashlib
+import json
 import os
 import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
+from tfknot.errors import LimitError
 from tfknot.hcl.scanner import composed
 from tfknot.lang.environment import FileAccess
 from tfknot.lang.errors import OutOfReach, TooLargeToRead
 from tfknot.lang.functions.encodings import to_base64
 from tfknot.lang.functions.hashes import HASHES
 from tfknot.lang.values import Value
+
+_PATH_ARGUMENTS = {
+    "archive_file": ("source_file", "source_dir"),
+    "external": ("program", "query", "working_dir"),
+    "helm_template": ("chart",),
+    "jsonnet_file": ("source",),
+    "kubectl_filename_list": ("pattern",),
+    "kubectl_path_documents": ("pattern",),
+    "kustomization_build": ("path",),
+    "kustomization_overlay": ("resources", "components"),
+    "sops_file": ("source_file",),
+}
+_WORD = re.compile(r"[\w./-]+")
+_PATTERN = re.compile(r"(^|/)[^/]*[*?].*", re.DOTALL)
+"""The part of a glob that follows its folder."""
+_NOT_INPUT = re.compile(r"(^|/)(\.terraform|\.git|__pycache__/)|\.(tf|tofu|tfvars|tfstate|tfplan)(\.|$)")
 
 
 def read_local_file(kind: str, configuration: dict[str, Value], files: FileAccess | None) -> dict[str, Value] | None:
@@ -33,21 +54,58 @@ def read_local_file(kind: str, configuration: dict[str, Value], files: FileAcces
     }
 
 
-def digest_of_archive(kind: str, configuration: dict[str, Value], files: FileAccess | None) -> bytes | None:
-    """Stands for an `archive_file`, whose bytes only Go's compressor can write. None where its files are not there."""
-    if files is None or kind != "archive_file":
-        return None
-    file, folder = configuration.get("source_file"), configuration.get("source_dir")
+def digests_of_inputs(kind: str, configuration: dict[str, Value], files: FileAccess | None) -> dict[str, bytes]:
+    """By path, each file and folder that the data source may read and that is in the repository."""
+    if files is None or kind not in _PATH_ARGUMENTS:
+        return {}
+    texts = list(_texts(tuple(configuration.get(name) for name in _PATH_ARGUMENTS[kind])))
+    if kind == "archive_file":
+        return _digests(texts, files, lambda _: True)
+    start = configuration.get("working_dir")
+    # A shell command has its paths among other words.
+    words = [*texts, *(word for text in texts for word in _WORD.findall(text) if {".", "/"} & set(word.strip("./")))]
+    named = {posixpath.normpath(posixpath.join(start if isinstance(start, str) else "", word)) for word in words}
+    paths = {_PATTERN.sub("", path) or "." for path in named}
+    # A program is often told where the root module is only so that it can find the other paths that it is given.
+    roots = paths & {".", files.root}
+    others = [path for path in paths - roots if ".terraform" not in path.split("/")]
+    found = _digests(others, files, _may_be_input)
+    is_given_paths = not found.keys().isdisjoint(map(posixpath.normpath, _texts(configuration.get("query"))))
+    return found if is_given_paths else found | _digests(roots, files, _may_be_input)
+
+
+def _texts(value: object) -> Iterator[str]:
+    """The strings in a value, and in any JSON that it holds."""
+    if isinstance(value, (dict, tuple, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str) and value.startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            yield from _texts(json.loads(value))
+    elif isinstance(value, str) and value:
+        yield value
+
+
+def _may_be_input(name: str) -> bool:
+    return not _NOT_INPUT.search(name)
+
+
+def _digests(paths: Iterable[str], files: FileAccess, counts: Callable[[str], bool]) -> dict[str, bytes]:
+    return {path: digest for path in paths if (digest := _digest(path, files, counts))}
+
+
+def _digest(path: str, files: FileAccess, counts: Callable[[str], bool]) -> bytes | None:
+    """Of a file, or of the files below a folder. None where there is neither."""
     digest = hashlib.sha256()
     try:
-        paths = [posixpath.join(folder, name) for name in sorted(files.walk(folder))] if isinstance(folder, str) else []
-        for path in [file] if isinstance(file, str) else paths:
-            if (content := files.read(path)) is None:
+        below = [posixpath.join(path, name) for name in sorted(files.walk(path)) if counts(name)]
+        for each in below or [path]:
+            if (content := files.read(each)) is None:
                 return None
-            digest.update(hashlib.sha256(path.encode()).digest() + hashlib.sha256(content).digest())
-    except TooLargeToRead:
+            digest.update(hashlib.sha256(each.encode()).digest() + hashlib.sha256(content).digest())
+    except (TooLargeToRead, LimitError):
         # The change may have edited that file, so the digest must not equal the base's.
         return os.urandom(digest.digest_size)
     except OutOfReach:
         return None
-    return digest.digest() if isinstance(file, str) or paths else None
+    return digest.digest()

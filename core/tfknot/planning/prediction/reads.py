@@ -21,7 +21,7 @@ from tfknot.lang.values import (
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.planning.prediction.file_reads import digest_of_archive, read_local_file
+from tfknot.planning.prediction.file_reads import digests_of_inputs, read_local_file
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope
@@ -37,6 +37,8 @@ class DataSources:
         self._context = context
         self._awaited: dict[Resource, Awaited] = {}
         self._results: dict[StoredInstance, dict[str, Value] | None] = {}
+        self._lacking: dict[StoredInstance, list[str]] = {}
+        """The attributes that the provider has gained since the result was stored. A new read gives them values."""
 
     def read(self, module: ModuleScope, name: str, body: Body, expansion: Expansion) -> Value:
         values: dict[Key, Value] = {}
@@ -119,21 +121,33 @@ class DataSources:
         if last is None:
             # A read that is new or has moved is answered by any other that asked the same.
             spelled = self._context.plan_graph.graph.providers[block]
-            others = (self._decoded(provider, kind, other) for other in self._by_type[spelled, kind])
-            last = next((other for other in others if other and provider.answers(kind, configuration, other)), None)
-        return provider.read(kind, configuration, last, base=base)
+            for other in self._by_type[spelled, kind]:
+                if (found := self._decoded(provider, kind, other)) and provider.answers(kind, configuration, found):
+                    stored, last = other, found
+                    break
+        result = provider.read(kind, configuration, last, base=base)
+        if stored and last and (lacking := [name for name in self._lacking[stored] if result.get(name) is None]):
+            fresh = provider.read(kind, configuration, None)
+            return result | {name: fresh.get(name) for name in lacking}
+        return result
 
     def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: dict[str, Value]) -> bool:
+        """Whether its files may not be those of its stored result. Only a base can show that they are."""
         context = self._context
-        if (digest := digest_of_archive(kind, configuration, context.environment.files)) is None:
+        if context.secrecy or not (digests := digests_of_inputs(kind, configuration, context.environment.files)):
             return False
-        context.evaluated.file_digests[stored] = digest
-        return context.base is not None and context.base.file_digests.get(stored, digest) != digest
+        context.evaluated.file_digests[stored] = digests
+        if context.base is None:
+            return True
+        # A path that only one revision has is mostly the output of a build, which git ignores.
+        earlier = context.base.file_digests.get(stored, {})
+        return any(earlier.get(path, digest) != digest for path, digest in digests.items())
 
     def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> dict[str, Value] | None:
         if stored not in self._results:
             attributes = stored.attributes()
             self._results[stored] = None if attributes is None else provider.stored_value("data", kind, attributes)
+            self._lacking[stored] = [name for name in self._results[stored] or () if name not in (attributes or ())]
         return self._results[stored]
 
     @cached_property
