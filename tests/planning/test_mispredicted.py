@@ -43,7 +43,9 @@ def test_each_action_of_the_engine_is_predicted_or_in_doubt_and_no_other(name, h
 
 @pytest.mark.parametrize("has_base", [True, False])
 def test_instances_that_can_only_be_created_hide_no_cycle(has_base):
-    assert report_of("new-data-source-feeds-for-each", has_base).change.cycle == "no"
+    report = report_of("new-data-source-feeds-for-each", has_base)
+    assert (report.change.cycle, report.change.outcome, report.gaps) == ("no", "changes", ())
+    assert [set(doubt.actions) for doubt in report.change.doubts] == [{"create", "no-op"}]
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,7 @@ resource "aws_iam_role" "worker" {{
   name = var.name
   path = "/{samples.SECRET}/"
 }}
+resource "terraform_data" "each" {{ count = length(var.name) }}
 """
     files = {"artifact": ("prod.tfstate", repository.applied_state()), "config": ("iam.tf", source)}
     page = open_site(empty=True).post("/analyses", files=files)

@@ -42,8 +42,8 @@ class Evaluated:
     configurations: dict[StoredInstance, Applied] = field(default_factory=dict)
     unseen_repetitions: dict[tuple[str, str], Value] = field(default_factory=dict)
     """By module instance and name."""
-    file_digests: dict[StoredInstance, bytes] = field(default_factory=dict)
-    """Of the files that a data source reads."""
+    file_digests: dict[StoredInstance, dict[str, bytes]] = field(default_factory=dict)
+    """By path, of the files and folders that a data source may read."""
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
     wanted: dict[Address, Wanted] = field(default_factory=dict)

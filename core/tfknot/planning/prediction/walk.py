@@ -228,13 +228,14 @@ class Walk:
         context.outcomes.notice(hidden)
         context.evaluated.unseen_repetitions[module.address, name] = hidden
         settled = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
-        if not settled:
-            context.outcomes.unseen_instances.update(hidden.causes)
         keys: list[Key] = (
             context.stored.module_keys(module.address, name)
             if kind_of(name) == "module"
             else list(context.stored.of(Resource(join(module.path, name)), module.address))
         )
+        # Where nothing is stored, instances can only be created, and the doubt on them says all.
+        if not settled and (keys or hidden.may_be_unknown or any(cause.kind != "read" for cause in hidden.causes)):
+            context.outcomes.unseen_instances.update(hidden.causes)
         return guessed(repetition, hidden, keys, settled=settled)
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:
@@ -246,7 +247,6 @@ class Walk:
         if given is None and "default" in body.attributes:
             return scope.evaluate(body.attributes["default"].expression, {})
         if given is None:
-            self.context.outcomes.noticed.add(UnseenCause("variable", name))
             return unseen(UnseenCause("variable", name))
         if given.value is None:
             return unseen(UnseenCause("variable", name), "as it was last applied")
