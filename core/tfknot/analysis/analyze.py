@@ -18,6 +18,7 @@ from tfknot.graph.state.stored import StoredGraph
 from tfknot.model import Artifact, Configuration
 from tfknot.options import Keys, Limits, Thresholds, Variables
 from tfknot.planning.inputs import Input, Predictor, open_inputs
+from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.readers.ignores import read_ignore_file
 from tfknot.readers.reader import read_file
@@ -84,7 +85,7 @@ def analyze(
     result = planner.plan(scenario)
 
     subject = Subject(result=result, planner=planner, thresholds=thresholds, base=inputs.base_configuration(result))
-    found, diagnostics = run_rules(subject)
+    found, diagnostics = run_rules(subject, ("change",) if _cannot_be_parsed(result) else ("change", "workspace"))
 
     verifier = Verifier(planner, result, planner.editor if patches and inputs.is_on_disk else None)
     findings = with_verified_fixes(found, verifier, takes_variables=inputs.has_variable_options)
@@ -101,6 +102,12 @@ def analyze(
 def block_sizes(artifact: Artifact) -> dict[str, BlockSize]:
     """Each managed resource's share of the state's graph."""
     return sizes.block_sizes(StoredGraph(artifact.state)) if artifact.state else {}
+
+
+def _cannot_be_parsed(result: PlanResult) -> bool:
+    """Then only the state is left, and its risks have nothing to do with the proposed configuration."""
+    is_rejected = any(item.kind == "rejected" and item.file for item in result.diagnostics)
+    return result.is_change and is_rejected and "configuration" not in result.evidence.kinds
 
 
 def _refuse_reopening(**arguments: object) -> None:

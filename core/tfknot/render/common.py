@@ -5,16 +5,29 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from tfknot.addrs import without_keys
-from tfknot.report import Change, Fix, IgnoredFinding, InstanceAction, PlanTime, Report, WorstCase
+from tfknot.model import Diagnostic
+from tfknot.report import (
+    Change,
+    Doubt,
+    Fix,
+    GraphSize,
+    IgnoredFinding,
+    InstanceAction,
+    PlanTime,
+    RefreshTime,
+    Report,
+    WorstCase,
+)
 from tfknot.wording import amount, counted, duration, listed, verb
 
 _SHOWN_CAUSES = 3
 _NOTICEABLE_SECONDS = 5
+_NOTICEABLE_REFRESH_SECONDS = 60
 _VERDICTS = {
     "yes": "fails with a cycle",
     "maybe": "may fail with a cycle",
     "no": "no cycle",
-    "unknown": "too little evidence to rule out a cycle",
+    "unknown": "a cycle cannot be ruled out",
 }
 _SUMMARY_WORDS = {
     "create": "add",
@@ -26,16 +39,22 @@ _SUMMARY_WORDS = {
     "delete": "destroy",
     "forget": "forget",
 }
-_DISRUPTIVE_FIRST = ("replace", "destroy", "forget", "change", "add")
-_MOST_BLOCKS = 8
+_DESTROYING = ("replace", "destroy")
+_KEEPING = ("forget", "change", "add")
+_DOUBTS_ABOUT_INPUT = ("all-resources-removed", "log-not-matched", "state-only")
+_MOST_RESOURCES = 8
 _MOST_DOUBTS = 4
+_MANY_EDGES = 100
 _MOST_IGNORED = 10
 
 
 def _cost(result: WorstCase | Change) -> str:
-    parts = [counted(result.instances, "instance"), counted(result.destroy_edges, "destroy edge")]
-    parts += [counted(result.cross_provider_checks, "cross-provider check")] if result.cross_provider_checks else []
-    return f"{', '.join(parts)}; {_time(result)} for these changes alone"
+    text = f"{_time(result)} for these changes alone: {counted(result.instances, 'instance')}"
+    if result.destroy_edges:
+        text += f", with {counted(result.destroy_edges, 'edge')} to put their destruction in order"
+    if result.cross_provider_checks:
+        text += f" and {counted(result.cross_provider_checks, 'check')} for a cycle between providers"
+    return text
 
 
 def _time(result: WorstCase | Change | PlanTime) -> str:
@@ -54,18 +73,22 @@ def _plan_time(report: Report, time: PlanTime) -> Iterator[tuple[str, str]]:
         told.update(cause.fixes[:1])
         advice = f" Fix: {fix.instruction} Simulated: {fix.effect}" if fix else ""
         yield "", f"{share}: {cause.summary}{place}{advice}" + (f" {patch_hint(fix)}" if fix and fix.patch else "")
-    if (refresh := time.refresh) and refresh.rounds:
-        yield (
-            "Refresh",
-            (
-                f"{duration(refresh.estimated_seconds)} of waiting for {counted(refresh.objects, 'object')}, "
-                f"if each takes {refresh.object_seconds:g} s and {refresh.parallelism} run at once."
-            ),
-        )
+
+
+def _refresh(refresh: RefreshTime) -> str:
+    return (
+        f"{duration(refresh.estimated_seconds)} of waiting for {counted(refresh.objects, 'object')}, "
+        f"if each takes {refresh.object_seconds:g} s and {refresh.parallelism} run at once."
+    )
 
 
 def patch_hint(fix: Fix) -> str:
     return f"Patch: {fix.patch_name} (--patch-dir DIR writes it)"
+
+
+def _doubts_about_input(report: Report) -> list[Diagnostic]:
+    """The notes that the input may be the wrong one, or too little. They bear on all the rest of the report."""
+    return [item for item in report.diagnostics if item.kind == "note" and item.code in _DOUBTS_ABOUT_INPUT]
 
 
 def headline(report: Report) -> str:
@@ -80,11 +103,14 @@ def headline(report: Report) -> str:
         found.append(f"{'the' if found else 'The'} plan fails")
     elif report.gaps:
         found.append(f"{'not' if found else 'Not'} everything was seen")
-    summary = ", ".join(found) or ("Nothing found, on too little evidence" if is_open else "No findings")
+    doubts = {item.code for item in _doubts_about_input(report)}
+    nothing = "Nothing found, but the check is incomplete" if is_open or doubts else "No findings"
+    summary = ", ".join(found) or nothing
     if report.ignored:
         summary += f", {len(report.ignored):,} ignored"
     outcome = f"Outcome: {report.change.outcome}. " if report.change else ""
-    return f"{outcome}{summary} ({report.engine}; from {listed(report.evidence)})"
+    warning = "Check the input. " if doubts - {"state-only"} else ""
+    return f"{outcome}{warning}{summary} ({report.engine}; from {listed(report.evidence)})"
 
 
 def plan_summary(change: Change) -> str:
@@ -100,18 +126,32 @@ def plan_summary(change: Change) -> str:
 
 
 def changed_blocks(change: Change) -> Iterator[str]:
-    """A line for each block and action, the most disruptive first."""
+    """A line for each resource and action, the most disruptive first."""
+    yield from destroyed_resources(change)
+    yield from _other_changes(change)
+
+
+def destroyed_resources(change: Change, most: int | None = _MOST_RESOURCES) -> Iterator[str]:
+    return _resources(change, _DESTROYING, most)
+
+
+def _resources(change: Change, words: tuple[str, ...], most: int | None) -> Iterator[str]:
     groups: dict[tuple[str, str], list[InstanceAction]] = defaultdict(list)
     for item in change.actions:
-        groups[_SUMMARY_WORDS[item.action], without_keys(item.address)].append(item)
-    ranked = sorted(groups.items(), key=lambda group: (_DISRUPTIVE_FIRST.index(group[0][0]), -len(group[1])))
-    for (word, block), items in ranked[:_MOST_BLOCKS]:
+        if (word := _SUMMARY_WORDS[item.action]) in words:
+            groups[word, without_keys(item.address)].append(item)
+    ranked = sorted(groups.items(), key=lambda group: (words.index(group[0][0]), -len(group[1])))
+    for (word, block), items in ranked[:most]:
         name = items[0].address if len(items) == 1 else f"{block}, {counted(len(items), 'instance')}"
         attributes = list(dict.fromkeys(attribute for item in items for attribute in item.attributes))
         likely = "" if all(item.certain for item in items) else "likely "
         yield f"{likely}{word} {name}" + (f" ({listed(attributes)})" if attributes else "")
-    if len(ranked) > _MOST_BLOCKS:
-        yield f"and {counted(len(ranked) - _MOST_BLOCKS, 'more block')}"
+    if most and len(ranked) > most:
+        yield f"and {counted(len(ranked) - most, 'more resource')}"
+
+
+def _other_changes(change: Change, most: int | None = _MOST_RESOURCES) -> Iterator[str]:
+    yield from _resources(change, _KEEPING, most)
     if change.moves:
         yield "move " + listed([f"{move.source} to {move.target}" for move in change.moves])
     if change.imports:
@@ -128,8 +168,13 @@ def _outputs_by_action(change: Change) -> dict[tuple[str, bool], list[str]]:
     return names
 
 
-def lead_of(report: Report) -> Iterator[tuple[str, str]]:
-    """What comes before the findings: what was not seen, and the plan."""
+def _under(label: str, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (("" if position else label, line) for position, line in enumerate(lines))
+
+
+def lead_of(report: Report, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
+    """What comes before the findings: doubts about the input, what was not seen, the plan, and what it destroys."""
+    yield from _under("Input", (item.message(report.engine) for item in _doubts_about_input(report)))
     for gap in report.gaps:
         yield "Fails" if gap.is_rejection else "Not seen", gap.message
     if any(finding.counts and finding.introduced is False for finding in report.findings):
@@ -139,7 +184,11 @@ def lead_of(report: Report) -> Iterator[tuple[str, str]]:
         scope = "in what was seen, " if is_partial else ""
         summary = plan_summary(change)
         label = "Predicted" if change.predicted else "Planned"
-        yield label, f"{scope}{summary.lower() if scope else summary}; {_VERDICTS[change.cycle]}"
+        # Beside another failure, "no cycle" would read as good news.
+        fails_otherwise = change.outcome == "fails" and change.cycle in ("no", "unknown")
+        verdict = "" if fails_otherwise else f"; {_VERDICTS[change.cycle]}"
+        yield label, f"{scope}{summary.lower() if scope else summary}{verdict}"
+        yield from _under("Destroys", destroyed_resources(change, None if verbose else _MOST_RESOURCES))
 
 
 def ignored_lines(ignored: Iterable[IgnoredFinding]) -> Iterator[str]:
@@ -151,46 +200,63 @@ def ignored_lines(ignored: Iterable[IgnoredFinding]) -> Iterator[str]:
 
 
 def notes_of(report: Report) -> list[str]:
-    said = {gap.message for gap in report.gaps}
+    said = {gap.message for gap in report.gaps} | {item.message(report.engine) for item in _doubts_about_input(report)}
     return [note for note in report.notes if note not in said]
 
 
-def facts_of(report: Report) -> Iterator[tuple[str, str]]:
-    graph = report.graph
-    for position, line in enumerate(islice(ignored_lines(report.ignored), _MOST_IGNORED)):
-        yield "" if position else "Ignored", line
+def facts_of(report: Report, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
+    """What comes after the findings. A report on a change has times and sizes only where they matter."""
+    yield from _under("Ignored", islice(ignored_lines(report.ignored), _MOST_IGNORED))
     if len(report.ignored) > _MOST_IGNORED:
         yield "", f"and {len(report.ignored) - _MOST_IGNORED:,} more"
     if change := report.change:
-        yield "Change", f"{_cost(change)}; {_VERDICTS[change.cycle]}"
-        for position, line in enumerate(changed_blocks(change)):
-            yield "" if position else "Actions", line
-        for position, doubt in enumerate(change.doubts[:_MOST_DOUBTS]):
-            either = listed(
-                list(dict.fromkeys(_SUMMARY_WORDS.get(name, "no change") for name in doubt.actions)), 4, "or"
-            )
-            yield "" if position else "In doubt", f"{doubt.address}: {either}, since {doubt.reason}"
+        label = "Other actions" if any(destroyed_resources(change)) else "Actions"
+        yield from _under(label, _other_changes(change, None if verbose else _MOST_RESOURCES))
+        yield from _under("In doubt", map(_doubt, change.doubts[: None if verbose else _MOST_DOUBTS]))
         if change.assumes:
             yield "Assumes", change.assumes
         if change.deferred_reads:
-            yield "Deferred", listed(change.deferred_reads)
-    if report.plan_time:
-        yield from _plan_time(report, report.plan_time)
-    if "state" in report.evidence:
-        crossing = (
-            f" ({amount(graph.cross_provider_edges)} across providers, {amount(graph.cross_alias_edges)} across "
-            "aliases)"
-        )
-        size = (
-            f"{counted(graph.resources, 'resource')}, {counted(graph.instances, 'instance')}, "
-            f"{counted(graph.edges, 'edge')}"
-        )
-        yield "Graph", size + (crossing if graph.cross_provider_edges else "")
-    if report.worst_case:
-        assumed = "" if "configuration" in report.evidence else ", if all that depends on it is replaced too"
-        yield "Worst case", f"replacing {report.worst_case.replace}{assumed}: {_cost(report.worst_case)}"
-    for label, pairs in (("Top blocks", report.contributors.blocks), ("Top providers", report.contributors.providers)):
-        for position, pair in enumerate(pairs[:2] if graph.edges >= 100 else ()):
-            yield "" if position else label, f"{pair.dependent} on {pair.dependency}: {counted(pair.edges, 'edge')}"
+            yield "Read at apply", listed(change.deferred_reads)
+    shows_all = verbose or not change or any(item.rule == "slow-plan" and item.counts for item in report.findings)
+    if time := report.plan_time:
+        if shows_all or time.own_seconds >= _NOTICEABLE_SECONDS:
+            yield from _plan_time(report, time)
+        refresh = time.refresh
+        if refresh and refresh.rounds and (shows_all or refresh.estimated_seconds >= _NOTICEABLE_REFRESH_SECONDS):
+            yield "Refresh", _refresh(refresh)
+    if shows_all:
+        yield from _sizes(report)
     if report.configuration_age_seconds is not None:
         yield "Configuration", f"kept from a plan, {duration(report.configuration_age_seconds)} old"
+
+
+def _doubt(doubt: Doubt) -> str:
+    either = listed(list(dict.fromkeys(_SUMMARY_WORDS.get(name, "no change") for name in doubt.actions)), 4, "or")
+    return f"{doubt.address}: {either}, since {doubt.reason}"
+
+
+def _sizes(report: Report) -> Iterator[tuple[str, str]]:
+    graph = report.graph
+    if report.change and report.change.instances:
+        yield "This change", _cost(report.change)
+    if worst := report.worst_case:
+        assumed = "" if "configuration" in report.evidence else ", if all that depends on it is replaced too"
+        yield "Slowest replacement", f"{worst.replace}{assumed}. Planning takes {_cost(worst)}"
+    if "state" in report.evidence:
+        yield "Graph", _graph_size(graph)
+    if graph.edges >= _MANY_EDGES:
+        pairs = (*report.contributors.blocks[:2], *report.contributors.providers[:2])
+        lines = (f"{pair.dependent} depends on {pair.dependency}: {counted(pair.edges, 'edge')}" for pair in pairs)
+        yield from _under("Most edges", lines)
+
+
+def _graph_size(graph: GraphSize) -> str:
+    text = (
+        f"{counted(graph.resources, 'resource')}, {counted(graph.instances, 'instance')}, "
+        f"{counted(graph.edges, 'edge')} (an edge is one instance depending on another)"
+    )
+    if graph.cross_provider_edges:
+        text += f"; {amount(graph.cross_provider_edges)} between provider configurations"
+    if graph.cross_alias_edges:
+        text += f", {amount(graph.cross_alias_edges)} of those between aliases of one provider"
+    return text

@@ -15,24 +15,24 @@ from tfknot.render.document import (
 )
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
-from tfknot.report import Finding, Fix, Report
+from tfknot.report import NOT_SIMULATED, Finding, Fix, Report
 
 _DETAILED_INFO = 3
 _MOST_BRIEF = 10
 
 
-def as_text(report: Report, *, colour: bool = False, width: int = 120) -> str:
+def as_text(report: Report, *, colour: bool = False, width: int = 120, verbose: bool = False) -> str:
     own = [item for item in report.findings if item.counts]
     # Beside something urgent, or in numbers, notices get one line each.
     detailed = [item for item in own if item.severity != "info"] or own[:_DETAILED_INFO]
-    return write_text(_document(report, detailed, own[len(detailed) :]), colour=colour, width=width)
+    return write_text(_document(report, detailed, own[len(detailed) :], verbose), colour=colour, width=width)
 
 
-def as_markdown(report: Report) -> str:
-    return write_markdown(_document(report, [item for item in report.findings if item.counts], []))
+def as_markdown(report: Report, *, verbose: bool = False) -> str:
+    return write_markdown(_document(report, [item for item in report.findings if item.counts], [], verbose))
 
 
-def _document(report: Report, detailed: list[Finding], notices: list[Finding]) -> Document:
+def _document(report: Report, detailed: list[Finding], notices: list[Finding], verbose: bool) -> Document:
     body = [finding_section(finding, finding.rule) for finding in detailed]
     for title, brief in (
         ("INFO", notices),
@@ -44,8 +44,8 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding]) -
             body.append(
                 HeadedSection(f"{title} (--format json has the details)", [ItemList([[line] for line in lines])])
             )
-    closing = _labelled([*facts_of(report), *(("Note", note) for note in notes_of(report))])
-    return Document(headline(report), _labelled(lead_of(report)), body, closing)
+    closing = _labelled([*facts_of(report, verbose=verbose), *(("Note", note) for note in notes_of(report))])
+    return Document(headline(report), _labelled(lead_of(report, verbose=verbose)), body, closing)
 
 
 def _labelled(lines: Iterable[tuple[str, str]]) -> list[Labelled]:
@@ -63,7 +63,7 @@ def finding_section(finding: Finding, title: str) -> HeadedSection:
     if finding.why:
         parts.append(Labelled("Why", [finding.why]))
     if finding.loop:
-        parts.append(Labelled("Loop", [CycleSteps(finding.loop)], collapsed=True))
+        parts.append(Labelled("Cycle", [CycleSteps(finding.loop)], collapsed=True))
     if finding.chain:
         steps = ItemList([[link.explanation] for link in finding.chain], numbered=True)
         parts.append(Labelled("Chain", [steps], collapsed=True))
@@ -75,9 +75,11 @@ def finding_section(finding: Finding, title: str) -> HeadedSection:
 
 
 def _fix(fix: Fix) -> Iterator[Part]:
-    yield f"{fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}"
+    # Only a simulated fix claims an effect, so "Not simulated." alone tells the reader nothing.
+    effect = f"Simulated: {fix.effect}" if fix.simulated else "" if fix.effect == NOT_SIMULATED else fix.effect
+    yield f"{fix.instruction} {effect}".rstrip()
     if fix.code:
-        yield CodeBlock(fix.code)
+        yield CodeBlock(fix.code, "hcl")
     if fix.commands:
         yield CodeBlock(fix.commands)
     if fix.patch:

@@ -66,7 +66,7 @@ class _Writer:
                     yield (margin if position else lead) + "  ".join(map(str.ljust, row, widths)).rstrip()
             case CodeBlock():
                 for position, line in enumerate(part.printable_lines()):
-                    yield (margin if position else lead) + line
+                    yield ((margin if position else lead) + line) if line else ""
             case HeadedSection():
                 title = printable(f"{part.severity.upper()} {part.title}" if part.severity else part.title)
                 yield from ("", lead + self.paint(title, part.severity or "strong"))

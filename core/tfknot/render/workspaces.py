@@ -9,8 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tfknot.addrs import split_module, without_keys
-from tfknot.model import DESTROYING
-from tfknot.render.common import ignored_lines, plan_summary
+from tfknot.render.common import destroyed_resources, ignored_lines, plan_summary
 from tfknot.render.document import CodeBlock, Document, HeadedSection, ItemList, Labelled, Part, TextTable
 from tfknot.render.markdown import write_markdown
 from tfknot.render.report import finding_section
@@ -144,19 +143,8 @@ def _causes(result: WorkspaceResult) -> Iterator[str]:
 
 
 def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> dict[str, list[str]]:
-    return _by_text((each, line) for each, report in reports for line in _destructions(report))
-
-
-def _destructions(report: Report) -> Iterator[str]:
-    blocks = defaultdict(list)
-    for item in report.change.actions if report.change else ():
-        if item.action in DESTROYING:
-            verb = ("" if item.certain else "likely ") + ("destroy" if item.action == "delete" else "replace")
-            blocks[verb, without_keys(item.address)].append(item)
-    for (verb, block), items in blocks.items():
-        name = items[0].address if len(items) == 1 else f"{block}, {counted(len(items), 'instance')}"
-        attributes = list(dict.fromkeys(attribute for item in items for attribute in item.attributes))
-        yield f"{verb} {name}" + (f" ({listed(attributes)})" if attributes else "")
+    changes = ((each, report.change) for each, report in reports if report.change)
+    return _by_text((each, line) for each, change in changes for line in destroyed_resources(change, most=None))
 
 
 def _place(finding: Finding, each: _Named) -> str | None:

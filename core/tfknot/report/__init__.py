@@ -34,6 +34,7 @@ EvidenceKind = Literal["state", "configuration", "changes", "log"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 OUTCOMES: tuple[Outcome, ...] = ("fails", "unknown", "destroys", "changes", "no-change")
 """A change has the first of these that holds."""
+NOT_SIMULATED = "Not simulated."
 
 
 def finding_id(rule: str, *cause: str) -> str:
@@ -67,7 +68,7 @@ class Fix(Struct, frozen=True, kw_only=True):
     kind: str
     summary: str
     simulated: bool = False
-    effect: str = "Not simulated."
+    effect: str = NOT_SIMULATED
     addresses: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """Quoted for a POSIX shell, to be run in order."""
