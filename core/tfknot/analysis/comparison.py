@@ -29,7 +29,8 @@ def compared_with_base(report: Report, subject: Subject) -> Report:
     if base is None:
         return report
     planner = open_inputs(base, None, engine=report.engine).planner(Scenario())
-    found, _ = run_rules(Subject(result=planner.plan(Scenario()), planner=planner, thresholds=subject.thresholds))
+    before = Subject(result=planner.plan(Scenario()), planner=planner, thresholds=subject.thresholds)
+    found, _ = run_rules(before, only={finding.rule for finding in report.findings})
     return compared_with(report, _after_moves((item.finding for item in found), report, subject.result.evidence.plan))
 
 

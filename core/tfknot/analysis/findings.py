@@ -8,14 +8,14 @@ from tfknot.engine import Engine
 from tfknot.fixes.verifier import Verifier
 from tfknot.model import Diagnostic
 from tfknot.report import SEVERITIES, EvidenceKind, Finding, Fix
-from tfknot.rules.registry import run
+from tfknot.rules.registry import RULES_BY_ID, run
 from tfknot.rules.rule import Fixable, Scope, Subject
 
 _ADD_VARIABLES = "Add your -var-file and -var options to each command."
 
 
 def run_rules(
-    subject: Subject, scopes: Iterable[Scope] = ("change", "workspace")
+    subject: Subject, scopes: Iterable[Scope] = ("change", "workspace"), only: Iterable[str] = RULES_BY_ID
 ) -> tuple[list[Fixable], list[Diagnostic]]:
     """The findings, with no fix tried yet, and the rules' diagnostics."""
     result = subject.result
@@ -24,7 +24,7 @@ def run_rules(
         evidence |= {"state", "changes"}
     found: dict[str, Fixable] = {}
     diagnostics = []
-    for item in run(subject, *scopes, evidence=evidence):
+    for item in run(subject, *scopes, evidence=evidence, only=only):
         if isinstance(item, Diagnostic):
             diagnostics.append(item)
         else:

@@ -76,8 +76,12 @@ class ReachableMarks(Generic[N]):
 
     def __call__(self, node: N) -> int:
         known = self._known
+
+        def unknown_after(at: N) -> list[N]:
+            return [to for to in self._successors(at) if to not in known]
+
         if node not in known:
-            for component in components([node], lambda at: (to for to in self._successors(at) if to not in known)):
+            for component in components([node], unknown_after) if unknown_after(node) else ([node],):
                 bits = 0
                 for member in component:
                     bits |= self._mark(member)

@@ -107,6 +107,7 @@ class ExpressionParser:
             arguments = self._items(")")
             expands = bool(arguments) and scanner.accept("...")
             scanner.expect(")")
+            scanner.called.add(name)
             return FunctionCall(name, arguments, expands)
         return _KEYWORDS.get(name) or Variable(name, line, start)
 

@@ -16,6 +16,7 @@ from tfknot.hcl.outline import outline
 from tfknot.hcl.parser import parse_template
 from tfknot.hcl.scanner import composed, too_many_tokens
 from tfknot.hcl.syntax import Attribute, Body
+from tfknot.hcl.walker import called_functions
 from tfknot.options import Limits
 
 # JSON does not mark blocks, so the ones that the engine defines are listed: parent type -> type -> label count.
@@ -109,7 +110,8 @@ class _Reader:
                 literal = kind in _LITERAL_BLOCKS or name in _LITERAL_ARGUMENTS.get(kind, ())
                 expression = self._expression(value, depth + 1, literal)
                 shape = None if value is None else outline(expression, line)
-                body.attributes[name] = Attribute(shape, self._file, line, expression)
+                functions = frozenset(called_functions(expression))
+                body.attributes[name] = Attribute(shape, self._file, line, expression, functions=functions)
         return body
 
     def _blocks(self, kind: str, labels: tuple[str, ...], label_count: int, value: Any, depth: int) -> Iterator[Body]:

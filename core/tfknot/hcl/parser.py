@@ -13,6 +13,7 @@ from tfknot.text import NOT_UTF8
 
 # Up to 0.11 an argument's name could be quoted or dotted, and a comma could follow its value.
 _OLD_NAME = re.compile(r'(?:"([^"$\n]++)"|([\w-]++(?:\.[\w-]++)++))(?=[ \t]*+=(?![=>]))', re.ASCII)
+_NO_CALLS = frozenset[str]()
 
 
 def parse_hcl(source: bytes, file: str, limits: Limits) -> Body:
@@ -71,11 +72,13 @@ class _BodyParser:
             line, start = scanner.line, scanner.start
             name = self._name()
             if scanner.accept("="):
+                scanner.called.clear()
                 expression = self._expressions.expression(by_line=True)
                 span = Span(start, scanner.previous_end)
                 if name in body.attributes:
                     self.repeats.append(line)
-                body.attributes[name] = Attribute(outline(expression, line), scanner.file, line, expression, span)
+                shape, functions = outline(expression, line), frozenset(scanner.called) if scanner.called else _NO_CALLS
+                body.attributes[name] = Attribute(shape, scanner.file, line, expression, span, functions)
                 if scanner.accept(","):
                     self.old_syntax.append(line)
             else:

@@ -41,6 +41,8 @@ class Scanner:
         self._line = 1
         self._counted = 0
         self.marked_gaps: list[Span] = []
+        self.called: set[str] = set()
+        """The parser of expressions adds the name of each function that is called."""
         self._has_marker = IGNORE_MARKER in self.source
 
     def advance(self) -> str:

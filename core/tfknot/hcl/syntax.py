@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from tfknot.hcl.expressions import Expression, Literal
@@ -77,6 +77,8 @@ class Attribute(NamedTuple):
     line: int
     expression: Expression = Literal(None)
     span: Span = _NO_SPAN
+    functions: frozenset[str] = frozenset()
+    """The names of those that the expression calls."""
 
 
 @dataclass(slots=True)
@@ -105,6 +107,11 @@ class Body:
 
     def children(self, *types: str) -> list["Body"]:
         return [block for block in self.blocks if block.type in types]
+
+    def copied_to(self, file: str) -> "Body":
+        """As the same text would be read from that file. The two trees share their expressions."""
+        attributes = {name: item._replace(file=file) for name, item in self.attributes.items()}
+        return replace(self, file=file, attributes=attributes, blocks=[block.copied_to(file) for block in self.blocks])
 
 
 def argument_name(block: Body) -> str:

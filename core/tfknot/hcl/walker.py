@@ -87,7 +87,7 @@ def called_functions(expression: Expression) -> set[str]:
 
 
 def calls(attribute: Attribute, functions: Collection[str]) -> bool:
-    return not called_functions(attribute.expression).isdisjoint(functions)
+    return not attribute.functions.isdisjoint(functions)
 
 
 def attributes_in(body: Body) -> Iterator[tuple[str, Attribute]]:

@@ -139,7 +139,7 @@ class _Reader:
         self, limits: Limits, keys: Keys, engine: Engine | None, lender: OpenedInput | None, as_configuration: bool
     ) -> None:
         self._as_configuration = as_configuration
-        self._lender = lender.loaded.locator if lender and lender.loaded else None
+        self._lender = lender.loaded if lender else None
         self._limits = limits
         self._keys = keys
         self._engine = engine
@@ -207,8 +207,8 @@ class _Reader:
         from tfknot.readers.configuration.loader import engine_of, read_tree
 
         tofu_files = self._engine is None or self._engine.behaviour.reads_tofu_files
-        locator = ModuleLocator(directory, self._limits, finder, self._lender)
-        loaded = read_tree(locator, self._limits, tofu_files=tofu_files)
+        locator = ModuleLocator(directory, self._limits, finder, self._lender.locator if self._lender else None)
+        loaded = read_tree(locator, self._limits, tofu_files=tofu_files, lender=self._lender)
         engine = self._engine or engine_of(loaded, directory)
         return OpenedInput(Artifact("configuration", engine, configuration=loaded.configuration), loaded=loaded)
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
+from tfknot.graph.walks import reachable
 from tfknot.report import EvidenceKind, Finding
 from tfknot.report.history import Forecast, Growth
 from tfknot.rules.rule import Fixable, FleetSubject, HistorySubject, Rule, Scope
@@ -36,11 +37,17 @@ def ids_in(*scopes: Scope) -> set[str]:
     return {rule.id for rule in RULES_BY_ID.values() if rule.scope in scopes}
 
 
-def run(subject: Any, *scopes: Scope, evidence: Collection[EvidenceKind] = ()) -> Iterator[Any]:
-    """All that the rules of these scopes yield, leaving out the rules that need more than the `evidence`."""
+def run(
+    subject: Any, *scopes: Scope, evidence: Collection[EvidenceKind] = (), only: Iterable[str] = _IDS
+) -> Iterator[Any]:
+    """All that the rules of these scopes yield, leaving out the rules that need more than the `evidence`.
+
+    With `only`, just those rules run, and the ones to which they yield.
+    """
+    wanted = reachable(only, lambda name: (other.partition(":")[0] for other in RULES_BY_ID[name].yields_to))
     found: list[Any] = []
     for rule in sorted(RULES_BY_ID.values(), key=lambda rule: bool(rule.yields_to)):
-        if rule.scope in scopes and all(need in evidence for need in rule.needs):
+        if rule.id in wanted and rule.scope in scopes and all(need in evidence for need in rule.needs):
             explained = set(_explained(found, rule.yields_to))
             found += rule.find(dataclasses.replace(subject, explained=explained) if explained else subject)
     return iter(found)

@@ -78,6 +78,7 @@ class Flow:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
+        self._by_argument: dict[str, dict[str | None, list[Reference]]] = {}
         self._feeds: dict[Slot, tuple[Feed, ...]] = {}
         self._pairings: dict[tuple[str, str, str], set[Pairing]] = {}
         self._reach = ReachableMarks(self._inputs, lambda slot: 0 if slot.reading else graph.bit(slot.node))
@@ -177,7 +178,8 @@ class Flow:
             node = node if self._graph.bit(node) else expand_node(node)
             # The values of a for_each may be unknown; only its keys may not.
             path, via = (_KEYS,) if path[0] == REPETITION else path, "for_each"
-        for reference in self._graph.references.get(node, ()):
+        is_argument = slot.reading and not path[0].startswith("(")
+        for reference in self._reaching(node, path[0]) if is_argument else self._graph.references.get(node, ()):
             if (reference.via, slot.path) in (("count", (REPETITION,)), ("replace_triggered_by", (TRIGGER,))):
                 yield from self._read(slot, reference, ())
             elif reference.via == via and all(
@@ -186,9 +188,22 @@ class Flow:
                 rest = path[len(reference.into) :]
                 yield from self._read(slot, reference, rest if reference.whole else rest[:1] if reference.keyed else ())
 
+    def _reaching(self, block: str, argument: str) -> Iterable[Reference]:
+        """A block can have hundreds of arguments, so its references are sorted by argument once."""
+        references = self._graph.references.get(block, ())
+        if block not in self._by_argument:
+            self._by_argument[block] = found = defaultdict(list)
+            for reference in references:
+                if reference.via == "value":
+                    found[reference.into[0] if reference.into else None].append(reference)
+        return references if None in self._by_argument[block] else self._by_argument[block].get(argument, ())
+
     def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[_Step]:
         graph, target = self._graph, reference.target
         item = graph.declarations.get(target)
+        if item and item.kind == "variable" and not graph.references[target]:
+            # Most variables of a module keep their default, or are given a literal.
+            return
         # What uses `each` or `count` is a resource's argument, or else the variable of a module call.
         owner = reader.node if reader.reading else graph.paths.get(reader.node, "")
         own_element = (_EACH + owner,) if self._indexes_by_key(owner, reference) else ()

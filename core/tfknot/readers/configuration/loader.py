@@ -21,7 +21,7 @@ from tfknot.readers.configuration.ignore_comments import ignores_in
 from tfknot.readers.configuration.installed import MANIFEST, ManifestEntry, ModuleLocator, WorkingDirectory
 from tfknot.readers.configuration.merging import MergedModule, merge
 from tfknot.readers.configuration.output_uses import output_uses
-from tfknot.readers.configuration.parsing import parse_files
+from tfknot.readers.configuration.parsing import ParsedTexts, parse_files
 from tfknot.readers.configuration.trees import FileTree, MemoryTree, files_below
 from tfknot.readers.ignores import IGNORE_FILE, read_ignore_file
 from tfknot.readers.lock_file import LockFile, read_lock_file
@@ -118,10 +118,16 @@ def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str
     )
 
 
-def read_tree(locator: ModuleLocator, limits: Limits, *, tofu_files: bool) -> LoadedConfiguration:
+def read_tree(
+    locator: ModuleLocator, limits: Limits, *, tofu_files: bool, lender: LoadedConfiguration | None = None
+) -> LoadedConfiguration:
+    """What is the same as in `lender`, another revision, is not parsed again."""
     if not any(map(is_configuration_file, locator.tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
-    return _read(locator, _Loader(locator.tree, limits, tofu_files), {})
+    loader = _Loader(locator.tree, limits, tofu_files)
+    if lender:
+        loader.parser.borrow_from(lender.loader.parser)
+    return _read(locator, loader, {})
 
 
 def _read(locator: ModuleLocator, loader: "_Loader", computed: Mapping[str, ModuleCall]) -> LoadedConfiguration:
@@ -236,31 +242,47 @@ class _Loader:
         return tuple(sources)
 
 
+_Sources = tuple[tuple[str, bytes], ...]
+_Parsed = tuple[MergedModule, Module, dict[str, ModuleCall]]
+
+
 class _Parser:
     def __init__(self, limits: Limits, number: Numbering) -> None:
         self._limits = limits
         self._number = number
         self._tokens = 0
+        self._texts: ParsedTexts = {}
         # One module is often called many times, and a plan repeats its source for each call.
-        self._parsed: dict[tuple[tuple[str, bytes], ...], tuple[MergedModule, Module, dict[str, ModuleCall]]] = {}
+        self._parsed: dict[_Sources, tuple[_Parsed, int]] = {}
+        self._borrowed: dict[_Sources, tuple[_Parsed, int]] = {}
 
     def renewed(self) -> "_Parser":
         """With nothing parsed yet. It gives accounts and regions the same numbers."""
         return _Parser(self._limits, self._number)
 
-    def parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, ModuleCall]]:
-        if sources not in self._parsed:
-            self._parsed[sources] = self._parse(sources)
-        return self._parsed[sources]
+    def borrow_from(self, other: "_Parser") -> None:
+        if other._limits == self._limits:
+            self._number, self._texts, self._borrowed = other._number, dict(other._texts), other._parsed
 
-    def _parse(self, sources: tuple[tuple[str, bytes], ...]) -> tuple[MergedModule, Module, dict[str, ModuleCall]]:
+    def parse(self, sources: _Sources) -> _Parsed:
+        if sources not in self._parsed:
+            if borrowed := self._borrowed.get(sources):
+                self._count(borrowed[1])
+            self._parsed[sources] = borrowed or self._parse(sources)
+        return self._parsed[sources][0]
+
+    def _count(self, tokens: int) -> None:
+        self._tokens += tokens
+        if self._tokens > (most := self._limits.configuration_tokens):
+            raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
+
+    def _parse(self, sources: _Sources) -> tuple[_Parsed, int]:
+        """The module, and the number of its tokens."""
         files = []
         ignores: list[Ignore] = []
-        for body, text in parse_files(sources, self._limits):
+        for body, text in parse_files(sources, self._limits, self._texts):
             ignores += ignores_in(body, text)
-            self._tokens += body.tokens
-            if self._tokens > (most := self._limits.configuration_tokens):
-                raise LimitError(f"the configuration has more than the limit of {most:,} names, literals and symbols")
+            self._count(body.tokens)
             files.append(body)
         merged = merge(files)
         module, calls = read_module(merged, self._number)
@@ -268,4 +290,4 @@ class _Parser:
         module = msgspec.structs.replace(
             module, output_uses=output_uses(merged), ignores=tuple(ignores), diagnostics=(*module.diagnostics, *wide)
         )
-        return merged, module, calls
+        return (merged, module, calls), sum(body.tokens for body in files)

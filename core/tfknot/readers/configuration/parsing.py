@@ -1,4 +1,4 @@
-"""Parses a module's files. A process that reads many root modules can parse the modules that they share once."""
+"""Parses a module's files. A text is parsed once, however many folders and revisions hold a copy of it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -10,6 +10,9 @@ from tfknot.options import Limits
 from tfknot.readers.configuration.merging import is_override
 from tfknot.text import to_utf8
 
+ParsedTexts = dict[tuple[bytes, bool], Body]
+"""Trees by their text, and by whether that is in the JSON syntax."""
+
 _MOST_REMEMBERED = 256
 _remembering: list[Callable[[bytes, str, Limits], Body]] = []
 
@@ -19,14 +22,20 @@ def remember_parsed_files() -> None:
     _remembering[:] = [lru_cache(_MOST_REMEMBERED)(_parse)]
 
 
-def parse_files(sources: Sequence[tuple[str, bytes]], limits: Limits) -> Iterator[tuple[Body, bytes]]:
-    """Each file's tree, and its text in UTF-8."""
+def parse_files(
+    sources: Sequence[tuple[str, bytes]], limits: Limits, parsed: ParsedTexts
+) -> Iterator[tuple[Body, bytes]]:
+    """Each file's tree, and its text in UTF-8. New texts are added to `parsed`."""
     # An override is merged into the blocks themselves, so such a module needs trees of its own.
-    may_share = _remembering and not any(is_override(file) for file, _ in sources)
-    parse = _remembering[0] if may_share else _parse
+    is_overridden = any(is_override(file) for file, _ in sources)
+    parse = _remembering[0] if _remembering else _parse
     for file, data in sources:
         text = to_utf8(data)
-        yield parse(text, file, limits), text
+        key = text, file.endswith(".json")
+        if key not in parsed:
+            parsed[key] = parse(text, file, limits)
+        body = parsed[key]
+        yield body.copied_to(file) if is_overridden or body.file != file else body, text
 
 
 def _parse(text: bytes, file: str, limits: Limits) -> Body:
