@@ -13,14 +13,17 @@ _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPED = {"\n": r"\n", "\r": r"\r", "\t": r"\t", '"': r"\"", "\\": "\\\\"}
 
 
-@lru_cache(maxsize=16384)
 def has_keys(address: str) -> bool:
     return "[" in address
 
 
-@lru_cache(maxsize=16384)
 def without_keys(address: str) -> str:
-    return _ANY_KEY.sub("", address) if "[" in address else address
+    return _keys_removed(address) if "[" in address else address
+
+
+@lru_cache(maxsize=16384)
+def _keys_removed(address: str) -> str:
+    return _ANY_KEY.sub("", address)
 
 
 def spell_key(key: Key) -> str:

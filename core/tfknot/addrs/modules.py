@@ -94,13 +94,14 @@ def enclosing_modules(address: str) -> tuple[ModulePath, ...]:
     return tuple(ModulePath(".".join(steps[:end])) for end in ends)
 
 
-@lru_cache(maxsize=16384)
 def top_module(address: str) -> str:
     """The root's module call that holds a keyless address; empty for what stands in the root itself."""
-    return ".".join(address.split(".", 2)[:2]) if address.startswith("module.") else ""
+    if not address.startswith("module."):
+        return ""
+    end = address.find(".", len("module."))
+    return address[:end] if end > 0 else address
 
 
-@lru_cache(maxsize=16384)
 def root_unit(address: str) -> str:
     """The resource or module call of the root module that an address lies in."""
     keyless = without_keys(address)

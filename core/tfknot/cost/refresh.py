@@ -1,7 +1,8 @@
 """How long a plan waits for the cloud while it refreshes objects and reads data sources."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import repeat
 from math import ceil
 from typing import Any
 
@@ -44,8 +45,15 @@ def _is_remote(item: Objects) -> bool:
 
 def _longest_chain(rounds: Mapping[str, int], edges: Mapping[Any, Collection[str]]) -> int:
     done_after: dict[str, int] = {}
-    for component in components(rounds, lambda node: edges.get(node, ())):
-        awaited = (done_after.get(other, 0) for node in component for other in edges.get(node, ()))
-        end = max(awaited, default=0) + sum(rounds.get(node, 0) for node in component)
-        done_after.update(dict.fromkeys(component, end))
-    return max(done_after.values(), default=0)
+
+    def start_after(awaited: Iterable[str]) -> int:
+        return max(map(done_after.get, awaited, repeat(0)), default=0)
+
+    # In a large state most blocks have no dependent, and share their list of dependencies with many others.
+    lists = {id(awaited): awaited for awaited in edges.values()}
+    for component in components(set[str]().union(*lists.values()), lambda node: edges.get(node, ())):
+        start = max(start_after(edges.get(node, ())) for node in component)
+        done_after.update(dict.fromkeys(component, start + sum(rounds.get(node, 0) for node in component)))
+    starts = {identity: start_after(awaited) for identity, awaited in lists.items()}
+    ends = (done_after.get(node) or starts.get(id(edges.get(node)), 0) + count for node, count in rounds.items())
+    return max(ends, default=0)

@@ -73,18 +73,14 @@ def _blocks(workspace: WorkspaceGraph) -> list[Resource]:
 
 def _sides(workspace: WorkspaceGraph, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
     """What each stage holds, and the module calls that lie in both."""
-    blocks = _blocks(workspace)
-    units = [{root_unit(block) for block in blocks if (block in first) is side} for side in (True, False)]
-    divided = units[0] & units[1]
+    earlier: dict[Resource, str] = {}
+    later: dict[Resource, str] = {}
+    for block in _blocks(workspace):
+        (earlier if block in first else later)[block] = root_unit(block)
+    divided = set(earlier.values()).intersection(later.values())
     names = [
-        list(
-            dict.fromkeys(
-                block if root_unit(block) in divided else root_unit(block)
-                for block in blocks
-                if (block in first) is side
-            )
-        )
-        for side in (True, False)
+        list(dict.fromkeys(block if unit in divided else unit for block, unit in side.items()))
+        for side in (earlier, later)
     ]
     return names, divided
 
@@ -98,7 +94,7 @@ def quicker_split(result: PlanResult, first: Collection[Resource]) -> Iterator[C
     """It promises the very figures that its command prints, and none where the command chooses the cut."""
     workspace = result.workspace
     sides, divided = _sides(workspace, first)
-    candidate = describe_split(workspace, first, PRINTS_THE_GAIN)
+    candidate = _describe(workspace, first, sides, divided, PRINTS_THE_GAIN)
     if divided or len(_moved(sides)) > _MOST_MOVES:
         yield candidate
         return
@@ -148,7 +144,16 @@ def _cut_around(workspace: WorkspaceGraph, moved: list[str]) -> list[frozenset[s
 
 
 def describe_split(workspace: WorkspaceGraph, first: Collection[Resource], untried_effect: str) -> Candidate:
-    names, divided = _sides(workspace, first)
+    return _describe(workspace, first, *_sides(workspace, first), untried_effect)
+
+
+def _describe(
+    workspace: WorkspaceGraph,
+    first: Collection[Resource],
+    names: list[list[str]],
+    divided: set[str],
+    untried_effect: str,
+) -> Candidate:
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
     what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"

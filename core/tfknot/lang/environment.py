@@ -11,6 +11,7 @@ from tfknot.hcl.walker import walk
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.memory import Memory
+from tfknot.lang.types import Type
 from tfknot.lang.values import Unseen, UnseenCause, Value, summary, unseen
 from tfknot.options import Limits
 
@@ -54,6 +55,8 @@ class Environment:
         self.memory = Memory(self.budget)
         self.templates: dict[str, Expression] = {}
         """Parsed templates, by their text."""
+        self.constraints: dict[int, tuple[Expression, Type]] = {}
+        """The types of variables, by the identity of their expressions. Every instance of a module has the same."""
         self.patterns: dict[str, Any] = {}
         self.template_depth = 0
         self.on_call: Callable[[str, list[Value], Value], None] | None = None

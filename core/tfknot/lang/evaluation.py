@@ -73,7 +73,10 @@ class Scope:
             raise LimitError(f"{attribute.file}, line {attribute.line}: {error}") from None
 
     def type_constraint(self, expression: Expression) -> Type:
-        return type_constraint(expression, self.evaluate, self.environment.limits)
+        known = self.environment.constraints
+        if id(expression) not in known:
+            known[id(expression)] = expression, type_constraint(expression, self.evaluate, self.environment.limits)
+        return known[id(expression)][1]
 
     def failure(self, file: str, line: int, error: EvaluationError) -> Unseen:
         self.environment.failures.append((file, line, type(error)(*error.args)))

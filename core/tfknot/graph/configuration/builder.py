@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -51,6 +52,8 @@ class ConfigurationGraph:
         self.providers: dict[Resource, str] = {}
         self.missing_modules: list[str] = []
         self._outputs: dict[str, list[str]] = defaultdict(list)
+        self._arguments: dict[tuple[str, str], list[Reference]] = defaultdict(list)
+        """By module call and variable."""
         self._action_providers: dict[str, str] = {}
         self._called_providers: list[str] = []
         self._providers_in_use = providers_in_use
@@ -194,7 +197,11 @@ class ConfigurationGraph:
         item = self.declarations.get(reference.target)
         if item is None:
             return []
-        if item.kind == "variable" and (validation := validation_node(reference.target)) in self.edges:
+        if (
+            item.kind == "variable"
+            and item.has_conditions
+            and (validation := validation_node(reference.target)) in self.edges
+        ):
             return [reference.target, validation]
         if item.kind != "module":
             return [reference.target]
@@ -302,13 +309,15 @@ class ConfigurationGraph:
         self._add_node(start, path, (item for item in call.references if item.via != "value"))
         # With no variables to receive the arguments, only the end of the module is known to wait for them.
         self._add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
+        for item in call.references:
+            if item.via == "value" and item.into:
+                self._arguments[module, item.into[0]].append(item)
         if not installed:
             self.missing_modules.append(module)
 
     def _add_variable(self, node: str, path: str, variable: Declaration) -> None:
         name = label_of(variable.name)
-        call = self.declarations.get(path)
-        given = (item for item in (call.references if call else ()) if item.via == "value" and item.into[:1] == (name,))
+        given = self._arguments.get((path, name), ())
         own = ConfigurationNode("variable", path, variable.name)
         self._add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
         if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
@@ -341,22 +350,37 @@ class ConfigurationGraph:
                     edges[target] = Edge(Why.REFERENCE, reference)
 
     def _connect_modules(self) -> None:
+        to_start, to_end = Edge(Why.MODULE_START), Edge(Why.MODULE_END)
+        ends = {path: (expand_node(path), close_node(path)) for path in self.configuration.modules}
         for path, node in self._contents():
             item = self.declarations.get(node)
             first, last = (expand_node(node), close_node(node)) if item and item.kind == "module" else (node, node)
             if first != last:
-                self.edges[last].setdefault(first, Edge(Why.MODULE_START))
+                self.edges[last].setdefault(first, to_start)
             if path:
-                self.edges[first].setdefault(expand_node(path), Edge(Why.MODULE_START))
+                start, end = ends[path]
+                self.edges[first].setdefault(start, to_start)
                 is_check = item is not None and (item.kind == "check" or bool(item.check))
                 if self.engine.behaviour.modules_wait_for_checks or not is_check:
-                    self.edges[close_node(path)][last] = Edge(Why.MODULE_END)
+                    self.edges[end][last] = to_end
 
     def _contents(self) -> Iterator[tuple[str, str]]:
         for node, path in self.paths.items():
             yield path, node
-            if validation_node(node) in self.edges:
+            if self.declarations[node].has_conditions and validation_node(node) in self.edges:
                 yield path, validation_node(node)
+
+
+# A graph holds its configuration, so that identity is not given to another while the entry lasts.
+_in_use: WeakValueDictionary[tuple[int, Engine, tuple[str, ...]], ConfigurationGraph] = WeakValueDictionary()
+
+
+def shared_graph(configuration: Configuration, engine: Engine, providers_in_use: Collection[str]) -> ConfigurationGraph:
+    """For callers that leave it as it is. A prediction, its what-ifs and their reports then build it only once."""
+    key = id(configuration), engine, tuple(providers_in_use)
+    if (graph := _in_use.get(key)) is None:
+        graph = _in_use[key] = ConfigurationGraph(configuration, engine, providers_in_use)
+    return graph
 
 
 def _triggers_of_kind(triggers: tuple[ActionTrigger, ...], kind: TriggerKind) -> Iterator[tuple[int, ActionTrigger]]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, Resource, split_module
 from tfknot.engine import Engine
 from tfknot.graph.changes.targeting import TargetedPlan
-from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.builder import ConfigurationGraph, shared_graph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
@@ -32,7 +32,10 @@ class PlanGraph:
     ) -> None:
         """`stored` gives each managed block of the state, after its moves, and its provider."""
         left = {block: provider for block, provider in stored.items() if _has_left(block, configuration)}
-        self.graph = ConfigurationGraph(_declaring(left, configuration), engine, in_use)
+        if left:
+            self.graph = ConfigurationGraph(_declaring(left, configuration), engine, in_use)
+        else:
+            self.graph = shared_graph(configuration, engine, in_use)
         self.orphans = [block for block in left if self.graph.covers(block)]
         self._orphans = set(self.orphans)
         # An orphan waits for the provider that the state names, not for the one that its type implies.

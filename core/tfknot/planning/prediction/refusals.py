@@ -53,7 +53,8 @@ class _Checks:
         self._host = host
         self._marked = (MarkedValues(walk, "sensitive"), MarkedValues(walk, "ephemeral"))
         self._ownership = Ownership(walk.configuration)
-        self._uninstantiated: dict[str, Uninstantiated] = {}
+        self._uninstantiated: dict[int, Uninstantiated] = {}
+        """By the identity of the blocks, which all the calls of one folder share."""
         self._imported: dict[str, set[Address]] = {}
         for address in walk.context.outcomes.imports:
             self._imported.setdefault(address.block, set()).add(address)
@@ -106,9 +107,10 @@ class _Checks:
             walk.expansions[module.address, name].items for module in walk.modules.at(path)
         ):
             return None
-        if path not in self._uninstantiated:
-            self._uninstantiated[path] = Uninstantiated(walk.environment, walk.loaded.modules[path])
-        failure = self._uninstantiated[path].first_failure(body)
+        module = walk.loaded.modules[path]
+        if id(module.merged) not in self._uninstantiated:
+            self._uninstantiated[id(module.merged)] = Uninstantiated(walk.environment, module)
+        failure = self._uninstantiated[id(module.merged)].first_failure(body)
         return failure and _failing("invalid-expression", address, *failure)
 
     def _has_checks(self, node: str, body: Body) -> bool:

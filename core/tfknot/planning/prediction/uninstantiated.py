@@ -26,12 +26,15 @@ class Uninstantiated:
         self._module = module
         self._scope = Scope(environment, self._resolve)
         self._locals: dict[str, Value] = {}
+        self._failures: dict[int, tuple[str, int, EvaluationError] | None] = {}
 
     def first_failure(self, body: Body) -> tuple[str, int, EvaluationError] | None:
-        failures = self._scope.environment.failures
-        before = len(failures)
-        evaluate_body(self._scope, body, _ANY_INSTANCE, META_ARGUMENTS)
-        return next(iter(failures[before:]), None)
+        if id(body) not in self._failures:
+            failures = self._scope.environment.failures
+            before = len(failures)
+            evaluate_body(self._scope, body, _ANY_INSTANCE, META_ARGUMENTS)
+            self._failures[id(body)] = next(iter(failures[before:]), None)
+        return self._failures[id(body)]
 
     def _resolve(self, names: tuple[str, ...]) -> Value:
         kind, name = names[:2]
