@@ -50,6 +50,7 @@ _MAY_MISS = "so tfknot could miss a cycle"
 _SET_ENGINE = {"terminal": "Set it with --engine.", "page": "An analysis can name another in its Engine field."}
 _USE_TFVARS = "Set it in a terraform.tfvars in the root module."
 _USE_CONFIG = "Pass the folder with --config."
+_USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered."
 _MEET_CONDITION = "Change the values that it tests, or the condition."
 _LASTING = "Use a value that is not ephemeral."
 
@@ -349,6 +350,23 @@ MESSAGES: dict[str, Message] = {
         "{name}",
         terminal="Set it with --var-file, --var or TF_VAR_{name}.",
         page=_USE_TFVARS,
+    ),
+    "terragrunt-value-unseen": _incomplete(
+        "variable", "tfknot cannot see {name}, which Terragrunt finds out as it runs.", "{name}", terminal=_USE_RENDERED
+    ),
+    "generated-file-unseen": _incomplete(
+        "file",
+        "tfknot cannot work out the file that Terragrunt's `generate {name}` writes, so it misses what that declares.",
+        "{name}",
+        terminal=_USE_RENDERED,
+    ),
+    "state-not-located": _incomplete(
+        "values",
+        "No plan is predicted, since part of the unit's backend is only known as Terragrunt runs. "
+        "Only the configuration is checked.",
+        "state",
+        terminal="Give the state with --state, the missing settings with --backend-config, or the saved output of "
+        "`terragrunt render --json` with --rendered.",
     ),
     "unknown-function": _incomplete(
         "function", "tfknot cannot run the function {name}, so its result is not known.", "{name}"

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from tfknot.engine import Engine
 from tfknot.errors import InputError
 
 MIB = 1024 * 1024
@@ -140,3 +141,7 @@ class Checkout(Struct, frozen=True):
     """Those that belong to this revision, such as a Terragrunt unit's inputs. The caller's own win over them."""
     data_folder: str | None = None
     """The value of `TF_DATA_DIR`, where `init` was run with one."""
+    unseen_files: tuple[str, ...] = ()
+    """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
+    engine: Engine | None = None
+    """The one that a Terragrunt unit names. It counts where the files show none."""

@@ -240,3 +240,41 @@ def test_a_registry_and_its_git_host_over_https(tmp_path, monkeypatch):
             monkeypatch.setenv(variable, str(tmp_path / "certificate"))
         found = Modules(tmp_path / "cache", hosts)("m", f"{server.host}/acme/m/aws", "")
     assert (found / "main.tf").read_text() == "# found"
+
+
+def test_a_stack_and_a_rendered_unit_are_predicted_as_terragrunt_plans_them(live):
+    def stack(trigger):
+        text = '%s "%s" {\nsource = "${get_repo_root()}/%s"\npath = "in/%s"\nvalues = { trigger = %s }\n%s\n}\n'
+        outer = text % ("unit", "a", "units/a", "a", '"$${1}"', "no_dot_terragrunt_stack = true")
+        return {
+            "live/terragrunt.stack.hcl": outer + text % ("stack", "s", "stacks/s", "s", trigger, ""),
+            "stacks/s/terragrunt.stack.hcl": text % ("unit", "b", "units/a", "b", "values.trigger", ""),
+        }
+
+    unit = 'include { path = find_in_parent_folders("root.hcl") }\ninputs = { trigger = values.trigger }\n'
+    unit += 'terraform { source = "${get_repo_root()}/modules/m" }\n'
+    root = _ROOT[_ROOT.index("remote_state") : _ROOT.index("inputs")]
+    ignored = IGNORED[".gitignore"] + ".terragrunt-stack\nlive/in\n"
+    live.git("rm", "-r", "live/prod")
+    live.commit(stack('"1"') | {"units/a/terragrunt.hcl": unit, "live/root.hcl": root, ".gitignore": ignored})
+    run(live.path / "live", "terragrunt", "stack", "run", "apply", "--non-interactive")
+    live.write(stack('"2"'))
+    report = json.loads(run(live.path, "tfknot", "preview", "--all", "--no-base", "--format=json").stdout)
+    inner = "live/.terragrunt-stack/in/s/.terragrunt-stack/in/b"
+    predicted = {each["root"]: len(each["report"]["change"]["actions"]) for each in report["workspaces"]}
+    run(live.path / "live", "terragrunt", "stack", "generate")
+    plans = {folder: run(live.path / folder, "terragrunt", "plan", "-no-color").stdout for folder in predicted}
+    assert predicted == {folder: plan.count("must be replaced") for folder, plan in plans.items()}
+    assert predicted == {"live/in/a": 0, inner: 1}
+
+    said = 'run_cmd("--terragrunt-quiet", "echo", "%s")'
+    generate = 'generate "more" {\npath = "more.tf"\nif_exists = "overwrite"\ncontents = %s\n}\n'
+    generate %= said % 'resource \\"terraform_data\\" \\"more\\" {}'
+    live.commit({"live/root.hcl": root.replace("/states/", "/${%s}/" % (said % "states")) + generate})
+    folder = live.path / "live/in/a"
+    (live.path.parent / "rendered").write_text(run(folder, "terragrunt", "render", "--json").stdout)
+    command = ("tfknot", "preview", "--format=json", f"--rendered={live.path.parent}/rendered")
+    report = json.loads(run(folder, *command).stdout)
+    planned = re.findall(r"# (\S+) will be created", run(folder, "terragrunt", "plan", "-no-color").stdout)
+    assert [each["address"] for each in report["change"]["actions"]] == planned == ["terraform_data.more"]
+    assert report["gaps"] == []

@@ -12,6 +12,10 @@ from tfknot.readers.locator import nested_block
 PIPE_IT = "give the state with --state, as in `terraform state pull | tfknot preview --state -`"
 
 
+class UnseenBackendError(InputError):
+    """A setting that is needed to read the state is missing, or cannot be worked out."""
+
+
 class BackendSettings(Mapping[str, Any]):
     """Reading a value that could not be worked out is an error: the default could be another server or identity."""
 
@@ -22,7 +26,7 @@ class BackendSettings(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if not is_known(value := self._arguments[name]):
-            raise InputError(
+            raise UnseenBackendError(
                 f"the value of the backend's {name} is not known: run `init` first, or give it with --backend-config"
             )
         return value

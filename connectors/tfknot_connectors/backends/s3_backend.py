@@ -1,5 +1,6 @@
 """Where the S3 backend sends its requests, and in whose name."""
 
+import os
 from typing import Any
 
 from tfknot.errors import InputError
@@ -23,7 +24,7 @@ def access_of(backend: BackendSettings) -> AwsAccess:
         sts_region=backend.text("sts_region"),
         endpoints=_endpoints(backend),
         keys=(backend.text("access_key"), backend.text("secret_key"), backend.text("token")),
-        roles=tuple(filter(None, (_web_identity_role(backend), _assumed_role(backend)))),
+        roles=tuple(filter(None, (_web_identity_role(backend) or _terragrunt_role(backend), _assumed_role(backend)))),
         session_variables={
             "profile": backend.text("profile"),
             "credentials_file": _shared_file(backend, "shared_credentials_file"),
@@ -80,6 +81,17 @@ def _web_identity_role(backend: BackendSettings) -> IamRole | None:
         raise InputError("the backend's assume_role_with_web_identity needs a role_arn, and a token or its file")
     options = {"RoleSessionName": block.text("session_name", "AWS_ROLE_SESSION_NAME"), **_policies(block)}
     return IamRole(arn, options, token)
+
+
+def _terragrunt_role(backend: BackendSettings) -> IamRole | None:
+    """Terragrunt puts the keys of a unit's `iam_role` in the environment, so the backend's own identity outranks it."""
+    if backend.text("profile") or backend.text("access_key") or not (arn := backend.text("iam_role")):
+        return None
+    token = backend.text("iam_web_identity_token")
+    # It is the token, or the file that holds it.
+    if token and os.path.isfile(backend.path(token)):  # noqa: PTH113 - Path.is_file raises on a long name
+        token = to_text(backend.file("iam_web_identity_token") or b"").strip()
+    return IamRole(arn, {"RoleSessionName": backend.text("iam_assume_role_session_name")}, token)
 
 
 def _assumed_role(backend: BackendSettings) -> IamRole | None:

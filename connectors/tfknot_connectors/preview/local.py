@@ -23,8 +23,9 @@ from tfknot.readers.configuration.declarations import ModuleCall
 from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot.readers.locator import locate_state
 from tfknot.readers.upgrade import Upgrade
+from tfknot_connectors.backends.backend_settings import UnseenBackendError
 from tfknot_connectors.git.checkouts import WorkTree
-from tfknot_connectors.git.files import DiskFiles, Overlay
+from tfknot_connectors.git.files import DiskFiles, Overlay, join
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
 from tfknot_connectors.modules.upgrading import UnitUpgrader
 from tfknot_connectors.preview.bases import BaseRevision
@@ -36,11 +37,21 @@ from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.roots.staging import stage
-from tfknot_connectors.terragrunt.configs import UNIT_FILE
+from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
+from tfknot_connectors.terragrunt.stacks import StackFiles
+from tfknot_connectors.terragrunt.units import read_rendered, read_unit
 
 EMPTY_STATE = b'{"version": 4, "serial": 0, "resources": []}'
 _LIMITS = Limits()
 _UNIT_CACHE = ".terragrunt-cache"
+_UNSEEN_BACKEND = (
+    "part of the unit's backend, or its iam_role, is only known as Terragrunt runs: give the missing settings with "
+    "--backend-config, or the saved output of `terragrunt render --json` with --rendered"
+)
+
+
+class UnlocatedUnitError(InputError):
+    """Only Terragrunt could tell where the unit's state is, or in whose name it is read."""
 
 
 class FoundState(NamedTuple):
@@ -58,21 +69,29 @@ class LocalRoot:
         environment: Mapping[str, str],
         keys: Keys,
         modules: ModuleFinder,
-        files: DiskFiles | None = None,
+        stacks: StackFiles | None = None,
+        *,
+        reads_dependencies: bool = True,
     ) -> None:
-        """`files` are those of the whole repository, where many root modules share them."""
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder")
+        """`stacks` has the files of the whole repository, where many root modules share them."""
         self.path = folder.resolve()
         self.work_tree = WorkTree.around(self.path)
-        self._top = files.root if files else self.work_tree.top if self.work_tree else top_without_git(self.path)
+        self._top = self.work_tree.top if self.work_tree else top_without_git(self.path)
+        self._top = Path(stacks.site.top) if stacks else self._top
         self._folder = self.path.relative_to(self._top).as_posix()
         self._data_folder = environment.get("TF_DATA_DIR")
         self._environment, self._keys, self._modules = environment, keys, modules
-        self._site = RepositoryRevision(
-            files or DiskFiles(self._top, _LIMITS), str(self._top), _LIMITS, environment, cache(self._outputs)
-        )
-        if not is_root(self._site.files, self._folder):
+        self._disk = DiskFiles(self._top, _LIMITS)
+        stacks = stacks or StackFiles(RepositoryRevision(self._disk, str(self._top), _LIMITS, environment), modules)
+        self._site = replace(stacks.site, outputs=cache(self._outputs) if reads_dependencies else None)
+        self.is_unit = UNIT_FILE in stacks.names(self._folder)
+        if not is_root(stacks, self._folder):
+            if problem := stacks.problems.get(self._folder):
+                raise InputError(problem)
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder")
+            if STACK_FILE in stacks.names(self._folder):
+                raise InputError(f"{folder} is a Terragrunt stack: `tfknot preview --all` predicts its units")
             raise InputError(
                 f"{folder} holds no .tf file and no {UNIT_FILE}: name the folder of a root module, or add --all"
             )
@@ -102,9 +121,21 @@ class LocalRoot:
         if not base:
             return
         tree = self._stack.enter_context(base.tree())
-        self._base_site = replace(self._site, files=Overlay(tree, self._site.files, base.shared))
+        stacks = StackFiles(
+            replace(self._site, files=Overlay(tree, self._disk, base.shared), outputs=None), self._modules
+        )
+        self._base_site = replace(self._site, files=stacks)
         self._ignored, self.base_name, self.is_on_target = base.ignored, base.name, base.is_on_target
-        self.is_new = not is_root(tree, self._folder)
+        is_generated = is_root(stacks, self._folder) and join(self._folder, UNIT_FILE) in stacks.generated
+        self.is_new = not (is_generated or is_root(tree, self._folder))
+
+    def take_rendered(self, data: bytes) -> None:
+        """`data` is the output of `terragrunt render --json` in this unit. Call it once the base is found."""
+        if not self.is_unit:
+            raise InputError(f"--rendered is for a Terragrunt unit, and this folder has no {UNIT_FILE}")
+        rendered = read_rendered(self._site, self._folder, data)
+        self._site = replace(self._site, rendered=rendered)
+        self._base_site = self._base_site and replace(self._base_site, rendered=rendered)
 
     def read_settings(self, workspace: str) -> None:
         """Those of the repository's settings file, for a root module that is previewed alone."""
@@ -120,7 +151,12 @@ class LocalRoot:
 
     def state(self, workspace: str, backend_config: Sequence[str], at: StateLocator | None = None) -> FoundState:
         """`at` is one of `states`."""
-        return self._state(self._folder, workspace, backend_config, at)
+        try:
+            return self._state(self._folder, workspace, backend_config, at)
+        except UnseenBackendError:
+            if not self.is_unit:
+                raise
+            raise UnlocatedUnitError(_UNSEEN_BACKEND) from None
 
     def states(self, backend_config: Sequence[str], patterns: Sequence[str]) -> dict[StateLocator, dict[str, str]]:
         """Those that exist, each with its `workspace` and its other placeholders. `patterns` are keys in the store."""
@@ -129,7 +165,7 @@ class LocalRoot:
             backend, store = self._locate(self._folder, WORKSPACE, backend_config, needs_key=False)
             start = "" if store.root else f"{self._top / self.layout.home}/"
             keys = [StateLocator(store.root, start + pattern) for pattern in patterns]
-        elif UNIT_FILE in self._site.files.names(self._folder):
+        elif self.is_unit:
             # Terragrunt gives each environment a unit.
             return {}
         else:
@@ -193,9 +229,21 @@ class LocalRoot:
         if self._base_site and settings != applied:
             check_servers(BackendBlock("", dict(settings.items() - applied.items())), self._base_site)
         candidates = (backend.completed(settings | applied) for backend in self._backends(folder, working_folder))
+        role = self._role(folder)
+        candidates = (
+            BackendBlock("s3", role).completed(each.arguments) if each.type == "s3" else each for each in candidates
+        )
         if not needs_key:
             candidates = (each if each.arguments.get("key") else each.completed({"key": "-"}) for each in candidates)
         return locate(self._site, candidates, backend_config, workspace, working_folder)
+
+    def _role(self, folder: str) -> dict[str, Value]:
+        """A unit's `iam_role`. As with the backend, the base's outranks the change's."""
+        for site in filter(None, (self._base_site, self._site)):
+            with suppress(InputError):
+                if UNIT_FILE in site.files.names(folder):
+                    return read_unit(site, folder).role
+        return {}
 
     def _backends(self, folder: str, working_folder: Path) -> Iterator[BackendBlock]:
         """The likeliest first. The state is where the last apply left it, so the base's block outranks the change's.
@@ -204,7 +252,7 @@ class LocalRoot:
         """
         directory = self._directory(working_folder)
         written, saved = read_root(self._site, folder).backend, directory.backend()
-        saved = saved if saved and (saved.type == written.type or not written.is_declared) else None
+        saved = saved if saved and (written.type in (saved.type, "") or not written.is_declared) else None
         if saved and not self._is_committed(working_folder / directory.backend_file):
             yield saved
         applied = None

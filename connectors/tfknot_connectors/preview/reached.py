@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
-from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.repository import LocalRepository
@@ -16,22 +15,21 @@ from tfknot_connectors.roots.outlines import may_be_root, outline_of
 from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
-from tfknot_connectors.terragrunt.configs import STACK_FILE
+from tfknot_connectors.terragrunt.stacks import StackFiles
 
 _REMOVED = (
     "the change removes or moves this root module, so nothing plans its state here any more. Its objects are not "
     "destroyed"
 )
-_STACK = "the change edits a Terragrunt stack, and tfknot does not generate a stack's units"
 
 
 def reached_workspaces(runner: Runner, given_var_files: Callable[[Path], Iterable[str]]) -> list[Workspace]:
     """With no base, all. `given_var_files` are those that the command line names for a root module."""
     repository = runner.repository
     if not repository.base:
-        return runner.workspaces(repository.roots())
+        return [*runner.workspaces(repository.roots()), *_not_generated(repository)]
     with repository.base.tree() as base:
-        change = _Change(repository, base, given_var_files)
+        change = _Change(repository, repository.with_stacks(base), given_var_files)
         whole = set(change.whole_roots())
         edits = change.var_file_edits()
         listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_var_files())))
@@ -44,11 +42,21 @@ def reached_workspaces(runner: Runner, given_var_files: Callable[[Path], Iterabl
         return [*reached, *change.unpredictable()]
 
 
+def _not_generated(repository: LocalRepository) -> Iterator[Workspace]:
+    for folder, problem in sorted(repository.files.problems.items()):
+        if (
+            repository.holds(folder)
+            and repository.layout.watches_folder(folder)
+            and not repository.files.is_template(folder)
+        ):
+            yield Workspace(folder, "default", problem=problem)
+
+
 class _Change:
     """The files in which a checkout differs from its base."""
 
     def __init__(
-        self, repository: LocalRepository, base: FileTree, given_var_files: Callable[[Path], Iterable[str]]
+        self, repository: LocalRepository, base: StackFiles, given_var_files: Callable[[Path], Iterable[str]]
     ) -> None:
         self._repository, self._base, self._given = repository, base, given_var_files
         self._paths = repository.changed_paths(base)
@@ -60,12 +68,7 @@ class _Change:
         if not self._paths:
             return
         has_new_settings = repository.layout != repository.base_layout
-        shared = [
-            path
-            for path in self._paths
-            if (path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)))
-            and (posixpath.dirname(path) or ".") not in repository.candidates
-        ]
+        shared = self._shared_edits()
         for folder, reach in repository.candidates.items():
             if (
                 any(map(reach.covers, self._paths))
@@ -74,6 +77,14 @@ class _Change:
                 or (shared and folder in repository.unreadable)
             ):
                 yield folder
+
+    def _shared_edits(self) -> list[str]:
+        return [
+            path
+            for path in self._paths
+            if (path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)))
+            and (posixpath.dirname(path) or ".") not in self._repository.candidates
+        ]
 
     def _has_new_settings(self, folder: str) -> bool:
         now, before = self._repository.layout, self._repository.base_layout
@@ -119,10 +130,12 @@ class _Change:
         repository = self._repository
         folders = {posixpath.dirname(path) or "." for path in self._paths}
         for folder in sorted(filter(repository.layout.watches_folder, filter(repository.holds, folders))):
-            if join(folder, STACK_FILE) in self._paths:
-                yield Workspace(folder, "default", problem=_STACK)
-            elif not is_root(repository.files, folder) and self._had_own_state(folder):
+            is_explained = self._base.is_template(folder) or folder in repository.files.problems
+            if not (is_explained or is_root(repository.files, folder)) and self._had_own_state(folder):
                 yield Workspace(folder, "default", problem=_REMOVED)
+        # Nothing tells which of the shared files such a unit reads.
+        if self._shared_edits():
+            yield from _not_generated(repository)
 
     def _had_own_state(self, folder: str) -> bool:
         repository = self._repository

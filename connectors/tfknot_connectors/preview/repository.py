@@ -1,7 +1,8 @@
 """A user's whole checkout: its root modules, and what a change does to its files."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,18 +16,20 @@ from tfknot_connectors.git.files import UnchangingFiles, join
 from tfknot_connectors.git.trees import changed_paths
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.local import top_without_git
+from tfknot_connectors.preview.surroundings import user_modules
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_called
 from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
+from tfknot_connectors.terragrunt.stacks import StackFiles
 
 
 class LocalRepository:
     """The root modules at and below a folder. Use it in a `with` block. Folders are named from the repository's top."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, environment: Mapping[str, str], module_hosts: Sequence[str] = ()) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder")
         path = folder.resolve()
@@ -34,8 +37,9 @@ class LocalRepository:
         self.top = self.work_tree.top if self.work_tree else top_without_git(path)
         self.folder = path.relative_to(self.top).as_posix()
         self.environment = environment
-        self.files = UnchangingFiles(self.top, Limits())
-        self.site = RepositoryRevision(self.files, str(self.top), Limits(), environment)
+        self.disk, self._modules = UnchangingFiles(self.top, Limits()), user_modules(module_hosts, environment)
+        self.files = StackFiles(RepositoryRevision(self.disk, str(self.top), Limits(), environment), self._modules)
+        self.site = self.files.site
         self.home = "." if self.work_tree else self.folder
         """The folder of the settings file, from which its patterns start."""
         self.layout = RootLayout.read(self.files, self.home)
@@ -61,12 +65,20 @@ class LocalRepository:
                     # The change may be the one that mends the file.
                     self.base_layout = RootLayout()
 
-    def changed_paths(self, base: FileTree) -> set[str]:
-        """Uncommitted edits count."""
+    def with_stacks(self, base: FileTree) -> StackFiles:
+        return StackFiles(replace(self.site, files=base), self._modules)
+
+    def changed_paths(self, base: StackFiles) -> set[str]:
+        """Uncommitted edits count, and so do the files that stacks generate."""
         assert self.base and self.work_tree
         found, head = self.base.found, self.work_tree.git.commit("HEAD") or ""
         committed, uncommitted = set(changed_paths(found.git, found.commit, head)), set(self.work_tree.uncommitted())
-        return (committed | uncommitted) - {path for path in committed & uncommitted if self._is_restored(base, path)}
+        changed = (committed | uncommitted) - {
+            each for each in committed & uncommitted if self._is_restored(base, each)
+        }
+        base.with_generated(self.paths | changed)
+        generated = base.generated.keys() | self.files.generated.keys()
+        return changed | {path for path in generated if base.generated.get(path) != self.files.generated.get(path)}
 
     def _is_restored(self, base: FileTree, path: str) -> bool:
         try:
@@ -79,10 +91,13 @@ class LocalRepository:
         return self.folder in (".", folder) or folder.startswith(f"{self.folder}/")
 
     @cached_property
+    def paths(self) -> set[str]:
+        return self.files.with_generated(self.work_tree.files() if self.work_tree else self.disk.under(self.folder))
+
+    @cached_property
     def candidates(self) -> dict[str, FilesRead]:
         """The files that each folder reads, if it is a root module or a module that could pass for one."""
-        paths = self.work_tree.files() if self.work_tree else self.files.under(self.folder)
-        folders = sorted({posixpath.dirname(path) or "." for path in paths})
+        folders = sorted({posixpath.dirname(path) or "." for path in self.paths})
         watched = filter(self.layout.watches_folder, folders)
         return {folder: self._reach(folder) for folder in watched if may_be_root(self.files, folder, self.layout)}
 

@@ -11,6 +11,7 @@ from msgspec import structs
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.options import Keys
+from tfknot.readers.reader import read_file
 from tfknot.report import Report
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot_connectors.modules.cache import Modules
@@ -78,6 +79,8 @@ class Runner:
     backend_config: Sequence[str] = ()
     only_workspace: str | None = None
     progress: Callable[[str], None] = lambda _: None
+    rendered: str | None = None
+    """The name of the file, in each unit's folder, that holds the output of `terragrunt render --json`."""
 
     def workspaces(self, folders: Sequence[str]) -> list[Workspace]:
         found: list[Workspace] = []
@@ -100,6 +103,8 @@ class Runner:
         with self._root(workspace.folder, modules) as root:
             root.compare_with(self.repository.base)
             root.placeholders = workspace.values
+            if self.rendered and root.is_unit and (root.path / self.rendered).is_file():
+                root.take_rendered(read_file(root.path / self.rendered, self.repository.site.limits))
             yield OpenWorkspace(workspace, root, modules, self._backend_config)
 
     def short_place(self, state: str) -> str:

@@ -12,7 +12,7 @@ from tfknot.options import Limits
 from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.reader import read_file
-from tfknot_connectors.backends.backend_settings import PIPE_IT
+from tfknot_connectors.backends.backend_settings import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
 from tfknot_connectors.roots.backends import read_settings_file
 from tfknot_connectors.roots.site import RepositoryRevision
@@ -62,7 +62,7 @@ def locate(
             return backend, locator
     if kind and kind not in BACKEND_TYPES:
         raise InputError(f"tfknot does not read the {kind} backend: {PIPE_IT}")
-    raise InputError(
+    raise UnseenBackendError(
         "the backend's settings do not say where the state is: run `init` first, add them with "
         f"--backend-config, or {PIPE_IT}"
     )

@@ -28,7 +28,7 @@ def read_outputs(state: bytes, keys: Keys) -> dict[str, Value] | None:
         return None
     # As an input, a sensitive output would lose its mark, and could become a key of an address.
     return {
-        name: unseen(UnseenCause("variable", f"the sensitive output {name}"))
+        name: unseen(UnseenCause("terragrunt", f"the sensitive output {name}"))
         if output.sensitive
         else from_json(output.value)
         for name, output in outputs.items()

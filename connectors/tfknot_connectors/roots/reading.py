@@ -33,7 +33,10 @@ class RootModule:
         for name, file in unit.generated.items() if unit else ():
             if is_configuration_file(name) and not (file.gives_way and name in paths):
                 sources[paths.get(name, join(self.folder, name))] = file.data
-        return read_backend(self.site, self.folder, sources)
+        backend = read_backend(self.site, self.folder, sources)
+        # It may be in the file that cannot be seen. With no type it locates no state, and the user is asked for it.
+        is_shown = backend.is_declared or "terraform.tfstate" in files.names(self.folder)
+        return BackendBlock("") if unit and unit.unseen_files and not is_shown else backend
 
     @cached_property
     def reach(self) -> FilesRead:

@@ -1,7 +1,7 @@
 """One revision of a repository, with what its root modules may know of their surroundings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tfknot.lang.values import Value
 from tfknot.options import Limits
@@ -23,3 +23,5 @@ class RepositoryRevision:
     base: FileTree | None = None
     """Set for a stranger's branch, which may show no more of `environment` than these files do."""
     hides_environment: bool = False
+    rendered: Mapping[bytes, Value] = field(default_factory=dict)
+    """What `terragrunt render` gave for values that are otherwise unseen, by their fingerprints."""

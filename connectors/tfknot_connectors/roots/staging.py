@@ -1,19 +1,22 @@
 """Puts on disk the files that a root module reads, laid out as the engine would find them."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.options import Checkout, ModuleFinder, Variables
+from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree, TooLargeError
 from tfknot_connectors.git.files import DiskFiles, Writer, join
-from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.roots.evaluation import parse
 from tfknot_connectors.roots.reach import reach_of, reach_of_files
 from tfknot_connectors.roots.reading import RootModule
 from tfknot_connectors.terragrunt.environment import inputs_to_hide
+from tfknot_connectors.terragrunt.sources import download
 from tfknot_connectors.terragrunt.units import TerragruntUnit, read_inputs
 
 _DOWNLOADED = ".downloaded"
@@ -29,11 +32,24 @@ def stage(
     folder = root.folder
     if root.unit:
         folder = _assemble(root, root.unit, writer, modules, links)
-        variables = _with_unit(variables, read_inputs(root.site, root.folder), root.unit.arguments)
-        variables = structs.replace(variables, sensitive=inputs_to_hide(root.site, root.folder))
     writer.link(links)
+    if root.unit:
+        inputs = read_inputs(
+            root.site, root.folder, _declared_variables(DiskFiles(top, root.site.limits), folder, root)
+        )
+        hidden = inputs_to_hide(root.site, root.folder) | inputs.sensitive
+        variables = structs.replace(_with_unit(variables, inputs, root.unit.arguments), sensitive=hidden)
     present = variables.with_files_at(lambda path: top / path if (top / path).is_file() else None)
-    return Checkout(top / folder, top, modules, present)
+    unseen_files, engine = (root.unit.unseen_files, root.unit.engine) if root.unit else ((), None)
+    return Checkout(top / folder, top, modules, present, unseen_files=unseen_files, engine=engine)
+
+
+def _declared_variables(files: FileTree, folder: str, root: RootModule) -> Iterator[str]:
+    for name in filter(is_configuration_file, files.names(folder)):
+        # The prediction reports a file that does not parse.
+        with suppress(InputError):
+            body = parse(files.read(join(folder, name)) or b"", name, root.site.limits)
+            yield from ("".join(block.labels) for block in body.children("variable"))
 
 
 def _copy(files: FileTree, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
@@ -62,7 +78,7 @@ def _assemble(
     """The source, then the unit's own files over it, then the generated ones. Returns the folder."""
     files, folder = root.site.files, unit.module_folder
     if unit.remote_source:
-        package, inner = _download(unit.remote_source, modules)
+        package, inner = download(unit.remote_source, modules)
         downloaded = DiskFiles(package, root.site.limits)
         links += _copy(downloaded, reach_of(downloaded, inner).paths(downloaded), writer, _DOWNLOADED)
         folder = join(_DOWNLOADED, inner)
@@ -74,14 +90,6 @@ def _assemble(
         if not (file.gives_way and writer.has(join(folder, name))):
             writer.write(join(folder, name), file.data)
     return folder
-
-
-def _download(source: str, modules: ModuleFinder) -> tuple[Path, str]:
-    """The package, and the module's folder in it."""
-    inner = join(split_folder(source.partition("?")[0])[1] or ".")
-    if inner.startswith("..") or not (found := modules(UNIT_SOURCE, source, "")):
-        raise InputError("the unit's source cannot be had")
-    return (found if inner == "." else found.parents[inner.count("/")]), inner
 
 
 def _with_unit(given: Variables, inputs: Variables, arguments: Variables) -> Variables:

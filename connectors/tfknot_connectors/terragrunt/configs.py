@@ -12,7 +12,7 @@ from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.syntax import Body
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
-from tfknot.lang.values import UnseenCause, Value, derived, is_known, unseen
+from tfknot.lang.values import Unseen, UnseenCause, Value, derived, is_known, unseen
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join, parents
@@ -21,8 +21,18 @@ from tfknot_connectors.roots.site import RepositoryRevision
 
 UNIT_FILE = "terragrunt.hcl"
 STACK_FILE = "terragrunt.stack.hcl"
+VALUES_FILE = "terragrunt.values.hcl"
+UNSEEN_VALUE = "tfknot_unseen"
+"""The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
 MOST_CONFIGS = 200
 _COMMANDS_WITH_VARIABLES = ("apply", "console", "destroy", "import", "plan", "push", "refresh")
+_NEVER_RUN = (
+    "run_cmd",
+    "get_aws_account_alias",
+    "get_aws_account_id",
+    "get_aws_caller_identity_arn",
+    "get_aws_caller_identity_user_id",
+)
 
 
 class UnitContext:
@@ -102,6 +112,19 @@ class Config:
     def inputs(self) -> Value:
         return self.merged("inputs", _shallow_merge)
 
+    def setting(self, name: str) -> Value:
+        return self.merged(name, lambda _, over: over)
+
+    def seen(self, value: Value) -> Value:
+        """With what `terragrunt render` gave in place of its unseen parts."""
+        if isinstance(value, Unseen):
+            return self._site.rendered.get(value.fingerprint, value)
+        if not self._site.rendered or is_known(value):
+            return value
+        if isinstance(value, dict):
+            return {name: self.seen(item) for name, item in value.items()}
+        return tuple(map(self.seen, value)) if isinstance(value, tuple) else value
+
     def blocks(self, kind: str) -> dict[str, tuple["Config", Body]]:
         """By label. A unit's own take the place of those that it includes."""
         layers = (self._child or self).layers
@@ -121,6 +144,11 @@ class Config:
     def _compute(self, kind: str, name: str) -> Value:
         if kind == "local" and name in self._locals:
             return self.scope.attempt(self._locals[name], {})
+        if kind == "values":
+            if name in self._stack_values:
+                return self._stack_values[name]
+            if name == kind:
+                return self._stack_values
         if kind == "include":
             for block, config in self.includes:
                 if block.labels == (name,):
@@ -131,6 +159,12 @@ class Config:
             config, block = found
             return {"value": config.argument(block, "default")} if kind == "feature" else config._dependency(block)
         raise EvaluationError(f"{kind}.{name} is not declared")
+
+    @cached_property
+    def _stack_values(self) -> dict[str, Value]:
+        """Those that a stack wrote beside the file, or beside the one that includes it."""
+        body = self._reading.open(join(self._folder, VALUES_FILE))
+        return evaluated(self.scope, body) if body else {}
 
     def exposed(self) -> dict[str, Value]:
         """As `include` and `read_terragrunt_config` show it."""
@@ -168,11 +202,12 @@ class Config:
         outputs = self._site.outputs(folder) if self._site.outputs and folder else None
         address = f"dependency.{''.join(block.labels)}.outputs"
         if outputs is None:
-            return {"outputs": unseen(UnseenCause("variable", address), folder)}
+            return {"outputs": unseen(UnseenCause("terragrunt", address), folder)}
         is_mocked = mocks and (self._merges_mocks(block) or not outputs)
         # A change can take an output that it also adds, and that the dependency's next apply will store.
         awaited: dict[str, Value] = {
-            name: unseen(UnseenCause("variable", f"{address}.{name}"), folder) for name in self.required_outputs(block)
+            name: unseen(UnseenCause("terragrunt", f"{address}.{name}"), folder)
+            for name in self.required_outputs(block)
         }
         return {"outputs": _shallow_merge(awaited, _shallow_merge(mocks, outputs) if is_mocked else outputs)}
 
@@ -195,12 +230,16 @@ class Config:
             "read_terragrunt_config": self._read_config,
             "read_tfvars_file": self._read_tfvars,
             "sops_decrypt_file": self._decrypted,
+            UNSEEN_VALUE: lambda mark: unseen(UnseenCause("terragrunt", "one of the stack's values"), mark),
         }
+        functions |= {name: partial(_not_run, name) for name in _NEVER_RUN}
         return {name: partial(_call, name, function) for name, function in functions.items()}
 
     def _decrypted(self, name: Value) -> Value:
         """Unseen, and the same for as long as the file is."""
-        return unseen(UnseenCause("function", "sops_decrypt_file"), (self.files.read(_text(name)) or b"").hex())
+        return unseen(
+            UnseenCause("terragrunt", "the result of sops_decrypt_file"), (self.files.read(_text(name)) or b"").hex()
+        )
 
     def _parent_folder(self, name: Value) -> str:
         if self._child or not self.includes:
@@ -222,7 +261,7 @@ class Config:
 
     def _get_env(self, name: Value, *default: Value) -> Value:
         variable = _text(name)
-        hidden = unseen(UnseenCause("variable", f"get_env({variable})"))
+        hidden = unseen(UnseenCause("terragrunt", f"get_env({variable})"))
         if variable in self._site.environment:
             return hidden if self._site.hides_environment else self._site.environment[variable]
         return default[0] if default else hidden
@@ -256,6 +295,10 @@ def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value
         return function(*arguments)
     except OutOfReach:
         return unseen(UnseenCause("file", name), *arguments)
+
+
+def _not_run(name: str, *arguments: Value) -> Value:
+    return unseen(UnseenCause("terragrunt", f"the result of {name}"), *arguments)
 
 
 def _text(value: Value) -> str:

@@ -1,28 +1,36 @@
 """What a Terragrunt unit gives the engine: a source, generated files, a backend and variables."""
 
 import json
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Template
 from tfknot.hcl.syntax import Body
-from tfknot.lang.conversion import convert, to_json
+from tfknot.lang.conversion import convert, from_json, to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.types import STRING
-from tfknot.lang.values import Unseen, Value, causes_of, fingerprint, is_known
+from tfknot.lang.values import Unseen, Value, causes_of, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
+from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.backends import BackendBlock
+from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.text import to_text
 from tfknot_connectors.git.files import Watching, join
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.roots.arguments import plan_options_in
-from tfknot_connectors.roots.evaluation import evaluated
+from tfknot_connectors.roots.evaluation import evaluated, parse
 from tfknot_connectors.roots.reach import FilesRead, reach_of_files
 from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE, Config, UnitContext
+
+ANY_INPUT = "*"
+_ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_token")
 
 
 class Generated(NamedTuple):
@@ -38,6 +46,8 @@ class TerragruntUnit:
     remote_source: str | None
     remote_state: BackendBlock | None
     generated: dict[str, Generated]
+    unseen_files: tuple[str, ...]
+    """The labels of the `generate` blocks that cannot be worked out."""
     arguments: Variables
     """From `extra_arguments`. Its files are paths from the top of the repository."""
     dependencies: dict[str, str]
@@ -46,6 +56,10 @@ class TerragruntUnit:
     """Those without which the unit cannot be planned, by the label of their `dependency` block."""
     reach: FilesRead
     """Of Terragrunt's own reading."""
+    engine: Engine | None
+    """By `terraform_binary`."""
+    role: dict[str, Value]
+    """`iam_role` and the settings that go with it."""
 
 
 def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
@@ -57,26 +71,83 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
         blocks = config.blocks("dependency").items()
         dependencies = {name: path for name, (each, block) in blocks if (path := each.dependency_folder(block))}
         required = {name: each.required_outputs(block) for name, (each, block) in blocks}
-        remote_state, generated, arguments = _remote_state(config), dict(_generated(config)), _arguments(config)
+        remote_state, arguments = _remote_state(config), _arguments(config)
+        generated, unseen_files = _generated(config, site)
+        engine = _engine(config)
+        role = {name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))}
         config.inputs()
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
     reach = reach_of_files(site.files, {*watching.asked, *map(str, arguments.files)})
     reach |= FilesRead(data=frozenset(watching.walked))
     return TerragruntUnit(
-        module_folder, remote_source, remote_state, generated, arguments, dependencies, required, reach
+        module_folder=module_folder,
+        remote_source=remote_source,
+        remote_state=remote_state,
+        generated=generated,
+        unseen_files=unseen_files,
+        arguments=arguments,
+        dependencies=dependencies,
+        required_outputs=required,
+        reach=reach,
+        engine=engine,
+        role=role,
     )
 
 
-def read_inputs(site: RepositoryRevision, folder: str) -> Variables:
-    inputs = _open(site, folder).inputs() or {}
+def read_inputs(site: RepositoryRevision, folder: str, declared: Iterable[str] = (ANY_INPUT,)) -> Variables:
+    """Where not even their names can be seen, any of the `declared` variables may be among them."""
+    config = _open(site, folder)
+    given = config.inputs() or {}
+    inputs = config.seen(given)
+    if isinstance(inputs, Unseen):
+        inputs = {name: derived("index", inputs, name) for name in declared}
     if not isinstance(inputs, dict):
-        raise InputError(f"{join(folder, UNIT_FILE)}: its inputs cannot be worked out{_because(inputs)}")
+        raise InputError(f"{join(folder, UNIT_FILE)}: its inputs must be a map")
     known = {name: value for name, value in inputs.items() if is_known(value) and value is not None}
     return Variables(
         environment={f"TF_VAR_{name}": _as_text(value) for name, value in known.items()},
         values={name: value for name, value in inputs.items() if name not in known},
+        # Terragrunt renders decrypted secrets and sensitive outputs like any other value.
+        sensitive=frozenset(name for name in known if not (isinstance(given, dict) and is_known(given[name]))),
     )
+
+
+def read_rendered(site: RepositoryRevision, folder: str, data: bytes) -> dict[bytes, Value]:
+    """What the output of `terragrunt render --json` tells of a unit's unseen values, by their fingerprints.
+
+    The base shares the fingerprints of all that the change leaves alone, so one rendering serves both.
+    """
+    try:
+        rendered = from_json(json.loads(to_text(data)))
+    except (ValueError, RecursionError, EvaluationError):
+        rendered = None
+    if not isinstance(rendered, dict) or "terraform_binary" not in rendered:
+        raise InputError("--rendered takes the output of `terragrunt render --json`, and this file is something else")
+    config = _open(replace(site, outputs=None), folder)
+    extra = {"".join(block.labels): evaluated(each.scope, block) for each, block in _extra_arguments(config)}
+    own: dict[str, Value] = {name: config.setting(name) for name in ("remote_state", *_ROLE_SETTINGS)}
+    own["terraform"] = {"source": _given_source(config), "extra_arguments": dict(extra)}
+    own["generate"] = {name: settings for name, (settings, _) in _generate_blocks(config).items()}
+    own["inputs"] = _open(site, folder).inputs()
+    return dict(_paired(own, rendered))
+
+
+def _paired(own: Value, rendered: Value) -> Iterator[tuple[bytes, Value]]:
+    if isinstance(own, Unseen):
+        yield own.fingerprint, rendered
+    elif isinstance(own, dict) and isinstance(rendered, dict):
+        for name in own.keys() & rendered.keys():
+            yield from _paired(own[name], rendered[name])
+    elif isinstance(own, tuple) and isinstance(rendered, tuple) and len(own) == len(rendered):
+        for pair in zip(own, rendered, strict=True):
+            yield from _paired(*pair)
+
+
+def _engine(config: Config) -> Engine | None:
+    binary = config.setting("terraform_binary")
+    name = posixpath.basename(binary).removesuffix(".exe") if isinstance(binary, str) else ""
+    return Engine.parse(name) if name in ("terraform", "tofu") else None
 
 
 def _as_text(value: Value) -> str:
@@ -97,11 +168,18 @@ def _because(value: Value) -> str:
     return next((f", because of {cause.name}" for cause in sorted(causes_of(value))), "")
 
 
-def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str, str | None]:
+def _given_source(config: Config) -> Value:
     given = (each.argument(block, "source") for each, _ in config.layers for block in each.body.children("terraform"))
-    source = next(reversed([each for each in given if each is not None]), ".")
+    return next(reversed([each for each in given if each is not None]), ".")
+
+
+def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str, str | None]:
+    source = config.seen(_given_source(config))
     if not isinstance(source, str):
-        raise InputError(f"{config.path}: its source cannot be worked out{_because(source)}")
+        raise InputError(
+            f"{config.path}: its source cannot be worked out{_because(source)}. `tfknot preview --rendered` takes it "
+            "from the output of `terragrunt render --json`"
+        )
     package, inner = split_folder(source)
     if ":" in package or not (source.startswith((".", "/")) or site.files.names(join(folder, package, inner))):
         return folder, source
@@ -111,7 +189,7 @@ def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str,
 
 
 def _remote_state(config: Config) -> BackendBlock | None:
-    settings = config.merged("remote_state", lambda _, over: over)
+    settings = config.seen(config.setting("remote_state"))
     if settings is None:
         return None
     kind, arguments = (settings.get("backend"), settings.get("config")) if isinstance(settings, dict) else (None, None)
@@ -121,32 +199,56 @@ def _remote_state(config: Config) -> BackendBlock | None:
     return BackendBlock(kind, arguments or {})
 
 
-def _generated(config: Config) -> Iterator[tuple[str, Generated]]:
-    found: dict[str, Value] = {}
+def _generate_blocks(config: Config) -> dict[str, tuple[Value, str | None]]:
+    """The settings of each by its label, and what can be read of its contents."""
+    found: dict[str, tuple[Value, str | None]] = {}
     for each, _ in config.layers:
         as_argument = each.argument(each.body, "generate")
-        found |= as_argument if isinstance(as_argument, dict) else {}
+        if isinstance(as_argument, dict):
+            found |= {name: (settings, None) for name, settings in as_argument.items()}
+        elif as_argument is not None:
+            found["*"] = as_argument, None
         for block in each.body.children("generate"):
-            found["".join(block.labels)] = evaluated(each.scope, block) | {"contents": _contents(each, block)}
-    for name, given in found.items():
-        settings = given if isinstance(given, dict) else {}
+            found["".join(block.labels)] = evaluated(each.scope, block), _with_holes(each, block)
+    return found
+
+
+def _generated(config: Config, site: RepositoryRevision) -> tuple[dict[str, Generated], tuple[str, ...]]:
+    """The files by their paths, and the labels of those that cannot be worked out."""
+    files, unseen_files = {}, []
+    for name, (given, with_holes) in _generate_blocks(config).items():
+        settings = seen if isinstance(seen := config.seen(given), dict) else {}
         if settings.get("disable") is True:
             continue
         path, text = settings.get("path"), settings.get("contents")
-        if not isinstance(path, str) or not isinstance(text, str):
-            raise InputError(f"{config.path}: what `generate {name}` writes cannot be worked out{_because(given)}")
-        yield join(path), Generated(text.encode(errors="replace"), settings.get("if_exists") == "skip")
+        if isinstance(path, str) and not isinstance(text, str) and with_holes and _parses(with_holes, path, site):
+            text = with_holes
+        if isinstance(path, str) and isinstance(text, str):
+            files[join(path)] = Generated(text.encode(errors="replace"), settings.get("if_exists") == "skip")
+        else:
+            unseen_files.append(name)
+    return files, tuple(unseen_files)
 
 
-def _contents(config: Config, block: Body) -> Value:
+def _parses(text: str, path: str, site: RepositoryRevision) -> bool:
+    """A hole can only stand inside a string, and not for whole blocks."""
+    try:
+        if is_configuration_file(posixpath.basename(path)) or is_variable_file(path):
+            parse(text.encode(errors="replace"), path, site.limits)
+    except InputError:
+        return False
+    return True
+
+
+def _with_holes(config: Config, block: Body) -> str | None:
     """An unseen part becomes a call that the prediction cannot see through either, and the rest stays readable."""
     whole, attribute = config.argument(block, "contents"), block.attributes.get("contents")
     if not (isinstance(whole, Unseen) and attribute and isinstance(attribute.expression, Template)):
-        return whole
+        return None
     try:
         parts = [convert(config.value(part), STRING) for part in attribute.expression.parts]
     except EvaluationError:
-        return whole
+        return None
     return "".join(part if isinstance(part, str) else f'${{terragrunt("{fingerprint(part).hex()}")}}' for part in parts)
 
 
@@ -156,7 +258,7 @@ def _arguments(config: Config) -> Variables:
     environment: dict[str, str] = {}
     is_unseen = False
     for each, block in _extra_arguments(config):
-        given = evaluated(each.scope, block)
+        given = {name: config.seen(value) for name, value in evaluated(each.scope, block).items()}
         commands = given.get("commands")
         if is_known(commands) and "plan" not in _texts(commands):
             continue

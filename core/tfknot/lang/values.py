@@ -25,7 +25,7 @@ from tfknot.lang.types import ANY, Type
 class UnseenCause(NamedTuple):
     """Why tfknot cannot see a value. It is shown to users, so it holds names only."""
 
-    kind: Literal["variable", "function", "file", "module", "read", "attribute", "expression", "error"]
+    kind: Literal["variable", "function", "file", "module", "read", "attribute", "expression", "error", "terragrunt"]
     name: str
 
 

@@ -235,6 +235,8 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
     """Those of the ignore file. Each module has those of its comments."""
     refusals: tuple[Diagnostic, ...] = ()
     """What the checks of its text found, where no engine has accepted it yet."""
+    unseen_files: tuple[str, ...] = ()
+    """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
 
 
 class ForcingAttribute(Struct, frozen=True):

@@ -17,6 +17,15 @@ from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Configuration, Diagnostic, Plan, Prediction, State
 from tfknot.wording import listed
 
+_FOR_WANT_OF_A_BLOCK = (
+    "undeclared-reference",
+    "undeclared-depends-on",
+    "undeclared-provider",
+    "provider-removed",
+    "provider-mismatch",
+    "nothing-to-override",
+    "import-without-target",
+)
 _UNKNOWN_TO_ENGINE = ("unsupported-setting", "undefined-function")
 
 
@@ -67,7 +76,8 @@ class Evidence:
         has_next = self.is_proposed and not workspace.graph.missing_modules
         changes = self.plan.changes if self.plan and self.prediction and not self.given else ()
         lost = lost_providers(workspace, configuration) if has_next else ()
-        return [*configuration.refusals, *rejections(configuration, changes), *lost]
+        found = [*configuration.refusals, *rejections(configuration, changes), *lost]
+        return [item for item in found if not (configuration.unseen_files and item.code in _FOR_WANT_OF_A_BLOCK)]
 
     @property
     def prediction(self) -> Prediction | None:
@@ -119,7 +129,7 @@ class Evidence:
     def gaps(self) -> list[Diagnostic]:
         """What keeps part of the configuration or of the plan from being seen."""
         workspace, graph = self.workspace, self.workspace.graph
-        found = []
+        found = [Diagnostic.of("generated-file-unseen", name=name) for name in graph.configuration.unseen_files]
         # A module whose source cannot be evaluated has a diagnostic of its own, which `init` would not cure.
         explained = {item.topic for item in workspace.unmodelled}
         if missing := [path for path in graph.missing_modules if ("source", path) not in explained]:

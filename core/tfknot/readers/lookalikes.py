@@ -37,7 +37,7 @@ _TEXTS = (
     ),
     (
         rb'(?m)^(inputs\s*=|(include|dependency|generate) "[\w-]+" \{|(include|remote_state) \{)',
-        "this is a Terragrunt file: supply the unit's plan, or the output of `terragrunt state pull`",
+        "this is a Terragrunt file: supply the unit's folder, its plan, or the output of `terragrunt state pull`",
     ),
     (rb"\Adigraph\b", "this is the output of `terraform graph`: supply a state, a plan or the .tf files"),
     (rb"\A\x28\xb5\x2f\xfd", "this file is compressed with zstd: supply it plain, or in gzip, zip or tar"),

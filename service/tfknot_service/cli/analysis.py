@@ -1,6 +1,7 @@
 """`tfknot analyze` and `tfknot explain`."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ from tfknot_service.cli.terminal import finish, working
 def analyze(
     context: typer.Context,
     artifact: Annotated[
-        str, typer.Argument(help="A state, a plan or a folder of .tf files: a path, - or a store's URL.")
+        str, typer.Argument(help="A state, a plan, a root module or a Terragrunt unit: a path, - or a store's URL.")
     ],
     config: options.ConfigOption = None,
     base: options.BaseOption = None,
@@ -48,9 +49,9 @@ def analyze(
     kms: options.KmsOption = False,
 ) -> None:
     """Report on a state, a plan or a configuration. For a state with --config, predict the plan."""
-    with working() as progress:
+    with ExitStack() as copies, working() as progress:
         chosen = tfknot.Engine.parse(engine) if engine else None
-        load = loader(progress, keys_from(passphrase_file, kms), chosen)
+        load = loader(progress, keys_from(passphrase_file, kms), chosen, copies)
         check_names(artifact, config, base)
         source = load(artifact)
         configuration = (

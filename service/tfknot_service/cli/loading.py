@@ -4,6 +4,8 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +17,7 @@ from tfknot.text import to_text
 from tfknot_service.cli.options import PASSPHRASE_VARIABLE
 
 LIMITS = tfknot.Limits()
+_TERRAGRUNT_FILES = ("terragrunt.hcl", "terragrunt.stack.hcl")
 # Where the local backend, and the S3 backend by default, keep a workspace other than the default one.
 _WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/")
 
@@ -86,7 +89,25 @@ def checkout_at(name: str) -> tfknot.Checkout:
     return tfknot.Checkout(Path(name), data_folder=os.environ.get("TF_DATA_DIR"))
 
 
-def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None) -> InputLoader:
+def _is_terragrunts(folder: Path) -> bool:
+    """The copy in which Terragrunt runs the engine has the unit's file too, but is laid out already."""
+    is_copy = ".terragrunt-cache" in folder.resolve().parts
+    return not is_copy and any((folder / name).is_file() for name in _TERRAGRUNT_FILES)
+
+
+def _staged_unit(folder: Path, keys: tfknot.Keys, copies: ExitStack) -> tfknot.Checkout:
+    from tfknot_connectors.preview.local import LocalRoot
+    from tfknot_connectors.preview.surroundings import user_modules
+
+    modules = user_modules((), os.environ)
+    return copies.enter_context(LocalRoot(folder, os.environ, keys, modules, reads_dependencies=False)).new()
+
+
+def loader(
+    progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None, copies: ExitStack | None = None
+) -> InputLoader:
+    """With `copies`, which removes them at its end, a Terragrunt unit is read from a copy laid out for the engine."""
+
     def load(
         name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
     ) -> OpenedInput:
@@ -95,9 +116,14 @@ def loader(progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.En
             progress(f"Reading {label}")
         is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
         source = checkout_at(name) if is_on_disk else bytes_of(name)
+        is_unit = is_on_disk and _is_terragrunts(Path(name))
+        if copies and is_unit:
+            source = _staged_unit(Path(name), keys, copies)
         try:
             read = open_proposed if is_proposed else open_input
-            return read(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
+            opened = read(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
+            # A patch to the copy would be of no use.
+            return replace(opened, folder=None) if copies and is_unit else opened
         except tfknot.EncryptedError as error:
             raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:

@@ -16,7 +16,7 @@ from tfknot_connectors.predicting import open_predictor
 from tfknot_connectors.preview.local import EMPTY_STATE, LocalRoot
 from tfknot_connectors.preview.surroundings import user_backend_config, user_modules
 from tfknot_connectors.user_cache import learnt_tables
-from tfknot_service.cli.loading import check_names, checkout_at, label_of, loader, workspace_of
+from tfknot_service.cli.loading import bytes_of, check_names, checkout_at, label_of, loader, workspace_of
 
 
 class OpenRoot(NamedTuple):
@@ -47,9 +47,10 @@ class RootOptions:
     workspace: str | None
     engine: tfknot.Engine | None
     keys: tfknot.Keys
+    rendered: str | None = None
 
     def __post_init__(self) -> None:
-        check_names(self.state, self.base)
+        check_names(self.state, self.base, self.rendered)
         # An unset variable in a CI script must not pass for "none".
         if self.base_ref == "":
             raise tfknot.InputError("--base-ref is empty")
@@ -65,6 +66,8 @@ class RootOptions:
             if not (self.no_base or base):
                 progress("Finding the base")
                 root.find_base(self.base_ref)
+            if self.rendered:
+                root.take_rendered(bytes_of(self.rendered))
             workspace = self.workspace or workspace_of(state or "") or root.workspace()
             root.read_settings(workspace)
             progress("Reading the state")
@@ -72,6 +75,18 @@ class RootOptions:
             source, locator = (load(state), None) if state else self._backend_state(root, workspace)
             progress("Predicting the plan")
             yield self.change_of(root, modules, workspace, source, locator)
+
+    def without_state(self) -> tfknot.Report:
+        """What the configuration alone shows, for a Terragrunt unit whose state cannot be found."""
+        modules = user_modules(self.module_hosts, os.environ)
+        with LocalRoot(self.folder, os.environ, self.keys, modules) as root:
+            if self.rendered and self.rendered != "-":
+                root.take_rendered(bytes_of(self.rendered))
+            root.read_settings(self.workspace or root.workspace())
+            tables = learnt_tables(os.environ)
+            report = tfknot.analyze(root.new(), variables=self.variables, engine=self.engine, provider_tables=tables)
+        gaps = (tfknot.Diagnostic.of("state-not-located"), *report.diagnostics)
+        return modules.explained(report.with_diagnostics(gaps))
 
     def change_of(
         self, root: LocalRoot, modules: Modules, workspace: str, source: Input, locator: StateLocator | None

@@ -88,6 +88,10 @@ StateOption = Annotated[
 BackendConfigOption = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE|FILE", help="As for init, in a folder that is not initialised.")
 ]
+RenderedOption = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="The output of `terragrunt render --json`, for what tfknot cannot work out."),
+]
 ModuleHostOption = Annotated[
     list[str] | None,
     typer.Option(metavar="HOST", help="Get modules that are not installed from here; TFKNOT_MODULE_HOSTS works too."),

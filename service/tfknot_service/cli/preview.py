@@ -58,6 +58,7 @@ def preview(
     base: options.BaseOption = None,
     state: options.StateOption = None,
     backend_config: options.BackendConfigOption = None,
+    rendered: options.RenderedOption = None,
     module_host: options.ModuleHostOption = None,
     send: _Send = None,
     proposal: _Proposal = None,
@@ -87,6 +88,7 @@ def preview(
 ) -> None:
     """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
     from tfknot_connectors.predicting import only_repeats_base
+    from tfknot_connectors.preview.local import UnlocatedUnitError
     from tfknot_service.cli.one_root import OpenRoot, RootOptions
 
     def predicted(opened: OpenRoot) -> _Predicted:
@@ -128,6 +130,7 @@ def preview(
             each.notes += [sent.text] if sent.failed else []
         return result.report
 
+    unplanned = None
     with working() as progress:
         variables, replace, target, destroy = plan_options(context, folder.resolve())
         _check_send(send, is_what_if=bool(replace or remove or update or destroy or target))
@@ -143,15 +146,27 @@ def preview(
             workspace=workspace,
             engine=tfknot.Engine.parse(engine) if engine else None,
             keys=keys_from(passphrase_file, kms),
+            rendered=rendered,
         )
         if every_root:
             from tfknot_service.cli.preview_all import finish_all, preview_reached
 
             reached = preview_reached(context, given, one_of_all, progress)
         else:
-            with given.opened(progress) as opened:
-                report, predictor, checkout, base_text = predicted(opened)
-                artifact, proposal = (predictor.artifact, proposal or _proposal(opened.root)) if send else (None, None)
+            try:
+                with given.opened(progress) as opened:
+                    report, predictor, checkout, base_text = predicted(opened)
+                    artifact = predictor.artifact if send else None
+                    proposal = proposal or (_proposal(opened.root) if send else None)
+            except UnlocatedUnitError:
+                # With no plan there is nothing to send or to patch, and no what-if to answer.
+                if send or patch or patch_dir or replace or remove or update or destroy or target:
+                    raise
+                unplanned = given.without_state()
+    if unplanned:
+        # No plan was checked, so --allow-gaps does not pass it.
+        finish(unplanned, output, fail_on, folder, allow_gaps=False)
+        return
     if every_root:
         finish_all(*reached, folder, output, fail_on, patch, patch_dir, allow_gaps=allow_gaps)
         return

@@ -31,17 +31,25 @@ def preview_reached(
         raise tfknot.InputError(
             "--state and --base are for one root module: with --all, git and the backends give them"
         )
+    if options.rendered and Path(options.rendered).name != options.rendered:
+        raise tfknot.InputError("with --all, --rendered takes the name of a file in each unit's folder")
     if given["send"] and os.environ.get("TFKNOT_WORKSPACE"):
         raise tfknot.InputError("TFKNOT_WORKSPACE names one workspace, so it cannot go with --all --send")
     if (given["patch"] or given["patch_dir"]) and not WorkTree.around(folder.resolve()):
         raise tfknot.InputError("with --all, patches need a git checkout, at whose top they all apply")
-    with LocalRepository(folder, os.environ) as repository:
+    with LocalRepository(folder, os.environ, options.module_hosts) as repository:
         if not options.no_base:
             progress("Finding the base")
             repository.find_base(options.base_ref)
         progress("Finding the root modules")
         runner = Runner(
-            repository, options.keys, options.module_hosts, options.backend_config, options.workspace, progress
+            repository,
+            options.keys,
+            options.module_hosts,
+            options.backend_config,
+            options.workspace,
+            progress,
+            options.rendered,
         )
         workspaces = reached_workspaces(runner, lambda root: plan_options(context, root).variables.named_files)
         # A wrong folder or workspace must not pass for a change that reaches nothing.

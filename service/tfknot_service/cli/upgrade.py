@@ -120,7 +120,7 @@ def upgrade(
                 thresholds=thresholds,
             )
 
-        with LocalRepository(folder, os.environ) as repository:
+        with LocalRepository(folder, os.environ, module_host or ()) as repository:
             if (patch or patch_dir) and not repository.work_tree:
                 raise tfknot.InputError("patches need a git checkout, at whose top they all apply")
             runner = Runner(repository, keys, module_host or (), backend_config or (), workspace, progress)

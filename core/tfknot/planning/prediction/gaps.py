@@ -17,6 +17,7 @@ _SHORT = {
     "attribute": "{} is not known",
     "expression": "{} cannot be worked out",
     "error": "an expression fails at {}",
+    "terragrunt": "{} is not known",
 }
 _CODES = {
     "variable": "unset-variable",
@@ -24,6 +25,7 @@ _CODES = {
     "file": "file-not-read",
     "expression": "unknown-expression",
     "error": "expression-fails",
+    "terragrunt": "terragrunt-value-unseen",
 }
 
 

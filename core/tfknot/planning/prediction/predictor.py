@@ -207,6 +207,8 @@ class PlanPredictor:
         found = refusals(walk, knows_workspace=bool(self._named_workspace))
         if self.unread_edits or UNSEEN_OPTION in self._options:
             found = [item.in_doubt("the plan may take variables that tfknot did not read") for item in found]
+        elif walk.loaded.configuration.unseen_files:
+            found = [item.in_doubt("tfknot did not see a file that Terragrunt generates") for item in found]
         return [*prevented_destroys(walk.loaded, changes), *found]
 
     def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:

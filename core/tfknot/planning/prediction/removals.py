@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Resource, is_managed
+from tfknot.addrs import Address, Resource, enclosing_modules, is_managed
 from tfknot.graph.changes.targeting import TargetedDestroy
 from tfknot.graph.changes.whatif import removes_module
 from tfknot.graph.state.forgetting import is_forgotten
@@ -28,7 +28,17 @@ def plan_removals(context: WalkContext, block: Resource, modules: Collection[str
         )
         if not context.targeted or context.targeted.plans(block, module, address.key, module_is_removed=is_removed):
             change = _removal(context, address, stored, has_left=modules is None)
+            if modules is None and _may_be_generated(context, block):
+                change = replace(
+                    change, alternatives=("no-op",), doubt="a file that Terragrunt generates may declare it"
+                )
             context.outcomes.add(replace(change, reason="delete_because_no_module") if is_removed else change)
+
+
+def _may_be_generated(context: WalkContext, block: Resource) -> bool:
+    configuration, calls = context.plan_graph.graph.configuration, enclosing_modules(block)
+    is_in_seen_module = any(call in configuration.modules for call in calls)
+    return bool(configuration.unseen_files) and not is_in_seen_module and not context.scenario.is_what_if
 
 
 def plan_deposed(context: WalkContext, unreached: Collection[str]) -> None:

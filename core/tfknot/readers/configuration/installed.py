@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from tfknot.addrs import path_of_manifest_key
+from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.options import Checkout, Limits, ModuleFinder
 from tfknot.readers.configuration.backends import BackendBlock
@@ -68,12 +69,16 @@ class WorkingDirectory:
         """The root module's files, with the data folder among them."""
         self.data_folder = data_folder
         self.backend_file = f"{data_folder}/terraform.tfstate"
+        self.unseen_files: tuple[str, ...] = ()
+        self.named_engine: Engine | None = None
+        """Both are as the `Checkout` says."""
 
     @classmethod
     def on_disk(cls, checkout: Checkout, limits: Limits) -> Self:
         root = Path(checkout.root)
         data_folder = posixpath.normpath(checkout.data_folder or DATA_FOLDER)
         found = cls(DiskTree(root, limits, checkout.repository), data_folder)
+        found.unseen_files, found.named_engine = checkout.unseen_files, checkout.engine
         if checkout.data_folder:
             # The user chose it, so what the engine keeps there is read even outside the repository.
             data = DiskTree(root / data_folder, limits, root / data_folder)

@@ -135,7 +135,9 @@ def _read(locator: ModuleLocator, loader: "_Loader", computed: Mapping[str, Modu
     locator.outgrown.clear()
     configuration, modules = loader.load(".", locator.locate, lambda folder: folder, computed)
     ignores = read_ignore_file(tree.read(IGNORE_FILE) or b"")
-    configuration = msgspec.structs.replace(configuration, ignores=ignores, outgrown=tuple(locator.outgrown))
+    configuration = msgspec.structs.replace(
+        configuration, ignores=ignores, outgrown=tuple(locator.outgrown), unseen_files=locator.directory.unseen_files
+    )
     return LoadedConfiguration(configuration, modules, tree.read(LOCK_FILE), loader, locator)
 
 
@@ -166,7 +168,7 @@ def engine_of(loaded: LoadedConfiguration, directory: WorkingDirectory) -> Engin
     name = named_in(loaded.lock_file or b"") or named_in(installed) or named_in(directory.read(MANIFEST))
     # Version managers read this file.
     name = name or ("opentofu" if ".opentofu-version" in tree.names(".") else None)
-    return Engine(name) if name else Engine(assumed=True)
+    return Engine(name) if name else directory.named_engine or Engine(assumed=True)
 
 
 def _is_opentofu_only(block: Body) -> bool:

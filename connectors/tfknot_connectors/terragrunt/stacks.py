@@ -1,0 +1,172 @@
+"""Shows the units of each `terragrunt.stack.hcl` where `terragrunt stack generate` would put them."""
+
+import json
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from tfknot.errors import InputError, LimitError
+from tfknot.hcl.syntax import Body
+from tfknot.lang.conversion import to_json
+from tfknot.lang.errors import OutOfReach
+from tfknot.lang.values import Value, fingerprint, is_known
+from tfknot.options import ModuleFinder
+from tfknot.readers.configuration.output_uses import required_references
+from tfknot.readers.configuration.trees import FileTree
+from tfknot_connectors.git.files import DiskFiles, is_inside, join, parents
+from tfknot_connectors.modules.addresses import split_folder
+from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, UNSEEN_VALUE, VALUES_FILE, Config, UnitContext
+from tfknot_connectors.terragrunt.sources import download
+
+STACK_FOLDER = ".terragrunt-stack"
+_DEEPEST = 100
+
+
+class StackFiles:
+    """A repository's files with those that its stacks generate, which are worked out as they are asked for.
+
+    What an earlier run of Terragrunt left on disk may be stale, so it shows only where a unit cannot be generated.
+    """
+
+    def __init__(self, site: RepositoryRevision, modules: ModuleFinder) -> None:
+        self._files, self._modules = site.files, modules
+        self.site = replace(site, files=self)
+        self.generated: dict[str, bytes] = {}
+        self.templates: set[str] = set()
+        """The folders that units and stacks are copied from."""
+        self.problems: dict[str, str] = {}
+        """Why a unit, or a whole stack, cannot be generated, by its folder."""
+        self._names: dict[str, set[str]] = {}
+        self._visited: set[str] = set()
+
+    def with_generated(self, paths: Iterable[str]) -> set[str]:
+        """The files at `paths`, less the templates, and with all that the stacks among them generate."""
+        found, waiting = set[str](), set(paths)
+        while waiting:
+            found |= waiting
+            for path in sorted(path for path in waiting if posixpath.basename(path) == STACK_FILE):
+                self._visit(_folder(path))
+            waiting = self.generated.keys() - found
+        return {path for path in found if not self.is_template(_folder(path))}
+
+    def is_template(self, folder: str) -> bool:
+        return not self.templates.isdisjoint((folder, *parents(folder)))
+
+    def resolve(self, path: str) -> str | None:
+        return self._files.resolve(path)
+
+    def names(self, folder: str) -> list[str]:
+        self._visit(folder := join(folder))
+        written = [] if self._is_stale(folder) else self._files.names(folder)
+        return sorted(self._names[folder].union(written)) if folder in self._names else written
+
+    def under(self, path: str) -> Iterator[str]:
+        self._visit(path := join(path))
+        yield from (each for each in self._files.under(path) if each not in self.generated and not self._is_stale(each))
+        if path in self._names:
+            yield from sorted(each for each in self.generated if each.startswith(f"{path}/"))
+
+    def read(self, path: str) -> bytes | None:
+        self._visit(_folder(plain := join(path)))
+        if plain in self.generated:
+            return self.generated[plain]
+        return None if self._is_stale(plain) else self._files.read(path)
+
+    def _is_stale(self, path: str) -> bool:
+        return STACK_FOLDER in path and self.problems.keys().isdisjoint((path, *parents(path)))
+
+    def _visit(self, folder: str) -> None:
+        """Generates the stacks in the folder and above it, the outermost first."""
+        if folder in self._visited or not is_inside(folder):
+            return
+        if folder != ".":
+            self._visit(_folder(folder))
+        if folder in self._visited:
+            return
+        self._visited.add(folder)
+        reading, path = UnitContext(self.site, folder), join(folder, STACK_FILE)
+        try:
+            body = reading.open(path)
+        except InputError as error:
+            self.problems[folder] = str(error)
+            return
+        if body and path not in self.generated and _lacks_values(body, self.names(folder)):
+            self.templates.add(folder)
+        elif body:
+            config = Config(reading, path, body)
+            for block in body.children("unit", "stack"):
+                self._generate(config, block, folder)
+
+    def _generate(self, config: Config, block: Body, folder: str) -> None:
+        target = folder
+        try:
+            path, is_plain = config.argument(block, "path"), config.argument(block, "no_dot_terragrunt_stack")
+            if not isinstance(path, str) or not is_inside(path) or not is_known(is_plain):
+                raise InputError("its path cannot be worked out, or leaves the stack's folder")
+            target = join(folder, "." if is_plain else STACK_FOLDER, path)
+            if target.count("/") > _DEEPEST or len(self.generated) > self.site.limits.entries:
+                raise LimitError("the stacks generate too many files: does one hold itself?")
+            files = self._template(config, block, folder)
+            if (values := config.argument(block, "values")) is not None:
+                files[VALUES_FILE] = _values_file(values)
+        except InputError as error:
+            self.problems[target] = f"{config.path}, {block.type} {''.join(block.labels)}: {error}"
+            return
+        for name, data in files.items():
+            self.generated[path := join(target, name)] = data
+            self._names.setdefault(_folder(path), set()).add(posixpath.basename(path))
+            for parent in parents(path):
+                self._names.setdefault(parent, set())
+
+    def _template(self, config: Config, block: Body, folder: str) -> dict[str, bytes]:
+        """The files of the block's source, by their paths in it."""
+        source = config.argument(block, "source")
+        if not isinstance(source, str):
+            raise InputError("its source cannot be worked out")
+        package, inner = split_folder(source)
+        files: FileTree = self._files
+        if ":" in package or not (source.startswith((".", "/")) or files.names(join(folder, package, inner))):
+            try:
+                top, start = download(source, self._modules)
+            except InputError:
+                raise InputError("its source cannot be had: allow the host with --module-host") from None
+            files = DiskFiles(top, self.site.limits)
+        else:
+            try:
+                start = config.files.inside(join(package, inner))
+            except OutOfReach:
+                raise InputError("its source is a folder outside the repository") from None
+        if (needed := UNIT_FILE if block.type == "unit" else STACK_FILE) not in files.names(start):
+            raise InputError(f"its source holds no {needed}")
+        start = files.resolve(start) or start
+        if files is self._files and start not in (folder, *parents(folder)):
+            self.templates.add(start)
+        paths = (path for path in files.under(start) if ".tfstate" not in path and STACK_FOLDER not in path)
+        return {posixpath.relpath(path, start): data for path in paths if (data := files.read(path)) is not None}
+
+
+def _folder(path: str) -> str:
+    return posixpath.dirname(path) or "."
+
+
+def _lacks_values(body: Body, names: list[str]) -> bool:
+    """Terragrunt could not run such a stack where it is, so it is only there to be copied."""
+    return VALUES_FILE not in names and any(steps[0] == "values" for steps in required_references(body))
+
+
+def _values_file(values: Value) -> bytes:
+    if not isinstance(values, dict):
+        raise InputError("its values cannot be worked out")
+    return "".join(f"{name} = {_written(value)}\n" for name, value in values.items()).encode(errors="replace")
+
+
+def _written(value: Value) -> str:
+    """As HCL. An unseen part becomes a call whose result is unseen too, and is the same whenever the part is."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_written(name)} = {_written(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    if not is_known(value):
+        return f'{UNSEEN_VALUE}("{fingerprint(value).hex()}")'
+    return json.dumps(to_json(value), ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")

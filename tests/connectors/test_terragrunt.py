@@ -1,0 +1,158 @@
+"""Terragrunt units with parts that only Terragrunt can work out, and stacks."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.builders import resource, state
+from tests.workers.repositories import samples
+from tests.workers.repositories.samples import FROM_VARIABLE
+from tests.workers.repositories.support import Repository
+from tfknot_connectors.backends import fetching
+from tfknot_connectors.backends.backend_settings import BackendSettings
+from tfknot_connectors.backends.s3_backend import access_of
+from tfknot_service.cli import app
+
+INCLUDE = 'include "root" { path = find_in_parent_folders("root.hcl") }\n'
+UNIT = INCLUDE + 'terraform { source = "${get_repo_root()}/modules/m" }\ninputs = %s\n'
+STATES = 'remote_state {\nbackend = "local"\nconfig = { path = "${get_repo_root()}/states/${%s}" }\n}\n'
+BY_FOLDER = STATES % "basename(get_terragrunt_dir())"
+GENERATE = 'generate "providers" {\npath = "p.tf"\nif_exists = "overwrite"\ncontents = %s\n}\n'
+REPLACED = [("delete-create", True)]
+
+
+def repository(tmp_path, root=BY_FOLDER, inputs='{ trigger = "1" }', **more):
+    files = {"root.hcl": root, "modules/m/main.tf": FROM_VARIABLE, "app/terragrunt.hcl": UNIT % inputs}
+    return Repository(tmp_path / "infra", files | {"states/app": samples.state("1")} | more)
+
+
+def tfknot(*arguments):
+    quiet = dict.fromkeys(("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "TF_WORKSPACE", "TF_DATA_DIR"))
+    return CliRunner().invoke(app, list(map(str, arguments)), env=quiet)
+
+
+def report_of(*arguments):
+    done = tfknot(*arguments, "--format=json")
+    assert done.exit_code == 0, done.stderr or done.exception
+    return json.loads(done.stdout)
+
+
+def actions(report):
+    return [(each["action"], each["certain"]) for each in report["change"]["actions"]]
+
+
+def gaps(report):
+    return [each["code"] for each in report["diagnostics"] if each["kind"] != "note"]
+
+
+def rendered(folder, **parts):
+    (folder / "rendered.json").write_text(json.dumps({"terraform_binary": "terraform"} | parts))
+    return f"--rendered={folder}/rendered.json"
+
+
+@pytest.mark.parametrize("contents", ['run_cmd("providers")', '"# Generated\\n${run_cmd("providers")}\\n"'])
+def test_a_generated_file_that_is_unseen_is_a_gap_until_it_is_rendered(tmp_path, contents):
+    infra = repository(tmp_path, BY_FOLDER + GENERATE % contents)
+    uses = 'output "region" { value = local.region }\n'
+    infra.write({"app/terragrunt.hcl": UNIT % '{ trigger = "2" }', "modules/m/outputs.tf": uses})
+    report = report_of("preview", infra.path / "app")
+    assert (actions(report), report["change"]["outcome"]) == (REPLACED, "unknown")
+    assert "generated-file-unseen" in gaps(report)
+    assert tfknot("preview", infra.path / "app", "--fail-on=critical").exit_code == 2
+    option = rendered(tmp_path, generate={"providers": {"contents": 'locals { region = "north" }'}})
+    report = report_of("preview", infra.path / "app", option)
+    assert (actions(report), gaps(report)) == (REPLACED, [])
+
+
+def test_what_an_unseen_file_may_declare_is_not_surely_destroyed(tmp_path):
+    infra = repository(tmp_path, BY_FOLDER + GENERATE % 'run_cmd("providers")')
+    infra.commit({"modules/m/main.tf": 'variable "trigger" {}', "states/app": state(resource("terraform_data.made"))})
+    assert actions(report_of("preview", infra.path / "app")) == [("delete", False)]
+
+
+def test_a_state_whose_place_is_unseen_is_a_gap_until_it_is_supplied(tmp_path):
+    infra = repository(tmp_path, STATES % 'run_cmd("key")')
+    infra.write({"app/terragrunt.hcl": UNIT % '{ trigger = "2" }'})
+    unit, place = infra.path / "app", str(infra.path / "states/app")
+    assert gaps(report_of("preview", unit)) == ["state-not-located"]
+    assert tfknot("preview", unit, "--fail-on=critical", "--allow-gaps").exit_code == 2
+    option = rendered(unit, remote_state={"config": {"path": place}})
+    for supplied in (f"--state={place}", f"--backend-config=path={place}", option):
+        assert actions(report_of("preview", unit, supplied)) == REPLACED
+    [workspace] = report_of("preview", infra.path, "--all", "--rendered=rendered.json")["workspaces"]
+    assert actions(workspace["report"]) == REPLACED
+    [workspace] = report_of("preview", infra.path, "--all")["workspaces"]
+    assert "--rendered" in workspace["error"]
+    assert "terragrunt render" in tfknot("preview", unit, f"--rendered={place}").stderr
+
+
+@pytest.mark.parametrize(
+    "inputs", ["{ trigger = dependency.net.outputs.id }", "dependency.net.outputs", '{ trigger = get_env("NOT_SET") }']
+)
+def test_the_advice_for_an_unseen_input_can_be_followed(tmp_path, inputs):
+    infra = repository(tmp_path)
+    infra.write({"app/terragrunt.hcl": UNIT % inputs + 'dependency "net" { config_path = "../net" }\n'})
+    [gap] = report_of("preview", infra.path / "app")["gaps"]
+    assert ("--rendered" in gap["message"], "TF_VAR" in gap["message"]) == (True, False)
+    report = report_of("preview", infra.path / "app", rendered(tmp_path, inputs={"trigger": "2"}))
+    assert (actions(report), gaps(report)) == (REPLACED, [])
+
+
+def test_analyze_takes_a_unit_and_its_engine(tmp_path):
+    infra = repository(tmp_path, BY_FOLDER + 'terraform_binary = "/usr/bin/tofu"\n', '{ trigger = "2" }')
+    report = report_of("analyze", infra.path / "app")
+    assert (report["engine"]["name"], gaps(report)) == ("opentofu", [])
+    assert actions(report_of("analyze", infra.path / "states/app", "--config", infra.path / "app")) == REPLACED
+
+
+def test_the_state_is_read_in_the_role_of_the_base(tmp_path, monkeypatch):
+    roles = []
+
+    def fetch_state(locator, size, arguments, folder):
+        roles.append([role.arn for role in access_of(BackendSettings(arguments)).roles])
+        return samples.state("1")
+
+    monkeypatch.setattr(fetching, "fetch_state", fetch_state)
+    root = 'remote_state {\nbackend = "s3"\nconfig = { bucket = "b", key = "k", role_arn = "own" }\n}\niam_role = %s\n'
+    infra = repository(tmp_path, root % '"applied"')
+    infra.write({"root.hcl": root % 'run_cmd("role")'})
+    report_of("preview", infra.path / "app")
+    report_of("preview", infra.path / "app", "--backend-config=iam_role=")
+    assert roles == [["applied", "own"], ["own"]]
+    assert gaps(report_of("preview", infra.path / "app", "--no-base")) == ["state-not-located"]
+
+
+def block(name, trigger, source="${get_repo_root()}/units/app", kind="unit"):
+    return f'{kind} "{name}" {{\nsource = "{source}"\npath = "{name}"\nvalues = {{ trigger = {trigger} }}\n}}\n'
+
+
+def test_a_change_reaches_the_units_of_a_stack_that_was_never_generated(tmp_path):
+    def stack(a='"1"', inner='"1"'):
+        return {"live/terragrunt.stack.hcl": block("a", a) + block("inner", inner, "../stacks/inner", "stack")}
+
+    def reached():
+        found = report_of("preview", infra.path, "--all")["workspaces"]
+        return {each["root"]: each.get("error") or actions(each["report"]) for each in found}
+
+    files = {"units/app/terragrunt.hcl": UNIT % "{ trigger = values.trigger }"}
+    files |= {"stacks/inner/terragrunt.stack.hcl": block("b", "values.trigger")}
+    infra = repository(tmp_path, **files, **stack(), **{f"states/{name}": samples.state("1") for name in "ab"})
+    a, b = "live/.terragrunt-stack/a", "live/.terragrunt-stack/inner/.terragrunt-stack/b"
+    assert reached() == {}
+    infra.write(stack(inner='"2"'))
+    assert reached() == {b: REPLACED}
+    assert actions(report_of("preview", infra.path / b)) == REPLACED
+    infra.write(stack(a='run_cmd("trigger")'))
+    assert [certain for _, certain in reached()[a]] == [False]
+    infra.write(stack() | {"units/app/terragrunt.hcl": UNIT % '{ trigger = "${values.trigger}0" }'})
+    assert reached() == {a: REPLACED, b: REPLACED}
+    infra.write(files | {"live/terragrunt.stack.hcl": block("a", '"1"', "git::https://units.test/a")})
+    found = reached()
+    assert (found.keys(), "--module-host" in found[a], "removes" in found[b]) == ({a, b}, True, True)
+
+
+def test_a_stack_that_holds_itself_is_named(tmp_path):
+    infra = repository(tmp_path, **{"live/terragrunt.stack.hcl": block("s", 1, "${get_repo_root()}/live", "stack")})
+    [workspace] = report_of("preview", infra.path / "live", "--all", "--no-base")["workspaces"]
+    assert "hold itself" in workspace["error"]
