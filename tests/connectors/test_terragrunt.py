@@ -156,3 +156,15 @@ def test_a_stack_that_holds_itself_is_named(tmp_path):
     infra = repository(tmp_path, **{"live/terragrunt.stack.hcl": block("s", 1, "${get_repo_root()}/live", "stack")})
     [workspace] = report_of("preview", infra.path / "live", "--all", "--no-base")["workspaces"]
     assert "hold itself" in workspace["error"]
+
+
+def test_a_source_in_the_same_repository_is_read_at_its_ref(tmp_path):
+    infra = repository(tmp_path)
+    unit = INCLUDE + 'terraform { source = "git::..//modules/m?ref=%s" }\ninputs = { trigger = "1" }\n'
+    infra.commit({"app/terragrunt.hcl": unit % infra.git("rev-parse", "HEAD")})
+    infra.commit({"modules/m/main.tf": samples.TRIGGERED % "2"})
+    assert actions(report_of("preview", infra.path / "app")) == []
+    infra.write({"app/terragrunt.hcl": unit % "main"})
+    assert actions(report_of("preview", infra.path / "app")) == REPLACED
+    infra.write({"app/terragrunt.hcl": unit % "unfetched"})
+    assert "fetch it" in tfknot("preview", infra.path / "app").stderr

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple, Self
 
 from msgspec import structs
@@ -25,8 +25,9 @@ from tfknot.readers.locator import locate_state
 from tfknot.readers.upgrade import Upgrade
 from tfknot_connectors.backends.backend_settings import UnseenBackendError
 from tfknot_connectors.git.checkouts import WorkTree
-from tfknot_connectors.git.files import DiskFiles, Overlay, join
-from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.git.files import DiskFiles, Overlay, Writer, join
+from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.modules.addresses import UNIT_SOURCE, GitPackage, parse_source, split_folder
 from tfknot_connectors.modules.upgrading import UnitUpgrader
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.new_backends import check_servers
@@ -34,9 +35,10 @@ from tfknot_connectors.preview.states import fetch, locate, matching
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import WORKSPACE
 from tfknot_connectors.roots.outputs import read_outputs
+from tfknot_connectors.roots.reach import reach_of
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.site import RepositoryRevision
-from tfknot_connectors.roots.staging import stage
+from tfknot_connectors.roots.staging import copy_files, stage
 from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
 from tfknot_connectors.terragrunt.stacks import StackFiles
 from tfknot_connectors.terragrunt.units import read_rendered, read_unit
@@ -286,8 +288,26 @@ class LocalRoot:
 
     def _find_module(self, key: str, source: str, constraint: str) -> Path | None:
         if key == UNIT_SOURCE:
-            return self._downloaded_by_terragrunt(source) or self._modules(key, source, constraint)
+            return (
+                self._at_ref(source) or self._downloaded_by_terragrunt(source) or self._modules(key, source, constraint)
+            )
         return self._installed(key, ModuleCall(source, constraint)) or self._modules(key, source, constraint)
+
+    def _at_ref(self, source: str) -> Path | None:
+        """A source such as `git::../..//modules/a?ref=v1` is this very repository at another commit."""
+        if not (self.work_tree and source.startswith(("git::.", "git::/"))):
+            return None
+        package, inner = parse_source(source, "")
+        if not isinstance(package, GitPackage) or (self.path / package.url).resolve() != self._top:
+            return None
+        git = self.work_tree.git
+        if not (commit := git.commit(package.ref) or git.commit(f"origin/{package.ref}")):
+            raise InputError("the unit's source names a ref that this clone does not have: fetch it with git")
+        top = Path(mkdtemp(dir=self._scratch))
+        with CommitTree(git, commit, _LIMITS) as tree:
+            writer = Writer(top, _LIMITS)
+            writer.link(copy_files(tree, reach_of(tree, join(inner)).paths(tree), writer))
+        return top / inner
 
     def _installed(self, key: str, call: ModuleCall) -> Path | None:
         """For a copy of the root module, which has no data folder."""

@@ -21,6 +21,7 @@ from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.states import UnlistedError, forget_listings
 from tfknot_connectors.preview.surroundings import user_backend_config, user_modules
+from tfknot_connectors.roots.reading import is_root
 
 _KILLED = "the process that worked on it was killed, most likely for want of memory"
 
@@ -173,6 +174,8 @@ class Runner:
             return False
 
     def _analysed(self, workspace: Workspace, analysis: Analysis) -> WorkspaceResult | None:
+        if workspace.problem and not is_root(self.repository.files, workspace.folder):
+            return self.unknown(workspace, workspace.problem)
         try:
             with self.opened(workspace) as opened:
                 if not (report := analysis(opened)):

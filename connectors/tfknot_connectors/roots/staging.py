@@ -28,7 +28,7 @@ def stage(
     """Into the new folder `top`. The files of `variables`, and those `named` besides, are paths in the repository."""
     files, writer = root.site.files, Writer(top, root.site.limits)
     paths = (root.reach | reach_of_files(files, [*variables.named_files, *named])).paths(files)
-    links = _copy(files, paths, writer)
+    links = copy_files(files, paths, writer)
     folder = root.folder
     if root.unit:
         folder = _assemble(root, root.unit, writer, modules, links)
@@ -52,7 +52,7 @@ def _declared_variables(files: FileTree, folder: str, root: RootModule) -> Itera
             yield from ("".join(block.labels) for block in body.children("variable"))
 
 
-def _copy(files: FileTree, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
+def copy_files(files: FileTree, paths: Iterable[str], writer: Writer, into: str = ".") -> list[tuple[str, str]]:
     """Returns the links, which are made last."""
     links = []
     for path in paths:
@@ -80,7 +80,7 @@ def _assemble(
     if unit.remote_source:
         package, inner = download(unit.remote_source, modules)
         downloaded = DiskFiles(package, root.site.limits)
-        links += _copy(downloaded, reach_of(downloaded, inner).paths(downloaded), writer, _DOWNLOADED)
+        links += copy_files(downloaded, reach_of(downloaded, inner).paths(downloaded), writer, _DOWNLOADED)
         folder = join(_DOWNLOADED, inner)
     if folder != root.folder:
         for path in root.reach.paths(files):

@@ -74,7 +74,9 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
         remote_state, arguments = _remote_state(config), _arguments(config)
         generated, unseen_files = _generated(config, site)
         engine = _engine(config)
-        role = {name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))}
+        role: dict[str, Value] = {
+            name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))
+        }
         config.inputs()
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
