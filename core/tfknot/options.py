@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from tfknot.engine import Engine
 from tfknot.errors import InputError
 
 MIB = 1024 * 1024
@@ -143,5 +142,5 @@ class Checkout(Struct, frozen=True):
     """The value of `TF_DATA_DIR`, where `init` was run with one."""
     unseen_files: tuple[str, ...] = ()
     """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
-    engine: Engine | None = None
-    """The one that a Terragrunt unit names. It counts where the files show none."""
+    engine: str | None = None
+    """`terraform` or `tofu`, as a Terragrunt unit names it. It counts where the files show none."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tfknot.engine import Engine
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Template
 from tfknot.hcl.syntax import Body
@@ -56,7 +55,7 @@ class TerragruntUnit:
     """Those without which the unit cannot be planned, by the label of their `dependency` block."""
     reach: FilesRead
     """Of Terragrunt's own reading."""
-    engine: Engine | None
+    engine: str | None
     """By `terraform_binary`."""
     role: dict[str, Value]
     """`iam_role` and the settings that go with it."""
@@ -146,10 +145,10 @@ def _paired(own: Value, rendered: Value) -> Iterator[tuple[bytes, Value]]:
             yield from _paired(*pair)
 
 
-def _engine(config: Config) -> Engine | None:
+def _engine(config: Config) -> str | None:
     binary = config.setting("terraform_binary")
     name = posixpath.basename(binary).removesuffix(".exe") if isinstance(binary, str) else ""
-    return Engine.parse(name) if name in ("terraform", "tofu") else None
+    return name if name in ("terraform", "tofu") else None
 
 
 def _as_text(value: Value) -> str:

@@ -78,7 +78,8 @@ class WorkingDirectory:
         root = Path(checkout.root)
         data_folder = posixpath.normpath(checkout.data_folder or DATA_FOLDER)
         found = cls(DiskTree(root, limits, checkout.repository), data_folder)
-        found.unseen_files, found.named_engine = checkout.unseen_files, checkout.engine
+        found.unseen_files = checkout.unseen_files
+        found.named_engine = Engine.parse(checkout.engine) if checkout.engine else None
         if checkout.data_folder:
             # The user chose it, so what the engine keeps there is read even outside the repository.
             data = DiskTree(root / data_folder, limits, root / data_folder)
