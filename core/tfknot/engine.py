@@ -51,6 +51,10 @@ class Engine(Struct, frozen=True):
         return (int(match[1]), int(match[2]), int(match[3] or 99)) if match else _NEWEST_MEASURED[self.name]
 
     @property
+    def title(self) -> str:
+        return "OpenTofu" if self.name == "opentofu" else "Terraform"
+
+    @property
     def command(self) -> str:
         return "tofu" if self.name == "opentofu" else "terraform"
 
@@ -59,7 +63,7 @@ class Engine(Struct, frozen=True):
         return _behaviour(self)
 
     def __str__(self) -> str:
-        name = "Terraform or OpenTofu" if self.assumed else "OpenTofu" if self.name == "opentofu" else "Terraform"
+        name = "Terraform or OpenTofu" if self.assumed else self.title
         return f"{name} {self.version or ''}".strip()
 
 

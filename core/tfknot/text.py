@@ -3,7 +3,7 @@
 import codecs
 import json
 
-NOT_UTF8 = "this is not UTF-8, so the engine refuses it. Save the file as UTF-8"
+NOT_UTF8 = "this is not UTF-8, so Terraform and OpenTofu refuse it. Save the file as UTF-8"
 
 
 def to_text(data: bytes, errors: str = "replace") -> str:

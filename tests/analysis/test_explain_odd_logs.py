@@ -20,7 +20,7 @@ def explained(name):
     [
         ("action-nodes", "after_ event", "create_before_destroy"),
         ("destroy-plan-0-12", "Destroy the provider's objects first", "unchanged"),
-        ("instances-without-provisioner", "a block of its own", "In a provisioner"),
+        ("instances-without-provisioner", "a resource of its own", "In a provisioner"),
         ("module-close-not-named", "waits for the whole module", "separate resource"),
         ("provider-reads-own-data", "provider alias of its own", "separate resource"),
     ],

@@ -120,7 +120,7 @@ def locked(version):
         (null('region = "a"'), null('region = "b"'), "configuration of provider null"),
         (null(version=">= 3.1"), null(), "version of provider null"),
         (locked("3.2.4"), locked("3.2.3"), "version of provider null"),
-        (null(), None, "no base"),
+        (null(), None, "Without the last applied configuration"),
         (null() + 'output "o" { value = 1 }', null(), "refers to no resource: o"),
         (null() + 'module "m" { source = "a/b/c" }', null(), "Not installed"),
         (*[null() + 'variable "v" {}\n' + block("b", "input = var.v")] * 2, "var.v"),

@@ -105,7 +105,7 @@ def test_a_risk_is_reported_once_for_its_root_cause_whatever_the_counts():
     (small,), (large,) = risks(2), risks(8)
     assert (small.id, small.severity) == (large.id, "info")
     assert [step.action for step in large.scenario] == ["remove", "replace"]
-    assert "a state cannot tell" in large.assumes
+    assert "The state does not show" in large.assumes
     assert large.summary.endswith(f"unless {large.scenario[1].address} sets create_before_destroy itself.")
 
 

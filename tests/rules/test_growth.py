@@ -101,7 +101,7 @@ def test_a_trend_names_the_blocks_and_providers_to_blame():
     )
     (finding,) = judge(squares(40), contributors=contributors).findings
     assert finding.addresses == ("a.role", "a.link")
-    assert "from aws to aws.tokyo" in finding.why
+    assert "from provider aws to provider aws.tokyo" in finding.why
 
 
 def test_a_jump_names_its_serial_and_its_blocks():

@@ -44,7 +44,7 @@ def test_a_provider_on_a_cluster_threatens_no_cycle_where_no_change_gives_one():
     namespace = resource("kubernetes_namespace.app", ["aws_eks_cluster.main"], using=provider("kubernetes"))
     (finding,) = tfknot.analyze(state(cluster, namespace), config=configuration(CLUSTER % "")).findings
     assert finding.rule == "provider-on-resource"
-    assert finding.why.startswith("No change that was tried gives a cycle")
+    assert finding.why.startswith("tfknot found no change that causes a cycle")
 
 
 @pytest.mark.parametrize(("clusters", "releases", "is_raised"), [(1, 1, True), (0, 1, False), (1, 0, False)])

@@ -25,7 +25,7 @@ def test_the_two_blocks_and_the_two_providers_are_blamed():
     )
     assert "extrapolated" in finding.summary
     assert [fix.kind for fix in finding.fixes] == ["merge-aliases", "upgrade", "two-steps", "split"]
-    assert finding.fixes[0].effect.startswith("2 million checks become 0")
+    assert finding.fixes[0].effect.startswith("The time to plan it falls from days to ")
 
 
 def test_severity_rises_with_size_and_the_id_stays():
@@ -65,7 +65,7 @@ def test_a_cost_that_is_spread_out_blames_no_pair():
         for n in range(20)
     ]
     (finding,) = slow(state(resource("x_y.root"), *blocks, version="1.10.3"))
-    assert "many blocks under provider null.b" in finding.summary
+    assert "many resources of provider null.b" in finding.summary
     assert finding.fixes[-1].kind == "split"
 
 

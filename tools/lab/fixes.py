@@ -127,7 +127,7 @@ class Trial:
         for command in commands:
             run = self.run(*command, *["-auto-approve"] * (command[0] != "state"))
             if not run.ok:
-                return run.cycle and "the others remain" in fix.effect and not _holds(run.output, finding)
+                return run.cycle and "others remain" in fix.effect and not _holds(run.output, finding)
         return True
 
     def _set_create_before_destroy(self, blocks, is_set):

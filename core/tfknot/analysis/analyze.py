@@ -124,7 +124,9 @@ def _scenario(
         AssumedChange(effect, address) for effect, addresses in asked.items() for address in _parsed(addresses)
     )
     if destroy and what_ifs:
-        raise InputError("a destroy takes everything away, so it cannot be combined with another what-if")
+        raise InputError(
+            "a destroy removes everything, so it cannot be combined with replacing, removing or updating a resource"
+        )
     return Scenario(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets), upgrades=tuple(upgrades))
 
 

@@ -60,7 +60,7 @@ def explain(
     cycles = _logged_cycles(log, limits)
     chosen = Engine.parse(engine) if isinstance(engine, str) else engine
     if plan is not None and state is not None:
-        raise InputError("give a plan or a state, not both: a plan holds its state")
+        raise InputError("give a plan or a state, not both: a plan file already contains its state")
     source, config = next(((item, config) for item in (plan, state) if item is not None), (config, None))
     if source is None:
         return _from_log(cycles, chosen)

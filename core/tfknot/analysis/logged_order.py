@@ -103,7 +103,7 @@ def _by_module(one: PlacedNode, other: PlacedNode) -> str | None:
     if one.role == "end" and (is_within(other.module, one.block) or other.block == one.block):
         return f"{one.block} is finished only when {_name(other)} is"
     if other.role == "start" and is_within(one.module, other.block):
-        return f"nothing in {other.block} starts before its count, for_each and depends_on are settled"
+        return f"nothing in {other.block} starts before its count, for_each and depends_on are resolved"
     return None
 
 

@@ -78,13 +78,16 @@ def _provider_changes(whole: PlanResult, same_providers: bool) -> Iterator[str]:
     stored = whole.evidence.starting_state.state.objects
     has_providers = any(parse_provider(item.provider).type != "terraform" for item in stored)
     if has_providers and not (prediction.base or same_providers):
-        yield "There is no base to show that the providers' versions and configurations are as they were."
+        yield (
+            "Without the last applied configuration, tfknot cannot tell whether a provider's version or "
+            "configuration changed."
+        )
 
 
 def _differences(whole: PlanResult, targeted: PlanResult) -> Iterator[str]:
     """The search goes by the graph alone. This holds its answer against a prediction of the targeted plan."""
     if differing := sorted({address for address, *_ in _actions(whole) ^ _actions(targeted)}):
-        yield f"A targeted plan would treat {listed(differing)} otherwise than the whole plan."
+        yield f"A targeted plan would treat {listed(differing)} differently from the whole plan."
     elif targeted.cycle != "no":
         yield "The targeted plan may fail where the whole plan does not."
 

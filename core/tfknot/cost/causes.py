@@ -56,6 +56,7 @@ def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: ChangeWo
 
 def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> str:
     counts, address, target = plan.counts, origin.address, origin.target
+    engine = plan.workspace.engine.title
     alike = f" The same goes for {amount(others)} more." if others else ""
     size = counts.instances.get(address) or counts.copies.get(address) or counts.copies[module_of(address)]
     reader = f"Each of the {amount(size)} instances of {address}" if size > 1 else address
@@ -63,29 +64,36 @@ def _summary(origin: Origin, others: int, plan: PlanWork, load: ChangeWork) -> s
     match origin.kind:
         case "block-read":
             whole = counted(round(counts.siblings(target)), "instance")
-            return f"{reader} makes the engine rebuild all {whole} of {target}, even to read one.{alike}"
+            return f"{reader} makes {engine} rebuild all {whole} of {target}, even to read one.{alike}"
         case "module-read":
-            return f"{reader} makes the engine gather the outputs of every instance of {target}.{alike}"
+            return f"{reader} makes {engine} gather the outputs of every instance of {target}.{alike}"
         case "for-each":
             return f"{reader} evaluates the whole for_each again.{alike}"
         case "distinct":
             pairs = counted(plan.workspace.graph.configuration.evaluation.comparisons[address][0], "pair")
-            return f"distinct() in {address} compares each item with all before it: {pairs}.{alike}"
+            return f"distinct() in {address} compares each item with every earlier one: {pairs}.{alike}"
         case "module-depends-on":
-            return f"By depends_on, every block in {address} depends on every block in and before {target}.{alike}"
+            return (
+                f"Because of depends_on, every resource in {address} depends on every resource in {target}, and on "
+                f"all of their dependencies.{alike}"
+            )
         case "dependencies":
-            return f"The engine walks and stores all that each block depends on, directly or not{most}."
+            return f"{engine} works out and stores every direct and indirect dependency of each resource{most}."
         case "module-calls":
             calls, values = counted(len(counts.copies) - 1, "module call"), plan.module_values
             held = f" and {amount(values)} variables, locals and outputs" if values else ""
-            return f"The engine expands {calls}, with {counted(counts.copies.total() - 1, 'module instance')}{held}."
+            return f"{engine} expands {calls}, with {counted(counts.copies.total() - 1, 'module instance')}{held}."
         case "blocks":
-            return f"The engine builds and walks a graph of {counted(plan.block_count, 'block')}."
+            return f"{engine} builds and walks a graph of {counted(plan.block_count, 'configuration block')}."
         case "instances":
             if others or size < LARGE_BLOCK or address not in counts.instances:
-                return f"The engine plans {counted(counts.instances.total(), 'instance')} in all."
-            return f"The engine plans {counted(size, 'instance')} of {address}."
+                return f"{engine} plans {counted(counts.instances.total(), 'instance')} in all."
+            return f"{engine} plans {counted(size, 'instance')} of {address}."
         case "change":
-            edges = f", with {counted(load.destroy_edges, 'destroy edge')}" if load.destroy_edges else ""
-            return f"The engine plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
-    return "The engine and its providers start, and load their schemas."
+            edges = (
+                f", with {counted(load.destroy_edges, 'edge')} to put their destruction in order"
+                if load.destroy_edges
+                else ""
+            )
+            return f"{engine} plans and orders {counted(counts.changing.total(), 'changing instance')}{edges}."
+    return f"{engine} and its providers start, and load their schemas."

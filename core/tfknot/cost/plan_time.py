@@ -111,8 +111,8 @@ class PlanCost:
         workspace, counts = self.workspace, self.plan.counts
         if not workspace.has_configuration:
             yield (
-                "From the state alone: it shows instances and their dependencies, but no references, variables or "
-                "for_each, which can cost far more. A binary plan or the configuration shows those."
+                "From the state alone, so it may take far longer: the cost of references, variables and for_each "
+                "shows only in a binary plan or the configuration."
             )
         elif not workspace.graph.configuration.complete:
             yield "Plan JSON has no locals or dynamic blocks, so their cost is left out. The binary plan has them."
@@ -120,6 +120,6 @@ class PlanCost:
             yield f"The references and variables inside {listed(missing)} were not seen, and are left out."
         if counts.uncounted:
             yield (
-                f"The configuration cannot tell the number of instances of {listed(counts.uncounted)}, "
-                f"so each is taken as one.{'' if workspace.state.objects else ' Give the state too.'}"
+                f"The configuration does not show the number of instances of {listed(counts.uncounted)}, so one of "
+                f"each is assumed.{'' if workspace.state.objects else ' Give the state too.'}"
             )

@@ -74,7 +74,7 @@ class ApplyCycleFixes:
         }
         others -= set(cycle_path.blocks)
         is_gone = all(node.name in others for cycle_nodes in left.outcome.cycles for node in cycle_nodes)
-        return "This cycle goes; the others remain." if is_gone else None
+        return "This cycle is gone, but others remain." if is_gone else None
 
     def _add_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
         for nodes in (
@@ -116,8 +116,8 @@ class ApplyCycleFixes:
         if not blocks or not all(map(workspace.ownership.is_own, blocks)):
             return None
         summary = (
-            f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object then goes before the "
-            "new one exists."
+            f"Leave create_before_destroy off {listed(blocks)} for this apply. The old object is then destroyed "
+            "before the new one exists."
         )
         edit = SetCreateBeforeDestroy(tuple(blocks), False)
         return self._with_setting("drop-create-before-destroy", summary, edit, cycle_path)
@@ -172,7 +172,7 @@ class ApplyCycleFixes:
             f"Upgrade to {NEWEST_MEASURED}{route} and apply the old configuration once with it.",
             steps=[dataclasses.replace(self._scenario, engine=NEWEST_MEASURED)] if can_be_tried else [],
             test=lambda results: self._described(results[0].apply_cycle, cycle_path),
-            untried_effect="Not simulated: what that apply stores is assumed.",
+            untried_effect="Not simulated: tfknot assumes what that apply writes to the state.",
         )
         return self._verifier.verify(candidate)
 
@@ -194,7 +194,9 @@ class ApplyCycleFixes:
         addresses = [str(as_stored.get(address, address)) for address in planned]
         return Fix(
             kind="edit-state",
-            summary=f"Back up the state, take {listed(addresses)} out of it, and delete what is real by hand.",
+            summary=(
+                f"Back up the state, take {listed(addresses)} out of it, and delete the real infrastructure by hand."
+            ),
             addresses=tuple(addresses),
             commands=(f"{command} state pull > backup.tfstate", f"{command} state rm {shlex.join(addresses)}"),
         )

@@ -64,7 +64,7 @@ def _apply_before_destroy(result: PlanResult) -> Iterator[Candidate]:
     if scenario.destroy and not scenario.targets:
         yield Candidate(
             "apply-first",
-            "Apply the configuration as it is, then destroy. That apply renews the stored dependencies.",
+            "Apply the configuration as it is, then destroy. That apply updates the dependencies in the state.",
             steps=[Scenario(), scenario],
             test=if_all_pass("No step has a cycle."),
             commands=(f"{command} apply", f"{command} destroy"),
@@ -92,7 +92,7 @@ def _caught_up(cycle: ApplyCycle, after: ChangeSet) -> tuple[str, list[Resource]
         return f"stores create_before_destroy on {listed(lagging)}", lagging
     if deposed := sorted({item.block for item in in_cycle if item.deposed}):
         return f"destroys the deposed objects of {listed(deposed)}", deposed
-    return "renews the stored dependencies", []
+    return "updates the dependencies in the state", []
 
 
 def _pending(base: PlanResult) -> list[Resource]:

@@ -47,11 +47,13 @@ def out_of_self_reference(verifier: Verifier, self_reference: SelfReference) -> 
         summary = f"In the provisioner or the connection of {holder}, write self in place of the resource's name."
         candidate = Candidate("drop-reference", summary, (block,), [respell])
     elif reference.via == "depends_on":
-        summary = f"Take the block itself out of the depends_on of {holder}. Its instances cannot be put in an order."
+        summary = (
+            f"Take the resource itself out of the depends_on of {holder}. Its instances cannot be put in an order."
+        )
         candidate = Candidate("drop-reference", summary, (block,), [DropListed(block, frozenset([block]))])
     else:
         summary = (
-            f"Split {holder} into one block for each level, so that an instance refers only to the block above it. "
+            f"Split {holder} into one resource for each level, so that an instance refers only to the level above it. "
             "Add a moved block for each instance that exists."
         )
         candidate = Candidate("drop-reference", summary, (block,), [])
@@ -79,7 +81,7 @@ def _candidates(
     )
     yield [
         dataclasses.replace(
-            candidate, summary=f"{candidate.summary} Further loops then remain among these blocks.", edits=[]
+            candidate, summary=f"{candidate.summary} Other cycles then remain among these resources.", edits=[]
         )
         for candidate in (() if opening else partial)
     ]
@@ -142,7 +144,7 @@ def _ends_cycle(before: PlanResult, cycle_nodes: Collection[str]) -> SuccessTest
 
 def _effect(after: PlanResult) -> str:
     is_sketch = any(isinstance(edit, DropReference) for edit in after.scenario.edits)
-    gone = "Without that reference the loop is gone" if is_sketch else "The loop is gone"
+    gone = "Without that reference the cycle is gone" if is_sketch else "The cycle is gone"
     if after.configuration_cycles:
         return f"{gone}; others remain."
     return f"{gone}, but the change then has a cycle of another kind." if after.has_cycle else f"{gone}."

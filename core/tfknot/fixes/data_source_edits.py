@@ -79,7 +79,7 @@ class DataSourceEdits:
         )
         if not all(map(self._ownership.is_own, reads)):
             summary = (
-                f"Accept what {listed(reads, 2)} {verb(reads, 'gives', 'give')} as a variable, for callers to read."
+                f"Replace {listed(reads, 2)} with an input variable, so that callers read the data and pass it in."
             )
         is_mechanical = not has_inputs and all(map(self._reads_alike_in_root, reads))
         yield Candidate("move-read", summary, tuple(reads), [HoistRead(read) for read in reads if is_mechanical])
@@ -100,7 +100,7 @@ class DataSourceEdits:
         is_mechanical = all(amendments for _, amendments in edits.values())
         amendments = [item for _, found in edits.values() for item in found if is_mechanical]
         if amendments and kinds != {"module"} and not any(isinstance(item, AwaitCreation) for item in amendments):
-            sentences.append("The read then sees things as they are before the apply.")
+            sentences.append("The data source then sees things as they are before the apply.")
         kind = "replace-depends-on" if "module" in kinds else "loosen-read"
         return Candidate(kind, " ".join(sentences), tuple(edits), amendments)
 
@@ -139,9 +139,12 @@ class DataSourceEdits:
                 [],
             )
         order = (
-            "Its arguments still order what uses them."
+            "Resources that use the module's arguments still wait for them."
             if all(map(self._keeps_order, waits))
-            else "Nothing else orders the two: if they need that, pass the module a value from what it waits for."
+            else (
+                "Nothing else then keeps them in order. If the order matters, pass the module a value from what it "
+                "must wait for."
+            )
         )
         return f"Take {listed(targets)} out of the depends_on of {name}. {order}", [
             DropListed(call, frozenset(targets))

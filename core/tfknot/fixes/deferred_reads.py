@@ -16,7 +16,9 @@ from tfknot.wording import listed
 
 _NO_GAIN = Fix(
     kind="advice",
-    summary="Reading at plan time was tried, and does not help. Check whether the value really changes.",
+    summary=(
+        "In a simulation, reading the data source at plan time does not help. Check whether the value really changes."
+    ),
 )
 
 
@@ -46,7 +48,7 @@ class _Goal:
         if self._still_waits(after) or not self._works(after):
             return None
         kept = [edit.resource for edit in after.scenario.edits if isinstance(edit, AwaitCreation)]
-        return self.gain + (f" Only creating or replacing {listed(kept)} still defers the read." if kept else "")
+        return self.gain + (f" Only creating or replacing {listed(kept)} still delays the data source." if kept else "")
 
     def _still_waits(self, after: PlanResult) -> bool:
         triggers = after.workspace.graph.bits(self.triggers)

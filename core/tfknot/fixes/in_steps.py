@@ -45,7 +45,7 @@ def _candidate(result: PlanResult, stager: Stager, stages: Sequence[Stage]) -> C
     summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}.{_warning(stager, stages)}"
     candidate = stager.candidate(stages, summary, if_all_pass("No step has a cycle."))
     if protected := result.prevented_destroys:
-        blocker = f"First settle the prevent_destroy of {listed(protected)}, or the change is left half done."
+        blocker = f"First deal with the prevent_destroy of {listed(protected)}, or it stops the change halfway."
         return dataclasses.replace(candidate, steps=(), untried_effect=f"Not simulated. {blocker}")
     return candidate
 

@@ -45,7 +45,7 @@ def ways_to_keep(changes: Sequence[ResourceChange], removed: tuple[Resource, ...
 def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) -> Iterator[Fix]:
     first = changes[0]
     if first.reason == "replace_because_tainted":
-        yield Fix(kind="advice", summary=f"If the object is sound, run `{result.workspace.engine.command} untaint`.")
+        yield Fix(kind="advice", summary=f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
     elif names := list(dict.fromkeys(item.path[0] for change in changes for item in change.forcing if item.path)):
         yield Fix(
             kind="advice",

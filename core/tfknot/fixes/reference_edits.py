@@ -98,14 +98,15 @@ class ReferenceInCycle:
         elif kind == "resource":
             advice = (
                 f"Take the reference to {self._target} out of {self._holder}. Set it in a separate resource that "
-                "refers to both, such as a rule or an attachment, or build the value from a name that is known ahead."
+                "refers to both, such as a rule or an attachment, or build the value from a name that is known in "
+                "advance."
             )
         elif kind == "local":
             advice = f"Move the reference to {self._target} out of {self._holder}, to where the value is needed."
         else:
             advice = (
                 f"Take the reference to {self._target} out of {self._holder}. Build the value from a name that is "
-                "known ahead."
+                "known in advance."
             )
         return self._dropping(advice)
 
@@ -135,8 +136,8 @@ class ReferenceInCycle:
         if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
             names = tuple(label_of(key) for key in free)
             summary = (
-                f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in place "
-                "of the whole module. That keeps as much of the order as can be had."
+                f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in "
+                "place of the whole module. That keeps as much of the order as is possible without a cycle."
             )
             yield Candidate(
                 "narrow-depends-on", summary, (self._edited,), [NarrowDependency(self._source, target, names)]
@@ -167,8 +168,8 @@ class ReferenceInCycle:
         users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
         if not users or any(map(is_managed, users)):
             return self._dropping(
-                f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from {self._target}. "
-                f"Or make {listed(users) or 'what that rests on'} with another provider configuration."
+                f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from "
+                f"{self._target}. Or make {listed(users) or 'its dependencies'} with another provider configuration."
             )
         summary = (
             f"Read {listed(users)} through a provider alias of its own, without the {self._argument} that "

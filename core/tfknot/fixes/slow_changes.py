@@ -19,7 +19,7 @@ from tfknot.model.places import known_to_differ
 from tfknot.planning.edits.ordering import UseProvider
 from tfknot.planning.result import PlanResult
 from tfknot.report import Fix, Pair
-from tfknot.wording import amount, counted, duration, listed
+from tfknot.wording import duration, listed
 
 # A remedy that saves less than this share of the time is not worth its trouble.
 _WORTHWHILE = 0.5
@@ -55,20 +55,10 @@ class SlowChangeFixes:
         seconds = sum(estimate(workspace.engine, load).seconds for load in loads)
         if seconds > self._seconds * _WORTHWHILE:
             return None
-        checks, edges = sum(load.checks for load in loads), sum(load.destroy_edges for load in loads)
-        counts = [
-            f"{counted(before, noun)} become {amount(after)}"
-            for before, after, noun in ((self._load.checks, checks, "check"), (self._load.destroy_edges, edges, "edge"))
-            if after != before
-        ]
         was, now = duration(self._seconds), duration(seconds)
-        time = (
-            f"the time falls from {was} to {now}"
-            if was != now
-            else f"{self._seconds / seconds:,.0f} times faster, but still {now}"
-        )
-        effect = "; ".join([*counts, time])
-        return f"{effect[0].upper()}{effect[1:]}."
+        if was == now:
+            return f"Planning is {self._seconds / seconds:,.0f} times faster, but still takes {now}."
+        return f"The time to plan it falls from {was} to {now}."
 
     def _merge(self, one: str, other: str) -> Iterator[Candidate]:
         if not are_aliases(one, other) or self._known_apart(one, other):
@@ -90,7 +80,7 @@ class SlowChangeFixes:
         engine = self._workspace.engine
         if engine.behaviour.cross_provider_check == "whole-graph":
             action = "Move from OpenTofu to" if engine.name == "opentofu" else "Upgrade to"
-            summary = f"{action} Terraform 1.11 or later, which no longer searches the whole graph for each check."
+            summary = f"{action} Terraform 1.11 or later, which checks for cycles between providers much faster."
             upgraded = dataclasses.replace(self._result.scenario, engine=NEWEST_MEASURED)
             yield Candidate("upgrade", summary, steps=[upgraded], test=self._is_quicker)
 

@@ -149,7 +149,7 @@ class _Search:
         edits = [ThroughLocal(tuple(found), target, "all") for target, found in readers.items()]
         if any(kind_of(origin.address) == "data" for origin in origins):
             edits = []
-            summary += " A data source that reads through a local no longer waits for that block's pending changes."
+            summary += " A data source that reads through a local no longer waits for that resource's pending changes."
         yield from self._fix(
             "read-once", summary, self._seconds(origins) - sum(left.values()), _addresses(origins), edits
         )
@@ -182,7 +182,7 @@ class _Search:
     def _narrow_depends_on(self, origins: list[Origin]) -> Iterator[Fix]:
         summary = (
             f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, in place "
-            "of the whole module. Better still, pass that output to the blocks that need it, and drop depends_on."
+            "of the whole module. Better still, pass that output to the resources that need it, and drop depends_on."
         )
         calls = _addresses(origins)
         narrowed = [
@@ -217,8 +217,8 @@ class _Search:
         calls = _addresses(group)
         if len(calls) > 1 and self._can_be_one_call(calls):
             summary = (
-                f"{amount(len(calls))} calls ({listed(calls, 2)}) declare the same blocks. If they have one source, "
-                "make them one call with for_each, and add a moved block for each."
+                f"{amount(len(calls))} calls ({listed(calls, 2)}) declare the same resources. If they have one "
+                "source, make them one call with for_each, and add a moved block for each."
             )
             saved = self._seconds(group[1:], "call", "call_node", "value")
             yield from self._fix("merge-calls", summary, saved, calls)
@@ -249,7 +249,7 @@ class _Search:
         if slower <= (1 - _WORTH_A_MOVE) * before:
             yield Candidate(
                 "split",
-                "Split the workspace. `tfknot split` finds the cut, and writes the parts.",
+                "Split the workspace. `tfknot split` finds where to divide it, and writes the new root modules.",
                 commands=split_commands(self._workspace),
                 untried_effect=PRINTS_THE_GAIN,
             )

@@ -31,8 +31,8 @@ from tfknot.wording import listed
 
 _MOST_OPTIONS = 30
 _MOST_TARGETS = 500
-_ALSO_MOVED = "Keep the other targets too: the engine refuses a set that leaves out anything that has moved."
-_ALSO_SKIPPED = "Keep the other targets too: the engine would plan them, but not apply all of their change."
+_ALSO_MOVED = "Keep the other targets too: a plan with -target fails if it leaves out a moved resource."
+_ALSO_SKIPPED = "Keep the other targets too: without -target they would be planned, but only partly applied."
 
 
 class Stage(NamedTuple):

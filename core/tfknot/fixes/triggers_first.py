@@ -31,7 +31,10 @@ def triggers_first(
     def test(results: Sequence[PlanResult]) -> str | None:
         return gain if all(passes(step) and not _replaces(step, harmed) for step in results) else None
 
-    summary = f"To get only this change through, apply {listed(triggers)} first. The trap stays."
+    summary = (
+        f"To get only this change through, apply {listed(triggers)} first. Later changes will run into the same "
+        "problem."
+    )
     yield stager.candidate([stage], summary, test)
 
 

@@ -91,8 +91,8 @@ class Cutter:
         if reasons:
             return str(reasons[0])
         if len(group) > 1 and not set(chosen).isdisjoint(group):
-            return "it and what moves need each other, and module calls stay whole"
-        return "it needs one of the blocks that move, and another of them needs it"
+            return "it and the moved resources depend on each other, and a module call cannot be divided"
+        return "it depends on one of the moved resources, and another of them depends on it"
 
     def _apart(self, part: Groups, need: ProviderNeed) -> list[Groups]:
         sources, users = self._groups_of(need.sources) & part, self._groups_of(need.users) & part
@@ -102,7 +102,7 @@ class Cutter:
         stuck = users & self._closure(sources, self._groups)
         if stuck:
             self.notes.append(
-                f"Provider {need.provider} cannot be put apart from {listed(sorted(need.sources))} for "
+                f"Provider {need.provider} cannot be separated from {listed(sorted(need.sources))} for "
                 f"{listed(sorted(self._units(stuck) & need.users))}: they have to stay in one part."
             )
         halves = self._bisect(part, sources, users - stuck)

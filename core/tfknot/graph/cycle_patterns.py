@@ -13,20 +13,21 @@ class Pattern(NamedTuple):
 
 CREATE_BEFORE_DESTROY = Pattern(
     "create-before-destroy-mismatch",
-    "An object marked create_before_destroy is destroyed last, but something that it depends on is destroyed without "
-    "that mark, and so first.",
+    "A resource with create_before_destroy is destroyed at the end of the apply. One of its dependencies lacks "
+    "create_before_destroy, so that is destroyed at the start. But a dependency cannot be destroyed before the "
+    "resource that uses it.",
     "Apply the removal and the replacement separately, or set create_before_destroy on the dependency too.",
 )
 MUTUAL = Pattern(
     "mutual-dependencies",
-    "The dependencies between destroyed objects point both ways. The engine keeps the ones stored in the state beside "
-    "the configured ones, so turning a dependency around leaves both.",
-    "Apply the new direction of the dependency on its own, with nothing replaced or removed, and then the rest.",
+    "The resources being destroyed depend on each other. Dependencies stored in the state count as well as those in "
+    "the configuration, so after you reverse a dependency, both directions count until the next apply.",
+    "First apply only the reversed dependency, with nothing replaced or removed. Then apply the rest.",
 )
 PROVIDER = Pattern(
     "provider-waits-on-change",
-    "An object can only be destroyed by its provider, that provider is configured from a resource that is changing, "
-    "and that change waits for the object to be destroyed.",
+    "Destroying a resource needs its provider. That provider is configured from another resource, which is changing, "
+    "and that change waits until the first resource is destroyed.",
     "Leave the resource that configures the provider unchanged in the apply that removes the provider's objects.",
 )
 CHECK = Pattern(
@@ -37,8 +38,8 @@ CHECK = Pattern(
 )
 ACTION = Pattern(
     "action-trigger",
-    "An action that runs before a resource's change holds up all of that change, the old object's destruction too, and "
-    "one that runs after it waits for all of it. Here the action also needs something that is on the other side.",
+    "An action on a before_ event must finish before any part of its resource's change, including the destroy. One "
+    "on an after_ event waits for the whole change. Here another dependency needs the opposite order.",
     "Trigger the action on an after_ event, or from a separate terraform_data resource that nothing depends on.",
 )
 DESTROY_PROVISIONER = Pattern(
@@ -48,14 +49,14 @@ DESTROY_PROVISIONER = Pattern(
 )
 CONFIGURATION = Pattern(
     "configuration",
-    "References in the configuration form a loop. A resource, local, variable or output counts as one thing, however "
-    "it is indexed.",
+    "References in the configuration form a cycle. A reference to any part of a resource, local, variable or output "
+    "depends on all of it.",
     "Drop one of the references, or move it to a separate resource or local.",
 )
 MISSING_OUTPUT = Pattern(
     "missing-output",
-    "A reference names an output that its module does not have. The engine then waits for the whole module, and "
-    "reports the loop that this closes in place of the wrong name.",
+    "A reference names an output that its module does not have. The reference then depends on the whole module, so "
+    "the error is a cycle and not the wrong name.",
     "Name an output that exists.",
 )
 SELF_REFERENCE = Pattern(
@@ -67,8 +68,7 @@ SELF_REFERENCE = Pattern(
 # What a log alone suggests. It shows less than the files do, so these cover more causes.
 WHOLE_MODULE = CONFIGURATION._replace(
     explanation=(
-        "Something waits for a whole module, which its (close) node stands for, while the module takes a value from "
-        "that same thing."
+        "Something depends on a whole module, shown as (close) in the log, while that module takes a value from it."
     ),
     advice=(
         "Find what waits for the whole module: a depends_on, a reference with no output's name, a computed index such "
@@ -84,8 +84,8 @@ PROVIDER_NEEDS_ITSELF = CONFIGURATION._replace(
 )
 OWN_INSTANCES = SELF_REFERENCE._replace(
     advice=(
-        "Find where the block names itself. If one instance needs another, such as its parent, give each level a "
-        "block of its own. If it means the same instance, in a provisioner or a connection, write self."
+        "Find where the resource refers to itself. If one instance needs another, such as its parent, give each "
+        "level a resource of its own. If it means the same instance, in a provisioner or a connection, write self."
     )
 )
 PROVIDER_IN_DESTROY = PROVIDER._replace(
@@ -107,6 +107,5 @@ RESOURCES_ALONE = CONFIGURATION._replace(
 )
 
 ORDER_WARNING = (
-    "The engine adds these edges in a random order, and plan and apply each draw again: a clean plan can still "
-    "fail in apply."
+    "Whether the cycle appears is random, separately in plan and in apply, so a clean plan can still fail in apply."
 )

@@ -83,8 +83,7 @@ class Diagnostic(Struct, frozen=True):
         return self._worded(MESSAGES[self.code].fix, engine)
 
     def _worded(self, template: str, engine: Engine) -> str:
-        name = "OpenTofu" if engine.name == "opentofu" else "Terraform"
-        return self._filled(template, engine=name, command=engine.command)
+        return self._filled(template, engine=engine.title, command=engine.command)
 
     @property
     def topic(self) -> tuple[str, str]:

@@ -121,7 +121,7 @@ def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: b
         else differences[0]
     )
     reason = differences[0].doubt
-    assumes = f"The engine plans {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
+    assumes = f"The planned action is {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
     doubt = Diagnostic.of("cycle-in-doubt", blocks[0], addresses=listed(blocks), reason=reason)
     severity: Severity = "warning" if is_likely or other.is_plausible else "info"
     return CycleCheck("unknown", cycle._replace(assumes=assumes, severity=severity), (doubt,))

@@ -210,7 +210,7 @@ def open_inputs(
         return _refused_whole(artifact, config, _engine(asked, artifact, None), limits)
     given = None if config is None else _with_configuration(opened(config), "configuration")
     if given and artifact.kind == "configuration":
-        raise InputError("two configurations were given: the artifact must be a state or a plan")
+        raise InputError("two configurations were given: the first input must be a state or a plan")
     # A binary plan holds the very configuration that it was made from.
     has_own = artifact.kind == "plan" and artifact.configuration is not None
     chosen = state if has_own or given is None else given

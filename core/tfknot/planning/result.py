@@ -25,7 +25,7 @@ from tfknot.planning.scenario import Scenario
 from tfknot.report import Verdict
 from tfknot.wording import listed
 
-_PENDING_REVERSAL = "The blocks whose dependencies were edited have a change of their own pending."
+_PENDING_REVERSAL = "The resources whose dependencies were edited have a change of their own pending."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -143,7 +143,7 @@ class PlanResult:
         cycle, sentence = self.apply_cycle, self.assumed.sentence
         if cycle and cycle.dependents != self.assumed.dependents:
             return f"Counts: {sentence or 'no other change.'} Cycle: {cycle.assumes}"
-        return sentence if self.scenario.is_what_if else "Blocks that stay in the configuration do not change."
+        return sentence if self.scenario.is_what_if else "Resources that stay in the configuration do not change."
 
     # What comes after it
 

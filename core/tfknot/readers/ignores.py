@@ -33,7 +33,7 @@ def read_comment(text: str, address: str | None, file: str, line: int) -> Iterat
     if not match:
         yield Ignore(file=file, line=line, fault=f"it is not of the form `{IGNORE_MARKER} RULE reason`")
     elif address is None:
-        yield Ignore(file=file, line=line, fault="it is neither in a named block nor straight above one")
+        yield Ignore(file=file, line=line, fault="it is neither inside a named block nor directly above one")
     else:
         yield from _for_each_rule(match[1], address, match[2], file, line)
 
@@ -45,7 +45,7 @@ def _of_line(text: str, file: str, line: int) -> Iterator[Ignore]:
     if not match or (address and not _is_address(address)):
         yield Ignore(file=file, line=line, fault="it is not of the form `RULE [ADDRESS] # reason`")
     elif has_keys(address):
-        yield Ignore(file=file, line=line, fault="findings are about whole blocks, so leave out the instance key")
+        yield Ignore(file=file, line=line, fault="findings are about whole resources, so leave out the instance key")
     else:
         yield from _for_each_rule(match[1], address, reason, file, line)
 

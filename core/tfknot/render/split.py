@@ -27,7 +27,7 @@ def _document(split: Split) -> Document:
 
 def _headline(split: Split) -> str:
     if not split.parts:
-        return f"No cut helps ({split.engine})"
+        return f"No split would make plans faster ({split.engine})"
     return f"{len(split.parts)} parts, to be applied in this order ({split.engine})"
 
 
@@ -45,12 +45,15 @@ def _sections(split: Split) -> Iterator[tuple[str, list[str]]]:
 
 def _cost(cost: Cost) -> str:
     return (
-        f"{counted(cost.instances, 'instance')}; a plan takes {duration(cost.plan_seconds)}, and with the costliest "
+        f"{counted(cost.instances, 'instance')}; a plan takes {duration(cost.plan_seconds)}, and with the slowest "
         f"replacement {duration(cost.replacement_seconds)}"
     )
 
 
 def _crossing(item: Crossing, folder: str) -> str:
     if item.kind == "depends_on":
-        return f"{item.source} depends_on {item.target} ({item.origin}): now only an order, apply {folder} first"
+        return (
+            f"{item.source} depends_on {item.target} ({item.origin}): this can no longer be enforced, so apply "
+            f"{folder} first"
+        )
     return f"{item.source} reads {item.target} from {folder} ({item.origin})"

@@ -21,14 +21,14 @@ from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
 
 _IN_WORDS = {FIREWALL_RULE: "ports, protocol and source", "aws_route": "route table and destination"}
-_IN_ITS_OWN_APPLY = "in an apply of its own, and make this change after that."
+_IN_ITS_OWN_APPLY = "and apply that first. Then make this change."
 _PROTECTED = (
-    "the state has {name} on. The provider deletes an object as the state has it, even if the same change turns that "
-    "off.",
+    "the state has {name} on. The provider goes by the state when it deletes, so turning that off in the same change "
+    "does not help.",
     "Turn {name} off " + _IN_ITS_OWN_APPLY,
 )
 _PROTECTED_OTHERWISE = {
-    LOCK: ("an {name} that stays covers it.", "Remove the lock " + _IN_ITS_OWN_APPLY),
+    LOCK: ("an {name} protects it, and this change does not remove that lock.", "Remove the lock " + _IN_ITS_OWN_APPLY),
     FINAL_SNAPSHOT: (
         "the state has {name} off and no final_snapshot_identifier. The provider goes by the state, even if the same "
         "change sets one.",
@@ -119,8 +119,8 @@ def _with_holder(subject: Subject, new: ResourceChange, holder: ResourceChange) 
         return _Clash("name-taken", new, holder, "which stays")
     order = subject.shared(_order).of(holder, new)
     if order == "after":
-        return _Clash("name-taken", new, holder, "which gives that up only afterwards")
-    return _Clash("race", new, holder, "which gives that up in no fixed order") if order == "unordered" else None
+        return _Clash("name-taken", new, holder, "which releases it only afterwards")
+    return _Clash("race", new, holder, "which may release it too late") if order == "unordered" else None
 
 
 def _order(subject: Subject) -> ApplyOrder:
@@ -144,7 +144,7 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         advice = f"Change its {shared} too, or let the provider generate a name, as with name_prefix."
     else:
         what = f"it has the same {shared} as {other.address}, {circumstance}"
-        why = "The provider refuses a second such object, but only when it is asked to create it."
+        why = "The provider refuses such a duplicate during apply, so the plan shows no error."
         if other.action in DESTROYING and not other.kept_by:
             advice += " If it is the same object, add a `moved` block. Or free the name in an earlier apply."
         else:

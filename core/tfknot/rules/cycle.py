@@ -35,7 +35,7 @@ def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Fin
         finding = replace(finding, assumes=cycle.assumes, scenario=result.scenario.steps)
     if cycle.severity == "critical":
         return finding
-    unless = f", unless {cycle.unless}. The configuration would tell" if cycle.unless else ""
+    unless = f", unless {cycle.unless}. With the configuration, tfknot could say for certain" if cycle.unless else ""
     summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}{unless}."
     return replace(finding, severity=cycle.severity, summary=summary, assumes=cycle.assumes)
 
@@ -47,7 +47,10 @@ def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:
             finding,
             severity="warning",
             summary=f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}",
-            assumes="The engine is OpenTofu; Terraform accepts this. If you use Terraform, name it as the engine.",
+            assumes=(
+                "You use OpenTofu. Terraform accepts this, so if you use that, choose it with --engine or the Engine "
+                "field."
+            ),
         )
         yield Fixable(finding, partial(_untried, find_fixes))
 

@@ -63,5 +63,5 @@ def _fixes(changes: Sequence[ResourceChange], removed: tuple[Resource, ...], ver
     line = f"data-loss {changes[0].block} # REASON"
     yield Fix(
         kind="acknowledge",
-        summary=f"If the loss is meant, take a backup and add `{line}` to {IGNORE_FILE} in this same change.",
+        summary=f"If you intend this, take a backup and add `{line}` to {IGNORE_FILE} in this same change.",
     )

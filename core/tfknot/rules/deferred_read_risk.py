@@ -18,7 +18,7 @@ from tfknot.report import Finding, Link, Step, finding_id
 from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
 from tfknot.rules.deferred_replace import Attribution
 from tfknot.rules.rule import Fixable, Rule, Subject
-from tfknot.wording import listed, verb
+from tfknot.wording import listed
 
 _NAMED_TRIGGERS = 20
 
@@ -31,10 +31,10 @@ class _Harm(enum.IntEnum):
 
 
 _CONSEQUENCES = {
-    _Harm.DEFERS: "which defers that read too",
+    _Harm.DEFERS: "which delays that data source too",
     _Harm.UPDATES: "likely an update in place",
     _Harm.REPLACES: "which likely forces its replacement",
-    _Harm.FAILS: "which must be known to plan",
+    _Harm.FAILS: "which must be known at plan time",
 }
 _RESULTS = {
     _Harm.UPDATES: "show an update in place for {}",
@@ -193,18 +193,18 @@ def _finding(
         rule="deferred-read-risk",
         severity="warning" if worst >= _Harm.REPLACES else "info",
         summary=(
-            f"Any change to {listed(triggers, 1, 'or')} would defer the {verb(reads, 'read', 'reads')} of "
-            f"{listed(reads, 2)}, and {_RESULTS[worst].format(listed(victims))}."
+            f"Any change to {listed(triggers, 1, 'or')} would delay reading {listed(reads, 2)} until apply, and "
+            f"{_RESULTS[worst].format(listed(victims))}."
         ),
         why=(
-            f"The read waits for apply whenever such a change is pending, because {cause_of(wait)}. Its result is "
-            "then unknown in the plan."
+            f"The data source is not read until apply whenever such a change is pending, because {cause_of(wait)}. "
+            "Its result is then unknown in the plan."
         ),
         addresses=tuple(dict.fromkeys((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS]))),
         scenario=(Step("replace" if is_never_updated(resource_type(trigger)) else "update", trigger),),
         chain=shortened(link for read, use in shown for link in _links(workspace, trigger, read, own[read], use)),
     )
-    gain = f"A change to {trigger} no longer defers the read."
+    gain = f"A change to {trigger} no longer delays the data source."
     return Fixable(finding, partial(read_at_plan_time, waits=to_remove, triggers=[trigger], gain=gain))
 
 

@@ -21,7 +21,10 @@ from tfknot.wording import counted, listed, verb
 
 _KNOWN_ARGUMENTS = Fix(
     kind="advice",
-    summary="Take the value from the resource that provides it, or give the read arguments that are known in the plan.",
+    summary=(
+        "Take the value from the resource that provides it, or give the data source arguments that are known at plan "
+        "time."
+    ),
 )
 
 
@@ -125,14 +128,14 @@ class Attribution:
         names, reads = sorted(str(item.address) for item in items), _reads(trails)
         may_change = any(map(self._may_change, trails))
         if may_change:
-            verdict = "That may well be needed, as what it reads changes too."
+            verdict = "That may well be needed, since what the data source looks up changes too."
         elif all(is_steady_read(resource_type(read)) for read in reads):
             verdict = "That is very likely needless."
         else:
             verdict = "That is likely needless."
         why = (
-            f"{_why_deferred(trails[0].cause)} Its result is unknown until then, and an unknown value in an attribute "
-            "that forces replacement replaces the object even if it turns out the same."
+            f"{_why_deferred(trails[0].cause)} Its result is unknown until then, and an unknown value in an argument "
+            "that forces replacement replaces the resource, even if the value turns out to be the same."
         )
         if any(item.action == "create-delete" for item in items):
             why += (
@@ -140,7 +143,7 @@ class Attribution:
                 "thing, as with a policy attachment."
             )
         subject = f"{listed(names)} {verb(names, 'is', 'are')}"
-        gain = f"{counted(len(names), 'replacement')} {verb(names, 'becomes', 'become')} 0, if the value is the same."
+        gain = f"This avoids {counted(len(names), 'replacement')}, if the data source's result is unchanged."
 
         def fixes(verifier: Verifier) -> Iterator[Fix]:
             found = self._fixes(trails, [item.block for item in items], gain, verifier)
@@ -166,7 +169,7 @@ class Attribution:
             for link in (
                 *self._links(trail),
                 value_link(
-                    self._workspace, str(trail.change.address), block, REPETITION, "which must be known to plan"
+                    self._workspace, str(trail.change.address), block, REPETITION, "which must be known at plan time"
                 ),
             )
         )
@@ -178,10 +181,10 @@ class Attribution:
                 f"The plan failed: the count or for_each of {listed(blocks)} is unknown, because "
                 f"{_are_deferred(_reads(trails))}."
             ),
-            why=f"{_why_deferred(trails[0].cause)} The engine cannot plan without knowing which instances there are.",
+            why=f"{_why_deferred(trails[0].cause)} A plan needs to know which instances there are.",
             chain=shortened(links),
         )
-        gain = "The read happens at plan time, so count and for_each are known."
+        gain = "The data source is read at plan time, so count and for_each are known."
         return Fixable(finding, partial(self._fixes, trails, blocks, gain))
 
     def _fixes(self, trails: list[Trail], victims: list[Resource], gain: str, verifier: Verifier) -> tuple[Fix, ...]:
@@ -241,21 +244,21 @@ def _reads(trails: list[Trail]) -> list[Resource]:
 
 
 def _are_deferred(reads: list[Resource]) -> str:
-    return f"the {verb(reads, 'read', 'reads')} of {listed(reads)} {verb(reads, 'is', 'are')} deferred"
+    return f"{listed(reads)} {verb(reads, 'is', 'are')} not read until apply"
 
 
 def _why_deferred(cause: DeferralCause) -> str:
     if cause.wait:
         seems = "" if cause.wait.blocks or cause.wait.reference else ", it seems,"
-        return f"The read waits for apply{seems} because a change is pending and {cause_of(cause.wait)}."
+        return f"The data source waits for apply{seems} because a change is pending and {cause_of(cause.wait)}."
     if cause.read.reason == "read_because_config_unknown":
-        return "The read waits for apply because its arguments are not all known."
-    return "The read waits for apply."
+        return "The data source waits for apply because its arguments are not all known."
+    return "The data source waits for apply."
 
 
 def _consequence(step: Trail) -> str:
     if not step.change.managed:
-        return "which defers that read too"
+        return "which delays that data source too"
     forcing = {name for attribute in step.change.forcing for name in attribute.path}
     if step.through == TRIGGER or step.through in forcing:
         return "which forces its replacement"

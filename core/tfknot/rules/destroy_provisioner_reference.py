@@ -22,11 +22,11 @@ def find(subject: Subject) -> Iterator[Finding]:
             continue
         consequence = (
             (
-                "Destroying it then waits for the new value, which can close a cycle. Terraform 0.13 and later "
+                "Destroying it then waits for the new value, which can cause a cycle. Terraform 0.13 and later "
                 "reject the reference."
             )
             if workspace.engine.behaviour.destroy_provisioners_refer
-            else "Terraform 0.13 and later reject this; in 0.11 and 0.12 it can close a cycle."
+            else "Terraform 0.13 and later reject this; in 0.11 and 0.12 it can cause a cycle."
         )
         yield Finding(
             id=finding_id("destroy-provisioner-reference", block),

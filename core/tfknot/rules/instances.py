@@ -8,7 +8,7 @@ from tfknot.wording import counted, listed, verb
 
 _REASONS = {
     "replace_because_tainted": "It is tainted, so it is replaced.",
-    "replace_by_request": "Its replacement is asked for with -replace.",
+    "replace_by_request": "-replace asks for its replacement.",
     "replace_by_triggers": "Its replace_triggered_by names something that changes.",
 }
 
@@ -36,9 +36,9 @@ def cause_of_destruction(changes: Sequence[ResourceChange], result: PlanResult) 
         gone = "its resource" if first.block in result.workspace.orphans else "this instance"
         return f"It is in the state, but the configuration no longer has {gone}."
     if names := _forcing(changes, unknown=False):
-        return f"{listed(names)} {verb(names, 'changes', 'change')}, which the provider cannot do in place."
+        return f"Its {listed(names)} {verb(names, 'changes', 'change')}, which the provider cannot do in place."
     if names := _forcing(changes, unknown=True):
-        return f"{listed(names)} {verb(names, 'is', 'are')} not known until apply, which forces a replacement."
+        return f"Its {listed(names)} {verb(names, 'is', 'are')} not known until apply, which forces a replacement."
     if first.attributes and first.reason not in _REASONS:
         return f"A change of {listed(first.attributes)} forces a replacement."
     return _REASONS.get(first.reason, "The plan does not say which argument forces the replacement.")

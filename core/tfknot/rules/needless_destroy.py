@@ -77,15 +77,15 @@ def _data_lost(subject: Subject, destroyed: Iterable[Address]) -> str:
 def _finding(
     subject: Subject, cause: Cause, items: Sequence[Renamed], olds: Sequence[Address], replaced: Sequence[Address]
 ) -> Finding:
-    pattern, first = cause[0], items[0]
+    pattern, first, engine = cause[0], items[0], subject.workspace.engine.title
     more = f" The same goes for {counted(len(items) - 1, 'more object')}." if len(items) > 1 else ""
     summary = f"{first.old} is destroyed only because its address changes to {first.new}.{more}"
-    why = "The engine knows an object by its address alone, so it destroys this one and creates it again."
+    why = f"{engine} tracks a resource by its address, so it destroys this one and creates it again."
     if pattern == "shifted":
         summary = f"The indexes of {first.old.block} shift: the object at {first.old} now belongs at {first.new}.{more}"
         why = (
-            "The engine knows a counted object by its index, so it gives each one its neighbour's arguments. "
-            "A moved block alone cannot cure that, because it cannot move from an index that is still declared."
+            f"With count, {engine} tracks instances by index, so each one gets its neighbour's arguments. A moved "
+            "block alone cannot fix that, because it cannot move from an index that is still declared."
         )
     elif pattern == "ambiguous":
         news = listed([str(item.new) for item in items])
@@ -118,7 +118,7 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
     assert fix
     summary = f"Add {'this moved block' if len(own.blocks) == 1 else 'these moved blocks'}"
     if others := in_all - len(set(blocks)):
-        summary += f", together with the {others:,} more of this change"
+        summary += f", together with the {others:,} more in this change's other findings"
     if call := verifier.result.workspace.ownership.first_remote_call([join(x.path, x.new.block) for x in own.blocks]):
         summary += f". You cannot edit {call}, but its caller can move the objects in it"
     yield replace(fix, summary=f"{summary}.", addresses=finding.addresses, code=own.text)

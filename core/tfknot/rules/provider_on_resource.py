@@ -21,12 +21,12 @@ from tfknot.wording import listed, verb
 
 _MOST_OTHER_SOURCES = 10
 _WHY = (
-    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then fail "
-    "with a cycle, or run against an unknown address."
+    "Whenever {source} changes, the provider has to wait for it, also to destroy its own objects. Plans can then "
+    "fail with a cycle, or run with an unknown provider configuration."
 )
 _WHY_WITH_NO_CYCLE = (
-    "No change that was tried gives a cycle. But a plan that replaces {source} runs the provider against an unknown "
-    "address."
+    "tfknot found no change that causes a cycle. But a plan that replaces {source} runs the provider with an unknown "
+    "configuration."
 )
 
 

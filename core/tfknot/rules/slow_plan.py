@@ -84,7 +84,7 @@ def _judge(
     elif pair:
         summary += f": {pair.dependent} depends on {pair.dependency}"
     elif providers:
-        summary += f": many blocks under provider {one} depend on blocks under provider {other}"
+        summary += f": many resources of provider {one} depend on resources of provider {other}"
 
     def fixes(verifier: Verifier) -> list[Fix]:
         about = verifier.about_changes(changes, workspace) if replaced else verifier
@@ -115,8 +115,11 @@ def _assumption(workspace: WorkspaceGraph) -> str:
 def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool) -> str:
     instances = counted(load.instances, "changing instance")
     if not load.destroy_edges:
-        return f"There are {instances}, and for each the engine goes through the whole list of changes."
-    why = f"The engine wires {counted(load.destroy_edges, 'destroy edge')} between {instances}."
+        return f"There are {instances}, and for each {engine.title} goes through the whole list of changes."
+    why = (
+        f"To destroy in the right order, {engine.title} adds {counted(load.destroy_edges, 'edge')} to its graph, "
+        f"between {instances}."
+    )
     if crossing and load.checks:
         searched = "the whole graph" if engine.behaviour.cross_provider_check == "whole-graph" else "part of the graph"
         why += (
@@ -124,8 +127,8 @@ def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool)
             "for a cycle."
         )
     if pair:
-        return f"{why} The two blocks alone form {counted(pair.edges, 'pair')} of instances."
-    return f"{why} No two blocks stand out."
+        return f"{why} These two resources alone form {counted(pair.edges, 'pair')} of instances."
+    return f"{why} No two resources stand out."
 
 
 def _checks_dominate(workspace: WorkspaceGraph, load: ChangeWork) -> bool:

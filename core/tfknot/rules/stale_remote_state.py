@@ -29,8 +29,13 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
                 "up the new one, whatever else it was meant to change."
             ),
             addresses=addresses(readers),
-            fixes=(Fix(kind="advice", summary="Plan and apply this workspace. Any apply renews its copy."),),
-            assumes=None if is_used else "This workspace uses it. Its state holds a copy of every output, used or not.",
+            fixes=(Fix(kind="advice", summary="Plan and apply this workspace. Any apply picks up the new value."),),
+            assumes=None
+            if is_used
+            else (
+                "This workspace uses the output. Its state cannot confirm that, since it holds a copy of every "
+                "output, used or not."
+            ),
         )
 
 

@@ -20,8 +20,8 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
         severity="warning",
         summary=f"{listed(cycle.members)} read each other, so none of them can be rebuilt first.",
         why=(
-            "Each applies today only because the other's state exists. In a new account or after a loss, the first "
-            "plan fails, and no engine warns of that."
+            "Each applies today only because the other's state exists. In a new account, or after losing a state, "
+            "the first plan fails."
         ),
         addresses=cycle.members,
         loop=tuple(

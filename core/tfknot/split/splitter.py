@@ -136,11 +136,11 @@ class Splitter:
 
     def _why_no_cut(self, seconds: float, budget: float) -> str:
         if seconds < budget:
-            return f"Its costliest plan takes {duration(seconds)}, within the budget. Choose a part with --move."
+            return f"Its slowest plan takes {duration(seconds)}, within the budget. Choose a part with --move."
         groups = (group & self._instances.keys() for group in nx.strongly_connected_components(self._graph))
         largest = sorted(max(groups, key=lambda group: sum(map(self._instances.__getitem__, group))))
         return (
-            f"Its costliest plan takes {duration(seconds)}, and would in any part that holds {listed(largest)}, which "
+            f"Its slowest plan takes {duration(seconds)}, and would in any part that holds {listed(largest)}, which "
             f"{verb(largest, 'stays whole', 'have to stay together')}. Divide that in the configuration first."
         )
 
@@ -184,11 +184,14 @@ class Splitter:
         }
         if inherited:
             yield (
-                f"create_before_destroy of a later part no longer passes on to {listed(list(inherited))}. Set it there "
-                "if a replacement must still create first."
+                f"create_before_destroy of a later part no longer passes on to {listed(list(inherited))}. Set "
+                "create_before_destroy there if it is still needed."
             )
         if sensitive := [export.unit for export in layout.exports.values() if export.may_be_sensitive]:
-            yield f"Values of {listed(sensitive)} may be sensitive. They stay so, but later parts' states get a copy."
+            yield (
+                f"Values of {listed(sensitive)} may be sensitive. They stay sensitive, but later parts' states get a "
+                "copy."
+            )
         if self._root.named("output"):
             yield "The old state keeps its outputs as they are now. Point any workspace that reads them at the parts."
         if copies := [name for name, is_copy in surroundings.outside.items() if is_copy]:

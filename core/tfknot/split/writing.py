@@ -71,7 +71,10 @@ def _new_text(layout: Layout, part: PartLayout, backend: SplitBackend) -> Iterat
     if values := [f"  {item.name} = {item.stand_in(_remote_state(layout.home[item.unit]))}\n" for item in exports]:
         texts.append("locals {\n" + "\n".join(values) + "}\n")
     if texts:
-        yield "from_earlier_parts", "\n".join(["# Apply these parts first: no engine checks that order.\n", *texts])
+        yield (
+            "from_earlier_parts",
+            "\n".join(["# Apply these parts first: nothing checks that order for you.\n", *texts]),
+        )
 
 
 def _remote_state(part: PartLayout) -> str:

@@ -92,7 +92,9 @@ def _resolved_in_one(event: events.Resolved) -> AlertMessage:
     because = " ".join(_endings(findings)[:_IN_FULL])
     lines = [because, *(f"It was: {finding.summary}" for finding in findings[:_IN_FULL])]
     if any(rule in RULES_BY_ID and RULES_BY_ID[rule].changes_with_time for rule in rules):
-        lines.append("A jump stands for a week and a trend until it slows, so the workspace may be no smaller.")
+        lines.append(
+            "The workspace may be no smaller: a sudden jump is reported for a week, and steady growth until it slows."
+        )
     return _about_workspace(event, findings[0], heading, because, Paragraph("\n".join(lines)))
 
 
@@ -121,7 +123,7 @@ def _scan(event: events.Summary, scan: Scan) -> AlertMessage:
         counts += f", {counted(scan.unreadable_objects, 'unreadable object')}"
     title = Strong("First scan of" if scan.first else "New findings in")
     heading = MessageLine((title, " ", Name(listed(scan.sources)), f": {counts}."), "summary")
-    promise = Footnote("From now on each new finding is told once.")
+    promise = Footnote("From now on each new finding is announced once.")
     return _about_fleet(event, heading, "", *_listing(event.findings), *_also_resolved(event.resolved), promise)
 
 
@@ -167,7 +169,7 @@ def _because(resolved: Findings) -> str:
 
 
 def _endings(findings: Sequence[EventFinding]) -> list[str]:
-    return list(dict.fromkeys(finding.ending or "It no longer stands." for finding in findings))
+    return list(dict.fromkeys(finding.ending or "tfknot no longer finds it." for finding in findings))
 
 
 def _keys(findings: Findings) -> tuple[str, ...]:

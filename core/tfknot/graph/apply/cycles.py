@@ -95,14 +95,14 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
         )
         reason = f"{one} {_verb(graph, edge.reference)} {other}"
         if missing := graph.missing_output(edge.reference):
-            reason = f"{one} refers to {referent}.{missing}, which is no output of it"
+            reason = f"{one} refers to {referent}.{missing}, which is not one of its outputs"
         return reason + (", and so waits for the whole module" if is_whole_module else ""), position(edge.reference)
     reason = {
         Why.PROVIDER: f"{one} needs {other}",
-        Why.MODULE_START: f"nothing in {other} starts before its count, for_each and depends_on are settled",
+        Why.MODULE_START: f"nothing in {other} starts before its count, for_each and depends_on are resolved",
         Why.MODULE_END: f"{one} is finished only when {other} is",
         Why.VALIDATES: f"the validation of {one} needs its value",
-        Why.OWN_BLOCK: f"{one} waits for all that its block refers to",
+        Why.OWN_BLOCK: f"{one} waits for everything that its configuration refers to",
         Why.ACTION_FIRST: f"{one} changes only after {graph.node(target).address}, which it triggers beforehand",
         Why.RESOURCE_FIRST: f"{graph.node(source).address} runs only after every change to {other}",
         Why.EARLIER_ACTION: f"{graph.node(source).address} runs after {graph.node(target).address}, listed earlier",
@@ -217,8 +217,8 @@ def _reversal(graph: ApplyGraph, source: ApplyNode, target: ApplyNode) -> tuple[
     )
     if source.deposed_key:
         return (
-            f"a leftover deposed object of {item.address} always counts as create_before_destroy, so it is "
-            f"destroyed only after {later}",
+            f"a deposed object of {item.address} always counts as create_before_destroy, so it is destroyed only "
+            f"after {later}",
             STORED,
         )
     declaring = (

@@ -28,7 +28,7 @@ def assumption(
     removed = [item for item in changes.planned if item.action == "delete" and item.create_before_destroy]
     if any(name in workspace.undeclared for item in removed for name in item.dependencies):
         parts.append(
-            "A block with a create_before_destroy dependent inherits that flag and does not set it itself; a "
-            "state cannot tell."
+            "A resource inherits create_before_destroy from its dependents and does not set it itself. The state "
+            "does not show which is the case."
         )
     return " ".join(parts) or None

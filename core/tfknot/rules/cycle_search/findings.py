@@ -62,7 +62,9 @@ def in_configuration(graph: ConfigurationGraph, cycle_nodes: list[str]) -> Fixab
     names = list(dict.fromkeys(node.plain_name for node in nodes))
     removed = [node.address for node in nodes if node.kind == "orphan"]
     lingering = (
-        f" Although it left the configuration, {listed(removed)} counts until it is destroyed." if removed else ""
+        f" Although no longer in the configuration, {listed(removed)} stays in the graph until it is destroyed."
+        if removed
+        else ""
     )
     edges = [graph.edges[source][target] for source, target in steps]
     pattern = patterns.ACTION if any(edge.why is Why.ACTION_FIRST for edge in edges) else patterns.CONFIGURATION

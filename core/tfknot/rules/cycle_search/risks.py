@@ -163,11 +163,11 @@ class _Searcher:
             return None
         call = workspace.ownership.remote_call(block)
         if self._deleted_by_authors(what_if):
-            return f"A later version of {call} drops {block}; no input can."
+            return f"A later version of {call} removes {block}. No input variable of this version can."
         if call:
             return f"An input of {call} switches {what_if.address} off."
         if not workspace.has_configuration and what_if.address.module and block != top_module(block):
-            return f"The code of {top_module(block)} is yours to edit; a state does not show where a module comes from."
+            return f"The code of {top_module(block)} is yours to edit. A state does not show where a module comes from."
         return None
 
     def _unless(self, cycle_path: CyclePath) -> str:

@@ -84,7 +84,7 @@ def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None)
             "An apply that did not finish left "
             f"{counted(sum(len(item.keys) for item in objects), 'deposed object')} of {listed(instances)}.",
             "A deposed object always counts as create_before_destroy. Replacing or removing one of its dependencies "
-            "without that flag fails with a cycle.",
+            "that lacks create_before_destroy fails with a cycle.",
             dict.fromkeys((*(item.block for item in objects), *instances)),
             _apply_first(workspace, "the configuration as it was", "destroys the deposed objects"),
         )
@@ -108,8 +108,8 @@ def _reversal_danger(workspace: WorkspaceGraph, one: Resource, other: Resource) 
     providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
     if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
         return (
-            "the order in which the two are destroyed is left to chance: between provider configurations the engine "
-            "drops one direction, except in a full destroy, which can fail with a cycle"
+            "the order in which the two are destroyed is left to chance: between provider configurations one "
+            "direction is dropped at random, except in a full destroy, which can fail with a cycle"
         )
     return "replacing or removing the two in one apply fails with a cycle"
 
@@ -139,7 +139,7 @@ def _mismatch(
     dependencies = [dependency for other, dependency in pairs if other == block]
     setting = "is create_before_destroy" if block == source else f"inherits create_before_destroy from {source}"
     if in_plan:
-        danger = "This change replaces the one and removes objects of the other, which"
+        danger = f"This change replaces {block} and removes instances of what it depends on, which"
     elif gone := [name for name in dependencies if name in workspace.orphans]:
         danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
     else:
@@ -149,13 +149,14 @@ def _mismatch(
     partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
     return _finding(
         ("unflagged", source),
-        f"{block} {setting}, but its stored {verb(dependencies, 'dependency', 'dependencies')} "
-        f"{listed(dependencies)} {verb(dependencies, 'lacks', 'lack')} the flag in the state{partly}.",
-        f"A removed object keeps the flag that is stored for it. {danger} fails with a cycle.",
+        f"{block} {setting}, but its stored {verb(dependencies, 'dependency', 'dependencies')} {listed(dependencies)} "
+        f"{verb(dependencies, 'lacks', 'lack')} create_before_destroy in the state{partly}.",
+        f"A removed resource is destroyed with the create_before_destroy setting that the state has for it. {danger} "
+        "fails with a cycle.",
         dict.fromkeys(name for pair in pairs for name in pair),
         _apply_first(
             workspace,
             "create_before_destroy on its own first" if is_new else "the configuration once more",
-            "stores the flag on the dependencies",
+            "stores create_before_destroy on the dependencies",
         ),
     )

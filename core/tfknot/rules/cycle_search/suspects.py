@@ -224,7 +224,7 @@ def _lost_inheritance(workspace: WorkspaceGraph, removals: PossibleRemovals) -> 
         pairs = [(name, block) for name, exposed in found for block in exposed[:2]]
         others = list(dict.fromkeys(block for _, exposed in found for block in exposed))
         also = [f"The dependencies at risk are {listed(others)}."] if len(others) > 1 else []
-        also += [f"The same block passes its flag on in {len(copies):,} other calls of this module."] if copies else []
+        also += [f"The same happens in {len(copies):,} other calls of this module."] if copies else []
         involved = [source, *(name for name, _ in found), *others, *copies]
         involved += (block for copy in copies for _, exposed in exposures[copy] for block in exposed)
         yield Suspect(

@@ -17,9 +17,11 @@ def cause_of(wait: Wait) -> str:
     """Completes "the read is deferred because ..."."""
     return {
         "module": f"{wait.holder} has depends_on for {wait.target}",
-        "depends_on": f"the read has depends_on for {wait.target}",
-        "reference": f"the read refers directly to {wait.target}",
-        "condition": "the read has a precondition or postcondition, which makes it wait for all that it depends on",
+        "depends_on": f"the data source has depends_on for {wait.target}",
+        "reference": f"the data source refers directly to {wait.target}",
+        "condition": (
+            "the data source has a precondition or postcondition, which makes it wait for all its dependencies"
+        ),
     }[wait.kind]
 
 
@@ -28,7 +30,7 @@ def deferral_link(workspace: WorkspaceGraph, trigger: str, read: str, wait: Wait
     return Link(
         source=trigger,
         target=read,
-        reason=f"a change to {trigger} defers {read}, because {cause_of(wait)}"
+        reason=f"a change to {trigger} delays {read} until apply, because {cause_of(wait)}"
         + (", which depends on what changes" if is_indirect else ""),
         origin=position(wait.reference) or workspace.graph.origin(wait.holder),
     )
@@ -40,7 +42,7 @@ def value_link(workspace: WorkspaceGraph, source: str, target: str, argument: st
     between = list(dict.fromkeys(slot.node for slot, _ in reversed(route[:-1])))
     through = f" through {listed(between)}" if between else ""
     if not route and not workspace.graph.configuration.complete:
-        through = ", it seems (plan JSON hides the way)"
+        through = ", probably (plan JSON omits the references in between)"
     what = "count or for_each" if argument == REPETITION else argument
     reason = (
         f"{target} has replace_triggered_by for {source}{through}"

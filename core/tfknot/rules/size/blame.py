@@ -13,7 +13,7 @@ def slowest_cause(plan_time: PlanTime | None) -> GrowthCause:
     if not plan_time or not plan_time.causes:
         return why, ()
     cause = plan_time.causes[0]
-    return f"{why} Its largest share: {cause.summary}", tuple(filter(None, (cause.address, cause.target)))
+    return f"{why} The largest part of it: {cause.summary}", tuple(filter(None, (cause.address, cause.target)))
 
 
 def heaviest_pairs(contributors: Contributors, *, by_edges: bool) -> GrowthCause:
@@ -24,9 +24,15 @@ def heaviest_pairs(contributors: Contributors, *, by_edges: bool) -> GrowthCause
     blocks = max(contributors.blocks, key=lambda pair: (getattr(pair, rank), pair.edges), default=None)
     aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
     if blocks:
-        why.append(f"The heaviest pair is {blocks.dependent} on {blocks.dependency}, with {blocks.edges:,} edges.")
+        why.append(
+            f"The most are where {blocks.dependent} depends on {blocks.dependency}: {blocks.edges:,} pairs of "
+            "instances."
+        )
     if aliases and aliases.cross_alias_edges:
-        why.append(f"{aliases.cross_alias_edges:,} edges run from {aliases.dependent} to {aliases.dependency}.")
+        why.append(
+            f"{aliases.cross_alias_edges:,} dependencies run from provider {aliases.dependent} to provider "
+            f"{aliases.dependency}."
+        )
     return " ".join(why), (blocks.dependency, blocks.dependent) if blocks else ()
 
 
@@ -46,6 +52,6 @@ def gainers(
         for block in ranked:
             if gains[block] > 0 and gains[block] >= gains[ranked[0]] / 10:
                 old, new = before.get(block, absent), after[block]
-                edges = f", {old.edges:,} to {new.edges:,} edges" if new.edges != old.edges else ""
+                edges = f", {old.edges:,} to {new.edges:,} dependencies" if new.edges != old.edges else ""
                 causes[block] = f"{block} ({old.instances:,} to {new.instances:,} instances{edges})"
     return causes
