@@ -22,7 +22,11 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import Configuration
 
 TFKNOT = Path(sys.executable).with_name("tfknot")
-ENVIRONMENT = os.environ | {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull}
+ENVIRONMENT = os.environ | {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "CHECKPOINT_DISABLE": "1",
+    "TF_CLI_CONFIG_FILE": os.devnull,
+}
 BUILTIN = 'provider["terraform.io/builtin/terraform"]'
 
 
@@ -199,10 +203,14 @@ def write_state(path: Path, blocks: Mapping[Any, tuple[str, ...]], create_before
     )
 
 
-def main() -> None:
-    # An installed package has its bytecode; a checkout may not.
+def compile_packages() -> None:
+    """An installed package has its bytecode; a checkout may not."""
     for package in ("core", "connectors", "service"):
         compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
+
+
+def main() -> None:
+    compile_packages()
     for section in (estate, identity, alias, plan, chain, risks):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from tfknot.errors import InputError
-from tfknot.hcl.parser import parse_hcl
 from tfknot.options import Limits
 from tfknot.readers.origin import LOCK_FILE
 from tfknot.text import to_utf8
@@ -55,6 +54,9 @@ def short_source(source: str) -> str:
 
 
 def read_lock_file(data: bytes | None, limits: Limits = Limits()) -> LockFile:
+    # The parser is imported on use: a state needs none.
+    from tfknot.hcl.parser import parse_hcl
+
     try:
         blocks = parse_hcl(to_utf8(data or b""), LOCK_FILE, limits).children("provider")
     except InputError as error:

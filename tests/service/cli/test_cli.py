@@ -154,7 +154,17 @@ def test_a_loop_is_drawn_with_its_labels_quoted(hostile, output, arrow):
 def test_analyze_starts_without_the_services_libraries():
     script = "import sys, tfknot_service.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    slow = {"boto3", "sqlalchemy", "fastapi", "pydantic", "re2", "regex", "requests", "tfknot.lang"}
+    slow = {
+        "boto3",
+        "sqlalchemy",
+        "fastapi",
+        "pydantic",
+        "re2",
+        "regex",
+        "requests",
+        "tfknot.lang",
+        "tfknot.hcl.parser",
+    }
     assert not slow & set(loaded)
 
 
