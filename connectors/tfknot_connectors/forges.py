@@ -39,6 +39,8 @@ class PullRequest(NamedTuple):
     branch: str | None
     """Its branch in this repository; None for a fork's."""
     target: str
+    title: str = ""
+    url: str = ""
 
 
 class Status(NamedTuple):
@@ -61,6 +63,8 @@ class _Pull(Struct):
     number: int
     head: _Side
     base: _Side
+    title: str = ""
+    html_url: str = ""
 
 
 class _Pipeline(Struct):
@@ -78,6 +82,8 @@ class _MergeRequest(Struct):
     target_project_id: int
     source_project_id: int | None = None
     sha: str | None = None
+    title: str = ""
+    web_url: str = ""
     head_pipeline: _Pipeline | None = None
     """The pipeline that decides whether it may be merged. A listing leaves this out."""
 
@@ -188,6 +194,8 @@ class GitHub(_Api):
                 pull.head.sha,
                 pull.head.ref if pull.head.repo == pull.base.repo else None,
                 pull.base.ref,
+                pull.title,
+                pull.html_url,
             )
             for pull in self._listing(f"repos/{self.project}/pulls?state=open&sort=created&direction=asc", list[_Pull])
         )
@@ -243,6 +251,8 @@ class GitLab(_Api):
                 request.sha,
                 request.source_branch if request.source_project_id == request.target_project_id else None,
                 request.target_branch,
+                request.title,
+                request.web_url,
             )
             for request in self._listing(path, list[_MergeRequest])
             if request.sha

@@ -121,7 +121,7 @@ def test_a_workspace_is_compared_and_asked_a_what_if(page):
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_role("rowheader").first).to_have_text("aws_eks_pod_identity_association.this")
     page.get_by_role("link", name=IDENTITY).click()
-    page.get_by_label("Block, instance or module").fill("module.role.aws_iam_role.this")
+    page.get_by_label("Resource, instance or module").fill("module.role.aws_iam_role.this")
     page.get_by_role("button", name="Simulate").click()
     expect(page.locator(".finding").first).to_contain_text("slow-plan")
 
@@ -178,3 +178,22 @@ def test_every_kind_of_page_is_legible_and_fits_the_window(page, service, scheme
     service.request("DELETE", silence_path)
     red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
     assert (red < 128) == (scheme == "dark")
+
+
+def test_after_back_the_fleet_s_fields_agree_with_its_rows(page):
+    page.get_by_role("searchbox").fill("network")
+    page.get_by_label("Severity").select_option("critical")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Search").click()
+    page.go_back()
+    expect(page.get_by_role("link", name=IDENTITY)).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    expect(page.get_by_label("Severity")).to_have_value("")
+
+
+def test_a_double_click_makes_one_silence(page, service):
+    page.goto(service.home + "/silences?workspace=dns/*&reason=Twice")
+    page.get_by_role("button", name="Silence", exact=True).dblclick(delay=30)
+    expect(page.get_by_role("button", name="End now")).to_be_visible()
+    (silence,) = service.items("silences")
+    service.request("DELETE", f"/api/v1/silences/{silence['id']}")

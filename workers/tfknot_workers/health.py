@@ -18,6 +18,13 @@ def sources(context: Context) -> list[SourceStatus]:
     return [structs.replace(each, status=_status(context, each, each.name in unreadable)) for each in statuses]
 
 
+def empty_sources(context: Context, statuses: list[SourceStatus]) -> list[str]:
+    """Those that answer, and hold neither a state nor a plan."""
+    idle = [each.name for each in statuses if each.status == "ok" and not (each.workspaces or each.owed_jobs)]
+    with context.database.read() as connection:
+        return [name for name in idle if not db.objects.any_readable(connection, name)]
+
+
 def _status(context: Context, source: SourceStatus, nothing_readable: bool) -> SourceHealth:
     if source.error:
         return "failing"

@@ -72,7 +72,10 @@ class Upload:
             config = _configuration("config", self.config, limits, engine, is_proposed=True)
         is_pair = kind != "plan" and config is not None and bool(state or self.source)
         if self.base is not None and not is_pair:
-            raise FieldError("base", "it is compared with a newer configuration, and that needs a state or a workspace")
+            raise FieldError(
+                "base",
+                "the configuration last applied is used only with a new configuration and a state or a workspace",
+            )
         if not (is_pair and config):
             opened = evaluated(main, limits)
             return Reduced(kind, validated(opened, opened.artifact, engine, limits).artifact.to_bytes())

@@ -16,13 +16,13 @@ _MOST_LOCATIONS = 10
 def with_locations(report: Report, configuration: Configuration, base: Configuration | None = None) -> Report:
     """A block that the change deletes is placed where the `base` has it."""
     located = (
-        replace(item, locations=_locations(item, configuration) or _locations(item, base or Configuration()))
+        replace(item, locations=locations_in(item, configuration) or locations_in(item, base or Configuration()))
         for item in report.findings
     )
     return replace(report, findings=tuple(located))
 
 
-def _locations(finding: Finding, configuration: Configuration) -> tuple[Location, ...]:
+def locations_in(finding: Finding, configuration: Configuration) -> tuple[Location, ...]:
     ownership = Ownership(configuration)
     # A rule that knows the very line has said so, which helps only in code that the team can edit.
     if finding.locations and not any(ownership.remote_call(item.address) for item in finding.locations):

@@ -11,10 +11,14 @@ from tfknot.report.links import WorkspaceCycle, WorkspaceLink
 class FleetGraph:
     """The workspaces that are linked, and which of them must be applied before which."""
 
-    def __init__(self, links: Iterable[tuple[str, str]]) -> None:
-        """Each link is a consumer and its producer. A workspace that reads its own state waits for nothing."""
+    def __init__(self, links: Iterable[tuple[str, str]], others: Iterable[str] = ()) -> None:
+        """Each link is a consumer and its producer. A workspace that reads its own state waits for nothing.
+
+        `others` are in the graph even with no link.
+        """
         self._graph: nx.DiGraph[str] = nx.DiGraph()
         self._graph.add_edges_from(sorted((producer, consumer) for consumer, producer in links if consumer != producer))
+        self._graph.add_nodes_from(others)
 
     @property
     def edges(self) -> list[tuple[str, str]]:

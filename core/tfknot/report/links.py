@@ -35,6 +35,8 @@ class WorkspaceLink(Struct, frozen=True, kw_only=True):
     """Outputs that a Terragrunt unit takes, and that the producer has not been seen to have yet."""
     unused: tuple[str, ...] = ()
     """Those of `missing` and `changed` that the consumer's configuration does not take. They leave the link current."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Those of `missing` for which the producer has a new output of a similar name, each with that name."""
 
     def as_used_by(self, configuration: Configuration | None) -> "WorkspaceLink":
         """A state copies every output, so the states alone can show a fault that the consumer's next plan will not."""

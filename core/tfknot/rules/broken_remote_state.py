@@ -96,6 +96,11 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
     what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
     verdict = "uses that, so its next plan fails" if required else "fails in its next plan if it uses that"
     unused = Fix(kind="advice", summary="If nothing here uses it, `apply -refresh-only` renews the copy and ends this.")
+    new_names = {old: new for link, name, _ in required or losses for old, new in link.renamed if old == name}
+    renames = (
+        Fix(kind="advice", summary=f"`{old}` seems to be called `{new}` now. If so, use that name in this workspace.")
+        for old, new in new_names.items()
+    )
     if all(link.kind == "terragrunt" for link in links):
         lacks, why = "does not have", f"Terragrunt reads {listed(readers)} from that state before every command."
     else:
@@ -109,7 +114,12 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
         addresses=readers,
         pattern="output",
         fixes=(
-            Fix(kind="advice", summary=f"Put {what} back in {producer}, or take the value from elsewhere and apply."),
+            *renames,
+            Fix(
+                kind="advice",
+                summary=f"Declare {what} again in the configuration that writes {producer}, and apply that. "
+                "Or change this workspace to take the value from elsewhere.",
+            ),
             *(() if required else (unused,)),
         ),
         assumes=None if required else _NOT_KNOWN,

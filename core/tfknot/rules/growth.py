@@ -50,7 +50,7 @@ def find(subject: HistorySubject) -> Iterator[Finding | Forecast]:
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
         yield _trend_finding(first, comparable(history, first.measure), now, subject.contributors, subject.plan_time)
-    if jump := _latest_jump(history, budgets, now):
+    if jump := next(_jumps(history, budgets, _limits(budgets), now - _JUMP_STANDS), None):
         yield _jump_finding(*jump, subject)
 
 
@@ -188,14 +188,22 @@ def _trend_finding(
     )
 
 
-def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> tuple[Measure, Point, Point] | None:
+def past_jumps(history: Sequence[Point], budgets: Budgets, measure: Measure) -> list[Point]:
+    """What each apply that made this measure jump left, however long ago. The latest comes first."""
+    limits = {each: budget for each, budget in _limits(budgets).items() if each == measure}
+    return [after for _, _, after in _jumps(_in_latest_model(history), budgets, limits, None)]
+
+
+def _jumps(
+    history: Sequence[Point], budgets: Budgets, limits: dict[Measure, float], since: datetime | None
+) -> Iterator[tuple[Measure, Point, Point]]:
     if budgets.jump_factor is None:
-        return None
+        return
     for index in reversed(range(1, len(history))):
         before, after = history[index - 1], history[index]
-        if now - after.at > _JUMP_STANDS:
+        if since and after.at < since:
             break
-        for measure, budget in _limits(budgets).items():
+        for measure, budget in limits.items():
             if len(comparable([before, after, history[-1]], measure)) < 3:
                 continue
             factor = budgets.jump_factor ** (_POWER[measure] / 2)
@@ -208,8 +216,7 @@ def _latest_jump(history: Sequence[Point], budgets: Budgets, now: datetime) -> t
             rebuilt = new < factor * max(recent, default=0)
             undone = any(getattr(point, measure) < (old + new) / 2 for point in later)
             if not rebuilt and not undone:
-                return measure, before, after
-    return None
+                yield measure, before, after
 
 
 def _jump_finding(measure: Measure, before: Point, after: Point, subject: HistorySubject) -> Finding:

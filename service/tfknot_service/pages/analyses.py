@@ -21,6 +21,7 @@ _MOST_CHOICES = 2000
 
 
 @router.get("/analyses")
+@router.get("/analyses/explain")
 def forms(view: Page, workspace: str = "", page: PageNumber = 1) -> Response:
     return _forms(view, workspace, page)
 
@@ -34,7 +35,7 @@ def upload(view: Page, form: UploadForm, workspace: str = "") -> Response:
             view.context,
             file.data,
             _workspace_id(view, form, workspace),
-            WhatIf(engine=form.text("engine") or None),
+            WhatIf(engine=form.engine()),
             name=file.name,
             config=form.files.get("config"),
             base=form.files.get("base"),
@@ -56,7 +57,7 @@ def explain(view: Page, form: UploadForm, workspace: str = "") -> Response:
             plan=form.files.get("plan"),
             state=form.files.get("state"),
             config=form.files.get("config"),
-            engine=form.text("engine") or None,
+            engine=form.engine(),
         )
         return view.redirect(view.url("analyses", analysis_id))
     # The rest of a log holds attribute values, so only its cycles go back into the form.
@@ -75,6 +76,7 @@ def result(view: Page, analysis_id: str) -> Response:
         analysis=analysis,
         workspace=queries.workspace(view.database, analysis.workspace_id or ""),
         plan=queries.plan(view.database, analysis_id),
+        root_folder=overview.root_folder(view.database, analysis.workspace_id),
         asked=as_query(analysis.what_if),
     )
     if analysis.status == "pending":
@@ -98,6 +100,8 @@ def _forms(view: View, workspace_id: str, page: int = 1, **sent: Form) -> Respon
     earlier = queries.analyses(
         view.database, workspace_id=workspace_id, limit=_EARLIER_ON_A_PAGE + 1, offset=(page - 1) * _EARLIER_ON_A_PAGE
     )
+    if page > 1 and not earlier:
+        return view.redirect(view.url("analyses", workspace=workspace_id) + "#earlier")
     return view.render(
         "analyse.html",
         max(form.status for form in (blank, *sent.values())),

@@ -5,8 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tfknot.report import Measure
-from tfknot.report.history import Forecast, comparable
+from tfknot.report.history import Budgets, Forecast, comparable
+from tfknot.rules.growth import past_jumps
 from tfknot_service.pages.pictures import growth
+from tfknot_workers import db
+from tfknot_workers.context import Context
 from tfknot_workers.db import views
 
 
@@ -39,11 +42,26 @@ def chart(
     history: Sequence[views.Snapshot],
     measure: Measure,
     now: datetime,
-    jump: views.Snapshot | None = None,
+    jumps: Sequence[views.Snapshot],
 ) -> growth.Chart | None:
     shown = comparable([each for each in history if each.lineage == workspace.lineage], measure)
     if not (shown and workspace.report):
         return None
     readings = [(each.taken_at, getattr(each, measure)) for each in shown]
     forecast = next((forecast for forecast in workspace.forecasts if forecast.measure == measure), None)
-    return growth.draw(readings, forecast, measure, now, readings[shown.index(jump)] if jump in shown else None)
+    marked = {each.id: readings[shown.index(each)] for each in jumps if each in shown}
+    return growth.draw(readings, forecast, measure, now, marked)
+
+
+def jumps(
+    context: Context, workspace: views.WorkspaceDetail, history: Sequence[views.Snapshot], measure: Measure
+) -> list[views.Snapshot]:
+    """The snapshots that the applies left which made the measure jump, the latest first."""
+    with context.database.read() as connection:
+        rows = [
+            each for each in db.snapshots.of_workspace(connection, workspace.id) if each.lineage == workspace.lineage
+        ]
+    points = sorted(map(db.snapshots.as_point, rows), key=lambda point: point.at)
+    limits = context.settings.policy(workspace.source, workspace.key).budgets
+    found = {(point.at, point.serial) for point in past_jumps(points, Budgets(**vars(limits)), measure)}
+    return [each for each in reversed(history) if (each.taken_at, each.serial) in found]

@@ -8,18 +8,18 @@ from tfknot.report import Measure
 from tfknot.report.history import EVERY_PLAN_ID, jump_id
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.pages import budgets
-from tfknot_service.pages.forms import Form
+from tfknot_service.pages.forms import Form, QueryForm
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, found, signed_in_router
 from tfknot_workers.alerts.silences import holds
-from tfknot_workers.db import queries, views
+from tfknot_workers.db import overview, queries, views
 
 router = signed_in_router()
 
 
 @router.get("/workspaces/{workspace_id}/findings/{finding_id}")
-def finding(view: Page, workspace_id: str, finding_id: str, plan: str | None = None) -> Response:
-    return finding_page(view, workspace_id, finding_id, plan, Form())
+def finding(view: Page, workspace_id: str, finding_id: str, form: QueryForm) -> Response:
+    return finding_page(view, workspace_id, finding_id, form.text("plan") or None, form)
 
 
 def finding_page(view: View, workspace_id: str, finding_id: str, plan_id: str | None, form: Form) -> Response:
@@ -36,9 +36,11 @@ def finding_page(view: View, workspace_id: str, finding_id: str, plan_id: str | 
         workspace=workspace,
         silences=[each for each in queries.silences(view.database, view.context.now()) if holds(each, tracked)],
         form=form,
+        label=overview.plan_labels(view.database, [tracked.plan_id or ""]).get(tracked.plan_id or ""),
+        root_folder=overview.root_folder(view.database, workspace_id),
         measure=measure,
         jump=jump,
-        chart=budgets.chart(workspace, history, measure, view.now, jump),
+        chart=budgets.chart(workspace, history, measure, view.now, [jump] if jump else []),
     )
 
 

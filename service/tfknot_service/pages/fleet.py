@@ -1,5 +1,6 @@
 """The list of workspaces."""
 
+import math
 from typing import Literal
 
 from fastapi import Response
@@ -34,16 +35,21 @@ def fleet(
         limit=PAGE_SIZE,
         offset=(page - 1) * PAGE_SIZE,
     )
+    filters = {"q": q, "source": source, "severity": severity, "rule": rule}
+    if page > 1 and not rows.items:
+        return view.redirect(view.url(page=math.ceil(rows.total / PAGE_SIZE), order=order, **filters))
     ids = [row.id for row in rows.items]
+    worst = overview.headlines(database, ids)
     return view.render(
         "fleet.html",
-        filters={"q": q, "source": source, "severity": severity, "rule": rule},
+        filters=filters,
         order=order,
         page=page,
         more=page * PAGE_SIZE < rows.total,
         fleet=rows,
         lines=queries.sparklines(database, ids),
-        headlines=overview.headlines(database, ids, rule or None),
+        worst=worst,
+        headlines=overview.headlines(database, ids, rule) if rule else worst,
         pressures={each: budgets.pressure(forecasts) for each, forecasts in overview.forecasts(database, ids).items()},
         totals=overview.totals(database),
         sources=health.sources(view.context),

@@ -1,5 +1,6 @@
 """Reads a posted form in memory: an upload is full of secrets, and must not be spooled to disk."""
 
+import re
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,13 @@ class Form:
 
     def text(self, name: str) -> str:
         return next(iter(self.fields.get(name, ())), "")
+
+    def engine(self, present: str | None = None) -> str | None:
+        """A version alone is one of the `present` engine, or else of Terraform."""
+        text = self.text("engine")
+        if not re.match(r"v?\d", text):
+            return text or None
+        return f"{'opentofu' if (present or '').lower().startswith('opentofu') else 'terraform'}@{text}"
 
     @contextmanager
     def blaming(self, default: str) -> Iterator[None]:

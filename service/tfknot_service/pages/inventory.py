@@ -12,14 +12,19 @@ router = signed_in_router()
 
 
 @router.get("/plans")
-def plans(view: Page, status: views.PlanStatus = "proposed", page: PageNumber = 1) -> Response:
-    rows = queries.plans(view.database, status=status, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+def plans(view: Page, status: views.PlanStatus = "proposed", q: str = "", page: PageNumber = 1) -> Response:
+    rows = queries.plans(view.database, status=status, search=q, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+    if page > 1 and not rows:
+        return view.redirect(view.url("plans", status=status, q=q))
     return view.render(
         "plans.html",
         status=status,
         page=page,
         more=len(rows) > PAGE_SIZE,
+        q=q,
         plans=rows[:PAGE_SIZE],
+        labels=overview.plan_labels(view.database, [row.id for row in rows]),
+        problems=[each for each in repository_views.problems(view.database) if each.branch and status == "proposed"],
         keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
         worst=overview.plan_findings(view.database, [row.id for row in rows]),
         totals=overview.totals(view.database),
@@ -27,6 +32,7 @@ def plans(view: Page, status: views.PlanStatus = "proposed", page: PageNumber = 
 
 
 @router.get("/plans/{plan_id}")
+@router.get("/plans/{plan_id}/withdraw")
 def plan(view: Page, plan_id: str) -> Response:
     detail = found(queries.plan(view.database, plan_id), "plan")
     workspace = queries.workspace(view.database, detail.workspace_id or "")
@@ -35,13 +41,13 @@ def plan(view: Page, plan_id: str) -> Response:
     # Once a plan is applied, what it brought stands in the workspace too, and the two can no longer be told apart.
     if report and detail.status == "proposed" and not any(each.introduced is False for each in report.findings):
         report = compared_with(report, [finding for finding in tracked if not finding.plan_id])
-    upload = queries.analysis(view.database, plan_id)
     return view.render(
         "plan.html",
         plan=detail,
         report=report,
+        root_folder=overview.root_folder(view.database, detail.workspace_id),
         workspace=workspace,
-        file_name=upload.basis.files.get("plan") if upload else None,
+        label=overview.plan_labels(view.database, [plan_id])[plan_id],
         silenced={finding.id for finding in tracked if finding.silenced and finding.plan_id in (None, plan_id)},
     )
 
@@ -57,11 +63,15 @@ def withdraw(view: Page, plan_id: str) -> Response:
 def sources(view: Page, page: PageNumber = 1) -> Response:
     unreadable = queries.unreadable_objects(view.database, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
     problems = repository_views.problems(view.database)[(page - 1) * PAGE_SIZE :]
+    if page > 1 and not (unreadable or problems):
+        return view.redirect(view.url("sources"))
+    statuses = health.sources(view.context)
     return view.render(
         "sources.html",
+        empty=health.empty_sources(view.context, statuses),
         repositories=repository_views.statuses(view.database, [each.name for each in view.settings.repositories]),
         problems=problems[:PAGE_SIZE],
-        sources=health.sources(view.context),
+        sources=statuses,
         page=page,
         more=max(len(unreadable), len(problems)) > PAGE_SIZE,
         unreadable=unreadable[:PAGE_SIZE],

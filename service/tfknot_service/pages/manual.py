@@ -1,6 +1,8 @@
-"""The docs that alerts link to: a page for each rule, and the runbook."""
+"""The docs that alerts link to, a page for each rule and the runbook, and the manual that those link to."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +18,7 @@ router = signed_in_router()
 
 _SHIPPED = Path(__file__).parent / "docs"
 _DOCS = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[3] / "docs"
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
 @router.get("/rules")
@@ -34,6 +36,18 @@ def rule(view: Page, rule: str) -> Response:
 @router.get("/runbook")
 def runbook(view: Page) -> Response:
     return view.render("manual.html", title="Runbook", body=_html(_parse("runbook.md", view.settings.path_prefix)))
+
+
+@router.get("/manual/{name}")
+def chapter(view: Page, name: str) -> Response:
+    if f"{name}.md" not in _chapters():
+        raise HTTPException(404, "The manual has no such page.")
+    return view.render("manual.html", title="Manual", body=_html(_parse(f"{name}.md", view.settings.path_prefix)))
+
+
+@cache
+def _chapters() -> set[str]:
+    return {path.name for path in _DOCS.glob("*.md")}
 
 
 def _opening(rule: str, prefix: str) -> Markup:
@@ -54,17 +68,27 @@ def _parse(name: str, prefix: str) -> list[Token]:
         token.attrs.pop("style", None)
         if token.type == "heading_open":
             token.attrSet("id", re.sub(r"[^\w-]", "", tokens[n + 1].content.lower().replace(" ", "-")))
-        for link in token.children or ():
-            if link.type == "link_open":
-                _relink(link, prefix)
+        if token.children:
+            token.children = list(_with_served_links(token.children, posixpath.dirname(name), prefix))
     return tokens
 
 
-def _relink(link: Token, prefix: str) -> None:
-    """A link to a rule's file goes to its page. One to a doc that is not served names the file instead."""
-    href = str(link.attrs["href"])
+def _with_served_links(tokens: list[Token], folder: str, prefix: str) -> Iterator[Token]:
+    """Pictures are left out, and a link to a file that is not served becomes plain text."""
+    address = None
+    for token in tokens:
+        if token.type == "link_open" and (address := _address(str(token.attrs["href"]), folder, prefix)):
+            token.attrs["href"] = address
+        if token.type != "image" and (address or token.tag != "a"):
+            yield token
+
+
+def _address(href: str, folder: str, prefix: str) -> str | None:
     path, mark, fragment = href.partition("#")
-    if Path(path).stem in RULES_BY_ID:
-        link.attrs["href"] = f"{prefix}/rules/{Path(path).stem}{mark}{fragment}"
-    elif path and "://" not in path:
-        link.attrs = {"title": f"{Path(path).name}, in tfknot's repository"}
+    if not path or "://" in path:
+        return href
+    file = posixpath.normpath(posixpath.join(folder, path))
+    page = file.removesuffix(".md")
+    if page in ("runbook", "rules", *(f"rules/{rule}" for rule in RULES_BY_ID)):
+        return f"{prefix}/{page}{mark}{fragment}"
+    return f"{prefix}/manual/{page}{mark}{fragment}" if file in _chapters() else None

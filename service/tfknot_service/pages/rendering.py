@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import secrets
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
@@ -42,6 +43,17 @@ def _url(context: jinja2.runtime.Context, /, *segments: str, **query: object) ->
     return view.url(*segments, **query)
 
 
+@jinja2.pass_context
+def _placed(context: jinja2.runtime.Context, text: str) -> str:
+    """A page about one workspace gives its `root_folder`."""
+    return wording.from_repository_top(text, context.get("root_folder") or ".")
+
+
+@jinja2.pass_context
+def _prose(context: jinja2.runtime.Context, text: str) -> Markup:
+    return wording.prose(_placed(context, text))
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_FOLDER),
     autoescape=True,
@@ -52,6 +64,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(
     url=_url,
+    random_id=secrets.token_hex,
     style=Markup(_STYLE),
     RULES=RULES_BY_ID,
     OUTCOME_LOOKS=wording.OUTCOME_LOOKS,
@@ -65,6 +78,7 @@ _TEMPLATES.globals.update(
 )
 _TEMPLATES.filters.update(
     amount=wording.amount,
+    breakable=wording.breakable,
     compact=wording.compact,
     counted=counted,
     duration=duration,
@@ -73,7 +87,8 @@ _TEMPLATES.filters.update(
     short_address=wording.short_address,
     node_kind=wording.node_kind,
     number=wording.number,
-    prose=wording.prose,
+    placed=_placed,
+    prose=_prose,
     share=wording.share,
     when=wording.when,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -17,6 +17,7 @@ from tfknot_workers.db.database import UNAVAILABLE
 T = TypeVar("T")
 
 PAGE_SIZE = 50
+_LONGEST_KEPT_FORM = 6000
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 Page = Annotated[View, Depends()]
 
@@ -34,7 +35,7 @@ def found(value: T | None, what: str) -> T:
 class OpenRoute(APIRoute):
     """A page that needs no sign-in."""
 
-    def refusal(self, view: View) -> Response | None:
+    async def refusal(self, view: View) -> Response | None:
         request = view.request
         if request.method == "POST" and session.is_from_another_site(request):
             return view.error(403, "This form was sent from another site. Open it here and send it again.")
@@ -49,7 +50,7 @@ class OpenRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             view = View(request)
             try:
-                return self.refusal(view) or await handle(request)
+                return await self.refusal(view) or await handle(request)
             except AnyHTTPException as error:
                 return view.error(error.status_code, error.detail)
             except NotFoundError:
@@ -66,17 +67,31 @@ class OpenRoute(APIRoute):
 class SignedInRoute(OpenRoute):
     """A page that only a signed-in visitor sees."""
 
-    def refusal(self, view: View) -> Response | None:
+    async def refusal(self, view: View) -> Response | None:
         request = view.request
-        if session.is_signed_in(request):
-            return super().refusal(view)
-        query = request.scope["query_string"].decode("latin-1")
-        wanted = quote(view.path) + (f"?{query}" if query else "") if request.method == "GET" else "/"
+        if (refusal := await super().refusal(view)) or session.is_signed_in(request):
+            return refusal
+        # Each address that takes a form also leads back to that form, and fills it from the query.
+        query = "&".join(filter(None, (request.scope["query_string"].decode("latin-1"), await _typed(request))))
+        wanted = quote(view.path) + (f"?{query}" if query else "")
         if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
             # A browser never sends the #section, but carries it along redirects and to a form's own address.
             return view.redirect(view.url("sign-in", next=wanted))
         # Scripts and probes see a 401 in place, and not a redirect.
         return ask_for_token(view, wanted)
+
+
+async def _typed(request: Request) -> str:
+    """A form's fields, as a query. An upload is not read: its files and its log hold secrets."""
+    if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+        return ""
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LONGEST_KEPT_FORM:
+            return ""
+    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    return urlencode([(name, value) for name, value in fields if name not in ("log", "passphrase")])
 
 
 def ask_for_token(view: View, wanted: str, error: str | None = None) -> Response:

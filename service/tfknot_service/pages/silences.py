@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from fastapi import Response
 
@@ -31,20 +32,22 @@ class SilencePreview(NamedTuple):
 
 
 @router.get("/silences")
+@router.get("/silences/{silence_id}/end")
 def in_force(view: Page, form: QueryForm) -> Response:
     """With the form's fields in the query, also what such a silence would match."""
-    draft = None
-    if form.fields.keys() & set(_MATCHERS):
-        with form.blaming("workspace"):
-            # What it matches depends on neither its reason nor its length.
-            draft = silences.draft(view.context, _new_silence(form, "A draft", 1))
-    return _listing(view, form, draft)
+    if (workspace_id := form.text("workspace_id")) and (finding_id := form.text("finding_id")):
+        terms = {name: form.text(name) for name in ("plan", "reason", "days")}
+        return view.redirect(view.url("workspaces", workspace_id, "findings", finding_id, **terms) + "#silence")
+    return _listing(view, form)
 
 
 @router.post("/silences")
 def create(view: Page, form: PlainForm) -> Response:
+    if "previewed" in form.fields and form.text("previewed") != _matchers_as_text(form):
+        return _listing(view, form)
     with form.blaming(""):
-        silence = silences.create(view.context, _new_silence(form, form.text("reason"), _days(form)))
+        new = _new_silence(form, form.text("reason"), _days(form))
+        silence = silences.create(view.context, new, form.text("once"))
         return view.redirect(f"{view.url('silences')}#{silence.id}")
     if form.text("workspace_id") and form.text("finding_id"):
         return finding_page(view, form.text("workspace_id"), form.text("finding_id"), form.text("plan") or None, form)
@@ -58,6 +61,10 @@ def end(view: Page, silence_id: str, form: PlainForm) -> Response:
     if (workspace_id := form.text("workspace_id")) and (finding_id := form.text("finding_id")):
         return view.redirect(view.url("workspaces", workspace_id, "findings", finding_id, plan=form.text("plan")))
     return view.redirect(view.url("silences"))
+
+
+def _matchers_as_text(form: Form) -> str:
+    return urlencode({name: form.text(name) for name in _MATCHERS})
 
 
 def _days(form: Form) -> float:
@@ -78,7 +85,12 @@ def _reach(silence: Silence, findings: Sequence[Silenceable], workspaces: Sequen
     return SilencePreview(sorted(held, key=lambda finding: (finding.workspace, finding.finding_id)), is_covering)
 
 
-def _listing(view: View, form: Form, draft: Silence | None = None) -> Response:
+def _listing(view: View, form: Form) -> Response:
+    draft = None
+    if form.fields.keys() & set(_MATCHERS):
+        with form.blaming("workspace"):
+            # What it matches depends on neither its reason nor its length.
+            draft = silences.draft(view.context, _new_silence(form, "A draft", 1))
     rows = queries.silences(view.database, view.context.now())
     with view.database.read() as connection:
         findings, workspaces = db.findings.silenceable(connection), db.workspaces.all_names(connection)
@@ -88,7 +100,13 @@ def _listing(view: View, form: Form, draft: Silence | None = None) -> Response:
         silences=rows,
         keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
         reaches={row.id: _reach(row, findings, workspaces) for row in rows},
+        named={
+            row.id: queries.finding(view.database, row.workspace_id, row.finding_id)
+            for row in rows
+            if row.workspace_id and row.finding_id
+        },
         form=form,
+        previewed=_matchers_as_text(form) if draft else "",
         preview=_reach(draft, findings, workspaces) if draft else None,
         modules=sorted({source for finding in findings for source in finding.module_sources})[:_MOST_MODULES],
     )

@@ -11,6 +11,7 @@ from tfknot_service.pages.forms import Form
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import found
 from tfknot_workers import db
+from tfknot_workers.db import queries
 from tfknot_workers.db.views import WhatIf
 from tfknot_workers.db.workspaces import WithState
 from tfknot_workers.errors import FieldError, in_field
@@ -31,13 +32,14 @@ def read(view: View, workspace_id: str, form: Form) -> WhatIf:
     if destroy and named:
         raise FieldError(next(iter(named)), "“Destroy everything” takes no address: clear it, or choose another change")
     if not (destroy or named or form.text("engine")):
-        raise FieldError("address-0", "Name a block, an instance or a module to change, or another engine.")
+        raise FieldError("address-0", "Name a resource, an instance or a module to change, or another engine.")
     if named:
         _check_addresses(view, workspace_id, named)
     replace, remove, update = (
         tuple(address for action, address in named.values() if action == effect) for effect in _EFFECTS
     )
-    return WhatIf(replace=replace, remove=remove, update=update, destroy=destroy, engine=form.text("engine") or None)
+    engine = form.engine(found(queries.workspace(view.database, workspace_id), "workspace").engine)
+    return WhatIf(replace=replace, remove=remove, update=update, destroy=destroy, engine=engine)
 
 
 def _check_addresses(view: View, workspace_id: str, named: dict[str, tuple[str, str]]) -> None:

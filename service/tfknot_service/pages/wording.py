@@ -1,5 +1,6 @@
 """Numbers, times and addresses, as the pages spell them."""
 
+import posixpath
 import re
 from datetime import datetime
 from typing import NamedTuple
@@ -24,8 +25,8 @@ OUTCOME_LOOKS = {
     "no-change": OutcomeLook("Nothing happens", "good"),
 }
 MEASURES = {
-    "plan_seconds": "Every plan",
-    "worst_case_seconds": "Costliest replacement",
+    "plan_seconds": "Plan time",
+    "worst_case_seconds": "Slowest replacement",
     "cross_alias_edges": "Cross-alias edges",
     "edges": "Edges",
 }
@@ -33,6 +34,7 @@ TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s
 
 _CALENDAR = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 _PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
+_FILE_WITH_LINE = re.compile(r"(?<![^\s(\[])[\w./-]+\.(?:tf|tofu|tfvars)(?:\.json)?(?=:\d|, line \d)")
 _CODE = re.compile(
     r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
     r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|depends_on|for_each)\b)'
@@ -90,9 +92,19 @@ def prose(text: str) -> Markup:
     """The same text, with its addresses, the engine's keywords and what is in backticks set as code."""
     marked, end = [], 0
     for found in _CODE.finditer(text):
-        marked += [escape(text[end : found.start()]), Markup("<code>%s</code>") % (found[1] or found[2])]
+        marked += [escape(text[end : found.start()]), Markup("<code>%s</code>") % breakable(found[1] or found[2])]
         end = found.end()
     return Markup().join([*marked, text[end:]])
+
+
+def breakable(address: str) -> Markup:
+    """A narrow window then breaks it between its parts, and not inside a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[./_])(?=\w)|(?=\[)", address))
+
+
+def from_repository_top(text: str, root_folder: str) -> str:
+    """A report names files from its root module, which does not say which `main.tf` of a repository is meant."""
+    return _FILE_WITH_LINE.sub(lambda file: posixpath.normpath(posixpath.join(root_folder, file[0])), text)
 
 
 def sentence(text: str) -> str:

@@ -11,7 +11,7 @@ from tfknot_service.pages.forms import Form, PlainForm, QueryForm
 from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, found, signed_in_router
 from tfknot_workers import analyses, db
-from tfknot_workers.db import queries, views
+from tfknot_workers.db import overview, queries, views
 from tfknot_workers.links import views as link_views
 
 router = signed_in_router()
@@ -25,6 +25,11 @@ _ABSENT = BlockSize(0, 0, 0)
 def workspace(view: Page, workspace_id: str, form: QueryForm, measure: Measure | None = None) -> Response:
     """The query can fill the what-if form."""
     return _workspace_page(view, workspace_id, form, measure)
+
+
+@router.get("/workspaces/{workspace_id}/what-if")
+def back_to_what_if(view: Page, workspace_id: str) -> Response:
+    return view.redirect(f"{view.url('workspaces', workspace_id)}?{view.request.url.query}#what-if")
 
 
 @router.post("/workspaces/{workspace_id}/what-if")
@@ -44,21 +49,34 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     with view.database.read() as connection:
         assignment = db.assignments.by_id(connection, [workspace_id]).get(workspace_id)
         stored = db.workspaces.get(connection, workspace_id, db.workspaces.WorkspaceRow)
+    findings = queries.findings(view.database, workspace_id=workspace_id)
+    plans = queries.plans(view.database, workspace_id=workspace_id, limit=_LATEST)
+    plan_ids = {*(plan.id for plan in plans), *(each.plan_id for each in findings if each.plan_id)}
+    links = link_views.of_workspace(view.database, workspace_id)
+    # One cycle is one finding, which one of its members holds.
+    cycle_findings = (
+        finding
+        for member in links.cycle
+        for finding in queries.findings(view.database, workspace_id=member.id, rule="workspace-cycle")
+    )
     return view.render(
         "workspace.html",
         form.status,
         workspace=detail,
         assignment=assignment,
+        root_folder=assignment and assignment.folder,
         from_git=stored and stored.is_configured_from_git,
         configuration_at=views.moment(stored.configuration_at) if stored else None,
         history=history,
         measure=measure,
         forecasts={forecast.measure: forecast for forecast in detail.forecasts},
-        chart=budgets.chart(detail, history, measure, view.now),
-        findings=queries.findings(view.database, workspace_id=workspace_id),
-        plans=queries.plans(view.database, workspace_id=workspace_id, limit=_LATEST),
+        chart=budgets.chart(detail, history, measure, view.now, budgets.jumps(view.context, detail, history, measure)),
+        findings=findings,
+        plans=plans,
+        labels=overview.plan_labels(view.database, plan_ids),
         earlier=queries.analyses(view.database, workspace_id=workspace_id, limit=_LATEST),
-        links=link_views.of_workspace(view.database, workspace_id),
+        links=links,
+        cycle_finding=next(cycle_findings, None),
         form=form,
         steps=what_if.rows(form),
         blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],

@@ -32,7 +32,7 @@ class Page(HTMLParser):
 
     @property
     def keys(self):
-        return re.findall(r'<a class="key"[^>]*>([^<]*)', self.response.text)
+        return re.findall(r'<a class="key"[^>]*>([^<]*)', self.response.text.replace("<wbr>", ""))
 
     @property
     def wrong_fields(self):

@@ -19,10 +19,10 @@ def test_a_state_that_was_over_budget_when_first_seen_is_not_clear_and_did_not_j
 
 def test_the_fleet_names_the_budget_of_each_figure(site):
     text = site.get("/", params={"q": IDENTITY}).text
-    assert re.search(r"\d+% Cross-alias edges Costliest replacement: passes its budget in \d+ days", text)
+    assert re.search(r"\d+% Cross-alias edges Slowest replacement: passes its budget in \d+ days", text)
 
 
-def test_a_jump_is_marked_on_its_own_measure_and_leads_to_the_apply(open_site):
+def test_a_jump_is_marked_on_its_own_measure_and_leads_to_the_apply(open_site, monkeypatch):
     # The time of every plan is over its budget throughout, and so is the most pressing measure.
     site = open_site(empty=True, budgets={"cross_alias_edges": 1000, "plan_seconds": 1})
     for serial, services in enumerate((2, 10, 11), start=1):
@@ -31,6 +31,11 @@ def test_a_jump_is_marked_on_its_own_measure_and_leads_to_the_apply(open_site):
     assert "Cross-alias edges over time" in page.text and "jump" in page.all("circle", "class")
     jump = queries.history(site.context.database, site.id("iam"))[1]
     assert f"{site.path('iam')}/changes?to={jump.id}" in page.all("a", "href")
+
+    later = site.context.now() + 30 * 86400
+    monkeypatch.setattr(site.context, "now", lambda: later)
+    page = site.get(site.path("iam"), params={"measure": "cross_alias_edges"})
+    assert f'changes?to={jump.id}">\n    <title>Jump on' in page.response.text
 
 
 def test_the_fleet_is_filtered_by_severity_and_rule(site):

@@ -83,7 +83,7 @@ def test_a_what_if_costs_what_the_worst_case_said(site):
 @pytest.mark.parametrize(
     ("form", "message"),
     [
-        ({"action": "replace", "address": ""}, "Name a block"),
+        ({"action": "replace", "address": ""}, "Name a resource"),
         ({"action": "replace", "address": "aws_vpc.absent"}, "aws_vpc.absent"),
         ({"action": "destroy", "address": "", "engine": "pulumi"}, "is not an engine"),
     ],
@@ -108,7 +108,7 @@ def test_a_finding_is_silenced_from_its_page_until_the_silence_is_ended(site):
         "days": "7",
     }
     listing = site.post("/silences", data=form)
-    assert f"{NETWORK} {finding.id} Known, see the ticket in 7 days" in listing.text
+    assert f"{NETWORK} {finding.summary} Known, see the ticket in 7 days" in listing.text
     assert "silenced, ending in 7 days: Known, see the ticket" in site.get(path).text
     assert finding.summary not in site.get("/").text
 

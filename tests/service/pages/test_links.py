@@ -1,3 +1,9 @@
+import re
+
+from sqlalchemy import event
+
+from tests.support.linked_states import reads, state
+from tfknot_service.pages import links as links_page
 from tfknot_service.pages.pictures import fleet_map
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import Linked
@@ -33,3 +39,66 @@ def test_a_workspace_shows_its_proposed_split_with_the_command(site):
     [identity] = site.get("/api/v1/workspaces?key=env:/prod/identity/terraform.tfstate").response.json()["items"]
     text = site.get(f"/workspaces/{identity['id']}").text
     assert "Proposed split" in text and "tfknot split - --config . --out ../parts --move" in text
+
+
+def test_both_workspaces_of_a_cycle_are_marked_and_lead_to_its_finding(site):
+    edge, search = "edge/terraform.tfstate", "search/terraform.tfstate"
+    text = site.get("/links").text
+    assert f"{edge} and {search} read each other" in text
+    assert f"{edge} in a cycle" in text and f"{search} in a cycle" in text
+    finding = site.finding(edge, "workspace-cycle")[1]
+    assert all(finding in site.get(site.path(key)).all("a", "href") for key in (edge, search))
+
+
+def test_a_broken_link_s_finding_has_its_line_and_the_new_name(site):
+    text = site.get(site.finding(CHECKOUT, "broken-remote-state")[1]).text
+    assert "main.tf:2" in text and "private_subnet seems to be called private_subnet_id" in text
+
+
+def write_readers(site, names, producer):
+    for name in names:
+        path = site.context.settings.data_dir / f"bucket/{name}/terraform.tfstate"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(state(name, reads(producer, {"id": "1"})))
+
+
+def test_broken_links_are_paged_and_searched_and_their_readers_are_on_the_map(open_site, monkeypatch):
+    monkeypatch.setattr(links_page, "PAGE_SIZE", 2)
+    site = open_site(empty=True)
+    write_readers(site, ["one", "two", "three"], "gone")
+    site.write("other/terraform.tfstate", state("other"))
+
+    def listed(**query):
+        return re.findall(r"(\w+)/terraform.tfstate reads gone", site.get("/links", params=query).text)
+
+    assert (listed(), listed(page=2), listed(q="two")) == (["one", "three"], ["two"], ["two"])
+    assert [kind.strip() for kind in site.get("/links").all("a", "class")].count("gone") == 3
+
+
+def test_one_key_in_two_sources_is_told_apart_on_the_map():
+    drawn = fleet_map.draw([[Linked("a", "net", "eu"), Linked("b", "net", "us"), Linked("c", "app", "us")]], [])
+    assert [box.label for box in drawn.boxes] == ["eu: net", "us: net", "app"]
+
+
+def test_a_linked_workspace_s_page_reads_no_more_in_a_larger_fleet(open_site):
+    site = open_site(empty=True)
+
+    def cost():
+        statements = []
+
+        def note(connection, cursor, statement, parameters, *_):
+            statements.append((statement, parameters))
+
+        path = site.path("app/terraform.tfstate")
+        event.listen(site.context.database.engine, "before_cursor_execute", note)
+        assert "net/terraform.tfstate" in site.get(path).text
+        event.remove(site.context.database.engine, "before_cursor_execute", note)
+        with site.context.database.read() as connection:
+            return [len(connection.exec_driver_sql(*each).all()) for each in statements if "SELECT" in each[0]]
+
+    write_readers(site, ["app"], "net")
+    site.write("net/terraform.tfstate", state("net", id="1"))
+    alone = cost()
+    write_readers(site, [f"more-{n}" for n in range(10)], "net")
+    site.write("other/terraform.tfstate", state("other"))
+    assert cost() == alone

@@ -104,6 +104,6 @@ def test_times_are_told_from_now(days, text):
 
 def test_addresses_in_a_sentence_are_set_as_code_and_stay_text():
     sentence = 'Replace module.a["<b>"].aws_iam_role.x, e.g. in main.tf. <i>'
-    marked = str(wording.prose(sentence))
+    marked = str(wording.prose(sentence)).replace("<wbr>", "")
     assert marked == "Replace <code>module.a[&#34;&lt;b&gt;&#34;].aws_iam_role.x</code>, e.g. in main.tf. &lt;i&gt;"
     assert unescape(marked.replace("<code>", "").replace("</code>", "")) == sentence

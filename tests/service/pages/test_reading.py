@@ -21,7 +21,8 @@ def test_every_link_under_a_prefix_leads_to_a_page_that_loads_nothing_else(open_
         assert page.response.headers["content-security-policy"].startswith("default-src 'none'")
         assert [tag for tag, _ in page.elements].count("h1") == 1, path
         assert not [tag for tag, names in page.elements if tag == "script" or {"src", "style"} & set(names)], path
-        assert not re.search(r"\bNone\b(?!\.)|UNSET", page.text), path
+        assert len(page.all("a", "href")) == [tag for tag, _ in page.elements].count("a"), path
+        assert "/manual/" in path or not re.search(r"\bNone\b(?!\.)|UNSET", page.text), path
 
 
 @pytest.mark.parametrize("path", ["/knots", "/", "/plans"])
@@ -183,6 +184,7 @@ def test_escape_codes_and_direction_overrides_in_a_key_reach_no_page(open_site):
     site.write(key, state(key, 1, [DemoResource("aws_vpc.a", deposed=True)]))
     site.write(f"cut-{key}", b'{"version": 4, "serial"')
     site.post("/silences", data={"workspace": key, "reason": "Known", "days": "1"})
-    texts = [site.get(path).response.text for path in ("/", "/sources", "/silences", "/analyses", site.path(key))]
+    paths = ("/", "/sources", "/silences", "/analyses", site.path(key))
+    texts = [site.get(path).response.text.replace("<wbr>", "") for path in paths]
     assert all(r"a\x1b[31m\u202e\x9b.tfstate" in text for text in texts)
     assert not set("\x1b\u202e\x9b") & set("".join(texts))

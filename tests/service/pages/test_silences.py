@@ -33,7 +33,7 @@ def test_a_finding_s_page_cannot_end_a_wider_silence_and_its_plan_is_marked(site
     page = site.get(path)
     assert not [action for action in page.all("form", "action") if action.endswith("/end")]
     assert f"/silences#{in_force(site)[0].id}" in page.all("a", "href")
-    assert f"{NETWORK} 1 silenced" in site.get("/plans").text
+    assert f"{NETWORK} fails 1 silenced" in site.get("/plans").text
     assert "critical silenced cycle" in site.get(f"/plans/{finding.plan_id}").text
 
 

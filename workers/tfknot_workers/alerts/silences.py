@@ -62,8 +62,11 @@ def any_holds(silences: Iterable[Silence], finding: Silenceable) -> bool:
     return any(holds(silence, finding) for silence in silences)
 
 
-def create(context: Context, new: NewSilence) -> Silence:
+def create(context: Context, new: NewSilence, once: str = "") -> Silence:
+    """The same request with the same `once` makes one silence, however often it comes."""
     silence = draft(context, new)
+    if once:
+        silence = structs.replace(silence, id=uuid.uuid5(uuid.NAMESPACE_OID, repr((once, new))).hex)
     with context.database.write() as connection:
         db.silences.add(connection, silence)
         _apply(context, connection)

@@ -23,6 +23,9 @@ table = Table(
     optional("error"),
     optional("status_sent"),
     optional("status_error"),
+    optional("title"),
+    optional("head_branch"),
+    optional("url"),
     Index("branches_by_repository", "repository"),
 )
 predictions_table = Table(
@@ -59,6 +62,10 @@ class Branch(Struct, frozen=True, kw_only=True):
     error: str | None = None
     status_sent: str | None = None
     status_error: str | None = None
+    title: str | None = None
+    head_branch: str | None = None
+    url: str | None = None
+    """These three are a pull request's. One from a fork has no branch here."""
 
 
 class PredictionRow(Struct, frozen=True, kw_only=True):

@@ -54,6 +54,7 @@ class Names(Struct, frozen=True, omit_defaults=True):
     changed: tuple[str, ...] = ()
     awaited: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
 
     def to_text(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -100,7 +101,7 @@ class StoredLink(LinkEdge, frozen=True, kw_only=True):
         )
 
     def with_verdict(self, link: WorkspaceLink) -> "StoredLink":
-        names = Names(link.outputs, link.missing, link.changed, link.awaited, link.unused)
+        names = Names(link.outputs, link.missing, link.changed, link.awaited, link.unused, link.renamed)
         return msgspec.structs.replace(self, status=link.status, names=names.to_text())
 
 
@@ -146,12 +147,21 @@ def edges(connection: Connection) -> list[LinkEdge]:
 
 def upstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
     """The links of these workspaces to states that are there, and those of their producers in turn."""
+    return _followed(connection, ids, "consumer_id", "producer_id")
+
+
+def downstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
+    """The links that lead to these workspaces, and those that lead to their consumers in turn."""
+    return _followed(connection, ids, "producer_id", "consumer_id")
+
+
+def _followed(connection: Connection, ids: Collection[str], near_end: str, far_end: str) -> list[LinkEdge]:
     found: list[LinkEdge] = []
     seen, waiting = set(ids), set(ids)
     while waiting:
-        chunks = (_L.consumer_id.in_(chunk) for chunk in in_chunks(sorted(waiting)))
+        chunks = (_L[near_end].in_(chunk) for chunk in in_chunks(sorted(waiting)))
         step = [edge for chunk in chunks for edge in load(connection, LinkEdge, table, chunk, *_LEADS_TO_A_STATE)]
-        waiting = {edge.producer_id for edge in step if edge.producer_id} - seen
+        waiting = {getattr(edge, far_end) for edge in step} - seen
         seen |= waiting
         found += step
     return found

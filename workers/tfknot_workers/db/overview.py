@@ -1,8 +1,9 @@
 """Reads that sum up many workspaces at once, for the pages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 from sqlalchemy import case, func, select
 
@@ -13,7 +14,7 @@ from tfknot_workers.db import queries, views
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.findings import LocatedFinding
 from tfknot_workers.db.packing import unpack_growth
-from tfknot_workers.db.statements import as_records
+from tfknot_workers.db.statements import as_records, in_chunks
 
 _W, _F = db.workspaces.table.c, db.findings.table.c
 
@@ -71,10 +72,46 @@ def workspace_keys(database: Database, workspace_ids: Sequence[str]) -> dict[str
         return {each.id: each.key for each in db.workspaces.names(connection, workspace_ids)}
 
 
+def root_folder(database: Database, workspace_id: str | None) -> str | None:
+    """Where the workspace's root module is in its repository."""
+    with database.read() as connection:
+        assignments = db.assignments.by_id(connection, [workspace_id or ""])
+    return next((each.folder for each in assignments.values()), None)
+
+
 def forecasts(database: Database, workspace_ids: Sequence[str]) -> dict[str, tuple[Forecast, ...]]:
     with database.read() as connection:
         rows = connection.execute(select(_W.id, _W.growth).where(_W.id.in_(workspace_ids)))
         return {row.id: unpack_growth(row.growth).forecasts for row in rows}
+
+
+class PlanLabel(NamedTuple):
+    """What people know a plan by."""
+
+    id: str
+    name: str
+    proposal: str
+    title: str | None
+    head_branch: str | None
+    url: str | None
+
+
+def plan_labels(database: Database, plan_ids: Collection[str]) -> dict[str, PlanLabel]:
+    plans, analyses, branches = db.plans.table, db.analyses.table, db.branches.table
+    predictions = db.branches.predictions_table
+    query = (
+        select(plans.c.id, plans.c.key, analyses.c.basis, plans.c.proposal, *branches.c["title", "head_branch", "url"])
+        .outerjoin_from(plans, analyses, analyses.c.id == plans.c.id)
+        .outerjoin(predictions, predictions.c.id == plans.c.id)
+        .outerjoin(branches, branches.c.id == predictions.c.branch_id)
+    )
+    labels = {}
+    with database.read() as connection:
+        for ids in in_chunks(sorted(plan_ids)):
+            for plan_id, key, basis, *rest in connection.execute(query.where(plans.c.id.in_(ids))):
+                file_name = msgspec.json.decode(basis or "{}", type=views.Basis).files.get("plan")
+                labels[plan_id] = PlanLabel(plan_id, file_name or key, *rest)
+    return labels
 
 
 class PlanFindings(NamedTuple):

@@ -24,6 +24,7 @@ FleetOrder = Literal["risk", "key", "budget_used", "changed_at"] | Measure
 _W, _S = db.workspaces.table.c, db.snapshots.table.c
 _F, _P = db.findings.table.c, db.plans.table.c
 _LIVE = _W.deleted_at.is_(None)
+_PROPOSED = (_P.status == "proposed", _P.deleted_at.is_(None))
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
 _PLAN_COLUMNS = [_P[name] for name in views.Plan.__struct_fields__]
 _NUMBERS = (*db.workspaces.COUNTS, "worst_case_seconds", "plan_seconds")
@@ -42,13 +43,14 @@ def fleet(
     offset: int = 0,
     after: str | None = None,
 ) -> views.Fleet:
-    """`search` holds words that must all be in the key or source. `after` is an id, for paging in key order.
+    """`search` holds words that must all be in the key, the source or a proposal.
 
+    `after` is an id, for paging in key order.
     `severity` and `rule` ask for an open finding: see `finding_filter`. A measure's order is the largest first.
     """
     conditions: list[ColumnElement[bool]] = [_LIVE]
     conditions += [
-        or_(_W.key.icontains(word, autoescape=True), _W.source.icontains(word, autoescape=True))
+        or_(_names_workspace(word), _W.id.in_(select(_P.workspace_id).where(*_PROPOSED, _names_proposal(word))))
         for word in search.split()[:10]
     ]
     conditions += [column == value for column, value in ((_W.source, source), (_W.key, key)) if value is not None]
@@ -67,6 +69,20 @@ def fleet(
         rows = connection.execute(query.order_by(_W.source, _W.key).limit(limit).offset(offset)).all()
         total = connection.scalar(select(func.count()).where(*conditions)) or 0
     return views.Fleet([views.Workspace(**_workspace_fields(row)) for row in rows], total)
+
+
+def _names_workspace(word: str) -> ColumnElement[bool]:
+    return or_(_W.key.icontains(word, autoescape=True), _W.source.icontains(word, autoescape=True))
+
+
+def _names_proposal(word: str) -> ColumnElement[bool]:
+    """Whether it is in the number, the branch or the title of a plan's pull request."""
+    branches, predictions = db.branches.table.c, db.branches.predictions_table.c
+    named = or_(*(column.icontains(word, autoescape=True) for column in (branches.title, branches.head_branch)))
+    return or_(
+        _P.proposal.icontains(word.lstrip("#!") or word, autoescape=True),
+        _P.id.in_(select(predictions.id).where(predictions.branch_id == branches.id, named)),
+    )
 
 
 def finding_filter(severity: Severity | None, rule: str | None) -> list[ColumnElement[bool]]:
@@ -225,12 +241,16 @@ def plans(
     *,
     workspace_id: str | None = None,
     status: views.PlanStatus | None = None,
+    search: str = "",
     limit: int | None = None,
     offset: int = 0,
 ) -> list[views.Plan]:
     """Newest first."""
     filters = ((_P.workspace_id, workspace_id), (_P.status, status))
     query = select(*_PLAN_COLUMNS).where(_P.deleted_at.is_(None), *(a == b for a, b in filters if b is not None))
+    for word in search.split()[:10]:
+        in_workspace = _P.workspace_id.in_(select(_W.id).where(_names_workspace(word)))
+        query = query.where(or_(_P.key.icontains(word, autoescape=True), _names_proposal(word), in_workspace))
     with database.read() as connection:
         rows = connection.execute(query.order_by(_P.planned_at.desc(), _P.id).limit(limit).offset(offset))
         return [views.Plan(**row._asdict() | {"planned_at": moment(row.planned_at)}) for row in rows]

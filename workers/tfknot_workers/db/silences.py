@@ -1,9 +1,10 @@
 """Silences."""
 
 from msgspec import structs
-from sqlalchemy import Connection, Double, Table, delete, insert, select
+from sqlalchemy import Connection, Double, Table, delete, select
 
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
+from tfknot_workers.db.statements import upsert
 from tfknot_workers.db.views import Silence, moment
 
 table = Table(
@@ -33,7 +34,7 @@ def in_force(connection: Connection, now: float) -> list[Silence]:
 
 def add(connection: Connection, silence: Silence) -> None:
     times = {"created_at": silence.created_at.timestamp(), "ends_at": silence.ends_at.timestamp()}
-    connection.execute(insert(table), structs.asdict(silence) | times)
+    upsert(connection, table, [structs.asdict(silence) | times])
 
 
 def remove(connection: Connection, silence_id: str) -> bool:

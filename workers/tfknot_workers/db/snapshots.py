@@ -7,11 +7,12 @@ from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBina
 
 from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report import BlockSize
-from tfknot.report.history import TimeEvidence
+from tfknot.report.history import Point, TimeEvidence
 from tfknot_workers.db import workspaces
 from tfknot_workers.db.packing import unpack_blocks
 from tfknot_workers.db.schema import metadata, optional, required, serial_key
 from tfknot_workers.db.statements import as_records, column_values, in_chunks, insert_or, load, select_fields
+from tfknot_workers.db.views import moment
 
 table = Table(
     "snapshots",
@@ -131,3 +132,17 @@ def remove_version(connection: Connection, workspace_id: str, version_id: str) -
 def purge(connection: Connection, deleted_before: float) -> None:
     """Those of workspaces that were deleted long ago."""
     connection.execute(delete(table).where(_S.workspace_id.in_(select(_W.id).where(_W.deleted_at < deleted_before))))
+
+
+def as_point(snapshot: SnapshotRow) -> Point:
+    return Point(
+        at=moment(snapshot.taken_at),
+        serial=snapshot.serial,
+        instances=snapshot.instances,
+        edges=snapshot.edges,
+        cross_alias_edges=snapshot.cross_alias_edges,
+        worst_case_seconds=snapshot.worst_case_seconds,
+        plan_seconds=snapshot.plan_seconds,
+        evidence=snapshot.evidence,
+        cost_model=snapshot.cost_model,
+    )

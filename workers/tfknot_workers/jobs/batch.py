@@ -107,6 +107,11 @@ class Batch:
         if kept and kept.digest.startswith(FROM_GIT):
             # It is the default branch's as of the last poll, however long ago that changed.
             report = structs.replace(report, configuration_age_seconds=None)
+        if (what_if.destroy or what_if.remove) and workspace.id and report.change and not artifact.plan:
+            deleted = tuple(each.address for each in report.change.actions if each.action == "delete")
+            removals = OutputRemovals(outputs_left=() if what_if.destroy else None, parameters=deleted)
+            with self.context.database.read() as connection:
+                return link_findings.with_consumers(connection, report, workspace.id, removals)
         return self.with_consumers(report, artifact, workspace)
 
     def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:

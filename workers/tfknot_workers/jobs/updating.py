@@ -114,7 +114,7 @@ def _assess(
     report: Report,
     still_open: Mapping[str, str],
 ) -> Growth:
-    points = [_point(snapshot) for snapshot in history]
+    points = [db.snapshots.as_point(snapshot) for snapshot in history]
     snapshots = {(point.at, point.serial): snapshot for point, snapshot in zip(points, history, strict=True)}
 
     def sizes(point: Point) -> dict[str, BlockSize] | None:
@@ -131,20 +131,6 @@ def _assess(
         plan_time=report.plan_time,
     )
     return judge_history(subject)
-
-
-def _point(snapshot: SnapshotRow) -> Point:
-    return Point(
-        at=moment(snapshot.taken_at),
-        serial=snapshot.serial,
-        instances=snapshot.instances,
-        edges=snapshot.edges,
-        cross_alias_edges=snapshot.cross_alias_edges,
-        worst_case_seconds=snapshot.worst_case_seconds,
-        plan_seconds=snapshot.plan_seconds,
-        evidence=snapshot.evidence,
-        cost_model=snapshot.cost_model,
-    )
 
 
 def _budget_used(workspace: WithReport, budgets: Budgets) -> float:

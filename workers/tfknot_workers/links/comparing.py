@@ -29,7 +29,7 @@ def judged(
     `producer` is what the link leads to. Where that was not found, `is_gone` says that it surely would have been.
     `consumer` loads the consumer's copy of the outputs, and `version` is that of a parameter as it was read.
     """
-    link = replace(link, missing=(), changed=(), unused=())
+    link = replace(link, missing=(), changed=(), unused=(), renamed=())
     if producer is None:
         return replace(link, status="gone" if is_gone else "unwatched")
     if isinstance(producer, Parameter):
@@ -43,7 +43,9 @@ def _with_outputs_compared(link: WorkspaceLink, consumer: StateOutputs, producer
     if (difference := consumer.difference(link.address, producer)) is None:
         return replace(link, status="unchecked")
     status = status_of(difference.missing, difference.changed)
-    return replace(link, status=status, missing=difference.missing, changed=difference.changed)
+    return replace(
+        link, status=status, missing=difference.missing, changed=difference.changed, renamed=difference.renamed
+    )
 
 
 def _with_names_compared(link: WorkspaceLink, producer: StateOutputs) -> WorkspaceLink:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 
 from tfknot.analysis.ignoring import set_aside
+from tfknot.analysis.locating import locations_in
 from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, Report
 from tfknot.report.links import OutputRemovals, WorkspaceCycle
@@ -33,11 +34,16 @@ def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, 
         reads[link.consumer_id].append(link.link)
     cycles = _cycles(db.links.in_cycles(connection)) if any(link.in_cycle for link in links) else {}
     return {
-        consumer: judge_links(
+        consumer: _located(
             FleetSubject(reads=own, cycle=cycles.get(consumer), configuration=configurations.get(consumer))
         )
         for consumer, own in reads.items()
     }
+
+
+def _located(subject: FleetSubject) -> list[Finding]:
+    configuration = subject.configuration or Configuration()
+    return [msgspec.structs.replace(each, locations=locations_in(each, configuration)) for each in judge_links(subject)]
 
 
 def with_consumers(

@@ -1,13 +1,14 @@
 """Links as the API and the pages show them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
 
 from tfknot.report.links import LinkStatus, WorkspaceLink
 from tfknot_workers import db
 from tfknot_workers.db.database import Database
-from tfknot_workers.db.links import StoredLink
+from tfknot_workers.db.links import LinkEdge, StoredLink
+from tfknot_workers.db.statements import in_chunks
 
 FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
 """The worst first."""
@@ -18,6 +19,8 @@ class WatchedLink(WorkspaceLink, frozen=True, kw_only=True):
 
     consumer_id: str
     producer_id: str | None
+    consumer_source: str | None = None
+    producer_source: str | None = None
 
 
 class Linked(Struct, frozen=True):
@@ -25,6 +28,9 @@ class Linked(Struct, frozen=True):
 
     id: str
     key: str
+    source: str = ""
+    in_cycle: bool = False
+    """It and others of its stage read each other."""
 
 
 class Order(Struct, frozen=True):
@@ -39,24 +45,39 @@ class WorkspaceLinks(Order, frozen=True):
 
     producers: list[WatchedLink]
     consumers: list[WatchedLink]
+    cycle: list[Linked] = []
+    """The workspaces that read each other, if it is one of them."""
 
 
 class LinkedFleet:
     """The graph of the links that the database holds."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, around: str | None = None) -> None:
+        """With `around`, only what that workspace needs and what needs it is read."""
         from tfknot.fleet.graph import FleetGraph
 
         with database.read() as connection:
-            self.edges = db.links.edges(connection)
+            if around:
+                self.edges = db.links.upstream_of(connection, [around]) + db.links.downstream_of(connection, [around])
+            else:
+                self.edges = db.links.edges(connection)
+            self.sources = _sources(connection, self.edges)
         self.keys = {edge.producer_id or "": edge.producer or "" for edge in self.edges}
         self.keys |= {edge.consumer_id: edge.consumer for edge in self.edges}
         self.graph = FleetGraph(
-            (edge.consumer_id, edge.producer_id) for edge in self.edges if edge.producer_id and edge.status != "gone"
+            ((edge.consumer_id, edge.producer_id) for edge in self.edges if edge.producer_id and edge.status != "gone"),
+            others=(edge.consumer_id for edge in self.edges if edge.status == "gone"),
         )
+        self._in_cycles = {edge.consumer_id for edge in self.edges if edge.in_cycle}
+
+    def cycles(self) -> list[list[Linked]]:
+        return self.named(members for members, _ in self.graph.cycles())
 
     def named(self, stages: Iterable[Iterable[str]]) -> list[list[Linked]]:
-        named = ([Linked(workspace_id, self.keys[workspace_id]) for workspace_id in stage] for stage in stages)
+        named = (
+            [Linked(each, self.keys[each], self.sources.get(each, ""), each in self._in_cycles) for each in stage]
+            for stage in stages
+        )
         return [sorted(stage, key=lambda workspace: workspace.key) for stage in named]
 
 
@@ -65,21 +86,45 @@ def links(
 ) -> list[WatchedLink]:
     with database.read() as connection:
         found = db.links.page(connection, workspace_id=workspace_id, statuses=statuses, limit=limit, offset=offset)
-    return list(map(_shown, found))
+        return _shown(connection, found)
+
+
+def by_id(database: Database, ids: Sequence[str]) -> list[WatchedLink]:
+    with database.read() as connection:
+        found = db.links.by_id(connection, ids)
+        return _shown(connection, [found[each] for each in ids if each in found])
 
 
 def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
     with database.read() as connection:
-        producers = db.links.of_consumers(connection, [workspace_id])
-        consumers = db.links.of_producers(connection, [workspace_id])
+        producers = _shown(connection, db.links.of_consumers(connection, [workspace_id]))
+        consumers = _shown(connection, db.links.of_producers(connection, [workspace_id]))
     if not producers and not consumers:
         return WorkspaceLinks([], [], [])
-    fleet = LinkedFleet(database)
-    faults_first = (
-        sorted(map(_shown, each), key=lambda link: link.status not in FAULTS) for each in (producers, consumers)
+    fleet = LinkedFleet(database, around=workspace_id)
+    return WorkspaceLinks(
+        stages=fleet.named(fleet.graph.stages_around(workspace_id)),
+        producers=sorted(producers, key=lambda link: link.status not in FAULTS),
+        consumers=sorted(consumers, key=lambda link: link.status not in FAULTS),
+        cycle=next((cycle for cycle in fleet.cycles() if any(each.id == workspace_id for each in cycle)), []),
     )
-    return WorkspaceLinks(fleet.named(fleet.graph.stages_around(workspace_id)), *faults_first)
 
 
-def _shown(stored: StoredLink) -> WatchedLink:
-    return WatchedLink(**structs.asdict(stored.link), consumer_id=stored.consumer_id, producer_id=stored.producer_id)
+def _sources(connection: db.Connection, edges: Iterable[LinkEdge]) -> dict[str, str]:
+    """Of the workspaces at their ends, by id."""
+    ids = sorted({end for edge in edges for end in (edge.consumer_id, edge.producer_id) if end})
+    return {each.id: each.source for chunk in in_chunks(ids) for each in db.workspaces.names(connection, chunk)}
+
+
+def _shown(connection: db.Connection, links: Sequence[StoredLink]) -> list[WatchedLink]:
+    sources = _sources(connection, links)
+    return [
+        WatchedLink(
+            **structs.asdict(each.link),
+            consumer_id=each.consumer_id,
+            producer_id=each.producer_id,
+            consumer_source=sources.get(each.consumer_id),
+            producer_source=sources.get(each.producer_id or ""),
+        )
+        for each in links
+    ]

@@ -86,12 +86,16 @@ class RepositoryPoller:
 
     def _save_branches(self, connection: db.Connection, listed: list[Branch]) -> None:
         unlisted = db.branches.of_repository(connection, self._name)
-        changed = []
+        changed, retitled = [], []
         for branch in listed:
             before = unlisted.pop(branch.id, None)
             if not before or (before.commit_id, before.is_default) != (branch.commit_id, branch.is_default):
                 changed.append(branch)
-        db.branches.save(connection, changed)
+            elif (before.title, before.head_branch, before.url) != (branch.title, branch.head_branch, branch.url):
+                retitled.append(
+                    structs.replace(before, title=branch.title, head_branch=branch.head_branch, url=branch.url)
+                )
+        db.branches.save(connection, [*changed, *retitled])
         db.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])
         predictions.remove_branches(self._context, connection, list(unlisted), "The branch is merged or gone.")
 
@@ -119,7 +123,12 @@ def _proposed(watched: Watched, default: str, pulls: list[PullRequest], heads: d
         for pull in pulls:
             if pull.target == default and OBJECT_ID.fullmatch(pull.commit):
                 taken.add(pull.branch or default)
-                yield _branch(watched, f"{forge.prefix}-{pull.number}", pull.ref, pull.commit)
+                yield structs.replace(
+                    _branch(watched, f"{forge.prefix}-{pull.number}", pull.ref, pull.commit),
+                    title=pull.title,
+                    head_branch=pull.branch,
+                    url=pull.url if pull.url.startswith(("https://", "http://")) else None,
+                )
     for name, commit in heads.items():
         if name not in taken and watched.repository.watches_branch(name):
             yield _branch(watched, name, f"{_HEADS}{name}", commit)

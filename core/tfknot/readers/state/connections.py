@@ -1,5 +1,6 @@
 """What a state reads from other workspaces, and what it offers them."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -52,6 +53,8 @@ class OutputDifference(Struct, frozen=True, omit_defaults=True):
 
     missing: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Missing outputs, each with its likely new name."""
 
 
 @dataclass(repr=False)
@@ -69,8 +72,11 @@ class StateOutputs:
         if address not in self.copies or producer.own is None:
             return None
         now, copy = self.defaults[address] | producer.own, self.copies[address]
+        missing = tuple(sorted(name for name in copy if name not in now))
+        added = sorted(name for name in now if name not in copy)
         return OutputDifference(
-            missing=tuple(sorted(name for name in copy if name not in now)),
+            missing=missing,
+            renamed=tuple((old, new) for old in missing for new in difflib.get_close_matches(old, added, 1)),
             changed=tuple(sorted(name for name in copy if name in now and not _is_same(copy[name], now[name]))),
         )
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import FAULTS, Linked
 
@@ -56,6 +58,8 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     numbered = [(number, list(stage)) for number, stage in enumerate(stages, 1) if stage]
     if not numbered:
         return None
+    times = Counter(workspace.key for stage in stages for workspace in stage)
+    numbered = [(number, [_told_apart(each, times) for each in stage]) for number, stage in numbered]
     columns, later = numbered[:_MOST_COLUMNS], numbered[_MOST_COLUMNS:]
     columns[-1][1].extend(workspace for _, stage in later for workspace in stage)
     shown = {workspace.id for _, stage in columns for workspace in stage}
@@ -91,13 +95,18 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     return FleetMap(len(columns) * _COLUMN, height, headings, boxes, drawn[::-1], len(lines) - len(drawn))
 
 
+def _told_apart(workspace: Linked, times: Counter[str]) -> Linked:
+    """Two sources can hold the same key."""
+    return replace(workspace, key=f"{workspace.source}: {workspace.key}") if times[workspace.key] > 1 else workspace
+
+
 def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str]) -> Iterator[Box]:
     named = stage
     if len(stage) > _MOST_ROWS:
         faulty = sorted((each for each in stage if each.id in faults), key=lambda each: FAULTS.index(faults[each.id]))
         hubs = sorted((each for each in stage if readers[each.id] > 1), key=lambda each: -readers[each.id])
         named = list(dict.fromkeys([*faulty[:_MOST_OF_A_KIND], *hubs[:_MOST_OF_A_KIND]]))
-    yield from (Box(_short(workspace.key), [workspace], number) for workspace in named)
+    yield from (Box(("↻ " if each.in_cycle else "") + _short(each.key), [each], number) for each in named)
     folders = defaultdict(list)
     for workspace in (each for each in stage if each not in named):
         folders[re.split(r"(?<!:)[/-]", workspace.key)[0]].append(workspace)

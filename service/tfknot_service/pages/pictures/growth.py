@@ -1,7 +1,7 @@
 """A measure's history and forecast against its budget, and the sparkline of the fleet page."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -44,7 +44,8 @@ class Chart:
     dates: list[Mark]
     budget: Mark | None
     crossing: Mark | None
-    jump: Mark | None
+    jumps: dict[int, Mark]
+    """By the id of the snapshot that the apply left."""
 
 
 def draw(
@@ -52,7 +53,7 @@ def draw(
     forecast: Forecast | None,
     measure: str,
     now: datetime,
-    jump: ChartPoint | None = None,
+    jumps: Mapping[int, ChartPoint] = {},
 ) -> Chart:
     now = max(now, history[-1][0])
     start = min(history[0][0], now - _SHORTEST_PAST)
@@ -91,7 +92,7 @@ def draw(
         crossing=Mark(x(passes_at), y(budget), wording.day(passes_at))
         if passes_at and start < passes_at <= end
         else None,
-        jump=Mark(x(jump[0]), y(jump[1]), f"Jump on {wording.day(jump[0])}") if jump else None,
+        jumps={each: Mark(x(at), y(value), f"Jump on {wording.day(at)}") for each, (at, value) in jumps.items()},
     )
 
 
