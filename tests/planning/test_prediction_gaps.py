@@ -271,3 +271,10 @@ def test_a_state_is_not_read_under_another_name(tmp_path, name):
 def test_work_that_grows_with_the_square_of_a_value_is_refused(expression):
     with pytest.raises(tfknot.LimitError):
         predicted([], block("a", f"input = {expression}"))
+
+
+@pytest.mark.parametrize("read", ["auth.role.external_id", "auth[0].role[0].external_id"])
+def test_what_a_provider_may_add_to_a_nested_block_is_no_certain_failure(read):
+    main = 'resource "acme_account" "a" {\nauth {\nrole { name = "a" }\n}\n}\n'
+    report = predicted([], main + block("reader", f"input = acme_account.a.{read}"))
+    assert findings(report, "plan-fails") == []

@@ -9,7 +9,7 @@ from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import STRING, Type
-from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, holds_unknown, identical, unseen
+from tfknot.lang.values import Blocks, OpenObject, Unknown, UnseenCause, Value, holds_unknown, identical, unseen
 from tfknot.planning.prediction.expansion import SINGLE, Expansion, expansion_of, repetition_of
 from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
@@ -86,6 +86,8 @@ class Review:
             # A provider may store an empty collection as null, or the reverse, and a refresh may fill it.
             is_stored = is_managed(block) and given is None and (is_exact or isinstance(value, str))
             is_as_given = given is not None and identical(given, value) and (is_exact or bool(given))
+            # Only the provider knows whether a nested block is one object or a list, and what it computes in it.
+            is_as_given = is_as_given and not isinstance(given, Blocks)
             is_unknown = isinstance(value, Unknown) and (given is None or holds_unknown(given))
             certain[name] = value if is_stored or is_as_given or is_unknown else _ASSUMED
         return certain if is_exact else OpenObject(certain, _ASSUMED)
