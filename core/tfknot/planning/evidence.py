@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfknot import report
-from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.builder import shared_graph
 from tfknot.graph.configuration.cycles import ConfigurationCycles, find_configuration_cycles
 from tfknot.graph.configuration.rejections import lost_providers, rejections
 from tfknot.graph.gaps import missing_outputs
@@ -188,7 +188,7 @@ def gather(
     previous = artifact.plan.previous_state if artifact.plan else None
     changes = artifact.plan.changes if artifact.plan else ()
     providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
-    graph = ConfigurationGraph(configuration or Configuration(), engine, providers)
+    graph = shared_graph(configuration or Configuration(), engine, providers)
     moved = state if artifact.plan else after_moves(state, graph, outdated=age is not None)
     # The sizes of a prediction are those of the state that was given, as they are with no configuration.
     starting = previous if previous and artifact.plan and artifact.plan.prediction else state

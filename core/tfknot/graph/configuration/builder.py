@@ -21,7 +21,7 @@ from tfknot.graph.configuration.nodes import (
 )
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import ReachableMarks, reachable
+from tfknot.graph.walks import ReachableMarks, components, reachable
 from tfknot.model import ActionTrigger, Configuration, Declaration, Reference
 
 
@@ -151,6 +151,11 @@ class ConfigurationGraph:
 
     def waits_for(self, node: str, block: str) -> bool:
         return node in self.edges and node != block and bool(self.reach(node) & self.bit(block))
+
+    @cached_property
+    def components(self) -> list[list[str]]:
+        """Nodes that wait for each other share an entry, and each entry comes after all that it waits for."""
+        return list(components(self.edges, self.edges.__getitem__))
 
     @cached_property
     def managed_bits(self) -> int:

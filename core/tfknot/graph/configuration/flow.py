@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -141,9 +141,15 @@ class Flow:
     @cached_property
     def consumers(self) -> dict[Resource, list[tuple[Resource, str]]]:
         """For each source, the blocks and arguments that it reaches. A module call takes only REPETITION."""
-        calls = [Resource(name) for name, item in self._graph.declarations.items() if item.kind == "module"]
+        return self.consumers_among(lambda _: True)
+
+    def consumers_among(self, is_wanted: Callable[[str], bool]) -> dict[Resource, list[tuple[Resource, str]]]:
+        """`is_wanted` is asked of each block, and of the node that starts each module."""
+        graph = self._graph
+        calls = (name for name, item in graph.declarations.items() if item.kind == "module")
+        wanted_calls = (Resource(name) for name in calls if is_wanted(expand_node(name)))
         found = defaultdict(list)
-        for block in (*self._graph.blocks, *calls):
+        for block in (*filter(is_wanted, graph.blocks), *wanted_calls):
             for argument in self._arguments(block):
                 for source in self.sources(block, argument):
                     found[source].append((block, argument))

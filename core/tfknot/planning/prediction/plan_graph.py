@@ -13,7 +13,6 @@ from tfknot.graph.configuration.builder import ConfigurationGraph, shared_graph
 from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.walks import components
 from tfknot.model import Configuration, Declaration
 
 
@@ -44,16 +43,15 @@ class PlanGraph:
             del edges[self.graph.providers[block]]
             edges[left[block]] = Edge(Why.PROVIDER)
         self._providers = left
-        self._components = list(components(self.graph.edges, self.graph.edges.__getitem__))
 
-    @property
+    @cached_property
     def has_loop(self) -> bool:
-        return any(len(component) > 1 for component in self._components)
+        return any(len(component) > 1 for component in self.graph.components)
 
     def visits(self) -> Iterator[Visit]:
         """Each node after all that it waits for."""
         starts = {expand_node(path): path for path in self.graph.configuration.modules if path}
-        for (node,) in self._components:
+        for (node,) in self.graph.components:
             declaration = None if node in self._orphans else self.graph.declarations.get(node)
             yield Visit(node, self.graph.paths.get(node, ""), declaration, starts.get(node, ""))
 

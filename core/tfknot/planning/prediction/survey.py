@@ -186,16 +186,17 @@ class _Survey(Walk):
     def unaffected_uses(self) -> Iterator[tuple[Resource, tuple[Resource, str]]]:
         """Each read that can be deferred, with an argument that refers to it and yet stays known."""
         graph = self.context.plan_graph.graph
-        flow = Flow(graph)
         waiting = [read for read, waits in Deferral(graph).waits.items() if waits]
+        waiting_bits = graph.bits(waiting)
+        consumers = Flow(graph).consumers_among(lambda node: bool(graph.reach(node) & waiting_bits))
 
         def further_reads(read: Resource) -> list[Resource]:
-            return [block for block, _ in flow.consumers.get(read, ()) if graph.bit(block) and not is_managed(block)]
+            return [block for block, _ in consumers.get(read, ()) if graph.bit(block) and not is_managed(block)]
 
-        reads = [read for read in reachable(waiting, further_reads) if read in flow.consumers]
+        reads = [read for read in reachable(waiting, further_reads) if read in consumers]
         for read in list(filter(self.has_instances, reads)):
             self.start_anew(deferred=read)
-            yield from ((read, use) for use in flow.consumers[read] if self._stays_known(*use))
+            yield from ((read, use) for use in consumers[read] if self._stays_known(*use))
 
     def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
         expansion, block = self.expand(module, name, body), Resource(join(module.path, name))
