@@ -25,6 +25,8 @@ def report_of(
 ) -> Report:
     result, evidence = subject.result, subject.result.evidence
     refresh = refresh_time(result.workspace, subject.thresholds) if evidence.has_state else None
+    # A missing variable that is unused, or the same in the base, cannot affect what the report says.
+    diagnostics = (item for item in result.diagnostics if item.hides_change or item.topic[0] != "variable")
     return Report(
         engine=result.workspace.engine,
         evidence=evidence.kinds,
@@ -37,7 +39,7 @@ def report_of(
         configuration_age_seconds=evidence.configuration_age,
         partial_evidence=evidence.partial_kinds,
         module_sources=sources_by_module(result.workspace.graph.configuration),
-    ).with_diagnostics([*result.diagnostics, *_slow_alternatives(result, subject.thresholds), *from_rules])
+    ).with_diagnostics([*diagnostics, *_slow_alternatives(result, subject.thresholds), *from_rules])
 
 
 def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[Diagnostic]:

@@ -23,7 +23,7 @@ from tfknot.lang.values import (
 from tfknot.providers import facts
 from tfknot.providers.arguments import Object, attribute_of, items_of
 from tfknot.providers.doubts import Likelihood, likelihood_of_change
-from tfknot.providers.equivalence import equivalent, is_empty, may_be_normalised, may_be_rewritten
+from tfknot.providers.equivalence import equivalent, is_empty, may_be_completed, may_be_normalised, may_be_rewritten
 from tfknot.providers.guesses import GUESSED_ATTRIBUTE, GUESSED_BLOCK, guessed_field, may_have_been_set
 from tfknot.providers.tables import Edit, Field
 
@@ -125,6 +125,8 @@ class ArgumentComparison:
             pending: Edit = "unknown" if isinstance(new, Unknown) else "change" if old else "add"
             yield Difference(path, self._forces(field, pending, old, new, path), unknown=not surely)
         elif not identical(old, new):
+            # With no table, the provider may not store the argument at all.
+            surely &= self.has_base or old is not None or field is not GUESSED_ATTRIBUTE
             likelihood = Likelihood.CERTAIN if surely else likelihood_of_change(new, self.has_base)
             causes = frozenset() if surely else causes_of((old, new))
             edit: Edit = "add" if old is None else "remove" if new is None else "change"
@@ -140,6 +142,8 @@ class ArgumentComparison:
     def _likelihood(self, field: Field, old: Value, new: Value, path: Path) -> Likelihood:
         if field is GUESSED_ATTRIBUTE and new is None:
             return Likelihood.LIKELY
+        if field is GUESSED_ATTRIBUTE and not self.has_base and may_be_completed(old, new):
+            return Likelihood.UNLIKELY
         if not self.has_base and self.legacy and may_be_rewritten(old, new):
             return Likelihood.UNLIKELY
         overlooked = facts.EQUIVALENCE.get((self.kind, *path), field.equivalence)

@@ -95,11 +95,18 @@ def may_be_normalised(old: Value, new: Value) -> bool:
         return False
 
 
+def may_be_completed(old: Value, new: Value) -> bool:
+    """Whether stored objects are the configured ones with further attributes, which the provider may have filled in."""
+    stored, given = _leaves(old), _leaves(new)
+    configured = {leaf[:-1] for leaf in given}
+    return bool(given) and given < stored and configured.isdisjoint(leaf[:-1] for leaf in stored - given)
+
+
 def _leaves(part: Any, keys: tuple[str, ...] = ()) -> set[tuple[str, ...]]:
     """Each value that is not empty, after the keys that lead to it."""
     if isinstance(part, dict):
         return {leaf for name, item in part.items() for leaf in _leaves(item, (*keys, name.lower()))}
-    if isinstance(part, list):
+    if isinstance(part, (list, tuple)):
         return {leaf for item in part for leaf in _leaves(item, keys)}
     return {(*keys, str(part).lower())} if part else set()
 

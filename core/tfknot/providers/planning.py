@@ -67,6 +67,7 @@ class Provider:
         base: Applied | None = None,
         ignore_changes: Sequence[Steps] | Literal["all"] = (),
         replace: bool = False,
+        may_lose_arguments: bool = False,
     ) -> ResourcePlan:
         """`replace` is for an object that is tainted, or whose replacement is triggered or requested."""
         schema = self.catalog.schema(kind)
@@ -89,7 +90,7 @@ class Provider:
                 *comparison.of_objects(schema.fields if schema else {}, prior, arguments, earlier if base else None),
                 *differences_of_type(kind, prior, arguments, earlier),
             ]
-            if schema is None and written is None:
+            if may_lose_arguments and schema is None and written is None:
                 differences += perhaps_removed(kind, prior, arguments)
             if has_store:
                 differences = [difference for difference in differences if difference.path[0] != "store"]

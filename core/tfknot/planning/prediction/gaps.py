@@ -46,8 +46,7 @@ def gaps_of(outcomes: Outcomes) -> Iterator[Diagnostic]:
         for cause in causes[:_MOST_OF_A_KIND]:
             # An error stops the engine's plan even if nothing uses the value.
             matters = kind == "error" or cause in hiding
-            if matters or kind != "variable":
-                yield Diagnostic.of(code, name=cause.name).hiding(matters)
+            yield Diagnostic.of(code, name=cause.name).hiding(matters)
     for cause in sorted(outcomes.unseen_instances):
         if cause.kind in ("read", "attribute"):
             yield Diagnostic.of("instances-unknown", cause=cause.kind, name=cause.name, reason=doubt_from([cause]))

@@ -156,7 +156,9 @@ class ManagedResources:
         fired, trigger_causes = self._triggers.fire(resource.module, resource.triggers, bindings)
         reason = _forced_reason(stored, "replace" in effects, fired)
         base = self._base(resource, stored, prior, configuration)
-        plan = _plan(resource, prior, configuration, base, forced=bool(reason))
+        # A what-if asks about its own edits, so an argument that may have been removed is left to the change's plan.
+        is_change = not self._context.scenario.is_what_if
+        plan = _plan(resource, prior, configuration, base, forced=bool(reason), is_change=is_change)
         change = _change(resource, address, plan, reason)
         if stored.address != address:
             change = replace(change, moved_from=str(stored.address))
@@ -201,11 +203,23 @@ def trusts_state(kind: str, configuration: dict[str, Value]) -> bool:
 
 
 def _plan(
-    resource: _Resource, prior: dict[str, Value], configuration: dict[str, Value], base: Applied | None, *, forced: bool
+    resource: _Resource,
+    prior: dict[str, Value],
+    configuration: dict[str, Value],
+    base: Applied | None,
+    *,
+    forced: bool,
+    is_change: bool = False,
 ) -> ResourcePlan:
     kind = resource_type(resource.block)
     return resource.provider.plan(
-        kind, prior, configuration, base=base, ignore_changes=resource.ignored, replace=forced
+        kind,
+        prior,
+        configuration,
+        base=base,
+        ignore_changes=resource.ignored,
+        replace=forced,
+        may_lose_arguments=is_change,
     )
 
 
