@@ -190,7 +190,7 @@ MESSAGES: dict[str, Message] = {
         "Remove one, or make them a chain, in which one moves to the old address of the other.",
     ),
     "moved-kinds-differ": _rejected(
-        "{place} moves {name} to {other}, which is another kind of thing.",
+        "{place} moves {name} to {other}, which is a different kind of address.",
         "Move a resource to a resource, and a module to a module.",
     ),
     "moved-type-unsupported": _rejected(
@@ -398,9 +398,10 @@ MESSAGES: dict[str, Message] = {
     ),
     "provider-upgrade-not-measured": _incomplete(
         "provider",
-        "tfknot has no table for {address} {version}, so it cannot tell what that release drops, requires or replaces.",
+        "tfknot has no table of the arguments of {address} {version}, so it cannot tell what that release drops, "
+        "requires or replaces.",
         terminal="Once `{command} init` has installed it, `tfknot learn --provider {address}` makes one.",
-        page="Add a learnt table to the folder that the service's setting provider_tables names.",
+        page=("Add a table of its arguments to the folder that the service's setting provider_tables names."),
     ),
     "cycle-in-doubt": _incomplete("doubt", "Whether there is a cycle depends on the action for {addresses}: {reason}."),
     "plan-time-in-doubt": _incomplete(
@@ -410,7 +411,7 @@ MESSAGES: dict[str, Message] = {
         "verdict", "A cycle cannot be ruled out, as the instances of {addresses} are in doubt: {reason}.", "cycle"
     ),
     "refusal-ignored": _incomplete(
-        "verdict", "The plan is not fully checked, since it stops at a failure that an ignore sets aside.", "cycle"
+        "verdict", "The plan is not fully checked, since it stops at a failure whose finding is ignored.", "cycle"
     ),
     "cycle-not-ruled-out": _incomplete(
         "verdict", "A cycle cannot be ruled out. Supply a binary plan, or the state with its configuration.", "cycle"
@@ -449,12 +450,12 @@ MESSAGES: dict[str, Message] = {
         "tfknot does not know which arguments of {types} force a replacement, as it has no table for this release of "
         "{address}.",
         terminal="After `{command} init`, `tfknot learn --provider {address}` makes one.",
-        page="Add a learnt table to the folder that the service's setting provider_tables names.",
+        page=("Add a table of its arguments to the folder that the service's setting provider_tables names."),
     ),
     "provider-upgraded": _note("This is a provider upgrade: {address} goes to {version}."),
     "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),
     "base-module-not-installed": _note(
-        "The base's version of {addresses} is not installed, so the state is used in its place."
+        "The previous version of {addresses} is not installed, so the change is compared with the state alone there."
     ),
     "imports-assumed": _note("Imported, and taken to match the configuration: {addresses}."),
     "keys-hidden": _note("New keys that are made from sensitive variables or from values in the state are hidden."),
@@ -468,13 +469,15 @@ MESSAGES: dict[str, Message] = {
     "deferred-update": _note("The plan updates {addresses} in place only because {reason}. Likely nothing changes."),
     # About ignores.
     "ignore-not-merged": _note(
-        "The ignore at {place} does not count yet: a change cannot ignore a critical {rule} that it brings itself. "
+        "The ignore at {place} does not count yet: a change cannot ignore a critical {rule} that it introduces. "
         "Merge the ignore first, on its own."
     ),
-    "ignore-unknown-rule": _note("The ignore at {place} does not count: {rule} is no rule. The rules are {rules}."),
+    "ignore-unknown-rule": _note(
+        "The ignore at {place} does not count: there is no rule {rule}. The rules are {rules}."
+    ),
     "ignore-invalid": _note("The ignore at {place} does not count: {reason}."),
     "ignore-unused": _note("The ignore at {place} is unused: it covers no {rule} finding. Remove it."),
-    "more-ignore-notes": _note("There is a note like these on {count}."),
+    "more-ignore-notes": _note("Similar notes apply to {count}."),
     # About a log.
     "log-only": _note(
         "The log lists the nodes of the cycle but not its edges. "
@@ -507,9 +510,11 @@ MESSAGES: dict[str, Message] = {
         "Upload one, or choose a workspace.",
     ),
     "target-needs-prediction": _error(
-        "a target narrows a predicted plan, which needs a state file and the configuration", _USE_CONFIG
+        "a target applies only to a predicted plan, which needs a state file and the configuration", _USE_CONFIG
     ),
-    "base-needs-configuration": _error("a base is compared with a newer configuration, which is missing", _USE_CONFIG),
+    "base-needs-configuration": _error(
+        "a base configuration was given, but no newer configuration to compare it with", _USE_CONFIG
+    ),
     "var-file-outside-repository": _error(
         "{name} leads out of the repository, so it is not read", "Pass it with --var-file.", _USE_TFVARS
     ),

@@ -107,8 +107,8 @@ def quicker_split(result: PlanResult, first: Collection[Resource]) -> Iterator[C
         if plan > _WORTH_A_SPLIT * before.plan_seconds and replacement > _WORTH_A_SPLIT * before.replacement_seconds:
             return None
         effect = (
-            f"In the slowest part, a plan with no change {_gain(before.plan_seconds, plan)}, and one with the "
-            f"costliest replacement {_gain(before.replacement_seconds, replacement)}."
+            f"In the slowest part, a plan with no change {_gain(before.plan_seconds, plan)}, and one with the slowest "
+            f"replacement {_gain(before.replacement_seconds, replacement)}."
         )
         if not workspace.has_configuration:
             effect += " That is from the state alone; `tfknot split` also counts the configuration's references."
@@ -157,7 +157,7 @@ def _describe(
     crossing = _crossing(workspace, first, set(names[0]))
     summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
     what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
-    summary += f" that reads its outputs. {what} that would cross: {listed(crossing)}. " if crossing else ". "
+    summary += f" that reads its outputs. {what} between the stages: {listed(crossing)}. " if crossing else ". "
     moved = _moved(names)
     if divided:
         summary += (
@@ -165,7 +165,10 @@ def _describe(
         )
         commands: tuple[str, ...] = ()
     elif len(moved) > _MOST_MOVES:
-        summary += "`tfknot split` looks for the best such cut, and writes the parts and a script that moves the state."
+        summary += (
+            "`tfknot split` looks for the best place to divide it, and writes the parts and a script that moves the "
+            "state."
+        )
         commands = split_commands(workspace)
     else:
         summary += "`tfknot split` writes the parts, and a script that backs the state up and moves it."

@@ -61,7 +61,10 @@ def _check_density(data: bytes, limits: Limits) -> None:
     if len(data) <= allowed:
         return
     if data.count(b"{") > allowed + len(data) // 32 or data.count(b",") > allowed + len(data) // 8:
-        raise LimitError(f"the file has more than the limit of {allowed:,} empty or tiny items: no engine writes those")
+        raise LimitError(
+            f"the file has more than the limit of {allowed:,} empty or tiny items: Terraform and OpenTofu do not "
+            "write such files"
+        )
 
 
 def _read(data: bytes) -> Artifact:

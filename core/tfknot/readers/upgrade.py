@@ -38,7 +38,7 @@ class Upgrade(Struct, frozen=True):
             if str(self.to).count(".") < 2 or not version_numbers(str(self.to)):
                 raise InputError("write the provider's version in full, like 6.46.0")
         elif not cleaned_source(self.source):
-            raise InputError("write the module's source as a call does, less its version or ref")
+            raise InputError("write the module's source as in a module block, without its version or ref")
         elif isinstance(self.to, str) and not _REF.fullmatch(self.to):
             raise InputError("a module is upgraded to a version, a git ref or a folder that exists")
 

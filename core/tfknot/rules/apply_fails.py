@@ -133,7 +133,7 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
     is_certain = pattern != "race" and not shown[0].doubt
     unique = UNIQUENESS[resource_type(new.block)]
     shared = _IN_WORDS.get(unique.family) or listed(unique.names)
-    advice = f"If it is meant to be another object, change its {shared}."
+    advice = f"If these are meant to be different objects, change its {shared}."
     source = None
     if pattern == "create-before-destroy":
         source = subject.result.workspace.create_before_destroy.source(new.block)
@@ -148,7 +148,7 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         if other.action in DESTROYING and not other.kept_by:
             advice += " If it is the same object, add a `moved` block. Or free the name in an earlier apply."
         else:
-            advice += " If it is the same object, keep one resource for it, and use `moved` or `import` to point there."
+            advice += " If it is the same object, keep just one resource for it, with a `moved` or `import` block."
     finding = Finding(
         id=finding_id("apply-fails", pattern, new.block, other.block),
         rule="apply-fails",

@@ -250,7 +250,7 @@ def _are_deferred(reads: list[Resource]) -> str:
 def _why_deferred(cause: DeferralCause) -> str:
     if cause.wait:
         seems = "" if cause.wait.blocks or cause.wait.reference else ", it seems,"
-        return f"The data source waits for apply{seems} because a change is pending and {cause_of(cause.wait)}."
+        return f"The data source waits for apply{seems} because {cause_of(cause.wait)}, where a change is pending."
     if cause.read.reason == "read_because_config_unknown":
         return "The data source waits for apply because its arguments are not all known."
     return "The data source waits for apply."

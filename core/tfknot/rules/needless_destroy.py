@@ -135,7 +135,10 @@ def _advice(pattern: str, items: Sequence[Renamed], verifier: Verifier) -> Itera
         summary = "Keep each item at its position in the list: add new ones at the end."
         yield Fix(kind="advice", summary=summary)
         if workspace.ownership.is_own(items[0].new.block):
-            summary = "Change count to for_each, with keys that name the items. tfknot then writes the moved blocks."
+            summary = (
+                "Change count to for_each, with keys that name the items. Then run tfknot again, and it prints the "
+                "moved blocks."
+            )
             yield Fix(kind="advice", summary=summary)
     summary = "Move the objects in the state, just before this change is applied."
     if any(is_hidden(key) for item in items for key in keys_of(item.new)):

@@ -20,7 +20,7 @@ from tfknot_service.cli.terminal import finish, working
 def analyze(
     context: typer.Context,
     artifact: Annotated[
-        str, typer.Argument(help="A state, a plan, a root module or a Terragrunt unit: a path, - or a store's URL.")
+        str, typer.Argument(help="A state, a plan, a root module or a Terragrunt unit: a path, a URL, or - for stdin.")
     ],
     config: options.ConfigOption = None,
     base: options.BaseOption = None,
@@ -34,6 +34,7 @@ def analyze(
     destroy: options.DestroyOption = False,
     target: options.TargetOption = None,
     output: options.FormatOption = "text",
+    verbose: options.VerboseOption = False,
     fail_on: options.FailOnOption = None,
     allow_gaps: options.AllowGapsOption = False,
     ignore_file: options.IgnoreFileOption = None,
@@ -86,7 +87,7 @@ def analyze(
             provider_tables=learnt_tables(os.environ),
         )
     write_patches(report, configuration or source, patch, patch_dir)
-    finish(report, output, fail_on, folder, allow_gaps=allow_gaps)
+    finish(report, output, fail_on, folder, allow_gaps=allow_gaps, verbose=verbose)
 
 
 def explain(

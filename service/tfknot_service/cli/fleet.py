@@ -35,7 +35,7 @@ def fleet(
     ] = None,
     plan: Annotated[
         list[str] | None,
-        typer.Option(metavar="[KEY=]FILE", help="Name the consumers that this saved plan would break."),
+        typer.Option(metavar="[KEY=]FILE", help="Name the workspaces that this saved plan would break."),
     ] = None,
     terragrunt: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")

@@ -15,7 +15,9 @@ from tfknot_service.cli.terminal import fail, tell, working, write
 
 _Provider = Annotated[
     list[str] | None,
-    typer.Option(metavar="SOURCE", help="Only this provider, such as integrations/github, even if it has a table."),
+    typer.Option(
+        metavar="SOURCE", help=("Only this provider, such as integrations/github, even if tfknot already knows it.")
+    ),
 ]
 _Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables here, and not to the cache.")]
 
@@ -25,7 +27,7 @@ def learn(
     provider: _Provider = None,
     out: _Out = None,
 ) -> None:
-    """Measure which arguments force a replacement, for each installed provider that tfknot has no table for."""
+    """Measure which arguments force a replacement, for each installed provider that tfknot does not know."""
     if not find_spec("grpc"):
         fail("learn needs grpcio to talk to providers: pip install 'tfknot[learn]'")
     from tfknot_connectors.learning.learn import chosen_packages, covering_version, learn_package

@@ -32,7 +32,7 @@ def finish_many(
         if causes:
             fail(
                 f"the check could not see the whole change. In {each.root}, workspace {each.workspace}: "
-                f"{(causes[0] or '').removesuffix('.')}. With --allow-gaps it passes all the same."
+                f"{(causes[0] or '').removesuffix('.')}. With --allow-gaps it passes anyway."
             )
 
 

@@ -31,7 +31,7 @@ def serve(
     sources: Sources = None,
     demo: Annotated[bool, typer.Option("--demo", help="Watch a sample fleet, and print what Slack would get.")] = False,
 ) -> None:
-    """Watch the sources, serve HTTP and, with no broker, run the jobs too."""
+    """Run the service: watch states, serve the pages and the API, and send alerts."""
     if not demo:
         # The start makes much that lasts and little garbage. `server.run` turns this on again.
         gc.disable()
@@ -78,7 +78,7 @@ def worker() -> None:
 
 
 def check(sources: Sources = None) -> None:
-    """Try the settings, sources, database, broker and receivers, and say what to mend. Some receivers get a test."""
+    """Check the settings, sources, database, broker and alert receivers. Some receivers get a test message."""
     from tfknot_service.checks import run_checks
     from tfknot_workers.settings import load_settings
 

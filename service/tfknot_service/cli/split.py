@@ -21,23 +21,26 @@ class SplitFormat(enum.StrEnum):
 
 
 def split(
-    state: Annotated[str, typer.Argument(help="The workspace's state file: a path, - or a URL.")],
+    state: Annotated[str, typer.Argument(help="The workspace's state file: a path, a URL, or - for stdin.")],
     config: Annotated[str, typer.Option(metavar="DIR", help="The root module's folder, as it was last applied.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="A new folder for the parts and split.sh.")],
     move: Annotated[
         list[str] | None, typer.Option(metavar="ADDR", help="Put this resource or module call in a part of its own.")
     ] = None,
     var_file: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="For the script's plans.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help=("A -var-file for the plans that split.sh runs.")
+        ),
     ] = None,
     workspace: WorkspaceOption = None,
     engine: EngineOption = None,
     budget_seconds: Annotated[
-        float, typer.Option(min=0, help="Cut until no part's plan takes this long.")
+        float, typer.Option(min=0, help="Split until no part's plan takes this long.")
     ] = THRESHOLDS.warning_seconds,
     output: Annotated[SplitFormat, typer.Option("--format")] = SplitFormat.text,
 ) -> None:
-    """Cut a workspace into parts, and write their root modules and a script that moves the state."""
+    """Split a workspace into parts, and write their root modules and a script that moves the state."""
     from tfknot.render.split import FORMATS
     from tfknot.split.splitter import Splitter
 
@@ -45,7 +48,7 @@ def split(
         check_names(state, config, out)
         chosen = tfknot.Engine.parse(engine) if engine else None
         opened = loader(progress, tfknot.Keys(), chosen)(state)
-        progress("Looking for the cut")
+        progress("Looking for where to split")
         workspace = workspace or workspace_of(state)
         splitter = Splitter(opened, checkout_at(config), state_name=state, engine=chosen, workspace=workspace)
         result = splitter.write(Path(out), move=move or (), var_files=var_file or (), budget_seconds=budget_seconds)

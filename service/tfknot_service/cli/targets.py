@@ -28,12 +28,16 @@ def targets(
     var: options.VarOption = None,
     workspace: options.WorkspaceOption = None,
     engine: options.EngineOption = None,
-    replace: Annotated[list[str] | None, typer.Option(metavar="ADDR", help="The plan has this -replace.")] = None,
-    output: Annotated[Literal["text", "json"], typer.Option("--format", help="text has one -target a line.")] = "text",
+    replace: Annotated[
+        list[str] | None, typer.Option(metavar="ADDR", help="A -replace that the plan will be given.")
+    ] = None,
+    output: Annotated[
+        Literal["text", "json"], typer.Option("--format", help="text prints one -target per line.")
+    ] = "text",
     passphrase_file: options.PassphraseOption = None,
     kms: options.KmsOption = False,
 ) -> None:
-    """Print the -target options whose plan has every action of the whole plan. With none, plan everything."""
+    """Print -target options that cover the whole change, for a faster plan. If none are printed, plan everything."""
     from tfknot_service.cli.one_root import RootOptions
 
     with working() as progress:
@@ -68,6 +72,9 @@ def targets(
 
 def _summary(found: TargetList) -> str:
     if not found.targets:
-        return "No change, so there is nothing to plan. The one target of the text format matches nothing."
+        return (
+            "No change, so there is nothing to plan. The text format prints one placeholder target that matches "
+            "nothing."
+        )
     objects = found.objects
     return f"With these targets the plan refreshes {amount(objects.targeted)} of {counted(objects.whole, 'object')}."

@@ -95,16 +95,22 @@ def write(text: str) -> None:
 
 
 def finish(
-    report: tfknot.Report, output: Format, fail_on: FailOn | None, folder: Path | None, *, allow_gaps: bool = False
+    report: tfknot.Report,
+    output: Format,
+    fail_on: FailOn | None,
+    folder: Path | None,
+    *,
+    allow_gaps: bool = False,
+    verbose: bool = False,
 ) -> None:
     """`folder` is the root module's."""
-    write(_written(report, output, folder))
+    write(_written(report, output, folder, verbose))
     if not fail_on:
         return
     if report.fails(fail_on.value):
         raise typer.Exit(1)
     if (unseen := report.blockers(fail_on.value).unseen) and not allow_gaps:
-        fail(f"the check could not see the whole change. {unseen[0].message} With --allow-gaps it passes all the same.")
+        fail(f"the check could not see the whole change. {unseen[0].message} With --allow-gaps it passes anyway.")
 
 
 def text_style() -> tuple[bool, int]:
@@ -114,8 +120,10 @@ def text_style() -> tuple[bool, int]:
     return not os.environ.get("NO_COLOR"), min(shutil.get_terminal_size().columns, 140)
 
 
-def _written(report: tfknot.Report, output: Format, folder: Path | None) -> str:
+def _written(report: tfknot.Report, output: Format, folder: Path | None, verbose: bool) -> str:
     if output == "text":
         colour, width = text_style()
-        return render.as_text(report, colour=colour, width=width)
+        return render.as_text(report, colour=colour, width=width, verbose=verbose)
+    if output == "markdown":
+        return render.as_markdown(report, verbose=verbose)
     return render.FORMATS[output].written(report, site_of(folder))

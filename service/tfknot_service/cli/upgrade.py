@@ -21,9 +21,7 @@ from tfknot_service.cli.terminal import working
 if TYPE_CHECKING:
     from tfknot_connectors.preview.runner import OpenWorkspace
 
-_Module = Annotated[
-    str | None, typer.Option(metavar="SOURCE", help="As a module call writes it, less its version or ref.")
-]
+_Module = Annotated[str | None, typer.Option(metavar="SOURCE", help="The module's source, without its version or ref.")]
 _Provider = Annotated[str | None, typer.Option(metavar="SOURCE", help="Such as hashicorp/aws.")]
 _To = Annotated[
     str | None,
@@ -34,13 +32,18 @@ _WithProvider = Annotated[
     typer.Option(metavar="SOURCE@VERSION", help="Also upgrade this provider, where the new version needs that."),
 ]
 _Engine = Annotated[
-    str | None, typer.Option(metavar="NAME@VERSION", help="Go to this engine, such as opentofu@1.11.5.")
+    str | None,
+    typer.Option(
+        metavar="NAME@VERSION", help=("Upgrade to this Terraform or OpenTofu version, such as opentofu@1.11.5.")
+    ),
 ]
 
 
 def upgrade(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="All root modules at and below it count.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Check all root modules in and below this folder.")
+    ] = Path(),
     module: _Module = None,
     provider: _Provider = None,
     to: _To = None,
@@ -70,7 +73,7 @@ def upgrade(
     passphrase_file: options.PassphraseOption = None,
     kms: options.KmsOption = False,
 ) -> None:
-    """Predict what another version of a module, a provider or the engine does to each workspace. It edits no file."""
+    """Predict what upgrading a module, a provider, Terraform or OpenTofu does to each workspace. It edits no file."""
     from tfknot_connectors.preview.readers import with_readers
     from tfknot_connectors.preview.repository import LocalRepository
     from tfknot_connectors.preview.runner import Runner, Workspace

@@ -1,0 +1,54 @@
+import pytest
+from typer.testing import CliRunner
+
+import tfknot
+from tests.support.cases import case
+from tests.support.predicting import block, data, files, predicted
+from tfknot.render import as_markdown, as_text
+from tfknot_service.cli import app
+
+CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
+A = block("a", 'triggers_replace = "1"')
+STORED = [data("a", trigger="1")]
+SIZES = ("Plan time", "Slowest replacement", "an edge is one instance depending on another")
+
+
+@pytest.mark.parametrize("write", [as_text, as_markdown])
+def test_the_outcome_comes_first_then_what_is_destroyed_then_the_findings(write):
+    text = write(tfknot.analyze(CYCLE / "after.tfplan"))
+    places = [text.index(words) for words in ("Outcome: fails", "Destroys", "Error: Cycle", "Fix")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_sizes_that_do_not_matter_take_verbose(output):
+    arguments = ["analyze", str(CYCLE / "after.tfplan"), "--format", output]
+    brief, verbose = (CliRunner().invoke(app, arguments + more).stdout for more in ([], ["--verbose"]))
+    assert [(words in brief, words in verbose) for words in SIZES] == [(False, True)] * len(SIZES)
+
+
+def test_sizes_come_with_a_slow_plan():
+    text = as_text(tfknot.analyze(CYCLE / "after.tfplan", thresholds=tfknot.Thresholds(warning_seconds=0)))
+    assert "slow-plan" in text and all(words in text for words in SIZES)
+
+
+def test_a_doubt_about_the_folder_comes_first():
+    headline, first, *_ = as_text(tfknot.analyze(CYCLE / "terraform.tfstate", config=files(A))).splitlines()
+    assert "Check the input" in headline and "No findings" not in headline
+    assert "Is it the right folder?" in first
+
+
+def test_a_state_alone_is_not_good_news():
+    state = b'{"version": 4, "terraform_version": "1.10.3", "serial": 1, "lineage": "x", "resources": []}'
+    headline, first, *_ = as_text(tfknot.analyze(state)).splitlines()
+    assert "incomplete" in headline and "A state alone" in first
+
+
+def test_moved_blocks_are_fenced_as_hcl():
+    renamed = block("b", 'triggers_replace = "1"')
+    assert "```hcl" in as_markdown(predicted(STORED, renamed, A))
+
+
+def test_a_syntax_error_is_the_only_finding():
+    report = tfknot.analyze(CYCLE / "terraform.tfstate", config=files('resource "a" {{'))
+    assert [finding.rule for finding in report.findings] == ["plan-fails"]
