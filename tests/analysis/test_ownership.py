@@ -117,7 +117,7 @@ def test_a_risk_that_takes_deleting_a_block_is_reported_only_in_the_teams_own_mo
 def test_it_is_reported_when_the_version_changes(inputs):
     (own,), (risk,) = risks(INSIDE, calling(GUARDED, source="./m")), risks(INSIDE, **inputs)
     assert (risk.id, risk.severity) == (own.id, "info")
-    assert "A later version of module.m drops module.m.x_y.profile" in risk.assumes
+    assert "A later version of module.m removes module.m.x_y.profile" in risk.assumes
 
 
 def test_a_block_that_left_a_remote_module_shows_a_new_version():
