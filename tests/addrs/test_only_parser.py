@@ -12,8 +12,6 @@ TRIMS = {"startswith", "endswith", "removeprefix", "removesuffix"}
 PREFIX = re.compile(r"\.?(module|data|ephemeral|var|local|output|provider|check|action|each)\.")
 # Versions, numbers, host names, cookies and file names have dots too.
 NO_ADDRESS = re.compile(r"version|numbers|label|advance\(\)|domain|cookie|basename|file_name")
-# providers/catalog.py cuts the label off a resource's name, to get the name of its schema.
-ALLOWED = "name_in_module(block).rpartition('.')"
 
 
 def literals(node):
@@ -47,7 +45,7 @@ def test_only_addrs_takes_addresses_apart():
     files = (path for top in ("core", "connectors", "workers", "service") for path in (TOP / top).rglob("*.py"))
     outside = (path for path in files if path.parent.name != "addrs")
     found = [f"{path.relative_to(TOP)}:{line}" for path in outside for line in surgery_in(path.read_text())]
-    assert [line for line in found if not line.endswith(ALLOWED)] == [], "use a function of tfknot.addrs, or add one"
+    assert found == [], "use a function of tfknot.addrs, or add one"
 
 
 @pytest.mark.parametrize(

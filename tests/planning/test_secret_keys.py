@@ -150,7 +150,7 @@ def test_hidden_keys_change_neither_the_verdict_nor_the_fixes():
     objects = [data("base", flagged=True), data("user", depends=["terraform_data.base"], flagged=True)]
     main = block("base", "triggers_replace = 2", "depends_on = [module.m]")
     main += 'variable "token" { sensitive = %s }\nmodule "m" {\nsource = "./m"\nfor_each = toset([var.token])\n}\n'
-    given = {"m/main.tf": block("inner"), "terraform.tfvars": f'token = "{SECRET}"'}
+    given = {"m/main.tf": block("inner", "triggers_replace = 1"), "terraform.tfvars": f'token = "{SECRET}"'}
     plain, hidden = (predicted(objects, given | {"main.tf": main % mark}) for mark in ("false", "true"))
     assert plain.change.cycle == hidden.change.cycle == "yes"
     assert [(fix.kind, fix.simulated) for fix in hidden.fixes] == [(fix.kind, fix.simulated) for fix in plain.fixes]

@@ -5,7 +5,7 @@ are. The functions that take them apart cache their results. The other types are
 """
 
 from tfknot.addrs.instances import Address, ResourceInstance, parse_address, parse_module
-from tfknot.addrs.keys import Key, has_keys, spell_key, unquote, without_keys
+from tfknot.addrs.keys import Key, before_first_key, has_keys, spell_key, unquote, without_keys
 from tfknot.addrs.logged import LoggedNode
 from tfknot.addrs.modules import (
     ROOT,
@@ -52,6 +52,7 @@ __all__ = [
     "Resource",
     "ResourceInstance",
     "are_aliases",
+    "before_first_key",
     "child_instance",
     "enclosing_modules",
     "has_keys",

@@ -40,6 +40,11 @@ class Address(NamedTuple):
     def block(self) -> Resource:
         return Resource(join(module_path(self.module), self.resource))
 
+    @property
+    def ends_in_key(self) -> bool:
+        """Whether it names one instance of its resource or, for a module's address, of the last call."""
+        return self.key is not None if self.resource else self.module.endswith("]")
+
     def covers(self, block: Resource, module: str, key: Key) -> bool:
         """Whether this resource instance is part of the target."""
         if self.resource and (block != self.block or (self.key is not None and key != self.key)):

@@ -17,6 +17,11 @@ def has_keys(address: str) -> bool:
     return "[" in address
 
 
+def before_first_key(address: str) -> str:
+    """For text whose keys may be expressions, which no pattern could take out."""
+    return address.partition("[")[0]
+
+
 def without_keys(address: str) -> str:
     return _keys_removed(address) if "[" in address else address
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
 
-from tfknot.addrs import name_in_module
+from tfknot.addrs import join, name_in_module, words_of
 from tfknot.providers.tables import BUNDLED, EDITS, Field, Schema, Table, tables_in
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
@@ -98,7 +98,7 @@ class Catalog:
 
 def schema_name(block: str) -> str:
     """The name under which a table has the type of a resource, a data source or an ephemeral resource."""
-    return name_in_module(block).rpartition(".")[0]
+    return join(*words_of(name_in_module(block))[:-1])
 
 
 @lru_cache(maxsize=4096)

@@ -33,9 +33,10 @@ class Upgrade(Struct, frozen=True):
         if self.kind == "engine":
             Engine.parse(f"{self.source}@{self.to}")
         elif self.kind == "provider":
+            version = str(self.to)
             if not _PROVIDER.fullmatch(self.source):
                 raise InputError("write the provider's source like hashicorp/aws")
-            if str(self.to).count(".") < 2 or not version_numbers(str(self.to)):
+            if version.count(".") < 2 or not version_numbers(version):
                 raise InputError("write the provider's version in full, like 6.46.0")
         elif not cleaned_source(self.source):
             raise InputError("write the module's source as in a module block, without its version or ref")

@@ -37,7 +37,7 @@ class _Moved(NamedTuple):
     @property
     def is_whole(self) -> bool:
         """It moves a resource or a call with all its instances."""
-        return not any(str(end).endswith("]") for end in (self.old, self.new))
+        return not (self.old.ends_in_key or self.new.ends_in_key)
 
 
 def rejections(configuration: Configuration, changes: Collection[ResourceChange] = ()) -> list[Diagnostic]:

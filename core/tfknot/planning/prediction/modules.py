@@ -12,6 +12,7 @@ from tfknot.addrs import (
     join,
     kind_of,
     label_of,
+    name_in_module,
     parent_module,
     top_module,
     words_of,
@@ -204,7 +205,7 @@ class ModuleTree:
 
     def at(self, path: str) -> list[ModuleScope]:
         if path not in self._by_path:
-            parent, call = parent_module(path), join(*path.split(".")[-2:])
+            parent, call = parent_module(path), name_in_module(path)
             self._by_path[path] = [child for module in self.at(parent) for child in module.children(call).values()]
             self.by_address |= {module.address: module for module in self._by_path[path]}
         return self._by_path[path]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from tfknot.addrs import join, parse_provider
+from tfknot.addrs import join, parse_provider, words_of
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.model import Diagnostic
@@ -57,8 +57,8 @@ class Providers:
         unmeasured: dict[str, set[str]] = defaultdict(set)
         for cause in outcomes.doubt_causes:
             if cause.kind == "attribute":
-                kind, _, argument = cause.name.partition(".")
-                unmeasured[kind].add(argument.partition(".")[0])
+                kind, *path = words_of(cause.name)
+                unmeasured[kind].update(path[:1])
         kinds: dict[str, set[str]] = defaultdict(set)
         for block, spelling in {(each.block, each.provider) for each in outcomes.changes if each.alternatives}:
             if (kind := schema_name(block)) in unmeasured:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from tfknot.addrs import has_keys, words_of
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body
@@ -107,10 +108,10 @@ def _is_dependency(item: nodes.Expression) -> bool:
 def _provider_reference(attribute: Attribute) -> Refusals:
     match attribute.expression:
         case nodes.Variable() | nodes.Access(nodes.Variable() | nodes.Literal(None)) | nodes.Literal(str() | None):
-            name = keyword(attribute.value).partition(".")[0]
+            name = words_of(keyword(attribute.value))[0]
             if name in ("var", "local", "each"):
                 yield invalid(attribute, "provider", "the name of a provider configuration, such as aws.west")
-            elif name and "[" not in name:
+            elif name and not has_keys(name):
                 yield from provider_name(attribute, name)
         case _ if not is_json(attribute):
             yield invalid(attribute, "provider", "the name of a provider configuration, such as aws.west")

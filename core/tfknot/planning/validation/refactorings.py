@@ -2,7 +2,16 @@
 
 from contextlib import suppress
 
-from tfknot.addrs import Address, has_keys, is_managed, join, parse_address, split_module
+from tfknot.addrs import (
+    Address,
+    before_first_key,
+    has_keys,
+    is_managed,
+    join,
+    parse_address,
+    split_module,
+    words_of,
+)
 from tfknot.errors import InputError
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
@@ -59,8 +68,8 @@ def _import(path: str, block: Body, configuration: Configuration, earlier: dict[
         return
     # In JSON the address is a string, whose keys can be expressions.
     text = keyword(attribute.value)
-    address = _parsed(text.partition("[")[0] if isinstance(attribute.expression, nodes.Literal) else text)
-    if isinstance(attribute.expression, nodes.Literal) and "[" in text and text.startswith("module."):
+    address = _parsed(before_first_key(text) if isinstance(attribute.expression, nodes.Literal) else text)
+    if isinstance(attribute.expression, nodes.Literal) and has_keys(text) and words_of(text)[0] == "module":
         return
     if address is None or not address.resource or not is_managed(address.resource):
         yield invalid(attribute, "to", "the address of a resource")

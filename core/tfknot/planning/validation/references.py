@@ -87,7 +87,7 @@ class ReferenceCheck:
                 triggers
                 and trigger.target not in self._declared
                 and kind_of(trigger.target) == "resource"
-                and not trigger.target.startswith("each.")
+                and kind_of(trigger.target) != "each"
             ):
                 yield self._undeclared(trigger.target, triggers)
         for rule in lifecycle.children("precondition", "postcondition"):

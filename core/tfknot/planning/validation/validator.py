@@ -11,6 +11,7 @@ from tfknot.addrs import (
     LocalProvider,
     enclosing_modules,
     join,
+    kind_of,
     parse_provider,
     resource_type,
     split_module,
@@ -185,7 +186,7 @@ class _Validator:
 
     def _has_alias(self, path: str, name: str) -> bool:
         callee = self._callee(path)
-        if name in callee.declared or name in callee.aliases or name.startswith(("var.", "local.", "each.")):
+        if name in callee.declared or name in callee.aliases or kind_of(name) in ("var", "local", "each"):
             return True
         caller, call = split_module(path)
         return bool(path) and name in (self._models[caller].declarations[call].passed_providers or ())

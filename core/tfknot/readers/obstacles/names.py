@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tfknot.addrs import resource_type, split_module
+from tfknot.addrs import resource_type, split_module, words_of
 from tfknot.model import Configuration, Declaration, ResourceChange
 from tfknot.readers.obstacles.objects import ObjectsAt, attribute, is_plain
 from tfknot.readers.obstacles.unique import FIREWALL_RULE, UNIQUENESS, Uniqueness
@@ -86,7 +86,7 @@ class _Names:
         scope = []
         for name in unique.scope:
             part, default = attribute(value, name), (change.provider, unique.family, name)
-            is_left_out = name.partition(".")[0] not in declaration.arguments if declaration else is_stored
+            is_left_out = words_of(name)[0] not in declaration.arguments if declaration else is_stored
             if is_left_out and is_stored and not any(item.path[:1] == (name,) for item in change.forcing):
                 self._defaults.setdefault(default, part)
             elif is_left_out and not is_plain(part):

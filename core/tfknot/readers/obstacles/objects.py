@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from tfknot.addrs import words_of
+
 ObjectsAt: TypeAlias = Callable[[int], tuple[Any, Any]]
 """From the position of a change to its stored and its planned object. Either can be None."""
 
 
 def attribute(value: Any, path: str) -> Any:
     """A dot leads into the first nested block. What is not known comes back as it is."""
-    for name in path.split("."):
+    for name in words_of(path):
         if isinstance(value, list | tuple):
             value = value[0] if value else None
         if isinstance(value, dict):

@@ -99,7 +99,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
 
 def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> Report:
     """A base is taken to be applied, which one that cycles cannot be. So the state alone settles a doubt about that."""
-    doubted = {each.id for each in report.findings if each.rule == "cycle" and not each.counts}
+    doubted = {each.id for each in report.findings if each.rule == "cycle" and not each.reaches("critical")}
     if not (doubted and report.change):
         return report
     other = without_base()
