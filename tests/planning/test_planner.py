@@ -133,3 +133,8 @@ def test_analyze_refuses_what_a_predictor_has_settled(argument):
 
 def test_analyze_asks_a_predictor_a_what_if():
     assert tfknot.analyze(tfknot.Predictor(STATE, files(MAIN)), replace=[A]).change.instances == 2
+
+
+def test_a_predictor_can_be_analysed_under_its_own_limits():
+    limits = tfknot.Limits(size=10**6)
+    assert tfknot.analyze(tfknot.Predictor(STATE, files(MAIN), limits=limits), limits=limits).change.cycle == "no"

@@ -149,7 +149,8 @@ def test_a_target_leaves_out_hidden_keys(address, target):
 def test_hidden_keys_change_neither_the_verdict_nor_the_fixes():
     objects = [data("base", flagged=True), data("user", depends=["terraform_data.base"], flagged=True)]
     main = block("base", "triggers_replace = 2", "depends_on = [module.m]")
-    main += 'variable "token" { sensitive = %s }\nmodule "m" {\nsource = "./m"\nfor_each = toset([var.token])\n}\n'
+    main += 'variable "token" { sensitive = %s }\n'
+    main += 'module "m" {\nsource = "./m"\nfor_each = toset([nonsensitive(var.token)])\n}\n'
     given = {"m/main.tf": block("inner", "triggers_replace = 1"), "terraform.tfvars": f'token = "{SECRET}"'}
     plain, hidden = (predicted(objects, given | {"main.tf": main % mark}) for mark in ("false", "true"))
     assert plain.change.cycle == hidden.change.cycle == "yes"

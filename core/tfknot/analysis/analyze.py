@@ -63,9 +63,8 @@ def analyze(
     if isinstance(source, Predictor):
         inputs = source.inputs
         _refuse_reopening(config=config, base=base, variables=variables, workspace=workspace, engine=engine)
-        _refuse_reopening(
-            config_age_seconds=config_age_seconds, keys=keys, limits=limits, provider_tables=provider_tables
-        )
+        _refuse_reopening(config_age_seconds=config_age_seconds, keys=keys, provider_tables=provider_tables)
+        _refuse_reopening(limits=None if limits == inputs.limits else limits)
     else:
         inputs = open_inputs(
             source,
