@@ -198,10 +198,10 @@ class Flow:
         """A block can have hundreds of arguments, so its references are sorted by argument once."""
         references = self._graph.references.get(block, ())
         if block not in self._by_argument:
-            self._by_argument[block] = found = defaultdict(list)
+            self._by_argument[block] = defaultdict(list)
             for reference in references:
                 if reference.via == "value":
-                    found[reference.into[0] if reference.into else None].append(reference)
+                    self._by_argument[block][reference.into[0] if reference.into else None].append(reference)
         return references if None in self._by_argument[block] else self._by_argument[block].get(argument, ())
 
     def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[_Step]:
