@@ -12,6 +12,9 @@ workflows:
         - env:
             name: TFKNOT_PROPOSAL
             command: case "$PULL_URL" in */merge_requests/*) echo "mr-$PULL_NUM" ;; *) echo "pr-$PULL_NUM" ;; esac
+        - env:
+            name: TFKNOT_COMMIT
+            command: echo "$HEAD_COMMIT"
         - init
         # Atlantis stops at a plan that fails, so this step is the one that explains a cycle.
         - run: |

@@ -17,6 +17,7 @@ defaults:
 env:
   TFKNOT_URL: ${{ vars.TFKNOT_URL }}
   TFKNOT_PROPOSAL: pr-${{ github.event.number }}
+  TFKNOT_COMMIT: ${{ github.event.pull_request.head.sha }}
 
 jobs:
   preview:

@@ -11,6 +11,8 @@ preview:
     # There is no `terraform init` here, so tfknot gets the modules itself.
     TFKNOT_MODULE_HOSTS: registry.terraform.io,github.com
   before_script:
+    # The branch's own commit, also in a merged results pipeline.
+    - export TFKNOT_COMMIT="${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
     # The runner's checkout belongs to another user than the image's.
     - git config --global --add safe.directory "$CI_PROJECT_DIR"
   script:
@@ -41,6 +43,8 @@ plan:
   variables:
     TFKNOT_PROPOSAL: mr-$CI_MERGE_REQUEST_IID
   before_script:
+    # The branch's own commit, also in a merged results pipeline.
+    - export TFKNOT_COMMIT="${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
     - apk add --no-cache curl
   script:
     # Only the workspaces that change are planned. The review runs after a failed plan too, and cannot fail the job.

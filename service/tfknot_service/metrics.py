@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from tfknot.planning.scoring import Agreement
 from tfknot.report import SEVERITIES
 from tfknot.report.history import MEASURES
 from tfknot.report.links import LinkStatus
@@ -76,6 +77,7 @@ def render(context: Context, database: DatabaseHealth = _WELL) -> bytes:
                 families = [
                     *_sources(context, connection, database),
                     *_repositories(context),
+                    *_score(connection),
                     *_jobs(connection),
                     *_alerts(connection),
                 ]
@@ -183,6 +185,23 @@ def _repositories(context: Context) -> Iterator[Metric]:
     yield _labelled("repository_up", "Whether its last poll and reading worked.", "repository", up)
     assigned = {each.name: float(each.workspaces) for each in statuses}
     yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", assigned)
+
+
+def _score(connection: db.Connection) -> Iterator[Metric]:
+    totals = tallies.read(connection)
+    for name, text in (
+        ("scored_plans", "Predictions that were compared with their real plan."),
+        ("scored_actions", "The actions of those predictions and plans."),
+    ):
+        counts = {agreement: totals.get((name, agreement), 0) for agreement in get_args(Agreement)}
+        yield _labelled(name, text, "agreement", counts, CounterMetricFamily)
+    misses = CounterMetricFamily(
+        "tfknot_prediction_misses", "Actions that differed from the real plan.", labels=["agreement", "type"]
+    )
+    for (name, resource_type), count in sorted(totals.items()):
+        if name.startswith("misses_"):
+            misses.add_metric([name.removeprefix("misses_"), without_steering(resource_type)], count)
+    yield misses
 
 
 def _jobs(connection: db.Connection) -> Iterator[Metric]:

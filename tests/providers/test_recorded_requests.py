@@ -20,6 +20,6 @@ def test_a_pull_request_is_predicted_from_its_base(case):
 @pytest.mark.parametrize("case", REQUESTS[::4], ids=name_of)
 def test_from_the_state_alone_only_what_is_in_doubt_may_be_wrong(case):
     score = score_request(case, with_base=False)
-    wrong = {address.partition("[")[0] for address, _ in score.actions ^ score.predicted}
+    wrong = {miss.address.partition("[")[0] for miss in score.comparison.misses}
     assert wrong <= {doubt.address for doubt in score.report.change.doubts}
     assert score.report.change.cycle == score.verdict

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import tfknot
 from tfknot.addrs import ResourceInstance
+from tfknot.planning.scoring import PlanActions, compare
 
 VERDICTS = {"cycle": "yes", "either": "maybe", "plan-error": "unknown"}
 _FLAGS = {"-replace": "replace", "-target": "target"}
@@ -25,14 +26,14 @@ class Score:
     report: tfknot.Report
     verdict: str
     """The engine's."""
-    actions: set | None
+    actions: PlanActions | None
     """The engine's, where it got as far as a plan."""
     destroy_edges: int | None = None
     deferred_reads: set | None = None
 
     @property
-    def predicted(self):
-        return actions_of(self.report)
+    def comparison(self):
+        return compare(PlanActions.of(self.report), self.actions)
 
     @property
     def wrong_no(self):
@@ -47,8 +48,9 @@ class Score:
         if self.destroy_edges not in (None, change.destroy_edges):
             found.append(f"{change.destroy_edges} destroy edges, not {self.destroy_edges}")
         if self.actions is not None:
-            found += [f"missed {action} {address}" for address, action in sorted(self.actions - self.predicted)]
-            found += [f"extra {action} {address}" for address, action in sorted(self.predicted - self.actions)]
+            misses = self.comparison.misses
+            found += [f"missed {miss.real} {miss.address}" for miss in misses if miss.real != "no-op"]
+            found += [f"extra {miss.predicted} {miss.address}" for miss in misses if miss.predicted != "no-op"]
         if self.deferred_reads is not None:
             found += [f"deferred or not: {read}" for read in sorted(self.deferred_reads ^ set(change.deferred_reads))]
         return found
@@ -79,7 +81,7 @@ def score_request(case, *, with_base):
     facts, workspace = json.loads((case / "case.json").read_text()), case.parent.parent
     base = workspace / "before" if with_base and (workspace / "before").exists() else None
     report = tfknot.analyze(_state_in(workspace), config=case / "after", base=base, **options_of(facts))
-    actions = set(facts["actions"].items()) if "actions" in facts else None
+    actions = PlanActions(current=facts["actions"]) if "actions" in facts else None
     reads = set(facts["deferred_reads"]) if "deferred_reads" in facts else None
     return Score(case, report, VERDICTS.get(facts["outcome"], "no"), actions, deferred_reads=reads)
 
@@ -104,17 +106,18 @@ def score_plan(case, *, with_base=False):
         return Score(case, report, verdict, None)
     planned = tfknot.analyze(saved)
     edges = facts.get("destroy_edges", planned.change.destroy_edges)
-    return Score(case, report, verdict, actions_of(planned), edges, set(planned.change.deferred_reads))
+    return Score(case, report, verdict, PlanActions.of(planned), edges, set(planned.change.deferred_reads))
 
 
 def summary(scores):
-    compared = [score for score in scores if score.actions is not None]
-    right = sum(len(score.actions & score.predicted) for score in compared)
-    predicted, real = sum(len(score.predicted) for score in compared), sum(len(score.actions) for score in compared)
+    compared = [score.comparison for score in scores if score.actions is not None]
+    right = sum(sum(each.right.values()) for each in compared)
+    predicted = right + sum(miss.predicted != "no-op" for each in compared for miss in each.misses)
+    real = right + sum(miss.real != "no-op" for each in compared for miss in each.misses)
     counted = [score for score in scores if score.destroy_edges is not None]
     return (
         f"{len(scores)} cases: precision {right} of {predicted}, recall {right} of {real}, "
-        f"{sum(score.actions == score.predicted for score in compared)} of {len(compared)} exact, "
+        f"{sum(not each.misses for each in compared)} of {len(compared)} exact, "
         f"{sum(score.report.change.cycle in (score.verdict, 'maybe') for score in scores)} verdicts agree, "
         f"{sum(score.destroy_edges == score.report.change.destroy_edges for score in counted)} of {len(counted)} edge "
         f"counts, {sum(score.wrong_no for score in scores)} wrong `no`, "

@@ -58,6 +58,7 @@ def of_upload(
     workspace_id: str | None = None,
     what_if: WhatIf = _NO_WHAT_IF,
     proposal: str = "",
+    commit: str = "",
     *,
     name: str = "",
     config: File | None = None,
@@ -103,6 +104,7 @@ def of_upload(
         configuration_at=kept_at,
         unread=unread,
         needs_predict_uploads=reduced.needs_predict_uploads,
+        commit=commit or None,
     )
     request = structs.replace(
         _request(context, what_if, workspace, basis),
@@ -118,11 +120,11 @@ def of_upload(
     return request.id
 
 
-def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str) -> str:
+def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str, commit: str = "") -> str:
     """What `tfknot preview` sends becomes a proposed plan of the workspace that is named, or else of its state's."""
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
     artifact = _isolated(context, "read-prediction", None, source=data)
-    request = _request(context, _NO_WHAT_IF, workspace, Basis(files={"prediction": ""}))
+    request = _request(context, _NO_WHAT_IF, workspace, Basis(files={"prediction": ""}, commit=commit or None))
     return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal))
 
 

@@ -99,5 +99,6 @@ def _purge(context: Context) -> None:
         db.plans.purge(connection, deleted_before=a_week_ago, uploaded_before=long_ago)
         db.analyses.purge(connection, created_before=a_week_ago)
         db.upgrades.purge(connection, created_before=long_ago)
+        db.scores.purge(connection, before=long_ago)
         db.version_uses.purge(connection)
         db.outbox.purge(connection, before=long_ago)

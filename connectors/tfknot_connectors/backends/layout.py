@@ -32,6 +32,12 @@ def proposal(key: str) -> str:
     return next((match[1] for pattern in _PULL_REQUEST if (match := pattern.search(key))), "")
 
 
+def commit(key: str) -> str | None:
+    """The commit that a plan was made of, where its key holds one in full."""
+    found = re.findall(r"(?<![0-9a-z])[0-9a-f]{40}(?![0-9a-z])", key)
+    return found[0] if len(found) == 1 else None
+
+
 def series(key: str) -> str:
     """Equal for keys that differ only in a commit, a number or a run: a later one replaces an earlier."""
     if _BURRITO.search(key):

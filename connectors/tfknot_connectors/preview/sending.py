@@ -42,13 +42,12 @@ def with_gaps(artifact: Artifact) -> Artifact:
     return replace(artifact, plan=plan, configuration=replace(configuration, modules=modules))
 
 
-def send(artifact: Artifact, url: str, token: str, proposal: str, workspace_id: str) -> str:
+def send(artifact: Artifact, url: str, token: str, proposal: str, workspace_id: str, commit: str = "") -> str:
     """Returns the address of its page. Raises InputError unless it became a proposed plan, or may yet."""
     url = url.rstrip("/")
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    query = urlencode(
-        {"proposal": proposal, "wait": _WAIT_SECONDS} | ({"workspace": workspace_id} if workspace_id else {})
-    )
+    given = {name: value for name, value in (("workspace", workspace_id), ("commit", commit)) if value}
+    query = urlencode({"proposal": proposal, "wait": _WAIT_SECONDS} | given)
     body = gzip.compress(msgspec.json.encode(with_gaps(artifact)), compresslevel=1)
     answer = web.request(
         f"{url}/api/v1/predictions?{query}",

@@ -28,6 +28,10 @@ EngineQuery = Annotated[str | None, Query(description="Such as terraform@1.10.3;
 FolderQuery = Annotated[
     str, Query(max_length=1024, description="For sarif: the root module's folder in its repository")
 ]
+CommitQuery = Annotated[
+    str,
+    Query(pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$", description="The commit that was planned, in full, for the score"),
+]
 
 _LONGEST_WAIT = 600
 _STARTED = {202: Analysis, 200: Analysis}
@@ -56,6 +60,7 @@ async def analyse_upload(
     engine: EngineQuery = None,
     workspace: Annotated[str | None, Query(description="A workspace's id, or `auto` for a binary plan")] = None,
     proposal: Annotated[str, Query(max_length=100, description="The plan's pull request")] = "",
+    commit: CommitQuery = "",
     wait: WaitQuery = 0,
 ) -> Response:
     """Analyse the body: a state, a plan or an archive of a configuration, up to max_upload_mib (256 MiB by default).
@@ -65,7 +70,7 @@ async def analyse_upload(
     """
     what_if = WhatIf(replace=tuple(replace), remove=tuple(remove), update=tuple(update), destroy=destroy, engine=engine)
     async with _upload(request) as body:
-        analysis_id = await run_in_threadpool(analyses.of_upload, context, body, workspace, what_if, proposal)
+        analysis_id = await run_in_threadpool(analyses.of_upload, context, body, workspace, what_if, proposal, commit)
     # Its turn is over, so it must not stay in memory while the caller waits.
     del body
     return await _answer(context, request, analysis_id, wait)
@@ -77,11 +82,12 @@ async def propose_prediction(
     request: Request,
     workspace: Annotated[str | None, Query(description="A workspace's id; by default its state decides")] = None,
     proposal: Annotated[str, Query(max_length=100, description="The prediction's pull request")] = "",
+    commit: CommitQuery = "",
     wait: WaitQuery = 0,
 ) -> Response:
     """Take the body, which `tfknot preview --send` writes, as a proposed plan. Its id is that of the analysis."""
     async with _upload(request) as body:
-        analysis_id = await run_in_threadpool(analyses.of_prediction, context, body, workspace, proposal)
+        analysis_id = await run_in_threadpool(analyses.of_prediction, context, body, workspace, proposal, commit)
     del body
     return await _answer(context, request, analysis_id, wait)
 

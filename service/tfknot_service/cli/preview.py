@@ -202,7 +202,8 @@ def _send(artifact: tfknot.Artifact, locator: StateLocator | None, url: str, pro
     assert artifact.plan
     located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=locator))
     token, workspace_id = os.environ.get("TFKNOT_API_TOKEN", "").strip(), os.environ.get("TFKNOT_WORKSPACE", "")
+    commit = os.environ.get("TFKNOT_COMMIT", "")
     try:
-        return _Sent(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id)}")
+        return _Sent(f"sent: {send(located, url, token, proposal[:_LONGEST_PROPOSAL], workspace_id, commit)}")
     except tfknot.InputError as error:
         return _Sent(f"--send failed: {error}", failed=True)

@@ -10,12 +10,13 @@ from tfknot_service.pages import (
     links,
     manual,
     modules,
+    score,
     sign_in,
     silences,
     workspaces,
 )
 
-_PARTS = (fleet, workspaces, findings, links, modules, analyses, inventory, silences, manual, sign_in)
+_PARTS = (fleet, workspaces, findings, links, modules, analyses, inventory, score, silences, manual, sign_in)
 ROUTERS = tuple(part.router for part in _PARTS)
 
 

@@ -10,7 +10,7 @@ from tfknot.report import Report
 from tfknot_workers.db import jobs
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
 from tfknot_workers.db.statements import column_values, load, load_one, update_each
-from tfknot_workers.db.views import AnalysisOutcome, WhatIf
+from tfknot_workers.db.views import AnalysisOutcome, Basis, WhatIf
 
 table = Table(
     "analyses",
@@ -54,6 +54,10 @@ class Request(Struct, frozen=True, kw_only=True):
     @property
     def what_if(self) -> WhatIf:
         return msgspec.json.decode(self.request, type=WhatIf)
+
+    @property
+    def commit(self) -> str | None:
+        return msgspec.json.decode(self.basis, type=Basis).commit if self.basis else None
 
 
 def add(connection: Connection, request: Request) -> None:

@@ -53,6 +53,7 @@ table = Table(
     optional("removals"),
     optional("repository"),
     optional("predicted", Boolean),
+    optional("commit_id"),
     optional("report", LargeBinary),
     optional("configuration", LargeBinary),
     Index("plans_by_workspace", "workspace_id"),
@@ -75,6 +76,8 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     key: str
     proposal: str
     """A pull request's number, where known."""
+    commit_id: str | None = None
+    """The commit that it was made of, where known."""
     planned_at: float
     deleted_at: float | None = None
 
@@ -111,6 +114,8 @@ class AnalysedPlan(NamedTuple):
     plan: PlanRow
     report: bytes
     configuration: bytes | None
+    actions: bytes | None = None
+    """`PlanActions` as JSON, where the plan can be scored."""
 
 
 def _load(connection: Connection, *conditions: Condition) -> list[PlanRow]:

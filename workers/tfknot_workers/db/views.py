@@ -188,6 +188,8 @@ class Basis(Struct, frozen=True, kw_only=True):
     """Why the workspace's last readable state stood in for its present one."""
     needs_predict_uploads: bool = False
     """A configuration was not predicted, since the settings keep the state's values from uploads."""
+    commit: str | None = None
+    """The commit that the sender named for a plan or a prediction."""
 
 
 class Analysis(Struct, frozen=True, kw_only=True):

@@ -8,8 +8,9 @@ from msgspec import structs
 
 import tfknot
 from tfknot.addrs import Key
-from tfknot.model import Artifact, OutputUse, State, StateLocator
+from tfknot.model import Artifact, OutputUse, Plan, State, StateLocator
 from tfknot.options import Thresholds
+from tfknot.planning.scoring import PlanActions
 from tfknot.report import SEVERITIES, Report, Severity
 from tfknot.report.history import TimeEvidence
 from tfknot.report.links import OutputRemovals
@@ -160,7 +161,14 @@ def analysed_plan(
         if (removals := OutputRemovals.of(artifact, dependency_uses))
         else None,
     )
-    return AnalysedPlan(plan, report.to_json(), configuration)
+    actions = msgspec.json.encode(PlanActions.of(report)) if plan.commit_id and _can_be_scored(content) else None
+    return AnalysedPlan(plan, report.to_json(), configuration, actions)
+
+
+def _can_be_scored(plan: Plan) -> bool:
+    """Options make another plan of the same commit, and a real plan can fail for a cause such as a lost credential."""
+    has_options = plan.mode != "normal" or plan.targets or any(c.reason == "replace_by_request" for c in plan.changes)
+    return not has_options and (plan.prediction is not None or not plan.errored)
 
 
 def worst_severity(report: Report, ignored: Collection[str]) -> Severity | None:

@@ -10,7 +10,7 @@ from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.objects import StoredObject
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.workspaces import StateReading
-from tfknot_workers.jobs import matching
+from tfknot_workers.jobs import matching, scoring
 from tfknot_workers.jobs.transaction import Transaction
 
 
@@ -22,6 +22,7 @@ def record(transaction: Transaction, job: Job, analysed: AnalysedPlan) -> None:
         if _is_same(before, plan) and before.status != "unreadable":
             plan = structs.replace(plan, status=before.status, reason=before.reason, serial=before.serial)
     db.plans.save(transaction.connection, analysed._replace(plan=plan))
+    scoring.record(transaction, analysed._replace(plan=plan))
 
 
 def _is_same(before: PlanRow, plan: PlanRow) -> bool:

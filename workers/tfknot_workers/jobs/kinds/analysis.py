@@ -72,7 +72,7 @@ def _analyse(batch: Batch, upload: Artifact | None, workspace: WithState | None,
 def _uploaded_plan(request: Request, artifact: Artifact, workspace: WorkspaceRow | None) -> PlanRow:
     key, proposal = f"upload {request.id[:8]}", request.proposal or ""
     plan = PlanRow(id=request.id, source=None, key=key, proposal=proposal, planned_at=request.created_at)
-    plan = describing.with_origin(plan, artifact, None)
+    plan = describing.with_origin(structs.replace(plan, commit_id=request.commit), artifact, None)
     if not workspace:
         return plan
     # The caller's word outweighs the plan's backend, but not its lineage.

@@ -24,7 +24,7 @@ from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.repositories import Repository
 from tfknot_workers.db.workspaces import WorkspaceName
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import describing, outcomes, scoring
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.kinds import status
 from tfknot_workers.jobs.outcomes import JobOutcome
@@ -87,6 +87,7 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
             report = with_ignores(report, configuration, None, ())
         report = batch.with_consumers(modules.explained(report), predictor.artifact, workspace)
         plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
+        plan = structs.replace(plan, commit_id=comparison.new if branch.is_default else branch.commit_id)
         uses = _dependency_uses(batch, watched, comparison.new, assignment)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
     blocking = sorted(
@@ -171,6 +172,8 @@ def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if prediction := db.branches.prediction(transaction.connection, job.subject):
             _record(transaction, job, prediction, outcome.result if isinstance(outcome, PredictedForNow) else outcome)
+        if isinstance(outcome, Predicted):
+            scoring.record(transaction, outcome.analysed)
 
 
 def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outcome: JobOutcome) -> None:

@@ -38,9 +38,13 @@ def run(batch: Batch, object_id: str) -> JobOutcome:
             raise
         return OtherObject()
     if fetched.artifact.plan:
-        proposal = layout.proposal(listed.key)
         plan = PlanRow(
-            id=listed.id, source=listed.source, key=listed.key, proposal=proposal, planned_at=fetched.modified_at
+            id=listed.id,
+            source=listed.source,
+            key=listed.key,
+            proposal=layout.proposal(listed.key),
+            commit_id=layout.commit(listed.key),
+            planned_at=fetched.modified_at,
         )
         plan = describing.with_origin(plan, fetched.artifact, batch.settings.source(listed.source))
         _, analysed = batch.analyse_plan(fetched.artifact, plan)
