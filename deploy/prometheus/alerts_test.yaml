@@ -269,3 +269,27 @@ tests:
               summary: infra is not being read
               description: Its new commits and pull requests are not predicted. The Sources page says why.
               runbook_url: http://localhost:9787/runbook#tfknotrepositoryfailing
+
+  - name: Wrong predictions fire only when they are several, and more than a tenth
+    interval: 1m
+    input_series:
+      - series: 'tfknot_scored_plans_total{job="tfknot", namespace="often", agreement="wrong"}'
+        values: 0x9 6x120
+      - series: 'tfknot_scored_plans_total{job="tfknot", namespace="often", agreement="right"}'
+        values: 0x9 20x120
+      - series: 'tfknot_scored_plans_total{job="tfknot", namespace="rarely", agreement="wrong"}'
+        values: 0x9 6x120
+      - series: 'tfknot_scored_plans_total{job="tfknot", namespace="rarely", agreement="right"}'
+        values: 0x9 200x120
+      - series: 'tfknot_scored_plans_total{job="tfknot", namespace="once", agreement="wrong"}'
+        values: 0x9 1x120
+    alert_rule_test:
+      - {eval_time: 30m, alertname: TfknotPredictionsWrong, exp_alerts: []}
+      - eval_time: 100m
+        alertname: TfknotPredictionsWrong
+        exp_alerts:
+          - exp_labels: {job: "tfknot", namespace: "often", severity: "info"}
+            exp_annotations:
+              summary: tfknot's predictions often differ from the real plans
+              description: More than one in ten of the week's predictions was sure of something that the real plan did not bear out. The Score page names the resource types.
+              runbook_url: http://localhost:9787/runbook#tfknotpredictionswrong

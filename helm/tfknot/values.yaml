@@ -22,6 +22,11 @@ config:
   workers: 2
   job_memory_mib: 1536
   log_format: json
+  # Predict each pull request, and tell the forge (docs/repositories.md).
+  # repositories:
+  #   - {url: "https://github.com/acme/infra.git", token: "${GITHUB_TOKEN}", commit_status: true, comment: true}
+  # Try each new release of a module on the workspaces that use it (docs/upgrades.md).
+  # watch_releases: true
   # Receivers besides Slack, and the routes to them (docs/alerts.md).
   # receivers:
   #   - {name: pager, type: apprise, url: "pagerduty://${PAGERDUTY_KEY}@tfknot"}
@@ -73,6 +78,11 @@ git:
   existingSecret: ""
   # Each pod's clones and modules, which hold source text. They are fetched again when a pod is replaced.
   cacheSizeLimit: 10Gi
+
+# What `tfknot learn --out` wrote, mounted in every pod. It also sets config.provider_tables.
+providerTables:
+  # Any volume source, such as {persistentVolumeClaim: {claimName: tfknot-tables}}.
+  volume: {}
 
 serviceAccount:
   create: true

@@ -143,7 +143,7 @@ def test_each_recipe_reports_and_keeps_the_plan_s_own_outcome(shell, tmp_path, c
 def test_a_plan_reaches_its_workspace_under_its_pull_request(shell, service, tmp_path):
     service.wait_for_workspaces(1)
     (tmp_path / "tfplan").write_bytes(samples.looping_plan())
-    assert shell("tfknot-review tfplan", TFKNOT_PROPOSAL="pr 7&x").returncode == 0
+    assert shell("tfknot-review tfplan", TFKNOT_PROPOSAL="pr 7&x", TFKNOT_COMMIT="a" * 40).returncode == 0
     assert [plan["proposal"] for plan in service.items("plans?status=proposed")] == ["pr-7-x"]
 
 
@@ -179,5 +179,13 @@ def test_an_address_with_no_scheme_gets_nothing_in_the_clear(shell, tmp_path):
     assert (done.returncode, endpoint.requests) == (2, [])
 
 
-def test_the_github_workflow_passes_actionlint():
-    subprocess.run([program("actionlint"), RECIPES / "github-actions.yaml"], check=True)
+def test_the_scheduled_plan_fails_only_while_something_differs(shell, tmp_path):
+    steps = recipe("github-actions-drift")["jobs"]["plan"]["steps"]
+    script = " && ".join(step["run"] for step in steps if "run" in step)
+    (tmp_path / "main.tf").write_text(SOURCE % 1)
+    assert shell(script, ROOT=".").returncode == 2
+    assert shell(f"terraform apply -auto-approve && {script}", ROOT=".").returncode == 0
+
+
+def test_the_github_workflows_pass_actionlint():
+    subprocess.run([program("actionlint"), *RECIPES.glob("github-actions*.yaml")], check=True)

@@ -42,6 +42,16 @@ def test_every_pod_gets_the_git_keys_and_a_cache():
         assert volumes["git-cache"] == {"emptyDir": {"sizeLimit": "10Gi"}}
 
 
+def test_every_pod_gets_the_provider_tables_where_its_settings_look():
+    volume = {"persistentVolumeClaim": {"claimName": "tables"}}
+    objects = render(LARGE | {"providerTables": {"volume": volume}})
+    folder = yaml.safe_load(objects["ConfigMap", "tfknot"]["data"]["tfknot.yaml"])["provider_tables"]
+    for name in ("tfknot", "tfknot-worker"):
+        pod = objects["Deployment", name]["spec"]["template"]["spec"]
+        assert {"name": "provider-tables"} | volume in pod["volumes"]
+        assert {"name": "provider-tables", "mountPath": folder, "readOnly": True} in pod["containers"][0]["volumeMounts"]
+
+
 def test_the_default_is_one_pod_with_a_volume_and_a_token():
     objects = render({})
     kinds = ["ConfigMap", "Deployment", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount"]

@@ -83,6 +83,18 @@ groups:
           description: Its new commits and pull requests are not predicted. The Sources page says why.
           runbook_url: http://localhost:9787/runbook#tfknotrepositoryfailing
 
+      - alert: TfknotPredictionsWrong
+        # Drift counts as a miss too, so a few are no fault.
+        expr: |
+          max by (job, namespace) (increase(tfknot_scored_plans_total{job="tfknot", agreement="wrong"}[7d])) > 3
+          > 0.1 * sum by (job, namespace) (max by (job, namespace, agreement) (increase(tfknot_scored_plans_total{job="tfknot"}[7d])))
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: tfknot's predictions often differ from the real plans
+          description: More than one in ten of the week's predictions was sure of something that the real plan did not bear out. The Score page names the resource types.
+          runbook_url: http://localhost:9787/runbook#tfknotpredictionswrong
+
       - alert: TfknotUnreadableObjects
         expr: max by (job, namespace, source) (tfknot_source_unreadable_objects{job="tfknot"}) > 0
         for: 1h

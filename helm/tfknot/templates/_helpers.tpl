@@ -75,5 +75,6 @@ http://localhost:9787
 {{- $settings := deepCopy .Values.config -}}
 {{- $_ := set $settings "public_url" (include "tfknot.url" .) -}}
 {{- if .Values.allowUnauthenticated }}{{ $_ := set $settings "allow_unauthenticated" true }}{{ end -}}
+{{- if .Values.providerTables.volume }}{{ $_ := set $settings "provider_tables" "/etc/tfknot-providers" }}{{ end -}}
 {{- toYaml $settings -}}
 {{- end -}}

@@ -111,6 +111,9 @@ spec:
         {{- if $values.git.existingSecret }}
         - {name: git-keys, mountPath: /etc/tfknot-git, readOnly: true}
         {{- end }}
+        {{- if $values.providerTables.volume }}
+        - {name: provider-tables, mountPath: /etc/tfknot-providers, readOnly: true}
+        {{- end }}
         {{- with $values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -131,6 +134,10 @@ spec:
     # The files are root's, and the pod's fsGroup may read them: ssh accepts such a key.
     - name: git-keys
       secret: {secretName: {{ quote . }}, defaultMode: 0440}
+    {{- end }}
+    {{- with $values.providerTables.volume }}
+    - name: provider-tables
+      {{- toYaml . | nindent 6 }}
     {{- end }}
     {{- with $values.extraVolumes }}
     {{- toYaml . | nindent 4 }}

@@ -2,8 +2,10 @@
 
 import json
 
+import msgspec
 import pytest
 
+import tfknot
 from tests.service.serving import client_for
 from tests.service.test_metrics import scrape
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
@@ -75,6 +77,15 @@ def test_plans_of_another_commit_or_serial_or_of_no_commit_are_not_compared(serv
     assert score(service)["plans"] == NOTHING
     assert "Nothing has been compared yet" in client_for(service).get("/score").text
     service.write("a.tfstate", state(SECRET, serial=2))
+    assert score(service)["plans"] == NOTHING | {"right": 1}
+
+
+def test_a_prediction_that_ci_sends_is_scored_too(service):
+    upload(service, real_plan(), "a" * 40)
+    body = msgspec.json.encode(tfknot.predict(state(SECRET), (TRIGGERED % 2).encode()))
+    query = {"workspace": service.workspace("a.tfstate").id, "commit": "a" * 40}
+    client_for(service).post("/api/v1/predictions", params=query, content=body)
+    service.work()
     assert score(service)["plans"] == NOTHING | {"right": 1}
 
 
