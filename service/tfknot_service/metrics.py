@@ -16,6 +16,7 @@ from tfknot.planning.scoring import Agreement
 from tfknot.report import SEVERITIES
 from tfknot.report.history import MEASURES
 from tfknot.report.links import LinkStatus
+from tfknot.rules.registry import RULES_BY_ID
 from tfknot_service.safe_text import without_steering
 from tfknot_workers import db, health
 from tfknot_workers.context import Context
@@ -175,6 +176,8 @@ def _sources(context: Context, connection: db.Connection, database: DatabaseHeal
     yield _labelled("plans", "Plans by status.", "status", by_status)
     by_outcome = {str(outcome): count for outcome, count in db.plans.count_proposed_by_outcome(connection).items()}
     yield _labelled("proposed_plans", "Proposed plans by outcome.", "outcome", by_outcome)
+    by_rule = dict.fromkeys(RULES_BY_ID, 0) | db.findings.count_by_rule(connection)
+    yield _labelled("open_findings", "Open findings that are not silenced, by rule.", "rule", by_rule)
     links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
     yield _labelled("links", "Links between workspaces, by status.", "status", links)
 

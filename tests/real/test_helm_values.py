@@ -49,7 +49,9 @@ def test_every_pod_gets_the_provider_tables_where_its_settings_look():
     for name in ("tfknot", "tfknot-worker"):
         pod = objects["Deployment", name]["spec"]["template"]["spec"]
         assert {"name": "provider-tables"} | volume in pod["volumes"]
-        assert {"name": "provider-tables", "mountPath": folder, "readOnly": True} in pod["containers"][0]["volumeMounts"]
+        assert {"name": "provider-tables", "mountPath": folder, "readOnly": True} in pod["containers"][0][
+            "volumeMounts"
+        ]
 
 
 def test_the_default_is_one_pod_with_a_volume_and_a_token():

@@ -55,6 +55,7 @@ def test_a_plans_findings_are_counted_apart_from_the_workspaces_own(watch):
         0,
         1,
     ]
+    assert [series["tfknot_open_findings", rule] for rule in ("cycle", "data-loss")] == [1, 0]
 
 
 def test_a_state_that_was_never_readable_exports_no_made_up_numbers(watch):

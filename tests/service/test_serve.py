@@ -12,6 +12,7 @@ TFKNOT = Path(sys.executable).with_name("tfknot")
 SHOWN = {
     *("cycle", "cycle-risk", "provider-on-resource", "stale-dependency", "slow-plan", "growth"),
     *("deferred-replace", "deferred-read-risk", "broken-remote-state", "stale-remote-state", "workspace-cycle"),
+    *("plan-fails", "apply-fails", "needless-destroy", "data-loss"),
 }
 
 
@@ -29,9 +30,14 @@ def test_the_demo_shows_the_rules_takes_an_upload_and_cleans_up(tmp_path, slack)
                 upload = next(tmp_path.glob("*/bucket/dns/terraform.tfstate")).read_bytes()
                 assert http.post("/api/v1/analyses?wait=60", content=upload).json()["status"] == "done"
                 assert len(http.get("/api/v1/unreadable").json()["items"]) == 1
+                assert http.get("/api/v1/score").json()["plans"] == {"right": 2, "doubted": 0, "wrong": 1}
+                [upgrade] = http.get("/api/v1/upgrades").json()["items"]
+                assert (upgrade["status"], upgrade["total"]) == ("done", 4)
         finally:
             demo.terminate()
     assert rules >= SHOWN
+    comment = printed.partition("The comment on the pull request")[2]
+    assert all(folder in comment for folder in ("audit", "gateway", "payments"))
     assert printed.index("Warning: Growth") < printed.index("Slow plan")
     assert (demo.returncode, list(tmp_path.iterdir()), slack.attempts) == (0, [], [])
 

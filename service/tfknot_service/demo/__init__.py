@@ -7,13 +7,15 @@ import socket
 import tempfile
 import textwrap
 import time
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from tfknot_service import server
-from tfknot_service.demo import repository
+from tfknot_service.demo import pull_requests, repository
 from tfknot_service.demo.fleet import timeline
+from tfknot_workers import db, upgrades
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
@@ -21,6 +23,8 @@ from tfknot_workers.alerts.events import Event
 from tfknot_workers.context import Context
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
+from tfknot_workers.jobs import comments
+from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.runner import Runner
 from tfknot_workers.logs import configure_logging
 from tfknot_workers.polling import Poller
@@ -29,6 +33,7 @@ from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 
 _DAY = 86400
+_UPGRADE = upgrades.NewUpgrade(kind="engine", source="terraform", to="1.15.5")
 # The demo must never reach a real database, bucket or channel, whatever else is configured.
 _SETTINGS_KEPT = {"listen", "public_url", "path_prefix", "api_token", "allow_unauthenticated", "poll_interval"}
 
@@ -60,28 +65,45 @@ def replay(context: Context, terminal: Terminal) -> None:
     source, today = context.settings.sources[0], time.time() - 60
     poller, runner = Poller(context, source), Runner(context, confined=False)
     courier = Courier(context.database, {DEFAULT_RECEIVER: terminal}, pace=0)
-    for days_ago, writes in groupby(timeline(), lambda write: write.days_ago):
-        then = today - days_ago * _DAY
-        context.now = partial(float, then)
-        for write in writes:
-            path = Path(source.url, write.key)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(write.body)
-            os.utime(path, (then, then))
-        poller.poll()
+
+    def work() -> None:
         while runner.run_batch():
             pass
+
+    def store(objects: Iterable[tuple[str, bytes]]) -> None:
+        for key, body in objects:
+            path = Path(source.url, key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(body)
+            os.utime(path, (context.now(), context.now()))
+        poller.poll()
+        work()
+
+    for days_ago, writes in groupby(timeline(), lambda write: write.days_ago):
+        context.now = partial(float, today - days_ago * _DAY)
+        store((write.key, write.body) for write in writes)
         for watched in context.settings.repositories if days_ago == 0 else ():
-            repository.create_repository(Path(watched.url))
+            planned_commit = repository.create_repository(Path(watched.url))
             RepositoryPoller(context, watched).poll()
-            while runner.run_batch():
-                pass
+            work()
+            upgrades.start(context, _UPGRADE)
+            store(pull_requests.real_plans(planned_commit))
         keep_house(context)
         dispatch(context)
         terminal.heading = {0: "today", 1: "yesterday"}.get(days_ago, f"{days_ago} days ago")
         while courier.deliver():
             pass
     context.now = time.time
+
+
+def _print_comment(context: Context) -> None:
+    """The demo has no forge to post it to."""
+    with context.database.read() as connection:
+        branches = db.branches.of_repository(connection, repository.NAME).values()
+        for branch in (each for each in branches if each.proposal == pull_requests.HARMFUL_BRANCH):
+            predictions = db.branches.predictions(connection, branch.id).values()
+            comment = comments.finished(Batch(context, []), branch, predictions)
+            print(f"\nThe comment on the pull request of {branch.proposal}:\n{textwrap.indent(comment, '  | ', bool)}")
 
 
 def run_demo(settings: Settings, listener: socket.socket) -> None:
@@ -94,10 +116,12 @@ def run_demo(settings: Settings, listener: socket.socket) -> None:
         server.prepare(context.database)
         print("Replaying ten weeks of a sample fleet. This is what Slack would have been told:", flush=True)
         replay(context, terminal)
+        _print_comment(context)
         url = settings.base_url
         print(
             f"\nThe demo is ready. Ctrl-C stops it and removes its data.\n"
-            f"  Fleet    {url}/\n  API      {url}/docs\n  Metrics  {url}/metrics\n"
+            f"  Fleet    {url}/\n  Plans    {url}/plans\n  Score    {url}/score\n  Upgrade  {url}/modules\n"
+            f"  API      {url}/docs\n  Metrics  {url}/metrics\n"
             f"  States and plans that you copy into {settings.sources[0].url} are watched too.",
             flush=True,
         )

@@ -5,7 +5,7 @@ import json
 import uuid
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -31,6 +31,7 @@ class DemoResource:
     create_before_destroy: bool = False
     deposed: bool = False
     """It also has a deposed object."""
+    attributes: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def state(key: str, serial: int, resources: Sequence[DemoResource], version: str
 
 def _entry(resource: DemoResource) -> dict[str, Any]:
     module, mode, kind, name = _parts(resource.address)
-    common = {"schema_version": 0, "attributes": {"id": name}, "dependencies": sorted(resource.dependencies)}
+    attributes = {"id": name, **resource.attributes}
+    common = {"schema_version": 0, "attributes": attributes, "dependencies": sorted(resource.dependencies)}
     common |= {"create_before_destroy": True} if resource.create_before_destroy else {}
     instances = [common if key is None else {"index_key": key} | common for key in resource.keys]
     instances += [instances[0] | {"deposed": "5f3a9c01"}] if resource.deposed else []

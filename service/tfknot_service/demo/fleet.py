@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfknot_service.demo import repository
+from tfknot_service.demo import pull_requests, repository
 from tfknot_service.demo.files import DemoResource, SampleChange, plan, state
 from tfknot_service.demo.links import linked_workspaces
 
@@ -28,7 +28,7 @@ def timeline() -> list[Write]:
         _orders,
         _databases,
         _links,
-        _workers,
+        _repository_workspaces,
         _quiet_workspaces,
         _odd_objects,
     )
@@ -162,9 +162,10 @@ def _links() -> Iterator[Write]:
     return map(Write._make, linked_workspaces(_FIRST_DAY))
 
 
-def _workers() -> Iterator[Write]:
-    """Its configuration, and a branch that would cycle, come from the sample repository."""
+def _repository_workspaces() -> Iterator[Write]:
+    """Their configurations and branches come from the sample repository."""
     yield Write(_FIRST_DAY, repository.KEY, repository.applied_state())
+    yield from (Write(_FIRST_DAY, root.key, root.state()) for root in pull_requests.ROOTS)
 
 
 def _quiet_workspaces() -> Iterator[Write]:

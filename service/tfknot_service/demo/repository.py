@@ -1,13 +1,16 @@
-"""The sample fleet's git repository, with a branch that would cycle."""
+"""The sample fleet's git repository, with its branches."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from tfknot_connectors.git.command import Git
 from tfknot_service.demo.files import DemoResource, state
+from tfknot_service.demo.pull_requests import HARMFUL_BRANCH, HARMLESS_BRANCH, ROOTS
 
 KEY = "workers/terraform.tfstate"
-SETTINGS = {"name": "acme/infra", "roots": [{"path": "{name}", "state": "{name}/terraform.tfstate"}]}
+NAME = "acme/infra"
+SETTINGS = {"name": NAME, "roots": [{"path": "{name}", "state": "{name}/terraform.tfstate"}]}
 
 _AUTHOR = (("user.name", "tfknot demo"), ("user.email", "demo@example.com"), ("init.defaultBranch", "main"))
 _POLICY = json.dumps(
@@ -31,30 +34,41 @@ resource "aws_iam_instance_profile" "worker" {
 
 
 def applied_state() -> bytes:
-    role = DemoResource("aws_iam_role.worker", create_before_destroy=True)
-    profile = DemoResource("aws_iam_instance_profile.worker", [role.address], create_before_destroy=True)
-    attributes = (
-        {"id": "worker", "name": "worker", "path": "/", "assume_role_policy": _POLICY},
-        {"id": "worker-01", "name": "worker-01", "name_prefix": "worker-", "path": "/", "role": "worker"},
+    role = DemoResource(
+        "aws_iam_role.worker",
+        create_before_destroy=True,
+        attributes={"name": "worker", "path": "/", "assume_role_policy": _POLICY},
     )
-    document = json.loads(state(KEY, 8, [role, profile]))
-    for resource, values in zip(document["resources"], attributes, strict=True):
-        resource["instances"][0]["attributes"] = values
-    return json.dumps(document).encode()
+    profile = DemoResource(
+        "aws_iam_instance_profile.worker",
+        [role.address],
+        create_before_destroy=True,
+        attributes={"id": "worker-01", "name": "worker-01", "name_prefix": "worker-", "path": "/", "role": "worker"},
+    )
+    return state(KEY, 8, [role, profile])
 
 
-def create_repository(folder: Path) -> None:
-    """The branch renames the role and drops the profile. Each would pass alone."""
-    (folder / "workers").mkdir(parents=True)
+def create_repository(folder: Path) -> str:
+    """Returns the commit of the harmless branch."""
+    folder.mkdir(parents=True)
     git = Git(folder, settings=_AUTHOR)
     git.run("init", "--quiet", "--template=")
 
-    def commit(source: str, message: str) -> None:
-        (folder / "workers/main.tf").write_text(source)
+    def commit(sources: Mapping[str, str], message: str) -> None:
+        for root, source in sources.items():
+            (folder / root).mkdir(exist_ok=True)
+            (folder / root / "main.tf").write_text(source)
         git.run("add", "--all")
         git.run("commit", "--quiet", f"--message={message}")
 
-    commit(_ROLE % "worker" + _PROFILE, "Give the workers a role")
-    git.run("switch", "--quiet", "--create", "move-workers-to-fargate")
-    commit(_ROLE % "worker-task", "Move the workers to Fargate")
+    def branch(name: str, sources: Mapping[str, str], message: str) -> None:
+        git.run("switch", "--quiet", "--create", name, "main")
+        commit(sources, message)
+
+    commit({"workers": _ROLE % "worker" + _PROFILE} | {root.folder: root.source for root in ROOTS}, "Start")
+    # It renames the role and drops the profile. Each would pass alone.
+    branch("move-workers-to-fargate", {"workers": _ROLE % "worker-task"}, "Move the workers to Fargate")
+    branch(HARMFUL_BRANCH, {root.folder: root.harmful() for root in ROOTS}, "Tidy up names and descriptions")
+    branch(HARMLESS_BRANCH, {root.folder: root.harmless() for root in ROOTS}, "Tag the owners")
     git.run("switch", "--quiet", "main")
+    return git.commit(HARMLESS_BRANCH) or ""

@@ -149,6 +149,11 @@ def counts(connection: Connection) -> list[FindingCount]:
     return as_records(connection, FindingCount, query)
 
 
+def count_by_rule(connection: Connection) -> dict[str, int]:
+    """Of those that are open and not silenced."""
+    return dict(connection.execute(select(_F.rule, func.count()).where(OPEN, ~_F.silenced).group_by(_F.rule)).all())
+
+
 def silenceable(connection: Connection) -> list[Silenceable]:
     query = select_fields(Silenceable, table).add_columns(_W.source, _W.key.label("workspace")).where(OPEN)
     return as_records(connection, Silenceable, query.join_from(table, workspaces.table, _F.workspace_id == _W.id))
