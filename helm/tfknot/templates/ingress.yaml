@@ -4,7 +4,7 @@
 {{- /* Each route by name, so that /metrics, which needs no token and lists every workspace, stays inside. */}}
 {{- $paths := dict (printf "%s/" $prefix) "Exact" }}
 {{- if $prefix }}{{ $_ := set $paths $prefix "Exact" }}{{ end }}
-{{- range list "api" "analyses" "docs" "goto" "healthz" "links" "modules" "plans" "rules" "runbook" "score" "sign-in" "sign-out" "silences" "sources" "workspaces" }}
+{{- range list "api" "analyses" "docs" "goto" "healthz" "links" "manual" "modules" "plans" "rules" "runbook" "score" "sign-in" "sign-out" "silences" "sources" "workspaces" }}
 {{- $_ := set $paths (printf "%s/%s" $prefix .) "Prefix" }}
 {{- end }}
 {{- $_ := set $paths (printf "%s/openapi.json" $prefix) "Exact" }}
