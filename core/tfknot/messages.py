@@ -401,7 +401,7 @@ MESSAGES: dict[str, Message] = {
         "tfknot has no table of the arguments of {address} {version}, so it cannot tell what that release drops, "
         "requires or replaces.",
         terminal="Once `{command} init` has installed it, `tfknot learn --provider {address}` makes one.",
-        page=("Add a table of its arguments to the folder that the service's setting provider_tables names."),
+        page="Add a table of its arguments to the folder that the service's setting provider_tables names.",
     ),
     "cycle-in-doubt": _incomplete("doubt", "Whether there is a cycle depends on the action for {addresses}: {reason}."),
     "plan-time-in-doubt": _incomplete(
@@ -450,7 +450,7 @@ MESSAGES: dict[str, Message] = {
         "tfknot does not know which arguments of {types} force a replacement, as it has no table for this release of "
         "{address}.",
         terminal="After `{command} init`, `tfknot learn --provider {address}` makes one.",
-        page=("Add a table of its arguments to the folder that the service's setting provider_tables names."),
+        page="Add a table of its arguments to the folder that the service's setting provider_tables names.",
     ),
     "provider-upgraded": _note("This is a provider upgrade: {address} goes to {version}."),
     "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),

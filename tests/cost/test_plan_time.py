@@ -173,7 +173,7 @@ def history(seconds, evidence=lambda _: "configuration"):
 def test_growth_forecasts_the_time_of_every_plan_and_names_its_cause():
     points = history([(5 + n / 4) ** 2 for n in range(30)])
     (finding,) = assess(points, Budgets(), now=points[-1].at, plan_time=timed("by_key:400")).findings
-    assert "the time of every plan" in finding.summary and "2025-02-19" in finding.summary
+    assert "the plan time" in finding.summary and "2025-02-19" in finding.summary
     assert finding.fixes[0].kind == "each-value"
 
 

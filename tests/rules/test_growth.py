@@ -110,7 +110,7 @@ def test_a_jump_names_its_serial_and_its_blocks():
         return {"a.role": BlockSize(roles, 0, 0), "a.link": BlockSize(500, 500 * roles, 0), "a.b": BlockSize(5, 5, 0)}
 
     (finding,) = judge([5000] * 3 + [200_000] * 2, sizes=sizes).findings
-    assert "(state serial 4) took the number of edges from 5,000 to 200,000" in finding.summary
+    assert "(state serial 4) took the number of dependencies from 5,000 to 200,000" in finding.summary
     assert finding.addresses == ("a.link", "a.role")
 
 

@@ -141,7 +141,7 @@ class DataSourceEdits:
         order = (
             "Resources that use the module's arguments still wait for them."
             if all(map(self._keeps_order, waits))
-            else ("The module then no longer waits for that. If it must, pass it a value from there.")
+            else "The module then no longer waits for that. If it must, pass it a value from there."
         )
         return f"Take {listed(targets)} out of the depends_on of {name}. {order}", [
             DropListed(call, frozenset(targets))

@@ -245,8 +245,12 @@ def _sizes(report: Report) -> Iterator[tuple[str, str]]:
     if "state" in report.evidence:
         yield "Graph", _graph_size(graph)
     if graph.edges >= _MANY_EDGES:
-        pairs = (*report.contributors.blocks[:2], *report.contributors.providers[:2])
-        lines = (f"{pair.dependent} depends on {pair.dependency}: {counted(pair.edges, 'edge')}" for pair in pairs)
+        across = [pair for pair in report.contributors.providers if pair.cross_provider_edges]
+        lines = (
+            f"{kind}{pair.dependent} depends on {kind}{pair.dependency}: {counted(pair.edges, 'edge')}"
+            for kind, pairs in (("", report.contributors.blocks), ("provider ", across))
+            for pair in pairs[:2]
+        )
         yield from _under("Most edges", lines)
 
 

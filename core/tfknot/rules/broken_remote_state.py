@@ -10,7 +10,8 @@ from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed, verb
 
 _NOT_KNOWN = (
-    "A state holds a copy of every output, used or not. Only the consumer's configuration shows which it takes."
+    "A state holds a copy of every output, used or not. Only the reading workspace's configuration shows which ones "
+    "it uses."
 )
 _Loss = tuple[WorkspaceLink, str, OutputNeed]
 
@@ -54,7 +55,10 @@ def _in_plan(subject: FleetSubject, removals: OutputRemovals) -> Iterator[Findin
         rule=RULE.id,
         severity="critical" if failing else "warning",
         summary=f"This change removes {what}, which {' and '.join(effects)}.",
-        why="The engine applies this with no warning. A consumer's next plan then fails, and so does its destroy.",
+        why=(
+            "The apply gives no warning. A workspace that reads the output then fails its next plan, and its destroy "
+            "too."
+        ),
         addresses=(*sorted({name for _, name, _ in losses}), *sorted(failing | doubtful)),
         fixes=(Fix(kind="advice", summary=f"Keep {what} until every consumer has been applied without it."),),
         assumes=_NOT_KNOWN if doubtful - failing else None,
@@ -80,7 +84,7 @@ def _state_is_gone(producer: str, links: Sequence[WorkspaceLink]) -> Finding:
         rule=RULE.id,
         severity="critical",
         summary=f"The state {producer} is gone, and {listed(readers)} {verb(readers, 'reads', 'read')} it.",
-        why="The engine reads it anew for every plan, so this workspace's next plan fails, and so does its destroy.",
+        why="Remote state is read again for every plan, so this workspace's next plan fails, and so does its destroy.",
         addresses=readers,
         pattern="state",
         fixes=(
@@ -95,7 +99,7 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
     links = [link for link, _, _ in required or losses]
     what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
     verdict = "uses that, so its next plan fails" if required else "fails in its next plan if it uses that"
-    unused = Fix(kind="advice", summary="If nothing here uses it, `apply -refresh-only` renews the copy and ends this.")
+    unused = Fix(kind="advice", summary="If nothing here uses it, run `apply -refresh-only` to clear this finding.")
     new_names = {old: new for link, name, _ in required or losses for old, new in link.renamed if old == name}
     renames = (
         Fix(kind="advice", summary=f"`{old}` seems to be called `{new}` now. If so, use that name in this workspace.")
@@ -110,7 +114,7 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
         rule=RULE.id,
         severity="critical" if required else "warning",
         summary=f"{producer} {lacks} {what}. This workspace {verdict}.",
-        why=f"{why} The engine removes an output with no warning.",
+        why=f"{why} An apply that removes an output gives no warning.",
         addresses=readers,
         pattern="output",
         fixes=(

@@ -28,10 +28,10 @@ _JUMP_STANDS = timedelta(days=7)
 _JUMP_BASELINE = timedelta(days=30)
 _POWER: dict[Measure, int] = {"edges": 2, "cross_alias_edges": 2, "worst_case_seconds": 4, "plan_seconds": 2}
 _NAME: dict[Measure, str] = {
-    "edges": "the number of edges",
-    "cross_alias_edges": "the number of cross-alias edges",
-    "worst_case_seconds": "the time of the costliest replacement",
-    "plan_seconds": "the time of every plan",
+    "edges": "the number of dependencies",
+    "cross_alias_edges": "the number of dependencies between provider aliases",
+    "worst_case_seconds": "the time of the slowest replacement",
+    "plan_seconds": "the plan time",
 }
 
 
@@ -253,7 +253,9 @@ def _advice(measure: Measure, point: Point, plan_time: PlanTime | None) -> tuple
     )
     split = Fix(
         kind="split-workspace",
-        summary="Move the blocks that grow to a workspace of their own. Back up the state before you move anything.",
+        summary=(
+            "Move the resources that grow to a workspace of their own. Back up the state before you move anything."
+        ),
     )
     return (merge, split) if measure not in ("edges", "plan_seconds") and point.cross_alias_edges else (split,)
 

@@ -16,7 +16,7 @@ from tfknot_service.cli.terminal import fail, tell, working, write
 _Provider = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="SOURCE", help=("Only this provider, such as integrations/github, even if tfknot already knows it.")
+        metavar="SOURCE", help="Only this provider, such as integrations/github, even if tfknot already knows it."
     ),
 ]
 _Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables here, and not to the cache.")]

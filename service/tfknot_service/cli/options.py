@@ -25,11 +25,11 @@ EngineOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME@VERSION",
-        help=("The Terraform or OpenTofu version to model, such as terraform@1.10.3 or opentofu@1.11.5."),
+        help="The Terraform or OpenTofu version to model, such as terraform@1.10.3 or opentofu@1.11.5.",
     ),
 ]
 FormatOption = Annotated[
-    Format, typer.Option("--format", help=("dot and mermaid draw the findings' cycles and chains of causes."))
+    Format, typer.Option("--format", help="dot and mermaid draw the findings' cycles and chains of causes.")
 ]
 VerboseOption = Annotated[
     bool, typer.Option("--verbose", help="Also show every changed resource, the plan time and the size of the graph.")
@@ -60,11 +60,11 @@ ReplaceOption = Annotated[
     list[str] | None, typer.Option(metavar="ADDR", help="What if this resource, instance or module is replaced?")
 ]
 RemoveOption = Annotated[
-    list[str] | None, typer.Option(metavar="ADDR", help=("What if this resource, instance or module is removed?"))
+    list[str] | None, typer.Option(metavar="ADDR", help="What if this resource, instance or module is removed?")
 ]
 UpdateOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="ADDR", help=("What if this resource, instance or module is updated in place?")),
+    typer.Option(metavar="ADDR", help="What if this resource, instance or module is updated in place?"),
 ]
 DestroyOption = Annotated[bool, typer.Option("--destroy", help="What if everything is destroyed?")]
 TargetOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="Predict the plan with this -target.")]
@@ -86,29 +86,29 @@ PatchDirOption = Annotated[
 DataTypeOption = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="TYPE", help=("Another resource type whose destruction is a data-loss finding. * is a wildcard.")
+        metavar="TYPE", help="Another resource type whose destruction is a data-loss finding. * is a wildcard."
     ),
 ]
 WarningSecondsOption = Annotated[float, typer.Option(min=0, help="A plan of this many seconds is a slow-plan warning.")]
 CriticalSecondsOption = Annotated[
-    float, typer.Option(min=0, help=("A plan of this many seconds is a critical slow-plan finding."))
+    float, typer.Option(min=0, help="A plan of this many seconds is a critical slow-plan finding.")
 ]
 ObjectSecondsOption = Annotated[float, typer.Option(min=0, help="How long the cloud takes to refresh one object.")]
 ParallelismOption = Annotated[int, typer.Option(min=1, help="The plan's -parallelism, to estimate the refresh time.")]
 BaseRefOption = Annotated[
     str | None,
-    typer.Option(metavar="REF", help=("The branch that the change will merge into. By default taken from CI or git.")),
+    typer.Option(metavar="REF", help="The branch that the change will merge into. By default taken from CI or git."),
 ]
 NoBaseOption = Annotated[bool, typer.Option("--no-base", help="Compare with the state alone, and leave git out.")]
 StateOption = Annotated[
     str | None,
     typer.Option(
-        "--state", metavar="STATE", help=("Read the state from this path, URL or - (stdin), not from the backend.")
+        "--state", metavar="STATE", help="Read the state from this path, URL or - (stdin), not from the backend."
     ),
 ]
 BackendConfigOption = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=VALUE|FILE", help=("Like init's -backend-config, for a folder where init has not run.")),
+    typer.Option(metavar="NAME=VALUE|FILE", help="Like init's -backend-config, for a folder where init has not run."),
 ]
 RenderedOption = Annotated[
     str | None,
@@ -117,6 +117,6 @@ RenderedOption = Annotated[
 ModuleHostOption = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="HOST", help=("Allow downloading missing modules from this host; TFKNOT_MODULE_HOSTS works too.")
+        metavar="HOST", help="Allow downloading missing modules from this host; TFKNOT_MODULE_HOSTS works too."
     ),
 ]

@@ -29,9 +29,7 @@ def split(
     ] = None,
     var_file: Annotated[
         list[Path] | None,
-        typer.Option(
-            metavar="FILE", exists=True, dir_okay=False, help=("A -var-file for the plans that split.sh runs.")
-        ),
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A -var-file for the plans that split.sh runs."),
     ] = None,
     workspace: WorkspaceOption = None,
     engine: EngineOption = None,

@@ -34,7 +34,7 @@ _WithProvider = Annotated[
 _Engine = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME@VERSION", help=("Upgrade to this Terraform or OpenTofu version, such as opentofu@1.11.5.")
+        metavar="NAME@VERSION", help="Upgrade to this Terraform or OpenTofu version, such as opentofu@1.11.5."
     ),
 ]
 

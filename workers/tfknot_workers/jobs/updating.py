@@ -23,7 +23,7 @@ from tfknot_workers.links import findings as link_findings
 
 _DAY = 86400
 
-TIME_PASSED = Occasion("Found in the workspace's history.", "It no longer stands.")
+TIME_PASSED = Occasion("Found in the workspace's history.", "tfknot no longer finds it.")
 
 
 @dataclass(frozen=True)
