@@ -63,6 +63,7 @@ def of_upload(
     name: str = "",
     config: File | None = None,
     base: File | None = None,
+    passphrase: str = "",
 ) -> str:
     """A plan that is tied to a workspace becomes one of its proposed plans, unless the caller asks a what-if of it.
 
@@ -83,7 +84,7 @@ def of_upload(
         may_read_state=settings.predict_uploads,
         provider_tables=settings.provider_tables,
     )
-    reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, upload=upload), type=Reduced)
+    reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, passphrase, upload=upload), type=Reduced)
     proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
     watched = _basis_of(context, workspace)
     artifact = Artifact.from_bytes(reduced.artifact)
@@ -174,6 +175,7 @@ def of_log(
     state: File | None = None,
     config: File | None = None,
     engine: str | None = None,
+    passphrase: str = "",
 ) -> str:
     """Explain a failed run. The log is neither stored nor queued, so the analysis is finished on return.
 
@@ -183,7 +185,9 @@ def of_log(
     what_if = WhatIf(engine=engine)
     _check(what_if)
     if plan and (state or config):
-        raise FieldError("plan", "a plan holds its state and its configuration: give either it or them")
+        raise FieldError(
+            "plan", "a plan already holds the state and the configuration: send the plan alone, or leave it out"
+        )
     workspace = _workspace(context, workspace_id) if workspace_id else None
     sent: dict[str, Artifact | bytes] = {
         role: file.data for role, file in (("plan", plan), ("state", state), ("config", config)) if file
@@ -192,7 +196,7 @@ def of_log(
         upload = _upload(context, analysis_id)
         sent.setdefault("plan" if upload.plan else "state" if upload.state else "config", upload)
     stored = _stored_evidence(context, workspace.id) if workspace and "plan" not in sent else {}
-    report = _isolated(context, "explain", workspace, log=log, engine=engine, **(stored | sent))
+    report = _isolated(context, "explain", workspace, passphrase, log=log, engine=engine, **(stored | sent))
 
     used, watched = stored.keys() - sent.keys(), _basis_of(context, workspace)
     basis = structs.replace(
@@ -256,12 +260,18 @@ def _upload(context: Context, analysis_id: str) -> Artifact:
     return Artifact.from_bytes(request.artifact)
 
 
-def _isolated(context: Context, operation: Operation, workspace: WorkspaceName | None, **arguments: Any) -> bytes:
+def _isolated(
+    context: Context, operation: Operation, workspace: WorkspaceName | None, passphrase: str = "", /, **arguments: Any
+) -> bytes:
     settings = context.settings
     source = settings.source(workspace.source) if workspace else None
-    passphrases = (settings.passphrase.get_secret_value(),) if settings.passphrase else ()
-    arguments |= {"limits": settings.limits, "keys": Keys(passphrases=passphrases)}
-    if source and (source.passphrases or source.kms):
+    has_own_keys = bool(source and (source.passphrases or source.kms))
+    default = settings.passphrase.get_secret_value() if settings.passphrase and not has_own_keys else ""
+    arguments |= {
+        "limits": settings.limits,
+        "keys": Keys(passphrases=tuple(filter(None, (passphrase, default)))),
+    }
+    if has_own_keys:
         arguments["source_settings"] = source
     return run_isolated(operation, arguments, seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)
 

@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, Literal
 
 from tfknot.errors import EncryptedError, InputError, LimitError
+from tfknot.options import Keys
 from tfknot_connectors.backends import SourceError
 from tfknot_workers.errors import in_field
 
@@ -77,7 +78,10 @@ def _main() -> None:
     answer: bytes | Exception
     try:
         if source := arguments.pop("source_settings", None):
-            arguments["keys"] = source.decryption_keys()
+            own = source.decryption_keys()
+            arguments["keys"] = Keys(
+                passphrases=(*own.passphrases, *arguments["keys"].passphrases), kms_decrypt=own.kms_decrypt
+            )
         cap_memory(memory_mib)
         with time_limit(seconds):
             answer = _perform(operation, arguments)

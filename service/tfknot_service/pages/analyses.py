@@ -39,6 +39,7 @@ def upload(view: Page, form: UploadForm, workspace: str = "") -> Response:
             name=file.name,
             config=form.files.get("config"),
             base=form.files.get("base"),
+            passphrase=form.text("passphrase"),
         )
         return view.redirect(view.url("analyses", analysis_id))
     return _forms(view, workspace, upload=form)
@@ -58,6 +59,7 @@ def explain(view: Page, form: UploadForm, workspace: str = "") -> Response:
             state=form.files.get("state"),
             config=form.files.get("config"),
             engine=form.engine(),
+            passphrase=form.text("passphrase"),
         )
         return view.redirect(view.url("analyses", analysis_id))
     # The rest of a log holds attribute values, so only its cycles go back into the form.

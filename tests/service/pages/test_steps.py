@@ -1,6 +1,7 @@
 """What happens between pages: a second click, an expired sign-in, an address that is opened again."""
 
 import re
+from pathlib import Path
 
 import pytest
 from msgspec import structs
@@ -78,6 +79,14 @@ def test_destroying_a_producer_names_its_readers_and_a_version_alone_is_an_engin
     form = {"action": "destroy", "address": "", "engine": "1.5.7"}
     page = site.post(site.path("platform/terraform.tfstate") + "/what-if", data=form)
     assert "break search/terraform.tfstate" in page.text and "Terraform 1.5.7" in page.text
+
+
+def test_an_encrypted_upload_opens_with_a_passphrase_that_is_never_shown(open_site):
+    site, case = open_site(empty=True), Path(__file__).parents[2] / "cases/encrypted"
+    files = {"artifact": ("tfplan", (case / "plan.tfplan").read_bytes())}
+    for passphrase, status in (("not-this-one", 422), ((case / "passphrase.txt").read_text().strip(), 200)):
+        page = site.post("/analyses", data={"passphrase": passphrase}, files=files)
+        assert page.status == status and passphrase not in page.response.text
 
 
 def test_a_likely_cycle_has_one_verdict(open_site):
