@@ -35,7 +35,7 @@ _COLUMN_GAUGES = {
     "edges": ("edges", "Pairs of an instance and an instance that it depends on."),
     "cross_provider_edges": ("cross_provider_edges", "Edges between different provider configurations."),
     "cross_alias_edges": ("cross_alias_edges", "Edges between two configurations of one provider."),
-    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the costliest replacement alone."),
+    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the slowest replacement alone."),
     "plan_seconds": ("plan_seconds", "Estimated CPU time of a whole plan with no change."),
     "refreshed_objects": ("refreshed_objects", "Resource instances and data sources that a whole plan refreshes."),
     "refresh_seconds": ("refresh_seconds", "Estimated wall time for which a whole plan waits for the cloud."),

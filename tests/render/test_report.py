@@ -52,3 +52,11 @@ def test_moved_blocks_are_fenced_as_hcl():
 def test_a_syntax_error_is_the_only_finding():
     report = tfknot.analyze(CYCLE / "terraform.tfstate", config=files('resource "a" {{'))
     assert [finding.rule for finding in report.findings] == ["plan-fails"]
+
+
+def test_preview_takes_verbose_for_one_root_module():
+    arguments = ["preview", str(CYCLE / "after"), "--no-base", "--verbose"]
+    one = CliRunner().invoke(app, [*arguments, "--state", str(CYCLE / "terraform.tfstate")])
+    assert all(words in one.stdout for words in SIZES), one.output
+    every = CliRunner().invoke(app, [*arguments, "--all"])
+    assert (every.exit_code, "--verbose is for one root module" in every.output) == (2, True)

@@ -72,6 +72,7 @@ def preview(
     destroy: options.DestroyOption = False,
     target: options.TargetOption = None,
     output: options.FormatOption = "text",
+    verbose: options.VerboseOption = False,
     fail_on: options.FailOnOption = None,
     allow_gaps: options.AllowGapsOption = False,
     ignore_file: options.IgnoreFileOption = None,
@@ -86,7 +87,7 @@ def preview(
     passphrase_file: options.PassphraseOption = None,
     kms: options.KmsOption = False,
 ) -> None:
-    """Predict the plan of a checkout. The state comes from the backend, and the base from git."""
+    """Predict the plan of a checkout. The state comes from the backend, and the previous configuration from git."""
     from tfknot_connectors.predicting import only_repeats_base
     from tfknot_connectors.preview.local import UnlocatedUnitError
     from tfknot_service.cli.one_root import OpenRoot, RootOptions
@@ -133,6 +134,8 @@ def preview(
     unplanned = None
     with working() as progress:
         variables, replace, target, destroy = plan_options(context, folder.resolve())
+        if verbose and every_root:
+            raise tfknot.InputError("--verbose is for one root module. With --all, --format json has every detail")
         _check_send(send, is_what_if=bool(replace or remove or update or destroy or target))
         given = RootOptions(
             folder=folder,
@@ -176,7 +179,7 @@ def preview(
     if sent:
         tell(sent.text)
     write_patches(report, checkout, patch, patch_dir)
-    finish(opened.modules.explained(report), output, fail_on, folder, allow_gaps=allow_gaps)
+    finish(opened.modules.explained(report), output, fail_on, folder, allow_gaps=allow_gaps, verbose=verbose)
     if sent and sent.failed:
         raise typer.Exit(2)
 
