@@ -3,30 +3,24 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from msgspec.structs import replace
-
 from tfknot.report import Contributors, Finding, Fix, Measure, PlanTime
 from tfknot.report.history import (
-    MEASURES,
     TIME_MEASURES,
     TREND_ID,
-    Budgets,
     Forecast,
     Point,
-    TimeEvidence,
     comparable,
     jump_id,
 )
 from tfknot.rules.rule import HistorySubject, Rule
 from tfknot.rules.size import blame
+from tfknot.rules.size.jumps import POWER, in_latest_model, jumps, limits_of
 from tfknot.rules.size.trend import WINDOWS, Trend, rising_trends
 from tfknot.wording import duration
 
 _DAY = timedelta(days=1)
 _FARTHEST_FORECAST_DAYS = 730
 _JUMP_STANDS = timedelta(days=7)
-_JUMP_BASELINE = timedelta(days=30)
-_POWER: dict[Measure, int] = {"edges": 2, "cross_alias_edges": 2, "worst_case_seconds": 4, "plan_seconds": 2}
 _NAME: dict[Measure, str] = {
     "edges": "the number of dependencies",
     "cross_alias_edges": "the number of dependencies between provider aliases",
@@ -38,19 +32,19 @@ _NAME: dict[Measure, str] = {
 def find(subject: HistorySubject) -> Iterator[Finding | Forecast]:
     if not subject.points:
         return
-    history, budgets = _in_latest_model(sorted(subject.points, key=lambda point: point.at)), subject.budgets
+    history, budgets = in_latest_model(sorted(subject.points, key=lambda point: point.at)), subject.budgets
     # The store's clock may be ahead of the caller's.
     now = max(subject.now, history[-1].at)
     judged = [
         _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in subject.open_ids)
-        for measure, budget in _limits(budgets).items()
+        for measure, budget in limits_of(budgets).items()
         if (points := comparable(history, measure))
     ]
     yield from (forecast for forecast, _ in judged)
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
         yield _trend_finding(first, comparable(history, first.measure), now, subject.contributors, subject.plan_time)
-    if jump := next(_jumps(history, budgets, _limits(budgets), now - _JUMP_STANDS), None):
+    if jump := next(jumps(history, budgets, limits_of(budgets), now - _JUMP_STANDS), None):
         yield _jump_finding(*jump, subject)
 
 
@@ -63,27 +57,6 @@ RULE = Rule(
     succeeds_itself=True,
     about_size=True,
 )
-
-
-def _limits(budgets: Budgets) -> dict[Measure, float]:
-    return {measure: budget for measure in MEASURES if (budget := getattr(budgets, measure)) is not None}
-
-
-def _in_latest_model(history: Sequence[Point]) -> list[Point]:
-    """Scales the times of each earlier cost model to meet the next snapshot's, so that a trend goes on with no step."""
-    factors: dict[tuple[int, TimeEvidence | None, Measure], float] = {}
-    scaled: list[Point] = []
-    for point in reversed(history):
-        times = {}
-        for measure in TIME_MEASURES if point.cost_model != history[-1].cost_model else ():
-            if own := getattr(point, measure):
-                key = (point.cost_model, point.evidence, measure)
-                if key not in factors:
-                    alike = (later for later in reversed(scaled) if point.evidence in (later.evidence, None))
-                    factors[key] = (getattr(next(alike, point), measure) or own) / own
-                times[measure] = own * factors[key]
-        scaled.append(replace(point, **times))
-    return scaled[::-1]
 
 
 def _forecast(
@@ -129,7 +102,7 @@ def _forecast(
 
 
 def _trends(days: Sequence[float], values: Sequence[float], measure: Measure, *, lenient: bool) -> list[Trend]:
-    trends = rising_trends(days, values, _POWER[measure], lenient=lenient)
+    trends = rising_trends(days, values, POWER[measure], lenient=lenient)
     # A fall to under half of the trend is a repair, after which the old pace says nothing.
     return [trend for trend in trends if values[-1] >= trend.level / 2]
 
@@ -186,37 +159,6 @@ def _trend_finding(
         fixes=_advice(measure, history[-1], plan_time),
         measure=measure,
     )
-
-
-def past_jumps(history: Sequence[Point], budgets: Budgets, measure: Measure) -> list[Point]:
-    """What each apply that made this measure jump left, however long ago. The latest comes first."""
-    limits = {each: budget for each, budget in _limits(budgets).items() if each == measure}
-    return [after for _, _, after in _jumps(_in_latest_model(history), budgets, limits, None)]
-
-
-def _jumps(
-    history: Sequence[Point], budgets: Budgets, limits: dict[Measure, float], since: datetime | None
-) -> Iterator[tuple[Measure, Point, Point]]:
-    if budgets.jump_factor is None:
-        return
-    for index in reversed(range(1, len(history))):
-        before, after = history[index - 1], history[index]
-        if since and after.at < since:
-            break
-        for measure, budget in limits.items():
-            if len(comparable([before, after, history[-1]], measure)) < 3:
-                continue
-            factor = budgets.jump_factor ** (_POWER[measure] / 2)
-            old, new = getattr(before, measure), getattr(after, measure)
-            # The first apply of a workspace is no jump, and neither is one that is small beside the budget.
-            if not before.instances or new < factor * old or new - old < budget / 10:
-                continue
-            earlier, later = comparable(history[: index + 1], measure)[:-1], comparable(history[index:], measure)
-            recent = [getattr(point, measure) for point in earlier if after.at - point.at <= _JUMP_BASELINE]
-            rebuilt = new < factor * max(recent, default=0)
-            undone = any(getattr(point, measure) < (old + new) / 2 for point in later)
-            if not rebuilt and not undone:
-                yield measure, before, after
 
 
 def _jump_finding(measure: Measure, before: Point, after: Point, subject: HistorySubject) -> Finding:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfknot.report import Measure
 from tfknot.report.history import Budgets, Forecast, comparable
-from tfknot.rules.growth import past_jumps
+from tfknot.rules.size.jumps import past_jumps
 from tfknot_service.pages.pictures import growth
 from tfknot_workers import db
 from tfknot_workers.context import Context
