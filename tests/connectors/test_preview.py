@@ -122,6 +122,14 @@ def test_an_edited_var_file_that_is_not_given_does_not_pass(tmp_path, preview):
     assert (done.exit_code, "The change edits prod.tfvars" in done.stdout) == (2, True)
 
 
+def test_a_slip_in_the_file_that_holds_the_backend_is_a_failing_change(tmp_path, preview):
+    text = backend("local", path="kept.tfstate") + APPLIED
+    checkout = Repository(tmp_path / "infra", IGNORED | {"main.tf": text, "kept.tfstate": STATE})
+    checkout.write({"main.tf": text + "resource {"})
+    done = preview(checkout.path, "--fail-on=critical", "--allow-gaps")
+    assert (done.exit_code, "plan-fails" in done.stdout) == (1, True), done.output
+
+
 def test_a_branch_cannot_move_the_backend_or_link_out_of_the_repository(tmp_path, preview):
     files = {
         "backend.tf": backend("local", path="own.tfstate"),

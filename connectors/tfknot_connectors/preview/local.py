@@ -253,13 +253,20 @@ class LocalRoot:
         That also keeps a stranger's branch from choosing the server that the user's credentials go to.
         """
         directory = self._directory(working_folder)
-        written, saved = read_root(self._site, folder).backend, directory.backend()
-        saved = saved if saved and (written.type in (saved.type, "") or not written.is_declared) else None
-        if saved and not self._is_committed(working_folder / directory.backend_file):
-            yield saved
         applied = None
         with suppress(InputError):
             applied = read_root(self._base_site, folder).backend if self._base_site else None
+        root, saved = read_root(self._site, folder), directory.backend()
+        try:
+            written = root.backend
+        except InputError:
+            # The prediction reports a file that is not valid, and the base still tells where the state is.
+            if not (applied and applied.is_declared):
+                raise
+            written = applied
+        saved = saved if saved and (written.type in (saved.type, "") or not written.is_declared) else None
+        if saved and not self._is_committed(working_folder / directory.backend_file):
+            yield saved
         if applied and applied.is_declared:
             yield applied
         for backend in filter(None, (saved, written)):
