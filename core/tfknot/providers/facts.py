@@ -119,6 +119,11 @@ def _subnet_hands_out_ipv6(edit: Edited) -> bool | None:
     return None if edit.old and edit.prior.get("assign_ipv6_address_on_creation") else False
 
 
+def _gains_dns_options(edit: Edited) -> bool | None:
+    """Late releases of version 6 replace an endpoint that has none stored, as its private domains become unknown."""
+    return False if edit.prior.get("dns_options") else None
+
+
 def _strategy_needs_new_service(edit: Edited) -> bool | None:
     """Version 5 of the provider also replaces a service that gets its first strategy, or loses its last."""
     if not edit.arguments.get("force_new_deployment"):
@@ -186,6 +191,9 @@ _FORCES: dict[tuple[str, ...], Rule] = {
     ("aws_rds_cluster", "storage_type"): _outside_aurora,
     ("aws_subnet", "ipv6_cidr_block"): _subnet_hands_out_ipv6,
     ("aws_vpc", "instance_tenancy"): _by_values(lambda old, new: (old, new) != ("dedicated", "default")),
+    ("aws_vpc_endpoint", "dns_options"): _gains_dns_options,
+    ("aws_vpc_endpoint", "dns_options", "private_dns_preference"): _always,
+    ("aws_vpc_endpoint", "dns_options", "private_dns_specified_domains"): _always,
     **{(rule, source): _comes_or_goes for rule in _RULES for source in _RULE_SOURCES},
     ("google_compute_subnetwork", "ip_cidr_range"): _loses_addresses,
     **{
