@@ -31,6 +31,26 @@ def test_an_action_in_doubt_is_at_most_a_warning():
     assert report.change.outcome == "unknown"
 
 
+@pytest.mark.parametrize("ignore", ["", "data-loss aws_opensearch_domain.logs # it is rebuilt"])
+def test_a_replacement_in_doubt_stops_a_check_until_it_is_acknowledged(tmp_path, ignore):
+    domain = "aws_opensearch_domain.logs"
+    old, new = ({"domain_name": "logs", "engine_version": f"OpenSearch_{version}"} for version in ("1.3", "2.11"))
+    (tmp_path / "ignores").write_text(ignore)
+    objects = [stored(domain, **old)]
+    report = preview(objects, declared(domain, **new), declared(domain, **old), ignore_file=tmp_path / "ignores")
+    assert (report.change.outcome, report.fails("critical")) == ("unknown", False)
+    assert [gap.name for gap in report.blockers("critical").unseen] == ([] if ignore else [domain])
+
+
+def test_a_doubt_about_what_holds_no_data_stops_no_check():
+    endpoint, given = "aws_vpc_endpoint.s3", {"vpc_id": "vpc-1", "service_name": "s3"}
+    options = "dns_options { private_dns_only_for_inbound_resolver_endpoint = true }"
+    objects = [stored(endpoint, dns_options=[], **given)]
+    report = preview(objects, declared(endpoint, options, **given), declared(endpoint, **given))
+    assert [doubt.actions for doubt in report.change.doubts] == [("update", "delete-create")]
+    assert not any(report.blockers("warning"))
+
+
 def test_what_is_not_lost_is_no_finding():
     assert not findings(preview([stored("aws_cloudwatch_log_group.a", skip_destroy=True)], NOTHING), "data-loss")
     assert not findings(preview([stored("aws_iam_role.a")], NOTHING), "data-loss")

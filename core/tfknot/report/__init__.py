@@ -129,6 +129,11 @@ class Finding(Struct, frozen=True, kw_only=True):
         return self.introduced is not False or self.fails_change
 
     @property
+    def may_lose_data(self) -> bool:
+        """It would be a critical loss of data, but for a doubt. So no check can promise that there is none."""
+        return (self.rule, self.pattern, self.severity) == ("data-loss", "replacement", "warning")
+
+    @property
     def fails_change(self) -> bool:
         return self.fails_plan or (self.rule == "apply-fails" and self.reaches("critical"))
 
@@ -299,7 +304,7 @@ class Blockers(NamedTuple):
     rejections: tuple[Gap, ...]
     """Refusals in a report of 0.2.0 or earlier, which had no `plan-fails`. Like a finding, they fail the check."""
     unseen: tuple[Gap, ...]
-    """Part of the change was not seen, or a cycle is not ruled out. The check has no answer."""
+    """Part of the change was not seen, or a cycle or a loss of data is not ruled out. The check has no answer."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -361,10 +366,15 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def blockers(self, severity: Severity) -> Blockers:
         """What stops a check that fails from `severity` on. It passes only if all three parts are empty."""
+        unsettled = (
+            Gap("doubt", finding.addresses[0], f"{finding.summary} {finding.why}", hides_change=True)
+            for finding in self.findings
+            if finding.counts and finding.may_lose_data
+        )
         return Blockers(
             findings=tuple(finding for finding in self.findings if finding.counts and finding.reaches(severity)),
             rejections=tuple(gap for gap in self.gaps if gap.is_rejection),
-            unseen=tuple(gap for gap in self.gaps if gap.hides_change and not gap.is_rejection),
+            unseen=(*(gap for gap in self.gaps if gap.hides_change and not gap.is_rejection), *unsettled),
         )
 
     def fails(self, severity: Severity) -> bool:

@@ -7,6 +7,7 @@ from functools import cache, partial
 from tfknot.addrs import Resource, resource_type
 from tfknot.fixes.keeping import forgettable, ways_to_keep
 from tfknot.fixes.verifier import Verifier
+from tfknot.graph.changes.change_set import REPLACING
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.result import PlanResult
 from tfknot.providers.stateful import data_held_by
@@ -20,7 +21,10 @@ def find(subject: Subject) -> Iterator[Fixable]:
     content_of = cache(partial(data_held_by, own_types=subject.thresholds.data_types))
     groups: dict[tuple[Resource, str], list[ResourceChange]] = defaultdict(list)
     for change in subject.result.resource_changes:
-        is_destroyed = change.managed and change.action in DESTROYING and not change.kept_by
+        # With a base, it is this change's own edit that leaves open whether the update can be made in place.
+        is_open = bool(subject.base) and change.action == "update" and not change.imported
+        may_be_replaced = is_open and not (REPLACING & DESTROYING).isdisjoint(change.alternatives)
+        is_destroyed = change.managed and (change.action in DESTROYING or may_be_replaced) and not change.kept_by
         if is_destroyed and content_of(resource_type(change.block)) and not subject.is_explained(change):
             groups[change.block, "removal" if change.action == "delete" else "replacement"].append(change)
     removed = forgettable((block for block, pattern in groups if pattern == "removal"), subject.result)
@@ -41,7 +45,7 @@ RULE = Rule(
 
 
 def _finding(pattern: str, changes: Sequence[ResourceChange], content: str, result: PlanResult) -> Finding:
-    certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
+    certain = [item for item in changes if DESTROYING.issuperset((item.action, *item.alternatives))]
     shown = certain or changes
     verb = "destroy" if pattern == "removal" else "replace"
     does = f"{verb}s" if certain else f"may {verb}"

@@ -94,6 +94,8 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         (item for item in report.diagnostics if item.hides_change), key=lambda item: item.kind != "rejected"
     )
     unseen = next((item.message(report.engine, "page") for item in blocking), None)
+    if not unseen and "data-loss" not in policy.ignore_rules:
+        unseen = next((gap.message for gap in report.blockers("critical").unseen), None)
     result = Predicted(analysed, describing.worst_severity(report, policy.ignore_rules), unseen)
     return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
 
