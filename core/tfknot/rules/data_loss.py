@@ -67,5 +67,5 @@ def _fixes(changes: Sequence[ResourceChange], removed: tuple[Resource, ...], ver
     line = f"data-loss {changes[0].block} # REASON"
     yield Fix(
         kind="acknowledge",
-        summary=f"If you intend this, take a backup and add `{line}` to {IGNORE_FILE} in this same change.",
+        summary=f"If you intend this, take a backup, and in this same change add to {IGNORE_FILE}: {line}",
     )
