@@ -368,6 +368,13 @@ MESSAGES: dict[str, Message] = {
         terminal="Give the state with --state, the missing settings with --backend-config, or the saved output of "
         "`terragrunt render --json` with --rendered.",
     ),
+    "state-moved": _incomplete(
+        "values",
+        "The change points the backend at another state, and the plan is predicted from the old one. "
+        "Unless the state is migrated first, everything is created anew.",
+        "state",
+        terminal="If it has been migrated, give the new one with --state.",
+    ),
     "unknown-function": _incomplete(
         "function", "tfknot cannot run the function {name}, so its result is not known.", "{name}"
     ),

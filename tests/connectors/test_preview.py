@@ -130,6 +130,20 @@ def test_a_slip_in_the_file_that_holds_the_backend_is_a_failing_change(tmp_path,
     assert (done.exit_code, "plan-fails" in done.stdout) == (1, True), done.output
 
 
+def test_a_backend_that_names_another_state_is_no_pass(tmp_path, preview):
+    old, new = (backend("local", path=f"{name}.tfstate") + APPLIED for name in ("old", "new"))
+    checkout = Repository(tmp_path / "infra", IGNORED | {"main.tf": old, "old.tfstate": STATE, "new.tfstate": STATE})
+    assert preview(checkout.path, "--fail-on=critical").exit_code == 0
+    checkout.write({"main.tf": new})
+    for done in (
+        preview(checkout.path, "--fail-on=critical"),
+        preview(checkout.path, "--fail-on=critical", "--all"),
+        CliRunner().invoke(app, ["targets", str(checkout.path)]),
+    ):
+        assert (done.exit_code, "another state" in done.stderr) == (2, True), done.output
+    assert preview(checkout.path, "--fail-on=critical", "--state", checkout.path / "new.tfstate").exit_code == 0
+
+
 def test_a_branch_cannot_move_the_backend_or_link_out_of_the_repository(tmp_path, preview):
     files = {
         "backend.tf": backend("local", path="own.tfstate"),

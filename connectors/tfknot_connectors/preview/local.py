@@ -160,6 +160,17 @@ class LocalRoot:
                 raise
             raise UnlocatedUnitError(_UNSEEN_BACKEND) from None
 
+    def leaves_state(self, read: StateLocator, workspace: str) -> bool:
+        """Whether the state that was read is the base's, and the change's backend names another."""
+        if not self._base_site:
+            return False
+        with suppress(InputError):
+            folder = str(self._working_folder(self._folder))
+            backends = (read_root(site, self._folder).backend for site in (self._base_site, self._site))
+            old, new = (locate_state(each.type, each.arguments, workspace, folder=folder) for each in backends)
+            return read == old and new not in (None, old)
+        return False
+
     def states(self, backend_config: Sequence[str], patterns: Sequence[str]) -> dict[StateLocator, dict[str, str]]:
         """Those that exist, each with its `workspace` and its other placeholders. `patterns` are keys in the store."""
         folder = self._working_folder(self._folder)

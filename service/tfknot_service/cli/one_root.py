@@ -30,6 +30,8 @@ class OpenRoot(NamedTuple):
     locator: StateLocator | None
     state_text: str
     base_text: str
+    leaves_state: bool
+    """The change's backend names another state than the one that was read."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -107,6 +109,7 @@ class RootOptions:
             locator=locator,
             state_text=f"{locator.url if locator else label_of(state or '')}, workspace {workspace}",
             base_text=_base_text(root, base, base_problem),
+            leaves_state=bool(locator and root.leaves_state(locator, workspace)),
         )
 
     def _backend_state(self, root: LocalRoot, workspace: str) -> tuple[Input, StateLocator]:

@@ -118,6 +118,8 @@ def preview(
                 parallelism=parallelism,
             ),
         )
+        if opened.leaves_state:
+            report = report.with_diagnostics([tfknot.Diagnostic.of("state-moved"), *report.diagnostics])
         return _Predicted(report, predictor, checkout, base_text)
 
     def one_of_all(each: "OpenWorkspace") -> tfknot.Report:

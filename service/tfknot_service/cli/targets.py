@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from msgspec import structs
 
 import tfknot
 from tfknot.render import as_json
+from tfknot.report import Outcome
 from tfknot.report.targets import TargetList
 from tfknot.wording import amount, counted
 from tfknot_service.cli import options
@@ -59,6 +61,11 @@ def targets(
         )
         with given.opened(progress) as opened:
             found = tfknot.targets(opened.predictor, replace=asked.replace, same_providers=no_base)
+            if opened.leaves_state:
+                reasons = (*found.reasons, "The change points the backend at another state.")
+                outcome: Outcome = "fails" if found.outcome == "fails" else "unknown"
+                objects = structs.replace(found.objects, targeted=found.objects.whole)
+                found = TargetList(targets=None, outcome=outcome, objects=objects, reasons=reasons)
     tell(f"state: {opened.state_text}")
     tell(f"base: {'none, so the providers are taken to be as they were last applied' if no_base else opened.base_text}")
     write(as_json(found) if output == "json" else "".join(f"{argument}\n" for argument in found.arguments))
