@@ -66,7 +66,7 @@ def gap(kind, hides_change=True):
         ({"protected": ["a_b.c"]}, True, True),
         ({"gaps": [gap("rejected")]}, True, True),
         ({"gaps": [gap("variable")]}, False, True),
-        ({"gaps": [gap("variable", hides_change=False)]}, False, False),
+        ({"gaps": [gap("function", hides_change=False)]}, False, False),
         ({"notes": ["Noted."]}, False, False),
     ],
 )

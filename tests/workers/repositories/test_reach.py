@@ -235,3 +235,12 @@ def test_a_pull_request_acknowledges_its_own_loss_of_data(start, new, unacknowle
     assert [plan.outcome for plan in queries.plans(service.database, status="proposed") if plan.proposal == "pr-7"] == [
         "destroys"
     ]
+
+
+def test_a_loss_of_data_in_doubt_is_not_green_until_it_is_acknowledged(start):
+    service = start({"prod.tfstate": samples.state()}, {"prod/main.tf": TRIGGERED % 1}, roots=BY_FOLDER)
+    service.restart(data_types=["terraform_data"])
+    files = {"prod/main.tf": 'data "external" "new" {\n  program = ["a"]\n}\n' + TRIGGERED % "${data.external.new.id}"}
+    assert service.status(files)[0] == "error"
+    files["prod/.tfknotignore"] = "data-loss terraform_data.a # no longer needed"
+    assert service.status(files)[0] == "success"
