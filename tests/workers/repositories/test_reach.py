@@ -160,6 +160,15 @@ def test_a_root_module_that_is_tied_to_no_state(start, change, cause):
     assert (status[0] == "error" and cause in service.problems()["pr-7"]) if cause else status == NOTHING
 
 
+@pytest.mark.parametrize("roots", [[], BY_FOLDER])
+def test_a_backend_that_names_another_state_is_an_error(start, roots):
+    service = start({"prod.tfstate": STATE}, {"prod/main.tf": PROD + APPLIED}, roots=roots)
+    for moved in (backend("s3", key="new.tfstate"), backend("s3", key="other.tfstate", bucket="other")):
+        assert service.status({"prod/main.tf": moved + APPLIED})[0] == "error"
+        assert "at another state" in service.problems()["pr-7"]
+    assert service.status({"prod/main.tf": PROD + APPLIED + "locals {}"})[0] == "success"
+
+
 @pytest.mark.parametrize("addition", [PROD, 'module "prod" { source = "../prod" }'])
 def test_a_root_module_keeps_its_state_when_it_is_copied_or_called(start, addition):
     service = start({"prod.tfstate": STATE}, {"prod/main.tf": PROD + APPLIED})

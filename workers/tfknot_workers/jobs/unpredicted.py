@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfknot_connectors.repository_settings import RepositorySettings
-from tfknot_connectors.roots.outlines import RootOutline
+from tfknot_connectors.roots.outlines import ANY_STORE, RootOutline
 from tfknot_workers import db
 from tfknot_workers.db.objects import StoredObject
 from tfknot_workers.db.workspaces import WorkspaceName
@@ -55,6 +55,11 @@ class States:
         for match in found:
             if self._owners.get(match.workspace.id) != (self._repository.name, folder):
                 yield self._unassigned(folder, self._listed[match.workspace.id])
+        if self._leaves_state(folder, outline, is_matched=bool(found)):
+            yield Unpredicted(
+                f"it points the backend of {folder} at another state, and the plan is predicted from the old one. "
+                "Unless the state is migrated first, everything is created anew"
+            )
         for name in sources_of(self._settings, self._repository, folder, outline):
             polled = self._polled.get(name)
             has_answered = polled and polled.succeeded_at
@@ -72,6 +77,16 @@ class States:
         if unassigned:
             is_sure = any(each.kind == "state" for each in unassigned)
             yield Unpredicted(cause, is_error=is_sure, is_temporary=not is_sure)
+
+    def _leaves_state(self, folder: str, outline: RootOutline, *, is_matched: bool) -> bool:
+        before = self._on_default.get(folder)
+        if not before or (self._repository.name, folder) not in self._owners.values():
+            return False
+        # A first backend block may only spell out what the settings say.
+        return (before.has_backend or not is_matched) and any(
+            old.key != new.key or (old.root != new.root and ANY_STORE not in (old.root, new.root))
+            for old, new in zip(before.locators, outline.locators, strict=False)
+        )
 
     def _unassigned(self, folder: str, state: StoredObject) -> Unpredicted:
         if state.kind and state.id not in self._read:
