@@ -5,6 +5,7 @@ import tfknot
 from tests.support.cases import case
 from tests.support.predicting import block, data, files, predicted
 from tfknot.render import as_markdown, as_text
+from tfknot.render.markdown import as_inline_markdown
 from tfknot_service.cli import app
 
 CYCLE = case("cycles/cbd-dependent-removed-base-replaced")
@@ -60,3 +61,24 @@ def test_preview_takes_verbose_for_one_root_module():
     assert all(words in one.stdout for words in SIZES), one.output
     every = CliRunner().invoke(app, [*arguments, "--all"])
     assert (every.exit_code, "--verbose is for one root module" in every.output) == (2, True)
+
+
+def test_a_command_in_a_message_is_code_in_markdown():
+    report = tfknot.analyze(CYCLE / "terraform.tfstate", config=files(A + 'module "m" { source = "acme/m/aws" }'))
+    assert "Run `terraform init` in" in as_markdown(report)
+
+
+@pytest.mark.parametrize("path", ["/srv/infra/main.tf:3", "app/.terraform/modules/m", "app/../lib/main.tf"])
+def test_a_path_is_one_piece_of_code(path):
+    assert as_inline_markdown(f"See {path}. Then") == f"See `{path}`. Then"
+
+
+def test_backticks_let_no_markup_through():
+    assert as_inline_markdown("a.b`<b>``@c` `<i>") == r"`a.b` `<b>` `@c` \`&lt;i&gt;"
+
+
+def test_a_long_label_leaves_the_column_straight():
+    lines = as_text(tfknot.analyze(CYCLE / "after.tfplan"), verbose=True).splitlines()
+    below = lines[lines.index("Slowest replacement") + 1]
+    graph = next(line for line in lines if line.startswith("Graph"))
+    assert len(below) - len(below.lstrip()) == len(graph) - len(graph.removeprefix("Graph").lstrip())

@@ -21,8 +21,10 @@ from tfknot.render.document import (
 _COMMENT_LENGTH = 60_000
 _CUT = "\nThe rest did not fit in a comment.\n"
 _SEGMENT = r'[\w-]++(?:\[(?:\d++|"(?:[^"\\]|\\.){0,500}+")\])?+'
-_LEADING_DOTS = r"(?<![^\s(\[])(?:\.\.?/)*+\.?"
-_ADDRESS_LIKE = re.compile(rf"(?:{_LEADING_DOTS}|env:/)?{_SEGMENT}(?:[./]{_SEGMENT})*+(?::\d++)?")
+_LEADING_DOTS = r"(?<![^\s(\[])/?(?:\.\.?/)*+\.?"
+_SEPARATOR = r"(?:\.|/(?:\.\.?/)*+\.?)"
+_ADDRESS_LIKE = rf"(?:{_LEADING_DOTS}|env:/)?{_SEGMENT}(?:{_SEPARATOR}{_SEGMENT})*+(?::\d++)?"
+_CODE_LIKE = re.compile(rf"`(?P<quoted>[^`]++)`|{_ADDRESS_LIKE}")
 
 
 def write_markdown(document: Document, limit: int = _COMMENT_LENGTH) -> str:
@@ -106,12 +108,14 @@ def _code(text: str) -> str:
 
 
 def as_inline_markdown(text: str) -> str:
-    """Addresses and file names become code. All other punctuation that means something is escaped."""
+    """Addresses, file names and text in backticks become code. Other punctuation that means something is escaped."""
     text = printable(text)
     parts, end = [], 0
-    for match in _ADDRESS_LIKE.finditer(text):
-        if re.search(r"[^\W\d][./]|[./][^\W\d]|[_\[]", match[0]):
-            parts += [_escape(text[end : match.start()]), _code(match[0])]
+    for match in _CODE_LIKE.finditer(text):
+        if match["quoted"] or re.search(r"[^\W\d][./]|[./][^\W\d]|[_\[]", match[0]):
+            # Two spans that touch would join their fences, and what they hold would be read as Markdown.
+            between = _escape(text[end : match.start()]) or (" " if parts else "")
+            parts += [between, _code(match["quoted"] or match[0])]
             end = match.end()
     return "".join([*parts, _escape(text[end:])])
 

@@ -49,6 +49,9 @@ class _Writer:
                 yield self.paint(self._wrap(part.text, lead), "strong")
             case Labelled():
                 label = f"{printable(part.label)} ".ljust(_NESTED_LABEL_WIDTH if lead else _LABEL_WIDTH)
+                if not lead and len(label) > _LABEL_WIDTH:
+                    yield label.rstrip()
+                    label = " " * _LABEL_WIDTH
                 yield from self.parts(part.parts, lead + label)
             case ItemList():
                 for number, item in enumerate(part.items, 1):
