@@ -110,7 +110,8 @@ def _code(text: str) -> str:
 def as_inline_markdown(text: str) -> str:
     """Addresses, file names and text in backticks become code. Other punctuation that means something is escaped."""
     text = printable(text)
-    parts, end = [], 0
+    parts: list[str] = []
+    end = 0
     for match in _CODE_LIKE.finditer(text):
         if match["quoted"] or re.search(r"[^\W\d][./]|[./][^\W\d]|[_\[]", match[0]):
             # Two spans that touch would join their fences, and what they hold would be read as Markdown.
