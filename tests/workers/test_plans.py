@@ -209,3 +209,17 @@ def test_plans_in_the_first_scan_go_to_its_summary(watch):
 )
 def test_the_pull_request_is_read_from_the_key(key, proposal):
     assert layout.proposal(key) == proposal
+
+
+@pytest.mark.parametrize("first", ["state", "plan", "both"])
+@pytest.mark.parametrize("is_own", [True, False])
+def test_plan_json_of_another_state_is_not_matched(watch, first, is_own):
+    harness = watch()
+    body = plan_json() if is_own else plan_json().replace(b"main", b"other")
+    objects = [(KEY, network()), ("network/tfplan.json", body)]
+    for key, content in objects if first == "state" else reversed(objects):
+        (harness.put if first == "both" else harness.write)(key, content)
+    harness.run()
+    plan = harness.plans()["network/tfplan.json"]
+    assert plan.workspace_id == (harness.workspace(KEY).id if is_own else None)
+    assert ("other resources" in (plan.reason or "")) != is_own

@@ -4,19 +4,24 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from tfknot.model import Artifact
 from tfknot_connectors.backends import layout
 from tfknot_workers import db
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.objects import StoredObject
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.db.workspaces import StateReading
+from tfknot_workers.db.workspaces import StateReading, WithState, WorkspaceRow
 from tfknot_workers.jobs import matching, scoring
 from tfknot_workers.jobs.transaction import Transaction
 
 
-def record(transaction: Transaction, job: Job, analysed: AnalysedPlan) -> None:
+def record(transaction: Transaction, job: Job, analysed: AnalysedPlan, artifact: Artifact | None = None) -> None:
+    """A plan from a source comes with its `artifact`. An upload was held against its workspace on arrival."""
     before = db.plans.get(transaction.connection, analysed.plan.id)
-    plan = _matched(transaction, job, analysed.plan)
+    # The state may have moved on since the same plan was found to fit.
+    read = analysed.plan
+    did_fit = before and before.workspace_id and (before.digest, before.state_key) == (read.digest, read.state_key)
+    plan = _matched(transaction, job, read, None if did_fit else artifact)
     if before and before.workspace_id:
         transaction.changed(job, before.workspace_id)
         if _is_same(before, plan) and before.status != "unreadable":
@@ -44,11 +49,19 @@ def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateRead
     keys = {state.key for state in states}
     keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.context.settings.sources}
     waiting = db.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
-    db.plans.save_statuses(transaction.connection, [_matched(transaction, job, plan) for plan in waiting])
+    # Only the file shows which resources plan JSON starts from.
+    unsure = {plan.id: plan for plan in waiting if plan.source and not plan.lineage}
+    listed = db.objects.by_id(transaction.connection, list(unsure)).values()
+    transaction.follow_ups += [Job("read", each.id, each.source, each.size, quiet=job.quiet) for each in listed]
+    matched = [_matched(transaction, job, plan) for plan in waiting if plan.id not in unsure]
+    db.plans.save_statuses(transaction.connection, matched)
 
 
-def _matched(transaction: Transaction, job: Job, plan: PlanRow) -> PlanRow:
+def _matched(transaction: Transaction, job: Job, plan: PlanRow, artifact: Artifact | None = None) -> PlanRow:
     workspace, reason = matching.match(transaction.connection, transaction.context.settings, plan)
+    if workspace and artifact and _is_of_another_state(transaction, plan, artifact, workspace):
+        reason = f"it was made for another state: it starts from other resources than {workspace.key} has"
+        workspace = None
     if not workspace:
         return structs.replace(plan, workspace_id=None, status="unmatched", reason=reason)
     transaction.changed(job, workspace.id)
@@ -58,3 +71,11 @@ def _matched(transaction: Transaction, job: Job, plan: PlanRow) -> PlanRow:
         outdated = workspace.changed_at > plan.planned_at and workspace.shape != plan.shape_before
         serial = (workspace.serial or 0) - (1 if outdated else 0)
     return structs.replace(plan, workspace_id=workspace.id, status="proposed", reason=None, serial=serial)
+
+
+def _is_of_another_state(transaction: Transaction, plan: PlanRow, artifact: Artifact, workspace: WorkspaceRow) -> bool:
+    # A plan that has been applied may have changed any share of the resources.
+    if plan.lineage or workspace.shape == plan.shape_after:
+        return False
+    stored = db.workspaces.get(transaction.connection, workspace.id, WithState)
+    return bool(stored and not matching.starts_from_like_state(artifact, Artifact.from_bytes(stored.artifact).state))

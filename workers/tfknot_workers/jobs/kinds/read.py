@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tfknot.errors import NotAnArtifactError
+from tfknot.model import Artifact
 from tfknot_connectors.backends import layout
 from tfknot_workers import db
 from tfknot_workers.db.jobs import Job
@@ -20,6 +21,7 @@ class PlanRead(JobOutcome):
     """An object turned out to be a plan, and has been analysed."""
 
     analysed: AnalysedPlan
+    artifact: Artifact
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def run(batch: Batch, object_id: str) -> JobOutcome:
         )
         plan = describing.with_origin(plan, fetched.artifact, batch.settings.source(listed.source))
         _, analysed = batch.analyse_plan(fetched.artifact, plan)
-        return PlanRead(analysed)
+        return PlanRead(analysed, fetched.artifact)
     return states.analyse(batch, listed, fetched) if fetched.artifact.state else OtherObject()
 
 
@@ -66,7 +68,7 @@ def record(transaction: Transaction, results: Results) -> None:
             read_states.append((job, outcome))
             _drop_former_kind(transaction, job, listed, "state")
         elif isinstance(outcome, PlanRead):
-            proposals.record(transaction, job, outcome.analysed)
+            proposals.record(transaction, job, outcome.analysed, outcome.artifact)
             _save_kind(transaction, job, listed, "plan")
         elif isinstance(outcome, OtherObject):
             _save_kind(transaction, job, listed, "other")
