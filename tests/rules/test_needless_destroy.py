@@ -244,3 +244,13 @@ def test_a_move_that_opentofu_implies_is_written_out_once_a_block_names_the_modu
     files = {"main.tf": call("m", "count = 1"), "m/main.tf": block("b", '"x"')}
     needless = found(tmp_path, [stored("a", "x", "module.m")], files, "opentofu@1.11.5")
     assert moves(needless) == [("module.m", "module.m[0]"), ("a", "b")]
+
+
+@pytest.mark.parametrize("data_types", [(), ("null_resource",)])
+@pytest.mark.parametrize("target", ["", block("b", '"x"'), block("c", '"x"')])
+def test_a_move_from_an_address_that_is_still_declared_is_one_finding(tmp_path, target, data_types):
+    moved = "moved {\n  from = null_resource.a\n  to = null_resource.b\n}\n"
+    (tmp_path / "main.tf").write_text(block("a", '"x"') + target + moved)
+    thresholds = tfknot.Thresholds(data_types=data_types)
+    report = tfknot.analyze(state(stored("a", "x")), config=tmp_path, engine=ENGINE, thresholds=thresholds)
+    assert [(item.rule, item.pattern) for item in report.findings] == [("plan-fails", "moved-still-declared")]

@@ -28,7 +28,7 @@ Cause = tuple[str, str, str]
 
 def find(subject: Subject) -> Iterator[Fixable]:
     """One finding for each resource or module that is renamed. Where there are very many, they are told together."""
-    renamed = renamed_in(subject.result)
+    renamed = [item for item in renamed_in(subject.result) if item.old not in subject.displaced]
     blocks = blocks_for(subject.result)
     groups: dict[Cause, list[Renamed]] = defaultdict(list)
     for item in renamed:

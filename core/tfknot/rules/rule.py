@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from tfknot.addrs import Resource
+from tfknot.addrs import Address, Resource, enclosing_modules, parse_address
 from tfknot.cost.sizes import Replacement, Sizes
 from tfknot.cost.slowest_replacement import slowest_replacement
 from tfknot.fixes.verifier import Verifier
@@ -88,8 +88,17 @@ class Subject(SharesWork):
             return slowest_replacement(workspace, by_state.block, predict)
         return by_state
 
+    @cached_property
+    def displaced(self) -> set[Address]:
+        """Where objects end up by a moved block that is refused since its `from` is still declared."""
+        refused = {item.address for item in self.result.diagnostics if item.code == "moved-still-declared"}
+        moved = (item for item in self.result.resource_changes if item.moved_from) if refused else ()
+        olds = {item.address: parse_address(item.moved_from).block for item in moved}
+        return {new for new, old in olds.items() if refused.intersection((old, *enclosing_modules(old)))}
+
     def is_explained(self, change: ResourceChange) -> bool:
-        return change.block in self.explained or str(change.address) in self.explained
+        is_named = change.block in self.explained or str(change.address) in self.explained
+        return is_named or (bool(change.moved_from) and change.address in self.displaced)
 
     def is_open_to_change(self, address: str) -> bool:
         """Whether this is the team's own code, or stands in a module whose version the change moves."""
