@@ -177,6 +177,10 @@ MESSAGES: dict[str, Message] = {
         "{place} passes {name}, which is {given}, but {module} needs {wanted}.",
         "Give the provider the same source in the required_providers of both modules.",
     ),
+    "module-folder-deleted": _rejected(
+        "{address} is still called, but the change deletes its folder, {folder}.",
+        "Restore the folder, or change or remove the call.",
+    ),
     "module-has-provider": _rejected(
         "{place}: a call with {name} leads to {module}, which has a provider block of its own.",
         "Move the provider block to the root module, or remove {name}.",

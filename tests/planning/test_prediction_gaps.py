@@ -278,3 +278,15 @@ def test_what_a_provider_may_add_to_a_nested_block_is_no_certain_failure(read):
     main = 'resource "acme_account" "a" {\nauth {\nrole { name = "a" }\n}\n}\n'
     report = predicted([], main + block("reader", f"input = acme_account.a.{read}"))
     assert findings(report, "plan-fails") == []
+
+
+@pytest.mark.parametrize(
+    ("left", "has_base", "fails"), [({}, True, True), ({}, False, False), ({"m/README.md": "words"}, True, False)]
+)
+def test_a_call_of_a_module_whose_folder_the_change_deletes_fails(left, has_base, fails):
+    root = {"main.tf": 'module "m" { source = "./m" }'}
+    base = root | {"m/main.tf": block("a")} if has_base else None
+    report = predicted([data("a", module="module.m")], root | left, base=base)
+    assert report.change.outcome == ("fails" if fails else "unknown")
+    assert [item.pattern for item in report.findings] == ["module-folder-deleted"] * fails
+    assert any(item.code == "module-not-installed" for item in report.diagnostics) != fails

@@ -29,6 +29,10 @@ def stage(
     files, writer = root.site.files, Writer(top, root.site.limits)
     paths = (root.reach | reach_of_files(files, [*variables.named_files, *named])).paths(files)
     links = copy_files(files, paths, writer)
+    # A module's folder that holds only other files must not look deleted: the engine takes it for an empty module.
+    for module in root.reach.modules - {posixpath.dirname(path) or "." for path in paths}:
+        if files.resolve(module) == module and (left := next(files.under(module), None)) and left not in paths:
+            writer.write(join(module, ".keep"), b"")
     folder = root.folder
     if root.unit:
         folder = _assemble(root, root.unit, writer, modules, links)

@@ -132,6 +132,8 @@ class Evidence:
         found = [Diagnostic.of("generated-file-unseen", name=name) for name in graph.configuration.unseen_files]
         # A module whose source cannot be evaluated has a diagnostic of its own, which `init` would not cure.
         explained = {item.topic for item in workspace.unmodelled}
+        predicted = self.prediction.diagnostics if self.prediction else ()
+        explained |= {("source", item.address) for item in predicted if item.code == "module-folder-deleted"}
         if missing := [path for path in graph.missing_modules if ("source", path) not in explained]:
             found.append(Diagnostic.of("module-not-installed", missing[0], addresses=listed(missing)))
         if self.is_proposed and not self.plan:
@@ -142,7 +144,7 @@ class Evidence:
         # Where the text itself is refused, an expression that fails is most likely only an echo of that.
         is_refused = outputs or any(item.kind == "rejected" for item in self.rejections)
         echoes = ("expression-fails", *FAILING_EXPRESSIONS) if is_refused else ()
-        for item in self.prediction.diagnostics if self.prediction else ():
+        for item in predicted:
             if item.kind != "note" and item.code not in ("prevent-destroy", *echoes):
                 found.append(item)
         return found

@@ -253,3 +253,10 @@ def test_a_loss_of_data_in_doubt_is_not_green_until_it_is_acknowledged(start):
     assert service.status(files)[0] == "error"
     files["prod/.tfknotignore"] = "data-loss terraform_data.a # no longer needed"
     assert service.status(files)[0] == "success"
+
+
+@pytest.mark.parametrize(("left", "state"), [({}, "failure"), ({"lib/app/README.md": "words"}, "error")])
+def test_a_pull_request_that_deletes_a_module_that_is_still_called(start, left, state):
+    files = {"prod/main.tf": 'module "m" { source = "../lib/app" }', "lib/app/main.tf": TRIGGERED % 1}
+    service = start({"prod.tfstate": samples.state(module="module.m")}, files | left, roots=BY_FOLDER)
+    assert service.status({"lib/app/main.tf": None})[0] == state

@@ -1,8 +1,9 @@
 """What the engine will do beside the predicted actions, as diagnostics."""
 
+import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfknot.addrs import Resource, split_module
+from tfknot.addrs import Resource, join, split_module
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
@@ -41,6 +42,19 @@ def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChang
             continue
         destroys = any(action in _DESTROYING for item in changes for action in (item.action, *item.alternatives))
         yield Diagnostic.of("option-not-followed", name=f"-{option}").hiding(destroys or option not in _NARROWING)
+
+
+def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> Iterator[Diagnostic]:
+    """Without the base, a missing folder may be a git submodule, or one that was left out of an archive."""
+    tree = loaded.tree
+    for path, module in loaded.modules.items():
+        for name, call in module.calls.items():
+            before = base.modules.get(address := join(path, name))
+            if not (tree and before) or address in loaded.modules or not call.source.startswith(("./", "../")):
+                continue
+            folder = posixpath.normpath(posixpath.join(module.folder, call.source))
+            if folder == before.folder and tree.resolve(folder) and not any(tree.under(folder)):
+                yield Diagnostic.of("module-folder-deleted", address, folder=folder)
 
 
 def unread_files(files: Collection[str]) -> Iterator[Diagnostic]:

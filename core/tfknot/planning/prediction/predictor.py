@@ -15,7 +15,13 @@ from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
-from tfknot.planning.prediction.caveats import prevented_destroys, undeclared_flags, unfollowed_options, unread_files
+from tfknot.planning.prediction.caveats import (
+    deleted_modules,
+    prevented_destroys,
+    undeclared_flags,
+    unfollowed_options,
+    unread_files,
+)
 from tfknot.planning.prediction.context import Adopt, WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
@@ -205,6 +211,8 @@ class PlanPredictor:
         # A resource that a what-if takes out of the configuration loses its prevent_destroy.
         changes = (item for item in _changes(context, self._start.state) if item.block not in walk.cut)
         found = refusals(walk, knows_workspace=bool(self._named_workspace))
+        if self._base_walk:
+            found = [*found, *deleted_modules(walk.loaded, self._base_walk.loaded)]
         if self.unread_edits or UNSEEN_OPTION in self._options:
             found = [item.in_doubt("the plan may take variables that tfknot did not read") for item in found]
         elif walk.loaded.configuration.unseen_files:
