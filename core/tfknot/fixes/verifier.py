@@ -20,7 +20,7 @@ from tfknot.planning.planner import CannotPlanError, Planner, SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.sharing import SharesWork
-from tfknot.report import Fix
+from tfknot.report import NOT_SIMULATED, Fix
 
 SuccessTest = Callable[[Sequence[PlanResult]], str | None]
 """Takes the result of each step. It returns the fix's effect as a sentence, or None if the fix does not work.
@@ -45,7 +45,7 @@ class Candidate:
     commands: tuple[str, ...] = ()
     needs_proof: bool = False
     """It is not worth offering where it cannot be tried."""
-    untried_effect: str = "Not simulated."
+    untried_effect: str = NOT_SIMULATED
 
     def tested_by(self, test: SuccessTest) -> "Candidate":
         return dataclasses.replace(self, test=test)

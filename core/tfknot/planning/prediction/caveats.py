@@ -4,20 +4,19 @@ import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfknot.addrs import Resource, join, split_module
-from tfknot.model import Diagnostic, ResourceChange
+from tfknot.model import DESTROYING, Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.variables import Given, root_variables
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
-_DESTROYING = ("delete", "delete-create", "create-delete")
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
 
 
 def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceChange]) -> Iterator[Diagnostic]:
     doubts: dict[Resource, str] = {}
-    for item in (item for item in changes if item.action in _DESTROYING and item.managed and not item.deposed):
-        is_certain = all(action in _DESTROYING for action in item.alternatives)
+    for item in (item for item in changes if item.action in DESTROYING and item.managed and not item.deposed):
+        is_certain = all(action in DESTROYING for action in item.alternatives)
         doubts[item.block] = "" if is_certain else doubts.get(item.block, item.doubt)
     for block, doubt in doubts.items():
         path, name = split_module(block)
@@ -40,7 +39,7 @@ def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChang
         if option == UNSEEN_OPTION:
             yield Diagnostic.of("options-not-read", name=option)
             continue
-        destroys = any(action in _DESTROYING for item in changes for action in (item.action, *item.alternatives))
+        destroys = any(action in DESTROYING for item in changes for action in (item.action, *item.alternatives))
         yield Diagnostic.of("option-not-followed", name=f"-{option}").hiding(destroys or option not in _NARROWING)
 
 
