@@ -473,6 +473,35 @@ MESSAGES: dict[str, Message] = {
     "what-if-without-plan": _note(
         "The what-if starts from the plan's state and configuration, without the plan's own changes."
     ),
+    # What a simulated change takes for granted. A report has these under `assumes`.
+    "dependents-replaced": _note("Dependents are replaced too."),
+    "dependents-replaced-if-needed": _note(
+        "Dependents are replaced too, unless their provider is known to update them in place."
+    ),
+    "dependents-updated": _note("Dependents are updated in place."),
+    "dependents-unchanged": _note("Dependents do not change."),
+    "cycle-assumes-otherwise": _note("The cycle appears under another assumption:"),
+    "setting-inherited": _note(
+        "A resource inherits create_before_destroy from its dependents and does not set it itself. The state does not "
+        "show which is the case."
+    ),
+    "changes-pending": _note("The resources whose dependencies were edited have a change of their own pending."),
+    "uses-rewritten": _note("Whatever uses {addresses} is given another value."),
+    "others-unchanged": _note("Resources that stay in the configuration do not change."),
+    "action-assumed": _note("The planned action is {action} for {addresses}."),
+    # What the estimate of a plan's time leaves out. A report has these under `plan_time.notes`.
+    "time-from-state": _note(
+        "From the state alone, so it may take far longer: the cost of references, variables and for_each shows only in "
+        "a binary plan or the configuration."
+    ),
+    "time-from-plan-json": _note(
+        "Plan JSON has no locals or dynamic blocks, so their cost is left out. The binary plan has them."
+    ),
+    "time-without-modules": _note("The references and variables inside {addresses} were not seen, and are left out."),
+    "time-without-counts": _note(
+        "The configuration does not show the number of instances of {addresses}, so one of each is assumed.{hint}"
+    ),
+    "time-without-targets": _note("This is for a plan with no -target."),
     # From rules.
     "risk-search-stopped": _note(
         "The search for cycle risks stopped early, after {count} scenarios, so there may be more."
@@ -532,3 +561,29 @@ MESSAGES: dict[str, Message] = {
     # A gap or a note that an earlier release wrote as a sentence.
     "uncoded": Message("note", "{message}", ("{gap}", "{name}")),
 }
+
+DOUBTS = {
+    # By the kind of value that tfknot could not see.
+    "variable": "var.{name} has no value",
+    "function": "tfknot cannot run the function {name}",
+    "file": "tfknot did not read a file that {name} reads",
+    "module": "{name} is not installed",
+    "read": "the result of {name} is not in the state",
+    "attribute": "{name} is not known",
+    "expression": "{name} cannot be worked out",
+    "error": "an expression fails at {name}",
+    "terragrunt": "{name} is not known",
+    # By what else a prediction rests on.
+    "provider": "the provider's behaviour is not known",
+    "other-schema": "tfknot has the schema of another version of the provider",
+    "assumptions": "tfknot assumes a data source's last result, a provider's behaviour or the workspace's name",
+    "unread-variables": "the plan may take variables that tfknot did not read",
+    "generated-file": "tfknot did not see a file that Terragrunt generates",
+    "file-built-later": "a step before the plan may make the file",
+}
+"""Why an action or a refusal is not certain. Each follows the word "since"."""
+
+
+def doubted(text: str, reason: str) -> str:
+    """The text, and after it any reason to doubt it."""
+    return f"{text} That is not certain, since {reason}." if reason else text

@@ -68,7 +68,7 @@ def with_failure_kept(report: Report, result: PlanResult) -> Report:
     """An ignore passes neither a plan that the engine marked as failed, nor one whose check the refusal cut short."""
     if not any(item.finding.fails_plan for item in report.ignored) or any(item.fails_plan for item in report.findings):
         return report
-    if result.stops_early and not result.evidence.prediction:
+    if result.plan and result.evidence.is_failed_plan:
         errored = Diagnostic.of("plan-errored")
         report = replace(report, findings=(*findings_of([errored], report.engine), *report.findings))
         return report.with_diagnostics([*report.diagnostics, errored])

@@ -11,7 +11,7 @@ from tfknot.cost.refresh import refresh_time
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING, ChangeSet
-from tfknot.model import Diagnostic, Plan, ResourceChange
+from tfknot.model import Diagnostic, Plan, ResourceChange, in_words
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
 from tfknot.readers.module_sources import sources_by_module
@@ -84,7 +84,7 @@ def change_of(result: PlanResult) -> Change:
         extrapolated=cost.extrapolated,
         cycle=result.cycle,
         deferred_reads=result.deferred_reads,
-        assumes=result.assumes,
+        assumes=in_words(result.assumes),
         predicted=plan is None or plan.prediction is not None,
         actions=_planned_actions(plan) if plan else tuple(assumed),
         doubts=_doubts(plan) if plan else (),

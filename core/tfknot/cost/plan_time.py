@@ -15,6 +15,7 @@ from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import Engine
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.model import Diagnostic
 from tfknot.report import PlanTime, TimeCause
 from tfknot.wording import listed, rounded
 
@@ -96,6 +97,7 @@ class PlanCost:
 
     def report(self) -> PlanTime:
         hidden, change = tuple(self._hidden()), self._shares[_CHANGE]
+        notes = (*hidden, Diagnostic.of("time-without-targets")) if self.changes.targets else hidden
         unchanged = rounded(self.seconds - change)
         return PlanTime(
             # The sum of the two figures as the report gives them, less the noise of adding floats.
@@ -104,22 +106,17 @@ class PlanCost:
             unchanged_seconds=unchanged,
             causes=tuple(cause for cause, _ in self.causes),
             partial=bool(hidden),
-            notes=(*hidden, *(["This is for a plan with no -target."] if self.changes.targets else [])),
+            notes=tuple(item.message() for item in notes),
         )
 
-    def _hidden(self) -> Iterator[str]:
+    def _hidden(self) -> Iterator[Diagnostic]:
         workspace, counts = self.workspace, self.plan.counts
         if not workspace.has_configuration:
-            yield (
-                "From the state alone, so it may take far longer: the cost of references, variables and for_each "
-                "shows only in a binary plan or the configuration."
-            )
+            yield Diagnostic.of("time-from-state")
         elif not workspace.graph.configuration.complete:
-            yield "Plan JSON has no locals or dynamic blocks, so their cost is left out. The binary plan has them."
+            yield Diagnostic.of("time-from-plan-json")
         if missing := list(filter(counts.holds, workspace.graph.missing_modules)):
-            yield f"The references and variables inside {listed(missing)} were not seen, and are left out."
+            yield Diagnostic.of("time-without-modules", addresses=listed(missing))
         if counts.uncounted:
-            yield (
-                f"The configuration does not show the number of instances of {listed(counts.uncounted)}, so one of "
-                f"each is assumed.{'' if workspace.state.objects else ' Give the state too.'}"
-            )
+            hint = "" if workspace.state.objects else " Give the state too."
+            yield Diagnostic.of("time-without-counts", addresses=listed(counts.uncounted), hint=hint)

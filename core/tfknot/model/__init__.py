@@ -18,7 +18,7 @@ from tfknot.model.configuration import (
     Reference,
     Via,
 )
-from tfknot.model.diagnostics import Diagnostic, Gap
+from tfknot.model.diagnostics import Diagnostic, Gap, in_words
 from tfknot.model.plan import (
     DESTROYING,
     Action,
@@ -65,4 +65,5 @@ __all__ = [
     "StateLocator",
     "StoredKey",
     "Via",
+    "in_words",
 ]

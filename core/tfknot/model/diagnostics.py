@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
 from tfknot.engine import Engine
-from tfknot.messages import MESSAGES, DiagnosticKind, Medium, Message
+from tfknot.messages import MESSAGES, DiagnosticKind, Medium, Message, doubted
 
+_ANY_ENGINE = Engine()
 _FROM_LATER_RELEASE = Message("note", "A later release of tfknot reports {code}. Upgrade to see what that means.")
 
 
@@ -64,41 +65,46 @@ class Diagnostic(Struct, frozen=True):
     def is_gap(self) -> bool:
         """A refusal is a finding instead, except in what other releases stored."""
         if self.kind == "rejected":
-            return MESSAGES.get(self.code, _FROM_LATER_RELEASE).kind != "rejected"
+            return self._entry.kind != "rejected"
         return self.kind == "incomplete" and (self.hides_change or not self.doubt)
 
     def __hash__(self) -> int:
         return hash((self.code, self.address, self.file, self.line, frozenset(self.arguments.items())))
 
-    def message(self, engine: Engine, medium: Medium = "terminal") -> str:
-        entry = MESSAGES.get(self.code, _FROM_LATER_RELEASE)
-        return f"{self.cause(engine)} {self._worded(entry.advice(medium) or entry.fix, engine)}".rstrip()
+    def message(self, engine: Engine = _ANY_ENGINE, medium: Medium = "terminal") -> str:
+        return f"{self.cause(engine)} {self._worded(self._entry.advice(medium) or self._entry.fix, engine)}".rstrip()
 
     def cause(self, engine: Engine) -> str:
         """The message, less its advice."""
-        text = self._worded(MESSAGES.get(self.code, _FROM_LATER_RELEASE).text, engine)
-        return f"{text} That is not certain, since {self.doubt}." if self.doubt else text
+        return doubted(self._worded(self._entry.text, engine), self.doubt)
 
     def fix(self, engine: Engine) -> str:
-        return self._worded(MESSAGES[self.code].fix, engine)
-
-    def _worded(self, template: str, engine: Engine) -> str:
-        return self._filled(template, engine=engine.title, command=engine.command)
+        return self._worded(self._entry.fix, engine)
 
     @property
     def topic(self) -> tuple[str, str]:
         """The `kind` and `name` of its gap. Unlike the code, these are the same in what earlier releases stored."""
-        kind, name = MESSAGES.get(self.code, _FROM_LATER_RELEASE).gap or (self.kind, "{address}")
-        return self._filled(kind), self._filled(name)
+        kind, name = self._entry.gap or (self.kind, "{address}")
+        return self._worded(kind), self._worded(name)
 
     def as_gap(self, engine: Engine) -> Gap:
         return Gap(*self.topic, self.message(engine), self.hides_change)
 
-    def _filled(self, template: str, **more: str) -> str:
+    @property
+    def _entry(self) -> Message:
+        return MESSAGES.get(self.code, _FROM_LATER_RELEASE)
+
+    def _worded(self, template: str, engine: Engine = _ANY_ENGINE) -> str:
         """A stored diagnostic may lack an argument that its sentence has since gained."""
         place = f"{self.file}:{self.line}" if self.line else self.file
         fields = {"code": self.code, "address": self.address, "place": place}
-        return template.format_map(defaultdict(str, fields | more | self.arguments))
+        fields |= {"engine": engine.title, "command": engine.command}
+        return template.format_map(defaultdict(str, fields | self.arguments))
+
+
+def in_words(diagnostics: Iterable[Diagnostic]) -> str | None:
+    """Their sentences as one paragraph, or None where there are none."""
+    return " ".join(item.message() for item in diagnostics) or None
 
 
 def adopt_uncoded(owner: Struct, gaps: Iterable[Gap], notes: Iterable[str] = (), protected: Iterable[str] = ()) -> None:

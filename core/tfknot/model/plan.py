@@ -122,6 +122,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     changes: tuple[ResourceChange, ...] = ()
     mode: Literal["normal", "destroy", "refresh-only"] = "normal"
     errored: bool = False
+    """The engine's own flag: the plan stopped part way, so its changes are incomplete. Diagnostics say why."""
     targets: tuple[str, ...] = ()
     backend: S3Backend | None = None
     """Never written: the plans that release 0.1.0 stored have it in place of `locator`."""

@@ -12,6 +12,7 @@ from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import Dependents
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Diagnostic, Plan
+from tfknot.planning.assumptions import Assumption
 from tfknot.report import Severity, Verdict
 from tfknot.wording import listed, verb
 
@@ -21,7 +22,7 @@ class ApplyCycle(NamedTuple):
 
     graph: ApplyGraph
     outcome: ApplyVerdict
-    assumes: str | None = None
+    assumes: tuple[Diagnostic, ...] = ()
     severity: Severity = "critical"
     """Lower where the cycle rests on an action that is in doubt, or on `unless`."""
     unless: str | None = None
@@ -121,18 +122,10 @@ def _in_doubt(cycle: ApplyCycle, plan: Plan, other: Alternative, *, is_likely: b
         else differences[0]
     )
     reason = differences[0].doubt
-    assumes = f"The planned action is {failing.action} for {listed(blocks)}. That is in doubt, since {reason}."
+    assumed = Diagnostic.of("action-assumed", blocks[0], action=failing.action, addresses=listed(blocks))
     doubt = Diagnostic.of("cycle-in-doubt", blocks[0], addresses=listed(blocks), reason=reason)
     severity: Severity = "warning" if is_likely or other.is_plausible else "info"
-    return CycleCheck("unknown", cycle._replace(assumes=assumes, severity=severity), (doubt,))
-
-
-class Assumption(NamedTuple):
-    """The changes of a what-if that has no values to go by, under one assumption about dependents."""
-
-    dependents: Dependents
-    changes: ChangeSet
-    sentence: str | None
+    return CycleCheck("unknown", cycle._replace(assumes=(assumed.in_doubt(reason),), severity=severity), (doubt,))
 
 
 def check_assumptions(workspace: WorkspaceGraph, assumptions: Iterable[Assumption]) -> CycleCheck:
@@ -145,7 +138,7 @@ def check_assumptions(workspace: WorkspaceGraph, assumptions: Iterable[Assumptio
         check = check_changes(workspace, assumption.changes)
         if check.cycle:
             return check._replace(
-                cycle=check.cycle._replace(assumes=assumption.sentence, dependents=assumption.dependents)
+                cycle=check.cycle._replace(assumes=assumption.diagnostics, dependents=assumption.dependents)
             )
         if check.verdict != "no":
             return check

@@ -54,13 +54,18 @@ class Evidence:
 
     @property
     def is_unchecked(self) -> bool:
-        """Whether the engine could still reject the configuration for a reason that tfknot can see.
+        """Whether the engine could still reject the configuration for a reason that tfknot can see."""
+        return self.before_refresh.graph.configuration.complete and (self.is_edited or not self._has_passed)
 
-        A kept configuration, and that of a saved plan that did not fail, have passed. Plan JSON shows too little.
-        """
-        now = self.before_refresh
-        has_passed = now.outdated or (self.plan and not self.plan.errored and not self.prediction)
-        return now.graph.configuration.complete and (self.is_edited or not has_passed)
+    @property
+    def _has_passed(self) -> bool:
+        """The engine accepted a kept configuration, and that of a saved plan that did not fail."""
+        return self.workspace.outdated or bool(self.plan and not self.plan.errored and not self.prediction)
+
+    @property
+    def is_failed_plan(self) -> bool:
+        """The engine itself marked the saved plan as failed."""
+        return bool(self.plan and self.plan.errored and not self.prediction)
 
     @cached_property
     def configuration_cycles(self) -> ConfigurationCycles:
@@ -138,8 +143,7 @@ class Evidence:
             found.append(Diagnostic.of("module-not-installed", missing[0], addresses=listed(missing)))
         if self.is_proposed and not self.plan:
             found.append(Diagnostic.of("no-values"))
-        is_accepted = workspace.outdated or (self.plan and not self.plan.errored and not self.prediction)
-        outputs = missing_outputs(graph) if not is_accepted and graph.configuration.complete else {}
+        outputs = missing_outputs(graph) if not self._has_passed and graph.configuration.complete else {}
         found += [*workspace.unmodelled, *(self.plan.diagnostics if self.plan else ()), *outputs.values()]
         # Where the text itself is refused, an expression that fails is most likely only an echo of that.
         is_refused = outputs or any(item.kind == "rejected" for item in self.rejections)
@@ -165,7 +169,7 @@ class Evidence:
 
     def _assumptions(self) -> Iterator[Diagnostic]:
         workspace, engine = self.workspace, self.workspace.engine
-        if self.plan and self.plan.errored and not self.prediction:
+        if self.is_failed_plan:
             yield Diagnostic.of("changes-incomplete")
         is_renamed = self.plan and any(change.pairing for change in self.plan.changes)
         if self.is_proposed and 0 < len(workspace.orphans) == len(workspace.stored.objects) and not is_renamed:

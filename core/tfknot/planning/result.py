@@ -8,24 +8,21 @@ from tfknot.addrs import Resource
 from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
 from tfknot.graph.changes.alternatives import Alternative, alternatives
-from tfknot.graph.changes.assumptions import assumption
 from tfknot.graph.changes.change_set import ChangeSet, deferred_reads, from_plan
 from tfknot.graph.changes.projection import after_apply
 from tfknot.graph.changes.targets import moves_left_out
-from tfknot.graph.changes.whatif import ASSUMPTIONS, Dependents, destroy_all, simulate
 from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.messages import FAILING_EXPRESSIONS
 from tfknot.model import Diagnostic, Plan, ResourceChange
 from tfknot.planning import cycles
-from tfknot.planning.cycles import ApplyCycle, Assumption, CycleCheck
+from tfknot.planning.assumptions import Assumption, assumptions
+from tfknot.planning.cycles import ApplyCycle, CycleCheck
 from tfknot.planning.evidence import Evidence
 from tfknot.planning.scenario import Scenario
 from tfknot.report import Verdict
 from tfknot.wording import listed
-
-_PENDING_REVERSAL = "The resources whose dependencies were edited have a change of their own pending."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,8 +42,7 @@ class PlanResult:
     is_change: bool = True
     """False where nothing is proposed: for a state alone, or a configuration alone."""
     assumed: Assumption | None = None
-    other_assumptions: tuple[Dependents, ...] = ()
-    """What else a what-if without values could do to dependents."""
+    """For a what-if without values, the assumption that gave these changes. The search for a cycle tries all."""
     remaining: ChangeSet | None = None
     """What is left for the next apply, where targets picked these changes from a whole plan."""
     keeps_actions: bool = False
@@ -63,16 +59,9 @@ class PlanResult:
     @classmethod
     def simulated(cls, evidence: Evidence, scenario: Scenario) -> "PlanResult":
         """From the graphs alone. With no what-if, that is what any plan would do, such as removing orphans."""
-        first, *others = _assumptions_of(scenario)
-        assumed = _assume(evidence.before_refresh, scenario, first)
-        return cls(
-            scenario=scenario,
-            evidence=evidence,
-            workspace=evidence.before_refresh,
-            changes=assumed.changes,
-            assumed=assumed,
-            other_assumptions=tuple(others),
-        )
+        workspace = evidence.before_refresh
+        first = next(assumptions(workspace, scenario))
+        return cls(scenario=scenario, evidence=evidence, workspace=workspace, changes=first.changes, assumed=first)
 
     @classmethod
     def of_nothing(cls, evidence: Evidence) -> "PlanResult":
@@ -135,15 +124,15 @@ class PlanResult:
         return tuple(sorted(str(address) for item in reads for address in item.addresses))
 
     @property
-    def assumes(self) -> str | None:
+    def assumes(self) -> tuple[Diagnostic, ...]:
         """What a what-if took for granted."""
         if self.assumed is None:
             removed = list(map(str, self.scenario.removed))
-            return f"Whatever uses {listed(removed)} is given another value." if removed else None
-        cycle, sentence = self.apply_cycle, self.assumed.sentence
-        if cycle and cycle.dependents != self.assumed.dependents:
-            return f"Counts: {sentence or 'no other change.'} Cycle: {cycle.assumes}"
-        return sentence if self.scenario.is_what_if else "Resources that stay in the configuration do not change."
+            return (Diagnostic.of("uses-rewritten", removed[0], addresses=listed(removed)),) if removed else ()
+        cycle, own = self.apply_cycle, self.assumed.diagnostics
+        if cycle and cycle.dependents != self.assumed.dependents and cycle.assumes:
+            return *own, Diagnostic.of("cycle-assumes-otherwise"), *cycle.assumes
+        return own if self.scenario.is_what_if else (Diagnostic.of("others-unchanged"),)
 
     # What comes after it
 
@@ -210,13 +199,8 @@ class PlanResult:
         if plan:
             return cycles.check_saved(workspace, plan, self.changes)
         if self.assumed:
-            return cycles.check_assumptions(workspace, self._each_assumption(self.assumed))
+            return cycles.check_assumptions(workspace, assumptions(workspace, self.scenario, self.assumed))
         return cycles.check_changes(workspace, self.changes)
-
-    def _each_assumption(self, first: Assumption) -> Iterator[Assumption]:
-        yield first
-        for dependents in self.other_assumptions:
-            yield _assume(self.workspace, self.scenario, dependents)
 
     def _rules_out_cycles(self) -> bool:
         workspace, plan = self.workspace, self.plan
@@ -267,7 +251,7 @@ class PlanResult:
         return (*(item for item in found if item not in reasons), *(item.hiding(True) for item in reasons))
 
     def _of_changes(self) -> Iterator[Diagnostic]:
-        if self.stops_early and not self.evidence.prediction and self.cycle != "yes":
+        if self.plan and self.evidence.is_failed_plan and self.cycle != "yes":
             yield Diagnostic.of("plan-errored")
         if moved := self._moves_left_out:
             yield Diagnostic.of("target-omits-moved", moved[0], addresses=listed(moved))
@@ -286,20 +270,3 @@ class PlanResult:
         return Diagnostic.of(
             "instances-in-doubt", resources[0], addresses=listed(resources), reason=self._guessed[0].doubt
         )
-
-
-def _assumptions_of(scenario: Scenario) -> tuple[Dependents, ...]:
-    """The costliest comes first, since the counts are those of the first."""
-    if scenario.dependents:
-        return (scenario.dependents,)
-    return ("unchanged", "update") if scenario.destroy else ASSUMPTIONS
-
-
-def _assume(workspace: WorkspaceGraph, scenario: Scenario, dependents: Dependents) -> Assumption:
-    if scenario.destroy:
-        is_pending = dependents != "unchanged"
-        changes = destroy_all(workspace, pending_changes=is_pending)
-        return Assumption(dependents, changes, _PENDING_REVERSAL if is_pending else None)
-    what_ifs = scenario.what_ifs
-    changes = simulate(workspace, what_ifs, dependents)
-    return Assumption(dependents, changes, assumption(workspace, changes, what_ifs, dependents) if what_ifs else None)

@@ -9,6 +9,7 @@ from tfknot.addrs import Resource, resource_type
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, passes
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.ordering import ApplyOrder
+from tfknot.messages import doubted
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
 from tfknot.planning.result import PlanResult
@@ -86,7 +87,7 @@ def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Fin
         rule="apply-fails",
         severity="critical" if certain else "warning",
         summary=f"The apply {'will' if certain else 'may'} fail to delete {named(shown)}, which is protected.",
-        why=f"{cause_of_destruction(shown, result)} But {cause}{_doubted('' if certain else shown[0].doubt)}",
+        why=doubted(f"{cause_of_destruction(shown, result)} But {cause}", "" if certain else shown[0].doubt),
         pattern="deletion-protection",
         addresses=(block,),
         fixes=(Fix(kind="advice", summary=advice),),
@@ -154,7 +155,7 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         rule="apply-fails",
         severity="critical" if is_certain else "warning",
         summary=f"The apply {'will' if is_certain else 'may'} fail at {named([item.new for item in shown])}: {what}.",
-        why=why + _doubted(shown[0].doubt),
+        why=doubted(why, shown[0].doubt),
         pattern=pattern,
         addresses=tuple(dict.fromkeys((new.block, other.block, source or new.block))),
     )
@@ -172,7 +173,3 @@ def _fixes(block: Resource, source: Resource | None, advice: str, verifier: Veri
         edit = SetCreateBeforeDestroy((source,), value=False)
         summary = f"Take create_before_destroy off {source}."
         yield from verifier.working([Candidate("destroy-first", summary, (source,), [edit], test=test)])
-
-
-def _doubted(doubt: str) -> str:
-    return f" That is in doubt, since {doubt}." if doubt else ""

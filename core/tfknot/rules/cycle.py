@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.configuration.cycles import ConfigurationCycles, opentofu_only_cycles
+from tfknot.model import in_words
 from tfknot.planning.cycles import ApplyCycle
 from tfknot.planning.result import PlanResult
 from tfknot.report import Finding, Fix
@@ -32,12 +33,12 @@ RULE = Rule(id="cycle", title="Dependency cycle", scope="change", find=find, suc
 
 def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Finding:
     if result.scenario.is_what_if:
-        finding = replace(finding, assumes=cycle.assumes, scenario=result.scenario.steps)
+        finding = replace(finding, assumes=in_words(cycle.assumes), scenario=result.scenario.steps)
     if cycle.severity == "critical":
         return finding
     unless = f", unless {cycle.unless}. With the configuration, tfknot could say for certain" if cycle.unless else ""
     summary = f"This change may fail with Error: Cycle, through {listed(finding.addresses)}{unless}."
-    return replace(finding, severity=cycle.severity, summary=summary, assumes=cycle.assumes)
+    return replace(finding, severity=cycle.severity, summary=summary, assumes=in_words(cycle.assumes))
 
 
 def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:

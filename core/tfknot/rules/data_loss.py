@@ -8,6 +8,7 @@ from tfknot.addrs import Resource, resource_type
 from tfknot.fixes.keeping import forgettable, ways_to_keep
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING
+from tfknot.messages import doubted
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.result import PlanResult
 from tfknot.providers.stateful import data_held_by
@@ -49,14 +50,13 @@ def _finding(pattern: str, changes: Sequence[ResourceChange], content: str, resu
     shown = certain or changes
     verb = "destroy" if pattern == "removal" else "replace"
     does = f"{verb}s" if certain else f"may {verb}"
-    doubt = "" if certain else f" That is in doubt, since {shown[0].doubt}."
     return Finding(
         # With the instances in it, the loss of one more is not taken for a pre-existing finding.
         id=finding_id("data-loss", pattern, *sorted(str(item.address) for item in changes)),
         rule="data-loss",
         severity="critical" if certain and pattern == "replacement" else "warning",
         summary=f"This change {does} {named(shown)}, and so loses {content}.",
-        why=cause_of_destruction(shown, result) + doubt,
+        why=doubted(cause_of_destruction(shown, result), "" if certain else shown[0].doubt),
         pattern=pattern,
         addresses=(shown[0].block,),
     )

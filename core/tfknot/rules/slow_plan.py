@@ -13,9 +13,9 @@ from tfknot.engine import Engine
 from tfknot.fixes.slow_changes import SlowChangeFixes
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.census import Census, InstanceGroup
-from tfknot.graph.changes.assumptions import REPLACED_IF_NEEDED
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.model import Diagnostic
 from tfknot.options import Thresholds
 from tfknot.report import Finding, Fix, Pair, Step, finding_id
 from tfknot.report.history import CHANGE_ID
@@ -109,7 +109,9 @@ def _judge(
 
 
 def _assumption(workspace: WorkspaceGraph) -> str:
-    return REPLACED_IF_NEEDED if workspace.shows_references else "Dependents are replaced too."
+    return Diagnostic.of(
+        "dependents-replaced-if-needed" if workspace.shows_references else "dependents-replaced"
+    ).message()
 
 
 def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool) -> str:

@@ -3,22 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from tfknot.lang.values import UnseenCause
+from tfknot.messages import DOUBTS
 from tfknot.model import Diagnostic
 from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.wording import listed
 
 _MOST_OF_A_KIND = 20
-_SHORT = {
-    "variable": "var.{} has no value",
-    "function": "the function {} is not understood",
-    "file": "a file that {} reads is out of reach",
-    "module": "{} is not installed",
-    "read": "the result of {} is not in the state",
-    "attribute": "{} is not known",
-    "expression": "{} cannot be worked out",
-    "error": "an expression fails at {}",
-    "terragrunt": "{} is not known",
-}
 _CODES = {
     "variable": "unset-variable",
     "function": "unknown-function",
@@ -32,9 +22,9 @@ _CODES = {
 def doubt_from(causes: Iterable[UnseenCause]) -> str:
     """A doubt about an attribute is often only the echo of another, so it is named last and alone."""
     ranked = sorted(causes, key=lambda cause: (cause.name.startswith("whether"), cause))
-    reasons = [_SHORT[cause.kind].format(cause.name) for cause in ranked if cause.kind != "attribute"]
-    reasons = reasons or [_SHORT[cause.kind].format(cause.name) for cause in ranked[:1]]
-    return listed(reasons, 2) or "the provider's behaviour is not known"
+    reasons = [DOUBTS[cause.kind].format(name=cause.name) for cause in ranked if cause.kind != "attribute"]
+    reasons = reasons or [DOUBTS[cause.kind].format(name=cause.name) for cause in ranked[:1]]
+    return listed(reasons, 2) or DOUBTS["provider"]
 
 
 def gaps_of(outcomes: Outcomes) -> Iterator[Diagnostic]:

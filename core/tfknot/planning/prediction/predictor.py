@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
-from tfknot.messages import FAILING_EXPRESSIONS
+from tfknot.messages import DOUBTS, FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
@@ -214,9 +214,9 @@ class PlanPredictor:
         if self._base_walk:
             found = [*found, *deleted_modules(walk.loaded, self._base_walk.loaded)]
         if self.unread_edits or UNSEEN_OPTION in self._options:
-            found = [item.in_doubt("the plan may take variables that tfknot did not read") for item in found]
+            found = [item.in_doubt(DOUBTS["unread-variables"]) for item in found]
         elif walk.loaded.configuration.unseen_files:
-            found = [item.in_doubt("tfknot did not see a file that Terragrunt generates") for item in found]
+            found = [item.in_doubt(DOUBTS["generated-file"]) for item in found]
         return [*prevented_destroys(walk.loaded, changes), *found]
 
     def _artifact(self, walk: Walk, mask: KeyMask | None, prediction: Prediction, state: State) -> Artifact:

@@ -12,6 +12,7 @@ from tfknot.lang.marks import Marks
 from tfknot.lang.operators import operand
 from tfknot.lang.types import ANY, BOOL, STRING
 from tfknot.lang.values import Unknown, causes_of
+from tfknot.messages import DOUBTS
 from tfknot.model import Diagnostic
 from tfknot.planning.prediction.expansion import UnknownInstancesError, repetition_of
 from tfknot.planning.prediction.marked_values import MarkedValues
@@ -23,9 +24,6 @@ from tfknot.planning.prediction.walk import VALUE_KINDS, Walk
 
 _MOST_NAMED = 20
 _REPEATABLE = ("resource", "data", "ephemeral", "module")
-_ASSUMPTIONS = "it rests on what tfknot assumes: a data source's last result, a provider's behaviour or the workspace"
-_OTHER_VERSION = "tfknot has the schema of another version of the provider"
-_BUILT_LATER = "a step before the plan may make the file"
 
 
 def refusals(walk: Walk, *, knows_workspace: bool) -> list[Diagnostic]:
@@ -41,7 +39,7 @@ def refusals(walk: Walk, *, knows_workspace: bool) -> list[Diagnostic]:
     if any(item.kind == "rejected" for item in confirmed):
         return confirmed[:_MOST_NAMED]
     suspected += (Diagnostic.of("instances-unknown-until-apply", block) for block in context.outcomes.unplannable)
-    doubted = {item.address: item.in_doubt(_ASSUMPTIONS) for item in suspected}
+    doubted = {item.address: item.in_doubt(DOUBTS["assumptions"]) for item in suspected}
     return list((doubted | {item.address: item for item in confirmed}).values())[:_MOST_NAMED]
 
 
@@ -226,7 +224,7 @@ class _Checks:
                     found = Diagnostic.of(
                         "mistyped-argument", block, _place(body.attributes[word]), name=word, reason=str(error)
                     )
-                    yield found if catalog.exact or catalog.is_built_in else found.in_doubt(_OTHER_VERSION)
+                    yield found if catalog.exact or catalog.is_built_in else found.in_doubt(DOUBTS["other-schema"])
 
     def _ephemeral_arguments(self, module: ModuleScope, name: str, body: Body) -> Iterator[Diagnostic]:
         marked, block = self._marked[1], Resource(join(module.path, name))
@@ -262,7 +260,7 @@ def _failing(code: str, address: str, file: str, line: int, error: EvaluationErr
         code, address, (file, line), reason=str(error).removeprefix(f"{split_module(address)[1]}: "), **names
     )
     may_be_built = isinstance(error, MissingFileError) and not str(error).startswith("templatefile")
-    return found.in_doubt(_BUILT_LATER) if may_be_built else found
+    return found.in_doubt(DOUBTS["file-built-later"]) if may_be_built else found
 
 
 def _first(found: Iterator[Diagnostic]) -> Diagnostic | None:

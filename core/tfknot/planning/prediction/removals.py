@@ -9,6 +9,7 @@ from tfknot.graph.changes.targeting import TargetedDestroy
 from tfknot.graph.changes.whatif import removes_module
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.messages import DOUBTS
 from tfknot.model import Action, Objects, ResourceChange, State
 from tfknot.planning.prediction.context import WalkContext
 from tfknot.planning.prediction.stored import StoredInstance
@@ -29,9 +30,7 @@ def plan_removals(context: WalkContext, block: Resource, modules: Collection[str
         if not context.targeted or context.targeted.plans(block, module, address.key, module_is_removed=is_removed):
             change = _removal(context, address, stored, has_left=modules is None)
             if modules is None and _may_be_generated(context, block):
-                change = replace(
-                    change, alternatives=("no-op",), doubt="a file that Terragrunt generates may declare it"
-                )
+                change = replace(change, alternatives=("no-op",), doubt=DOUBTS["generated-file"])
             context.outcomes.add(replace(change, reason="delete_because_no_module") if is_removed else change)
 
 

@@ -14,6 +14,7 @@ from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
+from tfknot.model import in_words
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -117,7 +118,7 @@ class _Searcher:
         pending = [block for block in cycle_path.blocks if block in workspace.orphans]
         context = f", now that {listed(pending)} left the configuration," if pending else ""
         steps = [Step("remove", block) for block in pending] + list(result.scenario.steps)
-        assumed = (result.assumed.sentence if result.assumed else None, *map(self._who_removes, what_ifs))
+        assumed = (in_words(result.assumed.diagnostics) if result.assumed else None, *map(self._who_removes, what_ifs))
         finding = Finding(
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
