@@ -127,7 +127,7 @@ class _Api:
         headers = {"Accept": "application/json", "Content-Type": "application/json"}
         return headers | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
 
-    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.Answer:
+    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.HttpResponse:
         def admit(url: str) -> web.Headers:
             # The API of a renamed repository redirects within its host.
             if not web.is_same_origin(url, self.api_url):
@@ -152,7 +152,7 @@ class _Api:
         if not before or before.body != body:
             self._checked(self._request(path, {"body": body}, method=method), "write comments")
 
-    def _checked(self, answer: web.Answer, permission: str) -> web.Answer:
+    def _checked(self, answer: web.HttpResponse, permission: str) -> web.HttpResponse:
         """Both forges answer 404 for a repository that the token may not see."""
         if answer.status in (403, 404) and not web.retry_after(answer.headers):
             raise RemoteError(
@@ -220,7 +220,7 @@ class GitHub(_Api):
             return bool(author and author.type == "Bot")
         return super()._is_own(author)
 
-    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.Answer:
+    def _request(self, path: str, body: object = None, etag: str = "", method: str = "POST") -> web.HttpResponse:
         """GitHub answers 403 or 429 when a rate limit is used up, and may ban a client that goes on asking."""
         answer = super()._request(path, body, etag, method)
         reset = answer.headers.get("X-RateLimit-Reset", "")
@@ -318,11 +318,11 @@ class GitLab(_Api):
     def _read(self, path: str, kind: type[T]) -> T:
         return self._checked(self._request(path), "read its merge requests").json(kind)
 
-    def _post(self, destination: _Destination, status: Status) -> web.Answer:
+    def _post(self, destination: _Destination, status: Status) -> web.HttpResponse:
         body = {"state": _GITLAB_STATES[status.state], "name": _NAME, **destination.selector, **_details(status)}
         return self._request(f"projects/{destination.project}/statuses/{destination.commit}", body)
 
-    def _check_posted(self, answer: web.Answer) -> None:
+    def _check_posted(self, answer: web.HttpResponse) -> None:
         if answer.status == 400 and b"has already been taken" in answer.body:
             raise InputError(f"the pipeline has a job of its own named {_NAME}: rename that job")
         # GitLab refuses `pending` for a status that is pending already.

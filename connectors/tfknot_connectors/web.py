@@ -38,13 +38,13 @@ _PLAIN_URL = re.compile(r"https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d+)?([/?#].*)?
 _paused_until: dict[tuple[str, str], float] = {}
 
 
-class Answer(NamedTuple):
+class HttpResponse(NamedTuple):
     url: str
     status: int
     headers: Headers
     body: bytes
 
-    def checked(self) -> "Answer":
+    def checked(self) -> "HttpResponse":
         host = host_of(self.url)
         if self.status == 429 or (self.status == 403 and retry_after(self.headers)):
             raise RemoteError(f"{host} is limiting the rate of requests (HTTP {self.status})")
@@ -131,7 +131,7 @@ class HttpClient(requests.Session):
 
 def request(
     url: str, headers: Headers, body: bytes | None = None, *, most: int = 16 * MIB, seconds: float = 30
-) -> Answer:
+) -> HttpResponse:
     """A GET, or a POST of `body`. A redirect is returned as it is."""
     return download(url, lambda _: headers, body, most=most, seconds=seconds, follow=False)
 
@@ -145,7 +145,7 @@ def download(
     seconds: float = 30,
     follow: bool = True,
     method: str = "POST",
-) -> Answer:
+) -> HttpResponse:
     """The whole answer, after any redirects."""
     deadline, content = time.monotonic() + seconds, bytearray()
     with (
@@ -159,7 +159,7 @@ def download(
                 raise LimitError(f"{host} sent more than the limit of {most / MIB:,g} MiB")
             if time.monotonic() > deadline:
                 raise RemoteError(f"{host} took more than {seconds:g} s to answer")
-    return Answer(response.url, response.status_code, response.headers, bytes(content))
+    return HttpResponse(response.url, response.status_code, response.headers, bytes(content))
 
 
 def retry_after(headers: Mapping[str, Any]) -> float:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import tfknot
 from tfknot.errors import EncryptedError, InputError
-from tfknot_connectors.backends import GoneError, Listed, Source, SourceError, layout
+from tfknot_connectors.backends import GoneError, Listed, SourceError, StateSource, layout
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError
 from tfknot_connectors.backends.source import SourceSettings
 from tfknot_service.server import serving_problems
@@ -57,7 +57,7 @@ def _source(settings: Settings, source_settings: SourceSettings) -> Iterator[Che
             yield CheckResult("FAIL", source_settings.name, str(error))
 
 
-def _objects(settings: Settings, source: Source, name: str) -> Iterator[CheckResult]:
+def _objects(settings: Settings, source: StateSource, name: str) -> Iterator[CheckResult]:
     listed: list[Listed] = []
     try:
         for page in source.pages():
@@ -76,7 +76,7 @@ def _objects(settings: Settings, source: Source, name: str) -> Iterator[CheckRes
     yield from _read_samples(settings, source, name, listed)
 
 
-def _read_samples(settings: Settings, source: Source, name: str, listed: list[Listed]) -> Iterator[CheckResult]:
+def _read_samples(settings: Settings, source: StateSource, name: str, listed: list[Listed]) -> Iterator[CheckResult]:
     """One object from each top folder, since permissions and keys often differ between them."""
     likely_first = sorted(
         listed, key=lambda item: (layout.kind_by_name(item.key) != "state", item.size == 0, item.size)
@@ -116,7 +116,7 @@ def _read_samples(settings: Settings, source: Source, name: str, listed: list[Li
         yield CheckResult("note", name, "it keeps no versions, so history starts when tfknot does")
 
 
-def _any_readable(settings: Settings, source: Source, items: list[Listed]) -> bool:
+def _any_readable(settings: Settings, source: StateSource, items: list[Listed]) -> bool:
     for item in items:
         with suppress(SourceError, InputError, GoneError):
             tfknot.read(source.get(item.key, settings.limits.size).data, limits=settings.limits, keys=source.keys)
@@ -124,7 +124,7 @@ def _any_readable(settings: Settings, source: Source, items: list[Listed]) -> bo
     return False
 
 
-def _versions(settings: Settings, source: Source, name: str, key: str, version_id: str) -> CheckResult:
+def _versions(settings: Settings, source: StateSource, name: str, key: str, version_id: str) -> CheckResult:
     try:
         kept = list(islice(source.versions(key), 2))
         with suppress(InputError, GoneError):

@@ -14,7 +14,7 @@ from tfknot_connectors.git.command import Git, GitLimits
 from tfknot_connectors.git.remotes import Credentials, Remote
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.modules.hosts import Hosts
-from tfknot_connectors.roots.reach import reach_of
+from tfknot_connectors.revisions.reach import reach_of
 
 TOKEN = "a-secret-token"
 

@@ -8,7 +8,7 @@ from tests.workers.repositories.support import Repository
 from tfknot.render import as_json, workspaces
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import Runner
+from tfknot_connectors.preview.runner import WorkspaceRunner
 
 
 def predicted(opened):
@@ -17,7 +17,7 @@ def predicted(opened):
 
 def run(folder, analysis=predicted, **options):
     with LocalRepository(folder, {"TFKNOT_CACHE_DIR": str(folder / ".cache")}) as repository:
-        runner = Runner(repository, **options)
+        runner = WorkspaceRunner(repository, **options)
         return runner.run(runner.workspaces(repository.roots()), analysis)
 
 

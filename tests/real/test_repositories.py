@@ -27,7 +27,7 @@ from tfknot_connectors.git.files import DiskFiles
 from tfknot_connectors.git.remotes import Credentials, Remote
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.units import read_inputs, read_unit
 
 IGNORED = {".gitignore": ".terraform*\n.terragrunt-cache\n*.tfstate*\n"}

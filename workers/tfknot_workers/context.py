@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from tfknot_connectors.backends import Source, SourceError
+from tfknot_connectors.backends import SourceError, StateSource
 from tfknot_connectors.backends.source import SourceSettings
 from tfknot_workers.db import sharing
 from tfknot_workers.db.database import Database
@@ -20,9 +20,9 @@ class Context:
         """The time of findings and history, which the demo replays. Leases and retries use the real clock."""
         self.wake: Callable[[], None] = lambda: None
         """Tells the workers that jobs were enqueued. Only a hint: they would find them anyway."""
-        self._sources: dict[SourceSettings, Source] = {}
+        self._sources: dict[SourceSettings, StateSource] = {}
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> StateSource:
         if not (settings := self.settings.source(name)):
             raise SourceError(f"the source {name} is not in this process's settings: give every replica the same")
         if settings not in self._sources:

@@ -70,10 +70,10 @@ class SourceSettings(Section):
     external_id: str | None = None
 
     @abstractmethod
-    def open(self) -> "Source":
+    def open(self) -> "StateSource":
         """Makes no request yet, and does not fail."""
 
-    def open_as(self, backend: "BackendSettings") -> "Source":
+    def open_as(self, backend: "BackendSettings") -> "StateSource":
         """For a store whose backend can say more of the server and the identity than a source's settings can."""
         return self.open()
 
@@ -201,7 +201,7 @@ class S3LayoutSettings(SourceSettings):
         return local[1] if local else "default", key
 
 
-class Source(ABC):
+class StateSource(ABC):
     """A store gives `listing` and `download`, and `versions` if it keeps history. They raise SourceError."""
 
     holds_only_states = False

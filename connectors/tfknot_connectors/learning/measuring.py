@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tfknot.providers.tables import Schema
+from tfknot_connectors.learning.offline import OfflineSetup, known_settings, refusing_server
 from tfknot_connectors.learning.plugin import ANSWER_SECONDS, Plugin, SettingsRefusedError
 from tfknot_connectors.learning.probes import Probes
 from tfknot_connectors.learning.protocol import Message, declared_schema
 from tfknot_connectors.learning.samples import walk
-from tfknot_connectors.learning.surroundings import Surroundings, known_settings, refusing_server
 
 _HUGE_SCHEMA_BYTES = 150_000
 _MOST_HUNG_IN_A_ROW = 5
@@ -20,10 +20,10 @@ def running(program: Path, source: str, answer_seconds: float = ANSWER_SECONDS) 
     """`source` is as `short_source` spells it."""
     with refusing_server() as url, ExitStack() as stack:
         try:
-            surroundings = Surroundings(url, known_settings(source, url))
-            plugin = stack.enter_context(Plugin(program, surroundings, answer_seconds))
+            setup = OfflineSetup(url, known_settings(source, url))
+            plugin = stack.enter_context(Plugin(program, setup, answer_seconds))
         except SettingsRefusedError:
-            plugin = stack.enter_context(Plugin(program, Surroundings(url, None), answer_seconds))
+            plugin = stack.enter_context(Plugin(program, OfflineSetup(url, None), answer_seconds))
         yield plugin
 
 

@@ -14,8 +14,8 @@ import msgspec
 
 from tfknot.errors import InputError
 from tfknot.providers.tables import Field
+from tfknot_connectors.learning.offline import OfflineSetup
 from tfknot_connectors.learning.protocol import MESSAGES, Message, completed, declared_schema
-from tfknot_connectors.learning.surroundings import Surroundings
 
 Names: TypeAlias = tuple[str, ...]
 """The path to a field, without indexes and keys."""
@@ -40,7 +40,7 @@ _ERROR = 1
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     """What a provider said to one request: a planned object, or else its errors."""
 
     value: Object = field(default_factory=dict)
@@ -54,10 +54,10 @@ class Answer:
 class Plugin:
     """A running provider, which is started anew when it crashes or hangs. It is only asked to validate and plan."""
 
-    def __init__(self, program: Path, surroundings: Surroundings, answer_seconds: float = ANSWER_SECONDS) -> None:
-        self.settings = surroundings.settings or {}
+    def __init__(self, program: Path, setup: OfflineSetup, answer_seconds: float = ANSWER_SECONDS) -> None:
+        self.settings = setup.settings or {}
         self.hangs = 0
-        self._program, self._surroundings, self._answer_seconds = program, surroundings, answer_seconds
+        self._program, self._setup, self._answer_seconds = program, setup, answer_seconds
         self._running = ExitStack()
 
     def __enter__(self) -> "Plugin":
@@ -84,27 +84,27 @@ class Plugin:
         except grpc.RpcError as error:
             return self._recovered(error).errors
 
-    def plan(self, kind: str, prior: Object | None, proposed: Object, configuration: Object) -> Answer:
+    def plan(self, kind: str, prior: Object | None, proposed: Object, configuration: Object) -> Reply:
         values = {"prior": _packed(prior), "proposed": _packed(proposed), "configuration": _packed(configuration)}
         try:
             planned = self._call("PlanResourceChange", "Plan", "Planned", type=kind, **values)
         except grpc.RpcError as error:
             return self._recovered(error)
         if errors := _errors_in(planned):
-            return Answer(errors=errors)
+            return Reply(errors=errors)
         value = None
         with suppress(msgspec.DecodeError):
             value = msgspec.msgpack.decode(planned.value.msgpack)
         if not isinstance(value, dict) or not value.keys() >= configuration.keys():
-            return Answer(errors=(((), "no object was planned"),))
-        return Answer(value, frozenset(map(_names, planned.forcing)), legacy=planned.legacy)
+            return Reply(errors=(((), "no object was planned"),))
+        return Reply(value, frozenset(map(_names, planned.forcing)), legacy=planned.legacy)
 
     def _start(self) -> None:
         home = Path(self._running.enter_context(tempfile.TemporaryDirectory(prefix="tfknot-")))
-        environment = self._surroundings.environment(home) | _ASKED_FOR
+        environment = self._setup.environment(home) | _ASKED_FOR
         # A file, unlike a pipe, cannot block us when the provider says nothing, nor the provider when it says much.
         output = self._running.enter_context((home / "output").open("a+b"))
-        self._surroundings.furnish(home)
+        self._setup.furnish(home)
         try:
             process = subprocess.Popen(
                 [self._program],
@@ -131,10 +131,10 @@ class Plugin:
         self._running.callback(self._channel.close)
 
     def _configure(self) -> None:
-        if self._surroundings.settings is None:
+        if self._setup.settings is None:
             return
         fields = declared_schema(self.schemas.provider).fields
-        configuration = _packed(_whole(fields, self._surroundings.settings_for(fields)))
+        configuration = _packed(_whole(fields, self._setup.settings_for(fields)))
         try:
             request = {"engine_version": "1.15.5", "configuration": configuration}
             errors = _errors_in(self._call("Configure", "Configure", "Diagnostics", _START_SECONDS, **request))
@@ -151,7 +151,7 @@ class Plugin:
         )
         return call(messages[request](**fields).SerializeToString(), timeout=seconds or self._answer_seconds)
 
-    def _recovered(self, error: Any) -> Answer:
+    def _recovered(self, error: Any) -> Reply:
         """Made-up values make some types panic, which ends the process. UNKNOWN is an error that it returned."""
         crashed = error.code() != grpc.StatusCode.UNKNOWN
         self.hangs += error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
@@ -159,7 +159,7 @@ class Plugin:
             self._running.close()
             self._start()
             self._configure()
-        return Answer(errors=(((), str(error.details())),), crashed=crashed)
+        return Reply(errors=(((), str(error.details())),), crashed=crashed)
 
 
 class SettingsRefusedError(InputError):

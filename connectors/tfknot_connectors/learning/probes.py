@@ -10,7 +10,8 @@ from msgspec.msgpack import Ext
 from msgspec.structs import replace
 
 from tfknot.providers.tables import EDITS, Edit, Field, Schema
-from tfknot_connectors.learning.plugin import UNKNOWN, Answer, Names, Plugin
+from tfknot_connectors.learning.offline import MARK
+from tfknot_connectors.learning.plugin import UNKNOWN, Names, Plugin, Reply
 from tfknot_connectors.learning.samples import (
     EQUIVALENTS,
     PROVIDER_EQUIVALENTS,
@@ -21,7 +22,6 @@ from tfknot_connectors.learning.samples import (
     proposed,
     walk,
 )
-from tfknot_connectors.learning.surroundings import MARK
 
 MOST_CRASHES = 2
 MOST_REFUSALS = 250
@@ -109,7 +109,7 @@ class Probes:
     def _by_depth(paths: Iterable[Names]) -> list[list[Names]]:
         return [list(level) for _, level in groupby(sorted(paths, key=len), key=len)]
 
-    def _plan(self, values: Callable[[], tuple[Values | None, Values]]) -> Answer:
+    def _plan(self, values: Callable[[], tuple[Values | None, Values]]) -> Reply:
         """`values` gives what differs from the plainest object, in the state (None to create) and the configuration."""
         while True:
             old, new = values()
@@ -127,8 +127,11 @@ class Probes:
                 return answer
 
     def _answers(
-        self, paths: list[Names], pair: Callable[[Names], Pair], is_clear: Callable[[Names, Answer], bool] | None = None
-    ) -> Iterator[tuple[Names, Answer]]:
+        self,
+        paths: list[Names],
+        pair: Callable[[Names], Pair],
+        is_clear: Callable[[Names, Reply], bool] | None = None,
+    ) -> Iterator[tuple[Names, Reply]]:
         """Each path with the answer to a probe that covered it. A probe that fails or is unclear is split."""
         if not paths or self.crashes >= MOST_CRASHES or self.refusals >= MOST_REFUSALS:
             return
@@ -192,7 +195,7 @@ class Probes:
         }[edit]
 
     def _edit(self, edit: Edit, paths: list[Names]) -> None:
-        def is_clear(path: Names, answer: Answer) -> bool:
+        def is_clear(path: Names, answer: Reply) -> bool:
             # A set is named without its elements, and one argument can make another one forcing.
             by_parent = any(path[:length] in answer.forcing for length in range(1, len(path)))
             forced = self._is_forced(path, answer)
@@ -228,13 +231,13 @@ class Probes:
                 alone = self._answers([path], lambda path: self._pair("change", path))
                 field.when_absent = "unclear" if any(self._is_overlooked(*found) for found in alone) else "kept"
 
-    def _is_overlooked(self, path: Names, answer: Answer) -> bool:
+    def _is_overlooked(self, path: Names, answer: Reply) -> bool:
         """Whether the provider took a change for none, as it may with two values that both mean nothing to it."""
         old, new = self._pair("change", path)
         is_change = new is not None and old != new
         return bool(self.legacy) and is_change and at(answer.value, self.fields, path) in (old, UNKNOWN)
 
-    def _is_forced(self, path: Names, answer: Answer) -> bool:
+    def _is_forced(self, path: Names, answer: Reply) -> bool:
         if path == ("labels",) and ("effective_labels",) in answer.forcing:
             return True
         return any(path[:length] in answer.forcing for length in range(1, len(path) + 1))
@@ -292,7 +295,7 @@ class Probes:
         if probe([path for path in updated if not self.paths[path].computed]) or not self.legacy:
             self.unsettled = {name: probe(list(paths)) for name, paths in groupby(updated, key=lambda path: path[0])}
 
-    def _unknown_in(self, answer: Answer) -> set[str]:
+    def _unknown_in(self, answer: Reply) -> set[str]:
         names = {name for name, value in answer.value.items() if isinstance(value, Ext)}
         return names - {"tags_all"} - {path[0] for path in self.always_configured}
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from tfknot.providers.tables import Field
+from tfknot_connectors.learning.offline import MARK
 from tfknot_connectors.learning.plugin import Errors, Names, Object
 from tfknot_connectors.learning.protocol import completed
-from tfknot_connectors.learning.surroundings import MARK
 
 Values: TypeAlias = dict[Names, Any]
 Pair: TypeAlias = tuple[Any, Any]

@@ -49,7 +49,7 @@ class Registry:
             raise RemoteError(f"{module.host} does not say where version {version} is")
         return web.relative_to(answer.url, location) if location.startswith(("/", "./", "../")) else location
 
-    def _get(self, module: RegistryModule, path: str) -> web.Answer:
+    def _get(self, module: RegistryModule, path: str) -> web.HttpResponse:
         answer = web.download(f"{self._base(module.host)}/{module.name}/{path}", self._hosts.headers)
         if answer.status == 404:
             raise InputError(f"{module.host} has no module {module.name}, or shows it only with a token")

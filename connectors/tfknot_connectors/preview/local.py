@@ -32,12 +32,12 @@ from tfknot_connectors.modules.upgrading import UnitUpgrader
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.states import fetch, locate, matching
+from tfknot_connectors.revisions.reach import reach_of
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import WORKSPACE
 from tfknot_connectors.roots.outputs import read_outputs
-from tfknot_connectors.roots.reach import reach_of
 from tfknot_connectors.roots.reading import is_root, read_root
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.roots.staging import copy_files, stage
 from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE
 from tfknot_connectors.terragrunt.stacks import StackFiles

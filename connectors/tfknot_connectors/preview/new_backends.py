@@ -9,8 +9,8 @@ from tfknot.errors import InputError
 from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.wording import listed
 from tfknot_connectors.git.files import join
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.reading import is_root, read_root
-from tfknot_connectors.roots.site import RepositoryRevision
 
 # A shared file of AWS can name a server too. HCP Terraform's `hostname` gets only the token that is for that host.
 _NAMES_A_SERVER = re.compile(r"(\w+_)?endpoints?|https?_proxy|address|oidc_request_url|shared_\w+_files?")

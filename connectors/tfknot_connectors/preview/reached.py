@@ -10,9 +10,9 @@ from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import Runner, Workspace
+from tfknot_connectors.preview.runner import LocalWorkspace, WorkspaceRunner
+from tfknot_connectors.revisions.reach import reach_of_files
 from tfknot_connectors.roots.outlines import may_be_root, outline_of
-from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_connectors.terragrunt.stacks import StackFiles
@@ -23,7 +23,9 @@ _REMOVED = (
 )
 
 
-def reached_workspaces(runner: Runner, given_var_files: Callable[[Path], Iterable[str]]) -> list[Workspace]:
+def reached_workspaces(
+    runner: WorkspaceRunner, given_var_files: Callable[[Path], Iterable[str]]
+) -> list[LocalWorkspace]:
     """With no base, all. `given_var_files` are those that the command line names for a root module."""
     repository = runner.repository
     if not repository.base:
@@ -42,14 +44,14 @@ def reached_workspaces(runner: Runner, given_var_files: Callable[[Path], Iterabl
         return [*reached, *change.unpredictable()]
 
 
-def _not_generated(repository: LocalRepository) -> Iterator[Workspace]:
+def _not_generated(repository: LocalRepository) -> Iterator[LocalWorkspace]:
     for folder, problem in sorted(repository.files.problems.items()):
         if (
             repository.holds(folder)
             and repository.layout.watches_folder(folder)
             and not repository.files.is_template(folder)
         ):
-            yield Workspace(folder, "default", problem=problem)
+            yield LocalWorkspace(folder, "default", problem=problem)
 
 
 class _Change:
@@ -107,7 +109,7 @@ class _Change:
                 if not linked.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
                     yield folder
 
-    def edits_var_file_of(self, workspace: Workspace) -> bool:
+    def edits_var_file_of(self, workspace: LocalWorkspace) -> bool:
         # Where the workspaces could not be listed, any of them may take it.
         named = self._var_files(workspace.folder, workspace.values)
         if workspace.problem and named:
@@ -126,13 +128,13 @@ class _Change:
             exclude=repository.layout.exclude,
         )
 
-    def unpredictable(self) -> Iterator[Workspace]:
+    def unpredictable(self) -> Iterator[LocalWorkspace]:
         repository = self._repository
         folders = {posixpath.dirname(path) or "." for path in self._paths}
         for folder in sorted(filter(repository.layout.watches_folder, filter(repository.holds, folders))):
             is_explained = self._base.is_template(folder) or folder in repository.files.problems
             if not (is_explained or is_root(repository.files, folder)) and self._had_own_state(folder):
-                yield Workspace(folder, "default", problem=_REMOVED)
+                yield LocalWorkspace(folder, "default", problem=_REMOVED)
         # Nothing tells which of the shared files such a unit reads.
         if self._shared_edits():
             yield from _not_generated(repository)

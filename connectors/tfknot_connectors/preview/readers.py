@@ -20,7 +20,7 @@ from tfknot.rules.rule import FleetSubject
 from tfknot_connectors.git.files import join
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import Runner, Workspace
+from tfknot_connectors.preview.runner import LocalWorkspace, WorkspaceRunner
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
@@ -34,7 +34,7 @@ class _Reader(NamedTuple):
     problem: str | None = None
 
 
-def with_readers(runner: Runner, report: WorkspacesReport) -> WorkspacesReport:
+def with_readers(runner: WorkspaceRunner, report: WorkspacesReport) -> WorkspacesReport:
     """The other states are read only if an output is lost."""
     if not any(map(_lost_outputs, report.workspaces)):
         return report
@@ -56,7 +56,7 @@ def _lost_outputs(result: WorkspaceResult) -> tuple[str, ...]:
     return tuple(item.name for item in change.outputs if item.action == "delete") if change else ()
 
 
-def _name(workspace: Workspace) -> str:
+def _name(workspace: LocalWorkspace) -> str:
     return workspace.folder if workspace.name == "default" else f"{workspace.folder} ({workspace.name})"
 
 
@@ -79,7 +79,7 @@ def _may_read_states(repository: LocalRepository, folder: str) -> bool:
     )
 
 
-def _read(runner: Runner, workspace: Workspace) -> _Reader:
+def _read(runner: WorkspaceRunner, workspace: LocalWorkspace) -> _Reader:
     """Its state says which states it reads, and its configuration which of their outputs it uses."""
     name, top = _name(workspace), runner.repository.top
     try:

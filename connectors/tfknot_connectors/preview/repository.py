@@ -17,11 +17,11 @@ from tfknot_connectors.git.trees import changed_paths
 from tfknot_connectors.preview.bases import BaseRevision
 from tfknot_connectors.preview.local import top_without_git
 from tfknot_connectors.preview.surroundings import user_modules
+from tfknot_connectors.revisions.reach import FilesRead
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_called
-from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import read_root
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.stacks import StackFiles
 

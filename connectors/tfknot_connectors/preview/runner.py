@@ -26,7 +26,7 @@ from tfknot_connectors.roots.reading import is_root
 _KILLED = "the process that worked on it was killed, most likely for want of memory"
 
 
-class Workspace(NamedTuple):
+class LocalWorkspace(NamedTuple):
     """One state of a root module."""
 
     folder: str
@@ -43,7 +43,7 @@ class Workspace(NamedTuple):
 class OpenWorkspace:
     """What an analysis is given. `root.new()` and `root.base()` have the variables of the `roots` settings."""
 
-    workspace: Workspace
+    workspace: LocalWorkspace
     root: LocalRoot
     modules: Modules
     backend_config: Sequence[str]
@@ -71,7 +71,7 @@ Analysis = Callable[[OpenWorkspace], Report | None]
 
 
 @dataclass(frozen=True, repr=False)
-class Runner:
+class WorkspaceRunner:
     """Lists the workspaces of a repository's root modules, and analyses them."""
 
     repository: LocalRepository
@@ -83,10 +83,12 @@ class Runner:
     rendered: str | None = None
     """The name of the file, in each unit's folder, that holds the output of `terragrunt render --json`."""
 
-    def workspaces(self, folders: Sequence[str]) -> list[Workspace]:
-        found: list[Workspace] = []
+    def workspaces(self, folders: Sequence[str]) -> list[LocalWorkspace]:
+        found: list[LocalWorkspace] = []
         forget_listings()
-        listings = on_all_cores(self._listed, folders, lambda folder: [Workspace(folder, "default", problem=_KILLED)])
+        listings = on_all_cores(
+            self._listed, folders, lambda folder: [LocalWorkspace(folder, "default", problem=_KILLED)]
+        )
         for count, workspaces in enumerate(listings, 1):
             self.progress(f"Listing workspaces: {count:,} of {len(folders):,} root modules")
             found += workspaces
@@ -95,11 +97,11 @@ class Runner:
             raise InputError(f"none of the root modules that this concerns has a workspace {self.only_workspace}")
         return found
 
-    def every_workspace(self, folders: Sequence[str]) -> list[Workspace]:
+    def every_workspace(self, folders: Sequence[str]) -> list[LocalWorkspace]:
         return replace(self, only_workspace=None).workspaces(folders)
 
     @contextmanager
-    def opened(self, workspace: Workspace) -> Iterator[OpenWorkspace]:
+    def opened(self, workspace: LocalWorkspace) -> Iterator[OpenWorkspace]:
         modules = user_modules(self.module_hosts, self.repository.environment)
         with self._root(workspace.folder, modules) as root:
             root.compare_with(self.repository.base)
@@ -112,7 +114,7 @@ class Runner:
         """A local state is named from the top of the repository, which differs between machines."""
         return state.removeprefix(f"{self.repository.top / self.repository.home}/")
 
-    def run(self, workspaces: Sequence[Workspace], analysis: Analysis) -> WorkspacesReport:
+    def run(self, workspaces: Sequence[LocalWorkspace], analysis: Analysis) -> WorkspacesReport:
         results = []
         analysed = on_all_cores(
             lambda workspace: self._analysed(workspace, analysis), workspaces, lambda each: self.unknown(each, _KILLED)
@@ -126,10 +128,10 @@ class Runner:
     def report(self, results: Iterable[WorkspaceResult]) -> WorkspacesReport:
         return WorkspacesReport.of(results, self.repository.folder if self.repository.work_tree else ".")
 
-    def unknown(self, workspace: Workspace, cause: str) -> WorkspaceResult:
+    def unknown(self, workspace: LocalWorkspace, cause: str) -> WorkspaceResult:
         return self._result(workspace, None, cause)
 
-    def _result(self, workspace: Workspace, report: Report | None, error: str | None = None) -> WorkspaceResult:
+    def _result(self, workspace: LocalWorkspace, report: Report | None, error: str | None = None) -> WorkspaceResult:
         root = posixpath.relpath(workspace.folder, self.repository.folder)
         state = self.short_place(workspace.locator.url) if workspace.locator else None
         return WorkspaceResult.of(root, workspace.name, report, error=error, state=state)
@@ -144,12 +146,12 @@ class Runner:
         root.layout, root.base_layout = repository.layout, repository.base_layout
         return root
 
-    def _listed(self, folder: str) -> list[Workspace]:
+    def _listed(self, folder: str) -> list[LocalWorkspace]:
         entries = list(self.repository.layout.settings_of(folder))
         given = self.repository.layout.placeholders(folder)
         patterns = [filled(entry.state, values) for entry, values in entries if entry.state]
         name = self.only_workspace or "default"
-        fallback = Workspace(folder, name, {"workspace": name} | given)
+        fallback = LocalWorkspace(folder, name, {"workspace": name} | given)
         try:
             with self.opened(fallback) as opened:
                 root = opened.root
@@ -157,23 +159,25 @@ class Runner:
                     return [fallback] if root.is_new or root.state(name, self._backend_config).data else []
                 states = root.states(self._backend_config, patterns)
         except UnlistedError as error:
-            others = Workspace(folder, "*", given, problem=str(error))
+            others = LocalWorkspace(folder, "*", given, problem=str(error))
             return [fallback, others] if not patterns and self._has_state(fallback) else [others]
         except Exception as error:
             return [fallback._replace(problem=_cause(error))]
-        found = [Workspace(folder, values["workspace"], values | given, locator) for locator, values in states.items()]
+        found = [
+            LocalWorkspace(folder, values["workspace"], values | given, locator) for locator, values in states.items()
+        ]
         if patterns and not found and not root.is_new:
             return [fallback._replace(problem=f"no state has the key {patterns[0]}")]
         return [each for each in found or [fallback] if self.only_workspace in (None, each.name)]
 
-    def _has_state(self, workspace: Workspace) -> bool:
+    def _has_state(self, workspace: LocalWorkspace) -> bool:
         try:
             with self.opened(workspace) as opened:
                 return bool(opened.state())
         except InputError:
             return False
 
-    def _analysed(self, workspace: Workspace, analysis: Analysis) -> WorkspaceResult | None:
+    def _analysed(self, workspace: LocalWorkspace, analysis: Analysis) -> WorkspaceResult | None:
         if workspace.problem and not is_root(self.repository.files, workspace.folder):
             return self.unknown(workspace, workspace.problem)
         try:

@@ -14,8 +14,8 @@ from tfknot.readers.locator import BACKEND_TYPES, locate_state
 from tfknot.readers.reader import read_file
 from tfknot_connectors.backends.backend_settings import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.backends import read_settings_file
-from tfknot_connectors.roots.site import RepositoryRevision
 
 _FROM_ENVIRONMENT = {
     "cloud": {"organization": "TF_CLOUD_ORGANIZATION", "hostname": "TF_CLOUD_HOSTNAME"},

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from tfknot_connectors.arguments import arguments_for, options_in
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
-from tfknot_connectors.roots.arguments import arguments_for, options_in
 from tfknot_connectors.user_cache import user_cache
 
 

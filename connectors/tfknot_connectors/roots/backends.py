@@ -10,8 +10,8 @@ from tfknot.hcl.syntax import Attribute
 from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.readers.configuration.backends import NO_BACKEND, BackendBlock, find_backend
 from tfknot.text import to_text, to_utf8
-from tfknot_connectors.roots.evaluation import evaluated, parse, scope_in
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.evaluation import evaluated, parse, scope_in
+from tfknot_connectors.revisions.site import RepositoryRevision
 
 _MAY_HOLD_ONE = re.compile(r'^[^#\n]*?\b(?:backend\s+"?\w+"?|cloud)\s*\{|"(?:backend|cloud)"\s*:\s*[{\[]', re.MULTILINE)
 

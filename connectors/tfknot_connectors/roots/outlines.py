@@ -16,11 +16,11 @@ from tfknot.readers.configuration.trees import FileTree
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.revisions.reach import FilesRead
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.backends import may_hold_backend
-from tfknot_connectors.roots.reach import FilesRead
 from tfknot_connectors.roots.reading import RootModule, read_root
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
 WORKSPACE = "{workspace}"

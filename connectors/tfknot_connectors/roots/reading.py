@@ -8,9 +8,9 @@ from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import join
+from tfknot_connectors.revisions.reach import FilesRead, reach_of
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.backends import read_backend
-from tfknot_connectors.roots.reach import FilesRead, reach_of
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.environment import read_unit_discreetly
 from tfknot_connectors.terragrunt.units import TerragruntUnit

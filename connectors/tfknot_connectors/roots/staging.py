@@ -12,8 +12,8 @@ from tfknot.options import Checkout, ModuleFinder, Variables
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree, TooLargeError
 from tfknot_connectors.git.files import DiskFiles, Writer, join
-from tfknot_connectors.roots.evaluation import parse
-from tfknot_connectors.roots.reach import reach_of, reach_of_files
+from tfknot_connectors.revisions.evaluation import parse
+from tfknot_connectors.revisions.reach import reach_of, reach_of_files
 from tfknot_connectors.roots.reading import RootModule
 from tfknot_connectors.terragrunt.environment import inputs_to_hide
 from tfknot_connectors.terragrunt.sources import download

@@ -16,9 +16,9 @@ from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text, to_utf8
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.placeholders import pattern_of
-from tfknot_connectors.roots.reach import FilesRead, reach_of_files
+from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.reading import is_root
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
 _FOR_ILLUSTRATION = re.compile(r"(^|[/._-])(examples?|samples?|fixtures|tests)[/._-]")

@@ -16,8 +16,8 @@ from tfknot.lang.values import Unseen, UnseenCause, Value, derived, is_known, un
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.roots.evaluation import FilesFrom, evaluated, parse, scope_in
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.evaluation import FilesFrom, evaluated, parse, scope_in
+from tfknot_connectors.revisions.site import RepositoryRevision
 
 UNIT_FILE = "terragrunt.hcl"
 STACK_FILE = "terragrunt.stack.hcl"

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tfknot.errors import InputError
 from tfknot.lang.values import fingerprint
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.units import TerragruntUnit, read_inputs, read_unit
 
 _PartsOf = Callable[[RepositoryRevision, str], Mapping[str, object]]

@@ -15,7 +15,7 @@ from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import DiskFiles, is_inside, join, parents
 from tfknot_connectors.modules.addresses import split_folder
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, UNSEEN_VALUE, VALUES_FILE, Config, UnitContext
 from tfknot_connectors.terragrunt.sources import download
 

@@ -20,12 +20,12 @@ from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.text import to_text
+from tfknot_connectors.arguments import plan_options_in
 from tfknot_connectors.git.files import Watching, join
 from tfknot_connectors.modules.addresses import split_folder
-from tfknot_connectors.roots.arguments import plan_options_in
-from tfknot_connectors.roots.evaluation import evaluated, parse
-from tfknot_connectors.roots.reach import FilesRead, reach_of_files
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.evaluation import evaluated, parse
+from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE, Config, UnitContext
 
 ANY_INPUT = "*"

@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from tfknot import Limits, Variables
 from tfknot.readers.reader import read_file
 from tfknot.text import to_text
-from tfknot_connectors.roots.arguments import arguments_for, plan_options_in
+from tfknot_connectors.arguments import arguments_for, plan_options_in
 
 _ORDER = "tfknot.option_order"
 

@@ -12,7 +12,7 @@ from tfknot_connectors.git.checkouts import WorkTree
 from tfknot_connectors.preview.reached import reached_workspaces
 from tfknot_connectors.preview.readers import with_readers
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import Analysis, Runner
+from tfknot_connectors.preview.runner import Analysis, WorkspaceRunner
 from tfknot_service.cli.many_roots import check_format, finish_many
 from tfknot_service.cli.one_root import RootOptions
 from tfknot_service.cli.options import FailOn
@@ -42,7 +42,7 @@ def preview_reached(
             progress("Finding the base")
             repository.find_base(options.base_ref)
         progress("Finding the root modules")
-        runner = Runner(
+        runner = WorkspaceRunner(
             repository,
             options.keys,
             options.module_hosts,

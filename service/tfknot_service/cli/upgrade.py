@@ -76,7 +76,7 @@ def upgrade(
     """Predict what upgrading a module, a provider, Terraform or OpenTofu does to each workspace. It edits no file."""
     from tfknot_connectors.preview.readers import with_readers
     from tfknot_connectors.preview.repository import LocalRepository
-    from tfknot_connectors.preview.runner import Runner, Workspace
+    from tfknot_connectors.preview.runner import LocalWorkspace, WorkspaceRunner
     from tfknot_service.cli.many_roots import check_format, finish_many
 
     with working() as progress:
@@ -126,10 +126,10 @@ def upgrade(
         with LocalRepository(folder, os.environ, module_host or ()) as repository:
             if (patch or patch_dir) and not repository.work_tree:
                 raise tfknot.InputError("patches need a git checkout, at whose top they all apply")
-            runner = Runner(repository, keys, module_host or (), backend_config or (), workspace, progress)
+            runner = WorkspaceRunner(repository, keys, module_host or (), backend_config or (), workspace, progress)
             if state:
                 name = workspace or workspace_of(state) or "default"
-                workspaces = [Workspace(repository.folder, name, {"workspace": name})]
+                workspaces = [LocalWorkspace(repository.folder, name, {"workspace": name})]
             else:
                 workspaces = runner.workspaces(repository.roots())
             report = with_readers(runner, runner.run(workspaces, analysis))

@@ -8,10 +8,10 @@ from tfknot.options import Limits
 from tfknot.readers.reader import open_input
 from tfknot.readers.state.connections import Parameter, StateOutputs, read_outputs
 from tfknot.report.links import LinkStatus, WorkspaceLink, status_of
-from tfknot_connectors.backends import Source
+from tfknot_connectors.backends import StateSource
 
 
-def fetch_outputs(source: Source, key: str, limits: Limits) -> StateOutputs:
+def fetch_outputs(source: StateSource, key: str, limits: Limits) -> StateOutputs:
     """They are values, and must end with the job."""
     return read_outputs(open_input(source.get(key, limits.size).data, limits=limits, keys=source.keys).state_text)
 

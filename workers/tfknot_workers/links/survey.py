@@ -18,7 +18,7 @@ from tfknot.readers.reader import open_input
 from tfknot.readers.state.connections import RemoteRead, StateOutputs, read_outputs
 from tfknot.report.links import WorkspaceLink
 from tfknot.wording import listed
-from tfknot_connectors.backends import GoneError, Source, SourceError
+from tfknot_connectors.backends import GoneError, SourceError, StateSource
 from tfknot_connectors.backends.base import LOCK_ENDING, OutOfReachError, check_start
 from tfknot_connectors.backends.layout import kind_by_name
 from tfknot_connectors.backends.source import SourceSettings, is_watched
@@ -90,7 +90,7 @@ class Survey:
             progress(f"Reading {len(keys):,} objects of {settings.name}")
             yield from filter(None, pool.map(partial(_read_state, source, self._settings.limits), keys))
 
-    def _keys(self, source: Source) -> Iterator[str]:
+    def _keys(self, source: StateSource) -> Iterator[str]:
         try:
             for page in source.pages():
                 yield from (item.key for item in page if not item.key.endswith(LOCK_ENDING))
@@ -172,7 +172,7 @@ class Survey:
         return self._name(*owners[0])
 
 
-def _read_state(source: Source, limits: Limits, key: str) -> _State | None:
+def _read_state(source: StateSource, limits: Limits, key: str) -> _State | None:
     """None for what is no state."""
     named = "state" if source.holds_only_states else kind_by_name(key)
     if named in ("plan", "archive"):

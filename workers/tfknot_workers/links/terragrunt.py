@@ -10,8 +10,8 @@ from tfknot.model import StateLocator
 from tfknot.options import Limits
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.files import DiskFiles, join
+from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.reading import read_root
-from tfknot_connectors.roots.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.units import TerragruntUnit
 

@@ -18,11 +18,11 @@ from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.repository_settings import RepositorySettings
+from tfknot_connectors.revisions.reach import reach_of_files
+from tfknot_connectors.revisions.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import fingerprint
-from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.reading import read_root
-from tfknot_connectors.roots.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.roots.staging import stage
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.jobs.describing import digest

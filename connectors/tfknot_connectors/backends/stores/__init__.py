@@ -1,4 +1,4 @@
-"""The stores, by the scheme of their URLs. Each file has a `Source` and its settings; docs/extending.md shows one."""
+"""The stores, by the scheme of their URLs. Each file has a `StateSource` and its settings."""
 
 import pkgutil
 from collections import Counter

@@ -22,7 +22,7 @@ from tfknot_connectors.backends.base import (
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.source import Source, SourceSettings
+from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.fields import secret_or_variable
 
 _ROLE = "Storage Blob Data Reader (a SAS token needs read and list)"
@@ -40,10 +40,10 @@ class AzureSettings(SourceSettings):
     access_key: SecretStr | None = None
     sas_token: SecretStr | None = None
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return self.open_as(BackendSettings())
 
-    def open_as(self, backend: BackendSettings) -> Source:
+    def open_as(self, backend: BackendSettings) -> StateSource:
         return Container(self, backend)
 
     @classmethod
@@ -66,7 +66,7 @@ class AzureSettings(SourceSettings):
         return (workspace, base) if base and workspace and "/" not in workspace else ("default", key)
 
 
-class Container(Source):
+class Container(StateSource):
     settings: AzureSettings
     downloads_in_threads = True
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfknot.model import StateLocator
 from tfknot_connectors.backends.base import Download, GoneError, Listed, SourceError
-from tfknot_connectors.backends.source import S3LayoutSettings, Source, is_watched
+from tfknot_connectors.backends.source import S3LayoutSettings, StateSource, is_watched
 
 _SKIPPED_FOLDERS = {".git", ".terraform", ".terragrunt-cache", "lost+found", "node_modules"}
 # A process that closes any handle on these loses SQLite's locks, which can corrupt the database.
@@ -20,7 +20,7 @@ _OWN_DATABASE = re.compile(r"tfknot\.db(-wal|-shm|-journal)?")
 class FolderSettings(S3LayoutSettings):
     takes_prefix = False
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return FolderStore(self)
 
     @classmethod
@@ -40,7 +40,7 @@ class FolderSettings(S3LayoutSettings):
         return path.relative_to(self.url).as_posix() if inside else None
 
 
-class FolderStore(Source):
+class FolderStore(StateSource):
     def __init__(self, settings: FolderSettings) -> None:
         super().__init__(settings)
         self._root = Path(settings.url)

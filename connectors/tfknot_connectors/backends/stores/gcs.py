@@ -32,7 +32,7 @@ from tfknot_connectors.backends.base import (
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.source import Source, SourceSettings
+from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.fields import EncryptionKey, key_bytes, secret_or_variable
 
 # The SDK would go on retrying for two minutes.
@@ -50,7 +50,7 @@ class GcsSettings(SourceSettings):
     impersonate_service_account_delegates: tuple[str, ...] = ()
     encryption_key: EncryptionKey | None = None
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return GcsBucket(self)
 
     @classmethod
@@ -82,7 +82,7 @@ class GcsSettings(SourceSettings):
         return name.removesuffix(".tfstate") if is_state else "default", key
 
 
-class GcsBucket(Source):
+class GcsBucket(StateSource):
     settings: GcsSettings
     downloads_in_threads = True
     _client: Client | None = None

@@ -27,7 +27,7 @@ from tfknot_connectors.backends.base import (
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.source import Source, SourceSettings
+from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.fields import PositiveInt, secret_or_variable
 
@@ -55,7 +55,7 @@ class GitLabSettings(SourceSettings):
     username: str | None = None
     project_id: PositiveInt | None = None
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return Project(self)
 
     @classmethod
@@ -91,7 +91,7 @@ class _UnknownFieldError(SourceError):
     """This GitLab is older than a field of the query."""
 
 
-class Project(Source):
+class Project(StateSource):
     settings: GitLabSettings
     holds_only_states = True
 

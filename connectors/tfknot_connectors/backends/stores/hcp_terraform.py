@@ -26,7 +26,7 @@ from tfknot_connectors.backends.base import (
     SourceError,
     refusal,
 )
-from tfknot_connectors.backends.source import Source, SourceSettings
+from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.fields import secret_or_variable
 from tfknot_connectors.logins import login_tokens, token_variable
@@ -52,7 +52,7 @@ class HcpTerraformSettings(SourceSettings):
 
     token: SecretStr | None = None
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return Organization(self)
 
     @classmethod
@@ -124,7 +124,7 @@ class _NotFoundError(SourceError):
     """The API answers 404 both for what is not there and for what the token may not see."""
 
 
-class Organization(Source):
+class Organization(StateSource):
     settings: HcpTerraformSettings
     holds_only_states = True
 

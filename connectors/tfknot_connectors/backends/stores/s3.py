@@ -21,7 +21,7 @@ from tfknot_connectors.backends.base import (
     OutOfReachError,
 )
 from tfknot_connectors.backends.s3_backend import access_of
-from tfknot_connectors.backends.source import S3LayoutSettings, Source
+from tfknot_connectors.backends.source import S3LayoutSettings, StateSource
 from tfknot_connectors.backends.sqs import EventQueue
 from tfknot_connectors.fields import EncryptionKey, WebUrl, key_bytes, one_or_many, secret_or_variable
 
@@ -49,10 +49,10 @@ class S3Settings(S3LayoutSettings):
     def event_queue(self) -> str | None:
         return self.sqs_queue_url
 
-    def open(self) -> Source:
+    def open(self) -> StateSource:
         return Bucket(self, self.aws_access(s3=self.endpoint_url))
 
-    def open_as(self, backend: BackendSettings) -> Source:
+    def open_as(self, backend: BackendSettings) -> StateSource:
         return Bucket(self, access_of(backend))
 
     @classmethod
@@ -60,7 +60,7 @@ class S3Settings(S3LayoutSettings):
         return {"sse_customer_key": backend.text("sse_customer_key")}
 
 
-class Bucket(Source):
+class Bucket(StateSource):
     settings: S3Settings
     downloads_in_threads = True
 

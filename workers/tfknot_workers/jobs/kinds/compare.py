@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from tfknot_connectors.git.trees import CommitTree, changed_paths
+from tfknot_connectors.revisions.reach import reach_of_files
 from tfknot_connectors.roots.outlines import RootOutline, find_roots, fingerprint
-from tfknot_connectors.roots.reach import reach_of_files
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_connectors.terragrunt.configs import STACK_FILE
 from tfknot_workers import db

@@ -15,7 +15,7 @@ from tfknot.lang.values import Value
 from tfknot.options import Limits
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join
-from tfknot_connectors.roots.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision
 
 
 # A thousand units include the same few files.

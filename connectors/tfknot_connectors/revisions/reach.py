@@ -17,7 +17,7 @@ from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.text import to_text
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.roots.computed_sources import computed_sources, folders_that_fit, may_compute_source
+from tfknot_connectors.revisions.computed_sources import computed_sources, folders_that_fit, may_compute_source
 
 _LOCAL_SOURCE = re.compile(r'\bsource"?\s*[=:]\s*"(\.\.?[/\\][^"\n]*)"')
 # A string's text up to its end, or to the first part that is computed or a wildcard, and the character that follows.

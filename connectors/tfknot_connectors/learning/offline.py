@@ -13,7 +13,7 @@ MARK = "123456789012"
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class OfflineSetup:
     """The environment and the settings of one provider."""
 
     url: str
