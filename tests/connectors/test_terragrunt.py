@@ -168,3 +168,10 @@ def test_a_source_in_the_same_repository_is_read_at_its_ref(tmp_path):
     assert actions(report_of("preview", infra.path / "app")) == REPLACED
     infra.write({"app/terragrunt.hcl": unit % "unfetched"})
     assert "fetch it" in tfknot("preview", infra.path / "app").stderr
+
+
+@pytest.mark.parametrize("path", ["../.git/HEAD", "../states/app"])
+def test_a_unit_reads_neither_git_s_own_files_nor_a_state_under_any_name(tmp_path, path):
+    infra = repository(tmp_path)
+    infra.write({"app/terragrunt.hcl": UNIT % f'{{ trigger = file("{path}") }}'})
+    assert actions(report_of("preview", infra.path / "app")) == [("delete-create", False)]

@@ -1,6 +1,5 @@
 """Evaluates the HCL around a configuration: backend blocks, and Terragrunt's files."""
 
-import posixpath
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -9,10 +8,10 @@ from tfknot.hcl.json_parser import parse_hcl_json
 from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
-from tfknot.lang.errors import OutOfReach
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Value
 from tfknot.options import Limits
+from tfknot.planning.prediction.files import RepositoryFiles
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join
 from tfknot_connectors.revisions.site import RepositoryRevision
@@ -24,26 +23,8 @@ def parse(data: bytes, path: str, limits: Limits) -> Body:
     return (parse_hcl_json if path.endswith(".json") else parse_hcl)(to_utf8(data), path, limits)
 
 
-class FilesFrom:
-    """What `file()` and its kin may read, with relative paths taken from one folder."""
-
-    def __init__(self, site: RepositoryRevision, folder: str) -> None:
-        self._site = site
-        self.root = join(site.top, folder)
-
-    def inside(self, path: str) -> str:
-        """From the top of the repository."""
-        relative = posixpath.relpath(join(self.root, path), self._site.top)
-        if path.startswith("~") or "\0" in path or ".tfstate" in path or not self._site.files.resolve(relative):
-            raise OutOfReach
-        return relative
-
-    def read(self, path: str) -> bytes | None:
-        return self._site.files.read(self.inside(path))
-
-    def walk(self, folder: str) -> list[str]:
-        top = self._site.files.resolve(self.inside(folder)) or "."
-        return [posixpath.relpath(path, top) for path in self._site.files.under(top)]
+def files_from(site: RepositoryRevision, folder: str) -> RepositoryFiles:
+    return RepositoryFiles(site.files, join(site.top, folder), site.limits, top=site.top)
 
 
 def scope_in(
@@ -52,8 +33,7 @@ def scope_in(
     resolve: Callable[[tuple[str, ...]], Value],
     functions: Mapping[str, Callable[..., Value]] | None = None,
 ) -> Scope:
-    environment = Environment(Engine("opentofu"), FilesFrom(site, folder), site.limits, extra_functions=functions or {})
-    return Scope(environment, resolve)
+    return Scope(Environment(Engine("opentofu"), files_from(site, folder), site.limits, functions), resolve)
 
 
 def evaluated(scope: Scope, body: Body) -> dict[str, Value]:

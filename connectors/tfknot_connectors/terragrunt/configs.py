@@ -3,6 +3,7 @@
 import json
 import posixpath
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from inspect import signature
 
@@ -16,7 +17,7 @@ from tfknot.lang.values import Unseen, UnseenCause, Value, derived, is_known, un
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.revisions.evaluation import FilesFrom, evaluated, parse, scope_in
+from tfknot_connectors.revisions.evaluation import evaluated, files_from, parse, scope_in
 from tfknot_connectors.revisions.site import RepositoryRevision
 
 UNIT_FILE = "terragrunt.hcl"
@@ -58,7 +59,7 @@ class Config:
         self.path, self.body = path, body
         self._own_folder = posixpath.dirname(path) or "."
         self._folder: str = child._folder if child else self._own_folder
-        self.files = FilesFrom(self._site, self._folder)
+        self._files = files_from(self._site, self._folder)
         self.scope = scope_in(self._site, self._own_folder, self._resolve, self._functions())
         self._values: dict[tuple[str, ...], Value] = {}
         self._locals = {name: each for block in body.children("locals") for name, each in block.attributes.items()}
@@ -90,11 +91,18 @@ class Config:
 
     def path_in(self, body: Body, name: str) -> str | None:
         """From the top of the repository; None if it is unseen or leads elsewhere."""
-        path = self.argument(body, name)
-        try:
-            return self.files.inside(path) if isinstance(path, str) else None
-        except OutOfReach:
-            return None
+        return self.in_repository(path) if isinstance(path := self.argument(body, name), str) else None
+
+    def in_repository(self, path: str) -> str | None:
+        """From the top of the repository; None if it leads elsewhere."""
+        with suppress(OutOfReach):
+            return self._inside(path)
+        return None
+
+    def _inside(self, path: Value) -> str:
+        if ".tfstate" in _text(path):
+            raise OutOfReach
+        return self._files.inside(_text(path))
 
     def section(self, name: str) -> Value:
         """One that can be written as a block or as an argument."""
@@ -238,7 +246,7 @@ class Config:
     def _decrypted(self, name: Value) -> Value:
         """Unseen, and the same for as long as the file is."""
         return unseen(
-            UnseenCause("terragrunt", "the result of sops_decrypt_file"), (self.files.read(_text(name)) or b"").hex()
+            UnseenCause("terragrunt", "the result of sops_decrypt_file"), (self._files.read(_text(name)) or b"").hex()
         )
 
     def _parent_folder(self, name: Value) -> str:
@@ -267,7 +275,7 @@ class Config:
         return default[0] if default else hidden
 
     def _read_config(self, name: Value, *default: Value) -> Value:
-        path = self.files.inside(_text(name))
+        path = self._inside(name)
         path = join(path, UNIT_FILE) if self._site.files.names(path) else path
         if body := self._reading.open(path):
             return Config(self._reading, path, body).exposed()
@@ -276,7 +284,7 @@ class Config:
         return default[0]
 
     def _read_tfvars(self, name: Value) -> Value:
-        path = self.files.inside(_text(name))
+        path = self._inside(name)
         if (data := self._site.files.read(path)) is None:
             raise EvaluationError("read_tfvars_file finds no such file")
         read = parse_tfvars_json if path.endswith(".json") else parse

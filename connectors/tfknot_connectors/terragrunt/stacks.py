@@ -8,7 +8,6 @@ from dataclasses import replace
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.syntax import Body
 from tfknot.lang.conversion import to_json
-from tfknot.lang.errors import OutOfReach
 from tfknot.lang.values import Value, fingerprint, is_known
 from tfknot.options import ModuleFinder
 from tfknot.readers.configuration.output_uses import required_references
@@ -132,11 +131,8 @@ class StackFiles:
             except InputError:
                 raise InputError("its source cannot be had: allow the host with --module-host") from None
             files = DiskFiles(top, self.site.limits)
-        else:
-            try:
-                start = config.files.inside(join(package, inner))
-            except OutOfReach:
-                raise InputError("its source is a folder outside the repository") from None
+        elif not (start := config.in_repository(join(package, inner)) or ""):
+            raise InputError("its source is a folder outside the repository")
         if (needed := UNIT_FILE if block.type == "unit" else STACK_FILE) not in files.names(start):
             raise InputError(f"its source holds no {needed}")
         start = files.resolve(start) or start

@@ -3,7 +3,6 @@
 import json
 import posixpath
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Template
 from tfknot.hcl.syntax import Body
 from tfknot.lang.conversion import convert, from_json, to_json
-from tfknot.lang.errors import EvaluationError, OutOfReach
+from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, causes_of, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
@@ -184,8 +183,8 @@ def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str,
     package, inner = split_folder(source)
     if ":" in package or not (source.startswith((".", "/")) or site.files.names(join(folder, package, inner))):
         return folder, source
-    with suppress(OutOfReach):
-        return site.files.resolve(config.files.inside(join(package, inner))) or folder, None
+    if path := config.in_repository(join(package, inner)):
+        return site.files.resolve(path) or folder, None
     raise InputError(f"{config.path}: its source is a folder outside the repository")
 
 
@@ -270,17 +269,11 @@ def _arguments(config: Config) -> Variables:
         words += [*_words(arguments), *(f"-var-file={file}" for listed in files for file in _texts(listed))]
         optional.update(_texts(files[1]))
         environment |= {name: text for name, text in pairs if isinstance(text, str)}
-
-    def in_repository(file: str) -> str | None:
-        with suppress(OutOfReach):
-            return config.files.inside(file)
-        return None
-
     options = plan_options_in(words)
     required = (value for name, value in options if name == "var-file" and value not in optional)
-    if is_unseen or not all(map(in_repository, required)):
+    if is_unseen or not all(map(config.in_repository, required)):
         options += ((UNSEEN_OPTION, ""),)
-    return Variables(options=options, environment=environment).with_files_at(in_repository)
+    return Variables(options=options, environment=environment).with_files_at(config.in_repository)
 
 
 def _words(arguments: Value) -> Iterator[str]:

@@ -16,8 +16,16 @@ _PRIVATE_NAME = re.compile(r"(.*\.)?(tfstate((\.\d+)?\.backup)?|tfplan(\.json)?)
 
 
 class RepositoryFiles:
-    def __init__(self, tree: FileTree, root: str, limits: Limits, *, hides_variables: bool = False) -> None:
-        """`root` is the absolute path that the configuration believes itself at. A base is given the new one's."""
+    """The files of a tree that a configuration may read, with relative paths taken from one folder."""
+
+    def __init__(
+        self, tree: FileTree, root: str, limits: Limits, *, top: str | None = None, hides_variables: bool = False
+    ) -> None:
+        """`root` is the absolute path that the configuration believes itself at. A base is given the new one's.
+
+        The tree's own paths start there too, or else at the absolute path `top`.
+        """
+        self._top = top
         self.root = root
         self.has_read_variables = False
         """A `.tfvars` file holds the values of sensitive variables too."""
@@ -26,7 +34,7 @@ class RepositoryFiles:
         self._limits = limits
 
     def read(self, path: str) -> bytes | None:
-        relative = self._inside(path)
+        relative = self.inside(path)
         name = posixpath.basename(self._tree.resolve(relative) or "")
         self.has_read_variables |= is_variable_file(name)
         if _PRIVATE_NAME.fullmatch(name) or (self._hides_variables and is_variable_file(name)):
@@ -46,17 +54,20 @@ class RepositoryFiles:
     def walk(self, folder: str) -> list[str]:
         most = self._limits.entries
         try:
-            names = list(itertools.islice(files_below(self._tree, self._inside(folder)), most + 1))
+            names = list(itertools.islice(files_below(self._tree, self.inside(folder)), most + 1))
         except OSError:
             raise OutOfReach from None
         if len(names) > most:
             raise LimitError(f"a folder that the configuration lists has more than the limit of {most:,} files")
         return names
 
-    def _inside(self, path: str) -> str:
+    def inside(self, path: str) -> str:
+        """As the tree names it."""
         if path.startswith("~") or "\0" in path:
             raise OutOfReach
-        relative = posixpath.relpath(path, self.root) if posixpath.isabs(path) else path
+        relative = path
+        if self._top or posixpath.isabs(path):
+            relative = posixpath.relpath(posixpath.join(self.root, path), self._top or self.root)
         if not is_in_repository(self._tree, relative):
             raise OutOfReach
         return relative
