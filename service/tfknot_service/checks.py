@@ -15,7 +15,7 @@ from tfknot_workers.alerts.receivers.base import DeliveryError
 from tfknot_workers.context import Context
 from tfknot_workers.db.database import Database, DatabaseError, cause
 from tfknot_workers.db.probing import folder_problem, write_problem
-from tfknot_workers.repositories.polling import list_branches
+from tfknot_workers.polling.repositories import list_branches
 from tfknot_workers.repositories.watched import Watched, cache_folder
 from tfknot_workers.settings import Settings, SettingsError
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER

@@ -254,5 +254,6 @@ def test_the_openapi_document_is_valid_and_its_page_loads_nothing_from_elsewhere
     assert "cross_alias_edges" in json.dumps(document["components"]["schemas"]["GraphSize"])
     # Two types of one name would both get their module's path, and clients that are generated would change.
     assert not [name for name in document["components"]["schemas"] if "." in name]
+    assert {"Workspace", "Plan", "Items_Plan_"} <= set(document["components"]["schemas"])
     page = http.get("/docs").text
     assert "POST /api/v1/analyses" in page and "http" not in page

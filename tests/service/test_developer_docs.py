@@ -9,8 +9,7 @@ import pytest
 
 import tfknot
 from tests.support.cases import case
-from tfknot_workers.alerts.receivers import RECEIVERS
-from tfknot_workers.settings.alerts import AlertSettings
+from tfknot_workers.settings.alerts import RECEIVERS, AlertSettings
 
 ROOT = Path(__file__).parents[2]
 

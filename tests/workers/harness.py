@@ -17,8 +17,8 @@ from tfknot_workers.db import queries
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
-from tfknot_workers.jobs.runner import Runner
-from tfknot_workers.polling import Poller
+from tfknot_workers.jobs.runner import JobRunner
+from tfknot_workers.polling.sources import Poller
 from tfknot_workers.settings import Settings
 
 DAY = 86400
@@ -60,7 +60,7 @@ class Harness:
         self._values |= settings
         self.context = Context(Settings(**self._values), lambda: time.time() + self.days_passed * DAY)
         self.database = self.context.database
-        self.runner = Runner(self.context, confined=False)
+        self.runner = JobRunner(self.context, confined=False)
         self.pollers = [Poller(self.context, source) for source in self.context.settings.sources]
         names = ["default", *self.context.settings.all_receivers()]
         self.inboxes = {name: Inbox() for name in names}

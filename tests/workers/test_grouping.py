@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from tests.workers.samples import KEY, healthy, identity, looping_plan, network, state
 from tfknot_service.demo.files import DemoResource
-from tfknot_workers import polling
 from tfknot_workers.alerts import grouping
 from tfknot_workers.db.notices import Notice
+from tfknot_workers.polling import sources as polling
 
 POLL = 60
 

@@ -11,8 +11,8 @@ from tfknot_workers.db.lease import Lease, LeaseLostError
 from tfknot_workers.db.schema import metadata
 from tfknot_workers.jobs import batch
 from tfknot_workers.jobs.recording import Recorder
-from tfknot_workers.jobs.runner import Runner
-from tfknot_workers.polling import Poller
+from tfknot_workers.jobs.runner import JobRunner
+from tfknot_workers.polling.sources import Poller
 from tfknot_workers.settings import Settings, SettingsError
 
 
@@ -47,7 +47,7 @@ def test_a_worker_learns_the_sources_and_the_address_of_serve_but_no_secret(watc
     harness.restart(sources=[source], listen="127.0.0.1:8123", **shared)
     harness.database.migrate()
     worker = Context(Settings(**shared))
-    harness.runner = Runner(worker, confined=False)
+    harness.runner = JobRunner(worker, confined=False)
     harness.run()
     harness.write(KEY, slow())
     worker.database.close()
@@ -69,7 +69,7 @@ def test_a_stalled_job_cannot_overwrite_a_later_result(watch, monkeypatch):
     def overtake():
         harness.put(KEY, healthy(2))
         harness.skip_waits()
-        Runner(harness.context, confined=False).run_batch()
+        JobRunner(harness.context, confined=False).run_batch()
 
     during_next_analysis(monkeypatch, overtake)
     harness.write(KEY, slow())

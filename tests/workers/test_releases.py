@@ -31,7 +31,7 @@ from tfknot_workers.db import queries
 from tfknot_workers.db.packing import unpack_blocks, unpack_growth
 from tfknot_workers.db.schema import metadata
 from tfknot_workers.db.views import WhatIf
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.polling.repositories import RepositoryPoller
 
 
 @pytest.fixture

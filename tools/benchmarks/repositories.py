@@ -10,10 +10,10 @@ from pathlib import Path
 from tests.workers.repositories.support import Repository
 from tfknot_workers.context import Context
 from tfknot_workers.jobs.kinds import KINDS
-from tfknot_workers.jobs.runner import Runner
+from tfknot_workers.jobs.runner import JobRunner
 from tfknot_workers.logs import configure_logging
-from tfknot_workers.polling import Poller
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.polling.repositories import RepositoryPoller
+from tfknot_workers.polling.sources import Poller
 from tfknot_workers.settings import Settings
 
 SOURCE = """
@@ -63,7 +63,7 @@ def main(folder, count):
     configure_logging(settings)
     context, jobs = Context(settings), Counter()
     context.database.migrate()
-    runner, poller = Runner(context, confined=False), RepositoryPoller(context, settings.repositories[0])
+    runner, poller = JobRunner(context, confined=False), RepositoryPoller(context, settings.repositories[0])
     Poller(context, settings.sources[0]).poll()
     while runner.run_batch():
         pass

@@ -49,7 +49,7 @@ class VersionInUse(Struct, frozen=True):
     workspaces: list[UsingWorkspace]
 
 
-class Dependency(Struct, frozen=True):
+class ModuleOrProvider(Struct, frozen=True):
     """A module or a provider, with the versions in use, the newest first."""
 
     kind: Literal["module", "provider"]
@@ -57,7 +57,7 @@ class Dependency(Struct, frozen=True):
     versions: list[VersionInUse]
 
 
-class WorkspaceResult(Struct, frozen=True, kw_only=True):
+class UpgradeResult(Struct, frozen=True, kw_only=True):
     """What an upgrade would do to one workspace. `outcome` is null until that is predicted."""
 
     id: str
@@ -82,17 +82,17 @@ class UpgradeRun(Struct, frozen=True, kw_only=True):
     outcomes: dict[Outcome, int]
     summary: str
     """Such as `4.2.0: 31 unaffected, 4 destroy, 2 fail`."""
-    workspaces: list[WorkspaceResult] | None = None
+    workspaces: list[UpgradeResult] | None = None
     """The worst first. Only where this one upgrade is asked for."""
 
 
-def in_use(database: Database) -> list[Dependency]:
+def in_use(database: Database) -> list[ModuleOrProvider]:
     with database.read() as connection:
         uses = db.version_uses.current(connection)
     users: dict[tuple[Literal["module", "provider"], str], dict[str, list[UsingWorkspace]]] = defaultdict(dict)
     for use in sorted(uses, key=lambda use: version_numbers(use.version.lstrip("~><=! ")) or (), reverse=True):
         users[use.kind, use.source].setdefault(use.version, []).append(UsingWorkspace(use.workspace_id, use.workspace))
-    return [Dependency(*name, [VersionInUse(*each) for each in users[name].items()]) for name in sorted(users)]
+    return [ModuleOrProvider(*name, [VersionInUse(*each) for each in users[name].items()]) for name in sorted(users)]
 
 
 def start(context: Context, asked: NewUpgrade) -> str:
@@ -146,7 +146,7 @@ def get(database: Database, upgrade_id: str) -> UpgradeRun | None:
     return _run(row, Counter(each.outcome for each in results), listed) if row else None
 
 
-def result(database: Database, upgrade_id: str, workspace_id: str) -> WorkspaceResult | None:
+def result(database: Database, upgrade_id: str, workspace_id: str) -> UpgradeResult | None:
     with database.read() as connection:
         row = db.upgrades.result(connection, _result_id(upgrade_id, workspace_id))
         names = db.workspaces.names(connection, [workspace_id])
@@ -157,12 +157,12 @@ def _result_id(upgrade_id: str, workspace_id: str) -> str:
     return f"{upgrade_id}/{workspace_id}"
 
 
-def _result(row: ResultRow, key: str) -> WorkspaceResult:
+def _result(row: ResultRow, key: str) -> UpgradeResult:
     report = Report.from_json(row.report) if row.report else None
-    return WorkspaceResult(id=row.workspace_id, key=key, outcome=row.outcome, cause=row.cause, report=report)
+    return UpgradeResult(id=row.workspace_id, key=key, outcome=row.outcome, cause=row.cause, report=report)
 
 
-def _run(row: UpgradeRow, counts: Counter[Outcome | None], results: list[WorkspaceResult] | None = None) -> UpgradeRun:
+def _run(row: UpgradeRow, counts: Counter[Outcome | None], results: list[UpgradeResult] | None = None) -> UpgradeRun:
     outcomes = {outcome: counts[outcome] for outcome in _WORDS if counts[outcome]}
     line = ", ".join(f"{count:,} {_WORDS[outcome]}" for outcome, count in outcomes.items())
     return UpgradeRun(

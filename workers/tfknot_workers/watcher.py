@@ -15,9 +15,9 @@ from tfknot_workers.db.database import UNAVAILABLE, cause
 from tfknot_workers.db.lease import LEADER, Lease, LeaseLostError, for_repository, for_source
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.logs import fault, log
-from tfknot_workers.polling import Poller, listeners
+from tfknot_workers.polling.repositories import RepositoryPoller
+from tfknot_workers.polling.sources import Poller, listeners
 from tfknot_workers.queues import Queue
-from tfknot_workers.repositories.polling import RepositoryPoller
 
 _TICK = 0.25
 _LONGEST_REST = 1

@@ -31,7 +31,7 @@ def list_unreadable(context: ServiceContext, page: PagingQuery) -> Response:
     return page.answer(queries.unreadable_objects(context.database, **page.window))
 
 
-@router.get("/plans", **described({200: Items[views.Plan]}))
+@router.get("/plans", **described({200: Items[views.PlanSummary]}))
 def list_plans(
     context: ServiceContext,
     page: PagingQuery,

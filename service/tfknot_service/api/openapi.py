@@ -1,5 +1,6 @@
 """The OpenAPI document, and a page made from it that loads nothing from other hosts."""
 
+import re
 from typing import Any
 
 import jinja2
@@ -45,7 +46,9 @@ def _document(request: Request) -> dict[str, Any]:
     )
     schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)[1]
     document["components"] = {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
-    return document | {"security": [{"token": []}]}
+    # Generated clients name their types after the schemas, and the API has only one kind of workspace and of plan.
+    text = re.sub(rb"(Plan|Workspace)Summary", rb"\1", msgspec.json.encode(document | {"security": [{"token": []}]}))
+    return msgspec.json.decode(text, type=dict[str, Any])
 
 
 async def _token_or_cookie(request: Request) -> None:

@@ -10,7 +10,7 @@ from tfknot_workers import upgrades
 router = APIRouter()
 
 
-@router.get("/modules", **described({200: Items[upgrades.Dependency]}))
+@router.get("/modules", **described({200: Items[upgrades.ModuleOrProvider]}))
 def list_modules(context: ServiceContext, page: PagingQuery) -> Response:
     """Each module and provider of the watched repositories, with the workspaces that use each version."""
     return page.answer(upgrades.in_use(context.database)[page.offset :][: page.limit + 1])
@@ -36,7 +36,7 @@ def get_upgrade(context: ServiceContext, upgrade_id: str) -> Response:
     return json(found(upgrades.get(context.database, upgrade_id), "upgrade"))
 
 
-@router.get("/upgrades/{upgrade_id}/workspaces/{workspace_id}", **described({200: upgrades.WorkspaceResult}))
+@router.get("/upgrades/{upgrade_id}/workspaces/{workspace_id}", **described({200: upgrades.UpgradeResult}))
 def get_upgrade_result(context: ServiceContext, upgrade_id: str, workspace_id: str) -> Response:
     """The report of an upgrade for one workspace."""
     return json(found(upgrades.result(context.database, upgrade_id, workspace_id), "workspace of this upgrade"))

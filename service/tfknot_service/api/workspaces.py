@@ -22,7 +22,7 @@ LatestReport = defstruct(
 )
 
 
-@router.get("/workspaces", **described({200: Items[views.Workspace]}))
+@router.get("/workspaces", **described({200: Items[views.WorkspaceSummary]}))
 def list_workspaces(
     context: ServiceContext,
     page: PagingQuery,

@@ -25,10 +25,10 @@ from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
 from tfknot_workers.jobs import comments
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.runner import Runner
+from tfknot_workers.jobs.runner import JobRunner
 from tfknot_workers.logs import configure_logging
-from tfknot_workers.polling import Poller
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.polling.repositories import RepositoryPoller
+from tfknot_workers.polling.sources import Poller
 from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 
@@ -63,7 +63,7 @@ def demo_settings(settings: Settings, folder: Path) -> Settings:
 def replay(context: Context, terminal: Terminal) -> None:
     """Write each day's objects, and run the pipeline with the clock set to that day."""
     source, today = context.settings.sources[0], time.time() - 60
-    poller, runner = Poller(context, source), Runner(context, confined=False)
+    poller, runner = Poller(context, source), JobRunner(context, confined=False)
     courier = Courier(context.database, {DEFAULT_RECEIVER: terminal}, pace=0)
 
     def work() -> None:

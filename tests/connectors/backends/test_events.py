@@ -10,7 +10,7 @@ from tests.workers import samples
 from tests.workers.samples import KEY, healthy
 from tests.workers.stand_ins import DENIED, _StandIn
 from tfknot_connectors.backends import SourceError
-from tfknot_workers.polling import listeners
+from tfknot_workers.polling.sources import listeners
 
 
 class Queue(_StandIn):

@@ -8,8 +8,8 @@ from fastapi.testclient import TestClient
 
 from tfknot_service.app import create_app
 from tfknot_workers.db import queries
-from tfknot_workers.jobs.runner import Runner
-from tfknot_workers.polling import Poller
+from tfknot_workers.jobs.runner import JobRunner
+from tfknot_workers.polling.sources import Poller
 
 IDENTITY = "env:/prod/identity/terraform.tfstate"
 NETWORK = "network/terraform.tfstate"
@@ -57,7 +57,7 @@ class Site:
         return self.get(response.headers["location"]) if response.is_redirect else Page(response)
 
     def work(self):
-        runner = Runner(self.context, confined=False)
+        runner = JobRunner(self.context, confined=False)
         while runner.run_batch():
             pass
 

@@ -13,7 +13,7 @@ from tests.workers import samples
 from tfknot_service import pages
 from tfknot_service.demo import repository
 from tfknot_workers.db import queries
-from tfknot_workers.polling import Poller
+from tfknot_workers.polling.sources import Poller
 
 
 def typed(page):

@@ -5,7 +5,7 @@ from collections import Counter
 from tests.workers.harness import Harness
 from tests.workers.repositories.support import Repository
 from tfknot_workers.db import queries, repository_views
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.polling.repositories import RepositoryPoller
 
 BY_FOLDER = [{"path": "{name}", "state": "{name}.tfstate"}]
 

@@ -18,7 +18,7 @@ from tfknot_workers import db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.db import queries
-from tfknot_workers.repositories.polling import RepositoryPoller, list_branches
+from tfknot_workers.polling.repositories import RepositoryPoller, list_branches
 from tfknot_workers.repositories.watched import Watched
 
 KEY, FILE = "prod.tfstate", "prod/main.tf"

@@ -8,7 +8,7 @@ from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, 
 from tests.workers.repositories.support import Server, all_bytes
 from tfknot_service import metrics
 from tfknot_workers.db import queries
-from tfknot_workers.repositories.polling import RepositoryPoller
+from tfknot_workers.polling.repositories import RepositoryPoller
 
 NOTHING = ("success", "Outcome: no-change. Changes no watched workspace")
 

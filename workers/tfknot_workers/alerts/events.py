@@ -76,7 +76,7 @@ class Scan(Struct, frozen=True, kw_only=True):
     """Those that routes took to other receivers only."""
 
 
-class Release(Struct, frozen=True, kw_only=True):
+class TriedRelease(Struct, frozen=True, kw_only=True):
     """A new release of a module, which was tried on the workspaces that use it."""
 
     source: str
@@ -124,7 +124,7 @@ class Digest(_Event, frozen=True, kw_only=True):
     """The daily list of new findings that are too minor for an alert, and of new releases of modules."""
 
     findings: Findings
-    releases: tuple[Release, ...] = ()
+    releases: tuple[TriedRelease, ...] = ()
 
 
 class Closed(_Event, frozen=True, kw_only=True):

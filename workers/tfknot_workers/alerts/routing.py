@@ -36,7 +36,7 @@ class _Share:
     still_open: list[LocatedFinding] = field(default_factory=list)
     ended: list[LocatedFinding] = field(default_factory=list)
     heard_in: list[Announcement] = field(default_factory=list)
-    releases: tuple[events.Release, ...] = ()
+    releases: tuple[events.TriedRelease, ...] = ()
 
 
 def receivers_for(settings: Settings, finding: LocatedFinding) -> list[str]:
@@ -87,11 +87,13 @@ class Announcer:
         db.announcements.remove(self._connection, list(heard))
         self._close_incidents([each for announcements in heard.values() for each in announcements])
 
-    def _take_releases(self) -> tuple[events.Release, ...]:
+    def _take_releases(self) -> tuple[events.TriedRelease, ...]:
         runs = upgrades.with_progress(self._connection, db.upgrades.unannounced(self._connection))
         db.upgrades.mark_announced(self._connection, [run.id for run in runs])
         pages = f"{self._settings.base_url}/modules/upgrades"
-        return tuple(events.Release(source=run.source, summary=run.summary, url=f"{pages}/{run.id}") for run in runs)
+        return tuple(
+            events.TriedRelease(source=run.source, summary=run.summary, url=f"{pages}/{run.id}") for run in runs
+        )
 
     def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
         still_open, ended = self._listed(share.still_open), self._listed(share.ended)

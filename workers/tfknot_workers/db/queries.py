@@ -26,7 +26,7 @@ _F, _P = db.findings.table.c, db.plans.table.c
 _LIVE = _W.deleted_at.is_(None)
 _PROPOSED = (_P.status == "proposed", _P.deleted_at.is_(None))
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
-_PLAN_COLUMNS = [_P[name] for name in views.Plan.__struct_fields__]
+_PLAN_COLUMNS = [_P[name] for name in views.PlanSummary.__struct_fields__]
 _NUMBERS = (*db.workspaces.COUNTS, "worst_case_seconds", "plan_seconds")
 
 
@@ -68,7 +68,7 @@ def fleet(
             query = query.where(tuple_(_W.source, _W.key) > tuple(last))
         rows = connection.execute(query.order_by(_W.source, _W.key).limit(limit).offset(offset)).all()
         total = connection.scalar(select(func.count()).where(*conditions)) or 0
-    return views.Fleet([views.Workspace(**_workspace_fields(row)) for row in rows], total)
+    return views.Fleet([views.WorkspaceSummary(**_workspace_fields(row)) for row in rows], total)
 
 
 def _names_workspace(word: str) -> ColumnElement[bool]:
@@ -244,7 +244,7 @@ def plans(
     search: str = "",
     limit: int | None = None,
     offset: int = 0,
-) -> list[views.Plan]:
+) -> list[views.PlanSummary]:
     """Newest first."""
     filters = ((_P.workspace_id, workspace_id), (_P.status, status))
     query = select(*_PLAN_COLUMNS).where(_P.deleted_at.is_(None), *(a == b for a, b in filters if b is not None))
@@ -253,7 +253,7 @@ def plans(
         query = query.where(or_(_P.key.icontains(word, autoescape=True), _names_proposal(word), in_workspace))
     with database.read() as connection:
         rows = connection.execute(query.order_by(_P.planned_at.desc(), _P.id).limit(limit).offset(offset))
-        return [views.Plan(**row._asdict() | {"planned_at": moment(row.planned_at)}) for row in rows]
+        return [views.PlanSummary(**row._asdict() | {"planned_at": moment(row.planned_at)}) for row in rows]
 
 
 def plan(database: Database, plan_id: str) -> views.PlanDetail | None:

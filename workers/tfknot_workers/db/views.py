@@ -21,7 +21,7 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-class Workspace(Struct, frozen=True, kw_only=True):
+class WorkspaceSummary(Struct, frozen=True, kw_only=True):
     """One state object. Its numbers are null until it has been read once."""
 
     id: str
@@ -51,7 +51,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
     """Its own and its proposed plans', without the silenced."""
 
 
-class WorkspaceDetail(Workspace, frozen=True, kw_only=True):
+class WorkspaceDetail(WorkspaceSummary, frozen=True, kw_only=True):
     """A workspace with its last good report, which includes its growth findings."""
 
     report: Report | None
@@ -61,7 +61,7 @@ class WorkspaceDetail(Workspace, frozen=True, kw_only=True):
 class Fleet(Struct, frozen=True):
     """One page of the workspaces, and how many there are in all."""
 
-    items: list[Workspace]
+    items: list[WorkspaceSummary]
     total: int
 
 
@@ -103,7 +103,7 @@ class TrackedFinding(Finding, frozen=True, kw_only=True):
     """Of the modules that hold its addresses, where the configuration is known."""
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class PlanSummary(Struct, frozen=True, kw_only=True):
     """A plan from a source, a branch's prediction from a repository or, where both are null, an upload."""
 
     id: str
@@ -119,7 +119,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     outcome: Outcome | None = None
 
 
-class PlanDetail(Plan, frozen=True, kw_only=True):
+class PlanDetail(PlanSummary, frozen=True, kw_only=True):
     """A plan with its report."""
 
     report: Report | None

@@ -16,7 +16,7 @@ from tfknot.report import Report, Severity
 from tfknot.report.links import OutputRemovals
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_connectors.backends.base import check_start
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.context import Context
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
@@ -78,7 +78,7 @@ class Batch:
                 check_start(content.data)
             raise
         modified_at = min(max(0.0, content.modified_at), self.context.now())
-        digest = describing.digest(content.data)
+        digest = digests.digest(content.data)
         return Fetched(opened.artifact, digest, modified_at, content.version_id, read_connections(opened))
 
     def stored_state(self, workspace_id: str) -> WithState | None:

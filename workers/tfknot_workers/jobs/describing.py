@@ -1,6 +1,5 @@
 """Turns an artifact and its report into the records that are stored."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
@@ -21,6 +20,7 @@ from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.snapshots import NewSnapshot
 from tfknot_workers.db.views import moment
 from tfknot_workers.db.workspaces import COUNTS, Size
+from tfknot_workers.digests import digest
 
 Instance = tuple[str, str, Key]
 
@@ -29,15 +29,6 @@ SNAPSHOT_GAP = 0.01
 
 _LARGEST = 2**63 - 1
 _LONGEST_NAME = 1024
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def object_id(source: str, key: str) -> str:
-    """Also the id of the workspace or plan that the object holds."""
-    return digest(f"{source}\0{key}".encode())[:20]
 
 
 def identity(state: State | None) -> tuple[str | None, int | None]:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.context import Context
 from tfknot_workers.db.branches import PredictionRow
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import StateReading, WithConfiguration
-from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.transaction import Transaction
 from tfknot_workers.jobs.updating import WorkspaceChanged, update_workspaces
 from tfknot_workers.links.recording import record_dependencies
@@ -23,7 +22,7 @@ _NO_MESSAGE = ""
 
 def new(branch_id: str, workspace_id: str, fingerprint: str, base_commit: str | None = None) -> PredictionRow:
     return PredictionRow(
-        id=describing.object_id(branch_id, workspace_id),
+        id=digests.object_id(branch_id, workspace_id),
         branch_id=branch_id,
         workspace_id=workspace_id,
         fingerprint=fingerprint,

@@ -28,7 +28,7 @@ _BATCH_SECONDS = 1.5
 FinishedJob = tuple[Job, JobOutcome, float]
 
 
-class Runner:
+class JobRunner:
     """Claims jobs, runs them and has their outcomes recorded."""
 
     def __init__(self, context: Context, name: str | None = None, *, confined: bool = True) -> None:

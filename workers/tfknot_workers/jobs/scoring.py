@@ -6,10 +6,9 @@ import msgspec
 from msgspec import structs
 
 from tfknot.planning.scoring import Comparison, PlanActions, compare
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.db.plans import AnalysedPlan
 from tfknot_workers.db.scores import ScoreRow
-from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.transaction import Transaction
 
 MOST_TYPES = 50
@@ -21,7 +20,7 @@ def record(transaction: Transaction, analysed: AnalysedPlan) -> None:
     # Plan JSON has no lineage, and so does not show which state it was made of.
     if not (analysed.actions and plan.commit_id and plan.workspace_id and plan.lineage):
         return
-    score_id = describing.object_id(plan.workspace_id, f"{plan.commit_id} {plan.serial} {plan.lineage}")
+    score_id = digests.object_id(plan.workspace_id, f"{plan.commit_id} {plan.serial} {plan.lineage}")
     empty = ScoreRow(
         id=score_id, workspace_id=plan.workspace_id, commit_id=plan.commit_id, updated_at=transaction.context.now()
     )

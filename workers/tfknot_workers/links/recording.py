@@ -12,7 +12,7 @@ from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.links import Names, StoredLink, StoredParameter
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WorkspaceName
-from tfknot_workers.jobs.describing import object_id
+from tfknot_workers.digests import object_id
 from tfknot_workers.links.locating import target_of, url_of
 from tfknot_workers.settings import Settings
 

@@ -16,7 +16,7 @@ from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.units import TerragruntUnit
 
 
-class Dependency(NamedTuple):
+class UnitDependency(NamedTuple):
     """A Terragrunt `dependency` block, with the states at its two ends."""
 
     consumer: StateLocator | None
@@ -26,7 +26,7 @@ class Dependency(NamedTuple):
     required_outputs: tuple[str, ...]
 
 
-def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list[str]]:
+def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], list[str]]:
     """Also returns why some units cannot be read."""
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
@@ -45,7 +45,7 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[Dependency], list
         states[folder] = locate_state(backend.type, backend.arguments, folder=posixpath.join(site.top, folder))
         units |= {folder: root.unit} if root.unit else {}
     dependencies = [
-        Dependency(states[folder], states.get(needed), label, unit.required_outputs[label])
+        UnitDependency(states[folder], states.get(needed), label, unit.required_outputs[label])
         for folder, unit in units.items()
         for label, needed in unit.dependencies.items()
     ]

@@ -16,7 +16,7 @@ from redis import RedisError
 from tfknot_workers import db
 from tfknot_workers.confinement import cap_memory
 from tfknot_workers.context import Context
-from tfknot_workers.jobs.runner import Runner
+from tfknot_workers.jobs.runner import JobRunner
 from tfknot_workers.logs import log
 from tfknot_workers.queues.liveness import Liveness
 from tfknot_workers.settings import Settings
@@ -131,10 +131,10 @@ def run_worker(settings: Settings) -> int:
     app = _app(settings)
 
     @cache
-    def runner() -> Runner:
+    def runner() -> JobRunner:
         """Made in the pool's process, on its first task."""
         cap_memory(settings.job_memory_mib)
-        return Runner(Context(settings))
+        return JobRunner(Context(settings))
 
     def run_jobs() -> None:
         runner().run_batch()

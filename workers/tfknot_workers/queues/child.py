@@ -24,11 +24,11 @@ def main() -> None:
     # These take a while, and the parent may die meanwhile.
     from tfknot_workers.confinement import cap_memory
     from tfknot_workers.context import Context
-    from tfknot_workers.jobs.runner import Runner
+    from tfknot_workers.jobs.runner import JobRunner
     from tfknot_workers.logs import configure_logging
 
     configure_logging(settings)
-    runner = Runner(Context(settings), name)
+    runner = JobRunner(Context(settings), name)
     gc.freeze()
     # Python's default would look through a batch's results many times before they are recorded and freed.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

@@ -1,1 +1,1 @@
-"""Watches git repositories: polls their refs, and assigns their root modules to workspaces."""
+"""Reads watched git repositories, and assigns their root modules to workspaces."""

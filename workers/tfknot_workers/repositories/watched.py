@@ -25,7 +25,7 @@ from tfknot_connectors.roots.outlines import fingerprint
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.staging import stage
 from tfknot_workers.db.assignments import RootAssignment
-from tfknot_workers.jobs.describing import digest
+from tfknot_workers.digests import digest
 from tfknot_workers.settings import Settings
 
 # Where a remote repository believes itself to be. Every commit gets the same, so that paths never look changed.

@@ -5,17 +5,20 @@ import pkgutil
 import re
 from collections import Counter
 from datetime import time
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
 
 from tfknot.report import SEVERITIES, Severity
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_connectors.fields import Positive, Rules, SecretWebUrl, Section, Selector, WebUrl, one_or_many
-from tfknot_workers.alerts import receivers
 
-if TYPE_CHECKING:
-    from tfknot_workers.alerts.receivers.base import Receiver
+RECEIVERS = {
+    "slack": "slack:SlackSettings",
+    "webhook": "webhook:WebhookSettings",
+    "apprise": "apprise:AppriseSettings",
+}
+"""By `type`, as `file:Class` in `alerts/receivers`. A file is imported only when the settings name its type."""
 
 DEFAULT_RECEIVER = "default"
 """Gets what no route stops."""
@@ -39,8 +42,8 @@ class ReceiverSettings(Section):
         """If so, it gets only the events that raise a warning or worse, and `Closed` when all of one's are over."""
         return False
 
-    def open(self, settings: "AlertSettings") -> "Receiver":
-        """Contacts nothing. Raises ValueError if another setting is missing."""
+    def open(self, settings: "AlertSettings") -> Any:
+        """Returns its `Receiver`, and contacts nothing. Raises ValueError if another setting is missing."""
         raise NotImplementedError
 
 
@@ -48,9 +51,9 @@ def receiver_settings(entry: Any) -> ReceiverSettings:
     if isinstance(entry, ReceiverSettings):
         return entry
     kind = entry.get("type") if isinstance(entry, dict) else None
-    if not isinstance(kind, str) or kind not in receivers.RECEIVERS:
-        raise ValueError(f"needs a name and a type, which is one of {', '.join(receivers.RECEIVERS)}")
-    settings: type[ReceiverSettings] = pkgutil.resolve_name(f"{receivers.__name__}.{receivers.RECEIVERS[kind]}")
+    if not isinstance(kind, str) or kind not in RECEIVERS:
+        raise ValueError(f"needs a name and a type, which is one of {', '.join(RECEIVERS)}")
+    settings: type[ReceiverSettings] = pkgutil.resolve_name(f"tfknot_workers.alerts.receivers.{RECEIVERS[kind]}")
     return settings.model_validate(entry)
 
 
@@ -135,5 +138,5 @@ class AlertSettings(Section):
             found[route.receiver_names[0]] = _slack(route.channel, route.webhook_url)
         return found
 
-    def open_receivers(self) -> "dict[str, Receiver]":
+    def open_receivers(self) -> dict[str, Any]:
         return {name: receiver.open(self) for name, receiver in self.all_receivers().items()}

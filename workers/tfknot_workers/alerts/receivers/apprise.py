@@ -14,7 +14,7 @@ from pydantic import SecretStr, field_validator
 from tfknot_workers.alerts import events, wording
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.messages import AlertMessage, Code
-from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
+from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, Receiver, is_refusal
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
 
@@ -41,7 +41,7 @@ class AppriseSettings(ReceiverSettings):
     def keeps_incidents(self) -> bool:
         return self.url.get_secret_value().lower().startswith(_PAGERDUTY)
 
-    def open(self, settings: AlertSettings) -> "Notifier | PagerDuty":
+    def open(self, settings: AlertSettings) -> Receiver:
         return (PagerDuty if self.keeps_incidents else Notifier)(self.url.get_secret_value())
 
 

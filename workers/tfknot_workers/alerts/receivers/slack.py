@@ -15,7 +15,7 @@ from tfknot_connectors import web
 from tfknot_connectors.fields import SecretWebUrl
 from tfknot_workers.alerts.events import Event
 from tfknot_workers.alerts.receivers import base, slack_blocks
-from tfknot_workers.alerts.receivers.base import DeliveryError
+from tfknot_workers.alerts.receivers.base import DeliveryError, Receiver
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
 
@@ -48,7 +48,7 @@ class SlackSettings(ReceiverSettings):
             raise ValueError('needs either a channel or a webhook_url (quote a channel like "#alerts")')
         return self
 
-    def open(self, settings: AlertSettings) -> "Webhook | Bot":
+    def open(self, settings: AlertSettings) -> Receiver:
         if self.webhook_url:
             return Webhook(self.webhook_url.get_secret_value())
         if not (token := self.bot_token or settings.slack_bot_token):

@@ -16,7 +16,7 @@ from tfknot_connectors import web
 from tfknot_connectors.fields import SecretWebUrl
 from tfknot_workers.alerts import wording
 from tfknot_workers.alerts.events import Event
-from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, is_refusal
+from tfknot_workers.alerts.receivers.base import TIMEOUT_SECONDS, DeliveryError, Receiver, is_refusal
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.settings.alerts import AlertSettings, ReceiverSettings
 
@@ -45,7 +45,7 @@ class WebhookSettings(ReceiverSettings):
             raise ValueError(f"needs at least {_SHORTEST_KEY} bytes, such as the output of `openssl rand -hex 32`")
         return secret
 
-    def open(self, settings: AlertSettings) -> "SignedWebhook":
+    def open(self, settings: AlertSettings) -> Receiver:
         return SignedWebhook(self.url.get_secret_value(), _key(self.secret))
 
 

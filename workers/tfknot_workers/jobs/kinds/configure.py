@@ -9,11 +9,11 @@ from tfknot.readers.module_sources import asked_version, cleaned_source
 from tfknot.readers.reader import OpenedInput, open_input
 from tfknot_connectors.modules.cache import Modules
 from tfknot_connectors.modules.upgrading import UnitUpgrader
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.version_uses import VersionUse
 from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WorkspaceRow
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -88,7 +88,7 @@ def _keep(transaction: Transaction, job: Job, workspace: WorkspaceRow, result: C
     # A configuration that lacks modules does not displace a plan's, which has them all, nor any during an outage.
     if before and result.missing and (for_now or not workspace.is_configured_from_git):
         return
-    digest = FROM_GIT + describing.digest(result.configuration)
+    digest = FROM_GIT + digests.digest(result.configuration)
     kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
     db.workspaces.save_configuration(transaction.connection, workspace.id, kept)
     if digest != before:

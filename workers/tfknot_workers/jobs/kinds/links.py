@@ -11,13 +11,13 @@ from tfknot.model import StateLocator
 from tfknot.readers.state.connections import Parameter, StateOutputs
 from tfknot.report.links import WorkspaceLink
 from tfknot_connectors.backends import GoneError, SourceError
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.links import StoredLink, StoredParameter
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WorkspaceName, WorkspaceRow
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -121,7 +121,7 @@ def _places(settings: Settings, link: StoredLink) -> list[WorkspaceName]:
     locator = StateLocator(
         link.target_root, link.target.removeprefix(f"{link.target_root}/" if link.target_root else "")
     )
-    return [WorkspaceName(describing.object_id(*place), *place) for place in settings.places_of(locator)]
+    return [WorkspaceName(digests.object_id(*place), *place) for place in settings.places_of(locator)]
 
 
 class _Checker:

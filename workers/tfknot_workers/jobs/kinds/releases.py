@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from tfknot.readers.configuration.versions import newest_fitting, version_numbers
 from tfknot.readers.module_sources import cleaned_source
-from tfknot_workers import db, upgrades
+from tfknot_workers import db, digests, upgrades
 from tfknot_workers.db.upgrades import UpgradeRow
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -39,7 +39,7 @@ def record(transaction: Transaction, results: Results) -> None:
         source = cleaned_source(job.subject)
         if isinstance(outcome, Released):
             # The id makes one run of it, however often and under whichever URL the release is seen.
-            name = describing.digest(f"{source.lower()} {outcome.version}".encode())
+            name = digests.digest(f"{source.lower()} {outcome.version}".encode())
             row = UpgradeRow(
                 id=name, kind="module", source=source, target=outcome.version, created_at=now, is_release=True
             )

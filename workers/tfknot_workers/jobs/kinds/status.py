@@ -7,9 +7,9 @@ from msgspec import structs
 
 from tfknot.report import OUTCOMES, Outcome
 from tfknot_connectors.forges import CommitState, Status, pull_request_number
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.db.branches import Branch, PredictionRow
-from tfknot_workers.jobs import comments, describing, outcomes
+from tfknot_workers.jobs import comments, outcomes
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import JobOutcome
@@ -48,7 +48,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         return Sent(status_sent)
     is_pending = status.state == "pending"
     text = comments.pending(branch, status.description) if is_pending else comments.finished(batch, branch, predictions)
-    if (digest := describing.digest(text.encode())) != comment_sent:
+    if (digest := digests.digest(text.encode())) != comment_sent:
         # A new comment notifies everyone, so there is none until there is something to tell.
         forge.set_comment(number, text, may_add=not is_pending and bool(predictions or branch.error))
     return Sent(f"{status_sent}{_THEN_COMMENT}{digest}")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import msgspec
 
 from tfknot_connectors.roots.outlines import RootOutline, find_roots
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.repositories import RootRow
-from tfknot_workers.jobs import describing, outcomes, predictions
+from tfknot_workers.jobs import outcomes, predictions
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -59,7 +59,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         ]
     roots = [
         RootRow(
-            id=describing.object_id(name, folder),
+            id=digests.object_id(name, folder),
             repository=name,
             folder=folder,
             problem=problems.get(folder),

@@ -13,11 +13,11 @@ from tfknot_connectors.forges import GitLab, PullRequest
 from tfknot_connectors.git.clones import list_refs
 from tfknot_connectors.git.command import OBJECT_ID
 from tfknot_connectors.repository_settings import RepositorySettings
-from tfknot_workers import db
+from tfknot_workers import db, digests
 from tfknot_workers.context import Context
 from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.jobs import describing, predictions
+from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.watched import Watched
@@ -58,7 +58,7 @@ class RepositoryPoller:
             workspaces = sorted(workspace.id for workspace in db.workspaces.all_names(connection))
             rivals = sorted(item for item in db.assignments.count(connection).items() if item[0] != self._name)
         surveyed = f"{default.ref}{default.commit_id}{self._settings_text}{workspaces}{rivals}"
-        fingerprint = describing.digest(surveyed.encode())
+        fingerprint = digests.digest(surveyed.encode())
         with context.database.write() as connection:
             self._confirm(connection)
             before = db.repositories.get(connection, self._name)
@@ -136,4 +136,4 @@ def _proposed(watched: Watched, default: str, pulls: list[PullRequest], heads: d
 
 def _branch(watched: Watched, proposal: str, ref: str, commit: str) -> Branch:
     name = watched.repository.name
-    return Branch(id=describing.object_id(name, ref), repository=name, proposal=proposal, ref=ref, commit_id=commit)
+    return Branch(id=digests.object_id(name, ref), repository=name, proposal=proposal, ref=ref, commit_id=commit)

@@ -15,7 +15,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db import sharing
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.objects import ListedObject, StoredObject
-from tfknot_workers.jobs.describing import digest, object_id
+from tfknot_workers.digests import digest, object_id
 from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
