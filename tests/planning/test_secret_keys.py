@@ -102,10 +102,16 @@ def test_a_secret_stays_hidden_inside_a_module(key):
 
 
 @pytest.mark.parametrize(
-    ("variable", "key"), [("ephemeral", "var.token"), ("sensitive", 'upper(file("terraform.tfvars"))')]
+    ("mark", "key"),
+    [
+        ("ephemeral = true", "var.token"),
+        ("sensitive = true", 'upper(file("terraform.tfvars"))'),
+        ('sensitive = "1"', "var.token"),
+        ("sensitive = !false", "var.token"),
+    ],
 )
-def test_a_secret_variable_is_hidden(variable, key):
-    main = block("new", f"for_each = toset([{key}])") + f'variable "token" {{ {variable} = true }}'
+def test_a_secret_variable_is_hidden(mark, key):
+    main = block("new", f"for_each = toset([{key}])") + f'variable "token" {{ {mark} }}'
     assert actions(predicted([], {"main.tf": main, "terraform.tfvars": f'token = "{SECRET}"'})) == HIDDEN
 
 

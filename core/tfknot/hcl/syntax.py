@@ -66,6 +66,7 @@ class Span(NamedTuple):
 
 
 _NO_SPAN = Span(0, 0)
+_FLAGS: dict[str | int, bool] = {True: True, "true": True, "1": True, False: False, "false": False, "0": False}
 
 
 class Attribute(NamedTuple):
@@ -104,6 +105,11 @@ class Body:
     def get(self, name: str) -> Value:
         attribute = self.attributes.get(name)
         return attribute.value if attribute else None
+
+    def flag(self, name: str) -> bool | None:
+        """An argument such as `sensitive`, which is false if it is left out. None where it is an expression."""
+        value = self.get(name) if name in self.attributes else False
+        return _FLAGS.get(value) if isinstance(value, str | int) else None
 
     def children(self, *types: str) -> list["Body"]:
         return [block for block in self.blocks if block.type in types]

@@ -68,6 +68,10 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
         return "unknown" in (self.forces or ()) or any(field.forces_if_unknown() for field in self.fields.values())
 
     @functools.cached_property
+    def holds_sensitive(self) -> bool:
+        return self.sensitive or any(field.holds_sensitive for field in self.fields.values())
+
+    @functools.cached_property
     def type(self) -> Type:
         if not self.nesting:
             return type_from_json(self.spelling)
@@ -78,7 +82,7 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
         return ObjectType({name: field.type for name, field in self.fields.items()})
 
 
-class Schema(msgspec.Struct, omit_defaults=True):
+class Schema(msgspec.Struct, omit_defaults=True, dict=True):
     """What is known of one resource type or data source: its attributes and blocks, and how they are planned."""
 
     fields: dict[str, Field]
@@ -89,6 +93,11 @@ class Schema(msgspec.Struct, omit_defaults=True):
     """Written with SDKv2, which does not tell null from empty."""
     unsettles: tuple[str, ...] = ()
     """The attributes that turn unknown on any update."""
+
+    @functools.cached_property
+    def as_field(self) -> Field:
+        """The whole object, as if it were a nested block."""
+        return Field(fields=self.fields, deprecated=self.deprecated)
 
 
 class Table:

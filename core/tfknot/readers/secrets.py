@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from tfknot.addrs import join, module_path
 from tfknot.errors import InputError
 
 SHORTEST_TELLING = 6
@@ -24,6 +25,7 @@ _STATE_OR_PLAN = re.compile(
 )
 _NULL = Raw(b"null")
 _values = msgspec.json.Decoder(float_hook=Decimal)
+_names = msgspec.json.Decoder(dict[str, Raw] | None)
 
 
 class Secrets:
@@ -65,6 +67,9 @@ class _Instance(Struct, gc=False):
 
 class _Resource(Struct, gc=False):
     type: str
+    name: str
+    mode: str = "managed"
+    module: str | None = None
     instances: list[_Instance] | None = None
 
 
@@ -84,6 +89,23 @@ def marked_in_state(text: bytes) -> Iterator[object]:
                 attributes = _fields(_decoded(instance.attributes))
                 yield from (_at(attributes, _items(path)) for path in paths)
                 yield attributes.get("result") if resource.type in _GENERATED else None
+
+
+def marks_in_state(text: bytes) -> dict[str, dict[str, int]]:
+    """For each resource with an instance, its attributes, each with the length of its longest sensitive path.
+
+    That is 0 for an attribute with no mark, and 1 for one that is marked as a whole.
+    """
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for resource in msgspec.json.decode(text, type=_State).resources or ():
+        mode = "" if resource.mode == "managed" else resource.mode
+        block = join(module_path(resource.module or ""), mode, resource.type, resource.name)
+        for instance in resource.instances or ():
+            lengths = found[block] = dict.fromkeys(_decoded(instance.attributes, _names) or (), 0) | found[block]
+            for path in filter(None, map(_items, _items(_decoded(instance.sensitive_attributes)))):
+                name = str(_fields(path[0]).get("value"))
+                lengths[name] = max(len(path), lengths.get(name, 0))
+    return dict(found)
 
 
 def _at(value: Any, path: list[Any]) -> Any:
@@ -183,9 +205,9 @@ def _sensitive_outputs(outputs: Raw) -> Iterator[object]:
     return (item.get("value") for item in map(_fields, _fields(_decoded(outputs)).values()) if item.get("sensitive"))
 
 
-def _decoded(value: Raw) -> Any:
+def _decoded(value: Raw, decoder: "msgspec.json.Decoder[Any]" = _values) -> Any:
     try:
-        return _values.decode(value)
+        return decoder.decode(value)
     except (msgspec.DecodeError, UnicodeDecodeError, ArithmeticError):
         raise InputError("the file is damaged: a value in it cannot be read") from None
 

@@ -4,17 +4,13 @@ gains or loses the mark plans an update, so the marks have to be put back exactl
 import enum
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
-
-from tfknot.addrs import join, kind_of, label_of, module_path, split_module
+from tfknot.addrs import join, kind_of, label_of, split_module
 from tfknot.engine import Engine
-from tfknot.errors import InputError
 from tfknot.graph.walks import reachable
 from tfknot.hcl.uses import Use
+from tfknot.readers.secrets import marks_in_state
 from tfknot.split.root import SplitRoot
 
 # Older states do not record which attributes a provider declares sensitive. No provider declares these.
@@ -32,33 +28,6 @@ class SensitiveValues(enum.IntEnum):
     """On some of its elements only, which an output cannot carry."""
 
 
-@dataclass
-class _Attributes:
-    names: set[str] = field(default_factory=set)
-    marks: dict[str, SensitiveValues] = field(default_factory=dict)
-
-
-class _Step(Struct):
-    value: Raw = Raw()
-
-
-class _Instance(Struct):
-    attributes: dict[str, Raw] | None = None
-    sensitive_attributes: list[list[_Step]] | None = None
-
-
-class _Resource(Struct):
-    type: str
-    name: str
-    mode: str = "managed"
-    module: str | None = None
-    instances: list[_Instance] | None = None
-
-
-class _State(Struct):
-    resources: list[_Resource] = []
-
-
 class _Source(NamedTuple):
     path: str
     name: str
@@ -71,7 +40,7 @@ class Sensitivity:
 
     def __init__(self, root: SplitRoot, state_text: bytes, writer: Engine) -> None:
         self._root = root
-        self._stored = _read_attributes(state_text)
+        self._stored = marks_in_state(state_text)
         self._state_knows_schema = writer.behaviour.stores_schema_sensitivity
         self._marks: dict[tuple[str, str], SensitiveValues] = {}
 
@@ -79,7 +48,7 @@ class Sensitivity:
         """A resource's attributes, or a module's outputs. Empty for a resource with no instance."""
         if module := self._root.loaded.modules.get(unit):
             return {label_of(name) for name in module.merged.blocks if kind_of(name) == "output"}
-        return self._stored.get(unit, _Attributes()).names
+        return set(self._stored.get(unit, ()))
 
     def fields(self, use: Use, path: str = "") -> frozenset[str] | None:
         """The attributes that a reference takes from each instance. None for all."""
@@ -93,7 +62,7 @@ class Sensitivity:
     def is_ephemeral(self, unit: str, output: str) -> bool:
         module = self._root.loaded.modules.get(unit)
         block = module.merged.blocks.get(f"output.{output}") if module else None
-        return bool(block and block.get("ephemeral") is True)
+        return bool(block and block.flag("ephemeral") is not False)
 
     def marks(self, unit: str, attribute: str) -> SensitiveValues:
         if (unit, attribute) not in self._marks:
@@ -103,8 +72,7 @@ class Sensitivity:
 
     def _is_declared_sensitive(self, source: _Source) -> bool:
         block = self._root.loaded.modules[source.path].merged.blocks.get(source.name)
-        is_value = block and block.type in ("variable", "output")
-        return bool(is_value and block and block.get("sensitive") not in (None, False, "false"))
+        return block is not None and block.type in ("variable", "output") and block.flag("sensitive") is not False
 
     def _sources(self, source: _Source) -> Iterator[_Source]:
         """Where a value comes from. The state speaks for resources, so the walk ends at them."""
@@ -143,35 +111,13 @@ class Sensitivity:
             return marked
         if kind_of(source.name) in ("module", "var", "local", "output"):
             return SensitiveValues.NONE
-        stored = self._stored.get(join(source.path, source.name))
-        if stored and source.attribute is None and stored.marks:
+        stored = self._stored.get(join(source.path, source.name), {})
+        if source.attribute is None and any(stored.values()):
             return SensitiveValues.PARTIAL
-        if stored and source.attribute in stored.marks:
-            return max(marked, stored.marks[source.attribute])
+        if length := stored.get(source.attribute or ""):
+            return marked if length == 1 else SensitiveValues.PARTIAL
         # A data source is read anew for each plan, and its marks are not always stored.
-        is_recorded = stored and self._state_knows_schema and kind_of(source.name) != "data"
-        is_recorded = is_recorded or (stored and source.name.startswith(_NOTHING_SENSITIVE_IN_SCHEMA))
-        return (
-            SensitiveValues.NONE
-            if is_recorded or _PLAINLY_PUBLIC.fullmatch(source.attribute or "")
-            else SensitiveValues.POSSIBLE
-        )
-
-
-def _read_attributes(state_text: bytes) -> dict[str, _Attributes]:
-    try:
-        state = msgspec.json.decode(state_text, type=_State)
-    except msgspec.DecodeError:
-        raise InputError("the state is damaged: its attributes cannot be read") from None
-    stored: dict[str, _Attributes] = {}
-    for resource in state.resources:
-        mode = "" if resource.mode == "managed" else resource.mode
-        block = join(module_path(resource.module or ""), mode, resource.type, resource.name)
-        for instance in resource.instances or ():
-            attributes = stored.setdefault(block, _Attributes())
-            attributes.names.update(instance.attributes or ())
-            for steps in filter(None, instance.sensitive_attributes or ()):
-                name = bytes(steps[0].value).decode(errors="replace").strip('"')
-                marks = SensitiveValues.POSSIBLE if len(steps) == 1 else SensitiveValues.PARTIAL
-                attributes.marks[name] = max(marks, attributes.marks.get(name, marks))
-    return stored
+        has_all_marks = self._state_knows_schema and kind_of(source.name) != "data"
+        is_recorded = stored and (has_all_marks or source.name.startswith(_NOTHING_SENSITIVE_IN_SCHEMA))
+        is_public = is_recorded or _PLAINLY_PUBLIC.fullmatch(source.attribute or "")
+        return SensitiveValues.NONE if is_public else SensitiveValues.POSSIBLE

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Literal
 
-from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of, resource_type, top_module, words_of
+from tfknot.addrs import Key, Resource, join, kind_of, label_of, top_module, words_of
 from tfknot.graph.walks import reachable
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.marks import ExpressionMarks, Marked, MarkedBindings, Marks, fitted, of_parts, part
@@ -12,6 +12,7 @@ from tfknot.lang.values import Value
 from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.expansion import repetition_of
 from tfknot.planning.prediction.modules import ModuleScope
+from tfknot.planning.prediction.sensitivity import by_schema
 from tfknot.planning.prediction.walk import Walk
 from tfknot.providers.tables import Field
 
@@ -40,29 +41,17 @@ class MarkedValues:
                 yield from (join(path, name) for name, body in blocks if self._is_declared(body))
             return
         yield from self._walk.marking
-        kinds = {(provider, resource_type(block), is_managed(block)): block for block, provider in self._planned()}
-        secretive = {kind for kind, block in kinds.items() if _has_sensitive(self._fields(block))}
-        for block, provider in self._planned() if secretive else ():
-            if (provider, resource_type(block), is_managed(block)) in secretive:
-                yield block
+        for visit in self._walk.visited:
+            is_planned = visit.declaration and visit.declaration.kind in ("resource", "data")
+            if is_planned and self._schema(Resource(visit.node)).holds_sensitive:
+                yield visit.node
 
-    def _planned(self) -> Iterator[tuple[Resource, str]]:
-        visited = self._walk.visited
-        blocks = (
-            visit.node for visit in visited if visit.declaration and visit.declaration.kind in ("resource", "data")
-        )
-        return (
-            (Resource(block), self._graph.providers[Resource(block)])
-            for block in blocks
-            if block in self._graph.providers
-        )
-
-    def _fields(self, block: Resource) -> dict[str, Field]:
+    def _schema(self, block: Resource) -> Field:
         schema = self._walk.context.schema(block)
-        return schema.fields if schema else {}
+        return schema.as_field if schema else Field()
 
     def _is_declared(self, body: Body) -> bool:
-        return body.get(self.kind) in (True, "true") if body.type in ("variable", "output") else body.type == self.kind
+        return bool(body.flag(self.kind)) if body.type in ("variable", "output") else body.type == self.kind
 
     def of(self, module: ModuleScope, attribute: Attribute, bound: MarkedBindings | None = None) -> Marks:
         marks = ExpressionMarks(module.scope, self.kind, partial(self._resolve, module))
@@ -129,23 +118,23 @@ class MarkedValues:
         """An attribute has the marks of its argument, and that of the provider's schema."""
         if (module.address, name) not in self._walk.expansions:
             return False
-        fields, instances = self._fields(Resource(join(module.path, name))), self.instances(module, name)
+        schema, instances = self._schema(Resource(join(module.path, name))), self.instances(module, name)
         arguments = {} if lifecycle.setting(body, "ignore_changes") else body.attributes
         expansion, whole = self._walk.expansions[module.address, name], module.value(name)
 
         def instance(key: Key) -> Marks:
             value = expansion.instance_in(whole, key)
-            if not isinstance(value, dict):
-                return False
-            given = {
-                word: fitted(self.of(module, item, instances[key]), value[word])
-                for word, item in arguments.items()
-                if word in fields and word in value and not fields[word].write_only
-            }
-            return of_parts(
-                (word, _by_schema(fields[word], value[word]) or given.get(word, False))
-                for word in fields.keys() & value.keys()
+            return isinstance(value, dict) and of_parts(
+                (word, attribute(key, word, field, value[word]))
+                for word, field in schema.fields.items()
+                if word in value
             )
+
+        def attribute(key: Key, word: str, field: Field, value: Value) -> Marks:
+            if marks := fitted(by_schema(field, value), value):
+                return marks
+            is_given = word in arguments and not field.write_only
+            return is_given and fitted(self.of(module, arguments[word], instances[key]), value)
 
         return self._each(module, name, instance)
 
@@ -154,19 +143,3 @@ class MarkedValues:
         if expansion is None or expansion.doubt:
             return False
         return marks(None) if None in expansion.items else of_parts((key, marks(key)) for key in expansion.items)
-
-
-def _has_sensitive(fields: dict[str, Field]) -> bool:
-    return any(field.sensitive or _has_sensitive(field.fields) for field in fields.values())
-
-
-def _by_schema(field: Field, value: Value) -> Marks:
-    if field.sensitive:
-        return True
-    if field.nesting != "list" or not isinstance(value, tuple):
-        return False
-    return of_parts(
-        (position, of_parts((name, _by_schema(inner, item.get(name))) for name, inner in field.fields.items()))
-        for position, item in enumerate(value)
-        if isinstance(item, dict)
-    )

@@ -108,7 +108,7 @@ class ModuleScope:
 
     def _marked(self, body: Body, value: Value) -> Value:
         """Nothing in the workspace can use an output of the root module."""
-        is_sensitive = self.caller and body.get("sensitive") in (True, "true")
+        is_sensitive = self.caller and body.flag("sensitive") is not False
         return self._host.sensitive(value) if is_sensitive else value
 
     def _in_check(self, name: str) -> Body:

@@ -39,7 +39,7 @@ def output_changes(walk: Walk, base: Walk | None, stored: Mapping[str, StoredOut
         if scenario.destroy or join("output", name) not in blocks:
             yield OutputAction(name=name, action="delete")
     for name, value in () if scenario.destroy else walk.outputs.items():
-        is_sensitive = blocks[join("output", name)].get("sensitive") in (True, "true")
+        is_sensitive = bool(blocks[join("output", name)].flag("sensitive"))
         old = stored.get(name)
         is_unknown, is_unseen = holds_unknown(value), holds_unseen(value)
         is_as_applied = base is not None and name in base.outputs and identical(value, base.outputs[name])

@@ -204,9 +204,7 @@ class _Checks:
     def _output(self, module: ModuleScope, address: str, body: Body) -> Diagnostic | None:
         value = body.attributes.get("value")
         for marked in self._marked:
-            is_allowed = body.get(marked.kind) not in (None, False, "false") or (
-                marked.kind == "sensitive" and module.path
-            )
+            is_allowed = body.flag(marked.kind) is not False or (marked.kind == "sensitive" and module.path)
             if value and not is_allowed and self._marks(marked, module, value):
                 return Diagnostic.of(f"{marked.kind}-output", address, _place(value))
         return None

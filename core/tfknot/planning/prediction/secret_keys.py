@@ -13,6 +13,7 @@ from typing import TypeGuard
 
 from tfknot.addrs import Resource, is_managed, parse_provider, resource_type
 from tfknot.lang.values import OpenObject, UnseenCause, Value, causes_of, identical, unseen
+from tfknot.planning.prediction.sensitivity import sensitive_parts
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.providers.catalog import Catalog, schema_name
 from tfknot.providers.tables import Field, Schema
@@ -43,7 +44,7 @@ class Secrecy:
         for name, value in planned.items():
             given = configuration.get(name)
             if name in configuration and identical(value, given):
-                is_marked = any(texts_in(list(_marked_in(fields.get(name), value))))
+                is_marked = name in fields and any(texts_in(list(sensitive_parts(fields[name], value))))
                 is_secret = is_marked or any(map(self.secrets.has, texts_in(value)))
                 shown[name] = unseen(HIDDEN) if is_secret else value
             elif HIDDEN in causes_of(given) or not (has_identifiers and (name in fields or is_recorded)):
@@ -96,16 +97,4 @@ def marked_by_schemas(instances: Iterable[StoredInstance], learnt: Path | None =
     for instance in instances:
         block, attributes = instance.objects.block, instance.attributes()
         if schema := catalog(instance.objects.provider).schema(schema_name(block), attributes):
-            yield from _marked_in(Field(fields=schema.fields), attributes)
-
-
-def _marked_in(field: Field | None, value: object) -> Iterator[object]:
-    """The parts of an attribute or a nested block that its schema calls sensitive."""
-    if field and field.sensitive:
-        yield value
-    elif field and field.fields:
-        if field.nesting == "map" and isinstance(value, dict):
-            value = list(value.values())
-        for item in value if isinstance(value, list | tuple) else [value]:
-            for name, inner in item.items() if isinstance(item, dict) else ():
-                yield from _marked_in(field.fields.get(name), inner)
+            yield from sensitive_parts(schema.as_field, attributes)

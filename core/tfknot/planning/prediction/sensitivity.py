@@ -1,21 +1,45 @@
-"""Finds the resources that the engine may update only because a value of theirs turns sensitive, or stops being so.
+"""Where the mark `sensitive` comes from: a configuration's declarations and calls, and a provider's schema.
 
-Such an update changes no attribute, yet it fires `replace_triggered_by` and makes data sources wait for the apply.
+`marked_values` follows the marks that are certain, to find refusals. `secret_keys` hides whatever may have one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from tfknot.addrs import join, name_in_module
+from tfknot.addrs import Key, join, name_in_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.walks import reachable
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.hcl.walker import calls
+from tfknot.lang.marks import Marks, of_parts
 from tfknot.lang.values import UnseenCause
+from tfknot.providers.tables import Field
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 SensitivePaths = dict[str, frozenset[tuple[str, ...]]]
 """For each node of a configuration, the places in it that mark a value as sensitive or take that mark away."""
+
+
+def by_schema(field: Field, value: object) -> Marks:
+    """The marks that a provider's schema puts on an object, on an attribute or on nested blocks."""
+    if field.sensitive or not field.holds_sensitive or not isinstance(value, dict | list | tuple):
+        return field.sensitive
+    if isinstance(value, dict) and field.nesting != "map":
+        return of_parts((name, by_schema(inner, value[name])) for name, inner in field.fields.items() if name in value)
+    block = Field(fields=field.fields)
+    items: Iterable[tuple[Key, object]] = value.items() if isinstance(value, dict) else enumerate(value)
+    return of_parts((key, by_schema(block, item)) for key, item in items)
+
+
+def sensitive_parts(field: Field, value: object) -> Iterator[object]:
+    pending: list[tuple[Marks, Any]] = [(by_schema(field, value), value)]
+    while pending:
+        marks, whole = pending.pop()
+        if marks is True:
+            yield whole
+        elif marks:
+            pending += ((inner, whole[key]) for key, inner in marks.items())
 
 
 def marks_of(loaded: LoadedConfiguration) -> SensitivePaths:
@@ -34,7 +58,11 @@ def marks_of(loaded: LoadedConfiguration) -> SensitivePaths:
 
 
 def remarked(graph: ConfigurationGraph, now: SensitivePaths, before: SensitivePaths) -> dict[str, UnseenCause]:
-    """The nodes whose values can carry other marks than they did in the base, each with the edit that does it."""
+    """The nodes whose values can carry other marks than they did in the base, each with the edit that does it.
+
+    The engine updates such a resource. No attribute changes, yet that fires `replace_triggered_by` and makes data
+    sources wait for the apply.
+    """
     found: dict[str, UnseenCause] = {}
 
     def readers(node: str) -> Iterator[str]:
@@ -55,7 +83,7 @@ def _reads(graph: ConfigurationGraph, reader: str, node: str) -> bool:
 
 
 def _marks_in(body: Body) -> Iterator[tuple[str, ...]]:
-    if body.type in ("variable", "output") and body.get("sensitive") in (True, "true"):
+    if body.type in ("variable", "output") and body.flag("sensitive"):
         yield ()
     for name, attribute in body.attributes.items():
         yield from ((name, *place) for place in _calls_in(attribute))

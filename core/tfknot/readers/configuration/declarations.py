@@ -199,7 +199,7 @@ def _resource(name: str, block: Body) -> Declaration:
         collection=collection_kind(block.attributes.get("for_each")),
         literal_size=literal_size(block),
         first_keys=_first_keys(block) if any(item.target == name for item in references) else (),
-        create_before_destroy=lifecycle.get("create_before_destroy") in (True, "true"),
+        create_before_destroy=bool(lifecycle.flag("create_before_destroy")),
         ignore_changes=_ignored(lifecycle.get("ignore_changes")),
         has_conditions=bool(lifecycle.children("precondition", "postcondition")),
         skip_destroy=_destroys(block) is False,

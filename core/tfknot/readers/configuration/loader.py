@@ -109,12 +109,12 @@ def is_configuration_file(name: str) -> bool:
 
 
 def sensitive_variables(*revisions: LoadedConfiguration | None) -> frozenset[str]:
-    """The root variables that are sensitive or ephemeral in any of these."""
+    """The root variables that are, or may be, sensitive or ephemeral in any of these."""
     blocks = (body for loaded in revisions if loaded for body in loaded.modules[""].merged.blocks.values())
     return frozenset(
         body.labels[0]
         for body in blocks
-        if body.type == "variable" and any(body.get(mark) in (True, "true") for mark in ("sensitive", "ephemeral"))
+        if body.type == "variable" and any(body.flag(mark) is not False for mark in ("sensitive", "ephemeral"))
     )
 
 
