@@ -28,7 +28,7 @@ def compared_with_base(report: Report, subject: Subject) -> Report:
     base = _base_artifact(subject) if report.findings else None
     if base is None:
         return report
-    planner = open_inputs(base, None, engine=report.engine).planner(Scenario())
+    planner = open_inputs(base, engine=report.engine).planner(Scenario())
     before = Subject(result=planner.plan(Scenario()), planner=planner, thresholds=subject.thresholds)
     found, _ = run_rules(before, only={finding.rule for finding in report.findings})
     return compared_with(report, _after_moves((item.finding for item in found), report, subject.result.evidence.plan))

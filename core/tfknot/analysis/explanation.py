@@ -22,9 +22,8 @@ from tfknot.graph.configuration.cycles import self_reference
 from tfknot.model import Artifact, Diagnostic
 from tfknot.options import Keys, Limits
 from tfknot.planning.cycles import find_cycle
-from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.evidence import Evidence
-from tfknot.planning.inputs import Input, open_inputs
+from tfknot.planning.inputs import Input, Inputs, open_inputs
 from tfknot.planning.planner import SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -58,45 +57,34 @@ def explain(
     only where its nodes allow one order.
     """
     cycles = _logged_cycles(log, limits)
-    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
     if plan is not None and state is not None:
         raise InputError("give a plan or a state, not both: a plan file already contains its state")
-    source, config = next(((item, config) for item in (plan, state) if item is not None), (config, None))
-    if source is None:
+    if source := [item for item in (plan, state) if item is not None]:
+        return _from_files(cycles, open_inputs(source[0], config, engine=engine, limits=limits, keys=keys))
+    chosen = Engine.parse(engine) if isinstance(engine, str) else engine
+    if config is None:
         return _from_log(cycles, chosen)
-
-    def opened(item: Input, is_config: bool) -> OpenedInput:
-        if isinstance(item, Artifact):
-            return OpenedInput(item)
-        if not isinstance(item, OpenedInput):
-            item = open_input(item, limits=limits, keys=keys, engine=chosen, as_configuration=is_config)
-        return with_computed_modules(item, engine=chosen, limits=limits)[0]
-
-    main = opened(source, is_config=plan is None and state is None)
-    return _from_files(cycles, main, None if config is None else opened(config, is_config=True), chosen, limits)
+    if not isinstance(config, Artifact | OpenedInput):
+        config = open_input(config, limits=limits, keys=keys, engine=chosen, as_configuration=True)
+    return _from_files(cycles, open_inputs(config, engine=chosen, limits=limits))
 
 
 def _from_log(cycles: "list[LoggedCycle]", chosen: Engine | None) -> Report:
     engine = chosen or identify_engine(None, (node.address for nodes in cycles for node in nodes))
-    return Report(
-        engine=engine,
-        evidence=("log",),
-        graph=GraphSize(),
-        findings=_unique(from_log_alone(nodes, nodes.skipped, engine) for nodes in cycles),
-    ).with_diagnostics([*_on_skipped(cycles), Diagnostic.of("log-only")])
+    findings = _unique(from_log_alone(nodes, nodes.skipped, engine) for nodes in cycles)
+    report = Report(engine=engine, evidence=("log",), graph=GraphSize(), findings=findings)
+    return report.with_diagnostics([*_on_skipped(cycles), Diagnostic.of("log-only")])
 
 
-def _from_files(
-    cycles: "list[LoggedCycle]", source: OpenedInput, config: OpenedInput | None, chosen: Engine | None, limits: Limits
-) -> Report:
-    artifact = source.artifact
-    report = analyze(source, config=config, engine=chosen, limits=limits, use_ignores=False)
-    evidence = open_inputs(artifact, config.artifact if config else None, engine=chosen).evidence()
+def _from_files(cycles: "list[LoggedCycle]", inputs: Inputs) -> Report:
+    report, evidence = analyze(inputs, use_ignores=False), inputs.evidence()
+    if inputs.is_unparsed:
+        raise InputError(evidence.rejections[0].cause(report.engine))
     workspace = evidence.before_refresh
     known = [finding for finding in report.findings if finding.rule == "cycle"]
     # The log settles what a prediction left in doubt, so a cycle that is rebuilt from it comes before a hedged one.
     certain = [finding for finding in known if finding.severity == "critical"]
-    sees_all = workspace.has_configuration and workspace.graph.configuration.complete and artifact.state
+    sees_all = workspace.has_configuration and workspace.graph.configuration.complete and evidence.has_state
     findings, diagnostics = [], [*_on_skipped(cycles), *report.diagnostics]
     is_explained = True
     # One run printed them all, so a fix must get past them all.

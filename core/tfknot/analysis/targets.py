@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace as with_fields
 
-from tfknot.addrs import parse_address, parse_provider, short_provider
+from tfknot.addrs import parse_provider, short_provider
 from tfknot.analysis.findings import run_rules
 from tfknot.analysis.reporting import change_of
-from tfknot.graph.changes.whatif import AssumedChange
 from tfknot.options import Thresholds
 from tfknot.planning.inputs import Predictor
 from tfknot.planning.least_targets import MOST_BYTES, TargetSearch, command_bytes
@@ -23,7 +22,7 @@ def targets(predictor: Predictor, *, replace: Iterable[str] = (), same_providers
 
     Only a base shows that no provider's version or configuration changed. With none, `same_providers` vouches for that.
     """
-    scenario = Scenario(what_ifs=tuple(AssumedChange("replace", parse_address(text)) for text in replace))
+    scenario = Scenario.parse({"replace": replace})
     planner = predictor.inputs.planner(scenario)
     whole = planner.plan(scenario)
     report = _verdict(Subject(result=whole, planner=planner, thresholds=Thresholds(), base=predictor.inputs.base))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -30,6 +30,23 @@ if TYPE_CHECKING:
 
 Input = Artifact | OpenedInput | Checkout | bytes | Path | str
 """A `str` is a path."""
+
+
+class _EvaluationOptions(TypedDict, total=False):
+    variables: Variables
+    workspace: str | None
+    limits: Limits
+
+
+class InputOptions(_EvaluationOptions, total=False):
+    """The options that `analyze`, `predict` and `Predictor` share. `open_inputs` has their defaults."""
+
+    base: Input | None
+    """The configuration that was last applied."""
+    engine: Engine | str | None
+    keys: Keys
+    provider_tables: Path | None
+    """A folder that `tfknot learn` wrote to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +104,13 @@ class Inputs:
     def planner(self, scenario: Scenario) -> Planner:
         """The best planner that these inputs allow for the scenario, and for others like it."""
         if self.predictor:
-            return self._predicting_planner(self.predictor, scenario)
+            from tfknot.planning.predicting import PredictingPlanner, predicted
+
+            first = predicted(self.predictor, scenario)
+            check_what_ifs(first.workspace, scenario.what_ifs)
+            return PredictingPlanner(
+                self.predictor, self._editor(first.evidence), PlanBudget.of(first.workspace), first
+            )
         if scenario.targets and not self.is_unparsed:
             raise InputError.of("target-needs-prediction")
         evidence = self.evidence()
@@ -100,14 +123,6 @@ class Inputs:
         given = PlanResult.of_plan(evidence, scenario) if evidence.plan else PlanResult.of_nothing(evidence)
         return SavedPlanner(given, editor, budget)
 
-    def _predicting_planner(self, predictor: "PlanPredictor", scenario: Scenario) -> Planner:
-        from tfknot.planning.predicting import PredictingPlanner, predicted
-
-        first = predicted(predictor, scenario)
-        evidence = first.evidence
-        check_what_ifs(evidence.workspace, scenario.what_ifs)
-        return PredictingPlanner(predictor, self._editor(evidence), PlanBudget.of(evidence.workspace), first)
-
     def _editor(self, evidence: Evidence) -> Editor:
         return Editor(evidence.workspace.graph, self.loaded, self.checkout, self.limits)
 
@@ -115,30 +130,8 @@ class Inputs:
 class Predictor:
     """A state and its next configuration, opened once for `artifact` and for `analyze`. It holds their values."""
 
-    def __init__(
-        self,
-        state: Input,
-        config: Input,
-        *,
-        base: Input | None = None,
-        variables: Variables = Variables(),
-        workspace: str | None = None,
-        engine: Engine | str | None = None,
-        limits: Limits = Limits(),
-        keys: Keys = Keys(),
-        provider_tables: Path | None = None,
-    ) -> None:
-        self.inputs = open_inputs(
-            state,
-            config,
-            base=base,
-            variables=variables,
-            workspace=workspace,
-            engine=engine,
-            limits=limits,
-            keys=keys,
-            provider_tables=provider_tables,
-        )
+    def __init__(self, state: Input, config: Input, **options: Unpack[InputOptions]) -> None:
+        self.inputs = open_inputs(state, config, **options)
         if self.inputs.predictor is None and not self.inputs.is_unparsed:
             raise InputError(
                 "a plan is predicted from a state file of version 4 and the configuration's own files, and not from a "
@@ -151,35 +144,14 @@ class Predictor:
         return self.inputs.predictor.artifact if self.inputs.predictor else self.inputs.artifact
 
 
-def predict(
-    state: Input,
-    config: Input,
-    *,
-    base: Input | None = None,
-    variables: Variables = Variables(),
-    workspace: str | None = None,
-    engine: Engine | str | None = None,
-    limits: Limits = Limits(),
-    keys: Keys = Keys(),
-    provider_tables: Path | None = None,
-) -> Artifact:
-    """The plan that the engine would make of `config`. `base` is the configuration that was last applied."""
-    return Predictor(
-        state,
-        config,
-        base=base,
-        variables=variables,
-        workspace=workspace,
-        engine=engine,
-        limits=limits,
-        keys=keys,
-        provider_tables=provider_tables,
-    ).artifact
+def predict(state: Input, config: Input, **options: Unpack[InputOptions]) -> Artifact:
+    """The plan that the engine would make of `config`."""
+    return Predictor(state, config, **options).artifact
 
 
 def open_inputs(
     source: Input,
-    config: Input | None,
+    config: Input | None = None,
     *,
     base: Input | None = None,
     age: float | None = None,
@@ -190,6 +162,7 @@ def open_inputs(
     keys: Keys = Keys(),
     provider_tables: Path | None = None,
 ) -> Inputs:
+    """`age` says that the configuration is this many seconds older than the state, and so is not its next one."""
     asked = Engine.parse(engine) if isinstance(engine, str) else engine
 
     def opened(given: Input, lender: OpenedInput | None = None, *, is_config: bool = True) -> OpenedInput:
@@ -220,9 +193,8 @@ def open_inputs(
 
     age = age if given and artifact.kind != "plan" else None
     modelled = _engine(asked, artifact, given)
-    chosen, earlier = with_computed_modules(
-        chosen, earlier, variables=variables, workspace=workspace, engine=modelled, limits=limits
-    )
+    shared = _EvaluationOptions(variables=variables, workspace=workspace, limits=limits)
+    chosen, earlier = with_computed_modules(chosen, earlier, engine=modelled, **shared)
     chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
     earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
     if age is None:
@@ -232,27 +204,12 @@ def open_inputs(
     if is_proposed and state.state_text and chosen.loaded:
         from tfknot.planning.prediction.predictor import PlanPredictor
 
-        predictor = PlanPredictor(
-            state,
-            chosen,
-            earlier,
-            variables=variables,
-            workspace=workspace,
-            engine=modelled,
-            limits=limits,
-            provider_tables=provider_tables,
-        )
+        predictor = PlanPredictor(state, chosen, earlier, engine=modelled, provider_tables=provider_tables, **shared)
 
     def reopen(upgrades: tuple[Upgrade, ...]) -> Inputs:
+        upgraded, later = with_upgrades(chosen, upgrades), engine_after(upgrades) or asked
         return open_inputs(
-            state,
-            with_upgrades(chosen, upgrades),
-            base=earlier or chosen,
-            variables=variables,
-            workspace=workspace,
-            engine=engine_after(upgrades) or asked,
-            limits=limits,
-            provider_tables=provider_tables,
+            state, upgraded, base=earlier or chosen, engine=later, provider_tables=provider_tables, **shared
         )
 
     return Inputs(

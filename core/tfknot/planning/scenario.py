@@ -1,13 +1,16 @@
 """What a user, a rule or a fix can ask a planner."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, Resource, has_keys, is_within, join
+from tfknot.addrs import Address, Resource, is_within, join, parse_address
 from tfknot.engine import Engine
+from tfknot.errors import InputError
 from tfknot.graph.changes.whatif import AssumedChange, Dependents, Effect
 from tfknot.model import Configuration
 from tfknot.planning.edits.edit import Edit
@@ -35,6 +38,22 @@ class Scenario:
     dependents: Dependents | None = None
     """What a planner that has no values assumes of the dependents of a what-if. By default it tries each assumption."""
 
+    @classmethod
+    def parse(
+        cls,
+        asked: Mapping[Effect, Iterable[str]],
+        destroy: bool = False,
+        targets: Iterable[str] = (),
+        upgrades: Iterable[Upgrade] = (),
+    ) -> Self:
+        """From addresses as a user writes them."""
+        what_ifs = tuple(AssumedChange(effect, address) for effect in asked for address in _parsed(asked[effect]))
+        if destroy and what_ifs:
+            raise InputError(
+                "a destroy removes everything, so it cannot be combined with replacing, removing or updating a resource"
+            )
+        return cls(what_ifs=what_ifs, destroy=destroy, targets=_parsed(targets), upgrades=tuple(upgrades))
+
     @property
     def is_what_if(self) -> bool:
         return bool(self.what_ifs or self.destroy)
@@ -53,7 +72,7 @@ class Scenario:
     @cached_property
     def cut(self) -> frozenset[str]:
         """The resources and module calls that are taken out of the configuration whole."""
-        return frozenset(address.block for address in self.removed if not has_keys(str(address)))
+        return frozenset(address.block for address in self.removed if address == Address.whole(address.block))
 
     def effects_on(self, block: Resource, address: Address) -> set[Effect]:
         if not self.what_ifs:
@@ -83,3 +102,7 @@ class Scenario:
         for what_if in self.what_ifs:
             found[what_if.address.block if what_if.address.resource else ""].append(what_if)
         return found
+
+
+def _parsed(addresses: Iterable[str]) -> tuple[Address, ...]:
+    return tuple(parse_address(text.strip()) for text in ([addresses] if isinstance(addresses, str) else addresses))
