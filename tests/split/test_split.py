@@ -140,6 +140,13 @@ def test_backend_settings_come_from_init_without_its_credentials(split, tmp_path
     assert not any("canary" in path.read_text() for path in written)
 
 
+def test_a_backend_setting_that_only_init_knows_needs_init(split):
+    backend = 'terraform {\n backend "s3" {\n bucket = "states"\n key = "app.tfstate"\n region = %s\n}\n}\n'
+    assert "run `init`" in split(PAIR + backend % "var.region", PAIR_STATE, *MOVE_B).stderr
+    report = loads(split(PAIR + backend % '"north"', PAIR_STATE, *MOVE_B))
+    assert [part["state_key"] for part in report["parts"]] == ["app-a.tfstate", "app-b.tfstate"]
+
+
 def test_paths_that_lead_upwards_keep_their_text_and_stay_in_the_output(split, tmp_path):
     files = {
         "main.tf": block("a") + block("b", 'input = "${path.module}/../../code/app.zip"'),

@@ -18,10 +18,9 @@ from tfknot.lang.values import Value
 from tfknot.model import StateLocator
 from tfknot.options import Checkout, Keys, Limits, ModuleFinder
 from tfknot.planning.prediction.variables import is_variable_file
-from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import ModuleCall
 from tfknot.readers.configuration.installed import WorkingDirectory
-from tfknot.readers.locator import locate_state
+from tfknot.readers.locator import BackendBlock, locate_state
 from tfknot.readers.upgrade import Upgrade
 from tfknot_connectors.backends.backend_settings import UnseenBackendError
 from tfknot_connectors.git.checkouts import WorkTree

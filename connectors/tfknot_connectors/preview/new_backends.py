@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from tfknot.errors import InputError
-from tfknot.readers.configuration.backends import BackendBlock
+from tfknot.readers.locator import BackendBlock
 from tfknot.wording import listed
 from tfknot_connectors.git.files import join
 from tfknot_connectors.revisions.site import RepositoryRevision

@@ -9,8 +9,7 @@ from pathlib import Path
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.options import Limits
-from tfknot.readers.configuration.backends import BackendBlock
-from tfknot.readers.locator import BACKEND_TYPES, locate_state
+from tfknot.readers.locator import BACKEND_TYPES, BackendBlock, locate_state
 from tfknot.readers.reader import read_file
 from tfknot_connectors.backends.backend_settings import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in

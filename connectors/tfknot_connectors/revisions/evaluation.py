@@ -34,9 +34,3 @@ def scope_in(
     functions: Mapping[str, Callable[..., Value]] | None = None,
 ) -> Scope:
     return Scope(Environment(Engine("opentofu"), files_from(site, folder), site.limits, functions), resolve)
-
-
-def evaluated(scope: Scope, body: Body) -> dict[str, Value]:
-    """A block's arguments and nested blocks. What cannot be worked out is unseen."""
-    nested: dict[str, Value] = {block.type: evaluated(scope, block) for block in body.blocks}
-    return nested | {name: scope.attempt(attribute, {}) for name, attribute in body.attributes.items()}

@@ -1,16 +1,20 @@
-"""Evaluates the `backend` or `cloud` block of a root module in a repository."""
+"""Finds the files of a repository that set a root module's backend, and hands them to the core's reader."""
 
-import posixpath
 import re
 from collections.abc import Mapping
 from functools import cache
 
+from tfknot.engine import Engine
 from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.syntax import Attribute
+from tfknot.lang.bodies import evaluated
+from tfknot.lang.environment import Environment
 from tfknot.lang.values import UnseenCause, Value, unseen
-from tfknot.readers.configuration.backends import NO_BACKEND, BackendBlock, find_backend
+from tfknot.readers.configuration import backends
+from tfknot.readers.configuration.merging import is_override
+from tfknot.readers.locator import BackendBlock
 from tfknot.text import to_text, to_utf8
-from tfknot_connectors.revisions.evaluation import evaluated, parse, scope_in
+from tfknot_connectors.revisions.evaluation import files_from, parse, scope_in
 from tfknot_connectors.revisions.site import RepositoryRevision
 
 _MAY_HOLD_ONE = re.compile(r'^[^#\n]*?\b(?:backend\s+"?\w+"?|cloud)\s*\{|"(?:backend|cloud)"\s*:\s*[{\[]', re.MULTILINE)
@@ -24,9 +28,6 @@ def may_hold_backend(data: bytes) -> bool:
 def read_backend(site: RepositoryRevision, folder: str, sources: Mapping[str, bytes]) -> BackendBlock:
     """`sources` are the module's configuration files, by path."""
     paths = sorted((path for path, data in sources.items() if may_hold_backend(data)), key=_precedence)
-    found = find_backend(block for path in paths for block in parse(sources[path], path, site.limits).blocks)
-    if not found:
-        return NO_BACKEND
 
     @cache
     def local_values() -> dict[str, Attribute]:
@@ -38,19 +39,10 @@ def read_backend(site: RepositoryRevision, folder: str, sources: Mapping[str, by
             for name, each in block.attributes.items()
         }
 
-    under_way: dict[str, Value] = {}
-
-    def resolve(names: tuple[str, ...]) -> Value:
-        """OpenTofu allows local values and variables here. Which variables `init` gets is not known."""
-        name = ".".join(names)
-        if name not in under_way:
-            under_way[name] = unseen(UnseenCause("variable", name))
-            if names[0] == "local" and names[-1] in local_values():
-                under_way[name] = scope.attempt(local_values()[names[-1]], {})
-        return under_way[name]
-
-    scope, (kind, block) = scope_in(site, folder, resolve), found
-    return BackendBlock(kind, evaluated(scope, block))
+    blocks = (block for path in paths for block in parse(sources[path], path, site.limits).blocks)
+    return backends.read_backend(
+        blocks, Environment(Engine("opentofu"), files_from(site, folder), site.limits), local_values
+    )
 
 
 def read_settings_file(site: RepositoryRevision, data: bytes, name: str) -> dict[str, Value]:
@@ -60,5 +52,4 @@ def read_settings_file(site: RepositoryRevision, data: bytes, name: str) -> dict
 
 
 def _precedence(path: str) -> tuple[bool, bool, str]:
-    stem, _, ending = posixpath.basename(path).removesuffix(".json").rpartition(".")
-    return stem == "override" or stem.endswith("_override"), ending == "tofu", path
+    return is_override(path), path.endswith((".tofu", ".tofu.json")), path

@@ -10,10 +10,9 @@ from msgspec import Struct, structs
 
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
-from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
-from tfknot.readers.locator import locate_state
+from tfknot.readers.locator import BackendBlock, locate_state
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.revisions.reach import FilesRead

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfknot.errors import InputError
-from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
+from tfknot.readers.locator import BackendBlock
 from tfknot_connectors.git.files import join
 from tfknot_connectors.revisions.reach import FilesRead, reach_of
 from tfknot_connectors.revisions.site import RepositoryRevision

@@ -11,13 +11,14 @@ from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.syntax import Body
+from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
 from tfknot.lang.values import Unseen, UnseenCause, Value, derived, is_known, unseen
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.text import to_utf8
 from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.revisions.evaluation import evaluated, files_from, parse, scope_in
+from tfknot_connectors.revisions.evaluation import files_from, parse, scope_in
 from tfknot_connectors.revisions.site import RepositoryRevision
 
 UNIT_FILE = "terragrunt.hcl"

@@ -10,19 +10,20 @@ from typing import NamedTuple
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.expressions import Template
 from tfknot.hcl.syntax import Body
+from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import convert, from_json, to_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
 from tfknot.lang.values import Unseen, Value, causes_of, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
 from tfknot.planning.prediction.variables import is_variable_file
-from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.locator import BackendBlock
 from tfknot.text import to_text
 from tfknot_connectors.arguments import plan_options_in
 from tfknot_connectors.git.files import Watching, join
 from tfknot_connectors.modules.addresses import split_folder
-from tfknot_connectors.revisions.evaluation import evaluated, parse
+from tfknot_connectors.revisions.evaluation import parse
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import UNIT_FILE, Config, UnitContext

@@ -73,3 +73,9 @@ def _expand(scope: Scope, dynamic: Body, bindings: Bindings) -> Blocks | Unknown
     except EvaluationError as error:
         return scope.failure(dynamic.file, dynamic.line, error)
     return Blocks([content(bindings, key, value) for key, value in items])
+
+
+def evaluated(scope: Scope, body: Body) -> dict[str, Value]:
+    """For a backend, or Terragrunt's files, where a nested block is one object. What cannot be worked out is unseen."""
+    nested: dict[str, Value] = {block.type: evaluated(scope, block) for block in body.blocks}
+    return nested | {name: scope.attempt(attribute) for name, attribute in body.attributes.items()}

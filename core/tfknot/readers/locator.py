@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +17,18 @@ _GITLAB_ADDRESS = re.compile(
     r"https?://(?:[^/]*@)?(?P<host>[\w.:-]+)(?:/[^?#]*)?"
     r"/api/v4/projects/(?P<project>[^/?#]+)/terraform/state/(?P<name>[^/?#]+)/?(?:\?.*)?"
 )
+
+
+@dataclass(frozen=True)
+class BackendBlock:
+    """The type and the arguments of a backend. They can hold credentials, so it is never stored."""
+
+    type: str = "local"
+    arguments: Arguments = field(default_factory=dict, repr=False)
+    is_declared: bool = True
+
+    def completed(self, arguments: Arguments) -> "BackendBlock":
+        return replace(self, arguments={**self.arguments, **arguments})
 
 
 def locate_state(

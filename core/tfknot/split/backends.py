@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tfknot.errors import InputError
-from tfknot.hcl import expressions as nodes
-from tfknot.hcl.syntax import Body
-from tfknot.readers.configuration.backends import find_backend
+from tfknot.lang.conversion import to_json
+from tfknot.lang.environment import Environment
+from tfknot.lang.values import is_known
+from tfknot.readers.configuration.backends import read_backend
 from tfknot.readers.locator import locate_state
 from tfknot.split.rewriting import quoted
 from tfknot.split.root import SplitRoot
@@ -22,7 +23,6 @@ _CREDENTIAL = re.compile(
     r"access_key|secret|token$|password|credentials$|certificate$|customer_key|^encryption_key$|http_auth"
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/@]*:[^/@]*@")
-_NOT_LITERAL = object()
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,25 +74,23 @@ class SplitBackend:
         return self.settings | {_KEY_SETTINGS[self.type]: self.key(part)}
 
 
-def read_backend(root: SplitRoot, state_name: str, workspace: str | None) -> SplitBackend:
+def backend_of(root: SplitRoot, state_name: str, workspace: str | None) -> SplitBackend:
     """`state_name` is the path or URL that the state was read from."""
-    _refuse_unsupported(root)
-    kind, block = find_backend(root.loaded.modules[""].merged.others) or ("local", None)
-    if kind != "local" and kind not in _KEY_SETTINGS:
-        raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
-    written = _literal_body(block) if block else {}
+    # Without local values and files, so that no credential is written out that the block itself does not show.
+    block = read_backend(root.merged.others, Environment(root.engine, None, root.limits))
+    kind, saved = block.type, root.directory.backend()
+    _refuse_unsupported(root, kind)
+    written = {name: to_json(value) for name, value in block.arguments.items() if is_known(value)}
     # `init` completes the settings with -backend-config.
-    saved = root.directory.backend()
     given = saved.arguments if saved and saved.type == kind else {}
     left_out = tuple(name for name in given if _is_credential(name, given[name]) and given[name] != written.get(name))
     settings = written | {name: _without_nulls(value) for name, value in given.items() if name not in left_out}
-    settings = {name: value for name, value in settings.items() if value is not _NOT_LITERAL or name not in left_out}
     workspace = workspace or _workspace(root, state_name)
     if kind == "gcs":
         settings.setdefault("prefix", "")
     locator = locate_state(kind, settings, workspace)
     is_located = "path" in settings if kind == "consul" else locator is not None
-    if not is_located or any(value is _NOT_LITERAL for value in settings.values()):
+    if not is_located or block.arguments.keys() - written.keys() - given.keys():
         raise InputError(f"the {kind} backend's settings are not all in its block: run `init` in the root module first")
     if kind != "local" or not locator:
         return SplitBackend(kind, settings, workspace, left_out)
@@ -103,42 +101,21 @@ def read_backend(root: SplitRoot, state_name: str, workspace: str | None) -> Spl
     return SplitBackend(kind, settings, workspace, state_file=state_file.resolve())
 
 
-def _refuse_unsupported(root: SplitRoot) -> None:
+def _refuse_unsupported(root: SplitRoot, kind: str) -> None:
     if (root.folder / "terragrunt.hcl").exists():
         raise InputError("a Terragrunt unit cannot be split: its inputs and backend come from outside the root module")
-    blocks = [block for block in root.loaded.modules[""].merged.others if block.type == "terraform"]
-    for block in blocks:
-        if block.children("cloud"):
-            raise InputError("a workspace of HCP Terraform cannot be split: each part would need one made for it")
-        if block.children("encryption") or "encryption" in block.attributes:
-            raise InputError("an encrypted state cannot be split: the script would leave it on disk in the clear")
+    if kind == "cloud":
+        raise InputError("a workspace of HCP Terraform cannot be split: each part would need one made for it")
+    if any(block.children("encryption") or "encryption" in block.attributes for block in root.merged.others):
+        raise InputError("an encrypted state cannot be split: the script would leave it on disk in the clear")
+    if kind != "local" and kind not in _KEY_SETTINGS:
+        raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
 
 
 def _workspace(root: SplitRoot, state_name: str) -> str:
     if Path(state_name).resolve() == root.folder / "terraform.tfstate":
         return DEFAULT_WORKSPACE
     return root.directory.selected_workspace() or DEFAULT_WORKSPACE
-
-
-def _literal_body(block: Body) -> dict[str, Any]:
-    settings = {name: _literal(attribute.expression) for name, attribute in block.attributes.items()}
-    return settings | {inner.type: _whole(_literal_body(inner)) for inner in block.blocks}
-
-
-def _literal(expression: nodes.Expression) -> Any:
-    match expression:
-        case nodes.Literal(value):
-            return value if value is None or isinstance(value, str | int) else float(value)
-        case nodes.Tuple(items):
-            values = list(map(_literal, items))
-            return _NOT_LITERAL if _NOT_LITERAL in values else values
-        case nodes.Object(members):
-            return _whole({_literal(key): _literal(value) for key, value in members})
-    return _NOT_LITERAL
-
-
-def _whole(members: dict[Any, Any]) -> Any:
-    return _NOT_LITERAL if _NOT_LITERAL in (*members, *members.values()) else members
 
 
 def _is_credential(name: str, value: object) -> bool:

@@ -29,6 +29,10 @@ class SplitRoot:
     def __init__(self, folder: Path, loaded: LoadedConfiguration, state: State, engine: Engine, limits: Limits) -> None:
         self.folder = folder
         self.loaded = loaded
+        self.merged = loaded.modules[""].merged
+        self.state = state
+        self.engine = engine
+        self.limits = limits
         assert loaded.locator
         self.directory = loaded.locator.directory
         self.files = {

@@ -19,7 +19,7 @@ from tfknot.planning.prediction.variables import given_values
 from tfknot.readers.configuration.trees import DiskTree
 from tfknot.readers.reader import OpenedInput, open_input
 from tfknot.report.split import Part, Split
-from tfknot.split.backends import read_backend
+from tfknot.split.backends import backend_of
 from tfknot.split.dependencies import dependency_graph, uses_of_units
 from tfknot.split.layout import Layout, PartLayout
 from tfknot.split.readiness import check_ready
@@ -61,7 +61,7 @@ class Splitter:
         self._limits = limits
         self._root = SplitRoot(folder.resolve(), configuration.loaded, stored, self._engine, limits)
         check_ready(self._root, self._workspace)
-        self._backend = read_backend(self._root, state_name, workspace)
+        self._backend = backend_of(self._root, state_name, workspace)
         self._sensitivity = Sensitivity(self._root, state.state_text, state.artifact.engine)
         self._graph = dependency_graph(self._root, self._sensitivity)
         self._costs = Costs(self._workspace)

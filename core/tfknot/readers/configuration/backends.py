@@ -1,30 +1,32 @@
-"""A root module's `backend` or `cloud` block, as it is written and as `init` saved it."""
+"""Evaluates a root module's `backend` or `cloud` block, as `init` does."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
-from tfknot.hcl.syntax import Body
-
-
-@dataclass(frozen=True)
-class BackendBlock:
-    """The type and the arguments of a backend. They can hold credentials, so it is never stored."""
-
-    type: str = "local"
-    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    is_declared: bool = True
-
-    def completed(self, arguments: Mapping[str, Any]) -> "BackendBlock":
-        return replace(self, arguments={**self.arguments, **arguments})
+from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.bodies import evaluated
+from tfknot.lang.environment import Environment
+from tfknot.lang.evaluation import Scope
+from tfknot.lang.values import UnseenCause, Value, unseen
+from tfknot.readers.locator import BackendBlock
 
 
-NO_BACKEND = BackendBlock(is_declared=False)
-
-
-def find_backend(top_level: Iterable[Body]) -> tuple[str, Body] | None:
-    """The type and the block that count, among a module's blocks. Those of override files must come last."""
+def read_backend(
+    top_level: Iterable[Body], environment: Environment, local_values: Callable[[], Mapping[str, Attribute]] = dict
+) -> BackendBlock:
+    """Among a module's blocks, those of override files must come last. `local_values` is called only if one is used."""
     found = [inner for block in top_level if block.type == "terraform" for inner in block.children("backend", "cloud")]
     if not found:
-        return None
-    return next(iter(found[-1].labels), found[-1].type), found[-1]
+        return BackendBlock(is_declared=False)
+    under_way: dict[str, Value] = {}
+
+    def resolve(names: tuple[str, ...]) -> Value:
+        """OpenTofu allows local values and variables here. Which variables `init` gets is not known."""
+        name = ".".join(names)
+        if name not in under_way:
+            under_way[name] = unseen(UnseenCause("variable", name))
+            if names[0] == "local" and names[-1] in local_values():
+                under_way[name] = scope.attempt(local_values()[names[-1]])
+        return under_way[name]
+
+    scope, block = Scope(environment, resolve), found[-1]
+    return BackendBlock(next(iter(block.labels), block.type), evaluated(scope, block))

@@ -15,10 +15,10 @@ from tfknot.addrs import path_of_manifest_key
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.options import Checkout, Limits, ModuleFinder
-from tfknot.readers.configuration.backends import BackendBlock
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.configuration.trees import DiskTree, FileTree, MountedTree
 from tfknot.readers.configuration.versions import satisfies
+from tfknot.readers.locator import BackendBlock
 from tfknot.readers.upgrade import Upgrade
 from tfknot.text import to_text, to_utf8
 
