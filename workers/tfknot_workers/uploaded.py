@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 import tfknot
 from tfknot.engine import Engine
 from tfknot.errors import InputError
+from tfknot.model import State
 from tfknot.options import Keys, Limits, Thresholds
 from tfknot.planning.evaluation import evaluated, validated
 from tfknot.readers.reader import OpenedInput, open_input, open_proposed
@@ -127,7 +128,7 @@ class Upload:
 
 
 def _for_stored_state(configuration: OpenedInput, limits: Limits) -> bytes:
-    opened = evaluated(configuration, limits, has_state=True)
+    opened = evaluated(configuration, limits, state=State())
     return validated(opened, opened.artifact, None, limits).artifact.to_bytes()
 
 

@@ -6,6 +6,7 @@ into networkx would cost, and the tests hold the two together. What runs only fo
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import filterfalse
 from typing import Generic, TypeVar
 
 N = TypeVar("N", bound=Hashable)
@@ -76,16 +77,16 @@ class ReachableMarks(Generic[N]):
 
     def __call__(self, node: N) -> int:
         known = self._known
-
-        def unknown_after(at: N) -> list[N]:
-            return [to for to in self._successors(at) if to not in known]
-
         if node not in known:
-            for component in components([node], unknown_after) if unknown_after(node) else ([node],):
+            for component in components([node], self._unknown_after) if self._unknown_after(node) else ([node],):
                 bits = 0
                 for member in component:
                     bits |= self._mark(member)
                     for following in self._successors(member):
                         bits |= known.get(following, 0)
-                known.update(dict.fromkeys(component, bits))
+                for member in component:
+                    known[member] = bits
         return known[node]
+
+    def _unknown_after(self, node: N) -> list[N]:
+        return list(filterfalse(self._known.__contains__, self._successors(node)))

@@ -9,7 +9,7 @@ from tfknot.addrs import Address, Resource, is_managed, parent_module
 from tfknot.engine import Engine
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.deferral import Deferral
-from tfknot.graph.configuration.flow import Flow
+from tfknot.graph.configuration.flow import Flow, shared_flow
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.configuration.volatility import volatile_blocks
 from tfknot.graph.create_before_destroy import CreateBeforeDestroy
@@ -128,7 +128,7 @@ class WorkspaceGraph:
 
     @cached_property
     def flow(self) -> Flow:
-        return Flow(self.graph)
+        return shared_flow(self.graph)
 
     @cached_property
     def deferral(self) -> Deferral:

@@ -41,6 +41,11 @@ class State(Struct, frozen=True, omit_defaults=True):
     places: dict[str, tuple[int, int]] = {}
     """For each provider configuration, a number for its account and one for its region; 0 where unknown."""
 
+    @property
+    def providers(self) -> tuple[str, ...]:
+        """The provider configurations that its objects name."""
+        return tuple(dict.fromkeys(item.provider for item in self.objects))
+
 
 class StateLocator(Struct, frozen=True):
     """Where a state is kept, in any store. It holds names only, never a credential."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.model import Artifact, Configuration
+from tfknot.model import Artifact, Configuration, State
 from tfknot.options import Checkout, Keys, Limits, Variables
 from tfknot.readers.hidden_keys import new_keys, with_keys_hidden
 from tfknot.readers.reader import OpenedInput, open_input
@@ -77,8 +77,9 @@ def evaluated(
     variables: Variables = Variables(),
     engine: Engine | None = None,
     *,
-    has_state: bool = False,
+    state: State | None = None,
 ) -> OpenedInput:
+    """`state` is the one that the configuration will be applied to."""
     opened, _ = with_computed_modules(opened, variables=variables, engine=engine, limits=limits)
     opened = dataclasses.replace(opened, artifact=_without_unmarked_keys(opened, limits))
     loaded, artifact = opened.loaded, opened.artifact
@@ -98,7 +99,7 @@ def evaluated(
         if variables.in_order:
             raise
         return opened
-    evaluation = survey(loaded, given, engine or artifact.engine, limits, counts=not (has_state or artifact.state))
+    evaluation = survey(loaded, given, engine or artifact.engine, limits, state or artifact.state)
     return _with_configuration(opened, replace(loaded.configuration, evaluation=evaluation))
 
 

@@ -195,8 +195,8 @@ def open_inputs(
     modelled = _engine(asked, artifact, given)
     shared = _EvaluationOptions(variables=variables, workspace=workspace, limits=limits)
     chosen, earlier = with_computed_modules(chosen, earlier, engine=modelled, **shared)
-    chosen = evaluated(chosen, limits, variables, modelled, has_state=artifact.state is not None)
-    earlier = earlier and evaluated(earlier, limits, engine=modelled, has_state=artifact.state is not None)
+    chosen = evaluated(chosen, limits, variables, modelled, state=artifact.state)
+    earlier = earlier and evaluated(earlier, limits, engine=modelled, state=artifact.state)
     if age is None:
         chosen = validated(chosen, replace(artifact, engine=modelled), asked, limits, provider_tables)
     is_proposed = bool(artifact.state and not artifact.plan and chosen.artifact.configuration and age is None)

@@ -79,7 +79,7 @@ class Subject(SharesWork):
     @cached_property
     def slowest_replacement(self) -> Replacement | None:
         def predict(block: Resource) -> ChangeSet | None:
-            result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),)))
+            result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),), actions_only=True))
             return result.most_disruptive_changes if result else None
 
         workspace = self.workspace

@@ -1,5 +1,6 @@
 """The graph of a configuration: one node for each block and value, however it is indexed."""
 
+import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -376,15 +377,20 @@ class ConfigurationGraph:
                 yield path, validation_node(node)
 
 
-# A graph holds its configuration, so that identity is not given to another while the entry lasts.
+# A graph holds its modules, so that their identity is not given to others while the entry lasts.
 _in_use: WeakValueDictionary[tuple[int, Engine, tuple[str, ...]], ConfigurationGraph] = WeakValueDictionary()
 
 
 def shared_graph(configuration: Configuration, engine: Engine, providers_in_use: Collection[str]) -> ConfigurationGraph:
     """For callers that leave it as it is. A prediction, its what-ifs and their reports then build it only once."""
-    key = id(configuration), engine, tuple(providers_in_use)
-    if (graph := _in_use.get(key)) is None:
-        graph = _in_use[key] = ConfigurationGraph(configuration, engine, providers_in_use)
+    key = id(configuration.modules), engine, tuple(providers_in_use)
+    graph = _in_use.get(key) or ConfigurationGraph(configuration, engine, providers_in_use)
+    if graph.configuration is not configuration:
+        # It has gained an evaluation or refusals since, and those change no edge.
+        graph = copy.copy(graph)
+        graph.configuration = configuration
+        vars(graph).pop("applying", None)
+    _in_use[key] = graph
     return graph
 
 

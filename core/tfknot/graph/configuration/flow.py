@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from tfknot.addrs import (
     Key,
@@ -277,6 +278,15 @@ class Flow:
             elif item.kind not in ("output", "provider"):
                 found[graph.paths[name]].append(Slot(name))
         return found
+
+
+# A flow holds its graph, so that identity is not given to another while the entry lasts.
+_in_use: WeakValueDictionary[int, Flow] = WeakValueDictionary()
+
+
+def shared_flow(graph: ConfigurationGraph) -> Flow:
+    """The states before and after a plan mostly have one graph, whose values are then traced only once."""
+    return _in_use.setdefault(id(graph), Flow(graph))
 
 
 def _with_pick(picks: frozenset[Pick], pick: Pick | None) -> frozenset[Pick]:

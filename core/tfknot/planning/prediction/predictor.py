@@ -81,6 +81,7 @@ class PlanPredictor:
             root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
             sensitive_variables=secret_variables(config, base, variables),
             provider_tables=provider_tables,
+            providers_in_use=self.state.providers,
         )
         self._variables = given_values(config.loaded.tree, [config.variables, variables], limits)
         self._options = dict.fromkeys(name for name, _ in (*config.variables.in_order, *variables.in_order))
@@ -127,22 +128,23 @@ class PlanPredictor:
     def _walk(
         self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False, adopt: Adopt | None = None
     ) -> Walk:
-        setting = dataclasses.replace(self._setting, instances=self._start.instances)
-        return _run(Walk(setting, revision, scenario, self._start.base, reads_at_once=reads_at_once, adopt=adopt))
+        start = self._start
+        setting = dataclasses.replace(self._setting, instances=start.instances, providers_in_use=start.state.providers)
+        return _run(Walk(setting, revision, scenario, start.base, reads_at_once=reads_at_once, adopt=adopt))
 
     def _predict(self, scenario: Scenario, loaded: LoadedConfiguration | None) -> Artifact:
         revision = self._revision(loaded)
         # Dropped first, so that two walks are never held at once.
         self._latest = None
         walk = self._latest = self._walk(scenario, revision)
-        if may_hide_edits(walk.context.outcomes.changes):
+        if not scenario.actions_only and may_hide_edits(walk.context.outcomes.changes):
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         if not (scenario.is_what_if or scenario.edits):
             paired = with_pairings(walk.context, lambda adopt: self._walk(scenario, revision, adopt=adopt).context)
             walk.context.outcomes.changes = paired
         mask = self._mask(walk, revision)
-        refused = self._refusals(walk)
+        refused = [] if scenario.actions_only else self._refusals(walk)
         base = self._base_with_refusals if refused else self.base_artifact
         prediction = Prediction(
             (*refused, *self._diagnostics(walk, mask, refused)), base, self._changed_providers(walk)
@@ -150,11 +152,10 @@ class PlanPredictor:
         return self._artifact(walk, mask, prediction, self._start.state)
 
     def _changed_providers(self, walk: Walk) -> dict[str, str]:
-        in_use = dict.fromkeys(item.provider for item in self.state.objects)
         base = self._base_walk
         if base is None or base.context.plan_graph.has_loop or walk.context.plan_graph.has_loop:
             return {}
-        return walk.context.providers.changes_since(base.context.providers, in_use)
+        return walk.context.providers.changes_since(base.context.providers, self.state.providers)
 
     def _revision(self, loaded: LoadedConfiguration | None) -> Revision:
         return Revision(loaded, self._variables) if loaded else self._proposed

@@ -4,7 +4,7 @@ Every resource is taken to exist, with attributes that are unseen. Only the expr
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -20,7 +20,7 @@ from tfknot.hcl.syntax import Body, argument_name
 from tfknot.lang.bodies import evaluate_body
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, causes_of, derived, summary, unseen
-from tfknot.model import Declaration, Evaluation
+from tfknot.model import Declaration, Evaluation, State
 from tfknot.options import Limits
 from tfknot.planning.prediction.expansion import Expansion, UnknownInstancesError
 from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
@@ -38,10 +38,11 @@ _MOST_STEPS = 2_000_000
 
 
 def survey(
-    loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, *, counts: bool
+    loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, state: State | None
 ) -> Evaluation:
-    """`counts` also asks which blocks have no instances, which a state or a plan tells better."""
-    setting, revision = _setting(loaded, engine, limits), Revision(loaded, variables)
+    """With no `state` it also asks which blocks have no instances, which a state tells better."""
+    # With the same providers, a prediction on that state can use the same graph.
+    setting, revision = _setting(loaded, engine, limits, state.providers if state else ()), Revision(loaded, variables)
     walk = _Survey(setting, revision)
     graph = walk.context.plan_graph.graph
     switched_off: list[Resource] = []
@@ -51,7 +52,7 @@ def survey(
     comparisons: dict[str, tuple[int, int]] = {}
     if not walk.context.plan_graph.has_loop:
         with suppress(LimitError, RecursionError), walk.environment.memory:
-            for block in graph.blocks if counts else ():
+            for block in graph.blocks if state is None else ():
                 if not walk.has_instances(block):
                     switched_off.append(block)
             for block in graph.blocks:
@@ -88,7 +89,7 @@ def repeated_by_secrets(
     return suspects
 
 
-def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits) -> Setting:
+def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits, in_use: Collection[str] = ()) -> Setting:
     return Setting(
         engine=engine,
         limits=replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS)),
@@ -96,6 +97,7 @@ def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits) -> Set
         workspace="",
         root="/workspace",
         sensitive_variables=sensitive_variables(loaded),
+        providers_in_use=in_use,
     )
 
 

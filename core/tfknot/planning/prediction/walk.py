@@ -1,6 +1,6 @@
 """Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +60,8 @@ class Setting:
     """The root module's, in either revision: a change cannot bring a secret out by taking its mark away."""
     provider_tables: Path | None = None
     """The folder of learnt tables."""
+    providers_in_use: Collection[str] = ()
+    """Those that the state names."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +127,7 @@ class Walk:
             self.configuration,
             setting.engine,
             {block: provider for block, provider in providers.items() if is_managed(block)},
-            {instance.objects.provider: None for instance in setting.instances},
+            setting.providers_in_use,
         )
         self._targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
         names = {path: module.merged.blocks.keys() for path, module in self.loaded.modules.items()}
