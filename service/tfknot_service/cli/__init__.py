@@ -50,6 +50,6 @@ app = _app_of(_COMMANDS)
 
 
 def main() -> None:
-    # typer builds a validator for each option of every command that it has, whichever one runs.
+    # typer inspects each option of every command that it has, whichever one runs.
     named = [command for command in _COMMANDS if [command.__name__] == sys.argv[1:2]]
     (_app_of(named) if named else app)(prog_name="tfknot")
