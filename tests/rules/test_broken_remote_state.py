@@ -32,3 +32,20 @@ def test_a_lost_output_counts_as_far_as_it_is_known_to_be_used(taken, expected):
         reader_configurations={"app": used} if used else {},
     )
     assert in_plan == expected
+
+
+def test_a_lost_output_is_placed_where_it_is_read():
+    text = """data "terraform_remote_state" "net" {}
+locals {
+  net = data.terraform_remote_state.net.outputs
+  a = [
+    local.net.zone,
+    local.net.vpc,
+  ]
+  b = lookup(data.terraform_remote_state.net.outputs, "vpc")
+}"""
+    subject = FleetSubject(
+        reads=[link(status="broken", missing=("vpc",))], configuration=configuration(text).configuration
+    )
+    [finding] = judge_links(subject)
+    assert [(each.file, each.line) for each in finding.locations] == [("main.tf", 6), ("main.tf", 8)]

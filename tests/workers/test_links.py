@@ -124,9 +124,23 @@ def test_a_workspace_that_many_read_is_checked_in_turns(linked):
 
 def test_a_cycle_opens_and_ends_with_a_link_of_another_workspace(linked):
     linked.write(NET, state("net", reads("app", {}), serial=2, vpc=SECRET))
-    assert findings(linked) == [(APP, "workspace-cycle", "warning")]
+    assert findings(linked) == [(APP, "workspace-cycle", "warning"), (NET, "workspace-cycle", "warning")]
+    [alert] = linked.told()
+    assert alert.startswith(f"Warning: Workspaces read each other in {APP}")
     linked.write(NET, state("net", serial=3, vpc=SECRET))
-    assert linked.rules() == []
+    [end] = linked.told()
+    assert linked.rules() == [] and end.startswith(f"Resolved: workspace-cycle in {APP}")
+
+
+def test_the_next_member_alerts_when_the_first_leaves_a_cycle_that_goes_on(linked):
+    linked.put("web/terraform.tfstate", state("web", reads("net", {"vpc": SECRET})))
+    linked.write(NET, state("net", reads("app", {}), reads("web", {}), serial=2, vpc=SECRET))
+    linked.wait(3600)
+    linked.told()
+    linked.write(APP, state("app", serial=2))
+    linked.wait(3600)
+    assert [key for key, _, _ in findings(linked)] == [NET, "web/terraform.tfstate"]
+    assert sum(text.count(f"\n{NET} and web/terraform.tfstate read each other") for text in linked.told()) == 1
 
 
 def test_a_long_cycle_is_found_from_the_state_that_closes_it_and_outlasts_other_changes(linked):
@@ -134,13 +148,12 @@ def test_a_long_cycle_is_found_from_the_state_that_closes_it_and_outlasts_other_
     linked.write(NET, state("net", reads("web", {}), serial=2, vpc=SECRET))
     linked.put("dns/terraform.tfstate", state("dns"))
     linked.write("mail/terraform.tfstate", state("mail", reads("dns", {})))
-    [finding] = queries.findings(linked.database)
-    assert finding.addresses == (APP, NET, "web/terraform.tfstate")
+    assert [each.addresses for each in queries.findings(linked.database)] == [(APP, NET, "web/terraform.tfstate")] * 3
 
 
 def test_a_terragrunt_dependency_counts_for_cycles(linked):
     app, net = (linked.workspace(key).id for key in (APP, NET))
-    for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"]), ({}, [])):
+    for dependencies, rules in (({(net, app): recording.DependencyBlock("app")}, ["workspace-cycle"] * 2), ({}, [])):
         with linked.database.write() as connection:
             db.jobs.enqueue(connection, recording.record_dependencies(connection, [app, net], dependencies))
         linked.run()
@@ -161,8 +174,9 @@ def test_a_terragrunt_unit_awaits_a_new_output_and_breaks_once_it_goes(linked):
     linked.write(NET, state("net", serial=2, vpc=SECRET, zone="a"))
     take("vpc", "zone")
     assert statuses(linked) == ["current", "current"]
-    linked.write(NET, state("net", serial=3, vpc=SECRET))
+    linked.write(NET, state("net", serial=3, vpc=SECRET, zone_id="a"))
     assert findings(linked) == [(APP, "broken-remote-state", "critical")]
+    assert "`zone_id`" in queries.findings(linked.database)[0].fixes[0].summary
     take("vpc")
     assert (statuses(linked), findings(linked)) == (["current", "current"], [])
 
@@ -172,6 +186,24 @@ def test_a_parameter_is_linked_whichever_state_comes_first(watcher):
     assert statuses(watcher) == ["unwatched"]
     watcher.write(NET, state("net", parameter("managed", 2)))
     assert findings(watcher) == [(APP, "stale-remote-state", "warning")]
+
+
+@pytest.mark.parametrize(
+    ("key", "later", "status"),
+    [
+        (APP, state("app", parameter("data", 1), serial=2), "unwatched"),
+        ("new/terraform.tfstate", state("new", parameter("managed", 1)), "current"),
+    ],
+    ids=["still readable", "managed by another"],
+)
+def test_a_parameter_that_leaves_its_state_is_broken_until_it_is_seen_again(watcher, key, later, status):
+    watcher.put(APP, state("app", parameter("data", 1)))
+    watcher.write(NET, state("net", parameter("managed", 1)))
+    for serial in (2, 3):
+        watcher.write(NET, state("net", serial=serial))
+        assert (statuses(watcher), findings(watcher)) == (["broken"], [(APP, "broken-remote-state", "warning")])
+    watcher.write(key, later)
+    assert (statuses(watcher), findings(watcher)) == ([status], [])
 
 
 def test_a_plan_names_the_consumers_that_it_would_break(watcher):

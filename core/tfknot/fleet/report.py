@@ -95,7 +95,9 @@ def _subjects(
     for link in links:
         by_consumer[link.consumer].append(link)
     for key, reads in by_consumer.items():
-        yield key, FleetSubject(reads=reads, cycle=cycles.get(key), configuration=configurations.get(key))
+        # One list for the whole fleet needs each cycle only once.
+        cycle = cycles[key] if key in cycles and cycles[key].is_first else None
+        yield key, FleetSubject(reads=reads, cycle=cycle, configuration=configurations.get(key))
     planned = [(key, removals) for key, plan in plans if (removals := OutputRemovals.of(plan))]
     for key, removals in planned:
         readers = [link for link in links if link.producer == key]

@@ -112,6 +112,8 @@ class OutputUse(Struct, frozen=True, omit_defaults=True):
     needs: dict[str, OutputNeed] = {}
     takes_any: bool = False
     """The outputs are also passed on whole, or taken by a computed name."""
+    lines: dict[str, tuple[tuple[str, int], ...]] = {}
+    """For each output of `needs`, the files and lines that take it."""
 
 
 class Ignore(Struct, frozen=True):

@@ -70,7 +70,7 @@ class WorkspaceCycle(NamedTuple):
     path: tuple[WorkspaceLink, ...]
     """A shortest cycle through the first member. Each link's producer is the next link's consumer."""
     is_first: bool
-    """Whether this is the first member. Keys cannot tell, since two sources can have the same key."""
+    """Only the first member alerts. Keys cannot tell which that is, since two sources can have the same key."""
 
 
 class OutputRemovals(Struct, frozen=True, omit_defaults=True):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from tfknot.addrs import split_module, without_keys
 from tfknot.model import Configuration, OutputNeed
-from tfknot.report import Finding, Fix, finding_id
+from tfknot.report import Finding, Fix, Location, finding_id
 from tfknot.report.links import OutputRemovals, WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
 from tfknot.rules.rule import FleetSubject, Rule
@@ -21,7 +22,10 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
         if gone := [link for link in own if link.status == "gone"]:
             yield _state_is_gone(producer, gone)
         elif losses := [loss for link in own for loss in _losses(link, link.missing, subject.configuration)]:
-            yield _outputs_are_gone(producer, losses)
+            if outputs := [loss for loss in losses if loss[0].kind != "ssm_parameter"]:
+                yield _outputs_are_gone(producer, outputs, subject.configuration or Configuration())
+            if parameters := [loss for loss in losses if loss[0].kind == "ssm_parameter"]:
+                yield _parameters_are_gone(producer, parameters)
     if subject.removals:
         yield from _in_plan(subject, subject.removals)
 
@@ -94,7 +98,34 @@ def _state_is_gone(producer: str, links: Sequence[WorkspaceLink]) -> Finding:
     )
 
 
-def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
+def _parameters_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
+    """Only a warning: a state does not show whether a parameter was deleted, or only taken out of that state."""
+    links = [link for link, _, _ in losses]
+    what, readers = named((name for _, name, _ in losses), links), addresses(links)
+    return Finding(
+        id=finding_id(RULE.id, producer, "parameter"),
+        rule=RULE.id,
+        severity="warning",
+        summary=f"{producer} no longer manages {what}, which this workspace reads through {listed(readers)}.",
+        why="No other watched workspace manages it. If it was deleted, this workspace's next plan cannot read it.",
+        addresses=readers,
+        pattern="parameter",
+        fixes=(
+            Fix(kind="advice", summary="Create the parameter again, or take the value from elsewhere."),
+            Fix(kind="advice", summary="If it still exists, the next apply of this workspace clears this finding."),
+        ),
+    )
+
+
+def _places_of_use(losses: Iterable[_Loss], configuration: Configuration) -> Iterator[Location]:
+    for link, output, _ in losses:
+        block = without_keys(link.address)
+        path, name = split_module(block)
+        if path in configuration.modules and (use := configuration.modules[path].output_uses.get(name)):
+            yield from (Location(address=block, file=file, line=line) for file, line in use.lines.get(output, ()))
+
+
+def _outputs_are_gone(producer: str, losses: Sequence[_Loss], configuration: Configuration) -> Finding:
     required = [loss for loss in losses if loss[2] == "required"]
     links = [link for link, _, _ in required or losses]
     what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
@@ -117,6 +148,7 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
         why=f"{why} An apply that removes an output gives no warning.",
         addresses=readers,
         pattern="output",
+        locations=tuple(dict.fromkeys(_places_of_use(required or losses, configuration))),
         fixes=(
             *renames,
             Fix(

@@ -8,9 +8,7 @@ from tfknot.wording import listed
 
 
 def find(subject: FleetSubject) -> Iterator[Finding]:
-    cycle = subject.cycle
-    # Every member is given the cycle. Only the first reports it, so that one cycle is one alert.
-    if not cycle or not cycle.is_first:
+    if not (cycle := subject.cycle):
         return
     advice = "Move what one of them takes from the other into a workspace that both read, or pass it as a variable."
     yield Finding(

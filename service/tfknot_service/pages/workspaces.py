@@ -53,12 +53,6 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     plans = queries.plans(view.database, workspace_id=workspace_id, limit=_LATEST)
     plan_ids = {*(plan.id for plan in plans), *(each.plan_id for each in findings if each.plan_id)}
     links = link_views.of_workspace(view.database, workspace_id)
-    # One cycle is one finding, which one of its members holds.
-    cycle_findings = (
-        finding
-        for member in links.cycle
-        for finding in queries.findings(view.database, workspace_id=member.id, rule="workspace-cycle")
-    )
     return view.render(
         "workspace.html",
         form.status,
@@ -76,7 +70,6 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
         labels=overview.plan_labels(view.database, plan_ids),
         earlier=queries.analyses(view.database, workspace_id=workspace_id, limit=_LATEST),
         links=links,
-        cycle_finding=next(cycle_findings, None),
         form=form,
         steps=what_if.rows(form),
         blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],

@@ -46,13 +46,13 @@ def test_both_workspaces_of_a_cycle_are_marked_and_lead_to_its_finding(site):
     text = site.get("/links").text
     assert f"{edge} and {search} read each other" in text
     assert f"{edge} in a cycle" in text and f"{search} in a cycle" in text
-    finding = site.finding(edge, "workspace-cycle")[1]
-    assert all(finding in site.get(site.path(key)).all("a", "href") for key in (edge, search))
+    for key in (edge, search):
+        assert site.finding(key, "workspace-cycle")[1] in site.get(site.path(key)).all("a", "href")
 
 
 def test_a_broken_link_s_finding_has_its_line_and_the_new_name(site):
     text = site.get(site.finding(CHECKOUT, "broken-remote-state")[1]).text
-    assert "main.tf:2" in text and "private_subnet seems to be called private_subnet_id" in text
+    assert "main.tf:5" in text and "private_subnet seems to be called private_subnet_id" in text
 
 
 def write_readers(site, names, producer):

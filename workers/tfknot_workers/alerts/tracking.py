@@ -73,8 +73,12 @@ class Tracker:
         plan_id: str | None = None,
         *,
         report: Report | None = None,
+        told_elsewhere: Collection[str] = (),
     ) -> None:
-        """`report` is where the findings come from. Without one, every other finding of the scope ends."""
+        """`report` is where the findings come from. Without one, every other finding of the scope ends.
+
+        The findings whose ids are in `told_elsewhere` are recorded with no alert, as another workspace sends it.
+        """
         ignored = self._settings.policy(workspace.source, workspace.key).ignore_rules
         accepted: set[str] = set()
         if report and report.ignores:
@@ -93,7 +97,9 @@ class Tracker:
             if before and not finding.reaches(before.severity) and _outweighs(before, report):
                 continue
             after = _updated(before or self._opened(workspace, scope, finding, cause), finding, plan_id, report)
-            if not before or before.severity != finding.severity:
+            if finding.id in told_elsewhere:
+                after = structs.replace(after, notice=None)
+            elif not before or before.severity != finding.severity or not (before.told or before.notice):
                 after = self._with_notice(after, cause)
             after = structs.replace(after, silenced=self._is_silenced(workspace, after))
             if after != before:

@@ -74,8 +74,9 @@ def _update(
             still_open = tracker.open_findings(workspace.id)
             trend = _assess(context, connection, histories[workspace.id], budgets, report, still_open)
         trends[workspace.id] = TrendRow(trend, _budget_used(workspace, budgets))
-        findings = (*report.findings, *trend.findings, *linked.get(workspace.id, ()))
-        tracker.sync(workspace, OWN, findings, change.cause, report=report)
+        links = linked.get(workspace.id, link_findings.LinkFindings())
+        findings = (*report.findings, *trend.findings, *links.findings)
+        tracker.sync(workspace, OWN, findings, change.cause, report=report, told_elsewhere=links.told_elsewhere)
         if workspace.id in plans or tracker.plans(workspace.id):
             own_plans = WorkspacePlans(
                 context,

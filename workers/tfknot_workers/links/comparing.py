@@ -1,5 +1,6 @@
 """Compares what a consumer last read with what its producer has now."""
 
+import difflib
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -56,7 +57,9 @@ def _with_names_compared(link: WorkspaceLink, producer: StateOutputs) -> Workspa
     missing = tuple(name for name in absent if name not in link.awaited)
     awaited = tuple(name for name in absent if name in link.awaited)
     status: LinkStatus = "unchecked" if awaited and not missing else status_of(missing, ())
-    return replace(link, status=status, missing=missing, awaited=awaited)
+    others = [name for name in producer.own if name not in link.outputs]
+    renamed = tuple((old, new) for old in missing for new in difflib.get_close_matches(old, others, 1))
+    return replace(link, status=status, missing=missing, awaited=awaited, renamed=renamed)
 
 
 def _with_versions_compared(link: WorkspaceLink, read: int | None, managed: Parameter) -> WorkspaceLink:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -21,7 +22,15 @@ from tfknot_workers.db.workspaces import WithConfiguration
 LINK_RULES = ids_in("fleet")
 
 
-def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, list[Finding]]:
+class LinkFindings(NamedTuple):
+    """The findings about one workspace's links."""
+
+    findings: Sequence[Finding] = ()
+    told_elsewhere: Collection[str] = ()
+    """The ids of those that another workspace has too, and alerts for."""
+
+
+def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, LinkFindings]:
     """Also brings their links' statuses in step with their configurations, so that both tell the same."""
     links = db.links.of_consumers(connection, ids)
     differing = [link for link in links if link.status == "gone" or link.link.missing or link.link.changed]
@@ -41,9 +50,13 @@ def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, 
     }
 
 
-def _located(subject: FleetSubject) -> list[Finding]:
+def _located(subject: FleetSubject) -> LinkFindings:
     configuration = subject.configuration or Configuration()
-    return [msgspec.structs.replace(each, locations=locations_in(each, configuration)) for each in judge_links(subject)]
+    found = [
+        msgspec.structs.replace(each, locations=locations_in(each, configuration)) for each in judge_links(subject)
+    ]
+    is_later_member = subject.cycle and not subject.cycle.is_first
+    return LinkFindings(found, [each.id for each in found if each.loop and is_later_member])
 
 
 def with_consumers(

@@ -93,7 +93,8 @@ def record_dependencies(
     dropped = [link for link in before.values() if link.id not in links]
     db.links.save(connection, new)
     db.links.remove(connection, [link.id for link in dropped])
-    return _checks_of_producers((*new, *dropped))
+    # No check of a producer reaches a consumer that has dropped its link, and the findings of that link must end.
+    return [*_checks_of_producers((*new, *dropped)), *(Job(KIND, link.consumer_id) for link in dropped)]
 
 
 def _checks_of_producers(links: Iterable[StoredLink]) -> list[Job]:
@@ -135,5 +136,5 @@ def _with_what_was_seen(link: StoredLink, before: StoredLink | None) -> StoredLi
     outputs, last = link.link.outputs, before.link
     missing = tuple(name for name in outputs if name in last.missing)
     awaited = tuple(name for name in outputs if name in last.awaited or name not in last.outputs)
-    names = Names(outputs, missing, (), awaited).to_text()
+    names = Names(outputs, missing, awaited=awaited, renamed=last.renamed).to_text()
     return structs.replace(link, names=names, status=before.status, checked=before.checked, in_cycle=before.in_cycle)

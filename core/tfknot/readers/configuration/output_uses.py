@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tfknot.hcl import expressions as nodes
-from tfknot.hcl.syntax import Body, Index
+from tfknot.hcl.syntax import Attribute, Body, Index
 from tfknot.hcl.walker import Occurrence, attributes_in, references, walk
 from tfknot.model import OutputNeed, OutputUse
 from tfknot.readers.configuration.merging import MergedModule
@@ -28,25 +28,32 @@ def output_uses(module: MergedModule) -> dict[str, OutputUse]:
         if (steps := _names(walk(attribute.expression)[0]))
         and _output(steps, readers) == (_reader(steps, readers), None)
     }
-    expressions = [attribute.expression for name, attribute in module.local_values.items() if name not in aliases]
-    expressions += [item for block in (*module.blocks.values(), *module.others) for item in _expressions(block)]
+    attributes = [attribute for name, attribute in module.local_values.items() if name not in aliases]
+    attributes += [item for block in (*module.blocks.values(), *module.others) for item in _arguments(block)]
     needs: dict[str, dict[str | None, OutputNeed]] = defaultdict(dict)
-    for steps, need in (found for expression in expressions for found in _references(expression)):
-        if steps[0] == "local" and steps[1:2] and steps[1] in aliases:
-            steps = (*aliases[str(steps[1])], *steps[2:])
-        if read := _output(steps, readers):
-            reader, output = read
-            needs[reader][output] = max(need, needs[reader].get(output, need), key=_STRENGTH.index)
+    lines: dict[tuple[str, str | None], set[tuple[str, int]]] = defaultdict(set)
+    for attribute in attributes:
+        for steps, need, line in _references(attribute):
+            if steps[0] == "local" and steps[1:2] and steps[1] in aliases:
+                steps = (*aliases[str(steps[1])], *steps[2:])
+            if read := _output(steps, readers):
+                reader, output = read
+                needs[reader][output] = max(need, needs[reader].get(output, need), key=_STRENGTH.index)
+                lines[read].add((attribute.file, line))
     return {
-        name: OutputUse({output: need for output, need in needs[name].items() if output}, None in needs[name])
+        name: OutputUse(
+            needs={output: need for output, need in needs[name].items() if output},
+            takes_any=None in needs[name],
+            lines={output: tuple(sorted(lines[name, output])) for output in needs[name] if output},
+        )
         for name in readers
     }
 
 
 def required_references(body: Body) -> Iterator[_Steps]:
     """Those that are evaluated whatever the conditions, and whose failure nothing catches."""
-    found = (each for expression in _expressions(body) for each in _references(expression))
-    return (steps for steps, need in found if need == "required")
+    found = (each for attribute in _arguments(body) for each in _references(attribute))
+    return (steps for steps, need, _ in found if need == "required")
 
 
 def _reader(steps: _Steps, readers: dict[str, Body]) -> str | None:
@@ -65,17 +72,19 @@ def _output(steps: _Steps, readers: dict[str, Body]) -> tuple[str, str | None] |
     return reader, next(iter(rest[1:]), None)
 
 
-def _expressions(body: Body) -> Iterator[nodes.Expression]:
-    return (attribute.expression for name, attribute in attributes_in(body) if name != "depends_on")
+def _arguments(body: Body) -> Iterator[Attribute]:
+    return (attribute for name, attribute in attributes_in(body) if name != "depends_on")
 
 
-def _references(expression: nodes.Expression) -> Iterator[tuple[_Steps, OutputNeed]]:
-    for item in references(expression):
+def _references(attribute: Attribute) -> Iterator[tuple[_Steps, OutputNeed, int]]:
+    """Each with its line."""
+    for item in references(attribute.expression):
+        line = item.root.line if item.root else attribute.line
         match item.parent and item.parent.node:
             case nodes.FunctionCall("lookup", (source, nodes.Literal(str(name)), *default)) if source is item.node:
-                yield (*_names(item), name), "guarded" if default else need_of(item)
+                yield (*_names(item), name), "guarded" if default else need_of(item), line
             case _:
-                yield _names(item), need_of(item)
+                yield _names(item), need_of(item), line
 
 
 def need_of(item: Occurrence) -> OutputNeed:

@@ -56,6 +56,8 @@ class _Ends(NamedTuple):
     """Changes when either state does. It is made of the digests of whole files, as workspaces store them."""
     may_be_denied: bool
     """The producer was never seen, in a store that hides what the credentials may not read."""
+    has_lost_parameter: bool
+    """The workspace that managed the parameter is still watched, and no watched one manages it now."""
 
 
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
@@ -92,7 +94,7 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
     ids = {link.consumer_id for link in links} | {each.workspace_id for each in parameters.values()}
     ids |= {place.id for found in places.values() for place in found}
     assigned = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
-    ids.update(*assigned.values())
+    ids |= {link.producer_id for link in links if link.producer_id}
     known = {
         workspace.id: workspace
         for chunk in in_chunks(sorted(ids))
@@ -111,7 +113,10 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
             stamp = f"{taken} {producer and producer.id} {read and read.digest}"
             is_new = producer and producer.id not in known and link.status != "gone"
             source = settings.source(producer.source) if producer and is_new else None
-            ends[link.id] = _Ends(consumer, producer, parameter, stamp, bool(source and source.hides_what_is_denied))
+            is_lost = link.kind == "ssm_parameter" and not parameter and link.producer_id in live
+            ends[link.id] = _Ends(
+                consumer, producer, parameter, stamp, bool(source and source.hides_what_is_denied), is_lost
+            )
     return ends
 
 
@@ -132,6 +137,10 @@ class _Checker:
         self._fetched: dict[str, StateOutputs | SourceError | None] = {}
 
     def check(self, stored: StoredLink, ends: _Ends) -> StoredLink:
+        # A link that is already broken is due only once its consumer has been applied, which shows that it can be read.
+        if ends.has_lost_parameter and stored.status != "broken":
+            link = structs.replace(stored.link, status="broken", missing=stored.link.outputs, changed=())
+            return structs.replace(stored.with_verdict(link), checked=ends.stamp)
         link = self._judged(stored, ends)
         producer = None if link.status == "unwatched" else ends.producer
         return structs.replace(
