@@ -1,6 +1,7 @@
 """Times plans of a large AWS workspace against moto, on the loopback address.
 
 python -m tools.benchmarks.targets speed MIRROR [--instances 2000]     targets and their plan, against the whole plan
+python -m tools.benchmarks.targets speed MIRROR --types cheap          the same with types that are quick to refresh
 python -m tools.benchmarks.targets refresh MIRROR [--instances 60]     the estimate of a refresh, against an added delay
 
 MIRROR is a filesystem mirror with hashicorp/aws 6. Times are wall seconds.
@@ -32,6 +33,7 @@ provider "aws" {
   skip_credentials_validation = true
   skip_requesting_account_id  = true
   skip_metadata_api_check     = true
+  s3_use_path_style           = true
 }
 """
 SERVICES = """
@@ -42,7 +44,7 @@ module "service" {
   retention = count.index == 1 ? %d : 14
 }
 """
-SERVICE = """
+CHEAP_SERVICE = """
 variable "name" {}
 variable "retention" {}
 
@@ -69,6 +71,89 @@ resource "aws_iam_role_policy" "main" {
   })
 }
 """
+# Twenty instances, in about the shares that the public root modules of docs/accuracy.md have: half are IAM, a quarter
+# DNS records, and a fifth a bucket with its settings.
+USUAL_SERVICE = """
+variable "name" {}
+variable "retention" {}
+
+resource "aws_cloudwatch_log_group" "main" {
+  name              = var.name
+  retention_in_days = var.retention
+}
+resource "aws_route53_zone" "main" {
+  name = "${var.name}.example.com"
+}
+resource "aws_route53_record" "main" {
+  count   = 4
+  zone_id = aws_route53_zone.main.zone_id
+  name    = "host${count.index}"
+  type    = "A"
+  ttl     = 300
+  records = ["192.0.2.${count.index}"]
+}
+resource "aws_s3_bucket" "main" {
+  bucket = var.name
+}
+resource "aws_s3_bucket_versioning" "main" {
+  bucket = aws_s3_bucket.main.id
+  versioning_configuration { status = "Enabled" }
+}
+resource "aws_s3_bucket_server_side_encryption_configuration" "main" {
+  bucket = aws_s3_bucket.main.id
+  rule {
+    apply_server_side_encryption_by_default { sse_algorithm = "AES256" }
+  }
+}
+resource "aws_s3_bucket_policy" "main" {
+  bucket = aws_s3_bucket.main.id
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Allow"
+      Action    = "s3:GetObject"
+      Resource  = "${aws_s3_bucket.main.arn}/*"
+      Principal = { AWS = aws_iam_role.main.arn }
+    }]
+  })
+}
+resource "aws_iam_role" "main" {
+  name = var.name
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "ec2.amazonaws.com" } }]
+  })
+}
+resource "aws_iam_policy" "main" {
+  for_each = { read = "s3:GetObject", write = "s3:PutObject" }
+  name     = "${var.name}-${each.key}"
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = each.value, Resource = "${aws_s3_bucket.main.arn}/*" }]
+  })
+}
+resource "aws_iam_role_policy_attachment" "main" {
+  role       = aws_iam_role.main.name
+  policy_arn = aws_iam_policy.main["write"].arn
+}
+resource "aws_iam_group" "main" {
+  name = var.name
+}
+resource "aws_iam_group_policy_attachment" "main" {
+  group      = aws_iam_group.main.name
+  policy_arn = aws_iam_policy.main["read"].arn
+}
+resource "aws_iam_user" "main" {
+  count = 2
+  name  = "${var.name}-${count.index}"
+}
+resource "aws_iam_user_group_membership" "main" {
+  count  = 2
+  user   = aws_iam_user.main[count.index].name
+  groups = [aws_iam_group.main.name]
+}
+"""
+SERVICE_AND_INSTANCES = {"usual": (USUAL_SERVICE, 20), "cheap": (CHEAP_SERVICE, 4)}
 # The refresh of one of these is one request, so the delay of a request is the time for an object.
 LAYER = """
 resource "aws_iam_group" "layer%d" {
@@ -106,13 +191,16 @@ def actions(workspace: Workspace, plan: str) -> dict[str, list[str]]:
     return {item["address"]: item["change"]["actions"] for item in changes if item["change"]["actions"] != ["no-op"]}
 
 
-def speed(workspace: Workspace, instances: int) -> None:
+def speed(workspace: Workspace, instances: int, types: str) -> None:
+    service, instances_of_service = SERVICE_AND_INSTANCES[types]
+
     def write(retention: int) -> None:
-        main = PROVIDER + SERVICES % (instances // 4, retention)
-        workspace.write({"main.tf": main, "modules/service/main.tf": SERVICE})
+        main = PROVIDER + SERVICES % (instances // instances_of_service, retention)
+        workspace.write({"main.tf": main, "modules/service/main.tf": service})
 
     write(14)
-    workspace.must("apply", "-auto-approve")
+    # The provider sleeps after it creates a DNS record. The plans that are timed keep the default parallelism.
+    workspace.must("apply", "-auto-approve", "-parallelism=100")
     base = shutil.copytree(workspace.folder, workspace.folder.with_name("base"), symlinks=True)
     write(30)
     whole = timed(workspace, "plan", "-out=whole")
@@ -149,6 +237,7 @@ def main() -> None:
     parser.add_argument("kind", choices=["speed", "refresh"])
     parser.add_argument("mirror", type=Path)
     parser.add_argument("--instances", type=int)
+    parser.add_argument("--types", choices=SERVICE_AND_INSTANCES, default="usual", help="for speed")
     parser.add_argument("--delay", type=float, default=5, help="for refresh: seconds before each answer")
     parser.add_argument("--engine", default="terraform@1.15.5")
     options = parser.parse_args()
@@ -159,7 +248,7 @@ def main() -> None:
         settings = f'provider_installation {{\n  filesystem_mirror {{ path = "{options.mirror.resolve()}" }}\n}}\n'
         Path(workspace.environment["TF_CLI_CONFIG_FILE"]).write_text(settings)
         if options.kind == "speed":
-            speed(workspace, options.instances or 2000)
+            speed(workspace, options.instances or 2000, options.types)
         else:
             refresh(workspace, cloud, options.instances or 60, options.delay)
 
