@@ -153,6 +153,7 @@ MESSAGES: dict[str, Message] = {
     "unexpected-instance-key": _rejected(
         "{place} picks an instance of {name}, which has no count or for_each.", "Remove the index."
     ),
+    "missing-feature": _rejected("{place}: {engine} {version} does not support {name}.", "Remove it, or use {hint}."),
     "undefined-function": _rejected("{place}: {engine} has no function {name}.{hint}", "Correct the name."),
     "unknown-module-argument": _rejected(
         "{place} sets {name}, but {module} has no such variable.{hint}",

@@ -9,6 +9,7 @@ from tfknot.hcl.references import keyword, listed_references
 from tfknot.hcl.syntax import Attribute, Body, Index, TraversalStep, argument_name
 from tfknot.hcl.walker import Occurrence, split_target, walk
 from tfknot.model import Declaration, Diagnostic, Module
+from tfknot.planning.validation.features import Features
 from tfknot.planning.validation.refusals import Refusals, is_json, refusal, suggestion
 
 # These hold keywords and addresses, and have checks of their own.
@@ -50,10 +51,12 @@ class ReferenceCheck:
         module: Module,
         check_attribute: Callable[[Declaration, str, Attribute], Refusals],
         check_call: Callable[[Occurrence, Attribute], Refusals],
+        features: Features,
     ) -> None:
         self._declared = module.declarations
         self._check_attribute = check_attribute
         self._check_call = check_call
+        self._features = features
         self._hints_left = _MOST_HINTS
 
     def of_local(self, value: Attribute) -> Refusals:
@@ -137,7 +140,7 @@ class ReferenceCheck:
         if first in _NEEDS and first not in place.given:
             return [refusal("reference-out-of-place", at, name=name, where=_NEEDS[first])]
         if first in ("self", "terraform", "tofu") or (names and names[1] in _AMBIENT.get(first, ())):
-            return ()
+            return self._features.check(name, at)
         # In JSON, a dynamic block inside one of a provider's blocks looks like any object.
         if is_json(at) and (len(steps) == 1 or steps[1] in ("key", "value")):
             return ()

@@ -28,6 +28,7 @@ from tfknot.model import Declaration, Diagnostic, State
 from tfknot.options import Limits
 from tfknot.planning.validation.blocks import malformed, only_for_opentofu
 from tfknot.planning.validation.calls import Callee, forbids_providers, wrong_arguments, wrong_providers
+from tfknot.planning.validation.features import Features
 from tfknot.planning.validation.refactorings import wrong_refactorings
 from tfknot.planning.validation.references import ReferenceCheck
 from tfknot.planning.validation.refusals import Refusals, refusal
@@ -79,6 +80,7 @@ class _Validator:
         self._engine = engine
         self._is_certain = is_certain
         self._knows_all = is_certain and not engine.behaviour.is_newer_than_model
+        self._features = Features(engine, is_certain=is_certain)
         self._learnt = learnt
         self._constants = Scope(Environment(engine, None, limits), _no_names)
         self._constraints = provider_constraints(loaded)
@@ -118,6 +120,8 @@ class _Validator:
         yield from malformed_settings(merged)
         for name, block in merged.blocks.items():
             yield from _at(join(path, name), self._block(path, name, block, references))
+        for block in (*merged.blocks.values(), *merged.others):
+            yield from _at(path, self._features.check_block(block))
         if self._engine.name == "terraform" and not self._engine.assumed:
             for block in (*merged.blocks.values(), *merged.others):
                 # Only the root module's backend is read.
@@ -135,7 +139,8 @@ class _Validator:
         def check_attribute(resource: Declaration, name: str, at: Attribute) -> Refusals:
             return self._release_of(path, resource).check_attribute(schema_name(resource.name), name, at)
 
-        return ReferenceCheck(self._models[path], check_attribute, partial(unknown_function, knows_all=self._knows_all))
+        check_call = partial(unknown_function, features=self._features, knows_all=self._knows_all)
+        return ReferenceCheck(self._models[path], check_attribute, check_call, self._features)
 
     def _block(self, path: str, name: str, block: Body, references: ReferenceCheck) -> Refusals:
         yield from malformed_variable(block, self._constants) if block.type == "variable" else malformed(block)

@@ -11,6 +11,7 @@ from tfknot.hcl.syntax import Attribute
 from tfknot.hcl.walker import Occurrence
 from tfknot.lang.functions.calls import builtins
 from tfknot.model import Diagnostic, Module
+from tfknot.planning.validation.features import Features
 from tfknot.planning.validation.refusals import Refusals, closest, refusal, suggestion
 from tfknot.readers.configuration.output_uses import need_of
 from tfknot.readers.configuration.vocabulary import known_within
@@ -32,8 +33,10 @@ def unknown_names(module: Module, knows_all: bool) -> Refusals:
                 )
 
 
-def unknown_function(call: Occurrence, at: Attribute, *, knows_all: bool) -> Refusals:
+def unknown_function(call: Occurrence, at: Attribute, *, features: Features, knows_all: bool) -> Refusals:
     assert isinstance(call.node, nodes.FunctionCall)
+    if (lacking := list(features.check_function(call.node.name, at))) and _is_always_called(call):
+        yield lacking[0]
     name = call.node.name.removeprefix("core::")
     if name in _functions() or "::" in name or name.startswith("assume") or not _is_always_called(call):
         return
