@@ -8,7 +8,7 @@ from typing import Literal
 from tfknot.addrs import label_of
 from tfknot.hcl.uses import Use
 from tfknot.split.root import SplitRoot
-from tfknot.split.sensitivity import SensitiveValues, Sensitivity
+from tfknot.split.sensitivity import Sensitivity
 
 # issensitive came with Terraform 1.8. Up to 1.6, nonsensitive fails on a value that is not sensitive.
 _IS_SENSITIVE = "try(issensitive(jsonencode(value)), can(nonsensitive(jsonencode(value))))"
@@ -66,9 +66,7 @@ def exports_for(uses: Iterable[Use], root: SplitRoot, sensitivity: Sensitivity) 
         fields = frozenset[str]().union(*filter(None, choices))
         # An attribute that does not exist, as try() allows, must fail where it did before, and not in the output.
         is_whole = None in choices or bool(known and fields - known)
-        is_marked = any(
-            sensitivity.marks(unit, name) is not SensitiveValues.NONE for name in (known if is_whole else fields)
-        )
+        is_marked = any(sensitivity.marks(unit, name) for name in (known if is_whole else fields))
         name = unused_name(re.sub(r"\W", "_", unit), taken)
         taken |= {name, f"{name}_sensitive"}
         repetition = root.loaded.configuration.modules[""].declarations[unit].repetition

@@ -1,10 +1,9 @@
 """Which resources and module calls need which, and which must stay together."""
 
-from collections.abc import Iterator
-
 import networkx as nx
 
 from tfknot.hcl.uses import Use
+from tfknot.planning.prediction import lifecycle
 from tfknot.split.root import SplitRoot
 from tfknot.split.sensitivity import SensitiveValues, Sensitivity
 
@@ -19,7 +18,7 @@ def dependency_graph(root: SplitRoot, sensitivity: Sensitivity) -> "nx.DiGraph[s
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(placed, references=0)
     for name in placed:
-        for use in uses_of_units(root, [name]):
+        for use in root.uses_of_units(name):
             count = graph.get_edge_data(name, use.target, {}).get("references", 0)
             if use.target != name:
                 graph.add_edge(name, use.target, references=count + 1)
@@ -29,11 +28,6 @@ def dependency_graph(root: SplitRoot, sensitivity: Sensitivity) -> "nx.DiGraph[s
             piece = root.pieces[name][0]
             _keep_together(graph, name, subject, f"a {piece.kind} block names {subject} ({piece.origin})")
     return graph
-
-
-def uses_of_units(root: SplitRoot, names: list[str]) -> Iterator[Use]:
-    """The references to resources and module calls in these blocks, and in what is copied along with them."""
-    return (use for holder in root.with_copies(names) for use in root.uses(holder) if use.target in root.units)
 
 
 def _keep_together(graph: "nx.DiGraph[str]", one: str, other: str, reason: str) -> None:
@@ -47,9 +41,8 @@ def _reason_to_stay(root: SplitRoot, sensitivity: Sensitivity, use: Use) -> str 
     if use.argument == "depends_on":
         is_rewritable = use.start is not None or use.file.endswith(".json")
         return None if is_rewritable else f"depends_on names {use.target} in quotes"
-    for piece in root.pieces[use.target]:
-        if any("enabled" in lifecycle.attributes for lifecycle in piece.body.children("lifecycle")):
-            return f"{use.target} can be switched off with enabled"
+    if lifecycle.setting(root.merged.blocks[use.target], "enabled"):
+        return f"{use.target} can be switched off with enabled"
     fields = sensitivity.fields(use)
     for name in sorted(sensitivity.attributes_of(use.target) if fields is None else fields):
         if sensitivity.is_ephemeral(use.target, name):

@@ -9,14 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from tfknot.errors import InputError
-from tfknot.hcl.json_parser import parse_hcl_json
-from tfknot.hcl.parser import parse_hcl
-from tfknot.hcl.syntax import Body, Span
+from tfknot.hcl.syntax import Attribute, Body, Span
 from tfknot.hcl.uses import Found, found_in
 from tfknot.options import Limits
 from tfknot.readers.configuration.merging import declared_name
+from tfknot.readers.configuration.parsing import parse_file
 
-_NAMED = frozenset({"resource", "data", "ephemeral", "module", "provider", "variable", "output", "check"})
 _UNNAMED = frozenset({"terraform", "moved", "import", "removed"})
 _REST_OF_LINE = re.compile(rb"[ \t]*+(?:(?:#|//)[^\n]*+)?\r?(?:\n|\Z)")
 
@@ -46,7 +44,7 @@ class Piece:
 
 
 def read_pieces(file: str, source: bytes, limits: Limits) -> list[Piece]:
-    top = (parse_hcl_json if file.endswith(".json") else parse_hcl)(source, file, limits)
+    top = parse_file(source, file, limits)
     for name, attribute in top.attributes.items():
         raise InputError(f"{file}, line {attribute.line}: tfknot does not know which part needs this {name}")
     return list(_json_pieces(top, source) if file.endswith(".json") else _native_pieces(top, source))
@@ -83,7 +81,7 @@ def _native_pieces(top: Body, source: bytes) -> Iterator[Piece]:
             head, *values = with_comments(source, [opening, *(a.span for a in block.attributes.values())], span.start)
             frame = (head, Span(values[-1].end, span.end))
             for name, value in zip(block.attributes, values, strict=True):
-                yield Piece("local", f"local.{name}", _local(block, name), source, value, frame)
+                yield Piece("local", f"local.{name}", local_block(block.attributes[name]), source, value, frame)
 
 
 def _json_pieces(top: Body, source: bytes) -> Iterator[Piece]:
@@ -97,7 +95,7 @@ def _json_pieces(top: Body, source: bytes) -> Iterator[Piece]:
             yield Piece(block.type, _name(block, position), block, fields=fields)
             continue
         for name in block.attributes:
-            yield Piece("local", f"local.{name}", _local(block, name), fields={name: fields[name]})
+            yield Piece("local", f"local.{name}", local_block(block.attributes[name]), fields={name: fields[name]})
 
 
 def _json_bodies(value: Any, label_count: int) -> Iterator[dict[str, Any]]:
@@ -109,16 +107,13 @@ def _json_bodies(value: Any, label_count: int) -> Iterator[dict[str, Any]]:
                 yield from _json_bodies(inner, label_count - 1) if label != "//" else ()
 
 
-def _local(block: Body, name: str) -> Body:
-    attribute = block.attributes[name]
-    return Body("locals", (), block.file, attribute.line, {"value": attribute})
+def local_block(value: Attribute) -> Body:
+    return Body("locals", (), value.file, value.line, {"value": value})
 
 
 def _name(block: Body, position: int) -> str:
-    if block.type in _NAMED:
-        return declared_name(block)
-    if block.type == "action":
-        return ".".join((block.type, *block.labels))
+    if name := declared_name(block):
+        return name
     if block.type in _UNNAMED:
         return f"{block.type} block {position + 1} of {block.file}"
     raise InputError(f"{block.file}, line {block.line}: tfknot does not know which part needs a {block.type} block")

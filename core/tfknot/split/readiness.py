@@ -5,6 +5,7 @@ import re
 from tfknot.addrs import join, root_unit
 from tfknot.errors import InputError
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.planning.prediction.expansion import repetition_of
 from tfknot.readers.configuration.declarations import COMPUTED
 from tfknot.split.root import SplitRoot
 from tfknot.wording import listed, verb
@@ -19,21 +20,20 @@ def check_ready(root: SplitRoot, workspace: WorkspaceGraph) -> None:
     for path, module in root.loaded.modules.items():
         for name, call in module.calls.items():
             # A part lies in another folder, so a local source has to be rewritten.
-            is_local = not path and call.source.startswith(("./", "../"))
-            if call == COMPUTED or (is_local and module.merged.blocks[name].get("source") != call.source):
+            if call == COMPUTED or (
+                call.is_local and not path and module.merged.blocks[name].get("source") != call.source
+            ):
                 raise InputError(f"the source or version of {join(path, name)} is an expression: write its value out")
             if join(path, name) not in root.loaded.modules:
                 raise InputError(f"{join(path, name)} is not installed: run `{command} init` in the root module")
     if not all(_PLAIN_NAME.fullmatch(root_unit(item.block)) for item in workspace.state.objects):
         raise InputError("the state is damaged: a resource's name is not valid")
-    if orphans := list(workspace.orphans):
-        raise InputError(
-            f"{listed(orphans)} {verb(orphans, 'is', 'are')} in the state but not in the configuration. {_APPLY_FIRST}"
-        )
-    if missing := _never_created(root, workspace):
-        raise InputError(
-            f"{listed(missing)} {verb(missing, 'is', 'are')} in the configuration but not in the state. {_APPLY_FIRST}"
-        )
+    for blocks, place in (
+        (list(workspace.orphans), "the state but not in the configuration"),
+        (_never_created(root, workspace), "the configuration but not in the state"),
+    ):
+        if blocks:
+            raise InputError(f"{listed(blocks)} {verb(blocks, 'is', 'are')} in {place}. {_APPLY_FIRST}")
     for items, fault in (
         (stored.tainted, f"is tainted, so its part would replace it. Apply first, or run `{command} untaint`"),
         (stored.deposed, "has a deposed object, which its part would destroy. Apply first"),
@@ -45,12 +45,5 @@ def check_ready(root: SplitRoot, workspace: WorkspaceGraph) -> None:
 def _never_created(root: SplitRoot, workspace: WorkspaceGraph) -> list[str]:
     """Only a block with no count or for_each shows that. The script's own plans find the rest."""
     imported = {subject for name in root.named("import") for subject in root.subjects(name)}
-    blocks = root.loaded.modules[""].merged.blocks
-    return [
-        name
-        for name in root.named("resource")
-        if name not in workspace.stored.objects
-        and name not in imported
-        and blocks[name].attributes.keys().isdisjoint(("count", "for_each"))
-        and not any("enabled" in lifecycle.attributes for lifecycle in blocks[name].children("lifecycle"))
-    ]
+    single = (name for name in root.named("resource") if not repetition_of(root.merged.blocks[name])[0])
+    return [name for name in single if name not in workspace.stored.objects and name not in imported]

@@ -1,8 +1,8 @@
 """The root module as things that live in one part, and things that are copied to every part that needs them."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from tfknot.addrs import join, kind_of, label_of, root_unit, top_module, without_keys
@@ -10,12 +10,11 @@ from tfknot.engine import Engine
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.walks import reachable
 from tfknot.hcl.references import keyword
-from tfknot.hcl.uses import Found, Use, found_in, found_in_expression
+from tfknot.hcl.uses import Found, Use, found_in
 from tfknot.model import State
 from tfknot.options import Limits
-from tfknot.readers.configuration.loader import LoadedConfiguration, is_configuration_file
-from tfknot.readers.reader import read_file
-from tfknot.split.pieces import Piece, read_pieces
+from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.split.pieces import Piece, local_block, read_pieces
 from tfknot.text import to_utf8
 
 _OWNS_OBJECTS = ("resource", "module")
@@ -35,19 +34,14 @@ class SplitRoot:
         self.limits = limits
         assert loaded.locator
         self.directory = loaded.locator.directory
-        self.files = {
-            name: read_pieces(name, to_utf8(read_file(folder / name, limits)), limits)
-            for name in _configuration_files(folder, engine)
-        }
-        self.pieces: dict[str, list[Piece]] = defaultdict(list)
-        for pieces in self.files.values():
-            for piece in pieces:
-                self.pieces[piece.name].append(piece)
-        self.pieces = dict(self.pieces)
+        self.files = {name: read_pieces(name, to_utf8(data), limits) for name, data in loaded.modules[""].files}
+        self.pieces: dict[str, list[Piece]] = {}
+        for piece in chain.from_iterable(self.files.values()):
+            self.pieces.setdefault(piece.name, []).append(piece)
         self.units = dict.fromkeys(self.named(*_OWNS_OBJECTS))
         """The resources and module calls. Each lives in exactly one part."""
         self.copied = set(self.named(*_COPIED))
-        self.providers = self._providers_by_user(state, engine)
+        self.providers = self._providers_by_user()
         self._stored = {item.block for item in state.objects}
         self._found: dict[tuple[str, str], Found] = {}
 
@@ -77,6 +71,10 @@ class SplitRoot:
 
         return reachable(names, needs)
 
+    def uses_of_units(self, name: str) -> Iterator[Use]:
+        """The references to resources and module calls in a block, and in what is copied along with it."""
+        return (use for holder in self.with_copies([name]) for use in self.uses(holder) if use.target in self.units)
+
     def is_switched_off(self, path: str, name: str) -> bool:
         """Whether this is a resource or data source to which its `count` or `for_each` gives no instance."""
         declaration = self.loaded.configuration.modules[path].declarations.get(name)
@@ -87,17 +85,15 @@ class SplitRoot:
         """What a block or local value of any module holds, with overrides merged in."""
         source = self.loaded.modules[path]
         if (source.folder, name) not in self._found:
-            if local := kind_of(name) == "local" and source.merged.local_values.get(label_of(name)):
-                found = found_in_expression(local.expression, "value", local.file, local.line)
-            else:
-                found = found_in(block) if (block := source.merged.blocks.get(name)) else Found()
-            self._found[source.folder, name] = found
+            value = source.merged.local_values.get(label_of(name)) if kind_of(name) == "local" else None
+            block = local_block(value) if value else source.merged.blocks.get(name)
+            self._found[source.folder, name] = found_in(block) if block else Found()
         return self._found[source.folder, name]
 
-    def _providers_by_user(self, state: State, engine: Engine) -> dict[str, dict[str, None]]:
+    def _providers_by_user(self) -> dict[str, dict[str, None]]:
         """The root's provider blocks that each of its blocks uses, inside module calls too."""
-        configuration = self.loaded.configuration
-        resolver = ProviderResolver(configuration, engine, {item.provider for item in state.objects})
+        configuration, state = self.loaded.configuration, self.state
+        resolver = ProviderResolver(configuration, self.engine, {item.provider for item in state.objects})
         used = [(root_unit(item.block), item.provider) for item in state.objects]
         for path, module in configuration.modules.items():
             for item in module.declarations.values():
@@ -122,14 +118,3 @@ def _named_providers(piece: Piece) -> Iterator[str]:
     for call in piece.found.calls:
         if call.target.startswith("provider::"):
             yield join(*call.target.split("::")[1:-1])
-
-
-def _configuration_files(folder: Path, engine: Engine) -> list[str]:
-    names = {path.name for path in folder.iterdir() if is_configuration_file(path.name) and path.is_file()}
-    own = {name for name in names if name.endswith((".tofu", ".tofu.json"))}
-    shadowed = {".tf".join(name.rsplit(".tofu", 1)) for name in own}
-    return sorted(names - (shadowed if engine.behaviour.reads_tofu_files else own))
-
-
-def leads_outside(path: str) -> bool:
-    return posixpath.normpath(path).split("/")[0] == ".."

@@ -9,15 +9,12 @@ from importlib import resources
 from pathlib import Path
 
 from tfknot.addrs import root_unit
-from tfknot.engine import Engine
-from tfknot.model import State
 from tfknot.split.backends import DEFAULT_WORKSPACE, SplitBackend
 from tfknot.split.layout import Layout
 
 
-def script(
-    layout: Layout, state: State, backend: SplitBackend, engine: Engine, out: Path, var_files: Sequence[Path]
-) -> str:
+def script(layout: Layout, backend: SplitBackend, out: Path, var_files: Sequence[Path]) -> str:
+    state, engine = layout.root.state, layout.root.engine
     template = resources.files(__package__).joinpath("split.sh").read_text(encoding="utf-8")
     entries: Counter[str] = Counter()
     for item in state.objects:
@@ -31,7 +28,7 @@ def script(
         ),
         "",
         "for_each_part() {",
-        *_parts(layout, state, entries),
+        *_parts(layout, entries),
         "}",
         "",
         f'plan_part() {{ engine "$folder" plan{options} "$@"; }}',
@@ -49,7 +46,8 @@ def script(
     return template.replace("# @SETTINGS@", "\n".join(lines))
 
 
-def _parts(layout: Layout, state: State, entries: Mapping[str, int]) -> Iterator[str]:
+def _parts(layout: Layout, entries: Mapping[str, int]) -> Iterator[str]:
+    state = layout.root.state
     for part in layout.parts:
         count = sum(entries.get(name, 0) for name in part.members | part.blocks.keys())
         lineage = uuid.uuid5(uuid.NAMESPACE_OID, f"{state.lineage} {state.serial} {part.name}")

@@ -15,18 +15,18 @@ from tfknot.graph.cuts import Cutter, ProviderNeed
 from tfknot.options import Checkout, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.inputs import open_inputs
-from tfknot.planning.prediction.variables import given_values
+from tfknot.planning.prediction.variables import given_values, root_variables
 from tfknot.readers.configuration.trees import DiskTree
 from tfknot.readers.reader import OpenedInput, open_input
 from tfknot.report.split import Part, Split
 from tfknot.split.backends import backend_of
-from tfknot.split.dependencies import dependency_graph, uses_of_units
+from tfknot.split.copying import FileCopier
+from tfknot.split.dependencies import dependency_graph
 from tfknot.split.layout import Layout, PartLayout
 from tfknot.split.readiness import check_ready
 from tfknot.split.root import SplitRoot
 from tfknot.split.script import script
 from tfknot.split.sensitivity import Sensitivity
-from tfknot.split.surroundings import Surroundings
 from tfknot.split.writing import write_parts
 from tfknot.wording import duration, listed, verb
 
@@ -57,8 +57,6 @@ class Splitter:
         configuration, _ = with_computed_modules(configuration, workspace=workspace, engine=self._engine, limits=limits)
         assert configuration.loaded
         self._workspace = open_inputs(state.artifact, configuration.artifact, engine=self._engine).evidence().workspace
-        self._state = stored
-        self._limits = limits
         self._root = SplitRoot(folder.resolve(), configuration.loaded, stored, self._engine, limits)
         check_ready(self._root, self._workspace)
         self._backend = backend_of(self._root, state_name, workspace)
@@ -87,10 +85,10 @@ class Splitter:
         if len(cut) < 2:
             notes = (*cutter.notes, self._why_no_cut(before.replacement_seconds, budget_seconds))
             return Split(engine=self._engine, budget_seconds=budget_seconds, before=before, notes=notes)
-        surroundings = Surroundings(self._root, out, self._limits)
-        layout = Layout(self._root, self._sensitivity, cut, self._instances, surroundings.parent)
+        copier = FileCopier(self._root, out)
+        layout = Layout(self._root, self._sensitivity, cut, self._instances, copier.parent)
         unset = list(self._unset_variables(var_files))
-        self._write(layout, surroundings, out, [file.resolve() for file in var_files])
+        self._write(layout, copier, out, [file.resolve() for file in var_files])
         parts = tuple(self._part(layout, part) for part in layout.parts)
         return Split(
             engine=self._engine,
@@ -98,15 +96,14 @@ class Splitter:
             before=before,
             parts=parts,
             crossings=layout.crossings(),
-            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *unset, *self._cautions(layout, surroundings)),
+            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *unset, *self._cautions(layout, copier)),
         )
 
-    def _write(self, layout: Layout, surroundings: Surroundings, out: Path, var_files: list[Path]) -> None:
+    def _write(self, layout: Layout, copier: FileCopier, out: Path, var_files: list[Path]) -> None:
         try:
-            write_parts(layout, self._backend, surroundings, out, self._limits)
+            write_parts(layout, self._backend, copier, out)
             # Last, so that a folder with a script is whole.
-            text = script(layout, self._state, self._backend, self._engine, out, var_files)
-            (out / "split.sh").write_bytes(text.encode())
+            (out / "split.sh").write_bytes(script(layout, self._backend, out, var_files).encode())
         except BaseException as error:
             shutil.rmtree(out, ignore_errors=True)
             if isinstance(error, OSError):
@@ -125,7 +122,7 @@ class Splitter:
 
     def _provider_needs(self) -> list[ProviderNeed]:
         root = self._root
-        uses = {name: {use.target for use in uses_of_units(root, [name])} for name in root.named("provider")}
+        uses = {name: {use.target for use in root.uses_of_units(name)} for name in root.named("provider")}
         sources = {name: frozenset(filter(self._instances.get, units)) for name, units in uses.items()}
         users = {name: [unit for unit in root.units if name in root.providers.get(unit, ())] for name in sources}
         return [
@@ -158,21 +155,18 @@ class Splitter:
 
     def _unset_variables(self, var_files: Sequence[Path]) -> Iterator[str]:
         # The engine follows a link to a .tfvars file wherever it leads.
-        tree = DiskTree(self._root.folder, self._limits, repository=Path(self._root.folder.anchor))
-        given = given_values(tree, [Variables(files=tuple(var_files))], self._limits)
-        blocks = self._root.loaded.modules[""].merged.blocks
-        unset = [
-            name
-            for name in self._root.named("variable")
-            if "default" not in blocks[name].attributes and label_of(name) not in given
-        ]
-        if unset:
+        tree = DiskTree(self._root.folder, self._root.limits, repository=Path(self._root.folder.anchor))
+        given = given_values(tree, [Variables(files=tuple(var_files))], self._root.limits)
+        required = (
+            name for name, body in root_variables(self._root.loaded).items() if "default" not in body.attributes
+        )
+        if unset := [f"var.{name}" for name in required if name not in given]:
             yield (
                 f"No file gives {listed(unset)}. The script's plans need the values of the last apply: set TF_VAR_name "
                 "for it, or split again with --var-file."
             )
 
-    def _cautions(self, layout: Layout, surroundings: Surroundings) -> Iterator[str]:
+    def _cautions(self, layout: Layout, copier: FileCopier) -> Iterator[str]:
         graph = self._workspace.graph
         inherited = {
             dependency: None
@@ -194,7 +188,7 @@ class Splitter:
             )
         if self._root.named("output"):
             yield "The old state keeps its outputs as they are now. Point any workspace that reads them at the parts."
-        if copies := [name for name, is_copy in surroundings.outside.items() if is_copy]:
+        if copies := [name for name, is_copy in copier.outside.items() if is_copy]:
             yield f"Copied beside the parts, since a path's text can be stored in an attribute: {listed(copies)}."
         if self._backend.left_out:
             yield f"The backend's {listed(self._backend.left_out)} must come from the environment: no file has it."

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Key, join, without_keys
+from tfknot.addrs import Key, without_keys
 from tfknot.hcl.body_references import (
     REPETITIONS,
     action_triggers,
@@ -36,6 +36,10 @@ class ModuleCall(NamedTuple):
 
     source: str
     version: str
+
+    @property
+    def is_local(self) -> bool:
+        return self.source.replace("\\", "/").startswith(("./", "../"))
 
 
 COMPUTED = ModuleCall("", "")
@@ -212,7 +216,7 @@ def _action(block: Body) -> Declaration:
     settings = map(_without_map_keys, nested_references(block, "value", "config"))
     return Declaration(
         "action",
-        join("action", *block.labels),
+        declared_name(block),
         block.file,
         block.line,
         (*settings, *meta_references(block)),

@@ -4,7 +4,6 @@ import bisect
 import re
 from collections.abc import Iterator
 
-from tfknot.errors import InputError
 from tfknot.hcl.syntax import IGNORE_MARKER, Body, Span
 from tfknot.model import Ignore
 from tfknot.readers.configuration.merging import declared_name
@@ -44,14 +43,4 @@ def _named_blocks(file: Body) -> Iterator[tuple[Span, str | None]]:
         if block.type == "locals":
             yield from sorted((item.span, f"local.{name}") for name, item in block.attributes.items())
         else:
-            yield block.span, _name(block)
-
-
-def _name(block: Body) -> str | None:
-    if block.type == "action":
-        return ".".join(("action", *block.labels))
-    try:
-        return declared_name(block)
-    except (KeyError, InputError):
-        # Such as `moved` and `terraform`, which no finding names.
-        return None
+            yield block.span, declared_name(block) or None

@@ -153,7 +153,7 @@ class ModuleLocator:
         if call == COMPUTED:
             return None
         source = call.source.replace("\\", "/")
-        local = posixpath.normpath(posixpath.join(parent, source)) if source.startswith(("./", "../")) else None
+        local = posixpath.normpath(posixpath.join(parent, source)) if call.is_local else None
         if upgrade := next((each for each in self._upgrades if each.moves_module(source)), None):
             self.outgrown.append(path_of_manifest_key(key))
             return self._locate_upgraded(key, source, local, upgrade)

@@ -12,14 +12,8 @@ from tfknot.hcl.syntax import Attribute, Body, argument_name
 from tfknot.model import Diagnostic
 
 _LABEL_COUNTS = {
-    "resource": 2,
-    "data": 2,
-    "ephemeral": 2,
-    "module": 1,
-    "provider": 1,
-    "variable": 1,
-    "output": 1,
-    "check": 1,
+    **dict.fromkeys(("resource", "data", "ephemeral"), 2),
+    **dict.fromkeys(("module", "provider", "variable", "output", "check"), 1),
 }
 _LABEL = re.compile(r"[\w-]+")
 
@@ -101,6 +95,9 @@ def _override(base: Body, override: Body) -> None:
 
 
 def declared_name(block: Body) -> str:
+    """Empty for a block that nothing can refer to, such as `moved` or `terraform`."""
+    if block.type not in _LABEL_COUNTS:
+        return ".".join(("action", *block.labels)) if block.type == "action" else ""
     alias = keyword(block.get("alias")) if block.type == "provider" else ""
     if len(block.labels) != _LABEL_COUNTS[block.type] or not all(map(_LABEL.fullmatch, (*block.labels, alias or "_"))):
         raise InvalidSyntaxError(block.file, block.line, f"this {block.type} block is not named correctly")

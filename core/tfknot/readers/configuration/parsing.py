@@ -19,7 +19,7 @@ _remembering: list[Callable[[bytes, str, Limits], Body]] = []
 
 def remember_parsed_files() -> None:
     """For the rest of this process. Their text can hold secrets, so this is not for a process that outlives its job."""
-    _remembering[:] = [lru_cache(_MOST_REMEMBERED)(_parse)]
+    _remembering[:] = [lru_cache(_MOST_REMEMBERED)(parse_file)]
 
 
 def parse_files(
@@ -28,7 +28,7 @@ def parse_files(
     """Each file's tree, and its text in UTF-8. New texts are added to `parsed`."""
     # An override is merged into the blocks themselves, so such a module needs trees of its own.
     is_overridden = any(is_override(file) for file, _ in sources)
-    parse = _remembering[0] if _remembering else _parse
+    parse = _remembering[0] if _remembering else parse_file
     for file, data in sources:
         text = to_utf8(data)
         key = text, file.endswith(".json")
@@ -38,5 +38,5 @@ def parse_files(
         yield body.copied_to(file) if is_overridden or body.file != file else body, text
 
 
-def _parse(text: bytes, file: str, limits: Limits) -> Body:
+def parse_file(text: bytes, file: str, limits: Limits) -> Body:
     return (parse_hcl_json if file.endswith(".json") else parse_hcl)(text, file, limits)

@@ -11,15 +11,13 @@ import msgspec
 
 from tfknot.addrs import enclosing_modules, kind_of, manifest_key, split_module, top_module
 from tfknot.errors import InputError, LimitError
-from tfknot.hcl.uses import Found
-from tfknot.options import Limits
+from tfknot.hcl.uses import Found, NamedPath, Use
 from tfknot.readers.configuration.installed import DATA_FOLDER, MANIFEST, MODULES_FOLDER
 from tfknot.readers.secrets import is_state_or_plan
-from tfknot.split.root import SplitRoot, leads_outside
+from tfknot.split.root import SplitRoot
 from tfknot.text import to_utf8
 
 _NEVER_COPIED = frozenset({".terraform", ".git", ".terragrunt-cache", "terraform.tfstate.d"})
-_NOT_STORED = ("provisioner", "connection")
 
 
 def _is_state_or_plan(name: str) -> bool:
@@ -34,25 +32,28 @@ def _holds_secrets(entry: Path) -> bool:
         return is_state_or_plan(file.read(200))
 
 
-class Surroundings:
+class FileCopier:
     """Copies the files that the root module uses to where each part finds them."""
 
-    def __init__(self, root: SplitRoot, out: Path, limits: Limits) -> None:
+    def __init__(self, root: SplitRoot, out: Path) -> None:
         self._root = root
         self._out = out
-        self._limits = limits
         self._copied_files = 0
         self._folders = {path: module.folder for path, module in root.loaded.modules.items() if path}
         self._installed = {path for path in self._folders if self._is_installed(path)}
         self._states: set[str] = set()
         """States inside the root module that a data source reads."""
         self.shared_calls = {path for path in self._folders if path == top_module(path) and self._is_outside(path)}
-        wanted: dict[str, bool] = {}
-        for path, found in self._everything():
-            self._refuse_absolute_paths(found)
-            if any(use.target == "path.module" and _is_stored(use.only_read, use.argument) for use in found.uses):
+        everything = list(self._everything())
+        for path, found in everything:
+            _refuse_absolute_paths(found)
+            if any(use.target == "path.module" and _is_stored(use) for use in found.uses):
                 self.shared_calls.discard(top_module(path))
-        for path, found in self._everything():
+        named = (self._resolved(path, item) for path, found in everything for item in found.paths)
+        self._named = {str(folder) for path in named for folder in (path, *Path(path).parents)}
+        """The folders in which some expression names a file."""
+        wanted: dict[str, bool] = {}
+        for path, found in everything:
             for name, is_copy in self._named_paths(path, found):
                 wanted[name] = is_copy or wanted.get(name, False)
         for path, folder in self._folders.items():
@@ -87,14 +88,6 @@ class Surroundings:
         if any(top_module(path) in units for path in self._installed):
             self._copy_installed(part, [path for path in self._folders if top_module(path) in units])
 
-    @property
-    def _named(self) -> set[str]:
-        """The folders in which some expression names a file."""
-        paths = (
-            self._resolved(path, item.anchor, item.path) for path, found in self._everything() for item in found.paths
-        )
-        return {str(folder) for path in paths for folder in (path, *Path(path).parents)}
-
     def _everything(self) -> Iterator[tuple[str, Found]]:
         for path, module in self._root.loaded.modules.items():
             names = (*module.merged.blocks, *(f"local.{name}" for name in module.merged.local_values))
@@ -107,30 +100,18 @@ class Surroundings:
     def _is_installed(self, path: str) -> bool:
         """Whether the module came from a registry or the like, or lies within one that did."""
         calls = map(split_module, enclosing_modules(path))
-        sources = (self._root.loaded.modules[parent].calls[name].source for parent, name in calls)
-        return not all(source.replace("\\", "/").startswith(("./", "../")) for source in sources)
+        return not all(self._root.loaded.modules[parent].calls[name].is_local for parent, name in calls)
 
     def _is_outside(self, path: str) -> bool:
-        return path not in self._installed and leads_outside(self._folders[path])
+        return path not in self._installed and _leads_outside(self._folders[path])
 
-    @staticmethod
-    def _refuse_absolute_paths(found: Found) -> None:
-        absolute = [use for use in found.uses if use.target == "path.cwd"]
-        absolute += [call for call in found.calls if call.target == "abspath"]
-        for use in absolute:
-            if _is_stored(use.only_read, use.argument):
-                raise InputError(
-                    f"{use.file}, line {use.line}: {use.target} gives another value in another folder, so a part could "
-                    "plan a change. Write the value out, or make it a variable"
-                )
-
-    def _resolved(self, module: str, anchor: str, path: str) -> str:
-        return posixpath.normpath(posixpath.join(self._folders.get(module, ".") if anchor else ".", path))
+    def _resolved(self, module: str, item: NamedPath) -> str:
+        return posixpath.normpath(posixpath.join(self._folders.get(module, ".") if item.anchor else ".", item.path))
 
     def _named_paths(self, module: str, found: Found) -> Iterator[tuple[str, bool]]:
         calls = {call.source for call in self._root.loaded.modules[module].calls.values()}
         for item in found.paths:
-            name = self._resolved(module, item.anchor, item.path)
+            name = self._resolved(module, item)
             is_elsewhere = item.anchor and (top_module(module) in self.shared_calls or module in self._installed)
             if is_elsewhere or (item.path in calls and not item.anchor) or not os.path.exists(self._root.folder / name):  # noqa: PTH110 - Path.exists raises on a long name
                 continue
@@ -139,7 +120,7 @@ class Surroundings:
                     f"{item.file}, line {item.line}: this path can lead to any file around the root module. "
                     "Write out the name of its folder"
                 )
-            if leads_outside(name):
+            if _leads_outside(name):
                 yield name, not (item.only_read or _is_state_or_plan(name))
             elif _is_state_or_plan(name):
                 self._states.add(name)
@@ -147,8 +128,8 @@ class Surroundings:
     def _copy(self, source: Path, target: Path, skipped: Collection[Path]) -> None:
         if source.is_file():
             self._copied_files += 1
-            if self._copied_files > self._limits.entries:
-                raise LimitError(f"the parts would hold more than the limit of {self._limits.entries:,} files")
+            if self._copied_files > (most := self._root.limits.entries):
+                raise LimitError(f"the parts would hold more than the limit of {most:,} files")
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target)
             return
@@ -182,8 +163,21 @@ class Surroundings:
         (part / DATA_FOLDER / MANIFEST).write_bytes(msgspec.json.encode({"Modules": records}))
 
 
-def _is_stored(only_read: bool, argument: str) -> bool:
-    return not only_read and argument not in _NOT_STORED
+def _refuse_absolute_paths(found: Found) -> None:
+    for use in (*found.uses, *found.calls):
+        if use.target in ("path.cwd", "abspath") and _is_stored(use):
+            raise InputError(
+                f"{use.file}, line {use.line}: {use.target} gives another value in another folder, so a part could "
+                "plan a change. Write the value out, or make it a variable"
+            )
+
+
+def _is_stored(use: Use) -> bool:
+    return not use.only_read and use.argument not in ("provisioner", "connection")
+
+
+def _leads_outside(path: str) -> bool:
+    return posixpath.normpath(path).split("/")[0] == ".."
 
 
 def _outermost(wanted: dict[str, bool]) -> dict[str, bool]:
