@@ -570,10 +570,10 @@ DOUBTS = {
     "file": "tfknot did not read a file that {name} reads",
     "module": "{name} is not installed",
     "read": "the result of {name} is not in the state",
-    "attribute": "{name} is not known",
-    "expression": "{name} cannot be worked out",
+    "attribute": "tfknot cannot work out {name}",
+    "expression": "tfknot cannot work out {name}",
     "error": "an expression fails at {name}",
-    "terragrunt": "{name} is not known",
+    "terragrunt": "tfknot cannot work out {name}",
     # By what else a prediction rests on.
     "provider": "the provider's behaviour is not known",
     "other-schema": "tfknot has the schema of another version of the provider",

@@ -105,7 +105,7 @@ def test_a_computed_version_is_what_is_fetched(tmp_path, version, asked):
         (BY_VARIABLE, "var.v has no value"),
         ('variable "v" {\ndefault = 1\nsensitive = true\n}\n' + call('"./v${var.v}"'), "it is sensitive"),
         (block("b") + call('"./v${terraform_data.b.id}"'), "`init` does not know"),
-        (call('"./${terraform.workspace}"'), "the name of the workspace is not known"),
+        (call('"./${terraform.workspace}"'), "cannot work out the name of the workspace"),
         (call('"./v${local.missing}"'), "local.missing is not declared"),
     ],
 )

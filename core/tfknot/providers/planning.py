@@ -18,7 +18,7 @@ from tfknot.providers.tables import Field, Schema
 __all__ = ["Applied", "Provider", "ResourcePlan"]
 
 _UNCHANGED: frozenset[Action] = frozenset({"no-op"})
-_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied, as the state differs from it,")
+_UNAPPLIED_BASE = UnseenCause("attribute", "whether the base was applied (the state differs from it)")
 
 
 class Applied(NamedTuple):
