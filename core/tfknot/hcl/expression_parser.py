@@ -1,6 +1,7 @@
 """Parses the expressions of native HCL."""
 
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -32,6 +33,8 @@ _BARE_KEY = re.compile(rf"({NAME}(?:\.[\w-]++)*+)[ \t]*+(?:=(?![=>])|:(?!:))", r
 _FOR = re.compile(r"for(?![\w-])(?!\s*+[=:.,\]])", re.ASCII)
 _FULL_SPLAT = re.compile(r"\[\s*+\*\s*+\]", re.ASCII)
 _PLAIN_STEP = re.compile(r"\.(?![.]|\s*+\*)", re.ASCII)
+# The usual steps of a reference, which are quicker to take all at once.
+_ATTRIBUTES = re.compile(rf"\.({NAME}(?:\.{NAME})*+)", re.ASCII)
 _LONGEST_NUMBER = 1000
 
 
@@ -100,8 +103,8 @@ class ExpressionParser:
         scanner = self._scanner
         line, start = scanner.line, scanner.start
         name = scanner.name()
-        while scanner.accept("::"):
-            name += "::" + scanner.name()
+        while scanner.kind == "::":
+            name += scanner.advance() + scanner.name()
         if scanner.kind == "(" and not (by_line and scanner.after_newline):
             scanner.advance()
             arguments = self._items(")")
@@ -128,7 +131,11 @@ class ExpressionParser:
         scanner = self._scanner
         steps: list[Step] = []
         while True:
-            if scanner.accept("."):
+            if scanner.kind == "." and (names := scanner.look(_ATTRIBUTES)):
+                scanner.count_tokens(2 * names[1].count(".") + 1)
+                scanner.resume(names.end())
+                steps += map(sys.intern, decode(names[1]).split("."))
+            elif scanner.accept("."):
                 steps += [self._attribute_splat()] if scanner.accept("*") else self._after_dot()
             elif scanner.kind != "[" or (by_line and scanner.after_newline):
                 return tuple(steps)

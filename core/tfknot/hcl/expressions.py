@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -129,29 +130,30 @@ Expression: TypeAlias = (
 )
 
 
-def children(expression: Expression) -> list[Expression]:
-    """The expressions directly inside, in source order."""
-    match expression:
-        case Access(source, steps):
-            return [source, *keys_in(steps)]
-        case Template(parts) | Tuple(parts) | FunctionCall(_, parts):
-            return list(parts)
-        case Object(items):
-            return [part for item in items for part in item]
-        case Conditional(cases, otherwise):
-            return [*(part for case in cases for part in case), otherwise]
-        case Binary(first, rest):
-            return [first, *(operand for _, operand in rest)]
-        case Unary(_, inner) | Join(inner):
-            return [inner]
-        case For():
-            return [expression.collection, *expression.body]
-    return []
+def children(node: Expression) -> list[Expression]:
+    """The expressions directly inside, in source order. It asks `type`, which is several times quicker than `match`."""
+    if type(node) is FunctionCall:
+        return list(node.arguments)
+    if type(node) is Access:
+        return [node.source, *keys_in(node.steps)]
+    if type(node) is Binary:
+        return [node.first, *[operand for _, operand in node.rest]]
+    if type(node) is Conditional:
+        return [*chain(*node.cases), node.otherwise]
+    if type(node) is Object:
+        return list(chain(*node.items))
+    if type(node) is Tuple:
+        return list(node.items)
+    if type(node) is Template:
+        return list(node.parts)
+    if type(node) is For:
+        return [node.collection, *node.body]
+    return [node.operand] if type(node) is Unary else [node.loop] if type(node) is Join else []
 
 
 def keys_in(steps: tuple[Step, ...]) -> Iterator[Expression]:
     for step in steps:
-        if isinstance(step, Subscript):
+        if type(step) is Subscript:
             yield step.key
-        elif isinstance(step, Splat):
+        elif type(step) is Splat:
             yield from keys_in(step.steps)

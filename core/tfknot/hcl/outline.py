@@ -18,15 +18,15 @@ _KEEPING_FIELDS = frozenset({"merge", "try", "coalesce", "tomap", "sensitive", "
 
 
 def outline(expression: Expression, line: int) -> Value:
-    match expression:
-        case Literal(None):
+    if type(expression) is Literal:
+        if expression.value is None:
             # Where a provider is named, this is the null provider.
             return Computed([Traversal(("null",), line)])
-        case Literal(value):
-            return value if isinstance(value, (str, int)) else None
-        case Variable() | Access(Variable()):
-            found = _traversals(expression)
-            return Computed(found, whole=len(found) == 1)
+        return expression.value if isinstance(expression.value, (str, int)) else None
+    if type(expression.source if type(expression) is Access else expression) is Variable:
+        found = _traversals(expression)
+        return Computed(found, whole=len(found) == 1)
+    match expression:
         case Access(Literal(None), steps):
             return Computed([Traversal(("null", *flat_steps(steps)), line), *_traversals(expression)])
         case Tuple(items) | FunctionCall("toset", (Tuple(items),)):

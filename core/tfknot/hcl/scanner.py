@@ -58,11 +58,12 @@ class Scanner:
         self.after_newline = match.start(1) >= 0
         if self._has_marker and self.source.find(IGNORE_MARKER, self.previous_end, self.start) >= 0:
             self.marked_gaps.append(Span(self.previous_end, self.start))
-        self.count_token()
+        self.count_tokens(1)
         return passed
 
-    def count_token(self) -> None:
-        self.tokens += 1
+    def count_tokens(self, count: int) -> None:
+        """For those that a parser passes over by itself."""
+        self.tokens += count
         if self.tokens > self._limits.tokens:
             raise too_many_tokens(self.file, self._limits)
 

@@ -81,7 +81,7 @@ class TemplateParser:
         match = pattern.match(scanner.source, scanner.end)
         assert match is not None
         scanner.end = match.end()
-        scanner.count_token()
+        scanner.count_tokens(1)
         if match[0]:
             text = unescape(decode(match[0]))
             pieces.append(text.lstrip() if strip else text)

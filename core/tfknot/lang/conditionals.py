@@ -1,6 +1,8 @@
 """`condition ? a : b`. Both results decide the type, whichever is chosen."""
 
-from typing import NamedTuple
+from typing import cast
+
+from msgspec import Struct
 
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
@@ -26,7 +28,7 @@ FAILED: Value = ("\0failed",)
 """Stands in a fingerprint for a part that has no value."""
 
 
-class ConditionalResult(NamedTuple):
+class ConditionalResult(Struct, frozen=True):
     """What one branch of a conditional gave: a value or an error."""
 
     outcome: Value | EvaluationError
@@ -45,6 +47,8 @@ def choose(
     environment: Environment, condition: Value, if_true: ConditionalResult, if_false: ConditionalResult
 ) -> Value:
     then, otherwise = if_true.outcome, if_false.outcome
+    if type(condition) is bool and type(then) is type(otherwise) and isinstance(then, (str, int)):
+        return then if condition else cast(Value, otherwise)
     first, second = if_true.typed_value, if_false.typed_value
     kind = _result_type(environment, first, second)
     condition = operand(condition, BOOL)

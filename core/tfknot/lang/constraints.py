@@ -36,9 +36,9 @@ def type_constraint(expression: Expression, evaluate: Callable[[Expression], Val
 
 
 def _type(expression: Expression, evaluate: Callable[[Expression], Value]) -> Type:
+    if type(expression) is Variable and expression.name in _KEYWORDS:
+        return _KEYWORDS[expression.name]
     match expression:
-        case Variable(name) if name in _KEYWORDS:
-            return _KEYWORDS[name]
         case FunctionCall(name, (element,)) if name in _COLLECTIONS:
             return _COLLECTIONS[name](_type(element, evaluate))
         case FunctionCall("tuple", (Tuple(elements),)):

@@ -39,12 +39,13 @@ from tfknot.lang.values import (
 _BOOLS = {"true": True, "1": True, "false": False, "0": False}
 _COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}
 _NAMES = {ListType: "list", SetType: "set", MapType: "map", TupleType: "tuple", ObjectType: "object"}
+_SCALAR_TYPES: dict[type, Type] = {str: STRING, bool: BOOL, int: NUMBER}
 _MANY = 32
 
 
 def convert(value: Value, wanted: Type) -> Value:
     """Raises EvaluationError where the engine has no such conversion."""
-    if value is None or wanted is ANY or (wanted is STRING and type(value) is str):
+    if value is None or wanted is ANY or wanted is _SCALAR_TYPES.get(type(value)):
         return value
     if isinstance(value, Unknown):
         return _convert_unknown(value, wanted)
@@ -140,7 +141,7 @@ def _to_object(value: dict[str, Value], wanted: ObjectType) -> dict[str, Value]:
 
 def without_defaults(kind: Type) -> Type:
     """The type of the values that a constraint gives."""
-    if isinstance(kind, Primitive):
+    if type(kind) is Primitive:
         return kind
     if isinstance(kind, ObjectType):
         return ObjectType({name: without_defaults(inner) for name, inner in kind.attributes.items()})

@@ -6,8 +6,7 @@ from typing import Any, Protocol
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
-from tfknot.hcl.expressions import Expression, Literal
-from tfknot.hcl.walker import walk
+from tfknot.hcl.expressions import Expression, For, Literal, Variable, children
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.memory import Memory
@@ -84,8 +83,14 @@ class Environment:
         """The first names of its references, less those that it binds itself."""
         if known := self._names.get(id(expression)):
             return known[1]
-        if isinstance(expression, Literal):
+        if type(expression) is Literal:
             return frozenset()
-        names = frozenset([item.root.name for item in walk(expression) if item.root])
+        if type(expression) is Variable:
+            return frozenset([expression.name])
+        if type(expression) is For:
+            inner = frozenset[str]().union(*map(self.names_in, expression.body)) - expression.names
+            names = inner | self.names_in(expression.collection)
+        else:
+            names = frozenset[str]().union(*map(self.names_in, children(expression)))
         self._names[id(expression)] = expression, self._name_sets.setdefault(names, names)
         return names

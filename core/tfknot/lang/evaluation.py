@@ -23,7 +23,7 @@ from tfknot.lang.hints import CASTS, failure_type, null_type
 from tfknot.lang.loops import Bindings, object_key, run_loop, splat
 from tfknot.lang.numbers import normal
 from tfknot.lang.references import split_reference, static_references
-from tfknot.lang.types import BOOL, STRING, Type
+from tfknot.lang.types import ANY, BOOL, STRING, Type
 from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, derived, holds_unknown, holds_unseen
 
 Resolver: TypeAlias = Callable[[tuple[str, ...]], Value]
@@ -49,6 +49,8 @@ class Scope:
 
     def evaluate(self, expression: Expression, bindings: Bindings = NO_BINDINGS) -> Value:
         """`bindings` hold `each`, `count`, `self` and the iterators of dynamic blocks."""
+        if type(expression) is tree.Literal:
+            return self.value(expression, bindings)
         environment = self.environment
         allowance = environment.budget.start_expression()
         risk = self._risk
@@ -85,14 +87,14 @@ class Scope:
     def value(self, node: Expression, bindings: Bindings) -> Value:
         """Evaluate a part of an expression that is already being evaluated."""
         self.environment.budget.spend(1)
-        if isinstance(node, tree.Literal):
+        if type(node) is tree.Literal:
             return normal(node.value) if isinstance(node.value, Decimal) else node.value
-        if isinstance(node, tree.Variable):
+        if type(node) is tree.Variable:
             return bindings[node.name] if node.name in bindings else self._access(tree.Access(node, ()), bindings)
-        if bindings and self.environment.names_in(node).isdisjoint(bindings):
+        if bindings and not _is_plain_reference(node) and self.environment.names_in(node).isdisjoint(bindings):
             return self._constant(node)
         result = _EVALUATORS[type(node)](self, node, bindings)
-        if isinstance(result, Unseen) and not isinstance(node, tree.Access):
+        if isinstance(result, Unseen) and type(node) is not tree.Access:
             self._risk = result
         return result
 
@@ -113,9 +115,9 @@ class Scope:
             return error.with_traceback(None)
 
     def _access(self, node: tree.Access, bindings: Bindings) -> Value:
-        if isinstance(node.source, tree.Variable) and node.source.name not in bindings:
+        if type(node.source) is tree.Variable and node.source.name not in bindings:
             address, steps = split_reference(node.source.name, node.steps)
-            return self._follow(self._resolve(address), steps, bindings)
+            return self._follow(self._resolve(address), steps, bindings) if steps else self._resolve(address)
         return self._follow(self.value(node.source, bindings), node.steps, bindings)
 
     def _follow(self, source: Value, steps: tuple[tree.Step, ...], bindings: Bindings) -> Value:
@@ -198,11 +200,7 @@ class Scope:
             return ConditionalResult(
                 outcome, failure_type(node, bindings, lambda part, inner: self._branch(part, inner)[0])
             )
-        return (
-            ConditionalResult(outcome, null_type(node, self.variable_types))
-            if outcome is None
-            else ConditionalResult(outcome)
-        )
+        return ConditionalResult(outcome, null_type(node, self.variable_types) if outcome is None else ANY)
 
     def _branch(self, node: Expression, bindings: Bindings) -> _Attempt:
         """The outcome, and its risk, which counts only if the caller takes it."""
@@ -282,6 +280,16 @@ class Scope:
         if risk and not isinstance(outcome, EvaluationError) and not holds_unseen(outcome):
             return derived("unless it fails", outcome, risk), risk
         return outcome, risk
+
+
+def _is_plain_reference(node: Expression) -> bool:
+    """One such as `var.name`, which is quicker to look up again than to remember."""
+    return (
+        type(node) is tree.Access
+        and type(node.source) is tree.Variable
+        and len(node.steps) == 1
+        and type(node.steps[0]) is str
+    )
 
 
 def _is_listed(source: Value, key: Value) -> bool:

@@ -31,13 +31,15 @@ CASTS: dict[str, Type] = {
 
 def null_type(node: tree.Expression, variable_types: Mapping[str, Type]) -> Type:
     """ANY unless the null comes straight from a variable, a cast or a conditional that shows its type."""
+    if type(node) is tree.Literal:
+        return STRING if isinstance(node.value, str) else ANY
     match node:
         case tree.FunctionCall(name):
             return CASTS.get(name, ANY)
         case tree.Conditional(cases, otherwise):
             types = [null_type(branch, variable_types) for branch in (*(value for _, value in cases), otherwise)]
             return STRING if STRING in types else ANY
-        case tree.Template() | tree.Literal(str()):
+        case tree.Template():
             return STRING
         case tree.Access(tree.Variable("var"), (str(name), *steps)) if all(isinstance(step, str) for step in steps):
             declared: Value = Unknown(variable_types.get(name, ANY))

@@ -12,6 +12,8 @@ _ONLY_WHERE_BOUND = frozenset({"each", "count", "self"})
 
 def split_reference(root: str, steps: tuple[Step, ...]) -> tuple[tuple[str, ...], tuple[Step, ...]]:
     """The address to resolve, and the steps that then apply to its value."""
+    if root in ("var", "local") and steps and type(steps[0]) is str:
+        return (root, steps[0]), steps[1:]
     count = 2 if root in ("data", "ephemeral", "resource") else 1
     names = [step for step in steps[:count] if isinstance(step, str)]
     if len(names) < count or root in _ONLY_WHERE_BOUND:

@@ -1,8 +1,9 @@
 """The language's types."""
 
 import enum
-from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 
 class Primitive(enum.Enum):
@@ -17,36 +18,31 @@ class Primitive(enum.Enum):
 STRING, NUMBER, BOOL, ANY = Primitive
 
 
-@dataclass(frozen=True, slots=True)
-class ListType:
+class ListType(Struct, frozen=True):
     """The type `list(element)`."""
 
     element: "Type"
 
 
-@dataclass(frozen=True, slots=True)
-class SetType:
+class SetType(Struct, frozen=True):
     """The type `set(element)`."""
 
     element: "Type"
 
 
-@dataclass(frozen=True, slots=True)
-class MapType:
+class MapType(Struct, frozen=True):
     """The type `map(element)`."""
 
     element: "Type"
 
 
-@dataclass(frozen=True, slots=True)
-class TupleType:
+class TupleType(Struct, frozen=True):
     """The type `tuple([...])`, with a type for each position."""
 
     elements: tuple["Type", ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectType:
+class ObjectType(Struct, frozen=True):
     """The type `object({...})`, with a type for each attribute."""
 
     attributes: dict[str, "Type"]

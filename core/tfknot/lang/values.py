@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from msgspec import Struct
+
 from tfknot.lang.memory import Memory, current_memory
 from tfknot.lang.numbers import number_text
 from tfknot.lang.quoting import go_quote
@@ -104,7 +106,7 @@ class OpenObject(dict[str, "Value"]):
 Value: TypeAlias = bool | int | Decimal | str | tuple["Value", ...] | dict[str, "Value"] | Unknown | Unseen | None
 
 
-class ValueContents(NamedTuple):
+class ValueContents(Struct, frozen=True, gc=False):
     """What a value holds, at any depth."""
 
     size: int
@@ -126,12 +128,10 @@ _UNKNOWN = ValueContents(ITEM_SIZE, unknown=True)
 def summary(value: Value, memory: Memory | None = None) -> ValueContents:
     if isinstance(value, str):
         return ValueContents(ITEM_SIZE + len(value))
-    if isinstance(value, Unknown):
-        return _UNKNOWN
-    if isinstance(value, Unseen):
-        return ValueContents(ITEM_SIZE, 0, False, True, value.causes, value.may_be_unknown)
     if not isinstance(value, (tuple, dict)):
-        return _PLAIN
+        if isinstance(value, Unseen):
+            return ValueContents(ITEM_SIZE, 0, False, True, value.causes, value.may_be_unknown)
+        return _UNKNOWN if isinstance(value, Unknown) else _PLAIN
     memory = memory or current_memory()
     found: ValueContents | None = memory.recall("summary", value)
     if found is None:

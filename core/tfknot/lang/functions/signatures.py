@@ -1,8 +1,9 @@
 """How a built-in function is declared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, TypeVar
+
+from msgspec import Struct
 
 from tfknot.lang.types import ANY, Type
 from tfknot.lang.values import Value
@@ -15,8 +16,7 @@ class HiddenResultError(Exception):
     """The result depends on a part of the arguments that is unknown or unseen."""
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Struct, frozen=True):
     """A built-in function, with the types of its parameters and of its result."""
 
     body: Callable[..., Value]

@@ -85,12 +85,9 @@ class ModuleScope:
         return self._call(call)[1]
 
     def _resolve(self, names: tuple[str, ...]) -> Value:
-        kind, name = names[:2]
-        if names == ("path", "module"):
-            return self.source.folder
-        if kind in ("path", "terraform", "tofu"):
-            return self._host.ambient(kind, name)
-        return self.value(".".join(names))
+        if names[0] not in ("path", "terraform", "tofu"):
+            return self.value(".".join(names))
+        return self.source.folder if names == ("path", "module") else self._host.ambient(*names[:2])
 
     def _compute(self, name: str) -> Value:
         merged = self.source.merged

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, Resource, split_module
@@ -16,7 +16,9 @@ from tfknot.graph.edges import Edge, Why
 from tfknot.model import Configuration, Declaration
 
 
-class Visit(NamedTuple):
+class Visit(Struct, frozen=True, gc=False):
+    """A node of the graph, as a walk comes to it."""
+
     node: str
     path: str
     declaration: Declaration | None

@@ -16,6 +16,7 @@ from tfknot.lang.marks import Marks, of_parts
 from tfknot.lang.values import UnseenCause
 from tfknot.providers.tables import Field
 from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.merging import MergedModule
 
 SensitivePaths = dict[str, frozenset[tuple[str, ...]]]
 """For each node of a configuration, the places in it that mark a value as sensitive or take that mark away."""
@@ -44,17 +45,25 @@ def sensitive_parts(field: Field, value: object) -> Iterator[object]:
 
 def marks_of(loaded: LoadedConfiguration) -> SensitivePaths:
     marks: SensitivePaths = {}
+    by_module: dict[int, SensitivePaths] = {}
     for path, module in loaded.modules.items():
-        for name, attribute in module.merged.local_values.items():
-            marks[join(path, "local", name)] = frozenset(_calls_in(attribute))
-        for name, body in module.merged.blocks.items():
-            if body.type == "module":
-                # An argument of a module call is part of the variable that it sets.
-                found = {join(path, name, "var", key): _calls_in(given) for key, given in body.attributes.items()}
-            else:
-                found = {join(path, name): _marks_in(body)}
-            marks |= {node: marks.get(node, frozenset()).union(places) for node, places in found.items()}
+        if id(module.merged) not in by_module:
+            by_module[id(module.merged)] = dict(_marks_by_name(module.merged))
+        for name, places in by_module[id(module.merged)].items():
+            node = join(path, name)
+            marks[node] = marks[node] | places if node in marks else places
     return marks
+
+
+def _marks_by_name(module: MergedModule) -> Iterator[tuple[str, frozenset[tuple[str, ...]]]]:
+    for name, attribute in module.local_values.items():
+        yield join("local", name), frozenset(_calls_in(attribute))
+    for name, body in module.blocks.items():
+        if body.type == "module":
+            # An argument of a module call is part of the variable that it sets.
+            yield from ((join(name, "var", key), frozenset(_calls_in(given))) for key, given in body.attributes.items())
+        else:
+            yield name, frozenset(_marks_in(body))
 
 
 def remarked(graph: ConfigurationGraph, now: SensitivePaths, before: SensitivePaths) -> dict[str, UnseenCause]:
@@ -86,7 +95,8 @@ def _marks_in(body: Body) -> Iterator[tuple[str, ...]]:
     if body.type in ("variable", "output") and body.flag("sensitive"):
         yield ()
     for name, attribute in body.attributes.items():
-        yield from ((name, *place) for place in _calls_in(attribute))
+        if attribute.functions:
+            yield from ((name, *place) for place in _calls_in(attribute))
     for block in body.blocks:
         yield from ((block.type, *place) for place in _marks_in(block))
 

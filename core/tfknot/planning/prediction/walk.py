@@ -182,7 +182,6 @@ class Walk:
                 self.modules.at(visit.starts_module)
             if declaration is None or declaration.kind not in VALUE_KINDS:
                 return True
-            block = Resource(join(visit.path, declaration.name))
             for module in self.modules.at(visit.path):
                 value = module.value(declaration.name)
                 if declaration.kind == "output" and not visit.path:
@@ -191,7 +190,9 @@ class Walk:
             self.context.outcomes.unplannable.append(str(error))
             return False
         if declaration.kind == "resource":
-            plan_removals(self.context, block, modules={module.address for module in self.modules.at(visit.path)})
+            plan_removals(
+                self.context, Resource(visit.node), {module.address for module in self.modules.at(visit.path)}
+            )
         return True
 
     def resource(self, module: ModuleScope, name: str, body: Body) -> Value:
