@@ -4,6 +4,9 @@
 are. The functions that take them apart cache their results. The other types are tuples of their parts.
 """
 
+# mypy: implicit-reexport
+# ruff: noqa: F401 - other packages take these names from here
+
 from tfknot.addrs.instances import Address, ResourceInstance, parse_address, parse_module
 from tfknot.addrs.keys import Key, before_first_key, has_keys, spell_key, unquote, without_keys
 from tfknot.addrs.logged import LoggedNode
@@ -37,49 +40,3 @@ from tfknot.addrs.providers import (
     parse_provider,
     short_provider,
 )
-
-__all__ = [
-    "ROOT",
-    "Address",
-    "AddressKind",
-    "CallStep",
-    "Key",
-    "LocalProvider",
-    "LoggedNode",
-    "ModuleInstance",
-    "ModulePath",
-    "ProviderAddress",
-    "Resource",
-    "ResourceInstance",
-    "are_aliases",
-    "before_first_key",
-    "child_instance",
-    "enclosing_modules",
-    "has_keys",
-    "instance_of_calls",
-    "is_managed",
-    "is_provider",
-    "is_within",
-    "join",
-    "kind_of",
-    "label_of",
-    "manifest_key",
-    "module_calls",
-    "module_of",
-    "module_path",
-    "name_in_module",
-    "parent_module",
-    "parse_address",
-    "parse_module",
-    "parse_provider",
-    "path_of_manifest_key",
-    "resource_type",
-    "root_unit",
-    "short_provider",
-    "spell_key",
-    "split_module",
-    "top_module",
-    "unquote",
-    "without_keys",
-    "words_of",
-]

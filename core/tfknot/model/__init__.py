@@ -3,6 +3,9 @@
 Services store this model (`Artifact.to_bytes`): add fields, with defaults, and never change one.
 """
 
+# mypy: implicit-reexport
+# ruff: noqa: F401 - other packages take these names from here
+
 from tfknot.model.configuration import (
     ActionTrigger,
     CollectionKind,
@@ -33,37 +36,3 @@ from tfknot.model.plan import (
     SameObject,
 )
 from tfknot.model.state import Objects, State, StateLocator, StoredKey
-
-__all__ = [
-    "DESTROYING",
-    "Action",
-    "ActionTrigger",
-    "Artifact",
-    "CollectionKind",
-    "Configuration",
-    "Declaration",
-    "DeclarationKind",
-    "Diagnostic",
-    "Evaluation",
-    "ForcingAttribute",
-    "Gap",
-    "Ignore",
-    "Kind",
-    "Module",
-    "Objects",
-    "OutputAction",
-    "OutputNeed",
-    "OutputUse",
-    "OwnIndex",
-    "Plan",
-    "Prediction",
-    "Reference",
-    "ResourceChange",
-    "S3Backend",
-    "SameObject",
-    "State",
-    "StateLocator",
-    "StoredKey",
-    "Via",
-    "in_words",
-]
