@@ -529,6 +529,18 @@ MESSAGES: dict[str, Message] = {
     "log-needs-more-files": _note(
         "These files have no cycle through the logged nodes. Add the binary plan, or the state with the configuration."
     ),
+    # About a fleet.
+    "no-states": _incomplete("state", "These sources hold no state, so nothing was checked."),
+    "state-not-read": _incomplete("state", "{key} cannot be read: {reason}."),
+    "state-too-old": _incomplete(
+        "state", "Links show only in a state file of Terraform 0.12 or later, so those of {keys} were not checked."
+    ),
+    "unit-not-read": _incomplete(
+        "file", "The dependency blocks of the Terragrunt unit {folder} were not read: {reason}."
+    ),
+    "unit-without-state": _note("A Terragrunt unit with {address} has no state in these sources, so it was skipped."),
+    "prefix-not-listed": _note("{source}: {reason}"),
+    "link-unwatched": _note("Links from {keys} lead to states outside these sources, and were not checked."),
     # Input that cannot be analysed.
     "input-is-log": _error(
         "this is the log of a run that failed with a cycle, not a state or a plan",

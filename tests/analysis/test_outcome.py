@@ -22,9 +22,9 @@ IMPORTED = A + block("b") + 'import {\nto = terraform_data.b\nid = "x"\n}\n'
     [
         (A, "no-change", "No changes"),
         (A + block("b"), "changes", "1 to add"),
-        (MOVED, "changes", "move terraform_data.a to terraform_data.b"),
-        (IMPORTED, "changes", "import terraform_data.b"),
-        (A + 'output "name" { value = 1 }', "changes", "add output name"),
+        (MOVED, "changes", "Moves terraform_data.a to terraform_data.b"),
+        (IMPORTED, "changes", "Imports terraform_data.b"),
+        (A + 'output "name" { value = 1 }', "changes", "Adds output name"),
         (block("a", 'triggers_replace = "2"'), "destroys", "1 to replace"),
         (UNSEEN + block("a", "triggers_replace = var.unseen"), "unknown", "in doubt"),
         (A + 'module "m" { source = "acme/m/aws" }', "unknown", "Not seen"),
@@ -37,7 +37,7 @@ def test_the_outcome_leads_each_format(new, outcome, words):
     assert report.to_dict()["change"]["outcome"] == outcome
     text, markdown, sarif = (FORMATS[name].write(report) for name in ("text", "markdown", "sarif"))
     assert text.startswith(f"Outcome: {outcome}.")
-    assert words in text
+    assert words in " ".join(text.split())
     assert f"Outcome: {outcome}" in markdown.splitlines()[0].replace("\\", "")
     assert json.loads(sarif)["runs"][0]["properties"]["outcome"] == outcome
 

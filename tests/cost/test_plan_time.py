@@ -125,7 +125,7 @@ def test_a_state_alone_gives_what_it_shows_and_says_so():
     assert report.plan_time.partial
     assert report.plan_time.estimated_seconds == pytest.approx(timed("layers:5x30").estimated_seconds, rel=0.25)
     assert "From the state alone" in " ".join(as_text(report).split())
-    assert "for these changes alone" in as_markdown(report)
+    assert "Replacing it adds" in as_markdown(report, verbose=True)
 
 
 def test_a_configuration_alone_uses_literal_counts_and_names_the_others():

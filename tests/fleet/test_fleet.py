@@ -182,3 +182,26 @@ def test_a_workspaces_ignore_keeps_its_finding_from_failing_the_run(fleet, tmp_p
     [ignored] = report["ignored"]
     assert (found(report), ignored["finding"]["workspace"]) == ([], APP)
     assert "Reason: Retired in May [main.tf:1]" in " ".join(fleet({}, *options, form="text").stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [(state("net")[:-9], "state-not-read"), (b'{"version": 3, "lineage": "a", "modules": []}', "state-too-old")],
+)
+def test_a_state_whose_links_are_not_seen_comes_first_and_stops_a_check(fleet, body, code):
+    assert [item["code"] for item in fleet({APP: CONSUMER, NET: body})["diagnostics"]] == [code]
+    result = fleet({}, "--fail-on", "critical", form="text")
+    headline, first, *_ = result.stdout.splitlines()
+    assert (result.exit_code, "incomplete" in headline, first.startswith("Not seen")) == (2, True, True)
+    assert fleet({}, "--fail-on", "critical", "--allow-gaps", form="text").exit_code == 0
+
+
+def test_no_state_is_not_good_news(fleet, tmp_path):
+    (tmp_path / "states").mkdir()
+    assert "No findings" not in fleet({}, form="text").stdout
+
+
+def test_the_order_names_the_workspaces_that_read_each_other(fleet):
+    states = {APP: state("app", reads("net", {})), NET: state("net", reads("app", {}))}
+    states["web/terraform.tfstate"] = state("web", reads("net", {}))
+    assert f"No order is right for {APP} and {NET}, since" in fleet(states, form="text").stdout

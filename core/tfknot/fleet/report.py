@@ -8,11 +8,12 @@ from msgspec.structs import asdict, replace
 
 from tfknot.analysis.ignoring import ignore_of
 from tfknot.fleet.graph import FleetGraph, cycles_by_member
-from tfknot.model import Artifact, Configuration
+from tfknot.model import Artifact, Configuration, Diagnostic
 from tfknot.report import SEVERITIES, Finding, IgnoredFinding
 from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
 from tfknot.rules.registry import judge_links
 from tfknot.rules.rule import FleetSubject
+from tfknot.wording import listed
 
 
 class FleetWorkspace(Struct, frozen=True, kw_only=True):
@@ -40,8 +41,15 @@ class FleetReport(Struct, frozen=True, kw_only=True):
     order: tuple[tuple[str, ...], ...] = ()
     """The linked workspaces in stages. Each stage needs only earlier ones."""
     notes: tuple[str, ...] = ()
+    """The diagnostics, in words."""
     ignored: tuple[IgnoredFinding, ...] = ()
     """Those that the configuration of their workspace accepts."""
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    @property
+    def unseen(self) -> list[Diagnostic]:
+        """What may hide a finding, and so keeps a check from passing."""
+        return [item for item in self.diagnostics if item.hides_change]
 
 
 def fleet_report(
@@ -49,13 +57,14 @@ def fleet_report(
     links: Sequence[WorkspaceLink],
     configurations: Mapping[str, Configuration],
     plans: Iterable[tuple[str, Artifact]] = (),
-    notes: Sequence[str] = (),
+    diagnostics: Iterable[Diagnostic] = (),
 ) -> FleetReport:
     """`configurations` and `plans` go by the key of their workspace."""
     links = [link.as_used_by(configurations.get(link.consumer)) for link in links]
     edges = {(link.consumer, link.producer): link for link in links if link.producer and link.status != "gone"}
     graph = FleetGraph(edges)
     stage_of = {key: number for number, stage in enumerate(graph.stages, 1) for key in stage}
+    diagnostics = (*_not_checked(workspaces, links), *diagnostics)
     findings, ignored = [], []
     for key, subject in _subjects(links, cycles_by_member(edges), configurations, plans):
         for item in judge_links(subject):
@@ -79,9 +88,22 @@ def fleet_report(
             sorted(findings, key=lambda item: (-SEVERITIES.index(item.severity), item.rule, item.workspace))
         ),
         order=tuple(map(tuple, graph.stages)),
-        notes=tuple(notes),
+        notes=tuple(item.message() for item in diagnostics),
+        diagnostics=diagnostics,
         ignored=tuple(ignored),
     )
+
+
+def _not_checked(workspaces: Sequence[FleetWorkspace], links: Iterable[WorkspaceLink]) -> Iterator[Diagnostic]:
+    if not workspaces:
+        yield Diagnostic.of("no-states")
+    yield from (
+        Diagnostic.of("state-not-read", key=item.key, reason=item.error.rstrip("."))
+        for item in workspaces
+        if item.error
+    )
+    if outside := sorted({link.consumer for link in links if link.status == "unwatched"}):
+        yield Diagnostic.of("link-unwatched", keys=listed(outside))
 
 
 def _subjects(

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import msgspec
+
 from tfknot.render.document import printable
 from tfknot.render.drawings import as_dot, as_mermaid
-from tfknot.render.json import as_json
 from tfknot.render.report import as_markdown, as_text
 from tfknot.render.sarif import ReportSite, as_sarif
 from tfknot.report import Report
@@ -22,6 +23,11 @@ __all__ = [
     "as_text",
     "printable",
 ]
+
+
+def as_json(report: msgspec.Struct) -> str:
+    """For a workspace's report, a fleet's or a split."""
+    return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
 
 
 class OutputFormat(NamedTuple):

@@ -1,6 +1,6 @@
 """A document, which `text.py` and `markdown.py` lay out. Its strings are plain text, and only a writer adds markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -74,6 +74,18 @@ class Document(Struct, frozen=True):
     lead: Sequence[Part] = ()
     body: Sequence[Part] = ()
     closing: Sequence[Part] = ()
+
+
+def at_most(lines: Iterable[str], most: int | None) -> list[str]:
+    """The first of them, and a line that counts the rest."""
+    every = list(lines)
+    return every if most is None or len(every) <= most else [*every[:most], f"and {len(every) - most:,} more"]
+
+
+def list_section(title: str, lines: Iterable[str], most: int | None = None) -> list[HeadedSection]:
+    """A list under a heading, or nothing where there are no lines."""
+    items = [[line] for line in at_most(lines, most)]
+    return [HeadedSection(title, [ItemList(items)])] if items else []
 
 
 def printable(text: str) -> str:

@@ -1,54 +1,83 @@
-"""Loops and chains for Graphviz and Mermaid."""
+"""Cycles, chains and links between workspaces, for Graphviz and Mermaid."""
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tfknot.render.document import printable
-from tfknot.report import Link, Report
+from tfknot.report import Report
 
 
-def _drawings(report: Report) -> Iterator[tuple[str, str, dict[str, str], tuple[Link, ...]]]:
-    """For each finding with a loop or a chain: an id, a title, the ids of its nodes, and its links."""
-    for number, finding in enumerate(report.findings):
-        if links := finding.loop or finding.chain:
-            names = dict.fromkeys(name for link in links for name in (link.source, link.target))
-            title = f"{finding.rule}: {finding.pattern}" if finding.pattern else finding.rule
-            yield f"f{number}", title, {name: f"f{number}n{position}" for position, name in enumerate(names)}, links
+class Arrow(NamedTuple):
+    """An edge between two names. One with a colour marks a fault, which Mermaid draws as a dotted line."""
+
+    source: str
+    target: str
+    label: str
+    colour: str = ""
 
 
-def _label(link: Link) -> list[str]:
-    return textwrap.wrap(printable(link.explanation), 50, break_long_words=False, break_on_hyphens=False)
+class Drawing(NamedTuple):
+    """Arrows that belong together. With a title they get a frame."""
 
+    arrows: Sequence[Arrow]
+    title: str = ""
 
-def dot_label(*lines: str) -> str:
-    return '"' + "\\n".join(printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in lines) + '"'
-
-
-def mermaid_label(*lines: str) -> str:
-    escaped = (re.sub(r"[^\w .,:()/-]", lambda match: f"#{ord(match[0])};", printable(line)) for line in lines)
-    return '"' + "<br>".join(escaped) + '"'
+    def nodes(self, number: int) -> dict[str, str]:
+        """An id for each name, which no other drawing has."""
+        names = dict.fromkeys(name for arrow in self.arrows for name in (arrow.source, arrow.target))
+        return {name: f"f{number}n{position}" for position, name in enumerate(names)}
 
 
 def as_dot(report: Report) -> str:
-    lines = ["digraph tfknot {", "  node [shape=box];"]
-    for identity, title, nodes, links in _drawings(report):
-        lines += [f"  subgraph cluster_{identity} {{", f"    label={dot_label(title)};"]
-        lines += [f"    {node} [label={dot_label(name)}];" for name, node in nodes.items()]
-        lines += [
-            f"    {nodes[link.source]} -> {nodes[link.target]} [label={dot_label(*_label(link))}];" for link in links
-        ]
-        lines.append("  }")
-    return "\n".join([*lines, "}\n"])
+    return write_dot(_drawings(report))
 
 
 def as_mermaid(report: Report) -> str:
-    lines = ["flowchart TD"]
-    for identity, title, nodes, links in _drawings(report):
-        lines.append(f"  subgraph {identity}[{mermaid_label(title)}]")
-        lines += [f"    {node}[{mermaid_label(name)}]" for name, node in nodes.items()]
-        lines += [
-            f"    {nodes[link.source]} -->|{mermaid_label(*_label(link))}| {nodes[link.target]}" for link in links
-        ]
-        lines.append("  end")
+    return write_mermaid(_drawings(report))
+
+
+def write_dot(drawings: Iterable[Drawing], direction: str = "TB") -> str:
+    lines = ["digraph tfknot {", f"  rankdir={direction};", "  node [shape=box];"]
+    for number, drawing in enumerate(drawings):
+        nodes = drawing.nodes(number)
+        body = [f"    {node} [label={_dot_label(name)}];" for name, node in nodes.items()]
+        for source, target, label, colour in drawing.arrows:
+            style = f"label={_dot_label(label)}" + (f", color={colour}" if colour else "")
+            body.append(f"    {nodes[source]} -> {nodes[target]} [{style}];")
+        frame = f"  subgraph cluster_f{number} {{\n    label={_dot_label(drawing.title)};"
+        lines += [frame, *body, "  }"] if drawing.title else body
+    return "\n".join([*lines, "}\n"])
+
+
+def write_mermaid(drawings: Iterable[Drawing], direction: str = "TD") -> str:
+    lines = [f"flowchart {direction}"]
+    for number, drawing in enumerate(drawings):
+        nodes = drawing.nodes(number)
+        body = [f"    {node}[{_mermaid_label(name)}]" for name, node in nodes.items()]
+        for source, target, label, colour in drawing.arrows:
+            line = ("-.->" if colour else "-->") + (f"|{_mermaid_label(label)}|" if label else "")
+            body.append(f"    {nodes[source]} {line} {nodes[target]}")
+        lines += [f"  subgraph f{number}[{_mermaid_label(drawing.title)}]", *body, "  end"] if drawing.title else body
     return "\n".join(lines) + "\n"
+
+
+def _drawings(report: Report) -> Iterator[Drawing]:
+    for finding in report.findings:
+        if links := finding.loop or finding.chain:
+            title = f"{finding.rule}: {finding.pattern}" if finding.pattern else finding.rule
+            yield Drawing([Arrow(link.source, link.target, link.explanation) for link in links], title)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), 50, break_long_words=False, break_on_hyphens=False)
+
+
+def _dot_label(text: str) -> str:
+    return '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"') for line in _wrapped(text)) + '"'
+
+
+def _mermaid_label(text: str) -> str:
+    escaped = (re.sub(r"[^\w .,:()/-]", lambda match: f"#{ord(match[0])};", line) for line in _wrapped(text))
+    return '"' + "<br>".join(escaped) + '"'

@@ -2,23 +2,42 @@
 
 from collections.abc import Iterable, Iterator
 
-from tfknot.render.common import facts_of, headline, lead_of, notes_of, patch_hint
-from tfknot.render.document import (
-    CodeBlock,
-    CycleSteps,
-    Document,
-    HeadedSection,
-    ItemList,
-    Labelled,
-    Part,
-    StrongParagraph,
+from tfknot.render.common import (
+    DESTROYING_WORDS,
+    MOST_RESOURCES,
+    actions_by_word,
+    doubt_line,
+    finding_section,
+    fix_sentence,
+    ignored_lines,
+    patch_hint,
+    plan_summary,
+    severity_counts,
 )
+from tfknot.render.document import Document, Labelled, at_most, list_section
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
-from tfknot.report import NOT_SIMULATED, Finding, Fix, Report
+from tfknot.report import Change, Finding, GraphSize, PlanTime, Report, WorstCase
+from tfknot.wording import amount, counted, duration, listed
 
 _DETAILED_INFO = 3
 _MOST_BRIEF = 10
+_MOST_DOUBTS = 4
+_SHOWN_CAUSES = 3
+_MANY_EDGES = 100
+_NOTICEABLE_SECONDS = 5
+_NOTICEABLE_REFRESH_SECONDS = 60
+_DOUBTS_ABOUT_INPUT = ("all-resources-removed", "log-not-matched", "state-only")
+"""The notes that the input may be the wrong one, or too little. They bear on all the rest of the report."""
+_VERDICTS = {
+    "yes": "fails with a cycle",
+    "maybe": "may fail with a cycle",
+    "no": "no cycle",
+    "unknown": "a cycle cannot be ruled out",
+}
+
+_Row = tuple[str, Iterable[str]]
+"""A label and its lines. With no lines it is left out."""
 
 
 def as_text(report: Report, *, colour: bool = False, width: int = 120, verbose: bool = False) -> str:
@@ -34,53 +53,150 @@ def as_markdown(report: Report, *, verbose: bool = False) -> str:
 
 def _document(report: Report, detailed: list[Finding], notices: list[Finding], verbose: bool) -> Document:
     body = [finding_section(finding, finding.rule) for finding in detailed]
-    for title, brief in (
-        ("INFO", notices),
-        ("PRE-EXISTING, not from this change", [item for item in report.findings if not item.counts]),
-    ):
-        lines = [f"{item.rule}: {item.summary}" for item in brief[:_MOST_BRIEF]]
-        lines += [f"and {len(brief) - _MOST_BRIEF:,} more"] if len(brief) > _MOST_BRIEF else []
-        if lines:
-            body.append(
-                HeadedSection(f"{title} (--format json has the details)", [ItemList([[line] for line in lines])])
+    pre_existing = [item for item in report.findings if not item.counts]
+    for title, brief in (("INFO", notices), ("PRE-EXISTING, not from this change", pre_existing)):
+        lines = (f"{item.rule}: {item.summary}" for item in brief)
+        body += list_section(f"{title} (--format json has the details)", lines, _MOST_BRIEF)
+    lead, closing = (
+        [Labelled(label, found) for label, lines in rows if (found := list(lines))]
+        for rows in (_lead(report, verbose), _closing(report, verbose))
+    )
+    return Document(_headline(report), lead, body, closing)
+
+
+def _notes(report: Report, *, about_input: bool) -> dict[str, str]:
+    """Each note's sentence, with its code."""
+    notes = (item for item in report.diagnostics if item.kind == "note")
+    return {
+        item.message(report.engine): item.code for item in notes if (item.code in _DOUBTS_ABOUT_INPUT) == about_input
+    }
+
+
+def _headline(report: Report) -> str:
+    own = [item for item in report.findings if item.counts]
+    found = [f"Findings: {severity_counts(own)}"] if own else []
+    if pre_existing := len(report.findings) - len(own):
+        source = " from this change" if all(item.introduced is not False for item in own) else ""
+        found = [f"{found[0] if own else 'No findings'}{source}", f"{pre_existing:,} pre-existing"]
+    if any(gap.is_rejection for gap in report.gaps):
+        found.append(f"{'the' if found else 'The'} plan fails")
+    elif report.gaps:
+        found.append(f"{'not' if found else 'Not'} everything was seen")
+    doubts = set(_notes(report, about_input=True).values())
+    is_open = doubts or (report.change and report.change.cycle == "unknown")
+    summary = ", ".join(found) or ("Nothing found, but the check is incomplete" if is_open else "No findings")
+    ignored = f", {len(report.ignored):,} ignored" if report.ignored else ""
+    outcome = f"Outcome: {report.change.outcome}. " if report.change else ""
+    warning = "Check the input. " if doubts - {"state-only"} else ""
+    sources = listed(report.evidence)
+    if "changes" in report.evidence:
+        sources = "a saved plan and its log" if "log" in report.evidence else "a saved plan"
+    return f"{outcome}{warning}{summary}{ignored} ({report.engine}; from {sources})"
+
+
+def _lead(report: Report, verbose: bool) -> Iterator[_Row]:
+    """What comes before the findings: doubts about the input, what was not seen, the plan, and what it destroys."""
+    yield "Input", _notes(report, about_input=True)
+    yield "Fails", (gap.message for gap in report.gaps if gap.is_rejection)
+    yield "Not seen", (gap.message for gap in report.gaps if not gap.is_rejection)
+    if any(finding.counts and finding.introduced is False for finding in report.findings):
+        yield "Pre-existing", ["The failure was there before this change. It counts, since this plan fails too."]
+    if change := report.change:
+        # A gap in the verdict on cycles leaves the actions whole.
+        is_partial = any(gap.hides_change and not gap.is_rejection and gap.kind != "verdict" for gap in report.gaps)
+        scope = ", in the part that was seen" if is_partial and change.does_anything else ""
+        # Beside another failure, "no cycle" would read as good news.
+        fails_otherwise = change.outcome == "fails" and change.cycle in ("no", "unknown")
+        verdict = "" if fails_otherwise else f"; {_VERDICTS[change.cycle]}"
+        yield "Predicted" if change.predicted else "Planned", [f"{plan_summary(change)}{scope}{verdict}"]
+        yield from _actions(change, verbose, destroying=True)
+
+
+def _actions(change: Change, verbose: bool, *, destroying: bool) -> Iterator[_Row]:
+    for word, lines in actions_by_word(change).items():
+        if (word in DESTROYING_WORDS) == destroying:
+            yield f"{word.capitalize()}s", at_most(lines, None if verbose else MOST_RESOURCES)
+
+
+def _closing(report: Report, verbose: bool) -> Iterator[_Row]:
+    """What comes after the findings. A report on a change has times and sizes only where they matter."""
+    yield "Ignored", at_most(ignored_lines(report.ignored), _MOST_BRIEF)
+    if change := report.change:
+        yield from _actions(change, verbose, destroying=False)
+        yield "In doubt", at_most(map(doubt_line, change.doubts), None if verbose else _MOST_DOUBTS)
+        yield "Assumes", filter(None, [change.assumes])
+        yield "Read at apply", filter(None, [listed(change.deferred_reads)])
+    shows_all = verbose or any(item.rule == "slow-plan" and item.counts for item in report.findings)
+    if time := report.plan_time:
+        if shows_all or not change or time.own_seconds >= _NOTICEABLE_SECONDS:
+            yield "Plan time", _plan_time(report, time)
+        wait = time.refresh
+        if wait and wait.rounds and (shows_all or not change or wait.estimated_seconds >= _NOTICEABLE_REFRESH_SECONDS):
+            each = f"if each takes {wait.object_seconds:g} s and {wait.parallelism} run at once"
+            yield (
+                "Refresh",
+                [f"{duration(wait.estimated_seconds)} of waiting for {counted(wait.objects, 'object')}, {each}."],
             )
-    closing = _labelled([*facts_of(report, verbose=verbose), *(("Note", note) for note in notes_of(report))])
-    return Document(headline(report), _labelled(lead_of(report, verbose=verbose)), body, closing)
+    if shows_all or not change:
+        yield from _sizes(report, shows_all)
+    if report.configuration_age_seconds is not None:
+        yield "Configuration", [f"kept from a plan, {duration(report.configuration_age_seconds)} old"]
+    yield from (("Note", [note]) for note in _notes(report, about_input=False))
 
 
-def _labelled(lines: Iterable[tuple[str, str]]) -> list[Labelled]:
-    """A line with no label goes under the label before it."""
-    groups: list[tuple[str, list[str]]] = []
-    for label, text in lines:
-        if label:
-            groups.append((label, []))
-        groups[-1][1].append(text)
-    return [Labelled(*group) for group in groups]
+def _time(result: WorstCase | Change | PlanTime) -> str:
+    return duration(result.estimated_seconds) + (" (extrapolated)" if result.extrapolated else "")
 
 
-def finding_section(finding: Finding, title: str) -> HeadedSection:
-    parts: list[Part] = [StrongParagraph(finding.summary)]
-    if finding.why:
-        parts.append(Labelled("Why", [finding.why]))
-    if finding.loop:
-        parts.append(Labelled("Cycle", [CycleSteps(finding.loop)], collapsed=True))
-    if finding.chain:
-        steps = ItemList([[link.explanation] for link in finding.chain], numbered=True)
-        parts.append(Labelled("Chain", [steps], collapsed=True))
-    if finding.assumes:
-        parts.append(Labelled("Assumes", [finding.assumes]))
-    if finding.fixes:
-        parts.append(Labelled("Fix", [ItemList([list(_fix(fix)) for fix in finding.fixes], numbered=True)]))
-    return HeadedSection(title, parts, finding.severity)
+def _plan_time(report: Report, time: PlanTime) -> Iterator[str]:
+    scope = "the whole plan, with the change" if report.change and report.change.instances else "a whole plan"
+    yield " ".join([f"{_time(time)} of CPU for {scope}.", *time.notes])
+    # A finding has already named the causes and their fixes.
+    told = {fix for finding in report.findings for fix in finding.fixes}
+    for cause in time.causes[:_SHOWN_CAUSES] if time.own_seconds >= _NOTICEABLE_SECONDS else ():
+        line = f"{cause.seconds / time.estimated_seconds:.0%}: {cause.summary}"
+        line += f" [{cause.file}:{cause.line}]" if cause.file else ""
+        if cause.fixes and (fix := cause.fixes[0]) not in told:
+            told.add(fix)
+            line += f" Fix: {fix_sentence(fix)}" + (f" {patch_hint(fix)}" if fix.patch else "")
+        yield line
 
 
-def _fix(fix: Fix) -> Iterator[Part]:
-    # Only a simulated fix claims an effect, so "Not simulated." alone tells the reader nothing.
-    effect = f"Simulated: {fix.effect}" if fix.simulated else "" if fix.effect == NOT_SIMULATED else fix.effect
-    yield f"{fix.instruction} {effect}".rstrip()
-    if fix.code:
-        yield CodeBlock(fix.code, "hcl")
-    if fix.commands:
-        yield CodeBlock(fix.commands)
-    if fix.patch:
-        yield patch_hint(fix)
+def _sizes(report: Report, shows_all: bool) -> Iterator[_Row]:
+    graph, worst = report.graph, report.worst_case
+    if report.change and report.change.instances:
+        yield "This change", [f"adds {_cost(report.change)}"]
+    if worst and (shows_all or worst.estimated_seconds >= 1):
+        assumed = "" if "configuration" in report.evidence else ", if all that depends on it is replaced too"
+        yield "Slowest replacement", [f"{worst.replace}{assumed}. Replacing it adds {_cost(worst)}"]
+    if "state" in report.evidence:
+        yield "Graph", [_graph_size(graph)]
+    if graph.edges >= _MANY_EDGES:
+        across = [pair for pair in report.contributors.providers if pair.cross_provider_edges]
+        lines = (
+            f"{kind}{pair.dependent} depends on {kind}{pair.dependency}: {counted(pair.edges, 'edge')}"
+            for kind, pairs in (("", report.contributors.blocks), ("provider ", across))
+            for pair in pairs[:2]
+        )
+        yield "Most edges", lines
+
+
+def _cost(result: WorstCase | Change) -> str:
+    text = f"{_time(result)} to a plan: {counted(result.instances, 'changing instance')}"
+    if result.destroy_edges:
+        text += f", with {counted(result.destroy_edges, 'edge')} to put their destruction in order"
+    if result.cross_provider_checks:
+        text += f" and {counted(result.cross_provider_checks, 'check')} for a cycle between providers"
+    return text
+
+
+def _graph_size(graph: GraphSize) -> str:
+    text = (
+        f"{counted(graph.resources, 'resource')}, {counted(graph.instances, 'instance')}, "
+        f"{counted(graph.edges, 'edge')} (an edge is one instance depending on another)"
+    )
+    if graph.cross_provider_edges:
+        text += f"; {amount(graph.cross_provider_edges)} between provider configurations"
+    if graph.cross_alias_edges:
+        text += f", {amount(graph.cross_alias_edges)} of those between aliases of one provider"
+    return text

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from tfknot.render.common import ignored_lines, notes_of
+from tfknot.render.common import fix_sentence, ignored_lines
 from tfknot.render.document import printable
 from tfknot.report import OUTCOMES, Finding, Location, Outcome, Report
 from tfknot.rules.registry import RULES_BY_ID
@@ -107,14 +107,14 @@ def _explanation(finding: Finding) -> Iterator[str]:
     if finding.why:
         yield from ("", finding.why)
     if links := finding.loop or finding.chain:
-        yield from ("", "The loop:" if finding.loop else "The chain:")
+        yield from ("", "The cycle:" if finding.loop else "The chain:")
         yield from (f"{number}. {link.explanation}" for number, link in enumerate(links, 1))
     if finding.assumes:
         yield from ("", f"Assumes: {finding.assumes}")
     if finding.fixes:
         yield from ("", "What to change:")
     for number, fix in enumerate(finding.fixes, 1):
-        yield f"{number}. {fix.instruction} {'Simulated: ' if fix.simulated else ''}{fix.effect}"
+        yield f"{number}. {fix_sentence(fix)}"
         yield from (f"   {line}" for line in (*fix.code, *fix.commands))
 
 
@@ -135,7 +135,7 @@ def _notifications(report: Report) -> Iterator[Json]:
     """GitHub would open an alert for a result that is marked as suppressed, so ignored findings stand here."""
     for gap in report.gaps:
         yield {"level": "warning" if gap.hides_change else "note", "message": _message(f"Not seen: {gap.message}")}
-    for text in (*(f"Ignored: {line}" for line in ignored_lines(report.ignored)), *notes_of(report)):
+    for text in (*(f"Ignored: {line}" for line in ignored_lines(report.ignored)), *report.notes):
         yield {"level": "note", "message": _message(text)}
 
 

@@ -1,9 +1,9 @@
 """A proposed split, for terminals, scripts and pull requests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from tfknot.render.document import Document, HeadedSection, ItemList
-from tfknot.render.json import as_json
+from tfknot.render import as_json
+from tfknot.render.document import Document, list_section
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
 from tfknot.report.split import Cost, Crossing, Split
@@ -21,26 +21,17 @@ FORMATS: dict[str, Callable[[Split], str]] = {
 
 
 def _document(split: Split) -> Document:
-    body = [HeadedSection(title, [ItemList([[line] for line in lines])]) for title, lines in _sections(split)]
-    return Document(_headline(split), body=body, closing=[_NEXT] if split.parts else [])
-
-
-def _headline(split: Split) -> str:
-    if not split.parts:
-        return f"No split would make plans faster ({split.engine})"
-    return f"{len(split.parts)} parts, to be applied in this order ({split.engine})"
-
-
-def _sections(split: Split) -> Iterator[tuple[str, list[str]]]:
-    yield "Before", [_cost(split.before)]
+    body = list_section("Before", [_cost(split.before)])
     folders = {part.name: part.folder for part in split.parts}
     for part in split.parts:
         lines = [_cost(part), f"Holds {listed(part.addresses, _SHOWN_ADDRESSES)}", f"State: {part.state_key}"]
         lines += [f"Outputs: {listed(part.outputs, _SHOWN_ADDRESSES)}"] if part.outputs else []
         lines += [_crossing(item, folders[item.producer]) for item in split.crossings if item.consumer == part.name]
-        yield f"Part {part.folder}", lines
-    if split.notes:
-        yield "Notes", list(split.notes)
+        body += list_section(f"Part {part.folder}", lines)
+    body += list_section("Notes", split.notes)
+    if not split.parts:
+        return Document(f"No split would make plans faster ({split.engine})", body=body)
+    return Document(f"{len(split.parts)} parts, to be applied in this order ({split.engine})", (), body, [_NEXT])
 
 
 def _cost(cost: Cost) -> str:

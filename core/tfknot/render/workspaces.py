@@ -3,16 +3,15 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import split_module, without_keys
-from tfknot.render.common import destroyed_resources, ignored_lines, plan_summary
-from tfknot.render.document import CodeBlock, Document, HeadedSection, ItemList, Labelled, Part, TextTable
+from tfknot.render.common import DESTROYING_WORDS, action_lines, finding_section, ignored_lines, plan_summary
+from tfknot.render.document import CodeBlock, Document, HeadedSection, Labelled, Part, TextTable, list_section
 from tfknot.render.markdown import write_markdown
-from tfknot.render.report import finding_section
 from tfknot.render.sarif import ReportSite, as_sarif_of_many
 from tfknot.render.text import write_text
 from tfknot.report import OUTCOMES, SEVERITIES, Finding, Report
@@ -62,15 +61,13 @@ def document_of(report: WorkspacesReport) -> Document:
     named = _named(report)
     reports = [(each, each.result.report) for each in named if each.result.report]
     body = [
-        *_section("Not seen", _unseen(named)),
+        *_section("Not seen", ((each, cause) for each in named for cause in _causes(each.result))),
         *_section("Destroyed or replaced", _destroyed(reports)),
         *_findings(reports),
     ]
     unchanged = [each.name for each in named if each.result.outcome == "no-change"]
     closing: list[Part] = [Labelled("No change", [listed(unchanged, _MOST_ROWS)])] if unchanged else []
-    closing += _section(
-        "Ignored", _by_text((each, line) for each, own in reports for line in ignored_lines(own.ignored))
-    )
+    closing += _section("Ignored", ((each, line) for each, own in reports for line in ignored_lines(own.ignored)))
     closing += [Labelled("Note", [note]) for note in report.notes]
     return Document(_headline(report), list(_table(named)), body, closing)
 
@@ -94,7 +91,13 @@ def _headline(report: WorkspacesReport) -> str:
 
 def _table(named: Sequence[_Named]) -> Iterator[Part]:
     rows = [
-        (each.result.outcome, each.name, _plan(each.result)) for each in named if each.result.outcome != "no-change"
+        (
+            result.outcome,
+            name,
+            plan_summary(result.report.change) if result.report and result.report.change else "not predicted",
+        )
+        for name, _, result in named
+        if result.outcome != "no-change"
     ]
     if len(rows) > _MOST_ROWS:
         # Workspaces with the same plan share a row, so that a rare outcome is not pushed out by a common one.
@@ -106,30 +109,12 @@ def _table(named: Sequence[_Named]) -> Iterator[Part]:
         yield TextTable(("Outcome", "Workspace", "Plan"), rows)
 
 
-def _plan(result: WorkspaceResult) -> str:
-    if not (change := result.report and result.report.change):
-        return "not predicted"
-    return plan_summary(change)
-
-
-def _by_text(lines: Iterator[tuple[_Named, str]]) -> dict[str, list[str]]:
-    """The workspaces of which each line is true."""
-    grouped: defaultdict[str, dict[str, None]] = defaultdict(dict)
+def _section(title: str, lines: Iterable[tuple[_Named, str]]) -> list[HeadedSection]:
+    """Each line once, after the workspaces of which it is true."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for each, line in lines:
-        grouped[each.from_top(line)][each.name] = None
-    return {line: list(names) for line, names in grouped.items()}
-
-
-def _section(title: str, lines: Mapping[str, list[str]]) -> Iterator[Part]:
-    items = [[f"{listed(names)}: {line}"] for line, names in lines.items()]
-    if len(items) > _MOST_LINES:
-        items[_MOST_LINES:] = [[f"and {len(items) - _MOST_LINES:,} more (--format json has all)"]]
-    if items:
-        yield HeadedSection(title, [ItemList(items)])
-
-
-def _unseen(named: Sequence[_Named]) -> dict[str, list[str]]:
-    return _by_text((each, cause) for each in named for cause in _causes(each.result))
+        names[each.from_top(line)][each.name] = None
+    return list_section(title, (f"{listed(list(found))}: {line}" for line, found in names.items()), _MOST_LINES)
 
 
 def _causes(result: WorkspaceResult) -> Iterator[str]:
@@ -142,9 +127,9 @@ def _causes(result: WorkspaceResult) -> Iterator[str]:
             yield f"{doubt.address} may be destroyed or replaced, since {doubt.reason}"
 
 
-def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> dict[str, list[str]]:
+def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> Iterator[tuple[_Named, str]]:
     changes = ((each, report.change) for each, report in reports if report.change)
-    return _by_text((each, line) for each, change in changes for line in destroyed_resources(change, most=None))
+    return ((each, line) for each, change in changes for line in action_lines(change, DESTROYING_WORDS))
 
 
 def _place(finding: Finding, each: _Named) -> str | None:
@@ -174,15 +159,16 @@ def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
             if finding.counts:
                 causes[_cause_of(finding, each, report)].append((each, finding))
     ranked = [sorted(group, key=lambda pair: -SEVERITIES.index(pair[1].severity)) for group in causes.values()]
-    notices = {}
+    notices: list[tuple[_Named, str]] = []
     for group in sorted(ranked, key=lambda group: (-SEVERITIES.index(group[0][1].severity), -len(group))):
         first, finding = group[0]
         names = list(dict.fromkeys(each.name for each, _ in group))
         if finding.severity == "info":
-            notices[f"{finding.rule}: {first.from_top(finding.summary)}"] = names
+            notices += ((first._replace(name=name), f"{finding.rule}: {finding.summary}") for name in names)
             continue
         where: list[Part] = [Labelled("In", [listed(names, _MOST_NAMES)])]
-        if place := _place(finding, first):
+        place = _place(finding, first)
+        if place and place not in first.from_top(finding.summary):
             where.append(Labelled("At", [place]))
         if len({other.summary for _, other in group}) > 1:
             where.append(f"The addresses and the fixes here are those of {first.name}.")

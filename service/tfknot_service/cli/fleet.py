@@ -43,7 +43,7 @@ def fleet(
     output: Annotated[FleetFormat, typer.Option("--format", help="dot and mermaid draw the links.")] = FleetFormat.text,
     fail_on: FailOnOption = None,
     allow_gaps: Annotated[
-        bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if a state cannot be read.")
+        bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if some links could not be checked.")
     ] = False,
 ) -> None:
     """Read every state once, and report on the links between workspaces."""
@@ -72,9 +72,8 @@ def fleet(
         raise typer.Exit(1)
     if fail_on and not report.workspaces:
         fail("the sources hold no state, so nothing was checked")
-    unread = [workspace for workspace in report.workspaces if workspace.error]
-    if fail_on and unread and not allow_gaps:
-        fail(f"{unread[0].key} cannot be read: {unread[0].error}. With --allow-gaps the check passes without it.")
+    if fail_on and report.unseen and not allow_gaps:
+        fail(f"{report.unseen[0].message()} With --allow-gaps the check passes without that.")
 
 
 def _key_and_file(entry: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tfknot.errors import InputError, NotAnArtifactError
 from tfknot.fleet.report import FleetReport, FleetWorkspace, fleet_report
-from tfknot.model import Artifact, Configuration, StateLocator
+from tfknot.model import Artifact, Configuration, Diagnostic, StateLocator
 from tfknot.options import Limits
 from tfknot.readers.reader import open_input
 from tfknot.readers.state.connections import RemoteRead, StateOutputs, read_outputs
@@ -45,7 +45,7 @@ class Survey:
         """Raises `InputError` if a source cannot be listed: a state that was not seen would look deleted."""
         self._settings = settings
         self._listed: set[tuple[str, str]] = set()
-        self._notes: list[str] = []
+        self._notes: list[Diagnostic] = []
         self._out_of_reach: dict[str, str] = {}
         self._states = {
             (source.name, state.key): state for source in settings.sources for state in self._read(source, progress)
@@ -78,7 +78,7 @@ class Survey:
         opaque = [
             self._name(*place) for place, item in self._states.items() if item.outputs.own is None and not item.error
         ]
-        notes = [f"Not a state file of version 4, so its links are not seen: {listed(opaque)}."] if opaque else []
+        notes = [Diagnostic.of("state-too-old", keys=listed(opaque))] if opaque else []
         owned = [(key or self._owner(plan), plan) for key, plan in plans]
         return fleet_report(workspaces, links, configurations, owned, [*self._notes, *notes])
 
@@ -96,7 +96,7 @@ class Survey:
                 yield from (item.key for item in page if not item.key.endswith(LOCK_ENDING))
         except OutOfReachError as error:
             self._out_of_reach[source.settings.name] = error.prefix
-            self._notes.append(f"{source.settings.name}: {error}")
+            self._notes.append(Diagnostic.of("prefix-not-listed", source=source.settings.name, reason=str(error)))
         except SourceError as error:
             raise InputError(str(error)) from None
 
@@ -137,7 +137,7 @@ class Survey:
             consumer, producer = map(self._state_at, (dependency.consumer, dependency.producer))
             address, outputs = f"dependency.{dependency.label}", dependency.required_outputs
             if not consumer:
-                self._notes.append(f"A unit with {address} has no state in these sources.")
+                self._notes.append(Diagnostic.of("unit-without-state", address))
                 continue
             link = WorkspaceLink(
                 consumer=self._name(consumer.source.name, consumer.key),

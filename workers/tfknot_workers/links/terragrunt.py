@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfknot.errors import InputError
-from tfknot.model import StateLocator
+from tfknot.model import Diagnostic, StateLocator
 from tfknot.options import Limits
 from tfknot.readers.locator import locate_state
 from tfknot_connectors.git.files import DiskFiles, join
@@ -26,7 +26,7 @@ class UnitDependency(NamedTuple):
     required_outputs: tuple[str, ...]
 
 
-def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], list[str]]:
+def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], list[Diagnostic]]:
     """Also returns why some units cannot be read."""
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
@@ -40,7 +40,7 @@ def read_dependencies(top: Path, limits: Limits) -> tuple[list[UnitDependency], 
             root = read_root(site, folder)
             backend = root.backend
         except InputError as error:
-            problems.append(f"The dependencies of {folder} are not seen: {error}")
+            problems.append(Diagnostic.of("unit-not-read", folder=folder, reason=str(error).rstrip(".")))
             continue
         states[folder] = locate_state(backend.type, backend.arguments, folder=posixpath.join(site.top, folder))
         units |= {folder: root.unit} if root.unit else {}
