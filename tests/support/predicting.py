@@ -34,3 +34,8 @@ def predicted(stored, main, base=None, **options):
 
 def actions(report):
     return {item.address.replace("terraform_data.", ""): item.action for item in report.change.actions}
+
+
+CHAIN = block("a", "triggers_replace = var.release") + block("b", "triggers_replace = terraform_data.a.id")
+CHAIN_STATE = [data("a", trigger="1"), data("b", trigger="id-a", depends=["terraform_data.a"])]
+REPLACED = {"a": "delete-create", "b": "delete-create"}
