@@ -243,7 +243,7 @@ MESSAGES: dict[str, Message] = {
         "{place}: {name} of {type} {expected}.", "Write it as the provider's documentation shows."
     ),
     "type-dropped": _rejected(
-        "{address} is in the state, but this version of {provider} no longer has its type.",
+        "{address} is in the state, but this version of {provider} no longer has its type.{hint}",
         "Destroy or forget it with the old version first, or take it out with `{command} state rm`.",
     ),
     "state-newer-than-provider": _rejected(

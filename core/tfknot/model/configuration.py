@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tfknot.addrs import Key, Resource
+from tfknot.addrs import Key, Resource, split_module
 from tfknot.model.diagnostics import Diagnostic, Gap, adopt_uncoded
 
 Via = Literal[
@@ -192,3 +192,8 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
     """What the checks of its text found, where no engine has accepted it yet."""
     unseen_files: tuple[str, ...] = ()
     """The labels of a Terragrunt unit's `generate` blocks whose files are missing, as they cannot be worked out."""
+
+    def declaration(self, address: str) -> Declaration | None:
+        """None too where it would lie in a module that is not installed."""
+        path, name = split_module(address)
+        return self.modules[path].declarations.get(name) if path in self.modules else None

@@ -40,7 +40,7 @@ class BuiltInTable(Table):
     """The engine's own types, which need no file."""
 
     def __init__(self) -> None:
-        self.version = "1.0.0"
+        self.version, self.numbers = "1.0.0", (1, 0, 0)
         # `data_store.py` plans that block.
         stored = _BUILT_IN["terraform_data"].fields | {"store": Field(block=True, truncated=True)}
         self._decoded = _BUILT_IN | {"terraform_data": Schema(stored)}
@@ -61,16 +61,16 @@ class Catalog:
         self.version = version
         self.is_built_in = self.source in _BUILT_IN_SOURCES
         self._learnt = learnt
-        own, stand_in = self._tables_of(self.source), _STAND_INS.get(self.source, self.source)
-        self.releases = sorted(own, key=_numbers)
+        stand_in = _STAND_INS.get(self.source, self.source)
+        self.releases = self._tables_of(self.source)
         """All of the provider's own tables, the oldest first."""
         self.name = stand_in.rpartition("/")[2]
-        self.exact = next((table for table in own if locked and table.version == version), None)
+        self.exact = next((table for table in self.releases if locked and table.version == version), None)
         """The table of the very release that is locked. Only this proves that a type or an argument does not exist."""
-        tables = own or self._tables_of(stand_in)
+        tables = self.releases or self._tables_of(stand_in)
         if (wanted := version_numbers(version or "")) and not _STEADY.fullmatch(stand_in):
-            tables = [table for table in tables if _numbers(table)[0] == wanted[0]]
-        self.tables = [self.exact] if self.exact else _fitting(tables, version, locked)
+            tables = [table for table in tables if table.numbers[0] == wanted[0]]
+        self.tables = [self.exact] if self.exact else _fitting(tables, wanted, locked)
         """Those that may apply, the likeliest first."""
         self._chosen: dict[str, Schema | None] = {}
 
@@ -93,7 +93,8 @@ class Catalog:
         return schema
 
     def _tables_of(self, source: str) -> list[Table]:
-        return [table for folder in (BUNDLED, self._learnt) if folder for table in tables_in(folder, source)]
+        tables = (table for folder in (BUNDLED, self._learnt) if folder for table in tables_in(folder, source))
+        return sorted(tables, key=lambda table: table.numbers)
 
 
 def schema_name(block: str) -> str:
@@ -112,18 +113,13 @@ def _bundled_sources() -> dict[str, str]:
     return {folder.name: f"{folder.parent.name}/{folder.name}" for folder in BUNDLED.glob("*/*")}
 
 
-def _fitting(tables: list[Table], version: str | None, locked: bool) -> list[Table]:
-    """One table for each major version, from that of `version` upwards. Where there is none, the newest comes first."""
-    wanted = version_numbers(version or "")
+def _fitting(tables: list[Table], wanted: tuple[int, ...] | None, locked: bool) -> list[Table]:
+    """One table for each major version, from that of `wanted` upwards. Where there is none, the newest comes first."""
     by_major: dict[int, Table] = {}
-    for table in sorted(tables, key=_numbers):
+    for table in tables:
         # The first release that is not older than the locked one has all of its arguments, and the fewest others.
-        chosen = by_major.get(_numbers(table)[0])
-        if not (chosen and locked and wanted and _numbers(chosen) >= wanted):
-            by_major[_numbers(table)[0]] = table
+        chosen = by_major.get(table.numbers[0])
+        if not (chosen and locked and wanted and chosen.numbers >= wanted):
+            by_major[table.numbers[0]] = table
     allowed = [table for major, table in by_major.items() if wanted and major >= wanted[0]]
     return allowed or list(reversed(by_major.values()))
-
-
-def _numbers(table: Table) -> tuple[int, ...]:
-    return version_numbers(table.version) or (0,)

@@ -110,6 +110,7 @@ class Table:
     def __init__(self, file: Path) -> None:
         self.file = file
         self.version = file.stem
+        self.numbers = version_numbers(self.version) or (0,)
         self._decoded: dict[str, Schema] = {}
 
     def __contains__(self, name: str) -> bool:

@@ -80,12 +80,7 @@ class _Checks:
             return None
         body = self._walk.loaded.modules[path].merged.blocks.get(name)
         is_stopped = visit.node in self._walk.stopped
-        if (
-            body
-            and body.type in ("resource", "data")
-            and not is_stopped
-            and (found := self._without_instances(path, name, body))
-        ):
+        if body and not is_stopped and (found := self._without_instances(path, name, body)):
             return found
         if self._host is self._walk and (is_stopped or not (body and self._has_checks(visit.node, body))):
             return None
@@ -93,7 +88,7 @@ class _Checks:
             # Even an instance that may not exist is evaluated now, so that its failures are not blamed on a reader.
             found = self._instances(module, name, body) if body and body.type in _REPEATABLE else None
             if not (found or is_stopped):
-                found = self._declaration(module, name, body)
+                found = next(self._declaration(module, name, body), None)
             if found and not module.doubt:
                 return found
         return None
@@ -101,9 +96,9 @@ class _Checks:
     def _without_instances(self, path: str, name: str, body: Body) -> Diagnostic | None:
         """A published module has passed `validate`, so only the team's own code is worth the time."""
         walk, address = self._walk, join(path, name)
-        if not self._ownership.is_own(address) or any(
-            walk.expansions[module.address, name].items for module in walk.modules.at(path)
-        ):
+        if body.type not in ("resource", "data") or not self._ownership.is_own(address):
+            return None
+        if any(walk.expansions[module.address, name].items for module in walk.modules.at(path)):
             return None
         module = walk.loaded.modules[path]
         if id(module.merged) not in self._uninstantiated:
@@ -112,9 +107,7 @@ class _Checks:
         return failure and _failing("invalid-expression", address, *failure)
 
     def _has_checks(self, node: str, body: Body) -> bool:
-        has_conditions = any(
-            block.type in ("validation", "precondition", "lifecycle", "assert") for block in body.blocks
-        )
+        has_conditions = bool(body.children("validation", "precondition", "lifecycle", "assert"))
         return has_conditions or node in self._imported or any(node in marked.reached for marked in self._marked)
 
     def _instances(self, module: ModuleScope, name: str, body: Body) -> Diagnostic | None:
@@ -133,43 +126,36 @@ class _Checks:
             is_refused = repetition != "count" or marked.kind == "ephemeral"
             if is_refused and self._marks(marked, module, attribute) is True:
                 return Diagnostic.of(f"{marked.kind}-instances", address, _place(attribute), name=repetition)
-        return self._failure("invalid-instances", address, name=repetition)
+        return next(iter(self._failures("invalid-instances", address, name=repetition)), None)
 
-    def _declaration(self, module: ModuleScope, name: str, body: Body | None) -> Diagnostic | None:
-        address = join(module.path, name)
-        if body and body.type == "module":
-            return None
-        if body and body.type == "check":
-            return _first(self._conditions(module, address, body.children("assert"), {}))
-        failure = None
-        if isinstance(self._host, Review):
+    def _declaration(self, module: ModuleScope, name: str, body: Body | None) -> Iterator[Diagnostic]:
+        """Only the first counts, and nothing is evaluated beyond it. A local value has no body."""
+        address, kind = join(module.path, name), body.type if body else "local"
+        failures = []
+        if isinstance(self._host, Review) and kind not in ("module", "check"):
             self._host.environment.failures.clear()
             module.value(name)
-            failure = self._failure(
-                "invalid-variable" if body and body.type == "variable" else "invalid-expression", address
-            )
-        if body is None:
-            return failure
-        if body.type == "variable":
-            return failure or _first(self._conditions(module, address, body.children("validation"), {}))
+            failures = self._failures("invalid-variable" if kind == "variable" else "invalid-expression", address)
+        if body is None or kind in ("variable", "check"):
+            yield from failures
+            yield from self._conditions(module, address, body.children("validation", "assert") if body else [], {})
         # A precondition is there to guard the expressions, so it is the cause where both fail.
-        if body.type == "output":
-            guard = _first(self._conditions(module, address, body.children("precondition"), {}))
-            return guard or failure or self._output(module, address, body)
-        return (
-            _first(self._lifecycle(module, name, body, "precondition"))
-            or failure
-            or _first(self._mistyped_arguments(module, name, body))
-            or _first(self._imports(Resource(address)))
-            or _first(self._ephemeral_arguments(module, name, body))
-            or _first(self._lifecycle(module, name, body, "postcondition"))
-        )
+        elif kind == "output":
+            yield from self._conditions(module, address, body.children("precondition"), {})
+            yield from failures
+            yield from self._output(module, address, body)
+        elif kind != "module":
+            yield from self._lifecycle(module, name, body, "precondition")
+            yield from failures
+            yield from self._mistyped_arguments(module, name, body)
+            yield from self._imports(Resource(address))
+            yield from self._ephemeral_arguments(module, name, body)
+            yield from self._lifecycle(module, name, body, "postcondition")
 
-    def _failure(self, code: str, address: str, **names: str) -> Diagnostic | None:
-        """The first that the review met in the node at hand."""
+    def _failures(self, code: str, address: str, **names: str) -> list[Diagnostic]:
+        """Those that the review met in the node at hand."""
         failures = self._host.environment.failures if isinstance(self._host, Review) else []
-        own = (failure for failure in failures if not isinstance(failure[2], CircularError))
-        return next((_failing(code, address, file, line, error, **names) for file, line, error in own), None)
+        return [_failing(code, address, *each, **names) for each in failures if not isinstance(each[2], CircularError)]
 
     def _lifecycle(self, module: ModuleScope, name: str, body: Body, kind: str) -> Iterator[Diagnostic]:
         blocks = [block for lifecycle in body.children("lifecycle") for block in lifecycle.children(kind)]
@@ -201,13 +187,12 @@ class _Checks:
         walked = self._walk.modules.by_address.get(module.address)
         return bool(marked.reached) and walked is not None and marked.of(walked, attribute)
 
-    def _output(self, module: ModuleScope, address: str, body: Body) -> Diagnostic | None:
+    def _output(self, module: ModuleScope, address: str, body: Body) -> Iterator[Diagnostic]:
         value = body.attributes.get("value")
         for marked in self._marked:
             is_allowed = body.flag(marked.kind) is not False or (marked.kind == "sensitive" and module.path)
             if value and not is_allowed and self._marks(marked, module, value):
-                return Diagnostic.of(f"{marked.kind}-output", address, _place(value))
-        return None
+                yield Diagnostic.of(f"{marked.kind}-output", address, _place(value))
 
     def _mistyped_arguments(self, module: ModuleScope, name: str, body: Body) -> Iterator[Diagnostic]:
         context, block = self._walk.context, Resource(join(module.path, name))
@@ -219,9 +204,8 @@ class _Checks:
                 try:
                     convert(arguments[word], ANY if schema.fields[word].nesting else schema.fields[word].type)
                 except EvaluationError as error:
-                    found = Diagnostic.of(
-                        "mistyped-argument", block, _place(body.attributes[word]), name=word, reason=str(error)
-                    )
+                    at = _place(body.attributes[word])
+                    found = Diagnostic.of("mistyped-argument", block, at, name=word, reason=str(error))
                     yield found if catalog.exact or catalog.is_built_in else found.in_doubt(DOUBTS["other-schema"])
 
     def _ephemeral_arguments(self, module: ModuleScope, name: str, body: Body) -> Iterator[Diagnostic]:
@@ -236,9 +220,8 @@ class _Checks:
         """Engines differ in whether they look at the id of an object that the state has already."""
         context = self._walk.context
         refused_marks = self._marked if context.environment.engine.name == "opentofu" else ()
-        for module, attribute, bindings in context.imports.ids(
-            block, self._imported.get(block, ()), self._host.modules.at
-        ):
+        ids = context.imports.ids(block, self._imported.get(block, ()), self._host.modules.at)
+        for module, attribute, bindings in ids:
             try:
                 value = convert(module.scope.evaluate(attribute.expression, bindings), STRING)
             except EvaluationError as error:
@@ -254,15 +237,10 @@ class _Checks:
 
 
 def _failing(code: str, address: str, file: str, line: int, error: EvaluationError, **names: str) -> Diagnostic:
-    found = Diagnostic.of(
-        code, address, (file, line), reason=str(error).removeprefix(f"{split_module(address)[1]}: "), **names
-    )
+    reason = str(error).removeprefix(f"{split_module(address)[1]}: ")
+    found = Diagnostic.of(code, address, (file, line), reason=reason, **names)
     may_be_built = isinstance(error, MissingFileError) and not str(error).startswith("templatefile")
     return found.in_doubt(DOUBTS["file-built-later"]) if may_be_built else found
-
-
-def _first(found: Iterator[Diagnostic]) -> Diagnostic | None:
-    return next(found, None)
 
 
 def _place(item: Attribute | Body) -> tuple[str, int]:

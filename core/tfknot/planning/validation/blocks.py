@@ -8,14 +8,14 @@ from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.hcl.walker import references, split_target
-from tfknot.planning.validation.refusals import Refusals, invalid, is_json, misplaced, missing, only_one, refusal
+from tfknot.planning.validation.diagnostics import Refusals, invalid, is_json, misplaced, missing, only_one, refusal
+from tfknot.readers.configuration.vocabulary import KEYWORDS
 from tfknot.readers.module_sources import is_registry_source
 
 _PROVIDER_NAME = re.compile(r"[^\W_A-Z]++(?:-[^\W_A-Z]++)*+")
-_FLAGS = (True, False, "true", "false", "1", "0")
 _ONLY_FOR_MANAGED = ("create_before_destroy", "prevent_destroy", "ignore_changes", "replace_triggered_by")
 _REMOVED_PROVISIONERS = ("chef", "habitat", "puppet", "salt-masterless")
-_PROVISIONER_KEYWORDS = {"when": ("create", "destroy"), "on_failure": ("continue", "fail")}
+_PROVISIONER_KEYWORDS = {"when": KEYWORDS["provisioner", "when"], "on_failure": ("continue", "fail")}
 
 
 def malformed(block: Body) -> Refusals:
@@ -23,17 +23,7 @@ def malformed(block: Body) -> Refusals:
         yield from check(block)
 
 
-def only_for_opentofu(block: Body) -> Refusals:
-    """What OpenTofu takes and Terraform does not."""
-    if block.type == "provider" and "for_each" in block.attributes:
-        yield misplaced(block.attributes["for_each"], "for_each", "a provider block")
-    for inner in block.children("lifecycle"):
-        yield from _constants(inner, "prevent_destroy")
-    for inner in block.children("backend") if block.type == "terraform" else ():
-        yield from _constants(inner, *inner.attributes)
-
-
-def _constants(block: Body, *names: str) -> Refusals:
+def constants(block: Body, *names: str) -> Refusals:
     for name in names:
         if (attribute := block.attributes.get(name)) and references(attribute.expression):
             yield invalid(attribute, name, "a constant, with no reference")
@@ -48,7 +38,9 @@ def flags(block: Body, *names: str) -> Refusals:
     """OpenTofu takes expressions for some of these, so only what is written out is judged."""
     for name in names:
         match block.attributes.get(name):
-            case Attribute(expression=nodes.Literal(value)) as attribute if value not in (*_FLAGS, None):
+            case Attribute(expression=nodes.Literal(value)) as attribute if (
+                value is not None and block.flag(name) is None
+            ):
                 yield invalid(attribute, name, "true or false")
 
 
@@ -121,9 +113,13 @@ def _reserved(block: Body, *types: str) -> Refusals:
     return (misplaced(inner, f"a {inner.type} block", f"a {block.type} block") for inner in block.children(*types))
 
 
+def _not_allowed(block: Body, within: str, *names: str) -> Refusals:
+    return (misplaced(block.attributes[name], name, within) for name in names if name in block.attributes)
+
+
 def _lifecycle(lifecycle: Body) -> Refusals:
     yield from flags(lifecycle, "create_before_destroy", "prevent_destroy")
-    yield from _constants(lifecycle, "create_before_destroy")
+    yield from constants(lifecycle, "create_before_destroy")
     ignored = lifecycle.attributes.get("ignore_changes")
     if ignored and keyword(ignored.value) != "all" and not _is_list_of(_is_argument_path, ignored):
         yield invalid(ignored, "ignore_changes", "the keyword all, or a list of arguments, written out")
@@ -153,8 +149,7 @@ def _is_trigger(item: nodes.Expression) -> bool:
 
 def _unmanaged_lifecycle(lifecycle: Body, kind: str) -> Refusals:
     within = "a data source" if kind == "data" else "an ephemeral resource"
-    given = [name for name in _ONLY_FOR_MANAGED if name in lifecycle.attributes]
-    yield from (misplaced(lifecycle.attributes[name], name, within) for name in given)
+    yield from _not_allowed(lifecycle, within, *_ONLY_FOR_MANAGED)
     yield from (misplaced(inner, inner.type, within) for inner in lifecycle.children("action_trigger"))
 
 
@@ -199,8 +194,7 @@ def _module(block: Body) -> Refusals:
 
 def _provider(block: Body) -> Refusals:
     yield from provider_name(block, block.labels[0])
-    given = [name for name in ("count", "depends_on", "source") if name in block.attributes]
-    yield from (misplaced(block.attributes[name], name, "a provider block") for name in given)
+    yield from _not_allowed(block, "a provider block", "count", "depends_on", "source")
     yield from _reserved(block, "lifecycle", "locals")
     yield from missing(block, "alias") if "for_each" in block.attributes else ()
 
@@ -222,8 +216,7 @@ def _check(block: Body) -> Refusals:
     yield from only_one(block.children("data"))
     for data in block.children("data"):
         yield from _resource(data)
-        given = [name for name in ("count", "for_each") if name in data.attributes]
-        yield from (misplaced(data.attributes[name], name, "a check's data source") for name in given)
+        yield from _not_allowed(data, "a check's data source", "count", "for_each")
 
 
 _CHECKS: dict[str, Callable[[Body], Refusals]] = {

@@ -4,7 +4,7 @@ from tfknot.addrs import LocalProvider, label_of
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Body
 from tfknot.model import Declaration, Module
-from tfknot.planning.validation.refusals import Refusals, closest, refusal, suggestion
+from tfknot.planning.validation.diagnostics import Refusals, closest, refusal, suggestion
 from tfknot.readers.configuration.merging import MergedModule
 from tfknot.readers.configuration.requirements import provider_source, required_providers
 
@@ -19,9 +19,7 @@ class Callee:
         self.variables = {block.labels[0]: block for block in merged.blocks.values() if block.type == "variable"}
         self.required = [name for name, block in self.variables.items() if "default" not in block.attributes]
         providers = {label_of(name): block for name, block in merged.blocks.items() if block.type == "provider"}
-        self.configured = [
-            name for name, block in providers.items() if block.blocks or set(block.attributes) - {"alias"}
-        ]
+        self.configured = [name for name, own in providers.items() if own.blocks or set(own.attributes) - {"alias"}]
         """An empty provider block only stands for one that is passed."""
         self.declared = set(providers)
         self.aliases = [

@@ -1,11 +1,22 @@
-"""Refuses what the language gained after the release that will run, and what only the other engine has."""
+"""Refuses the blocks, settings and functions that the engine which will run does not have.
+
+A name that tfknot does not know may have come with a later release. So it is refused only where the release is certain
+and modelled, or where it is all but spelt like a known one. Any other stays a gap.
+"""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from tfknot.engine import Engine
+from tfknot.hcl import expressions as nodes
 from tfknot.hcl.syntax import Attribute, Body
-from tfknot.hcl.walker import attributes_in, references
-from tfknot.planning.validation.refusals import Refusals, refusal
+from tfknot.hcl.walker import Occurrence, attributes_in, references
+from tfknot.lang.functions.calls import builtins
+from tfknot.model import Module
+from tfknot.planning.validation.blocks import constants
+from tfknot.planning.validation.diagnostics import Refusals, closest, misplaced, refusal, suggestion
+from tfknot.readers.configuration.output_uses import need_of
+from tfknot.readers.configuration.vocabulary import known_within
 
 # The minor version of Terraform 1 and of OpenTofu 1 that first has each. OpenTofu starts at 1.6.
 _FIRST_RELEASES: dict[str, tuple[int | None, int | None]] = {
@@ -60,6 +71,9 @@ _FIRST_RELEASES: dict[str, tuple[int | None, int | None]] = {
     "tofu.applying": (None, 11),
     "language blocks": (None, 12),
 }
+_MISSPELT = 0.8
+_NOT_EVALUATED = ("try", "can", "convert")
+_REMOVED_FUNCTIONS = {"list": "tolist", "map": "tomap"}
 
 
 class Features:
@@ -68,31 +82,69 @@ class Features:
     def __init__(self, engine: Engine, *, is_certain: bool) -> None:
         """A release that is only the one that last wrote the state is not certain: the change may upgrade it."""
         self._version = engine.version or ".".join(map(str, engine.numbers))
+        self._knows_all = is_certain and not engine.behaviour.is_newer_than_model
+        self._is_terraform = engine.name == "terraform" and not engine.assumed
         self._needs: dict[str, str] = {}
         for feature, (terraform, opentofu) in _FIRST_RELEASES.items() if is_certain else ():
             first = terraform if engine.name == "terraform" else opentofu
             if first is not None and engine.numbers < (1, first, 0):
                 self._needs[feature] = f"{engine.title} 1.{first} or later"
-            elif first is None and not engine.behaviour.is_newer_than_model:
+            elif first is None and self._knows_all:
                 self._needs[feature] = "OpenTofu" if engine.name == "terraform" else "Terraform"
 
     def check(self, feature: str, at: Body | Attribute) -> Refusals:
         if feature in self._needs:
             yield refusal("missing-feature", at, name=feature, version=self._version, hint=self._needs[feature])
 
-    def check_block(self, block: Body) -> Refusals:
-        for feature, at in _used_by(block) if self._needs else ():
-            if feature in self._needs:
-                yield from self.check(feature, at)
-                return
+    def check_block(self, block: Body, path: str) -> Refusals:
+        lacking = (found for feature, at in _used_by(block) for found in self.check(feature, at))
+        yield from islice(lacking, 1) if self._needs else ()
+        if not self._is_terraform:
+            return
+        if block.type == "provider" and "for_each" in block.attributes:
+            yield misplaced(block.attributes["for_each"], "for_each", "a provider block")
+        for inner in block.children("lifecycle"):
+            yield from constants(inner, "prevent_destroy")
+        # Only the root module's backend is read.
+        for inner in block.children("backend") if block.type == "terraform" and not path else ():
+            yield from constants(inner, *inner.attributes)
 
-    def check_function(self, name: str, at: Attribute) -> Refusals:
-        *namespaces, function = name.split("::")
-        yield from self.check(f"functions named {''.join(f'{word}::' for word in namespaces)}", at)
-        if namespaces[:1] != ["provider"]:
-            yield from self.check(f"{function}()", at)
-        elif namespaces[1:] != ["terraform"]:
-            yield from self.check("functions named provider::", at)
+    def check_names(self, module: Module) -> Refusals:
+        """Of the blocks and settings that the reader did not know."""
+        for item in module.diagnostics:
+            if item.code in ("unknown-block", "unknown-argument"):
+                name, within = item.arguments["name"], item.arguments.get("within", "")
+                known = known_within(within)
+                if self._knows_all or closest(name, known, _MISSPELT):
+                    where = f"a {within} block" if within else "a file"
+                    yield refusal("unsupported-setting", item, name=name, within=where, hint=suggestion(name, known))
+
+    def check_call(self, call: Occurrence, written: str, at: Attribute) -> Refusals:
+        name = written.removeprefix("core::")
+        found = next((found for feature in _called(written) for found in self.check(feature, at)), None)
+        if not (found or name in builtins() or name in _NOT_EVALUATED or "::" in name or name.startswith("assume")):
+            meant = _REMOVED_FUNCTIONS.get(name) or closest(name, (*builtins(), *_NOT_EVALUATED), _MISSPELT)
+            if meant or self._knows_all:
+                found = refusal("undefined-function", at, name=name, hint=f" Did you mean {meant}?" if meant else "")
+        if found and _is_always_called(call):
+            yield found
+
+
+def _called(name: str) -> Iterator[str]:
+    *namespaces, function = name.split("::")
+    yield f"functions named {''.join(f'{word}::' for word in namespaces)}"
+    if namespaces[:1] != ["provider"]:
+        yield f"{function}()"
+    elif namespaces[1:] != ["terraform"]:
+        yield "functions named provider::"
+
+
+def _is_always_called(call: Occurrence) -> bool:
+    """Newer engines skip the second operand of `&&` and `||`, and `convert` takes a type such as `list(string)`."""
+    for outer, _ in call.enclosing():
+        if isinstance(outer, nodes.Binary) or (isinstance(outer, nodes.FunctionCall) and outer.name == "convert"):
+            return False
+    return need_of(call) == "required"
 
 
 def _used_by(block: Body) -> Iterator[tuple[str, Body | Attribute]]:

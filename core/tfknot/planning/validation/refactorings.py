@@ -2,23 +2,14 @@
 
 from contextlib import suppress
 
-from tfknot.addrs import (
-    Address,
-    before_first_key,
-    has_keys,
-    is_managed,
-    join,
-    parse_address,
-    split_module,
-    words_of,
-)
+from tfknot.addrs import Address, before_first_key, has_keys, is_managed, join, parse_address, split_module, words_of
 from tfknot.errors import InputError
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.hcl.walker import references
 from tfknot.model import Configuration
-from tfknot.planning.validation.refusals import Refusals, invalid, misplaced, missing, refusal
+from tfknot.planning.validation.diagnostics import Refusals, invalid, misplaced, missing, refusal
 from tfknot.readers.configuration.merging import MergedModule, is_override
 
 
@@ -54,7 +45,7 @@ def _removed(path: str, block: Body, configuration: Configuration) -> Refusals:
         address = _fixed_address(attribute)
         if address is None or has_keys(str(address)) or not is_managed(address.resource):
             yield invalid(attribute, "from", "the address of a resource or a module, with no instance key")
-        elif _is_declared(join(path, address.block), configuration):
+        elif configuration.declaration(join(path, address.block)):
             yield refusal("removed-still-declared", block, name=str(address))
 
 
@@ -73,28 +64,24 @@ def _import(path: str, block: Body, configuration: Configuration, earlier: dict[
         return
     if address is None or not address.resource or not is_managed(address.resource):
         yield invalid(attribute, "to", "the address of a resource")
-    elif _is_declared(join(path, address.block), configuration) is False:
+    elif _is_missing(join(path, address.block), configuration):
         yield refusal("import-without-target", block, name=address.block)
     elif (fixed := _fixed_address(attribute)) and "for_each" not in block.attributes:
         first = earlier.setdefault(fixed, block)
         if first is not block:
-            yield refusal(
-                "duplicate-declaration", block, name=f"an import to {fixed}", hint=f"{first.file}:{first.line}"
-            )
+            place = f"{first.file}:{first.line}"
+            yield refusal("duplicate-declaration", block, name=f"an import to {fixed}", hint=place)
 
 
-def _is_declared(address: str, configuration: Configuration) -> bool | None:
-    """None where it would lie in a module that is not installed."""
-    path, name = split_module(address)
-    if module := configuration.modules.get(path):
-        return name in module.declarations
-    return False if _is_declared(path, configuration) is False else None
+def _is_missing(address: str, configuration: Configuration) -> bool:
+    """Not where it would lie in a module that is not installed."""
+    path, _ = split_module(address)
+    return not configuration.declaration(address) if path in configuration.modules else _is_missing(path, configuration)
 
 
 def _fixed_address(attribute: Attribute) -> Address | None:
-    is_fixed = (
-        isinstance(attribute.expression, nodes.Literal | nodes.Access) and len(references(attribute.expression)) <= 1
-    )
+    expression = attribute.expression
+    is_fixed = isinstance(expression, nodes.Literal | nodes.Access) and len(references(expression)) <= 1
     return _parsed(keyword(attribute.value)) if is_fixed else None
 
 

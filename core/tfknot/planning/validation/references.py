@@ -4,13 +4,14 @@ from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from tfknot.addrs import kind_of
+from tfknot.graph.configuration.nodes import RESOURCE_KINDS
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword, listed_references
 from tfknot.hcl.syntax import Attribute, Body, Index, TraversalStep, argument_name
-from tfknot.hcl.walker import Occurrence, split_target, walk
+from tfknot.hcl.walker import split_target, walk
 from tfknot.model import Declaration, Diagnostic, Module
+from tfknot.planning.validation.diagnostics import Refusals, is_json, refusal, suggestion
 from tfknot.planning.validation.features import Features
-from tfknot.planning.validation.refusals import Refusals, is_json, refusal, suggestion
 
 # These hold keywords and addresses, and have checks of their own.
 _NOT_VALUES = {
@@ -29,7 +30,6 @@ _NEEDS = {
 }
 _AT_DESTROY = ("self", "count", "path", "terraform", "tofu")
 _MOST_HINTS = 20
-_RESOURCES = ("resource", "data", "ephemeral")
 
 
 class _Place(NamedTuple):
@@ -47,15 +47,10 @@ class ReferenceCheck:
     """Checks the expressions of one module."""
 
     def __init__(
-        self,
-        module: Module,
-        check_attribute: Callable[[Declaration, str, Attribute], Refusals],
-        check_call: Callable[[Occurrence, Attribute], Refusals],
-        features: Features,
+        self, module: Module, features: Features, check_attribute: Callable[[Declaration, str, Attribute], Refusals]
     ) -> None:
         self._declared = module.declarations
         self._check_attribute = check_attribute
-        self._check_call = check_call
         self._features = features
         self._hints_left = _MOST_HINTS
 
@@ -84,15 +79,10 @@ class ReferenceCheck:
         if enabled := lifecycle.attributes.get("enabled"):
             yield from self._expression(enabled, _Place())
         # The engine looks at a trigger once for each instance, and there may be none.
-        triggers = lifecycle.attributes.get("replace_triggered_by") if not place.given else None
-        for trigger in listed_references(triggers, "replace_triggered_by"):
-            if (
-                triggers
-                and trigger.target not in self._declared
-                and kind_of(trigger.target) == "resource"
-                and kind_of(trigger.target) != "each"
-            ):
-                yield self._undeclared(trigger.target, triggers)
+        if not place.given and (triggers := lifecycle.attributes.get("replace_triggered_by")):
+            for trigger in listed_references(triggers, "replace_triggered_by"):
+                if trigger.target not in self._declared and kind_of(trigger.target) == "resource":
+                    yield self._undeclared(trigger.target, triggers)
         for rule in lifecycle.children("precondition", "postcondition"):
             given = place.given | {"self"} if rule.type == "postcondition" else place.given
             yield from self._body(rule, _Place(given, excluded=name))
@@ -123,7 +113,7 @@ class ReferenceCheck:
                 yield from self._reference(item.steps, at, place)
             # A dynamic block may have no turns.
             elif type(item.node) is nodes.FunctionCall and not place.iterators:
-                yield from self._check_call(item, attribute)
+                yield from self._features.check_call(item, item.node.name, attribute)
 
     def _reference(self, steps: tuple[TraversalStep, ...], at: Attribute, place: _Place) -> Iterable[Diagnostic]:
         first, (names, rest) = str(steps[0]), split_target(steps)
@@ -133,7 +123,7 @@ class ReferenceCheck:
         if target := self._declared.get(name):
             if name == place.excluded and not target.repetition:
                 return [refusal("condition-refers-to-itself", at, name=name)]
-            if target.kind in _RESOURCES:
+            if target.kind in RESOURCE_KINDS:
                 return self._resource(target, rest, at)
             if target.kind in ("variable", "local", "module", "action"):
                 return ()

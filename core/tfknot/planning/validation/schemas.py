@@ -1,16 +1,18 @@
 """Checks types, arguments and attributes against the tables of a provider."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from tfknot.addrs import resource_type
 from tfknot.hcl import expressions as nodes
 from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body, argument_name
 from tfknot.model import Diagnostic, Objects
-from tfknot.planning.validation.refusals import Refusals, closest, is_json, refusal, suggestion
-from tfknot.providers.tables import Field, Table
+from tfknot.planning.validation.diagnostics import Refusals, closest, is_json, refusal, suggestion
+from tfknot.providers.tables import Field, Schema, Table
 from tfknot.readers.configuration.versions import can_be_met, satisfies, version_numbers
 
 _LAST_OF_THEIR_MAJOR = {("hashicorp/aws", "5.100.0")}
@@ -26,64 +28,71 @@ FieldPath = tuple[str, ...]
 """The name of a type as a table has it, and those of the blocks that lead to an argument."""
 
 
-class Release:
+class ProviderRelease:
     """The release of one provider that the plan would use, and what the tables prove about it."""
 
     def __init__(self, source: str, tables: list[Table], locked: str | None, constraints: list[str]) -> None:
         """`tables` are all of the provider's, the oldest first."""
         self._source = source
-        self._locked = version_numbers(locked or "")
+        self._is_locked = bool(numbers := version_numbers(locked or ""))
         self._constraints = [locked] if locked else constraints
         self._tables = tables
-        allowed = [table for table in self._tables if self._may_be(_major(table))]
+        allowed = [table for table in self._tables if self._may_be(table.numbers[0])]
         exact = [table for table in allowed if self._is(table)]
-        later = [table for table in allowed if self._locked and _numbers(table) > self._locked]
-        self.table = next(iter([*exact, *later, *reversed(allowed)]), None)
+        later = [table for table in allowed if numbers and table.numbers > numbers]
+        self._table = next(iter([*exact, *later, *reversed(allowed)]), None)
         """The nearest one, of a major version that can be in use."""
         self._is_exact = bool(exact)
         self._covers = bool(exact or later)
         """The release is no newer than the table, so it cannot have gained anything."""
 
-    def _lacks(self, path: FieldPath, found: Callable[[str], Diagnostic], siblings: list[str]) -> Refusals:
-        """Judges a name that the table does not have. `found` makes the refusal from a hint."""
-        assert self.table
-        earlier = (table for table in reversed(self._tables) if _numbers(table) < _numbers(self.table))
+    def _lacks(self, path: FieldPath, refused: Diagnostic, siblings: Iterable[str]) -> Refusals:
+        """Judges a name that the table does not have."""
+        if self._table is None:
+            return
+        earlier = (table for table in reversed(self._tables) if table.numbers < self._table.numbers)
         last = next(((table, field) for table in earlier if (field := _field(table, path))), None)
         hint = f" Version {last[0].version} had it." if last else suggestion(path[-1], siblings)
+        refused = replace(refused, arguments=refused.arguments | {"hint": hint})
         is_removed = last is not None and self._is_past(last[0]) and (last[1].deprecated or not self._covers)
-        if self._is_exact or (is_removed and (self._locked or self._is_one_major)):
-            yield found(hint)
+        if self._is_exact or (is_removed and (self._is_locked or self._is_one_major)):
+            yield refused
         elif self._covers or (last is None and closest(path[-1], siblings, _MISSPELT)):
-            reason = f"tfknot's table is for version {self.table.version}, and another may be in use"
-            yield found(hint).in_doubt(reason).hiding(False)
+            reason = f"tfknot has the schema of version {self._table.version}, and another may be in use"
+            yield refused.in_doubt(reason).hiding(False)
+
+    def _unknown(self, code: str, path: FieldPath, at: Attribute | Body, siblings: Iterable[str]) -> Refusals:
+        refused = refusal(code, at, type=path[0], name=".".join(path[1:]), provider=self._source)
+        return self._lacks(path, refused, siblings)
+
+    def _schema(self, kind: str) -> Schema | None:
+        return self._table.get(kind) if self._table else None
 
     def _is(self, table: Table) -> bool:
         """Without a lock file, `init` takes the newest release that the constraints allow."""
         if not all(satisfies(table.version, constraint) for constraint in self._constraints):
             return False
         is_last = (self._source, table.version) in _LAST_OF_THEIR_MAJOR
-        return not can_be_met([*self._constraints, f">= {_major(table) + 1}.0.0" if is_last else f"> {table.version}"])
+        return not can_be_met(
+            [*self._constraints, f">= {table.numbers[0] + 1}.0.0" if is_last else f"> {table.version}"]
+        )
 
     def _may_be(self, major: int) -> bool:
         return can_be_met([*self._constraints, f"~> {major}.0"])
 
     def _is_past(self, table: Table) -> bool:
-        return not can_be_met([*self._constraints, f"< {_major(table) + 1}.0.0"])
+        return not can_be_met([*self._constraints, f"< {table.numbers[0] + 1}.0.0"])
 
     @cached_property
     def _is_one_major(self) -> bool:
-        return sum(map(self._may_be, {_major(table) for table in self._tables})) == 1
-
-    def _check_type(self, kind: str, found: Callable[[str], Diagnostic]) -> Refusals:
-        if self.table and kind not in self.table:
-            yield from self._lacks((kind,), found, list(self.table))
+        return sum(map(self._may_be, {table.numbers[0] for table in self._tables})) == 1
 
     def check_block(self, kind: str, block: Body) -> Refusals:
-        if self.table and (schema := self.table.get(kind)):
+        if schema := self._schema(kind):
             yield from self._check_body((kind,), block, schema.fields, _META[block.type])
             yield from self._check_ignored(kind, block)
         elif kind != "provider":
-            yield from self._check_type(kind, lambda hint: self._refusal("unknown-type", block, (kind,), hint))
+            yield from self._unknown("unknown-type", (kind,), block, self._table or ())
 
     def _check_ignored(self, kind: str, block: Body) -> Refusals:
         for lifecycle in block.children("lifecycle") if block.type == "resource" else ():
@@ -93,24 +102,20 @@ class Release:
                     yield from self.check_attribute(kind, name[0], ignored)
 
     def check_attribute(self, kind: str, name: str, at: Attribute) -> Refusals:
-        if self.table and (schema := self.table.get(kind)) and name not in schema.fields:
-            path = (kind, name)
-            yield from self._lacks(
-                path, lambda hint: self._refusal("unknown-attribute", at, path, hint), [*schema.fields]
-            )
+        if (schema := self._schema(kind)) and name not in schema.fields:
+            yield from self._unknown("unknown-attribute", (kind, name), at, schema.fields)
 
     def check_stored(self, stored: Objects, at: tuple[str, int], *, is_declared: bool) -> Refusals:
         kind = resource_type(stored.block)
-        if self.table and (schema := self.table.get(kind)):
+        if schema := self._schema(kind):
             if self._covers and stored.schema_version > schema.version:
                 yield Diagnostic.of("state-newer-than-provider", stored.block, at, provider=self._source)
-        elif self.table and not is_declared:
-            dropped = Diagnostic.of("type-dropped", stored.block, at, provider=self._source)
-            yield from self._lacks((kind,), lambda _: dropped, [])
+        elif not is_declared:
+            yield from self._lacks((kind,), Diagnostic.of("type-dropped", stored.block, at, provider=self._source), ())
 
     def check_new_type(self, stored: Objects, kind: str, at: tuple[str, int]) -> Refusals:
         """The old SDK gives a type no way to take over another's objects. A later release may have rewritten it."""
-        if self.table and self._covers and (schema := self.table.get(kind)) and schema.legacy:
+        if self._covers and (schema := self._schema(kind)) and schema.legacy:
             yield Diagnostic.of("moved-type-unsupported", stored.block, at, type=kind)
 
     def _check_body(self, path: FieldPath, block: Body, fields: dict[str, Field], meta: frozenset[str]) -> Refusals:
@@ -122,7 +127,7 @@ class Release:
                 continue
             if (field := fields.get(name)) is None:
                 is_sound = False
-                yield from self._unknown((*path, name), item, fields)
+                yield from self._unknown("unsupported-argument", (*path, name), item, fields)
             elif self._is_exact and (expected := _misuse(field, item)):
                 yield refusal("misused-argument", item, name=name, type=path[0], expected=expected)
             elif isinstance(item, Body) and field.block and not field.truncated:
@@ -132,12 +137,6 @@ class Release:
         names = {name for name, _ in written}
         if self._is_exact and is_sound and path[0] != "provider" and "_" not in names and not is_json(block):
             yield from _miscounted(path, block, fields, names)
-
-    def _unknown(self, path: FieldPath, at: Attribute | Body, fields: dict[str, Field]) -> Refusals:
-        return self._lacks(path, lambda hint: self._refusal("unsupported-argument", at, path, hint), list(fields))
-
-    def _refusal(self, code: str, at: Attribute | Body, path: FieldPath, hint: str) -> Diagnostic:
-        return refusal(code, at, type=path[0], name=".".join(path[1:]), provider=self._source, hint=hint)
 
 
 def _misuse(field: Field, item: Attribute | Body) -> str:
@@ -166,15 +165,7 @@ def _miscounted(path: FieldPath, block: Body, fields: dict[str, Field], written:
 
 def _field(table: Table, path: FieldPath) -> Field | None:
     schema = table.get(path[0])
-    field = Field(fields=schema.fields, deprecated=schema.deprecated) if schema else None
+    field = schema.as_field if schema else None
     for name in path[1:]:
         field = field.fields.get(name) if field else None
     return field
-
-
-def _numbers(table: Table | None) -> tuple[int, ...]:
-    return (table and version_numbers(table.version)) or (0,)
-
-
-def _major(table: Table) -> int:
-    return _numbers(table)[0]

@@ -7,7 +7,7 @@ from tfknot.hcl.references import keyword
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.hcl.walker import references
 from tfknot.planning.validation.blocks import provider_name
-from tfknot.planning.validation.refusals import Refusals, invalid, is_json, misplaced, only_one, refusal
+from tfknot.planning.validation.diagnostics import Refusals, invalid, is_json, misplaced, only_one, refusal
 from tfknot.readers.configuration.merging import MergedModule, is_override
 
 _STORES = ("backend", "cloud", "state_store")

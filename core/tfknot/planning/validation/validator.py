@@ -2,21 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from tfknot.addrs import (
-    LocalProvider,
-    enclosing_modules,
-    join,
-    kind_of,
-    parse_provider,
-    resource_type,
-    split_module,
-)
+from tfknot.addrs import LocalProvider, enclosing_modules, join, kind_of, parse_provider, resource_type, split_module
 from tfknot.engine import Engine
+from tfknot.graph.configuration.nodes import RESOURCE_KINDS
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.state.moves import find_moves
 from tfknot.hcl.syntax import Attribute, Body
@@ -26,17 +18,16 @@ from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Value
 from tfknot.model import Declaration, Diagnostic, State
 from tfknot.options import Limits
-from tfknot.planning.validation.blocks import malformed, only_for_opentofu
+from tfknot.planning.validation.blocks import malformed
 from tfknot.planning.validation.calls import Callee, forbids_providers, wrong_arguments, wrong_providers
+from tfknot.planning.validation.constraints import pinned_engine, wrong_engine, wrong_provider
+from tfknot.planning.validation.diagnostics import Refusals, refusal
 from tfknot.planning.validation.features import Features
 from tfknot.planning.validation.refactorings import wrong_refactorings
 from tfknot.planning.validation.references import ReferenceCheck
-from tfknot.planning.validation.refusals import Refusals, refusal
-from tfknot.planning.validation.schemas import Release
+from tfknot.planning.validation.schemas import ProviderRelease
 from tfknot.planning.validation.settings import malformed_settings
 from tfknot.planning.validation.variables import malformed_variable
-from tfknot.planning.validation.versions import pinned_engine, wrong_engine, wrong_provider
-from tfknot.planning.validation.vocabulary import unknown_function, unknown_names
 from tfknot.providers.catalog import BuiltInTable, Catalog, schema_name
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.requirements import engine_constraints, provider_constraints, provider_source
@@ -79,15 +70,14 @@ class _Validator:
         self._models = loaded.configuration.modules
         self._engine = engine
         self._is_certain = is_certain
-        self._knows_all = is_certain and not engine.behaviour.is_newer_than_model
         self._features = Features(engine, is_certain=is_certain)
         self._learnt = learnt
         self._constants = Scope(Environment(engine, None, limits), _no_names)
         self._constraints = provider_constraints(loaded)
-        self._releases: dict[str, Release] = {}
+        self._releases: dict[str, ProviderRelease] = {}
         if not engine.behaviour.is_newer_than_model:
             built_in = BuiltInTable()
-            self._releases["hashicorp/terraform"] = Release("terraform", [built_in], built_in.version, [])
+            self._releases["hashicorp/terraform"] = ProviderRelease("terraform", [built_in], built_in.version, [])
         self._callees: dict[int, Callee] = {}
         self._resolver = ProviderResolver(loaded.configuration, engine, ())
 
@@ -114,18 +104,13 @@ class _Validator:
         return self._engine.numbers < (1, 0, 0) or is_held_back
 
     def _module(self, path: str) -> Refusals:
-        merged, model = self._loaded.modules[path].merged, self._models[path]
-        references = self._references(path)
+        merged, references = self._loaded.modules[path].merged, self._references(path)
         yield from merged.old_syntax
         yield from malformed_settings(merged)
         for name, block in merged.blocks.items():
             yield from _at(join(path, name), self._block(path, name, block, references))
         for block in (*merged.blocks.values(), *merged.others):
-            yield from _at(path, self._features.check_block(block))
-        if self._engine.name == "terraform" and not self._engine.assumed:
-            for block in (*merged.blocks.values(), *merged.others):
-                # Only the root module's backend is read.
-                yield from _at(path, only_for_opentofu(block)) if block.type != "terraform" or not path else ()
+            yield from _at(path, self._features.check_block(block, path))
         for name, value in merged.local_values.items():
             yield from _at(join(path, "local", name), references.of_local(value))
         for block in merged.others:
@@ -133,23 +118,21 @@ class _Validator:
             if block.type in ("import", "action"):
                 yield from _at(path, references.of_block("", block))
         yield from _at(path, wrong_refactorings(path, merged, self._loaded.configuration))
-        yield from _at(path, unknown_names(model, self._knows_all))
+        yield from _at(path, self._features.check_names(self._models[path]))
 
     def _references(self, path: str) -> ReferenceCheck:
         def check_attribute(resource: Declaration, name: str, at: Attribute) -> Refusals:
             return self._release_of(path, resource).check_attribute(schema_name(resource.name), name, at)
 
-        check_call = partial(unknown_function, features=self._features, knows_all=self._knows_all)
-        return ReferenceCheck(self._models[path], check_attribute, check_call, self._features)
+        return ReferenceCheck(self._models[path], self._features, check_attribute)
 
     def _block(self, path: str, name: str, block: Body, references: ReferenceCheck) -> Refusals:
         yield from malformed_variable(block, self._constants) if block.type == "variable" else malformed(block)
         if block.type != "provider":
             yield from references.of_block(name, block)
-        if block.type in ("resource", "data", "ephemeral"):
-            yield from self._release_of(path, self._models[path].declarations[name]).check_block(
-                schema_name(name), block
-            )
+        if block.type in RESOURCE_KINDS:
+            release = self._release_of(path, self._models[path].declarations[name])
+            yield from release.check_block(schema_name(name), block)
 
     def _call(self, path: str) -> Refusals:
         caller, name = split_module(path)
@@ -179,9 +162,7 @@ class _Validator:
                     used.add(self._resolver.resolve(path, item.provider))
                 for name in (item.provider, *(item.passed_providers or {}).values()):
                     if "." in name and not self._has_alias(path, name):
-                        yield Diagnostic.of(
-                            "undeclared-provider", join(path, item.name), (item.file, item.line), name=name
-                        )
+                        yield from _at(join(path, item.name), [refusal("undeclared-provider", item, name=name)])
         for spelling, (path, item) in self._resolver.declared.items():
             if spelling in used:
                 block = self._loaded.modules[path].merged.blocks[item.name]
@@ -202,8 +183,8 @@ class _Validator:
         moves = find_moves([item.addresses[0] for item in firsts], self._loaded.configuration, self._engine)
         for item in firsts:
             source = short_source(parse_provider(item.provider).source)
-            path, name = split_module(moves.get(item.addresses[0], item.addresses[0]).block)
-            declared = self._models[path].declarations.get(name) if path in self._models else None
+            block = moves.get(item.addresses[0], item.addresses[0]).block
+            (path, name), declared = split_module(block), self._loaded.configuration.declaration(block)
             release = self._release_of(path, declared) if declared else self._release(source)
             required = (constraint.at for constraint in self._constraints.get(source, ()))
             place = declared or next(required, None)
@@ -213,17 +194,19 @@ class _Validator:
             elif release is self._release(source):
                 yield from release.check_stored(item, at, is_declared=declared is not None)
 
-    def _release_of(self, path: str, resource: Declaration) -> Release:
+    def _release_of(self, path: str, resource: Declaration) -> ProviderRelease:
         return self._release(provider_source(self._models[path], LocalProvider.parse(resource.provider).name))
 
-    def _release(self, source: str) -> Release:
+    def _release(self, source: str) -> ProviderRelease:
         if source not in self._releases:
             locked = self._locked(source)
             asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
             # Where the lock file is out of date, `init -upgrade` comes next. An upgrade names its version itself.
             is_named = self._is_upgraded(source)
             version = locked.version if locked and (is_named or can_be_met([locked.version, *asked])) else None
-            self._releases[source] = Release(source, Catalog(source, learnt=self._learnt).releases, version, asked)
+            self._releases[source] = ProviderRelease(
+                source, Catalog(source, learnt=self._learnt).releases, version, asked
+            )
         return self._releases[source]
 
     def _is_upgraded(self, source: str) -> bool:

@@ -8,7 +8,7 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import ANY
 from tfknot.planning.validation.blocks import flags
-from tfknot.planning.validation.refusals import Refusals, invalid, is_json, missing, refusal
+from tfknot.planning.validation.diagnostics import Refusals, invalid, is_json, missing, refusal
 
 _RESERVED = ("source", "version", "providers", "count", "for_each", "lifecycle", "depends_on", "locals", "provider")
 

@@ -34,9 +34,9 @@ _CONTENTS = {
     **dict.fromkeys(("precondition", "postcondition", "validation", "assert"), _CONDITION),
 }
 # By block type and argument: the words that decide when something runs.
-_KEYWORDS = {
-    ("action_trigger", "events"): {"before_create", "after_create", "before_update", "after_update"},
-    ("provisioner", "when"): {"create", "destroy"},
+KEYWORDS = {
+    ("action_trigger", "events"): ("before_create", "after_create", "before_update", "after_update"),
+    ("provisioner", "when"): ("create", "destroy"),
 }
 _LONGEST_NAME = 80
 
@@ -59,8 +59,11 @@ def _unknown_within(block: Body) -> Iterator[Diagnostic]:
     for name, attribute in block.attributes.items():
         if known is not None and name not in known:
             yield _unknown("unknown-argument", name, attribute, within=block.type)
-        elif words := _KEYWORDS.get((block.type, name)):
-            yield from _unknown_keywords(name, attribute, words)
+        elif words := KEYWORDS.get((block.type, name)):
+            given = map(keyword, attribute.value if isinstance(attribute.value, list) else [attribute.value])
+            yield from (
+                _unknown("unknown-keyword", word, attribute, within=name) for word in given if word not in words
+            )
     for inner in block.blocks:
         is_engines = inner.type == "lifecycle" or (block.type, inner.type) == ("resource", "provisioner")
         if is_engines or (known is not None and inner.type in known):
@@ -68,12 +71,6 @@ def _unknown_within(block: Body) -> Iterator[Diagnostic]:
         # A module's inputs are all arguments, so any block in a call is the engine's.
         elif known is not None or block.type == "module":
             yield _unknown("unknown-argument", inner.type, inner, within=block.type)
-
-
-def _unknown_keywords(name: str, attribute: Attribute, known: set[str]) -> Iterator[Diagnostic]:
-    for word in map(keyword, attribute.value if isinstance(attribute.value, list) else [attribute.value]):
-        if word not in known:
-            yield _unknown("unknown-keyword", word, attribute, within=name)
 
 
 def _unknown(code: str, name: str, at: Body | Attribute, **arguments: str) -> Diagnostic:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from tfknot.hcl.syntax import Attribute, Body
-from tfknot.model import Diagnostic
+from tfknot.model import Declaration, Diagnostic
 
 Refusals: TypeAlias = Iterator[Diagnostic]
 _LONGEST_NAME = 200
 
 
-def refusal(code: str, at: Body | Attribute, /, **arguments: str) -> Diagnostic:
+def refusal(code: str, at: Body | Attribute | Declaration | Diagnostic, /, **arguments: str) -> Diagnostic:
     shortened = {name: text[:_LONGEST_NAME] for name, text in arguments.items()}
     return Diagnostic.of(code, "", (at.file, at.line), **shortened)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from tfknot.engine import NEWEST_MODELLED, Engine
 from tfknot.errors import InputError
 from tfknot.hcl.syntax import Attribute
-from tfknot.planning.validation.refusals import Refusals, invalid, refusal
+from tfknot.planning.validation.diagnostics import Refusals, invalid, refusal
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.requirements import Constraint, engine_constraints
 from tfknot.readers.configuration.versions import can_be_met, is_constraint, satisfies
@@ -69,10 +69,9 @@ def _conflict(name: str, constraints: list[Constraint]) -> Refusals:
     distinct = list({item.text: item for item in constraints}.values())
     if can_be_met([item.text for item in distinct]):
         return
-    for count, item in enumerate(distinct, 1):
-        if not can_be_met([other.text for other in distinct[:count]]):
-            clashing = [other for other in distinct[: count - 1] if not can_be_met([other.text, item.text])]
-            others = [f'"{other.text}" at {other.at.file}:{other.at.line}' for other in clashing[:1]]
-            hint = f" and {others[0]}" if others else " and the other constraints" if count > 1 else ""
-            yield refusal("conflicting-constraints", item.at, name=name, constraint=item.text, hint=hint)
-            return
+    count = next(count for count in range(len(distinct)) if not can_be_met(each.text for each in distinct[: count + 1]))
+    item, earlier = distinct[count], distinct[:count]
+    hint = " and the other constraints" if earlier else ""
+    if other := next((other for other in earlier if not can_be_met([other.text, item.text])), None):
+        hint = f' and "{other.text}" at {other.at.file}:{other.at.line}'
+    yield refusal("conflicting-constraints", item.at, name=name, constraint=item.text, hint=hint)
