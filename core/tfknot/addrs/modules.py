@@ -82,8 +82,8 @@ def name_in_module(address: str) -> str:
     return split_module(address)[1]
 
 
-def parent_module(path: str) -> str:
-    return path.rpartition(".")[0].rpartition(".")[0]
+def parent_module(path: str) -> ModulePath:
+    return ModulePath(path.rpartition(".")[0].rpartition(".")[0])
 
 
 @lru_cache(maxsize=16384)

@@ -23,8 +23,13 @@ class ProviderAddress(NamedTuple):
     def type(self) -> str:
         return self.source.rpartition("/")[2]
 
+    @property
+    def host(self) -> str:
+        """Empty where the source is a bare type."""
+        return self.source.partition("/")[0] if "/" in self.source else ""
+
     def __str__(self) -> str:
-        provider = f'provider["{self.source}"]' if "/" in self.source else f"provider.{self.source}"
+        provider = f'provider["{self.source}"]' if self.host else f"provider.{self.source}"
         return join(self.module, provider, self.alias)
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tfknot.addrs import (
     LocalProvider,
+    ProviderAddress,
     enclosing_modules,
     is_provider,
     join,
@@ -45,9 +46,8 @@ def with_ignores(
     report = set_aside(replace(report, ignores=tuple(item for item in written if not item.fault and _rule(item))))
     notes = [*_refusals(report), *_complaints(report, written, used, Ownership(configuration))]
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [
-            Diagnostic.of("more-ignore-notes", count=counted(len(notes) - _MOST_NOTES, "more ignore"))
-        ]
+        more = counted(len(notes) - _MOST_NOTES, "more ignore")
+        notes[_MOST_NOTES:] = [Diagnostic.of("more-ignore-notes", count=more)]
     return report.with_diagnostics([*notes, *report.diagnostics])
 
 
@@ -103,7 +103,7 @@ def _by_provider_type(name: str, module: Module) -> str:
     """A provider block goes by a local name, and findings by the provider's type."""
     local = LocalProvider.parse(name)
     source = module.provider_sources.get(local.name) if kind_of(name) == "provider" else None
-    return join("provider", source.rpartition("/")[2], local.alias) if source else name
+    return join("provider", ProviderAddress("", source, "").type, local.alias) if source else name
 
 
 def _covering(findings: Iterable[Finding], ignores: Iterable[Ignore]) -> Iterator[tuple[Finding, list[Ignore]]]:
@@ -157,11 +157,7 @@ def _complaints(
             yield _note("ignore-unknown-rule", item, rule=item.rule, rules=", ".join(RULES_BY_ID))
         elif item.fault:
             yield _note("ignore-invalid", item, reason=item.fault)
-        elif (
-            rule
-            and rule.scope in ("change", "workspace")
-            and evidence.issuperset(("state", "configuration", *rule.needs))
-        ):
+        elif rule and rule.scope in ("change", "workspace") and evidence >= {"state", "configuration", *rule.needs}:
             yield _note("ignore-unused", item, rule=item.rule)
 
 

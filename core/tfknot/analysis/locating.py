@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tfknot.addrs import is_provider, join, parse_provider, split_module, without_keys
 from tfknot.graph.configuration.ownership import Ownership
 from tfknot.model import Configuration, Declaration
+from tfknot.readers.lock_file import short_source
 from tfknot.report import Finding, Location, Report
 
 _MOST_LOCATIONS = 10
@@ -53,5 +54,8 @@ def _module_and_name(address: str, configuration: Configuration) -> tuple[str, s
     provider = parse_provider(address)
     module = configuration.modules.get(provider.module)
     sources = module.provider_sources if module else {}
-    local = next((name for name, source in sources.items() if provider.source.endswith(source)), provider.type)
+    local = next(
+        (name for name, source in sources.items() if short_source(source) == short_source(provider.source)),
+        provider.type,
+    )
     return provider.module, join("provider", local, provider.alias)

@@ -2,14 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from tfknot.addrs import (
-    LoggedNode,
-    is_provider,
-    kind_of,
-    module_of,
-    parse_provider,
-    without_keys,
-)
+from tfknot.addrs import LoggedNode, ModulePath, is_provider, kind_of, module_of, parse_provider, without_keys
 
 NodeRole = Literal[
     "resource", "destroy", "provider", "variable", "output", "value", "start", "end", "checks", "action", "trigger"
@@ -30,7 +23,7 @@ class PlacedNode(NamedTuple):
 
     node: LoggedNode
     role: NodeRole
-    module: str
+    module: ModulePath
     """Where it is declared, with no instance keys. For the start or the end of a module, where that is called."""
 
     @property
@@ -44,7 +37,7 @@ class PlacedNode(NamedTuple):
 
 def place(node: LoggedNode) -> PlacedNode:
     if node.mark == "execute checks":
-        return PlacedNode(node, "checks", "")
+        return PlacedNode(node, "checks", ModulePath(""))
     if is_provider(node.address):
         return PlacedNode(node, "provider", parse_provider(node.address).module)
     address = without_keys(node.address)

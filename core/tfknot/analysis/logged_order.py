@@ -6,7 +6,7 @@ the nodes would not all reach each other must therefore be there, and a cycle of
 
 import itertools
 
-from tfknot.addrs import is_within, parent_module
+from tfknot.addrs import is_within, parent_module, parse_provider
 from tfknot.analysis.logged_nodes import PlacedNode
 from tfknot.graph.paths import shortest_cycle
 from tfknot.graph.walks import cyclic_components, reachable
@@ -41,7 +41,7 @@ def certain_cycle(nodes: list[PlacedNode], *, functions_need_provider: bool) -> 
 def _is_from_old_engine(item: PlacedNode) -> bool:
     """Before 0.13 there are further edges. Its values have no mark, and its providers no registry."""
     if item.role == "provider":
-        return "/" not in item.node.address
+        return not parse_provider(item.node.address).host
     is_value = item.role in ("value", "output") or (item.role == "variable" and bool(item.module))
     return (is_value and not item.node.mark) or item.node.mark in ("prepare state", "clean up state", "deposed")
 
@@ -61,7 +61,7 @@ def _reason(one: PlacedNode, other: PlacedNode, nodes: list[PlacedNode], functio
     """Why `one` would wait for `other`; None where it cannot."""
     if other.role == "provider" and one.role != "end":
         uses = functions_need_provider or one.role in ("resource", "destroy", "action", "trigger")
-        return f"{_name(one)} needs this provider" if uses and is_within(one.module, other.module) else None
+        return f"{one.node.address} needs this provider" if uses and is_within(one.module, other.module) else None
     if other.role in ("action", "trigger"):
         return _by_module(one, other) or _into_action(one, other)
     if one.role == "destroy":
@@ -75,19 +75,20 @@ def _reason(one: PlacedNode, other: PlacedNode, nodes: list[PlacedNode], functio
 
 def _from_destroy(one: PlacedNode, other: PlacedNode, nodes: list[PlacedNode]) -> str | None:
     if other.role == "destroy":
-        return f"{_name(one)} {_what_happens(one)} only after {_name(other)}, which depends on it"
+        return f"{one.node.address} {_what_happens(one)} only after {other.node.address}, which depends on it"
     is_destroyed_first = any(_is_own_pair(node, one) for node in nodes)
     if other.is_change and not is_destroyed_first:
-        return f"{_name(one)} is create_before_destroy, so it is destroyed only after {_name(other)} has changed"
+        changed = other.node.address
+        return f"{one.node.address} is create_before_destroy, so it is destroyed only after {changed} has changed"
     return None
 
 
 def _into_destroy(one: PlacedNode, other: PlacedNode) -> str | None:
     if _is_own_pair(one, other):
-        return f"{_name(one)} is replaced by destroying the old object first"
+        return f"{one.node.address} is replaced by destroying the old object first"
     is_after = one.node.caller == other.block and one.node.mark == "apply - after"
     can_wait = is_after or (one.is_change and other.node.mark != "destroy deposed")
-    return f"{_name(one)} waits until {_name(other)} {_what_happens(other)}" if can_wait else None
+    return f"{one.node.address} waits until {other.node.address} {_what_happens(other)}" if can_wait else None
 
 
 def _into_action(one: PlacedNode, other: PlacedNode) -> str | None:
@@ -96,12 +97,12 @@ def _into_action(one: PlacedNode, other: PlacedNode) -> str | None:
     if one.node.caller == other.node.caller:
         return f"{one.block} runs after {other.block}"
     is_first = one.block == other.node.caller and other.node.mark == "apply - before"
-    return f"{_name(one)} changes only after {other.block}, which it triggers beforehand" if is_first else None
+    return f"{one.node.address} changes only after {other.block}, which it triggers beforehand" if is_first else None
 
 
 def _by_module(one: PlacedNode, other: PlacedNode) -> str | None:
     if one.role == "end" and (is_within(other.module, one.block) or other.block == one.block):
-        return f"{one.block} is finished only when {_name(other)} is"
+        return f"{one.block} is finished only when {other.node.address} is"
     if other.role == "start" and is_within(one.module, other.block):
         return f"nothing in {other.block} starts before its count, for_each and depends_on are resolved"
     return None
@@ -117,14 +118,10 @@ def _by_reference(one: PlacedNode, other: PlacedNode) -> str | None:
     if visible_from != scope or (other.role == "output" and not other.module):
         return None
     if one.is_change and other.is_change:
-        return f"{_name(one)} waits for {_name(other)}"
+        return f"{one.node.address} waits for {other.node.address}"
     whole = ", and so waits for the whole module" if other.role == "end" else ""
-    return f"{_name(one)} refers to {_name(other)}{whole}"
+    return f"{one.node.address} refers to {other.node.address}{whole}"
 
 
 def _what_happens(item: PlacedNode) -> str:
     return "is forgotten" if item.node.mark.startswith("forget") else "is destroyed"
-
-
-def _name(item: PlacedNode) -> str:
-    return item.node.address

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
-from tfknot.addrs import Address, ResourceInstance
-from tfknot.cost.change import estimate, load_of
+from tfknot.cost.change import ChangeWork, estimate, load_of
 from tfknot.cost.refresh import refresh_time
+from tfknot.engine import Engine
 from tfknot.fixes.slow_plans import plan_time_with_fixes
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.changes.change_set import REPLACING, ChangeSet
+from tfknot.graph.changes.change_set import REPLACING
 from tfknot.model import Diagnostic, Plan, ResourceChange, in_words
 from tfknot.options import Thresholds
 from tfknot.planning.result import PlanResult
@@ -24,14 +25,15 @@ def report_of(
     subject: Subject, findings: tuple[Finding, ...], from_rules: Sequence[Diagnostic], verifier: Verifier
 ) -> Report:
     result, evidence = subject.result, subject.result.evidence
+    engine, slowest = result.workspace.engine, subject.slowest_replacement
     refresh = refresh_time(result.workspace, subject.thresholds) if evidence.has_state else None
     # A missing variable that is unused, or the same in the base, cannot affect what the report says.
     diagnostics = (item for item in result.diagnostics if item.hides_change or item.topic[0] != "variable")
     return Report(
-        engine=result.workspace.engine,
+        engine=engine,
         evidence=evidence.kinds,
         graph=subject.sizes.graph(),
-        worst_case=_worst_case(subject),
+        worst_case=WorstCase(replace=slowest[0], **_cost(engine, slowest[2])) if slowest else None,
         change=change_of(result) if result.is_change else None,
         findings=findings,
         plan_time=replace(plan_time_with_fixes(verifier, subject.thresholds), refresh=refresh),
@@ -56,47 +58,28 @@ def _slow_alternatives(result: PlanResult, thresholds: Thresholds) -> Iterator[D
             )
 
 
-def _worst_case(subject: Subject) -> WorstCase | None:
-    if subject.slowest_replacement is None:
-        return None
-    block, _, load = subject.slowest_replacement
-    cost = estimate(subject.workspace.engine, load)
-    return WorstCase(
-        replace=block,
-        instances=load.instances,
-        destroy_edges=load.destroy_edges,
-        cross_provider_checks=load.checks,
-        estimated_seconds=rounded(cost.seconds),
-        extrapolated=cost.extrapolated,
-    )
+def _cost(engine: Engine, load: ChangeWork) -> dict[str, Any]:
+    """The fields of a `ChangeCost`."""
+    time = estimate(engine, load)
+    counts = {"instances": load.instances, "destroy_edges": load.destroy_edges, "cross_provider_checks": load.checks}
+    return counts | {"estimated_seconds": rounded(time.seconds), "extrapolated": time.extrapolated}
 
 
 def change_of(result: PlanResult) -> Change:
-    load, plan = result.load, result.plan
-    cost = estimate(result.workspace.engine, load)
-    named = [what_if.address for what_if in result.scenario.what_ifs]
-    assumed = _assumed_actions(result.changes, named, assumes=bool(result.assumes))
+    plan = result.plan
+    moved = {item.moved_from: item.address for item in result.resource_changes if item.moved_from and item.managed}
     return Change(
-        instances=load.instances,
-        destroy_edges=load.destroy_edges,
-        cross_provider_checks=load.checks,
-        estimated_seconds=rounded(cost.seconds),
-        extrapolated=cost.extrapolated,
+        **_cost(result.workspace.engine, result.load),
         cycle=result.cycle,
         deferred_reads=result.deferred_reads,
         assumes=in_words(result.assumes),
         predicted=plan is None or plan.prediction is not None,
-        actions=_planned_actions(plan) if plan else tuple(assumed),
+        actions=_planned_actions(plan) if plan else tuple(_assumed_actions(result)),
         doubts=_doubts(plan) if plan else (),
-        moves=_moves(result.resource_changes),
+        moves=tuple(Move(source=source, target=str(moved[source])) for source in sorted(moved)),
         imports=tuple(sorted(str(item.address) for item in result.resource_changes if item.imported)),
         outputs=tuple(sorted(plan.outputs, key=lambda item: item.name)) if plan else (),
     )
-
-
-def _moves(changes: Sequence[ResourceChange]) -> tuple[Move, ...]:
-    moved = {item.moved_from: str(item.address) for item in changes if item.moved_from and item.managed}
-    return tuple(Move(source=source, target=target) for source, target in sorted(moved.items()))
 
 
 def _planned_actions(plan: Plan) -> tuple[InstanceAction, ...]:
@@ -114,11 +97,12 @@ def _planned_actions(plan: Plan) -> tuple[InstanceAction, ...]:
     return tuple(sorted(found, key=lambda item: (item.address, not item.deposed)))
 
 
-def _assumed_actions(changes: ChangeSet, named: Sequence[Address], *, assumes: bool) -> Iterator[InstanceAction]:
+def _assumed_actions(result: PlanResult) -> Iterator[InstanceAction]:
     """Those of a what-if that had no values to go by. Where it `assumes`, only what it names is certain."""
-    for item in (item for item in changes.planned if item.managed):
-        for key in item.keys:
-            address = str(ResourceInstance.of(item.block, item.module, key))
+    assumes = bool(result.assumes)
+    named = [what_if.address for what_if in result.scenario.what_ifs]
+    for item in (item for item in result.changes.planned if item.managed):
+        for key, address in zip(item.keys, map(str, item.addresses), strict=True):
             yield from (InstanceAction(address=address, action="delete", deposed=True) for _ in item.deposed)
             if item.action != "no-op":
                 is_given = not assumes or item.action in ("delete", "forget")

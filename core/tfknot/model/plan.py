@@ -9,9 +9,7 @@ from msgspec import Struct
 from tfknot.addrs import Key, ModuleInstance, Resource, ResourceInstance
 from tfknot.engine import Engine
 from tfknot.errors import InputError
-from tfknot.model.configuration import (
-    Configuration,
-)
+from tfknot.model.configuration import Configuration
 from tfknot.model.diagnostics import Diagnostic, Gap, adopt_uncoded
 from tfknot.model.state import State, StateLocator
 

@@ -39,9 +39,7 @@ def validated(
     loaded, plan = config.loaded, applied_to.plan
     if loaded is None and (earlier := config.artifact.configuration) and applied_to.engine.numbers < (1, 0, 0):
         # It was checked by itself, by the rules of a current engine.
-        return dataclasses.replace(
-            config, artifact=replace(config.artifact, configuration=replace(earlier, refusals=()))
-        )
+        return _with_configuration(config, replace(earlier, refusals=()))
     if loaded is None or (plan and not plan.errored):
         return config
     from tfknot.planning.validation.validator import validate
@@ -104,12 +102,8 @@ def evaluated(
 
 
 def _with_configuration(opened: OpenedInput, configuration: Configuration) -> OpenedInput:
-    assert opened.loaded
-    return dataclasses.replace(
-        opened,
-        artifact=replace(opened.artifact, configuration=configuration),
-        loaded=dataclasses.replace(opened.loaded, configuration=configuration),
-    )
+    loaded = opened.loaded and dataclasses.replace(opened.loaded, configuration=configuration)
+    return dataclasses.replace(opened, artifact=replace(opened.artifact, configuration=configuration), loaded=loaded)
 
 
 def _without_unmarked_keys(saved: OpenedInput, limits: Limits) -> Artifact:

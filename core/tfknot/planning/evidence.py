@@ -148,9 +148,7 @@ class Evidence:
         # Where the text itself is refused, an expression that fails is most likely only an echo of that.
         is_refused = outputs or any(item.kind == "rejected" for item in self.rejections)
         echoes = ("expression-fails", *FAILING_EXPRESSIONS) if is_refused else ()
-        for item in predicted:
-            if item.kind != "note" and item.code not in ("prevent-destroy", *echoes):
-                found.append(item)
+        found += (item for item in predicted if item.kind != "note" and item.code not in ("prevent-destroy", *echoes))
         return found
 
     def blind_spots(self) -> Iterator[Diagnostic]:
@@ -158,10 +156,8 @@ class Evidence:
         kind, has_configuration, engine = self.artifact.kind, self.workspace.has_configuration, self.workspace.engine
         if kind == "state" and not has_configuration:
             yield Diagnostic.of("state-only")
-        elif kind == "state-json":
-            yield Diagnostic.of("state-json")
-        elif kind == "plan-json":
-            yield Diagnostic.of("plan-json")
+        elif kind in ("state-json", "plan-json"):
+            yield Diagnostic.of(kind)
         elif kind == "plan" and not has_configuration and not self.prediction:
             yield Diagnostic.of("plan-configuration-not-read")
         if not engine.behaviour.fully_modelled and (self.plan or has_configuration):
@@ -191,15 +187,15 @@ def gather(
     """`age` is set where the configuration is older than the state. The other options are fields of `Evidence`."""
     engine, configuration = artifact.engine, artifact.configuration
     state = artifact.state or State()
-    previous = artifact.plan.previous_state if artifact.plan else None
-    changes = artifact.plan.changes if artifact.plan else ()
+    plan = artifact.plan or Plan()
+    previous, changes = plan.previous_state, plan.changes
     providers = dict.fromkeys([*(item.provider for item in state.objects), *(item.provider for item in changes)])
     graph = shared_graph(configuration or Configuration(), engine, providers)
     moved = state if artifact.plan else after_moves(state, graph, outdated=age is not None)
     # The sizes of a prediction are those of the state that was given, as they are with no configuration.
-    starting = previous if previous and artifact.plan and artifact.plan.prediction else state
+    starting = previous if previous and plan.prediction else state
     # Both states in a saved plan have had their moves.
-    unmoved = None if age is not None or (artifact.plan and not artifact.plan.prediction) else starting
+    unmoved = None if age is not None or (artifact.plan and not plan.prediction) else starting
     workspace = WorkspaceGraph(engine, moved, graph, outdated=age is not None, unmoved=unmoved)
     before_refresh = (
         WorkspaceGraph(engine, after_moves(previous, graph), graph, unmoved=unmoved) if previous else workspace

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from tfknot.addrs import parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.changes.whatif import check_what_ifs
@@ -244,7 +245,7 @@ def _engine(asked: Engine | None, artifact: Artifact, config: OpenedInput | None
         return asked if asked.version else Engine(asked.name, artifact.engine.version)
     # A state with only built-in resources does not show which engine wrote it, and its configuration may.
     objects = artifact.state.objects if artifact.state else ()
-    is_terraform = any("registry.terraform.io" in item.provider for item in objects)
+    is_terraform = any(parse_provider(item.provider).host == "registry.terraform.io" for item in objects)
     if config and config.artifact.engine.name == "opentofu" and not is_terraform:
         return Engine("opentofu", artifact.engine.version)
     return with_sign_from(artifact.engine, config.artifact.engine) if config else artifact.engine

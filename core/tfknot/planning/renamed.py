@@ -54,12 +54,9 @@ def renamed_in(result: PlanResult) -> list[Renamed]:
 def _with_paired_dependencies(result: PlanResult, paired: list[ResourceChange]) -> list[ResourceChange]:
     """In a saved plan, what comes from an object that is really new is unknown, and may well force a replacement."""
     graph, changes = result.workspace.graph, result.resource_changes
-    fresh = {x.block for x in changes if x.action == "create" and not x.pairing} - {x.block for x in paired}
-    fresh |= {x.block for x in changes if any(not attribute.unknown for attribute in x.forcing)} - {
-        x.block for x in paired
-    }
-    is_sound = {
-        block: block not in graph.providers or fresh.isdisjoint(graph.dependencies(block))
-        for block in {x.block for x in paired}
-    }
-    return [change for change in paired if is_sound[change.block]]
+    renamed = {change.block for change in paired}
+    created = {change.block for change in changes if change.action == "create" and not change.pairing}
+    replaced = {change.block for change in changes if any(not attribute.unknown for attribute in change.forcing)}
+    new = (created | replaced) - renamed
+    sound = {block for block in renamed if block not in graph.providers or new.isdisjoint(graph.dependencies(block))}
+    return [change for change in paired if change.block in sound]

@@ -1,7 +1,6 @@
 """Holds a prediction against the plan that the engine made of the same configuration and state."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -100,8 +99,9 @@ def compare(prediction: PlanActions, real: PlanActions) -> Comparison:
 
 
 def _by_object(plan: PlanActions) -> dict[tuple[str, bool], Action]:
-    deposed: Iterable[tuple[tuple[str, bool], Action]] = (((address, True), "delete") for address in plan.deposed)
-    return {(address, False): action for address, action in plan.current.items()} | dict(deposed)
+    """By the address, and by whether the object is deposed."""
+    deposed: dict[tuple[str, bool], Action] = {(address, True): "delete" for address in plan.deposed}
+    return {(address, False): action for address, action in plan.current.items()} | deposed
 
 
 def _type_of(address: str) -> str:

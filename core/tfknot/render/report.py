@@ -17,7 +17,7 @@ from tfknot.render.common import (
 from tfknot.render.document import Document, Labelled, at_most, list_section
 from tfknot.render.markdown import write_markdown
 from tfknot.render.text import write_text
-from tfknot.report import Change, Finding, GraphSize, PlanTime, Report, WorstCase
+from tfknot.report import Change, ChangeCost, Finding, GraphSize, PlanTime, Report
 from tfknot.wording import amount, counted, duration, listed
 
 _DETAILED_INFO = 3
@@ -144,7 +144,7 @@ def _closing(report: Report, verbose: bool) -> Iterator[_Row]:
     yield from (("Note", [note]) for note in _notes(report, about_input=False))
 
 
-def _time(result: WorstCase | Change | PlanTime) -> str:
+def _time(result: ChangeCost | PlanTime) -> str:
     return duration(result.estimated_seconds) + (" (extrapolated)" if result.extrapolated else "")
 
 
@@ -181,7 +181,7 @@ def _sizes(report: Report, shows_all: bool) -> Iterator[_Row]:
         yield "Most edges", lines
 
 
-def _cost(result: WorstCase | Change) -> str:
+def _cost(result: ChangeCost) -> str:
     text = f"{_time(result)} to a plan: {counted(result.instances, 'changing instance')}"
     if result.destroy_edges:
         text += f", with {counted(result.destroy_edges, 'edge')} to put their destruction in order"

@@ -44,7 +44,7 @@ def finding_id(rule: str, *cause: str) -> str:
 
 
 class Link(Struct, frozen=True, kw_only=True):
-    """One step of a loop or a chain. In a loop, `source` waits for `target`."""
+    """One step of a cycle or a chain. In a cycle, `source` waits for `target`."""
 
     source: str = msgspec.field(name="from")
     target: str = msgspec.field(name="to")
@@ -111,7 +111,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     loop: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
     scenario: tuple[Step, ...] | msgspec.UnsetType = msgspec.UNSET
     chain: tuple[Link, ...] | msgspec.UnsetType = msgspec.UNSET
-    """Cause to effect, for findings that are not about a loop. Like `loop` and `scenario`, falsy where absent."""
+    """Cause to effect, for findings that are not about a cycle. Like `loop` and `scenario`, falsy where absent."""
     assumes: str | None = None
     introduced: bool | None = None
     """Whether the change brings this finding. None where there is nothing to compare with."""
@@ -175,13 +175,20 @@ class Contributors(Struct, frozen=True, kw_only=True):
     providers: tuple[Pair, ...] = ()
 
 
-class WorstCase(Struct, frozen=True, kw_only=True):
-    replace: str
+class ChangeCost(Struct, frozen=True, kw_only=True):
+    """The work and the time that some changes add to a plan."""
+
     instances: int
     destroy_edges: int
     cross_provider_checks: int
     estimated_seconds: float
     extrapolated: bool = False
+
+
+class WorstCase(ChangeCost, frozen=True, kw_only=True):
+    """The resource whose replacement takes longest to plan."""
+
+    replace: str
 
 
 class InstanceAction(Struct, frozen=True, kw_only=True):
@@ -193,7 +200,7 @@ class InstanceAction(Struct, frozen=True, kw_only=True):
     attributes: tuple[str, ...] = ()
     """The names of the attributes that cause it."""
     deposed: bool = False
-    """It is a leftover object of the instance that is destroyed."""
+    """It is a deposed object of the instance that is destroyed."""
 
 
 class Doubt(Struct, frozen=True, kw_only=True):
@@ -219,16 +226,11 @@ class Move(Struct, frozen=True, kw_only=True):
     target: str = msgspec.field(name="to")
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class Change(ChangeCost, frozen=True, kw_only=True):
     """What a saved plan, a predicted plan or a what-if does."""
 
     outcome: Outcome = "unknown"
     """`Report.with_diagnostics` sets it. Reports of 0.1.0 and 0.2.0 have none, and so read as `unknown`."""
-    instances: int
-    destroy_edges: int
-    cross_provider_checks: int
-    estimated_seconds: float
-    extrapolated: bool = False
     cycle: Verdict
     deferred_reads: tuple[str, ...] = ()
     assumes: str | None = None
@@ -352,11 +354,8 @@ class Report(Struct, frozen=True, kw_only=True):
     def _outcome(self, change: Change) -> Outcome:
         # An ignore accepts a finding, but does not alter what the engine will do.
         findings = (*self.findings, *(item.finding for item in self.ignored))
-        if (
-            change.cycle == "yes"
-            or any(item.kind == "rejected" for item in self.diagnostics)
-            or any(item.fails_change for item in findings)
-        ):
+        is_refused = any(item.kind == "rejected" for item in self.diagnostics)
+        if change.cycle == "yes" or is_refused or any(item.fails_change for item in findings):
             return "fails"
         if change.cycle != "no" or self.misses_change or any(doubt.may_hide_destruction for doubt in change.doubts):
             return "unknown"
@@ -386,8 +385,7 @@ class Report(Struct, frozen=True, kw_only=True):
     def fixes(self) -> list[Fix]:
         """Those of the findings, in order, and then those of the plan's time."""
         causes = self.plan_time.causes if self.plan_time else ()
-        groups = [*(finding.fixes for finding in self.findings), *(cause.fixes for cause in causes)]
-        return [fix for group in groups for fix in group]
+        return [fix for owners in (self.findings, causes) for owner in owners for fix in owner.fixes]
 
     @property
     def misses_change(self) -> bool:
