@@ -19,8 +19,8 @@ _MOST_PREDICTIONS = 3
 # Below this the order of the candidates matters to nobody.
 _NOTICEABLE_SECONDS = 1
 
-Predict = Callable[[Resource], ChangeSet | None]
-"""The predicted changes when a block is replaced. None where the prediction does not see them all."""
+Predict = Callable[[Resource, frozenset[Resource]], ChangeSet | None]
+"""The predicted changes of at least these blocks when one is replaced. None where not all of them are seen."""
 
 
 def slowest_replacement(workspace: WorkspaceGraph, by_state: Resource, predict: Predict) -> Replacement | None:
@@ -86,10 +86,10 @@ def _candidates(workspace: WorkspaceGraph, by_state: Resource) -> list[Resource]
 
 
 def _predicted(workspace: WorkspaceGraph, bound: Replacement, predict: Predict) -> Replacement:
-    reached = {item.block for item in bound.changes.planned}
-    if len(reached) == 1 or (predicted := predict(bound.block)) is None:
+    reached = frozenset(item.block for item in bound.changes.planned)
+    if len(reached) == 1 or (predicted := predict(bound.block, reached)) is None:
         return bound
-    # The prediction also holds the change that is proposed, which is no part of the worst case.
+    # The prediction can also hold the change that is proposed, which is no part of the worst case.
     changes = ChangeSet(tuple(item for item in predicted.planned if item.block in reached))
     settled = Replacement(bound.block, changes, load_of(changes, workspace))
     return min(settled, bound, key=lambda item: estimate(workspace.engine, item.load).seconds)

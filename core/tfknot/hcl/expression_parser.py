@@ -33,8 +33,7 @@ _BARE_KEY = re.compile(rf"({NAME}(?:\.[\w-]++)*+)[ \t]*+(?:=(?![=>])|:(?!:))", r
 _FOR = re.compile(r"for(?![\w-])(?!\s*+[=:.,\]])", re.ASCII)
 _FULL_SPLAT = re.compile(r"\[\s*+\*\s*+\]", re.ASCII)
 _PLAIN_STEP = re.compile(r"\.(?![.]|\s*+\*)", re.ASCII)
-# The usual steps of a reference, which are quicker to take all at once.
-_ATTRIBUTES = re.compile(rf"\.({NAME}(?:\.{NAME})*+)", re.ASCII)
+_DOTTED_NAMES = re.compile(rf"{NAME}(?:\.{NAME})++", re.ASCII)
 _LONGEST_NUMBER = 1000
 
 
@@ -87,6 +86,8 @@ class ExpressionParser:
     def _operand(self, by_line: bool) -> Expression:
         scanner = self._scanner
         if scanner.kind == "name":
+            if scanner.text not in _KEYWORDS and (dotted := scanner.look(_DOTTED_NAMES)):
+                return self._reference(dotted, by_line)
             result = self._named(by_line)
         elif start := self._starts.get(scanner.kind):
             result = start()
@@ -98,6 +99,16 @@ class ExpressionParser:
             raise scanner.invalid()
         steps = self._steps(by_line) if scanner.kind in (".", "[") else ()
         return Access(result, steps) if steps else result
+
+    def _reference(self, dotted: re.Match[str], by_line: bool) -> Access:
+        """Most references start with a few dotted names, which are quicker to take all at once."""
+        scanner = self._scanner
+        line, start = scanner.line, scanner.start
+        scanner.count_tokens(2 * dotted[0].count("."))
+        scanner.resume(dotted.end())
+        root, *names = map(sys.intern, decode(dotted[0]).split("."))
+        rest = self._steps(by_line) if scanner.kind in (".", "[") else ()
+        return Access(Variable(root, line, start), (*names, *rest))
 
     def _named(self, by_line: bool) -> Expression:
         scanner = self._scanner
@@ -131,11 +142,7 @@ class ExpressionParser:
         scanner = self._scanner
         steps: list[Step] = []
         while True:
-            if scanner.kind == "." and (names := scanner.look(_ATTRIBUTES)):
-                scanner.count_tokens(2 * names[1].count(".") + 1)
-                scanner.resume(names.end())
-                steps += map(sys.intern, decode(names[1]).split("."))
-            elif scanner.accept("."):
+            if scanner.accept("."):
                 steps += [self._attribute_splat()] if scanner.accept("*") else self._after_dot()
             elif scanner.kind != "[" or (by_line and scanner.after_newline):
                 return tuple(steps)

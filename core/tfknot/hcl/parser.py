@@ -92,7 +92,8 @@ class _BodyParser:
 
     def _name(self) -> str:
         scanner = self._scanner
-        if old := scanner.look(_OLD_NAME):
+        is_plain = scanner.kind == "name" and scanner.source.startswith(" ", scanner.end)
+        if not is_plain and (old := scanner.look(_OLD_NAME)):
             self.old_syntax.append(scanner.line)
             scanner.resume(old.end())
             return decode(old[1] or old[2])

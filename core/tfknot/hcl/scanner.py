@@ -55,14 +55,13 @@ class Scanner:
         self.start, self.end = match.span(kind)
         self.text = match[kind]
         self.kind = self.text if kind == "symbol" else kind
-        self.after_newline = match.start(1) >= 0
+        self.after_newline = match[1] is not None
         if self._has_marker and self.source.find(IGNORE_MARKER, self.previous_end, self.start) >= 0:
             self.marked_gaps.append(Span(self.previous_end, self.start))
         self.count_tokens(1)
         return passed
 
     def count_tokens(self, count: int) -> None:
-        """For those that a parser passes over by itself."""
         self.tokens += count
         if self.tokens > self._limits.tokens:
             raise too_many_tokens(self.file, self._limits)

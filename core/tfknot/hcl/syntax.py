@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 from tfknot.hcl.expressions import Expression, Literal
 
 IGNORE_MARKER = "tfknot:ignore"
@@ -31,14 +33,14 @@ class Dynamic(enum.Enum):
 TraversalStep: TypeAlias = str | Index | Dynamic
 
 
-class Traversal(NamedTuple):
+class Traversal(Struct, frozen=True, gc=False):
     """A reference as it is written: its first name and the steps that follow."""
 
     steps: tuple[TraversalStep, ...]
     line: int
 
 
-class Computed(NamedTuple):
+class Computed(Struct, frozen=True, gc=False):
     """Any expression that is not a literal, a tuple or an object."""
 
     traversals: list[Traversal]
@@ -46,7 +48,7 @@ class Computed(NamedTuple):
     """The expression is its one traversal and nothing more."""
 
 
-class Choice(NamedTuple):
+class Choice(Struct, frozen=True, gc=False):
     """A conditional, or a function such as `merge`: each field of the result is that field of some option."""
 
     options: list["Value"]

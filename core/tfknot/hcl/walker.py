@@ -104,7 +104,7 @@ def split_target(steps: tuple[TraversalStep, ...]) -> tuple[list[str], tuple[Tra
     """
     steps = steps[1:] if steps[:1] == ("resource",) else steps
     length = 3 if steps and steps[0] in _NAMED_IN_THREE_STEPS else 2
-    names = [step for step in steps[:length] if isinstance(step, str)]
+    names = [step for step in steps[:length] if type(step) is str]
     return names if len(names) == length else [], steps[length:]
 
 

@@ -37,8 +37,8 @@ class Scenario:
     """Plan the configuration that was last applied, in place of the new one."""
     dependents: Dependents | None = None
     """What a planner that has no values assumes of the dependents of a what-if. By default it tries each assumption."""
-    actions_only: bool = False
-    """A prediction may leave out which arguments force a replacement, and what the engine would refuse."""
+    only_actions_of: frozenset[Resource] = frozenset()
+    """A prediction may then leave out other blocks, the reasons for a replacement, and what the engine refuses."""
 
     @classmethod
     def parse(

@@ -78,8 +78,8 @@ class Subject(SharesWork):
 
     @cached_property
     def slowest_replacement(self) -> Replacement | None:
-        def predict(block: Resource) -> ChangeSet | None:
-            result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),), actions_only=True))
+        def predict(block: Resource, reached: frozenset[Resource]) -> ChangeSet | None:
+            result = self.planner.predict(Scenario(what_ifs=(what_if_of("replace", block),), only_actions_of=reached))
             return result.most_disruptive_changes if result else None
 
         workspace = self.workspace

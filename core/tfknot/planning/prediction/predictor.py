@@ -137,14 +137,14 @@ class PlanPredictor:
         # Dropped first, so that two walks are never held at once.
         self._latest = None
         walk = self._latest = self._walk(scenario, revision)
-        if not scenario.actions_only and may_hide_edits(walk.context.outcomes.changes):
+        if not scenario.only_actions_of and may_hide_edits(walk.context.outcomes.changes):
             unwaited = self._walk(scenario, revision, reads_at_once=True)
             reveal_edits(walk.context.outcomes.changes, unwaited.context.outcomes.changes)
         if not (scenario.is_what_if or scenario.edits):
             paired = with_pairings(walk.context, lambda adopt: self._walk(scenario, revision, adopt=adopt).context)
             walk.context.outcomes.changes = paired
         mask = self._mask(walk, revision)
-        refused = [] if scenario.actions_only else self._refusals(walk)
+        refused = [] if scenario.only_actions_of else self._refusals(walk)
         base = self._base_with_refusals if refused else self.base_artifact
         prediction = Prediction(
             (*refused, *self._diagnostics(walk, mask, refused)), base, self._changed_providers(walk)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of
 from tfknot.engine import Engine
 from tfknot.graph.state.moves import find_moves
+from tfknot.graph.walks import reachable
 from tfknot.hcl.parser import parse_expression
 from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
@@ -129,7 +130,12 @@ class Walk:
             {block: provider for block, provider in providers.items() if is_managed(block)},
             setting.providers_in_use,
         )
-        self._targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
+        targeted = plan_graph.targeted(scenario.targets) if scenario.targets else None
+        edges = plan_graph.graph.edges
+        self._wanted: Collection[str] | None = targeted.kept if targeted else None
+        """The nodes to visit; None for all."""
+        if scenario.only_actions_of and not targeted:
+            self._wanted = reachable(scenario.only_actions_of, lambda node: edges.get(node, ()))
         names = {path: module.merged.blocks.keys() for path, module in self.loaded.modules.items()}
         evaluated = Evaluated(marks=revision.marks if is_base else {}, names=names)
         self.context = WalkContext(
@@ -138,9 +144,9 @@ class Walk:
             stored=stored,
             providers=Providers(self.loaded, self.modules.at, setting.provider_tables),
             scenario=scenario,
-            targeted=self._targeted,
+            targeted=targeted,
             outcomes=Outcomes(plan_graph.graph),
-            creating_first=plan_graph.creating_first(self._targeted),
+            creating_first=plan_graph.creating_first(targeted),
             imports=Imports(self.loaded, self.modules.at, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
@@ -159,19 +165,19 @@ class Walk:
             return
         stopped = self.stopped
         with self.environment.memory:
-            for block in filter(self._is_targeted, plan_graph.orphans):
+            for block in filter(self._is_wanted, plan_graph.orphans):
                 plan_removals(self.context, block, modules=None)
             for visit in plan_graph.visits():
                 marked = len(self.marked)
                 is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
-                if is_cut_off or (self._is_targeted(visit.node) and not self._visit(visit)):
+                if is_cut_off or (self._is_wanted(visit.node) and not self._visit(visit)):
                     stopped.add(visit.node)
                 if len(self.marked) > marked:
                     self.marking.append(visit.node)
             plan_deposed(self.context, stopped)
 
-    def _is_targeted(self, node: str) -> bool:
-        return self._targeted is None or node in self._targeted.kept
+    def _is_wanted(self, node: str) -> bool:
+        return self._wanted is None or node in self._wanted
 
     def _visit(self, visit: Visit) -> bool:
         """False where the engine's plan would stop here."""
