@@ -303,7 +303,7 @@ MESSAGES: dict[str, Message] = {
     # Part of the configuration was not seen.
     "module-not-installed": _incomplete(
         "module",
-        "Not installed in the required version, and so not checked: {addresses}. "
+        "Not checked, since the required version is not installed: {addresses}. "
         "Run `{command} init` in the root module, and supply the whole folder with its local modules.",
     ),
     "module-not-fetched": _incomplete("module", "{causes}"),
@@ -415,9 +415,13 @@ MESSAGES: dict[str, Message] = {
         terminal="Once `{command} init` has installed it, `tfknot learn --provider {address}` makes one.",
         page="Add a table of its arguments to the folder that the service's setting provider_tables names.",
     ),
-    "cycle-in-doubt": _incomplete("doubt", "Whether there is a cycle depends on the action for {addresses}: {reason}."),
+    "cycle-in-doubt": _incomplete(
+        "doubt", "Whether there is a cycle depends on what happens to {addresses}. That is not certain, since {reason}."
+    ),
     "plan-time-in-doubt": _incomplete(
-        "doubt", "Replacing {addresses} would make the plan take {duration}. That is in doubt: {reason}."
+        "doubt",
+        "Replacing {addresses} would make the plan take {duration}. "
+        "Whether that happens is not certain, since {reason}.",
     ),
     "instances-in-doubt": _incomplete(
         "verdict", "A cycle cannot be ruled out, as the instances of {addresses} are in doubt: {reason}.", "cycle"
@@ -430,8 +434,8 @@ MESSAGES: dict[str, Message] = {
     ),
     # What this kind of input cannot show.
     "state-only": _note(
-        "A state alone has no references or lifecycle settings. "
-        "A full check for cycles and deferred data sources needs a binary plan, or the configuration too.",
+        "A state alone shows no references or lifecycle settings, so tfknot could miss a cycle or a needless "
+        "replacement. A full check needs a binary plan, or the configuration too.",
         terminal=_USE_CONFIG,
     ),
     "state-json": _note(
@@ -449,7 +453,7 @@ MESSAGES: dict[str, Message] = {
         "There may be a cycle through {addresses}. It depends on create_before_destroy and provider aliases, which "
         "this input omits. Use the binary plan or the state file."
     ),
-    "changes-incomplete": _note("{engine} marked this plan as failed, so its list of changes is incomplete."),
+    "changes-incomplete": _note("{engine} stopped part way through this plan, so it may have further changes."),
     # What was assumed.
     "engine-assumed": _note("The input could be Terraform's or OpenTofu's, so Terraform is assumed.", **_SET_ENGINE),
     "engine-version-assumed": _note("The input names no engine version, so a current one is assumed.", **_SET_ENGINE),
@@ -505,7 +509,7 @@ MESSAGES: dict[str, Message] = {
     "time-without-targets": _note("This is for a plan with no -target."),
     # From rules.
     "risk-search-stopped": _note(
-        "The search for cycle risks stopped early, after {count} scenarios, so there may be more."
+        "The search for cycle risks stopped early, after trying {count} changes, so there may be more."
     ),
     "deferred-update": _note("The plan updates {addresses} in place only because {reason}. Likely nothing changes."),
     # About ignores.
@@ -521,13 +525,13 @@ MESSAGES: dict[str, Message] = {
     "more-ignore-notes": _note("Similar notes apply to {count}."),
     # About a log.
     "log-only": _note(
-        "The log lists the nodes of the cycle but not its edges. "
+        "The log names what is in the cycle, but not what waits for what. "
         "For the exact cycle, add the binary plan, or the state with the configuration."
     ),
-    "log-nodes-skipped": _note("Skipped {count} of the log that could not be read, so the cause may lie elsewhere."),
-    "log-not-matched": _note("These files have no cycle through the logged nodes. Are they from the run that failed?"),
+    "log-nodes-skipped": _note("tfknot could not read {count} of the logged cycle, so the cause may lie elsewhere."),
+    "log-not-matched": _note("These files do not have the logged cycle. Are they from the run that failed?"),
     "log-needs-more-files": _note(
-        "These files have no cycle through the logged nodes. Add the binary plan, or the state with the configuration."
+        "These files do not have the logged cycle. Add the binary plan, or the state with the configuration."
     ),
     # About a fleet.
     "no-states": _incomplete("state", "These sources hold no state, so nothing was checked."),

@@ -49,7 +49,7 @@ def test_the_nodes_after_a_garbled_one_decide_the_cause():
     report, finding = explained("padded-mid-name")
     assert (finding.pattern, bool(finding.loop)) == ("create-before-destroy-mismatch", False)
     assert "gw_zo" not in report.to_json().decode()
-    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 node"}
+    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 item"}
 
 
 def test_unmarked_resources_may_be_a_destroy_plan():
@@ -93,9 +93,9 @@ def test_the_plan_gives_the_loop_through_a_node_that_was_skipped():
     log = (found / "after.log").read_text().replace("triggered by terraform_data.app (apply", "set off by it (apply")
     report = tfknot.explain(log, plan=found / "after.tfplan")
     assert {link.source for link in report.findings[0].loop} <= set(found["cycle"])
-    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 node"}
+    assert diagnostic(report, "log-nodes-skipped").arguments == {"count": "1 item"}
 
 
 def test_a_blocks_own_node_counts_as_a_resource_in_a_loop_of_references():
     (finding,) = tfknot.explain("Error: Cycle: aws_a.a (expand), local.x (expand), aws_b.b (expand)\n").findings
-    assert "Resources: aws_a.a and aws_b.b. Only passing values on: local.x." in finding.why
+    assert "Resources: aws_a.a and aws_b.b. Variables, outputs and other steps between them: local.x." in finding.why

@@ -82,3 +82,20 @@ def test_a_long_label_leaves_the_column_straight():
     below = lines[lines.index("Slowest replacement") + 1]
     graph = next(line for line in lines if line.startswith("Graph"))
     assert len(below) - len(below.lstrip()) == len(graph) - len(graph.removeprefix("Graph").lstrip())
+
+
+def test_a_finding_from_plan_json_has_its_file_and_line_from_the_configuration():
+    folder = case("cycles/reversed-dependency-both-replaced")
+    report = tfknot.analyze(folder / "after.plan.json", config=folder / "after")
+    assert report.findings[0].locations == tfknot.analyze(folder / "after.tfplan").findings[0].locations
+    assert "**At:** `main.tf:" in as_markdown(report)
+    assert not report.notes
+
+
+def test_each_resource_stands_under_what_happens_to_it():
+    text = " ".join(as_text(predicted(STORED, block("a", 'triggers_replace = "2"') + block("b"), A)).split())
+    assert "Replaces terraform_data.a (forced by triggers_replace) Adds terraform_data.b" in text
+
+
+def test_a_quick_replacement_is_not_mentioned():
+    assert "Slowest replacement" not in as_text(tfknot.analyze(CYCLE / "terraform.tfstate"))

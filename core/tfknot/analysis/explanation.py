@@ -110,7 +110,7 @@ def _from_files(cycles: "list[LoggedCycle]", inputs: Inputs) -> Report:
 
 def _on_skipped(cycles: "list[LoggedCycle]") -> Iterator[Diagnostic]:
     if skipped := sum(nodes.skipped for nodes in cycles):
-        yield Diagnostic.of("log-nodes-skipped", count=counted(skipped, "node"))
+        yield Diagnostic.of("log-nodes-skipped", count=counted(skipped, "item"))
 
 
 def _logged_cycles(log: str | bytes, limits: Limits) -> "list[LoggedCycle]":

@@ -12,7 +12,7 @@ from tfknot.graph import cycle_patterns as patterns
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.wording import listed
 
-_PASSING = "Only passing values on"
+_PASSING = "Variables, outputs and other steps between them"
 _CHANGED = "Created, updated or read"
 _GROUPS = {
     "destroy": "Destroyed",
@@ -33,7 +33,7 @@ def from_log_alone(logged: Sequence[LoggedNode], skipped: int, engine: Engine) -
     groups[_PASSING] = {name: None for name in groups[_PASSING] if name not in names}
     names = names or list(groups[_PASSING])
     grouped = " ".join(f"{kind}: {listed(list(members), 8)}." for kind, members in groups.items() if members)
-    basis = "By the nodes that could be read, the" if skipped else "The"
+    basis = "Part of the log could not be read. " if skipped else ""
     cycle_path = (
         () if skipped else certain_cycle(nodes, functions_need_provider=engine.behaviour.functions_need_provider)
     )
@@ -41,8 +41,8 @@ def from_log_alone(logged: Sequence[LoggedNode], skipped: int, engine: Engine) -
         id=finding_id("cycle", pattern.name, *sorted(names)),
         rule="cycle",
         severity="critical",
-        summary=f"The run failed with a cycle among {len(nodes) + skipped:,} nodes, around {listed(names)}.",
-        why=f"{basis} likely pattern is {pattern.name}. {pattern.explanation} {grouped}",
+        summary=f"The run failed with a cycle of {len(nodes) + skipped:,} items, through {listed(names)}.",
+        why=f"{basis}The likely cause: {pattern.explanation} {grouped}",
         addresses=tuple(names),
         fixes=(Fix(kind="advice", summary=pattern.advice),),
         pattern=pattern.name,

@@ -28,7 +28,10 @@ def report_of(
     engine, slowest = result.workspace.engine, subject.slowest_replacement
     refresh = refresh_time(result.workspace, subject.thresholds) if evidence.has_state else None
     # A missing variable that is unused, or the same in the base, cannot affect what the report says.
-    diagnostics = (item for item in result.diagnostics if item.hides_change or item.topic[0] != "variable")
+    diagnostics = [item for item in result.diagnostics if item.hides_change or item.topic[0] != "variable"]
+    if result.cycle == "yes" or evidence.is_failed_plan:
+        # That a cycle could be missed no longer matters.
+        diagnostics = [item for item in diagnostics if item.code != "plan-json" or item.hides_change]
     return Report(
         engine=engine,
         evidence=evidence.kinds,

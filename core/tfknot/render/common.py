@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from tfknot.addrs import without_keys
+from tfknot.model import Diagnostic
 from tfknot.render.document import (
     CodeBlock,
     CycleSteps,
@@ -14,11 +15,12 @@ from tfknot.render.document import (
     StrongParagraph,
     at_most,
 )
-from tfknot.report import NOT_SIMULATED, SEVERITIES, Change, Doubt, Finding, Fix, IgnoredFinding, InstanceAction
+from tfknot.report import NOT_SIMULATED, SEVERITIES, Change, Doubt, Finding, Fix, IgnoredFinding, InstanceAction, Report
 from tfknot.wording import counted, listed, verb
 
 MOST_RESOURCES = 8
 DESTROYING_WORDS = ("replace", "destroy")
+_DOUBTS_ABOUT_INPUT = ("all-resources-removed", "log-not-matched", "state-only")
 _WORDS = {
     "create": "add",
     "update": "change",
@@ -30,6 +32,11 @@ _WORDS = {
 }
 
 
+def doubts_about_input(report: Report) -> list[Diagnostic]:
+    """The notes that the input may be the wrong one, or too little. They bear on all the rest of the report."""
+    return [item for item in report.diagnostics if item.kind == "note" and item.code in _DOUBTS_ABOUT_INPUT]
+
+
 def severity_counts(findings: Iterable[Finding]) -> str:
     """Empty where there are none."""
     counts = Counter(finding.severity for finding in findings)
@@ -39,6 +46,9 @@ def severity_counts(findings: Iterable[Finding]) -> str:
 
 def finding_section(finding: Finding, title: str) -> HeadedSection:
     parts: list[Part] = [StrongParagraph(finding.summary)]
+    places = [f"{item.file}:{item.line}" for item in finding.locations]
+    if places and not any(place in finding.summary for place in places):
+        parts.append(Labelled("At", [listed(places)]))
     if finding.why:
         parts.append(Labelled("Why", [finding.why]))
     if finding.loop:

@@ -7,6 +7,7 @@ from tfknot.render.common import (
     MOST_RESOURCES,
     actions_by_word,
     doubt_line,
+    doubts_about_input,
     finding_section,
     fix_sentence,
     ignored_lines,
@@ -27,8 +28,6 @@ _SHOWN_CAUSES = 3
 _MANY_EDGES = 100
 _NOTICEABLE_SECONDS = 5
 _NOTICEABLE_REFRESH_SECONDS = 60
-_DOUBTS_ABOUT_INPUT = ("all-resources-removed", "log-not-matched", "state-only")
-"""The notes that the input may be the wrong one, or too little. They bear on all the rest of the report."""
 _VERDICTS = {
     "yes": "fails with a cycle",
     "maybe": "may fail with a cycle",
@@ -64,14 +63,6 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding], v
     return Document(_headline(report), lead, body, closing)
 
 
-def _notes(report: Report, *, about_input: bool) -> dict[str, str]:
-    """Each note's sentence, with its code."""
-    notes = (item for item in report.diagnostics if item.kind == "note")
-    return {
-        item.message(report.engine): item.code for item in notes if (item.code in _DOUBTS_ABOUT_INPUT) == about_input
-    }
-
-
 def _headline(report: Report) -> str:
     own = [item for item in report.findings if item.counts]
     found = [f"Findings: {severity_counts(own)}"] if own else []
@@ -82,7 +73,7 @@ def _headline(report: Report) -> str:
         found.append(f"{'the' if found else 'The'} plan fails")
     elif report.gaps:
         found.append(f"{'not' if found else 'Not'} everything was seen")
-    doubts = set(_notes(report, about_input=True).values())
+    doubts = {item.code for item in doubts_about_input(report)}
     is_open = doubts or (report.change and report.change.cycle == "unknown")
     summary = ", ".join(found) or ("Nothing found, but the check is incomplete" if is_open else "No findings")
     ignored = f", {len(report.ignored):,} ignored" if report.ignored else ""
@@ -96,7 +87,7 @@ def _headline(report: Report) -> str:
 
 def _lead(report: Report, verbose: bool) -> Iterator[_Row]:
     """What comes before the findings: doubts about the input, what was not seen, the plan, and what it destroys."""
-    yield "Input", _notes(report, about_input=True)
+    yield "Input", (item.message(report.engine) for item in doubts_about_input(report))
     yield "Fails", (gap.message for gap in report.gaps if gap.is_rejection)
     yield "Not seen", (gap.message for gap in report.gaps if not gap.is_rejection)
     if any(finding.counts and finding.introduced is False for finding in report.findings):
@@ -141,7 +132,8 @@ def _closing(report: Report, verbose: bool) -> Iterator[_Row]:
         yield from _sizes(report, shows_all)
     if report.configuration_age_seconds is not None:
         yield "Configuration", [f"kept from a plan, {duration(report.configuration_age_seconds)} old"]
-    yield from (("Note", [note]) for note in _notes(report, about_input=False))
+    notes = (item for item in report.diagnostics if item.kind == "note" and item not in doubts_about_input(report))
+    yield from (("Note", [item.message(report.engine)]) for item in notes)
 
 
 def _time(result: ChangeCost | PlanTime) -> str:

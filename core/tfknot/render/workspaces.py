@@ -37,9 +37,12 @@ class _Named(NamedTuple):
     """From the top of the repository."""
     result: WorkspaceResult
 
-    def from_top(self, text: str) -> str:
+    def path_from_top(self, file: str) -> str:
         """A report names files from its root module."""
-        return _FILE_AND_LINE.sub(lambda file: posixpath.normpath(posixpath.join(self.folder, file[0])), text)
+        return posixpath.normpath(posixpath.join(self.folder, file))
+
+    def from_top(self, text: str) -> str:
+        return _FILE_AND_LINE.sub(lambda file: self.path_from_top(file[0]), text)
 
 
 def as_text(report: WorkspacesReport, *, colour: bool = False, width: int = 120) -> str:
@@ -132,13 +135,6 @@ def _destroyed(reports: Sequence[tuple[_Named, Report]]) -> Iterator[tuple[_Name
     return ((each, line) for each, change in changes for line in action_lines(change, DESTROYING_WORDS))
 
 
-def _place(finding: Finding, each: _Named) -> str | None:
-    """Its first line in a module outside the root module's folder, or else its first line."""
-    places = [each.from_top(f"{item.file}:{item.line}") for item in finding.locations]
-    shared = (place for place, item in zip(places, finding.locations, strict=True) if item.file.startswith("../"))
-    return next(shared, places[0] if places else None)
-
-
 def _cause_of(finding: Finding, each: _Named, report: Report) -> tuple[object, ...]:
     """Equal for findings at the same line of one module, whatever name each root module gives to its call."""
     if not finding.locations:
@@ -147,7 +143,9 @@ def _cause_of(finding: Finding, each: _Named, report: Report) -> tuple[object, .
     # A finding in a remote module stands at its call, which each root module has for itself.
     source = report.module_sources.get(blocks[0][0], "") if blocks else ""
     is_remote = source and not source.startswith(".")
-    place = source if is_remote else _place(finding, each)
+    # A line in a module outside the root module's folder is what other root modules can share.
+    line = min(finding.locations, key=lambda item: not item.file.startswith("../"))
+    place = source if is_remote else (each.path_from_top(line.file), line.line)
     names = frozenset(name for _, name in blocks) or finding.summary
     return finding.rule, finding.pattern, place, names
 
@@ -167,9 +165,6 @@ def _findings(reports: Sequence[tuple[_Named, Report]]) -> Iterator[Part]:
             notices += ((first._replace(name=name), f"{finding.rule}: {finding.summary}") for name in names)
             continue
         where: list[Part] = [Labelled("In", [listed(names, _MOST_NAMES)])]
-        place = _place(finding, first)
-        if place and place not in first.from_top(finding.summary):
-            where.append(Labelled("At", [place]))
         if len({other.summary for _, other in group}) > 1:
             where.append(f"The addresses and the fixes here are those of {first.name}.")
         section = finding_section(_with_paths_from_top(finding, first), finding.rule)
@@ -186,9 +181,9 @@ def _with_paths_from_top(finding: Finding, each: _Named) -> Finding:
         if getattr(finding, name)
     }
     fixes = tuple(replace(fix, summary=each.from_top(fix.summary)) for fix in finding.fixes)
-    return replace(
-        finding, summary=each.from_top(finding.summary), why=each.from_top(finding.why), fixes=fixes, **links
-    )
+    locations = tuple(replace(item, file=each.path_from_top(item.file)) for item in finding.locations)
+    summary, why = each.from_top(finding.summary), each.from_top(finding.why)
+    return replace(finding, summary=summary, why=why, fixes=fixes, locations=locations, **links)
 
 
 def _other_code(group: Sequence[tuple[_Named, Finding]]) -> Iterator[Part]:
