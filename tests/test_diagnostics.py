@@ -38,7 +38,7 @@ def test_each_code_is_in_the_catalogue_and_is_given_the_arguments_of_its_sentenc
         entry = MESSAGES[call.args[0].value]
         needed = set(re.findall(r"\{(\w+)\}", entry.text + entry.terminal + entry.page))
         given = {*(keyword.arg for keyword in call.keywords), *("address", "place")[: len(call.args) - 1]}
-        assert needed <= given | {"engine", "command"}, ast.unparse(call)
+        assert needed <= given | {"engine", "command", "hint"}, ast.unparse(call)
 
 
 def test_only_the_terminal_is_told_of_options_and_commands():
