@@ -89,10 +89,8 @@ class FileCopier:
             self._copy_installed(part, [path for path in self._folders if top_module(path) in units])
 
     def _everything(self) -> Iterator[tuple[str, Found]]:
-        for path, module in self._root.loaded.modules.items():
-            names = (*module.merged.blocks, *(f"local.{name}" for name in module.merged.local_values))
-            for name in names:
-                found = self._root.found_in_module(path, name)
+        for path in self._root.loaded.modules:
+            for name, found in self._root.found_in_module(path).items():
                 # Of arguments that are in no plan, only the files that they name matter.
                 is_in_no_plan = kind_of(name) == "provider" or self._root.is_switched_off(path, name)
                 yield path, Found(paths=found.paths) if is_in_no_plan else found

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from tfknot.errors import InputError
-from tfknot.hcl.syntax import Attribute, Body, Span
+from tfknot.hcl.syntax import Body, Span
 from tfknot.hcl.uses import Found, found_in
 from tfknot.options import Limits
-from tfknot.readers.configuration.merging import declared_name
+from tfknot.readers.configuration.merging import declared_name, local_block
 from tfknot.readers.configuration.parsing import parse_file
 
 _UNNAMED = frozenset({"terraform", "moved", "import", "removed"})
@@ -105,10 +105,6 @@ def _json_bodies(value: Any, label_count: int) -> Iterator[dict[str, Any]]:
         elif isinstance(item, dict):
             for label, inner in item.items():
                 yield from _json_bodies(inner, label_count - 1) if label != "//" else ()
-
-
-def local_block(value: Attribute) -> Body:
-    return Body("locals", (), value.file, value.line, {"value": value})
 
 
 def _name(block: Body, position: int) -> str:

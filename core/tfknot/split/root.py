@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from tfknot.addrs import join, kind_of, label_of, root_unit, top_module, without_keys
+from tfknot.addrs import join, root_unit, top_module, without_keys
 from tfknot.engine import Engine
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.walks import reachable
@@ -14,7 +14,7 @@ from tfknot.hcl.uses import Found, Use, found_in
 from tfknot.model import State
 from tfknot.options import Limits
 from tfknot.readers.configuration.loader import LoadedConfiguration
-from tfknot.split.pieces import Piece, local_block, read_pieces
+from tfknot.split.pieces import Piece, read_pieces
 from tfknot.text import to_utf8
 
 _OWNS_OBJECTS = ("resource", "module")
@@ -43,7 +43,7 @@ class SplitRoot:
         self.copied = set(self.named(*_COPIED))
         self.providers = self._providers_by_user()
         self._stored = {item.block for item in state.objects}
-        self._found: dict[tuple[str, str], Found] = {}
+        self._found: dict[str, dict[str, Found]] = {}
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, pieces in self.pieces.items() if pieces[0].kind in kinds]
@@ -81,14 +81,12 @@ class SplitRoot:
         is_repeated = bool(declaration and declaration.kind != "module" and declaration.repetition)
         return is_repeated and join(path, name) not in self._stored
 
-    def found_in_module(self, path: str, name: str) -> Found:
-        """What a block or local value of any module holds, with overrides merged in."""
+    def found_in_module(self, path: str) -> dict[str, Found]:
+        """What each block and local value of any module holds, with overrides merged in."""
         source = self.loaded.modules[path]
-        if (source.folder, name) not in self._found:
-            value = source.merged.local_values.get(label_of(name)) if kind_of(name) == "local" else None
-            block = local_block(value) if value else source.merged.blocks.get(name)
-            self._found[source.folder, name] = found_in(block) if block else Found()
-        return self._found[source.folder, name]
+        if source.folder not in self._found:
+            self._found[source.folder] = {name: found_in(body) for name, body in source.merged.declared()}
+        return self._found[source.folder]
 
     def _providers_by_user(self) -> dict[str, dict[str, None]]:
         """The root's provider blocks that each of its blocks uses, inside module calls too."""

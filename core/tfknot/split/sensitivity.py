@@ -85,14 +85,13 @@ class Sensitivity:
                 yield _Source(child, f"output.{output}", None, source.in_collection or not source.attribute)
         elif kind_of(name) == "var" and path:
             parent, call_name = split_module(path)
-            call = self._root.found_in_module(parent, call_name)
+            call = self._root.found_in_module(parent)[call_name]
             given = [use for use in call.uses if use.argument == label_of(name)]
             if any(use.target == "each.value" for use in given):
                 given += [use for use in call.uses if use.argument == "for_each"]
             calls = [use for use in call.calls if use.argument == label_of(name)]
             yield from self._read(parent, given, calls, source)
-        elif kind_of(name) in ("local", "output"):
-            found = self._root.found_in_module(path, name)
+        elif kind_of(name) in ("local", "output") and (found := self._root.found_in_module(path).get(name)):
             yield from self._read(path, [use for use in found.uses if use.argument == "value"], found.calls, source)
 
     def _read(self, path: str, uses: list[Use], calls: list[Use], reader: _Source) -> Iterator[_Source]:

@@ -155,7 +155,8 @@ class _Checks:
     def _failures(self, code: str, address: str, **names: str) -> list[Diagnostic]:
         """Those that the review met in the node at hand."""
         failures = self._host.environment.failures if isinstance(self._host, Review) else []
-        return [_failing(code, address, *each, **names) for each in failures if not isinstance(each[2], CircularError)]
+        own = (failure for failure in failures if not isinstance(failure[2], CircularError))
+        return [_failing(code, address, file, line, error, **names) for file, line, error in own]
 
     def _lifecycle(self, module: ModuleScope, name: str, body: Body, kind: str) -> Iterator[Diagnostic]:
         blocks = [block for lifecycle in body.children("lifecycle") for block in lifecycle.children(kind)]

@@ -56,9 +56,7 @@ def marks_of(loaded: LoadedConfiguration) -> SensitivePaths:
 
 
 def _marks_by_name(module: MergedModule) -> Iterator[tuple[str, frozenset[tuple[str, ...]]]]:
-    for name, attribute in module.local_values.items():
-        yield join("local", name), frozenset(_calls_in(attribute))
-    for name, body in module.blocks.items():
+    for name, body in module.declared():
         if body.type == "module":
             # An argument of a module call is part of the variable that it sets.
             yield from ((join(name, "var", key), frozenset(_calls_in(given))) for key, given in body.attributes.items())

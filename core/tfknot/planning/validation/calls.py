@@ -6,7 +6,7 @@ from tfknot.hcl.syntax import Body
 from tfknot.model import Declaration, Module
 from tfknot.planning.validation.diagnostics import Refusals, closest, refusal, suggestion
 from tfknot.readers.configuration.merging import MergedModule
-from tfknot.readers.configuration.requirements import provider_source, required_providers
+from tfknot.readers.configuration.requirements import provider_source
 
 _META = {"source", "version", "count", "for_each", "depends_on", "providers", "ignore_nested_deprecations"}
 
@@ -24,7 +24,7 @@ class Callee:
         self.declared = set(providers)
         self.aliases = [
             keyword(alias)
-            for entry in required_providers(merged).values()
+            for entry in merged.required_providers().values()
             if isinstance(entry.value, dict) and isinstance(aliases := entry.value.get("configuration_aliases"), list)
             for alias in aliases
         ]

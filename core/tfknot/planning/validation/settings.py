@@ -16,7 +16,7 @@ _EDITIONS = {("terraform", "language"): "TF2021", ("language", "edition"): "tofu
 
 
 def malformed_settings(module: MergedModule) -> Refusals:
-    blocks = [block for block in module.others if block.type in ("terraform", "language")]
+    blocks = module.of_type("terraform", "language")
     primary = [block for block in blocks if not is_override(block.file)]
     yield from only_one([inner for block in primary for inner in block.children(*_STORES)])
     yield from only_one([inner for block in primary for inner in block.children("required_providers")])

@@ -82,15 +82,14 @@ class _Validator:
         self._resolver = ProviderResolver(loaded.configuration, engine, ())
 
     def refusals(self, state: State | None) -> Refusals:
-        first_calls = {id(module.merged): path for path, module in reversed(self._loaded.modules.items())}
-        for path in first_calls.values():
-            yield from self._loaded.modules[path].merged.refusals
+        for merged in self._loaded.distinct_modules.values():
+            yield from merged.refusals
         yield from wrong_engine(self._loaded, self._engine, is_certain=self._is_certain)
         if self._is_for_old_engine():
             return
         for source, constraints in self._constraints.items():
             yield from wrong_provider(source, constraints, self._locked(source), is_upgraded=self._is_upgraded(source))
-        for path in reversed(first_calls.values()):
+        for path in self._loaded.distinct_modules:
             yield from self._module(path)
         for path in filter(None, self._loaded.modules):
             yield from _at(path, self._call(path))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tfknot.addrs import join, parent_module
-from tfknot.hcl.syntax import Body
 from tfknot.hcl.walker import attributes_in, calls
 from tfknot.model import Configuration
 from tfknot.readers.configuration.loader import LoadedConfiguration
@@ -15,13 +14,9 @@ def distinct_callers(loaded: LoadedConfiguration) -> Iterator[str]:
     """The addresses of the locals and blocks that call `distinct`."""
     for path, module in loaded.modules.items():
         if any(b"distinct" in text for _, text in module.files):
-            values, blocks = module.merged.local_values, module.merged.blocks
-            yield from (join(path, "local", name) for name, value in values.items() if calls(value, _DISTINCT))
-            yield from (join(path, name) for name, body in blocks.items() if _calls_distinct(body))
-
-
-def _calls_distinct(body: Body) -> bool:
-    return any(calls(attribute, _DISTINCT) for _, attribute in attributes_in(body))
+            for name, body in module.merged.declared():
+                if any(calls(attribute, _DISTINCT) for _, attribute in attributes_in(body)):
+                    yield join(path, name)
 
 
 def repeated_without_resources(configuration: Configuration) -> Iterator[str]:

@@ -18,10 +18,11 @@ from tfknot.hcl.body_references import (
 )
 from tfknot.hcl.collection import collection_kind, literal_size
 from tfknot.hcl.references import key_references, keyword, listed_references, references_in
-from tfknot.hcl.syntax import Body, Value, argument_name
+from tfknot.hcl.syntax import Attribute, Body, Value, argument_name
 from tfknot.model import Declaration, DeclarationKind, Diagnostic, Module, Reference, Via
 from tfknot.model.places import Numbering, account_and_region
 from tfknot.readers.configuration.merging import MergedModule, declared_name
+from tfknot.readers.configuration.output_uses import output_uses
 from tfknot.readers.configuration.vocabulary import unknown_in
 from tfknot.readers.module_sources import asked_version, cleaned_source
 
@@ -48,31 +49,21 @@ COMPUTED = ModuleCall("", "")
 
 def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[str, ModuleCall]]:
     """The module, and where each module that it calls comes from."""
-    blocks, local_values, others = merged.blocks, merged.local_values, merged.others
-    found = {
-        f"local.{name}": Declaration(
-            "local",
-            f"local.{name}",
-            value.file,
-            value.line,
-            tuple(references_in(value, (), "value")),
-            collection=collection_kind(value),
-            volatile=("value",) if is_volatile(value) else (),
-        )
-        for name, value in local_values.items()
-    }
+    blocks, moves, removals = merged.blocks, merged.of_type("moved"), merged.of_type("removed")
+    found = {f"local.{name}": _local(f"local.{name}", value) for name, value in merged.local_values.items()}
     for name, block in blocks.items():
         found.update((item.name, item) for item in _declare(name, block, number))
-    found.update((item.name, item) for item in map(_action, _of_type(others, "action")))
+    found.update((item.name, item) for item in map(_action, merged.of_type("action")))
     module = Module(
         {name: _with_declared_references(item, found) for name, item in found.items()},
-        dict(_provider_sources(others)),
-        moves=tuple((keyword(block.get("from")), keyword(block.get("to"))) for block in _of_type(others, "moved")),
-        move_lines=tuple((block.file, block.line) for block in _of_type(others, "moved")),
-        forgotten=_removed(others, destroy=False),
-        destroyed=_removed(others, destroy=True),
-        removed_by_default=_removed(others, destroy=None),
-        imports=_imports(others, found),
+        dict(_provider_sources(merged)),
+        moves=tuple((keyword(block.get("from")), keyword(block.get("to"))) for block in moves),
+        move_lines=tuple((block.file, block.line) for block in moves),
+        forgotten=_removed(removals, destroy=False),
+        destroyed=_removed(removals, destroy=True),
+        removed_by_default=_removed(removals, destroy=None),
+        imports=_imports(merged.of_type("import"), found),
+        output_uses=output_uses(merged),
         diagnostics=(*unknown_in(merged), *_dangling_depends_on(found)),
     )
     return module, {name: _call(block) for name, block in blocks.items() if block.type == "module"}
@@ -81,10 +72,6 @@ def read_module(merged: MergedModule, number: Numbering) -> tuple[Module, dict[s
 def _call(block: Body) -> ModuleCall:
     source, version = block.get("source"), block.get("version") if "version" in block.attributes else ""
     return ModuleCall(source, version) if isinstance(source, str) and isinstance(version, str) else COMPUTED
-
-
-def _of_type(blocks: list[Body], kind: str) -> list[Body]:
-    return [block for block in blocks if block.type == kind]
 
 
 def _declared(references: Iterable[Reference], names: Container[str]) -> tuple[Reference, ...]:
@@ -110,12 +97,18 @@ def _with_declared_references(item: Declaration, names: Container[str]) -> Decla
 
 def _imports(blocks: list[Body], names: Container[str]) -> dict[str, tuple[Reference, ...]]:
     found: dict[str, tuple[Reference, ...]] = {}
-    for block in _of_type(blocks, "import"):
+    for block in blocks:
         keys = key_references(block.get("to"), block.file, "import_key")
         references = _declared((*body_references(block, "import", skip={"to", "provider"}), *keys), names)
         target = without_keys(keyword(block.get("to")))
         found[target] = (*found.get(target, ()), *references)
     return found
+
+
+def _local(name: str, value: Attribute) -> Declaration:
+    references, volatile = tuple(references_in(value, (), "value")), ("value",) if is_volatile(value) else ()
+    position = (name, value.file, value.line)
+    return Declaration("local", *position, references, collection=collection_kind(value), volatile=volatile)
 
 
 def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]:
@@ -124,16 +117,13 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
         yield _resource(name, block)
     elif block.type == "module":
         passed, call = block.get("providers"), _call(block)
+        providers = {key: _provider_name(name) for key, name in passed.items()} if isinstance(passed, dict) else None
+        own = body_references(block, "value", skip=_META | {"source", "version", "providers", "lifecycle"})
         yield Declaration(
             "module",
             *position,
-            (
-                *body_references(block, "value", skip=_META | {"source", "version", "providers", "lifecycle"}),
-                *meta_references(block),
-            ),
-            passed_providers={key: _provider_name(value) for key, value in passed.items()}
-            if isinstance(passed, dict)
-            else None,
+            (*own, *meta_references(block)),
+            passed_providers=providers,
             repetition=_repetition(block),
             collection=collection_kind(block.attributes.get("for_each")),
             literal_size=literal_size(block),
@@ -142,35 +132,18 @@ def _declare(name: str, block: Body, number: Numbering) -> Iterator[Declaration]
             volatile=tuple(volatile_arguments(block)),
         )
     elif block.type == "provider":
-        arguments = (
-            replace(item, into=item.into[:1])
-            for item in body_references(block, "value", skip=_META | {"alias", "version"})
-        )
-        references = (*arguments, *meta_references(block))
-        yield Declaration(
-            "provider",
-            *position,
-            references,
-            arguments=_arguments(block, {"alias", "version"}),
-            place=_place(block, number),
-        )
+        own = body_references(block, "value", skip=_META | {"alias", "version"})
+        references = (*(replace(item, into=item.into[:1]) for item in own), *meta_references(block))
+        arguments = _arguments(block, {"alias", "version"})
+        yield Declaration("provider", *position, references, arguments=arguments, place=_place(block, number))
     elif block.type == "variable":
-        rules = nested_references(block, "validation", "validation")
-        yield Declaration(
-            "variable",
-            *position,
-            tuple(rules),
-            has_conditions=bool(block.children("validation")),
-            collection=collection_kind(block.attributes.get("type")),
-        )
+        rules, has_rules = nested_references(block, "validation", "validation"), bool(block.children("validation"))
+        collection = collection_kind(block.attributes.get("type"))
+        yield Declaration("variable", *position, tuple(rules), has_conditions=has_rules, collection=collection)
     elif block.type == "output":
         value = references_in(block.attributes["value"], (), "value") if "value" in block.attributes else ()
-        yield Declaration(
-            "output",
-            *position,
-            (*value, *meta_references(block), *nested_references(block, "condition", "precondition")),
-            volatile=tuple(volatile_arguments(block)),
-        )
+        references = (*value, *meta_references(block), *nested_references(block, "condition", "precondition"))
+        yield Declaration("output", *position, references, volatile=tuple(volatile_arguments(block)))
     else:
         scoped = [replace(_resource(declared_name(data), data), check=name) for data in block.children("data")]
         reads = [Reference(data.name, via="condition", file=data.file, line=data.line) for data in scoped]
@@ -266,19 +239,18 @@ def _place(provider: Body, number: Numbering) -> tuple[int, int]:
     return number(account), number(provider.get("region"))
 
 
-def _provider_sources(blocks: list[Body]) -> Iterator[tuple[str, str]]:
-    for required in (required for block in blocks for required in block.children("required_providers")):
-        for name, attribute in required.attributes.items():
-            source = attribute.value.get("source") if isinstance(attribute.value, dict) else None
-            if isinstance(source, str) and re.fullmatch(r"[\w.:/-]+", source):
-                yield name, source.lower()
+def _provider_sources(merged: MergedModule) -> Iterator[tuple[str, str]]:
+    for name, entry in merged.required_providers().items():
+        source = entry.value.get("source") if isinstance(entry.value, dict) else None
+        if isinstance(source, str) and re.fullmatch(r"[\w.:/-]+", source):
+            yield name, source.lower()
 
 
 def _removed(blocks: list[Body], destroy: bool | None) -> tuple[str, ...]:
-    return tuple(keyword(block.get("from")) for block in _of_type(blocks, "removed") if _destroys(block) is destroy)
+    return tuple(keyword(block.get("from")) for block in blocks if _destroys(block) is destroy)
 
 
 def _destroys(block: Body) -> bool | None:
     """What its `lifecycle` says, if anything."""
     said = next((lifecycle.get("destroy") for lifecycle in block.children("lifecycle")), None)
-    return None if said is None else said not in (False, "false")
+    return None if said is None else said not in (False, "false", "0")

@@ -31,6 +31,25 @@ class MergedModule(NamedTuple):
     old_syntax: tuple[Diagnostic, ...] = ()
     """What only engines up to 0.11 took."""
 
+    def of_type(self, *types: str) -> list[Body]:
+        """Of the `others`."""
+        return [block for block in self.others if block.type in types]
+
+    def required_providers(self) -> dict[str, Attribute]:
+        """By local name. Override files come last, so their entries win."""
+        blocks = (inner for block in self.others for inner in block.children("required_providers"))
+        return {name: entry for block in blocks for name, entry in block.attributes.items()}
+
+    def declared(self) -> Iterator[tuple[str, Body]]:
+        """The blocks and the local values, by the name of their declaration."""
+        yield from self.blocks.items()
+        yield from ((f"local.{name}", local_block(value)) for name, value in self.local_values.items())
+
+
+def local_block(value: Attribute) -> Body:
+    """A local value as a block of its own, whose one argument is `value`."""
+    return Body("locals", (), value.file, value.line, {"value": value})
+
 
 def is_override(file: str) -> bool:
     stem = posixpath.basename(file).removesuffix(".json").rpartition(".")[0]

@@ -7,7 +7,7 @@ from tfknot.engine import Engine
 from tfknot.hcl.syntax import Attribute, Value
 from tfknot.model import Module
 from tfknot.readers.configuration.loader import LoadedConfiguration
-from tfknot.readers.configuration.merging import MergedModule, is_override
+from tfknot.readers.configuration.merging import is_override
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.lock_file import short_source
 
@@ -24,18 +24,12 @@ def provider_source(module: Module, local_name: str) -> str:
     return short_source(module.provider_sources.get(local_name, local_name))
 
 
-def required_providers(module: MergedModule) -> dict[str, Attribute]:
-    """By local name. Override files come last, so their entries win."""
-    blocks = (inner for block in module.others for inner in block.children("required_providers"))
-    return {name: entry for block in blocks for name, entry in block.attributes.items()}
-
-
 def provider_constraints(loaded: LoadedConfiguration) -> dict[str, list[Constraint]]:
     """Those of all modules, by the provider's short source."""
     found: dict[str, list[Constraint]] = defaultdict(list)
-    for path, merged in _distinct_modules(loaded):
+    for path, merged in loaded.distinct_modules.items():
         model = loaded.configuration.modules[path]
-        for name, entry in required_providers(merged).items():
+        for name, entry in merged.required_providers().items():
             asked = entry.value.get("version", "") if isinstance(entry.value, dict) else entry.value
             found[provider_source(model, name)] += _constraint(asked, entry)
         for block in merged.blocks.values():
@@ -44,11 +38,8 @@ def provider_constraints(loaded: LoadedConfiguration) -> dict[str, list[Constrai
     # A root module's exact pin is the version in use, which the upgrade replaces. A range is a rule, and stays.
     for upgrade in (each for each in loaded.upgrades if each.kind == "provider"):
         own = dict(loaded.modules[""].files)
-        found[upgrade.name] = [
-            item
-            for item in found[upgrade.name]
-            if not (item.at.file in own and version_numbers(item.text.lstrip("= ")))
-        ]
+        pins = [item for item in found[upgrade.name] if item.at.file in own and version_numbers(item.text.lstrip("= "))]
+        found[upgrade.name] = [item for item in found[upgrade.name] if item not in pins]
     return dict(found)
 
 
@@ -57,10 +48,8 @@ def engine_constraints(loaded: LoadedConfiguration, engine: Engine, *, is_certai
     is_tofu = engine.name == "opentofu"
     heeds_tf_files = not is_tofu or (is_certain and engine.numbers < (1, 12, 0))
     found = []
-    for _, merged in _distinct_modules(loaded):
-        asked = [
-            block.attributes["required_version"] for block in merged.others if "required_version" in block.attributes
-        ]
+    for merged in loaded.distinct_modules.values():
+        asked = [item for block in merged.others if (item := block.attributes.get("required_version"))]
         asked = [item for item in asked if is_override(item.file)][-1:] or asked
         asked = [item for item in asked if heeds_tf_files or ".tofu" in item.file]
         lists = (inner for block in merged.others if is_tofu for inner in block.children("compatible_with"))
@@ -74,7 +63,3 @@ def _constraint(value: Value, at: Attribute) -> list[Constraint]:
     if value in ("", None):
         return []
     return [Constraint(str(value) if isinstance(value, str | int) else "?", at)]
-
-
-def _distinct_modules(loaded: LoadedConfiguration) -> list[tuple[str, MergedModule]]:
-    return list({id(module.merged): (path, module.merged) for path, module in loaded.modules.items()}.values())
