@@ -32,7 +32,9 @@ def _rejected(cause: str, fix: str) -> Message:
     return Message("rejected", cause, fix=fix)
 
 
-def _incomplete(gap_kind: str, text: str, name: str = "{address}", *, terminal: str = "", page: str = "") -> Message:
+def _incomplete(gap_kind: str, text: str, name: str = "", *, terminal: str = "", page: str = "") -> Message:
+    """Its gap goes by `name`, or else by the name or the address that the text is about."""
+    name = name or ("{name}" if "{name}" in text else "{address}")
     return Message("incomplete", text, (gap_kind, name), terminal, page)
 
 
@@ -51,6 +53,7 @@ _SET_ENGINE = {"terminal": "Set it with --engine.", "page": "An analysis can nam
 _USE_TFVARS = "Set it in a terraform.tfvars in the root module."
 _USE_CONFIG = "Pass the folder with --config."
 _USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered."
+_ADD_TABLE = "Add a table of its arguments to the folder that the service's setting provider_tables names."
 _MEET_CONDITION = "Change the values that it tests, or the condition."
 _LASTING = "Use a value that is not ephemeral."
 
@@ -308,17 +311,16 @@ MESSAGES: dict[str, Message] = {
     ),
     "module-not-fetched": _incomplete("module", "{causes}"),
     "module-source-unknown": _incomplete("source", "{address} was not checked: {reason}."),
-    "unknown-block": _incomplete("block", f"{{place}}: the block type {{name}} is not known, {_MAY_MISS}.", "{name}"),
+    "unknown-block": _incomplete("block", f"{{place}}: the block type {{name}} is not known, {_MAY_MISS}."),
     "unknown-argument": _incomplete(
-        "argument", f"{{place}}: the setting {{name}} of {{within}} is not known, {_MAY_MISS}.", "{name}"
+        "argument", f"{{place}}: the setting {{name}} of {{within}} is not known, {_MAY_MISS}."
     ),
     "unknown-keyword": _incomplete(
-        "keyword", f"{{place}}: the keyword {{name}} in {{within}} is not known, {_MAY_MISS}.", "{name}"
+        "keyword", f"{{place}}: the keyword {{name}} in {{within}} is not known, {_MAY_MISS}."
     ),
     "engine-too-new": _incomplete(
         "engine",
         f"{{name}} is newer than {{newest}}, the last that is modelled, {_MAY_MISS}. Upgrade tfknot.",
-        "{name}",
     ),
     "action-order-unknown": _incomplete(
         "action", f"It is not known how {{engine}} orders the actions of {{addresses}}, {_MAY_MISS}."
@@ -352,17 +354,15 @@ MESSAGES: dict[str, Message] = {
     "unset-variable": _incomplete(
         "variable",
         "var.{name} has no value.",
-        "{name}",
         terminal="Set it with --var-file, --var or TF_VAR_{name}.",
         page=_USE_TFVARS,
     ),
     "terragrunt-value-unseen": _incomplete(
-        "variable", "tfknot cannot see {name}, which Terragrunt finds out as it runs.", "{name}", terminal=_USE_RENDERED
+        "variable", "tfknot cannot see {name}, which Terragrunt finds out as it runs.", terminal=_USE_RENDERED
     ),
     "generated-file-unseen": _incomplete(
         "file",
         "tfknot cannot work out the file that Terragrunt's `generate {name}` writes, so it misses what that declares.",
-        "{name}",
         terminal=_USE_RENDERED,
     ),
     "state-not-located": _incomplete(
@@ -380,16 +380,13 @@ MESSAGES: dict[str, Message] = {
         "state",
         terminal="If it has been migrated, give the new one with --state.",
     ),
-    "unknown-function": _incomplete(
-        "function", "tfknot cannot run the function {name}, so its result is not known.", "{name}"
-    ),
+    "unknown-function": _incomplete("function", "tfknot cannot run the function {name}, so its result is not known."),
     "file-not-read": _incomplete(
         "file",
         "A file that {name} reads is outside the repository, too large or a state, so tfknot did not read it.",
-        "{name}",
     ),
-    "unknown-expression": _incomplete("expression", "tfknot cannot work out {name}.", "{name}"),
-    "expression-fails": _incomplete("error", "An expression fails, and {engine} may reject it too: {name}.", "{name}"),
+    "unknown-expression": _incomplete("expression", "tfknot cannot work out {name}."),
+    "expression-fails": _incomplete("error", "An expression fails, and {engine} may reject it too: {name}."),
     "instances-unknown": _incomplete(
         "{cause}", "tfknot cannot work out a count or for_each, since {reason}.", "{name}"
     ),
@@ -400,7 +397,7 @@ MESSAGES: dict[str, Message] = {
         "{name}",
     ),
     "option-not-followed": _incomplete(
-        "option", "The plan runs with {name}, which tfknot does not follow. This is the plan without it.", "{name}"
+        "option", "The plan runs with {name}, which tfknot does not follow. This is the plan without it."
     ),
     "var-file-not-used": _incomplete(
         "file",
@@ -413,7 +410,7 @@ MESSAGES: dict[str, Message] = {
         "tfknot has no table of the arguments of {address} {version}, so it cannot tell what that release drops, "
         "requires or replaces.",
         terminal="Once `{command} init` has installed it, `tfknot learn --provider {address}` makes one.",
-        page="Add a table of its arguments to the folder that the service's setting provider_tables names.",
+        page=_ADD_TABLE,
     ),
     "cycle-in-doubt": _incomplete(
         "doubt", "Whether there is a cycle depends on what happens to {addresses}. That is not certain, since {reason}."
@@ -466,7 +463,7 @@ MESSAGES: dict[str, Message] = {
         "tfknot does not know which arguments of {types} force a replacement, as it has no table for this release of "
         "{address}.",
         terminal="After `{command} init`, `tfknot learn --provider {address}` makes one.",
-        page="Add a table of its arguments to the folder that the service's setting provider_tables names.",
+        page=_ADD_TABLE,
     ),
     "provider-upgraded": _note("This is a provider upgrade: {address} goes to {version}."),
     "all-resources-removed": _note("No resource of the state is in the configuration. Is it the right folder?"),
