@@ -53,9 +53,9 @@ def test_a_stored_result_answers_only_the_same_question():
     other = AWS.read(kind, {"name": "b"}, stored)["value"]
     assert other.causes == {UnseenCause("read", kind)}
     assert identical(other, AWS.read(kind, {"name": "b"}, None)["value"])
-    assert not AWS.answers(kind, {"name": "a"}, stored | {"region": "eu-west-1"})
+    assert not AWS.request(kind, {"name": "a"}).is_answered_by(stored | {"region": "eu-west-1"})
 
 
 def test_a_deferred_read_keeps_its_arguments():
-    value = AWS.deferred("aws_ssm_parameter", {"name": "a"})
+    value = AWS.request("aws_ssm_parameter", {"name": "a"}).deferred()
     assert (value["name"], type(value["value"])) == ("a", Unknown)

@@ -7,7 +7,7 @@ from tfknot.lang.unification import type_of
 from tfknot.lang.values import Unknown, Value, causes_of, holds_unknown
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.differences import ArgumentComparison, Difference
-from tfknot.providers.stored import stored_object
+from tfknot.providers.objects import stored_object
 from tfknot.providers.tables import EDITS, Field
 
 _SETTINGS = ("version", "sensitive", "replace")

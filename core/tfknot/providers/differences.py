@@ -1,5 +1,6 @@
 """Compares a resource's arguments with its stored object, and with what the base configuration gave it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from tfknot.lang.conversion import from_json
 from tfknot.lang.values import (
+    Blocks,
     OpenObject,
     SetValue,
     Unknown,
@@ -24,11 +26,16 @@ from tfknot.providers import facts
 from tfknot.providers.arguments import Object, attribute_of, items_of
 from tfknot.providers.doubts import Likelihood, likelihood_of_change
 from tfknot.providers.equivalence import equivalent, is_empty, may_be_completed, may_be_normalised, may_be_rewritten
-from tfknot.providers.guesses import GUESSED_ATTRIBUTE, GUESSED_BLOCK, guessed_field, may_have_been_set
 from tfknot.providers.tables import Edit, Field
 
 Path = tuple[str, ...]
 _MOST_CANDIDATES = 40
+_FILLED_IN = re.compile(
+    r"(\w+_)?(id|arn|urn|uid|uuid|etag|sha\d*|hash|fingerprint|ref|slug|url|uri|link|endpoint|status|state|at|on|time)"
+)
+# For what no table covers. Whatever rests on these is marked as in doubt.
+_GUESSED_ATTRIBUTE = Field("dynamic", forces=None, equivalence=("unclear", "order"))
+_GUESSED_BLOCK = Field(nesting="set", block=True, forces=None)
 
 
 class Difference(NamedTuple):
@@ -68,7 +75,7 @@ class ArgumentComparison:
                 continue
             if name not in fields and value is None and earlier is None:
                 continue
-            field = fields.get(name) or guessed_field(value, given)
+            field = fields.get(name) or (_GUESSED_BLOCK if Blocks in (type(value), type(given)) else _GUESSED_ATTRIBUTE)
             if self._is_overlooked(name, field, before, value):
                 continue
             overlooks = None if self.from_base else facts.OVERLOOKED.get((self.kind, *path, name))
@@ -126,7 +133,7 @@ class ArgumentComparison:
             yield Difference(path, self._forces(field, pending, old, new, path), unknown=not surely)
         elif not identical(old, new):
             # With no table, the provider may not store the argument at all.
-            surely &= self.has_base or old is not None or field is not GUESSED_ATTRIBUTE
+            surely &= self.has_base or old is not None or field is not _GUESSED_ATTRIBUTE
             likelihood = Likelihood.CERTAIN if surely else likelihood_of_change(new, self.has_base)
             causes = frozenset() if surely else causes_of((old, new))
             edit: Edit = "add" if old is None else "remove" if new is None else "change"
@@ -140,9 +147,9 @@ class ArgumentComparison:
         return equivalent(old, new, facts.EQUIVALENCE.get((self.kind, *path), field.equivalence))
 
     def _likelihood(self, field: Field, old: Value, new: Value, path: Path) -> Likelihood:
-        if field is GUESSED_ATTRIBUTE and new is None:
+        if field is _GUESSED_ATTRIBUTE and new is None:
             return Likelihood.LIKELY
-        if field is GUESSED_ATTRIBUTE and not self.has_base and may_be_completed(old, new):
+        if field is _GUESSED_ATTRIBUTE and not self.has_base and may_be_completed(old, new):
             return Likelihood.UNLIKELY
         if not self.has_base and self.legacy and may_be_rewritten(old, new):
             return Likelihood.UNLIKELY
@@ -152,7 +159,7 @@ class ArgumentComparison:
         if self.has_base or "unclear" not in overlooked:
             return Likelihood.CERTAIN
         # The provider may rewrite the value, or not store it.
-        return Likelihood.UNLIKELY if old is None and field is GUESSED_ATTRIBUTE else Likelihood.LIKELY
+        return Likelihood.UNLIKELY if old is None and field is _GUESSED_ATTRIBUTE else Likelihood.LIKELY
 
     def _forces(self, field: Field, edit: Edit, old: Value, new: Value, path: Path) -> bool | None:
         if rule := facts.forcing_rule(self.kind, path):
@@ -168,19 +175,15 @@ class ArgumentComparison:
         if field.nested_type and self.has_base and (old, new) in ((None, empty), (empty, None)):
             # Unlike blocks, an attribute can be null or empty, and a provider tells the two apart.
             yield Difference(path, self._forces(field, "add" if old is None else "remove", old, new, path))
-        elif field.nesting == "map":
-            yield from self._of_map(field, old, new, path)
-        else:
+        elif field.nesting != "map":
             yield from self._of_list(field, old, new, path)
-
-    def _of_map(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
-        """A map of objects, which are paired by their keys."""
-        before, after = ({} if value is None else value for value in (old, new))
-        if not (isinstance(before, dict) and isinstance(after, dict)) or isinstance(after, OpenObject):
-            yield from self._of_hidden(field, old, new, path)
-        else:
+        elif isinstance(old, dict | None) and isinstance(new, dict | None) and not isinstance(new, OpenObject):
+            # The objects of a map are paired by their keys.
+            before, after = old or {}, new or {}
             for key in {**before, **after}:
                 yield from self._of_list(field, before.get(key), after.get(key), path)
+        else:
+            yield from self._of_hidden(field, old, new, path)
 
     def _of_list(self, field: Field, old: Value, new: Value, path: Path) -> Iterator[Difference]:
         olds, news = items_of(old), items_of(new)
@@ -204,7 +207,7 @@ class ArgumentComparison:
 
     def _of_block(self, field: Field, old: Object, new: Object, path: Path) -> Iterator[Difference]:
         found = self.of_objects(field.fields, old, new, None, path)
-        if field.fields or field is GUESSED_BLOCK:
+        if field.fields or field is _GUESSED_BLOCK:
             return found
         # Below the depth of the table, a block behaves as the last one that was measured.
         return (difference._replace(forces=_forces_inside(field)) for difference in found)
@@ -233,18 +236,16 @@ class ArgumentComparison:
         rest = [block for blocks in alike.values() for block in blocks]
         paired = []
         for block in left[: len(rest)]:
-            distances = [self._distance(field, old, block, path) for old in rest[:_MOST_CANDIDATES]]
+            found = (self._of_block(field, old, block, path) for old in rest[:_MOST_CANDIDATES])
+            distances = [sum(difference.likelihood for difference in each) for each in found]
             paired.append(rest.pop(distances.index(min(distances))))
         return paired + rest, left
 
-    def _distance(self, field: Field, old: Object, new: Object, path: Path) -> int:
-        return sum(difference.likelihood for difference in self._of_block(field, old, new, path))
 
-
-def perhaps_removed(kind: str, prior: Object, arguments: Object) -> Iterator[Difference]:
+def perhaps_removed(prior: Object, arguments: Object) -> Iterator[Difference]:
     """With neither a table nor a base, nothing tells an argument that was removed from what the provider filled in."""
     for name, stored in prior.items():
-        if name not in arguments and may_have_been_set(name, stored):
+        if name not in arguments and stored and is_known(stored) and not _FILLED_IN.fullmatch(name):
             yield Difference((name,), None, Likelihood.UNLIKELY)
 
 
@@ -263,9 +264,7 @@ def _signature(block: Object, names: list[str]) -> bytes:
 
 
 def _forces_inside(field: Field) -> bool | None:
-    if field.forces is None:
-        return None
-    return "unknown" in field.forces
+    return None if field.forces is None else "unknown" in field.forces
 
 
 def _edit(old: Value, new: Value, is_removed: bool) -> Edit:

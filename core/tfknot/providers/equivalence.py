@@ -139,9 +139,7 @@ def _containers(part: Any, key: str = "") -> Any:
     if isinstance(part, list):
         items = [_containers(item) for item in part]
         return items if key in _NOT_LISTS_OF_CHOICES else sorted(map(_digest, items))
-    if not isinstance(part, dict):
-        return part
-    if key in ("options", "dockerlabels"):
+    if not isinstance(part, dict) or key in ("options", "dockerlabels"):
         return part
     fields = {name.lower(): _containers(item, name.lower()) for name, item in part.items()}
     if fields.get("hostport") == fields.get("containerport"):

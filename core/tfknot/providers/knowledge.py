@@ -33,6 +33,12 @@ _PROVIDER_SOURCES = {
     "aws": r"aws_organizations_account",
     "azurerm": r"azurerm_subscription",
 }
+_FORCING = re.compile(
+    r"name|name_prefix|bucket|bucket_prefix|identifier|family|ami|image|user_data(_base64)?|role|user|group|member|scope"
+    r"|region|location|zone|project|parent|network|subnetwork|namespace|principal|domain|path|triggers(_replace)?|keepers"
+    r"|(\w+_)?(availability_zones?|cidr_blocks?|identifier)|\w+_(id|name|arn)"
+)
+_UPDATED_IN_PLACE = re.compile(r"(display|friendly)_name|(\w+_)?role_arn")
 _NAMING = frozenset(
     {"name", "identifier", "cluster_identifier", "bucket", "function_name", "account_id", "domain_name"}
 )
@@ -53,14 +59,16 @@ def is_never_updated(resource_type: str) -> bool:
     return resource_type in ("null_resource", "time_static") or resource_type.startswith(("random_", "local_", "tls_"))
 
 
+def sounds_forcing(argument: str) -> bool:
+    return bool(_FORCING.fullmatch(argument)) and not _UPDATED_IN_PLACE.fullmatch(argument)
+
+
 def likely_forces_replacement(resource_type: str, argument: str, others: Collection[str]) -> bool:
     """`others` are all the arguments that the block sets. Where the type was not measured, the name decides."""
     if is_never_updated(resource_type):
         return True
     if argument.startswith("user_data") and "user_data_replace_on_change" in others:
         return True
-    from tfknot.providers.guesses import sounds_forcing
-
     field = _measured(resource_type, argument)
     return field.forces_if_unknown() if field else sounds_forcing(argument)
 

@@ -1,15 +1,39 @@
-"""The planned object, as the expressions that refer to it see it."""
+"""A stored or a planned object, as the expressions that refer to it see it."""
 
 from collections.abc import Collection
 from itertools import zip_longest
+from typing import Any
 
-from tfknot.lang.conversion import from_json
-from tfknot.lang.types import STRING
+from tfknot.lang.conversion import from_json, type_from_json
+from tfknot.lang.errors import EvaluationError
+from tfknot.lang.types import ANY, STRING, Type
 from tfknot.lang.unification import type_of
 from tfknot.lang.values import ListValue, MapValue, OpenObject, Unknown, UnseenCause, Value, make_set, unseen
 from tfknot.providers import computed
 from tfknot.providers.arguments import Object, items_of
 from tfknot.providers.tables import Field, Schema
+
+
+def stored_object(schema: Schema | None, attributes: dict[str, Any]) -> dict[str, Value]:
+    fields = schema.fields if schema else {}
+    # The engine adds the attributes that a newer provider has.
+    values: dict[str, Value] = dict.fromkeys(fields)
+    for name, data in attributes.items():
+        if data is None or isinstance(data, (str, bool)):
+            values[name] = data
+        else:
+            values[name] = _typed(data, fields[name].type if name in fields else ANY)
+    return values
+
+
+def _typed(data: Any, kind: Type) -> Value:
+    """An attribute of no fixed type is stored together with the type of its value."""
+    if kind is ANY and isinstance(data, dict) and data.keys() == {"value", "type"}:
+        try:
+            return from_json(data["value"], type_from_json(data["type"]))
+        except EvaluationError:
+            return from_json(data)
+    return from_json(data, kind)
 
 
 def created(kind: str, schema: Schema | None, arguments: Object) -> Object:

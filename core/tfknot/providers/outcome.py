@@ -10,7 +10,7 @@ from tfknot.model import ForcingAttribute
 from tfknot.providers.arguments import Object
 from tfknot.providers.differences import Difference, surely_differs
 from tfknot.providers.doubts import Likelihood, either
-from tfknot.providers.guesses import sounds_forcing
+from tfknot.providers.knowledge import sounds_forcing
 
 Action: TypeAlias = Literal["no-op", "create", "update", "replace"]
 

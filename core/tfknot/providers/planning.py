@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tfknot.lang.values import OpenObject, Unknown, UnseenCause, holds_unknown, identical, unseen
-from tfknot.providers import computed, data_store, objects, reads
+from tfknot.providers import computed, data_store, objects
 from tfknot.providers.arguments import Object, Steps, converted, ignoring
 from tfknot.providers.catalog import Catalog
 from tfknot.providers.differences import ArgumentComparison, Difference, perhaps_removed
 from tfknot.providers.doubts import Likelihood
 from tfknot.providers.inheritance import ProviderDefaults
 from tfknot.providers.outcome import Action, ResourcePlan, actions, summed_up, unknown_names
+from tfknot.providers.reads import DataSourceRequest
 from tfknot.providers.retyping import differences_of_type
-from tfknot.providers.stored import stored_object
 from tfknot.providers.tables import Field, Schema
 
 __all__ = ["Applied", "Provider", "ResourcePlan"]
@@ -48,7 +48,7 @@ class Provider:
 
     def stored_value(self, mode: str, kind: str, attributes: dict[str, Any]) -> Object:
         schema = self.schema(mode, kind, attributes)
-        value = stored_object(schema, attributes)
+        value = objects.stored_object(schema, attributes)
         # After an upgrade, only a refresh tells what the attributes hold that the provider has gained.
         for name, field in schema.fields.items() if schema and self.catalog.exact else ():
             if name not in attributes and not field.settable:
@@ -91,7 +91,7 @@ class Provider:
                 *differences_of_type(kind, prior, arguments, earlier),
             ]
             if may_lose_arguments and schema is None and written is None:
-                differences += perhaps_removed(kind, prior, arguments)
+                differences += perhaps_removed(prior, arguments)
             if has_store:
                 differences = [difference for difference in differences if difference.path[0] != "store"]
                 differences += data_store.differences(prior, arguments, earlier if base else None)
@@ -121,29 +121,18 @@ class Provider:
     def read(self, kind: str, configuration: Object, stored: Object | None, *, base: Applied | None = None) -> Object:
         """The result of a data source that is read while planning. `stored` is its last one."""
         if stored is not None and base and not base.differs_from_state and identical(base.configuration, configuration):
-            settings = (self._inheritance.setting("region"), self._inheritance.default_tags)
-            if identical(
-                settings, (base.provider._inheritance.setting("region"), base.provider._inheritance.default_tags)
-            ):
+            now, then = self._inheritance, base.provider._inheritance
+            if identical((now.setting("region"), now.default_tags), (then.setting("region"), then.default_tags)):
                 return stored
-        return self._read(kind, configuration).result(stored)
-
-    def answers(self, kind: str, configuration: Object, stored: Object) -> bool:
-        """Whether a stored result is one for these arguments."""
-        return self._read(kind, configuration).is_answered_by(stored)
-
-    def deferred(self, kind: str, configuration: Object) -> Object:
-        """The value of a data source whose read is put off until the apply."""
-        return self._read(kind, configuration).deferred()
+        return self.request(kind, configuration).result(stored)
 
     def is_configured_as(self, other: "Provider") -> bool:
         return identical(other._configuration, self._configuration) and not holds_unknown(self._configuration)
 
-    def _read(self, kind: str, configuration: Object) -> reads.DataSourceRequest:
+    def request(self, kind: str, configuration: Object) -> DataSourceRequest:
         schema = self.catalog.schema(f"data.{kind}")
-        return reads.DataSourceRequest(
-            kind, schema, converted(schema.fields if schema else {}, configuration), self._inheritance
-        )
+        arguments = converted(schema.fields if schema else {}, configuration)
+        return DataSourceRequest(kind, schema, arguments, self._inheritance)
 
     def _new_defaults(self, kind: str, earlier: "Provider") -> dict[str, Field]:
         """The arguments that had another default in the release that the base was applied with."""

@@ -9,7 +9,8 @@ from tfknot.lang.quoting import JSON_ESCAPES
 from tfknot.providers.arguments import Object
 
 _VERSION = "2012-10-17"
-_KEYS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Principal", "NotPrincipal", "Condition")
+_LISTS = {"Action": "actions", "NotAction": "not_actions", "Resource": "resources", "NotResource": "not_resources"}
+_KEYS = ("Sid", "Effect", *_LISTS, "Principal", "NotPrincipal", "Condition")
 
 
 def policy_document(arguments: Object) -> Object | None:
@@ -54,30 +55,21 @@ def _parsed(text: str) -> dict[str, Any]:
             if isinstance(principals := statement.get(key), dict):
                 statement[key] = {kind: _descending(principals[kind]) for kind in sorted(principals)}
         tests = statement.get("Condition") or {}
-        statement["Condition"] = _conditions(
-            [
-                (test, name, values if isinstance(values, list) else [values])
-                for test in tests
-                for name, values in tests[test].items()
-            ]
-        )
+        found = [(test, name, values) for test in tests for name, values in tests[test].items()]
+        statement["Condition"] = _conditions(found)
     return document | {"Statement": statements}
 
 
 def _statement(block: dict[str, Any]) -> dict[str, Any]:
-    conditions = block.get("condition", ())
+    tests = block.get("condition", ())
+    conditions = [(each.get("test", ""), each.get("variable", ""), _strings(each.get("values"))) for each in tests]
     return {
         "Sid": block.get("sid"),
         "Effect": block.get("effect", "Allow"),
-        "Action": _one_or_many(_descending(_strings(block.get("actions")))),
-        "NotAction": _one_or_many(_descending(_strings(block.get("not_actions")))),
-        "Resource": _one_or_many(_descending(_strings(block.get("resources")))),
-        "NotResource": _one_or_many(_descending(_strings(block.get("not_resources")))),
+        **{key: _one_or_many(_descending(_strings(block.get(name)))) for key, name in _LISTS.items()},
         "Principal": _principals(block.get("principals", ())),
         "NotPrincipal": _principals(block.get("not_principals", ())),
-        "Condition": _conditions(
-            [(c.get("test", ""), c.get("variable", ""), _strings(c.get("values"))) for c in conditions]
-        ),
+        "Condition": _conditions(conditions),
     }
 
 
@@ -88,10 +80,10 @@ def _principals(blocks: list[dict[str, Any]]) -> Any:
     return "*" if by_type == {"*": ["*"]} else {kind: _one_or_many(by_type[kind]) for kind in sorted(by_type)}
 
 
-def _conditions(conditions: list[tuple[str, str, list[Any]]]) -> dict[str, Any]:
+def _conditions(conditions: list[tuple[str, str, Any]]) -> dict[str, Any]:
     tests: dict[str, dict[str, list[Any]]] = {}
     for test, variable, values in sorted(conditions, key=lambda condition: condition[:2]):
-        tests.setdefault(test, {}).setdefault(variable, []).extend(values)
+        tests.setdefault(test, {}).setdefault(variable, []).extend(values if isinstance(values, list) else [values])
     return {test: {name: _one_or_many(values) for name, values in names.items()} for test, names in tests.items()}
 
 

@@ -61,6 +61,7 @@ class DataSourceRequest:
         return not any(comparison.of_objects(fields, asked, arguments, None))
 
     def deferred(self) -> Object:
+        """Its value while the read is put off until the apply."""
         if self.schema is None:
             return OpenObject(self.arguments, Unknown())
         return filled(self.schema.fields, self.arguments, None)

@@ -70,7 +70,7 @@ class DataSources:
         if not deferred:
             return self._result(block, provider, stored, configuration, base)
 
-        unknown = provider.deferred(resource_type(block), configuration)
+        unknown = provider.request(resource_type(block), configuration).deferred()
         change = ResourceChange(
             block,
             address.module,
@@ -116,13 +116,14 @@ class DataSources:
             return provider.read(kind, configuration, None)
         last = self._decoded(provider, kind, stored) if stored else None
         is_comparable = self._context.is_base and is_known(configuration)
-        if stored and last and is_comparable and not provider.answers(kind, configuration, last):
+        if stored and last and is_comparable and not provider.request(kind, configuration).is_answered_by(last):
             self._context.note_contradiction(stored)
         if last is None:
             # A read that is new or has moved is answered by any other that asked the same.
             spelled = self._context.plan_graph.graph.providers[block]
             for other in self._by_type[spelled, kind]:
-                if (found := self._decoded(provider, kind, other)) and provider.answers(kind, configuration, found):
+                found = self._decoded(provider, kind, other)
+                if found and provider.request(kind, configuration).is_answered_by(found):
                     stored, last = other, found
                     break
         result = provider.read(kind, configuration, last, base=base)
