@@ -530,6 +530,39 @@ MESSAGES: dict[str, Message] = {
     "log-needs-more-files": _note(
         "These files do not have the logged cycle. Add the binary plan, or the state with the configuration."
     ),
+    # About a split.
+    "split-not-needed": _note(
+        "The slowest plan takes {duration}, which is within the budget.",
+        terminal="To split the workspace all the same, choose a resource or module call with --move.",
+    ),
+    "split-does-not-help": _note(
+        "The slowest plan takes {duration}, and no split shortens it, as {addresses} cannot be divided between parts. "
+        "Break that up in the configuration first."
+    ),
+    "split-over-budget": _note("A plan can still take longer than the budget of {seconds} seconds in {parts}."),
+    "split-moves-along": _note("{address} moves too: {reason}."),
+    "split-keeps-provider": _note(
+        "Provider {provider} is configured from {sources}, which must stay in one part with its users {addresses}."
+    ),
+    "split-lacks-variables": _note(
+        "No file sets {names}, and the plans in split.sh need the values of the last apply.",
+        terminal="Set TF_VAR_name when you run it, or split again with --var-file.",
+    ),
+    "split-drops-setting": _note(
+        "After the split, create_before_destroy is no longer inherited by {addresses}, as the resource that sets it is "
+        "in a later part. Set it there if it is still needed."
+    ),
+    "split-copies-secrets": _note(
+        "Values of {addresses} may be sensitive. They stay sensitive, but later parts' states get a copy."
+    ),
+    "split-freezes-outputs": _note(
+        "The old state keeps its outputs as they are now. Point any workspace that reads them at the parts."
+    ),
+    "split-copies-files": _note(
+        "Copied beside the parts, since a resource may store the path and would change with it: {paths}."
+    ),
+    "split-omits-credentials": _note("The parts' backend blocks leave out {names}. Supply that in the environment."),
+    "split-one-workspace": _note("Only the workspace {name} is split. Keep the old root module for any other."),
     # About a fleet.
     "no-states": _incomplete("state", "These sources hold no state, so nothing was checked."),
     "state-not-read": _incomplete("state", "{key} cannot be read: {reason}."),

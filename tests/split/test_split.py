@@ -56,6 +56,10 @@ def loads(result):
     return json.loads(result.stdout)
 
 
+def codes(result):
+    return [item["code"] for item in loads(result)["diagnostics"]]
+
+
 def slow_pair():
     files = 'provider "terraform" { alias = "other" }\n' + block("roles", "count = 200") + block("idle")
     trigger = "triggers_replace = terraform_data.roles[count.index].id"
@@ -98,7 +102,7 @@ def test_a_provider_comes_after_what_configures_it(split):
 def test_where_no_cut_helps_nothing_is_written(split, tmp_path):
     result = split(PAIR, PAIR_STATE)
     assert (result.exit_code, loads(result)["parts"]) == (1, [])
-    assert "within the budget" in loads(result)["notes"][0] and not (tmp_path / "out").exists()
+    assert codes(result) == ["split-not-needed"] and not (tmp_path / "out").exists()
 
 
 def test_a_moved_block_in_the_middle_makes_three_parts(split):
@@ -201,7 +205,9 @@ def test_a_block_with_no_instance_may_use_the_working_directory(split):
 def test_a_note_names_the_variables_that_the_script_would_lack(split):
     variables = 'variable "given" {}\nvariable "lacking" {}\nvariable "optional" { default = null }\n'
     result = split({"main.tf": PAIR + variables, "terraform.tfvars": "given = 1"}, PAIR_STATE, *MOVE_B)
-    assert [note.partition(". ")[0] for note in loads(result)["notes"]] == ["No file gives var.lacking"]
+    [found], [note] = loads(result)["diagnostics"], loads(result)["notes"]
+    assert (found["code"], found["arguments"]) == ("split-lacks-variables", {"names": "var.lacking"})
+    assert "var.lacking" in note and "--var-file" in note
 
 
 def test_a_folder_with_files_is_never_written_to(split, tmp_path):

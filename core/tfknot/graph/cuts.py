@@ -7,6 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from tfknot.errors import InputError
+from tfknot.model import Diagnostic
 from tfknot.wording import listed
 
 _MOST_PARTS = 8
@@ -54,7 +55,7 @@ class Cutter:
         self._sizes = dict.fromkeys(map(self._group_of.__getitem__, instances), 0)
         for unit, count in instances.items():
             self._sizes[self._group_of[unit]] += count
-        self.notes: list[str] = []
+        self.notes: list[Diagnostic] = []
 
     def find(self, budget: float, providers: Collection[ProviderNeed]) -> list[frozenset[str]]:
         parts = [frozenset(self._groups)]
@@ -78,9 +79,10 @@ class Cutter:
         moved = needed & needing
         rest = frozenset(self._groups) - moved
         for unit in sorted(self._units(moved) - set(chosen)):
-            self.notes.append(f"{unit} moves too: {self._why_together(unit, chosen)}.")
+            self.notes.append(Diagnostic.of("split-moves-along", unit, reason=self._why_together(unit, chosen)))
         if not self._units(rest):
-            raise InputError(" ".join([f"nothing would be left if {listed(sorted(chosen))} moved.", *self.notes[:3]]))
+            reasons = (note.message() for note in self.notes[:3])
+            raise InputError(" ".join([f"nothing would be left if {listed(sorted(chosen))} moved.", *reasons]))
         if not self._units(needed - moved):
             return self._finish([needed, rest - needed])
         return self._finish([rest - needing, moved, needing - moved])
@@ -101,10 +103,9 @@ class Cutter:
         # A user that a source needs cannot come after it. The others still can.
         stuck = users & self._closure(sources, self._groups)
         if stuck:
-            self.notes.append(
-                f"Provider {need.provider} cannot be separated from {listed(sorted(need.sources))} for "
-                f"{listed(sorted(self._units(stuck) & need.users))}: they have to stay in one part."
-            )
+            needed, held = listed(sorted(need.sources)), listed(sorted(self._units(stuck) & need.users))
+            note = Diagnostic.of("split-keeps-provider", provider=need.provider, sources=needed, addresses=held)
+            self.notes.append(note)
         halves = self._bisect(part, sources, users - stuck)
         return [halves.earlier, halves.later] if halves else [part]
 

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from tfknot.engine import Engine
+from tfknot.model import Diagnostic
 
 
 class Cost(Struct, frozen=True, kw_only=True):
@@ -47,4 +48,6 @@ class Split(Struct, frozen=True, kw_only=True):
     parts: tuple[Part, ...] = ()
     """In the order to apply them. Empty where no cut helps."""
     crossings: tuple[Crossing, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
     notes: tuple[str, ...] = ()
+    """The diagnostics, in words."""

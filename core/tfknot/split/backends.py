@@ -15,7 +15,6 @@ from tfknot.readers.configuration.backends import read_backend
 from tfknot.readers.locator import locate_state
 from tfknot.split.rewriting import quoted
 from tfknot.split.root import SplitRoot
-from tfknot.wording import listed
 
 DEFAULT_WORKSPACE = "default"
 _KEY_SETTINGS = {"s3": "key", "azurerm": "key", "gcs": "prefix", "consul": "path"}
@@ -105,11 +104,13 @@ def _refuse_unsupported(root: SplitRoot, kind: str) -> None:
     if (root.folder / "terragrunt.hcl").exists():
         raise InputError("a Terragrunt unit cannot be split: its inputs and backend come from outside the root module")
     if kind == "cloud":
-        raise InputError("a workspace of HCP Terraform cannot be split: each part would need one made for it")
+        raise InputError("a workspace of HCP Terraform cannot be split: each part would need a new workspace there")
     if any(block.children("encryption") or "encryption" in block.attributes for block in root.merged.others):
         raise InputError("an encrypted state cannot be split: the script would leave it on disk in the clear")
     if kind != "local" and kind not in _KEY_SETTINGS:
-        raise InputError(f"a state in the {kind} backend cannot be split; {listed(['local', *_KEY_SETTINGS], 9)} can")
+        raise InputError(
+            f"tfknot cannot split a state in the {kind} backend, only in local, {', '.join(_KEY_SETTINGS)}"
+        )
 
 
 def _workspace(root: SplitRoot, state_name: str) -> str:

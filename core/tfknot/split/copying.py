@@ -115,8 +115,8 @@ class FileCopier:
                 continue
             if set(name.split("/")) == {".."}:
                 raise InputError(
-                    f"{item.file}, line {item.line}: this path can lead to any file around the root module. "
-                    "Write out the name of its folder"
+                    f"{item.file}, line {item.line}: this path names a folder above the root module, so tfknot cannot "
+                    "tell which files the parts need. Put the name of a file or a subfolder after the ../"
                 )
             if _leads_outside(name):
                 yield name, not (item.only_read or _is_state_or_plan(name))

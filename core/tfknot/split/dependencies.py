@@ -40,9 +40,9 @@ def _reason_to_stay(root: SplitRoot, sensitivity: Sensitivity, use: Use) -> str 
         return f"replace_triggered_by cannot name {use.target} in another workspace"
     if use.argument == "depends_on":
         is_rewritable = use.start is not None or use.file.endswith(".json")
-        return None if is_rewritable else f"depends_on names {use.target} in quotes"
+        return None if is_rewritable else f"depends_on names {use.target} in quotes, which tfknot cannot rewrite"
     if lifecycle.setting(root.merged.blocks[use.target], "enabled"):
-        return f"{use.target} can be switched off with enabled"
+        return f"{use.target} sets lifecycle.enabled, so it may be null, and then no output can pass its attributes on"
     fields = sensitivity.fields(use)
     for name in sorted(sensitivity.attributes_of(use.target) if fields is None else fields):
         if sensitivity.is_ephemeral(use.target, name):

@@ -46,7 +46,7 @@ class Piece:
 def read_pieces(file: str, source: bytes, limits: Limits) -> list[Piece]:
     top = parse_file(source, file, limits)
     for name, attribute in top.attributes.items():
-        raise InputError(f"{file}, line {attribute.line}: tfknot does not know which part needs this {name}")
+        raise InputError(f"{file}, line {attribute.line}: tfknot cannot split a file with the unknown setting {name}")
     return list(_json_pieces(top, source) if file.endswith(".json") else _native_pieces(top, source))
 
 
@@ -112,4 +112,4 @@ def _name(block: Body, position: int) -> str:
         return name
     if block.type in _UNNAMED:
         return f"{block.type} block {position + 1} of {block.file}"
-    raise InputError(f"{block.file}, line {block.line}: tfknot does not know which part needs a {block.type} block")
+    raise InputError(f"{block.file}, line {block.line}: tfknot cannot split a file with an unknown {block.type} block")

@@ -61,7 +61,9 @@ class Rewriter:
             spelling = rb"\s*+\.\s*+".join(re.escape(name.encode()) for name in words_of(use.target))
             pattern = rb"(?:resource\s*+\.\s*+)?" + spelling + (_FURTHER_STEPS if is_order else b"")
             if not (match := re.compile(pattern).match(source, use.start)):
-                raise InputError(f"{use.file}, line {use.line}: write {use.target} with nothing between its names")
+                raise InputError(
+                    f"{use.file}, line {use.line}: tfknot cannot rewrite this reference. Write it as plain {use.target}"
+                )
             yield Span(*match.span()), (self.remote_states if is_order else self.stand_ins)[use.target]
 
     def _json_file(self, pieces: list[Piece]) -> bytes:

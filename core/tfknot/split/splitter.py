@@ -12,13 +12,14 @@ from tfknot.cost.parts import Costs
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.graph.cuts import Cutter, ProviderNeed
+from tfknot.model import Diagnostic
 from tfknot.options import Checkout, Limits, Thresholds, Variables
 from tfknot.planning.evaluation import with_computed_modules
 from tfknot.planning.inputs import open_inputs
 from tfknot.planning.prediction.variables import given_values, root_variables
 from tfknot.readers.configuration.trees import DiskTree
 from tfknot.readers.reader import OpenedInput, open_input
-from tfknot.report.split import Part, Split
+from tfknot.report.split import Crossing, Part, Split
 from tfknot.split.backends import backend_of
 from tfknot.split.copying import FileCopier
 from tfknot.split.dependencies import dependency_graph
@@ -28,7 +29,7 @@ from tfknot.split.root import SplitRoot
 from tfknot.split.script import script
 from tfknot.split.sensitivity import Sensitivity
 from tfknot.split.writing import write_parts
-from tfknot.wording import duration, listed, verb
+from tfknot.wording import duration, listed
 
 
 class Splitter:
@@ -82,21 +83,24 @@ class Splitter:
             cutter.around(list(map(self._unit, move))) if move else cutter.find(budget_seconds, self._provider_needs())
         )
         before = self._costs.of(frozenset(self._root.units))
+        parts: tuple[Part, ...] = ()
+        crossings: tuple[Crossing, ...] = ()
         if len(cut) < 2:
-            notes = (*cutter.notes, self._why_no_cut(before.replacement_seconds, budget_seconds))
-            return Split(engine=self._engine, budget_seconds=budget_seconds, before=before, notes=notes)
-        copier = FileCopier(self._root, out)
-        layout = Layout(self._root, self._sensitivity, cut, self._instances, copier.parent)
-        unset = list(self._unset_variables(var_files))
-        self._write(layout, copier, out, [file.resolve() for file in var_files])
-        parts = tuple(self._part(layout, part) for part in layout.parts)
+            found = [*cutter.notes, self._why_no_cut(before.replacement_seconds, budget_seconds)]
+        else:
+            copier = FileCopier(self._root, out)
+            layout = Layout(self._root, self._sensitivity, cut, self._instances, copier.parent)
+            parts, crossings = tuple(self._part(layout, part) for part in layout.parts), layout.crossings()
+            found = [*cutter.notes, *_over_budget(parts, budget_seconds), *self._cautions(layout, copier, var_files)]
+            self._write(layout, copier, out, [file.resolve() for file in var_files])
         return Split(
             engine=self._engine,
             budget_seconds=budget_seconds,
             before=before,
             parts=parts,
-            crossings=layout.crossings(),
-            notes=(*cutter.notes, *_over_budget(parts, budget_seconds), *unset, *self._cautions(layout, copier)),
+            crossings=crossings,
+            diagnostics=tuple(found),
+            notes=tuple(item.message(self._engine) for item in found),
         )
 
     def _write(self, layout: Layout, copier: FileCopier, out: Path, var_files: list[Path]) -> None:
@@ -114,10 +118,12 @@ class Splitter:
         address = parse_address(text.strip())
         unit = root_unit(address.block)
         if unit not in self._root.units:
-            reason = "is not in the root module" if is_managed(unit) else "is copied to each part that needs it"
-            raise InputError(f"{unit} {reason}")
+            copied = "cannot be moved: each part that needs it gets a copy"
+            raise InputError(f"{unit} {'is not in the root module' if is_managed(unit) else copied}")
         if str(address) != unit:
-            raise InputError(f"{'module calls' if top_module(unit) else 'resources'} stay whole: move all of {unit}")
+            raise InputError(
+                f"{'module calls' if top_module(unit) else 'resources'} stay whole in a split: move all of {unit}"
+            )
         return unit
 
     def _provider_needs(self) -> list[ProviderNeed]:
@@ -131,15 +137,12 @@ class Splitter:
             if sources[name] and users[name]
         ]
 
-    def _why_no_cut(self, seconds: float, budget: float) -> str:
+    def _why_no_cut(self, seconds: float, budget: float) -> Diagnostic:
         if seconds < budget:
-            return f"Its slowest plan takes {duration(seconds)}, within the budget. Choose a part with --move."
+            return Diagnostic.of("split-not-needed", duration=duration(seconds))
         groups = (group & self._instances.keys() for group in nx.strongly_connected_components(self._graph))
         largest = sorted(max(groups, key=lambda group: sum(map(self._instances.__getitem__, group))))
-        return (
-            f"Its slowest plan takes {duration(seconds)}, and would in any part that holds {listed(largest)}, which "
-            f"{verb(largest, 'stays whole', 'have to stay together')}. Divide that in the configuration first."
-        )
+        return Diagnostic.of("split-does-not-help", duration=duration(seconds), addresses=listed(largest))
 
     def _part(self, layout: Layout, part: PartLayout) -> Part:
         units = [unit for unit in self._root.units if unit in part.members]
@@ -153,20 +156,18 @@ class Splitter:
             after=tuple(earlier.name for earlier in layout.producers(part)),
         )
 
-    def _unset_variables(self, var_files: Sequence[Path]) -> Iterator[str]:
+    def _unset_variables(self, var_files: Sequence[Path]) -> list[str]:
         # The engine follows a link to a .tfvars file wherever it leads.
         tree = DiskTree(self._root.folder, self._root.limits, repository=Path(self._root.folder.anchor))
         given = given_values(tree, [Variables(files=tuple(var_files))], self._root.limits)
         required = (
             name for name, body in root_variables(self._root.loaded).items() if "default" not in body.attributes
         )
-        if unset := [f"var.{name}" for name in required if name not in given]:
-            yield (
-                f"No file gives {listed(unset)}. The script's plans need the values of the last apply: set TF_VAR_name "
-                "for it, or split again with --var-file."
-            )
+        return [f"var.{name}" for name in required if name not in given]
 
-    def _cautions(self, layout: Layout, copier: FileCopier) -> Iterator[str]:
+    def _cautions(self, layout: Layout, copier: FileCopier, var_files: Sequence[Path]) -> Iterator[Diagnostic]:
+        if unset := self._unset_variables(var_files):
+            yield Diagnostic.of("split-lacks-variables", names=listed(unset))
         graph = self._workspace.graph
         inherited = {
             dependency: None
@@ -177,25 +178,19 @@ class Splitter:
             and not graph.declarations[dependency].create_before_destroy
         }
         if inherited:
-            yield (
-                f"create_before_destroy of a later part no longer passes on to {listed(list(inherited))}. Set "
-                "create_before_destroy there if it is still needed."
-            )
+            yield Diagnostic.of("split-drops-setting", addresses=listed(list(inherited)))
         if sensitive := [export.unit for export in layout.exports.values() if export.may_be_sensitive]:
-            yield (
-                f"Values of {listed(sensitive)} may be sensitive. They stay sensitive, but later parts' states get a "
-                "copy."
-            )
+            yield Diagnostic.of("split-copies-secrets", addresses=listed(sensitive))
         if self._root.named("output"):
-            yield "The old state keeps its outputs as they are now. Point any workspace that reads them at the parts."
+            yield Diagnostic.of("split-freezes-outputs")
         if copies := [name for name, is_copy in copier.outside.items() if is_copy]:
-            yield f"Copied beside the parts, since a path's text can be stored in an attribute: {listed(copies)}."
+            yield Diagnostic.of("split-copies-files", paths=listed(copies))
         if self._backend.left_out:
-            yield f"The backend's {listed(self._backend.left_out)} must come from the environment: no file has it."
+            yield Diagnostic.of("split-omits-credentials", names=listed(self._backend.left_out))
         if (self._root.folder / "terraform.tfstate.d").is_dir() or self._backend.workspace != "default":
-            yield f"Only the workspace {self._backend.workspace} is split. Keep the old root module for any other."
+            yield Diagnostic.of("split-one-workspace", name=self._backend.workspace)
 
 
-def _over_budget(parts: Sequence[Part], budget: float) -> Iterator[str]:
+def _over_budget(parts: Sequence[Part], budget: float) -> Iterator[Diagnostic]:
     if slow := [part.folder for part in parts if part.replacement_seconds >= budget]:
-        yield f"Still over the budget of {budget:,.0f} seconds: {listed(slow)}."
+        yield Diagnostic.of("split-over-budget", seconds=f"{budget:,.0f}", parts=listed(slow))

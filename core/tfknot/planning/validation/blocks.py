@@ -83,7 +83,7 @@ def _repetition(block: Body) -> Refusals:
 def _depends_on(block: Body) -> Refusals:
     attribute = block.attributes.get("depends_on")
     if attribute and not _is_list_of(_is_dependency, attribute):
-        yield invalid(attribute, "depends_on", "a list of whole resources or modules, written out")
+        yield invalid(attribute, "depends_on", "a literal list of resources or modules, with no attributes")
 
 
 def _is_dependency(item: nodes.Expression) -> bool:
@@ -122,7 +122,7 @@ def _lifecycle(lifecycle: Body) -> Refusals:
     yield from constants(lifecycle, "create_before_destroy")
     ignored = lifecycle.attributes.get("ignore_changes")
     if ignored and keyword(ignored.value) != "all" and not _is_list_of(_is_argument_path, ignored):
-        yield invalid(ignored, "ignore_changes", "the keyword all, or a list of arguments, written out")
+        yield invalid(ignored, "ignore_changes", "the keyword all, or a literal list of arguments")
     triggers = lifecycle.attributes.get("replace_triggered_by")
     if triggers and not _is_list_of(_is_trigger, triggers):
         expected = "a list of resources or their attributes, with no computed key but count.index or each.key"
@@ -189,7 +189,7 @@ def _module(block: Body) -> Refusals:
             case Attribute(expression=nodes.FunctionCall("sensitive")) as attribute:
                 yield invalid(attribute, name, "a value that is not sensitive")
     if (passed := block.attributes.get("providers")) and not isinstance(passed.expression, nodes.Object):
-        yield invalid(passed, "providers", "a map of provider configurations, written out")
+        yield invalid(passed, "providers", "a literal map of provider configurations")
 
 
 def _provider(block: Body) -> Refusals:

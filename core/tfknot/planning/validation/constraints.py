@@ -62,7 +62,7 @@ def wrong_provider(
 
 def _unreadable(constraints: list[Constraint]) -> Refusals:
     places: list[Attribute] = [item.at for item in constraints if not is_constraint(item.text)]
-    return (invalid(at, "the version", 'a constraint that is written out, such as "~> 1.2"') for at in places)
+    return (invalid(at, "the version", 'a literal version constraint, such as "~> 1.2"') for at in places)
 
 
 def _conflict(name: str, constraints: list[Constraint]) -> Refusals:

@@ -116,7 +116,7 @@ class Features:
                 name, within = item.arguments["name"], item.arguments.get("within", "")
                 known = known_within(within)
                 if self._knows_all or closest(name, known, _MISSPELT):
-                    where = f"a {within} block" if within else "a file"
+                    where = f"a {within} block" if within else "the top level of a file"
                     yield refusal("unsupported-setting", item, name=name, within=where, hint=suggestion(name, known))
 
     def check_call(self, call: Occurrence, written: str, at: Attribute) -> Refusals:

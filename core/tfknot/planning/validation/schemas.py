@@ -14,6 +14,7 @@ from tfknot.model import Diagnostic, Objects
 from tfknot.planning.validation.diagnostics import Refusals, closest, is_json, refusal, suggestion
 from tfknot.providers.tables import Field, Schema, Table
 from tfknot.readers.configuration.versions import can_be_met, satisfies, version_numbers
+from tfknot.wording import counted
 
 _LAST_OF_THEIR_MAJOR = {("hashicorp/aws", "5.100.0")}
 _MISSPELT = 0.9
@@ -148,7 +149,7 @@ def _misuse(field: Field, item: Attribute | Body) -> str:
     if field.block and not is_json(item):
         return "is a block, so it takes no equals sign"
     is_written_out = isinstance(item.expression, nodes.Literal) and item.expression.value is not None
-    return "is set by the provider alone" if is_written_out and not field.settable else ""
+    return "is read-only" if is_written_out and not field.settable else ""
 
 
 def _miscounted(path: FieldPath, block: Body, fields: dict[str, Field], written: set[str]) -> Refusals:
@@ -160,7 +161,8 @@ def _miscounted(path: FieldPath, block: Body, fields: dict[str, Field], written:
         elif field.block and (most := 1 if field.nesting == "single" else field.max_items):
             # Equal blocks of a set are one.
             for extra in block.children(name)[most : most + 1] if field.nesting != "set" else ():
-                yield refusal("misused-argument", extra, name=name, type=path[0], expected=f"takes at most {most}")
+                expected = f"is limited to {counted(most, 'block')}"
+                yield refusal("misused-argument", extra, name=name, type=path[0], expected=expected)
 
 
 def _field(table: Table, path: FieldPath) -> Field | None:

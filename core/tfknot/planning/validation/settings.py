@@ -34,9 +34,9 @@ def malformed_settings(module: MergedModule) -> Refusals:
                     yield invalid(attribute, name, "a constant")
     for block in module.others:
         if block.type in ("required_providers", "backend"):
-            yield misplaced(block, f"a {block.type} block", "a file, outside the terraform block")
+            yield misplaced(block, f"a {block.type} block", "the top level of a file, only in the terraform block")
         elif not block.span.end and not is_json(block):
-            yield misplaced(block, f"the argument {block.type}", "a file, outside any block")
+            yield misplaced(block, f"the argument {block.type}", "the top level of a file, only in a block")
 
 
 def _language(block: Body) -> Refusals:

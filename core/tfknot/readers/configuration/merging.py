@@ -119,5 +119,7 @@ def declared_name(block: Body) -> str:
         return ".".join(("action", *block.labels)) if block.type == "action" else ""
     alias = keyword(block.get("alias")) if block.type == "provider" else ""
     if len(block.labels) != _LABEL_COUNTS[block.type] or not all(map(_LABEL.fullmatch, (*block.labels, alias or "_"))):
-        raise InvalidSyntaxError(block.file, block.line, f"this {block.type} block is not named correctly")
+        raise InvalidSyntaxError(
+            block.file, block.line, f"this {block.type} block has a missing, extra or invalid label"
+        )
     return join({"resource": "", "variable": "var"}.get(block.type, block.type), *block.labels, alias)
