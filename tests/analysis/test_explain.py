@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 import tfknot
-from tests.support.builders import SECRET, configuration, resource, state
+from tests.support.builders import SECRET, configuration, resource, state, zipped
 from tests.support.cases import case
 from tests.support.diagnostics import codes
 from tfknot.addrs import LoggedNode
@@ -158,3 +158,8 @@ def test_with_a_state_alone_the_first_step_takes_the_dependents_of_every_logged_
     log = "".join(f"Error: Cycle: {m}.x_y.group (destroy), {m}.x_y.vpc (destroy), {m}.x_y.vpc\n\n" for m in modules)
     (finding,) = tfknot.explain(log, state=state(*stored)).findings
     assert finding.fixes[0].addresses == tuple(f"{module}.x_y.group" for module in modules)
+
+
+def test_a_configuration_that_does_not_parse_is_bad_input():
+    with pytest.raises(tfknot.InputError, match=r"main\.tf:1"):
+        tfknot.explain(LINE, state=state(resource("x_y.a")), config=zipped({"main.tf": 'resource "a" {{'}))

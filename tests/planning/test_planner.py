@@ -138,3 +138,9 @@ def test_analyze_asks_a_predictor_a_what_if():
 def test_a_predictor_can_be_analysed_under_its_own_limits():
     limits = tfknot.Limits(size=10**6)
     assert tfknot.analyze(tfknot.Predictor(STATE, files(MAIN), limits=limits), limits=limits).change.cycle == "no"
+
+
+@pytest.mark.parametrize("call", [tfknot.predict, tfknot.Predictor, tfknot.analyze])
+def test_a_misspelt_option_is_refused(call):
+    with pytest.raises(TypeError, match="work_space"):
+        call(STATE, config=files(MAIN), work_space="prod")

@@ -10,6 +10,7 @@ from tfknot.addrs import parse_address
 from tfknot.graph.changes.staging import split
 from tfknot.graph.changes.whatif import simulate, what_if_of
 from tfknot.planning.inputs import open_inputs
+from tfknot.planning.scenario import Scenario
 
 FLAGGED = state(resource("x_y.network", flagged=True), resource("x_y.balancer", ["x_y.network"], flagged=True))
 IN_MODULES = state(
@@ -239,3 +240,17 @@ def test_up_to_1_5_a_path_ends_at_an_unchanged_block(engine, verdict):
     report = tfknot.analyze(stored, config=configuration(main), engine=engine, replace=["null_resource.cluster"])
     assert report.change.cycle == verdict
     assert report.to_dict()["change"]["cycle"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("asked", "assumed"),
+    [
+        ({"replace": ["x_y.a"]}, ["dependents-replaced"]),
+        ({"replace": ["x_y.b"]}, []),
+        ({"update": ["x_y.b"]}, []),
+    ],
+)
+def test_what_a_what_if_assumes_has_a_code(asked, assumed):
+    scenario = Scenario.parse(asked)
+    result = open_inputs(state(resource("x_y.a"), resource("x_y.b", ["x_y.a"]))).planner(scenario).plan(scenario)
+    assert [item.code for item in result.assumes] == assumed

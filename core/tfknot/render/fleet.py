@@ -34,13 +34,12 @@ def _document(report: FleetReport) -> Document:
 
 
 def _headline(report: FleetReport) -> str:
-    if report.findings:
-        found = f"Findings: {severity_counts(report.findings)}" + (", not everything was seen" if report.unseen else "")
-    else:
-        found = "Nothing found, but the check is incomplete" if report.unseen else "No findings"
+    nothing = "Nothing found, but the check is incomplete" if report.unseen else "No findings"
+    found = f"Findings: {severity_counts(report.findings)}" if report.findings else nothing
     ignored = f", {len(report.ignored):,} ignored" if report.ignored else ""
+    unseen = ". Not everything was seen" if report.findings and report.unseen else ""
     size = f"{counted(len(report.workspaces), 'workspace')}; {counted(len(report.links), 'link')}"
-    return f"{found}{ignored} ({size}, where one reads another)"
+    return f"{found}{ignored}{unseen} ({size}, where one reads another)"
 
 
 def _order(report: FleetReport) -> Iterator[Part]:

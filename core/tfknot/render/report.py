@@ -65,24 +65,26 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding], v
 
 def _headline(report: Report) -> str:
     own = [item for item in report.findings if item.counts]
-    found = [f"Findings: {severity_counts(own)}"] if own else []
-    if pre_existing := len(report.findings) - len(own):
-        source = " from this change" if all(item.introduced is not False for item in own) else ""
-        found = [f"{found[0] if own else 'No findings'}{source}", f"{pre_existing:,} pre-existing"]
-    if any(gap.is_rejection for gap in report.gaps):
-        found.append(f"{'the' if found else 'The'} plan fails")
-    elif report.gaps:
-        found.append(f"{'not' if found else 'Not'} everything was seen")
     doubts = {item.code for item in doubts_about_input(report)}
     is_open = doubts or (report.change and report.change.cycle == "unknown")
-    summary = ", ".join(found) or ("Nothing found, but the check is incomplete" if is_open else "No findings")
-    ignored = f", {len(report.ignored):,} ignored" if report.ignored else ""
-    outcome = f"Outcome: {report.change.outcome}. " if report.change else ""
-    warning = "Check the input. " if doubts - {"state-only"} else ""
+    found = f"Findings: {severity_counts(own)}" if own else ""
+    if pre_existing := len(report.findings) - len(own):
+        source = " from this change" if all(item.introduced is not False for item in own) else ""
+        found = f"{found or 'No findings'}{source}, {pre_existing:,} pre-existing"
+    elif not (found or report.gaps):
+        found = "Nothing found, but the check is incomplete" if is_open else "No findings"
+    ignored = f"{len(report.ignored):,} ignored" if report.ignored else ""
+    is_refused = any(gap.is_rejection for gap in report.gaps)
+    sentences = (
+        f"Outcome: {report.change.outcome}" if report.change else "",
+        "Check the input" if doubts - {"state-only"} else "",
+        ", ".join(filter(None, (found, ignored))),
+        "The plan fails" if is_refused else "Not everything was seen" if report.gaps else "",
+    )
     sources = listed(report.evidence)
     if "changes" in report.evidence:
         sources = "a saved plan and its log" if "log" in report.evidence else "a saved plan"
-    return f"{outcome}{warning}{summary}{ignored} ({report.engine}; from {sources})"
+    return f"{'. '.join(filter(None, sentences))} ({report.engine}; from {sources})"
 
 
 def _lead(report: Report, verbose: bool) -> Iterator[_Row]:
@@ -169,6 +171,7 @@ def _sizes(report: Report, shows_all: bool) -> Iterator[_Row]:
             f"{kind}{pair.dependent} depends on {kind}{pair.dependency}: {counted(pair.edges, 'edge')}"
             for kind, pairs in (("", report.contributors.blocks), ("provider ", across))
             for pair in pairs[:2]
+            if shows_all or pair.edges >= _MANY_EDGES
         )
         yield "Most edges", lines
 
