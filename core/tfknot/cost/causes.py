@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from tfknot.addrs import module_of
 from tfknot.cost.change import ChangeWork
 from tfknot.cost.plan_work import LARGE_BLOCK, PlanWork
@@ -39,7 +41,7 @@ def causes_of(shares: Mapping[Origin, float], plan: PlanWork, load: ChangeWork) 
 def _cause(origins: list[Origin], seconds: float, plan: PlanWork, load: ChangeWork) -> TimeCause:
     heaviest = origins[0]
     if heaviest.kind == "change" and plan.counts.changing:
-        heaviest = heaviest._replace(address=plan.counts.changing.most_common(1)[0][0])
+        heaviest = replace(heaviest, address=plan.counts.changing.most_common(1)[0][0])
     others = len({origin.address for origin in origins}) - 1
     place = heaviest if heaviest.file else plan.workspace.graph.declarations.get(heaviest.address, heaviest)
     return TimeCause(

@@ -1,22 +1,23 @@
 """The work that a change adds to a plan: planning what changes, and building and checking the apply graph."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tfknot.addrs import Resource, has_keys, module_of, module_path
+from tfknot.addrs import Resource, module_of, module_path
 from tfknot.cost.rates import is_extrapolated, rates_of
 from tfknot.cost.work import WorkUnit
 from tfknot.engine import Engine
-from tfknot.graph.census import Census, Row
-from tfknot.graph.changes.change_set import CREATING, REPLACING, ChangeSet, Planned
+from tfknot.graph.census import Census, Row, cohorts_of
+from tfknot.graph.changes.change_set import CREATING, DESTROYING, REPLACING, ChangeSet, Planned
 from tfknot.graph.workspace import WorkspaceGraph
 
 VALUE_KINDS = ("variable", "local", "output")
+_BOTH_WAYS = CREATING & DESTROYING
 
 
 class ChangeWork(Struct, frozen=True, kw_only=True):
@@ -79,7 +80,7 @@ def units_of(engine: Engine, load: ChangeWork) -> dict[WorkUnit, float]:
 
 
 def load_of(changes: ChangeSet, workspace: WorkspaceGraph) -> ChangeWork:
-    changing = [item for item in changes.planned if item.action != "no-op"]
+    changing = changes.changing.groups
     edges, checks, walked = destroy_edges(changes, workspace.engine)
     return replace(
         idle_load(workspace),
@@ -89,7 +90,7 @@ def load_of(changes: ChangeSet, workspace: WorkspaceGraph) -> ChangeWork:
         checks=checks,
         walked_edges=walked,
         reference_edges=_reference_edges(changing, workspace) if workspace.has_configuration else 0,
-        skipped_pairs=_skipped_pairs(changing),
+        skipped_pairs=_skipped_pairs(changes.changing.in_repeated_modules),
     )
 
 
@@ -104,14 +105,14 @@ def idle_load(workspace: WorkspaceGraph) -> ChangeWork:
         used = {item.target for references in graph.references.values() for item in references}
         values = sum(item.kind in VALUE_KINDS and address in used for address, item in graph.declarations.items())
         _idle_loads[workspace] = ChangeWork(
-            stored_instances=sum(len(item.keys) for item in workspace.state.objects),
+            stored_instances=workspace.stored.instances,
             nodes=workspace.block_count + 2 * sum(map(bool, graph.configuration.modules)) + values,
             from_state=not workspace.has_configuration,
         )
     return _idle_loads[workspace]
 
 
-def _reference_edges(changing: list[Planned], workspace: WorkspaceGraph) -> int:
+def _reference_edges(changing: Sequence[Planned], workspace: WorkspaceGraph) -> int:
     sizes: Counter[tuple[str, str]] = Counter()
     for item in changing:
         sizes[item.block, item.module] += len(item.keys)
@@ -123,8 +124,7 @@ def _reference_edges(changing: list[Planned], workspace: WorkspaceGraph) -> int:
     return edges
 
 
-def _skipped_pairs(changing: list[Planned]) -> int:
-    repeated = [item for item in changing if has_keys(item.module)]
+def _skipped_pairs(repeated: Sequence[Planned]) -> int:
     sizes: Counter[Resource] = Counter()
     for item in repeated:
         sizes[item.block] += len(item.keys)
@@ -139,21 +139,18 @@ def _skipped_pairs(changing: list[Planned]) -> int:
 def destroy_edges(changes: ChangeSet, engine: Engine) -> tuple[int, int, int]:
     """The destroy edges that the engine wires, the checks that they bring, and the edges that those walk."""
     behaviour = engine.behaviour
-    creates = [(item, len(item.keys)) for item in changes.planned if item.action in CREATING]
-    destroys = [
-        (item, count * len(item.keys))
-        for item in changes.planned
-        if (count := item.destroy_nodes(behaviour.forget_is_ordered))
-    ]
-    if not destroys:
-        return 0, 0, 0
-    destroyed = Census(destroys)
     # Where every instance is replaced, as in the worst case, the three kinds of edge join the same pairs.
-    symmetric = creates == destroys
-    created = destroyed if symmetric else Census(creates)
-    between_destroys = list(destroyed.rows(destroys))
-    from_creates = between_destroys if symmetric else list(created.rows(destroys))
-    to_dependencies = between_destroys if symmetric else destroyed.rows(creates)
+    if symmetric := all(item.action in _BOTH_WAYS and not item.deposed for item in changes.planned):
+        created = destroyed = changes.changing
+    else:
+        # Instances with several objects to destroy stand here once for each.
+        destroys = [item for item in changes.planned for _ in range(item.destroy_nodes(behaviour.forget_is_ordered))]
+        if not destroys:
+            return 0, 0, 0
+        created, destroyed = Census([item for item in changes.planned if item.action in CREATING]), Census(destroys)
+    between_destroys = destroyed.own_rows
+    from_creates = between_destroys if symmetric else created.rows(destroyed.cohorts)
+    to_dependencies = between_destroys if symmetric else destroyed.rows(created.cohorts)
     searches = not changes.destroy and behaviour.cross_provider_check != "none"
     checks = _crossing(between_destroys) + _crossing(from_creates) if searches else 0
 
@@ -161,11 +158,9 @@ def destroy_edges(changes: ChangeSet, engine: Engine) -> tuple[int, int, int]:
     if checks and behaviour.cross_provider_check == "walk":
         # A check visits the edges below its dependent, and those below them in turn.
         below = _per_instance(destroyed, between_destroys)
-        deeper = ((group, count * below.get(group.block, 0)) for group, count in destroys)
-        further = _per_instance(destroyed, destroyed.rows(deeper))
-        walks = [
-            (group, count * (below.get(group.block, 0) + further.get(group.block, 0))) for group, count in destroys
-        ]
+        awaited = [group for block in below for group in destroyed.members[block]]
+        further = _per_instance(destroyed, destroyed.rows(cohorts_of(awaited, below)))
+        walks = cohorts_of(awaited, {block: count + further.get(block, 0) for block, count in below.items()})
         walked = _crossing(destroyed.rows(walks))
         walked += walked if symmetric else _crossing(created.rows(walks))
     edges = sum(row.pairs for rows in (between_destroys, from_creates, to_dependencies) for row in rows)
@@ -176,8 +171,8 @@ def _crossing(rows: Iterable[Row]) -> int:
     return sum(row.pairs for row in rows if row.provider != row.dependency_provider)
 
 
-def _per_instance(census: Census, rows: Iterable[Row]) -> dict[Resource, int]:
+def _per_instance(census: Census[Planned], rows: Iterable[Row]) -> dict[Resource, int]:
     sums: dict[Resource, int] = defaultdict(int)
     for row in rows:
         sums[row.dependency] += row.pairs
-    return {block: total // census.size(block) for block, total in sums.items()}
+    return {block: total // census.sizes[block] for block, total in sums.items()}

@@ -9,8 +9,9 @@ from tfknot.addrs import enclosing_modules, is_managed, module_path, parent_modu
 from tfknot.cost.ancestry import Ancestry
 from tfknot.cost.plan_work import PlanWork
 from tfknot.cost.work import Origin, Work
+from tfknot.graph.census import cohorts_of
 from tfknot.graph.configuration.nodes import close_node, expand_node
-from tfknot.model import Objects, Reference
+from tfknot.model import Reference
 
 Successors = Mapping[Any, Collection[Any]]
 # A state shows no edges. A block has one to its provider, one to its module and, mostly, one reference.
@@ -88,18 +89,17 @@ class DependencyWork:
     def _add_stored(self, work: Work) -> None:
         """Where the configuration cannot speak, the state's own lists do."""
         counts = self._plan.counts
-        # The readers share equal lists, so identity finds most repeats.
-        alike: dict[tuple[str, int], list[Objects]] = defaultdict(list)
-        for item in counts.objects:
-            if item.dependencies and item.block not in self._configured:
-                alike[item.module, id(item.dependencies)].append(item)
         comparisons: dict[str, float] = defaultdict(float)
         ancestors: dict[str, float] = defaultdict(float)
-        for (module, _), items in alike.items():
-            path, length = module_path(module), counts.count_held(items[0].dependencies)
-            owner: str = path or items[0].block
-            comparisons[owner] += _comparisons(length) * sum([len(item.keys) for item in items])
-            ancestors[owner] += length * len(items) / counts.copies[path]
+        cohorts = counts.cohorts
+        if self._configured:
+            cohorts = cohorts_of(item for item in counts.objects if item.block not in self._configured)
+        for cohort in cohorts:
+            if cohort.dependencies:
+                path, length = module_path(cohort.module), counts.count_held(cohort.dependencies)
+                owner: str = path or cohort.groups[0].block
+                comparisons[owner] += _comparisons(length) * cohort.instances
+                ancestors[owner] += length * len(cohort.groups) / counts.copies[path]
         for owner, count in ancestors.items():
             origin = Origin("dependencies", owner)
             _add_lists(work, origin, comparisons[owner])

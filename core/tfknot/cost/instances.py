@@ -11,9 +11,11 @@ from tfknot.addrs import (
     parent_module,
     root_unit,
 )
+from tfknot.graph.census import cohorts_of
 from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Declaration, Objects
+from tfknot.model import Declaration, Objects, State
 
 
 class InstanceCounts:
@@ -22,9 +24,13 @@ class InstanceCounts:
     def __init__(self, workspace: WorkspaceGraph, changes: ChangeSet, part: Collection[str] | None) -> None:
         self._graph = workspace.graph
         self._part = part
-        self.objects = [item for item in workspace.state.objects if part is None or self.holds(item.block)]
-        self.planned = [item for item in changes.planned if item.action != "no-op" and self.holds(item.block)]
-        self.instances: Counter[str] = Counter()
+        stored = workspace.stored
+        if part is not None:
+            stored = StoredGraph(State(tuple(item for item in stored.state.objects if self.holds(item.block))))
+        self.objects = stored.state.objects
+        self.cohorts = [*stored.census.cohorts, *cohorts_of(stored.others)]
+        self.planned = [item for item in changes.changing.groups if self.holds(item.block)]
+        self.instances: Counter[str] = Counter(stored.sizes)
         """By block, over all instances of its module. Data sources count too."""
         self.copies: Counter[str] = Counter({"": 1})
         """The instances of each module path."""
@@ -66,15 +72,14 @@ class InstanceCounts:
             if item.action == "create" or (item.action == "read" and (item.block, item.module) not in read)
         ]
         items: list[Objects | Planned] = [*self.objects, *added]
-        totals: dict[str, int] = defaultdict(int)
+        for item in added:
+            self.instances[item.block] += len(item.keys)
         sizes: dict[tuple[str, str], int] = defaultdict(int)
         for item in items:
-            totals[item.block] += len(item.keys)
             if item.keys != (None,):
                 sizes[item.block, item.module] += len(item.keys)
         for (block, _), size in sizes.items():
             self._squares[block] += size * size
-        self.instances.update(totals)
         self.examples = {item.block: item for item in items}
         self.copies.update(map(module_path, _with_parents([item.module for item in items])))
 

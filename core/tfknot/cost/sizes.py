@@ -1,16 +1,17 @@
 """The size of a state's graph, its heaviest pairs, and its most costly replacement."""
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Resource, are_aliases, short_provider, top_module
 from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
-from tfknot.graph.census import Census, InstanceGroup, Row
+from tfknot.graph.census import Census, Row, by_providers
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.workspace import WorkspaceGraph
@@ -20,6 +21,9 @@ ROOT_MODULE = "(root)"
 _RANKED = 5
 _RANKED_MODULES = 15
 _FINALISTS = 3
+
+_Roots = frozenset[Resource]
+"""The blocks with no dependencies of their own that a block is, or depends on."""
 
 
 class Replacement(NamedTuple):
@@ -35,28 +39,25 @@ class Sizes:
 
     def __init__(self, stored: StoredGraph) -> None:
         self._stored = stored
-        self._rows = list(stored.census.rows((item, len(item.keys)) for item in stored.current))
+        self._census = stored.census
 
     def graph(self) -> GraphSize:
         pairs = self._provider_pairs
         return GraphSize(
             resources=len(self._stored.objects),
-            instances=sum(len(item.keys) for item in self._stored.current),
+            instances=sum(self._census.sizes.values()),
             edges=sum(pair.edges for pair in pairs),
             cross_provider_edges=sum(pair.cross_provider_edges for pair in pairs),
             cross_alias_edges=sum(pair.cross_alias_edges for pair in pairs),
         )
 
     def contributors(self) -> Contributors:
-        groups = {block: [(item, len(item.keys)) for item in items] for block, items in self._stored.objects.items()}
         crossing = any(pair.cross_provider_edges for pair in self._provider_pairs)
-        modules = _pairs(
-            self._rows, lambda row: (top_module(row.module) or ROOT_MODULE, top_module(row.dependency) or ROOT_MODULE)
-        )
+        top = cache(lambda address: top_module(address) or ROOT_MODULE)
         return Contributors(
-            blocks=heaviest_block_pairs(groups, self._stored.census, crossing),
-            modules=_ranked(modules, _RANKED_MODULES),
-            providers=_ranked(self._provider_pairs, _RANKED_MODULES),
+            blocks=heaviest_block_pairs(self._census, crossing),
+            modules=_ranked(_pairs(self._census.own_rows, lambda row: (top(row.module), top(row.dependency)))),
+            providers=_ranked(self._provider_pairs),
         )
 
     def worst_case(self, workspace: WorkspaceGraph) -> Replacement | None:
@@ -64,15 +65,16 @@ class Sizes:
         stored, engine = self._stored, workspace.engine
         if not stored.objects:
             return None
-        roots = _Roots(stored)
-        rough = self._loads_by_root(roots, idle_load(workspace))
+        rough = self._loads_by_root(idle_load(workspace))
         by_cost = heapq.nlargest(_FINALISTS, rough, key=lambda root: estimate(engine, rough[root]).seconds)
         # The rough loads leave out the length of the newer engines' walks, which grows with the checks.
         by_checks = heapq.nlargest(1, rough, key=lambda root: rough[root].checks * rough[root].destroy_edges)
         finalists = by_cost + by_checks if engine.behaviour.cross_provider_check == "walk" else by_cost[:1]
-        repeated = [block for block, members in stored.objects.items() if len(members) > 1 or len(members[0].keys) > 1]
-        largest = max(repeated or stored.objects, key=stored.census.size)
-        if not finalists or not roots.of(largest):
+        largest, _ = max(self._census.sizes.items(), key=itemgetter(1))
+        # The rough loads leave out a block with no edges.
+        if not finalists or (
+            largest not in stored.named and stored.objects.keys().isdisjoint(stored.dependencies[largest])
+        ):
             finalists.append(largest)
         results = []
         for block in dict.fromkeys(finalists):
@@ -89,16 +91,20 @@ class Sizes:
             )
         )
 
-    def _loads_by_root(self, roots: "_Roots", idle: ChangeWork) -> dict[Resource, ChangeWork]:
+    def _loads_by_root(self, idle: ChangeWork) -> dict[Resource, ChangeWork]:
         """An edge is part of a root's replacement exactly when its dependency is."""
-        sums: dict[frozenset[Resource], list[int]] = defaultdict(lambda: [0, 0, 0])
-        for row in self._rows:
-            counts = sums[roots.of(row.dependency)]
+        sums: dict[_Roots, list[int]] = defaultdict(lambda: [0, 0, 0])
+        roots: dict[Resource, _Roots] = {}
+        size, is_named = self._census.sizes.__getitem__, self._stored.named.__contains__
+        for blocks, members in _with_roots(self._stored, roots):
+            sums[members][2] += sum(map(size, blocks))
+            for block in filter(is_named, blocks):
+                roots[block] = members
+        for row in self._census.own_rows:
+            counts = sums[roots[row.dependency]]
             counts[0] += row.pairs
-            counts[1] += row.pairs * (row.provider != row.dependency_provider)
-        for item in self._stored.current:
-            if members := roots.of(item.block):
-                sums[members][2] += len(item.keys)
+            if row.provider != row.dependency_provider:
+                counts[1] += row.pairs
         totals: dict[Resource, list[int]] = defaultdict(lambda: [0, 0, 0])
         for members, counts in sums.items():
             for root in members:
@@ -111,68 +117,47 @@ class Sizes:
 
     @cached_property
     def _provider_pairs(self) -> list[Pair]:
-        sums: Counter[tuple[str, str]] = Counter()
-        for row in self._rows:
-            sums[row.provider, row.dependency_provider] += row.pairs
+        sums = by_providers(self._census.own_rows)
         rows = [Row("", provider, Resource(""), other, pairs) for (provider, other), pairs in sums.items()]
         return _pairs(rows, lambda row: (short_provider(row.provider), short_provider(row.dependency_provider)))
 
 
-class _Roots:
-    """For each block, the blocks with no dependencies of their own that it is or depends on."""
-
-    def __init__(self, stored: StoredGraph) -> None:
-        self._dependencies = stored.dependencies
-        self._by_block: dict[Resource, frozenset[Resource]] = {}
-        self._by_list: dict[int, frozenset[Resource]] = {}
-        for members in stored.order:
-            inherited = self._inherited(name for member in members for name in self._dependencies[member])
-            self._by_block.update(dict.fromkeys(members, inherited or frozenset([min(members)])))
-
-    def of(self, block: Resource) -> frozenset[Resource]:
-        """Empty for a block with no edges at all."""
-        if block in self._by_block:
-            return self._by_block[block]
-        listed = self._dependencies[block]
-        if id(listed) not in self._by_list:
-            self._by_list[id(listed)] = self._inherited(listed)
-        return self._by_list[id(listed)]
-
-    def _inherited(self, names: Iterable[Resource]) -> frozenset[Resource]:
-        found = set(filter(None, map(self._by_block.get, names)))
-        return found.pop() if len(found) == 1 else frozenset().union(*found)
+def _with_roots(stored: StoredGraph, known: Mapping[Resource, _Roots]) -> Iterator[tuple[list[Resource], _Roots]]:
+    """The blocks that have any edge, dependencies first. The caller adds to `known` as they come."""
+    for stage in stored.order:
+        if found := set(filter(None, map(known.get, stage.dependencies))):
+            yield stage.blocks, found.pop() if len(found) == 1 else frozenset().union(*found)
+        elif stage.blocks[0] in stored.cycle_number:
+            yield stage.blocks, frozenset([min(stage.blocks)])
+        else:
+            yield from (([block], frozenset([block])) for block in stage.blocks if block in stored.named)
 
 
 def block_sizes(stored: StoredGraph) -> dict[str, BlockSize]:
-    sizes: dict[str, BlockSize] = {}
-    per_instance: dict[tuple[int, str, str], tuple[int, int]] = {}
-    for item in stored.current:
-        cohort = (id(item.dependencies), item.module, item.provider)
-        if cohort not in per_instance:
-            rows = list(stored.census.rows([(item, 1)]))
-            across = sum(row.pairs for row in rows if are_aliases(row.provider, row.dependency_provider))
-            per_instance[cohort] = (sum(row.pairs for row in rows), across)
-        edges, across = per_instance[cohort]
-        known, count = sizes.get(item.block, BlockSize(0, 0, 0)), len(item.keys)
-        sizes[item.block] = BlockSize(
-            known.instances + count, known.edges + count * edges, known.cross_alias_edges + count * across
-        )
+    sizes: dict[str, BlockSize] = dict.fromkeys(stored.objects, BlockSize(0, 0, 0))
+    for cohort in stored.census.cohorts:
+        rows = stored.census.rows([replace(cohort, instances=1)])
+        edges = sum(row.pairs for row in rows)
+        across = sum(row.pairs for row in rows if are_aliases(row.provider, row.dependency_provider))
+        for item in cohort.groups:
+            known, count = sizes[item.block], len(item.keys)
+            sizes[item.block] = BlockSize(
+                known.instances + count, known.edges + count * edges, known.cross_alias_edges + count * across
+            )
     return sizes
 
 
-def heaviest_block_pairs(
-    groups: Mapping[Resource, Sequence[tuple[InstanceGroup, int]]], census: Census, crossing: bool
-) -> tuple[Pair, ...]:
+def heaviest_block_pairs(census: Census[Any], crossing: bool) -> tuple[Pair, ...]:
     """Visits blocks from the largest down, and stops once no smaller one could enter the ranking."""
-    sizes = {block: sum(count for _, count in members) for block, members in groups.items()}
-    largest = max(map(sum, map(dict.values, census.totals.values())), default=0)
+    sizes = census.sizes
+    largest = max(sizes.values(), default=0)
     best: list[Pair] = []
     for block in sorted(sizes, key=sizes.__getitem__, reverse=True):
         bound = sizes[block] * largest
         enough = sum(pair.edges >= bound for pair in best) >= _RANKED
         if enough and (not crossing or sum(pair.cross_provider_edges >= bound for pair in best) >= _RANKED):
             break
-        found = _pairs(census.rows(groups[block]), lambda row, name=block: (name, row.dependency))  # type: ignore[misc]
+        found = _pairs(census.rows_of(block), lambda row, name=block: (name, row.dependency))  # type: ignore[misc]
         best = list(_ranked([*best, *found], _RANKED)) if found else best
     return tuple(best)
 
@@ -198,7 +183,7 @@ def _pairs(rows: Iterable[Row], ends: Callable[[Row], tuple[str, str]]) -> list[
     ]
 
 
-def _ranked(pairs: list[Pair], most: int) -> tuple[Pair, ...]:
+def _ranked(pairs: list[Pair], most: int = _RANKED_MODULES) -> tuple[Pair, ...]:
     """The heaviest by edges that cross providers, and then the heaviest by all edges."""
     crossing = heapq.nlargest(
         most, (pair for pair in pairs if pair.cross_provider_edges), key=lambda pair: pair.cross_provider_edges

@@ -1,7 +1,9 @@
 """The engine's work on one plan, in units that each take a constant time, and what in the workspace brings it."""
 
 from collections import defaultdict
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from tfknot.report import TimeCauseKind
 
@@ -68,7 +70,7 @@ WorkUnit = Literal[
 ]
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, cache_hash=True, gc=False):
     """The thing in a workspace, such as a resource or a reference, that causes a part of a plan's work."""
 
     kind: TimeCauseKind

@@ -9,7 +9,7 @@ from tfknot.cost.parts import Costs
 from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate
 from tfknot.graph.apply.cycles import position
-from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.flow import TRIGGER
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
@@ -25,12 +25,11 @@ _WORTH_A_SPLIT = 0.75
 
 def earlier_half(changes: ChangeSet) -> list[Resource]:
     """The changing blocks of the modules that depend on least, up to half of the changing instances."""
-    units: dict[str, list[Planned]] = {}
-    for item in changes.planned:
-        units.setdefault(root_unit(item.block), []).append(item)
     chosen: list[Resource] = []
     room = changes.instances // 2
-    for items in sorted(units.values(), key=lambda items: min(len(item.dependencies) for item in items)):
+    for items in sorted(
+        changes.changing.units.values(), key=lambda items: min(len(item.dependencies) for item in items)
+    ):
         if (room := room - sum(len(item.keys) for item in items)) < 0:
             break
         chosen += (item.block for item in items)
@@ -42,15 +41,13 @@ def upstream_of(
 ) -> dict[Resource, None]:
     """A first stage that holds `blocks` and needs nothing from the second. Modules stay whole where they can."""
     stored = workspace.stored
-    neighbours: dict[str, list[Resource]] = {}
-    for name in stored.objects:
-        neighbours.setdefault(root_unit(name), []).append(name)
+    neighbours = dict(stored.census.units)
 
     def needed(name: Resource) -> Iterator[Resource]:
         return filter(stored.objects.__contains__, workspace.dependencies(name))
 
     def needed_with_module(name: Resource) -> list[Resource]:
-        return [*needed(name), *neighbours.pop(root_unit(name), ())]
+        return [*needed(name), *(item.block for item in neighbours.pop(root_unit(name), ()))]
 
     whole = reachable(blocks, needed_with_module)
     return reachable(blocks, needed) if dependent in whole else whole
@@ -58,7 +55,7 @@ def upstream_of(
 
 def all_but(workspace: WorkspaceGraph, later: Collection[Resource], source: Resource) -> set[Resource]:
     """A first stage that holds `source`, and none of `later` nor anything that needs them. Empty if there is none."""
-    blocks = _blocks(workspace)
+    blocks = [block for members in _units(workspace).values() for block in members]
     units = set(map(root_unit, later))
     for second in ({block for block in blocks if root_unit(block) in units}, set(later)):
         first = {block for block in blocks if block not in second and second.isdisjoint(workspace.dependencies(block))}
@@ -67,22 +64,28 @@ def all_but(workspace: WorkspaceGraph, later: Collection[Resource], source: Reso
     return set()
 
 
-def _blocks(workspace: WorkspaceGraph) -> list[Resource]:
-    return list(workspace.stored.objects or filter(is_managed, workspace.graph.blocks))
+def _units(workspace: WorkspaceGraph) -> dict[str, list[Resource]]:
+    """The managed blocks, by the module call or the resource of the root module that holds them."""
+    units = {unit: [item.block for item in items] for unit, items in workspace.stored.census.units.items()}
+    for block in () if units else filter(is_managed, workspace.graph.blocks):
+        units.setdefault(root_unit(block), []).append(block)
+    return units
 
 
 def _sides(workspace: WorkspaceGraph, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
     """What each stage holds, and the module calls that lie in both."""
-    earlier: dict[Resource, str] = {}
-    later: dict[Resource, str] = {}
-    for block in _blocks(workspace):
-        (earlier if block in first else later)[block] = root_unit(block)
-    divided = set(earlier.values()).intersection(later.values())
-    names = [
-        list(dict.fromkeys(block if unit in divided else unit for block, unit in side.items()))
-        for side in (earlier, later)
-    ]
-    return names, divided
+    earlier: list[str] = []
+    later: list[str] = []
+    divided = set()
+    for unit, blocks in _units(workspace).items():
+        inside = list(filter(first.__contains__, blocks))
+        if 0 < len(inside) < len(blocks):
+            divided.add(unit)
+            for block in dict.fromkeys(blocks):
+                (earlier if block in first else later).append(block)
+        else:
+            (earlier if inside else later).append(unit)
+    return [earlier, later], divided
 
 
 def _moved(sides: list[list[str]]) -> list[str]:

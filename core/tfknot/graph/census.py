@@ -1,12 +1,13 @@
 """Counts edges by multiplication. No function here lists pairs of instances."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from tfknot.addrs import Resource, has_keys, module_of, module_path
+from tfknot.addrs import Key, Resource, has_keys, module_path, root_unit
 
 
 class InstanceGroup(Protocol):
@@ -18,6 +19,8 @@ class InstanceGroup(Protocol):
     def module(self) -> str: ...
     @property
     def provider(self) -> str: ...
+    @property
+    def keys(self) -> tuple[Key, ...]: ...
     @property
     def dependencies(self) -> tuple[Resource, ...]: ...
 
@@ -32,49 +35,111 @@ class Row(Struct, frozen=True, gc=False):
     pairs: int
 
 
-class Census:
-    """How many nodes each block has under each provider, in all and in each module instance."""
+G = TypeVar("G", bound=InstanceGroup)
 
-    def __init__(self, groups: Iterable[tuple[InstanceGroup, int]]) -> None:
-        self.totals: dict[Resource, dict[str, int]] = {}
+
+class Cohort(Struct, Generic[G], gc=False):
+    """Groups that share a module instance, a provider configuration and a list of dependencies."""
+
+    module: str
+    provider: str
+    dependencies: tuple[Resource, ...]
+    groups: list[G]
+    instances: int = 0
+
+
+def cohorts_of(groups: Iterable[G], weights: Mapping[Resource, int] | None = None) -> list[Cohort[G]]:
+    """With `weights`, each instance counts that many times."""
+    # The readers share equal lists, so identity finds most repeats without hashing the lists.
+    found: dict[tuple[str, str, int], Cohort[G]] = {}
+    cohort: Cohort[G] = Cohort("", "", (), [])
+    for group in groups:
+        module, provider, listed = group.module, group.provider, group.dependencies
+        if listed is not cohort.dependencies or module != cohort.module or provider != cohort.provider:
+            cohort = found.setdefault((module, provider, id(listed)), Cohort(module, provider, listed, []))
+        cohort.groups.append(group)
+        cohort.instances += len(group.keys) if weights is None else len(group.keys) * weights[group.block]
+    return list(found.values())
+
+
+class Census(Generic[G]):
+    """How many instances each block has under each provider, in all and in each module instance."""
+
+    def __init__(self, groups: Sequence[G], *, by_module: bool = False) -> None:
+        """Rows name their module only `by_module`. Otherwise there are far fewer of them."""
+        self.groups = groups
+        self.cohorts = cohorts_of(groups)
+        self.in_repeated_modules = [group for item in self.cohorts if has_keys(item.module) for group in item.groups]
+        self._by_module = by_module
         self._in_module: dict[tuple[Resource, str, str], int] = defaultdict(int)
-        self._by_path: dict[str, set[Resource]] = defaultdict(set)
-        repeated = set()
-        for group, count in groups:
-            if (counts := self.totals.get(group.block)) is None:
-                self.totals[group.block] = {group.provider: count}
-            else:
-                counts[group.provider] = counts.get(group.provider, 0) + count
-            if has_keys(group.module):
-                self._in_module[group.block, group.module, group.provider] += count
-                repeated.add(group.block)
-        for block in repeated:
-            self._by_path[module_of(block)].add(block)
+        self._repeated: dict[str, set[Resource]] = defaultdict(set)
+        for group in self.in_repeated_modules:
+            self._in_module[group.block, group.module, group.provider] += len(group.keys)
+            self._repeated[module_path(group.module)].add(group.block)
+        self._totals: dict[Resource, dict[str, int]] = {}
+        """Filled only for the blocks that something depends on, which in a large state are few."""
 
-    def size(self, block: Resource) -> int:
-        return sum(self.totals[block].values())
+    @cached_property
+    def members(self) -> dict[Resource, list[G]]:
+        found: dict[Resource, list[G]] = {}
+        for group in self.groups:
+            found.setdefault(group.block, []).append(group)
+        return found
 
-    def rows(self, dependents: Iterable[tuple[InstanceGroup, int]]) -> Iterator[Row]:
-        """Pair each dependent, by its weight, with the nodes of the blocks that it names."""
-        # The readers share equal dependency lists, so identity finds most repeats without hashing the lists.
-        cohorts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-        lists: dict[int, tuple[Resource, ...]] = {}
-        for group, weight in dependents:
-            if weight and group.dependencies:
-                identity = id(group.dependencies)
-                lists[identity] = group.dependencies
-                cohort = cohorts[group.module, group.provider]
-                cohort[identity] = cohort.get(identity, 0) + weight
+    @cached_property
+    def sizes(self) -> dict[Resource, int]:
+        sizes = dict.fromkeys(self.members, 0)
+        for group in self.groups:
+            sizes[group.block] += len(group.keys)
+        return sizes
 
-        for (module, provider), cohort in cohorts.items():
-            weights: dict[Resource, int] = defaultdict(int)
-            for identity, weight in cohort.items():
-                for dependency in lists[identity]:
-                    weights[dependency] += weight
+    @cached_property
+    def units(self) -> dict[str, list[G]]:
+        """The groups by the module call or the resource of the root module that holds them."""
+        found, unit_of = defaultdict(list), cache(root_unit)
+        for group in self.groups:
+            found[unit_of(group.module) or group.block].append(group)
+        return dict(found)
+
+    @cached_property
+    def own_rows(self) -> list[Row]:
+        """The pairs among its own instances."""
+        return self.rows(self.cohorts)
+
+    def rows_of(self, dependent: Resource) -> list[Row]:
+        return self.rows(cohorts_of(self.members[dependent]))
+
+    def rows(self, dependents: Iterable[Cohort[Any]]) -> list[Row]:
+        """Pair each dependent with the instances of the blocks that it names."""
+        named: dict[tuple[str, str], dict[Resource, int]] = defaultdict(dict)
+        for cohort in dependents:
+            if (weight := cohort.instances) and cohort.dependencies:
+                is_apart = self._by_module or module_path(cohort.module) in self._repeated
+                weights = named[cohort.module if is_apart else "", cohort.provider]
+                for dependency in cohort.dependencies:
+                    weights[dependency] = weights.get(dependency, 0) + weight
+
+        rows = []
+        for (module, provider), weights in named.items():
             path = module_path(module)
-            siblings = self._by_path.get(path, ())
+            siblings = self._repeated.get(path, ())
             for dependency, weight in weights.items():
-                for other, total in self.totals.get(dependency, {}).items():
+                for other, total in (self._totals.get(dependency) or self._count(dependency)).items():
                     # Pairs in different instances of one module get no edge.
                     joined = self._in_module.get((dependency, module, other), 0) if dependency in siblings else total
-                    yield Row(path, provider, dependency, other, weight * joined)
+                    rows.append(Row(path, provider, dependency, other, weight * joined))
+        return rows
+
+    def _count(self, block: Resource) -> dict[str, int]:
+        totals = self._totals[block] = {}
+        for group in self.members.get(block, ()):
+            totals[group.provider] = totals.get(group.provider, 0) + len(group.keys)
+        return totals
+
+
+def by_providers(rows: Iterable[Row]) -> dict[tuple[str, str], int]:
+    """The pairs from each provider configuration to each."""
+    sums: dict[tuple[str, str], int] = defaultdict(int)
+    for row in rows:
+        sums[row.provider, row.dependency_provider] += row.pairs
+    return sums

@@ -151,6 +151,8 @@ class WorkspaceGraph:
     @cached_property
     def undeclared(self) -> dict[Resource, None]:
         """Stored blocks for which the configuration cannot speak."""
+        if not self.has_configuration:
+            return dict.fromkeys(self.stored.objects)
         return dict.fromkeys(
             block for block in self.stored.objects if not self.knows(block) and block not in self.orphans
         )

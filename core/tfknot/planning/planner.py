@@ -38,7 +38,7 @@ class PlanBudget:
     @classmethod
     def of(cls, workspace: WorkspaceGraph) -> "PlanBudget":
         """A small workspace affords many plans, and a large one a few."""
-        size = len(workspace.graph.nodes) + sum(len(item.keys) for item in workspace.state.objects)
+        size = len(workspace.graph.nodes) + workspace.stored.instances
         return cls(max(6, min(32, 24_000 // max(1, size))))
 
 

@@ -157,6 +157,8 @@ class PlanResult:
         workspace, graph = self.evidence.before_refresh, self.workspace.graph
         is_known = workspace.outdated or (self.plan and self.plan.is_whole)
         candidates = graph.blocks if is_known else graph.configuration.evaluation.switched_off
+        if not candidates:
+            return set()
         present = {item.block for item in (*workspace.state.objects, *self.ahead.state.objects)}
         present.update(item.block for item in self.resource_changes)
         # No state or plan holds an ephemeral resource.

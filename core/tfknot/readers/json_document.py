@@ -1,5 +1,6 @@
 """Tells the JSON artifacts apart in one pass, and hands each to its reader."""
 
+import random
 import re
 from typing import Any
 
@@ -18,6 +19,7 @@ from tfknot.readers.state.current import StoredResource, read_state
 from tfknot.readers.state.legacy import LegacyModule, read_legacy_state
 
 _ABSENT = Raw()
+_SAMPLED_BYTES = 10_000
 _SHOW_JSON_KEYS = {"values", "planned_values", "resource_changes", "prior_state", "configuration", "terraform_version"}
 _EVENT_STREAM = re.compile(rb'"@level"\s*:')
 
@@ -60,11 +62,15 @@ def _check_density(data: bytes, limits: Limits) -> None:
     allowed = limits.tiny_json_items
     if len(data) <= allowed:
         return
-    if data.count(b"{") > allowed + len(data) // 32 or data.count(b",") > allowed + len(data) // 8:
-        raise LimitError(
-            f"the file has more than the limit of {allowed:,} empty or tiny items: Terraform and OpenTofu do not "
-            "write such files"
-        )
+    # Counting takes about as long as decoding, so it is left out where a sample is far below the limit. The sample is
+    # random, so that no file can be made to suit it.
+    sample = random.Random().choices(data, k=_SAMPLED_BYTES)
+    for mark, spacing in ((ord("{"), 32), (ord(","), 8)):
+        if sample.count(mark) > len(sample) / spacing / 2 and data.count(mark) > allowed + len(data) // spacing:
+            raise LimitError(
+                f"the file has more than the limit of {allowed:,} empty or tiny items: Terraform and OpenTofu do not "
+                "write such files"
+            )
 
 
 def _read(data: bytes) -> Artifact:

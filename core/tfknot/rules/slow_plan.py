@@ -1,6 +1,6 @@
 """`slow-plan`: every plan, this change, or the worst case will stall the engine."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import UNSET
@@ -12,7 +12,7 @@ from tfknot.cost.sizes import heaviest_block_pairs
 from tfknot.engine import Engine
 from tfknot.fixes.slow_changes import SlowChangeFixes
 from tfknot.fixes.verifier import Verifier
-from tfknot.graph.census import Census, InstanceGroup
+from tfknot.graph.census import by_providers
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Diagnostic
@@ -140,24 +140,17 @@ def _checks_dominate(workspace: WorkspaceGraph, load: ChangeWork) -> bool:
 
 def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[str, str] | None]:
     """The two blocks that cost most and, where that is because they cross providers, the two configurations."""
-    groups: dict[Resource, list[tuple[InstanceGroup, int]]] = defaultdict(list)
-    for item in changes.planned:
-        if item.action != "no-op":
-            groups[item.block].append((item, len(item.keys)))
-    census = Census(member for members in groups.values() for member in members)
-    rows = list(census.rows(member for members in groups.values() for member in members))
-    crossing: Counter[tuple[str, str]] = Counter()
-    for row in rows:
-        if row.provider != row.dependency_provider:
-            crossing[row.provider, row.dependency_provider] += row.pairs
+    census = changes.changing
+    totals = by_providers(census.own_rows)
+    crossing = Counter({(one, other): pairs for (one, other), pairs in totals.items() if one != other})
 
     def weight(pair: Pair) -> int:
         return pair.cross_provider_edges if by_crossing else pair.edges
 
-    pair = max(heaviest_block_pairs(groups, census, by_crossing), key=weight, default=None)
-    total = crossing.total() if by_crossing else sum(row.pairs for row in rows)
+    pair = max(heaviest_block_pairs(census, by_crossing), key=weight, default=None)
+    total = crossing.total() if by_crossing else sum(totals.values())
     if pair is None or weight(pair) < _STANDS_OUT * total:
         return None, crossing.most_common(1)[0][0] if by_crossing and crossing else None
-    own = [row for row in census.rows(groups[Resource(pair.dependent)]) if row.dependency == pair.dependency]
+    own = [row for row in census.rows_of(Resource(pair.dependent)) if row.dependency == pair.dependency]
     heaviest = max(own, key=lambda row: (row.provider != row.dependency_provider, row.pairs))
     return pair, (heaviest.provider, heaviest.dependency_provider) if pair.cross_provider_edges else None

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, ModuleInstance, Resource, ResourceInstance, parse_address
+from tfknot.graph.census import Census
 from tfknot.graph.changes.targeting import InstanceId
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.model import DESTROYING as DESTROYING
@@ -50,7 +52,7 @@ class Planned(Struct, frozen=True, gc=False):
         return len(self.deposed) + (self.action in DESTROYING or (forget_is_ordered and self.action in FORGETTING))
 
 
-class ChangeSet(Struct, frozen=True):
+class ChangeSet(Struct, frozen=True, dict=True):
     """The changes of one plan, each joined with what the refreshed state holds for its instances."""
 
     planned: tuple[Planned, ...] = ()
@@ -61,9 +63,13 @@ class ChangeSet(Struct, frozen=True):
     removed_modules: frozenset[str] = frozenset()
     """Module instances that hold objects, and that their call no longer has."""
 
-    @property
+    @cached_property
     def instances(self) -> int:
         return sum(len(item.keys) for item in self.planned if item.managed and (item.action != "no-op" or item.deposed))
+
+    @cached_property
+    def changing(self) -> Census[Planned]:
+        return Census([item for item in self.planned if item.action != "no-op"])
 
 
 def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:

@@ -47,7 +47,7 @@ def readings(workspace: WorkspaceGraph, nodes: list[LoggedNode]) -> Iterator[Cha
 def _by_block(workspace: WorkspaceGraph, edits: list[AssumedChange]) -> list[AssumedChange]:
     """A block whose every instance is removed is taken to have left the configuration."""
     removed = Counter(edit.address.block for edit in edits if edit.effect == "remove")
-    gone = [block for block, count in removed.items() if count == workspace.stored.census.size(block)]
+    gone = [block for block, count in removed.items() if count == workspace.stored.census.sizes[block]]
     return [
         *(what_if_of("remove", block) for block in gone),
         *(edit for edit in edits if edit.address.block not in gone),

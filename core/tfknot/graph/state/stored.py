@@ -3,11 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain, filterfalse, groupby
+
+from msgspec import Struct
 
 from tfknot.addrs import Key, Resource
 from tfknot.graph.census import Census
 from tfknot.graph.walks import components
 from tfknot.model import Objects, State
+
+
+class Stage(Struct, gc=False):
+    """Blocks that wait for the same blocks."""
+
+    blocks: list[Resource]
+    dependencies: tuple[Resource, ...]
 
 
 class StoredGraph:
@@ -16,33 +26,34 @@ class StoredGraph:
     def __init__(self, state: State) -> None:
         self.state = state
         self.current = [item for item in state.objects if item.managed and not item.deposed]
+        self.others = [item for item in state.objects if item.deposed or not item.managed]
         # The deposed data source that split.sh leaves in an old state is no object.
-        self.deposed = [item for item in state.objects if item.deposed and item.managed]
-        self.objects: dict[Resource, list[Objects]] = {}
+        self.deposed = [item for item in self.others if item.managed]
+        self.census = Census(self.current, by_module=True)
+        self.objects = self.census.members
         """The current objects of each managed block."""
-        self.dependencies: dict[Resource, tuple[Resource, ...]] = {}
+        self.dependencies = {
+            block: items[0].dependencies if len(items) == 1 else _merged(item.dependencies for item in items)
+            for block, items in self.objects.items()
+        }
         """All that any of a block's objects stores; some of these blocks may be absent."""
-        merged: dict[Resource, dict[int, tuple[Resource, ...]]] = defaultdict(dict)
-        for item in self.current:
-            if (known := self.objects.get(item.block)) is None:
-                self.objects[item.block] = [item]
-                self.dependencies[item.block] = item.dependencies
-            else:
-                known.append(item)
-                if item.dependencies is not self.dependencies[item.block]:
-                    merged[item.block][id(item.dependencies)] = item.dependencies
-        for block, lists in merged.items():
-            names = (name for listed in (self.dependencies[block], *lists.values()) for name in listed)
-            self.dependencies[block] = tuple(dict.fromkeys(names))
 
     @cached_property
-    def census(self) -> Census:
-        return Census((item, len(item.keys)) for item in self.current)
+    def sizes(self) -> dict[Resource, int]:
+        """The number of objects of each block. Data sources and deposed objects count too."""
+        sizes = self.census.sizes.copy()
+        for item in self.others:
+            sizes[item.block] = sizes.get(item.block, 0) + len(item.keys)
+        return sizes
+
+    @property
+    def instances(self) -> int:
+        return sum(self.sizes.values())
 
     @cached_property
     def data(self) -> dict[Resource, list[Objects]]:
         found = defaultdict(list)
-        for item in self.state.objects:
+        for item in self.others:
             if not item.managed:
                 found[item.block].append(item)
         return dict(found)
@@ -72,42 +83,84 @@ class StoredGraph:
         return dict(found)
 
     @cached_property
-    def _cohorts(self) -> dict[Resource, list[list[Resource]]]:
-        """For each dependency, the groups of blocks that name it. Blocks with one list share a group."""
-        groups: dict[int, list[Resource]] = {}
-        naming: dict[Resource, list[list[Resource]]] = defaultdict(list)
+    def _stages(self) -> list[Stage]:
+        """One for each distinct list of dependencies."""
+        stages: dict[int, Stage] = {}
+        stage = None
         for block, listed in self.dependencies.items():
-            if (group := groups.get(id(listed))) is None:
-                group = groups[id(listed)] = []
-                for dependency in listed:
-                    naming[dependency].append(group)
-            group.append(block)
-        return naming
+            if stage is None or listed is not stage.dependencies:
+                stage = stages.setdefault(id(listed), Stage([], listed))
+            stage.blocks.append(block)
+        return list(stages.values())
+
+    @cached_property
+    def named(self) -> dict[Resource, list[int]]:
+        """The blocks that something depends on, each with the numbers of the stages that name it."""
+        named = defaultdict(list)
+        for number, stage in enumerate(self._stages):
+            for dependency in stage.dependencies:
+                named[dependency].append(number)
+        return dict(named)
 
     def dependents(self, block: Resource) -> Iterable[Resource]:
-        return (dependent for group in self._cohorts.get(block, ()) for dependent in group)
+        return (dependent for number in self.named.get(block, ()) for dependent in self._stages[number].blocks)
 
     def closure(self, starts: Iterable[Resource]) -> dict[Resource, None]:
         """These blocks and all that depend on them, also where old states store only direct dependencies."""
-        found = dict.fromkeys(starts)
-        pending = list(found)
+        found = list(starts)
+        pending = list(dict.fromkeys(found))
         visited: set[int] = set()
         while pending:
-            for group in self._cohorts.get(pending.pop(), ()):
-                if id(group) not in visited:
-                    visited.add(id(group))
-                    found.update(dict.fromkeys(group))
-                    pending.extend(group)
-        return found
+            for number in filterfalse(visited.__contains__, self.named.get(pending.pop(), ())):
+                visited.add(number)
+                found += self._stages[number].blocks
+                pending += self._stages[number].blocks
+        return dict.fromkeys(found)
 
     @cached_property
-    def order(self) -> list[list[Resource]]:
-        """The blocks that have dependents, dependencies first. Blocks that depend on each other share an entry."""
-        present = self.dependencies
-        named = [block for block in self._cohorts if block in present]
-        return list(components(named, lambda block: filter(present.__contains__, present[block])))
+    def _layers(self) -> tuple[list[list[Stage]], list[list[Resource]]]:
+        """Layers that each wait only for earlier ones, and then the other blocks, with each cycle as one entry.
+
+        Stored dependencies are transitive, so in a sound state their number alone puts all blocks in layers.
+        """
+        layers, others = [], []
+        unplaced = self.named.keys() & self.objects.keys()
+        for _, stages in groupby(sorted(self._stages, key=_length), key=_length):
+            layer = []
+            for stage in stages:
+                (layer if unplaced.isdisjoint(stage.dependencies) else others).append(stage)
+            unplaced.difference_update(*(stage.blocks for stage in layer))
+            layers.append(layer)
+        starts = chain(filter(unplaced.__contains__, self.named), *(stage.blocks for stage in others))
+        return layers, list(components(starts, lambda block: filter(unplaced.__contains__, self.dependencies[block])))
+
+    @property
+    def order(self) -> list[Stage]:
+        """All the blocks, dependencies first. Blocks that depend on each other share a stage."""
+        layers, others = self._layers
+        later = (Stage(blocks, _merged(map(self.dependencies.__getitem__, blocks))) for blocks in others)
+        return [*chain.from_iterable(layers), *later]
+
+    @property
+    def greatest_depth(self) -> int:
+        """No chain of dependencies among the current objects has more blocks than this."""
+        layers, others = self._layers
+        return len(layers) + sum(map(len, others))
+
+    @cached_property
+    def cycles(self) -> list[list[Resource]]:
+        """The sets of blocks whose stored dependencies form a cycle."""
+        return [blocks for blocks in self._layers[1] if len(blocks) > 1]
 
     @cached_property
     def cycle_number(self) -> dict[Resource, int]:
-        """A number for each set of blocks whose stored dependencies form a cycle."""
-        return {block: number for number, members in enumerate(self.order) if len(members) > 1 for block in members}
+        return {block: number for number, blocks in enumerate(self.cycles) for block in blocks}
+
+
+def _length(stage: Stage) -> int:
+    return len(stage.dependencies)
+
+
+def _merged(lists: Iterable[tuple[Resource, ...]]) -> tuple[Resource, ...]:
+    first, *others = {id(listed): listed for listed in lists}.values()
+    return tuple(dict.fromkeys(chain(first, *others))) if others else first

@@ -1,13 +1,16 @@
 """State files of version 4."""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from tfknot.addrs import Key, ModuleInstance, Resource, module_path, parse_module, parse_provider, without_keys
+from tfknot.addrs import ModuleInstance, Resource, module_path, parse_module, parse_provider, without_keys
 from tfknot.errors import InputError
 from tfknot.model import Objects, State, StoredKey
 from tfknot.model.places import Numbering, account_and_region
@@ -27,9 +30,8 @@ class InstanceJson(Struct, gc=False):
     provider: str | None = None
     create_before_destroy: bool | None = False
     skip_destroy: bool | None = False
-    # Thousands of instances repeat one list, so each distinct list is decoded once.
     dependencies: Raw = _NOTHING
-    depends_on: list[str] | None = None
+    depends_on: tuple[str, ...] | None = None
     attributes: Raw = _NOTHING
 
 
@@ -51,70 +53,76 @@ class _Located(Struct):
 
 
 _names = msgspec.json.Decoder(list[str] | None)
+_key = attrgetter("index_key")
+_traits = attrgetter(
+    "dependencies", "provider", "create_before_destroy", "skip_destroy", "status", "deposed", "depends_on"
+)
 _located = msgspec.json.Decoder(_Located)
 
 
 def read_state(resources: list[StoredResource], lineage: str | None, serial: int | None) -> State:
     objects: list[Objects] = []
-    relative: dict[int, list[str]] = {}
-    dependency_lists: dict[bytes, tuple[Resource, ...]] = {}
-    modules: dict[str | None, tuple[ModuleInstance, str]] = {}
-    providers: dict[str, str] = {}
+    relative: dict[int, Sequence[str]] = {}
+    # Thousands of resources repeat one module, provider or list of dependencies, so each is read once.
+    module_of, provider_of, dependencies_of = cache(_read_module), cache(_read_provider), cache(_read_dependencies)
+    listed, dependencies = _NOTHING, dependencies_of(b"null")
     places = _Places()
 
     for resource in resources:
-        if resource.module not in modules:
-            module = parse_module(resource.module or "")
-            modules[resource.module] = (module, module_path(module) + "." if module else "")
-        module, prefix = modules[resource.module]
+        module, prefix = module_of(resource.module)
         managed = resource.mode == "managed"
-        block = Resource(sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}"))
-        schema_version = (resource.instances and resource.instances[0].schema_version) or 0
-
-        for (listed, spelled, creates_first, is_kept, status, deposed, depends_on), keys in _alike(resource).items():
-            if (dependencies := dependency_lists.get(listed)) is None:
-                dependencies = dependency_lists[listed] = _read_dependencies(listed)
-            if (provider := providers.get(spelled)) is None:
-                provider = providers[spelled] = str(parse_provider(spelled))
-            if depends_on and not dependencies:
-                relative[len(objects)] = depends_on
-            tainted = status == "tainted"
+        block = sys.intern(f"{prefix}{'' if managed else resource.mode + '.'}{resource.type}.{resource.name}")
+        if not (instances := resource.instances):
+            continue
+        for group in _alike(instances) if len(instances) > 1 else (instances,):
+            first = group[0]
+            # Comparing a list with the one before is quicker than looking it up.
+            if first.dependencies != listed:
+                listed = first.dependencies
+                dependencies = dependencies_of(bytes(listed))
+            provider = provider_of(first.provider or resource.provider or f"provider.{resource.type.partition('_')[0]}")
+            if first.depends_on and not dependencies:
+                relative[len(objects)] = first.depends_on
             objects.append(
                 Objects(
-                    block,
+                    block,  # type: ignore[arg-type]  # Resource() on each would be slow
                     module,
                     provider,
-                    tuple(keys),
+                    (None,) if len(group) == 1 and first.index_key is None else tuple(map(_key, group)),
                     dependencies,
                     managed,
-                    bool(creates_first),
-                    tainted,
-                    deposed or "",
-                    bool(is_kept),
-                    schema_version,
+                    first.create_before_destroy or False,
+                    first.status == "tainted",
+                    first.deposed or "",
+                    first.skip_destroy or False,
+                    instances[0].schema_version or 0,
                 )
             )
-        if managed and resource.instances and objects[-1].provider not in places.settled:
-            places.sample(objects[-1].provider, resource.instances[-1].attributes)
+        if managed and provider not in places.settled:
+            places.sample(provider, instances[-1].attributes)
 
     return State(resolve_relative(objects, relative), lineage, serial, places=places.found)
 
 
-def _alike(resource: StoredResource) -> dict[tuple[Any, ...], list[Key]]:
-    """The keys of the instances that differ in nothing else."""
-    groups: dict[tuple[Any, ...], list[Key]] = {}
-    for instance in resource.instances or ():
-        traits = (
-            bytes(instance.dependencies),
-            instance.provider or resource.provider or f"provider.{resource.type.partition('_')[0]}",
-            instance.create_before_destroy,
-            instance.skip_destroy,
-            instance.status,
-            instance.deposed,
-            instance.depends_on and tuple(instance.depends_on),
-        )
-        groups.setdefault(traits, []).append(instance.index_key)
-    return groups
+def _alike(instances: list[InstanceJson]) -> Iterable[list[InstanceJson]]:
+    """In groups that differ only in their key. Mostly there is one."""
+    traits = list(map(_traits, instances))
+    if traits.count(traits[0]) == len(traits):
+        return (instances,)
+    groups = defaultdict(list)
+    for instance, (listed, *others) in zip(instances, traits, strict=True):
+        groups[bytes(listed), *others].append(instance)
+    return groups.values()
+
+
+def _read_provider(spelled: str) -> str:
+    return str(parse_provider(spelled))
+
+
+def _read_module(spelled: str | None) -> tuple[ModuleInstance, str]:
+    """The module instance, and what the addresses of its resources start with."""
+    module = parse_module(spelled or "")
+    return module, f"{module_path(module)}." if module else ""
 
 
 def _read_dependencies(listed: bytes) -> tuple[Resource, ...]:
@@ -122,7 +130,7 @@ def _read_dependencies(listed: bytes) -> tuple[Resource, ...]:
         names = _names.decode(listed) or []
     except msgspec.ValidationError:
         raise InputError("the state is damaged: an instance's dependencies are not a list of addresses") from None
-    if b"[" in listed[1:]:
+    if listed.rfind(b"[") > 0:
         names = [without_keys(name) for name in names]
     return tuple(dict.fromkeys(map(sys.intern, names)))  # type: ignore[arg-type]  # Resource() on each would be slow
 

@@ -36,12 +36,11 @@ def reversed_pairs(workspace: WorkspaceGraph) -> list[tuple[Resource, Resource]]
     ):
         return []
     pairs = []
-    for members in stored.order if workspace.engine.behaviour.stores_exact_dependencies else ():
-        if len(members) > 1:
-            first = min(members)
-            pairs.append(
-                (first, next(other for other in stored.dependencies[first] if other in members and other != first))
-            )
+    for members in stored.cycles if workspace.engine.behaviour.stores_exact_dependencies else ():
+        first = min(members)
+        pairs.append(
+            (first, next(other for other in stored.dependencies[first] if other in members and other != first))
+        )
     paired = set(stored.cycle_number)
     for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
         for other in sorted(set(stored.dependencies[block]).difference(graph.dependencies(block))):
