@@ -1,7 +1,8 @@
 """Why one node waits for another."""
 
 import enum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tfknot.model import Reference
 
@@ -34,7 +35,7 @@ class Why(enum.Enum):
     """create_before_destroy turned the edge around."""
 
 
-class Edge(NamedTuple):
+class Edge(Struct, frozen=True, gc=False):
     """The reason that one node waits for another, with the reference that causes it, if there is one."""
 
     why: Why

@@ -295,7 +295,7 @@ class ConfigurationGraph:
         key = node.key
         self.nodes[key] = node
         self.edges[key] = {}
-        self.references[key] = list(self._absolute(scope, references))
+        self.references[key] = list(self._absolute(scope, references)) if references else []
 
     def _absolute(self, scope: str, references: Iterable[Reference]) -> Iterator[Reference]:
         for reference in references:
@@ -325,7 +325,7 @@ class ConfigurationGraph:
         name = label_of(variable.name)
         given = self._arguments.get((path, name), ())
         own = ConfigurationNode("variable", path, variable.name)
-        self._add_node(own, parent_module(path), (replace(item, into=item.into[1:]) for item in given))
+        self._add_node(own, parent_module(path), [replace(item, into=item.into[1:]) for item in given])
         if variable.has_conditions and self.engine.behaviour.validations_are_nodes:
             validation = own._replace(kind="validation")
             self._add_node(validation, path, (item for item in variable.references if item.target != variable.name))
@@ -378,12 +378,12 @@ class ConfigurationGraph:
 
 
 # A graph holds its modules, so that their identity is not given to others while the entry lasts.
-_in_use: WeakValueDictionary[tuple[int, Engine, tuple[str, ...]], ConfigurationGraph] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[int, Engine, frozenset[str]], ConfigurationGraph] = WeakValueDictionary()
 
 
 def shared_graph(configuration: Configuration, engine: Engine, providers_in_use: Collection[str]) -> ConfigurationGraph:
     """For callers that leave it as it is. A prediction, its what-ifs and their reports then build it only once."""
-    key = id(configuration.modules), engine, tuple(providers_in_use)
+    key = id(configuration.modules), engine, frozenset(providers_in_use)
     graph = _in_use.get(key) or ConfigurationGraph(configuration, engine, providers_in_use)
     if graph.configuration is not configuration:
         # It has gained an evaluation or refusals since, and those change no edge.

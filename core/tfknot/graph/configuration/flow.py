@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -79,6 +79,7 @@ class Flow:
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
         self._steps: dict[Slot, dict[Slot, Reference]] = {}
+        self._leading: dict[str, list[Reference]] = {}
         self._by_argument: dict[str, dict[str | None, list[Reference]]] = {}
         self._feeds: dict[Slot, tuple[Feed, ...]] = {}
         self._pairings: dict[tuple[str, str, str], set[Pairing]] = {}
@@ -163,8 +164,9 @@ class Flow:
 
     def _arguments(self, block: Resource) -> Iterator[str]:
         is_call = not self._graph.bit(block)
-        ways = {item.via for item in self._graph.references[expand_node(block) if is_call else block]}
-        yield from () if is_call else self.watched(block)
+        ways = {item.via for item in self._leads(expand_node(block) if is_call else block)}
+        if "value" in ways and not is_call:
+            yield from (name for name in self.watched(block) if self._reaching(block, name))
         if ways & {"count", "for_each"}:
             yield REPETITION
         if "replace_triggered_by" in ways:
@@ -186,7 +188,7 @@ class Flow:
             # The values of a for_each may be unknown; only its keys may not.
             path, via = (_KEYS,) if path[0] == REPETITION else path, "for_each"
         is_argument = slot.reading and not path[0].startswith("(")
-        for reference in self._reaching(node, path[0]) if is_argument else self._graph.references.get(node, ()):
+        for reference in self._reaching(node, path[0]) if is_argument else self._leads(node):
             if (reference.via, slot.path) in (("count", (REPETITION,)), ("replace_triggered_by", (TRIGGER,))):
                 yield from self._read(slot, reference, ())
             elif reference.via == via and all(
@@ -195,9 +197,9 @@ class Flow:
                 rest = path[len(reference.into) :]
                 yield from self._read(slot, reference, rest if reference.whole else rest[:1] if reference.keyed else ())
 
-    def _reaching(self, block: str, argument: str) -> Iterable[Reference]:
+    def _reaching(self, block: str, argument: str) -> Sequence[Reference]:
         """A block can have hundreds of arguments, so its references are sorted by argument once."""
-        references = self._graph.references.get(block, ())
+        references = self._leads(block)
         if block not in self._by_argument:
             self._by_argument[block] = defaultdict(list)
             for reference in references:
@@ -205,12 +207,24 @@ class Flow:
                     self._by_argument[block][reference.into[0] if reference.into else None].append(reference)
         return references if None in self._by_argument[block] else self._by_argument[block].get(argument, ())
 
+    def _leads(self, node: str) -> list[Reference]:
+        """Those of a node's references that may lead to a block. Most go to variables that keep their defaults."""
+        if node not in self._leading:
+            self._leading[node] = [
+                item for item in self._graph.references.get(node, ()) if not self._is_dead_end(item.target)
+            ]
+        return self._leading[node]
+
+    def _is_dead_end(self, node: str) -> bool:
+        graph = self._graph
+        item = graph.declarations.get(node)
+        if item is None or item.kind not in ("variable", "local"):
+            return False
+        return not (graph.references[node] and (graph.reach(node) or not graph.configuration.complete))
+
     def _read(self, reader: Slot, reference: Reference, rest: tuple[str, ...]) -> Iterator[_Step]:
         graph, target = self._graph, reference.target
         item = graph.declarations.get(target)
-        if item and item.kind == "variable" and not graph.references[target]:
-            # Most variables of a module keep their default, or are given a literal.
-            return
         # What uses `each` or `count` is a resource's argument, or else the variable of a module call.
         owner = reader.node if reader.reading else graph.paths.get(reader.node, "")
         own_element = (_EACH + owner,) if self._indexes_by_key(owner, reference) else ()
