@@ -85,6 +85,8 @@ def refusals(main, stored=(), **options):
         ("sensitive-output", 'resource "random_password" "p" { length = 9 }\noutput "o" { value = random_password.p }'),
         ("sensitive-output", SECRET + 'output "o" { value = slice([1, var.secret], 1, 2) }'),
         ("sensitive-output", SECRET.replace("true", '"1"') + 'output "o" { value = var.secret }'),
+        ("sensitive-output", 'output "o" { value = [for a in [1] : core::sensitive(a)] }'),
+        ("invalid-expression", USERS + 'output "o" { value = lookup(local.users[0]) }'),
         ("ephemeral-instances", EPHEMERAL + block("a", "count = length(var.token)")),
         ("ephemeral-output", EPHEMERAL + 'output "o" { value = [var.token] }'),
         ("ephemeral-argument", EPHEMERAL + block("a", "input = var.token")),

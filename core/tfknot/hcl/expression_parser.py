@@ -121,8 +121,8 @@ class ExpressionParser:
             arguments = self._items(")")
             expands = bool(arguments) and scanner.accept("...")
             scanner.expect(")")
-            scanner.called.add(name)
-            return FunctionCall(name, arguments, expands)
+            scanner.called.add(short := name.removeprefix("core::"))
+            return FunctionCall(short, arguments, expands, in_core=short != name)
         return _KEYWORDS.get(name) or Variable(name, line, start)
 
     def _number(self) -> Literal:

@@ -101,6 +101,8 @@ class FunctionCall(Node, frozen=True):
     arguments: tuple["Expression", ...]
     expands: bool = False
     """The last argument is followed by `...`."""
+    in_core: bool = False
+    """It is written with `core::`, which `name` leaves out."""
 
 
 class For(Node, frozen=True):

@@ -224,7 +224,7 @@ class Scope:
         return self.environment.checked(run_loop(node, bindings, self.value))
 
     def _call(self, node: tree.FunctionCall, bindings: Bindings) -> Value:
-        name = node.name.removeprefix("core::")
+        name = node.name
         if name in ("try", "can") and not node.expands:
             return self._try(node.arguments, bindings) if name == "try" else self._can(node.arguments, bindings)
         if name == "convert" and len(node.arguments) == 2:

@@ -24,7 +24,7 @@ SOMEWHERE: Marks = {None: True}
 """Some part is marked, and it is not known which."""
 
 _RESHAPING = frozenset({"flatten", "zipmap", "reverse", "chunklist", "setproduct"})
-_HEED_ONLY_THE_WHOLE = frozenset({"keys", "length", "coalescelist", "one", "convert"})
+_HEED_ONLY_THE_WHOLE = frozenset({"keys", "length", "one", "convert", "slice", "element", "lookup"})
 _UNMARKING = frozenset({"can", "issensitive", "ephemeralasnull", "templatefile", "templatestring", "type"})
 
 
@@ -195,7 +195,7 @@ class ExpressionMarks:
         return False
 
     def _call(self, node: tree.FunctionCall, bound: MarkedBindings) -> Marks:
-        name = node.name.removeprefix("core::")
+        name = node.name
         if name == self._kind:
             return True
         marks = [self.of(argument, bound) for argument in node.arguments]
@@ -229,35 +229,26 @@ class ExpressionMarks:
 
 def _through_function(name: str, values: list[Value], marks: list[Marks]) -> Marks:
     """Most functions mark their whole result if any part of an argument is marked. Those for collections do not."""
-    first = values[0]
-    if name in ("tolist", "tomap"):
-        return marks[0]
-    if name in _HEED_ONLY_THE_WHOLE:
-        return marks[0] is True and name != "coalescelist"
-    if name in _RESHAPING:
-        return marks[0] is True or SOMEWHERE
-    if name == "slice":
-        start, end = values[1:] if len(values) == 3 else (None, None)
-        kept = (
-            range(start, end)
-            if isinstance(start, int)
-            and isinstance(end, int)
-            and isinstance(first, tuple)
-            and 0 <= start <= end <= len(first)
-            else ()
-        )
-        return marks[0] is True or of_parts(enumerate(part(marks[0], position) for position in kept))
-    if name == "lookup":
-        if marks[0] is True or marks[1]:
-            return True
-        if not (isinstance(first, dict) and isinstance(values[1], str)):
+    first = marks[0]
+    match name, values:
+        case "coalescelist", _:
             return False
-        return part(marks[0], values[1]) if values[1] in first else marks[-1]
-    if name == "element":
-        has_place = isinstance(first, tuple) and first and isinstance(values[1], int)
-        return marks[0] is True or (bool(has_place) and part(marks[0], values[1] % len(first)))  # type: ignore[operator,arg-type]
-    if name not in ("values", "merge", "concat"):
-        return True
+        case "values" | "merge" | "concat", _:
+            return _joined(name, values, marks)
+        case _ if first is True or name in ("tolist", "tomap"):
+            return first
+        case "slice", [tuple(items), int(start), int(end)] if 0 <= start <= end <= len(items):
+            return of_parts(enumerate(part(first, position) for position in range(start, end)))
+        case "element", [tuple(items), int(position)] if items:
+            return part(first, position % len(items))
+        case "lookup", [_, _, *_] if marks[1]:
+            return True
+        case "lookup", [dict(members), str(key), *_]:
+            return part(first, key) if key in members else marks[-1]
+    return SOMEWHERE if name in _RESHAPING else name not in _HEED_ONLY_THE_WHOLE
+
+
+def _joined(name: str, values: list[Value], marks: list[Marks]) -> Marks:
     given = [(value, found) for value, found in zip(values, marks, strict=True) if value is not None]
     if any(found is True for _, found in given):
         return True

@@ -111,8 +111,7 @@ def _templatefile(environment: Environment, path: str, variables: Value) -> Valu
 @builtin("templatestring", STRING, ANY, returns=STRING, needs="shapes", takes_environment=True)
 def _templatestring(environment: Environment, text: str, variables: Value) -> Value:
     """The text can be made of secrets, so neither a gap nor an error may name anything in it."""
-    called = {name.removeprefix("core::") for name in called_functions(_parsed(environment, text))}
-    if not called <= {"try", "can", "convert", *FUNCTIONS}:
+    if not called_functions(_parsed(environment, text)) <= {"try", "can", "convert", *FUNCTIONS}:
         raise NotUnderstoodError
     try:
         return convert(_render(environment, text, variables), STRING)

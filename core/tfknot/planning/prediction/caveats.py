@@ -22,7 +22,7 @@ def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceCh
         path, name = split_module(block)
         body = loaded.modules[path].merged.blocks.get(name) if path in loaded.modules else None
         setting = lifecycle.setting(body, "prevent_destroy") if body else None
-        if setting and setting.value in (True, "true"):
+        if setting and setting.value in (True, "true", "1"):
             refusal = Diagnostic.of("prevent-destroy", block, (setting.file, setting.line))
             yield refusal.in_doubt(doubt) if doubt else refusal
 

@@ -119,8 +119,8 @@ class Features:
                     where = f"a {within} block" if within else "the top level of a file"
                     yield refusal("unsupported-setting", item, name=name, within=where, hint=suggestion(name, known))
 
-    def check_call(self, call: Occurrence, written: str, at: Attribute) -> Refusals:
-        name = written.removeprefix("core::")
+    def check_call(self, call: Occurrence, node: nodes.FunctionCall, at: Attribute) -> Refusals:
+        name, written = node.name, f"core::{node.name}" if node.in_core else node.name
         found = next((found for feature in _called(written) for found in self.check(feature, at)), None)
         if not (found or name in builtins() or name in _NOT_EVALUATED or "::" in name or name.startswith("assume")):
             meant = _REMOVED_FUNCTIONS.get(name) or closest(name, (*builtins(), *_NOT_EVALUATED), _MISSPELT)

@@ -113,7 +113,7 @@ class ReferenceCheck:
                 yield from self._reference(item.steps, at, place)
             # A dynamic block may have no turns.
             elif type(item.node) is nodes.FunctionCall and not place.iterators:
-                yield from self._features.check_call(item, item.node.name, attribute)
+                yield from self._features.check_call(item, item.node, attribute)
 
     def _reference(self, steps: tuple[TraversalStep, ...], at: Attribute, place: _Place) -> Iterable[Diagnostic]:
         first, (names, rest) = str(steps[0]), split_target(steps)

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 from tfknot.addrs import join, parent_module
-from tfknot.hcl.walker import attributes_in, calls
+from tfknot.hcl.walker import attributes_in
 from tfknot.model import Configuration
 from tfknot.readers.configuration.loader import LoadedConfiguration
-
-_DISTINCT = ("distinct", "core::distinct")
 
 
 def distinct_callers(loaded: LoadedConfiguration) -> Iterator[str]:
@@ -15,7 +13,7 @@ def distinct_callers(loaded: LoadedConfiguration) -> Iterator[str]:
     for path, module in loaded.modules.items():
         if any(b"distinct" in text for _, text in module.files):
             for name, body in module.merged.declared():
-                if any(calls(attribute, _DISTINCT) for _, attribute in attributes_in(body)):
+                if any("distinct" in attribute.functions for _, attribute in attributes_in(body)):
                     yield join(path, name)
 
 
