@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tfknot.readers.configuration.versions import version_numbers
 from tfknot.readers.upgrade import Upgrade, UpgradeKind
-from tfknot.report import OUTCOMES, Outcome, Report
+from tfknot.report import Outcome, Report
 from tfknot_workers import db
 from tfknot_workers.context import Context
 from tfknot_workers.db.database import Database
@@ -138,12 +138,12 @@ def with_progress(connection: db.Connection, rows: list[UpgradeRow]) -> list[Upg
     return [_run(row, counts[row.id]) for row in rows]
 
 
-def get(database: Database, upgrade_id: str) -> UpgradeRun | None:
+def get(database: Database, upgrade_id: str, limit: int | None = None, offset: int = 0) -> UpgradeRun | None:
+    """`limit` and `offset` choose among its workspaces."""
     with database.read() as connection:
-        row, results = db.upgrades.get(connection, upgrade_id), db.upgrades.results_of(connection, upgrade_id)
-    results.sort(key=lambda result: (*OUTCOMES, None).index(result.outcome))
-    listed = [_result(each, each.workspace) for each in results]
-    return _run(row, Counter(each.outcome for each in results), listed) if row else None
+        row, counts = db.upgrades.get(connection, upgrade_id), db.upgrades.count_outcomes(connection, [upgrade_id])
+        results = db.upgrades.results_of(connection, upgrade_id, limit, offset)
+    return _run(row, counts[upgrade_id], [_result(each, each.workspace) for each in results]) if row else None
 
 
 def result(database: Database, upgrade_id: str, workspace_id: str) -> UpgradeResult | None:

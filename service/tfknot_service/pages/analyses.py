@@ -17,7 +17,6 @@ from tfknot_workers.db.views import WhatIf
 router = signed_in_router()
 
 _EARLIER_ON_A_PAGE = 15
-_MOST_CHOICES = 2000
 
 
 @router.get("/analyses")
@@ -78,7 +77,6 @@ def result(view: Page, analysis_id: str) -> Response:
         analysis=analysis,
         workspace=queries.workspace(view.database, analysis.workspace_id or ""),
         plan=queries.plan(view.database, analysis_id),
-        root_folder=overview.root_folder(view.database, analysis.workspace_id),
         asked=as_query(analysis.what_if),
     )
     if analysis.status == "pending":
@@ -95,8 +93,7 @@ def _workspace_id(view: View, form: Form, in_address: str) -> str | None:
 def _forms(view: View, workspace_id: str, page: int = 1, **sent: Form) -> Response:
     """`sent` is the form that was refused, by its name."""
     workspace = found(queries.workspace(view.database, workspace_id), "workspace") if workspace_id else None
-    choices = picking.choices(view)
-    blank = Form({"workspace": [label for label, each in choices.items() if each == workspace_id]})
+    blank = Form({"workspace": [picking.label(view, workspace.key, workspace.source)] if workspace else []})
     for form in sent.values():
         form.fields = blank.fields | form.fields
     earlier = queries.analyses(
@@ -108,9 +105,9 @@ def _forms(view: View, workspace_id: str, page: int = 1, **sent: Form) -> Respon
         "analyse.html",
         max(form.status for form in (blank, *sent.values())),
         workspace=workspace,
-        choices=list(choices)[:_MOST_CHOICES],
+        choices=picking.suggestions(view),
         earlier=earlier[:_EARLIER_ON_A_PAGE],
-        keys=overview.workspace_keys(view.database, [each.workspace_id for each in earlier if each.workspace_id]),
+        names=overview.workspace_names(view.database, (each.workspace_id for each in earlier)),
         page=page,
         more=len(earlier) > _EARLIER_ON_A_PAGE,
         **{"upload": blank, "explain": blank} | sent,

@@ -37,7 +37,6 @@ def finding_page(view: View, workspace_id: str, finding_id: str, plan_id: str | 
         silences=[each for each in queries.silences(view.database, view.context.now()) if holds(each, tracked)],
         form=form,
         label=overview.plan_labels(view.database, [tracked.plan_id or ""]).get(tracked.plan_id or ""),
-        root_folder=overview.root_folder(view.database, workspace_id),
         measure=measure,
         jump=jump,
         chart=budgets.chart(workspace, history, measure, view.now, [jump] if jump else []),

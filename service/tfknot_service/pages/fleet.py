@@ -49,6 +49,7 @@ def fleet(
         fleet=rows,
         lines=queries.sparklines(database, ids),
         worst=worst,
+        folders=overview.root_folders(database, ids),
         headlines=overview.headlines(database, ids, rule) if rule else worst,
         pressures={each: budgets.pressure(forecasts) for each, forecasts in overview.forecasts(database, ids).items()},
         totals=overview.totals(database),

@@ -25,7 +25,7 @@ def plans(view: Page, status: views.PlanStatus = "proposed", q: str = "", page: 
         plans=rows[:PAGE_SIZE],
         labels=overview.plan_labels(view.database, [row.id for row in rows]),
         problems=[each for each in repository_views.problems(view.database) if each.branch and status == "proposed"],
-        keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
+        names=overview.workspace_names(view.database, (row.workspace_id for row in rows)),
         worst=overview.plan_findings(view.database, [row.id for row in rows]),
         totals=overview.totals(view.database),
     )
@@ -45,7 +45,6 @@ def plan(view: Page, plan_id: str) -> Response:
         "plan.html",
         plan=detail,
         report=report,
-        root_folder=overview.root_folder(view.database, detail.workspace_id),
         workspace=workspace,
         label=overview.plan_labels(view.database, [plan_id])[plan_id],
         silenced={finding.id for finding in tracked if finding.silenced and finding.plan_id in (None, plan_id)},

@@ -17,8 +17,8 @@ def links(
     view: Page, q: str = "", around: str = "", stage: Annotated[int, Query(ge=0)] = 0, page: PageNumber = 1
 ) -> Response:
     """`q` narrows the page to some keys and their neighbours, `around` to one workspace's whole order."""
-    fleet = views.LinkedFleet(view.database)
-    graph, stages, words = fleet.graph, fleet.graph.stages, q.lower().split()
+    fleet = views.LinkedFleet(view.database, around)
+    graph, words = fleet.graph, q.lower().split()
     if around:
         stages = graph.stages_around(around)
         matching = {name for each in stages for name in each}
@@ -26,7 +26,7 @@ def links(
         texts = {name: f"{key} {fleet.sources.get(name, '')}".lower() for name, key in fleet.keys.items()}
         matching = {name for name, text in texts.items() if all(word in text for word in words)}
         kept = {other for name in matching for other in (name, *graph.producers(name), *graph.consumers(name))}
-        stages = [[name for name in each if name in kept] for each in stages]
+        stages = [[name for name in each if name in kept] for each in graph.stages]
     faults = [
         edge for edge in fleet.edges if edge.status in views.FAULTS and {edge.consumer_id, edge.producer_id} & matching
     ]

@@ -6,8 +6,9 @@ from fastapi import Response
 from tfknot.errors import InputError
 from tfknot_service.pages.forms import Form, PlainForm, QueryForm
 from tfknot_service.pages.rendering import View
-from tfknot_service.pages.routing import Page, found, signed_in_router
+from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
 from tfknot_workers import upgrades
+from tfknot_workers.db import overview
 
 router = signed_in_router()
 
@@ -32,9 +33,19 @@ def start(view: Page, form: PlainForm) -> Response:
 
 
 @router.get("/modules/upgrades/{upgrade_id}")
-def upgrade(view: Page, upgrade_id: str) -> Response:
-    run = found(upgrades.get(view.database, upgrade_id), "upgrade")
-    response = view.render("upgrade.html", run=run)
+def upgrade(view: Page, upgrade_id: str, page: PageNumber = 1) -> Response:
+    run = found(upgrades.get(view.database, upgrade_id, PAGE_SIZE, (page - 1) * PAGE_SIZE), "upgrade")
+    ids = [each.id for each in run.workspaces or ()]
+    if page > 1 and not ids:
+        return view.redirect(view.url("modules", "upgrades", upgrade_id))
+    response = view.render(
+        "upgrade.html",
+        run=run,
+        names=overview.workspace_names(view.database, ids),
+        folders=overview.root_folders(view.database, ids),
+        page=page,
+        more=page * PAGE_SIZE < run.total,
+    )
     if run.status == "pending":
         response.headers["Refresh"] = "2"
     return response
@@ -42,9 +53,9 @@ def upgrade(view: Page, upgrade_id: str) -> Response:
 
 @router.get("/modules/upgrades/{upgrade_id}/{workspace_id}")
 def result(view: Page, upgrade_id: str, workspace_id: str) -> Response:
-    run = found(upgrades.get(view.database, upgrade_id), "upgrade")
+    run = found(upgrades.get(view.database, upgrade_id, limit=0), "upgrade")
     own = found(upgrades.result(view.database, upgrade_id, workspace_id), "workspace in this upgrade")
-    return view.render("upgrade_result.html", run=run, result=own)
+    return view.render("upgrade_result.html", run=run, result=own, workspace=own)
 
 
 def _listing(view: View, form: Form) -> Response:

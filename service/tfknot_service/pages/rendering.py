@@ -6,6 +6,7 @@ import secrets
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
@@ -21,6 +22,7 @@ from tfknot_service.pages.outline import outline
 from tfknot_service.pages.pictures import flows, growth
 from tfknot_service.safe_text import without_steering
 from tfknot_workers.context import Context
+from tfknot_workers.db import overview
 
 _FOLDER = Path(__file__).parent / "templates"
 _STYLE = "".join((_FOLDER / name).read_text("utf-8") for name in ("page.css", "pictures.css"))
@@ -44,9 +46,9 @@ def _url(context: jinja2.runtime.Context, /, *segments: str, **query: object) ->
 
 
 @jinja2.pass_context
-def _placed(context: jinja2.runtime.Context, text: str) -> str:
-    """A page about one workspace gives its `root_folder`."""
-    return wording.from_repository_top(text, context.get("root_folder") or ".")
+def _placed(context: jinja2.runtime.Context, text: str, root_folder: str | None = None) -> str:
+    """A page about one workspace has its `root_folder`. A page about several gives each one's."""
+    return wording.from_repository_top(text, root_folder or context.get("root_folder") or ".")
 
 
 @jinja2.pass_context
@@ -120,7 +122,10 @@ class View:
         given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
         return f"{self.settings.path_prefix}/{path}{'?' if given else ''}{given}"
 
-    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        """A page that is given a `workspace` names files from the top of that workspace's repository."""
+        if workspace := values.get("workspace"):
+            values["root_folder"] = overview.root_folders(self.database, [workspace.id]).get(workspace.id)
         text = _TEMPLATES.get_template(template).render(view=self, now=self.now, **values)
         return HTMLResponse(without_steering(text).encode(errors="replace"), status, _HEADERS)
 

@@ -15,7 +15,6 @@ from tfknot_workers.alerts import silences
 from tfknot_workers.db import overview, queries
 from tfknot_workers.db.findings import Silenceable
 from tfknot_workers.db.views import Silence
-from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.errors import FieldError
 
 router = signed_in_router()
@@ -29,6 +28,7 @@ class SilencePreview(NamedTuple):
 
     findings: list[Silenceable]
     covers_a_workspace: bool
+    """Known only where it matches no finding."""
 
 
 @router.get("/silences")
@@ -79,10 +79,18 @@ def _new_silence(form: Form, reason: str, days: float) -> silences.NewSilence:
     return silences.NewSilence(reason=reason, ends_at=None, duration_seconds=days * 86400, **matchers)
 
 
-def _reach(silence: Silence, findings: Sequence[Silenceable], workspaces: Sequence[WorkspaceName]) -> SilencePreview:
-    held = [finding for finding in findings if silences.holds(silence, finding)]
-    is_covering = bool(held) or any(silences.covers(silence, each.id, each.source, each.key) for each in workspaces)
-    return SilencePreview(sorted(held, key=lambda finding: (finding.workspace, finding.finding_id)), is_covering)
+def _reaches(view: View, listed: Sequence[Silence], findings: Sequence[Silenceable]) -> dict[str, SilencePreview]:
+    held = {silence.id: [each for each in findings if silences.holds(silence, each)] for silence in listed}
+    with view.database.read() as connection:
+        # They are read only to say why a silence matches nothing.
+        workspaces = [] if all(held.values()) else db.workspaces.all_names(connection)
+    return {
+        silence.id: SilencePreview(
+            sorted(held[silence.id], key=lambda finding: (finding.workspace, finding.finding_id)),
+            any(silences.covers(silence, each.id, each.source, each.key) for each in workspaces),
+        )
+        for silence in listed
+    }
 
 
 def _listing(view: View, form: Form) -> Response:
@@ -93,13 +101,14 @@ def _listing(view: View, form: Form) -> Response:
             draft = silences.draft(view.context, _new_silence(form, "A draft", 1))
     rows = queries.silences(view.database, view.context.now())
     with view.database.read() as connection:
-        findings, workspaces = db.findings.silenceable(connection), db.workspaces.all_names(connection)
+        findings = db.findings.silenceable(connection)
+    reaches = _reaches(view, [*rows, draft] if draft else rows, findings)
     return view.render(
         "silences.html",
         form.status,
         silences=rows,
-        keys=overview.workspace_keys(view.database, [row.workspace_id for row in rows if row.workspace_id]),
-        reaches={row.id: _reach(row, findings, workspaces) for row in rows},
+        names=overview.workspace_names(view.database, (row.workspace_id for row in rows)),
+        reaches=reaches,
         named={
             row.id: queries.finding(view.database, row.workspace_id, row.finding_id)
             for row in rows
@@ -107,6 +116,6 @@ def _listing(view: View, form: Form) -> Response:
         },
         form=form,
         previewed=_matchers_as_text(form) if draft else "",
-        preview=_reach(draft, findings, workspaces) if draft else None,
+        preview=reaches[draft.id] if draft else None,
         modules=sorted({source for finding in findings for source in finding.module_sources})[:_MOST_MODULES],
     )

@@ -18,6 +18,8 @@ router = signed_in_router()
 
 _MOST_BLOCKS = 300
 _LATEST = 5
+_LINKS_LISTED = 20
+_MOST_LINKS_FOLLOWED = 100
 _ABSENT = BlockSize(0, 0, 0)
 
 
@@ -52,13 +54,12 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     findings = queries.findings(view.database, workspace_id=workspace_id)
     plans = queries.plans(view.database, workspace_id=workspace_id, limit=_LATEST)
     plan_ids = {*(plan.id for plan in plans), *(each.plan_id for each in findings if each.plan_id)}
-    links = link_views.of_workspace(view.database, workspace_id)
+    links = link_views.of_workspace(view.database, workspace_id, _LINKS_LISTED + 1, _MOST_LINKS_FOLLOWED)
     return view.render(
         "workspace.html",
         form.status,
         workspace=detail,
         assignment=assignment,
-        root_folder=assignment and assignment.folder,
         from_git=stored and stored.is_configured_from_git,
         configuration_at=views.moment(stored.configuration_at) if stored else None,
         history=history,
@@ -70,6 +71,7 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
         labels=overview.plan_labels(view.database, plan_ids),
         earlier=queries.analyses(view.database, workspace_id=workspace_id, limit=_LATEST),
         links=links,
+        links_listed=_LINKS_LISTED,
         form=form,
         steps=what_if.rows(form),
         blocks=sorted(blocks, key=lambda block: -blocks[block].instances)[:_MOST_BLOCKS],

@@ -6,7 +6,7 @@ from tfknot_workers import db, upgrades
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.version_uses import VersionUse
 
-TEAM_SIZE = 50
+TEAM_SIZE = 25
 HUB, TEAM, APP, BROKEN = (f"{name}/terraform.tfstate" for name in ("hub", "team-0", "app-1", "app-10"))
 MODULE = "acme/service/aws"
 

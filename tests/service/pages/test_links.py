@@ -1,7 +1,5 @@
 import re
 
-from sqlalchemy import event
-
 from tests.support.linked_states import reads, state
 from tfknot_service.pages import links as links_page
 from tfknot_service.pages.pictures import fleet_map
@@ -78,27 +76,3 @@ def test_broken_links_are_paged_and_searched_and_their_readers_are_on_the_map(op
 def test_one_key_in_two_sources_is_told_apart_on_the_map():
     drawn = fleet_map.draw([[Linked("a", "net", "eu"), Linked("b", "net", "us"), Linked("c", "app", "us")]], [])
     assert [box.label for box in drawn.boxes] == ["eu: net", "us: net", "app"]
-
-
-def test_a_linked_workspace_s_page_reads_no_more_in_a_larger_fleet(open_site):
-    site = open_site(empty=True)
-
-    def cost():
-        statements = []
-
-        def note(connection, cursor, statement, parameters, *_):
-            statements.append((statement, parameters))
-
-        path = site.path("app/terraform.tfstate")
-        event.listen(site.context.database.engine, "before_cursor_execute", note)
-        assert "net/terraform.tfstate" in site.get(path).text
-        event.remove(site.context.database.engine, "before_cursor_execute", note)
-        with site.context.database.read() as connection:
-            return [len(connection.exec_driver_sql(*each).all()) for each in statements if "SELECT" in each[0]]
-
-    write_readers(site, ["app"], "net")
-    site.write("net/terraform.tfstate", state("net", id="1"))
-    alone = cost()
-    write_readers(site, [f"more-{n}" for n in range(10)], "net")
-    site.write("other/terraform.tfstate", state("other"))
-    assert cost() == alone

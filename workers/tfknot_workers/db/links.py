@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -44,6 +45,7 @@ parameters_table = Table(
 )
 _L, _P = table.c, parameters_table.c
 _LEADS_TO_A_STATE = (_L.producer_id.is_not(None), _L.status != "gone")
+End = Literal["consumer_id", "producer_id"]
 
 
 class Names(Struct, frozen=True, omit_defaults=True):
@@ -140,28 +142,47 @@ def in_cycles(connection: Connection) -> list[StoredLink]:
     return load(connection, StoredLink, table, _L.in_cycle)
 
 
-def edges(connection: Connection) -> list[LinkEdge]:
-    """The links that have a watched producer, gone or not."""
-    return load(connection, LinkEdge, table, _L.producer_id.is_not(None))
+def at_end(
+    connection: Connection, end: End, workspace_id: str, first: Collection[LinkStatus], limit: int | None
+) -> list[StoredLink]:
+    """The links that have this workspace at that end. Those with a status in `first` come first."""
+    query = select_fields(StoredLink, table).where(_L[end] == workspace_id)
+    query = query.order_by(_L.status.not_in(first), _L.consumer, _L.address, _L.id)
+    return as_records(connection, StoredLink, query.limit(limit))
+
+
+def edges(connection: Connection, consumer_ids: Collection[str] | None = None) -> list[LinkEdge]:
+    """The links that have a watched producer, gone or not: all of them, or those of these consumers."""
+    has_producer = _L.producer_id.is_not(None)
+    if consumer_ids is None:
+        return load(connection, LinkEdge, table, has_producer)
+    chunks = (_L.consumer_id.in_(chunk) for chunk in in_chunks(sorted(consumer_ids)))
+    return [edge for chunk in chunks for edge in load(connection, LinkEdge, table, chunk, has_producer)]
 
 
 def upstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
     """The links of these workspaces to states that are there, and those of their producers in turn."""
-    return _followed(connection, ids, "consumer_id", "producer_id")
+    return _followed(connection, ids, "consumer_id", "producer_id", None)
 
 
-def downstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
-    """The links that lead to these workspaces, and those that lead to their consumers in turn."""
-    return _followed(connection, ids, "producer_id", "consumer_id")
+def related(connection: Connection, workspace_id: str, most_links: int | None = None) -> set[str]:
+    """The workspace, all that it needs and all that needs it. Empty if that takes more than `most_links` to find."""
+    found = _followed(connection, [workspace_id], "consumer_id", "producer_id", most_links)
+    found += _followed(connection, [workspace_id], "producer_id", "consumer_id", most_links)
+    if most_links and len(found) > most_links:
+        return set()
+    return {workspace_id, *(end for edge in found for end in (edge.consumer_id, edge.producer_id) if end)}
 
 
-def _followed(connection: Connection, ids: Collection[str], near_end: str, far_end: str) -> list[LinkEdge]:
+def _followed(connection: Connection, ids: Collection[str], near: End, far: End, most: int | None) -> list[LinkEdge]:
+    """It stops once it has more than `most`."""
+    query = select_fields(LinkEdge, table).where(*_LEADS_TO_A_STATE).limit(most and most + 1)
     found: list[LinkEdge] = []
     seen, waiting = set(ids), set(ids)
-    while waiting:
-        chunks = (_L[near_end].in_(chunk) for chunk in in_chunks(sorted(waiting)))
-        step = [edge for chunk in chunks for edge in load(connection, LinkEdge, table, chunk, *_LEADS_TO_A_STATE)]
-        waiting = {getattr(edge, far_end) for edge in step} - seen
+    while waiting and not (most and len(found) > most):
+        chunks = (query.where(_L[near].in_(chunk)) for chunk in in_chunks(sorted(waiting)))
+        step = [edge for chunk in chunks for edge in as_records(connection, LinkEdge, chunk)]
+        waiting = {getattr(edge, far) for edge in step} - seen
         seen |= waiting
         found += step
     return found

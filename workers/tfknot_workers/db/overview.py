@@ -1,6 +1,6 @@
 """Reads that sum up many workspaces at once, for the pages."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +15,7 @@ from tfknot_workers.db.database import Database
 from tfknot_workers.db.findings import LocatedFinding
 from tfknot_workers.db.packing import unpack_growth
 from tfknot_workers.db.statements import as_records, in_chunks
+from tfknot_workers.db.workspaces import WorkspaceName
 
 _W, _F = db.workspaces.table.c, db.findings.table.c
 
@@ -67,16 +68,15 @@ def headlines(
         return {row.workspace_id: queries.as_tracked(row) for row in rows}
 
 
-def workspace_keys(database: Database, workspace_ids: Sequence[str]) -> dict[str, str]:
+def workspace_names(database: Database, workspace_ids: Iterable[str | None]) -> dict[str, WorkspaceName]:
     with database.read() as connection:
-        return {each.id: each.key for each in db.workspaces.names(connection, workspace_ids)}
+        return {each.id: each for each in db.workspaces.names(connection, set(filter(None, workspace_ids)))}
 
 
-def root_folder(database: Database, workspace_id: str | None) -> str | None:
-    """Where the workspace's root module is in its repository."""
+def root_folders(database: Database, workspace_ids: Collection[str]) -> dict[str, str]:
+    """Where each workspace's root module is in its repository."""
     with database.read() as connection:
-        assignments = db.assignments.by_id(connection, [workspace_id or ""])
-    return next((each.folder for each in assignments.values()), None)
+        return {each.id: each.folder for each in db.assignments.by_id(connection, workspace_ids).values()}
 
 
 def forecasts(database: Database, workspace_ids: Sequence[str]) -> dict[str, tuple[Forecast, ...]]:

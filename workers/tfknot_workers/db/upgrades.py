@@ -4,10 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from msgspec import Struct
-from sqlalchemy import Boolean, Connection, Double, Index, LargeBinary, Table, delete, func, insert, select, update
+from sqlalchemy import (
+    Boolean,
+    Connection,
+    Double,
+    Index,
+    LargeBinary,
+    Table,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from tfknot.readers.upgrade import Upgrade, UpgradeKind
-from tfknot.report import Outcome
+from tfknot.report import OUTCOMES, Outcome
 from tfknot_workers.db import workspaces
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
 from tfknot_workers.db.statements import Condition, Query, as_records, column_values, load_one, select_fields, upsert
@@ -95,11 +108,13 @@ def result(connection: Connection, result_id: str) -> ResultRow | None:
     return load_one(connection, ResultRow, results, _R.id == result_id)
 
 
-def results_of(connection: Connection, upgrade_id: str) -> list[ResultRow]:
-    """Without their reports."""
+def results_of(connection: Connection, upgrade_id: str, limit: int | None = None, offset: int = 0) -> list[ResultRow]:
+    """The worst first, without their reports."""
+    rank = case({outcome: n for n, outcome in enumerate(OUTCOMES)}, value=_R.outcome, else_=len(OUTCOMES))
     query: Query = select(_R.id, _R.upgrade_id, _R.workspace_id, _R.outcome, _R.cause, _W.key.label("workspace"))
     query = query.join_from(results, workspaces.table, _R.workspace_id == _W.id)
-    return as_records(connection, ResultRow, query.where(_R.upgrade_id == upgrade_id).order_by(_W.key))
+    query = query.where(_R.upgrade_id == upgrade_id).order_by(rank, _W.key, _R.id)
+    return as_records(connection, ResultRow, query.limit(limit).offset(offset))
 
 
 def count_outcomes(connection: Connection, ids: Collection[str]) -> dict[str, Counter[Outcome | None]]:

@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBina
 from tfknot.report import Report
 from tfknot.report.history import MEASURES, Growth
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import column_values, load, load_one, update_each, upsert
+from tfknot_workers.db.statements import as_records, column_values, load, load_one, select_fields, update_each, upsert
 
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
 
@@ -207,6 +207,12 @@ def names(connection: Connection, ids: Collection[str]) -> list[WorkspaceName]:
 def all_names(connection: Connection) -> list[WorkspaceName]:
     """Of those that have been read and are not deleted."""
     return load(connection, WorkspaceName, table, LIVE, _WAS_READ)
+
+
+def first_names(connection: Connection, limit: int) -> list[WorkspaceName]:
+    """The same, in the order of their keys."""
+    query = select_fields(WorkspaceName, table).where(LIVE, _WAS_READ).order_by(_W.key)
+    return as_records(connection, WorkspaceName, query.limit(limit))
 
 
 def with_key_or_lineage(connection: Connection, keys: Collection[str], lineage: str | None) -> list[WorkspaceRow]:

@@ -52,15 +52,13 @@ class WorkspaceLinks(Order, frozen=True):
 class LinkedFleet:
     """The graph of the links that the database holds."""
 
-    def __init__(self, database: Database, around: str | None = None) -> None:
-        """With `around`, only what that workspace needs and what needs it is read."""
+    def __init__(self, database: Database, around: str | None = None, most_links: int | None = None) -> None:
+        """With `around`, only what that workspace needs and what needs it is read; nothing, if that is too much."""
         from tfknot.fleet.graph import FleetGraph
 
         with database.read() as connection:
-            if around:
-                self.edges = db.links.upstream_of(connection, [around]) + db.links.downstream_of(connection, [around])
-            else:
-                self.edges = db.links.edges(connection)
+            consumers = db.links.related(connection, around, most_links) if around else None
+            self.edges = db.links.edges(connection, consumers)
             self.sources = _sources(connection, self.edges)
         self.keys = {edge.producer_id or "": edge.producer or "" for edge in self.edges}
         self.keys |= {edge.consumer_id: edge.consumer for edge in self.edges}
@@ -95,17 +93,20 @@ def by_id(database: Database, ids: Sequence[str]) -> list[WatchedLink]:
         return _shown(connection, [found[each] for each in ids if each in found])
 
 
-def of_workspace(database: Database, workspace_id: str) -> WorkspaceLinks:
+def of_workspace(
+    database: Database, workspace_id: str, most_listed: int | None = None, most_followed: int | None = None
+) -> WorkspaceLinks:
+    """The two limits are for a page, which must stay quick for a workspace that the whole fleet reads."""
     with database.read() as connection:
-        producers = _shown(connection, db.links.of_consumers(connection, [workspace_id]))
-        consumers = _shown(connection, db.links.of_producers(connection, [workspace_id]))
+        producers = _shown(connection, db.links.at_end(connection, "consumer_id", workspace_id, FAULTS, most_listed))
+        consumers = _shown(connection, db.links.at_end(connection, "producer_id", workspace_id, FAULTS, most_listed))
     if not producers and not consumers:
         return WorkspaceLinks([], [], [])
-    fleet = LinkedFleet(database, around=workspace_id)
+    fleet = LinkedFleet(database, workspace_id, most_followed)
     return WorkspaceLinks(
         stages=fleet.named(fleet.graph.stages_around(workspace_id)),
-        producers=sorted(producers, key=lambda link: link.status not in FAULTS),
-        consumers=sorted(consumers, key=lambda link: link.status not in FAULTS),
+        producers=producers,
+        consumers=consumers,
         cycle=next((cycle for cycle in fleet.cycles() if any(each.id == workspace_id for each in cycle)), []),
     )
 
