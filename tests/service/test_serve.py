@@ -31,8 +31,9 @@ def test_the_demo_shows_the_rules_takes_an_upload_and_cleans_up(tmp_path, slack)
                 assert http.post("/api/v1/analyses?wait=60", content=upload).json()["status"] == "done"
                 assert len(http.get("/api/v1/unreadable").json()["items"]) == 1
                 assert http.get("/api/v1/score").json()["plans"] == {"right": 2, "doubted": 0, "wrong": 1}
-                [upgrade] = http.get("/api/v1/upgrades").json()["items"]
-                assert (upgrade["status"], upgrade["total"]) == ("done", 4)
+                upgrades = {each["kind"]: each["outcomes"] for each in http.get("/api/v1/upgrades").json()["items"]}
+                assert upgrades["module"] == {"no-change": 1, "destroys": 1, "fails": 1}
+                assert upgrades["engine"] == {"no-change": 6, "fails": 1}
         finally:
             demo.terminate()
     assert rules >= SHOWN

@@ -13,7 +13,7 @@ from itertools import groupby
 from pathlib import Path
 
 from tfknot_service import server
-from tfknot_service.demo import pull_requests, repository
+from tfknot_service.demo import modules, pull_requests, repository
 from tfknot_service.demo.fleet import timeline
 from tfknot_workers import db, upgrades
 from tfknot_workers.alerts import wording
@@ -33,7 +33,6 @@ from tfknot_workers.settings import Settings
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 
 _DAY = 86400
-_UPGRADE = upgrades.NewUpgrade(kind="engine", source="terraform", to="1.15.5")
 # The demo must never reach a real database, bucket or channel, whatever else is configured.
 _SETTINGS_KEPT = {"listen", "public_url", "path_prefix", "api_token", "allow_unauthenticated", "poll_interval"}
 
@@ -51,8 +50,9 @@ class Terminal:
         return "it prints"
 
 
-def demo_settings(settings: Settings, folder: Path) -> Settings:
+def demo_settings(settings: Settings, folder: Path, registry: str = "") -> Settings:
     own = {"sources": [{"name": "demo", "url": str(folder / "bucket")}], "data_dir": folder, "workers": 1}
+    own["module_hosts"] = [f"http://{registry}"] if registry else []
     if shutil.which("git"):
         own["repositories"] = [repository.SETTINGS | {"url": str(folder / "infra")}]
     return Settings.model_validate(
@@ -60,7 +60,7 @@ def demo_settings(settings: Settings, folder: Path) -> Settings:
     )
 
 
-def replay(context: Context, terminal: Terminal) -> None:
+def replay(context: Context, terminal: Terminal, registry: str) -> None:
     """Write each day's objects, and run the pipeline with the clock set to that day."""
     source, today = context.settings.sources[0], time.time() - 60
     poller, runner = Poller(context, source), JobRunner(context, confined=False)
@@ -83,10 +83,12 @@ def replay(context: Context, terminal: Terminal) -> None:
         context.now = partial(float, today - days_ago * _DAY)
         store((write.key, write.body) for write in writes)
         for watched in context.settings.repositories if days_ago == 0 else ():
-            planned_commit = repository.create_repository(Path(watched.url))
+            planned_commit = repository.create_repository(Path(watched.url), registry)
             RepositoryPoller(context, watched).poll()
             work()
-            upgrades.start(context, _UPGRADE)
+            module = f"{registry}/{modules.MODULE}"
+            upgrades.start(context, upgrades.NewUpgrade(kind="module", source=module, to=modules.NEW_VERSION))
+            upgrades.start(context, upgrades.NewUpgrade(kind="engine", source="terraform", to="1.15.5"))
             store(pull_requests.real_plans(planned_commit))
         keep_house(context)
         dispatch(context)
@@ -106,21 +108,33 @@ def _print_comment(context: Context) -> None:
             print(f"\nThe comment on the pull request of {branch.proposal}:\n{textwrap.indent(comment, '  | ', bool)}")
 
 
+def _print_upgrades(context: Context) -> None:
+    for run in upgrades.latest(context.database, 2):
+        print(f"\nWhat an upgrade would do: {run.source} {run.summary}")
+        print(f"  {context.settings.base_url}/modules/upgrades/{run.id}")
+
+
 def run_demo(settings: Settings, listener: socket.socket) -> None:
     # So that the folder is removed also when the replay is cut short.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with tempfile.TemporaryDirectory(prefix="tfknot-demo-") as folder:
-        settings = demo_settings(settings, Path(folder))
+    # A proxy could not reach the sample registry.
+    os.environ["no_proxy"] = "127.0.0.1"
+    with (
+        tempfile.TemporaryDirectory(prefix="tfknot-demo-") as folder,
+        modules.serving_registry(Path(folder, "registry")) as registry,
+    ):
+        settings = demo_settings(settings, Path(folder), registry)
         configure_logging(settings)
         context, terminal = Context(settings), Terminal()
         server.prepare(context.database)
         print("Replaying ten weeks of a sample fleet. This is what Slack would have been told:", flush=True)
-        replay(context, terminal)
+        replay(context, terminal, registry)
         _print_comment(context)
+        _print_upgrades(context)
         url = settings.base_url
         print(
             f"\nThe demo is ready. Ctrl-C stops it and removes its data.\n"
-            f"  Fleet    {url}/\n  Plans    {url}/plans\n  Score    {url}/score\n  Upgrade  {url}/modules\n"
+            f"  Fleet    {url}/\n  Plans    {url}/plans\n  Score    {url}/score\n  Modules  {url}/modules\n"
             f"  API      {url}/docs\n  Metrics  {url}/metrics\n"
             f"  States and plans that you copy into {settings.sources[0].url} are watched too.",
             flush=True,

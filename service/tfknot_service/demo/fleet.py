@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfknot_service.demo import pull_requests, repository
+from tfknot_service.demo import modules, pull_requests, repository
 from tfknot_service.demo.files import DemoResource, SampleChange, plan, state
 from tfknot_service.demo.links import linked_workspaces
 
@@ -166,6 +166,7 @@ def _repository_workspaces() -> Iterator[Write]:
     """Their configurations and branches come from the sample repository."""
     yield Write(_FIRST_DAY, repository.KEY, repository.applied_state())
     yield from (Write(_FIRST_DAY, root.key, root.state()) for root in pull_requests.ROOTS)
+    yield from (Write(_FIRST_DAY, key, body) for key, body in modules.states())
 
 
 def _quiet_workspaces() -> Iterator[Write]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfknot_connectors.git.command import Git
+from tfknot_service.demo import modules
 from tfknot_service.demo.files import DemoResource, state
 from tfknot_service.demo.pull_requests import HARMFUL_BRANCH, HARMLESS_BRANCH, ROOTS
 
@@ -48,7 +49,7 @@ def applied_state() -> bytes:
     return state(KEY, 8, [role, profile])
 
 
-def create_repository(folder: Path) -> str:
+def create_repository(folder: Path, registry: str) -> str:
     """Returns the commit of the harmless branch."""
     folder.mkdir(parents=True)
     git = Git(folder, settings=_AUTHOR)
@@ -65,7 +66,8 @@ def create_repository(folder: Path) -> str:
         git.run("switch", "--quiet", "--create", name, "main")
         commit(sources, message)
 
-    commit({"workers": _ROLE % "worker" + _PROFILE} | {root.folder: root.source for root in ROOTS}, "Start")
+    applied = {"workers": _ROLE % "worker" + _PROFILE} | {root.folder: root.source for root in ROOTS}
+    commit(applied | dict(modules.sources(registry)), "Start")
     # It renames the role and drops the profile. Each would pass alone.
     branch("move-workers-to-fargate", {"workers": _ROLE % "worker-task"}, "Move the workers to Fargate")
     branch(HARMFUL_BRANCH, {root.folder: root.harmful() for root in ROOTS}, "Tidy up names and descriptions")

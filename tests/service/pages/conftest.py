@@ -5,6 +5,7 @@ import pytest
 
 from tests.service.pages.site import Site
 from tfknot_service.demo import Terminal, demo_settings, replay
+from tfknot_service.demo.modules import serving_registry
 from tfknot_workers.context import Context
 from tfknot_workers.settings import Settings
 
@@ -12,10 +13,11 @@ from tfknot_workers.settings import Settings
 @pytest.fixture(scope="session")
 def replayed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    context = Context(demo_settings(Settings(), folder))
-    with closing(context.database):
-        context.database.migrate()
-        replay(context, Terminal())
+    with serving_registry(folder / "registry") as registry:
+        context = Context(demo_settings(Settings(), folder, registry))
+        with closing(context.database):
+            context.database.migrate()
+            replay(context, Terminal(), registry)
     return folder
 
 
