@@ -116,8 +116,8 @@ def test_a_plan_is_uploaded_and_an_error_is_pasted(page):
 
 def test_a_workspace_is_compared_and_asked_a_what_if(page):
     page.get_by_role("link", name=IDENTITY).click()
-    page.get_by_role("link", name=re.compile("^Cross-alias edges")).click()
-    expect(page.get_by_role("img", name="Cross-alias edges over time")).to_be_visible()
+    page.get_by_role("link", name=re.compile("^Dependencies across aliases")).click()
+    expect(page.get_by_role("img", name="Dependencies across aliases over time")).to_be_visible()
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_role("rowheader").first).to_have_text("aws_eks_pod_identity_association.this")
     page.get_by_role("link", name=IDENTITY).click()

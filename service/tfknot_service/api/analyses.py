@@ -23,14 +23,17 @@ from tfknot_workers.db.views import Analysis, WhatIf
 WaitQuery = Annotated[
     float, Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the result, at most 600")
 ]
-Addresses = Annotated[list[str], Query(default_factory=list, description="A what-if; may be repeated")]
-EngineQuery = Annotated[str | None, Query(description="Such as terraform@1.10.3; by default the file's own")]
+Addresses = Annotated[list[str], Query(default_factory=list, description="An address to simulate it for; repeatable")]
+EngineQuery = Annotated[str | None, Query(description="Such as opentofu@1.11; by default the file's own")]
 FolderQuery = Annotated[
     str, Query(max_length=1024, description="For sarif: the root module's folder in its repository")
 ]
 CommitQuery = Annotated[
     str,
-    Query(pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$", description="The commit that was planned, in full, for the score"),
+    Query(
+        pattern="^([0-9a-f]{40}|[0-9a-f]{64})?$",
+        description="The full id of the commit that was planned",
+    ),
 ]
 
 _LONGEST_WAIT = 600
@@ -43,7 +46,7 @@ router = APIRouter()
 async def analyse_workspace(
     context: ServiceContext, request: Request, workspace_id: str, wait: WaitQuery = 0
 ) -> Response:
-    """Read the workspace's state again now. The body may ask a what-if, which leaves the workspace as it is."""
+    """Read the workspace's state again now. The body may name a change to simulate, which alters nothing."""
     what_if = await read_json(request, WhatIf)
     analysis_id = await run_in_threadpool(analyses.of_workspace, context, workspace_id, what_if)
     return await _answer(context, request, analysis_id, wait)
@@ -65,8 +68,8 @@ async def analyse_upload(
 ) -> Response:
     """Analyse the body: a state, a plan or an archive of a configuration, up to max_upload_mib (256 MiB by default).
 
-    With `workspace`, a plan becomes a proposed plan, whose findings alert, and a configuration is checked
-    against the workspace's state.
+    With `workspace`, the findings of a plan raise alerts until it is applied or withdrawn, and a configuration is
+    checked against the workspace's state.
     """
     what_if = WhatIf(replace=tuple(replace), remove=tuple(remove), update=tuple(update), destroy=destroy, engine=engine)
     async with _upload(request) as body:
@@ -96,7 +99,7 @@ async def propose_prediction(
 async def explain(
     context: ServiceContext,
     request: Request,
-    workspace: Annotated[str | None, Query(description="Use this workspace's state and kept configuration")] = None,
+    workspace: Annotated[str | None, Query(description="Use this workspace's state and configuration")] = None,
     analysis: Annotated[str | None, Query(description="Use the plan that was uploaded for this analysis")] = None,
     engine: EngineQuery = None,
 ) -> Response:

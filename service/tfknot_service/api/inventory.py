@@ -21,13 +21,13 @@ class Source(views.SourceStatus, frozen=True, kw_only=True):
 
 @router.get("/sources", **described({200: Items[Source]}))
 def list_sources(context: ServiceContext) -> Response:
-    """The configured sources, each with the result of its last poll."""
+    """The buckets and other places that hold states, each with the result of its last poll."""
     return json(Items(health.sources(context)))
 
 
 @router.get("/unreadable", **described({200: Items[views.UnreadableObject]}))
 def list_unreadable(context: ServiceContext, page: PagingQuery) -> Response:
-    """Objects that cannot be read, or whose job was set aside, with the cause."""
+    """States and plans that cannot be read, or whose analysis kept failing, with the cause."""
     return page.answer(queries.unreadable_objects(context.database, **page.window))
 
 
@@ -38,7 +38,7 @@ def list_plans(
     workspace: Annotated[str | None, Query(description="A workspace's id")] = None,
     status: views.PlanStatus | None = None,
 ) -> Response:
-    """Plans from the sources and from uploads, newest first. `reason` says why one is not proposed."""
+    """Plans from the sources and from uploads, newest first. `reason` says why one no longer raises alerts."""
     return page.answer(queries.plans(context.database, workspace_id=workspace, status=status, **page.window))
 
 
@@ -50,7 +50,7 @@ def get_plan(context: ServiceContext, plan_id: str) -> Response:
 
 @router.delete("/plans/{plan_id}", **described({204: None}))
 def withdraw_plan(context: ServiceContext, plan_id: str) -> Response:
-    """Withdraw a plan: its findings end, and a plan that it superseded is proposed again. No object is deleted."""
+    """Withdraw a plan: its findings end, and an earlier plan that it replaced counts again. No file is deleted."""
     found(removing.withdraw(context, plan_id), "plan")
     return Response(status_code=204)
 
@@ -64,5 +64,5 @@ def list_repositories(context: ServiceContext) -> Response:
 
 @router.get("/repositories/problems", **described({200: Items[RepositoryProblem]}))
 def list_repository_problems(context: ServiceContext, page: PagingQuery) -> Response:
-    """Root modules that match no state, and configurations and branches that are not fully seen, with the cause."""
+    """Root modules that match no state, and root modules and branches that could not be read in full."""
     return page.answer(repository_views.problems(context.database)[page.offset : page.offset + page.limit + 1])

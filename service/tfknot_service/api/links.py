@@ -20,7 +20,7 @@ def list_links(
     workspace: Annotated[str | None, Query(description="The id of the workspace at either end")] = None,
     status: LinkStatus | None = None,
 ) -> Response:
-    """What each workspace reads from another, by the consumer's key."""
+    """What each workspace reads from another, in the order of the readers' keys."""
     statuses = [status] if status else []
     return page.answer(views.links(context.database, workspace_id=workspace, statuses=statuses, **page.window))
 
@@ -34,6 +34,6 @@ def get_order(context: ServiceContext) -> Response:
 
 @router.get("/workspaces/{workspace_id}/links", **described({200: views.WorkspaceLinks}))
 def get_workspace_links(context: ServiceContext, workspace_id: str) -> Response:
-    """A workspace's producers and consumers, and the order to apply them in."""
+    """What a workspace reads (`producers`), what reads it (`consumers`), and the order to apply them in."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     return json(views.of_workspace(context.database, workspace_id))

@@ -3,17 +3,15 @@
 import re
 from typing import Any
 
-import jinja2
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import HTMLResponse
 
 from tfknot_service.api.common import json, own_path
 from tfknot_service.api.guards import require_token
 from tfknot_service.api.problems import MEDIA_TYPE, Problem
 from tfknot_service.pages import session
-from tfknot_service.pages.routing import signed_in_router
+from tfknot_service.pages.routing import Page, signed_in_router
 
 _REFERENCE = "#/components/schemas/{name}"
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -66,7 +64,5 @@ def document(request: Request) -> Response:
 
 
 @page_router.get("/docs")
-def reference(request: Request) -> Response:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    page = environment.get_template("reference.html").render(api=_document(request), prefix=own_path(request, ""))
-    return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})
+def reference(view: Page) -> Response:
+    return view.render("api.html", api=_document(view.request))

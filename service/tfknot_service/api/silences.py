@@ -19,7 +19,7 @@ def list_silences(context: ServiceContext) -> Response:
 
 @router.post("/silences", **described({201: views.Silence}, body=silences.NewSilence))
 async def create_silence(context: ServiceContext, request: Request) -> Response:
-    """Hold back the alerts of matching findings. One that still stands at the end is told then."""
+    """Hold back the alerts of matching findings. Any that is still open when the silence ends raises its alert then."""
     silence = await run_in_threadpool(silences.create, context, await read_json(request, silences.NewSilence))
     return json(silence, 201, {"Location": own_path(request, f"/api/v1/silences/{silence.id}")})
 

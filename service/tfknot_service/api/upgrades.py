@@ -18,7 +18,7 @@ def list_modules(context: ServiceContext, page: PagingQuery) -> Response:
 
 @router.post("/upgrades", **described({202: upgrades.UpgradeRun}, body=upgrades.NewUpgrade))
 async def start_upgrade(context: ServiceContext, request: Request) -> Response:
-    """Predict an upgrade for every workspace that uses the module, provider or engine. It edits nothing."""
+    """Predict an upgrade of a module, a provider, Terraform or OpenTofu, for each workspace. It edits nothing."""
     upgrade_id = await run_in_threadpool(upgrades.start, context, await read_json(request, upgrades.NewUpgrade))
     run = await run_in_threadpool(upgrades.get, context.database, upgrade_id)
     return json(run, 202, {"Location": own_path(request, f"/api/v1/upgrades/{upgrade_id}")})

@@ -42,7 +42,7 @@ def list_workspaces(
 
 @router.get("/workspaces/{workspace_id}", **described({200: LatestReport}))
 def get_workspace(context: ServiceContext, workspace_id: str) -> Response:
-    """The latest good report, with the workspace's own fields and forecasts beside it. `report` holds it alone."""
+    """The report on the last readable state, merged with the workspace's own fields. `report` holds it alone."""
     workspace = found(queries.workspace(context.database, workspace_id), "workspace")
     report = structs.asdict(workspace.report) if workspace.report else {"engine": UNSET}
     return json(LatestReport(**structs.asdict(workspace) | report))
@@ -50,7 +50,7 @@ def get_workspace(context: ServiceContext, workspace_id: str) -> Response:
 
 @router.get("/workspaces/{workspace_id}/history", **described({200: Items[views.Snapshot]}))
 def get_history(context: ServiceContext, page: PagingQuery, workspace_id: str) -> Response:
-    """The snapshots, oldest first. A trend uses only those since the lineage last changed."""
+    """The size of each recorded version of the state, oldest first. A forecast uses only the present lineage."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     return page.answer(queries.history(context.database, workspace_id, **page.window))
 
@@ -59,7 +59,7 @@ def get_history(context: ServiceContext, page: PagingQuery, workspace_id: str) -
 def get_blocks(
     context: ServiceContext, workspace_id: str, snapshot_id: Annotated[int, Path(ge=0, lt=2**63)]
 ) -> Response:
-    """For each resource block of a snapshot: its instances, edges and cross-alias edges."""
+    """For each resource: its instances, their dependencies on other instances, and those across provider aliases."""
     found(queries.workspace(context.database, workspace_id), "workspace")
     if (sizes := queries.block_sizes(context.database, workspace_id, snapshot_id)) is None:
         raise HTTPException(404, "no snapshot has this id")

@@ -57,7 +57,7 @@ def _opening(rule: str, prefix: str) -> Markup:
 
 
 def _html(tokens: list[Token]) -> Markup:
-    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}).replace("<pre>", '<pre tabindex="0">'))
 
 
 @cache
@@ -66,6 +66,9 @@ def _parse(name: str, prefix: str) -> list[Token]:
     for n, token in enumerate(tokens):
         # Column alignment is written as a style attribute, which the page's policy forbids.
         token.attrs.pop("style", None)
+        if token.type == "table_open":
+            # A wide table scrolls, which a keyboard can do only once it has the focus.
+            token.attrSet("tabindex", "0")
         if token.type == "heading_open":
             token.attrSet("id", re.sub(r"[^\w-]", "", tokens[n + 1].content.lower().replace(" ", "-")))
         if token.children:

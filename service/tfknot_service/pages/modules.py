@@ -27,7 +27,7 @@ def start(view: Page, form: PlainForm) -> Response:
         try:
             asked = msgspec.convert({name: form.text(name) for name in ("kind", "source", "to")}, upgrades.NewUpgrade)
         except msgspec.ValidationError:
-            raise InputError("choose a module, a provider or the engine") from None
+            raise InputError("choose a module, a provider, or Terraform or OpenTofu") from None
         return view.redirect(view.url("modules", "upgrades", upgrades.start(view.context, asked)))
     return _listing(view, form)
 

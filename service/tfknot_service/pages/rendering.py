@@ -14,7 +14,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from tfknot.render.common import changed_blocks, plan_summary
+from tfknot.render.common import changed_blocks, doubts_about_input, plan_summary
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
@@ -71,12 +71,14 @@ _TEMPLATES.globals.update(
     RULES=RULES_BY_ID,
     OUTCOME_LOOKS=wording.OUTCOME_LOOKS,
     MEASURES=wording.MEASURES,
+    MEANINGS=wording.MEANINGS,
+    COUNTS={"instances": "Instances"} | {name: wording.MEASURES[name] for name in ("edges", "cross_alias_edges")},
     sparkline=growth.sparkline,
     flow=flows.draw,
     outline=outline,
     plan_summary=plan_summary,
     changed_blocks=changed_blocks,
-    notes_of=lambda report: [item for item in report.diagnostics if item.kind == "note"],
+    doubts_about_input=doubts_about_input,
 )
 _TEMPLATES.filters.update(
     amount=wording.amount,

@@ -32,7 +32,7 @@ def read(view: View, workspace_id: str, form: Form) -> WhatIf:
     if destroy and named:
         raise FieldError(next(iter(named)), "“Destroy everything” takes no address: clear it, or choose another change")
     if not (destroy or named or form.text("engine")):
-        raise FieldError("address-0", "Name a resource, an instance or a module to change, or another engine.")
+        raise FieldError("address-0", "Name a resource, an instance or a module to change, or a version to try.")
     if named:
         _check_addresses(view, workspace_id, named)
     replace, remove, update = (

@@ -19,7 +19,7 @@ class OutcomeLook(NamedTuple):
 
 OUTCOME_LOOKS = {
     "fails": OutcomeLook("The plan or the apply fails", "critical"),
-    "unknown": OutcomeLook("A failure or a destruction is not ruled out", "warning"),
+    "unknown": OutcomeLook("It may fail, or destroy something", "warning"),
     "destroys": OutcomeLook("An object is destroyed or replaced", "warning"),
     "changes": OutcomeLook("Nothing is destroyed", "info"),
     "no-change": OutcomeLook("Nothing happens", "good"),
@@ -27,8 +27,17 @@ OUTCOME_LOOKS = {
 MEASURES = {
     "plan_seconds": "Plan time",
     "worst_case_seconds": "Slowest replacement",
-    "cross_alias_edges": "Cross-alias edges",
-    "edges": "Edges",
+    "cross_alias_edges": "Dependencies across aliases",
+    "edges": "Dependencies",
+}
+MEANINGS = {
+    "plan_seconds": "The estimated CPU time of a whole plan with no change.",
+    "worst_case_seconds": "The estimated time to plan the replacement of one resource, for the one that takes longest.",
+    "cross_alias_edges": (
+        "Dependencies between two configurations of one provider, such as aws and aws.eu. "
+        "They make a replacement far slower to plan."
+    ),
+    "edges": "Pairs of instances in which one depends on the other: 10 that depend on 10 others make 100.",
 }
 TIME_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
@@ -37,7 +46,7 @@ _PROVIDER = re.compile(r'provider\["(?:[^"/]*/)*([^"/]*)"\]')
 _FILE_WITH_LINE = re.compile(r"(?<![^\s(\[])[\w./-]+\.(?:tf|tofu|tfvars)(?:\.json)?(?=:\d|, line \d)")
 _CODE = re.compile(
     r"(?<![\w.-])((?:module|data|provider|local|var|output|[a-z][a-z0-9]*_[\w-]+)"
-    r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|depends_on|for_each)\b)'
+    r'(?:\.[\w-]+|\[(?:"[^"]{0,200}"|[\w*]+)\])+|(?:create_before_destroy|prevent_destroy|depends_on|for_each)\b)'
     r"|`([^`]{1,500})`"
 )
 
@@ -89,7 +98,7 @@ def when(moment: datetime | None, now: datetime) -> Markup:
 
 
 def prose(text: str) -> Markup:
-    """The same text, with its addresses, the engine's keywords and what is in backticks set as code."""
+    """The same text, with its addresses, Terraform's keywords and what is in backticks set as code."""
     marked, end = [], 0
     for found in _CODE.finditer(text):
         marked += [escape(text[end : found.start()]), Markup("<code>%s</code>") % breakable(found[1] or found[2])]
@@ -99,7 +108,7 @@ def prose(text: str) -> Markup:
 
 def breakable(address: str) -> Markup:
     """A narrow window then breaks it between its parts, and not inside a word."""
-    return Markup("<wbr>").join(re.split(r"(?<=[./_])(?=\w)|(?=\[)", address))
+    return Markup("<wbr>").join(re.split(r"(?<=[./_])(?!tfstate$|tfplan$)(?=\w)|(?=\[)", address))
 
 
 def from_repository_top(text: str, root_folder: str) -> str:

@@ -99,10 +99,10 @@ def changes(
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
     history = queries.history(view.database, workspace_id)
     if len(history) < 2:
-        raise HTTPException(404, "This workspace does not have two snapshots to compare yet.")
+        raise HTTPException(404, "Only one version of this state is known, so there is nothing to compare yet.")
     places = {snapshot.id: n for n, snapshot in enumerate(history)}
-    last = len(history) - 1 if to is None else found(places.get(to), "snapshot")
-    first = max(last - 1, 0) if start is None else found(places.get(start), "snapshot")
+    last = len(history) - 1 if to is None else found(places.get(to), "version of this state")
+    first = max(last - 1, 0) if start is None else found(places.get(start), "version of this state")
     before, after = history[min(first, last)], history[max(first, last)]
     blocks = _changed_blocks(view, workspace_id, before, after)
     return view.render(

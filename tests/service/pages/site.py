@@ -80,12 +80,12 @@ class Site:
         finding = queries.findings(self.context.database, workspace_id=self.id(key), rule=rule)[0]
         return finding, f"{self.path(key)}/findings/{finding.id}"
 
-    def crawl(self, start):
+    def crawl(self, start, under="/"):
         """Every page that links lead to."""
         pages, waiting = {}, [start]
         while waiting:
             path = waiting.pop().partition("#")[0]
-            if path.startswith("/") and path not in pages:
+            if (path == start or path.startswith(under)) and not path.endswith("openapi.json") and path not in pages:
                 pages[path] = self.get(path)
                 waiting += pages[path].all("a", "href")
         return pages

@@ -11,15 +11,15 @@ def test_a_state_that_was_over_budget_when_first_seen_is_not_clear_and_did_not_j
     site = open_site(empty=True, budgets={"edges": 10})
     site.write("iam", samples.identity(2))
     fleet, workspace = site.get("/"), site.get(site.path("iam"))
-    assert re.search(r"over budget iam .* 180% Edges: over since \d+ \w+ or earlier", fleet.text)
-    assert "Over budget. Edges: 18, against a budget of 10" in workspace.text
+    assert re.search(r"over budget iam .* 180% Dependencies: over since \d+ \w+ or earlier", fleet.text)
+    assert "Over budget. Dependencies: 18, against a budget of 10" in workspace.text
     assert "notice good" not in workspace.all("p", "class")
     assert "passed its budget" not in (fleet.text + workspace.text).lower()
 
 
 def test_the_fleet_names_the_budget_of_each_figure(site):
     text = site.get("/", params={"q": IDENTITY}).text
-    assert re.search(r"\d+% Cross-alias edges Slowest replacement: passes its budget in \d+ days", text)
+    assert re.search(r"\d+% Dependencies across aliases Slowest replacement: passes its budget in \d+ days", text)
 
 
 def test_a_jump_is_marked_on_its_own_measure_and_leads_to_the_apply(open_site, monkeypatch):
@@ -28,7 +28,7 @@ def test_a_jump_is_marked_on_its_own_measure_and_leads_to_the_apply(open_site, m
     for serial, services in enumerate((2, 10, 11), start=1):
         site.write("iam", samples.identity(services, serial))
     page = site.get(site.finding("iam", "growth")[1])
-    assert "Cross-alias edges over time" in page.text and "jump" in page.all("circle", "class")
+    assert "Dependencies across aliases over time" in page.text and "jump" in page.all("circle", "class")
     jump = queries.history(site.context.database, site.id("iam"))[1]
     assert f"{site.path('iam')}/changes?to={jump.id}" in page.all("a", "href")
 

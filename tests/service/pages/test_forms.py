@@ -77,7 +77,7 @@ def test_a_what_if_costs_what_the_worst_case_said(site):
         site.path(IDENTITY) + "/what-if", data={"action": ["replace", "remove"], "address": [worst.replace, ""]}
     )
     assert f"replace {worst.replace}" in page.text
-    assert f"Destroy edges{worst.destroy_edges:,}" in page.text
+    assert f"adds {worst.destroy_edges:,} edges" in page.text
 
 
 @pytest.mark.parametrize(

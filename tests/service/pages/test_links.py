@@ -11,7 +11,7 @@ PLATFORM, CHECKOUT = "platform/terraform.tfstate", "checkout/terraform.tfstate"
 
 def test_the_map_leads_to_a_workspace_with_its_consumers_and_order(site):
     page = site.get("/links")
-    assert f"{CHECKOUT} reads {PLATFORM}" in page.text and "missing: private_subnet" in page.text
+    assert f"{CHECKOUT} reads {PLATFORM}" in page.text and "output gone: private_subnet" in page.text
     first, second = site.get("/api/v1/links/order").response.json()["stages"]
     assert [each["key"] for each in first] == [PLATFORM] and CHECKOUT in [each["key"] for each in second]
     links = site.get(f"/api/v1/workspaces/{first[0]['id']}/links").response.json()
@@ -76,3 +76,5 @@ def test_broken_links_are_paged_and_searched_and_their_readers_are_on_the_map(op
 def test_one_key_in_two_sources_is_told_apart_on_the_map():
     drawn = fleet_map.draw([[Linked("a", "net", "eu"), Linked("b", "net", "us"), Linked("c", "app", "us")]], [])
     assert [box.label for box in drawn.boxes] == ["eu: net", "us: net", "app"]
+    twins = [Linked(end, "env:/production/network/terraform.tfstate", f"production-{end}") for end in ("eu", "us")]
+    assert len({box.label for box in fleet_map.draw([twins], []).boxes}) == 2

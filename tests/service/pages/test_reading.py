@@ -35,7 +35,7 @@ def test_the_fleet_puts_trouble_first_and_says_what_it_is(site):
     order = page.keys
     assert order.index(NETWORK) < order.index("legacy/terraform.tfstate") < order.index("dns/terraform.tfstate")
     assert site.finding(NETWORK, "cycle")[0].summary in page.text
-    assert "1 object cannot be read. No workspace matches 1 plan." in page.text
+    assert "1 file cannot be read. 1 plan could not be matched to a workspace." in page.text
     assert len(page.all("polyline", "points")) == len(order)
 
 
@@ -109,7 +109,7 @@ def test_a_link_in_an_old_alert_says_that_the_finding_ended(site):
 def test_what_could_not_be_read_or_matched_is_shown_with_its_cause(site):
     (unreadable,) = queries.unreadable_objects(site.context.database)
     (unmatched,) = queries.plans(site.context.database, status="unmatched")
-    assert unreadable.error in site.get("/sources").text
+    assert unreadable.error.lower() in site.get("/sources").text.lower()
     assert f"{unreadable.error}What follows is from the last one that could" in site.get(site.path(unreadable.key)).text
     assert unmatched.reason in site.get("/plans?status=unmatched").text
 

@@ -71,9 +71,8 @@ resource "terraform_data" "each" {{ count = length(var.name) }}
         "var.name has no value. Set it in a terraform.tfvars",
         "Outcomefails",
         "CycleYes",
-        "Whole plan",
-        "iam.tf:2",
         "Predicted actions 1 to replace, 1 to destroy",
+        "iam.tf:2",
     )
     assert re.search(".*".join(order), page.text), page.text
     assert samples.SECRET not in page.response.text
@@ -94,6 +93,15 @@ def test_a_gap_keeps_an_empty_report_from_being_green(open_site):
     report = tfknot.analyze(samples.healthy()).with_diagnostics([Diagnostic.of("unset-variable", name="region")])
     page = shown(open_site(empty=True), report)
     assert "var.region" in page.text and "--var" not in page.text and "notice good" not in page.all("p", "class")
+
+
+def test_a_state_alone_is_not_green_and_that_is_said_first(open_site):
+    site = open_site(empty=True)
+    site.write("app", samples.healthy())
+    report = site.post("/analyses", files={"artifact": ("state", samples.healthy())})
+    assert re.search("A state alone.*Instances.*No findings", report.text)
+    for page in (report, site.get(site.path("app")), site.get("/")):
+        assert not [kind for kind in page.all("p", "class") + page.all("span", "class") if "good" in kind]
 
 
 def test_an_uploaded_plan_is_withdrawn_from_its_report(open_site):

@@ -75,6 +75,12 @@ def test_files_are_named_from_the_top_of_the_repository(site):
         assert set(re.findall(r"(\S*main\.tf):\d", page.text)) == {"workers/main.tf"}
 
 
+def test_an_upgrade_names_files_from_the_top_of_the_repository_too(site):
+    pages = [page for path, page in site.crawl("/modules", "/modules/upgrades/").items() if path != "/modules"]
+    named = {name for page in pages for name in re.findall(r"(\S*main\.tf):\d", page.text)}
+    assert {"ledger/main.tf", "audit/main.tf"} <= named and "main.tf" not in named
+
+
 def test_destroying_a_producer_names_its_readers_and_a_version_alone_is_an_engine(site):
     form = {"action": "destroy", "address": "", "engine": "1.5.7"}
     page = site.post(site.path("platform/terraform.tfstate") + "/what-if", data=form)

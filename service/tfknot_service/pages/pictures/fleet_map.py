@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import FAULTS, Linked
 
@@ -17,7 +15,7 @@ _MOST_COLUMNS = 8
 _MOST_ROWS = 12
 _MOST_OF_A_KIND = 4
 _MOST_LINES = 60
-_LABEL_LENGTH, _START_LENGTH = 23, 7
+_LABEL_LENGTH, _SOURCE_LENGTH = 23, 10
 
 
 @dataclass(eq=False)
@@ -59,7 +57,6 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     if not numbered:
         return None
     times = Counter(workspace.key for stage in stages for workspace in stage)
-    numbered = [(number, [_told_apart(each, times) for each in stage]) for number, stage in numbered]
     columns, later = numbered[:_MOST_COLUMNS], numbered[_MOST_COLUMNS:]
     columns[-1][1].extend(workspace for _, stage in later for workspace in stage)
     shown = {workspace.id for _, stage in columns for workspace in stage}
@@ -79,7 +76,7 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
 
     for position, (number, stage) in enumerate(columns):
         # Beside its producers, a box's lines cross fewer others.
-        for row, box in enumerate(sorted(_boxes(stage, number, faults, readers), key=height_of_producers)):
+        for row, box in enumerate(sorted(_boxes(stage, number, faults, readers, times), key=height_of_producers)):
             box.x, box.y = 1 + position * _COLUMN, _TOP + row * _ROW
             box.fault = min(
                 (faults[each.id] for each in box.members if each.id in faults), key=FAULTS.index, default=""
@@ -95,18 +92,22 @@ def draw(stages: Sequence[Sequence[Linked]], edges: Sequence[LinkEdge]) -> Fleet
     return FleetMap(len(columns) * _COLUMN, height, headings, boxes, drawn[::-1], len(lines) - len(drawn))
 
 
-def _told_apart(workspace: Linked, times: Counter[str]) -> Linked:
-    """Two sources can hold the same key."""
-    return replace(workspace, key=f"{workspace.source}: {workspace.key}") if times[workspace.key] > 1 else workspace
+def _label(workspace: Linked, times: Counter[str]) -> str:
+    """With its source where another workspace has the same key. `times` counts each key."""
+    mark = "↻ " if workspace.in_cycle else ""
+    start = mark + (f"{_short(workspace.source, _SOURCE_LENGTH)}: " if times[workspace.key] > 1 else "")
+    return start + _short(workspace.key, _LABEL_LENGTH - len(start))
 
 
-def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str]) -> Iterator[Box]:
+def _boxes(
+    stage: list[Linked], number: int, faults: Mapping[str, str], readers: Counter[str], times: Counter[str]
+) -> Iterator[Box]:
     named = stage
     if len(stage) > _MOST_ROWS:
         faulty = sorted((each for each in stage if each.id in faults), key=lambda each: FAULTS.index(faults[each.id]))
         hubs = sorted((each for each in stage if readers[each.id] > 1), key=lambda each: -readers[each.id])
         named = list(dict.fromkeys([*faulty[:_MOST_OF_A_KIND], *hubs[:_MOST_OF_A_KIND]]))
-    yield from (Box(("↻ " if each.in_cycle else "") + _short(each.key), [each], number) for each in named)
+    yield from (Box(_label(each, times), [each], number) for each in named)
     folders = defaultdict(list)
     for workspace in (each for each in stage if each not in named):
         folders[re.split(r"(?<!:)[/-]", workspace.key)[0]].append(workspace)
@@ -115,7 +116,7 @@ def _boxes(stage: list[Linked], number: int, faults: Mapping[str, str], readers:
         members = folders.pop(folder)
         yield Box(_short(f"{folder}… ({len(members):,})"), members, number)
     if others := [workspace for members in folders.values() for workspace in members]:
-        yield Box(f"{len(others):,} others" if len(others) > 1 else _short(others[0].key), others, number)
+        yield Box(f"{len(others):,} others" if len(others) > 1 else _label(others[0], times), others, number)
 
 
 def _lines(edges: Sequence[LinkEdge], box_of: Mapping[str, Box]) -> list[MapLine]:
@@ -132,7 +133,8 @@ def _lines(edges: Sequence[LinkEdge], box_of: Mapping[str, Box]) -> list[MapLine
         # A coloured line is as thick as its faults are many, not its links.
         count = sum(edge.status in FAULTS for edge in bundle) or len(bundle)
         title = f"{end.label} reads {start.label}" + (f": {len(bundle):,} links" if len(bundle) > 1 else "")
-        title += f", {count:,} broken or stale" if fault and len(bundle) > 1 else ""
+        if fault:
+            title += f", {count:,} broken or stale" if len(bundle) > 1 else f": the link is {fault}"
         lines.append(MapLine(_path(start, end), fault, min(1 + count**0.5 / 3, 6), title, end.x - start.x > _COLUMN))
     return lines
 
@@ -156,10 +158,10 @@ def _rank(edge: LinkEdge) -> int:
     return FAULTS.index(edge.status) if edge.status in FAULTS else len(FAULTS)
 
 
-def _short(key: str) -> str:
+def _short(key: str, length: int = _LABEL_LENGTH) -> str:
     name = re.sub(r"(/terraform)?\.tfstate$", "", key)
-    if len(name) <= _LABEL_LENGTH:
+    if len(name) <= length:
         return name
     # A key tends to start with its environment, and to end with what it holds.
-    start = f"{name.removeprefix('env:/').partition('/')[0][:_START_LENGTH]}…"
-    return start + name[len(start) - _LABEL_LENGTH :]
+    start = f"{name.removeprefix('env:/').partition('/')[0][: length // 3]}…"
+    return start + name[len(start) - length :]

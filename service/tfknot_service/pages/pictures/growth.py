@@ -39,6 +39,8 @@ class Chart:
     history: str
     forecast: str
     """Both are the points of a polyline."""
+    first: str
+    """The first reading and its day, in words."""
     latest: Mark
     levels: list[Mark]
     dates: list[Mark]
@@ -85,6 +87,7 @@ def draw(
     return Chart(
         history=_points(steps),
         forecast=_points((x(moment), y(value)) for moment, value in _until(curve, end, levels[-1])),
+        first=f"{wording.amount(history[0][1], measure)} on {wording.day(history[0][0])}",
         latest=latest,
         levels=[Mark(Chart.left, y(level), wording.amount(level, measure) if level else "0") for level in levels],
         dates=[Mark(x(moment), Chart.bottom, label) for moment, label in _dates(start, end)],
