@@ -19,7 +19,7 @@ tests:
           - exp_labels: {job: "tfknot", source: "s3://states", workspace: "env:/a&b/iam", severity: "warning"}
             exp_annotations:
               summary: env:/a&b/iam has a critical finding
-              description: A plan or an apply of this workspace is likely to stall or fail. Its page says why, and what to change.
+              description: A plan or an apply of this workspace is likely to fail, or to take very long. Its page says why, and what to change.
               workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=env%3A%2Fa%26b%2Fiam
               runbook_url: http://localhost:9787/runbook#tfknotcriticalfinding
       - {eval_time: 45m, alertname: TfknotCriticalFinding, exp_alerts: []}
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {job: "tfknot", source: "s3://states", workspace: "env:/a&b/iam", severity: "info"}
             exp_annotations:
               summary: env:/a&b/iam passes a budget within two weeks
-              description: At its present growth this workspace passes a budget for edges or for planning time. Its page names the blocks that grow.
+              description: At its present growth this workspace passes its limit for plan time or for dependencies between instances. Its page names the resources that grow.
               workspace_url: http://localhost:9787/goto?source=s3%3A%2F%2Fstates&workspace=env%3A%2Fa%26b%2Fiam
               runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
 
@@ -162,7 +162,7 @@ tests:
           - exp_labels: {job: "tfknot", source: "s3://states", severity: "warning"}
             exp_annotations:
               summary: s3://states is not being read
-              description: No recent poll listed the whole source, so its figures are old. `tfknot check` names the missing permission.
+              description: It has not been listed in full lately, so what tfknot says of its workspaces is old. `tfknot check` names the missing permission.
               runbook_url: http://localhost:9787/runbook#tfknotsourcestale
 
   - name: An hourly poll is not stale between polls
@@ -233,8 +233,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: "tfknot", severity: "warning"}
             exp_annotations:
-              summary: tfknot gave up on an object
-              description: Its job kept crashing, or running out of time or memory. The Sources page names it.
+              summary: tfknot gave up on a state or a plan
+              description: Its analysis kept crashing, or running out of time or memory. The Sources page names it.
               runbook_url: http://localhost:9787/runbook#tfknotjobssetaside
 
   - name: A short Slack outage is quiet, and a long one fires
@@ -250,8 +250,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: "tfknot", severity: "warning"}
             exp_annotations:
-              summary: tfknot's messages do not reach Slack
-              description: They wait in the outbox. `tfknot check` tries each webhook and the bot token.
+              summary: tfknot's alerts do not reach Slack or another receiver
+              description: tfknot keeps trying to send them. `tfknot check` tries each receiver.
               runbook_url: http://localhost:9787/runbook#tfknotslackundelivered
 
   - name: A repository fires after half an hour of failed polls
@@ -291,5 +291,48 @@ tests:
           - exp_labels: {job: "tfknot", namespace: "often", severity: "info"}
             exp_annotations:
               summary: tfknot's predictions often differ from the real plans
-              description: More than one in ten of the week's predictions was sure of something that the real plan did not bear out. The Score page names the resource types.
+              description: More than one in ten of the week's predictions differed from the real plan, though tfknot was sure. The Score page names the resource types.
               runbook_url: http://localhost:9787/runbook#tfknotpredictionswrong
+
+  - name: A plan's critical finding fires after a day, and its warning never
+    interval: 1m
+    input_series:
+      - series: 'tfknot_workspace_plan_findings{job="tfknot", source="main", workspace="app", severity="critical"}'
+        values: 1x1500
+      - series: 'tfknot_workspace_plan_findings{job="tfknot", source="main", workspace="dns", severity="warning"}'
+        values: 1x1500
+    alert_rule_test:
+      - {eval_time: 23h, alertname: TfknotHarmfulProposal, exp_alerts: []}
+      - eval_time: 25h
+        alertname: TfknotHarmfulProposal
+        exp_alerts:
+          - exp_labels: {job: "tfknot", source: "main", workspace: "app", severity: "info"}
+            exp_annotations:
+              summary: A pull request or plan for app has had a critical finding for a day
+              description: Applying it would fail, lose data or destroy something needlessly. The workspace's page names it, and says what to change.
+              workspace_url: http://localhost:9787/goto?source=main&workspace=app
+              runbook_url: http://localhost:9787/runbook#tfknotharmfulproposal
+
+  - name: A harmful release fires, and neither a harmless one nor an upgrade that someone tried
+    interval: 1m
+    input_series:
+      - series: 'tfknot_upgrade_workspaces{job="tfknot", instance="a", upgrade="acme/vpc/aws 2.0.0", trigger="release", outcome="fails"}'
+        values: 2x30
+      - series: 'tfknot_upgrade_workspaces{job="tfknot", instance="b", upgrade="acme/vpc/aws 2.0.0", trigger="release", outcome="fails"}'
+        values: 2x30
+      - series: 'tfknot_upgrade_workspaces{job="tfknot", upgrade="acme/vpc/aws 2.0.0", trigger="release", outcome="destroys"}'
+        values: 1x30
+      - series: 'tfknot_upgrade_workspaces{job="tfknot", upgrade="acme/dns/aws 1.1.0", trigger="release", outcome="changes"}'
+        values: 9x30
+      - series: 'tfknot_upgrade_workspaces{job="tfknot", upgrade="terraform 1.15.5", trigger="request", outcome="fails"}'
+        values: 9x30
+    alert_rule_test:
+      - {eval_time: 10m, alertname: TfknotHarmfulRelease, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TfknotHarmfulRelease
+        exp_alerts:
+          - exp_labels: {job: "tfknot", upgrade: "acme/vpc/aws 2.0.0", severity: "info"}
+            exp_annotations:
+              summary: Upgrading to acme/vpc/aws 2.0.0 would fail or destroy something in 3 of your workspaces
+              description: This is a new release of a module that they use. The Modules page shows what it would do to each.
+              runbook_url: http://localhost:9787/runbook#tfknotharmfulrelease

@@ -25,6 +25,8 @@ config:
   # Predict each pull request, and tell the forge (docs/repositories.md).
   # repositories:
   #   - {url: "https://github.com/acme/infra.git", token: "${GITHUB_TOKEN}", commit_status: true, comment: true}
+  # The hosts that tfknot may fetch remote modules from. Without them it cannot see those modules.
+  # module_hosts: [registry.terraform.io, github.com]
   # Try each new release of a module on the workspaces that use it (docs/upgrades.md).
   # watch_releases: true
   # Receivers besides Slack, and the routes to them (docs/alerts.md).

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from tfknot.planning.scoring import Agreement
-from tfknot.report import SEVERITIES
+from tfknot.report import OUTCOMES, SEVERITIES
 from tfknot.report.history import MEASURES
 from tfknot.report.links import LinkStatus
 from tfknot.rules.registry import RULES_BY_ID
@@ -29,13 +29,17 @@ from tfknot_workers.settings import Settings
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _VERSION = version("tfknot")
+_LATEST_UPGRADES, _UPGRADE_SECONDS = 20, 7 * 86400
 _WELL = DatabaseHealth()
 _COLUMN_GAUGES = {
     "instances": ("instances", "Current instances of managed resources."),
-    "edges": ("edges", "Pairs of an instance and an instance that it depends on."),
-    "cross_provider_edges": ("cross_provider_edges", "Edges between different provider configurations."),
-    "cross_alias_edges": ("cross_alias_edges", "Edges between two configurations of one provider."),
-    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time of the slowest replacement alone."),
+    "edges": ("edges", "Dependencies: pairs of instances in which one depends on the other."),
+    "cross_provider_edges": (
+        "cross_provider_edges",
+        "Dependencies between instances of different provider configurations.",
+    ),
+    "cross_alias_edges": ("cross_alias_edges", "Dependencies between instances of two aliases of one provider."),
+    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time to plan the slowest replacement of one resource."),
     "plan_seconds": ("plan_seconds", "Estimated CPU time of a whole plan with no change."),
     "refreshed_objects": ("refreshed_objects", "Resource instances and data sources that a whole plan refreshes."),
     "refresh_seconds": ("refresh_seconds", "Estimated wall time for which a whole plan waits for the cloud."),
@@ -79,6 +83,7 @@ def render(context: Context, database: DatabaseHealth = _WELL) -> bytes:
                     *_sources(context, connection, database),
                     *_repositories(context),
                     *_score(connection),
+                    _upgrades(connection, context.now()),
                     *_jobs(connection),
                     *_alerts(connection),
                 ]
@@ -113,7 +118,7 @@ def _workspaces(connection: db.Connection, settings: Settings) -> Iterator[_Work
     for name, (column, text) in _COLUMN_GAUGES.items():
         yield _WorkspaceGauge(name, text, [((row.source, row.key), getattr(row, column)) for row in rows])
     unreadable = [((row.source, row.key), 1) for row in rows if row.error]
-    yield _WorkspaceGauge("unreadable", "The object cannot be read.", unreadable)
+    yield _WorkspaceGauge("unreadable", "1 while the state cannot be read.", unreadable)
     yield from _budgets(settings, rows)
     yield from _findings(connection, rows)
     producers, consumers = db.links.count_neighbours(connection)
@@ -126,12 +131,14 @@ def _workspaces(connection: db.Connection, settings: Settings) -> Iterator[_Work
 
 def _budgets(settings: Settings, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
     passes = [((row.source, row.key, each), getattr(row, f"{each}_pass_at")) for each in MEASURES for row in rows]
-    yield _WorkspaceGauge("budget_forecast_timestamp_seconds", "When the trend passes a budget.", passes, ("measure",))
+    yield _WorkspaceGauge(
+        "budget_forecast_timestamp_seconds", "When the present growth passes a budget.", passes, ("measure",)
+    )
     readable = [(row.source, row.key) for row in rows if row.instances is not None]
     budgets = {place: settings.policy(*place).budgets if settings.overrides else settings.budgets for place in readable}
     for measure, name in _BUDGET_GAUGES.items():
         limits = [(place, getattr(budget, measure)) for place, budget in budgets.items()]
-        yield _WorkspaceGauge(name, f"The budget for {measure}.", limits)
+        yield _WorkspaceGauge(name, f"The limit for tfknot_workspace_{measure}.", limits)
 
 
 def _findings(connection: db.Connection, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
@@ -141,7 +148,7 @@ def _findings(connection: db.Connection, rows: Sequence[Gauges]) -> Iterator[_Wo
     yield _WorkspaceGauge("findings", "Open findings that are not silenced.", counts, ("severity",))
     counts = [(labels, proposed.get((row.id, level))) for labels, row, level in series]
     yield _WorkspaceGauge(
-        "plan_findings", "Open findings of proposed plans that are not silenced.", counts, ("severity",)
+        "plan_findings", "Open, unsilenced findings of its plans that are not applied yet.", counts, ("severity",)
     )
 
 
@@ -156,36 +163,43 @@ def _sources(context: Context, connection: db.Connection, database: DatabaseHeal
     names = [source.name for source in context.settings.sources]
     sources, totals = health.sources(context), tallies.read(connection)
     gauges: dict[tuple[str, str], list[float]] = {
-        ("up", "Whether a recent poll listed the whole source, and it can be read."): [
+        ("up", "Whether the source was listed in full lately, and can be read."): [
             source.status == "ok" and not database.problem for source in sources
         ],
-        ("last_success_timestamp_seconds", "The last complete poll."): [
+        ("last_success_timestamp_seconds", "When the source was last listed in full."): [
             source.succeeded_at.timestamp() if source.succeeded_at else 0 for source in sources
         ],
-        ("poll_duration_seconds", "How long the last poll took."): [source.poll_seconds or 0 for source in sources],
+        ("poll_duration_seconds", "How long the last listing took."): [source.poll_seconds or 0 for source in sources],
         ("workspaces", "Workspaces, readable or not."): [source.workspaces for source in sources],
-        ("unreadable_objects", "Objects that cannot be read."): [source.unreadable_objects for source in sources],
+        ("unreadable_objects", "States and plans that cannot be read."): [
+            source.unreadable_objects for source in sources
+        ],
     }
     for (name, text), values in gauges.items():
         yield _labelled(f"source_{name}", text, "source", dict(zip(names, values, strict=True)))
-    for tally, text in (("polls", "Polls."), ("poll_errors", "Polls that failed or were partial.")):
+    for tally, text in (
+        ("polls", "Times that the source was listed."),
+        ("poll_errors", "Listings that failed or were partial."),
+    ):
         counts = {name: totals.get((tally, name), 0) for name in names}
         yield _labelled(f"source_{tally}", text, "source", counts, CounterMetricFamily)
-    yield _gauge("poll_interval_seconds", "The time between polls.", context.settings.poll_interval)
+    yield _gauge("poll_interval_seconds", "The time between two listings of a source.", context.settings.poll_interval)
     by_status = {str(status): count for status, count in db.plans.count_by_status(connection).items()}
     yield _labelled("plans", "Plans by status.", "status", by_status)
     by_outcome = {str(outcome): count for outcome, count in db.plans.count_proposed_by_outcome(connection).items()}
-    yield _labelled("proposed_plans", "Proposed plans by outcome.", "outcome", by_outcome)
+    yield _labelled(
+        "proposed_plans", "Plans that have not been applied yet, by what they would do.", "outcome", by_outcome
+    )
     by_rule = dict.fromkeys(RULES_BY_ID, 0) | db.findings.count_by_rule(connection)
     yield _labelled("open_findings", "Open findings that are not silenced, by rule.", "rule", by_rule)
     links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
-    yield _labelled("links", "Links between workspaces, by status.", "status", links)
+    yield _labelled("links", "Places where one workspace reads another's outputs, by status.", "status", links)
 
 
 def _repositories(context: Context) -> Iterator[Metric]:
     statuses = repository_views.statuses(context.database, [each.name for each in context.settings.repositories])
     up = {each.name: float(bool(each.commit and not each.error)) for each in statuses}
-    yield _labelled("repository_up", "Whether its last poll and reading worked.", "repository", up)
+    yield _labelled("repository_up", "Whether the repository could be read last time.", "repository", up)
     assigned = {each.name: float(each.workspaces) for each in statuses}
     yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", assigned)
 
@@ -194,12 +208,12 @@ def _score(connection: db.Connection) -> Iterator[Metric]:
     totals = tallies.read(connection)
     for name, text in (
         ("scored_plans", "Predictions that were compared with their real plan."),
-        ("scored_actions", "The actions of those predictions and plans."),
+        ("scored_actions", "Resource actions that were compared with a real plan."),
     ):
         counts = {agreement: totals.get((name, agreement), 0) for agreement in get_args(Agreement)}
         yield _labelled(name, text, "agreement", counts, CounterMetricFamily)
     misses = CounterMetricFamily(
-        "tfknot_prediction_misses", "Actions that differed from the real plan.", labels=["agreement", "type"]
+        "tfknot_prediction_misses", "Predicted actions that differed from the real plan.", labels=["agreement", "type"]
     )
     for (name, resource_type), count in sorted(totals.items()):
         if name.startswith("misses_"):
@@ -207,19 +221,34 @@ def _score(connection: db.Connection) -> Iterator[Metric]:
     yield misses
 
 
+def _upgrades(connection: db.Connection, now: float) -> Metric:
+    text = "Workspaces by what an upgrade would do to them, for the last week's upgrades."
+    family = GaugeMetricFamily("tfknot_upgrade_workspaces", text, labels=["upgrade", "trigger", "outcome"])
+    recent = [
+        row for row in db.upgrades.latest(connection, _LATEST_UPGRADES) if row.created_at > now - _UPGRADE_SECONDS
+    ]
+    counts = db.upgrades.count_outcomes(connection, [row.id for row in recent])
+    # Of an upgrade that was tried twice, the later run counts.
+    runs = {(f"{row.source} {row.target}", "release" if row.is_release else "request"): row for row in reversed(recent)}
+    for (upgrade, trigger), row in runs.items():
+        for outcome in OUTCOMES:
+            family.add_metric([without_steering(upgrade), trigger, outcome], counts[row.id][outcome])
+    return family
+
+
 def _jobs(connection: db.Connection) -> Iterator[Metric]:
     now, totals = time.time(), tallies.read(connection)
     pending, set_aside, oldest = db.jobs.backlog(connection)
     yield _gauge("jobs_owed", "Jobs that wait or run.", pending)
     yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", set_aside)
-    yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when a job has waited.", min(oldest or now, now))
+    yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when the oldest job has waited.", min(oldest or now, now))
     outcomes = {outcome: totals.get(("jobs", outcome), 0) for outcome in ("done", "retried", "crashed")}
-    yield _labelled("jobs", "Finished attempts.", "outcome", outcomes, CounterMetricFamily)
+    yield _labelled("jobs", "Finished attempts at a job.", "outcome", outcomes, CounterMetricFamily)
     counts = accumulate(totals.get(("job_seconds", str(bound)), 0) for bound in tallies.DURATION_BUCKETS)
     bounds = map(floatToGoString, tallies.DURATION_BUCKETS)
     yield HistogramMetricFamily(
         "tfknot_job_duration_seconds",
-        "Time taken by attempts that did not crash.",
+        "Time taken by attempts at a job that did not crash.",
         buckets=list(zip(bounds, counts, strict=True)),
         sum_value=totals.get(("job_seconds", "sum"), 0),
     )
@@ -229,10 +258,16 @@ def _alerts(connection: db.Connection) -> Iterator[Metric]:
     totals = tallies.read(connection)
     waiting, oldest = db.outbox.backlog(connection)
     ungrouped = {(each.workspace_id, each.scope) for each in db.notices.alerts(connection, time.time())}
-    yield _gauge("alerts_undelivered", "Alerts that wait, to be grouped or in the outbox.", waiting + len(ungrouped))
-    yield _gauge("alerts_oldest_undelivered_timestamp_seconds", "When the oldest was written.", oldest or time.time())
-    yield CounterMetricFamily("tfknot_alerts_delivered", "Messages accepted.", totals.get(("alerts", "delivered"), 0))
-    yield CounterMetricFamily("tfknot_alerts_delivery_errors", "Failed attempts.", totals.get(("alerts", "errors"), 0))
+    yield _gauge("alerts_undelivered", "Alerts that have not been sent yet.", waiting + len(ungrouped))
+    yield _gauge(
+        "alerts_oldest_undelivered_timestamp_seconds", "When the oldest unsent alert was made.", oldest or time.time()
+    )
+    yield CounterMetricFamily(
+        "tfknot_alerts_delivered", "Alerts that a receiver accepted.", totals.get(("alerts", "delivered"), 0)
+    )
+    yield CounterMetricFamily(
+        "tfknot_alerts_delivery_errors", "Failed attempts to send an alert.", totals.get(("alerts", "errors"), 0)
+    )
 
 
 def _gauge(name: str, text: str, value: float) -> Metric:

@@ -82,6 +82,6 @@ def test_each_variable_offers_values(servers, name):
             assert VARIABLES[variable["name"]] in ask(servers[1], f"label/{label}/values", **{"match[]": selector})
 
 
-def test_of_the_alert_rules_only_those_for_the_demo_s_unreadable_object_and_broken_link_hold(servers):
+def test_of_the_alert_rules_only_those_for_the_demo_s_faults_hold(servers):
     holding = {rule["alert"]: len(rows) for rule in ALERTS if (rows := servers[1].query(rule["expr"]))}
-    assert holding == {"TfknotUnreadableObjects": 1, "TfknotCriticalFinding": 1}
+    assert holding == {"TfknotUnreadableObjects": 1, "TfknotCriticalFinding": 1, "TfknotHarmfulProposal": 6}

@@ -10,7 +10,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.workspace }} has a critical finding"
-          description: A plan or an apply of this workspace is likely to stall or fail. Its page says why, and what to change.
+          description: A plan or an apply of this workspace is likely to fail, or to take very long. Its page says why, and what to change.
           workspace_url: &workspace http://localhost:9787/goto?source={{ urlquery $labels.source }}&workspace={{ urlquery $labels.workspace }}
           runbook_url: http://localhost:9787/runbook#tfknotcriticalfinding
 
@@ -25,7 +25,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.workspace }} passes a budget within two weeks"
-          description: At its present growth this workspace passes a budget for edges or for planning time. Its page names the blocks that grow.
+          description: At its present growth this workspace passes its limit for plan time or for dependencies between instances. Its page names the resources that grow.
           workspace_url: *workspace
           runbook_url: http://localhost:9787/runbook#tfknotbudgetrunningout
 
@@ -42,6 +42,26 @@ groups:
           description: The estimated CPU time of a plan with no change is over its budget. The workspace's page gives the causes and their fixes.
           workspace_url: *workspace
           runbook_url: http://localhost:9787/runbook#tfknotplanoverbudget
+
+      - alert: TfknotHarmfulProposal
+        # The author is told at once. This is for a pull request that stays as it is.
+        expr: max by (job, namespace, source, workspace) (tfknot_workspace_plan_findings{job="tfknot", severity="critical"}) > 0
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "A pull request or plan for {{ $labels.workspace }} has had a critical finding for a day"
+          description: Applying it would fail, lose data or destroy something needlessly. The workspace's page names it, and says what to change.
+          workspace_url: *workspace
+          runbook_url: http://localhost:9787/runbook#tfknotharmfulproposal
+
+      - alert: TfknotHarmfulRelease
+        expr: sum by (job, namespace, upgrade) (max by (job, namespace, upgrade, outcome) (tfknot_upgrade_workspaces{job="tfknot", trigger="release", outcome=~"fails|destroys"})) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Upgrading to {{ $labels.upgrade }} would fail or destroy something in {{ $value }} of your workspaces"
+          description: This is a new release of a module that they use. The Modules page shows what it would do to each.
+          runbook_url: http://localhost:9787/runbook#tfknotharmfulrelease
 
   - name: tfknot-health
     rules:
@@ -71,7 +91,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.source }} is not being read"
-          description: No recent poll listed the whole source, so its figures are old. `tfknot check` names the missing permission.
+          description: It has not been listed in full lately, so what tfknot says of its workspaces is old. `tfknot check` names the missing permission.
           runbook_url: http://localhost:9787/runbook#tfknotsourcestale
 
       - alert: TfknotRepositoryFailing
@@ -92,7 +112,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: tfknot's predictions often differ from the real plans
-          description: More than one in ten of the week's predictions was sure of something that the real plan did not bear out. The Score page names the resource types.
+          description: More than one in ten of the week's predictions differed from the real plan, though tfknot was sure. The Score page names the resource types.
           runbook_url: http://localhost:9787/runbook#tfknotpredictionswrong
 
       - alert: TfknotUnreadableObjects
@@ -121,8 +141,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: tfknot gave up on an object
-          description: Its job kept crashing, or running out of time or memory. The Sources page names it.
+          summary: tfknot gave up on a state or a plan
+          description: Its analysis kept crashing, or running out of time or memory. The Sources page names it.
           runbook_url: http://localhost:9787/runbook#tfknotjobssetaside
 
       - alert: TfknotSlackUndelivered
@@ -130,6 +150,6 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: tfknot's messages do not reach Slack
-          description: They wait in the outbox. `tfknot check` tries each webhook and the bot token.
+          summary: tfknot's alerts do not reach Slack or another receiver
+          description: tfknot keeps trying to send them. `tfknot check` tries each receiver.
           runbook_url: http://localhost:9787/runbook#tfknotslackundelivered

@@ -52,3 +52,19 @@ def test_the_fleet_is_sorted_with_the_largest_first(site, order):
     figures = {row.key: getattr(row, order) for row in queries.fleet(site.context.database).items}
     shown = [figures[key] for key in site.get("/", params={"order": order}).keys]
     assert shown == sorted(figures.values(), reverse=True)
+
+
+def test_the_metrics_count_the_workspaces_of_each_upgrade_of_the_last_week(site, monkeypatch):
+    def series():
+        return re.findall(
+            r'^tfknot_upgrade_workspaces{outcome="fails".*upgrade="\S+ (\S+)"} (\S+)', scrape(), re.MULTILINE
+        )
+
+    def scrape():
+        return site.client.get("/metrics").text
+
+    site.post("/modules", data={"kind": "engine", "source": "terraform", "to": "1.15.5"})
+    assert sorted(series()) == [("1.15.5", "1.0"), ("2.0.0", "1.0")]
+    later = site.context.now() + 8 * 86400
+    monkeypatch.setattr(site.context, "now", lambda: later)
+    assert series() == []
