@@ -16,9 +16,10 @@ from tests.real.programs import PROVIDER_MIRROR, engine_program, program
 from tests.real.servers import Process, free_port, wait_for
 from tests.real.watching import installed
 from tests.support.builders import state
-from tests.workers.repositories import support
+from tests.workers.repositories import forges, samples, support
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE
 from tests.workers.repositories.support import Repository
+from tests.workers.repositories.test_upgrades import NAME, publish
 from tfknot import InputError, Limits
 from tfknot.lang.conversion import to_json
 from tfknot_connectors.git.clones import list_refs
@@ -221,6 +222,37 @@ def test_celery_workers_watch_a_repository_over_ssh(request, tmp_path):
             assert (status["workspaces"], status["open_branches"], service.metric("tfknot_repository_up")) == (1, 1, 1)
             origin.git("branch", "-D", "feature")
             wait_for(lambda: not service.items("plans"))
+
+
+def test_celery_workers_keep_one_comment_and_try_an_upgrade(request, tmp_path):
+    (tmp_path / "states").mkdir()
+    (tmp_path / "states/prod").write_bytes(samples.state(module="module.app"))
+    with support.Server(tmp_path) as host, forges.GitHub("git/infra") as github:
+        publish(host, {"1.0.0": samples.TRIGGERED % "1", "2.0.0": samples.TRIGGERED % "2"})
+        source = f"{host.host}/{NAME}"
+        call = f'module "app" {{\n  source = "{source}"\n  version = "%s"\n}}\n'
+        origin = Repository(tmp_path / "infra", {"main.tf": call % "~> 1.0"})
+        forge = {"forge": "github", "api_url": github.url, "token": forges.TOKEN, "comment": True}
+        settings = {
+            "TFKNOT_SOURCES": tmp_path / "states",
+            "TFKNOT_POLL_INTERVAL": 1,
+            "TFKNOT_MODULE_HOSTS": host.url,
+            "TFKNOT_REPOSITORIES": json.dumps([{"url": f"{host.url}/git/infra", "roots": [{"state": "prod"}]} | forge]),
+        }
+        with installed(request, "celery", tmp_path, settings) as installation:
+            service = installation.start().service
+            [module] = wait_for(lambda: service.items("modules"))
+            assert [each["version"] for each in module["versions"]] == ["1.0.0"]
+            started = service.http.post("/api/v1/upgrades", json={"kind": "module", "source": source, "to": "2.0.0"})
+            wait_for(lambda: service.items("upgrades")[0]["status"] == "done")
+            assert service.http.get(started.headers["Location"]).json()["summary"] == "2.0.0: 1 destroy"
+            for version, outcome in (("2.0.0", "| destroys |"), ("9.0.0", "| unknown |")):
+                commit = origin.branch("feature", {"main.tf": call % version})
+                origin.git("update-ref", "refs/pull/7/head", commit)
+                github.pulls.clear()
+                github.open(7, commit)
+                wait_for(lambda outcome=outcome: any(outcome in each["body"] for each in github.comments))
+                assert len(github.comments) == 1
 
 
 def test_a_registry_and_its_git_host_over_https(tmp_path, monkeypatch):

@@ -74,6 +74,8 @@ class Modules:
         self._found: dict[tuple[str, str], Path | InputError] = {}
         self.failures: dict[str, InputError] = {}
         """Why each call that was not found was not, by its key."""
+        self.versions: dict[tuple[str, str], str] = {}
+        """The release that a registry gave for each source and constraint."""
 
     def __call__(self, key: str, source: str, constraint: str) -> Path | None:
         if (source, constraint) not in self._found:
@@ -139,12 +141,12 @@ class Modules:
             source, constraint = as_module_call(source)
         address = parse_source(source, self._default_registry)
         if isinstance(address.package, RegistryModule):
-            package, folder = self._from_registry(address.package, constraint)
+            package, folder = self._from_registry(source, address.package, constraint)
         else:
             package, folder = self._package(address.package, str(time.time() // _FRESH_SECONDS)), ""
         return _inside(package, folder, address.folder)
 
-    def _from_registry(self, module: RegistryModule, constraint: str) -> tuple[Path, str]:
+    def _from_registry(self, source: str, module: RegistryModule, constraint: str) -> tuple[Path, str]:
         self._hosts.origin(module.host)
 
         def newest() -> str:
@@ -153,7 +155,7 @@ class Modules:
             raise InputError(f"{module.host} has no version of {module.name} that fits its constraint")
 
         # The choice is remembered and not the list, so that a branch can ask for a release of a minute ago.
-        version = self._remembered(f"{module!r} fitting {constraint}", newest)
+        version = self.versions[source, constraint] = self._remembered(f"{module!r} fitting {constraint}", newest)
         release = f"{module!r} {version}"
         # Its location is not kept, since it is often signed.
         note = self._folder / "answers" / _name(release)

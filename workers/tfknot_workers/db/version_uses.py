@@ -15,6 +15,7 @@ table = Table(
     metadata,
     *map(primary_key, ("workspace_id", "kind", "source", "version")),
     required("package"),
+    required("constraints"),
 )
 _U, _W = table.c, workspaces.table.c
 
@@ -26,7 +27,9 @@ class VersionUse(Struct, frozen=True, kw_only=True):
     kind: Literal["module", "provider"]
     source: str
     version: str
-    """A module call's constraint or ref, or a provider's version in the lock file. Empty if there is none."""
+    """A module's release or git ref, or a provider's version in the lock file. Empty if it is not known."""
+    constraints: str = ""
+    """What the configuration asks for, with commas between several."""
     package: str = ""
     """Where a module's releases are listed, with no credential. Empty if that is not on an allowed host."""
     workspace: str = ""

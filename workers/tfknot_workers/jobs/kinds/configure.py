@@ -1,10 +1,15 @@
 """Gives a workspace the configuration that its root module has on the default branch."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from tfknot.planning.evaluation import evaluated
 from tfknot.planning.upgrading import provider_versions
+from tfknot.readers.configuration.declarations import ModuleCall
+from tfknot.readers.configuration.installed import ManifestEntry
+from tfknot.readers.configuration.requirements import provider_constraints
+from tfknot.readers.configuration.versions import is_constraint, version_numbers
 from tfknot.readers.module_sources import asked_version, cleaned_source
 from tfknot.readers.reader import OpenedInput, open_input
 from tfknot_connectors.modules.cache import Modules
@@ -49,24 +54,51 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
     unit, limits = UnitUpgrader(modules), batch.settings.limits
     with watched.checkout(polled.surveyed_commit, assignment, unit) as checkout:
         opened = evaluated(open_input(checkout, limits=limits), limits)
-    uses = _versions_in_use(workspace_id, opened, unit.unit_call, modules)
+    uses = (*_provider_uses(workspace_id, opened), *_module_uses(workspace_id, opened, unit.unit_call, modules))
     result = Configured(opened.artifact.configuration_only().to_bytes(), modules.complaint, uses)
     return ConfiguredForNow(modules.complaint or "", result) if modules.may_work_later else result
 
 
-def _versions_in_use(
-    workspace_id: str, opened: OpenedInput, unit_call: tuple[str, str] | None, modules: Modules
-) -> tuple[VersionUse, ...]:
+def _provider_uses(workspace_id: str, opened: OpenedInput) -> Iterator[VersionUse]:
     assert opened.loaded
+    asked = provider_constraints(opened.loaded)
+    for source, locked in provider_versions(opened).items():
+        constraints = _joined(each.text for each in asked.get(source, ()))
+        yield VersionUse(
+            workspace_id=workspace_id, kind="provider", source=source, version=locked, constraints=constraints
+        )
+
+
+def _module_uses(
+    workspace_id: str, opened: OpenedInput, unit_call: tuple[str, str] | None, modules: Modules
+) -> Iterator[VersionUse]:
+    assert opened.loaded and opened.loaded.locator
     calls = [call for module in opened.loaded.modules.values() for call in module.calls.values()]
-    use = partial(VersionUse, workspace_id=workspace_id)
-    uses = [use(kind="provider", source=source, version=locked) for source, locked in provider_versions(opened).items()]
-    for source, constraint in filter(None, (unit_call, *calls)):
+    installed = opened.loaded.locator.directory.modules().values()
+    asked = defaultdict(list)
+    for call in (ModuleCall(*each) for each in (unit_call, *calls) if each):
         # A local module has no version.
-        if (name := cleaned_source(source)) and not name.startswith("."):
-            version = asked_version(source, constraint)
-            uses.append(use(kind="module", source=name, version=version, package=modules.package_of(source)))
-    return tuple({(each.kind, each.source, each.version): each for each in uses}.values())
+        if (name := cleaned_source(call.source)) and not name.startswith("."):
+            asked[name, modules.versions.get(call) or _version_without_registry(call, installed)].append(call)
+    for (name, version), own in asked.items():
+        yield VersionUse(
+            workspace_id=workspace_id,
+            kind="module",
+            source=name,
+            version=version,
+            constraints=_joined(call.version for call in own),
+            package=modules.package_of(own[0].source),
+        )
+
+
+def _version_without_registry(call: ModuleCall, installed: Iterable[ManifestEntry]) -> str:
+    """What `init` installed, or else the one version that the call allows, or its git ref."""
+    release = next((each.version for each in installed if each.version and each.fits(call)), call.version.lstrip("= "))
+    return asked_version(call.source, release if version_numbers(release) else "")
+
+
+def _joined(constraints: Iterable[str]) -> str:
+    return ", ".join(sorted(set(filter(is_constraint, filter(None, constraints)))))
 
 
 def record(transaction: Transaction, results: Results) -> None:
