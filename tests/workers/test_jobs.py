@@ -9,8 +9,7 @@ from tfknot_workers import db
 from tfknot_workers.context import Context
 from tfknot_workers.db.lease import Lease, LeaseLostError
 from tfknot_workers.db.schema import metadata
-from tfknot_workers.jobs import batch
-from tfknot_workers.jobs.recording import Recorder
+from tfknot_workers.jobs import batch, runner
 from tfknot_workers.jobs.runner import JobRunner
 from tfknot_workers.polling.sources import Poller
 from tfknot_workers.settings import Settings, SettingsError
@@ -124,15 +123,15 @@ def test_jobs_whose_worker_vanished_run_alone_and_in_the_end_are_set_aside(watch
 
 
 def test_a_failed_commit_records_nothing_and_costs_no_attempt(watch, monkeypatch):
-    harness, record = watch(), Recorder.record
+    harness, record = watch(), runner.record_outcomes
     harness.run()
 
-    def full(self, results):
-        record(self, results)
+    def full(*arguments):
+        record(*arguments)
         raise exc.OperationalError("", (), OSError("database or disk is full"))
 
     with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "record", full)
+        patch.setattr(runner, "record_outcomes", full)
         harness.put(KEY, slow())
         for _ in range(5):
             harness.run()

@@ -47,6 +47,10 @@ class RootAssignment(Struct, frozen=True, kw_only=True):
         return msgspec.json.decode(self.placeholders, type=dict[str, str])
 
 
+def get(connection: Connection, workspace_id: str) -> RootAssignment | None:
+    return by_id(connection, [workspace_id]).get(workspace_id)
+
+
 def by_id(connection: Connection, ids: Collection[str]) -> dict[str, RootAssignment]:
     return {assignment.id: assignment for assignment in load(connection, RootAssignment, table, _T.id.in_(ids))}
 

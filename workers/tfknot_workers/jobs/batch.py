@@ -25,6 +25,7 @@ from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WithConfig
 from tfknot_workers.jobs import describing, matching
 from tfknot_workers.jobs.read_ahead import ReadAhead
 from tfknot_workers.links import findings as link_findings
+from tfknot_workers.settings.policy import Policy
 
 # The share of its threshold down to which an open finding keeps its severity, so that it does not flap.
 _STANDS_DOWN_TO = 0.8
@@ -61,6 +62,9 @@ class Batch:
             self.open_severity = db.findings.worst_own(connection, watched, _RULES_WITH_THRESHOLDS)
         scanned = [job.subject for job in jobs if job.kind == "read" and job.quiet and job.subject in self.objects]
         self.read_ahead = ReadAhead(context, [self.objects[subject] for subject in scanned])
+
+    def policy(self, workspace: WorkspaceName) -> Policy:
+        return self.settings.policy(workspace.source, workspace.key)
 
     def is_under_way(self, job: Job) -> bool:
         """Its download has begun, and would be made again if the job went back to the queue."""
@@ -100,7 +104,7 @@ class Batch:
             artifact,
             config=proposed or (Artifact.from_bytes(kept.data) if kept else None),
             config_age_seconds=max(0.0, self.context.now() - kept.planned_at) if kept and not proposed else None,
-            thresholds=_eased(self.settings.policy(workspace.source, workspace.key).thresholds, open_severity),
+            thresholds=_eased(self.policy(workspace).thresholds, open_severity),
             limits=self.settings.limits,
             **structs.asdict(what_if),
         )
@@ -113,6 +117,10 @@ class Batch:
             with self.context.database.read() as connection:
                 return link_findings.with_consumers(connection, report, workspace.id, removals)
         return self.with_consumers(report, artifact, workspace)
+
+    def without_ignored_rules(self, report: Report, workspace: WorkspaceName) -> Report:
+        ignored = self.policy(workspace).ignore_rules
+        return structs.replace(report, findings=tuple(each for each in report.findings if each.rule not in ignored))
 
     def with_consumers(self, report: Report, artifact: Artifact, workspace: WorkspaceName) -> Report:
         """Adds the workspaces that a plan would break."""
@@ -130,8 +138,7 @@ class Batch:
                 workspace = matching.match(connection, self.settings, plan).workspace or NO_WORKSPACE
         artifact = self._with_ignore_file(artifact, workspace)
         report = self.analyse(artifact, workspace, what_if=what_if)
-        thresholds = self.settings.policy(workspace.source, workspace.key).thresholds
-        return report, describing.analysed_plan(plan, artifact, report, thresholds)
+        return report, describing.analysed_plan(plan, artifact, report, self.policy(workspace).thresholds)
 
     def _with_ignore_file(self, artifact: Artifact, workspace: WorkspaceName) -> Artifact:
         """A saved plan holds no ignore file, so it takes the one of its workspace's repository, and passes it on."""

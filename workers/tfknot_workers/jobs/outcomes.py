@@ -1,42 +1,48 @@
 """What any job can come to. Each kind of job adds its own results. None of them holds an attribute value."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class JobOutcome:
+class JobOutcome(Struct):
     """What a job came to."""
 
+    @property
+    def result(self) -> "JobOutcome":
+        """What there is to record."""
+        return self
 
-@dataclass(frozen=True)
-class NothingToDo(JobOutcome):
-    """The job's subject is gone."""
 
-
-@dataclass(frozen=True)
-class Failure(JobOutcome):
-    """A job did not succeed."""
+class Crashed(JobOutcome):
+    """The job is tried again at once, alone."""
 
     cause: str
 
 
-@dataclass(frozen=True)
+class Failure(JobOutcome):
+    """A job did not succeed, for a cause that users are shown."""
+
+    cause: str
+
+
 class Unreadable(Failure):
     """The input is at fault, so trying again would not help."""
 
     encrypted: bool = False
 
 
-@dataclass(frozen=True)
 class Postponed(Failure):
-    """The source failed. The job is tried again after a pause."""
+    """A store or a host is away. The job is tried again after a pause, and what it has found so far counts."""
+
+    so_far: JobOutcome | None = None
+
+    @property
+    def result(self) -> JobOutcome:
+        return self.so_far or self
 
 
-@dataclass(frozen=True)
-class Crashed(Failure):
-    """The job is tried again at once, alone."""
-
-
-@dataclass(frozen=True)
 class SetAside(Failure):
     """It crashed too often, and waits until its object changes."""
+
+
+class NothingToDo(JobOutcome):
+    """The job's subject is gone."""

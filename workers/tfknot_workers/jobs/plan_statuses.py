@@ -46,9 +46,8 @@ class WorkspacePlans:
         proposed = self._supersede(plans)
         db.plans.save_statuses(self.connection, [plans[plan.id] for plan in stored if plans[plan.id] != plan])
         adopted = self._adopt_configuration([plan for plan in stored if plan.status != "withdrawn"])
-        self.tracker.forget_evidence(
-            self.workspace.id, [plan.id for plan in plans.values() if plan.status == "applied"]
-        )
+        applied = [plan.id for plan in plans.values() if plan.status == "applied"]
+        self.tracker.forget_evidence(self.workspace.id, applied)
         upstream = [OWN]
         if default := self.default_branch:
             # A merge takes a finding from its pull request to the default branch or to the workspace, as one alert.

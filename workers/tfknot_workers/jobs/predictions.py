@@ -75,11 +75,8 @@ def unassign(context: Context, connection: db.Connection, workspace_ids: Sequenc
 
 def after_new_states(transaction: Transaction, readings: Sequence[StateReading]) -> None:
     """Every branch is predicted again, the default one too: the apply may have been of something else."""
-    context, connection = transaction.context, transaction.connection
-    assignments = (
-        db.assignments.by_id(connection, [reading.id for reading in readings]) if context.settings.repositories else {}
-    )
-    if not assignments:
+    connection, ids = transaction.connection, [reading.id for reading in readings]
+    if not (transaction.settings.repositories and (assignments := db.assignments.by_id(connection, ids))):
         return
     # A new lineage starts with no configuration.
     transaction.follow_ups += [

@@ -47,7 +47,7 @@ def record_unreadable(transaction: Transaction, job: Job, listed: StoredObject, 
 def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateReading]) -> None:
     """For plans that arrived before these states."""
     keys = {state.key for state in states}
-    keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.context.settings.sources}
+    keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.settings.sources}
     waiting = db.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
     # Only the file shows which resources plan JSON starts from.
     unsure = {plan.id: plan for plan in waiting if plan.source and not plan.lineage}
@@ -58,7 +58,7 @@ def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateRead
 
 
 def _matched(transaction: Transaction, job: Job, plan: PlanRow, artifact: Artifact | None = None) -> PlanRow:
-    workspace, reason = matching.match(transaction.connection, transaction.context.settings, plan)
+    workspace, reason = matching.match(transaction.connection, transaction.settings, plan)
     if workspace and artifact and _is_of_another_state(transaction, plan, artifact, workspace):
         reason = f"it was made for another state: it starts from other resources than {workspace.key} has"
         workspace = None

@@ -17,9 +17,10 @@ from tfknot_workers.db.database import UNAVAILABLE, cause
 from tfknot_workers.db.jobs import Claim, Job
 from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import KINDS
+from tfknot_workers.jobs.kinds import KINDS, analysis
 from tfknot_workers.jobs.outcomes import JobOutcome
-from tfknot_workers.jobs.recording import Recorder
+from tfknot_workers.jobs.transaction import Results, Transaction
+from tfknot_workers.jobs.updating import update_workspaces
 from tfknot_workers.logs import fault, log
 
 # After this long a batch is recorded and its other jobs go back, so that urgent ones get their turn.
@@ -88,9 +89,8 @@ class JobRunner:
 
     def _run_jobs(self, jobs: Sequence[Job]) -> list[FinishedJob]:
         if jobs[0].attempts >= self._settings.job_attempts:
-            return [
-                (jobs[0], self._set_aside(jobs[0].error or "its worker died, perhaps for lack of memory or time"), 0)
-            ]
+            reason = jobs[0].error or "its worker died, perhaps for lack of memory or time"
+            return [(jobs[0], self._set_aside(reason), 0)]
         batch = Batch(self._context, jobs)
         results: list[FinishedJob] = []
         deadline = time.monotonic() + min(_BATCH_SECONDS, self._settings.job_timeout / 10)
@@ -130,7 +130,7 @@ class JobRunner:
         with self._context.database.write() as connection:
             held = db.jobs.still_held(connection, claim.token)
             results = [result for result in results if result[0].id in held]
-            Recorder(self._context, connection).record([(job, outcome) for job, outcome, _ in results])
+            record_outcomes(self._context, connection, [(job, outcome) for job, outcome, _ in results])
             if len(results) < len(held):
                 db.jobs.release(connection, self._name)
             db.tallies.add(connection, _tally(results))
@@ -145,6 +145,29 @@ def _run_job(batch: Batch, job: Job) -> JobOutcome:
         return outcomes.Postponed(str(error))
     except InputError as error:
         return outcomes.Unreadable(str(error), encrypted=isinstance(error, EncryptedError))
+
+
+def record_outcomes(context: Context, connection: db.Connection, results: Results) -> None:
+    """Snapshots, findings, alerts and the end of the jobs commit together or not at all."""
+    # The jobs end first, so that whatever is enqueued below is a new job.
+    finished = []
+    for job, outcome in results:
+        if isinstance(outcome, outcomes.Postponed):
+            db.jobs.postpone(connection, job)
+        elif isinstance(outcome, outcomes.Crashed):
+            db.jobs.record_crash(connection, job, outcome.cause)
+        elif isinstance(outcome, outcomes.SetAside):
+            db.jobs.set_aside(connection, job, outcome.cause)
+        else:
+            finished.append(job.id)
+    db.jobs.finish(connection, finished)
+    transaction = Transaction(context, connection)
+    for name, kind in KINDS.items():
+        if of_kind := [(job, outcome) for job, outcome in results if job.kind == name]:
+            kind.record(transaction, of_kind)
+    db.jobs.enqueue(connection, transaction.follow_ups)
+    update_workspaces(context, connection, transaction.changes)
+    analysis.resume_after_reads(transaction, [(job, outcome) for job, outcome in results if job.kind == "read"])
 
 
 def _tally(results: Sequence[FinishedJob]) -> dict[tuple[str, str], float]:

@@ -21,9 +21,7 @@ def record(transaction: Transaction, analysed: AnalysedPlan) -> None:
     if not (analysed.actions and plan.commit_id and plan.workspace_id and plan.lineage):
         return
     score_id = digests.object_id(plan.workspace_id, f"{plan.commit_id} {plan.serial} {plan.lineage}")
-    empty = ScoreRow(
-        id=score_id, workspace_id=plan.workspace_id, commit_id=plan.commit_id, updated_at=transaction.context.now()
-    )
+    empty = ScoreRow(id=score_id, workspace_id=plan.workspace_id, commit_id=plan.commit_id, updated_at=transaction.now)
     stored = db.scores.get(connection, score_id) or empty
     if stored.comparison:
         # A job can run twice, and CI can plan one commit again.

@@ -20,6 +20,7 @@ class Transaction:
     def __init__(self, context: Context, connection: db.Connection) -> None:
         self.context = context
         self.connection = connection
+        self.settings, self.now = context.settings, context.now()
         self.changes: dict[str, WorkspaceChanged] = {}
         self.follow_ups: list[Job] = []
 
@@ -37,6 +38,5 @@ class Transaction:
             cause = cause._replace(notice=db.notices.summary_of(job.source))
         # What is known about a new report outweighs a plan's mere arrival.
         if report or workspace_id not in self.changes:
-            self.changes[workspace_id] = WorkspaceChanged(
-                cause, report, awaits_history, job.source if job.quiet else None
-            )
+            scanning = job.source if job.quiet else None
+            self.changes[workspace_id] = WorkspaceChanged(cause, report, awaits_history, scanning)

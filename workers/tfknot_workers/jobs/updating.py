@@ -42,11 +42,8 @@ class WorkspaceChanged:
 def update_workspaces(context: Context, connection: db.Connection, changes: Mapping[str, WorkspaceChanged]) -> None:
     plans = _update(context, connection, changes)
     # A consumer's plan can give up an output that its producer's plan removes.
-    _update(
-        context,
-        connection,
-        dict.fromkeys(link_findings.producers_in_same_proposal(connection, plans), WorkspaceChanged()),
-    )
+    producers = link_findings.producers_in_same_proposal(connection, plans)
+    _update(context, connection, dict.fromkeys(producers, WorkspaceChanged()))
 
 
 def _update(
@@ -78,15 +75,8 @@ def _update(
         findings = (*report.findings, *trend.findings, *links.findings)
         tracker.sync(workspace, OWN, findings, change.cause, report=report, told_elsewhere=links.told_elsewhere)
         if workspace.id in plans or tracker.plans(workspace.id):
-            own_plans = WorkspacePlans(
-                context,
-                connection,
-                tracker,
-                workspace,
-                defaults.get(workspace.id),
-                change.cause.notice,
-                change.scanning,
-            )
+            default, notice = defaults.get(workspace.id), change.cause.notice
+            own_plans = WorkspacePlans(context, connection, tracker, workspace, default, notice, change.scanning)
             own_plans.update(plans.get(workspace.id, []))
     db.workspaces.save_trends(connection, trends)
     tracker.flush()
@@ -136,7 +126,5 @@ def _assess(
 
 def _budget_used(workspace: WithReport, budgets: Budgets) -> float:
     """The largest share of a budget in use."""
-    shares = [
-        (getattr(workspace, measure) or 0) / budget for measure in MEASURES if (budget := getattr(budgets, measure))
-    ]
+    shares = [(getattr(workspace, name) or 0) / budget for name in MEASURES if (budget := getattr(budgets, name))]
     return max(shares, default=0.0)

@@ -3,12 +3,15 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from tfknot.errors import InputError
+from tfknot.lang.values import Value
 from tfknot.options import MIB, Checkout, ModuleFinder
 from tfknot_connectors.forges import Forge, GitHub, GitLab
 from tfknot_connectors.git.clones import Clone
@@ -22,9 +25,14 @@ from tfknot_connectors.revisions.reach import reach_of_files
 from tfknot_connectors.revisions.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.outlines import fingerprint
+from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.staging import stage
+from tfknot_workers import db
+from tfknot_workers.context import Context
 from tfknot_workers.db.assignments import RootAssignment
+from tfknot_workers.db.branches import Branch
+from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.digests import digest
 from tfknot_workers.settings import Settings
 
@@ -113,23 +121,68 @@ class Watched:
         paths = sorted(reach_of_files(tree, self.layout.var_files(folder, values)).files)
         return f"{fingerprint(tree, paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
+
+def fetch_default_branch(context: Context, name: str, branch: Branch | None = None) -> tuple[Watched, str] | None:
+    """The repository and its last surveyed commit, if it has one. The clone then holds that commit, and `branch`."""
+    with context.database.read() as connection:
+        polled = db.repositories.get(connection, name)
+    if not (polled and polled.ref and polled.surveyed_commit):
+        return None
+    watched = Watched.named(context.settings, name)
+    watched.clone.provide(({branch.ref: branch.commit_id} if branch else {}) | {polled.ref: polled.surveyed_commit})
+    return watched, polled.surveyed_commit
+
+
+@dataclass
+class WatchedRoot:
+    """A workspace with its root module, for a job that reads or predicts it."""
+
+    context: Context
+    workspace: WorkspaceName
+    assignment: RootAssignment
+    watched: Watched
+    default_commit: str
+
+    @classmethod
+    def of(cls, context: Context, workspace_id: str, branch: Branch | None = None) -> "WatchedRoot | None":
+        with context.database.read() as connection:
+            assignment = db.assignments.get(connection, workspace_id)
+            names = db.workspaces.names(connection, [workspace_id])
+        fetched = fetch_default_branch(context, assignment.repository, branch) if assignment and names else None
+        return cls(context, names[0], assignment, *fetched) if assignment and fetched else None
+
     @contextmanager
     def checkout(
-        self,
-        revision: str,
-        assignment: RootAssignment,
-        modules: ModuleFinder,
-        outputs: OutputsOf | None = None,
-        base: str | None = None,
+        self, revision: str, modules: ModuleFinder, outputs: OutputsOf | None = None, base: str | None = None
     ) -> Iterator[Checkout]:
-        """A workspace's files at one revision, in a folder that goes away with the block. A branch has a `base`."""
+        """The workspace's files at one revision, in a folder that goes away with the block. A branch has a `base`."""
+        watched, folder = self.watched, self.assignment.folder
         with (
-            self.tree(revision) as tree,
-            self.tree(base) if base else nullcontext() as base_tree,
+            watched.tree(revision) as tree,
+            watched.tree(base) if base else nullcontext() as base_tree,
             tempfile.TemporaryDirectory(prefix="tfknot-") as scratch,
         ):
-            layout = RootLayout.read(base_tree or tree).overlaid_with(self.repository.layout)
-            variables = layout.variables(tree, assignment.folder, assignment.values)
-            yield stage(
-                read_root(self.site(tree, outputs, base_tree), assignment.folder), Path(scratch), modules, variables
-            )
+            layout = RootLayout.read(base_tree or tree).overlaid_with(watched.layout)
+            variables = layout.variables(tree, folder, self.assignment.values)
+            yield stage(read_root(watched.site(tree, outputs, base_tree), folder), Path(scratch), modules, variables)
+
+    def state(self) -> bytes:
+        return (
+            self.context.source(self.workspace.source).get(self.workspace.key, self.context.settings.limits.size).data
+        )
+
+    @property
+    def predictor_options(self) -> dict[str, Any]:
+        settings, keys = self.context.settings, self.context.source(self.workspace.source).keys
+        name = self.assignment.values["workspace"]
+        return {"workspace": name, "limits": settings.limits, "keys": keys, "provider_tables": settings.provider_tables}
+
+    def dependency_outputs(self, folder: str) -> dict[str, Value] | None:
+        """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
+        with self.context.database.read() as connection:
+            ids = [each.id for each in db.assignments.of_folder(connection, self.assignment.repository, folder)]
+            found = db.workspaces.names(connection, ids)
+        if len(found) != 1:
+            return None
+        source = self.context.source(found[0].source)
+        return read_outputs(source.get(found[0].key, self.context.settings.limits.size).data, source.keys)

@@ -2,9 +2,8 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from msgspec import structs
+from msgspec import field, structs
 
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.revisions.reach import reach_of_files
@@ -15,18 +14,17 @@ from tfknot_workers import db
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.jobs import outcomes, predictions
+from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import status
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.default_branches import status_jobs
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.unpredicted import States, Unpredicted
-from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.repositories.watched import Watched, fetch_default_branch
 
 _DAY = 86400
 
 
-@dataclass(frozen=True)
 class Compared(JobOutcome):
     """The workspaces whose files a branch changes."""
 
@@ -38,24 +36,16 @@ class Compared(JobOutcome):
     unpredicted: tuple[Unpredicted, ...] = ()
 
 
-@dataclass(frozen=True)
-class ComparedForNow(outcomes.Postponed):
-    """A state is not at hand yet. What there is counts, and the job is tried again."""
-
-    result: Compared
-
-
 def run(batch: Batch, branch_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         branch = db.branches.get(connection, branch_id)
-        polled = db.repositories.get(connection, branch.repository) if branch else None
-        # The first survey enqueues this job again.
-        if not branch or not polled or not polled.ref or not (default := polled.surveyed_commit):
-            return outcomes.NothingToDo()
+    # The first survey enqueues this job again.
+    if not (branch and (fetched := fetch_default_branch(batch.context, branch.repository, branch))):
+        return NothingToDo()
+    with batch.context.database.read() as connection:
         roots = db.repositories.roots(connection, branch.repository)
         assignments = list(db.assignments.of_repository(connection, branch.repository).values())
-    watched, head, days = Watched.named(batch.settings, polled.name), branch.commit_id, batch.settings.plan_max_age_days
-    watched.clone.provide({polled.ref: default, branch.ref: head})
+    (watched, default), head, days = fetched, branch.commit_id, batch.settings.plan_max_age_days
     if batch.context.now() - watched.clone.committed_at(head) > days * _DAY:
         return _set_aside(head, f"The branch has had no commit for {days:g} days.")
     if not (comparison := watched.clone.compare(default, head)):
@@ -81,9 +71,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     stacks = [path for path in changed if posixpath.basename(path) == STACK_FILE]
     # A folder that a computed source may name was predicted as that module.
     guessed = {folder for each in edited.values() for folder in each.reach.guessed if folder in edited}
-    modules = {folder for folder in guessed if not edited[folder].has_backend} - {
-        assignment.folder for assignment in assignments
-    }
+    modules = {folder for folder in guessed if not edited[folder].has_backend} - {each.folder for each in assignments}
     if (folders := sorted((edited.keys() - modules) | var_files.roots)) or stacks:
         with batch.context.database.read() as connection:
             states = States(connection, batch.settings, watched.repository, on_default)
@@ -92,7 +80,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
             unpredicted += states.of_unknown_root(f"it edits {path}, and tfknot does not generate a stack's units")
     result = Compared(head, touched, unpredicted=tuple(unpredicted))
     temporary = next((each for each in unpredicted if each.is_temporary), None)
-    return ComparedForNow(temporary.cause, result) if temporary else result
+    return Postponed(temporary.cause, result) if temporary else result
 
 
 def _set_aside(commit: str, because: str) -> Compared:
@@ -109,9 +97,7 @@ def _edited_roots(
     present = [folder for folder in among if folder in tree.folders]
     found = find_roots(watched.site(tree), tree, watched.layout, on_default, watched.salt, present)
     return {
-        folder: outline
-        for folder, outline in found.items()
-        if folder in covering or any(map(outline.reach.covers, changed))
+        folder: each for folder, each in found.items() if folder in covering or any(map(each.reach.covers, changed))
     }
 
 
@@ -123,17 +109,17 @@ def _touched(
     on_default: Mapping[str, RootOutline],
     assignments: Sequence[RootAssignment],
 ) -> Iterator[tuple[str, str]]:
-    by_folder: dict[str, str | None] = {}
+    by_folder = {
+        folder: _root_fingerprint(tree, changed, edited.get(folder), on_default[folder])
+        for folder in {assignment.folder for assignment in assignments}
+    }
     for assignment in assignments:
-        if assignment.folder not in by_folder:
-            by_folder[assignment.folder] = _root_fingerprint(
-                tree, changed, edited.get(assignment.folder), on_default[assignment.folder]
-            )
-        var_files = reach_of_files(tree, watched.layout.var_files(assignment.folder, assignment.values)).files
+        folder, values = assignment.folder, assignment.values
+        var_files = reach_of_files(tree, watched.layout.var_files(folder, values)).files
         # A root module that a branch deletes is planned by nobody.
-        if (by_folder[assignment.folder] or not var_files.isdisjoint(changed)) and tree.names(assignment.folder):
-            both_sides = f"{assignment.fingerprint}{by_folder[assignment.folder]}"
-            yield assignment.id, watched.workspace_fingerprint(tree, both_sides, assignment.folder, assignment.values)
+        if (by_folder[folder] or not var_files.isdisjoint(changed)) and tree.names(folder):
+            both_sides = f"{assignment.fingerprint}{by_folder[folder]}"
+            yield assignment.id, watched.workspace_fingerprint(tree, both_sides, folder, values)
 
 
 def _root_fingerprint(
@@ -151,16 +137,16 @@ def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if not (branch := db.branches.get(transaction.connection, job.subject)):
             continue
-        result = outcome.result if isinstance(outcome, ComparedForNow) else outcome
+        result = outcome.result
         if isinstance(result, Compared) and result.commit == branch.commit_id:
             _record_predictions(transaction, job, branch, result)
             error = next((each.cause for each in result.unpredicted if each.is_error), None)
             is_done = bool(error) or not result.unpredicted
             branch = structs.replace(branch, compared=is_done, dormant=result.over is not None, error=error)
-        elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
+        elif isinstance(result, Failure):
             branch = structs.replace(branch, compared=False, error=result.cause)
         db.branches.save(transaction.connection, [branch])
-        status.renew(transaction, branch)
+        transaction.follow_ups += status_jobs(transaction.settings, branch)
 
 
 def _record_predictions(transaction: Transaction, job: Job, branch: Branch, outcome: Compared) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from tfknot.planning.evaluation import evaluated
 from tfknot.planning.upgrading import provider_versions
@@ -18,14 +17,12 @@ from tfknot_workers import db, digests
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.version_uses import VersionUse
 from tfknot_workers.db.workspaces import FROM_GIT, KeptConfiguration, WorkspaceRow
-from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.repositories.watched import WatchedRoot
 
 
-@dataclass(frozen=True)
 class Configured(JobOutcome):
     """A workspace's configuration, as read from the default branch."""
 
@@ -35,28 +32,16 @@ class Configured(JobOutcome):
     uses: tuple[VersionUse, ...]
 
 
-@dataclass(frozen=True)
-class ConfiguredForNow(outcomes.Postponed):
-    """A module's host is away. What there is counts, and the job is tried again."""
-
-    result: Configured
-
-
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
-    with batch.context.database.read() as connection:
-        assignment = db.assignments.by_id(connection, [workspace_id]).get(workspace_id)
-        polled = db.repositories.get(connection, assignment.repository) if assignment else None
-    if not assignment or not polled or not polled.ref or not polled.surveyed_commit:
-        return outcomes.NothingToDo()
-    watched = Watched.named(batch.settings, assignment.repository)
-    watched.clone.provide({polled.ref: polled.surveyed_commit})
-    modules = watched.modules()
+    if not (root := WatchedRoot.of(batch.context, workspace_id)):
+        return NothingToDo()
+    modules = root.watched.modules()
     unit, limits = UnitUpgrader(modules), batch.settings.limits
-    with watched.checkout(polled.surveyed_commit, assignment, unit) as checkout:
+    with root.checkout(root.default_commit, unit) as checkout:
         opened = evaluated(open_input(checkout, limits=limits), limits)
     uses = (*_provider_uses(workspace_id, opened), *_module_uses(workspace_id, opened, unit.unit_call, modules))
     result = Configured(opened.artifact.configuration_only().to_bytes(), modules.complaint, uses)
-    return ConfiguredForNow(modules.complaint or "", result) if modules.may_work_later else result
+    return Postponed(modules.complaint or "", result) if modules.may_work_later else result
 
 
 def _provider_uses(workspace_id: str, opened: OpenedInput) -> Iterator[VersionUse]:
@@ -105,13 +90,13 @@ def record(transaction: Transaction, results: Results) -> None:
     connection = transaction.connection
     workspaces = db.workspaces.by_id(connection, [job.subject for job, _ in results], WorkspaceRow)
     for job, outcome in results:
-        result = outcome.result if isinstance(outcome, ConfiguredForNow) else outcome
+        result = outcome.result
         if isinstance(result, Configured):
             db.assignments.save_error(connection, job.subject, result.missing)
             db.version_uses.replace(connection, job.subject, result.uses)
             if workspace := workspaces.get(job.subject):
                 _keep(transaction, job, workspace, result, for_now=result is not outcome)
-        elif isinstance(result, outcomes.Failure) and not isinstance(result, outcomes.Crashed):
+        elif isinstance(result, Failure):
             db.assignments.save_error(connection, job.subject, result.cause)
 
 
@@ -121,7 +106,7 @@ def _keep(transaction: Transaction, job: Job, workspace: WorkspaceRow, result: C
     if before and result.missing and (for_now or not workspace.is_configured_from_git):
         return
     digest = FROM_GIT + digests.digest(result.configuration)
-    kept = KeptConfiguration(digest, transaction.context.now(), result.configuration)
+    kept = KeptConfiguration(digest, transaction.now, result.configuration)
     db.workspaces.save_configuration(transaction.connection, workspace.id, kept)
     if digest != before:
         transaction.follow_ups.append(Job("reassess", workspace.id, workspace.source, priority=job.priority))

@@ -3,8 +3,9 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice, takewhile
+
+from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot_connectors.backends import GoneError, SourceError
@@ -13,9 +14,9 @@ from tfknot_workers import db
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.snapshots import NewSnapshot, SnapshotRow
 from tfknot_workers.db.workspaces import WithConfiguration, WorkspaceRow
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import JobOutcome, NothingToDo, SetAside, Unreadable
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.jobs.updating import TIME_PASSED, WorkspaceChanged
 from tfknot_workers.logs import log
@@ -26,12 +27,11 @@ _TURN_SECONDS = 5
 _TICK = describing.SNAPSHOT_GAP / 2 / _MOST_VERSIONS_BETWEEN_POLLS
 
 
-@dataclass(frozen=True)
 class Backfilled(JobOutcome):
     """The snapshots that were made from a state's older versions."""
 
-    snapshots: list[NewSnapshot] = field(default_factory=list)
-    first_seen: dict[str, NewSnapshot] = field(default_factory=dict)
+    snapshots: list[NewSnapshot]
+    first_seen: dict[str, NewSnapshot]
     """For each finding, the oldest of these snapshots that has it."""
     through: str | None = None
     """The version from which all older ones have now been dealt with."""
@@ -41,8 +41,8 @@ class Backfilled(JobOutcome):
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
     workspace = batch.workspaces.get(workspace_id)
     if not workspace or workspace.deleted_at:
-        return outcomes.NothingToDo()
-    found = Backfilled()
+        return NothingToDo()
+    found = Backfilled([], {})
     try:
         complete = _read_versions(batch, workspace, found)
     except DeniedError as error:
@@ -52,7 +52,7 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
         if not found.snapshots:
             raise
         complete = False
-    return replace(found, through=workspace.version_id if complete else None, more=not complete)
+    return structs.replace(found, through=workspace.version_id if complete else None, more=not complete)
 
 
 def _read_versions(batch: Batch, workspace: WithConfiguration, found: Backfilled) -> bool:
@@ -113,7 +113,7 @@ def record(transaction: Transaction, results: Results) -> None:
         if isinstance(outcome, Backfilled):
             _save_versions(transaction.connection, outcome, workspace)
             _go_on(transaction, job, outcome, workspace)
-        elif isinstance(outcome, outcomes.SetAside | outcomes.Unreadable):
+        elif isinstance(outcome, SetAside | Unreadable):
             log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
             transaction.changed(job, workspace.id)
 

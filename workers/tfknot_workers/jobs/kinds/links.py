@@ -1,7 +1,6 @@
 """Checks the links at either end of which a workspace lies. Outputs are compared here, and only names are kept."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,14 +16,10 @@ from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.links import StoredLink, StoredParameter
 from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WorkspaceName, WorkspaceRow
-from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.comparing import (
-    fetch_outputs,
-    judged,
-)
+from tfknot_workers.links.comparing import fetch_outputs, judged
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
@@ -33,19 +28,11 @@ from tfknot_workers.settings import Settings
 _LINKS_AT_ONCE = 50
 
 
-@dataclass(frozen=True)
 class Checked(JobOutcome):
     """The links that one job has checked."""
 
     links: list[StoredLink]
     has_more: bool
-
-
-@dataclass(frozen=True)
-class CheckedForNow(outcomes.Postponed):
-    """A source is away. The other links' verdicts count, and the job is tried again."""
-
-    result: Checked
 
 
 class _Ends(NamedTuple):
@@ -73,7 +60,7 @@ def run(batch: Batch, workspace_id: str) -> JobOutcome:
             failure = str(error)
         if len(checked) == _LINKS_AT_ONCE:
             return Checked(checked, has_more=True)
-    return CheckedForNow(failure, Checked(checked, False)) if failure else Checked(checked, False)
+    return Postponed(failure, Checked(checked, False)) if failure else Checked(checked, False)
 
 
 def _links_of(settings: Settings, connection: db.Connection, workspace_id: str) -> list[StoredLink]:
@@ -185,9 +172,9 @@ class _Checker:
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
-        if isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+        if isinstance(outcome, Failure):
             log.warning("cannot check links", workspace=job.subject, cause=outcome.cause)
-        if isinstance(result := outcome.result if isinstance(outcome, CheckedForNow) else outcome, Checked):
+        if isinstance(result := outcome.result, Checked):
             _record_verdicts(transaction, job, result.links)
             transaction.follow_ups += [job] if result.has_more else []
     _record_cycles(transaction, [job for job, _ in results])
@@ -197,7 +184,7 @@ def record(transaction: Transaction, results: Results) -> None:
 
 def _record_verdicts(transaction: Transaction, job: Job, checked: list[StoredLink]) -> None:
     stored = db.links.by_id(transaction.connection, [link.id for link in checked])
-    ends = _ends(transaction.context.settings, transaction.connection, stored.values())
+    ends = _ends(transaction.settings, transaction.connection, stored.values())
     # Where a state changed while the job ran, that change brings its own check.
     fresh = [link for link in checked if link.id in ends and link.checked == ends[link.id].stamp]
     db.links.save(transaction.connection, [structs.replace(link, in_cycle=stored[link.id].in_cycle) for link in fresh])
@@ -233,7 +220,7 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 
 def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
     # A pipeline applies a consumer soon after its producer, so a stale link waits before it alerts.
-    hold_until = transaction.context.now() + transaction.context.settings.settle_seconds
+    hold_until = transaction.now + transaction.settings.settle_seconds
     cause = Occasion(
         "Found when linked states were compared.", "The linked states no longer show it.", hold_until=hold_until
     )

@@ -2,37 +2,30 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 from msgspec import structs
 
 import tfknot
 from tfknot.analysis.ignoring import with_ignores
-from tfknot.lang.values import Value
 from tfknot.model import OutputUse
 from tfknot.report import Report, Severity
 from tfknot_connectors.git.clones import BranchTrees
 from tfknot_connectors.predicting import open_predictor
-from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import read_root
 from tfknot_workers import db
-from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.db.repositories import Repository
 from tfknot_workers.db.workspaces import WorkspaceName
-from tfknot_workers.jobs import describing, outcomes, scoring
+from tfknot_workers.jobs import describing, scoring
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import status
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.default_branches import status_jobs
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.repositories.watched import Watched
+from tfknot_workers.repositories.watched import WatchedRoot
 
 
-@dataclass(frozen=True)
 class Predicted(JobOutcome):
     """What a branch is predicted to do to one workspace."""
 
@@ -42,42 +35,26 @@ class Predicted(JobOutcome):
     """What hides part of the change."""
 
 
-@dataclass(frozen=True)
-class PredictedForNow(outcomes.Postponed):
-    """A module's host is away. What there is counts, and the job is tried again."""
-
-    result: Predicted
-
-
 def run(batch: Batch, prediction_id: str) -> JobOutcome:
     with batch.context.database.read() as connection:
-        if not (prediction := db.branches.prediction(connection, prediction_id)):
-            return outcomes.NothingToDo()
-        branch = db.branches.get(connection, prediction.branch_id)
-        assignment = db.assignments.by_id(connection, [prediction.workspace_id]).get(prediction.workspace_id)
-        polled = db.repositories.get(connection, branch.repository) if branch else None
-        workspace = next(iter(db.workspaces.names(connection, [prediction.workspace_id])), None)
-    if not (branch and assignment and polled and workspace):
-        return outcomes.NothingToDo()
-    watched = Watched.named(batch.settings, branch.repository)
-    if not (comparison := _comparison(watched, polled, branch, prediction)):
-        return outcomes.NothingToDo()
-    modules, outputs = watched.modules(), cache(partial(dependency_outputs, batch, assignment))
-    source, limits = batch.context.source(workspace.source), batch.settings.limits
-    policy = batch.settings.policy(workspace.source, workspace.key)
+        prediction = db.branches.prediction(connection, prediction_id)
+        branch = db.branches.get(connection, prediction.branch_id) if prediction else None
+    if not (prediction and branch and (root := WatchedRoot.of(batch.context, prediction.workspace_id, branch))):
+        return NothingToDo()
+    if not (comparison := _comparison(root, branch, prediction)):
+        return NothingToDo()
+    modules, outputs, policy = root.watched.modules(), cache(root.dependency_outputs), batch.policy(root.workspace)
     with ExitStack() as stack:
 
         @cache
         def checkout(revision: str) -> tfknot.Checkout:
             is_merged = branch.is_default or revision == comparison.base
             trusted = None if is_merged else comparison.base
-            return stack.enter_context(watched.checkout(revision, assignment, modules, outputs, trusted))
+            return stack.enter_context(root.checkout(revision, modules, outputs, trusted))
 
-        state, new, base = source.get(workspace.key, limits.size).data, checkout(comparison.new), comparison.base
-        options: dict[str, Any] = {"workspace": assignment.values["workspace"], "limits": limits, "keys": source.keys}
-        options["provider_tables"] = batch.settings.provider_tables
-        predictor = open_predictor(state, new, partial(checkout, base), **options).predictor
-        analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=limits)
+        state, new, options = root.state(), checkout(comparison.new), root.predictor_options
+        predictor = open_predictor(state, new, partial(checkout, comparison.base), **options).predictor
+        analyze = partial(tfknot.analyze, thresholds=policy.thresholds, limits=batch.settings.limits)
         report = analyze(predictor, use_ignores=not branch.is_default)
         report = _with_pending_cycles(
             report, lambda: analyze(tfknot.Predictor(state, new, **options), use_ignores=False)
@@ -85,19 +62,17 @@ def run(batch: Batch, prediction_id: str) -> JobOutcome:
         if branch.is_default and (configuration := predictor.artifact.configuration):
             # Every ignore here is merged, also one that came after the base.
             report = with_ignores(report, configuration, None, ())
-        report = batch.with_consumers(modules.explained(report), predictor.artifact, workspace)
-        plan = _plan(batch, prediction, branch, workspace, predictor.artifact)
+        report = batch.with_consumers(modules.explained(report), predictor.artifact, root.workspace)
+        plan = _plan(batch, prediction, branch, root.workspace, predictor.artifact)
         plan = structs.replace(plan, commit_id=comparison.new if branch.is_default else branch.commit_id)
-        uses = _dependency_uses(batch, watched, comparison.new, assignment)
+        uses = _dependency_uses(root, comparison.new)
         analysed = describing.analysed_plan(plan, predictor.artifact, report, policy.thresholds, uses)
-    blocking = sorted(
-        (item for item in report.diagnostics if item.hides_change), key=lambda item: item.kind != "rejected"
-    )
-    unseen = next((item.message(report.engine, "page") for item in blocking), None)
+    refusals_first = sorted(report.diagnostics, key=lambda item: item.kind != "rejected")
+    unseen = next((item.message(report.engine, "page") for item in refusals_first if item.hides_change), None)
     if not unseen and "data-loss" not in policy.ignore_rules:
         unseen = next((gap.message for gap in report.blockers("critical").unseen), None)
     result = Predicted(analysed, describing.worst_severity(report, policy.ignore_rules), unseen)
-    return PredictedForNow(modules.complaint or "", result) if modules.may_work_later else result
+    return Postponed(modules.complaint or "", result) if modules.may_work_later else result
 
 
 def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> Report:
@@ -115,27 +90,12 @@ def _with_pending_cycles(report: Report, without_base: Callable[[], Report]) -> 
     return structs.replace(report, findings=(*cycles, *rest), change=other.change).with_diagnostics(shared)
 
 
-def _comparison(watched: Watched, polled: Repository, branch: Branch, prediction: PredictionRow) -> BranchTrees | None:
-    if not polled.ref or not (default := polled.surveyed_commit):
-        return None
-    if branch.is_default:
-        watched.clone.provide({polled.ref: default})
-        # After a forced push a new clone lacks the old commit.
-        base = prediction.base_commit
-        return BranchTrees(base if base and watched.clone.git.commit(base) else default, default)
-    watched.clone.provide({polled.ref: default, branch.ref: branch.commit_id})
-    return watched.clone.compare(default, branch.commit_id)
-
-
-def dependency_outputs(batch: Batch, assignment: RootAssignment, folder: str) -> dict[str, Value] | None:
-    """Only of a state that the default branch ties to the folder, so a branch cannot point at any other."""
-    with batch.context.database.read() as connection:
-        ids = [each.id for each in db.assignments.of_folder(connection, assignment.repository, folder)]
-        found = db.workspaces.names(connection, ids)
-    if len(found) != 1:
-        return None
-    source = batch.context.source(found[0].source)
-    return read_outputs(source.get(found[0].key, batch.settings.limits.size).data, source.keys)
+def _comparison(root: WatchedRoot, branch: Branch, prediction: PredictionRow) -> BranchTrees | None:
+    clone, default, base = root.watched.clone, root.default_commit, prediction.base_commit
+    if not branch.is_default:
+        return clone.compare(default, branch.commit_id)
+    # After a forced push a new clone lacks the old commit.
+    return BranchTrees(base if base and clone.git.commit(base) else default, default)
 
 
 def _plan(
@@ -158,9 +118,10 @@ def _plan(
     )
 
 
-def _dependency_uses(batch: Batch, watched: Watched, revision: str, assignment: RootAssignment) -> dict[str, OutputUse]:
+def _dependency_uses(root: WatchedRoot, revision: str) -> dict[str, OutputUse]:
     """What a Terragrunt unit would still take from each dependency that it has today."""
-    with batch.context.database.read() as connection:
+    watched, assignment = root.watched, root.assignment
+    with root.context.database.read() as connection:
         links = [link for link in db.links.of_consumers(connection, [assignment.id]) if link.kind == "terragrunt"]
     if not links:
         return {}
@@ -173,7 +134,7 @@ def _dependency_uses(batch: Batch, watched: Watched, revision: str, assignment: 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if prediction := db.branches.prediction(transaction.connection, job.subject):
-            _record(transaction, job, prediction, outcome.result if isinstance(outcome, PredictedForNow) else outcome)
+            _record(transaction, job, prediction, outcome.result)
         if isinstance(outcome, Predicted):
             scoring.record(transaction, outcome.analysed)
 
@@ -183,7 +144,7 @@ def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outco
     if isinstance(outcome, Predicted):
         db.plans.save(connection, outcome.analysed)
         prediction = structs.replace(prediction, severity=outcome.severity, error=outcome.unseen)
-    elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+    elif isinstance(outcome, Failure):
         # The findings of its last commit that could be read stay open: nothing shows that they are mended.
         prediction = structs.replace(prediction, severity=None, error=outcome.cause)
     else:
@@ -192,4 +153,4 @@ def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outco
     done = not db.jobs.runs_again(connection, job)
     db.branches.save_predictions(connection, [structs.replace(prediction, done=done)])
     if branch := db.branches.get(connection, prediction.branch_id):
-        status.renew(transaction, branch)
+        transaction.follow_ups += status_jobs(transaction.settings, branch)

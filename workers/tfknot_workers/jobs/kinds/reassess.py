@@ -1,21 +1,18 @@
 """Analyses a workspace's stored state again, once a plan or a commit has brought a newer configuration."""
 
-from dataclasses import dataclass
-
 from tfknot.model import Artifact
 from tfknot.report import Report
 from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.workspaces import WorkspaceRow
-from tfknot_workers.jobs import describing, outcomes
+from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import JobOutcome, NothingToDo, SetAside, Unreadable
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.logs import log
 
 
-@dataclass(frozen=True)
 class Reassessed(JobOutcome):
     """A new report of a stored state."""
 
@@ -26,7 +23,7 @@ class Reassessed(JobOutcome):
 
 def run(batch: Batch, workspace_id: str) -> JobOutcome:
     if not (workspace := batch.stored_state(workspace_id)):
-        return outcomes.NothingToDo()
+        return NothingToDo()
     state = Artifact.from_bytes(workspace.artifact)
     report = batch.analyse(state, workspace, workspace.kept, open_severity=batch.open_severity.get(workspace_id))
     return Reassessed(workspace.digest, workspace.configuration_digest, report)
@@ -39,7 +36,7 @@ def record(transaction: Transaction, results: Results) -> None:
             continue
         if isinstance(outcome, Reassessed):
             _record_report(transaction, job, outcome, workspace)
-        elif isinstance(outcome, outcomes.SetAside | outcomes.Unreadable):
+        elif isinstance(outcome, SetAside | Unreadable):
             log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
             db.workspaces.save_error(transaction.connection, workspace.id, outcome.cause)
             transaction.changed(job, workspace.id)
@@ -49,7 +46,7 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
     if (outcome.digest, outcome.configuration_digest) != (workspace.digest, workspace.configuration_digest):
         # The state or the configuration changed while the job ran, and that change brings its own report.
         return
-    report, now = outcome.report, transaction.context.now()
+    report, now = outcome.report, transaction.now
     size = describing.size(report)
     db.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
     db.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))

@@ -1,20 +1,16 @@
 """Looks for a new release of one module, and starts its upgrade."""
 
-from dataclasses import dataclass
-
 from tfknot.readers.configuration.versions import newest_fitting, version_numbers
 from tfknot.readers.module_sources import cleaned_source
 from tfknot_workers import db, digests, upgrades
 from tfknot_workers.db.upgrades import UpgradeRow
-from tfknot_workers.jobs import outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.logs import log
 from tfknot_workers.repositories.watched import Watched
 
 
-@dataclass(frozen=True)
 class Released(JobOutcome):
     """A module's newest release, which some workspace does not ask for by name."""
 
@@ -24,17 +20,17 @@ class Released(JobOutcome):
 def run(batch: Batch, package: str) -> JobOutcome:
     with batch.context.database.read() as connection:
         uses = [use for use in db.version_uses.current(connection) if use.package == package]
-        assignment = next(iter(db.assignments.by_id(connection, [use.workspace_id for use in uses[:1]]).values()), None)
+        assignment = db.assignments.get(connection, uses[0].workspace_id) if uses else None
     if not (assignment and batch.settings.watch_releases):
-        return outcomes.NothingToDo()
+        return NothingToDo()
     newest = newest_fitting(Watched.named(batch.settings, assignment.repository).modules().releases(package), "")
     if newest and any((version_numbers(use.version) or ()) < (version_numbers(newest) or ()) for use in uses):
         return Released(newest)
-    return outcomes.NothingToDo()
+    return NothingToDo()
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    connection, now = transaction.connection, transaction.context.now()
+    connection, now = transaction.connection, transaction.now
     for job, outcome in results:
         source = cleaned_source(job.subject)
         if isinstance(outcome, Released):
@@ -45,5 +41,5 @@ def record(transaction: Transaction, results: Results) -> None:
             )
             if not db.upgrades.get(connection, name):
                 transaction.follow_ups.extend(upgrades.add(connection, row))
-        elif isinstance(outcome, outcomes.Failure):
+        elif isinstance(outcome, Failure):
             log.warning("the releases of a module cannot be listed", module=source, cause=outcome.cause)

@@ -1,33 +1,30 @@
 """Sets a branch's commit status, which holds no name, and its pull request's comment, on GitHub or GitLab."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 from msgspec import structs
 
-from tfknot.report import OUTCOMES, Outcome
+from tfknot.render.document import Document
+from tfknot.render.markdown import write_markdown
+from tfknot.render.workspaces import as_markdown
+from tfknot.report import OUTCOMES, Outcome, Report
+from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
+from tfknot.wording import counted
 from tfknot_connectors.forges import CommitState, Status, pull_request_number
 from tfknot_workers import db, digests
 from tfknot_workers.db.branches import Branch, PredictionRow
-from tfknot_workers.jobs import comments, outcomes
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.default_branches import status_jobs
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Crashed, Failure, JobOutcome, NothingToDo
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.repositories.watched import Watched
 
 _THEN_COMMENT = "\ncomment "
 
 
-@dataclass(frozen=True)
 class Sent(JobOutcome):
     """The status that was put on a commit, and a digest of the comment."""
 
     status: str
-
-
-def renew(transaction: Transaction, branch: Branch) -> None:
-    transaction.follow_ups += status_jobs(transaction.context.settings, branch)
 
 
 def run(batch: Batch, branch_id: str) -> JobOutcome:
@@ -36,7 +33,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         predictions = list(db.branches.predictions(connection, branch_id).values())
         known = db.plans.outcomes(connection, [each.id for each in predictions])
     if not branch or not (forge := (watched := Watched.named(batch.settings, branch.repository)).forge):
-        return outcomes.NothingToDo()
+        return NothingToDo()
     state, description = _verdict(branch, predictions)
     if state != "pending":
         description = f"Outcome: {_outcome(branch, predictions, known)}. {description}"
@@ -47,7 +44,9 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     if not (watched.repository.comment and (number := pull_request_number(branch.ref))):
         return Sent(status_sent)
     is_pending = status.state == "pending"
-    text = comments.pending(branch, status.description) if is_pending else comments.finished(batch, branch, predictions)
+    # An earlier commit's report must not stay meanwhile, since it would pass for this one's.
+    waiting = Document(description, [f"Commit {branch.commit_id[:8]} has no result yet."])
+    text = write_markdown(waiting) if is_pending else comment(batch, branch, predictions)
     if (digest := digests.digest(text.encode())) != comment_sent:
         # A new comment notifies everyone, so there is none until there is something to tell.
         forge.set_comment(number, text, may_add=not is_pending and bool(predictions or branch.error))
@@ -65,7 +64,7 @@ def _outcome(branch: Branch, predictions: Collection[PredictionRow], known: Mapp
 
 
 def _verdict(branch: Branch, predictions: Collection[PredictionRow]) -> tuple[CommitState, str]:
-    total = f"{len(predictions):,} workspace{'s' * (len(predictions) != 1)}"
+    total = counted(len(predictions), "workspace")
     if branch.dormant and not branch.compared:
         return "pending", "Not predicted: rebase the branch or push to it"
     if branch.error and not branch.compared:
@@ -91,12 +90,42 @@ def _link(base_url: str, branch: Branch, predictions: Collection[PredictionRow])
     return f"{base_url}/sources#repositories" if failed else f"{base_url}/plans"
 
 
+def comment(batch: Batch, branch: Branch, predictions: Collection[PredictionRow]) -> str:
+    """The one comment of a pull request, from its stored predictions, which hold no value."""
+    results = []
+    with batch.context.database.read() as connection:
+        ids = [each.workspace_id for each in predictions]
+        assignments = db.assignments.by_id(connection, ids)
+        workspaces = {each.id: each for each in db.workspaces.names(connection, ids)}
+        for prediction in predictions if branch.compared else ():
+            assignment, workspace = assignments.get(prediction.workspace_id), workspaces.get(prediction.workspace_id)
+            if not (assignment and workspace):
+                continue
+            if report := _current_report(connection, prediction):
+                report = batch.without_ignored_rules(report, workspace)
+            name, error = assignment.values["workspace"], None if report else prediction.error
+            results.append(WorkspaceResult.of(assignment.folder, name, report, error=error, state=workspace.key))
+    if branch.error:
+        results.append(WorkspaceResult.of("this change", "default", None, error=branch.error))
+    note = f"This is for commit {branch.commit_id[:8]}."
+    return as_markdown(structs.replace(WorkspacesReport.of(results), notes=(note,)))
+
+
+def _current_report(connection: db.Connection, prediction: PredictionRow) -> Report | None:
+    """A prediction that fails leaves the report of an earlier commit in place, which does not know of that error."""
+    if not db.plans.get(connection, prediction.id):
+        return None
+    report = db.plans.report(connection, prediction.id)
+    told = {item.message(report.engine, "page") for item in report.diagnostics}
+    return report if prediction.error is None or prediction.error in told else None
+
+
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         branch = db.branches.get(transaction.connection, job.subject)
         if branch and isinstance(outcome, Sent):
             branch = structs.replace(branch, status_sent=outcome.status, status_error=None)
-        elif branch and isinstance(outcome, outcomes.Failure):
+        elif branch and isinstance(outcome, Failure | Crashed):
             # A request that got no answer may have been taken, so what the forge shows is no longer known.
             branch = structs.replace(branch, status_sent=None, status_error=outcome.cause)
         db.branches.save(transaction.connection, [branch] if branch else [])

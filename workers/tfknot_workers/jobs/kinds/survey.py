@@ -1,7 +1,5 @@
 """Finds the root modules on a repository's default branch, and ties them to workspaces."""
 
-from dataclasses import dataclass
-
 import msgspec
 
 from tfknot_connectors.roots.outlines import RootOutline, find_roots
@@ -9,9 +7,9 @@ from tfknot_workers import db, digests
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.repositories import RootRow
-from tfknot_workers.jobs import outcomes, predictions
+from tfknot_workers.jobs import predictions
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.outcomes import JobOutcome
+from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo
 from tfknot_workers.jobs.transaction import Results, Transaction
 from tfknot_workers.links.recording import DependencyBlock, record_dependencies
 from tfknot_workers.logs import log
@@ -19,7 +17,6 @@ from tfknot_workers.repositories.assigning import WorkspaceIndex, assign_roots
 from tfknot_workers.repositories.watched import Watched
 
 
-@dataclass(frozen=True)
 class Surveyed(JobOutcome):
     """The root modules of the default branch, and the workspaces that they are for."""
 
@@ -37,7 +34,7 @@ def run(batch: Batch, name: str) -> JobOutcome:
         fleet = WorkspaceIndex(batch.settings, db.workspaces.all_names(connection))
         owners = db.assignments.owners(connection)
     if not polled or not polled.ref or not (commit := polled.commit_id):
-        return outcomes.NothingToDo()
+        return NothingToDo()
     watched = Watched.named(batch.settings, name)
     watched.clone.provide({polled.ref: commit})
     watched = watched.with_settings_of(commit)
@@ -87,7 +84,7 @@ def record(transaction: Transaction, results: Results) -> None:
             _record_assignments(transaction, job, outcome.assignments)
             units = [assignment.id for assignment in outcome.assignments]
             transaction.follow_ups += record_dependencies(transaction.connection, units, outcome.dependencies)
-        elif isinstance(outcome, outcomes.Failure) and not isinstance(outcome, outcomes.Crashed):
+        elif isinstance(outcome, Failure):
             log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
             db.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
 
@@ -95,21 +92,16 @@ def record(transaction: Transaction, results: Results) -> None:
 def _record_assignments(transaction: Transaction, job: Job, assignments: list[RootAssignment]) -> None:
     connection = transaction.connection
     known = db.assignments.of_repository(connection, job.subject)
-    changed = [
-        assignment
-        for assignment in assignments
-        if assignment.id not in known or known[assignment.id].fingerprint != assignment.fingerprint
-    ]
+    changed = [each for each in assignments if each.id not in known or known[each.id].fingerprint != each.fingerprint]
     db.assignments.save(connection, changed)
-    for workspace_id in predictions.unassign(
-        transaction.context, connection, sorted(known.keys() - {t.id for t in assignments})
-    ):
+    dropped = sorted(known.keys() - {each.id for each in assignments})
+    for workspace_id in predictions.unassign(transaction.context, connection, dropped):
         transaction.changed(job, workspace_id)
     priority = predictions.priority_of(sum(assignment.id in known for assignment in changed))
-    transaction.follow_ups += [
-        Job("configure", assignment.id, priority=priority if assignment.id in known else Priority.SCAN)
-        for assignment in changed
-    ]
+    for each in changed:
+        transaction.follow_ups.append(
+            Job("configure", each.id, priority=priority if each.id in known else Priority.SCAN)
+        )
     for branch in db.branches.of_repository(connection, job.subject).values():
         if branch.is_default:
             _predict_default_branch(connection, branch.id, known, assignments)
@@ -131,10 +123,8 @@ def _predict_default_branch(
         if earlier and before.fingerprint == assignment.fingerprint:
             continue
         base = earlier.base_commit if earlier else None
-        if (before.folder, before.placeholders) == (
-            assignment.folder,
-            assignment.placeholders,
-        ) and assignment.has_other_files(before):
+        is_same_root = (before.folder, before.placeholders) == (assignment.folder, assignment.placeholders)
+        if is_same_root and assignment.has_other_files(before):
             base = base or before.commit_id
         due.append(predictions.new(branch_id, assignment.id, assignment.fingerprint, base))
     predictions.start(connection, due)
