@@ -1,11 +1,13 @@
 """What every part of the watcher is given."""
 
+import json
 import time
 from collections.abc import Callable
 
 from tfknot_connectors.backends import SourceError, StateSource
 from tfknot_connectors.backends.source import SourceSettings
-from tfknot_workers.db import sharing
+from tfknot_connectors.backends.stores import source_settings
+from tfknot_workers import db
 from tfknot_workers.db.database import Database
 from tfknot_workers.settings import Settings
 
@@ -33,7 +35,18 @@ class Context:
         while self._sources:
             self._sources.popitem()[1].close()
 
+    def for_workers(self, source: SourceSettings) -> str | None:
+        """What `serve` stores with a source for its Celery workers: its settings, and where links point."""
+        shared = {"source": source.without_secrets(), "base_url": self.settings.base_url}
+        return json.dumps(shared) if self.settings.broker_url else None
+
     def follow_serve(self) -> None:
-        """For a Celery worker, which `serve`'s command line and address do not reach."""
+        """For a Celery worker, which `serve`'s command line and address do not reach. Its own settings win."""
         with self.database.read() as connection:
-            self.settings = sharing.completed(connection, self._own_settings)
+            shared = [json.loads(text) for text in db.sources.shared_with_workers(connection)]
+        own = self._own_settings
+        passphrases = (own.passphrase,) if own.passphrase else ()
+        lacking = (each["source"] for each in shared if not own.source(each["source"]["name"]))
+        added = [source_settings(fields | {"passphrases": passphrases}) for fields in lacking]
+        public_url = own.public_url or (shared[-1]["base_url"] if shared else None)
+        self.settings = own.model_copy(update={"sources": (*own.sources, *added), "public_url": public_url})

@@ -1,7 +1,7 @@
 """The database: the one record of what was seen, what is still to do and what was sent.
 
-Each table has a module that holds its columns, its frozen records and its queries. Callers pass a connection
-from `Database.read` or `Database.write`, and never build a statement:
+Each table has a module that holds its frozen records, whose fields are its columns, and its queries.
+Callers pass a connection from `Database.read` or `Database.write`, and never build a statement:
 
     with context.database.write() as connection:
         db.jobs.enqueue(connection, [job])
@@ -9,9 +9,9 @@ from `Database.read` or `Database.write`, and never build a statement:
 `queries` and `overview` join tables for the API and the pages. Times are seconds since the epoch.
 """
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection as Connection
 
-from tfknot_workers.db import (
+from tfknot_workers.db import (  # noqa: F401
     analyses,
     announcements,
     assignments,
@@ -35,29 +35,3 @@ from tfknot_workers.db import (
     version_uses,
     workspaces,
 )
-
-__all__ = [
-    "Connection",
-    "analyses",
-    "announcements",
-    "assignments",
-    "branches",
-    "findings",
-    "groups",
-    "jobs",
-    "lease",
-    "links",
-    "notices",
-    "objects",
-    "outbox",
-    "plans",
-    "repositories",
-    "scores",
-    "silences",
-    "snapshots",
-    "sources",
-    "tallies",
-    "upgrades",
-    "version_uses",
-    "workspaces",
-]

@@ -4,34 +4,13 @@ from collections.abc import Collection
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Boolean, Connection, Double, Index, LargeBinary, Table, delete, insert, select, update
+from sqlalchemy import Connection, Index, delete, select
 
 from tfknot.report import Report
 from tfknot_workers.db import jobs
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import column_values, load, load_one, update_each
+from tfknot_workers.db.schema import optional, required
+from tfknot_workers.db.statements import Rows, load_one
 from tfknot_workers.db.views import AnalysisOutcome, Basis, WhatIf
-
-table = Table(
-    "analyses",
-    metadata,
-    primary_key(),
-    required("status"),
-    optional("workspace_id"),
-    required("awaits_read", Boolean, False),
-    required("created_at", Double),
-    optional("finished_at", Double),
-    optional("error"),
-    optional("proposal"),
-    required("request", LargeBinary),
-    optional("report", LargeBinary),
-    optional("artifact", LargeBinary),
-    optional("outcome"),
-    optional("basis"),
-    Index("analyses_waiting", "awaits_read", "workspace_id"),
-    Index("analyses_by_time", "created_at"),
-)
-_A = table.c
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -60,8 +39,20 @@ class Request(Struct, frozen=True, kw_only=True):
         return msgspec.json.decode(self.basis, type=Basis).commit if self.basis else None
 
 
+_rows = Rows(
+    "analyses",
+    Request,
+    required("status", default="pending"),
+    optional("finished_at", float),
+    *map(optional, ("error", "outcome")),
+    Index("analyses_waiting", "awaits_read", "workspace_id"),
+    Index("analyses_by_time", "created_at"),
+)
+table, _A = _rows.table, _rows.table.c
+
+
 def add(connection: Connection, request: Request) -> None:
-    connection.execute(insert(table), column_values(request, table) | {"status": "pending"})
+    _rows.save(connection, [request])
 
 
 def get(connection: Connection, analysis_id: str) -> Request | None:
@@ -69,16 +60,16 @@ def get(connection: Connection, analysis_id: str) -> Request | None:
 
 
 def awaiting_read(connection: Connection, workspace_ids: Collection[str]) -> list[Request]:
-    return load(connection, Request, table, _A.awaits_read, _A.workspace_id.in_(workspace_ids))
+    return _rows.load(connection, _A.awaits_read, _A.workspace_id.in_(workspace_ids))
 
 
 def stop_awaiting_read(connection: Connection, analysis_id: str) -> None:
-    update_each(connection, table, {analysis_id: {"awaits_read": False}})
+    _rows.update(connection, analysis_id, awaits_read=False)
 
 
 def finish(connection: Connection, analysis_id: str, report: Report, now: float) -> None:
     done = {"status": "done", "error": None, "awaits_read": False, "finished_at": now}
-    update_each(connection, table, {analysis_id: done | {"report": report.to_json(), "outcome": _outcome(report)}})
+    _rows.update(connection, analysis_id, **done, report=report.to_json(), outcome=_outcome(report))
 
 
 def _outcome(report: Report) -> AnalysisOutcome:
@@ -92,8 +83,9 @@ def _outcome(report: Report) -> AnalysisOutcome:
 
 
 def fail(connection: Connection, analysis_ids: Collection[str], error: str, now: float) -> None:
-    failed = {"status": "failed", "report": None, "error": error, "awaits_read": False, "finished_at": now}
-    connection.execute(update(table).where(_A.id.in_(analysis_ids)).values(failed))
+    _rows.update(
+        connection, *analysis_ids, status="failed", report=None, error=error, awaits_read=False, finished_at=now
+    )
 
 
 def purge(connection: Connection, created_before: float) -> None:

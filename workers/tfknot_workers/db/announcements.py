@@ -3,25 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Double, Index, Table, bindparam, delete, select
+from sqlalchemy import Connection, Index, bindparam, delete
 
 from tfknot.report import Severity
-from tfknot_workers.db.schema import metadata, primary_key, required
-from tfknot_workers.db.statements import in_chunks, load, upsert
-
-table = Table(
-    "announcements",
-    metadata,
-    primary_key("workspace_id"),
-    primary_key("scope"),
-    primary_key("finding_id"),
-    primary_key("receiver"),
-    primary_key("thread"),
-    required("severity"),
-    required("created_at", Double),
-    Index("announcements_by_thread", "thread"),
-)
-_A = table.c
+from tfknot_workers.db.statements import Rows, any_row, upsert
 
 FindingKey = tuple[str, str, str]
 """A workspace's id, a scope and a finding's id."""
@@ -39,16 +24,20 @@ class Announcement(Struct, frozen=True, kw_only=True):
     created_at: float
 
 
+_KEY = ("workspace_id", "scope", "finding_id", "receiver", "thread")
+_rows = Rows("announcements", Announcement, Index("announcements_by_thread", "thread"), key=_KEY)
+table, _A = _rows.table, _rows.table.c
+
+
 def add(connection: Connection, announcements: Iterable[Announcement]) -> None:
     upsert(connection, table, [structs.asdict(each) for each in announcements])
 
 
 def of_findings(connection: Connection, keys: Iterable[FindingKey]) -> dict[FindingKey, list[Announcement]]:
     found: dict[FindingKey, list[Announcement]] = {key: [] for key in keys}
-    for chunk in in_chunks(sorted({workspace_id for workspace_id, _, _ in found})):
-        for each in load(connection, Announcement, table, _A.workspace_id.in_(chunk)):
-            if (key := (each.workspace_id, each.scope, each.finding_id)) in found:
-                found[key].append(each)
+    for each in _rows.among(connection, "workspace_id", {workspace_id for workspace_id, _, _ in found}):
+        if (key := (each.workspace_id, each.scope, each.finding_id)) in found:
+            found[key].append(each)
     return found
 
 
@@ -65,5 +54,4 @@ def move(connection: Connection, old: FindingKey, scope: str) -> None:
 
 
 def has_open_alert(connection: Connection, receiver: str, thread: str) -> bool:
-    which = (_A.thread == thread, _A.receiver == receiver, _A.severity != "info")
-    return connection.scalar(select(_A.thread).where(*which).limit(1)) is not None
+    return any_row(connection, table, _A.thread == thread, _A.receiver == receiver, _A.severity != "info")

@@ -1,27 +1,10 @@
 """Which root module each workspace is made from."""
 
-from collections.abc import Collection, Iterable, Sequence
-
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Index, Table, delete, func, select
+from sqlalchemy import Connection, Index, select
 
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import column_values, in_chunks, load, update_each, upsert
-
-table = Table(
-    "ties",
-    metadata,
-    primary_key(),
-    required("repository"),
-    required("folder"),
-    required("placeholders"),
-    required("commit_id"),
-    required("fingerprint"),
-    optional("error"),
-    Index("ties_by_repository", "repository"),
-)
-_T = table.c
+from tfknot_workers.db.statements import Rows, count_by
 
 
 class RootAssignment(Struct, frozen=True, kw_only=True):
@@ -47,20 +30,17 @@ class RootAssignment(Struct, frozen=True, kw_only=True):
         return msgspec.json.decode(self.placeholders, type=dict[str, str])
 
 
-def get(connection: Connection, workspace_id: str) -> RootAssignment | None:
-    return by_id(connection, [workspace_id]).get(workspace_id)
-
-
-def by_id(connection: Connection, ids: Collection[str]) -> dict[str, RootAssignment]:
-    return {assignment.id: assignment for assignment in load(connection, RootAssignment, table, _T.id.in_(ids))}
+_rows = Rows("ties", RootAssignment, Index("ties_by_repository", "repository"))
+table, _T = _rows.table, _rows.table.c
+get, by_id, save, update, remove = _rows.get, _rows.by_id, _rows.save, _rows.update, _rows.remove
 
 
 def of_repository(connection: Connection, name: str) -> dict[str, RootAssignment]:
-    return {assignment.id: assignment for assignment in load(connection, RootAssignment, table, _T.repository == name)}
+    return _rows.load_by(connection, "id", _T.repository == name)
 
 
 def of_folder(connection: Connection, name: str, folder: str) -> list[RootAssignment]:
-    return load(connection, RootAssignment, table, _T.repository == name, _T.folder == folder)
+    return _rows.load(connection, _T.repository == name, _T.folder == folder)
 
 
 def owners(connection: Connection) -> dict[str, tuple[str, str]]:
@@ -70,21 +50,8 @@ def owners(connection: Connection) -> dict[str, tuple[str, str]]:
 
 
 def count(connection: Connection) -> dict[str, int]:
-    return dict(connection.execute(select(_T.repository, func.count()).group_by(_T.repository)).all())
+    return count_by(connection, _T.repository)
 
 
 def failing(connection: Connection) -> list[RootAssignment]:
-    return load(connection, RootAssignment, table, _T.error.is_not(None))
-
-
-def save(connection: Connection, assignments: Iterable[RootAssignment]) -> None:
-    upsert(connection, table, [column_values(assignment, table) for assignment in assignments])
-
-
-def save_error(connection: Connection, workspace_id: str, error: str | None) -> None:
-    update_each(connection, table, {workspace_id: {"error": error}})
-
-
-def remove(connection: Connection, ids: Sequence[str]) -> None:
-    for chunk in in_chunks(ids):
-        connection.execute(delete(table).where(_T.id.in_(chunk)))
+    return _rows.load(connection, _T.error.is_not(None))

@@ -1,48 +1,12 @@
 """Open branches and pull requests, and for each the workspaces that it is predicted against."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
 from msgspec import Struct
-from sqlalchemy import Boolean, Connection, Index, Table, delete
+from sqlalchemy import Connection, Index
 
 from tfknot.report import Severity
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import column_values, in_chunks, load, load_one, upsert
-
-table = Table(
-    "branches",
-    metadata,
-    primary_key(),
-    required("repository"),
-    required("proposal"),
-    required("ref"),
-    required("commit_id"),
-    required("is_default", Boolean),
-    required("compared", Boolean),
-    required("dormant", Boolean),
-    optional("error"),
-    optional("status_sent"),
-    optional("status_error"),
-    optional("title"),
-    optional("head_branch"),
-    optional("url"),
-    Index("branches_by_repository", "repository"),
-)
-predictions_table = Table(
-    "predictions",
-    metadata,
-    primary_key(),
-    required("branch_id"),
-    required("workspace_id"),
-    required("fingerprint"),
-    optional("base_commit"),
-    required("done", Boolean),
-    optional("severity"),
-    optional("error"),
-    Index("predictions_by_branch", "branch_id"),
-    Index("predictions_by_workspace", "workspace_id"),
-)
-_B, _P = table.c, predictions_table.c
+from tfknot_workers.db.statements import Rows
 
 
 class Branch(Struct, frozen=True, kw_only=True):
@@ -86,53 +50,36 @@ class PredictionRow(Struct, frozen=True, kw_only=True):
     """Why the change could not be seen, or not all of it."""
 
 
-def get(connection: Connection, branch_id: str) -> Branch | None:
-    return load_one(connection, Branch, table, _B.id == branch_id)
-
-
-def get_all(connection: Connection) -> list[Branch]:
-    return load(connection, Branch, table)
+_branches = Rows("branches", Branch, Index("branches_by_repository", "repository"))
+_predictions = Rows(
+    "predictions",
+    PredictionRow,
+    Index("predictions_by_branch", "branch_id"),
+    Index("predictions_by_workspace", "workspace_id"),
+)
+table, predictions_table = _branches.table, _predictions.table
+_B, _P = table.c, predictions_table.c
+get, get_all, save, update, remove = _branches.get, _branches.load, _branches.save, _branches.update, _branches.remove
+prediction, save_predictions, remove_predictions = _predictions.get, _predictions.save, _predictions.remove
 
 
 def of_repository(connection: Connection, name: str) -> dict[str, Branch]:
-    return {branch.id: branch for branch in load(connection, Branch, table, _B.repository == name)}
+    return _branches.load_by(connection, "id", _B.repository == name)
 
 
 def defaults(connection: Connection) -> dict[str, Branch]:
     """By repository."""
-    return {branch.repository: branch for branch in load(connection, Branch, table, _B.is_default)}
-
-
-def save(connection: Connection, branches: Iterable[Branch]) -> None:
-    upsert(connection, table, [column_values(branch, table) for branch in branches])
-
-
-def remove(connection: Connection, branch_id: str) -> None:
-    connection.execute(delete(table).where(_B.id == branch_id))
-
-
-def prediction(connection: Connection, prediction_id: str) -> PredictionRow | None:
-    return load_one(connection, PredictionRow, predictions_table, _P.id == prediction_id)
+    return _branches.load_by(connection, "repository", _B.is_default)
 
 
 def predictions(connection: Connection, branch_id: str) -> dict[str, PredictionRow]:
     """By workspace."""
-    found = load(connection, PredictionRow, predictions_table, _P.branch_id == branch_id)
-    return {each.workspace_id: each for each in found}
+    return _predictions.load_by(connection, "workspace_id", _P.branch_id == branch_id)
 
 
 def predictions_for(connection: Connection, workspace_ids: Collection[str]) -> list[PredictionRow]:
-    return load(connection, PredictionRow, predictions_table, _P.workspace_id.in_(workspace_ids))
+    return _predictions.load(connection, _P.workspace_id.in_(workspace_ids))
 
 
 def failed_predictions(connection: Connection) -> list[PredictionRow]:
-    return load(connection, PredictionRow, predictions_table, _P.error.is_not(None))
-
-
-def save_predictions(connection: Connection, changed: Iterable[PredictionRow]) -> None:
-    upsert(connection, predictions_table, [column_values(each, predictions_table) for each in changed])
-
-
-def remove_predictions(connection: Connection, ids: Sequence[str]) -> None:
-    for chunk in in_chunks(ids):
-        connection.execute(delete(predictions_table).where(_P.id.in_(chunk)))
+    return _predictions.load(connection, _P.error.is_not(None))

@@ -4,13 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
 from sqlalchemy import (
-    JSON,
-    Boolean,
     Connection,
-    Double,
     Index,
-    LargeBinary,
-    Table,
     bindparam,
     case,
     delete,
@@ -21,39 +16,10 @@ from sqlalchemy import (
 
 from tfknot.report import SEVERITIES, Severity
 from tfknot_workers.db import workspaces
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import as_records, load, select_fields, upsert
+from tfknot_workers.db.statements import Rows, as_records, count_by, select_fields, upsert
 
 OWN = ""
 """The scope of a workspace's own findings. Each proposal's plans have another."""
-
-table = Table(
-    "findings",
-    metadata,
-    primary_key("workspace_id"),
-    primary_key("scope"),
-    primary_key("finding_id"),
-    optional("plan_id"),
-    required("rule"),
-    required("severity"),
-    required("opened_at", Double),
-    optional("ended_at", Double),
-    required("origin"),
-    required("silenced", Boolean),
-    optional("notice"),
-    optional("held_until", Double),
-    optional("told"),
-    required("document", LargeBinary),
-    required("noticed_at", Double),
-    optional("ending"),
-    required("evidence", JSON),
-    required("module_sources", JSON),
-    Index("findings_by_notice", "notice"),
-    Index("findings_open", "ended_at", "silenced", "workspace_id", "scope", "severity"),
-)
-_F, _W = table.c, workspaces.table.c
-OPEN = _F.ended_at.is_(None)
-SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
 
 
 class StoredFinding(Struct, frozen=True, kw_only=True):
@@ -89,6 +55,18 @@ class StoredFinding(Struct, frozen=True, kw_only=True):
         return self.workspace_id, self.scope, self.finding_id
 
 
+_rows = Rows(
+    "findings",
+    StoredFinding,
+    Index("findings_by_notice", "notice"),
+    Index("findings_open", "ended_at", "silenced", "workspace_id", "scope", "severity"),
+    key=("workspace_id", "scope", "finding_id"),
+)
+table, _F, _W = _rows.table, _rows.table.c, workspaces.table.c
+OPEN = _F.ended_at.is_(None)
+SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
+
+
 class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
     """A stored finding with the source and the key of its workspace."""
 
@@ -121,7 +99,7 @@ class FindingCount(Struct, frozen=True, kw_only=True):
 
 def unfinished(connection: Connection, workspace_ids: Collection[str]) -> list[StoredFinding]:
     """Those that are open, or whose end is still to be announced."""
-    return load(connection, StoredFinding, table, _F.workspace_id.in_(workspace_ids), OPEN | _F.notice.is_not(None))
+    return _rows.load(connection, _F.workspace_id.in_(workspace_ids), OPEN | _F.notice.is_not(None))
 
 
 def worst_own(connection: Connection, workspace_ids: Collection[str], rules: Collection[str]) -> dict[str, Severity]:
@@ -151,7 +129,7 @@ def counts(connection: Connection) -> list[FindingCount]:
 
 def count_by_rule(connection: Connection) -> dict[str, int]:
     """Of those that are open and not silenced."""
-    return dict(connection.execute(select(_F.rule, func.count()).where(OPEN, ~_F.silenced).group_by(_F.rule)).all())
+    return count_by(connection, _F.rule, OPEN, ~_F.silenced)
 
 
 def silenceable(connection: Connection) -> list[Silenceable]:

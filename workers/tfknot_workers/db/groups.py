@@ -2,21 +2,11 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct, structs
-from sqlalchemy import JSON, Connection, Double, Integer, Table, delete
+from msgspec import Struct
+from sqlalchemy import Connection, Integer, delete
 
-from tfknot_workers.db.schema import metadata, primary_key, required
-from tfknot_workers.db.statements import load, upsert
-
-table = Table(
-    "alert_groups",
-    metadata,
-    primary_key("cause"),
-    required("subjects", JSON),
-    required("messages", Integer),
-    required("sent_at", Double),
-    required("noticed_at", Double),
-)
+from tfknot_workers.db.schema import required
+from tfknot_workers.db.statements import Rows
 
 
 class AlertGroup(Struct, frozen=True, kw_only=True):
@@ -31,10 +21,13 @@ class AlertGroup(Struct, frozen=True, kw_only=True):
     """Of the latest finding that was sent."""
 
 
+_rows = Rows("alert_groups", AlertGroup, required("messages", Integer), key=["cause"])
+
+
 def by_cause(connection: Connection) -> dict[str, AlertGroup]:
-    return {group.cause: group for group in load(connection, AlertGroup, table)}
+    return _rows.load_by(connection, "cause")
 
 
 def replace_all(connection: Connection, groups: Iterable[AlertGroup]) -> None:
-    connection.execute(delete(table))
-    upsert(connection, table, [structs.asdict(group) for group in groups])
+    connection.execute(delete(_rows.table))
+    _rows.save(connection, groups)

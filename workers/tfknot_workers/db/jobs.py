@@ -11,10 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from sqlalchemy import (
-    BigInteger,
-    Boolean,
     Connection,
-    Double,
     Index,
     Integer,
     Table,
@@ -30,7 +27,7 @@ from tfknot_workers.backoff import Backoff
 from tfknot_workers.db import tallies
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import Condition, insert_or
+from tfknot_workers.db.statements import Condition, any_row, insert_or
 
 table = Table(
     "jobs",
@@ -39,12 +36,12 @@ table = Table(
     required("kind"),
     required("subject"),
     required("source"),
-    required("size", BigInteger),
+    required("size", int),
     required("priority", Integer),
-    required("quiet", Boolean),
-    optional("due_at", Double),  # while claimed, when the claim lapses; null once set aside
+    required("quiet", bool),
+    optional("due_at", float),  # while claimed, when the claim lapses; null once set aside
     optional("claim"),
-    required("again", Boolean, False),  # enqueued once more since it was claimed
+    required("again", bool, False),  # enqueued once more since it was claimed
     required("attempts", Integer, 0),
     required("failures", Integer, 0),
     optional("error"),
@@ -251,13 +248,12 @@ def changes_pending(connection: Connection) -> bool:
     """Whether objects that changed outside a scan are still to be dealt with."""
     is_change = (_J.priority.in_([int(Priority.CHANGE), int(Priority.SCAN)]), ~_J.quiet, _J.kind != "history")
     is_recent = _J.due_at > time.time() - _LONGEST_WAIT_FOR_A_WORKER
-    return connection.scalar(select(_J.id).where(*is_change, FIRST_TRY, is_recent).limit(1)) is not None
+    return any_row(connection, table, *is_change, FIRST_TRY, is_recent)
 
 
 def scan_pending(connection: Connection, source: str, *, with_history: bool) -> bool:
-    query = select(_J.id).where(_J.source == source, _J.quiet, _J.due_at.is_not(None))
-    query = query.where(_J.failures < _FAILURES_THAT_A_SCAN_AWAITS)
-    return connection.scalar((query if with_history else query.where(_J.kind != "history")).limit(1)) is not None
+    is_awaited = (_J.source == source, _J.quiet, _J.due_at.is_not(None), _J.failures < _FAILURES_THAT_A_SCAN_AWAITS)
+    return any_row(connection, table, *is_awaited, _J.kind.not_in([] if with_history else ["history"]))
 
 
 def backlog(connection: Connection) -> JobBacklog:

@@ -4,13 +4,13 @@ import time
 import uuid
 from collections.abc import Collection
 
-from sqlalchemy import Connection, Double, Table, delete, select
+from sqlalchemy import Connection, Table, delete, select
 
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.schema import metadata, primary_key, required
 from tfknot_workers.db.statements import upsert
 
-table = Table("leases", metadata, primary_key("name"), required("holder"), required("expires_at", Double))
+table = Table("leases", metadata, primary_key("name"), required("holder"), required("expires_at", float))
 
 LEADER = "watcher"
 """Its holder sends the alerts and keeps house."""

@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 from sqlalchemy import (
-    Boolean,
     Connection,
-    Double,
     Index,
     Integer,
-    LargeBinary,
     Table,
     delete,
     func,
@@ -29,15 +26,15 @@ table = Table(
     serial_key(),
     required("receiver"),
     required("thread"),
-    required("created_at", Double),
-    required("due_at", Double, 0),
+    required("created_at", float),
+    required("due_at", float, 0),
     required("attempts", Integer, 0),
-    required("refused", Boolean, False),
+    required("refused", bool, False),
     optional("error"),
-    optional("sent_at", Double),
+    optional("sent_at", float),
     optional("channel"),
     optional("ts"),
-    required("event", LargeBinary),  # JSON; see alerts/events.py
+    required("event", bytes),  # JSON; see alerts/events.py
     Index("outbox_unsent", "sent_at", "receiver", "id"),
     Index("outbox_by_thread", "thread"),
     sqlite_autoincrement=True,

@@ -5,13 +5,8 @@ from typing import NamedTuple, get_args
 
 from msgspec import Struct
 from sqlalchemy import (
-    BigInteger,
-    Boolean,
     Connection,
-    Double,
     Index,
-    LargeBinary,
-    Table,
     delete,
     func,
     or_,
@@ -21,47 +16,17 @@ from sqlalchemy import (
 
 from tfknot.report import OUTCOMES, Outcome, Report
 from tfknot_workers.db.objects import ListedObject
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import Condition, as_records, column_values, select_fields, update_each, upsert
+from tfknot_workers.db.schema import optional
+from tfknot_workers.db.statements import (
+    Condition,
+    Rows,
+    column_values,
+    count_by,
+    update_each,
+    upsert,
+)
 from tfknot_workers.db.views import PlanStatus
 from tfknot_workers.db.workspaces import KeptConfiguration
-
-table = Table(
-    "plans",
-    metadata,
-    primary_key(),
-    optional("source"),
-    required("key"),
-    required("status"),
-    optional("reason"),
-    optional("workspace_id"),
-    required("proposal"),
-    required("planned_at", Double),
-    optional("deleted_at", Double),
-    optional("digest"),
-    required("is_binary", Boolean, False),
-    optional("bucket"),
-    optional("state_source"),
-    optional("state_key"),
-    optional("lineage"),
-    optional("serial", BigInteger),
-    optional("shape_before"),
-    optional("shape_after"),
-    required("changes", Boolean, False),
-    optional("outcome"),
-    optional("thresholds"),
-    optional("removals"),
-    optional("repository"),
-    optional("predicted", Boolean),
-    optional("commit_id"),
-    optional("report", LargeBinary),
-    optional("configuration", LargeBinary),
-    Index("plans_by_workspace", "workspace_id"),
-    Index("plans_by_state_key", "state_key"),
-    Index("plans_by_lineage", "lineage"),
-)
-_P = table.c
-_LIVE = _P.deleted_at.is_(None)
 
 
 class PlanRow(Struct, frozen=True, kw_only=True):
@@ -108,6 +73,20 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     reason: str | None = None
 
 
+_rows = Rows(
+    "plans",
+    PlanRow,
+    optional("report", bytes),
+    optional("configuration", bytes),
+    Index("plans_by_workspace", "workspace_id"),
+    Index("plans_by_state_key", "state_key"),
+    Index("plans_by_lineage", "lineage"),
+    computed=["has_configuration"],
+)
+table, _P = _rows.table, _rows.table.c
+_LIVE = _P.deleted_at.is_(None)
+
+
 class AnalysedPlan(NamedTuple):
     """A plan with its report, ready to be stored."""
 
@@ -119,8 +98,8 @@ class AnalysedPlan(NamedTuple):
 
 
 def _load(connection: Connection, *conditions: Condition) -> list[PlanRow]:
-    query = select_fields(PlanRow, table).add_columns(_P.configuration.is_not(None).label("has_configuration"))
-    return as_records(connection, PlanRow, query.where(*conditions))
+    has_configuration = _P.configuration.is_not(None).label("has_configuration")
+    return _rows.fetch(connection, _rows.select(*conditions).add_columns(has_configuration))
 
 
 def get(connection: Connection, plan_id: str) -> PlanRow | None:
@@ -145,7 +124,7 @@ def report(connection: Connection, plan_id: str) -> Report:
 
 
 def save_report(connection: Connection, plan_id: str, report: Report) -> None:
-    update_each(connection, table, {plan_id: {"report": report.to_json()}})
+    _rows.update(connection, plan_id, report=report.to_json())
 
 
 def configuration(connection: Connection, plan: PlanRow) -> KeptConfiguration | None:
@@ -155,14 +134,12 @@ def configuration(connection: Connection, plan: PlanRow) -> KeptConfiguration | 
 
 
 def count_by_status(connection: Connection) -> dict[PlanStatus, int]:
-    counts = connection.execute(select(_P.status, func.count()).where(_LIVE).group_by(_P.status))
-    return dict.fromkeys(get_args(PlanStatus), 0) | dict(counts.all())
+    return dict.fromkeys(get_args(PlanStatus), 0) | count_by(connection, _P.status, _LIVE)
 
 
 def count_proposed_by_outcome(connection: Connection) -> dict[Outcome, int]:
     outcome = func.coalesce(_P.outcome, "unknown").label("known_outcome")
-    counts = connection.execute(select(outcome, func.count()).where(_P.status == "proposed", _LIVE).group_by(outcome))
-    return dict.fromkeys(OUTCOMES, 0) | dict(counts.all())
+    return dict.fromkeys(OUTCOMES, 0) | count_by(connection, outcome, _P.status == "proposed", _LIVE)
 
 
 def outcomes(connection: Connection, ids: Collection[str]) -> dict[str, Outcome | None]:

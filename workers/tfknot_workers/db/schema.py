@@ -1,8 +1,23 @@
 """What tables are declared with. Every change to a table needs a migration."""
 
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
-from sqlalchemy import BigInteger, Column, Dialect, Integer, MetaData, Text, TypeDecorator
+from msgspec import NODEFAULT
+from msgspec.structs import FieldInfo
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+)
 
 metadata = MetaData()
 
@@ -17,6 +32,9 @@ class SafeText(TypeDecorator[str]):
         return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
+_COLUMN_TYPES = {str: SafeText, bytes: LargeBinary, int: BigInteger, float: Double, bool: Boolean, list: JSON}
+
+
 def primary_key(name: str = "id") -> Column[str]:
     return Column(name, SafeText, primary_key=True)
 
@@ -25,9 +43,19 @@ def serial_key() -> Column[int]:
     return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
-def required(name: str, kind: Any = SafeText, default: object = None) -> Column[Any]:
-    return Column(name, kind, nullable=False, default=default)
+def required(name: str, kind: Any = str, default: object = None) -> Column[Any]:
+    """`kind` is the Python type of its values, or else a type of SQLAlchemy's."""
+    return Column(name, _COLUMN_TYPES.get(kind, kind), nullable=False, default=default)
 
 
-def optional(name: str, kind: Any = SafeText) -> Column[Any]:
-    return Column(name, kind)
+def optional(name: str, kind: Any = str) -> Column[Any]:
+    return Column(name, _COLUMN_TYPES.get(kind, kind))
+
+
+def column_for(field: FieldInfo) -> Column[Any]:
+    """The column that holds a field of a record. Only a field that can be None is nullable."""
+    kinds = get_args(field.type) if get_origin(field.type) in (Union, UnionType) else (field.type,)
+    kind = str if get_origin(kinds[0]) is Literal else get_origin(kinds[0]) or kinds[0]
+    if NoneType in kinds:
+        return optional(field.name, kind)
+    return required(field.name, kind, None if field.default is NODEFAULT else field.default)

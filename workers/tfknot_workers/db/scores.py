@@ -1,24 +1,11 @@
 """For one commit and one state of a workspace: its prediction, its real plan, and how the two agree."""
 
 from msgspec import Struct
-from sqlalchemy import Connection, Double, Index, LargeBinary, Table, delete
+from sqlalchemy import Connection, Index, delete
 
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import as_records, column_values, load_one, select_fields, upsert
-
-table = Table(
-    "scores",
-    metadata,
-    primary_key(),
-    required("workspace_id"),
-    required("commit_id"),
-    required("updated_at", Double),
-    optional("prediction", LargeBinary),
-    optional("real_plan", LargeBinary),
-    optional("comparison", LargeBinary),
-    Index("scores_by_time", "updated_at"),
+from tfknot_workers.db.statements import (
+    Rows,
 )
-_S = table.c
 
 
 class ScoreRow(Struct, frozen=True, kw_only=True):
@@ -33,17 +20,14 @@ class ScoreRow(Struct, frozen=True, kw_only=True):
     comparison: bytes | None = None
 
 
-def get(connection: Connection, score_id: str) -> ScoreRow | None:
-    return load_one(connection, ScoreRow, table, _S.id == score_id)
-
-
-def save(connection: Connection, row: ScoreRow) -> None:
-    upsert(connection, table, [column_values(row, table)])
+_rows = Rows("scores", ScoreRow, Index("scores_by_time", "updated_at"))
+table, _S = _rows.table, _rows.table.c
+get, save = _rows.get, _rows.save
 
 
 def latest_compared(connection: Connection, limit: int) -> list[ScoreRow]:
-    query = select_fields(ScoreRow, table).where(_S.comparison.is_not(None))
-    return as_records(connection, ScoreRow, query.order_by(_S.updated_at.desc(), _S.id).limit(limit))
+    query = _rows.select(_S.comparison.is_not(None)).order_by(_S.updated_at.desc(), _S.id)
+    return _rows.fetch(connection, query.limit(limit))
 
 
 def purge(connection: Connection, before: float) -> None:

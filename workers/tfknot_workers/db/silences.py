@@ -1,10 +1,10 @@
-"""Silences."""
+"""The silences, which hold alerts back until they end."""
 
 from msgspec import structs
-from sqlalchemy import Connection, Double, Table, delete, select
+from sqlalchemy import Connection, Table, delete, select
 
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import upsert
+from tfknot_workers.db.statements import any_row, upsert
 from tfknot_workers.db.views import Silence, moment
 
 table = Table(
@@ -17,8 +17,8 @@ table = Table(
     optional("rule"),
     optional("finding_id"),
     required("reason"),
-    required("created_at", Double),
-    required("ends_at", Double),
+    required("created_at", float),
+    required("ends_at", float),
     optional("module_source"),
 )
 _S = table.c
@@ -42,7 +42,7 @@ def remove(connection: Connection, silence_id: str) -> bool:
 
 
 def any_expired(connection: Connection, now: float) -> bool:
-    return bool(connection.scalar(select(_S.id).where(_S.ends_at <= now).limit(1)))
+    return any_row(connection, table, _S.ends_at <= now)
 
 
 def remove_expired(connection: Connection, now: float) -> None:

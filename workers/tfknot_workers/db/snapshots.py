@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct, structs
-from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, func, select, update
+from sqlalchemy import Connection, Index, Table, delete, func, select, update
 
 from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report import BlockSize
-from tfknot.report.history import Point, TimeEvidence
+from tfknot.report.history import MEASURES, Point, TimeEvidence
 from tfknot_workers.db import workspaces
 from tfknot_workers.db.packing import unpack_blocks
 from tfknot_workers.db.schema import metadata, optional, required, serial_key
@@ -19,21 +19,21 @@ table = Table(
     metadata,
     serial_key(),
     required("workspace_id"),
-    required("taken_at", Double),
+    required("taken_at", float),
     optional("version_id"),
     required("digest"),
     optional("lineage"),
-    optional("serial", BigInteger),
+    optional("serial", int),
     required("engine"),
-    *(required(name, BigInteger) for name in workspaces.COUNTS),
-    required("worst_case_seconds", Double),
-    optional("plan_seconds", Double),
-    optional("plan_seconds_from_state", Boolean),
-    optional("refreshed_objects", BigInteger),
-    optional("refresh_seconds", Double),
+    *(required(name, int) for name in workspaces.COUNTS),
+    required("worst_case_seconds", float),
+    optional("plan_seconds", float),
+    optional("plan_seconds_from_state", bool),
+    optional("refreshed_objects", int),
+    optional("refresh_seconds", float),
     optional("evidence"),
-    required("cost_model", BigInteger, 0),
-    required("blocks", LargeBinary),
+    required("cost_model", int, 0),
+    required("blocks", bytes),
     Index("snapshots_in_order", "workspace_id", "taken_at"),
     Index("snapshots_once", "workspace_id", "version_id", unique=True),
     sqlite_autoincrement=True,
@@ -135,14 +135,5 @@ def purge(connection: Connection, deleted_before: float) -> None:
 
 
 def as_point(snapshot: SnapshotRow) -> Point:
-    return Point(
-        at=moment(snapshot.taken_at),
-        serial=snapshot.serial,
-        instances=snapshot.instances,
-        edges=snapshot.edges,
-        cross_alias_edges=snapshot.cross_alias_edges,
-        worst_case_seconds=snapshot.worst_case_seconds,
-        plan_seconds=snapshot.plan_seconds,
-        evidence=snapshot.evidence,
-        cost_model=snapshot.cost_model,
-    )
+    figures = {name: getattr(snapshot, name) for name in ("serial", "instances", *MEASURES, "evidence", "cost_model")}
+    return Point(at=moment(snapshot.taken_at), **figures)

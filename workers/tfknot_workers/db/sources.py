@@ -3,25 +3,10 @@
 from collections.abc import Collection
 
 from msgspec import Struct
-from sqlalchemy import Connection, Double, Table, delete, func, select, update
+from sqlalchemy import Connection, func, select, update
 
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import load, load_one, upsert
-
-table = Table(
-    "sources",
-    metadata,
-    primary_key("name"),
-    required("fingerprint"),
-    required("polled_at", Double),
-    optional("poll_seconds", Double),
-    optional("succeeded_at", Double),
-    optional("first_listed_at", Double),
-    optional("summarised_at", Double),
-    optional("error"),
-    optional("for_workers"),  # JSON; see sharing.py
-)
-_S = table.c
+from tfknot_workers.db.schema import optional
+from tfknot_workers.db.statements import Rows, upsert
 
 
 class PolledSource(Struct, frozen=True, kw_only=True):
@@ -38,12 +23,9 @@ class PolledSource(Struct, frozen=True, kw_only=True):
     error: str | None
 
 
-def get(connection: Connection, name: str) -> PolledSource | None:
-    return load_one(connection, PolledSource, table, _S.name == name)
-
-
-def get_all(connection: Connection) -> list[PolledSource]:
-    return load(connection, PolledSource, table)
+_rows = Rows("sources", PolledSource, optional("for_workers"), key=["name"])  # `for_workers` is JSON; see context.py
+table, _S = _rows.table, _rows.table.c
+get, get_all, remove = _rows.get, _rows.load, _rows.remove
 
 
 def begin_poll(connection: Connection, name: str, fingerprint: str, for_workers: str | None, now: float) -> None:
@@ -59,11 +41,11 @@ def end_poll(
         values["succeeded_at"] = now
     if listed_any or not error:
         values["first_listed_at"] = func.coalesce(_S.first_listed_at, now)
-    connection.execute(update(table).where(_S.name == name).values(values))
+    _rows.update(connection, name, **values)
 
 
 def mark_summarised(connection: Connection, names: Collection[str], now: float) -> None:
-    connection.execute(update(table).where(_S.name.in_(names)).values(summarised_at=now))
+    _rows.update(connection, *names, summarised_at=now)
 
 
 def forget_summaries(connection: Connection) -> None:
@@ -77,7 +59,3 @@ def shared_with_workers(connection: Connection) -> list[str]:
 
 def abandoned(connection: Connection, configured: Collection[str], polled_before: float) -> list[str]:
     return list(connection.scalars(select(_S.name).where(_S.name.not_in(configured), _S.polled_at < polled_before)))
-
-
-def remove(connection: Connection, name: str) -> None:
-    connection.execute(delete(table).where(_S.name == name))

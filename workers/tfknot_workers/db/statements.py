@@ -1,11 +1,14 @@
 """Statements that many tables need, the same on SQLite and PostgreSQL."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select, update
+import sqlalchemy as sa
+from msgspec import Struct, structs
+from sqlalchemy import Column, ColumnElement, Connection, Index, Select, Table, bindparam, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
+
+from tfknot_workers.db.schema import column_for, metadata
 
 AnyRow = TypeVar("AnyRow", bound=Struct)
 Query: TypeAlias = Select[*tuple[Any, ...]]
@@ -63,3 +66,64 @@ Item = TypeVar("Item")
 def in_chunks(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
     """Both databases limit the parameters of one statement."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class Rows(Generic[AnyRow]):
+    """A table that has a column for each field of a record, with the statements that most tables need."""
+
+    def __init__(
+        self,
+        name: str,
+        record: type[AnyRow],
+        *others: Column[Any] | Index,
+        key: Sequence[str] = ("id",),
+        computed: Collection[str] = (),
+    ) -> None:
+        """`others` are indexes, further columns, and those of another type. `computed` fields have no column."""
+        given = {*computed, *(each.name for each in others)}
+        columns = (column_for(field) for field in structs.fields(record) if field.name not in given)
+        self.table = Table(name, metadata, *columns, *others, sa.PrimaryKeyConstraint(*key))
+        self._record, self._key = record, self.table.c[key[0]]
+
+    def select(self, *conditions: Condition) -> Query:
+        return select_fields(self._record, self.table).where(*conditions)
+
+    def fetch(self, connection: Connection, query: Query) -> list[AnyRow]:
+        return as_records(connection, self._record, query)
+
+    def load(self, connection: Connection, *conditions: Condition) -> list[AnyRow]:
+        return self.fetch(connection, self.select(*conditions))
+
+    def load_by(self, connection: Connection, field: str, *conditions: Condition) -> dict[str, AnyRow]:
+        return {getattr(each, field): each for each in self.load(connection, *conditions)}
+
+    def among(self, connection: Connection, column: str, values: Collection[str]) -> list[AnyRow]:
+        """Those that have one of these values, however many they are."""
+        chunks = (self.table.c[column].in_(chunk) for chunk in in_chunks(sorted(values)))
+        return [each for chunk in chunks for each in self.load(connection, chunk)]
+
+    def by_id(self, connection: Connection, ids: Collection[str]) -> dict[str, AnyRow]:
+        return {getattr(each, self._key.name): each for each in self.among(connection, self._key.name, ids)}
+
+    def get(self, connection: Connection, row_id: str) -> AnyRow | None:
+        return next(iter(self.load(connection, self._key == row_id)), None)
+
+    def save(self, connection: Connection, records: Iterable[Struct]) -> None:
+        """Adds them, or sets the columns that they have fields for."""
+        upsert(connection, self.table, [column_values(each, self.table) for each in records])
+
+    def update(self, connection: Connection, *ids: str, **values: object) -> None:
+        for chunk in in_chunks(ids):
+            connection.execute(update(self.table).where(self._key.in_(chunk)).values(values))
+
+    def remove(self, connection: Connection, *ids: str) -> None:
+        for chunk in in_chunks(ids):
+            connection.execute(delete(self.table).where(self._key.in_(chunk)))
+
+
+def count_by(connection: Connection, column: ColumnElement[Any], *conditions: Condition) -> dict[Any, int]:
+    return dict(connection.execute(select(column, sa.func.count()).where(*conditions).group_by(column)).all())
+
+
+def any_row(connection: Connection, table: Table, *conditions: Condition) -> bool:
+    return connection.scalar(select(sa.literal(1)).select_from(table).where(*conditions).limit(1)) is not None

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, Double, Table, select
+from sqlalchemy import Connection, Table, select
 
 from tfknot_workers.db.schema import metadata, primary_key, required
 from tfknot_workers.db.statements import insert_or, upsert
 
-table = Table("tallies", metadata, primary_key("name"), primary_key("label"), required("value", Double))
+table = Table("tallies", metadata, primary_key("name"), primary_key("label"), required("value", float))
 
 DURATION_BUCKETS = (0.01, 0.1, 1.0, 10.0, 60.0, 600.0, float("inf"))
 

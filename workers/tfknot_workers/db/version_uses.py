@@ -4,20 +4,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, delete, select
 
 from tfknot_workers.db import assignments, workspaces
-from tfknot_workers.db.schema import metadata, primary_key, required
-from tfknot_workers.db.statements import Query, as_records, column_values, upsert
-
-table = Table(
-    "version_uses",
-    metadata,
-    *map(primary_key, ("workspace_id", "kind", "source", "version")),
-    required("package"),
-    required("constraints"),
-)
-_U, _W = table.c, workspaces.table.c
+from tfknot_workers.db.statements import Query, Rows, as_records
 
 
 class VersionUse(Struct, frozen=True, kw_only=True):
@@ -36,9 +26,13 @@ class VersionUse(Struct, frozen=True, kw_only=True):
     """Its key. It is not stored here."""
 
 
+_rows = Rows("version_uses", VersionUse, key=("workspace_id", "kind", "source", "version"), computed=["workspace"])
+table, _U, _W = _rows.table, _rows.table.c, workspaces.table.c
+
+
 def replace(connection: Connection, workspace_id: str, uses: Iterable[VersionUse]) -> None:
     connection.execute(delete(table).where(_U.workspace_id == workspace_id))
-    upsert(connection, table, [column_values(use, table) for use in uses])
+    _rows.save(connection, uses)
 
 
 def current(connection: Connection) -> list[VersionUse]:

@@ -45,7 +45,7 @@ def end(context: Context, connection: db.Connection, predictions: Iterable[Predi
     """Returns the workspaces that have to be updated."""
     owners: set[str] = set()
     for ids in in_chunks([each.id for each in predictions]):
-        db.branches.remove_predictions(connection, ids)
+        db.branches.remove_predictions(connection, *ids)
         db.jobs.cancel(connection, ids)
         owners |= db.plans.end_predictions(connection, ids, because, context.now())
     return owners
@@ -61,7 +61,7 @@ def remove_branches(context: Context, connection: db.Connection, branch_ids: Seq
 
 def unassign(context: Context, connection: db.Connection, workspace_ids: Sequence[str]) -> set[str]:
     """Take from these workspaces all that they got from a repository. Returns those that have to be updated."""
-    db.assignments.remove(connection, workspace_ids)
+    db.assignments.remove(connection, *workspace_ids)
     db.jobs.enqueue(connection, record_dependencies(connection, workspace_ids, {}))
     owners: set[str] = set()
     for ids in in_chunks(workspace_ids):

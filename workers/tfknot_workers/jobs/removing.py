@@ -19,7 +19,7 @@ from tfknot_workers.links import recording as link_recording
 def remove_objects(context: Context, connection: db.Connection, ids: Sequence[str], because: str | None) -> None:
     """Their jobs go too, so the result of one that is running will be dropped."""
     for chunk in in_chunks(ids):
-        db.objects.remove(connection, chunk)
+        db.objects.remove(connection, *chunk)
         db.jobs.cancel(connection, chunk)
         remove_workspaces(context, connection, chunk, because)
         owners = db.plans.mark_deleted(connection, chunk, context.now())

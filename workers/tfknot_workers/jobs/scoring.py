@@ -29,10 +29,10 @@ def record(transaction: Transaction, analysed: AnalysedPlan) -> None:
     prediction = analysed.actions if plan.predicted else stored.prediction
     real_plan = stored.real_plan if plan.predicted else analysed.actions
     if not (prediction and real_plan):
-        db.scores.save(connection, structs.replace(empty, prediction=prediction, real_plan=real_plan))
+        db.scores.save(connection, [structs.replace(empty, prediction=prediction, real_plan=real_plan)])
         return
     comparison = compare(*(msgspec.json.decode(each, type=PlanActions) for each in (prediction, real_plan)))
-    db.scores.save(connection, structs.replace(empty, comparison=msgspec.json.encode(comparison)))
+    db.scores.save(connection, [structs.replace(empty, comparison=msgspec.json.encode(comparison))])
     _count(connection, comparison)
 
 

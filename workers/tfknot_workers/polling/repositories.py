@@ -86,16 +86,16 @@ class RepositoryPoller:
 
     def _save_branches(self, connection: db.Connection, listed: list[Branch]) -> None:
         unlisted = db.branches.of_repository(connection, self._name)
-        changed, retitled = [], []
+        changed = []
         for branch in listed:
             before = unlisted.pop(branch.id, None)
             if not before or (before.commit_id, before.is_default) != (branch.commit_id, branch.is_default):
                 changed.append(branch)
             elif (before.title, before.head_branch, before.url) != (branch.title, branch.head_branch, branch.url):
-                retitled.append(
-                    structs.replace(before, title=branch.title, head_branch=branch.head_branch, url=branch.url)
+                db.branches.update(
+                    connection, branch.id, title=branch.title, head_branch=branch.head_branch, url=branch.url
                 )
-        db.branches.save(connection, [*changed, *retitled])
+        db.branches.save(connection, changed)
         db.jobs.enqueue(connection, [Job("compare", branch.id) for branch in changed if not branch.is_default])
         predictions.remove_branches(self._context, connection, list(unlisted), "The branch is merged or gone.")
 

@@ -12,7 +12,6 @@ from tfknot_connectors.backends.source import SourceSettings, is_watched
 from tfknot_workers import db
 from tfknot_workers.alerts.dispatching import hold_while_locked
 from tfknot_workers.context import Context
-from tfknot_workers.db import sharing
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.objects import ListedObject, StoredObject
 from tfknot_workers.digests import digest, object_id
@@ -122,7 +121,7 @@ class Poller:
             elif self._may_have_new_keys:
                 # No trace of a passphrase or key is stored, so each start tries them anew.
                 self._read_again(connection, db.objects.undecrypted(connection, self._name))
-            for_workers = sharing.for_workers(self._context.settings, self.source)
+            for_workers = self._context.for_workers(self.source)
             db.sources.begin_poll(connection, self._name, self._fingerprint, for_workers, self._context.now())
         self._may_have_new_keys = False
         return self._rescanning or before is None or (before.succeeded_at is None and before.summarised_at is None)

@@ -92,12 +92,12 @@ def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         result = outcome.result
         if isinstance(result, Configured):
-            db.assignments.save_error(connection, job.subject, result.missing)
+            db.assignments.update(connection, job.subject, error=result.missing)
             db.version_uses.replace(connection, job.subject, result.uses)
             if workspace := workspaces.get(job.subject):
                 _keep(transaction, job, workspace, result, for_now=result is not outcome)
         elif isinstance(result, Failure):
-            db.assignments.save_error(connection, job.subject, result.cause)
+            db.assignments.update(connection, job.subject, error=result.cause)
 
 
 def _keep(transaction: Transaction, job: Job, workspace: WorkspaceRow, result: Configured, *, for_now: bool) -> None:

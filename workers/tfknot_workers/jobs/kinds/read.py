@@ -102,7 +102,7 @@ def record(transaction: Transaction, results: Results) -> None:
 
 def _save_kind(transaction: Transaction, job: Job, listed: StoredObject, kind: ObjectKind) -> None:
     _drop_former_kind(transaction, job, listed, kind)
-    db.objects.save_reading(transaction.connection, [listed.id], kind)
+    db.objects.save_reading(transaction.connection, listed.id, kind=kind)
 
 
 def _drop_former_kind(transaction: Transaction, job: Job, listed: StoredObject, kind: ObjectKind | None) -> None:
@@ -130,7 +130,7 @@ def _record_failure(transaction: Transaction, job: Job, listed: StoredObject, fa
         proposals.record_unreadable(transaction, job, listed, failure.cause, temporary=temporary)
     _drop_former_kind(transaction, job, listed, kind)
     encrypted = isinstance(failure, Unreadable) and failure.encrypted
-    db.objects.save_reading(transaction.connection, [listed.id], kind, failure.cause, encrypted=encrypted)
+    db.objects.save_reading(transaction.connection, listed.id, kind=kind, error=failure.cause, encrypted=encrypted)
 
 
 def _analyse_state(batch: Batch, listed: StoredObject, fetched: Fetched) -> StateRead:
@@ -175,7 +175,7 @@ def _record_states(transaction: Transaction, results: Sequence[tuple[Job, StateR
         _note_change(transaction, job, structs.replace(read, snapshot=snapshot), before)
     db.workspaces.save_readings(connection, readings)
     db.snapshots.add(connection, snapshots)
-    db.objects.save_reading(connection, ids, "state")
+    db.objects.save_reading(connection, *ids, kind="state")
     connected = [(job, _name(read.listed), read.connections) for job, read in results]
     transaction.follow_ups += link_recording.record_states(transaction.settings, connection, connected)
     proposals.match_waiting(transaction, results[0][0], readings)

@@ -122,10 +122,8 @@ def _current_report(connection: db.Connection, prediction: PredictionRow) -> Rep
 
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
-        branch = db.branches.get(transaction.connection, job.subject)
-        if branch and isinstance(outcome, Sent):
-            branch = structs.replace(branch, status_sent=outcome.status, status_error=None)
-        elif branch and isinstance(outcome, Failure | Crashed):
+        if isinstance(outcome, Sent):
+            db.branches.update(transaction.connection, job.subject, status_sent=outcome.status, status_error=None)
+        elif isinstance(outcome, Failure | Crashed):
             # A request that got no answer may have been taken, so what the forge shows is no longer known.
-            branch = structs.replace(branch, status_sent=None, status_error=outcome.cause)
-        db.branches.save(transaction.connection, [branch] if branch else [])
+            db.branches.update(transaction.connection, job.subject, status_sent=None, status_error=outcome.cause)

@@ -79,14 +79,16 @@ def run(batch: Batch, name: str) -> JobOutcome:
 def record(transaction: Transaction, results: Results) -> None:
     for job, outcome in results:
         if isinstance(outcome, Surveyed):
-            db.repositories.save_survey(transaction.connection, job.subject, outcome.commit)
+            db.repositories.update(
+                transaction.connection, job.subject, surveyed_commit=outcome.commit, survey_error=None
+            )
             db.repositories.replace_roots(transaction.connection, job.subject, outcome.roots)
             _record_assignments(transaction, job, outcome.assignments)
             units = [assignment.id for assignment in outcome.assignments]
             transaction.follow_ups += record_dependencies(transaction.connection, units, outcome.dependencies)
         elif isinstance(outcome, Failure):
             log.warning("cannot read repository", repository=job.subject, cause=outcome.cause)
-            db.repositories.save_failed_survey(transaction.connection, job.subject, outcome.cause)
+            db.repositories.update(transaction.connection, job.subject, survey_error=outcome.cause)
 
 
 def _record_assignments(transaction: Transaction, job: Job, assignments: list[RootAssignment]) -> None:
