@@ -8,7 +8,8 @@ from msgspec import structs
 from tests.workers.stand_ins import TEAMS
 from tfknot.options import MIB, Limits
 from tfknot_connectors.backends.source import SourceSettings
-from tfknot_workers.settings import Route, Settings, SettingsError, load_settings
+from tfknot_workers.settings import Settings, SettingsError, load_settings
+from tfknot_workers.settings.alerts import Route
 
 TYPED = """\
 # Zürich

@@ -1,7 +1,8 @@
 """Analyses that someone asks for. Each function returns the id of one, or raises InputError or NotFoundError."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,20 +11,19 @@ from msgspec import structs
 from tfknot.engine import Engine
 from tfknot.errors import InputError
 from tfknot.model import Artifact
-from tfknot.options import Keys
 from tfknot.report import Report
-from tfknot_workers import db
+from tfknot_workers import db, uploaded
 from tfknot_workers.context import Context
 from tfknot_workers.db.analyses import Request
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.views import Basis, WhatIf, moment
-from tfknot_workers.db.workspaces import WithState, WorkspaceName, WorkspaceRow
+from tfknot_workers.db.workspaces import AnyWorkspaceRow, WithState, WorkspaceName, WorkspaceRow
 from tfknot_workers.errors import FieldError, in_field
-from tfknot_workers.isolation import Operation, run_isolated
+from tfknot_workers.isolation import Answer, run_isolated
 from tfknot_workers.jobs.batch import NO_WORKSPACE
 from tfknot_workers.jobs.describing import identity
 from tfknot_workers.jobs.matching import starts_from_like_state
-from tfknot_workers.uploaded import File, Reduced, Upload
+from tfknot_workers.uploaded import File, Upload
 
 AUTO = "auto"
 """In place of a workspace's id: match the plan as one from a source would be."""
@@ -41,9 +41,9 @@ def of_workspace(context: Context, workspace_id: str, what_if: WhatIf = _NO_WHAT
     workspace = _workspace(context, workspace_id)
     watched = _basis_of(context, workspace)
     basis = Basis(configuration_at=watched.configuration_at) if reread else watched
-    request = structs.replace(_request(context, what_if, workspace, basis), awaits_read=reread)
+    request = _request(context, what_if, workspace, basis, awaits_read=reread)
     with context.database.write() as connection:
-        if not (listed := db.objects.by_id(connection, [workspace_id]).get(workspace_id)):
+        if not (listed := db.objects.get(connection, workspace_id)):
             raise NotFoundError("no workspace has this id")
         db.analyses.add(connection, request)
         read = Job("read", workspace_id, workspace.source, listed.size, Priority.REQUEST)
@@ -84,13 +84,13 @@ def of_upload(
         may_read_state=settings.predict_uploads,
         provider_tables=settings.provider_tables,
     )
-    reduced = msgspec.msgpack.decode(_isolated(context, "upload", workspace, passphrase, upload=upload), type=Reduced)
+    reduced = _isolated(context, upload.reduce, _reader(context, workspace, passphrase))
     proposes = reduced.kind == "plan" and bool(workspace_id) and what_if == WhatIf(engine=what_if.engine)
     watched = _basis_of(context, workspace)
     artifact = Artifact.from_bytes(reduced.artifact)
     lineage, serial = identity(artifact.state)
-    if proposes and workspace:
-        _check_state_of_plan(context, artifact, workspace.id)
+    if proposes and (watched_state := _stored(context, workspace, WithState)):
+        _check_state_of_plan(artifact, watched_state)
     if reduced.kind == "state" and reduced.report and not config and workspace:
         _check_state_in_archive(lineage, serial, watched)
     files = _names({reduced.kind: upload.main}) | _names({"configuration": config, "base": base})
@@ -107,12 +107,8 @@ def of_upload(
         needs_predict_uploads=reduced.needs_predict_uploads,
         commit=commit or None,
     )
-    request = structs.replace(
-        _request(context, what_if, workspace, basis),
-        artifact=reduced.artifact,
-        report=reduced.report,
-        proposal=proposal if proposes else None,
-    )
+    stored = {"artifact": reduced.artifact, "report": reduced.report, "proposal": proposal if proposes else None}
+    request = _request(context, what_if, workspace, basis, **stored)
     if not reduced.failure:
         return _enqueue(context, request)
     with context.database.write() as connection:
@@ -124,9 +120,9 @@ def of_upload(
 def of_prediction(context: Context, data: bytes, workspace_id: str | None, proposal: str, commit: str = "") -> str:
     """What `tfknot preview` sends becomes a proposed plan of the workspace that is named, or else of its state's."""
     workspace = _workspace(context, workspace_id) if workspace_id and workspace_id != AUTO else None
-    artifact = _isolated(context, "read-prediction", None, source=data)
-    request = _request(context, _NO_WHAT_IF, workspace, Basis(files={"prediction": ""}, commit=commit or None))
-    return _enqueue(context, structs.replace(request, artifact=artifact, proposal=proposal))
+    artifact = _isolated(context, uploaded.checked_prediction, data, context.settings.limits)
+    basis = Basis(files={"prediction": ""}, commit=commit or None)
+    return _enqueue(context, _request(context, _NO_WHAT_IF, workspace, basis, artifact=artifact, proposal=proposal))
 
 
 def _enqueue(context: Context, request: Request) -> str:
@@ -137,26 +133,20 @@ def _enqueue(context: Context, request: Request) -> str:
     return request.id
 
 
-def _check_state_of_plan(context: Context, plan: Artifact, workspace_id: str) -> None:
+def _check_state_of_plan(plan: Artifact, workspace: WithState) -> None:
     """A plan of another state must not alert in this workspace's name, nor end its findings."""
-    with context.database.read() as connection:
-        workspace = db.workspaces.get(connection, workspace_id, WithState)
-    if not workspace:
-        return
     lineage, _ = identity(plan.state)
     if lineage and workspace.lineage:
-        if lineage != workspace.lineage:
-            raise FieldError(
-                "workspace",
-                "this plan was made for another state: its lineage is not the workspace's. "
-                "Name the right workspace, or leave it out",
-            )
-    elif not starts_from_like_state(plan, Artifact.from_bytes(workspace.artifact).state):
-        raise FieldError(
-            "workspace",
-            "this plan was made for another state: it starts from other resources than the workspace had at the last "
-            "poll. Name the right workspace, send the binary plan, or leave the workspace out",
+        is_its_own = lineage == workspace.lineage
+        why = "its lineage is not the workspace's. Name the right workspace, or leave it out"
+    else:
+        is_its_own = starts_from_like_state(plan, Artifact.from_bytes(workspace.artifact).state)
+        why = (
+            "it starts from other resources than the workspace had at the last poll. "
+            "Name the right workspace, send the binary plan, or leave the workspace out"
         )
+    if not is_its_own:
+        raise FieldError("workspace", f"this plan was made for another state: {why}")
 
 
 def _check_state_in_archive(lineage: str | None, serial: int | None, watched: Basis) -> None:
@@ -193,10 +183,16 @@ def of_log(
         role: file.data for role, file in (("plan", plan), ("state", state), ("config", config)) if file
     }
     if analysis_id:
-        upload = _upload(context, analysis_id)
+        with context.database.read() as connection:
+            earlier = db.analyses.get(connection, analysis_id)
+        if not earlier or not earlier.artifact:
+            raise NotFoundError("no analysis of an upload has this id")
+        upload = Artifact.from_bytes(earlier.artifact)
         sent.setdefault("plan" if upload.plan else "state" if upload.state else "config", upload)
-    stored = _stored_evidence(context, workspace.id) if workspace and "plan" not in sent else {}
-    report = _isolated(context, "explain", workspace, passphrase, log=log, engine=engine, **(stored | sent))
+    row = None if "plan" in sent else _stored(context, workspace, WithState)
+    kept = {"state": row.artifact, "config": row.configuration} if row else {}
+    stored = {role: Artifact.from_bytes(data) for role, data in kept.items() if data}
+    report = _isolated(context, _reader(context, workspace, passphrase).explain, log, engine, stored | sent)
 
     used, watched = stored.keys() - sent.keys(), _basis_of(context, workspace)
     basis = structs.replace(
@@ -213,7 +209,7 @@ def of_log(
 
 def cycle_errors(context: Context, log: str) -> str:
     """Only the `Error: Cycle` lines, which name nodes. The rest of a log can hold values."""
-    return _isolated(context, "cycle-errors", None, log=log).decode()
+    return _isolated(context, uploaded.cycle_errors, log[-context.settings.limits.log_size :])
 
 
 def _names(files: Mapping[str, File | None]) -> dict[str, str]:
@@ -222,19 +218,15 @@ def _names(files: Mapping[str, File | None]) -> dict[str, str]:
 
 def _basis_of(context: Context, workspace: WorkspaceName | None) -> Basis:
     """What the workspace has stored now."""
-    with context.database.read() as connection:
-        stored = db.workspaces.get(connection, workspace.id, WorkspaceRow) if workspace else None
-    if not stored:
+    if not (stored := _stored(context, workspace, WorkspaceRow)):
         return Basis()
     kept_at = None if stored.is_configured_from_git else moment(stored.configuration_at)
     return Basis(lineage=stored.lineage, serial=stored.serial, configuration_at=kept_at, unread=stored.error)
 
 
-def _stored_evidence(context: Context, workspace_id: str) -> dict[str, Artifact]:
+def _stored(context: Context, workspace: WorkspaceName | None, record: type[AnyWorkspaceRow]) -> AnyWorkspaceRow | None:
     with context.database.read() as connection:
-        workspace = db.workspaces.get(connection, workspace_id, WithState)
-    stored = {"state": workspace.artifact, "config": workspace.configuration} if workspace else {}
-    return {name: Artifact.from_bytes(data) for name, data in stored.items() if data}
+        return db.workspaces.get(connection, workspace.id, record) if workspace else None
 
 
 def _check(what_if: WhatIf) -> None:
@@ -252,35 +244,24 @@ def _workspace(context: Context, workspace_id: str) -> WorkspaceName:
     return found[0]
 
 
-def _upload(context: Context, analysis_id: str) -> Artifact:
-    with context.database.read() as connection:
-        request = db.analyses.get(connection, analysis_id)
-    if not request or not request.artifact:
-        raise NotFoundError("no analysis of an upload has this id")
-    return Artifact.from_bytes(request.artifact)
+def _isolated(context: Context, call: Callable[..., Answer], *arguments: object) -> Answer:
+    settings = context.settings
+    return run_isolated(partial(call, *arguments), seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)
 
 
-def _isolated(
-    context: Context, operation: Operation, workspace: WorkspaceName | None, passphrase: str = "", /, **arguments: Any
-) -> bytes:
+def _reader(context: Context, workspace: WorkspaceName | None, passphrase: str) -> uploaded.Reader:
     settings = context.settings
     source = settings.source(workspace.source) if workspace else None
     has_own_keys = bool(source and (source.passphrases or source.kms))
     default = settings.passphrase.get_secret_value() if settings.passphrase and not has_own_keys else ""
-    arguments |= {
-        "limits": settings.limits,
-        "keys": Keys(passphrases=tuple(filter(None, (passphrase, default)))),
-    }
-    if has_own_keys:
-        arguments["source_settings"] = source
-    return run_isolated(operation, arguments, seconds=settings.job_timeout, memory_mib=settings.job_memory_mib)
+    return uploaded.Reader(
+        settings.limits, tuple(filter(None, (passphrase, default))), source if has_own_keys else None
+    )
 
 
-def _request(context: Context, what_if: WhatIf, workspace: WorkspaceName | None, basis: Basis) -> Request:
+def _request(context: Context, what_if: WhatIf, workspace: WorkspaceName | None, basis: Basis, **more: Any) -> Request:
+    asked, based_on = msgspec.json.encode(what_if), msgspec.json.encode(basis).decode()
+    workspace_id = workspace.id if workspace else None
     return Request(
-        id=uuid.uuid4().hex,
-        created_at=context.now(),
-        request=msgspec.json.encode(what_if),
-        basis=msgspec.json.encode(basis).decode(),
-        workspace_id=workspace.id if workspace else None,
+        id=uuid.uuid4().hex, created_at=context.now(), request=asked, basis=based_on, workspace_id=workspace_id, **more
     )

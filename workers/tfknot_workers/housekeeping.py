@@ -5,7 +5,7 @@ from tfknot_workers import db
 from tfknot_workers.context import Context
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.statements import in_chunks
-from tfknot_workers.jobs.predictions import retire_repositories
+from tfknot_workers.jobs.predictions import remove_repository
 from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.jobs.updating import WorkspaceChanged, update_workspaces
 from tfknot_workers.logs import log
@@ -22,8 +22,7 @@ _RULES_THAT_AGE = [rule.id for rule in RULES_BY_ID.values() if rule.changes_with
 
 def keep_house(context: Context) -> None:
     """Cheap when nothing is due, so it can run every second."""
-    _retire_sources(context)
-    retire_repositories(context)
+    _retire(context)
     _look_for_releases(context)
     with context.database.read() as connection:
         if context.now() - db.tallies.last_run(connection, "tidying") < _TIDY_EVERY:
@@ -35,17 +34,24 @@ def keep_house(context: Context) -> None:
         db.tallies.record_run(connection, "tidying", context.now())
 
 
-def _retire_sources(context: Context) -> None:
-    """Drop sources that left the settings. The wait lets a rolling upgrade finish first."""
-    configured = [source.name for source in context.settings.sources]
+def _retire(context: Context) -> None:
+    """Drop the sources and repositories that left the settings. The wait lets a rolling upgrade finish first."""
+    settings, a_while_ago = context.settings, context.now() - 3 * context.settings.poll_interval
     with context.database.read() as connection:
-        retired = db.sources.abandoned(connection, configured, context.now() - 3 * context.settings.poll_interval)
-        retired = [name for name in retired if db.lease.for_source(name) not in db.lease.in_use(connection)]
-    for name in retired:
-        log.warning("dropping a source that no replica has any more", source=name)
-        with context.database.write() as connection:
-            remove_objects(context, connection, db.objects.ids_in(connection, name), None)
-            db.sources.remove(connection, name)
+        leases = db.lease.in_use(connection)
+        sources = [each.name for each in db.sources.get_all(connection) if each.polled_at < a_while_ago]
+        repositories = [each.name for each in db.repositories.get_all(connection) if each.polled_at < a_while_ago]
+    for name in sources:
+        if not settings.source(name) and db.lease.for_source(name) not in leases:
+            log.warning("dropping a source that no replica has any more", source=name)
+            with context.database.write() as connection:
+                remove_objects(context, connection, db.objects.ids_in(connection, name), None)
+                db.sources.remove(connection, name)
+    for name in repositories:
+        if not settings.repository(name) and db.lease.for_repository(name) not in leases:
+            log.info("repository is no longer configured", repository=name)
+            with context.database.write() as connection:
+                remove_repository(context, connection, name)
 
 
 def _look_for_releases(context: Context) -> None:

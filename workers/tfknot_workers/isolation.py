@@ -7,23 +7,22 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from subprocess import DEVNULL, PIPE
-from typing import Any, Literal
+from typing import TypeVar
 
 from tfknot.errors import EncryptedError, InputError, LimitError
-from tfknot.options import Keys
 from tfknot_connectors.backends import SourceError
-from tfknot_workers.errors import in_field
+from tfknot_workers.confinement import OutOfTime, cap_memory, time_limit
 
-Operation = Literal["upload", "read-prediction", "explain", "cycle-errors"]
-
+Answer = TypeVar("Answer")
 _turns = threading.BoundedSemaphore(2)
 _running: set[subprocess.Popen[bytes]] = set()
 
 
-def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: float, memory_mib: int) -> bytes:
-    """Gives a packed `Reduced`, a stored artifact, a report's JSON, or a log's cycles alone. Raises InputError."""
-    request = pickle.dumps((operation, arguments, seconds, memory_mib))
+def run_isolated(call: Callable[[], Answer], *, seconds: float, memory_mib: int) -> Answer:
+    """Both `call` and its answer are pickled. Raises InputError."""
+    request = pickle.dumps((call, seconds, memory_mib))
     command = [sys.executable, "-P", "-m", __name__]
     with _turns, subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
         _running.add(process)
@@ -33,7 +32,7 @@ def run_isolated(operation: Operation, arguments: dict[str, Any], *, seconds: fl
             _running.discard(process)
     if process.returncode:
         raise LimitError("reading this input took more time or memory than a job may use")
-    answer: bytes | Exception = pickle.loads(output)
+    answer: Answer | Exception = pickle.loads(output)
     if isinstance(answer, Exception):
         raise answer
     return answer
@@ -44,47 +43,12 @@ def stop_all() -> None:
         process.kill()
 
 
-def _perform(operation: Operation, arguments: dict[str, Any]) -> bytes:
-    import msgspec
-
-    import tfknot
-    from tfknot.planning.evaluation import evaluated
-    from tfknot.readers.reader import open_input
-
-    limits, keys = arguments.pop("limits"), arguments.pop("keys")
-    if operation == "upload":
-        return msgspec.msgpack.encode(arguments["upload"].reduce(limits, keys))
-    if operation == "read-prediction":
-        from tfknot_workers.sent_predictions import read_prediction
-
-        return read_prediction(arguments["source"], limits).to_bytes()
-    if operation == "cycle-errors":
-        from tfknot.readers.cycle_log import read_cycles
-
-        cycles = read_cycles(arguments["log"][-limits.log_size :])
-        return "\n\n".join(f"Error: Cycle: {', '.join(map(str, nodes))}" for nodes in cycles).encode(errors="replace")
-    for name in ("plan", "state", "config"):
-        if isinstance(arguments.get(name), bytes):
-            with in_field(name):
-                opened = open_input(arguments[name], limits=limits, keys=keys, as_configuration=name == "config")
-                arguments[name] = evaluated(opened, limits).artifact
-    return tfknot.explain(**arguments).to_json()
-
-
 def _main() -> None:
-    from tfknot_workers.confinement import OutOfTime, cap_memory, time_limit
-
-    operation, arguments, seconds, memory_mib = pickle.load(sys.stdin.buffer)
-    answer: bytes | Exception
+    call, seconds, memory_mib = pickle.load(sys.stdin.buffer)
     try:
-        if source := arguments.pop("source_settings", None):
-            own = source.decryption_keys()
-            arguments["keys"] = Keys(
-                passphrases=(*own.passphrases, *arguments["keys"].passphrases), kms_decrypt=own.kms_decrypt
-            )
         cap_memory(memory_mib)
         with time_limit(seconds):
-            answer = _perform(operation, arguments)
+            answer = call()
     except InputError as error:
         answer = error
     except SourceError as error:

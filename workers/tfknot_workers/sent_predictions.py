@@ -1,7 +1,5 @@
 """Reads a prediction that `tfknot preview --send` posted. Anyone with the token could have written it."""
 
-from collections.abc import Iterator
-
 import msgspec
 
 from tfknot.addrs import enclosing_modules, module_path, parse_address, parse_module, parse_provider, split_module
@@ -75,14 +73,6 @@ def _check_configuration(configuration: Configuration, limits: Limits) -> None:
 
 
 def _check_sizes(document: object) -> None:
-    for value in _leaves(document):
-        if isinstance(value, str) and len(value) > LONGEST_TEXT:
-            raise LimitError(f"a name in the prediction is longer than the limit of {LONGEST_TEXT:,} characters")
-        if isinstance(value, int) and abs(value) > _LARGEST_NUMBER:
-            raise InputError("a number in the prediction is too large")
-
-
-def _leaves(document: object) -> Iterator[object]:
     pending = [document]
     while pending:
         value = pending.pop()
@@ -90,5 +80,7 @@ def _leaves(document: object) -> Iterator[object]:
             pending += [*value, *value.values()]
         elif isinstance(value, list | tuple):
             pending += value
-        else:
-            yield value
+        elif isinstance(value, str) and len(value) > LONGEST_TEXT:
+            raise LimitError(f"a name in the prediction is longer than the limit of {LONGEST_TEXT:,} characters")
+        elif isinstance(value, int) and abs(value) > _LARGEST_NUMBER:
+            raise InputError("a number in the prediction is too large")

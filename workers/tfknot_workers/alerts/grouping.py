@@ -49,7 +49,7 @@ def plan(notices: Sequence[Notice], groups: Mapping[str, AlertGroup], moment: Mo
     critical = _by(filter(_is_critical, notices), _cause_of)
     waiting = {**critical, _WAVE: notices}
     live = {cause: group for cause, group in groups.items() if _goes_on(group, waiting.get(cause), moment)}
-    wave = live.get(_WAVE) or AlertGroup(cause=_WAVE, subjects=[], messages=0, sent_at=0, noticed_at=0)
+    wave = live.get(_WAVE) or AlertGroup(cause=_WAVE)
     room = _MESSAGES_BEFORE_THE_LAST - wave.messages
     unheard = [found for cause, found in critical.items() if cause not in live]
     lone = [notice for found in unheard if len(_subjects(found)) <= _TOLD_APART for notice in found]
@@ -68,7 +68,7 @@ def plan(notices: Sequence[Notice], groups: Mapping[str, AlertGroup], moment: Mo
     messages = [*own, shared] if shared else own
     sent = [notice for message in messages for notice in message]
     for cause, found in _by(filter(_is_critical, sent), _cause_of).items():
-        live[cause] = AlertGroup(cause=cause, subjects=[], messages=0, sent_at=moment.now, noticed_at=_latest(found))
+        live[cause] = AlertGroup(cause=cause, sent_at=moment.now, noticed_at=_latest(found))
     live[_WAVE] = AlertGroup(
         cause=_WAVE,
         subjects=[] if shared else list(dict.fromkeys([*sorted(_subjects(sent)), *wave.subjects]))[:_TOLD_APART],
@@ -115,14 +115,10 @@ def _divided(
     """Messages for one workspace each, the critical ones first, and a shared one that takes all else that waits."""
     possible = _by(waiting, _message_of)
     wanted = dict.fromkeys(map(_message_of, sorted(due, key=lambda notice: not _is_critical(notice))))
-    if len(_subjects(due)) <= _TOLD_APART and len(wanted) <= _between(1, room, _MOST_MESSAGES_AT_ONCE):
+    if len(_subjects(due)) <= _TOLD_APART and len(wanted) <= max(1, min(room, _MOST_MESSAGES_AT_ONCE)):
         return [possible[message] for message in wanted], []
-    apart = list(dict.fromkeys(map(_message_of, lone)))[: _between(0, room - 1, _TOLD_APART)]
+    apart = list(dict.fromkeys(map(_message_of, lone)))[: max(0, min(room - 1, _TOLD_APART))]
     return [possible[message] for message in apart], [each for each in waiting if _message_of(each) not in apart]
-
-
-def _between(least: int, number: int, most: int) -> int:
-    return max(least, min(number, most))
 
 
 def _message_of(notice: Notice) -> tuple[str, str]:

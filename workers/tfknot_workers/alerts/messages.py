@@ -1,6 +1,5 @@
 """The parts of a message for people, whichever receiver shows it. Users' text is kept apart from markup."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 Mood: TypeAlias = Literal["info", "warning", "critical", "resolved", "summary", "digest"]
@@ -29,23 +28,20 @@ Span: TypeAlias = str | Name | Strong | MessageLink
 """Only a `Name` may hold a user's text."""
 
 
-@dataclass(frozen=True)
-class MessageLine:
+class MessageLine(NamedTuple):
     """A line of a message, which can mix text, names and links."""
 
     spans: tuple[Span, ...]
     mood: Mood | None = None
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     """Plain text, in which a receiver must read no markup."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """Lines that are shown in a fixed-width font, such as commands."""
 
     lines: tuple[str, ...]
@@ -53,8 +49,7 @@ class Code:
     """Commands: better left out than cut or altered."""
 
 
-@dataclass(frozen=True)
-class Footnote:
+class Footnote(NamedTuple):
     """Small print under a part of a message."""
 
     text: str = ""
@@ -64,8 +59,7 @@ class Footnote:
 Part: TypeAlias = MessageLine | Paragraph | Code | Footnote
 
 
-@dataclass(frozen=True)
-class AlertMessage:
+class AlertMessage(NamedTuple):
     """An event in words, which each receiver lays out in its own format."""
 
     heading: MessageLine
@@ -111,7 +105,7 @@ def _part_as_text(part: Part) -> str:
 
 
 def _plain(spans: tuple[Span, ...]) -> str:
-    return "".join(_span_as_text(span) for span in spans)
+    return "".join(map(_span_as_text, spans))
 
 
 def _span_as_text(span: Span) -> str:

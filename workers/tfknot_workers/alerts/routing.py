@@ -82,8 +82,13 @@ class Announcer:
             own_scan = scan and structs.replace(scan, findings_elsewhere=len(still_open) - len(share.still_open))
             event = self._event(share, own_scan, digest)
             self._post(receiver, event)
-            self._remember(receiver, event.thread, share.still_open)
-        db.notices.clear(self._connection, findings)
+            told = [
+                Announcement(*each.key, receiver, event.thread, each.severity, self._now) for each in share.still_open
+            ]
+            db.announcements.add(self._connection, told)
+        db.findings.update_each(
+            self._connection, {each.key: {"notice": None, "told": each.severity} for each in findings}
+        )
         db.announcements.remove(self._connection, list(heard))
         self._close_incidents([each for announcements in heard.values() for each in announcements])
 
@@ -96,7 +101,7 @@ class Announcer:
         )
 
     def _event(self, share: _Share, scan: Scan | None, digest: bool) -> Event:
-        still_open, ended = self._listed(share.still_open), self._listed(share.ended)
+        still_open, ended = (Findings.of(map(self._for_event, each)) for each in (share.still_open, share.ended))
         one_subject = len({(each.workspace_id, each.scope) for each in (*share.still_open, *share.ended)}) == 1
         if digest:
             return events.Digest(**self._envelope(), findings=still_open, releases=share.releases)
@@ -113,42 +118,21 @@ class Announcer:
         event_id, base_url = uuid.uuid4().hex, self._settings.base_url
         return _Envelope(id=event_id, thread=thread or event_id, created_at=moment(self._now), base_url=base_url)
 
-    def _listed(self, findings: Sequence[LocatedFinding]) -> Findings:
-        return Findings.of(self._for_event(finding) for finding in findings)
-
     def _for_event(self, finding: LocatedFinding) -> EventFinding:
         url = f"{self._settings.base_url}/workspaces/{finding.workspace_id}/findings/{finding.finding_id}"
         url += f"?plan={finding.plan_id}" if finding.plan_id else ""
         return EventFinding(**structs.asdict(queries.as_tracked(finding)), url=url, ending=finding.ending)
 
     def _post(self, receiver: str, event: Event) -> None:
-        if not self._keeps_incidents(receiver) or isinstance(event, events.Closed) or _is_incident(event):
+        concerns_incident = isinstance(event, events.Closed) or events.severity_of(event) in ("warning", "critical")
+        if concerns_incident or not self._keeps_incidents(receiver):
             db.outbox.add(self._connection, receiver, event.thread, events.encode(event), self._now)
 
     def _keeps_incidents(self, receiver: str) -> bool:
         return any(each.name == receiver and each.keeps_incidents for each in self._settings.receivers)
-
-    def _remember(self, receiver: str, thread: str, findings: Sequence[LocatedFinding]) -> None:
-        announcements = [
-            Announcement(
-                workspace_id=finding.workspace_id,
-                scope=finding.scope,
-                finding_id=finding.finding_id,
-                receiver=receiver,
-                thread=thread,
-                severity=finding.severity,
-                created_at=self._now,
-            )
-            for finding in findings
-        ]
-        db.announcements.add(self._connection, announcements)
 
     def _close_incidents(self, over: Sequence[Announcement]) -> None:
         threads = dict.fromkeys((each.receiver, each.thread) for each in over if each.severity != "info")
         for receiver, thread in (each for each in threads if self._keeps_incidents(each[0])):
             if not db.announcements.has_open_alert(self._connection, receiver, thread):
                 self._post(receiver, events.Closed(**self._envelope(thread)))
-
-
-def _is_incident(event: Event) -> bool:
-    return events.severity_of(event) in ("warning", "critical")

@@ -58,10 +58,6 @@ def _is_in_module(sources: Iterable[str], pattern: str) -> bool:
     return any(matches(source, [pattern, f"{pattern}//*"]) for source in sources)
 
 
-def any_holds(silences: Iterable[Silence], finding: Silenceable) -> bool:
-    return any(holds(silence, finding) for silence in silences)
-
-
 def create(context: Context, new: NewSilence, once: str = "") -> Silence:
     """The same request with the same `once` makes one silence, however often it comes."""
     silence = draft(context, new)
@@ -98,8 +94,7 @@ def _check(context: Context, new: NewSilence) -> None:
         raise FieldError("reason", "a silence needs a reason")
     if not any(matchers):
         raise FieldError(
-            "workspace",
-            'say what to silence: a workspace ("*" for all), a source, a finding, a rule or a module',
+            "workspace", 'say what to silence: a workspace ("*" for all), a source, a finding, a rule or a module'
         )
     for name, value in structs.asdict(new).items():
         if isinstance(value, str) and len(value) > _LONGEST_TEXT:
@@ -143,6 +138,8 @@ def expire(context: Context) -> None:
 
 def _apply(context: Context, connection: db.Connection) -> None:
     in_force = db.silences.in_force(connection, context.now())
-    flipped = [each for each in db.findings.silenceable(connection) if any_holds(in_force, each) != each.silenced]
-    if flipped:
-        db.findings.toggle_silenced(connection, flipped, context.now())
+    findings = db.findings.silenceable(connection)
+    flipped = [each for each in findings if any(holds(silence, each) for silence in in_force) != each.silenced]
+    # What a silence held back counts as noticed when the silence ends.
+    changes = {each.key: {"silenced": not each.silenced, "noticed_at": context.now()} for each in flipped}
+    db.findings.update_each(connection, changes)

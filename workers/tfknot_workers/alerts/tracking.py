@@ -12,13 +12,13 @@ from tfknot.readers.module_sources import sources_holding
 from tfknot.report import SEVERITIES, Finding, Report, Severity
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot_workers import db
-from tfknot_workers.alerts import evidence, silences
+from tfknot_workers.alerts import silences
 from tfknot_workers.context import Context
 from tfknot_workers.db import notices
-from tfknot_workers.db.announcements import FindingKey
-from tfknot_workers.db.findings import OWN, Silenceable, StoredFinding
+from tfknot_workers.db.findings import OWN, FindingKey, Silenceable, StoredFinding
 from tfknot_workers.db.workspaces import WorkspaceName
 
+_DESPITE = "despite "
 _WAITS_FOR_APPLY = {rule.id for rule in RULES_BY_ID.values() if rule.waits_for_apply}
 _SUCCEEDS_ITSELF = {rule.id for rule in RULES_BY_ID.values() if rule.succeeds_itself}
 
@@ -46,9 +46,7 @@ class Tracker:
         self._silences = db.silences.in_force(connection, self._now)
         self._changed: dict[FindingKey, StoredFinding] = {}
         self._ending: dict[FindingKey, StoredFinding] = {}
-        self._open: defaultdict[str, defaultdict[str, dict[str, StoredFinding]]] = defaultdict(
-            lambda: defaultdict(dict)
-        )
+        self._open: dict[str, dict[str, dict[str, StoredFinding]]] = defaultdict(lambda: defaultdict(dict))
         for stored in db.findings.unfinished(connection, workspace_ids):
             if stored.ended_at is None:
                 self._open[stored.workspace_id][stored.scope][stored.finding_id] = stored
@@ -159,16 +157,8 @@ class Tracker:
         return structs.replace(stored, notice=notice, noticed_at=self._now, origin=cause.origin)
 
     def _is_silenced(self, workspace: WorkspaceName, stored: StoredFinding) -> bool:
-        finding = Silenceable(
-            workspace_id=workspace.id,
-            source=workspace.source,
-            workspace=workspace.key,
-            scope=stored.scope,
-            rule=stored.rule,
-            finding_id=stored.finding_id,
-            module_sources=stored.module_sources,
-        )
-        return silences.any_holds(self._silences, finding)
+        finding = Silenceable(*stored.key, workspace.source, workspace.key, stored.rule, stored.module_sources)
+        return any(silences.holds(silence, finding) for silence in self._silences)
 
     def _goes_on(self, stored: StoredFinding, new: Iterable[Finding]) -> bool:
         """It is not resolved if it has passed from a plan to the workspace, or if another has taken its place."""
@@ -203,10 +193,12 @@ class Tracker:
 
 
 def _outweighs(stored: StoredFinding, report: Report | None) -> bool:
-    """The finding was made with evidence that the report lacks."""
-    if report is None:
+    """Whether the finding was made with evidence that the report lacks. Weaker evidence never ends a finding."""
+    if report is None or not stored.evidence:
         return False
-    return evidence.is_weaker(evidence.seen_by(report, stored.rule, is_plan=bool(stored.plan_id)), stored.evidence)
+    seen, found_with = _evidence(report, stored), set(stored.evidence)
+    is_lost = any(not each.startswith(_DESPITE) for each in found_with - seen)
+    return is_lost or any(each.startswith(_DESPITE) for each in seen - found_with)
 
 
 def _updated(stored: StoredFinding, finding: Finding, plan_id: str | None, report: Report | None) -> StoredFinding:
@@ -214,7 +206,16 @@ def _updated(stored: StoredFinding, finding: Finding, plan_id: str | None, repor
     if report is None:
         return stored
     # Evidence that shows the finding can also show that it is gone, however weak it is.
-    seen = sorted(evidence.seen_by(report, finding.rule, is_plan=bool(plan_id)))
-    return structs.replace(
-        stored, evidence=seen, module_sources=sources_holding(finding.addresses, report.module_sources)
-    )
+    sources = sources_holding(finding.addresses, report.module_sources)
+    return structs.replace(stored, evidence=sorted(_evidence(report, stored)), module_sources=sources)
+
+
+def _evidence(report: Report, stored: StoredFinding) -> set[str]:
+    """What the report saw, such as "configuration" and, unless it came from plan JSON, also "whole configuration"."""
+    kinds, rule, is_plan = set[str](report.evidence), RULES_BY_ID.get(stored.rule), bool(stored.plan_id)
+    if not is_plan and rule and rule.about_size:
+        # The state decides how large a workspace is.
+        kinds.discard("configuration")
+    seen = kinds | {f"whole {kind}" for kind in kinds.difference(report.partial_evidence)}
+    # Few predictions are whole, so a proposal's also remember what they missed. Its findings end with it in any case.
+    return seen | {f"{_DESPITE}{gap.kind} {gap.name}" for gap in report.gaps if is_plan and gap.hides_change}

@@ -36,9 +36,7 @@ def describe(event: Event) -> AlertMessage:
         return _scan(event, event.scan) if event.scan else _flood(event)
     if isinstance(event, events.Digest):
         return _digest(event)
-    if isinstance(event, events.Closed):
-        return _about_fleet(event, MessageLine((Strong("Resolved"),), "resolved"), "")
-    return AlertMessage(MessageLine((Name(event.text),)), "", event.base_url)
+    return _about_fleet(event, MessageLine((Strong("Resolved"),), "resolved"), "")
 
 
 def _digest(event: events.Digest) -> AlertMessage:
@@ -59,7 +57,8 @@ def _alert(event: events.Opened | events.Rose) -> AlertMessage:
     findings = event.findings
     first = findings.items[0]
     level = f"Now {first.severity}" if isinstance(event, events.Rose) else first.severity.capitalize()
-    title = _title(first.rule) + (f" and {findings.total - 1} more" if findings.total > 1 else "")
+    title = RULES_BY_ID[first.rule].title if first.rule in RULES_BY_ID else first.rule
+    title += f" and {findings.total - 1} more" if findings.total > 1 else ""
     heading = MessageLine((Strong(f"{level}: {title}"), _where(first), Name(first.workspace)), first.severity)
     in_full = (part for finding in findings.items[:_IN_FULL] for part in _in_full(finding, event.base_url))
     return _about_workspace(event, first, heading, first.summary, *in_full, *_listing(findings, _IN_FULL))
@@ -75,10 +74,7 @@ def _in_full(finding: EventFinding, base_url: str) -> Iterator[Part]:
     if finding.fixes:
         fix = finding.fixes[0]
         yield Paragraph(f"What to do: {fix.instruction} {fix.effect}")
-        if fix.code:
-            yield Code(fix.code, verbatim=True)
-        if fix.commands:
-            yield Code(fix.commands, verbatim=True)
+        yield from (Code(lines, verbatim=True) for lines in (fix.code, fix.commands) if lines)
     about = MessageLink(f"About {finding.rule}", f"{base_url}/rules/{finding.rule}")
     yield Footnote(finding.origin, (MessageLink("Details and silence", finding.url), " · ", about))
 
@@ -99,8 +95,8 @@ def _resolved_in_one(event: events.Resolved) -> AlertMessage:
 
 
 def _resolved_in_many(event: events.Resolved) -> AlertMessage:
-    heading = MessageLine((Strong(f"Resolved: {_spread(event.resolved)}"),), "resolved")
-    return _about_fleet(event, heading, _because(event.resolved), *_ended(event.resolved))
+    heading, *parts = _ended(event.resolved)
+    return _about_fleet(event, heading, _because(event.resolved), *parts)
 
 
 def _flood(event: events.Summary) -> AlertMessage:
@@ -152,15 +148,13 @@ def _listing(findings: Findings, start: int = 0) -> Iterator[Part]:
         yield Footnote(f"And {rest:,} more.")
 
 
-def _also_resolved(resolved: Findings) -> Iterator[Part]:
-    if resolved.total:
-        yield MessageLine((Strong(f"Resolved: {_spread(resolved)}"),), "resolved")
-        yield from _ended(resolved)
+def _also_resolved(resolved: Findings) -> Sequence[Part]:
+    return _ended(resolved) if resolved.total else ()
 
 
-def _ended(resolved: Findings) -> Iterator[Part]:
-    yield Paragraph(f"{_by_rule(resolved)}. {_because(resolved)}")
-    yield Code(_keys(resolved))
+def _ended(resolved: Findings) -> tuple[MessageLine, Paragraph, Code]:
+    heading = MessageLine((Strong(f"Resolved: {_spread(resolved)}"),), "resolved")
+    return heading, Paragraph(f"{_by_rule(resolved)}. {_because(resolved)}"), Code(_keys(resolved))
 
 
 def _because(resolved: Findings) -> str:
@@ -196,10 +190,6 @@ def _by_severity(findings: Findings) -> str:
         counts[count.severity] += count.findings
     parts = ", ".join(f"{counts[severity]:,} {severity}" for severity in reversed(SEVERITIES) if counts[severity])
     return f"{counted(findings.total, 'finding')} ({parts})" if findings.total else "no findings"
-
-
-def _title(rule: str) -> str:
-    return RULES_BY_ID[rule].title if rule in RULES_BY_ID else rule
 
 
 def _where(finding: EventFinding) -> str:

@@ -2,22 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 from sqlalchemy import Connection, Index, bindparam, delete
 
 from tfknot.report import Severity
+from tfknot_workers.db.findings import FindingKey, OfFinding
 from tfknot_workers.db.statements import Rows, any_row, upsert
 
-FindingKey = tuple[str, str, str]
-"""A workspace's id, a scope and a finding's id."""
 
-
-class Announcement(Struct, frozen=True, kw_only=True):
+class Announcement(OfFinding, frozen=True):
     """The record that one receiver was told of one finding."""
 
-    workspace_id: str
-    scope: str
-    finding_id: str
     receiver: str
     thread: str
     severity: Severity
@@ -36,8 +31,8 @@ def add(connection: Connection, announcements: Iterable[Announcement]) -> None:
 def of_findings(connection: Connection, keys: Iterable[FindingKey]) -> dict[FindingKey, list[Announcement]]:
     found: dict[FindingKey, list[Announcement]] = {key: [] for key in keys}
     for each in _rows.among(connection, "workspace_id", {workspace_id for workspace_id, _, _ in found}):
-        if (key := (each.workspace_id, each.scope, each.finding_id)) in found:
-            found[key].append(each)
+        if each.key in found:
+            found[each.key].append(each)
     return found
 
 

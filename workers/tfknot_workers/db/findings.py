@@ -1,6 +1,6 @@
 """The findings of workspaces and of their proposed plans, and how far each has been announced."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct, structs
 from sqlalchemy import (
@@ -22,12 +22,25 @@ OWN = ""
 """The scope of a workspace's own findings. Each proposal's plans have another."""
 
 
-class StoredFinding(Struct, frozen=True, kw_only=True):
-    """A finding on record, with what has been announced of it."""
+FindingKey = tuple[str, str, str]
+"""A workspace's id, a scope and a finding's id."""
+
+
+class OfFinding(Struct, frozen=True):
+    """A record about one finding of a workspace or of one of its proposals."""
 
     workspace_id: str
     scope: str
     finding_id: str
+
+    @property
+    def key(self) -> FindingKey:
+        return self.workspace_id, self.scope, self.finding_id
+
+
+class StoredFinding(OfFinding, frozen=True, kw_only=True):
+    """A finding on record, with what has been announced of it."""
+
     plan_id: str | None = None
     rule: str
     severity: Severity
@@ -46,13 +59,9 @@ class StoredFinding(Struct, frozen=True, kw_only=True):
     told: Severity | None = None
     """The highest severity that has been sent."""
     evidence: list[str] = []
-    """What it was found with; see alerts/evidence.py."""
+    """What it was found with; see alerts/tracking.py."""
     module_sources: list[str] = []
     document: bytes = b""
-
-    @property
-    def key(self) -> tuple[str, str, str]:
-        return self.workspace_id, self.scope, self.finding_id
 
 
 _rows = Rows(
@@ -75,15 +84,12 @@ class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
     """Its key."""
 
 
-class Silenceable(Struct, frozen=True, kw_only=True):
+class Silenceable(OfFinding, frozen=True):
     """What a silence is matched against."""
 
-    workspace_id: str
     source: str
-    scope: str
     workspace: str
     rule: str
-    finding_id: str
     module_sources: Sequence[str] = ()
     silenced: bool = False
 
@@ -137,11 +143,11 @@ def silenceable(connection: Connection) -> list[Silenceable]:
     return as_records(connection, Silenceable, query.join_from(table, workspaces.table, _F.workspace_id == _W.id))
 
 
-def toggle_silenced(connection: Connection, findings: Iterable[Silenceable], now: float) -> None:
-    """What a silence held back counts as noticed when the silence ends."""
-    rows = [{"w": f.workspace_id, "s": f.scope, "f": f.finding_id, "silenced": not f.silenced} for f in findings]
+def update_each(connection: Connection, changes: Mapping[FindingKey, Mapping[str, object]]) -> None:
+    """Set the same columns of many findings."""
     this = (_F.workspace_id == bindparam("w"), _F.scope == bindparam("s"), _F.finding_id == bindparam("f"))
-    connection.execute(update(table).where(*this).values(noticed_at=now), rows)
+    if rows := [dict(zip("wsf", key, strict=True), **values) for key, values in changes.items()]:
+        connection.execute(update(table).where(*this), rows)
 
 
 def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | None = None, since: float = 0) -> None:

@@ -13,11 +13,11 @@ class AlertGroup(Struct, frozen=True, kw_only=True):
     """Recent alerts with a common cause, which later ones may join."""
 
     cause: str
-    subjects: list[str]
+    subjects: list[str] = []
     """The last workspaces and plans that got messages of their own, unless a shared one came after."""
-    messages: int
-    sent_at: float
-    noticed_at: float
+    messages: int = 0
+    sent_at: float = 0
+    noticed_at: float = 0
     """Of the latest finding that was sent."""
 
 

@@ -1,14 +1,12 @@
 """The findings that are still to be announced. `findings.notice` says how."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
-from msgspec import Struct
-from sqlalchemy import Connection, bindparam, func, select, tuple_, update
+from sqlalchemy import Connection, func, select, tuple_, update
 
 from tfknot.report import Severity
 from tfknot_workers.db import announcements, findings, jobs, workspaces
-from tfknot_workers.db.announcements import FindingKey
-from tfknot_workers.db.findings import LocatedFinding, StoredFinding
+from tfknot_workers.db.findings import LocatedFinding, OfFinding
 from tfknot_workers.db.statements import Query, as_records, select_fields
 
 ALERT = "alert"
@@ -32,12 +30,9 @@ def is_summary(notice: str | None) -> bool:
     return notice is not None and notice.startswith(_SUMMARY)
 
 
-class Notice(Struct, frozen=True, kw_only=True):
+class Notice(OfFinding, frozen=True, kw_only=True):
     """An alert that waits, with no more than grouping needs."""
 
-    workspace_id: str
-    scope: str
-    finding_id: str
     rule: str
     severity: Severity
     notice: str
@@ -45,10 +40,6 @@ class Notice(Struct, frozen=True, kw_only=True):
     held_until: float | None = None
     ended_at: float | None = None
     told: Severity | None = None
-
-    @property
-    def key(self) -> FindingKey:
-        return self.workspace_id, self.scope, self.finding_id
 
 
 def alerts(connection: Connection, now: float) -> list[Notice]:
@@ -70,12 +61,6 @@ def waiting(connection: Connection, notices: Collection[str]) -> list[LocatedFin
     query: Query = select(*_F, _W.source, _W.key.label("workspace")).where(_F.notice.in_(notices), ~_F.silenced)
     query = query.join_from(findings.table, workspaces.table, _F.workspace_id == _W.id)
     return as_records(connection, LocatedFinding, query)
-
-
-def clear(connection: Connection, sent: Iterable[StoredFinding]) -> None:
-    this = (_F.workspace_id == bindparam("w"), _F.scope == bindparam("s"), _F.finding_id == bindparam("f"))
-    if rows := [dict(zip("wsf", each.key, strict=True), notice=None, told=each.severity) for each in sent]:
-        connection.execute(update(findings.table).where(*this), rows)
 
 
 def extend_holds(connection: Connection, workspace_ids: Collection[str], opened_after: float, until: float) -> None:

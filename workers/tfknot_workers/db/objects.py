@@ -34,7 +34,7 @@ _rows = Rows(
     "objects", StoredObject, optional("error"), required("encrypted", bool, False), Index("objects_by_source", "source")
 )
 table, _O = _rows.table, _rows.table.c
-by_id, save_listing, remove = _rows.by_id, _rows.save, _rows.remove
+get, by_id, save_listing, remove = _rows.get, _rows.by_id, _rows.save, _rows.remove
 
 
 def tokens_by_key(connection: Connection, source: str) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """How each repository's polls went, and its root modules on the default branch."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from msgspec import Struct
-from sqlalchemy import Connection, Index, delete, select
+from sqlalchemy import Connection, Index, delete
 
 from tfknot_workers.db.statements import Rows, count_by, load, upsert
 
@@ -53,10 +53,6 @@ def save_poll(connection: Connection, name: str, now: float, ref: str, commit: s
 
 def save_failed_poll(connection: Connection, name: str, now: float, error: str) -> None:
     upsert(connection, table, [{"name": name, "polled_at": now, "error": error}])
-
-
-def abandoned(connection: Connection, configured: Collection[str], polled_before: float) -> list[str]:
-    return list(connection.scalars(select(_R.name).where(_R.name.not_in(configured), _R.polled_at < polled_before)))
 
 
 def remove(connection: Connection, name: str) -> None:

@@ -55,7 +55,3 @@ def forget_summaries(connection: Connection) -> None:
 def shared_with_workers(connection: Connection) -> list[str]:
     """The most recently polled last."""
     return list(connection.scalars(select(_S.for_workers).where(_S.for_workers.is_not(None)).order_by(_S.polled_at)))
-
-
-def abandoned(connection: Connection, configured: Collection[str], polled_before: float) -> list[str]:
-    return list(connection.scalars(select(_S.name).where(_S.name.not_in(configured), _S.polled_at < polled_before)))

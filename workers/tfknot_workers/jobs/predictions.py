@@ -13,7 +13,6 @@ from tfknot_workers.db.workspaces import StateReading, WithConfiguration
 from tfknot_workers.jobs.transaction import Transaction
 from tfknot_workers.jobs.updating import WorkspaceChanged, update_workspaces
 from tfknot_workers.links.recording import record_dependencies
-from tfknot_workers.logs import log
 
 _MANY = 10
 _NO_MESSAGE = ""
@@ -91,17 +90,8 @@ def after_new_states(transaction: Transaction, readings: Sequence[StateReading])
     start(connection, due)
 
 
-def retire_repositories(context: Context) -> None:
-    """Drop those that left the settings. The wait lets a rolling upgrade finish first."""
-    settings = context.settings
-    configured = [repository.name for repository in settings.repositories]
-    with context.database.read() as connection:
-        retired = db.repositories.abandoned(connection, configured, context.now() - 3 * settings.poll_interval)
-        retired = [name for name in retired if db.lease.for_repository(name) not in db.lease.in_use(connection)]
-    for name in retired:
-        log.info("repository is no longer configured", repository=name)
-        with context.database.write() as connection:
-            owners = unassign(context, connection, list(db.assignments.of_repository(connection, name)))
-            remove_branches(context, connection, list(db.branches.of_repository(connection, name)), _NO_MESSAGE)
-            update_workspaces(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
-            db.repositories.remove(connection, name)
+def remove_repository(context: Context, connection: db.Connection, name: str) -> None:
+    owners = unassign(context, connection, list(db.assignments.of_repository(connection, name)))
+    remove_branches(context, connection, list(db.branches.of_repository(connection, name)), _NO_MESSAGE)
+    update_workspaces(context, connection, dict.fromkeys(owners, WorkspaceChanged()))
+    db.repositories.remove(connection, name)

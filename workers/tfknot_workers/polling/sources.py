@@ -18,24 +18,13 @@ from tfknot_workers.digests import digest, object_id
 from tfknot_workers.jobs.removing import remove_objects
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
+from tfknot_workers.settings.policy import THRESHOLD_SETTINGS
 
 # So many objects at once were copied in, or rewritten by a rollout. They are read after what a single apply changed.
 _BULK = 100
 # For more keys than this, one listing of the source takes fewer requests than a look at each.
 _MOST_LOOK_UPS = 20
-_AFFECT_REPORTS = {
-    "budgets",
-    "overrides",
-    "ignore_rules",
-    "slow_plan_warning_seconds",
-    "slow_plan_critical_seconds",
-    "data_types",
-    "refresh_object_seconds",
-    "plan_parallelism",
-    "max_object_mib",
-    "job_timeout",
-    "job_memory_mib",
-}
+_AFFECT_REPORTS = {*THRESHOLD_SETTINGS, "budgets", "ignore_rules", "max_object_mib", "job_timeout", "job_memory_mib"}
 
 
 class Poller:

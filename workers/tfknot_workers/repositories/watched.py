@@ -35,19 +35,11 @@ from tfknot_workers.db.branches import Branch
 from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.digests import digest
 from tfknot_workers.settings import Settings
+from tfknot_workers.settings.policy import THRESHOLD_SETTINGS
 
 # Where a remote repository believes itself to be. Every commit gets the same, so that paths never look changed.
 _TOP = "/repository"
-_AFFECT_PREDICTIONS = {
-    "module_hosts",
-    "module_tokens",
-    "overrides",
-    "slow_plan_warning_seconds",
-    "slow_plan_critical_seconds",
-    "refresh_object_seconds",
-    "plan_parallelism",
-    "data_types",
-}
+_AFFECT_PREDICTIONS = {*THRESHOLD_SETTINGS, "module_hosts", "module_tokens"}
 
 
 def cache_folder(settings: Settings) -> Path:

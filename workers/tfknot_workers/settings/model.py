@@ -8,12 +8,5 @@ from tfknot_workers.settings.policy import PolicySettings
 from tfknot_workers.settings.serving import ServingSettings
 
 
-class Settings(
-    AlertSettings,
-    GitSettings,
-    JobSettings,
-    PolicySettings,
-    PollingSettings,
-    ServingSettings,
-):
+class Settings(AlertSettings, GitSettings, JobSettings, PolicySettings, PollingSettings, ServingSettings):
     """The topics' keys all stand at the top level of the file."""

@@ -8,6 +8,16 @@ from pydantic import BeforeValidator, Field, model_validator
 from tfknot.options import Thresholds
 from tfknot_connectors.fields import Positive, PositiveInt, Rules, Section, Selector, one_or_many
 
+THRESHOLD_SETTINGS = {
+    "slow_plan_warning_seconds",
+    "slow_plan_critical_seconds",
+    "refresh_object_seconds",
+    "plan_parallelism",
+    "data_types",
+    "overrides",
+}
+"""Those from which a workspace's `Thresholds` are made."""
+
 
 class BudgetSettings(Section):
     """None turns one off."""

@@ -11,10 +11,6 @@ from tfknot.options import MIB
 from tfknot_connectors.fields import Positive, Section, WebUrl
 
 
-def _lower_case(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
 def _plain_path(url: str) -> str:
     _path_prefix(urlsplit(url).path)
     return url
@@ -62,7 +58,9 @@ class ServingSettings(Section):
     requests_per_minute: int = Field(default=6000, ge=0)
     analyses_per_minute: int = Field(default=600, ge=0)
 
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower_case)] = "info"
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda level: str(level).lower())
+    ] = "info"
     log_format: Literal["text", "json"] = "text"
 
     @property

@@ -3,7 +3,6 @@
 import logging
 import re
 import uuid
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -79,9 +78,8 @@ class PagerDuty:
             message, service = wording.describe(event), _service(self._url)
             service.action, service.dedup, service.click = "trigger", event.thread, message.url
             service.details["details"] = message.body
-            _notify(
-                service, "", message.notification[:_LONGEST_INCIDENT_SUMMARY], _TYPES.get(severity, NotifyType.INFO)
-            )
+            summary = message.notification[:_LONGEST_INCIDENT_SUMMARY]
+            _notify(service, "", summary, _TYPES.get(severity, NotifyType.INFO))
         return Posted()
 
     def check(self) -> str:
@@ -96,9 +94,8 @@ class PagerDuty:
 
 def _without_commands(message: AlertMessage) -> AlertMessage:
     """A service may cut or reflow the text, and half a command could do harm. The page has them whole."""
-    return replace(
-        message, parts=tuple(part for part in message.parts if not (isinstance(part, Code) and part.verbatim))
-    )
+    parts = tuple(part for part in message.parts if not (isinstance(part, Code) and part.verbatim))
+    return message._replace(parts=parts)
 
 
 @cache
@@ -106,14 +103,8 @@ def _asset() -> AppriseAsset:
     # Apprise logs URLs and payloads.
     logging.getLogger("apprise").propagate = False
     # Left alone, it links an image on its author's site.
-    look: dict[str, Any] = {
-        "app_id": "tfknot",
-        "app_desc": "tfknot",
-        "app_url": "",
-        "image_url_mask": "",
-        "image_url_logo": "",
-    }
-    return AppriseAsset(async_mode=False, **look)
+    images: dict[str, Any] = dict.fromkeys(("app_url", "image_url_mask", "image_url_logo"), "")
+    return AppriseAsset(async_mode=False, app_id="tfknot", app_desc="tfknot", **images)
 
 
 def _service(url: str) -> Any:

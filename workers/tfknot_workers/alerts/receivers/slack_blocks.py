@@ -1,8 +1,9 @@
 """A message in Slack's Block Kit. Everything from a user's files is escaped, and all is cut to Slack's limits."""
 
+import html
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from tfknot_workers.alerts import events, wording
@@ -68,25 +69,21 @@ def _block(part: Part) -> SlackBlock | None:
         return _section(_plain(part.text, _LONGEST_BLOCK_TEXT))
     if isinstance(part, Code):
         return _code(part)
-    elements = [_plain(part.text, _LONGEST_FOOTNOTE), _markup(part.spans)]
-    return {"type": "context", "elements": filled} if (filled := _filled(elements)) else None
+    elements = [each for each in (_plain(part.text, _LONGEST_FOOTNOTE), _markup(part.spans)) if each["text"].strip()]
+    return {"type": "context", "elements": elements} if elements else None
 
 
 def _code(code: Code) -> SlackBlock | None:
     text = "\n".join(code.lines)
     shown = _escape(text.replace("`", "'"), _LONGEST_BLOCK_TEXT - 2 * len(_FENCE))
-    if code.verbatim and shown != _entities(text):
+    if code.verbatim and shown != html.escape(text, quote=False):
         return None
     return _section({"type": "mrkdwn", "text": _FENCE + shown + _FENCE, "verbatim": True})
 
 
 def _section(text: SlackBlock) -> SlackBlock | None:
-    return {"type": "section", "text": text} if _filled([text]) else None
-
-
-def _filled(texts: Sequence[SlackBlock]) -> list[SlackBlock]:
     """Slack refuses an empty text."""
-    return [text for text in texts if text["text"].strip()]
+    return {"type": "section", "text": text} if text["text"].strip() else None
 
 
 def _plain(text: str, limit: int) -> SlackBlock:
@@ -108,14 +105,7 @@ def _span(span: Span) -> str:
     return span
 
 
-def _entities(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def _escape(text: str, limit: int) -> str:
-    return _cut(_entities(text), limit)
-
-
-def _cut(text: str, limit: int) -> str:
-    """Never inside an entity."""
+    """Cut to `limit`, but never inside an entity."""
+    text = html.escape(text, quote=False)
     return text if len(text) <= limit else re.sub(r"&\w*$", "", text[: limit - 1]) + "…"
