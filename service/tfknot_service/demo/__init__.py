@@ -23,8 +23,8 @@ from tfknot_workers.alerts.events import Event
 from tfknot_workers.context import Context
 from tfknot_workers.db.outbox import Posted
 from tfknot_workers.housekeeping import keep_house
+from tfknot_workers.jobs import comments
 from tfknot_workers.jobs.batch import Batch
-from tfknot_workers.jobs.kinds import status
 from tfknot_workers.jobs.runner import JobRunner
 from tfknot_workers.logs import configure_logging
 from tfknot_workers.polling.repositories import RepositoryPoller
@@ -104,7 +104,7 @@ def _print_comment(context: Context) -> None:
         branches = db.branches.of_repository(connection, repository.NAME).values()
         for branch in (each for each in branches if each.proposal == pull_requests.HARMFUL_BRANCH):
             predictions = db.branches.predictions(connection, branch.id).values()
-            comment = status.comment(Batch(context, []), branch, predictions)
+            comment = comments.finished(Batch(context, []), branch, predictions)
             print(f"\nThe comment on the pull request of {branch.proposal}:\n{textwrap.indent(comment, '  | ', bool)}")
 
 

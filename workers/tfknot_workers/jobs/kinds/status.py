@@ -2,17 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from msgspec import structs
-
 from tfknot.render.document import Document
 from tfknot.render.markdown import write_markdown
-from tfknot.render.workspaces import as_markdown
-from tfknot.report import OUTCOMES, Outcome, Report
-from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
+from tfknot.report import OUTCOMES, Outcome
 from tfknot.wording import counted
 from tfknot_connectors.forges import CommitState, Status, pull_request_number
 from tfknot_workers import db, digests
 from tfknot_workers.db.branches import Branch, PredictionRow
+from tfknot_workers.jobs import comments
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Crashed, Failure, JobOutcome, NothingToDo
 from tfknot_workers.jobs.transaction import Results, Transaction
@@ -46,7 +43,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     is_pending = status.state == "pending"
     # An earlier commit's report must not stay meanwhile, since it would pass for this one's.
     waiting = Document(description, [f"Commit {branch.commit_id[:8]} has no result yet."])
-    text = write_markdown(waiting) if is_pending else comment(batch, branch, predictions)
+    text = write_markdown(waiting) if is_pending else comments.finished(batch, branch, predictions)
     if (digest := digests.digest(text.encode())) != comment_sent:
         # A new comment notifies everyone, so there is none until there is something to tell.
         forge.set_comment(number, text, may_add=not is_pending and bool(predictions or branch.error))
@@ -88,36 +85,6 @@ def _link(base_url: str, branch: Branch, predictions: Collection[PredictionRow])
             return f"{base_url}/plans/{worst[0]}"
     failed = branch.error or any(each.error for each in predictions)
     return f"{base_url}/sources#repositories" if failed else f"{base_url}/plans"
-
-
-def comment(batch: Batch, branch: Branch, predictions: Collection[PredictionRow]) -> str:
-    """The one comment of a pull request, from its stored predictions, which hold no value."""
-    results = []
-    with batch.context.database.read() as connection:
-        ids = [each.workspace_id for each in predictions]
-        assignments = db.assignments.by_id(connection, ids)
-        workspaces = {each.id: each for each in db.workspaces.names(connection, ids)}
-        for prediction in predictions if branch.compared else ():
-            assignment, workspace = assignments.get(prediction.workspace_id), workspaces.get(prediction.workspace_id)
-            if not (assignment and workspace):
-                continue
-            if report := _current_report(connection, prediction):
-                report = batch.without_ignored_rules(report, workspace)
-            name, error = assignment.values["workspace"], None if report else prediction.error
-            results.append(WorkspaceResult.of(assignment.folder, name, report, error=error, state=workspace.key))
-    if branch.error:
-        results.append(WorkspaceResult.of("this change", "default", None, error=branch.error))
-    note = f"This is for commit {branch.commit_id[:8]}."
-    return as_markdown(structs.replace(WorkspacesReport.of(results), notes=(note,)))
-
-
-def _current_report(connection: db.Connection, prediction: PredictionRow) -> Report | None:
-    """A prediction that fails leaves the report of an earlier commit in place, which does not know of that error."""
-    if not db.plans.get(connection, prediction.id):
-        return None
-    report = db.plans.report(connection, prediction.id)
-    told = {item.message(report.engine, "page") for item in report.diagnostics}
-    return report if prediction.error is None or prediction.error in told else None
 
 
 def record(transaction: Transaction, results: Results) -> None:
