@@ -36,14 +36,15 @@ class NewUpgrade(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class UsingWorkspace(Struct, frozen=True):
-    """A workspace that uses a version."""
+    """A workspace that uses a version. `constraints` is what its configuration asks for, if anything."""
 
     id: str
     key: str
+    constraints: str
 
 
 class VersionInUse(Struct, frozen=True):
-    """`version` is a call's constraint or ref, or a provider's locked version. It is empty if there is none."""
+    """`version` is a module's release or git ref, or a provider's locked version. It is empty if it is not known."""
 
     version: str
     workspaces: list[UsingWorkspace]
@@ -90,8 +91,10 @@ def in_use(database: Database) -> list[ModuleOrProvider]:
     with database.read() as connection:
         uses = db.version_uses.current(connection)
     users: dict[tuple[Literal["module", "provider"], str], dict[str, list[UsingWorkspace]]] = defaultdict(dict)
-    for use in sorted(uses, key=lambda use: version_numbers(use.version.lstrip("~><=! ")) or (), reverse=True):
-        users[use.kind, use.source].setdefault(use.version, []).append(UsingWorkspace(use.workspace_id, use.workspace))
+    for use in sorted(uses, key=lambda use: version_numbers(use.version) or (), reverse=True):
+        users[use.kind, use.source].setdefault(use.version, []).append(
+            UsingWorkspace(use.workspace_id, use.workspace, use.constraints)
+        )
     return [ModuleOrProvider(*name, [VersionInUse(*each) for each in users[name].items()]) for name in sorted(users)]
 
 

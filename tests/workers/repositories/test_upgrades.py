@@ -18,7 +18,9 @@ OLD = VARIABLE + TRIGGERED % "1"
 NEW = VARIABLE + 'resource "terraform_data" "a" {\n  triggers_replace = var.tier == "small" ? "1" : "2"\n}\n'
 LOCK = 'provider "registry.terraform.io/hashicorp/null" {\n  version = "3.2.0"\n}\n'
 UNIT = 'terraform {\n  source = "tfr://%s?version=1.0.0"\n}\ninputs = { tier = "large" }\n'
-NEEDS_NULL = 'terraform {\n  required_providers {\n    null = { source = "hashicorp/null" }\n  }\n}\n'
+NEEDS_NULL = (
+    'terraform {\n  required_providers {\n    null = { source = "hashicorp/null", version = "~> 3.0" }\n  }\n}\n'
+)
 
 
 @pytest.fixture
@@ -78,6 +80,31 @@ def test_the_versions_in_use_are_listed_by_workspace(service, server):
         ("provider", "hashicorp/null", "3.2.0"): ["other.tfstate"],
     }
     assert "1.0.0 in 3 workspaces" in Page(client.get("/modules")).text
+
+
+def test_a_version_in_use_is_the_resolved_one_with_its_constraint(service, server):
+    publish(server, dict.fromkeys(("1.0.0", "1.4.0", "2.0.0"), OLD))
+    call = 'module "app" {\n  source = "%s"\n  version = "%s"\n}\n'
+    files = {
+        "range/main.tf": call % (f"{server.host}/{NAME}", "~> 1.0") + NEEDS_NULL,
+        "pinned/main.tf": call % (f"{server.host}/{NAME}", "= 1.4.0") + NEEDS_NULL,
+        "pinned/.terraform.lock.hcl": LOCK,
+        "missing/main.tf": call % (f"{server.host}/{NAME}", "~> 9.0"),
+    }
+    states = {f"{name}.tfstate": state(lineage=name) for name in ("range", "pinned", "missing")}
+    service.watch(states, files, {"module_hosts": [server.url]}, roots=BY_FOLDER)
+    client = TestClient(create_app(service.context), base_url="http://localhost")
+    assert [
+        (each["kind"], use["version"], [workspace["constraints"] for workspace in use["workspaces"]])
+        for each in client.get("/api/v1/modules").json()["items"]
+        for use in each["versions"]
+    ] == [
+        ("module", "1.4.0", ["= 1.4.0", "~> 1.0"]),
+        ("module", "", ["~> 9.0"]),
+        ("provider", "3.2.0", ["~> 3.0"]),
+        ("provider", "", ["~> 3.0"]),
+    ]
+    assert "1.4.0 in 2 workspaces, with the constraint = 1.4.0 or ~> 1.0" in Page(client.get("/modules")).text
 
 
 def test_an_upgrade_runs_as_jobs_and_shows_its_progress(service, server):
