@@ -28,9 +28,7 @@ def _actions(plan: Plan) -> set[tuple[object, ...]]:
     return {(each.module, each.block, each.key, each.action) for each in changes}
 
 
-def open_predictor(
-    state: Input, new: Checkout, find_base: Callable[[], Checkout | None], **options: Any
-) -> OpenedChange:
+def open_predictor(state: Input, new: Input, find_base: Callable[[], Checkout | None], **options: Any) -> OpenedChange:
     """A base that cannot be read is left out, since the change may be the one that mends it."""
     try:
         return OpenedChange(Predictor(state, new, base=find_base(), **options))

@@ -212,7 +212,7 @@ generate "backend" {
         ({"backend.tf": backend("consul")}, [], "does not read the consul backend"),
         ({}, ["--base-ref=nowhere"], "no branch or commit nowhere"),
         ({}, ["--send="], "is empty"),
-        ({}, ["--send=http://127.0.0.1:1", "--destroy"], "cannot go with --send"),
+        ({}, ["--send=http://127.0.0.1:1", "--destroy"], "--send posts the whole plan"),
     ],
 )
 def test_what_is_missing_is_named(tmp_path, preview, files, arguments, cause):

@@ -12,13 +12,13 @@ from tfknot_connectors.preview.runner import WorkspaceRunner
 
 
 def predicted(opened):
-    return tfknot.analyze(tfknot.Predictor(opened.state(), opened.root.new(), workspace=opened.workspace.name))
+    return tfknot.analyze(tfknot.Predictor(opened.state(), opened.new(), workspace=opened.workspace.name))
 
 
 def run(folder, analysis=predicted, **options):
-    with LocalRepository(folder, {"TFKNOT_CACHE_DIR": str(folder / ".cache")}) as repository:
-        runner = WorkspaceRunner(repository, **options)
-        return runner.run(runner.workspaces(repository.roots()), analysis)
+    repository = LocalRepository(folder, {"TFKNOT_CACHE_DIR": str(folder / ".cache")})
+    runner = WorkspaceRunner(repository, **options)
+    return runner.run(runner.workspaces(repository.roots()), analysis)
 
 
 def outcomes(report):

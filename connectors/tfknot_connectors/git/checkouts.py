@@ -1,14 +1,16 @@
 """A user's checkout, and the commit that its changes start from. Nothing in it is written to."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tfknot.errors import InputError
+from tfknot.options import Limits
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.git.command import Git
+from tfknot_connectors.git.trees import SUBMODULE, CommitTree
 
 # In which CI systems name the branch that a pull request is to be merged into.
 _TARGET_VARIABLES = (
@@ -27,14 +29,31 @@ _ACCESS_SETTINGS = ("http.", "credential.", "url.", "core.sshcommand", "remote.o
 
 
 class Base(NamedTuple):
+    """The commit that a checkout's change starts from, with what it shares with the checkout."""
+
     git: Git
     """The repository that has the commit."""
     commit: str
     target: str
     """The branch that it was found with."""
+    ignored: Sequence[str] = ()
+    """The paths that git ignores. A folder that is ignored as a whole is one entry."""
+    unmoved: Sequence[str] = ()
+    """The submodules that the change leaves alone."""
+    is_on_target: bool = False
+    """HEAD has nothing that the branch to compare with lacks."""
+
+    @property
+    def name(self) -> str:
+        return self.commit[:8] + ("" if self.target == "HEAD" else f", the merge base with {self.target}")
+
+    def tree(self) -> CommitTree:
+        return CommitTree(self.git, self.commit, Limits())
 
 
 class WorkTree:
+    """A git checkout on disk."""
+
     def __init__(self, top: Path) -> None:
         self.top = top
         self.git = Git(top, as_user=True)
@@ -53,6 +72,16 @@ class WorkTree:
         self.git.run("rev-parse", "--git-dir")
         if not (head := self.git.commit("HEAD")):
             return None
+        base = self._merge_base(head, ref, scratch, environment)
+        ignored = self._listed("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        submodules = {path: entry.object_id for path, entry in base.tree().entries.items() if entry.mode == SUBMODULE}
+        return base._replace(
+            ignored=[name.rstrip("/") for name in ignored],
+            unmoved=[path for path, commit in submodules.items() if self.git.ask("rev-parse", f":0:{path}") == commit],
+            is_on_target=not ref and base.commit == head,
+        )
+
+    def _merge_base(self, head: str, ref: str | None, scratch: Path, environment: Mapping[str, str]) -> Base:
         has_origin = self.git.ask("config", "remote.origin.url") is not None
         wanted = ref or next(filter(None, map(environment.get, _TARGET_VARIABLES)), "").removeprefix("refs/heads/")
         candidates: tuple[str, ...]
@@ -73,11 +102,6 @@ class WorkTree:
                 else f"git has no branch or commit {wanted}"
             )
         return Base(self.git, head, "HEAD")
-
-    def ignored(self) -> list[str]:
-        """The paths that git ignores. A folder that is ignored as a whole is one entry."""
-        options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        return [name.rstrip("/") for name in self._listed("ls-files", *options)]
 
     def files(self) -> list[str]:
         """Those that git has or would add. One that is deleted but not yet committed is among them."""

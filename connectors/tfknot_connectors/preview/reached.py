@@ -9,8 +9,9 @@ from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import join
 from tfknot_connectors.placeholders import pattern_of
+from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import LocalWorkspace, WorkspaceRunner
+from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.revisions.reach import reach_of_files
 from tfknot_connectors.roots.outlines import may_be_root, outline_of
 from tfknot_connectors.roots.reading import is_root
@@ -31,7 +32,7 @@ def reached_workspaces(
     if not repository.base:
         return [*runner.workspaces(repository.roots()), *_not_generated(repository)]
     with repository.base.tree() as base:
-        change = _Change(repository, repository.with_stacks(base), given_var_files)
+        change = _Change(repository, repository.base_files(base), given_var_files)
         whole = set(change.whole_roots())
         edits = change.var_file_edits()
         listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_var_files())))
@@ -93,10 +94,9 @@ class _Change:
         return not before.watches_folder(folder) or list(now.settings_of(folder)) != list(before.settings_of(folder))
 
     def _var_files(self, folder: str, values: Mapping[str, str]) -> list[str]:
-        top = self._repository.top
-        given = [Path(file) for file in self._given(top / folder)] if self._has_given else []
-        inside = (path.resolve().relative_to(top).as_posix() for path in given if path.resolve().is_relative_to(top))
-        return [*self._repository.layout.var_files(folder, values), *inside]
+        repository = self._repository
+        given = self._given(repository.top / folder) if self._has_given else ()
+        return [*repository.layout.var_files(folder, values), *repository.paths_of(given)]
 
     def roots_by_var_files(self) -> Iterator[str]:
         """Those of which some workspace may take an edited var file."""

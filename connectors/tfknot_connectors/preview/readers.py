@@ -1,5 +1,6 @@
 """Warns of the root modules in a checkout that read an output which the change removes."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,9 +19,10 @@ from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot.rules.registry import judge_links
 from tfknot.rules.rule import FleetSubject
 from tfknot_connectors.git.files import join
+from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.preview.runner import LocalWorkspace, WorkspaceRunner
+from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
@@ -41,7 +43,8 @@ def with_readers(runner: WorkspaceRunner, report: WorkspacesReport) -> Workspace
     repository = runner.repository
     roots = repository.roots(anywhere=True)
     readers = [_Reader(folder, list(_dependencies(repository, folder))) for folder in roots]
-    workspaces = runner.every_workspace([folder for folder in roots if _may_read_states(repository, folder)])
+    runner = dataclasses.replace(runner, only_workspace=None)
+    workspaces = runner.workspaces([folder for folder in roots if _may_read_states(repository, folder)])
     runner.progress(f"Looking for readers of the removed outputs in {len(workspaces):,} workspaces")
     readers += on_all_cores(
         lambda each: _read(runner, each), workspaces, lambda each: _Reader(_name(each), [], problem="it is too large")
@@ -85,7 +88,7 @@ def _read(runner: WorkspaceRunner, workspace: LocalWorkspace) -> _Reader:
     try:
         with runner.opened(workspace) as opened:
             connections = read_connections(open_input(opened.state(), keys=runner.keys))
-            configuration = open_input(opened.root.new(), as_configuration=True).artifact.configuration
+            configuration = open_input(opened.new(), as_configuration=True).artifact.configuration
     except InputError as error:
         return _Reader(name, [], problem=str(error))
     links = []

@@ -1,22 +1,22 @@
 """A user's whole checkout: its root modules, and what a change does to its files."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Self
 
 from tfknot.errors import InputError
-from tfknot.options import Limits
+from tfknot.options import Checkout, Limits
+from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot.readers.configuration.trees import FileTree
-from tfknot_connectors.git.checkouts import WorkTree
-from tfknot_connectors.git.files import UnchangingFiles, join
-from tfknot_connectors.git.trees import changed_paths
-from tfknot_connectors.preview.bases import BaseRevision
-from tfknot_connectors.preview.local import top_without_git
-from tfknot_connectors.preview.surroundings import user_modules
+from tfknot_connectors.git.checkouts import Base, WorkTree
+from tfknot_connectors.git.files import Overlay, UnchangingFiles, join
+from tfknot_connectors.git.trees import CommitTree, changed_paths
+from tfknot_connectors.logins import login_tokens
+from tfknot_connectors.modules.cache import Modules
+from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.revisions.reach import FilesRead
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
@@ -24,55 +24,92 @@ from tfknot_connectors.roots.outlines import may_be_root, outline_of, without_ca
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.stacks import StackFiles
+from tfknot_connectors.user_cache import user_cache
+
+UNIT_CACHE = ".terragrunt-cache"
 
 
 class LocalRepository:
-    """The root modules at and below a folder. Use it in a `with` block. Folders are named from the repository's top."""
+    """A user's checkout, and the folder in it that a command is about. Folders are named from the checkout's top."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str], module_hosts: Sequence[str] = ()) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder")
         path = folder.resolve()
         self.work_tree = WorkTree.around(path)
-        self.top = self.work_tree.top if self.work_tree else top_without_git(path)
+        self.top = self.work_tree.top if self.work_tree else _top_without_git(path)
         self.folder = path.relative_to(self.top).as_posix()
-        self.environment = environment
-        self.disk, self._modules = UnchangingFiles(self.top, Limits()), user_modules(module_hosts, environment)
-        self.files = StackFiles(RepositoryRevision(self.disk, str(self.top), Limits(), environment), self._modules)
-        self.site = self.files.site
         self.home = "." if self.work_tree else self.folder
         """The folder of the settings file, from which its patterns start."""
-        self.layout = RootLayout.read(self.files, self.home)
-        self.base: BaseRevision | None = None
-        self.base_layout = self.layout
+        self.environment = environment
+        allowed = module_hosts or re.findall(r"[^,\s]+", environment.get("TFKNOT_MODULE_HOSTS", ""))
+        self._hosts = Hosts(allowed, setting="--module-host", registry_tokens=login_tokens(environment))
+        self._stack_sources = self.module_finder()
+        self.disk = UnchangingFiles(self.top, Limits())
+        self.files = self._with_stacks(self.disk)
+        self.site = self.files.site
+        # A stack's unit need not be on disk.
+        if not (folder.is_dir() or self.files.names(self.folder) or self.folder in self.files.problems):
+            raise InputError(f"{folder} is not a folder")
+        self.base: Base | None = None
+        self.base_layout = RootLayout()
         self.unreadable: set[str] = set()
         """Those of the candidates for which the files that they read are not known."""
+        self.listings: dict[str, list[str]] = {}
+        """Of the stores. Hundreds of root modules keep their named workspaces in the same folder of one bucket."""
 
-    def __enter__(self) -> Self:
-        self._scratch = TemporaryDirectory(prefix="tfknot-")
-        return self
+    @cached_property
+    def layout(self) -> RootLayout:
+        return RootLayout.read(self.files, self.home)
 
-    def __exit__(self, *_: object) -> None:
-        self._scratch.cleanup()
+    def module_finder(self) -> Modules:
+        """With the engines' own tokens for registries, and the user's own access to git."""
+        return Modules(user_cache(self.environment), self._hosts, as_user=True)
 
-    def find_base(self, ref: str | None) -> None:
-        self.base = BaseRevision.find(self.work_tree, ref, Path(self._scratch.name), self.environment)
+    def find_base(self, ref: str | None, scratch: Path) -> None:
+        """The history that a shallow clone lacks is fetched into `scratch`."""
+        self.base = self.work_tree.base(ref, scratch, self.environment) if self.work_tree else None
         if self.base:
-            with self.base.tree() as tree:
-                try:
-                    self.base_layout = RootLayout.read(tree)
-                except InputError:
-                    # The change may be the one that mends the file.
-                    self.base_layout = RootLayout()
+            # The change may be the one that mends the settings file.
+            with self.base.tree() as tree, suppress(InputError):
+                self.base_layout = RootLayout.read(self.base_files(tree))
+        elif ref:
+            raise InputError("--base-ref needs a git checkout with a commit, and this folder is in none")
 
-    def with_stacks(self, base: FileTree) -> StackFiles:
-        return StackFiles(replace(self.site, files=base), self._modules)
+    def base_files(self, tree: CommitTree) -> StackFiles:
+        """What git does not version is the same on both sides: ignored var files, and submodules that did not move."""
+        assert self.base
+        return self._with_stacks(Overlay(tree, self.disk, [*self.base.ignored, *self.base.unmoved]))
+
+    def _with_stacks(self, files: FileTree) -> StackFiles:
+        return StackFiles(RepositoryRevision(files, str(self.top), Limits(), self.environment), self._stack_sources)
+
+    def working_folder(self, folder: str) -> Path:
+        """Terragrunt runs the engine in a copy of the unit's source. The latest one counts."""
+        path = self.top / folder
+        copies = path.glob(f"{UNIT_CACHE}/*/*/**/.terragrunt-module-manifest") if (path / UNIT_FILE).exists() else ()
+        marks = [mark for mark in copies if (mark.parent / UNIT_FILE).exists()]
+        return max(marks, key=lambda mark: mark.stat().st_mtime).parent if marks else path
+
+    def initialised(self, folder: str) -> WorkingDirectory:
+        """What `init` left for a root module."""
+        checkout = Checkout(self.working_folder(folder), data_folder=self.environment.get("TF_DATA_DIR"))
+        return WorkingDirectory.on_disk(checkout, Limits())
+
+    def selected_workspace(self, folder: str) -> str:
+        return self.environment.get("TF_WORKSPACE") or self.initialised(folder).selected_workspace() or "default"
+
+    def paths_of(self, files: Iterable[Path | str]) -> list[str]:
+        """From the top, of those files on disk that are in the checkout."""
+        paths = (Path(file).resolve() for file in files)
+        return [path.relative_to(self.top).as_posix() for path in paths if path.is_relative_to(self.top)]
 
     def changed_paths(self, base: StackFiles) -> set[str]:
         """Uncommitted edits count, and so do the files that stacks generate."""
         assert self.base and self.work_tree
-        found, head = self.base.found, self.work_tree.git.commit("HEAD") or ""
-        committed, uncommitted = set(changed_paths(found.git, found.commit, head)), set(self.work_tree.uncommitted())
+        head = self.work_tree.git.commit("HEAD") or ""
+        committed, uncommitted = (
+            set(changed_paths(self.base.git, self.base.commit, head)),
+            set(self.work_tree.uncommitted()),
+        )
         changed = (committed | uncommitted) - {
             each for each in committed & uncommitted if self._is_restored(base, each)
         }
@@ -120,3 +157,9 @@ class LocalRepository:
         disputed = {*users, *(folder for used in users.values() for folder in used)}
         outlines = {folder: outline_of(self.site, folder, self.layout) for folder in disputed}
         return sorted(wanted - (disputed - without_called(outlines, self.files).keys()))
+
+
+def _top_without_git(folder: Path) -> Path:
+    """High enough for what a Terragrunt unit includes, and for modules beside that."""
+    with_hcl = [parent for parent in (folder, *folder.parents[:-1]) if any(parent.glob("[!.]*.hcl"))]
+    return with_hcl[-1].parent if with_hcl else Path(folder.anchor)

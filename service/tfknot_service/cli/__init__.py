@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tfknot_service.cli import analysis, fleet, learn, operations, preview, split, targets, upgrade
-from tfknot_service.cli.plan_options import OrderedCommand
+from tfknot_service.cli.options import OrderedCommand
 
 _COMMANDS = (
     preview.preview,

@@ -1,46 +1,37 @@
 """`tfknot fleet`."""
 
-import enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import tfknot
-from tfknot_service.cli.loading import check_names, keys_from, loader
-from tfknot_service.cli.options import FailOnOption
+from tfknot_service.cli.loading import InputLoader, check_names, keys_from
+from tfknot_service.cli.options import FailOnOption, Many, ReportOptions
 from tfknot_service.cli.terminal import fail, working, write
 
-
-class FleetFormat(enum.StrEnum):
-    """The output formats of `tfknot fleet`."""
-
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    dot = "dot"
-    mermaid = "mermaid"
+_Format = Literal["text", "json", "markdown", "dot", "mermaid"]
 
 
 def fleet(
     sources: Annotated[
-        list[str] | None,
+        Many,
         typer.Argument(
             metavar="SOURCE...", help="A folder, or a URL such as s3://bucket/prefix, besides configured ones."
         ),
     ] = None,
     config: Annotated[
-        list[str] | None,
+        Many,
         typer.Option(metavar="KEY=DIR", help="A state's root module, which shows the outputs it uses."),
     ] = None,
     plan: Annotated[
-        list[str] | None,
+        Many,
         typer.Option(metavar="[KEY=]FILE", help="Name the workspaces that this saved plan would break."),
     ] = None,
     terragrunt: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Add the dependency blocks of the units in this checkout.")
     ] = None,
-    output: Annotated[FleetFormat, typer.Option("--format", help="dot and mermaid draw the links.")] = FleetFormat.text,
+    output: Annotated[_Format, typer.Option("--format", help="dot and mermaid draw the links.")] = "text",
     fail_on: FailOnOption = None,
     allow_gaps: Annotated[
         bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if some links could not be checked.")
@@ -59,7 +50,7 @@ def fleet(
             raise tfknot.InputError("; ".join(str(error).splitlines())) from None
         if not settings.sources:
             raise tfknot.InputError("name a source: a folder, or a URL such as s3://bucket/prefix")
-        load = loader(progress, keys_from(None, kms=False), None)
+        load = InputLoader(progress, keys_from(ReportOptions()))
         configurations = {}
         for key, _, folder in (entry.partition("=") for entry in config or ()):
             if not folder or not (configuration := load(folder, as_configuration=True).artifact.configuration):
@@ -68,7 +59,7 @@ def fleet(
         plans = [(key, load(name).artifact) for key, name in map(_key_and_file, plan or ())]
         report = Survey(settings, progress).report(configurations, plans, terragrunt or ())
     write(FORMATS[output](report))
-    if fail_on and any(finding.reaches(fail_on.value) for finding in report.findings):
+    if fail_on and any(finding.reaches(fail_on) for finding in report.findings):
         raise typer.Exit(1)
     if fail_on and not report.workspaces:
         fail("the sources hold no state, so nothing was checked")

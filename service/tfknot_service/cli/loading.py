@@ -5,29 +5,20 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 import typer
 
 import tfknot
 from tfknot.readers.reader import OpenedInput, open_input, open_proposed, read_file, read_stream
 from tfknot.text import to_text
-from tfknot_service.cli.options import PASSPHRASE_VARIABLE
+from tfknot_service.cli.options import PASSPHRASE_VARIABLE, ReportOptions
 
 LIMITS = tfknot.Limits()
 _TERRAGRUNT_FILES = ("terragrunt.hcl", "terragrunt.stack.hcl")
 # Where the local backend, and the S3 backend by default, keep a workspace other than the default one.
 _WORKSPACE_IN_PATH = re.compile(r"(?:^|/)(?:terraform\.tfstate\.d|env:)/([^/]+)/")
-
-
-class InputLoader(Protocol):
-    """Opens an input by the name that the command line gives."""
-
-    def __call__(
-        self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
-    ) -> OpenedInput: ...
 
 
 def workspace_of(state: str) -> str | None:
@@ -49,11 +40,11 @@ def check_names(*names: str | None) -> None:
         raise tfknot.InputError("only one input can come from standard input")
 
 
-def keys_from(passphrase_file: Path | None, kms: bool) -> tfknot.Keys:
+def keys_from(options: ReportOptions) -> tfknot.Keys:
     passphrases = [os.environ.get(PASSPHRASE_VARIABLE, "")]
-    if passphrase_file:
-        passphrases.append(to_text(read_file(passphrase_file, LIMITS)).rstrip("\r\n"))
-    return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=_kms_decrypt if kms else None)
+    if options.passphrase_file:
+        passphrases.append(to_text(read_file(options.passphrase_file, LIMITS)).rstrip("\r\n"))
+    return tfknot.Keys(passphrases=tuple(filter(None, passphrases)), kms_decrypt=_kms_decrypt if options.kms else None)
 
 
 def _kms_decrypt(wrapped: bytes, context: dict[str, str]) -> bytes:
@@ -89,44 +80,47 @@ def checkout_at(name: str) -> tfknot.Checkout:
     return tfknot.Checkout(Path(name), data_folder=os.environ.get("TF_DATA_DIR"))
 
 
-def _is_terragrunts(folder: Path) -> bool:
+def _is_unit(folder: Path) -> bool:
     """The copy in which Terragrunt runs the engine has the unit's file too, but is laid out already."""
     is_copy = ".terragrunt-cache" in folder.resolve().parts
     return not is_copy and any((folder / name).is_file() for name in _TERRAGRUNT_FILES)
 
 
-def _staged_unit(folder: Path, keys: tfknot.Keys, copies: ExitStack) -> tfknot.Checkout:
-    from tfknot_connectors.preview.local import LocalRoot
-    from tfknot_connectors.preview.surroundings import user_modules
+def _staged_unit(folder: Path, copies: ExitStack) -> tfknot.Checkout:
+    from tfknot_connectors.preview.repository import LocalRepository
+    from tfknot_connectors.preview.runner import WorkspaceRunner
+    from tfknot_connectors.root_settings import RootLayout
 
-    modules = user_modules((), os.environ)
-    return copies.enter_context(LocalRoot(folder, os.environ, keys, modules, reads_dependencies=False)).new()
+    runner = WorkspaceRunner(LocalRepository(folder, os.environ), reads_dependencies=False)
+    runner.repository.layout = RootLayout()
+    return copies.enter_context(runner.opened(runner.selected())).new()
 
 
-def loader(
-    progress: Callable[[str], None], keys: tfknot.Keys, engine: tfknot.Engine | None, copies: ExitStack | None = None
-) -> InputLoader:
-    """With `copies`, which removes them at its end, a Terragrunt unit is read from a copy laid out for the engine."""
+@dataclass(frozen=True, repr=False)
+class InputLoader:
+    """Opens an input by the name that the command line gives."""
 
-    def load(
-        name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
+    progress: Callable[[str], None]
+    keys: tfknot.Keys = tfknot.Keys()  # noqa: RUF009 - immutable
+    engine: tfknot.Engine | None = None
+    copies: ExitStack | None = None
+    """With this, which removes them at its end, a Terragrunt unit is read from a copy laid out for the engine."""
+
+    def __call__(
+        self, name: str, lender: OpenedInput | None = None, *, as_configuration: bool = False, is_proposed: bool = False
     ) -> OpenedInput:
         label = label_of(name)
         if name != "-":
-            progress(f"Reading {label}")
+            self.progress(f"Reading {label}")
         is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
-        source = checkout_at(name) if is_on_disk else bytes_of(name)
-        is_unit = is_on_disk and _is_terragrunts(Path(name))
-        if copies and is_unit:
-            source = _staged_unit(Path(name), keys, copies)
+        copy = _staged_unit(Path(name), self.copies) if self.copies and is_on_disk and _is_unit(Path(name)) else None
+        source = copy or (checkout_at(name) if is_on_disk else bytes_of(name))
         try:
             read = open_proposed if is_proposed else open_input
-            opened = read(source, keys=keys, engine=engine, lender=lender, as_configuration=as_configuration)
-            # A patch to the copy would be of no use.
-            return replace(opened, folder=None) if copies and is_unit else opened
+            opened = read(source, keys=self.keys, engine=self.engine, lender=lender, as_configuration=as_configuration)
         except tfknot.EncryptedError as error:
             raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
         except tfknot.InputError as error:
             raise tfknot.InputError(f"{label}: {error}", code=error.code) from None
-
-    return load
+        # A patch to the copy would be of no use.
+        return replace(opened, folder=None) if copy else opened

@@ -1,47 +1,81 @@
-"""Output and exit status of a command that answers for many workspaces."""
+"""Runs one analysis on many workspaces, and gives its output and its exit status."""
 
+import dataclasses
+import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import typer
+from msgspec import structs
 
 import tfknot
 from tfknot.render import as_json, workspaces
 from tfknot.report.workspaces import WorkspacesReport
-from tfknot_service.cli.options import FailOn
+from tfknot_connectors.preview.reached import reached_workspaces
+from tfknot_connectors.preview.readers import with_readers
+from tfknot_connectors.preview.runner import Analysis
+from tfknot_service.cli.changes import opened_checkout
+from tfknot_service.cli.options import PreviewOptions
+from tfknot_service.cli.patches import write_patches
+from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.surroundings import site_of
-from tfknot_service.cli.terminal import fail, text_style, write
-from tfknot_service.output_formats import Format
+from tfknot_service.cli.terminal import check, tell, text_style, working, write
 
 
-def check_format(output: Format) -> None:
-    if output not in ("text", "json", "markdown", "sarif"):
-        raise tfknot.InputError("many workspaces cannot be drawn: use --format text, json, markdown or sarif")
-
-
-def finish_many(
-    report: WorkspacesReport, output: Format, fail_on: FailOn | None, folder: Path, *, allow_gaps: bool = False
+def run_on_many(
+    folder: Path, options: PreviewOptions, analysis: Analysis, upgrades: Sequence[tfknot.Upgrade] = ()
 ) -> None:
-    """As for one workspace: 1 if a finding reaches `fail_on`, or else 2 if something was not seen."""
-    write(_written(report, output, folder))
-    if fail_on and any(each.report and each.report.fails(fail_on.value) for each in report.workspaces):
-        raise typer.Exit(1)
-    for each in report.workspaces if fail_on and not allow_gaps else ():
-        assert fail_on
-        causes = [gap.message for gap in each.report.blockers(fail_on.value).unseen] if each.report else [each.error]
-        if causes:
-            fail(
-                f"the check could not see the whole change. In {each.root}, workspace {each.workspace}: "
-                f"{(causes[0] or '').removesuffix('.')}. With --allow-gaps it passes anyway."
-            )
+    """On those that the checkout's change reaches, or for `upgrades` on all."""
+    with working() as progress, opened_checkout(folder, options, progress) as runner:
+        repository = runner.repository
+        _check(options, in_git=bool(repository.work_tree))
+        if (options.state or options.base) and not upgrades:
+            raise tfknot.InputError("--state and --base are for one root module")
+        runner = dataclasses.replace(runner, rendered=options.rendered)
+        progress("Finding the root modules")
+        if upgrades:
+            chosen = [runner.selected()] if options.state else runner.workspaces(repository.roots())
+        else:
+            chosen = reached_workspaces(runner, lambda root: plan_options(options, root)[1].named_files)
+        report = with_readers(runner, runner.run(chosen, analysis))
+        # A wrong folder or a misspelt source must not pass for a change that harms nothing.
+        if not (chosen or any(map(repository.holds, repository.candidates))):
+            raise tfknot.InputError(f"there is no root module and no Terragrunt unit in {folder}")
+        if upgrades and not report.workspaces:
+            raise tfknot.InputError(f"no workspace at or below {folder} uses {upgrades[0].name}")
+    if upgrades:
+        report = structs.replace(report, subject=f"Upgrade to {' and '.join(map(str, upgrades))}")
+    else:
+        tell(f"base: {repository.base.name if repository.base else 'none, so every root module is predicted'}")
+    results = [(f"In {each.root}, workspace {each.workspace}: ", each) for each in report.workspaces]
+    unsent = [where + note for where, each in results for note in each.notes]
+    for failure in unsent:
+        tell(failure)
+    write_patches([fix for _, each in results if each.report for fix in each.report.fixes], repository.top, options)
+    write(_written(report, options, folder))
+    check([(where, each.report or each.error or "") for where, each in results], options)
+    if unsent:
+        raise typer.Exit(2)
 
 
-def _written(report: WorkspacesReport, output: Format, folder: Path) -> str:
-    if output == "json":
+def _check(options: PreviewOptions, *, in_git: bool) -> None:
+    if options.output in ("dot", "mermaid"):
+        raise tfknot.InputError("many workspaces cannot be drawn: use --format text, json, markdown or sarif")
+    if options.rendered and Path(options.rendered).name != options.rendered:
+        raise tfknot.InputError("with --all, --rendered takes the name of a file in each unit's folder")
+    if options.send and os.environ.get("TFKNOT_WORKSPACE"):
+        raise tfknot.InputError("TFKNOT_WORKSPACE names one workspace, so unset it to --send many")
+    if (options.patch or options.patch_dir) and not in_git:
+        raise tfknot.InputError("patches for many root modules need a git checkout, at whose top they all apply")
+
+
+def _written(report: WorkspacesReport, options: PreviewOptions, folder: Path) -> str:
+    if options.output == "json":
         return as_json(report)
-    if output == "markdown":
+    if options.output == "markdown":
         return workspaces.as_markdown(report)
-    if output == "sarif":
+    if options.output == "sarif":
         return workspaces.as_sarif(report, cache(lambda root: site_of(folder / root)))
     colour, width = text_style()
     return workspaces.as_text(report, colour=colour, width=width)

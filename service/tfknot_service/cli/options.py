@@ -1,122 +1,152 @@
-"""The options that several commands share."""
+"""The options that several commands share. A command takes a whole group of them as its parameter `options`."""
 
-import enum
+import dataclasses
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
+from typer import Option
+from typer.core import TyperCommand
 
 import tfknot
 from tfknot_service.output_formats import Format
 
 PASSPHRASE_VARIABLE = "TFKNOT_PASSPHRASE"
 THRESHOLDS = tfknot.Thresholds()
+_ORDER = "option_order"
 
-
-class FailOn(enum.StrEnum):
-    """The severities that `--fail-on` takes."""
-
-    warning = "warning"
-    critical = "critical"
-
-
-ConfigOption = Annotated[str | None, typer.Option(metavar="DIR", help="The root module's folder, or an archive of it.")]
+Many = list[str] | None
+ConfigOption = Annotated[str | None, Option(metavar="DIR", help="The root module's folder, or an archive of it.")]
 EngineOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME@VERSION",
-        help="The Terraform or OpenTofu version to model, such as terraform@1.10.3 or opentofu@1.11.5.",
-    ),
-]
-FormatOption = Annotated[
-    Format, typer.Option("--format", help="dot and mermaid draw the findings' cycles and chains of causes.")
-]
-VerboseOption = Annotated[
-    bool, typer.Option("--verbose", help="Also show every changed resource, the plan time and the size of the graph.")
+    str | None, Option(metavar="NAME@VERSION", help="The version to model: terraform@1.10.3 or opentofu@1.11.5, say.")
 ]
 FailOnOption = Annotated[
-    FailOn | None, typer.Option(help="Exit with 1 if a finding is this severe or worse, or if the plan fails.")
+    Literal["warning", "critical"] | None,
+    Option(help="Exit with 1 if a finding is this severe or worse, or if the plan fails."),
 ]
-PassphraseOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help=f"Holds OpenTofu's encryption passphrase; {PASSPHRASE_VARIABLE} works too."),
-]
-KmsOption = Annotated[bool, typer.Option("--kms", help="Open an OpenTofu-encrypted file through AWS KMS.")]
-BaseOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DIR", help="The configuration that was last applied. Pre-existing findings then do not count."
-    ),
-]
-VarFileOption = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Set root variables from a file, like -var-file.")
-]
-VarOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="Set a root variable, like -var. A later option overrides an earlier one."),
-]
-WorkspaceOption = Annotated[str | None, typer.Option(metavar="NAME", help="The value of terraform.workspace.")]
-ReplaceOption = Annotated[
-    list[str] | None, typer.Option(metavar="ADDR", help="What if this resource, instance or module is replaced?")
-]
-RemoveOption = Annotated[
-    list[str] | None, typer.Option(metavar="ADDR", help="What if this resource, instance or module is removed?")
-]
-UpdateOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ADDR", help="What if this resource, instance or module is updated in place?"),
-]
-DestroyOption = Annotated[bool, typer.Option("--destroy", help="What if everything is destroyed?")]
-TargetOption = Annotated[list[str] | None, typer.Option(metavar="ADDR", help="Predict the plan with this -target.")]
-AllowGapsOption = Annotated[
-    bool, typer.Option("--allow-gaps", help="With --fail-on, pass even if part of the change could not be seen.")
-]
-IgnoreFileOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="A file of findings to ignore, in addition to the root module's .tfknotignore."),
-]
-NoIgnoreOption = Annotated[bool, typer.Option("--no-ignore", help="Report ignored findings like any other.")]
-PatchOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the first fix that has a patch here, for git apply.")
-]
-PatchDirOption = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Write every fix's patch here. Apply only one patch for each finding."),
-]
-DataTypeOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="TYPE", help="Another resource type whose destruction is a data-loss finding. * is a wildcard."
-    ),
-]
-WarningSecondsOption = Annotated[float, typer.Option(min=0, help="A plan of this many seconds is a slow-plan warning.")]
-CriticalSecondsOption = Annotated[
-    float, typer.Option(min=0, help="A plan of this many seconds is a critical slow-plan finding.")
-]
-ObjectSecondsOption = Annotated[float, typer.Option(min=0, help="How long the cloud takes to refresh one object.")]
-ParallelismOption = Annotated[int, typer.Option(min=1, help="The plan's -parallelism, to estimate the refresh time.")]
-BaseRefOption = Annotated[
-    str | None,
-    typer.Option(metavar="REF", help="The branch that the change will merge into. By default taken from CI or git."),
-]
-NoBaseOption = Annotated[bool, typer.Option("--no-base", help="Compare with the state alone, and leave git out.")]
-StateOption = Annotated[
-    str | None,
-    typer.Option(
-        "--state", metavar="STATE", help="Read the state from this path, URL or - (stdin), not from the backend."
-    ),
-]
-BackendConfigOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE|FILE", help="Like init's -backend-config, for a folder where init has not run."),
-]
-RenderedOption = Annotated[
-    str | None,
-    typer.Option(metavar="FILE", help="The output of `terragrunt render --json`, for what tfknot cannot work out."),
-]
-ModuleHostOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="HOST", help="Allow downloading missing modules from this host; TFKNOT_MODULE_HOSTS works too."
-    ),
-]
+WorkspaceOption = Annotated[str | None, Option(metavar="NAME", help="The Terraform workspace, as in TF_WORKSPACE.")]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ReportOptions:
+    """How to open the inputs, and how to give the report."""
+
+    output: Annotated[Format, Option("--format", help="dot and mermaid draw cycles and chains of causes.")] = "text"
+    fail_on: FailOnOption = None
+    engine: EngineOption = None
+    passphrase_file: Annotated[
+        Path | None, Option(metavar="FILE", help=f"Holds OpenTofu's passphrase. {PASSPHRASE_VARIABLE} works too.")
+    ] = None
+    kms: Annotated[bool, Option("--kms", help="Use AWS KMS to open a file that OpenTofu encrypted.")] = False
+    option_order: tuple[str, ...] = ()
+    """The options' names as the command line has them, since the later of `--var` and `--var-file` wins."""
+
+    @property
+    def modelled(self) -> tfknot.Engine | None:
+        return tfknot.Engine.parse(self.engine) if self.engine else None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class AnalysisOptions(ReportOptions):
+    """What to plan, and how to judge the plan."""
+
+    base: Annotated[
+        str | None, Option(metavar="DIR", help="The last applied configuration. Findings that it has do not count.")
+    ] = None
+    var_file: Annotated[list[Path] | None, Option(metavar="FILE", help="Like plan's -var-file.")] = None
+    var: Annotated[Many, Option(metavar="NAME=VALUE", help="Like plan's -var.")] = None
+    workspace: WorkspaceOption = None
+    replace: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is replaced?")] = None
+    remove: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is removed?")] = None
+    update: Annotated[Many, Option(metavar="ADDR", help="What if this resource or module is updated in place?")] = None
+    destroy: Annotated[bool, Option("--destroy", help="What if everything is destroyed?")] = False
+    target: Annotated[Many, Option(metavar="ADDR", help="Like plan's -target.")] = None
+    verbose: Annotated[bool, Option("--verbose", help="Also show each change, the plan time and the sizes.")] = False
+    allow_gaps: Annotated[
+        bool, Option("--allow-gaps", help="With --fail-on, pass even if part of the change could not be seen.")
+    ] = False
+    ignore_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Findings to ignore, besides those in .tfknotignore.")
+    ] = None
+    no_ignore: Annotated[bool, Option("--no-ignore", help="Report ignored findings like any other.")] = False
+    patch: Annotated[Path | None, Option(metavar="FILE", help="Write the first fix here, for git apply.")] = None
+    patch_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Write every fix's patch here. Apply only one for each finding.")
+    ] = None
+    data_type: Annotated[
+        Many, Option(metavar="TYPE", help="Count destroying this resource type as data loss. * is a wildcard.")
+    ] = None
+    warning_seconds: Annotated[float, Option(min=0, help="A plan that takes this long is a slow-plan warning.")] = (
+        THRESHOLDS.warning_seconds
+    )
+    critical_seconds: Annotated[float, Option(min=0, help="A plan that takes this long is a critical finding.")] = (
+        THRESHOLDS.critical_seconds
+    )
+    object_seconds: Annotated[float, Option(min=0, help="Seconds to refresh one object.")] = THRESHOLDS.object_seconds
+    parallelism: Annotated[int, Option(min=1, help="Like plan's -parallelism.")] = THRESHOLDS.parallelism
+
+    @property
+    def is_what_if(self) -> bool:
+        """Whether it asks for another plan than the configuration's whole plan."""
+        return bool(self.replace or self.remove or self.update or self.destroy or self.target)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PreviewOptions(AnalysisOptions):
+    """Where a checkout's states, base and modules are, and where the result goes."""
+
+    base_ref: Annotated[
+        str | None, Option(metavar="REF", help="The branch that the change will merge into. By default from CI or git.")
+    ] = None
+    no_base: Annotated[bool, Option("--no-base", help="Do not look in git for the last applied configuration.")] = False
+    state: Annotated[
+        str | None, Option("--state", metavar="STATE", help="Read the state from this path, URL or -, not the backend.")
+    ] = None
+    backend_config: Annotated[Many, Option(metavar="NAME=VALUE|FILE", help="Like init's -backend-config.")] = None
+    rendered: Annotated[
+        str | None, Option(metavar="FILE", help="The output of `terragrunt render --json`, for what tfknot cannot see.")
+    ] = None
+    module_host: Annotated[
+        Many, Option(metavar="HOST", help="Allow downloading modules from this host. TFKNOT_MODULE_HOSTS works too.")
+    ] = None
+    send: Annotated[
+        str | None, Option(metavar="URL", help="Post the predicted plan, with no values, to this tfknot service.")
+    ] = None
+    proposal: Annotated[
+        str | None,
+        Option(metavar="NAME", envvar="TFKNOT_PROPOSAL", help="For --send: the pull request. By default the branch."),
+    ] = None
+
+
+class OrderedCommand(TyperCommand):
+    """A command that remembers the order of its options."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta[_ORDER] = tuple(parameter.name for parameter in self.make_parser(ctx).parse_args(list(args))[2])
+        return super().parse_args(ctx, args)
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer each field of the command's `options` as a parameter of its own."""
+    own = dict(inspect.signature(command).parameters)
+    group = own.pop("options").annotation
+    fields = [field for field in dataclasses.fields(group) if field.name != _ORDER]
+
+    @wraps(command)
+    def run(context: typer.Context, **given: Any) -> None:
+        values = {field.name: given.pop(field.name) for field in fields}
+        command(group(**values, option_order=context.meta[_ORDER]), **given)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        inspect.Parameter("context", keyword, annotation=typer.Context),
+        *(parameter.replace(kind=keyword) for parameter in own.values()),
+        *(inspect.Parameter(field.name, keyword, default=field.default, annotation=field.type) for field in fields),
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

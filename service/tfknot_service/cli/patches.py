@@ -5,29 +5,22 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-import tfknot
 from tfknot.readers.reader import OpenedInput
 from tfknot.report import Fix
+from tfknot_service.cli.options import AnalysisOptions
 from tfknot_service.cli.terminal import fail, tell
 
 _NONE = "no fix in this report has a patch"
 
 
-def are_wanted(output: str, first: Path | None, folder: Path | None) -> bool:
-    """The text report only names a patch. JSON would hold it, and source text can hold secrets, so it must be asked."""
-    return output == "text" or bool(first or folder)
-
-
-def write_patches(report: tfknot.Report, checkout: OpenedInput | None, first: Path | None, folder: Path | None) -> None:
+def write_patches(fixes: Iterable[Fix], applied_to: OpenedInput | Path | None, options: AnalysisOptions) -> None:
+    """They apply to the files of one root module, or at the top of a repository."""
+    first, folder = options.patch, options.patch_dir
     if not (first or folder):
         return
     from tfknot.planning.edits.diff import patch_root
 
-    write_fixes(report.fixes, patch_root(checkout) if checkout else None, first, folder)
-
-
-def write_fixes(fixes: Iterable[Fix], root: Path | None, first: Path | None, folder: Path | None) -> None:
-    """`root` is where the patches apply."""
+    root = patch_root(applied_to) if isinstance(applied_to, OpenedInput) else applied_to
     patches = {fix.patch_name: fix.patch for fix in fixes if fix.patch}
     files = {folder / name: patch for name, patch in patches.items()} if folder else {}
     if first:

@@ -1,23 +1,14 @@
 """`tfknot split`."""
 
-import enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import tfknot
-from tfknot_service.cli.loading import check_names, checkout_at, loader, workspace_of
-from tfknot_service.cli.options import THRESHOLDS, EngineOption, WorkspaceOption
+from tfknot_service.cli.loading import InputLoader, check_names, checkout_at, workspace_of
+from tfknot_service.cli.options import THRESHOLDS, EngineOption, Many, WorkspaceOption
 from tfknot_service.cli.terminal import working, write
-
-
-class SplitFormat(enum.StrEnum):
-    """The output formats of `tfknot split`."""
-
-    text = "text"
-    json = "json"
-    markdown = "markdown"
 
 
 def split(
@@ -25,7 +16,7 @@ def split(
     config: Annotated[str, typer.Option(metavar="DIR", help="The root module's folder, as it was last applied.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="A new folder for the parts and split.sh.")],
     move: Annotated[
-        list[str] | None, typer.Option(metavar="ADDR", help="Put this resource or module call in a part of its own.")
+        Many, typer.Option(metavar="ADDR", help="Put this resource or module call in a part of its own.")
     ] = None,
     var_file: Annotated[
         list[Path] | None,
@@ -36,7 +27,7 @@ def split(
     budget_seconds: Annotated[
         float, typer.Option(min=0, help="Split until no part's plan takes this long.")
     ] = THRESHOLDS.warning_seconds,
-    output: Annotated[SplitFormat, typer.Option("--format")] = SplitFormat.text,
+    output: Annotated[Literal["text", "json", "markdown"], typer.Option("--format")] = "text",
 ) -> None:
     """Split a workspace into parts, and write their root modules and a script that moves the state."""
     from tfknot.render.split import FORMATS
@@ -45,7 +36,7 @@ def split(
     with working() as progress:
         check_names(state, config, out)
         chosen = tfknot.Engine.parse(engine) if engine else None
-        opened = loader(progress, tfknot.Keys(), chosen)(state)
+        opened = InputLoader(progress, engine=chosen)(state)
         progress("Looking for where to split")
         workspace = workspace or workspace_of(state)
         splitter = Splitter(opened, checkout_at(config), state_name=state, engine=chosen, workspace=workspace)

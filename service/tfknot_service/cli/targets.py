@@ -1,74 +1,52 @@
 """`tfknot targets`. What reaches outside is imported on use."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from msgspec import structs
+from typer import Argument, Option
 
 import tfknot
 from tfknot.render import as_json
 from tfknot.report import Outcome
 from tfknot.report.targets import TargetList
 from tfknot.wording import amount, counted
-from tfknot_service.cli import options
-from tfknot_service.cli.loading import keys_from
+from tfknot_service.cli.options import Many, PreviewOptions, with_options
 from tfknot_service.cli.plan_options import plan_options
 from tfknot_service.cli.terminal import fail, tell, working, write
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
+class TargetsOptions(PreviewOptions):
+    """The options of `preview`, with those that mean something else here."""
+
+    output: Annotated[Literal["text", "json"], Option("--format", help="text prints one -target per line.")] = "text"
+    replace: Annotated[Many, Option(metavar="ADDR", help="A -replace that the plan will be given.")] = None
+
+
+@with_options
 def targets(
-    context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
-    base_ref: options.BaseRefOption = None,
-    no_base: options.NoBaseOption = False,
-    base: options.BaseOption = None,
-    state: options.StateOption = None,
-    backend_config: options.BackendConfigOption = None,
-    module_host: options.ModuleHostOption = None,
-    var_file: options.VarFileOption = None,
-    var: options.VarOption = None,
-    workspace: options.WorkspaceOption = None,
-    engine: options.EngineOption = None,
-    replace: Annotated[
-        list[str] | None, typer.Option(metavar="ADDR", help="A -replace that the plan will be given.")
-    ] = None,
-    output: Annotated[
-        Literal["text", "json"], typer.Option("--format", help="text prints one -target per line.")
-    ] = "text",
-    passphrase_file: options.PassphraseOption = None,
-    kms: options.KmsOption = False,
+    options: TargetsOptions,
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
 ) -> None:
     """Print -target options that cover the whole change, for a faster plan. If none are printed, plan everything."""
-    from tfknot_service.cli.one_root import RootOptions
+    from tfknot_service.cli.changes import WorkspaceChange, opened_root
 
-    with working() as progress:
-        asked = plan_options(context, folder.resolve())
+    with working() as progress, opened_root(folder, options, progress) as opened:
+        asked = plan_options(options, opened.path)[0]
         if asked.target or asked.destroy:
             raise tfknot.InputError("TF_CLI_ARGS already gives the plan -target or -destroy, so it takes no targets")
-        given = RootOptions(
-            folder=folder,
-            base_ref=base_ref,
-            no_base=no_base,
-            base=base,
-            state=state,
-            backend_config=backend_config or (),
-            module_hosts=module_host or (),
-            variables=asked.variables,
-            workspace=workspace,
-            engine=tfknot.Engine.parse(engine) if engine else None,
-            keys=keys_from(passphrase_file, kms),
-        )
-        with given.opened(progress) as opened:
-            found = tfknot.targets(opened.predictor, replace=asked.replace, same_providers=no_base)
-            if opened.leaves_state:
-                reasons = (*found.reasons, "The change points the backend at another state.")
-                outcome: Outcome = "fails" if found.outcome == "fails" else "unknown"
-                objects = structs.replace(found.objects, targeted=found.objects.whole)
-                found = TargetList(targets=None, outcome=outcome, objects=objects, reasons=reasons)
-    tell(f"state: {opened.state_text}")
-    tell(f"base: {'none, so the providers are taken to be as they were last applied' if no_base else opened.base_text}")
-    write(as_json(found) if output == "json" else "".join(f"{argument}\n" for argument in found.arguments))
+        change = WorkspaceChange(opened, options)
+        found = tfknot.targets(change.predictor, replace=asked.replace or (), same_providers=options.no_base)
+        if change.leaves_state:
+            reasons = (*found.reasons, "The change points the backend at another state.")
+            outcome: Outcome = "fails" if found.outcome == "fails" else "unknown"
+            objects = structs.replace(found.objects, targeted=found.objects.whole)
+            found = TargetList(targets=None, outcome=outcome, objects=objects, reasons=reasons)
+    tell(f"state: {change.state_name}")
+    tell(f"base: {'none, so the providers are taken to be unchanged' if options.no_base else change.base_name}")
+    write(as_json(found) if options.output == "json" else "".join(f"{argument}\n" for argument in found.arguments))
     for reason in found.reasons:
         tell(reason)
     if found.targets is None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
@@ -14,9 +14,8 @@ import typer
 
 import tfknot
 from tfknot import render
-from tfknot_service.cli.options import FailOn
+from tfknot_service.cli.options import AnalysisOptions
 from tfknot_service.cli.surroundings import site_of
-from tfknot_service.output_formats import Format
 
 _QUIET_SECONDS = 0.5
 # A process that is forked while this thread imports a module would wait for that import for ever.
@@ -94,23 +93,31 @@ def write(text: str) -> None:
             fail(f"cannot write the report: {error.strerror}")
 
 
-def finish(
-    report: tfknot.Report,
-    output: Format,
-    fail_on: FailOn | None,
-    folder: Path | None,
-    *,
-    allow_gaps: bool = False,
-    verbose: bool = False,
-) -> None:
+def finish(report: tfknot.Report, options: AnalysisOptions, folder: Path | None) -> None:
     """`folder` is the root module's."""
-    write(_written(report, output, folder, verbose))
-    if not fail_on:
+    if options.output == "text":
+        colour, width = text_style()
+        write(render.as_text(report, colour=colour, width=width, verbose=options.verbose))
+    elif options.output == "markdown":
+        write(render.as_markdown(report, verbose=options.verbose))
+    else:
+        write(render.FORMATS[options.output].written(report, site_of(folder)))
+    check([("", report)], options)
+
+
+def check(reports: Sequence[tuple[str, tfknot.Report | str]], options: AnalysisOptions) -> None:
+    """Exits with 1 if a finding reaches `--fail-on`, or else with 2 if something was not seen.
+
+    Each report comes with the words that say which workspace it is of. A text says why there is no report.
+    """
+    if not (severity := options.fail_on):
         return
-    if report.fails(fail_on.value):
+    if any(not isinstance(report, str) and report.fails(severity) for _, report in reports):
         raise typer.Exit(1)
-    if (unseen := report.blockers(fail_on.value).unseen) and not allow_gaps:
-        fail(f"the check could not see the whole change. {unseen[0].message} With --allow-gaps it passes anyway.")
+    for where, report in () if options.allow_gaps else reports:
+        if causes := [report] if isinstance(report, str) else [gap.message for gap in report.blockers(severity).unseen]:
+            cause = causes[0].removesuffix(".")
+            fail(f"the check could not see the whole change. {where}{cause}. With --allow-gaps it passes anyway.")
 
 
 def text_style() -> tuple[bool, int]:
@@ -118,12 +125,3 @@ def text_style() -> tuple[bool, int]:
     if not sys.stdout.isatty():
         return False, 120
     return not os.environ.get("NO_COLOR"), min(shutil.get_terminal_size().columns, 140)
-
-
-def _written(report: tfknot.Report, output: Format, folder: Path | None, verbose: bool) -> str:
-    if output == "text":
-        colour, width = text_style()
-        return render.as_text(report, colour=colour, width=width, verbose=verbose)
-    if output == "markdown":
-        return render.as_markdown(report, verbose=verbose)
-    return render.FORMATS[output].written(report, site_of(folder))

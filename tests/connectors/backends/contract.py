@@ -19,14 +19,14 @@ from typer.testing import CliRunner
 from tests.workers import samples
 from tests.workers.samples import healthy
 from tfknot.errors import LimitError
-from tfknot.options import MIB, Keys
+from tfknot.options import MIB
 from tfknot.readers.locator import locate_state
 from tfknot.readers.plan.schema import PlanMessage
 from tfknot_connectors.backends import GoneError
 from tfknot_connectors.backends.fetching import MissingError, fetch_state
 from tfknot_connectors.backends.stores import source_settings
-from tfknot_connectors.preview.local import LocalRoot
-from tfknot_connectors.preview.surroundings import user_modules
+from tfknot_connectors.preview.repository import LocalRepository
+from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_service.checks import run_checks
 from tfknot_service.cli import app
 from tfknot_workers.settings import Settings
@@ -177,6 +177,7 @@ class Contract:
         (root := tmp_path / "root").mkdir()
         (root / "backend.tf.json").write_text(json.dumps({"terraform": {"backend": {backend_type: arguments}}}))
         (root / "main.tf").write_text(samples.VPC_SOURCE)
-        with LocalRoot(root, os.environ, Keys(), user_modules((), os.environ)) as checkout:
-            locator, state = checkout.state(workspace, [])
+        runner = WorkspaceRunner(LocalRepository(root, os.environ))
+        with runner.opened(runner.selected()) as opened:
+            locator, state = opened.states.fetch(workspace)
         assert (locator, state) == (locate_state(backend_type, arguments, workspace), samples.network(group=False))

@@ -15,14 +15,14 @@ from tests.connectors.backends.stand_ins import TOKEN, Gcs, GitLab, as_json
 from tests.workers.repositories.support import Repository
 from tests.workers.stand_ins import S3, Answer, Endpoint
 from tfknot.errors import InputError
-from tfknot.options import MIB, Keys
+from tfknot.options import MIB
 from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.azure_identity import identity_of
 from tfknot_connectors.backends.backend_settings import BackendSettings
 from tfknot_connectors.backends.fetching import fetch_url
 from tfknot_connectors.backends.stores import source_settings
-from tfknot_connectors.preview.local import LocalRoot
-from tfknot_connectors.preview.surroundings import user_modules
+from tfknot_connectors.preview.repository import LocalRepository
+from tfknot_connectors.preview.runner import WorkspaceRunner
 
 pytestmark = pytest.mark.usefixtures("no_own_credentials")
 STATE = b'{"version": 4}'
@@ -38,12 +38,17 @@ def root(tmp_path):
     return tmp_path / "root"
 
 
+def state_of(repository, backend_config=()):
+    runner = WorkspaceRunner(repository, backend_config=backend_config)
+    with runner.opened(runner.selected()) as opened:
+        return opened.states.fetch("default")[1]
+
+
 @pytest.fixture
 def read(root):
     def read(backend_type, settings, *backend_config):
         (root / "main.tf").write_text(f'terraform {{\nbackend "{backend_type}" {{\n{settings}\n}}\n}}\n')
-        with LocalRoot(root, os.environ, Keys(), user_modules((), os.environ)) as checkout:
-            return checkout.state("default", backend_config).data
+        return state_of(LocalRepository(root, os.environ), backend_config)
 
     return read
 
@@ -202,9 +207,9 @@ def test_a_new_root_module_reaches_only_a_server_that_the_base_uses(tmp_path, bu
 
     def state_of_new_root(server):
         checkout.write({"new/main.tf": backend_at(server)})
-        with LocalRoot(checkout.path / "new", os.environ, Keys(), user_modules((), os.environ)) as new:
-            new.find_base("main")
-            return new.state("default", []).data
+        repository = LocalRepository(checkout.path / "new", os.environ)
+        repository.find_base("main", tmp_path)
+        return state_of(repository)
 
     checkout = Repository(tmp_path / "infra", {"old/main.tf": backend_at(bucket)})
     assert state_of_new_root(bucket) == STATE

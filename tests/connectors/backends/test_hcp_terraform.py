@@ -16,7 +16,7 @@ from tfknot_connectors.backends import SourceError
 from tfknot_connectors.backends.fetching import fetch_state
 from tfknot_connectors.backends.stores import source_settings
 from tfknot_connectors.logins import login_tokens
-from tfknot_connectors.preview.surroundings import user_modules
+from tfknot_connectors.preview.repository import LocalRepository
 
 pytestmark = pytest.mark.usefixtures("no_own_credentials")
 
@@ -103,7 +103,7 @@ def test_tokens_come_in_the_engines_order(tmp_path):
 
 def test_a_registry_gets_the_same_token_and_git_does_not(tmp_path):
     (tmp_path / ".terraformrc").write_text(block("git.test", TOKEN))
-    hosts = user_modules(["git.test"], {"HOME": str(tmp_path)})._hosts
+    hosts = LocalRepository(tmp_path, {"HOME": str(tmp_path)}, ["git.test"])._hosts
     assert hosts.headers("https://git.test/api/modules") == {"Authorization": f"Bearer {TOKEN}"}
     assert not hosts.remote("https://git.test/acme/network.git").credentials.token
 
