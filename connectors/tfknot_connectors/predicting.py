@@ -3,14 +3,26 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tfknot import Checkout, InputError, Predictor
+from msgspec.structs import replace
+
+from tfknot import Checkout, Diagnostic, Engine, InputError, Predictor
 from tfknot.model import Plan
 from tfknot.planning.inputs import Input
+from tfknot.report import Change, GraphSize, Report
 
 
 class OpenedChange(NamedTuple):
     predictor: Predictor
     base_problem: str | None = None
+
+
+def not_predicted(cause: Diagnostic, engine: Engine | None, checked: Report | None = None) -> Report:
+    """With the outcome `unknown`. `checked` is what the configuration alone shows, if that much can be read."""
+    report = checked or Report(engine=engine or Engine(assumed=True), evidence=("configuration",), graph=GraphSize())
+    change = Change(
+        instances=0, destroy_edges=0, cross_provider_checks=0, estimated_seconds=0, cycle="unknown", predicted=True
+    )
+    return replace(report, change=change).with_diagnostics((cause, *report.diagnostics))
 
 
 def only_repeats_base(predictor: Predictor) -> bool:

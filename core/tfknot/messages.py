@@ -373,6 +373,7 @@ MESSAGES: dict[str, Message] = {
         terminal="Give the state with --state, the missing settings with --backend-config, or the saved output of "
         "`terragrunt render --json` with --rendered.",
     ),
+    "unit-unseen": _incomplete("values", "No plan is predicted. {reason}.", "unit"),
     "state-moved": _incomplete(
         "values",
         "The change points the backend at another state, and the plan is predicted from the old one. "

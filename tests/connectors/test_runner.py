@@ -78,20 +78,22 @@ def test_one_root_s_override_does_not_reach_another_with_the_same_file(tmp_path)
     assert [each.root for each in report.workspaces if each.outcome != "no-change"] == ["r0"]
 
 
-def test_an_analysis_can_pass_over_a_workspace_and_its_own_fault_shows_no_value(tmp_path):
-    def analysis(opened):
-        if opened.workspace.folder == "b":
-            raise KeyError("hunter2")
+def passes_over_or_fails(opened):
+    if opened.workspace.folder == "b":
+        raise KeyError("hunter2")
 
-    report = run(Repository(tmp_path / "infra", {"a/main.tf": "", "b/main.tf": ""}).path, analysis)
+
+def test_an_analysis_can_pass_over_a_workspace_and_its_own_fault_shows_no_value(tmp_path):
+    report = run(Repository(tmp_path / "infra", {"a/main.tf": "", "b/main.tf": ""}).path, passes_over_or_fails)
     assert outcomes(report) == [("b", "default", "unknown")]
     assert "hunter2" not in as_json(report)
 
 
-def test_a_process_that_is_killed_costs_only_its_own_item():
-    def work(number):
-        if number == 3:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return number
+def killed_by_three(number):
+    if number == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return number
 
-    assert list(on_all_cores(work, range(6), lambda _: None)) == [0, 1, 2, None, 4, 5]
+
+def test_a_process_that_is_killed_costs_only_its_own_item():
+    assert list(on_all_cores(killed_by_three, range(6), lambda _: None)) == [0, 1, 2, None, 4, 5]

@@ -167,7 +167,7 @@ def test_a_source_in_the_same_repository_is_read_at_its_ref(tmp_path):
     infra.write({"app/terragrunt.hcl": unit % "main"})
     assert actions(report_of("preview", infra.path / "app")) == REPLACED
     infra.write({"app/terragrunt.hcl": unit % "unfetched"})
-    assert "fetch it" in tfknot("preview", infra.path / "app").stderr
+    assert "fetch it" in report_of("preview", infra.path / "app")["gaps"][0]["message"]
 
 
 @pytest.mark.parametrize("path", ["../.git/HEAD", "../states/app"])
@@ -175,3 +175,57 @@ def test_a_unit_reads_neither_git_s_own_files_nor_a_state_under_any_name(tmp_pat
     infra = repository(tmp_path)
     infra.write({"app/terragrunt.hcl": UNIT % f'{{ trigger = file("{path}") }}'})
     assert actions(report_of("preview", infra.path / "app")) == [("delete-create", False)]
+
+
+@pytest.mark.parametrize(
+    ("unit", "advice"),
+    [
+        ('terraform { source = run_cmd("where") }', "--rendered"),
+        ('include { path = run_cmd("where") }', "--rendered"),
+        ('include { path = "/elsewhere/root.hcl" }', "--rendered"),
+        ('terraform { source = "../../elsewhere" }', "git URL"),
+        (INCLUDE + 'terraform { source = "git::https://modules.test/m" }', "--module-host"),
+    ],
+)
+def test_a_unit_whose_source_or_include_is_unseen_is_unknown_in_every_command(tmp_path, unit, advice):
+    infra = repository(tmp_path)
+    infra.write({"app/terragrunt.hcl": unit})
+    for command in ("preview", "analyze"):
+        report = report_of(command, infra.path / "app", f"--patch={tmp_path / 'fix.patch'}")
+        assert (report["change"]["outcome"], gaps(report)) == ("unknown", ["unit-unseen"])
+        assert advice in report["gaps"][0]["message"]
+        assert tfknot(command, infra.path / "app", "--fail-on=critical", "--allow-gaps").exit_code == 2
+    [workspace] = report_of("preview", infra.path, "--all")["workspaces"]
+    assert (workspace["outcome"], advice in workspace["error"]) == ("unknown", True)
+    done = tfknot("targets", infra.path / "app", "--format=json")
+    assert (done.exit_code, json.loads(done.stdout)["targets"]) == (2, None)
+
+
+@pytest.mark.parametrize(
+    "unit", ['terraform { source = run_cmd("where") }\n' + INCLUDE, 'include { path = run_cmd("where") }']
+)
+def test_the_rendering_supplies_an_unseen_source_or_include(tmp_path, unit):
+    infra = repository(tmp_path, BY_FOLDER + 'inputs = { trigger = "2" }', **{"app/terragrunt.hcl": unit})
+    parts = {"remote_state": {"backend": "local", "config": {"path": str(infra.path / "states/app")}}}
+    parts |= {"terraform": {"source": "../modules/m"}, "inputs": {"trigger": "2"}}
+    assert actions(report_of("preview", infra.path / "app", rendered(tmp_path, **parts))) == REPLACED
+    assert tfknot("targets", infra.path / "app", rendered(tmp_path, **parts)).stdout == "-target=terraform_data.a\n"
+
+
+def test_the_rendering_of_an_unseen_include_brings_its_arguments_and_generated_files(tmp_path):
+    infra = repository(tmp_path, **{"app/terragrunt.hcl": 'include { path = run_cmd("where") }'})
+    extra = {"v": {"arguments": ["-var", "trigger=1"], "commands": ["plan"], "env_vars": None, "name": "v"}}
+    more = {"path": "more.tf", "contents": 'resource "terraform_data" "b" { input = "${var.trigger}" }'}
+    parts = {"terraform": {"source": "../modules/m", "extra_arguments": extra}, "generate": {"more": more}}
+    option = rendered(tmp_path, inputs={"trigger": "2"}, **parts)
+    report = report_of("preview", infra.path / "app", option, f"--state={infra.path}/states/app")
+    assert (actions(report), gaps(report)) == ([("create", True)], [])
+
+
+@pytest.mark.parametrize("strategy", ["shallow", "deep"])
+def test_an_edit_to_inputs_that_are_merged_with_unseen_ones_is_no_pass(tmp_path, strategy):
+    unit = UNIT.replace("{ path =", f'{{\nmerge_strategy = "{strategy}"\npath =').replace('") }', '")\n}')
+    root = BY_FOLDER + 'inputs = yamldecode(sops_decrypt_file("secrets.yaml"))'
+    infra = repository(tmp_path, root, **{"app/terragrunt.hcl": unit % '{ trigger = "1" }'})
+    infra.write({"app/terragrunt.hcl": unit % '{ trigger = "2" }'})
+    assert report_of("preview", infra.path / "app")["change"]["outcome"] in ("unknown", "destroys")

@@ -16,10 +16,12 @@ from msgspec import structs
 from tfknot.errors import InputError
 from tfknot.lang.values import Value
 from tfknot.model import StateLocator
-from tfknot.options import Checkout, Keys, Limits, Variables
+from tfknot.options import Checkout, Keys, Limits
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.declarations import ModuleCall
+from tfknot.readers.reader import read_file
 from tfknot.readers.upgrade import Upgrade
+from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import Writer, join
 from tfknot_connectors.git.trees import CommitTree
 from tfknot_connectors.modules.addresses import UNIT_SOURCE, GitPackage, parse_source, split_folder
@@ -32,7 +34,7 @@ from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import is_root, read_root
 from tfknot_connectors.roots.staging import copy_files, stage
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
-from tfknot_connectors.terragrunt.units import read_rendered
+from tfknot_connectors.terragrunt.units import with_rendered
 
 _EMPTY_STATE = b'{"version": 4, "serial": 0, "resources": []}'
 
@@ -61,6 +63,7 @@ class OpenWorkspace:
         base_tree: CommitTree | None,
         backend_config: Sequence[str],
         keys: Keys | None,
+        given_state: Path | bytes | None,
     ) -> None:
         """With no `keys`, the states of a Terragrunt unit's dependencies are not read."""
         self.repository, self.workspace, self.backend_config = repository, workspace, backend_config
@@ -73,7 +76,7 @@ class OpenWorkspace:
         """Where `state` looked."""
         self.notes: list[str] = []
         """What an analysis has to tell besides its report."""
-        self._folder, self._scratch = workspace.folder, scratch
+        self._folder, self._scratch, self._given_state = workspace.folder, scratch, given_state
         outputs = cache(lambda folder: self._outputs(folder, keys)) if keys else None
         self._site = replace(repository.site, outputs=outputs)
         self._base_site: RepositoryRevision | None = None
@@ -82,14 +85,15 @@ class OpenWorkspace:
             self._base_site = replace(self._site, files=files)
             is_generated = is_root(files, self._folder) and join(self._folder, UNIT_FILE) in files.generated
             self.is_new = not (is_generated or is_root(base_tree, self._folder))
+        elif applied := repository.applied:
+            self.is_new = not is_root(applied.files, repository.counterpart(self._folder, applied))
 
     def take_rendered(self, data: bytes) -> None:
         """`data` is the output of `terragrunt render --json` in this unit."""
         if not self.is_unit:
             raise InputError(f"--rendered is for a Terragrunt unit, and this folder has no {UNIT_FILE}")
-        rendered = read_rendered(self._site, self._folder, data)
-        self._site = replace(self._site, rendered=rendered)
-        self._base_site = self._base_site and replace(self._base_site, rendered=rendered)
+        self._site = with_rendered(self._site, self._folder, data)
+        self._base_site = self._base_site and replace(self._base_site, rendered=self._site.rendered)
 
     @property
     def states(self) -> StateFinder:
@@ -99,6 +103,8 @@ class OpenWorkspace:
         """It is fetched only now, so a workspace that an analysis passes over needs none."""
         if self.workspace.problem:
             raise InputError(self.workspace.problem)
+        if self._given_state is not None:
+            return content_of(self._given_state)
         self.locator, data = self.states.fetch(self.workspace.name, self.workspace.locator)
         # Elsewhere a missing state more likely means a wrong workspace or account, and all would seem to be created.
         if data is None and not self.is_new:
@@ -111,22 +117,34 @@ class OpenWorkspace:
 
     def new(self) -> Checkout:
         """The files as they are, with the variables of the `roots` settings."""
-        root, repository = read_root(self._site, self._folder), self.repository
+        return self._on_disk(self.repository, self._site, self._folder, "new")
+
+    def _on_disk(self, repository: LocalRepository, site: RepositoryRevision, folder: str, copy: str) -> Checkout:
+        root, variables = (
+            read_root(site, folder),
+            repository.layout.variables(site.files, folder, self.workspace.values),
+        )
         if root.unit:
-            return stage(root, self._scratch / "new", self._find_module, self._variables())
-        variables = self._variables().with_files_at(repository.top.joinpath)
-        top = repository.top if repository.work_tree else None
-        return Checkout(self.path, top, self._find_module, variables, repository.environment.get("TF_DATA_DIR"))
+            return stage(root, self._scratch / copy, self._find_module, variables)
+        top, data_folder = repository.top if repository.work_tree else None, repository.environment.get("TF_DATA_DIR")
+        variables = variables.with_files_at(repository.top.joinpath)
+        return Checkout(repository.top / folder, top, self._find_module, variables, data_folder)
 
     def upgraded_unit(self, upgrades: Sequence[Upgrade]) -> Checkout | None:
         """As `new`, with the new version of a unit's source. None unless that source is one of the upgraded modules."""
         root, finder = read_root(self._site, self._folder), UnitUpgrader(self._find_module, upgrades)
         if not (root.unit and root.unit.remote_source and finder.upgrade_of(root.unit.remote_source)):
             return None
-        return stage(root, self._scratch / "upgraded", finder, self._variables())
+        variables = self.repository.layout.variables(self._site.files, self._folder, self.workspace.values)
+        return stage(root, self._scratch / "upgraded", finder, variables)
 
     def base(self, var_files: Sequence[Path | str]) -> Checkout | None:
         site, repository = self._base_site, self.repository
+        if (applied := repository.applied) and not self.is_new:
+            own = self._site.outputs
+            outputs = own and (lambda folder: own(applied.counterpart(folder, repository)))
+            copy = replace(applied.site, outputs=outputs, rendered=self._site.rendered)
+            return self._on_disk(applied, copy, repository.counterpart(self._folder, applied), "base")
         if not (site and repository.base) or self.is_new:
             return None
         # The prediction tells where the change edits a variable file that it was not given.
@@ -136,9 +154,6 @@ class OpenWorkspace:
         variables = structs.replace(variables, unversioned=tuple(ignored))
         return stage(read_root(site, self._folder), self._scratch / "base", self._find_module, variables, named)
 
-    def _variables(self) -> Variables:
-        return self.repository.layout.variables(self._site.files, self._folder, self.workspace.values)
-
     def _outputs(self, folder: str, keys: Keys) -> dict[str, Value] | None:
         workspace = self.repository.environment.get("TF_WORKSPACE") or "default"
         with suppress(InputError):
@@ -147,11 +162,14 @@ class OpenWorkspace:
         return None
 
     def _find_module(self, key: str, source: str, constraint: str) -> Path | None:
-        if key == UNIT_SOURCE:
-            at_hand = self._at_ref(source) or self._downloaded_by_terragrunt(source)
-        else:
-            at_hand = self._installed(key, ModuleCall(source, constraint))
-        return at_hand or self.modules(key, source, constraint)
+        if key != UNIT_SOURCE:
+            return self._installed(key, ModuleCall(source, constraint)) or self.modules(key, source, constraint)
+        try:
+            return (
+                self._at_ref(source) or self._downloaded_by_terragrunt(source) or self.modules(key, source, constraint)
+            )
+        except InputError as error:
+            raise UnseenUnitError(str(error)) from None
 
     def _at_ref(self, source: str) -> Path | None:
         """A source such as `git::../..//modules/a?ref=v1` is this very repository at another commit."""
@@ -185,6 +203,10 @@ class OpenWorkspace:
                 if (copy / ".terragrunt-source-version").read_text() == _terragrunt_hash(query):
                     return copy / inner
         return None
+
+
+def content_of(given: Path | bytes) -> bytes:
+    return given if isinstance(given, bytes) else read_file(given, Limits())
 
 
 def _terragrunt_hash(text: str) -> str:

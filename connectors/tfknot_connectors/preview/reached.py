@@ -30,7 +30,7 @@ def reached_workspaces(
     """With no base, all. `given_var_files` are those that the command line names for a root module."""
     repository = runner.repository
     if not repository.base:
-        return [*runner.workspaces(repository.roots()), *_not_generated(repository)]
+        return [*runner.workspaces(repository.roots()), *_not_generated(repository), *_not_kept(repository)]
     with repository.base.tree() as base:
         change = _Change(repository, repository.base_files(base), given_var_files)
         whole = set(change.whole_roots())
@@ -43,6 +43,14 @@ def reached_workspaces(
             if each.folder in whole or position in unread or change.edits_var_file_of(each)
         ]
         return [*reached, *change.unpredictable()]
+
+
+def _not_kept(repository: LocalRepository) -> Iterator[LocalWorkspace]:
+    """The root modules that only the copy which was last applied has."""
+    if applied := repository.applied:
+        for folder in (applied.counterpart(each, repository) for each in applied.roots()):
+            if not is_root(repository.files, folder) and folder not in repository.files.problems:
+                yield LocalWorkspace(folder, "default", problem=_REMOVED)
 
 
 def _not_generated(repository: LocalRepository) -> Iterator[LocalWorkspace]:

@@ -1,7 +1,9 @@
 """Warns of the root modules in a checkout that read an output which the change removes."""
 
 import dataclasses
-from collections.abc import Iterator
+import re
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,7 +26,11 @@ from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.roots.reading import read_root
-from tfknot_connectors.terragrunt.configs import UNIT_FILE
+
+# A module that is not in the repository may read a state too. The source of a provider mostly has only one slash.
+_MAY_READ_STATES = re.compile(
+    rb'terraform_remote_state|tfe_outputs|\bsource"?\s*[=:]\s*(?:[^"\s]|"(?![\w-]+/[\w-]+"|\.))'
+)
 
 
 class _Reader(NamedTuple):
@@ -42,15 +48,15 @@ def with_readers(runner: WorkspaceRunner, report: WorkspacesReport) -> Workspace
         return report
     repository = runner.repository
     roots = repository.roots(anywhere=True)
-    readers = [_Reader(folder, list(_dependencies(repository, folder))) for folder in roots]
+    readers = [_dependencies(repository, folder) for folder in roots]
     runner = dataclasses.replace(runner, only_workspace=None)
     workspaces = runner.workspaces([folder for folder in roots if _may_read_states(repository, folder)])
     runner.progress(f"Looking for readers of the removed outputs in {len(workspaces):,} workspaces")
     readers += on_all_cores(
-        lambda each: _read(runner, each), workspaces, lambda each: _Reader(_name(each), [], problem="it is too large")
+        partial(_read, runner), workspaces, lambda each: _Reader(_name(each), [], problem="it is too large")
     )
     notes = [f"{each.name} may read a removed output, but {each.problem}" for each in readers if each.problem]
-    results = tuple(_judged(repository, each, readers) for each in report.workspaces)
+    results = tuple(_judged(runner, each, readers) for each in report.workspaces)
     return replace(report, workspaces=results, notes=(*report.notes, *notes))
 
 
@@ -63,32 +69,46 @@ def _name(workspace: LocalWorkspace) -> str:
     return workspace.folder if workspace.name == "default" else f"{workspace.folder} ({workspace.name})"
 
 
-def _dependencies(repository: LocalRepository, folder: str) -> Iterator[WorkspaceLink]:
-    is_unit = UNIT_FILE in repository.files.names(folder) and folder not in repository.unreadable
-    if is_unit and (unit := read_root(repository.site, folder).unit):
-        for label, producer in unit.dependencies.items():
-            outputs = unit.required_outputs.get(label, ())
-            yield WorkspaceLink(
-                consumer=folder, producer=producer, address=f"dependency.{label}", kind="terragrunt", outputs=outputs
-            )
+def _dependencies(repository: LocalRepository, folder: str) -> _Reader:
+    try:
+        unit = read_root(repository.site, folder).unit
+    except InputError as error:
+        return _Reader(folder, [], problem=str(error))
+    if not unit:
+        return _Reader(folder, [])
+    link = partial(WorkspaceLink, consumer=folder, kind="terragrunt")
+    links = [
+        link(producer=producer, address=f"dependency.{label}", outputs=unit.required_outputs[label])
+        for label, producer in unit.dependencies.items()
+    ]
+    return _Reader(folder, links)
 
 
 def _may_read_states(repository: LocalRepository, folder: str) -> bool:
-    files, modules = repository.files, repository.candidates[folder].modules
-    paths = (join(module, name) for module in modules for name in files.names(module) if is_configuration_file(name))
-    texts = (files.read(path) or b"" for path in paths)
-    return folder not in repository.unreadable and any(
-        b"terraform_remote_state" in t or b"tfe_outputs" in t for t in texts
+    if folder in repository.unreadable:
+        return False
+    files, modules, unit = (
+        repository.files,
+        repository.candidates[folder].modules,
+        read_root(repository.site, folder).unit,
     )
+    if unit and (unit.remote_source or any(_MAY_READ_STATES.search(file.data) for file in unit.generated.values())):
+        return True
+    paths = (join(module, name) for module in modules for name in files.names(module) if is_configuration_file(name))
+    return any(_MAY_READ_STATES.search(files.read(path) or b"") for path in paths)
 
 
 def _read(runner: WorkspaceRunner, workspace: LocalWorkspace) -> _Reader:
     """Its state says which states it reads, and its configuration which of their outputs it uses."""
     name, top = _name(workspace), runner.repository.top
+    configuration = None
     try:
         with runner.opened(workspace) as opened:
             connections = read_connections(open_input(opened.state(), keys=runner.keys))
-            configuration = open_input(opened.new(), as_configuration=True).artifact.configuration
+            # Without the configuration, it may need any output that it has copied.
+            with suppress(InputError):
+                if connections.reads:
+                    configuration = open_input(opened.new(), as_configuration=True).artifact.configuration
     except InputError as error:
         return _Reader(name, [], problem=str(error))
     links = []
@@ -111,13 +131,17 @@ def _is_declared(link: WorkspaceLink, configuration: Configuration | None) -> bo
     return not module or name in module.declarations
 
 
-def _judged(repository: LocalRepository, result: WorkspaceResult, readers: list[_Reader]) -> WorkspaceResult:
+def _judged(runner: WorkspaceRunner, result: WorkspaceResult, readers: list[_Reader]) -> WorkspaceResult:
     if not result.report or not (lost := _lost_outputs(result)):
         return result
-    places = (result.state, join(repository.folder, result.root))
+    folder, state = join(runner.repository.folder, result.root), result.state
+    if not state:
+        # It was given with --state, and its readers know it by its place in the backend.
+        with suppress(InputError), runner.opened(LocalWorkspace(folder, result.workspace)) as opened:
+            state = runner.short_place(opened.states.locate(result.workspace)[1].url)
     subject = FleetSubject(
         removals=OutputRemovals(outputs_left=(), outputs_before=lost),
-        readers=[link for each in readers for link in each.links if link.producer in places],
+        readers=[link for each in readers for link in each.links if link.producer in (state, folder)],
         reader_configurations={each.name: each.configuration for each in readers if each.configuration},
     )
     findings = [*result.report.findings, *judge_links(subject)]

@@ -51,10 +51,21 @@ class LocalRepository:
             raise InputError(f"{folder} is not a folder")
         self.base: Base | None = None
         self.base_layout = RootLayout()
+        self.applied: LocalRepository | None = None
+        """In place of a `base`: a copy of `folder` as it was last applied."""
         self.unreadable: set[str] = set()
         """Those of the candidates for which the files that they read are not known."""
         self.listings: dict[str, list[str]] = {}
         """Of the stores. Hundreds of root modules keep their named workspaces in the same folder of one bucket."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process reads the files for itself, and is spared only the search for the base."""
+        found = {"base": self.base, "base_layout": self.base_layout, "applied": self.applied}
+        return LocalRepository, (self.top / self.folder, dict(self.environment), self._hosts.allowed), found
+
+    def counterpart(self, folder: str, other: "LocalRepository") -> str:
+        """What the `other` copy calls one of this one's folders."""
+        return join(other.folder, posixpath.relpath(folder, self.folder))
 
     @cached_property
     def layout(self) -> RootLayout:

@@ -1,7 +1,7 @@
 """Runs one analysis on every workspace of many root modules. No bad root module stops the rest."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,12 +12,12 @@ from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.options import Keys
-from tfknot.readers.reader import read_file
 from tfknot.report import Report
 from tfknot.report.workspaces import WorkspaceResult, WorkspacesReport
 from tfknot_connectors.arguments import arguments_for, options_in
+from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.placeholders import filled
-from tfknot_connectors.preview.local import LocalWorkspace, OpenWorkspace
+from tfknot_connectors.preview.local import LocalWorkspace, OpenWorkspace, content_of
 from tfknot_connectors.preview.parallel import on_all_cores
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.states import UnlistedError
@@ -39,20 +39,31 @@ class WorkspaceRunner:
     backend_config: Sequence[str] = ()
     only_workspace: str | None = None
     progress: Callable[[str], None] = lambda _: None
-    rendered: str | None = None
-    """The name of the file, in each unit's folder, that holds the output of `terragrunt render --json`."""
+    states: Mapping[str, Path | bytes] = field(default_factory=dict)
+    """Those that the user gave in place of the backend's, by their root modules."""
+    state_workspace: str | None = None
+    """The workspace that they are of, where their name shows it."""
+    renderings: Mapping[str, Path | bytes] = field(default_factory=dict)
+    """The output of `terragrunt render --json`, by its unit."""
     reads_dependencies: bool = True
+
+    def __getstate__(self) -> dict[str, object]:
+        """Only the first process shows progress."""
+        return vars(self) | {"progress": None}
 
     def selected(self) -> LocalWorkspace:
         """The workspace that the engine would plan in the repository's `folder`."""
         files, folder = self.repository.files, self.repository.folder
         if is_root(files, folder):
-            return self._named(folder, self.only_workspace or self.repository.selected_workspace(folder))
+            return self._selected_in(folder)
         path = self.repository.top / folder
-        if STACK_FILE in files.names(folder) and folder not in files.problems:
+        if STACK_FILE in files.names(folder):
             raise InputError(f"{path} is a Terragrunt stack: `tfknot preview --all` predicts its units")
-        advice = "name the folder of a root module, or use `tfknot preview --all`"
-        raise InputError(files.problems.get(folder) or f"{path} holds no .tf file and no {UNIT_FILE}: {advice}")
+        if folder in files.problems:
+            raise UnseenUnitError(files.problems[folder])
+        raise InputError(
+            f"{path} holds no .tf file and no {UNIT_FILE}: name a root module's folder, or use `tfknot preview --all`"
+        )
 
     def workspaces(self, folders: Sequence[str]) -> list[LocalWorkspace]:
         found: list[LocalWorkspace] = []
@@ -74,9 +85,10 @@ class WorkspaceRunner:
             TemporaryDirectory(prefix="tfknot-") as scratch,
             repository.base.tree() if repository.base else nullcontext() as base_tree,
         ):
-            opened = OpenWorkspace(repository, workspace, Path(scratch), base_tree, backend_config, keys)
-            if self.rendered and opened.is_unit and (opened.path / self.rendered).is_file():
-                opened.take_rendered(read_file(opened.path / self.rendered, repository.site.limits))
+            state = self.states.get(workspace.folder)
+            opened = OpenWorkspace(repository, workspace, Path(scratch), base_tree, backend_config, keys, state)
+            if workspace.folder in self.renderings:
+                opened.take_rendered(content_of(self.renderings[workspace.folder]))
             yield opened
 
     def short_place(self, state: str) -> str:
@@ -99,10 +111,16 @@ class WorkspaceRunner:
         state = self.short_place(workspace.locator.url) if workspace.locator else None
         return WorkspaceResult.of(root, workspace.name, report, error=error, state=state)
 
+    def _selected_in(self, folder: str) -> LocalWorkspace:
+        name = self.only_workspace or self.state_workspace or self.repository.selected_workspace(folder)
+        return self._named(folder, name)
+
     def _named(self, folder: str, name: str) -> LocalWorkspace:
         return LocalWorkspace(folder, name, {"workspace": name} | self.repository.layout.placeholders(folder))
 
     def _listed(self, folder: str) -> list[LocalWorkspace]:
+        if folder in self.states:
+            return [self._selected_in(folder)]
         layout = self.repository.layout
         given = layout.placeholders(folder)
         patterns = [filled(entry.state, values) for entry, values in layout.settings_of(folder) if entry.state]

@@ -57,7 +57,7 @@ class StateFinder:
     def fetch(self, workspace: str, at: StateLocator | None = None) -> tuple[StateLocator, bytes | None]:
         """There is no state for a workspace that was never applied. `at` is one of `listed`."""
         try:
-            backend, locator = self._locate(WORKSPACE if at else workspace, needs_key=not at)
+            backend, locator = self.locate(WORKSPACE if at else workspace, needs_key=not at)
             return at or locator, self._fetch(backend, at or locator)
         except UnseenBackendError:
             if UNIT_FILE not in self.site.files.names(self.folder):
@@ -80,14 +80,14 @@ class StateFinder:
     def listed(self, patterns: Sequence[str]) -> dict[StateLocator, dict[str, str]]:
         """Those that exist, each with its `workspace` and its other placeholders. `patterns` are keys in the store."""
         if patterns:
-            backend, store = self._locate(WORKSPACE, needs_key=False)
+            backend, store = self.locate(WORKSPACE, needs_key=False)
             start = "" if store.root else f"{self.repository.top / self.repository.home}/"
             keys = [StateLocator(store.root, start + pattern) for pattern in patterns]
             return {locator: values for key in keys for locator, values in self._matching(backend, key).items()}
         if UNIT_FILE in self.site.files.names(self.folder):
             # Terragrunt gives each environment a unit.
             return {}
-        backend, named = self._locate(WORKSPACE)
+        backend, named = self.locate(WORKSPACE)
         if named.key == WORKSPACE:
             raise InputError("its `cloud` block picks workspaces by tags: name them with `state` in .tfknot.yaml")
         default = self._locator(backend, "default")
@@ -103,7 +103,7 @@ class StateFinder:
     def _locator(self, backend: BackendBlock, workspace: str) -> StateLocator | None:
         return locate_state(backend.type, backend.arguments, workspace, folder=str(self._working_folder))
 
-    def _locate(self, workspace: str, *, needs_key: bool = True) -> tuple[BackendBlock, StateLocator]:
+    def locate(self, workspace: str, *, needs_key: bool = True) -> tuple[BackendBlock, StateLocator]:
         """By the first of the backends that says where the state is."""
         settings = self.repository.layout.backend_config(self.folder)
         applied = self.repository.base_layout.backend_config(self.folder)

@@ -14,9 +14,10 @@ from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
-from tfknot.lang.values import Unseen, UnseenCause, Value, derived, is_known, unseen
+from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.text import to_utf8
+from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.revisions.evaluation import files_from, parse, scope_in
 from tfknot_connectors.revisions.site import RepositoryRevision
@@ -26,6 +27,7 @@ STACK_FILE = "terragrunt.stack.hcl"
 VALUES_FILE = "terragrunt.values.hcl"
 UNSEEN_VALUE = "tfknot_unseen"
 """The function that stands for an unseen value in the values file that tfknot makes for a stack's unit."""
+_USE_RENDERED = "Save the output of `terragrunt render --json`, and pass it to `tfknot preview` with --rendered"
 MOST_CONFIGS = 200
 _COMMANDS_WITH_VARIABLES = ("apply", "console", "destroy", "import", "plan", "push", "refresh")
 _NEVER_RUN = (
@@ -35,6 +37,11 @@ _NEVER_RUN = (
     "get_aws_caller_identity_arn",
     "get_aws_caller_identity_user_id",
 )
+
+
+def not_worked_out(what: str, value: Value) -> UnseenUnitError:
+    because = "".join(f", as it needs {cause.name}" for cause in sorted(causes_of(value))[:1])
+    return UnseenUnitError(f"{what} cannot be worked out{because}. {_USE_RENDERED}")
 
 
 class UnitContext:
@@ -72,9 +79,13 @@ class Config:
         for block in self.body.children("include") if not self._child else ():
             # Its path is worked out before anything else is known.
             bare = Config(self._reading, self.path, Body(self.body.type, (), self.path, 0))
-            path = bare.path_in(block, "path")
-            if not path or not (body := self._reading.open(path)):
-                raise InputError(f"{self.path}, line {block.line}: the file to include is not in the repository")
+            given, place = bare.argument(block, "path"), f"{self.path}, line {block.line}"
+            if not isinstance(given, str):
+                raise not_worked_out(f"{place}: the path to include", given)
+            if not (path := bare.in_repository(given)):
+                raise UnseenUnitError(f"{place}: the file to include is outside the repository. {_USE_RENDERED}")
+            if not (body := self._reading.open(path)):
+                raise InputError(f"{place}: the file to include, {path}, does not exist")
             found.append((block, Config(self._reading, path, body, self)))
         return found
 
@@ -292,6 +303,21 @@ class Config:
         return json.dumps(to_json(evaluated(self.scope, read(to_utf8(data), path, self._site.limits))))
 
 
+def as_hcl(value: Value) -> str:
+    """An unseen part becomes a call whose result is unseen too, and is the same whenever the part is."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_hcl(name)} = {as_hcl(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(as_hcl, value))}]"
+    if not is_known(value):
+        return f'{UNSEEN_VALUE}("{fingerprint(value).hex()}")'
+    return json.dumps(to_json(value), ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
+
+
+def as_arguments(values: dict[str, Value]) -> str:
+    return "".join(f"{name} = {as_hcl(value)}\n" for name, value in values.items())
+
+
 def _call(name: str, function: Callable[..., Value], *arguments: Value) -> Value:
     # Only the first argument is ever looked into. A second is a default.
     if arguments and not is_known(arguments[0]):
@@ -323,10 +349,13 @@ def _relative(folder: str, start: str) -> str:
 def _shallow_merge(under: Value, over: Value) -> Value:
     if isinstance(under, dict) and isinstance(over, dict):
         return {**under, **over}
-    return over if isinstance(under, dict) else under
+    # With only one side in it, an edit to the other would look like no change.
+    return derived("merge", under, over) if Unseen in (type(under), type(over)) else over
 
 
 def _deep_merge(under: Value, over: Value) -> Value:
     if isinstance(under, dict) and isinstance(over, dict):
         return {**under, **{name: _deep_merge(under.get(name), value) for name, value in over.items()}}
+    if Unseen in (type(under), type(over)) and all(isinstance(side, Unseen | dict | tuple) for side in (under, over)):
+        return derived("merge", under, over)
     return (*under, *over) if isinstance(under, tuple) and isinstance(over, tuple) else over

@@ -1,21 +1,19 @@
 """Shows the units of each `terragrunt.stack.hcl` where `terragrunt stack generate` would put them."""
 
-import json
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.syntax import Body
-from tfknot.lang.conversion import to_json
-from tfknot.lang.values import Value, fingerprint, is_known
+from tfknot.lang.values import Value, is_known
 from tfknot.options import ModuleFinder
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import DiskFiles, is_inside, join, parents
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.revisions.site import RepositoryRevision
-from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, UNSEEN_VALUE, VALUES_FILE, Config, UnitContext
+from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, VALUES_FILE, Config, UnitContext, as_arguments
 from tfknot_connectors.terragrunt.sources import download
 
 STACK_FOLDER = ".terragrunt-stack"
@@ -154,15 +152,4 @@ def _lacks_values(body: Body, names: list[str]) -> bool:
 def _values_file(values: Value) -> bytes:
     if not isinstance(values, dict):
         raise InputError("its values cannot be worked out")
-    return "".join(f"{name} = {_written(value)}\n" for name, value in values.items()).encode(errors="replace")
-
-
-def _written(value: Value) -> str:
-    """As HCL. An unseen part becomes a call whose result is unseen too, and is the same whenever the part is."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_written(name)} = {_written(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_written, value))}]"
-    if not is_known(value):
-        return f'{UNSEEN_VALUE}("{fingerprint(value).hex()}")'
-    return json.dumps(to_json(value), ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
+    return as_arguments(values).encode(errors="replace")

@@ -14,19 +14,29 @@ from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import convert, from_json, to_json
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.types import STRING
-from tfknot.lang.values import Unseen, Value, causes_of, derived, fingerprint, is_known
+from tfknot.lang.values import Unseen, Value, derived, fingerprint, is_known
 from tfknot.options import UNSEEN_OPTION, Variables
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.trees import MemoryTree
 from tfknot.readers.locator import BackendBlock
 from tfknot.text import to_text
 from tfknot_connectors.arguments import plan_options_in
-from tfknot_connectors.git.files import Watching, join
+from tfknot_connectors.errors import UnseenUnitError
+from tfknot_connectors.git.files import Overlay, Watching, join
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.revisions.evaluation import parse
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
 from tfknot_connectors.revisions.site import RepositoryRevision
-from tfknot_connectors.terragrunt.configs import UNIT_FILE, Config, UnitContext
+from tfknot_connectors.terragrunt.configs import (
+    UNIT_FILE,
+    UNSEEN_VALUE,
+    Config,
+    UnitContext,
+    as_arguments,
+    as_hcl,
+    not_worked_out,
+)
 
 ANY_INPUT = "*"
 _ROLE_SETTINGS = ("iam_role", "iam_assume_role_session_name", "iam_web_identity_token")
@@ -114,8 +124,8 @@ def read_inputs(site: RepositoryRevision, folder: str, declared: Iterable[str] =
     )
 
 
-def read_rendered(site: RepositoryRevision, folder: str, data: bytes) -> dict[bytes, Value]:
-    """What the output of `terragrunt render --json` tells of a unit's unseen values, by their fingerprints.
+def with_rendered(site: RepositoryRevision, folder: str, data: bytes) -> RepositoryRevision:
+    """With what the output of `terragrunt render --json` tells of a unit's unseen values, by their fingerprints.
 
     The base shares the fingerprints of all that the change leaves alone, so one rendering serves both.
     """
@@ -125,13 +135,34 @@ def read_rendered(site: RepositoryRevision, folder: str, data: bytes) -> dict[by
         rendered = None
     if not isinstance(rendered, dict) or "terraform_binary" not in rendered:
         raise InputError("--rendered takes the output of `terragrunt render --json`, and this file is something else")
+    try:
+        _ = _open(site, folder).includes
+    except UnseenUnitError:
+        in_its_place = MemoryTree({join(folder, UNIT_FILE): _rendered_unit(rendered).encode(errors="replace")})
+        site = replace(site, files=Overlay(in_its_place, site.files, ["."]))
     config = _open(replace(site, outputs=None), folder)
     extra = {"".join(block.labels): evaluated(each.scope, block) for each, block in _extra_arguments(config)}
     own: dict[str, Value] = {name: config.setting(name) for name in ("remote_state", *_ROLE_SETTINGS)}
     own["terraform"] = {"source": _given_source(config), "extra_arguments": dict(extra)}
     own["generate"] = {name: settings for name, (settings, _) in _generate_blocks(config).items()}
     own["inputs"] = _open(site, folder).inputs()
-    return dict(_paired(own, rendered))
+    return replace(site, rendered=dict(_paired(own, rendered)))
+
+
+def _rendered_unit(rendered: dict[str, Value]) -> str:
+    """A unit's file with all that it includes. Its inputs stay unseen here, so that they count as sensitive."""
+    terraform = given if isinstance(given := rendered.get("terraform"), dict) else {}
+    extra = given if isinstance(given := terraform.get("extra_arguments"), dict) else {}
+    blocks = "".join(
+        f"extra_arguments {as_hcl(label)} {{\n{as_arguments(settings)}}}\n"
+        for label, settings in extra.items()
+        if isinstance(settings, dict)
+    )
+    names = ("remote_state", "generate", "terraform_binary", *_ROLE_SETTINGS)
+    return (
+        f"terraform {{\nsource = {as_hcl(terraform.get('source'))}\n{blocks}}}\n"
+        f'inputs = {UNSEEN_VALUE}("inputs")\n{as_arguments({name: rendered.get(name) for name in names})}'
+    )
 
 
 def _paired(own: Value, rendered: Value) -> Iterator[tuple[bytes, Value]]:
@@ -165,10 +196,6 @@ def _open(site: RepositoryRevision, folder: str) -> Config:
     return Config(reading, path, body)
 
 
-def _because(value: Value) -> str:
-    return next((f", because of {cause.name}" for cause in sorted(causes_of(value))), "")
-
-
 def _given_source(config: Config) -> Value:
     given = (each.argument(block, "source") for each, _ in config.layers for block in each.body.children("terraform"))
     return next(reversed([each for each in given if each is not None]), ".")
@@ -177,16 +204,16 @@ def _given_source(config: Config) -> Value:
 def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str, str | None]:
     source = config.seen(_given_source(config))
     if not isinstance(source, str):
-        raise InputError(
-            f"{config.path}: its source cannot be worked out{_because(source)}. `tfknot preview --rendered` takes it "
-            "from the output of `terragrunt render --json`"
-        )
+        raise not_worked_out(f"{config.path}: its source", source)
     package, inner = split_folder(source)
     if ":" in package or not (source.startswith((".", "/")) or site.files.names(join(folder, package, inner))):
         return folder, source
     if path := config.in_repository(join(package, inner)):
         return site.files.resolve(path) or folder, None
-    raise InputError(f"{config.path}: its source is a folder outside the repository")
+    raise UnseenUnitError(
+        f"{config.path}: its source is a folder outside the repository, where tfknot does not read. "
+        "Name it by a git URL, or move it into the repository"
+    )
 
 
 def _remote_state(config: Config) -> BackendBlock | None:

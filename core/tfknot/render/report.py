@@ -56,11 +56,16 @@ def _document(report: Report, detailed: list[Finding], notices: list[Finding], v
     for title, brief in (("INFO", notices), ("PRE-EXISTING, not from this change", pre_existing)):
         lines = (f"{item.rule}: {item.summary}" for item in brief)
         body += list_section(f"{title} (--format json has the details)", lines, _MOST_BRIEF)
-    lead, closing = (
-        [Labelled(label, found) for label, lines in rows if (found := list(lines))]
-        for rows in (_lead(report, verbose), _closing(report, verbose))
-    )
-    return Document(_headline(report), lead, body, closing)
+    return Document(_headline(report), _labelled(_lead(report, verbose)), body, _labelled(_closing(report, verbose)))
+
+
+def details_of(report: Report) -> list[Labelled]:
+    """All that a verbose report has besides its findings."""
+    return _labelled([*_lead(report, verbose=True), *_closing(report, verbose=True)])
+
+
+def _labelled(rows: Iterable[_Row]) -> list[Labelled]:
+    return [Labelled(label, found) for label, lines in rows if (found := list(lines))]
 
 
 def _headline(report: Report) -> str:

@@ -12,6 +12,7 @@ from tfknot.addrs import split_module, without_keys
 from tfknot.render.common import DESTROYING_WORDS, action_lines, finding_section, ignored_lines, plan_summary
 from tfknot.render.document import CodeBlock, Document, HeadedSection, Labelled, Part, TextTable, list_section
 from tfknot.render.markdown import write_markdown
+from tfknot.render.report import details_of
 from tfknot.render.sarif import ReportSite, as_sarif_of_many
 from tfknot.render.text import write_text
 from tfknot.report import OUTCOMES, SEVERITIES, Finding, Report
@@ -45,12 +46,12 @@ class _Named(NamedTuple):
         return _FILE_AND_LINE.sub(lambda file: self.path_from_top(file[0]), text)
 
 
-def as_text(report: WorkspacesReport, *, colour: bool = False, width: int = 120) -> str:
-    return write_text(document_of(report), colour=colour, width=width)
+def as_text(report: WorkspacesReport, *, colour: bool = False, width: int = 120, verbose: bool = False) -> str:
+    return write_text(document_of(report, verbose), colour=colour, width=width)
 
 
-def as_markdown(report: WorkspacesReport) -> str:
-    return write_markdown(document_of(report))
+def as_markdown(report: WorkspacesReport, *, verbose: bool = False) -> str:
+    return write_markdown(document_of(report, verbose))
 
 
 def as_sarif(report: WorkspacesReport, site_of: Callable[[str], ReportSite]) -> str:
@@ -60,13 +61,14 @@ def as_sarif(report: WorkspacesReport, site_of: Callable[[str], ReportSite]) -> 
     return as_sarif_of_many(seen, site_of("."), unseen)
 
 
-def document_of(report: WorkspacesReport) -> Document:
+def document_of(report: WorkspacesReport, verbose: bool = False) -> Document:
     named = _named(report)
     reports = [(each, each.result.report) for each in named if each.result.report]
     body = [
         *_section("Not seen", ((each, cause) for each in named for cause in _causes(each.result))),
         *_section("Destroyed or replaced", _destroyed(reports)),
         *_findings(reports),
+        *(HeadedSection(each.name, details_of(own)) for each, own in reports if verbose),
     ]
     unchanged = [each.name for each in named if each.result.outcome == "no-change"]
     closing: list[Part] = [Labelled("No change", [listed(unchanged, _MOST_ROWS)])] if unchanged else []

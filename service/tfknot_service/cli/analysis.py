@@ -8,6 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tfknot
+from tfknot_connectors.errors import UnseenUnitError
+from tfknot_connectors.predicting import not_predicted
 from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli.loading import InputLoader, bytes_of, check_names, keys_from, workspace_of
 from tfknot_service.cli.options import AnalysisOptions, ConfigOption, ReportOptions, with_options
@@ -29,8 +31,15 @@ def analyze(
     with ExitStack() as copies, working() as progress:
         load = InputLoader(progress, keys_from(options), options.modelled, copies)
         check_names(artifact, config, options.base)
-        source = load(artifact)
-        configuration = load(config, as_configuration=True, is_proposed=bool(source.state_text)) if config else None
+        try:
+            source = load(artifact)
+            configuration = load(config, as_configuration=True, is_proposed=bool(source.state_text)) if config else None
+        except UnseenUnitError as error:
+            # Nothing was checked, so --allow-gaps does not pass it.
+            options.allow_gaps = False
+            write_patches((), Path(), options)
+            finish(not_predicted(tfknot.Diagnostic.of("unit-unseen", reason=str(error)), load.engine), options, None)
+            return
         earlier = load(options.base, configuration or source, as_configuration=True) if options.base else None
         folder = root_folder(artifact, config, source.artifact)
         options, variables = plan_options(

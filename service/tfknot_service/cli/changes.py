@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,49 +12,91 @@ from typing import Any
 from msgspec import structs
 
 import tfknot
+from tfknot.planning.scenario import Scenario
 from tfknot.planning.upgrading import may_concern
 from tfknot.readers.reader import OpenedInput, open_input
-from tfknot_connectors.predicting import only_repeats_base, open_predictor
+from tfknot_connectors.errors import UnseenUnitError
+from tfknot_connectors.predicting import not_predicted, only_repeats_base, open_predictor
 from tfknot_connectors.preview.local import OpenWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
+from tfknot_connectors.preview.states import UnlocatedUnitError
 from tfknot_connectors.user_cache import learnt_tables
 from tfknot_service.cli.loading import (
-    InputLoader,
     bytes_of,
     check_names,
-    checkout_at,
     keys_from,
     label_of,
+    naming,
     workspace_of,
 )
 from tfknot_service.cli.options import PreviewOptions
 from tfknot_service.cli.plan_options import analyzed, plan_options
+from tfknot_service.cli.terminal import tell
 
 _LONGEST_PROPOSAL = 100
 
 
 @contextmanager
 def opened_checkout(
-    folder: Path, options: PreviewOptions, progress: Callable[[str], None]
+    folder: Path, options: PreviewOptions, progress: Callable[[str], None], *, has_many: bool
 ) -> Iterator[WorkspaceRunner]:
+    """`has_many` is for all the root modules in and below the folder."""
     _check(plan_options(options, folder.resolve())[0])
-    repository = LocalRepository(folder, os.environ, options.module_host or ())
-    workspace = options.workspace or workspace_of(options.state or "")
+    hosts = options.module_host or ()
+    repository = LocalRepository(folder, os.environ, hosts)
     with TemporaryDirectory(prefix="tfknot-") as scratch:
-        if not (options.no_base or options.base):
+        if options.base:
+            repository.applied = LocalRepository(Path(options.base), os.environ, hosts)
+        elif not options.no_base:
             progress("Finding the base")
             repository.find_base(options.base_ref, Path(scratch))
-        yield WorkspaceRunner(repository, keys_from(options), options.backend_config or (), workspace, progress)
+        yield WorkspaceRunner(
+            repository,
+            keys_from(options),
+            options.backend_config or (),
+            options.workspace,
+            progress,
+            states=_by_root("--state", options.state, repository, has_many),
+            state_workspace=workspace_of(options.state or ""),
+            renderings=_by_root("--rendered", options.rendered, repository, has_many),
+        )
 
 
 @contextmanager
-def opened_root(folder: Path, options: PreviewOptions, progress: Callable[[str], None]) -> Iterator[OpenWorkspace]:
-    with opened_checkout(folder, options, progress) as runner, runner.opened(runner.selected()) as opened:
-        if options.rendered:
-            opened.take_rendered(bytes_of(options.rendered))
+def one_change(
+    folder: Path, options: PreviewOptions, progress: Callable[[str], None]
+) -> Iterator["WorkspaceChange | tfknot.Report"]:
+    """That to the root module in the folder. For a Terragrunt unit that cannot be predicted, a report that says why."""
+    with opened_checkout(folder, options, progress, has_many=False) as runner, ExitStack() as stack:
         progress("Predicting the plan")
-        yield opened
+        found: WorkspaceChange | tfknot.Report
+        try:
+            opened = stack.enter_context(runner.opened(runner.selected()))
+            try:
+                found = WorkspaceChange(opened, options)
+            except UnlocatedUnitError:
+                found = _without_state(options, opened)
+        except UnseenUnitError as error:
+            found = not_predicted(tfknot.Diagnostic.of("unit-unseen", reason=str(error)), options.modelled)
+        yield found
+
+
+def _by_root(option: str, name: str | None, repository: LocalRepository, has_many: bool) -> dict[str, Path | bytes]:
+    """Among many, a name with no folder is looked for in each root module. Any other input can be only one's."""
+    if not name:
+        return {}
+    roots = repository.roots() if has_many else [repository.folder]
+    if has_many and Path(name).name == name:
+        paths = {folder: repository.top / folder / name for folder in roots}
+        if found := {folder: path for folder, path in paths.items() if os.path.isfile(path)}:  # noqa: PTH113 - long names
+            return dict(found)
+    if len(roots) != 1 and repository.folder not in roots:
+        raise tfknot.InputError(
+            f"{option} {label_of(name)} can be for only one of the {len(roots):,} root modules. Name that one's "
+            f"folder, or put a file into each folder and give {option} its name"
+        )
+    return {roots[0] if len(roots) == 1 else repository.folder: bytes_of(name)}
 
 
 def _check(options: PreviewOptions) -> None:
@@ -85,17 +127,18 @@ class WorkspaceChange:
         present: tfknot.Checkout | None = None,
     ) -> None:
         """`upgraded` takes the place of the checkout's files. `present` is the base where there is no other."""
-        self._opened = opened
+        self._opened, self._page = opened, ""
         self.options, variables = plan_options(options, opened.path)
-        keys, base = keys_from(options), options.base
-        state = InputLoader(lambda _: None, keys)(options.state) if options.state else opened.state()
+        keys, data = keys_from(options), opened.state()
+        with naming("the state" if opened.locator else label_of(options.state or "")):
+            state = open_input(data, keys=keys, engine=options.modelled)
         arguments: dict[str, Any] = {"variables": variables, "workspace": opened.workspace.name, "keys": keys}
         arguments |= {"engine": options.modelled, "provider_tables": learnt_tables(os.environ)}
         new = upgraded or opened.new()
         self.predictor, self._base_problem = open_predictor(
             state,
             new,
-            lambda: checkout_at(base) if base else opened.base(variables.named_files) or present,
+            lambda: opened.base(variables.named_files) or present,
             **arguments,
         )
         self._without_base = partial(tfknot.Predictor, state, new, **arguments)
@@ -117,9 +160,16 @@ class WorkspaceChange:
         return None if self._opened.is_unit else self.predictor.inputs.checkout
 
     @property
-    def state_name(self) -> str:
+    def is_unsent(self) -> bool:
+        return bool(self._opened.notes)
+
+    def tell_sources(self) -> None:
+        """Says which state and base were used, and what became of `--send`."""
         locator, workspace = self._opened.locator, self._opened.workspace.name
-        return f"{locator.url if locator else label_of(self.options.state or '')}, workspace {workspace}"
+        tell(f"state: {locator.url if locator else label_of(self.options.state or '')}, workspace {workspace}")
+        tell(f"base: {self.base_name}")
+        for line in [f"sent: {self._page}"] if self._page else self._opened.notes:
+            tell(line)
 
     @cached_property
     def base_name(self) -> str:
@@ -137,23 +187,28 @@ class WorkspaceChange:
             report = report.with_diagnostics([tfknot.Diagnostic.of("state-moved"), *report.diagnostics])
         return self._opened.modules.explained(report)
 
-    def send(self) -> str | None:
-        """Returns the address of the plan's page. A failure becomes a note: the report is printed all the same."""
+    def send(self, upgrades: tuple[tfknot.Upgrade, ...] = ()) -> None:
+        """A failure becomes a note, since the report is printed all the same."""
         if not self.options.send:
-            return None
+            return
         from tfknot_connectors.preview.sending import send
 
-        artifact, work_tree = self._judged.artifact, self._opened.repository.work_tree
+        inputs, work_tree = (
+            self._judged.inputs.for_scenario(Scenario(upgrades=upgrades)),
+            self._opened.repository.work_tree,
+        )
+        artifact = inputs.predictor.artifact if inputs.predictor else inputs.artifact
         assert artifact.plan
         located = structs.replace(artifact, plan=structs.replace(artifact.plan, locator=self._opened.locator))
-        proposal = self.options.proposal or (work_tree and work_tree.branch) or os.environ.get("GITHUB_HEAD_REF", "")
+        branch = (work_tree and work_tree.branch) or os.environ.get("GITHUB_HEAD_REF", "")
+        # An upgrade is in no commit yet, and must not take the place of the branch's own plan.
+        proposal = self.options.proposal or (f"upgrade {upgrades[0].name}" if upgrades else branch)
         token, workspace_id = os.environ.get("TFKNOT_API_TOKEN", "").strip(), os.environ.get("TFKNOT_WORKSPACE", "")
-        commit = os.environ.get("TFKNOT_COMMIT", "")
+        commit = "" if upgrades else os.environ.get("TFKNOT_COMMIT", "")
         try:
-            return send(located, self.options.send, token, proposal[:_LONGEST_PROPOSAL], workspace_id, commit)
+            self._page = send(located, self.options.send, token, proposal[:_LONGEST_PROPOSAL], workspace_id, commit)
         except tfknot.InputError as error:
             self._opened.notes.append(f"--send failed: {error}")
-            return None
 
 
 def predicted(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
@@ -174,12 +229,12 @@ def upgraded(
     # Only the variables tell which module a computed source names.
     if not (unit or may_concern(upgrades[0], change.predictor.inputs.artifact)):
         return None
+    change.send(tuple(upgrades))
     return change.report(upgrades)
 
 
-def without_state(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
+def _without_state(options: PreviewOptions, opened: OpenWorkspace) -> tfknot.Report:
     """What the configuration alone shows, for a Terragrunt unit whose state cannot be found."""
     variables, tables = plan_options(options, opened.path)[1], learnt_tables(os.environ)
     report = tfknot.analyze(opened.new(), variables=variables, engine=options.modelled, provider_tables=tables)
-    gaps = (tfknot.Diagnostic.of("state-not-located"), *report.diagnostics)
-    return opened.modules.explained(report.with_diagnostics(gaps))
+    return not_predicted(tfknot.Diagnostic.of("state-not-located"), options.modelled, opened.modules.explained(report))

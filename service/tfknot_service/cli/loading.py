@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -115,12 +115,19 @@ class InputLoader:
         is_on_disk = name != "-" and os.path.exists(name)  # noqa: PTH110 - Path.exists raises on a long name
         copy = _staged_unit(Path(name), self.copies) if self.copies and is_on_disk and _is_unit(Path(name)) else None
         source = copy or (checkout_at(name) if is_on_disk else bytes_of(name))
-        try:
+        with naming(label):
             read = open_proposed if is_proposed else open_input
             opened = read(source, keys=self.keys, engine=self.engine, lender=lender, as_configuration=as_configuration)
-        except tfknot.EncryptedError as error:
-            raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
-        except tfknot.InputError as error:
-            raise tfknot.InputError(f"{label}: {error}", code=error.code) from None
         # A patch to the copy would be of no use.
         return replace(opened, folder=None) if copy else opened
+
+
+@contextmanager
+def naming(label: str) -> Iterator[None]:
+    """Puts the name of an input before its errors."""
+    try:
+        yield
+    except tfknot.EncryptedError as error:
+        raise tfknot.InputError(f"{label}: {error} (see --passphrase-file and --kms)") from None
+    except tfknot.InputError as error:
+        raise tfknot.InputError(f"{label}: {error}", code=error.code) from None

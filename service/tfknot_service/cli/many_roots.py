@@ -1,6 +1,5 @@
 """Runs one analysis on many workspaces, and gives its output and its exit status."""
 
-import dataclasses
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -27,15 +26,12 @@ def run_on_many(
     folder: Path, options: PreviewOptions, analysis: Analysis, upgrades: Sequence[tfknot.Upgrade] = ()
 ) -> None:
     """On those that the checkout's change reaches, or for `upgrades` on all."""
-    with working() as progress, opened_checkout(folder, options, progress) as runner:
+    with working() as progress, opened_checkout(folder, options, progress, has_many=True) as runner:
         repository = runner.repository
         _check(options, in_git=bool(repository.work_tree))
-        if (options.state or options.base) and not upgrades:
-            raise tfknot.InputError("--state and --base are for one root module")
-        runner = dataclasses.replace(runner, rendered=options.rendered)
         progress("Finding the root modules")
         if upgrades:
-            chosen = [runner.selected()] if options.state else runner.workspaces(repository.roots())
+            chosen = runner.workspaces(repository.roots())
         else:
             chosen = reached_workspaces(runner, lambda root: plan_options(options, root)[1].named_files)
         report = with_readers(runner, runner.run(chosen, analysis))
@@ -46,8 +42,8 @@ def run_on_many(
             raise tfknot.InputError(f"no workspace at or below {folder} uses {upgrades[0].name}")
     if upgrades:
         report = structs.replace(report, subject=f"Upgrade to {' and '.join(map(str, upgrades))}")
-    else:
-        tell(f"base: {repository.base.name if repository.base else 'none, so every root module is predicted'}")
+    without = "the files as they are" if upgrades else "none, so every root module is predicted"
+    tell(f"base: {repository.base.name if repository.base else options.base or without}")
     results = [(f"In {each.root}, workspace {each.workspace}: ", each) for each in report.workspaces]
     unsent = [where + note for where, each in results for note in each.notes]
     for failure in unsent:
@@ -62,8 +58,6 @@ def run_on_many(
 def _check(options: PreviewOptions, *, in_git: bool) -> None:
     if options.output in ("dot", "mermaid"):
         raise tfknot.InputError("many workspaces cannot be drawn: use --format text, json, markdown or sarif")
-    if options.rendered and Path(options.rendered).name != options.rendered:
-        raise tfknot.InputError("with --all, --rendered takes the name of a file in each unit's folder")
     if options.send and os.environ.get("TFKNOT_WORKSPACE"):
         raise tfknot.InputError("TFKNOT_WORKSPACE names one workspace, so unset it to --send many")
     if (options.patch or options.patch_dir) and not in_git:
@@ -74,8 +68,8 @@ def _written(report: WorkspacesReport, options: PreviewOptions, folder: Path) ->
     if options.output == "json":
         return as_json(report)
     if options.output == "markdown":
-        return workspaces.as_markdown(report)
+        return workspaces.as_markdown(report, verbose=options.verbose)
     if options.output == "sarif":
         return workspaces.as_sarif(report, cache(lambda root: site_of(folder / root)))
     colour, width = text_style()
-    return workspaces.as_text(report, colour=colour, width=width)
+    return workspaces.as_text(report, colour=colour, width=width, verbose=options.verbose)

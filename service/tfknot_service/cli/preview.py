@@ -8,8 +8,7 @@ import typer
 
 from tfknot_service.cli.options import PreviewOptions, with_options
 from tfknot_service.cli.patches import write_patches
-from tfknot_service.cli.plan_options import plan_options
-from tfknot_service.cli.terminal import finish, tell, working
+from tfknot_service.cli.terminal import fail, finish, working
 
 
 @with_options
@@ -21,31 +20,27 @@ def preview(
     ] = False,
 ) -> None:
     """Predict the plan of a checkout. The state comes from the backend, and the previous configuration from git."""
-    from tfknot_connectors.preview.states import UnlocatedUnitError
-    from tfknot_service.cli.changes import WorkspaceChange, opened_root, predicted, without_state
+    from tfknot_service.cli.changes import WorkspaceChange, one_change, predicted
 
     if every_root:
         from tfknot_service.cli.many_roots import run_on_many
 
         run_on_many(folder, options, partial(predicted, options))
         return
-    change = None
-    with working() as progress, opened_root(folder, options, progress) as opened:
-        try:
-            change = WorkspaceChange(opened, options)
-            report, page = change.report(), change.send()
-        except UnlocatedUnitError:
-            # With no plan there is nothing to send or to patch, and no what-if to answer.
-            if options.send or options.patch or options.patch_dir or plan_options(options, opened.path)[0].is_what_if:
-                raise
-            # No plan was checked, so --allow-gaps does not pass it.
-            report, options.allow_gaps = without_state(options, opened), False
-    if change:
-        tell(f"state: {change.state_name}")
-        tell(f"base: {change.base_name}")
-        for line in [f"sent: {page}"] if page else opened.notes:
-            tell(line)
-        write_patches(report.fixes, change.patched_files, options)
+    with working() as progress, one_change(folder, options, progress) as change:
+        if isinstance(change, WorkspaceChange):
+            report = change.report()
+            change.send()
+    if not isinstance(change, WorkspaceChange):
+        # No plan was checked, so --allow-gaps does not pass it.
+        options.allow_gaps = False
+        write_patches((), folder, options)
+        finish(change, options, folder)
+        if options.send:
+            fail("nothing was sent, since no plan was predicted")
+        return
+    change.tell_sources()
+    write_patches(report.fixes, change.patched_files, options)
     finish(report, options, folder)
-    if opened.notes:
+    if change.is_unsent:
         raise typer.Exit(2)

@@ -4,17 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import structs
+import typer
 from typer import Argument, Option
 
 import tfknot
-from tfknot.render import as_json
+from tfknot.render import as_json, as_text
 from tfknot.report import Outcome
-from tfknot.report.targets import TargetList
+from tfknot.report.targets import RefreshedObjects, TargetList
 from tfknot.wording import amount, counted
 from tfknot_service.cli.options import Many, PreviewOptions, with_options
+from tfknot_service.cli.patches import write_patches
 from tfknot_service.cli.plan_options import plan_options
-from tfknot_service.cli.terminal import fail, tell, working, write
+from tfknot_service.cli.terminal import check, fail, tell, working, write
+
+_NOT_SAFE = "no targets are safe for this change: run the whole plan."
+_Refused = Annotated[Many, Option(hidden=True)]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -23,6 +27,10 @@ class TargetsOptions(PreviewOptions):
 
     output: Annotated[Literal["text", "json"], Option("--format", help="text prints one -target per line.")] = "text"
     replace: Annotated[Many, Option(metavar="ADDR", help="A -replace that the plan will be given.")] = None
+    remove: _Refused = None
+    update: _Refused = None
+    target: _Refused = None
+    destroy: Annotated[bool, Option("--destroy", hidden=True)] = False
 
 
 @with_options
@@ -31,28 +39,56 @@ def targets(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A root module or a Terragrunt unit.")] = Path(),
 ) -> None:
     """Print -target options that cover the whole change, for a faster plan. If none are printed, plan everything."""
-    from tfknot_service.cli.changes import WorkspaceChange, opened_root
+    from tfknot_service.cli.changes import WorkspaceChange, one_change
 
-    with working() as progress, opened_root(folder, options, progress) as opened:
-        asked = plan_options(options, opened.path)[0]
+    with working() as progress:
+        asked, report = plan_options(options, folder.resolve())[0], None
         if asked.target or asked.destroy:
-            raise tfknot.InputError("TF_CLI_ARGS already gives the plan -target or -destroy, so it takes no targets")
-        change = WorkspaceChange(opened, options)
-        found = tfknot.targets(change.predictor, replace=asked.replace or (), same_providers=options.no_base)
-        if change.leaves_state:
-            reasons = (*found.reasons, "The change points the backend at another state.")
-            outcome: Outcome = "fails" if found.outcome == "fails" else "unknown"
-            objects = structs.replace(found.objects, targeted=found.objects.whole)
-            found = TargetList(targets=None, outcome=outcome, objects=objects, reasons=reasons)
-    tell(f"state: {change.state_name}")
-    tell(f"base: {'none, so the providers are taken to be unchanged' if options.no_base else change.base_name}")
+            raise tfknot.InputError(
+                "this chooses the targets of a normal plan, so leave out -target and -destroy, in TF_CLI_ARGS too"
+            )
+        if asked.remove or asked.update:
+            raise tfknot.InputError("no plan can be given --remove or --update: edit the configuration instead")
+        with one_change(folder, options, progress) as change:
+            if isinstance(change, WorkspaceChange):
+                found = tfknot.targets(change.predictor, replace=asked.replace or (), same_providers=options.no_base)
+                # The rules take longer than the targets, so they run only if something asks for their report.
+                if options.fail_on or options.verbose or options.patch or options.patch_dir:
+                    report = change.report()
+                change.send()
+    if not isinstance(change, WorkspaceChange):
+        _write(_whole_plan(tuple(gap.message for gap in change.gaps), "unknown", 0), options)
+        fail(_NOT_SAFE)
+    if change.leaves_state:
+        reasons = (*found.reasons, "The change points the backend at another state.")
+        found = _whole_plan(reasons, found.outcome, found.objects.whole)
+    if options.no_base:
+        change.base_name = "none, so the providers are taken to be unchanged"
+    change.tell_sources()
+    _write(found, options)
+    if report:
+        write_patches(report.fixes, change.patched_files, options)
+        typer.echo(as_text(report, verbose=options.verbose), err=True, nl=False)
+        check([("", report)], options)
+    if found.targets is None:
+        fail(_NOT_SAFE)
+    tell(_summary(found))
+    tell("A targeted plan sees no drift elsewhere, so keep a scheduled whole plan.")
+    if change.is_unsent:
+        raise typer.Exit(2)
+
+
+def _write(found: TargetList, options: TargetsOptions) -> None:
     write(as_json(found) if options.output == "json" else "".join(f"{argument}\n" for argument in found.arguments))
     for reason in found.reasons:
         tell(reason)
-    if found.targets is None:
-        fail("no targets are safe for this change: run the whole plan.")
-    tell(_summary(found))
-    tell("A targeted plan sees no drift elsewhere, so keep a scheduled whole plan.")
+
+
+def _whole_plan(reasons: tuple[str, ...], outcome: Outcome, objects: int) -> TargetList:
+    refreshed = RefreshedObjects(targeted=objects, whole=objects)
+    return TargetList(
+        targets=None, outcome="fails" if outcome == "fails" else "unknown", objects=refreshed, reasons=reasons
+    )
 
 
 def _summary(found: TargetList) -> str:

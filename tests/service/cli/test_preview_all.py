@@ -1,12 +1,15 @@
 import json
+import shutil
 
 import pytest
 from typer.testing import CliRunner
 
 from tests.support import linked_states
+from tests.support.builders import zipped
 from tests.workers.repositories.samples import APPLIED, CYCLING, FROM_VARIABLE, STATE, TRIGGERED, backend, state
-from tests.workers.repositories.support import Link, Repository, all_bytes
+from tests.workers.repositories.support import Link, Repository, Server, all_bytes
 from tests.workers.stand_ins import S3, s3_error
+from tfknot_connectors.preview import parallel
 from tfknot_service.cli import app
 
 CALL = 'module "%s" {\n  source = "../../modules/shared"\n}\n'
@@ -175,3 +178,80 @@ def test_a_branch_s_settings_cannot_send_credentials_to_a_server_of_its_own(tmp_
         checkout.write({".tfknot.yaml": f"roots:\n  - backend_config: {{endpoint: '{server.url}'}}"})
         done = preview(checkout, AWS_ACCESS_KEY_ID="a", AWS_SECRET_ACCESS_KEY="b", AWS_ENDPOINT_URL=server.url)
     assert "no backend of the base uses" in " ".join(done.stdout.split())
+
+
+def test_where_processes_cannot_be_forked_they_are_started_anew(infra, monkeypatch):
+    monkeypatch.setattr(parallel, "_FORKS", False)
+    monkeypatch.setattr(parallel, "_WORTH_SPAWNING_SECONDS", 0)
+    # This process would fail every workspace, so an outcome shows that another one did the work.
+    monkeypatch.setattr("tfknot.analyze", None)
+    infra.write({"modules/shared/main.tf": TRIGGERED % 2})
+    assert outcomes(infra) == {("envs/a", "default"): "destroys", ("envs/b", "default"): "destroys"}
+
+
+def test_a_state_is_a_file_in_each_folder_or_that_of_the_only_root_module(infra, tmp_path):
+    infra.write({"modules/shared/main.tf": TRIGGERED % 2, "envs/a/pulled.json": state("2", module="module.a")})
+    assert outcomes(infra, "--state=pulled.json") == {
+        ("envs/a", "default"): "no-change",
+        ("envs/b", "default"): "destroys",
+    }
+    given = f"--state={infra.path}/envs/a/pulled.json"
+    assert outcomes(infra, given, folder="envs/a") == {(".", "default"): "no-change"}
+    refused = preview(infra, given)
+    assert (refused.exit_code, "only one of the 4 root modules" in refused.stderr) == (2, True)
+
+
+def test_a_base_is_a_copy_of_the_folder(tmp_path):
+    files = {"a/main.tf": CYCLING, "a/terraform.tfstate": STATE, "gone/main.tf": TRIGGERED % 1}
+    checkout = branch_of(tmp_path, files)
+    shutil.copytree(checkout.path, tmp_path / "applied", ignore=shutil.ignore_patterns(".git"))
+    checkout.commit({"gone/main.tf": None, "new/main.tf": TRIGGERED % 1})
+    found = json.loads(preview(checkout, f"--base={tmp_path / 'applied'}", "--format=json").stdout)["workspaces"]
+    assert [(each["root"], each["outcome"]) for each in found] == [
+        ("a", "fails"),
+        ("gone", "unknown"),
+        ("new", "changes"),
+    ]
+    assert [each["introduced"] for each in found[0]["report"]["findings"] if each["rule"] == "cycle"] == [False]
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_verbose_adds_each_workspace_s_details(infra, output):
+    infra.write({"envs/a/more.tf": 'resource "terraform_data" "more" {}'})
+    brief, verbose = (preview(infra, f"--format={output}", *more).stdout for more in ((), ("--verbose",)))
+    assert [("terraform_data.more" in text, "Plan time" in text) for text in (brief, verbose)] == [
+        (False, False),
+        (True, True),
+    ]
+
+
+def test_readers_are_found_in_shared_modules_remote_modules_and_included_files(tmp_path):
+    reader = (
+        'data "terraform_remote_state" "net" {\n  backend = "local"\n'
+        '  config = { path = "../net/terraform.tfstate" }\n}\n'
+        'output "it" { value = data.terraform_remote_state.net.outputs.vpc }\n'
+    )
+    copy = linked_states.reads("net", {"vpc": "1"})
+    in_module = copy | {"module": "module.m"}
+    files = {"net/main.tf": TRIGGERED % 1 + 'output "vpc" { value = "1" }', "modules/reader/main.tf": reader}
+    files["net/terraform.tfstate"] = state(outputs={"vpc": "1"})
+    files["needs.hcl"] = 'dependency "n" { config_path = "../net" }\ninputs = { a = dependency.n.outputs.vpc }'
+    files["including/terragrunt.hcl"] = 'include { path = "../needs.hcl" }'
+    files["unseen/terragrunt.hcl"] = 'include { path = run_cmd("where") }'
+    with Server(tmp_path) as server:
+        server.answer("/reader.zip", zipped({"main.tf": reader}))
+        sources = {"local": "../modules/reader", "remote": f"{server.url}/reader.zip", "unfetched": "other.test/a/b/c"}
+        for name, source in sources.items():
+            files[f"{name}/main.tf"] = f'module "m" {{ source = "{source}" }}'
+            files[f"{name}/terraform.tfstate"] = linked_states.state(name, in_module)
+        files["unit/terragrunt.hcl"] = f'terraform {{ source = "{sources["remote"]}" }}'
+        files["unit/terraform.tfstate"] = linked_states.state("unit", copy)
+        checkout = branch_of(tmp_path, files)
+        checkout.write({"net/main.tf": TRIGGERED % 1})
+        for more in ((), (f"--state={checkout.path}/net/terraform.tfstate",)):
+            done = preview(checkout, "--format=json", f"--module-host={server.url}", *more, folder="net")
+            report = json.loads(done.stdout)
+            [finding] = report["workspaces"][0]["report"]["findings"]
+            effects = "will break including, local, remote and unit and may break unfetched."
+            assert finding["summary"].partition("which ")[2] == effects
+            assert [note.split()[0] for note in report["notes"]] == ["unseen"]

@@ -60,3 +60,16 @@ def test_json_tells_nothing_to_plan_from_plan_everything(run, main, status, targ
 def test_a_plan_that_has_targets_already_gets_no_more(run):
     result = run(APPLIED + NEW, TF_CLI_ARGS_plan="-target=terraform_data.a")
     assert (result.exit_code, result.stdout) == (2, "")
+
+
+@pytest.mark.parametrize("option", ["--remove=terraform_data.a", "--update=terraform_data.a", "--destroy"])
+def test_a_what_if_that_no_plan_takes_is_refused(run, option):
+    result = run(APPLIED + NEW, option)
+    assert (result.exit_code, result.stdout, option.partition("=")[0][1:] in result.stderr) == (2, "", True)
+
+
+def test_it_checks_and_patches_as_preview_does_with_the_report_on_standard_error(run, tmp_path):
+    result = run(block("a") + block("renamed"), "--fail-on=warning", f"--patch={tmp_path / 'fix.patch'}")
+    assert (result.exit_code, result.stdout) == (1, "-target=terraform_data.b\n-target=terraform_data.renamed\n")
+    assert "needless-destroy" in result.stderr and "moved" in (tmp_path / "fix.patch").read_text()
+    assert run(APPLIED + NEW, "--fail-on=warning").exit_code == 0

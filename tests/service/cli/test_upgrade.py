@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.builders import zipped
-from tests.workers.repositories.samples import TRIGGERED, state
+from tests.workers.repositories.samples import APPLIED, CYCLING, STATE, TRIGGERED, state
 from tests.workers.repositories.support import Repository, Server
 from tfknot_service.cli import app
 
@@ -137,3 +137,30 @@ def test_a_release_that_renames_a_resource_comes_with_a_patch_that_keeps_it(infr
     assert outcomes(*asked, "--patch", tmp_path / "fix.patch") == {".": "destroys"}
     infra.git("apply", str(tmp_path / "fix.patch"))
     assert outcomes(*asked) == {".": "changes"}
+
+
+def test_what_ifs_go_on_top_of_an_upgrade(infra):
+    asked = (infra.path / "other", "--engine", "opentofu")
+    assert outcomes(*asked, "--remove", "terraform_data.a") == {".": "destroys"}
+    assert outcomes(*asked, "--update", "terraform_data.a") == {".": "changes"}
+
+
+def test_with_a_base_the_branch_s_own_findings_count_too(tmp_path):
+    infra = Repository(tmp_path / "infra", {"main.tf": APPLIED, "terraform.tfstate": STATE})
+    infra.write({"main.tf": CYCLING})
+
+    def introduced(*options):
+        findings = results(infra.path, "--engine", "terraform@1.15.5", *options)["."]["report"]["findings"]
+        return [each["introduced"] for each in findings if each["rule"] == "cycle"]
+
+    assert (introduced(), introduced("--no-base"), introduced("--base-ref=main")) == ([False], [False], [True])
+
+
+def test_what_is_sent_is_the_upgraded_plan_under_a_name_of_its_own(infra, server, monkeypatch):
+    sent = []
+    monkeypatch.setattr("tfknot_connectors.preview.sending.send", lambda *arguments: sent.append(arguments))
+    monkeypatch.setenv("TFKNOT_COMMIT", "a" * 40)
+    results(infra.path / "large", "--module", f"{server.host}/{NAME}", "--to", "2.0.0", "--send", server.url)
+    [(artifact, _, _, proposal, _, commit)] = sent
+    assert [change.action for change in artifact.plan.changes] == ["delete-create"]
+    assert (proposal, commit) == (f"upgrade {server.host}/{NAME}", "")
