@@ -6,31 +6,17 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from tfknot.errors import LimitError
-from tfknot.hcl.expressions import (
-    Access,
-    Binary,
-    Conditional,
-    Expression,
-    For,
-    FunctionCall,
-    Literal,
-    Object,
-    Splat,
-    Step,
-    Subscript,
-    Tuple,
-    Unary,
-    Variable,
-)
+from tfknot.hcl import expressions as nodes
+from tfknot.hcl.expressions import Expression
 from tfknot.hcl.scanner import NAME, Scanner, composed, decode
 from tfknot.hcl.template_parser import TemplateParser
 
 _LEVELS = ("||", "&&", "== !=", "< <= > >=", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_KEYWORDS = {"true": Literal(True), "false": Literal(False), "null": Literal(None)}
-_SMALL_NUMBERS = {str(number): Literal(number) for number in range(100)}
+_KEYWORDS = {"true": nodes.Literal(True), "false": nodes.Literal(False), "null": nodes.Literal(None)}
+_SMALL_NUMBERS = {str(number): nodes.Literal(number) for number in range(100)}
 _BARE_KEY = re.compile(rf"({NAME}(?:\.[\w-]++)*+)[ \t]*+(?:=(?![=>])|:(?!:))", re.ASCII)
-_FOR = re.compile(r"for(?![\w-])(?!\s*+[=:.,\]])", re.ASCII)
+_FOR = re.compile(r"for(?![\w\x80-\xff-])(?!\s*+[=:.,\]])", re.ASCII)
 _FULL_SPLAT = re.compile(r"\[\s*+\*\s*+\]", re.ASCII)
 _PLAIN_STEP = re.compile(r"\.(?![.]|\s*+\*)", re.ASCII)
 _DOTTED_NAMES = re.compile(rf"{NAME}(?:\.{NAME})++", re.ASCII)
@@ -69,14 +55,14 @@ class ExpressionParser:
             cases.append((result, self.expression(by_line)))
             scanner.expect(":")
         scanner.ascend()
-        return Conditional(tuple(cases), result) if cases else result
+        return nodes.Conditional(tuple(cases), result) if cases else result
 
     def _operations(self, first: Expression, lowest: int, by_line: bool) -> Expression:
         rest = []
         while (level := self._precedence(by_line)) >= lowest:
             operator = self._scanner.advance()
             rest.append((operator, self._operations(self._operand(by_line), level + 1, by_line)))
-        return Binary(first, tuple(rest)) if rest else first
+        return nodes.Binary(first, tuple(rest)) if rest else first
 
     def _precedence(self, by_line: bool) -> int:
         scanner = self._scanner
@@ -93,14 +79,14 @@ class ExpressionParser:
             result = start()
         elif scanner.kind in ("-", "!"):
             scanner.descend()
-            result = Unary(scanner.advance(), self._operand(by_line))
+            result = nodes.Unary(scanner.advance(), self._operand(by_line))
             scanner.ascend()
         else:
             raise scanner.invalid()
         steps = self._steps(by_line) if scanner.kind in (".", "[") else ()
-        return Access(result, steps) if steps else result
+        return nodes.Access(result, steps) if steps else result
 
-    def _reference(self, dotted: re.Match[str], by_line: bool) -> Access:
+    def _reference(self, dotted: re.Match[str], by_line: bool) -> nodes.Access:
         """Most references start with a few dotted names, which are quicker to take all at once."""
         scanner = self._scanner
         line, start = scanner.line, scanner.start
@@ -108,7 +94,7 @@ class ExpressionParser:
         scanner.resume(dotted.end())
         root, *names = map(sys.intern, decode(dotted[0]).split("."))
         rest = self._steps(by_line) if scanner.kind in (".", "[") else ()
-        return Access(Variable(root, line, start), (*names, *rest))
+        return nodes.Access(nodes.Variable(root, line, start), (*names, *rest))
 
     def _named(self, by_line: bool) -> Expression:
         scanner = self._scanner
@@ -122,15 +108,15 @@ class ExpressionParser:
             expands = bool(arguments) and scanner.accept("...")
             scanner.expect(")")
             scanner.called.add(short := name.removeprefix("core::"))
-            return FunctionCall(short, arguments, expands, in_core=short != name)
-        return _KEYWORDS.get(name) or Variable(name, line, start)
+            return nodes.FunctionCall(short, arguments, expands, in_core=short != name)
+        return _KEYWORDS.get(name) or nodes.Variable(name, line, start)
 
-    def _number(self) -> Literal:
+    def _number(self) -> nodes.Literal:
         scanner = self._scanner
         if len(scanner.text) > _LONGEST_NUMBER or len(scanner.text.lower().partition("e")[2]) > 9:
             raise LimitError(f"{scanner.file}, line {scanner.line}: a number is past the limit of 1,000 digits")
         text = scanner.advance()
-        return _SMALL_NUMBERS.get(text) or Literal(int(text) if text.isdigit() else Decimal(text))
+        return _SMALL_NUMBERS.get(text) or nodes.Literal(int(text) if text.isdigit() else Decimal(text))
 
     def _parenthesised(self) -> Expression:
         self._scanner.advance()
@@ -138,9 +124,9 @@ class ExpressionParser:
         self._scanner.expect(")")
         return inner
 
-    def _steps(self, by_line: bool) -> tuple[Step, ...]:
+    def _steps(self, by_line: bool) -> tuple[nodes.Step, ...]:
         scanner = self._scanner
-        steps: list[Step] = []
+        steps: list[nodes.Step] = []
         while True:
             if scanner.accept("."):
                 steps += [self._attribute_splat()] if scanner.accept("*") else self._after_dot()
@@ -149,28 +135,28 @@ class ExpressionParser:
             elif splat := scanner.look(_FULL_SPLAT):
                 scanner.resume(splat.end())
                 scanner.descend()
-                steps.append(Splat(self._steps(by_line)))
+                steps.append(nodes.Splat(self._steps(by_line)))
                 scanner.ascend()
             else:
                 scanner.advance()
-                steps.append(Subscript(self.expression()))
+                steps.append(nodes.Subscript(self.expression()))
                 scanner.expect("]")
 
-    def _attribute_splat(self) -> Splat:
+    def _attribute_splat(self) -> nodes.Splat:
         """Unlike `[*]`, it ends at a square bracket: `a.*.b[0]` is the first `b`."""
-        steps: list[Step] = []
+        steps: list[nodes.Step] = []
         while self._scanner.look(_PLAIN_STEP):
             self._scanner.advance()
             steps += self._after_dot()
-        return Splat(tuple(steps))
+        return nodes.Splat(tuple(steps))
 
-    def _after_dot(self) -> list[Step]:
+    def _after_dot(self) -> list[nodes.Step]:
         scanner = self._scanner
         if scanner.kind != "number":
             return [scanner.name()]
         if not scanner.text.replace(".", "").isdigit() or len(scanner.text) > _LONGEST_NUMBER:
             raise scanner.invalid()
-        return [Subscript(Literal(int(digits))) for digits in scanner.advance().split(".")]
+        return [nodes.Subscript(nodes.Literal(int(digits))) for digits in scanner.advance().split(".")]
 
     def _items(self, closer: str) -> tuple[Expression, ...]:
         items = []
@@ -183,14 +169,14 @@ class ExpressionParser:
     def _tuple(self) -> Expression:
         scanner = self._scanner
         scanner.advance()
-        result = self._loop(keyed=False) if scanner.text == "for" and scanner.look(_FOR) else Tuple(self._items("]"))
+        result = self._loop(keyed=False) if scanner.look(_FOR) else nodes.Tuple(self._items("]"))
         scanner.expect("]")
         return result
 
     def _object(self) -> Expression:
         scanner = self._scanner
         scanner.advance()
-        if scanner.text == "for" and scanner.look(_FOR):
+        if scanner.look(_FOR):
             loop = self._loop(keyed=True)
             scanner.expect("}")
             return loop
@@ -198,13 +184,13 @@ class ExpressionParser:
         while not scanner.accept("}"):
             key: Expression
             if bare := scanner.look(_BARE_KEY):
-                key = Literal(composed(decode(bare[1])))
+                key = nodes.Literal(composed(decode(bare[1])))
                 scanner.resume(bare.end())
             else:
                 key = self._key()
             items.append((key, self.expression(by_line=True)))
             scanner.accept(",")
-        return Object(tuple(items))
+        return nodes.Object(tuple(items))
 
     def _key(self) -> Expression:
         scanner = self._scanner
@@ -212,9 +198,9 @@ class ExpressionParser:
         key = self.expression(by_line=True)
         if not scanner.accept("="):
             scanner.expect(":")
-        return Literal(key.name) if is_bare and isinstance(key, Variable) else key
+        return nodes.Literal(key.name) if is_bare and isinstance(key, nodes.Variable) else key
 
-    def _loop(self, keyed: bool) -> For:
+    def _loop(self, keyed: bool) -> nodes.For:
         scanner = self._scanner
         head = self.loop_head()
         scanner.expect(":")
@@ -224,7 +210,7 @@ class ExpressionParser:
             scanner.expect("=>")
         value = self.expression()
         groups = keyed and scanner.accept("...")
-        return For(*head, value, key, self.expression() if scanner.accept("if") else None, groups)
+        return nodes.For(*head, value, key, self.expression() if scanner.accept("if") else None, groups)
 
     def loop_head(self) -> tuple[str | None, str, Expression]:
         scanner = self._scanner

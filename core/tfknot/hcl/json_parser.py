@@ -44,10 +44,7 @@ _BLOCKS: dict[str, dict[str, int]] = {
     "dynamic": {"content": 0},
     "content": {"dynamic": 1},
 }
-_LITERAL_ARGUMENTS = {
-    "variable": {"default", "description", "type"},
-    "output": {"description"},
-}
+_LITERAL_ARGUMENTS = {"variable": {"default", "description", "type"}, "output": {"description"}}
 _LITERAL_BLOCKS = frozenset({"backend", "cloud", "workspaces", "tfvars"})
 _MARK = re.compile(r"[-+*/%.(!?<>=&|\n]")
 _STRING = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
@@ -57,16 +54,12 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object's members in order. A name can repeat, once for each block of that type."""
 
 
-def parse_hcl_json(source: bytes, file: str, limits: Limits) -> Body:
-    return _parse(source, file, limits, "")
-
-
 def parse_tfvars_json(source: bytes, file: str, limits: Limits) -> Body:
     """A `.tfvars.json` file. It has no blocks, and its strings are not templates."""
-    return _parse(source, file, limits, "tfvars")
+    return parse_hcl_json(source, file, limits, "tfvars")
 
 
-def _parse(source: bytes, file: str, limits: Limits, kind: str) -> Body:
+def parse_hcl_json(source: bytes, file: str, limits: Limits, kind: str = "") -> Body:
     # Each of these marks comes with a value, or with the parts of an interpolation.
     tokens = 2 * sum(map(source.count, (b",", b":", b"[", b"{")))
     if tokens > limits.tokens:
@@ -90,7 +83,6 @@ class _Reader:
     def __init__(self, source: bytes, file: str, limits: Limits) -> None:
         self._file = file
         self._limits = limits
-        self._nesting = limits.nesting
         self._newlines = [match.start() for match in re.finditer(b"\n", source)]
         self._offsets: dict[bytes, list[int]] = defaultdict(list)
         for match in _STRING.finditer(source):
@@ -147,8 +139,8 @@ class _Reader:
         return Literal(composed(value))
 
     def _check(self, depth: int) -> None:
-        if depth > self._nesting:
-            raise LimitError(f"{self._file}, line {self._line}: nested deeper than the limit of {self._nesting}")
+        if depth > (most := self._limits.nesting):
+            raise LimitError(f"{self._file}, line {self._line}: nested deeper than the limit of {most}")
 
     def _advance(self, name: str) -> None:
         offsets = self._offsets.get(name.encode(errors="replace"), [])

@@ -2,7 +2,7 @@
 
 import re
 
-from tfknot.errors import InputError, InvalidSyntaxError, LimitError
+from tfknot.errors import InvalidSyntaxError
 from tfknot.hcl.expression_parser import ExpressionParser
 from tfknot.hcl.expressions import Expression, Literal
 from tfknot.hcl.outline import outline
@@ -40,9 +40,7 @@ def parse_template(text: str, file: str, limits: Limits, line: int | None = None
         return ExpressionParser(scanner).templates.whole_text()
     except RecursionError:
         raise scanner.too_deep() from None
-    except LimitError:
-        raise
-    except InputError:
+    except InvalidSyntaxError:
         raise InvalidSyntaxError(file, scanner.line, "a string is not a valid template") from None
 
 

@@ -40,22 +40,17 @@ def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Co
     while pending:
         value, into, shape = pending.pop()
         if isinstance(value, Computed):
-            for traversal in value.traversals:
-                found = traversal.steps[0] not in bound and _reference(
-                    traversal, into, via, shape if value.whole else "lost", attribute.file
-                )
-                if found:
+            kept = shape if value.whole else "lost"
+            for each in value.traversals:
+                if each.steps[0] not in bound and (found := _reference(each, into, via, kept, attribute.file)):
                     yield found if found.line else replace(found, line=attribute.line)
         elif isinstance(value, Choice):
-            inner = "keys" if value.keys_only and shape == "same" else shape
+            inner: _Shape = "keys" if value.keys_only and shape == "same" else shape
             pending += [*((option, into, inner) for option in reversed(value.options)), (value.deciders, into, "lost")]
         elif isinstance(value, dict):
+            inner = "same" if shape == "same" else "lost"
             for name, item in reversed(value.items()):
-                pending.append(
-                    (item, into, "lost")
-                    if shape == "lost"
-                    else (item, (*into, name), "same" if shape == "same" else "lost")
-                )
+                pending.append((item, into if shape == "lost" else (*into, name), inner))
         elif isinstance(value, list):
             pending.extend((item, into, "lost") for item in reversed(value))
 

@@ -4,18 +4,8 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
-from tfknot.hcl.expressions import (
-    Access,
-    Expression,
-    For,
-    FunctionCall,
-    Literal,
-    Splat,
-    Step,
-    Variable,
-    children,
-    keys_in,
-)
+from tfknot.hcl import expressions as nodes
+from tfknot.hcl.expressions import Expression
 from tfknot.hcl.syntax import Attribute, Body, Dynamic, Index, TraversalStep
 
 _NAMED_IN_THREE_STEPS = frozenset({"data", "ephemeral", "action"})
@@ -33,7 +23,7 @@ class Occurrence(Struct, frozen=True, gc=False):
     bound: frozenset[str]
     """The names that the `for` expressions around it bind."""
     parent: "Occurrence | None"
-    root: Variable | None
+    root: nodes.Variable | None
     """Where it is a reference: the name that it starts with. A name that is bound starts none."""
 
     @property
@@ -41,7 +31,7 @@ class Occurrence(Struct, frozen=True, gc=False):
         """Those of a reference, from its first name on. Anything else has none."""
         if self.root is None:
             return ()
-        rest = flat_steps(self.node.steps, self.bound) if isinstance(self.node, Access) else ()
+        rest = flat_steps(self.node.steps, self.bound) if isinstance(self.node, nodes.Access) else ()
         return self.root.name, *rest
 
     def enclosing(self) -> Iterator[tuple[Expression, Expression]]:
@@ -61,18 +51,18 @@ def walk(expression: Expression, bound: frozenset[str] = frozenset()) -> list[Oc
 
 def _visit(node: Expression, bound: frozenset[str], parent: Occurrence | None, found: list[Occurrence]) -> None:
     # Every argument passes through here when it is parsed, and `type` is quicker than `match`.
-    first = node.source if type(node) is Access else node
-    root = first if type(first) is Variable and first.name not in bound else None
+    first = node.source if type(node) is nodes.Access else node
+    root = first if type(first) is nodes.Variable and first.name not in bound else None
     found.append(here := Occurrence(node, bound, parent, root))
-    if type(node) is Access and root:
-        for key in keys_in(node.steps):
+    if type(node) is nodes.Access and root:
+        for key in nodes.keys_in(node.steps):
             _visit(key, bound, here, found)
-    elif type(node) is For:
+    elif type(node) is nodes.For:
         _visit(node.collection, bound, here, found)
         for part in node.body:
             _visit(part, bound | node.names, here, found)
-    elif type(node) is not Literal and type(node) is not Variable:
-        for child in children(node):
+    elif type(node) is not nodes.Literal and type(node) is not nodes.Variable:
+        for child in nodes.children(node):
             _visit(child, bound, here, found)
 
 
@@ -81,9 +71,7 @@ def references(expression: Expression) -> list[Occurrence]:
 
 
 def called_functions(expression: Expression) -> set[str]:
-    if type(expression) is Literal:
-        return set()
-    return {item.node.name for item in walk(expression) if type(item.node) is FunctionCall}
+    return {item.node.name for item in walk(expression) if type(item.node) is nodes.FunctionCall}
 
 
 def calls(attribute: Attribute, functions: Collection[str]) -> bool:
@@ -108,14 +96,14 @@ def split_target(steps: tuple[TraversalStep, ...]) -> tuple[list[str], tuple[Tra
     return names if len(names) == length else [], steps[length:]
 
 
-def flat_steps(steps: tuple[Step, ...], bound: frozenset[str] = frozenset()) -> list[TraversalStep]:
+def flat_steps(steps: tuple[nodes.Step, ...], bound: frozenset[str] = frozenset()) -> list[TraversalStep]:
     result: list[TraversalStep] = []
     for step in steps:
         if isinstance(step, str):
             result.append(step)
-        elif isinstance(step, Splat):
+        elif isinstance(step, nodes.Splat):
             result += [Dynamic.INDEX, *flat_steps(step.steps, bound)]
-        elif isinstance(step.key, Literal) and isinstance(key := step.key.value, (int, str)):
+        elif isinstance(step.key, nodes.Literal) and isinstance(key := step.key.value, (int, str)):
             result.append(Dynamic.INDEX if isinstance(key, bool) else Index(key))
         else:
             result.append(_computed_index(step.key, bound))
@@ -124,6 +112,6 @@ def flat_steps(steps: tuple[Step, ...], bound: frozenset[str] = frozenset()) -> 
 
 def _computed_index(key: Expression, bound: frozenset[str]) -> Dynamic:
     match key:
-        case Access(Variable(name), (str(attribute),)) if name not in bound:
+        case nodes.Access(nodes.Variable(name), (str(attribute),)) if name not in bound:
             return _OWN_INDEXES.get((name, attribute), Dynamic.INDEX)
     return Dynamic.INDEX

@@ -1,6 +1,7 @@
 """Reaches into a collection: by attribute, by index, or item by item."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
@@ -44,8 +45,11 @@ def index(source: Value, key: Value) -> Value:
     if isinstance(source, Unseen):
         if isinstance(key, Unknown):
             return Unknown()
+        likely: Type = ANY
+        with suppress(EvaluationError):
+            likely = _element_type(source.type, key)
         # `x["0"]` is `x[0]`, and `x[1]` is `x["1"]`.
-        return derived("index", source, convert(key, STRING), type=_likely_element_type(source.type, key))
+        return derived("index", source, convert(key, STRING), type=likely)
     if isinstance(source, SetValue) or not isinstance(source, (tuple, dict)):
         raise EvaluationError("the value has no indexes")
     key = convert(key, STRING if isinstance(source, dict) else NUMBER)
@@ -77,13 +81,6 @@ def _element_type(kind: Type, key: Value) -> Type:
     raise EvaluationError(_NO_SUCH_KEY)
 
 
-def _likely_element_type(kind: Type, key: Value) -> Type:
-    try:
-        return _element_type(kind, key)
-    except EvaluationError:
-        return ANY
-
-
 def items_of(collection: Value) -> Iterable[tuple[Value, Value]]:
     """Keys and values, in the order of a `for`."""
     if isinstance(collection, SetValue):
@@ -104,10 +101,3 @@ def hidden_items(collection: Value) -> Unknown | Unseen | None:
     if isinstance(collection, SetValue) and len(collection) > 1 and summary(collection).unseen:
         return derived("items", collection)
     return None
-
-
-def placeholders(collection: Unseen, depth: int) -> tuple[Unseen, Unseen]:
-    """Stand for any one key and its value. `depth` tells apart two loops, one in the other, over one collection."""
-    key = derived("key", collection, depth, not_null=True)
-    value = derived("item", collection, depth, type=getattr(collection.type, "element", ANY))
-    return key, value

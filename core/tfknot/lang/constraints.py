@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InvalidSyntaxError
 from tfknot.hcl.expressions import Expression, FunctionCall, Literal, Object, Tuple, Variable
 from tfknot.hcl.parser import parse_expression
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
-from tfknot.lang.types import ANY, BOOL, NUMBER, STRING, ListType, MapType, ObjectType, SetType, TupleType, Type
+from tfknot.lang.types import (
+    ANY,
+    BOOL,
+    COLLECTIONS,
+    NUMBER,
+    STRING,
+    ObjectType,
+    TupleType,
+    Type,
+)
 from tfknot.lang.values import Value
 from tfknot.options import Limits
 
-_KEYWORDS: dict[str, Type] = {
-    "string": STRING,
-    "number": NUMBER,
-    "bool": BOOL,
-    "any": ANY,
-    "list": ListType(ANY),
-    "map": MapType(ANY),
-}
-_COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}
+_KEYWORDS: dict[str, Type] = {"string": STRING, "number": NUMBER, "bool": BOOL, "any": ANY}
 _NOT_A_TYPE = "this is not a type constraint"
 
 
@@ -28,9 +29,7 @@ def type_constraint(expression: Expression, evaluate: Callable[[Expression], Val
     if isinstance(expression, Literal) and isinstance(expression.value, str):
         try:
             expression = parse_expression(expression.value, "a type constraint", limits)
-        except LimitError:
-            raise
-        except InputError:
+        except InvalidSyntaxError:
             raise EvaluationError(_NOT_A_TYPE) from None
     return _type(expression, evaluate)
 
@@ -39,8 +38,10 @@ def _type(expression: Expression, evaluate: Callable[[Expression], Value]) -> Ty
     if type(expression) is Variable and expression.name in _KEYWORDS:
         return _KEYWORDS[expression.name]
     match expression:
-        case FunctionCall(name, (element,)) if name in _COLLECTIONS:
-            return _COLLECTIONS[name](_type(element, evaluate))
+        case Variable("list" | "map" as name):
+            return COLLECTIONS[name](ANY)
+        case FunctionCall(name, (element,)) if name in COLLECTIONS:
+            return COLLECTIONS[name](_type(element, evaluate))
         case FunctionCall("tuple", (Tuple(elements),)):
             return TupleType(tuple(_type(element, evaluate) for element in elements))
         case FunctionCall("object", (Object() as attributes,)):

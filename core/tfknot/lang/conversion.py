@@ -10,6 +10,7 @@ from tfknot.lang.numbers import normal, number_text, parse_number
 from tfknot.lang.types import (
     ANY,
     BOOL,
+    COLLECTIONS,
     NUMBER,
     STRING,
     ListType,
@@ -37,7 +38,6 @@ from tfknot.lang.values import (
 )
 
 _BOOLS = {"true": True, "1": True, "false": False, "0": False}
-_COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}
 _NAMES = {ListType: "list", SetType: "set", MapType: "map", TupleType: "tuple", ObjectType: "object"}
 _SCALAR_TYPES: dict[type, Type] = {str: STRING, bool: BOOL, int: NUMBER}
 _MANY = 32
@@ -71,15 +71,11 @@ def _mismatch(wanted: Type) -> EvaluationError:
 
 
 def _convert_primitive(value: Value, wanted: Primitive) -> Value:
-    if isinstance(value, str):
-        if wanted is NUMBER:
-            return parse_number(value)
-        if value in _BOOLS:
-            return _BOOLS[value]
-    elif isinstance(value, bool):
-        if wanted is not NUMBER:
-            return value if wanted is BOOL else str(value).lower()
-    elif isinstance(value, (int, Decimal)) and wanted is not BOOL:
+    if isinstance(value, str) and (wanted is NUMBER or value in _BOOLS):
+        return parse_number(value) if wanted is NUMBER else _BOOLS[value]
+    if isinstance(value, bool) and wanted is STRING:
+        return str(value).lower()
+    if isinstance(value, (int, Decimal)) and not isinstance(value, bool) and wanted is not BOOL:
         return value if wanted is NUMBER else number_text(value)
     raise _mismatch(wanted)
 
@@ -141,7 +137,7 @@ def _to_object(value: dict[str, Value], wanted: ObjectType) -> dict[str, Value]:
 
 def without_defaults(kind: Type) -> Type:
     """The type of the values that a constraint gives."""
-    if type(kind) is Primitive:
+    if isinstance(kind, Primitive):
         return kind
     if isinstance(kind, ObjectType):
         return ObjectType({name: without_defaults(inner) for name, inner in kind.attributes.items()})
@@ -202,7 +198,7 @@ def type_from_json(spelling: Any) -> Type:
         case "string" | "number" | "bool" | "dynamic":
             return Primitive(spelling)
         case ["list" | "set" | "map" as name, element]:
-            return _COLLECTIONS[name](type_from_json(element))
+            return COLLECTIONS[name](type_from_json(element))
         case ["tuple", list(elements)]:
             return TupleType(tuple(map(type_from_json, elements)))
         case ["object", dict(attributes), *optional]:

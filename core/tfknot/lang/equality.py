@@ -39,9 +39,8 @@ def _compare(left: Value, right: Value, behaviour: Behaviour) -> bool | None:
         return False
     current_memory().spend(len(left))
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and _compare_all(
-            ((left[key], right[key]) for key in sorted(left)), behaviour
-        )
+        pairs = ((left[key], right[key]) for key in sorted(left))
+        return left.keys() == right.keys() and _compare_all(pairs, behaviour)
     return _compare_all(zip(left, right, strict=True), behaviour)
 
 

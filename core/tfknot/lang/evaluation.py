@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, TypeAlias, cast
 
 from tfknot.errors import LimitError
-from tfknot.hcl import expressions as tree
+from tfknot.hcl import expressions as nodes
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.syntax import Attribute
 from tfknot.hcl.walker import called_functions
@@ -35,10 +35,14 @@ _Attempt: TypeAlias = tuple[Value | EvaluationError, Unseen | None]
 NO_BINDINGS: Bindings = MappingProxyType({})
 
 
+def _no_names(address: tuple[str, ...]) -> Value:
+    raise EvaluationError("nothing can be referred to here")
+
+
 class Scope:
     """Evaluates expressions with the names of one instance of a module."""
 
-    def __init__(self, environment: Environment, resolve: Resolver) -> None:
+    def __init__(self, environment: Environment, resolve: Resolver = _no_names) -> None:
         self.environment = environment
         self.variable_types: dict[str, Type] = {}
         """The module's declared types, which the resolver may note as it goes. They give a null its type."""
@@ -49,7 +53,7 @@ class Scope:
 
     def evaluate(self, expression: Expression, bindings: Bindings = NO_BINDINGS) -> Value:
         """`bindings` hold `each`, `count`, `self` and the iterators of dynamic blocks."""
-        if type(expression) is tree.Literal:
+        if type(expression) is nodes.Literal:
             return self.value(expression, bindings)
         environment = self.environment
         allowance = environment.budget.start_expression()
@@ -87,14 +91,14 @@ class Scope:
     def value(self, node: Expression, bindings: Bindings) -> Value:
         """Evaluate a part of an expression that is already being evaluated."""
         self.environment.budget.spend(1)
-        if type(node) is tree.Literal:
+        if type(node) is nodes.Literal:
             return normal(node.value) if isinstance(node.value, Decimal) else node.value
-        if type(node) is tree.Variable:
-            return bindings[node.name] if node.name in bindings else self._access(tree.Access(node, ()), bindings)
+        if type(node) is nodes.Variable:
+            return bindings[node.name] if node.name in bindings else self._access(nodes.Access(node, ()), bindings)
         if bindings and not _is_plain_reference(node) and self.environment.names_in(node).isdisjoint(bindings):
             return self._constant(node)
         result = _EVALUATORS[type(node)](self, node, bindings)
-        if isinstance(result, Unseen) and type(node) is not tree.Access:
+        if isinstance(result, Unseen) and type(node) is not nodes.Access:
             self._risk = result
         return result
 
@@ -114,18 +118,18 @@ class Scope:
         except EvaluationError as error:
             return error.with_traceback(None)
 
-    def _access(self, node: tree.Access, bindings: Bindings) -> Value:
-        if type(node.source) is tree.Variable and node.source.name not in bindings:
+    def _access(self, node: nodes.Access, bindings: Bindings) -> Value:
+        if type(node.source) is nodes.Variable and node.source.name not in bindings:
             address, steps = split_reference(node.source.name, node.steps)
             return self._follow(self._resolve(address), steps, bindings) if steps else self._resolve(address)
         return self._follow(self.value(node.source, bindings), node.steps, bindings)
 
-    def _follow(self, source: Value, steps: tuple[tree.Step, ...], bindings: Bindings) -> Value:
+    def _follow(self, source: Value, steps: tuple[nodes.Step, ...], bindings: Bindings) -> Value:
         for step in steps:
             key: Value = None
             if isinstance(step, str):
                 key, result = step, access.attribute(source, step)
-            elif isinstance(step, tree.Subscript):
+            elif isinstance(step, nodes.Subscript):
                 key = self.value(step.key, bindings)
                 result = access.index(source, key)
             else:
@@ -135,12 +139,12 @@ class Scope:
             source = result
         return source
 
-    def _splat(self, source: Value, step: tree.Splat, bindings: Bindings) -> Value:
+    def _splat(self, source: Value, step: nodes.Splat, bindings: Bindings) -> Value:
         """`a[*].id[count.index]` and `a.*.id[count.index]` use a binding, yet the splat in them need not."""
         if isinstance(source, Unknown) and not self.environment.behaviour.refines_unknowns:
             source = Unknown(source.type)
         memory = self.environment.memory
-        is_shared = isinstance(source, tuple) and len(source) > 32 and not any(tree.keys_in(step.steps))
+        is_shared = isinstance(source, tuple) and len(source) > 32 and not any(nodes.keys_in(step.steps))
         if is_shared and (earlier := memory.recall(step, source)):
             self._risk = earlier[1] or self._risk
             return cast(Value, earlier[0])
@@ -151,10 +155,10 @@ class Scope:
             memory.keep(step, source, (result, None if self._risk is before else self._risk), len(source))
         return result
 
-    def _template(self, node: tree.Template, bindings: Bindings) -> Value:
+    def _template(self, node: nodes.Template, bindings: Bindings) -> Value:
         return concatenate(self.environment, [self.value(part, bindings) for part in node.parts])
 
-    def _join(self, node: tree.Join, bindings: Bindings) -> Value:
+    def _join(self, node: nodes.Join, bindings: Bindings) -> Value:
         parts = self.value(node.loop, bindings)
         if isinstance(parts, Unseen):
             return derived("join all", parts, type=STRING, not_null=True)
@@ -162,10 +166,10 @@ class Scope:
             return Unknown(STRING)
         return concatenate(self.environment, parts)
 
-    def _unary(self, node: tree.Unary, bindings: Bindings) -> Value:
+    def _unary(self, node: nodes.Unary, bindings: Bindings) -> Value:
         return operators.unary(node.operator, self.value(node.operand, bindings))
 
-    def _binary(self, node: tree.Binary, bindings: Bindings) -> Value:
+    def _binary(self, node: nodes.Binary, bindings: Bindings) -> Value:
         behaviour = self.environment.behaviour
         left = self._outcome(node.first, bindings)
         for symbol, operand in node.rest:
@@ -179,7 +183,7 @@ class Scope:
                 left = error
         return _unwrapped(left)
 
-    def _conditional(self, node: tree.Conditional, bindings: Bindings) -> Value:
+    def _conditional(self, node: nodes.Conditional, bindings: Bindings) -> Value:
         result, risk = self._branch(node.otherwise, bindings)
         otherwise = self._typed(node.otherwise, result, bindings)
         for condition, branch in reversed(node.cases):
@@ -197,9 +201,8 @@ class Scope:
 
     def _typed(self, node: Expression, outcome: Value | EvaluationError, bindings: Bindings) -> ConditionalResult:
         if isinstance(outcome, EvaluationError):
-            return ConditionalResult(
-                outcome, failure_type(node, bindings, lambda part, inner: self._branch(part, inner)[0])
-            )
+            kind = failure_type(node, bindings, lambda part, inner: self._branch(part, inner)[0])
+            return ConditionalResult(outcome, kind)
         return ConditionalResult(outcome, null_type(node, self.variable_types) if outcome is None else ANY)
 
     def _branch(self, node: Expression, bindings: Bindings) -> _Attempt:
@@ -209,10 +212,10 @@ class Scope:
         risk, self._risk = self._risk, before
         return outcome, risk
 
-    def _tuple(self, node: tree.Tuple, bindings: Bindings) -> Value:
+    def _tuple(self, node: nodes.Tuple, bindings: Bindings) -> Value:
         return self.environment.checked(tuple([self.value(item, bindings) for item in node.items]))
 
-    def _object(self, node: tree.Object, bindings: Bindings) -> Value:
+    def _object(self, node: nodes.Object, bindings: Bindings) -> Value:
         items = [(object_key(self.value(key, bindings)), self.value(value, bindings)) for key, value in node.items]
         if all(isinstance(key, str) for key, _ in items):
             return self.environment.checked({str(key): value for key, value in items})
@@ -220,10 +223,10 @@ class Scope:
             return Unknown()
         return derived("object", *items, not_null=True)
 
-    def _for(self, node: tree.For, bindings: Bindings) -> Value:
+    def _for(self, node: nodes.For, bindings: Bindings) -> Value:
         return self.environment.checked(run_loop(node, bindings, self.value))
 
-    def _call(self, node: tree.FunctionCall, bindings: Bindings) -> Value:
+    def _call(self, node: nodes.FunctionCall, bindings: Bindings) -> Value:
         name = node.name
         if name in ("try", "can") and not node.expands:
             return self._try(node.arguments, bindings) if name == "try" else self._can(node.arguments, bindings)
@@ -284,12 +287,8 @@ class Scope:
 
 def _is_plain_reference(node: Expression) -> bool:
     """One such as `var.name`, which is quicker to look up again than to remember."""
-    return (
-        type(node) is tree.Access
-        and type(node.source) is tree.Variable
-        and len(node.steps) == 1
-        and type(node.steps[0]) is str
-    )
+    steps = node.steps if type(node) is nodes.Access and type(node.source) is nodes.Variable else ()
+    return len(steps) == 1 and type(steps[0]) is str
 
 
 def _is_listed(source: Value, key: Value) -> bool:
@@ -303,16 +302,16 @@ def _unwrapped(outcome: Value | EvaluationError) -> Value:
 
 
 _EVALUATORS: dict[type, Callable[[Scope, Any, Bindings], Value]] = {
-    tree.Access: Scope._access,
-    tree.Template: Scope._template,
-    tree.Join: Scope._join,
-    tree.Unary: Scope._unary,
-    tree.Binary: Scope._binary,
-    tree.Conditional: Scope._conditional,
-    tree.Tuple: Scope._tuple,
-    tree.Object: Scope._object,
-    tree.For: Scope._for,
-    tree.FunctionCall: Scope._call,
+    nodes.Access: Scope._access,
+    nodes.Template: Scope._template,
+    nodes.Join: Scope._join,
+    nodes.Unary: Scope._unary,
+    nodes.Binary: Scope._binary,
+    nodes.Conditional: Scope._conditional,
+    nodes.Tuple: Scope._tuple,
+    nodes.Object: Scope._object,
+    nodes.For: Scope._for,
+    nodes.FunctionCall: Scope._call,
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 from tfknot.hcl.expressions import Expression, For
-from tfknot.lang.access import hidden_items, items_of, placeholders
+from tfknot.lang.access import hidden_items, items_of
 from tfknot.lang.conditionals import FAILED
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
@@ -23,10 +23,13 @@ _DEPTH = "#depth"
 
 
 def stand_ins(collection: Unseen, bindings: Bindings) -> tuple[dict[str, Value], Unseen, Unseen]:
-    """Bindings for the body of a loop over an unseen collection, and the key and value to evaluate it on."""
+    """Bindings for the body of a loop over an unseen collection, and what stands for any one key and its value."""
+    # This tells apart two loops, one in the other, over one collection.
     depth = bindings.get(_DEPTH, 0)
     assert isinstance(depth, int)
-    return {**bindings, _DEPTH: depth + 1}, *placeholders(collection, depth)
+    key = derived("key", collection, depth, not_null=True)
+    value = derived("item", collection, depth, type=getattr(collection.type, "element", ANY))
+    return {**bindings, _DEPTH: depth + 1}, key, value
 
 
 def run_loop(loop: For, bindings: Bindings, evaluate: _Evaluate, allow_repeats: bool = False) -> Value:

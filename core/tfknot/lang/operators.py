@@ -95,9 +95,8 @@ def _combine(symbol: str, values: list[Value], behaviour: Behaviour) -> Value:
     deciding = symbol == "||"
     hidden = [value for value in values if isinstance(value, Unseen)]
     if any(isinstance(value, Unknown) for value in values):
-        return (
-            derived(symbol, *values, type=BOOL, not_null=True) if hidden and behaviour.short_circuits else UNKNOWN_BOOL
-        )
+        may_be_decided = hidden and behaviour.short_circuits
+        return derived(symbol, *values, type=BOOL, not_null=True) if may_be_decided else UNKNOWN_BOOL
     if not values:
         return not deciding
     if len(hidden) < len(values) and not any(value.may_be_unknown for value in hidden):

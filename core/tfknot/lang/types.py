@@ -51,3 +51,4 @@ class ObjectType(Struct, frozen=True):
 
 
 Type: TypeAlias = Primitive | ListType | SetType | MapType | TupleType | ObjectType
+COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}

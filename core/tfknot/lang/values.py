@@ -60,9 +60,7 @@ class Unseen:
     """What a string was joined from, so that it is the same however the joining was written."""
 
 
-class ListValue(tuple["Value", ...]):
-    """A list, whose items all have one type."""
-
+class _Sequence(tuple["Value", ...]):
     element: Type
 
     def __new__(cls, items: Iterable["Value"], element: Type = ANY) -> Self:
@@ -71,15 +69,12 @@ class ListValue(tuple["Value", ...]):
         return value
 
 
-class SetValue(tuple["Value", ...]):
+class ListValue(_Sequence):
+    """A list, whose items all have the type `element`."""
+
+
+class SetValue(_Sequence):
     """A set. Its items are distinct and in the engine's order: `make_set` sees to both."""
-
-    element: Type
-
-    def __new__(cls, items: Iterable["Value"], element: Type = ANY) -> Self:
-        value = super().__new__(cls, items)
-        value.element = element
-        return value
 
 
 class Blocks(tuple["Value", ...]):

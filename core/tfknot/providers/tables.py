@@ -11,7 +11,7 @@ import msgspec
 
 from tfknot.errors import InputError
 from tfknot.lang.conversion import type_from_json
-from tfknot.lang.types import ListType, MapType, ObjectType, SetType, Type
+from tfknot.lang.types import COLLECTIONS, ObjectType, Type
 from tfknot.readers.configuration.versions import version_numbers
 
 Edit: TypeAlias = Literal["change", "decrease", "unknown", "add", "remove"]
@@ -23,7 +23,6 @@ BUNDLED = Path(__file__).parent / "measured"
 
 _HEADING = b"tfknot provider table, format 1"
 _SOURCE = re.compile(r"(\w[\w.:-]{0,253}/)?\w[\w-]{0,99}/\w[\w-]{0,99}", re.ASCII)
-_COLLECTIONS: dict[str, type[ListType | SetType | MapType]] = {"list": ListType, "set": SetType, "map": MapType}
 
 
 class Field(msgspec.Struct, omit_defaults=True, dict=True):
@@ -75,7 +74,7 @@ class Field(msgspec.Struct, omit_defaults=True, dict=True):
     def type(self) -> Type:
         if not self.nesting:
             return type_from_json(self.spelling)
-        return self.element if self.nesting == "single" else _COLLECTIONS[self.nesting](self.element)
+        return self.element if self.nesting == "single" else COLLECTIONS[self.nesting](self.element)
 
     @functools.cached_property
     def element(self) -> ObjectType:

@@ -2,8 +2,10 @@
 
 from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules
 
 from tfknot.hcl.scanner import composed
+from tfknot.lang import functions
 from tfknot.lang.access import hidden_items
 from tfknot.lang.budget import CHARACTERS_PER_STEP
 from tfknot.lang.conversion import convert
@@ -13,30 +15,14 @@ from tfknot.lang.functions.signatures import FUNCTIONS, Function, HiddenResultEr
 from tfknot.lang.types import ANY
 from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, derived, summary, unseen
 
-_FAMILIES = (
-    "casts",
-    "dates",
-    "encodings",
-    "files",
-    "formatting",
-    "hashes",
-    "lists",
-    "maps",
-    "networks",
-    "numeric",
-    "patterns",
-    "provided",
-    "sets",
-    "strings",
-    "yaml_text",
-)
 _MANY = 32
 
 
 @cache
 def builtins() -> dict[str, Function]:
-    for family in _FAMILIES:
-        import_module(f"{__package__}.{family}")
+    """Each module of this package declares its functions as it is imported."""
+    for family in iter_modules(functions.__path__):
+        import_module(f"{functions.__name__}.{family.name}")
     return FUNCTIONS
 
 
@@ -82,9 +68,9 @@ def _hides_the_file(arguments: list[Value]) -> bool:
 def _expanded_unseen(environment: Environment, name: str, arguments: list[Value]) -> Unseen:
     if _reads_files(name):
         return environment.unrepeatable(UnseenCause("file", name), *arguments)
-    return (
-        derived(f"{name}...", *arguments) if name in builtins() else unseen(UnseenCause("function", name), *arguments)
-    )
+    if name in builtins():
+        return derived(f"{name}...", *arguments)
+    return unseen(UnseenCause("function", name), *arguments)
 
 
 def _remembered(environment: Environment, name: str, function: Function, arguments: list[Value]) -> Value:

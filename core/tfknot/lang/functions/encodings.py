@@ -33,7 +33,7 @@ def _jsonencode(environment: Environment, value: Value) -> Value:
         raise HiddenResultError
     prefix = "{" if isinstance(value, dict) else "[" if isinstance(value, tuple) else ""
     if isinstance(value, Unknown) and value.not_null:
-        openers = {ListType: "[", SetType: "[", TupleType: "[", MapType: "{", ObjectType: "{"}
+        openers: dict[type, str] = {ListType: "[", SetType: "[", TupleType: "[", MapType: "{", ObjectType: "{"}
         prefix = '"' if value.type is STRING else openers.get(type(value.type), "")
     return Unknown(STRING, not_null=True, prefix=prefix)
 
@@ -115,14 +115,9 @@ def utf8_text(data: bytes) -> str:
         raise EvaluationError("the content is not valid UTF-8") from None
 
 
-@builtin("base64encode", STRING, returns=STRING)
-def _base64encode(text: str) -> str:
-    return to_base64(text.encode(errors="replace"))
-
-
-@builtin("base64decode", STRING, returns=STRING)
-def _base64decode(text: str) -> str:
-    return utf8_text(from_base64(text))
+builtin("base64encode", STRING, returns=STRING)(lambda text: to_base64(text.encode(errors="replace")))
+builtin("base64decode", STRING, returns=STRING)(lambda text: utf8_text(from_base64(text)))
+builtin("urlencode", STRING, returns=STRING)(lambda text: quote_plus(text, errors="replace"))
 
 
 @builtin("base64gzip", STRING, returns=STRING)
@@ -167,11 +162,6 @@ def _character_set(name: str) -> str:
     if name.lower() not in _CHARACTER_SETS:
         raise NotUnderstoodError
     return name
-
-
-@builtin("urlencode", STRING, returns=STRING)
-def _urlencode(text: str) -> str:
-    return quote_plus(text, errors="replace")
 
 
 @builtin("urldecode", STRING, returns=STRING)

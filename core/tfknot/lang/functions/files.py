@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InvalidSyntaxError, LimitError
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.parser import parse_template
 from tfknot.hcl.walker import called_functions
@@ -127,23 +127,16 @@ def _render(environment: Environment, text: str, variables: Value) -> Value:
         raise LimitError(f"templates render each other deeper than the limit of {environment.limits.template_depth}")
     environment.template_depth += 1
     try:
-        return Scope(environment, _no_references).value(template, mapping(variables))
+        return Scope(environment).value(template, mapping(variables))
     finally:
         environment.template_depth -= 1
 
 
 def _parsed(environment: Environment, text: str) -> Expression:
-    if template := environment.templates.get(text):
-        return template
-    environment.budget.spend(len(text) // 2)
-    try:
-        environment.templates[text] = parse_template(text, "a template", environment.limits)
-    except LimitError:
-        raise
-    except InputError:
-        raise EvaluationError("the template is not valid") from None
+    if text not in environment.templates:
+        environment.budget.spend(len(text) // 2)
+        try:
+            environment.templates[text] = parse_template(text, "a template", environment.limits)
+        except InvalidSyntaxError:
+            raise EvaluationError("the template is not valid") from None
     return environment.templates[text]
-
-
-def _no_references(_address: tuple[str, ...]) -> Value:
-    raise EvaluationError("a template can only use the variables that it is given")

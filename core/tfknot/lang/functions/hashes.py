@@ -11,12 +11,7 @@ from tfknot.lang.functions.signatures import builtin
 from tfknot.lang.types import NUMBER, STRING
 from tfknot.lang.values import Unknown, Value
 
-_NAMESPACES = {
-    "dns": uuid.NAMESPACE_DNS,
-    "url": uuid.NAMESPACE_URL,
-    "oid": uuid.NAMESPACE_OID,
-    "x500": uuid.NAMESPACE_X500,
-}
+_NAMESPACES = {name: getattr(uuid, f"NAMESPACE_{name.upper()}") for name in ("dns", "url", "oid", "x500")}
 
 
 def _hasher(algorithm: str, spell: Callable[[bytes], str]) -> Callable[[bytes], str]:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
+from itertools import takewhile
 
 from tfknot.lang.access import hidden_items, index
 from tfknot.lang.conditionals import bounded, length_bounds
@@ -125,18 +126,12 @@ def _flatten(environment: Environment, items: Value) -> Value:
         if hidden_order(inner):
             raise HiddenResultError
         for item in inner:
-            if isinstance(item, tuple):
-                yield from leaves(item)
-            elif isinstance(item, (Unknown, Unseen)) and _may_be_sequence(item.type):
-                if isinstance(item, Unknown):
-                    raise HiddenResultError
-                hidden.append(item)
-                yield item
-            else:
-                yield item
+            yield from leaves(item) if isinstance(item, tuple) else (item,)
 
-    hidden: list[Unseen] = []
     flat = tuple(leaves(sequence(items, sets=True)))
+    hidden = {type(item) for item in flat if isinstance(item, (Unknown, Unseen)) and _may_be_sequence(item.type)}
+    if Unknown in hidden:
+        raise HiddenResultError
     return derived("flatten", flat, not_null=True) if hidden else flat
 
 
@@ -247,9 +242,7 @@ def _coalesce(*values: Value) -> Value:
 @builtin("coalescelist", ANY, rest=ANY, needs="nothing", takes_null=True)
 def _coalescelist(*lists: Value) -> Value:
     # The engine looks at the types of all arguments, up to the first that is not known.
-    for items in lists:
-        if isinstance(items, (Unknown, Unseen)):
-            break
+    for items in takewhile(lambda items: not isinstance(items, (Unknown, Unseen)), lists):
         if items is not None:
             sequence(items)
     for position, items in enumerate(lists):
@@ -257,7 +250,7 @@ def _coalescelist(*lists: Value) -> Value:
             return derived("coalescelist", *lists[position:], not_null=True)
         if isinstance(items, Unknown):
             return Unknown()
-        if items is not None and sequence(items):
+        if items:
             return items
     raise EvaluationError("every argument is null or empty")
 

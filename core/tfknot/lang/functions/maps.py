@@ -1,6 +1,6 @@
 """Functions on maps and objects."""
 
-from tfknot.lang.access import attribute, hidden_items
+from tfknot.lang.access import hidden_items, index
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
@@ -62,18 +62,12 @@ def _lookup(source: Value, key: Value, *default: Value) -> Value:
         source = mapping(source)
     if isinstance(source, dict) and isinstance(key, str):
         if key in source or not fallback:
-            return _required(source, key)
+            return index(source, key)
         if not isinstance(source, OpenObject):
             return fallback[0]
     if source == {} and fallback and not isinstance(source, OpenObject):
         return fallback[0]
     return derived("lookup" if fallback else "index", source, key, *fallback, type=kind)
-
-
-def _required(source: dict[str, Value], key: str) -> Value:
-    if key not in source and not isinstance(source, OpenObject):
-        raise EvaluationError("the map has no such key")
-    return attribute(source, key)
 
 
 @builtin("merge", rest=ANY, needs="nothing", takes_null=True, takes_environment=True)

@@ -3,6 +3,7 @@
 import math
 import operator
 import string
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial, reduce
 
@@ -23,29 +24,19 @@ def _abs(number: Number) -> Number:
     return negate(number) if is_negative(number) else number
 
 
-@builtin("ceil", NUMBER, returns=NUMBER)
-def _ceil(number: Number) -> Number:
-    return number if is_infinite(number) else math.ceil(number)
+def _rounded(direction: Callable[[Number], int], number: Number) -> Number:
+    return number if is_infinite(number) else direction(number)
 
 
-@builtin("floor", NUMBER, returns=NUMBER)
-def _floor(number: Number) -> Number:
-    return number if is_infinite(number) else math.floor(number)
+builtin("ceil", NUMBER, returns=NUMBER)(partial(_rounded, math.ceil))
+builtin("floor", NUMBER, returns=NUMBER)(partial(_rounded, math.floor))
+builtin("max", NUMBER, rest=NUMBER, returns=NUMBER)(lambda *numbers: max(numbers))
+builtin("min", NUMBER, rest=NUMBER, returns=NUMBER)(lambda *numbers: min(numbers))
 
 
 @builtin("signum", NUMBER, returns=NUMBER)
 def _signum(number: Number) -> int:
     return (whole(number) > 0) - (number < 0)
-
-
-@builtin("max", NUMBER, rest=NUMBER, returns=NUMBER)
-def _max(*numbers: Number) -> Number:
-    return max(numbers)
-
-
-@builtin("min", NUMBER, rest=NUMBER, returns=NUMBER)
-def _min(*numbers: Number) -> Number:
-    return min(numbers)
 
 
 @builtin("sum", ANY, returns=NUMBER)

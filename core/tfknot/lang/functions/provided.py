@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from tfknot.errors import InputError, LimitError
+from tfknot.errors import InvalidSyntaxError
 from tfknot.hcl.parser import parse_hcl
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.environment import Environment
@@ -37,16 +37,9 @@ def _decode_tfvars(environment: Environment, text: str) -> Value:
     environment.budget.spend(len(text) // 2)
     try:
         body = parse_hcl(text.encode(errors="replace"), "the text", environment.limits)
-    except LimitError:
-        raise
-    except InputError:
+    except InvalidSyntaxError:
         raise EvaluationError("the text is not a valid variables file") from None
-    scope = Scope(environment, _no_references)
-    return {name: literal_value(scope, attribute.expression) for name, attribute in body.attributes.items()}
-
-
-def _no_references(_address: tuple[str, ...]) -> Value:
-    raise EvaluationError("a variables file cannot refer to anything")
+    return {name: literal_value(Scope(environment), item.expression) for name, item in body.attributes.items()}
 
 
 def _source(budget: EvaluationBudget, value: Value, indent: str) -> str:

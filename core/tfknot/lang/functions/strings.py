@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tfknot.lang.concatenation import concatenate
 from tfknot.lang.environment import Environment
@@ -32,16 +33,6 @@ def _cased(change: Callable[[str], str], text: str) -> str:
     return "".join(new if len(new := change(old)) == 1 else "i" if new == "i\u0307" else old for old in text)
 
 
-@builtin("upper", STRING, returns=STRING)
-def _upper(text: str) -> str:
-    return _cased(str.upper, text)
-
-
-@builtin("lower", STRING, returns=STRING)
-def _lower(text: str) -> str:
-    return _cased(str.lower, text)
-
-
 @builtin("title", STRING, returns=STRING)
 def _title(text: str) -> str:
     pairs = zip(" " + text, text, strict=False)
@@ -52,21 +43,12 @@ def _separates_words(character: str) -> bool:
     return not (character.isalnum() or character == "_") if character.isascii() else character in _SPACES
 
 
-@builtin("chomp", STRING, returns=STRING)
-def _chomp(text: str) -> str:
-    return text.rstrip("\r\n")
-
-
-@builtin("trimspace", STRING, returns=STRING)
-def _trimspace(text: str) -> str:
-    return text.strip(_SPACES)
-
-
-@builtin("trim", STRING, STRING, returns=STRING)
-def _trim(text: str, cutset: str) -> str:
-    return text.strip("".join(set(cutset)))
-
-
+builtin("upper", STRING, returns=STRING)(partial(_cased, str.upper))
+builtin("lower", STRING, returns=STRING)(partial(_cased, str.lower))
+builtin("chomp", STRING, returns=STRING)(lambda text: text.rstrip("\r\n"))
+builtin("strrev", STRING, returns=STRING)(lambda text: "".join(reversed(characters(text))))
+builtin("trimspace", STRING, returns=STRING)(lambda text: text.strip(_SPACES))
+builtin("trim", STRING, STRING, returns=STRING)(lambda text, cutset: text.strip("".join(set(cutset))))
 builtin("trimprefix", STRING, STRING, returns=STRING)(str.removeprefix)
 builtin("trimsuffix", STRING, STRING, returns=STRING)(str.removesuffix)
 builtin("endswith", STRING, STRING, returns=BOOL)(str.endswith)
@@ -81,11 +63,6 @@ def _startswith(environment: Environment, text: Value, prefix: Value) -> Value:
     if is_refined and isinstance(text, Unknown) and isinstance(prefix, str) and len(text.prefix) >= len(prefix):
         return text.prefix.startswith(prefix)
     raise HiddenResultError
-
-
-@builtin("strrev", STRING, returns=STRING)
-def _strrev(text: str) -> str:
-    return "".join(reversed(characters(text)))
 
 
 @builtin("substr", STRING, NUMBER, NUMBER, returns=STRING)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -121,17 +122,12 @@ def _scalar(event: Any) -> Value:
     if _INFINITY.fullmatch(text):
         return -INFINITY if text.startswith("-") else INFINITY
     if _DATE.fullmatch(text):
-        return _date(text)
+        with suppress(ValueError):
+            return datetime.fromisoformat(text).isoformat() + "Z"
+        return text
     if _DOUBTFUL.fullmatch(text) and not _TIME.fullmatch(text):
         raise NotUnderstoodError
     return composed(text)
-
-
-def _date(text: str) -> str:
-    try:
-        return datetime.fromisoformat(text).isoformat() + "Z"
-    except ValueError:
-        return text
 
 
 @builtin("yamlencode", ANY, returns=STRING, takes_null=True, takes_environment=True)

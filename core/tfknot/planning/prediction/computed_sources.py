@@ -4,7 +4,6 @@ They may use variables, local values and functions, and nothing that a plan or a
 """
 
 import dataclasses
-import os
 
 from msgspec.structs import replace
 
@@ -43,9 +42,8 @@ def load_computed_modules(
     setting = Setting(
         engine=engine,
         limits=limits,
-        instances=(),
         workspace=(config.loaded and named_workspace(config.loaded, workspace, variables)) or "",
-        root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
+        folder=config.folder,
         sensitive_variables=secret_variables(config, base, variables),
     )
     if config.loaded and config.loaded.has_calls_to_evaluate:
@@ -114,9 +112,8 @@ class _Initialisation(Walk):
         return Unknown()
 
     def expand(self, module: ModuleScope, name: str, body: Body) -> Expansion:
-        return Expansion(
-            repetition_of(body)[0], {None: Unknown()}, unseen(UnseenCause("attribute", "an instance's key"))
-        )
+        hidden = unseen(UnseenCause("attribute", "an instance's key"))
+        return Expansion(repetition_of(body)[0], {None: Unknown()}, hidden)
 
     def ambient(self, kind: str, name: str) -> Value:
         if kind != "path" and name in ("workspace", "env") and not self._setting.workspace:

@@ -7,11 +7,12 @@ from functools import partial
 
 from tfknot.addrs import Address, Resource, child_instance, join
 from tfknot.hcl.syntax import Attribute, Body
+from tfknot.lang.access import items_of
 from tfknot.lang.errors import EvaluationError
-from tfknot.lang.values import SetValue, Value
+from tfknot.lang.loops import Bindings
 from tfknot.options import Limits
 from tfknot.planning.prediction.lifecycle import import_target
-from tfknot.planning.prediction.modules import Bindings, ModuleScope
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 
@@ -66,11 +67,4 @@ def _repetitions(module: ModuleScope, body: Body) -> list[Bindings]:
     if "for_each" not in body.attributes:
         return [{}]
     items = module.scope.evaluate(body.attributes["for_each"].expression, {})
-    pairs: list[tuple[Value, Value]]
-    if isinstance(items, dict):
-        pairs = list(items.items())
-    elif isinstance(items, tuple):
-        pairs = [(item if isinstance(items, SetValue) else position, item) for position, item in enumerate(items)]
-    else:
-        raise EvaluationError("the for_each of an import block cannot be worked out")
-    return [{"each": {"key": key, "value": value}} for key, value in pairs]
+    return [{"each": {"key": key, "value": value}} for key, value in items_of(items)]

@@ -1,5 +1,6 @@
 """Plans the instances of managed resources."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Pending
 from tfknot.planning.prediction.stored import StoredInstance
 from tfknot.planning.prediction.triggers import Transition, Triggers
+from tfknot.providers.arguments import Object
 from tfknot.providers.planning import Applied, Provider, ResourcePlan
 
 META_ARGUMENTS = frozenset({"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"})
@@ -43,8 +45,12 @@ class _Resource:
     replacement: Action
     changed: dict[Key, Transition] = field(default_factory=dict)
 
-    def wanted(self, configuration: dict[str, Value]) -> Wanted:
+    def wanted(self, configuration: Object) -> Wanted:
         return Wanted(configuration, self.provider, self.ignored, self.body)
+
+    def plan(self, prior: Object | None, given: Object, base: Applied | None = None, **flags: bool) -> ResourcePlan:
+        kind = resource_type(self.block)
+        return self.provider.plan(kind, prior, given, base=base, ignore_changes=self.ignored, **flags)
 
     def action(self, planned: str) -> Action:
         actions: dict[str, Action] = {"replace": self.replacement, "create": "create", "update": "update"}
@@ -57,7 +63,7 @@ class _Decision:
     possible: set[Action]
     causes: set[UnseenCause]
 
-    def allow(self, actions: set[Action], causes: set[UnseenCause] | frozenset[UnseenCause]) -> None:
+    def allow(self, actions: set[Action], causes: Set[UnseenCause]) -> None:
         self.possible |= actions
         self.causes |= causes
 
@@ -126,30 +132,24 @@ class ManagedResources:
             resource.changed[address.key] = Transition(change, prior, frozenset(decision.causes))
         return context.visible(block, value, configuration)
 
-    def _new(self, resource: _Resource, address: Address, configuration: dict[str, Value]) -> tuple[_Decision, Value]:
+    def _new(self, resource: _Resource, address: Address, configuration: Object) -> tuple[_Decision, Value]:
         change = ResourceChange(resource.block, address.module, address.key, "create", resource.spelled_provider)
         if self._context.imports.fills(resource.block, address):
             # Only the provider can fetch the object, so nothing says how far it is from its configuration.
             cause = UnseenCause("read", f"importing {resource.block}")
             self._context.outcomes.imports.append(address)
-            decision = _Decision(
-                replace(change, action="no-op", imported=True), {"update", resource.replacement}, {cause}
-            )
+            imported = replace(change, action="no-op", imported=True)
+            decision = _Decision(imported, {"update", resource.replacement}, {cause})
             return decision, OpenObject(configuration, unseen(cause, str(address)))
         decision = _Decision(change, {"create"}, set())
         if doubt := resource.expansion.doubt or resource.module.doubt:
             # With no base, a block whose keys are unseen and that has no instance is more often switched off than new.
             decision.change = change if self._context.base else replace(change, action="no-op")
             decision.allow({"no-op"}, doubt.causes)
-        return decision, resource.provider.plan(resource_type(resource.block), None, configuration).value
+        return decision, resource.plan(None, configuration).value
 
     def _existing(
-        self,
-        resource: _Resource,
-        address: Address,
-        stored: StoredInstance,
-        prior: dict[str, Value],
-        configuration: dict[str, Value],
+        self, resource: _Resource, address: Address, stored: StoredInstance, prior: Object, configuration: Object
     ) -> tuple[_Decision, Value]:
         effects = self._context.scenario.effects_on(resource.block, address)
         bindings = resource.expansion.bindings(address.key)
@@ -158,7 +158,7 @@ class ManagedResources:
         base = self._base(resource, stored, prior, configuration)
         # A what-if asks about its own edits, so an argument that may have been removed is left to the change's plan.
         is_change = not self._context.scenario.is_what_if
-        plan = _plan(resource, prior, configuration, base, forced=bool(reason), is_change=is_change)
+        plan = resource.plan(prior, configuration, base, replace=bool(reason), may_lose_arguments=is_change)
         change = _change(resource, address, plan, reason)
         if stored.address != address:
             change = replace(change, moved_from=str(stored.address))
@@ -175,13 +175,12 @@ class ManagedResources:
             decision.allow({"delete"}, doubt.causes)
         if "update" in effects and "no-op" in decision.possible:
             decision.possible = (decision.possible - {"no-op"}) | {"update"}
-            decision.change = (
-                replace(change, action="update", known_change=True) if change.action == "no-op" else change
-            )
+            if change.action == "no-op":
+                decision.change = replace(change, action="update", known_change=True)
         return decision, plan.value
 
     def _base(
-        self, resource: _Resource, stored: StoredInstance, prior: dict[str, Value], configuration: dict[str, Value]
+        self, resource: _Resource, stored: StoredInstance, prior: Object, configuration: Object
     ) -> Applied | None:
         context = self._context
         if resource.ignored == "all":
@@ -193,34 +192,13 @@ class ManagedResources:
         base = context.applied(stored, now)
         if trusts_state(resource_type(resource.block), configuration):
             return base and base._replace(shows_values=False)
-        if context.is_base and _plan(resource, prior, configuration, None, forced=False).action != "no-op":
+        if context.is_base and resource.plan(prior, configuration).action != "no-op":
             context.note_contradiction(stored)
         return base
 
 
-def trusts_state(kind: str, configuration: dict[str, Value]) -> bool:
+def trusts_state(kind: str, configuration: Object) -> bool:
     return kind.startswith(_STORED_AS_GIVEN) and not holds_unseen(configuration)
-
-
-def _plan(
-    resource: _Resource,
-    prior: dict[str, Value],
-    configuration: dict[str, Value],
-    base: Applied | None,
-    *,
-    forced: bool,
-    is_change: bool = False,
-) -> ResourcePlan:
-    kind = resource_type(resource.block)
-    return resource.provider.plan(
-        kind,
-        prior,
-        configuration,
-        base=base,
-        ignore_changes=resource.ignored,
-        replace=forced,
-        may_lose_arguments=is_change,
-    )
 
 
 def _change(resource: _Resource, address: Address, plan: ResourcePlan, reason: str) -> ResourceChange:
@@ -243,7 +221,7 @@ def _change(resource: _Resource, address: Address, plan: ResourcePlan, reason: s
     )
 
 
-def _prior(resource: _Resource, stored: StoredInstance) -> dict[str, Value]:
+def _prior(resource: _Resource, stored: StoredInstance) -> Object:
     """A `moved` block can change an object's type, and then only its provider knows what becomes of the attributes."""
     if stored.applied_value is not None:
         return stored.applied_value

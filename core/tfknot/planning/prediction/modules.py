@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Set
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tfknot.addrs import (
     ROOT,
@@ -21,13 +21,12 @@ from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import CircularError, EvaluationError
-from tfknot.lang.evaluation import Scope
+from tfknot.lang.evaluation import NO_BINDINGS, Scope
+from tfknot.lang.loops import Bindings
 from tfknot.lang.types import ANY, Type
 from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, unseen
 from tfknot.planning.prediction.expansion import Expansion
 from tfknot.readers.configuration.loader import LoadedConfiguration
-
-Bindings = Mapping[str, Value]
 
 
 class Host(Protocol):
@@ -115,8 +114,8 @@ class ModuleScope:
                 return body
         raise EvaluationError(f"{name} is not declared")
 
-    def _evaluated(self, attribute: Attribute, bindings: Bindings | None = None) -> Value:
-        value = self.scope.attempt(attribute, bindings or {})
+    def _evaluated(self, attribute: Attribute, bindings: Bindings = NO_BINDINGS) -> Value:
+        value = self.scope.attempt(attribute, bindings)
         self._host.notice(value)
         return value
 
@@ -129,8 +128,10 @@ class ModuleScope:
                 value = self._host.root_variable(name, body, kind, self.scope)
             elif name in self._possibly_renamed:
                 value = unseen(UnseenCause("attribute", f"what the corrected call gives var.{name} of {self.path}"))
+            elif given := self.caller.body.attributes.get(name) or body.attributes.get("default"):
+                value = self._marked(body, self.caller.module._evaluated(given, self.caller.bindings))
             else:
-                value = self._marked(body, self.caller.argument(name, body))
+                raise EvaluationError("the module's call does not set it, and it has no default")
             if value is None and body.get("nullable") is False:
                 if "default" not in body.attributes:
                     raise EvaluationError("it is null, though it has nullable = false and no default")
@@ -159,16 +160,11 @@ class ModuleScope:
         if call not in self._calls:
             body, path = self.source.merged.blocks[call], join(self.path, call)
             expansion = self._host.expand(self, call, body)
-            instances = {
-                key: ModuleScope(
-                    self._host,
-                    path,
-                    child_instance(self.address, call, key),
-                    Caller(self, body, key, expansion.bindings(key)),
-                    expansion.doubt or self.doubt,
-                )
-                for key in (expansion.items if path in self._host.loaded.modules else ())
-            }
+            instances = {}
+            for key in expansion.items if path in self._host.loaded.modules else ():
+                address = child_instance(self.address, call, key)
+                caller = Caller(self, body, key, expansion.bindings(key))
+                instances[key] = ModuleScope(self._host, path, address, caller, expansion.doubt or self.doubt)
             self._calls[call] = expansion, instances
         return self._calls[call]
 
@@ -208,17 +204,10 @@ class ModuleTree:
         return self._by_path[path]
 
 
-class Caller:
+class Caller(NamedTuple):
     """The module block, as one of its instances sees it."""
 
-    def __init__(self, module: ModuleScope, body: Body, key: Key, bindings: Bindings) -> None:
-        self.module = module
-        self.body = body
-        self.key = key
-        self._bindings = bindings
-
-    def argument(self, name: str, variable: Body) -> Value:
-        attribute = self.body.attributes.get(name) or variable.attributes.get("default")
-        if attribute is None:
-            raise EvaluationError("the module's call does not set it, and it has no default")
-        return self.module._evaluated(attribute, self._bindings)
+    module: ModuleScope
+    body: Body
+    key: Key
+    bindings: Bindings

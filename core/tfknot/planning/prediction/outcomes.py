@@ -3,9 +3,14 @@
 import enum
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property, reduce
+from operator import or_
+
+from msgspec import Struct
 
 from tfknot.addrs import Address, Resource, module_of
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.deferral import Deferral
 from tfknot.lang.values import UnseenCause, Value, causes_of
 from tfknot.model import ResourceChange
 
@@ -61,23 +66,28 @@ class Outcomes:
                 self._pending_bits |= self._graph.bit(change.block)
             by_module[change.module] = max(pending, by_module.get(change.module, Pending.NO))
 
-    def awaited_by(self, path: str, bits: int) -> "Awaited":
-        """The pending changes among these blocks, as a read in the module at `path` sees them."""
-        awaited = Awaited()
+    @cached_property
+    def _deferral(self) -> Deferral:
+        return Deferral(self._graph)
+
+    def awaited_by(self, read: Resource) -> "Awaited":
+        """The pending changes that can put this read off."""
+        awaited, bits = Awaited(), reduce(or_, (wait.blocks for wait in self._deferral.waits_of(read)), 0)
         for block in self._graph.blocks_in(bits & self._pending_bits):
             awaited.causes |= self._causes.get(block, set())
-            if module_of(block) == path:
+            if module_of(block) == module_of(read):
                 awaited.in_own_module.append(self._pending[block])
             else:
                 awaited.elsewhere = max(awaited.elsewhere, *self._pending[block].values())
         return awaited
 
 
-class Awaited:
-    def __init__(self) -> None:
-        self.elsewhere = Pending.NO
-        self.in_own_module: list[dict[str, Pending]] = []
-        self.causes: set[UnseenCause] = set()
+class Awaited(Struct):
+    """The pending changes that a data source waits for, and why any of them is in doubt."""
+
+    elsewhere: Pending = Pending.NO
+    in_own_module: list[dict[str, Pending]] = []
+    causes: set[UnseenCause] = set()
 
     def pending_for(self, module: str) -> Pending:
         """A change in another instance of the read's own module does not count."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tfknot.addrs import join
 from tfknot.errors import InputError
 from tfknot.lang.conversion import from_json, type_from_json
-from tfknot.lang.values import Value, holds_unknown, holds_unseen, identical
+from tfknot.lang.values import holds_unknown, holds_unseen, identical
 from tfknot.model import OutputAction
 from tfknot.planning.prediction.walk import Walk
 
@@ -51,9 +51,5 @@ def output_changes(walk: Walk, base: Walk | None, stored: Mapping[str, StoredOut
         elif is_unseen:
             if not is_as_applied:
                 yield OutputAction(name=name, action="update", certain=False)
-        elif not identical(value, _value(old)):
+        elif not identical(value, from_json(old.value, type_from_json(old.type))):
             yield OutputAction(name=name, action="update")
-
-
-def _value(output: StoredOutput) -> Value:
-    return from_json(output.value, type_from_json(output.type))

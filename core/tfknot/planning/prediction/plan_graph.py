@@ -10,7 +10,6 @@ from tfknot.addrs import Address, Resource, split_module
 from tfknot.engine import Engine
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.graph.configuration.builder import ConfigurationGraph, shared_graph
-from tfknot.graph.configuration.deferral import Deferral
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
 from tfknot.model import Configuration, Declaration
@@ -57,9 +56,6 @@ class PlanGraph:
             declaration = None if node in self._orphans else self.graph.declarations.get(node)
             yield Visit(node, self.graph.paths.get(node, ""), declaration, starts.get(node, ""))
 
-    def awaited(self, node: str) -> Iterable[str]:
-        return self.graph.edges[node]
-
     def targeted(self, targets: Sequence[Address]) -> TargetedPlan:
         graph = self.graph
         orphans = {block: [self._providers[block]] for block in self.orphans}
@@ -79,17 +75,6 @@ class PlanGraph:
         references = graph.references.get(address) or graph.references.get(expand_node(address), [])
         targets = (target for item in references if item.via == "for_each" for target in graph.targets(item))
         return any(map(graph.reach, targets))
-
-    def deferring_bits(self, read: Resource) -> int:
-        """The managed blocks whose pending changes put this read off."""
-        bits = 0
-        for wait in self._deferral.waits_of(read):
-            bits |= wait.blocks
-        return bits
-
-    @cached_property
-    def _deferral(self) -> Deferral:
-        return Deferral(self.graph)
 
 
 def _has_left(block: Resource, configuration: Configuration) -> bool:

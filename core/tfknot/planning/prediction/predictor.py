@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -78,7 +77,7 @@ class PlanPredictor:
             limits=limits,
             instances=read_instances(self.state, state.state_text),
             workspace=self._named_workspace or "default",
-            root=os.path.abspath(config.folder) if config.folder else "/workspace",  # noqa: PTH100 - links stay as named
+            folder=config.folder,
             sensitive_variables=secret_variables(config, base, variables),
             provider_tables=provider_tables,
             providers_in_use=self.state.providers,
@@ -95,8 +94,9 @@ class PlanPredictor:
             if "var-file" not in self._options:
                 self.unread_edits = edits_not_read(config.loaded, base.loaded, self._variables, limits)
             # A missing variable must not cancel out when the change edits a file that gives it a value.
+            declared = root_variables(config.loaded)
             for file, names in self.unread_edits.items():
-                applied |= {name: Given(file, None) for name in names if not _has_default(config.loaded, name)}
+                applied |= {name: Given(file, None) for name in names if "default" not in declared[name].attributes}
             self._base = Revision(base.loaded, applied)
 
     @cached_property
@@ -146,9 +146,8 @@ class PlanPredictor:
         mask = self._mask(walk, revision)
         refused = [] if scenario.only_actions_of else self._refusals(walk)
         base = self._base_with_refusals if refused else self.base_artifact
-        prediction = Prediction(
-            (*refused, *self._diagnostics(walk, mask, refused)), base, self._changed_providers(walk)
-        )
+        diagnostics = (*refused, *self._diagnostics(walk, mask, refused))
+        prediction = Prediction(diagnostics, base, self._changed_providers(walk))
         return self._artifact(walk, mask, prediction, self._start.state)
 
     def _changed_providers(self, walk: Walk) -> dict[str, str]:
@@ -264,10 +263,6 @@ def _changes(context: WalkContext, state: State) -> Iterable[ResourceChange]:
     if context.scenario.destroy:
         return destroy_all(context, refreshed_state(context, state))
     return context.outcomes.changes
-
-
-def _has_default(loaded: LoadedConfiguration, name: str) -> bool:
-    return "default" in root_variables(loaded)[name].attributes
 
 
 def _run(walk: Walk) -> Walk:

@@ -27,6 +27,7 @@ from tfknot.planning.prediction.managed import META_ARGUMENTS
 from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Awaited, Pending
 from tfknot.planning.prediction.stored import StoredInstance
+from tfknot.providers.arguments import Object
 from tfknot.providers.planning import Applied, Provider
 
 _MOST_OTHER_RESULTS = 50
@@ -36,7 +37,7 @@ class DataSources:
     def __init__(self, context: WalkContext) -> None:
         self._context = context
         self._awaited: dict[Resource, Awaited] = {}
-        self._results: dict[StoredInstance, dict[str, Value] | None] = {}
+        self._results: dict[StoredInstance, Object | None] = {}
         self._lacking: dict[StoredInstance, list[str]] = {}
         """The attributes that the provider has gained since the result was stored. A new read gives them values."""
 
@@ -49,26 +50,24 @@ class DataSources:
                 values[key] = OpenObject(configuration, unseen(UnseenCause("read", body.labels[0]), configuration))
             else:
                 block, address = Resource(join(module.path, name)), Address(module.address, name, key)
-                result = self._instance(block, module.path, address, configuration)
+                result = self._instance(block, address, configuration)
                 values[key] = self._context.visible(block, result, configuration)
         return expansion.collect(values)
 
-    def _instance(
-        self, block: Resource, path: str, address: Address, configuration: dict[str, Value]
-    ) -> dict[str, Value]:
+    def _instance(self, block: Resource, address: Address, configuration: Object) -> Object:
         context = self._context
         spelled = context.plan_graph.graph.providers[block]
         provider = context.providers.get(spelled)
         stored = context.stored.of(block, address.module).get(address.key)
         base = context.applied(stored, Applied(configuration, provider))
-        deferred, reason, causes = self._deferral(block, path, address, configuration)
+        deferred, reason, causes = self._deferral(block, address, configuration)
         if deferred < Pending.LIKELY:
             context.outcomes.reads.append(address)
         if context.plan_graph.graph.declarations[block].check:
             # It is read again in the apply, whether or not it could be read now.
             deferred, reason = Pending.YES, "read_because_check_nested"
         if not deferred:
-            return self._result(block, provider, stored, configuration, base)
+            return self._result(block, stored, configuration, base)
 
         unknown = provider.request(resource_type(block), configuration).deferred()
         change = ResourceChange(
@@ -87,14 +86,14 @@ class DataSources:
         return unknown if deferred == Pending.YES else _maybe_unknown(unknown, address, causes)
 
     def _deferral(
-        self, block: Resource, path: str, address: Address, configuration: dict[str, Value]
+        self, block: Resource, address: Address, configuration: Object
     ) -> tuple[Pending, str, set[UnseenCause]]:
         context = self._context
         held = summary(configuration)
         if held.unknown:
             return Pending.YES, "read_because_config_unknown", set()
         if block not in self._awaited:
-            self._awaited[block] = context.outcomes.awaited_by(path, context.plan_graph.deferring_bits(block))
+            self._awaited[block] = context.outcomes.awaited_by(block)
         awaited = self._awaited[block]
         pending = Pending.NO if context.reads_at_once else awaited.pending_for(address.module)
         if not pending and held.may_be_unknown:
@@ -102,14 +101,10 @@ class DataSources:
         return pending, "read_because_dependency_pending", awaited.causes
 
     def _result(
-        self,
-        block: Resource,
-        provider: Provider,
-        stored: StoredInstance | None,
-        configuration: dict[str, Value],
-        base: Applied | None,
-    ) -> dict[str, Value]:
-        kind = resource_type(block)
+        self, block: Resource, stored: StoredInstance | None, configuration: Object, base: Applied | None
+    ) -> Object:
+        kind, spelled = resource_type(block), self._context.plan_graph.graph.providers[block]
+        provider = self._context.providers.get(spelled)
         if file := read_local_file(kind, configuration, self._context.environment.files):
             return file
         if stored and self._reads_other_files(kind, stored, configuration):
@@ -120,7 +115,6 @@ class DataSources:
             self._context.note_contradiction(stored)
         if last is None:
             # A read that is new or has moved is answered by any other that asked the same.
-            spelled = self._context.plan_graph.graph.providers[block]
             for other in self._by_type[spelled, kind]:
                 found = self._decoded(provider, kind, other)
                 if found and provider.request(kind, configuration).is_answered_by(found):
@@ -132,7 +126,7 @@ class DataSources:
             return result | {name: fresh.get(name) for name in lacking}
         return result
 
-    def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: dict[str, Value]) -> bool:
+    def _reads_other_files(self, kind: str, stored: StoredInstance, configuration: Object) -> bool:
         """Whether its files may not be those of its stored result. Only a base can show that they are."""
         context = self._context
         if context.secrecy or not (digests := digests_of_inputs(kind, configuration, context.environment.files)):
@@ -144,7 +138,7 @@ class DataSources:
         earlier = context.base.file_digests.get(stored, {})
         return any(earlier.get(path, digest) != digest for path, digest in digests.items())
 
-    def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> dict[str, Value] | None:
+    def _decoded(self, provider: Provider, kind: str, stored: StoredInstance) -> Object | None:
         if stored not in self._results:
             attributes = stored.attributes()
             self._results[stored] = None if attributes is None else provider.stored_value("data", kind, attributes)
@@ -163,10 +157,10 @@ class DataSources:
         return found
 
 
-def _maybe_unknown(deferred: dict[str, Value], address: Address, causes: set[UnseenCause]) -> dict[str, Value]:
+def _maybe_unknown(deferred: Object, address: Address, causes: set[UnseenCause]) -> Object:
     """The value of a read that may or may not be put off."""
     hidden = with_fields(derived("deferred", str(address)), causes=frozenset(causes), may_be_unknown=True)
-    values: dict[str, Value] = {
+    values: Object = {
         name: derived("index", hidden, name) if isinstance(value, Unknown) else value
         for name, value in deferred.items()
     }

@@ -8,6 +8,7 @@ from tfknot.graph.configuration.ownership import Ownership
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import CircularError, EvaluationError, MissingFileError
+from tfknot.lang.loops import Bindings
 from tfknot.lang.marks import Marks
 from tfknot.lang.operators import operand
 from tfknot.lang.types import ANY, BOOL, STRING
@@ -16,7 +17,7 @@ from tfknot.messages import DOUBTS
 from tfknot.model import Diagnostic
 from tfknot.planning.prediction.expansion import UnknownInstancesError, repetition_of
 from tfknot.planning.prediction.marked_values import MarkedValues
-from tfknot.planning.prediction.modules import Bindings, ModuleScope
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.plan_graph import Visit
 from tfknot.planning.prediction.review import Review
 from tfknot.planning.prediction.uninstantiated import Uninstantiated
@@ -58,12 +59,12 @@ class _Checks:
             self._imported.setdefault(address.block, set()).add(address)
 
     def run(self) -> list[Diagnostic]:
-        walk, plan_graph = self._walk, self._walk.context.plan_graph
+        walk, edges = self._walk, self._walk.context.plan_graph.graph.edges
         found: list[Diagnostic] = []
         failed: set[str] = set()
         with walk.environment.memory:
             for visit in walk.visited:
-                if failed and not failed.isdisjoint(plan_graph.awaited(visit.node)):
+                if failed and not failed.isdisjoint(edges[visit.node]):
                     failed.add(visit.node)
                 elif refusal := self._visit(visit):
                     failed.add(visit.node)

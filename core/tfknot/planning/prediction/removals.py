@@ -20,13 +20,12 @@ def plan_removals(context: WalkContext, block: Resource, modules: Collection[str
 
     `modules` are the instances of the module that declares it, or None if it has left the configuration.
     """
+    what_ifs = context.scenario.what_ifs
     for address, stored in context.stored.instances(block):
         if not stored.current or address in context.outcomes.kept:
             continue
         module = address.module
-        is_removed = modules is not None and (
-            module not in modules or removes_module(context.scenario.what_ifs, module)
-        )
+        is_removed = modules is not None and (module not in modules or removes_module(what_ifs, module))
         if not context.targeted or context.targeted.plans(block, module, address.key, module_is_removed=is_removed):
             change = _removal(context, address, stored, has_left=modules is None)
             if modules is None and _may_be_generated(context, block):

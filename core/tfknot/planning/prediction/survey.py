@@ -4,7 +4,7 @@ Every resource is taken to exist, with attributes that are unseen. Only the expr
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -41,9 +41,7 @@ def survey(
     loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits, state: State | None
 ) -> Evaluation:
     """With no `state` it also asks which blocks have no instances, which a state tells better."""
-    # With the same providers, a prediction on that state can use the same graph.
-    setting, revision = _setting(loaded, engine, limits, state.providers if state else ()), Revision(loaded, variables)
-    walk = _Survey(setting, revision)
+    walk = _Survey(loaded, variables, engine, limits, state)
     graph = walk.context.plan_graph.graph
     switched_off: list[Resource] = []
     first_keys: dict[Resource, tuple[Key, ...]] = {}
@@ -51,10 +49,9 @@ def survey(
     module_instances: dict[str, int] = {}
     comparisons: dict[str, tuple[int, int]] = {}
     if not walk.context.plan_graph.has_loop:
+        # What is found before a limit is reached is kept.
         with suppress(LimitError, RecursionError), walk.environment.memory:
-            for block in graph.blocks if state is None else ():
-                if not walk.has_instances(block):
-                    switched_off.append(block)
+            switched_off.extend(block for block in graph.blocks if state is None and not walk.has_instances(block))
             for block in graph.blocks:
                 if any(item.target == block for item in graph.references[block]):
                     first_keys[block] = walk.first_keys(block)
@@ -64,8 +61,7 @@ def survey(
             comparisons.update(walk.comparisons())
             module_instances.update(walk.module_instances())
     if first_keys:
-        hiding = _Survey(setting, revision, Secrecy())
-        first_keys = _without_secrets(first_keys, hiding)
+        first_keys = _without_secrets(first_keys, _Survey(loaded, variables, engine, limits, state, Secrecy()))
     uses = {read: tuple(found) for read, found in unaffected.items()}
     return Evaluation(tuple(switched_off), uses, first_keys, module_instances, comparisons)
 
@@ -74,7 +70,7 @@ def repeated_by_secrets(
     loaded: LoadedConfiguration, variables: dict[str, Given], engine: Engine, limits: Limits
 ) -> set[str]:
     """The blocks and module calls whose keys come out of `nonsensitive()`, or for which that is not ruled out."""
-    walk = _Unmarking(_setting(loaded, engine, limits), Revision(loaded, variables))
+    walk = _Unmarking(loaded, variables, engine, limits)
     suspects = {
         join(path, name)
         for path, module in loaded.configuration.modules.items()
@@ -89,32 +85,34 @@ def repeated_by_secrets(
     return suspects
 
 
-def _setting(loaded: LoadedConfiguration, engine: Engine, limits: Limits, in_use: Collection[str] = ()) -> Setting:
-    return Setting(
-        engine=engine,
-        limits=replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS)),
-        instances=(),
-        workspace="",
-        root="/workspace",
-        sensitive_variables=sensitive_variables(loaded),
-        providers_in_use=in_use,
-    )
-
-
 def _without_secrets(found: dict[Resource, tuple[Key, ...]], hiding: "_Survey") -> dict[Resource, tuple[Key, ...]]:
     shown: set[Key] = set()
     with suppress(LimitError, RecursionError), hiding.environment.memory:
         for block in found:
             shown.update(hiding.first_keys(block))
-    mask = KeyMask(
-        dict.fromkeys(key for keys in found.values() for key in keys if isinstance(key, str) and key not in shown)
-    )
+    secret = (key for keys in found.values() for key in keys if isinstance(key, str) and key not in shown)
+    mask = KeyMask(dict.fromkeys(secret))
     return {block: tuple(map(mask.key, keys)) for block, keys in found.items()}
 
 
 class _Survey(Walk):
-    def __init__(self, setting: Setting, revision: Revision, secrecy: Secrecy | None = None) -> None:
-        super().__init__(setting, revision, Scenario(), None, secrecy=secrecy)
+    def __init__(
+        self,
+        loaded: LoadedConfiguration,
+        variables: dict[str, Given],
+        engine: Engine,
+        limits: Limits,
+        state: State | None = None,
+        secrecy: Secrecy | None = None,
+    ) -> None:
+        setting = Setting(
+            engine=engine,
+            limits=replace(limits, evaluation_steps=min(limits.evaluation_steps, _MOST_STEPS)),
+            sensitive_variables=sensitive_variables(loaded),
+            # With the same providers, a prediction on that state can use the same graph.
+            providers_in_use=state.providers if state else (),
+        )
+        super().__init__(setting, Revision(loaded, variables), Scenario(), None, secrecy=secrecy)
         self.environment.on_call = self._note_call
         self._deferred: Resource | None = None
         self._compared: list[tuple[int, int]] = []
@@ -234,9 +232,8 @@ class _Survey(Walk):
                 values += (expansion.doubt, module.doubt) if expansion.items or argument == REPETITION else ()
                 if argument != REPETITION:
                     others = {*body.attributes, *map(argument_name, body.blocks)} - {argument}
-                    values += (
-                        evaluate_body(module.scope, body, expansion.bindings(key), others) for key in expansion.items
-                    )
+                    for key in expansion.items:
+                        values.append(evaluate_body(module.scope, body, expansion.bindings(key), others))
         except (EvaluationError, UnknownInstancesError):
             return False
         held = summary(tuple(values))

@@ -9,10 +9,11 @@ from tfknot.hcl.expressions import Expression
 from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
+from tfknot.lang.loops import Bindings
 from tfknot.lang.values import UnseenCause, Value, causes_of, fingerprint, holds_unknown
 from tfknot.model import ResourceChange
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.planning.prediction.modules import Bindings, ModuleScope
+from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.outcomes import Pending
 
 _MARK = "(changes)"
@@ -48,9 +49,7 @@ class Triggers:
     def fire(
         self, module: ModuleScope, entries: Sequence[Expression], bindings: Bindings
     ) -> tuple[Pending, set[UnseenCause]]:
-        strongest = Pending.NO
-        for entry in entries:
-            strongest = max(strongest, self._fires(module, entry, bindings))
+        strongest = max((self._fires(module, entry, bindings) for entry in entries), default=Pending.NO)
         return strongest, self._causes if Pending.NO < strongest < Pending.YES else set()
 
     def _fires(self, module: ModuleScope, entry: Expression, bindings: Bindings) -> Pending:

@@ -128,16 +128,12 @@ def _from_environment(variables: Variables) -> Iterator[tuple[str, Given]]:
 
 def _from_option(option: str, value: str, limits: Limits) -> Iterator[tuple[str, Given]]:
     if option == "var":
-        yield _from_flag(value)
+        name, equals, text = value.partition("=")
+        if not equals or not name.strip():
+            raise InputError("a variable is not given correctly: write it like --var NAME=VALUE")
+        yield name.strip(), Given("--var", text)
     elif option == "var-file":
         yield from _from_file(value, read_file(Path(value), limits), limits)
-
-
-def _from_flag(assignment: str) -> tuple[str, Given]:
-    name, equals, text = assignment.partition("=")
-    if not equals or not name.strip():
-        raise InputError("a variable is not given correctly: write it like --var NAME=VALUE")
-    return name.strip(), Given("--var", text)
 
 
 def _automatic_files(tree: FileTree) -> Iterator[tuple[str, bytes]]:

@@ -1,5 +1,6 @@
 """Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,16 +54,21 @@ class Setting:
 
     engine: Engine
     limits: Limits
-    instances: Sequence[StoredInstance]
-    workspace: str
-    root: str
-    """The root module's absolute path."""
+    instances: Sequence[StoredInstance] = ()
+    workspace: str = ""
+    folder: Path | None = None
+    """The root module's, where it is on disk."""
     sensitive_variables: frozenset[str] = frozenset()
     """The root module's, in either revision: a change cannot bring a secret out by taking its mark away."""
     provider_tables: Path | None = None
     """The folder of learnt tables."""
     providers_in_use: Collection[str] = ()
     """Those that the state names."""
+
+    @property
+    def root(self) -> str:
+        """The root module's absolute path."""
+        return os.path.abspath(self.folder) if self.folder else "/workspace"  # noqa: PTH100 - links stay as named
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,11 +110,10 @@ class Walk:
         """Those of the root module."""
         tree = self.loaded.tree
         hides = bool(secrecy and setting.sensitive_variables)
-        files = RepositoryFiles(tree, setting.root, setting.limits, hides_variables=hides) if tree else None
-        self._files = files
+        self._files = RepositoryFiles(tree, setting.root, setting.limits, hides_variables=hides) if tree else None
         # Whatever nonsensitive() is given has a mark, though maybe one that tfknot cannot see.
         marks = {"sensitive": self._mark, "nonsensitive": self._unmark}
-        self.environment = Environment(setting.engine, files, setting.limits, extra_functions=marks)
+        self.environment = Environment(setting.engine, self._files, setting.limits, extra_functions=marks)
         self._setting = setting
         self.variables = revision.variables
         self._instance_count = 0
@@ -169,7 +174,7 @@ class Walk:
                 plan_removals(self.context, block, modules=None)
             for visit in plan_graph.visits():
                 marked = len(self.marked)
-                is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.awaited(visit.node))
+                is_cut_off = bool(stopped) and not stopped.isdisjoint(plan_graph.graph.edges[visit.node])
                 if is_cut_off or (self._is_wanted(visit.node) and not self._visit(visit)):
                     stopped.add(visit.node)
                 if len(self.marked) > marked:
@@ -196,9 +201,8 @@ class Walk:
             self.context.outcomes.unplannable.append(str(error))
             return False
         if declaration.kind == "resource":
-            plan_removals(
-                self.context, Resource(visit.node), {module.address for module in self.modules.at(visit.path)}
-            )
+            modules = {module.address for module in self.modules.at(visit.path)}
+            plan_removals(self.context, Resource(visit.node), modules)
         return True
 
     def resource(self, module: ModuleScope, name: str, body: Body) -> Value:

@@ -13,9 +13,7 @@ from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.state.moves import find_moves
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.lang.environment import Environment
-from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
-from tfknot.lang.values import Value
 from tfknot.model import Declaration, Diagnostic, State
 from tfknot.options import Limits
 from tfknot.planning.validation.blocks import malformed
@@ -72,7 +70,7 @@ class _Validator:
         self._is_certain = is_certain
         self._features = Features(engine, is_certain=is_certain)
         self._learnt = learnt
-        self._constants = Scope(Environment(engine, None, limits), _no_names)
+        self._constants = Scope(Environment(engine, None, limits))
         self._constraints = provider_constraints(loaded)
         self._releases: dict[str, ProviderRelease] = {}
         if not engine.behaviour.is_newer_than_model:
@@ -220,7 +218,3 @@ class _Validator:
 
 def _at(address: str, found: Iterable[Diagnostic]) -> Refusals:
     return (replace(item, address=address) for item in found)
-
-
-def _no_names(_: tuple[str, ...]) -> Value:
-    raise EvaluationError("a constant refers to nothing")
