@@ -134,6 +134,8 @@ REFUSED = [
     ("moved-cycle", A + moved("terraform_data.x", "terraform_data.y") + moved("terraform_data.y", "terraform_data.x")),
     ("moved-kinds-differ", A + moved("module.m", "terraform_data.a")),
     ("removed-still-declared", A + "removed {\nfrom = terraform_data.a\n}\n"),
+    ("invalid-argument", A + imported("a")),
+    ("invalid-argument", A + imported("terraform_data.a.id")),
     ("import-without-target", A + imported("terraform_data.gone")),
     ("no-engine-release", settings('required_version = ">= 9.0"')),
     ("engine-version", {"main.tf": settings('required_version = ">= 1.16"'), ".terraform-version": "1.15.5\n"}),

@@ -27,8 +27,10 @@ class Imports:
         for path, module in loaded.modules.items():
             for body in module.merged.others:
                 if body.type == "import" and "to" in body.attributes:
-                    target = import_target(body.attributes["to"], lambda _: 0, limits)
-                    self._blocks[join(path, target.block)].append((path, body))
+                    # An address that the engine refuses is reported where the text is checked.
+                    with suppress(EvaluationError):
+                        target = import_target(body.attributes["to"], lambda _: 0, limits)
+                        self._blocks[join(path, target.block)].append((path, body))
 
     def fills(self, block: Resource, address: Address) -> bool:
         """Where a block's imports cannot be worked out, any of its new instances may be one."""
