@@ -1,8 +1,7 @@
 """Why one node waits for another."""
 
 import enum
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from tfknot.model import Reference
 
@@ -35,7 +34,7 @@ class Why(enum.Enum):
     """create_before_destroy turned the edge around."""
 
 
-class Edge(Struct, frozen=True, gc=False):
+class Edge(NamedTuple):
     """The reason that one node waits for another, with the reference that causes it, if there is one."""
 
     why: Why
