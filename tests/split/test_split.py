@@ -129,6 +129,23 @@ def test_what_cannot_cross_moves_along(split, line, marks, reason):
     assert sorted(parts(result)) == [["a", "b"], ["c"]] and reason in loads(result)["notes"][0]
 
 
+@pytest.mark.parametrize(
+    ("argument", "value", "expected"),
+    [
+        ('"plain"', "var.given", []),
+        ("var.secret", "var.given", ["split-copies-secrets"]),
+        ('core::sensitive("a")', "var.given", ["split-copies-secrets"]),
+        ("var.secret", '["a", var.given]', ["split-moves-along"]),
+    ],
+)
+def test_a_mark_is_followed_through_a_module(split, argument, value, expected):
+    main = 'variable "secret" {\ndefault = "a"\nsensitive = true\n}\n' + block("b", "input = module.m.out") + block("c")
+    main += f'module "m" {{\nsource = "./m"\ngiven = {argument}\n}}\n'
+    files = {"main.tf": main, "m/main.tf": f'variable "given" {{}}\noutput "out" {{ value = {value} }}\n' + block("a")}
+    stored = [entry("module.m.terraform_data.a"), entry("terraform_data.b"), entry("terraform_data.c")]
+    assert codes(split(files, stored, *MOVE_B)) == expected
+
+
 def test_backend_settings_come_from_init_without_its_credentials(split, tmp_path):
     config = {"bucket": "states", "key": "prod/terraform.tfstate", "secret_key": "canary", "profile": None}
     config["https_proxy"] = "http://me:canary@proxy"

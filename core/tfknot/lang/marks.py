@@ -114,10 +114,10 @@ class ExpressionMarks:
         return marks
 
     def _step(self, marks: Marks, step: tree.Step, bound: MarkedBindings) -> Marks:
-        if isinstance(marks, bool) or isinstance(step, str):
-            return part(marks, step if isinstance(step, str) else None)
-        if isinstance(step, tree.Subscript):
-            return part(marks, self._value(step.key, bound))
+        if isinstance(marks, bool):
+            return marks
+        if not isinstance(step, tree.Splat):
+            return part(marks, step if isinstance(step, str) else self._value(step.key, bound))
         items = {key: item for key, item in marks.items() if key is not None}
         for inner in step.steps:
             items = {key: self._step(item, inner, bound) for key, item in items.items()}

@@ -39,7 +39,8 @@ class SplitBackend:
     def key(self, part: str) -> str:
         """Beside the old state."""
         if self.type == "local":
-            return "terraform.tfstate" if self.workspace == DEFAULT_WORKSPACE else self._workspace_file
+            folder = "" if self.workspace == DEFAULT_WORKSPACE else f"terraform.tfstate.d/{self.workspace}/"
+            return f"{folder}terraform.tfstate"
         folder, name = posixpath.split(old := str(self.settings[_KEY_SETTINGS[self.type]]).rstrip("/"))
         if name == "terraform.tfstate":
             return posixpath.join(folder, part, name)
@@ -64,10 +65,6 @@ class SplitBackend:
             f'data "terraform_remote_state" "{name}" {{\n  backend   = "{self.type}"\n'
             f"  workspace = terraform.workspace\n\n  config = {{\n{_arguments(settings)}  }}\n}}\n"
         )
-
-    @property
-    def _workspace_file(self) -> str:
-        return f"terraform.tfstate.d/{self.workspace}/terraform.tfstate"
 
     def _settings_of(self, part: str) -> dict[str, Any]:
         return self.settings | {_KEY_SETTINGS[self.type]: self.key(part)}

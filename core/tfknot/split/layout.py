@@ -70,16 +70,15 @@ class Layout:
         return tuple(dict.fromkeys(found))
 
     def _crossing(self, part: PartLayout, holder: str, use: Use) -> Crossing:
-        is_order = use.argument == "depends_on"
-        export = None if is_order else self.exports[use.target]
+        export = None if use.argument == "depends_on" else self.exports[use.target]
         # The step after a repeated block is an instance's key.
-        attribute = use.steps[1:2] if export and export.repetition else use.steps[:1]
+        attribute = () if export is None else use.steps[1:2] if export.repetition else use.steps[:1]
         return Crossing(
             source=holder,
-            target=".".join(filter(None, (use.target, *(() if is_order else attribute)))),
+            target=".".join(filter(None, (use.target, *attribute))),
             consumer=part.name,
             producer=self.home[use.target].name,
-            kind="depends_on" if is_order else "value",
+            kind="value" if export else "depends_on",
             output=export.name if export else None,
             origin=f"{use.file}:{use.line}",
         )

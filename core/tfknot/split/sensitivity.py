@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfknot.addrs import join, kind_of, label_of, split_module
 from tfknot.engine import Engine
 from tfknot.graph.walks import reachable
-from tfknot.hcl.uses import Use
+from tfknot.hcl.uses import Found, Use
 from tfknot.readers.secrets import marks_in_state
 from tfknot.split.root import SplitRoot
 
@@ -52,7 +52,7 @@ class Sensitivity:
 
     def fields(self, use: Use, path: str = "") -> frozenset[str] | None:
         """The attributes that a reference takes from each instance. None for all."""
-        declaration = self._root.loaded.configuration.modules[path].declarations.get(use.target)
+        declaration = self._root.loaded.configuration.declaration(join(path, use.target))
         repeated = bool(declaration and declaration.repetition)
         if repeated and use.item_fields is not None:
             return use.item_fields
@@ -84,22 +84,19 @@ class Sensitivity:
             for output in [source.attribute] if source.attribute else self.attributes_of(child):
                 yield _Source(child, f"output.{output}", None, source.in_collection or not source.attribute)
         elif kind_of(name) == "var" and path:
-            parent, call_name = split_module(path)
-            call = self._root.found_in_module(parent)[call_name]
-            given = [use for use in call.uses if use.argument == label_of(name)]
-            if any(use.target == "each.value" for use in given):
-                given += [use for use in call.uses if use.argument == "for_each"]
-            calls = [use for use in call.calls if use.argument == label_of(name)]
-            yield from self._read(parent, given, calls, source)
-        elif kind_of(name) in ("local", "output") and (found := self._root.found_in_module(path).get(name)):
-            yield from self._read(path, [use for use in found.uses if use.argument == "value"], found.calls, source)
+            yield from self._read(*split_module(path), label_of(name), source)
+        elif kind_of(name) in ("local", "output"):
+            yield from self._read(path, name, "value", source)
 
-    def _read(self, path: str, uses: list[Use], calls: list[Use], reader: _Source) -> Iterator[_Source]:
-        for call in calls:
-            if call.target == "sensitive":
+    def _read(self, path: str, block: str, argument: str, reader: _Source) -> Iterator[_Source]:
+        found = self._root.found_in_module(path).get(block, Found())
+        for call in found.calls:
+            if (call.argument, call.target) == (argument, "sensitive"):
                 yield _Source(path, "sensitive()", None, reader.in_collection or call.in_collection)
-        for use in uses:
-            if use.target in self._root.loaded.configuration.modules[path].declarations:
+        for use in (use for use in found.uses if use.argument == argument):
+            if use.target == "each.value" and argument != "for_each":
+                yield from self._read(path, block, "for_each", reader)
+            elif self._root.loaded.configuration.declaration(join(path, use.target)):
                 fields = self.fields(use, path)
                 for attribute in [None] if fields is None else fields:
                     yield _Source(path, use.target, attribute, reader.in_collection or use.in_collection)

@@ -7,7 +7,7 @@ from pathlib import Path
 import networkx as nx
 from msgspec.structs import asdict
 
-from tfknot.addrs import LocalProvider, is_managed, label_of, parse_address, root_unit, top_module
+from tfknot.addrs import LocalProvider, is_managed, label_of, parse_address, root_unit
 from tfknot.cost.parts import Costs
 from tfknot.engine import Engine
 from tfknot.errors import InputError
@@ -79,9 +79,8 @@ class Splitter:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} is not empty: name a new folder, so that nothing is overwritten")
         cutter = Cutter(self._graph, self._instances, self._costs.replacement_seconds)
-        cut = (
-            cutter.around(list(map(self._unit, move))) if move else cutter.find(budget_seconds, self._provider_needs())
-        )
+        chosen = list(map(self._unit, move))
+        cut = cutter.around(chosen) if chosen else cutter.find(budget_seconds, list(self._provider_needs()))
         before = self._costs.of(frozenset(self._root.units))
         parts: tuple[Part, ...] = ()
         crossings: tuple[Crossing, ...] = ()
@@ -121,21 +120,16 @@ class Splitter:
             copied = "cannot be moved: each part that needs it gets a copy"
             raise InputError(f"{unit} {'is not in the root module' if is_managed(unit) else copied}")
         if str(address) != unit:
-            raise InputError(
-                f"{'module calls' if top_module(unit) else 'resources'} stay whole in a split: move all of {unit}"
-            )
+            raise InputError(f"resources and module calls stay whole in a split: move all of {unit}")
         return unit
 
-    def _provider_needs(self) -> list[ProviderNeed]:
+    def _provider_needs(self) -> Iterator[ProviderNeed]:
         root = self._root
-        uses = {name: {use.target for use in root.uses_of_units(name)} for name in root.named("provider")}
-        sources = {name: frozenset(filter(self._instances.get, units)) for name, units in uses.items()}
-        users = {name: [unit for unit in root.units if name in root.providers.get(unit, ())] for name in sources}
-        return [
-            ProviderNeed(str(LocalProvider.parse(name)), sources[name], frozenset(users[name]))
-            for name in sources
-            if sources[name] and users[name]
-        ]
+        for name in root.named("provider"):
+            sources = frozenset(use.target for use in root.uses_of_units(name) if self._instances[use.target])
+            users = frozenset(unit for unit in root.units if name in root.providers.get(unit, ()))
+            if sources and users:
+                yield ProviderNeed(str(LocalProvider.parse(name)), sources, users)
 
     def _why_no_cut(self, seconds: float, budget: float) -> Diagnostic:
         if seconds < budget:
@@ -160,10 +154,8 @@ class Splitter:
         # The engine follows a link to a .tfvars file wherever it leads.
         tree = DiskTree(self._root.folder, self._root.limits, repository=Path(self._root.folder.anchor))
         given = given_values(tree, [Variables(files=tuple(var_files))], self._root.limits)
-        required = (
-            name for name, body in root_variables(self._root.loaded).items() if "default" not in body.attributes
-        )
-        return [f"var.{name}" for name in required if name not in given]
+        unset = (name for name, body in root_variables(self._root.loaded).items() if "default" not in body.attributes)
+        return [f"var.{name}" for name in unset if name not in given]
 
     def _cautions(self, layout: Layout, copier: FileCopier, var_files: Sequence[Path]) -> Iterator[Diagnostic]:
         if unset := self._unset_variables(var_files):

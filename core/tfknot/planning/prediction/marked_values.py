@@ -27,7 +27,7 @@ class MarkedValues:
         self._walk = walk
         self._graph = walk.context.plan_graph.graph
         self._known: dict[tuple[str, str], Marks] = {}
-        self._calls: dict[tuple[str, str], dict[Key, MarkedBindings]] = {}
+        self._bindings: dict[tuple[str, str], dict[Key, MarkedBindings]] = {}
 
     @cached_property
     def reached(self) -> set[str]:
@@ -57,18 +57,18 @@ class MarkedValues:
         marks = ExpressionMarks(module.scope, self.kind, partial(self._resolve, module))
         return marks.of(attribute.expression, bound or {})
 
-    def instances(self, module: ModuleScope, name: str) -> dict[Key, MarkedBindings]:
+    def _instances(self, module: ModuleScope, name: str) -> dict[Key, MarkedBindings]:
         """The `each` or `count` of every instance of a resource or a module call."""
-        repetition, attribute = repetition_of(module.source.merged.blocks[name])
-        expansion = self._walk.expansions[module.address, name]
-        marks = self.of(module, attribute) if attribute and repetition == "for_each" else False
-        return {
-            key: {
-                word: Marked(value, of_parts([("value", part(marks, key))]))
-                for word, value in expansion.bindings(key).items()
-            }
-            for key in expansion.items
-        }
+        if (module.address, name) not in self._bindings:
+            repetition, attribute = repetition_of(module.source.merged.blocks[name])
+            expansion = self._walk.expansions[module.address, name]
+            marks = self.of(module, attribute) if attribute and repetition == "for_each" else False
+            found: dict[Key, MarkedBindings] = {}
+            for key in expansion.items:
+                own = of_parts([("value", part(marks, key))])
+                found[key] = {word: Marked(value, own) for word, value in expansion.bindings(key).items()}
+            self._bindings[module.address, name] = found
+        return self._bindings[module.address, name]
 
     def _resolve(self, module: ModuleScope, names: tuple[str, ...]) -> Marks:
         name = ".".join(names)
@@ -98,10 +98,8 @@ class MarkedValues:
         caller = module.caller
         if caller is None or (given := caller.body.attributes.get(label_of(name))) is None:
             return False
-        call = join("module", *caller.body.labels)
-        if (caller.module.address, call) not in self._calls:
-            self._calls[caller.module.address, call] = self.instances(caller.module, call)
-        marks = self.of(caller.module, given, self._calls[caller.module.address, call][caller.key])
+        bound = self._instances(caller.module, join("module", *caller.body.labels))[caller.key]
+        marks = self.of(caller.module, given, bound)
         return marks and fitted(marks, module.value(name))
 
     def _outputs(self, module: ModuleScope, name: str, output: str | None = None) -> Marks:
@@ -118,7 +116,7 @@ class MarkedValues:
         """An attribute has the marks of its argument, and that of the provider's schema."""
         if (module.address, name) not in self._walk.expansions:
             return False
-        schema, instances = self._schema(Resource(join(module.path, name))), self.instances(module, name)
+        schema, instances = self._schema(Resource(join(module.path, name))), self._instances(module, name)
         arguments = {} if lifecycle.setting(body, "ignore_changes") else body.attributes
         expansion, whole = self._walk.expansions[module.address, name], module.value(name)
 

@@ -66,15 +66,11 @@ class Secrecy:
     def _repeated_arguments(self, objects: tuple[dict[str, Value], ...], configuration: dict[str, Value]) -> Value:
         """A schema cannot mark part of an object type, so only identifiers that the block was given are shown."""
         given = set(texts_in(configuration))
-        return tuple(
-            {
-                name: self._identifiers(name, None, value)
-                if isinstance(value, str) and value in given
-                else unseen(HIDDEN)
-                for name, value in item.items()
-            }
-            for item in objects
-        )
+
+        def shown(name: str, value: Value) -> Value:
+            return self._identifiers(name, None, value) if isinstance(value, str) and value in given else unseen(HIDDEN)
+
+        return tuple({name: shown(name, value) for name, value in item.items()} for item in objects)
 
     def _in_block(self, block: Field, item: Value) -> Value:
         if not isinstance(item, dict):

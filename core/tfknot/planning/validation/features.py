@@ -71,6 +71,7 @@ _FIRST_RELEASES: dict[str, tuple[int | None, int | None]] = {
     "tofu.applying": (None, 11),
     "language blocks": (None, 12),
 }
+_ONCE_LITERAL = {"import": ("id",), "module": ("source", "version")}
 _MISSPELT = 0.8
 _NOT_EVALUATED = ("try", "can", "convert")
 _REMOVED_FUNCTIONS = {"list": "tolist", "map": "tomap"}
@@ -154,10 +155,10 @@ def _used_by(block: Body) -> Iterator[tuple[str, Body | Attribute]]:
         yield from _settings(lifecycle, f"{block.type}.lifecycle")
     if block.type == "resource":
         yield block.labels[0], block
-    elif block.type == "import":
-        yield from _computed(block, ("id",), "a computed id in import")
-    elif block.type == "module":
-        yield from _computed(block, ("source", "version"), "a computed source or version in module")
+    elif names := _ONCE_LITERAL.get(block.type):
+        for attribute in filter(None, map(block.attributes.get, names)):
+            if attribute.functions or references(attribute.expression):
+                yield f"a computed {' or '.join(names)} in {block.type}", attribute
     elif block.type == "variable":
         for rule in block.children("validation"):
             for _, attribute in attributes_in(rule):
@@ -168,9 +169,3 @@ def _used_by(block: Body) -> Iterator[tuple[str, Body | Attribute]]:
 def _settings(block: Body, within: str) -> Iterator[tuple[str, Body | Attribute]]:
     yield from ((f"{name} in {within}", attribute) for name, attribute in block.attributes.items())
     yield from ((f"{inner.type} in {within}", inner) for inner in block.blocks)
-
-
-def _computed(block: Body, names: tuple[str, ...], feature: str) -> Iterator[tuple[str, Attribute]]:
-    for name in names:
-        if (attribute := block.attributes.get(name)) and (attribute.functions or references(attribute.expression)):
-            yield feature, attribute

@@ -54,9 +54,6 @@ class ReferenceCheck:
         self._features = features
         self._hints_left = _MOST_HINTS
 
-    def of_local(self, value: Attribute) -> Refusals:
-        return self._expression(value, _Place())
-
     def of_block(self, name: str, block: Body) -> Refusals:
         given = {word for word, meta in (("count", "count"), ("each", "for_each")) if meta in block.attributes}
         place = _Place(frozenset(given))

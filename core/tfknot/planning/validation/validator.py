@@ -33,7 +33,6 @@ from tfknot.readers.configuration.versions import can_be_met, is_constraint
 from tfknot.readers.lock_file import LockedProvider, short_source
 
 _MOST_OF_A_KIND = 20
-_OLDEST_CHECKED = "1.0.0"
 
 
 def validate(
@@ -83,7 +82,9 @@ class _Validator:
         for merged in self._loaded.distinct_modules.values():
             yield from merged.refusals
         yield from wrong_engine(self._loaded, self._engine, is_certain=self._is_certain)
-        if self._is_for_old_engine():
+        # The language had other rules before 1.0.
+        asked = [item.text for item in engine_constraints(self._loaded, self._engine, is_certain=True)]
+        if self._engine.numbers < (1, 0, 0) or not can_be_met([*filter(is_constraint, asked), ">= 1.0.0"]):
             return
         for source, constraints in self._constraints.items():
             yield from wrong_provider(source, constraints, self._locked(source), is_upgraded=self._is_upgraded(source))
@@ -94,22 +95,14 @@ class _Validator:
         yield from self._provider_blocks()
         yield from self._stored(state) if state else ()
 
-    def _is_for_old_engine(self) -> bool:
-        """The language had other rules before 1.0."""
-        asked = [item.text for item in engine_constraints(self._loaded, self._engine, is_certain=True)]
-        is_held_back = not can_be_met([*filter(is_constraint, asked), f">= {_OLDEST_CHECKED}"])
-        return self._engine.numbers < (1, 0, 0) or is_held_back
-
     def _module(self, path: str) -> Refusals:
         merged, references = self._loaded.modules[path].merged, self._references(path)
         yield from merged.old_syntax
         yield from malformed_settings(merged)
-        for name, block in merged.blocks.items():
+        for name, block in merged.declared():
             yield from _at(join(path, name), self._block(path, name, block, references))
         for block in (*merged.blocks.values(), *merged.others):
             yield from _at(path, self._features.check_block(block, path))
-        for name, value in merged.local_values.items():
-            yield from _at(join(path, "local", name), references.of_local(value))
         for block in merged.others:
             yield from _at(path, malformed(block))
             if block.type in ("import", "action"):
@@ -196,14 +189,12 @@ class _Validator:
 
     def _release(self, source: str) -> ProviderRelease:
         if source not in self._releases:
-            locked = self._locked(source)
+            locked, tables = self._locked(source), Catalog(source, learnt=self._learnt).releases
             asked = [item.text for item in self._constraints.get(source, ()) if is_constraint(item.text)]
             # Where the lock file is out of date, `init -upgrade` comes next. An upgrade names its version itself.
             is_named = self._is_upgraded(source)
             version = locked.version if locked and (is_named or can_be_met([locked.version, *asked])) else None
-            self._releases[source] = ProviderRelease(
-                source, Catalog(source, learnt=self._learnt).releases, version, asked
-            )
+            self._releases[source] = ProviderRelease(source, tables, version, asked)
         return self._releases[source]
 
     def _is_upgraded(self, source: str) -> bool:

@@ -1,7 +1,7 @@
 """Checks the declaration of a variable."""
 
 from tfknot.hcl import expressions as nodes
-from tfknot.hcl.syntax import Attribute, Body
+from tfknot.hcl.syntax import Body
 from tfknot.hcl.walker import references, walk
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
@@ -24,13 +24,10 @@ def malformed_variable(block: Body, constants: Scope) -> Refusals:
             yield refusal("conflicting-arguments", block, name="const", other=mark)
     for rule in block.children("validation"):
         yield from missing(rule, "condition", "error_message")
-        if (condition := rule.attributes.get("condition")) and not _names_variable(condition, name):
+        condition = rule.attributes.get("condition")
+        if condition and all(item.steps[:2] != ("var", name) for item in references(condition.expression)):
             yield invalid(condition, "condition", f"an expression that refers to var.{name}")
     yield from _type_and_default(block, constants)
-
-
-def _names_variable(condition: Attribute, name: str) -> bool:
-    return any(item.steps[:2] == ("var", name) for item in references(condition.expression))
 
 
 def _type_and_default(block: Body, constants: Scope) -> Refusals:

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tfknot.addrs import resource_type, split_module, words_of
-from tfknot.model import Configuration, Declaration, ResourceChange
+from tfknot.addrs import resource_type, words_of
+from tfknot.model import Configuration, ResourceChange
 from tfknot.readers.obstacles.objects import ObjectsAt, attribute, is_plain
 from tfknot.readers.obstacles.unique import FIREWALL_RULE, UNIQUENESS, Uniqueness
 
@@ -67,7 +67,7 @@ class _Names:
     """Spells the unique names of objects. It must see the stored ones first, to learn the providers' defaults."""
 
     def __init__(self, configuration: Configuration) -> None:
-        self._modules = configuration.modules
+        self._declared = configuration.declaration
         self._defaults: dict[tuple[str, str, str], Any] = {}
 
     def of(self, change: ResourceChange, value: Any, *, is_stored: bool) -> list[Hashable]:
@@ -75,7 +75,7 @@ class _Names:
         if not isinstance(value, dict):
             return []
         kind = resource_type(change.block)
-        unique, declaration = UNIQUENESS[kind], self._declaration(change)
+        unique, declaration = UNIQUENESS[kind], self._declared(change.block)
         place: Hashable = "" if unique.is_global else change.provider
         if declaration and any(item.via == "provider_key" for item in declaration.references):
             # OpenTofu's for_each on a provider: each instance may be in an account or region of its own.
@@ -98,12 +98,8 @@ class _Names:
 
     def may_overwrite(self, change: ResourceChange, unique: Uniqueness, planned: Any) -> bool:
         """Such a flag can be unknown merely because it is left out."""
-        flag, declaration = unique.overwrites and attribute(planned, unique.overwrites), self._declaration(change)
+        flag, declaration = unique.overwrites and attribute(planned, unique.overwrites), self._declared(change.block)
         return bool(flag) and (declaration is None or unique.overwrites in declaration.arguments)
-
-    def _declaration(self, change: ResourceChange) -> Declaration | None:
-        path, name = split_module(change.block)
-        return self._modules[path].declarations.get(name) if path in self._modules else None
 
 
 def _permissions(kind: str, unique: Uniqueness, rule: dict[str, Any]) -> Iterator[Hashable]:
