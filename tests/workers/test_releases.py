@@ -28,9 +28,10 @@ from tfknot_workers.alerts.delivery import Courier
 from tfknot_workers.alerts.dispatching import dispatch
 from tfknot_workers.alerts.receivers.slack import Bot
 from tfknot_workers.db import queries
-from tfknot_workers.db.packing import unpack_blocks, unpack_growth
 from tfknot_workers.db.schema import metadata
+from tfknot_workers.db.snapshots import unpack_blocks
 from tfknot_workers.db.views import WhatIf
+from tfknot_workers.db.workspaces import unpack_growth
 from tfknot_workers.polling.repositories import RepositoryPoller
 
 

@@ -93,7 +93,7 @@ def _thin_history(context: Context) -> None:
             old = db.snapshots.superseded_before(connection, chunk, complete_since)
             retained = (each for each in old if each.taken_at >= retained_since)
             last_of_day = {(each.workspace_id, each.lineage, each.taken_at // _DAY): each.id for each in retained}
-            db.snapshots.remove(connection, sorted({each.id for each in old} - set(last_of_day.values())))
+            db.snapshots.remove(connection, *({each.id for each in old} - set(last_of_day.values())))
 
 
 def _purge(context: Context) -> None:

@@ -126,7 +126,8 @@ def add(connection: db.Connection, row: UpgradeRow) -> list[Job]:
         ids |= {assignment.id for assignment in db.assignments.failing(connection)}
     names = [name for name in db.workspaces.all_names(connection) if name.id in ids]
     pending = [ResultRow(id=_result_id(row.id, name.id), upgrade_id=row.id, workspace_id=name.id) for name in names]
-    db.upgrades.add(connection, row, pending)
+    db.upgrades.save(connection, [row])
+    db.upgrades.save_results(connection, pending)
     priority = Priority.BACKFILL if row.is_release else Priority.SCAN
     return [Job("upgrade", _result_id(row.id, name.id), name.source, priority=priority) for name in names]
 

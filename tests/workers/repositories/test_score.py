@@ -11,9 +11,8 @@ from tests.service.test_metrics import scrape
 from tests.workers.repositories.harness import BY_FOLDER, GitHarness
 from tests.workers.repositories.samples import APPLIED, CYCLING, REAL_PLAN, STATE, TRIGGERED, state
 from tfknot_service.demo.files import SampleChange, plan
-from tfknot_workers import db
+from tfknot_workers import db, scores
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.jobs import scoring
 
 SECRET = "hunter2-hunter2"
 REPLACED = [SampleChange("terraform_data.a", "replace", "triggers_replace")]
@@ -115,7 +114,7 @@ def test_a_miss_that_was_in_doubt_is_told_apart(service):
 
 def test_the_metrics_labels_are_bounded(service):
     commit = service.push("feature", {"a/main.tf": TRIGGERED % 2})
-    extra = [SampleChange(f"aws_type{number}.a", "create") for number in range(scoring.MOST_TYPES + 5)]
+    extra = [SampleChange(f"aws_type{number}.a", "create") for number in range(scores.MOST_TYPES + 5)]
     upload(service, real_plan(REPLACED + extra), commit)
     misses = {name[2]: count for name, count in scrape(service).items() if name[0] == "tfknot_prediction_misses_total"}
-    assert (len(misses), misses["other"]) == (scoring.MOST_TYPES + 1, 5)
+    assert (len(misses), misses["other"]) == (scores.MOST_TYPES + 1, 5)

@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from tfknot_workers import db
 from tfknot_workers.alerts import events
 from tfknot_workers.alerts.receivers.base import DeliveryError, Receiver
 from tfknot_workers.backoff import Backoff
 from tfknot_workers.db.database import UNAVAILABLE, Database
-from tfknot_workers.db.outbox import Attempt, OutboxEntry, Posted
+from tfknot_workers.db.outbox import OutboxEntry, Posted
 from tfknot_workers.logs import fault, log
 from tfknot_workers.settings.alerts import DEFAULT_RECEIVER
 
@@ -32,7 +34,7 @@ class Courier:
         self._in_background = in_background
         self._next_at: dict[str, float] = {}
         self._sending: dict[str, threading.Thread] = {}
-        self._unrecorded: dict[int, Attempt] = {}
+        self._unrecorded: dict[int, OutboxEntry] = {}
         self._recording = threading.Lock()
 
     def resume(self) -> None:
@@ -95,13 +97,12 @@ class Courier:
         except DeliveryError as error:
             wait = (_AFTER_REFUSAL if error.refused else _AFTER_FAILURE).seconds(entry.attempts, error.retry_after)
             log.warning("alert not delivered", receiver=entry.receiver, cause=str(error), retry_in=round(wait))
-            due_at = time.time() + wait
-            attempt = Attempt(attempts=entry.attempts + 1, error=str(error), refused=error.refused, due_at=due_at)
+            tried = replace(entry, error=str(error), refused=error.refused, due_at=time.time() + wait)
         else:
             log.info("alert delivered", receiver=entry.receiver)
-            attempt = Attempt(attempts=entry.attempts + 1, sent_at=time.time(), channel=posted.channel, ts=posted.ts)
+            tried = replace(entry, error=None, refused=False, sent_at=time.time(), channel=posted.channel, ts=posted.ts)
         self._next_at[entry.receiver] = time.time() + self._pace
-        self._unrecorded[entry.id] = attempt
+        self._unrecorded[entry.id] = replace(tried, attempts=entry.attempts + 1)
         self._record()
 
     def _post(self, entry: OutboxEntry, receiver: Receiver, parent: Posted | None) -> Posted:
@@ -119,8 +120,8 @@ class Courier:
     def _record(self) -> None:
         """An answer is kept until the database takes it, so that a database outage repeats no message."""
         with self._recording:
-            for entry_id, attempt in list(self._unrecorded.items()):
+            for entry in list(self._unrecorded.values()):
                 with self._database.write() as connection:
-                    db.outbox.save_attempt(connection, entry_id, attempt)
-                    db.tallies.add(connection, {("alerts", "errors" if attempt.error else "delivered"): 1})
-                del self._unrecorded[entry_id]
+                    db.outbox.save_attempt(connection, entry)
+                    db.tallies.add(connection, {("alerts", "errors" if entry.error else "delivered"): 1})
+                del self._unrecorded[entry.id]

@@ -94,7 +94,7 @@ class Announcer:
 
     def _take_releases(self) -> tuple[events.TriedRelease, ...]:
         runs = upgrades.with_progress(self._connection, db.upgrades.unannounced(self._connection))
-        db.upgrades.mark_announced(self._connection, [run.id for run in runs])
+        db.upgrades.update(self._connection, *(run.id for run in runs), is_announced=True)
         pages = f"{self._settings.base_url}/modules/upgrades"
         return tuple(
             events.TriedRelease(source=run.source, summary=run.summary, url=f"{pages}/{run.id}") for run in runs

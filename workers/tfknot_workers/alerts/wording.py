@@ -95,8 +95,8 @@ def _resolved_in_one(event: events.Resolved) -> AlertMessage:
 
 
 def _resolved_in_many(event: events.Resolved) -> AlertMessage:
-    heading, *parts = _ended(event.resolved)
-    return _about_fleet(event, heading, _because(event.resolved), *parts)
+    heading, overview, keys = _ended(event.resolved)
+    return _about_fleet(event, heading, _because(event.resolved), overview, keys)
 
 
 def _flood(event: events.Summary) -> AlertMessage:

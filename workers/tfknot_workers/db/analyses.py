@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Index, delete, select
 from tfknot.report import Report
 from tfknot_workers.db import jobs
 from tfknot_workers.db.schema import optional, required
-from tfknot_workers.db.statements import Rows, load_one
+from tfknot_workers.db.statements import Rows
 from tfknot_workers.db.views import AnalysisOutcome, Basis, WhatIf
 
 
@@ -49,14 +49,11 @@ _rows = Rows(
     Index("analyses_by_time", "created_at"),
 )
 table, _A = _rows.table, _rows.table.c
+get = _rows.get
 
 
 def add(connection: Connection, request: Request) -> None:
     _rows.save(connection, [request])
-
-
-def get(connection: Connection, analysis_id: str) -> Request | None:
-    return load_one(connection, Request, table, _A.id == analysis_id)
 
 
 def awaiting_read(connection: Connection, workspace_ids: Collection[str]) -> list[Request]:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Index, bindparam, delete
 
 from tfknot.report import Severity
 from tfknot_workers.db.findings import FindingKey, OfFinding
-from tfknot_workers.db.statements import Rows, any_row, upsert
+from tfknot_workers.db.statements import Rows, any_row
 
 
 class Announcement(OfFinding, frozen=True):
@@ -22,10 +22,7 @@ class Announcement(OfFinding, frozen=True):
 _KEY = ("workspace_id", "scope", "finding_id", "receiver", "thread")
 _rows = Rows("announcements", Announcement, Index("announcements_by_thread", "thread"), key=_KEY)
 table, _A = _rows.table, _rows.table.c
-
-
-def add(connection: Connection, announcements: Iterable[Announcement]) -> None:
-    upsert(connection, table, [structs.asdict(each) for each in announcements])
+add = _rows.save
 
 
 def of_findings(connection: Connection, keys: Iterable[FindingKey]) -> dict[FindingKey, list[Announcement]]:

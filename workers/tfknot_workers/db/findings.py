@@ -1,8 +1,8 @@
 """The findings of workspaces and of their proposed plans, and how far each has been announced."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from sqlalchemy import (
     Connection,
     Index,
@@ -16,7 +16,7 @@ from sqlalchemy import (
 
 from tfknot.report import SEVERITIES, Severity
 from tfknot_workers.db import workspaces
-from tfknot_workers.db.statements import Rows, as_records, count_by, select_fields, upsert
+from tfknot_workers.db.statements import Condition, Query, Rows, as_records, count_by, select_fields
 
 OWN = ""
 """The scope of a workspace's own findings. Each proposal's plans have another."""
@@ -74,6 +74,7 @@ _rows = Rows(
 table, _F, _W = _rows.table, _rows.table.c, workspaces.table.c
 OPEN = _F.ended_at.is_(None)
 SEVERITY_RANK = case({severity: n for n, severity in enumerate(SEVERITIES)}, value=_F.severity)
+save = _rows.save
 
 
 class LocatedFinding(StoredFinding, frozen=True, kw_only=True):
@@ -101,6 +102,12 @@ class FindingCount(Struct, frozen=True, kw_only=True):
     scope: str
     severity: Severity
     count: int
+
+
+def located(*conditions: Condition, record: type[Struct] = LocatedFinding) -> Query:
+    """Findings with the source and the key of their workspace."""
+    query = select_fields(record, table).add_columns(_W.source, _W.key.label("workspace")).where(*conditions)
+    return query.join_from(table, workspaces.table, _F.workspace_id == _W.id)
 
 
 def unfinished(connection: Connection, workspace_ids: Collection[str]) -> list[StoredFinding]:
@@ -139,8 +146,7 @@ def count_by_rule(connection: Connection) -> dict[str, int]:
 
 
 def silenceable(connection: Connection) -> list[Silenceable]:
-    query = select_fields(Silenceable, table).add_columns(_W.source, _W.key.label("workspace")).where(OPEN)
-    return as_records(connection, Silenceable, query.join_from(table, workspaces.table, _F.workspace_id == _W.id))
+    return as_records(connection, Silenceable, located(OPEN, record=Silenceable))
 
 
 def update_each(connection: Connection, changes: Mapping[FindingKey, Mapping[str, object]]) -> None:
@@ -154,10 +160,6 @@ def forget_evidence(connection: Connection, workspace_id: str, plan_id: str | No
     """Lets any later report end the findings of this plan or, with none, the workspace's own that opened `since`."""
     which = (_F.workspace_id == workspace_id, _F.plan_id == plan_id, _F.opened_at >= since)
     connection.execute(update(table).where(*which).values(evidence=[]))
-
-
-def save(connection: Connection, findings: Iterable[StoredFinding]) -> None:
-    upsert(connection, table, [structs.asdict(finding) for finding in findings])
 
 
 def correct_origin(connection: Connection, workspace_id: str, finding_id: str, origin: str) -> None:

@@ -10,17 +10,7 @@ from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import NamedTuple
 
-from sqlalchemy import (
-    Connection,
-    Index,
-    Integer,
-    Table,
-    case,
-    delete,
-    func,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Index, Integer, Table, case, delete, func, select, update
 
 from tfknot.options import MIB
 from tfknot_workers.backoff import Backoff

@@ -1,50 +1,25 @@
 """Links between workspaces, and the SSM parameters that workspaces manage. Both hold names only."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Boolean, Connection, Index, Integer, Table, delete, func, select, update
+from sqlalchemy import Connection, Index, Integer, delete, func, select
 
 from tfknot.report.links import LinkKind, LinkStatus, WorkspaceLink
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import as_records, column_values, in_chunks, load, select_fields, upsert
+from tfknot_workers.db.schema import optional
+from tfknot_workers.db.statements import (
+    Rows,
+    as_records,
+    count_by,
+    in_chunks,
+    load,
+    load_among,
+    select_fields,
+)
 
-table = Table(
-    "links",
-    metadata,
-    primary_key(),
-    required("consumer_id"),
-    required("consumer"),
-    required("address"),
-    required("kind"),
-    required("target"),
-    required("target_root"),
-    required("is_certain", Boolean),
-    optional("version", Integer),
-    optional("producer_id"),
-    optional("producer"),
-    required("status"),
-    required("names"),
-    optional("checked"),
-    required("in_cycle", Boolean),
-    Index("links_by_consumer", "consumer_id"),
-    Index("links_by_producer", "producer_id"),
-    Index("links_by_target", "target"),
-)
-parameters_table = Table(
-    "parameters",
-    metadata,
-    primary_key("workspace_id"),
-    primary_key("arn"),
-    required("address"),
-    optional("version", Integer),
-    Index("parameters_by_arn", "arn"),
-)
-_L, _P = table.c, parameters_table.c
-_LEADS_TO_A_STATE = (_L.producer_id.is_not(None), _L.status != "gone")
 End = Literal["consumer_id", "producer_id"]
 
 
@@ -116,14 +91,29 @@ class StoredParameter(Struct, frozen=True, kw_only=True):
     version: int | None
 
 
+_links = Rows(
+    "links",
+    StoredLink,
+    optional("version", Integer),
+    Index("links_by_consumer", "consumer_id"),
+    Index("links_by_producer", "producer_id"),
+    Index("links_by_target", "target"),
+)
+_parameters = Rows(
+    "parameters",
+    StoredParameter,
+    optional("version", Integer),
+    Index("parameters_by_arn", "arn"),
+    key=("workspace_id", "arn"),
+)
+table, _L, _P = _links.table, _links.table.c, _parameters.table.c
+_LEADS_TO_A_STATE = (_L.producer_id.is_not(None), _L.status != "gone")
+_ORDER = (_L.consumer, _L.address, _L.id)
+by_id, save, update, remove = _links.by_id, _links.save, _links.update, _links.remove
+
+
 def _load(connection: Connection, column: str, values: Collection[str]) -> list[StoredLink]:
-    chunks = in_chunks(sorted(values))
-    found = [link for chunk in chunks for link in load(connection, StoredLink, table, _L[column].in_(chunk))]
-    return sorted(found, key=lambda link: (link.consumer, link.address, link.id))
-
-
-def by_id(connection: Connection, ids: Collection[str]) -> dict[str, StoredLink]:
-    return {link.id: link for link in _load(connection, "id", ids)}
+    return sorted(_links.among(connection, column, values), key=lambda link: (link.consumer, link.address, link.id))
 
 
 def of_consumers(connection: Connection, ids: Collection[str]) -> list[StoredLink]:
@@ -139,16 +129,15 @@ def with_targets(connection: Connection, targets: Collection[str]) -> list[Store
 
 
 def in_cycles(connection: Connection) -> list[StoredLink]:
-    return load(connection, StoredLink, table, _L.in_cycle)
+    return _links.load(connection, _L.in_cycle)
 
 
 def at_end(
     connection: Connection, end: End, workspace_id: str, first: Collection[LinkStatus], limit: int | None
 ) -> list[StoredLink]:
     """The links that have this workspace at that end. Those with a status in `first` come first."""
-    query = select_fields(StoredLink, table).where(_L[end] == workspace_id)
-    query = query.order_by(_L.status.not_in(first), _L.consumer, _L.address, _L.id)
-    return as_records(connection, StoredLink, query.limit(limit))
+    query = _links.select(_L[end] == workspace_id).order_by(_L.status.not_in(first), *_ORDER)
+    return _links.fetch(connection, query.limit(limit))
 
 
 def edges(connection: Connection, consumer_ids: Collection[str] | None = None) -> list[LinkEdge]:
@@ -156,8 +145,7 @@ def edges(connection: Connection, consumer_ids: Collection[str] | None = None) -
     has_producer = _L.producer_id.is_not(None)
     if consumer_ids is None:
         return load(connection, LinkEdge, table, has_producer)
-    chunks = (_L.consumer_id.in_(chunk) for chunk in in_chunks(sorted(consumer_ids)))
-    return [edge for chunk in chunks for edge in load(connection, LinkEdge, table, chunk, has_producer)]
+    return load_among(connection, LinkEdge, _L.consumer_id, consumer_ids, has_producer)
 
 
 def upstream_of(connection: Connection, ids: Collection[str]) -> list[LinkEdge]:
@@ -191,14 +179,14 @@ def _followed(connection: Connection, ids: Collection[str], near: End, far: End,
 def page(
     connection: Connection, *, workspace_id: str | None, statuses: Collection[str], limit: int, offset: int
 ) -> list[StoredLink]:
-    query = select_fields(StoredLink, table).order_by(_L.consumer, _L.address, _L.id).limit(limit).offset(offset)
+    query = _links.select().order_by(*_ORDER).limit(limit).offset(offset)
     if workspace_id is not None:
         query = query.where((_L.consumer_id == workspace_id) | (_L.producer_id == workspace_id))
-    return as_records(connection, StoredLink, query.where(_L.status.in_(statuses)) if statuses else query)
+    return _links.fetch(connection, query.where(_L.status.in_(statuses)) if statuses else query)
 
 
 def count_by_status(connection: Connection) -> Counter[str]:
-    return Counter(dict(connection.execute(select(_L.status, func.count()).group_by(_L.status)).all()))
+    return Counter(count_by(connection, _L.status))
 
 
 def count_neighbours(connection: Connection) -> tuple[dict[str, int], dict[str, int]]:
@@ -210,25 +198,8 @@ def count_neighbours(connection: Connection) -> tuple[dict[str, int], dict[str, 
     return dict(connection.execute(producers).all()), dict(connection.execute(consumers).all())
 
 
-def save(connection: Connection, links: Iterable[StoredLink]) -> None:
-    upsert(connection, table, [column_values(link, table) for link in links])
-
-
-def save_in_cycle(connection: Connection, ids: Sequence[str], in_cycle: bool) -> None:
-    for chunk in in_chunks(ids):
-        connection.execute(update(table).where(_L.id.in_(chunk)).values(in_cycle=in_cycle))
-
-
-def remove(connection: Connection, ids: Sequence[str]) -> None:
-    for chunk in in_chunks(ids):
-        connection.execute(delete(table).where(_L.id.in_(chunk)))
-
-
 def parameters(connection: Connection, arns: Collection[str]) -> dict[str, StoredParameter]:
-    chunks = in_chunks(sorted(arns))
-    found = (
-        each for chunk in chunks for each in load(connection, StoredParameter, parameters_table, _P.arn.in_(chunk))
-    )
+    found = _parameters.among(connection, "arn", arns)
     return {each.arn: each for each in sorted(found, key=lambda each: each.workspace_id)}
 
 
@@ -237,6 +208,5 @@ def arns_of(connection: Connection, workspace_id: str) -> list[str]:
 
 
 def replace_parameters(connection: Connection, workspace_ids: Collection[str], new: Iterable[StoredParameter]) -> None:
-    connection.execute(delete(parameters_table).where(_P.workspace_id.in_(workspace_ids)))
-    unique = {(each.workspace_id, each.arn): column_values(each, parameters_table) for each in new}
-    upsert(connection, parameters_table, list(unique.values()))
+    connection.execute(delete(_parameters.table).where(_P.workspace_id.in_(workspace_ids)))
+    _parameters.save(connection, {(each.workspace_id, each.arn): each for each in new}.values())

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select, tuple_, update
 from tfknot.report import Severity
 from tfknot_workers.db import announcements, findings, jobs, workspaces
 from tfknot_workers.db.findings import LocatedFinding, OfFinding
-from tfknot_workers.db.statements import Query, as_records, select_fields
+from tfknot_workers.db.statements import as_records, select_fields
 
 ALERT = "alert"
 ARRIVAL = "arrival"
@@ -58,9 +58,7 @@ def kinds(connection: Connection) -> set[str]:
 
 
 def waiting(connection: Connection, notices: Collection[str]) -> list[LocatedFinding]:
-    query: Query = select(*_F, _W.source, _W.key.label("workspace")).where(_F.notice.in_(notices), ~_F.silenced)
-    query = query.join_from(findings.table, workspaces.table, _F.workspace_id == _W.id)
-    return as_records(connection, LocatedFinding, query)
+    return as_records(connection, LocatedFinding, findings.located(_F.notice.in_(notices), ~_F.silenced))
 
 
 def extend_holds(connection: Connection, workspace_ids: Collection[str], opened_after: float, until: float) -> None:

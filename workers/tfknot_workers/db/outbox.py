@@ -2,55 +2,30 @@
 
 from typing import NamedTuple
 
-from msgspec import Struct, structs
-from sqlalchemy import (
-    Connection,
-    Index,
-    Integer,
-    Table,
-    delete,
-    func,
-    insert,
-    select,
-    tuple_,
-    update,
-)
+from msgspec import Struct
+from sqlalchemy import Connection, Index, Integer, delete, func, insert, select, tuple_, update
 
 from tfknot_workers.db import announcements
-from tfknot_workers.db.schema import metadata, optional, required, serial_key
-from tfknot_workers.db.statements import as_records, select_fields
-
-table = Table(
-    "outbox",
-    metadata,
-    serial_key(),
-    required("receiver"),
-    required("thread"),
-    required("created_at", float),
-    required("due_at", float, 0),
-    required("attempts", Integer, 0),
-    required("refused", bool, False),
-    optional("error"),
-    optional("sent_at", float),
-    optional("channel"),
-    optional("ts"),
-    required("event", bytes),  # JSON; see alerts/events.py
-    Index("outbox_unsent", "sent_at", "receiver", "id"),
-    Index("outbox_by_thread", "thread"),
-    sqlite_autoincrement=True,
-)
-_O = table.c
-_UNSENT = _O.sent_at.is_(None)
+from tfknot_workers.db.schema import required, serial_key
+from tfknot_workers.db.statements import Rows
 
 
 class OutboxEntry(Struct, frozen=True, kw_only=True):
-    """An event that is to be sent to one receiver."""
+    """An event for one receiver, and how the last attempt to send it went."""
 
     id: int
     receiver: str
     thread: str
-    attempts: int
+    created_at: float
     event: bytes
+    """JSON; see alerts/events.py."""
+    attempts: int = 0
+    due_at: float = 0
+    refused: bool = False
+    error: str | None = None
+    sent_at: float | None = None
+    channel: str | None = None
+    ts: str | None = None
 
 
 class Posted(NamedTuple):
@@ -60,23 +35,23 @@ class Posted(NamedTuple):
     ts: str | None = None
 
 
-class Attempt(Struct, frozen=True, kw_only=True):
-    """How sending an entry went."""
-
-    attempts: int
-    sent_at: float | None = None
-    channel: str | None = None
-    ts: str | None = None
-    error: str | None = None
-    refused: bool = False
-    due_at: float = 0
-
-
 class OutboxBacklog(NamedTuple):
     """How many events are undelivered, and since when."""
 
     undelivered: int
     oldest_created_at: float | None
+
+
+_rows = Rows(
+    "outbox",
+    OutboxEntry,
+    serial_key(),
+    required("attempts", Integer, 0),
+    Index("outbox_unsent", "sent_at", "receiver", "id"),
+    Index("outbox_by_thread", "thread"),
+)
+table, _O = _rows.table, _rows.table.c
+_UNSENT = _O.sent_at.is_(None)
 
 
 def add(connection: Connection, receiver: str, thread: str, event: bytes, now: float) -> None:
@@ -87,8 +62,7 @@ def next_in_line(connection: Connection, now: float) -> list[OutboxEntry]:
     """At most one for each receiver. A refused one steps aside, with its thread, so no end overtakes its alert."""
     refused = select(_O.receiver, _O.thread).where(_UNSENT, _O.refused, _O.due_at > now).correlate(None)
     first = select(func.min(_O.id)).where(_UNSENT, tuple_(_O.receiver, _O.thread).not_in(refused)).group_by(_O.receiver)
-    query = select_fields(OutboxEntry, table).where(_O.id.in_(first), _O.due_at <= now).order_by(_O.id)
-    return as_records(connection, OutboxEntry, query)
+    return _rows.fetch(connection, _rows.select(_O.id.in_(first), _O.due_at <= now).order_by(_O.id))
 
 
 def start_of_thread(connection: Connection, entry: OutboxEntry) -> Posted | None:
@@ -97,8 +71,9 @@ def start_of_thread(connection: Connection, entry: OutboxEntry) -> Posted | None
     return Posted(*first) if first else None
 
 
-def save_attempt(connection: Connection, entry_id: int, attempt: Attempt) -> None:
-    connection.execute(update(table).where(_O.id == entry_id).values(structs.asdict(attempt)))
+def save_attempt(connection: Connection, entry: OutboxEntry) -> None:
+    names = ("attempts", "due_at", "refused", "error", "sent_at", "channel", "ts")
+    _rows.update(connection, entry.id, **{name: getattr(entry, name) for name in names})
 
 
 def retry_refused(connection: Connection) -> None:

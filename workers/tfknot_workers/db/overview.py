@@ -13,9 +13,8 @@ from tfknot_workers import db
 from tfknot_workers.db import queries, views
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.findings import LocatedFinding
-from tfknot_workers.db.packing import unpack_growth
-from tfknot_workers.db.statements import as_records, in_chunks
-from tfknot_workers.db.workspaces import WorkspaceName
+from tfknot_workers.db.statements import as_records, count_by, in_chunks
+from tfknot_workers.db.workspaces import LIVE, WorkspaceName, unpack_growth
 
 _W, _F = db.workspaces.table.c, db.findings.table.c
 
@@ -31,20 +30,18 @@ class Totals(Struct, frozen=True, kw_only=True):
 
 
 def totals(database: Database) -> Totals:
-    live = _W.deleted_at.is_(None)
     worst = (
         select(func.max(db.findings.SEVERITY_RANK).label("worst"))
         .join_from(db.findings.table, db.workspaces.table, _F.workspace_id == _W.id)
-        .where(live, _F.ended_at.is_(None), ~_F.silenced)
+        .where(LIVE, _F.ended_at.is_(None), ~_F.silenced)
         .group_by(_F.workspace_id)
         .subquery()
     )
     with database.read() as connection:
-        by_rank = connection.execute(select(worst.c.worst, func.count()).group_by(worst.c.worst))
-        severities = {SEVERITIES[rank]: count for rank, count in by_rank}
+        severities = {SEVERITIES[rank]: count for rank, count in count_by(connection, worst.c.worst).items()}
         plans = db.plans.count_by_status(connection)
         return Totals(
-            workspaces=connection.scalar(select(func.count()).where(live)) or 0,
+            workspaces=connection.scalar(select(func.count()).where(LIVE)) or 0,
             critical=severities.get("critical", 0),
             warning=severities.get("warning", 0),
             proposed_plans=plans["proposed"],
@@ -58,9 +55,7 @@ def headlines(
     """The most severe finding of each workspace that has one; a silenced one only if all are."""
     order = (_F.silenced, db.findings.SEVERITY_RANK.desc(), _F.scope, _F.finding_id)
     place = func.row_number().over(partition_by=_F.workspace_id, order_by=order)
-    still_open = queries.tracked_findings().where(
-        _F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule)
-    )
+    still_open = db.findings.located(LIVE, _F.workspace_id.in_(workspace_ids), *queries.finding_filter(None, rule))
     ranked = still_open.add_columns(place.label("place")).subquery()
     with database.read() as connection:
         columns = (ranked.c[name] for name in LocatedFinding.__struct_fields__)

@@ -14,16 +14,15 @@ from tfknot.report.history import MEASURES
 from tfknot_workers import db
 from tfknot_workers.db import views
 from tfknot_workers.db.database import Database
-from tfknot_workers.db.findings import SEVERITY_RANK, LocatedFinding
-from tfknot_workers.db.packing import unpack_growth
-from tfknot_workers.db.statements import Query, as_records
+from tfknot_workers.db.findings import OPEN, SEVERITY_RANK, LocatedFinding
+from tfknot_workers.db.statements import Query, as_records, count_by
 from tfknot_workers.db.views import moment
+from tfknot_workers.db.workspaces import LIVE, unpack_growth
 
 FleetOrder = Literal["risk", "key", "budget_used", "changed_at"] | Measure
 
 _W, _S = db.workspaces.table.c, db.snapshots.table.c
 _F, _P = db.findings.table.c, db.plans.table.c
-_LIVE = _W.deleted_at.is_(None)
 _PROPOSED = (_P.status == "proposed", _P.deleted_at.is_(None))
 _SMALL_COLUMNS = [column for column in _W if not isinstance(column.type, LargeBinary)]
 _PLAN_COLUMNS = [_P[name] for name in views.PlanSummary.__struct_fields__]
@@ -48,7 +47,7 @@ def fleet(
     `after` is an id, for paging in key order.
     `severity` and `rule` ask for an open finding: see `finding_filter`. A measure's order is the largest first.
     """
-    conditions: list[ColumnElement[bool]] = [_LIVE]
+    conditions: list[ColumnElement[bool]] = [LIVE]
     conditions += [
         or_(_names_workspace(word), _W.id.in_(select(_P.workspace_id).where(*_PROPOSED, _names_proposal(word))))
         for word in search.split()[:10]
@@ -87,7 +86,7 @@ def _names_proposal(word: str) -> ColumnElement[bool]:
 
 def finding_filter(severity: Severity | None, rule: str | None) -> list[ColumnElement[bool]]:
     """Open findings of this rule that are at least this severe. A silenced one has no severity to match."""
-    conditions: list[ColumnElement[bool]] = [_F.ended_at.is_(None)]
+    conditions: list[ColumnElement[bool]] = [OPEN]
     if severity:
         conditions += [~_F.silenced, _F.severity.in_(SEVERITIES[SEVERITIES.index(severity) :])]
     if rule:
@@ -97,7 +96,7 @@ def finding_filter(severity: Severity | None, rule: str | None) -> list[ColumnEl
 
 def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | None:
     counts = _finding_counts(_F.workspace_id == workspace_id)
-    query = _with_counts(counts).add_columns(_W.report, _W.growth).where(_LIVE, _W.id == workspace_id)
+    query = _with_counts(counts).add_columns(_W.report, _W.growth).where(LIVE, _W.id == workspace_id)
     with database.read() as connection:
         if not (row := connection.execute(query).first()):
             return None
@@ -111,7 +110,7 @@ def workspace(database: Database, workspace_id: str) -> views.WorkspaceDetail | 
 
 def current_report(connection: Connection, workspace_id: str, stored: bytes) -> Report:
     """The stored report, with the findings that stand: growth is among them, and ignored rules are not."""
-    own = select(_F.document).where(_F.workspace_id == workspace_id, _F.scope == "", _F.ended_at.is_(None))
+    own = select(_F.document).where(_F.workspace_id == workspace_id, _F.scope == "", OPEN)
     still_open = [msgspec.json.decode(document, type=Finding) for document in connection.scalars(own)]
     report = Report.from_json(stored)
     place = {finding.id: n for n, finding in enumerate(report.findings)}
@@ -121,7 +120,7 @@ def current_report(connection: Connection, workspace_id: str, stored: bytes) -> 
 
 def _finding_counts(*conditions: ColumnElement[bool]) -> Subquery:
     columns = [func.count(case((_F.severity == severity, 1))).label(severity) for severity in SEVERITIES]
-    query = select(_F.workspace_id, *columns).where(_F.ended_at.is_(None), ~_F.silenced, *conditions)
+    query = select(_F.workspace_id, *columns).where(OPEN, ~_F.silenced, *conditions)
     return query.group_by(_F.workspace_id).subquery()
 
 
@@ -197,7 +196,7 @@ def findings(
         (_F.silenced, silenced),
         (_F.plan_id.is_not(None), proposed),
     )
-    query = tracked_findings().where(_F.ended_at.is_(None), *(a == b for a, b in filters if b is not None))
+    query = db.findings.located(LIVE, OPEN, *(a == b for a, b in filters if b is not None))
     if id_or_key is not None:
         query = query.where(or_(_W.id == id_or_key, _W.key == id_or_key))
     query = query.order_by(SEVERITY_RANK.desc(), _W.source, _W.key, _F.scope, _F.finding_id)
@@ -209,16 +208,11 @@ def finding(
     database: Database, workspace_id: str, finding_id: str, plan_id: str | None = None
 ) -> views.TrackedFinding | None:
     """Ended ones too, for links in old alerts. Prefers an open one, then the plan's, then the workspace's own."""
-    query = tracked_findings().where(_F.workspace_id == workspace_id, _F.finding_id == finding_id)
+    query = db.findings.located(LIVE, _F.workspace_id == workspace_id, _F.finding_id == finding_id)
     with database.read() as connection:
         rows = as_records(connection, LocatedFinding, query)
     best = min(rows, key=lambda row: (row.ended_at is not None, row.plan_id != plan_id, row.scope), default=None)
     return as_tracked(best) if best else None
-
-
-def tracked_findings() -> Query:
-    columns = [*_F, _W.source, _W.key.label("workspace")]
-    return select(*columns).join_from(db.findings.table, db.workspaces.table, _F.workspace_id == _W.id).where(_LIVE)
 
 
 def as_tracked(row: LocatedFinding) -> views.TrackedFinding:
@@ -269,7 +263,7 @@ def plan(database: Database, plan_id: str) -> views.PlanDetail | None:
 def sources(database: Database, names: Sequence[str]) -> list[views.SourceStatus]:
     objects, jobs = db.objects.table.c, db.jobs.table.c
     counted = (
-        ("workspaces", _W.source, _LIVE),
+        ("workspaces", _W.source, LIVE),
         ("unreadable_objects", objects.source, objects.error.is_not(None)),
         ("owed_jobs", jobs.source, jobs.due_at.is_not(None)),
     )
@@ -279,7 +273,7 @@ def sources(database: Database, names: Sequence[str]) -> list[views.SourceStatus
             times = {"polled_at": moment(row.polled_at), "succeeded_at": moment(row.succeeded_at)}
             fields[row.name] = {"error": row.error, "poll_seconds": row.poll_seconds, **times}
         for field, source, condition in counted:
-            for name, count in connection.execute(select(source, func.count()).where(condition).group_by(source)):
+            for name, count in count_by(connection, source, condition).items():
                 fields[name][field] = count
     return [views.SourceStatus(name=name, **fields[name]) for name in names]
 
@@ -291,9 +285,7 @@ def unreadable_objects(
     o = db.objects.table.c
     query = select(o.id, o.source, o.key, o.error).where(o.error.is_not(None)).order_by(o.source, o.key)
     with database.read() as connection:
-        return [
-            views.UnreadableObject(**row._asdict()) for row in connection.execute(query.limit(limit).offset(offset))
-        ]
+        return as_records(connection, views.UnreadableObject, query.limit(limit).offset(offset))
 
 
 def silences(database: Database, now: float) -> list[views.Silence]:

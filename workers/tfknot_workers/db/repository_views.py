@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from tfknot_workers.db import assignments, branches, repositories, workspaces
 from tfknot_workers.db.database import Database
-from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.views import moment
 
 
@@ -47,7 +46,7 @@ def statuses(database: Database, names: Sequence[str]) -> list[RepositoryStatus]
         RepositoryStatus(
             name=name,
             polled_at=moment(row.polled_at),
-            succeeded_at=moment(row.succeeded_at) if row.succeeded_at else None,
+            succeeded_at=moment(row.succeeded_at),
             error=row.error or row.survey_error,
             commit=row.surveyed_commit,
             roots=roots.get(name, 0),
@@ -62,34 +61,25 @@ def statuses(database: Database, names: Sequence[str]) -> list[RepositoryStatus]
 
 def problems(database: Database) -> list[RepositoryProblem]:
     with database.read() as connection:
-        found = [
-            RepositoryProblem(repository=root.repository, folder=root.folder, cause=root.problem or "")
-            for root in repositories.root_problems(connection)
-        ]
+        roots, failing = repositories.root_problems(connection), assignments.failing(connection)
         every_branch = {each.id: each for each in branches.get_all(connection)}
-        failing, failed = assignments.failing(connection), branches.failed_predictions(connection)
+        failed = branches.failed_predictions(connection)
         ids = [*(assignment.id for assignment in failing), *(each.workspace_id for each in failed)]
-        keys = {each.id: each.key for chunk in in_chunks(ids) for each in workspaces.names(connection, chunk)}
-    for assignment in failing:
-        found.append(
-            RepositoryProblem(
-                repository=assignment.repository,
-                folder=assignment.folder,
-                workspace=keys.get(assignment.id),
-                cause=assignment.error or "",
-            )
-        )
+        keys = {each.id: each.key for each in workspaces.names(connection, ids)}
+    found = [
+        RepositoryProblem(repository=root.repository, folder=root.folder, cause=root.problem or "") for root in roots
+    ]
+    for each in failing:
+        key, cause = keys.get(each.id), each.error or ""
+        found.append(RepositoryProblem(repository=each.repository, folder=each.folder, workspace=key, cause=cause))
     for branch in every_branch.values():
-        if cause := branch.error or (
-            branch.status_error and f"its status or comment was not set: {branch.status_error}"
-        ):
+        if branch.error or branch.status_error:
+            cause = branch.error or f"its status or comment was not set: {branch.status_error}"
             found.append(RepositoryProblem(repository=branch.repository, branch=branch.proposal, cause=cause))
-    for each in failed:
-        if owner := every_branch.get(each.branch_id):
-            key = keys.get(each.workspace_id)
+    for prediction in failed:
+        if owner := every_branch.get(prediction.branch_id):
+            key, cause = keys.get(prediction.workspace_id), prediction.error or ""
             found.append(
-                RepositoryProblem(
-                    repository=owner.repository, branch=owner.proposal, workspace=key, cause=each.error or ""
-                )
+                RepositoryProblem(repository=owner.repository, branch=owner.proposal, workspace=key, cause=cause)
             )
     return sorted(found, key=lambda each: (each.repository, each.branch or "", each.folder or "", each.workspace or ""))

@@ -1,59 +1,24 @@
 """A workspace's history: one row for each version of its state."""
 
-from collections.abc import Collection, Iterable, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Mapping
 
+import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Index, Table, delete, func, select, update
+from sqlalchemy import Connection, Index, delete, func, select, update
 
 from tfknot.cost.rates import MODEL_VERSION
 from tfknot.report import BlockSize
 from tfknot.report.history import MEASURES, Point, TimeEvidence
 from tfknot_workers.db import workspaces
-from tfknot_workers.db.packing import unpack_blocks
-from tfknot_workers.db.schema import metadata, optional, required, serial_key
-from tfknot_workers.db.statements import as_records, column_values, in_chunks, insert_or, load, select_fields
-from tfknot_workers.db.views import moment
-
-table = Table(
-    "snapshots",
-    metadata,
-    serial_key(),
-    required("workspace_id"),
-    required("taken_at", float),
-    optional("version_id"),
-    required("digest"),
-    optional("lineage"),
-    optional("serial", int),
-    required("engine"),
-    *(required(name, int) for name in workspaces.COUNTS),
-    required("worst_case_seconds", float),
-    optional("plan_seconds", float),
-    optional("plan_seconds_from_state", bool),
-    optional("refreshed_objects", int),
-    optional("refresh_seconds", float),
-    optional("evidence"),
-    required("cost_model", int, 0),
-    required("blocks", bytes),
-    Index("snapshots_in_order", "workspace_id", "taken_at"),
-    Index("snapshots_once", "workspace_id", "version_id", unique=True),
-    sqlite_autoincrement=True,
+from tfknot_workers.db.schema import optional, required, serial_key
+from tfknot_workers.db.statements import (
+    Rows,
+    column_values,
+    insert_or,
 )
-_S, _W = table.c, workspaces.table.c
-
-
-class NewSnapshot(Struct, frozen=True, kw_only=True):
-    """One version of a state, ready to be added to its workspace's history."""
-
-    workspace_id: str
-    taken_at: float
-    version_id: str | None
-    digest: str
-    lineage: str | None
-    serial: int | None
-    size: workspaces.Size
-    evidence: TimeEvidence
-    cost_model: int = MODEL_VERSION
-    blocks: bytes
+from tfknot_workers.db.views import moment
+from tfknot_workers.db.workspaces import NewSnapshot
 
 
 class SnapshotRow(Struct, frozen=True, kw_only=True):
@@ -75,6 +40,24 @@ class SnapshotRow(Struct, frozen=True, kw_only=True):
     cost_model: int
 
 
+_rows = Rows(
+    "snapshots",
+    SnapshotRow,
+    serial_key(),
+    required("engine"),
+    required("resources", int),
+    required("cross_provider_edges", int),
+    optional("plan_seconds_from_state", bool),
+    optional("refreshed_objects", int),
+    optional("refresh_seconds", float),
+    required("blocks", bytes),
+    Index("snapshots_in_order", "workspace_id", "taken_at"),
+    Index("snapshots_once", "workspace_id", "version_id", unique=True),
+)
+table, _S, _W = _rows.table, _rows.table.c, workspaces.table.c
+remove = _rows.remove
+
+
 def add(connection: Connection, snapshots: Iterable[NewSnapshot]) -> None:
     """A version that is already stored is left as it is."""
     if rows := [column_values(each, table) | structs.asdict(each.size) for each in snapshots]:
@@ -91,7 +74,7 @@ def revise_latest(
 
 
 def of_workspace(connection: Connection, workspace_id: str) -> list[SnapshotRow]:
-    return load(connection, SnapshotRow, table, _S.workspace_id == workspace_id)
+    return _rows.load(connection, _S.workspace_id == workspace_id)
 
 
 def since(connection: Connection, workspace_ids: Collection[str], start: float) -> list[SnapshotRow]:
@@ -99,9 +82,9 @@ def since(connection: Connection, workspace_ids: Collection[str], start: float) 
     earlier = table.alias()
     first = select(func.max(earlier.c.taken_at)).where(earlier.c.workspace_id == _W.id, earlier.c.taken_at < start)
     first_at = func.coalesce(first.correlate(workspaces.table).scalar_subquery(), 0)
-    query = select_fields(SnapshotRow, table).join_from(workspaces.table, table, _S.workspace_id == _W.id)
+    query = _rows.select().join_from(workspaces.table, table, _S.workspace_id == _W.id)
     query = query.where(_W.id.in_(workspace_ids), _S.taken_at >= first_at)
-    return as_records(connection, SnapshotRow, query.order_by(_S.taken_at, _S.serial, _S.id))
+    return _rows.fetch(connection, query.order_by(_S.taken_at, _S.serial, _S.id))
 
 
 def block_sizes(connection: Connection, workspace_id: str, snapshot_id: int) -> dict[str, BlockSize] | None:
@@ -117,12 +100,7 @@ def superseded_before(connection: Connection, workspace_ids: Collection[str], be
     """Oldest first, without each workspace's latest."""
     latest = select(_W.changed_at).where(_W.id == _S.workspace_id).scalar_subquery()
     which = (_S.workspace_id.in_(workspace_ids), _S.taken_at < before, _S.taken_at < latest)
-    return as_records(connection, SnapshotRow, select_fields(SnapshotRow, table).where(*which).order_by(_S.taken_at))
-
-
-def remove(connection: Connection, ids: Sequence[int]) -> None:
-    for chunk in in_chunks(ids):
-        connection.execute(delete(table).where(_S.id.in_(chunk)))
+    return _rows.fetch(connection, _rows.select(*which).order_by(_S.taken_at))
 
 
 def remove_version(connection: Connection, workspace_id: str, version_id: str) -> None:
@@ -137,3 +115,11 @@ def purge(connection: Connection, deleted_before: float) -> None:
 def as_point(snapshot: SnapshotRow) -> Point:
     figures = {name: getattr(snapshot, name) for name in ("serial", "instances", *MEASURES, "evidence", "cost_model")}
     return Point(at=moment(snapshot.taken_at), **figures)
+
+
+def pack_blocks(sizes: Mapping[str, BlockSize]) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(sizes), 1)
+
+
+def unpack_blocks(data: bytes) -> dict[str, BlockSize]:
+    return msgspec.msgpack.decode(zlib.decompress(data), type=dict[str, BlockSize])

@@ -30,8 +30,12 @@ def load(connection: Connection, record: type[AnyRow], table: Table, *conditions
     return as_records(connection, record, select_fields(record, table).where(*conditions))
 
 
-def load_one(connection: Connection, record: type[AnyRow], table: Table, *conditions: Condition) -> AnyRow | None:
-    return next(iter(load(connection, record, table, *conditions)), None)
+def load_among(
+    connection: Connection, record: type[AnyRow], column: Column[Any], values: Iterable[str], *conditions: Condition
+) -> list[AnyRow]:
+    """The rows that have one of these values in the column, however many the values are."""
+    chunks = (column.in_(chunk) for chunk in in_chunks(sorted(set(values))))
+    return [each for chunk in chunks for each in load(connection, record, column.table, chunk, *conditions)]
 
 
 def column_values(record: Struct, table: Table) -> dict[str, Any]:
@@ -97,10 +101,8 @@ class Rows(Generic[AnyRow]):
     def load_by(self, connection: Connection, field: str, *conditions: Condition) -> dict[str, AnyRow]:
         return {getattr(each, field): each for each in self.load(connection, *conditions)}
 
-    def among(self, connection: Connection, column: str, values: Collection[str]) -> list[AnyRow]:
-        """Those that have one of these values, however many they are."""
-        chunks = (self.table.c[column].in_(chunk) for chunk in in_chunks(sorted(values)))
-        return [each for chunk in chunks for each in self.load(connection, chunk)]
+    def among(self, connection: Connection, column: str, values: Iterable[str]) -> list[AnyRow]:
+        return load_among(connection, self._record, self.table.c[column], values)
 
     def by_id(self, connection: Connection, ids: Collection[str]) -> dict[str, AnyRow]:
         return {getattr(each, self._key.name): each for each in self.among(connection, self._key.name, ids)}
@@ -112,11 +114,11 @@ class Rows(Generic[AnyRow]):
         """Adds them, or sets the columns that they have fields for."""
         upsert(connection, self.table, [column_values(each, self.table) for each in records])
 
-    def update(self, connection: Connection, *ids: str, **values: object) -> None:
+    def update(self, connection: Connection, *ids: str | int, **values: object) -> None:
         for chunk in in_chunks(ids):
             connection.execute(update(self.table).where(self._key.in_(chunk)).values(values))
 
-    def remove(self, connection: Connection, *ids: str) -> None:
+    def remove(self, connection: Connection, *ids: str | int) -> None:
         for chunk in in_chunks(ids):
             connection.execute(delete(self.table).where(self._key.in_(chunk)))
 

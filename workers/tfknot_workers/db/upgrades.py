@@ -4,48 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from msgspec import Struct
-from sqlalchemy import (
-    Boolean,
-    Connection,
-    Double,
-    Index,
-    LargeBinary,
-    Table,
-    case,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, Index, case, delete, func, select
 
 from tfknot.readers.upgrade import Upgrade, UpgradeKind
 from tfknot.report import OUTCOMES, Outcome
 from tfknot_workers.db import workspaces
-from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import Condition, Query, as_records, column_values, load_one, select_fields, upsert
-
-table = Table(
-    "upgrades",
-    metadata,
-    primary_key(),
-    *map(required, ("kind", "source", "target")),
-    required("created_at", Double),
-    required("is_release", Boolean),
-    required("is_announced", Boolean),
+from tfknot_workers.db.statements import (
+    Query,
+    Rows,
+    as_records,
 )
-results = Table(
-    "upgrade_results",
-    metadata,
-    primary_key(),
-    required("upgrade_id"),
-    required("workspace_id"),
-    optional("outcome"),
-    optional("cause"),
-    optional("report", LargeBinary),
-    Index("upgrade_results_by_upgrade", "upgrade_id"),
-)
-_U, _R, _W = table.c, results.c, workspaces.table.c
 
 
 class UpgradeRow(Struct, frozen=True, kw_only=True):
@@ -79,33 +47,25 @@ class ResultRow(Struct, frozen=True, kw_only=True):
     """Its key. It is not stored here."""
 
 
-def add(connection: Connection, upgrade: UpgradeRow, pending: Collection[ResultRow]) -> None:
-    connection.execute(insert(table), column_values(upgrade, table))
-    upsert(connection, results, [column_values(row, results) for row in pending])
-
-
-def get(connection: Connection, upgrade_id: str) -> UpgradeRow | None:
-    return load_one(connection, UpgradeRow, table, _U.id == upgrade_id)
+_upgrades = Rows("upgrades", UpgradeRow)
+_results = Rows("upgrade_results", ResultRow, Index("upgrade_results_by_upgrade", "upgrade_id"), computed=["workspace"])
+table, results = _upgrades.table, _results.table
+_U, _R, _W = table.c, results.c, workspaces.table.c
+get, save, update = _upgrades.get, _upgrades.save, _upgrades.update
+result, save_results, update_result, remove_result = _results.get, _results.save, _results.update, _results.remove
 
 
 def latest(connection: Connection, limit: int, offset: int = 0) -> list[UpgradeRow]:
-    query = select_fields(UpgradeRow, table).order_by(_U.created_at.desc(), _U.id).limit(limit).offset(offset)
-    return as_records(connection, UpgradeRow, query)
+    return _upgrades.fetch(
+        connection, _upgrades.select().order_by(_U.created_at.desc(), _U.id).limit(limit).offset(offset)
+    )
 
 
 def unannounced(connection: Connection) -> list[UpgradeRow]:
     """The releases that have been tried on all of their workspaces."""
     is_finished = _U.id.not_in(select(_R.upgrade_id).where(_R.outcome.is_(None)))
-    query = select_fields(UpgradeRow, table).where(_U.is_release, ~_U.is_announced, is_finished)
-    return as_records(connection, UpgradeRow, query.order_by(_U.source, _U.created_at))
-
-
-def mark_announced(connection: Connection, ids: Collection[str]) -> None:
-    connection.execute(update(table).where(_U.id.in_(ids)).values(is_announced=True))
-
-
-def result(connection: Connection, result_id: str) -> ResultRow | None:
-    return load_one(connection, ResultRow, results, _R.id == result_id)
+    query = _upgrades.select(_U.is_release, ~_U.is_announced, is_finished)
+    return _upgrades.fetch(connection, query.order_by(_U.source, _U.created_at))
 
 
 def results_of(connection: Connection, upgrade_id: str, limit: int | None = None, offset: int = 0) -> list[ResultRow]:
@@ -125,20 +85,10 @@ def count_outcomes(connection: Connection, ids: Collection[str]) -> dict[str, Co
     return counts
 
 
-def finish(connection: Connection, result_id: str, outcome: Outcome, cause: str | None, report: bytes | None) -> None:
-    connection.execute(update(results).where(_R.id == result_id).values(outcome=outcome, cause=cause, report=report))
-
-
-def remove_result(connection: Connection, result_id: str) -> None:
-    connection.execute(delete(results).where(_R.id == result_id))
-
-
 def purge(connection: Connection, created_before: float) -> None:
     """Each module's latest release stays, so that it is not tried again."""
     newer = table.alias()
-    has_newer = select(newer.c.id).where(newer.c.is_release, newer.c.source == _U.source)
-    is_old: Condition = (_U.created_at < created_before) & (
-        ~_U.is_release | has_newer.where(newer.c.created_at > _U.created_at).exists()
-    )
-    connection.execute(delete(table).where(is_old))
+    is_later_release = (newer.c.is_release, newer.c.source == _U.source, newer.c.created_at > _U.created_at)
+    has_newer = select(newer.c.id).where(*is_later_release).exists()
+    connection.execute(delete(table).where(_U.created_at < created_before, ~_U.is_release | has_newer))
     connection.execute(delete(results).where(_R.upgrade_id.not_in(select(_U.id))))

@@ -5,12 +5,12 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
-from sqlalchemy import BigInteger, Boolean, Connection, Double, Index, LargeBinary, Table, delete, or_, select, update
+from sqlalchemy import Connection, Index, Table, delete, or_, select, update
 
-from tfknot.report import Report
-from tfknot.report.history import MEASURES, Growth
+from tfknot.cost.rates import MODEL_VERSION
+from tfknot.report.history import MEASURES, Growth, TimeEvidence
 from tfknot_workers.db.schema import metadata, optional, primary_key, required
-from tfknot_workers.db.statements import as_records, column_values, load, load_one, select_fields, update_each, upsert
+from tfknot_workers.db.statements import as_records, column_values, load, load_among, select_fields, update_each, upsert
 
 COUNTS = ("resources", "instances", "edges", "cross_provider_edges", "cross_alias_edges")
 
@@ -25,31 +25,31 @@ table = Table(
     required("key"),
     required("name"),
     optional("error"),
-    optional("deleted_at", Double),
+    optional("deleted_at", float),
     optional("lineage"),
-    optional("serial", BigInteger),
+    optional("serial", int),
     optional("version_id"),
     optional("digest"),
     optional("shape"),
     optional("engine"),
-    *(optional(name, BigInteger) for name in COUNTS),
-    optional("worst_case_seconds", Double),
-    optional("plan_seconds", Double),
-    optional("plan_seconds_from_state", Boolean),
-    optional("refreshed_objects", BigInteger),
-    optional("refresh_seconds", Double),
-    required("pressure", Double, 0),  # the largest share of a budget in use
-    *(optional(f"{measure}_pass_at", Double) for measure in MEASURES),
-    optional("changed_at", Double),
-    optional("analysed_at", Double),
+    *(optional(name, int) for name in COUNTS),
+    optional("worst_case_seconds", float),
+    optional("plan_seconds", float),
+    optional("plan_seconds_from_state", bool),
+    optional("refreshed_objects", int),
+    optional("refresh_seconds", float),
+    required("pressure", float, 0),  # the largest share of a budget in use
+    *(optional(f"{measure}_pass_at", float) for measure in MEASURES),
+    optional("changed_at", float),
+    optional("analysed_at", float),
     optional("history_through"),
     optional("configuration_digest"),
-    optional("configuration_at", Double),
+    optional("configuration_at", float),
     # Large values come last, where SQLite need not read past them.
-    optional("growth", LargeBinary),
-    optional("report", LargeBinary),
-    optional("artifact", LargeBinary),
-    optional("configuration", LargeBinary),
+    optional("growth", bytes),
+    optional("report", bytes),
+    optional("artifact", bytes),
+    optional("configuration", bytes),
     Index("workspaces_by_key", "key"),
     Index("workspaces_by_lineage", "lineage"),
     Index("workspaces_by_source", "source", "deleted_at"),
@@ -144,18 +144,27 @@ class WithReport(WorkspaceRow, frozen=True, kw_only=True):
     growth: bytes | None
 
 
-class StateReading(WorkspaceName, frozen=True, kw_only=True):
-    """What a state's reading stores."""
+class NewSnapshot(Struct, frozen=True, kw_only=True):
+    """One version of a state, ready to be added to its workspace's history."""
 
-    name: str
-    lineage: str | None
-    serial: int | None
+    workspace_id: str
+    taken_at: float
     version_id: str | None
     digest: str
-    shape: str
+    lineage: str | None
+    serial: int | None
     size: Size
-    changed_at: float
-    analysed_at: float
+    evidence: TimeEvidence
+    cost_model: int = MODEL_VERSION
+    blocks: bytes
+
+
+class StateReading(WorkspaceName, frozen=True):
+    """What a state's reading stores. `name` is what `terraform workspace list` calls it."""
+
+    name: str
+    snapshot: NewSnapshot
+    shape: str
     report: bytes
     artifact: bytes
     kept: KeptConfiguration | None
@@ -180,28 +189,21 @@ class Gauges(WorkspaceName, frozen=True, kw_only=True):
     plan_seconds_pass_at: float | None
 
 
-class TrendRow(NamedTuple):
-    """How a workspace grows, and how much of its budget it uses."""
-
-    growth: Growth
-    budget_used: float
-
-
 AnyWorkspaceRow = TypeVar("AnyWorkspaceRow", bound=WorkspaceRow)
 
 
 def by_id(connection: Connection, ids: Collection[str], record: type[AnyWorkspaceRow]) -> dict[str, AnyWorkspaceRow]:
     """Deleted ones too."""
-    return {each.id: each for each in load(connection, record, table, _W.id.in_(ids), _WAS_READ)}
+    return {each.id: each for each in load_among(connection, record, _W.id, ids, _WAS_READ)}
 
 
 def get(connection: Connection, workspace_id: str, record: type[AnyWorkspaceRow]) -> AnyWorkspaceRow | None:
-    return load_one(connection, record, table, _W.id == workspace_id, _WAS_READ, LIVE)
+    return next(iter(load(connection, record, table, _W.id == workspace_id, _WAS_READ, LIVE)), None)
 
 
 def names(connection: Connection, ids: Collection[str]) -> list[WorkspaceName]:
     """Of those that are not deleted, readable or not."""
-    return load(connection, WorkspaceName, table, _W.id.in_(ids), LIVE)
+    return load_among(connection, WorkspaceName, _W.id, ids, LIVE)
 
 
 def all_names(connection: Connection) -> list[WorkspaceName]:
@@ -229,12 +231,13 @@ def ids_with_forecast(connection: Connection) -> set[str]:
     return set(connection.scalars(select(_W.id).where(forecast, LIVE)))
 
 
-def save_readings(connection: Connection, readings: Iterable[StateReading]) -> None:
+def save_readings(connection: Connection, readings: Iterable[StateReading], now: float) -> None:
     rows = [
         column_values(reading, table)
-        | structs.asdict(reading.size)
+        | column_values(reading.snapshot, table)
+        | structs.asdict(reading.snapshot.size)
         | _configuration_columns(reading.kept)
-        | {"error": None, "deleted_at": None}
+        | {"changed_at": reading.snapshot.taken_at, "analysed_at": now, "error": None, "deleted_at": None}
         for reading in readings
     ]
     upsert(connection, table, rows)
@@ -245,21 +248,12 @@ def save_unreadable(connection: Connection, workspace: WorkspaceName, name: str,
     upsert(connection, table, [structs.asdict(workspace) | {"name": name, "deleted_at": None, "error": error}])
 
 
-def save_report(connection: Connection, workspace_id: str, report: Report, size: Size, now: float) -> None:
-    values = structs.asdict(size) | {"report": report.to_json(), "analysed_at": now}
+def save(connection: Connection, workspace_id: str, **values: object) -> None:
     update_each(connection, table, {workspace_id: values})
 
 
-def save_error(connection: Connection, workspace_id: str, error: str) -> None:
-    update_each(connection, table, {workspace_id: {"error": error}})
-
-
-def save_history_through(connection: Connection, workspace_id: str, version_id: str) -> None:
-    update_each(connection, table, {workspace_id: {"history_through": version_id}})
-
-
 def save_configuration(connection: Connection, workspace_id: str, kept: KeptConfiguration | None) -> None:
-    update_each(connection, table, {workspace_id: _configuration_columns(kept)})
+    save(connection, workspace_id, **_configuration_columns(kept))
 
 
 def _configuration_columns(kept: KeptConfiguration | None) -> dict[str, object]:
@@ -267,17 +261,14 @@ def _configuration_columns(kept: KeptConfiguration | None) -> dict[str, object]:
     return {"configuration_digest": digest, "configuration_at": planned_at, "configuration": data}
 
 
-def save_trends(connection: Connection, trends: Mapping[str, TrendRow]) -> None:
-    update_each(connection, table, {workspace_id: _trend_columns(trend) for workspace_id, trend in trends.items()})
-
-
-def _trend_columns(trend: TrendRow) -> dict[str, object]:
-    passes = {str(each.measure): each.passes_at.timestamp() for each in trend.growth.forecasts if each.passes_at}
-    return {
-        "growth": msgspec.json.encode(trend.growth),
-        "pressure": trend.budget_used,
-        **{f"{measure}_pass_at": passes.get(measure) for measure in MEASURES},
-    }
+def save_trends(connection: Connection, trends: Mapping[str, tuple[Growth, float]]) -> None:
+    """By workspace: how it grows, and the largest share of a budget that it uses."""
+    changes: dict[str, dict[str, object]] = {}
+    for workspace_id, (growth, budget_used) in trends.items():
+        passes = {str(each.measure): each.passes_at.timestamp() for each in growth.forecasts if each.passes_at}
+        changes[workspace_id] = {"growth": msgspec.json.encode(growth), "pressure": budget_used}
+        changes[workspace_id] |= {f"{measure}_pass_at": passes.get(measure) for measure in MEASURES}
+    update_each(connection, table, changes)
 
 
 def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> None:
@@ -286,3 +277,7 @@ def mark_deleted(connection: Connection, ids: Collection[str], now: float) -> No
 
 def purge(connection: Connection, deleted_before: float) -> None:
     connection.execute(delete(table).where(_W.deleted_at < deleted_before))
+
+
+def unpack_growth(data: bytes | None) -> Growth:
+    return msgspec.json.decode(data, type=Growth) if data else Growth(findings=(), forecasts=())

@@ -15,11 +15,10 @@ from tfknot.report.history import TimeEvidence
 from tfknot.report.links import OutputRemovals
 from tfknot_connectors.backends import layout
 from tfknot_connectors.backends.source import SourceSettings
-from tfknot_workers.db.packing import pack_blocks
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.db.snapshots import NewSnapshot
+from tfknot_workers.db.snapshots import pack_blocks
 from tfknot_workers.db.views import moment
-from tfknot_workers.db.workspaces import COUNTS, Size
+from tfknot_workers.db.workspaces import COUNTS, NewSnapshot, Size
 from tfknot_workers.digests import digest
 
 Instance = tuple[str, str, Key]

@@ -6,12 +6,12 @@ from msgspec import structs
 
 from tfknot.model import Artifact
 from tfknot_connectors.backends import layout
-from tfknot_workers import db
+from tfknot_workers import db, scores
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.objects import StoredObject
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.workspaces import StateReading, WithState, WorkspaceRow
-from tfknot_workers.jobs import matching, scoring
+from tfknot_workers.jobs import matching
 from tfknot_workers.jobs.transaction import Transaction
 
 
@@ -27,7 +27,7 @@ def record(transaction: Transaction, job: Job, analysed: AnalysedPlan, artifact:
         if _is_same(before, plan) and before.status != "unreadable":
             plan = structs.replace(plan, status=before.status, reason=before.reason, serial=before.serial)
     db.plans.save(transaction.connection, analysed._replace(plan=plan))
-    scoring.record(transaction, analysed._replace(plan=plan))
+    scores.record(transaction.connection, analysed._replace(plan=plan), transaction.now)
 
 
 def _is_same(before: PlanRow, plan: PlanRow) -> bool:
@@ -48,7 +48,8 @@ def match_waiting(transaction: Transaction, job: Job, states: Sequence[StateRead
     """For plans that arrived before these states."""
     keys = {state.key for state in states}
     keys |= {key.removeprefix(f"{source.prefix}/") for key in keys for source in transaction.settings.sources}
-    waiting = db.plans.unmatched(transaction.connection, keys, {state.lineage for state in states if state.lineage})
+    lineages = {state.snapshot.lineage for state in states if state.snapshot.lineage}
+    waiting = db.plans.unmatched(transaction.connection, keys, lineages)
     # Only the file shows which resources plan JSON starts from.
     unsure = {plan.id: plan for plan in waiting if plan.source and not plan.lineage}
     listed = db.objects.by_id(transaction.connection, list(unsure)).values()

@@ -12,11 +12,10 @@ from tfknot_workers import db
 from tfknot_workers.alerts.tracking import Occasion, Tracker
 from tfknot_workers.context import Context
 from tfknot_workers.db.findings import OWN
-from tfknot_workers.db.packing import unpack_growth
 from tfknot_workers.db.plans import PlanRow
 from tfknot_workers.db.snapshots import SnapshotRow
 from tfknot_workers.db.views import moment
-from tfknot_workers.db.workspaces import TrendRow, WithReport
+from tfknot_workers.db.workspaces import WithReport, unpack_growth
 from tfknot_workers.jobs import default_branches
 from tfknot_workers.jobs.plan_statuses import WorkspacePlans
 from tfknot_workers.links import findings as link_findings
@@ -70,7 +69,7 @@ def _update(
         else:
             still_open = tracker.open_findings(workspace.id)
             trend = _assess(context, connection, histories[workspace.id], budgets, report, still_open)
-        trends[workspace.id] = TrendRow(trend, _budget_used(workspace, budgets))
+        trends[workspace.id] = (trend, _budget_used(workspace, budgets))
         links = linked.get(workspace.id, link_findings.LinkFindings())
         findings = (*report.findings, *trend.findings, *links.findings)
         tracker.sync(workspace, OWN, findings, change.cause, report=report, told_elsewhere=links.told_elsewhere)

@@ -5,16 +5,8 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from tfknot.options import Limits
-from tfknot.readers.reader import open_input
-from tfknot.readers.state.connections import Parameter, StateOutputs, read_outputs
+from tfknot.readers.state.connections import Parameter, StateOutputs
 from tfknot.report.links import LinkStatus, WorkspaceLink, status_of
-from tfknot_connectors.backends import StateSource
-
-
-def fetch_outputs(source: StateSource, key: str, limits: Limits) -> StateOutputs:
-    """They are values, and must end with the job."""
-    return read_outputs(open_input(source.get(key, limits.size).data, limits=limits, keys=source.keys).state_text)
 
 
 def judged(

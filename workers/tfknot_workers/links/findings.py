@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from tfknot.analysis.ignoring import set_aside
 from tfknot.analysis.locating import locations_in
 from tfknot.model import Artifact, Configuration
 from tfknot.report import SEVERITIES, Finding, Report
-from tfknot.report.links import OutputRemovals, WorkspaceCycle
+from tfknot.report.links import OutputRemovals, WorkspaceCycle, WorkspaceLink
 from tfknot.rules.registry import ids_in, judge_links
 from tfknot.rules.rule import FleetSubject
 from tfknot_workers import db
@@ -42,21 +43,15 @@ def of_workspaces(connection: db.Connection, ids: Collection[str]) -> dict[str, 
     for link in current.values():
         reads[link.consumer_id].append(link.link)
     cycles = _cycles(db.links.in_cycles(connection)) if any(link.in_cycle for link in links) else {}
-    return {
-        consumer: _located(
-            FleetSubject(reads=own, cycle=cycles.get(consumer), configuration=configurations.get(consumer))
-        )
-        for consumer, own in reads.items()
-    }
+    return {name: _judged(own, cycles.get(name), configurations.get(name)) for name, own in reads.items()}
 
 
-def _located(subject: FleetSubject) -> LinkFindings:
-    configuration = subject.configuration or Configuration()
-    found = [
-        msgspec.structs.replace(each, locations=locations_in(each, configuration)) for each in judge_links(subject)
-    ]
-    is_later_member = subject.cycle and not subject.cycle.is_first
-    return LinkFindings(found, [each.id for each in found if each.loop and is_later_member])
+def _judged(
+    reads: list[WorkspaceLink], cycle: WorkspaceCycle | None, configuration: Configuration | None
+) -> LinkFindings:
+    found = judge_links(FleetSubject(reads=reads, cycle=cycle, configuration=configuration))
+    found = [replace(each, locations=locations_in(each, configuration or Configuration())) for each in found]
+    return LinkFindings(found, [each.id for each in found if each.loop and cycle and not cycle.is_first])
 
 
 def with_consumers(
@@ -74,7 +69,7 @@ def with_consumers(
     )
     findings.sort(key=lambda finding: (finding.introduced is False, -SEVERITIES.index(finding.severity)))
     ignored = tuple(each for each in report.ignored if each.finding.rule not in LINK_RULES)
-    return set_aside(msgspec.structs.replace(report, findings=tuple(findings), ignored=ignored))
+    return set_aside(replace(report, findings=tuple(findings), ignored=ignored))
 
 
 def renewed(connection: db.Connection, plan: PlanRow, report: Report) -> Report:
@@ -122,9 +117,8 @@ def _cycles(links: list[StoredLink]) -> dict[str, WorkspaceCycle]:
 
     # Members are ordered by key. Two sources can have the same key, so a name holds the id too.
     names = {link.consumer_id: f"{link.consumer}\0{link.consumer_id}" for link in links}
-    edges = {
-        (names[each.consumer_id], names[each.producer_id]): each.link for each in links if each.producer_id in names
-    }
+    inside = (each for each in links if each.producer_id in names)
+    edges = {(names[each.consumer_id], names[each.producer_id or ""]): each.link for each in inside}
     return {name.rpartition("\0")[2]: cycle for name, cycle in cycles_by_member(edges).items()}
 
 

@@ -10,7 +10,6 @@ from tfknot.readers.state.connections import Connections, RemoteRead
 from tfknot_workers import db
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.links import Names, StoredLink, StoredParameter
-from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WorkspaceName
 from tfknot_workers.digests import object_id
 from tfknot_workers.links.locating import target_of, url_of
@@ -36,7 +35,7 @@ def record_states(
     merged = {link.id: _with_last_verdict(link, before.get(link.id)) for link in links}
     db.links.save(connection, [link for link in merged.values() if link != before.get(link.id)])
     dropped = [link for link in before.values() if link.id not in merged]
-    db.links.remove(connection, [link.id for link in dropped])
+    db.links.remove(connection, *(link.id for link in dropped))
     parameters = [
         StoredParameter(workspace_id=workspace.id, **structs.asdict(parameter))
         for _, workspace, found in states
@@ -60,9 +59,7 @@ def record_states(
 def record_removed(connection: db.Connection, ids: Collection[str]) -> None:
     """The links that start at these workspaces go, and those that lead to them are checked."""
     own, reading = db.links.of_consumers(connection, ids), db.links.of_producers(connection, ids)
-    db.links.remove(
-        connection, [link.id for link in (*own, *reading) if link.consumer_id in ids or link.kind == "terragrunt"]
-    )
+    db.links.remove(connection, *(link.id for link in own), *(link.id for link in reading if link.kind == "terragrunt"))
     db.links.replace_parameters(connection, ids, ())
     db.jobs.enqueue(connection, _checks_of_producers((*own, *reading)))
 
@@ -71,8 +68,7 @@ def record_dependencies(
     connection: db.Connection, unit_ids: Collection[str], dependencies: Mapping[tuple[str, str], DependencyBlock]
 ) -> list[Job]:
     """Terragrunt's `dependencies` go by the ids of their consumer and their producer."""
-    wanted = sorted({name for pair in dependencies for name in pair})
-    keys = {each.id: each.key for chunk in in_chunks(wanted) for each in db.workspaces.names(connection, chunk)}
+    keys = {each.id: each.key for each in db.workspaces.names(connection, set().union(*dependencies))}
     links = {
         object_id(consumer, producer): StoredLink(
             id=object_id(consumer, producer),
@@ -92,7 +88,7 @@ def record_dependencies(
     new = [link for link in merged if link != before.get(link.id)]
     dropped = [link for link in before.values() if link.id not in links]
     db.links.save(connection, new)
-    db.links.remove(connection, [link.id for link in dropped])
+    db.links.remove(connection, *(link.id for link in dropped))
     # No check of a producer reaches a consumer that has dropped its link, and the findings of that link must end.
     return [*_checks_of_producers((*new, *dropped)), *(Job(KIND, link.consumer_id) for link in dropped)]
 

@@ -8,7 +8,6 @@ from tfknot.report.links import LinkStatus, WorkspaceLink
 from tfknot_workers import db
 from tfknot_workers.db.database import Database
 from tfknot_workers.db.links import LinkEdge, StoredLink
-from tfknot_workers.db.statements import in_chunks
 
 FAULTS: tuple[LinkStatus, ...] = ("gone", "broken", "stale")
 """The worst first."""
@@ -113,8 +112,8 @@ def of_workspace(
 
 def _sources(connection: db.Connection, edges: Iterable[LinkEdge]) -> dict[str, str]:
     """Of the workspaces at their ends, by id."""
-    ids = sorted({end for edge in edges for end in (edge.consumer_id, edge.producer_id) if end})
-    return {each.id: each.source for chunk in in_chunks(ids) for each in db.workspaces.names(connection, chunk)}
+    ids = {end for edge in edges for end in (edge.consumer_id, edge.producer_id) if end}
+    return {each.id: each.source for each in db.workspaces.names(connection, ids)}
 
 
 def _shown(connection: db.Connection, links: Sequence[StoredLink]) -> list[WatchedLink]:

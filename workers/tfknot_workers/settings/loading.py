@@ -1,4 +1,4 @@
-"""Reads the file and the variables with pydantic-settings, and says which line or variable is wrong."""
+"""Reads the file and, with pydantic-settings, the variables, and says which line or variable is wrong."""
 
 import difflib
 import os
@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, YamlConfigSettingsSource
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from tfknot.text import to_text
 from tfknot_connectors.root_settings import RootSettings
@@ -32,7 +32,7 @@ def load_settings(sources: Sequence[str] = (), environ: Mapping[str, str] = os.e
     """Variables win over the file. `sources`, from the command line, are added to the configured ones."""
     reader = YamlReader(environ)
     path = environ.get("TFKNOT_CONFIG")
-    values = _File(Path(path), reader)() if path else {}
+    values = _read_file(Path(path), reader) if path else {}
     values |= _Variables(reader)()
     _refuse_unknown_variables(reader)
     configured = values.get("sources") or []
@@ -46,25 +46,18 @@ def load_settings(sources: Sequence[str] = (), environ: Mapping[str, str] = os.e
         raise SettingsError("\n".join(_describe(problem, reader.origins) for problem in problems)) from None
 
 
-class _File(YamlConfigSettingsSource):
-    def __init__(self, path: Path, reader: YamlReader) -> None:
-        self._path, self._reader = path, reader
-        super().__init__(_Declared, path)
-
-    def _read_files(self, files: object, deep_merge: bool = False) -> dict[str, Any]:
-        # The library would pass over a missing file in silence.
-        path = self._path
-        try:
-            text = to_text(path.expanduser().read_bytes(), errors="strict")
-        except OSError as error:
-            raise SettingsError(f"TFKNOT_CONFIG: cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise SettingsError(f"{path}, line {line}: not valid text; save the file as UTF-8") from None
-        values = self._reader.parse(text, str(path), ())
-        if not isinstance(values, dict | None):
-            raise SettingsError(f"{path}, line 1: the file must hold lines like `poll_interval: 60`")
-        return values or {}
+def _read_file(path: Path, reader: YamlReader) -> dict[str, Any]:
+    try:
+        text = to_text(path.expanduser().read_bytes(), errors="strict")
+    except OSError as error:
+        raise SettingsError(f"TFKNOT_CONFIG: cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: not valid text; save the file as UTF-8") from None
+    values = reader.parse(text, str(path), ())
+    if not isinstance(values, dict | None):
+        raise SettingsError(f"{path}, line 1: the file must hold lines like `poll_interval: 60`")
+    return values or {}
 
 
 class _Variables(EnvSettingsSource):

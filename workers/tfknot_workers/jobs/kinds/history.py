@@ -12,8 +12,8 @@ from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_connectors.backends.base import DeniedError
 from tfknot_workers import db
 from tfknot_workers.db.jobs import Job
-from tfknot_workers.db.snapshots import NewSnapshot, SnapshotRow
-from tfknot_workers.db.workspaces import WithConfiguration, WorkspaceRow
+from tfknot_workers.db.snapshots import SnapshotRow
+from tfknot_workers.db.workspaces import NewSnapshot, WithConfiguration, WorkspaceRow
 from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import JobOutcome, NothingToDo, SetAside, Unreadable
@@ -125,7 +125,7 @@ def _save_versions(connection: db.Connection, outcome: Backfilled, workspace: Wo
             origin = f"Came with {describing.apply_text(snapshot.serial, snapshot.taken_at)}."
             db.findings.correct_origin(connection, workspace.id, finding_id, origin)
     if outcome.through:
-        db.workspaces.save_history_through(connection, workspace.id, outcome.through)
+        db.workspaces.save(connection, workspace.id, history_through=outcome.through)
 
 
 def _go_on(transaction: Transaction, job: Job, outcome: Backfilled, workspace: WorkspaceRow) -> None:

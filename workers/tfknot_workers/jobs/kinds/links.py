@@ -7,25 +7,26 @@ from msgspec import structs
 
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
-from tfknot.readers.state.connections import Parameter, StateOutputs
+from tfknot.readers.reader import open_input
+from tfknot.readers.state.connections import Parameter, StateOutputs, read_outputs
 from tfknot.report.links import WorkspaceLink
 from tfknot_connectors.backends import GoneError, SourceError
 from tfknot_workers import db, digests
 from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.links import StoredLink, StoredParameter
-from tfknot_workers.db.statements import in_chunks
 from tfknot_workers.db.workspaces import WorkspaceName, WorkspaceRow
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, Postponed
 from tfknot_workers.jobs.transaction import Results, Transaction
-from tfknot_workers.links.comparing import fetch_outputs, judged
+from tfknot_workers.links.comparing import judged
 from tfknot_workers.links.locating import url_of
 from tfknot_workers.logs import log
 from tfknot_workers.settings import Settings
 
 # A workspace that hundreds read is checked in turns, each well within a job's time.
 _LINKS_AT_ONCE = 50
+_COMPARED = Occasion("Found when linked states were compared.", "The linked states no longer show it.")
 
 
 class Checked(JobOutcome):
@@ -67,10 +68,7 @@ def _links_of(settings: Settings, connection: db.Connection, workspace_id: str) 
     targets = db.links.arns_of(connection, workspace_id)
     for workspace in db.workspaces.names(connection, [workspace_id]):
         targets += [url_of(source, workspace.key)] if (source := settings.source(workspace.source)) else []
-    links = [
-        *db.links.of_consumers(connection, [workspace_id]),
-        *db.links.of_producers(connection, [workspace_id]),
-    ]
+    links = db.links.of_consumers(connection, [workspace_id]) + db.links.of_producers(connection, [workspace_id])
     links += db.links.with_targets(connection, targets)
     return list({link.id: link for link in links}.values())
 
@@ -82,11 +80,7 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
     ids |= {place.id for found in places.values() for place in found}
     assigned = {link.id: [link.producer_id] for link in links if link.kind == "terragrunt" and link.producer_id}
     ids |= {link.producer_id for link in links if link.producer_id}
-    known = {
-        workspace.id: workspace
-        for chunk in in_chunks(sorted(ids))
-        for workspace in db.workspaces.by_id(connection, chunk, WorkspaceRow).values()
-    }
+    known = db.workspaces.by_id(connection, ids, WorkspaceRow)
     live = {name: workspace for name, workspace in known.items() if not workspace.deleted_at}
     ends = {}
     for link in links:
@@ -110,9 +104,8 @@ def _ends(settings: Settings, connection: db.Connection, links: Collection[Store
 def _places(settings: Settings, link: StoredLink) -> list[WorkspaceName]:
     if link.kind == "ssm_parameter" or not link.target:
         return []
-    locator = StateLocator(
-        link.target_root, link.target.removeprefix(f"{link.target_root}/" if link.target_root else "")
-    )
+    key = link.target.removeprefix(f"{link.target_root}/") if link.target_root else link.target
+    locator = StateLocator(link.target_root, key)
     return [WorkspaceName(digests.object_id(*place), *place) for place in settings.places_of(locator)]
 
 
@@ -158,9 +151,10 @@ class _Checker:
 
     def _fetch(self, workspace: WorkspaceName) -> StateOutputs | SourceError | None:
         try:
-            return fetch_outputs(
-                self._batch.context.source(workspace.source), workspace.key, self._batch.settings.limits
-            )
+            source, limits = self._batch.context.source(workspace.source), self._batch.settings.limits
+            # They are values, and must end with the job.
+            data = source.get(workspace.key, limits.size).data
+            return read_outputs(open_input(data, limits=limits, keys=source.keys).state_text)
         except GoneError:
             return None
         except InputError:
@@ -200,19 +194,15 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 
     marked = db.links.in_cycles(transaction.connection)
     starts = {*(job.subject for job in jobs), *(link.consumer_id for link in marked)}
-    edges = db.links.upstream_of(transaction.connection, starts)
-    graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
-    cycle_of = {member: members[0] for members, _ in graph.cycles() for member in members}
-    inside = [
-        edge
-        for edge in edges
-        if edge.consumer_id in cycle_of
-        and edge.consumer_id != edge.producer_id
-        and cycle_of[edge.consumer_id] == cycle_of.get(edge.producer_id or "")
+    edges = [
+        each for each in db.links.upstream_of(transaction.connection, starts) if each.consumer_id != each.producer_id
     ]
+    graph = FleetGraph((edge.consumer_id, edge.producer_id) for edge in edges if edge.producer_id)
+    cycle_of = {member: cycle for cycle in (set(members) for members, _ in graph.cycles()) for member in cycle}
+    inside = [edge for edge in edges if edge.producer_id in cycle_of.get(edge.consumer_id, ())]
     before, now = {link.id for link in marked}, {edge.id for edge in inside}
-    db.links.save_in_cycle(transaction.connection, sorted(before - now), False)
-    db.links.save_in_cycle(transaction.connection, sorted(now - before), True)
+    db.links.update(transaction.connection, *(before - now), in_cycle=False)
+    db.links.update(transaction.connection, *(now - before), in_cycle=True)
     if before != now:
         for edge in (*marked, *inside):
             _changed(transaction, jobs[0], edge.consumer_id)
@@ -221,7 +211,4 @@ def _record_cycles(transaction: Transaction, jobs: Sequence[Job]) -> None:
 def _changed(transaction: Transaction, job: Job, workspace_id: str) -> None:
     # A pipeline applies a consumer soon after its producer, so a stale link waits before it alerts.
     hold_until = transaction.now + transaction.settings.settle_seconds
-    cause = Occasion(
-        "Found when linked states were compared.", "The linked states no longer show it.", hold_until=hold_until
-    )
-    transaction.changed(job, workspace_id, cause)
+    transaction.changed(job, workspace_id, _COMPARED._replace(hold_until=hold_until))

@@ -13,12 +13,12 @@ from tfknot.report import Report, Severity
 from tfknot_connectors.git.clones import BranchTrees
 from tfknot_connectors.predicting import open_predictor
 from tfknot_connectors.roots.reading import read_root
-from tfknot_workers import db
+from tfknot_workers import db, scores
 from tfknot_workers.db.branches import Branch, PredictionRow
 from tfknot_workers.db.jobs import Job
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
 from tfknot_workers.db.workspaces import WorkspaceName
-from tfknot_workers.jobs import describing, scoring
+from tfknot_workers.jobs import describing
 from tfknot_workers.jobs.batch import Batch
 from tfknot_workers.jobs.default_branches import status_jobs
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed
@@ -136,7 +136,7 @@ def record(transaction: Transaction, results: Results) -> None:
         if prediction := db.branches.prediction(transaction.connection, job.subject):
             _record(transaction, job, prediction, outcome.result)
         if isinstance(outcome, Predicted):
-            scoring.record(transaction, outcome.analysed)
+            scores.record(transaction.connection, outcome.analysed, transaction.now)
 
 
 def _record(transaction: Transaction, job: Job, prediction: PredictionRow, outcome: JobOutcome) -> None:

@@ -15,8 +15,7 @@ from tfknot_workers.alerts.tracking import Occasion
 from tfknot_workers.db.jobs import Job, Priority
 from tfknot_workers.db.objects import ObjectKind, StoredObject
 from tfknot_workers.db.plans import AnalysedPlan, PlanRow
-from tfknot_workers.db.snapshots import NewSnapshot
-from tfknot_workers.db.workspaces import KeptConfiguration, StateReading, WorkspaceName, WorkspaceRow
+from tfknot_workers.db.workspaces import KeptConfiguration, NewSnapshot, StateReading, WorkspaceName, WorkspaceRow
 from tfknot_workers.jobs import describing, matching, predictions, proposals, removing
 from tfknot_workers.jobs.batch import Batch, Fetched
 from tfknot_workers.jobs.outcomes import Failure, JobOutcome, NothingToDo, Postponed, Unreadable
@@ -29,12 +28,8 @@ from tfknot_workers.settings import Settings
 class StateRead(JobOutcome):
     """An object turned out to be a state, and has been analysed."""
 
-    listed: StoredObject
-    snapshot: NewSnapshot
-    shape: str
+    reading: StateReading
     report: Report
-    artifact: bytes
-    configuration: KeptConfiguration | None
     has_deposed: bool
     connections: Connections
 
@@ -140,8 +135,10 @@ def _analyse_state(batch: Batch, listed: StoredObject, fetched: Fetched) -> Stat
     kept = _configuration(batch, listed.id, matching.StateNow(*describing.identity(state), shape))
     report = batch.analyse(artifact, _name(listed), kept, open_severity=batch.open_severity.get(listed.id))
     snapshot = describing.snapshot(listed.id, artifact, report, fetched.digest, fetched.version_id, fetched.modified_at)
-    has_deposed = any(group.deposed for group in state.objects)
-    return StateRead(listed, snapshot, shape, report, artifact.to_bytes(), kept, has_deposed, fetched.connections)
+    name = _engine_name(batch.settings, listed)
+    stored = (name, snapshot, shape, report.to_json(), artifact.to_bytes(), kept)
+    reading = StateReading(listed.id, listed.source, listed.key, *stored)
+    return StateRead(reading, report, any(group.deposed for group in state.objects), fetched.connections)
 
 
 def _configuration(batch: Batch, workspace_id: str, state: matching.StateNow) -> KeptConfiguration | None:
@@ -163,7 +160,7 @@ def _record_states(transaction: Transaction, results: Sequence[tuple[Job, StateR
     readings, snapshots = [], []
     for job, read in results:
         before = previous.get(job.subject)
-        snapshot = _after(before, read.snapshot)
+        snapshot = _after(before, read.reading.snapshot)
         if not before or before.digest != snapshot.digest:
             snapshots.append(snapshot)
             if before and snapshot.version_id:
@@ -171,12 +168,12 @@ def _record_states(transaction: Transaction, results: Sequence[tuple[Job, StateR
                 db.snapshots.remove_version(connection, before.id, snapshot.version_id)
         else:
             db.snapshots.revise_latest(connection, before, snapshot.size, snapshot.evidence)
-        readings.append(_reading(transaction, read, snapshot))
-        _note_change(transaction, job, structs.replace(read, snapshot=snapshot), before)
-    db.workspaces.save_readings(connection, readings)
+        readings.append(structs.replace(read.reading, snapshot=snapshot))
+        _note_change(transaction, job, read, snapshot, before)
+    db.workspaces.save_readings(connection, readings, transaction.now)
     db.snapshots.add(connection, snapshots)
     db.objects.save_reading(connection, *ids, kind="state")
-    connected = [(job, _name(read.listed), read.connections) for job, read in results]
+    connected = [(job, read.reading, read.connections) for job, read in results]
     transaction.follow_ups += link_recording.record_states(transaction.settings, connection, connected)
     proposals.match_waiting(transaction, results[0][0], readings)
     changed = {snapshot.workspace_id for snapshot in snapshots}
@@ -202,32 +199,13 @@ def _after(before: WorkspaceRow | None, snapshot: NewSnapshot) -> NewSnapshot:
     return structs.replace(snapshot, taken_at=max(snapshot.taken_at, before.changed_at + describing.SNAPSHOT_GAP))
 
 
-def _reading(transaction: Transaction, read: StateRead, snapshot: NewSnapshot) -> StateReading:
-    return StateReading(
-        id=read.listed.id,
-        source=read.listed.source,
-        key=read.listed.key,
-        name=_engine_name(transaction.settings, read.listed),
-        lineage=snapshot.lineage,
-        serial=snapshot.serial,
-        version_id=snapshot.version_id,
-        digest=snapshot.digest,
-        shape=read.shape,
-        size=snapshot.size,
-        changed_at=snapshot.taken_at,
-        analysed_at=transaction.now,
-        report=read.report.to_json(),
-        artifact=read.artifact,
-        kept=read.configuration,
-    )
-
-
-def _note_change(transaction: Transaction, job: Job, read: StateRead, before: WorkspaceRow | None) -> None:
-    snapshot = read.snapshot
+def _note_change(
+    transaction: Transaction, job: Job, read: StateRead, snapshot: NewSnapshot, before: WorkspaceRow | None
+) -> None:
     if before and not before.deleted_at and before.digest != snapshot.digest:
         # An apply during a scan is news like any other.
         job = replace(job, quiet=False)
-    awaits_history = _enqueue_history(transaction, job, read, before)
+    awaits_history = _enqueue_history(transaction, job, snapshot, before)
     cause = _apply_as_cause(snapshot, before)
     if not before or before.deleted_at:
         cause = cause._replace(notice=db.notices.ARRIVAL)
@@ -236,19 +214,18 @@ def _note_change(transaction: Transaction, job: Job, read: StateRead, before: Wo
         db.findings.forget_evidence(transaction.connection, before.id)
     if read.has_deposed:
         cause = cause._replace(hold_until=snapshot.taken_at + transaction.settings.settle_seconds)
-    transaction.changed(job, read.listed.id, cause, report=read.report, awaits_history=awaits_history)
+    transaction.changed(job, job.subject, cause, report=read.report, awaits_history=awaits_history)
 
 
-def _enqueue_history(transaction: Transaction, job: Job, read: StateRead, before: WorkspaceRow | None) -> bool:
+def _enqueue_history(transaction: Transaction, job: Job, snapshot: NewSnapshot, before: WorkspaceRow | None) -> bool:
     """True if serials were skipped, so that the history job has versions to add."""
-    listed, version_id = read.listed, read.snapshot.version_id
     through = before.history_through if before else None
-    if not version_id or through == version_id:
+    if not snapshot.version_id or through == snapshot.version_id:
         return False
-    skipped = before is not None and _skips_serials(before, read.snapshot)
+    skipped = before is not None and _skips_serials(before, snapshot)
     catching_up = Priority.CHANGE if skipped else Priority.SCAN
     priority = catching_up if through else Priority.BACKFILL
-    transaction.follow_ups.append(Job("history", listed.id, listed.source, listed.size, priority, quiet=job.quiet))
+    transaction.follow_ups.append(Job("history", job.subject, job.source, job.size, priority, quiet=job.quiet))
     return skipped
 
 

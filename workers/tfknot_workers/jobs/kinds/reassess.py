@@ -1,5 +1,7 @@
 """Analyses a workspace's stored state again, once a plan or a commit has brought a newer configuration."""
 
+from msgspec import structs
+
 from tfknot.model import Artifact
 from tfknot.report import Report
 from tfknot_workers import db
@@ -38,7 +40,7 @@ def record(transaction: Transaction, results: Results) -> None:
             _record_report(transaction, job, outcome, workspace)
         elif isinstance(outcome, SetAside | Unreadable):
             log.warning("job failed", job=job.kind, source=workspace.source, key=workspace.key, cause=outcome.cause)
-            db.workspaces.save_error(transaction.connection, workspace.id, outcome.cause)
+            db.workspaces.save(transaction.connection, workspace.id, error=outcome.cause)
             transaction.changed(job, workspace.id)
 
 
@@ -46,9 +48,9 @@ def _record_report(transaction: Transaction, job: Job, outcome: Reassessed, work
     if (outcome.digest, outcome.configuration_digest) != (workspace.digest, workspace.configuration_digest):
         # The state or the configuration changed while the job ran, and that change brings its own report.
         return
-    report, now = outcome.report, transaction.now
-    size = describing.size(report)
-    db.workspaces.save_report(transaction.connection, workspace.id, report, size, now)
+    report, size = outcome.report, describing.size(outcome.report)
+    values = structs.asdict(size) | {"report": report.to_json(), "analysed_at": transaction.now}
+    db.workspaces.save(transaction.connection, workspace.id, **values)
     db.snapshots.revise_latest(transaction.connection, workspace, size, describing.time_evidence(report))
     apply = describing.apply_text(workspace.serial, workspace.changed_at)
     origin = "the default branch" if workspace.is_configured_from_git else "the latest plan"

@@ -40,16 +40,15 @@ def run(batch: Batch, result_id: str) -> JobOutcome:
 
 
 def record(transaction: Transaction, results: Results) -> None:
-    connection = transaction.connection
     for job, outcome in results:
+        finish = partial(db.upgrades.update_result, transaction.connection, job.subject)
         if isinstance(outcome, UpgradePredicted) and (change := outcome.report.change):
-            report = outcome.report
-            db.upgrades.finish(connection, job.subject, change.outcome, _cause(report), report.to_json())
+            finish(outcome=change.outcome, cause=_cause(outcome.report), report=outcome.report.to_json())
         elif isinstance(outcome, NothingToDo):
-            db.upgrades.remove_result(connection, job.subject)
+            db.upgrades.remove_result(transaction.connection, job.subject)
         elif isinstance(outcome, Failure):
             # One source that is away must not keep the whole run pending. A later try overwrites this.
-            db.upgrades.finish(connection, job.subject, "unknown", outcome.cause, None)
+            finish(outcome="unknown", cause=outcome.cause, report=None)
 
 
 def _cause(report: Report) -> str | None:
