@@ -19,6 +19,10 @@ def join(*parts: str) -> str:
     return posixpath.normpath(posixpath.join(*parts))
 
 
+def folder_of(path: str) -> str:
+    return posixpath.dirname(path) or "."
+
+
 def parents(path: str) -> Iterator[str]:
     """Nearest first, down to `.`."""
     while path != ".":

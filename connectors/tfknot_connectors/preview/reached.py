@@ -6,14 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfknot.planning.prediction.variables import is_variable_file
-from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot_connectors.git.files import join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
 from tfknot_connectors.preview.runner import WorkspaceRunner
 from tfknot_connectors.revisions.reach import reach_of_files
-from tfknot_connectors.roots.outlines import may_be_root, outline_of
+from tfknot_connectors.roots.outlines import edits_shared_files, may_be_root, outline_of
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.roots.var_files import VarFileEdits
 from tfknot_connectors.terragrunt.stacks import StackFiles
@@ -54,12 +53,8 @@ def _not_kept(repository: LocalRepository) -> Iterator[LocalWorkspace]:
 
 
 def _not_generated(repository: LocalRepository) -> Iterator[LocalWorkspace]:
-    for folder, problem in sorted(repository.files.problems.items()):
-        if (
-            repository.holds(folder)
-            and repository.layout.watches_folder(folder)
-            and not repository.files.is_template(folder)
-        ):
+    for folder, problem in repository.files.not_generated(repository.layout.watches_folder).items():
+        if repository.holds(folder):
             yield LocalWorkspace(folder, "default", problem=problem)
 
 
@@ -79,7 +74,7 @@ class _Change:
         if not self._paths:
             return
         has_new_settings = repository.layout != repository.base_layout
-        shared = self._shared_edits()
+        shared = edits_shared_files(self._paths, repository.candidates)
         for folder, reach in repository.candidates.items():
             if (
                 any(map(reach.covers, self._paths))
@@ -88,14 +83,6 @@ class _Change:
                 or (shared and folder in repository.unreadable)
             ):
                 yield folder
-
-    def _shared_edits(self) -> list[str]:
-        return [
-            path
-            for path in self._paths
-            if (path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)))
-            and (posixpath.dirname(path) or ".") not in self._repository.candidates
-        ]
 
     def _has_new_settings(self, folder: str) -> bool:
         now, before = self._repository.layout, self._repository.base_layout
@@ -144,7 +131,7 @@ class _Change:
             if not (is_explained or is_root(repository.files, folder)) and self._had_own_state(folder):
                 yield LocalWorkspace(folder, "default", problem=_REMOVED)
         # Nothing tells which of the shared files such a unit reads.
-        if self._shared_edits():
+        if edits_shared_files(self._paths, repository.candidates):
             yield from _not_generated(repository)
 
     def _had_own_state(self, folder: str) -> bool:

@@ -12,7 +12,7 @@ from tfknot.options import Checkout, Limits
 from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.checkouts import Base, WorkTree
-from tfknot_connectors.git.files import Overlay, UnchangingFiles, join
+from tfknot_connectors.git.files import Overlay, UnchangingFiles, folder_of, join
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.modules.cache import Modules
@@ -124,9 +124,9 @@ class LocalRepository:
         changed = (committed | uncommitted) - {
             each for each in committed & uncommitted if self._is_restored(base, each)
         }
-        base.with_generated(self.paths | changed)
-        generated = base.generated.keys() | self.files.generated.keys()
-        return changed | {path for path in generated if base.generated.get(path) != self.files.generated.get(path)}
+        for files in (base, self.files):
+            files.generate_all(self._paths | changed)
+        return changed | self.files.differences(base)
 
     def _is_restored(self, base: FileTree, path: str) -> bool:
         try:
@@ -139,13 +139,14 @@ class LocalRepository:
         return self.folder in (".", folder) or folder.startswith(f"{self.folder}/")
 
     @cached_property
-    def paths(self) -> set[str]:
-        return self.files.with_generated(self.work_tree.files() if self.work_tree else self.disk.under(self.folder))
+    def _paths(self) -> set[str]:
+        return set(self.work_tree.files() if self.work_tree else self.disk.under(self.folder))
 
     @cached_property
     def candidates(self) -> dict[str, FilesRead]:
         """The files that each folder reads, if it is a root module or a module that could pass for one."""
-        folders = sorted({posixpath.dirname(path) or "." for path in self.paths})
+        self.files.generate_all(self._paths)
+        folders = sorted(self.files.without_templates(set(map(folder_of, (*self._paths, *self.files.generated)))))
         watched = filter(self.layout.watches_folder, folders)
         return {folder: self._reach(folder) for folder in watched if may_be_root(self.files, folder, self.layout)}
 

@@ -1,8 +1,7 @@
 """Finds the root modules of a commit, and keeps of each only the names that tie it to states."""
 
-import hashlib
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -13,12 +12,12 @@ from tfknot.model import StateLocator
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.readers.locator import BackendBlock, locate_state
-from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.git.trees import CommitTree
+from tfknot_connectors.git.files import folder_of, join, parents
 from tfknot_connectors.revisions.reach import FilesRead
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
 from tfknot_connectors.roots.backends import may_hold_backend
+from tfknot_connectors.roots.commits import CommitFiles
 from tfknot_connectors.roots.reading import RootModule, read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
@@ -51,15 +50,9 @@ class RootOutline(Struct, frozen=True):
         return msgspec.msgpack.decode(data, type=cls)
 
 
-def fingerprint(tree: CommitTree, paths: Iterable[str], salt: str = "") -> str:
-    """Of git's own names for the files' contents, so none is read."""
-    entries = [(path, *tree.entries[path]) for path in paths if path in tree.entries]
-    return hashlib.sha256(ascii((salt, entries)).encode()).hexdigest()[:32]
-
-
 def find_roots(
     site: RepositoryRevision,
-    tree: CommitTree,
+    tree: CommitFiles,
     layout: RootLayout,
     known: Mapping[str, RootOutline],
     salt: str,
@@ -67,7 +60,7 @@ def find_roots(
 ) -> dict[str, RootOutline]:
     """A root module that is `known`, and none of whose files changed, is not read again."""
     outlines = {}
-    for folder in filter(layout.watches_folder, list(tree.folders if among is None else among)):
+    for folder in filter(layout.watches_folder, sorted(tree.folders if among is None else tree.folders & set(among))):
         before = known.get(folder)
         if before and _is_current(before, tree, salt):
             outlines[folder] = before
@@ -78,9 +71,20 @@ def find_roots(
                 outlines[folder] = structs.replace(before or found, problem=found.problem)
             else:
                 outlines[folder] = structs.replace(
-                    found, fingerprint=fingerprint(tree, found.reach.paths(tree)), salt=salt
+                    found, fingerprint=tree.fingerprint(found.reach.paths(tree)), salt=salt
                 )
+    for stack, problem in tree.not_generated(layout.watches_folder).items() if among is None else ():
+        # Here too the units keep their workspaces.
+        units = {folder: outline for folder, outline in known.items() if stack in (folder, *parents(folder))}
+        for folder, outline in (units or {stack: RootOutline()}).items():
+            outlines[folder] = structs.replace(outline, problem=problem)
     return without_called(outlines, tree)
+
+
+def edits_shared_files(changed: Iterable[str], roots: Container[str]) -> bool:
+    """Then the change may reach a root module of which it is not known which files it reads."""
+    outside = (path for path in changed if folder_of(path) not in roots)
+    return any(path.endswith(".hcl") or is_configuration_file(posixpath.basename(path)) for path in outside)
 
 
 def without_called(outlines: Mapping[str, RootOutline], tree: FileTree) -> dict[str, RootOutline]:
@@ -105,10 +109,10 @@ def _has_own_state(module: RootOutline, caller: RootOutline) -> bool:
     return module.has_backend and bool(module.locators) and module.locators != caller.locators
 
 
-def _is_current(outline: RootOutline, tree: CommitTree, salt: str) -> bool:
+def _is_current(outline: RootOutline, tree: CommitFiles, salt: str) -> bool:
     if outline.problem or outline.salt != salt or outline.reach.is_open:
         return False
-    return outline.fingerprint == fingerprint(tree, outline.reach.paths(tree))
+    return outline.fingerprint == tree.fingerprint(outline.reach.paths(tree))
 
 
 def may_be_root(tree: FileTree, folder: str, layout: RootLayout) -> bool:

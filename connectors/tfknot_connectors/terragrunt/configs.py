@@ -85,7 +85,8 @@ class Config:
             if not (path := bare.in_repository(given)):
                 raise UnseenUnitError(f"{place}: the file to include is outside the repository. {_USE_RENDERED}")
             if not (body := self._reading.open(path)):
-                raise InputError(f"{place}: the file to include, {path}, does not exist")
+                # The path is not repeated, since it may hold a secret of the environment.
+                raise InputError(f"{place}: the file to include does not exist")
             found.append((block, Config(self._reading, path, body, self)))
         return found
 

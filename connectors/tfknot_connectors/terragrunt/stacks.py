@@ -1,7 +1,7 @@
 """Shows the units of each `terragrunt.stack.hcl` where `terragrunt stack generate` would put them."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tfknot.errors import InputError, LimitError
@@ -10,7 +10,7 @@ from tfknot.lang.values import Value, is_known
 from tfknot.options import ModuleFinder
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.trees import FileTree
-from tfknot_connectors.git.files import DiskFiles, is_inside, join, parents
+from tfknot_connectors.git.files import DiskFiles, folder_of, is_inside, join, parents
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, VALUES_FILE, Config, UnitContext, as_arguments
@@ -37,15 +37,25 @@ class StackFiles:
         self._names: dict[str, set[str]] = {}
         self._visited: set[str] = set()
 
-    def with_generated(self, paths: Iterable[str]) -> set[str]:
-        """The files at `paths`, less the templates, and with all that the stacks among them generate."""
-        found, waiting = set[str](), set(paths)
+    def generate_all(self, paths: Iterable[str]) -> None:
+        """Generates the stacks among these files, and those that they hold."""
+        waiting = {folder_of(path) for path in paths if path.endswith(STACK_FILE)}
         while waiting:
-            found |= waiting
-            for path in sorted(path for path in waiting if posixpath.basename(path) == STACK_FILE):
-                self._visit(_folder(path))
-            waiting = self.generated.keys() - found
-        return {path for path in found if not self.is_template(_folder(path))}
+            for folder in sorted(waiting):
+                self._visit(folder)
+            waiting = {folder_of(path) for path in self.generated if path.endswith(STACK_FILE)} - self._visited
+
+    def without_templates(self, folders: set[str]) -> set[str]:
+        return {folder for folder in folders if not self.is_template(folder)} if self.templates else folders
+
+    def differences(self, base: "StackFiles") -> set[str]:
+        """The files that the two generate differently."""
+        return {path for path, _ in base.generated.items() ^ self.generated.items()}
+
+    def not_generated(self, is_watched: Callable[[str], bool]) -> dict[str, str]:
+        """The `problems` of the folders that count."""
+        folders = self.without_templates(set(filter(is_watched, self.problems)))
+        return {folder: self.problems[folder] for folder in sorted(folders)}
 
     def is_template(self, folder: str) -> bool:
         return not self.templates.isdisjoint((folder, *parents(folder)))
@@ -65,7 +75,7 @@ class StackFiles:
             yield from sorted(each for each in self.generated if each.startswith(f"{path}/"))
 
     def read(self, path: str) -> bytes | None:
-        self._visit(_folder(plain := join(path)))
+        self._visit(folder_of(plain := join(path)))
         if plain in self.generated:
             return self.generated[plain]
         return None if self._is_stale(plain) else self._files.read(path)
@@ -78,7 +88,7 @@ class StackFiles:
         if folder in self._visited or not is_inside(folder):
             return
         if folder != ".":
-            self._visit(_folder(folder))
+            self._visit(folder_of(folder))
         if folder in self._visited:
             return
         self._visited.add(folder)
@@ -112,7 +122,7 @@ class StackFiles:
             return
         for name, data in files.items():
             self.generated[path := join(target, name)] = data
-            self._names.setdefault(_folder(path), set()).add(posixpath.basename(path))
+            self._names.setdefault(folder_of(path), set()).add(posixpath.basename(path))
             for parent in parents(path):
                 self._names.setdefault(parent, set())
 
@@ -124,10 +134,7 @@ class StackFiles:
         package, inner = split_folder(source)
         files: FileTree = self._files
         if ":" in package or not (source.startswith((".", "/")) or files.names(join(folder, package, inner))):
-            try:
-                top, start = download(source, self._modules)
-            except InputError:
-                raise InputError("its source cannot be had: allow the host with --module-host") from None
+            top, start = download(source, self._modules)
             files = DiskFiles(top, self.site.limits)
         elif not (start := config.in_repository(join(package, inner)) or ""):
             raise InputError("its source is a folder outside the repository")
@@ -138,10 +145,6 @@ class StackFiles:
             self.templates.add(start)
         paths = (path for path in files.under(start) if ".tfstate" not in path and STACK_FOLDER not in path)
         return {posixpath.relpath(path, start): data for path in paths if (data := files.read(path)) is not None}
-
-
-def _folder(path: str) -> str:
-    return posixpath.dirname(path) or "."
 
 
 def _lacks_values(body: Body, names: list[str]) -> bool:

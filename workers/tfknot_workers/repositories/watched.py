@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from tfknot.errors import InputError
 from tfknot.lang.values import Value
 from tfknot.options import MIB, Checkout, ModuleFinder
+from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.forges import Forge, GitHub, GitLab
 from tfknot_connectors.git.clones import Clone
 from tfknot_connectors.git.command import GitLimits
@@ -24,7 +25,7 @@ from tfknot_connectors.repository_settings import RepositorySettings
 from tfknot_connectors.revisions.reach import reach_of_files
 from tfknot_connectors.revisions.site import OutputsOf, RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
-from tfknot_connectors.roots.outlines import fingerprint
+from tfknot_connectors.roots.commits import CommitFiles
 from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.roots.staging import stage
@@ -98,20 +99,22 @@ class Watched:
         hosts = Hosts(self._settings.module_hosts, credentials)
         return Modules(self._cache, hosts, cache_size=int(self._settings.module_cache_mib * MIB))
 
-    def tree(self, revision: str) -> CommitTree:
-        return CommitTree(self.clone.git, revision, self._settings.limits)
+    @contextmanager
+    def tree(self, revision: str) -> Iterator[CommitFiles]:
+        with CommitTree(self.clone.git, revision, self._settings.limits) as tree:
+            yield CommitFiles(tree, self.site(tree), self.modules())
 
     def site(
-        self, tree: CommitTree, outputs: OutputsOf | None = None, base: CommitTree | None = None
+        self, tree: FileTree, outputs: OutputsOf | None = None, base: FileTree | None = None
     ) -> RepositoryRevision:
         top = str(Path(self.remote.path).resolve()) if self.remote.scheme == "file" else _TOP
         return RepositoryRevision(tree, top, self._settings.limits, self.repository.environment, outputs, base)
 
     def workspace_fingerprint(
-        self, tree: CommitTree, root_fingerprint: str, folder: str, values: Mapping[str, str]
+        self, tree: CommitFiles, root_fingerprint: str, folder: str, values: Mapping[str, str]
     ) -> str:
         paths = sorted(reach_of_files(tree, self.layout.var_files(folder, values)).files)
-        return f"{fingerprint(tree, paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
+        return f"{tree.fingerprint(paths, f'{root_fingerprint}{sorted(values.items())}')}/{self.salt}"
 
 
 def fetch_default_branch(context: Context, name: str, branch: Branch | None = None) -> tuple[Watched, str] | None:

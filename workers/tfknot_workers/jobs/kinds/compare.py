@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import field, structs
 
-from tfknot_connectors.git.trees import CommitTree, changed_paths
+from tfknot_connectors.git.files import parents
+from tfknot_connectors.git.trees import changed_paths
 from tfknot_connectors.revisions.reach import reach_of_files
-from tfknot_connectors.roots.outlines import RootOutline, find_roots, fingerprint
+from tfknot_connectors.roots.commits import CommitFiles
+from tfknot_connectors.roots.outlines import RootOutline, edits_shared_files, find_roots
 from tfknot_connectors.roots.var_files import VarFileEdits
-from tfknot_connectors.terragrunt.configs import STACK_FILE
 from tfknot_workers import db
 from tfknot_workers.db.assignments import RootAssignment
 from tfknot_workers.db.branches import Branch
@@ -55,6 +56,7 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
     watched = watched.with_settings_of(default)
     on_default = {folder: RootOutline.from_bytes(root.outline) for folder, root in roots.items()}
     with watched.tree(comparison.base) as base, watched.tree(comparison.new) as tree:
+        changed += sorted(tree.generated_differently(base))
         edited = _edited_roots(watched, tree, changed, on_default)
         touched = dict(_touched(watched, tree, changed, edited, on_default, assignments))
         outlines = on_default | edited
@@ -68,7 +70,9 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
             exclude=watched.layout.exclude,
         )
         unpredicted = [Unpredicted(cause) for _, cause in var_files.unread(assignments)]
-    stacks = [path for path in changed if posixpath.basename(path) == STACK_FILE]
+    # A stack whose units are not known is among the outlines itself.
+    known = {folder for folder, outline in outlines.items() if outline.reach.modules}
+    stacks = tree.not_generated(watched.layout.watches_folder) if edits_shared_files(changed, known) else {}
     # A folder that a computed source may name was predicted as that module.
     guessed = {folder for each in edited.values() for folder in each.reach.guessed if folder in edited}
     modules = {folder for folder in guessed if not edited[folder].has_backend} - {each.folder for each in assignments}
@@ -76,8 +80,10 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
         with batch.context.database.read() as connection:
             states = States(connection, batch.settings, watched.repository, on_default)
         unpredicted += (each for folder in folders for each in states.unpredicted(folder, outlines[folder]))
-        for path in stacks:
-            unpredicted += states.of_unknown_root(f"it edits {path}, and tfknot does not generate a stack's units")
+        tied = {folder for each in assignments for folder in (each.folder, *parents(each.folder))}
+        for folder, problem in stacks.items():
+            cause = f"it may change {folder}, which tfknot cannot generate: {problem}"
+            unpredicted += [Unpredicted(cause)] if folder in tied else states.of_unknown_root(cause)
     result = Compared(head, touched, unpredicted=tuple(unpredicted))
     temporary = next((each for each in unpredicted if each.is_temporary), None)
     return Postponed(temporary.cause, result) if temporary else result
@@ -88,14 +94,13 @@ def _set_aside(commit: str, because: str) -> Compared:
 
 
 def _edited_roots(
-    watched: Watched, tree: CommitTree, changed: Sequence[str], on_default: Mapping[str, RootOutline]
+    watched: Watched, tree: CommitFiles, changed: Sequence[str], on_default: Mapping[str, RootOutline]
 ) -> dict[str, RootOutline]:
     """The root modules whose files the branch changes, as it has them. New ones too."""
     covering = {folder for folder, outline in on_default.items() if any(map(outline.reach.covers, changed))}
     unsure = {folder for folder, outline in on_default.items() if outline.problem or outline.reach.is_open}
-    among = sorted(covering | unsure | {posixpath.dirname(path) or "." for path in changed})
-    present = [folder for folder in among if folder in tree.folders]
-    found = find_roots(watched.site(tree), tree, watched.layout, on_default, watched.salt, present)
+    among = covering | unsure | {posixpath.dirname(path) or "." for path in changed}
+    found = find_roots(watched.site(tree), tree, watched.layout, on_default, watched.salt, among)
     return {
         folder: each for folder, each in found.items() if folder in covering or any(map(each.reach.covers, changed))
     }
@@ -103,7 +108,7 @@ def _edited_roots(
 
 def _touched(
     watched: Watched,
-    tree: CommitTree,
+    tree: CommitFiles,
     changed: Sequence[str],
     edited: Mapping[str, RootOutline],
     on_default: Mapping[str, RootOutline],
@@ -123,14 +128,14 @@ def _touched(
 
 
 def _root_fingerprint(
-    tree: CommitTree, changed: Sequence[str], edited: RootOutline | None, on_default: RootOutline
+    tree: CommitFiles, changed: Sequence[str], edited: RootOutline | None, on_default: RootOutline
 ) -> str | None:
     """On the branch, if the branch touches the root module."""
     if edited and not edited.problem:
         return edited.fingerprint
     # The prediction says what is wrong with one that cannot be read.
     is_touched = any(map(on_default.reach.covers, changed))
-    return fingerprint(tree, [*on_default.reach.paths(tree), *changed]) if is_touched else None
+    return tree.fingerprint([*on_default.reach.paths(tree), *changed]) if is_touched else None
 
 
 def record(transaction: Transaction, results: Results) -> None:
