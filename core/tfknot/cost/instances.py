@@ -42,7 +42,7 @@ class InstanceCounts:
         """For each block that the state or the change holds, some of its instances."""
         self._squares: dict[str, int] = defaultdict(int)
 
-        self._count_known()
+        self._count_known(stored.others)
         if workspace.has_configuration:
             self._count_declared(is_applied=bool(workspace.state.objects or changes.planned))
 
@@ -60,12 +60,12 @@ class InstanceCounts:
         """A block's size as its own instances meet it, so that large module instances weigh more."""
         return self._squares[block] / self.instances[block] if block in self._squares else self.per_module(block)
 
-    def _count_known(self) -> None:
+    def _count_known(self, others: list[Objects]) -> None:
         for change in self.planned:
             self.changing[change.block] += len(change.keys)
             if change.action == "create":
                 self.created[change.block] += len(change.keys)
-        read = {(item.block, item.module) for item in self.objects if not item.managed}
+        read = {(item.block, item.module) for item in others if not item.managed}
         added = [
             item
             for item in self.planned

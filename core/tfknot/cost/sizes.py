@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from tfknot.addrs import Resource, are_aliases, short_provider, top_module
 from tfknot.cost.change import ChangeWork, estimate, idle_load, load_of
 from tfknot.graph.census import Census, Row, by_providers
 from tfknot.graph.changes.change_set import ChangeSet, Planned
-from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.state.stored import Stage, StoredGraph
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import BlockSize, Contributors, GraphSize, Pair
 
@@ -95,11 +95,22 @@ class Sizes:
         """An edge is part of a root's replacement exactly when its dependency is."""
         sums: dict[_Roots, list[int]] = defaultdict(lambda: [0, 0, 0])
         roots: dict[Resource, _Roots] = {}
-        size, is_named = self._census.sizes.__getitem__, self._stored.named.__contains__
-        for blocks, members in _with_roots(self._stored, roots):
-            sums[members][2] += sum(map(size, blocks))
-            for block in filter(is_named, blocks):
-                roots[block] = members
+        stored = self._stored
+
+        def add(stage: Stage, members: _Roots) -> None:
+            sums[members][2] += stage.instances
+            for block in stage.blocks:
+                if block in stored.named:
+                    roots[block] = members
+
+        for stage in stored.order:
+            if found := set(filter(None, map(roots.get, stage.dependencies))):
+                add(stage, found.pop() if len(found) == 1 else frozenset().union(*found))
+            elif stage.blocks[0] in stored.cycle_number:
+                add(stage, frozenset([min(stage.blocks)]))
+            else:
+                for block in filter(stored.named.__contains__, stage.blocks):
+                    add(stored.stage_of([block]), frozenset([block]))
         for row in self._census.own_rows:
             counts = sums[roots[row.dependency]]
             counts[0] += row.pairs
@@ -122,17 +133,6 @@ class Sizes:
         return _pairs(rows, lambda row: (short_provider(row.provider), short_provider(row.dependency_provider)))
 
 
-def _with_roots(stored: StoredGraph, known: Mapping[Resource, _Roots]) -> Iterator[tuple[list[Resource], _Roots]]:
-    """The blocks that have any edge, dependencies first. The caller adds to `known` as they come."""
-    for stage in stored.order:
-        if found := set(filter(None, map(known.get, stage.dependencies))):
-            yield stage.blocks, found.pop() if len(found) == 1 else frozenset().union(*found)
-        elif stage.blocks[0] in stored.cycle_number:
-            yield stage.blocks, frozenset([min(stage.blocks)])
-        else:
-            yield from (([block], frozenset([block])) for block in stage.blocks if block in stored.named)
-
-
 def block_sizes(stored: StoredGraph) -> dict[str, BlockSize]:
     sizes: dict[str, BlockSize] = dict.fromkeys(stored.objects, BlockSize(0, 0, 0))
     for cohort in stored.census.cohorts:
@@ -152,8 +152,8 @@ def heaviest_block_pairs(census: Census[Any], crossing: bool) -> tuple[Pair, ...
     sizes = census.sizes
     largest = max(sizes.values(), default=0)
     best: list[Pair] = []
-    for block in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        bound = sizes[block] * largest
+    for block, size in sorted(sizes.items(), key=itemgetter(1), reverse=True):
+        bound = size * largest
         enough = sum(pair.edges >= bound for pair in best) >= _RANKED
         if enough and (not crossing or sum(pair.cross_provider_edges >= bound for pair in best) >= _RANKED):
             break

@@ -76,7 +76,7 @@ class Census(Generic[G]):
         for group in self.in_repeated_modules:
             self._in_module[group.block, group.module, group.provider] += len(group.keys)
             self._repeated[module_path(group.module)].add(group.block)
-        self._totals: dict[Resource, dict[str, int]] = {}
+        self._totals: dict[Resource, Iterable[tuple[str, int]]] = {}
         """Filled only for the blocks that something depends on, which in a large state are few."""
 
     @cached_property
@@ -88,10 +88,10 @@ class Census(Generic[G]):
 
     @cached_property
     def sizes(self) -> dict[Resource, int]:
-        sizes = dict.fromkeys(self.members, 0)
-        for group in self.groups:
-            sizes[group.block] += len(group.keys)
-        return sizes
+        return {
+            block: len(groups[0].keys) if len(groups) == 1 else sum([len(group.keys) for group in groups])
+            for block, groups in self.members.items()
+        }
 
     @cached_property
     def units(self) -> dict[str, list[G]]:
@@ -124,17 +124,18 @@ class Census(Generic[G]):
             path = module_path(module)
             siblings = self._repeated.get(path, ())
             for dependency, weight in weights.items():
-                for other, total in (self._totals.get(dependency) or self._count(dependency)).items():
+                for other, total in self._totals.get(dependency) or self._count(dependency):
                     # Pairs in different instances of one module get no edge.
                     joined = self._in_module.get((dependency, module, other), 0) if dependency in siblings else total
                     rows.append(Row(path, provider, dependency, other, weight * joined))
         return rows
 
-    def _count(self, block: Resource) -> dict[str, int]:
-        totals = self._totals[block] = {}
+    def _count(self, block: Resource) -> Iterable[tuple[str, int]]:
+        totals: dict[str, int] = {}
         for group in self.members.get(block, ()):
             totals[group.provider] = totals.get(group.provider, 0) + len(group.keys)
-        return totals
+        found = self._totals[block] = tuple(totals.items())
+        return found
 
 
 def by_providers(rows: Iterable[Row]) -> dict[tuple[str, str], int]:

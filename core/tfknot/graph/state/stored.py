@@ -18,6 +18,7 @@ class Stage(Struct, gc=False):
 
     blocks: list[Resource]
     dependencies: tuple[Resource, ...]
+    instances: int = 0
 
 
 class StoredGraph:
@@ -87,10 +88,11 @@ class StoredGraph:
         """One for each distinct list of dependencies."""
         stages: dict[int, Stage] = {}
         stage = None
-        for block, listed in self.dependencies.items():
+        for (block, listed), size in zip(self.dependencies.items(), self.census.sizes.values(), strict=True):
             if stage is None or listed is not stage.dependencies:
                 stage = stages.setdefault(id(listed), Stage([], listed))
             stage.blocks.append(block)
+            stage.instances += size
         return list(stages.values())
 
     @cached_property
@@ -138,8 +140,11 @@ class StoredGraph:
     def order(self) -> list[Stage]:
         """All the blocks, dependencies first. Blocks that depend on each other share a stage."""
         layers, others = self._layers
-        later = (Stage(blocks, _merged(map(self.dependencies.__getitem__, blocks))) for blocks in others)
-        return [*chain.from_iterable(layers), *later]
+        return [*chain.from_iterable(layers), *map(self.stage_of, others)]
+
+    def stage_of(self, blocks: list[Resource]) -> Stage:
+        merged = _merged(self.dependencies[block] for block in blocks)
+        return Stage(blocks, merged, sum(self.census.sizes[block] for block in blocks))
 
     @property
     def greatest_depth(self) -> int:
