@@ -31,7 +31,7 @@ class PlanGraph:
         self, configuration: Configuration, engine: Engine, stored: Mapping[Resource, str], in_use: Collection[str]
     ) -> None:
         """`stored` gives each managed block of the state, after its moves, and its provider."""
-        left = {block: provider for block, provider in stored.items() if _has_left(block, configuration)}
+        left = {block: provider for block, provider in stored.items() if not configuration.declaration(block)}
         if left:
             self.graph = ConfigurationGraph(_declaring(left, configuration), engine, in_use)
         else:
@@ -75,11 +75,6 @@ class PlanGraph:
         references = graph.references.get(address) or graph.references.get(expand_node(address), [])
         targets = (target for item in references if item.via == "for_each" for target in graph.targets(item))
         return any(map(graph.reach, targets))
-
-
-def _has_left(block: Resource, configuration: Configuration) -> bool:
-    path, name = split_module(block)
-    return path not in configuration.modules or name not in configuration.modules[path].declarations
 
 
 def _declaring(orphans: Iterable[Resource], configuration: Configuration) -> Configuration:

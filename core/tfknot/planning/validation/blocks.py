@@ -38,10 +38,8 @@ def flags(block: Body, *names: str) -> Refusals:
     """OpenTofu takes expressions for some of these, so only what is written out is judged."""
     for name in names:
         match block.attributes.get(name):
-            case Attribute(expression=nodes.Literal(value)) as attribute if (
-                value is not None and block.flag(name) is None
-            ):
-                yield invalid(attribute, name, "true or false")
+            case Attribute(expression=nodes.Literal(value)) as given if value is not None and block.flag(name) is None:
+                yield invalid(given, name, "true or false")
 
 
 def conditions(block: Body, *types: str) -> Refusals:

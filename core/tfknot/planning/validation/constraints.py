@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from tfknot.engine import NEWEST_MODELLED, Engine
 from tfknot.errors import InputError
-from tfknot.hcl.syntax import Attribute
 from tfknot.planning.validation.diagnostics import Refusals, invalid, refusal
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.configuration.requirements import Constraint, engine_constraints
@@ -61,8 +60,8 @@ def wrong_provider(
 
 
 def _unreadable(constraints: list[Constraint]) -> Refusals:
-    places: list[Attribute] = [item.at for item in constraints if not is_constraint(item.text)]
-    return (invalid(at, "the version", 'a literal version constraint, such as "~> 1.2"') for at in places)
+    expected = 'a literal version constraint, such as "~> 1.2"'
+    return (invalid(item.at, "the version", expected) for item in constraints if not is_constraint(item.text))
 
 
 def _conflict(name: str, constraints: list[Constraint]) -> Refusals:
