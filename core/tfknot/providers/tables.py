@@ -112,9 +112,6 @@ class Table:
         self.numbers = version_numbers(self.version) or (0,)
         self._decoded: dict[str, Schema] = {}
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._rows
-
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows)
 

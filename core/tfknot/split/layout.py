@@ -28,6 +28,8 @@ class PartLayout:
     """Those, and what is copied along with them."""
     remote_state: str
     """The name of the data source through which later parts read it."""
+    reaching_back: list[tuple[str, Use]]
+    """Its references to earlier parts, each with the block that holds it."""
 
 
 class Layout:
@@ -49,24 +51,18 @@ class Layout:
             remote_state = unused_name(name.replace("-", "_"), reads)
             reads.add(remote_state)
             folder = posixpath.join(parent, f"{position}-{name}")
-            self.parts.append(PartLayout(name, folder, members, blocks, remote_state))
+            others = root.units.keys() - members
+            back = [(holder, use) for holder in blocks for use in root.uses(holder) if use.target in others]
+            self.parts.append(PartLayout(name, folder, members, blocks, remote_state, back))
         self.home = {name: part for part in self.parts for name in part.members}
-        uses = (use for part in self.parts for _, use in self.reaching_back(part))
-        self.exports = exports_for(uses, root, sensitivity)
-
-    def reaching_back(self, part: PartLayout) -> Iterator[tuple[str, Use]]:
-        """The part's references to earlier parts, each with the block that holds it."""
-        for holder in part.blocks:
-            for use in self.root.uses(holder):
-                if use.target in self.root.units and use.target not in part.members:
-                    yield holder, use
+        self.exports = exports_for((use for part in self.parts for _, use in part.reaching_back), root, sensitivity)
 
     def producers(self, part: PartLayout) -> list[PartLayout]:
-        read = {self.home[use.target] for _, use in self.reaching_back(part)}
+        read = {self.home[use.target] for _, use in part.reaching_back}
         return [earlier for earlier in self.parts if earlier in read]
 
     def crossings(self) -> tuple[Crossing, ...]:
-        found = (self._crossing(part, *reference) for part in self.parts for reference in self.reaching_back(part))
+        found = (self._crossing(part, *reference) for part in self.parts for reference in part.reaching_back)
         return tuple(dict.fromkeys(found))
 
     def _crossing(self, part: PartLayout, holder: str, use: Use) -> Crossing:

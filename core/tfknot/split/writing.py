@@ -41,7 +41,7 @@ def write_parts(layout: Layout, backend: SplitBackend, copier: FileCopier, out: 
 
 
 def _own_text(layout: Layout, part: PartLayout, sources: dict[str, str]) -> dict[str, bytes]:
-    units = {use.target for _, use in layout.reaching_back(part)}
+    units = {use.target for _, use in part.reaching_back}
     stand_ins = {unit: f"local.{layout.exports[unit].name}" for unit in units & layout.exports.keys()}
     remote_states = {unit: _remote_state(layout.home[unit]) for unit in units}
     rewriter = Rewriter(stand_ins, remote_states, sources, layout.root.limits)
@@ -62,7 +62,7 @@ def _new_text(layout: Layout, part: PartLayout, backend: SplitBackend) -> Iterat
         backend.remote_state(earlier.remote_state, earlier.name, posixpath.relpath(earlier.folder, part.folder))
         for earlier in layout.producers(part)
     ]
-    units = sorted({use.target for _, use in layout.reaching_back(part) if use.argument != "depends_on"})
+    units = sorted({use.target for _, use in part.reaching_back if use.argument != "depends_on"})
     exports = [layout.exports[unit] for unit in units]
     if values := [f"  {item.name} = {item.stand_in(_remote_state(layout.home[item.unit]))}\n" for item in exports]:
         texts.append("locals {\n" + "\n".join(values) + "}\n")
