@@ -91,6 +91,7 @@ REFUSED = [
     ("invalid-argument", variable() + lifecycle("replace_triggered_by = [var.v]")),
     ("invalid-argument", variable('type = "string"')),
     ("invalid-argument", variable("type = text")),
+    ("invalid-argument", variable("type = object({ a = optional(list(string), tolist([])) })")),
     ("invalid-argument", variable("type = number", 'default = "many"')),
     ("invalid-argument", variable('default = upper("a")')),
     ("invalid-argument", A + moved("a", "terraform_data.a")),

@@ -2,10 +2,10 @@
 
 import enum
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tfknot.hcl.expressions import Expression, Literal
 
@@ -84,16 +84,15 @@ class Attribute(NamedTuple):
     """The names of those that the expression calls."""
 
 
-@dataclass(slots=True)
-class Body:
+class Body(Struct):
     """A block, or a whole file, with its arguments and nested blocks."""
 
     type: str
     labels: tuple[str, ...]
     file: str
     line: int
-    attributes: dict[str, Attribute] = field(default_factory=dict)
-    blocks: list["Body"] = field(default_factory=list)
+    attributes: dict[str, Attribute] = {}
+    blocks: list["Body"] = []
     span: Span = _NO_SPAN
     tokens: int = 0
     """In the body of a whole file: a measure of the memory that its tree takes."""

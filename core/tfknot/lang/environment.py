@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
-from tfknot.hcl.expressions import Expression, For, Literal, Variable, children
+from tfknot.hcl.expressions import Expression
 from tfknot.lang.budget import EvaluationBudget
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.memory import Memory
-from tfknot.lang.types import Type
+from tfknot.lang.syntax_facts import SyntaxFacts
 from tfknot.lang.values import Unseen, UnseenCause, Value, summary, unseen
 from tfknot.options import Limits
 
@@ -44,18 +44,18 @@ class Environment:
         files: FileAccess | None,
         limits: Limits,
         extra_functions: Mapping[str, Callable[..., Value]] | None = None,
+        syntax: SyntaxFacts | None = None,
     ) -> None:
         self.engine = engine
         self.behaviour = engine.behaviour
         self.files = files
         self.limits = limits
         self.extra_functions = extra_functions or {}
+        self.syntax = syntax or SyntaxFacts()
         self.budget = EvaluationBudget(limits)
         self.memory = Memory(self.budget)
         self.templates: dict[str, Expression] = {}
         """Parsed templates, by their text."""
-        self.constraints: dict[int, tuple[Expression, Type]] = {}
-        """The types of variables, by the identity of their expressions. Every instance of a module has the same."""
         self.patterns: dict[str, Any] = {}
         self.template_depth = 0
         self.on_call: Callable[[str, list[Value], Value], None] | None = None
@@ -63,8 +63,6 @@ class Environment:
         self.failures: list[tuple[str, int, EvaluationError]] = []
         """The arguments that failed, with their files and lines."""
         self._salt = os.urandom(16).hex()
-        self._names: dict[int, tuple[Expression, frozenset[str]]] = {}
-        self._name_sets: dict[frozenset[str], frozenset[str]] = {}
 
     def unrepeatable(self, cause: UnseenCause, *inputs: Value) -> Unseen:
         """An unseen value that equals none of another prediction, so it never cancels out against the base."""
@@ -78,19 +76,3 @@ class Environment:
         if found.depth > self.limits.nesting:
             raise LimitError(f"a value is nested deeper than the limit of {self.limits.nesting}")
         return value
-
-    def names_in(self, expression: Expression) -> frozenset[str]:
-        """The first names of its references, less those that it binds itself."""
-        if known := self._names.get(id(expression)):
-            return known[1]
-        if type(expression) is Literal:
-            return frozenset()
-        if type(expression) is Variable:
-            return frozenset([expression.name])
-        if type(expression) is For:
-            inner = frozenset[str]().union(*map(self.names_in, expression.body)) - expression.names
-            names = inner | self.names_in(expression.collection)
-        else:
-            names = frozenset[str]().union(*map(self.names_in, children(expression)))
-        self._names[id(expression)] = expression, self._name_sets.setdefault(names, names)
-        return names

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeAlias, cast
 
@@ -79,9 +80,10 @@ class Scope:
             raise LimitError(f"{attribute.file}, line {attribute.line}: {error}") from None
 
     def type_constraint(self, expression: Expression) -> Type:
-        known = self.environment.constraints
+        known = self.environment.syntax.constraints
         if id(expression) not in known:
-            known[id(expression)] = expression, type_constraint(expression, self.evaluate, self.environment.limits)
+            kind = type_constraint(expression, partial(literal_value, self), self.environment.limits)
+            known[id(expression)] = expression, kind
         return known[id(expression)][1]
 
     def failure(self, file: str, line: int, error: EvaluationError) -> Unseen:
@@ -95,7 +97,7 @@ class Scope:
             return normal(node.value) if isinstance(node.value, Decimal) else node.value
         if type(node) is nodes.Variable:
             return bindings[node.name] if node.name in bindings else self._access(nodes.Access(node, ()), bindings)
-        if bindings and not _is_plain_reference(node) and self.environment.names_in(node).isdisjoint(bindings):
+        if bindings and not _is_plain_reference(node) and self.environment.syntax.names_in(node).isdisjoint(bindings):
             return self._constant(node)
         result = _EVALUATORS[type(node)](self, node, bindings)
         if isinstance(result, Unseen) and type(node) is not nodes.Access:
@@ -317,7 +319,7 @@ _EVALUATORS: dict[type, Callable[[Scope, Any, Bindings], Value]] = {
 
 def literal_value(scope: Scope, expression: Expression) -> Value:
     """That of a variable, which the engine takes only if it is written out. No error quotes it."""
-    if scope.environment.names_in(expression) or called_functions(expression):
+    if scope.environment.syntax.names_in(expression) or called_functions(expression):
         raise EvaluationError("the value refers to something or calls a function: a string needs quotes")
     try:
         return scope.evaluate(expression)

@@ -101,6 +101,12 @@ class OpenObject(dict[str, "Value"]):
 Value: TypeAlias = bool | int | Decimal | str | tuple["Value", ...] | dict[str, "Value"] | Unknown | Unseen | None
 
 
+class HoldsValues(Struct, frozen=True):
+    """The base of a record that holds values. Its `repr` shows none, so that they cannot reach a log."""
+
+    __repr__ = object.__repr__
+
+
 class ValueContents(Struct, frozen=True, gc=False):
     """What a value holds, at any depth."""
 

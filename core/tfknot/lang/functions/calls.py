@@ -125,7 +125,7 @@ def _converted(function: Function, arguments: list[Value]) -> list[Value]:
         types += [function.rest] * (len(arguments) - len(types))
     if len(types) != len(arguments):
         raise EvaluationError("the number of arguments is wrong")
-    if not function.takes_null and any(argument is None for argument in arguments):
+    if not function.takes_null and None in arguments:
         raise EvaluationError("an argument must not be null")
     return list(map(convert, arguments, types))
 

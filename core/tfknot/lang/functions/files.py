@@ -121,7 +121,7 @@ def _templatestring(environment: Environment, text: str, variables: Value) -> Va
 
 def _render(environment: Environment, text: str, variables: Value) -> Value:
     template = _parsed(environment, text)
-    if not environment.names_in(template) <= mapping(variables).keys():
+    if not environment.syntax.names_in(template) <= mapping(variables).keys():
         raise EvaluationError("the template uses a variable that it is not given")
     if environment.template_depth >= environment.limits.template_depth:
         raise LimitError(f"templates render each other deeper than the limit of {environment.limits.template_depth}")

@@ -47,7 +47,7 @@ def after_apply(start: Start, context: WalkContext, changes: Iterable[ResourceCh
     successors = {}
     for block in context.stored.blocks:
         for address, stored in context.stored.instances(block):
-            moved = dataclasses.replace(stored, address=address, deposed=() if address in cleared else stored.deposed)
+            moved = replace(stored, address=address, deposed=() if address in cleared else stored.deposed)
             successors[stored] = _applied(context, moved, planned.pop(address)) if address in planned else moved
     created = (_applied(context, StoredInstance(address, None, (), None), planned[address]) for address in planned)
     instances = [instance for instance in (*successors.values(), *created) if instance.current or instance.deposed]
@@ -57,7 +57,7 @@ def after_apply(start: Start, context: WalkContext, changes: Iterable[ResourceCh
 
 def _applied(context: WalkContext, stored: StoredInstance, change: ResourceChange) -> StoredInstance:
     if change.action in ("delete", "forget"):
-        return dataclasses.replace(stored, current=None)
+        return replace(stored, current=None)
     graph, block = context.plan_graph.graph, change.block
     current = Objects(
         block,
@@ -69,11 +69,11 @@ def _applied(context: WalkContext, stored: StoredInstance, change: ResourceChang
     )
     value = context.evaluated.planned.get(stored.address)
     if value is None:
-        return dataclasses.replace(stored, current=current)
+        return replace(stored, current=current)
     result = _settled(value, unseen(UnseenCause("attribute", f"what the apply gives {block}"), str(stored.address)))
     assert isinstance(result, dict)
     is_base = context.base is context.evaluated
-    return dataclasses.replace(stored, current=current, applied_value=result, is_up_to_date=not is_base)
+    return replace(stored, current=current, applied_value=result, is_up_to_date=not is_base)
 
 
 def _settled(value: Value, hidden: Unseen) -> Value:
@@ -101,7 +101,7 @@ def _objects(instances: Iterable[StoredInstance]) -> Iterator[Objects]:
 
 def _carried_over(base: Evaluated, successors: dict[StoredInstance, StoredInstance]) -> Evaluated:
     """The base is not walked again: what it gave an instance stays so until that instance is applied."""
-    return dataclasses.replace(
+    return replace(
         base,
         configurations={successors[old]: given for old, given in base.configurations.items() if old in successors},
         file_digests={successors[old]: digest for old, digest in base.file_digests.items() if old in successors},

@@ -1,14 +1,15 @@
 """What the parts of one walk share."""
 
 from collections.abc import Callable, Collection, Mapping, Set
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import field
 
 from tfknot.addrs import Address, Resource, is_managed, resource_type
 from tfknot.graph.changes.targeting import TargetedPlan
 from tfknot.hcl.syntax import Body
 from tfknot.lang.environment import Environment
-from tfknot.lang.values import UnseenCause, Value
+from tfknot.lang.values import HoldsValues, UnseenCause, Value
 from tfknot.planning.prediction.imports import Imports
 from tfknot.planning.prediction.lifecycle import IgnoredChanges
 from tfknot.planning.prediction.outcomes import Outcomes
@@ -35,8 +36,7 @@ Adopt = Callable[[Address, Wanted], StoredInstance | None]
 """Gives an instance a stored object from another address, as a `moved` block would."""
 
 
-@dataclass(repr=False)
-class Evaluated:
+class Evaluated(HoldsValues, frozen=True):
     """What a configuration gave each stored instance. That of the base is what the new one is compared with."""
 
     configurations: dict[StoredInstance, Applied] = field(default_factory=dict)
@@ -53,8 +53,7 @@ class Evaluated:
     """What each module declares, by its path."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class WalkContext:
+class WalkContext(HoldsValues, frozen=True, kw_only=True):
     environment: Environment
     plan_graph: PlanGraph
     stored: StoredIndex

@@ -1,7 +1,6 @@
 """The instances that `count`, `for_each` or `enabled` give a block or a module call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 from tfknot.addrs import Key
@@ -12,7 +11,17 @@ from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope
 from tfknot.lang.types import BOOL, NUMBER
-from tfknot.lang.values import OpenObject, SetValue, Unknown, Unseen, Value, derived, holds_unknown, holds_unseen
+from tfknot.lang.values import (
+    HoldsValues,
+    OpenObject,
+    SetValue,
+    Unknown,
+    Unseen,
+    Value,
+    derived,
+    holds_unknown,
+    holds_unseen,
+)
 
 Repetition = Literal["", "count", "for_each", "enabled"]
 
@@ -21,8 +30,7 @@ class UnknownInstancesError(Exception):
     """The engine cannot plan a block whose instances are not known until apply."""
 
 
-@dataclass(frozen=True, repr=False)
-class Expansion:
+class Expansion(HoldsValues, frozen=True):
     repetition: Repetition
     items: Mapping[Key, Value]
     """Each instance's key, with its `each.value`."""

@@ -1,15 +1,15 @@
 """Plans the instances of managed resources."""
 
 from collections.abc import Set
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, Key, Resource, join, resource_type
 from tfknot.hcl.expressions import Expression
 from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluate_body
-from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, holds_unseen, unseen
+from tfknot.lang.values import HoldsValues, OpenObject, Unknown, UnseenCause, Value, holds_unseen, unseen
 from tfknot.model import Action, ResourceChange
 from tfknot.planning.prediction import lifecycle
 from tfknot.planning.prediction.context import WalkContext, Wanted
@@ -29,8 +29,7 @@ _REMOVED = OpenObject({}, Unknown())
 """What a what-if removes: whatever used it has to be given some other value."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class _Resource:
+class _Resource(HoldsValues, frozen=True, kw_only=True):
     """One block in one module instance."""
 
     module: ModuleScope
@@ -57,8 +56,7 @@ class _Resource:
         return actions.get(planned, "no-op")
 
 
-@dataclass
-class _Decision:
+class _Decision(Struct):
     change: ResourceChange
     possible: set[Action]
     causes: set[UnseenCause]

@@ -1,7 +1,6 @@
 """Predicts the plan of one configuration over one state, as often as it is asked and with whatever is asked."""
 
 import copy
-import dataclasses
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -129,7 +128,7 @@ class PlanPredictor:
         self, scenario: Scenario, revision: Revision, *, reads_at_once: bool = False, adopt: Adopt | None = None
     ) -> Walk:
         start = self._start
-        setting = dataclasses.replace(self._setting, instances=start.instances, providers_in_use=start.state.providers)
+        setting = replace(self._setting, instances=start.instances, providers_in_use=start.state.providers)
         return _run(Walk(setting, revision, scenario, start.base, reads_at_once=reads_at_once, adopt=adopt))
 
     def _predict(self, scenario: Scenario, loaded: LoadedConfiguration | None) -> Artifact:

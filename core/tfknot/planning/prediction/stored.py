@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -18,13 +17,12 @@ from tfknot.addrs import (
     name_in_module,
     parse_module,
 )
-from tfknot.lang.values import Value
+from tfknot.lang.values import HoldsValues, Value
 from tfknot.model import Objects, State
 from tfknot.readers.state.current import StoredResource
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
-class StoredInstance:
+class StoredInstance(HoldsValues, frozen=True, eq=False):
     address: Address
     """As the state has it, before any move."""
     current: Objects | None

@@ -16,7 +16,7 @@ from tfknot.lang.environment import Environment
 from tfknot.lang.errors import EvaluationError
 from tfknot.lang.evaluation import Scope, literal_value
 from tfknot.lang.types import Primitive, Type
-from tfknot.lang.values import Unseen, UnseenCause, Value, identical, unseen
+from tfknot.lang.values import HoldsValues, Unseen, UnseenCause, Value, identical, unseen
 from tfknot.options import Limits
 from tfknot.planning.prediction.context import Adopt, Evaluated, WalkContext
 from tfknot.planning.prediction.expansion import (
@@ -48,8 +48,7 @@ from tfknot.readers.configuration.loader import LoadedConfiguration
 VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Setting:
+class Setting(HoldsValues, frozen=True, kw_only=True):
     """What stays the same from the base to the new configuration."""
 
     engine: Engine
@@ -113,7 +112,7 @@ class Walk:
         self._files = RepositoryFiles(tree, setting.root, setting.limits, hides_variables=hides) if tree else None
         # Whatever nonsensitive() is given has a mark, though maybe one that tfknot cannot see.
         marks = {"sensitive": self._mark, "nonsensitive": self._unmark}
-        self.environment = Environment(setting.engine, self._files, setting.limits, extra_functions=marks)
+        self.environment = Environment(setting.engine, self._files, setting.limits, marks, self.loaded.parser.syntax)
         self._setting = setting
         self.variables = revision.variables
         self._instance_count = 0

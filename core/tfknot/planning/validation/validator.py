@@ -69,7 +69,7 @@ class _Validator:
         self._is_certain = is_certain
         self._features = Features(engine, is_certain=is_certain)
         self._learnt = learnt
-        self._constants = Scope(Environment(engine, None, limits))
+        self._constants = Scope(Environment(engine, None, limits, syntax=loaded.parser.syntax))
         self._constraints = provider_constraints(loaded)
         self._releases: dict[str, ProviderRelease] = {}
         if not engine.behaviour.is_newer_than_model:

@@ -9,6 +9,7 @@ from tfknot.errors import LimitError
 from tfknot.hcl.json_parser import parse_hcl_json
 from tfknot.hcl.parser import parse_hcl
 from tfknot.hcl.syntax import Body
+from tfknot.lang.syntax_facts import SyntaxFacts
 from tfknot.model import Diagnostic, Ignore, Module
 from tfknot.model.places import Numbering
 from tfknot.options import Limits
@@ -36,6 +37,7 @@ class ModuleParser:
     def __init__(self, limits: Limits, lender: "ModuleParser | None" = None) -> None:
         lender = lender if lender and lender.limits == limits else None
         self.limits: Limits = limits
+        self.syntax: SyntaxFacts = lender.syntax if lender else SyntaxFacts()
         self._tokens = 0
         self._number: Numbering = lender._number if lender else Numbering()
         self._texts: dict[tuple[bytes, bool], Body] = dict(lender._texts) if lender else {}
