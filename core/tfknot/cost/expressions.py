@@ -9,7 +9,7 @@ from tfknot.cost.instances import InstanceCounts
 from tfknot.cost.rates import provider_cost
 from tfknot.cost.work import Origin, Work
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.configuration.collections import collection_of, whole_reference
+from tfknot.graph.configuration.flow import collection_of, whole_reference
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.model import Declaration, Reference
 from tfknot.report import TimeCauseKind

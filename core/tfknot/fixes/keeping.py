@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfknot.addrs import Resource, is_within, join
 from tfknot.fixes.verifier import Candidate, Verifier, actions_of, breaks_nothing, passes
 from tfknot.model import DESTROYING, ResourceChange
-from tfknot.planning.edits.forgetting import AddRemoved
+from tfknot.planning.edits.relocating import AddRemoved
 from tfknot.planning.planner import SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.readers.hidden_keys import is_hidden, keys_of

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from tfknot.addrs import Resource
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -34,11 +35,8 @@ class CreateBeforeDestroy:
 
         A state does not tell a declared setting from an inherited one, so there it is the outermost that have it.
         """
-        declared = [
-            block
-            for block in self._graph.blocks
-            if self._graph.declarations[block].create_before_destroy and self._knows(block)
-        ]
+        setting = (block for block in self._graph.blocks if self._graph.declarations[block].create_before_destroy)
+        declared = filter(self._knows, setting)
         guessed = [block for block in self._stored.creating_first if block in self._undeclared]
         if guessed:
             inherited = {name for block in self._stored.creating_first for name in self._stored.dependencies[block]}
@@ -51,9 +49,8 @@ class CreateBeforeDestroy:
 
     @cached_property
     def _recorded(self) -> "InheritedSetting":
-        return InheritedSetting(
-            self._stored.creating_first, self.declaring, lambda name: self._stored.dependencies[Resource(name)]
-        )
+        stored = self._stored
+        return InheritedSetting(stored.creating_first, self.declaring, lambda name: stored.dependencies[Resource(name)])
 
     def applies_to(self, block: Resource) -> bool:
         return block in (self._graph.creating_first if self._knows(block) else self._stored.creating_first)
@@ -99,10 +96,7 @@ class InheritedSetting:
 
     @cached_property
     def _holding_waiters(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for node in self._holders:
-            counts.update(iter(self._awaited(node)))
-        return counts
+        return Counter(chain.from_iterable(map(self._awaited, self._holders)))
 
     def lost_without(self, removed: Collection[str]) -> list[str]:
         """The nodes that lose the setting with the last waiter that has it. It costs no more than what is lost."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from tfknot.errors import InputError
+from tfknot.graph.walks import reachable
 from tfknot.model import Diagnostic
 from tfknot.wording import listed
 
@@ -74,8 +75,8 @@ class Cutter:
     def around(self, chosen: Collection[str]) -> list[frozenset[str]]:
         """The chosen units in a part of their own, between what they need and what needs them."""
         groups = self._groups_of(chosen)
-        needed = self._closure(groups, self._groups)
-        needing = self._closure(groups, self._groups.reverse(copy=False))
+        needed = _closure(groups, self._groups)
+        needing = _closure(groups, self._groups.reverse(copy=False))
         moved = needed & needing
         rest = frozenset(self._groups) - moved
         for unit in sorted(self._units(moved) - set(chosen)):
@@ -101,7 +102,7 @@ class Cutter:
         if not sources or not users:
             return [part]
         # A user that a source needs cannot come after it. The others still can.
-        stuck = users & self._closure(sources, self._groups)
+        stuck = users & _closure(sources, self._groups)
         if stuck:
             needed, held = listed(sorted(need.sources)), listed(sorted(self._units(stuck) & need.users))
             note = Diagnostic.of("split-keeps-provider", provider=need.provider, sources=needed, addresses=held)
@@ -145,7 +146,7 @@ class Cutter:
     def _bisect(self, part: Groups, earlier: Groups, later: Groups) -> _Bisection | None:
         """An edge with no capacity cannot be cut. One against each reference keeps the halves in order."""
         network: nx.DiGraph[int] = self._groups.subgraph(part).copy()
-        if not earlier or not later or later & self._closure(earlier, network):
+        if not earlier or not later or later & _closure(earlier, network):
             return None
         network.add_edges_from([(needed, needing) for needing, needed in network.edges])
         network.add_edges_from((_LATER, group) for group in later)
@@ -164,10 +165,6 @@ class Cutter:
             members[position[group]] |= self._groups.nodes[group]["members"]
         return list(map(frozenset, members))
 
-    @staticmethod
-    def _closure(groups: Groups, graph: "nx.DiGraph[int]") -> Groups:
-        return frozenset(group for layer in nx.bfs_layers(graph, list(groups)) for group in layer)
-
     def _groups_of(self, names: Collection[str]) -> Groups:
         return frozenset(self._group_of[name] for name in names)
 
@@ -177,3 +174,7 @@ class Cutter:
 
     def _cost(self, part: Groups) -> float:
         return self._seconds(self._units(part))
+
+
+def _closure(groups: Groups, graph: "nx.DiGraph[int]") -> Groups:
+    return frozenset(reachable(groups, graph.successors))

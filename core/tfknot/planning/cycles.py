@@ -6,9 +6,8 @@ from typing import NamedTuple
 from tfknot.addrs import short_provider
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import ApplyVerdict, decide
-from tfknot.graph.changes.alternatives import Alternative
+from tfknot.graph.changes.alternatives import Alternative, as_if_declared, other_readings
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.doubts import as_if_declared, other_readings
 from tfknot.graph.changes.whatif import Dependents
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Diagnostic, Plan

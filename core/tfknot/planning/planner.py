@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from tfknot.addrs import is_within
 from tfknot.errors import InputError
-from tfknot.graph.changes.alternatives import refreshed_again
 from tfknot.graph.changes.change_set import from_plan
-from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.refresh import after_apply, refreshed_again
 from tfknot.graph.changes.staging import split
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.workspace import WorkspaceGraph

@@ -9,7 +9,7 @@ from tfknot.cost.change import ChangeWork, load_of
 from tfknot.cost.plan_time import PlanCost
 from tfknot.graph.changes.alternatives import Alternative, alternatives
 from tfknot.graph.changes.change_set import ChangeSet, deferred_reads, from_plan
-from tfknot.graph.changes.projection import after_apply
+from tfknot.graph.changes.refresh import after_apply
 from tfknot.graph.changes.targets import moves_left_out
 from tfknot.graph.configuration.cycles import ConfigurationCycles
 from tfknot.graph.gaps import missing_outputs

@@ -58,13 +58,11 @@ class ApplyGraph:
         return self.configuration.node(node.name).printed(self.configuration.engine.behaviour, expanding=True)
 
     def is_targeted(self, node: ApplyNode) -> bool:
-        item = node.planned
+        item, targets = node.planned, self.changes.targets
         if item:
-            return any(
-                target.covers(item.block, item.module, key) for target in self.changes.targets for key in item.keys
-            )
+            return any(target.covers(item.block, item.module, key) for target in targets for key in item.keys)
         is_block = node.name in self.configuration.providers
-        return is_block and any(is_within(node.name, target.block) for target in self.changes.targets)
+        return is_block and any(is_within(node.name, target.block) for target in targets)
 
     def _add_instances(self) -> None:
         """A replacement has two nodes, and at first the old object goes before the new one comes.
@@ -165,14 +163,11 @@ class ApplyGraph:
             if named := [other for other in creates if other.planned and reference.key in other.planned.keys]:
                 node.edges.update(dict.fromkeys(named, edge))
                 return
+        waits_for_destroys = self.changes.destroy and self._behaviour.values_wait_for_destroys
         for target in self.configuration.targets(reference):
             if target != node.name and self._leads_to_a_change(target):
                 self._wait_for(node, target, edge)
-                if (
-                    self.changes.destroy
-                    and self._behaviour.values_wait_for_destroys
-                    and not self.configuration.bit(node.name)
-                ):
+                if waits_for_destroys and not self.configuration.bit(node.name):
                     node.edges.update(dict.fromkeys(self._destroys.by_block.get(target, ()), edge))
 
     def _wait_for(self, node: ApplyNode, name: str, edge: Edge, with_instances: bool = True) -> None:
@@ -188,14 +183,10 @@ class ApplyGraph:
         if workspace.has_configuration and not workspace.graph.configuration.complete:
             # A plan's refreshed state mixes old and new dependencies, so it cannot stand in for references.
             return ()
-        cycles = workspace.stored.cycle_number
-        listed = workspace.stored.dependencies[Resource(name)]
+        block, cycles = Resource(name), workspace.stored.cycle_number
         # References cannot form a cycle, so dependencies that do are left over from another configuration.
-        return [
-            other
-            for other in listed
-            if other != name and (name not in cycles or cycles.get(other) != cycles[Resource(name)])
-        ]
+        others = (other for other in workspace.stored.dependencies[block] if other != block)
+        return [other for other in others if block not in cycles or cycles.get(other) != cycles[block]]
 
     def _connect_checks(self) -> None:
         """A check block's data source is read after every change.

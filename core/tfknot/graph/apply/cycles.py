@@ -3,12 +3,14 @@
 import itertools
 from dataclasses import dataclass
 
-from tfknot.addrs import LoggedNode, module_path
+from tfknot.addrs import LoggedNode, Resource, module_path
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import ApplyVerdict, Edges
+from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.paths import shortest_cycle
 from tfknot.graph.state.stored import StoredGraph
@@ -62,20 +64,13 @@ def cycle_paths_of(graph: ApplyGraph, outcome: ApplyVerdict, before_refresh: Sto
         edges = _with_direct_references(cycle_nodes, outcome.edges)
         # Every cycle but one through an action passes a destroy node or the start of the checks.
         starts = sorted(
-            cycle_nodes,
-            key=lambda node: (
-                node.kind not in ("destroy", "checks"),
-                not node.create_before_destroy,
-                node.name,
-            ),
+            cycle_nodes, key=lambda at: (at.kind not in ("destroy", "checks"), not at.create_before_destroy, at.name)
         )
         path = shortest_cycle(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
         links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
         declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
-        configured = [
-            (source.name, edge) for source, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST
-        ]
+        configured = [(node.name, edge) for node, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST]
         cycle_path = CyclePath(path[:-1], cycle_nodes, links, _pattern(steps), declared, configured)
         found.setdefault(tuple(sorted(cycle_path.blocks)), cycle_path)
     return list(found.values())
@@ -90,9 +85,7 @@ def configuration_reason(graph: ConfigurationGraph, source: str, target: str, ed
     one, other = graph.node(source).plain_name, graph.node(target).plain_name
     if edge.reference:
         referent = edge.reference.target
-        is_whole_module = (
-            referent in graph.declarations and graph.declarations[referent].kind == "module" and other == referent
-        )
+        is_whole_module = other == referent and expand_node(referent) in graph.nodes
         reason = f"{one} {_verb(graph, edge.reference)} {other}"
         if missing := graph.missing_output(edge.reference):
             reason = f"{one} refers to {referent}.{missing}, which is not one of its outputs"
@@ -139,12 +132,8 @@ def _with_direct_references(cycle_nodes: list[ApplyNode], edges: Edges) -> Edges
     for node in cycle_nodes:
         for block in [target for target, edge in inside[node].items() if edge.why is Why.OWN_BLOCK]:
             for target, edge in inside[block].items():
-                apart = (
-                    target.planned
-                    and target.module != node.module
-                    and module_path(target.module) == module_path(node.module)
-                )
-                if not apart:
+                is_apart = target.module != node.module and module_path(target.module) == module_path(node.module)
+                if not (target.planned and is_apart):
                     inside[node].setdefault(target, edge)
     return inside
 
@@ -177,62 +166,45 @@ def _reason(
 ) -> tuple[str, str]:
     workspace = graph.workspace
     one, other = _name(graph, source), _name(graph, target)
+    later, sooner = _what_happens(source), _what_happens(target)
 
     def dependency_origin(dependent: ApplyNode, dependency: ApplyNode) -> str:
-        is_stored = dependency.name in stored.dependencies.get(dependent.name, ())  # type: ignore[call-overload]
+        is_stored = dependency.name in stored.dependencies.get(Resource(dependent.name), ())
         return STORED if is_stored else workspace.graph.origin(dependent.name) or STORED
 
     match edge.why:
         case Why.OWN_DESTROY:
             return f"{one} is replaced by destroying the old object first", workspace.graph.origin(source.name)
         case Why.DEPENDENCY_DESTROY:
-            return (
-                f"{one} {_what_happens(source)} only after its dependency {other} {_what_happens(target)}",
-                dependency_origin(source, target),
-            )
+            return f"{one} {later} only after its dependency {other} {sooner}", dependency_origin(source, target)
         case Why.DEPENDENT_DESTROY | Why.CROSS_PROVIDER_DESTROY:
-            return (
-                f"{one} {_what_happens(source)} only after {other}, which depends on it, {_what_happens(target)}",
-                dependency_origin(target, source),
-            )
+            return f"{one} {later} only after {other}, which depends on it, {sooner}", dependency_origin(target, source)
         case Why.REVERSED:
-            return _reversal(graph, source, target)
+            assert source.planned
+            setting, origin = _setting(graph, source.planned, is_deposed=bool(source.deposed_key))
+            first = "its replacement is created" if target.planned is source.planned else f"{other} {sooner}"
+            return f"{setting}, so it is destroyed only after {first}", origin or STORED
         case Why.INFERRED:
             return f"{one} depends on {other}" if source.planned else f"{one} is likely configured from {other}", STORED
         case Why.CHECKS if source.planned:
             return f"{one} is in a check block, so it is read last", workspace.graph.origin(source.name)
         case Why.CHECKS:
-            return f"checks start only after {other} {_what_happens(target)}", ""
+            return f"checks start only after {other} {sooner}", ""
         case Why.PROVIDER if source.kind == "destroy":
             return f"destroying {one} needs {other}", workspace.graph.origin(source.name) or STORED
     return configuration_reason(graph.configuration, source.name, target.name, edge)
 
 
-def _reversal(graph: ApplyGraph, source: ApplyNode, target: ApplyNode) -> tuple[str, str]:
-    workspace = graph.workspace
-    item = source.planned
-    assert item is not None
-    later = (
-        "its replacement is created" if target.planned is item else f"{_name(graph, target)} {_what_happens(target)}"
-    )
-    if source.deposed_key:
-        return (
-            f"a deposed object of {item.address} always counts as create_before_destroy, so it is destroyed only "
-            f"after {later}",
-            STORED,
-        )
-    declaring = (
-        workspace.create_before_destroy.source(item.block, graph.changes.cut)
-        if item.action == "create-delete"
-        else None
-    )
-    setting = (
-        f"inherits create_before_destroy from {declaring}"
-        if declaring not in (None, item.block)
-        else "is create_before_destroy"
-    )
-    origin = workspace.graph.origin(declaring) if declaring else ""
-    return f"{item.address} {setting}, so it is destroyed only after {later}", origin or STORED
+def _setting(graph: ApplyGraph, item: Planned, *, is_deposed: bool) -> tuple[str, str]:
+    """Why an object has create_before_destroy, and the line that sets that."""
+    if is_deposed:
+        return f"a deposed object of {item.address} always counts as create_before_destroy", ""
+    workspace, is_replaced = graph.workspace, item.action == "create-delete"
+    source = workspace.create_before_destroy.source(item.block, graph.changes.cut) if is_replaced else None
+    origin = workspace.graph.origin(source) if source else ""
+    if source in (None, item.block):
+        return f"{item.address} is create_before_destroy", origin
+    return f"{item.address} inherits create_before_destroy from {source}", origin
 
 
 def _name(graph: ApplyGraph, node: ApplyNode) -> str:
@@ -242,5 +214,4 @@ def _name(graph: ApplyGraph, node: ApplyNode) -> str:
 def _what_happens(node: ApplyNode) -> str:
     if node.kind == "destroy":
         return "is forgotten" if node.removal == "forget" else "is destroyed"
-    action = node.planned.action if node.planned else ""
-    return {"update": "is updated", "read": "is read", "no-op": "is checked"}.get(action, "is created")
+    return {"update": "is updated", "read": "is read", "no-op": "is checked"}.get(node.action or "", "is created")

@@ -64,4 +64,4 @@ def spread_create_before_destroy(creates: NodeIndex, destroys: NodeIndex, declar
 
 
 def _is_changing(node: ApplyNode, behaviour: Behaviour) -> bool:
-    return behaviour.unchanged_get_destroy_edges or (node.planned is not None and node.planned.action != "no-op")
+    return behaviour.unchanged_get_destroy_edges or node.action not in (None, "no-op")

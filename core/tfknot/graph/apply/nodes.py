@@ -1,13 +1,15 @@
 """The nodes of the apply graph."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tfknot.addrs import Resource, has_keys, module_path, without_keys
 from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.edges import Edge
+from tfknot.graph.grouping import unique
+from tfknot.model import Action
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +40,15 @@ class ApplyNode:
     @property
     def dependencies(self) -> tuple[Resource, ...]:
         return self.planned.dependencies if self.planned else ()
+
+    @property
+    def action(self) -> Action | None:
+        return self.planned.action if self.planned else None
+
+
+def blocks_with(action: Action, nodes: Iterable[ApplyNode]) -> tuple[Resource, ...]:
+    """The resources that have this action in some of the nodes."""
+    return unique(Resource(node.name) for node in nodes if node.action == action)
 
 
 class NodeIndex:

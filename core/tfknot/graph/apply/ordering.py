@@ -1,16 +1,17 @@
 """Tells which of two changes the apply makes first."""
 
-from collections import defaultdict
 from functools import cache
 from typing import Literal
 
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import with_reversals
+from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import ReachableMarks
 from tfknot.model import ResourceChange
 
 Order = Literal["before", "after", "unordered"]
+_Step = tuple[str, str, str | None]
 
 
 class ApplyOrder:
@@ -18,12 +19,10 @@ class ApplyOrder:
 
     def __init__(self, graph: ApplyGraph) -> None:
         edges = with_reversals({node: node.edges for node in graph.nodes})
-        self._nodes: dict[tuple[str, str, str], list[ApplyNode]] = defaultdict(list)
-        for node in graph.nodes:
-            if node.planned and not node.deposed_key:
-                self._nodes[node.kind, node.name, node.planned.action].append(node)
-        bits = {node: 1 << number for number, nodes in enumerate(self._nodes.values()) for node in nodes}
-        self._bits = bits
+        current = (node for node in graph.nodes if node.planned and not node.deposed_key)
+        steps = (((node.kind, node.name, node.action), node) for node in current)
+        self._nodes: dict[_Step, list[ApplyNode]] = grouped(steps)
+        self._bits = bits = {node: 1 << number for number, nodes in enumerate(self._nodes.values()) for node in nodes}
         self._awaited = ReachableMarks(edges.__getitem__, lambda node: bits.get(node, 0))
         self._between = cache(self._compute)
 
@@ -34,7 +33,7 @@ class ApplyOrder:
         kind = "create" if leaving.action == "update" else "destroy"
         return self._between((kind, leaving.block, leaving.action), ("create", coming.block, coming.action))
 
-    def _compute(self, first: tuple[str, str, str], second: tuple[str, str, str]) -> Order:
+    def _compute(self, first: _Step, second: _Step) -> Order:
         pairs = [(one, other) for one in self._nodes.get(first, ()) for other in self._nodes.get(second, ())]
         if any(self._awaited(other) & self._bits[one] for one, other in pairs):
             return "before"

@@ -38,6 +38,11 @@ class ApplyVerdict(NamedTuple):
     """The final graph of a run that fails."""
     cycles: list[list[ApplyNode]]
 
+    @property
+    def nodes(self) -> list[ApplyNode]:
+        """Those of all the cycles."""
+        return [node for cycle_nodes in self.cycles for node in cycle_nodes]
+
 
 def decide(graph: ApplyGraph) -> ApplyVerdict:
     before: Edges = {node: node.edges for node in graph.nodes}
@@ -45,20 +50,15 @@ def decide(graph: ApplyGraph) -> ApplyVerdict:
     if not with_every_edge.cycles:
         return with_every_edge
 
-    cycles_before = {
-        node: number
-        for number, cycle_nodes in enumerate(cyclic_components(before, before.__getitem__))
-        for node in cycle_nodes
-    }
-    relevant = {node for cycle_nodes in with_every_edge.cycles for node in cycle_nodes} | cycles_before.keys()
+    unreversed = cyclic_components(before, before.__getitem__)
+    cycles_before = {node: number for number, cycle_nodes in enumerate(unreversed) for node in cycle_nodes}
+    relevant = {*with_every_edge.nodes, *cycles_before}
     # The older check backs an edge out on any cycle, even one that the edge has no part in.
     any_cycle_counts = graph.workspace.engine.behaviour.cross_provider_check == "whole-graph" and bool(cycles_before)
 
-    def is_contested(source: ApplyNode, target: ApplyNode) -> bool:
-        return any_cycle_counts or (source in cycles_before and cycles_before[source] == cycles_before.get(target))
-
     def is_late(source: ApplyNode, target: ApplyNode) -> bool:
-        return source in relevant and target in relevant and is_contested(source, target)
+        share_cycle = source in cycles_before and cycles_before[source] == cycles_before.get(target)
+        return source in relevant and target in relevant and (any_cycle_counts or share_cycle)
 
     settled, late = _set_aside(before if graph.changes.targets else _among(before, relevant), is_late)
     certain = _finish(graph, _with(settled, late, lambda edge: edge.why is Why.DEPENDENT_DESTROY))

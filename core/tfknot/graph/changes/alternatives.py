@@ -1,23 +1,18 @@
-"""What else a predicted plan could be, where the prediction has left actions in doubt."""
+"""What else a plan could be, where a prediction leaves actions in doubt, or plan JSON or a state leaves things out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tfknot.addrs import LocalProvider, Resource
 from tfknot.graph.changes.change_set import ChangeSet, from_plan
+from tfknot.graph.changes.refresh import refreshed_again
+from tfknot.graph.changes.staging import with_replacement_order
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Action, Objects, Plan, ResourceChange, State
+from tfknot.model import Action, Plan, ResourceChange
 
-_LIGHTEST_FIRST: tuple[Action, ...] = (
-    "no-op",
-    "read",
-    "create",
-    "update",
-    "delete-create",
-    "create-delete",
-    "create-forget",
-)
+_LIGHTEST_FIRST: list[Action] = ["no-op", "read", "create", "update", "delete-create", "create-delete", "create-forget"]
 
 
 class Alternative(NamedTuple):
@@ -34,9 +29,9 @@ def alternatives(workspace: WorkspaceGraph, plan: Plan) -> Iterator[Alternative]
     """The extremes. A heavier action only adds edges, so what holds for both ends holds for all that lies between."""
     tried: set[tuple[ResourceChange, ...]] = {()}
     choices: tuple[tuple[Callable[[ResourceChange], Action], bool], ...] = (
-        (lambda item: item.action if item.action == "no-op" else _heaviest(item), True),
-        (_heaviest, False),
-        (_lightest, True),
+        (lambda item: item.action if item.action == "no-op" else _ranked(item)[-1], True),
+        (lambda item: _ranked(item)[-1], False),
+        (lambda item: _ranked(item)[0], True),
         (lambda item: "delete" if "delete" in item.alternatives else item.action, False),
     )
     doubtful = [item for item in plan.changes if item.alternatives]
@@ -45,10 +40,8 @@ def alternatives(workspace: WorkspaceGraph, plan: Plan) -> Iterator[Alternative]
         if (differences := tuple(chosen.values())) not in tried:
             tried.add(differences)
             other = replace(plan, changes=tuple(chosen.get(item, item) for item in plan.changes))
-            state = replace(
-                workspace.state,
-                objects=(*workspace.state.objects, *refreshed_again(workspace, plan.previous_state, differences)),
-            )
+            renewed = refreshed_again(workspace, plan.previous_state, differences)
+            state = replace(workspace.state, objects=(*workspace.state.objects, *renewed))
             yield Alternative(from_plan(other, state, workspace.graph), differences, is_plausible)
 
 
@@ -56,30 +49,35 @@ def _ranked(item: ResourceChange) -> list[Action]:
     return [action for action in _LIGHTEST_FIRST if action in (item.action, *item.alternatives)] or [item.action]
 
 
-def _lightest(item: ResourceChange) -> Action:
-    return _ranked(item)[0]
+def other_readings(workspace: WorkspaceGraph, changes: ChangeSet) -> Iterator[ChangeSet]:
+    """A cycle is only certain if it stands in each of these too."""
+    if workspace.state.complete:
+        return
+    yield as_if_inherited(changes)
+    yield changes.amended(lambda item: item.action == "delete", create_before_destroy=True)
+    # Any block that has left the configuration may have used an alias.
+    modules = workspace.graph.configuration.modules.values()
+    providers = (item.name for module in modules for item in module.declarations.values() if item.kind == "provider")
+    if any(LocalProvider.parse(name).alias for name in providers):
+        planned = (
+            replace(item, provider=f"{item.provider} of {item.block}") if item.block in workspace.orphans else item
+            for item in changes.planned
+        )
+        yield replace(changes, planned=tuple(planned))
 
 
-def _heaviest(item: ResourceChange) -> Action:
-    return _ranked(item)[-1]
+def as_if_inherited(changes: ChangeSet) -> ChangeSet:
+    """With create_before_destroy stored on each removed object that would inherit it from a replaced one."""
+    heirs = {name for item in changes.planned if item.action == "create-delete" for name in item.dependencies}
+    return changes.amended(lambda item: item.action == "delete" and item.block in heirs, create_before_destroy=True)
 
 
-def refreshed_again(
-    workspace: WorkspaceGraph, state: State | None, changes: Iterable[ResourceChange]
-) -> Iterator[Objects]:
-    """What the refresh leaves of stored dependencies depends on the action, so it is redone from `state`."""
-    objects = state.objects if state else ()
-    stored = {str(address): item for item in objects if not item.deposed for address in item.addresses}
-    merged: dict[tuple[str, int], tuple[str, ...]] = {}
-    for change in changes:
-        before = stored.get(change.moved_from or str(change.address))
-        if before is None or not change.managed:
-            continue
-        placed = replace(before, block=change.block, module=change.module, keys=(change.key,))
-        if change.action in ("delete", "forget"):
-            yield placed
-            continue
-        if (known := (change.block, id(before.dependencies))) not in merged:
-            merged[known] = tuple(sorted({*workspace.graph.dependencies(change.block), *before.dependencies}))
-        creates_first = change.block in workspace.graph.creating_first
-        yield replace(placed, dependencies=merged[known], create_before_destroy=creates_first)
+def as_if_declared(workspace: WorkspaceGraph, changes: ChangeSet) -> tuple[list[Resource], ChangeSet]:
+    """The replaced blocks that are only guessed to lose create_before_destroy, and the changes if they keep it.
+
+    A state does not tell a block that sets it from one that inherits it, and only the latter can lose it.
+    """
+    guessed = changes.blocks("delete-create") & workspace.undeclared.keys() & workspace.stored.creating_first.keys()
+    inheriting = {name for block in guessed for name in workspace.dependencies(block)}
+    declared = with_replacement_order(changes, lambda item: item.action == "create-delete" or item.block in guessed)
+    return sorted(guessed - inheriting or guessed), declared

@@ -1,7 +1,7 @@
 """A set of planned changes, joined with what the refreshed state holds for each instance."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -44,9 +44,6 @@ class Planned(Struct, frozen=True, gc=False):
     def addresses(self) -> list[ResourceInstance]:
         return [ResourceInstance.of(self.block, self.module, key) for key in self.keys]
 
-    def with_keys(self, keys: tuple[Key, ...]) -> "Planned":
-        return replace(self, keys=keys)
-
     def destroy_nodes(self, forget_is_ordered: bool) -> int:
         """For each instance."""
         return len(self.deposed) + (self.action in DESTROYING or (forget_is_ordered and self.action in FORGETTING))
@@ -70,6 +67,17 @@ class ChangeSet(Struct, frozen=True, dict=True):
     @cached_property
     def changing(self) -> Census[Planned]:
         return Census([item for item in self.planned if item.action != "no-op"])
+
+    def blocks(self, *actions: Action) -> set[Resource]:
+        """The resources that have an instance with one of these actions."""
+        return {item.block for item in self.planned if item.action in actions}
+
+    def only(self, is_kept: Callable[[Planned], bool]) -> "ChangeSet":
+        return replace(self, planned=tuple(filter(is_kept, self.planned)))
+
+    def amended(self, is_meant: Callable[[Planned], bool], **fields: object) -> "ChangeSet":
+        """With other `fields` in some of the changes."""
+        return replace(self, planned=tuple(replace(x, **fields) if is_meant(x) else x for x in self.planned))
 
 
 def from_plan(plan: Plan, state: State, configuration: ConfigurationGraph) -> ChangeSet:

@@ -22,25 +22,16 @@ def readings(workspace: WorkspaceGraph, nodes: list[LoggedNode]) -> Iterator[Cha
         if address and node.mark in ("", "destroy", "destroy deposed", "forget") and node.deposed not in leftovers:
             marks[address].add(node.mark)
 
+    stored = dict.fromkeys(address for address in marks if _is_stored(workspace, address))
+    declared = (address for address in marks if address not in stored and address.block in workspace.graph.providers)
+    new = [_new(workspace, address) for address in declared if address.block not in workspace.check_reads]
     lone: Effect
     for lone in ("remove", "replace"):
-        edits = [
-            AssumedChange(_effect(found, lone), address)
-            for address, found in marks.items()
-            if _is_stored(workspace, address)
-        ]
+        edits = [AssumedChange(_effect(marks[address], lone), address) for address in stored]
         # A configuration is the one that was planned, so nothing more is cut from it.
         cuts = not workspace.has_configuration
         changes = simulate(workspace, _by_block(workspace, edits) if cuts else edits, "unchanged", cuts=cuts)
-        planned = [_as_logged(item, marks) for item in changes.planned]
-        planned += [
-            _new(workspace, address)
-            for address in marks
-            if address.block in workspace.graph.providers
-            and not _is_stored(workspace, address)
-            and address.block not in workspace.check_reads
-        ]
-        yield replace(changes, planned=tuple(planned))
+        yield replace(changes, planned=(*(_as_logged(item, marks) for item in changes.planned), *new))
     yield destroy_all(workspace, pending_changes=True)
 
 
@@ -48,10 +39,8 @@ def _by_block(workspace: WorkspaceGraph, edits: list[AssumedChange]) -> list[Ass
     """A block whose every instance is removed is taken to have left the configuration."""
     removed = Counter(edit.address.block for edit in edits if edit.effect == "remove")
     gone = [block for block, count in removed.items() if count == workspace.stored.census.sizes[block]]
-    return [
-        *(what_if_of("remove", block) for block in gone),
-        *(edit for edit in edits if edit.address.block not in gone),
-    ]
+    others = [edit for edit in edits if edit.address.block not in gone]
+    return [what_if_of("remove", block) for block in gone] + others
 
 
 def addresses_in(nodes: list[LoggedNode]) -> list[Address]:
@@ -73,10 +62,8 @@ def _effect(marks: set[str], lone: Effect) -> Effect:
 
 
 def _is_stored(workspace: WorkspaceGraph, address: Address) -> bool:
-    return any(
-        item.module == address.module and address.key in item.keys
-        for item in workspace.stored.objects.get(address.block, ())
-    )
+    objects = workspace.stored.objects.get(address.block, ())
+    return any(item.module == address.module and address.key in item.keys for item in objects)
 
 
 def _as_logged(item: Planned, marks: dict[Address, set[str]]) -> Planned:
@@ -96,12 +83,5 @@ def _new(workspace: WorkspaceGraph, address: Address) -> Planned:
     graph, block = workspace.graph, address.block
     managed = graph.declarations[block].kind == "resource"
     action: Action = "create" if managed else "read"
-    return Planned(
-        block,
-        address.module,
-        graph.providers[block],
-        (address.key,),
-        action,
-        graph.dependencies(block),
-        managed=managed,
-    )
+    provider, dependencies = graph.providers[block], graph.dependencies(block)
+    return Planned(block, address.module, provider, (address.key,), action, dependencies, managed=managed)

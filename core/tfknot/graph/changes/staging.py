@@ -1,6 +1,5 @@
 """Splits a set of changes into what a `-target` applies and what is left for the next plan."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -10,6 +9,7 @@ from tfknot.addrs import Address, Key, Resource, split_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targeting import TargetedDestroy, TargetedPlan
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.workspace import WorkspaceGraph
 
 
@@ -27,8 +27,8 @@ def _split_destroy(
     first, second = [], []
     for item in changes.planned:
         now = dict.fromkeys(destroy.keys(item.block, item.module, item.keys, item.dependencies))
-        first.append(item.with_keys(tuple(now)))
-        second.append(item.with_keys(tuple(key for key in item.keys if key not in now)))
+        first.append(replace(item, keys=tuple(now)))
+        second.append(replace(item, keys=tuple(key for key in item.keys if key not in now)))
     return tuple(item for item in first if item.keys), [item for item in second if item.keys]
 
 
@@ -44,9 +44,7 @@ def _split_plan(
     second: list[Planned] = []
     for item in changes.planned:
         plans = partial(plan.plans, item.block, item.module, module_is_removed=item.module in changes.removed_modules)
-        groups: dict[tuple[bool, bool], list[Key]] = defaultdict(list)
-        for key in item.keys:
-            groups[plans(key), (item.block, item.module, key) in cleared].append(key)
+        groups = grouped(((plans(key), (item.block, item.module, key) in cleared), key) for key in item.keys)
         for (current, deposed), keys in groups.items():
             first += _part(item, keys, current=current, deposed=deposed)
             second += _part(item, keys, current=not current, deposed=not deposed)
@@ -73,9 +71,7 @@ def _targeted_plan(workspace: WorkspaceGraph, changes: ChangeSet, targets: Seque
     """Where the configuration cannot speak for a node, the state does."""
     graph, stored = workspace.graph, workspace.stored
     gone = changes.cut.union(workspace.orphans)
-    providers = defaultdict(set)
-    for item in changes.planned:
-        providers[item.block].add(item.provider)
+    providers = grouped(unique((item.block, item.provider) for item in changes.planned))
     orphans = {block: providers[block] for block in (*stored.objects, *providers) if block in gone}
     unread = {expand_node(path): path for path, _ in map(split_module, orphans) if path and not graph.covers(path)}
 

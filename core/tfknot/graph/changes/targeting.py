@@ -1,12 +1,11 @@
 """Decides which objects a plan with `-target` holds, for a prediction and for a set of changes alike."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 
 from tfknot.addrs import Address, Key, ModuleInstance, Resource, is_within, module_of
 from tfknot.engine import Engine
 from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.graph.grouping import grouped
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.graph.walks import reachable
 
@@ -75,6 +74,7 @@ class TargetedPlan:
         self._targets = Targets(targets)
         self._behaviour = engine.behaviour
         self._orphans = orphans
+        self._orphans_by_module_end = grouped((close_node(module_of(block)), block) for block in orphans)
         self._configured = awaited
         self._named: set[str] = {block for block in (*blocks, *orphans) if self._targets.name(block)}
         self.kept = reachable(self._named, self._awaited)
@@ -102,10 +102,7 @@ class TargetedPlan:
         }
         if not self._behaviour.deposed_wait_for_dependents:
             return found
-        dependents = defaultdict(list)
-        for (block, _, _), dependencies in holders.items():
-            for dependency in dependencies:
-                dependents[dependency].append(block)
+        dependents = grouped((other, block) for (block, _, _), awaited in holders.items() for other in awaited)
         direct = [dependent for block, _, _ in found for dependent in dependents[block]]
         awaited = reachable(direct, dependents.__getitem__)
         return found | {instance for instance in holders if instance[0] in awaited}
@@ -126,10 +123,3 @@ class TargetedPlan:
         else:
             yield from (other for other in self._configured(node) if other not in self._orphans)
             yield from self._orphans_by_module_end.get(node, ())
-
-    @cached_property
-    def _orphans_by_module_end(self) -> dict[str, list[Resource]]:
-        found = defaultdict(list)
-        for block in self._orphans:
-            found[close_node(module_of(block))].append(block)
-        return found

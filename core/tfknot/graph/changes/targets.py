@@ -1,10 +1,10 @@
 """Chooses the addresses for `-target`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfknot.addrs import Address, has_keys, name_in_module, parse_address, top_module
 from tfknot.graph.changes.change_set import ChangeSet, Planned
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Plan
 from tfknot.readers.hidden_keys import around_hidden_keys
@@ -21,16 +21,14 @@ def targets_for(changes: ChangeSet, items: Iterable[Planned]) -> tuple[Address, 
         resource = name_in_module(item.block)
         keys = item.keys if (item.block, item.module) in shared and len(item.keys) <= _MOST_TARGETS else (None,)
         targets.update(dict.fromkeys(around_hidden_keys(Address(item.module, resource, key)) for key in keys))
-    if len(targets) > _MOST_TARGETS:
-        return tuple(
-            dict.fromkeys(
-                Address(next(call.address for call in target.calls() if call.key is not None))
-                if has_keys(target.module)
-                else target._replace(key=None)
-                for target in targets
-            )
-        )
-    return tuple(targets)
+    if len(targets) <= _MOST_TARGETS:
+        return tuple(targets)
+    return unique(
+        Address(next(call.address for call in target.calls() if call.key is not None))
+        if has_keys(target.module)
+        else target._replace(key=None)
+        for target in targets
+    )
 
 
 def moves(workspace: WorkspaceGraph, plan: Plan | None) -> list[tuple[Address, Address]]:
@@ -63,9 +61,8 @@ def reads_that_may_have_moved(workspace: WorkspaceGraph, plan: Plan) -> Iterator
         if item.managed and item.action != "no-op" and item.reason != "replace_by_request"
     }
     for block, objects in workspace.stored.data.items():
-        for item in objects:
-            if top_module(block) in edited and item.keys == (0,):
-                yield Address(item.module, name_in_module(block))
+        if top_module(block) in edited:
+            yield from (Address(item.module, name_in_module(block)) for item in objects if item.keys == (0,))
 
 
 def without_covered(targets: Iterable[Address]) -> tuple[Address, ...]:
@@ -91,10 +88,7 @@ def modules_around(target: Address) -> Iterator[Address]:
 
 def shortened(targets: Sequence[Address], accepts: Callable[[Address], bool]) -> tuple[Address, ...]:
     """Puts a module in the place of several targets inside it, if it `accepts` that module."""
-    inside = defaultdict(list)
-    for target in targets:
-        for module in modules_around(target):
-            inside[module].append(target)
+    inside = grouped((module, target) for target in targets for module in modules_around(target))
     widened: dict[Address, Address] = {}
     for module, members in inside.items():
         if len(members) > 1 and members[0] not in widened and accepts(module):

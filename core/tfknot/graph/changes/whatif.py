@@ -21,6 +21,7 @@ from tfknot.graph.changes.refresh import Refresh
 from tfknot.graph.changes.spread import Instances, deferred, stored_instances, united, users
 from tfknot.graph.changes.targeting import Targets
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import WorkspaceGraph
@@ -108,9 +109,7 @@ def _instances(
             if not leftovers:
                 yield item, item.keys, ()
                 continue
-            groups = defaultdict(list)
-            for key in item.keys:
-                groups[leftovers.get((block, item.module, key), ())].append(key)
+            groups = grouped((leftovers.get((block, item.module, key), ()), key) for key in item.keys)
             yield from ((item, tuple(keys), deposed) for deposed, keys in groups.items())
 
 
@@ -147,10 +146,9 @@ class _WhatIf:
             for block in _blocks(workspace, edit.address):
                 self._edits[block].append(edit)
             if cuts and edit.effect == "remove" and not has_keys(str(edit.address)):
-                self._cut.update(
-                    [edit.address.block] if edit.address.resource else workspace.module_contents[edit.address.block]
-                )
-        self._no_longer_creating_first = workspace.create_before_destroy.lost_without(self._cut) if self._cut else set()
+                name = edit.address.block
+                self._cut.update([name] if edit.address.resource else workspace.module_contents[name])
+        self._no_longer_inheriting = workspace.create_before_destroy.lost_without(self._cut) if self._cut else set()
         self._followers: dict[Resource, dict[Effect, Instances]] = {}
         self._reads: dict[Resource, Instances] = {}
         self._follow_configuration()
@@ -160,9 +158,8 @@ class _WhatIf:
         workspace = self._workspace
         unasked = (item.block for item in (*workspace.stored.deposed, *workspace.stored.tainted))
         planned = []
-        for item, keys, deposed in _instances(
-            workspace, dict.fromkeys((*self._edits, *self._followers, *workspace.orphans, *unasked))
-        ):
+        blocks = unique((*self._edits, *self._followers, *workspace.orphans, *unasked))
+        for item, keys, deposed in _instances(workspace, blocks):
             for effect, members in self._effects(item, keys).items():
                 if effect or deposed:
                     planned.append(self._plan(item, members, effect, deposed))
@@ -286,9 +283,7 @@ class _WhatIf:
                     by_key[key].append(effect)
         if not by_key:
             return {max(shared, key=_STRENGTH.__getitem__): keys}
-        groups: dict[Effect | None, list[Key]] = defaultdict(list)
-        for key in keys:
-            groups[max((*shared, *by_key[key]), key=_STRENGTH.__getitem__)].append(key)
+        groups = grouped((max((*shared, *by_key[key]), key=_STRENGTH.__getitem__), key) for key in keys)
         return {effect: tuple(members) for effect, members in groups.items()}
 
     def _plan(self, item: Objects, keys: tuple[Key, ...], effect: Effect | None, deposed: tuple[str, ...]) -> Planned:
@@ -312,17 +307,13 @@ class _WhatIf:
             return effect or "no-op"
         if workspace.graph.declarations[block].skip_destroy if workspace.knows(block) else item.skip_destroy:
             return "create-forget"
-        creates_first = (
-            workspace.create_before_destroy.applies_to(block) and block not in self._no_longer_creating_first
-        )
+        creates_first = workspace.create_before_destroy.applies_to(block) and block not in self._no_longer_inheriting
         return "create-delete" if creates_first else "delete-create"
 
     def _plan_read(self, read: Resource) -> Iterator[Planned]:
-        graph = self._workspace.graph
+        graph, reached = self._workspace.graph, self._reads.get(read)
+        provider, dependencies = graph.providers[read], graph.dependencies(read)
         instances = [(item.module, item.keys) for item in self._workspace.stored.data.get(read, ())]
-        reached = self._reads.get(read)
         for module, stored in instances or [(ModuleInstance(graph.paths[read]), (None,))]:
             if keys := tuple(key for key in stored if reached is None or (module, key) in reached):
-                yield Planned(
-                    read, module, graph.providers[read], keys, "read", graph.dependencies(read), managed=False
-                )
+                yield Planned(read, module, provider, keys, "read", dependencies, managed=False)

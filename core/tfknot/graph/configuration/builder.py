@@ -23,7 +23,7 @@ from tfknot.graph.configuration.nodes import (
 from tfknot.graph.configuration.providers import ProviderResolver
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.walks import ReachableMarks, components, reachable
-from tfknot.model import ActionTrigger, Configuration, Declaration, Reference
+from tfknot.model import Configuration, Declaration, Reference
 
 
 class ConfigurationGraph:
@@ -203,11 +203,7 @@ class ConfigurationGraph:
         item = self.declarations.get(reference.target)
         if item is None:
             return []
-        if (
-            item.kind == "variable"
-            and item.has_conditions
-            and (validation := validation_node(reference.target)) in self.edges
-        ):
+        if item.has_conditions and (validation := validation_node(reference.target)) in self.edges:
             return [reference.target, validation]
         if item.kind != "module":
             return [reference.target]
@@ -274,7 +270,9 @@ class ConfigurationGraph:
         """
         for block in self.triggering:
             path, earlier = self.paths[block], None
-            for position, trigger in _triggers_of_kind(self.declarations[block].action_triggers, kind):
+            for position, trigger in enumerate(self.declarations[block].action_triggers):
+                if not {"trigger": True, "trigger-before": trigger.before, "trigger-after": trigger.after}[kind]:
+                    continue
                 node = ConfigurationNode(kind, path, trigger.references[0].target, block, position)
                 self._add_node(node, path, trigger.references)
                 self._connect_references(node.key)
@@ -308,10 +306,8 @@ class ConfigurationGraph:
 
     def _add_call(self, module: str, path: str, call: Declaration) -> None:
         installed = module in self.configuration.modules
-        start, end = (
-            ConfigurationNode("module-start", path, call.name),
-            ConfigurationNode("module-end", path, call.name),
-        )
+        start = ConfigurationNode("module-start", path, call.name)
+        end = start._replace(kind="module-end")
         self._add_node(start, path, (item for item in call.references if item.via != "value"))
         # With no variables to receive the arguments, only the end of the module is known to wait for them.
         self._add_node(end, path, (item for item in call.references if item.via == "value" and not installed))
@@ -392,9 +388,3 @@ def shared_graph(configuration: Configuration, engine: Engine, providers_in_use:
         vars(graph).pop("applying", None)
     _in_use[key] = graph
     return graph
-
-
-def _triggers_of_kind(triggers: tuple[ActionTrigger, ...], kind: TriggerKind) -> Iterator[tuple[int, ActionTrigger]]:
-    for position, trigger in enumerate(triggers):
-        if {"trigger": True, "trigger-before": trigger.before, "trigger-after": trigger.after}[kind]:
-            yield position, trigger

@@ -95,10 +95,8 @@ def self_reference(graph: ConfigurationGraph, block: Resource, instances: Sequen
         return None
     # Each instance waits for all that are named, so two that are named wait for each other.
     one, other = instances[:2] if None in by_key else [instances[0]._replace(key=key) for key in list(by_key)[:2]]
-    steps = [
-        (source, target, by_key.get(None) or by_key[target.key]) for source, target in ((one, other), (other, one))
-    ]
-    return SelfReference(block, steps)
+    ends = ((one, other), (other, one))
+    return SelfReference(block, [(source, target, by_key.get(None) or by_key[target.key]) for source, target in ends])
 
 
 def _planned_instances(plan: Plan) -> dict[Resource, list[Address]]:

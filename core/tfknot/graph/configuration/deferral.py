@@ -1,13 +1,14 @@
 """Which pending changes make the engine put off a data source's read until apply."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Literal, NamedTuple
 
 from tfknot.addrs import Resource, parent_module
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.grouping import grouped
 from tfknot.model import Reference
 
 
@@ -41,14 +42,8 @@ class Deferral:
     @cached_property
     def deferred_by(self) -> dict[Resource, list[Resource]]:
         """For each managed block, the reads that any change to it defers."""
-        found = defaultdict(list)
-        for read, waits in self.waits.items():
-            bits = 0
-            for wait in waits:
-                bits |= wait.blocks
-            for block in self._graph.blocks_in(bits):
-                found[block].append(read)
-        return dict(found)
+        awaited = {read: reduce(or_, (wait.blocks for wait in waits), 0) for read, waits in self.waits.items()}
+        return grouped((block, read) for read, bits in awaited.items() for block in self._graph.blocks_in(bits))
 
     def waits_of(self, read: Resource) -> Iterator[Wait]:
         graph = self._graph
@@ -74,7 +69,4 @@ class Deferral:
             yield Wait("condition", read, None, self._ancestors([read]))
 
     def _ancestors(self, nodes: list[str]) -> int:
-        bits = 0
-        for node in nodes:
-            bits |= self._graph.reach(node)
-        return bits & self._graph.managed_bits
+        return reduce(or_, map(self._graph.reach, nodes), 0) & self._graph.managed_bits

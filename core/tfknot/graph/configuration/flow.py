@@ -17,8 +17,8 @@ from tfknot.addrs import (
     module_of,
 )
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.configuration.collections import collection_of
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.grouping import grouped
 from tfknot.graph.paths import shortest_path
 from tfknot.graph.walks import ReachableMarks, reachable
 from tfknot.model import Reference
@@ -31,6 +31,7 @@ _EACH = "(each)"
 _KEYS = "(keys)"
 # A local that refers to a field of itself would lengthen the path for ever.
 _LONGEST_PATH = 8
+_LONGEST_TRAIL = 50
 
 
 class Slot(NamedTuple):
@@ -150,12 +151,9 @@ class Flow:
         graph = self._graph
         calls = (name for name, item in graph.declarations.items() if item.kind == "module")
         wanted_calls = (Resource(name) for name in calls if is_wanted(expand_node(name)))
-        found = defaultdict(list)
-        for block in (*filter(is_wanted, graph.blocks), *wanted_calls):
-            for argument in self._arguments(block):
-                for source in self.sources(block, argument):
-                    found[source].append((block, argument))
-        return dict(found)
+        blocks = (*filter(is_wanted, graph.blocks), *wanted_calls)
+        arguments = ((block, argument) for block in blocks for argument in self._arguments(block))
+        return dict(grouped((source, consumer) for consumer in arguments for source in self.sources(*consumer)))
 
     def affected_by(self, source: Resource) -> list[tuple[Resource, str]]:
         """Its `consumers`, less those that were evaluated and make no use of it."""
@@ -201,10 +199,8 @@ class Flow:
         """A block can have hundreds of arguments, so its references are sorted by argument once."""
         references = self._leads(block)
         if block not in self._by_argument:
-            self._by_argument[block] = defaultdict(list)
-            for reference in references:
-                if reference.via == "value":
-                    self._by_argument[block][reference.into[0] if reference.into else None].append(reference)
+            values = (item for item in references if item.via == "value")
+            self._by_argument[block] = grouped((item.into[0] if item.into else None, item) for item in values)
         return references if None in self._by_argument[block] else self._by_argument[block].get(argument, ())
 
     def _leads(self, node: str) -> list[Reference]:
@@ -319,3 +315,26 @@ def repeaters(block: Resource) -> Iterator[Resource]:
 
 def _argument(block: str, argument: str) -> Slot:
     return Slot(block, (argument,), reading=True)
+
+
+def whole_reference(graph: ConfigurationGraph, address: str) -> Reference | None:
+    """The reference that is the whole of a `for_each`, or of a value."""
+    item = graph.declarations[address]
+    via = "for_each" if item.repetition else "value"
+    references = graph.references[expand_node(address) if item.kind == "module" else address]
+    return next((found for found in references if found.via == via and found.whole), None)
+
+
+def collection_of(graph: ConfigurationGraph, address: str) -> str:
+    """`set`, `map`, or `block` for the instances of a resource or a module call. Empty where no text shows it."""
+    for step in range(_LONGEST_TRAIL):
+        item = graph.declarations[address]
+        if step and item.kind not in ("local", "variable"):
+            return "block"
+        if item.collection:
+            return item.collection
+        source = whole_reference(graph, address)
+        if source is None or source.path or source.target not in graph.declarations:
+            break
+        address = source.target
+    return ""

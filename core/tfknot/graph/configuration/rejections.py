@@ -1,6 +1,5 @@
 """Slips for which the engine rejects a configuration, and which its value-free model shows even after an edit."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
@@ -18,6 +17,7 @@ from tfknot.addrs import (
     split_module,
 )
 from tfknot.errors import InputError
+from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, Declaration, Diagnostic, ResourceChange
@@ -65,16 +65,13 @@ def lost_providers(workspace: WorkspaceGraph, configuration: Configuration) -> I
 
 def _self_references(configuration: Configuration) -> Iterator[Diagnostic]:
     for path, module in configuration.modules.items():
-        for item in filter(_is_single, module.declarations.values()):
+        # Instances of one block that name each other are a cycle, which `find_configuration_cycles` reports.
+        single = (item for item in module.declarations.values() if not item.repetition)
+        for item in (item for item in single if item.kind in ("local", "resource", "data")):
             for reference in item.references:
                 if reference.target == item.name and reference.via == "value":
                     at = (reference.file, reference.line)
                     yield Diagnostic.of("self-reference", join(path, item.name), at, name=item.name)
-
-
-def _is_single(item: Declaration) -> bool:
-    """Instances of one block that name each other are a cycle, which `find_configuration_cycles` reports."""
-    return item.kind in ("local", "resource", "data") and not item.repetition
 
 
 def _moves(configuration: Configuration) -> Iterator[_Moved]:
@@ -107,9 +104,8 @@ def _wrong_moves(
 
 def _planned(changes: Collection[ResourceChange]) -> set[Address]:
     """The instances of resources and modules that are certain to be declared."""
-    staying = [item for item in changes if {item.action, *item.alternatives}.isdisjoint(("delete", "forget"))]
-    modules = {Address(item.module) for item in staying if not item.doubt}
-    return {item.address for item in staying if not item.doubt} | modules
+    staying = (item for item in changes if {item.action, *item.alternatives}.isdisjoint(("delete", "forget")))
+    return {address for item in staying if not item.doubt for address in (item.address, Address(item.module))}
 
 
 def _is_declared(move: _Moved, configuration: Configuration) -> bool:
@@ -125,9 +121,7 @@ def _is_declared(move: _Moved, configuration: Configuration) -> bool:
 
 
 def _move_cycles(moves: list[_Moved], configuration: Configuration) -> list[Diagnostic]:
-    destinations = defaultdict(list)
-    for move in moves:
-        destinations[str(move.old)].append(str(move.new))
+    destinations = grouped((str(move.old), str(move.new)) for move in moves)
     by_old = {str(move.old): move for move in moves}
     cycles = cyclic_components(destinations, lambda address: destinations.get(address, ()))
     return [_refused("moved-cycle", by_old[min(cycle)], configuration, names=listed(sorted(cycle))) for cycle in cycles]

@@ -1,29 +1,30 @@
 """What every edit of a configuration can do."""
 
 import itertools
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Configuration, Declaration
+from tfknot.model import Configuration, Declaration, Reference
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
     from tfknot.planning.edits.source import ConfigurationText
 
 
-class Edit(ABC):
+_Rewrite = Callable[[Iterable[Reference]], Iterable[Reference]]
+
+
+class Edit(Struct, frozen=True):
     """An edit of the text. Where there is none, as in a stored artifact, some can be made to the model instead."""
 
-    address: str
-    """The block, module call or value that is edited."""
-    acts_on_changes = False
+    acts_on_changes: ClassVar[bool] = False
     """It can be made on a set of changes directly, with `in_changes`, and so needs no configuration."""
 
     @property
@@ -33,10 +34,11 @@ class Edit(ABC):
 
     @property
     def addresses(self) -> tuple[str, ...]:
-        return (self.address,)
+        """The blocks, module calls or values that are edited."""
+        return ()
 
-    @abstractmethod
-    def in_text(self, source: "ConfigurationText") -> "Iterable[TextEdit]": ...
+    def in_text(self, source: "ConfigurationText") -> "Iterable[TextEdit]":
+        raise NotMechanicalError
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         """`graph` is that of the configuration before any edit."""
@@ -46,13 +48,23 @@ class Edit(ABC):
         raise NotMechanicalError
 
 
-def redeclared(
-    configuration: Configuration, path: str, name: str, change: Callable[[Declaration], Iterable[Declaration]]
+class BlockEdit(Edit, frozen=True):
+    """An edit of one block, module call or value."""
+
+    address: str
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address,)
+
+
+def with_references(
+    configuration: Configuration, path: str, name: str, rewrite: _Rewrite, *added: Declaration
 ) -> Configuration:
-    """In every call of the module, since they share its files. `change` can add further declarations."""
+    """Rewrites the references of one declaration, in every call of its module, since those share its files."""
     if (old := configuration.modules[path].declarations.get(name)) is None:
         raise NotMechanicalError
-    new = {item.name: item for item in change(old)}
+    new = {item.name: item for item in (replace(old, references=tuple(rewrite(old.references))), *added)}
     modules = {
         other: replace(module, declarations=module.declarations | new)
         if other == path or (old.file and module.declarations.get(name) == old)

@@ -45,12 +45,11 @@ class Editor:
         configuration = self._graph.configuration
         if not configuration.modules:
             return None
-        try:
+        with suppress(NotMechanicalError):
             for edit in edits:
                 configuration = edit.in_model(configuration, self._graph)
-        except NotMechanicalError:
-            return None
-        return configuration
+            return configuration
+        return None
 
     def patch(self, edits: tuple[Edit, ...]) -> str | None:
         from tfknot.planning.edits.diff import patch_of

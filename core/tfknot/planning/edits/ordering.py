@@ -1,7 +1,8 @@
 """Edits that change only the order of an apply: `depends_on` and `create_before_destroy`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.hcl.references import listed_references
 from tfknot.hcl.syntax import Attribute, Body
 from tfknot.model import Configuration, Declaration, Reference
-from tfknot.planning.edits.edit import Edit, free_name, redeclared
+from tfknot.planning.edits.edit import BlockEdit, Edit, free_name, with_references
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
@@ -25,11 +26,9 @@ _FLAG = "create_before_destroy"
 _META = ("count", "for_each", "depends_on", "provider")
 
 
-@dataclass(frozen=True)
-class DropListed(Edit):
+class DropListed(BlockEdit, frozen=True):
     """Takes entries out of a block's list of addresses."""
 
-    address: str
     targets: frozenset[str]
     """Whole addresses of blocks and module calls."""
     argument: Literal["depends_on", "replace_triggered_by"] = "depends_on"
@@ -53,22 +52,15 @@ class DropListed(Edit):
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         path, name = graph.written_in(self.address)
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            kept = (
-                found
-                for found in item.references
-                if found.via != self.argument or join(path, found.target) not in self.targets
-            )
-            yield replace(item, references=tuple(kept))
+        def is_listed(item: Reference) -> bool:
+            return item.via == self.argument and join(path, item.target) in self.targets
 
-        return redeclared(configuration, path, name, change)
+        return with_references(configuration, path, name, partial(filterfalse, is_listed))
 
 
-@dataclass(frozen=True)
-class NarrowDependency(Edit):
+class NarrowDependency(BlockEdit, frozen=True):
     """Lets `depends_on` name some outputs of a module, in place of all of it."""
 
-    address: str
     module: str
     outputs: tuple[str, ...]
 
@@ -83,22 +75,20 @@ class NarrowDependency(Edit):
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         path, name = graph.written_in(self.address)
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            whole = [found for found in item.references if self._is_whole(path, found)]
-            narrow = (replace(found, path=(output,)) for found in whole for output in self.outputs)
-            yield replace(item, references=(*(found for found in item.references if found not in whole), *narrow))
+        def narrowed(references: Iterable[Reference]) -> Iterator[Reference]:
+            for item in references:
+                is_whole = self._is_whole(path, item)
+                yield from (replace(item, path=(output,)) for output in self.outputs) if is_whole else [item]
 
-        return redeclared(configuration, path, name, change)
+        return with_references(configuration, path, name, narrowed)
 
     def _is_whole(self, path: str, entry: Reference) -> bool:
         return entry.via == "depends_on" and join(path, entry.target) == self.module and not entry.path
 
 
-@dataclass(frozen=True)
-class AwaitCreation(Edit):
+class AwaitCreation(BlockEdit, frozen=True):
     """Lets a read wait for a resource only while that has no id, by making one of its arguments unknown until then."""
 
-    address: str
     resource: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
@@ -117,18 +107,15 @@ class AwaitCreation(Edit):
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         local, resource = f"local.{self._name(graph)}", graph.declarations[self.resource].name
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            yield replace(item, references=(*item.references, Reference(local, into=item.arguments[:1])))
-            yield Declaration("local", local, references=(Reference(resource, path=("id",), whole=True),))
-
-        return redeclared(configuration, *graph.written_in(self.address), change)
+        use = Reference(local, into=graph.declarations[self.address].arguments[:1])
+        value = Declaration("local", local, references=(Reference(resource, path=("id",), whole=True),))
+        return with_references(configuration, *graph.written_in(self.address), lambda found: (*found, use), value)
 
     def _name(self, graph: ConfigurationGraph) -> str:
         return free_name(graph, graph.paths[self.address], "local", f"{label_of(self.resource)}_id")
 
 
-@dataclass(frozen=True)
-class SetCreateBeforeDestroy(Edit):
+class SetCreateBeforeDestroy(Edit, frozen=True):
     """Sets `create_before_destroy` on some resources, or takes it off them."""
 
     blocks: tuple[Resource, ...]
@@ -165,25 +152,18 @@ class SetCreateBeforeDestroy(Edit):
         return workspace.upstream(declaring, changes.cut) | declaring
 
 
-@dataclass(frozen=True)
-class UseProvider(Edit):
+class UseProvider(BlockEdit, frozen=True):
     """Lets resources use one provider configuration in place of another. Which lines that takes is left to a person."""
 
-    address: str
     instead: str
     acts_on_changes = True
-
-    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
-        raise NotMechanicalError
 
     def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
         # An object whose resource is gone is destroyed by the configuration that the state names.
         gone = changes.cut.union(workspace.orphans)
-        planned = (
-            replace(item, provider=self.instead) if item.provider == self.address and item.block not in gone else item
-            for item in changes.planned
+        return changes.amended(
+            lambda item: item.provider == self.address and item.block not in gone, provider=self.instead
         )
-        return replace(changes, planned=tuple(planned))
 
 
 def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Resource]) -> set[Resource]:

@@ -1,8 +1,9 @@
 """Edits that let a block take the same value by another way."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.hcl.expressions import FunctionCall
 from tfknot.model import Configuration, Declaration, Reference
-from tfknot.planning.edits.edit import Edit, free_name, redeclared
+from tfknot.planning.edits.edit import BlockEdit, Edit, free_name, with_references
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
@@ -22,11 +23,9 @@ OWN_KEY = r"\[\s*(?:each\.key|count\.index)\s*\]"
 """The index by which an instance picks its like in another block."""
 
 
-@dataclass(frozen=True)
-class Respell(Edit):
+class Respell(BlockEdit, frozen=True):
     """Writes `spelling` for each reference to `target` that goes on as the pattern `tail`."""
 
-    address: str
     target: str
     tail: str
     spelling: str
@@ -40,11 +39,9 @@ class Respell(Edit):
                 yield source.file(use.file).replace(span, self.spelling)
 
 
-@dataclass(frozen=True)
-class LiteralKey(Edit):
+class LiteralKey(BlockEdit, frozen=True):
     """Spells out the key of a module call that has one instance, where the call itself picks that by a computed one."""
 
-    address: str
     module: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
@@ -57,16 +54,11 @@ class LiteralKey(Edit):
         yield from Respell(self.address, self.module, OWN_KEY, spelling).in_text(source)
 
 
-@dataclass(frozen=True)
-class DropReference(Edit):
+class DropReference(BlockEdit, frozen=True):
     """Stands for an edit that takes judgement, such as moving an argument to another resource. It has no text."""
 
-    address: str
     reference: Reference
     """With its whole target."""
-
-    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
-        raise NotMechanicalError
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         path, name = graph.written_in(self.address)
@@ -77,14 +69,10 @@ class DropReference(Edit):
             is_target = join(path, found.target) == self.reference.target or kind_of(found.target) == "provider"
             return is_target and (argument is None or found.into[:1] == argument)
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            yield replace(item, references=tuple(found for found in item.references if not is_meant(found)))
-
-        return redeclared(configuration, path, name, change)
+        return with_references(configuration, path, name, partial(filterfalse, is_meant))
 
 
-@dataclass(frozen=True)
-class ThroughLocal(Edit):
+class ThroughLocal(Edit, frozen=True):
     """Lets blocks of one module read another through a local value."""
 
     readers: tuple[str, ...]
@@ -103,27 +91,22 @@ class ThroughLocal(Edit):
         for use in uses:
             is_single = not graph.declarations[self.target].repetition
             attribute = use.steps[0] if is_single and use.steps else None
-            if not (span := source.span_of(use, rf"\.{re.escape(attribute)}" if attribute else "")):
-                raise NotMechanicalError
             name = self._name(graph, attribute)
             values[name] = join(use.target, attribute or "")
-            yield source.file(use.file).replace(span, f"local.{name}")
+            yield source.respelled(use, f"local.{name}", attribute)
         if values:
             yield source.add_locals(self.readers[0], values)
 
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         local, target = f"local.{self._name(graph, None)}", graph.declarations[self.target].name
+        value = Declaration("local", local, references=(Reference(target, whole=True),))
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            references = (
-                replace(found, target=local) if found.target == target and found.via != "depends_on" else found
-                for found in item.references
-            )
-            yield replace(item, references=tuple(references))
-            yield Declaration("local", local, references=(Reference(target, whole=True),))
+        def through_local(references: Iterable[Reference]) -> Iterator[Reference]:
+            for item in references:
+                yield replace(item, target=local) if item.target == target and item.via != "depends_on" else item
 
         for reader in self.readers:
-            configuration = redeclared(configuration, *graph.written_in(reader), change)
+            configuration = with_references(configuration, *graph.written_in(reader), through_local, value)
         return configuration
 
     def _name(self, graph: ConfigurationGraph, attribute: str | None) -> str:
@@ -131,11 +114,8 @@ class ThroughLocal(Edit):
         return free_name(graph, graph.paths[self.target], "local", "_".join(filter(None, words)))
 
 
-@dataclass(frozen=True)
-class ForEachMap(Edit):
+class ForEachMap(BlockEdit, frozen=True):
     """Turns a `for_each = toset(...)` into a local map with the same keys and values."""
-
-    address: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         attribute = source.block(self.address).attributes["for_each"]
@@ -148,11 +128,9 @@ class ForEachMap(Edit):
         yield file.replace(span, f"local.{name}")
 
 
-@dataclass(frozen=True)
-class SplitLocal(Edit):
+class SplitLocal(BlockEdit, frozen=True):
     """Gives one field of an object a local value of its own, for those that need no more than that field."""
 
-    address: str
     field: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
@@ -173,18 +151,14 @@ class SplitLocal(Edit):
                 yield source.file(use.file).replace(found, f"local.{name}")
 
 
-@dataclass(frozen=True)
-class UseResource(Edit):
+class UseResource(BlockEdit, frozen=True):
     """Takes from a resource what a data source in the same module looks up about it."""
 
-    address: str
     resource: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         for use in source.uses_in_module(self.address):
-            if not (span := source.span_of(use)):
-                raise NotMechanicalError
-            yield source.file(use.file).replace(span, name_in_module(self.resource))
+            yield source.respelled(use, name_in_module(self.resource))
         # Its conditions are still worth checking.
         if not source.graph.declarations[self.address].has_conditions:
             block = source.block(self.address)
@@ -193,13 +167,10 @@ class UseResource(Edit):
     def in_model(self, configuration: Configuration, graph: ConfigurationGraph) -> Configuration:
         (path, read), resource = graph.written_in(self.address), name_in_module(self.resource)
 
-        def change(item: Declaration) -> Iterator[Declaration]:
-            references = (
-                replace(found, target=resource) if found.target == read else found for found in item.references
-            )
-            yield replace(item, references=tuple(references))
+        def to_resource(references: Iterable[Reference]) -> Iterator[Reference]:
+            return (replace(item, target=resource) if item.target == read else item for item in references)
 
         for name, item in configuration.modules[path].declarations.items():
             if any(found.target == read for found in item.references):
-                configuration = redeclared(configuration, path, name, change)
+                configuration = with_references(configuration, path, name, to_resource)
         return configuration

@@ -1,15 +1,15 @@
 """Edits that add a block, or move one to where it closes no loop and waits for nothing."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from tfknot.addrs import Address, join, parent_module, resource_type, root_unit
+from tfknot.addrs import Address, Resource, join, parent_module, resource_type, root_unit
 from tfknot.errors import NotMechanicalError
+from tfknot.graph.changes.change_set import ChangeSet
+from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.hcl.syntax import Body, Span
 from tfknot.hcl.walker import references
-from tfknot.planning.edits.edit import Edit, free_name
+from tfknot.planning.edits.edit import BlockEdit, Edit, free_name
 
 if TYPE_CHECKING:
     from tfknot.hcl.editing import TextEdit
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_SCATTERED = 50
 """More `moved` blocks than this go to one place in each file, as a diff with thousands of hunks takes very long."""
+_KEEP = "\n  lifecycle {\n    destroy = false\n  }\n"
 
 
 class MovedBlock(NamedTuple):
@@ -31,8 +32,7 @@ class MovedBlock(NamedTuple):
         return "moved {", f"  from = {self.old}", f"  to   = {self.new}", "}"
 
 
-@dataclass(frozen=True)
-class AddMoves(Edit):
+class AddMoves(Edit, frozen=True):
     """Adds `moved` blocks, each above the resource or the module call that it leads to."""
 
     blocks: tuple[MovedBlock, ...]
@@ -63,16 +63,13 @@ class AddMoves(Edit):
             if len(self.blocks) > _MOST_SCATTERED:
                 anchor = first.setdefault(anchor.file, anchor)
             above.setdefault((anchor.file, anchor.span), (anchor, {}))[1]["\n".join(block.lines)] = None
-        files = {name: source.file(name) for name in {name for name, _ in above}}
         for anchor, texts in above.values():
-            yield files[anchor.file].add_before(anchor, "\n\n".join(texts))
+            yield source.file(anchor.file).add_before(anchor, "\n\n".join(texts))
 
 
-@dataclass(frozen=True)
-class MoveValidation(Edit):
+class MoveValidation(BlockEdit, frozen=True):
     """Hands a variable's rules that compare it with another variable to that one."""
 
-    address: str
     other: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
@@ -87,16 +84,13 @@ class MoveValidation(Edit):
 
 def _tests(rule: Body, variable: str) -> bool:
     condition = rule.attributes.get("condition")
-    return condition is not None and any(
-        item.steps[:2] == ("var", variable) for item in references(condition.expression)
-    )
+    used = references(condition.expression) if condition else ()
+    return any(item.steps[:2] == ("var", variable) for item in used)
 
 
-@dataclass(frozen=True)
-class OwnProvider(Edit):
+class OwnProvider(BlockEdit, frozen=True):
     """Gives a data source or a module call of the root module a copy of its provider, less one argument."""
 
-    address: str
     provider: str
     argument: str
 
@@ -105,9 +99,8 @@ class OwnProvider(Edit):
         file, kind = source.file(provider.file), provider.labels[0]
         parts = [(name, item.file, item.span) for name, item in provider.attributes.items()]
         parts += [(block.type, block.file, block.span) for block in provider.blocks]
-        is_plain = not {"alias", "for_each"} & provider.attributes.keys() and all(
-            part[1] == file.name for part in parts
-        )
+        is_in_one_file = all(other == file.name for _, other, _ in parts)
+        is_plain = is_in_one_file and not {"alias", "for_each"} & provider.attributes.keys()
         if not is_plain or {"provider", "providers"} & user.attributes.keys():
             raise NotMechanicalError
         alias = free_name(source.graph, "", f"provider.{kind}", "lookups")
@@ -118,11 +111,8 @@ class OwnProvider(Edit):
         yield source.file(user.file).add_to(user, choice)
 
 
-@dataclass(frozen=True)
-class HoistRead(Edit):
+class HoistRead(BlockEdit, frozen=True):
     """Moves a data source that refers to nothing to its module's caller, which passes in what is used of it."""
-
-    address: str
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         graph, path = source.graph, source.graph.paths[self.address]
@@ -137,16 +127,40 @@ class HoistRead(Edit):
         label = free_name(graph, parent_module(path), f"data.{kind}", read.labels[1])
         passed = {}
         for use in source.uses_in_module(self.address):
-            attribute = use.steps[0] if use.steps else None
-            if not attribute or not (span := source.span_of(use, rf"\.{re.escape(attribute)}")):
+            if not (attribute := use.steps[0] if use.steps else None):
                 raise NotMechanicalError
             words = dict.fromkeys((kind.partition("_")[2], read.labels[1], attribute))
             name = free_name(graph, path, "var", "_".join(words))
             passed[name] = f"data.{kind}.{label}.{attribute}"
-            yield source.file(use.file).replace(span, f"var.{name}")
+            yield source.respelled(use, f"var.{name}", attribute)
         if not passed:
             raise NotMechanicalError
         yield file.replace(read.span, "\n\n".join(f'variable "{name}" {{}}' for name in passed))
         text, outer = file.text(read.span), source.file(call.file)
         yield outer.add_before(call, f'data "{kind}" "{label}" {text[text.index("{") :]}')
         yield from (outer.add_to(call, f"{name} = {value}") for name, value in passed.items())
+
+
+class AddRemoved(Edit, frozen=True):
+    """Adds a `removed` block to the root module for each of some resources that are no longer declared."""
+
+    blocks: tuple[Resource, ...]
+    acts_on_changes = True
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """The root module is edited, wherever the resources stood."""
+        return ("",)
+
+    def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
+        names = [name for name, _ in source.loaded.modules[""].files if not name.endswith((".json", "override.tf"))]
+        if not names:
+            raise NotMechanicalError
+        file = source.file("main.tf" if "main.tf" in names else names[0])
+        keep = _KEEP if source.graph.engine.behaviour.removed_takes_lifecycle else ""
+        text = "".join(f"\nremoved {{\n  from = {block}\n{keep}}}\n" for block in self.blocks)
+        yield file.insert(len(file.data), text)
+
+    def in_changes(self, workspace: WorkspaceGraph, changes: ChangeSet) -> ChangeSet:
+        blocks = set(self.blocks)
+        return changes.amended(lambda item: item.block in blocks, action="forget")

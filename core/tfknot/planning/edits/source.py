@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from tfknot.addrs import kind_of, label_of
 from tfknot.errors import NotMechanicalError
 from tfknot.graph.configuration.builder import ConfigurationGraph
+from tfknot.graph.grouping import grouped
 from tfknot.hcl.editing import SourceFile, TextEdit
 from tfknot.hcl.syntax import Body, Span, spliced
 from tfknot.hcl.uses import LISTS_OF_ADDRESSES, Use, found_in
@@ -23,6 +24,7 @@ class ConfigurationText:
         self.loaded = loaded
         self.graph = graph
         self._limits = limits
+        self.file = cache(self._file)
 
     def block(self, address: str) -> Body:
         """A module's variable is written in its call, and a local value comes as a block with the argument `value`."""
@@ -53,6 +55,12 @@ class ConfigurationText:
         match = None if use.start is None else pattern.match(self.file(use.file).data, use.start)
         return Span(*match.span()) if match else None
 
+    def respelled(self, use: Use, text: str, attribute: str | None = None) -> TextEdit:
+        """Writes the text in place of the target's name, and of the attribute that follows it if one is given."""
+        if not (span := self.span_of(use, rf"\.{re.escape(attribute)}" if attribute else "")):
+            raise NotMechanicalError
+        return self.file(use.file).replace(span, text)
+
     def add_locals(self, address: str, values: Mapping[str, str]) -> TextEdit:
         """In a block of their own, above this one."""
         block = self.block(address)
@@ -61,16 +69,14 @@ class ConfigurationText:
         lines = "".join(f"  {name} = {value}\n" for name, value in values.items())
         return self.file(block.file).add_before(block, f"locals {{\n{lines}}}")
 
-    def file(self, name: str) -> SourceFile:
+    def _file(self, name: str) -> SourceFile:
         if name.endswith(".json"):
             raise NotMechanicalError
         return SourceFile(name, to_utf8(self.loaded.files[name]), self._limits)
 
     def edited(self, edits: Iterable[TextEdit]) -> dict[str, bytes]:
         """The new text of each file that changes. An edit that several calls of a module ask for is made once."""
-        by_file = defaultdict(list)
-        for edit in sorted(set(edits)):
-            by_file[edit.file].append((edit.span, edit.text))
+        by_file = grouped((edit.file, (edit.span, edit.text)) for edit in sorted(set(edits)))
         for found in by_file.values():
             if any(one.end > other.start for (one, _), (other, _) in itertools.pairwise(found)):
                 raise NotMechanicalError
