@@ -53,8 +53,11 @@ def test_what_cannot_be_tried_is_not_simulated(verifier, candidate):
 
 
 def test_each_step_starts_from_the_one_before():
-    def changed(results):
-        return " then ".join(name for result in results for name, _, _ in actions_of(result))
+    seen = []
+
+    def changed(result):
+        seen.extend(name for name, _, _ in actions_of(result))
+        return " then ".join(seen)
 
     steps = [Scenario(targets=(parse_address(A),)), Scenario()]
     verifier = verifier_of(state(), files(MAIN))

@@ -2,17 +2,22 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Resource, resource_type
 from tfknot.engine import NEWEST_MEASURED
+from tfknot.fixes.base_first import catching_up
+from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.in_steps import in_steps
-from tfknot.fixes.verifier import Candidate, Verifier, at, passes
+from tfknot.fixes.moved_blocks import add_moved
+from tfknot.fixes.verifier import NO_CYCLE_REMAINS, Candidate, Verifier, advice, at, breaks_nothing, passes
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.apply.cycles import CyclePath
+from tfknot.graph.apply.nodes import blocks_with
+from tfknot.graph.changes.alternatives import as_if_inherited
 from tfknot.graph.changes.change_set import ChangeSet, Planned
 from tfknot.graph.changes.targets import moves
 from tfknot.graph.configuration.builder import ConfigurationGraph
@@ -20,15 +25,15 @@ from tfknot.graph.configuration.ownership import Ownership
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.cycles import ApplyCycle, find_cycle
-from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
+from tfknot.planning.edits.ordering import DropListed, SetCreateBeforeDestroy
 from tfknot.planning.result import PlanResult
 from tfknot.providers.knowledge import likely_collides
 from tfknot.report import Fix
 from tfknot.wording import listed
 
-NO_CYCLE_REMAINS = "No cycle remains."
 _MOST_FORGOTTEN = 5
 _MOST_CYCLES = 10
+_MOST_DROPPED = 2
 _ALWAYS_ADVISED = (patterns.ACTION, patterns.CHECK, patterns.DESTROY_PROVISIONER, patterns.MUTUAL)
 
 
@@ -52,8 +57,21 @@ class ApplyCycleFixes:
         offered = [fix for fix in found if fix]
         if offered and cycle_path.pattern not in _ALWAYS_ADVISED:
             return offered
-        advice = advice_for(self._workspace.graph, cycle_path.pattern, cycle_path.configured)
-        return [*offered, advice, *(self._edit_state(cycle_path) if is_affordable and not offered else ())]
+        general = advice_for(self._workspace.graph, cycle_path.pattern, cycle_path.configured)
+        return [*offered, general, *(self._edit_state(cycle_path) if is_affordable and not offered else ())]
+
+    def for_proposed_change(self, cycle_path: CyclePath) -> list[Fix]:
+        """A rename goes early, as it spares the destroy. A looser order comes last but for general advice."""
+        (first, last), fixes = self._catching_up, self.fixes(cycle_path)
+        general = [fix for fix in fixes if fix.kind in ("advice", "edit-state")]
+        moves = self._verifier.shared(add_moved)
+        renames = [moves] if moves and moves.simulated and moves.effect.endswith(NO_CYCLE_REMAINS) else []
+        looser = self._verifier.working(self._drop_depends_on(cycle_path))
+        return [*first, *renames, *(fix for fix in fixes if fix not in general), *looser, *general, *last]
+
+    @cached_property
+    def _catching_up(self) -> tuple[list[Fix], list[Fix]]:
+        return catching_up(self._verifier, self._cycle)
 
     @cached_property
     def _in_steps(self) -> Fix | None:
@@ -66,23 +84,16 @@ class ApplyCycleFixes:
         """None unless the cycle is gone and no other has appeared."""
         if left is None:
             return NO_CYCLE_REMAINS
-        others = {
-            node.name
-            for cycle_nodes in self._cycle.outcome.cycles
-            if cycle_nodes is not cycle_path.cycle_nodes
-            for node in cycle_nodes
-        }
-        others -= set(cycle_path.blocks)
-        is_gone = all(node.name in others for cycle_nodes in left.outcome.cycles for node in cycle_nodes)
+        other_cycles = (nodes for nodes in self._cycle.outcome.cycles if nodes is not cycle_path.cycle_nodes)
+        others = {node.name for nodes in other_cycles for node in nodes}
+        is_gone = {node.name for node in left.outcome.nodes} <= others.difference(cycle_path.blocks)
         return "This cycle is gone, but others remain." if is_gone else None
 
     def _add_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
-        for nodes in (
-            (cycle_path.nodes, cycle_path.cycle_nodes) if cycle_path.pattern is patterns.CREATE_BEFORE_DESTROY else ()
-        ):
-            destroying_first = dict.fromkeys(
-                node.planned.block for node in nodes if node.planned and node.planned.action == "delete-create"
-            )
+        if cycle_path.pattern is not patterns.CREATE_BEFORE_DESTROY:
+            return None
+        for nodes in (cycle_path.nodes, cycle_path.cycle_nodes):
+            destroying_first = blocks_with("delete-create", nodes)
             passing_on = (block for block in destroying_first if self._passes_setting_on(block))
             inherited = self._workspace.upstream(passing_on, self._changes.cut)
             blocks = [block for block in destroying_first if block not in inherited] or list(destroying_first)
@@ -101,17 +112,9 @@ class ApplyCycleFixes:
 
     def _drop_create_before_destroy(self, cycle_path: CyclePath) -> Fix | None:
         workspace = self._workspace
-        replaced = [
-            node.planned.block
-            for node in cycle_path.nodes
-            if node.planned and node.planned.action == "create-delete" and workspace.knows(node.name)
-        ]
-        blocks = [
-            other
-            for other in (workspace.create_before_destroy.declaring if replaced else ())
-            if other not in self._changes.cut
-            and any(other == block or workspace.depends_on(other, block) for block in replaced)
-        ]
+        replaced = list(filter(workspace.knows, blocks_with("create-delete", cycle_path.nodes)))
+        declaring = (x for x in workspace.create_before_destroy.declaring if x not in self._changes.cut)
+        blocks = [x for x in declaring if x in replaced or any(workspace.depends_on(x, block) for block in replaced)]
         # No module's authors would take a setting out for one caller's apply.
         if not blocks or not all(map(workspace.ownership.is_own, blocks)):
             return None
@@ -128,10 +131,8 @@ class ApplyCycleFixes:
         if expected is None or (edit.value and self._collides(edit.affected(workspace, changes))):
             return None
 
-        def test(results: Sequence[PlanResult]) -> str | None:
-            return (
-                expected if passes(results[0]) else self._described(results[0].apply_cycle or self._cycle, cycle_path)
-            )
+        def test(after: PlanResult) -> str | None:
+            return expected if passes(after) else self._described(after.apply_cycle or self._cycle, cycle_path)
 
         return self._verifier.verify(Candidate(kind, summary, edit.blocks, [edit], steps=[self._scenario], test=test))
 
@@ -153,14 +154,7 @@ class ApplyCycleFixes:
         if engine.behaviour.fully_modelled or cycle_path.pattern is patterns.DESTROY_PROVISIONER:
             return None
         # A current engine stores the create_before_destroy that these objects would have inherited.
-        inheriting = {
-            name for item in self._changes.planned if item.action == "create-delete" for name in item.dependencies
-        }
-        planned = tuple(
-            replace(item, create_before_destroy=True) if item.block in inheriting and item.action == "delete" else item
-            for item in self._changes.planned
-        )
-        changes = replace(self._changes, planned=planned)
+        changes = as_if_inherited(self._changes)
         if self._effect(changes, cycle_path, self._workspace.with_engine(NEWEST_MEASURED)) is None:
             return None
         # Only 0.13 can give the providers of an older state their registry addresses.
@@ -171,35 +165,44 @@ class ApplyCycleFixes:
             "upgrade",
             f"Upgrade to {NEWEST_MEASURED}{route} and apply the old configuration once with it.",
             steps=[dataclasses.replace(self._scenario, engine=NEWEST_MEASURED)] if can_be_tried else [],
-            test=lambda results: self._described(results[0].apply_cycle, cycle_path),
+            test=lambda after: self._described(after.apply_cycle, cycle_path),
             untried_effect="Not simulated: tfknot assumes what that apply writes to the state.",
         )
         return self._verifier.verify(candidate)
 
-    def _edit_state(self, cycle_path: CyclePath) -> Iterator[Fix]:
-        removed = dict.fromkeys(
-            node.planned.block for node in cycle_path.nodes if node.planned and node.planned.action == "delete"
-        )
-        for block in list(removed)[:_MOST_FORGOTTEN]:
+    def _drop_depends_on(self, cycle_path: CyclePath) -> Iterator[Candidate]:
+        result = self._verifier.result
+
+        def test(after: PlanResult) -> str | None:
+            return NO_CYCLE_REMAINS if breaks_nothing(result, after) and not after.has_cycle else None
+
+        entries = [(source, edge.reference) for source, edge in cycle_path.configured if edge.reference]
+        for source, entry in [item for item in entries if item[1].via == "depends_on"][:_MOST_DROPPED]:
+            holder = result.workspace.graph.node(source).address
+            summary = (
+                f"Take {entry.target} out of the depends_on of {holder}{at(entry)}. If the two need an order, pass it "
+                "a value from what it waits for."
+            )
+            if result.workspace.shows_references and not FirstPlan(result).reads_that_need(holder, entry.target):
+                edit = DropListed(source, frozenset([entry.target]))
+                yield Candidate("drop-reference", summary, (holder,), [edit], test=test, needs_proof=True)
+
+    def _edit_state(self, cycle_path: CyclePath) -> list[Fix]:
+        for block in blocks_with("delete", cycle_path.nodes)[:_MOST_FORGOTTEN]:
             taken = [item for item in self._changes.planned if item.block == block and item.action == "delete"]
             rest = tuple(item for item in self._changes.planned if item not in taken)
             if self._effect(replace(self._changes, planned=rest), cycle_path):
-                yield self._forget(taken)
-                return
+                return [self._forget(taken)]
+        return []
 
     def _forget(self, taken: list[Planned]) -> Fix:
         command = self._workspace.engine.command
         as_stored = {new: old for old, new in moves(self._workspace, self._verifier.result.plan)}
         planned = (address for item in taken for address in item.addresses)
-        addresses = [str(as_stored.get(address, address)) for address in planned]
-        return Fix(
-            kind="edit-state",
-            summary=(
-                f"Back up the state, take {listed(addresses)} out of it, and delete the real infrastructure by hand."
-            ),
-            addresses=tuple(addresses),
-            commands=(f"{command} state pull > backup.tfstate", f"{command} state rm {shlex.join(addresses)}"),
-        )
+        addresses = tuple(str(as_stored.get(address, address)) for address in planned)
+        summary = f"Back up the state, take {listed(addresses)} out of it, and delete the real infrastructure by hand."
+        commands = (f"{command} state pull > backup.tfstate", f"{command} state rm {shlex.join(addresses)}")
+        return Fix(kind="edit-state", summary=summary, addresses=addresses, commands=commands)
 
 
 def advice_for(graph: ConfigurationGraph, pattern: patterns.Pattern, edges: Iterable[tuple[str, Edge]]) -> Fix:
@@ -212,10 +215,6 @@ def advice_for(graph: ConfigurationGraph, pattern: patterns.Pattern, edges: Iter
             lead = f"{node.address}{at(graph.origin(source))} triggers an action before its change."
         else:
             continue
-        return Fix(
-            kind="advice",
-            summary=f"{lead} {pattern.advice}",
-            addresses=(node.address,),
-            for_authors_of=Ownership(graph.configuration).remote_call(node.address),
-        )
-    return Fix(kind="advice", summary=pattern.advice)
+        authors = Ownership(graph.configuration).remote_call(node.address)
+        return replace(advice(f"{lead} {pattern.advice}"), addresses=(node.address,), for_authors_of=authors)
+    return advice(pattern.advice)

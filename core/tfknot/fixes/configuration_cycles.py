@@ -1,7 +1,6 @@
 """Ways out of a cycle in a configuration."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from tfknot.fixes.reference_edits import ReferenceInCycle
@@ -9,8 +8,10 @@ from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, at, breaks_n
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.cycles import SelfReference
 from tfknot.graph.configuration.ownership import Ownership
+from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import cyclic_components
 from tfknot.model import Reference
+from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import DropListed
 from tfknot.planning.edits.references import OWN_KEY, DropReference, Respell
 from tfknot.planning.planner import CannotPlanError
@@ -20,7 +21,8 @@ from tfknot.wording import listed
 
 _MOST_FIXES = 3
 _MOST_CANDIDATES = 20
-_EASIEST_PLACES = ("local", "resource", "variable")
+_OTHERS_REMAIN = "Other cycles then remain among these resources."
+_EASIEST_FIRST = {"local": 0, "resource": 1, "variable": 2}
 
 
 def out_of_cycle(
@@ -42,23 +44,23 @@ def out_of_cycle(
 def out_of_self_reference(verifier: Verifier, self_reference: SelfReference) -> list[Fix]:
     block, reference = self_reference.block, self_reference.steps[0][2]
     holder = block + at(reference)
+    edits: list[Edit] = []
     if reference.via == "provisioner":
-        respell = Respell(block, block, OWN_KEY, "self", ("provisioner", "connection"))
+        edits = [Respell(block, block, OWN_KEY, "self", ("provisioner", "connection"))]
         summary = f"In the provisioner or the connection of {holder}, write self in place of the resource's name."
-        candidate = Candidate("drop-reference", summary, (block,), [respell])
     elif reference.via == "depends_on":
+        edits = [DropListed(block, frozenset([block]))]
         summary = (
             f"Take the resource itself out of the depends_on of {holder}. Its instances cannot be put in an order."
         )
-        candidate = Candidate("drop-reference", summary, (block,), [DropListed(block, frozenset([block]))])
     else:
         summary = (
             f"Split {holder} into one resource for each level, so that an instance refers only to the level above it. "
             "Add a moved block for each instance that exists."
         )
-        candidate = Candidate("drop-reference", summary, (block,), [])
-    fix = verifier.verify(candidate.tested_by(_ends_cycle(verifier.result, {block})))
-    return [fix] if fix else verifier.working([candidate])
+    candidate = Candidate("drop-reference", summary, (block,), edits)
+    tested = candidate.tested_by(_ends_cycle(verifier.result, {block}))
+    return verifier.working([tested]) or verifier.working([candidate])
 
 
 def _candidates(
@@ -66,7 +68,7 @@ def _candidates(
 ) -> Iterator[list[Candidate]]:
     """In rounds. A later one is needed only if those before gave the team nothing to do."""
     references = [(source, found) for source, target in steps if (found := graph.edges[source][target].reference)]
-    references.sort(key=lambda item: (item[1].via == "value", _ease(graph, item[0])))
+    references.sort(key=lambda item: (item[1].via == "value", _EASIEST_FIRST.get(graph.node(item[0]).kind, 3)))
     opening = [item for item in references[:_MOST_CANDIDATES] if _opens(graph, cycle_nodes, [item])]
     misspelt = [item for item in references if graph.missing_output(item[1])]
     cuts = [ReferenceInCycle(graph, cycle_nodes, *item) for item in misspelt or opening]
@@ -75,21 +77,9 @@ def _candidates(
         yield list(_every_depends_on(graph, cycle_nodes))
     yield [cut.by_place() for cut in cuts]
     # No one edit breaks every cycle among these nodes, so this cycle goes first.
-    partial = (
-        next(cut.by_cause(), None) or cut.by_place()
-        for cut in (ReferenceInCycle(graph, cycle_nodes, *item) for item in references)
-    )
-    yield [
-        dataclasses.replace(
-            candidate, summary=f"{candidate.summary} Other cycles then remain among these resources.", edits=[]
-        )
-        for candidate in (() if opening else partial)
-    ]
-
-
-def _ease(graph: ConfigurationGraph, key: str) -> int:
-    kind = graph.node(key).kind
-    return _EASIEST_PLACES.index(kind) if kind in _EASIEST_PLACES else len(_EASIEST_PLACES)
+    cuts = [] if opening else [ReferenceInCycle(graph, cycle_nodes, *item) for item in references]
+    partial = (next(cut.by_cause(), None) or cut.by_place() for cut in cuts)
+    yield [dataclasses.replace(item, summary=f"{item.summary} {_OTHERS_REMAIN}", edits=[]) for item in partial]
 
 
 def _opens(graph: ConfigurationGraph, cycle_nodes: set[str], cuts: Sequence[tuple[str, Reference]]) -> bool:
@@ -113,9 +103,7 @@ def _every_depends_on(graph: ConfigurationGraph, cycle_nodes: set[str]) -> Itera
     for entry in list(entries):
         if _opens(graph, cycle_nodes, rest := [other for other in entries if other is not entry]):
             entries = rest
-    targets = defaultdict(set)
-    for node, reference in entries:
-        targets[node].add(reference.target)
+    targets = grouped((node, reference.target) for node, reference in entries)
     places = [f"{reference.target} from {graph.node(node).plain_name}{at(reference)}" for node, reference in entries]
     yield Candidate(
         "drop-reference",
@@ -126,8 +114,7 @@ def _every_depends_on(graph: ConfigurationGraph, cycle_nodes: set[str]) -> Itera
 
 
 def _ends_cycle(before: PlanResult, cycle_nodes: Collection[str]) -> SuccessTest:
-    def test(results: Sequence[PlanResult]) -> str | None:
-        (after,) = results
+    def test(after: PlanResult) -> str | None:
         if not breaks_nothing(before, after):
             # Dropping a reference can break the expression around it, which a person would rewrite.
             raise CannotPlanError
@@ -137,14 +124,12 @@ def _ends_cycle(before: PlanResult, cycle_nodes: Collection[str]) -> SuccessTest
             in_cycles = [node for found in left.cycles for node in found]
         else:
             in_cycles = [item.block for item in left.self_references]
-        return None if any(node in cycle_nodes for node in in_cycles) else _effect(after)
+        if any(node in cycle_nodes for node in in_cycles):
+            return None
+        is_sketch = any(isinstance(edit, DropReference) for edit in after.scenario.edits)
+        gone = "Without that reference the cycle is gone" if is_sketch else "The cycle is gone"
+        if left:
+            return f"{gone}; others remain."
+        return f"{gone}, but the change then has a cycle of another kind." if after.has_cycle else f"{gone}."
 
     return test
-
-
-def _effect(after: PlanResult) -> str:
-    is_sketch = any(isinstance(edit, DropReference) for edit in after.scenario.edits)
-    gone = "Without that reference the cycle is gone" if is_sketch else "The cycle is gone"
-    if after.configuration_cycles:
-        return f"{gone}; others remain."
-    return f"{gone}, but the change then has a cycle of another kind." if after.has_cycle else f"{gone}."

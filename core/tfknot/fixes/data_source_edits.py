@@ -1,6 +1,5 @@
 """The edits that take away what a read waits for."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfknot.addrs import Resource, is_within, parent_module, parse_provider, resource_type
@@ -8,6 +7,7 @@ from tfknot.fixes.first_plan import FirstPlan
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.grouping import grouped, unique
 from tfknot.model import ResourceChange
 from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import AwaitCreation, DropListed
@@ -33,7 +33,7 @@ class DataSourceEdits:
         self._first_plan = FirstPlan(result)
         self._changes = changes
         self._reads = list(waits)
-        self._waits = list(dict.fromkeys(wait for found in waits.values() for wait in found))
+        self._waits = unique(wait for found in waits.values() for wait in found)
         self._inherit_only = all(
             wait.kind == "module" and is_within(read, wait.holder) for read in waits for wait in waits[read]
         )
@@ -54,12 +54,8 @@ class DataSourceEdits:
         twin, declared = twins[0], graph.declarations[read]
         ending = "wherever its result is used" if declared.has_conditions else "and delete the data source"
         summary = f"If {read}{at(graph.origin(read))} looks up {twin}, use that resource itself {ending}."
-        taken = {
-            item.path[0]
-            for key in graph.waiters[read]
-            for item in graph.references.get(key, ())
-            if item.target == read and item.path
-        }
+        references = (item for key in graph.waiters[read] for item in graph.references.get(key, ()))
+        taken = {item.path[0] for item in references if item.target == read and item.path}
         is_mechanical = (
             len(twins) == 1
             and graph.paths[twin] == graph.paths[read]
@@ -89,9 +85,7 @@ class DataSourceEdits:
         return not (parent_module(call) or provider.module or provider.alias)
 
     def _loosen(self) -> Candidate:
-        by_holder: dict[str, list[Wait]] = defaultdict(list)
-        for wait in self._waits:
-            by_holder[wait.holder].append(wait)
+        by_holder = grouped((wait.holder, wait) for wait in self._waits)
         edits = {holder: self._loosened(holder, waits) for holder, waits in by_holder.items()}
         sentences = [sentence for sentence, _ in edits.values()][:_MOST_EDITS]
         if rest := list(edits)[_MOST_EDITS:]:
@@ -112,40 +106,32 @@ class DataSourceEdits:
         read = Resource(holder)
         if needed := [wait for wait in waits if wait.kind != "condition" and self._first_plan.needs(read, wait)]:
             return self._awaiting_creation(read, name, waits, needed)
-        listed_targets, referred = (
-            list(dict.fromkeys(wait.target for wait in waits if wait.kind == kind))
-            for kind in ("depends_on", "reference")
-        )
+        targets = grouped(unique((wait.kind, wait.target) for wait in waits))
         steps: dict[str, list[Edit]] = {}
-        if listed_targets:
-            steps[f"take {listed(listed_targets)} out of depends_on"] = [DropListed(read, frozenset(listed_targets))]
-        if referred:
-            steps[f"refer to {listed(referred)} through a local value"] = [
-                ThroughLocal((read,), target) for target in referred
-            ]
-        if any(wait.kind == "condition" for wait in waits):
+        if entries := targets["depends_on"]:
+            steps[f"take {listed(entries)} out of depends_on"] = [DropListed(read, frozenset(entries))]
+        if referred := targets["reference"]:
+            edits: list[Edit] = [ThroughLocal((read,), target) for target in referred]
+            steps[f"refer to {listed(referred)} through a local value"] = edits
+        if targets["condition"]:
             steps["move the condition to the resource that uses the value"] = []
         amendments = [item for found in steps.values() for item in found if all(steps.values())]
         return f"In {name}, {listed(list(steps))}.", amendments
 
     def _loosened_call(self, call: str, name: str, waits: list[Wait]) -> tuple[str, list[Edit]]:
         targets = list(dict.fromkeys(wait.target for wait in waits))
-        needing = dict.fromkeys(read for target in targets for read in self._first_plan.reads_that_need(call, target))
-        if needing:
+        if needing := unique(read for target in targets for read in self._first_plan.reads_that_need(call, target)):
             return (
-                f"Keep the depends_on of {name} for now: on a first plan, what {listed(list(needing), 1)} "
-                f"looks for may not exist before {listed(targets)}. Pass that into the module as a value, and then "
-                "drop depends_on.",
-                [],
-            )
+                f"Keep the depends_on of {name} for now: on a first plan, what {listed(needing, 1)} looks for may not "
+                f"exist before {listed(targets)}. Pass that into the module as a value, and then drop depends_on."
+            ), []
         order = (
             "Resources that use the module's arguments still wait for them."
             if all(map(self._keeps_order, waits))
             else "The module then no longer waits for that. If it must, pass it a value from there."
         )
-        return f"Take {listed(targets)} out of the depends_on of {name}. {order}", [
-            DropListed(call, frozenset(targets))
-        ]
+        edit = DropListed(call, frozenset(targets))
+        return f"Take {listed(targets)} out of the depends_on of {name}. {order}", [edit]
 
     def _awaiting_creation(
         self, read: Resource, name: str, waits: list[Wait], needed: list[Wait]
@@ -173,13 +159,9 @@ class DataSourceEdits:
         """Whether an argument of the module call also leads to what its depends_on names."""
         if wait.kind != "module":
             return True
-        graph, inputs = self._graph, f"{wait.holder}.var."
-        given = (
-            item
-            for key in graph.waiters[expand_node(wait.holder)]
-            if key.startswith(inputs)
-            for item in graph.references[key]
-        )
+        graph = self._graph
+        inputs = (key for key in graph.waiters[expand_node(wait.holder)] if graph.node(key).kind == "variable")
+        given = (item for key in inputs for item in graph.references[key])
         named = graph.bits(block for block in graph.blocks_in(wait.blocks) if is_within(block, wait.target))
         return any(graph.reach(key) & named for item in given for key in graph.targets(item))
 

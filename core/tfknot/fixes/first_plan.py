@@ -4,6 +4,8 @@ import re
 
 from tfknot.addrs import Resource, is_managed, is_within, resource_type
 from tfknot.graph.configuration.deferral import Wait
+from tfknot.graph.configuration.flow import Feed
+from tfknot.graph.grouping import unique
 from tfknot.planning.result import PlanResult
 from tfknot.providers.knowledge import is_steady_read, schema_of
 
@@ -32,15 +34,10 @@ class FirstPlan:
 
     def reads_that_need(self, holder: str, target: str) -> list[Resource]:
         """Of all those that this entry of a `depends_on` defers."""
-        return [
-            read
-            for read, waits in self._workspace.deferral.waits.items()
-            if read not in self._result.switched_off
-            and any(
-                (wait.holder, wait.target) == (holder, target) and wait.kind != "reference" and self.needs(read, wait)
-                for wait in waits
-            )
-        ]
+        waits = ((read, wait) for read, found in self._workspace.deferral.waits.items() for wait in found)
+        own = ((read, wait) for read, wait in waits if (wait.holder, wait.target) == (holder, target))
+        needing = unique(read for read, wait in own if wait.kind != "reference" and self.needs(read, wait))
+        return [read for read in needing if read not in self._result.switched_off]
 
     def needs(self, read: Resource, wait: Wait) -> bool:
         kind, graph = resource_type(read), self._graph
@@ -54,15 +51,13 @@ class FirstPlan:
             makers = (kind, "google_project")
             if not any(resource_type(block).startswith(makers) for block in graph.blocks_in(wait.blocks)):
                 return False
-        return not self._is_by_id(read) and not any(
-            self._stands_for(source, read, wait) for source in self._unknown_sources(read)
-        )
+        sources = self._unknown_sources(read)
+        return not (self._is_by_id(read) or any(self._stands_for(source, read, wait) for source in sources))
 
     def _is_by_id(self, read: Resource) -> bool:
         """Whoever knows an id has seen the object made, unless the id is a name that a resource was given."""
         feeds = (feed for feed in self._workspace.flow.feeds(read, "id") if is_managed(feed.block))
-        is_generated = all(self._is_computed(feed.block, feed.attribute) for feed in feeds)
-        return is_generated and "id" in self._graph.declarations[read].arguments
+        return all(map(self._is_computed, feeds)) and "id" in self._graph.declarations[read].arguments
 
     def _stands_for(self, source: Resource, read: Resource, wait: Wait) -> bool:
         """Whether waiting for this source is as good as the wait: it is the very object, or comes after the target."""
@@ -77,14 +72,11 @@ class FirstPlan:
     def _unknown_sources(self, read: Resource) -> list[Resource]:
         """The resources from which the read takes a value that only their creation gives."""
         flow = self._workspace.flow
-        return [
-            feed.block
-            for argument in flow.watched(read)
-            for feed in flow.feeds(read, argument)
-            if is_managed(feed.block) and self._is_computed(feed.block, feed.attribute)
-        ]
+        feeds = (feed for argument in flow.watched(read) for feed in flow.feeds(read, argument))
+        return [feed.block for feed in feeds if is_managed(feed.block) and self._is_computed(feed)]
 
-    def _is_computed(self, block: Resource, attribute: str) -> bool:
+    def _is_computed(self, feed: Feed) -> bool:
+        block, attribute = feed.block, feed.attribute
         if not attribute or attribute in self._graph.declarations[block].arguments:
             return False
         schema = schema_of(resource_type(block))

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from tfknot.addrs import Address, is_within
 from tfknot.fixes.stages import Stage, Stager
 from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
-from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.apply.verdict import ApplyVerdict
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.targets import shortened, targets_for
+from tfknot.graph.grouping import unique
 from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.model import Action
 from tfknot.planning.cycles import ApplyCycle, find_possible_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
@@ -42,21 +43,15 @@ def in_steps(verifier: Verifier, cycle: ApplyCycle, scenario: Scenario) -> Fix |
 
 def _candidate(result: PlanResult, stager: Stager, stages: Sequence[Stage]) -> Candidate:
     first = listed([str(target) for target in stages[0].chosen])
-    summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}.{_warning(stager, stages)}"
+    summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}."
+    for used, item in [pair for stage in stages for pair in stager.undercut(stage)][:1]:
+        summary += f" That destroys {listed(used)} while {item.block} still needs it"
+        summary += ", an order that the cloud may refuse."
     candidate = stager.candidate(stages, summary, if_all_pass("No step has a cycle."))
     if protected := result.prevented_destroys:
         blocker = f"First deal with the prevent_destroy of {listed(protected)}, or it stops the change halfway."
         return dataclasses.replace(candidate, steps=(), untried_effect=f"Not simulated. {blocker}")
     return candidate
-
-
-def _warning(stager: Stager, stages: Sequence[Stage]) -> str:
-    for stage in stages:
-        for used, item in stager.undercut(stage):
-            return (
-                f" That destroys {listed(used)} while {item.block} still needs it, an order that the cloud may refuse."
-            )
-    return ""
 
 
 class _Search:
@@ -70,19 +65,18 @@ class _Search:
         """Lists of at most `most` targeted applies, after which the rest has no cycle either."""
         best: tuple[int, Stage, ApplyVerdict] | None = None
         tried = []
-        for nodes in _first_steps(outcome.cycles):
-            chosen = {(node.name, node.planned.action) for node in nodes if node.planned}
+        for chosen in _first_steps(outcome):
             targets = targets_for(changes, (item for item in changes.planned if (item.block, item.action) in chosen))
             for stage in [self._stager.stage(changes, targets)] if may_undercut else self._careful(changes, targets):
                 if not stage.divides or stage.applied in tried:
                     continue
                 tried.append(stage.applied)
-                if self._stager.has_cycle(stage.applied):
+                if find_possible_cycle(self._workspace, stage.applied):
                     continue
                 remaining = find_possible_cycle(self._workspace, stage.rest)
                 if remaining is None:
                     yield [stage]
-                elif (size := sum(map(len, remaining.outcome.cycles))) < (best[0] if best else math.inf):
+                elif (size := len(remaining.outcome.nodes)) < (best[0] if best else math.inf):
                     best = (size, stage, remaining.outcome)
         if best and most > 1:
             _, stage, left = best
@@ -115,24 +109,14 @@ class _Search:
         return removed == sum(len(item.keys) for item in inside)
 
 
-def _first_steps(cycles: list[list[ApplyNode]]) -> Iterator[list[ApplyNode]]:
-    """The first few candidates that differ."""
-    tried: set[frozenset[tuple[str, str]]] = set()
-    for group in _candidates(
-        [node for cycle_nodes in cycles for node in cycle_nodes if node.planned and node.planned.managed]
-    ):
-        identity = frozenset((node.name, node.planned.action) for node in group if node.planned)
-        if group and identity not in tried and len(tried) < _MOST_CANDIDATES:
-            tried.add(identity)
-            yield group
+def _first_steps(outcome: ApplyVerdict) -> Sequence[frozenset[tuple[str, Action | None]]]:
+    """A few sets of resources, each with its action, that a first apply could target.
 
-
-def _candidates(nodes: list[ApplyNode]) -> Iterator[list[ApplyNode]]:
-    """Dependents before their dependencies, as that is the order in which a cloud lets objects go."""
-    deleted = [node for node in nodes if node.planned and node.planned.action in ("delete", "forget")]
-    nodes = sorted(nodes, key=lambda node: (-len(node.dependencies), node.name))
-    yield [node for node in deleted if node.create_before_destroy]
-    yield [node for node in nodes if node.create_before_destroy]
-    yield deleted
-    yield from ([node] for node in nodes if node.kind == "destroy")
-    yield from ([node] for node in reversed(nodes))
+    Dependents come before their dependencies, as that is the order in which a cloud lets objects go.
+    """
+    managed = (node for node in outcome.nodes if node.planned and node.planned.managed)
+    nodes = sorted(managed, key=lambda node: (-len(node.dependencies), node.name))
+    deleted = [node for node in nodes if node.action in ("delete", "forget")]
+    groups = [[node for node in among if node.create_before_destroy] for among in (deleted, nodes)]
+    groups += [deleted, *([node] for node in nodes if node.kind == "destroy"), *([node] for node in reversed(nodes))]
+    return unique(frozenset((node.name, node.action) for node in group) for group in groups if group)[:_MOST_CANDIDATES]

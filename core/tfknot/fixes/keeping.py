@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfknot.addrs import Resource, is_within, join
-from tfknot.fixes.verifier import Candidate, Verifier, actions_of, breaks_nothing, passes
+from tfknot.fixes.verifier import Candidate, Verifier, actions_of, advice, breaks_nothing, passes
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.relocating import AddRemoved
 from tfknot.planning.planner import SavedPlanner
@@ -35,22 +35,18 @@ def ways_to_keep(changes: Sequence[ResourceChange], removed: tuple[Resource, ...
     else:
         typable = (item.address for item in changes if not any(map(is_hidden, keys_of(item.address))))
         commands = [f"{result.workspace.engine.command} state rm {shlex.quote(str(item))}" for item in typable]
-        yield Fix(
-            kind="forget",
-            summary="If it is only meant to leave this workspace, take it out of the state before the apply.",
-            commands=tuple(commands) if len(commands) <= _MOST_COMMANDS else (),
-        )
+        summary = "If it is only meant to leave this workspace, take it out of the state before the apply."
+        yield Fix(kind="forget", summary=summary, commands=tuple(commands) if len(commands) <= _MOST_COMMANDS else ())
 
 
 def _against_replacement(changes: Sequence[ResourceChange], result: PlanResult) -> Iterator[Fix]:
     first = changes[0]
     if first.reason == "replace_because_tainted":
-        yield Fix(kind="advice", summary=f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
+        yield advice(f"If the object is healthy, run `{result.workspace.engine.command} untaint`.")
     elif names := list(dict.fromkeys(item.path[0] for change in changes for item in change.forcing if item.path)):
-        yield Fix(
-            kind="advice",
-            summary=f"Keep {listed(names)} as before. Or add a second resource with the new settings, copy the data "
-            "over, and remove this one in a later change.",
+        yield advice(
+            f"Keep {listed(names)} as before. Or add a second resource with the new settings, copy the data over, and "
+            "remove this one in a later change."
         )
 
 
@@ -66,8 +62,7 @@ def forgettable(blocks: Iterable[Resource], result: PlanResult) -> tuple[Resourc
 
 
 def _removed_blocks(blocks: tuple[Resource, ...], before: PlanResult) -> Candidate:
-    def test(results: Sequence[PlanResult]) -> str | None:
-        [after] = results
+    def test(after: PlanResult) -> str | None:
         destroyed = [block for (block, _, _), action in actions_of(after).items() if action in DESTROYING]
         if not (passes(after) and breaks_nothing(before, after) and set(blocks).isdisjoint(destroyed)):
             return None

@@ -2,15 +2,14 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Address, enclosing_modules, join, kind_of, module_path, parse_address, without_keys
-from tfknot.fixes.apply_cycles import NO_CYCLE_REMAINS
-from tfknot.fixes.verifier import Candidate, Verifier, breaks_nothing
+from tfknot.fixes.verifier import NO_CYCLE_REMAINS, Candidate, Verifier, does_no_harm
 from tfknot.graph.changes.change_set import DESTROYING
 from tfknot.graph.state.moves import Steps, address_of, path_of, steps_of, without_last_key
 from tfknot.model import ResourceChange
@@ -86,9 +85,7 @@ class _Writer:
 
     def block(self, old: Steps, new: Steps) -> MovedBlock | None:
         found = next(filter(self._is_right, self._statements(old, new)), None)
-        if found is None:
-            return None
-        return MovedBlock(found.path, address_of(found.old), address_of(self._start_of_chain(found)))
+        return MovedBlock(found.path, address_of(found.old), address_of(self._start_of_chain(found))) if found else None
 
     def _statements(self, old: Steps, new: Steps) -> Iterator[_Statement]:
         """All that take this object where it belongs, the widest first."""
@@ -120,9 +117,8 @@ class _Writer:
             is_whole = statement.keeps_keys and not is_module
             if (self._folder(""), without_last_key(place) if is_whole else place, is_whole) in self._stored:
                 return False
-            is_declared = (
-                path_of(steps[:end]) in self._workspace.graph.declarations or path_of(steps[:end]) in self._modules
-            )
+            name = path_of(steps[:end])
+            is_declared = name in self._workspace.graph.declarations or name in self._modules
             if statement.keeps_keys and is_declared and steps[: end - 1] in self._declared_prefixes:
                 return False
         return True
@@ -144,12 +140,9 @@ class _Writer:
         """The engine refuses two moves to one address, so a new one leads to where the earlier one starts."""
         target = statement.new
         for _ in self._sources:
-            places = (
-                (depth, (join(statement.path, path_of(target[:depth])), target[depth:])) for depth in range(len(target))
-            )
-            earlier = next(
-                ((*target[:depth], *self._sources[key]) for depth, key in places if key in self._sources), None
-            )
+            places = ((join(statement.path, path_of(target[:n])), target[n:]) for n in range(len(target)))
+            starts = ((*target[:n], *self._sources[place]) for n, place in enumerate(places) if place in self._sources)
+            earlier = next(starts, None)
             if earlier is None or earlier == statement.old:
                 break
             target = earlier
@@ -168,11 +161,10 @@ def add_moved(verifier: Verifier) -> Fix | None:
     if not blocks:
         return None
 
-    def test(results: Sequence[PlanResult]) -> str | None:
-        (after,) = results
+    def test(after: PlanResult) -> str | None:
         changes: dict[Address, ResourceChange] = {x.address: x for x in after.resource_changes if not x.deposed}
         is_kept = all((x := changes.get(item.new)) and x.moved_from and x.action not in DESTROYING for item in blocks)
-        if not is_kept or not breaks_nothing(before, after) or (after.has_cycle and not before.has_cycle):
+        if not is_kept or not does_no_harm(before, after):
             return None
         left, had = (sum(change.action in DESTROYING for change in x.resource_changes) for x in (after, before))
         rest = f"destroys {counted(left, 'object')} in place of {had:,}" if left else "destroys nothing"

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from tfknot.addrs import is_managed, is_provider, is_within, label_of, short_provider, spell_key, top_module, words_of
 from tfknot.fixes.verifier import Candidate, at
@@ -11,6 +11,7 @@ from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.edges import Why
 from tfknot.graph.gaps import no_such_output
 from tfknot.model import Reference
+from tfknot.planning.edits.edit import Edit
 from tfknot.planning.edits.ordering import DropListed, NarrowDependency
 from tfknot.planning.edits.references import DropReference, LiteralKey, Respell, SplitLocal
 from tfknot.planning.edits.relocating import MoveValidation, OwnProvider
@@ -44,9 +45,7 @@ _COSMETIC_SETTINGS = ("default_tags", "default_labels")
 class ReferenceInCycle:
     """The reference by which `source` waits for the next node of the cycle."""
 
-    def __init__(
-        self, graph: ConfigurationGraph, cycle_nodes: Collection[str], source: str, reference: Reference
-    ) -> None:
+    def __init__(self, graph: ConfigurationGraph, cycle_nodes: set[str], source: str, reference: Reference) -> None:
         self._graph = graph
         self._cycle_nodes = cycle_nodes
         self._source = source
@@ -67,12 +66,12 @@ class ReferenceInCycle:
         elif reference.via == "depends_on":
             yield from self._depends_on()
         elif reference.via == "replace_triggered_by":
-            yield from self._trigger()
+            yield self._trigger()
         elif reference.via in ("validation", "condition"):
             yield self._check()
         elif is_provider(self._target):
             provider = short_provider(self._target)
-            yield self._dropping(f"Work out the value of {self._holder} without a function of provider {provider}.")
+            yield self._candidate(f"Work out the value of {self._holder} without a function of provider {provider}.")
         elif self._node.kind == "provider":
             yield self._provider()
         elif called and called.kind == "module" and (reference.dynamic or not reference.path):
@@ -80,38 +79,26 @@ class ReferenceInCycle:
         elif called and called.kind == "local" and self._needs_only_a_field():
             yield self._field()
         elif separate := _SEPARATE_RESOURCES.get((words_of(self._node.name)[0], self._argument)):
-            yield self._dropping(f"Take {self._argument} out of {self._holder}, and write it as {separate}.")
+            yield self._candidate(f"Take {self._argument} out of {self._holder}, and write it as {separate}.")
 
     def by_place(self) -> Candidate:
         """Any reference can go, at some cost."""
-        kind, via = self._node.kind, self._reference.via
+        kind, via, holder, target = self._node.kind, self._reference.via, self._holder, self._target
         if via in ("count", "for_each"):
             setting = "enabled setting" if self._argument == "enabled" else via
-            advice = (
-                f"Build the {setting} of {self._holder} from what {self._target} is built from, and not from its "
-                "result."
-            )
+            summary = f"Build the {setting} of {holder} from what {target} is built from, and not from its result."
         elif via == "provisioner":
-            advice = (
-                f"Move the provisioner of {self._holder}, which needs {self._target}, to a terraform_data of its own."
-            )
-        elif kind == "resource":
-            advice = (
-                f"Take the reference to {self._target} out of {self._holder}. Set it in a separate resource that "
-                "refers to both, such as a rule or an attachment, or build the value from a name that is known in "
-                "advance."
-            )
+            summary = f"Move the provisioner of {holder}, which needs {target}, to a terraform_data of its own."
         elif kind == "local":
-            advice = f"Move the reference to {self._target} out of {self._holder}, to where the value is needed."
+            summary = f"Move the reference to {target} out of {holder}, to where the value is needed."
         else:
-            advice = (
-                f"Take the reference to {self._target} out of {self._holder}. Build the value from a name that is "
-                "known in advance."
-            )
-        return self._dropping(advice)
+            apart = "Set it in a separate resource that refers to both, such as a rule or an attachment, or build"
+            how = f"{apart if kind == 'resource' else 'Build'} the value from a name that is known in advance."
+            summary = f"Take the reference to {target} out of {holder}. {how}"
+        return self._candidate(summary)
 
-    def _dropping(self, summary: str) -> Candidate:
-        return Candidate("drop-reference", summary, (self._edited,), [DropReference(self._source, self._reference)])
+    def _candidate(self, summary: str, edit: Edit | None = None, kind: str = "drop-reference") -> Candidate:
+        return Candidate(kind, summary, (self._edited,), [edit or DropReference(self._source, self._reference)])
 
     def _misspelt(self) -> Candidate:
         wrong = self._reference.path[0]
@@ -128,37 +115,31 @@ class ReferenceInCycle:
     def _depends_on(self) -> Iterator[Candidate]:
         graph, target = self._graph, self._target
         is_whole = not self._reference.path and target in graph.configuration.modules
-        free = [
-            key
-            for key in graph.outputs(target)
-            if key not in self._cycle_nodes and graph.reach(key) & graph.managed_bits
-        ]
+        outside = (key for key in graph.outputs(target) if key not in self._cycle_nodes)
+        free = [key for key in outside if graph.reach(key) & graph.managed_bits]
         if is_whole and 0 < len(free) <= _MOST_OUTPUTS and not graph.declarations[target].repetition:
             names = tuple(label_of(key) for key in free)
             summary = (
                 f"In the depends_on of {self._holder}, write {listed([f'{target}.{name}' for name in names])} in "
                 "place of the whole module. That keeps as much of the order as is possible without a cycle."
             )
-            yield Candidate(
-                "narrow-depends-on", summary, (self._edited,), [NarrowDependency(self._source, target, names)]
-            )
+            yield self._candidate(summary, NarrowDependency(self._source, target, names), "narrow-depends-on")
         summary = f"Take {target} out of the depends_on of {self._holder}: {target} has to come after it."
-        yield Candidate("drop-reference", summary, (self._edited,), [DropListed(self._source, frozenset([target]))])
+        yield self._candidate(summary, DropListed(self._source, frozenset([target])))
 
-    def _trigger(self) -> Iterator[Candidate]:
+    def _trigger(self) -> Candidate:
         summary = (
             f"Take {self._target} out of the replace_triggered_by of {self._holder}. To replace the two together, "
             f"name there a terraform_data that holds the values which replace {self._target}."
         )
-        drop = DropListed(self._source, frozenset([self._target]), "replace_triggered_by")
-        yield Candidate("drop-reference", summary, (self._edited,), [drop])
+        return self._candidate(summary, DropListed(self._source, frozenset([self._target]), "replace_triggered_by"))
 
     def _check(self) -> Candidate:
         other, via = self._graph.declarations.get(self._target), self._reference.via
         if via == "validation" and other and other.kind == "variable":
             summary = f"Move the validation of {self._holder} that refers to {self._target} into {self._target}."
-            return Candidate("move-validation", summary, (self._edited,), [MoveValidation(self._edited, self._target)])
-        return self._dropping(
+            return self._candidate(summary, MoveValidation(self._edited, self._target), "move-validation")
+        return self._candidate(
             f"Move the {via} of {self._holder} that refers to {self._target} to a check block, or to a precondition "
             "of something that comes after both."
         )
@@ -167,7 +148,7 @@ class ReferenceInCycle:
         graph, provider = self._graph, self._source
         users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
         if not users or any(map(is_managed, users)):
-            return self._dropping(
+            return self._candidate(
                 f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from "
                 f"{self._target}. Or make {listed(users) or 'its dependencies'} with another provider configuration."
             )
@@ -187,7 +168,7 @@ class ReferenceInCycle:
 
     def _whole_module(self) -> Candidate:
         if not self._reference.dynamic:
-            return self._dropping(
+            return self._candidate(
                 f"In {self._holder}, name the outputs that are needed in place of all {self._target}."
             )
         summary = (
@@ -196,16 +177,13 @@ class ReferenceInCycle:
         )
         if self._is_input and self._node.module == self._target:
             summary += " With several instances, let the module use its own value, without passing it out and in."
-        return Candidate("literal-key", summary, (self._edited,), [LiteralKey(self._source, self._target)])
+        return self._candidate(summary, LiteralKey(self._source, self._target), "literal-key")
 
     def _needs_only_a_field(self) -> bool:
         """Whether the local is in the cycle by other fields than the one that is read."""
         graph, field = self._graph, self._reference.path[:1]
-        in_cycle = [
-            item
-            for item in graph.references[self._target]
-            if any(key in self._cycle_nodes for key in graph.targets(item))
-        ]
+        references = graph.references[self._target]
+        in_cycle = (item for item in references if any(key in self._cycle_nodes for key in graph.targets(item)))
         return bool(field) and all(item.into and item.into[:1] != field for item in in_cycle)
 
     def _field(self) -> Candidate:

@@ -2,18 +2,15 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Iterator
 
 from tfknot.addrs import Resource, are_aliases, parse_provider, short_provider
 from tfknot.cost.change import ChangeWork, estimate, load_of
 from tfknot.engine import NEWEST_MEASURED
-from tfknot.fixes.splits import earlier_half, quicker_split, upstream_of
+from tfknot.fixes.splits import TwoStages, earlier_half, upstream_of
 from tfknot.fixes.stages import Stager
-from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
+from tfknot.fixes.verifier import Candidate, Verifier, advice, if_all_pass
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.changes.targets import targets_for
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model.places import known_to_differ
 from tfknot.planning.edits.ordering import UseProvider
@@ -33,7 +30,6 @@ class SlowChangeFixes:
         self._result = verifier.result
         self._workspace = verifier.result.workspace
         self._changes = verifier.result.changes
-        self._load = load
         self._seconds = estimate(self._workspace.engine, load).seconds
 
     def fixes(self, pair: Pair | None, providers: tuple[str, str] | None) -> list[Fix]:
@@ -42,17 +38,16 @@ class SlowChangeFixes:
         found = [*working(self._merge(*providers) if providers else ()), *working(self._upgrade())]
         in_steps = (self._verifier.verify(candidate) for candidate in (self._in_two_steps(pair) if pair else ()))
         found += [*itertools.islice(filter(None, in_steps), 1), *working(self._split(pair))]
-        advice = "Change fewer instances in one apply, with -target, or move part of them to another workspace."
-        return found or [Fix(kind="advice", summary=advice)]
+        summary = "Change fewer instances in one apply, with -target, or move part of them to another workspace."
+        return found or [advice(summary)]
 
-    def _is_quicker(self, results: Sequence[PlanResult]) -> str | None:
-        return self._gain(*(result.changes for result in results), workspace=results[0].workspace)
+    def _is_quicker(self, after: PlanResult) -> str | None:
+        return self._gain(after.changes, workspace=after.workspace)
 
     def _gain(self, *steps: ChangeSet, workspace: WorkspaceGraph | None = None) -> str | None:
         """None where the steps save too little."""
         workspace = workspace or self._workspace
-        loads = [load_of(step, workspace) for step in steps]
-        seconds = sum(estimate(workspace.engine, load).seconds for load in loads)
+        seconds = sum(estimate(workspace.engine, load_of(step, workspace)).seconds for step in steps)
         if seconds > self._seconds * _WORTHWHILE:
             return None
         was, now = duration(self._seconds), duration(seconds)
@@ -86,15 +81,10 @@ class SlowChangeFixes:
 
     def _in_two_steps(self, pair: Pair) -> Iterator[Candidate]:
         """The dependents go first where they can. Mostly they stay, and then take their dependencies along."""
-        changes = self._changes
-        stager = Stager(self._result, changes, self._result.scenario)
-        for block in () if changes.targets else (pair.dependent, pair.dependency):
-            targets = targets_for(changes, (item for item in changes.planned if item.block == block))
-            found = stager.stage(changes, targets)
+        stager = Stager(self._result, self._changes, self._result.scenario)
+        for found in filter(None, (stager.starting_with([block]) for block in (pair.dependent, pair.dependency))):
             effect = self._gain(found.applied, found.rest) if found.divides else None
-            if not effect or stager.has_cycle(found.applied) or stager.has_cycle(found.rest):
-                continue
-            if stage := stager.tidied(found):
+            if effect and not stager.has_cycle(found) and (stage := stager.tidied(found)):
                 summary = f"Make the change in two steps, starting with {listed(list(map(str, stage.chosen)))}."
                 if any(stager.undercut(stage)):
                     summary += " Until the second step, its dependents point at objects that are gone."
@@ -103,10 +93,6 @@ class SlowChangeFixes:
     def _split(self, pair: Pair | None) -> Iterator[Candidate]:
         blocks = [Resource(pair.dependency)] if pair else earlier_half(self._changes)
         first = upstream_of(self._workspace, blocks, Resource(pair.dependent) if pair else None)
-        if self._gain(*self._partition(first)):
-            yield from quicker_split(self._result, first)
-
-    def _partition(self, blocks: dict[Resource, None]) -> tuple[ChangeSet, ChangeSet]:
-        inside = tuple(item for item in self._changes.planned if item.block in blocks)
-        outside = tuple(item for item in self._changes.planned if item.block not in blocks)
-        return replace(self._changes, planned=inside), replace(self._changes, planned=outside)
+        inside = self._changes.only(lambda item: item.block in first)
+        if self._gain(inside, self._changes.only(lambda item: item.block not in first)):
+            yield from TwoStages(self._workspace, first).if_quicker(self._result.scenario)

@@ -13,9 +13,10 @@ from tfknot.cost.rates import rates_of
 from tfknot.cost.work import Origin, WorkUnit
 from tfknot.engine import NEWEST_MEASURED
 from tfknot.fixes.first_plan import FirstPlan
-from tfknot.fixes.splits import PRINTS_THE_GAIN, quicker_split, split_commands, upstream_of
-from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, actions_of, breaks_nothing
+from tfknot.fixes.splits import PRINTS_THE_GAIN, TwoStages, split_commands, upstream_of
+from tfknot.fixes.verifier import Candidate, SuccessTest, Verifier, actions_of, at, does_no_harm
 from tfknot.graph.configuration.nodes import close_node, expand_node
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable
 from tfknot.options import Thresholds
 from tfknot.planning.edits.edit import Edit
@@ -69,11 +70,11 @@ class _Search:
             case "block-read" | "module-read":
                 return [*self._each_value(origins), *self._read_once(origins)]
             case "for-each":
-                return list(self._map_for_each(origins))
+                return self._map_for_each(origins)
             case "distinct":
-                return list(self._without_distinct(origins))
+                return self._without_distinct(origins)
             case "module-depends-on":
-                return list(self._narrow_depends_on(origins))
+                return self._narrow_depends_on(origins)
             case "module-calls":
                 return [*self._merge_calls(origins), *self._local_map(origins)]
         return []
@@ -86,30 +87,26 @@ class _Search:
         return self._verifier.working((*self._upgrade(), *(self._even_split() if is_large else self._split())))
 
     def _fix(
-        self, kind: str, summary: str, saved: float, addresses: Sequence[str], amendments: Sequence[Edit] = ()
-    ) -> Iterator[Fix]:
+        self, kind: str, summary: str, origins: list[Origin], edits: Sequence[Edit] = (), saved: float | None = None
+    ) -> list[Fix]:
+        """Unless `saved` says otherwise, the fix saves all the time of the origins."""
+        saved, addresses = self._seconds(origins) if saved is None else saved, _addresses(origins)
         if saved < _WORTH_AN_EDIT * self._cost.seconds:
-            return
-        candidate = Candidate(kind, summary, tuple(addresses[:20]), amendments, test=self._is_quicker_alone)
+            return []
+        candidate = Candidate(kind, summary, addresses[:20], edits, test=self._is_quicker_alone)
         # A slow workspace is slow to plan again too, so the edit is made only for a patch. Otherwise it is priced.
-        is_own = not self._workspace.ownership.first_remote_call(addresses)
-        if self._verifier.patch_writer and is_own:
-            fix = self._verifier.verify(candidate)
-            if fix is None or fix.simulated:
-                yield from filter(None, [fix])
-                return
+        if self._verifier.patch_writer and not self._workspace.ownership.first_remote_call(addresses):
+            fixes = self._verifier.working([candidate])
+            if all(fix.simulated for fix in fixes):
+                return fixes
         priced = dataclasses.replace(candidate, edits=[], steps=[self._result.scenario], test=_sparing(saved))
-        yield from self._verifier.working([priced])
+        return self._verifier.working([priced])
 
-    def _is_quicker_alone(self, results: Sequence[PlanResult]) -> str | None:
+    def _is_quicker_alone(self, after: PlanResult) -> str | None:
         """The edit saves time, and changes nothing else."""
-        before, (after,) = self._result, results
-        is_alike = actions_of(after) == actions_of(before) and after.has_cycle <= before.has_cycle
-        if (
-            is_alike
-            and breaks_nothing(before, after)
-            and after.cost.seconds <= (1 - _WORTH_AN_EDIT) * before.cost.seconds
-        ):
+        before = self._result
+        is_alike = actions_of(after) == actions_of(before) and does_no_harm(before, after)
+        if is_alike and after.cost.seconds <= (1 - _WORTH_AN_EDIT) * before.cost.seconds:
             return f"A plan {time_saved(before.cost.seconds, after.cost.seconds)}."
         return None
 
@@ -120,18 +117,17 @@ class _Search:
         rates, counts = rates_of(self._workspace.engine), self._cost.plan.work.units
         return sum(rates[unit] * counts.get(unit, {}).get(origin, 0) for origin in origins for unit in units)
 
-    def _each_value(self, origins: list[Origin]) -> Iterator[Fix]:
-        indexing = [origin for origin in origins if origin.indexes_own_collection]
-        if indexing:
-            first = indexing[0]
-            summary = (
-                f"In {_places(indexing)}, write each.value in place of {name_in_module(first.target)}[each.key]: "
-                "for_each already goes through it."
-            )
-            edits = [Respell(origin.address, origin.target, _EACH_KEY, "each.value") for origin in indexing]
-            yield from self._fix("each-value", summary, self._seconds(indexing), _addresses(indexing), edits)
+    def _each_value(self, origins: list[Origin]) -> list[Fix]:
+        if not (indexing := [origin for origin in origins if origin.indexes_own_collection]):
+            return []
+        summary = (
+            f"In {_places(indexing)}, write each.value in place of {name_in_module(indexing[0].target)}[each.key]: "
+            "for_each already goes through it."
+        )
+        edits = [Respell(origin.address, origin.target, _EACH_KEY, "each.value") for origin in indexing]
+        return self._fix("each-value", summary, indexing, edits)
 
-    def _read_once(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _read_once(self, origins: list[Origin]) -> list[Fix]:
         """What is left is one read of each target, in each instance of its module."""
         plan, left = self._cost.plan, {}
         for origin in origins:
@@ -146,55 +142,51 @@ class _Search:
         if any(origin.via == "for_each" for origin in origins):
             summary += " Do so in for_each too, which every instance evaluates again."
         readers = {target: _addresses(item for item in origins if item.target == target) for target in left}
-        edits = [ThroughLocal(tuple(found), target, "all") for target, found in readers.items()]
+        edits = [ThroughLocal(found, target, "all") for target, found in readers.items()]
         if any(kind_of(origin.address) == "data" for origin in origins):
             edits = []
             summary += " A data source that reads through a local no longer waits for that resource's pending changes."
-        yield from self._fix(
-            "read-once", summary, self._seconds(origins) - sum(left.values()), _addresses(origins), edits
-        )
+        return self._fix("read-once", summary, origins, edits, self._seconds(origins) - sum(left.values()))
 
-    def _map_for_each(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _map_for_each(self, origins: list[Origin]) -> list[Fix]:
         blocks = _addresses(origins)
         summary = (
             f"Give the for_each of {listed(blocks)} a map that a local value builds once. A set is sorted "
             "again for every instance; `{ for key in SET : key => key }` has the same keys, so nothing moves."
         )
         saved = self._seconds(origins, "built_key", "set_comparison", "built_set_comparison")
-        yield from self._fix("for-each-map", summary, saved, blocks, [ForEachMap(block) for block in blocks])
+        return self._fix("for-each-map", summary, origins, [ForEachMap(block) for block in blocks], saved)
 
-    def _without_distinct(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _without_distinct(self, origins: list[Origin]) -> list[Fix]:
         summary = (
             f"In {_places(origins)}, use toset() in place of distinct() if the order does not matter, or group the "
             "items by a key: `{ for item in LIST : item.KEY => item... }`."
         )
-        yield from self._fix("avoid-distinct", summary, self._seconds(origins), _addresses(origins))
+        return self._fix("avoid-distinct", summary, origins)
 
-    def _local_map(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _local_map(self, origins: list[Origin]) -> list[Fix]:
         counted = self._graph.configuration.evaluation.module_instances
-        if calls := [origin for origin in origins if origin.address in counted]:
-            summary = (
-                f"Compute the outputs of {_places(calls)} in a local map, with a for expression. The module has no "
-                "resources, so nothing moves."
-            )
-            yield from self._fix("local-map", summary, self._seconds(calls), _addresses(calls))
+        calls = [origin for origin in origins if origin.address in counted]
+        summary = (
+            f"Compute the outputs of {_places(calls)} in a local map, with a for expression. The module has no "
+            "resources, so nothing moves."
+        )
+        return self._fix("local-map", summary, calls) if calls else []
 
-    def _narrow_depends_on(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _narrow_depends_on(self, origins: list[Origin]) -> list[Fix]:
         summary = (
             f"In {_places(origins)}, let depends_on name an output of the one resource that must come first, in place "
             "of the whole module. Better still, pass that output to the resources that need it, and drop depends_on."
         )
-        calls = _addresses(origins)
-        narrowed = [
-            self._to_outputs_in_use(call, item.target) for call in calls for item in self._cost.dependencies.broad[call]
-        ]
+        calls, broad = _addresses(origins), self._cost.dependencies.broad
+        narrowed = [self._to_outputs_in_use(call, item.target) for call in calls for item in broad[call]]
         edits = list(filter(None, narrowed)) if all(narrowed) else []
         if edits:
             summary = (
                 f"In {_places(origins)}, let depends_on name only the outputs that the call takes as arguments, in "
                 "place of the whole module. Check that it needs nothing else of that module."
             )
-        yield from self._fix("narrow-depends-on", summary, self._seconds(origins), calls, edits)
+        return self._fix("narrow-depends-on", summary, origins, edits)
 
     def _to_outputs_in_use(self, call: str, module: str) -> NarrowDependency | None:
         """Which part of a module must come first shows only in what the call takes from it."""
@@ -205,7 +197,7 @@ class _Search:
             return None
         return NarrowDependency(call, module, tuple(outputs))
 
-    def _merge_calls(self, origins: list[Origin]) -> Iterator[Fix]:
+    def _merge_calls(self, origins: list[Origin]) -> list[Fix]:
         graph = self._graph
         alike: dict[object, list[Origin]] = defaultdict(list)
         for origin in origins:
@@ -215,15 +207,15 @@ class _Search:
                 alike[graph.paths[origin.address], providers, tuple(module.declarations)].append(origin)
         group = max(alike.values(), key=self._seconds, default=[])
         calls = _addresses(group)
-        if len(calls) > 1 and self._can_be_one_call(calls):
-            summary = (
-                f"{amount(len(calls))} calls ({listed(calls, 2)}) declare the same resources. If they have one "
-                "source, make them one call with for_each, and add a moved block for each."
-            )
-            saved = self._seconds(group[1:], "call", "call_node", "value")
-            yield from self._fix("merge-calls", summary, saved, calls)
+        if len(calls) < 2 or not self._can_be_one_call(calls):
+            return []
+        summary = (
+            f"{amount(len(calls))} calls ({listed(calls, 2)}) declare the same resources. If they have one "
+            "source, make them one call with for_each, and add a moved block for each."
+        )
+        return self._fix("merge-calls", summary, group, saved=self._seconds(group[1:], "call", "call_node", "value"))
 
-    def _can_be_one_call(self, calls: list[str]) -> bool:
+    def _can_be_one_call(self, calls: Sequence[str]) -> bool:
         """No instance of a call can wait for another, or configure a provider."""
         graph, members = self._graph, set(calls)
         if any(item.kind == "provider" for item in graph.configuration.modules[calls[0]].declarations.values()):
@@ -247,12 +239,8 @@ class _Search:
         before, shared = self._cost.seconds, units.pop("", 0)
         slower = shared + max((before - shared) / 2, *units.values(), 0)
         if slower <= (1 - _WORTH_A_MOVE) * before:
-            yield Candidate(
-                "split",
-                "Split the workspace. `tfknot split` finds where to divide it, and writes the new root modules.",
-                commands=split_commands(self._workspace),
-                untried_effect=PRINTS_THE_GAIN,
-            )
+            summary = "Split the workspace. `tfknot split` finds where to divide it, and writes the new root modules."
+            yield Candidate("split", summary, commands=split_commands(self._workspace), untried_effect=PRINTS_THE_GAIN)
 
     def _split(self) -> Iterator[Candidate]:
         """The half of the workspace that depends on least goes first."""
@@ -270,20 +258,18 @@ class _Search:
         if earlier and later:
             slower = max(PlanCost(workspace, self._cost.changes, part).seconds for part in (earlier, later))
             if slower <= (1 - _WORTH_A_MOVE) * self._cost.seconds:
-                yield from quicker_split(self._result, first)
+                yield from TwoStages(self._workspace, first).if_quicker(self._result.scenario)
 
 
 def _sparing(seconds: float) -> SuccessTest:
     """`seconds` is the price of the work that a fix takes away."""
-    return lambda results: f"A plan {time_saved(results[0].cost.seconds, results[0].cost.seconds - seconds)}."
+    return lambda result: f"A plan {time_saved(result.cost.seconds, result.cost.seconds - seconds)}."
 
 
-def _addresses(origins: Iterable[Origin]) -> list[str]:
-    return list(dict.fromkeys(origin.address for origin in origins))
+def _addresses(origins: Iterable[Origin]) -> tuple[str, ...]:
+    return unique(origin.address for origin in origins)
 
 
 def _places(origins: Iterable[Origin]) -> str:
-    places = {
-        origin.address: f" ({origin.file}:{origin.line})" if origin.file else "" for origin in reversed(list(origins))
-    }
-    return listed([address + places[address] for address in _addresses(origins)], 2)
+    by_address = grouped((origin.address, origin) for origin in origins)
+    return listed([address + at(found[0]) for address, found in by_address.items()], 2)

@@ -3,17 +3,19 @@
 import dataclasses
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
-from tfknot.addrs import Resource, is_managed, root_unit
+from tfknot.addrs import Resource, is_managed, join, root_unit
 from tfknot.cost.parts import Costs
 from tfknot.errors import InputError
-from tfknot.fixes.verifier import Candidate
-from tfknot.graph.apply.cycles import position
+from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.flow import TRIGGER
+from tfknot.graph.grouping import unique
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.result import PlanResult
+from tfknot.planning.scenario import Scenario
 from tfknot.wording import duration, listed, time_saved
 
 PRINTS_THE_GAIN = "`tfknot split` prints how long the plans of each part would take, before anything is moved."
@@ -72,60 +74,92 @@ def _units(workspace: WorkspaceGraph) -> dict[str, list[Resource]]:
     return units
 
 
-def _sides(workspace: WorkspaceGraph, first: Collection[Resource]) -> tuple[list[list[str]], set[str]]:
-    """What each stage holds, and the module calls that lie in both."""
-    earlier: list[str] = []
-    later: list[str] = []
-    divided = set()
-    for unit, blocks in _units(workspace).items():
-        inside = list(filter(first.__contains__, blocks))
-        if 0 < len(inside) < len(blocks):
-            divided.add(unit)
-            for block in dict.fromkeys(blocks):
-                (earlier if block in first else later).append(block)
-        else:
-            (earlier if inside else later).append(unit)
-    return [earlier, later], divided
+class TwoStages:
+    """A split of a workspace into the resources in `first` and the rest."""
 
-
-def _moved(sides: list[list[str]]) -> list[str]:
-    """Either side names the cut."""
-    return min(reversed(sides), key=len)
-
-
-def quicker_split(result: PlanResult, first: Collection[Resource]) -> Iterator[Candidate]:
-    """It promises the very figures that its command prints, and none where the command chooses the cut."""
-    workspace = result.workspace
-    sides, divided = _sides(workspace, first)
-    candidate = _describe(workspace, first, sides, divided, PRINTS_THE_GAIN)
-    if divided or len(_moved(sides)) > _MOST_MOVES:
-        yield candidate
-        return
-    cut = _cut_around(workspace, _moved(sides))
-
-    def test(results: Sequence[PlanResult]) -> str | None:
-        costs = Costs(results[0].workspace)
-        before, parts = costs.of(frozenset().union(*cut)), list(map(costs.of, cut))
-        plan, replacement = max(part.plan_seconds for part in parts), max(part.replacement_seconds for part in parts)
-        if plan > _WORTH_A_SPLIT * before.plan_seconds and replacement > _WORTH_A_SPLIT * before.replacement_seconds:
-            return None
-        effect = (
-            f"In the slowest part, a plan with no change {_gain(before.plan_seconds, plan)}, and one with the slowest "
-            f"replacement {_gain(before.replacement_seconds, replacement)}."
+    def __init__(self, workspace: WorkspaceGraph, first: Collection[Resource]) -> None:
+        self._workspace = workspace
+        self._first = first
+        units = _units(workspace)
+        earlier, later = [block for block in units if block in first], [block for block in units if block not in first]
+        self._divided = {units[block] for block in earlier} & {units[block] for block in later}
+        """The module calls that lie in both stages."""
+        self._earlier, self._later = (
+            unique(block if units[block] in self._divided else units[block] for block in side)
+            for side in (earlier, later)
         )
-        if not workspace.has_configuration:
-            effect += " That is from the state alone; `tfknot split` also counts the configuration's references."
-        return effect
+        # Either side names the cut.
+        self._moved = min(self._later, self._earlier, key=len)
 
-    if len(cut) > 1:
-        yield dataclasses.replace(candidate, steps=[result.scenario], test=test)
+    def if_quicker(self, scenario: Scenario) -> Iterator[Candidate]:
+        """It promises the very figures that its command prints, and none where the command chooses the cut."""
+        candidate = self.candidate(PRINTS_THE_GAIN)
+        if self._divided or len(self._moved) > _MOST_MOVES:
+            yield candidate
+        elif len(cut := _cut_around(self._workspace, self._moved)) > 1:
+            yield dataclasses.replace(candidate, steps=[scenario], test=partial(_time_saved, cut))
+
+    def candidate(self, untried_effect: str) -> Candidate:
+        workspace, crossing, earlier = self._workspace, self._crossing(), self._earlier
+        summary = f"Split the workspace: {listed(earlier)} in a first stage, and {listed(self._later)} in a second"
+        what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
+        summary += f" that reads its outputs. {what} between the stages: {listed(crossing)}." if crossing else "."
+        commands: tuple[str, ...] = ()
+        if self._divided:
+            does = f"keeps module calls whole, so first divide {listed(sorted(self._divided))} in the configuration"
+        elif len(self._moved) > _MOST_MOVES:
+            does = "looks for the best place to divide it, and writes the parts and a script that moves the state"
+            commands = split_commands(workspace)
+        else:
+            does = "writes the parts, and a script that backs the state up and moves it"
+            commands = split_commands(workspace, self._moved)
+        summary += f" `tfknot split` {does}."
+        return Candidate("split", summary, self._earlier, commands=commands, untried_effect=untried_effect)
+
+    def _crossing(self) -> list[str]:
+        found: dict[str, None] = {}
+        for text in self._references() if self._workspace.has_configuration else self._stored_dependencies():
+            found[text] = None
+            if len(found) >= _SHOWN_REFERENCES:
+                return [*list(found)[:3], "many more"]
+        return list(found)
+
+    def _references(self) -> Iterator[str]:
+        graph, names = self._workspace.graph, set(self._earlier)
+        for node, references in graph.references.items():
+            holder = graph.node(node).plain_name
+            for item in references if holder not in names and root_unit(holder) not in names else ():
+                if item.target in names:
+                    yield f"{holder} to {join(item.target, *item.path[:1])}{at(item)}"
+
+    def _stored_dependencies(self) -> Iterator[str]:
+        for dependency in self._first:
+            for dependent in self._workspace.stored.dependents(dependency):
+                if dependent not in self._first:
+                    ends = (root_unit(dependent), root_unit(dependency))
+                    yield " to ".join(ends if ends[0] != ends[1] else (dependent, dependency))
+
+
+def _time_saved(cut: list[frozenset[str]], result: PlanResult) -> str | None:
+    costs = Costs(result.workspace)
+    before, parts = costs.of(frozenset().union(*cut)), list(map(costs.of, cut))
+    plan, replacement = max(part.plan_seconds for part in parts), max(part.replacement_seconds for part in parts)
+    if plan > _WORTH_A_SPLIT * before.plan_seconds and replacement > _WORTH_A_SPLIT * before.replacement_seconds:
+        return None
+    effect = (
+        f"In the slowest part, a plan with no change {_gain(before.plan_seconds, plan)}, and one with the slowest "
+        f"replacement {_gain(before.replacement_seconds, replacement)}."
+    )
+    if not result.workspace.has_configuration:
+        effect += " That is from the state alone; `tfknot split` also counts the configuration's references."
+    return effect
 
 
 def _gain(before: float, after: float) -> str:
     return time_saved(before, after) if duration(before) != duration(after) else f"still takes {duration(after)}"
 
 
-def _cut_around(workspace: WorkspaceGraph, moved: list[str]) -> list[frozenset[str]]:
+def _cut_around(workspace: WorkspaceGraph, moved: Sequence[str]) -> list[frozenset[str]]:
     """The parts that `--move` makes. There are none if everything would have to move."""
     import networkx as nx
 
@@ -146,68 +180,8 @@ def _cut_around(workspace: WorkspaceGraph, moved: list[str]) -> list[frozenset[s
         return []
 
 
-def describe_split(workspace: WorkspaceGraph, first: Collection[Resource], untried_effect: str) -> Candidate:
-    return _describe(workspace, first, *_sides(workspace, first), untried_effect)
-
-
-def _describe(
-    workspace: WorkspaceGraph,
-    first: Collection[Resource],
-    names: list[list[str]],
-    divided: set[str],
-    untried_effect: str,
-) -> Candidate:
-    crossing = _crossing(workspace, first, set(names[0]))
-    summary = f"Split the workspace: {listed(names[0])} in a first stage, and {listed(names[1])} in a second"
-    what = "References" if workspace.has_configuration else "Stored dependencies, direct or not,"
-    summary += f" that reads its outputs. {what} between the stages: {listed(crossing)}. " if crossing else ". "
-    moved = _moved(names)
-    if divided:
-        summary += (
-            f"`tfknot split` keeps module calls whole, so first divide {listed(sorted(divided))} in the configuration."
-        )
-        commands: tuple[str, ...] = ()
-    elif len(moved) > _MOST_MOVES:
-        summary += (
-            "`tfknot split` looks for the best place to divide it, and writes the parts and a script that moves the "
-            "state."
-        )
-        commands = split_commands(workspace)
-    else:
-        summary += "`tfknot split` writes the parts, and a script that backs the state up and moves it."
-        commands = split_commands(workspace, moved)
-    return Candidate("split", summary, tuple(names[0]), commands=commands, untried_effect=untried_effect)
-
-
 def split_commands(workspace: WorkspaceGraph, moved: Sequence[str] = ()) -> tuple[str, ...]:
     """To be run in the root module."""
     moves = [word for name in moved for word in ("--move", name)]
     split = shlex.join(["tfknot", "split", "-", "--config", ".", "--out", "../parts", *moves])
     return (f"{workspace.engine.command} state pull | {split}",)
-
-
-def _crossing(workspace: WorkspaceGraph, first: Collection[Resource], names: set[str]) -> list[str]:
-    found: dict[str, None] = {}
-    for text in _references(workspace, first, names):
-        found[text] = None
-        if len(found) >= _SHOWN_REFERENCES:
-            return [*list(found)[:3], "many more"]
-    return list(found)
-
-
-def _references(workspace: WorkspaceGraph, first: Collection[Resource], names: set[str]) -> Iterator[str]:
-    if not workspace.has_configuration:
-        for dependency in first:
-            for dependent in workspace.stored.dependents(dependency):
-                if dependent not in first:
-                    ends = (root_unit(dependent), root_unit(dependency))
-                    yield " to ".join(ends if ends[0] != ends[1] else (dependent, dependency))
-        return
-    for node, references in workspace.graph.references.items():
-        holder = workspace.graph.node(node).plain_name
-        for reference in references if holder not in names and root_unit(holder) not in names else ():
-            if reference.target in names:
-                place = position(reference)
-                yield f"{holder} to {'.'.join((reference.target, *reference.path[:1]))}" + (
-                    f" ({place})" if place else ""
-                )

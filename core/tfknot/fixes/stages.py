@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -71,8 +71,15 @@ class Stager:
             applied, rest = split(self._workspace, changes, named)
         return Stage(named, tuple(targets), changes, applied, rest)
 
-    def has_cycle(self, changes: ChangeSet) -> bool:
-        return find_possible_cycle(self._workspace, changes) is not None
+    def starting_with(self, blocks: Container[str]) -> Stage | None:
+        """A first apply of these resources. None where they have no change, or the plan has targets already."""
+        changes = self._changes
+        targets = targets_for(changes, (item for item in changes.planned if item.block in blocks))
+        return self.stage(changes, targets) if targets and not changes.targets else None
+
+    def has_cycle(self, stage: Stage) -> bool:
+        """In this apply, or in the one that makes the remaining changes."""
+        return any(find_possible_cycle(self._workspace, changes) for changes in (stage.applied, stage.rest))
 
     def undercut(self, stage: Stage) -> Iterator[tuple[list[Resource], Planned]]:
         """Each change that is put off, with what this stage destroys although one apply would keep it until then."""
@@ -90,9 +97,8 @@ class Stager:
         workspace = self._workspace
         if destroyed.action == "delete" or not workspace.knows(updated.block):
             return True
-        if not workspace.depends_on(updated.block, destroyed.block):
-            return True
-        return any(user == updated.block for user, _ in workspace.flow.consumers.get(destroyed.block, ()))
+        users = (user for user, _ in workspace.flow.consumers.get(destroyed.block, ()))
+        return not workspace.depends_on(updated.block, destroyed.block) or updated.block in users
 
     def _scenarios(self, stages: Sequence[Stage]) -> Iterator[Scenario]:
         """What each apply is asked for, the last one too. A later apply takes only the what-ifs that are left."""
@@ -125,14 +131,9 @@ class Stager:
                 notes.append(f"Add -replace for {listed(list(map(str, replaced)))} to step {len(commands) + 1}.")
                 replaced = []
             commands.append(" ".join((command, *_options("target", targets), *_options("replace", replaced))))
-        return Candidate(
-            "two-steps",
-            " ".join((summary, *notes)),
-            tuple(map(str, stages[0].chosen)),
-            steps=list(self._scenarios(stages)),
-            test=test,
-            commands=tuple(commands),
-        )
+        summary, first = " ".join((summary, *notes)), tuple(map(str, stages[0].chosen))
+        steps = list(self._scenarios(stages))
+        return Candidate("two-steps", summary, first, steps=steps, test=test, commands=tuple(commands))
 
     def _steps(self, stages: Sequence[Stage]) -> Iterator[tuple[tuple[Address, ...], ChangeSet, list[Address]]]:
         """The targets of each apply, its changes, and what it needs -replace for."""
@@ -161,11 +162,8 @@ class Stager:
     @cached_property
     def _reasons(self) -> dict[Address, str]:
         """Why each instance is replaced, where its arguments are not the cause."""
-        return {
-            item.address: item.reason
-            for item in (self._plan.changes if self._plan else ())
-            if item.reason in ("replace_by_request", "replace_by_triggers")
-        }
+        changes = self._plan.changes if self._plan else ()
+        return {x.address: x.reason for x in changes if x.reason in ("replace_by_request", "replace_by_triggers")}
 
     def _to_replace(self, changes: ChangeSet, earlier: set[Resource]) -> Iterator[Address]:
         """A replacement that was asked for needs its option, as does one whose trigger an earlier apply spent."""
@@ -173,8 +171,7 @@ class Stager:
         for item in (item for item in changes.planned if item.action in REPLACING and self._reasons):
             sources = workspace.flow.sources(item.block, TRIGGER) if workspace.knows(item.block) else item.dependencies
             wanted = ("replace_by_request", *(() if earlier.isdisjoint(sources) else ("replace_by_triggers",)))
-            addresses = item.addresses
-            yield from (address for address in addresses if self._reasons.get(address) in wanted)
+            yield from (address for address in item.addresses if self._reasons.get(address) in wanted)
 
     def _skipped(self, applied: ChangeSet, targets: Sequence[Address]) -> list[Planned]:
         """The engine plans all that a target depends on, but then applies only the nodes that a target waits for.
@@ -184,12 +181,8 @@ class Stager:
         graph = ApplyGraph(self._workspace, applied)
 
         def surely_awaited(node: ApplyNode) -> Iterable[ApplyNode]:
-            return (
-                other
-                for other, edge in node.edges.items()
-                if edge.why is not Why.CROSS_PROVIDER_DESTROY
-                and not (node.kind == "create" and other.create_before_destroy)
-            )
+            kept = (other for other, edge in node.edges.items() if edge.why is not Why.CROSS_PROVIDER_DESTROY)
+            return (other for other in kept if not (node.kind == "create" and other.create_before_destroy))
 
         def is_named(node: ApplyNode) -> bool:
             item = node.planned

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from tfknot.addrs import Key, Resource
+from tfknot.cost.work import Origin
 from tfknot.errors import InputError
-from tfknot.graph.apply.cycles import position
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.messages import FAILING_EXPRESSIONS
@@ -20,10 +21,12 @@ from tfknot.planning.planner import CannotPlanError, Planner, SavedPlanner
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.planning.sharing import SharesWork
-from tfknot.report import NOT_SIMULATED, Fix
+from tfknot.report import NOT_SIMULATED, Fix, TimeCause
 
-SuccessTest = Callable[[Sequence[PlanResult]], str | None]
-"""Takes the result of each step. It returns the fix's effect as a sentence, or None if the fix does not work.
+NO_CYCLE_REMAINS = "No cycle remains."
+
+SuccessTest = Callable[[PlanResult], str | None]
+"""Is asked of each step's result. It returns the fix's effect as a sentence, or None if the fix does not work.
 
 A fix that only spares the engine work needs no new plan. Its test prices the plan's work again, without that part.
 """
@@ -82,11 +85,9 @@ class Verifier(SharesWork):
             return None if candidate.needs_proof else fix
         if effect is None:
             return None
-        fix = replace(fix, simulated=True, effect=effect)
-        if self.patch_writer and candidate.edits and not fix.for_authors_of:
-            patch = self.patch_writer.patch(tuple(candidate.edits))
-            return replace(fix, patch=patch) if patch else fix
-        return fix
+        edits = () if fix.for_authors_of else tuple(candidate.edits or ())
+        patch = self.patch_writer.patch(edits) if self.patch_writer and edits else None
+        return replace(fix, simulated=True, effect=effect, patch=patch or UNSET)
 
     def working(self, candidates: Iterable[Candidate]) -> list[Fix]:
         return [fix for candidate in candidates if (fix := self.verify(candidate))]
@@ -97,7 +98,8 @@ class Verifier(SharesWork):
         steps = candidate.steps or (self.result.scenario,)
         if candidate.edits:
             steps = [dataclasses.replace(step, edits=tuple(candidate.edits)) for step in steps]
-        return candidate.test(list(self.planner.plan_in_turn(steps)))
+        *earlier, last = self.planner.plan_in_turn(steps)
+        return candidate.test(last) if all(map(candidate.test, earlier)) else None
 
     def _untried(self, candidate: Candidate) -> Fix:
         edited = [address for edit in candidate.edits or () for address in edit.addresses]
@@ -113,6 +115,11 @@ class Verifier(SharesWork):
         )
 
 
+def advice(summary: str) -> Fix:
+    """A fix in words alone, which cannot be tried."""
+    return Fix(kind="advice", summary=summary)
+
+
 def passes(result: PlanResult) -> bool:
     """Whether the plan runs to its end with no cycle. One that takes an unlikely action is not held against a fix."""
     if result.stops_early or result.configuration_cycles:
@@ -123,7 +130,7 @@ def passes(result: PlanResult) -> bool:
 
 
 def if_all_pass(effect: str) -> SuccessTest:
-    return lambda results: effect if all(map(passes, results)) else None
+    return lambda result: effect if passes(result) else None
 
 
 def breaks_nothing(before: PlanResult, after: PlanResult) -> bool:
@@ -136,13 +143,18 @@ def breaks_nothing(before: PlanResult, after: PlanResult) -> bool:
     return has <= had and not (after.evidence.prediction and after.stops_early)
 
 
+def does_no_harm(before: PlanResult, after: PlanResult) -> bool:
+    return breaks_nothing(before, after) and (before.has_cycle or not after.has_cycle)
+
+
 def actions_of(result: PlanResult) -> dict[tuple[Resource, str, Key], Action]:
     """The action of each managed instance that changes."""
     changing = (item for item in result.changes.planned if item.managed and item.action != "no-op")
     return {(item.block, item.module, key): item.action for item in changing for key in item.keys}
 
 
-def at(place: Reference | str | None) -> str:
+def at(place: Reference | Origin | TimeCause | str | None) -> str:
     """A file and line, to follow a name in a sentence."""
-    text = place if isinstance(place, str) else position(place)
-    return f" ({text})" if text else ""
+    if isinstance(place, str):
+        return f" ({place})" if place else ""
+    return f" ({place.file}:{place.line})" if place and place.file else ""

@@ -163,9 +163,9 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
 
 
 def _fixes(block: Resource, source: Resource | None, advice: str, verifier: Verifier) -> Iterator[Fix]:
-    def test(results: Sequence[PlanResult]) -> str | None:
-        actions = {action for (other, _, _), action in actions_of(results[0]).items() if other == block}
-        works = passes(results[0]) and "create-delete" not in actions
+    def test(after: PlanResult) -> str | None:
+        actions = {action for (other, _, _), action in actions_of(after).items() if other == block}
+        works = passes(after) and "create-delete" not in actions
         return "The old object is destroyed first, so there is none until the new one is created." if works else None
 
     yield Fix(kind="advice", summary=advice)

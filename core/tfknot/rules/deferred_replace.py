@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from tfknot.addrs import Resource, has_keys, resource_type
-from tfknot.fixes.deferred_reads import read_at_plan_time
-from tfknot.fixes.triggers_first import triggers_first
+from tfknot.fixes.deferred_reads import read_at_plan_time, triggers_first
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import REPLACING, deferred_reads
 from tfknot.graph.configuration.deferral import Wait

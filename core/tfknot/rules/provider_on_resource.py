@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tfknot.addrs import Resource, is_managed, parent_module, parse_provider, resource_type, short_provider
-from tfknot.fixes.splits import all_but, describe_split
+from tfknot.fixes.splits import TwoStages, all_but
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import STORED, configuration_reason
 from tfknot.graph.paths import shortest_path
@@ -139,4 +139,4 @@ def _fixes(workspace: WorkspaceGraph, source: Resource, users: list[Resource], v
     )
     first = all_but(workspace, users, source)
     effect = "Not simulated. The provider would no longer wait for any resource of its own workspace."
-    return [habit, *verifier.working([describe_split(workspace, first, effect)] if first else ())]
+    return [habit, *verifier.working([TwoStages(workspace, first).candidate(effect)] if first else ())]

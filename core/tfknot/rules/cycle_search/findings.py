@@ -5,9 +5,7 @@ from functools import cache, partial
 
 from tfknot.addrs import spell_key
 from tfknot.fixes.apply_cycles import ApplyCycleFixes, advice_for
-from tfknot.fixes.base_first import catching_up
 from tfknot.fixes.configuration_cycles import out_of_cycle, out_of_self_reference
-from tfknot.fixes.cycle_edits import with_edits
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.apply.cycles import CyclePath, configuration_reason, cycle_paths_of, engine_links
@@ -23,19 +21,13 @@ from tfknot.wording import listed
 
 
 def in_apply_graph(cycle: ApplyCycle, before_refresh: StoredGraph) -> list[Fixable]:
-    @cache
-    def search(verifier: Verifier) -> tuple[ApplyCycleFixes, list[Fix], list[Fix]]:
-        return ApplyCycleFixes(verifier, cycle), *catching_up(verifier, cycle)
+    search = cache(partial(ApplyCycleFixes, cycle=cycle))
 
     def fixes(cycle_path: CyclePath, verifier: Verifier) -> list[Fix]:
-        search_fixes, first, last = search(verifier)
-        return [*first, *with_edits(verifier, cycle_path, search_fixes.fixes(cycle_path)), *last]
+        return search(verifier).for_proposed_change(cycle_path)
 
-    cycle_paths = cycle_paths_of(cycle.graph, cycle.outcome, before_refresh)
-    return [
-        Fixable(_finding(cycle_path, cycle.outcome.cycle == "yes"), partial(fixes, cycle_path))
-        for cycle_path in cycle_paths
-    ]
+    paths = cycle_paths_of(cycle.graph, cycle.outcome, before_refresh)
+    return [Fixable(_finding(path, cycle.outcome.cycle == "yes"), partial(fixes, path)) for path in paths]
 
 
 def _finding(cycle_path: CyclePath, certain: bool) -> Finding:

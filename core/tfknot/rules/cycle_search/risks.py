@@ -1,6 +1,5 @@
 """Searches for the ordinary future changes that would fail with a cycle."""
 
-import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +8,8 @@ from msgspec.structs import replace
 
 from tfknot.addrs import is_within, top_module
 from tfknot.fixes.apply_cycles import ApplyCycleFixes
-from tfknot.fixes.verifier import Candidate, Verifier, if_all_pass
+from tfknot.fixes.base_first import apply_first
+from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
@@ -146,7 +146,8 @@ class _Searcher:
         verifier = verifier.about(result, self._subject.future, may_predict=self._fix_checks_left >= 0)
         # Where the state merely lags behind, any apply catches it up.
         is_lagging = suspect.cause[0] in _LAGGING and not self._workspace.orphans
-        first = verifier.working([_apply_first(result)] if is_lagging else ())
+        summary = "Apply the configuration as it is now, before any such change. That brings the state up to date."
+        first = verifier.working([apply_first(result, summary, "The change then has no cycle.")] if is_lagging else ())
         return [*first, *ApplyCycleFixes(verifier, cycle).fixes(cycle_path)]
 
     def _severity(self, suspect: Suspect, what_ifs: Sequence[AssumedChange]) -> Severity:
@@ -181,14 +182,3 @@ class _Searcher:
             block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first
         ]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
-
-
-def _apply_first(risk: PlanResult) -> Candidate:
-    return Candidate(
-        "apply-first",
-        "Apply the configuration as it is now, before any such change. That brings the state up to date.",
-        steps=[dataclasses.replace(risk.scenario, what_ifs=()), risk.scenario],
-        test=if_all_pass("The change then has no cycle."),
-        commands=(f"{risk.workspace.engine.command} apply",),
-        needs_proof=True,
-    )
