@@ -1,6 +1,6 @@
 """Numbers, durations and lists as a person would say them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
 _VAGUE = ((730 * 86_400, "years"), (60 * 86_400, "months"), (14 * 86_400, "weeks"), (3 * 86_400, "days"))
@@ -39,8 +39,9 @@ def counted(number: int, noun: str) -> str:
     return f"{amount(number)} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int = 3, conjunction: str = "and") -> str:
-    shown = list(names) if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"]
+def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> str:
+    found = list(items)
+    shown = list(map(str, found if len(found) <= most + 1 else [*found[:most], f"{len(found) - most:,} more"]))
     return f" {conjunction} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 

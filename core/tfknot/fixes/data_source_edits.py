@@ -116,7 +116,7 @@ class DataSourceEdits:
         if targets["condition"]:
             steps["move the condition to the resource that uses the value"] = []
         amendments = [item for found in steps.values() for item in found if all(steps.values())]
-        return f"In {name}, {listed(list(steps))}.", amendments
+        return f"In {name}, {listed(steps)}.", amendments
 
     def _loosened_call(self, call: str, name: str, waits: list[Wait]) -> tuple[str, list[Edit]]:
         targets = list(dict.fromkeys(wait.target for wait in waits))

@@ -42,7 +42,7 @@ def in_steps(verifier: Verifier, cycle: ApplyCycle, scenario: Scenario) -> Fix |
 
 
 def _candidate(result: PlanResult, stager: Stager, stages: Sequence[Stage]) -> Candidate:
-    first = listed([str(target) for target in stages[0].chosen])
+    first = listed(stages[0].chosen)
     summary = f"Apply in {_COUNTS[len(stages) - 1]} steps, starting with {first}."
     for used, item in [pair for stage in stages for pair in stager.undercut(stage)][:1]:
         summary += f" That destroys {listed(used)} while {item.block} still needs it"
@@ -94,7 +94,7 @@ class _Search:
     def _with_dependents(self, changes: ChangeSet, targets: Sequence[Address]) -> Stage | None:
         stage = self._stager.stage(changes, targets)
         while dependents := [item for _, item in self._stager.undercut(stage)]:
-            more = tuple(dict.fromkeys((*stage.chosen, *targets_for(changes, dependents))))
+            more = unique((*stage.chosen, *targets_for(changes, dependents)))
             # A dependent whose diff returns on every plan is never out of the way.
             if more == stage.chosen:
                 return None

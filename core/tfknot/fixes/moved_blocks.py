@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tfknot.addrs import Address, enclosing_modules, join, kind_of, module_path, parse_address, without_keys
 from tfknot.fixes.verifier import NO_CYCLE_REMAINS, Candidate, Verifier, does_no_harm
 from tfknot.graph.changes.change_set import DESTROYING
+from tfknot.graph.grouping import unique
 from tfknot.graph.state.moves import Steps, address_of, path_of, steps_of, without_last_key
 from tfknot.model import ResourceChange
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
@@ -173,6 +174,6 @@ def add_moved(verifier: Verifier) -> Fix | None:
 
     edit = AddMoves(with_implied_moves(before, blocks.values()))
     summary = f"Add {'this moved block' if len(edit.blocks) == 1 else 'these moved blocks'}."
-    addresses = tuple(dict.fromkeys(address.block for item in blocks for address in (item.new, item.old)))
+    addresses = unique(address.block for item in blocks for address in (item.new, item.old))
     fix = verifier.verify(Candidate("add-moved", summary, addresses, [edit], test=test))
     return replace(fix or Fix(kind="add-moved", summary=summary, addresses=addresses), code=edit.text)

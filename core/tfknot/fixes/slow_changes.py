@@ -85,7 +85,7 @@ class SlowChangeFixes:
         for found in filter(None, (stager.starting_with([block]) for block in (pair.dependent, pair.dependency))):
             effect = self._gain(found.applied, found.rest) if found.divides else None
             if effect and not stager.has_cycle(found) and (stage := stager.tidied(found)):
-                summary = f"Make the change in two steps, starting with {listed(list(map(str, stage.chosen)))}."
+                summary = f"Make the change in two steps, starting with {listed(stage.chosen)}."
                 if any(stager.undercut(stage)):
                     summary += " Until the second step, its dependents point at objects that are gone."
                 yield stager.candidate([stage], summary, if_all_pass(effect))

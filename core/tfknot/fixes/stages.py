@@ -128,7 +128,7 @@ class Stager:
             notes.append(_ALSO_MOVED if self._moved or self._may_have_moved else _ALSO_SKIPPED)
         for targets, _, replaced in self._steps(stages):
             if len(replaced) > _MOST_OPTIONS:
-                notes.append(f"Add -replace for {listed(list(map(str, replaced)))} to step {len(commands) + 1}.")
+                notes.append(f"Add -replace for {listed(replaced)} to step {len(commands) + 1}.")
                 replaced = []
             commands.append(" ".join((command, *_options("target", targets), *_options("replace", replaced))))
         summary, first = " ".join((summary, *notes)), tuple(map(str, stages[0].chosen))

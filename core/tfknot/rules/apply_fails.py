@@ -6,9 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from tfknot.addrs import Resource, resource_type
-from tfknot.fixes.verifier import Candidate, Verifier, actions_of, passes
+from tfknot.fixes.verifier import Candidate, Verifier, actions_of, advice, passes
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.ordering import ApplyOrder
+from tfknot.graph.grouping import grouped, unique
 from tfknot.messages import doubted
 from tfknot.model import DESTROYING, ResourceChange
 from tfknot.planning.edits.ordering import SetCreateBeforeDestroy
@@ -53,11 +54,8 @@ class _Clash(NamedTuple):
 
 
 def find(subject: Subject) -> Iterator[Finding | Fixable]:
-    protected: dict[tuple[Resource, str], list[ResourceChange]] = defaultdict(list)
-    for change in subject.result.resource_changes:
-        if change.protected_by and not subject.is_explained(change):
-            protected[change.block, change.protected_by].append(change)
-    for changes in protected.values():
+    protected = (x for x in subject.result.resource_changes if x.protected_by and not subject.is_explained(x))
+    for changes in grouped(((item.block, item.protected_by), item) for item in protected).values():
         yield _of_protection(changes, subject.result)
 
     clashes: dict[tuple[str, Resource, Resource], dict[object, _Clash]] = defaultdict(dict)
@@ -81,7 +79,7 @@ def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Fin
     certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
     shown = certain or changes
     block, name = shown[0].block, shown[0].protected_by
-    cause, advice = (text.format(name=name) for text in _PROTECTED_OTHERWISE.get(name, _PROTECTED))
+    cause, remedy = (text.format(name=name) for text in _PROTECTED_OTHERWISE.get(name, _PROTECTED))
     return Finding(
         id=finding_id("apply-fails", "deletion-protection", block, name),
         rule="apply-fails",
@@ -90,18 +88,14 @@ def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Fin
         why=doubted(f"{cause_of_destruction(shown, result)} But {cause}", "" if certain else shown[0].doubt),
         pattern="deletion-protection",
         addresses=(block,),
-        fixes=(Fix(kind="advice", summary=advice),),
+        fixes=(advice(remedy),),
     )
 
 
 def _clashes(subject: Subject) -> Iterator[_Clash]:
-    holders: dict[int, ResourceChange] = {}
-    takers: dict[int, list[ResourceChange]] = defaultdict(list)
-    for change in subject.result.resource_changes:
-        for number in change.holds:
-            holders[number] = change
-        for number in change.takes:
-            takers[number].append(change)
+    changes = subject.result.resource_changes
+    holders = {number: change for change in changes for number in change.holds}
+    takers = grouped((number, change) for change in changes for number in change.takes)
     for number, wanting in takers.items():
         holder = holders.get(number)
         first = holder if holder and number in holder.takes else wanting[0]
@@ -132,9 +126,9 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
     shown = [item for item in clashes if not item.doubt] or clashes
     pattern, new, other, circumstance = shown[0]
     is_certain = pattern != "race" and not shown[0].doubt
-    unique = UNIQUENESS[resource_type(new.block)]
-    shared = _IN_WORDS.get(unique.family) or listed(unique.names)
-    advice = f"If these are meant to be different objects, change its {shared}."
+    uniqueness = UNIQUENESS[resource_type(new.block)]
+    shared = _IN_WORDS.get(uniqueness.family) or listed(uniqueness.names)
+    remedy = f"If these are meant to be different objects, change its {shared}."
     source = None
     if pattern == "create-before-destroy":
         source = subject.result.workspace.create_before_destroy.source(new.block)
@@ -142,14 +136,14 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         what = f"the old object still has the same {shared}"
         why = cause_of_destruction([new], subject.result)
         why += f" With create_before_destroy{inherited} the new object is created first."
-        advice = f"Change its {shared} too, or let the provider generate a name, as with name_prefix."
+        remedy = f"Change its {shared} too, or let the provider generate a name, as with name_prefix."
     else:
         what = f"it has the same {shared} as {other.address}, {circumstance}"
         why = "The provider refuses such a duplicate during apply, so the plan shows no error."
         if other.action in DESTROYING and not other.kept_by:
-            advice += " If it is the same object, add a `moved` block. Or free the name in an earlier apply."
+            remedy += " If it is the same object, add a `moved` block. Or free the name in an earlier apply."
         else:
-            advice += " If it is the same object, keep just one resource for it, with a `moved` or `import` block."
+            remedy += " If it is the same object, keep just one resource for it, with a `moved` or `import` block."
     finding = Finding(
         id=finding_id("apply-fails", pattern, new.block, other.block),
         rule="apply-fails",
@@ -157,18 +151,18 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         summary=f"The apply {'will' if is_certain else 'may'} fail at {named([item.new for item in shown])}: {what}.",
         why=doubted(why, shown[0].doubt),
         pattern=pattern,
-        addresses=tuple(dict.fromkeys((new.block, other.block, source or new.block))),
+        addresses=unique((new.block, other.block, source or new.block)),
     )
-    return Fixable(finding, partial(_fixes, new.block, source, advice))
+    return Fixable(finding, partial(_fixes, new.block, source, remedy))
 
 
-def _fixes(block: Resource, source: Resource | None, advice: str, verifier: Verifier) -> Iterator[Fix]:
+def _fixes(block: Resource, source: Resource | None, remedy: str, verifier: Verifier) -> Iterator[Fix]:
     def test(after: PlanResult) -> str | None:
         actions = {action for (other, _, _), action in actions_of(after).items() if other == block}
         works = passes(after) and "create-delete" not in actions
         return "The old object is destroyed first, so there is none until the new one is created." if works else None
 
-    yield Fix(kind="advice", summary=advice)
+    yield advice(remedy)
     if source:
         edit = SetCreateBeforeDestroy((source,), value=False)
         summary = f"Take create_before_destroy off {source}."

@@ -1,10 +1,13 @@
 """`broken-remote-state`: a state or an output that this workspace reads is gone, or a plan would take it away."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfknot.addrs import split_module, without_keys
+from tfknot.fixes.verifier import advice
+from tfknot.graph.grouping import unique
 from tfknot.model import Configuration, OutputNeed
-from tfknot.report import Finding, Fix, Location, finding_id
+from tfknot.report import Finding, Location, finding_id
 from tfknot.report.links import OutputRemovals, WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
 from tfknot.rules.rule import FleetSubject, Rule
@@ -34,26 +37,17 @@ RULE = Rule(id="broken-remote-state", title="Broken link to another workspace", 
 
 
 def _in_plan(subject: FleetSubject, removals: OutputRemovals) -> Iterator[Finding]:
-    configurations, plans = subject.reader_configurations, subject.reader_plans
-    losses = [
-        loss
-        for own in by_producer(subject.readers).values()
-        for link in own
-        for loss in _losses(
-            link, removals.taken_from(link), configurations.get(link.consumer), plans.get(link.consumer)
-        )
-    ]
+    losses: list[_Loss] = []
+    for link in itertools.chain.from_iterable(by_producer(subject.readers).values()):
+        configuration, plan = subject.reader_configurations.get(link.consumer), subject.reader_plans.get(link.consumer)
+        losses += _losses(link, removals.taken_from(link), configuration, plan)
     if not losses:
         return
-    failing, doubtful = (
-        {link.consumer for link, _, need in losses if need == kind} for kind in ("required", "unknown")
-    )
-    effects = [
-        f"{verb_phrase} {listed(sorted(consumers), 10)}"
-        for verb_phrase, consumers in (("will break", failing), ("may break", doubtful - failing))
-        if consumers
-    ]
-    what = named((name for _, name, _ in losses), (link for link, _, _ in losses))
+    failing = {link.consumer for link, _, need in losses if need == "required"}
+    doubtful = {link.consumer for link, _, _ in losses} - failing
+    groups = {"will break": failing, "may break": doubtful}
+    effects = [f"{effect} {listed(sorted(consumers), 10)}" for effect, consumers in groups.items() if consumers]
+    what = _named(losses)
     yield Finding(
         id=finding_id(RULE.id, "plan"),
         rule=RULE.id,
@@ -64,8 +58,8 @@ def _in_plan(subject: FleetSubject, removals: OutputRemovals) -> Iterator[Findin
             "too."
         ),
         addresses=(*sorted({name for _, name, _ in losses}), *sorted(failing | doubtful)),
-        fixes=(Fix(kind="advice", summary=f"Keep {what} until every consumer has been applied without it."),),
-        assumes=_NOT_KNOWN if doubtful - failing else None,
+        fixes=(advice(f"Keep {what} until every consumer has been applied without it."),),
+        assumes=_NOT_KNOWN if doubtful else None,
         introduced=True,
     )
 
@@ -81,6 +75,10 @@ def _losses(
             yield link, name, need
 
 
+def _named(losses: Sequence[_Loss]) -> str:
+    return named((name for _, name, _ in losses), (link for link, _, _ in losses))
+
+
 def _state_is_gone(producer: str, links: Sequence[WorkspaceLink]) -> Finding:
     readers = addresses(links)
     return Finding(
@@ -92,16 +90,15 @@ def _state_is_gone(producer: str, links: Sequence[WorkspaceLink]) -> Finding:
         addresses=readers,
         pattern="state",
         fixes=(
-            Fix(kind="advice", summary=f"If the state has moved, point {listed(readers)} at its new place and apply."),
-            Fix(kind="advice", summary="Otherwise restore the state, or remove the data source and what uses it."),
+            advice(f"If the state has moved, point {listed(readers)} at its new place and apply."),
+            advice("Otherwise restore the state, or remove the data source and what uses it."),
         ),
     )
 
 
 def _parameters_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
     """Only a warning: a state does not show whether a parameter was deleted, or only taken out of that state."""
-    links = [link for link, _, _ in losses]
-    what, readers = named((name for _, name, _ in losses), links), addresses(links)
+    what, readers = _named(losses), addresses(link for link, _, _ in losses)
     return Finding(
         id=finding_id(RULE.id, producer, "parameter"),
         rule=RULE.id,
@@ -111,8 +108,8 @@ def _parameters_are_gone(producer: str, losses: Sequence[_Loss]) -> Finding:
         addresses=readers,
         pattern="parameter",
         fixes=(
-            Fix(kind="advice", summary="Create the parameter again, or take the value from elsewhere."),
-            Fix(kind="advice", summary="If it still exists, the next apply of this workspace clears this finding."),
+            advice("Create the parameter again, or take the value from elsewhere."),
+            advice("If it still exists, the next apply of this workspace clears this finding."),
         ),
     )
 
@@ -128,14 +125,18 @@ def _places_of_use(losses: Iterable[_Loss], configuration: Configuration) -> Ite
 def _outputs_are_gone(producer: str, losses: Sequence[_Loss], configuration: Configuration) -> Finding:
     required = [loss for loss in losses if loss[2] == "required"]
     links = [link for link, _, _ in required or losses]
-    what, readers = named((name for _, name, _ in required or losses), links), addresses(links)
+    what, readers = _named(required or losses), addresses(links)
     verdict = "uses that, so its next plan fails" if required else "fails in its next plan if it uses that"
-    unused = Fix(kind="advice", summary="If nothing here uses it, run `apply -refresh-only` to clear this finding.")
     new_names = {old: new for link, name, _ in required or losses for old, new in link.renamed if old == name}
-    renames = (
-        Fix(kind="advice", summary=f"`{old}` seems to be called `{new}` now. If so, use that name in this workspace.")
-        for old, new in new_names.items()
-    )
+    remedies = [
+        *(
+            f"`{old}` seems to be called `{new}` now. If so, use that name in this workspace."
+            for old, new in new_names.items()
+        ),
+        f"Declare {what} again in the configuration that writes {producer}, and apply that. "
+        "Or change this workspace to take the value from elsewhere.",
+        *(() if required else ["If nothing here uses it, run `apply -refresh-only` to clear this finding."]),
+    ]
     if all(link.kind == "terragrunt" for link in links):
         lacks, why = "does not have", f"Terragrunt reads {listed(readers)} from that state before every command."
     else:
@@ -148,15 +149,7 @@ def _outputs_are_gone(producer: str, losses: Sequence[_Loss], configuration: Con
         why=f"{why} An apply that removes an output gives no warning.",
         addresses=readers,
         pattern="output",
-        locations=tuple(dict.fromkeys(_places_of_use(required or losses, configuration))),
-        fixes=(
-            *renames,
-            Fix(
-                kind="advice",
-                summary=f"Declare {what} again in the configuration that writes {producer}, and apply that. "
-                "Or change this workspace to take the value from elsewhere.",
-            ),
-            *(() if required else (unused,)),
-        ),
+        locations=unique(_places_of_use(required or losses, configuration)),
+        fixes=tuple(map(advice, remedies)),
         assumes=None if required else _NOT_KNOWN,
     )

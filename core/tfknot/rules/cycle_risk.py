@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tfknot.model import Diagnostic
-from tfknot.rules.cycle_search.risks import search
-from tfknot.rules.cycle_search.stale import mismatches, told_by
+from tfknot.rules.cycle_search.risks import search, told_by
+from tfknot.rules.cycle_search.stale import mismatches
 from tfknot.rules.rule import Fixable, Rule, Subject
 
 

@@ -2,7 +2,7 @@
 
 import enum
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ from tfknot.addrs import Resource, is_managed, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
+from tfknot.graph.grouping import unique
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import follows_argument, is_never_updated, likely_forces_replacement
 from tfknot.report import Finding, Link, Step, finding_id
-from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
+from tfknot.rules.deferrals.chains import DELAYS_TOO, MUST_BE_KNOWN, cause_of, deferral_link, shortened, value_link
 from tfknot.rules.deferred_replace import Attribution
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import listed
@@ -31,10 +32,10 @@ class _Harm(enum.IntEnum):
 
 
 _CONSEQUENCES = {
-    _Harm.DEFERS: "which delays that data source too",
+    _Harm.DEFERS: DELAYS_TOO,
     _Harm.UPDATES: "likely an update in place",
     _Harm.REPLACES: "which likely forces its replacement",
-    _Harm.FAILS: "which must be known at plan time",
+    _Harm.FAILS: MUST_BE_KNOWN,
 }
 _RESULTS = {
     _Harm.UPDATES: "show an update in place for {}",
@@ -50,8 +51,8 @@ class _Use(NamedTuple):
     argument: str
     harm: _Harm
     source: Resource
-    before: "_Use | None"
-    """What made the source unknown, unless that is the read itself."""
+    before: tuple["_Use", ...]
+    """The uses that lead from the read to the source."""
 
 
 def find(subject: Subject) -> Iterator[Fixable]:
@@ -104,10 +105,10 @@ def _is_idle(wait: Wait) -> bool:
 def _uses(workspace: WorkspaceGraph, read: Resource, existing: set[Resource], in_use: set[Resource]) -> list[_Use]:
     """The arguments that the read's result reaches, also through further reads, updates and likely replacements."""
     found: dict[tuple[Resource, str], _Use] = {}
-    pending: deque[_Use | None] = deque([None])
+    pending: deque[tuple[_Use, ...]] = deque([()])
     while pending:
         before = pending.popleft()
-        source = before.block if before else read
+        source = before[-1].block if before else read
         for block, argument in (*workspace.flow.affected_by(source), *_hidden_consumers(workspace, source)):
             is_live = block in existing
             if argument == REPETITION:
@@ -116,7 +117,7 @@ def _uses(workspace: WorkspaceGraph, read: Resource, existing: set[Resource], in
             if is_live and (block, argument) not in found and _reaches(workspace, source, before, block, argument):
                 use = found[block, argument] = _Use(block, argument, _harm(workspace, block, argument), source, before)
                 if use.harm != _Harm.FAILS:
-                    pending.append(use)
+                    pending.append((*before, use))
     return [use for use in found.values() if use.harm]
 
 
@@ -150,17 +151,17 @@ def _harm(workspace: WorkspaceGraph, block: Resource, argument: str) -> _Harm:
     return _Harm.REPLACES if forces else _Harm.UPDATES
 
 
-def _reaches(workspace: WorkspaceGraph, source: Resource, given: _Use | None, block: Resource, argument: str) -> bool:
+def _reaches(
+    workspace: WorkspaceGraph, source: Resource, before: Sequence[_Use], block: Resource, argument: str
+) -> bool:
     """Whether the argument takes one of those attributes of the source that become unknown."""
-    taken = {feed.attribute for feed in workspace.flow.feeds(block, argument) if feed.block == source}
-    if (
-        not taken
-        or "" in taken
-        or (given and any(follows_argument(resource_type(source), name, given.argument) for name in taken))
-    ):
+    taken = workspace.flow.taken(block, argument, source)
+    if not taken or "" in taken:
+        return True
+    if before and any(follows_argument(resource_type(source), name, before[-1].argument) for name in taken):
         return True
     # A read or a new object knows only what its own arguments say.
-    is_update = given and given.harm == _Harm.UPDATES
+    is_update = before and before[-1].harm == _Harm.UPDATES
     return not is_update and not taken.issubset(workspace.graph.declarations[source].arguments)
 
 
@@ -170,24 +171,18 @@ def _finding(
     workspace, graph = subject.ahead, subject.ahead.graph
     worst = max(use.harm for found in uses.values() for use in found)
     least = min(worst, _Harm.REPLACES)
-    shown = sorted(
-        ((read, use) for read, found in uses.items() for use in found if use.harm >= least),
-        key=lambda pair: -pair[1].harm,
-    )
+    shown = [(read, use) for read, found in uses.items() for use in found if use.harm >= least]
+    shown.sort(key=lambda pair: -pair[1].harm)
     reads = list(dict.fromkeys(read for read, _ in shown))
     # An explicit depends_on says more than a reference does.
-    own = {
-        read: sorted((wait for wait in waits[read] if wait.holder == holder), key=lambda wait: wait.kind == "reference")
-        for read in reads
-    }
+    held = {read: [wait for wait in waits[read] if wait.holder == holder] for read in reads}
+    own = {read: sorted(found, key=lambda wait: wait.kind == "reference") for read, found in held.items()}
     wait = own[reads[0]][0]
     triggers = _triggers(workspace, own[reads[0]])
     trigger = triggers[0]
     victims = list(dict.fromkeys(use.block for _, use in shown if use.harm == worst))
     # Other lines that wait for the same change must go too, or the fix is none.
-    to_remove = {
-        read: [*own[read], *(other for other in waits[read] if other.blocks & graph.bit(trigger))] for read in reads
-    }
+    to_remove = {read: own[read] + [x for x in waits[read] if x.blocks & graph.bit(trigger)] for read in reads}
     finding = Finding(
         id=finding_id("deferred-read-risk", holder),
         rule="deferred-read-risk",
@@ -200,7 +195,7 @@ def _finding(
             f"The data source is not read until apply whenever such a change is pending, because {cause_of(wait)}. "
             "Its result is then unknown in the plan."
         ),
-        addresses=tuple(dict.fromkeys((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS]))),
+        addresses=unique((*reads, *(use.block for _, use in shown), *triggers[:_NAMED_TRIGGERS])),
         scenario=(Step("replace" if is_never_updated(resource_type(trigger)) else "update", trigger),),
         chain=shortened(link for read, use in shown for link in _links(workspace, trigger, read, own[read], use)),
     )
@@ -211,25 +206,16 @@ def _finding(
 def _triggers(workspace: WorkspaceGraph, waits: list[Wait]) -> list[Resource]:
     """The blocks whose change defers the read. Those of the first wait lead, and of them the likeliest to change."""
     graph = workspace.graph
-    return sorted(
-        {block for wait in waits for block in graph.blocks_in(wait.blocks)},
-        key=lambda block: (
-            not graph.bit(block) & waits[0].blocks,
-            is_never_updated(resource_type(block)),
-            -graph.reach(block).bit_count(),
-            block,
-        ),
-    )
+
+    def rank(block: Resource) -> tuple[bool, bool, int, str]:
+        is_first = graph.bit(block) & waits[0].blocks
+        return not is_first, is_never_updated(resource_type(block)), -graph.reach(block).bit_count(), block
+
+    return sorted({block for wait in waits for block in graph.blocks_in(wait.blocks)}, key=rank)
 
 
-def _links(
-    workspace: WorkspaceGraph, trigger: Resource, read: Resource, waits: list[Wait], use: _Use | None
-) -> Iterator[Link]:
-    steps = []
-    while use:
-        steps.append(use)
-        use = use.before
-    if cause := next((wait for wait in waits if wait.blocks & workspace.graph.bit(trigger)), None):
+def _links(workspace: WorkspaceGraph, trigger: Resource, read: Resource, own: list[Wait], use: _Use) -> Iterator[Link]:
+    if cause := next((wait for wait in own if wait.blocks & workspace.graph.bit(trigger)), None):
         yield deferral_link(workspace, trigger, read, cause)
-    for step in reversed(steps):
+    for step in (*use.before, use):
         yield value_link(workspace, step.source, step.block, step.argument, _CONSEQUENCES[step.harm])

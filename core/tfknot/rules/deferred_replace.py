@@ -6,24 +6,21 @@ from functools import partial
 
 from tfknot.addrs import Resource, has_keys, resource_type
 from tfknot.fixes.deferred_reads import read_at_plan_time, triggers_first
-from tfknot.fixes.verifier import Verifier
+from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.changes.change_set import REPLACING, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
+from tfknot.graph.grouping import grouped
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.providers.knowledge import is_steady_read
 from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.deferrals.causes import DeferralCause, DeferralTracer, Trail
-from tfknot.rules.deferrals.chains import cause_of, deferral_link, shortened, value_link
+from tfknot.rules.deferrals.chains import DELAYS_TOO, MUST_BE_KNOWN, cause_of, deferral_link, shortened, value_link
 from tfknot.rules.rule import Fixable, Rule, Subject
 from tfknot.wording import counted, listed, verb
 
-_KNOWN_ARGUMENTS = Fix(
-    kind="advice",
-    summary=(
-        "Take the value from the resource that provides it, or give the data source arguments that are known at plan "
-        "time."
-    ),
+_KNOWN_ARGUMENTS = advice(
+    "Take the value from the resource that provides it, or give the data source arguments that are known at plan time."
 )
 
 
@@ -85,24 +82,20 @@ class Attribution:
         for read in {item.block: item for item in reads}.values():
             for block, argument in flow.consumers.get(read.block, ()):
                 # What was planned after all did not fail, unless it did in another instance of the read's module.
-                if argument == REPETITION and (block not in planned or has_keys(read.module)):
-                    taken = (feed.attribute for feed in flow.feeds(block, argument) if feed.block == read.block)
-                    if any(self._tracer.is_unknown(read, attribute) for attribute in taken):
-                        yield self._tracer.trails(read), block
+                may_fail = argument == REPETITION and (block not in planned or has_keys(read.module))
+                if may_fail and any(self._tracer.is_unknown(read, x) for x in flow.taken(block, argument, read.block)):
+                    yield self._tracer.trails(read), block
             # A replacement can fail a plan by itself, on prevent_destroy, so then nothing is guessed.
             if not self._replaced:
                 yield from ((self._tracer.trails(read), block) for block in self._behind_locals(read.block, planned))
 
     def _behind_locals(self, read: Resource, planned: set[Resource]) -> Iterator[Resource]:
         """In plan JSON: where the plan stopped, at a user of the read whose count or for_each comes from a local."""
-        flow, stored = self._workspace.flow, self._workspace.stored
+        flow, stored, bit = self._workspace.flow, self._workspace.stored, self._workspace.graph.bit(read)
         for user in stored.dependents(read):
             if all(other in planned for other in stored.dependencies[user] if other in stored.objects):
-                for block in repeaters(user):
-                    if block not in planned and flow.hidden_sources(block, REPETITION) & self._workspace.graph.bit(
-                        read
-                    ):
-                        yield block
+                unplanned = (block for block in repeaters(user) if block not in planned)
+                yield from (block for block in unplanned if flow.hidden_sources(block, REPETITION) & bit)
 
     def _may_change(self, trail: Trail) -> bool:
         """Whether there is a sign that the read will give another answer than last time."""
@@ -117,10 +110,8 @@ class Attribution:
         steps = _steps(trail)
         if len(steps) < 2 or not isinstance(steps[1].through, str):
             return False
-        feeds = self._workspace.flow.feeds(steps[1].change.block, steps[1].through)
-        return any(
-            feed.block == read.block and feed.attribute in (*trigger.changed, *trigger.unknown) for feed in feeds
-        )
+        taken = self._workspace.flow.taken(steps[1].change.block, steps[1].through, read.block)
+        return not taken.isdisjoint((*trigger.changed, *trigger.unknown))
 
     def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Fixable:
         items = list(dict.fromkeys(trail.change for trail in trails))
@@ -162,16 +153,10 @@ class Attribution:
 
     def _failure(self, root: tuple[str, ...], pairs: list[tuple[Trail, Resource]]) -> Fixable:
         trails, blocks = [trail for trail, _ in pairs], list(dict.fromkeys(block for _, block in pairs))
-        links = (
-            link
-            for trail, block in pairs
-            for link in (
-                *self._links(trail),
-                value_link(
-                    self._workspace, str(trail.change.address), block, REPETITION, "which must be known at plan time"
-                ),
-            )
-        )
+        links: list[Link] = []
+        for trail, block in pairs:
+            read = str(trail.change.address)
+            links += (*self._links(trail), value_link(self._workspace, read, block, REPETITION, MUST_BE_KNOWN))
         finding = Finding(
             id=finding_id("deferred-replace", "failed", *root),
             rule="deferred-replace",
@@ -206,9 +191,8 @@ class Attribution:
             yield deferral_link(workspace, str(trigger.address), source, wait)
         elif trigger:
             reason = f"{source} takes its arguments from {trigger.address}, and they are not known until apply"
-            yield Link(
-                source=str(trigger.address), target=source, reason=reason, origin=workspace.graph.origin(read.block)
-            )
+            origin = workspace.graph.origin(read.block)
+            yield Link(source=str(trigger.address), target=source, reason=reason, origin=origin)
         for step in _steps(trail)[1:]:
             target = str(step.change.address)
             if isinstance(step.through, Wait):
@@ -231,11 +215,8 @@ def _steps(trail: Trail) -> list[Trail]:
 
 
 def _one_per_block(trails: list[Trail]) -> Iterator[Trail]:
-    seen = set()
-    for trail in sorted(trails, key=lambda trail: str(trail.change.address)):
-        if (key := (trail.change.block, trail.cause.holder)) not in seen:
-            seen.add(key)
-            yield trail
+    groups = grouped(((x.change.block, x.cause.holder), x) for x in sorted(trails, key=lambda x: str(x.change.address)))
+    return (first for first, *_ in groups.values())
 
 
 def _reads(trails: list[Trail]) -> list[Resource]:
@@ -257,7 +238,7 @@ def _why_deferred(cause: DeferralCause) -> str:
 
 def _consequence(step: Trail) -> str:
     if not step.change.managed:
-        return "which delays that data source too"
+        return DELAYS_TOO
     forcing = {name for attribute in step.change.forcing for name in attribute.path}
     if step.through == TRIGGER or step.through in forcing:
         return "which forces its replacement"

@@ -8,43 +8,35 @@ from tfknot.report import Finding, Fix, Link, finding_id
 from tfknot.rules.rule import Rule, Subject
 from tfknot.wording import listed
 
+_REFERS_TO = "the provisioner or its connection refers to"
+
 
 def find(subject: Subject) -> Iterator[Finding]:
-    workspace = subject.workspace
-    graph = workspace.graph
+    graph = subject.workspace.graph
+    why = "Terraform 0.13 and later reject this; in 0.11 and 0.12 it can cause a cycle."
+    if subject.workspace.engine.behaviour.destroy_provisioners_refer:
+        why = (
+            "Destroying it then waits for the new value, which can cause a cycle. Terraform 0.13 and later reject the "
+            "reference."
+        )
     for block in graph.blocks:
-        references = {
-            item.target: item
-            for item in graph.references[block]
-            if item.via == "destroy-provisioner" and item.target != block and item.target in graph.declarations
-        }
+        own = (item for item in graph.references[block] if item.via == "destroy-provisioner")
+        references = {item.target: item for item in own if item.target != block and item.target in graph.declarations}
         if not references or block in subject.explained:
             continue
-        consequence = (
-            (
-                "Destroying it then waits for the new value, which can cause a cycle. Terraform 0.13 and later "
-                "reject the reference."
-            )
-            if workspace.engine.behaviour.destroy_provisioners_refer
-            else "Terraform 0.13 and later reject this; in 0.11 and 0.12 it can cause a cycle."
+        chain = (
+            Link(source=name, target=block, reason=f"{_REFERS_TO} {name}", origin=position(item))
+            for name, item in references.items()
         )
         yield Finding(
             id=finding_id("destroy-provisioner-reference", block),
             rule="destroy-provisioner-reference",
             severity="warning",
-            summary=f"A destroy-time provisioner of {block} refers to {listed(list(references))}.",
-            why=consequence,
+            summary=f"A destroy-time provisioner of {block} refers to {listed(references)}.",
+            why=why,
             addresses=(block, *references),
             fixes=(Fix(kind="advice", summary=DESTROY_PROVISIONER.advice, addresses=(block,)),),
-            chain=tuple(
-                Link(
-                    source=target,
-                    target=block,
-                    reason=f"the provisioner or its connection refers to {target}",
-                    origin=position(item),
-                )
-                for target, item in references.items()
-            ),
+            chain=tuple(chain),
         )
 
 

@@ -1,9 +1,9 @@
 """The `growth` rule: the date on which a workspace passes a budget, and the apply that made it jump."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from tfknot.report import Contributors, Finding, Fix, Measure, PlanTime
+from tfknot.report import BlockSize, Contributors, Finding, Fix, Measure, PlanTime
 from tfknot.report.history import (
     TIME_MEASURES,
     TREND_ID,
@@ -13,7 +13,6 @@ from tfknot.report.history import (
     jump_id,
 )
 from tfknot.rules.rule import HistorySubject, Rule
-from tfknot.rules.size import blame
 from tfknot.rules.size.jumps import POWER, in_latest_model, jumps, limits_of
 from tfknot.rules.size.trend import WINDOWS, Trend, rising_trends
 from tfknot.wording import duration
@@ -35,16 +34,17 @@ def find(subject: HistorySubject) -> Iterator[Finding | Forecast]:
     history, budgets = in_latest_model(sorted(subject.points, key=lambda point: point.at)), subject.budgets
     # The store's clock may be ahead of the caller's.
     now = max(subject.now, history[-1].at)
+    limits, is_open = limits_of(budgets), TREND_ID in subject.open_ids
     judged = [
-        _forecast(points, measure, budget, budgets.horizon_days, now, TREND_ID in subject.open_ids)
-        for measure, budget in limits_of(budgets).items()
+        _forecast(points, measure, budget, budgets.horizon_days, now, is_open)
+        for measure, budget in limits.items()
         if (points := comparable(history, measure))
     ]
     yield from (forecast for forecast, _ in judged)
     if due := [forecast for forecast, is_due in judged if is_due]:
         first = min(due, key=lambda forecast: forecast.passes_at or now + _FARTHEST_FORECAST_DAYS * _DAY)
-        yield _trend_finding(first, comparable(history, first.measure), now, subject.contributors, subject.plan_time)
-    if jump := next(jumps(history, budgets, limits_of(budgets), now - _JUMP_STANDS), None):
+        yield _trend_finding(first, comparable(history, first.measure), now, subject)
+    if jump := next(jumps(history, budgets, limits, now - _JUMP_STANDS), None):
         yield _jump_finding(*jump, subject)
 
 
@@ -119,14 +119,8 @@ def _was_due_lately(
     return False
 
 
-def _trend_finding(
-    forecast: Forecast,
-    history: Sequence[Point],
-    now: datetime,
-    contributors: Contributors,
-    plan_time: PlanTime | None,
-) -> Finding:
-    measure = forecast.measure
+def _trend_finding(forecast: Forecast, history: Sequence[Point], now: datetime, subject: HistorySubject) -> Finding:
+    measure, plan_time = forecast.measure, subject.plan_time
     budget = f"{forecast.budget:,.12g}{' seconds' if measure.endswith('seconds') else ''}"
     current = _amount(measure, forecast.current)
     if forecast.over:
@@ -143,9 +137,9 @@ def _trend_finding(
 
     earlier = next((point for point in reversed(history) if point.at <= now - 30 * _DAY), history[0])
     if measure == "plan_seconds":
-        why, addresses = blame.slowest_cause(plan_time)
+        why, addresses = _slowest_cause(plan_time)
     else:
-        why, addresses = blame.heaviest_pairs(contributors, by_edges=measure == "edges")
+        why, addresses = _heaviest_pairs(subject.contributors, by_edges=measure == "edges")
     return Finding(
         id=TREND_ID,
         rule="growth",
@@ -162,14 +156,11 @@ def _trend_finding(
 
 
 def _jump_finding(measure: Measure, before: Point, after: Point, subject: HistorySubject) -> Finding:
-    causes = blame.gainers(subject.sizes(before), subject.sizes(after), by_aliases=measure == "cross_alias_edges")
+    causes = _gainers(subject.sizes(before), subject.sizes(after), by_aliases=measure == "cross_alias_edges")
     serial = "" if after.serial is None else f" (state serial {after.serial})"
     # A snapshot's times follow the configuration until the next apply.
-    edit = (
-        ", or a later edit of the configuration,"
-        if measure in TIME_MEASURES and after.evidence == "configuration"
-        else ""
-    )
+    follows_edits = measure in TIME_MEASURES and after.evidence == "configuration"
+    edit = ", or a later edit of the configuration," if follows_edits else ""
     why = f"The workspace went from {before.instances:,} to {after.instances:,} instances."
     return Finding(
         id=jump_id(after.serial, after.at),
@@ -189,18 +180,59 @@ def _jump_finding(measure: Measure, before: Point, after: Point, subject: Histor
 def _advice(measure: Measure, point: Point, plan_time: PlanTime | None) -> tuple[Fix, ...]:
     if measure == "plan_seconds" and plan_time and plan_time.causes and plan_time.causes[0].fixes:
         return plan_time.causes[0].fixes
-    merge = Fix(
-        kind="merge-aliases",
-        summary="If both provider configurations use the same account and region, put both sides under one of them.",
-    )
-    split = Fix(
-        kind="split-workspace",
-        summary=(
-            "Move the resources that grow to a workspace of their own. Back up the state before you move anything."
-        ),
-    )
-    return (merge, split) if measure not in ("edges", "plan_seconds") and point.cross_alias_edges else (split,)
+    has_aliases = measure not in ("edges", "plan_seconds") and point.cross_alias_edges
+    merge = "If both provider configurations use the same account and region, put both sides under one of them."
+    split = "Move the resources that grow to a workspace of their own. Back up the state before you move anything."
+    fixes = Fix(kind="merge-aliases", summary=merge), Fix(kind="split-workspace", summary=split)
+    return fixes if has_aliases else fixes[1:]
 
 
 def _amount(measure: Measure, value: float) -> str:
     return duration(value) if measure.endswith("seconds") else f"{round(value):,}"
+
+
+def _slowest_cause(plan_time: PlanTime | None) -> tuple[str, tuple[str, ...]]:
+    why = "This time is paid on every run, whatever changes."
+    if not plan_time or not plan_time.causes:
+        return why, ()
+    cause = plan_time.causes[0]
+    return f"{why} The largest part of it: {cause.summary}", tuple(filter(None, (cause.address, cause.target)))
+
+
+def _heaviest_pairs(contributors: Contributors, *, by_edges: bool) -> tuple[str, tuple[str, ...]]:
+    why = [
+        "A replacement has to order every pair of dependent instances, so its cost rises much faster than their number."
+    ]
+    rank = "edges" if by_edges else "cross_provider_edges"
+    blocks = max(contributors.blocks, key=lambda pair: (getattr(pair, rank), pair.edges), default=None)
+    aliases = max(contributors.providers, key=lambda pair: pair.cross_alias_edges, default=None)
+    if blocks:
+        why.append(
+            f"The most are where {blocks.dependent} depends on {blocks.dependency}: {blocks.edges:,} pairs of "
+            "instances."
+        )
+    if aliases and aliases.cross_alias_edges:
+        why.append(
+            f"{aliases.cross_alias_edges:,} dependencies run from provider {aliases.dependent} to provider "
+            f"{aliases.dependency}."
+        )
+    return " ".join(why), (blocks.dependency, blocks.dependent) if blocks else ()
+
+
+def _gainers(
+    before: Mapping[str, BlockSize] | None, after: Mapping[str, BlockSize] | None, *, by_aliases: bool
+) -> dict[str, str]:
+    """The blocks that gained most edges, and those that gained most instances, since edges count for the dependent."""
+    if before is None or after is None:
+        return {}
+    absent = BlockSize(0, 0, 0)
+    causes = {}
+    for field in ("cross_alias_edges" if by_aliases else "edges", "instances"):
+        gains = {name: getattr(size, field) - getattr(before.get(name, absent), field) for name, size in after.items()}
+        ranked = sorted(gains, key=lambda block: (-gains[block], block))[:3]
+        for block in ranked:
+            if gains[block] > 0 and gains[block] >= gains[ranked[0]] / 10:
+                old, new = before.get(block, absent), after[block]
+                edges = f", {old.edges:,} to {new.edges:,} dependencies" if new.edges != old.edges else ""
+                causes[block] = f"{block} ({old.instances:,} to {new.instances:,} instances{edges})"
+    return causes

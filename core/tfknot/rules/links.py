@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable
 
+from tfknot.graph.grouping import grouped
 from tfknot.report.links import WorkspaceLink
 from tfknot.wording import listed, verb
 
 
 def by_producer(links: Iterable[WorkspaceLink]) -> dict[str, list[WorkspaceLink]]:
     """A workspace that reads its own state does so for the values of its last apply, so that is no link to judge."""
-    found: dict[str, list[WorkspaceLink]] = {}
-    for link in links:
-        if link.producer and link.producer != link.consumer:
-            found.setdefault(link.producer, []).append(link)
-    return found
+    return grouped((link.producer, link) for link in links if link.producer and link.producer != link.consumer)
 
 
 def named(outputs: Iterable[str], links: Iterable[WorkspaceLink]) -> str:

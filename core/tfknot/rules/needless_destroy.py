@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from tfknot.addrs import Address, join, resource_type
 from tfknot.fixes.moved_blocks import add_moved, blocks_for, with_implied_moves
-from tfknot.fixes.verifier import Verifier
+from tfknot.fixes.verifier import Verifier, advice
+from tfknot.graph.grouping import unique
 from tfknot.model import State
 from tfknot.planning.edits.relocating import AddMoves, MovedBlock
 from tfknot.planning.renamed import Renamed, renamed_in, replaced_for_renames
@@ -88,11 +89,11 @@ def _finding(
             "block alone cannot fix that, because it cannot move from an index that is still declared."
         )
     elif pattern == "ambiguous":
-        news = listed([str(item.new) for item in items])
-        summary = f"The plan destroys {listed(list(map(str, olds)))} and creates {news} with the same arguments."
+        news = listed(item.new for item in items)
+        summary = f"The plan destroys {listed(olds)} and creates {news} with the same arguments."
         why += " The pairing is ambiguous: nothing shows which object belongs at which new address."
     if replaced:
-        why += f" That also replaces {listed(list(map(str, replaced)))}."
+        why += f" That also replaces {listed(replaced)}."
     lost = _data_lost(subject, (*olds, *replaced))
     assumes = None
     if not subject.result.evidence.prediction:
@@ -106,7 +107,7 @@ def _finding(
         severity="critical" if lost else "warning",
         summary=summary,
         why=why + lost,
-        addresses=tuple(dict.fromkeys(filter(None, names))),
+        addresses=unique(filter(None, names)),
         pattern=pattern,
         assumes=assumes,
     )
@@ -127,19 +128,15 @@ def _moved_blocks(finding: Finding, blocks: Sequence[MovedBlock], in_all: int, v
 def _advice(pattern: str, items: Sequence[Renamed], verifier: Verifier) -> Iterator[Fix]:
     workspace = verifier.result.workspace
     if pattern == "ambiguous":
-        yield Fix(
-            kind="advice", summary="Decide which object belongs at which address, and add a moved block for each."
-        )
+        yield advice("Decide which object belongs at which address, and add a moved block for each.")
         return
     if pattern == "shifted":
-        summary = "Keep each item at its position in the list: add new ones at the end."
-        yield Fix(kind="advice", summary=summary)
+        yield advice("Keep each item at its position in the list: add new ones at the end.")
         if workspace.ownership.is_own(items[0].new.block):
-            summary = (
+            yield advice(
                 "Change count to for_each, with keys that name the items. Then run tfknot again, and it prints the "
                 "moved blocks."
             )
-            yield Fix(kind="advice", summary=summary)
     summary = "Move the objects in the state, just before this change is applied."
     if any(is_hidden(key) for item in items for key in keys_of(item.new)):
         yield Fix(kind="edit-state", summary=f"{summary} Their new keys come from a secret, and are not shown.")

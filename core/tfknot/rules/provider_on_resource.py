@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from tfknot.addrs import Resource, is_managed, parent_module, parse_provider, resource_type, short_provider
+from tfknot.addrs import Resource, is_managed, parse_provider, resource_type, short_provider
 from tfknot.fixes.splits import TwoStages, all_but
-from tfknot.fixes.verifier import Verifier
+from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.apply.cycles import STORED, configuration_reason
+from tfknot.graph.configuration.flow import repeaters
 from tfknot.graph.paths import shortest_path
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
@@ -93,11 +94,8 @@ def _configured_origin(workspace: WorkspaceGraph, provider: str, off: set[Resour
     def onward(node: str) -> Iterable[str]:
         return () if is_resource(node) else graph.edges[node]
 
-    sources = [
-        Resource(node)
-        for node in reachable([provider], onward)
-        if is_resource(node) and node not in off and not _works_without(workspace, Resource(node), provider)
-    ]
+    reached = (Resource(node) for node in reachable([provider], onward) if is_resource(node))
+    sources = [block for block in reached if block not in off and not _works_without(workspace, block, provider)]
     # A cluster says more than the role that signs in to it, however much nearer that is.
     sources.sort(key=lambda block: not configures_provider(resource_type(block), parse_provider(provider)))
     path = shortest_path(provider, {sources[0]}.__contains__, onward) if sources else None
@@ -114,10 +112,7 @@ def _works_without(workspace: WorkspaceGraph, block: Resource, provider: str) ->
     """Whether the provider already works without any instance of the block, as with `count = 0`."""
     if block in workspace.stored.objects:
         return False
-    graph = workspace.graph
-    is_optional, path = bool(graph.declarations[block].repetition), graph.paths[block]
-    while path and not is_optional:
-        is_optional, path = bool(graph.declarations[path].repetition), parent_module(path)
+    is_optional = any(workspace.graph.declarations[name].repetition for name in repeaters(block))
     return workspace.outdated or (is_optional and provider in workspace.stored.providers)
 
 
@@ -130,12 +125,8 @@ def _inferred_origin(workspace: WorkspaceGraph, provider: str) -> _Origin | None
 
 
 def _fixes(workspace: WorkspaceGraph, source: Resource, users: list[Resource], verifier: Verifier) -> list[Fix]:
-    habit = Fix(
-        kind="advice",
-        summary=(
-            f"Until it is split, never change {source} in an apply that also removes or replaces the provider's "
-            "objects."
-        ),
+    habit = advice(
+        f"Until it is split, never change {source} in an apply that also removes or replaces the provider's objects."
     )
     first = all_but(workspace, users, source)
     effect = "Not simulated. The provider would no longer wait for any resource of its own workspace."

@@ -62,10 +62,8 @@ def _explained(found: Iterable[object], rules: Collection[str]) -> Iterator[str]
 
 def judge_history(subject: HistorySubject) -> Growth:
     found = list(run(subject, "history"))
-    return Growth(
-        findings=tuple(item for item in found if not isinstance(item, Forecast)),
-        forecasts=tuple(item for item in found if isinstance(item, Forecast)),
-    )
+    forecasts = tuple(item for item in found if isinstance(item, Forecast))
+    return Growth(findings=tuple(item for item in found if isinstance(item, Finding)), forecasts=forecasts)
 
 
 def judge_links(subject: FleetSubject) -> list[Finding]:

@@ -12,7 +12,6 @@ from tfknot.cost.slowest_replacement import slowest_replacement
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
-from tfknot.graph.upgrades import upgraded_calls
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Configuration, Diagnostic, ResourceChange
 from tfknot.options import Thresholds
@@ -70,7 +69,8 @@ class Subject(SharesWork):
     @cached_property
     def upgraded(self) -> frozenset[str]:
         """The calls of registry and git modules that the change takes to another version."""
-        return upgraded_calls(self.workspace, self.base)
+        workspace = self.workspace
+        return frozenset() if workspace.outdated else workspace.ownership.upgraded_calls(workspace.orphans, self.base)
 
     @cached_property
     def sizes(self) -> Sizes:

@@ -1,70 +1,63 @@
 """`slow-plan`: every plan, this change, or the worst case will stall the engine."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from tfknot.addrs import Resource, short_provider
 from tfknot.cost.change import ChangeWork, estimate
-from tfknot.cost.sizes import heaviest_block_pairs
+from tfknot.cost.sizes import Replacement, heaviest_block_pairs
 from tfknot.engine import Engine
 from tfknot.fixes.slow_changes import SlowChangeFixes
-from tfknot.fixes.verifier import Verifier
+from tfknot.fixes.slow_plans import NAMED_SHARE, plan_time_with_fixes
+from tfknot.fixes.verifier import Verifier, advice, at
 from tfknot.graph.census import by_providers
 from tfknot.graph.changes.change_set import ChangeSet
-from tfknot.graph.workspace import WorkspaceGraph
+from tfknot.graph.grouping import unique
 from tfknot.model import Diagnostic
-from tfknot.options import Thresholds
-from tfknot.report import Finding, Fix, Pair, Step, finding_id
-from tfknot.report.history import CHANGE_ID
+from tfknot.report import Finding, Fix, Pair, PlanTime, Step, TimeCause, finding_id
+from tfknot.report.history import CHANGE_ID, EVERY_PLAN_ID
 from tfknot.rules.rule import Fixable, Rule, Subject
-from tfknot.rules.size import whole_plan
-from tfknot.wording import amount, counted, duration
+from tfknot.wording import amount, counted, duration, listed
 
 # The share of the cost from which two blocks are named as its cause.
 _STANDS_OUT = 0.02
 # The share of a slow plan from which the replacement in it is to blame.
 _SHARE_OF_A_SUM = 0.25
+# However low the threshold, a plan that is all start-up leaves nothing to change.
+_LEAST_TO_GAIN_SECONDS = 1
 
 
 def find(subject: Subject) -> Iterator[Fixable]:
-    result, thresholds, engine = subject.result, subject.thresholds, subject.workspace.engine
-    reported_seconds = None
-    if result.is_change and (finding := _judge(result.workspace, result.changes, result.load, thresholds, None)):
-        reported_seconds = estimate(engine, result.load).seconds
-        yield finding
-    if every_plan := whole_plan.every_plan(subject):
-        yield every_plan
-    elif reported_seconds is None and (finding := whole_plan.this_plan(subject)):
-        reported_seconds = estimate(engine, result.load).seconds
-        yield finding
-    if subject.slowest_replacement:
-        block, changes, load = subject.slowest_replacement
-        # A change that is as slow as the worst case has said it all.
-        if reported_seconds is not None and reported_seconds >= 0.9 * estimate(engine, load).seconds:
-            return
-        unreported = 0 if every_plan else subject.shared(whole_plan.plan_time_of).unchanged_seconds
-        if finding := _judge(subject.workspace, changes, load, thresholds, block, unchanged_seconds=unreported):
-            yield finding
+    result, engine = subject.result, subject.workspace.engine
+    time, slowest = result.cost.report(), subject.slowest_replacement
+    change = _of_changes(subject, None) if result.is_change else None
+    # This is the time that is paid with no change at all.
+    unchanged = [cause for cause in time.causes if cause.kind != "change"]
+    every_plan = _of_whole_plan(subject, time, EVERY_PLAN_ID, time.unchanged_seconds, unchanged)
+    if not (change or every_plan):
+        # A plan can be slow only as the sum of its change and the rest.
+        change = _of_whole_plan(subject, time, CHANGE_ID, time.estimated_seconds, time.causes)
+    yield from filter(None, (change, every_plan))
+    # A change that is as slow as the worst case has said it all.
+    seconds = estimate(engine, result.load).seconds if change else -1
+    if slowest and seconds < 0.9 * estimate(engine, slowest.load).seconds:
+        yield from filter(None, [_of_changes(subject, slowest, 0 if every_plan else time.unchanged_seconds)])
 
 
 RULE = Rule(id="slow-plan", title="Slow plan", scope="workspace", find=find, uses_thresholds=True, about_size=True)
 
 
-def _judge(
-    workspace: WorkspaceGraph,
-    changes: ChangeSet,
-    load: ChangeWork,
-    thresholds: Thresholds,
-    replaced: Resource | None,
-    unchanged_seconds: float = 0,
-) -> Fixable | None:
-    """`replaced` names the block of the worst case; without it the changes are a plan's or a what-if's.
+def _of_changes(subject: Subject, worst_case: Replacement | None, unchanged_seconds: float = 0) -> Fixable | None:
+    """Without a `worst_case`, the changes are a plan's or a what-if's.
 
     `unchanged_seconds` is the rest of the plan, which counts where only the sum is slow.
     """
+    result, thresholds = subject.result, subject.thresholds
+    replaced, changes, load = worst_case or (None, result.changes, result.load)
+    workspace = subject.workspace if worst_case else result.workspace
     engine = workspace.engine
     cost = estimate(engine, load)
     severity, on_top = thresholds.severity(cost.seconds), ""
@@ -73,10 +66,11 @@ def _judge(
         on_top = f", on top of {duration(unchanged_seconds)} for any plan"
     if severity is None:
         return None
-    by_crossing = load.checks > 0 and _checks_dominate(workspace, load)
+    unchecked = estimate(engine, replace(load, checks=0, walked_edges=0))
+    by_crossing = load.checks > 0 and unchecked.seconds < 0.9 * cost.seconds
     pair, providers = _blame(changes, by_crossing) if load.destroy_edges else (None, None)
-    subject = f"Replacing {replaced} would keep" if replaced else "This change keeps"
-    summary = f"{subject} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
+    lead = f"Replacing {replaced} would keep" if replaced else "This change keeps"
+    summary = f"{lead} {engine} busy for {duration(cost.seconds)}{' (extrapolated)' if cost.extrapolated else ''}"
     summary += on_top
     one, other = map(short_provider, providers) if providers else ("", "")
     if pair and providers:
@@ -90,6 +84,8 @@ def _judge(
         about = verifier.about_changes(changes, workspace) if replaced else verifier
         return SlowChangeFixes(about, load).fixes(pair, providers)
 
+    blamed = (pair.dependency, pair.dependent) if pair else ()
+    assumed = "dependents-replaced-if-needed" if workspace.shows_references else "dependents-replaced"
     finding = Finding(
         # One id for the worst case, so that two blocks trading first place raise no new alert.
         id=finding_id("slow-plan", "worst-case") if replaced else CHANGE_ID,
@@ -97,21 +93,11 @@ def _judge(
         severity=severity,
         summary=summary + ".",
         why=_why(engine, load, pair, crossing=providers is not None),
-        addresses=tuple(
-            dict.fromkeys(
-                filter(None, (replaced, *((pair.dependency, pair.dependent) if pair else ()), *(providers or ())))
-            )
-        ),
+        addresses=unique(filter(None, (replaced, *blamed, *(providers or ())))),
         scenario=(Step("replace", replaced),) if replaced else UNSET,
-        assumes=_assumption(workspace) if replaced else None,
+        assumes=Diagnostic.of(assumed).message() if replaced else None,
     )
     return Fixable(finding, fixes)
-
-
-def _assumption(workspace: WorkspaceGraph) -> str:
-    return Diagnostic.of(
-        "dependents-replaced-if-needed" if workspace.shows_references else "dependents-replaced"
-    ).message()
 
 
 def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool) -> str:
@@ -133,11 +119,6 @@ def _why(engine: Engine, load: ChangeWork, pair: Pair | None, *, crossing: bool)
     return f"{why} No two resources stand out."
 
 
-def _checks_dominate(workspace: WorkspaceGraph, load: ChangeWork) -> bool:
-    unchecked = replace(load, checks=0, walked_edges=0)
-    return estimate(workspace.engine, unchecked).seconds < 0.9 * estimate(workspace.engine, load).seconds
-
-
 def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[str, str] | None]:
     """The two blocks that cost most and, where that is because they cross providers, the two configurations."""
     census = changes.changing
@@ -154,3 +135,47 @@ def _blame(changes: ChangeSet, by_crossing: bool) -> tuple[Pair | None, tuple[st
     own = [row for row in census.rows_of(Resource(pair.dependent)) if row.dependency == pair.dependency]
     heaviest = max(own, key=lambda row: (row.provider != row.dependency_provider, row.pairs))
     return pair, (heaviest.provider, heaviest.dependency_provider) if pair.cross_provider_edges else None
+
+
+def _of_whole_plan(
+    subject: Subject, time: PlanTime, identity: str, seconds: float, causes: Sequence[TimeCause]
+) -> Fixable | None:
+    severity = subject.thresholds.severity(seconds)
+    if severity is None or sum(cause.seconds for cause in causes if cause.kind != "start") < _LEAST_TO_GAIN_SECONDS:
+        return None
+    what = "This plan" if identity == CHANGE_ID else "Every plan, even with no change,"
+    named = [cause for cause in causes if cause.seconds >= NAMED_SHARE * seconds] or causes[:1]
+    busy = duration(seconds) + (" or more" if time.partial else "") + (" (extrapolated)" if time.extrapolated else "")
+
+    def fixes(verifier: Verifier) -> list[Fix]:
+        causes = plan_time_with_fixes(verifier, subject.thresholds).causes
+        found = unique(fix for cause in causes if replace(cause, fixes=()) in named for fix in cause.fixes)
+        in_order = sorted(found, key=lambda fix: (fix.kind == "split", fix.kind == "upgrade"))
+        return in_order or [advice("Move part of the instances to another workspace.")]
+
+    finding = Finding(
+        id=identity,
+        rule="slow-plan",
+        severity=severity,
+        summary=f"{what} keeps {subject.workspace.engine} busy for {busy}: {_in_words(named[0])}.",
+        why=" ".join(f"{cause.summary} That takes {duration(cause.seconds)}{at(cause)}." for cause in named),
+        addresses=unique(filter(None, (part for item in named for part in (item.address, item.target)))),
+    )
+    return Fixable(finding, fixes)
+
+
+def _in_words(cause: TimeCause) -> str:
+    who = listed([cause.address, f"{cause.others:,} more"] if cause.others else [cause.address])
+    return {
+        "block-read": f"all of {cause.target} is rebuilt for each reference from {who}",
+        "module-read": f"all of {cause.target} is rebuilt for each reference from {who}",
+        "for-each": f"the for_each of {who} is evaluated again for each instance",
+        "distinct": f"distinct() in {who} compares every pair of items",
+        "module-depends-on": f"the depends_on of {who} names a whole module",
+        "dependencies": "its resources have long chains of dependencies",
+        "module-calls": "it has many module calls and variables",
+        "blocks": "it has very many resources",
+        "instances": "it has very many instances",
+        "change": "it changes very many instances",
+        "start": "its providers are slow to start",
+    }[cause.kind]

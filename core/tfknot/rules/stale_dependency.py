@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tfknot.fixes.verifier import Verifier
+from tfknot.graph.grouping import unique
 from tfknot.report import Finding, Fix
-from tfknot.rules.cycle_search.risks import search
-from tfknot.rules.cycle_search.stale import mismatches, told_by
+from tfknot.rules.cycle_search.risks import search, told_by
+from tfknot.rules.cycle_search.stale import mismatches
 from tfknot.rules.rule import Fixable, Rule, Subject
 
 
 def find(subject: Subject) -> Iterator[Finding | Fixable]:
     """A mismatch behind the change's cycle is left to that finding. Any other shows the risk that it brings."""
     cycle = subject.result.apply_cycle
-    in_cycle = {node.name for cycle_nodes in cycle.outcome.cycles for node in cycle_nodes} if cycle else set()
+    in_cycle = {node.name for node in cycle.outcome.nodes} if cycle else set()
     found = subject.shared(search)
     is_searched = found.is_complete and subject.ahead is subject.workspace
     risks = {told_by(cause): risk for cause, risk in reversed(found.risks.items())}
@@ -49,7 +50,7 @@ def _with_risk(finding: Finding, risk: Fixable) -> Fixable:
     combined = replace(
         finding,
         why=f"{finding.why} For example, {example.summary[0].lower()}{example.summary[1:]}",
-        addresses=tuple(dict.fromkeys((*finding.addresses, *example.addresses))),
+        addresses=unique((*finding.addresses, *example.addresses)),
         loop=example.loop,
         scenario=example.scenario,
         assumes=example.assumes,

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 
+from tfknot.fixes.verifier import advice
 from tfknot.model import Configuration
-from tfknot.report import Finding, Fix, finding_id
+from tfknot.report import Finding, finding_id
 from tfknot.report.links import WorkspaceLink
 from tfknot.rules.links import addresses, by_producer, named
 from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed
+
+_IS_USED = (
+    "This workspace uses the output. Its state cannot confirm that, since it holds a copy of every output, used or not."
+)
 
 
 def find(subject: FleetSubject) -> Iterator[Finding]:
@@ -29,13 +34,8 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
                 "up the new one, whatever else it was meant to change."
             ),
             addresses=addresses(readers),
-            fixes=(Fix(kind="advice", summary="Plan and apply this workspace. Any apply picks up the new value."),),
-            assumes=None
-            if is_used
-            else (
-                "This workspace uses the output. Its state cannot confirm that, since it holds a copy of every "
-                "output, used or not."
-            ),
+            fixes=(advice("Plan and apply this workspace. Any apply picks up the new value."),),
+            assumes=None if is_used else _IS_USED,
         )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfknot.report import Finding, Fix, Link, finding_id
+from tfknot.fixes.verifier import advice
+from tfknot.report import Finding, Link, finding_id
 from tfknot.rules.rule import FleetSubject, Rule
 from tfknot.wording import listed
 
@@ -10,7 +11,11 @@ from tfknot.wording import listed
 def find(subject: FleetSubject) -> Iterator[Finding]:
     if not (cycle := subject.cycle):
         return
-    advice = "Move what one of them takes from the other into a workspace that both read, or pass it as a variable."
+    remedy = "Move what one of them takes from the other into a workspace that both read, or pass it as a variable."
+    loop = (
+        Link(source=x.consumer, target=x.producer or "", reason=f"{x.consumer} reads {x.producer} through {x.address}")
+        for x in cycle.path
+    )
     yield Finding(
         # The id names no member, so the finding outlives others joining or leaving the cycle.
         id=finding_id(RULE.id),
@@ -22,15 +27,8 @@ def find(subject: FleetSubject) -> Iterator[Finding]:
             "the first plan fails."
         ),
         addresses=cycle.members,
-        loop=tuple(
-            Link(
-                source=link.consumer,
-                target=link.producer or "",
-                reason=f"{link.consumer} reads {link.producer} through {link.address}",
-            )
-            for link in cycle.path
-        ),
-        fixes=(Fix(kind="advice", summary=advice),),
+        loop=tuple(loop),
+        fixes=(advice(remedy),),
     )
 
 

@@ -220,12 +220,9 @@ class _WhatIf:
         for consumer, argument in flow.affected_by(block):
             if argument == REPETITION or consumer in self._cut:
                 continue
-            if changed is None or argument == TRIGGER:
+            takes_any = changed is None or argument == TRIGGER
+            if takes_any or (changed and not flow.taken(consumer, argument, block).isdisjoint(("", *changed))):
                 yield consumer, argument
-            elif changed:
-                taken = {feed.attribute for feed in flow.feeds(consumer, argument) if feed.block == block}
-                if not taken.isdisjoint(("", *changed)):
-                    yield consumer, argument
 
     def _stays_in_place(self, block: Resource, argument: str) -> bool:
         return updates_in_place(resource_type(block), argument, self._workspace.graph.declarations[block].arguments)

@@ -104,6 +104,10 @@ class Flow:
             )
         return self._feeds[start]
 
+    def taken(self, block: str, argument: str, source: Resource) -> set[str]:
+        """The attributes of a source that reach an argument. The empty name stands for any."""
+        return {feed.attribute for feed in self.feeds(block, argument) if feed.block == source}
+
     def pairings(self, block: Resource, argument: str, source: Resource) -> set[Pairing]:
         """For each way in which a source reaches an argument, which of its instances an instance of the block reads."""
         graph = self._graph

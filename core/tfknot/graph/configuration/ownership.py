@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfknot.addrs import enclosing_modules, module_of, split_module, without_keys
+from tfknot.addrs import enclosing_modules, join, module_of, split_module, without_keys
 from tfknot.model import Configuration
 
 _INSTALLED = ".terraform/modules/"
@@ -15,6 +15,7 @@ class Ownership:
     """
 
     def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
         self._modules = configuration.modules
 
     def remote_call(self, address: str) -> str:
@@ -35,6 +36,15 @@ class Ownership:
         """Empty if all of these are the team's own."""
         return next(filter(None, map(self.remote_call, addresses)), "")
 
+    def upgraded_calls(self, orphans: Iterable[str], base: Configuration | None) -> frozenset[str]:
+        """The team's calls of remote modules that get another version. With no base, `init` and the state tell."""
+        # Only another version can take a block out of a module that is still called.
+        paths = [*map(module_of, orphans), *self._configuration.outgrown]
+        if base and base.complete and self._configuration.complete:
+            before = _versions(base)
+            paths += (path for path, new in _versions(self._configuration).items() if before.get(path, new) != new)
+        return frozenset(filter(None, map(self.remote_call_around, paths)))
+
     def _is_remote(self, path: str) -> bool:
         caller, name = split_module(path)
         call = self._modules[caller].declarations.get(name) if caller in self._modules else None
@@ -43,3 +53,9 @@ class Ownership:
         # A source is left out where it may hold a credential, and release 0.1.0 stored none.
         contents = self._modules[path].declarations.values() if path in self._modules else ()
         return next((_INSTALLED in item.file for item in contents if item.file), False)
+
+
+def _versions(configuration: Configuration) -> dict[str, tuple[str, str]]:
+    """What release 0.1.0 stored has no sources, and so shows no change."""
+    calls = ((path, item) for path, module in configuration.modules.items() for item in module.declarations.values())
+    return {join(path, call.name): (call.source, call.version) for path, call in calls if call.source}

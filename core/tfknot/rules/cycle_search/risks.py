@@ -11,15 +11,16 @@ from tfknot.fixes.apply_cycles import ApplyCycleFixes
 from tfknot.fixes.base_first import apply_first
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.apply.cycles import CyclePath, cycle_paths_of
+from tfknot.graph.apply.nodes import blocks_with
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import ASSUMPTIONS, AssumedChange
 from tfknot.graph.cycle_patterns import ORDER_WARNING
+from tfknot.graph.grouping import unique
 from tfknot.model import in_words
 from tfknot.planning.cycles import ApplyCycle, find_cycle
 from tfknot.planning.result import PlanResult
 from tfknot.planning.scenario import Scenario
 from tfknot.report import Finding, Fix, Severity, Step, finding_id
-from tfknot.rules.cycle_search.removals import PossibleRemovals
 from tfknot.rules.cycle_search.suspects import RiskCause, Suspect, suspects
 from tfknot.rules.rule import Fixable, Subject
 from tfknot.wording import listed
@@ -49,7 +50,7 @@ def search(subject: Subject) -> RiskSearch:
         return found
     searcher = _Searcher(subject)
     by_scenario: dict[frozenset[Step], RiskCause] = {}
-    for suspect in suspects(subject.ahead, PossibleRemovals(subject.ahead, subject.upgraded)):
+    for suspect in suspects(subject.ahead, subject.upgraded):
         if searcher.work > _BUDGET or len(found.risks) >= _MOST_FINDINGS:
             return found._replace(stopped_after=searcher.tried)
         if suspect.cause in found.risks or (risk := searcher.try_out(suspect)) is None:
@@ -60,7 +61,7 @@ def search(subject: Subject) -> RiskSearch:
         else:
             # Several blocks of one module can each close a cycle in the same change.
             earlier = found.risks[first].finding
-            addresses = tuple(dict.fromkeys((*earlier.addresses, *risk.finding.addresses)))
+            addresses = unique((*earlier.addresses, *risk.finding.addresses))
             found.risks[first] = found.risks[first]._replace(finding=replace(earlier, addresses=addresses))
     return found._replace(is_complete=searcher.work <= _BUDGET)
 
@@ -75,13 +76,13 @@ class _Searcher:
         self.tried = 0
 
     def try_out(self, suspect: Suspect) -> Fixable | None:
-        for what_ifs in suspect.scenarios:
+        for what_ifs in map(tuple, suspect.scenarios):
             if self.work > _BUDGET:
                 break
             self.tried += 1
             seen = set()
             for dependents in ASSUMPTIONS:
-                result = self._subject.future.plan(Scenario(what_ifs=tuple(what_ifs), dependents=dependents))
+                result = self._subject.future.plan(Scenario(what_ifs=what_ifs, dependents=dependents))
                 self._spend(result.changes)
                 if (fingerprint := tuple(item.action for item in result.changes.planned)) in seen:
                     continue
@@ -89,22 +90,20 @@ class _Searcher:
                 cycle = find_cycle(self._workspace, result.changes)
                 cycle_paths = cycle_paths_of(cycle.graph, cycle.outcome, self._workspace.stored) if cycle else ()
                 # A cycle of another kind has another cause, whose own suspect reports it.
-                cycle_path = next(
-                    (cycle_path for cycle_path in cycle_paths if cycle_path.pattern is suspect.pattern), None
-                )
+                cycle_path = next((path for path in cycle_paths if path.pattern is suspect.pattern), None)
                 if cycle and cycle_path:
                     if self._is_ruled_out(what_ifs, cycle_path):
                         break
                     return self._report(suspect, result, cycle._replace(dependents=dependents), cycle_path)
         return None
 
-    def _is_ruled_out(self, what_ifs: Sequence[AssumedChange], cycle_path: CyclePath) -> bool:
+    def _is_ruled_out(self, what_ifs: tuple[AssumedChange, ...], cycle_path: CyclePath) -> bool:
         """Whether the cycle needs a dependent to change, and a prediction shows that there is no cycle."""
         named = [what_if.address.block for what_if in what_ifs]
         if not self._checks_left or all(any(is_within(block, name) for name in named) for block in cycle_path.blocks):
             return False
         self._checks_left -= 1
-        predicted = self._subject.planner.predict(Scenario(what_ifs=tuple(what_ifs)))
+        predicted = self._subject.planner.predict(Scenario(what_ifs=what_ifs))
         return predicted is not None and predicted.cycle_check.verdict == "no"
 
     def _spend(self, changes: ChangeSet, times: int = 1) -> None:
@@ -113,7 +112,7 @@ class _Searcher:
     def _report(self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, cycle_path: CyclePath) -> Fixable:
         workspace, what_ifs = self._workspace, result.scenario.what_ifs
         self._spend(result.changes, times=4)
-        certain = cycle.outcome.cycle == "yes"
+        fail, order = ("fail", "") if cycle.outcome.cycle == "yes" else ("fail on some runs", ORDER_WARNING)
         asked = " while ".join(f"{_GERUNDS[what_if.effect]} {what_if.address}" for what_if in what_ifs)
         pending = [block for block in cycle_path.blocks if block in workspace.orphans]
         context = f", now that {listed(pending)} left the configuration," if pending else ""
@@ -123,14 +122,9 @@ class _Searcher:
             id=finding_id("cycle-risk", *suspect.cause),
             rule="cycle-risk",
             severity=self._severity(suspect, what_ifs),
-            summary=(
-                f"{asked[0].upper()}{asked[1:]}{context} would fail {'' if certain else 'on some runs '}with Error: "
-                f"Cycle{self._unless(cycle_path)}."
-            ),
-            why=" ".join(
-                filter(None, (cycle_path.pattern.explanation, "" if certain else ORDER_WARNING, suspect.also))
-            ),
-            addresses=tuple(dict.fromkeys((*cycle_path.addresses, *suspect.addresses))),
+            summary=f"{asked[0].upper()}{asked[1:]}{context} would {fail} with Error: Cycle{self._unless(cycle_path)}.",
+            why=" ".join(filter(None, (cycle_path.pattern.explanation, order, suspect.also))),
+            addresses=unique((*cycle_path.addresses, *suspect.addresses)),
             pattern=cycle_path.pattern.name,
             loop=cycle_path.links,
             scenario=tuple(steps),
@@ -175,10 +169,12 @@ class _Searcher:
     def _unless(self, cycle_path: CyclePath) -> str:
         """A state does not tell whether create_before_destroy is declared or inherited, and only the latter is lost."""
         workspace = self._workspace
-        replaced = (
-            node.planned.block for node in cycle_path.nodes if node.planned and node.planned.action == "delete-create"
-        )
-        guessed = [
-            block for block in replaced if block in workspace.undeclared and block in workspace.stored.creating_first
-        ]
+        replaced = blocks_with("delete-create", cycle_path.nodes)
+        guessed = [x for x in replaced if x in workspace.undeclared and x in workspace.stored.creating_first]
         return f", unless {guessed[0]} sets create_before_destroy itself" if guessed else ""
+
+
+def told_by(cause: RiskCause) -> tuple[str, ...]:
+    """The cause of the mismatch that would lie behind a risk with this cause."""
+    kind, block = cause
+    return ("deposed",) if kind == "deposed" else ("reversed" if kind == "mutual" else kind, block)

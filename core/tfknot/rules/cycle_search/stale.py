@@ -1,6 +1,7 @@
-"""Puts into words where a state is at odds with itself or with the configuration."""
+"""Finds where a state is at odds with itself or with the configuration, and puts that into words."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
@@ -9,9 +10,7 @@ from tfknot.addrs import Resource
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import Finding, Fix, finding_id
-from tfknot.rules.cycle_search.mismatches import destroy_first_dependencies, reversed_pairs
 from tfknot.rules.cycle_search.removals import PossibleRemovals
-from tfknot.rules.cycle_search.suspects import RiskCause
 from tfknot.rules.rule import Subject
 from tfknot.wording import counted, listed, verb
 
@@ -24,7 +23,7 @@ def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
     """By their cause. Where there is a plan, its changes settle whether a mismatch matters."""
     workspace, result = subject.workspace, subject.result
     planned = result.known_changes if result.known_changes.instances and not result.only_clears_deposed else None
-    destroyed = {item.block for item in planned.planned if item.action in DESTROYING} if planned else None
+    destroyed = planned.blocks(*DESTROYING) if planned else None
     found = dict(_reversals(workspace, destroyed))
     if not (planned and result.cycle == "no"):
         found.update(_deposed_objects(workspace, destroyed))
@@ -38,12 +37,6 @@ def with_stale_cause(subject: Subject, cycle: Finding) -> Finding:
     """The finding of a change's cycle, with the mismatches that lie behind it."""
     behind = (item for item in subject.shared(mismatches).values() if set(item.addresses) & set(cycle.addresses))
     return replace(cycle, why=" ".join((cycle.why, *(item.summary for item in itertools.islice(behind, _MOST_CAUSES)))))
-
-
-def told_by(cause: RiskCause) -> tuple[str, ...]:
-    """The cause of the mismatch that would lie behind a risk with this cause."""
-    kind, block = cause
-    return ("deposed",) if kind == "deposed" else ("reversed" if kind == "mutual" else kind, block)
 
 
 def _before_merging(fix: Fix) -> Fix:
@@ -65,11 +58,8 @@ def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collecti
 
 
 def _apply_first(workspace: WorkspaceGraph, what: str, outcome: str) -> Fix:
-    return Fix(
-        kind="apply-first",
-        summary=f"Apply {what}, with nothing replaced or removed. That {outcome}.",
-        commands=(f"{workspace.engine.command} apply",),
-    )
+    summary = f"Apply {what}, with nothing replaced or removed. That {outcome}."
+    return Fix(kind="apply-first", summary=summary, commands=(f"{workspace.engine.command} apply",))
 
 
 def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
@@ -144,7 +134,8 @@ def _mismatch(
         danger = f"This change removes {listed(gone)}. If it also replaces {block}, it"
     else:
         danger = f"An apply that replaces {block} and removes any of those objects"
-    is_new = block not in workspace.stored.creating_first
+    is_stored = block in workspace.stored.creating_first
+    what = "the configuration once more" if is_stored else "create_before_destroy on its own first"
     # The apply that creates them stores create_before_destroy only where a literal index names the instance.
     partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
     return _finding(
@@ -154,9 +145,42 @@ def _mismatch(
         f"A removed resource is destroyed with the create_before_destroy setting that the state has for it. {danger} "
         "fails with a cycle.",
         dict.fromkeys(name for pair in pairs for name in pair),
-        _apply_first(
-            workspace,
-            "create_before_destroy on its own first" if is_new else "the configuration once more",
-            "stores create_before_destroy on the dependencies",
-        ),
+        _apply_first(workspace, what, "stores create_before_destroy on the dependencies"),
     )
+
+
+def destroy_first_dependencies(workspace: WorkspaceGraph) -> dict[Resource, list[tuple[Resource, Resource]]]:
+    """Pairs of a create_before_destroy block and a stored dependency with an object that lacks it.
+
+    They are grouped by the block that declares the flag.
+    """
+    stored, setting = workspace.stored, workspace.create_before_destroy
+    if not (workspace.state.complete and workspace.engine.behaviour.fully_modelled and setting.declaring):
+        return {}
+    destroying_first = {item.block for item in stored.current if not item.create_before_destroy}
+    found = defaultdict(list)
+    for block, dependencies in stored.dependencies.items():
+        if block not in workspace.orphans and setting.applies_to(block):
+            for dependency in filter(destroying_first.__contains__, dependencies):
+                found[setting.source(block) or block].append((block, dependency))
+    return dict(found)
+
+
+def reversed_pairs(workspace: WorkspaceGraph) -> list[tuple[Resource, Resource]]:
+    """Pairs in which the first stores a dependency on the second, while the second depends on the first."""
+    stored, graph = workspace.stored, workspace.graph
+    # As after any complete apply. A cycle among these is the configuration's own.
+    if all(workspace.knows(name) and found == graph.dependencies(name) for name, found in stored.dependencies.items()):
+        return []
+    pairs = []
+    for members in stored.cycles if workspace.engine.behaviour.stores_exact_dependencies else ():
+        first = min(members)
+        pairs.append((first, next(x for x in stored.dependencies[first] if x in members and x != first)))
+    paired = set(stored.cycle_number)
+    for block in filter(workspace.knows, stored.dependencies) if workspace.has_configuration else ():
+        for other in sorted(set(stored.dependencies[block]).difference(graph.dependencies(block))):
+            is_new = block not in paired and other not in paired and other in stored.objects
+            if is_new and graph.waits_for(other, block):
+                pairs.append((block, other))
+                paired.update((block, other))
+    return pairs

@@ -1,7 +1,7 @@
 """Traces each change of a plan back to the deferred reads that it comes from, unless it has another cause."""
 
 import functools
-from collections import defaultdict
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from tfknot.addrs import Resource, is_within, module_path
 from tfknot.graph.changes.change_set import REPLACING
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import TRIGGER, Feed
+from tfknot.graph.grouping import grouped
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import ResourceChange
 from tfknot.rules.deferrals.instances import PendingInstances, Selection
@@ -65,6 +66,10 @@ def _extended(blame: Provenance, change: ResourceChange, through: str | Wait) ->
     return blame._replace(trails=tuple(Trail(trail.cause, change, through, trail) for trail in blame.trails))
 
 
+def _start(read: ResourceChange, trigger: ResourceChange | None, wait: Wait | None) -> Provenance:
+    return Provenance((Trail(DeferralCause(read, trigger, wait), read),))
+
+
 class DeferralTracer:
     """Follows each change of a plan back to the deferred data sources that cause it."""
 
@@ -73,9 +78,8 @@ class DeferralTracer:
     ) -> None:
         self._workspace = workspace
         self._graph = workspace.graph
-        self._pending: dict[Resource, list[ResourceChange]] = defaultdict(list)
-        for item in (*reads, *(item for item in changes if item.managed and item.action != "no-op")):
-            self._pending[item.block].append(item)
+        changing = (item for item in changes if item.managed and item.action != "no-op")
+        self._pending = grouped((item.block, item) for item in (*reads, *changing))
         self._pending_bits = self._graph.bits(self._pending)
         self._tainted = {(item.block, item.module, key) for item in workspace.stored.tainted for key in item.keys}
         self._changes: dict[ResourceChange, Provenance] = {}
@@ -146,19 +150,15 @@ class DeferralTracer:
         blames = []
         for wait in self._workspace.deferral.waits.get(read.block, ()):
             blame = self._awaited(wait, read.module)
-            blames.append(self._start(read, blame.other, wait) if blame.other else _extended(blame, read, wait))
+            blames.append(_start(read, blame.other, wait) if blame.other else _extended(blame, read, wait))
         # Old engines give no reason.
         if read.reason != "read_because_dependency_pending":
             blame = _joined(self._argument(read, name) for name in self._unknown_arguments(read) or [_NESTED])
             blames.append(Provenance(blame.trails))
             if blame.other or (read.reason and not blame.trails):
-                blames.append(self._start(read, blame.other, None))
+                blames.append(_start(read, blame.other, None))
         blame = _joined(blames)
         return blame if blame.trails else self._unseen_wait(read)
-
-    @staticmethod
-    def _start(read: ResourceChange, trigger: ResourceChange | None, wait: Wait | None) -> Provenance:
-        return Provenance((Trail(DeferralCause(read, trigger, wait), read),))
 
     def _awaited(self, wait: Wait, module: str) -> Provenance:
         """The pending changes that a read in this module instance waits for. The nearest comes first."""
@@ -184,16 +184,15 @@ class DeferralTracer:
         lines = self._workspace.deferral.lines.get(read.block, ())
         explicit = [wait for wait in lines if wait.kind != "reference"]
         removed = [block for block in self._pending if block not in self._graph.providers]
-        for wait in explicit:
-            for block in removed:
-                if wait.target and is_within(block, wait.target):
-                    return self._start(read, self._pending[block][0], wait)
+        for wait, block in itertools.product(explicit, removed):
+            if wait.target and is_within(block, wait.target):
+                return _start(read, self._pending[block][0], wait)
         upstream = (item for block in self._upstream(read.block) for item in self._pending.get(block, ()))
         trigger = next((item for item in upstream if item.managed and self._change(item).other), None)
         # With no depends_on, only a condition makes a read wait for what it does not refer to.
         is_hidden = self._workspace.has_configuration and not self._graph.configuration.complete
         guess = Wait("condition", read.block, None, 0) if is_hidden else None
-        return self._start(read, trigger, next(iter(explicit), guess))
+        return _start(read, trigger, next(iter(explicit), guess))
 
     def _argument(self, item: ResourceChange, name: str) -> Provenance:
         if (item, name) not in self._arguments:
@@ -246,10 +245,8 @@ class DeferralTracer:
     def _result(self, selection: Selection, triggers: bool) -> Provenance:
         """Why a result is unknown or, with `triggers`, why it sets off replace_triggered_by."""
         if (selection, triggers) not in self._results:
-            self._results[selection, triggers] = _joined(
-                self._attribute(source, selection.feed.attribute, triggers)
-                for source in self._instances.changes(selection)
-            )
+            sources, attribute = self._instances.changes(selection), selection.feed.attribute
+            self._results[selection, triggers] = _joined(self._attribute(item, attribute, triggers) for item in sources)
         return self._results[selection, triggers]
 
     def _attribute(self, source: ResourceChange, attribute: str, triggers: bool) -> Provenance:

@@ -10,6 +10,8 @@ from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import Link
 from tfknot.wording import listed
 
+DELAYS_TOO = "which delays that data source too"
+MUST_BE_KNOWN = "which must be known at plan time"
 _SHOWN_LINKS = 12
 
 
@@ -19,21 +21,17 @@ def cause_of(wait: Wait) -> str:
         "module": f"{wait.holder} has depends_on for {wait.target}",
         "depends_on": f"the data source has depends_on for {wait.target}",
         "reference": f"the data source refers directly to {wait.target}",
-        "condition": (
-            "the data source has a precondition or postcondition, which makes it wait for all its dependencies"
-        ),
+        "condition": "the data source has a precondition or postcondition, which makes it wait for all its "
+        "dependencies",
     }[wait.kind]
 
 
 def deferral_link(workspace: WorkspaceGraph, trigger: str, read: str, wait: Wait) -> Link:
-    is_indirect = wait.target and not is_within(without_keys(trigger), wait.target)
-    return Link(
-        source=trigger,
-        target=read,
-        reason=f"a change to {trigger} delays {read} until apply, because {cause_of(wait)}"
-        + (", which depends on what changes" if is_indirect else ""),
-        origin=position(wait.reference) or workspace.graph.origin(wait.holder),
-    )
+    reason = f"a change to {trigger} delays {read} until apply, because {cause_of(wait)}"
+    if wait.target and not is_within(without_keys(trigger), wait.target):
+        reason += ", which depends on what changes"
+    origin = position(wait.reference) or workspace.graph.origin(wait.holder)
+    return Link(source=trigger, target=read, reason=reason, origin=origin)
 
 
 def value_link(workspace: WorkspaceGraph, source: str, target: str, argument: str, consequence: str) -> Link:
@@ -44,14 +42,9 @@ def value_link(workspace: WorkspaceGraph, source: str, target: str, argument: st
     if not route and not workspace.graph.configuration.complete:
         through = ", probably (plan JSON omits the references in between)"
     what = "count or for_each" if argument == REPETITION else argument
-    reason = (
-        f"{target} has replace_triggered_by for {source}{through}"
-        if argument == TRIGGER
-        else f"{target} takes its {what} from {source}{through}"
-    )
-    return Link(
-        source=source, target=target, reason=f"{reason}, {consequence}", origin=position(route[0][1]) if route else ""
-    )
+    uses = "has replace_triggered_by for" if argument == TRIGGER else f"takes its {what} from"
+    origin = position(route[0][1]) if route else ""
+    return Link(source=source, target=target, reason=f"{target} {uses} {source}{through}, {consequence}", origin=origin)
 
 
 def shortened(links: Iterable[Link]) -> tuple[Link, ...]:

@@ -11,12 +11,13 @@ from tfknot.addrs import (
     Key,
     Resource,
     child_instance,
+    enclosing_modules,
     is_within,
     module_calls,
-    module_of,
     spell_key,
 )
 from tfknot.graph.configuration.flow import Feed
+from tfknot.graph.grouping import unique
 from tfknot.graph.state.stored import StoredGraph
 from tfknot.model import ResourceChange
 
@@ -43,7 +44,7 @@ class PendingInstances:
 
     def select(self, feed: Feed, reader: ResourceChange, *, pair: bool) -> Selection:
         """With `pair`, a source that has one of the reader's keys is taken to be indexed by that key."""
-        depth = _shared_depth(feed.block, reader.block)
+        depth = len(set(enclosing_modules(feed.block)).intersection(enclosing_modules(reader.block)))
         scope = module_calls(reader.module)[:depth]
         if feed.key is not None:
             return Selection(feed, scope, (spell_key(feed.key),))
@@ -74,13 +75,7 @@ class PendingInstances:
         return self._indexes[block, depth][scope]
 
 
-def _shared_depth(one: Resource, other: Resource) -> int:
-    first, second = (module_calls(module_of(block)) for block in (one, other))
-    pairs = zip(first, second, strict=False)
-    return next((depth for depth, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
-
-
 def _keys(module: str, key: Key, depth: int) -> tuple[str, ...]:
     """An instance's key and those of its modules from `depth` on, as spelled."""
     keys = (spell_key(key), *(spell_key(call.key) for call in module_calls(module)[depth:]))
-    return tuple(dict.fromkeys(filter(None, keys)))
+    return unique(filter(None, keys))

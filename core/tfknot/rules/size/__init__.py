@@ -1,1 +1,1 @@
-"""What `growth` and `slow-plan` share."""
+"""What `growth` uses to find trends and jumps in a workspace's history."""
