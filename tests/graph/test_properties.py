@@ -7,7 +7,7 @@ from tests.support import reference
 from tests.support.builders import provider, resource, state
 from tfknot.addrs import Address, parse_address, spell_key
 from tfknot.cost.change import ChangeWork, destroy_edges, estimate
-from tfknot.graph import paths, walks
+from tfknot.graph import walks
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.verdict import decide
 from tfknot.graph.changes.change_set import ChangeSet, Planned
@@ -145,7 +145,7 @@ def test_the_walks_agree_with_networkx(edges):
         assert reach(node) == sum(1 << other for other in {node, *nx.descendants(graph, node)})
     for cycle_nodes in walks.cyclic_components(graph, graph.successors):
         shortest = min(map(len, nx.simple_cycles(graph.subgraph(cycle_nodes))))
-        assert max(len(paths.shortest_cycle(cycle_nodes, graph.successors)) - 1, 2) == max(shortest, 2)
+        assert max(len(walks.shortest_cycle(cycle_nodes, graph.successors)) - 1, 2) == max(shortest, 2)
 
 
 @seeded

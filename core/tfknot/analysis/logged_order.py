@@ -8,8 +8,7 @@ import itertools
 
 from tfknot.addrs import is_within, parent_module, parse_provider
 from tfknot.analysis.logged_nodes import PlacedNode
-from tfknot.graph.paths import shortest_cycle
-from tfknot.graph.walks import cyclic_components, reachable
+from tfknot.graph.walks import cyclic_components, reachable, shortest_cycle
 from tfknot.report import Link
 
 _MOST_NODES = 30

@@ -56,7 +56,10 @@ class SlowChangeFixes:
         return f"The time to plan it falls from {was} to {now}."
 
     def _merge(self, one: str, other: str) -> Iterator[Candidate]:
-        if not are_aliases(one, other) or self._known_apart(one, other):
+        stored = [self._workspace.state.places.get(provider, (0, 0)) for provider in (one, other)]
+        blocks = map(self._workspace.graph.declarations.get, (one, other))
+        configured = [item.place if item else (0, 0) for item in blocks]
+        if not are_aliases(one, other) or known_to_differ(*stored) or known_to_differ(*configured):
             return
         kept, dropped = sorted((one, other), key=lambda provider: (parse_provider(provider).alias != "", len(provider)))
         summary = (
@@ -64,12 +67,6 @@ class SlowChangeFixes:
             "account and region, or the same account where the resources are global, as in IAM."
         )
         yield Candidate("merge-aliases", summary, (dropped, kept), [UseProvider(dropped, kept)], test=self._is_quicker)
-
-    def _known_apart(self, one: str, other: str) -> bool:
-        stored = [self._workspace.state.places.get(provider, (0, 0)) for provider in (one, other)]
-        blocks = [self._workspace.graph.declarations.get(provider) for provider in (one, other)]
-        configured = [item.place if item else (0, 0) for item in blocks]
-        return known_to_differ(*stored) or known_to_differ(*configured)
 
     def _upgrade(self) -> Iterator[Candidate]:
         engine = self._workspace.engine

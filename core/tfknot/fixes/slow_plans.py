@@ -66,18 +66,15 @@ class _Search:
 
     def edits(self, cause: TimeCause, origins: list[Origin]) -> list[Fix]:
         """Changes to the configuration that go to this cause."""
-        match cause.kind:
-            case "block-read" | "module-read":
-                return [*self._each_value(origins), *self._read_once(origins)]
-            case "for-each":
-                return self._map_for_each(origins)
-            case "distinct":
-                return self._without_distinct(origins)
-            case "module-depends-on":
-                return self._narrow_depends_on(origins)
-            case "module-calls":
-                return [*self._merge_calls(origins), *self._local_map(origins)]
-        return []
+        searches = {
+            "block-read": (self._each_value, self._read_once),
+            "module-read": (self._each_value, self._read_once),
+            "for-each": (self._map_for_each,),
+            "distinct": (self._without_distinct,),
+            "module-depends-on": (self._narrow_depends_on,),
+            "module-calls": (self._merge_calls, self._local_map),
+        }
+        return [fix for search in searches.get(cause.kind, ()) for fix in search(origins)]
 
     @cached_property
     def moves(self) -> list[Fix]:

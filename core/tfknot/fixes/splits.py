@@ -11,7 +11,7 @@ from tfknot.errors import InputError
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.configuration.flow import TRIGGER
-from tfknot.graph.grouping import unique
+from tfknot.graph.grouping import grouped, unique
 from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.planning.result import PlanResult
@@ -29,9 +29,7 @@ def earlier_half(changes: ChangeSet) -> list[Resource]:
     """The changing blocks of the modules that depend on least, up to half of the changing instances."""
     chosen: list[Resource] = []
     room = changes.instances // 2
-    for items in sorted(
-        changes.changing.units.values(), key=lambda items: min(len(item.dependencies) for item in items)
-    ):
+    for items in sorted(changes.changing.units.values(), key=lambda unit: min(len(item.dependencies) for item in unit)):
         if (room := room - sum(len(item.keys) for item in items)) < 0:
             break
         chosen += (item.block for item in items)
@@ -69,9 +67,7 @@ def all_but(workspace: WorkspaceGraph, later: Collection[Resource], source: Reso
 def _units(workspace: WorkspaceGraph) -> dict[str, list[Resource]]:
     """The managed blocks, by the module call or the resource of the root module that holds them."""
     units = {unit: [item.block for item in items] for unit, items in workspace.stored.census.units.items()}
-    for block in () if units else filter(is_managed, workspace.graph.blocks):
-        units.setdefault(root_unit(block), []).append(block)
-    return units
+    return units or grouped((root_unit(block), block) for block in filter(is_managed, workspace.graph.blocks))
 
 
 class TwoStages:
@@ -80,14 +76,18 @@ class TwoStages:
     def __init__(self, workspace: WorkspaceGraph, first: Collection[Resource]) -> None:
         self._workspace = workspace
         self._first = first
-        units = _units(workspace)
-        earlier, later = [block for block in units if block in first], [block for block in units if block not in first]
-        self._divided = {units[block] for block in earlier} & {units[block] for block in later}
+        self._earlier: list[str] = []
+        self._later: list[str] = []
+        self._divided = set()
         """The module calls that lie in both stages."""
-        self._earlier, self._later = (
-            unique(block if units[block] in self._divided else units[block] for block in side)
-            for side in (earlier, later)
-        )
+        for unit, blocks in _units(workspace).items():
+            inside = list(filter(first.__contains__, blocks))
+            if 0 < len(inside) < len(blocks):
+                self._divided.add(unit)
+                for block in unique(blocks):
+                    (self._earlier if block in first else self._later).append(block)
+            else:
+                (self._earlier if inside else self._later).append(unit)
         # Either side names the cut.
         self._moved = min(self._later, self._earlier, key=len)
 
@@ -114,7 +114,7 @@ class TwoStages:
             does = "writes the parts, and a script that backs the state up and moves it"
             commands = split_commands(workspace, self._moved)
         summary += f" `tfknot split` {does}."
-        return Candidate("split", summary, self._earlier, commands=commands, untried_effect=untried_effect)
+        return Candidate("split", summary, tuple(earlier), commands=commands, untried_effect=untried_effect)
 
     def _crossing(self) -> list[str]:
         found: dict[str, None] = {}

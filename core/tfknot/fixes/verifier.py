@@ -78,7 +78,15 @@ class Verifier(SharesWork):
 
     def verify(self, candidate: Candidate) -> Fix | None:
         """None if the candidate fails its test, or if it needs proof and cannot be tried."""
-        fix = self._untried(candidate)
+        edited = [address for edit in candidate.edits or () for address in edit.addresses] or candidate.addresses
+        fix = Fix(
+            kind=candidate.kind,
+            summary=candidate.summary,
+            effect=candidate.untried_effect,
+            addresses=candidate.addresses,
+            commands=candidate.commands,
+            for_authors_of=self.result.workspace.ownership.first_remote_call(() if candidate.edits is None else edited),
+        )
         try:
             effect = self._run(candidate)
         except (CannotPlanError, InputError):
@@ -100,19 +108,6 @@ class Verifier(SharesWork):
             steps = [dataclasses.replace(step, edits=tuple(candidate.edits)) for step in steps]
         *earlier, last = self.planner.plan_in_turn(steps)
         return candidate.test(last) if all(map(candidate.test, earlier)) else None
-
-    def _untried(self, candidate: Candidate) -> Fix:
-        edited = [address for edit in candidate.edits or () for address in edit.addresses]
-        if candidate.edits is not None:
-            edited = edited or list(candidate.addresses)
-        return Fix(
-            kind=candidate.kind,
-            summary=candidate.summary,
-            effect=candidate.untried_effect,
-            addresses=candidate.addresses,
-            commands=candidate.commands,
-            for_authors_of=self.result.workspace.ownership.first_remote_call(edited),
-        )
 
 
 def advice(summary: str) -> Fix:

@@ -44,13 +44,13 @@ class CreateBeforeDestroy:
         return dict.fromkeys((*declared, *guessed))
 
     @cached_property
-    def _configured(self) -> "InheritedSetting":
-        return InheritedSetting(self._graph.creating_first, self.declaring, self._graph.edges.__getitem__)
-
-    @cached_property
-    def _recorded(self) -> "InheritedSetting":
-        stored = self._stored
-        return InheritedSetting(stored.creating_first, self.declaring, lambda name: stored.dependencies[Resource(name)])
+    def _inherited(self) -> tuple["InheritedSetting", "InheritedSetting"]:
+        """By the configuration, and by the state."""
+        graph, stored = self._graph, self._stored
+        return (
+            InheritedSetting(graph.creating_first, self.declaring, graph.edges.__getitem__),
+            InheritedSetting(stored.creating_first, self.declaring, lambda name: stored.dependencies[Resource(name)]),
+        )
 
     def applies_to(self, block: Resource) -> bool:
         return block in (self._graph.creating_first if self._knows(block) else self._stored.creating_first)
@@ -78,9 +78,10 @@ class CreateBeforeDestroy:
 
     def lost_without(self, removed: Collection[str]) -> set[Resource]:
         """The stored blocks that stay, but are no longer create_before_destroy once these nodes are gone."""
-        lost = [name for name in self._configured.lost_without(removed) if self._knows(name)]
+        configured, recorded = self._inherited
+        lost = [name for name in configured.lost_without(removed) if self._knows(name)]
         if self._undeclared:
-            lost += [name for name in self._recorded.lost_without(removed) if name in self._undeclared]
+            lost += [name for name in recorded.lost_without(removed) if name in self._undeclared]
         return {Resource(name) for name in lost if name in self._stored.objects}
 
 

@@ -24,10 +24,8 @@ class ProviderSources:
     @cached_property
     def inferred(self) -> dict[str, tuple[Resource, ...]]:
         """Where no configuration shows it: a cluster or account on which every object of a fitting provider depends."""
-        if not self._infers:
-            return {}
         found = {}
-        for provider, objects in self._stored.providers.items():
+        for provider, objects in self._stored.providers.items() if self._infers else ():
             address = parse_provider(provider)
             sources = [
                 block

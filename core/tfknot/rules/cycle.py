@@ -17,8 +17,8 @@ from tfknot.graph.configuration.cycles import ConfigurationCycles, SelfReference
 from tfknot.graph.cycle_patterns import Pattern
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.grouping import unique
-from tfknot.graph.paths import shortest_cycle
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.walks import shortest_cycle
 from tfknot.model import in_words
 from tfknot.planning.cycles import ApplyCycle
 from tfknot.planning.result import PlanResult

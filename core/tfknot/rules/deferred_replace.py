@@ -10,7 +10,7 @@ from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.changes.change_set import REPLACING, deferred_reads
 from tfknot.graph.configuration.deferral import Wait
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER, repeaters
-from tfknot.graph.grouping import grouped
+from tfknot.graph.grouping import grouped, unique
 from tfknot.model import Diagnostic, ResourceChange
 from tfknot.providers.knowledge import is_steady_read
 from tfknot.report import Finding, Fix, Link, finding_id
@@ -25,9 +25,7 @@ _KNOWN_ARGUMENTS = advice(
 
 
 def find(subject: Subject) -> Iterator[Fixable | Diagnostic]:
-    attribution = subject.shared(Attribution)
-    yield from attribution.findings()
-    yield from attribution.notes()
+    return subject.shared(Attribution).findings()
 
 
 RULE = Rule(id="deferred-replace", title="Likely needless replacement", scope="change", needs=("changes",), find=find)
@@ -53,9 +51,13 @@ class Attribution:
         for trails, block in self._unplannable(changes, reads) if subject.result.stops_early else ():
             self._failed[_root(trails)] += [(trail, block) for trail in trails]
 
-    def findings(self) -> Iterator[Fixable]:
+    def findings(self) -> Iterator[Fixable | Diagnostic]:
         yield from (self._replacements(root, trails) for root, trails in self._replaced.items())
         yield from (self._failure(root, pairs) for root, pairs in self._failed.items())
+        if trails := [trail for trail in self._updated if not self._may_change(trail)]:
+            names = sorted({str(trail.change.address) for trail in trails})
+            reason = f"{_are(_reads(trails))} not read until apply"
+            yield Diagnostic.of("deferred-update", names[0], addresses=listed(names), reason=reason)
 
     def causes(self) -> set[str]:
         """The lines of configuration that the findings already blame."""
@@ -65,13 +67,6 @@ class Attribution:
     def unplannable(self) -> set[Resource]:
         """The resources and module calls whose unknown count or for_each the findings explain."""
         return {block for pairs in self._failed.values() for _, block in pairs}
-
-    def notes(self) -> Iterator[Diagnostic]:
-        trails = [trail for trail in self._updated if not self._may_change(trail)]
-        names = sorted({str(trail.change.address) for trail in trails})
-        if names:
-            reason = _are_deferred(_reads(trails))
-            yield Diagnostic.of("deferred-update", names[0], addresses=listed(names), reason=reason)
 
     def _unplannable(
         self, changes: Sequence[ResourceChange], reads: list[ResourceChange]
@@ -114,7 +109,7 @@ class Attribution:
         return not taken.isdisjoint((*trigger.changed, *trigger.unknown))
 
     def _replacements(self, root: tuple[str, ...], trails: list[Trail]) -> Fixable:
-        items = list(dict.fromkeys(trail.change for trail in trails))
+        items = unique(trail.change for trail in trails)
         names, reads = sorted(str(item.address) for item in items), _reads(trails)
         may_change = any(map(self._may_change, trails))
         if may_change:
@@ -132,7 +127,6 @@ class Attribution:
                 " With create_before_destroy, destroying the old object can undo the new one where both are the same "
                 "thing, as with a policy attachment."
             )
-        subject = f"{listed(names)} {verb(names, 'is', 'are')}"
         gain = f"This avoids {counted(len(names), 'replacement')}, if the data source's result is unchanged."
 
         def fixes(verifier: Verifier) -> Iterator[Fix]:
@@ -144,7 +138,7 @@ class Attribution:
             id=finding_id("deferred-replace", *root),
             rule="deferred-replace",
             severity="critical",
-            summary=f"{subject} replaced only because {_are_deferred(reads)}. {verdict}",
+            summary=f"{_are(names)} replaced only because {_are(reads)} not read until apply. {verdict}",
             why=why,
             addresses=tuple(names),
             chain=shortened(link for trail in _one_per_block(trails) for link in self._links(trail)),
@@ -163,7 +157,7 @@ class Attribution:
             severity="critical",
             summary=(
                 f"The plan failed: the count or for_each of {listed(blocks)} is unknown, because "
-                f"{_are_deferred(_reads(trails))}."
+                f"{_are(_reads(trails))} not read until apply."
             ),
             why=f"{_why_deferred(trails[0].cause)} A plan needs to know which instances there are.",
             chain=shortened(links),
@@ -223,8 +217,8 @@ def _reads(trails: list[Trail]) -> list[Resource]:
     return list(dict.fromkeys(trail.cause.read.block for trail in trails))
 
 
-def _are_deferred(reads: list[Resource]) -> str:
-    return f"{listed(reads)} {verb(reads, 'is', 'are')} not read until apply"
+def _are(names: Sequence[str]) -> str:
+    return f"{listed(names)} {verb(names, 'is', 'are')}"
 
 
 def _why_deferred(cause: DeferralCause) -> str:

@@ -4,14 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from tfknot.report import BlockSize, Contributors, Finding, Fix, Measure, PlanTime
-from tfknot.report.history import (
-    TIME_MEASURES,
-    TREND_ID,
-    Forecast,
-    Point,
-    comparable,
-    jump_id,
-)
+from tfknot.report.history import TIME_MEASURES, TREND_ID, Forecast, Point, comparable, jump_id
 from tfknot.rules.rule import HistorySubject, Rule
 from tfknot.rules.size.jumps import POWER, in_latest_model, jumps, limits_of
 from tfknot.rules.size.trend import WINDOWS, Trend, rising_trends
@@ -60,12 +53,7 @@ RULE = Rule(
 
 
 def _forecast(
-    history: Sequence[Point],
-    measure: Measure,
-    budget: float,
-    horizon: float,
-    now: datetime,
-    is_open: bool,
+    history: Sequence[Point], measure: Measure, budget: float, horizon: float, now: datetime, is_open: bool
 ) -> tuple[Forecast, bool]:
     """The forecast, and whether it calls for a finding."""
     days = [(point.at - now) / _DAY for point in history]

@@ -11,8 +11,7 @@ from tfknot.fixes.splits import TwoStages, all_but
 from tfknot.fixes.verifier import Verifier, advice
 from tfknot.graph.apply.cycles import STORED, configuration_reason
 from tfknot.graph.configuration.flow import repeaters
-from tfknot.graph.paths import shortest_path
-from tfknot.graph.walks import reachable
+from tfknot.graph.walks import reachable, shortest_path
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.providers.knowledge import configures_provider
 from tfknot.report import Finding, Fix, Link, finding_id

@@ -5,12 +5,14 @@ Edges that only repeat a path are left out, and so is the part of the configurat
 In the pictures an arrow means "waits for", and `subnet` refers to `vpc`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
-from tfknot.addrs import LoggedNode, Resource, is_within
+from msgspec.structs import replace
+
+from tfknot.addrs import Key, LoggedNode, Resource, has_keys, is_within
 from tfknot.graph.apply import destroy_edges
 from tfknot.graph.apply.nodes import ApplyNode, NodeIndex
-from tfknot.graph.apply.representatives import representatives
 from tfknot.graph.changes.change_set import CREATING, DESTROYING, FORGETTING, ChangeSet, Planned
 from tfknot.graph.edges import Edge, Why
 from tfknot.graph.workspace import WorkspaceGraph
@@ -69,7 +71,7 @@ class ApplyGraph:
 
         create(vpc) ──▶ destroy(vpc)
         """
-        for item in representatives(self.changes, self.configuration.literal_keys):
+        for item in _representatives(self.changes, self.configuration.literal_keys):
             destroys = [self._destroys.add(node) for node in self._destroy_nodes(item)]
             declaration = self.configuration.declarations.get(item.block)
             if item.action in CREATING or (item.action == "no-op" and declaration and declaration.has_conditions):
@@ -199,3 +201,36 @@ class ApplyGraph:
             start.edges = {node: _EDGES[Why.CHECKS] for node in self._creates if node.planned and node.planned.managed}
             for node in reads:
                 node.edges[start] = _EDGES[Why.CHECKS]
+
+
+def _representatives(changes: ChangeSet, literal_keys: Mapping[str, set[Key]]) -> Iterator[Planned]:
+    """One instance of each module stands for all those in which the same things happen."""
+    by_module: dict[str, list[Planned]] = defaultdict(list)
+    for item in changes.planned:
+        by_module[item.module].extend(_split_off_named_keys(item, changes, literal_keys.get(item.block, set())))
+    seen = set()
+    for module, items in by_module.items():
+        if has_keys(module) and not changes.targets:
+            signature = frozenset(_traits(item, literal_keys) for item in items)
+            if signature in seen:
+                continue
+            seen.add(signature)
+        yield from items
+
+
+def _traits(item: Planned, literal_keys: Mapping[str, set[Key]]) -> tuple[object, ...]:
+    named = literal_keys.get(item.block, set()).intersection(item.keys)
+    stored = (item.dependencies, item.create_before_destroy, bool(item.deposed))
+    return item.block, item.provider, item.action, stored, len(item.keys) > 1, *named
+
+
+def _split_off_named_keys(item: Planned, changes: ChangeSet, literal_keys: set[Key]) -> Iterator[Planned]:
+    """An instance that a reference or a target names by its key has edges of its own."""
+    named = literal_keys | {target.key for target in changes.targets if target.block == item.block}
+    if len(item.keys) == 1 or not named:
+        yield item
+        return
+    others = tuple(key for key in item.keys if key not in named)
+    for keys in (*((key,) for key in item.keys if key in named), others):
+        if keys:
+            yield replace(item, keys=keys)

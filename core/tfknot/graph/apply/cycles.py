@@ -12,8 +12,8 @@ from tfknot.graph.changes.change_set import Planned
 from tfknot.graph.configuration.builder import ConfigurationGraph
 from tfknot.graph.configuration.nodes import expand_node
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.paths import shortest_cycle
 from tfknot.graph.state.stored import StoredGraph
+from tfknot.graph.walks import shortest_cycle
 from tfknot.model import Reference
 from tfknot.report import Link
 
@@ -68,10 +68,14 @@ def cycle_paths_of(graph: ApplyGraph, outcome: ApplyVerdict, before_refresh: Sto
         )
         path = shortest_cycle(starts, edges.__getitem__)
         steps = [(source, target, edges[source][target]) for source, target in itertools.pairwise(path)]
-        links = tuple(link for step in steps for link in _links(graph, before_refresh, *step))
+        links: list[Link] = []
+        for source, target, edge in steps:
+            reason, origin = _reason(graph, before_refresh, source, target, edge)
+            ends = graph.printed(source), graph.printed(target)
+            links += engine_links(graph.configuration, ends, target.name, edge, reason, origin or "the planned change")
         declared = [node.name for node in path[:-1] if node.name in graph.configuration.providers]
         configured = [(node.name, edge) for node, _, edge in steps if edge.reference or edge.why is Why.ACTION_FIRST]
-        cycle_path = CyclePath(path[:-1], cycle_nodes, links, _pattern(steps), declared, configured)
+        cycle_path = CyclePath(path[:-1], cycle_nodes, tuple(links), _pattern(steps), declared, configured)
         found.setdefault(tuple(sorted(cycle_path.blocks)), cycle_path)
     return list(found.values())
 
@@ -151,14 +155,6 @@ def _pattern(steps: list[tuple[ApplyNode, ApplyNode, Edge]]) -> patterns.Pattern
     if Why.REVERSED in reasons:
         return patterns.CREATE_BEFORE_DESTROY
     return patterns.MUTUAL if any(source.kind == "destroy" for source, _, _ in steps) else patterns.CONFIGURATION
-
-
-def _links(
-    graph: ApplyGraph, stored: StoredGraph, source: ApplyNode, target: ApplyNode, edge: Edge
-) -> tuple[Link, ...]:
-    reason, origin = _reason(graph, stored, source, target, edge)
-    ends = graph.printed(source), graph.printed(target)
-    return engine_links(graph.configuration, ends, target.name, edge, reason, origin or "the planned change")
 
 
 def _reason(

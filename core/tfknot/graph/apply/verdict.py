@@ -18,8 +18,7 @@ from typing import Literal, NamedTuple
 from tfknot.graph.apply.builder import ApplyGraph
 from tfknot.graph.apply.nodes import ApplyNode
 from tfknot.graph.edges import Edge, Why
-from tfknot.graph.paths import shortest_path
-from tfknot.graph.walks import cyclic_components, reachable
+from tfknot.graph.walks import cyclic_components, reachable, shortest_path
 
 Edges = dict[ApplyNode, dict[ApplyNode, Edge]]
 _Late = dict[ApplyNode, list[tuple[ApplyNode, Edge]]]

@@ -1,7 +1,7 @@
 """Follows a change from some instances of a resource to those instances of another that use them."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from tfknot.addrs import Key, Resource, is_managed, module_calls, module_of, module_path
 from tfknot.graph.configuration.flow import KeyOf, Pairing
@@ -24,10 +24,8 @@ def users(workspace: WorkspaceGraph, source: Resource, changed: Instances, block
     """The instances of `block` whose argument can read one of the `changed` instances of `source`."""
     if changed is None:
         return None
-    found: Instances = frozenset()
-    for pairing in workspace.flow.pairings(block, argument, source):
-        found = united(found, _paired(workspace, source, changed, block, pairing))
-    return found
+    pairings = workspace.flow.pairings(block, argument, source)
+    return reduce(united, (_paired(workspace, source, changed, block, pairing) for pairing in pairings), frozenset())
 
 
 def deferred(workspace: WorkspaceGraph, source: Resource, changed: Instances, read: Resource) -> Instances:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from tfknot.addrs import (
     Address,
@@ -21,14 +21,13 @@ from tfknot.graph.changes.refresh import Refresh
 from tfknot.graph.changes.spread import Instances, deferred, stored_instances, united, users
 from tfknot.graph.changes.targeting import Targets
 from tfknot.graph.configuration.flow import REPETITION, TRIGGER
-from tfknot.graph.grouping import grouped, unique
+from tfknot.graph.grouping import K, grouped, unique
 from tfknot.graph.state.forgetting import is_forgotten
 from tfknot.graph.state.suggestions import did_you_mean
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.model import Action, Objects
 from tfknot.providers.knowledge import is_never_updated, unsettled_by, updates_in_place
 
-K = TypeVar("K")
 Effect = Literal["update", "replace", "remove"]
 Dependents = Literal["replace", "update", "unchanged"]
 ASSUMPTIONS: tuple[Dependents, ...] = ("replace", "update", "unchanged")
@@ -182,15 +181,11 @@ class _WhatIf:
         if not workspace.shows_references:
             return
         # With each block, the attributes that change too; None for all. An update in place mostly keeps them.
-        pending: list[tuple[Resource, Instances, Collection[str] | None]] = [
-            (block, self._edited(block, edits), attributes)
-            for block, found in self._edits.items()
-            for edits, attributes in (
-                ([edit for edit in found if edit.effect == "update"], ()),
-                ([edit for edit in found if edit.effect != "update"], None),
-            )
-            if edits
-        ]
+        pending: list[tuple[Resource, Instances, Collection[str] | None]] = []
+        for block, found in self._edits.items():
+            by_kind = grouped((edit.effect == "update", edit) for edit in found)
+            for is_update, edits in sorted(by_kind.items(), reverse=True):
+                pending.append((block, self._edited(block, edits), () if is_update else None))
         updated: dict[tuple[Resource, str], Instances] = {}
         while pending:
             block, changing, attributes = pending.pop()
@@ -275,9 +270,8 @@ class _WhatIf:
             if instances is None:
                 shared.append(effect)
                 continue
-            for key in keys:
-                if (item.module, key) in instances:
-                    by_key[key].append(effect)
+            for key in (key for key in keys if (item.module, key) in instances):
+                by_key[key].append(effect)
         if not by_key:
             return {max(shared, key=_STRENGTH.__getitem__): keys}
         groups = grouped((max((*shared, *by_key[key]), key=_STRENGTH.__getitem__), key) for key in keys)

@@ -39,7 +39,7 @@ class DropListed(BlockEdit, frozen=True):
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         block, path = source.block(self.address), source.graph.written_in(self.address)[0]
-        holder = block if self.argument == "depends_on" else _lifecycle(block)
+        holder = block if self.argument == "depends_on" else next(iter(block.children("lifecycle")), None)
         if holder is None or (attribute := holder.attributes.get(self.argument)) is None:
             raise NotMechanicalError
         entries = _entries(attribute)
@@ -128,7 +128,7 @@ class SetCreateBeforeDestroy(Edit, frozen=True):
 
     def in_text(self, source: "ConfigurationText") -> "Iterator[TextEdit]":
         for block in map(source.block, self.blocks):
-            lifecycle = _lifecycle(block)
+            lifecycle = next(iter(block.children("lifecycle")), None)
             written = lifecycle.attributes.get(_FLAG) if lifecycle else None
             if not self.value:
                 yield from [_without(source, lifecycle, written)] if lifecycle and written else ()
@@ -173,10 +173,6 @@ def _in_every_call(graph: ConfigurationGraph, blocks: Iterable[Resource]) -> set
     names = {name_in_module(block) for block in found}
     twins = (block for block in graph.blocks if origins and graph.declarations[block].name in names)
     return found.union(block for block in twins if graph.origin(block) in origins)
-
-
-def _lifecycle(block: Body) -> Body | None:
-    return next(iter(block.children("lifecycle")), None)
 
 
 def _entries(attribute: Attribute) -> list[Reference | None]:

@@ -1,7 +1,6 @@
 """Searches for the ordinary future changes that would fail with a cycle."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -29,6 +28,7 @@ from tfknot.wording import listed
 _BUDGET = 600_000
 _MOST_FINDINGS = 200
 _MOST_PREDICTIONS = 4
+_APPLY_FIRST = "Apply the configuration as it is now, before any such change. That brings the state up to date."
 _LAGGING = ("deposed", "unflagged", "mutual")
 _GERUNDS = {"update": "updating", "replace": "replacing", "remove": "removing"}
 
@@ -130,19 +130,17 @@ class _Searcher:
             scenario=tuple(steps),
             assumes=" ".join(filter(None, assumed)) or None,
         )
-        return Fixable(finding, partial(self._fixes, suspect, result, cycle, cycle_path))
 
-    def _fixes(
-        self, suspect: Suspect, result: PlanResult, cycle: ApplyCycle, cycle_path: CyclePath, verifier: Verifier
-    ) -> list[Fix]:
-        """The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes."""
-        self._fix_checks_left -= 1
-        verifier = verifier.about(result, self._subject.future, may_predict=self._fix_checks_left >= 0)
-        # Where the state merely lags behind, any apply catches it up.
-        is_lagging = suspect.cause[0] in _LAGGING and not self._workspace.orphans
-        summary = "Apply the configuration as it is now, before any such change. That brings the state up to date."
-        first = verifier.working([apply_first(result, summary, "The change then has no cycle.")] if is_lagging else ())
-        return [*first, *ApplyCycleFixes(verifier, cycle).fixes(cycle_path)]
+        def fixes(verifier: Verifier) -> list[Fix]:
+            # The fixes of the first few risks are predicted. The others are tried on the changes that a risk assumes.
+            self._fix_checks_left -= 1
+            verifier = verifier.about(result, self._subject.future, may_predict=self._fix_checks_left >= 0)
+            # Where the state merely lags behind, any apply catches it up.
+            is_lagging = suspect.cause[0] in _LAGGING and not workspace.orphans
+            first = [apply_first(result, _APPLY_FIRST, "The change then has no cycle.")] if is_lagging else []
+            return [*verifier.working(first), *ApplyCycleFixes(verifier, cycle).fixes(cycle_path)]
+
+        return Fixable(finding, fixes)
 
     def _severity(self, suspect: Suspect, what_ifs: Sequence[AssumedChange]) -> Severity:
         """It alerts if one change by the team is enough. For a provider, `provider-on-resource` already does."""

@@ -2,12 +2,14 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tfknot.addrs import Resource
 from tfknot.graph.changes.change_set import DESTROYING, ChangeSet
+from tfknot.graph.grouping import unique
 from tfknot.graph.workspace import WorkspaceGraph
 from tfknot.report import Finding, Fix, finding_id
 from tfknot.rules.cycle_search.removals import PossibleRemovals
@@ -16,7 +18,16 @@ from tfknot.wording import counted, listed, verb
 
 _MOST_CAUSES = 3
 
-_Mismatch = tuple[tuple[str, ...], Finding]
+
+class _Mismatch(NamedTuple):
+    cause: tuple[str, ...]
+    summary: str
+    why: str
+    addresses: Iterable[str]
+    what: str
+    """What to apply first."""
+    outcome: str
+    """What that apply does."""
 
 
 def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
@@ -24,42 +35,34 @@ def mismatches(subject: Subject) -> dict[tuple[str, ...], Finding]:
     workspace, result = subject.workspace, subject.result
     planned = result.known_changes if result.known_changes.instances and not result.only_clears_deposed else None
     destroyed = planned.blocks(*DESTROYING) if planned else None
-    found = dict(_reversals(workspace, destroyed))
+    found = list(_reversals(workspace, destroyed))
     if not (planned and result.cycle == "no"):
-        found.update(_deposed_objects(workspace, destroyed))
-        found.update(_missing_create_before_destroy(workspace, planned, PossibleRemovals(workspace, subject.upgraded)))
-    if not destroyed:
-        return found
-    return {cause: replace(item, fixes=tuple(map(_before_merging, item.fixes))) for cause, item in found.items()}
+        found.extend(_deposed_objects(workspace, destroyed))
+        found.extend(_missing_create_before_destroy(workspace, planned, PossibleRemovals(workspace, subject.upgraded)))
+    findings = {}
+    for cause, summary, why, addresses, what, outcome in found:
+        remedy = f"Apply {what}, with nothing replaced or removed. That {outcome}."
+        fix = Fix(kind="apply-first", summary=remedy, commands=(f"{workspace.engine.command} apply",))
+        if destroyed:
+            # Run on the new configuration, the fix's command is the very one that fails.
+            fix = replace(fix, summary=f"{remedy} Do that without this change, and merge it afterwards.", commands=())
+        findings[cause] = Finding(
+            id=finding_id("stale-dependency", *cause),
+            rule="stale-dependency",
+            severity="warning",
+            summary=summary,
+            why=why,
+            addresses=unique(addresses),
+            fixes=(fix,),
+            pattern=cause[0],
+        )
+    return findings
 
 
 def with_stale_cause(subject: Subject, cycle: Finding) -> Finding:
     """The finding of a change's cycle, with the mismatches that lie behind it."""
     behind = (item for item in subject.shared(mismatches).values() if set(item.addresses) & set(cycle.addresses))
     return replace(cycle, why=" ".join((cycle.why, *(item.summary for item in itertools.islice(behind, _MOST_CAUSES)))))
-
-
-def _before_merging(fix: Fix) -> Fix:
-    """Run on the new configuration, the fix's command is the very one that fails."""
-    return replace(fix, summary=f"{fix.summary} Do that without this change, and merge it afterwards.", commands=())
-
-
-def _finding(cause: tuple[str, ...], summary: str, why: str, addresses: Collection[str], fix: Fix) -> _Mismatch:
-    return cause, Finding(
-        id=finding_id("stale-dependency", *cause),
-        rule="stale-dependency",
-        severity="warning",
-        summary=summary,
-        why=why,
-        addresses=tuple(addresses),
-        fixes=(fix,),
-        pattern=cause[0],
-    )
-
-
-def _apply_first(workspace: WorkspaceGraph, what: str, outcome: str) -> Fix:
-    summary = f"Apply {what}, with nothing replaced or removed. That {outcome}."
-    return Fix(kind="apply-first", summary=summary, commands=(f"{workspace.engine.command} apply",))
 
 
 def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> Iterator[_Mismatch]:
@@ -69,14 +72,15 @@ def _deposed_objects(workspace: WorkspaceGraph, destroyed: set[Resource] | None)
         objects = [item for item in objects if not destroyed.isdisjoint(item.dependencies)]
     if objects:
         instances = list(dict.fromkeys(str(address) for item in objects for address in item.addresses))
-        yield _finding(
+        yield _Mismatch(
             ("deposed",),
             "An apply that did not finish left "
             f"{counted(sum(len(item.keys) for item in objects), 'deposed object')} of {listed(instances)}.",
             "A deposed object always counts as create_before_destroy. Replacing or removing one of its dependencies "
             "that lacks create_before_destroy fails with a cycle.",
-            dict.fromkeys((*(item.block for item in objects), *instances)),
-            _apply_first(workspace, "the configuration as it was", "destroys the deposed objects"),
+            (*(item.block for item in objects), *instances),
+            "the configuration as it was",
+            "destroys the deposed objects",
         )
 
 
@@ -84,24 +88,22 @@ def _reversals(workspace: WorkspaceGraph, destroyed: set[Resource] | None) -> It
     for one, other in reversed_pairs(workspace):
         if destroyed is None or {one, other} <= destroyed:
             both_stored = one in workspace.stored.cycle_number
-            yield _finding(
+            providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
+            danger = "replacing or removing the two in one apply fails with a cycle"
+            if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
+                danger = (
+                    "the order in which the two are destroyed is left to chance: between provider configurations one "
+                    "direction is dropped at random, except in a full destroy, which can fail with a cycle"
+                )
+            yield _Mismatch(
                 ("reversed", min(one, other)),
                 f"The state says that {one} depends on {other}, and "
                 f"{'also' if both_stored else 'the configuration says'} the opposite.",
-                f"While both directions count, {_reversal_danger(workspace, one, other)}.",
+                f"While both directions count, {danger}.",
                 (one, other),
-                _apply_first(workspace, "the new direction on its own", "rewrites the stored dependencies"),
+                "the new direction on its own",
+                "rewrites the stored dependencies",
             )
-
-
-def _reversal_danger(workspace: WorkspaceGraph, one: Resource, other: Resource) -> str:
-    providers = [{item.provider for item in workspace.stored.objects[block]} for block in (one, other)]
-    if providers[0].isdisjoint(providers[1]) and workspace.engine.behaviour.cross_provider_check != "none":
-        return (
-            "the order in which the two are destroyed is left to chance: between provider configurations one "
-            "direction is dropped at random, except in a full destroy, which can fail with a cycle"
-        )
-    return "replacing or removing the two in one apply fails with a cycle"
 
 
 def _missing_create_before_destroy(
@@ -138,14 +140,15 @@ def _mismatch(
     what = "the configuration once more" if is_stored else "create_before_destroy on its own first"
     # The apply that creates them stores create_before_destroy only where a literal index names the instance.
     partly = " on some instances" if all(name in workspace.stored.creating_first for name in dependencies) else ""
-    return _finding(
+    return _Mismatch(
         ("unflagged", source),
         f"{block} {setting}, but its stored {verb(dependencies, 'dependency', 'dependencies')} {listed(dependencies)} "
         f"{verb(dependencies, 'lacks', 'lack')} create_before_destroy in the state{partly}.",
         f"A removed resource is destroyed with the create_before_destroy setting that the state has for it. {danger} "
         "fails with a cycle.",
-        dict.fromkeys(name for pair in pairs for name in pair),
-        _apply_first(workspace, what, "stores create_before_destroy on the dependencies"),
+        (name for pair in pairs for name in pair),
+        what,
+        "stores create_before_destroy on the dependencies",
     )
 
 

@@ -5,14 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, product
 from typing import NamedTuple
 
-from tfknot.addrs import (
-    Resource,
-    enclosing_modules,
-    is_within,
-    module_of,
-    name_in_module,
-    resource_type,
-)
+from tfknot.addrs import Resource, enclosing_modules, is_within, module_of, name_in_module, resource_type
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.changes.whatif import AssumedChange, what_if_of
 from tfknot.graph.grouping import grouped, unique

@@ -84,8 +84,7 @@ class DeferralTracer:
         self._tainted = {(item.block, item.module, key) for item in workspace.stored.tainted for key in item.keys}
         self._changes: dict[ResourceChange, Provenance] = {}
         self._arguments: dict[tuple[ResourceChange, str], Provenance] = {}
-        self._results: dict[tuple[Selection, bool], Provenance] = {}
-        self._waits: dict[tuple[Wait, str], Provenance] = {}
+        self._result, self._awaited = functools.cache(self._trace_result), functools.cache(self._trace_wait)
         self._instances = PendingInstances(workspace.stored, self._pending)
         self._upstream = functools.cache(self._find_upstream)
         # Sources first, which keeps the recursion shallow: a block has more dependencies than any of its own.
@@ -160,24 +159,17 @@ class DeferralTracer:
         blame = _joined(blames)
         return blame if blame.trails else self._unseen_wait(read)
 
-    def _awaited(self, wait: Wait, module: str) -> Provenance:
+    def _trace_wait(self, wait: Wait, module: str) -> Provenance:
         """The pending changes that a read in this module instance waits for. The nearest comes first."""
-        if (wait, module) not in self._waits:
-            blocks = self._graph.blocks_in(wait.blocks & self._pending_bits)
-            changes = (
-                item
-                for block in sorted(blocks, key=lambda block: not is_within(block, wait.target))
-                for item in self._pending[block]
-                # Another instance of the read's own module does not count.
-                if item.module == module or self._graph.paths[block] != module_path(module)
-            )
-            blames = []
-            for item in changes:
+        blocks, blames = self._graph.blocks_in(wait.blocks & self._pending_bits), []
+        for block in sorted(blocks, key=lambda block: not is_within(block, wait.target)):
+            # Another instance of the read's own module does not count.
+            is_elsewhere = self._graph.paths[block] != module_path(module)
+            for item in (item for item in self._pending[block] if is_elsewhere or item.module == module):
                 blames.append(self._change(item))
                 if blames[-1].other:
-                    break
-            self._waits[wait, module] = _joined(blames)
-        return self._waits[wait, module]
+                    return _joined(blames)
+        return _joined(blames)
 
     def _unseen_wait(self, read: ResourceChange) -> Provenance:
         """The change is to a block that has left the configuration, or lies behind what plan JSON hides."""
@@ -242,12 +234,10 @@ class DeferralTracer:
                 return blame
         return Provenance()
 
-    def _result(self, selection: Selection, triggers: bool) -> Provenance:
+    def _trace_result(self, selection: Selection, triggers: bool) -> Provenance:
         """Why a result is unknown or, with `triggers`, why it sets off replace_triggered_by."""
-        if (selection, triggers) not in self._results:
-            sources, attribute = self._instances.changes(selection), selection.feed.attribute
-            self._results[selection, triggers] = _joined(self._attribute(item, attribute, triggers) for item in sources)
-        return self._results[selection, triggers]
+        sources = self._instances.changes(selection)
+        return _joined(self._attribute(source, selection.feed.attribute, triggers) for source in sources)
 
     def _attribute(self, source: ResourceChange, attribute: str, triggers: bool) -> Provenance:
         if source.deposed or source.action in ("delete", "forget") or (triggers and source.action == "create"):
@@ -259,9 +249,8 @@ class DeferralTracer:
         if not self.is_unknown(source, attribute):
             return Provenance()
         # An argument hands on what it was given, whatever else happens to its resource.
-        if source.managed and attribute in self._set_arguments(source):
-            return self._argument(source, attribute) or self._change(source)
-        return self._change(source)
+        is_argument = source.managed and attribute in self._set_arguments(source)
+        return (is_argument and self._argument(source, attribute)) or self._change(source)
 
     def _set_arguments(self, item: ResourceChange) -> tuple[str, ...]:
         declared = self._graph.declarations.get(item.block)
