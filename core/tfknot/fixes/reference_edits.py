@@ -8,7 +8,7 @@ from tfknot.addrs import is_managed, is_provider, is_within, label_of, short_pro
 from tfknot.fixes.verifier import Candidate, at
 from tfknot.graph import cycle_patterns as patterns
 from tfknot.graph.configuration.builder import ConfigurationGraph
-from tfknot.graph.edges import Why
+from tfknot.graph.edges import Edge, Why
 from tfknot.graph.gaps import no_such_output
 from tfknot.model import Reference
 from tfknot.planning.edits.edit import Edit
@@ -146,7 +146,7 @@ class ReferenceInCycle:
 
     def _provider(self) -> Candidate:
         graph, provider = self._graph, self._source
-        users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider, (None,))[0] is Why.PROVIDER)
+        users = sorted(key for key in self._cycle_nodes if graph.edges[key].get(provider) == Edge(Why.PROVIDER))
         if not users or any(map(is_managed, users)):
             return self._candidate(
                 f"Give {self._holder} its {self._argument or 'settings'} from a variable, and not from "
