@@ -88,7 +88,7 @@ def test_the_log_alone_gives_a_pattern_and_only_edges_that_are_real(case):
             (case / "after.log").read_bytes(), state=case / "terraform.tfstate", config=case / "after"
         )
         assert edges_of(finding) == edges_of(exact.findings[0])
-    assert f"among {len(case['cycle'])} nodes" in finding.summary
+    assert f"of {len(case['cycle'])} items" in finding.summary
 
 
 @each("cycles", lambda case: case["outcome"] != "ok" and is_current(case))

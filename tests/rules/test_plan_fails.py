@@ -6,7 +6,7 @@ from tests.support.cases import findings
 from tests.support.predicting import BUILT_IN, block, data, predicted
 from tfknot.engine import Engine
 from tfknot.model import Diagnostic
-from tfknot.rules.plan_fails import findings_of
+from tfknot.rules.refusals import findings_of
 
 PROTECTED = block("a", 'triggers_replace = "%s"', "lifecycle {", "prevent_destroy = true", "}")
 LOOP = "locals {\n  a = local.a\n}\n"

@@ -31,7 +31,7 @@ from tfknot.readers.archives import Unpacker, is_compressed
 from tfknot.readers.origin import identify_engine
 from tfknot.readers.reader import OpenedInput, could_be_artifact, open_input
 from tfknot.report import Finding, GraphSize, Link, Report
-from tfknot.rules.cycle import between_instances, in_apply_graph
+from tfknot.rules.cycle_search.findings import between_instances, in_apply_graph
 from tfknot.rules.rule import Fixable
 from tfknot.wording import counted
 

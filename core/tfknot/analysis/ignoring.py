@@ -20,7 +20,7 @@ from tfknot.model import Configuration, Diagnostic, Ignore, Module
 from tfknot.planning.result import PlanResult
 from tfknot.readers.ignores import IGNORE_FILE
 from tfknot.report import Finding, IgnoredFinding, Report
-from tfknot.rules.plan_fails import findings_of
+from tfknot.rules.refusals import findings_of
 from tfknot.rules.registry import RULES_BY_ID
 from tfknot.rules.rule import Rule
 from tfknot.wording import counted

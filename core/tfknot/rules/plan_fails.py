@@ -1,18 +1,11 @@
 """`plan-fails`: `init` or `plan` refuses the change, for a reason other than a cycle."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from tfknot.engine import Engine
-from tfknot.fixes.verifier import advice
-from tfknot.graph.grouping import grouped, unique
-from tfknot.model import Diagnostic
-from tfknot.report import Finding, Location, finding_id
+from tfknot.report import Finding
 from tfknot.rules.deferred_replace import Attribution
+from tfknot.rules.refusals import findings_of
 from tfknot.rules.rule import Rule, Subject
-
-_EXPLAINING = ("doubt", "hint", "reason", "addresses")
-"""Arguments that can change while the cause stays, and so are no part of a finding's id."""
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -29,30 +22,3 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 
 RULE = Rule(id="plan-fails", title="Plan fails", scope="change", find=find)
-
-
-def findings_of(refusals: Iterable[Diagnostic], engine: Engine) -> Iterator[Finding]:
-    """A line of a module is one cause, however often the module is called."""
-    by_cause = grouped(((x.code, (x.file, x.line) if x.line else x.address, *_names(x)), x) for x in refusals)
-    seen: Counter[tuple[str, ...]] = Counter()
-    for items in by_cause.values():
-        first = min(items, key=lambda item: (bool(item.doubt), item.address))
-        # No line is in the id, so that an edit higher up in the file raises no new alert.
-        cause = (first.code, first.address or first.file, *_names(first))
-        seen[cause] += 1
-        location = Location(address=first.address, file=first.file, line=first.line or 1)
-        remedy = first.fix(engine)
-        yield Finding(
-            id=finding_id("plan-fails", *cause, str(seen[cause])),
-            rule="plan-fails",
-            severity="warning" if first.doubt else "critical",
-            summary=first.cause(engine),
-            pattern=first.code,
-            addresses=unique(item.address for item in (first, *items) if item.address),
-            fixes=(advice(remedy),) if remedy else (),
-            locations=(location,) if first.file else (),
-        )
-
-
-def _names(item: Diagnostic) -> list[str]:
-    return [value for name, value in sorted(item.arguments.items()) if name not in _EXPLAINING]
