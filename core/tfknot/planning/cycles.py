@@ -81,12 +81,6 @@ def _ways_out(workspace: WorkspaceGraph, changes: ChangeSet, is_saved: bool) -> 
         yield f"provider {short_provider(provider)} is not configured from {listed(sources)}"
 
 
-def check_saved(workspace: WorkspaceGraph, plan: Plan, changes: ChangeSet) -> CycleCheck:
-    if adds_no_edge(workspace, plan, changes) and not plan.errored:
-        return CycleCheck("no")
-    return check_changes(workspace, changes, is_saved=True)
-
-
 def adds_no_edge(workspace: WorkspaceGraph, plan: Plan, changes: ChangeSet) -> bool:
     """Whether the apply graph has only edges that the engine already walked while it planned."""
     if workspace.graph.triggering or workspace.unmodelled or not workspace.has_configuration:

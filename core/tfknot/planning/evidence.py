@@ -89,6 +89,11 @@ class Evidence:
         return self.plan.prediction if self.plan else None
 
     @property
+    def predicted(self) -> tuple[Diagnostic, ...]:
+        """What the walk of a prediction came across."""
+        return self.prediction.diagnostics if self.prediction else ()
+
+    @property
     def plan(self) -> Plan | None:
         return self.artifact.plan
 
@@ -118,9 +123,8 @@ class Evidence:
 
     def diagnostics(self) -> Iterator[Diagnostic]:
         """All that the inputs themselves give rise to, whatever is then planned from them."""
-        predicted = self.prediction.diagnostics if self.prediction else ()
         yield from self.rejections
-        yield from (item for item in predicted if item.code == "prevent-destroy")
+        yield from (item for item in self.predicted if item.code == "prevent-destroy")
         # A name that the engine refuses is no longer one that tfknot merely does not know.
         refused = {item.arguments.get("name") for item in self.rejections if item.code in _UNKNOWN_TO_ENGINE}
         yield from (
@@ -128,7 +132,7 @@ class Evidence:
         )
         yield from self.blind_spots()
         yield from self._assumptions()
-        yield from (item for item in predicted if item.kind == "note")
+        yield from (item for item in self.predicted if item.kind == "note")
 
     @cached_property
     def gaps(self) -> list[Diagnostic]:
@@ -137,8 +141,7 @@ class Evidence:
         found = [Diagnostic.of("generated-file-unseen", name=name) for name in graph.configuration.unseen_files]
         # A module whose source cannot be evaluated has a diagnostic of its own, which `init` would not cure.
         explained = {item.topic for item in workspace.unmodelled}
-        predicted = self.prediction.diagnostics if self.prediction else ()
-        explained |= {("source", item.address) for item in predicted if item.code == "module-folder-deleted"}
+        explained |= {("source", item.address) for item in self.predicted if item.code == "module-folder-deleted"}
         if missing := [path for path in graph.missing_modules if ("source", path) not in explained]:
             found.append(Diagnostic.of("module-not-installed", missing[0], addresses=listed(missing)))
         if self.is_proposed and not self.plan:
@@ -148,7 +151,9 @@ class Evidence:
         # Where the text itself is refused, an expression that fails is most likely only an echo of that.
         is_refused = outputs or any(item.kind == "rejected" for item in self.rejections)
         echoes = ("expression-fails", *FAILING_EXPRESSIONS) if is_refused else ()
-        found += (item for item in predicted if item.kind != "note" and item.code not in ("prevent-destroy", *echoes))
+        found += (
+            item for item in self.predicted if item.kind != "note" and item.code not in ("prevent-destroy", *echoes)
+        )
         return found
 
     def blind_spots(self) -> Iterator[Diagnostic]:

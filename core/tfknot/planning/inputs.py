@@ -109,23 +109,23 @@ class Inputs:
 
             first = predicted(self.predictor, scenario)
             check_what_ifs(first.workspace, scenario.what_ifs)
-            return PredictingPlanner(
-                self.predictor, self._editor(first.evidence), PlanBudget.of(first.workspace), first
-            )
+            editor, budget = self._editor_and_budget(first.evidence)
+            return PredictingPlanner(self.predictor, editor=editor, budget=budget, first=first)
         if scenario.targets and not self.is_unparsed:
             raise InputError.of("target-needs-prediction")
         evidence = self.evidence()
         if scenario.is_what_if and not evidence.has_state:
             raise InputError.of("what-if-needs-state")
         check_what_ifs(evidence.before_refresh, scenario.what_ifs)
-        editor, budget = self._editor(evidence), PlanBudget.of(evidence.workspace)
+        editor, budget = self._editor_and_budget(evidence)
         if (scenario.is_what_if or evidence.is_proposed) and not self.is_unparsed:
-            return StructuralPlanner(evidence, editor, budget)
+            return StructuralPlanner(evidence, editor=editor, budget=budget)
         given = PlanResult.of_plan(evidence, scenario) if evidence.plan else PlanResult.of_nothing(evidence)
-        return SavedPlanner(given, editor, budget)
+        return SavedPlanner(given, editor=editor, budget=budget)
 
-    def _editor(self, evidence: Evidence) -> Editor:
-        return Editor(evidence.workspace.graph, self.loaded, self.checkout, self.limits)
+    def _editor_and_budget(self, evidence: Evidence) -> tuple[Editor, PlanBudget]:
+        workspace = evidence.workspace
+        return Editor(workspace.graph, self.loaded, self.checkout, self.limits), PlanBudget.of(workspace)
 
 
 class Predictor:

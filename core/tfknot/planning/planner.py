@@ -1,9 +1,9 @@
 """The interface of a planner, and the two kinds that hold no values. `predicting.py` has the third."""
 
 import dataclasses
-from abc import ABC, abstractmethod
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -32,7 +32,7 @@ class CannotPlanError(Exception):
 class PlanBudget:
     """How many more plans an analysis may make that cost as much as its first: predictions, and plans of edits."""
 
-    plans: int
+    plans: float = math.inf
 
     @classmethod
     def of(cls, workspace: WorkspaceGraph) -> "PlanBudget":
@@ -41,21 +41,18 @@ class PlanBudget:
         return cls(max(6, min(32, 24_000 // max(1, size))))
 
 
-class Planner(ABC):
+@dataclass(kw_only=True, eq=False, repr=False)
+class Planner:
     """Answers scenarios about one workspace."""
 
+    editor: Editor | None = None
+    """With none, the configuration cannot be edited."""
+    budget: PlanBudget = field(default_factory=PlanBudget)
+    first: PlanResult | None = None
+    _recent: dict[Scenario, PlanResult] = field(default_factory=dict)
+    _successor: "tuple[PlanResult, Planner] | None" = None
     has_values = False
     """Whether it evaluates the configuration, and so finds out what a what-if or an edit does to each instance."""
-
-    def __init__(
-        self, editor: Editor | None = None, budget: PlanBudget | None = None, first: PlanResult | None = None
-    ) -> None:
-        """With no `editor` the configuration cannot be edited, and with no `budget` there is no limit."""
-        self.editor = editor
-        self._budget = budget
-        self._first = first
-        self._recent: dict[Scenario, PlanResult] = {}
-        self._successor: tuple[PlanResult, Planner] | None = None
 
     def plan(self, scenario: Scenario) -> PlanResult:
         """Raises `CannotPlanError`, or `InputError` where the scenario makes the configuration invalid."""
@@ -63,10 +60,10 @@ class Planner(ABC):
             # The base is at hand only as it was planned once, so anything more would be ignored.
             raise CannotPlanError
         # A search can ask for thousands, so only the first result and the latest are kept.
-        if self._first and self._first.scenario == scenario:
-            return self._first
+        if self.first and self.first.scenario == scenario:
+            return self.first
         result = self._recent.pop(scenario, None) or self._plan(scenario)
-        self._first = self._first or result
+        self.first = self.first or result
         self._recent[scenario] = result
         if len(self._recent) > _CACHED_RESULTS:
             del self._recent[next(iter(self._recent))]
@@ -81,7 +78,7 @@ class Planner(ABC):
     def predict(self, scenario: Scenario) -> PlanResult | None:
         """The plan only if values decide it and all of it is seen, so that it can overrule an assumption."""
         result = self.try_plan(scenario) if self.has_values else None
-        return None if result is None or result.stops_early or result.workspace.graph.missing_modules else result
+        return result if result and _is_all_seen(result) else None
 
     def plan_in_turn(self, scenarios: Iterable[Scenario]) -> Iterator[PlanResult]:
         """Each plan starts from the state that the one before leaves."""
@@ -123,19 +120,19 @@ class Planner(ABC):
             return unedited.with_changes(scenario, changes)
         return self._plan_whole(scenario)
 
-    @abstractmethod
     def _plan_whole(self, scenario: Scenario) -> PlanResult:
         """The scenario has no edit, target or engine."""
+        raise CannotPlanError
 
     def _carried_over(self, unedited: PlanResult, scenario: Scenario) -> PlanResult:
         """The same actions with the edited configuration, which is sound only for an edit that changes no value."""
         evidence = unedited.evidence
         if evidence.plan and any(edit.alters_actions for edit in scenario.edits):
             raise CannotPlanError
-        configuration = self.editor.configuration(scenario.edits) if self.editor and self._has_budget else None
+        configuration = self.editor.configuration(scenario.edits) if self.editor and self.budget.plans > 0 else None
         if configuration is None:
             raise CannotPlanError
-        self._spend()
+        self.budget.plans -= 1
         old = evidence.workspace.graph
         providers = dict.fromkeys(item.provider for item in evidence.workspace.state.objects)
         artifact = carried_over(evidence.artifact, old, ConfigurationGraph(configuration, old.engine, providers))
@@ -146,24 +143,18 @@ class Planner(ABC):
             result = PlanResult.simulated(edited, scenario) if unedited.is_change else PlanResult.of_nothing(edited)
         return dataclasses.replace(result, scenario=scenario, keeps_actions=True)
 
-    @property
-    def _has_budget(self) -> bool:
-        return self._budget is None or self._budget.plans > 0
 
-    def _spend(self) -> None:
-        if self._budget:
-            self._budget.plans -= 1
-
-
+@dataclass(eq=False, repr=False)
 class SavedPlanner(Planner):
     """Has one set of changes, as a saved plan does. It can target, edit and price them, but makes no others."""
 
-    def __init__(self, given: PlanResult, editor: Editor | None = None, budget: PlanBudget | None = None) -> None:
-        super().__init__(editor, budget, given)
-        self._given = given
+    given: PlanResult
+
+    def __post_init__(self) -> None:
+        self.first = self.given
 
     def _plan_whole(self, scenario: Scenario) -> PlanResult:
-        given = self._given
+        given = self.given
         if scenario.base:
             return plan_of_base(given.evidence.prediction.base if given.evidence.prediction else None)
         changing = {item.block for item in given.changes.planned if item.action != "no-op"}
@@ -174,7 +165,7 @@ class SavedPlanner(Planner):
         return given
 
     def _after(self, result: PlanResult) -> Planner:
-        given = self._given
+        given = self.given
         if not result.scenario.base:
             return super()._after(result)
         # The actions stay the same only if that apply does nothing but renew what the state stores.
@@ -191,24 +182,24 @@ class SavedPlanner(Planner):
         return SavedPlanner(given.with_changes(given.scenario, later))
 
 
+@dataclass(eq=False, repr=False)
 class StructuralPlanner(Planner):
     """Simulates what-ifs on the graphs alone. With no values, it has to assume what happens to dependents."""
 
-    def __init__(self, evidence: Evidence, editor: Editor | None = None, budget: PlanBudget | None = None) -> None:
-        super().__init__(editor, budget)
-        self._evidence = evidence
+    evidence: Evidence
 
     def _plan_whole(self, scenario: Scenario) -> PlanResult:
         if scenario.base:
             raise CannotPlanError
-        return PlanResult.simulated(self._evidence, scenario)
+        return PlanResult.simulated(self.evidence, scenario)
 
 
 def plan_of_base(base: Artifact | None) -> PlanResult:
     """`base` is the prediction of the configuration that was last applied."""
-    if base is None:
-        raise CannotPlanError
-    result = PlanResult.of_plan(gather(base), Scenario(base=True))
-    if result.stops_early or result.workspace.graph.missing_modules:
-        raise CannotPlanError
-    return result
+    if base and _is_all_seen(result := PlanResult.of_plan(gather(base), Scenario(base=True))):
+        return result
+    raise CannotPlanError
+
+
+def _is_all_seen(result: PlanResult) -> bool:
+    return not (result.stops_early or result.workspace.graph.missing_modules)

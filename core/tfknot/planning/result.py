@@ -111,7 +111,7 @@ class PlanResult:
     @property
     def prevented_destroys(self) -> tuple[Resource, ...]:
         """The resources that the plan would destroy in spite of `prevent_destroy`."""
-        predicted = self.plan.prediction.diagnostics if self.plan and self.plan.prediction else ()
+        predicted = self.evidence.predicted if self.plan else ()
         return tuple(Resource(item.address) for item in predicted if item.code == "prevent-destroy")
 
     @cached_property
@@ -198,11 +198,11 @@ class PlanResult:
             return CycleCheck("no")
         if plan and plan.prediction:
             return cycles.check_predicted(workspace, plan, self.changes, self.alternatives)
-        if plan:
-            return cycles.check_saved(workspace, plan, self.changes)
+        if plan and not plan.errored and cycles.adds_no_edge(workspace, plan, self.changes):
+            return CycleCheck("no")
         if self.assumed:
             return cycles.check_assumptions(workspace, assumptions(workspace, self.scenario, self.assumed))
-        return cycles.check_changes(workspace, self.changes)
+        return cycles.check_changes(workspace, self.changes, is_saved=plan is not None)
 
     def _rules_out_cycles(self) -> bool:
         workspace, plan = self.workspace, self.plan
@@ -218,8 +218,7 @@ class PlanResult:
         return workspace.rules_out_cycles and not (self._guessed or self._is_refused())
 
     def _is_refused(self) -> bool:
-        predicted = self.evidence.prediction.diagnostics if self.evidence.prediction else ()
-        has_failed = any(item.code in FAILING_EXPRESSIONS for item in predicted)
+        has_failed = any(item.code in FAILING_EXPRESSIONS for item in self.evidence.predicted)
         return bool(has_failed or self.stops_early or self._moves_left_out or missing_outputs(self.workspace.graph))
 
     @cached_property
