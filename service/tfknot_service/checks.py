@@ -39,10 +39,10 @@ def run_checks(settings: Settings) -> Iterator[CheckResult]:
         yield CheckResult("note", "sources", "none is configured; name one, as in `tfknot check s3://bucket/prefix`")
     for source in settings.sources:
         yield from dict.fromkeys(_source(settings, source))
-    yield from map(CheckResult._make, check_repositories(settings))
+    yield from check_repositories(settings)
     try:
         yield _database(settings)
-        yield from _broker(settings)
+        yield _broker(settings)
     except SettingsError as error:
         yield CheckResult("FAIL", "database", str(error))
     yield from _receivers(settings)
@@ -68,9 +68,8 @@ def _objects(settings: Settings, source: StateSource, name: str) -> Iterator[Che
         yield CheckResult("FAIL", name, str(error))
         return
     if not listed:
-        yield CheckResult(
-            "note", name, "it can be listed, but holds nothing to watch; check the prefix, include and exclude"
-        )
+        advice = "check the prefix, include and exclude"
+        yield CheckResult("note", name, f"it can be listed, but holds nothing to watch; {advice}")
         return
     yield CheckResult("ok", name, f"listed {len(listed):,} objects")
     yield from _read_samples(settings, source, name, listed)
@@ -78,9 +77,7 @@ def _objects(settings: Settings, source: StateSource, name: str) -> Iterator[Che
 
 def _read_samples(settings: Settings, source: StateSource, name: str, listed: list[Listed]) -> Iterator[CheckResult]:
     """One object from each top folder, since permissions and keys often differ between them."""
-    likely_first = sorted(
-        listed, key=lambda item: (layout.kind_by_name(item.key) != "state", item.size == 0, item.size)
-    )
+    likely_first = sorted(listed, key=lambda item: (layout.kind_by_name(item.key) != "state", not item.size, item.size))
     samples: dict[str, Listed] = {}
     for item in likely_first:
         samples.setdefault(item.key.partition("/")[0], item)
@@ -105,11 +102,8 @@ def _read_samples(settings: Settings, source: StateSource, name: str, listed: li
                 yield CheckResult("note", name, f"{item.key}: {str(error) or 'it was just deleted'}")
     # One damaged object is no fault of the source, so it fails only if no other could be tried instead.
     all_damaged = not readable and damaged > 0 and not _any_readable(settings, source, likely_first[:_SAMPLES])
-    yield CheckResult(
-        "ok" if readable else "FAIL" if all_damaged else "note",
-        name,
-        f"read a state or plan from {readable} of {len(tried)} samples",
-    )
+    text = f"read a state or plan from {readable} of {len(tried)} samples"
+    yield CheckResult("ok" if readable else "FAIL" if all_damaged else "note", name, text)
     if versioned:
         yield _versions(settings, source, name, *versioned)
     elif readable:
@@ -137,46 +131,37 @@ def _versions(settings: Settings, source: StateSource, name: str, key: str, vers
 
 
 def _database(settings: Settings) -> CheckResult:
-    database = Database(settings)
-    try:
-        if database.is_sqlite:
-            return _sqlite(database)
+    with closing(Database(settings)) as database:
+        try:
+            problem = _database_problem(database)
+        except DatabaseError as error:
+            problem = f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR"
+    if problem:
+        return CheckResult("FAIL", "database", problem)
+    return CheckResult("ok", "database", f"SQLite at {database.file}" if database.is_sqlite else "PostgreSQL answers")
+
+
+def _database_problem(database: Database) -> str | None:
+    if not database.is_sqlite:
+        refusal = "migrations need the CREATE privilege on the schema: grant it to this user"
         may_create = database.may_migrate()
-        if problem := write_problem(database):
-            return CheckResult("FAIL", "database", problem)
-    except DatabaseError as error:
-        return CheckResult("FAIL", "database", f"{cause(error)}; check TFKNOT_DATABASE_URL or TFKNOT_DATA_DIR")
-    finally:
-        database.close()
-    if not may_create:
-        return CheckResult(
-            "FAIL", "database", "migrations need the CREATE privilege on the schema: grant it to this user"
-        )
-    return CheckResult("ok", "database", "PostgreSQL answers")
-
-
-def _sqlite(database: Database) -> CheckResult:
-    path = database.file
-    if problem := folder_problem(path.parent):
-        return CheckResult("FAIL", "database", f"{problem}; mend that, or set TFKNOT_DATA_DIR")
-    if path.exists():
+        return write_problem(database) or (None if may_create else refusal)
+    if problem := folder_problem(database.file.parent):
+        return f"{problem}; mend that, or set TFKNOT_DATA_DIR"
+    if database.file.exists():
         database.may_migrate()
-    return CheckResult("ok", "database", f"SQLite at {path}")
+    return None
 
 
-def _broker(settings: Settings) -> Iterator[CheckResult]:
+def _broker(settings: Settings) -> CheckResult:
     if not settings.broker_url:
-        yield CheckResult("ok", "jobs", f"run in {settings.workers} local processes")
-        return
+        return CheckResult("ok", "jobs", f"run in {settings.workers} local processes")
     from tfknot_workers.queues.broker import Broker
 
     with closing(Broker(Context(settings))) as broker:
-        problem = broker.problem()
-    yield (
-        CheckResult("FAIL", "broker", f"{problem} Check TFKNOT_BROKER_URL")
-        if problem
-        else CheckResult("ok", "broker", "Redis answers")
-    )
+        if problem := broker.problem():
+            return CheckResult("FAIL", "broker", f"{problem} Check TFKNOT_BROKER_URL")
+    return CheckResult("ok", "broker", "Redis answers")
 
 
 def _receivers(settings: Settings) -> Iterator[CheckResult]:
@@ -197,19 +182,16 @@ def _receivers(settings: Settings) -> Iterator[CheckResult]:
         yield CheckResult("note", "receivers", f"links will start with {settings.base_url}; set TFKNOT_PUBLIC_URL")
 
 
-def check_repositories(settings: Settings) -> Iterator[tuple[Literal["ok", "note", "FAIL"], str, str]]:
+def check_repositories(settings: Settings) -> Iterator[CheckResult]:
     for repository in settings.repositories:
         try:
             default, *others = list_branches(Watched(settings, repository))
+            text = f"listed {default.proposal}, and {len(others):,} branches or pull requests"
+            yield CheckResult("ok", repository.name, text)
         except InputError as error:
-            yield "FAIL", repository.name, str(error)
-        else:
-            yield "ok", repository.name, f"listed {default.proposal}, and {len(others):,} branches or pull requests"
+            yield CheckResult("FAIL", repository.name, str(error))
     if settings.repositories and (problem := folder_problem(cache_folder(settings))):
-        yield "FAIL", "cache", f"{problem}; mend that, or set TFKNOT_CACHE_DIR"
+        yield CheckResult("FAIL", "cache", f"{problem}; mend that, or set TFKNOT_CACHE_DIR")
     if settings.repositories and not settings.module_hosts:
-        yield (
-            "note",
-            "modules",
-            "no remote module will be seen; set module_hosts, as in [registry.terraform.io, github.com]",
-        )
+        advice = "set module_hosts, as in [registry.terraform.io, github.com]"
+        yield CheckResult("note", "modules", f"no remote module will be seen; {advice}")

@@ -2,10 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import accumulate
-from typing import NamedTuple, get_args
+from typing import Any, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -13,7 +15,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from tfknot.planning.scoring import Agreement
-from tfknot.report import OUTCOMES, SEVERITIES
+from tfknot.report import OUTCOMES, SEVERITIES, Severity
 from tfknot.report.history import MEASURES
 from tfknot.report.links import LinkStatus
 from tfknot.rules.registry import RULES_BY_ID
@@ -23,7 +25,7 @@ from tfknot_workers.context import Context
 from tfknot_workers.db import repository_views, tallies
 from tfknot_workers.db.database import UNAVAILABLE
 from tfknot_workers.db.probing import DatabaseHealth
-from tfknot_workers.db.workspaces import Gauges
+from tfknot_workers.db.views import SourceStatus
 from tfknot_workers.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -32,18 +34,14 @@ _VERSION = version("tfknot")
 _LATEST_UPGRADES, _UPGRADE_SECONDS = 20, 7 * 86400
 _WELL = DatabaseHealth()
 _COLUMN_GAUGES = {
-    "instances": ("instances", "Current instances of managed resources."),
-    "edges": ("edges", "Dependencies: pairs of instances in which one depends on the other."),
-    "cross_provider_edges": (
-        "cross_provider_edges",
-        "Dependencies between instances of different provider configurations.",
-    ),
-    "cross_alias_edges": ("cross_alias_edges", "Dependencies between instances of two aliases of one provider."),
-    "worst_case_seconds": ("worst_case_seconds", "Estimated CPU time to plan the slowest replacement of one resource."),
-    "plan_seconds": ("plan_seconds", "Estimated CPU time of a whole plan with no change."),
-    "refreshed_objects": ("refreshed_objects", "Resource instances and data sources that a whole plan refreshes."),
-    "refresh_seconds": ("refresh_seconds", "Estimated wall time for which a whole plan waits for the cloud."),
-    "last_change_timestamp_seconds": ("changed_at", "When the latest readable state was written."),
+    "instances": "Current instances of managed resources.",
+    "edges": "Dependencies: pairs of instances in which one depends on the other.",
+    "cross_provider_edges": "Dependencies between instances of different provider configurations.",
+    "cross_alias_edges": "Dependencies between instances of two aliases of one provider.",
+    "worst_case_seconds": "Estimated CPU time to plan the slowest replacement of one resource.",
+    "plan_seconds": "Estimated CPU time of a whole plan with no change.",
+    "refreshed_objects": "Resource instances and data sources that a whole plan refreshes.",
+    "refresh_seconds": "Estimated wall time for which a whole plan waits for the cloud.",
 }
 _BUDGET_GAUGES = {
     "edges": "edges_budget",
@@ -52,236 +50,177 @@ _BUDGET_GAUGES = {
     "plan_seconds": "plan_budget_seconds",
 }
 
-
-class _Families(Collector):
-    def __init__(self, families: Iterable[Metric]) -> None:
-        self._families = families
-
-    def collect(self) -> Iterable[Metric]:
-        return self._families
+_Totals = Mapping[tuple[str, str], float]
 
 
-class _WorkspaceGauge(NamedTuple):
+@dataclass(frozen=True)
+class _Family(Collector):
+    """One metric with all of its series. It is a counter if its name ends in `_total`, and otherwise a gauge."""
+
     name: str
     text: str
-    samples: Sequence[tuple[tuple[str, ...], float | None]]
-    """The labels' values and a number, or None where there is no series."""
-    extra_labels: tuple[str, ...] = ()
+    values: float | Mapping[Any, float | None]
+    """By the value of its one label, or a tuple for several. None makes no series."""
+    labels: str = ""
+    """Their names, with spaces between them."""
+
+    def collect(self) -> Iterator[Metric]:
+        kind = CounterMetricFamily if self.name.endswith("_total") else GaugeMetricFamily
+        family = kind(f"tfknot_{self.name}", self.text, labels=self.labels.split())
+        for key, value in self.values.items() if isinstance(self.values, Mapping) else [((), self.values)]:
+            if value is not None:
+                family.add_metric(list(map(without_steering, key if isinstance(key, tuple) else [key])), value)
+        yield family
 
 
-_last_rendered: dict[str, tuple[_WorkspaceGauge, bytes]] = {}
+@dataclass(frozen=True)
+class _JobDurations(Collector):
+    totals: _Totals
+    name = "job_duration_seconds"
+
+    def collect(self) -> Iterator[Metric]:
+        counts = accumulate(self.totals.get(("job_seconds", str(bound)), 0) for bound in tallies.DURATION_BUCKETS)
+        buckets = list(zip(map(floatToGoString, tallies.DURATION_BUCKETS), counts, strict=True))
+        text, seconds = "Time taken by attempts at a job that did not crash.", self.totals.get(("job_seconds", "sum"))
+        yield HistogramMetricFamily(f"tfknot_{self.name}", text, buckets, seconds or 0)
+
+
+_last_rendered: dict[str, tuple[Collector, bytes]] = {}
 
 
 def render(context: Context, database: DatabaseHealth = _WELL) -> bytes:
-    workspaces: list[_WorkspaceGauge] = []
-    families: list[Metric] = []
-    try:
-        if database.readable:
-            with context.database.read() as connection:
-                workspaces = list(_workspaces(connection, context.settings))
-                families = [
-                    *_sources(context, connection, database),
-                    *_repositories(context),
-                    *_score(connection),
-                    _upgrades(connection, context.now()),
-                    *_jobs(connection),
-                    *_alerts(connection),
-                ]
-    except UNAVAILABLE:
-        workspaces, families = [], []
-    families += [
-        _gauge(
-            "database_up", "Whether the database answers and takes writes.", bool(families) and not database.problem
-        ),
-        _labelled("build_info", "The running version.", "version", {_VERSION: 1}),
-    ]
-    return generate_latest(_Families(families)) + b"".join(map(_rendered, workspaces))
+    families: list[_Family | _JobDurations] = []
+    if database.readable:
+        with suppress(*UNAVAILABLE), context.database.read() as connection:
+            totals = tallies.read(connection)
+            families = [
+                *_sources(context, totals, database),
+                *_fleet(connection),
+                *_score(totals),
+                _upgrades(connection, context.now()),
+                *_jobs_and_alerts(connection, totals),
+                _JobDurations(totals),
+                *_workspaces(connection, context.settings),
+            ]
+    is_up = bool(families) and not database.problem
+    families.append(_Family("database_up", "Whether the database answers and takes writes.", is_up))
+    families.append(_Family("build_info", "The running version.", {_VERSION: 1}, "version"))
+    return b"".join(map(_rendered, families))
 
 
-def _rendered(gauge: _WorkspaceGauge) -> bytes:
-    """A large fleet's series are slow to render, and most gauges are the same as at the last scrape."""
-    last = _last_rendered.get(gauge.name)
-    if last and last[0] == gauge:
-        return last[1]
-    label_names = ["source", "workspace", *gauge.extra_labels]
-    family = GaugeMetricFamily(f"tfknot_workspace_{gauge.name}", gauge.text, labels=label_names)
-    for labels, number in gauge.samples:
-        if number is not None:
-            family.add_metric([without_steering(label) for label in labels], number)
-    text = generate_latest(_Families([family]))
-    _last_rendered[gauge.name] = gauge, text
-    return text
+def _rendered(family: _Family | _JobDurations) -> bytes:
+    """A large fleet's series are slow to render, and most are the same as at the last scrape."""
+    last = _last_rendered.get(family.name)
+    if not last or last[0] != family:
+        last = _last_rendered[family.name] = family, generate_latest(family)
+    return last[1]
 
 
-def _workspaces(connection: db.Connection, settings: Settings) -> Iterator[_WorkspaceGauge]:
-    rows = db.workspaces.gauges(connection, [source.name for source in settings.sources])
-    for name, (column, text) in _COLUMN_GAUGES.items():
-        yield _WorkspaceGauge(name, text, [((row.source, row.key), getattr(row, column)) for row in rows])
-    unreadable = [((row.source, row.key), 1) for row in rows if row.error]
-    yield _WorkspaceGauge("unreadable", "1 while the state cannot be read.", unreadable)
-    yield from _budgets(settings, rows)
-    yield from _findings(connection, rows)
-    producers, consumers = db.links.count_neighbours(connection)
-    for name, text, counts in (
-        ("producers", "Watched workspaces that it reads.", producers),
-        ("consumers", "Workspaces that read it.", consumers),
-    ):
-        yield _WorkspaceGauge(name, text, [((row.source, row.key), counts[row.id]) for row in rows if row.id in counts])
+def _workspaces(connection: db.Connection, settings: Settings) -> Iterator[_Family]:
+    def gauge(name: str, text: str, values: Mapping[Any, float | None], label: str = "") -> _Family:
+        return _Family(f"workspace_{name}", text, values, f"source workspace {label}")
 
+    names = [source.name for source in settings.sources]
+    rows = {(row.source, row.key): row for row in db.workspaces.gauges(connection, names)}
+    for name, text in _COLUMN_GAUGES.items():
+        yield gauge(name, text, {place: getattr(row, name) for place, row in rows.items()})
+    changed = {place: row.changed_at for place, row in rows.items()}
+    yield gauge("last_change_timestamp_seconds", "When the latest readable state was written.", changed)
+    yield gauge("unreadable", "1 while the state cannot be read.", {place: 1 for place in rows if rows[place].error})
 
-def _budgets(settings: Settings, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
-    passes = [((row.source, row.key, each), getattr(row, f"{each}_pass_at")) for each in MEASURES for row in rows]
-    yield _WorkspaceGauge(
-        "budget_forecast_timestamp_seconds", "When the present growth passes a budget.", passes, ("measure",)
-    )
-    readable = [(row.source, row.key) for row in rows if row.instances is not None]
+    passes = {(*place, each): getattr(row, f"{each}_pass_at") for each in MEASURES for place, row in rows.items()}
+    yield gauge("budget_forecast_timestamp_seconds", "When the present growth passes a budget.", passes, "measure")
+    readable = [place for place, row in rows.items() if row.instances is not None]
     budgets = {place: settings.policy(*place).budgets if settings.overrides else settings.budgets for place in readable}
     for measure, name in _BUDGET_GAUGES.items():
-        limits = [(place, getattr(budget, measure)) for place, budget in budgets.items()]
-        yield _WorkspaceGauge(name, f"The limit for tfknot_workspace_{measure}.", limits)
+        limits = {place: getattr(budget, measure) for place, budget in budgets.items()}
+        yield gauge(name, f"The limit for tfknot_workspace_{measure}.", limits)
 
-
-def _findings(connection: db.Connection, rows: Sequence[Gauges]) -> Iterator[_WorkspaceGauge]:
-    own, proposed = _finding_counts(connection)
-    series = [((row.source, row.key, severity), row, severity) for severity in SEVERITIES for row in rows]
-    counts = [(labels, own.get((row.id, level), None if row.instances is None else 0)) for labels, row, level in series]
-    yield _WorkspaceGauge("findings", "Open findings that are not silenced.", counts, ("severity",))
-    counts = [(labels, proposed.get((row.id, level))) for labels, row, level in series]
-    yield _WorkspaceGauge(
-        "plan_findings", "Open, unsilenced findings of its plans that are not applied yet.", counts, ("severity",)
-    )
-
-
-def _finding_counts(connection: db.Connection) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:
-    own, proposed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    places = {row.id: place for place, row in rows.items()}
+    own = Counter({(*place, severity): 0 for severity in SEVERITIES for place in readable})
+    proposed = Counter[tuple[str, str, Severity]]()
     for each in db.findings.counts(connection):
-        (proposed if each.scope else own)[each.workspace_id, each.severity] += each.count
-    return own, proposed
+        if place := places.get(each.workspace_id):
+            (proposed if each.scope else own)[*place, each.severity] += each.count
+    yield gauge("findings", "Open findings that are not silenced.", dict(own), "severity")
+    yield gauge("plan_findings", "Open, unsilenced findings of its unapplied plans.", dict(proposed), "severity")
+
+    producers, consumers = db.links.count_neighbours(connection)
+    yield gauge("producers", "Watched workspaces that it reads.", {places[id_]: producers.get(id_) for id_ in places})
+    yield gauge("consumers", "Workspaces that read it.", {places[id_]: consumers.get(id_) for id_ in places})
 
 
-def _sources(context: Context, connection: db.Connection, database: DatabaseHealth) -> Iterator[Metric]:
-    names = [source.name for source in context.settings.sources]
-    sources, totals = health.sources(context), tallies.read(connection)
-    gauges: dict[tuple[str, str], list[float]] = {
-        ("up", "Whether the source was listed in full lately, and can be read."): [
-            source.status == "ok" and not database.problem for source in sources
-        ],
-        ("last_success_timestamp_seconds", "When the source was last listed in full."): [
-            source.succeeded_at.timestamp() if source.succeeded_at else 0 for source in sources
-        ],
-        ("poll_duration_seconds", "How long the last listing took."): [source.poll_seconds or 0 for source in sources],
-        ("workspaces", "Workspaces, readable or not."): [source.workspaces for source in sources],
-        ("unreadable_objects", "States and plans that cannot be read."): [
-            source.unreadable_objects for source in sources
-        ],
-    }
-    for (name, text), values in gauges.items():
-        yield _labelled(f"source_{name}", text, "source", dict(zip(names, values, strict=True)))
-    for tally, text in (
-        ("polls", "Times that the source was listed."),
-        ("poll_errors", "Listings that failed or were partial."),
-    ):
-        counts = {name: totals.get((tally, name), 0) for name in names}
-        yield _labelled(f"source_{tally}", text, "source", counts, CounterMetricFamily)
-    yield _gauge("poll_interval_seconds", "The time between two listings of a source.", context.settings.poll_interval)
-    by_status = {str(status): count for status, count in db.plans.count_by_status(connection).items()}
-    yield _labelled("plans", "Plans by status.", "status", by_status)
-    by_outcome = {str(outcome): count for outcome, count in db.plans.count_proposed_by_outcome(connection).items()}
-    yield _labelled(
-        "proposed_plans", "Plans that have not been applied yet, by what they would do.", "outcome", by_outcome
-    )
-    by_rule = dict.fromkeys(RULES_BY_ID, 0) | db.findings.count_by_rule(connection)
-    yield _labelled("open_findings", "Open findings that are not silenced, by rule.", "rule", by_rule)
-    links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
-    yield _labelled("links", "Places where one workspace reads another's outputs, by status.", "status", links)
+def _sources(context: Context, totals: _Totals, database: DatabaseHealth) -> Iterator[_Family]:
+    sources = health.sources(context)
 
+    def family(name: str, text: str, value: Callable[[SourceStatus], float]) -> _Family:
+        return _Family(f"source_{name}", text, {each.name: value(each) for each in sources}, "source")
 
-def _repositories(context: Context) -> Iterator[Metric]:
+    text = "Whether the source was listed in full lately, and can be read."
+    yield family("up", text, lambda each: each.status == "ok" and not database.problem)
+    listed = {each.name: each.succeeded_at.timestamp() if each.succeeded_at else 0 for each in sources}
+    yield _Family("source_last_success_timestamp_seconds", "When it was last listed in full.", listed, "source")
+    yield family("poll_duration_seconds", "How long the last listing took.", lambda each: each.poll_seconds or 0)
+    yield family("workspaces", "Workspaces, readable or not.", lambda each: each.workspaces)
+    yield family("unreadable_objects", "States and plans that cannot be read.", lambda each: each.unreadable_objects)
+    yield family("polls_total", "Times that the source was listed.", lambda each: totals.get(("polls", each.name), 0))
+    text = "Listings that failed or were partial."
+    yield family("poll_errors_total", text, lambda each: totals.get(("poll_errors", each.name), 0))
+    yield _Family("poll_interval_seconds", "The time between two listings of a source.", context.settings.poll_interval)
+
     statuses = repository_views.statuses(context.database, [each.name for each in context.settings.repositories])
-    up = {each.name: float(bool(each.commit and not each.error)) for each in statuses}
-    yield _labelled("repository_up", "Whether the repository could be read last time.", "repository", up)
-    assigned = {each.name: float(each.workspaces) for each in statuses}
-    yield _labelled("repository_workspaces", "Workspaces that get their configuration from it.", "repository", assigned)
+    up = {each.name: bool(each.commit and not each.error) for each in statuses}
+    yield _Family("repository_up", "Whether the repository could be read last time.", up, "repository")
+    assigned = {each.name: each.workspaces for each in statuses}
+    yield _Family("repository_workspaces", "Workspaces that get their configuration from it.", assigned, "repository")
 
 
-def _score(connection: db.Connection) -> Iterator[Metric]:
-    totals = tallies.read(connection)
-    for name, text in (
-        ("scored_plans", "Predictions that were compared with their real plan."),
-        ("scored_actions", "Resource actions that were compared with a real plan."),
-    ):
+def _fleet(connection: db.Connection) -> Iterator[_Family]:
+    yield _Family("plans", "Plans by status.", dict(db.plans.count_by_status(connection)), "status")
+    by_outcome = dict(db.plans.count_proposed_by_outcome(connection))
+    yield _Family("proposed_plans", "Plans that are not applied yet, by what they would do.", by_outcome, "outcome")
+    by_rule = dict.fromkeys(RULES_BY_ID, 0) | db.findings.count_by_rule(connection)
+    yield _Family("open_findings", "Open findings that are not silenced, by rule.", by_rule, "rule")
+    links = dict.fromkeys(get_args(LinkStatus), 0) | db.links.count_by_status(connection)
+    yield _Family("links", "Places where one workspace reads another's outputs, by status.", links, "status")
+
+
+def _score(totals: _Totals) -> Iterator[_Family]:
+    for name, what in (("scored_plans", "Predictions"), ("scored_actions", "Resource actions")):
         counts = {agreement: totals.get((name, agreement), 0) for agreement in get_args(Agreement)}
-        yield _labelled(name, text, "agreement", counts, CounterMetricFamily)
-    misses = CounterMetricFamily(
-        "tfknot_prediction_misses", "Predicted actions that differed from the real plan.", labels=["agreement", "type"]
-    )
-    for (name, resource_type), count in sorted(totals.items()):
-        if name.startswith("misses_"):
-            misses.add_metric([name.removeprefix("misses_"), without_steering(resource_type)], count)
-    yield misses
+        yield _Family(f"{name}_total", f"{what} that were compared with their real plan.", counts, "agreement")
+    misses = {
+        (name.removeprefix("misses_"), kind): n for (name, kind), n in totals.items() if name.startswith("misses_")
+    }
+    yield _Family("prediction_misses_total", "Actions that differed from the real plan.", misses, "agreement type")
 
 
-def _upgrades(connection: db.Connection, now: float) -> Metric:
+def _upgrades(connection: db.Connection, now: float) -> _Family:
+    latest = db.upgrades.latest(connection, _LATEST_UPGRADES)
+    counts = db.upgrades.count_outcomes(connection, [row.id for row in latest])
+    values = {
+        (f"{row.source} {row.target}", "release" if row.is_release else "request", outcome): counts[row.id][outcome]
+        # Of an upgrade that was tried twice, the later run counts.
+        for row in reversed(latest)
+        if row.created_at > now - _UPGRADE_SECONDS
+        for outcome in OUTCOMES
+    }
     text = "Workspaces by what an upgrade would do to them, for the last week's upgrades."
-    family = GaugeMetricFamily("tfknot_upgrade_workspaces", text, labels=["upgrade", "trigger", "outcome"])
-    recent = [
-        row for row in db.upgrades.latest(connection, _LATEST_UPGRADES) if row.created_at > now - _UPGRADE_SECONDS
-    ]
-    counts = db.upgrades.count_outcomes(connection, [row.id for row in recent])
-    # Of an upgrade that was tried twice, the later run counts.
-    runs = {(f"{row.source} {row.target}", "release" if row.is_release else "request"): row for row in reversed(recent)}
-    for (upgrade, trigger), row in runs.items():
-        for outcome in OUTCOMES:
-            family.add_metric([without_steering(upgrade), trigger, outcome], counts[row.id][outcome])
-    return family
+    return _Family("upgrade_workspaces", text, values, "upgrade trigger outcome")
 
 
-def _jobs(connection: db.Connection) -> Iterator[Metric]:
-    now, totals = time.time(), tallies.read(connection)
+def _jobs_and_alerts(connection: db.Connection, totals: _Totals) -> Iterator[_Family]:
+    now = time.time()
     pending, set_aside, oldest = db.jobs.backlog(connection)
-    yield _gauge("jobs_owed", "Jobs that wait or run.", pending)
-    yield _gauge("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", set_aside)
-    yield _gauge("jobs_oldest_due_timestamp_seconds", "Since when the oldest job has waited.", min(oldest or now, now))
+    yield _Family("jobs_owed", "Jobs that wait or run.", pending)
+    yield _Family("jobs_set_aside", "Jobs that kept crashing or running out of time or memory.", set_aside)
+    yield _Family("jobs_oldest_due_timestamp_seconds", "Since when the oldest job has waited.", min(oldest or now, now))
     outcomes = {outcome: totals.get(("jobs", outcome), 0) for outcome in ("done", "retried", "crashed")}
-    yield _labelled("jobs", "Finished attempts at a job.", "outcome", outcomes, CounterMetricFamily)
-    counts = accumulate(totals.get(("job_seconds", str(bound)), 0) for bound in tallies.DURATION_BUCKETS)
-    bounds = map(floatToGoString, tallies.DURATION_BUCKETS)
-    yield HistogramMetricFamily(
-        "tfknot_job_duration_seconds",
-        "Time taken by attempts at a job that did not crash.",
-        buckets=list(zip(bounds, counts, strict=True)),
-        sum_value=totals.get(("job_seconds", "sum"), 0),
-    )
+    yield _Family("jobs_total", "Finished attempts at a job.", outcomes, "outcome")
 
-
-def _alerts(connection: db.Connection) -> Iterator[Metric]:
-    totals = tallies.read(connection)
     waiting, oldest = db.outbox.backlog(connection)
-    ungrouped = {(each.workspace_id, each.scope) for each in db.notices.alerts(connection, time.time())}
-    yield _gauge("alerts_undelivered", "Alerts that have not been sent yet.", waiting + len(ungrouped))
-    yield _gauge(
-        "alerts_oldest_undelivered_timestamp_seconds", "When the oldest unsent alert was made.", oldest or time.time()
-    )
-    yield CounterMetricFamily(
-        "tfknot_alerts_delivered", "Alerts that a receiver accepted.", totals.get(("alerts", "delivered"), 0)
-    )
-    yield CounterMetricFamily(
-        "tfknot_alerts_delivery_errors", "Failed attempts to send an alert.", totals.get(("alerts", "errors"), 0)
-    )
-
-
-def _gauge(name: str, text: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"tfknot_{name}", text, value)
-
-
-def _labelled(
-    name: str,
-    text: str,
-    label: str,
-    values: Mapping[str, float],
-    kind: type[GaugeMetricFamily | CounterMetricFamily] = GaugeMetricFamily,
-) -> Metric:
-    family = kind(f"tfknot_{name}", text, labels=[label])
-    for key, value in values.items():
-        family.add_metric([without_steering(key)], value)
-    return family
+    ungrouped = {(each.workspace_id, each.scope) for each in db.notices.alerts(connection, now)}
+    yield _Family("alerts_undelivered", "Alerts that have not been sent yet.", waiting + len(ungrouped))
+    yield _Family("alerts_oldest_undelivered_timestamp_seconds", "Since when an alert has waited.", oldest or now)
+    yield _Family("alerts_delivered_total", "Alerts that a receiver accepted.", totals.get(("alerts", "delivered"), 0))
+    yield _Family("alerts_delivery_errors_total", "Failed attempts to alert.", totals.get(("alerts", "errors"), 0))

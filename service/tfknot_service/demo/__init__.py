@@ -98,17 +98,14 @@ def replay(context: Context, terminal: Terminal, registry: str) -> None:
     context.now = time.time
 
 
-def _print_comment(context: Context) -> None:
-    """The demo has no forge to post it to."""
+def _print_results(context: Context) -> None:
+    """The pull request's comment, which the demo has no forge to post to, and the upgrades."""
     with context.database.read() as connection:
         branches = db.branches.of_repository(connection, repository.NAME).values()
         for branch in (each for each in branches if each.proposal == pull_requests.HARMFUL_BRANCH):
             predictions = db.branches.predictions(connection, branch.id).values()
             comment = comments.finished(Batch(context, []), branch, predictions)
             print(f"\nThe comment on the pull request of {branch.proposal}:\n{textwrap.indent(comment, '  | ', bool)}")
-
-
-def _print_upgrades(context: Context) -> None:
     for run in upgrades.latest(context.database, 2):
         print(f"\nWhat an upgrade would do: {run.source} {run.summary}")
         print(f"  {context.settings.base_url}/modules/upgrades/{run.id}")
@@ -129,8 +126,7 @@ def run_demo(settings: Settings, listener: socket.socket) -> None:
         server.prepare(context.database)
         print("Replaying ten weeks of a sample fleet. This is what Slack would have been told:", flush=True)
         replay(context, terminal, registry)
-        _print_comment(context)
-        _print_upgrades(context)
+        _print_results(context)
         url = settings.base_url
         print(
             f"\nThe demo is ready. Ctrl-C stops it and removes its data.\n"

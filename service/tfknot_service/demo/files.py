@@ -52,13 +52,22 @@ def _parts(address: str) -> tuple[str, str, str, str]:
 
 def _provider(address: str, alias: str = "") -> str:
     name = _parts(address)[2].partition("_")[0]
-    return f'provider["registry.terraform.io/hashicorp/{name}"]' + (f".{alias}" if alias else "")
+    namespace = "terraform.io/builtin" if name == "terraform" else "registry.terraform.io/hashicorp"
+    return f'provider["{namespace}/{name}"]' + (f".{alias}" if alias else "")
 
 
-def state(key: str, serial: int, resources: Sequence[DemoResource], version: str = "1.10.3") -> bytes:
-    header = {"version": 4, "terraform_version": version, "serial": serial}
+def state(key: str, serial: int, resources: Sequence[DemoResource], version: str = "1.10.3", **outputs: str) -> bytes:
     lineage = str(uuid.uuid5(uuid.NAMESPACE_URL, key))
-    return msgspec.json.encode(header | {"lineage": lineage, "outputs": {}, "resources": list(map(_entry, resources))})
+    header = {"version": 4, "terraform_version": version, "serial": serial, "lineage": lineage}
+    values = {name: {"value": value, "type": "string"} for name, value in outputs.items()}
+    return msgspec.json.encode(header | {"outputs": values, "resources": list(map(_entry, resources))})
+
+
+def remote_state(producer: str, **outputs: str) -> DemoResource:
+    """A data source that has read these outputs from the sample workspace in the folder `producer`."""
+    copies = {"config": {"path": f"../{producer}/terraform.tfstate"}, "outputs": outputs}
+    typed = {name: {"value": each, "type": ["object", dict.fromkeys(each, "string")]} for name, each in copies.items()}
+    return DemoResource(f"data.terraform_remote_state.{producer}", attributes={"backend": "local"} | typed)
 
 
 def _entry(resource: DemoResource) -> dict[str, Any]:

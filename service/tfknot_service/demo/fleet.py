@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfknot_service.demo import modules, pull_requests, repository
-from tfknot_service.demo.files import DemoResource, SampleChange, plan, state
-from tfknot_service.demo.links import linked_workspaces
+from tfknot_service.demo.files import DemoResource, SampleChange, plan, remote_state, state
 
 _FIRST_DAY = 70
 
@@ -20,18 +19,7 @@ class Write(NamedTuple):
 
 def timeline() -> list[Write]:
     """Every version of every object, oldest first."""
-    stories = (
-        _identity,
-        _network,
-        _firewall,
-        _cluster,
-        _orders,
-        _databases,
-        _links,
-        _repository_workspaces,
-        _quiet_workspaces,
-        _odd_objects,
-    )
+    stories = (_identity, _network, _firewall, _cluster, _orders, _databases, _links, _from_git, _quiet, _odd)
     return sorted((write for story in stories for write in story()), key=lambda write: -write.days_ago)
 
 
@@ -159,17 +147,35 @@ def _databases() -> Iterator[Write]:
 
 
 def _links() -> Iterator[Write]:
-    return map(Write._make, linked_workspaces(_FIRST_DAY))
+    """The platform team renames an output that checkout uses, and changes one that search has read."""
+    platform, checkout, search, edge = map("{}/terraform.tfstate".format, ("platform", "checkout", "search", "edge"))
+    web, outputs = DemoResource("aws_instance.web"), {"private_subnet": "subnet-1", "cluster": "blue"}
+    yield Write(_FIRST_DAY, platform, state(platform, 30, [web], **outputs))
+    yield Write(1, platform, state(platform, 31, [web], private_subnet_id="subnet-1", cluster="green"))
+    source = """
+data "terraform_remote_state" "platform" {}
+
+resource "aws_instance" "web" {
+  subnet_id = data.terraform_remote_state.platform.outputs.private_subnet
+}
+"""
+    current = state(checkout, 12, [web, remote_state("platform", **outputs)])
+    yield Write(_FIRST_DAY, checkout, current)
+    yield Write(_FIRST_DAY, "plans/nightly/checkout.tfplan", plan(checkout, current, {"": source}))
+    # These two also read each other.
+    resources = [web, remote_state("platform", cluster="blue"), remote_state("edge", zone="Z1")]
+    yield Write(_FIRST_DAY, search, state(search, 8, resources, address="search.internal"))
+    yield Write(_FIRST_DAY, edge, state(edge, 5, [web, remote_state("search", address="search.internal")], zone="Z1"))
 
 
-def _repository_workspaces() -> Iterator[Write]:
+def _from_git() -> Iterator[Write]:
     """Their configurations and branches come from the sample repository."""
     yield Write(_FIRST_DAY, repository.KEY, repository.applied_state())
     yield from (Write(_FIRST_DAY, root.key, root.state()) for root in pull_requests.ROOTS)
     yield from (Write(_FIRST_DAY, key, body) for key, body in modules.states())
 
 
-def _quiet_workspaces() -> Iterator[Write]:
+def _quiet() -> Iterator[Write]:
     """Most of a fleet has nothing wrong with it."""
     for name, zones, records in (("dns", 6, 240), ("monitoring", 2, 60), ("sandbox", 1, 5)):
         key = f"{name}/terraform.tfstate"
@@ -181,7 +187,7 @@ def _quiet_workspaces() -> Iterator[Write]:
             yield Write(days_ago, key, state(key, serial, resources, "1.13.4"))
 
 
-def _odd_objects() -> Iterator[Write]:
+def _odd() -> Iterator[Write]:
     """A state that was cut short, and a plan whose state lives elsewhere."""
     key = "legacy/terraform.tfstate"
     whole = state(key, 90, [DemoResource("aws_instance.bastion", keys=range(2))], "1.5.7")

@@ -65,6 +65,10 @@ terraform {
   required_version = "~> 1.10.0"
 }
 """
+_WEB = DemoResource(
+    "aws_security_group.web", create_before_destroy=True, attributes={"name": "web", "description": "Web"}
+)
+_TRAIL = DemoResource("aws_s3_bucket.trail", attributes={"bucket": "acme-trail"})
 
 ROOTS = (
     # A new label destroys the log group needlessly, and a new name loses the images.
@@ -79,23 +83,9 @@ ROOTS = (
         drift=(SampleChange("aws_ecr_repository.images", "update"),),
     ),
     # The replacement is created while the old group still has the name.
-    SampleRoot(
-        "gateway",
-        _GATEWAY,
-        [
-            DemoResource(
-                "aws_security_group.web", create_before_destroy=True, attributes={"name": "web", "description": "Web"}
-            )
-        ],
-        {'"Web"': '"Web servers"'},
-    ),
+    SampleRoot("gateway", _GATEWAY, [_WEB], {'"Web"': '"Web servers"'}),
     # prevent_destroy refuses the bucket's replacement.
-    SampleRoot(
-        "audit",
-        _AUDIT,
-        [DemoResource("aws_s3_bucket.trail", attributes={"bucket": "acme-trail"})],
-        {"acme-trail": "acme-audit-trail"},
-    ),
+    SampleRoot("audit", _AUDIT, [_TRAIL], {"acme-trail": "acme-audit-trail"}),
 )
 
 

@@ -55,22 +55,20 @@ def create_repository(folder: Path, registry: str) -> str:
     git = Git(folder, settings=_AUTHOR)
     git.run("init", "--quiet", "--template=")
 
-    def commit(sources: Mapping[str, str], message: str) -> None:
+    def commit(branch: str, sources: Mapping[str, str], message: str) -> None:
+        if branch != "main":
+            git.run("switch", "--quiet", "--create", branch, "main")
         for root, source in sources.items():
             (folder / root).mkdir(exist_ok=True)
             (folder / root / "main.tf").write_text(source)
         git.run("add", "--all")
         git.run("commit", "--quiet", f"--message={message}")
 
-    def branch(name: str, sources: Mapping[str, str], message: str) -> None:
-        git.run("switch", "--quiet", "--create", name, "main")
-        commit(sources, message)
-
     applied = {"workers": _ROLE % "worker" + _PROFILE} | {root.folder: root.source for root in ROOTS}
-    commit(applied | dict(modules.sources(registry)), "Start")
+    commit("main", applied | dict(modules.sources(registry)), "Start")
     # It renames the role and drops the profile. Each would pass alone.
-    branch("move-workers-to-fargate", {"workers": _ROLE % "worker-task"}, "Move the workers to Fargate")
-    branch(HARMFUL_BRANCH, {root.folder: root.harmful() for root in ROOTS}, "Tidy up names and descriptions")
-    branch(HARMLESS_BRANCH, {root.folder: root.harmless() for root in ROOTS}, "Tag the owners")
+    commit("move-workers-to-fargate", {"workers": _ROLE % "worker-task"}, "Move the workers to Fargate")
+    commit(HARMFUL_BRANCH, {root.folder: root.harmful() for root in ROOTS}, "Tidy up names and descriptions")
+    commit(HARMLESS_BRANCH, {root.folder: root.harmless() for root in ROOTS}, "Tag the owners")
     git.run("switch", "--quiet", "main")
     return git.commit(HARMLESS_BRANCH) or ""
