@@ -36,5 +36,6 @@ def create_app(context: Context) -> FastAPI:
 
     uploads.install(app)
     api.install(app)
-    pages.install(app)
+    for router in pages.ROUTERS:
+        app.include_router(router, include_in_schema=False)
     return app

@@ -12,9 +12,10 @@ from fastapi.concurrency import run_in_threadpool
 
 from tfknot.render import FORMATS, ReportSite
 from tfknot_service import uploads
-from tfknot_service.api.common import ServiceContext, found, json, own_path, read_json
+from tfknot_service.api.common import ServiceContext, json, own_path, read_json
 from tfknot_service.api.openapi import described
 from tfknot_service.output_formats import Format
+from tfknot_service.pages.routing import found
 from tfknot_workers import analyses
 from tfknot_workers.context import Context
 from tfknot_workers.db import queries

@@ -62,12 +62,6 @@ def json(value: object, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(msgspec.json.encode(value), status, headers, "application/json")
 
 
-def found(value: T | None, what: str) -> T:
-    if not value:
-        raise HTTPException(404, f"no {what} has this id")
-    return value
-
-
 async def read_json(request: Request, kind: type[T]) -> T:
     body = b""
     async for chunk in request.stream():

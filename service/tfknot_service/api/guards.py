@@ -18,7 +18,7 @@ _OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
 _MOST_CLIENTS = 10_000
 
 
-async def require_token(request: Request) -> None:
+def require_token(request: Request) -> None:
     if request.app.state.context.settings.api_token:
         if not session.bears_token(request):
             raise HTTPException(401, "send the API token as `Authorization: Bearer`", {"WWW-Authenticate": "Bearer"})

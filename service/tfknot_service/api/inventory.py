@@ -1,12 +1,13 @@
-"""The routes for sources and repositories, and for what else was found in them."""
+"""The routes for sources and repositories, for the plans that were found in them, and for their score."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, json
 from tfknot_service.api.openapi import described
-from tfknot_workers import health
+from tfknot_service.pages.routing import found
+from tfknot_workers import health, scores
 from tfknot_workers.db import queries, repository_views, views
 from tfknot_workers.db.repository_views import RepositoryProblem, RepositoryStatus
 from tfknot_workers.jobs import removing
@@ -14,12 +15,7 @@ from tfknot_workers.jobs import removing
 router = APIRouter()
 
 
-# Clients that are generated from the OpenAPI document know the type by this name.
-class Source(views.SourceStatus, frozen=True, kw_only=True):
-    """A source of states, with the result of its last poll."""
-
-
-@router.get("/sources", **described({200: Items[Source]}))
+@router.get("/sources", **described({200: Items[views.SourceStatus]}))
 def list_sources(context: ServiceContext) -> Response:
     """The buckets and other places that hold states, each with the result of its last poll."""
     return json(Items(health.sources(context)))
@@ -53,6 +49,12 @@ def withdraw_plan(context: ServiceContext, plan_id: str) -> Response:
     """Withdraw a plan: its findings end, and an earlier plan that it replaced counts again. No file is deleted."""
     found(removing.withdraw(context, plan_id), "plan")
     return Response(status_code=204)
+
+
+@router.get("/score", **described({200: scores.Score}))
+def get_score(context: ServiceContext) -> Response:
+    """How the latest predictions agreed with the real plans of the same commit and state, with the misses by type."""
+    return json(scores.latest(context.database))
 
 
 @router.get("/repositories", **described({200: Items[RepositoryStatus]}))

@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from tfknot.report.links import LinkStatus
-from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, json
 from tfknot_service.api.openapi import described
+from tfknot_service.pages.routing import found
 from tfknot_workers.db import queries
 from tfknot_workers.links import views
 

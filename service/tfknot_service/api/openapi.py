@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.openapi.utils import get_openapi
 
 from tfknot_service.api.common import json, own_path
@@ -23,13 +23,8 @@ def described(answers: dict[int, Any], *, body: Any = None, optional: bool = Fal
     responses: dict[int | str, Any] = {status: {"content": _content(kind)} for status, kind in answers.items() if kind}
     responses["default"] = {"description": "An error", "content": _content(Problem, MEDIA_TYPE)}
     takes = {"required": not optional, "content": _BYTES if body is bytes else _content(body)} if body else None
-    extra = {"requestBody": takes} if takes else None
-    return {
-        "status_code": next(iter(answers)),
-        "responses": responses,
-        "openapi_extra": extra,
-        "response_class": Response,
-    }
+    extra, status = {"requestBody": takes} if takes else None, next(iter(answers))
+    return {"status_code": status, "responses": responses, "openapi_extra": extra, "response_class": Response}
 
 
 def _content(kind: Any, media_type: str = "application/json") -> dict[str, Any]:
@@ -44,22 +39,21 @@ def _document(request: Request) -> dict[str, Any]:
     )
     schemas = msgspec.json.schema_components(_described, ref_template=_REFERENCE)[1]
     document["components"] = {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}
-    # Generated clients name their types after the schemas, and the API has only one kind of workspace and of plan.
-    text = re.sub(rb"(Plan|Workspace)Summary", rb"\1", msgspec.json.encode(document | {"security": [{"token": []}]}))
-    return msgspec.json.decode(text, type=dict[str, Any])
+    text = msgspec.json.encode(document | {"security": [{"token": []}]})
+    # Generated clients name their types after the schemas, and the API has only one kind of each of these.
+    return msgspec.json.decode(
+        re.sub(rb"(?<=Plan)Summary|(?<=Workspace)Summary|(?<=Source)Status", b"", text), type=dict
+    )
 
 
-async def _token_or_cookie(request: Request) -> None:
-    if not session.is_signed_in(request):
-        await require_token(request)
-
-
-router = APIRouter(dependencies=[Depends(_token_or_cookie)])
+router = APIRouter()
 page_router = signed_in_router()
 
 
 @router.get("/openapi.json")
 def document(request: Request) -> Response:
+    if not session.is_signed_in(request):
+        require_token(request)
     return json(_document(request))
 
 

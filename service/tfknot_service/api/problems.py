@@ -35,11 +35,6 @@ class Problem(msgspec.Struct, frozen=True):
     detail: str
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    document = Problem("about:blank", HTTPStatus(status).phrase, status, detail.encode(errors="replace").decode())
-    return Response(msgspec.json.encode(document), status, headers, MEDIA_TYPE)
-
-
 def install(app: FastAPI) -> None:
     handled = (HTTPException, RequestValidationError, ClientDisconnect, InputError, NotFoundError, *UNAVAILABLE)
     for kind in (*handled, Exception):
@@ -52,9 +47,12 @@ def is_for_people(request: Request) -> bool:
 
 def refusal(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     """A page, or a problem document, by the address that was asked for."""
+    phrase = HTTPStatus(status).phrase
     if not is_for_people(request):
-        return problem(status, detail, headers)
-    response = View(request).error(status, _ON_A_PAGE.get(status) or sentence(detail))
+        problem = Problem("about:blank", phrase, status, detail.encode(errors="replace").decode())
+        return Response(msgspec.json.encode(problem), status, headers, MEDIA_TYPE)
+    # The router's own refusals only repeat the name of their status.
+    response = View(request).error(status, _ON_A_PAGE.get(status, detail) if detail == phrase else sentence(detail))
     response.headers.update(headers or {})
     return response
 
@@ -64,7 +62,8 @@ async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return answer(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        return answer(422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+        causes = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+        return answer(400, f"this address is not valid ({causes})") if is_for_people(request) else answer(422, causes)
     if isinstance(error, InputError):
         return answer(413 if isinstance(error, LimitError) else 422, str(error))
     if isinstance(error, NotFoundError):
@@ -72,5 +71,5 @@ async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return answer(400, "the body was cut short")
     if isinstance(error, UNAVAILABLE):
-        return answer(503, "the database is unavailable or full", {"Retry-After": "5"})
+        return answer(503, "the database does not answer, or is full; try again in a moment", {"Retry-After": "5"})
     return answer(500, "tfknot itself failed; its log says where")

@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot_service.api.common import Items, ServiceContext, found, json, own_path, read_json
+from tfknot_service.api.common import Items, ServiceContext, json, own_path, read_json
 from tfknot_service.api.openapi import described
+from tfknot_service.pages.routing import found
 from tfknot_workers.alerts import silences
 from tfknot_workers.db import queries, views
 

@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json, own_path, read_json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, json, own_path, read_json
 from tfknot_service.api.openapi import described
+from tfknot_service.pages.routing import found
 from tfknot_workers import upgrades
 
 router = APIRouter()

@@ -8,8 +8,9 @@ from msgspec import UNSET, UnsetType, defstruct, structs
 from tfknot.errors import InputError
 from tfknot.report import BlockSize, Report, Severity
 from tfknot.rules.registry import RULES_BY_ID
-from tfknot_service.api.common import Items, PagingQuery, ServiceContext, found, json
+from tfknot_service.api.common import Items, PagingQuery, ServiceContext, json
 from tfknot_service.api.openapi import described
+from tfknot_service.pages.routing import found
 from tfknot_workers.db import queries, views
 
 router = APIRouter()

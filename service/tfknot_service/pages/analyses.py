@@ -8,7 +8,7 @@ from tfknot.errors import InputError
 from tfknot_service.pages import picking
 from tfknot_service.pages.forms import Form, UploadForm
 from tfknot_service.pages.rendering import View
-from tfknot_service.pages.routing import Page, PageNumber, found, signed_in_router
+from tfknot_service.pages.routing import Page, PageQuery, Pager, found, signed_in_router
 from tfknot_service.pages.what_if import as_query
 from tfknot_workers import analyses
 from tfknot_workers.db import overview, queries
@@ -16,13 +16,11 @@ from tfknot_workers.db.views import WhatIf
 
 router = signed_in_router()
 
-_EARLIER_ON_A_PAGE = 15
-
 
 @router.get("/analyses")
 @router.get("/analyses/explain")
-def forms(view: Page, workspace: str = "", page: PageNumber = 1) -> Response:
-    return _forms(view, workspace, page)
+def forms(pager: PageQuery, workspace: str = "") -> Response:
+    return _forms(pager, workspace)
 
 
 @router.post("/analyses")
@@ -41,7 +39,7 @@ def upload(view: Page, form: UploadForm, workspace: str = "") -> Response:
             passphrase=form.text("passphrase"),
         )
         return view.redirect(view.url("analyses", analysis_id))
-    return _forms(view, workspace, upload=form)
+    return _forms(Pager(view), workspace, upload=form)
 
 
 @router.post("/analyses/explain")
@@ -66,7 +64,7 @@ def explain(view: Page, form: UploadForm, workspace: str = "") -> Response:
     if log:
         with suppress(InputError):
             form.fields["log"] = [analyses.cycle_errors(view.context, log)]
-    return _forms(view, workspace, explain=form)
+    return _forms(Pager(view), workspace, explain=form)
 
 
 @router.get("/analyses/{analysis_id}")
@@ -90,25 +88,21 @@ def _workspace_id(view: View, form: Form, in_address: str) -> str | None:
     return found(queries.workspace(view.database, in_address), "workspace").id if in_address else None
 
 
-def _forms(view: View, workspace_id: str, page: int = 1, **sent: Form) -> Response:
+def _forms(pager: Pager, workspace_id: str, **sent: Form) -> Response:
     """`sent` is the form that was refused, by its name."""
+    view = pager.view
     workspace = found(queries.workspace(view.database, workspace_id), "workspace") if workspace_id else None
     blank = Form({"workspace": [picking.label(view, workspace.key, workspace.source)] if workspace else []})
     for form in sent.values():
         form.fields = blank.fields | form.fields
-    earlier = queries.analyses(
-        view.database, workspace_id=workspace_id, limit=_EARLIER_ON_A_PAGE + 1, offset=(page - 1) * _EARLIER_ON_A_PAGE
-    )
-    if page > 1 and not earlier:
-        return view.redirect(view.url("analyses", workspace=workspace_id) + "#earlier")
+    earlier = pager.cut(queries.analyses(view.database, workspace_id=workspace_id, **pager.window))
     return view.render(
         "analyse.html",
         max(form.status for form in (blank, *sent.values())),
         workspace=workspace,
         choices=picking.suggestions(view),
-        earlier=earlier[:_EARLIER_ON_A_PAGE],
+        earlier=earlier,
         names=overview.workspace_names(view.database, (each.workspace_id for each in earlier)),
-        page=page,
-        more=len(earlier) > _EARLIER_ON_A_PAGE,
+        pager=pager,
         **{"upload": blank, "explain": blank} | sent,
     )

@@ -1,15 +1,14 @@
-"""The list of workspaces."""
+"""The list of workspaces, and the sources and repositories that they come from."""
 
-import math
 from typing import Literal
 
 from fastapi import Response
 
 from tfknot.report import Severity
 from tfknot_service.pages import budgets
-from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, signed_in_router
+from tfknot_service.pages.routing import Page, PageQuery, signed_in_router
 from tfknot_workers import health
-from tfknot_workers.db import overview, queries
+from tfknot_workers.db import overview, queries, repository_views
 
 router = signed_in_router()
 
@@ -17,36 +16,27 @@ router = signed_in_router()
 @router.get("/")
 def fleet(
     view: Page,
+    pager: PageQuery,
     q: str = "",
     source: str = "",
     severity: Literal[Severity, ""] = "",
     rule: str = "",
     order: queries.FleetOrder = "risk",
-    page: PageNumber = 1,
 ) -> Response:
     database = view.database
-    rows = queries.fleet(
-        database,
-        search=q,
-        source=source or None,
-        severity=severity or None,
-        rule=rule or None,
-        order=order,
-        limit=PAGE_SIZE,
-        offset=(page - 1) * PAGE_SIZE,
+    matching = queries.fleet(
+        database, search=q, source=source or None, severity=severity or None, rule=rule, order=order, **pager.window
     )
-    filters = {"q": q, "source": source, "severity": severity, "rule": rule}
-    if page > 1 and not rows.items:
-        return view.redirect(view.url(page=math.ceil(rows.total / PAGE_SIZE), order=order, **filters))
-    ids = [row.id for row in rows.items]
+    rows = pager.cut(matching.items)
+    ids = [row.id for row in rows]
     worst = overview.headlines(database, ids)
     return view.render(
         "fleet.html",
-        filters=filters,
+        filters={"q": q, "source": source, "severity": severity, "rule": rule},
         order=order,
-        page=page,
-        more=page * PAGE_SIZE < rows.total,
-        fleet=rows,
+        pager=pager,
+        rows=rows,
+        total=matching.total,
         lines=queries.sparklines(database, ids),
         worst=worst,
         folders=overview.root_folders(database, ids),
@@ -64,3 +54,18 @@ def goto(view: Page, workspace: str, source: str = "") -> Response:
     if len(matching) == 1:
         return view.redirect(view.url("workspaces", matching[0].id))
     return view.redirect(view.url(q=workspace))
+
+
+@router.get("/sources")
+def sources(view: Page, pager: PageQuery) -> Response:
+    problems = repository_views.problems(view.database)[pager.window["offset"] :]
+    statuses = health.sources(view.context)
+    return view.render(
+        "sources.html",
+        empty=health.empty_sources(view.context, statuses),
+        repositories=repository_views.statuses(view.database, [each.name for each in view.settings.repositories]),
+        problems=pager.cut(problems, may_be_empty=True),
+        unreadable=pager.cut(queries.unreadable_objects(view.database, **pager.window), may_be_empty=bool(problems)),
+        sources=statuses,
+        pager=pager,
+    )

@@ -73,9 +73,8 @@ async def _collect(parser: FormParser | MultiPartParser) -> Form:
 
 
 async def _plain(request: Request) -> Form:
-    return await _collect(
-        FormParser(request.headers, request.stream(), max_fields=100, max_part_size=_LONGEST_PLAIN_FIELD)
-    )
+    parser = FormParser(request.headers, request.stream(), max_fields=100, max_part_size=_LONGEST_PLAIN_FIELD)
+    return await _collect(parser)
 
 
 async def _with_files(view: Page) -> AsyncIterator[Form]:
@@ -88,9 +87,7 @@ async def _with_files(view: Page) -> AsyncIterator[Form]:
         except HTTPException as error:
             if error.status_code != 413:
                 raise
-            return Form(
-                errors={"": f"What you sent is over the limit of {view.settings.max_upload_mib:g} MiB."}, status=413
-            )
+            return Form(errors={"": f"That is over the limit of {view.settings.max_upload_mib:g} MiB."}, status=413)
 
     async with uploads.held(view.request, receive) as form:
         yield form

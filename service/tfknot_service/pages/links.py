@@ -1,11 +1,9 @@
 """The links between workspaces: their map, their faults, and the order to apply them in."""
 
-from typing import Annotated
-
-from fastapi import Query, Response
+from fastapi import Response
 
 from tfknot_service.pages.pictures import fleet_map
-from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, signed_in_router
+from tfknot_service.pages.routing import Page, PageQuery, signed_in_router
 from tfknot_workers import db
 from tfknot_workers.links import views
 
@@ -13,9 +11,7 @@ router = signed_in_router()
 
 
 @router.get("/links")
-def links(
-    view: Page, q: str = "", around: str = "", stage: Annotated[int, Query(ge=0)] = 0, page: PageNumber = 1
-) -> Response:
+def links(view: Page, pager: PageQuery, q: str = "", around: str = "", stage: int = 0) -> Response:
     """`q` narrows the page to some keys and their neighbours, `around` to one workspace's whole order."""
     fleet = views.LinkedFleet(view.database, around)
     graph, words = fleet.graph, q.lower().split()
@@ -31,9 +27,6 @@ def links(
         edge for edge in fleet.edges if edge.status in views.FAULTS and {edge.consumer_id, edge.producer_id} & matching
     ]
     faults.sort(key=lambda edge: (views.FAULTS.index(edge.status), edge.consumer, edge.id))
-    on_page = faults[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
-    if page > 1 and not on_page:
-        return view.redirect(view.url("links", q=q, around=around))
     with view.database.read() as connection:
         counts = db.links.count_by_status(connection)
     named = fleet.named(stages)
@@ -48,8 +41,7 @@ def links(
         map=fleet_map.draw(named, fleet.edges),
         box=(fleet_map.BOX_WIDTH, fleet_map.BOX_HEIGHT),
         counts=counts,
-        faults=views.by_id(view.database, [edge.id for edge in on_page]),
+        faults=views.by_id(view.database, [edge.id for edge in pager.cut(faults[pager.window["offset"] :])]),
         fault_count=len(faults),
-        page=page,
-        more=page * PAGE_SIZE < len(faults),
+        pager=pager,
     )

@@ -12,12 +12,14 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from tfknot.rules.registry import RULES_BY_ID
+from tfknot_service.pages.rendering import View
 from tfknot_service.pages.routing import Page, signed_in_router
 
 router = signed_in_router()
 
 _SHIPPED = Path(__file__).parent / "docs"
 _DOCS = _SHIPPED if _SHIPPED.is_dir() else Path(__file__).parents[3] / "docs"
+_CHAPTERS = {path.stem for path in _DOCS.glob("*.md")}
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 
@@ -30,24 +32,23 @@ def rules(view: Page) -> Response:
 def rule(view: Page, rule: str) -> Response:
     if rule not in RULES_BY_ID:
         raise HTTPException(404, f"There is no such rule. The rules are {', '.join(RULES_BY_ID)}.")
-    return view.render("manual.html", title=rule, body=_html(_parse(f"rules/{rule}.md", view.settings.path_prefix)))
+    return _page(view, rule, f"rules/{rule}")
 
 
 @router.get("/runbook")
 def runbook(view: Page) -> Response:
-    return view.render("manual.html", title="Runbook", body=_html(_parse("runbook.md", view.settings.path_prefix)))
+    return _page(view, "Runbook", "runbook")
 
 
 @router.get("/manual/{name}")
 def chapter(view: Page, name: str) -> Response:
-    if f"{name}.md" not in _chapters():
+    if name not in _CHAPTERS:
         raise HTTPException(404, "The manual has no such page.")
-    return view.render("manual.html", title="Manual", body=_html(_parse(f"{name}.md", view.settings.path_prefix)))
+    return _page(view, "Manual", name)
 
 
-@cache
-def _chapters() -> set[str]:
-    return {path.name for path in _DOCS.glob("*.md")}
+def _page(view: View, title: str, name: str) -> Response:
+    return view.render("manual.html", title=title, body=_html(_parse(f"{name}.md", view.settings.path_prefix)))
 
 
 def _opening(rule: str, prefix: str) -> Markup:
@@ -90,8 +91,7 @@ def _address(href: str, folder: str, prefix: str) -> str | None:
     path, mark, fragment = href.partition("#")
     if not path or "://" in path:
         return href
-    file = posixpath.normpath(posixpath.join(folder, path))
-    page = file.removesuffix(".md")
+    page = posixpath.normpath(posixpath.join(folder, path)).removesuffix(".md")
     if page in ("runbook", "rules", *(f"rules/{rule}" for rule in RULES_BY_ID)):
         return f"{prefix}/{page}{mark}{fragment}"
-    return f"{prefix}/manual/{page}{mark}{fragment}" if file in _chapters() else None
+    return f"{prefix}/manual/{page}{mark}{fragment}" if page in _CHAPTERS else None

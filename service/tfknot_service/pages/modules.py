@@ -4,9 +4,8 @@ import msgspec
 from fastapi import Response
 
 from tfknot.errors import InputError
-from tfknot_service.pages.forms import Form, PlainForm, QueryForm
-from tfknot_service.pages.rendering import View
-from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, signed_in_router
+from tfknot_service.pages.forms import PlainForm, QueryForm
+from tfknot_service.pages.routing import Page, PageQuery, found, signed_in_router
 from tfknot_workers import upgrades
 from tfknot_workers.db import overview
 
@@ -17,8 +16,9 @@ _LATEST = 10
 
 @router.get("/modules")
 def in_use(view: Page, form: QueryForm) -> Response:
-    """The query fills the form."""
-    return _listing(view, form)
+    """The query fills the form, or else a refused upgrade does."""
+    runs = upgrades.latest(view.database, _LATEST)
+    return view.render("modules.html", form.status, form=form, used=upgrades.in_use(view.database), runs=runs)
 
 
 @router.post("/modules")
@@ -29,23 +29,16 @@ def start(view: Page, form: PlainForm) -> Response:
         except msgspec.ValidationError:
             raise InputError("choose a module, a provider, or Terraform or OpenTofu") from None
         return view.redirect(view.url("modules", "upgrades", upgrades.start(view.context, asked)))
-    return _listing(view, form)
+    return in_use(view, form)
 
 
 @router.get("/modules/upgrades/{upgrade_id}")
-def upgrade(view: Page, upgrade_id: str, page: PageNumber = 1) -> Response:
-    run = found(upgrades.get(view.database, upgrade_id, PAGE_SIZE, (page - 1) * PAGE_SIZE), "upgrade")
-    ids = [each.id for each in run.workspaces or ()]
-    if page > 1 and not ids:
-        return view.redirect(view.url("modules", "upgrades", upgrade_id))
-    response = view.render(
-        "upgrade.html",
-        run=run,
-        names=overview.workspace_names(view.database, ids),
-        folders=overview.root_folders(view.database, ids),
-        page=page,
-        more=page * PAGE_SIZE < run.total,
-    )
+def upgrade(view: Page, pager: PageQuery, upgrade_id: str) -> Response:
+    run = found(upgrades.get(view.database, upgrade_id, **pager.window), "upgrade")
+    results = pager.cut(run.workspaces or [])
+    ids = [each.id for each in results]
+    names, folders = overview.workspace_names(view.database, ids), overview.root_folders(view.database, ids)
+    response = view.render("upgrade.html", run=run, results=results, names=names, folders=folders, pager=pager)
     if run.status == "pending":
         response.headers["Refresh"] = "2"
     return response
@@ -56,8 +49,3 @@ def result(view: Page, upgrade_id: str, workspace_id: str) -> Response:
     run = found(upgrades.get(view.database, upgrade_id, limit=0), "upgrade")
     own = found(upgrades.result(view.database, upgrade_id, workspace_id), "workspace in this upgrade")
     return view.render("upgrade_result.html", run=run, result=own, workspace=own)
-
-
-def _listing(view: View, form: Form) -> Response:
-    runs = upgrades.latest(view.database, _LATEST)
-    return view.render("modules.html", form.status, form=form, used=upgrades.in_use(view.database), runs=runs)

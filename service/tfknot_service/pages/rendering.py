@@ -16,7 +16,6 @@ from markupsafe import Markup
 
 from tfknot.render.common import changed_blocks, doubts_about_input, plan_summary
 from tfknot.rules.registry import RULES_BY_ID
-from tfknot.wording import counted, duration
 from tfknot_service.pages import session, wording
 from tfknot_service.pages.outline import outline
 from tfknot_service.pages.pictures import flows, growth
@@ -80,22 +79,7 @@ _TEMPLATES.globals.update(
     changed_blocks=changed_blocks,
     doubts_about_input=doubts_about_input,
 )
-_TEMPLATES.filters.update(
-    amount=wording.amount,
-    breakable=wording.breakable,
-    compact=wording.compact,
-    counted=counted,
-    duration=duration,
-    day=wording.day,
-    sentence=wording.sentence,
-    short_address=wording.short_address,
-    node_kind=wording.node_kind,
-    number=wording.number,
-    placed=_placed,
-    prose=_prose,
-    share=wording.share,
-    when=wording.when,
-)
+_TEMPLATES.filters.update(wording.FILTERS, placed=_placed, prose=_prose)
 
 
 class View:

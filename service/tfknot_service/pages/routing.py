@@ -1,34 +1,54 @@
-"""What every page has in common: the guards before it, and errors that are pages too."""
+"""What every page has in common: the guards before it, and the paging of its lists."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.exceptions import HTTPException as AnyHTTPException
 
 from tfknot_service.pages import session
 from tfknot_service.pages.rendering import View
-from tfknot_workers.analyses import NotFoundError
-from tfknot_workers.db.database import UNAVAILABLE
 
 T = TypeVar("T")
 
 PAGE_SIZE = 50
 _LONGEST_KEPT_FORM = 6000
-PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 Page = Annotated[View, Depends()]
 
 
-def missing(what: str) -> HTTPException:
-    return HTTPException(404, f"There is no such {what}. It may have been deleted since the link was made.")
+@dataclass
+class Pager:
+    """The page of a long list that the address asks for."""
+
+    view: Page
+    page: Annotated[int, Query(ge=1, le=1_000_000)] = 1
+    has_next = False
+
+    @property
+    def window(self) -> dict[str, Any]:
+        """One more than a page, which shows whether another follows."""
+        return {"limit": PAGE_SIZE + 1, "offset": (self.page - 1) * PAGE_SIZE}
+
+    def cut(self, rows: list[T], may_be_empty: bool = False) -> list[T]:
+        """`rows` start at this page. A page past the end leads to the first."""
+        if self.page > 1 and not (rows or may_be_empty):
+            raise HTTPException(303, "this list has no such page", {"Location": self.url(1)})
+        self.has_next |= len(rows) > PAGE_SIZE
+        return rows[:PAGE_SIZE]
+
+    def url(self, page: int) -> str:
+        query = dict(self.view.request.query_params) | {"page": page if page > 1 else None}
+        return self.view.url(*self.view.path.split("/")[1:], **query)
+
+
+PageQuery = Annotated[Pager, Depends()]
 
 
 def found(value: T | None, what: str) -> T:
-    if value is None:
-        raise missing(what)
+    if value is None or value is False:
+        raise HTTPException(404, f"there is no such {what}; it may have been deleted")
     return value
 
 
@@ -48,18 +68,7 @@ class OpenRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            view = View(request)
-            try:
-                return await self.refusal(view) or await handle(request)
-            except AnyHTTPException as error:
-                return view.error(error.status_code, error.detail)
-            except NotFoundError:
-                return view.error(404, missing("workspace").detail)
-            except RequestValidationError as error:
-                problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-                return view.error(400, f"This address is not valid ({'; '.join(problems)}).")
-            except UNAVAILABLE:
-                return view.error(503, "The database does not answer. Try again in a moment.")
+            return await self.refusal(View(request)) or await handle(request)
 
         return guarded
 

@@ -22,9 +22,9 @@ def _wanted(form: Form) -> str:
 def form(view: Page, form: QueryForm) -> Response:
     if view.signed_in:
         return view.redirect(view.settings.path_prefix + _wanted(form))
-    return (
-        ask_for_token(view, _wanted(form)) if form.text("next") else view.render("sign_in.html", next="/", error=None)
-    )
+    if form.text("next"):
+        return ask_for_token(view, _wanted(form))
+    return view.render("sign_in.html", next="/", error=None)
 
 
 @router.post("/sign-in")

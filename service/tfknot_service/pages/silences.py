@@ -50,7 +50,7 @@ def create(view: Page, form: PlainForm) -> Response:
         silence = silences.create(view.context, new, form.text("once"))
         return view.redirect(f"{view.url('silences')}#{silence.id}")
     if form.text("workspace_id") and form.text("finding_id"):
-        return finding_page(view, form.text("workspace_id"), form.text("finding_id"), form.text("plan") or None, form)
+        return finding_page(view, form.text("workspace_id"), form.text("finding_id"), form)
     return _listing(view, form)
 
 

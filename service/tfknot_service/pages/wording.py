@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from tfknot.wording import counted
+from tfknot.wording import counted, duration
 
 
 class OutcomeLook(NamedTuple):
@@ -132,3 +132,7 @@ def node_kind(node: str) -> str:
     if re.search(r"\((destroy|clean up|deposed)[^()]*\)$", node):
         return "destroy"
     return "provider" if re.search(r"(^|\.)provider[\[.]", node) else "other"
+
+
+_ALL = (amount, breakable, compact, counted, duration, day, sentence, short_address, node_kind, number, share, when)
+FILTERS = {each.__name__: each for each in _ALL}

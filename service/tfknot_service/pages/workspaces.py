@@ -1,14 +1,12 @@
 """One workspace, a what-if of it, and what changed in it."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import HTTPException, Query, Response
 
 from tfknot.report import BlockSize, Measure
 from tfknot_service.pages import budgets, what_if
-from tfknot_service.pages.forms import Form, PlainForm, QueryForm
-from tfknot_service.pages.rendering import View
+from tfknot_service.pages.forms import PlainForm, QueryForm
 from tfknot_service.pages.routing import Page, found, signed_in_router
 from tfknot_workers import analyses, db
 from tfknot_workers.db import overview, queries, views
@@ -23,12 +21,6 @@ _MOST_LINKS_FOLLOWED = 100
 _ABSENT = BlockSize(0, 0, 0)
 
 
-@router.get("/workspaces/{workspace_id}")
-def workspace(view: Page, workspace_id: str, form: QueryForm, measure: Measure | None = None) -> Response:
-    """The query can fill the what-if form."""
-    return _workspace_page(view, workspace_id, form, measure)
-
-
 @router.get("/workspaces/{workspace_id}/what-if")
 def back_to_what_if(view: Page, workspace_id: str) -> Response:
     return view.redirect(f"{view.url('workspaces', workspace_id)}?{view.request.url.query}#what-if")
@@ -40,10 +32,12 @@ def simulate(view: Page, workspace_id: str, form: PlainForm) -> Response:
         asked = what_if.read(view, workspace_id, form)
         analysis_id = analyses.of_workspace(view.context, workspace_id, asked, reread=False)
         return view.redirect(view.url("analyses", analysis_id))
-    return _workspace_page(view, workspace_id, form)
+    return workspace(view, workspace_id, form)
 
 
-def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure | None = None) -> Response:
+@router.get("/workspaces/{workspace_id}")
+def workspace(view: Page, workspace_id: str, form: QueryForm, measure: Measure | None = None) -> Response:
+    """The query fills the what-if form, or else a refused what-if does."""
     detail = found(queries.workspace(view.database, workspace_id), "workspace")
     history = queries.history(view.database, workspace_id)
     measure = measure or budgets.most_pressing(detail)
@@ -78,15 +72,13 @@ def _workspace_page(view: View, workspace_id: str, form: Form, measure: Measure 
     )
 
 
-@dataclass(frozen=True)
-class BlockChange:
+class BlockChange(NamedTuple):
     """A resource's size before and after an apply."""
 
     address: str
     before: BlockSize
     after: BlockSize
 
-    @property
     def weight(self) -> tuple[int, int]:
         return abs(self.after.edges - self.before.edges), abs(self.after.instances - self.before.instances)
 
@@ -104,17 +96,13 @@ def changes(
     last = len(history) - 1 if to is None else found(places.get(to), "version of this state")
     first = max(last - 1, 0) if start is None else found(places.get(start), "version of this state")
     before, after = history[min(first, last)], history[max(first, last)]
-    blocks = _changed_blocks(view, workspace_id, before, after)
+    old, new = (queries.block_sizes(view.database, workspace_id, snapshot.id) for snapshot in (before, after))
+    blocks = None if old is None or new is None else _changed_blocks(old, new)
     return view.render(
         "changes.html", workspace=detail, history=history, before=before, after=after, blocks=blocks, most=_MOST_BLOCKS
     )
 
 
-def _changed_blocks(
-    view: View, workspace_id: str, before: views.Snapshot, after: views.Snapshot
-) -> list[BlockChange] | None:
-    old, new = (queries.block_sizes(view.database, workspace_id, snapshot.id) for snapshot in (before, after))
-    if old is None or new is None:
-        return None
+def _changed_blocks(old: dict[str, BlockSize], new: dict[str, BlockSize]) -> list[BlockChange]:
     blocks = (BlockChange(block, old.get(block, _ABSENT), new.get(block, _ABSENT)) for block in sorted({*old, *new}))
-    return sorted((block for block in blocks if block.before != block.after), key=lambda b: b.weight, reverse=True)
+    return sorted((block for block in blocks if block.before != block.after), key=BlockChange.weight, reverse=True)

@@ -1,7 +1,7 @@
 import re
 
 from tests.support.linked_states import reads, state
-from tfknot_service.pages import links as links_page
+from tfknot_service.pages import routing
 from tfknot_service.pages.pictures import fleet_map
 from tfknot_workers.db.links import LinkEdge
 from tfknot_workers.links.views import Linked
@@ -61,7 +61,7 @@ def write_readers(site, names, producer):
 
 
 def test_broken_links_are_paged_and_searched_and_their_readers_are_on_the_map(open_site, monkeypatch):
-    monkeypatch.setattr(links_page, "PAGE_SIZE", 2)
+    monkeypatch.setattr(routing, "PAGE_SIZE", 2)
     site = open_site(empty=True)
     write_readers(site, ["one", "two", "three"], "gone")
     site.write("other/terraform.tfstate", state("other"))

@@ -47,7 +47,7 @@ def test_search_matches_every_word_literally(site, words, found):
 def test_a_large_fleet_is_paged_and_costs_no_more_queries(site):
     statements = []
     event.listen(site.context.database.engine, "before_cursor_execute", lambda *call: statements.append(call))
-    site.get("/", params={"q": "many"})
+    site.get("/", params={"q": NETWORK})
     few = len(statements)
     folder = site.context.settings.data_dir / "bucket"
     for n in range(PAGE_SIZE):

@@ -1,10 +1,10 @@
-"""What the watcher has seen besides workspaces: plans, sources, and objects that it cannot read."""
+"""Plans, and how the predicted ones agree with the real ones."""
 
 from fastapi import Response
 
 from tfknot.analysis.comparison import compared_with
-from tfknot_service.pages.routing import PAGE_SIZE, Page, PageNumber, found, missing, signed_in_router
-from tfknot_workers import health
+from tfknot_service.pages.routing import Page, PageQuery, found, signed_in_router
+from tfknot_workers import scores
 from tfknot_workers.db import overview, queries, repository_views, views
 from tfknot_workers.jobs import removing
 
@@ -12,17 +12,14 @@ router = signed_in_router()
 
 
 @router.get("/plans")
-def plans(view: Page, status: views.PlanStatus = "proposed", q: str = "", page: PageNumber = 1) -> Response:
-    rows = queries.plans(view.database, status=status, search=q, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
-    if page > 1 and not rows:
-        return view.redirect(view.url("plans", status=status, q=q))
+def plans(view: Page, pager: PageQuery, status: views.PlanStatus = "proposed", q: str = "") -> Response:
+    rows = pager.cut(queries.plans(view.database, status=status, search=q, **pager.window))
     return view.render(
         "plans.html",
         status=status,
-        page=page,
-        more=len(rows) > PAGE_SIZE,
+        pager=pager,
         q=q,
-        plans=rows[:PAGE_SIZE],
+        plans=rows,
         labels=overview.plan_labels(view.database, [row.id for row in rows]),
         problems=[each for each in repository_views.problems(view.database) if each.branch and status == "proposed"],
         names=overview.workspace_names(view.database, (row.workspace_id for row in rows)),
@@ -53,25 +50,10 @@ def plan(view: Page, plan_id: str) -> Response:
 
 @router.post("/plans/{plan_id}/withdraw")
 def withdraw(view: Page, plan_id: str) -> Response:
-    if not removing.withdraw(view.context, plan_id):
-        raise missing("plan")
+    found(removing.withdraw(view.context, plan_id), "plan")
     return view.redirect(view.url("plans", plan_id))
 
 
-@router.get("/sources")
-def sources(view: Page, page: PageNumber = 1) -> Response:
-    unreadable = queries.unreadable_objects(view.database, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
-    problems = repository_views.problems(view.database)[(page - 1) * PAGE_SIZE :]
-    if page > 1 and not (unreadable or problems):
-        return view.redirect(view.url("sources"))
-    statuses = health.sources(view.context)
-    return view.render(
-        "sources.html",
-        empty=health.empty_sources(view.context, statuses),
-        repositories=repository_views.statuses(view.database, [each.name for each in view.settings.repositories]),
-        problems=problems[:PAGE_SIZE],
-        sources=statuses,
-        page=page,
-        more=max(len(unreadable), len(problems)) > PAGE_SIZE,
-        unreadable=unreadable[:PAGE_SIZE],
-    )
+@router.get("/score")
+def score(view: Page) -> Response:
+    return view.render("score.html", score=scores.latest(view.database))
