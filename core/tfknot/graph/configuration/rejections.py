@@ -14,13 +14,12 @@ from tfknot.addrs import (
     parse_address,
     parse_provider,
     short_provider,
-    split_module,
 )
 from tfknot.errors import InputError
 from tfknot.graph.grouping import grouped
 from tfknot.graph.walks import cyclic_components
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Configuration, Declaration, Diagnostic, ResourceChange
+from tfknot.model import Configuration, Diagnostic, ResourceChange
 from tfknot.wording import listed
 
 _MOST_NAMED = 10
@@ -114,7 +113,7 @@ def _is_declared(move: _Moved, configuration: Configuration) -> bool:
     # Without a key, the address of a repeated call names none of its instances.
     calls = enclosing_modules(move.old.block)[len(enclosing_modules(move.path)) :]
     passed = calls if move.old.resource else calls[:-1]
-    declaration = _declaration(move.old.block, configuration)
+    declaration = configuration.declaration(move.old.block)
     if declaration is None or any(_is_repeated(call, configuration) for call in passed):
         return False
     return move.is_whole or not declaration.repetition
@@ -135,10 +134,5 @@ def _refused(code: str, move: _Moved, configuration: Configuration, **arguments:
 
 
 def _is_repeated(call: str, configuration: Configuration) -> bool:
-    declaration = _declaration(call, configuration)
+    declaration = configuration.declaration(call)
     return bool(declaration and declaration.repetition)
-
-
-def _declaration(address: str, configuration: Configuration) -> Declaration | None:
-    path, name = split_module(address)
-    return configuration.modules[path].declarations.get(name) if path in configuration.modules else None
