@@ -10,8 +10,8 @@ TOP = Path(__file__).parents[2]
 CUTS = {"split", "rsplit", "partition", "rpartition", "count", "find", "rfind", "index"}
 TRIMS = {"startswith", "endswith", "removeprefix", "removesuffix"}
 PREFIX = re.compile(r"\.?(module|data|ephemeral|var|local|output|provider|check|action|each)\.")
-# Versions, numbers, host names, cookies and file names have dots too.
-NO_ADDRESS = re.compile(r"version|numbers|label|advance\(\)|domain|cookie|basename|file_name")
+# Versions, numbers, host names, cookies, file names and HCL's own traversals have dots too.
+NO_ADDRESS = re.compile(r"version|numbers|label|advance\(\)|domain|cookie|basename|file_name|dotted")
 
 
 def literals(node):

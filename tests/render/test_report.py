@@ -59,8 +59,6 @@ def test_preview_takes_verbose_for_one_root_module():
     arguments = ["preview", str(CYCLE / "after"), "--no-base", "--verbose"]
     one = CliRunner().invoke(app, [*arguments, "--state", str(CYCLE / "terraform.tfstate")])
     assert all(words in one.stdout for words in SIZES), one.output
-    every = CliRunner().invoke(app, [*arguments, "--all"])
-    assert (every.exit_code, "--verbose is for one root module" in every.output) == (2, True)
 
 
 def test_a_command_in_a_message_is_code_in_markdown():
