@@ -382,7 +382,7 @@ def shared_graph(configuration: Configuration, engine: Engine, providers_in_use:
     key = id(configuration.modules), engine, frozenset(providers_in_use)
     graph = _in_use.get(key) or ConfigurationGraph(configuration, engine, providers_in_use)
     if graph.configuration is not configuration:
-        # It has gained an evaluation or refusals since, and those change no edge.
+        # Only what lies beside the modules differs, such as an evaluation, and that changes no edge.
         graph = copy.copy(graph)
         graph.configuration = configuration
         vars(graph).pop("applying", None)

@@ -31,13 +31,17 @@ class Deferral:
 
     def __init__(self, graph: ConfigurationGraph) -> None:
         self._graph = graph
-        self.lines = {
-            block: list(self.waits_of(block))
-            for block in graph.blocks
-            if graph.declarations[block].kind == "data" and not graph.declarations[block].check
-        }
+
+    @cached_property
+    def lines(self) -> dict[Resource, list[Wait]]:
         """For each read, the lines that can defer it, also those that lead to no managed block that is in sight."""
-        self.waits = {read: [wait for wait in lines if wait.blocks] for read, lines in self.lines.items()}
+        declared = self._graph.declarations
+        reads = (block for block in self._graph.blocks if declared[block].kind == "data" and not declared[block].check)
+        return {read: list(self.waits_of(read)) for read in reads}
+
+    @cached_property
+    def waits(self) -> dict[Resource, list[Wait]]:
+        return {read: [wait for wait in lines if wait.blocks] for read, lines in self.lines.items()}
 
     @cached_property
     def deferred_by(self) -> dict[Resource, list[Resource]]:

@@ -1,5 +1,6 @@
 """Where values come from: through locals, variables and outputs, field by field, back to resources and reads."""
 
+import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -285,13 +286,15 @@ class Flow:
         return found
 
 
-# A flow holds its graph, so that identity is not given to another while the entry lasts.
+# A flow holds its graph's edges, so that their identity is not given to others while the entry lasts.
 _in_use: WeakValueDictionary[int, Flow] = WeakValueDictionary()
 
 
 def shared_flow(graph: ConfigurationGraph) -> Flow:
-    """The states before and after a plan mostly have one graph, whose values are then traced only once."""
-    return _in_use.setdefault(id(graph), Flow(graph))
+    """What is traced for one of the graphs that `shared_graph` gives for the same modules serves them all."""
+    flow = _in_use[id(graph.edges)] = copy.copy(_in_use.get(id(graph.edges)) or Flow(graph))
+    flow._graph = graph
+    return flow
 
 
 def _with_pick(picks: frozenset[Pick], pick: Pick | None) -> frozenset[Pick]:

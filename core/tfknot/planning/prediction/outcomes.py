@@ -3,7 +3,7 @@
 import enum
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
 
 from msgspec import Struct
@@ -47,6 +47,7 @@ class Outcomes:
         self.unseen_instances: set[UnseenCause] = set()
         """Those that hide which instances some block has."""
         self._graph = graph
+        self._deferral = Deferral(graph)
         self._pending: dict[Resource, dict[str, Pending]] = defaultdict(dict)
         self._causes: dict[Resource, set[UnseenCause]] = defaultdict(set)
         self._pending_bits = 0
@@ -65,10 +66,6 @@ class Outcomes:
             if not by_module:
                 self._pending_bits |= self._graph.bit(change.block)
             by_module[change.module] = max(pending, by_module.get(change.module, Pending.NO))
-
-    @cached_property
-    def _deferral(self) -> Deferral:
-        return Deferral(self._graph)
 
     def awaited_by(self, read: Resource) -> "Awaited":
         """The pending changes that can put this read off."""

@@ -14,7 +14,7 @@ from tfknot.addrs import Key, Resource, is_managed, join, parse_provider
 from tfknot.engine import Engine
 from tfknot.errors import LimitError
 from tfknot.graph.configuration.deferral import Deferral
-from tfknot.graph.configuration.flow import REPETITION, Flow
+from tfknot.graph.configuration.flow import REPETITION, shared_flow
 from tfknot.graph.walks import reachable
 from tfknot.hcl.syntax import Body, argument_name
 from tfknot.lang.bodies import evaluate_body
@@ -188,7 +188,7 @@ class _Survey(Walk):
         graph = self.context.plan_graph.graph
         waiting = [read for read, waits in Deferral(graph).waits.items() if waits]
         waiting_bits = graph.bits(waiting)
-        consumers = Flow(graph).consumers_among(lambda node: bool(graph.reach(node) & waiting_bits))
+        consumers = shared_flow(graph).consumers_among(lambda node: bool(graph.reach(node) & waiting_bits))
 
         def further_reads(read: Resource) -> list[Resource]:
             return [block for block, _ in consumers.get(read, ()) if graph.bit(block) and not is_managed(block)]

@@ -128,7 +128,12 @@ def read_tree(
     """What is the same as in `lender`, another revision, is not parsed again."""
     if not any(map(is_configuration_file, locator.tree.names("."))):
         raise InputError("the folder holds no .tf, .tf.json or .tofu file: name the folder of the root module")
-    return _read(locator, ModuleParser(limits, lender.parser if lender else None), tofu_files, {})
+    loaded = _read(locator, ModuleParser(limits, lender.parser if lender else None), tofu_files, {})
+    if lender and lender.configuration.modules == loaded.configuration.modules:
+        # An edit of values alone leaves the declarations as they are, and both revisions can then share one graph.
+        shared = msgspec.structs.replace(loaded.configuration, modules=lender.configuration.modules)
+        return replace(loaded, configuration=shared)
+    return loaded
 
 
 def _read(
