@@ -37,13 +37,35 @@ def test_the_tables_name_only_what_the_providers_have():
     [
         ("duplicate-rule", ("name-taken", "critical", "aws_security_group_rule.new", "aws_security_group_rule.old")),
         ("protected-table-replaced", ("deletion-protection", "critical", "aws_dynamodb_table.orders")),
-        ("renamed-block-same-cloud-name", ("race", "warning", "aws_iam_role.builder", "aws_iam_role.ci")),
     ],
 )
 def test_recorded_failures(name, verdict):
     for report in recorded(case(f"failing/{name}")):
         assert verdicts(report, "apply-fails") == [verdict]
-        assert (report.change.outcome == "fails") == ("critical" in verdict)
+        assert report.change.outcome == "fails"
+
+
+def test_a_race_that_a_rename_causes_is_told_with_the_rename():
+    for report in recorded(case("failing/renamed-block-same-cloud-name")):
+        assert not findings(report, "apply-fails")
+        [role] = [item for item in findings(report, "needless-destroy") if "aws_iam_role.ci" in item.addresses]
+        assert "The apply may fail at aws_iam_role.builder" in role.why
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "pattern", "loses_data"),
+    [
+        ("aws_dynamodb_table", {"hash_key": "k", "deletion_protection_enabled": True}, "deletion-protection", True),
+        ("aws_cloudwatch_log_group", {"skip_destroy": True}, "name-taken", False),
+    ],
+)
+def test_a_rename_that_is_certain_to_fail_is_one_finding_with_the_moved_block(kind, arguments, pattern, loses_data):
+    old, new = (declared(f"{kind}.{label}", name="x", **arguments) for label in "ab")
+    report = preview([stored(f"{kind}.a", name="x", **arguments)], new, old)
+    [finding] = report.findings
+    assert (finding.pattern, finding.severity, report.change.outcome) == (pattern, "critical", "fails")
+    assert [(fix.kind, fix.simulated) for fix in finding.fixes] == [("add-moved", True)]
+    assert ("loses its" in finding.why) == loses_data
 
 
 def test_it_names_the_very_steps_that_failed_on_moto():

@@ -10,6 +10,7 @@ from tests.support.cloud import Code, declared, preview, recorded, stored, verdi
 QUEUE = "aws_sqs_queue.jobs"
 STORED, OLD, RENAMED = stored(QUEUE, name="jobs"), declared(QUEUE, name="jobs"), declared(QUEUE, name="work")
 NOTHING = "locals {}\n"
+LOCK = 'provider "registry.terraform.io/hashicorp/aws" { version = "6.46.0" }'
 
 
 def test_a_replacement_names_the_forcing_argument():
@@ -94,3 +95,42 @@ def test_the_change_itself_can_acknowledge_a_loss(new, reason, passes):
 def test_a_rename_is_only_a_needless_destroy():
     report = preview([STORED], declared("aws_sqs_queue.work", name="jobs"), OLD)
     assert [(item.rule, item.severity) for item in report.findings] == [("needless-destroy", "critical")]
+
+
+def test_a_misspelt_argument_is_only_a_refusal():
+    for report in recorded(case("failing/misspelt-argument")):
+        assert ([item.rule for item in report.findings], report.change.outcome) == (["plan-fails"], "fails")
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        declared(QUEUE, name=Code("var.undeclared")),
+        declared(QUEUE, name=Code("local.name")) + 'locals { name = uper("jobs") }',
+    ],
+)
+def test_a_doubt_that_comes_from_a_refused_expression_is_no_second_finding(new):
+    assert [item.rule for item in preview([STORED], new, OLD).findings] == ["plan-fails"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rules"),
+    [({"name": "jobs"}, ["plan-fails"]), ({"name": "work"}, ["data-loss", "plan-fails"])],
+)
+def test_a_misspelt_argument_hides_no_replacement_that_has_another_cause(arguments, rules):
+    old = {"name": "jobs", "fifo_queue": True}
+    new = {"main.tf": declared(QUEUE, fifo_queu=True, **arguments), ".terraform.lock.hcl": LOCK}
+    report = preview([stored(QUEUE, **old)], new, declared(QUEUE, **old))
+    assert [(item.rule, item.severity) for item in report.findings] == [(rule, "critical") for rule in rules]
+
+
+def test_a_refusal_elsewhere_leaves_a_doubt_standing():
+    new = declared(QUEUE, name=Code("var.name")) + 'variable "name" {}\nlocals { other = var.undeclared }'
+    assert [item.rule for item in preview([STORED], new, OLD).findings] == ["plan-fails", "data-loss"]
+
+
+def test_an_unlikely_replacement_is_no_finding_but_leaves_the_outcome_unknown():
+    read = 'data "aws_ssm_parameter" "name" { name = "queue" }'
+    report = preview([STORED], declared(QUEUE, name=Code("data.aws_ssm_parameter.name.value")) + read)
+    assert [doubt.actions for doubt in report.change.doubts] == [("no-op", "delete-create")]
+    assert (report.findings, report.change.outcome, report.is_conclusive) == ((), "unknown", False)

@@ -42,7 +42,7 @@ def with_verified_fixes(
 ) -> tuple[Finding, ...]:
     """The most severe first. `takes_variables` says that the plan was given -var or -var-file."""
     findings = []
-    for finding, find_fixes, _ in found:
+    for finding, find_fixes, *_ in found:
         fixes = sorted(find_fixes(verifier), key=lambda fix: bool(fix.for_authors_of))
         if takes_variables:
             fixes = [_asking_for_variables(fix, verifier.result.workspace.engine) for fix in fixes]

@@ -396,7 +396,8 @@ class Report(Struct, frozen=True, kw_only=True):
     def is_conclusive(self) -> bool:
         """Whether having no finding would be good news: all was seen, and the change, if any, has no cycle."""
         is_refused = any(item.kind == "rejected" for item in self.diagnostics)
-        return not (self.gaps or is_refused) and (self.change is None or self.change.cycle == "no")
+        may_destroy = self.change is not None and any(doubt.may_hide_destruction for doubt in self.change.doubts)
+        return not (self.gaps or is_refused or may_destroy) and (self.change is None or self.change.cycle == "no")
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)

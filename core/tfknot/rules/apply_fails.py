@@ -53,7 +53,7 @@ class _Clash(NamedTuple):
         return self.new.doubt or (self.other.doubt if may_go or self.other.action != "no-op" else "")
 
 
-def find(subject: Subject) -> Iterator[Finding | Fixable]:
+def find(subject: Subject) -> Iterator[Fixable]:
     protected = (x for x in subject.result.resource_changes if x.protected_by and not subject.is_explained(x))
     for changes in grouped(((item.block, item.protected_by), item) for item in protected).values():
         yield _of_protection(changes, subject.result)
@@ -75,12 +75,12 @@ RULE = Rule(
 )
 
 
-def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Finding:
+def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Fixable:
     certain = [item for item in changes if DESTROYING.issuperset(item.alternatives)]
     shown = certain or changes
     block, name = shown[0].block, shown[0].protected_by
     cause, remedy = (text.format(name=name) for text in _PROTECTED_OTHERWISE.get(name, _PROTECTED))
-    return Finding(
+    finding = Finding(
         id=finding_id("apply-fails", "deletion-protection", block, name),
         rule="apply-fails",
         severity="critical" if certain else "warning",
@@ -88,8 +88,8 @@ def _of_protection(changes: Sequence[ResourceChange], result: PlanResult) -> Fin
         why=doubted(f"{cause_of_destruction(shown, result)} But {cause}", "" if certain else shown[0].doubt),
         pattern="deletion-protection",
         addresses=(block,),
-        fixes=(advice(remedy),),
     )
+    return Fixable(finding, lambda _: [advice(remedy)], caused_by=[str(item.address) for item in changes])
 
 
 def _clashes(subject: Subject) -> Iterator[_Clash]:
@@ -153,7 +153,8 @@ def _of_clashes(subject: Subject, clashes: Sequence[_Clash]) -> Fixable:
         pattern=pattern,
         addresses=unique((new.block, other.block, source or new.block)),
     )
-    return Fixable(finding, partial(_fixes, new.block, source, remedy))
+    renamed = [str(item.other.address) for item in clashes] if all(item.new.pairing for item in clashes) else ()
+    return Fixable(finding, partial(_fixes, new.block, source, remedy), caused_by=renamed)
 
 
 def _fixes(block: Resource, source: Resource | None, remedy: str, verifier: Verifier) -> Iterator[Fix]:

@@ -28,7 +28,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
     if not found and not subject.workspace.state.objects:
         yield from _with_opentofu(opentofu_only_cycles(found.graph))
     if cycle := result.apply_cycle:
-        for finding, find_fixes, _ in in_apply_graph(cycle, subject.workspace.stored):
+        for finding, find_fixes, *_ in in_apply_graph(cycle, subject.workspace.stored):
             yield Fixable(_with_doubts(with_stale_cause(subject, finding), result, cycle), find_fixes)
 
 
@@ -47,7 +47,7 @@ def _with_doubts(finding: Finding, result: PlanResult, cycle: ApplyCycle) -> Fin
 
 def _with_opentofu(found: ConfigurationCycles) -> Iterator[Fixable]:
     for cycle_nodes in found.cycles:
-        finding, find_fixes, _ = in_configuration(found.graph, cycle_nodes)
+        finding, find_fixes, *_ = in_configuration(found.graph, cycle_nodes)
         summary = f"With OpenTofu, {finding.summary[0].lower()}{finding.summary[1:]}"
         finding = replace(finding, severity="warning", summary=summary, assumes=_USES_OPENTOFU)
         yield Fixable(finding, partial(_untried, find_fixes))

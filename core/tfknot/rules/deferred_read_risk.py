@@ -77,7 +77,7 @@ def find(subject: Subject) -> Iterator[Fixable]:
             yield _finding(subject, holder, reads, waits)
         elif subject.is_open_to_change(holder):
             # Only the module's authors can mend it, and a new version is the moment to ask them.
-            finding, find_fixes, _ = _finding(subject, holder, reads, waits)
+            finding, find_fixes, *_ = _finding(subject, holder, reads, waits)
             yield Fixable(replace(finding, severity="info"), find_fixes)
 
 

@@ -69,10 +69,16 @@ def _dependents(subject: Subject, groups: Mapping[Cause, Sequence[Renamed]]) -> 
 
 
 def _data_lost(subject: Subject, destroyed: Iterable[Address]) -> str:
-    for block in dict.fromkeys(address.block for address in destroyed):
+    kept = subject.shared(_kept)
+    for block in unique(address.block for address in destroyed if address not in kept):
         if held := data_held_by(resource_type(block), subject.thresholds.data_types):
             return f" Destroying {block} loses {held}."
     return ""
+
+
+def _kept(subject: Subject) -> set[Address]:
+    """The objects that their provider only drops from the state, as with `skip_destroy`."""
+    return {change.address for change in subject.result.resource_changes if change.kept_by}
 
 
 def _finding(

@@ -12,8 +12,11 @@ from tfknot.cost.slowest_replacement import slowest_replacement
 from tfknot.fixes.verifier import Verifier
 from tfknot.graph.changes.change_set import ChangeSet
 from tfknot.graph.changes.whatif import what_if_of
+from tfknot.graph.configuration.nodes import expand_node
+from tfknot.graph.grouping import grouped
+from tfknot.graph.walks import reachable
 from tfknot.graph.workspace import WorkspaceGraph
-from tfknot.model import Configuration, Diagnostic, ResourceChange
+from tfknot.model import DESTROYING, Configuration, Diagnostic, ResourceChange
 from tfknot.options import Thresholds
 from tfknot.planning.planner import Planner, StructuralPlanner
 from tfknot.planning.result import PlanResult
@@ -36,6 +39,8 @@ class Fixable(NamedTuple):
     find_fixes: Callable[[Verifier], Iterable[Fix]]
     instances: Collection[str] = ()
     """The addresses of the instances that it explains, where those are not all of its blocks'. See `Rule.yields_to`."""
+    caused_by: Collection[str] = ()
+    """The instances whose destruction brings it about. It joins the finding that explains them all, if one does."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,9 +101,31 @@ class Subject(SharesWork):
         olds = {item.address: parse_address(item.moved_from).block for item in moved}
         return {new for new, old in olds.items() if refused.intersection((old, *enclosing_modules(old)))}
 
+    @cached_property
+    def _refused(self) -> dict[str, list[str]]:
+        """The codes of the mistakes for which the engine is certain to refuse the plan, by address."""
+        refusals = (item for item in self.result.diagnostics if item.kind == "rejected")
+        return grouped((item.address, item.code) for item in refusals if item.code != "prevent-destroy")
+
+    @cached_property
+    def _reached_by_refusal(self) -> Collection[str]:
+        graph = self.result.workspace.graph
+        starts = (node for address in self._refused for node in (address, expand_node(address)) if node in graph.edges)
+        return reachable(starts, lambda node: graph.waiters[node])
+
     def is_explained(self, change: ResourceChange) -> bool:
         is_named = change.block in self.explained or str(change.address) in self.explained
-        return is_named or (bool(change.moved_from) and change.address in self.displaced)
+        return is_named or (bool(change.moved_from) and change.address in self.displaced) or self._is_mistake(change)
+
+    def _is_mistake(self, change: ResourceChange) -> bool:
+        """Whether it is only predicted because of a mistake for which the engine refuses the configuration."""
+        if not DESTROYING.issuperset((change.action, *change.alternatives)):
+            return change.block in self._reached_by_refusal
+        # An argument that is misspelt or missing looks like one that was taken out.
+        if {"unsupported-argument", "missing-argument"}.isdisjoint(self._refused.get(change.block, ())):
+            return False
+        forcing = {name for attribute in change.forcing for name in attribute.path[:1]}
+        return bool(forcing) and forcing.isdisjoint(self.result.workspace.graph.declarations[change.block].arguments)
 
     def is_open_to_change(self, address: str) -> bool:
         """Whether this is the team's own code, or stands in a module whose version the change moves."""
