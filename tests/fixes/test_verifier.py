@@ -72,3 +72,8 @@ def test_a_patch_is_written_where_one_was_asked_for(tmp_path):
 @pytest.mark.parametrize("name", ["cbd-added-while-dependency-removed", "module-upgrade-inherited-flag-not-stored"])
 def test_a_cycle_that_plan_json_cannot_confirm_does_not_pass(name):
     assert not passes(verifier_of(case(f"cycles/{name}") / "after.plan.json").result)
+
+
+def test_the_steps_of_a_fix_share_one_parse_of_its_edits(verifier):
+    first, second = verifier.planner.plan_in_turn([replace(REPLACE_A, edits=tuple(EDIT.edits))] * 2)
+    assert first.workspace.graph.configuration.modules[""] is second.workspace.graph.configuration.modules[""]

@@ -1,7 +1,7 @@
 """Makes a scenario's edits in memory, and writes them as a patch."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from tfknot.errors import InputError, NotMechanicalError
@@ -31,8 +31,10 @@ class Editor:
         self._loaded = loaded
         self._checkout = checkout
         self._limits = limits
+        # Each step of a fix asks for the same edits again, and so does its patch.
+        self.text, self._files = lru_cache(1)(self._parsed), lru_cache(1)(self._edited)
 
-    def text(self, edits: tuple[Edit, ...]) -> "LoadedConfiguration | None":
+    def _parsed(self, edits: tuple[Edit, ...]) -> "LoadedConfiguration | None":
         """The configuration with its text edited. None if there is no text, or it cannot be edited, as JSON cannot."""
         files = self._files(edits)
         with suppress(InputError):
@@ -59,7 +61,7 @@ class Editor:
             return None
         return patch_of(files, self._loaded, self._checkout, self._limits)
 
-    def _files(self, edits: tuple[Edit, ...]) -> dict[str, bytes]:
+    def _edited(self, edits: tuple[Edit, ...]) -> dict[str, bytes]:
         source = self._source
         with suppress(NotMechanicalError, InputError):
             return source.edited(splice for edit in edits for splice in edit.in_text(source)) if source else {}
