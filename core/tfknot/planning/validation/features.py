@@ -122,7 +122,8 @@ class Features:
 
     def check_call(self, call: Occurrence, node: nodes.FunctionCall, at: Attribute) -> Refusals:
         name, written = node.name, f"core::{node.name}" if node.in_core else node.name
-        found = next((found for feature in _called(written) for found in self.check(feature, at)), None)
+        lacking = (found for feature in _called(written) for found in self.check(feature, at))
+        found = next(lacking, None) if self._needs else None
         if not (found or name in builtins() or name in _NOT_EVALUATED or "::" in name or name.startswith("assume")):
             meant = _REMOVED_FUNCTIONS.get(name) or closest(name, (*builtins(), *_NOT_EVALUATED), _MISSPELT)
             if meant or self._knows_all:
