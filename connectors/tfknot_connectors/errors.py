@@ -1,10 +1,16 @@
-"""Errors of repositories, registries and forges. No message holds a token, or a URL that could."""
+"""Errors of backends, repositories, registries and forges. No message holds a token, or a URL that could."""
 
 from tfknot.errors import InputError
+
+PIPE_IT = "give the state with --state, as in `terraform state pull | tfknot preview --state -`"
 
 
 class RemoteError(InputError):
     """git or a server failed, and may work later."""
+
+
+class UnseenBackendError(InputError):
+    """A setting that is needed to read the state is missing, or cannot be worked out."""
 
 
 class UnseenUnitError(InputError):

@@ -8,12 +8,7 @@ from typing import Any
 from tfknot.errors import InputError
 from tfknot.lang.values import is_known
 from tfknot.readers.locator import nested_block
-
-PIPE_IT = "give the state with --state, as in `terraform state pull | tfknot preview --state -`"
-
-
-class UnseenBackendError(InputError):
-    """A setting that is needed to read the state is missing, or cannot be worked out."""
+from tfknot_connectors.errors import PIPE_IT, UnseenBackendError
 
 
 class BackendSettings(Mapping[str, Any]):

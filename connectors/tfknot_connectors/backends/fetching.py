@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from tfknot.errors import InputError
 from tfknot.model import StateLocator
 from tfknot.wording import listed
-from tfknot_connectors.backends.backend_settings import PIPE_IT, BackendSettings
+from tfknot_connectors.backends.backend_settings import BackendSettings
 from tfknot_connectors.backends.base import LOCK_ENDING, GoneError, SourceError
 from tfknot_connectors.backends.source import SourceSettings
 from tfknot_connectors.backends.stores import settings_class
+from tfknot_connectors.errors import PIPE_IT
 
 
 class MissingError(InputError):

@@ -6,7 +6,8 @@ from typing import Any
 from tfknot.errors import InputError
 from tfknot.text import to_text
 from tfknot_connectors.backends.aws import AwsAccess, IamRole
-from tfknot_connectors.backends.backend_settings import PIPE_IT, BackendSettings, with_scheme
+from tfknot_connectors.backends.backend_settings import BackendSettings, with_scheme
+from tfknot_connectors.errors import PIPE_IT
 
 _RUNS = b"credential_process"
 

@@ -13,7 +13,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfknot.errors import InputError
 from tfknot.model import Diagnostic
@@ -22,7 +24,6 @@ from tfknot.readers.archives import Unpacker, is_archive, is_compressed
 from tfknot.readers.configuration.versions import newest_fitting
 from tfknot.report import Report
 from tfknot.wording import listed
-from tfknot_connectors import web
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.git.clones import list_refs
 from tfknot_connectors.git.command import Git, GitLimits
@@ -39,7 +40,9 @@ from tfknot_connectors.modules.addresses import (
     parse_source,
 )
 from tfknot_connectors.modules.hosts import Hosts
-from tfknot_connectors.modules.registry import Registry
+
+if TYPE_CHECKING:
+    from tfknot_connectors.modules.registry import Registry
 
 # It holds the package's size, and its time is that of the last use.
 PACKAGE_MARKER = ".tfknot-package"
@@ -67,7 +70,6 @@ class Modules:
     ) -> None:
         self._folder = cache.absolute() / "modules"
         self._hosts = hosts
-        self._registry = Registry(hosts)
         self._default_registry = default_registry or hosts.public_registry
         self._cache_size = cache_size
         self._as_user = as_user
@@ -92,6 +94,13 @@ class Modules:
         if key == UNIT_SOURCE:
             raise type(found)(f"the unit's source cannot be had, since {found}")
         return None
+
+    @cached_property
+    def _registry(self) -> "Registry":
+        # The HTTP client is slow to import, and local modules do without it.
+        from tfknot_connectors.modules.registry import Registry
+
+        return Registry(self._hosts)
 
     @property
     def complaint(self) -> str | None:
@@ -201,6 +210,8 @@ class Modules:
             tree.export(tree.entries, folder)
 
     def _unpack(self, url: str, folder: Path) -> None:
+        from tfknot_connectors import web
+
         data = web.download(url, self._hosts.headers, most=_PACKAGE_LIMITS.size, seconds=120).checked().body
         unpacker, writer = Unpacker(_PACKAGE_LIMITS), Writer(folder, _PACKAGE_LIMITS)
         data = unpacker.decompress(data) if is_compressed(data) else data

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 from tfknot.errors import InputError
 from tfknot_connectors.git.remotes import Credentials, Remote
-from tfknot_connectors.web import host_of
 
 _TERRAFORM, _OPENTOFU = "registry.terraform.io", "registry.opentofu.org"
 
@@ -41,6 +40,9 @@ class Hosts:
             raise InputError(f"{name} is not an allowed host: add it to {self.setting}")
 
     def headers(self, url: str) -> dict[str, str]:
+        # The HTTP client is slow to import, and local modules do without it.
+        from tfknot_connectors.web import host_of
+
         self.check(url.partition("://")[0], host := host_of(url))
         token = self.credentials.get(host, Credentials()).token or self.registry_tokens.get(host)
         return {"Authorization": f"Bearer {token}"} if token else {}

@@ -1,13 +1,10 @@
 """Runs one function on many items, on all cores."""
 
 import gc
-import multiprocessing
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
 from tfknot.readers.configuration.parsing import remember_parsed_files
@@ -42,6 +39,10 @@ def on_all_cores(
 
 
 def _until_killed(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    # The preview of one root module starts sooner without these.
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     context = multiprocessing.get_context("fork" if _FORKS else "spawn")
     pool = ProcessPoolExecutor(min(len(items), cores), context, _start, (work,))

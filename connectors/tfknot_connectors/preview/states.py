@@ -14,7 +14,7 @@ from tfknot.lang.values import Value
 from tfknot.model import StateLocator
 from tfknot.readers.locator import BACKEND_TYPES, BackendBlock, locate_state
 from tfknot.readers.reader import read_file
-from tfknot_connectors.backends.backend_settings import PIPE_IT, UnseenBackendError
+from tfknot_connectors.errors import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.repository import LocalRepository

@@ -175,3 +175,13 @@ def test_a_path_that_starts_with_a_dot_is_one_piece_of_code(path):
 
 def test_a_url_is_named_without_its_user_and_query():
     assert label_of("az://me:secret@account/states/a.tfstate?sig=secret") == "az://account/states/a.tfstate"
+
+
+@pytest.mark.parametrize("command", ["preview", "targets"])
+def test_a_local_state_is_predicted_without_the_libraries_for_servers(tmp_path, command):
+    (tmp_path / "main.tf").write_text("")
+    (tmp_path / "terraform.tfstate").write_text('{"version": 4, "serial": 1, "resources": []}')
+    script = "import atexit, sys, tfknot_service.cli as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    done = subprocess.run([sys.executable, "-c", script, command, tmp_path], capture_output=True, text=True, check=True)
+    # The settings' fields stand for pydantic, which some releases of typer import by themselves.
+    assert not {"boto3", "tfknot_connectors.fields", "requests", "rich", "multiprocessing"} & set(done.stdout.split())
