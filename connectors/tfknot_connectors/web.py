@@ -162,6 +162,12 @@ def download(
     return HttpResponse(response.url, response.status_code, response.headers, bytes(content))
 
 
+def stream_of(response: requests.Response) -> tuple[Callable[[int | None], bytes], int | None]:
+    """What reads its body, and the body's size if that is known."""
+    size = None if "Content-Encoding" in response.headers else response.raw.length_remaining
+    return lambda count: response.raw.read(count, decode_content=True), size
+
+
 def retry_after(headers: Mapping[str, Any]) -> float:
     """The seconds that a Retry-After header asks for, which it gives as a number or as a date. 0 without one."""
     text = next((str(value).strip() for name, value in headers.items() if name.lower() == "retry-after"), "")

@@ -11,12 +11,19 @@ from tfknot_connectors.errors import DamagedCloneError
 from tfknot_connectors.git.checkouts import WorkTree
 from tfknot_connectors.git.clones import Clone, list_refs
 from tfknot_connectors.git.command import Git, GitLimits
+from tfknot_connectors.git.files import Writer
 from tfknot_connectors.git.remotes import Credentials, Remote
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.modules.hosts import Hosts
 from tfknot_connectors.revisions.reach import reach_of
 
 TOKEN = "a-secret-token"
+
+
+def export(tree, folder, limits):
+    writer = Writer(folder, limits)
+    writer.copy(tree, tree.under("."))
+    writer.finish()
 
 
 def cloned(cache, remote, limits=None):
@@ -170,7 +177,7 @@ def test_an_export_runs_nothing_and_keeps_only_the_links_that_stay_inside(tmp_pa
     origin.commit({".gitattributes": "*.tf filter=mark ident eol=crlf export-ignore"})
     origin.git("config", "filter.mark.smudge", f"touch {tmp_path}/ran")
     with CommitTree(Git(origin.path, as_user=True), "HEAD", Limits()) as tree:
-        tree.export(tree.entries, tmp_path / "copy")
+        export(tree, tmp_path / "copy", Limits())
     copied = {str(path.relative_to(tmp_path / "copy")): data for path, data in all_bytes(tmp_path / "copy").items()}
     del copied[".gitattributes"]
     assert copied == {"app/main.tf": b"$Id$\n", "app/shared.tf": b"common", "shared/common.tf": b"common"}
@@ -181,7 +188,7 @@ def test_an_export_has_limits(tmp_path):
     origin = Repository(tmp_path / "infra", {"a": "x" * 600, "b": "x" * 600})
     for limits, cause in ((Limits(entries=1), "1 files"), (Limits(unpacked_size=1000), "files take more")):
         with CommitTree(Git(origin.path), "HEAD", limits) as tree, pytest.raises(LimitError, match=cause):
-            tree.export(tree.entries, tmp_path / "copy")
+            export(tree, tmp_path / "copy", limits)
 
 
 def test_a_branch_is_compared_as_it_would_be_merged(tmp_path):

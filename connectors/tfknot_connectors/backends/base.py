@@ -55,6 +55,10 @@ class Listed(NamedTuple):
     size: int
     modified_at: float
 
+    def with_lock(self, is_locked: object) -> list["Listed"]:
+        """A lock is listed as the file that the S3 backend would write for it."""
+        return [self, self._replace(key=self.key + LOCK_ENDING)] if is_locked else [self]
+
 
 class ObjectVersion(NamedTuple):
     id: str
@@ -77,7 +81,10 @@ class Download(NamedTuple):
 
     def read_all(self, max_size: int) -> bytes:
         if self.size is not None:
-            check_size(self.size, max_size)
+            if self.size > max_size:
+                raise LimitError(
+                    f"the object has {self.size / MIB:,.1f} MiB, and the limit is {max_size / MIB:,.1f} MiB"
+                )
             return self.read(None)
         data = bytearray()
         while part := self.read(MIB):
@@ -90,8 +97,3 @@ class Download(NamedTuple):
 def check_start(data: bytes) -> None:
     if not tfknot.could_be_artifact(data[:HEAD_BYTES]):
         raise NotAnArtifactError("this is not a Terraform state or plan")
-
-
-def check_size(size: int, max_size: int) -> None:
-    if size > max_size:
-        raise LimitError(f"the object has {size / MIB:,.1f} MiB, and the limit is {max_size / MIB:,.1f} MiB")

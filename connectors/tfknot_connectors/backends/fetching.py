@@ -27,12 +27,7 @@ def fetch_state(locator: StateLocator, max_size: int, backend: Mapping[str, Any]
 
     Only pass a block that its owner would run `init` on: credentials go to the endpoint that it names.
     """
-    return _fetch(locator.url, max_size, BackendSettings(backend, folder))
-
-
-def fetch_url(url: str, max_size: int) -> bytes:
-    """With the credentials that the store's own tools would find."""
-    return _fetch(url, max_size, None)
+    return fetch_url(locator.url, max_size, BackendSettings(backend, folder))
 
 
 def list_keys(root: str, prefix: str, backend: Mapping[str, Any], folder: Path) -> list[str]:
@@ -48,7 +43,8 @@ def list_keys(root: str, prefix: str, backend: Mapping[str, Any], folder: Path) 
         raise InputError(str(error)) from None
 
 
-def _fetch(url: str, max_size: int, backend: BackendSettings | None) -> bytes:
+def fetch_url(url: str, max_size: int, backend: BackendSettings | None = None) -> bytes:
+    """With no `backend`, with the credentials that the store's own tools would find."""
     try:
         settings, key = _source_of(url, backend)
         with closing(settings.open_as(backend or BackendSettings())) as source, source.download(key) as download:
@@ -57,9 +53,8 @@ def _fetch(url: str, max_size: int, backend: BackendSettings | None) -> bytes:
         raise MissingError(f"{url} does not exist") from None
     except SourceError as error:
         if backend and backend.skipped:
-            raise InputError(
-                f"{error}. tfknot does not use the backend's {listed(backend.skipped)}: {PIPE_IT}"
-            ) from None
+            unused = listed(backend.skipped)
+            raise InputError(f"{error}. tfknot does not use the backend's {unused}: {PIPE_IT}") from None
         raise InputError(str(error)) from None
 
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from tfknot_connectors.backends.source import SourceSettings
-from tfknot_connectors.placeholders import PLACEHOLDER
+from tfknot_connectors.placeholders import PLACEHOLDER, filled
 
 _PLAN_NAME = re.compile(r"(\.tfplan|(^|/)(tf)?plan)(\.(json|bin|out|tar|gz|zip))*$")
 _STATE_NAME = re.compile(r"\.tfstate(env:[^/]+|(\.(json|gz))*)$")
@@ -56,9 +56,7 @@ def state_for_plan(source: SourceSettings, key: str) -> tuple[str | None, str] |
         parts = PLACEHOLDER.split(rule.plan)
         pattern = "".join("(.+)" if n % 2 else re.escape(part).replace(r"\*", "[^/]*") for n, part in enumerate(parts))
         if match := re.fullmatch(pattern, key):
-            values = dict(zip(parts[1::2], match.groups(), strict=True))
-            state = PLACEHOLDER.split(rule.state)
-            return rule.source, "".join(values[part] if n % 2 else part for n, part in enumerate(state))
+            return rule.source, filled(rule.state, dict(zip(parts[1::2], match.groups(), strict=True)))
     return None
 
 

@@ -116,16 +116,6 @@ class SourceSettings(Section):
         return self.split_object_url(self.url)[1] if self.takes_prefix else ""
 
     @property
-    def sts_endpoint(self) -> str | None:
-        """Where `role_arn` is assumed, if not in AWS itself."""
-        return None
-
-    @property
-    def aws_keys(self) -> tuple[str | None, str | None, str | None]:
-        """An access key, a secret key and a session token, in place of those that the SDK would find."""
-        return None, None, None
-
-    @property
     def event_queue(self) -> str | None:
         """Where this source hears of changes between polls. Sources may share one."""
         return None
@@ -160,13 +150,7 @@ class SourceSettings(Section):
         from tfknot_connectors.backends.aws import AwsAccess, IamRole
 
         roles = [IamRole(self.role_arn, {"ExternalId": self.external_id})] if self.role_arn else []
-        return AwsAccess(
-            region=self.region,
-            endpoints=endpoints | {"sts": self.sts_endpoint if roles else None},
-            keys=self.aws_keys,
-            roles=roles,
-            session_variables={"profile": self.profile},
-        )
+        return AwsAccess(self.region, endpoints=endpoints, roles=roles, session_variables={"profile": self.profile})
 
     def decryption_keys(self) -> Keys:
         """The ways to open what OpenTofu encrypted."""
@@ -188,10 +172,10 @@ class S3LayoutSettings(SourceSettings):
 
     workspace_key_prefix: str | None = "env:"
 
-    @property
-    def sts_endpoint(self) -> str | None:
-        """An S3-compatible server, such as MinIO, answers STS calls at its own address."""
-        return None if ".amazonaws." in (self.endpoint_url or "") else self.endpoint_url
+    def aws_access(self, **endpoints: str | None) -> "AwsAccess":
+        # An S3-compatible server, such as MinIO, answers STS calls at its own address.
+        has_own_sts = self.role_arn and ".amazonaws." not in (self.endpoint_url or "")
+        return super().aws_access(**endpoints, sts=self.endpoint_url if has_own_sts else None)
 
     def split_workspace(self, key: str) -> tuple[str, str]:
         prefix = re.escape((self.workspace_key_prefix or "").strip("/"))

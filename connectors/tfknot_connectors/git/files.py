@@ -8,7 +8,7 @@ from pathlib import Path
 from tfknot.errors import InputError, LimitError
 from tfknot.options import MIB, Limits
 from tfknot.readers.configuration.loader import is_configuration_file
-from tfknot.readers.configuration.trees import DiskTree, FileTree
+from tfknot.readers.configuration.trees import DiskTree, FileTree, TooLargeError
 
 NEVER_READ = frozenset({".git", ".terraform", ".terragrunt-cache"})
 """What a branch puts there could pose as installed modules."""
@@ -35,32 +35,13 @@ def is_inside(path: str) -> bool:
 
 
 class DiskFiles(DiskTree):
-    """A checkout on disk, which is listed as a commit is: sorted, with its links, and without what tools put there."""
+    """A checkout on disk, which is listed as a commit is: sorted, with its links, and without what tools put there.
+
+    It is taken not to change meanwhile, so that each folder is listed once for all root modules.
+    """
 
     def __init__(self, top: Path, limits: Limits) -> None:
         super().__init__(top.resolve(), limits, top)
-
-    def names(self, folder: str) -> list[str]:
-        real = self.resolve(folder)
-        return sorted(next(os.walk(self.root / real), ("", [], []))[2]) if real else []
-
-    def _listed(self, parent: str, folders: list[str], names: list[str]) -> list[str]:
-        folders[:] = sorted(set(folders) - NEVER_READ)
-        return sorted(names + [name for name in folders if Path(parent, name).is_symlink()])
-
-    def read(self, path: str) -> bytes | None:
-        real = self.resolve(path)
-        try:
-            return self._content(real) if real and os.path.isfile(self.root / real) else None  # noqa: PTH113 - long names
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-class UnchangingFiles(DiskFiles):
-    """A checkout that is taken not to change meanwhile, so that each folder is listed once for all root modules."""
-
-    def __init__(self, top: Path, limits: Limits) -> None:
-        super().__init__(top, limits)
         self._listings: dict[str, dict[str, os.DirEntry[str]]] = {}
         self._resolved: dict[str, str | None] = {".": "."}
         self._configuration: dict[str, bytes | None] = {}
@@ -81,11 +62,20 @@ class UnchangingFiles(DiskFiles):
         return [name for name, entry in entries.items() if not _is_folder(entry)]
 
     def read(self, path: str) -> bytes | None:
-        if not is_configuration_file(path.rpartition("/")[2]):
-            return super().read(path)
-        if path not in self._configuration:
-            self._configuration[path] = super().read(path)
-        return self._configuration[path]
+        if path in self._configuration:
+            return self._configuration[path]
+        real = self.resolve(path)
+        try:
+            data = self._content(real) if real and os.path.isfile(self.root / real) else None  # noqa: PTH113 - long names
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if is_configuration_file(path.rpartition("/")[2]):
+            self._configuration[path] = data
+        return data
+
+    def _listed(self, parent: str, folders: list[str], names: list[str]) -> list[str]:
+        folders[:] = sorted(set(folders) - NEVER_READ)
+        return sorted(names + [name for name in folders if Path(parent, name).is_symlink()])
 
     def _listing(self, folder: str) -> "dict[str, os.DirEntry[str]]":
         if folder not in self._listings:
@@ -166,6 +156,7 @@ class Writer:
         self._limits = limits
         self._entries = 0
         self._room = limits.unpacked_size
+        self._links: list[tuple[str, str]] = []
 
     def has(self, path: str) -> bool:
         return is_inside(path) and os.path.lexists(self._top / path)
@@ -182,10 +173,26 @@ class Writer:
         except OSError as error:
             raise InputError(f"cannot make a copy of {path}: {error.strerror}") from None
 
-    def link(self, links: Iterable[tuple[str, str]]) -> None:
-        """Call it last, so that nothing is written through a link. Each target is resolved, and from the top."""
+    def copy(self, files: FileTree, paths: Iterable[str], into: str = ".") -> None:
+        """A link that leaves the repository is left out. The others are made by `finish`."""
+        for path in paths:
+            if (target := files.resolve(path)) and target != path:
+                self._links.append((join(into, path), join(into, target)))
+            elif target:
+                self.copy_content(files, path, join(into, path))
+
+    def copy_content(self, files: FileTree, path: str, copy: str) -> None:
         try:
-            places = [(self._place(path), target) for path, target in links if is_inside(target)]
+            data = files.read(path)
+        except TooLargeError as error:
+            # A prediction would not read it either, but must find it too large rather than absent.
+            data = bytes(error.most + 1)
+        self.write(copy, data)
+
+    def finish(self) -> None:
+        """Makes the links, which come last so that nothing is written through one."""
+        try:
+            places = [(self._place(path), target) for path, target in self._links if is_inside(target)]
             for place, target in places:
                 if place and not os.path.lexists(place):
                     place.symlink_to(os.path.relpath(self._top / target, place.parent))

@@ -4,10 +4,9 @@ import os
 import posixpath
 import subprocess
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from tfknot.errors import LimitError
@@ -15,7 +14,7 @@ from tfknot.options import Limits
 from tfknot.readers.configuration.trees import TooLargeError
 from tfknot_connectors.errors import DamagedCloneError, RemoteError
 from tfknot_connectors.git.command import OBJECT_ID, Git
-from tfknot_connectors.git.files import NEVER_READ, Writer, is_inside, join
+from tfknot_connectors.git.files import NEVER_READ, folder_of, is_inside, join
 
 LINK, SUBMODULE = "120000", "160000"
 MOST_FILES = 1_000_000
@@ -94,17 +93,6 @@ class CommitTree:
             return None
         return self._blob(path, entry, self._limits.configuration_file_size)
 
-    def export(self, paths: Iterable[str], folder: Path) -> None:
-        """Write these files as they are stored. A link that leaves the repository is left out."""
-        writer, links = Writer(folder, self._limits), []
-        for path in paths:
-            entry = self.entries.get(path)
-            if entry and entry.mode == LINK:
-                links += [(path, target)] if (target := self.resolve(path)) else []
-            elif entry and entry.mode != SUBMODULE:
-                writer.write(path, self._blob(path, entry, self._limits.unpacked_size))
-        writer.link(links)
-
     def _blob(self, path: str, entry: TreeEntry, most: int) -> bytes:
         if not self._reader:
             started = self._git.started(("cat-file", "--batch"), subprocess.PIPE, subprocess.DEVNULL)
@@ -130,35 +118,26 @@ class CommitTree:
         raise RemoteError(f"git does not have the content of {path}")
 
 
-class _Index(NamedTuple):
-    entries: dict[str, TreeEntry]
-    paths: list[str]
-    """Sorted, and without submodules."""
-    folders: dict[str, list[str]]
-
-
-def _index(git: Git, revision: str) -> _Index:
-    entries = dict(_listing(git, revision))
-    paths = sorted(path for path, entry in entries.items() if entry.mode != SUBMODULE)
-    folders: dict[str, list[str]] = {}
-    for path in paths:
-        folders.setdefault(posixpath.dirname(path) or ".", []).append(posixpath.basename(path))
-    return _Index(entries, paths, folders)
-
-
-# Each of a repository's thousands of workspaces would otherwise list the same commit again.
-_indexed = lru_cache(maxsize=2)(_index)
-
-
-def _listing(git: Git, revision: str) -> Iterator[tuple[str, TreeEntry]]:
+def _index(git: Git, revision: str) -> tuple[dict[str, TreeEntry], list[str], dict[str, list[str]]]:
+    """The entries by path, the sorted paths without submodules, and the names in each folder."""
     listing = git.run("ls-tree", "-r", "-z", "--full-tree", revision)
     if listing.count(b"\0") > MOST_FILES:
         raise LimitError(f"the commit has more than the limit of {MOST_FILES:,} files")
+    entries = {}
     for line in os.fsdecode(listing).split("\0")[:-1]:
         details, _, path = line.partition("\t")
         mode, _, object_id = details.split(" ")
         if is_inside(path) and path == join(path) and NEVER_READ.isdisjoint(path.split("/")):
-            yield path, TreeEntry(mode, object_id)
+            entries[path] = TreeEntry(mode, object_id)
+    paths = sorted(path for path, entry in entries.items() if entry.mode != SUBMODULE)
+    folders: dict[str, list[str]] = {}
+    for path in paths:
+        folders.setdefault(folder_of(path), []).append(posixpath.basename(path))
+    return entries, paths, folders
+
+
+# Each of a repository's thousands of workspaces would otherwise list the same commit again.
+_indexed = lru_cache(maxsize=2)(_index)
 
 
 def changed_paths(git: Git, old: str, new: str) -> list[str]:

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 # It holds the package's size, and its time is that of the last use.
 PACKAGE_MARKER = ".tfknot-package"
 MOST_PACKAGES = 200
-_PACKAGE_LIMITS = Limits(size=256 * MIB, unpacked_size=256 * MIB)
+_PACKAGE_LIMITS = Limits(size=256 * MIB, unpacked_size=256 * MIB, configuration_file_size=256 * MIB)
 _GIT_LIMITS = GitLimits(fetch_size=_PACKAGE_LIMITS.size)
 _MOST_CAUSES = 5
 _FRESH_SECONDS = 600
@@ -207,7 +207,9 @@ class Modules:
         if not (full := git.commit(commit)):
             raise InputError(f"its repository on {remote.host} has no commit {commit}")
         with CommitTree(git, full, _PACKAGE_LIMITS) as tree:
-            tree.export(tree.entries, folder)
+            writer = Writer(folder, _PACKAGE_LIMITS)
+            writer.copy(tree, tree.under("."))
+            writer.finish()
 
     def _unpack(self, url: str, folder: Path) -> None:
         from tfknot_connectors import web

@@ -32,7 +32,7 @@ from tfknot_connectors.revisions.reach import reach_of
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.roots.outputs import read_outputs
 from tfknot_connectors.roots.reading import is_root, read_root
-from tfknot_connectors.roots.staging import copy_files, stage
+from tfknot_connectors.roots.staging import stage
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.units import with_rendered
 
@@ -183,7 +183,8 @@ class OpenWorkspace:
         top = Path(mkdtemp(dir=self._scratch))
         with CommitTree(work_tree.git, commit, Limits()) as tree:
             writer = Writer(top, Limits())
-            writer.link(copy_files(tree, reach_of(tree, join(inner)).paths(tree), writer))
+            writer.copy(tree, reach_of(tree, join(inner)).paths(tree))
+            writer.finish()
         return top / inner
 
     def _installed(self, key: str, call: ModuleCall) -> Path | None:

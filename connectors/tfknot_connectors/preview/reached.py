@@ -1,12 +1,11 @@
 """Finds the workspaces that a checkout's change reaches."""
 
-import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from tfknot.planning.prediction.variables import is_variable_file
-from tfknot_connectors.git.files import join
+from tfknot_connectors.git.files import folder_of, join
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.preview.local import LocalWorkspace
 from tfknot_connectors.preview.repository import LocalRepository
@@ -35,7 +34,7 @@ def reached_workspaces(
         whole = set(change.whole_roots())
         edits = change.var_file_edits()
         listed = runner.workspaces(repository.roots(whole | edits.roots | set(change.roots_by_var_files())))
-        unread = dict(edits.unread(listed))
+        unread = dict(edits.unread([(each.folder, each.values) for each in listed]))
         reached = [
             each._replace(problem=each.problem or unread[position]) if position in unread else each
             for position, each in enumerate(listed)
@@ -98,7 +97,7 @@ class _Change:
         files = self._repository.files
         for folder in self._repository.candidates if self._paths else ():
             for name in self._var_files(folder, {}):
-                home = posixpath.dirname(name) or "."
+                home = folder_of(name)
                 beside = (join(home, each) for each in files.names(home))
                 linked = reach_of_files(files, filter(pattern_of(name).fullmatch, beside)).files
                 if not linked.isdisjoint(self._paths) or any(map(pattern_of(name).fullmatch, self._paths)):
@@ -125,7 +124,7 @@ class _Change:
 
     def unpredictable(self) -> Iterator[LocalWorkspace]:
         repository = self._repository
-        folders = {posixpath.dirname(path) or "." for path in self._paths}
+        folders = set(map(folder_of, self._paths))
         for folder in sorted(filter(repository.layout.watches_folder, filter(repository.holds, folders))):
             is_explained = self._base.is_template(folder) or folder in repository.files.problems
             if not (is_explained or is_root(repository.files, folder)) and self._had_own_state(folder):

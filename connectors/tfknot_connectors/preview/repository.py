@@ -12,7 +12,7 @@ from tfknot.options import Checkout, Limits
 from tfknot.readers.configuration.installed import WorkingDirectory
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.checkouts import Base, WorkTree
-from tfknot_connectors.git.files import Overlay, UnchangingFiles, folder_of, join
+from tfknot_connectors.git.files import DiskFiles, Overlay, folder_of, join
 from tfknot_connectors.git.trees import CommitTree, changed_paths
 from tfknot_connectors.logins import login_tokens
 from tfknot_connectors.modules.cache import Modules
@@ -43,7 +43,7 @@ class LocalRepository:
         allowed = module_hosts or re.findall(r"[^,\s]+", environment.get("TFKNOT_MODULE_HOSTS", ""))
         self._hosts = Hosts(allowed, setting="--module-host", registry_tokens=login_tokens(environment))
         self._stack_sources = self.module_finder()
-        self.disk = UnchangingFiles(self.top, Limits())
+        self.disk = DiskFiles(self.top, Limits())
         self.files = self._with_stacks(self.disk)
         self.site = self.files.site
         # A stack's unit need not be on disk.

@@ -10,7 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from tfknot.errors import InputError
-from tfknot.lang.values import Value
+from tfknot.lang.bodies import evaluated
+from tfknot.lang.evaluation import Scope
+from tfknot.lang.values import UnseenCause, Value, unseen
 from tfknot.model import StateLocator
 from tfknot.readers.locator import BACKEND_TYPES, BackendBlock, locate_state
 from tfknot.readers.reader import read_file
@@ -18,8 +20,7 @@ from tfknot_connectors.errors import PIPE_IT, UnseenBackendError
 from tfknot_connectors.placeholders import PLACEHOLDER, pattern_of, placeholders_in
 from tfknot_connectors.preview.new_backends import check_servers
 from tfknot_connectors.preview.repository import LocalRepository
-from tfknot_connectors.revisions.site import RepositoryRevision
-from tfknot_connectors.roots.backends import read_settings_file
+from tfknot_connectors.revisions.site import RepositoryRevision, parse_values
 from tfknot_connectors.roots.outlines import WORKSPACE
 from tfknot_connectors.roots.reading import read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
@@ -131,13 +132,15 @@ class StateFinder:
 
     def _given_settings(self) -> dict[str, object]:
         given: dict[str, object] = {}
+        limits = self.site.limits
+        scope = Scope(self.site.environment_in("."), lambda names: unseen(UnseenCause("variable", ".".join(names))))
         for entry in self.backend_config:
             name, equals, value = entry.partition("=")
             if not equals:
                 path = Path(entry) if Path(entry).exists() else self._working_folder / entry
-                given |= read_settings_file(self.site, read_file(path, self.site.limits), entry)
+                given |= evaluated(scope, parse_values(read_file(path, limits), entry, limits))
             elif _LIST_OR_OBJECT.fullmatch(name):
-                given |= read_settings_file(self.site, entry.encode(), f"--backend-config {name}")
+                given |= evaluated(scope, parse_values(entry.encode(), f"--backend-config {name}", limits))
             else:
                 given[name] = value
         return given

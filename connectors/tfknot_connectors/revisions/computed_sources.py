@@ -15,7 +15,7 @@ from tfknot.options import Limits
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import join
-from tfknot_connectors.revisions.evaluation import parse
+from tfknot_connectors.revisions.site import parse
 
 _NOT_WRITTEN_OUT = re.compile(r'\bsource"?\s*+[=:]\s*+(?!"[^"$%\n]*"[ \t\r]*(?:[,}\n#]|//))')
 _ONLY_IN_REMOTE_SOURCES = re.compile(r"\?|::|://")

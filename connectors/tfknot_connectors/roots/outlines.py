@@ -16,9 +16,8 @@ from tfknot_connectors.git.files import folder_of, join, parents
 from tfknot_connectors.revisions.reach import FilesRead
 from tfknot_connectors.revisions.site import RepositoryRevision
 from tfknot_connectors.root_settings import RootLayout
-from tfknot_connectors.roots.backends import may_hold_backend
 from tfknot_connectors.roots.commits import CommitFiles
-from tfknot_connectors.roots.reading import RootModule, read_root
+from tfknot_connectors.roots.reading import RootModule, may_hold_backend, read_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
 WORKSPACE = "{workspace}"
@@ -133,11 +132,9 @@ def may_be_root(tree: FileTree, folder: str, layout: RootLayout) -> bool:
 def outline_of(site: RepositoryRevision, folder: str, layout: RootLayout) -> RootOutline:
     try:
         root = read_root(site, folder)
-        backend, reach = root.backend, root.reach
+        backend, reach = root.backend.completed(layout.backend_config(folder)), root.reach
     except InputError as error:
         return RootOutline(FilesRead(modules=frozenset({folder})), problem=str(error))
-    if settings := layout.backend_config(folder):
-        backend = backend.completed(settings)
     return RootOutline(
         reach=reach,
         locators=_locators(root, backend, posixpath.join(site.top, folder)),

@@ -1,23 +1,32 @@
 """One root module of a repository, plain or a Terragrunt unit."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from tfknot.errors import InputError
+from tfknot.hcl.syntax import Attribute
+from tfknot.readers.configuration.backends import read_backend
 from tfknot.readers.configuration.loader import is_configuration_file
+from tfknot.readers.configuration.merging import is_override
 from tfknot.readers.configuration.trees import FileTree
 from tfknot.readers.locator import BackendBlock
+from tfknot.text import to_text
 from tfknot_connectors.git.files import join
 from tfknot_connectors.revisions.reach import FilesRead, reach_of
-from tfknot_connectors.revisions.site import RepositoryRevision
-from tfknot_connectors.roots.backends import read_backend
+from tfknot_connectors.revisions.site import RepositoryRevision, parse
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 from tfknot_connectors.terragrunt.environment import read_unit_discreetly
 from tfknot_connectors.terragrunt.units import TerragruntUnit
 
+_BACKEND = re.compile(r'^[^#\n]*?\b(?:backend\s+"?\w+"?|cloud)\s*\{|"(?:backend|cloud)"\s*:\s*[{\[]', re.MULTILINE)
+
 
 @dataclass(frozen=True, repr=False)
 class RootModule:
+    """The folder of a root module in one revision, with what Terragrunt adds if it is a unit."""
+
     site: RepositoryRevision
     folder: str
     unit: TerragruntUnit | None
@@ -33,10 +42,24 @@ class RootModule:
         for name, file in unit.generated.items() if unit else ():
             if is_configuration_file(name) and not (file.gives_way and name in paths):
                 sources[paths.get(name, join(self.folder, name))] = file.data
-        backend = read_backend(self.site, self.folder, sources)
+        backend = self._backend_in(sources)
         # It may be in the file that cannot be seen. With no type it locates no state, and the user is asked for it.
         is_shown = backend.is_declared or "terraform.tfstate" in files.names(self.folder)
         return BackendBlock("") if unit and unit.unseen_files and not is_shown else backend
+
+    def _backend_in(self, sources: Mapping[str, bytes]) -> BackendBlock:
+        """`sources` are the module's configuration files, by path."""
+        limits = self.site.limits
+
+        @cache
+        def local_values() -> dict[str, Attribute]:
+            blocks = (block for path, data in sources.items() for block in parse(data, path, limits).children("locals"))
+            return {name: each for block in blocks for name, each in block.attributes.items()}
+
+        paths = [path for path, data in sources.items() if may_hold_backend(data)]
+        paths.sort(key=lambda path: (is_override(path), path.endswith((".tofu", ".tofu.json")), path))
+        blocks = (block for path in paths for block in parse(sources[path], path, limits).blocks)
+        return read_backend(blocks, self.site.environment_in(self.folder), local_values)
 
     @cached_property
     def reach(self) -> FilesRead:
@@ -44,12 +67,14 @@ class RootModule:
         if not self.unit:
             return own
         # All of a unit's own files are copied in among its source's.
-        beside = FilesRead(files=frozenset(join(self.folder, name) for name in self.own_files))
+        names = (name for name in self.site.files.names(self.folder) if ".tfstate" not in name)
+        beside = FilesRead(files=frozenset(join(self.folder, name) for name in names))
         return own | beside | self.unit.reach | reach_of(self.site.files, self.unit.module_folder)
 
-    @property
-    def own_files(self) -> list[str]:
-        return [name for name in self.site.files.names(self.folder) if ".tfstate" not in name]
+
+def may_hold_backend(data: bytes) -> bool:
+    """Far quicker than parsing, which most files of a large repository are then spared."""
+    return (b"backend" in data or b"cloud" in data or b"\0" in data) and bool(_BACKEND.search(to_text(data)))
 
 
 def is_root(files: FileTree, folder: str) -> bool:

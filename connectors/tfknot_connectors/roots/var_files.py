@@ -4,32 +4,21 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Protocol
 
 from tfknot.errors import InputError
 from tfknot.hcl.expressions import Expression
-from tfknot.hcl.json_parser import parse_tfvars_json
-from tfknot.hcl.parser import parse_hcl
 from tfknot.planning.prediction.variables import is_variable_file
 from tfknot.readers.configuration.loader import is_configuration_file
 from tfknot.readers.configuration.trees import FileTree
-from tfknot.text import to_text, to_utf8
+from tfknot.text import to_text
 from tfknot_connectors.git.files import join, parents
 from tfknot_connectors.placeholders import pattern_of
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
-from tfknot_connectors.revisions.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision, parse_values
 from tfknot_connectors.roots.reading import is_root
 from tfknot_connectors.terragrunt.configs import UNIT_FILE
 
 _FOR_ILLUSTRATION = re.compile(r"(^|[/._-])(examples?|samples?|fixtures|tests)[/._-]")
-
-
-class _Workspace(Protocol):
-    @property
-    def folder(self) -> str: ...
-
-    @property
-    def values(self) -> Mapping[str, str]: ...
 
 
 class VarFileEdits:
@@ -58,17 +47,17 @@ class VarFileEdits:
         """Those that may be planned with one of the files."""
         return {folder for folders in self._readers.values() for folder in folders}
 
-    def unread(self, workspaces: Sequence[_Workspace]) -> Iterator[tuple[int, str]]:
-        """The position of each workspace that an edit may change unseen, and why it is not predicted."""
+    def unread(self, workspaces: Sequence[tuple[str, Mapping[str, str]]]) -> Iterator[tuple[int, str]]:
+        """For workspaces as folders and placeholders: the position of each that an edit may change unseen, and why."""
         files = self._new.files
-        named = [self._var_files(each.folder, each.values) for each in workspaces if self._readers]
+        named = [self._var_files(*each) for each in workspaces if self._readers]
         read = reach_of_files(files, {path for paths in named for path in paths}).files
         # A workspace whose var files are all named, and there, takes no other.
         unsure = [at for at, paths in enumerate(named) if not paths or None in map(files.read, paths)]
         for path in sorted(self._readers.keys() - read):
             edited, folders = self._edited_variables(path), set(self._readers[path])
             for position in unsure:
-                folder = workspaces[position].folder
+                folder = workspaces[position][0]
                 if folder in folders and self._declares(folder, edited):
                     cause = f"it edits {path}, which may be a var file of the root module in {folder}"
                     yield position, f"{cause}: name each workspace's var files with `var_files` in `roots`"
@@ -95,9 +84,7 @@ class VarFileEdits:
         return [name for name in before | now if before.get(name) != now.get(name)]
 
     def _variables(self, files: FileTree, path: str) -> dict[str, Expression]:
-        parse = parse_tfvars_json if path.endswith(".json") else parse_hcl
-        data = files.read(path)
-        attributes = parse(to_utf8(data), path, self._new.limits).attributes if data else {}
+        attributes = parse_values(data, path, self._new.limits).attributes if (data := files.read(path)) else {}
         return {name: attribute.expression for name, attribute in attributes.items()}
 
     def _declares(self, folder: str, variables: list[str] | None) -> bool:

@@ -6,21 +6,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from inspect import signature
+from pathlib import Path
 
 from tfknot.errors import InputError, LimitError
-from tfknot.hcl.expressions import Expression
-from tfknot.hcl.json_parser import parse_tfvars_json
 from tfknot.hcl.syntax import Body
 from tfknot.lang.bodies import evaluated
 from tfknot.lang.conversion import to_json
 from tfknot.lang.errors import EvaluationError, OutOfReach
+from tfknot.lang.evaluation import Scope
 from tfknot.lang.values import Unseen, UnseenCause, Value, causes_of, derived, fingerprint, is_known, unseen
+from tfknot.options import ModuleFinder
 from tfknot.readers.configuration.output_uses import required_references
-from tfknot.text import to_utf8
 from tfknot_connectors.errors import UnseenUnitError
-from tfknot_connectors.git.files import join, parents
-from tfknot_connectors.revisions.evaluation import files_from, parse, scope_in
-from tfknot_connectors.revisions.site import RepositoryRevision
+from tfknot_connectors.git.files import folder_of, join, parents
+from tfknot_connectors.modules.addresses import UNIT_SOURCE, split_folder
+from tfknot_connectors.revisions.site import RepositoryRevision, parse, parse_values
 
 UNIT_FILE = "terragrunt.hcl"
 STACK_FILE = "terragrunt.stack.hcl"
@@ -65,10 +65,10 @@ class Config:
         """`child` is the one that includes this."""
         self._reading, self._site, self._child = reading, reading.site, child
         self.path, self.body = path, body
-        self._own_folder = posixpath.dirname(path) or "."
+        self._own_folder = folder_of(path)
         self._folder: str = child._folder if child else self._own_folder
-        self._files = files_from(self._site, self._folder)
-        self.scope = scope_in(self._site, self._own_folder, self._resolve, self._functions())
+        self._files = self._site.files_from(self._folder)
+        self.scope = Scope(self._site.environment_in(self._own_folder, self._functions()), self._resolve)
         self._values: dict[tuple[str, ...], Value] = {}
         self._locals = {name: each for block in body.children("locals") for name, each in block.attributes.items()}
 
@@ -99,18 +99,16 @@ class Config:
     def argument(self, body: Body, name: str) -> Value:
         return self.scope.attempt(body.attributes[name], {}) if name in body.attributes else None
 
-    def value(self, expression: Expression) -> Value:
-        return self.scope.evaluate(expression, {})
-
-    def path_in(self, body: Body, name: str) -> str | None:
-        """From the top of the repository; None if it is unseen or leads elsewhere."""
-        return self.in_repository(path) if isinstance(path := self.argument(body, name), str) else None
-
     def in_repository(self, path: str) -> str | None:
         """From the top of the repository; None if it leads elsewhere."""
         with suppress(OutOfReach):
             return self._inside(path)
         return None
+
+    def is_remote(self, source: str) -> bool:
+        package, inner = split_folder(source)
+        is_folder = source.startswith((".", "/")) or self._site.files.names(join(self._folder, package, inner))
+        return ":" in package or not is_folder
 
     def _inside(self, path: Value) -> str:
         if ".tfstate" in _text(path):
@@ -152,8 +150,8 @@ class Config:
         return {"".join(block.labels): (each, block) for each, _ in layers for block in each.body.children(kind)}
 
     def dependency_folder(self, block: Body) -> str | None:
-        path = self.path_in(block, "config_path")
-        return (posixpath.dirname(path) or ".") if path and path.endswith(".hcl") else path
+        path = self.in_repository(given) if isinstance(given := self.argument(block, "config_path"), str) else None
+        return folder_of(path) if path and path.endswith(".hcl") else path
 
     def _resolve(self, names: tuple[str, ...]) -> Value:
         if names not in self._values:
@@ -300,8 +298,15 @@ class Config:
         path = self._inside(name)
         if (data := self._site.files.read(path)) is None:
             raise EvaluationError("read_tfvars_file finds no such file")
-        read = parse_tfvars_json if path.endswith(".json") else parse
-        return json.dumps(to_json(evaluated(self.scope, read(to_utf8(data), path, self._site.limits))))
+        return json.dumps(to_json(evaluated(self.scope, parse_values(data, path, self._site.limits))))
+
+
+def download(source: str, modules: ModuleFinder) -> tuple[Path, str]:
+    """The package that a unit's or a stack's remote `source` names, and the module's folder in it."""
+    inner = join(split_folder(source.partition("?")[0])[1] or ".")
+    if inner.startswith("..") or not (found := modules(UNIT_SOURCE, source, "")):
+        raise InputError("the unit's source cannot be fetched")
+    return (found if inner == "." else found.parents[inner.count("/")]), inner
 
 
 def as_hcl(value: Value) -> str:

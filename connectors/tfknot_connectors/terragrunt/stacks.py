@@ -6,15 +6,22 @@ from dataclasses import replace
 
 from tfknot.errors import InputError, LimitError
 from tfknot.hcl.syntax import Body
-from tfknot.lang.values import Value, is_known
+from tfknot.lang.values import is_known
 from tfknot.options import ModuleFinder
 from tfknot.readers.configuration.output_uses import required_references
 from tfknot.readers.configuration.trees import FileTree
 from tfknot_connectors.git.files import DiskFiles, folder_of, is_inside, join, parents
 from tfknot_connectors.modules.addresses import split_folder
 from tfknot_connectors.revisions.site import RepositoryRevision
-from tfknot_connectors.terragrunt.configs import STACK_FILE, UNIT_FILE, VALUES_FILE, Config, UnitContext, as_arguments
-from tfknot_connectors.terragrunt.sources import download
+from tfknot_connectors.terragrunt.configs import (
+    STACK_FILE,
+    UNIT_FILE,
+    VALUES_FILE,
+    Config,
+    UnitContext,
+    as_arguments,
+    download,
+)
 
 STACK_FOLDER = ".terragrunt-stack"
 _DEEPEST = 100
@@ -115,8 +122,10 @@ class StackFiles:
             if target.count("/") > _DEEPEST or len(self.generated) > self.site.limits.entries:
                 raise LimitError("the stacks generate too many files: does one hold itself?")
             files = self._template(config, block, folder)
-            if (values := config.argument(block, "values")) is not None:
-                files[VALUES_FILE] = _values_file(values)
+            if isinstance(values := config.argument(block, "values"), dict):
+                files[VALUES_FILE] = as_arguments(values).encode(errors="replace")
+            elif values is not None:
+                raise InputError("its values cannot be worked out")
         except InputError as error:
             self.problems[target] = f"{config.path}, {block.type} {''.join(block.labels)}: {error}"
             return
@@ -131,12 +140,11 @@ class StackFiles:
         source = config.argument(block, "source")
         if not isinstance(source, str):
             raise InputError("its source cannot be worked out")
-        package, inner = split_folder(source)
         files: FileTree = self._files
-        if ":" in package or not (source.startswith((".", "/")) or files.names(join(folder, package, inner))):
+        if config.is_remote(source):
             top, start = download(source, self._modules)
             files = DiskFiles(top, self.site.limits)
-        elif not (start := config.in_repository(join(package, inner)) or ""):
+        elif not (start := config.in_repository(join(*split_folder(source))) or ""):
             raise InputError("its source is a folder outside the repository")
         if (needed := UNIT_FILE if block.type == "unit" else STACK_FILE) not in files.names(start):
             raise InputError(f"its source holds no {needed}")
@@ -150,9 +158,3 @@ class StackFiles:
 def _lacks_values(body: Body, names: list[str]) -> bool:
     """Terragrunt could not run such a stack where it is, so it is only there to be copied."""
     return VALUES_FILE not in names and any(steps[0] == "values" for steps in required_references(body))
-
-
-def _values_file(values: Value) -> bytes:
-    if not isinstance(values, dict):
-        raise InputError("its values cannot be worked out")
-    return as_arguments(values).encode(errors="replace")

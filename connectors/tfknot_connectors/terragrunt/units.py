@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -25,9 +25,8 @@ from tfknot_connectors.arguments import plan_options_in
 from tfknot_connectors.errors import UnseenUnitError
 from tfknot_connectors.git.files import Overlay, Watching, join
 from tfknot_connectors.modules.addresses import split_folder
-from tfknot_connectors.revisions.evaluation import parse
 from tfknot_connectors.revisions.reach import FilesRead, reach_of_files
-from tfknot_connectors.revisions.site import RepositoryRevision
+from tfknot_connectors.revisions.site import RepositoryRevision, parse
 from tfknot_connectors.terragrunt.configs import (
     UNIT_FILE,
     UNSEEN_VALUE,
@@ -50,6 +49,8 @@ class Generated(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class TerragruntUnit:
+    """What a unit's files come to, but for its inputs."""
+
     module_folder: str
     """The source where that is in the repository, and otherwise the unit's own folder."""
     remote_source: str | None
@@ -63,12 +64,12 @@ class TerragruntUnit:
     """The folder of each `dependency` block, by its label."""
     required_outputs: dict[str, tuple[str, ...]]
     """Those without which the unit cannot be planned, by the label of their `dependency` block."""
-    reach: FilesRead
-    """Of Terragrunt's own reading."""
     engine: str | None
     """By `terraform_binary`."""
     role: dict[str, Value]
     """`iam_role` and the settings that go with it."""
+    reach: FilesRead = field(default_factory=FilesRead)
+    """Of Terragrunt's own reading."""
 
 
 def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
@@ -77,33 +78,26 @@ def read_unit(site: RepositoryRevision, folder: str) -> TerragruntUnit:
     try:
         config = _open(replace(site, files=watching, outputs=None), folder)
         module_folder, remote_source = _source(config, site, folder)
-        blocks = config.blocks("dependency").items()
-        dependencies = {name: path for name, (each, block) in blocks if (path := each.dependency_folder(block))}
-        required = {name: each.required_outputs(block) for name, (each, block) in blocks}
-        remote_state, arguments = _remote_state(config), _arguments(config)
         generated, unseen_files = _generated(config, site)
-        engine = _engine(config)
-        role: dict[str, Value] = {
-            name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))
-        }
+        blocks = config.blocks("dependency").items()
+        unit = TerragruntUnit(
+            module_folder=module_folder,
+            remote_source=remote_source,
+            remote_state=_remote_state(config),
+            generated=generated,
+            unseen_files=unseen_files,
+            arguments=_arguments(config),
+            dependencies={name: path for name, (each, block) in blocks if (path := each.dependency_folder(block))},
+            required_outputs={name: each.required_outputs(block) for name, (each, block) in blocks},
+            engine=_engine(config),
+            role={name: value for name in _ROLE_SETTINGS if (value := config.seen(config.setting(name)))},
+        )
+        # The files that its inputs read belong to it too.
         config.inputs()
     except RecursionError:
         raise LimitError(f"{join(folder, UNIT_FILE)} is nested too deeply") from None
-    reach = reach_of_files(site.files, {*watching.asked, *map(str, arguments.files)})
-    reach |= FilesRead(data=frozenset(watching.walked))
-    return TerragruntUnit(
-        module_folder=module_folder,
-        remote_source=remote_source,
-        remote_state=remote_state,
-        generated=generated,
-        unseen_files=unseen_files,
-        arguments=arguments,
-        dependencies=dependencies,
-        required_outputs=required,
-        reach=reach,
-        engine=engine,
-        role=role,
-    )
+    reach = reach_of_files(site.files, {*watching.asked, *map(str, unit.arguments.files)})
+    return replace(unit, reach=reach | FilesRead(data=frozenset(watching.walked)))
 
 
 def read_inputs(site: RepositoryRevision, folder: str, declared: Iterable[str] = (ANY_INPUT,)) -> Variables:
@@ -205,10 +199,9 @@ def _source(config: Config, site: RepositoryRevision, folder: str) -> tuple[str,
     source = config.seen(_given_source(config))
     if not isinstance(source, str):
         raise not_worked_out(f"{config.path}: its source", source)
-    package, inner = split_folder(source)
-    if ":" in package or not (source.startswith((".", "/")) or site.files.names(join(folder, package, inner))):
+    if config.is_remote(source):
         return folder, source
-    if path := config.in_repository(join(package, inner)):
+    if path := config.in_repository(join(*split_folder(source))):
         return site.files.resolve(path) or folder, None
     raise UnseenUnitError(
         f"{config.path}: its source is a folder outside the repository, where tfknot does not read. "
@@ -274,7 +267,7 @@ def _with_holes(config: Config, block: Body) -> str | None:
     if not (isinstance(whole, Unseen) and attribute and isinstance(attribute.expression, Template)):
         return None
     try:
-        parts = [convert(config.value(part), STRING) for part in attribute.expression.parts]
+        parts = [convert(config.scope.evaluate(part, {}), STRING) for part in attribute.expression.parts]
     except EvaluationError:
         return None
     return "".join(part if isinstance(part, str) else f'${{terragrunt("{fingerprint(part).hex()}")}}' for part in parts)

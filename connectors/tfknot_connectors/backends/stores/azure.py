@@ -13,15 +13,7 @@ from pydantic import SecretStr
 from tfknot.errors import EncryptedError, InputError
 from tfknot.options import MIB
 from tfknot_connectors.backends.backend_settings import BackendSettings
-from tfknot_connectors.backends.base import (
-    LOCK_ENDING,
-    Download,
-    GoneError,
-    Listed,
-    ObjectVersion,
-    SourceError,
-    refusal,
-)
+from tfknot_connectors.backends.base import Download, GoneError, Listed, ObjectVersion, SourceError, refusal
 from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.fields import secret_or_variable
 
@@ -96,12 +88,9 @@ class Container(StateSource):
             snapshot, version = self._snapshot(key, version_id), None
         with self._calling() as container:
             stream = container.get_blob_client(key, snapshot=snapshot).download_blob(version_id=version)
-            blob = stream.properties
-
-            def read(count: int | None) -> bytes:
-                return stream.read(-1 if count is None else count)
-
-            yield Download(read, stream.size, blob.last_modified.timestamp(), version_id or _version_id(blob))
+            written = stream.properties.last_modified.timestamp()
+            version_id = version_id or _version_id(stream.properties)
+            yield Download(lambda count: stream.read(-1 if count is None else count), stream.size, written, version_id)
 
     def _snapshot(self, key: str, version_id: str) -> str | None:
         """None is the blob itself."""
@@ -145,11 +134,9 @@ def _version_id(blob: BlobProperties) -> str | None:
     return blob.version_id or _content_hash(blob)
 
 
-def _listed(blob: BlobProperties) -> Iterator[Listed]:
+def _listed(blob: BlobProperties) -> list[Listed]:
     listed = Listed(blob.name, _content_hash(blob) or blob.etag, blob.size, blob.last_modified.timestamp())
-    yield listed
-    if blob.lease.status == "locked":
-        yield listed._replace(key=blob.name + LOCK_ENDING)
+    return listed.with_lock(blob.lease.status == "locked")
 
 
 def _connect(settings: AzureSettings, backend: BackendSettings) -> ContainerClient:

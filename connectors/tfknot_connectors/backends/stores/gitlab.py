@@ -18,15 +18,7 @@ from urllib3 import Retry
 from tfknot.model import StateLocator
 from tfknot_connectors import web
 from tfknot_connectors.backends.backend_settings import BackendSettings
-from tfknot_connectors.backends.base import (
-    LOCK_ENDING,
-    Download,
-    GoneError,
-    Listed,
-    ObjectVersion,
-    SourceError,
-    refusal,
-)
+from tfknot_connectors.backends.base import Download, GoneError, Listed, ObjectVersion, SourceError, refusal
 from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.fields import PositiveInt, secret_or_variable
@@ -180,8 +172,7 @@ class Project(StateSource):
         if version_id:
             url += f"/versions/{version_id.partition('/')[2]}"
         with self._request(url) as answer:
-            length = None if "Content-Encoding" in answer.headers else answer.raw.length_remaining
-            yield Download(lambda count: answer.raw.read(count, decode_content=True), length, modified_at, version_id)
+            yield Download(*web.stream_of(answer), modified_at, version_id)
 
     def versions(self, key: str) -> Iterator[ObjectVersion]:
         state = self._state(key)
@@ -231,9 +222,7 @@ def _version(state: Any, version: Any) -> ObjectVersion:
     return ObjectVersion(f"{number}/{version['serial']}", datetime.fromisoformat(version["createdAt"]).timestamp())
 
 
-def _listed(state: Any) -> Iterator[Listed]:
+def _listed(state: Any) -> list[Listed]:
     version = _version(state, state["latestVersion"])
     listed = Listed(state["name"], f"{version.id}:{version.modified_at}", 0, version.modified_at)
-    yield listed
-    if state["lockedAt"]:
-        yield listed._replace(key=listed.key + LOCK_ENDING)
+    return listed.with_lock(state["lockedAt"])

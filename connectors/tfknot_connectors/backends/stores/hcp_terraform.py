@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -17,15 +18,7 @@ from urllib3 import Retry
 from tfknot.errors import InputError
 from tfknot_connectors import web
 from tfknot_connectors.backends.backend_settings import BackendSettings
-from tfknot_connectors.backends.base import (
-    LOCK_ENDING,
-    Download,
-    GoneError,
-    Listed,
-    ObjectVersion,
-    SourceError,
-    refusal,
-)
+from tfknot_connectors.backends.base import Download, GoneError, Listed, ObjectVersion, SourceError, refusal
 from tfknot_connectors.backends.source import SourceSettings, StateSource
 from tfknot_connectors.errors import RemoteError
 from tfknot_connectors.fields import secret_or_variable
@@ -167,15 +160,12 @@ class Organization(StateSource):
                 raise SourceError(f"{self._host} does not answer as HCP Terraform does") from None
 
     def _items(self, url: str, permission: str, query: dict[str, str]) -> Iterator[dict[str, Any]]:
-        number = 1
-        while True:
-            page = self._get(
-                f"{url}?{urlencode(query | {'page[number]': number, 'page[size]': 100})}", permission, _Page
-            )
+        for number in count(1):
+            paged = urlencode(query | {"page[number]": number, "page[size]": 100})
+            page = self._get(f"{url}?{paged}", permission, _Page)
             yield from page.data
             if not page.data or not page.meta.get("pagination", {}).get("next-page"):
                 return
-            number += 1
 
     def listing(self) -> Iterator[list[Listed]]:
         found = {}
@@ -229,9 +219,8 @@ class Organization(StateSource):
         if not version.download_url:
             raise SourceError(f"the state of {self.settings.root}/{key} is still being saved, or its data was deleted")
         with self._opened(version.download_url, _READ_STATES) as answer:
-            size = None if "Content-Encoding" in answer.headers else answer.raw.length_remaining
             written_at = version.attributes.created_at.timestamp() if version.attributes.created_at else 0
-            yield Download(lambda count: answer.raw.read(count, decode_content=True), size, written_at, version.id)
+            yield Download(*web.stream_of(answer), written_at, version.id)
 
     def versions(self, key: str) -> Iterator[ObjectVersion]:
         query = {"filter[organization][name]": self._name, "filter[workspace][name]": key}
@@ -256,8 +245,7 @@ def _listed(name: str, workspace: _Resource) -> list[Listed]:
         return []
     else:
         token = workspace.current_version or str(changed)
-    listed = Listed(name, token, 0, changed.timestamp() if changed else 0)
-    return [listed, listed._replace(key=name + LOCK_ENDING)] if workspace.attributes.locked else [listed]
+    return Listed(name, token, 0, changed.timestamp() if changed else 0).with_lock(workspace.attributes.locked)
 
 
 def _address(host: str) -> str:

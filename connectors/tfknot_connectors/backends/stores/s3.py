@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from typing import Annotated, Any
 
 from botocore.exceptions import ClientError
@@ -37,9 +38,9 @@ class S3Settings(S3LayoutSettings):
     secret_key: SecretStr | None = None
     token: SecretStr | None = None
 
-    @property
-    def aws_keys(self) -> tuple[str | None, str | None, str | None]:
-        return secret_or_variable(self.access_key), secret_or_variable(self.secret_key), secret_or_variable(self.token)
+    def aws_access(self, **endpoints: str | None) -> aws.AwsAccess:
+        keys = secret_or_variable(self.access_key), secret_or_variable(self.secret_key), secret_or_variable(self.token)
+        return replace(super().aws_access(**endpoints), keys=keys)
 
     @property
     def bucket(self) -> str:

@@ -69,7 +69,8 @@ def run(batch: Batch, branch_id: str) -> JobOutcome:
             var_files=watched.layout.var_files,
             exclude=watched.layout.exclude,
         )
-        unpredicted = [Unpredicted(cause) for _, cause in var_files.unread(assignments)]
+        unread = var_files.unread([(each.folder, each.values) for each in assignments])
+        unpredicted = [Unpredicted(cause) for _, cause in unread]
     # A stack whose units are not known is among the outlines itself.
     known = {folder for folder, outline in outlines.items() if outline.reach.modules}
     stacks = tree.not_generated(watched.layout.watches_folder) if edits_shared_files(changed, known) else {}
