@@ -7,9 +7,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from tfknot.addrs import kind_of, spell_key, unquote
-from tfknot.hcl.expressions import Conditional, Expression, For
+from tfknot.hcl.expressions import Conditional, For
 from tfknot.hcl.syntax import Attribute, Choice, Computed, Dynamic, Index, Traversal, TraversalStep, Value
-from tfknot.hcl.walker import called_functions, split_target, walk
+from tfknot.hcl.walker import calls, split_target, walk
 from tfknot.model import OwnIndex, Reference, Via
 
 _STEP = re.compile(r'\.?([^\s.\[\]"]+)|\[([0-9]{1,18})\]|\["((?:[^"\\]|\\.)*+)"\]|(\[\*\])')
@@ -26,7 +26,7 @@ def references_in(
     found = list(_references(attribute, into, via, bound))
     if "each" in bound or "count" in bound:
         found = [replace(item, own_index="") for item in found]
-    if any(map(_names_output, found)) and _may_drop_errors(attribute.expression):
+    if any(map(_names_output, found)) and _may_drop_errors(attribute):
         return (replace(item, guarded=_names_output(item)) for item in found)
     return iter(found)
 
@@ -55,10 +55,10 @@ def _references(attribute: Attribute, into: tuple[str, ...], via: Via, bound: Co
             pending.extend((item, into, "lost") for item in reversed(value))
 
 
-def _may_drop_errors(expression: Expression) -> bool:
+def _may_drop_errors(attribute: Attribute) -> bool:
     """The engine says nothing of a branch that is not taken, nor of a `for` over no elements."""
-    has_branches = any(isinstance(item.node, Conditional | For) for item in walk(expression))
-    return has_branches or not called_functions(expression).isdisjoint(("try", "can"))
+    has_branches = any(isinstance(item.node, Conditional | For) for item in walk(attribute.expression))
+    return has_branches or calls(attribute, ("try", "can"))
 
 
 def listed_references(attribute: Attribute | None, via: Via) -> Iterator[Reference]:

@@ -7,16 +7,7 @@ from tfknot.hcl.expressions import Expression, FunctionCall, Literal, Object, Tu
 from tfknot.hcl.parser import parse_expression
 from tfknot.lang.conversion import convert
 from tfknot.lang.errors import EvaluationError
-from tfknot.lang.types import (
-    ANY,
-    BOOL,
-    COLLECTIONS,
-    NUMBER,
-    STRING,
-    ObjectType,
-    TupleType,
-    Type,
-)
+from tfknot.lang.types import ANY, BOOL, COLLECTIONS, NUMBER, STRING, ObjectType, TupleType, Type
 from tfknot.lang.values import Value
 from tfknot.options import Limits
 

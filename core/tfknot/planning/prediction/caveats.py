@@ -1,13 +1,12 @@
 """What the engine will do beside the predicted actions, as diagnostics."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
 from tfknot.addrs import Resource, join, split_module
 from tfknot.model import DESTROYING, Diagnostic, ResourceChange
 from tfknot.options import UNSEEN_OPTION
 from tfknot.planning.prediction import lifecycle
-from tfknot.planning.prediction.variables import Given, root_variables
 from tfknot.readers.configuration.loader import LoadedConfiguration
 
 _NARROWING = ("target", "target-file", "exclude", "exclude-file", "refresh", "refresh-only", "minimal-refresh")
@@ -25,12 +24,6 @@ def prevented_destroys(loaded: LoadedConfiguration, changes: Iterable[ResourceCh
         if setting and setting.value in (True, "true", "1"):
             refusal = Diagnostic.of("prevent-destroy", block, (setting.file, setting.line))
             yield refusal.in_doubt(doubt) if doubt else refusal
-
-
-def undeclared_flags(loaded: LoadedConfiguration, given: Mapping[str, Given]) -> Iterator[Diagnostic]:
-    """The name is not repeated: where it was forgotten, the start of the value stands in its place."""
-    if any(given[name].origin == "--var" for name in given.keys() - root_variables(loaded).keys()):
-        yield Diagnostic.of("undeclared-variable")
 
 
 def unfollowed_options(options: Iterable[str], changes: Collection[ResourceChange]) -> Iterator[Diagnostic]:
@@ -54,8 +47,3 @@ def deleted_modules(loaded: LoadedConfiguration, base: LoadedConfiguration) -> I
             folder = posixpath.normpath(posixpath.join(module.folder, call.source))
             if folder == before.folder and tree.resolve(folder) and not any(tree.under(folder)):
                 yield Diagnostic.of("module-folder-deleted", address, folder=folder)
-
-
-def unread_files(files: Collection[str]) -> Iterator[Diagnostic]:
-    """The plan was predicted with no var file, so nothing shows that this one is another workspace's."""
-    return (Diagnostic.of("var-file-not-used", "", (file, 0)) for file in files)

@@ -16,13 +16,14 @@ from tfknot.lang.types import STRING
 from tfknot.lang.values import Unknown, Unseen, UnseenCause, Value, unseen
 from tfknot.model import Diagnostic
 from tfknot.options import Limits, Variables
+from tfknot.planning.prediction.context import Revision
 from tfknot.planning.prediction.expansion import Expansion, repetition_of
 from tfknot.planning.prediction.gaps import doubt_from
 from tfknot.planning.prediction.modules import ModuleScope
 from tfknot.planning.prediction.predictor import named_workspace
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given, applied_values, given_values, secret_variables
-from tfknot.planning.prediction.walk import Revision, Setting, Walk
+from tfknot.planning.prediction.walk import Setting, Walk
 from tfknot.planning.scenario import Scenario
 from tfknot.readers.configuration.declarations import COMPUTED, ModuleCall
 from tfknot.readers.reader import OpenedInput

@@ -1,6 +1,8 @@
 """What the parts of one walk share."""
 
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import field
@@ -16,11 +18,13 @@ from tfknot.planning.prediction.outcomes import Outcomes
 from tfknot.planning.prediction.plan_graph import PlanGraph
 from tfknot.planning.prediction.provider_instances import Providers
 from tfknot.planning.prediction.secret_keys import Secrecy
-from tfknot.planning.prediction.sensitivity import SensitivePaths
+from tfknot.planning.prediction.sensitivity import SensitivePaths, marks_of
 from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
+from tfknot.planning.prediction.variables import Given
 from tfknot.planning.scenario import Scenario
 from tfknot.providers.planning import Applied, Provider
 from tfknot.providers.tables import Schema
+from tfknot.readers.configuration.loader import LoadedConfiguration
 
 
 class Wanted(NamedTuple):
@@ -36,9 +40,20 @@ Adopt = Callable[[Address, Wanted], StoredInstance | None]
 """Gives an instance a stored object from another address, as a `moved` block would."""
 
 
+@dataclass(frozen=True, repr=False)
+class Revision:
+    loaded: LoadedConfiguration
+    variables: dict[str, Given]
+
+    @cached_property
+    def marks(self) -> SensitivePaths:
+        return marks_of(self.loaded)
+
+
 class Evaluated(HoldsValues, frozen=True):
     """What a configuration gave each stored instance. That of the base is what the new one is compared with."""
 
+    revision: Revision
     configurations: dict[StoredInstance, Applied] = field(default_factory=dict)
     unseen_repetitions: dict[tuple[str, str], Value] = field(default_factory=dict)
     """By module instance and name."""
@@ -47,10 +62,6 @@ class Evaluated(HoldsValues, frozen=True):
     planned: dict[Address, Value] = field(default_factory=dict)
     """The new value of each managed instance that changes or is imported."""
     wanted: dict[Address, Wanted] = field(default_factory=dict)
-    marks: SensitivePaths = field(default_factory=dict)
-    """Only noted for the base."""
-    names: Mapping[str, Set[str]] = field(default_factory=dict)
-    """What each module declares, by its path."""
 
 
 class WalkContext(HoldsValues, frozen=True, kw_only=True):

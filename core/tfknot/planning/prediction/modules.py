@@ -1,6 +1,5 @@
 """One instance of a module: its variables, locals and outputs, and the instances of the modules that it calls."""
 
-from collections.abc import Mapping, Set
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -26,7 +25,7 @@ from tfknot.lang.loops import Bindings
 from tfknot.lang.types import ANY, Type
 from tfknot.lang.values import OpenObject, Unknown, Unseen, UnseenCause, Value, unseen
 from tfknot.planning.prediction.expansion import Expansion
-from tfknot.readers.configuration.loader import LoadedConfiguration
+from tfknot.readers.configuration.loader import LoadedConfiguration, ModuleSource
 
 
 class Host(Protocol):
@@ -36,8 +35,7 @@ class Host(Protocol):
     loaded: LoadedConfiguration
     cut: frozenset[str]
     """What a what-if has taken out of the configuration."""
-    base_names: Mapping[str, Set[str]]
-    """What each module of the base declares, by its path."""
+    base_modules: dict[str, ModuleSource]
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value: ...
     def ambient(self, kind: str, name: str) -> Value: ...
@@ -151,10 +149,11 @@ class ModuleScope:
         """
         assert self.caller
         given = {join("var", name) for name in self.caller.body.attributes}
-        now, before = self.source.merged.blocks.keys(), self._host.base_names.get(self.path, frozenset())
+        now = self.source.merged.blocks.keys()
+        before = self._host.base_modules.get(self.path, self.source).merged.blocks
         if not any(name in before and name not in now for name in given):
             return set()
-        return {label_of(name) for name in now - before - given if kind_of(name) == "var"}
+        return {label_of(name) for name in now - before.keys() - given if kind_of(name) == "var"}
 
     def _call(self, call: str) -> tuple[Expansion, dict[Key, "ModuleScope"]]:
         if call not in self._calls:

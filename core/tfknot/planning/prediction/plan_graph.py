@@ -36,14 +36,13 @@ class PlanGraph:
             self.graph = ConfigurationGraph(_declaring(left, configuration), engine, in_use)
         else:
             self.graph = shared_graph(configuration, engine, in_use)
-        self.orphans = [block for block in left if self.graph.covers(block)]
-        self._orphans = set(self.orphans)
+        self.orphans = {block: provider for block, provider in left.items() if self.graph.covers(block)}
+        """The blocks that have left the configuration, each with its provider."""
         # An orphan waits for the provider that the state names, not for the one that its type implies.
-        for block in self._orphans.intersection(self.graph.providers):
+        for block in self.orphans.keys() & self.graph.providers.keys():
             edges = self.graph.edges[block]
             del edges[self.graph.providers[block]]
             edges[left[block]] = Edge(Why.PROVIDER)
-        self._providers = left
 
     @cached_property
     def has_loop(self) -> bool:
@@ -53,12 +52,12 @@ class PlanGraph:
         """Each node after all that it waits for."""
         starts = {expand_node(path): path for path in self.graph.configuration.modules if path}
         for (node,) in self.graph.components:
-            declaration = None if node in self._orphans else self.graph.declarations.get(node)
+            declaration = None if node in self.orphans else self.graph.declarations.get(node)
             yield Visit(node, self.graph.paths.get(node, ""), declaration, starts.get(node, ""))
 
     def targeted(self, targets: Sequence[Address]) -> TargetedPlan:
         graph = self.graph
-        orphans = {block: [self._providers[block]] for block in self.orphans}
+        orphans = {block: [provider] for block, provider in self.orphans.items()}
         return TargetedPlan(
             targets, graph.engine, blocks=graph.blocks, orphans=orphans, awaited=lambda node: graph.edges.get(node, ())
         )

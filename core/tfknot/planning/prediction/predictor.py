@@ -13,14 +13,8 @@ from tfknot.messages import DOUBTS, FAILING_EXPRESSIONS
 from tfknot.model import Artifact, Diagnostic, Plan, Prediction, ResourceChange, State
 from tfknot.options import UNSEEN_OPTION, Limits, Variables
 from tfknot.planning.prediction.applied import Start, after_apply
-from tfknot.planning.prediction.caveats import (
-    deleted_modules,
-    prevented_destroys,
-    undeclared_flags,
-    unfollowed_options,
-    unread_files,
-)
-from tfknot.planning.prediction.context import Adopt, WalkContext
+from tfknot.planning.prediction.caveats import deleted_modules, prevented_destroys, unfollowed_options
+from tfknot.planning.prediction.context import Adopt, Revision, WalkContext
 from tfknot.planning.prediction.gaps import gaps_of
 from tfknot.planning.prediction.hidden_edits import may_hide_edits, reveal_edits
 from tfknot.planning.prediction.obstacles import with_predicted_obstacles
@@ -39,7 +33,7 @@ from tfknot.planning.prediction.variables import (
     root_variables,
     secret_variables,
 )
-from tfknot.planning.prediction.walk import Revision, Setting, Walk
+from tfknot.planning.prediction.walk import Setting, Walk
 from tfknot.planning.scenario import Scenario
 from tfknot.readers.configuration.loader import LoadedConfiguration
 from tfknot.readers.hidden_keys import KeyMask, keys_of
@@ -241,9 +235,13 @@ class PlanPredictor:
         for gap in gaps_of(walk.context.outcomes):
             if not (is_explained and gap.code == "expression-fails"):
                 yield gap
-        yield from undeclared_flags(walk.loaded, self._variables)
+        # The name is not repeated: where it was forgotten, the start of the value stands in its place.
+        declared = root_variables(walk.loaded)
+        if any(given.origin == "--var" and name not in declared for name, given in self._variables.items()):
+            yield Diagnostic.of("undeclared-variable")
         yield from unfollowed_options(self._options, walk.context.outcomes.changes)
-        yield from unread_files(self.unread_edits)
+        # The plan was predicted with no var file, so nothing shows that such a file is another workspace's.
+        yield from (Diagnostic.of("var-file-not-used", "", (file, 0)) for file in self.unread_edits)
         yield from walk.context.providers.missing_tables(walk.context.outcomes)
         if self._base_walk:
             yield from walk.context.providers.upgrades_since(self._base_walk.context.providers)

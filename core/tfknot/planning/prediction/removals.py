@@ -41,7 +41,7 @@ def _may_be_generated(context: WalkContext, block: Resource) -> bool:
 
 def plan_deposed(context: WalkContext, unreached: Collection[str]) -> None:
     """`unreached` are the nodes that the plan did not get to, as it failed before them."""
-    graph, orphans = context.plan_graph.graph, set(context.plan_graph.orphans)
+    graph, orphans = context.plan_graph.graph, context.plan_graph.orphans
     holders = {
         (block, address.module, address.key): (address, stored)
         for block in context.stored.blocks

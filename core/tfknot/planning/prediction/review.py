@@ -29,7 +29,7 @@ class Review:
         """Those of each instance of a resource, by module instance and name."""
         self._walk = walk
         self._knows_workspace = knows_workspace
-        self.base_names = walk.base_names
+        self.base_modules = walk.base_modules
         self.modules = ModuleTree(self)
 
     def root_variable(self, name: str, body: Body, kind: Type, scope: Scope) -> Value:

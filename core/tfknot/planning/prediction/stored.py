@@ -77,18 +77,16 @@ class StoredIndex:
     def __init__(self, placed: Mapping[Address, StoredInstance]) -> None:
         self.blocks: dict[Resource, dict[ModuleInstance, dict[Key, StoredInstance]]] = {}
         """By block, module instance and key."""
-        self._module_keys: dict[tuple[str, str], dict[Key, None]] = defaultdict(dict)
+        self.module_keys: dict[tuple[str, str], dict[Key, None]] = defaultdict(dict)
+        """By module instance and call."""
         for address, instance in placed.items():
             self.blocks.setdefault(address.block, {}).setdefault(address.module, {})[address.key] = instance
         for module in {address.module: None for address in placed}:
             for parent, call, key in module_calls(module):
-                self._module_keys[parent, call][key] = None
+                self.module_keys[parent, call][key] = None
 
     def of(self, block: Resource, module: ModuleInstance) -> dict[Key, StoredInstance]:
         return self.blocks.get(block, {}).get(module, {})
-
-    def module_keys(self, parent: str, call: str) -> list[Key]:
-        return list(self._module_keys.get((parent, call), ()))
 
     def instances(self, block: Resource) -> Iterator[tuple[Address, StoredInstance]]:
         resource = name_in_module(block)

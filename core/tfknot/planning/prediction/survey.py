@@ -22,11 +22,12 @@ from tfknot.lang.errors import EvaluationError
 from tfknot.lang.values import OpenObject, Unknown, UnseenCause, Value, causes_of, derived, summary, unseen
 from tfknot.model import Declaration, Evaluation, State
 from tfknot.options import Limits
+from tfknot.planning.prediction.context import Revision
 from tfknot.planning.prediction.expansion import Expansion, UnknownInstancesError
 from tfknot.planning.prediction.modules import ModuleScope, ModuleTree
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
 from tfknot.planning.prediction.variables import Given
-from tfknot.planning.prediction.walk import VALUE_KINDS, Revision, Setting, Walk
+from tfknot.planning.prediction.walk import VALUE_KINDS, Setting, Walk
 from tfknot.planning.scenario import Scenario
 from tfknot.providers.catalog import schema_name
 from tfknot.readers.configuration.costly import distinct_callers, repeated_without_resources

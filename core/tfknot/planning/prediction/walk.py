@@ -1,12 +1,10 @@
 """Walks one configuration over a state in the engine's order, and decides what happens to each instance."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence, Set
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from tfknot.addrs import Key, Resource, is_managed, join, kind_of, label_of
+from tfknot.addrs import Resource, is_managed, join, label_of
 from tfknot.engine import Engine
 from tfknot.graph.state.moves import find_moves
 from tfknot.graph.walks import reachable
@@ -18,7 +16,7 @@ from tfknot.lang.evaluation import Scope, literal_value
 from tfknot.lang.types import Primitive, Type
 from tfknot.lang.values import HoldsValues, Unseen, UnseenCause, Value, identical, unseen
 from tfknot.options import Limits
-from tfknot.planning.prediction.context import Adopt, Evaluated, WalkContext
+from tfknot.planning.prediction.context import Adopt, Evaluated, Revision, WalkContext
 from tfknot.planning.prediction.expansion import (
     SINGLE,
     Expansion,
@@ -39,11 +37,10 @@ from tfknot.planning.prediction.provider_instances import Providers
 from tfknot.planning.prediction.reads import DataSources
 from tfknot.planning.prediction.removals import plan_deposed, plan_removals
 from tfknot.planning.prediction.secret_keys import HIDDEN, Secrecy
-from tfknot.planning.prediction.sensitivity import SensitivePaths, marks_of, remarked
+from tfknot.planning.prediction.sensitivity import remarked
 from tfknot.planning.prediction.stored import StoredIndex, StoredInstance
-from tfknot.planning.prediction.variables import Given, Ready
+from tfknot.planning.prediction.variables import Ready
 from tfknot.planning.scenario import Scenario
-from tfknot.readers.configuration.loader import LoadedConfiguration
 
 VALUE_KINDS = ("variable", "local", "output", "resource", "data", "ephemeral")
 
@@ -70,16 +67,6 @@ class Setting(HoldsValues, frozen=True, kw_only=True):
         return os.path.abspath(self.folder) if self.folder else "/workspace"  # noqa: PTH100 - links stay as named
 
 
-@dataclass(frozen=True, repr=False)
-class Revision:
-    loaded: LoadedConfiguration
-    variables: dict[str, Given]
-
-    @cached_property
-    def marks(self) -> SensitivePaths:
-        return marks_of(self.loaded)
-
-
 class Walk:
     def __init__(
         self,
@@ -95,7 +82,7 @@ class Walk:
     ) -> None:
         self.loaded = revision.loaded
         self.cut = scenario.cut
-        self.base_names: Mapping[str, Set[str]] = base.names if base else {}
+        self.base_modules = base.revision.loaded.modules if base else {}
         self.uses_workspace = False
         self.keys: dict[str, None] = {}
         """Those of every for_each."""
@@ -140,8 +127,7 @@ class Walk:
         """The nodes to visit; None for all."""
         if scenario.only_actions_of and not targeted:
             self._wanted = reachable(scenario.only_actions_of, lambda node: edges.get(node, ()))
-        names = {path: module.merged.blocks.keys() for path, module in self.loaded.modules.items()}
-        evaluated = Evaluated(marks=revision.marks if is_base else {}, names=names)
+        evaluated = Evaluated(revision)
         self.context = WalkContext(
             environment=self.environment,
             plan_graph=plan_graph,
@@ -154,7 +140,7 @@ class Walk:
             imports=Imports(self.loaded, self.modules.at, setting.limits),
             evaluated=evaluated,
             base=evaluated if is_base else base,
-            remarked=remarked(plan_graph.graph, revision.marks, base.marks) if base else {},
+            remarked=remarked(plan_graph.graph, revision.marks, base.revision.marks) if base else {},
             secrecy=secrecy,
             reads_at_once=reads_at_once,
             adopt=adopt,
@@ -240,11 +226,8 @@ class Walk:
         context.outcomes.notice(hidden)
         context.evaluated.unseen_repetitions[module.address, name] = hidden
         settled = bool(context.base and identical(context.base.unseen_repetitions.get((module.address, name)), hidden))
-        keys: list[Key] = (
-            context.stored.module_keys(module.address, name)
-            if kind_of(name) == "module"
-            else list(context.stored.of(Resource(join(module.path, name)), module.address))
-        )
+        block = Resource(join(module.path, name))
+        keys = context.stored.module_keys.get((module.address, name)) or context.stored.of(block, module.address)
         # Where nothing is stored, instances can only be created, and the doubt on them says all.
         if not settled and (keys or hidden.may_be_unknown or any(cause.kind != "read" for cause in hidden.causes)):
             context.outcomes.unseen_instances.update(hidden.causes)
