@@ -42,6 +42,8 @@ Adopt = Callable[[Address, Wanted], StoredInstance | None]
 
 @dataclass(frozen=True, repr=False)
 class Revision:
+    """One version of a configuration, with the values of its root variables."""
+
     loaded: LoadedConfiguration
     variables: dict[str, Given]
 
@@ -65,6 +67,8 @@ class Evaluated(HoldsValues, frozen=True):
 
 
 class WalkContext(HoldsValues, frozen=True, kw_only=True):
+    """What the planners of resources, data sources and removals share within one walk."""
+
     environment: Environment
     plan_graph: PlanGraph
     stored: StoredIndex

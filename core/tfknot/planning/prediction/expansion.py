@@ -31,6 +31,8 @@ class UnknownInstancesError(Exception):
 
 
 class Expansion(HoldsValues, frozen=True):
+    """The instances of one block or module call, in one instance of its module."""
+
     repetition: Repetition
     items: Mapping[Key, Value]
     """Each instance's key, with its `each.value`."""

@@ -17,6 +17,8 @@ from tfknot.readers.configuration.loader import LoadedConfiguration
 
 
 class Imports:
+    """Works out the targets and ids of a configuration's `import` blocks."""
+
     def __init__(
         self, loaded: LoadedConfiguration, instances: Callable[[str], list[ModuleScope]], limits: Limits
     ) -> None:

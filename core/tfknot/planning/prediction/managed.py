@@ -72,6 +72,8 @@ class _Decision(Struct):
 
 
 class ManagedResources:
+    """Decides the action of each instance of a managed resource in one walk."""
+
     def __init__(self, context: WalkContext) -> None:
         self._context = context
         self._triggers = Triggers(context.environment)

@@ -46,6 +46,8 @@ class Host(Protocol):
 
 
 class ModuleScope:
+    """One instance of a module, whose values are worked out when they are first asked for."""
+
     def __init__(
         self,
         host: Host,

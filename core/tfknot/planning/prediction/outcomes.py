@@ -31,6 +31,8 @@ class Pending(enum.IntEnum):
 
 
 class Outcomes:
+    """The changes that a walk has planned so far, and the causes of its doubts."""
+
     def __init__(self, graph: ConfigurationGraph) -> None:
         self.changes: list[ResourceChange] = []
         self.reads: list[Address] = []

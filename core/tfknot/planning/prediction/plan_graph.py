@@ -27,6 +27,8 @@ class Visit(Struct, frozen=True, gc=False):
 
 
 class PlanGraph:
+    """The order in which a plan comes to the blocks of a configuration and to the orphans of a state."""
+
     def __init__(
         self, configuration: Configuration, engine: Engine, stored: Mapping[Resource, str], in_use: Collection[str]
     ) -> None:

@@ -34,6 +34,8 @@ _MOST_OTHER_RESULTS = 50
 
 
 class DataSources:
+    """Gives each data source of one walk its result, and notes the reads that wait for the apply."""
+
     def __init__(self, context: WalkContext) -> None:
         self._context = context
         self._awaited: dict[Resource, Awaited] = {}

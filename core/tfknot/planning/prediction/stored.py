@@ -23,6 +23,8 @@ from tfknot.readers.state.current import StoredResource
 
 
 class StoredInstance(HoldsValues, frozen=True, eq=False):
+    """One instance of a resource in the state, with its current and its deposed objects."""
+
     address: Address
     """As the state has it, before any move."""
     current: Objects | None
@@ -74,6 +76,8 @@ def read_instances(state: State, text: bytes) -> list[StoredInstance]:
 
 
 class StoredIndex:
+    """The stored instances, at the addresses to which the configuration moves them."""
+
     def __init__(self, placed: Mapping[Address, StoredInstance]) -> None:
         self.blocks: dict[Resource, dict[ModuleInstance, dict[Key, StoredInstance]]] = {}
         """By block, module instance and key."""

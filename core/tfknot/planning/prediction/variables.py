@@ -36,6 +36,8 @@ class Given(NamedTuple):
 
 
 class Ready(NamedTuple):
+    """A variable's value that needs no evaluation, as from a saved plan or from Terragrunt's inputs."""
+
     value: Value
 
 

@@ -68,6 +68,8 @@ class Setting(HoldsValues, frozen=True, kw_only=True):
 
 
 class Walk:
+    """One pass over a configuration, which plans each instance for one scenario."""
+
     def __init__(
         self,
         setting: Setting,
